@@ -1,0 +1,1 @@
+"""Typed, immutable Kubernetes objects and the arithmetic on them. No I/O."""

@@ -1,0 +1,28 @@
+"""Objects as plain JSON, and where they were read from."""
+
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+
+
+class Origin(NamedTuple):
+    file: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+
+def group_kind(api_version: str, kind: str) -> str:
+    """`Pod`, `Deployment.apps`: the name that tells kinds of different API groups apart."""
+    group = api_version.rpartition("/")[0]
+    return f"{kind}.{group}" if group else kind
+
+
+def without_nulls(value: Any) -> Any:
+    """A copy in which a null field is an absent one, as it is to Kubernetes."""
+    if isinstance(value, dict):
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [without_nulls(item) for item in value if item is not None]
+    return value

@@ -1,0 +1,38 @@
+"""The errors that podplan raises on purpose."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from podplan.model.documents import Origin
+
+
+class PodplanError(Exception):
+    """The base of every error that podplan raises on purpose."""
+
+
+class InputError(PodplanError):
+    """A file, step or argument that podplan cannot use."""
+
+    def __init__(self, cause: str, origin: Origin | None = None) -> None:
+        super().__init__(f"{origin}: {cause}" if origin else cause)
+        self.cause = cause
+        self.origin = origin
+
+
+class Cause(NamedTuple):
+    """One entry of a Status's `details.causes`."""
+
+    reason: str
+    message: str
+    field: str = ""
+
+
+class ApiError(PodplanError):
+    """A request that kube-apiserver would refuse, with the code, reason and message of its Status."""
+
+    def __init__(self, code: int, reason: str, message: str, causes: Sequence[Cause] = ()) -> None:
+        super().__init__(message)
+        self.code = code
+        self.reason = reason
+        self.message = message
+        self.causes = tuple(causes)

@@ -1,0 +1,87 @@
+"""Kubernetes quantities: `100m`, `1.5Gi`, `129e6`."""
+
+import math
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import lru_cache
+
+Quantity = str | int | float
+Amounts = dict[str, int]
+"""Resources as the scheduler counts them: cpu in millicores, the rest in whole units."""
+
+_LARGEST = 2**63 - 1
+_NANO = 10**9
+_MAX_EXPONENT = 64
+_BINARY = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40, "Pi": 2**50, "Ei": 2**60}
+_DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_PATTERN = r"^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$"
+_PARTS = re.compile(r"([+-]?)([0-9]{0,64})(?:\.([0-9]{0,64}))?([eEinumkKMGTP]*[-+]?[0-9]{0,18})")
+_EXPONENT = re.compile(r"[eE][-+]?[0-9]+")
+
+
+@lru_cache(maxsize=4096)
+def _parse(quantity: Quantity) -> tuple[int, str]:
+    """Billionths, rounded away from zero, and the suffix."""
+    text = str(quantity).strip()
+    parts = _PARTS.fullmatch(text)
+    if not text or not parts:
+        raise ValueError(f"quantities must match the regular expression '{_PATTERN}'")
+    sign, whole, decimals, suffix = parts.groups("")
+    scale, exponent = 1, 9 - len(decimals)
+    if suffix in _BINARY:
+        scale = _BINARY[suffix]
+    elif suffix in _DECIMAL:
+        exponent += _DECIMAL[suffix]
+    elif _EXPONENT.fullmatch(suffix):
+        exponent += max(-_MAX_EXPONENT, min(int(suffix[1:]), _MAX_EXPONENT))
+    else:
+        raise ValueError("unable to parse quantity's suffix")
+    digits = int(whole + decimals or "0") * scale
+    size = min(digits * 10**exponent if exponent >= 0 else -(-digits // 10**-exponent), _LARGEST * _NANO)
+    return -size if sign == "-" else size, suffix
+
+
+def nanos(quantity: Quantity) -> int:
+    """The exact value in billionths. Raises ValueError with kube-apiserver's words."""
+    return _parse(quantity)[0]
+
+
+def amount(resource: str, quantity: Quantity) -> int:
+    return -(-_parse(quantity)[0] // (10**6 if resource == "cpu" else _NANO))
+
+
+def amounts(quantities: Mapping[str, Quantity]) -> Amounts:
+    return {resource: amount(resource, quantity) for resource, quantity in quantities.items()}
+
+
+def spell(size: int, like: Quantity = "") -> str:
+    """The canonical spelling of `size` billionths, in the notation (binary, decimal, exponent) of `like`."""
+    suffix = _parse(like)[1] if like != "" else ""
+    if size == 0:
+        return "0"
+    if suffix in _BINARY and size % _NANO == 0 and abs(size) >= 1024 * _NANO:
+        units = size // _NANO
+        fitting = [f"{units // scale}{name}" for name, scale in _BINARY.items() if units % scale == 0]
+        return fitting[-1] if fitting else str(units)
+    name, exponent = next((n, e) for n, e in reversed(_DECIMAL.items()) if size % 10 ** (e + 9) == 0)
+    if _EXPONENT.fullmatch(suffix):
+        name = f"e{exponent}" if exponent else ""
+    return f"{size // 10 ** (exponent + 9)}{name}"
+
+
+def canonical(quantity: Quantity) -> str:
+    """The quantity as kube-apiserver stores it: `0.5` is `500m`, `1024Mi` is `1Gi`."""
+    return spell(nanos(quantity), quantity)
+
+
+def readable(resource: str, size: int) -> str:
+    """An amount for people. It is rounded down, so a figure for free room is never too large."""
+    if resource == "cpu":
+        return f"{size}m" if size % 1000 else str(size // 1000)
+    if resource in ("memory", "ephemeral-storage", "storage") or resource.startswith("hugepages-"):
+        for name, scale in reversed(_BINARY.items()):
+            hundredths = Fraction(size * 100, scale)
+            if abs(size) >= scale * (1 if hundredths.denominator == 1 else 10):
+                return f"{math.floor(hundredths) / 100:g}{name}"
+    return str(size)
