@@ -1,0 +1,57 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.reference.control_plane import PROGRAMS, programs_folder
+from tests.reference.in_process import run_podplan
+
+settings.register_profile(
+    "podplan", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("podplan")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "real: needs the real Kubernetes programs")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses
+def pytest_collection_modifyitems(items):
+    """The `real` marker and the `real_programs` fixture each imply the other."""
+    for item in items:
+        if "real_programs" in item.fixturenames:
+            item.add_marker("real")
+        elif item.get_closest_marker("real"):
+            item.fixturenames.insert(0, "real_programs")
+
+
+def _missing(reason):
+    """A laptop may lack a program; CI may not, or it would pass without the tests that matter most."""
+    if os.environ.get("CI"):
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def real_programs() -> Path:
+    """The folder that holds etcd, kubectl and the control plane's programs."""
+    folder = programs_folder()
+    if absent := [name for name in PROGRAMS if not (folder / name).exists()]:
+        _missing(f"no {', '.join(absent)} in {folder}: run `make programs`")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def chromium() -> str:
+    """The path of a Chromium."""
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    return next(found, None) or _missing("no chromium on PATH")
+
+
+@pytest.fixture(scope="session")
+def podplan_cli():
+    """`podplan_cli("why", "-c", path, stdin=None)` gives `exit_code`, `stdout`, `stderr` and `json()`."""
+    return run_podplan
