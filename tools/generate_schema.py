@@ -115,7 +115,9 @@ def mark_omitted_zeros(resources: list[Obj], types: Obj) -> None:
         if done.returncode:
             print(f"{resource['kind']} keeps all its zeros: {done.stderr.strip()[:120]}")
             continue
-        for type_name, name, survived in survivors(json.loads(done.stdout), resource["type"], types):
+        printed = json.loads(done.stdout)
+        [converted] = printed.get("items", [printed])
+        for type_name, name, survived in survivors(converted, resource["type"], types):
             kept[type_name, name] = survived or kept.get((type_name, name), False)
     for (type_name, name), survived in kept.items():
         if not survived:
