@@ -1,0 +1,64 @@
+"""KubeSchedulerConfiguration, as it is written."""
+
+from podplan.model.base import Object, Part
+from podplan.model.podspec import DEFAULT_SCHEDULER, NodeAffinity, Present, SpreadConstraint
+
+
+class Weighted(Part, frozen=True):
+    name: str = ""
+    weight: int = 0
+
+
+class PluginSet(Part, frozen=True):
+    enabled: tuple[Weighted, ...] = ()
+    disabled: tuple[Weighted, ...] = ()
+
+
+class ShapePoint(Part, frozen=True):
+    utilization: int = 0
+    score: int = 0
+
+
+class CapacityRatio(Part, frozen=True):
+    shape: tuple[ShapePoint, ...] = ()
+
+
+class ScoringStrategy(Part, frozen=True):
+    type: str = "LeastAllocated"
+    resources: tuple[Weighted, ...] = ()
+    requested_to_capacity_ratio: CapacityRatio = CapacityRatio()
+
+
+class PluginArgs(Part, frozen=True):
+    """The arguments of every plugin; each reads its own."""
+
+    scoring_strategy: ScoringStrategy = ScoringStrategy()
+    ignored_resources: tuple[str, ...] = ()
+    ignored_resource_groups: tuple[str, ...] = ()
+    resources: tuple[Weighted, ...] = ()
+    defaulting_type: str = "System"
+    default_constraints: tuple[SpreadConstraint, ...] = ()
+    hard_pod_affinity_weight: int = 1
+    ignore_preferred_terms_of_existing_pods: bool = False
+    added_affinity: NodeAffinity = NodeAffinity()
+    min_candidate_nodes_percentage: int = 10
+    min_candidate_nodes_absolute: int = 100
+
+
+class PluginConfig(Part, frozen=True):
+    name: str = ""
+    args: PluginArgs = PluginArgs()
+
+
+class ProfileSpec(Part, frozen=True):
+    scheduler_name: str = DEFAULT_SCHEDULER
+    plugins: dict[str, PluginSet] = {}
+    plugin_config: tuple[PluginConfig, ...] = ()
+
+
+class SchedulerConfiguration(Object, frozen=True):
+    KIND = "KubeSchedulerConfiguration.kubescheduler.config.k8s.io"
+    NAMESPACED = False
+
+    profiles: tuple[ProfileSpec, ...] = ()
+    extenders: tuple[Present, ...] = ()

@@ -1,0 +1,176 @@
+"""JSON to typed objects."""
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import force_setattr
+
+from podplan.model import policies, storage, workloads
+from podplan.model.base import Condition, Labels, Metadata, Object, Part, Time, key_of
+from podplan.model.configuration import SchedulerConfiguration
+from podplan.model.documents import Json, group_kind, without_nulls
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod, PodStatus, Resized
+from podplan.model.podspec import PodSpec, Resources
+from podplan.model.quantities import Quantity, amounts
+
+TYPES: dict[str, type[Object]] = {
+    kind.KIND: kind
+    for kind in (
+        Pod, Node, SchedulerConfiguration,
+        workloads.Deployment, workloads.ReplicaSet, workloads.ReplicationController, workloads.StatefulSet,
+        workloads.DaemonSet, workloads.ControllerRevision, workloads.Job, workloads.CronJob,
+        policies.Namespace, policies.PriorityClass, policies.RuntimeClass, policies.LimitRange,
+        policies.ResourceQuota, policies.PodDisruptionBudget, policies.Service,
+        storage.PersistentVolumeClaim, storage.PersistentVolume, storage.StorageClass, storage.CSINode,
+        storage.CSIDriver, storage.CSIStorageCapacity, storage.VolumeAttachment,
+    )
+}  # fmt: skip
+
+
+class _ContainerStatus(Part, frozen=True, gc=False):
+    name: str = ""
+    restart_count: int = 0
+    resources: Resources | None = None
+    allocated_resources: dict[str, Quantity] = {}
+
+
+class _PodStatus(Part, frozen=True, gc=False):
+    phase: str = "Pending"
+    reason: str = ""
+    message: str = ""
+    start_time: Time | None = None
+    nominated_node_name: str = ""
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[_ContainerStatus, ...] = ()
+    init_container_statuses: tuple[_ContainerStatus, ...] = ()
+
+
+class _Pod(Part, frozen=True, gc=False):
+    metadata: Metadata = msgspec.field(default_factory=Metadata)
+    spec: PodSpec = msgspec.field(default_factory=PodSpec)
+    status: _PodStatus = _PodStatus()
+
+
+_ABSENT = Condition()
+
+
+def _resized(spec: PodSpec, status: _PodStatus, *, infeasible: bool) -> Resized:
+    reports = {report.name: report for report in status.container_statuses + status.init_container_statuses}
+    changed = []
+    for container in spec.containers + spec.sidecars:
+        report, asked = reports.get(container.name), container.resources.requests
+        if not report or not report.resources or report.resources.requests == asked == report.allocated_resources:
+            continue
+        counted = {} if infeasible else amounts(asked)
+        for resource, size in [
+            *amounts(report.resources.requests).items(),
+            *amounts(report.allocated_resources).items(),
+        ]:
+            counted[resource] = max(size, counted.get(resource, 0))
+        if counted != amounts(asked):
+            changed.append((container.name, tuple(counted.items())))
+    return tuple(changed)
+
+
+def _digest(spec: PodSpec, status: _PodStatus) -> PodStatus:
+    conditions = {condition.type: condition for condition in status.conditions}
+    ready, scheduled = conditions.get("Ready", _ABSENT), conditions.get("PodScheduled", _ABSENT)
+    disruption = conditions.get("DisruptionTarget", _ABSENT)
+    restarts, reports_resources = 0, False
+    for report in status.container_statuses + status.init_container_statuses:
+        restarts = max(restarts, report.restart_count)
+        reports_resources = reports_resources or report.resources is not None
+    infeasible = conditions.get("PodResizePending", _ABSENT).reason == "Infeasible"
+    return PodStatus(
+        phase=status.phase,
+        # A hand-written running pod has no conditions, and is meant to be healthy.
+        ready=ready.status == "True" if ready is not _ABSENT else status.phase == "Running",
+        ready_changed_at=ready.last_transition_time,
+        scheduled_at=scheduled.last_transition_time,
+        started_at=status.start_time,
+        waiting_reason=scheduled.reason,
+        waiting_message=scheduled.message,
+        nominated_node=status.nominated_node_name,
+        disruption=disruption.reason if disruption.status == "True" else "",
+        disruption_message=disruption.message,
+        failure_reason=status.reason,
+        failure_message=status.message,
+        restarts=restarts,
+        resized=_resized(spec, status, infeasible=infeasible) if reports_resources else (),
+    )
+
+
+def _check_quantities(spec: PodSpec) -> None:
+    for container in spec.containers + spec.init_containers:
+        amounts(container.resources.requests)
+        amounts(container.resources.limits)
+    if spec.resources:
+        amounts(spec.resources.requests)
+        amounts(spec.resources.limits)
+    amounts(spec.overhead)
+
+
+def _typed(raw: Raw, kind: type[Part]) -> Part:
+    try:
+        return msgspec.json.decode(raw, type=kind)
+    except msgspec.ValidationError:
+        # Nulls are rare in the fields that we read, so they take the slow way and the types stay plain.
+        return msgspec.json.decode(msgspec.json.encode(without_nulls(msgspec.json.decode(raw))), type=kind)
+
+
+class Decoder:
+    """Decodes objects. The pods that one decoder makes share their equal specs and labels.
+
+    The objects are frozen to everyone else; here they are still being built, hence `force_setattr`.
+    """
+
+    def __init__(self) -> None:
+        self._specs: dict[bytes, PodSpec] = {}
+        self._labels: dict[tuple[tuple[str, str], ...], Labels] = {}
+
+    def decode(self, raw: Raw | bytes, api_version: str, kind: str) -> Object:
+        """Raises ValueError, which names the field, if the object is malformed."""
+        document = raw if isinstance(raw, Raw) else Raw(raw)
+        typed = TYPES.get(group_kind(api_version, kind), Object)
+        try:
+            return self._pod(document) if typed is Pod else self._object(document, typed, api_version, kind)
+        except msgspec.DecodeError as error:
+            raise ValueError(str(error)) from None
+
+    def from_document(self, document: Json) -> Object:
+        return self.decode(msgspec.json.encode(document), document["apiVersion"], document["kind"])
+
+    def _object(self, document: Raw, typed: type[Object], api_version: str, kind: str) -> Object:
+        obj = _typed(document, typed)
+        assert isinstance(obj, Object)
+        metadata = obj.metadata
+        if typed is not Object and bool(metadata.namespace) != typed.NAMESPACED:
+            metadata = msgspec.structs.replace(metadata, namespace="default" if typed.NAMESPACED else "")
+        key = key_of(metadata.namespace, metadata.name)
+        return msgspec.structs.replace(
+            obj, api_version=api_version, kind=kind, metadata=metadata, document=document, key=key, version=0
+        )
+
+    def _pod(self, document: Raw) -> Pod:
+        pod = _typed(document, _Pod)
+        assert isinstance(pod, _Pod)
+        metadata, spec, node = pod.metadata, pod.spec, pod.spec.node_name
+        force_setattr(metadata, "labels", self._labels.setdefault(tuple(metadata.labels.items()), metadata.labels))
+        if not metadata.namespace:
+            force_setattr(metadata, "namespace", "default")
+        force_setattr(spec, "node_name", "")
+        if spec.volumes:
+            force_setattr(spec, "volumes", tuple([volume for volume in spec.volumes if volume.matters]))
+        shared = self._specs.setdefault(msgspec.msgpack.encode(spec), spec)
+        if shared is spec:
+            _check_quantities(spec)
+        return Pod(
+            api_version="v1",
+            kind="Pod",
+            metadata=metadata,
+            document=document,
+            key=f"{metadata.namespace}/{metadata.name}",
+            spec=shared,
+            node=node,
+            status=_digest(shared, pod.status),
+        )

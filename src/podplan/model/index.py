@@ -1,0 +1,47 @@
+"""A two-level mapping that forks in the time of its outer level."""
+
+from collections.abc import Hashable, KeysView, Mapping
+from types import MappingProxyType
+from typing import Any, Generic, TypeVar
+
+Group = TypeVar("Group", bound=Hashable)
+Key = TypeVar("Key", bound=Hashable)
+Value = TypeVar("Value")
+
+_EMPTY: Mapping[Any, Any] = MappingProxyType({})
+
+
+class Index(Generic[Group, Key, Value]):
+    """Groups of entries. Forks share each group until one of them writes to it."""
+
+    __slots__ = ("_groups", "_owned")
+
+    def __init__(self) -> None:
+        self._groups: dict[Group, dict[Key, Value]] = {}
+        self._owned: dict[Group, dict[Key, Value]] = {}
+
+    def __getitem__(self, group: Group) -> Mapping[Key, Value]:
+        return self._groups.get(group, _EMPTY)
+
+    def groups(self) -> KeysView[Group]:
+        return self._groups.keys()
+
+    def writable(self, group: Group) -> dict[Key, Value]:
+        entries = self._owned.get(group)
+        if entries is None:
+            shared = self._groups.get(group)
+            entries = self._groups[group] = self._owned[group] = shared.copy() if shared else {}
+        return entries
+
+    def discard(self, group: Group, key: Key) -> None:
+        if key in self[group]:
+            entries = self.writable(group)
+            del entries[key]
+            if not entries:
+                del self._groups[group], self._owned[group]
+
+    def fork(self) -> "Index[Group, Key, Value]":
+        copy: Index[Group, Key, Value] = Index()
+        copy._groups = self._groups.copy()
+        self._owned = {}
+        return copy

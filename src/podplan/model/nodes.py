@@ -1,0 +1,60 @@
+"""Nodes."""
+
+from podplan.model.base import Condition, Object, Part, find_condition
+from podplan.model.quantities import Amounts, Quantity, amounts
+from podplan.model.taints import Taint
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE, BETA_ZONE = "topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"
+REGION, BETA_REGION = "topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region"
+
+
+class NodeSpec(Part, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeImage(Part, frozen=True, gc=False):
+    names: tuple[str, ...] = ()
+    size_bytes: int = 0
+
+
+class NodeInfo(Part, frozen=True):
+    kubelet_version: str = ""
+
+
+class NodeStatus(Part, frozen=True):
+    capacity: dict[str, Quantity] = {}
+    allocatable: dict[str, Quantity] = {}
+    conditions: tuple[Condition, ...] = ()
+    images: tuple[NodeImage, ...] = ()
+    node_info: NodeInfo = NodeInfo()
+
+    def __post_init__(self) -> None:
+        amounts(self.allocatable or self.capacity)  # a bad quantity fails here, where its file is still known
+
+
+class Node(Object, frozen=True):
+    KIND = "Node"
+    NAMESPACED = False
+
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
+
+    @property
+    def allocatable(self) -> Amounts:
+        return amounts(self.status.allocatable or self.status.capacity)
+
+    @property
+    def zone(self) -> str:
+        return self.labels.get(ZONE) or self.labels.get(BETA_ZONE, "")
+
+    @property
+    def readiness(self) -> str:
+        """`True`, `False` or `Unknown`. A node with no Ready condition is Ready."""
+        condition = find_condition(self.status.conditions, "Ready")
+        return condition.status if condition else "True"
+
+    @property
+    def ready(self) -> bool:
+        return self.readiness == "True"

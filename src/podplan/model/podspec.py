@@ -1,0 +1,154 @@
+"""The fields of a pod's spec that bear on placement."""
+
+from msgspec import field
+
+from podplan.model.base import Labels, Part
+from podplan.model.quantities import Quantity
+from podplan.model.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
+from podplan.model.taints import Toleration
+
+DEFAULT_SCHEDULER = "default-scheduler"
+
+
+class Resources(Part, frozen=True, gc=False):
+    requests: dict[str, Quantity] = {}
+    limits: dict[str, Quantity] = {}
+
+
+class ContainerPort(Part, frozen=True, gc=False):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: str = ""
+
+
+class Container(Part, frozen=True, gc=False):
+    name: str = ""
+    image: str = ""
+    resources: Resources = Resources()
+    ports: tuple[ContainerPort, ...] = ()
+    restart_policy: str = ""
+
+
+class PreferredNodeTerm(Part, frozen=True):
+    weight: int = 0
+    preference: NodeSelectorTerm = NodeSelectorTerm()
+
+
+class NodeAffinity(Part, frozen=True):
+    required: NodeSelector | None = field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
+    preferred: tuple[PreferredNodeTerm, ...] = field(default=(), name="preferredDuringSchedulingIgnoredDuringExecution")
+
+
+class PodAffinityTerm(Part, frozen=True):
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: LabelSelector | None = None
+    topology_key: str = ""
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+class WeightedPodTerm(Part, frozen=True):
+    weight: int = 0
+    pod_affinity_term: PodAffinityTerm = PodAffinityTerm()
+
+
+class PodAffinity(Part, frozen=True):
+    required: tuple[PodAffinityTerm, ...] = field(default=(), name="requiredDuringSchedulingIgnoredDuringExecution")
+    preferred: tuple[WeightedPodTerm, ...] = field(default=(), name="preferredDuringSchedulingIgnoredDuringExecution")
+
+
+class Affinity(Part, frozen=True):
+    node_affinity: NodeAffinity = NodeAffinity()
+    pod_affinity: PodAffinity = PodAffinity()
+    pod_anti_affinity: PodAffinity = PodAffinity()
+
+
+class SpreadConstraint(Part, frozen=True):
+    max_skew: int = 0
+    topology_key: str = ""
+    when_unsatisfiable: str = ""
+    label_selector: LabelSelector | None = None
+    min_domains: int | None = None
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
+    match_label_keys: tuple[str, ...] = ()
+
+    @property
+    def hard(self) -> bool:
+        return self.when_unsatisfiable == "DoNotSchedule"
+
+
+class Named(Part, frozen=True, gc=False):
+    name: str = ""
+
+
+class Present(Part, frozen=True, gc=False):
+    """A field that matters only by being there."""
+
+
+class ClaimSource(Part, frozen=True, gc=False):
+    claim_name: str = ""
+
+
+class ImageSource(Part, frozen=True, gc=False):
+    reference: str = ""
+
+
+class DiskSource(Part, frozen=True):
+    """The fields that identify an inline EBS, GCE, iSCSI or RBD disk."""
+
+    volume_id: str = field(default="", name="volumeID")
+    pd_name: str = ""
+    iqn: str = ""
+    monitors: tuple[str, ...] = ()
+    pool: str = "rbd"
+    image: str = ""
+    read_only: bool = False
+
+
+class Volume(Part, frozen=True, gc=False):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Present | None = None
+    empty_dir: Present | None = None
+    image: ImageSource | None = None
+    aws_elastic_block_store: DiskSource | None = None
+    gce_persistent_disk: DiskSource | None = None
+    iscsi: DiskSource | None = None
+    rbd: DiskSource | None = None
+
+    @property
+    def matters(self) -> bool:
+        return self != Volume(name=self.name)
+
+
+class PodSpec(Part, frozen=True, gc=False):
+    """Replicas share one of these. A pod's node is therefore on `Pod`; `node_name` is for templates."""
+
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
+    overhead: dict[str, Quantity] = {}
+    node_name: str = ""
+    node_selector: Labels = {}
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+    priority: int | None = None
+    priority_class_name: str = ""
+    preemption_policy: str = ""
+    runtime_class_name: str = ""
+    scheduler_name: str = DEFAULT_SCHEDULER
+    scheduling_gates: tuple[Named, ...] = ()
+    resource_claims: tuple[Named, ...] = ()
+    host_network: bool = False
+    restart_policy: str = "Always"
+    active_deadline_seconds: int | None = None
+    termination_grace_period_seconds: int = 30
+
+    @property
+    def sidecars(self) -> tuple[Container, ...]:
+        return tuple(container for container in self.init_containers if container.restart_policy == "Always")

@@ -1,0 +1,42 @@
+"""The read-only view of a cluster that admission and the scheduler work from."""
+
+from collections.abc import Iterable
+from typing import Protocol, TypeVar
+
+from msgspec import Struct
+
+from podplan.model.base import Object
+from podplan.model.versions import Behaviours
+from podplan.model.warnings import Warnings
+
+Kind = TypeVar("Kind", bound=Object)
+
+
+class Assumptions(Struct, frozen=True, kw_only=True):
+    """What podplan takes to be true of a cluster, where its objects do not say."""
+
+    extended_resource_toleration: bool = False
+    startup_seconds: float = 0
+    use_grace_periods: bool = False
+
+
+class ClusterView(Protocol):
+    @property
+    def behaviours(self) -> Behaviours: ...
+
+    @property
+    def assumptions(self) -> Assumptions: ...
+
+    @property
+    def warnings(self) -> Warnings: ...
+
+    def get(self, kind: type[Kind], namespace: str, name: str) -> Kind | None:
+        """`namespace` is empty for kinds that have none."""
+
+    def all(self, kind: type[Kind], namespace: str | None = None) -> Iterable[Kind]: ...
+
+    def unknown(self, kind: type[Object]) -> bool:
+        """Whether the dump left this kind out, so that an absent object may yet exist."""
+
+    def recorded_priority(self, class_name: str) -> tuple[int, str] | None:
+        """The priority and preemption policy that the dump's pods show for a class."""

@@ -1,0 +1,283 @@
+"""The kinds that own pods."""
+
+import hashlib
+from functools import cached_property
+
+import msgspec
+from msgspec import Raw
+
+from podplan.model.base import NO_DOCUMENT, Condition, Labels, Object, Part, Time
+from podplan.model.documents import Json, without_nulls
+from podplan.model.podspec import PodSpec, Present
+from podplan.model.selectors import LabelSelector, Selector, equal_to
+
+TEMPLATE_HASH = "pod-template-hash"
+REVISION_HASH = "controller-revision-hash"
+REVISION = "deployment.kubernetes.io/revision"
+
+IntOrPercent = int | str
+
+
+def scaled(value: IntOrPercent, total: int, *, round_up: bool) -> int:
+    if isinstance(value, int):
+        return value
+    digits = value.removesuffix("%")
+    hundredths = int(digits) * total if digits.isdecimal() else 0
+    return -(-hundredths // 100) if round_up else hundredths // 100
+
+
+def _without_blanks(value: object) -> object:
+    if isinstance(value, dict):
+        kept = {key: _without_blanks(item) for key, item in value.items()}
+        # An empty selector matches everything and an absent one nothing.
+        return {key: item for key, item in kept.items() if item not in ({}, []) or key.endswith("Selector")}
+    return [_without_blanks(item) for item in value] if isinstance(value, list) else value
+
+
+class Template:
+    """A pod template, decoded on first use. Two are the same revision if their digests are equal."""
+
+    def __init__(self, raw: Raw | bytes) -> None:
+        self._raw = raw
+
+    @classmethod
+    def of(cls, document: Json) -> "Template":
+        return cls(msgspec.json.encode(document))
+
+    def document(self) -> Json:
+        """A fresh copy, which always has `metadata` and `spec`."""
+        found: Json = without_nulls(msgspec.json.decode(self._raw)) or {}
+        found.pop("$patch", None)
+        return {"metadata": {}, "spec": {}} | found
+
+    @cached_property
+    def labels(self) -> Labels:
+        return dict(self.document()["metadata"].get("labels", {}))
+
+    @cached_property
+    def spec(self) -> PodSpec:
+        """As written, before admission."""
+        return msgspec.convert(self.document()["spec"], PodSpec)
+
+    @cached_property
+    def digest(self) -> str:
+        document = self.document()
+        document["metadata"].get("labels", {}).pop(TEMPLATE_HASH, None)
+        return hashlib.sha256(msgspec.json.encode(_without_blanks(document), order="sorted")).hexdigest()
+
+
+class WorkloadSpec(Part, frozen=True, dict=True):
+    raw_template: Raw = msgspec.field(default=NO_DOCUMENT, name="template")
+    min_ready_seconds: int = 0
+
+    @cached_property
+    def template(self) -> Template:
+        return Template(self.raw_template)
+
+    @property
+    def requirements(self) -> Selector | None:
+        return None
+
+
+class SelectingSpec(WorkloadSpec, frozen=True):
+    selector: LabelSelector | None = None
+
+    @property
+    def requirements(self) -> Selector | None:
+        return None if self.selector is None else self.selector.requirements
+
+
+class Workload(Object, frozen=True):
+    spec: WorkloadSpec = WorkloadSpec()
+
+
+class RollingUpdate(Part, frozen=True):
+    max_surge: IntOrPercent | None = None
+    max_unavailable: IntOrPercent | None = None
+    partition: int = 0
+
+
+class Strategy(Part, frozen=True):
+    type: str = "RollingUpdate"
+    rolling_update: RollingUpdate = RollingUpdate()
+
+
+class ReplicaSetSpec(SelectingSpec, frozen=True):
+    replicas: int = 1
+
+
+class ReplicaSetStatus(Part, frozen=True, omit_defaults=False):
+    observed_generation: int = 0
+    replicas: int = 0
+    fully_labeled_replicas: int = 0
+    ready_replicas: int = 0
+    available_replicas: int = 0
+    conditions: tuple[Condition, ...] = ()
+
+
+class ReplicaSet(Workload, frozen=True):
+    KIND = "ReplicaSet.apps"
+
+    spec: ReplicaSetSpec = ReplicaSetSpec()
+    status: ReplicaSetStatus = ReplicaSetStatus()
+
+
+class ReplicationControllerSpec(WorkloadSpec, frozen=True):
+    replicas: int = 1
+    selector: Labels = {}
+
+    @property
+    def requirements(self) -> Selector:
+        return equal_to(self.selector or self.template.labels)
+
+
+class ReplicationController(Workload, frozen=True):
+    KIND = "ReplicationController"
+
+    spec: ReplicationControllerSpec = ReplicationControllerSpec()
+    status: ReplicaSetStatus = ReplicaSetStatus()
+
+
+class DeploymentSpec(SelectingSpec, frozen=True):
+    replicas: int = 1
+    strategy: Strategy = Strategy()
+    paused: bool = False
+    revision_history_limit: int = 10
+    progress_deadline_seconds: int = 600
+
+
+class DeploymentStatus(Part, frozen=True, omit_defaults=False):
+    observed_generation: int = 0
+    replicas: int = 0
+    updated_replicas: int = 0
+    ready_replicas: int = 0
+    available_replicas: int = 0
+    unavailable_replicas: int = 0
+    conditions: tuple[Condition, ...] = ()
+
+
+class Deployment(Workload, frozen=True):
+    KIND = "Deployment.apps"
+
+    spec: DeploymentSpec = DeploymentSpec()
+    status: DeploymentStatus = DeploymentStatus()
+
+
+class Ordinals(Part, frozen=True):
+    start: int = 0
+
+
+class ClaimRetention(Part, frozen=True):
+    when_deleted: str = "Retain"
+    when_scaled: str = "Retain"
+
+
+class StatefulSetSpec(SelectingSpec, frozen=True):
+    replicas: int = 1
+    service_name: str = ""
+    pod_management_policy: str = "OrderedReady"
+    update_strategy: Strategy = Strategy()
+    ordinals: Ordinals = Ordinals()
+    volume_claim_templates: tuple[Json, ...] = ()
+    persistent_volume_claim_retention_policy: ClaimRetention = ClaimRetention()
+    revision_history_limit: int = 10
+
+
+class StatefulSetStatus(Part, frozen=True, omit_defaults=False):
+    observed_generation: int = 0
+    replicas: int = 0
+    ready_replicas: int = 0
+    available_replicas: int = 0
+    current_replicas: int = 0
+    updated_replicas: int = 0
+    current_revision: str = ""
+    update_revision: str = ""
+
+
+class StatefulSet(Workload, frozen=True):
+    KIND = "StatefulSet.apps"
+
+    spec: StatefulSetSpec = StatefulSetSpec()
+    status: StatefulSetStatus = StatefulSetStatus()
+
+
+class DaemonSetSpec(SelectingSpec, frozen=True):
+    update_strategy: Strategy = Strategy()
+    revision_history_limit: int = 10
+
+
+class DaemonSetStatus(Part, frozen=True, omit_defaults=False):
+    observed_generation: int = 0
+    desired_number_scheduled: int = 0
+    current_number_scheduled: int = 0
+    updated_number_scheduled: int = 0
+    number_misscheduled: int = 0
+    number_ready: int = 0
+    number_available: int = 0
+    number_unavailable: int = 0
+
+
+class DaemonSet(Workload, frozen=True):
+    KIND = "DaemonSet.apps"
+
+    spec: DaemonSetSpec = DaemonSetSpec()
+    status: DaemonSetStatus = DaemonSetStatus()
+
+
+class ControllerRevision(Object, frozen=True):
+    KIND = "ControllerRevision.apps"
+
+    class Data(Part, frozen=True):
+        spec: WorkloadSpec = WorkloadSpec()
+
+    data: Data = Data()
+    revision: int = 0
+
+
+class JobSpec(SelectingSpec, frozen=True):
+    parallelism: int = 1
+    completions: int | None = None
+    completion_mode: str = "NonIndexed"
+    backoff_limit: int = 6
+    active_deadline_seconds: int | None = None
+    suspend: bool = False
+    pod_replacement_policy: str = ""
+    pod_failure_policy: Json | None = None
+    success_policy: Present | None = None
+    backoff_limit_per_index: int | None = None
+
+
+class JobStatus(Part, frozen=True, omit_defaults=False):
+    active: int = 0
+    ready: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    start_time: Time | None = None
+    completion_time: Time | None = None
+    completed_indexes: str = ""
+    conditions: tuple[Condition, ...] = ()
+
+
+class Job(Workload, frozen=True):
+    KIND = "Job.batch"
+
+    spec: JobSpec = JobSpec()
+    status: JobStatus = JobStatus()
+
+    @property
+    def ended(self) -> bool:
+        return any(c.type in ("Complete", "Failed") and c.status == "True" for c in self.status.conditions)
+
+
+class CronJobSpec(Part, frozen=True):
+    suspend: bool = False
+    job_template: Json = {}
+
+
+class CronJob(Object, frozen=True):
+    KIND = "CronJob.batch"
+
+    spec: CronJobSpec = CronJobSpec()
+
+
+Scalable = Deployment | ReplicaSet | ReplicationController | StatefulSet
