@@ -1,0 +1,257 @@
+"""NodeGroup: a few lines that stand for many alike nodes."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from podplan.intake.places import Place
+from podplan.intake.units import doubt_about
+from podplan.intake.wording import nearest, plain, quoted
+from podplan.model.documents import Json
+from podplan.model.errors import InputError
+from podplan.model.limits import MAX_GROUP_NODES
+from podplan.model.nodes import HOSTNAME, ZONE
+from podplan.model.quantities import nanos
+from podplan.model.taints import NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint
+from podplan.model.warnings import Warnings
+
+API_VERSION, KIND = "podplan.dev/v1", "NodeGroup"
+GROUP_LABEL = "podplan.dev/node-group"
+OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
+
+_SPEC_FIELDS = ("count", "names", "max", "zones", "cpu", "memory", "pods", "resources", "labels", "taints")
+_EFFECTS = (NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE)
+_SUBDOMAIN = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
+_WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_ENDS = "with a letter or digit at each end"
+_SYNTAX = {
+    # A node's name is also the value of its hostname label, hence 63.
+    "name": (rf"(?=.{{1,63}}$){_SUBDOMAIN}", f"at most 63 lower-case letters, digits, - and ., {_ENDS}"),
+    "key": (
+        rf"((?=[^/]{{1,253}}/){_SUBDOMAIN}/)?{_WORD}",
+        f"an optional prefix such as example.com/, then at most 63 letters, digits, -, _ and ., {_ENDS}",
+    ),
+    "value": (f"({_WORD})?", f"at most 63 letters, digits, -, _ and ., {_ENDS}"),
+}
+
+
+class NodeGroup(Struct, frozen=True, kw_only=True):
+    name: str
+    names: tuple[str, ...]
+    """The nodes that it starts with."""
+    zones: tuple[str, ...]
+    allocatable: dict[str, str]
+    labels: dict[str, str]
+    taints: tuple[Taint, ...]
+    max: int | None
+    """The most nodes that an autoscaler may give it, if it has one."""
+
+
+def claims(api_version: str, kind: str) -> bool:
+    """Whether this is meant as our NodeGroup, if misspelt. Other API groups have kinds of that name."""
+    if api_version.startswith("podplan"):
+        return True
+    return kind == KIND and "." not in api_version
+
+
+def node_document(group: NodeGroup, name: str, zone: str = "") -> Json:
+    labels = {HOSTNAME: name, OS: "linux", ARCH: "amd64", **({ZONE: zone} if zone else {}), GROUP_LABEL: group.name}
+    taints = [
+        {"key": taint.key, **({"value": taint.value} if taint.value else {}), "effect": taint.effect}
+        for taint in group.taints
+    ]
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": labels | group.labels},
+        "spec": {"taints": taints} if taints else {},
+        "status": {"capacity": dict(group.allocatable), "allocatable": dict(group.allocatable)},
+    }
+
+
+def node_documents(group: NodeGroup) -> Iterator[Json]:
+    zones = group.zones or ("",)
+    return (node_document(group, name, zones[index % len(zones)]) for index, name in enumerate(group.names))
+
+
+class Expansion:
+    """Turns the groups of one input into nodes, and holds them to what they must obey together."""
+
+    def __init__(self, warnings: Warnings) -> None:
+        self._warnings = warnings
+        self._group_of: dict[str, str] = {}
+
+    def nodes_of(self, document: Json, place: Place) -> Iterator[Json]:
+        group = parse(document, place)
+        for resource, quantity in group.allocatable.items():
+            whole_cores = resource == "cpu" and quantity.isdigit()  # large machines have hundreds
+            if not whole_cores and (doubt := doubt_about(resource, quantity)):
+                self._warnings.add(doubt, f"{KIND} {group.name} at {place.locate(f'spec.{resource}')}")
+        for name in group.names:
+            if name in self._group_of:
+                cause = f"{KIND} {group.name}: node {name} is already in {KIND} {self._group_of[name]}"
+                raise InputError(cause, place.locate("spec.names"))
+            self._group_of[name] = group.name
+        if len(self._group_of) > MAX_GROUP_NODES:
+            cause = f"the node groups have more than {MAX_GROUP_NODES:,} nodes together, the most that podplan allows"
+            raise InputError(cause, place.locate("spec.count"))
+        return node_documents(group)
+
+
+class _FieldError(Exception):
+    def __init__(self, field: str, cause: str) -> None:
+        self.field, self.cause = field, cause
+
+
+def parse(document: Json, place: Place | None = None) -> NodeGroup:
+    try:
+        return _group(document)
+    except _FieldError as error:
+        origin = place.locate(error.field) if place else None
+        raise InputError(f"{KIND}: {plain(error.field)}: {error.cause}", origin) from None
+
+
+def _group(document: Json) -> NodeGroup:
+    _one_of(document.get("apiVersion"), "apiVersion", [API_VERSION])
+    _one_of(document.get("kind"), "kind", [KIND])
+    _fields(document, "", ("apiVersion", "kind", "metadata", "spec"), required=("metadata", "spec"))
+    metadata = _fields(document["metadata"], "metadata", ("name", "annotations", "labels"), required=("name",))
+    if metadata.get("labels"):
+        raise _FieldError("metadata.labels", "the nodes' labels go in spec.labels")
+    name = _word(metadata["name"], "metadata.name", "name")
+    spec = _fields(document["spec"], "spec", _SPEC_FIELDS, required=("cpu", "memory"))
+    names = _names(name, spec)
+    most = _count(spec["max"], "spec.max") if "max" in spec else None
+    if most is not None and most < len(names):
+        raise _FieldError("spec.max", f"it is less than the {len(names)} nodes that the group starts with")
+    if not names and not most:
+        raise _FieldError("spec.count", "a group that starts empty needs a max above 0")
+    zones = _each(spec, "zones", lambda zone, field: _word(zone, field, "value", empty=False))
+    return NodeGroup(
+        name=name,
+        names=names,
+        zones=zones,
+        allocatable=_allocatable(spec),
+        labels=_labels(spec, zones),
+        taints=_taints(spec),
+        max=most,
+    )
+
+
+def _names(group: str, spec: Json) -> tuple[str, ...]:
+    if ("count" in spec) == ("names" in spec):
+        raise _FieldError("spec", "give either count or names")
+    if "names" in spec:
+        return _each(spec, "names", lambda name, field: _word(name, field, "name"))
+    count = _count(spec["count"], "spec.count")
+    _word(f"{group}-{count}", "metadata.name", "name")
+    return tuple(f"{group}-{number}" for number in range(1, count + 1))
+
+
+def _allocatable(spec: Json) -> dict[str, str]:
+    allocatable = {name: _quantity(spec.get(name, 110), f"spec.{name}", name) for name in ("cpu", "memory", "pods")}
+    for name, quantity in _map(spec.get("resources", {}), "spec.resources").items():
+        field = f"spec.resources[{name}]"
+        if name in allocatable:
+            raise _FieldError(field, f"this goes in spec.{name}")
+        if "/" not in _word(name, field, "key") and not name.startswith("hugepages-"):
+            _one_of(name, field, ["ephemeral-storage", "hugepages-2Mi", "hugepages-1Gi", "nvidia.com/gpu"])
+        allocatable[name] = _quantity(quantity, field, name)
+    return allocatable
+
+
+def _labels(spec: Json, zones: tuple[str, ...]) -> dict[str, str]:
+    labels = {}
+    for key, value in _map(spec.get("labels", {}), "spec.labels").items():
+        field = f"spec.labels[{key}]"
+        if key in (HOSTNAME, GROUP_LABEL) or (key == ZONE and zones):
+            raise _FieldError(field, f"this label comes from {'spec.zones' if key == ZONE else 'the names'}")
+        labels[_word(key, field, "key")] = _word("" if value is None else value, field, "value")
+    return labels
+
+
+def _taints(spec: Json) -> tuple[Taint, ...]:
+    taints, seen = _each(spec, "taints", _taint), set()
+    for index, taint in enumerate(taints):
+        if (taint.key, taint.effect) in seen:
+            raise _FieldError(f"spec.taints[{index}]", "an earlier taint has the same key and effect")
+        seen.add((taint.key, taint.effect))
+    return taints
+
+
+def _taint(value: Any, field: str) -> Taint:
+    if isinstance(value, str):
+        if not (parts := re.fullmatch("([^=:]*)(?:=([^:]*))?:([^:]*)", value)):
+            raise _FieldError(field, f"{quoted(value)} is not key=value:Effect or key:Effect")
+        value = dict(zip(("key", "value", "effect"), parts.groups(""), strict=True))
+    taint = _fields(value, field, ("key", "value", "effect"), required=("key", "effect"))
+    return Taint(
+        key=_word(taint["key"], f"{field}.key", "key"),
+        value=_word(taint.get("value", ""), f"{field}.value", "value"),
+        effect=_one_of(taint["effect"], f"{field}.effect", _EFFECTS),
+    )
+
+
+def _map(value: Any, field: str) -> Json:
+    if not isinstance(value, dict):
+        raise _FieldError(field, "it must be a map")
+    return value
+
+
+def _fields(value: Any, field: str, known: Collection[str], required: Collection[str]) -> Json:
+    """The fields that are not null."""
+    prefix = f"{field}." if field else ""
+    for key in _map(value, field):
+        if key not in known:
+            raise _FieldError(prefix + key, f"unknown field; {nearest(key, known)}")
+    for key in required:
+        if value.get(key) is None:
+            raise _FieldError(prefix + key, "it is required")
+    return {key: item for key, item in value.items() if item is not None}
+
+
+def _each(spec: Json, name: str, read: Callable[[Any, str], Any]) -> tuple[Any, ...]:
+    values = spec.get(name, [])
+    if not isinstance(values, list):
+        raise _FieldError(f"spec.{name}", "it must be a list")
+    return tuple(read(value, f"spec.{name}[{index}]") for index, value in enumerate(values))
+
+
+def _one_of(value: Any, field: str, known: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in known:
+        raise _FieldError(field, f"{quoted(value)} is not known; {nearest(str(value), known)}")
+    return value
+
+
+def _word(value: Any, field: str, role: str, *, empty: bool = True) -> str:
+    if not isinstance(value, str):
+        raise _FieldError(field, "it must be a string; quote a number, true, false, yes, no, y or n")
+    pattern, rule = _SYNTAX[role]
+    if not re.fullmatch(pattern, value) or not (value or empty):
+        raise _FieldError(field, f"{quoted(value)} is not a valid {role}: {rule}")
+    return value
+
+
+def _count(value: Any, field: str) -> int:
+    if type(value) is not int or not 0 <= value <= MAX_GROUP_NODES:
+        raise _FieldError(field, f"it must be a whole number from 0 to {MAX_GROUP_NODES:,}")
+    return value
+
+
+def _quantity(value: Any, field: str, resource: str) -> str:
+    text = str(value).strip()
+    try:
+        size = nanos(text) if re.match(r"[-+]?\.?[0-9]", text) else None
+    except ValueError:
+        size = None
+    if size is None:
+        units = re.fullmatch(r"([0-9.]{1,20}) ?([kmgt])i?b?", text.lower())
+        hint = f"; did you mean {units[1]}{units[2].upper()}i?" if units and resource != "cpu" else ""
+        raise _FieldError(field, f"{quoted(value)} is not a quantity, such as 4, 3920m or 16Gi{hint}")
+    if size < 0:
+        raise _FieldError(field, "it must not be negative")
+    if size % nanos(1) and (resource == "pods" or "/" in resource):
+        raise _FieldError(field, "it must be a whole number")
+    return text
