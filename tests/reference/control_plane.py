@@ -92,11 +92,16 @@ def read_objects(path: Path) -> list[Obj]:
     return [item for doc in documents for item in doc.get("items", [doc])]
 
 
+def plain_message(message: str) -> str:
+    """kube-scheduler's message, less two phrases that 1.34's device plugin adds even for pods with no devices."""
+    return message.replace("no new claims to deallocate, ", "").replace(". not found", ".")
+
+
 def scheduling_message(pod: Obj) -> str | None:
-    """Why the pod waits, less two phrases that 1.34's device plugin adds even for pods with no devices."""
+    """Why the pod waits."""
     for condition in pod["status"].get("conditions", []):
         if condition["type"] == "PodScheduled" and condition["status"] == "False":
-            return condition["message"].replace("no new claims to deallocate, ", "").replace(". not found", ".")
+            return plain_message(condition["message"])
     return None
 
 
@@ -307,7 +312,7 @@ class RefCluster:
     def _start_etcd(self) -> None:
         client, peer = self._etcd_url, f"http://127.0.0.1:{free_port()}"
         self._spawn(
-            "etcd", f"--data-dir={self.dir}/etcd", "--quota-backend-bytes=8000000000",
+            "etcd", f"--data-dir={self.dir}/etcd", "--quota-backend-bytes=8000000000", "--unsafe-no-fsync",
             f"--listen-client-urls={client}", f"--advertise-client-urls={client}",
             f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",

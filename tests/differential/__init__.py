@@ -1,0 +1,1 @@
+"""Random clusters and pods, put to both kube-scheduler and podplan."""
