@@ -1,7 +1,9 @@
 """Dumps of a cluster to typed objects. They are read leniently, since a cluster has accepted them already."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 
 import msgspec
 from msgspec import Raw, Struct
@@ -11,9 +13,10 @@ from podplan.intake.diagnosis import diagnosed
 from podplan.intake.noise import without_noise
 from podplan.intake.objects import NO_HEAD, Head
 from podplan.intake.places import Place
+from podplan.intake.removed_apis import REMOVED
 from podplan.intake.sources import Content, Source, open_sources
 from podplan.intake.unpacking import check_utf8
-from podplan.intake.wording import plain
+from podplan.intake.wording import plain, quoted
 from podplan.model.base import Object
 from podplan.model.decoding import TYPES, Decoder
 from podplan.model.documents import Json, Origin, group_kind
@@ -41,9 +44,11 @@ class _List(_Head):
 
     @property
     def is_list(self) -> bool:
-        return bool(self.api_version) and self.kind.endswith("List") and self.items is not msgspec.UNSET
+        whole = self.api_version and self.kind and self.items is not msgspec.UNSET
+        return bool(whole) and objects.is_list(self.api_version, self.kind, has_items=True)
 
 
+_KINDS = {kind.lower() + dot + group: kind for kind, dot, group in (name.partition(".") for name in TYPES)}
 _HEADS, _LISTS = msgspec.json.Decoder(_Head), msgspec.json.Decoder(_List)
 
 
@@ -167,11 +172,17 @@ class _Reading:
 
     def _add_value(self, value: object, value_place: Place, implied: Head) -> None:
         for document, place in objects.objects_in(value, value_place, implied):
-            if node_groups.claims(document["apiVersion"], document["kind"]):
+            head = document["apiVersion"], document["kind"]
+            if kind := _respelt(*head):
+                raise InputError(f"the kind {quoted(head[1])} must be spelt {kind}", place.locate("kind"))
+            if head in REMOVED:
+                self._warnings.add(REMOVED[head], objects.title_of(document))
+            if node_groups.claims(*head):
                 self.objects += [self._decode(node, place) for node in self._groups.nodes_of(document, place)]
             self.objects.append(self._decode(document, place))
 
     def _decode(self, document: Json, place: Place) -> Object:
+        _quote_annotations(document)
         try:
             obj = self._decoder.from_document(document)
         except ValueError as error:
@@ -194,12 +205,32 @@ def _top_values(content: Content) -> Sequence[Raw | _List]:
 
 
 def _if_ordinary(api_version: str, kind: str) -> Head | None:
-    ordinary = objects.is_ordinary(api_version, kind) and not node_groups.claims(api_version, kind)
-    return (api_version, kind) if ordinary else None
+    head = api_version, kind
+    special = head in REMOVED or node_groups.claims(*head) or _respelt(*head)
+    return head if objects.is_ordinary(*head) and not special else None
+
+
+@lru_cache(maxsize=256)
+def _respelt(api_version: str, kind: str) -> str | None:
+    """The kind that `POD` or `Pod.` means. It would otherwise pass as an unknown one."""
+    letters = re.sub("[^a-z]", "", unicodedata.normalize("NFKD", kind).lower())
+    known = _KINDS.get(group_kind(api_version, letters))
+    return known if known != kind else None
+
+
+def _quote_annotations(document: Json) -> None:
+    """Other tools than kubectl leave a checksum such as 0089 unquoted, which is no reason to refuse a dump."""
+    metadata = document.get("metadata")
+    if isinstance(metadata, dict) and isinstance(annotations := metadata.get("annotations"), dict):
+        for key, value in annotations.items():
+            if isinstance(value, int | float):
+                annotations[key] = msgspec.json.encode(value).decode()
 
 
 def _malformed(message: str, document: Json, place: Place) -> InputError:
     cause, _, field = message.partition(" - at `$.")
     field = field.removesuffix("`").replace("[...]", "")
     where = f"{field}: " if field else ""
+    if re.fullmatch("Expected `str`, got `(int|float|bool)`", cause):
+        cause += "; quote a number, true, false, yes, no, y or n"
     return InputError(f"{objects.title_of(document)}: {where}{plain(cause)}", place.locate(field))

@@ -68,13 +68,13 @@ def _list_pieces(
     blank_items = b"\n" * count_lines(data, at, items_end)
     content.release()
     # The list's own fields come first: they say what the items are, and whether the file is whole.
-    envelope, lines = next(reader.documents(data[start:at] + blank_items + data[items_end:end], line))
-    api_version, kind = objects.head_of(envelope, Place(content.name, lines))
-    if not kind.endswith("List"):
-        value, lines = next(reader.documents(data[start:end], line))
-        yield Piece(value, Place(content.name, lines), NO_HEAD, end - start)
+    envelope = list(reader.documents(data[start:at] + blank_items + data[items_end:end], line))
+    implied = _item_head(envelope, content.name)
+    if implied is None:
+        for value, lines in reader.documents(data[start:end], line):
+            yield Piece(value, Place(content.name, lines), NO_HEAD, end - start)
         return
-    implied, separator = objects.item_head(api_version, kind), re.compile(b"\n%s- " % items[1])
+    separator = re.compile(b"\n%s- " % items[1])
     line += count_lines(data, start, at)
     while at < items_end:
         following = separator.search(data, at, items_end)
@@ -82,6 +82,15 @@ def _list_pieces(
         for value, lines in _read(text, reader, line):
             yield Piece(value, Place(content.name, lines), implied, len(text))
         at, line = at + len(text), line + text.count(b"\n")
+
+
+def _item_head(envelope: list[tuple[Any, Lines]], file: str) -> Head | None:
+    """None, unless this is one list whose items were taken out."""
+    match envelope:
+        case [({"items": None} as document, lines)]:
+            head = objects.head_of(document, Place(file, lines))
+            return objects.item_head(*head) if objects.is_list(*head, has_items=True) else None
+    return None
 
 
 def _read(text: bytes, reader: Reader, line: int) -> list[tuple[Any, Lines]]:

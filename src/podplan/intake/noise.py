@@ -7,6 +7,7 @@ import codecs
 import re
 
 from podplan.intake.sources import Content
+from podplan.model.documents import Origin
 from podplan.model.errors import InputError
 from podplan.model.limits import MIB
 from podplan.model.warnings import Warnings
@@ -16,12 +17,12 @@ _END_BYTES = 64 * 1024
 _PROMPT = b"|".join(
     (
         rb"(?:PS |[A-Z]:\\)[^\r\n>]{0,200}>",
-        rb"(?:[\w(\[~/][^\s:]*+(?::\S++)? ){0,3}(?![#{\"])\S{0,200}[$%>]",  # `$`, `(venv) me@host:~/app$`
+        rb"(?:[\w(\[~/][^\s:\"]*+(?::[^\s\"]++)? ){0,3}[^\s\"#]{0,200}[$%>]",  # `$`, `(venv) me@host:~/app$`
         rb"[\w.-]++@\S{0,200}#",
         "(?:\u276f|\u279c)(?: +[\\w~.-]+(?: git:\\S+)?)??".encode(),
     )
 )
-_TOOL = rb"(?:sudo +)?(?:kubectl|helm|helmfile|kustomize|oc|k|cat|type|Get-Content|yq|jq)(?:\.exe)? "
+_TOOL = rb"(?:sudo +)?(?:kubectl|helm|helmfile|kustomize|oc|k|cat|type|Get-Content|yq|jq)(?:\.exe)? ++(?!:)"
 # All of these start in the first column, where an object has only its own few keys.
 _NOISE = [
     rb"(?:Warning|WARNING|warning|WARN)[: ]",
@@ -34,6 +35,9 @@ _NOISE = [
     rb"(?:\$|EOF|\x1a|PS [^\r\n>]{0,200}>|[\w.-]{1,64}@[^\r\n]{0,200}[$%#]) *\r?$",
 ]
 _NOISY_LINE = re.compile(rb"(?m)\n(?:%s)[^\n]*" % b"|".join(_NOISE))
+_FAILURE = re.compile(
+    rb"\n(?:Error from server|[Ee]rror: |Unable to connect to the server|The connection to the server)"
+)
 _FENCE = re.compile(rb"\n(?:```|~~~)[^\n]*")
 _KIND = re.compile(rb'(?m)^[ -]*(?:apiVersion|kind):|"(?:apiVersion|kind)" *:')
 _LOGS_START, _LOGS_END = b"\n==== START logs for ", b"==== END logs for "
@@ -45,11 +49,15 @@ def without_noise(content: Content, warnings: Warnings) -> Content:
     # A large file is copied only if one of its ends shows the need.
     sample = b"\n" + (data[:] if len(data) <= MIB // 4 else data[:_END_BYTES] + b"\n" + data[-_END_BYTES:])
     logs = _LOGS_END in sample or _LOGS_START in sample or (b"NodeList" in sample and data.find(_LOGS_START) >= 0)
-    if not (logs or _MARKED_LINE in sample or _FENCE.search(sample) or _NOISY_LINE.search(sample)):
+    if not (logs or _MARKED_LINE in sample or any(sign.search(sample) for sign in (_NOISY_LINE, _FAILURE, _FENCE))):
         return content
     text = _without_logs(content) if logs else b"\n" + data[:]
     text = _NOISY_LINE.sub(b"\n", text.replace(_MARKED_LINE, b"\n"))
-    return content._replace(data=_without_fences(text, content.name, warnings)[1:])
+    text = _without_fences(text, content.name, warnings)
+    if failure := _FAILURE.search(text):
+        cause = "this is an error that kubectl or Helm printed, so their output is incomplete"
+        raise InputError(cause, Origin(content.name, text.count(b"\n", 0, failure.start() + 1)))
+    return content._replace(data=text[1:])
 
 
 def _blank(text: bytes) -> bytes:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from podplan.intake import json_reader
+from podplan.intake.diagnosis import USE_GET
 from podplan.intake.places import Place
 from podplan.intake.sources import Content
 from podplan.intake.unpacking import check_utf8
@@ -21,19 +22,14 @@ Head = tuple[str, str]
 
 NO_HEAD: Head = ("", "")
 
-_RENDER = "render it first: {} FOLDER | podplan place -f -"
+_KUSTOMIZATION = "this is a kustomization; render it first: kubectl kustomize FOLDER | podplan place -f -"
+_CHART = "this describes a Helm chart; render it first: helm template FOLDER | podplan place -f -"
 _NOT_OBJECTS = {
     ("v1", "Config"): "this is a kubeconfig, not a dump or a manifest",
     ("v1", "Status"): "this is an error that the API server sent, not a dump or a manifest",
-    ("meta.k8s.io/v1", "Table"): "this is a table; podplan reads `kubectl get ... -o json` or `-o yaml`",
-    (
-        "kustomize.config.k8s.io/v1beta1",
-        "Kustomization",
-    ): f"this is a kustomization; {_RENDER.format('kubectl kustomize')}",
-    (
-        "kustomize.config.k8s.io/v1alpha1",
-        "Component",
-    ): f"this is a kustomization; {_RENDER.format('kubectl kustomize')}",
+    ("meta.k8s.io/v1", "Table"): f"this is a table; {USE_GET}",
+    ("kustomize.config.k8s.io/v1beta1", "Kustomization"): _KUSTOMIZATION,
+    ("kustomize.config.k8s.io/v1alpha1", "Component"): _KUSTOMIZATION,
 }
 
 
@@ -85,6 +81,10 @@ def is_ordinary(api_version: str, kind: str) -> bool:
     return bool(api_version and kind) and not kind.endswith("List") and (api_version, kind) not in _NOT_OBJECTS
 
 
+def is_list(api_version: str, kind: str, *, has_items: bool) -> bool:
+    return kind == "List" or (has_items and (kind.endswith("List") or api_version == "v1"))
+
+
 def item_head(api_version: str, list_kind: str) -> Head:
     """What the items of a list are, if they do not say: the API server leaves that out."""
     return (api_version, list_kind.removesuffix("List")) if list_kind != "List" else NO_HEAD
@@ -102,7 +102,7 @@ def objects_in(value: Any, place: Place, implied: Head = NO_HEAD) -> Iterator[tu
     if implied != NO_HEAD:
         value = {"apiVersion": implied[0], "kind": implied[1]} | value
     api_version, kind = head_of(value, place)
-    if kind == "List" or (kind.endswith("List") and "items" in value):
+    if is_list(api_version, kind, has_items="items" in value):
         yield from _items(_items_of(value, place), place.inside("items"), item_head(api_version, kind))
     else:
         yield value, place
@@ -138,7 +138,7 @@ def _headless(document: Json, place: Place) -> InputError:
         if "items" in document:
             return InputError("the dump is truncated: its closing `kind: List` is missing", place.origin)
         if document.get("apiVersion") in ("v1", "v2") and "name" in document and "version" in document:
-            return InputError(f"this describes a Helm chart; {_RENDER.format('helm template')}", place.origin)
+            return InputError(_CHART, place.origin)
     missing = [field for field in ("apiVersion", "kind") if not document.get(field)]
     if not missing:
         field = "kind" if isinstance(document["apiVersion"], str) else "apiVersion"

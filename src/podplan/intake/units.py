@@ -1,7 +1,6 @@
 """Quantities that are valid, but hardly what their writer meant: `memory: 100m` is a tenth of a byte."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from podplan.model.documents import Json
@@ -15,7 +14,7 @@ _SIZE_SUFFIXES = frozenset(("k", "M", "G", "T", "Ki", "Mi", "Gi", "Ti"))
 
 def doubt_about(resource: str, quantity: Any) -> str | None:
     parts = _PARTS.fullmatch(str(quantity))
-    if not parts or parts[2] == ("m" if resource == "cpu" else "Mi"):
+    if not parts:
         return None
     try:
         number, suffix = float(parts[1]), parts[2]
@@ -34,26 +33,29 @@ def doubt_about(resource: str, quantity: Any) -> str | None:
     return None
 
 
-def doubts_in(document: Json) -> Iterator[tuple[str, str]]:
+def doubts_in(document: Json) -> list[tuple[str, str]]:
     """Each doubt about the resources of an object or of its pod template, with the field."""
     spec, field = document.get("spec"), "spec"
     for template in ("jobTemplate", "template"):
         if type(spec) is dict and type(spec.get(template)) is dict:
             spec, field = spec[template].get("spec"), f"{field}.{template}.spec"
     if type(spec) is not dict:
-        return
-    if "resources" in spec:
-        yield from _doubts(spec["resources"], field)
+        return []
+    doubts = [(doubt, f"{field}.{rest}") for doubt, rest in _doubts(spec)] if "resources" in spec else []
     for group in ("containers", "initContainers"):
         if type(containers := spec.get(group)) is list:
             for index, container in enumerate(containers):
-                if type(container) is dict and "resources" in container:
-                    yield from _doubts(container["resources"], f"{field}.{group}[{index}]")
+                for doubt, rest in _doubts(container):
+                    doubts.append((doubt, f"{field}.{group}[{index}].{rest}"))
+    return doubts
 
 
-def _doubts(resources: Any, field: str) -> Iterator[tuple[str, str]]:
+def _doubts(holder: Any) -> list[tuple[str, str]]:
+    resources = holder.get("resources") if type(holder) is dict else None
+    doubts = []
     for side, quantities in resources.items() if type(resources) is dict else ():
         for resource, quantity in quantities.items() if type(quantities) is dict else ():
             usual = type(quantity) is str and quantity[-1:] == ("m" if resource == "cpu" else "i")
             if not usual and (doubt := doubt_about(resource, quantity)):
-                yield doubt, f"{field}.resources.{side}[{resource}]"
+                doubts.append((doubt, f"resources.{side}[{resource}]"))
+    return doubts

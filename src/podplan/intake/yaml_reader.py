@@ -21,7 +21,7 @@ from podplan.model.warnings import Warnings
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # PyYAML can be built without libyaml
 
 _ODD_SPACE = "[\u00a0\u2000-\u200d\u202f\u2060\u3000\ufeff]"
-_ODD_SPACE_AS_SYNTAX = re.compile(f"^-?{_ODD_SPACE}|^[^ ]*:{_ODD_SPACE}[^ ]*$|{_ODD_SPACE}$")
+_ODD_SPACE_AS_SYNTAX = f"{_ODD_SPACE}*(?:-|[a-z][\\w./-]*:){_ODD_SPACE}"
 _ODD_SPACE_CAUSE = "this line has a non-breaking or invisible space, as text copied from a web page may; retype it"
 
 
@@ -55,7 +55,9 @@ class Reader:
         try:
             self._next = _Parser(text).get_event
             while (event := self._next()) is not None:
-                if isinstance(event, yaml.NodeEvent):
+                if isinstance(event, yaml.DocumentStartEvent) and event.explicit:
+                    self._anchors.clear()
+                elif isinstance(event, yaml.NodeEvent):
                     value, parts = self._node(event, 0)
                     if value is not None:
                         yield value, Lines(self._line(event), parts)
@@ -82,7 +84,7 @@ class Reader:
                 self._anchors[anchor] = None  # not whole yet
             value, parts = self._map(depth + 1) if kind is MappingStartEvent else self._list(depth + 1)
         if anchor:
-            self._anchors[anchor] = _Anchored(self._copy(value, depth, event), parts)
+            self._anchors[anchor] = _Anchored(value, parts)
         return value, parts
 
     def _scalar(self, event: Any, *, key: bool = False) -> Any:
@@ -92,11 +94,19 @@ class Reader:
                 return yaml_scalars.read_tagged(event.tag, text)
             if event.style:
                 return text
-            if not text.isascii() and (re.search(_ODD_SPACE, text) if key else _ODD_SPACE_AS_SYNTAX.search(text)):
-                raise ValueError(_ODD_SPACE_CAUSE)
+            if not text.isascii():
+                self._check_spaces(text, event, key=key)
             return yaml_scalars.read_plain_key(text) if key else yaml_scalars.read_plain(text)
         except ValueError as error:
             raise self._error(str(error), event) from None
+
+    def _check_spaces(self, text: str, event: Any, *, key: bool) -> None:
+        """To YAML these are letters, so the file is read, but not as it looks."""
+        if re.search(_ODD_SPACE, text) if key else re.match(_ODD_SPACE_AS_SYNTAX, text):
+            raise self._error(_ODD_SPACE_CAUSE, event)
+        if re.search(_ODD_SPACE, text[0] + text[-1]):
+            message = "a value starts or ends with a non-breaking or invisible space"
+            self._warnings.add(message, f"{self._file}:{self._line(event)}")
 
     def _list(self, depth: int) -> tuple[Any, dict[Step, Lines]]:
         values: list[Any] = []
