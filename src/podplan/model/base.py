@@ -59,6 +59,7 @@ class Condition(Part, frozen=True, gc=False):
     message: str = ""
     last_transition_time: Time | None = None
     last_update_time: Time | None = None
+    last_heartbeat_time: Time | None = None
 
 
 def find_condition(conditions: tuple[Condition, ...], kind: str) -> Condition | None:

@@ -44,7 +44,6 @@ class Behaviours(Struct, frozen=True, kw_only=True):
     spread_label_keys_merged_at_admission: bool
     single_pod_claim_reason_reworded: bool
     balance_skips_requestless_pods: bool
-    spread_counts_per_constraint: bool
     in_place_resize: bool
     volume_affinity_reason_reworded: bool
     victims_sorted_after_reprieve: bool
@@ -69,7 +68,6 @@ def behaviours_of(version: Version) -> Behaviours:
         spread_label_keys_merged_at_admission=minor >= 34,
         single_pod_claim_reason_reworded=minor >= 34,
         balance_skips_requestless_pods=minor >= 33,
-        spread_counts_per_constraint=minor >= 33,
         in_place_resize=minor >= 33,
         volume_affinity_reason_reworded=minor >= 33,
         victims_sorted_after_reprieve=minor >= 32,

@@ -40,3 +40,6 @@ class ClusterView(Protocol):
 
     def recorded_priority(self, class_name: str) -> tuple[int, str] | None:
         """The priority and preemption policy that the dump's pods show for a class."""
+
+    def recorded_zone(self, namespace: str, claim: str) -> str | None:
+        """The zone in which a pod of the dump uses the claim."""

@@ -1,7 +1,7 @@
 """The kinds that own pods."""
 
 import hashlib
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import msgspec
 from msgspec import Raw
@@ -66,13 +66,16 @@ class Template:
         return hashlib.sha256(msgspec.json.encode(_without_blanks(document), order="sorted")).hexdigest()
 
 
+_shared_template = lru_cache(maxsize=1024)(Template)
+
+
 class WorkloadSpec(Part, frozen=True, dict=True):
     raw_template: Raw = msgspec.field(default=NO_DOCUMENT, name="template")
     min_ready_seconds: int = 0
 
     @cached_property
     def template(self) -> Template:
-        return Template(self.raw_template)
+        return _shared_template(bytes(self.raw_template))
 
     @property
     def requirements(self) -> Selector | None:

@@ -1,0 +1,19 @@
+"""Array types. Unless its name says otherwise, an array has one entry for each node, in the table's order."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+LARGEST_AMOUNT = 2**52
+"""Amounts are capped here (4 PiB), so that sums and percentages stay inside 64 bits."""
+
+
+def highest(values: Ints) -> int:
+    return int(values[values.argmax()])  # twice as fast as max()
+
+
+def lowest(values: Ints) -> int:
+    return int(values[values.argmin()])

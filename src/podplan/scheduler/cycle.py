@@ -1,0 +1,119 @@
+"""One scheduling cycle: filter the nodes, score those that are left, and say why the others are not."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+
+from podplan.scheduler.arrays import Ints, Mask, highest
+from podplan.scheduler.profiles import FILTERS, GIVE_EVERY_REASON, SCORERS, Profile
+from podplan.scheduler.rules import Feasible, Rule, Stage, Subject
+from podplan.scheduler.scopes import EVERY_NODE, Scope, Trial
+from podplan.scheduler.shapes import Shape
+
+Nominees = Mapping[int, list[Shape]]
+"""By row, the waiting pods for which a node is being kept and to which this pod must give way."""
+
+Refusals = list[tuple[Rule, Mask]]
+
+
+class Plan:
+    """The rules and scorers of one shape. It serves every replica, until the table's layout changes."""
+
+    def __init__(self, subject: Subject, profile: Profile) -> None:
+        self.subject = subject
+        self.profile = profile
+        self.rules: list[Rule] = []
+        self._tests = []
+        self._never = subject.facts.full(False)
+        for name in profile.filters:
+            for rule in FILTERS[name](subject):
+                rule.plugin = name
+                self.rules.append(rule)
+                if rule.test:
+                    self._tests.append(rule.test)
+                elif rule.fixed is not None:
+                    self._never |= rule.fixed
+        scorers = ((name, weight, SCORERS[name][1](subject)) for name, weight in profile.weights.items())
+        self._scorers = [(name, weight, scorer) for name, weight, scorer in scorers if scorer]
+
+    def refused(self, scope: Scope) -> Mask:
+        refused = scope.of(self._never).copy()
+        for test in self._tests:
+            if (mask := test(scope)) is not None:
+                refused |= mask
+        return refused
+
+    def feasible(self, nominees: Nominees) -> Mask:
+        """A node must pass both with and without its nominees."""
+        refused = self.refused(EVERY_NODE)
+        if nominees:
+            trial = with_nominees(nominees)
+            refused[trial.rows] |= self.refused(trial)
+        return ~refused
+
+    def scores(self, feasible: Feasible) -> Iterator[tuple[str, Ints]]:
+        """Each plugin's weighted scores."""
+        for name, weight, scorer in self._scorers:
+            if (scores := scorer(feasible)) is not None:
+                yield name, scores if weight == 1 else scores * weight
+
+    def best(self, feasible: Feasible) -> Ints:
+        """The rows that tie for the highest total."""
+        total = None
+        for _, scores in self.scores(feasible) if len(feasible.rows) > 1 else ():
+            total = scores if total is None else total + scores
+        return feasible.rows if total is None else feasible.rows[total == highest(total)]
+
+    def refusals(self, scope: Scope) -> Refusals:
+        """Every rule that refuses a node, in the order in which kube-scheduler would come to it."""
+        masks = ((rule, rule.refused(scope)) for rule in sorted(self.rules, key=lambda rule: rule.stage))
+        return [(rule, mask) for rule, mask in masks if mask is not None and mask.any()]
+
+    def rejection(self) -> Rule | None:
+        return next((rule for rule in self.rules if rule.stage is Stage.PREFILTER), None)
+
+
+def with_nominees(nominees: Nominees) -> Trial:
+    return Trial(np.array(list(nominees), np.int64), [Counter(shapes) for shapes in nominees.values()])
+
+
+class Reported:
+    """What kube-scheduler reports of refused nodes: only the first plugin that fails on each."""
+
+    def __init__(self, size: int) -> None:
+        self.reasons: Counter[str] = Counter()
+        self.refused = np.zeros(size, np.bool_)
+        self.hopeless = np.zeros(size, np.bool_)
+
+    def add(self, refusals: Iterable[tuple[Rule, Mask]], scope: Scope) -> None:
+        """Nodes already reported keep their reasons."""
+        plugin = ""
+        open_ = scope.of(~self.refused)
+        rows = scope.of(np.arange(len(self.refused)))
+        said: dict[str, Mask] = {}
+        for rule, mask in refusals:
+            if rule.plugin != plugin or rule.plugin not in GIVE_EVERY_REASON:
+                plugin, open_, said = rule.plugin, scope.of(~self.refused), {}
+            already = said.setdefault(rule.reason, np.zeros_like(mask))
+            fresh = rows[mask & open_ & ~already]
+            already |= mask
+            if rule.reason_at:
+                self.reasons.update(rule.reason_at(int(row)) for row in fresh)
+            elif len(fresh):
+                self.reasons[rule.reason] += len(fresh)
+            self.refused[fresh] = True
+            if rule.fixed is not None or rule.hopeless:
+                self.hopeless[fresh] |= rule.hopeless()[fresh] if rule.hopeless else True
+
+
+def report(plan: Plan, nominees: Nominees) -> Reported:
+    reported = Reported(plan.subject.facts.size)
+    for scope in (with_nominees(nominees), EVERY_NODE) if nominees else (EVERY_NODE,):
+        reported.add(plan.refusals(scope), scope)
+    return reported
+
+
+def unavailable(nodes: int, reasons: Mapping[str, int]) -> str:
+    items = sorted(f"{count} {reason}" for reason, count in reasons.items() if count)
+    return f"0/{nodes} nodes are available: {', '.join(items)}."

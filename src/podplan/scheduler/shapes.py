@@ -1,0 +1,158 @@
+"""What the scheduler sees of a pod. Replicas have one shape, and all work is shared by shape."""
+
+from collections.abc import Hashable, Iterator
+from enum import Enum
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from podplan.model.base import Labels
+from podplan.model.pods import Pod
+from podplan.model.podspec import Affinity, PodAffinityTerm, PodSpec
+from podplan.model.quantities import Amounts
+from podplan.model.requests import ASSUMED_REQUESTS, requests_of
+from podplan.model.selectors import Selector, requirements_of, selects
+from podplan.model.versions import Behaviours
+from podplan.scheduler.arrays import LARGEST_AMOUNT
+
+ANY_ADDRESS = "0.0.0.0"
+SCORED = {"cpu": "scored cpu", "memory": "scored memory"}
+"""The names under which a node's usage is also summed with the requests that scoring assumes."""
+
+_NO_AFFINITY = Affinity()
+_REMEMBERED = 200_000
+
+
+class HostPort(NamedTuple):
+    protocol: str
+    port: int
+    address: str
+
+
+class Role(Enum):
+    REQUIRES = "required affinity"
+    REPELS = "required anti-affinity"
+    PREFERS = "preferred affinity or anti-affinity"
+
+
+class Term(Struct, frozen=True, cache_hash=True):
+    """An inter-pod term, with its owner's namespace filled in."""
+
+    role: Role
+    key: str
+    selector: Selector | None
+    namespaces: frozenset[str]
+    namespace_selector: Selector | None
+
+    def matches(self, namespace: str, namespace_labels: Labels, labels: Labels) -> bool:
+        in_scope = namespace in self.namespaces or selects(self.namespace_selector, namespace_labels)
+        return in_scope and selects(self.selector, labels)
+
+
+def _terms(affinity: Affinity, namespace: str) -> dict[Term, int]:
+    terms: dict[Term, int] = {}
+
+    def add(role: Role, written: PodAffinityTerm, weight: int) -> None:
+        namespace_selector = requirements_of(written.namespace_selector)
+        namespaces = frozenset(written.namespaces or ([namespace] if namespace_selector is None else []))
+        term = Term(role, written.topology_key, requirements_of(written.label_selector), namespaces, namespace_selector)
+        terms[term] = terms.get(term, 0) + weight
+
+    for role, sign, side in ((Role.REQUIRES, 1, affinity.pod_affinity), (Role.REPELS, -1, affinity.pod_anti_affinity)):
+        for written in side.required:
+            add(role, written, 1)
+        for weighted in side.preferred:
+            add(Role.PREFERS, weighted.pod_affinity_term, sign * weighted.weight)
+    return terms
+
+
+def _host_ports(spec: PodSpec, behaviours: Behaviours) -> list[HostPort]:
+    sidecars = spec.sidecars if spec.init_containers and behaviours.sidecar_host_ports else ()
+    return [
+        HostPort(port.protocol or "TCP", port.host_port, port.host_ip or ANY_ADDRESS)
+        for container in spec.containers + sidecars
+        for port in container.ports
+        if port.host_port > 0
+    ]
+
+
+def capped(amounts: Amounts) -> Amounts:
+    return {resource: min(size, LARGEST_AMOUNT) for resource, size in amounts.items() if size > 0}
+
+
+def _scored(pod: Pod, requests: Amounts, behaviours: Behaviours) -> Amounts:
+    spec = pod.spec
+    assumed = ASSUMED_REQUESTS
+    if behaviours.pod_level_resources and spec.resources and spec.resources.requests:
+        assumed = {resource: size for resource, size in assumed.items() if resource not in requests}
+    elif all(assumed.keys() <= c.resources.requests.keys() for c in spec.containers + spec.init_containers):
+        return requests
+    return requests_of(spec, pod_level=behaviours.pod_level_resources, resized=pod.status.resized, assumed=assumed)
+
+
+class Shape:
+    """Compared by identity. `example` is the first pod seen with it, and keeps its key's ids alive."""
+
+    __slots__ = (
+        "claims", "example", "host_ports", "labels", "namespace", "priority", "requests", "spec", "terminating",
+        "terms", "usage",
+    )  # fmt: skip
+
+    def __init__(self, pod: Pod, behaviours: Behaviours) -> None:
+        self.example = pod
+        self.spec = spec = pod.spec
+        self.namespace = pod.metadata.namespace
+        self.labels = pod.metadata.labels
+        self.priority = spec.priority or 0
+        self.terminating = pod.metadata.deletion_timestamp is not None
+        self.claims = pod.claim_names() if spec.volumes else []
+        self.host_ports = _host_ports(spec, behaviours)
+        self.terms = {} if spec.affinity == _NO_AFFINITY else _terms(spec.affinity, self.namespace)
+        resized = pod.status.resized if behaviours.in_place_resize else ()
+        requests = requests_of(spec, pod_level=behaviours.pod_level_resources, resized=resized)
+        scored = _scored(pod, requests, behaviours)
+        self.requests = capped(requests)
+        self.usage = self.requests | {"pods": 1}
+        for resource, name in SCORED.items():
+            self.usage[name] = min(scored.get(resource, 0), LARGEST_AMOUNT)
+
+    def tags(self) -> Iterator[Hashable]:
+        """What the table indexes the shape under, so that a question need not look at every pod."""
+        yield self.namespace
+        yield from self.labels.items()
+        yield from self.terms
+        for port in self.host_ports:
+            yield port.port
+        if self.spec.volumes:
+            yield USES_VOLUMES
+
+
+USES_VOLUMES = object()
+
+
+class Shapes:
+    """Gives replicas the same Shape, by the identity of the spec and labels that they share."""
+
+    def __init__(self, behaviours: Behaviours) -> None:
+        self._behaviours = behaviours
+        self._known: dict[Hashable, Shape] = {}
+
+    def of(self, pod: Pod) -> Shape:
+        metadata, spec = pod.metadata, pod.spec
+        owners = metadata.owner_references
+        key = (
+            id(spec),
+            id(metadata.labels),
+            metadata.namespace,
+            metadata.deletion_timestamp is None,
+            owners[0].name if owners else None,
+            pod.status.resized,
+            # An ephemeral volume's claim belongs to one pod.
+            metadata.uid if spec.volumes and any(volume.ephemeral is not None for volume in spec.volumes) else None,
+        )
+        shape = self._known.get(key)
+        if shape is None:
+            if len(self._known) > _REMEMBERED:
+                self._known.clear()
+            shape = self._known[key] = Shape(pod, self._behaviours)
+        return shape
