@@ -1,0 +1,1 @@
+"""What kube-apiserver does to a write: decoding, defaults, admission plugins, validation, quota and patches."""

@@ -1,0 +1,34 @@
+"""The containers of a pod spec that is still a document, and their resources."""
+
+import msgspec
+
+from podplan.model import quantities
+from podplan.model.documents import Json
+from podplan.model.podspec import PodSpec
+from podplan.model.requests import peak
+
+
+def every(spec: Json) -> list[Json]:
+    """Containers, then init containers."""
+    containers: list[Json] = spec.get("containers", [])
+    return containers + spec["initContainers"] if "initContainers" in spec else containers
+
+
+def total(spec: Json, side: str) -> dict[str, str]:
+    """The containers' `requests` or `limits` at their peak, each in the notation of the first to name it."""
+    typed = msgspec.convert({key: spec.get(key, []) for key in ("containers", "initContainers")}, PodSpec)
+    sizes = peak(typed, lambda c: {name: quantities.nanos(size) for name, size in getattr(c.resources, side).items()})
+    first = {name: text for c in reversed(every(spec)) for name, text in c["resources"].get(side, {}).items()}
+    return {name: quantities.spell(size, first[name]) for name, size in sizes.items()}
+
+
+def is_pod_level(resource: str) -> bool:
+    return resource in ("cpu", "memory") or resource.startswith("hugepages-")
+
+
+def is_native(resource: str) -> bool:
+    return "/" not in resource or "kubernetes.io/" in resource
+
+
+def is_extended(resource: str) -> bool:
+    return not is_native(resource) and not resource.startswith("requests.")

@@ -1,0 +1,1 @@
+"""The admission plugins that bear on placement, one to a file."""

@@ -1,0 +1,25 @@
+"""DefaultTolerationSeconds and ExtendedResourceToleration."""
+
+from podplan.admission import containers
+from podplan.model.documents import Json
+from podplan.model.taints import NO_EXECUTE, NO_SCHEDULE, NOT_READY, UNREACHABLE
+
+_DEFAULT_SECONDS = 300
+
+
+def add_defaults(spec: Json) -> None:
+    tolerations = spec.setdefault("tolerations", [])
+    covered = [t.get("key") for t in tolerations if t.get("effect", NO_EXECUTE) == NO_EXECUTE]
+    for key in (NOT_READY, UNREACHABLE):
+        if key not in covered and None not in covered:
+            tolerations.append(
+                {"key": key, "operator": "Exists", "effect": NO_EXECUTE, "tolerationSeconds": _DEFAULT_SECONDS}
+            )
+
+
+def add_for_extended_resources(spec: Json) -> None:
+    requested = {name for container in containers.every(spec) for name in container["resources"].get("requests", ())}
+    for name in sorted(filter(containers.is_extended, requested)):
+        toleration = {"key": name, "operator": "Exists", "effect": NO_SCHEDULE}
+        if toleration not in spec.setdefault("tolerations", []):
+            spec["tolerations"].append(toleration)

@@ -1,0 +1,102 @@
+"""How Go reads each type that has no fields, and what it writes back."""
+
+import math
+import re
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+from podplan.model import quantities
+
+_META = "io.k8s.apimachinery.pkg.apis.meta.v1."
+QUANTITY = "io.k8s.apimachinery.pkg.api.resource.Quantity"
+_MILLI = 10**6
+_TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
+
+
+class WrongTypeError(Exception):
+    """A value is not of its field's JSON type. A ValueError means that it is, and cannot be parsed."""
+
+
+def _string(value: Any) -> str:
+    if type(value) is not str:
+        raise WrongTypeError
+    return value
+
+
+def _boolean(value: Any) -> bool:
+    if type(value) is not bool:
+        raise WrongTypeError
+    return value
+
+
+def _integer(bound: int, value: Any) -> int:
+    if type(value) is float and value.is_integer():  # kubectl sends 2.0 as 2
+        value = int(value)
+    if type(value) is not int or not -bound <= value < bound:
+        raise WrongTypeError
+    return value
+
+
+def _double(value: Any) -> Any:
+    if type(value) not in (int, float):
+        raise WrongTypeError
+    return value
+
+
+def _int_or_string(value: Any) -> int | str:
+    return value if type(value) is str else _integer(2**31, value)
+
+
+def _bytes(value: Any) -> str:
+    text = _string(value).replace("\n", "").replace("\r", "")
+    sound = re.match(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?", text)
+    if sound and sound.end() < len(text):
+        stray = re.compile(r"[^A-Za-z0-9+/=]").search(text, sound.end(), sound.end() + 4)
+        raise ValueError(f"illegal base64 data at input byte {stray.start() if stray else sound.end()}")
+    return text
+
+
+@lru_cache(maxsize=1024)
+def _in_utc(text: str, precision: str) -> str:
+    from datetime import UTC, datetime
+
+    try:
+        if re.fullmatch(_TIME, text):
+            return datetime.fromisoformat(text).astimezone(UTC).isoformat(timespec=precision).replace("+00:00", "Z")
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError(f'parsing time "{text}" as "2006-01-02T15:04:05Z07:00": cannot parse it')
+
+
+def _quantity_text(value: Any) -> str:
+    """A bare number reaches the server as kubectl prints it, and that spelling decides the notation that is kept."""
+    if type(value) is float and math.isfinite(value):
+        from decimal import Decimal
+
+        return format(Decimal(repr(value)).normalize(), "f" if value == 0 or 1e-6 <= abs(value) < 1e21 else "e")
+    return str(value) if type(value) in (str, int) else "?"
+
+
+def resource_amount(value: Any) -> str:
+    """A quantity in a list of resources, where it is rounded up to a thousandth."""
+    text = value if type(value) is str else _quantity_text(value)
+    size = quantities.nanos(text)
+    if size % _MILLI:
+        return quantities.spell(-(-abs(size) // _MILLI) * (_MILLI if size > 0 else -_MILLI), text)
+    return quantities.canonical(text)
+
+
+READERS: dict[str, Callable[[Any], Any]] = {
+    "string": _string,
+    "boolean": _boolean,
+    "int32": partial(_integer, 2**31),
+    "int64": partial(_integer, 2**63),
+    "double": _double,
+    "byte": _bytes,
+    QUANTITY: lambda value: quantities.canonical(_quantity_text(value)),
+    "io.k8s.apimachinery.pkg.util.intstr.IntOrString": _int_or_string,
+    _META + "Time": lambda value: _in_utc(_string(value), "seconds"),
+    _META + "MicroTime": lambda value: _in_utc(_string(value), "microseconds"),
+}
+ZEROS = {"string": "", "byte": "", "boolean": False, "int32": 0, "int64": 0, "double": 0, QUANTITY: "0"}

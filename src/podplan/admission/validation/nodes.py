@@ -1,0 +1,30 @@
+"""Nodes."""
+
+from podplan.admission.refusals import Faults, go_struct
+from podplan.admission.validation import names
+from podplan.admission.validation.placement import EFFECTS
+from podplan.admission.validation.resources import check_amount
+from podplan.model.documents import Json
+
+
+def check_node(node: Json, old: Json | None, faults: Faults) -> None:
+    seen = set()
+    for index, taint in enumerate(node["spec"].get("taints", ())):
+        # kube-apiserver does say `metadata`: taints were once an annotation.
+        here, key, value, effect = f"metadata.taints[{index}]", taint["key"], taint.get("value", ""), taint["effect"]
+        faults.invalid(f"{here}.key", key, *names.qualified_name(key))
+        if complaints := names.label_value(value):
+            faults.invalid(f"{here}.value", value, ";".join(complaints))
+        if effect:
+            faults.check_choice(f"{here}.effect", effect, EFFECTS)
+        else:
+            faults.required(f"{here}.effect")
+        if (key, effect) in seen:
+            shown = go_struct(taint, key="", value="", effect="", timeAdded=None)
+            faults.duplicate(here, shown, "taints must be unique by key and effect pair")
+        seen.add((key, effect))
+    for field in ("capacity", "allocatable"):
+        for name, size in node.get("status", {}).get(field, {}).items():
+            check_amount(name, size, f"status.{field}.{name}", faults)
+    if old and old["spec"].get("providerID") not in (None, node["spec"].get("providerID")):
+        faults.forbidden("spec.providerID", 'node updates may not change providerID except from "" to valid')

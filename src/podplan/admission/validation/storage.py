@@ -1,0 +1,161 @@
+"""Claims, volumes, storage classes and what CSI drivers report."""
+
+from podplan.admission.refusals import Faults
+from podplan.admission.validation import names
+from podplan.admission.validation.metadata import check_selector
+from podplan.admission.validation.placement import check_node_selector
+from podplan.admission.validation.pod_updates import without
+from podplan.model.documents import Json
+from podplan.model.quantities import nanos
+
+_ACCESS_MODES = ("ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod")
+_NOT_SOURCES = (
+    "accessModes", "capacity", "claimRef", "mountOptions", "nodeAffinity", "persistentVolumeReclaimPolicy",
+    "storageClassName", "volumeAttributesClassName", "volumeMode",
+)  # fmt: skip
+_SOURCE_FIELDS = {
+    "csi": ("driver", "volumeHandle"),
+    "local": ("path",),
+    "hostPath": ("path",),
+    "nfs": ("server", "path"),
+}
+
+
+def _check_common(spec: Json, path: str, faults: Faults) -> None:
+    modes = spec.get("accessModes", [])
+    for mode in modes:
+        faults.check_choice(f"{path}.accessModes", mode, _ACCESS_MODES)
+    if "ReadWriteOncePod" in modes and len(set(modes).intersection(_ACCESS_MODES)) > 1:
+        faults.forbidden(f"{path}.accessModes", "may not use ReadWriteOncePod with other access modes")
+    if name := spec.get("storageClassName"):
+        faults.invalid(f"{path}.storageClassName", name, *names.subdomain(name))
+    faults.check_choice(f"{path}.volumeMode", spec["volumeMode"], ("Block", "Filesystem"))
+
+
+def _check_size(size: str, path: str, faults: Faults) -> None:
+    if nanos(size) <= 0:
+        faults.invalid(path, size, "must be greater than zero")
+
+
+def check_claim_spec(spec: Json, path: str, faults: Faults) -> None:
+    if "accessModes" not in spec:
+        faults.required(f"{path}.accessModes", "at least 1 access mode is required")
+    check_selector(spec.get("selector", {}), f"{path}.selector", faults)
+    if size := spec["resources"].get("requests", {}).get("storage"):
+        _check_size(size, f"{path}.resources[storage]", faults)
+    else:
+        faults.required(f"{path}.resources[storage]")
+    _check_common(spec, path, faults)
+
+
+def check_claim(claim: Json, old: Json | None, faults: Faults) -> None:
+    check_claim_spec(claim["spec"], "spec", faults)
+    if old is None:
+        return
+    spec, before = claim["spec"], old["spec"]
+    free = [field for field in ("volumeName", "storageClassName") if field not in before]
+    if old.get("status", {}).get("phase") == "Bound":
+        free += ["resources", "volumeAttributesClassName"]
+    if without(spec, *free) != without(before, *free):
+        rule = (
+            "spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims"
+        )
+        faults.forbidden("spec", rule)
+    size, old_size = (nanos(s["resources"].get("requests", {}).get("storage", 0)) for s in (spec, before))
+    if size < old_size and size <= nanos(old.get("status", {}).get("capacity", {}).get("storage", 0)):
+        faults.forbidden("spec.resources.requests.storage", "field can not be less than status.capacity")
+
+
+def check_volume(volume: Json, old: Json | None, faults: Faults) -> None:
+    spec = volume["spec"]
+    if "accessModes" not in spec:
+        faults.required("spec.accessModes")
+    _check_common(spec, "spec", faults)
+    if "capacity" not in spec:
+        faults.required("spec.capacity")
+    if list(spec.get("capacity", ())) != ["storage"]:
+        faults.unsupported("spec.capacity", spec.get("capacity"), ("storage",))
+    for name, size in spec.get("capacity", {}).items():
+        _check_size(size, f"spec.capacity[{name}]", faults)
+    policy = spec["persistentVolumeReclaimPolicy"]
+    faults.check_choice("spec.persistentVolumeReclaimPolicy", policy, ("Delete", "Recycle", "Retain"))
+    if "nodeAffinity" not in spec:
+        if "local" in spec:
+            faults.required("spec.nodeAffinity", "Local volume requires node affinity")
+    elif "required" in spec["nodeAffinity"]:
+        check_node_selector(spec["nodeAffinity"]["required"], "spec.nodeAffinity.required", faults)
+    else:
+        faults.required("spec.nodeAffinity.required", "must specify required node constraints")
+    sources = without(spec, *_NOT_SOURCES)
+    _check_sources(sources, faults)
+    if old:
+        if sources != without(old["spec"], *_NOT_SOURCES):
+            faults.forbidden("spec.persistentvolumesource", "spec.persistentvolumesource is immutable after creation")
+        fixed = ("volumeMode", "nodeAffinity") if "nodeAffinity" in old["spec"] else ("volumeMode",)
+        faults.check_unchanged(spec, old["spec"], "", *fixed)
+
+
+def _check_sources(sources: Json, faults: Faults) -> None:
+    if not sources:
+        faults.required("spec", "must specify a volume type")
+        return
+    first, *surplus = sorted(sources, key=lambda source: (source != "hostPath", source))
+    for field in _SOURCE_FIELDS.get(first, ()):
+        if not sources[first][field]:
+            faults.required(f"spec.{first}.{field}")
+    for source in surplus:
+        faults.forbidden(f"spec.{source}", "may not specify more than 1 volume type")
+
+
+def check_storage_class(storage_class: Json, old: Json | None, faults: Faults) -> None:
+    if provisioner := storage_class["provisioner"]:
+        faults.invalid("provisioner", provisioner, *names.qualified_name(provisioner.lower()))
+    else:
+        faults.required("provisioner")
+    faults.check_choice("reclaimPolicy", storage_class["reclaimPolicy"] or None, ("Delete", "Retain"))
+    faults.check_choice("volumeBindingMode", storage_class["volumeBindingMode"], ("Immediate", "WaitForFirstConsumer"))
+    for index, term in enumerate(storage_class.get("allowedTopologies", ())):
+        _check_topology(
+            term.get("matchLabelExpressions", []), f"allowedTopologies[{index}].matchLabelExpressions", faults
+        )
+    if old:
+        for field in ("parameters", "provisioner", "reclaimPolicy"):
+            if storage_class.get(field) != old.get(field):
+                faults.forbidden(field, f"updates to {field} are forbidden.")
+        faults.check_unchanged(storage_class, old, "", "volumeBindingMode")
+
+
+def _check_topology(expressions: list[Json], path: str, faults: Faults) -> None:
+    keys = [expression["key"] for expression in expressions]
+    for index, expression in enumerate(expressions):
+        here, key, values = f"{path}[{index}]", expression["key"], expression.get("values", [])
+        if not values:
+            faults.required(f"{here}.values")
+        for position, value in enumerate(values):
+            if value in values[:position]:
+                faults.duplicate(f"{here}.values[{position}]", value)
+        faults.invalid(f"{here}.key", key, *names.qualified_name(key))
+        if key in keys[:index]:
+            faults.duplicate(f"{here}.key", key)
+
+
+def check_csi_node(csi_node: Json, _: Json | None, faults: Faults) -> None:
+    seen = set()
+    for index, driver in enumerate(csi_node["spec"].get("drivers", ())):
+        here = f"spec.drivers[{index}]"
+        for field in ("name", "nodeID"):
+            if not driver[field]:
+                faults.required(f"{here}.{field}")
+        faults.check_not_negative(driver.get("allocatable", {}), f"{here}.allocatable", "count")
+        if driver["name"] in seen:
+            faults.duplicate(f"{here}.name", driver["name"])
+        seen.add(driver["name"])
+
+
+def check_capacity(capacity: Json, old: Json | None, faults: Faults) -> None:
+    check_selector(capacity.get("nodeTopology", {}), "nodeTopology", faults)
+    faults.invalid("storageClassName", capacity["storageClassName"], *names.subdomain(capacity["storageClassName"]))
+    if nanos(capacity.get("capacity", 0)) < 0:
+        faults.invalid("capacity", capacity["capacity"], "must be greater than or equal to 0")
+    if old:
+        faults.check_unchanged(capacity, old, "", "nodeTopology", "storageClassName")
