@@ -15,11 +15,12 @@ def every(spec: Json) -> list[Json]:
 
 
 def total(spec: Json, side: str) -> dict[str, str]:
-    """The containers' `requests` or `limits` at their peak, each in the notation of the first to name it."""
+    """The containers' `requests` or `limits` at their peak, spelt like the one that sets it, or else the first."""
     typed = msgspec.convert({key: spec.get(key, []) for key in ("containers", "initContainers")}, PodSpec)
     sizes = peak(typed, lambda c: {name: quantities.nanos(size) for name, size in getattr(c.resources, side).items()})
-    first = {name: text for c in reversed(every(spec)) for name, text in c["resources"].get(side, {}).items()}
-    return {name: quantities.spell(size, first[name]) for name, size in sizes.items()}
+    stated = [pair for container in reversed(every(spec)) for pair in container["resources"].get(side, {}).items()]
+    like = dict(stated) | {name: text for name, text in stated if quantities.nanos(text) == sizes[name]}
+    return {name: quantities.spell(size, like[name]) for name, size in sizes.items()}
 
 
 def is_pod_level(resource: str) -> bool:

@@ -12,7 +12,14 @@ from podplan.model.documents import Json
 from podplan.model.errors import ApiError, Cause
 
 _JSON_TYPES = {str: "string", bool: "bool", int: "number", float: "number", list: "array", dict: "object"}
-_GO_TYPES = {"boolean": "bool", "double": "float64", "byte": "[]uint8", "intstr.IntOrString": "int32"}
+_GO_TYPES = {
+    "map[string]resource.Quantity": "v1.ResourceList",
+    "v1.Time": "string",
+    "boolean": "bool",
+    "double": "float64",
+    "byte": "[]uint8",
+    "intstr.IntOrString": "int32",
+}
 _NEARBY_LEVELS = 4
 
 

@@ -3,9 +3,11 @@
 from podplan.admission.plugins import storage_class
 from podplan.model.documents import Json
 from podplan.model.nodes import REGION, ZONE, Node
+from podplan.model.versions import Behaviours
 from podplan.model.view import ClusterView
 
 _JOB_UID = "batch.kubernetes.io/controller-uid"
+_WORKLOADS = ("Deployment", "ReplicaSet", "ReplicationController", "DaemonSet", "StatefulSet", "Job", "CronJob")
 
 
 def prepare(document: Json, sent: Json, old: Json | None, view: ClusterView) -> None:
@@ -25,20 +27,47 @@ def prepare(document: Json, sent: Json, old: Json | None, view: ClusterView) -> 
             _keep_allocations(document["spec"], old["spec"])
         case "StatefulSet":
             _drop_max_unavailable(document, old)
-    spec = document.get("spec", {})
-    template = spec.get("jobTemplate", {}).get("spec", spec).get("template", {})
-    if old is None and "spec" in template and not view.behaviours.pod_level_resources:
-        template["spec"].pop("resources", None)
+    if pod_spec := _pod_spec_in(document):
+        _drop_switched_off(pod_spec, old and _pod_spec_in(old), view.behaviours)
 
 
-def prepare_pod(pod: Json, view: ClusterView) -> None:
+def prepare_pod(pod: Json, old: Json | None, view: ClusterView) -> None:
     spec = pod["spec"]
-    if "resources" in spec and not view.behaviours.pod_level_resources:
-        del spec["resources"]
-    if "nodeName" in spec and view.behaviours.topology_labels_copied_to_pods:
+    _drop_switched_off(spec, old and old["spec"], view.behaviours)
+    if "nodeName" in spec and old is None and view.behaviours.topology_labels_copied_to_pods:
         node = view.get(Node, "", spec["nodeName"])
         if node and (topology := {key: node.labels[key] for key in (ZONE, REGION) if key in node.labels}):
             pod["metadata"].setdefault("labels", {}).update(topology)
+
+
+def _pod_spec_in(document: Json) -> Json | None:
+    if document["kind"] not in _WORKLOADS:
+        return None
+    spec = document["spec"]["jobTemplate"]["spec"] if document["kind"] == "CronJob" else document["spec"]
+    return spec["template"]["spec"] if "template" in spec else None
+
+
+def _switched_off(spec: Json, behaviours: Behaviours) -> list[tuple[Json, str]]:
+    """The fields of a pod spec whose feature gates are off, each with the object that holds it."""
+    found = [(spec, "resources")] if "resources" in spec and not behaviours.pod_level_resources else []
+    if behaviours.unknown_fields_only_warn:  # a version past the schema's may have any of the rest on
+        return found
+    if "hostnameOverride" in spec:
+        found.append((spec, "hostnameOverride"))
+    for field in ("containers", "initContainers"):
+        for container in spec.get(field, ()):
+            if "restartPolicy" in container and (field, container["restartPolicy"]) != ("initContainers", "Always"):
+                found.append((container, "restartPolicy"))
+            if "restartPolicyRules" in container:
+                found.append((container, "restartPolicyRules"))
+    return found
+
+
+def _drop_switched_off(spec: Json, old: Json | None, behaviours: Behaviours) -> None:
+    """An object that has such a field already comes from a cluster where the gate is on."""
+    if (found := _switched_off(spec, behaviours)) and not (old and _switched_off(old, behaviours)):
+        for holder, field in found:
+            del holder[field]
 
 
 def _generate_selector(job: Json, *, inherit_labels: bool) -> None:

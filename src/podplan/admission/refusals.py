@@ -53,6 +53,12 @@ class Faults(list[Cause]):
         if value is not None and value not in supported:
             self.unsupported(field, value, supported)
 
+    def check_stated_choice(self, field: str, value: str, supported: Sequence[str]) -> None:
+        if value:
+            self.check_choice(field, value, supported)
+        else:
+            self.required(field)
+
     def check_not_negative(self, holder: Json, path: str, *names: str) -> None:
         for name in names:
             if holder.get(name, 0) < 0:

@@ -66,6 +66,7 @@ def _admit_pod(pod: Json, view: ClusterView, old: Json | None, *, from_template:
         tolerations.add_defaults(spec)
         if spec.get("tolerations") != old["spec"].get("tolerations") and view.assumptions.extended_resource_toleration:
             tolerations.add_for_extended_resources(spec)
+        preparation.prepare_pod(pod, old, view)
         validation.validate(pod, old)
         return pod
     limit_ranges = limit_ranger.ranges_for(pod, view)
@@ -77,7 +78,7 @@ def _admit_pod(pod: Json, view: ClusterView, old: Json | None, *, from_template:
         tolerations.add_for_extended_resources(spec)
     if "runtimeClassName" in spec:
         runtime_class.apply(pod, view)
-    preparation.prepare_pod(pod, view)
+    preparation.prepare_pod(pod, None, view)
     # The template of an owner that was inferred from its pods has had its keys merged.
     label_keys.merge(pod, view.behaviours, again=not from_template)
     validation.validate(pod, None)

@@ -21,14 +21,14 @@ _EXPONENT = re.compile(r"[eE][-+]?[0-9]+")
 
 
 @lru_cache(maxsize=4096)
-def _parse(quantity: Quantity) -> tuple[int, str]:
-    """Billionths, rounded away from zero, and the suffix."""
-    text = str(quantity).strip()
+def _parse(quantity: Quantity) -> tuple[int, str, bool]:
+    """Billionths, rounded away from zero; the suffix; and whether kube-apiserver keeps the text as it is."""
+    text = str(quantity).strip(" ")
     parts = _PARTS.fullmatch(text)
     if not text or not parts:
         raise ValueError(f"quantities must match the regular expression '{_PATTERN}'")
     sign, whole, decimals, suffix = parts.groups("")
-    scale, exponent = 1, 9 - len(decimals)
+    scale, exponent, digits = 1, 9 - len(decimals), int(whole + decimals or "0")
     if suffix in _BINARY:
         scale = _BINARY[suffix]
     elif suffix in _DECIMAL:
@@ -37,9 +37,14 @@ def _parse(quantity: Quantity) -> tuple[int, str]:
         exponent += max(-_MAX_EXPONENT, min(int(suffix[1:]), _MAX_EXPONENT))
     else:
         raise ValueError("unable to parse quantity's suffix")
-    digits = int(whole + decimals or "0") * scale
-    size = min(digits * 10**exponent if exponent >= 0 else -(-digits // 10**-exponent), _LARGEST * _NANO)
-    return -size if sign == "-" else size, suffix
+    size = digits * scale * 10**exponent if exponent >= 0 else -(-digits * scale // 10**-exponent)
+    # Go takes these for canonical at a glance, though `1.001` and `+1` are not.
+    if scale > 1:
+        kept = not decimals and digits % 8 > 0 and size < 10**14 * _NANO
+    else:
+        kept = exponent >= 0 == exponent % 3 and digits % 1000 > 0 and 10 ** len(decimals) <= digits < 10**18
+    size = min(size, _LARGEST * _NANO)
+    return -size if sign == "-" else size, suffix, kept
 
 
 def nanos(quantity: Quantity) -> int:
@@ -62,8 +67,8 @@ def spell(size: int, like: Quantity = "") -> str:
         return "0"
     if suffix in _BINARY and size % _NANO == 0 and abs(size) >= 1024 * _NANO:
         units = size // _NANO
-        fitting = [f"{units // scale}{name}" for name, scale in _BINARY.items() if units % scale == 0]
-        return fitting[-1] if fitting else str(units)
+        power = min(((units & -units).bit_length() - 1) // 10, len(_BINARY))  # of 1024, the greatest that divides it
+        return f"{units >> 10 * power}{('', *_BINARY)[power]}"
     name, exponent = next((n, e) for n, e in reversed(_DECIMAL.items()) if size % 10 ** (e + 9) == 0)
     if _EXPONENT.fullmatch(suffix):
         name = f"e{exponent}" if exponent else ""
@@ -72,7 +77,8 @@ def spell(size: int, like: Quantity = "") -> str:
 
 def canonical(quantity: Quantity) -> str:
     """The quantity as kube-apiserver stores it: `0.5` is `500m`, `1024Mi` is `1Gi`."""
-    return spell(nanos(quantity), quantity)
+    size, _, kept = _parse(quantity)
+    return str(quantity).strip(" ") if kept else spell(size, quantity)
 
 
 def readable(resource: str, size: int) -> str:

@@ -49,7 +49,6 @@ _FREELY_NAMED = (
     "Event",
     "IPAddress.networking.k8s.io",
     "PodDisruptionBudget.policy",
-    "CSIDriver.storage.k8s.io",
     "CertificateSigningRequest.certificates.k8s.io",
     *(f"{kind}.rbac.authorization.k8s.io" for kind in ("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")),
 )

@@ -9,6 +9,12 @@ PROTOCOLS = ("SCTP", "TCP", "UDP")
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 _PROBE_NUMBERS = ("initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold")
 _HANDLERS = ("exec", "httpGet", "tcpSocket", "grpc")
+_VARIABLE_SOURCES = {
+    "fieldRef": "fieldPath",
+    "resourceFieldRef": "resource",
+    "configMapKeyRef": "key",
+    "secretKeyRef": "key",
+}
 _ALWAYS_THERE = {"name", "image", "resources", "imagePullPolicy", "terminationMessagePath", "terminationMessagePolicy"}
 
 
@@ -54,7 +60,9 @@ def _check_essentials(container: Json, path: str, faults: Faults) -> None:
 def _check_claims(claims: list[Json], spec: Json, path: str, faults: Faults) -> None:
     declared = {claim["name"] for claim in spec.get("resourceClaims", ())}
     for index, claim in enumerate(claims):
-        if claim["name"] not in declared:
+        if not claim["name"]:
+            faults.required(f"{path}[{index}]")
+        elif claim["name"] not in declared:
             faults.not_found(f"{path}[{index}]", claim["name"])
 
 
@@ -91,6 +99,9 @@ def _check_environment(variables: list[Json], path: str, faults: Faults) -> None
         if "valueFrom" not in variable:
             continue
         here = f"{path}[{index}].valueFrom"
+        for source, field in _VARIABLE_SOURCES.items():
+            if source in variable["valueFrom"] and not variable["valueFrom"][source][field]:
+                faults.required(f"{here}.{source}.{field}")
         if not variable["valueFrom"]:
             sources = "`fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`"
             faults.invalid(here, "", f"must specify one of: {sources}")
@@ -116,13 +127,8 @@ def _check_mounts(mounts: list[Json], volumes: set[str], path: str, faults: Faul
 
 
 def _check_lifetime(container: Json, path: str, faults: Faults, *, is_init: bool) -> None:
-    policy = container.get("restartPolicy")
-    if is_init:
-        faults.check_choice(f"{path}.restartPolicy", policy, ("Always",))
-    elif policy is not None:
-        faults.forbidden(f"{path}.restartPolicy", "may not be set for non-init containers")
     for field in ("lifecycle", *_PROBES):
-        if field in container and is_init and policy != "Always":
+        if field in container and is_init and container.get("restartPolicy") != "Always":
             faults.forbidden(f"{path}.{field}", "may not be set for init containers without restartPolicy=Always")
         elif field in container and field != "lifecycle":
             _check_probe(container[field], f"{path}.{field}", faults)

@@ -31,22 +31,25 @@ def check_job(job: Json, old: Json | None, faults: Faults) -> None:
     _check_job_spec(spec, "spec", faults)
     if "selector" not in spec:
         faults.required("spec.selector")
+    faults_before = len(faults)
     check_selector(spec.get("selector", {}), "spec.selector", faults)
-    if not selects_template(spec):
+    if len(faults) == faults_before and not selects_template(spec):
         faults.invalid("spec.template.metadata.labels", spec["template"]["metadata"].get("labels"), MISMATCH)
+    if not spec["manualSelector"] and "selector" in spec:
+        _check_generated_selector(job, faults)
     if old is not None:
         _check_job_update(spec, old, faults)
-    elif not spec["manualSelector"]:
-        _check_generated_selector(job, faults)
 
 
 def _check_generated_selector(job: Json, faults: Faults) -> None:
     spec, name, uid = job["spec"], job["metadata"].get("name", ""), job["metadata"].get("uid", "")
     own = {"controller-uid": uid, "job-name": name}
     own |= {f"batch.kubernetes.io/{key}": value for key, value in own.items()}
-    labels = spec["template"]["metadata"]["labels"]
+    labels = spec["template"]["metadata"].get("labels", {})
     for key, value in own.items():
-        if labels[key] != value:
+        if key not in labels:
+            faults.required(f"spec.template.metadata.labels[{key}]", f"must be '{value}'")
+        elif labels[key] != value:
             faults.invalid(f"spec.template.metadata.labels[{key}]", labels, f"must be '{value}'")
     if not selects_template({"selector": spec["selector"], "template": {"metadata": {"labels": own}}}):
         faults.invalid("spec.selector", spec["selector"], "`selector` not auto-generated")
@@ -65,6 +68,8 @@ def _check_job_spec(spec: Json, path: str, faults: Faults) -> None:
         for field in ("backoffLimitPerIndex", "maxFailedIndexes"):
             if field in spec:
                 faults.invalid(f"{path}.{field}", spec[field], "requires indexed completion mode")
+    if "maxFailedIndexes" in spec and "backoffLimitPerIndex" not in spec:
+        faults.required(f"{path}.backoffLimitPerIndex", "when maxFailedIndexes is specified")
     replacements = ("Failed",) if "podFailurePolicy" in spec else ("Failed", "TerminatingOrFailed")
     faults.check_choice(f"{path}.podReplacementPolicy", spec.get("podReplacementPolicy"), replacements)
     check_template(spec["template"], f"{path}.template", faults)

@@ -61,7 +61,7 @@ def _check_order(name: str, sizes: dict[str, str], path: str, faults: Faults) ->
     exact = {field: nanos(size) for field, size in sizes.items()}
     for blamed, lesser, greater, words in _ORDER:
         if lesser in exact and greater in exact and exact[lesser] > exact[greater]:
-            shown = sizes["min" if (blamed, lesser) == ("default", "min") else blamed]
+            shown = sizes[{"min": "min", "default": "max"}[lesser] if blamed == "default" else blamed]
             faults.invalid(f"{path}.{blamed}[{name}]", shown, words.format(sizes[lesser], sizes[greater]))
     if ratio := sizes.get("maxLimitRequestRatio"):
         here = f"{path}.maxLimitRequestRatio[{name}]"
@@ -100,7 +100,8 @@ def _check_scopes(spec: Json, scopes: list[str], path: str, faults: Faults) -> N
     standard = set(filter(_is_standard, spec.get("hard", ())))
     for scope in scopes:
         if scope not in _SCOPED:
-            faults.invalid(path, scopes, "unsupported scope")
+            field, value = (path, scopes) if path == "spec.scopes" else (f"{path}.scopeName", scope)
+            faults.invalid(field, value, "unsupported scope")
         elif not standard.issubset(_SCOPED[scope]):
             faults.invalid(path, scopes, "unsupported scope applied to resource")
     if any(set(pair).issubset(scopes) for pair in _OPPOSITE_SCOPES):

@@ -46,9 +46,9 @@ def check_labels(labels: dict[str, str], path: str, faults: Faults) -> None:
 def _check_owners(owners: list[Json], faults: Faults) -> None:
     path = "metadata.ownerReferences"
     for owner in owners:
-        for field, word in (("apiVersion", "version"), ("kind", "kind"), ("name", "name"), ("uid", "uid")):
+        for field in ("apiVersion", "kind", "name", "uid"):
             if not owner[field]:
-                faults.invalid(f"{path}.{field}", "", f"{word} must not be empty")
+                faults.invalid(f"{path}.{field}", "", "version " * (field == "apiVersion") + "must not be empty")
     controllers = [f"{owner['kind']}/{owner['name']}" for owner in owners if owner.get("controller")]
     for other in controllers[1:]:
         found = f'Found "true" in references for {controllers[0]} and {other}'

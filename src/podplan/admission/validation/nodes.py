@@ -15,10 +15,7 @@ def check_node(node: Json, old: Json | None, faults: Faults) -> None:
         faults.invalid(f"{here}.key", key, *names.qualified_name(key))
         if complaints := names.label_value(value):
             faults.invalid(f"{here}.value", value, ";".join(complaints))
-        if effect:
-            faults.check_choice(f"{here}.effect", effect, EFFECTS)
-        else:
-            faults.required(f"{here}.effect")
+        faults.check_stated_choice(f"{here}.effect", effect, EFFECTS)
         if (key, effect) in seen:
             shown = go_struct(taint, key="", value="", effect="", timeAdded=None)
             faults.duplicate(here, shown, "taints must be unique by key and effect pair")

@@ -26,6 +26,9 @@ _VOLUME_IDENTITIES = {
     "configMap": "name",
     "secret": "secretName",
     "awsElasticBlockStore": "volumeID",
+    "gcePersistentDisk": "pdName",
+    "iscsi": "iqn",
+    "rbd": "image",
     "csi": "driver",
     "ephemeral": "volumeClaimTemplate",
 }
@@ -49,9 +52,7 @@ def check_pod(pod: Json, old: Json | None, faults: Faults) -> None:
         check_pod_update(spec, old["spec"], faults)
         return
     if "ephemeralContainers" in spec:
-        faults.forbidden(
-            "spec.ephemeralContainers", "cannot be set on create; use the ephemeralcontainers updates instead"
-        )
+        faults.forbidden("spec.ephemeralContainers", "cannot be set on create")
     if "schedulingGates" in spec and "nodeName" in spec:
         faults.forbidden("spec.nodeName", "cannot be set until all schedulingGates have been cleared")
 
@@ -83,6 +84,8 @@ def _check_spec(spec: Json, path: str, faults: Faults) -> None:
         faults.unsupported(f"{path}.restartPolicy", spec["restartPolicy"], _RESTART_POLICIES)
     if spec["dnsPolicy"] not in _DNS_POLICIES:
         faults.unsupported(f"{path}.dnsPolicy", spec["dnsPolicy"], _DNS_POLICIES)
+    elif spec["dnsPolicy"] == "None" and "dnsConfig" not in spec:
+        faults.required(f"{path}.dnsConfig", "must provide `dnsConfig` when `dnsPolicy` is None")
     if "nodeSelector" in spec:
         check_labels(spec["nodeSelector"], f"{path}.nodeSelector", faults)
     if "affinity" in spec:
@@ -100,11 +103,14 @@ def _check_spec(spec: Json, path: str, faults: Faults) -> None:
     if "tolerations" in spec:
         placement.check_tolerations(spec["tolerations"], f"{path}.tolerations", faults)
     if spec.get("preemptionPolicy", "Never") not in PREEMPTION_POLICIES:
-        faults.unsupported(f"{path}.preemptionPolicy", spec["preemptionPolicy"], PREEMPTION_POLICIES)
+        faults.check_stated_choice(f"{path}.preemptionPolicy", spec["preemptionPolicy"], PREEMPTION_POLICIES)
     if "overhead" in spec:
         resources.check_requirements({"limits": spec["overhead"]}, f"{path}.overhead", faults)
     if "os" in spec:
-        faults.check_choice(f"{path}.os", spec["os"]["name"], ("linux", "windows"))
+        if spec["os"]["name"]:
+            faults.check_choice(f"{path}.os", spec["os"]["name"], ("linux", "windows"))
+        else:
+            faults.required(f"{path}.os.name")
 
 
 def _check_volumes(volumes: list[Json], path: str, faults: Faults) -> set[str]:
@@ -116,7 +122,7 @@ def _check_volumes(volumes: list[Json], path: str, faults: Faults) -> set[str]:
         for other in surplus:
             faults.forbidden(f"{here}.{other}", "may not specify more than 1 volume type")
         if (identity := _VOLUME_IDENTITIES.get(source)) and not volume[source].get(identity):
-            faults.required(f"{here}.{source}.{identity}")
+            faults.required(f"{here}.{source.replace('gceP', 'p')}.{identity}")  # its name in Go's messages
         elif source == "ephemeral":
             from podplan.admission.validation.storage import check_claim_spec
 
@@ -134,6 +140,8 @@ def _check_volumes(volumes: list[Json], path: str, faults: Faults) -> set[str]:
 
 
 def _check_host_network(spec: Json, path: str, faults: Faults) -> None:
+    if spec.get("hostUsers") is False:
+        faults.forbidden(f"{path}.hostNetwork", "when `hostUsers` is false")
     for index, container in enumerate(spec.get("containers", ())):
         for position, port in enumerate(container.get("ports", ())):
             if port.get("hostPort", port["containerPort"]) != port["containerPort"]:

@@ -4,6 +4,7 @@ from podplan.admission.refusals import Faults, go_struct
 from podplan.admission.validation import names
 from podplan.admission.validation.metadata import check_labels, check_selector
 from podplan.admission.validation.placement import check_tolerations
+from podplan.admission.validation.pod_updates import without
 from podplan.admission.validation.pods import PREEMPTION_POLICIES
 from podplan.admission.validation.resources import check_requirements
 from podplan.admission.validation.workloads import check_count
@@ -35,7 +36,7 @@ def check_priority_class(priority_class: Json, old: Json | None, faults: Faults)
         faults.forbidden("metadata.name", f"{reserved}{name} is not a known system priority class")
     elif value != SYSTEM_PRIORITIES[name]:
         faults.forbidden("metadata.name", f"{reserved}value of {name} PriorityClass must be {SYSTEM_PRIORITIES[name]}")
-    faults.check_choice("preemptionPolicy", priority_class["preemptionPolicy"], PREEMPTION_POLICIES)
+    faults.check_stated_choice("preemptionPolicy", priority_class["preemptionPolicy"], PREEMPTION_POLICIES)
     if old:
         if value != old["value"]:
             faults.forbidden("value", "may not be changed in an update.")
@@ -47,7 +48,13 @@ def check_runtime_class(runtime: Json, old: Json | None, faults: Faults) -> None
     check_requirements({"limits": runtime.get("overhead", {}).get("podFixed", {})}, "overhead", faults)
     scheduling = runtime.get("scheduling", {})
     check_labels(scheduling.get("nodeSelector", {}), "scheduling.nodeSelector", faults)
-    check_tolerations(scheduling.get("tolerations", []), "scheduling.tolerations", faults)
+    tolerations = scheduling.get("tolerations", [])
+    check_tolerations(tolerations, "scheduling.tolerations.tolerations", faults)  # kube-apiserver does say it twice
+    timeless = [without(toleration, "tolerationSeconds") for toleration in tolerations]
+    for index, toleration in enumerate(tolerations):
+        if timeless[index] in timeless[:index]:
+            shown = go_struct(toleration, key="", operator="", value="", effect="", tolerationSeconds=None)
+            faults.duplicate(f"scheduling.tolerations[{index}]", shown)
     if old:
         faults.check_unchanged(runtime, old, "", "handler")
 

@@ -32,6 +32,18 @@ def check_service(service: Json, old: Json | None, faults: Faults) -> None:
         faults.invalid(f"{here}.targetPort", port["targetPort"], *names.port(port["targetPort"]))
         if "nodePort" in port and spec["type"] == "ClusterIP":
             faults.forbidden(f"{here}.nodePort", "may not be used when `type` is 'ClusterIP'")
+    addresses = [(port["protocol"], port["port"]) for port in ports]
+    for index, (protocol, number) in enumerate(addresses):
+        if addresses.index((protocol, number)) < index:
+            shown = {
+                "Name": "",
+                "Protocol": protocol,
+                "AppProtocol": None,
+                "Port": number,
+                "TargetPort": 0,
+                "NodePort": 0,
+            }
+            faults.duplicate(f"spec.ports[{index}]", shown)
     check_labels(spec.get("selector", {}), "spec.selector", faults)
     faults.check_choice("spec.sessionAffinity", spec["sessionAffinity"], ("ClientIP", "None"))
     faults.check_choice("spec.type", spec["type"], _TYPES)

@@ -91,8 +91,10 @@ def check_volume(volume: Json, old: Json | None, faults: Faults) -> None:
     if old:
         if sources != without(old["spec"], *_NOT_SOURCES):
             faults.forbidden("spec.persistentvolumesource", "spec.persistentvolumesource is immutable after creation")
-        fixed = ("volumeMode", "nodeAffinity") if "nodeAffinity" in old["spec"] else ("volumeMode",)
-        faults.check_unchanged(spec, old["spec"], "", *fixed)
+        faults.check_unchanged(spec, old["spec"], "", "volumeMode")
+        if old["spec"].get("nodeAffinity") not in (None, spec.get("nodeAffinity")):
+            rule = "field is immutable, except for updating from beta label to GA"
+            faults.invalid("nodeAffinity", spec.get("nodeAffinity"), rule)
 
 
 def _check_sources(sources: Json, faults: Faults) -> None:
@@ -109,7 +111,7 @@ def _check_sources(sources: Json, faults: Faults) -> None:
 
 def check_storage_class(storage_class: Json, old: Json | None, faults: Faults) -> None:
     if provisioner := storage_class["provisioner"]:
-        faults.invalid("provisioner", provisioner, *names.qualified_name(provisioner.lower()))
+        faults.invalid("provisioner", provisioner.lower(), *names.qualified_name(provisioner.lower()))
     else:
         faults.required("provisioner")
     faults.check_choice("reclaimPolicy", storage_class["reclaimPolicy"] or None, ("Delete", "Retain"))
@@ -126,6 +128,8 @@ def check_storage_class(storage_class: Json, old: Json | None, faults: Faults) -
 
 
 def _check_topology(expressions: list[Json], path: str, faults: Faults) -> None:
+    if not expressions:
+        faults.duplicate(path, "")  # as kube-apiserver reports an empty term
     keys = [expression["key"] for expression in expressions]
     for index, expression in enumerate(expressions):
         here, key, values = f"{path}[{index}]", expression["key"], expression.get("values", [])
@@ -146,6 +150,8 @@ def check_csi_node(csi_node: Json, _: Json | None, faults: Faults) -> None:
         for field in ("name", "nodeID"):
             if not driver[field]:
                 faults.required(f"{here}.{field}")
+        for key in driver.get("topologyKeys", ()):
+            faults.invalid(here, key, *names.qualified_name(key))
         faults.check_not_negative(driver.get("allocatable", {}), f"{here}.allocatable", "count")
         if driver["name"] in seen:
             faults.duplicate(f"{here}.name", driver["name"])

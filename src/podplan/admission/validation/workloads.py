@@ -45,13 +45,14 @@ def _check_selection(spec: Json, old: Json | None, noun: str, faults: Faults) ->
     faults_before = len(faults)
     check_selector(spec.get("selector", {}), "spec.selector", faults)
     if len(faults) > faults_before:
-        faults.invalid("spec.selector", spec["selector"], "invalid label selector")
-    elif "selector" not in spec and noun != "daemonset":
-        faults.required("spec.selector")
-    elif spec.get("selector") == {}:
-        faults.invalid("spec.selector", {}, f"empty selector is invalid for {noun}")
-    if not selects_template(spec):
+        if noun == "deployment":
+            faults.invalid("spec.selector", spec["selector"], "invalid label selector")
+    elif not selects_template(spec):
+        if "selector" not in spec and noun != "daemonset":
+            faults.required("spec.selector")
         faults.invalid("spec.template.metadata.labels", spec["template"]["metadata"].get("labels"), MISMATCH)
+    elif not spec["selector"]:
+        faults.invalid("spec.selector", {}, f"empty selector is invalid for {noun}")
     if old and noun != "statefulset":
         faults.check_unchanged(spec, old["spec"], "spec", "selector")
 
