@@ -5,7 +5,8 @@ crashes on very deep nesting. So it gets only pieces that are as plain as kubect
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,7 +14,7 @@ import yaml_rs
 
 from podplan.intake import objects
 from podplan.intake.objects import NO_HEAD, Head
-from podplan.intake.places import Place
+from podplan.intake.places import Outline, Place, Step
 from podplan.intake.sources import Content
 from podplan.intake.unpacking import count_lines
 from podplan.intake.yaml_reader import Lines, Reader
@@ -22,16 +23,23 @@ from podplan.model.warnings import Warnings
 
 _ITEMS = re.compile(rb"(?m)^items: *\r?\n(?=( *)- )")
 _MARKER = re.compile(rb"\n---(?=\s)")
-_ODD_VALUE = re.compile(
-    rb"""[:-]\s++(?:
-        [&*!?] | -\ +- | [\[{](?![\]}]\r?\n)                          # anchors, tags, flow style
-        | (?: [yYnN] | [yY][eE][sS] | [nN][oO] | [oO][nN] | [oO][fF][fF]
-            | (?!(?:0|-?[1-9][0-9]{0,17})\r?\n)                       # a number, unless a plain integer
-              (?:[-+]?\.(?i:inf|nan) | [-+]?0[xXoObB]\w+ | [-+.0-9][0-9_]*+\.?[0-9_]*+(?:[eE][-+]?[0-9_]+)?)
-          ) [ \t]*(?:[ \t]\#|\r?\n)
-    )""",
-    re.VERBOSE,
+_BOOLEAN = rb"[yYnN]|[yY][eE][sS]|[nN][oO]|[oO][nN]|[oO][fF][fF]"
+_ODD_KEY = re.compile(rb"\n[ -]*+(?:%s) *:" % _BOOLEAN)
+_NUMBER = b"|".join(
+    (
+        rb"[-+]?\.(?i:inf|nan)",
+        rb"[-+]?0[xXoObB]\w+",
+        rb"(?=[-+.0-9])[-+]*+[0-9]*+\.?[0-9]*+(?:[eE][-+]?[0-9]+)?",
+        rb"(?:[-+.0-9][-+.0-9a-fA-FxXoO]*+)?_\S*",  # yaml-rs drops underscores even at the start
+    )
 )
+_PLAIN_INTEGER = rb"(?:0|-?[1-9][0-9]{0,17})\r?\n"
+_ANCHOR_TAG_OR_FLOW = rb"[&*!?]|[\[{](?![\]}]\r?\n)"
+_ODD_VALUE = re.compile(
+    rb"[:-]\s++(?:%s|(?:%s|(?!%s)(?:%s))[ \t]*(?:[ \t]#|\r?\n))"
+    % (_ANCHOR_TAG_OR_FLOW, _BOOLEAN, _PLAIN_INTEGER, _NUMBER)
+)
+_UNICODE_BREAK = re.compile("\x85|\u2028|\u2029".encode())
 _INDICATORS_AS_SPACES = bytes.maketrans(b"\t-?:", b"    ")
 _DEEP_INDENT = b" " * (MAX_DEPTH - 10)
 
@@ -41,6 +49,26 @@ class Piece(NamedTuple):
     place: Place
     implied: Head
     size: int
+
+
+class _LinesOnDemand:
+    """yaml-rs knows no lines, so an error has the piece read again by the reader that does."""
+
+    def __init__(self, text: bytes, file: str, line: int) -> None:
+        self._text, self._file, self._first_line = text, file, line
+
+    @cached_property
+    def _lines(self) -> Lines:
+        documents = Reader(self._file, Warnings()).documents(self._text, self._first_line)
+        return next((lines for _, lines in documents), Lines(self._first_line, {}))
+
+    @property
+    def line(self) -> int:
+        return self._lines.line
+
+    @property
+    def parts(self) -> Mapping[Step, Outline]:
+        return self._lines.parts
 
 
 def pieces_of(content: Content, warnings: Warnings) -> Iterator[Piece]:
@@ -79,8 +107,8 @@ def _list_pieces(
     while at < items_end:
         following = separator.search(data, at, items_end)
         text = data[at : following.start() + 1 if following else items_end]
-        for value, lines in _read(text, reader, line):
-            yield Piece(value, Place(content.name, lines), implied, len(text))
+        for value, outline in _read(text, reader, line):
+            yield Piece(value, Place(content.name, outline), implied, len(text))
         at, line = at + len(text), line + text.count(b"\n")
 
 
@@ -93,7 +121,7 @@ def _item_head(envelope: list[tuple[Any, Lines]], file: str) -> Head | None:
     return None
 
 
-def _read(text: bytes, reader: Reader, line: int) -> list[tuple[Any, Lines]]:
+def _read(text: bytes, reader: Reader, line: int) -> list[tuple[Any, Outline]]:
     if _is_plain(text):
         try:
             value = yaml_rs.loads(text.decode(), parse_datetime=False)
@@ -102,7 +130,7 @@ def _read(text: bytes, reader: Reader, line: int) -> list[tuple[Any, Lines]]:
         except (ValueError, TypeError):
             pass
         else:
-            return [(value, Lines(line + text.startswith(b"---"), {}))] if value else []
+            return [(value, _LinesOnDemand(text, reader.file, line))] if value else []
     return list(reader.documents(text, line))
 
 
@@ -110,6 +138,8 @@ def _is_plain(text: bytes) -> bool:
     return (
         text.endswith(b"\n")
         and b"<<" not in text
+        and (text.isascii() or not _UNICODE_BREAK.search(text))
         and not _ODD_VALUE.search(text)
+        and not _ODD_KEY.search(text)
         and _DEEP_INDENT not in text.translate(_INDICATORS_AS_SPACES)
     )

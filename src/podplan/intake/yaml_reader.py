@@ -42,7 +42,7 @@ class Reader:
     """Reads one file, whole or piece by piece."""
 
     def __init__(self, file: str, warnings: Warnings) -> None:
-        self._file = file
+        self.file = file
         self._warnings = warnings
         self._anchors: dict[str, _Anchored | None] = {}
         self._aliased_values = self._aliased_bytes = 0
@@ -50,7 +50,7 @@ class Reader:
 
     def documents(self, text: bytes, first_line: int = 1) -> Iterator[tuple[Any, Lines]]:
         """The documents that are not empty."""
-        check_utf8(text, self._file, first_line)
+        check_utf8(text, self.file, first_line)
         self._first_line = first_line
         try:
             self._next = _Parser(text).get_event
@@ -68,7 +68,7 @@ class Reader:
         return self._first_line + int(event.start_mark.line)
 
     def _error(self, cause: str, event: Any) -> InputError:
-        return InputError(cause, Origin(self._file, self._line(event)))
+        return InputError(cause, Origin(self.file, self._line(event)))
 
     def _node(self, event: Any, depth: int) -> tuple[Any, dict[Step, Lines]]:
         kind = type(event)
@@ -106,7 +106,7 @@ class Reader:
             raise self._error(_ODD_SPACE_CAUSE, event)
         if re.search(_ODD_SPACE, text[0] + text[-1]):
             message = "a value starts or ends with a non-breaking or invisible space"
-            self._warnings.add(message, f"{self._file}:{self._line(event)}")
+            self._warnings.add(message, f"{self.file}:{self._line(event)}")
 
     def _list(self, depth: int) -> tuple[Any, dict[Step, Lines]]:
         values: list[Any] = []
@@ -161,10 +161,10 @@ class Reader:
     def _report_repeats(self, repeated: dict[str, int], depth: int) -> None:
         if depth == 1 and "kind" in repeated and "metadata" in repeated:
             cause = "a second object starts here, with no `---` line before it"
-            raise InputError(cause, Origin(self._file, min(repeated.values())))
+            raise InputError(cause, Origin(self.file, min(repeated.values())))
         for key, line in repeated.items():
             self._warnings.add(
-                "a key is written twice, and the last wins, as with kubectl", f"{quoted(key)} at {self._file}:{line}"
+                "a key is written twice, and the last wins, as with kubectl", f"{quoted(key)} at {self.file}:{line}"
             )
 
     def _alias(self, event: Any, depth: int) -> tuple[Any, dict[Step, Lines]]:
@@ -195,12 +195,14 @@ class Reader:
     def _syntax_error(self, error: yaml.YAMLError, text: bytes) -> InputError:
         if isinstance(error, yaml.reader.ReaderError):
             line = self._first_line + text.count(b"\n", 0, error.position)
-            return InputError("this line has a control character, which YAML does not allow", Origin(self._file, line))
+            return InputError("this line has a control character, which YAML does not allow", Origin(self.file, line))
         assert isinstance(error, yaml.MarkedYAMLError)
         assert error.problem_mark
         index, problem, lines = error.problem_mark.line, error.problem or "", text.splitlines()
         start = error.context_mark.line if error.context_mark else index
-        if "quoted scalar" in (error.context or "") and problem.startswith("found unexpected"):
+        if "nesting depth" in problem:  # libyaml's own limit, which it meets as it looks ahead
+            cause = json_reader.TOO_DEEP
+        elif "quoted scalar" in (error.context or "") and problem.startswith("found unexpected"):
             index, cause = start, "the quote that opens here is never closed; is the file truncated?"
         elif "simple key" in (error.context or ""):
             index, cause = start, "this line has no `: ` after its key" + _if_last(start, lines)
@@ -214,7 +216,7 @@ class Reader:
             if re.search(_ODD_SPACE, written):
                 index, cause = near, _ODD_SPACE_CAUSE
                 break
-        return InputError(cause, Origin(self._file, self._first_line + min(index, max(len(lines) - 1, 0))))
+        return InputError(cause, Origin(self.file, self._first_line + min(index, max(len(lines) - 1, 0))))
 
 
 def _if_last(index: int, lines: list[bytes]) -> str:
