@@ -110,7 +110,7 @@ class _Reading:
             check_utf8(content.data, content.name)
         try:
             values = _top_values(content)
-        except (ValueError, RecursionError) as error:
+        except json_reader.FAULTS as error:
             return self._add_values(objects.values_in_broken_json(error, content, self._warnings))
         content.release()
         file = json_reader.place_of(content)
@@ -140,14 +140,14 @@ class _Reading:
                 if obj.metadata.name:
                     self.objects.append(obj)
                     return
-        except (ValueError, RecursionError):
+        except json_reader.FAULTS:
             pass
         place = file.inside(*path)
         try:
             value = json_reader.decode(raw, Origin(file.file))
         except InputError as error:
             raise InputError(error.cause, place.origin) from None
-        except ValueError:
+        except json_reader.FAULTS:
             raise InputError("this object has a number out of range, or text that is not UTF-8", place.origin) from None
         if value is not None:
             self._add_value(value, place, implied)

@@ -19,6 +19,8 @@ from podplan.model.errors import InputError
 from podplan.model.limits import MAX_DEPTH
 
 TOO_DEEP = f"this is nested more than {MAX_DEPTH} levels deep, the most that podplan reads"
+FAULTS = (msgspec.DecodeError, ValueError, RecursionError)
+"""What decoding may raise. In msgspec 0.19 a DecodeError is no ValueError."""
 
 _START = re.compile(rb"\s*[{\[]")
 _BEFORE_ITEM = re.compile(rb"\s*,?\s*")
@@ -145,6 +147,6 @@ class _Value:
                 return self._file.items(msgspec.json.decode(self._span, type=list[Raw]), self._start + 1)
             if opening == b"{":
                 return self._file.fields(msgspec.json.decode(self._span, type=dict[str, Raw]), self._start + 1)
-        except (ValueError, RecursionError):
+        except FAULTS:
             pass
         return {}

@@ -52,7 +52,7 @@ def values_in(content: Content, warnings: Warnings) -> Iterable[Found]:
     try:
         place = json_reader.place_of(content)
         return [(value, place.inside(index)) for index, value in enumerate(json_reader.decode_all(content))]
-    except (ValueError, RecursionError) as error:
+    except json_reader.FAULTS as error:
         return values_in_broken_json(error, content, warnings)
 
 
