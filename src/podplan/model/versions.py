@@ -48,6 +48,7 @@ class Behaviours(Struct, frozen=True, kw_only=True):
     volume_affinity_reason_reworded: bool
     victims_sorted_after_reprieve: bool
     volume_attachments_counted: bool
+    unnamed_nodes_reported: bool
     node_grace_seconds: int
     topology_labels_copied_to_pods: bool
     unknown_fields_only_warn: bool
@@ -72,6 +73,7 @@ def behaviours_of(version: Version) -> Behaviours:
         volume_affinity_reason_reworded=minor >= 33,
         victims_sorted_after_reprieve=minor >= 32,
         volume_attachments_counted=minor >= 32,
+        unnamed_nodes_reported=minor >= 32,
         node_grace_seconds=50 if minor >= 32 else 40,
         topology_labels_copied_to_pods=minor >= 35,
         unknown_fields_only_warn=minor >= 35,

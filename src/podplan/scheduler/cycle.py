@@ -7,7 +7,7 @@ import numpy as np
 
 from podplan.scheduler.arrays import Ints, Mask, highest
 from podplan.scheduler.profiles import FILTERS, GIVE_EVERY_REASON, SCORERS, Profile
-from podplan.scheduler.rules import Feasible, Rule, Stage, Subject
+from podplan.scheduler.rules import Feasible, Rule, Stage, Subject, unsatisfied
 from podplan.scheduler.scopes import EVERY_NODE, Scope, Trial
 from podplan.scheduler.shapes import Shape
 
@@ -85,6 +85,7 @@ class Reported:
         self.reasons: Counter[str] = Counter()
         self.refused = np.zeros(size, np.bool_)
         self.hopeless = np.zeros(size, np.bool_)
+        self.plugins: list[tuple[str, Ints]] = []
 
     def add(self, refusals: Iterable[tuple[Rule, Mask]], scope: Scope) -> None:
         """Nodes already reported keep their reasons."""
@@ -103,17 +104,29 @@ class Reported:
             elif len(fresh):
                 self.reasons[rule.reason] += len(fresh)
             self.refused[fresh] = True
+            self.plugins.append((plugin, fresh))
             if rule.fixed is not None or rule.hopeless:
                 self.hopeless[fresh] |= rule.hopeless()[fresh] if rule.hopeless else True
 
 
-def report(plan: Plan, nominees: Nominees) -> Reported:
-    reported = Reported(plan.subject.facts.size)
+def report(plan: Plan, nominees: Nominees, nominated: str) -> Reported:
+    """The pod's own nominated node is filtered first, even if its affinity names only others."""
+    facts = plan.subject.facts
+    reported, first = Reported(facts.size), facts.named([nominated])
+    narrowing = {rule.plugin: rule.fixed for rule in plan.rules if rule.stage is Stage.NARROWING}
+    for mask in narrowing.values():
+        assert mask is not None
+        reported.refused |= mask & ~first
+    reported.hopeless |= reported.refused
+    left_out = int(reported.refused.sum())
     for scope in (with_nominees(nominees), EVERY_NODE) if nominees else (EVERY_NODE,):
-        reported.add(plan.refusals(scope), scope)
+        reported.add(((rule, mask) for rule, mask in plan.refusals(scope) if rule.stage is not Stage.NARROWING), scope)
+    if left_out and plan.subject.behaviours.unnamed_nodes_reported:
+        blamed = {*narrowing, *(plugin for plugin, rows in reported.plugins if first[rows].any())}
+        reported.reasons[unsatisfied(blamed)] = left_out
     return reported
 
 
 def unavailable(nodes: int, reasons: Mapping[str, int]) -> str:
     items = sorted(f"{count} {reason}" for reason, count in reasons.items() if count)
-    return f"0/{nodes} nodes are available: {', '.join(items)}."
+    return f"0/{nodes} nodes are available:" + (f" {', '.join(items)}." if items else "")

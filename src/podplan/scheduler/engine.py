@@ -128,7 +128,7 @@ class Scheduler:
         if not size:
             return Failure("no nodes available to schedule pods", [])
         nominees = self.nominees(pod)
-        reported = report(plan, nominees)
+        reported = report(plan, nominees, pod.status.nominated_node)
         if rejection := plan.rejection():
             message = f"0/{size} nodes are available: {rejection.reason}."
             if self.view.behaviours.prefilter_failure_ends_message:

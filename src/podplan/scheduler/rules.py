@@ -1,6 +1,6 @@
 """What a plugin is given and what it gives back. It prepares once for a shape, and then judges nodes."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import IntEnum
 from typing import Any, TypeVar
 
@@ -74,6 +74,11 @@ def rejection(facts: NodeFacts, reason: str, explanation: str, about: Any = None
     return Rule(
         reason=reason, explain=lambda _: explanation, fixed=facts.full(True), about=about, stage=Stage.PREFILTER
     )
+
+
+def unsatisfied(plugins: Iterable[str]) -> str:
+    """The reason given for nodes that were left out before any filter ran."""
+    return f"node(s) didn't satisfy plugin(s) [{' '.join(sorted(plugins))}]"
 
 
 class Feasible:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from podplan.model.base import Labels
-from podplan.model.pods import Pod
+from podplan.model.pods import Pod, Resized
 from podplan.model.podspec import Affinity, PodAffinityTerm, PodSpec
 from podplan.model.quantities import Amounts
 from podplan.model.requests import ASSUMED_REQUESTS, requests_of
@@ -80,14 +80,15 @@ def capped(amounts: Amounts) -> Amounts:
     return {resource: min(size, LARGEST_AMOUNT) for resource, size in amounts.items() if size > 0}
 
 
-def _scored(pod: Pod, requests: Amounts, behaviours: Behaviours) -> Amounts:
-    spec = pod.spec
+def _scored(spec: PodSpec, resized: Resized, requests: Amounts, behaviours: Behaviours) -> Amounts:
     assumed = ASSUMED_REQUESTS
     if behaviours.pod_level_resources and spec.resources and spec.resources.requests:
         assumed = {resource: size for resource, size in assumed.items() if resource not in requests}
-    elif all(assumed.keys() <= c.resources.requests.keys() for c in spec.containers + spec.init_containers):
+    elif not resized and all(
+        assumed.keys() <= c.resources.requests.keys() for c in spec.containers + spec.init_containers
+    ):
         return requests
-    return requests_of(spec, pod_level=behaviours.pod_level_resources, resized=pod.status.resized, assumed=assumed)
+    return requests_of(spec, pod_level=behaviours.pod_level_resources, resized=resized, assumed=assumed)
 
 
 class Shape:
@@ -110,7 +111,7 @@ class Shape:
         self.terms = {} if spec.affinity == _NO_AFFINITY else _terms(spec.affinity, self.namespace)
         resized = pod.status.resized if behaviours.in_place_resize else ()
         requests = requests_of(spec, pod_level=behaviours.pod_level_resources, resized=resized)
-        scored = _scored(pod, requests, behaviours)
+        scored = _scored(spec, resized, requests, behaviours)
         self.requests = capped(requests)
         self.usage = self.requests | {"pods": 1}
         for resource, name in SCORED.items():

@@ -1,6 +1,6 @@
 """InterPodAffinity: draws pods to, or keeps them from, the domains of other pods. Both sides' terms count."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -138,10 +138,10 @@ def _anti_affinity_rule(subject: Subject, term: Term) -> Rule:
     )
 
 
-def _repelled_rule(subject: Subject, key: str, holders: Tally) -> Rule:
+def _repelled_rule(subject: Subject, key: str, holders: Tally, runs: Callable[[], bool]) -> Rule:
     return Rule(
         reason="node(s) didn't satisfy existing pods anti-affinity rules",
-        test=lambda scope: _occupied(holders, scope),
+        test=lambda scope: None if scope.hypothetical and not runs() else _occupied(holders, scope),
         explain=lambda row: (
             f"repelled by the anti-affinity of {some(holders.culprits(row))} {_place(subject, key, row)}"
         ),
@@ -156,8 +156,14 @@ def rules(subject: Subject) -> Iterator[Rule]:
     for term in terms:
         if term.role is Role.REPELS:
             yield _anti_affinity_rule(subject, term)
-    for key, holders in _held(subject, Role.REPELS).items():
-        yield _repelled_rule(subject, key, holders)
+    held = _held(subject, Role.REPELS)
+
+    def runs() -> bool:
+        """kube-scheduler skips a filter that has nothing to do, and decides that before it looks at nominees."""
+        return any(term.role is not Role.PREFERS for term in terms) or any(map(Tally.pods, held.values()))
+
+    for key, holders in held.items():
+        yield _repelled_rule(subject, key, holders, runs)
 
 
 def scorer(subject: Subject) -> Scorer | None:

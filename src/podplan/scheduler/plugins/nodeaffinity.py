@@ -9,7 +9,7 @@ from podplan.model.podspec import PodSpec, PreferredNodeTerm
 from podplan.model.selectors import NodeSelector, NodeSelectorTerm, Requirement, Selector, equal_to
 from podplan.scheduler.arrays import Ints, Mask, highest
 from podplan.scheduler.facts import Aspect, NodeFacts, derived, matching_any, matching_term, selected
-from podplan.scheduler.rules import Feasible, Rule, Scorer, Stage, Subject, rejection, some
+from podplan.scheduler.rules import Feasible, Rule, Scorer, Stage, Subject, rejection, some, unsatisfied
 
 NAME = "NodeAffinity"
 
@@ -47,7 +47,7 @@ def rules(subject: Subject) -> Iterator[Rule]:
         yield rejection(facts, "pod affinity terms conflict", "each node affinity term asks for two node names at once")
     elif names:
         only = f"the pod is meant for {some(sorted(names))} alone"
-        reason = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
+        reason = unsatisfied([NAME])
         yield Rule(reason=reason, fixed=~facts.named(names), explain=lambda _: only, stage=Stage.NARROWING)
     if added := subject.args(NAME).added_affinity.required:
         yield Rule(
