@@ -82,12 +82,12 @@ def _fields_below(type_name: str) -> Iterator[tuple[str, str]]:
 
 
 def _nearest_field(misfit: Misfit) -> str | None:
-    """A field of a like name, or one of this very name a few levels further in."""
+    """A field of this very name a few levels further in, or else one of a like name here."""
     key = str(misfit.key)
     known = {name.lower(): name for name in schema.definition(misfit.owner).fields}
-    if close := difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.8):
-        return known[close[0]]
-    return next((path for name, path in _fields_below(misfit.owner) if name == key), None)
+    deeper = (path for name, path in _fields_below(misfit.owner) if name == key)
+    alike = (known[name] for name in difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.8))
+    return next(deeper, None) or next(alike, None)
 
 
 def unknown_field(misfit: Misfit, path: str) -> str:

@@ -28,8 +28,9 @@ def _patch(live: Json, last: Json, wanted: Json, shape: Shape) -> Json:
             patch |= _list_patch(key, present, applied or [], value, field)
         elif value != present or type(value) is not type(present):
             patch[key] = value
-    if "retainKeys" in shape.strategies and (patch or live.keys() - wanted.keys()):
-        patch[RETAIN_KEYS] = [key for key, value in wanted.items() if value is not None]
+    stated = [key for key, value in wanted.items() if value is not None]
+    if "retainKeys" in shape.strategies and stated and (patch or live.keys() - wanted.keys()):
+        patch[RETAIN_KEYS] = stated
     return patch
 
 

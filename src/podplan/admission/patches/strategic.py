@@ -147,5 +147,9 @@ def _steer_list(result: Json, original: Json, patch: Json, directive: str, liste
     if wanted and not all(identity(change, shape) in remaining for change in _plain(changes)):
         order = f"The order in patch list:\n{_in_go(changes)}\n doesn't match setElementOrder list:\n{_in_go(listed)}\n"
         raise _failure(order)
-    former = original[name] if isinstance(original.get(name), list) else []
-    result[name] = _ordered(items, wanted, [identity(item, shape) for item in former], shape)
+    former = [identity(item, shape) for item in (original[name] if isinstance(original.get(name), list) else [])]
+    # Go deletes in place, so as many new items as were deleted count as having been at the list's end.
+    deleted = [identity(c, shape) for c in changes if isinstance(c, dict) and c.get(DIRECTIVE) == "delete"]
+    kept = [key for key in former if key not in deleted]
+    added = [key for change in _plain(changes) if (key := identity(change, shape)) not in kept]
+    result[name] = _ordered(items, wanted, (kept + added)[: len(former)], shape)

@@ -50,7 +50,7 @@ def _check_owners(owners: list[Json], faults: Faults) -> None:
             if not owner[field]:
                 faults.invalid(f"{path}.{field}", "", "version " * (field == "apiVersion") + "must not be empty")
     controllers = [f"{owner['kind']}/{owner['name']}" for owner in owners if owner.get("controller")]
-    for other in controllers[1:]:
+    for other in list(dict.fromkeys(controllers))[1:]:
         found = f'Found "true" in references for {controllers[0]} and {other}'
         faults.invalid(path, owners, f"Only one reference can have Controller set to true. {found}")
 
