@@ -49,6 +49,7 @@ class Behaviours(Struct, frozen=True, kw_only=True):
     victims_sorted_after_reprieve: bool
     volume_attachments_counted: bool
     unnamed_nodes_reported: bool
+    placed_sidecars_scored: bool
     node_grace_seconds: int
     topology_labels_copied_to_pods: bool
     unknown_fields_only_warn: bool
@@ -74,6 +75,7 @@ def behaviours_of(version: Version) -> Behaviours:
         victims_sorted_after_reprieve=minor >= 32,
         volume_attachments_counted=minor >= 32,
         unnamed_nodes_reported=minor >= 32,
+        placed_sidecars_scored=minor >= 32,
         node_grace_seconds=50 if minor >= 32 else 40,
         topology_labels_copied_to_pods=minor >= 35,
         unknown_fields_only_warn=minor >= 35,

@@ -9,7 +9,7 @@ from msgspec import Struct
 from podplan.model.base import Labels
 from podplan.model.pods import Pod, Resized
 from podplan.model.podspec import Affinity, PodAffinityTerm, PodSpec
-from podplan.model.quantities import Amounts
+from podplan.model.quantities import Amounts, amounts
 from podplan.model.requests import ASSUMED_REQUESTS, requests_of
 from podplan.model.selectors import Selector, requirements_of, selects
 from podplan.model.versions import Behaviours
@@ -80,7 +80,19 @@ def capped(amounts: Amounts) -> Amounts:
     return {resource: min(size, LARGEST_AMOUNT) for resource, size in amounts.items() if size > 0}
 
 
+def _scored_at_start(spec: PodSpec) -> Amounts:
+    """As if sidecars ended with the last init container. Each step gets the assumed requests once."""
+    steps = [requests_of(PodSpec(containers=spec.containers), assumed=ASSUMED_REQUESTS)]
+    for number, container in enumerate(spec.init_containers):
+        earlier = PodSpec(init_containers=spec.init_containers[:number]).sidecars
+        steps.append(ASSUMED_REQUESTS | requests_of(PodSpec(containers=(*earlier, container))))
+    overhead = amounts(spec.overhead)
+    return {resource: max(step.get(resource, 0) for step in steps) + overhead.get(resource, 0) for resource in SCORED}
+
+
 def _scored(spec: PodSpec, resized: Resized, requests: Amounts, behaviours: Behaviours) -> Amounts:
+    if not behaviours.placed_sidecars_scored and spec.sidecars:
+        return _scored_at_start(spec)
     assumed = ASSUMED_REQUESTS
     if behaviours.pod_level_resources and spec.resources and spec.resources.requests:
         assumed = {resource: size for resource, size in assumed.items() if resource not in requests}

@@ -137,7 +137,8 @@ def _formula(subject: Subject, strategy: ScoringStrategy, asks: Asks) -> Callabl
 
 
 def _scored_requests(shape: Shape) -> Amounts:
-    if shape.spec.resources:  # this score alone looks past an incoming pod's pod-level requests
+    # This score alone looks past an incoming pod's pod-level requests. Its sidecars count in every version.
+    if shape.spec.resources or shape.spec.init_containers:
         return capped(requests_of(shape.spec, pod_level=False, assumed=ASSUMED_REQUESTS))
     return shape.requests | {resource: shape.usage[name] for resource, name in SCORED.items()}
 
