@@ -97,10 +97,11 @@ class ImageSource(Part, frozen=True, gc=False):
 
 
 class DiskSource(Part, frozen=True):
-    """The fields that identify an inline EBS, GCE, iSCSI or RBD disk."""
+    """The fields that identify an EBS, GCE, Azure, Cinder, iSCSI or RBD disk."""
 
     volume_id: str = field(default="", name="volumeID")
     pd_name: str = ""
+    disk_uri: str = field(default="", name="diskURI")
     iqn: str = ""
     monitors: tuple[str, ...] = ()
     pool: str = "rbd"
@@ -116,6 +117,8 @@ class Volume(Part, frozen=True, gc=False):
     image: ImageSource | None = None
     aws_elastic_block_store: DiskSource | None = None
     gce_persistent_disk: DiskSource | None = None
+    azure_disk: DiskSource | None = None
+    cinder: DiskSource | None = None
     iscsi: DiskSource | None = None
     rbd: DiskSource | None = None
 

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from podplan.model.storage import CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass, VolumeAttachment
+from podplan.model.migration import driver_for, migrated_disk
+from podplan.model.podspec import Volume
+from podplan.model.storage import (
+    CSINode,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+    VolumeAttachment,
+    VolumeSpec,
+)
 from podplan.model.view import ClusterView
 from podplan.scheduler.arrays import Ints, Mask
 from podplan.scheduler.plugins.volumerestrictions import VolumeQuestion
@@ -17,20 +26,29 @@ from podplan.scheduler.tallies import tally
 _UNLIMITED = 2**31
 
 
-class _Claims(VolumeQuestion, frozen=True):
+class _Mounts(VolumeQuestion, frozen=True):
     def weight(self, shape: Shape) -> int:
-        return len(shape.claims)
+        return len(shape.spec.volumes)
+
+
+def _migrated(source: Volume | VolumeSpec) -> Iterator[tuple[str, str]]:
+    if disk := migrated_disk(source):
+        migration, handle = disk
+        yield migration.driver, handle
 
 
 def _volumes(view: ClusterView, shape: Shape) -> Iterator[tuple[str, str]]:
-    """The driver and handle of each claim. An unbound one counts under its class's provisioner."""
+    """The driver and handle of each disk and claim. An unbound claim counts under its class's provisioner."""
+    for inline in shape.spec.volumes:
+        yield from _migrated(inline)
     for name in shape.claims:
         if claim := view.get(PersistentVolumeClaim, shape.namespace, name):
             if volume := view.get(PersistentVolume, "", claim.spec.volume_name):
                 if volume.spec.csi:
                     yield volume.spec.csi.driver, volume.spec.csi.volume_handle
+                yield from _migrated(volume.spec)
             elif storage_class := view.get(StorageClass, "", claim.class_name):
-                yield storage_class.provisioner, f"claim {claim.key}"
+                yield driver_for(storage_class.provisioner), f"claim {claim.key}"
 
 
 def _limits(subject: Subject, driver: str) -> Ints:
@@ -55,7 +73,7 @@ def _attachments(subject: Subject, driver: str) -> dict[int, set[str]]:
 def _rule(subject: Subject, driver: str, wanted: set[str]) -> Rule:
     table = subject.table
     limits, attachments = _limits(subject, driver), _attachments(subject, driver)
-    claims = tally(table, _Claims())
+    mounts = tally(table, _Mounts())
     sure_room = limits - len(wanted)
     sure_room[list(attachments)] -= np.array([len(handles) for handles in attachments.values()], np.int64)
 
@@ -68,8 +86,8 @@ def _rule(subject: Subject, driver: str, wanted: set[str]) -> Rule:
         return len(mounted | attachments.get(row, set())), len(wanted - mounted)
 
     def test(scope: Scope) -> Mask:
-        # Distinct volumes do not add up, so only nodes whose claims could pass the limit are counted one by one.
-        refused = scope.shifted(claims.by_node(), claims.weight) > scope.of(sure_room)
+        # Distinct volumes do not add up, so only nodes whose mounts could pass the limit are counted one by one.
+        refused = scope.shifted(mounts.by_node(), mounts.weight) > scope.of(sure_room)
         for place in refused.nonzero()[0]:
             present, new = counts(scope, int(place))
             refused[place] = new > 0 and present + new > limits[scope.row(int(place))]
@@ -83,7 +101,7 @@ def _rule(subject: Subject, driver: str, wanted: set[str]) -> Rule:
 
 
 def rules(subject: Subject) -> Iterator[Rule]:
-    if subject.shape.claims:
+    if subject.shape.spec.volumes:
         wanted: dict[str, set[str]] = defaultdict(set)
         for driver, handle in _volumes(subject.view, subject.shape):
             wanted[driver].add(handle)

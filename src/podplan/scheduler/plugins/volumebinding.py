@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from podplan.model.migration import migrated_affinity, migrated_disk, migrated_on
 from podplan.model.nodes import ZONE
-from podplan.model.selectors import Requirement, selects
+from podplan.model.selectors import NodeSelector, Requirement, selects
 from podplan.model.storage import (
     SELECTED_NODE,
     CSIDriver,
+    CSINode,
     CSIStorageCapacity,
     PersistentVolume,
     PersistentVolumeClaim,
@@ -16,7 +18,7 @@ from podplan.model.storage import (
 )
 from podplan.model.view import ClusterView
 from podplan.scheduler.arrays import Ints, Mask
-from podplan.scheduler.facts import NodeFacts, matching_any, meeting, selected
+from podplan.scheduler.facts import NodeFacts, meeting, selected
 from podplan.scheduler.plugins.nodeaffinity import explain_terms
 from podplan.scheduler.rules import Rule, Subject, rejection
 
@@ -38,15 +40,23 @@ def suits(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
     )
 
 
-def volumes_for(view: ClusterView, claim: PersistentVolumeClaim) -> list[PersistentVolume]:
-    """The one reserved for the claim, or else all that suit it, smallest first."""
-    suitable = [volume for volume in view.all(PersistentVolume) if suits(volume, claim)]
+def volumes_for(view: ClusterView, claim: PersistentVolumeClaim, *, any_class: bool = True) -> list[PersistentVolume]:
+    """The one reserved for the claim, or else all that suit it, smallest first.
+
+    The volume controller honours a reservation across classes; kube-scheduler looks only in the claim's own.
+    """
+    seen = (volume for volume in view.all(PersistentVolume) if any_class or volume.class_name == claim.class_name)
+    suitable = [volume for volume in seen if suits(volume, claim)]
     return [volume for volume in suitable if volume.spec.claim_ref][:1] or sorted(suitable, key=lambda v: v.size)
 
 
-def _reach(facts: NodeFacts, volume: PersistentVolume) -> Mask:
-    required = volume.spec.node_affinity.required
-    return facts.full(True) if required is None else matching_any(facts, required)
+def _reach(facts: NodeFacts, required: NodeSelector | None) -> Mask:
+    """kube-scheduler shows a volume's terms only the node's labels, so they pass whatever name they ask for."""
+    reached = facts.full(required is None)
+    for term in required.node_selector_terms if required else ():
+        if term.usable:
+            reached |= selected(facts, term.match_expressions)
+    return reached
 
 
 def _affinity_reason(subject: Subject) -> str:
@@ -56,14 +66,26 @@ def _affinity_reason(subject: Subject) -> str:
 
 
 def _bound_rules(subject: Subject, claim: PersistentVolumeClaim) -> Iterator[Rule]:
-    facts, volume = subject.facts, subject.view.get(PersistentVolume, "", claim.spec.volume_name)
+    volume = subject.view.get(PersistentVolume, "", claim.spec.volume_name)
     if volume is None and subject.view.unknown(PersistentVolume):
         yield from _assumed_rules(subject, claim.name)
-    elif volume and (required := volume.spec.node_affinity.required):
+    elif volume:
+        as_written = subject.facts.full(True)
+        if disk := migrated_disk(volume.spec):
+            migrated = subject.facts.named(n.name for n in subject.view.all(CSINode) if migrated_on(n, disk[0]))
+            as_written = ~migrated
+            yield from _reach_rules(subject, claim, migrated_affinity(volume, disk[0]), migrated)
+        yield from _reach_rules(subject, claim, volume.spec.node_affinity.required, as_written)
+
+
+def _reach_rules(
+    subject: Subject, claim: PersistentVolumeClaim, required: NodeSelector | None, judged: Mask
+) -> Iterator[Rule]:
+    if required:
         yield Rule(
             reason=_affinity_reason(subject),
-            fixed=~_reach(facts, volume),
-            explain=lambda row: explain_terms(f"the volume of claim {claim.name}", required, facts.nodes[row]),
+            fixed=judged & ~_reach(subject.facts, required),
+            explain=lambda row: explain_terms(f"the volume of claim {claim.name}", required, subject.facts.nodes[row]),
             about=claim,
         )
 
@@ -84,9 +106,10 @@ def _matches(subject: Subject, claims: list[PersistentVolumeClaim]) -> tuple[lis
     taken: dict[str, Ints] = {}
     for claim in sorted(claims, key=lambda claim: claim.size):
         choice = np.full(subject.facts.size, _NONE, np.int64)
-        for volume in [] if SELECTED_NODE in claim.metadata.annotations else volumes_for(subject.view, claim):
+        pinned = SELECTED_NODE in claim.metadata.annotations
+        for volume in [] if pinned else volumes_for(subject.view, claim, any_class=False):
             number, _ = volumes.setdefault(volume.name, (len(volumes), volume))
-            free = (choice == _NONE) & _reach(subject.facts, volume)
+            free = (choice == _NONE) & _reach(subject.facts, volume.spec.node_affinity.required)
             for earlier in taken.values():
                 free &= earlier != number
             choice[free] = number
