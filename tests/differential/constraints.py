@@ -39,8 +39,8 @@ def _node_term(dice: Dice, nodes: list[str]) -> Obj:
     if dice.chance(0.05):
         return {}
     term = {}
-    if dice.uses("name terms", 0.5):
-        names = dice.some([*nodes, "gone"], dice.pick(1, 1, 2))
+    if dice.uses("name terms", 0.6):
+        names = dice.some([*nodes, "gone"], dice.pick(1, 2))
         term["matchFields"] = [requirement("metadata.name", dice.pick("In", "In", "In", "NotIn"), n) for n in names]
     if not term or dice.chance(0.3):
         term["matchExpressions"] = [_node_requirement(dice) for _ in range(dice.pick(1, 1, 2))]

@@ -9,8 +9,9 @@ from tests.reference.control_plane import CLUSTER_SCOPED, Obj
 T = TypeVar("T")
 
 HOST, ZONE, REGION = "kubernetes.io/hostname", "topology.kubernetes.io/zone", "topology.kubernetes.io/region"
+BETA_ZONE, BETA_REGION = "failure-domain.beta.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/region"
 APPS = ("web", "db", "cache")
-ZONES = ("a", "b", "c")
+ZONES = ("us-east1-a", "us-east1-b", "us-east1-c")  # a regional GCE disk must find a region in them
 NAMESPACES = ("default", "other", "third")
 GPU, HUGE_PAGES = "example.com/gpu", "hugepages-2Mi"
 PAST = "2026-01-01T00:00:00Z"

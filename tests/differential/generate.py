@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tests.differential import constraints, pods
 from tests.differential.dice import (
     APPS,
+    BETA_ZONE,
     GPU,
     HOST,
     HUGE_PAGES,
@@ -20,7 +21,7 @@ from tests.differential.dice import (
     requirement,
 )
 from tests.differential.profiles import configuration
-from tests.differential.storage import add_storage
+from tests.differential.storage import DRIVER_ZONE_KEYS, add_storage
 from tests.reference.control_plane import Obj
 
 UNUSED = "unused"
@@ -42,7 +43,12 @@ THEMES = (
     Theme("nodes", "taints, node affinity, name terms"),
     Theme("resources", "init containers, host ports, overhead, huge pages, resize, pod-level resources", nodes=(2, 5)),
     Theme("spread", "spread, owners, label keys, terminating", pods_per_node=(0, 6)),
-    Theme("bound-volumes", "storage, volume limits, attachments, inline disks, volume zones", 0.25, (2, 4)),
+    Theme(
+        "bound-volumes",
+        "storage, volume limits, attachments, inline disks, in-tree volumes, volume zones",
+        0.25,
+        (2, 4),
+    ),
     Theme("preemption", "priorities, large requests, budgets, terminating", **_CROWDED),
     Theme("profiles", "profiles, owners, gpus, disk space", 0.45),
     Theme("affinity", "pod affinity, namespaces, label keys"),
@@ -61,7 +67,10 @@ RARE_THEMES = {
 
 def generate(seed: int) -> Obj:
     theme = RARE_THEMES.get(seed % 25, THEMES[seed % len(THEMES)])
-    features = {"small nodes": False} | dict.fromkeys(theme.features.split(", "), True)
+    # Nominees and storage would crowd out the rest if they were on as often as other features.
+    common = theme in THEMES
+    features = {"small nodes": False, "nominees": common and seed % 7 == 0, "storage": common and seed % 11 == 0}
+    features |= dict.fromkeys(theme.features.split(", "), True)
     dice = Dice(seed, features, theme.share)
     nodes = [_node(dice, f"node-{i}") for i in range(dice.randint(*theme.nodes))]
     names = [node["metadata"]["name"] for node in nodes]
@@ -81,12 +90,25 @@ def generate(seed: int) -> Obj:
         for node in dice.some(nodes, 2):
             node["status"]["allocatable"][pods.SEAT] = "1"
             running += pods.nominee_and_victim(dice, node["metadata"]["name"])
+    _release_shared_ports(running)
     if dice.uses("profiles"):
         schedulers = ["default-scheduler", "second", "third"]
         objects.append(configuration(dice, schedulers, names))
         for pod in probes:
             pod["spec"]["schedulerName"] = dice.choice(schedulers)
     return {"name": f"{theme.name}-{seed}", "objects": objects + running, "probes": probes}
+
+
+def _release_shared_ports(running: list[Obj]) -> None:
+    """No kubelet runs two pods on one host port, and kube-scheduler would free the port when either of them left."""
+    held = set()
+    for pod in running:
+        for container in pod["spec"].get("initContainers", []) + pod["spec"]["containers"]:
+            for port in container.get("ports", ()) if "nodeName" in pod["spec"] else ():
+                slot = pod["spec"]["nodeName"], port["containerPort"], port.get("protocol"), port.get("hostIP")
+                if slot in held:
+                    del container["ports"]
+                held.add(slot)
 
 
 def _node(dice: Dice, name: str) -> Obj:
@@ -98,6 +120,8 @@ def _node(dice: Dice, name: str) -> Obj:
         "disk": dice.pick("ssd", "ssd", "hdd", "", None),
         "gen": dice.pick("1", "4", "5", "08", "new", None),
     }
+    if dice.uses("storage"):
+        labels |= {key: labels[ZONE] for key in (*DRIVER_ZONE_KEYS, BETA_ZONE) if dice.chance(0.7)}
     allocatable = {
         "cpu": "1930m" if dice.uses("small nodes") else dice.pick("1930m", "3920m", "4", "8"),
         "memory": dice.pick("4Gi", "7291996Ki", "8Gi", "16G"),

@@ -2,10 +2,30 @@
 
 from collections.abc import Iterator
 
-from tests.differential.dice import HOST, PAST, REGION, ZONE, ZONES, Dice, controlled_by, document, present, requirement
+from tests.differential.dice import (
+    BETA_REGION,
+    BETA_ZONE,
+    HOST,
+    PAST,
+    REGION,
+    ZONE,
+    ZONES,
+    Dice,
+    controlled_by,
+    document,
+    present,
+    requirement,
+)
 from tests.reference.control_plane import Obj
 
 PLAIN, METERED, EBS = "plain.example.com", "metered.example.com", "ebs.csi.aws.com"
+DRIVER_ZONE_KEYS = ("topology.ebs.csi.aws.com/zone", "topology.gke.io/zone", "topology.cinder.csi.openstack.org/zone")
+_MIGRATED = {
+    "kubernetes.io/aws-ebs": EBS,
+    "kubernetes.io/gce-pd": "pd.csi.storage.gke.io",
+    "kubernetes.io/azure-disk": "disk.csi.azure.com",
+    "kubernetes.io/cinder": "cinder.csi.openstack.org",
+}
 _PROVISIONERS = {
     "now": PLAIN,
     "late": PLAIN,
@@ -32,33 +52,46 @@ def add_storage(dice: Dice, nodes: list[str], running: list[Obj], probes: list[O
     if dice.uses("attachments"):
         objects += [_attachment(dice, f"attachment-{i}", nodes, bound) for i in range(len(nodes))]
 
+    disks = [_inline_disk(dice) for _ in range(2)]  # few, so that pods meet on them
     for pod in running:
         if dice.chance(0.5):
-            _mount(dice, pod, dice.some(bound + waiting[:1], 2))
+            _mount(dice, pod, dice.some(bound + waiting[:1], 2), disks)
     for pod in probes:
         claims = dice.some(dice.pick(bound, waiting or bound, waiting + bound), dice.pick(1, 1, 2, 3))
-        _mount(dice, pod, claims + dice.some(_ODD_CLAIMS, 2) * dice.chance(0.15))
+        _mount(dice, pod, claims + dice.some(_ODD_CLAIMS, 2) * dice.chance(0.15), disks)
         if dice.uses("ephemeral claims", 0.2):
             objects += _ephemeral(dice, pod, nodes, next(sizes))
     return objects
 
 
-def _mount(dice: Dice, pod: Obj, claims: list[str]) -> None:
+def _mount(dice: Dice, pod: Obj, claims: list[str], disks: list[Obj]) -> None:
     if dice.chance(0.95):
         pod["metadata"]["namespace"] = "default"
     sources = [{"persistentVolumeClaim": {"claimName": name}} for name in claims]
     if dice.uses("inline disks", 0.5):
-        sources = [_inline_disk(dice), *sources[: dice.randint(0, 1)]]
+        ((kind, disk),) = dice.pick(*disks * 2, _inline_disk(dice)).items()
+        sources = [{kind: disk | {"readOnly": dice.chance(0.4)}}, *sources[: dice.randint(0, 1)]]
     pod["spec"]["volumes"] = [{"name": f"volume-{i}", **source} for i, source in enumerate(sources)]
 
 
-def _inline_disk(dice: Dice) -> Obj:
-    name, mode = dice.pick("one", "one", "two"), {"readOnly": dice.chance(0.4)}
+def _in_tree_disk(dice: Dice, name: str) -> Obj:
+    uri = f"/subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/disks/{name}"
     return dice.pick(
-        {"awsElasticBlockStore": {"volumeID": f"vol-{name}", **mode}},
-        {"gcePersistentDisk": {"pdName": name, **mode}},
-        {"iscsi": {"targetPortal": "127.0.0.1:3260", "iqn": f"iqn.2026-01.com.example:{name}", "lun": 0, **mode}},
-        {"rbd": {"monitors": dice.some(["m1", "m2"], 2), "image": name, **dice.pick({}, {"pool": "rbd"}), **mode}},
+        {"awsElasticBlockStore": {"volumeID": f"vol-{name}"}},
+        {"awsElasticBlockStore": {"volumeID": f"aws://a/vol-{name}"}},
+        {"gcePersistentDisk": {"pdName": name}},
+        {"gcePersistentDisk": {"pdName": name}},
+        {"azureDisk": {"diskName": name, "diskURI": uri, "kind": "Managed"}},
+        {"cinder": {"volumeID": name}},
+    )
+
+
+def _inline_disk(dice: Dice) -> Obj:
+    name = dice.pick("one", "one", "two")
+    return dice.pick(
+        *[_in_tree_disk(dice, name)] * 3,
+        {"iscsi": {"targetPortal": "127.0.0.1:3260", "iqn": f"iqn.2026-01.com.example:{name}", "lun": 0}},
+        {"rbd": {"monitors": dice.some(["m1", "m2"], 2), "image": name, **dice.pick({}, {"pool": "rbd"})}},
         {"csi": {"driver": PLAIN}},
     )
 
@@ -84,24 +117,37 @@ def _drivers(dice: Dice, nodes: list[str]) -> Iterator[Obj]:
                 present(
                     name=name, nodeID=node, allocatable=dice.pick(None, *({"count": n} for n in (0, 1, 1, 2, 2, 3)))
                 )
-                for name in dice.some([PLAIN, METERED, EBS], 3, 2)
+                for name in dice.some([PLAIN, METERED, *_MIGRATED.values()], 6, 4)
             ]
-            migrated = {"annotations": {"storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/aws-ebs"}}
+            plugins = ",".join(dice.some(list(_MIGRATED), 4, 3))
+            migrated = {"annotations": {"storage.alpha.kubernetes.io/migrated-plugins": plugins}}
             yield document("CSINode", node, dice.pick({}, migrated, migrated), spec={"drivers": drivers})
+
+
+def _volume_term(dice: Dice, nodes: list[str]) -> Obj:
+    zones = dice.some(ZONES, 2)
+    return dice.pick(
+        *[{"matchExpressions": [requirement(ZONE, "In", *zones)]}] * 3,
+        *[{"matchExpressions": [requirement(HOST, "In", *dice.some(nodes, 3))]}] * 3,
+        {"matchExpressions": [requirement(BETA_ZONE, "In", *zones), requirement(BETA_REGION, "In", "east")]},
+        {"matchFields": [requirement("metadata.name", "In", dice.choice(nodes))]},
+    )
 
 
 def _volume(dice: Dice, name: str, nodes: list[str], size: int, **spec: object) -> Obj:
     source = {"csi": {"driver": dice.pick(PLAIN, PLAIN, METERED, EBS), "volumeHandle": f"vol-{name}"}}
-    if dice.uses("in-tree volumes", 0.4):
-        source = {"awsElasticBlockStore": {"volumeID": f"vol-{name}"}}
+    if dice.uses("in-tree volumes", 0.5):
+        source = _in_tree_disk(dice, name)
+    elif dice.chance(0.15):
+        source = {"local": {"path": "/mnt/disk"}}
     spec = {"capacity": {"storage": f"{size}Mi"}, "accessModes": ["ReadWriteOnce"], **source, **spec}
     labels = dice.pick({}, {"grade": "gold"})
-    if dice.chance(0.45):
-        near = dice.pick(requirement(ZONE, "In", *dice.some(ZONES, 2)), requirement(HOST, "In", *dice.some(nodes, 3)))
-        spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": [near]}]}}
+    if "local" in source or dice.chance(0.4):
+        terms = [_volume_term(dice, nodes) for _ in range(dice.pick(1, 1, 1, 2))]
+        spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": terms}}
     if dice.uses("volume zones", 0.4):
         zones = "__".join(dice.some(ZONES, 2))
-        labels |= dice.pick({ZONE: zones}, {"failure-domain.beta.kubernetes.io/zone": zones}, {REGION: "east"})
+        labels |= dice.pick({ZONE: zones}, {BETA_ZONE: zones}, {REGION: "east"})
     return document("PersistentVolume", name, {"labels": labels}, spec=spec, status={"phase": "Available"})
 
 

@@ -180,6 +180,8 @@ def _verdicts(log: TextIO) -> Iterator[tuple[str, Obj]]:
         elif event == "Plugin scored node for pod":
             score = int(fields["score"])
             scores[pod].setdefault(fields["node"], {}).update({fields["plugin"]: score} if score else {})
+        elif event == "Calculated node's final score for pod":  # the only line, if every plugin skips the pod
+            scores[pod].setdefault(fields["node"], {})
         elif event in ("AssumePodVolumes", "Attempting to bind pod to node"):
             chosen[pod] = fields["node"]
         elif event == "Pod is a potential preemption victim on node":
