@@ -1,1 +1,28 @@
-"""A model of how Kubernetes places pods."""
+"""A model of how Kubernetes places pods. `__all__` is the whole public API; every module is private."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from podplan.analysis.placement import NodeState, PodState
+    from podplan.analysis.why import Explanation
+    from podplan.api import Cluster
+    from podplan.model.errors import InputError, PodplanError
+
+__all__ = ["Cluster", "Explanation", "InputError", "NodeState", "PodState", "PodplanError"]
+
+_HOMES = {
+    "Cluster": "api",
+    "Explanation": "analysis.why",
+    "InputError": "model.errors",
+    "NodeState": "analysis.placement",
+    "PodState": "analysis.placement",
+    "PodplanError": "model.errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that having podplan installed costs other programs nothing."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'podplan' has no attribute {name!r}")
+    return getattr(import_module(f"podplan.{_HOMES[name]}"), name)

@@ -62,6 +62,10 @@ class Condition(Part, frozen=True, gc=False):
     last_heartbeat_time: Time | None = None
 
 
+class Phase(Part, frozen=True):
+    phase: str = ""
+
+
 def find_condition(conditions: tuple[Condition, ...], kind: str) -> Condition | None:
     return next((condition for condition in conditions if condition.type == kind), None)
 

@@ -140,6 +140,9 @@ class Decoder:
     def from_document(self, document: Json) -> Object:
         return self.decode(msgspec.json.encode(document), document["apiVersion"], document["kind"])
 
+    def shared_labels(self, labels: Labels) -> Labels:
+        return self._labels.setdefault(tuple(labels.items()), labels)
+
     def _object(self, document: Raw, typed: type[Object], api_version: str, kind: str) -> Object:
         obj = _typed(document, typed)
         assert isinstance(obj, Object)
@@ -155,7 +158,7 @@ class Decoder:
         pod = _typed(document, _Pod)
         assert isinstance(pod, _Pod)
         metadata, spec, node = pod.metadata, pod.spec, pod.spec.node_name
-        force_setattr(metadata, "labels", self._labels.setdefault(tuple(metadata.labels.items()), metadata.labels))
+        force_setattr(metadata, "labels", self.shared_labels(metadata.labels))
         if not metadata.namespace:
             force_setattr(metadata, "namespace", "default")
         force_setattr(spec, "node_name", "")

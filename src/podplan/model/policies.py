@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from podplan.model.base import Condition, Labels, Object, Part, Time
+from podplan.model.base import Condition, Labels, Object, Part, Phase, Time
 from podplan.model.quantities import Quantity, amounts
 from podplan.model.selectors import LabelSelector, Selector
 from podplan.model.taints import Toleration
@@ -15,6 +15,8 @@ SYSTEM_PRIORITIES = {"system-cluster-critical": 2 * 10**9, "system-node-critical
 class Namespace(Object, frozen=True):
     KIND = "Namespace"
     NAMESPACED = False
+
+    status: Phase = Phase()
 
 
 class PriorityClass(Object, frozen=True):

@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from podplan.model.base import Object, Part
+from podplan.model.base import Object, Part, Phase
 from podplan.model.podspec import DiskSource, Resources
 from podplan.model.quantities import Quantity, amount, amounts
 from podplan.model.selectors import LabelSelector, NodeSelector
@@ -11,10 +11,6 @@ BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
 _BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
-
-
-class Phase(Part, frozen=True):
-    phase: str = ""
 
 
 class ClaimSpec(Part, frozen=True):

@@ -17,12 +17,16 @@ class Version(NamedTuple):
     patch: int = _ANY_PATCH
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def find(cls, text: str) -> Self | None:
         """Reads `1.34`, `v1.33.5` and `v1.33.5-eks-113cf36`."""
         parts = re.fullmatch(r"v?1\.([0-9]{1,3})(?:\.([0-9]{1,3}))?(?:[-+].*)?", text.strip())
-        if not parts:
-            raise InputError(f"{text!r} is not a Kubernetes version, such as 1.34 or 1.33.5")
-        return cls(int(parts[1]), int(parts[2] or _ANY_PATCH))
+        return cls(int(parts[1]), int(parts[2] or _ANY_PATCH)) if parts else None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if version := cls.find(text):
+            return version
+        raise InputError(f"{text!r} is not a Kubernetes version, such as 1.34 or 1.33.5")
 
     def __str__(self) -> str:
         return f"1.{self.minor}" if self.patch == _ANY_PATCH else f"1.{self.minor}.{self.patch}"

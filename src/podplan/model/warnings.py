@@ -5,7 +5,7 @@ from typing import NamedTuple
 _EXAMPLES = 3
 
 
-class Caveat(NamedTuple):
+class Folded(NamedTuple):
     message: str
     subjects: int
     examples: tuple[str, ...]
@@ -27,9 +27,9 @@ class Warnings:
         if subject:
             subjects[subject] = None
 
-    def folded(self) -> list[Caveat]:
+    def folded(self) -> list[Folded]:
         return [
-            Caveat(message, max(len(subjects), 1), tuple(subjects)[:_EXAMPLES])
+            Folded(message, max(len(subjects), 1), tuple(subjects)[:_EXAMPLES])
             for message, subjects in self._subjects.items()
         ]
 

@@ -61,6 +61,9 @@ class NodeFacts:
     def full(self, value: bool) -> Mask:
         return np.ones(self.size, np.bool_) if value else np.zeros(self.size, np.bool_)
 
+    def where(self, mask: Mask) -> list[Node]:
+        return [self.nodes[row] for row in mask.nonzero()[0].tolist()]
+
     def named(self, names: Iterable[str]) -> Mask:
         mask = self.full(False)
         mask[[self.rows[name] for name in names if name in self.rows]] = True

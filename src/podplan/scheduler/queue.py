@@ -3,8 +3,10 @@
 import copy
 import heapq
 from collections import OrderedDict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
+
+_UNTRIED = -1
 
 
 class Turn(NamedTuple):
@@ -46,7 +48,7 @@ class Queue:
             self._groups[group] = OrderedDict()
             heapq.heappush(self._heap, (rank, _Unordered(group)))
         elif group in self._parked:
-            self._parked[group] = -1  # the newcomer has no message yet
+            self._parked[group] = _UNTRIED  # the newcomer has no message yet
         self._groups[group][pod] = rank
 
     def remove(self, pod: str) -> tuple[int, int] | None:
@@ -73,11 +75,11 @@ class Queue:
             heapq.heapreplace(self._heap, (first, entry))
         return None
 
-    def park(self, pod: str, moment: int) -> list[str]:
-        """Sets aside the pod and those like it, which failed at this moment, and lists them."""
+    def park(self, pod: str, moment: int | None) -> Iterable[str]:
+        """Sets aside the pod and those like it, and lists them. `moment` is that of a full attempt."""
         group = self._group_of[pod]
-        self._parked[group] = moment
-        return list(self._groups[group])
+        self._parked[group] = _UNTRIED if moment is None else moment
+        return self._groups[group].keys()
 
     def wake(self, *, unless_tried_at: int | None = None) -> bool:
         """Queues parked groups again: all for a retry or, given a moment, the stale ones for a full attempt."""

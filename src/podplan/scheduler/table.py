@@ -56,6 +56,10 @@ class NodeTable:
             sums = self._used[resource] = np.zeros(self.facts.size, np.int64)
         return sums
 
+    def resources(self) -> Iterable[str]:
+        """Those that some placed pod asks for."""
+        return [resource for resource, sums in self._used.items() if sums.any()]
+
     def view(self, key: Hashable, build: Callable[[], View]) -> View:
         found: View | None = self._views.get(key)
         if found is None:

@@ -91,7 +91,8 @@ def _total_weight(facts: NodeFacts, weights: tuple[tuple[str, int], ...]) -> Int
     total = np.zeros(facts.size, np.int64)
     for resource, weight in weights:
         total += weight * (allocatable(facts, resource) > 0)
-    return total.clip(1)
+    total[total == 0] = 1
+    return total
 
 
 def _broken_line(points: tuple[ShapePoint, ...]) -> Ints:

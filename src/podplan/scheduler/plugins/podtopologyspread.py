@@ -142,7 +142,9 @@ class Skew:
         counts = self.counts.sums().take(self.domains.codes)
         first = counts.argmin()
         runner_up = np.delete(counts, first).min(initial=2**31)
-        return np.where(scope.of(self.domains.column.codes) == self.domains.codes[first], runner_up, counts[first])
+        in_emptiest = scope.of(self.domains.column.codes) == self.domains.codes[first]
+        minimums: Ints = np.where(in_emptiest, runner_up, counts[first])
+        return minimums
 
     def exceeded(self, scope: Scope) -> Mask:
         here = scope.of(self.counts.by_node())

@@ -11,8 +11,8 @@ from podplan.scheduler.rules import Feasible, Rule, Scorer, Subject
 
 
 @derived(Aspect.TAINTS)
-def repelling(facts: NodeFacts, tolerations: tuple[Toleration, ...]) -> Mask:
-    return taint_column(facts).where(lambda taints: bool(untolerated(taints or (), tolerations, HARD_EFFECTS)))
+def repelling(facts: NodeFacts, tolerations: tuple[Toleration, ...], effects: tuple[str, ...] = HARD_EFFECTS) -> Mask:
+    return taint_column(facts).where(lambda taints: bool(untolerated(taints or (), tolerations, effects)))
 
 
 def rules(subject: Subject) -> Iterator[Rule]:

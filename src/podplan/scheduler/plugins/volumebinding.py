@@ -117,7 +117,7 @@ def _matches(subject: Subject, claims: list[PersistentVolumeClaim]) -> tuple[lis
     return [volume for _, volume in volumes.values()], taken
 
 
-def _provisionable(facts: NodeFacts, storage_class: StorageClass) -> Mask:
+def provisionable(facts: NodeFacts, storage_class: StorageClass) -> Mask:
     allowed = facts.full(storage_class.provisions and not storage_class.allowed_topologies)
     for term in storage_class.allowed_topologies if storage_class.provisions else ():
         if needs := term.match_label_expressions:
@@ -155,7 +155,7 @@ def _waiting_rules(subject: Subject, claims: list[PersistentVolumeClaim]) -> Ite
         unmatched = open_ & (taken[claim.name] == _NONE)
         if not storage_class.provisions and subject.view.unknown(PersistentVolume):
             continue
-        cannot = unmatched & ~_provisionable(facts, storage_class)
+        cannot = unmatched & ~provisionable(facts, storage_class)
         full = unmatched & ~cannot & ~_roomy(subject, claim, storage_class)
         open_ &= ~(cannot | full)
         limit = "does not provision here" if storage_class.provisions else "has no provisioner"

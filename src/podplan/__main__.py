@@ -1,0 +1,3 @@
+from podplan.cli import main
+
+main()

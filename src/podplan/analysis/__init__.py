@@ -1,0 +1,1 @@
+"""Answers, as plain results. Nothing here prints."""

@@ -1,0 +1,41 @@
+"""A cluster with manifests applied, and what it was before."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from podplan.analysis.faults import Troubles, troubles
+from podplan.cluster import clock, loading
+from podplan.cluster.applying import apply_manifests
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Ref
+from podplan.intake.manifests import Manifest
+
+
+class Change(NamedTuple):
+    before: Troubles | None
+    """None if there were no manifests, so that there is no before."""
+    applied: dict[Ref, Manifest]
+
+
+NO_CHANGE = Change(None, {})
+
+
+def bring_up(plane: ControlPlane) -> None:
+    """Starts the controllers of a cluster that has just been loaded, and lets it settle."""
+    loading.start(plane)
+    clock.settle(plane)
+
+
+def begin(plane: ControlPlane, manifests: Sequence[Manifest], namespace: str | None) -> Change:
+    """Applies manifests to a settled cluster, one second on. Their pods are made, and not yet scheduled."""
+    before = troubles(plane)
+    clock.run_until(plane, plane.after(1))
+    return Change(before, apply_manifests(plane, manifests, namespace))
+
+
+def make(plane: ControlPlane, manifests: Sequence[Manifest], namespace: str | None) -> Change:
+    """What `place` does to a cluster that has just been loaded."""
+    bring_up(plane)
+    change = begin(plane, manifests, namespace) if manifests else NO_CHANGE
+    clock.settle(plane)
+    return change

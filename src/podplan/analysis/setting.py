@@ -1,0 +1,42 @@
+"""What an answer rests on: the cluster, the version and the assumptions."""
+
+from msgspec import Struct
+
+from podplan.cluster.plane import ControlPlane
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+
+
+class Setting(Struct, frozen=True):
+    source: str
+    nodes: int
+    pods: int
+    kubernetes: str
+    assumptions: list[str]
+
+
+class Caveat(Struct, frozen=True):
+    """A warning, and how many things it is about."""
+
+    message: str
+    count: int
+
+
+def setting_of(plane: ControlPlane) -> Setting:
+    assumed = plane.assumptions
+    said = {
+        f"pods take {assumed.startup_seconds:g}s to start": assumed.startup_seconds,
+        "pods use their whole grace period": assumed.use_grace_periods,
+        "pods tolerate the taints named after their extended resources": assumed.extended_resource_toleration,
+    }
+    return Setting(
+        source=plane.recorded.source,
+        nodes=plane.loaded.count(Node),
+        pods=plane.loaded.count(Pod),
+        kubernetes=str(plane.behaviours.version),
+        assumptions=[sentence for sentence, holds in said.items() if holds],
+    )
+
+
+def warnings_of(plane: ControlPlane) -> list[Caveat]:
+    return [Caveat(str(warning), warning.subjects) for warning in plane.warnings.folded()]

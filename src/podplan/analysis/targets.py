@@ -1,0 +1,41 @@
+"""Finds the pod or workload that a user names."""
+
+from podplan.cluster.plane import ControlPlane
+from podplan.model import schema
+from podplan.model.base import Object
+from podplan.model.errors import InputError
+from podplan.model.pods import Pod
+from podplan.model.workloads import CronJob, DaemonSet, Deployment, Job, ReplicaSet, ReplicationController, StatefulSet
+
+_KINDS = [k.KIND for k in (Pod, Deployment, StatefulSet, DaemonSet, CronJob, Job, ReplicaSet, ReplicationController)]
+
+
+def _kinds(plane: ControlPlane, word: str) -> list[str]:
+    if resource := schema.resource_named(word):
+        if resource.group_kind not in _KINDS:
+            raise InputError(f"a {resource.kind} has no pods: name a pod or a workload")
+        return [resource.group_kind]
+    return [kind for kind in plane.store.kinds() if word.lower().removesuffix("s") == kind.partition(".")[0].lower()]
+
+
+def find(plane: ControlPlane, target: str, namespace: str | None) -> Object:
+    """`target` is `NAME`, `KIND/NAME` or `NAMESPACE/POD`. With no namespace, `default` is tried and then the rest."""
+    word, _, name = target.rpartition("/")
+    kinds = _kinds(plane, word) if word else _KINDS
+    if not kinds:
+        kinds, namespace = _KINDS, word
+    for kind in kinds:
+        if found := plane.store.find(kind, namespace or "default", name):
+            return found
+    candidates = [obj for kind in kinds for obj in plane.store.each(kind)]
+    named = [obj for obj in candidates if obj.metadata.name == name]
+    namespaces = sorted({obj.namespace for obj in named})
+    if len(namespaces) == 1 and not namespace:
+        return named[0]
+    if named:
+        raise InputError(f"{target} is in namespace {' and '.join(namespaces[:5])}: choose with -n")
+    from difflib import get_close_matches
+
+    owners_first = sorted(candidates, key=lambda obj: obj.metadata.controller is not None)[:5000]
+    near = get_close_matches(name, [obj.name for obj in owners_first], 1)
+    raise InputError(f"there is no pod or workload {target}" + (f"; did you mean {near[0]}?" if near else ""))

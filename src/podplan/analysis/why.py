@@ -1,0 +1,194 @@
+"""Why a pod waits, or why it goes where it does."""
+
+from collections.abc import Hashable, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from podplan.analysis import targets
+from podplan.analysis.change import Change
+from podplan.analysis.faults import compare, message_of, troubles
+from podplan.analysis.placement import Refused, refusals_in
+from podplan.analysis.refusals import NodeSet, Reason, node_sets, reasons_by_row, refusals_of
+from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
+from podplan.cluster.owners import pods_under, workload_of
+from podplan.cluster.plane import ControlPlane
+from podplan.model.base import Object
+from podplan.model.pods import Pod
+from podplan.scheduler.engine import GATED
+from podplan.scheduler.preemption import Candidate
+from podplan.scheduler.rules import Feasible
+
+
+class NodeVerdict(Struct, frozen=True, gc=False):
+    name: str
+    feasible: bool
+    scores: dict[str, int]
+    """Each plugin's weight times its score."""
+    reasons: Sequence[Reason]
+    """Every rule that the node fails, where kube-scheduler stops at the first."""
+
+
+class Eviction(Struct, frozen=True):
+    node: str
+    victims: list[str]
+
+
+class Preemption(Eviction, frozen=True):
+    budgets_broken: int
+    ties: list[Eviction]
+    """All the choices that are as good, this one among them."""
+
+
+class Explanation(Struct, frozen=True, kw_only=True):
+    namespace: str
+    name: str
+    workload: str
+    node: str | None
+    message: str | None
+    """kube-scheduler's, if the pod fits nowhere or is gated."""
+    recorded_message: str | None
+    """What the dump's own scheduler said, where that differs."""
+    notes: list[str]
+    best: list[str]
+    """The nodes that tie for first place."""
+    preemption: Preemption | None
+    refusing: list[NodeSet]
+    """The nodes that refuse the pod, grouped by cause."""
+    nodes: list[NodeVerdict]
+    fixes: Sequence[object] = ()
+
+
+class Case(Struct, frozen=True):
+    """Pods that are alike, explained once."""
+
+    pods: list[str]
+    workload_pods: int
+    explanation: Explanation
+
+
+class Why(Struct, frozen=True):
+    cluster: Setting
+    cases: list[Case]
+    refused: list[Refused]
+    warnings: list[Caveat]
+    well: bool
+
+    def each_pod(self) -> list[Explanation]:
+        return [replace(case.explanation, name=name) for case in self.cases for name in case.pods]
+
+
+def _eviction(candidate: Candidate) -> Eviction:
+    return Eviction(candidate.node, [victim.key for victim in candidate.victims])
+
+
+def _preemption(plane: ControlPlane, pod: Pod, candidates: list[Candidate]) -> Preemption:
+    chosen = candidates[
+        plane.chooser.fork().choose("preemption", pod.key, len(candidates), lambda n: candidates[n].node)
+    ]
+    return Preemption(chosen.node, _eviction(chosen).victims, chosen.violations, [_eviction(tie) for tie in candidates])
+
+
+def _notes(plane: ControlPlane, pod: Pod) -> list[str]:
+    gates = ", ".join(gate.name for gate in pod.spec.scheduling_gates)
+    said = {
+        f"It is not tried until its scheduling gates are removed: {gates}.": gates,
+        f"It is for the scheduler {pod.spec.scheduler_name}; this is what the default one would do.": (
+            pod.spec.scheduler_name not in plane.scheduler.profiles
+        ),
+        f"It is nominated for {pod.status.nominated_node}, and goes there if it fits.": pod.status.nominated_node,
+        "It has its node, so it is not waiting for the scheduler: see its events and its containers' status.": (
+            pod.node and pod.status.phase == "Pending"
+        ),
+        f"It has failed: {pod.status.failure_message or pod.status.failure_reason}": pod.status.phase == "Failed",
+        "It is a static pod: its kubelet starts it, and no scheduler is asked.": pod.static,
+    }
+    return [sentence for sentence, holds in said.items() if holds]
+
+
+def unbound(plane: ControlPlane, pod: Pod) -> tuple[ControlPlane, Pod]:
+    """A fork in which a pod has just been taken off its node."""
+    fork = plane.fork()
+    return fork, fork.write(replace(pod, node="", status=replace(pod.status, phase="Pending", ready=False, resized=())))
+
+
+def explain(plane: ControlPlane, pod: Pod, *, every_node: bool = True) -> Explanation:
+    """Judges one pod by itself. One that has a node is judged as if it arrived now, with all others in place.
+
+    Without `every_node`, `nodes` has only the feasible ones, which saves a sentence for each of the rest.
+    """
+    judged_in, waiting = unbound(plane, pod) if pod.node else (plane, pod)
+    scheduler = judged_in.scheduler
+    plan, nominees, nodes = scheduler.plan(waiting), scheduler.nominees(waiting), scheduler.table.facts.nodes
+    feasible, refusals = Feasible(plan.feasible(nominees)), refusals_of(scheduler, waiting)
+    columns = {name: scores.tolist() for name, scores in plan.scores(feasible)} if len(feasible.rows) else {}
+    scores = {
+        row: {name: column[n] for name, column in columns.items()} for n, row in enumerate(feasible.rows.tolist())
+    }
+    reasons = reasons_by_row(refusals) if every_node else {}
+    failure = None if scores else scheduler.failure(waiting, plane.now)
+    message = GATED if pod.spec.scheduling_gates else failure.message if failure and not pod.node else None
+    as_loaded = plane.loaded.get(Pod, pod.namespace, pod.name)
+    recorded = message_of(as_loaded) if as_loaded and not as_loaded.node and not pod.node else None
+    return Explanation(
+        namespace=pod.namespace,
+        name=pod.name,
+        workload=str(workload_of(plane.store, pod)),
+        node=pod.node or None,
+        message=message,
+        recorded_message=recorded if recorded != message else None,
+        notes=_notes(plane, pod),
+        best=[nodes[row].key for row in scheduler.best_nodes(waiting).tolist()],
+        preemption=_preemption(plane, pod, failure.candidates) if failure and failure.candidates else None,
+        refusing=node_sets(refusals, nodes),
+        nodes=[
+            NodeVerdict(nodes[row].key, row in scores, scores.get(row, {}), reasons.get(row, ()))
+            for row in (range(len(nodes)) if every_node else scores)
+        ],
+    )
+
+
+def _alike(plane: ControlPlane, pods: list[Pod]) -> list[list[Pod]]:
+    groups: dict[Hashable, list[Pod]] = {}
+    for pod in pods:
+        workload = workload_of(plane.store, pod)
+        shape = plane.scheduler.table.shapes.of(pod)
+        nominated = pod.status.nominated_node and pod.key
+        groups.setdefault((shape, workload, nominated, message_of(pod)), []).append(pod)
+    return list(groups.values())
+
+
+def _asked_about(plane: ControlPlane, target: Object | None) -> list[Pod]:
+    """The pods that wait or, if a workload has none, one that stands for the rest."""
+    pods = pods_under(plane.store, target) if target else plane.store.all(Pod)
+    waiting = [pod for pod in pods if not pod.node and pod.active]
+    if waiting or target is None:
+        return waiting
+    return sorted(pods, key=lambda pod: (not pod.active, pod.status.phase == "Running"))[:1]
+
+
+def why(plane: ControlPlane, change: Change, name: str | None, namespace: str | None, *, every_node: bool) -> Why:
+    refused_pod = any(
+        ref.name == (name or "").rpartition("/")[2] and not plane.store.find(*ref) for ref in change.applied
+    )
+    target = targets.find(plane, name, namespace) if name and not refused_pod else None
+    pods = [] if refused_pod else _asked_about(plane, target)
+    faults = compare(change.before, troubles(plane))
+    if target:
+        top = workload_of(plane.store, target)
+        faults = [fault for fault in faults if (fault.namespace, fault.workload) == (top.namespace, str(top))]
+        faults = [] if isinstance(target, Pod) and target.state == "Running" else faults
+    elif namespace:
+        pods = [pod for pod in pods if pod.namespace == namespace]
+        faults = [fault for fault in faults if fault.namespace == namespace]
+    new = {(fault.namespace, fault.workload) for fault in faults if fault.status == "new"}
+    cases = []
+    for group in _alike(plane, pods):
+        owner = plane.store.find(*workload_of(plane.store, group[0])) or group[0]
+        size = len(group) if isinstance(owner, Pod) else sum(p.active for p in pods_under(plane.store, owner))
+        cases.append(Case([pod.name for pod in group], size, explain(plane, group[0], every_node=every_node)))
+    cases.sort(key=lambda case: (case.explanation.namespace, case.explanation.workload) not in new)
+    shown = {(case.explanation.namespace, case.explanation.workload) for case in cases}
+    refused = refusals_in(faults)
+    well = not new & (shown | {(refusal.namespace, refusal.workload) for refusal in refused})
+    return Why(setting_of(plane), cases, refused, warnings_of(plane), well)

@@ -1,0 +1,37 @@
+"""podplan place"""
+
+import sys
+
+import click
+
+from podplan.analysis import change
+from podplan.analysis.placement import placement_of
+from podplan.cli import output
+from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
+from podplan.report.placement import write_placement
+
+
+@click.command("place")
+@with_inputs
+@with_output()
+@with_all
+def command(inputs: Inputs, form: str, every: bool) -> None:
+    """Say where every pod lands.
+
+    \b
+    Examples:
+      podplan place -f app.yaml
+      podplan place -c dump.json -f app.yaml -o json
+      helm template shop ./chart | podplan place -c node-groups.yaml -f - -n shop
+    """
+    inputs.require_some()
+    plane = inputs.open()
+    placement = placement_of(plane, change.make(plane, inputs.manifests(plane), inputs.namespace))
+    output.warn(placement.warnings)
+    if form == "json":
+        output.show_json(placement)
+    else:
+        page = output.page_for(sys.stdout)
+        write_placement(page, placement, every=every)
+        output.show(page)
+    sys.exit(0 if placement.well else 1)

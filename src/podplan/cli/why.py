@@ -1,0 +1,50 @@
+"""podplan why"""
+
+import sys
+
+import click
+
+from podplan.analysis import change
+from podplan.analysis.why import why
+from podplan.cli import output
+from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
+from podplan.report.why import write_why
+
+
+@click.command("why")
+@click.argument("name", required=False)
+@with_inputs
+@with_output()
+@with_all
+@click.option("--no-fixes", is_flag=True, help="Explain only; try no fixes.")
+def command(inputs: Inputs, name: str | None, form: str, every: bool, no_fixes: bool) -> None:
+    """Say why a pod is Pending, or why it goes where it does.
+
+    NAME is a pod or a workload. Without it, every pod that waits for a node is explained.
+
+    \b
+    Examples:
+      podplan why -f app.yaml
+      podplan why deploy/web -c dump.json -n shop
+      kubectl get nodes,pods -A -o json | podplan why -c -
+    """
+    inputs.require_some()
+    plane = inputs.open()
+    manifests = inputs.manifests(plane)
+    made = change.make(plane, manifests, inputs.namespace) if manifests else change.NO_CHANGE
+    answer = why(plane, made, name, inputs.namespace, every_node=form == "json")
+    output.warn(answer.warnings)
+    if form == "json":
+        output.show_json(
+            {
+                "cluster": answer.cluster,
+                "pods": answer.each_pod(),
+                "refused": answer.refused,
+                "warnings": answer.warnings,
+            }
+        )
+    else:
+        page = output.page_for(sys.stdout)
+        write_why(page, answer, every=every)
+        output.show(page)
+    sys.exit(0 if answer.well else 1)

@@ -1,0 +1,89 @@
+"""The one source of chance: ties, names and UIDs, all from the seed."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from podplan.model.errors import InputError
+
+_MASK = 2**64 - 1
+_STEP = 0x9E3779B97F4A7C15
+_LETTERS = "bcdfghjklmnpqrstvwxz2456789"  # Kubernetes' alphabet for generated names: it spells no words
+_PAIRS = [first + second for first in _LETTERS for second in _LETTERS]
+
+
+def _mix(value: int) -> int:
+    """SplitMix64's output function."""
+    value = (value ^ value >> 30) * 0xBF58476D1CE4E5B9 & _MASK
+    value = (value ^ value >> 27) * 0x94D049BB133111EB & _MASK
+    return value ^ value >> 31
+
+
+def encode(number: int, length: int) -> str:
+    return "".join(_LETTERS[number // 27**place % 27] for place in range(length))
+
+
+class Choice(NamedTuple):
+    """A tie that Kubernetes leaves to chance."""
+
+    kind: str
+    """`node`, `preemption`, `deletion` or `zone`."""
+    subject: str
+    """The key of the pod to place, of the owner that must give up a pod, or of the claim to provision."""
+    options: list[str]
+
+
+class ChoiceNeeded(Exception):  # noqa: N818 - it is a pause, not an error
+    """Raised in place of a draw. Nothing is left half done: give a fork's chooser a script, and settle again."""
+
+    def __init__(self, choice: Choice) -> None:
+        self.choice = choice
+
+
+class Chooser:
+    def __init__(self, seed: int) -> None:
+        self._state = _mix(seed & _MASK)
+        self.script: Sequence[str] = ()
+        """The options to take at the next ties, in order."""
+        self.stops = False
+        """Whether to raise ChoiceNeeded, rather than draw, once the script has run out."""
+        self.made: list[str] = []
+        """The option taken at each tie since this chooser was made or forked."""
+
+    def fork(self) -> "Chooser":
+        twin = copy.copy(self)
+        twin.made = []
+        return twin
+
+    def choose(self, kind: str, subject: str, count: int, label: Callable[[int], str]) -> int:
+        if count == 1:
+            return 0
+        if self.script:
+            options = [label(number) for number in range(count)]
+            if self.script[0] not in options:
+                raise InputError(
+                    f"choice {self.script[0]!r} is not among the ties for {subject}: {', '.join(options[:5])}"
+                )
+            chosen, self.script = options.index(self.script[0]), self.script[1:]
+        elif self.stops:
+            raise ChoiceNeeded(Choice(kind, subject, [label(number) for number in range(count)]))
+        else:
+            self._state = self._state + _STEP & _MASK
+            chosen = _mix(self._state) % count
+        self.made.append(label(chosen))
+        return chosen
+
+
+class Identities:
+    """Names and UIDs. They come from a counter of their own, so how ties fall does not change them."""
+
+    def __init__(self, seed: int) -> None:
+        self._state = _mix(~seed & _MASK)
+
+    def next(self) -> tuple[str, str]:
+        """A five-letter suffix for a generated name, and a UID."""
+        self._state = self._state + _STEP & _MASK
+        number = _mix(self._state)
+        h = f"{number:016x}{self._state:016x}"
+        suffix = _PAIRS[number % 729] + _PAIRS[number // 729 % 729] + _LETTERS[number // 531441 % 27]
+        return suffix, f"{h[:8]}-{h[8:12]}-4{h[13:16]}-8{h[17:20]}-{h[20:]}"

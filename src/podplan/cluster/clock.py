@@ -1,0 +1,56 @@
+"""Runs a control plane: all that is due at this instant, and then from timer to timer."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from datetime import datetime
+
+from podplan.cluster import loops
+from podplan.cluster.agenda import Task
+from podplan.cluster.chance import ChoiceNeeded
+from podplan.cluster.controllers import scheduling
+from podplan.cluster.plane import ControlPlane
+
+
+def _run(plane: ControlPlane, tasks: OrderedDict[Task, None]) -> None:
+    while tasks:
+        task, _ = tasks.popitem(last=False)
+        try:
+            task[0](plane, task[1])
+        except ChoiceNeeded:
+            tasks[task] = None
+            tasks.move_to_end(task, last=False)
+            raise
+
+
+def run_controllers(plane: ControlPlane) -> None:
+    """Until they are quiet. No pod is scheduled."""
+    _run(plane, plane.agenda.work)
+
+
+def settle(plane: ControlPlane) -> None:
+    """Does all that is due at this instant."""
+    agenda = plane.agenda
+    agenda.release(plane.now)
+    while True:
+        _run(plane, agenda.work)
+        if scheduling.take_turn(plane):
+            continue
+        if not agenda.reports:
+            return
+        _run(plane, agenda.reports)
+
+
+def run_until(plane: ControlPlane, end: datetime | None, done: Callable[[], bool] = lambda: False) -> bool:
+    """Runs until `done`, which it returns, or else to the end.
+
+    With no end it runs until nothing is due, or until all that goes on is a loop that never ends.
+    """
+    settle(plane)
+    while not done():
+        due = plane.agenda.next_due()
+        if due is None or (due > end if end else loops.is_all_that_remains(plane)):
+            plane.now = max(end or plane.now, plane.now)
+            return False
+        plane.now = max(due, plane.now)
+        settle(plane)
+    return True

@@ -1,0 +1,190 @@
+"""The DaemonSet controller: one pod on every node that its selector, affinity and tolerations allow."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+import msgspec
+
+from podplan.cluster import deletion, spawning, writes
+from podplan.cluster.controllers import ownership, revisions
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.rendering import plain
+from podplan.model import taints
+from podplan.model.documents import Json
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+from podplan.model.podspec import PodSpec
+from podplan.model.taints import NO_EXECUTE, NO_SCHEDULE, Toleration
+from podplan.model.workloads import REVISION_HASH, DaemonSet, DaemonSetStatus, scaled
+from podplan.scheduler.arrays import Mask
+from podplan.scheduler.facts import NodeFacts
+from podplan.scheduler.plugins.nodeaffinity import excluded, selection_of
+from podplan.scheduler.plugins.tainttoleration import repelling
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+_ALWAYS_TOLERATED = {
+    taints.NOT_READY: NO_EXECUTE,
+    taints.UNREACHABLE: NO_EXECUTE,
+    taints.DISK_PRESSURE: NO_SCHEDULE,
+    taints.MEMORY_PRESSURE: NO_SCHEDULE,
+    taints.PID_PRESSURE: NO_SCHEDULE,
+    taints.UNSCHEDULABLE: NO_SCHEDULE,
+}
+
+
+@lru_cache(maxsize=256)
+def _tolerations(own: tuple[Toleration, ...], host_network: bool) -> tuple[Toleration, ...]:
+    """The controller's toleration takes the place of the template's own for the same taint, time limit and all."""
+    tolerated = _ALWAYS_TOLERATED | ({taints.NETWORK_UNAVAILABLE: NO_SCHEDULE} if host_network else {})
+    added = [Toleration(key=key, operator="Exists", effect=effect) for key, effect in tolerated.items()]
+    unlimited = [msgspec.structs.replace(toleration, toleration_seconds=None) for toleration in own]
+    kept = [
+        plain_one if plain_one in added else toleration for toleration, plain_one in zip(own, unlimited, strict=True)
+    ]
+    return (*kept, *(toleration for toleration in added if toleration not in kept))
+
+
+def eligibility(facts: NodeFacts, spec: PodSpec) -> tuple[Mask, Mask]:
+    """The nodes that should get a pod, and those that may keep one."""
+    tolerations = _tolerations(spec.tolerations, spec.host_network)
+    chosen = ~excluded(facts, selection_of(spec))
+    if spec.node_name:
+        chosen &= facts.named([spec.node_name])
+    return chosen & ~repelling(facts, tolerations), chosen & ~repelling(facts, tolerations, (NO_EXECUTE,))
+
+
+def node_of(pod: Pod) -> str:
+    """Where the pod is, or is meant to be."""
+    if pod.node or not (required := pod.spec.affinity.node_affinity.required):
+        return pod.node
+    fields = (field for term in required.node_selector_terms for field in term.match_fields)
+    return next((field.values[0] for field in fields if field.operator == "In" and field.values), "")
+
+
+def _create(plane: ControlPlane, owner: DaemonSet, mark: str, node: str) -> bool:
+    template = owner.spec.template
+
+    def for_any_node() -> Json:
+        document = spawning.pod_document(owner, template)
+        document["metadata"].setdefault("labels", {}).update({REVISION_HASH: mark} if mark else {})
+        tolerations = _tolerations(template.spec.tolerations, template.spec.host_network)
+        document["spec"]["tolerations"] = [plain(toleration) for toleration in tolerations]
+        return document
+
+    def admitted() -> Pod:
+        document = msgspec.json.decode(spawning.shared_pod(plane, owner, (template, mark), for_any_node).document)
+        term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+        affinity = document["spec"].setdefault("affinity", {}).setdefault("nodeAffinity", {})
+        affinity[REQUIRED] = {"nodeSelectorTerms": [term]}
+        pod = writes.decode(plane, document)
+        assert isinstance(pod, Pod)
+        return pod
+
+    return spawning.spawn(plane, owner, sync, admitted) is not None
+
+
+def _delete(plane: ControlPlane, owner: DaemonSet, pods: Iterable[Pod], cause: str) -> None:
+    for pod in pods:
+        if not pod.terminating:
+            deletion.delete(plane, pod, cause)
+            plane.record(owner, spawning.source_of(owner), "SuccessfulDelete", f"Deleted pod: {pod.name}")
+
+
+def _by_node(plane: ControlPlane, owner: DaemonSet) -> dict[str, list[Pod]]:
+    groups: dict[str, list[Pod]] = {}
+    for pod in plane.store.pods_of(owner).values():
+        groups.setdefault(node_of(pod), []).append(pod)
+    return groups
+
+
+def _limits(owner: DaemonSet, nodes: int) -> tuple[int, int]:
+    limits = owner.spec.update_strategy.rolling_update
+    surge = scaled(limits.max_surge or 0, nodes, round_up=True)
+    unavailable = scaled(1 if limits.max_unavailable is None else limits.max_unavailable, nodes, round_up=True)
+    return surge, unavailable if surge or unavailable else 1
+
+
+def sync(plane: ControlPlane, key: str) -> None:
+    owner = plane.store.at(DaemonSet, key)
+    if owner is None or owner.terminating:
+        return
+    plane.agenda.later(report, key)
+    spawning.forgive(plane, owner)
+    facts, mark, version = plane.scheduler.table.facts, revisions.current_mark(plane, owner), plane.version
+    wanted, allowed = eligibility(facts, owner.spec.template.spec)
+    surge, unavailable = _limits(owner, int(wanted.sum()))
+    groups, refused = _by_node(plane, owner), False
+    for node, wants, allows in zip(facts.nodes, wanted.tolist(), allowed.tolist(), strict=True):
+        pods = groups.pop(node.key, [])
+        if not allows:
+            _delete(plane, owner, pods, "no longer belongs on its node")
+        elif len(pods) > 1 or (pods and not pods[0].active):
+            _delete(plane, owner, _redundant(plane, pods, mark if surge else None), "finished or is one too many")
+        if wants and not refused and not (any(not pod.terminating for pod in pods) if surge else pods):
+            refused = not _create(plane, owner, mark, node.key)
+    _delete(plane, owner, (pod for pods in groups.values() for pod in pods if not pod.node), "its node is gone")
+    if plane.version == version and owner.spec.update_strategy.type != "OnDelete":
+        _update(plane, owner, mark, facts.where(wanted), surge, unavailable)
+
+
+def _redundant(plane: ControlPlane, pods: list[Pod], surging_to: str | None) -> list[Pod]:
+    """A node keeps its oldest pod and, while a rollout surges, one old and one new."""
+    kept: dict[bool, Pod] = {}
+    for pod in sorted((pod for pod in pods if pod.active), key=lambda pod: (not pod.node, ownership.born(plane, pod))):
+        kept.setdefault(pod.labels.get(REVISION_HASH, "") == surging_to, pod)
+    return [pod for pod in pods if pod not in kept.values()]
+
+
+def _update(plane: ControlPlane, owner: DaemonSet, mark: str, nodes: list[Node], surge: int, unavailable: int) -> None:
+    pods = plane.store.pods_of(owner).values()
+    if all(pod.metadata.labels.get(REVISION_HASH, "") == mark for pod in pods):
+        return
+
+    def available(pod: Pod | None) -> bool:
+        return pod is not None and ownership.available(plane, owner, pod, sync, owner.key)
+
+    groups = _by_node(plane, owner)
+    at_once: list[Pod] = []
+    in_turn: list[Pod] = []
+    finished: list[Pod] = []
+    busy = 0
+    for node in groups if not surge else [node.key for node in nodes]:
+        active = [pod for pod in groups.get(node, []) if pod.active]
+        new = next((pod for pod in active if pod.labels.get(REVISION_HASH, "") == mark), None)
+        old = next((pod for pod in active if pod is not new), None)
+        if old and not new:
+            (in_turn if available(old) else at_once).append(old)
+            busy += not surge and not available(old)
+        elif old and (available(new) or not available(old)):
+            finished.append(old)
+        else:
+            busy += bool(old) if surge else not available(new)
+    chosen = at_once + in_turn[: max((surge or unavailable) - busy, 0)]
+    _delete(plane, owner, finished if surge else chosen, "replaced by the rollout")
+    for pod in chosen if surge else ():
+        if not _create(plane, owner, mark, node_of(pod)):
+            break
+
+
+def report(plane: ControlPlane, key: str) -> None:
+    owner = plane.store.at(DaemonSet, key)
+    if owner is None or owner.terminating:
+        return
+    facts, mark = plane.scheduler.table.facts, revisions.current_mark(plane, owner)
+    wanted, _ = eligibility(facts, owner.spec.template.spec)
+    living = {node: [pod for pod in pods if pod.active] for node, pods in _by_node(plane, owner).items()}
+    first = {facts.rows[node]: pods[0] for node, pods in living.items() if pods and node in facts.rows}
+    placed = [pod for row, pod in first.items() if wanted[row]]
+    available = sum(ownership.available(plane, owner, pod, sync, key) for pod in placed)
+    status = DaemonSetStatus(
+        observed_generation=owner.metadata.generation,
+        desired_number_scheduled=int(wanted.sum()),
+        current_number_scheduled=len(placed),
+        updated_number_scheduled=sum(pod.labels.get(REVISION_HASH, "") == mark for pod in placed),
+        number_misscheduled=len(first) - len(placed),
+        number_ready=sum(pod.status.ready for pod in placed),
+        number_available=available,
+        number_unavailable=int(wanted.sum()) - available,
+    )
+    writes.report(plane, owner, status)

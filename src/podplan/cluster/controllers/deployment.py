@@ -1,0 +1,198 @@
+"""The Deployment controller: moves replicas from old ReplicaSets to the one with the current template."""
+
+from podplan.cluster import deletion, spawning, writes
+from podplan.cluster.chance import encode
+from podplan.cluster.controllers import deployment_status, ownership, replicaset
+from podplan.cluster.controllers.deployment_status import Sets, sets_of, surge_and_unavailable
+from podplan.cluster.owners import INFERRED, reference_to
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.rendering import plain
+from podplan.model.base import Object
+from podplan.model.documents import Json
+from podplan.model.workloads import REVISION, TEMPLATE_HASH, Deployment, ReplicaSet
+
+MID_ROLLOUT = "mid-rollout"
+"""The INFERRED annotation of a Deployment whose pods are of several revisions. It is left alone until it is changed."""
+
+_SOURCE = "deployment-controller"
+_DESIRED, _MOST = "deployment.kubernetes.io/desired-replicas", "deployment.kubernetes.io/max-replicas"
+_NOT_INHERITED = (REVISION, _DESIRED, _MOST, "kubectl.kubernetes.io/last-applied-configuration")
+
+
+def number_in(obj: Object, annotation: str) -> int:
+    text = obj.metadata.annotations.get(annotation, "")
+    return int(text) if text.isdecimal() and len(text) < 19 else 0
+
+
+def sync(plane: ControlPlane, key: str) -> None:
+    deployment = plane.store.at(Deployment, key)
+    if deployment is None:
+        return
+    plane.agenda.later(deployment_status.report, key)
+    if deployment.terminating or (
+        deployment.metadata.annotations.get(INFERRED) == MID_ROLLOUT and deployment.metadata.generation <= 1
+    ):
+        return
+    sets = sets_of(plane, deployment)
+    if sets.new and _renumber(plane, deployment, sets.new, sets):
+        return
+    if deployment.spec.paused or any(_resized(deployment, member) for member in sets.active):
+        _rescale(plane, deployment, sets)
+    elif deployment.spec.strategy.type == "Recreate":
+        _recreate(plane, deployment, sets)
+    else:
+        _roll(plane, deployment, sets)
+
+
+def adopt(plane: ControlPlane, key: str) -> None:
+    if deployment := plane.store.at(Deployment, key):
+        everyone = plane.store.all(ReplicaSet, deployment.namespace)
+        ownership.adopt(plane, deployment, [member for member in everyone if not member.metadata.owner_references])
+
+
+def _resized(deployment: Deployment, member: ReplicaSet) -> bool:
+    return _DESIRED in member.metadata.annotations and number_in(member, _DESIRED) != deployment.spec.replicas
+
+
+def _next_revision(sets: Sets) -> int:
+    return max((number_in(member, REVISION) for member in sets.old), default=0) + 1
+
+
+def _inherited(deployment: Deployment) -> dict[str, str]:
+    return {key: value for key, value in deployment.metadata.annotations.items() if key not in _NOT_INHERITED}
+
+
+def _renumber(plane: ControlPlane, deployment: Deployment, new: ReplicaSet, sets: Sets) -> bool:
+    """A set that has become current again, by an undo, takes the next revision. Returns whether anything changed."""
+    revision = {REVISION: str(max(number_in(new, REVISION), _next_revision(sets)))}
+    wanted = new.metadata.annotations | _inherited(deployment) | revision
+    if new.spec.min_ready_seconds != deployment.spec.min_ready_seconds:
+        writes.amend(plane, new, {"spec": {"minReadySeconds": deployment.spec.min_ready_seconds}})
+    elif wanted != new.metadata.annotations:
+        writes.restamp(plane, new, annotations=wanted)
+    elif not revision.items() <= deployment.metadata.annotations.items():
+        writes.restamp(plane, deployment, annotations=deployment.metadata.annotations | revision)
+    else:
+        return False
+    plane.agenda.soon(sync, deployment.key)
+    return True
+
+
+def _sizes(deployment: Deployment) -> dict[str, str]:
+    replicas = deployment.spec.replicas
+    return {_DESIRED: str(replicas), _MOST: str(replicas + surge_and_unavailable(deployment)[0])}
+
+
+def _announce(plane: ControlPlane, deployment: Deployment, name: str, before: int, after: int) -> None:
+    if before != after:
+        message = f"Scaled {'up' if after > before else 'down'} replica set {name} from {before} to {after}"
+        plane.record(deployment, _SOURCE, "ScalingReplicaSet", message)
+
+
+def _scale(plane: ControlPlane, deployment: Deployment, member: ReplicaSet, replicas: int) -> bool:
+    """Returns whether the count changed."""
+    sizes, before = _sizes(deployment), member.spec.replicas
+    if replicas != before:
+        writes.amend(plane, member, {"metadata": {"annotations": sizes}, "spec": {"replicas": replicas}})
+        _announce(plane, deployment, member.name, before, replicas)
+    elif _resized(deployment, member):
+        writes.restamp(plane, member, annotations=member.metadata.annotations | sizes)
+    return replicas != before
+
+
+def _set_document(deployment: Deployment, mark: str, replicas: int, revision: int) -> Json:
+    template = deployment.spec.template.document()
+    labels = template["metadata"]["labels"] = template["metadata"].get("labels", {}) | {TEMPLATE_HASH: mark}
+    selector = plain(deployment.spec.selector) if deployment.spec.selector else {}
+    selector["matchLabels"] = selector.get("matchLabels", {}) | {TEMPLATE_HASH: mark}
+    metadata = {
+        "name": f"{deployment.name[:242]}-{mark}",
+        "namespace": deployment.namespace,
+        "labels": labels,
+        "annotations": _inherited(deployment) | _sizes(deployment) | {REVISION: str(revision)},
+        "ownerReferences": [plain(reference_to(deployment))],
+    }
+    spec = {"replicas": replicas, "minReadySeconds": deployment.spec.min_ready_seconds, "selector": selector}
+    return {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": spec | {"template": template}}
+
+
+def _create_set(plane: ControlPlane, deployment: Deployment, sets: Sets, replicas: int) -> None:
+    number = int(deployment.spec.template.digest, 16)
+    while plane.store.get(ReplicaSet, deployment.namespace, f"{deployment.name[:242]}-{encode(number, 10)}"):
+        number += 1
+    document = _set_document(deployment, encode(number, 10), replicas, _next_revision(sets))
+    if created := spawning.create_owned(plane, deployment, document, sync):
+        _announce(plane, deployment, created.name, 0, replicas)
+
+
+def _recreate(plane: ControlPlane, deployment: Deployment, sets: Sets) -> None:
+    for member in sets.old:
+        _scale(plane, deployment, member, 0)
+    if any(not pod.finished for member in sets.old for pod in plane.store.pods_of(member).values()):
+        return
+    if sets.new is None:
+        _create_set(plane, deployment, sets, deployment.spec.replicas)
+    elif not _scale(plane, deployment, sets.new, deployment.spec.replicas):
+        _prune(plane, deployment, sets)
+
+
+def _roll(plane: ControlPlane, deployment: Deployment, sets: Sets) -> None:
+    """Takes the first step that changes something. Each change wakes the controller for the next."""
+    wanted, (surge, unavailable) = deployment.spec.replicas, surge_and_unavailable(deployment)
+    total, current = sum(member.spec.replicas for member in sets.active), sets.new.spec.replicas if sets.new else 0
+    grown = min(current + max(wanted + surge - total, 0), wanted)
+    if sets.new is None:
+        _create_set(plane, deployment, sets, grown)
+    elif not _scale(plane, deployment, sets.new, grown):
+        if total > current:
+            _retire(plane, deployment, sets.new, [m for m in sets.old if m.spec.replicas], wanted - unavailable)
+        elif replicaset.available(plane, sets.new) == wanted:
+            _prune(plane, deployment, sets)
+
+
+def _retire(plane: ControlPlane, deployment: Deployment, new: ReplicaSet, old: list[ReplicaSet], needed: int) -> None:
+    available = {member.key: min(replicaset.available(plane, member), member.spec.replicas) for member in (new, *old)}
+    sizes = {member.key: member.spec.replicas for member in old}
+    budget = sum(sizes.values()) + available[new.key] - needed
+    if budget <= 0:
+        return
+    for key in sizes:
+        cut = min(budget, sizes[key] - available[key])
+        sizes[key], budget = sizes[key] - cut, budget - cut
+    spare = max(sum(available.values()) - needed, 0)
+    for member in old:
+        cut = min(spare, sizes[member.key])
+        spare -= cut
+        _scale(plane, deployment, member, sizes[member.key] - cut)
+
+
+def _rescale(plane: ControlPlane, deployment: Deployment, sets: Sets) -> None:
+    """The count has changed, or the rollout is paused: the sets keep their proportions."""
+    wanted, active, new = deployment.spec.replicas, sets.active, sets.new
+    if len(active) <= 1:
+        if only := (active[0] if active else new or next(reversed(sets.old), None)):
+            _scale(plane, deployment, only, wanted)
+    elif new and new.spec.replicas == wanted == number_in(new, _DESIRED) == replicaset.available(plane, new):
+        for member in sets.old:
+            _scale(plane, deployment, member, 0)
+    else:
+        allowed = wanted + surge_and_unavailable(deployment)[0] if wanted else 0
+        total = sum(member.spec.replicas for member in active)
+        left = change = allowed - total
+        by_size = sorted(reversed(active) if change > 0 else active, key=lambda member: -member.spec.replicas)
+        sizes = []
+        for member in by_size:
+            share = int(member.spec.replicas * allowed / (number_in(member, _MOST) or total) + 0.5)
+            step = (min if change > 0 else max)(share - member.spec.replicas, left) if left else 0
+            sizes.append(member.spec.replicas + step)
+            left -= step
+        sizes[0] = max(sizes[0] + left, 0)
+        for member, size in zip(by_size, sizes, strict=True):
+            _scale(plane, deployment, member, size)
+
+
+def _prune(plane: ControlPlane, deployment: Deployment, sets: Sets) -> None:
+    history = sorted((member for member in sets.old if not member.terminating), key=lambda m: number_in(m, REVISION))
+    for member in history[: max(len(history) - deployment.spec.revision_history_limit, 0)]:
+        if not member.spec.replicas and not plane.store.census(member)[0]:
+            deletion.delete(plane, member, "past revisionHistoryLimit")

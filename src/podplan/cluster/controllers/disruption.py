@@ -1,0 +1,123 @@
+"""The disruption controller: counts each budget's healthy pods, and how many of them may go."""
+
+from podplan.cluster import writes
+from podplan.cluster.controllers import ownership
+from podplan.cluster.plane import ControlPlane, Notes
+from podplan.model.base import Object
+from podplan.model.pods import Pod
+from podplan.model.policies import BudgetStatus, PodDisruptionBudget
+from podplan.model.selectors import selects
+from podplan.model.workloads import DaemonSet, Deployment, Job, ReplicaSet, Scalable, scaled
+
+_OVER = Notes[tuple[str, tuple[tuple[str, str], ...]], tuple[str, ...]]("budgets by namespace and labels")
+_REMEMBERED = 4096
+
+
+def _keys_over(plane: ControlPlane, pod: Pod) -> tuple[str, ...]:
+    budgets = plane.store.all(PodDisruptionBudget, pod.metadata.namespace)
+    if not budgets:
+        return ()
+    known, labels = _OVER(plane), (pod.namespace, tuple(pod.labels.items()))
+    if labels not in known:
+        if len(known) >= _REMEMBERED:
+            known.clear()
+        known[labels] = tuple(budget.key for budget in budgets if selects(budget.spec.requirements, pod.labels))
+    return known[labels]
+
+
+def current_budgets(plane: ControlPlane, pod: Pod) -> list[PodDisruptionBudget]:
+    """The budgets that cover a pod, with their status as of now."""
+    for key in _keys_over(plane, pod):
+        report(plane, key)
+    return [budget for key in _keys_over(plane, pod) if (budget := plane.store.at(PodDisruptionBudget, key))]
+
+
+def refresh(plane: ControlPlane) -> None:
+    """Brings forward the reports that are waiting for quiet."""
+    for task in [task for task in plane.agenda.reports if task[0] is report]:
+        del plane.agenda.reports[task]
+        report(plane, task[1])
+
+
+def _expected(plane: ControlPlane, pods: list[Pod]) -> int | None:
+    """The replicas that the pods' controllers want. None if one of them has no scale."""
+    scales: dict[str, int] = {}
+    by_owner: dict[str, list[Pod]] = {}
+    for pod in pods:
+        if reference := pod.metadata.controller:
+            by_owner.setdefault(reference.uid, []).append(pod)
+    for uid, owned in by_owner.items():
+        owner = plane.store.owner(owned[0])
+        if isinstance(owner, ReplicaSet) and isinstance(parent := plane.store.owner(owner), Deployment):
+            owner = parent
+        if isinstance(owner, Scalable):
+            scales[owner.uid] = owner.spec.replicas
+        elif isinstance(owner, DaemonSet | Job) or _is_built_in(owned[0]):
+            return None
+        else:
+            plane.warnings.add("a budget counts a custom owner's present pods as its replicas", owned[0].key)
+            scales[uid] = sum(pod.active for pod in owned)
+    return sum(scales.values())
+
+
+def _is_built_in(pod: Pod) -> bool:
+    return any(owner.api_version in ("v1", "apps/v1", "batch/v1") for owner in pod.metadata.owner_references)
+
+
+def _targets(plane: ControlPlane, budget: PodDisruptionBudget, pods: list[Pod]) -> tuple[int, int] | None:
+    """How many pods are expected, and how many must be healthy."""
+    least, most = budget.spec.min_available, budget.spec.max_unavailable
+    if most is None and not isinstance(least, str):
+        return (0, 0) if least is None else (len(pods), least)
+    expected = _expected(plane, pods)
+    if expected is None:
+        return None
+    if most is not None:
+        return expected, max(expected - scaled(most, expected, round_up=True), 0)
+    return expected, scaled(least or 0, expected, round_up=True)
+
+
+def report(plane: ControlPlane, key: str) -> None:
+    budget = plane.store.at(PodDisruptionBudget, key)
+    if budget is None:
+        return
+    pods = plane.store.select(budget.namespace, budget.spec.requirements)
+    healthy = sum(pod.status.ready and not pod.terminating for pod in pods)
+    targets = _targets(plane, budget, pods)
+    expected, desired = targets or (budget.status.expected_pods, budget.status.desired_healthy)
+    allowed = max(healthy - desired, 0) if targets and expected else 0
+    reason = "SyncFailed" if targets is None else "SufficientPods" if allowed else "InsufficientPods"
+    status = BudgetStatus(
+        observed_generation=budget.metadata.generation,
+        disruptions_allowed=allowed,
+        current_healthy=healthy,
+        desired_healthy=desired,
+        expected_pods=expected,
+        conditions=(
+            ownership.condition(plane, budget.status.conditions, "DisruptionAllowed", str(allowed > 0), reason),
+        ),
+    )
+    writes.report(plane, budget, status)
+
+
+def on_budget(plane: ControlPlane, old: PodDisruptionBudget | None, new: PodDisruptionBudget | None) -> None:
+    if not (old and new and old.spec is new.spec):
+        _OVER(plane).clear()
+        if new:
+            plane.agenda.later(report, new.key)
+
+
+def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    if old and new and old.metadata is new.metadata and old.status.ready == new.status.ready:
+        return
+    for pod in (old, new):
+        for key in _keys_over(plane, pod) if pod else ():
+            plane.agenda.later(report, key)
+
+
+def on_owner(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+    """A budget's expected count may follow its workload's replicas."""
+    if isinstance(old, Scalable) and isinstance(new, Scalable) and old.spec.replicas != new.spec.replicas:
+        for budget in plane.store.all(PodDisruptionBudget, new.namespace):
+            if selects(budget.spec.requirements, new.spec.template.labels):
+                plane.agenda.later(report, budget.key)

@@ -1,0 +1,75 @@
+"""The garbage collector and the namespace controller: what depends on a deleted object goes with it."""
+
+from podplan.cluster import deletion, writes
+from podplan.cluster.deletion import FOREGROUND, ORPHAN
+from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.store import Ref, ref_of
+from podplan.model.base import Object
+from podplan.model.pods import Pod
+from podplan.model.policies import Namespace
+
+_GONE = Notes[str, Object]("deleted owners")
+_WAITING = Notes[Ref, None]("objects marked for deletion")
+
+
+def _disown(plane: ControlPlane, dependent: Object, owner: Object) -> None:
+    others = tuple(reference for reference in dependent.metadata.owner_references if reference.uid != owner.uid)
+    writes.restamp(plane, dependent, owner_references=others)
+
+
+def _delete_dependents(plane: ControlPlane, owner: Object, propagation: str) -> None:
+    for dependent in plane.store.dependents(owner):
+        others = (reference for reference in dependent.metadata.owner_references if reference.uid != owner.uid)
+        if any(plane.store.owner(dependent, reference) for reference in others):
+            _disown(plane, dependent, owner)
+        elif not dependent.terminating:
+            how = propagation if plane.store.dependents(dependent) else "Background"
+            deletion.delete(plane, dependent, f"{owner.kind}/{owner.name} was deleted", propagation=how)
+
+
+def collect(plane: ControlPlane, uid: str) -> None:
+    if owner := _GONE(plane).pop(uid, None):
+        _delete_dependents(plane, owner, "Background")
+
+
+def _finalize(plane: ControlPlane, obj: Object) -> None:
+    finalizers = obj.metadata.finalizers
+    if isinstance(obj, Namespace):
+        if obj.status.phase != "Terminating":
+            obj = writes.amend(plane, obj, {"status": {"phase": "Terminating"}})
+        for content in list(plane.store.everything(obj.name)):
+            if not content.terminating:
+                deletion.delete(plane, content, f"namespace {obj.name} was deleted")
+    if ORPHAN in finalizers:
+        for dependent in plane.store.dependents(obj):
+            _disown(plane, dependent, obj)
+    elif FOREGROUND in finalizers:
+        _delete_dependents(plane, obj, "Foreground")
+    if {ORPHAN, FOREGROUND} & set(finalizers) and not plane.store.dependents(obj):
+        obj = writes.restamp(
+            plane, obj, finalizers=tuple(name for name in finalizers if name not in (ORPHAN, FOREGROUND))
+        )
+    if deletion.can_go(plane, obj):
+        plane.remove(obj)
+
+
+def finalize(plane: ControlPlane, _: str = "") -> None:
+    for ref in list(_WAITING(plane)):
+        if obj := plane.store.find(*ref):
+            _finalize(plane, obj)
+
+
+def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+    if new is None and old:
+        if plane.store.dependents(old):
+            _GONE(plane)[old.uid] = old
+            plane.agenda.soon(collect, old.uid)
+        if _WAITING(plane):
+            _WAITING(plane).pop(ref_of(old), None)
+            plane.agenda.soon(finalize, "")
+    elif new and new.metadata.deletion_timestamp:
+        metadata = new.metadata
+        # A pod in its grace period is its kubelet's to end.
+        if metadata.finalizers or not (isinstance(new, Pod) and metadata.deletion_grace_period_seconds):
+            _WAITING(plane)[ref_of(new)] = None
+            plane.agenda.soon(finalize, "")

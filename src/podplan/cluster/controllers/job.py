@@ -1,0 +1,190 @@
+"""The Job controller, and the one run that podplan gives a CronJob."""
+
+from datetime import datetime
+from functools import partial
+from itertools import count, islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from podplan.cluster import deletion, spawning, writes
+from podplan.cluster.controllers import ownership
+from podplan.cluster.owners import reference_to
+from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.rendering import plain
+from podplan.model.documents import Json
+from podplan.model.pods import Pod
+from podplan.model.workloads import CronJob, Job
+
+INDEX = "batch.kubernetes.io/job-completion-index"
+
+_FIRST_DELAY, _LONGEST_DELAY = 10, 600
+
+
+class Outcomes(NamedTuple):
+    """What has become of a Job's pods. Pods that are gone still count."""
+
+    succeeded: int
+    failed: int
+    done_indexes: frozenset[int]
+    failures_in_a_row: int = 0
+    last_failure: datetime | None = None
+    doomed: bool = False
+
+
+_OUTCOMES = Notes[str, Outcomes]("job outcomes")
+_DISMISSED = Notes[str, None]("job pods that the controller itself deleted")
+
+
+def _index(pod: Pod) -> int:
+    text = pod.metadata.annotations.get(INDEX) or pod.labels.get(INDEX, "")
+    return int(text) if text.isdecimal() else -1
+
+
+def _outcomes(plane: ControlPlane, job: Job) -> Outcomes:
+    if known := _OUTCOMES(plane).get(job.uid):
+        return known
+    spans = [span.split("-") for span in job.status.completed_indexes.split(",") if span.replace("-", "").isdecimal()]
+    done = frozenset(i for span in spans for i in range(int(span[0]), min(int(span[-1]), 10**5) + 1))
+    return Outcomes(job.status.succeeded, job.status.failed, done)
+
+
+def _waits_for_failure(job: Job) -> bool:
+    return job.spec.pod_replacement_policy == "Failed" or job.spec.pod_failure_policy is not None
+
+
+def _action(job: Job, pod: Pod) -> str:
+    """What podFailurePolicy says of a disrupted pod. No container runs here, so no rule on exit codes applies."""
+    for rule in (job.spec.pod_failure_policy or {}).get("rules") or () if pod.status.disruption else ():
+        if any(pattern.get("type") == "DisruptionTarget" for pattern in rule.get("onPodConditions") or ()):
+            return str(rule.get("action"))
+    return "Count"
+
+
+def count_outcome(plane: ControlPlane, job: Job, old: Pod, new: Pod | None) -> None:
+    """A pod that is deleted before it succeeds has failed."""
+
+    def over(pod: Pod | None) -> bool:
+        return pod is None or pod.finished or (pod.terminating and not _waits_for_failure(job))
+
+    if over(old) or not over(new) or job.ended or old.uid in _DISMISSED(plane):
+        if new is None:
+            _DISMISSED(plane).pop(old.uid, None)
+        return
+    pod, past = new or old, _outcomes(plane, job)
+    if pod.status.phase == "Succeeded":
+        done = past.done_indexes | {_index(pod)}
+        past = past._replace(succeeded=past.succeeded + 1, done_indexes=done, failures_in_a_row=0, last_failure=None)
+    else:
+        action = _action(job, pod)
+        past = past._replace(
+            failed=past.failed + (action != "Ignore"),
+            failures_in_a_row=past.failures_in_a_row + 1,
+            last_failure=plane.now,
+            doomed=past.doomed or action == "FailJob",
+        )
+    _OUTCOMES(plane)[job.uid] = past
+
+
+def _dismiss(plane: ControlPlane, pods: list[Pod], cause: str) -> None:
+    for pod in pods:
+        _DISMISSED(plane)[pod.uid] = None
+        deletion.delete(plane, pod, cause)
+
+
+def _ending(plane: ControlPlane, job: Job, past: Outcomes, active: int) -> tuple[str, str, str] | None:
+    if past.doomed:
+        return "Failed", "PodFailurePolicy", "A pod failed and matches a FailJob rule"
+    if past.failed > job.spec.backoff_limit:
+        return "Failed", "BackoffLimitExceeded", "Job has reached the specified backoff limit"
+    if job.spec.active_deadline_seconds is not None and not job.spec.suspend:
+        deadline = plane.after(job.spec.active_deadline_seconds, job.status.start_time)
+        if deadline <= plane.now:
+            return "Failed", "DeadlineExceeded", "Job was active longer than specified deadline"
+        plane.agenda.at(deadline, sync, job.key)
+    if not active and past.succeeded >= (1 if job.spec.completions is None else job.spec.completions):
+        return "Complete", "CompletionsReached", "Reached expected number of succeeded pods"
+    return None
+
+
+def _wanted(job: Job, past: Outcomes, active: int) -> int:
+    if job.spec.suspend:
+        return 0
+    if job.spec.completions is None:
+        return active if past.succeeded else job.spec.parallelism
+    return max(min(job.spec.parallelism, job.spec.completions - past.succeeded), 0)
+
+
+def _create(plane: ControlPlane, job: Job, missing: int, past: Outcomes, present: list[Pod]) -> None:
+    template = job.spec.template
+    taken = past.done_indexes | {_index(pod) for pod in present}
+
+    def admitted(index: int) -> Pod:
+        if job.spec.completion_mode != "Indexed":
+            return spawning.shared_pod(plane, job, template, lambda: spawning.pod_document(job, template))
+        document: Json = spawning.pod_document(job, template)
+        document["metadata"]["generateName"] = f"{job.name}-{index}-"
+        for field in ("labels", "annotations"):
+            document["metadata"].setdefault(field, {})[INDEX] = str(index)
+        return spawning.admit_pod(plane, job, document)
+
+    for index in islice((index for index in count() if index not in taken), missing):
+        if not spawning.spawn(plane, job, sync, partial(admitted, index)):
+            return
+
+
+def _adjust(plane: ControlPlane, job: Job, past: Outcomes) -> None:
+    active = plane.store.census(job)[0]
+    missing = _wanted(job, past, active) - active
+    if not missing:
+        return
+    pods = [pod for pod in plane.store.pods_of(job).values() if not pod.finished]
+    if missing < 0:
+        least_advanced = sorted(
+            (pod for pod in reversed(pods) if pod.active), key=lambda p: (bool(p.node), p.status.ready)
+        )
+        _dismiss(plane, least_advanced[:-missing], "scaled down")
+        return
+    if past.last_failure:
+        delay = min(_FIRST_DELAY * 2 ** min(past.failures_in_a_row - 1, 10), _LONGEST_DELAY)
+        if (when := plane.after(delay, past.last_failure)) > plane.now:
+            plane.agenda.at(when, sync, job.key)
+            return
+    present = [pod for pod in pods if pod.active or _waits_for_failure(job)]
+    _create(plane, job, max(missing - (len(present) - active), 0), past, present)
+
+
+def sync(plane: ControlPlane, key: str) -> None:
+    job = plane.store.at(Job, key)
+    if job is None or job.terminating or job.ended:
+        return
+    if job.spec.backoff_limit_per_index is not None or job.spec.success_policy is not None:
+        plane.warnings.add("a Job's backoffLimitPerIndex and successPolicy are not modelled", job.key)
+    spawning.forgive(plane, job)
+    past, status = _outcomes(plane, job), job.status
+    if ending := _ending(plane, job, past, plane.store.census(job)[0]):
+        kind, reason, message = ending
+        plane.agenda.cancel(sync, key)
+        _dismiss(plane, [pod for pod in plane.store.pods_of(job).values() if pod.active], "its Job failed")
+        plane.record(job, "job-controller", reason, message, warning=kind == "Failed")
+        conditions = (*status.conditions, ownership.condition(plane, (), kind, "True", reason, message))
+        status = replace(status, conditions=conditions, completion_time=plane.now if kind == "Complete" else None)
+    else:
+        _adjust(plane, job, past)
+    active, ready = plane.store.census(job)
+    started = None if job.spec.suspend else status.start_time or plane.now
+    counts = {"active": active, "ready": ready, "succeeded": past.succeeded, "failed": past.failed}
+    writes.report(plane, job, replace(status, start_time=started, **counts))
+
+
+def run_once(plane: ControlPlane, key: str) -> None:
+    """podplan keeps no schedule. A new or changed CronJob runs now, to show where its pods would go."""
+    cron = plane.store.at(CronJob, key)
+    if cron is None or cron.spec.suspend or cron.terminating:
+        return
+    name, template = f"{cron.name}-{int(plane.now.timestamp()) // 60}", cron.spec.job_template
+    if not plane.store.get(Job, cron.namespace, name):
+        identity = {"name": name, "namespace": cron.namespace, "ownerReferences": [plain(reference_to(cron))]}
+        metadata = (template.get("metadata") or {}) | identity
+        document = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": template.get("spec")}
+        spawning.create_owned(plane, cron, document, run_once)

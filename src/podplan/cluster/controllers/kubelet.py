@@ -1,0 +1,129 @@
+"""The kubelets: they admit and start the pods bound to their nodes, and end those that are deleted."""
+
+from collections.abc import Hashable
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from podplan.cluster import deletion, loops
+from podplan.cluster.controllers import kubelet_admission
+from podplan.cluster.owners import workload_of
+from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.store import Store
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+
+SILENT = Notes[str, datetime]("silent nodes")
+"""Since when each failed node has not been heard from."""
+
+_STARTING = Notes[str, datetime]("starting pods")
+_CUT_OFF = Notes[str, None]("pods that were ready when their node went silent")
+
+
+def ailment(store: Store, pod: Pod) -> Hashable:
+    """Pods of one workload with the same images are taken to be equally able to start."""
+    return workload_of(store, pod), tuple(container.image for container in pod.spec.containers)
+
+
+def sync(plane: ControlPlane, key: str) -> None:
+    pod = plane.store.at(Pod, key)
+    node = plane.store.get(Node, "", pod.node) if pod else None
+    if pod is None or node is None or node.key in SILENT(plane):
+        return
+    if pod.metadata.deletion_timestamp:
+        _stop(plane, pod, pod.metadata.deletion_timestamp)
+    elif pod.status.phase == "Pending" and pod.status.started_at is None:
+        _start(plane, pod, node)
+    elif not pod.finished:
+        _tend(plane, pod)
+
+
+def _stop(plane: ControlPlane, pod: Pod, deadline: datetime) -> None:
+    if deadline > plane.now and plane.assumptions.use_grace_periods:
+        plane.agenda.at(deadline, sync, pod.key)
+    elif pod.metadata.deletion_grace_period_seconds or deletion.can_go(plane, pod):
+        deletion.delete(plane, pod, grace=0)
+
+
+def _fail(plane: ControlPlane, pod: Pod, reason: str, message: str, cause: str) -> None:
+    plane.record(pod, "kubelet", reason, message.removeprefix("Pod was rejected: "), warning=True)
+    status = replace(pod.status, phase="Failed", ready=False, failure_reason=reason, failure_message=message)
+    loops.note_loss(plane, pod, cause)
+    plane.write(replace(pod, status=status), cause)
+
+
+def _start(plane: ControlPlane, pod: Pod, node: Node) -> None:
+    if rejection := kubelet_admission.judge(plane, pod, node):
+        reason, text = rejection
+        _fail(plane, pod, reason, f"Pod was rejected: {text}", f"rejected by the kubelet: {text}")
+        return
+    now, delay = plane.now, plane.assumptions.startup_seconds
+    can_be_ready = not plane.recorded.never_ready or ailment(plane.store, pod) not in plane.recorded.never_ready
+    if delay and can_be_ready:
+        _STARTING(plane)[pod.key] = plane.after(delay)
+    status = replace(
+        pod.status, phase="Running", ready=can_be_ready and not delay, started_at=now, ready_changed_at=now
+    )
+    pod = plane.write(replace(pod, status=status))
+    if delay or pod.spec.active_deadline_seconds:
+        _tend(plane, pod)
+
+
+def _set_ready(plane: ControlPlane, pod: Pod, ready: bool, cause: str = "") -> Pod:
+    return plane.write(replace(pod, status=replace(pod.status, ready=ready, ready_changed_at=plane.now)), cause)
+
+
+def _tend(plane: ControlPlane, pod: Pod) -> None:
+    if (ready_at := _STARTING(plane).get(pod.key)) and ready_at > plane.now:
+        plane.agenda.at(ready_at, sync, pod.key)
+    elif ready_at or pod.key in _CUT_OFF(plane):
+        _forget(plane, pod)
+        pod = _set_ready(plane, pod, True)
+    if pod.spec.active_deadline_seconds:
+        deadline = plane.after(pod.spec.active_deadline_seconds, pod.status.started_at or plane.began)
+        if deadline > plane.now:
+            plane.agenda.at(deadline, sync, pod.key)
+        else:
+            message = "Pod was active on the node longer than the specified deadline"
+            _fail(plane, pod, "DeadlineExceeded", message, "past its activeDeadlineSeconds")
+
+
+def _forget(plane: ControlPlane, pod: Pod) -> None:
+    _STARTING(plane).pop(pod.key, None)
+    _CUT_OFF(plane).pop(pod.key, None)
+
+
+def cut_off(plane: ControlPlane, node: str) -> None:
+    """The node controller has given up on a node, so its pods are not ready until it is back."""
+    for pod in plane.store.pods_on(node):
+        if pod.status.ready:
+            _CUT_OFF(plane)[pod.key] = None
+            plane.record(pod, "node-controller", "NodeNotReady", "Node is not ready", warning=True)
+            _set_ready(plane, pod, False, "its node is unreachable")
+
+
+def start_silent(plane: ControlPlane, node: str) -> None:
+    """A node of the dump is unreachable. Its pods are taken to be sound, were it back."""
+    SILENT(plane)[node] = plane.now
+    _CUT_OFF(plane).update({pod.key: None for pod in plane.store.pods_on(node) if pod.status.phase == "Running"})
+
+
+def wake(plane: ControlPlane, node: str) -> None:
+    for pod in plane.store.pods_on(node):
+        plane.agenda.soon(sync, pod.key)
+
+
+def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    if new is None:
+        if old:
+            _forget(plane, old)
+            plane.agenda.cancel(sync, old.key)
+    elif new.node and (old is None or not old.node or old.metadata is not new.metadata):
+        plane.agenda.soon(sync, new.key)
+
+
+def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
+    if new and not old:
+        wake(plane, new.name)
+    elif old and not new:
+        SILENT(plane).pop(old.name, None)

@@ -1,0 +1,62 @@
+"""What the workload controllers share: claiming pods by label, and telling when a pod is available."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from podplan.cluster import writes
+from podplan.cluster.agenda import Sync
+from podplan.cluster.owners import inferred, reference_to
+from podplan.cluster.plane import ControlPlane
+from podplan.model.base import Condition, Object, find_condition
+from podplan.model.pods import Pod
+from podplan.model.selectors import selects
+from podplan.model.workloads import Workload
+
+
+def adopt(plane: ControlPlane, owner: Workload, orphans: Iterable[Object]) -> set[str]:
+    """Takes the orphans that the owner's selector matches, and returns their keys."""
+    selector = owner.spec.requirements
+    if not selector or owner.terminating or inferred(owner):
+        return set()
+    matching = [orphan for orphan in orphans if selects(selector, orphan.metadata.labels) and not orphan.terminating]
+    for orphan in matching:
+        writes.restamp(plane, orphan, owner_references=(*orphan.metadata.owner_references, reference_to(owner)))
+    return {orphan.key for orphan in matching}
+
+
+def release(plane: ControlPlane, key: str) -> None:
+    """A pod whose labels have left its owner's selector becomes a bare pod."""
+    pod = plane.store.at(Pod, key)
+    owner = pod and plane.store.owner(pod)
+    if pod and isinstance(owner, Workload) and not selects(owner.spec.requirements or (), pod.labels):
+        others = tuple(reference for reference in pod.metadata.owner_references if not reference.controller)
+        writes.restamp(plane, pod, f"released by {owner.kind}/{owner.name}", owner_references=others)
+
+
+def available(plane: ControlPlane, owner: Workload, pod: Pod, wake: Sync, key: str) -> bool:
+    """Ready for minReadySeconds. If that is only a matter of time, `wake` is set for then."""
+    if not (pod.status.ready and pod.active):
+        return False
+    if owner.spec.min_ready_seconds and pod.status.ready_changed_at:
+        when = plane.after(owner.spec.min_ready_seconds, pod.status.ready_changed_at)
+        if when > plane.now:
+            plane.agenda.at(when, wake, key)
+            return False
+    return True
+
+
+def born(plane: ControlPlane, obj: Object) -> datetime:
+    return obj.metadata.creation_timestamp or plane.began
+
+
+def condition(
+    plane: ControlPlane, present: tuple[Condition, ...], kind: str, status: str, reason: str, message: str = ""
+) -> Condition:
+    """The present condition if it says the same; else a new one, which keeps the time of its last transition."""
+    old = find_condition(present, kind)
+    if old and (old.status, old.reason) == (status, reason):
+        return replace(old, message=message) if message and not old.message else old
+    since = old.last_transition_time if old and old.status == status else plane.now
+    return Condition(type=kind, status=status, reason=reason, message=message, last_transition_time=since)

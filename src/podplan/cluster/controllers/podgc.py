@@ -1,0 +1,50 @@
+"""Pod garbage collection: force-deletes pods that no kubelet will ever end."""
+
+import math
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from podplan.cluster import deletion
+from podplan.cluster.plane import ControlPlane
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+from podplan.model.taints import OUT_OF_SERVICE
+
+_PERIOD, _QUARANTINE = 20, 40
+
+
+def _next_round(plane: ControlPlane, wait: int) -> datetime:
+    elapsed = (plane.now - plane.began).total_seconds()
+    return plane.after((math.floor(elapsed / _PERIOD) + 1) * _PERIOD + wait, plane.began)
+
+
+def _out_of_service(node: Node | None) -> bool:
+    return node is not None and not node.ready and any(taint.key == OUT_OF_SERVICE for taint in node.spec.taints)
+
+
+def collect(plane: ControlPlane, name: str) -> None:
+    node = plane.store.get(Node, "", name)
+    for pod in plane.store.pods_on(name):
+        if node is None or (pod.terminating and _out_of_service(node)):
+            status = replace(pod.status, phase=pod.status.phase if pod.finished else "Failed", ready=False)
+            if node is None:
+                status = replace(
+                    status, disruption="DeletionByPodGC", disruption_message="PodGC: node no longer exists"
+                )
+            cause = "its node is out of service" if node else "its node is gone"
+            deletion.delete(plane, plane.write(replace(pod, status=status), cause), cause, grace=0)
+
+
+def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
+    if new and _out_of_service(new):
+        plane.agenda.at(_next_round(plane, 0), collect, new.name)
+    elif old and not new and plane.store.pods_on(old.name):
+        plane.agenda.at(_next_round(plane, _QUARANTINE), collect, old.name)
+
+
+def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    if new and new.node and (old is None or (new.metadata.deletion_timestamp and not old.terminating)):
+        node = plane.store.get(Node, "", new.node)
+        if node is None or _out_of_service(node):
+            plane.agenda.at(_next_round(plane, 0 if node else _QUARANTINE), collect, new.node)

@@ -1,0 +1,63 @@
+"""ControllerRevisions: the history of a StatefulSet's or DaemonSet's template."""
+
+from podplan.cluster import deletion, writes
+from podplan.cluster.chance import encode
+from podplan.cluster.owners import reference_to
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.rendering import plain
+from podplan.model.documents import Json
+from podplan.model.workloads import REVISION_HASH, ControllerRevision, DaemonSet, StatefulSet
+
+Versioned = StatefulSet | DaemonSet
+
+_CHANGE_CAUSE = "kubernetes.io/change-cause"
+
+
+def mark_of(owner: Versioned, revision: ControllerRevision) -> str:
+    """The revision's `controller-revision-hash` label on pods."""
+    return revision.labels.get(REVISION_HASH, revision.name if isinstance(owner, StatefulSet) else "")
+
+
+def revision_document(owner: Versioned, template: Json, mark: str, number: int) -> Json:
+    name = mark if mark.startswith(f"{owner.name}-") else f"{owner.name}-{mark or 'first'}"
+    metadata = {
+        "name": name,
+        "namespace": owner.namespace,
+        "labels": owner.spec.template.labels | {REVISION_HASH: mark},
+        "annotations": {key: value for key, value in owner.metadata.annotations.items() if key == _CHANGE_CAUSE},
+        "ownerReferences": [plain(reference_to(owner))],
+    }
+    data = {"spec": {"template": template | {"$patch": "replace"}}}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "ControllerRevision",
+        "metadata": metadata,
+        "data": data,
+        "revision": number,
+    }
+
+
+def history(plane: ControlPlane, owner: Versioned) -> list[ControllerRevision]:
+    """Oldest first."""
+    return sorted(plane.store.owned(ControllerRevision, owner), key=lambda revision: revision.revision)
+
+
+def current_mark(plane: ControlPlane, owner: Versioned) -> str:
+    """The mark of pods that have the owner's present template, whose revision is made if it is new."""
+    past, digest = history(plane, owner), owner.spec.template.digest
+    following = past[-1].revision + 1 if past else 1
+    for revision in reversed(past):
+        if revision.data.spec.template.digest == digest:
+            if revision is not past[-1]:
+                writes.amend(plane, revision, {"revision": following})
+            return mark_of(owner, revision)
+    suffix = encode(int(digest, 16), 10)
+    mark = f"{owner.name}-{suffix}" if isinstance(owner, StatefulSet) else suffix
+    document = revision_document(owner, owner.spec.template.document(), mark, following)
+    document["metadata"]["uid"] = plane.identities.next()[1]
+    plane.write(writes.decode(plane, document))
+    in_use = {pod.labels.get(REVISION_HASH, "") for pod in plane.store.pods_of(owner).values()}
+    unused = [revision for revision in past if mark_of(owner, revision) not in in_use]
+    for revision in unused[: max(len(unused) - owner.spec.revision_history_limit, 0)]:
+        deletion.delete(plane, revision, "past revisionHistoryLimit")
+    return mark

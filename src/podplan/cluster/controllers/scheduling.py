@@ -1,0 +1,101 @@
+"""Carries out the scheduler's verdicts: binds pods, preempts for them, or says why they wait."""
+
+from msgspec.structs import replace
+
+from podplan.cluster import deletion
+from podplan.cluster.controllers import disruption, volumes
+from podplan.cluster.plane import ControlPlane
+from podplan.model.nodes import REGION, ZONE, Node
+from podplan.model.pods import PREEMPTED, Pod
+from podplan.scheduler.engine import GATED
+from podplan.scheduler.preemption import Candidate
+
+UNSCHEDULABLE = "Unschedulable"
+
+
+def take_turn(plane: ControlPlane) -> bool:
+    """One scheduling cycle. Returns False if no pod is worth trying."""
+    scheduler = plane.scheduler
+    turn = scheduler.next_turn()
+    if turn is None:
+        return False
+    pod = plane.store.at(Pod, turn.pod)
+    assert pod is not None
+    rows = scheduler.best_nodes(pod)
+    if len(rows):
+        nodes = scheduler.table.facts.nodes
+        chosen = plane.chooser.choose("node", pod.key, len(rows), lambda number: nodes[rows[number]].key)
+        _place(plane, pod, nodes[rows[chosen]])
+    elif turn.retry:
+        scheduler.queue.park(pod.key, None)
+    else:
+        _fail(plane, pod)
+    return True
+
+
+def _place(plane: ControlPlane, pod: Pod, node: Node) -> None:
+    for claim, volume in plane.scheduler.volume_bindings(pod, node.key) if pod.spec.volumes else ():
+        volumes.bind(plane, claim, volume or volumes.provision(plane, claim, node))
+    bound = bind(plane, pod, node.key)
+    plane.record(bound, pod.spec.scheduler_name, "Scheduled", f"Successfully assigned {pod.key} to {node.key}")
+
+
+def bind(plane: ControlPlane, pod: Pod, node: str) -> Pod:
+    """What the binding subresource does."""
+    if plane.behaviours.topology_labels_copied_to_pods and (found := plane.store.get(Node, "", node)):
+        copied = {key: found.labels[key] for key in (ZONE, REGION) if key in found.labels}
+        pod = replace(pod, metadata=replace(pod.metadata, labels=plane.decoder.shared_labels(pod.labels | copied)))
+    status = replace(pod.status, scheduled_at=plane.now, waiting_reason="", waiting_message="", nominated_node="")
+    return plane.write(replace(pod, node=node, status=status))
+
+
+def _tell(plane: ControlPlane, pod: Pod, reason: str, message: str, nominated: str) -> None:
+    since = pod.status.scheduled_at or plane.now
+    status = replace(
+        pod.status, waiting_reason=reason, waiting_message=message, nominated_node=nominated, scheduled_at=since
+    )
+    if status != pod.status:
+        plane.write(replace(pod, status=status))
+    if reason == UNSCHEDULABLE and message != pod.status.waiting_message:
+        plane.record(pod, pod.spec.scheduler_name, "FailedScheduling", message, warning=True)
+
+
+def _fail(plane: ControlPlane, pod: Pod) -> None:
+    scheduler = plane.scheduler
+    if min(scheduler.table.priorities, default=pod.priority) < pod.priority:
+        disruption.refresh(plane)
+    failure = scheduler.failure(pod, plane.now)
+    if candidates := failure.candidates:
+        chosen = plane.chooser.choose("preemption", pod.key, len(candidates), lambda number: candidates[number].node)
+        _preempt(plane, pod, candidates[chosen])
+        _tell(plane, pod, UNSCHEDULABLE, failure.message, candidates[chosen].node)
+        return
+    nominated = pod.status.nominated_node if failure.keeps_nomination else ""
+    if nominated != pod.status.nominated_node:
+        _tell(plane, pod, UNSCHEDULABLE, failure.message, nominated)
+        return
+    for key in list(scheduler.queue.park(pod.key, scheduler.moment)):
+        if alike := plane.store.at(Pod, key):
+            _tell(plane, alike, UNSCHEDULABLE, failure.message, nominated)
+
+
+def _preempt(plane: ControlPlane, pod: Pod, candidate: Candidate) -> None:
+    source = pod.spec.scheduler_name
+    for victim in candidate.victims:
+        plane.record(victim, source, "Preempted", f"Preempted by pod {pod.uid} on node {candidate.node}")
+        message = f"{source}: preempting to accommodate a higher priority pod"
+        deletion.disrupt(plane, victim, PREEMPTED, message, f"preempted by {pod.key}")
+    for key, (node, shape) in list(plane.scheduler.nominations.items()):
+        if node == candidate.node and shape.priority < pod.priority and (nominee := plane.store.at(Pod, key)):
+            plane.write(replace(nominee, status=replace(nominee.status, nominated_node="")))
+
+
+def mark_gated(plane: ControlPlane, key: str) -> None:
+    pod = plane.store.at(Pod, key)
+    if pod and not pod.node and pod.spec.scheduling_gates:
+        _tell(plane, pod, "SchedulingGated", GATED, "")
+
+
+def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    if old is None and new and new.spec.scheduling_gates:
+        plane.agenda.soon(mark_gated, new.key)

@@ -1,0 +1,152 @@
+"""The StatefulSet controller: numbered pods with their own claims, made and updated in order."""
+
+from msgspec.structs import replace
+
+from podplan.cluster import deletion, spawning, writes
+from podplan.cluster.controllers import ownership, revisions
+from podplan.cluster.owners import reference_to
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.rendering import plain
+from podplan.model.documents import Json
+from podplan.model.pods import Pod
+from podplan.model.storage import PersistentVolumeClaim
+from podplan.model.workloads import REVISION_HASH, StatefulSet, StatefulSetStatus, Template, scaled
+
+POD_NAME, POD_INDEX = "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"
+
+
+def ordinal_of(pod: Pod) -> int:
+    digits = pod.metadata.name.rpartition("-")[2]
+    return int(digits) if digits.isdecimal() else -1
+
+
+def _claim_name(owner: StatefulSet, claim_template: Json, ordinal: int) -> str:
+    return f"{(claim_template.get('metadata') or {}).get('name', '')}-{owner.name}-{ordinal}"
+
+
+def _ensure_claims(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> bool:
+    for template in owner.spec.volume_claim_templates:
+        name, written = _claim_name(owner, template, ordinal), template.get("metadata") or {}
+        if claim := plane.store.get(PersistentVolumeClaim, owner.namespace, name):
+            if claim.terminating:
+                return False
+        elif not (plane.unknown(PersistentVolumeClaim) and plane.recorded_zone(owner.namespace, name) is not None):
+            labels = (written.get("labels") or {}) | (owner.spec.selector.match_labels if owner.spec.selector else {})
+            metadata = written | {"name": name, "namespace": owner.namespace, "labels": labels}
+            if owner.spec.persistent_volume_claim_retention_policy.when_deleted == "Delete":
+                metadata["ownerReferences"] = [plain(reference_to(owner))]
+            document = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata}
+            if not spawning.create_owned(plane, owner, document | {"spec": template.get("spec")}, sync):
+                return False
+    return True
+
+
+def _pod_document(owner: StatefulSet, template: Template, mark: str, ordinal: int) -> Json:
+    document, name = spawning.pod_document(owner, template), f"{owner.name}-{ordinal}"
+    metadata, spec = document["metadata"], document["spec"]
+    identity = {POD_NAME: name, POD_INDEX: str(ordinal)} | ({REVISION_HASH: mark} if mark else {})
+    metadata |= {"name": name, "labels": metadata.get("labels", {}) | identity}
+    claims = {
+        (claim.get("metadata") or {}).get("name"): {"claimName": _claim_name(owner, claim, ordinal)}
+        for claim in owner.spec.volume_claim_templates
+    }
+    volumes = [{"name": volume, "persistentVolumeClaim": source} for volume, source in claims.items()]
+    volumes += [volume for volume in spec.get("volumes", []) if volume.get("name") not in claims]
+    spec |= {"hostname": name, "subdomain": owner.spec.service_name, "volumes": volumes}
+    return document
+
+
+def _create(plane: ControlPlane, owner: StatefulSet, mark: str, ordinal: int) -> bool:
+    template = owner.spec.template
+    if ordinal - owner.spec.ordinals.start < owner.spec.update_strategy.rolling_update.partition:
+        for revision in revisions.history(plane, owner):
+            if revisions.mark_of(owner, revision) == owner.status.current_revision:
+                template, mark = revision.data.spec.template, owner.status.current_revision
+
+    def admitted() -> Pod:
+        return spawning.admit_pod(plane, owner, _pod_document(owner, template, mark, ordinal))
+
+    name = f"{owner.name}-{ordinal}"
+    return _ensure_claims(plane, owner, ordinal) and bool(spawning.spawn(plane, owner, sync, admitted, name))
+
+
+def _delete(plane: ControlPlane, owner: StatefulSet, pod: Pod, cause: str) -> None:
+    deletion.delete(plane, pod, cause)
+    message = f"delete Pod {pod.name} in StatefulSet {owner.name} successful"
+    plane.record(owner, spawning.source_of(owner), "SuccessfulDelete", message)
+
+
+def _scale_down(plane: ControlPlane, owner: StatefulSet, pod: Pod) -> None:
+    _delete(plane, owner, pod, "scaled down")
+    if owner.spec.persistent_volume_claim_retention_policy.when_scaled == "Delete":
+        for template in owner.spec.volume_claim_templates:
+            name = _claim_name(owner, template, ordinal_of(pod))
+            if claim := plane.store.get(PersistentVolumeClaim, owner.namespace, name):
+                deletion.delete(plane, claim, "scaled down")
+
+
+def sync(plane: ControlPlane, key: str) -> None:
+    owner = plane.store.at(StatefulSet, key)
+    if owner is None or owner.terminating:
+        return
+    plane.agenda.later(report, key)
+    spawning.forgive(plane, owner)
+    mark, ordered = revisions.current_mark(plane, owner), owner.spec.pod_management_policy != "Parallel"
+    pods = {ordinal_of(pod): pod for pod in plane.store.pods_of(owner).values()}
+    wanted = range(owner.spec.ordinals.start, owner.spec.ordinals.start + owner.spec.replicas)
+
+    def available(pod: Pod) -> bool:
+        return ownership.available(plane, owner, pod, sync, key)
+
+    for ordinal in wanted:
+        pod = pods.get(ordinal)
+        if pod is None:
+            if not _create(plane, owner, mark, ordinal):
+                return
+        elif pod.finished and not pod.terminating:
+            _delete(plane, owner, pod, "finished, and is made again")
+        if ordered and not (pod and available(pod)):
+            return
+    surplus = [pods[ordinal] for ordinal in sorted(pods, reverse=True) if ordinal not in wanted and ordinal >= 0]
+    for pod in surplus:
+        waits_its_turn = ordered and not available(pod) and any(not available(p) for p in surplus[1:])
+        if not pod.terminating and not waits_its_turn:
+            _scale_down(plane, owner, pod)
+        if ordered:
+            return
+    if owner.spec.update_strategy.type != "OnDelete":
+        _update(plane, owner, mark, [pods.get(ordinal) for ordinal in wanted])
+
+
+def _update(plane: ControlPlane, owner: StatefulSet, mark: str, pods: list[Pod | None]) -> None:
+    """From the top down to the partition, each pod waiting for the one above it."""
+    limits = owner.spec.update_strategy.rolling_update
+    if scaled(limits.max_unavailable or 1, owner.spec.replicas, round_up=False) > 1:
+        plane.warnings.add(
+            "a StatefulSet's maxUnavailable needs a feature gate; podplan updates one pod at a time", owner.key
+        )
+    for pod in reversed(pods[limits.partition :]):
+        if pod and pod.active and pod.labels.get(REVISION_HASH, "") != mark:
+            _delete(plane, owner, pod, "replaced by the rollout")
+            return
+        if not (pod and ownership.available(plane, owner, pod, sync, owner.key)):
+            return
+
+
+def report(plane: ControlPlane, key: str) -> None:
+    owner = plane.store.at(StatefulSet, key)
+    if owner is None or owner.terminating:
+        return
+    pods, mark = plane.store.pods_of(owner).values(), revisions.current_mark(plane, owner)
+    marks = [pod.labels.get(REVISION_HASH, "") for pod in pods if not pod.terminating]
+    status = StatefulSetStatus(
+        observed_generation=owner.metadata.generation,
+        replicas=len(pods),
+        ready_replicas=sum(pod.status.ready for pod in pods),
+        available_replicas=sum(ownership.available(plane, owner, pod, sync, key) for pod in pods),
+        updated_replicas=marks.count(mark),
+        update_revision=mark,
+    )
+    rolled_out = status.updated_replicas == status.ready_replicas == status.replicas == owner.spec.replicas
+    current = mark if rolled_out else owner.status.current_revision or mark
+    writes.report(plane, owner, replace(status, current_revision=current, current_replicas=marks.count(current)))

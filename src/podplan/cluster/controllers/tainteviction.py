@@ -1,0 +1,77 @@
+"""Taint eviction: deletes pods that do not tolerate a NoExecute taint, or no longer do. Budgets have no say."""
+
+from datetime import datetime
+
+from podplan.cluster import deletion, loops
+from podplan.cluster.plane import ControlPlane, Notes
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+from podplan.model.taints import NO_EXECUTE, Taint, first_match
+
+_SOURCE, _REASON = "taint-eviction-controller", "TaintManagerEviction"
+
+_DEADLINES = Notes[str, tuple[datetime, str]]("taint evictions")
+
+
+def _evicting(node: Node | None) -> list[Taint]:
+    return [taint for taint in node.spec.taints if taint.effect == NO_EXECUTE] if node and node.spec.taints else []
+
+
+def _patience(pod: Pod, taints: list[Taint]) -> tuple[int | None, Taint] | None:
+    """The taint that the pod bears least, and for how many seconds: None if not at all."""
+    limits: list[tuple[int | None, Taint]] = []
+    for taint in taints:
+        toleration = first_match(pod.spec.tolerations, taint)
+        if toleration is None:
+            return None, taint
+        if toleration.toleration_seconds is not None:
+            limits.append((max(toleration.toleration_seconds, 0), taint))
+    return min(limits, key=lambda limit: limit[0] or 0, default=None)
+
+
+def review(plane: ControlPlane, key: str, *, resumed: bool = False) -> None:
+    """`resumed` is for a dump, whose timers have run since the taint was added."""
+    pod = plane.store.at(Pod, key)
+    if pod is None or pod.terminating or pod.static:
+        return
+    patience = _patience(pod, _evicting(plane.store.get(Node, "", pod.node)))
+    if patience is None:
+        if _DEADLINES(plane).pop(key, None):
+            plane.agenda.cancel(review, key)
+            plane.record(pod, _SOURCE, _REASON, f"Cancelling deletion of Pod {key}")
+        return
+    seconds, taint = patience
+    if seconds is None:
+        deadline, cause = plane.now, f"does not tolerate {taint}"
+    else:
+        began = max(filter(None, (taint.time_added, pod.status.scheduled_at))) if resumed and taint.time_added else None
+        # A timer that is running is never moved.
+        timer = plane.after(seconds, began), f"tolerated {taint} for {seconds}s"
+        deadline, cause = _DEADLINES(plane).setdefault(key, timer)
+    if deadline > plane.now:
+        plane.agenda.at(deadline, review, key)
+        return
+    plane.record(pod, _SOURCE, _REASON, f"Marking for deletion Pod {key}")
+    loops.note_loss(plane, pod, cause)
+    deletion.disrupt(plane, pod, "DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint", cause)
+
+
+def resume(plane: ControlPlane, name: str) -> None:
+    for pod in plane.store.pods_on(name) if _evicting(plane.store.get(Node, "", name)) else ():
+        review(plane, pod.key, resumed=True)
+
+
+def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
+    if (node := new or old) and _evicting(old) != _evicting(new):
+        for pod in plane.store.pods_on(node.name):
+            plane.agenda.soon(review, pod.key)
+
+
+def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    if new is None or new.metadata.deletion_timestamp:
+        if old and _DEADLINES(plane).pop(old.key, None):
+            plane.agenda.cancel(review, old.key)
+    elif (
+        new.node and not (old and old.node and old.spec is new.spec) and _evicting(plane.store.get(Node, "", new.node))
+    ):
+        plane.agenda.soon(review, new.key)

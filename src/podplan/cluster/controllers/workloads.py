@@ -1,0 +1,125 @@
+"""Wakes the workload controllers, on changes to their objects, their pods and the nodes."""
+
+from podplan.cluster import loops
+from podplan.cluster.agenda import Sync
+from podplan.cluster.controllers import daemonset, deployment, job, ownership, replicaset, statefulset
+from podplan.cluster.plane import ControlPlane
+from podplan.model.base import Object, key_of
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+from podplan.model.selectors import selects
+from podplan.model.workloads import (
+    CronJob,
+    DaemonSet,
+    Deployment,
+    Job,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+    Workload,
+)
+
+SYNCS: dict[str, Sync] = {
+    Deployment.KIND: deployment.sync,
+    ReplicaSet.KIND: replicaset.sync,
+    ReplicationController.KIND: replicaset.sync_controller,
+    StatefulSet.KIND: statefulset.sync,
+    DaemonSet.KIND: daemonset.sync,
+    Job.KIND: job.sync,
+}
+_ADOPTERS = (ReplicaSet, ReplicationController, StatefulSet, DaemonSet)
+
+
+def adopt_pods(plane: ControlPlane, namespace: str) -> None:
+    orphans = [pod for pod in plane.store.bare_pods(namespace) if pod.active and pod.labels]
+    owners: list[Workload] = [owner for kind in _ADOPTERS for owner in plane.store.all(kind, namespace)]
+    for owner in owners if orphans else ():
+        suitable = orphans
+        if isinstance(owner, StatefulSet):
+            suitable = [pod for pod in orphans if pod.name == f"{owner.name}-{statefulset.ordinal_of(pod)}"]
+        if adopted := ownership.adopt(plane, owner, suitable):
+            orphans = [pod for pod in orphans if pod.key not in adopted]
+
+
+def _wake_parent(plane: ControlPlane, member: Object | None) -> None:
+    parent = member and member.metadata.controller
+    if member and parent and parent.kind == "Deployment":
+        plane.agenda.soon(deployment.sync, f"{member.metadata.namespace}/{parent.name}")
+
+
+def on_workload(plane: ControlPlane, old: Workload | None, new: Workload | None) -> None:
+    if new and not (old and old.spec is new.spec and old.metadata is new.metadata):
+        if old is None and isinstance(new, Deployment):
+            plane.agenda.soon(deployment.adopt, new.key)
+        elif old is None and plane.store.has_bare_pods(new.namespace):
+            plane.agenda.soon(adopt_pods, new.namespace)
+        loops.disturb(plane, new.uid)
+        plane.agenda.soon(SYNCS[new.KIND], new.key)
+    if isinstance(new or old, ReplicaSet):
+        _wake_parent(plane, new or old)
+
+
+def on_cron_job(plane: ControlPlane, old: CronJob | None, new: CronJob | None) -> None:
+    if new and (old is None or old.spec != new.spec):
+        plane.agenda.soon(job.run_once, new.key)
+
+
+def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    if old and new and old.metadata is new.metadata:
+        if old.status.ready != new.status.ready or old.status.phase != new.status.phase:
+            _wake_owner(plane, old, new, only_readiness=not new.finished)
+        return
+    if old:
+        _wake_owner(plane, old, new)
+    if new is None:
+        return
+    if new.metadata.controller is None:
+        if _wanted_by_someone(plane, new):
+            plane.agenda.soon(adopt_pods, new.namespace)
+        return
+    if old and old.labels != new.labels:
+        plane.agenda.soon(ownership.release, new.key)
+    if old is None or old.metadata.owner_references != new.metadata.owner_references:
+        _wake_owner(plane, new, new)
+
+
+def _wanted_by_someone(plane: ControlPlane, pod: Pod) -> bool:
+    namespace, labels = pod.metadata.namespace, pod.metadata.labels
+    for kind in _ADOPTERS if labels else ():
+        for owner in plane.store.all(kind, namespace):
+            if selects(owner.spec.requirements, labels):
+                return True
+    return False
+
+
+def _wake_owner(plane: ControlPlane, pod: Pod, new: Pod | None, *, only_readiness: bool = False) -> None:
+    reference = pod.metadata.controller
+    if reference is None:
+        return
+    kind, namespace = reference.kind, pod.metadata.namespace
+    key = f"{namespace}/{reference.name}"
+    if kind in ("ReplicaSet", "ReplicationController"):
+        if only_readiness:
+            plane.agenda.later(replicaset.report, key)
+        else:
+            plane.agenda.soon(replicaset.sync if kind == "ReplicaSet" else replicaset.sync_controller, key)
+        member = plane.store.get(ReplicaSet, namespace, reference.name)
+        if member and member.metadata.owner_references:
+            _wake_parent(plane, member)
+    elif kind == "DaemonSet" and only_readiness:
+        # Its sync looks at every node, so it waits until all the pods that can start have.
+        plane.agenda.later(daemonset.sync, key)
+    elif sync := SYNCS.get(reference.group_kind):
+        plane.agenda.soon(sync, key)
+        if kind == "Job" and isinstance(owner := plane.store.owner(pod), Job):
+            job.count_outcome(plane, owner, pod, new)
+
+
+def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
+    if old and new and old.labels == new.labels and old.spec.taints == new.spec.taints:
+        return
+    for owner in plane.store.all(DaemonSet):
+        plane.agenda.soon(daemonset.sync, owner.key)
+    for held in loops.disturb(plane):
+        if sync := SYNCS.get(held.kind):
+            plane.agenda.soon(sync, key_of(held.namespace, held.name))

@@ -1,0 +1,86 @@
+"""Deletion as the API does it: grace periods, finalizers and propagation."""
+
+from msgspec.structs import replace
+
+from podplan.cluster.plane import ControlPlane
+from podplan.model.base import Object
+from podplan.model.errors import ApiError
+from podplan.model.pods import Pod
+from podplan.model.policies import SYSTEM_PRIORITIES, Namespace, PriorityClass
+from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
+
+FOREGROUND, ORPHAN = "foregroundDeletion", "orphan"
+
+_FINALIZERS = {"Foreground": (FOREGROUND,), "Orphan": (ORPHAN,)}
+_MODELLED_OTHERWISE = (
+    "kubernetes.io/pvc-protection",
+    "kubernetes.io/pv-protection",
+    "batch.kubernetes.io/job-tracking",
+)
+_IMMORTAL_NAMESPACES = ("default", "kube-system", "kube-public")
+
+
+def _in_use(plane: ControlPlane, obj: Object) -> bool:
+    if isinstance(obj, Pod):
+        return bool(obj.metadata.deletion_grace_period_seconds)
+    if isinstance(obj, Namespace):
+        return any(plane.store.everything(obj.name))
+    if isinstance(obj, PersistentVolumeClaim):
+        users = (pod for pod in plane.store.all(Pod, obj.namespace) if pod.spec.volumes and pod.node)
+        return any(obj.name in pod.claim_names() for pod in users)
+    return isinstance(obj, PersistentVolume) and obj.status.phase == "Bound"
+
+
+def can_go(plane: ControlPlane, obj: Object) -> bool:
+    """Whether nothing holds back an object that has been marked for deletion."""
+    return all(name in _MODELLED_OTHERWISE for name in obj.metadata.finalizers) and not _in_use(plane, obj)
+
+
+def _grace(pod: Pod, asked: int | None) -> int:
+    if not pod.node or pod.finished:
+        return 0
+    grace = pod.spec.termination_grace_period_seconds if asked is None else asked
+    return 1 if grace < 0 else grace
+
+
+def check_deletable(obj: Object) -> None:
+    if isinstance(obj, Namespace) and obj.name in _IMMORTAL_NAMESPACES:
+        raise ApiError(403, "Forbidden", f'namespaces "{obj.name}" is forbidden: this namespace may not be deleted')
+    if isinstance(obj, PriorityClass) and obj.name in SYSTEM_PRIORITIES:
+        why = "this is a system priority class and cannot be deleted"
+        raise ApiError(403, "Forbidden", f'priorityclasses.scheduling.k8s.io "{obj.name}" is forbidden: {why}')
+
+
+def delete(
+    plane: ControlPlane, obj: Object, cause: str = "", *, grace: int | None = None, propagation: str = "Background"
+) -> Object:
+    """Removes an object or, if something holds it back, marks it. Returns it as it last was."""
+    check_deletable(obj)
+    metadata = obj.metadata
+    seconds = _grace(obj, grace) if isinstance(obj, Pod) else 0
+    finalizers = tuple(dict.fromkeys(metadata.finalizers + _FINALIZERS.get(propagation, ())))
+    if obj.terminating:
+        earlier = metadata.deletion_grace_period_seconds or 0
+        if seconds >= earlier and finalizers == metadata.finalizers and not can_go(plane, obj):
+            return obj
+        seconds = min(seconds, earlier)
+    marked = replace(
+        obj,
+        metadata=replace(
+            metadata,
+            deletion_timestamp=plane.after(seconds),
+            deletion_grace_period_seconds=seconds,
+            finalizers=finalizers,
+        ),
+    )
+    if can_go(plane, marked):
+        plane.remove(obj, cause)
+        return marked
+    return plane.write(marked, cause)
+
+
+def disrupt(plane: ControlPlane, pod: Pod, reason: str, message: str, cause: str, grace: int | None = None) -> None:
+    """Gives a pod its DisruptionTarget condition, and deletes it."""
+    if pod.status.disruption != reason:
+        pod = plane.write(replace(pod, status=replace(pod.status, disruption=reason, disruption_message=message)))
+    delete(plane, pod, cause, grace=grace)

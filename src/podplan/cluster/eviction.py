@@ -1,0 +1,39 @@
+"""The eviction API: a deletion that disruption budgets may refuse."""
+
+from podplan.cluster import deletion
+from podplan.cluster.controllers import disruption
+from podplan.cluster.plane import ControlPlane
+from podplan.model.errors import ApiError, Cause
+from podplan.model.pods import Pod
+from podplan.model.policies import PodDisruptionBudget
+
+SEVERAL_BUDGETS = "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support."
+OVER_BUDGET = "Cannot evict pod as it would violate the pod's disruption budget."
+
+
+def _free_to_go(pod: Pod, budget: PodDisruptionBudget) -> bool:
+    if pod.status.ready:
+        return False
+    healthy_enough = budget.status.current_healthy >= budget.status.desired_healthy > 0
+    return healthy_enough or budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
+
+
+def check(plane: ControlPlane, pod: Pod) -> None:
+    """Raises the ApiError, 429 or 500, with which an eviction would be refused now."""
+    if not pod.active or pod.status.phase == "Pending":
+        return
+    budgets = disruption.current_budgets(plane, pod)
+    if len(budgets) > 1:
+        raise ApiError(500, "", SEVERAL_BUDGETS)
+    for budget in budgets:
+        status = budget.status
+        if status.disruptions_allowed <= 0 and not _free_to_go(pod, budget):
+            needs = f"needs {status.desired_healthy} healthy pods and has {status.current_healthy} currently"
+            cause = Cause("DisruptionBudget", f"The disruption budget {budget.name} {needs}")
+            raise ApiError(429, "TooManyRequests", OVER_BUDGET, [cause])
+
+
+def evict(plane: ControlPlane, pod: Pod, cause: str = "evicted", *, grace: int | None = None) -> None:
+    """A terminating pod is not healthy, so the budget's next count already has this eviction in it."""
+    check(plane, pod)
+    deletion.disrupt(plane, pod, "EvictionByEvictionAPI", "Eviction API: evicting", cause, grace)

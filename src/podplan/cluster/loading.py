@@ -1,0 +1,252 @@
+"""A control plane from a dump. Loading runs no controller; `start` wakes them."""
+
+from collections.abc import Hashable, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from podplan.admission.write import complete
+from podplan.cluster import gaps, inference, quotas, unmodelled, writes
+from podplan.cluster.controllers import (
+    WATCHERS,
+    disruption,
+    kubelet,
+    nodelifecycle,
+    scheduling,
+    tainteviction,
+    volumes,
+    workloads,
+)
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.rendering import render
+from podplan.cluster.store import Store
+from podplan.intake.builtin import builtin_cluster
+from podplan.intake.dumps import Progress, read_dump
+from podplan.intake.sources import Source
+from podplan.model import versions
+from podplan.model.base import Object, key_of
+from podplan.model.documents import Json
+from podplan.model.errors import InputError
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+from podplan.model.podspec import PodSpec
+from podplan.model.policies import SYSTEM_PRIORITIES, Namespace, PodDisruptionBudget, PriorityClass, ResourceQuota
+from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
+from podplan.model.versions import Version
+from podplan.model.view import Assumptions
+from podplan.model.warnings import Warnings
+from podplan.model.workloads import Deployment, Workload
+from podplan.scheduler.engine import Scheduler
+
+BUILT_IN = "built-in"
+
+_SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
+_TIMELESS = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+class Settings(NamedTuple):
+    seed: int = 0
+    kube_version: str | None = None
+    assumptions: Assumptions = Assumptions()
+    now: datetime | None = None
+    """By default, the dump's newest time."""
+
+
+def open_cluster(
+    sources: Sequence[Source],
+    settings: Settings,
+    *,
+    kind: str | None = None,
+    recursive: bool = False,
+    progress: Progress | None = None,
+) -> ControlPlane:
+    """Reads and loads a dump or, with no sources, the built-in cluster."""
+    warnings = Warnings()
+    if not sources:
+        return load(builtin_cluster(kind), settings, warnings, BUILT_IN)
+    objects = read_dump(sources, warnings, recursive=recursive, progress=progress)
+    names = (
+        "standard input" if s == "-" else "given objects" if isinstance(s, dict | tuple) else str(s) for s in sources
+    )
+    return load(objects, settings, warnings, ", ".join(dict.fromkeys(names)))
+
+
+def load(objects: Sequence[Object], settings: Settings, warnings: Warnings, source: str) -> ControlPlane:
+    pods = [obj for obj in objects if type(obj) is Pod]
+    others = [obj for obj in objects if type(obj) is not Pod]
+    nodes = [obj for obj in others if isinstance(obj, Node)]
+    behaviours = versions.behaviours_of(_version(settings.kube_version, nodes, warnings))
+    now = settings.now or _newest_time(pods, nodes, others)
+    plane = ControlPlane(behaviours, settings.assumptions, warnings, settings.seed, now)
+    plane.recorded = gaps.survey(pods, nodes, others)._replace(source=source)
+    _stock(plane, pods, [obj for obj in others if obj.group_kind != gaps.INVENTORY])
+    inference.infer_owners(plane)
+    plane.recorded = plane.recorded._replace(never_ready=gaps.never_ready(plane))
+    gaps.warn(plane, pods)
+    for quota in plane.store.all(ResourceQuota):
+        quotas.start(plane, quota)
+    plane.scheduler = Scheduler(plane)
+    plane.watchers, plane.loaded = WATCHERS, plane.store.fork()
+    for obj in (*others, *(pod for pod in pods if not pod.node)):
+        unmodelled.notice(plane, obj)
+    return plane
+
+
+def start(plane: ControlPlane) -> None:
+    """Has each controller look at what was loaded, and take up the timers that were under way."""
+    store, agenda = plane.store, plane.agenda
+    for node in store.all(Node):
+        if node.readiness == "Unknown":
+            kubelet.start_silent(plane, node.name)
+        if node.spec.taints or node.spec.unschedulable or node.status.conditions:
+            agenda.soon(nodelifecycle.mirror, node.name)
+            if nodelifecycle.needs_policing(node):
+                agenda.soon(nodelifecycle.police, "")
+    for node in store.all(Node):
+        if node.spec.taints:
+            agenda.soon(tainteviction.resume, node.name)
+    for pod in store.all(Pod):
+        if not pod.node or pod.metadata.deletion_timestamp or pod.spec.active_deadline_seconds:
+            _resume(plane, pod)
+    for namespace in store.all(Namespace):
+        agenda.soon(workloads.adopt_pods, namespace.name)
+    for deployment in store.all(Deployment):
+        if not store.dependents(deployment):
+            workloads.on_workload(plane, None, deployment)
+    for kind, sync in workloads.SYNCS.items():
+        for owner in store.each(kind):
+            agenda.soon(sync, owner.key)
+    if not plane.unknown(PersistentVolume):
+        agenda.soon(volumes.sync_unbound_claims, "")
+    for budget in store.all(PodDisruptionBudget):
+        agenda.later(disruption.report, budget.key)
+
+
+def _resume(plane: ControlPlane, pod: Pod) -> None:
+    """A deletion that is overdue is stuck on something that the dump does not show, and stays so."""
+    deadline = pod.metadata.deletion_timestamp
+    if not pod.node:
+        scheduling.on_pod(plane, None, pod)
+        if not plane.unknown(PersistentVolumeClaim):
+            volumes.on_pod(plane, None, pod)
+    elif deadline is None:
+        plane.agenda.soon(kubelet.sync, pod.key)
+    elif deadline > plane.now:
+        plane.agenda.at(deadline, kubelet.sync, pod.key)
+
+
+def _version(asked: str | None, nodes: list[Node], warnings: Warnings) -> Version:
+    reported = {node.status.node_info.kubelet_version for node in nodes}
+    known = [version for text in reported if (version := Version.find(text))]
+    # No kubelet is newer than its control plane, so the newest is the best guess.
+    version = Version.parse(asked) if asked else max(known, default=versions.DEFAULT)
+    if version < versions.OLDEST and asked:
+        raise InputError(f"podplan knows Kubernetes 1.{versions.OLDEST.minor} to {versions.NEWEST}, not {version}")
+    nearest = max(versions.OLDEST, min(version, versions.NEWEST))
+    if nearest != version:
+        warnings.add(f"podplan does not know Kubernetes {version}, and acts as 1.{nearest.minor}")
+    return nearest
+
+
+def _newest_time(pods: list[Pod], nodes: list[Node], others: list[Object]) -> datetime:
+    times = [obj.metadata.creation_timestamp for obj in (*pods, *others)]
+    times += [pod.status.ready_changed_at or pod.status.started_at or pod.status.scheduled_at for pod in pods]
+    for node in nodes:
+        times += [c.last_heartbeat_time or c.last_transition_time for c in node.status.conditions]
+        times += [taint.time_added for taint in node.spec.taints]
+    # Far enough from the last date there is that the clock can still run.
+    return min(max(filter(None, times), default=_TIMELESS), _TIMELESS.replace(year=9000))
+
+
+def _system_objects(plane: ControlPlane, namespaces: set[str]) -> list[Json]:
+    wanted = [name for name in (*_SYSTEM_NAMESPACES, *sorted(namespaces)) if not plane.store.get(Namespace, "", name)]
+    classes = {name: value for name, value in SYSTEM_PRIORITIES.items() if not plane.store.get(PriorityClass, "", name)}
+    return [
+        *(
+            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}, "status": {"phase": "Active"}}
+            for name in dict.fromkeys(wanted)
+        ),
+        *(
+            {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value}
+            for name, value in classes.items()
+        ),
+    ]
+
+
+class _Identifier:
+    """Gives hand-written objects the names, UIDs and times that a cluster would have, so that references hold."""
+
+    def __init__(self, plane: ControlPlane, objects: Sequence[Object]) -> None:
+        self._plane = plane
+        self._uids = {(obj.kind, obj.namespace, obj.name): obj.uid for obj in objects if obj.uid}
+
+    def _uid(self, key: tuple[str, str, str], offered: str = "") -> str:
+        return self._uids.get(key) or self._uids.setdefault(key, offered or self._plane.identities.next()[1])
+
+    def identified(self, obj: Object) -> Object:
+        metadata = obj.metadata
+        references = metadata.owner_references
+        if metadata.uid and metadata.creation_timestamp and metadata.name and (not references or references[0].uid):
+            return obj
+        name = metadata.name or metadata.generate_name + self._plane.identities.next()[0]
+        references = tuple(
+            replace(owner, uid=owner.uid or self._uid((owner.kind, obj.namespace, owner.name))) for owner in references
+        )
+        metadata = replace(
+            metadata,
+            name=name,
+            uid=self._uid((obj.kind, obj.namespace, name), metadata.uid),
+            creation_timestamp=metadata.creation_timestamp or self._plane.now,
+            owner_references=references,
+        )
+        return replace(obj, metadata=metadata, key=key_of(metadata.namespace, name))
+
+    def honour_references(self, objects: Sequence[Object]) -> None:
+        for obj in objects:
+            for owner in obj.metadata.owner_references:
+                if owner.uid:
+                    self._uid((owner.kind, obj.metadata.namespace, owner.name), owner.uid)
+
+
+def _completed(plane: ControlPlane, obj: Object) -> Object:
+    document = render(plane, obj)
+    try:
+        return plane.decoder.from_document(complete(document, plane))
+    except ValueError:
+        return obj
+
+
+def _stock(plane: ControlPlane, pods: list[Pod], others: list[Object]) -> None:
+    store = plane.store = Store()
+    identifier = _Identifier(plane, others)
+    if any(isinstance(obj, Workload) and not obj.uid for obj in others):
+        identifier.honour_references([*pods, *others])
+    for obj in others:
+        hand_written = obj.metadata.creation_timestamp is None and type(obj) not in (Node, Object)
+        obj = identifier.identified(obj)
+        store.put(_completed(plane, obj) if hand_written else obj)
+    namespaces = {obj.metadata.namespace for obj in (*pods, *others)} - {""}
+    for document in _system_objects(plane, namespaces):
+        store.put(identifier.identified(writes.decode(plane, complete(document, plane))))
+    specs: dict[Hashable, PodSpec] = {}
+    for pod in pods:
+        if pod.spec.priority is None or pod.metadata.creation_timestamp is None:
+            pod = _sketched(plane, pod, specs)
+        store.put(identifier.identified(pod))
+
+
+def _sketched(plane: ControlPlane, pod: Pod, specs: dict[Hashable, PodSpec]) -> Pod:
+    """A pod that no API server has seen gets its defaults, once for all that are alike. If it has a node, it runs."""
+    key = (id(pod.spec), id(pod.metadata.labels))
+    spec = specs.get(key)
+    if spec is None:
+        document = msgspec.json.decode(pod.document) | {"apiVersion": "v1", "kind": "Pod"}
+        completed = writes.decode(plane, complete(document, plane))
+        assert isinstance(completed, Pod)
+        spec = specs[key] = completed.spec
+    status = pod.status
+    if pod.node and status.phase == "Pending" and not (status.started_at or status.scheduled_at):
+        status = replace(status, phase="Running", ready=True)
+    return replace(pod, spec=spec, status=status, sketched=True)

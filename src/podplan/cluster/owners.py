@@ -1,0 +1,60 @@
+"""Who owns what."""
+
+from podplan.cluster.store import Ref, Store, ref_of
+from podplan.model.base import Object, OwnerReference
+from podplan.model.pods import Pod
+
+INFERRED = "podplan.dev/inferred"
+"""Annotates an owner that the dump lacked, and that podplan made up from its pods."""
+
+_DEEPEST = 8
+
+
+def reference_to(owner: Object) -> OwnerReference:
+    return OwnerReference(
+        api_version=owner.api_version,
+        kind=owner.kind,
+        name=owner.name,
+        uid=owner.uid,
+        controller=True,
+        block_owner_deletion=True,
+    )
+
+
+def inferred(obj: Object) -> bool:
+    return INFERRED in obj.metadata.annotations
+
+
+def workload_of(store: Store, obj: Object) -> Ref:
+    """The top controller, whether or not it is in the store. A bare or static pod is its own workload."""
+    for _ in range(_DEEPEST):
+        reference = obj.metadata.controller
+        if reference is None or reference.kind == "Node":
+            break
+        owner = store.owner(obj, reference)
+        if owner is None:
+            return Ref(reference.group_kind, obj.namespace, reference.name)
+        obj = owner
+    return ref_of(obj)
+
+
+def pods_by_workload(store: Store) -> dict[Ref, list[Pod]]:
+    groups: dict[Ref, list[Pod]] = {}
+    by_owner: dict[str, list[Pod]] = {}
+    for pod in store.all(Pod):
+        owner = pod.metadata.controller
+        pods = by_owner.get(owner.uid) if owner else None
+        if pods is None:
+            pods = groups.setdefault(workload_of(store, pod), [])
+            if owner and owner.kind != "Node":
+                by_owner[owner.uid] = pods
+        pods.append(pod)
+    return groups
+
+
+def pods_under(store: Store, workload: Object) -> list[Pod]:
+    """A workload's pods, also through its ReplicaSets or Jobs."""
+    if isinstance(workload, Pod):
+        return [workload]
+    children = (child for child in store.dependents(workload) if not isinstance(child, Pod))
+    return [*store.pods_of(workload).values(), *(pod for child in children for pod in store.pods_of(child).values())]

@@ -1,0 +1,152 @@
+"""The state of a control plane, and the two writes that everything else is made of."""
+
+import copy
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from podplan.cluster.agenda import Agenda
+from podplan.cluster.chance import Chooser, Identities
+from podplan.cluster.store import Store
+from podplan.model.base import Object
+from podplan.model.decoding import Decoder
+from podplan.model.versions import Behaviours
+from podplan.model.view import Assumptions, Kind
+from podplan.model.warnings import Warnings
+from podplan.scheduler.engine import Scheduler
+
+Key = TypeVar("Key", bound=Hashable)
+Value = TypeVar("Value")
+
+Watcher = Callable[["ControlPlane", Any, Any], None]
+"""Told of a write's old and new object, either of which may be None. It wakes tasks, and never writes."""
+
+EVERY_KIND = "*"
+_FURTHEST = 100 * 365 * 86400
+
+
+class Change(Struct, frozen=True, gc=False):
+    """One write. A creation has no `old`, and a deletion no `new`."""
+
+    version: int
+    time: datetime
+    old: Object | None
+    new: Object | None
+    cause: str = ""
+    """For people: why a pod was deleted, or an object changed, where a controller did it."""
+
+
+class Event(Struct, frozen=True, gc=False):
+    """What a real controller would record as an Event."""
+
+    time: datetime
+    about: Object
+    source: str
+    reason: str
+    message: str
+    warning: bool = False
+
+
+class Recorded(NamedTuple):
+    """What the dump showed, and what it left out."""
+
+    source: str = ""
+    """For people: `built-in`, or the dump's files."""
+    unknown_kinds: frozenset[str] = frozenset()
+    priorities: Mapping[str, tuple[int, str]] = {}
+    claim_zones: Mapping[tuple[str, str], str] = {}
+    never_ready: frozenset[Hashable] = frozenset()
+
+
+class Notes(Generic[Key, Value]):
+    """A controller's memory, kept in each control plane under this name. Values must be immutable."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __call__(self, plane: "ControlPlane") -> dict[Key, Value]:
+        notes = plane.notes.get(self.name)
+        if notes is None:
+            notes = plane.notes[self.name] = {}
+        return notes
+
+
+class ControlPlane:
+    """Make one with `loading.load`, change it through `writes`, and run it with `clock`."""
+
+    scheduler: Scheduler
+
+    def __init__(self, behaviours: Behaviours, assumptions: Assumptions, warnings: Warnings, seed: int, now: datetime):
+        self.behaviours = behaviours
+        self.assumptions = assumptions
+        self.warnings = warnings
+        self.now = self.began = now
+        self.store = Store()
+        self.loaded = self.store
+        """The store as the dump had it."""
+        self.recorded = Recorded()
+        self.agenda = Agenda()
+        self.chooser = Chooser(seed)
+        self.identities = Identities(seed)
+        self.decoder = Decoder()
+        self.watchers: Mapping[str, Sequence[Watcher]] = {EVERY_KIND: ()}
+        self.notes: dict[str, dict[Any, Any]] = {}
+        self.version = 1
+        self.log: list[Change] = []
+        """The writes since this plane was loaded or forked. Nothing here reads it back, so a reader may clear it."""
+        self.events: list[Event] = []
+
+    def fork(self) -> "ControlPlane":
+        twin = copy.copy(self)
+        twin.store, twin.agenda, twin.chooser = self.store.fork(), self.agenda.fork(), self.chooser.fork()
+        twin.identities, twin.warnings = copy.copy(self.identities), self.warnings.fork()
+        twin.notes = {name: notes.copy() for name, notes in self.notes.items()}
+        twin.log, twin.events = [], []
+        twin.scheduler = self.scheduler.fork(twin)
+        return twin
+
+    def write(self, obj: Kind, cause: str = "") -> Kind:
+        """Stores an object as it is, with the next resourceVersion."""
+        self.version += 1
+        obj = replace(obj, version=self.version)
+        self._announce(self.store.put(obj), obj, obj, cause)
+        return obj
+
+    def remove(self, obj: Object, cause: str = "") -> None:
+        """Takes an object out at once. `deletion.delete` is what the API does."""
+        self.version += 1
+        self.store.drop(obj)
+        self._announce(obj, None, obj, cause)
+
+    def _announce(self, old: Object | None, new: Object | None, either: Object, cause: str) -> None:
+        self.log.append(Change(self.version, self.now, old, new, cause))
+        self.scheduler.observe(old, new)
+        for watcher in self.watchers.get(either.KIND) or self.watchers[EVERY_KIND]:
+            watcher(self, old, new)
+
+    def record(self, about: Object, source: str, reason: str, message: str, *, warning: bool = False) -> None:
+        self.events.append(Event(self.now, about, source, reason, message, warning))
+
+    def after(self, seconds: float, since: datetime | None = None) -> datetime:
+        """The API allows waits that would overflow a date, so a century stands for any longer one."""
+        return (since or self.now) + timedelta(seconds=max(-_FURTHEST, min(seconds, _FURTHEST)))
+
+    # The rest is the ClusterView that admission and the scheduler read.
+
+    def get(self, kind: type[Kind], namespace: str, name: str) -> Kind | None:
+        return self.store.get(kind, namespace, name)
+
+    def all(self, kind: type[Kind], namespace: str | None = None) -> Iterable[Kind]:
+        return self.store.all(kind, namespace)
+
+    def unknown(self, kind: type[Object]) -> bool:
+        return kind.KIND in self.recorded.unknown_kinds
+
+    def recorded_priority(self, class_name: str) -> tuple[int, str] | None:
+        return self.recorded.priorities.get(class_name)
+
+    def recorded_zone(self, namespace: str, claim: str) -> str | None:
+        return self.recorded.claim_zones.get((namespace, claim))

@@ -1,0 +1,140 @@
+"""Pods from templates. Replicas share one admission, and a refusal is remembered until its cause may have gone."""
+
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from podplan.admission.write import admit_template, complete
+from podplan.cluster import loops, quotas, writes
+from podplan.cluster.agenda import Sync
+from podplan.cluster.owners import inferred, reference_to
+from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.rendering import plain
+from podplan.cluster.store import Ref, ref_of
+from podplan.model.base import Object
+from podplan.model.documents import Json
+from podplan.model.errors import ApiError
+from podplan.model.pods import Pod
+from podplan.model.policies import ResourceQuota
+from podplan.model.workloads import Template
+
+_CONTROLLER_NAMES = {"ReplicationController": "replication-controller"}
+_REMEMBERED = 1024
+
+
+class Refusal(NamedTuple):
+    message: str
+    retry: Sync | None
+
+
+REFUSALS = Notes[Ref, Refusal]("refusals")
+"""By owner, why its last pod was not admitted. A bare pod of the manifests is its own owner."""
+
+_ADMITTED = Notes[Hashable, Pod]("admitted templates")
+
+
+def source_of(owner: Object) -> str:
+    return _CONTROLLER_NAMES.get(owner.kind, f"{owner.kind.lower()}-controller")
+
+
+def pod_document(owner: Object, template: Template) -> Json:
+    """The pod that an owner would send, still without a name."""
+    document = template.document()
+    kept = {key: value for key, value in document["metadata"].items() if key in ("labels", "annotations", "finalizers")}
+    ownership = {"namespace": owner.namespace, "ownerReferences": [plain(reference_to(owner))]}
+    metadata = kept | ownership | {"generateName": f"{owner.name}-"}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": document["spec"]}
+
+
+def admit_pod(plane: ControlPlane, owner: Object, document: Json) -> Pod:
+    """Raises ApiError. An inferred owner's template is a pod that its cluster has admitted already."""
+    document["metadata"].setdefault("name", writes.generated_name(document["metadata"]["generateName"], "xxxxx"))
+    pod = writes.decode(plane, complete(document, plane) if inferred(owner) else admit_template(document, plane))
+    assert isinstance(pod, Pod)
+    return pod
+
+
+def shared_pod(plane: ControlPlane, owner: Object, key: Hashable, document: Callable[[], Json]) -> Pod:
+    """`admit_pod`, once for all of an owner's pods that have this key."""
+    admitted = _ADMITTED(plane)
+    pod = admitted.get((owner.metadata.uid, key))
+    if pod is None:
+        if len(admitted) >= _REMEMBERED:
+            admitted.clear()
+        pod = admitted[owner.metadata.uid, key] = admit_pod(plane, owner, document())
+    return pod
+
+
+def spawn(plane: ControlPlane, owner: Object, retry: Sync, admitted: Callable[[], Pod], name: str = "") -> Pod | None:
+    """Creates one pod. If that is refused, `retry` runs for the owner when it is worth trying again."""
+    if loops.holds(plane, owner):
+        return None
+    try:
+        pod = _named(plane, admitted(), name)
+        writes.check_namespace(plane, "pods", pod.metadata.namespace, pod.metadata.name)
+        quotas.check(plane, pod)
+    except ApiError as error:
+        _refuse(plane, owner, error, retry)
+        return None
+    forgive(plane, owner)
+    pod = plane.write(pod)
+    plane.record(owner, source_of(owner), "SuccessfulCreate", f"Created pod: {pod.metadata.name}")
+    return pod
+
+
+def _named(plane: ControlPlane, model: Pod, given: str) -> Pod:
+    namespace = model.metadata.namespace
+    while True:
+        suffix, uid = plane.identities.next()
+        name = given or writes.generated_name(model.metadata.generate_name, suffix)
+        if plane.store.get(Pod, namespace, name) is None:
+            metadata = replace(model.metadata, name=name, uid=uid, creation_timestamp=plane.now, generation=1)
+            return replace(model, metadata=metadata, key=f"{namespace}/{name}")
+        if given:
+            raise ApiError(409, "AlreadyExists", f'pods "{name}" already exists')
+
+
+def create_owned(plane: ControlPlane, owner: Object, document: Json, retry: Sync) -> Object | None:
+    """Creates a ReplicaSet, Job or claim. A copy of a stored template is kept as it is, so that the two stay equal."""
+    try:
+        created = writes.create(plane, document, strict=False, verbatim=document["kind"] == "ReplicaSet")
+    except ApiError as error:
+        _refuse(plane, owner, error, retry)
+        return None
+    forgive(plane, owner)
+    return created
+
+
+def _refuse(plane: ControlPlane, owner: Object, error: ApiError, retry: Sync) -> None:
+    if ref_of(owner) not in REFUSALS(plane):
+        plane.record(owner, source_of(owner), "FailedCreate", f"Error creating: {error.message}", warning=True)
+    REFUSALS(plane)[ref_of(owner)] = Refusal(error.message, retry)
+
+
+def forgive(plane: ControlPlane, owner: Object) -> None:
+    """The owner has got what was refused, or no longer wants it."""
+    if REFUSALS(plane):
+        REFUSALS(plane).pop(ref_of(owner), None)
+
+
+def _retry(plane: ControlPlane, namespace: str) -> None:
+    for ref, refusal in REFUSALS(plane).items():
+        if refusal.retry and namespace in ("", ref.namespace):
+            plane.agenda.soon(refusal.retry, f"{ref.namespace}/{ref.name}")
+
+
+def on_policy(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+    """Something that admission reads has changed."""
+    if isinstance(old, ResourceQuota) and isinstance(new, ResourceQuota) and old.spec == new.spec:
+        _retry(plane, new.namespace)  # only what it has used
+    elif obj := new or old:
+        _ADMITTED(plane).clear()
+        _retry(plane, obj.namespace)
+
+
+def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+    if old and not new and REFUSALS(plane):
+        REFUSALS(plane).pop(ref_of(old), None)
+        if isinstance(old, Pod):
+            _retry(plane, old.namespace)

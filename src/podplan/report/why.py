@@ -1,0 +1,124 @@
+"""`why`, for people."""
+
+from collections import Counter
+
+from podplan.analysis.why import Case, Explanation, NodeVerdict, Preemption, Why
+from podplan.report.page import Cell, Page, Styled, counted, listed, titled
+
+_MOST_CASES, _MOST_OF_A_WORKLOAD, _MOST_SETS, _MOST_RANKS = 10, 2, 8, 5
+_SHORT = {
+    "TaintToleration": "taints",
+    "NodeAffinity": "node affinity",
+    "NodeResourcesFit": "resources",
+    "PodTopologySpread": "spread",
+    "InterPodAffinity": "pod affinity",
+    "NodeResourcesBalancedAllocation": "balance",
+    "ImageLocality": "images",
+}
+
+
+def _title(page: Page, case: Case) -> None:
+    found = case.explanation
+    name = Styled(titled(found.namespace, found.workload), "bold")
+    bare = found.workload.startswith("Pod/")
+    if found.node:
+        page.line(name, " is " if bare else f": {found.name} is ", Styled(f"on {found.node}", "good"))
+    elif bare:
+        page.line(name, " is ", Styled("Pending", "bad"))
+    else:
+        waiting = len(case.pods)
+        share = f"{waiting} of {counted(max(case.workload_pods, waiting), 'pod')} {'is' if waiting == 1 else 'are'}"
+        page.line(name, f": {share} ", Styled("Pending", "bad"), f" ({case.pods[0]})" * (waiting == 1))
+
+
+def _refusing(page: Page, found: Explanation, every: bool) -> None:
+    rows: list[list[Cell]] = []
+    for group in found.refusing if every else found.refusing[:_MOST_SETS]:
+        names = ", ".join(group.nodes) if every else listed(group.nodes, 32)
+        details = [f"{detail} (on {group.example})" if group.example else detail for detail in group.details]
+        rows += [[names if not line else "", detail] for line, detail in enumerate(details)]
+    page.gap()
+    page.table(rows, indent=2)
+    if not every and (rest := found.refusing[_MOST_SETS:]):
+        page.line(
+            Styled(f"  and {counted(sum(len(g.nodes) for g in rest), 'node')} with other causes; see --all", "dim")
+        )
+
+
+def _margin(best: NodeVerdict, second: NodeVerdict) -> str:
+    gaps = Counter({_SHORT[plugin]: score - second.scores[plugin] for plugin, score in best.scores.items()})
+    parts = ", ".join(f"{name} {gap:+}" for name, gap in gaps.most_common() if gap)
+    return f"{sum(gaps.values())} ahead of {second.name} ({parts})"
+
+
+def _ranking(page: Page, found: Explanation, every: bool) -> None:
+    ranks: dict[tuple[int, ...], list[NodeVerdict]] = {}
+    for node in sorted((node for node in found.nodes if node.feasible), key=lambda node: -sum(node.scores.values())):
+        ranks.setdefault(tuple(node.scores.values()), []).append(node)
+    leaders = [nodes[0] for nodes in ranks.values()]
+    behind = next((node for node in leaders if sum(node.scores.values()) < sum(leaders[0].scores.values())), None)
+    opening = "Placed afresh, it" if found.node else "It"
+    if sum(map(len, ranks.values())) == 1:
+        page.line(f"  {opening} fits only on {found.best[0]}.")
+        return
+    if len(found.best) > 1:
+        verdict = f"{opening} goes to one of {len(found.best):,} nodes that tie, by chance: {listed(found.best)}"
+    else:
+        verdict = f"{opening} goes to {found.best[0]}"
+    page.line("  ", verdict, f"; {_margin(leaders[0], behind)}." if behind and leaders[0].name in found.best else ".")
+    rows = [
+        [listed([node.name for node in nodes], 32), str(sum(scores)), *map(str, scores)]
+        for number, (scores, nodes) in enumerate(ranks.items())
+        if every or number < _MOST_RANKS or any(node.name == found.node for node in nodes)
+    ]
+    page.gap()
+    page.table(rows, ["NODE", "TOTAL", *(_SHORT[plugin].upper() for plugin in leaders[0].scores)], indent=2)
+
+
+def _preemption(page: Page, preemption: Preemption) -> None:
+    broken = f" That breaks a disruption budget for {preemption.budgets_broken}." * bool(preemption.budgets_broken)
+    others = [tie.node for tie in preemption.ties if tie.node != preemption.node]
+    tied = f" As good, and as likely: {listed(others)}." * bool(others)
+    page.line(
+        "  ", Styled("It preempts", "caution"), f" {listed(preemption.victims, 80)} on {preemption.node}.{broken}{tied}"
+    )
+
+
+def _case(page: Page, case: Case, every: bool) -> None:
+    found = case.explanation
+    page.gap()
+    _title(page, case)
+    for line in filter(None, (found.message, *found.notes)):
+        page.line("  ", line)
+    if found.recorded_message:
+        page.line("  ", Styled("The cluster's own message differs: ", "caution"), found.recorded_message)
+    if found.preemption:
+        _preemption(page, found.preemption)
+    elif found.best:
+        _ranking(page, found, every)
+    elif found.node:
+        page.line("  ", Styled("If it were deleted, no node would take it back.", "caution"))
+    if found.refusing:
+        _refusing(page, found, every)
+
+
+def write_why(page: Page, why: Why, *, every: bool) -> None:
+    page.header(why.cluster)
+    seen: Counter[tuple[str, str]] = Counter()
+    left_out: list[str] = []
+    for case in why.cases:
+        key = case.explanation.namespace, case.explanation.workload
+        if every or (seen[key] < _MOST_OF_A_WORKLOAD and seen.total() < _MOST_CASES):
+            seen[key] += 1
+            _case(page, case, every)
+        else:
+            left_out += case.pods
+    if left_out:
+        page.gap()
+        page.line(f"Also Pending: {listed(left_out, 80)}. Name one, or use --all.")
+    for refusal in why.refused:
+        page.gap()
+        page.line(Styled(titled(refusal.namespace, refusal.workload), "bold"), ": ", Styled("refused", "bad"))
+        page.line("  ", refusal.message)
+    if not why.cases and not why.refused:
+        page.line("No pod is waiting for a node. Name a pod or a workload to see why it is where it is.")
