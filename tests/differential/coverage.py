@@ -24,7 +24,7 @@ REASONS = {
     "cpu": "Insufficient cpu",
     "memory": "Insufficient memory",
     "ephemeral storage": "Insufficient ephemeral-storage",
-    "extended resource": "Insufficient example.com/",
+    "extended resource": r"Insufficient \S+/",
     "huge pages": "Insufficient hugepages",
     "inline disk in use": "no available disk",
     "ReadWriteOncePod": "ReadWriteOncePod",

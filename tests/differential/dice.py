@@ -13,7 +13,7 @@ BETA_ZONE, BETA_REGION = "failure-domain.beta.kubernetes.io/zone", "failure-doma
 APPS = ("web", "db", "cache")
 ZONES = ("us-east1-a", "us-east1-b", "us-east1-c")  # a regional GCE disk must find a region in them
 NAMESPACES = ("default", "other", "third")
-GPU, HUGE_PAGES = "example.com/gpu", "hugepages-2Mi"
+GPU, HUGE_PAGES = "gpus.test/card", "hugepages-2Mi"
 PAST = "2026-01-01T00:00:00Z"
 
 _GROUPS = {

@@ -75,6 +75,8 @@ def generate(seed: int) -> Obj:
     nodes = [_node(dice, f"node-{i}") for i in range(dice.randint(*theme.nodes))]
     names = [node["metadata"]["name"] for node in nodes]
     running = [pods.running_pod(dice, name, i) for name in names for i in range(dice.randint(*theme.pods_per_node))]
+    if dice.uses("a lost node"):
+        running += [pods.running_pod(dice, "gone", i) for i in range(3)]
     probes = [pods.probe(dice, f"probe-{i}", names) for i in range(theme.probes)]
     objects = [*_standing_objects(), *nodes, *_selecting_objects(dice)]
     if dice.uses("small nodes"):

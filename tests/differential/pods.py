@@ -96,7 +96,9 @@ def running_pod(dice: Dice, node: str, number: int) -> Obj:
         pod["spec"] |= _priority(dice.pick(None, None, "scavenger", "low", "low", "middle", "high"))
     # Pods of one node never start together: kube-scheduler would order them as they happened to arrive.
     pod["status"] = {"phase": "Running", "startTime": f"2026-01-01T00:{dice.randint(0, 2):02}:{number:02}Z"}
-    if dice.chance(0.05):
+    if number == 1 and dice.chance(0.2):
+        pod["status"] = {"phase": "Pending"}
+    elif dice.chance(0.05):
         pod["status"]["phase"] = dice.pick("Succeeded", "Failed", "Pending")
     elif dice.uses("terminating", 0.25):
         pod["metadata"]["deletionTimestamp"] = PAST

@@ -14,6 +14,7 @@ SCORERS = (
     "NodeResourcesBalancedAllocation",
     "ImageLocality",
 )
+_FILTERS = (*SCORERS[:5], "NodeUnschedulable", "NodePorts", "VolumeRestrictions", "NodeVolumeLimits")
 _RESOURCES = ("cpu", "memory", "ephemeral-storage", GPU, HUGE_PAGES)
 
 
@@ -24,6 +25,10 @@ def configuration(dice: Dice, names: list[str], nodes: list[str]) -> Obj:
 
 def _profile(dice: Dice, nodes: list[str]) -> Obj:
     arguments: Obj = {"NodeResourcesFit": {"scoringStrategy": _strategy(dice)}}
+    if dice.chance(0.3):
+        arguments["NodeResourcesFit"] |= dice.pick(
+            {"ignoredResources": [GPU]}, {"ignoredResourceGroups": ["gpus.test"]}
+        )
     if dice.chance(0.7):
         resources = ["cpu", "memory"][: dice.pick(1, 2, 2, 2)] + dice.some(_RESOURCES[2:], 2)
         arguments["NodeResourcesBalancedAllocation"] = {
@@ -65,4 +70,9 @@ def _plugins(dice: Dice) -> Obj:
     plugins = {"score": {"enabled": weighted(names[: dice.randint(1, 3)]), "disabled": [{"name": n} for n in disabled]}}
     if dice.chance(0.25):
         plugins["multiPoint"] = {"enabled": weighted(names[5:6])}
+    if not dice.uses("nominees") and dice.chance(0.3):  # with a filter off, a nominee might fit
+        off = [{"name": name} for name in dice.some(_FILTERS, 2) if name not in {*names[:3], names[5]}]
+        plugins.setdefault(dice.pick("multiPoint", "filter"), {})["disabled"] = off
+    if not dice.uses("nominees") and dice.chance(0.1):
+        plugins["postFilter"] = {"disabled": [{"name": "DefaultPreemption"}]}
     return plugins
