@@ -94,7 +94,7 @@ def read_objects(path: Path) -> list[Obj]:
 
 def plain_message(message: str) -> str:
     """kube-scheduler's message, less two phrases that 1.34's device plugin adds even for pods with no devices."""
-    return message.replace("no new claims to deallocate, ", "").replace(". not found", ".")
+    return re.sub(" no new claims to deallocate,?", "", message).replace(". not found", ".")
 
 
 def scheduling_message(pod: Obj) -> str | None:
