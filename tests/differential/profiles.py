@@ -14,7 +14,8 @@ SCORERS = (
     "NodeResourcesBalancedAllocation",
     "ImageLocality",
 )
-_FILTERS = (*SCORERS[:5], "NodeUnschedulable", "NodePorts", "VolumeRestrictions", "NodeVolumeLimits")
+# Not NodePorts: a pod placed on a held port would free it on being forgotten, and change the later answers.
+_FILTERS = (*SCORERS[:5], "NodeUnschedulable", "VolumeRestrictions", "NodeVolumeLimits")
 _RESOURCES = ("cpu", "memory", "ephemeral-storage", GPU, HUGE_PAGES)
 
 
