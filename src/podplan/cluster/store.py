@@ -68,6 +68,8 @@ class Store:
         return chain.from_iterable(shelf[name].values() for name in shelf.groups())
 
     def all(self, kind: type[Kind], namespace: str | None = None) -> Iterable[Kind]:
+        if kind.KIND not in self._shelves:
+            return ()
         return cast("Iterable[Kind]", self.each(kind.KIND, namespace))
 
     def count(self, kind: type[Object]) -> int:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from podplan.scheduler.arrays import Ints, Mask, highest
-from podplan.scheduler.profiles import FILTERS, GIVE_EVERY_REASON, SCORERS, Profile
-from podplan.scheduler.rules import Feasible, Rule, Stage, Subject, unsatisfied
+from podplan.scheduler.profiles import FILTERS, GIVE_EVERY_REASON, READ_RESOURCES, SCORERS, Profile
+from podplan.scheduler.rules import Feasible, Rule, Scorer, Stage, Subject, unsatisfied
 from podplan.scheduler.scopes import EVERY_NODE, Scope, Trial
 from podplan.scheduler.shapes import Shape
 
@@ -20,22 +20,26 @@ Refusals = list[tuple[Rule, Mask]]
 class Plan:
     """The rules and scorers of one shape. It serves every replica, until the table's layout changes."""
 
-    def __init__(self, subject: Subject, profile: Profile) -> None:
+    def __init__(self, subject: Subject, profile: Profile, kin: "Plan | None" = None) -> None:
+        """`kin` is the plan of a shape that differs only in its resources, from which all else is taken over."""
         self.subject = subject
         self.profile = profile
-        self.rules: list[Rule] = []
-        self._tests = []
-        self._never = subject.facts.full(False)
+        self._rules_of: dict[str, list[Rule]] = kin._rules_of.copy() if kin else {}
+        self._scorers: dict[str, Scorer | None] = kin._scorers.copy() if kin else {}
         for name in profile.filters:
-            for rule in FILTERS[name](subject):
-                rule.plugin = name
-                self.rules.append(rule)
-                if rule.test:
-                    self._tests.append(rule.test)
-                elif rule.fixed is not None:
-                    self._never |= rule.fixed
-        scorers = ((name, weight, SCORERS[name][1](subject)) for name, weight in profile.weights.items())
-        self._scorers = [(name, weight, scorer) for name, weight, scorer in scorers if scorer]
+            if not kin or name in READ_RESOURCES:
+                self._rules_of[name] = list(FILTERS[name](subject))
+                for rule in self._rules_of[name]:
+                    rule.plugin = name
+        for name in profile.weights:
+            if not kin or name in READ_RESOURCES:
+                self._scorers[name] = SCORERS[name][1](subject)
+        self.rules = [rule for rules in self._rules_of.values() for rule in rules]
+        self._tests = [rule.test for rule in self.rules if rule.test]
+        self._never: Mask = kin._never if kin else subject.facts.full(False)
+        for rule in () if kin else self.rules:
+            if rule.fixed is not None:
+                self._never |= rule.fixed
 
     def refused(self, scope: Scope) -> Mask:
         refused = scope.of(self._never).copy()
@@ -54,8 +58,9 @@ class Plan:
 
     def scores(self, feasible: Feasible) -> Iterator[tuple[str, Ints]]:
         """Each plugin's weighted scores."""
-        for name, weight, scorer in self._scorers:
-            if (scores := scorer(feasible)) is not None:
+        for name, scorer in self._scorers.items():
+            if scorer and (scores := scorer(feasible)) is not None:
+                weight = self.profile.weights[name]
                 yield name, scores if weight == 1 else scores * weight
 
     def best(self, feasible: Feasible) -> Ints:

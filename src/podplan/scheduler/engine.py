@@ -1,6 +1,7 @@
 """The scheduler: it is told of each change in the cluster, and says what to do with a waiting pod."""
 
 import copy
+from collections.abc import Hashable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ _READ_BY_PLUGINS = (
     storage.CSINode, storage.CSIDriver, storage.CSIStorageCapacity, storage.VolumeAttachment,
 )  # fmt: skip
 _SPREADING_OWNERS = (ReplicaSet, ReplicationController, StatefulSet)
-_REMEMBERED_PLANS, _REMEMBERED_OUTCOMES = 512, 32
+_REMEMBERED_PLANS, _REMEMBERED_OUTCOMES = 64, 32  # more would only push the arrays in use out of the cache
 
 
 class Failure(NamedTuple):
@@ -56,7 +57,7 @@ class Scheduler:
         """Counts the changes that could alter a verdict."""
         self._may_have_room = False
         self._layout = self.table.layout
-        self._plans: dict[Shape, Plan] = {}
+        self._plans: dict[Hashable, Plan] = {}
         self._outcomes: dict[bytes, Feasible] = {}
         unbound = [pod for pod in view.all(Pod) if not pod.node]
         for pod in sorted(unbound, key=lambda pod: t.timestamp() if (t := pod.metadata.creation_timestamp) else 0):
@@ -96,14 +97,17 @@ class Scheduler:
         return turn
 
     def plan(self, pod: Pod) -> Plan:
-        if self._layout != self.table.layout or len(self._plans) > _REMEMBERED_PLANS:
+        if self._layout != self.table.layout:
             self._forget()
         shape = self.table.shapes.of(pod)
         plan = self._plans.get(shape)
         if plan is None:
             profile = self.profiles.get(pod.spec.scheduler_name) or next(iter(self.profiles.values()))
             subject = Subject(shape, self.table, self.table.facts, self.view, self.view.behaviours, profile.arguments)
-            plan = self._plans[shape] = Plan(subject, profile)
+            if len(self._plans) >= _REMEMBERED_PLANS:
+                self._plans.clear()
+            kin = shape.kin()
+            plan = self._plans[shape] = self._plans[kin] = Plan(subject, profile, self._plans.get(kin))
         return plan
 
     def nominees(self, pod: Pod) -> Nominees:

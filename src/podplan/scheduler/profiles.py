@@ -49,6 +49,9 @@ SCORERS: dict[str, tuple[int, Callable[[Subject], Scorer | None]]] = {
     "ImageLocality": (1, imagelocality.scorer),
 }
 
+READ_RESOURCES = frozenset({"NodeResourcesFit", "NodeResourcesBalancedAllocation"})
+"""No other plugin looks at a pod's requests."""
+
 PREEMPTION = "DefaultPreemption"
 _OTHERS = {PREEMPTION, "SchedulingGates", "PrioritySort", "NodeName", "DynamicResources", "DefaultBinder"}
 _STRATEGIES = ("LeastAllocated", "MostAllocated", "RequestedToCapacityRatio")

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 from podplan.model.base import Labels
 from podplan.model.pods import Pod, Resized
@@ -128,6 +129,14 @@ class Shape:
         self.usage = self.requests | {"pods": 1}
         for resource, name in SCORED.items():
             self.usage[name] = min(scored.get(resource, 0), LARGEST_AMOUNT)
+
+    def kin(self) -> Hashable:
+        """Equal for shapes that differ in nothing but their resources."""
+        spec, owner = self.spec, self.example.metadata.controller
+        rest = msgpack.encode(replace(spec, containers=(), init_containers=(), resources=None, overhead={}))
+        images = [container.image for container in spec.containers + spec.init_containers]
+        own = (owner and owner.uid, self.example.uid if self.claims else None, *self.host_ports, *images)
+        return self.namespace, id(self.labels), rest, own
 
     def tags(self) -> Iterator[Hashable]:
         """What the table indexes the shape under, so that a question need not look at every pod."""

@@ -126,12 +126,12 @@ class PerNode:
 
     def __init__(self, table: NodeTable, formula: Callable[[Rows], Any]) -> None:
         self._table, self._formula = table, formula
-        self._values: Ints = formula(slice(None))
+        self._values: Ints | None = None
         self.seen = table.changes
 
     def values(self) -> Ints:
         changes = self._table.changes_since(self.seen)
-        if changes is None or len(changes) * 4 > len(self._values):
+        if self._values is None or changes is None or len(changes) * 4 > len(self._values):
             self._values = self._formula(slice(None))
         elif changes:
             rows = changes[0][0] if len(changes) == 1 else np.array([row for row, _, _ in changes])

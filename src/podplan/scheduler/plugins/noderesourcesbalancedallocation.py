@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from podplan.scheduler.arrays import Ints, Mask
+from podplan.scheduler.arrays import Floats, Ints, Mask
 from podplan.scheduler.facts import Aspect, NodeFacts, allocatable, derived
 from podplan.scheduler.plugins.noderesourcesfit import Asks, asks_of, divisor
 from podplan.scheduler.rules import Scorer, Subject
@@ -22,6 +22,11 @@ def _offered(facts: NodeFacts, resources: tuple[str, ...]) -> tuple[list[Mask], 
     return masks, counts, bool((counts == len(resources)).all())
 
 
+@derived(Aspect.RESOURCES)
+def _whole(facts: NodeFacts, resource: str) -> Floats:
+    return divisor(facts, resource).astype(np.float64)
+
+
 def _deviation(shares: list[Any], offered: list[Any], count: Any) -> Any:
     """Over the resources that a node has. Two get a formula of their own, which rounds differently."""
     zero = np.zeros(np.shape(count))
@@ -35,13 +40,13 @@ def _deviation(shares: list[Any], offered: list[Any], count: Any) -> Any:
 
 def _formula(subject: Subject, asks: Asks) -> Callable[[Rows], Any]:
     facts = subject.facts
-    columns = [(asked, subject.table.used(name), divisor(facts, name)) for name, _, asked in asks]
+    columns = [(asked, subject.table.used(name), _whole(facts, name)) for name, _, asked in asks]
     offered, counts, everywhere = _offered(facts, tuple([name for name, _, _ in asks]))
 
     def balance(rows: Rows, copies: int) -> Any:
         shares = [np.minimum((used[rows] + asked * copies) / whole[rows], 1.0) for asked, used, whole in columns]
         if everywhere and len(shares) == 2:
-            deviation = abs((shares[0] - shares[1]) / 2)
+            deviation = abs(shares[0] - shares[1]) * 0.5
         else:
             deviation = _deviation(shares, [has[rows] for has in offered], counts[rows])
         return ((1 - deviation) * 100).astype(np.int64)
@@ -55,6 +60,5 @@ def scorer(subject: Subject) -> Scorer | None:
     asks = asks_of(subject.args(NAME).resources, subject.shape.requests)
     if subject.behaviours.balance_skips_requestless_pods and not any(asked for _, _, asked in asks):
         return None
-    table = subject.table
-    scores = table.view((NAME, asks), lambda: PerNode(table, _formula(subject, asks)))
+    scores = PerNode(subject.table, _formula(subject, asks))
     return lambda feasible: scores.values().take(feasible.rows)

@@ -35,15 +35,9 @@ def rules(subject: Subject) -> Iterator[Rule]:
             yield _room_for(subject, resource, asked)
 
 
-@derived(Aspect.RESOURCES)
-def _most_used(facts: NodeFacts, resource: str, asked: int) -> Ints:
-    """The most that a node may already have given away."""
-    return allocatable(facts, resource) - asked
-
-
 def _room_for(subject: Subject, resource: str, asked: int) -> Rule:
     facts, used = subject.facts, subject.table.used(resource)
-    bound = _most_used(facts, resource, asked)
+    bound = allocatable(facts, resource) - asked  # the most that a node may already have given away
 
     def weigh(shape: Shape) -> int:
         return shape.usage.get(resource, 0)
@@ -82,17 +76,18 @@ def asks_of(resources: tuple[Weighted, ...], requests: Amounts) -> Asks:
 @derived(Aspect.RESOURCES)
 def divisor(facts: NodeFacts, resource: str) -> Ints:
     """Allocatable, but safe to divide by."""
-    return np.maximum(allocatable(facts, resource), 1)
+    safe: Ints = np.maximum(allocatable(facts, resource), 1)
+    return safe
 
 
 @derived(Aspect.RESOURCES)
-def _total_weight(facts: NodeFacts, weights: tuple[tuple[str, int], ...]) -> Ints:
-    """A resource that a node lacks is left out of its average."""
+def _total_weight(facts: NodeFacts, weights: tuple[tuple[str, int], ...]) -> Ints | int:
+    """A resource that a node lacks is left out of its average. One number, if it can be: it divides far faster."""
     total = np.zeros(facts.size, np.int64)
     for resource, weight in weights:
         total += weight * (allocatable(facts, resource) > 0)
     total[total == 0] = 1
-    return total
+    return int(total[0]) if len(set(total.tolist())) == 1 else total
 
 
 def _broken_line(points: tuple[ShapePoint, ...]) -> Ints:
@@ -121,7 +116,7 @@ def _formula(subject: Subject, strategy: ScoringStrategy, asks: Asks) -> Callabl
     least = strategy.type == "LeastAllocated"
 
     def formula(rows: Rows) -> Any:
-        total: Any = 0
+        total: Any = 0 if columns else np.zeros(facts.size, np.int64)[rows]
         weights: Any = 0
         for weight, asked, used, whole, safe in columns:
             taken = np.minimum(used[rows] + asked, whole[rows])
@@ -131,7 +126,7 @@ def _formula(subject: Subject, strategy: ScoringStrategy, asks: Asks) -> Callabl
                 weights = weights + weight * (score > 0)
             total = total + (score if weight == 1 else weight * score)
         if line is None or not columns:
-            return total // total_weight[rows]
+            return total // (total_weight if isinstance(total_weight, int) else total_weight[rows])
         return (2 * total + weights) // np.maximum(2 * weights, 1)  # the rounded mean of the scores above 0
 
     return formula
@@ -147,6 +142,5 @@ def _scored_requests(shape: Shape) -> Amounts:
 def scorer(subject: Subject) -> Scorer:
     strategy = subject.args(NAME).scoring_strategy
     asks = asks_of(strategy.resources, _scored_requests(subject.shape))
-    table = subject.table
-    scores = table.view((strategy, asks), lambda: PerNode(table, _formula(subject, strategy, asks)))
+    scores = PerNode(subject.table, _formula(subject, strategy, asks))
     return lambda feasible: scores.values().take(feasible.rows)
