@@ -1,0 +1,42 @@
+"""JSON replies, and errors as the Status objects that clients expect."""
+
+import re
+
+import msgspec
+from starlette.responses import Response
+
+from podplan.model.documents import Json
+from podplan.model.errors import ApiError
+
+_SUBJECT = re.compile(r'(?:Operation cannot be fulfilled on )?([A-Za-z0-9]+)(?:\.([-a-z0-9.]+))? "([^"]*)"')
+
+
+def reply(content: object, code: int = 200) -> Response:
+    return Response(msgspec.json.encode(content), code, media_type="application/json")
+
+
+def success(**fields: object) -> Json:
+    return {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", **fields}
+
+
+def failure(error: ApiError) -> Json:
+    details: Json = {}
+    # A message about an object starts by naming it, and kubectl words its own from the same names in `details`.
+    if error.code != 400 and (subject := _SUBJECT.match(error.message)):
+        details = {key: value for key, value in zip(("kind", "group", "name"), subject.groups(), strict=True) if value}
+    if error.causes and error.code in (422, 429, 504):
+        details["causes"] = [{key: value for key, value in cause._asdict().items() if value} for cause in error.causes]
+    told = {"message": error.message, "reason": error.reason, "details": details, "code": error.code}
+    return success(status="Failure", **{key: value for key, value in told.items() if value})
+
+
+def refusal(error: ApiError) -> Response:
+    return reply(failure(error), error.code)
+
+
+def no_such_path() -> ApiError:
+    return ApiError(404, "NotFound", "the server could not find the requested resource")
+
+
+def not_allowed() -> ApiError:
+    return ApiError(405, "MethodNotAllowed", "the server does not allow this method on the requested resource")
