@@ -1,5 +1,6 @@
 """What is wrong in a cluster, and whether a change brought it, found it or cured it."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
@@ -35,7 +36,7 @@ class Fault(Struct, frozen=True):
 def message_of(pod: Pod) -> str | None:
     """Why a pod waits or has failed. Two phrases that 1.34 adds about devices say nothing, and are left out."""
     text = pod.status.failure_message if pod.node else pod.status.waiting_message
-    return text.replace("no new claims to deallocate, ", "").replace(". not found", ".") if text else None
+    return re.sub(" no new claims to deallocate,?", "", text).replace(". not found", ".") if text else None
 
 
 def _top(plane: ControlPlane, ref: Ref) -> Ref:

@@ -240,13 +240,12 @@ def _stock(plane: ControlPlane, pods: list[Pod], others: list[Object]) -> None:
 def _sketched(plane: ControlPlane, pod: Pod, specs: dict[Hashable, PodSpec]) -> Pod:
     """A pod that no API server has seen gets its defaults, once for all that are alike. If it has a node, it runs."""
     key = (id(pod.spec), id(pod.metadata.labels))
-    spec = specs.get(key)
-    if spec is None:
+    spec, status = specs.get(key), pod.status
+    if spec is None or status.resized:  # a resize is measured against requests, which the defaults may fill in
         document = msgspec.json.decode(pod.document) | {"apiVersion": "v1", "kind": "Pod"}
         completed = writes.decode(plane, complete(document, plane))
         assert isinstance(completed, Pod)
-        spec = specs[key] = completed.spec
-    status = pod.status
+        spec, status = specs.setdefault(key, completed.spec), replace(status, resized=completed.status.resized)
     if pod.node and status.phase == "Pending" and not (status.started_at or status.scheduled_at):
         status = replace(status, phase="Running", ready=True)
     return replace(pod, spec=spec, status=status, sketched=True)
