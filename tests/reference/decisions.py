@@ -90,11 +90,15 @@ def _ask_podplan(objects: list[Obj], version: str) -> Obj:
     run = run_podplan("why", "-c", "-", "--no-fixes", "--kube-version", version, "-o", "json", stdin=dump)
     if not run.stdout:
         return {"error": run.stderr.strip()}
-    return {f"{pod['namespace']}/{pod['name']}": _verdict(pod) for pod in run.json()["pods"]}
+    nominations = {key(obj): nominated_node(obj) for obj in objects if obj["kind"] == "Pod"}
+    pods = {f"{pod['namespace']}/{pod['name']}": pod for pod in run.json()["pods"]}
+    return {name: _verdict(pod, nominations[name]) for name, pod in pods.items()}
 
 
-def _verdict(pod: Obj) -> Obj:
+def _verdict(pod: Obj, nominated: str | None) -> Obj:
     """One pod of `why -o json` in the shape of a record, but with every equally good preemption."""
+    if pod["best"] == [nominated]:  # kube-scheduler then looks at no other node
+        return {"feasible": [nominated]}
     feasible = {node["name"]: node for node in pod["nodes"] if node["feasible"]}
     verdict: Obj = {"feasible": sorted(feasible)}
     if len(feasible) > 1:
