@@ -1,7 +1,7 @@
 """DefaultPreemption: finds the node on which evicting pods of lower priority does the least harm."""
 
 from collections import Counter
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -85,7 +85,7 @@ class _Search:
         self._budgets: dict[Shape, list[PodDisruptionBudget]] = {}
 
     def importance(self, pod: Pod) -> tuple[int, datetime]:
-        return -pod.priority, pod.status.started_at or self.now
+        return -pod.priority, pod.status.started_at or self.now + timedelta.resolution  # after all that have started
 
     def budgets_over(self, shape: Shape) -> list[PodDisruptionBudget]:
         if shape not in self._budgets:
