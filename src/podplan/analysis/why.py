@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from podplan.analysis import targets
 from podplan.analysis.change import Change
 from podplan.analysis.faults import compare, message_of, troubles
+from podplan.analysis.fixes import Attempt, Fix
 from podplan.analysis.placement import Refused, refusals_in
 from podplan.analysis.refusals import NodeSet, Reason, node_sets, reasons_by_row, refusals_of
 from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
@@ -56,7 +57,12 @@ class Explanation(Struct, frozen=True, kw_only=True):
     refusing: list[NodeSet]
     """The nodes that refuse the pod, grouped by cause."""
     nodes: list[NodeVerdict]
-    fixes: Sequence[object] = ()
+    cause: str | None = None
+    """The root cause, in a sentence."""
+    fixes: list[Fix] = []
+    """Changes that worked on a fork, least invasive first."""
+    tried: list[Attempt] = []
+    """Changes that did not."""
 
 
 class Case(Struct, frozen=True):

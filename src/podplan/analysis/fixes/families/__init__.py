@@ -1,0 +1,21 @@
+"""The kinds of change that are derived from a pod's refusals: one file for each."""
+
+from podplan.analysis.fixes.families import rollout, spread
+from podplan.analysis.fixes.remedy import Remedy
+from podplan.analysis.fixes.situation import Situation
+from podplan.model.base import Object
+
+_FAMILIES = (spread, rollout)
+
+
+def remedies(situation: Situation) -> list[Remedy]:
+    return [remedy for family in _FAMILIES for remedy in family.remedies(situation)]
+
+
+def follow_ups(situation: Situation) -> list[Remedy]:
+    return list(rollout.follow_ups(situation))
+
+
+def precautions(workload: Object) -> list[Remedy]:
+    """For a fault that leaves no pod waiting, such as a rollout that ends skewed."""
+    return list(spread.by_revision(workload))

@@ -1,0 +1,46 @@
+"""What a search for fixes gives back."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from podplan.cluster.plane import ControlPlane
+
+
+class Fix(Struct, frozen=True):
+    """A change that worked on a fork."""
+
+    summary: str
+    steps: list[str]
+    """kubectl commands, quoted for a shell. Adding nodes has none."""
+    result: str = ""
+    """What the trial showed: `6 of 6 run, 2/2/2`."""
+    moves: Sequence[str] = ()
+    """What else it did."""
+
+
+class Attempt(Struct, frozen=True):
+    """A change that was tried in vain."""
+
+    summary: str
+    result: str
+
+
+class Advice(Struct, frozen=True):
+    cause: str | None = None
+    fixes: list[Fix] = []
+    """Least invasive first."""
+    tried: list[Attempt] = []
+
+
+class Trial(NamedTuple):
+    works: bool
+    result: str = ""
+    end: ControlPlane | None = None
+    """The state in which it failed, from which a follow-up or a second change is derived."""
+    moves: Sequence[str] = ()
+
+
+Judge = Callable[[Sequence[str]], Trial]
+"""Tries steps on a fork of its own."""

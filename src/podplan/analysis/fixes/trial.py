@@ -1,0 +1,137 @@
+"""Runs a fix's very steps on a fork, and sees what they do to the workload and to its neighbours."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from podplan.analysis.fixes.patient import active_pods, placed_and_wanted, shortfall
+from podplan.analysis.fixes.results import Trial
+from podplan.cluster import clock
+from podplan.cluster.chance import Chooser
+from podplan.cluster.owners import workload_of
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Ref
+from podplan.model.base import Object
+from podplan.model.errors import PodplanError
+from podplan.model.nodes import HOSTNAME, Node
+from podplan.model.pods import Pod
+from podplan.model.workloads import Workload
+from podplan.scheduler.rules import some
+
+_SPARE_SECONDS = 60
+_MOST_SHARES = 6
+
+
+def run_steps(plane: ControlPlane, steps: Sequence[str]) -> str | None:
+    """Changes the plane. Returns the error of the first step that fails."""
+    from podplan.verbs.steps import parse, run
+
+    for line in steps:
+        try:
+            done = run(plane, parse(line))
+        except PodplanError as error:
+            return str(error)
+        if not done.ok:
+            return done.output.strip()
+    return None
+
+
+def wait_for(plane: ControlPlane, patient: Ref) -> None:
+    """Runs the clock until the workload is whole, or for as long as a rollout of one pod at a time could take."""
+    workload, assumed, pace = plane.store.find(*patient), plane.assumptions, 0.0
+    if isinstance(workload, Workload):
+        grace = workload.spec.template.spec.termination_grace_period_seconds * assumed.use_grace_periods
+        each = workload.spec.min_ready_seconds + assumed.startup_seconds + grace
+        pace = each * (placed_and_wanted(plane, workload)[1] + 1)
+    end = plane.after(pace + _SPARE_SECONDS * assumed.use_grace_periods)
+    clock.run_until(plane, end, lambda: not shortfall(plane, patient))
+
+
+def _touched(plane: ControlPlane) -> list[tuple[Pod | None, Pod | None]]:
+    """Each pod that was written to since the fork, as it was and as it is."""
+    pods: dict[str, tuple[Pod | None, Pod | None]] = {}
+    for change in plane.log:
+        if type(pod := change.new or change.old) is Pod:
+            first = pods[pod.uid][0] if pod.uid in pods else change.old
+            pods[pod.uid] = first, change.new  # type: ignore[assignment]
+    return list(pods.values())
+
+
+def side_effects(plane: ControlPlane, own: Ref) -> tuple[list[str], list[str]]:
+    """The harm done to other workloads since the fork, and all that was moved."""
+    stopped: Counter[Ref] = Counter()
+    started: Counter[Ref] = Counter()
+    waiting: Counter[Ref] = Counter()
+    for old, new in _touched(plane):
+        ref = workload_of(plane.store, new or old)  # type: ignore[arg-type]
+        ran, runs = (bool(pod and pod.active and pod.node) for pod in (old, new))
+        waited, waits = (bool(pod and pod.active and not pod.node) for pod in (old, new))
+        stopped[ref] += ran and not runs
+        started[ref] += runs and not ran
+        waiting[ref] += waits - waited
+    harm, moves = [], []
+    for ref, lost in stopped.items():
+        name = str(ref) if ref.namespace == own.namespace else f"{ref} in {ref.namespace}"
+        if ref == own:
+            moves += [f"replaces {_pods(lost, 'running ')}"] * bool(lost)
+        elif waiting[ref] > 0:
+            harm.append(f"leaves {_pods(waiting[ref])} of {name} Pending")
+        elif lost > started[ref]:
+            harm.append(f"takes {_pods(lost - started[ref])} from {name} for good")
+        elif lost:
+            moves.append(f"moves {_pods(lost)} of {name}")
+        elif started[ref]:
+            moves.append(f"starts {_pods(started[ref])} of {name}")
+    return harm, moves
+
+
+def _pods(count: int, adjective: str = "") -> str:
+    return f"{count} {adjective}pod{'s' * (count != 1)}"
+
+
+def whereabouts(plane: ControlPlane, workload: Object) -> str:
+    """`6 of 6 run, 2/2/2`: by node, or by the widest domain that its pods are spread over."""
+    pods = [pod for pod in active_pods(plane, workload) if pod.node]
+    running = "{} of {} run".format(*placed_and_wanted(plane, workload))
+    nodes = Counter(pod.node for pod in pods)
+    if len(nodes) <= 1:
+        return f"{running}, on {pods[0].node}" if pods else running
+    key = next((c.topology_key for c in pods[-1].spec.topology_spread_constraints if c.topology_key != HOSTNAME), "")
+    found = (plane.get(Node, "", pod.node) for pod in pods)
+    domains = Counter(node and node.labels.get(key) for node in found)
+    shares, by = (nodes, "") if None in domains else (domains, f" by {key.rpartition('/')[2]}")
+    if len(shares) > _MOST_SHARES:
+        return f"{running}, on {len(nodes):,} nodes"
+    return f"{running}, {'/'.join(map(str, sorted(shares.values(), reverse=True)))}{by}"
+
+
+def verdict(plane: ControlPlane, patient: Ref) -> Trial:
+    """Judges a fork by all that has happened on it."""
+    wait_for(plane, patient)
+    workload = plane.store.find(*patient)
+    if (lack := shortfall(plane, patient)) or workload is None:
+        return Trial(False, lack or "", plane)
+    harm, moves = side_effects(plane, workload_of(plane.store, workload))
+    if harm:
+        return Trial(False, f"it {some(harm)}")
+    return Trial(True, whereabouts(plane, workload), plane, moves)
+
+
+def try_steps(plane: ControlPlane, patient: Ref, steps: Sequence[str], *, repeats: int = 0) -> Trial:
+    """The steps work if the workload ends whole, its rollout ends, and no neighbour is the worse for it.
+
+    Success that met a tie is repeated with other draws, so that a fix does not rest on luck.
+    """
+
+    def once(seed: int | None) -> tuple[Trial, bool]:
+        fork = plane.fork()
+        if seed is not None:
+            fork.chooser = Chooser(seed)
+        error = run_steps(fork, steps)
+        return Trial(False, f"refused: {error}") if error else verdict(fork, patient), bool(fork.chooser.made)
+
+    first, tied = once(None)
+    for seed in range(1, 1 + repeats * (first.works and tied)):
+        again, _ = once(seed)
+        if not again.works:
+            return again._replace(result=f"as ties may fall, {again.result}")
+    return first
