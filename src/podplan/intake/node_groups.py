@@ -9,6 +9,7 @@ from msgspec import Struct
 from podplan.intake.places import Place
 from podplan.intake.units import doubt_about
 from podplan.intake.wording import nearest, plain, quoted
+from podplan.model import names as syntax
 from podplan.model.documents import Json
 from podplan.model.errors import InputError
 from podplan.model.limits import MAX_GROUP_NODES
@@ -23,17 +24,18 @@ OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
 
 _SPEC_FIELDS = ("count", "names", "max", "zones", "cpu", "memory", "pods", "resources", "labels", "taints")
 _EFFECTS = (NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE)
-_SUBDOMAIN = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
-_WORD = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _ENDS = "with a letter or digit at each end"
-_SYNTAX = {
-    # A node's name is also the value of its hostname label, hence 63.
-    "name": (rf"(?=.{{1,63}}$){_SUBDOMAIN}", f"at most 63 lower-case letters, digits, - and ., {_ENDS}"),
+_SYNTAX: dict[str, tuple[syntax.NameRule, str]] = {
+    # A node's name is also the value of its hostname label.
+    "name": (
+        lambda text: syntax.subdomain(text) + syntax.label_value(text),
+        f"at most 63 lower-case letters, digits, - and ., {_ENDS}",
+    ),
     "key": (
-        rf"((?=[^/]{{1,253}}/){_SUBDOMAIN}/)?{_WORD}",
+        syntax.qualified_name,
         f"an optional prefix such as example.com/, then at most 63 letters, digits, -, _ and ., {_ENDS}",
     ),
-    "value": (f"({_WORD})?", f"at most 63 letters, digits, -, _ and ., {_ENDS}"),
+    "value": (syntax.label_value, f"at most 63 letters, digits, -, _ and ., {_ENDS}"),
 }
 
 
@@ -228,8 +230,8 @@ def _one_of(value: Any, field: str, known: Collection[str]) -> str:
 def _word(value: Any, field: str, role: str, *, empty: bool = True) -> str:
     if not isinstance(value, str):
         raise _FieldError(field, "it must be a string; quote a number, true, false, yes, no, y or n")
-    pattern, rule = _SYNTAX[role]
-    if not re.fullmatch(pattern, value) or not (value or empty):
+    complaints, rule = _SYNTAX[role]
+    if complaints(value) or not (value or empty):
         raise _FieldError(field, f"{quoted(value)} is not a valid {role}: {rule}")
     return value
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from podplan.model.base import Labels, Part
+from podplan.model.names import label_value
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
-_LABEL_VALUE = re.compile(r"(?:[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?")
 
 
 class Requirement(Part, frozen=True, cache_hash=True):
@@ -36,7 +36,7 @@ class Requirement(Part, frozen=True, cache_hash=True):
         """The API accepts some requirements that the scheduler then cannot read."""
         if self.operator in ("Gt", "Lt") and not (len(self.values) == 1 and _INTEGER.fullmatch(self.values[0])):
             return False
-        return all(_LABEL_VALUE.fullmatch(value) for value in self.values)
+        return not any(map(label_value, self.values))
 
     def __str__(self) -> str:
         match self.operator, self.values:

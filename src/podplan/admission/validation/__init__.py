@@ -9,8 +9,8 @@ from importlib import import_module
 
 from podplan.admission import refusals
 from podplan.admission.refusals import Faults
-from podplan.admission.validation import names
 from podplan.admission.validation.metadata import check_metadata
+from podplan.model import names
 from podplan.model.documents import Json, group_kind
 
 Rule = Callable[[Json, Json | None, Faults], None]

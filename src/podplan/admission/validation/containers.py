@@ -1,8 +1,8 @@
 """Containers: names, images, ports, mounts, environment and probes."""
 
 from podplan.admission.refusals import Faults
-from podplan.admission.validation import names
 from podplan.admission.validation.resources import check_requirements
+from podplan.model import names
 from podplan.model.documents import Json
 
 PROTOCOLS = ("SCTP", "TCP", "UDP")

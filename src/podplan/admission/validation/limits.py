@@ -1,7 +1,8 @@
 """LimitRanges and ResourceQuotas."""
 
 from podplan.admission.refusals import Faults
-from podplan.admission.validation import names, resources
+from podplan.admission.validation import resources
+from podplan.model import names
 from podplan.model.documents import Json
 from podplan.model.quantities import nanos
 

@@ -1,7 +1,7 @@
 """Names, labels, annotations, owners and label selectors."""
 
 from podplan.admission.refusals import Faults
-from podplan.admission.validation import names
+from podplan.model import names
 from podplan.model.documents import Json
 
 _MAX_ANNOTATION_BYTES = 256 * 1024

@@ -1,9 +1,9 @@
 """Nodes."""
 
 from podplan.admission.refusals import Faults, go_struct
-from podplan.admission.validation import names
 from podplan.admission.validation.placement import EFFECTS
 from podplan.admission.validation.resources import check_amount
+from podplan.model import names
 from podplan.model.documents import Json
 
 

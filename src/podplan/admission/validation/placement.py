@@ -1,8 +1,8 @@
 """Tolerations, affinity and topology spread."""
 
 from podplan.admission.refusals import Faults
-from podplan.admission.validation import names
 from podplan.admission.validation.metadata import check_label_values, check_selector, check_value_count
+from podplan.model import names
 from podplan.model.documents import Json
 
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")

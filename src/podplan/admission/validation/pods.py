@@ -1,9 +1,10 @@
 """Pods, and the pod templates of workloads."""
 
 from podplan.admission.refusals import Faults
-from podplan.admission.validation import names, placement, resources
+from podplan.admission.validation import placement, resources
 from podplan.admission.validation.containers import check_containers
 from podplan.admission.validation.metadata import check_labels, check_labels_and_annotations
+from podplan.model import names
 from podplan.model.documents import Json
 
 PREEMPTION_POLICIES = ("PreemptLowerPriority", "Never")

@@ -1,13 +1,13 @@
 """Disruption budgets, priority and runtime classes, and autoscalers."""
 
 from podplan.admission.refusals import Faults, go_struct
-from podplan.admission.validation import names
 from podplan.admission.validation.metadata import check_labels, check_selector
 from podplan.admission.validation.placement import check_tolerations
 from podplan.admission.validation.pod_updates import without
 from podplan.admission.validation.pods import PREEMPTION_POLICIES
 from podplan.admission.validation.resources import check_requirements
 from podplan.admission.validation.workloads import check_count
+from podplan.model import names
 from podplan.model.documents import Json
 from podplan.model.policies import SYSTEM_PRIORITIES
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from podplan.admission import containers
 from podplan.admission.refusals import Faults
-from podplan.admission.validation import names
+from podplan.model import names
 from podplan.model.documents import Json
 from podplan.model.quantities import amount, nanos
 

@@ -1,9 +1,9 @@
 """Services, whose selectors decide the default spreading of pods."""
 
 from podplan.admission.refusals import Faults
-from podplan.admission.validation import names
 from podplan.admission.validation.containers import PROTOCOLS
 from podplan.admission.validation.metadata import check_labels
+from podplan.model import names
 from podplan.model.documents import Json
 
 _TYPES = ("ClusterIP", "ExternalName", "LoadBalancer", "NodePort")

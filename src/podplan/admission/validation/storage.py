@@ -1,10 +1,10 @@
 """Claims, volumes, storage classes and what CSI drivers report."""
 
 from podplan.admission.refusals import Faults
-from podplan.admission.validation import names
 from podplan.admission.validation.metadata import check_selector
 from podplan.admission.validation.placement import check_node_selector
 from podplan.admission.validation.pod_updates import without
+from podplan.model import names
 from podplan.model.documents import Json
 from podplan.model.quantities import nanos
 

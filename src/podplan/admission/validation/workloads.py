@@ -5,10 +5,10 @@ import re
 import msgspec
 
 from podplan.admission.refusals import Faults, go_struct
-from podplan.admission.validation import names
 from podplan.admission.validation.metadata import check_selector
 from podplan.admission.validation.pod_updates import without
 from podplan.admission.validation.pods import check_template
+from podplan.model import names
 from podplan.model.documents import Json
 from podplan.model.selectors import LabelSelector, selects
 
