@@ -127,7 +127,7 @@ def taint_column(facts: NodeFacts) -> Column[tuple[Taint, ...]]:
 def allocatable(facts: NodeFacts, resource: str) -> Ints:
     offers = (node.status.allocatable or node.status.capacity for node in facts.nodes)
     sizes = [amount(resource, offer.get(resource, 0)) for offer in offers]
-    return np.array(sizes, np.int64).clip(0, LARGEST_AMOUNT)
+    return np.array([max(0, min(size, LARGEST_AMOUNT)) for size in sizes], np.int64)
 
 
 @derived(Aspect.LABELS)

@@ -1,0 +1,84 @@
+import pytest
+
+from tests.manifests import ZONE, apart, node, pod, priority_class, spread, workload
+
+
+@pytest.fixture
+def why(podplan_cli, saved):
+    return lambda dump, *arguments: podplan_cli("why", "--no-fixes", "-c", saved(*dump), *arguments)
+
+
+def test_every_rule_that_a_node_fails_is_given_with_its_numbers(why):
+    taint = {"key": "gpu", "value": "true", "effect": "NoSchedule"}
+    dump = [
+        node("n", cpu="2", labels={"disk": "hdd"}, taints=[taint]),
+        pod("rival", {"app": "db"}, cpu="1500m", nodeName="n"),
+        pod("p", cpu="1", nodeSelector={"disk": "ssd"}, affinity=apart("db")),
+    ]
+    [found] = why(dump, "-o", "json").json()["pods"]
+    assert found["message"].startswith("0/1 nodes are available: 1 node(s) had untolerated taint(s).")
+    assert [(reason["plugin"], reason["detail"]) for reason in found["nodes"][0]["reasons"]] == [
+        ("TaintToleration", "taint gpu=true:NoSchedule is not tolerated"),
+        ("NodeAffinity", "nodeSelector needs disk=ssd, but the node has disk=hdd"),
+        ("NodeResourcesFit", "cpu: asks 1, 500m of 2 is free"),
+        ("InterPodAffinity", "anti-affinity to app=db: default/rival on this node"),
+    ]
+
+
+def test_the_skews_arithmetic_names_the_emptiest_domain(why):
+    dump = [node("a1", labels={ZONE: "a"}), node("b1", cpu="0", labels={ZONE: "b"})]
+    dump += [pod("one", {"app": "w"}, nodeName="a1"), pod("two", {"app": "w"}, topologySpreadConstraints=[spread("w")])]
+    assert f"spread over {ZONE}: 1 in a + this pod - 0 in b > maxSkew 1" in why(dump).stdout
+
+
+def test_pods_alike_are_explained_once_and_listed_each(podplan_cli, saved):
+    arguments = "why", "--no-fixes", "-f", saved(workload("web", 5, affinity=apart("web")))
+    run = podplan_cli(*arguments)
+    assert run.exit_code == 1
+    assert "Deployment/web: 2 of 5 pods are Pending" in run.stdout
+    assert run.stdout.count("nodes are available: 1 node(s)") == 1
+    assert len({found["name"] for found in podplan_cli(*arguments, "-o", "json").json()["pods"]}) == 2
+
+
+def test_many_nodes_with_their_own_figures_fold_to_the_nearest(why):
+    run = why([*(node(f"n{cores}", cpu=str(cores)) for cores in range(1, 30)), pod("p", cpu="64")])
+    assert "cpu: asks 64, the node has 29 in all (on n29)" in run.stdout
+    assert run.stdout.count("asks 64") == 1
+
+
+def test_a_running_pod_gets_the_score_table_and_ties_are_named(why):
+    soft = {"key": "spot", "effect": "PreferNoSchedule"}
+    run = why([node("a"), node("b"), node("c", taints=[soft]), pod("p", nodeName="a")], "p")
+    assert run.exit_code == 0
+    assert "one of 2 nodes that tie, by chance: a, b; 300 ahead of c (taints +300)" in run.stdout
+
+
+def test_preemption_names_its_victims(why):
+    dump = [node("n", cpu="1"), priority_class("high", 9), pod("low", cpu="1", nodeName="n")]
+    run = why([*dump, pod("p", cpu="1", priorityClassName="high")])
+    assert "It preempts default/low on n." in run.stdout
+
+
+def test_a_partial_dump_is_not_blamed_for_what_it_lacks(why):
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    waiting = pod("p", cpu="8", volumes=volumes, priorityClassName="gold", priority=7)
+    said = "0/1 nodes are available: 1 node(s) had volume node affinity conflict."
+    waiting["status"] = {"conditions": [{"type": "PodScheduled", "status": "False", "message": said}]}
+    run = why([node("n"), waiting], "-o", "json")
+    [found] = run.json()["pods"]
+    assert found["message"].startswith("0/1 nodes are available: 1 Insufficient cpu.")
+    assert found["recorded_message"] == said
+    assert "kubectl get" in run.stderr
+
+
+@pytest.mark.parametrize("name", ["web", "deploy/web", "deployments.apps/web", "Deployment/web"])
+def test_a_workload_is_named_as_kubectl_names_it(podplan_cli, saved, name):
+    run = podplan_cli("why", name, "-o", "json", "-f", saved(workload("web", 2), pod("other", cpu="9")))
+    assert run.exit_code == 0
+    assert [found["workload"] for found in run.json()["pods"]] == ["Deployment/web"]
+
+
+def test_an_unknown_name_gets_the_nearest(why):
+    run = why([node("n"), pod("payments")], "paymnets")
+    assert (run.exit_code, run.stdout) == (2, "")
+    assert "did you mean payments?" in run.stderr

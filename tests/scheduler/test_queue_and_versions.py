@@ -1,0 +1,84 @@
+"""What single recorded decisions cannot show: order, gates, nomination, and the versions that rest on the source."""
+
+import pytest
+
+from podplan import Cluster, InputError
+from tests.manifests import node, pod, priority_class, workload
+
+
+def where(cluster):
+    return {found.name: found.node for found in cluster.pods()}
+
+
+def test_the_earlier_of_two_equal_pods_takes_the_last_room():
+    cluster = Cluster(node("n", cpu="1")).apply(pod("z-first", cpu="1"), pod("a-second", cpu="1"))
+    assert where(cluster) == {"z-first": "n", "a-second": None}
+
+
+def test_higher_priority_goes_first_even_if_it_never_preempts():
+    cluster = Cluster(node("n", cpu="1"), priority_class("patient", 10, preemptionPolicy="Never"))
+    cluster.apply(pod("low", cpu="1"), pod("high", cpu="1", priorityClassName="patient"))
+    assert where(cluster) == {"low": None, "high": "n"}
+
+
+def test_a_waiting_pod_is_retried_when_the_pod_it_needs_arrives():
+    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "db"}}}
+    near = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    placed = where(Cluster().apply(pod("client", affinity=near), pod("db", {"app": "db"})))
+    assert placed["client"] == placed["db"] is not None
+
+
+def test_a_message_is_true_of_the_settled_cluster():
+    cluster = Cluster(node("n", cpu="1", pods="1")).apply(pod("big", cpu="2"), pod("small"))
+    [waiting] = cluster.pods(state="Pending")
+    assert waiting.message.startswith("0/1 nodes are available: 1 Insufficient cpu, 1 Too many pods.")
+
+
+def test_a_gated_pod_waits_until_its_gates_are_removed():
+    cluster = Cluster(node("n")).apply(pod("held", schedulingGates=[{"name": "example.com/quota"}]))
+    assert [(p.node, p.message) for p in cluster.pods()] == [
+        (None, "Scheduling is blocked due to non-empty scheduling gates")
+    ]
+    assert where(cluster.apply(pod("held"))) == {"held": "n"}
+
+
+def test_each_replica_preempts_only_what_it_needs():
+    cluster = Cluster(node("a", cpu="2"), node("b", cpu="2"), priority_class("high", 10))
+    cluster.apply(workload("filler", 4, cpu="1")).apply(workload("urgent", 3, cpu="1", priorityClassName="high"))
+    assert len(cluster.pods("urgent", state="Running")) == 3
+    assert len(cluster.pods("filler", state="Running")) == 1
+    assert len(cluster.pods("filler", state="Pending")) == 3
+
+
+def test_another_schedulers_pod_waits_with_a_warning():
+    cluster = Cluster().apply(pod("batch", schedulerName="volcano"))
+    assert where(cluster) == {"batch": None}
+    assert any("volcano" in warning for warning in cluster.warnings)
+
+
+def test_the_largest_quantities_do_not_overflow():
+    most = str(2**63 - 1)
+    cluster = Cluster(node("vast", cpu=most, memory=most), node("small"))
+    assert where(cluster.apply(pod("a", cpu=most), pod("b", cpu=most))) == {"a": "vast", "b": None}
+
+
+@pytest.mark.parametrize(("version", "balance"), [("1.35", 87), ("1.36", 68)])
+def test_balance_scores_the_change_from_1_36(version, balance):
+    # With the pod, shares of 1/4 and 0 give 87. Without it 100, so 1.36 gives 50 + (50 + 87 - 100) / 2.
+    cluster = Cluster(node("a"), node("b"), kube_version=version).apply(pod("p", cpu="1"))
+    scores = {verdict.scores["NodeResourcesBalancedAllocation"] for verdict in cluster.why("p")[0].nodes}
+    assert scores == {balance}
+
+
+def test_a_newer_version_warns_and_an_older_is_refused():
+    assert Cluster(kube_version="1.40").warnings == ["podplan does not know Kubernetes 1.40, and acts as 1.36"]
+    with pytest.raises(InputError, match=r"1\.31 to 1\.36"):
+        Cluster(kube_version="1.29")
+
+
+def test_the_version_comes_from_the_dumps_newest_kubelet():
+    nodes = [node(name, taints=[{"key": "k", "value": "v", "effect": "NoSchedule"}]) for name in "ab"]
+    for each, version in zip(nodes, ["v1.32.9-gke.1", "v1.33.5-eks-113cf36"], strict=True):
+        each["status"]["nodeInfo"] = {"kubeletVersion": version}
+    [waiting] = Cluster(*nodes).apply(pod("p")).pods()
+    assert "2 node(s) had untolerated taint {k: v}" in waiting.message
