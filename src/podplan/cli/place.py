@@ -13,7 +13,7 @@ from podplan.report.placement import write_placement
 
 @click.command("place")
 @with_inputs
-@with_output()
+@with_output("html")
 @with_all
 def command(inputs: Inputs, form: str, every: bool) -> None:
     """Say where every pod lands.
@@ -30,6 +30,10 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
     output.warn(placement.warnings)
     if form == "json":
         output.show_json(placement)
+    elif form == "html":
+        from podplan.report.html.reports import placement_report
+
+        click.echo(placement_report(plane, placement).html(), nl=False)
     else:
         page = output.page_for(sys.stdout)
         write_placement(page, placement, every=every)

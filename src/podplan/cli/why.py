@@ -14,7 +14,7 @@ from podplan.report.why import write_why
 @click.command("why")
 @click.argument("name", required=False)
 @with_inputs
-@with_output()
+@with_output("html")
 @with_all
 @click.option("--no-fixes", is_flag=True, help="Explain only; try no fixes.")
 def command(inputs: Inputs, name: str | None, form: str, every: bool, no_fixes: bool) -> None:
@@ -43,6 +43,10 @@ def command(inputs: Inputs, name: str | None, form: str, every: bool, no_fixes: 
                 "warnings": answer.warnings,
             }
         )
+    elif form == "html":
+        from podplan.report.html.reports import why_report
+
+        click.echo(why_report(plane, answer).html(), nl=False)
     else:
         page = output.page_for(sys.stdout)
         write_why(page, answer, every=every)

@@ -1,0 +1,159 @@
+// Nodes by zone: a card for each or, in a large cluster, a square for each within its pool.
+
+import { h } from "./dom.js";
+import { badge, conditions, meters, taintChip, tiles } from "./parts.js";
+import { byName, counted, number } from "./words.js";
+
+const MOST_CARDS = 48;
+const MOST_UNFOLDED = 300;
+const MOST_LARGE_TILES = 32;
+
+function grouped(nodes, keyOf) {
+  const groups = new Map();
+  for (const node of nodes) {
+    if (!groups.has(keyOf(node))) groups.set(keyOf(node), []);
+    groups.get(keyOf(node)).push(node);
+  }
+  return [...groups].sort(([a], [b]) => byName(a, b));
+}
+
+/** What the selected pod's explanation says of each node, as `{tone, lines}`. */
+function marksOf(verdict) {
+  const marks = new Map();
+  for (const { nodes, details, example } of verdict?.refusing ?? []) {
+    const lines = details.map((detail) => (example ? `${detail} (on ${example})` : detail));
+    for (const name of nodes) marks.set(name, { tone: "refuses", lines });
+  }
+  const fits = verdict?.node ? "would score best, placed afresh" : "scores best";
+  for (const name of verdict?.best ?? []) marks.set(name, { tone: "best", lines: [fits] });
+  return marks;
+}
+
+function card(board, node, mark) {
+  const { cluster } = board;
+  const troubles = conditions(cluster, node);
+  return h(
+    "article.node",
+    { key: node.name, class: [troubles[0]?.[1], mark?.tone].join(" "), "aria-label": node.name },
+    h(
+      "button.name",
+      { title: node.name, tabindex: -1, ...board.selects("node", node.name) },
+      h("span", {}, node.name),
+      troubles.map(([word, tone]) => badge(word, tone)),
+    ),
+    meters(cluster, [node]),
+    tiles(board, cluster.podsOn(node.name)),
+    node.taints.length > 0 && h("div.taints", { key: "taints" }, node.taints.map(taintChip)),
+    mark && h("ul.mark", { key: "mark" }, mark.lines.map((line) => h("li", { title: line }, line))),
+  );
+}
+
+function square(board, node, mark, held) {
+  const { cluster } = board;
+  const troubles = conditions(cluster, node);
+  const share = Math.max(...["cpu", "memory", "pods"].map((resource) => cluster.load([node], resource).share));
+  const label = [
+    `${node.name}: ${counted(cluster.podsOn(node.name).size, "pod")}, ${Math.floor(share * 100)}% full`,
+    ...troubles.map(([word]) => word),
+    ...node.taints,
+    ...(mark?.lines ?? []),
+  ].join("\n");
+  return h(
+    "button.square",
+    {
+      key: node.name,
+      class: [troubles[0]?.[1], mark?.tone, node.taints.length ? "tainted" : "", held ? "holds" : ""].join(" "),
+      style: `--share: ${Math.min(share, 1).toFixed(2)}`,
+      title: label,
+      "aria-label": label,
+      tabindex: -1,
+      ...board.selects("node", node.name),
+    },
+    held > 99 ? "+" : held,
+  );
+}
+
+const cards = (board, nodes, marks) =>
+  h("div.cards", { key: "cards" }, nodes.map((node) => card(board, node, marks.get(node.name))));
+
+function pool(board, zone, name, nodes, { marks, held }) {
+  const key = `pool/${zone}/${name}`;
+  const shared = nodes[0].taints.filter((taint) => nodes.every((node) => node.taints.includes(taint)));
+  const tally = (word, tone, test) => nodes.some(test) && badge(`${number(nodes.filter(test).length)} ${word}`, tone);
+  const unfolds = nodes.length <= MOST_UNFOLDED;
+  return h(
+    "div.pool",
+    { key },
+    h(
+      "div.heading",
+      {},
+      h(unfolds ? "button.fold" : "b", unfolds ? { tabindex: -1, ...board.unfolds(key) } : {}, name || "nodes"),
+      h("span.muted", {}, number(nodes.length)),
+      tally("NotReady", "bad", (node) => !node.ready),
+      tally("cordoned", "caution", (node) => node.cordoned),
+      tally("refusing", "bad", (node) => marks.get(node.name)?.tone === "refuses"),
+    ),
+    meters(board.cluster, nodes),
+    unfolds && board.unfolded.has(key)
+      ? cards(board, nodes, marks)
+      : h(
+          "div.squares",
+          { key: "squares", style: board.workload && board.paint(board.workload) },
+          nodes.map((node) => square(board, node, marks.get(node.name), held.get(node.name))),
+        ),
+    shared.length > 0 && h("div.taints", { key: "taints" }, shared.map(taintChip)),
+  );
+}
+
+function key(folded) {
+  const sign = (selector, text) => h("span", {}, h(selector, {}), text);
+  const signs = folded
+    ? [
+        sign("i.square.example", "a node, filled as its fullest resource"),
+        sign("i.square.tainted", "tainted"),
+        sign("i.square.caution", "cordoned"),
+        sign("i.square.bad", "down"),
+        sign("i.square.refuses", "refuses the chosen pod"),
+      ]
+    : [
+        sign("i.pod.running", "ready"),
+        sign("i.pod.notready", "not ready"),
+        sign("i.pod.pending", "Pending"),
+        sign("i.pod.terminating", "Terminating"),
+        sign("i.pod.failed", "Failed"),
+      ];
+  return h("p.key", { key: "key" }, signs, h("span", {}, "Percentages are requests over allocatable."));
+}
+
+export function clusterMap(board) {
+  const { cluster } = board;
+  const nodes = [...cluster.nodes.values()].sort((a, b) => byName(a.name, b.name));
+  const folded = nodes.length > MOST_CARDS;
+  const marks = marksOf(board.verdict);
+  const held = new Map();
+  for (const pod of board.workload?.pods ?? []) held.set(pod.node, (held.get(pod.node) ?? 0) + 1);
+  const zones = grouped(nodes, (node) => node.zone);
+  const section = ([zone, members]) => {
+    const pods = members.reduce((sum, node) => sum + cluster.podsOn(node.name).size, 0);
+    return h(
+      "section.zone",
+      { key: `zone/${zone}` },
+      h(
+        "h2",
+        {},
+        zone || (zones.length > 1 ? "No zone" : "Nodes"),
+        h("span.muted", {}, `${counted(members.length, "node")}, ${counted(pods, "pod")}`),
+      ),
+      folded
+        ? grouped(members, (node) => node.pool).map(([name, some]) => pool(board, zone, name, some, { marks, held }))
+        : cards(board, members, marks),
+    );
+  };
+  const crowded = nodes.some((node) => cluster.podsOn(node.name).size > MOST_LARGE_TILES);
+  return h(
+    "div.map",
+    { key: "map", class: crowded && "crowded", "data-roving": "", role: "group", "aria-label": "Cluster map" },
+    h("div.zones", {}, zones.map(section)),
+    nodes.length ? key(folded) : h("p.muted", {}, "The cluster has no nodes."),
+  );
+}

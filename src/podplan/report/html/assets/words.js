@@ -1,0 +1,36 @@
+// Figures and lists, for people.
+
+export const number = (count) => count.toLocaleString("en-US");
+
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+export const byName = new Intl.Collator("en", { numeric: true }).compare;
+
+export function listed(names, most = 3) {
+  const rest = names.length - most;
+  return names.slice(0, most).join(", ") + (rest > 0 ? ` and ${number(rest)} more` : "");
+}
+
+export const titled = (namespace, workload) =>
+  namespace === "default" || !namespace ? workload : `${workload} in ${namespace}`;
+
+export function duration(seconds) {
+  const whole = Math.floor(seconds);
+  const parts = [
+    [Math.floor(whole / 3600), "h"],
+    [Math.floor(whole / 60) % 60, "m"],
+    [whole % 60, "s"],
+  ];
+  return parts.map(([size, unit]) => (size ? size + unit : "")).join("") || "0s";
+}
+
+export function amount(resource, size) {
+  const rounded = (value) => String(Math.round(value * 100) / 100);
+  if (resource === "cpu") return size && size < 1000 ? `${size}m` : rounded(size / 1000);
+  if (!/^(memory|ephemeral-storage|hugepages-.*)$/.test(resource) || size < 1024) return number(size);
+  const power = Math.min(Math.floor(Math.log2(size) / 10), 5);
+  return `${rounded(size / 1024 ** power)}${" KMGTP"[power]}i`;
+}
+
+/** One word of a shell's command line. */
+export const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);

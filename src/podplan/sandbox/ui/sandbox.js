@@ -1,0 +1,43 @@
+// The page's side of the conversation with the sandbox.
+
+const RETRY_MS = 2000;
+const REST_MS = 80; // between updates, so that a busy cluster's changes come in batches
+
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+async function ask(path, query, options) {
+  const response = await fetch(`${path}?${new URLSearchParams(query)}`, options);
+  if (!response.ok) throw new Error(`the sandbox answered ${response.status}`);
+  return response.json();
+}
+
+export const askWhy = (query) => ask("why", query);
+
+export function runStep(line) {
+  const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ line }) };
+  return ask("step", {}, options).catch((error) => ({ command: line, ok: false, output: error.message }));
+}
+
+/** Hands on each update in order, or null while the sandbox does not answer. `hurry` cuts short the wait for one. */
+export function follow(onUpdate) {
+  let place = {};
+  let hurried = false;
+  let waiting;
+  async function loop() {
+    for (;;) {
+      waiting = new AbortController();
+      const query = hurried ? place : { ...place, wait: "" };
+      hurried = false;
+      const update = await ask("update", query, { signal: waiting.signal }).catch(() => null);
+      if (!update && hurried) continue;
+      if (update) place = { sandbox: update.sandbox, version: update.version, entries: update.entries_sent };
+      onUpdate(update);
+      await pause(update ? REST_MS : RETRY_MS);
+    }
+  }
+  loop();
+  return function hurry() {
+    hurried = true;
+    waiting.abort();
+  };
+}
