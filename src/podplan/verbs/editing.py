@@ -1,0 +1,141 @@
+"""scale, set and patch."""
+
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+
+from podplan.cluster import writes
+from podplan.cluster.rendering import render
+from podplan.model import quantities
+from podplan.model.base import Object
+from podplan.model.documents import Json
+from podplan.model.errors import ApiError, InputError
+from podplan.model.pods import Pod
+from podplan.model.workloads import CronJob, Scalable, Workload
+from podplan.verbs.flags import CHOOSING, FILES, TIMEOUT, WRITING, Arguments, Flag
+from podplan.verbs.generators import PATCHES
+from podplan.verbs.session import Action, Session, StepError, Verb, name_of
+from podplan.verbs.targets import Targets, find, find_all, split_changes, targets_of
+
+_NO_SUCH_PATH = ApiError(404, "NotFound", "the server could not find the requested resource")
+
+
+def _scale(arguments: Arguments) -> Action:
+    targets = targets_of(arguments, arguments.words)
+    replicas, expected = arguments.number("replicas"), arguments.number("current-replicas")
+    if replicas < 0:
+        raise InputError("The --replicas=COUNT flag is required, and COUNT must be greater than or equal to 0")
+
+    def act(session: Session) -> None:
+        found = find(session, targets)
+        if not found and session.ok:
+            raise StepError("no objects passed to scale")
+        for obj in found:
+            if not isinstance(obj, Scalable):
+                raise _NO_SUCH_PATH
+            if expected not in (-1, obj.spec.replicas):
+                raise StepError(f"Expected replicas to be {expected}, was {obj.spec.replicas}")
+            with session.editing(obj) as document:
+                document["spec"]["replicas"] = replicas
+            session.done(obj, "scaled")
+
+    return act
+
+
+def _containers(obj: Object, document: Json) -> list[Json]:
+    if not isinstance(obj, Pod | Workload | CronJob):
+        raise StepError(f"the object is not a pod or does not have a pod template: {name_of(obj)}")
+    spec = document.get("spec") or {}
+    for name in ("jobTemplate", "template"):
+        spec = (spec[name].get("spec") or {}) if spec.get(name) else spec
+    return [*(spec.get("containers") or ()), *(spec.get("initContainers") or ())]
+
+
+def _setting(targets: Targets, word: str, change: Callable[[Session, list[Json]], None]) -> Action:
+    """kubectl says nothing of an object that it had no need to change."""
+
+    def act(session: Session) -> None:
+        for obj in find_all(session, targets):
+            with session.attempt():
+                with session.editing(obj) as document:
+                    change(session, _containers(obj, document))
+                if session.fresh(obj) is not obj:
+                    session.done(obj, word)
+
+    return act
+
+
+def _named(session: Session, containers: list[Json], pattern: str) -> list[Json]:
+    found = [container for container in containers if fnmatchcase(container.get("name", ""), pattern)]
+    if not found:
+        session.fail(StepError(f'unable to find container named "{pattern}"'))
+    return found
+
+
+def _set_image(arguments: Arguments) -> Action:
+    words, changes = split_changes(arguments.words)
+    if not changes or not all(all(change.partition("=")) for change in changes):
+        raise InputError("at least one image update is required, as CONTAINER=IMAGE")
+
+    def change(session: Session, containers: list[Json]) -> None:
+        for name, _, image in (change.partition("=") for change in changes):
+            for container in _named(session, containers, name):
+                container["image"] = image
+
+    return _setting(targets_of(arguments, words), "image updated", change)
+
+
+def _set_resources(arguments: Arguments) -> Action:
+    wanted = {side: pairs for side in ("requests", "limits") if (pairs := arguments.pairs(side))}
+    if not wanted:
+        raise InputError("you must specify an update to requests or limits (in the form of --requests/--limits)")
+    for side, pairs in wanted.items():
+        try:
+            quantities.amounts(pairs)
+        except ValueError as error:
+            raise InputError(f"--{side}: {error}") from None
+
+    def change(session: Session, containers: list[Json]) -> None:
+        for container in _named(session, containers, arguments.text("containers", "*")):
+            resources = container["resources"] = container.get("resources") or {}
+            resources |= {side: (resources.get(side) or {}) | pairs for side, pairs in wanted.items()}
+
+    return _setting(targets_of(arguments, arguments.words), "resource requirements updated", change)
+
+
+def _patch_in_file(session: Session, name: str) -> object:
+    try:
+        return Arguments(given={"patch-file": [session.text_of(name)]}).value("patch-file")
+    except InputError as error:
+        raise StepError(str(error)) from None
+
+
+def _patch(arguments: Arguments) -> Action:
+    targets, file = targets_of(arguments, arguments.words), arguments.text("patch-file")
+    if bool(file) == bool(arguments.text("patch")):
+        raise InputError("give exactly one of --patch and --patch-file")
+    inline, combine = arguments.value("patch"), PATCHES[arguments.choice("type", *PATCHES)]
+    status = arguments.choice("subresource", "", "status") == "status"
+
+    def act(session: Session) -> None:
+        patch = _patch_in_file(session, file) if file else inline
+        for obj in find(session, targets):
+            with session.attempt():
+                document = combine(render(session.plane, obj), patch)
+                if not isinstance(document, dict) or not isinstance(document.get("metadata"), dict):
+                    raise StepError("the patch leaves the object with no metadata")
+                new = writes.update(session.plane, obj, document, status=status, strict=False)
+                session.done(obj, "patched (no change)" if new is obj else "patched")
+
+    return act
+
+
+VERBS = (
+    Verb("scale", (Flag("replicas"), Flag("current-replicas"), TIMEOUT, *CHOOSING, *WRITING), _scale),
+    Verb("set image", (*CHOOSING, *WRITING), _set_image),
+    Verb(
+        "set resources",
+        (Flag("requests"), Flag("limits"), Flag("containers", "c"), *CHOOSING, *WRITING),
+        _set_resources,
+    ),
+    Verb("patch", (Flag("patch", "p"), *map(Flag, ("patch-file", "type", "subresource")), *FILES, *WRITING), _patch),
+)

@@ -1,0 +1,181 @@
+"""run, expose, and the forms of create that need no file."""
+
+from collections.abc import Callable
+
+from podplan.admission.patches import json_patch, merge_patch, strategic_patch
+from podplan.cluster import writes
+from podplan.cluster.applying import in_namespace
+from podplan.cluster.rendering import plain, render
+from podplan.model.documents import Json
+from podplan.model.errors import InputError
+from podplan.model.pods import Pod
+from podplan.model.selectors import LabelSelector
+from podplan.verbs.flags import Arguments, Flag, switch
+from podplan.verbs.manifests import CREATING
+from podplan.verbs.selectors import label_selector
+from podplan.verbs.session import Action, Session, StepError, Verb
+from podplan.verbs.targets import find, targets_of
+
+PATCHES = {"strategic": strategic_patch, "merge": merge_patch, "json": json_patch}
+
+
+def _document(api_version: str, kind: str, arguments: Arguments, labels: Json | None = None, **content: object) -> Json:
+    metadata = {"name": arguments.only_name()} | ({"labels": labels} if labels else {})
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **content}
+
+
+def _present(**fields: object) -> Json:
+    return {name: value for name, value in fields.items() if value}
+
+
+def _ports(arguments: Arguments) -> list[Json]:
+    return [{"containerPort": arguments.number("port")}] if arguments.text("port") else []
+
+
+def _namespace(arguments: Arguments) -> Json:
+    return _document("v1", "Namespace", arguments)
+
+
+def _service_account(arguments: Arguments) -> Json:
+    return _document("v1", "ServiceAccount", arguments)
+
+
+def _config_map(arguments: Arguments) -> Json:
+    return _document("v1", "ConfigMap", arguments, data=arguments.each_pair("from-literal"))
+
+
+def _deployment(arguments: Arguments) -> Json:
+    arguments.required("image")
+    labels = {"app": arguments.only_name()}
+    containers = [
+        {"name": _container_name(image), "image": image} | _present(command=arguments.trailing)
+        for image in arguments.listed("image")
+    ]
+    for first in containers[:1]:
+        first |= _present(ports=_ports(arguments))
+    template = {"metadata": {"labels": labels}, "spec": {"containers": containers}}
+    spec = {"replicas": arguments.number("replicas", 1), "selector": {"matchLabels": labels}, "template": template}
+    return _document("apps/v1", "Deployment", arguments, labels, spec=spec)
+
+
+def _container_name(image: str) -> str:
+    name = image.rpartition("/")[2].partition(":")[0].partition("@")[0]
+    return name.lower().replace("_", "-").replace(".", "-")
+
+
+def _job(arguments: Arguments) -> Json:
+    container = _present(name=arguments.only_name(), image=arguments.required("image"), command=arguments.trailing)
+    template = {"spec": {"containers": [container], "restartPolicy": "Never"}}
+    return _document("batch/v1", "Job", arguments, spec={"template": template})
+
+
+def _priority_class(arguments: Arguments) -> Json:
+    content = _present(
+        globalDefault=arguments.on("global-default"),
+        description=arguments.text("description"),
+        preemptionPolicy=arguments.text("preemption-policy"),
+    )
+    return _document("scheduling.k8s.io/v1", "PriorityClass", arguments, value=arguments.number("value", 0), **content)
+
+
+def _budget(arguments: Arguments) -> Json:
+    limits = _present(minAvailable=arguments.text("min-available"), maxUnavailable=arguments.text("max-unavailable"))
+    if len(limits) != 1:
+        raise InputError("exactly one of --min-available and --max-unavailable must be specified")
+    terms = label_selector(arguments.required("selector"))
+    equal = {term.key: term.values[0] for term in terms if term.operator == "In" and len(term.values) == 1}
+    others = tuple(term for term in terms if term.values != (equal.get(term.key),) or term.operator != "In")
+    spec = {name: int(text) if text.isdecimal() and len(text) < 19 else text for name, text in limits.items()}
+    selector = plain(LabelSelector(match_labels=equal, match_expressions=others))
+    return _document("policy/v1", "PodDisruptionBudget", arguments, spec=spec | {"selector": selector})
+
+
+def _quota(arguments: Arguments) -> Json:
+    spec = _present(hard=arguments.pairs("hard"), scopes=arguments.listed("scopes"))
+    return _document("v1", "ResourceQuota", arguments, spec=spec)
+
+
+def _create(session: Session, document: Json) -> None:
+    session.done(writes.create(session.plane, in_namespace(session.plane, document, session.namespace)), "created")
+
+
+def _creating(generate: Callable[[Arguments], Json]) -> Callable[[Arguments], Action]:
+    def prepare(arguments: Arguments) -> Action:
+        document = generate(arguments)
+        return lambda session: _create(session, document)
+
+    return prepare
+
+
+def _run(arguments: Arguments) -> Action:
+    arguments.words, command = arguments.words[:1], arguments.words[1:] + arguments.trailing
+    container = _present(
+        name=arguments.only_name(),
+        image=arguments.required("image"),
+        imagePullPolicy=arguments.text("image-pull-policy"),
+        env=[{"name": name, "value": value} for name, value in arguments.each_pair("env").items()],
+        ports=_ports(arguments),
+        **{"command" if arguments.on("command") else "args": command},
+    )
+    spec = {"containers": [container], "restartPolicy": arguments.choice("restart", "Always", "OnFailure", "Never")}
+    pod = _document("v1", "Pod", arguments, arguments.pairs("labels") or {"run": arguments.only_name()}, spec=spec)
+    pod["metadata"] |= _present(annotations=arguments.each_pair("annotations"))
+    overrides, patch = arguments.value("overrides"), PATCHES[arguments.choice("override-type", "merge", *PATCHES)]
+
+    def act(session: Session) -> None:
+        document = pod if overrides is None else patch(pod, overrides)
+        if not isinstance(document, dict) or not isinstance(document.get("metadata"), dict):
+            raise StepError("the overrides leave the pod with no metadata")
+        _create(session, document | {"apiVersion": "v1", "kind": "Pod"})
+
+    return act
+
+
+def _expose(arguments: Arguments) -> Action:
+    """A Service matters here because the scheduler spreads the pods that it selects."""
+    targets, ports = targets_of(arguments, arguments.words), [port["containerPort"] for port in _ports(arguments)]
+    target = arguments.text("target-port")
+    routing = _present(targetPort=arguments.number("target-port") if target.isdecimal() else target)
+
+    def act(session: Session) -> None:
+        for obj in find(session, targets):
+            spec = render(session.plane, obj).get("spec") or {}
+            if obj.kind not in ("Pod", "Deployment", "ReplicaSet", "ReplicationController"):
+                raise StepError(f"cannot expose a {obj.group_kind}")
+            selector = obj.labels if isinstance(obj, Pod) else spec["selector"].get("matchLabels", spec["selector"])
+            containers = (spec if isinstance(obj, Pod) else spec["template"]["spec"]).get("containers") or []
+            numbers = ports or [port.get("containerPort") for c in containers for port in c.get("ports") or []]
+            if not numbers:
+                raise StepError("couldn't find port via --port flag or introspection")
+            named = [{"name": f"port-{n}", "port": number} | routing for n, number in enumerate(numbers, 1)]
+            metadata = {"name": arguments.text("name", obj.name), "labels": obj.labels}
+            spec = {"selector": selector, "ports": named, "type": arguments.text("type", "ClusterIP")}
+            _create(session, {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec})
+
+    return act
+
+
+_GENERATORS: dict[tuple[str, ...], tuple[Callable[[Arguments], Json], tuple[Flag, ...]]] = {
+    ("namespace", "ns"): (_namespace, ()),
+    ("serviceaccount", "sa"): (_service_account, ()),
+    ("configmap", "cm"): (_config_map, (Flag("from-literal"),)),
+    ("deployment", "deploy"): (_deployment, (Flag("image"), Flag("replicas", "r"), Flag("port"))),
+    ("job",): (_job, (Flag("image"),)),
+    ("priorityclass", "pc"): (
+        _priority_class,
+        (Flag("value"), switch("global-default"), Flag("description"), Flag("preemption-policy")),
+    ),
+    ("poddisruptionbudget", "pdb"): (_budget, (Flag("selector"), Flag("min-available"), Flag("max-unavailable"))),
+    ("quota", "resourcequota"): (_quota, (Flag("hard"), Flag("scopes"))),
+}
+_RUN_FLAGS = ("image", "image-pull-policy", "env", "port", "restart", "annotations", "overrides", "override-type")
+
+VERBS = (
+    Verb("run", (*CREATING, *map(Flag, _RUN_FLAGS), Flag("labels", "l"), switch("command")), _run),
+    Verb("expose", (*CREATING, *map(Flag, ("port", "target-port", "name", "type"))), _expose),
+    *(
+        Verb(f"create {spelling}", (*flags, *CREATING), _creating(generate))
+        for spellings, (generate, flags) in _GENERATORS.items()
+        for spelling in spellings
+    ),
+)

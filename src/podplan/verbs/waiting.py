@@ -1,0 +1,88 @@
+"""wait: for a length of time or, as in kubectl, for a condition."""
+
+import re
+from collections.abc import Callable
+
+from podplan.cluster import clock, writes
+from podplan.cluster.rendering import render
+from podplan.intake.wording import quoted
+from podplan.model.base import Object
+from podplan.model.documents import Json
+from podplan.model.errors import InputError
+from podplan.verbs.flags import CHOOSING, FILTERING, TIMEOUT, Arguments, Flag, duration
+from podplan.verbs.session import Action, Session, StepError, Verb, name_of
+from podplan.verbs.targets import find, targets_of
+
+_PATH = re.compile(r"jsonpath=\{?((?:\.[\w-]+)+)\}?(?:=(.*))?", re.DOTALL)
+_A_WEEK = 7 * 86400
+
+
+def _passing(seconds: float) -> Action:
+    def act(session: Session) -> None:
+        clock.run_until(session.plane, session.plane.after(seconds))
+
+    return act
+
+
+def _sleep(arguments: Arguments) -> Action:
+    if len(arguments.words) != 1:
+        raise InputError("say how long to wait, like 40s or 5m")
+    span = arguments.words[0]
+    return _passing(duration(f"{span}s" if span[-1:].isdecimal() else span))
+
+
+def _has_condition(document: Json, kind: str, status: str) -> bool:
+    conditions = (document.get("status") or {}).get("conditions") or []
+    return any((str(c.get("type")).lower(), str(c.get("status")).lower()) == (kind, status) for c in conditions)
+
+
+def _has_value(document: object, path: list[str], wanted: str | None) -> bool:
+    for name in path:
+        document = document.get(name) if isinstance(document, dict) else None
+    text = str(document).lower() if isinstance(document, bool) else str(document)
+    return document is not None and wanted in (None, text)
+
+
+def _test(awaited: str) -> Callable[[Json | None], bool]:
+    """The test is given None for an object that is gone."""
+    if awaited.lower() in ("delete", "create"):
+        return lambda document: (document is None) == (awaited.lower() == "delete")
+    if awaited.lower().startswith("condition="):
+        kind, _, status = awaited.lower().removeprefix("condition=").partition("=")
+        return lambda document: document is not None and _has_condition(document, kind, status or "true")
+    if path := _PATH.fullmatch(awaited):
+        return lambda document: _has_value(document, path[1].split(".")[1:], path[2])
+    raise InputError(f"--for takes delete, create, condition=NAME or jsonpath='{{.a.b}}'=VALUE, not {quoted(awaited)}")
+
+
+def _wait(arguments: Arguments) -> Action:
+    if not arguments.text("for"):
+        return _sleep(arguments)
+    targets, test = targets_of(arguments, arguments.words), _test(arguments.text("for"))
+    timeout = _A_WEEK if arguments.text("timeout").startswith("-") else arguments.seconds("timeout", "30s")
+    for_deletion, for_creation = (arguments.text("for").lower() == word for word in ("delete", "create"))
+
+    def await_one(session: Session, obj: Object) -> None:
+        def met() -> bool:
+            present = session.plane.store.find(obj.group_kind, obj.namespace, obj.name)
+            gone = present is None or (for_deletion and present.uid != obj.uid)
+            return test(None if gone or present is None else render(session.plane, present))
+
+        resource = writes.resource_name(obj.api_version, obj.kind).partition(".")[0]
+        session.wait_until(met, timeout, name_of(obj), f" on {resource}/{obj.name}")
+        session.done(obj, "condition met")
+
+    def act(session: Session) -> None:
+        if for_creation:
+            session.wait_until(lambda: bool(find(session, targets, missing_ok=True)), timeout, "it to be made")
+        found = find(session, targets, missing_ok=for_deletion)
+        if not found and session.ok and not for_deletion:
+            raise StepError("no matching resources found")
+        for obj in found:
+            with session.attempt():
+                await_one(session, obj)
+
+    return act
+
+
+VERBS = (Verb("wait", (Flag("for"), TIMEOUT, *CHOOSING, *FILTERING), _wait), Verb("sleep", (), _sleep))
