@@ -37,6 +37,11 @@ class Queue:
     def __iter__(self) -> Iterator[str]:
         return iter(self._group_of)
 
+    def in_order(self) -> list[tuple[str, tuple[bool, bool]]]:
+        """Each pod by its place in line, with whether it is parked and whether it is up for a retry."""
+        line = sorted((rank, pod) for pods in self._groups.values() for pod, rank in pods.items())
+        return [(pod, (self._group_of[pod] in self._parked, self._group_of[pod] in self._retrying)) for _, pod in line]
+
     def put(self, pod: str, group: Hashable, priority: int) -> None:
         """A pod that already waits keeps its place in line."""
         if self._group_of.get(pod) == group:

@@ -68,6 +68,10 @@ class NodeTable:
             found = self._views[key] = build()
         return found
 
+    def views(self) -> Iterable[Any]:
+        """Those that plans have asked for since the table was forked."""
+        return self._views.values()
+
     def changes_since(self, count: int) -> list[tuple[int, Shape, int]] | None:
         """Each change as (row, shape, +1 or -1), or None if the journal does not reach back so far."""
         behind = self.changes - count
