@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from podplan.analysis import targets
 from podplan.analysis.change import Change
 from podplan.analysis.faults import compare, message_of, troubles
-from podplan.analysis.fixes import Attempt, Fix
+from podplan.analysis.fixes import Advice, Attempt, Fix
+from podplan.analysis.fixes.consulting import cause_for, consult
 from podplan.analysis.placement import Refused, refusals_in
 from podplan.analysis.refusals import NodeSet, Reason, node_sets, reasons_by_row, refusals_of
 from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
@@ -19,6 +20,8 @@ from podplan.model.pods import Pod
 from podplan.scheduler.engine import GATED
 from podplan.scheduler.preemption import Candidate
 from podplan.scheduler.rules import Feasible
+
+_UNTRIED = "No fixes were tried, to keep the answer quick: name this pod to have them tried."
 
 
 class NodeVerdict(Struct, frozen=True, gc=False):
@@ -173,7 +176,37 @@ def _asked_about(plane: ControlPlane, target: Object | None) -> list[Pod]:
     return sorted(pods, key=lambda pod: (not pod.active, pod.status.phase == "Running"))[:1]
 
 
-def why(plane: ControlPlane, change: Change, name: str | None, namespace: str | None, *, every_node: bool) -> Why:
+def _advised(plane: ControlPlane, cases: list[Case], *, fixes: bool, started: bool, named: bool) -> list[Case]:
+    """Gives each pod that the scheduler refuses its cause and, as far as the trials reach, its fixes."""
+    stuck: dict[int, Pod] = {}
+    for number, found in enumerate(case.explanation for case in cases):
+        pod = plane.store.get(Pod, found.namespace, found.name)
+        if pod and found.message not in (None, GATED) and pod.spec.scheduler_name in plane.scheduler.profiles:
+            stuck[number] = pod
+    advice = consult(plane, list(stuck.values()), started=started, named=named) if fixes else [Advice()] * len(stuck)
+    cases = cases.copy()
+    for (number, pod), given in zip(stuck.items(), advice, strict=True):
+        found = cases[number].explanation
+        found = replace(found, cause=(given and given.cause) or cause_for(plane, pod))
+        if given is None:
+            found = replace(found, notes=[*found.notes, _UNTRIED])
+        else:
+            found = replace(found, fixes=given.fixes, tried=given.tried)
+        cases[number] = replace(cases[number], explanation=found)
+    return cases
+
+
+def why(
+    plane: ControlPlane,
+    change: Change,
+    name: str | None,
+    namespace: str | None,
+    *,
+    every_node: bool,
+    fixes: bool = True,
+    started: bool = True,
+) -> Why:
+    """`started` says whether the plane's controllers have run. It is not changed either way."""
     refused_pod = any(
         ref.name == (name or "").rpartition("/")[2] and not plane.store.find(*ref) for ref in change.applied
     )
@@ -194,6 +227,7 @@ def why(plane: ControlPlane, change: Change, name: str | None, namespace: str | 
         size = len(group) if isinstance(owner, Pod) else sum(p.active for p in pods_under(plane.store, owner))
         cases.append(Case([pod.name for pod in group], size, explain(plane, group[0], every_node=every_node)))
     cases.sort(key=lambda case: (case.explanation.namespace, case.explanation.workload) not in new)
+    cases = _advised(plane, cases, fixes=fixes, started=started, named=bool(name))
     shown = {(case.explanation.namespace, case.explanation.workload) for case in cases}
     refused = refusals_in(faults)
     well = not new & (shown | {(refusal.namespace, refusal.workload) for refusal in refused})

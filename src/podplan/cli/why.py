@@ -32,7 +32,9 @@ def command(inputs: Inputs, name: str | None, form: str, every: bool, no_fixes: 
     plane = inputs.open()
     manifests = inputs.manifests(plane)
     made = change.make(plane, manifests, inputs.namespace) if manifests else change.NO_CHANGE
-    answer = why(plane, made, name, inputs.namespace, every_node=form == "json")
+    answer = why(
+        plane, made, name, inputs.namespace, every_node=form == "json", fixes=not no_fixes, started=bool(manifests)
+    )
     output.warn(answer.warnings)
     if form == "json":
         output.show_json(

@@ -2,10 +2,11 @@
 
 from collections import Counter
 
+from podplan.analysis.refusals import NodeSet
 from podplan.analysis.why import Case, Explanation, NodeVerdict, Preemption, Why
 from podplan.report.page import Cell, Page, Styled, counted, listed, titled
 
-_MOST_CASES, _MOST_OF_A_WORKLOAD, _MOST_SETS, _MOST_RANKS = 10, 2, 8, 5
+_MOST_CASES, _MOST_OF_A_WORKLOAD, _MOST_SETS, _MOST_RANKS, _MOST_ATTEMPTS = 10, 2, 8, 5, 5
 _SHORT = {
     "TaintToleration": "taints",
     "NodeAffinity": "node affinity",
@@ -31,15 +32,15 @@ def _title(page: Page, case: Case) -> None:
         page.line(name, f": {share} ", Styled("Pending", "bad"), f" ({case.pods[0]})" * (waiting == 1))
 
 
-def _refusing(page: Page, found: Explanation, every: bool) -> None:
+def write_refusing(page: Page, refusing: list[NodeSet], every: bool) -> None:
     rows: list[list[Cell]] = []
-    for group in found.refusing if every else found.refusing[:_MOST_SETS]:
+    for group in refusing if every else refusing[:_MOST_SETS]:
         names = ", ".join(group.nodes) if every else listed(group.nodes, 32)
         details = [f"{detail} (on {group.example})" if group.example else detail for detail in group.details]
         rows += [[names if not line else "", detail] for line, detail in enumerate(details)]
     page.gap()
     page.table(rows, indent=2)
-    if not every and (rest := found.refusing[_MOST_SETS:]):
+    if not every and (rest := refusing[_MOST_SETS:]):
         page.line(
             Styled(f"  and {counted(sum(len(g.nodes) for g in rest), 'node')} with other causes; see --all", "dim")
         )
@@ -84,7 +85,26 @@ def _preemption(page: Page, preemption: Preemption) -> None:
     )
 
 
-def _case(page: Page, case: Case, every: bool) -> None:
+def _advice(page: Page, found: Explanation, every: bool) -> None:
+    def line(label: str, *cells: Cell) -> None:
+        page.line("  ", Styled(label, "bold"), " " * (7 - len(label)), *cells)
+
+    page.gap()
+    line("Cause", found.cause or "")
+    for number, fix in enumerate(found.fixes):
+        line(
+            "Or" if number else "Fix", Styled(fix.summary, "good"), "; ".join(["", f"tried: {fix.result}", *fix.moves])
+        )
+        for step in fix.steps:
+            line("", step)
+    if every or not any(fix.steps for fix in found.fixes):
+        for number, attempt in enumerate(found.tried if every else found.tried[:_MOST_ATTEMPTS]):
+            line("" if number else "Tried", Styled(f"{attempt.summary}: {attempt.result}", "dim"))
+        if not every and (rest := found.tried[_MOST_ATTEMPTS:]):
+            line("", Styled(f"and {len(rest)} more in vain; see --all", "dim"))
+
+
+def _case(page: Page, case: Case, every: bool, *, advised: bool) -> None:
     found = case.explanation
     page.gap()
     _title(page, case)
@@ -99,18 +119,23 @@ def _case(page: Page, case: Case, every: bool) -> None:
     elif found.node:
         page.line("  ", Styled("If it were deleted, no node would take it back.", "caution"))
     if found.refusing:
-        _refusing(page, found, every)
+        write_refusing(page, found.refusing, every)
+    if found.cause and advised:
+        _advice(page, found, every)
 
 
 def write_why(page: Page, why: Why, *, every: bool) -> None:
     page.header(why.cluster)
     seen: Counter[tuple[str, str]] = Counter()
+    given: set[object] = set()
     left_out: list[str] = []
     for case in why.cases:
         key = case.explanation.namespace, case.explanation.workload
         if every or (seen[key] < _MOST_OF_A_WORKLOAD and seen.total() < _MOST_CASES):
             seen[key] += 1
-            _case(page, case, every)
+            advice = key, case.explanation.cause
+            _case(page, case, every, advised=advice not in given)
+            given.add(advice)
         else:
             left_out += case.pods
     if left_out:

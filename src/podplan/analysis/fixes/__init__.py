@@ -5,20 +5,43 @@ which takes steps, runs them (`run_steps`, or `try_steps` for the usual test) on
 `Trial`.
 """
 
-from podplan.analysis.fixes.patient import patient_of
+from functools import partial
+
+from msgspec.structs import replace
+
+from podplan.analysis.fixes.growth import nodes_needed
+from podplan.analysis.fixes.patient import patient_of, shortfall
 from podplan.analysis.fixes.remedy import Cost, Remedy
 from podplan.analysis.fixes.results import Advice, Attempt, Fix, Judge, Trial
 from podplan.analysis.fixes.search import search
-from podplan.analysis.fixes.trial import run_steps, try_steps
+from podplan.analysis.fixes.trial import run_steps, try_steps, verdict
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
 
 __all__ = [
     "Advice", "Attempt", "Cost", "Fix", "Judge", "Remedy", "Trial", "fixes_for", "run_steps", "search", "try_steps",
 ]  # fmt: skip
 
+_TRIALS_PER_REPEAT, _MOST_REPEATS = 8, 3
 
-def fixes_for(plane: ControlPlane, pod: Pod, *, limit: int = 3, trials: int = 24) -> Advice:
-    """The cause and the fixes for the workload of a Pending pod, in a settled plane. The plane is not changed."""
+
+def _with_more_nodes(plane: ControlPlane, patient: Ref, advice: Advice, rounds: int) -> Advice:
+    growth = nodes_needed(plane, patient, rounds=rounds)
+    if growth is None:
+        return advice
+    trial, summary = verdict(growth.end, patient), f"add {' and '.join(map(str, growth.additions))}"
+    if not trial.works:
+        return replace(advice, tried=[*advice.tried, Attempt(summary, trial.result)])
+    return replace(advice, fixes=[*advice.fixes, Fix(summary, [], trial.result, trial.moves)])
+
+
+def fixes_for(plane: ControlPlane, pod: Pod, *, limit: int = 3, trials: int = 32) -> Advice:
+    """The cause and the fixes for the workload of a Pending pod, in a settled plane. The plane is not changed.
+
+    `limit` is for the fixes that have steps. One that adds nodes may follow them.
+    """
     patient = patient_of(plane, pod)
-    return search(plane, patient, lambda steps: try_steps(plane, patient, steps, repeats=2), limit=limit, trials=trials)
+    repeats = min(trials // _TRIALS_PER_REPEAT, _MOST_REPEATS)
+    advice = search(plane, patient, partial(try_steps, plane, patient, repeats=repeats), limit=limit, trials=trials)
+    return _with_more_nodes(plane, patient, advice, trials) if shortfall(plane, patient) else advice

@@ -34,8 +34,9 @@ def kubectl(*words: str) -> str:
 
 def _merged_list(before: list[Json], after: list[Json], key: str) -> list[Json]:
     old = {item.get(key): item for item in before}
-    if len(old) < len(before) or len({item.get(key) for item in after}) < len(after):
-        return [*after, {"$patch": "replace"}]  # the key does not tell the items apart
+    keys = {item.get(key) for item in after}
+    if len(old) < len(before) or len(keys) < len(after) or not keys >= old.keys():
+        return [*after, {"$patch": "replace"}]  # the key does not tell the items apart, or has itself changed
     return [{key: item[key]} | difference(old.get(item[key], {}), item) for item in after if item != old.get(item[key])]
 
 

@@ -8,6 +8,8 @@ from msgspec.structs import replace
 
 from podplan.model.documents import Json
 
+REQUIRED, PREFERRED = (f"{verb}DuringSchedulingIgnoredDuringExecution" for verb in ("required", "preferred"))
+
 Edit = Callable[[Json], object]
 """Changes a document in place."""
 

@@ -32,6 +32,8 @@ class Advice(Struct, frozen=True):
     fixes: list[Fix] = []
     """Least invasive first."""
     tried: list[Attempt] = []
+    """The furthest that each kind of change was taken."""
+    trials: int = 0
 
 
 class Trial(NamedTuple):

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from podplan.analysis.fixes import causes, families
 from podplan.analysis.fixes.commands import sound, steps_of
-from podplan.analysis.fixes.patient import waiting_pod
 from podplan.analysis.fixes.remedy import Cost, Remedy
 from podplan.analysis.fixes.results import Advice, Attempt, Fix, Judge
-from podplan.analysis.fixes.situation import Situation
+from podplan.analysis.fixes.situation import Situation, situation_in
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 
@@ -52,12 +51,6 @@ class _Course(NamedTuple):
     def cause(self) -> str | None:
         said = (causes.cause_of(seen_in, remedy.obstacle) for remedy, seen_in in self.changes if seen_in)
         return "; also, ".join(dict.fromkeys(said)) or None
-
-
-def situation_in(plane: ControlPlane, patient: Ref) -> Situation | None:
-    workload = plane.store.find(*patient)
-    pod = waiting_pod(plane, workload) if workload else None
-    return Situation(plane, workload, pod) if workload and pod else None
 
 
 def _next_courses(course: _Course, patient: Ref, end: ControlPlane | None) -> Iterator[_Course]:
@@ -115,4 +108,5 @@ def search(
                 heapq.heappush(queue, (following.cost, next(order), following))
     ranked = sorted(working.values(), key=lambda found: found[0].cost)
     cause = ranked[0][0].cause() if ranked else causes.cause_of(situation) if situation else None
-    return Advice(cause, [fix for _, fix in ranked], [a for family, a in tried.items() if family not in working])
+    in_vain = [attempt for family, attempt in tried.items() if family not in working]
+    return Advice(cause, [fix for _, fix in ranked], in_vain, len(seen) - 1)

@@ -7,7 +7,9 @@ import numpy as np
 
 from podplan.analysis.fixes import patient
 from podplan.analysis.refusals import refusals_of
+from podplan.cluster.controllers.daemonset import node_of
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Ref
 from podplan.model.base import Object
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
@@ -18,6 +20,8 @@ from podplan.scheduler.rules import Rule, Stage
 
 CORDON, TAINTS, LABELS = "NodeUnschedulable", "TaintToleration", "NodeAffinity"
 ROOM, SPREAD, NEIGHBOURS, PORTS = "NodeResourcesFit", "PodTopologySpread", "InterPodAffinity", "NodePorts"
+
+_MOST_NODES_NAMED = 20
 
 FAR = 100
 """The distance of a node that no change to the workload could open."""
@@ -75,6 +79,15 @@ class Situation:
         free = (allocatable(self.facts, "cpu") - self.table.used("cpu"))[rows]
         return [self.facts.nodes[row] for row in rows[np.argsort(-free, kind="stable")].tolist()]
 
+    def more_and_more(self, nodes: list[str]) -> list[list[str]]:
+        """Ever more of these nodes, for a change that should touch as few as will do."""
+        counts = {min(count, len(nodes), _MOST_NODES_NAMED) for count in (1, 2, 3, self.missing, len(nodes))}
+        return [nodes[:count] for count in sorted(counts) if count]
+
+    @cached_property
+    def daemon_nodes(self) -> list[str]:
+        return [node_of(pod) for pod in patient.active_pods(self.plane, self.workload)]
+
     @cached_property
     def too_small(self) -> Mask:
         """The nodes that could not hold the pod even if they were empty."""
@@ -111,3 +124,9 @@ class Situation:
     def missing(self) -> int:
         """How many pods of the present template still need a node."""
         return max(self.wanted - len(self.own) + len(self.outdated), 1)
+
+
+def situation_in(plane: ControlPlane, ref: Ref) -> Situation | None:
+    workload = plane.store.find(*ref)
+    pod = patient.waiting_pod(plane, workload) if workload else None
+    return Situation(plane, workload, pod) if workload and pod else None

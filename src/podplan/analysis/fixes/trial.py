@@ -31,7 +31,7 @@ def run_steps(plane: ControlPlane, steps: Sequence[str]) -> str | None:
         except PodplanError as error:
             return str(error)
         if not done.ok:
-            return done.output.strip()
+            return " ".join(done.output[-1:])
     return None
 
 

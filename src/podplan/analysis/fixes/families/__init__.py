@@ -1,11 +1,20 @@
 """The kinds of change that are derived from a pod's refusals: one file for each."""
 
-from podplan.analysis.fixes.families import rollout, spread
+from podplan.analysis.fixes.families import (
+    cordons,
+    labels,
+    neighbours,
+    priorities,
+    requests,
+    rollout,
+    spread,
+    tolerations,
+)
 from podplan.analysis.fixes.remedy import Remedy
 from podplan.analysis.fixes.situation import Situation
 from podplan.model.base import Object
 
-_FAMILIES = (spread, rollout)
+_FAMILIES = (cordons, tolerations, labels, spread, neighbours, requests, priorities, rollout)
 
 
 def remedies(situation: Situation) -> list[Remedy]:

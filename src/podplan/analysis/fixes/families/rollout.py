@@ -44,8 +44,9 @@ def _deployment(situation: Situation, deployment: Deployment, cost: int) -> Iter
             )
 
 
-def _stuck(situation: Situation, workload: Workload) -> list[Pod]:
+def stuck_pods(situation: Situation) -> list[Pod]:
     """The waiting pods of an earlier template that their controller will not replace."""
+    workload = situation.workload
     waiting = [pod for pod in patient.active_pods(situation.plane, workload) if not pod.node]
     if isinstance(workload, StatefulSet):
         return [pod for pod in waiting if pod.labels.get(REVISION_HASH) != workload.status.update_revision]
@@ -54,7 +55,7 @@ def _stuck(situation: Situation, workload: Workload) -> list[Pod]:
 
 
 def _deletion(situation: Situation, workload: Workload, cost: int) -> Iterator[Remedy]:
-    names = [pod.name for pod in _stuck(situation, workload)]
+    names = [pod.name for pod in stuck_pods(situation)]
     if not names:
         return
     # Only a StatefulSet's pods have names that can be foreseen.

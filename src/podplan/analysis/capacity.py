@@ -1,0 +1,199 @@
+"""How many replicas of a workload fit, found by scaling it up on a fork; and how many more nodes a count needs."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from podplan.analysis import targets
+from podplan.analysis.change import Change
+from podplan.analysis.faults import message_of
+from podplan.analysis.fixes.causes import cause_of
+from podplan.analysis.fixes.growth import Addition, nodes_needed
+from podplan.analysis.fixes.patient import active_pods, patient_of, placed_and_wanted, shortfall
+from podplan.analysis.fixes.situation import Situation, situation_in
+from podplan.analysis.fixes.trial import wait_for
+from podplan.analysis.refusals import NodeSet, node_sets
+from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
+from podplan.cluster import templates, writes
+from podplan.cluster.owners import workload_of
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.rendering import render
+from podplan.cluster.spawning import REFUSALS
+from podplan.cluster.store import Ref, ref_of
+from podplan.model.base import Object
+from podplan.model.errors import InputError
+from podplan.model.limits import MAX_GROUP_NODES
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+from podplan.model.workloads import CronJob, DaemonSet, Scalable, Template, Workload
+from podplan.scheduler.facts import allocatable
+
+MOST_REPLICAS = 10_000
+"""Each replica is really placed, so the count stops here."""
+
+_COPY = "podplan.dev/copy-of"
+
+
+class WorkloadCapacity(Struct, frozen=True, kw_only=True):
+    namespace: str
+    workload: str
+    running: int
+    """As it stands."""
+    fits: int
+    """The most replicas that run, its present ones included."""
+    exact: bool
+    """False if the count stopped at podplan's limit, so that more may fit."""
+    limit: str
+    """What stops the next."""
+    message: str | None
+    """What kube-scheduler says of the next."""
+    nodes: dict[str, int]
+    zones: dict[str, int]
+    """Where those that fit are."""
+    refusing: list[NodeSet]
+    """The nodes that refuse the next, grouped by cause."""
+    replicas: int | None
+    """The count that was asked about."""
+    add: list[Addition] | None
+    """The nodes that this count needs. Empty if it fits now, and None if no count was given or nodes do not help."""
+
+
+class Capacity(Struct, frozen=True):
+    cluster: Setting
+    workloads: list[WorkloadCapacity]
+    warnings: list[Caveat]
+
+
+def without_preemption(plane: ControlPlane) -> ControlPlane:
+    fork = plane.fork()
+    fork.scheduler.profiles = {name: old._replace(preempts=False) for name, old in plane.scheduler.profiles.items()}
+    return fork
+
+
+def _stand_in(plane: ControlPlane, workload: Object) -> Object:
+    """A ReplicaSet that makes more pods like those of a workload that cannot be scaled."""
+    if isinstance(workload, Pod):
+        template = templates.from_pod(render(plane, workload), "ReplicaSet")
+    elif isinstance(workload, CronJob):
+        template = Template.of(workload.spec.job_template.get("spec", {}).get("template", {})).document()
+    else:
+        assert isinstance(workload, Workload)
+        template = workload.spec.template.document()
+    mark = {_COPY: workload.uid}
+    template["metadata"]["labels"] = template["metadata"].get("labels", {}) | mark
+    metadata = {"generateName": f"{workload.name}-", "namespace": workload.namespace}
+    spec = {"replicas": 0, "selector": {"matchLabels": mark}, "template": template}
+    document = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": spec}
+    return writes.create(plane, document, verbatim=True)
+
+
+def _scale(plane: ControlPlane, ref: Ref, replicas: int) -> None:
+    workload = plane.store.find(*ref)
+    assert workload is not None
+    writes.amend(plane, workload, {"spec": {"replicas": replicas}})
+    wait_for(plane, ref)
+
+
+def _placed(plane: ControlPlane, ref: Ref) -> list[Pod]:
+    workload = plane.store.find(*ref)
+    return [pod for pod in active_pods(plane, workload) if pod.node] if workload else []
+
+
+def _room_for_more(plane: ControlPlane, pod: Pod) -> int:
+    """A guess from free resources alone. It only sizes the next step, so that few pods are made in vain."""
+    table = plane.scheduler.table
+    asked = table.shapes.of(pod).requests | {"pods": 1}
+    each = [(allocatable(table.facts, name) - table.used(name)) // size for name, size in asked.items()]
+    return int(np.minimum.reduce(each).clip(0, MOST_REPLICAS).sum())
+
+
+def _fill(plane: ControlPlane, ref: Ref) -> bool:
+    """Scales up until a pod finds no place. Returns False if it came to the limit first."""
+    workload = plane.store.find(*ref)
+    assert workload is not None
+    placed, replicas = placed_and_wanted(plane, workload)
+    while placed >= replicas:
+        if replicas >= MOST_REPLICAS:
+            return False
+        pods = _placed(plane, ref)
+        step = min(3 * replicas, _room_for_more(plane, pods[-1])) if pods else 0
+        replicas = min(replicas + step + 1, MOST_REPLICAS)
+        _scale(plane, ref, replicas)
+        placed = len(_placed(plane, ref))
+    return True
+
+
+def _limit(plane: ControlPlane, ref: Ref, situation: Situation | None) -> str:
+    if situation and situation.distance.all():
+        return cause_of(situation)
+    if situation:
+        return message_of(situation.pod) or f"its pods are for the scheduler {situation.pod.spec.scheduler_name}"
+    for refused, refusal in REFUSALS(plane).items():
+        owner = plane.store.find(*refused)
+        if ref == refused or (owner and ref == workload_of(plane.store, owner)):
+            return refusal.message
+    if ref.kind == DaemonSet.KIND:
+        return "a DaemonSet has one pod on each node that it selects"
+    return "its controller makes no more pods that run: see `podplan place`"
+
+
+def _additions(plane: ControlPlane, ref: Ref, replicas: int) -> list[Addition] | None:
+    fork = plane.fork()
+    _scale(fork, ref, replicas)
+    growth = nodes_needed(fork, ref, rounds=MAX_GROUP_NODES) if shortfall(fork, ref) else None
+    return growth.additions if growth else None if shortfall(fork, ref) else []
+
+
+def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = None) -> WorkloadCapacity:
+    """In a settled plane, which is not changed. Every other workload stays as it is."""
+    plane, own = without_preemption(plane), ref_of(workload)
+    present = _placed(plane, own)
+    scalable, daemon = isinstance(workload, Scalable), isinstance(workload, DaemonSet)
+    scaled, besides = (own, []) if scalable or daemon else (ref_of(_stand_in(plane, workload)), present)
+    full = plane.fork()
+    exact = daemon or _fill(full, scaled)
+    pods, situation = besides + _placed(full, scaled), situation_in(full, scaled)
+    add: list[Addition] | None = None
+    if replicas is not None and replicas <= len(pods):
+        add = []
+    elif replicas is not None and not daemon:
+        add = _additions(plane, scaled, replicas - len(besides))
+    nodes = Counter(pod.node for pod in pods)
+    zones = Counter(node.zone for pod in pods if (node := full.get(Node, "", pod.node)) and node.zone)
+    return WorkloadCapacity(
+        namespace=own.namespace,
+        workload=str(own),
+        running=len(present),
+        fits=len(pods),
+        exact=exact,
+        limit=_limit(full, scaled, situation) if exact else f"podplan counts no further than {MOST_REPLICAS:,}",
+        message=message_of(situation.pod) if situation else None,
+        nodes={name: nodes[name] for name in sorted(nodes)},
+        zones={name: zones[name] for name in sorted(zones)},
+        refusing=node_sets(situation.refusals, situation.facts.nodes) if situation else [],
+        replicas=replicas,
+        add=add,
+    )
+
+
+def named(plane: ControlPlane, name: str, namespace: str | None) -> Object:
+    """A pod stands for its workload."""
+    found = targets.find(plane, name, namespace)
+    return plane.store.find(*patient_of(plane, found)) or found if isinstance(found, Pod) else found
+
+
+def _applied(plane: ControlPlane, change: Change) -> Sequence[Object]:
+    found = [obj for ref in change.applied if isinstance(obj := plane.store.find(*ref), Workload | CronJob | Pod)]
+    if not found:
+        raise InputError("there is no workload to count: give one with -f, or name one of the cluster's")
+    return found
+
+
+def capacity(
+    plane: ControlPlane, change: Change, name: str | None, namespace: str | None, replicas: int | None
+) -> Capacity:
+    """For the workload named, or else for each in the manifests."""
+    workloads = [named(plane, name, namespace)] if name else _applied(plane, change)
+    return Capacity(setting_of(plane), [capacity_of(plane, one, replicas) for one in workloads], warnings_of(plane))

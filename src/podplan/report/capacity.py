@@ -1,0 +1,54 @@
+"""`capacity`, for people."""
+
+from podplan.analysis.capacity import Capacity, WorkloadCapacity
+from podplan.report.page import Cell, Page, Styled, listed, titled
+from podplan.report.why import write_refusing
+
+_MOST_SHARES = 4
+
+
+def _shares(counts: dict[str, int], every: bool) -> list[str]:
+    """`8 each on worker, worker2`, fullest first."""
+    by_count: dict[int, list[str]] = {}
+    for name, count in sorted(counts.items(), key=lambda item: -item[1]):
+        by_count.setdefault(count, []).append(name)
+    lines = [
+        f"{count:,} {'each ' * (len(names) > 1)}on {', '.join(names) if every else listed(names, 60)}"
+        for count, names in by_count.items()
+    ]
+    rest = list(by_count.values())[_MOST_SHARES:]
+    return lines if every or not rest else [*lines[:_MOST_SHARES], f"fewer on {sum(map(len, rest)):,} more; see --all"]
+
+
+def _need(found: WorkloadCapacity) -> list[Cell]:
+    label = f"For {found.replicas:,}"
+    if found.add is None:
+        return [label, Styled("more nodes like those that it has would not be enough", "bad")]
+    if not found.add:
+        return [label, Styled("no more nodes are needed", "good")]
+    return [label, Styled(f"add {' and '.join(map(str, found.add))}", "caution")]
+
+
+def _workload(page: Page, found: WorkloadCapacity, every: bool) -> None:
+    fits = f"{'' if found.exact else 'at least '}{found.fits:,} {'replica fits' if found.fits == 1 else 'replicas fit'}"
+    page.gap()
+    page.line(
+        Styled(titled(found.namespace, found.workload), "bold"),
+        ": ",
+        Styled(fits, "good" if found.fits > found.running else "caution"),
+        f" ({found.running:,} now)",
+    )
+    zones = [", ".join(f"{count:,} in {zone}" for zone, count in found.zones.items())] * (len(found.zones) > 1)
+    rows: list[list[Cell]] = [
+        ["" if number else "Where", line] for number, line in enumerate(zones + _shares(found.nodes, every))
+    ]
+    rows.append(["Limit", found.limit])
+    page.table(rows if found.replicas is None else [*rows, _need(found)], indent=2)
+    if found.refusing:
+        write_refusing(page, found.refusing, every)
+
+
+def write_capacity(page: Page, capacity: Capacity, *, every: bool) -> None:
+    page.header(capacity.cluster)
+    for found in capacity.workloads:
+        _workload(page, found, every)
