@@ -87,7 +87,8 @@ def _empty(session: Session, node: str, consent: _Consent, manner: Manner) -> tu
         return listed(f"cannot delete {error}" for error in errors), False
     if warnings := _grouped([(verdict.warning, pod) for verdict, pod in verdicts]):
         session.say(f"Warning: {'; '.join(warnings)}")
-    leaving = [pod for verdict, pod in verdicts if verdict.evict]
+    chosen = {pod.key for verdict, pod in verdicts if verdict.evict}
+    leaving = [pod for pod in pods if pod.key in chosen]  # not by name: a generated name must decide nothing
     if session.dry_run:
         session.say(*(f"evicting pod {pod.key}{session.dry_run}" for pod in leaving))
         return "", False

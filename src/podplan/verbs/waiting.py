@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 
-from podplan.cluster import clock, writes
+from podplan.cluster import clock, loops, writes
+from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.intake.wording import quoted
 from podplan.model.base import Object
@@ -17,18 +18,20 @@ _PATH = re.compile(r"jsonpath=\{?((?:\.[\w-]+)+)\}?(?:=(.*))?", re.DOTALL)
 _A_WEEK = 7 * 86400
 
 
-def _passing(seconds: float) -> Action:
-    def act(session: Session) -> None:
-        clock.run_until(session.plane, session.plane.after(seconds))
-
-    return act
+def pass_time(plane: ControlPlane, seconds: float) -> None:
+    """Once a loop that never ends is all that goes on, its remaining laps are skipped."""
+    end = plane.after(seconds)
+    if clock.run_until(plane, end, lambda: loops.is_all_that_remains(plane)):
+        plane.now = end
+        clock.settle(plane)
 
 
 def _sleep(arguments: Arguments) -> Action:
     if len(arguments.words) != 1:
         raise InputError("say how long to wait, like 40s or 5m")
     span = arguments.words[0]
-    return _passing(duration(f"{span}s" if span[-1:].isdecimal() else span))
+    seconds = duration(f"{span}s" if span.replace(".", "").isdecimal() else span)
+    return lambda session: pass_time(session.plane, seconds)
 
 
 def _has_condition(document: Json, kind: str, status: str) -> bool:

@@ -1,0 +1,97 @@
+"""podplan what-if"""
+
+import sys
+from collections.abc import Sequence
+
+import click
+
+from podplan.analysis.what_if import Plan, what_if, what_if_over_seeds
+from podplan.cli import output
+from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
+from podplan.model.documents import Origin
+from podplan.model.errors import InputError
+from podplan.model.limits import MAX_STEPS
+from podplan.model.view import Assumptions
+from podplan.report.what_if import write_what_if
+from podplan.verbs import steps
+from podplan.verbs.flags import duration
+from podplan.verbs.session import read_text
+
+_MOST_RUNS = 10_000
+
+
+def _seconds(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:
+    try:
+        return None if value is None else duration(value)
+    except InputError as error:
+        raise click.BadParameter(error.cause) from None
+
+
+def _steps(lines: Sequence[str], scripts: Sequence[str], namespace: str | None) -> list[steps.Step]:
+    if len(lines) > 1 and not any(" " in line for line in lines):
+        raise click.UsageError(f'put each step in quotes, as one argument: "{" ".join(lines)}"')
+    found = [steps.parse(line, Origin(f"step {n}"), namespace=namespace) for n, line in enumerate(lines, 1)]
+    for script in scripts:
+        found += steps.parse_script(read_text(script), "<stdin>" if script == "-" else script, namespace=namespace)
+    if len(found) > MAX_STEPS:
+        raise InputError(f"a run has at most {MAX_STEPS:,} steps")
+    return found
+
+
+@click.command("what-if")
+@click.argument("lines", metavar="[STEP]...", nargs=-1)
+@with_inputs
+@click.option("--script", "scripts", type=click.Path(allow_dash=True, readable=False), multiple=True, metavar="FILE",
+              help="Steps, one on each line, to run after any STEP: a file or -. Repeats.")  # fmt: skip
+@click.option("--for", "afterwards", metavar="TIME", callback=_seconds,
+              help="How long to run on after the last step, such as 10m. Default: until nothing is due.")  # fmt: skip
+@click.option("--startup-time", metavar="TIME", callback=_seconds, help="How long a new pod takes to be ready.")
+@click.option("--use-grace-periods", is_flag=True, help="Deleted pods take their whole grace period to stop.")
+@click.option("--runs", type=click.IntRange(1, _MOST_RUNS), metavar="N",
+              help="Repeat with N seeds, and say which outcomes depend on chance.")  # fmt: skip
+@click.option("--choices", multiple=True, metavar="A,B,...",
+              help="How the first ties fall, as a finding of `check` gives them. Repeats.")  # fmt: skip
+@with_output()
+@with_all
+def command(
+    inputs: Inputs,
+    *,
+    lines: tuple[str, ...],
+    scripts: tuple[str, ...],
+    afterwards: float | None,
+    startup_time: float | None,
+    use_grace_periods: bool,
+    runs: int | None,
+    choices: tuple[str, ...],
+    form: str,
+    every: bool,
+) -> None:
+    """Play taints, drains, rollouts and failures, and say what follows.
+
+    A STEP is a kubectl command in quotes (apply, create, delete, run, label, annotate, taint, cordon, uncordon, drain,
+    scale, set, patch, rollout), or `wait TIME`, `fail node`, `recover node` or `add node --like NODE`.
+
+    \b
+    Examples:
+      podplan what-if -c dump.json "drain worker2 --ignore-daemonsets"
+      podplan what-if -c dump.json "fail node -l topology.kubernetes.io/zone=b" --for 10m
+      podplan what-if -f app.yaml "taint nodes worker2 repair=disk:NoExecute" --runs 20
+      podplan what-if -c dump.json --script upgrade.txt --startup-time 30s
+    """
+    if not (lines or scripts or inputs.dumps or inputs.files):
+        raise click.UsageError('give a step, such as "drain worker", or a script with --script')
+    if "-" in scripts and (*scripts, *inputs.dumps, *inputs.files).count("-") > 1:
+        raise click.UsageError("standard input (-) can be read only once")
+    parsed = _steps(lines, scripts, inputs.namespace)
+    plane = inputs.open(Assumptions(startup_seconds=startup_time or 0, use_grace_periods=use_grace_periods))
+    ties = [choice for given in choices for choice in given.split(",") if choice]
+    plan = Plan(parsed, inputs.manifests(plane), inputs.namespace, afterwards, ties)
+    result = what_if_over_seeds(plane, plan, range(inputs.seed, inputs.seed + runs)) if runs else what_if(plane, plan)
+    output.warn(result.warnings)
+    if form == "json":
+        output.show_json(result)
+    else:
+        page = output.page_for(sys.stdout)
+        write_what_if(page, result, every=every)
+        output.show(page)
+    sys.exit(0 if result.well else 1)
