@@ -8,8 +8,9 @@ if TYPE_CHECKING:
     from podplan.analysis.why import Explanation
     from podplan.api import Cluster
     from podplan.model.errors import InputError, PodplanError
+    from podplan.verbs.steps import StepResult
 
-__all__ = ["Cluster", "Explanation", "InputError", "NodeState", "PodState", "PodplanError"]
+__all__ = ["Cluster", "Explanation", "InputError", "NodeState", "PodState", "PodplanError", "StepResult"]
 
 _HOMES = {
     "Cluster": "api",
@@ -18,6 +19,7 @@ _HOMES = {
     "NodeState": "analysis.placement",
     "PodState": "analysis.placement",
     "PodplanError": "model.errors",
+    "StepResult": "verbs.steps",
 }
 
 

@@ -1,8 +1,9 @@
 """podplan from Python."""
 
+import json
 import os
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self
 
 from podplan.analysis import change
 from podplan.analysis.placement import NodeState, PodState, Refused, node_states, placement_of
@@ -12,6 +13,8 @@ from podplan.cluster import clock
 from podplan.cluster.loading import Settings, open_cluster
 from podplan.intake.manifests import read_manifests
 from podplan.intake.sources import Source, Text
+from podplan.verbs import steps
+from podplan.verbs.steps import StepResult
 
 Input = str | os.PathLike[str] | Mapping[str, Any]
 """A file or folder, YAML or JSON text of more than one line, or one object."""
@@ -21,6 +24,16 @@ def _source(given: Input) -> Source:
     if isinstance(given, Mapping):
         return dict(given)
     return Text(given) if isinstance(given, str) and "\n" in given else given
+
+
+def _flags(**options: object) -> list[str]:
+    """None and False leave a flag out, and a mapping is `key=value,key=value`."""
+
+    def spelt(value: object) -> object:
+        return ",".join(f"{key}={item}" for key, item in value.items()) if isinstance(value, Mapping) else value
+
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    return [f"--{name.replace('_', '-')}={spelt(value)}" for name, value in given.items()]
 
 
 class Cluster:
@@ -77,3 +90,95 @@ class Cluster:
     def warnings(self) -> list[str]:
         """What podplan has had to assume or could not model."""
         return [warning.message for warning in warnings_of(self._plane)]
+
+    # Steps. Objects are named `TYPE/NAME`, and times are written as on a command line: `40s`, `5m`.
+
+    def run(self, step: str | Sequence[str]) -> StepResult:
+        """Carries out any step of `what-if`, given as a line or as words. The methods below are short for this.
+
+        A step that cannot be parsed raises InputError. One that kubectl would fail has `ok` false.
+        """
+        result = steps.run(self._plane, steps.parse(step))
+        self._plane.log, self._plane.events = [], []
+        return result
+
+    def create(self, path: str | os.PathLike[str], *, namespace: str | None = None) -> StepResult:
+        return self.run(["create", *_flags(filename=os.fspath(path), namespace=namespace)])
+
+    def delete(self, *objects: str, namespace: str | None = None, force: bool = False) -> StepResult:
+        return self.run(["delete", *objects, *_flags(namespace=namespace, force=force)])
+
+    def label(self, obj: str, *changes: str, namespace: str | None = None, overwrite: bool = False) -> StepResult:
+        """Each change is `key=value` or `key-`."""
+        return self.run(["label", obj, *changes, *_flags(namespace=namespace, overwrite=overwrite)])
+
+    def annotate(self, obj: str, *changes: str, namespace: str | None = None, overwrite: bool = False) -> StepResult:
+        return self.run(["annotate", obj, *changes, *_flags(namespace=namespace, overwrite=overwrite)])
+
+    def taint(self, node: str, *changes: str, overwrite: bool = False) -> StepResult:
+        """Each change is `key=value:Effect` or `key-`."""
+        return self.run(["taint", "nodes", node, *changes, *_flags(overwrite=overwrite)])
+
+    def cordon(self, *nodes: str) -> StepResult:
+        return self.run(["cordon", *nodes])
+
+    def uncordon(self, *nodes: str) -> StepResult:
+        return self.run(["uncordon", *nodes])
+
+    def drain(
+        self,
+        *nodes: str,
+        ignore_daemonsets: bool = False,
+        delete_emptydir_data: bool = False,
+        force: bool = False,
+        timeout: str | None = None,
+    ) -> StepResult:
+        """If it cannot finish, the result's `blockers` say why."""
+        consent = _flags(ignore_daemonsets=ignore_daemonsets, delete_emptydir_data=delete_emptydir_data, force=force)
+        return self.run(["drain", *nodes, *consent, *_flags(timeout=timeout)])
+
+    def scale(self, obj: str, replicas: int, *, namespace: str | None = None) -> StepResult:
+        return self.run(["scale", obj, *_flags(replicas=replicas, namespace=namespace)])
+
+    def set_image(self, obj: str, image: str, *, container: str = "*", namespace: str | None = None) -> StepResult:
+        return self.run(["set", "image", obj, f"{container}={image}", *_flags(namespace=namespace)])
+
+    def set_resources(
+        self,
+        obj: str,
+        *,
+        requests: Mapping[str, str] | None = None,
+        limits: Mapping[str, str] | None = None,
+        container: str = "*",
+        namespace: str | None = None,
+    ) -> StepResult:
+        flags = _flags(requests=requests, limits=limits, containers=container, namespace=namespace)
+        return self.run(["set", "resources", obj, *flags])
+
+    def patch(
+        self,
+        obj: str,
+        patch: Mapping[str, Any] | Sequence[Mapping[str, Any]],
+        *,
+        type: Literal["strategic", "merge", "json"] = "strategic",
+        namespace: str | None = None,
+    ) -> StepResult:
+        return self.run(["patch", obj, *_flags(patch=json.dumps(patch), type=type, namespace=namespace)])
+
+    def rollout(
+        self, action: Literal["restart", "status", "undo", "pause", "resume"], obj: str, *, namespace: str | None = None
+    ) -> StepResult:
+        return self.run(["rollout", action, obj, *_flags(namespace=namespace)])
+
+    def wait(self, time: str) -> StepResult:
+        return self.run(["wait", time])
+
+    def fail(self, *nodes: str, condition: str | None = None, remove_after: str | None = None) -> StepResult:
+        """The nodes fall silent or, with a condition such as `MemoryPressure`, report that."""
+        return self.run(["fail", "node", *nodes, *_flags(condition=condition, remove_after=remove_after)])
+
+    def recover(self, *nodes: str) -> StepResult:
+        return self.run(["recover", "node", *nodes])
+
+    def add_node(self, *names: str, like: str, zone: str | None = None) -> StepResult:
+        return self.run(["add", "node", *names, *_flags(like=like, zone=zone)])

@@ -19,7 +19,7 @@ Point = tuple[float, int]
 
 
 class Lost(Struct, frozen=True, gc=False):
-    """A pod that was running, and is no more."""
+    """A pod that was running and is no more, though its workload was not scaled down."""
 
     namespace: str
     workload: str
@@ -125,4 +125,4 @@ def fates(whose: Whose, at_start: Sequence[PodState], entries: Sequence[Entry]) 
         name = lost.pod if lost.pod in namesakes else strangers.pop() if strangers else None
         return Moved(*whose, lost.pod, lost.node, lost.cause, name, arrived[name]) if name else lost
 
-    return [fate(lost) for lost in departed]
+    return [each for each in map(fate, departed) if isinstance(each, Moved) or not each.cause.endswith("scaled down")]
