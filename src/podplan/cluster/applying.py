@@ -8,20 +8,19 @@ from msgspec.structs import replace
 
 from podplan.admission.write import admit
 from podplan.cluster import clock, inference, spawning, templates, writes
-from podplan.cluster.controllers import revisions
+from podplan.cluster.controllers import job, revisions
 from podplan.cluster.owners import inferred
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.production import additions
 from podplan.cluster.rendering import render
 from podplan.cluster.store import Ref, ref_of
 from podplan.intake.manifests import Manifest
 from podplan.model import schema
-from podplan.model.base import Object
+from podplan.model.base import LAST_APPLIED, Object
 from podplan.model.documents import Json, group_kind
 from podplan.model.errors import ApiError, InputError
 from podplan.model.policies import Namespace
-from podplan.model.workloads import DaemonSet, Deployment, ReplicaSet, StatefulSet, Workload
-
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+from podplan.model.workloads import CronJob, DaemonSet, Deployment, ReplicaSet, StatefulSet, Workload
 
 _DEFINITIONS = "CustomResourceDefinition.apiextensions.k8s.io"
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
@@ -96,7 +95,8 @@ def apply(plane: ControlPlane, document: Json, *, keep_replicas: bool = False) -
     name, namespace = metadata.get("name"), metadata.get("namespace", "")
     old = plane.store.find(kind, namespace, name) if isinstance(name, str) and isinstance(namespace, str) else None
     if old is None:
-        return Applied(writes.create(plane, _remembering(document)), "created")
+        sent = additions.with_sidecars(plane, _remembering(document)) if kind == "Pod" else _remembering(document)
+        return Applied(writes.create(plane, sent), "created")
     if inferred(old) and isinstance(old, Workload):
         return Applied(_take_over(plane, old, _remembering(document)), "configured")
     from podplan.admission.patches import three_way_merge
@@ -147,6 +147,15 @@ def _over_a_limit(error: ApiError) -> bool:
     return error.code == 403 and all(cause.field in ("spec.containers", "spec.resources") for cause in error.causes)
 
 
+def _apply_and_run(plane: ControlPlane, document: Json) -> Object:
+    metadata = document["metadata"]
+    old = plane.store.get(CronJob, str(metadata.get("namespace")), str(metadata.get("name")))
+    obj = apply(plane, document, keep_replicas=True).obj
+    if isinstance(obj, CronJob) and (old is None or old.metadata.generation != obj.metadata.generation):
+        job.run_once(plane, obj.key)
+    return obj
+
+
 def apply_manifests(plane: ControlPlane, manifests: Iterable[Manifest], namespace: str | None) -> dict[Ref, Manifest]:
     """What `-f` does, in file order. The controllers run after each object; the scheduler waits for `clock.settle`.
 
@@ -159,7 +168,7 @@ def apply_manifests(plane: ControlPlane, manifests: Iterable[Manifest], namespac
         try:
             document = in_namespace(plane, manifest.document, namespace)
             _ensure_namespace(plane, document["metadata"].get("namespace"), defined)
-            applied[ref_of(apply(plane, document, keep_replicas=True).obj)] = manifest
+            applied[ref_of(_apply_and_run(plane, document))] = manifest
         except InputError as error:
             raise InputError(error.cause, manifest.locate("metadata.namespace")) from None
         except ApiError as error:

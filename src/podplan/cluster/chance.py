@@ -49,6 +49,7 @@ class Chooser:
         """Whether to raise ChoiceNeeded, rather than draw, once the script has run out."""
         self.made: list[str] = []
         """The option taken at each tie since this chooser was made or forked."""
+        self._interrupted: tuple[int, ...] = ()
 
     def fork(self) -> "Chooser":
         twin = copy.copy(self)
@@ -71,6 +72,18 @@ class Chooser:
             self._state = self._state + _STEP & _MASK
             chosen = _mix(self._state) % count
         self.made.append(label(chosen))
+        return chosen
+
+    def choose_several(self, kind: str, subject: str, options: Sequence[str], count: int) -> list[str]:
+        """One tie for each. If it has to stop midway, the next call goes on from there."""
+        left, places = list(options), list(self._interrupted)
+        chosen = [left.pop(place) for place in places]
+        try:
+            while len(chosen) < count:
+                places.append(self.choose(kind, subject, len(left), left.__getitem__))
+                chosen.append(left.pop(places[-1]))
+        finally:
+            self._interrupted = tuple(places) if len(chosen) < count else ()
         return chosen
 
 

@@ -40,16 +40,23 @@ def settle(plane: ControlPlane) -> None:
         _run(plane, agenda.reports)
 
 
+def _gives_up(plane: ControlPlane) -> bool:
+    if stuck := loops.outlasts_patience(plane):
+        plane.warnings.add("a loop never ends, so the clock was stopped with other things still due; --for runs it on")
+    return stuck
+
+
 def run_until(plane: ControlPlane, end: datetime | None, done: Callable[[], bool] = lambda: False) -> bool:
     """Runs until `done`, which it returns, or else to the end.
 
-    With no end it runs until nothing is due, or until all that goes on is a loop that never ends.
+    With no end it runs until nothing is due. A loop that never ends is not run, once it is all that goes on.
     """
     settle(plane)
     while not done():
         due = plane.agenda.next_due()
-        if due is None or (due > end if end else loops.is_all_that_remains(plane)):
+        if due is None or (end and due > end) or loops.is_all_that_remains(plane) or (not end and _gives_up(plane)):
             plane.now = max(end or plane.now, plane.now)
+            settle(plane)  # one lap of a loop that was skipped over, so that no timer is left overdue
             return False
         plane.now = max(due, plane.now)
         settle(plane)

@@ -5,7 +5,7 @@ from podplan.cluster.controllers import disruption
 from podplan.cluster.plane import ControlPlane
 from podplan.model.errors import ApiError, Cause
 from podplan.model.pods import Pod
-from podplan.model.policies import PodDisruptionBudget
+from podplan.model.policies import BudgetStatus, PodDisruptionBudget
 
 SEVERAL_BUDGETS = "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support."
 OVER_BUDGET = "Cannot evict pod as it would violate the pod's disruption budget."
@@ -18,6 +18,13 @@ def _free_to_go(pod: Pod, budget: PodDisruptionBudget) -> bool:
     return healthy_enough or budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
 
 
+def _objection(status: BudgetStatus) -> str:
+    for condition in status.conditions:
+        if condition.reason == disruption.SYNC_FAILED:
+            return f"cannot be counted: {condition.message}"
+    return f"needs {status.desired_healthy} healthy pods and has {status.current_healthy} currently"
+
+
 def check(plane: ControlPlane, pod: Pod) -> None:
     """Raises the ApiError, 429 or 500, with which an eviction would be refused now."""
     if not pod.active or pod.status.phase == "Pending":
@@ -28,8 +35,7 @@ def check(plane: ControlPlane, pod: Pod) -> None:
     for budget in budgets:
         status = budget.status
         if status.disruptions_allowed <= 0 and not _free_to_go(pod, budget):
-            needs = f"needs {status.desired_healthy} healthy pods and has {status.current_healthy} currently"
-            cause = Cause("DisruptionBudget", f"The disruption budget {budget.name} {needs}")
+            cause = Cause("DisruptionBudget", f"The disruption budget {budget.name} {_objection(status)}")
             raise ApiError(429, "TooManyRequests", OVER_BUDGET, [cause])
 
 

@@ -15,9 +15,11 @@ from podplan.model.nodes import ZONE, Node
 from podplan.model.pods import Pod
 from podplan.model.policies import SYSTEM_PRIORITIES, PodDisruptionBudget, PriorityClass, RuntimeClass
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
+from podplan.model.warnings import Warnings
 from podplan.model.workloads import DaemonSet, Deployment, Job, ReplicaSet, ReplicationController, StatefulSet
 
 INVENTORY = "Inventory.podplan.dev"
+FORMAT_VERSION = 1
 
 _POD_OWNERS = (ReplicaSet, ReplicationController, StatefulSet, DaemonSet, Job)
 _EVERYTHING = (
@@ -28,6 +30,10 @@ _EVERYTHING = (
 
 class _Inventory(Part, frozen=True):
     kinds: tuple[str, ...] = ()
+    format_version: int = FORMAT_VERSION
+    kubernetes: str = ""
+    salt: str = ""
+    forbidden: dict[str, str] = {}
 
 
 def inventory(kinds: list[str]) -> Json:
@@ -35,24 +41,40 @@ def inventory(kinds: list[str]) -> Json:
     return {"apiVersion": "podplan.dev/v1", "kind": "Inventory", "metadata": {"name": "kinds"}, "kinds": sorted(kinds)}
 
 
-def _listed_kinds(others: list[Object]) -> set[str]:
-    kinds = {obj.group_kind for obj in others}
-    for obj in (obj for obj in others if obj.group_kind == INVENTORY):
-        try:
-            kinds.update(msgspec.json.decode(obj.document, type=_Inventory).kinds)
-        except msgspec.ValidationError as error:
-            raise InputError(f"the dump's Inventory cannot be read: {error}") from None
-    return kinds
+def _inventories(others: list[Object]) -> list[_Inventory]:
+    try:
+        found = [msgspec.json.decode(obj.document, type=_Inventory) for obj in others if obj.group_kind == INVENTORY]
+    except msgspec.ValidationError as error:
+        raise InputError(f"the dump's Inventory cannot be read: {error}") from None
+    if any(stated.format_version > FORMAT_VERSION for stated in found):
+        raise InputError("this snapshot is in a later format than this podplan reads: upgrade podplan")
+    return found
 
 
-def survey(pods: list[Pod], nodes: list[Node], others: list[Object]) -> Recorded:
+def server_versions(others: list[Object]) -> set[str]:
+    return {stated.kubernetes for stated in _inventories(others)}
+
+
+def forbidden_warning(kind: str, missed: str) -> str:
+    return f"the cluster would not list {kind}: {missed}"
+
+
+def survey(pods: list[Pod], nodes: list[Node], others: list[Object], warnings: Warnings) -> Recorded:
+    inventories = _inventories(others)
+    salt = next((stated.salt for stated in inventories if stated.salt), "")
+    forbidden = {kind: missed for stated in inventories for kind, missed in stated.forbidden.items()}
+    for kind, missed in forbidden.items():
+        warnings.add(forbidden_warning(kind, missed))
     if not pods:
-        return Recorded()
+        return Recorded(unknown_kinds=frozenset(forbidden.keys() & TYPES.keys() - {Pod.KIND}), salt=salt)
+    listed = {obj.group_kind for obj in others}.union(*(stated.kinds for stated in inventories))
     zones = {node.name: node.labels.get(ZONE, "") for node in nodes}
     classes = (pod.spec for pod in pods if pod.spec.priority_class_name and pod.spec.priority is not None)
     users = (pod for pod in pods if pod.spec.volumes and pod.node)
     return Recorded(
-        unknown_kinds=frozenset(TYPES.keys() - _listed_kinds(others) - {Pod.KIND}),
+        has_pods=True,
+        unknown_kinds=frozenset(TYPES.keys() - listed - {Pod.KIND}),
+        salt=salt,
         priorities={spec.priority_class_name: (spec.priority or 0, spec.preemption_policy) for spec in classes},
         claim_zones={(pod.namespace, claim): zones.get(pod.node, "") for pod in users for claim in pod.claim_names()},
     )

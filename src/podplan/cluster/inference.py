@@ -14,6 +14,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import plain, render, stamp
 from podplan.model.base import Object, OwnerReference
 from podplan.model.documents import Json
+from podplan.model.limits import MAX_REPLICAS
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.workloads import (
@@ -114,7 +115,7 @@ def _stateful(sample: Pod, pods: list[Pod], template: Json) -> Json:
     # A pod that waits below one that runs shows that the set does not go in order.
     out_of_order = any(not pod.node and ordinal_of(pod) < max(ordinals) for pod in pods)
     return {
-        "replicas": min(max(ordinals) - min(ordinals) + 1, 2 * len(pods)),
+        "replicas": min(max(ordinals) - min(ordinals) + 1, MAX_REPLICAS),
         "ordinals": {"start": min(ordinals)},
         "serviceName": spec.pop("subdomain", ""),
         "podManagementPolicy": "Parallel" if out_of_order else "OrderedReady",

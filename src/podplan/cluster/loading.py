@@ -1,7 +1,7 @@
 """A control plane from a dump. Loading runs no controller; `start` wakes them."""
 
 from collections.abc import Hashable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import msgspec
@@ -10,23 +10,27 @@ from msgspec.structs import replace
 from podplan.admission.write import complete
 from podplan.cluster import gaps, inference, quotas, unmodelled, writes
 from podplan.cluster.controllers import (
-    WATCHERS,
     disruption,
+    garbagecollector,
     kubelet,
     nodelifecycle,
+    podgc,
     scheduling,
     tainteviction,
     volumes,
     workloads,
 )
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.production import clouds, custom, growth
 from podplan.cluster.rendering import render
 from podplan.cluster.store import Store
+from podplan.cluster.watchers import WATCHERS
 from podplan.intake.builtin import builtin_cluster
 from podplan.intake.dumps import Progress, read_dump
 from podplan.intake.sources import Source
 from podplan.model import versions
 from podplan.model.base import Object, key_of
+from podplan.model.decoding import TYPES
 from podplan.model.documents import Json
 from podplan.model.errors import InputError
 from podplan.model.nodes import Node
@@ -37,7 +41,7 @@ from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.model.versions import Version
 from podplan.model.view import Assumptions
 from podplan.model.warnings import Warnings
-from podplan.model.workloads import Deployment, Workload
+from podplan.model.workloads import CustomWorkload, Deployment, Workload
 from podplan.scheduler.engine import Scheduler
 
 BUILT_IN = "built-in"
@@ -77,20 +81,23 @@ def load(objects: Sequence[Object], settings: Settings, warnings: Warnings, sour
     pods = [obj for obj in objects if type(obj) is Pod]
     others = [obj for obj in objects if type(obj) is not Pod]
     nodes = [obj for obj in others if isinstance(obj, Node)]
-    behaviours = versions.behaviours_of(_version(settings.kube_version, nodes, warnings))
+    reported = {node.status.node_info.kubelet_version for node in nodes} | gaps.server_versions(others)
+    behaviours = versions.behaviours_of(choose_version(settings.kube_version, reported, warnings))
     now = settings.now or _newest_time(pods, nodes, others)
     plane = ControlPlane(behaviours, settings.assumptions, warnings, settings.seed, now)
-    plane.recorded = gaps.survey(pods, nodes, others)._replace(source=source)
+    plane.recorded = gaps.survey(pods, nodes, others, warnings)._replace(source=source)
+    clouds.set_admission(plane, nodes)
     _stock(plane, pods, [obj for obj in others if obj.group_kind != gaps.INVENTORY])
     inference.infer_owners(plane)
     plane.recorded = plane.recorded._replace(never_ready=gaps.never_ready(plane))
     gaps.warn(plane, pods)
     for quota in plane.store.all(ResourceQuota):
         quotas.start(plane, quota)
-    plane.scheduler = Scheduler(plane)
+    plane.scheduler = Scheduler(plane, clouds.profiles(plane))
     plane.watchers, plane.loaded = WATCHERS, plane.store.fork()
     for obj in (*others, *(pod for pod in pods if not pod.node)):
         unmodelled.notice(plane, obj)
+    growth.announce(plane)
     return plane
 
 
@@ -107,6 +114,7 @@ def start(plane: ControlPlane) -> None:
     for node in store.all(Node):
         if node.spec.taints:
             agenda.soon(tainteviction.resume, node.name)
+            podgc.on_node(plane, None, node)
     for pod in store.all(Pod):
         if not pod.node or pod.metadata.deletion_timestamp or pod.spec.active_deadline_seconds:
             _resume(plane, pod)
@@ -118,6 +126,13 @@ def start(plane: ControlPlane) -> None:
     for kind, sync in workloads.SYNCS.items():
         for owner in store.each(kind):
             agenda.soon(sync, owner.key)
+    for kind in (PersistentVolumeClaim.KIND, *workloads.SYNCS):
+        for obj in store.each(kind):
+            if obj.terminating:
+                garbagecollector.resume(plane, obj)
+    for obj in (obj for kind in store.kinds() if kind not in TYPES for obj in store.each(kind)):
+        if isinstance(obj, CustomWorkload):
+            custom.start(plane, obj)
     if not plane.unknown(PersistentVolume):
         agenda.soon(volumes.sync_unbound_claims, "")
     for budget in store.all(PodDisruptionBudget):
@@ -137,8 +152,7 @@ def _resume(plane: ControlPlane, pod: Pod) -> None:
         plane.agenda.at(deadline, kubelet.sync, pod.key)
 
 
-def _version(asked: str | None, nodes: list[Node], warnings: Warnings) -> Version:
-    reported = {node.status.node_info.kubelet_version for node in nodes}
+def choose_version(asked: str | None, reported: set[str], warnings: Warnings) -> Version:
     known = [version for text in reported if (version := Version.find(text))]
     # No kubelet is newer than its control plane, so the newest is the best guess.
     version = Version.parse(asked) if asked else max(known, default=versions.DEFAULT)
@@ -153,6 +167,13 @@ def _version(asked: str | None, nodes: list[Node], warnings: Warnings) -> Versio
 def _newest_time(pods: list[Pod], nodes: list[Node], others: list[Object]) -> datetime:
     times = [obj.metadata.creation_timestamp for obj in (*pods, *others)]
     times += [pod.status.ready_changed_at or pod.status.started_at or pod.status.scheduled_at for pod in pods]
+    times += [
+        deadline - timedelta(seconds=grace)
+        for pod in pods
+        if (deadline := pod.metadata.deletion_timestamp)
+        and (grace := pod.metadata.deletion_grace_period_seconds) is not None
+        and 0 <= grace < deadline.timestamp()
+    ]
     for node in nodes:
         times += [c.last_heartbeat_time or c.last_transition_time for c in node.status.conditions]
         times += [taint.time_added for taint in node.spec.taints]
@@ -224,7 +245,7 @@ def _stock(plane: ControlPlane, pods: list[Pod], others: list[Object]) -> None:
     if any(isinstance(obj, Workload) and not obj.uid for obj in others):
         identifier.honour_references([*pods, *others])
     for obj in others:
-        hand_written = obj.metadata.creation_timestamp is None and type(obj) not in (Node, Object)
+        hand_written = obj.metadata.creation_timestamp is None and type(obj) not in (Node, Object, CustomWorkload)
         obj = identifier.identified(obj)
         store.put(_completed(plane, obj) if hand_written else obj)
     namespaces = {obj.metadata.namespace for obj in (*pods, *others)} - {""}

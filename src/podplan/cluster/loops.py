@@ -1,15 +1,20 @@
 """Finds owners whose pods are placed and lost again for ever."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
 from podplan.cluster.plane import ControlPlane, Notes
 from podplan.cluster.store import Ref, ref_of
 from podplan.model.base import Object
+from podplan.model.nodes import Node
 from podplan.model.pods import Pod
+
+REJECTED = "rejected by the kubelet"
 
 # A pod may get out by a lucky tie. With even odds, so many losses in a row come once in a million million.
 _LAPS, _LAPS_PER_REPLICA = 40, 3
+_PATIENCE = 25
 
 
 class Loop(NamedTuple):
@@ -25,15 +30,21 @@ class Loop(NamedTuple):
     def endless(self) -> bool:
         return self.laps >= self.limit
 
+    @property
+    def held(self) -> bool:
+        return self.laps_this_instant >= self.limit
+
 
 _LOSSES = Notes[str, Loop]("losses")
-_DISTURBED = Notes[str, int]("disturbed")
+_DISTURBED = Notes[str, datetime]("disturbed")
 
 
 def note_loss(plane: ControlPlane, pod: Pod, cause: str) -> None:
     """A pod was evicted or rejected. It is a lap if the pod was itself made since anything else last changed."""
     owner = plane.store.owner(pod)
-    if owner is None or pod.version <= _DISTURBED(plane).get("version", 1):
+    if owner is None or not plane.loaded.lacks(pod):
+        return
+    if (pod.metadata.creation_timestamp or plane.began) < _DISTURBED(plane).get("at", plane.began):
         return
     loop = _LOSSES(plane).get(owner.uid)
     if loop is None:
@@ -46,26 +57,57 @@ def note_loss(plane: ControlPlane, pod: Pod, cause: str) -> None:
 def holds(plane: ControlPlane, owner: Object) -> bool:
     """A loop that takes no time would hang the clock, so its owner makes no more pods until something changes."""
     loop = _LOSSES(plane).get(owner.metadata.uid)
-    return loop is not None and loop.laps_this_instant >= loop.limit
+    return loop is not None and loop.held
 
 
 def disturb(plane: ControlPlane, uid: str | None = None) -> list[Ref]:
     """A node or an owner has changed, which may end a loop. Returns the owners that were being held."""
     losses = _LOSSES(plane)
     if uid is None:
-        _DISTURBED(plane)["version"] = plane.version
+        _DISTURBED(plane)["at"] = plane.now
     forgotten = [losses.pop(key) for key in list(losses) if uid in (None, key)]
-    return [loop.owner for loop in forgotten if loop.laps_this_instant >= loop.limit]
+    return [loop.owner for loop in forgotten if loop.held]
+
+
+def note_room(plane: ControlPlane, gone: Pod) -> list[Ref]:
+    """A pod that was in no loop has left its node, where one may now fit. Returns the owners that were being held."""
+    losses, owner = _LOSSES(plane), gone.metadata.controller
+    if not losses or gone.finished or (owner and owner.uid in losses):
+        return []
+    return [
+        losses.pop(uid).owner for uid, loop in list(losses.items()) if loop.held and loop.cause.startswith(REJECTED)
+    ]
+
+
+def _timer_keys(plane: ControlPlane, owner: Object) -> set[str]:
+    """Those of the owner, of its pods, and of the missing nodes that they are collected from."""
+    pods = plane.store.pods_of(owner)
+    return {owner.key, *pods, *(p.node for p in pods.values() if p.node and not plane.store.get(Node, "", p.node))}
+
+
+def _going_on(plane: ControlPlane) -> Iterator[tuple[Loop, Object]]:
+    """A loop with no timer has ended after all: its pods got out, or its Job gave up."""
+    long = [(uid, loop) for uid, loop in _LOSSES(plane).items() if loop.endless]
+    timed = {key for _, key in plane.agenda.due} if long else set()
+    for uid, loop in long:
+        owner = plane.store.find(*loop.owner)
+        if owner and owner.uid == uid and (loop.held or timed & _timer_keys(plane, owner)):
+            yield loop, owner
 
 
 def endless(plane: ControlPlane) -> list[Loop]:
-    return [loop for loop in _LOSSES(plane).values() if loop.endless]
+    return [loop for loop, _ in _going_on(plane)]
 
 
 def is_all_that_remains(plane: ControlPlane) -> bool:
-    """Whether every timer belongs to a looping owner, to its own owner or to one of its pods."""
+    """Whether every timer belongs to a loop or to its Deployment."""
     keys: set[str] = set()
-    for loop in endless(plane):
-        if owner := plane.store.find(*loop.owner):
-            keys |= {owner.key, (plane.store.owner(owner) or owner).key, *plane.store.pods_of(owner)}
+    for loop, owner in _going_on(plane):
+        if not loop.held:
+            keys |= _timer_keys(plane, owner) | {(plane.store.owner(owner) or owner).key}
     return bool(keys) and all(key in keys for _, key in plane.agenda.due)
+
+
+def outlasts_patience(plane: ControlPlane) -> bool:
+    """A loop can keep other timers going too, as when it preempts the same workload on every lap."""
+    return any(loop.laps >= _PATIENCE * loop.limit and not loop.held for loop, _ in _going_on(plane))

@@ -14,7 +14,7 @@ from podplan.cluster.store import Store
 from podplan.model.base import Object
 from podplan.model.decoding import Decoder
 from podplan.model.versions import Behaviours
-from podplan.model.view import Assumptions, Kind
+from podplan.model.view import Assumptions, Guess, Kind
 from podplan.model.warnings import Warnings
 from podplan.scheduler.engine import Scheduler
 
@@ -55,10 +55,13 @@ class Recorded(NamedTuple):
 
     source: str = ""
     """For people: `built-in`, or the dump's files."""
+    has_pods: bool = False
     unknown_kinds: frozenset[str] = frozenset()
     priorities: Mapping[str, tuple[int, str]] = {}
     claim_zones: Mapping[tuple[str, str], str] = {}
     never_ready: frozenset[Hashable] = frozenset()
+    salt: str = ""
+    """That of the digests which a snapshot has in place of environments and the like."""
 
 
 class Notes(Generic[Key, Value]):
@@ -88,6 +91,9 @@ class ControlPlane:
         self.loaded = self.store
         """The store as the dump had it."""
         self.recorded = Recorded()
+        self.in_force: dict[str, Guess] = {}
+        """The guesses that have had an effect, in words. Forks share it, as an answer rests on its trials too."""
+        self._derived: dict[Hashable, Any] = {}
         self.agenda = Agenda()
         self.chooser = Chooser(seed)
         self.identities = Identities(seed)
@@ -130,9 +136,24 @@ class ControlPlane:
     def record(self, about: Object, source: str, reason: str, message: str, *, warning: bool = False) -> None:
         self.events.append(Event(self.now, about, source, reason, message, warning))
 
+    def assume(self, guess: Guess, sentence: str) -> None:
+        self.in_force[sentence] = guess
+
+    def derive(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Works something out from `loaded`, once for this plane and all its forks."""
+        if key not in self._derived:
+            self._derived[key] = compute()
+        value: Value = self._derived[key]
+        return value
+
     def after(self, seconds: float, since: datetime | None = None) -> datetime:
         """The API allows waits that would overflow a date, so a century stands for any longer one."""
         return (since or self.now) + timedelta(seconds=max(-_FURTHEST, min(seconds, _FURTHEST)))
+
+    def next_round(self, period: int, since: datetime | None = None) -> datetime:
+        """When a controller that looks every so many seconds next does."""
+        elapsed = ((since or self.now) - self.began).total_seconds()
+        return self.after((elapsed // period + 1) * period, self.began)
 
     # The rest is the ClusterView that admission and the scheduler read.
 

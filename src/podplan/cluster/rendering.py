@@ -72,6 +72,13 @@ def _set_condition(
     present |= said | {"lastProbeTime": None, "lastTransitionTime": since and stamp(since)}
 
 
+def _containers_ready(pod: Pod) -> bool:
+    """The node controller, which makes a pod unready after its start, leaves its containers as they were."""
+    status = pod.status
+    lost_since = status.started_at and status.ready_changed_at and status.ready_changed_at > status.started_at
+    return status.ready or (status.phase == "Running" and bool(lost_since))
+
+
 def _container_statuses(containers: list[Json], pod: Pod, started: datetime, *, init: bool) -> list[Json]:
     def report(container: Json) -> Json:
         done = pod.finished or (init and container.get("restartPolicy") != "Always")
@@ -82,7 +89,7 @@ def _container_statuses(containers: list[Json], pod: Pod, started: datetime, *, 
         elif pod.status.phase == "Pending":
             state = {"waiting": {"reason": "ContainerCreating"}}
         named = {"name": container.get("name", ""), "image": container.get("image", ""), "imageID": ""}
-        ready = pod.status.ready or (init and done)
+        ready = _containers_ready(pod) or (init and done)
         return named | {
             "ready": ready,
             "started": "running" in state,
@@ -107,15 +114,18 @@ def _pod(document: Json, pod: Pod) -> Json:
     if facts.disruption:
         since = pod.metadata.deletion_timestamp
         _set_condition(status, "DisruptionTarget", True, since, facts.disruption, facts.disruption_message)
-    if started and not facts.failure_reason:
+    if started:
         status["startTime"] = stamp(started)
-        if changed_phase or not status.get("containerStatuses"):
-            _set_condition(status, "PodReadyToStartContainers", True, started)
-            _set_condition(status, "Initialized", True, started)
-            _set_condition(status, "ContainersReady", facts.ready, facts.ready_changed_at)
-            status["containerStatuses"] = _container_statuses(spec.get("containers") or [], pod, started, init=False)
-            if spec.get("initContainers"):
-                status["initContainerStatuses"] = _container_statuses(spec["initContainers"], pod, started, init=True)
+    reports = status.get("containerStatuses")
+    stale = changed_phase or not reports or (facts.ready and not all(report.get("ready") for report in reports))
+    # A hand-written pod runs with no start time.
+    if stale and (since := started or (pod.metadata.creation_timestamp if facts.phase == "Running" else None)):
+        _set_condition(status, "PodReadyToStartContainers", True, since)
+        _set_condition(status, "Initialized", True, since)
+        _set_condition(status, "ContainersReady", _containers_ready(pod), facts.ready_changed_at)
+        status["containerStatuses"] = _container_statuses(spec.get("containers") or [], pod, since, init=False)
+        if spec.get("initContainers"):
+            status["initContainerStatuses"] = _container_statuses(spec["initContainers"], pod, since, init=True)
     if started or facts.phase == "Running":
         _set_condition(status, "Ready", facts.ready, facts.ready_changed_at)
     if pod.node:

@@ -10,6 +10,7 @@ from podplan.cluster import loops, quotas, writes
 from podplan.cluster.agenda import Sync
 from podplan.cluster.owners import inferred, reference_to
 from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.production import additions
 from podplan.cluster.rendering import plain
 from podplan.cluster.store import Ref, ref_of
 from podplan.model.base import Object
@@ -50,6 +51,8 @@ def pod_document(owner: Object, template: Template) -> Json:
 def admit_pod(plane: ControlPlane, owner: Object, document: Json) -> Pod:
     """Raises ApiError. An inferred owner's template is a pod that its cluster has admitted already."""
     document["metadata"].setdefault("name", writes.generated_name(document["metadata"]["generateName"], "xxxxx"))
+    if not inferred(owner):
+        additions.add(plane, owner, document)
     pod = writes.decode(plane, complete(document, plane) if inferred(owner) else admit_template(document, plane))
     assert isinstance(pod, Pod)
     return pod
@@ -75,12 +78,23 @@ def spawn(plane: ControlPlane, owner: Object, retry: Sync, admitted: Callable[[]
         writes.check_namespace(plane, "pods", pod.metadata.namespace, pod.metadata.name)
         quotas.check(plane, pod)
     except ApiError as error:
-        _refuse(plane, owner, error, retry)
+        _refuse(plane, owner, error, retry, f"Pod {name}")
         return None
     forgive(plane, owner)
     pod = plane.write(pod)
-    plane.record(owner, source_of(owner), "SuccessfulCreate", f"Created pod: {pod.metadata.name}")
+    message = _stateful_news(owner, f"create Pod {name}", "successful") or f"Created pod: {pod.metadata.name}"
+    plane.record(owner, source_of(owner), "SuccessfulCreate", message)
     return pod
+
+
+def record_deletion(plane: ControlPlane, owner: Object, pod: Pod) -> None:
+    message = _stateful_news(owner, f"delete Pod {pod.name}", "successful") or f"Deleted pod: {pod.name}"
+    plane.record(owner, source_of(owner), "SuccessfulDelete", message)
+
+
+def _stateful_news(owner: Object, deed: str, outcome: str) -> str:
+    """A StatefulSet words its events as no other owner does."""
+    return f"{deed} in StatefulSet {owner.name} {outcome}" if owner.kind == "StatefulSet" else ""
 
 
 def _named(plane: ControlPlane, model: Pod, given: str) -> Pod:
@@ -100,15 +114,16 @@ def create_owned(plane: ControlPlane, owner: Object, document: Json, retry: Sync
     try:
         created = writes.create(plane, document, strict=False, verbatim=document["kind"] == "ReplicaSet")
     except ApiError as error:
-        _refuse(plane, owner, error, retry)
+        _refuse(plane, owner, error, retry, f"Claim {document['metadata']['name']}")
         return None
     forgive(plane, owner)
     return created
 
 
-def _refuse(plane: ControlPlane, owner: Object, error: ApiError, retry: Sync) -> None:
+def _refuse(plane: ControlPlane, owner: Object, error: ApiError, retry: Sync, wanted: str) -> None:
     if ref_of(owner) not in REFUSALS(plane):
-        plane.record(owner, source_of(owner), "FailedCreate", f"Error creating: {error.message}", warning=True)
+        lead = _stateful_news(owner, f"create {wanted}", "failed error") or "Error creating"
+        plane.record(owner, source_of(owner), "FailedCreate", f"{lead}: {error.message}", warning=True)
     REFUSALS(plane)[ref_of(owner)] = Refusal(error.message, retry)
 
 
@@ -134,7 +149,7 @@ def on_policy(plane: ControlPlane, old: Object | None, new: Object | None) -> No
 
 
 def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
-    if old and not new and REFUSALS(plane):
-        REFUSALS(plane).pop(ref_of(old), None)
+    if (old is None or new is None) and REFUSALS(plane) and (obj := old or new):
+        REFUSALS(plane).pop(ref_of(obj), None)  # it is gone, or has been created after all
         if isinstance(old, Pod):
             _retry(plane, old.namespace)

@@ -6,11 +6,12 @@ from podplan.cluster.controllers.daemonset import REQUIRED
 from podplan.cluster.controllers.job import INDEX
 from podplan.cluster.controllers.statefulset import POD_INDEX, POD_NAME
 from podplan.model.documents import Json, without_nulls
+from podplan.model.nodes import REGION, ZONE
 from podplan.model.workloads import REVISION_HASH, TEMPLATE_HASH
 
 PLACEMENT_FIELDS = ("nodeSelector", "affinity", "topologySpreadConstraints")
 
-_PER_POD_LABELS = (POD_NAME, POD_INDEX, REVISION_HASH, INDEX, "pod-template-generation")
+_PER_POD_LABELS = (POD_NAME, POD_INDEX, REVISION_HASH, INDEX, "pod-template-generation", ZONE, REGION)
 
 
 def _keyed_terms(value: object) -> Iterator[Json]:

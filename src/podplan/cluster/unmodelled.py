@@ -3,18 +3,19 @@
 import re
 
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.production import clouds
 from podplan.model.base import Object
 from podplan.model.pods import Pod
+from podplan.model.podspec import DEFAULT_SCHEDULER
+from podplan.model.policies import HorizontalPodAutoscaler
 
-_AUTOSCALED = "node autoscaling is not modelled, so a pod shown as Pending may get a new node"
 _BY_KIND = {
-    "HorizontalPodAutoscaler": "HorizontalPodAutoscalers are not modelled: replicas stay as they are",
+    "HorizontalPodAutoscaler": "podplan has no load to measure, so autoscaled workloads keep their replicas",
     "VerticalPodAutoscaler": "VerticalPodAutoscalers are not modelled: new pods ask for what their templates say",
     "ScaledObject": "KEDA is not modelled: replicas stay as they are",
-    "NodePool": _AUTOSCALED,
     **dict.fromkeys(
         ("MutatingWebhookConfiguration", "MutatingAdmissionPolicy"),
-        "mutating admission is not modelled: new pods lack what it would add",
+        "mutating webhooks and policies are not run: new pods get only what the dump's pods show that they add",
     ),
     **dict.fromkeys(
         ("ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy"),
@@ -31,10 +32,12 @@ def notice(plane: ControlPlane, obj: Object) -> None:
             plane.warnings.add(
                 "resource claims are not modelled: pods are placed as if their devices were free", obj.key
             )
+        if obj.spec.scheduler_name != DEFAULT_SCHEDULER:
+            clouds.notice_scheduler(plane, obj.spec.scheduler_name)
         if obj.spec.scheduler_name not in plane.scheduler.profiles and not obj.node:
             cause = "their KubeSchedulerConfiguration is not among the cluster's objects"
             plane.warnings.add(f"pods of the scheduler {obj.spec.scheduler_name} stay Pending: {cause}", obj.key)
-    elif type(obj) is Object and obj.kind not in _INERT:
+    elif type(obj) in (Object, HorizontalPodAutoscaler) and obj.kind not in _INERT:
         if message := _BY_KIND.get(obj.kind):
             plane.warnings.add(message, obj.key)
         elif _HOLDS_CONTAINERS.search(memoryview(obj.document)):

@@ -1,6 +1,6 @@
 """The DaemonSet controller: one pod on every node that its selector, affinity and tolerations allow."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 import msgspec
@@ -11,7 +11,6 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import plain
 from podplan.model import taints
 from podplan.model.documents import Json
-from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.podspec import PodSpec
 from podplan.model.taints import NO_EXECUTE, NO_SCHEDULE, Toleration
@@ -88,17 +87,20 @@ def _delete(plane: ControlPlane, owner: DaemonSet, pods: Iterable[Pod], cause: s
     for pod in pods:
         if not pod.terminating:
             deletion.delete(plane, pod, cause)
-            plane.record(owner, spawning.source_of(owner), "SuccessfulDelete", f"Deleted pod: {pod.name}")
+            spawning.record_deletion(plane, owner, pod)
 
 
 def _by_node(plane: ControlPlane, owner: DaemonSet) -> dict[str, list[Pod]]:
     groups: dict[str, list[Pod]] = {}
     for pod in plane.store.pods_of(owner).values():
-        groups.setdefault(node_of(pod), []).append(pod)
+        if pod.metadata.deletion_timestamp is None or not pod.finished:
+            groups.setdefault(node_of(pod), []).append(pod)
     return groups
 
 
 def _limits(owner: DaemonSet, nodes: int) -> tuple[int, int]:
+    if owner.spec.update_strategy.type == "OnDelete":
+        return 0, 0
     limits = owner.spec.update_strategy.rolling_update
     surge = scaled(limits.max_surge or 0, nodes, round_up=True)
     unavailable = scaled(1 if limits.max_unavailable is None else limits.max_unavailable, nodes, round_up=True)
@@ -124,8 +126,12 @@ def sync(plane: ControlPlane, key: str) -> None:
         if wants and not refused and not (any(not pod.terminating for pod in pods) if surge else pods):
             refused = not _create(plane, owner, mark, node.key)
     _delete(plane, owner, (pod for pods in groups.values() for pod in pods if not pod.node), "its node is gone")
-    if plane.version == version and owner.spec.update_strategy.type != "OnDelete":
-        _update(plane, owner, mark, facts.where(wanted), surge, unavailable)
+    outdated = any(pod.metadata.labels.get(REVISION_HASH, "") != mark for pod in plane.store.pods_of(owner).values())
+    if outdated and plane.version == version and not refused:
+        if surge:
+            _update_by_surge(plane, owner, mark, {node.key for node in facts.where(wanted)}, surge)
+        elif unavailable:
+            _update_in_place(plane, owner, mark, unavailable)
 
 
 def _redundant(plane: ControlPlane, pods: list[Pod], surging_to: str | None) -> list[Pod]:
@@ -136,34 +142,51 @@ def _redundant(plane: ControlPlane, pods: list[Pod], surging_to: str | None) -> 
     return [pod for pod in pods if pod not in kept.values()]
 
 
-def _update(plane: ControlPlane, owner: DaemonSet, mark: str, nodes: list[Node], surge: int, unavailable: int) -> None:
-    pods = plane.store.pods_of(owner).values()
-    if all(pod.metadata.labels.get(REVISION_HASH, "") == mark for pod in pods):
-        return
+def _available(plane: ControlPlane, owner: DaemonSet, pod: Pod | None) -> bool:
+    return pod is not None and ownership.available(plane, owner, pod, sync, owner.key)
 
-    def available(pod: Pod | None) -> bool:
-        return pod is not None and ownership.available(plane, owner, pod, sync, owner.key)
 
-    groups = _by_node(plane, owner)
-    at_once: list[Pod] = []
-    in_turn: list[Pod] = []
-    finished: list[Pod] = []
-    busy = 0
-    for node in groups if not surge else [node.key for node in nodes]:
-        active = [pod for pod in groups.get(node, []) if pod.active]
-        new = next((pod for pod in active if pod.labels.get(REVISION_HASH, "") == mark), None)
-        old = next((pod for pod in active if pod is not new), None)
+def _old_and_new(plane: ControlPlane, owner: DaemonSet, mark: str) -> Iterator[tuple[str, Pod | None, Pod | None]]:
+    for node, pods in _by_node(plane, owner).items():
+        by_newness = {pod.metadata.labels.get(REVISION_HASH, "") == mark: pod for pod in pods if pod.active}
+        yield node, by_newness.get(False), by_newness.get(True)
+
+
+def _update_in_place(plane: ControlPlane, owner: DaemonSet, mark: str, unavailable: int) -> None:
+    """Old pods that serve nobody go at once; the others while few enough nodes lack an available pod."""
+    broken: list[Pod] = []
+    serving: list[Pod] = []
+    for _, old, new in _old_and_new(plane, owner, mark):
+        available = _available(plane, owner, new or old)
+        unavailable -= not available
         if old and not new:
-            (in_turn if available(old) else at_once).append(old)
-            busy += not surge and not available(old)
-        elif old and (available(new) or not available(old)):
-            finished.append(old)
+            (serving if available else broken).append(old)
+    _delete(plane, owner, broken + serving[: max(unavailable, 0)], "replaced by the rollout")
+
+
+def _update_by_surge(plane: ControlPlane, owner: DaemonSet, mark: str, wanted: set[str], surge: int) -> None:
+    """An old pod stays until the new one beside it is available or, where none may follow it, until it is spare."""
+    done: list[Pod] = []
+    last_of_their_nodes: list[Pod] = []
+    broken: list[str] = []
+    serving: list[str] = []
+    spare = -len(wanted)
+    for node, old, new in _old_and_new(plane, owner, mark):
+        available = _available(plane, owner, old or new)
+        spare += available
+        if old is None:
+            continue
+        if new and old.status.ready and not _available(plane, owner, new):
+            surge -= 1
+        elif new:
+            done.append(old)
+        elif node in wanted:
+            (serving if available else broken).append(node)
         else:
-            busy += bool(old) if surge else not available(new)
-    chosen = at_once + in_turn[: max((surge or unavailable) - busy, 0)]
-    _delete(plane, owner, finished if surge else chosen, "replaced by the rollout")
-    for pod in chosen if surge else ():
-        if not _create(plane, owner, mark, node_of(pod)):
+            (last_of_their_nodes if available else done).append(old)
+    _delete(plane, owner, done + last_of_their_nodes[: max(spare, 0)], "replaced by the rollout")
+    for node in broken + serving[: max(surge, 0)]:
+        if not _create(plane, owner, mark, node):
             break
 
 
@@ -176,7 +199,7 @@ def report(plane: ControlPlane, key: str) -> None:
     living = {node: [pod for pod in pods if pod.active] for node, pods in _by_node(plane, owner).items()}
     first = {facts.rows[node]: pods[0] for node, pods in living.items() if pods and node in facts.rows}
     placed = [pod for row, pod in first.items() if wanted[row]]
-    available = sum(ownership.available(plane, owner, pod, sync, key) for pod in placed)
+    available = sum(_available(plane, owner, pod) for pod in placed)
     status = DaemonSetStatus(
         observed_generation=owner.metadata.generation,
         desired_number_scheduled=int(wanted.sum()),

@@ -2,12 +2,12 @@
 
 from podplan.cluster import deletion, spawning, writes
 from podplan.cluster.chance import encode
-from podplan.cluster.controllers import deployment_status, ownership, replicaset
+from podplan.cluster.controllers import deployment_status, replicaset
 from podplan.cluster.controllers.deployment_status import Sets, sets_of, surge_and_unavailable
 from podplan.cluster.owners import INFERRED, reference_to
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import plain
-from podplan.model.base import Object
+from podplan.model.base import LAST_APPLIED, Object
 from podplan.model.documents import Json
 from podplan.model.workloads import REVISION, TEMPLATE_HASH, Deployment, ReplicaSet
 
@@ -16,7 +16,7 @@ MID_ROLLOUT = "mid-rollout"
 
 _SOURCE = "deployment-controller"
 _DESIRED, _MOST = "deployment.kubernetes.io/desired-replicas", "deployment.kubernetes.io/max-replicas"
-_NOT_INHERITED = (REVISION, _DESIRED, _MOST, "kubectl.kubernetes.io/last-applied-configuration")
+_NOT_INHERITED = (REVISION, _DESIRED, _MOST, LAST_APPLIED)
 
 
 def number_in(obj: Object, annotation: str) -> int:
@@ -33,21 +33,18 @@ def sync(plane: ControlPlane, key: str) -> None:
         deployment.metadata.annotations.get(INFERRED) == MID_ROLLOUT and deployment.metadata.generation <= 1
     ):
         return
+    spawning.forgive(plane, deployment)
     sets = sets_of(plane, deployment)
     if sets.new and _renumber(plane, deployment, sets.new, sets):
         return
     if deployment.spec.paused or any(_resized(deployment, member) for member in sets.active):
         _rescale(plane, deployment, sets)
+        if deployment.spec.paused:
+            _prune(plane, deployment, sets_of(plane, deployment))
     elif deployment.spec.strategy.type == "Recreate":
         _recreate(plane, deployment, sets)
     else:
         _roll(plane, deployment, sets)
-
-
-def adopt(plane: ControlPlane, key: str) -> None:
-    if deployment := plane.store.at(Deployment, key):
-        everyone = plane.store.all(ReplicaSet, deployment.namespace)
-        ownership.adopt(plane, deployment, [member for member in everyone if not member.metadata.owner_references])
 
 
 def _resized(deployment: Deployment, member: ReplicaSet) -> bool:
@@ -175,7 +172,7 @@ def _rescale(plane: ControlPlane, deployment: Deployment, sets: Sets) -> None:
     elif new and new.spec.replicas == wanted == number_in(new, _DESIRED) == replicaset.available(plane, new):
         for member in sets.old:
             _scale(plane, deployment, member, 0)
-    else:
+    elif deployment.spec.strategy.type != "Recreate":
         allowed = wanted + surge_and_unavailable(deployment)[0] if wanted else 0
         total = sum(member.spec.replicas for member in active)
         left = change = allowed - total

@@ -71,7 +71,7 @@ def _progress(plane: ControlPlane, deployment: Deployment, status: DeploymentSta
     if (
         last is None
         or last.reason in (_DONE, _PAUSED)
-        or subject not in last.message
+        or subject.partition(" ")[2] not in last.message  # its name: a dump may word the rest otherwise
         or _advanced(deployment.status, status)
     ):
         last = replace(saying("True", _UNDER_WAY, f"{subject} is progressing."), last_update_time=plane.now)

@@ -1,5 +1,7 @@
 """The disruption controller: counts each budget's healthy pods, and how many of them may go."""
 
+from datetime import datetime
+
 from podplan.cluster import writes
 from podplan.cluster.controllers import ownership
 from podplan.cluster.plane import ControlPlane, Notes
@@ -7,10 +9,22 @@ from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.policies import BudgetStatus, PodDisruptionBudget
 from podplan.model.selectors import selects
-from podplan.model.workloads import DaemonSet, Deployment, Job, ReplicaSet, Scalable, scaled
+from podplan.model.workloads import (
+    DaemonSet,
+    Deployment,
+    Job,
+    ReplicaSet,
+    ReplicationController,
+    Scalable,
+    StatefulSet,
+    scaled,
+)
+
+SYNC_FAILED = "SyncFailed"
 
 _OVER = Notes[tuple[str, tuple[tuple[str, str], ...]], tuple[str, ...]]("budgets by namespace and labels")
 _REMEMBERED = 4096
+_PROMISE_SECONDS = 120
 
 
 def _keys_over(plane: ControlPlane, pod: Pod) -> tuple[str, ...]:
@@ -48,16 +62,23 @@ def _expected(plane: ControlPlane, pods: list[Pod]) -> int | None:
             by_owner.setdefault(reference.uid, []).append(pod)
     for uid, owned in by_owner.items():
         owner = plane.store.owner(owned[0])
-        if isinstance(owner, ReplicaSet) and isinstance(parent := plane.store.owner(owner), Deployment):
+        if isinstance(owner, ReplicaSet) and isinstance(parent := plane.store.owner(owner), Scalable):
             owner = parent
         if isinstance(owner, Scalable):
             scales[owner.uid] = owner.spec.replicas
+        elif owner is None and _scale_unlisted(plane, owned[0]):
+            continue  # it was not inferred, so none of its pods is active
         elif isinstance(owner, DaemonSet | Job) or _is_built_in(owned[0]):
             return None
         else:
             plane.warnings.add("a budget counts a custom owner's present pods as its replicas", owned[0].key)
             scales[uid] = sum(pod.active for pod in owned)
     return sum(scales.values())
+
+
+def _scale_unlisted(plane: ControlPlane, pod: Pod) -> bool:
+    unlisted = {kind.KIND for kind in (ReplicaSet, ReplicationController, StatefulSet) if plane.unknown(kind)}
+    return any(owner.controller and owner.group_kind in unlisted for owner in pod.metadata.owner_references)
 
 
 def _is_built_in(pod: Pod) -> bool:
@@ -77,24 +98,38 @@ def _targets(plane: ControlPlane, budget: PodDisruptionBudget, pods: list[Pod]) 
     return expected, scaled(least or 0, expected, round_up=True)
 
 
+def _promised(plane: ControlPlane, budget: PodDisruptionBudget) -> dict[str, datetime]:
+    """Pods whose eviction a dump shows as granted, and not yet carried out. They are given up for two minutes."""
+    promised = {}
+    for name, granted in budget.status.disrupted_pods.items():
+        pod, lapses = plane.store.get(Pod, budget.namespace, name), plane.after(_PROMISE_SECONDS, granted)
+        if pod and not pod.terminating and lapses > plane.now and not plane.loaded.lacks(pod):
+            promised[name] = granted
+            plane.agenda.at(lapses, report, budget.key)
+    return promised
+
+
 def report(plane: ControlPlane, key: str) -> None:
     budget = plane.store.at(PodDisruptionBudget, key)
     if budget is None:
         return
     pods = plane.store.select(budget.namespace, budget.spec.requirements)
-    healthy = sum(pod.status.ready and not pod.terminating for pod in pods)
+    promised = _promised(plane, budget)
+    healthy = sum(pod.status.ready and not pod.terminating and pod.metadata.name not in promised for pod in pods)
     targets = _targets(plane, budget, pods)
     expected, desired = targets or (budget.status.expected_pods, budget.status.desired_healthy)
     allowed = max(healthy - desired, 0) if targets and expected else 0
-    reason = "SyncFailed" if targets is None else "SufficientPods" if allowed else "InsufficientPods"
+    why = "" if targets else "the controller of one of its pods has no scale"
+    reason = SYNC_FAILED if targets is None else "SufficientPods" if allowed else "InsufficientPods"
     status = BudgetStatus(
         observed_generation=budget.metadata.generation,
         disruptions_allowed=allowed,
         current_healthy=healthy,
         desired_healthy=desired,
         expected_pods=expected,
+        disrupted_pods=promised,
         conditions=(
-            ownership.condition(plane, budget.status.conditions, "DisruptionAllowed", str(allowed > 0), reason),
+            ownership.condition(plane, budget.status.conditions, "DisruptionAllowed", str(allowed > 0), reason, why),
         ),
     )
     writes.report(plane, budget, status)

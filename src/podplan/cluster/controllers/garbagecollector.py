@@ -59,6 +59,11 @@ def finalize(plane: ControlPlane, _: str = "") -> None:
             _finalize(plane, obj)
 
 
+def resume(plane: ControlPlane, obj: Object) -> None:
+    """An object of the dump is marked for deletion. It is looked at again when anything else goes."""
+    _WAITING(plane)[ref_of(obj)] = None
+
+
 def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
     if new is None and old:
         if plane.store.dependents(old):

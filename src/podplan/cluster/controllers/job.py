@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from functools import partial
-from itertools import count, islice
+from itertools import count, groupby, islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from podplan.cluster.controllers import ownership
 from podplan.cluster.owners import reference_to
 from podplan.cluster.plane import ControlPlane, Notes
 from podplan.cluster.rendering import plain
+from podplan.model.base import Condition, find_condition
 from podplan.model.documents import Json
 from podplan.model.pods import Pod
 from podplan.model.workloads import CronJob, Job
@@ -19,6 +20,7 @@ from podplan.model.workloads import CronJob, Job
 INDEX = "batch.kubernetes.io/job-completion-index"
 
 _FIRST_DELAY, _LONGEST_DELAY = 10, 600
+_HERALDS = {"Failed": "FailureTarget", "Complete": "SuccessCriteriaMet"}
 
 
 class Outcomes(NamedTuple):
@@ -46,7 +48,16 @@ def _outcomes(plane: ControlPlane, job: Job) -> Outcomes:
         return known
     spans = [span.split("-") for span in job.status.completed_indexes.split(",") if span.replace("-", "").isdecimal()]
     done = frozenset(i for span in spans for i in range(int(span[0]), min(int(span[-1]), 10**5) + 1))
-    return Outcomes(job.status.succeeded, job.status.failed, done)
+    # A hand-written Job has no status, but may have pods that show some of it.
+    seen = [pod for pod in plane.loaded.pods_of(job).values() if pod.status.phase == "Succeeded"]
+    return Outcomes(max(job.status.succeeded, len(seen)), job.status.failed, done | {_index(pod) for pod in seen})
+
+
+def _spans(indexes: frozenset[int]) -> str:
+    """`0-2,5`."""
+    ordered = enumerate(sorted(indexes - {-1}))
+    runs = ([index for _, index in run] for _, run in groupby(ordered, key=lambda pair: pair[1] - pair[0]))
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ",".join(map(str, run)) for run in runs)
 
 
 def _waits_for_failure(job: Job) -> bool:
@@ -86,10 +97,11 @@ def count_outcome(plane: ControlPlane, job: Job, old: Pod, new: Pod | None) -> N
     _OUTCOMES(plane)[job.uid] = past
 
 
-def _dismiss(plane: ControlPlane, pods: list[Pod], cause: str) -> None:
+def _dismiss(plane: ControlPlane, job: Job, pods: list[Pod], cause: str) -> None:
     for pod in pods:
         _DISMISSED(plane)[pod.uid] = None
         deletion.delete(plane, pod, cause)
+        spawning.record_deletion(plane, job, pod)
 
 
 def _ending(plane: ControlPlane, job: Job, past: Outcomes, active: int) -> tuple[str, str, str] | None:
@@ -143,7 +155,7 @@ def _adjust(plane: ControlPlane, job: Job, past: Outcomes) -> None:
         least_advanced = sorted(
             (pod for pod in reversed(pods) if pod.active), key=lambda p: (bool(p.node), p.status.ready)
         )
-        _dismiss(plane, least_advanced[:-missing], "scaled down")
+        _dismiss(plane, job, least_advanced[:-missing], "its Job was suspended" if job.spec.suspend else "scaled down")
         return
     if past.last_failure:
         delay = min(_FIRST_DELAY * 2 ** min(past.failures_in_a_row - 1, 10), _LONGEST_DELAY)
@@ -152,6 +164,15 @@ def _adjust(plane: ControlPlane, job: Job, past: Outcomes) -> None:
             return
     present = [pod for pod in pods if pod.active or _waits_for_failure(job)]
     _create(plane, job, max(missing - (len(present) - active), 0), past, present)
+
+
+def _suspension(plane: ControlPlane, job: Job) -> list[Condition]:
+    """A Job that was never suspended has no such condition."""
+    present = job.status.conditions
+    if job.spec.suspend:
+        return [ownership.condition(plane, present, "Suspended", "True", "JobSuspended", "Job suspended")]
+    resumed = ownership.condition(plane, present, "Suspended", "False", "JobResumed", "Job resumed")
+    return [resumed] if find_condition(present, "Suspended") else []
 
 
 def sync(plane: ControlPlane, key: str) -> None:
@@ -165,22 +186,39 @@ def sync(plane: ControlPlane, key: str) -> None:
     if ending := _ending(plane, job, past, plane.store.census(job)[0]):
         kind, reason, message = ending
         plane.agenda.cancel(sync, key)
-        _dismiss(plane, [pod for pod in plane.store.pods_of(job).values() if pod.active], "its Job failed")
-        plane.record(job, "job-controller", reason, message, warning=kind == "Failed")
-        conditions = (*status.conditions, ownership.condition(plane, (), kind, "True", reason, message))
-        status = replace(status, conditions=conditions, completion_time=plane.now if kind == "Complete" else None)
+        _dismiss(plane, job, [pod for pod in plane.store.pods_of(job).values() if pod.active], "its Job failed")
+        news = (reason, message) if kind == "Failed" else ("Completed", "Job completed")
+        plane.record(job, "job-controller", *news, warning=kind == "Failed")
+        said = [ownership.condition(plane, (), each, "True", reason, message) for each in (_HERALDS[kind], kind)]
+        status = replace(status, completion_time=plane.now if kind == "Complete" else None)
     else:
         _adjust(plane, job, past)
+        said = _suspension(plane, job)
+    conditions = tuple({condition.type: condition for condition in (*status.conditions, *said)}.values())
+    status = replace(status, conditions=conditions, completed_indexes=_spans(past.done_indexes))
     active, ready = plane.store.census(job)
     started = None if job.spec.suspend else status.start_time or plane.now
     counts = {"active": active, "ready": ready, "succeeded": past.succeeded, "failed": past.failed}
     writes.report(plane, job, replace(status, start_time=started, **counts))
 
 
-def run_once(plane: ControlPlane, key: str) -> None:
-    """podplan keeps no schedule. A new or changed CronJob runs now, to show where its pods would go."""
+def mention_schedule(plane: ControlPlane, key: str) -> None:
     cron = plane.store.at(CronJob, key)
-    if cron is None or cron.spec.suspend or cron.terminating:
+    if cron and not cron.spec.suspend and not plane.store.dependents(cron) and not _under_way(plane, cron):
+        plane.warnings.add("podplan keeps no schedule: a CronJob runs only if it is given with -f, and then once", key)
+
+
+def _under_way(plane: ControlPlane, cron: CronJob) -> bool:
+    """Whether the dump, which lacks the CronJob, has a run of it that goes on."""
+    jobs = plane.store.all(Job, cron.namespace) if plane.unknown(CronJob) else ()
+    runs = (job for job in jobs if job.name.removeprefix(f"{cron.name}-").isdecimal() and plane.store.census(job)[0])
+    return any(not plane.loaded.lacks(job) for job in runs)
+
+
+def run_once(plane: ControlPlane, key: str) -> None:
+    """podplan keeps no schedule. A new or changed CronJob of the manifests runs now, to show where its pods go."""
+    cron = plane.store.at(CronJob, key)
+    if cron is None or cron.spec.suspend or cron.terminating or _under_way(plane, cron):
         return
     name, template = f"{cron.name}-{int(plane.now.timestamp()) // 60}", cron.spec.job_template
     if not plane.store.get(Job, cron.namespace, name):

@@ -9,15 +9,18 @@ from podplan.cluster import deletion, loops
 from podplan.cluster.controllers import kubelet_admission
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.production import timing
 from podplan.cluster.store import Store
 from podplan.model.nodes import Node
-from podplan.model.pods import Pod
+from podplan.model.pods import PREEMPTED, Pod, PodStatus
+from podplan.model.policies import Namespace
 
 SILENT = Notes[str, datetime]("silent nodes")
 """Since when each failed node has not been heard from."""
 
 _STARTING = Notes[str, datetime]("starting pods")
 _CUT_OFF = Notes[str, None]("pods that were ready when their node went silent")
+_UNMIRRORED = Notes[str, Pod]("static pods whose mirror was deleted")
 
 
 def ailment(store: Store, pod: Pod) -> Hashable:
@@ -27,13 +30,13 @@ def ailment(store: Store, pod: Pod) -> Hashable:
 
 def sync(plane: ControlPlane, key: str) -> None:
     pod = plane.store.at(Pod, key)
-    node = plane.store.get(Node, "", pod.node) if pod else None
-    if pod is None or node is None or node.key in SILENT(plane):
+    if pod is None or not pod.node or pod.node in SILENT(plane):
         return
-    if pod.metadata.deletion_timestamp:
+    if pod.metadata.deletion_timestamp:  # a kubelet ends its pods even when its Node has been deleted
         _stop(plane, pod, pod.metadata.deletion_timestamp)
     elif pod.status.phase == "Pending" and pod.status.started_at is None:
-        _start(plane, pod, node)
+        if node := plane.store.get(Node, "", pod.node):
+            _start(plane, pod, node)
     elif not pod.finished:
         _tend(plane, pod)
 
@@ -55,9 +58,9 @@ def _fail(plane: ControlPlane, pod: Pod, reason: str, message: str, cause: str) 
 def _start(plane: ControlPlane, pod: Pod, node: Node) -> None:
     if rejection := kubelet_admission.judge(plane, pod, node):
         reason, text = rejection
-        _fail(plane, pod, reason, f"Pod was rejected: {text}", f"rejected by the kubelet: {text}")
+        _fail(plane, pod, reason, f"Pod was rejected: {text}", f"{loops.REJECTED}: {text}")
         return
-    now, delay = plane.now, plane.assumptions.startup_seconds
+    now, delay = plane.now, timing.startup_seconds(plane, pod)
     can_be_ready = not plane.recorded.never_ready or ailment(plane.store, pod) not in plane.recorded.never_ready
     if delay and can_be_ready:
         _STARTING(plane)[pod.key] = plane.after(delay)
@@ -111,6 +114,22 @@ def start_silent(plane: ControlPlane, node: str) -> None:
 def wake(plane: ControlPlane, node: str) -> None:
     for pod in plane.store.pods_on(node):
         plane.agenda.soon(sync, pod.key)
+    for key in _UNMIRRORED(plane):
+        plane.agenda.soon(_mirror, key)
+
+
+def _mirror(plane: ControlPlane, key: str) -> None:
+    """A static pod runs on whatever the API is told, and its kubelet shows it again."""
+    pod = _UNMIRRORED(plane).get(key)
+    if pod is None or pod.node in SILENT(plane) or plane.store.get(Node, "", pod.node) is None:
+        return
+    del _UNMIRRORED(plane)[key]
+    namespace = plane.store.get(Namespace, "", pod.namespace)
+    if namespace and not namespace.terminating and plane.store.at(Pod, key) is None:
+        fresh = {"uid": plane.identities.next()[1], "creation_timestamp": plane.now, "finalizers": ()}
+        metadata = replace(pod.metadata, deletion_timestamp=None, deletion_grace_period_seconds=None, **fresh)
+        status = PodStatus(phase="Running", ready=True, scheduled_at=plane.now, started_at=plane.now)
+        plane.write(replace(pod, metadata=metadata, status=status), "a static pod, which its kubelet keeps")
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
@@ -118,12 +137,15 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
         if old:
             _forget(plane, old)
             plane.agenda.cancel(sync, old.key)
+            # A mirror that came back after its preemption would be preempted again, for ever.
+            if old.static and old.status.disruption != PREEMPTED:
+                _UNMIRRORED(plane)[old.key] = old
+                plane.agenda.soon(_mirror, old.key)
     elif new.node and (old is None or not old.node or old.metadata is not new.metadata):
         plane.agenda.soon(sync, new.key)
 
 
 def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
     if new and not old:
+        SILENT(plane).pop(new.name, None)
         wake(plane, new.name)
-    elif old and not new:
-        SILENT(plane).pop(old.name, None)

@@ -21,6 +21,14 @@ CONDITION_TAINTS = {
 _READINESS_TAINTS = {"False": NOT_READY, "Unknown": UNREACHABLE}
 _MIRRORED = {*CONDITION_TAINTS.values(), *_READINESS_TAINTS.values(), taints.UNSCHEDULABLE}
 _EXCLUDED = "node.kubernetes.io/exclude-disruption"
+_SILENCE = "NodeStatusUnknown", "Kubelet stopped posting node status."
+_SOUND = {
+    "MemoryPressure": ("False", "KubeletHasSufficientMemory", "kubelet has sufficient memory available"),
+    "DiskPressure": ("False", "KubeletHasNoDiskPressure", "kubelet has no disk pressure"),
+    "PIDPressure": ("False", "KubeletHasSufficientPID", "kubelet has sufficient PID available"),
+    "Ready": ("True", "KubeletReady", "kubelet is posting ready status"),
+}
+"""The conditions that a kubelet reports, as they are when all is well."""
 _LARGE_ZONE, _UNHEALTHY_SHARE = 50, 0.55
 _USUAL_INTERVAL, _SLOW_INTERVAL = 10, 100
 
@@ -28,11 +36,15 @@ _LAST_TAINTED = Notes[tuple[str, str], datetime]("last NoExecute taint by zone")
 
 
 def set_condition(plane: ControlPlane, node: Node, kind: str, status: str, reason: str, message: str = "") -> Node:
-    now = stamp(plane.now)
-    said = {"type": kind, "status": status, "reason": reason, "message": message}
-    said |= {"lastHeartbeatTime": now, "lastTransitionTime": now}
-    others = [c for c in (render(plane, node).get("status") or {}).get("conditions") or [] if c.get("type") != kind]
-    return writes.amend(plane, node, {"status": {"conditions": [*others, said]}})
+    return _set_conditions(plane, node, [(kind, status, reason, message)])
+
+
+def _set_conditions(plane: ControlPlane, node: Node, news: list[tuple[str, str, str, str]]) -> Node:
+    conditions = {c.get("type"): c for c in (render(plane, node).get("status") or {}).get("conditions") or []}
+    times = dict.fromkeys(("lastHeartbeatTime", "lastTransitionTime"), stamp(plane.now))
+    for kind, status, reason, message in news:
+        conditions[kind] = {"type": kind, "status": status, "reason": reason, "message": message} | times
+    return writes.amend(plane, node, {"status": {"conditions": list(conditions.values())}})
 
 
 def silence(plane: ControlPlane, node: Node) -> None:
@@ -45,7 +57,8 @@ def revive(plane: ControlPlane, node: Node) -> None:
     kubelet.SILENT(plane).pop(node.name, None)
     plane.agenda.cancel(_monitor, node.name)
     if not node.ready:
-        set_condition(plane, node, "Ready", "True", "KubeletReady", "kubelet is posting ready status")
+        unknown = [c.type for c in node.status.conditions if c.type in _SOUND and c.status == "Unknown"]
+        _set_conditions(plane, node, [(kind, *_SOUND[kind]) for kind in (*unknown, "Ready")])
         plane.record(node, "kubelet", "NodeReady", f"Node {node.name} status is now: NodeReady")
     kubelet.wake(plane, node.name)
 
@@ -58,7 +71,8 @@ def _monitor(plane: ControlPlane, name: str) -> None:
     if deadline > plane.now:
         plane.agenda.at(deadline, _monitor, name)
         return
-    set_condition(plane, node, "Ready", "Unknown", "NodeStatusUnknown", "Kubelet stopped posting node status.")
+    reported = [condition.type for condition in node.status.conditions if condition.type in _SOUND]
+    _set_conditions(plane, node, [(kind, "Unknown", *_SILENCE) for kind in (*reported, "Ready")])
     plane.record(node, "node-controller", "NodeNotReady", f"Node {name} status is now: NodeNotReady")
     kubelet.cut_off(plane, name)
 
@@ -141,6 +155,6 @@ def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
     if old and new:
         worth_a_look = old.readiness != new.readiness or bool(_evicting(new)) == new.ready
     else:
-        worth_a_look = bool(_LAST_TAINTED(plane) or kubelet.SILENT(plane) or (new and needs_policing(new)))
+        worth_a_look = bool(old or _LAST_TAINTED(plane) or kubelet.SILENT(plane) or (new and needs_policing(new)))
     if worth_a_look:
         plane.agenda.soon(police, "")

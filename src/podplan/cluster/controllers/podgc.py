@@ -1,11 +1,10 @@
 """Pod garbage collection: force-deletes pods that no kubelet will ever end."""
 
-import math
 from datetime import datetime
 
 from msgspec.structs import replace
 
-from podplan.cluster import deletion
+from podplan.cluster import deletion, loops
 from podplan.cluster.plane import ControlPlane
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
@@ -15,8 +14,7 @@ _PERIOD, _QUARANTINE = 20, 40
 
 
 def _next_round(plane: ControlPlane, wait: int) -> datetime:
-    elapsed = (plane.now - plane.began).total_seconds()
-    return plane.after((math.floor(elapsed / _PERIOD) + 1) * _PERIOD + wait, plane.began)
+    return plane.after(wait, plane.next_round(_PERIOD))
 
 
 def _out_of_service(node: Node | None) -> bool:
@@ -33,6 +31,8 @@ def collect(plane: ControlPlane, name: str) -> None:
                     status, disruption="DeletionByPodGC", disruption_message="PodGC: node no longer exists"
                 )
             cause = "its node is out of service" if node else "its node is gone"
+            if node is None and not pod.terminating:
+                loops.note_loss(plane, pod, cause)
             deletion.delete(plane, plane.write(replace(pod, status=status), cause), cause, grace=0)
 
 

@@ -1,6 +1,7 @@
 """The ReplicaSet and ReplicationController controller: keeps a number of pods."""
 
 from collections import Counter
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import groupby
 
@@ -10,7 +11,7 @@ from podplan.cluster.controllers import ownership
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import ref_of
 from podplan.model.pods import Pod
-from podplan.model.workloads import ReplicaSet, ReplicaSetStatus, ReplicationController
+from podplan.model.workloads import ReplicaSet, ReplicaSetStatus, ReplicationController, Scalable, Template
 
 Replicator = ReplicaSet | ReplicationController
 
@@ -20,17 +21,17 @@ _PHASES = {"Pending": 0, "Unknown": 1, "Running": 2}
 
 def sync(plane: ControlPlane, key: str) -> None:
     if owner := plane.store.at(ReplicaSet, key):
-        _keep_count(plane, owner, sync)
+        keep_count(plane, owner, sync, owner.spec.template)
         plane.agenda.later(report, key)
 
 
 def sync_controller(plane: ControlPlane, key: str) -> None:
     if owner := plane.store.at(ReplicationController, key):
-        _keep_count(plane, owner, sync_controller)
+        keep_count(plane, owner, sync_controller, owner.spec.template)
         plane.agenda.later(report, key)
 
 
-def _keep_count(plane: ControlPlane, owner: Replicator, retry: Sync) -> None:
+def keep_count(plane: ControlPlane, owner: Scalable, retry: Sync, template: Template) -> None:
     if owner.terminating:
         return
     missing = owner.spec.replicas - plane.store.census(owner)[0]
@@ -39,7 +40,6 @@ def _keep_count(plane: ControlPlane, owner: Replicator, retry: Sync) -> None:
     if missing <= 0:
         spawning.forgive(plane, owner)
         return
-    template = owner.spec.template
 
     def admitted() -> Pod:
         return spawning.shared_pod(plane, owner, template, lambda: spawning.pod_document(owner, template))
@@ -59,36 +59,47 @@ def _cost(pod: Pod) -> int:
     return int(text) if text.removeprefix("-").isdecimal() and len(text) < 12 else 0
 
 
-def _shrink(plane: ControlPlane, owner: Replicator, surplus: int) -> None:
+def _ties(plane: ControlPlane, owner: Scalable) -> Iterator[list[Pod]]:
+    """The owner's pods in the order of their deletion. Within a list, their UIDs would decide."""
     parent = plane.store.owner(owner)
     family = plane.store.owned(ReplicaSet, parent) if parent else []
     crowding = Counter(pod.node for member in family for pod in plane.store.pods_of(member).values() if pod.active)
 
-    def worth(pod: Pod) -> tuple[int, ...]:
-        status = pod.status
-        ready_for = _youth(plane.now, status.ready_changed_at) if status.ready else 0
-        age = _youth(plane.now, pod.metadata.creation_timestamp)
-        phase = _PHASES.get(status.phase, 0)
-        return bool(pod.node), phase, status.ready, _cost(pod), -crowding[pod.node], ready_for, -status.restarts, age
+    def ready_since(pod: Pod) -> datetime | None:
+        return pod.status.ready_changed_at if pod.status.ready else None
 
-    doomed: list[Pod] = []
+    def worth(pod: Pod) -> tuple[int, ...]:
+        phase, ready_for = _PHASES.get(pod.status.phase, 0), _youth(plane.now, ready_since(pod))
+        return bool(pod.node), phase, pod.status.ready, _cost(pod), -crowding[pod.node], ready_for
+
+    def record(pod: Pod) -> tuple[int, int]:
+        return -pod.status.restarts, _youth(plane.now, pod.metadata.creation_timestamp)
+
     pods = sorted((pod for pod in plane.store.pods_of(owner).values() if pod.active), key=worth)
     for _, group in groupby(pods, key=worth):
-        tied = list(group)
-        while len(tied) > surplus - len(doomed) > 0:
-            doomed.append(tied.pop(_pick(plane, owner, tied)))
+        alike = list(group)
+        if len(set(map(ready_since, alike))) > 1:  # restarts and age count only between pods ready at the same time
+            yield alike
+        else:
+            yield from (list(tied) for _, tied in groupby(sorted(alike, key=record), key=record))
+
+
+def _shrink(plane: ControlPlane, owner: Scalable, surplus: int) -> None:
+    doomed: list[Pod] = []
+    for tied in _ties(plane, owner):
+        doomed += _pick(plane, owner, tied, surplus - len(doomed))
         if len(doomed) == surplus:
             break
-        doomed += tied
     for pod in doomed:
         deletion.delete(plane, pod, "scaled down")
-        plane.record(owner, spawning.source_of(owner), "SuccessfulDelete", f"Deleted pod: {pod.name}")
+        spawning.record_deletion(plane, owner, pod)
 
 
-def _pick(plane: ControlPlane, owner: Replicator, tied: list[Pod]) -> int:
-    if not tied[0].node:  # it makes no difference which unbound pod goes
-        return len(tied) - 1
-    return plane.chooser.choose("deletion", owner.key, len(tied), lambda number: tied[number].name)
+def _pick(plane: ControlPlane, owner: Scalable, tied: list[Pod], count: int) -> list[Pod]:
+    if count >= len(tied) or not tied[0].node:  # it makes no difference which unbound pod goes
+        return tied[-count:]
+    by_name = {pod.name: pod for pod in tied}
+    return [by_name[name] for name in plane.chooser.choose_several("deletion", owner.key, list(by_name), count)]
 
 
 def available(plane: ControlPlane, owner: Replicator) -> int:

@@ -4,13 +4,14 @@ from podplan.cluster import deletion, writes
 from podplan.cluster.chance import encode
 from podplan.cluster.owners import reference_to
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.rendering import plain
+from podplan.cluster.rendering import plain, stamp
 from podplan.model.documents import Json
 from podplan.model.workloads import REVISION_HASH, ControllerRevision, DaemonSet, StatefulSet
 
 Versioned = StatefulSet | DaemonSet
 
 _CHANGE_CAUSE = "kubernetes.io/change-cause"
+_STATEFUL_HASH = "controller.kubernetes.io/hash"
 
 
 def mark_of(owner: Versioned, revision: ControllerRevision) -> str:
@@ -20,10 +21,12 @@ def mark_of(owner: Versioned, revision: ControllerRevision) -> str:
 
 def revision_document(owner: Versioned, template: Json, mark: str, number: int) -> Json:
     name = mark if mark.startswith(f"{owner.name}-") else f"{owner.name}-{mark or 'first'}"
+    named_by_its_mark = isinstance(owner, StatefulSet) and name == mark
+    label = {_STATEFUL_HASH: mark.removeprefix(f"{owner.name}-")} if named_by_its_mark else {REVISION_HASH: mark}
     metadata = {
         "name": name,
         "namespace": owner.namespace,
-        "labels": owner.spec.template.labels | {REVISION_HASH: mark},
+        "labels": owner.spec.template.labels | label,
         "annotations": {key: value for key, value in owner.metadata.annotations.items() if key == _CHANGE_CAUSE},
         "ownerReferences": [plain(reference_to(owner))],
     }
@@ -54,7 +57,7 @@ def current_mark(plane: ControlPlane, owner: Versioned) -> str:
     suffix = encode(int(digest, 16), 10)
     mark = f"{owner.name}-{suffix}" if isinstance(owner, StatefulSet) else suffix
     document = revision_document(owner, owner.spec.template.document(), mark, following)
-    document["metadata"]["uid"] = plane.identities.next()[1]
+    document["metadata"] |= {"uid": plane.identities.next()[1], "creationTimestamp": stamp(plane.now)}
     plane.write(writes.decode(plane, document))
     in_use = {pod.labels.get(REVISION_HASH, "") for pod in plane.store.pods_of(owner).values()}
     unused = [revision for revision in past if mark_of(owner, revision) not in in_use]

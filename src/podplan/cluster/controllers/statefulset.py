@@ -1,12 +1,14 @@
 """The StatefulSet controller: numbered pods with their own claims, made and updated in order."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from podplan.cluster import deletion, spawning, writes
 from podplan.cluster.controllers import ownership, revisions
-from podplan.cluster.owners import reference_to
+from podplan.cluster.owners import inferred, reference_to
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.rendering import plain
+from podplan.cluster.rendering import render
 from podplan.model.documents import Json
 from podplan.model.pods import Pod
 from podplan.model.storage import PersistentVolumeClaim
@@ -25,20 +27,38 @@ def _claim_name(owner: StatefulSet, claim_template: Json, ordinal: int) -> str:
 
 
 def _ensure_claims(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> bool:
+    """Returns whether they are all there. A pod of a dump without claims is taken to have had its own."""
+    pod = f"{owner.name}-{ordinal}"
+    unlisted = plane.unknown(PersistentVolumeClaim) and plane.loaded.get(Pod, owner.namespace, pod)
     for template in owner.spec.volume_claim_templates:
         name, written = _claim_name(owner, template, ordinal), template.get("metadata") or {}
         if claim := plane.store.get(PersistentVolumeClaim, owner.namespace, name):
             if claim.terminating:
                 return False
-        elif not (plane.unknown(PersistentVolumeClaim) and plane.recorded_zone(owner.namespace, name) is not None):
+        elif not unlisted:
             labels = (written.get("labels") or {}) | (owner.spec.selector.match_labels if owner.spec.selector else {})
             metadata = written | {"name": name, "namespace": owner.namespace, "labels": labels}
-            if owner.spec.persistent_volume_claim_retention_policy.when_deleted == "Delete":
-                metadata["ownerReferences"] = [plain(reference_to(owner))]
             document = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata}
             if not spawning.create_owned(plane, owner, document | {"spec": template.get("spec")}, sync):
                 return False
+            message = f"create Claim {name} Pod {pod} in StatefulSet {owner.name} success"
+            plane.record(owner, spawning.source_of(owner), "SuccessfulCreate", message)
+    _tie_claims(plane, owner, ordinal)
     return True
+
+
+def _claims(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> list[PersistentVolumeClaim]:
+    names = (_claim_name(owner, template, ordinal) for template in owner.spec.volume_claim_templates)
+    return [claim for name in names if (claim := plane.store.get(PersistentVolumeClaim, owner.namespace, name))]
+
+
+def _tie_claims(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> None:
+    """Claims that are to go with their set are owned by it."""
+    tied = owner.spec.persistent_volume_claim_retention_policy.when_deleted == "Delete"
+    for claim in _claims(plane, owner, ordinal):
+        others = tuple(reference for reference in claim.metadata.owner_references if reference.uid != owner.uid)
+        if tied == (others == claim.metadata.owner_references):
+            writes.restamp(plane, claim, owner_references=(*others, reference_to(owner)) if tied else others)
 
 
 def _pod_document(owner: StatefulSet, template: Template, mark: str, ordinal: int) -> Json:
@@ -56,12 +76,24 @@ def _pod_document(owner: StatefulSet, template: Template, mark: str, ordinal: in
     return document
 
 
+def _held_back(plane: ControlPlane, owner: StatefulSet) -> int:
+    """How many pods, from the first, are made again from the template that they had before the update."""
+    strategy, current = owner.spec.update_strategy, owner.status.current_revision
+    if strategy.type == "OnDelete" or strategy.rolling_update.partition:
+        return strategy.rolling_update.partition
+    # `type: RollingUpdate` written alone gets no default partition, and the count of old pods stands for one.
+    written = render(plane, owner)["spec"].get("updateStrategy") or {}
+    if written.get("type") and written.get("rollingUpdate") is None:
+        return sum(p.active and p.labels.get(REVISION_HASH) == current for p in plane.store.pods_of(owner).values())
+    return 0
+
+
 def _create(plane: ControlPlane, owner: StatefulSet, mark: str, ordinal: int) -> bool:
-    template = owner.spec.template
-    if ordinal - owner.spec.ordinals.start < owner.spec.update_strategy.rolling_update.partition:
+    template, current = owner.spec.template, owner.status.current_revision
+    if current not in ("", mark) and ordinal - owner.spec.ordinals.start < _held_back(plane, owner):
         for revision in revisions.history(plane, owner):
-            if revisions.mark_of(owner, revision) == owner.status.current_revision:
-                template, mark = revision.data.spec.template, owner.status.current_revision
+            if revisions.mark_of(owner, revision) == current:
+                template, mark = revision.data.spec.template, current
 
     def admitted() -> Pod:
         return spawning.admit_pod(plane, owner, _pod_document(owner, template, mark, ordinal))
@@ -72,17 +104,22 @@ def _create(plane: ControlPlane, owner: StatefulSet, mark: str, ordinal: int) ->
 
 def _delete(plane: ControlPlane, owner: StatefulSet, pod: Pod, cause: str) -> None:
     deletion.delete(plane, pod, cause)
-    message = f"delete Pod {pod.name} in StatefulSet {owner.name} successful"
-    plane.record(owner, spawning.source_of(owner), "SuccessfulDelete", message)
+    spawning.record_deletion(plane, owner, pod)
 
 
 def _scale_down(plane: ControlPlane, owner: StatefulSet, pod: Pod) -> None:
     _delete(plane, owner, pod, "scaled down")
     if owner.spec.persistent_volume_claim_retention_policy.when_scaled == "Delete":
-        for template in owner.spec.volume_claim_templates:
-            name = _claim_name(owner, template, ordinal_of(pod))
-            if claim := plane.store.get(PersistentVolumeClaim, owner.namespace, name):
-                deletion.delete(plane, claim, "scaled down")
+        for claim in _claims(plane, owner, ordinal_of(pod)):
+            deletion.delete(plane, claim, "scaled down")
+
+
+def _ordinals(plane: ControlPlane, owner: StatefulSet) -> Sequence[int]:
+    """Until it is changed, an inferred set leaves the gaps that its dump had: the pods may just be left out."""
+    wanted = range(owner.spec.ordinals.start, owner.spec.ordinals.start + owner.spec.replicas)
+    if inferred(owner) and owner.metadata.generation <= 1:
+        return sorted({n for pod in plane.loaded.pods_of(owner).values() if (n := ordinal_of(pod)) >= 0})
+    return wanted
 
 
 def sync(plane: ControlPlane, key: str) -> None:
@@ -93,7 +130,7 @@ def sync(plane: ControlPlane, key: str) -> None:
     spawning.forgive(plane, owner)
     mark, ordered = revisions.current_mark(plane, owner), owner.spec.pod_management_policy != "Parallel"
     pods = {ordinal_of(pod): pod for pod in plane.store.pods_of(owner).values()}
-    wanted = range(owner.spec.ordinals.start, owner.spec.ordinals.start + owner.spec.replicas)
+    wanted = _ordinals(plane, owner)
 
     def available(pod: Pod) -> bool:
         return ownership.available(plane, owner, pod, sync, key)
@@ -105,9 +142,13 @@ def sync(plane: ControlPlane, key: str) -> None:
                 return
         elif pod.finished and not pod.terminating:
             _delete(plane, owner, pod, "finished, and is made again")
+        elif pod.active and not pod.node:
+            _ensure_claims(plane, owner, ordinal)
+        elif owner.status.observed_generation != owner.metadata.generation:
+            _tie_claims(plane, owner, ordinal)
         if ordered and not (pod and available(pod)):
             return
-    surplus = [pods[ordinal] for ordinal in sorted(pods, reverse=True) if ordinal not in wanted and ordinal >= 0]
+    surplus = [pods[ordinal] for ordinal in sorted(pods.keys() - {-1, *wanted}, reverse=True)]
     for pod in surplus:
         waits_its_turn = ordered and not available(pod) and any(not available(p) for p in surplus[1:])
         if not pod.terminating and not waits_its_turn:

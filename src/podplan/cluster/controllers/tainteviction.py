@@ -29,25 +29,33 @@ def _patience(pod: Pod, taints: list[Taint]) -> tuple[int | None, Taint] | None:
     return min(limits, key=lambda limit: limit[0] or 0, default=None)
 
 
+def _deadline(plane: ControlPlane, pod: Pod, *, resumed: bool) -> tuple[datetime, str] | None:
+    """When the pod must go, and why. A timer that is running is never moved, and outlives its node."""
+    node, running = plane.store.get(Node, "", pod.node), _DEADLINES(plane).get(pod.key)
+    if node is None:
+        return running
+    patience = _patience(pod, _evicting(node))
+    if patience is None:
+        return None
+    seconds, taint = patience
+    if seconds is None:
+        return plane.now, f"does not tolerate {taint}"
+    began = max(filter(None, (taint.time_added, pod.status.scheduled_at))) if resumed and taint.time_added else None
+    return running or (plane.after(seconds, began), f"tolerated {taint} for {seconds}s")
+
+
 def review(plane: ControlPlane, key: str, *, resumed: bool = False) -> None:
     """`resumed` is for a dump, whose timers have run since the taint was added."""
     pod = plane.store.at(Pod, key)
     if pod is None or pod.terminating or pod.static:
         return
-    patience = _patience(pod, _evicting(plane.store.get(Node, "", pod.node)))
-    if patience is None:
+    verdict = _deadline(plane, pod, resumed=resumed)
+    if verdict is None:
         if _DEADLINES(plane).pop(key, None):
             plane.agenda.cancel(review, key)
             plane.record(pod, _SOURCE, _REASON, f"Cancelling deletion of Pod {key}")
         return
-    seconds, taint = patience
-    if seconds is None:
-        deadline, cause = plane.now, f"does not tolerate {taint}"
-    else:
-        began = max(filter(None, (taint.time_added, pod.status.scheduled_at))) if resumed and taint.time_added else None
-        # A timer that is running is never moved.
-        timer = plane.after(seconds, began), f"tolerated {taint} for {seconds}s"
-        deadline, cause = _DEADLINES(plane).setdefault(key, timer)
+    deadline, cause = _DEADLINES(plane)[key] = verdict
     if deadline > plane.now:
         plane.agenda.at(deadline, review, key)
         return

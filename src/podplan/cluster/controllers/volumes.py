@@ -1,5 +1,8 @@
 """The volume controllers: bind claims, provision volumes, reclaim them, and make pods' ephemeral claims."""
 
+from msgspec.structs import replace
+
+from podplan.admission.plugins.storage_class import default_class
 from podplan.cluster import deletion, spawning, writes
 from podplan.cluster.owners import reference_to
 from podplan.cluster.plane import ControlPlane
@@ -9,20 +12,17 @@ from podplan.model.documents import Json
 from podplan.model.nodes import HOSTNAME, ZONE, Node
 from podplan.model.pods import Pod
 from podplan.model.storage import BIND_COMPLETED, CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
-from podplan.scheduler.plugins.volumebinding import provisionable, volumes_for, waits_for_consumer
+from podplan.scheduler.plugins.volumebinding import provisionable, suits, volumes_for, waits_for_consumer
 
 _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 
 
+def _reference(claim: PersistentVolumeClaim) -> Json:
+    return {"apiVersion": "v1", "kind": claim.kind, "namespace": claim.namespace, "name": claim.name, "uid": claim.uid}
+
+
 def bind(plane: ControlPlane, claim: PersistentVolumeClaim, volume: PersistentVolume) -> None:
-    reference = {
-        "apiVersion": "v1",
-        "kind": claim.kind,
-        "namespace": claim.namespace,
-        "name": claim.name,
-        "uid": claim.uid,
-    }
-    writes.amend(plane, volume, {"spec": {"claimRef": reference}, "status": {"phase": "Bound"}})
+    writes.amend(plane, volume, {"spec": {"claimRef": _reference(claim)}, "status": {"phase": "Bound"}})
     status = {"phase": "Bound", "accessModes": list(volume.spec.access_modes), "capacity": volume.spec.capacity}
     annotations = {BIND_COMPLETED: "yes"}
     writes.amend(
@@ -53,6 +53,7 @@ def provision(plane: ControlPlane, claim: PersistentVolumeClaim, node: Node) -> 
     spec: Json = {
         "accessModes": list(claim.spec.access_modes),
         "capacity": {"storage": claim.spec.resources.requests.get("storage", "0")},
+        "claimRef": _reference(claim),
         "csi": {"driver": driver, "volumeHandle": name},
         "persistentVolumeReclaimPolicy": storage_class.reclaim_policy,
         "storageClassName": storage_class.name,
@@ -78,15 +79,24 @@ def _provision_anywhere(plane: ControlPlane, claim: PersistentVolumeClaim, stora
         bind(plane, claim, provision(plane, claim, by_zone[zone]))
 
 
+def _is_owed(claim: PersistentVolumeClaim, volume: PersistentVolume) -> bool:
+    """Whether the volume that a claim names has yet to be bound to it, and can be."""
+    if claim.bound:
+        return volume.spec.claim_ref is None
+    return volume.reserved_for(claim) or suits(volume, replace(claim, spec=replace(claim.spec, selector=None)))
+
+
 def sync_claim(plane: ControlPlane, key: str) -> None:
     claim = plane.store.at(PersistentVolumeClaim, key)
-    if claim is None or claim.bound or claim.terminating:
+    if claim is None or claim.terminating:
         return
     if claim.spec.volume_name:
         volume = plane.store.get(PersistentVolume, "", claim.spec.volume_name)
-        if volume and (volume.reserved_for(claim) or (not volume.spec.claim_ref and volume.size >= claim.size)):
+        if volume and _is_owed(claim, volume):
             bind(plane, claim, volume)
         return
+    if claim.spec.storage_class_name is None and not claim.class_name and (default := default_class(plane)):
+        claim = writes.amend(plane, claim, {"spec": {"storageClassName": default.name}})
     waits = waits_for_consumer(plane, claim)
     volumes = [volume for volume in volumes_for(plane, claim) if volume.spec.claim_ref or not waits]
     if volumes:
@@ -96,15 +106,25 @@ def sync_claim(plane: ControlPlane, key: str) -> None:
 
 
 def sync_unbound_claims(plane: ControlPlane, _: str = "") -> None:
-    for claim in plane.store.all(PersistentVolumeClaim):
-        if not claim.bound:
+    """Those that name their volume go first, so that no other takes it."""
+    for claim in sorted(plane.store.all(PersistentVolumeClaim), key=lambda claim: not claim.spec.volume_name):
+        volume = plane.store.get(PersistentVolume, "", claim.spec.volume_name)
+        if not claim.bound or (volume and _is_owed(claim, volume)):
             plane.agenda.soon(sync_claim, claim.key)
 
 
 def reclaim(plane: ControlPlane, name: str) -> None:
+    """A volume whose claim is gone is released. It is free again only once its reference has been taken off."""
     volume = plane.store.get(PersistentVolume, "", name)
-    reference = volume and volume.spec.claim_ref
-    if volume and reference and not plane.store.at(PersistentVolumeClaim, key_of(reference.namespace, reference.name)):
+    if volume is None:
+        return
+    reference = volume.spec.claim_ref
+    if reference is None or not reference.uid:
+        if volume.status.phase in ("Released", "Failed"):
+            writes.amend(plane, volume, {"status": {"phase": "Available"}})
+        return
+    claim = plane.store.get(PersistentVolumeClaim, reference.namespace, reference.name)
+    if not (claim and volume.reserved_for(claim)):
         volume = writes.amend(plane, volume, {"status": {"phase": "Released"}})
         if volume.spec.persistent_volume_reclaim_policy == "Delete" and _PROVISIONED_BY in volume.metadata.annotations:
             deletion.delete(plane, volume, "its claim was deleted")
@@ -136,10 +156,12 @@ def on_claim(plane: ControlPlane, old: PersistentVolumeClaim | None, new: Persis
 
 
 def on_supply(plane: ControlPlane, old: object, new: PersistentVolume | StorageClass | None) -> None:
-    if new and not (
-        isinstance(new, PersistentVolume)
-        and (_PROVISIONED_BY in new.metadata.annotations or new.status.phase == "Bound")
-    ):
+    if isinstance(new, PersistentVolume):
+        if new.spec.claim_ref and new.spec.claim_ref.uid:
+            plane.agenda.soon(sync_claim, key_of(new.spec.claim_ref.namespace, new.spec.claim_ref.name))
+            return
+        plane.agenda.soon(reclaim, new.name)
+    if new:
         plane.agenda.soon(sync_unbound_claims, "")
 
 

@@ -4,11 +4,14 @@ from podplan.cluster import loops
 from podplan.cluster.agenda import Sync
 from podplan.cluster.controllers import daemonset, deployment, job, ownership, replicaset, statefulset
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Ref
 from podplan.model.base import Object, key_of
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.selectors import selects
+from podplan.model.storage import PersistentVolumeClaim
 from podplan.model.workloads import (
+    ControllerRevision,
     CronJob,
     DaemonSet,
     Deployment,
@@ -41,6 +44,17 @@ def adopt_pods(plane: ControlPlane, namespace: str) -> None:
             orphans = [pod for pod in orphans if pod.key not in adopted]
 
 
+def adopt_histories(plane: ControlPlane, namespace: str) -> None:
+    """An owner that is made again after `--cascade=orphan` takes up its past, and so rolls nothing out."""
+    for past, kinds in ((ReplicaSet, (Deployment,)), (ControllerRevision, (StatefulSet, DaemonSet))):
+        orphans = [obj for obj in plane.store.each(past.KIND, namespace) if obj.metadata.controller is None]
+        for kind in kinds if orphans else ():
+            for owner in list(plane.store.each(kind.KIND, namespace)):
+                assert isinstance(owner, Workload)
+                adopted = ownership.adopt(plane, owner, orphans)
+                orphans = [obj for obj in orphans if obj.key not in adopted]
+
+
 def _wake_parent(plane: ControlPlane, member: Object | None) -> None:
     parent = member and member.metadata.controller
     if member and parent and parent.kind == "Deployment":
@@ -49,19 +63,29 @@ def _wake_parent(plane: ControlPlane, member: Object | None) -> None:
 
 def on_workload(plane: ControlPlane, old: Workload | None, new: Workload | None) -> None:
     if new and not (old and old.spec is new.spec and old.metadata is new.metadata):
-        if old is None and isinstance(new, Deployment):
-            plane.agenda.soon(deployment.adopt, new.key)
-        elif old is None and plane.store.has_bare_pods(new.namespace):
+        if old is None and isinstance(new, Deployment | StatefulSet | DaemonSet):
+            plane.agenda.soon(adopt_histories, new.namespace)
+        if old is None and plane.store.has_bare_pods(new.namespace):
             plane.agenda.soon(adopt_pods, new.namespace)
         loops.disturb(plane, new.uid)
         plane.agenda.soon(SYNCS[new.KIND], new.key)
     if isinstance(new or old, ReplicaSet):
         _wake_parent(plane, new or old)
+        if old is None and new and new.metadata.controller is None:
+            plane.agenda.soon(adopt_histories, new.namespace)
 
 
 def on_cron_job(plane: ControlPlane, old: CronJob | None, new: CronJob | None) -> None:
-    if new and (old is None or old.spec != new.spec):
-        plane.agenda.soon(job.run_once, new.key)
+    if new and old is None:
+        plane.agenda.soon(job.mention_schedule, new.key)
+
+
+def on_claim(plane: ControlPlane, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> None:
+    """A StatefulSet waits for a claim that is being deleted, and then makes a new one."""
+    if old and not new:
+        for owner in plane.store.all(StatefulSet, old.namespace):
+            if old.name.rpartition("-")[0].endswith(f"-{owner.name}"):
+                plane.agenda.soon(statefulset.sync, owner.key)
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
@@ -72,6 +96,8 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
     if old:
         _wake_owner(plane, old, new)
     if new is None:
+        if old and old.node:
+            _release(plane, loops.note_room(plane, old))
         return
     if new.metadata.controller is None:
         if _wanted_by_someone(plane, new):
@@ -120,6 +146,10 @@ def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
         return
     for owner in plane.store.all(DaemonSet):
         plane.agenda.soon(daemonset.sync, owner.key)
-    for held in loops.disturb(plane):
+    _release(plane, loops.disturb(plane))
+
+
+def _release(plane: ControlPlane, owners: list[Ref]) -> None:
+    for held in owners:
         if sync := SYNCS.get(held.kind):
             plane.agenda.soon(sync, key_of(held.namespace, held.name))

@@ -1,0 +1,57 @@
+"""What the managed clouds set up differently."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from podplan.cluster.plane import ControlPlane
+from podplan.model.configuration import PluginArgs, PluginConfig, ProfileSpec, SchedulerConfiguration, ScoringStrategy
+from podplan.model.nodes import Node
+from podplan.model.view import Guess
+from podplan.scheduler.profiles import Profile, profile_of, profiles_of
+
+GKE_SCHEDULER = "gke.io/optimize-utilization-scheduler"
+
+# Each cloud's docs list ExtendedResourceToleration among its admission plugins.
+_SIGNS = {
+    "EKS": ("-eks-", "eks.amazonaws.com/"),
+    "GKE": ("-gke.", "cloud.google.com/gke-"),
+    "AKS": ("-aks", "kubernetes.azure.com/"),
+}
+
+
+def cloud_of(nodes: Sequence[Node]) -> str | None:
+    for node in nodes[:20]:
+        for cloud, (in_version, label) in _SIGNS.items():
+            if in_version in node.status.node_info.kubelet_version or any(key.startswith(label) for key in node.labels):
+                return cloud
+    return None
+
+
+def set_admission(plane: ControlPlane, nodes: Sequence[Node]) -> None:
+    assumed, cloud = plane.assumptions, cloud_of(nodes)
+    wanted = assumed.extended_resource_toleration or cloud is not None
+    on = wanted and Guess.EXTENDED_RESOURCE_TOLERATION not in assumed.without
+    plane.assumptions = replace(assumed, extended_resource_toleration=on)
+    if on:
+        sentence = "pods tolerate the taints named after their extended resources" + (
+            f", as on {cloud}" if cloud else ""
+        )
+        plane.assume(Guess.EXTENDED_RESOURCE_TOLERATION, sentence)
+
+
+def profiles(plane: ControlPlane) -> dict[str, Profile]:
+    """The configured profiles, and GKE's own unless they have one of its name."""
+    found = profiles_of(plane.all(SchedulerConfiguration), plane.warnings)
+    if Guess.GKE_SCHEDULER not in plane.assumptions.without and GKE_SCHEDULER not in found:
+        packing = PluginArgs(scoring_strategy=ScoringStrategy(type="MostAllocated"))
+        found[GKE_SCHEDULER] = profile_of(
+            ProfileSpec(plugin_config=(PluginConfig(name="NodeResourcesFit", args=packing),))
+        )
+    return found
+
+
+def notice_scheduler(plane: ControlPlane, name: str) -> None:
+    configured = (profile for found in plane.all(SchedulerConfiguration) for profile in found.profiles)
+    if name == GKE_SCHEDULER and name in plane.scheduler.profiles and all(p.scheduler_name != name for p in configured):
+        plane.assume(Guess.GKE_SCHEDULER, f"{GKE_SCHEDULER} is the default one with MostAllocated scoring")

@@ -1,0 +1,142 @@
+"""Custom owners, such as Argo Rollouts. Their own strategies are unknown here: pods are replaced one at a time."""
+
+from podplan.admission.write import complete
+from podplan.cluster import deletion, spawning, templates, writes
+from podplan.cluster.chance import encode
+from podplan.cluster.controllers import ownership, replicaset
+from podplan.cluster.owners import reference_to, workload_of
+from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.rendering import plain
+from podplan.model.base import Object
+from podplan.model.documents import Json, group_kind
+from podplan.model.pods import Pod
+from podplan.model.view import Guess
+from podplan.model.workloads import CustomWorkload, ReplicaSet, Template, Workload
+
+_MARK = "podplan.dev/template-hash"
+
+_AS_LOADED = Notes[str, tuple[str, int]]("custom owners' templates and counts in the dump")
+_KINDS = Notes[str, None]("kinds of custom owner")
+
+
+def template_of(plane: ControlPlane, owner: CustomWorkload) -> Template | None:
+    if (reference := owner.spec.workload_ref) is None:
+        return owner.spec.template
+    source = plane.store.find(
+        group_kind(reference.api_version or "apps/v1", reference.kind), owner.namespace, reference.name
+    )
+    return source.spec.template if isinstance(source, Workload) else None
+
+
+def start(plane: ControlPlane, owner: CustomWorkload) -> None:
+    """An owner that has pods in the dump may be half-way through a canary, so it rests until it is changed."""
+    if (template := template_of(plane, owner)) and plane.store.dependents(owner):
+        _AS_LOADED(plane)[owner.uid] = (template.digest, owner.spec.replicas)
+    on_any(plane, None, owner)
+
+
+def _defaulted(plane: ControlPlane, template: Template) -> Json:
+    """No API server fills in a custom resource's template, as one has those of its ReplicaSets."""
+    pod = complete({"apiVersion": "v1", "kind": "PodTemplate", "metadata": {}, "template": template.document()}, plane)
+    return template.document() | pod["template"]
+
+
+def _create_set(plane: ControlPlane, owner: CustomWorkload, template: Template) -> None:
+    mark, document = encode(int(template.digest, 16), 10), _defaulted(plane, template)
+    labels = document["metadata"]["labels"] = template.labels | {_MARK: mark}
+    identity = {"name": f"{owner.name[:242]}-{mark}", "namespace": owner.namespace, "labels": labels}
+    metadata = identity | {"ownerReferences": [plain(reference_to(owner))]}
+    spec = {"replicas": 0, "selector": {"matchLabels": labels}, "template": document}
+    spawning.create_owned(
+        plane, owner, {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": spec}, sync
+    )
+
+
+def _scale(plane: ControlPlane, member: ReplicaSet, replicas: int) -> None:
+    if replicas != member.spec.replicas:
+        writes.amend(plane, member, {"spec": {"replicas": max(replicas, 0)}})
+
+
+def sync(plane: ControlPlane, key: str) -> None:
+    namespace, _, name = key.partition("/")
+    for kind in list(_KINDS(plane)):
+        owner = plane.store.find(kind, namespace, name)
+        if isinstance(owner, CustomWorkload) and not owner.terminating:
+            _sync(plane, owner)
+
+
+def _sync(plane: ControlPlane, owner: CustomWorkload) -> None:
+    if Guess.CUSTOM_OWNERS in plane.assumptions.without:
+        plane.warnings.add(f"a {owner.group_kind} holds a pod template, but podplan makes no pods for it", owner.key)
+        return
+    template = template_of(plane, owner)
+    if template is None:
+        plane.warnings.add("a workloadRef names a workload that podplan lacks, so it gets no new pods", owner.key)
+    elif not any(
+        isinstance(child, Workload) and not isinstance(child, ReplicaSet) for child in plane.store.dependents(owner)
+    ):
+        sentence = f"each {owner.kind} keeps its replicas, and its own rollout strategy is not modelled"
+        plane.assume(Guess.CUSTOM_OWNERS, sentence)
+        _reconcile(plane, owner, template)
+
+
+def _reconcile(plane: ControlPlane, owner: CustomWorkload, template: Template) -> None:
+    if plane.loaded.lacks(owner):
+        ownership.adopt(
+            plane, owner, [m for m in plane.all(ReplicaSet, owner.namespace) if not m.metadata.owner_references]
+        )
+    members = sorted(plane.store.owned(ReplicaSet, owner), key=lambda member: ownership.born(plane, member))
+    wanted, (digest, count) = owner.spec.replicas, _AS_LOADED(plane).get(owner.uid, ("", 0))
+    active = [member for member in members if member.spec.replicas]
+    if digest == template.digest:
+        if not members:
+            replicaset.keep_count(plane, owner, sync, template)
+        elif wanted != count:
+            _AS_LOADED(plane)[owner.uid] = (digest, wanted)
+            newest = (active or members)[-1]
+            _scale(plane, newest, newest.spec.replicas + wanted - count)
+        return
+    _AS_LOADED(plane).pop(owner.uid, None)
+    written, mark = _defaulted(plane, template), encode(int(template.digest, 16), 10)
+    for member in (*reversed(active), *members):
+        ours = member.labels.get(_MARK)
+        if ours == mark or (
+            not ours and not digest and templates.could_make(written, member.spec.template.document(), "")
+        ):
+            _roll(plane, owner, member, [other for other in active if other is not member])
+            return
+    _create_set(plane, owner, template)
+
+
+def _roll(plane: ControlPlane, owner: CustomWorkload, new: ReplicaSet, old: list[ReplicaSet]) -> None:
+    """One more new pod once the rest are ready, and then one old pod fewer."""
+    direct = [pod for pod in plane.store.pods_of(owner).values() if pod.active]
+    remaining, wanted = sum(member.spec.replicas for member in old) + len(direct), owner.spec.replicas
+    ready = plane.store.census(new)[1]
+    if remaining > max(wanted - ready, 0):
+        if old:
+            _scale(plane, old[0], old[0].spec.replicas - 1)
+        else:
+            deletion.delete(plane, direct[0], "replaced by the rollout")
+    else:
+        _scale(plane, new, min(wanted - remaining + 1, wanted))
+
+
+def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+    obj = new or old
+    if isinstance(obj, CustomWorkload):
+        plane.agenda.soon(sync, obj.key)
+        _KINDS(plane)[obj.group_kind] = None
+    elif obj and plane.notes.get(_KINDS.name):
+        _wake_owners_of(plane, obj)
+
+
+def _wake_owners_of(plane: ControlPlane, obj: Object) -> None:
+    if isinstance(obj, Pod | ReplicaSet):
+        top = plane.store.find(*workload_of(plane.store, obj))
+        if isinstance(top, CustomWorkload):
+            plane.agenda.soon(sync, top.key)
+    elif isinstance(obj, Workload):
+        for owner in (owner for kind in _KINDS(plane) for owner in plane.store.each(kind, obj.namespace)):
+            if isinstance(owner, CustomWorkload) and owner.spec.workload_ref:
+                plane.agenda.soon(sync, owner.key)

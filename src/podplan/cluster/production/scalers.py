@@ -1,0 +1,48 @@
+"""HorizontalPodAutoscalers. podplan has no load to measure, so it only starts a workload at its minimum."""
+
+import msgspec
+
+from podplan.cluster import writes
+from podplan.cluster.plane import ControlPlane
+from podplan.model.base import LAST_APPLIED, Object
+from podplan.model.documents import group_kind
+from podplan.model.policies import HorizontalPodAutoscaler
+from podplan.model.view import Guess
+from podplan.model.workloads import Scalable
+
+
+class _Count(msgspec.Struct):
+    replicas: int | None = None
+
+
+class _Applied(msgspec.Struct):
+    spec: _Count = msgspec.field(default_factory=_Count)
+
+
+def target_of(plane: ControlPlane, scaler: HorizontalPodAutoscaler) -> Scalable | None:
+    target = scaler.spec.scale_target_ref
+    kinds = (group_kind(target.api_version, target.kind), f"{target.kind}.apps")
+    found = next(filter(None, (plane.store.find(kind, scaler.namespace, target.name) for kind in kinds)), None)
+    return found if isinstance(found, Scalable) else None
+
+
+def _names_no_count(workload: Object) -> bool:
+    try:
+        return msgspec.json.decode(workload.metadata.annotations[LAST_APPLIED], type=_Applied).spec.replicas is None
+    except (KeyError, msgspec.DecodeError):
+        return False
+
+
+def start_at_minimum(plane: ControlPlane, namespace: str) -> None:
+    for scaler in list(plane.all(HorizontalPodAutoscaler, namespace)):
+        target, least = target_of(plane, scaler), scaler.spec.min_replicas
+        if target and target.spec.replicas == 1 < least and plane.loaded.lacks(target) and _names_no_count(target):
+            writes.amend(plane, target, {"spec": {"replicas": least}}, f"the minimum of its autoscaler {scaler.name}")
+            plane.assume(Guess.HPA_MINIMUM, "a new workload with no replicas starts at its autoscaler's minimum")
+
+
+def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+    """A workload and its autoscaler may come in either order."""
+    worth_a_look = old is None and isinstance(new, Scalable | HorizontalPodAutoscaler)
+    if new and worth_a_look and Guess.HPA_MINIMUM not in plane.assumptions.without:
+        plane.agenda.soon(start_at_minimum, new.namespace)
