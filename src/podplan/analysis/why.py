@@ -11,6 +11,7 @@ from podplan.analysis.faults import compare, message_of, troubles
 from podplan.analysis.fixes import Advice, Attempt, Fix
 from podplan.analysis.fixes.consulting import cause_for, consult
 from podplan.analysis.placement import Refused, refusals_in
+from podplan.analysis.pools import PoolVerdict, autoscaler_word, pool_verdicts
 from podplan.analysis.refusals import NodeSet, Reason, node_sets, reasons_by_row, refusals_of
 from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
 from podplan.cluster.owners import pods_under, workload_of
@@ -60,6 +61,10 @@ class Explanation(Struct, frozen=True, kw_only=True):
     refusing: list[NodeSet]
     """The nodes that refuse the pod, grouped by cause."""
     nodes: list[NodeVerdict]
+    autoscaler: str | None = None
+    """The latest Event about the pod from the dump's autoscaler."""
+    pools: list[PoolVerdict] = []
+    """For a pod that fits nowhere, whether a new node of each pool would take it."""
     cause: str | None = None
     """The root cause, in a sentence."""
     fixes: list[Fix] = []
@@ -149,6 +154,8 @@ def explain(plane: ControlPlane, pod: Pod, *, every_node: bool = True) -> Explan
         notes=_notes(plane, pod),
         best=[nodes[row].key for row in scheduler.best_nodes(waiting).tolist()],
         preemption=_preemption(plane, pod, failure.candidates) if failure and failure.candidates else None,
+        autoscaler=None if pod.node else autoscaler_word(plane, pod),
+        pools=pool_verdicts(judged_in, waiting) if failure and not failure.candidates else [],
         refusing=node_sets(refusals, nodes),
         nodes=[
             NodeVerdict(nodes[row].key, row in scores, scores.get(row, {}), reasons.get(row, ()))

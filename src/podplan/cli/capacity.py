@@ -7,7 +7,7 @@ import click
 from podplan.analysis import change
 from podplan.analysis.capacity import MOST_REPLICAS, capacity, without_preemption
 from podplan.cli import output
-from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
+from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
 from podplan.report.capacity import write_capacity
 
 
@@ -31,7 +31,7 @@ def command(inputs: Inputs, name: str | None, form: str, every: bool, replicas: 
       podplan capacity deploy/web -c dump.json -n shop --replicas 40
     """
     inputs.require_some()
-    plane = without_preemption(inputs.open())
+    plane = without_preemption(inputs.open(AT_AN_INSTANT))
     made = change.make(plane, inputs.manifests(plane), inputs.namespace)
     answer = capacity(plane, made, name, inputs.namespace, replicas)
     output.warn(answer.warnings)

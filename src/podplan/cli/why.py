@@ -7,7 +7,7 @@ import click
 from podplan.analysis import change
 from podplan.analysis.why import why
 from podplan.cli import output
-from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
+from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
 from podplan.report.why import write_why
 
 
@@ -29,7 +29,7 @@ def command(inputs: Inputs, name: str | None, form: str, every: bool, no_fixes: 
       kubectl get nodes,pods -A -o json | podplan why -c -
     """
     inputs.require_some()
-    plane = inputs.open()
+    plane = inputs.open(AT_AN_INSTANT)
     manifests = inputs.manifests(plane)
     made = change.make(plane, manifests, inputs.namespace) if manifests else change.NO_CHANGE
     answer = why(

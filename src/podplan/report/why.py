@@ -3,6 +3,7 @@
 from collections import Counter
 
 from podplan.analysis.refusals import NodeSet
+from podplan.analysis.pools import PoolVerdict
 from podplan.analysis.why import Case, Explanation, NodeVerdict, Preemption, Why
 from podplan.report.page import Cell, Page, Styled, counted, listed, titled
 
@@ -104,11 +105,24 @@ def _advice(page: Page, found: Explanation, every: bool) -> None:
             line("", Styled(f"and {len(rest)} more in vain; see --all", "dim"))
 
 
+def _pools(page: Page, pools: list[PoolVerdict]) -> None:
+    rows: list[list[Cell]] = []
+    for pool in pools:
+        lines: list[Cell] = [*pool.reasons]
+        if pool.takes:
+            catch = pool.hindrance or (None if pool.grows else "no autoscaler is known to grow the pool")
+            verdict = "would take it" + (f", in {pool.zone}" if pool.zone else "")
+            lines = [Styled(f"{verdict}, but {catch}", "caution") if catch else Styled(verdict, "good")]
+        rows += [[f"a new node of {pool.name}" if not number else "", line] for number, line in enumerate(lines)]
+    page.gap()
+    page.table(rows, indent=2)
+
+
 def _case(page: Page, case: Case, every: bool, *, advised: bool) -> None:
     found = case.explanation
     page.gap()
     _title(page, case)
-    for line in filter(None, (found.message, *found.notes)):
+    for line in filter(None, (found.autoscaler, found.message, *found.notes)):
         page.line("  ", line)
     if found.recorded_message:
         page.line("  ", Styled("The cluster's own message differs: ", "caution"), found.recorded_message)
@@ -120,6 +134,8 @@ def _case(page: Page, case: Case, every: bool, *, advised: bool) -> None:
         page.line("  ", Styled("If it were deleted, no node would take it back.", "caution"))
     if found.refusing:
         write_refusing(page, found.refusing, every)
+    if found.pools:
+        _pools(page, found.pools if every else found.pools[:_MOST_SETS])
     if found.cause and advised:
         _advice(page, found, every)
 

@@ -30,8 +30,12 @@ def _are(names: list[str], one: str = "is", several: str = "are") -> str:
     return f"{some(names)} {several if names[1:] else one}"
 
 
+def _and_no_other(situation: Situation, nodes: Mask) -> str:
+    return ", and no other node takes these pods" * (situation.distance_of(nodes) == 1)
+
+
 def _cordon(situation: Situation, nodes: Mask) -> str:
-    return f"{_are(situation.names(nodes))} cordoned, and no other node takes these pods"
+    return f"{_are(situation.names(nodes))} cordoned{_and_no_other(situation, nodes)}"
 
 
 def _taints(situation: Situation, nodes: Mask) -> str:
@@ -42,8 +46,8 @@ def _taints(situation: Situation, nodes: Mask) -> str:
     rows = (nodes & ~reserved if (nodes & ~reserved).any() else nodes).nonzero()[0].tolist()
     names = [situation.facts.nodes[row].key for row in rows if in_the_way(row) == in_the_way(rows[0])]
     if all(map(passing, situation.in_the_way(situation.facts.nodes[rows[0]].spec.taints))):
-        return f"{_are(names)} out of service ({in_the_way(rows[0])}), and no other node takes these pods"
-    return f"{_are(names, 'has', 'have')} the taint {in_the_way(rows[0])}, and no other node takes these pods"
+        return f"{_are(names)} out of service ({in_the_way(rows[0])}){_and_no_other(situation, nodes)}"
+    return f"{_are(names, 'has', 'have')} the untolerated taint {in_the_way(rows[0])}{_and_no_other(situation, nodes)}"
 
 
 def _unmet(situation: Situation) -> str | None:
@@ -73,7 +77,7 @@ def _room(situation: Situation, nodes: Mask) -> str:
     free = (whole - situation.table.used(resource)[usable]).clip(0)
     if free.max() >= asked:
         return f"{opening}, and the nodes that have so much free are short of something else"
-    pieces = f", though {readable(resource, int(free.sum()))} is in all" * bool(free.sum() >= asked)
+    pieces = f", though {readable(resource, int(free.sum()))} is free in all" * bool(free.sum() >= asked)
     return f"{opening}, and at most {readable(resource, int(free.max()))} is free on a node that it may use{pieces}"
 
 
@@ -87,7 +91,7 @@ def _held_down(situation: Situation, skew: Skew) -> str:
     if not (inside & ~closed).any():
         counts = _are(names, "counts as a domain", "count as domains")
         sick = taint_column(situation.facts).where(lambda taints: any(map(passing, taints or ())))
-        return f"{counts}, though these pods can {'not now' if (inside & sick).any() else 'never'} run there"
+        return f"{counts}, though these pods can{'not' if (inside & sick).any() else ' never'} run there"
     if not (inside & ~closed & ~situation.refused_by(CORDON)).any():
         state = f"{_are(names)} cordoned"
     elif not (inside & ~closed & ~situation.refused_by(CORDON) & ~situation.refused_by(ROOM)).any():
@@ -150,16 +154,21 @@ def _likeliest(situation: Situation) -> str:
     return SPREAD if SPREAD in found else next(iter(found), "")
 
 
+def _rollout(situation: Situation) -> str:
+    if isinstance(situation.workload, Deployment) and situation.workload.spec.paused:
+        return "the rollout is paused"
+    if stuck := rollout.stuck_pods(situation):
+        return f"{_are([pod.name for pod in stuck])} from an earlier template, and will not be replaced unasked"
+    return f"the rollout waits for a new pod that the old ones leave no place for: {cause_of(situation)}"
+
+
 def cause_of(situation: Situation, obstacle: str = "") -> str:
     """With no obstacle named, it takes the one that matters most."""
     if obstacle == rollout.OBSTACLE:
-        if situation.outdated or not isinstance(situation.workload, Deployment):
-            stuck = rollout.stuck_pods(situation)
-            if stuck:
-                return f"{_are([pod.name for pod in stuck])} from an earlier template, and will not be replaced unasked"
-            return f"the rollout stops no old pod until a new one runs, and {cause_of(situation)}"
-        return "the rollout is paused"
-    obstacle = obstacle or _likeliest(situation)
+        return _rollout(situation)
+    likeliest = _likeliest(situation)
+    if not obstacle or (obstacle == CORDON and likeliest == SPREAD):
+        obstacle = likeliest
     nodes = situation.nearest(situation.refused_by(obstacle))
     if not nodes.any():
         return "the node that it is meant for is not in the cluster" if situation.facts.size else "there are no nodes"

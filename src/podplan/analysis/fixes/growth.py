@@ -33,7 +33,7 @@ class Addition(Struct, frozen=True):
     zone: str | None
 
     def __str__(self) -> str:
-        where = f" in {self.zone}" if self.zone else ""
+        where = f" in zone {self.zone}" if self.zone else ""
         return f"{self.count:,} node{'s' * (self.count != 1)} like {self.like}{where}"
 
 

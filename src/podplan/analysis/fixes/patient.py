@@ -8,7 +8,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref, ref_of
 from podplan.model.base import Object
 from podplan.model.pods import Pod
-from podplan.model.workloads import DaemonSet, Deployment, Scalable, StatefulSet, Workload
+from podplan.model.workloads import REVISION_HASH, DaemonSet, Deployment, Scalable, StatefulSet, Workload
 
 
 def patient_of(plane: ControlPlane, pod: Pod) -> Ref:
@@ -33,7 +33,10 @@ def active_pods(plane: ControlPlane, workload: Object) -> list[Pod]:
 
 
 def outdated_pods(plane: ControlPlane, workload: Object) -> list[Pod]:
-    """Those of a Deployment's old ReplicaSets."""
+    """Those that a Deployment or StatefulSet made from an earlier template."""
+    if isinstance(workload, StatefulSet):
+        current = workload.status.update_revision
+        return [pod for pod in active_pods(plane, workload) if pod.labels.get(REVISION_HASH, current) != current]
     old = sets_of(plane, workload).old if isinstance(workload, Deployment) else []
     return [pod for member in old for pod in plane.store.pods_of(member).values() if pod.active]
 

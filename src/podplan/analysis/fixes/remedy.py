@@ -26,24 +26,24 @@ class Cost(IntEnum):
     OWN_POOL = 26
     NODE_LABEL = 34
     MAX_SKEW = 38
-    SPREAD_INSTEAD = 42
-    SOFT_RULE = 48
+    SOFT_RULE = 46
+    SPREAD_INSTEAD = 50
     PRIORITY = 54
     REQUEST = 58
     OTHER_POOL = 64
     ANY_NODE = 70
     DEEP_CUT = 76
     NODE_SURGERY = 82
-    PAIR = 100
     CONTROL_PLANE = 1000
 
 
 class Surcharge(IntEnum):
-    """What a follow-up, or going further, adds to a change's cost."""
+    """What a follow-up, going further or a second change adds to a change's cost."""
 
     FOLLOW_UP = 2
     STRONGER = 3
     OUTAGE = 25
+    PAIR = 30
 
 
 class Remedy(Struct, frozen=True, kw_only=True):
@@ -62,6 +62,8 @@ class Remedy(Struct, frozen=True, kw_only=True):
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
     """Steps to run before and after the workload is patched."""
+    caveat: str = ""
+    """What a real cluster may do besides."""
     stronger: "Remedy | None" = None
     """What to try if this is not enough."""
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from podplan.analysis.fixes import causes, families
 from podplan.analysis.fixes.commands import sound, steps_of
-from podplan.analysis.fixes.remedy import Cost, Remedy
+from podplan.analysis.fixes.remedy import Cost, Remedy, Surcharge
 from podplan.analysis.fixes.results import Advice, Attempt, Fix, Judge
 from podplan.analysis.fixes.situation import Situation, situation_in
 from podplan.cluster.plane import ControlPlane
@@ -42,11 +42,17 @@ class _Course(NamedTuple):
 
     @property
     def cost(self) -> int:
-        return sum(remedy.cost for remedy in self.remedies) + Cost.PAIR * self.paired
+        return sum(remedy.cost for remedy in self.remedies) + Surcharge.PAIR * self.paired
 
     @property
     def summary(self) -> str:
         return ", and ".join(remedy.summary for remedy in self.remedies)
+
+    def adds_nothing_to(self, working: "_Course") -> bool:
+        """It has all of a fix that works, or takes two changes where one will do, or intrudes on the control plane."""
+        includes = working.family <= {remedy.family for remedy in self.remedies}
+        intrudes = self.cost >= Cost.CONTROL_PLANE and not all(change.remedy.obstacle for change in self.changes)
+        return includes or intrudes or (self.paired and not working.paired)
 
     def cause(self) -> str | None:
         said = (causes.cause_of(seen_in, remedy.obstacle) for remedy, seen_in in self.changes if seen_in)
@@ -90,8 +96,7 @@ def search(
     tried: dict[frozenset[str], Attempt] = {}
     while queue and len(working) < limit and len(seen) <= trials:
         course = heapq.heappop(queue)[2]
-        one_is_enough = course.paired and any(not found.paired for found, _ in working.values())
-        if course.family in working or one_is_enough:
+        if any(course.adds_nothing_to(found) for found, _ in working.values()):
             continue
         steps = steps_of(faulty, workload, course.remedies)
         if tuple(steps) in seen:
@@ -101,7 +106,8 @@ def search(
         if trial.works and course.cost >= Cost.CONTROL_PLANE and not working:
             tried[course.family] = Attempt(course.summary, f"{trial.result}, but the control plane is not for this")
         elif trial.works:
-            working[course.family] = course, Fix(course.summary, steps, trial.result, trial.moves)
+            moves = [*trial.moves, *(remedy.caveat for remedy in course.remedies if remedy.caveat)]
+            working[course.family] = course, Fix(course.summary, steps, trial.result, moves)
         else:
             tried[course.family] = Attempt(course.summary, trial.result)
             for following in _next_courses(course, patient, trial.end):

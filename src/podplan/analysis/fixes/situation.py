@@ -120,6 +120,22 @@ class Situation:
     def wanted(self) -> int:
         return patient.placed_and_wanted(self.plane, self.workload)[1]
 
+    @cached_property
+    def fits_afresh(self) -> bool:
+        """Whether every replica could be like this pod once the old ones are gone. If not, no rollout will end."""
+        if self.pod.spec.volumes or min(self.table.priorities, default=0) < self.pod.priority:
+            return True  # claims differ from pod to pod, and preemption makes room: only a trial can tell
+        scheduler = self.plane.scheduler.fork(self.plane)
+        table, shape = scheduler.table, self.table.shapes.of(self.pod)
+        for pod in self.own:
+            table.remove_pod(pod.key, pod.node)
+        for number in range(self.wanted):
+            rows = scheduler.best_nodes(self.pod)
+            if not len(rows):
+                return False
+            table.add_pod(f"{self.pod.key}#{number}", shape, table.facts.nodes[rows[0]].key)
+        return True
+
     @property
     def missing(self) -> int:
         """How many pods of the present template still need a node."""

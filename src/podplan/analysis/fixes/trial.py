@@ -46,13 +46,13 @@ def wait_for(plane: ControlPlane, patient: Ref) -> None:
     clock.run_until(plane, end, lambda: not shortfall(plane, patient))
 
 
-def _touched(plane: ControlPlane) -> list[tuple[Pod | None, Pod | None]]:
-    """Each pod that was written to since the fork, as it was and as it is."""
-    pods: dict[str, tuple[Pod | None, Pod | None]] = {}
+def _touched(plane: ControlPlane) -> list[tuple[Pod, bool, Pod | None]]:
+    """Each pod that was written to since the fork: as first seen, whether it was there before, and as it is."""
+    pods: dict[str, tuple[Pod, bool, Pod | None]] = {}
     for change in plane.log:
-        if type(pod := change.new or change.old) is Pod:
-            first = pods[pod.uid][0] if pod.uid in pods else change.old
-            pods[pod.uid] = first, change.new  # type: ignore[assignment]
+        if isinstance(pod := change.old or change.new, Pod):
+            first, existed, _ = pods.get(pod.uid, (pod, change.old is not None, None))
+            pods[pod.uid] = first, existed, change.new if isinstance(change.new, Pod) else None
     return list(pods.values())
 
 
@@ -61,8 +61,8 @@ def side_effects(plane: ControlPlane, own: Ref) -> tuple[list[str], list[str]]:
     stopped: Counter[Ref] = Counter()
     started: Counter[Ref] = Counter()
     waiting: Counter[Ref] = Counter()
-    for old, new in _touched(plane):
-        ref = workload_of(plane.store, new or old)  # type: ignore[arg-type]
+    for first, existed, new in _touched(plane):
+        ref, old = workload_of(plane.store, first), first if existed else None
         ran, runs = (bool(pod and pod.active and pod.node) for pod in (old, new))
         waited, waits = (bool(pod and pod.active and not pod.node) for pod in (old, new))
         stopped[ref] += ran and not runs

@@ -11,7 +11,7 @@ from podplan.analysis.fixes.spelling import HARDWARE, Slip, node_slips, unmet_by
 from podplan.cluster.rendering import plain
 from podplan.model.documents import Json
 from podplan.model.nodes import HOSTNAME
-from podplan.model.selectors import Requirement, describe, equal_to
+from podplan.model.selectors import Requirement, Selector, describe, equal_to
 from podplan.model.workloads import DaemonSet
 from podplan.scheduler.facts import label_column, meeting
 from podplan.scheduler.plugins.nodeaffinity import selection_of
@@ -72,7 +72,7 @@ def _labelling(situation: Situation, unmet: Requirement, *, misspelt: bool) -> l
     names = [node.key for node in situation.roomiest(situation.nearest(among)) if sound(node.key)]
     return ladder(
         Remedy(
-            family=f"node label {key}",
+            family=f"label {key}" if misspelt else f"node label {key}",
             summary=f"label {some(chosen, 3)} {key}={value}",
             cost=Cost.NODE_SURGERY if misspelt or overwrite or factual else Cost.NODE_LABEL,
             obstacle=obstacle,
@@ -94,13 +94,13 @@ def _preferring(spec: Json) -> None:
     affinity.setdefault(PREFERRED, []).extend({"weight": 100, "preference": term} for term in terms)
 
 
-def _softening(situation: Situation, unmet: tuple[Requirement, ...]) -> Iterator[Remedy]:
+def _softening(situation: Situation, unmet: Selector, family: str) -> Iterator[Remedy]:
     selector, required = selection_of(situation.pod.spec)
     if situation.refused_by(LABELS).any() and not any(requirement.key in HARDWARE for requirement in unmet):
         chosen = tuple([requirement for requirement in selector if requirement.key not in HARDWARE])
         if chosen or required:
             yield Remedy(
-                family="soft node affinity",
+                family=family,
                 summary=f"make {'its node affinity' if required else describe(chosen)} a preference",
                 cost=Cost.ANY_NODE,
                 distance=situation.distance_of(situation.refused_by(LABELS)),
@@ -111,12 +111,14 @@ def _softening(situation: Situation, unmet: tuple[Requirement, ...]) -> Iterator
 def remedies(situation: Situation) -> Iterator[Remedy]:
     if isinstance(situation.workload, DaemonSet):  # it makes pods only for the nodes that it selects
         return
-    unmet = unmet_by_nodes(situation)
+    unmet, softened = unmet_by_nodes(situation), "soft node affinity"
     for requirement in unmet:
         spellings = _spellings(situation, requirement)
         found = [*spellings * situation.editable, *_labelling(situation, requirement, misspelt=bool(spellings))]
+        # Where mending the spelling works, nothing else need be said about that label.
+        softened = spellings[0].family if spellings else softened
         # Two labels that are wrong are one obstacle, but take two changes.
         others = sum(_obstacle(situation, other) == LABELS for other in unmet) > 1
         yield from (replace(remedy, distance=max(remedy.distance, 1 + others)) for remedy in found)
     if situation.editable:
-        yield from _softening(situation, unmet)
+        yield from _softening(situation, unmet, softened)

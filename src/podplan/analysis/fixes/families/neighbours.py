@@ -8,7 +8,7 @@ from podplan.analysis.fixes.situation import NEIGHBOURS, Situation
 from podplan.analysis.fixes.spelling import Slip, slips
 from podplan.model.documents import Json
 from podplan.model.selectors import selects
-from podplan.model.workloads import TEMPLATE_HASH, DaemonSet, Deployment
+from podplan.model.workloads import DaemonSet
 from podplan.scheduler.shapes import Term
 
 
@@ -42,7 +42,6 @@ def _spreading(situation: Situation, keys: set[str]) -> Edit:
         and selects(term.label_selector.requirements, situation.pod.labels)
         for term in template
     ]
-    revisions = {"matchLabelKeys": [TEMPLATE_HASH]} if isinstance(situation.workload, Deployment) else {}
 
     def edit(spec: Json) -> None:
         rules = _side(spec, "podAntiAffinity")
@@ -53,7 +52,8 @@ def _spreading(situation: Situation, keys: set[str]) -> Edit:
             spread = {"topologyKey": term["topologyKey"], "whenUnsatisfiable": "DoNotSchedule"}
             constraints = spec.setdefault("topologySpreadConstraints", [])
             if not any(spread.items() <= constraint.items() for constraint in constraints):
-                counted = {"labelSelector": term.get("labelSelector", {}), **revisions}
+                # No matchLabelKeys: kube-scheduler would then not retry a new pod when an old one goes.
+                counted = {"labelSelector": term.get("labelSelector", {})}
                 constraints.append(spread | {"maxSkew": 1, "nodeTaintsPolicy": "Honor"} | counted)
 
     return edit

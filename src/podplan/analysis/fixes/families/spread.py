@@ -102,7 +102,7 @@ def remedies(situation: Situation) -> Iterator[Remedy]:
                 summary=f"{summary} throughout",
                 cost=Cost.SOFT_RULE,
                 obstacle=SPREAD,
-                distance=distance,
+                distance=max(distance, 2),  # it is as much as two changes
                 pod=setting(hard, soft),
             )
         )

@@ -83,6 +83,8 @@ def _untainting(situation: Situation, taints: Sequence[Taint], pool: Mask) -> li
 
 def _for_pool(situation: Situation, taints: Sequence[Taint], pool: Mask) -> Iterator[Remedy]:
     reserved = any(map(of_control_plane, taints))
+    if not situation.editable and not (pool & ~situation.too_small).any():
+        return
     if not situation.editable and not isinstance(situation.workload, Pod):
         yield from () if reserved else _untainting(situation, taints, pool)
         return
