@@ -13,7 +13,12 @@ _COMMANDS = (
     "place",
     "why",
     "what-if",
+    "serve",
+    "step",
     "capacity",
+    "audit",
+    "snapshot",
+    "scheduler",
 )
 
 
@@ -51,10 +56,10 @@ def cli() -> None:
     """
 
 
-def main() -> None:
+def main(name: str = "podplan") -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses BLAS, and its threads are slow to start
     gc.set_threshold(200_000, 30, 100)  # objects are many, long-lived and seldom in cycles
     try:
-        cli(prog_name="podplan")
+        cli(prog_name=name)
     finally:
         gc.freeze()  # spares the last collection at exit

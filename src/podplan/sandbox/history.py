@@ -11,9 +11,8 @@ KEPT = 5000
 
 
 class History:
-    def __init__(self, version: int) -> None:
+    def __init__(self) -> None:
         self._changes: defaultdict[str, list[Change]] = defaultdict(list)
-        self._first = version
         self._forgotten: dict[str, int] = {}
 
     def extend(self, changes: Iterable[Change]) -> None:
@@ -31,7 +30,7 @@ class History:
 
     def after(self, kind: str, version: int) -> list[Change]:
         """Raises a 410 if some have been forgotten."""
-        oldest = self._forgotten.get(kind, self._first)
+        oldest = self._forgotten.get(kind, 0)
         if version < oldest:
             raise ApiError(410, "Expired", f"too old resource version: {version} ({oldest})")
         kept = self._changes.get(kind, [])

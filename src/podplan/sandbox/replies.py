@@ -12,7 +12,7 @@ _SUBJECT = re.compile(r'(?:Operation cannot be fulfilled on )?([A-Za-z0-9]+)(?:\
 
 
 def reply(content: object, code: int = 200) -> Response:
-    return Response(msgspec.json.encode(content), code, media_type="application/json")
+    return Response(msgspec.json.encode(content) + b"\n", code, media_type="application/json")
 
 
 def success(**fields: object) -> Json:
@@ -24,7 +24,8 @@ def failure(error: ApiError) -> Json:
     # A message about an object starts by naming it, and kubectl words its own from the same names in `details`.
     if error.code != 400 and (subject := _SUBJECT.match(error.message)):
         details = {key: value for key, value in zip(("kind", "group", "name"), subject.groups(), strict=True) if value}
-    if error.causes and error.code in (422, 429, 504):
+    # kubectl prints an Invalid from its causes alone, which makes no sense of one that names no field.
+    if error.causes and (error.code in (429, 504) or (error.code == 422 and error.causes[0].field)):
         details["causes"] = [{key: value for key, value in cause._asdict().items() if value} for cause in error.causes]
     told = {"message": error.message, "reason": error.reason, "details": details, "code": error.code}
     return success(status="Failure", **{key: value for key, value in told.items() if value})

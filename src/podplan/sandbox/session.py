@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from podplan.cluster import clock
@@ -24,7 +25,7 @@ class Session:
         """`plane` has been brought up. `speed` is virtual seconds to the wall's one."""
         self.plane = plane
         self.speed = speed
-        self.history = History(plane.version)
+        self.history = History()
         self._recorder = Recorder(plane)
         self._subscribers: list[Subscriber] = []
         self._wall = time.monotonic()
@@ -43,14 +44,14 @@ class Session:
         self._wall = time.monotonic() if overran else wall
         self._publish()
 
-    def step(self, line: str) -> "StepResult":
-        """Raises InputError if the line is not a step."""
+    def step(self, line: str | Sequence[str], folder: Path | None = None, namespace: str | None = None) -> "StepResult":
+        """Raises InputError if the line is not a step. With no `folder` to start from, it may read no file."""
         from podplan.verbs import steps
 
-        step = steps.parse(line)
+        step = steps.parse(line, namespace=namespace, folder=folder)
         self.catch_up()
         try:
-            return steps.run(self.plane, step)
+            return steps.run(self.plane, step, at_once=True, files=None if folder else {})
         finally:
             self.catch_up()
 

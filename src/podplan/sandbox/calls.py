@@ -1,0 +1,112 @@
+"""A request for a resource, taken apart: what it is about, its options and its body."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from podplan.admission.refusals import bad_request
+from podplan.admission.refusals import shown as quoted
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.writes import not_found
+from podplan.intake import json_reader
+from podplan.intake.yaml_reader import parse_value
+from podplan.model.base import Object
+from podplan.model.documents import Json, Origin
+from podplan.model.errors import ApiError, InputError
+from podplan.model.schema import Resource
+from podplan.sandbox import protobuf
+from podplan.sandbox.conversion import stored_kind
+from podplan.sandbox.presentation import shown
+
+_JSON_TYPES = ("", "application/json", "*/*")
+
+
+def unsupported_media(*accepted: str) -> ApiError:
+    why = f"the body of the request was in an unknown format - accepted media types include: {', '.join(accepted)}"
+    return ApiError(415, "UnsupportedMediaType", why)
+
+
+@dataclass(frozen=True)
+class Call:
+    plane: ControlPlane
+    resource: Resource
+    namespace: str
+    """Empty for all namespaces, and for kinds that have none."""
+    name: str
+    subresource: str
+    query: Mapping[str, str]
+    headers: Mapping[str, str]
+    body: bytes
+    warnings: list[str] = field(default_factory=list)
+    """For the reply's Warning headers."""
+
+    @property
+    def kind(self) -> str:
+        """What the store calls it."""
+        return stored_kind(self.resource)
+
+    @property
+    def media_type(self) -> str:
+        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+    def flag(self, name: str) -> bool:
+        return self.query.get(name, "0").lower() not in ("0", "false")
+
+    def number(self, name: str) -> int | None:
+        given = self.query.get(name, "")
+        if given and not (given.isascii() and given.removeprefix("-").isdigit() and len(given) < 20):
+            raise bad_request(f"strconv.ParseInt: parsing {quoted(given)}: invalid syntax")
+        return int(given) if given else None
+
+    def choice(self, name: str, *supported: str) -> str:
+        given = self.query.get(name, "")
+        if given and given not in supported:
+            choices = ", ".join(map(quoted, supported))
+            raise bad_request(f"{name}: Unsupported value: {quoted(given)}: supported values: {choices}")
+        return given
+
+    @property
+    def dry_run(self) -> bool:
+        return bool(self.choice("dryRun", "All"))
+
+    def find(self) -> Object | None:
+        return self.plane.store.find(self.kind, self.namespace, self.name)
+
+    def stored(self) -> Object:
+        if found := self.find():
+            return found
+        raise not_found(self.resource.qualified, self.name)
+
+    def show(self, obj: Object) -> Json:
+        return shown(self.plane, obj, self.resource.api_version)
+
+    def value(self) -> Any:
+        """A JSON or YAML body."""
+        try:
+            if self.media_type.endswith("yaml"):
+                return parse_value(self.body.decode())
+            return json_reader.decode(self.body, Origin("the body"))
+        except (InputError, ValueError, msgspec.DecodeError) as error:
+            raise bad_request(f"the body of the request cannot be read: {error}") from None
+
+    def document(self, type_name: str) -> Json:
+        """A body that holds one object, in any encoding. Its metadata is a map, whose names are text."""
+        if self.media_type == protobuf.MEDIA_TYPE:
+            return well_formed(protobuf.decode(self.body, type_name))
+        if self.media_type not in (*_JSON_TYPES, "application/yaml"):
+            raise unsupported_media("application/json", "application/yaml", protobuf.MEDIA_TYPE)
+        return well_formed(self.value())
+
+
+def well_formed(document: object) -> Json:
+    if not isinstance(document, dict):
+        raise bad_request("the body of the request must be an object")
+    metadata = {} if document.get("metadata") is None else document["metadata"]
+    if not isinstance(metadata, dict):
+        raise bad_request("metadata must be an object")
+    for name in ("name", "generateName", "namespace", "uid", "resourceVersion"):
+        if not isinstance(metadata.get(name), str | None):
+            raise bad_request(f"metadata.{name} must be a string")
+    return document | {"metadata": metadata}

@@ -1,0 +1,126 @@
+"""An object as clients see it: rendered, with what kubelets and controllers outside the model would have added."""
+
+from ipaddress import IPv4Network
+from zlib import crc32
+
+import msgspec
+
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.rendering import render, stamp
+from podplan.model import schema
+from podplan.model.base import Object
+from podplan.model.documents import Json
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+from podplan.model.policies import Namespace
+from podplan.sandbox.catalog import DEFINITIONS
+from podplan.sandbox.conversion import convert
+from podplan.sandbox.discovery import git_version
+from podplan.sandbox.paths import at
+from podplan.sandbox.registration import LEASE_NAMESPACE, LEASES
+
+_NODE_NETWORK, _POD_NETWORK = IPv4Network("172.16.0.0/12"), IPv4Network("10.128.0.0/9")
+_BLANK_INFO = ("bootID", "kubeProxyVersion", "machineID", "systemUUID", "kernelVersion", "osImage")
+_FIRST_STATUS: dict[str, Json] = {
+    "Ingress.networking.k8s.io": {"loadBalancer": {}},
+    "HorizontalPodAutoscaler.autoscaling": {"desiredReplicas": 0},
+}
+
+
+def address_in(network: IPv4Network, name: str) -> str:
+    """The same for a name every time. Nothing listens there."""
+    return str(network[2 + crc32(name.encode()) % (network.num_addresses - 3)])
+
+
+def pod_address(pod: Pod) -> str:
+    """For a pod whose document has none."""
+    started = pod.node and pod.status.phase != "Pending" and not pod.status.failure_reason
+    return address_in(_POD_NETWORK, pod.uid) if started else ""
+
+
+def _finish_node(plane: ControlPlane, node: Node, document: Json) -> None:
+    document.setdefault("spec", {})
+    status = document["status"] = document.get("status") or {}
+    sizes = status.get("allocatable") or status.get("capacity")
+    created = document["metadata"].get("creationTimestamp")
+    conditions = status["conditions"] = status.get("conditions") or []
+    if all(condition.type != "Ready" for condition in node.status.conditions):
+        ready = {"type": "Ready", "status": "True", "reason": "KubeletReady"}
+        conditions.append(ready | {"lastHeartbeatTime": created, "lastTransitionTime": created})
+    addresses = [
+        {"type": "InternalIP", "address": address_in(_NODE_NETWORK, node.name)},
+        {"type": "Hostname", "address": node.name},
+    ]
+    for field, value in (("capacity", sizes), ("allocatable", sizes), ("addresses", addresses)):
+        if value and not status.get(field):
+            status[field] = value
+    info = dict.fromkeys(_BLANK_INFO, "") | {
+        "architecture": node.labels.get("kubernetes.io/arch", ""),
+        "operatingSystem": node.labels.get("kubernetes.io/os", ""),
+        "containerRuntimeVersion": "",
+        "kubeletVersion": git_version(plane.behaviours.version),
+    }
+    status["nodeInfo"] = info | (status.get("nodeInfo") or {})
+
+
+def _node_address(plane: ControlPlane, name: str) -> str:
+    node = plane.store.get(Node, "", name)
+    told = node and at(msgspec.json.decode(node.document), '.status.addresses[?(@.type=="InternalIP")].address')
+    return told or address_in(_NODE_NETWORK, name)
+
+
+def _finish_pod(plane: ControlPlane, pod: Pod, document: Json) -> None:
+    status = document["status"]
+    if "podIP" in status or not (address := pod_address(pod)):
+        return
+    host = status.get("hostIP") or _node_address(plane, pod.node)
+    status |= {"hostIP": host, "hostIPs": [{"ip": host}], "podIP": address, "podIPs": [{"ip": address}]}
+
+
+def _renew(plane: ControlPlane, lease: Object, document: Json) -> None:
+    """A heartbeat every few seconds would make a quiet hour cost something, so it is only shown."""
+    node = plane.store.get(Node, "", lease.name)
+    if node and node.readiness != "Unknown" and isinstance(document.get("spec"), dict):
+        document["spec"].setdefault("renewTime", stamp(plane.now).replace("Z", ".000000Z"))
+
+
+def _establish(document: Json) -> None:
+    spec = document["spec"] = document.get("spec") or {}
+    names = spec.get("names") or {}
+    kind, since = names.get("kind", ""), document["metadata"].get("creationTimestamp")
+    spec["names"] = {"singular": kind.lower(), "listKind": f"{kind}List"} | names
+    spec.setdefault("conversion", {"strategy": "None"})
+    said = (
+        ("NamesAccepted", "NoConflicts", "no conflicts found"),
+        ("Established", "InitialNamesAccepted", "the initial names have been accepted"),
+    )
+    document["status"] = {
+        "acceptedNames": spec["names"],
+        "storedVersions": [version.get("name") for version in spec.get("versions") or () if version.get("storage")],
+        "conditions": [
+            {"type": condition, "status": "True", "reason": reason, "message": message, "lastTransitionTime": since}
+            for condition, reason, message in said
+        ],
+    }
+
+
+def _has_status(obj: Object) -> bool:
+    resource = schema.resource_for(obj.api_version, obj.kind)
+    return resource is not None and "status" in schema.definition(resource.type).fields
+
+
+def shown(plane: ControlPlane, obj: Object, api_version: str) -> Json:
+    document = render(plane, obj)
+    if isinstance(obj, Pod):
+        _finish_pod(plane, obj, document)
+    elif isinstance(obj, Node):
+        _finish_node(plane, obj, document)
+    elif isinstance(obj, Namespace):
+        document["spec"] = document.get("spec") or {"finalizers": ["kubernetes"]}
+    elif obj.group_kind == LEASES and obj.namespace == LEASE_NAMESPACE:
+        _renew(plane, obj, document)
+    elif obj.group_kind == DEFINITIONS:
+        _establish(document)
+    elif "status" not in document and _has_status(obj):
+        document["status"] = _FIRST_STATUS.get(obj.group_kind, {})
+    return document if obj.api_version == api_version else convert(document, api_version)

@@ -1,0 +1,37 @@
+"""What a node is given when it joins a real cluster, and that a hand-written one lacks."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from podplan.cluster import writes
+from podplan.cluster.plane import ControlPlane
+from podplan.model.base import Object
+from podplan.model.errors import ApiError
+from podplan.model.nodes import Node
+
+LEASES, LEASE_NAMESPACE = "Lease.coordination.k8s.io", "kube-node-lease"
+
+_MIRRORED = ("kubernetes.io/os", "kubernetes.io/arch")
+
+
+def _lease(plane: ControlPlane, node: Node) -> None:
+    owner = {"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid}
+    metadata = {"name": node.name, "namespace": LEASE_NAMESPACE, "ownerReferences": [owner]}
+    lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata}
+    writes.create(plane, lease | {"spec": {"holderIdentity": node.name, "leaseDurationSeconds": 40}}, verbatim=True)
+
+
+def register(plane: ControlPlane, objects: Iterable[Object | None]) -> None:
+    for name in dict.fromkeys(obj.name for obj in objects if type(obj) is Node):
+        node = plane.store.get(Node, "", name)
+        if node is None:
+            continue
+        mirrored = {f"beta.{key}": node.labels[key] for key in _MIRRORED if key in node.labels}
+        if not mirrored.items() <= node.labels.items():
+            node = writes.restamp(plane, node, labels=node.labels | mirrored)
+        if not plane.store.find(LEASES, LEASE_NAMESPACE, name):
+            with suppress(ApiError):  # its namespace may have been deleted
+                _lease(plane, node)
+        if (node.metadata.creation_timestamp or plane.now) >= plane.began:
+            message = f"Node {name} event: Registered Node {name} in Controller"
+            plane.record(node, "node-controller", "RegisteredNode", message)
