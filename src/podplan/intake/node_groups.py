@@ -54,7 +54,7 @@ class NodeGroup(Struct, frozen=True, kw_only=True):
 def claims(api_version: str, kind: str) -> bool:
     """Whether this is meant as our NodeGroup, if misspelt. Other API groups have kinds of that name."""
     if api_version.startswith("podplan"):
-        return True
+        return kind != "Inventory"  # a snapshot has one
     return kind == KIND and "." not in api_version
 
 
