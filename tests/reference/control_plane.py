@@ -39,7 +39,7 @@ CLUSTER_SCOPED = {
     "CSINode", "CSIDriver", "RuntimeClass", "VolumeAttachment", "ClusterRole", "ClusterRoleBinding",
 }  # fmt: skip
 CONTROLLERS = (
-    "deployment,replicaset,daemonset,statefulset,job,disruption,nodelifecycle,"
+    "deployment,replicaset,replicationcontroller,daemonset,statefulset,job,disruption,nodelifecycle,"
     "taint-eviction-controller,garbagecollector,namespace,podgc,resourcequota,"
     "persistentvolume-binder,pvc-protection,pv-protection"
 )
