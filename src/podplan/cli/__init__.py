@@ -12,6 +12,7 @@ from podplan.model.errors import PodplanError
 _COMMANDS = (
     "place",
     "why",
+    "check",
     "what-if",
     "serve",
     "step",

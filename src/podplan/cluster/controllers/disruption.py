@@ -39,11 +39,16 @@ def _keys_over(plane: ControlPlane, pod: Pod) -> tuple[str, ...]:
     return known[labels]
 
 
+def budgets_over(plane: ControlPlane, pod: Pod) -> list[PodDisruptionBudget]:
+    """The budgets that cover a pod, as they were last reported."""
+    return [budget for key in _keys_over(plane, pod) if (budget := plane.store.at(PodDisruptionBudget, key))]
+
+
 def current_budgets(plane: ControlPlane, pod: Pod) -> list[PodDisruptionBudget]:
     """The budgets that cover a pod, with their status as of now."""
     for key in _keys_over(plane, pod):
         report(plane, key)
-    return [budget for key in _keys_over(plane, pod) if (budget := plane.store.at(PodDisruptionBudget, key))]
+    return budgets_over(plane, pod)
 
 
 def refresh(plane: ControlPlane) -> None:

@@ -1,0 +1,143 @@
+"""Runs the rules, and sorts what they find into new, waived and already there."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from podplan.analysis.check.arrival import Arrival
+from podplan.analysis.check.inspection import Harm, Inspection, Progress, Rule
+from podplan.analysis.check.results import CheckResult, Finding, Skipped, Subject
+from podplan.analysis.check.rules import RULES
+from podplan.analysis.check.selection import chosen_rules, waived_by
+from podplan.analysis.check.sweeping import cores
+from podplan.analysis.setting import setting_of, warnings_of
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Ref
+from podplan.intake.manifests import Manifest
+from podplan.model.documents import Origin
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+from podplan.model.policies import PodDisruptionBudget
+from podplan.model.selectors import selects
+
+_STATES_ON_A_SMALL_CLUSTER = 10_000
+_NODES_THAT_DOUBLE_A_STATE, _PODS_THAT_DOUBLE_A_STATE = 1000, 5000
+_MOST_FIXES = 10
+_SEARCHING_RULES = {"unschedulable", "tie-break", "rollout-stuck", "rollout-skew"}
+
+
+class Options(NamedTuple):
+    rules: Sequence[str] = ()
+    budget: int | None = None
+    shard: tuple[int, int] = (1, 1)
+    fixes: bool = True
+    jobs: int | None = None
+
+
+def default_budget(plane: ControlPlane) -> int:
+    """A state costs more in a larger cluster, so there are fewer."""
+    store = plane.store
+    cost = 1 + store.count(Node) / _NODES_THAT_DOUBLE_A_STATE + store.count(Pod) / _PODS_THAT_DOUBLE_A_STATE
+    return int(_STATES_ON_A_SMALL_CLUSTER / cost)
+
+
+def _origin(arrival: Arrival, rule: Rule, ref: Ref) -> Origin | None:
+    """The workload's own manifest. A neighbour's harm is laid on its budget, or on the first workload that changed."""
+    applied, pods = arrival.applied, arrival.scene.workloads.get(ref, [])[:1]
+
+    def covers(other: Ref) -> bool:
+        budget = arrival.scene.plane.store.find(*other)
+        if not isinstance(budget, PodDisruptionBudget) or budget.namespace != ref.namespace:
+            return False
+        return any(selects(budget.spec.requirements, pod.labels) for pod in pods)
+
+    suspects = [ref, *filter(covers, applied if rule.name == "drain-blocked" else ()), *arrival.busy, *applied]
+    return next((applied[suspect].origin for suspect in suspects if suspect in applied), None)
+
+
+def _finding(arrival: Arrival, rule: Rule, harm: Harm) -> Finding:
+    scene, origin = arrival.scene, _origin(arrival, rule, harm.workload)
+    return Finding(
+        rule=rule.name,
+        severity=harm.severity or rule.severity,
+        namespace=harm.workload.namespace,
+        workload=str(harm.workload),
+        message=harm.message,
+        file=origin.file if origin else None,
+        line=origin.line if origin else None,
+        steps=[*scene.steps, *harm.steps] if harm.steps else [],
+        choices=[*(() if harm.on_arrival else scene.choices), *harm.choices],
+        nodes=list(harm.nodes),
+    )
+
+
+def _stranded_before(arrival: Arrival) -> list[Finding]:
+    still = {ref: why for ref, (_, why) in arrival.stranded_before.items() if ref in arrival.scene.workloads}
+    waiting = (ref for ref in still if any(not pod.node for pod in arrival.scene.workloads[ref]))
+    old = (ref for ref in waiting if ("stranded", ref) not in arrival.exploration.sightings)
+    return [_finding(arrival, RULES["unschedulable"], Harm(ref, still[ref])) for ref in old]
+
+
+def _not_modelled(arrival: Arrival) -> list[Skipped]:
+    plane, skipped = arrival.scene.plane, []
+    for ref in arrival.subjects:
+        pods = arrival.scene.workloads.get(ref, [])
+        if any(not pod.node and pod.key not in plane.scheduler.queue for pod in pods):
+            reason = "its pods wait for a scheduling gate or for another scheduler"
+            skipped.append(Skipped("unschedulable", reason, ref.namespace, str(ref)))
+        elif pods and ref.kind != Pod.KIND and plane.store.find(*ref) is None:
+            reason = "podplan does not know how its kind replaces pods"
+            skipped.append(Skipped("node-loss", reason, ref.namespace, str(ref)))
+    return skipped
+
+
+def check(
+    plane: ControlPlane,
+    manifests: Sequence[Manifest],
+    namespace: str | None,
+    options: Options,
+    progress: Progress = lambda *_: None,
+) -> CheckResult:
+    """`plane` is loaded or settled, and may be changed. Raises InputError."""
+    rules = chosen_rules(options.rules)
+    names = frozenset(rule.name for rule in rules)
+    arrival = Arrival(plane, manifests, namespace)
+    budget = default_budget(arrival.witness) if options.budget is None else options.budget
+    # A third is kept for the restarts, whatever the arrival could have used.
+    first = budget * 2 // 3 if names & {"rollout-stuck", "rollout-skew"} else budget
+    first *= bool(names & _SEARCHING_RULES)
+    arrival.explore(first, lambda done: progress("Searching ties", done, first), spreads="rollout-skew" in names)
+    left = max(budget - arrival.exploration.states, 0)
+    inspection = Inspection(arrival, names, left, options.shard, options.jobs or cores(), progress)
+    final = arrival.scene.plane
+    waivers = {ref: waived_by(final, ref) for ref in arrival.scene.workloads}
+    findings: list[Finding] = []
+    waived: list[Finding] = []
+    known = _stranded_before(arrival) if "unschedulable" in names and inspection.leads else []
+    for rule in rules if arrival.subjects else ():
+        for harm in list(rule.examine(inspection)):
+            finding = _finding(arrival, rule, harm)
+            if arrival.before and rule.recurs(arrival.before, harm):
+                known.append(finding)
+            elif rule.name in waivers.get(harm.workload, ()):
+                waived.append(finding)
+            elif options.fixes and len(findings) < _MOST_FIXES:
+                from podplan.analysis.check.mending import fix_for
+
+                findings.append(replace(finding, fix=fix_for(arrival, rule, harm)))
+            else:
+                findings.append(finding)
+    skipped = inspection.skipped + [one for one in _not_modelled(arrival) if one.rule in names and inspection.leads]
+    workloads = [Subject(ref.namespace, str(ref)) for ref in arrival.subjects]
+    return CheckResult(
+        setting_of(final),
+        findings,
+        waived,
+        known,
+        inspection.verdicts,
+        workloads,
+        inspection.checked,
+        skipped,
+        warnings_of(final),
+    )

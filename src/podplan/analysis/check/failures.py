@@ -1,0 +1,167 @@
+"""One run in which some nodes fail for good, and what it does to each workload."""
+
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from podplan.analysis.check import symptoms
+from podplan.analysis.check.course import run_out
+from podplan.analysis.check.inspection import Harm, Inspection
+from podplan.analysis.check.likeness import family
+from podplan.analysis.check.scene import Scene, kubectl, take, tied_to_node, wait_out
+from podplan.analysis.check.states import pods_in
+from podplan.cluster.owners import workload_of
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Ref
+from podplan.model.nodes import BETA_ZONE, ZONE
+from podplan.model.pods import Pod
+from podplan.model.workloads import Scalable
+from podplan.scheduler.rules import some
+
+
+class Site(NamedTuple):
+    """A node or a zone."""
+
+    title: str
+    nodes: tuple[str, ...]
+    step: str
+
+
+class Loss(NamedTuple):
+    site: Site
+    steps: list[str]
+    choices: list[str]
+    short: dict[Ref, str]
+    """What each workload that ends short is left with, and why."""
+    dark: dict[Ref, str]
+    """For how long each workload of several replicas has none ready."""
+
+
+def node_site(name: str) -> Site:
+    return Site(f"node {name}", (name,), shlex.join(["fail", "node", name]))
+
+
+def zone_sites(scene: Scene) -> list[Site]:
+    """None, if the cluster has only one zone."""
+    nodes = scene.plane.scheduler.table.facts.nodes
+    sites = []
+    for zone in sorted({node.zone for node in nodes} - {""}):
+        names = tuple(node.key for node in nodes if node.zone == zone)
+        keys = (key for key in (ZONE, BETA_ZONE) if names == tuple(n.key for n in nodes if n.labels.get(key) == zone))
+        which = next((("-l", f"{key}={zone}") for key in keys), names)
+        sites.append(Site(f"zone {zone}", names, shlex.join(["fail", "node", *which])))
+    return sites if sites[1:] else []
+
+
+def _serving(pod: object) -> bool:
+    return isinstance(pod, Pod) and pod.active and pod.status.ready
+
+
+def _span(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m{rest}s" if minutes and rest else f"{minutes}m" if minutes else f"{rest}s"
+
+
+class _Ledger:
+    """Each workload's ready pods over time, from the change log alone."""
+
+    def __init__(self, scene: Scene, plane: ControlPlane) -> None:
+        self.before: dict[Ref, int] = {}
+        self.ready: Counter[Ref] = Counter()
+        self.dark_since: dict[Ref, datetime] = {}
+        self.dark_until: dict[Ref, datetime] = {}
+        owners: dict[str, Ref] = {}
+        for change in plane.log:
+            step, pod = _serving(change.new) - _serving(change.old), change.new or change.old
+            if step and isinstance(pod, Pod) and not tied_to_node(pod):
+                ref = owners.get(family(pod)) or owners.setdefault(family(pod), workload_of(plane.store, pod))
+                if ref not in self.before:
+                    self.before[ref] = self.ready[ref] = sum(map(_serving, scene.workloads.get(ref, ())))
+                self.ready[ref] += step
+                if not self.ready[ref]:
+                    self.dark_since.setdefault(ref, change.time)
+                elif ref in self.dark_since:
+                    self.dark_until.setdefault(ref, change.time)
+
+
+def _force_deletions(plane: ControlPlane, site: Site) -> Iterator[str]:
+    dead: dict[str, list[str]] = {}
+    for pod in (pod for node in site.nodes for pod in plane.store.pods_on(node)):
+        if not tied_to_node(pod) and not pod.finished:
+            dead.setdefault(pod.namespace, []).append(pod.name)
+    for namespace, names in dead.items():
+        yield kubectl("delete", "pod", "-n", namespace, "--force", "--grace-period=0", "--wait=false", *sorted(names))
+
+
+def _shortfalls(plane: ControlPlane, ledger: _Ledger) -> Iterator[tuple[Ref, str]]:
+    short = [ref for ref, before in ledger.before.items() if ledger.ready[ref] < before]
+    stranded = symptoms.stranded(plane, {family(p): p for p in pods_in(plane.log)}.values()) if short else {}
+    for ref in short:
+        workload, ready = plane.store.find(*ref), ledger.ready[ref]
+        if ref.kind == Pod.KIND:
+            yield ref, "it is lost, since no controller replaces it"
+        elif isinstance(workload, Scalable) and ready < workload.spec.replicas:
+            why = stranded[ref][1] if ref in stranded else "its new pods do not become ready"
+            yield ref, f"{ready} of {workload.spec.replicas} replicas are ready; {why}"
+        elif ref in stranded:
+            yield ref, stranded[ref][1]
+
+
+def _outages(
+    plane: ControlPlane, ledger: _Ledger, failed_at: datetime, forced_at: datetime
+) -> Iterator[tuple[Ref, str]]:
+    for ref, since in ledger.dark_since.items():
+        workload, until = plane.store.find(*ref), ledger.dark_until.get(ref)
+        if isinstance(workload, Scalable) and workload.spec.replicas > 1:
+            unnoticed = _span((since - failed_at).total_seconds())
+            if until is None:
+                yield ref, "for good"
+            elif until > forced_at:
+                yield ref, "until its dead pods are force-deleted"
+            else:
+                yield ref, f"for {_span((until - since).total_seconds())}, after {unnoticed} in which nothing shows"
+
+
+def try_failure(scene: Scene, site: Site) -> Loss:
+    plane = scene.plane.fork()
+    take(plane, site.step)
+    failed_at = plane.now
+    steps = [site.step, *wait_out(plane)]
+    forced_at = plane.now
+    for step in list(_force_deletions(plane, site)):
+        take(plane, step)
+        steps.append(step)
+    run_out(plane)
+    ledger = _Ledger(scene, plane)
+    short, dark = dict(_shortfalls(plane, ledger)), dict(_outages(plane, ledger, failed_at, forced_at))
+    return Loss(site, steps, plane.chooser.made if short or dark else [], short, dark)
+
+
+def harms(
+    losses: Iterable[Loss], of: Callable[[Loss], Mapping[Ref, str]], wording: str, alike: Mapping[str, Sequence[str]]
+) -> Iterator[Harm]:
+    """One for each workload: the first loss that hurts it, and the others by name."""
+    hurt: dict[Ref, list[Loss]] = {}
+    for loss in losses:
+        for ref in of(loss):
+            hurt.setdefault(ref, []).append(loss)
+    for ref, (first, *rest) in hurt.items():
+        titles = []
+        for site in (loss.site for loss in (first, *rest)):
+            like = alike.get(site.nodes[0], ()) if site == node_site(site.nodes[0]) else ()
+            titles += [node_site(name).title for name in like] or [site.title]
+        also = f" (likewise {some(titles[1:])})" * bool(titles[1:])
+        message = wording.format(site=first.site.title + also, outcome=of(first)[ref])
+        yield Harm(ref, message, first.steps, first.choices, first.site.nodes)
+
+
+def sweep(inspection: Inspection, label: str, sites: Iterable[Site]) -> list[Loss]:
+    return inspection.sweep(label, try_failure, inspection.share(sites))
+
+
+def nodes_to_retry(scene: Scene, harm: Harm) -> list[str]:
+    """Where the same harm would show in another scene: on the same nodes, or on those that hold the workload there."""
+    rows = scene.plane.scheduler.table.facts.rows
+    return [node for node in dict.fromkeys([*harm.nodes, *scene.nodes_of([harm.workload])]) if node in rows]

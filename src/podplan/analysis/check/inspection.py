@@ -1,0 +1,96 @@
+"""What a rule is, and what it is given to work with."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from podplan.analysis.check.arrival import Arrival
+from podplan.analysis.check.results import Checked, Conclusion, Severity, Skipped, Verdict
+from podplan.analysis.check.scene import Scene
+from podplan.analysis.check.sweeping import results_of
+from podplan.cluster.store import Ref
+
+if TYPE_CHECKING:
+    from podplan.analysis.fixes import Remedy
+
+Target = TypeVar("Target", bound=Hashable)
+Result = TypeVar("Result")
+
+Progress = Callable[[str, int, int], None]
+"""Told what is under way, how much of it is done, and how much there is."""
+
+ASSUMPTIONS = ["pods arrive in the manifests' order", "every node is scored"]
+
+
+class Harm(NamedTuple):
+    workload: Ref
+    message: str
+    steps: Sequence[str] = ()
+    choices: Sequence[str] = ()
+    """Both from the scene on."""
+    nodes: Sequence[str] = ()
+    on_arrival: bool = False
+    """It comes with the manifests themselves, and its choices are from their start."""
+    severity: Severity | None = None
+    """If not its rule's."""
+
+
+class Rule(NamedTuple):
+    name: str
+    severity: Severity
+    description: str
+    examine: Callable[["Inspection"], Iterable[Harm]]
+    """At most one harm for each workload."""
+    recurs: Callable[[Scene, Harm], bool] = lambda *_: False
+    """Whether the workload comes to such harm in another scene: before the manifests, or after a fix."""
+    remedies: Callable[[Scene, Harm], Sequence["Remedy"]] = lambda *_: ()
+    """Changes worth a trial that no Pending pod would suggest."""
+
+
+@dataclass
+class Inspection:
+    arrival: Arrival
+    rules: frozenset[str]
+    budget: int
+    """The states that the arrival has left over."""
+    shard: tuple[int, int]
+    jobs: int
+    progress: Progress
+    verdicts: list[Verdict] = field(default_factory=list)
+    checked: list[Checked] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+    @property
+    def scene(self) -> Scene:
+        return self.arrival.scene
+
+    @property
+    def leads(self) -> bool:
+        """What is not a sweep is reported by the first shard alone."""
+        return self.shard[0] == 1
+
+    def share(self, targets: Iterable[Target]) -> list[Target]:
+        return list(targets)[self.shard[0] - 1 :: self.shard[1]]
+
+    def sweep(self, label: str, trial: Callable[[Scene, Target], Result], targets: Sequence[Target]) -> list[Result]:
+        scene = self.scene
+        new = [target for target in targets if (trial, target) not in scene.memory]
+        results = results_of(lambda target: trial(scene, target), new, self.jobs)
+        for done, (result, target) in enumerate(zip(results, new, strict=True), 1):
+            scene.memory[trial, target] = result
+            self.progress(label, done, len(new))
+        return [scene.recall(trial, target) for target in targets]
+
+    def conclude(self, rule: str, ref: Ref, conclusion: Conclusion, states: int, *assumptions: str) -> None:
+        self.verdicts.append(Verdict(rule, ref.namespace, str(ref), conclusion, states, [*ASSUMPTIONS, *assumptions]))
+
+    def skip(self, rule: str, reason: str, ref: Ref | None = None) -> None:
+        if self.leads:
+            self.skipped.append(Skipped(rule, reason, ref.namespace if ref else None, str(ref) if ref else None))
+
+    def cover(self, rule: str, summary: str) -> None:
+        self.checked.append(Checked(rule, summary))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,178 @@
+"""dedicated-node: a pool needs both a taint, to keep others out, and a selector, to keep its own pods in."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from podplan.analysis.check.inspection import Harm, Inspection, Rule, counted
+from podplan.analysis.check.room import closed_to, is_affinity
+from podplan.analysis.check.scene import Scene, tied_to_node
+from podplan.analysis.check.symptoms import newest
+from podplan.cluster.store import Ref
+from podplan.model.pods import Pod
+from podplan.model.selectors import Requirement, describe, equal_to
+from podplan.model.taints import HARD_EFFECTS, Taint
+from podplan.scheduler.arrays import Mask
+from podplan.scheduler.facts import NodeFacts, allocatable, selected, taint_column
+from podplan.scheduler.plugins import noderesourcesfit
+from podplan.scheduler.plugins.nodeaffinity import excluded, selection_of
+from podplan.scheduler.rules import some
+from podplan.scheduler.scopes import EVERY_NODE
+
+if TYPE_CHECKING:
+    from podplan.analysis.fixes import Remedy
+
+_SYSTEM_DOMAINS = (
+    "kubernetes.io", "node.kubernetes.io", "node-role.kubernetes.io", "node.cloudprovider.kubernetes.io",
+    "beta.kubernetes.io", "topology.kubernetes.io", "failure-domain.beta.kubernetes.io", "node.cluster.x-k8s.io",
+    "karpenter.k8s.aws", "node.cilium.io",
+)  # fmt: skip
+_SYSTEM_KEYS = (
+    "CriticalAddonsOnly", "ToBeDeletedByClusterAutoscaler", "karpenter.sh/capacity-type", "karpenter.sh/disrupted",
+    "karpenter.sh/unregistered", "eks.amazonaws.com/capacityType", "eks.amazonaws.com/compute-type",
+)  # fmt: skip
+_SYSTEM_ROLES = ("control-plane", "master", "etcd", "controlplane", "worker")
+_SPOT_WORDS = ("spot", "preemptible")
+
+
+def _dedicates(key: str, values: Iterable[str]) -> bool:
+    """Whether a taint or label is someone's choice of a pool, rather than what a node is or how it is paid for."""
+    domain, _, name = key.rpartition("/")
+    if domain == "node-role.kubernetes.io":
+        return name not in _SYSTEM_ROLES and "spot" not in name
+    words = [word.lower() for word in (name, *values)]
+    spot = any(spot_word in word.replace("hotspot", "") for word in words for spot_word in _SPOT_WORDS)
+    return not spot and domain not in _SYSTEM_DOMAINS and key not in _SYSTEM_KEYS
+
+
+class _Reach(NamedTuple):
+    pod: Pod
+    nodes: Mask
+    """Those that would take the pod, were they empty."""
+
+
+def _reaches(scene: Scene, _: None) -> dict[Ref, _Reach]:
+    plane, found = scene.plane.fork(), {}
+    for ref, pods in scene.workloads.items():
+        if pods and not tied_to_node(pod := newest(pods)):
+            plan = plane.scheduler.plan(pod)
+            nodes, subject = ~closed_to(plan), plan.subject
+            if pod.spec.node_name:
+                nodes &= subject.facts.named([pod.spec.node_name])
+            for rule in plan.rules:
+                if rule.plugin == noderesourcesfit.NAME:
+                    nodes &= allocatable(subject.facts, rule.about) >= subject.shape.usage[rule.about]
+                elif is_affinity(rule) and (refused := rule.refused(EVERY_NODE)) is not None:
+                    nodes &= ~refused
+            found[ref] = _Reach(pod, nodes)
+    return found
+
+
+def _named_taints(facts: NodeFacts, pod: Pod) -> list[Taint]:
+    taints = {str(taint): taint for taints in taint_column(facts).values for taint in taints}.values()
+    naming = [toleration for toleration in pod.spec.tolerations if toleration.key]
+    hard = (taint for taint in taints if taint.effect in HARD_EFFECTS and _dedicates(taint.key, [taint.value]))
+    return [taint for taint in hard if any(toleration.tolerates(taint) for toleration in naming)]
+
+
+def _tainted(facts: NodeFacts, wanted: Iterable[Taint]) -> Mask:
+    names = set(map(str, wanted))
+    return taint_column(facts).where(lambda taints: not names.isdisjoint(map(str, taints or ())))
+
+
+def _names(facts: NodeFacts, mask: Mask) -> list[str]:
+    return [node.key for node in facts.where(mask)]
+
+
+def _strays(scene: Scene, ref: Ref, pod: Pod) -> Harm | None:
+    facts = scene.plane.scheduler.table.facts
+    taints = _named_taints(facts, pod)
+    if not taints:
+        return None
+    reach, pool = scene.recall(_reaches, None)[ref].nodes, _tainted(facts, taints)
+    if not ((reach & pool).any() and (reach & ~pool).any()):
+        return None
+    named = some([str(taint) for taint in taints if (reach & _tainted(facts, [taint])).any()])
+    inside, outside = _names(facts, reach & pool), _names(facts, reach & ~pool)
+    message = f"it tolerates {named}, but nothing keeps it on {some(inside)}: it can also run on {some(outside)}"
+    return Harm(ref, message, nodes=inside)
+
+
+def _pool_requirements(pod: Pod) -> list[Requirement]:
+    selector, required = selection_of(pod.spec)
+    every = [
+        *selector,
+        *(r for term in (required.node_selector_terms if required else ()) for r in term.match_expressions),
+    ]
+    return [r for r in every if r.operator in ("In", "Exists") and _dedicates(r.key, r.values)]
+
+
+def _intruded(scene: Scene, ref: Ref, pod: Pod) -> Harm | None:
+    """A pool that has most of another workload's nodes is the general one, and is not held against anyone."""
+    facts, requirements = scene.plane.scheduler.table.facts, _pool_requirements(pod)
+    if not requirements:
+        return None
+    untainted = taint_column(facts).where(lambda taints: all(t.effect not in HARD_EFFECTS for t in taints or ()))
+    pool, keys = ~excluded(facts, selection_of(pod.spec)) & untainted, {r.key for r in requirements}
+    strangers = [
+        other
+        for other, reach in (scene.recall(_reaches, None).items() if pool.any() else ())
+        if 0 < 2 * np.count_nonzero(reach.nodes & pool) <= np.count_nonzero(reach.nodes)
+        and keys.isdisjoint(r.key for r in _pool_requirements(reach.pod))
+    ]
+    if not strangers:
+        return None
+    names = _names(facts, pool)
+    inside = set(names)
+    strangers.sort(key=lambda other: all(one.node not in inside for one in scene.workloads[other]))
+    message = (
+        f"its pool {describe(tuple(requirements))} has no taint, so {some(list(map(str, strangers)))} can run there too"
+    )
+    return Harm(ref, message, nodes=names)
+
+
+def _harm(scene: Scene, ref: Ref) -> Harm | None:
+    pods = scene.workloads.get(ref)
+    if not pods or tied_to_node(pod := newest(pods)):
+        return None
+    return _strays(scene, ref, pod) or _intruded(scene, ref, pod)
+
+
+def _examine(inspection: Inspection) -> Iterator[Harm]:
+    if inspection.leads:
+        scene = inspection.scene
+        inspection.cover(RULE.name, counted(len(scene.workloads), "workload"))
+        yield from filter(None, (_harm(scene, ref) for ref in scene.workloads))
+
+
+def _remedies(scene: Scene, harm: Harm) -> list["Remedy"]:
+    """A nodeSelector, if some label marks out exactly the tainted nodes."""
+    from podplan.analysis.fixes import Cost, Remedy
+
+    facts = scene.plane.scheduler.table.facts
+    taints = _named_taints(facts, newest(scene.workloads[harm.workload]))
+    pool = _tainted(facts, taints)
+    labels = facts.nodes[int(pool.argmax())].labels if taints else {}
+    marks = (key for key in labels if (selected(facts, equal_to({key: labels[key]})) == pool).all())
+    key = min(marks, key=lambda key: (all(taint.key != key for taint in taints), "kubernetes.io" in key), default=None)
+    if key is None:
+        return []
+    return [
+        Remedy(
+            family="pool",
+            summary=f"select the pool with {key}={labels[key]}",
+            cost=Cost.OWN_POOL,
+            pod=lambda spec: spec.setdefault("nodeSelector", {}).update({key: labels[key]}),
+        )
+    ]
+
+
+RULE = Rule(
+    "dedicated-node",
+    "warning",
+    "A pool has a taint and its workload no selector, or a selector and no taint.",
+    _examine,
+    lambda scene, harm: _harm(scene, harm.workload) is not None,
+    _remedies,
+)

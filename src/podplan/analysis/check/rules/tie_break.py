@@ -1,0 +1,50 @@
+"""tie-break: some endings leave the workload's pods without a node, and others do not."""
+
+from collections.abc import Iterator
+
+from podplan.analysis.check.inspection import Harm, Inspection, Rule, counted
+from podplan.analysis.check.states import pods_in
+from podplan.cluster.owners import workload_of
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Ref
+from podplan.scheduler.rules import some
+
+_MOST_NAMED = 3
+
+
+def _placement(plane: ControlPlane) -> dict[Ref, dict[str, str]]:
+    """By workload, the node of each pod that was placed on the way."""
+    placed: dict[Ref, dict[str, str]] = {}
+    for pod in pods_in(change for change in plane.log if change.new):
+        if pod.node and pod.active and plane.loaded.lacks(pod) and not plane.store.lacks(pod):
+            placed.setdefault(workload_of(plane.store, pod), {})[pod.key] = pod.node
+    return placed
+
+
+def _unlucky(bad: ControlPlane, good: ControlPlane, victim: Ref) -> dict[Ref, list[str]]:
+    """Where pods land in the bad ending, for the workloads that land elsewhere in a good one. Others come first."""
+    usual = {ref: sorted(nodes.values()) for ref, nodes in _placement(good).items()}
+    landed = {ref: sorted(nodes.values()) for ref, nodes in _placement(bad).items()}
+    differing = {ref: nodes for ref, nodes in landed.items() if nodes != usual.get(ref)} or landed
+    return dict(sorted(differing.items(), key=lambda item: item[0] == victim))
+
+
+def _examine(inspection: Inspection) -> Iterator[Harm]:
+    if not inspection.leads:
+        return
+    arrival, found = inspection.arrival, inspection.arrival.exploration
+    inspection.cover(RULE.name, counted(found.states, "state") if found.states else "without a search")
+    for ref in arrival.subjects:
+        if found.always("stranded", ref):
+            continue
+        if arrival.before or ref in arrival.busy or ("stranded", ref) in found.sightings:
+            inspection.conclude(RULE.name, ref, found.conclusion("stranded", ref), found.states)
+        if sighting := found.sightings.get(("stranded", ref)):
+            landed = _unlucky(arrival.course.run(sighting.choices), arrival.course.run(found.mildest), ref)
+            places = [f"{other} on {some(list(dict.fromkeys(nodes)), _MOST_NAMED)}" for other, nodes in landed.items()]
+            cause = f"if ties put {'; '.join(places[:_MOST_NAMED])}" if places else "as ties may fall"
+            nodes = list(dict.fromkeys(node for nodes in landed.values() for node in nodes))
+            yield Harm(ref, f"{cause}, {sighting.message}", choices=sighting.choices, nodes=nodes, on_arrival=True)
+
+
+RULE = Rule("tie-break", "error", "Pods stay Pending only if ties fall a certain way.", _examine)

@@ -1,0 +1,24 @@
+"""unschedulable: every ending leaves some of the workload's pods without a node."""
+
+from collections.abc import Iterator
+
+from podplan.analysis.check.inspection import Harm, Inspection, Rule, counted
+
+
+def _examine(inspection: Inspection) -> Iterator[Harm]:
+    if not inspection.leads:
+        return
+    found = inspection.arrival.exploration
+    inspection.cover(RULE.name, counted(len(inspection.arrival.subjects), "workload"))
+    doubt = (
+        ""
+        if found.counts_are_settled
+        else f" (in {counted(found.endings, 'placement')} tried; the budget ended the search)"
+    )
+    for (ailment, ref), sighting in found.sightings.items():
+        if ailment == "stranded" and found.always(ailment, ref):
+            inspection.conclude(RULE.name, ref, "found", found.states)
+            yield Harm(ref, sighting.message + doubt, choices=sighting.choices, on_arrival=True)
+
+
+RULE = Rule("unschedulable", "error", "Pods stay Pending or are refused, however ties fall.", _examine)

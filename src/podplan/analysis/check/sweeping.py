@@ -1,0 +1,49 @@
+"""Runs many independent trials, on all cores where that pays. The results are the same on any number of cores."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+Target = TypeVar("Target")
+Result = TypeVar("Result")
+
+_WORTH_SHARING_SECONDS = 1.0
+_BATCHES_PER_CORE = 16
+
+_work: list[Callable[[int], Any]] = []
+"""Set in each worker, which inherits the cluster from its parent rather than having it sent."""
+
+
+def cores() -> int:
+    allowed = getattr(os, "sched_getaffinity", None)
+    return len(allowed(0)) if allowed else os.cpu_count() or 1
+
+
+def _do(number: int) -> Any:
+    return _work[-1](number)
+
+
+def _shared(work: Callable[[int], Result], numbers: range, workers: int) -> Iterator[Result]:
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _work.append, (work,))
+    try:
+        yield from pool.map(_do, numbers, chunksize=max(len(numbers) // (workers * _BATCHES_PER_CORE), 1))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def results_of(trial: Callable[[Target], Result], targets: Sequence[Target], jobs: int) -> Iterator[Result]:
+    """In order. It works alone until the pace shows that more is left than workers cost to start."""
+    began = time.perf_counter()
+    for done, target in enumerate(targets):
+        left = len(targets) - done
+        slow = done and (time.perf_counter() - began) / done * left >= _WORTH_SHARING_SECONDS
+        # A process with threads cannot be forked safely, and Windows cannot fork at all.
+        if slow and min(jobs, left) > 1 and hasattr(os, "fork") and threading.active_count() == 1:
+            yield from _shared(lambda number: trial(targets[number]), range(done, len(targets)), min(jobs, left))
+            return
+        yield trial(target)

@@ -1,0 +1,137 @@
+"""podplan check"""
+
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import click
+
+from podplan.analysis.check.checking import Options, check
+from podplan.analysis.check.inspection import Progress
+from podplan.analysis.check.results import SEVERITIES, CheckResult, Severity
+from podplan.analysis.check.selection import chosen_rules
+from podplan.cli import output
+from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
+from podplan.model.errors import InputError
+from podplan.report.check import write_check
+
+_SECONDS_BETWEEN_REPORTS = {True: 0.2, False: 10.0}
+"""On a terminal, and in a log."""
+
+
+def _shard(_: click.Context, __: click.Parameter, text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise click.BadParameter("write it as I/N, with I from 1 to N: 2/4")
+    return int(found[1]), int(found[2])
+
+
+@contextmanager
+def _progress() -> Iterator[Progress]:
+    terminal, last = sys.stderr.isatty(), time.monotonic()
+
+    def report(label: str, done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _SECONDS_BETWEEN_REPORTS[terminal]:
+            last, line = time.monotonic(), f"{label}: {done:,} of {total:,}"
+            click.echo(f"\r{line}\x1b[K" if terminal else line, err=True, nl=not terminal)
+
+    try:
+        yield report
+    finally:
+        click.echo("\r\x1b[K" * terminal, err=True, nl=False)
+
+
+def _as_options(inputs: Inputs) -> list[str]:
+    """The words that give `what-if` the same cluster and manifests."""
+    words = [word for flag, paths in (("-c", inputs.dumps), ("-f", inputs.files)) for p in paths for word in (flag, p)]
+    single = {
+        "-n": inputs.namespace,
+        "--kind": inputs.kind,
+        "--kube-version": inputs.kube_version,
+        "--seed": inputs.seed,
+    }
+    return words + ["-R"] * inputs.recursive + [str(word) for pair in single.items() if pair[1] for word in pair]
+
+
+def _show(result: CheckResult, inputs: Inputs, form: str, threshold: Severity | None, every: bool) -> None:
+    if form == "json":
+        output.show_json(result)
+    elif form == "sarif":
+        from podplan.report.sarif import sarif_of
+
+        output.show_json(sarif_of(result, _as_options(inputs), next((d for d in inputs.dumps if d != "-"), None)))
+    elif form == "junit":
+        from podplan.report.junit import junit_of
+
+        click.echo(junit_of(result, threshold, _as_options(inputs)))
+    else:
+        page = output.page_for(sys.stdout)
+        write_check(page, result, _as_options(inputs), every=every)
+        output.show(page)
+
+
+@click.command("check")
+@with_inputs
+@click.argument("paths", nargs=-1, type=click.Path(allow_dash=True, readable=False))
+@click.option("--rules", multiple=True, metavar="A,B", help="The rules to run; -A leaves one out. Default: all.")
+@click.option("--fail-on", type=click.Choice([*SEVERITIES, "never"]), default="warning", show_default=True,
+              help="The least severity that gives exit 1.")  # fmt: skip
+@click.option("--budget", type=click.IntRange(0), metavar="STATES",
+              help="The most states to search. Default: 10,000, and fewer in a large cluster.")  # fmt: skip
+@click.option("--shard", default="1/1", metavar="I/N", callback=_shard, help="Do the I-th of N parts of the sweeps.")
+@click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="The most cores to use. Default: all.")
+@click.option("--no-fixes", is_flag=True, help="Try no fixes.")
+@with_output("sarif", "junit")
+@with_all
+def command(
+    inputs: Inputs,
+    paths: tuple[str, ...],
+    *,
+    rules: tuple[str, ...],
+    fail_on: str,
+    budget: int | None,
+    shard: tuple[int, int],
+    jobs: int | None,
+    no_fixes: bool,
+    form: str,
+    every: bool,
+) -> None:
+    """Fail if workloads cannot schedule, roll out or survive.
+
+    It checks what the manifests change, harm to neighbours included, or every workload if there is only -c.
+    PATHS are manifests, as with -f.
+
+    \b
+    Rules: unschedulable, tie-break, rollout-stuck, rollout-skew, drain-blocked,
+    node-loss, zone-loss, outage, dedicated-node. A workload waives one with the
+    annotation podplan.dev/waive.
+
+    \b
+    Examples:
+      podplan check -f app.yaml
+      helm template shop ./chart | podplan check -c dump.json -f - -o sarif
+      podplan check -c dump.json --rules node-loss,zone-loss --shard 2/4
+    """
+    inputs = replace(inputs, files=inputs.files + paths)
+    inputs.require_some()
+    chosen_rules(rules)  # a misspelt rule is told before a large dump is read
+    plane = inputs.open()
+    manifests = inputs.manifests(plane)
+    if inputs.files and not manifests:
+        raise InputError("nothing was checked: the manifests hold no object")
+    with _progress() as progress:
+        result = check(plane, manifests, inputs.namespace, Options(rules, budget, shard, not no_fixes, jobs), progress)
+    threshold = next((severity for severity in SEVERITIES if severity == fail_on), None)
+    output.warn(result.warnings)
+    _show(result, inputs, form, threshold, every)
+    if not result.workloads:
+        raise InputError(
+            f"nothing was checked: {'the manifests bear on' if manifests else 'the cluster has'} no workload"
+        )
+    if not result.checked and shard[1] == 1:
+        raise InputError("nothing was checked: each of the rules was skipped")
+    sys.exit(1 if threshold and result.failing(threshold) else 0)

@@ -1,0 +1,98 @@
+"""`check`, for people."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+
+from podplan.analysis.check.results import CheckResult, Finding, Severity, Verdict
+from podplan.report.page import Cell, Page, Style, Styled, counted, listed, titled
+
+_STYLES: dict[Severity, Style] = {"error": "bad", "warning": "caution", "note": "dim"}
+_MOST_FINDINGS, _LONGEST_REPLAY = 30, 400
+
+
+def replay_command(finding: Finding, inputs: Sequence[str] = ()) -> str | None:
+    """`inputs` are the options that name the cluster and the manifests."""
+    if not finding.steps and not finding.choices:
+        return None
+    choices = ["--choices", ",".join(finding.choices)] if finding.choices else []
+    return shlex.join(["podplan", "what-if", *inputs, *choices, *finding.steps])
+
+
+def details(finding: Finding, inputs: Sequence[str] = ()) -> str:
+    """The message, the fix and the replay as plain text, for the formats that CI reads."""
+    lines = [f"{titled(finding.namespace, finding.workload)}: {finding.message}"]
+    if finding.fix:
+        lines += [f"Fix: {finding.fix.summary}", *finding.fix.steps]
+    if (command := replay_command(finding, inputs)) and len(command) <= _LONGEST_REPLAY:
+        lines.append(f"Replay: {command}")
+    return "\n".join(lines)
+
+
+def _finding(page: Page, finding: Finding, inputs: Sequence[str], every: bool) -> None:
+    where = f"  {finding.file}{f':{finding.line}' if finding.line else ''}" if finding.file else ""
+    page.gap()
+    page.line(
+        Styled(f"{finding.severity} {finding.rule}", _STYLES[finding.severity]),
+        "  ",
+        Styled(titled(finding.namespace, finding.workload), "bold"),
+        Styled(where, "dim"),
+    )
+    page.line("  ", finding.message)
+    if finding.fix:
+        page.line(Styled("  Fix     ", "good"), f"{finding.fix.summary} (tried)")
+        for step in finding.fix.steps:
+            page.line(" " * 10, step)
+    if command := replay_command(finding, inputs):
+        shown = command if every or len(command) <= _LONGEST_REPLAY else "--all shows the command, which is long"
+        page.line(Styled(f"  Replay  {shown}", "dim"))
+
+
+def _conclusions(verdicts: list[Verdict]) -> Cell:
+    counts = Counter(verdict.verdict for verdict in verdicts)
+    said = ", ".join(f"{count:,} {verdict}" if len(verdicts) > 1 else verdict for verdict, count in counts.items())
+    return Styled(said, "caution" if "not found within the budget" in counts else "plain")
+
+
+def _coverage(page: Page, result: CheckResult, every: bool) -> None:
+    found = Counter(finding.rule for finding in result.findings)
+    rows: list[list[Cell]] = []
+    for checked in result.checked:
+        outcome = (
+            Styled(counted(found[checked.rule], "finding"), "bad") if found[checked.rule] else Styled("ok", "good")
+        )
+        verdicts = [verdict for verdict in result.verdicts if verdict.rule == checked.rule]
+        rows.append([checked.rule, outcome, checked.summary, _conclusions(verdicts)])
+    page.gap()
+    if rows:
+        page.table(rows, ["RULE", "RESULT", "CHECKED", "TIES" * bool(result.verdicts)])
+    skipped: dict[str, tuple[dict[str, None], dict[str, None]]] = {}
+    for one in result.skipped:
+        rules, workloads = skipped.setdefault(one.reason, ({}, {}))
+        rules[one.rule] = None
+        if one.workload:
+            workloads[titled(one.namespace or "", one.workload)] = None
+    page.gap()
+    for reason, (rules, workloads) in skipped.items():
+        whom = f" for {', '.join(workloads) if every else listed(list(workloads), 60)}" if workloads else ""
+        page.line(Styled(f"Skipped {', '.join(rules)}{whom}: {reason}.", "dim"))
+    for title, findings in (("Waived", result.waived), ("Already there", result.already_there)):
+        if said := [f"{finding.rule} in {titled(finding.namespace, finding.workload)}" for finding in findings]:
+            page.line(Styled(f"{title}: {', '.join(said) if every else listed(said, 100)}.", "dim"))
+    proofs = [verdict for verdict in result.verdicts if verdict.verdict == "proved absent"]
+    if assumed := dict.fromkeys(sentence for verdict in proofs for sentence in verdict.assumptions):
+        page.line(Styled(f"Proofs assume: {'; '.join(assumed)}.", "dim"))
+
+
+def write_check(page: Page, result: CheckResult, inputs: Sequence[str] = (), *, every: bool) -> None:
+    page.header(result.cluster)
+    for finding in result.findings if every else result.findings[:_MOST_FINDINGS]:
+        _finding(page, finding, inputs, every)
+    if not every and len(result.findings) > _MOST_FINDINGS:
+        page.gap()
+        page.line(f"And {counted(len(result.findings) - _MOST_FINDINGS, 'more finding')}; --all lists them.")
+    _coverage(page, result, every)
+    page.gap()
+    counts = Counter(finding.severity for finding in result.findings)
+    total = ", ".join(counted(counts[severity], severity) for severity in _STYLES if counts[severity])
+    page.line(Styled(f"Checked {counted(len(result.workloads), 'workload')}: {total or 'no findings'}.", "bold"))

@@ -1,0 +1,62 @@
+"""`check` as JUnit XML: a suite for each rule, and a case for each workload."""
+
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from podplan.analysis.check.results import CheckResult, Severity
+from podplan.report.check import details
+from podplan.report.page import harmless, titled
+
+
+def _text(text: str) -> str:
+    """XML has no way to write most control characters, nor the last two code points of the basic plane."""
+    return "\n".join(map(harmless, text.split("\n"))).replace("\ufffe", "").replace("\uffff", "")
+
+
+def _count(element: Element) -> None:
+    for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+
+
+def _suite(result: CheckResult, rule: str, threshold: Severity | None, inputs: Sequence[str]) -> Element:
+    suite, cases = Element("testsuite", name=rule), dict[tuple[str, str], Element]()
+
+    def case(namespace: str, workload: str) -> Element:
+        if (namespace, workload) not in cases:
+            name = _text(titled(namespace, workload))
+            cases[namespace, workload] = SubElement(suite, "testcase", classname=f"podplan.{rule}", name=name)
+        return cases[namespace, workload]
+
+    for subject in result.workloads if any(checked.rule == rule for checked in result.checked) else ():
+        case(subject.namespace, subject.workload)
+    failing = result.failing(threshold) if threshold else []
+    for finding in (finding for finding in result.findings if finding.rule == rule):
+        said = {"message": _text(finding.message), "type": finding.severity} if finding in failing else {}
+        parent = case(finding.namespace, finding.workload)
+        SubElement(parent, "failure" if said else "system-out", said).text = _text(details(finding, inputs))
+        if finding.file:
+            parent.set("file", _text(finding.file))
+    for word, findings in (("waived", result.waived), ("already there", result.already_there)):
+        for finding in (finding for finding in findings if finding.rule == rule):
+            message = _text(f"{word}: {finding.message}")
+            SubElement(case(finding.namespace, finding.workload), "skipped", message=message)
+    for skipped in (skipped for skipped in result.skipped if skipped.rule == rule):
+        SubElement(case(skipped.namespace or "", skipped.workload or "cluster"), "skipped", message=skipped.reason)
+    _count(suite)
+    return suite
+
+
+def junit_of(result: CheckResult, threshold: Severity | None, inputs: Sequence[str] = ()) -> str:
+    """Findings below the threshold are a passing case's output."""
+    root = Element("testsuites", name="podplan check")
+    for rule in dict.fromkeys([*(one.rule for one in result.checked), *(one.rule for one in result.skipped)]):
+        root.append(_suite(result, rule, threshold, inputs))
+    if not result.workloads:
+        suite = SubElement(root, "testsuite", name="podplan")
+        SubElement(
+            SubElement(suite, "testcase", classname="podplan", name="check"), "error", message="nothing was checked"
+        )
+        _count(suite)
+    _count(root)
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "us-ascii", xml_declaration=False).decode()}'

@@ -1,0 +1,63 @@
+"""`check` as SARIF 2.1.0, which code-scanning services show beside the manifest's line."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from podplan.analysis.check.results import CheckResult, Finding
+from podplan.analysis.check.rules import RULES
+from podplan.model.documents import Json
+from podplan.report.check import details
+
+
+def _uri(file: str) -> str:
+    """Relative to the working folder if the file is in it, since services match it against the repository."""
+    path = Path(file)
+    if path.is_absolute() and path.is_relative_to(Path.cwd()):
+        path = path.relative_to(Path.cwd())
+    return path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="replace")
+
+
+def _result(finding: Finding, inputs: Sequence[str], fallback: str | None) -> Json:
+    name = f"{finding.namespace}/{finding.workload}"
+    location: Json = {"logicalLocations": [{"name": finding.workload, "fullyQualifiedName": name, "kind": "resource"}]}
+    if file := finding.file or fallback:
+        location["physicalLocation"] = {
+            "artifactLocation": {"uri": _uri(file)},
+            "region": {"startLine": finding.line or 1},
+        }
+    # Users' text must not read as a link, which SARIF writes as Markdown does.
+    text = details(finding, inputs).replace("](", "\\](")
+    return {
+        "ruleId": finding.rule,
+        "ruleIndex": list(RULES).index(finding.rule),
+        "level": finding.severity,
+        "message": {"text": text},
+        "locations": [location],
+        "partialFingerprints": {"podplan/v1": hashlib.sha256(f"{finding.rule} {name}".encode()).hexdigest()[:32]},
+        "properties": {"steps": finding.steps, "choices": finding.choices},
+    }
+
+
+def sarif_of(result: CheckResult, inputs: Sequence[str] = (), dump: str | None = None) -> Json:
+    """A finding that no manifest has is placed in the `dump`."""
+    from importlib.metadata import version
+
+    rules = [
+        {
+            "id": rule.name,
+            "shortDescription": {"text": rule.description},
+            "defaultConfiguration": {"level": rule.severity},
+        }
+        for rule in RULES.values()
+    ]
+    results = [_result(finding, inputs, dump) for finding in result.findings]
+    results += [_result(finding, inputs, dump) | {"suppressions": [{"kind": "inSource"}]} for finding in result.waived]
+    notifications = [{"level": "warning", "message": {"text": warning.message}} for warning in result.warnings]
+    run = {
+        "tool": {"driver": {"name": "podplan", "version": version("podplan"), "rules": rules}},
+        "invocations": [{"executionSuccessful": bool(result.workloads), "toolExecutionNotifications": notifications}],
+        "results": results,
+    }
+    return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
