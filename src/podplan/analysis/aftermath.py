@@ -17,9 +17,11 @@ Whose = tuple[str, str]
 
 Point = tuple[float, int]
 
+_ON_PURPOSE = "scaled down"
+
 
 class Lost(Struct, frozen=True, gc=False):
-    """A pod that was running and is no more, though its workload was not scaled down."""
+    """A pod that was evicted, preempted or deleted, and that nothing replaces."""
 
     namespace: str
     workload: str
@@ -29,7 +31,7 @@ class Lost(Struct, frozen=True, gc=False):
 
 
 class Moved(Lost, frozen=True):
-    """A lost pod whose workload has another running in its stead."""
+    """Such a pod, whose workload has another on a node in its stead."""
 
     replacement: str
     to: str
@@ -100,29 +102,31 @@ def entries_by_workload(timeline: Iterable[Entry]) -> dict[Whose, list[Entry]]:
 
 
 def fates(whose: Whose, at_start: Sequence[PodState], entries: Sequence[Entry]) -> list[Lost]:
-    """Compares the end with the start or, for a workload that the run made, with its pods before any was lost."""
+    """Pairs the pods that were driven out with those made since. One whose heir is Pending is neither moved nor lost."""
     originals = {pod.name for pod in at_start if pod.state == "Running"}
-    growing = not originals
+    waited_before = {pod.name for pod in at_start if pod.state == "Pending"}
     departed: list[Lost] = []
-    arrived: dict[str, str] = {}
+    arrived: dict[str, str | None] = {}
     for entry in entries:
         name = entry.pod or ""
-        if entry.kind == "started" and entry.state == "Running":
-            if growing:
-                originals.add(name)
-            else:
-                arrived[name] = entry.node or ""
-        elif entry.kind in ("stopped", "failed"):
+        if entry.kind in ("stopped", "failed"):
             arrived.pop(name, None)
-            if name in originals:
-                growing = False
-                originals.remove(name)
+            waited_before.discard(name)
+            if name in originals and not entry.text.endswith(_ON_PURPOSE):
                 departed.append(Lost(*whose, name, entry.node or "", entry.text))
+            originals.discard(name)
+        elif entry.kind in ("pending", "started"):
+            if departed and name not in waited_before:
+                arrived[name] = entry.node
+            else:
+                (originals if entry.node else waited_before).add(name)
     namesakes = {lost.pod for lost in departed if lost.pod in arrived}
-    strangers = [name for name in reversed(arrived) if name not in namesakes]
-
-    def fate(lost: Lost) -> Lost:
-        name = lost.pod if lost.pod in namesakes else strangers.pop() if strangers else None
-        return Moved(*whose, lost.pod, lost.node, lost.cause, name, arrived[name]) if name else lost
-
-    return [each for each in map(fate, departed) if isinstance(each, Moved) or not each.cause.endswith("scaled down")]
+    strangers = sorted((name for name in reversed(arrived) if name not in namesakes), key=lambda n: bool(arrived[n]))
+    found: list[Lost] = []
+    for lost in departed:
+        heir = lost.pod if lost.pod in namesakes else strangers.pop() if strangers else None
+        if heir is None:
+            found.append(lost)
+        elif node := arrived[heir]:
+            found.append(Moved(*whose, lost.pod, lost.node, lost.cause, heir, node))
+    return found

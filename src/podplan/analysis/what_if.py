@@ -21,7 +21,6 @@ from podplan.cluster.rendering import stamp
 from podplan.intake.manifests import Manifest
 from podplan.verbs import steps as verbs
 from podplan.verbs.steps import Step, StepResult
-from podplan.verbs.waiting import pass_time
 
 
 class Plan(NamedTuple):
@@ -120,10 +119,7 @@ def what_if(plane: ControlPlane, plan: Plan) -> WhatIf:
     else:
         made = change.Change(troubles(plane), {}) if acts else change.NO_CHANGE
     results = [chronicle.run(step) for step in plan.steps]
-    if plan.afterwards is None:
-        clock.run_until(plane, None)
-    else:
-        pass_time(plane, plan.afterwards)
+    clock.run_until(plane, None if plan.afterwards is None else plane.after(plan.afterwards))
     chronicle.catch_up()
     if unused := plane.chooser.script:
         plane.warnings.add("there were fewer ties than --choices, and some were not used", ",".join(unused[:5]))

@@ -51,7 +51,7 @@ def _steps(lines: Sequence[str], scripts: Sequence[str], namespace: str | None) 
               help="Repeat with N seeds, and say which outcomes depend on chance.")  # fmt: skip
 @click.option("--choices", multiple=True, metavar="A,B,...",
               help="How the first ties fall, as a finding of `check` gives them. Repeats.")  # fmt: skip
-@with_output()
+@with_output("html")
 @with_all
 def command(
     inputs: Inputs,
@@ -90,6 +90,12 @@ def command(
     output.warn(result.warnings)
     if form == "json":
         output.show_json(result)
+    elif form == "html":
+        from podplan.report.html.what_if import what_if_report
+
+        if runs:
+            what_if(plane, plan)  # those ran on forks, and the page replays the first of them
+        click.echo(what_if_report(plane, result).html(), nl=False)
     else:
         page = output.page_for(sys.stdout)
         write_what_if(page, result, every=every)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from podplan.analysis.aftermath import Availability, Lost, Moved, Whose
+from podplan.analysis.faults import Fault
 from podplan.analysis.timeline import Entry
 from podplan.analysis.what_if import Runs, WhatIf
 from podplan.report.page import Cell, Page, Styled, counted, listed, titled
@@ -62,6 +63,8 @@ def _remarks(step: StepResult, quiet: bool, every: bool) -> list[Row]:
         lines = [line for line in lines if line.lower().startswith(("error", "the ", "* "))] or lines
     style = "dim" if step.ok or every else "bad"
     rows = [Row(f"+{span(step.end)}", "", Styled(line, style)) for line in (step.output if every else lines)]
+    if step.ok and len(rows) > 2 and not every:
+        rows = [Row(rows[0].when, "", Styled(f"{lines[0]}, and {len(lines) - 1:,} more", "dim"))]
     rows += _blocked(step)
     if len(rows) > _MOST_LINES + 1 and not every:
         rows[_MOST_LINES:] = [Row(rows[0].when, "", Styled(f"and {len(rows) - _MOST_LINES:,} more", "dim"))]
@@ -105,11 +108,11 @@ def _timeline(page: Page, result: WhatIf, every: bool) -> None:
     page.gap()
 
 
-def _lowest(each: Availability, end: float) -> Cell:
+def _lowest(each: Availability) -> Cell:
     if each.lowest_seconds is None:
         return ""
     if each.ready[-1][1] == each.lowest:
-        how_long = f"since +{span(each.ready[-1][0])}" if each.ready[-1][0] < end else "at the end"
+        how_long = f"from +{span(each.ready[-1][0])} on"
     else:
         how_long = f"for {span(each.lowest_seconds)}" if each.lowest_seconds else "for a moment"
     return Styled(f"{each.lowest} {how_long}", "caution" if each.lowest else "bad")
@@ -138,8 +141,8 @@ def _workloads(page: Page, result: WhatIf, every: bool) -> None:
         rows.append(
             [
                 titled(*whose),
-                Styled(f"{ready}/{wanted}", "good" if ready >= wanted else "bad") if wanted else "none",
-                _lowest(each, result.seconds),
+                Styled(f"{ready}/{wanted}", "good" if ready >= wanted else "bad") if wanted else "0/0",
+                _lowest(each),
                 Styled(f"{pending or ''}", "bad"),
                 f"{losses[whose] or ''}",
                 _moves(moves[whose]),
@@ -177,6 +180,19 @@ def _never_back(page: Page, losses: Sequence[Lost], every: bool) -> None:
         page.line("Lost for good, having no controller: ", listed(bare, 10**9 if every else 70))
 
 
+def _alike_together(faults: Sequence[Fault]) -> list[Fault]:
+    """One event tends to leave many workloads waiting for the same reason."""
+    groups: dict[object, list[Fault]] = defaultdict(list)
+    for fault in faults:
+        groups[(fault.kind, fault.messages) if fault.status == "new" else fault].append(fault)
+
+    def together(group: list[Fault]) -> Fault:
+        names = listed([titled(fault.namespace, fault.workload) for fault in group], 60)
+        return replace(group[0], namespace="", workload=names, pods=sum(fault.pods for fault in group))
+
+    return sorted(map(together, groups.values()), key=lambda fault: -fault.pods)
+
+
 def _runs(page: Page, runs: Runs, every: bool) -> None:
     page.gap()
     if not runs.chances:
@@ -202,6 +218,6 @@ def write_what_if(page: Page, result: WhatIf, *, every: bool) -> None:
         page.gap()
     _totals(page, result)
     _never_back(page, result.lost, every)
-    faults_section(page, result.faults, every)
+    faults_section(page, result.faults if every else _alike_together(result.faults), every)
     if result.runs:
         _runs(page, result.runs, every)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from podplan.cluster import clock, loops, writes
+from podplan.cluster import clock, writes
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.intake.wording import quoted
@@ -18,12 +18,8 @@ _PATH = re.compile(r"jsonpath=\{?((?:\.[\w-]+)+)\}?(?:=(.*))?", re.DOTALL)
 _A_WEEK = 7 * 86400
 
 
-def pass_time(plane: ControlPlane, seconds: float) -> None:
-    """Once a loop that never ends is all that goes on, its remaining laps are skipped."""
-    end = plane.after(seconds)
-    if clock.run_until(plane, end, lambda: loops.is_all_that_remains(plane)):
-        plane.now = end
-        clock.settle(plane)
+def _pass_time(plane: ControlPlane, seconds: float) -> None:
+    clock.run_until(plane, plane.after(seconds))
 
 
 def _sleep(arguments: Arguments) -> Action:
@@ -31,7 +27,7 @@ def _sleep(arguments: Arguments) -> Action:
         raise InputError("say how long to wait, like 40s or 5m")
     span = arguments.words[0]
     seconds = duration(f"{span}s" if span.replace(".", "").isdecimal() else span)
-    return lambda session: pass_time(session.plane, seconds)
+    return lambda session: _pass_time(session.plane, seconds)
 
 
 def _has_condition(document: Json, kind: str, status: str) -> bool:
