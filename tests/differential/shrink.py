@@ -69,7 +69,7 @@ def _identity(obj: Obj) -> tuple[str, str]:
 
 
 def _removable(case: Obj) -> list[tuple[str, str]]:
-    spare = (obj for obj in case["objects"] if obj["kind"] not in _KEPT_KINDS)
+    spare = (obj for obj in case["objects"] + case["probes"] if obj["kind"] not in _KEPT_KINDS)
     return [_identity(obj) for obj in spare if obj["metadata"]["name"] != UNUSED]
 
 
@@ -80,8 +80,8 @@ def _without(case: Obj, gone: list[tuple[str, str]]) -> Obj | None:
         node = "Node", f"default/{obj.get('spec', {}).get('nodeName')}"
         return obj["kind"] in _KEPT_KINDS or (_identity(obj) not in gone and node not in gone)
 
-    objects = list(filter(stays, case["objects"]))
-    return case | {"objects": objects} if len(objects) < len(case["objects"]) else None
+    smaller = case | {part: list(filter(stays, case[part])) for part in ("objects", "probes")}
+    return None if smaller == case else smaller
 
 
 def _fields(case: Obj) -> Iterator[tuple[str, int, str]]:

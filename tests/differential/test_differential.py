@@ -52,14 +52,16 @@ def test_a_planted_difference_is_found(fault):
 
 
 def test_shrinking_keeps_only_what_the_trial_needs():
-    case = generate(4)
+    case = generate(6)
     needed = next(obj for obj in reversed(case["objects"]) if obj["kind"] == "Pod")["metadata"]["name"]
+    probe = next(pod for pod in case["probes"] if "affinity" in pod["spec"])["metadata"]["name"]
 
     def trial(smaller):
-        return smaller if any(obj["metadata"]["name"] == needed for obj in smaller["objects"]) else None
+        names = {obj["metadata"]["name"] for obj in smaller["objects"] + smaller["probes"]}
+        return smaller if {needed, probe} <= names else None
 
     least = shrink(case | {"objects": [obj for obj in case["objects"] if "metadata" in obj]}, trial)
     kinds = ("Pod", "Node", "PodDisruptionBudget", "Service")
     left = {obj["metadata"]["name"] for obj in least["objects"] if obj["kind"] in kinds}
     assert left == {needed, needed.partition("-pod-")[0], UNUSED}
-    assert not any("affinity" in probe["spec"] for probe in least["probes"])
+    assert [(pod["metadata"]["name"], "affinity" in pod["spec"]) for pod in least["probes"]] == [(probe, False)]

@@ -161,13 +161,12 @@ class Shapes:
 
     def of(self, pod: Pod) -> Shape:
         metadata, spec = pod.metadata, pod.spec
-        owners = metadata.owner_references
         key = (
             id(spec),
             id(metadata.labels),
             metadata.namespace,
             metadata.deletion_timestamp is None,
-            owners[0].name if owners else None,
+            metadata.owner_references,
             pod.status.resized,
             # An ephemeral volume's claim belongs to one pod.
             metadata.uid if spec.volumes and any(volume.ephemeral is not None for volume in spec.volumes) else None,
