@@ -62,7 +62,7 @@ class Run:
                     self.orderly = False
             elif isinstance(new, PersistentVolumeClaim) and isinstance(old, PersistentVolumeClaim) and not old.bound:
                 self.claims.setdefault(old.key, old)
-            elif isinstance(new or old, Node) and self.arrivals:
+            elif isinstance(old, Pod) or (isinstance(new or old, Node) and self.arrivals):
                 self.orderly = False
         self.orderly = self.orderly and not any(pod.status.waiting_reason for pod in self.arrivals)
 

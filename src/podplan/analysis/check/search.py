@@ -28,8 +28,8 @@ class _Point(NamedTuple):
     stage: int
     trace: Trace
     choices: tuple[str, ...]
-    repeat: tuple[str, ...]
-    """The picks that the interrupted controller had made, and will ask for again."""
+    doomed: list[Pod]
+    """Those that a controller has picked for deletion, before it came to its next pick."""
     touched: dict[str, Pod]
 
 
@@ -68,7 +68,7 @@ class Search:
         visited: set[Hashable] = set()
         branches: list[_Branch] = []
         detours, script = 0, tuple[str, ...]()
-        point = _Point(self._course.start.fork(), -1, lens.start, (), (), {})
+        point = _Point(self._course.start.fork(), -1, lens.start, (), [], {})
         while self.states < self._budget:
             point, choice = self._advance(lens, point, script)
             options = self._options(lens, point, choice, visited) if choice else []
@@ -88,8 +88,7 @@ class Search:
     def _advance(self, lens: Lens, point: _Point, script: tuple[str, ...]) -> tuple[_Point, Choice | None]:
         """Runs the point's own plane to the next tie, or to the end."""
         plane, stage, stages, choice = point.plane, point.stage, self._course.stages, None
-        picks = point.repeat + script
-        plane.chooser.script, plane.chooser.stops = picks, True
+        plane.chooser.script, plane.chooser.stops = script, True
         try:
             if stage >= 0:
                 stages[stage].resume(plane)
@@ -102,16 +101,16 @@ class Search:
         if self._progress:
             self._progress(self.states)
         touched = point.touched | {family(pod): pod for pod in pods_in(plane.log)}
-        repeat: tuple[str, ...] = ()
+        doomed: list[Pod] = []
         if choice and choice.kind == "deletion":
-            repeat = tuple(name for name in picks if (pod := pod_named(plane, choice, name)) and pod.active)
-        return _Point(plane, stage, lens.follow(point.trace, plane), point.choices + script, repeat, touched), choice
+            picks = (pod_named(plane, choice, name) for name in (*(pod.name for pod in point.doomed), *script))
+            doomed = [pod for pod in picks if pod and pod.active]
+        return _Point(plane, stage, lens.follow(point.trace, plane), point.choices + script, doomed, touched), choice
 
     @staticmethod
     def _options(lens: Lens, point: _Point, choice: Choice, visited: set[Hashable]) -> list[str]:
         """None, if this state has been seen."""
-        doomed = [pod for name in point.repeat if (pod := pod_named(point.plane, choice, name))]
-        layout, elsewhere = lens.layout(point.trace, doomed)
+        layout, elsewhere = lens.layout(point.trace, point.doomed)
         options = lens.distinct(choice, layout, point.plane)
         if len(options) > 1:
             state = point.stage, choice.kind, layout.whole, elsewhere, lens.outlook(point.trace, point.plane)

@@ -1,0 +1,125 @@
+"""Clusters for the tests of `check`, and a way to ask."""
+
+import json
+import random
+
+from podplan.analysis.check.arrival import Arrival
+from podplan.analysis.check.checking import Options, check
+from podplan.cluster.loading import Settings, open_cluster
+from podplan.intake.manifests import read_manifests
+from tests.manifests import HOSTNAME, ZONE, apart, listing, node, pod, priority_class, spread, workload
+
+
+def opened(cluster, manifests=(), seed=0):
+    plane = open_cluster([listing(*cluster)], Settings(seed))
+    return plane, read_manifests([listing(*manifests)], plane.warnings) if manifests else []
+
+
+def checked(cluster, manifests=(), rules="", seed=0, **options):
+    options = Options([rules], **{"fixes": False, "jobs": 1} | options)
+    return check(*opened(cluster, manifests, seed), None, options)
+
+
+def arrival_of(cluster, manifests):
+    return Arrival(*opened(cluster, manifests), None)
+
+
+def found(result):
+    return {(finding.rule, finding.workload) for finding in result.findings}
+
+
+def written(folder, cluster, manifests):
+    """The options that name the two as files."""
+    words = []
+    for flag, name, objects in (("-c", "cluster.json", cluster), ("-f", "app.json", manifests)):
+        if objects:
+            (folder / name).write_text(json.dumps(listing(*objects), indent=1))
+            words += [flag, str(folder / name)]
+    return words
+
+
+def nodes(count, **fields):
+    return [node(f"n{number}", **fields) for number in range(count)]
+
+
+def zoned(zones, each=1, **fields):
+    return [node(f"{zone}{n}", labels={ZONE: zone}, **fields) for zone in zones for n in range(each)]
+
+
+def budget(app, name=None, **limits):
+    spec = {"selector": {"matchLabels": {"app": app}}} | limits
+    return {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": name or app}, "spec": spec}
+
+
+def beside(app, key=HOSTNAME):
+    return {"podAffinity": apart(app, key)["podAntiAffinity"]}
+
+
+def rolling(surge, unavailable):
+    return {"strategy": {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}}
+
+
+def with_image(owner, image):
+    changed = json.loads(json.dumps(owner))
+    changed["spec"]["template"]["spec"]["containers"][0]["image"] = image
+    return changed
+
+
+def claims(storage_class="fast"):
+    spec = {"accessModes": ["ReadWriteOnce"], "storageClassName": storage_class}
+    spec["resources"] = {"requests": {"storage": "1Gi"}}
+    return {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": spec}]}
+
+
+def storage_class(mode="WaitForFirstConsumer", provisioner="disks.example.com"):
+    head = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "fast"}}
+    return head | {"provisioner": provisioner, "volumeBindingMode": mode}
+
+
+def _random_rules(draw, name, others):
+    other, key = draw.choice([name, *others]), draw.choice([HOSTNAME, ZONE, "rack"])
+    rules = [
+        {"affinity": apart(other, key)},
+        {"affinity": apart(name)},
+        {"affinity": beside(other, key)},
+        {"topologySpreadConstraints": [spread(name, key)]},
+        {"topologySpreadConstraints": [spread(other, key)]},
+        {"topologySpreadConstraints": [spread(name), spread(name, HOSTNAME, maxSkew=2)]},
+        {"nodeSelector": draw.choice([{"disk": "ssd"}, {ZONE: "a"}, {HOSTNAME: "n1"}])},
+        {"tolerations": [{"key": "pool", "operator": "Exists"}]},
+        {"priorityClassName": "high"},
+    ]
+    chosen = draw.sample(rules, draw.choice([0, 1, 1, 2]))
+    return {field: value for rule in chosen for field, value in rule.items()}
+
+
+def _random_workload(draw, name, others):
+    kind = draw.choice(["Deployment"] * 4 + ["StatefulSet"])
+    settings = rolling(*draw.choice([(1, 0), (0, 1), (1, 1), (0, 2)]))
+    if kind == "StatefulSet":
+        settings = draw.choice([{}, claims()])
+    cpu = draw.choice(["100m", "100m", "600m", "1100m", "1600m"])
+    return workload(name, draw.randint(1, 3), kind, settings, cpu=cpu, **_random_rules(draw, name, others))
+
+
+def random_change(seed):
+    """A cluster of three to five nodes, some of them alike, and manifests that add, update or scale workloads."""
+    draw, cluster = random.Random(seed), [priority_class("high", 100)]
+    cluster.append(storage_class(draw.choice(["WaitForFirstConsumer"] * 3 + ["Immediate"])))
+    zones = draw.choice(["a", "ab", "ab", "abc"])
+    for number in range(draw.randint(3, 5)):
+        labels = {ZONE: zones[number % len(zones)], "rack": f"r{number // 2}"}
+        labels |= {"disk": "ssd"} if draw.random() < 0.3 else {}
+        taints = [{"key": "pool", "effect": "NoSchedule"}] * (draw.random() < 0.1)
+        cluster.append(node(f"n{number}", cpu=draw.choice(["2", "2", "2", "4"]), labels=labels, taints=taints))
+    if draw.random() < 0.3:
+        held = pod("held", {"app": draw.choice("xy")}, nodeName="n0", cpu=draw.choice(["0", "500m"]))
+        cluster.append(held | {"status": {"phase": "Running"}})
+    manifests = [_random_workload(draw, name, "xy") for name in "xy"[: draw.choice([1, 2, 2])]]
+    if draw.random() < 0.5:
+        old = with_image(manifests[0], draw.choice(["app:0", "app:0", "app:1"]))
+        old["spec"]["replicas"] = draw.choice([old["spec"]["replicas"]] * 2 + [4])
+        cluster.append(old)
+    elif draw.random() < 0.4:
+        cluster.append(workload("z", 3, cpu="900m"))
+    return cluster, manifests

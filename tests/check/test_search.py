@@ -1,0 +1,140 @@
+"""The reduced search and its shortcuts, held to brute force over every tie."""
+
+import os
+from collections import Counter
+
+import pytest
+
+from podplan.analysis.check.bounds import Run, ties_do_not_matter
+from podplan.analysis.check.search import Ending, Search
+from podplan.analysis.check.states import pods_in
+from podplan.cluster.chance import ChoiceNeeded
+from podplan.cluster.owners import workload_of
+from podplan.model.pods import Pod
+from tests.check.scenarios import arrival_of, checked, found, nodes, random_change, zoned
+from tests.manifests import HOSTNAME, ZONE, apart, node, pod, spread, workload
+
+SEEDS = range(*map(int, os.environ.get("PODPLAN_SEARCH_SEEDS", "0:60").split(":")))
+MOST_RUNS = 150
+
+
+def every_ending(course):
+    """Each script is run from the start: no fork is resumed, and no state is recognised. None if there are too many."""
+    endings, scripts = [], [[]]
+    for _ in range(MOST_RUNS):
+        script, plane = scripts.pop(), course.start.fork()
+        plane.chooser.script, plane.chooser.stops = script, True
+        try:
+            for stage in course.stages:
+                stage.begin(plane)
+            endings.append(Ending(plane, script, pods_in(plane.log)))
+        except ChoiceNeeded as tie:
+            scripts += [[*script, option] for option in tie.choice.options]
+        if not scripts:
+            return endings
+    return None
+
+
+def pods_of(plane):
+    return [(str(workload_of(plane.store, pod)), pod.node) for pod in plane.store.all(Pod) if pod.active]
+
+
+def counts(plane):
+    return frozenset(Counter((name, bool(node)) for name, node in pods_of(plane)).items())
+
+
+def pattern(plane):
+    """What each node holds, whichever node it is."""
+    held = {}
+    for name, place in pods_of(plane):
+        held.setdefault(place, []).append(name)
+    return tuple(sorted((bool(place), *sorted(names)) for place, names in held.items()))
+
+
+def compare_with_brute_force(seed):
+    arrival = arrival_of(*random_change(seed))
+    endings = every_ending(arrival.course)
+    if endings is None:
+        return "too large"
+    search = Search(arrival.course, arrival.witness, 10 * MOST_RUNS)
+    reduced = list(search)
+    assert search.exhausted
+
+    def summary(some):
+        return {(pattern(ending.plane), frozenset(arrival.ailments(ending))) for ending in some}
+
+    assert summary(reduced) == summary(endings)
+    assert pods_of(arrival.course.run(reduced[-1].choices)) == pods_of(reduced[-1].plane)
+    bounded = ties_do_not_matter(Run(arrival.course.start, arrival.witness))
+    assert not bounded or len({counts(ending.plane) for ending in endings}) == 1
+    arrival.explore(10 * MOST_RUNS, lambda _: None, spreads=True)
+    seen = Counter(key for ending in endings for key in arrival.ailments(ending))
+    assert arrival.exploration.sightings.keys() == seen.keys()
+    for (ailment, ref), times in seen.items():
+        assert ailment == "skewed" or arrival.exploration.always(ailment, ref) == (times == len(endings))
+    if len(endings) == 1:
+        return "no tie"
+    return "bounded" if bounded else "luck" if len({counts(e.plane) for e in endings}) > 1 else "searched"
+
+
+def test_the_search_agrees_with_brute_force():
+    kinds = Counter()
+    for seed in SEEDS:
+        try:
+            kinds[compare_with_brute_force(seed)] += 1
+        except AssertionError as error:
+            raise AssertionError(f"seed {seed}") from error
+    print(kinds)
+    assert min(kinds["bounded"], kinds["luck"], kinds["searched"]) >= 2, kinds
+
+
+def verdicts(result):
+    return {verdict.workload: verdict.verdict for verdict in result.verdicts if verdict.rule == "tie-break"}
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {},
+        {"cpu": "3"},
+        {"affinity": apart("web")},
+        {"topologySpreadConstraints": [spread("web")]},
+        {"topologySpreadConstraints": [spread("web"), spread("web", HOSTNAME)]},
+    ],
+)
+def test_twenty_replicas_on_a_thousand_like_nodes_are_proved_safe(rules):
+    result = checked(zoned("abcd", 250), [workload("web", 20, **rules)], "tie-break")
+    assert verdicts(result) == {"Deployment/web": "proved absent"}
+    assert result.verdicts[0].states < 100
+
+
+def test_an_ordinary_change_on_unlike_nodes_needs_no_search():
+    cluster = [node(f"n{n}", memory=f"{8_000_000 + n}Ki", labels={ZONE: "abc"[n % 3]}) for n in range(60)]
+    manifests = [workload("web", 12, topologySpreadConstraints=[spread("web")]), workload("db", 3, affinity=apart("db"))]
+    result = checked(cluster, manifests, "tie-break")
+    assert {(verdict.verdict, verdict.states) for verdict in result.verdicts} == {("proved absent", 0)}
+
+
+@pytest.mark.parametrize("unlike", [0, 1])
+def test_one_bad_tie_among_hundreds_is_found(unlike):
+    cluster = [node(f"n{n}", cpu="2", memory=f"{8_000_000 + n * unlike}Ki") for n in range(400)]
+    cluster[257]["metadata"]["labels"]["disk"] = "ssd"
+    manifests = [workload("first", 5, cpu="1500m"), workload("second", cpu="1500m", nodeSelector={"disk": "ssd"})]
+    result = checked(cluster, manifests, "tie-break", budget=200)
+    assert found(result) == {("tie-break", "Deployment/second")}
+    assert "n257" in result.findings[0].choices
+
+
+def test_a_node_is_told_apart_by_a_pod_that_only_a_later_term_sees():
+    cache = pod("cache", {"app": "cache"}, nodeName="n7", cpu="0") | {"status": {"phase": "Running"}}
+    decoys = [pod(f"p{n}", nodeName=f"n{n}", cpu="0") | {"status": {"phase": "Running"}} for n in range(7)]
+    near = {"podAffinity": apart("cache")["podAntiAffinity"]}
+    manifests = [workload("first", cpu="3"), workload("second", cpu="3", affinity=near)]
+    assert found(checked([*nodes(8), cache, *decoys], manifests, "tie-break")) == {("tie-break", "Deployment/second")}
+
+
+def test_a_search_that_runs_out_does_not_claim_a_proof():
+    constraints = [spread("web"), spread("web", HOSTNAME)]
+    cluster = [node(f"n{n}", memory=f"{8_000_000 + n}Ki", labels={ZONE: "abc"[n % 3]}) for n in range(30)]
+    result = checked(cluster, [workload("web", 9, topologySpreadConstraints=constraints)], "tie-break", budget=25)
+    assert [(verdict.verdict, verdict.states) for verdict in result.verdicts] == [("not found within the budget", 25)]
