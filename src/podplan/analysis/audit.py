@@ -1,0 +1,228 @@
+"""podplan's verdicts beside what a cluster recorded, and the running pods that could not come back."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from podplan.admission.write import admit_template
+from podplan.analysis.faults import message_of
+from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
+from podplan.cluster.owners import inferred, workload_of
+from podplan.cluster.plane import ControlPlane
+from podplan.model.errors import ApiError
+from podplan.model.pods import Pod, PodStatus
+from podplan.model.workloads import Workload
+from podplan.scheduler.engine import Scheduler
+from podplan.scheduler.rules import Rule, some
+from podplan.scheduler.scopes import EVERY_NODE, Trial
+from podplan.scheduler.shapes import Shape
+
+_RELABELLED = "a changed label: the node was relabelled after the pod was placed"
+_UNCHECKED = "a pod was put on the node past the scheduler, or by a second one at the same moment"
+_CAUSE_BY_PLUGIN = {
+    "NodeAffinity": _RELABELLED,
+    "VolumeZone": _RELABELLED,
+    "VolumeBinding": "a changed label on the node, or a claim or volume that changed after the pod was placed",
+    "InterPodAffinity": "a changed label on a pod, a namespace or a node, after the pods were placed",
+    "NodeResourcesFit": f"the node's allocatable resources shrank, or {_UNCHECKED}",
+    "NodeVolumeLimits": f"the node's limit was lowered, or {_UNCHECKED}",
+    "NodePorts": _UNCHECKED,
+    "VolumeRestrictions": _UNCHECKED,
+}
+"""Taints, cordons, spread and affinity to pods are absent: in any healthy cluster they change under running pods."""
+
+_NODE_COUNT = re.compile(r"0/(\d+) nodes are available")
+_NAMED_TAINT = re.compile(r"had untolerated taint \{")
+
+
+class Difference(Struct, frozen=True):
+    namespace: str
+    workload: str
+    pods: list[str]
+    recorded: str
+    podplan: str
+    cause: str
+    """The likely one."""
+
+
+class Stranded(Struct, frozen=True):
+    """Running pods, each of which could not come back if it alone were deleted."""
+
+    namespace: str
+    workload: str
+    pods: list[str]
+    message: str
+
+
+class Checked(Struct, frozen=True):
+    pending: int
+    running: int
+    untried: int
+    """Pending pods about which the cluster has recorded nothing."""
+
+
+class Audit(Struct, frozen=True):
+    cluster: Setting
+    checked: Checked
+    differences: list[Difference]
+    stranded: list[Stranded]
+    warnings: list[Caveat]
+
+
+class _Findings:
+    """Pods of one workload with the same thing to be said are listed together."""
+
+    def __init__(self, plane: ControlPlane) -> None:
+        self._store = plane.store
+        self.differences: dict[Hashable, Difference] = {}
+        self.stranded: dict[Hashable, Stranded] = {}
+
+    def differ(self, pod: Pod, *words: str) -> None:
+        key = pod.namespace, str(workload_of(self._store, pod))
+        self.differences.setdefault((key, words), Difference(*key, [], *words)).pods.append(pod.name)
+
+    def strand(self, pod: Pod, message: str) -> None:
+        key = pod.namespace, str(workload_of(self._store, pod))
+        self.stranded.setdefault((key, message), Stranded(*key, [], message)).pods.append(pod.name)
+
+
+def _foreign_cause(plane: ControlPlane, pod: Pod) -> str | None:
+    if (name := pod.spec.scheduler_name) not in plane.scheduler.profiles:
+        return f"a scheduler profile that was not given: add the KubeSchedulerConfiguration of {name} with -c"
+    return None
+
+
+def _pending_cause(plane: ControlPlane, pod: Pod, recorded: str, ours: str) -> str:
+    counted, nodes = _NODE_COUNT.match(recorded), plane.scheduler.table.facts.size
+    both_name_taints = "untolerated taint" in recorded and "untolerated taint" in ours
+    causes = {
+        "the scheduler met an error, which no model foresees": pod.status.waiting_reason == "SchedulerError",
+        "the pod has resource claims, which podplan does not model": pod.spec.resource_claims,
+        f"a stale message: it speaks of {counted and counted[1]} nodes, and there are {nodes} now": (
+            counted and int(counted[1]) != nodes
+        ),
+        "another version of Kubernetes: give the scheduler's with --kube-version": (
+            both_name_taints and bool(_NAMED_TAINT.search(recorded)) != bool(_NAMED_TAINT.search(ours))
+        ),
+        "the dump lacks the pod's claims or volumes": (
+            pod.claim_names() and {"PersistentVolumeClaim", "PersistentVolume"} & plane.recorded.unknown_kinds
+        ),
+    }
+    stale = "a stale message: the cluster changed, and the scheduler has not tried the pod again. If the difference "
+    stale += "outlasts five minutes, the scheduler has a profile that was not given, or podplan is wrong"
+    return _foreign_cause(plane, pod) or next((cause for cause, holds in causes.items() if holds), stale)
+
+
+def _verdict(plane: ControlPlane, pod: Pod) -> str:
+    scheduler = plane.scheduler
+    if len(rows := scheduler.best_nodes(pod)):
+        return f"it fits on {some([scheduler.table.facts.nodes[row].name for row in rows.tolist()])}"
+    failure = scheduler.failure(pod, plane.now)
+    preempts = f" It would preempt on {failure.candidates[0].node}." if failure.candidates else ""
+    return failure.message + preempts
+
+
+def _audit_pending(plane: ControlPlane, pods: list[Pod], findings: _Findings) -> None:
+    verdicts: dict[Shape, str] = {}
+    for pod in pods:
+        if pod.status.nominated_node:  # its message is from before its victims began to leave
+            continue
+        shape, recorded = plane.scheduler.table.shapes.of(pod), message_of(pod) or ""
+        ours = verdicts.get(shape) or verdicts.setdefault(shape, _verdict(plane, pod))
+        if ours != recorded:
+            findings.differ(pod, recorded, ours, _pending_cause(plane, pod, recorded, ours))
+
+
+def _owner(plane: ControlPlane, pod: Pod) -> Workload | None:
+    owner = plane.store.owner(pod) if pod.metadata.controller else None
+    return owner if isinstance(owner, Workload) else None
+
+
+def _was_scheduled(pod: Pod) -> bool:
+    """A binding leaves a PodScheduled condition. A hand-written pod has no conditions at all."""
+    return not pod.static and bool(pod.status.scheduled_at or not pod.status.ready_changed_at)
+
+
+def _admission_refusal(plane: ControlPlane, owner: Workload) -> str | None:
+    """Such as a PriorityClass that is gone, or a LimitRange that is new."""
+    template = owner.spec.template.document()
+    metadata = template["metadata"] | {"name": owner.name, "namespace": owner.namespace}
+    try:
+        admit_template({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}, plane)
+    except ApiError as error:
+        return error.message if error.code == 403 else None
+    return None
+
+
+@contextmanager
+def _lifted(scheduler: Scheduler, pod: Pod) -> Iterator[Pod]:
+    scheduler.observe(pod, None)
+    yield replace(pod, node="", status=PodStatus())
+    scheduler.observe(None, pod)
+
+
+def _misplaced(scheduler: Scheduler, alike: list[Pod]) -> list[Pod]:
+    """Those that their own node would not take back. One pass judges all the nodes, each less one such pod."""
+    rows, shape = scheduler.table.facts.rows, scheduler.table.shapes.of(alike[0])
+    places = list({rows[pod.node]: None for pod in alike})
+    trial = Trial(np.array(places, np.int64), [Counter({shape: -1}) for _ in places])
+    refused = {places[place] for place in scheduler.plan(alike[0]).refused(trial).nonzero()[0].tolist()}
+    return [pod for pod in alike if rows[pod.node] in refused]
+
+
+def _holds_for_life(rule: Rule) -> bool:
+    return rule.plugin in _CAUSE_BY_PLUGIN and (rule.plugin != "InterPodAffinity" or "anti-affinity" in rule.reason)
+
+
+def _audit_misplaced(plane: ControlPlane, pod: Pod, findings: _Findings) -> None:
+    scheduler, row = plane.scheduler, plane.scheduler.table.facts.rows[pod.node]
+    with _lifted(scheduler, pod) as successor:
+        refusals = scheduler.plan(successor).refusals(EVERY_NODE)
+        if rule := next((rule for rule, mask in refusals if mask[row] and _holds_for_life(rule)), None):
+            cause = _foreign_cause(plane, pod) or _CAUSE_BY_PLUGIN[rule.plugin]
+            findings.differ(pod, f"placed on {pod.node}", f"{pod.node} refuses it: {rule.explain(row)}", cause)
+        if not scheduler.plan(successor).feasible(scheduler.nominees(successor)).any():
+            failure = scheduler.failure(successor, plane.now)
+            if not failure.candidates:
+                findings.strand(pod, failure.message)
+
+
+def _audit_running(plane: ControlPlane, pods: list[Pod], findings: _Findings) -> None:
+    by_shape: dict[Shape, list[Pod]] = {}
+    for pod in pods:
+        by_shape.setdefault(plane.scheduler.table.shapes.of(pod), []).append(pod)
+    refusals: dict[str, str | None] = {}
+    for alike in by_shape.values():
+        owner = _owner(plane, alike[0])
+        if owner and not inferred(owner):
+            if owner.uid not in refusals:
+                refusals[owner.uid] = _admission_refusal(plane, owner)
+            if refusal := refusals[owner.uid]:
+                for pod in alike:
+                    findings.strand(pod, refusal)
+        for pod in _misplaced(plane.scheduler, alike):
+            if not (owner and owner.spec.template.spec.node_name):
+                _audit_misplaced(plane, pod, findings)
+
+
+def audit(plane: ControlPlane, namespace: str | None) -> Audit:
+    """`plane` is as loaded. No controller runs, and it is left as it is."""
+    fork, findings = plane.fork(), _Findings(plane)
+    pods = [pod for pod in plane.store.all(Pod, namespace) if pod.active]
+    waiting = [pod for pod in pods if not pod.node and not pod.spec.scheduling_gates]
+    tried = [pod for pod in waiting if pod.status.waiting_message and pod.status.waiting_reason != "SchedulingGated"]
+    running = [pod for pod in pods if pod.node in plane.scheduler.table.facts.rows and _was_scheduled(pod)]
+    _audit_pending(fork, tried, findings)
+    _audit_running(fork, running, findings)
+    return Audit(
+        setting_of(plane),
+        Checked(len(tried), len(running), len(waiting) - len(tried)),
+        list(findings.differences.values()),
+        list(findings.stranded.values()),
+        warnings_of(plane),
+    )

@@ -1,0 +1,37 @@
+"""podplan audit"""
+
+import sys
+
+import click
+
+from podplan.analysis.audit import audit
+from podplan.cli import output
+from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
+from podplan.report.audit import write_audit
+
+
+@click.command("audit")
+@with_inputs
+@with_output()
+@with_all
+def command(inputs: Inputs, form: str, every: bool) -> None:
+    """Check podplan's verdicts against what your cluster recorded.
+
+    Also lists the running pods that could not come back if they were deleted. Exit 1 means a difference.
+
+    \b
+    Examples:
+      podplan audit --live
+      podplan audit -c snapshot.json.gz -c scheduler-config.yaml
+    """
+    if inputs.files or not (inputs.dumps or inputs.live):
+        raise click.UsageError("audit looks at a cluster as it is: give -c or --live, and no -f")
+    result = audit(inputs.open(AT_AN_INSTANT), inputs.namespace)
+    output.warn(result.warnings)
+    if form == "json":
+        output.show_json(result)
+    else:
+        page = output.page_for(sys.stdout)
+        write_audit(page, result, every=every)
+        output.show(page)
+    sys.exit(1 if result.differences else 0)

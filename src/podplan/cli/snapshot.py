@@ -1,0 +1,40 @@
+"""podplan snapshot"""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from podplan.cli import output
+from podplan.cli.live_options import with_connection
+from podplan.cluster.gaps import forbidden_warning
+
+if TYPE_CHECKING:
+    from podplan.live.connection import Connection
+
+
+@click.command("snapshot")
+@click.argument("file", type=click.Path(allow_dash=True, readable=False), default="-")
+@with_connection
+@click.option("--anonymize", is_flag=True, help="Rename everything consistently, for a bug report.")
+def command(connection: "Connection", file: str, anonymize: bool) -> None:
+    """Save what bears on placement in a real cluster, for -c to read.
+
+    It goes to FILE (gzipped if that ends in .gz) or to stdout. It only reads, asks for no Secret or ConfigMap, and
+    keeps only salted digests of environments, arguments and other tools' annotations.
+
+    \b
+    Examples:
+      podplan snapshot --context prod prod.json.gz
+      podplan snapshot --live --anonymize > report.json
+    """
+    from podplan.live import snapshot, survey
+
+    with nullcontext(sys.stdout.buffer.writelines) if file == "-" else snapshot.saving(Path(file)) as write:
+        with output.progress(f"Reading {connection.context!r}", shown_from=0) as progress:
+            found = survey.take(connection, progress)
+        for kind, missed in found.forbidden.items():
+            output.complain("warning", forbidden_warning(kind, missed))
+        write(snapshot.lines_of(found, anonymize=anonymize))

@@ -1,0 +1,1 @@
+"""A real cluster's API: read into objects and snapshots, or served by podplan's scheduler."""

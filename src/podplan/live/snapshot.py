@@ -1,0 +1,71 @@
+"""A survey as a List that `-c` reads."""
+
+import gzip
+import os
+import secrets
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from podplan.intake.redaction import redact
+from podplan.live.anonymizing import Anonymizer, ordered_numbers
+from podplan.live.survey import Survey
+from podplan.model.documents import Json, Origin
+from podplan.model.errors import InputError
+
+
+def _documents(survey: Survey) -> Iterator[Json]:
+    for kind, items in survey.items.items():
+        for raw in items:
+            yield {"apiVersion": kind.api_version, "kind": kind.kind} | msgspec.json.decode(raw)
+
+
+def _contents(survey: Survey, *, anonymize: bool) -> Iterator[Json]:
+    salt = secrets.token_hex(16)
+    redacted = (redact(document, salt) for document in _documents(survey))
+    if not anonymize:
+        yield survey.inventory() | {"salt": salt}
+        yield from redacted
+        return
+    anonymizer, inventory = Anonymizer(ordered_numbers(_documents(survey))), survey.inventory()
+    yield inventory | {
+        "kinds": list(map(anonymizer.text, inventory["kinds"])),
+        "forbidden": {anonymizer.text(kind): missed for kind, missed in survey.forbidden.items()},
+    }
+    yield from map(anonymizer.document, redacted)
+
+
+def lines_of(survey: Survey, *, anonymize: bool) -> Iterator[bytes]:
+    """One object a line, so that grep and diff work."""
+    before = b'{"apiVersion":"v1","kind":"List","items":[\n'
+    for document in _contents(survey, anonymize=anonymize):
+        yield before + msgspec.json.encode(document)
+        before = b",\n"
+    yield b"\n]}\n"
+
+
+@contextmanager
+def saving(path: Path) -> Iterator[Callable[[Iterable[bytes]], None]]:
+    """The file appears whole or not at all, for its owner alone. A bad path shows before any work is done."""
+    try:
+        target = path.resolve()
+        if target.exists() and not target.is_file():
+            raise InputError("this is not a plain file; without a name, a snapshot goes to stdout", Origin(str(path)))
+        handle, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+        try:
+            with os.fdopen(handle, "wb") as file:
+                if path.suffix.lower() == ".gz":
+                    with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+                        yield packed.writelines
+                else:
+                    yield file.writelines
+                file.flush()
+                os.fsync(handle)
+            Path(draft).replace(target)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError((error.strerror or "this cannot be written").lower(), Origin(str(path))) from None

@@ -1,0 +1,179 @@
+"""Reads every kind that bears on placement. It only lists, and never asks for Secrets or ConfigMaps."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw, Struct
+
+from podplan.cluster import gaps, loading
+from podplan.cluster.plane import ControlPlane
+from podplan.intake.dumps import Progress
+from podplan.intake.objects import collector_paused
+from podplan.live import kinds
+from podplan.live.connection import Connection, RefusedError
+from podplan.live.kinds import Kind
+from podplan.live.reading import fetch, listing, parsed
+from podplan.model import schema
+from podplan.model.base import OwnerReference, Part
+from podplan.model.decoding import Decoder
+from podplan.model.documents import Json
+from podplan.model.errors import PodplanError
+from podplan.model.warnings import Warnings
+
+_AUTOSCALERS = re.compile("autoscaler|karpenter|eks-auto-mode")
+_FROM_OTHERS = "involvedObject.kind=Pod,source!=kubelet,source!=default-scheduler"
+_OWNED = ("Pod", "ReplicaSet", "Deployment", "StatefulSet", "Job")
+
+
+class _Identity(Part, frozen=True, gc=False):
+    name: str = ""
+    uid: str = ""
+    owner_references: tuple[OwnerReference, ...] | None = None
+
+
+class _Placed(Part, frozen=True, gc=False):
+    node_name: str = ""
+
+
+class _Glance(Part, frozen=True, gc=False):
+    metadata: _Identity = _Identity()
+    spec: _Placed = _Placed()
+
+
+class _Event(Part, frozen=True):
+    involved_object: _Identity = _Identity()
+    source: dict[str, str] = {}
+    reporting_component: str = ""
+
+
+class _Version(Part, frozen=True):
+    git_version: str = ""
+    group_version: str = ""
+
+
+class _Group(Part, frozen=True):
+    name: str
+    preferred_version: _Version = _Version()
+    versions: tuple[_Version, ...] = ()
+
+
+class _Resource(Struct):
+    name: str
+    kind: str
+
+
+class _Discovery(Struct):
+    groups: list[_Group] = []
+    resources: list[_Resource] = []
+
+
+class Survey(NamedTuple):
+    """Items are as the server sent them, which is mostly without apiVersion and kind."""
+
+    items: dict[Kind, list[Raw]]
+    forbidden: dict[str, str]
+    """By kind, what answers miss."""
+    kubernetes: str
+
+    def inventory(self) -> Json:
+        listed = gaps.inventory([kind.group_kind for kind in self.items])
+        return listed | {
+            "formatVersion": gaps.FORMAT_VERSION,
+            "kubernetes": self.kubernetes,
+            "forbidden": self.forbidden,
+        }
+
+
+def server_version(connection: Connection) -> str:
+    return fetch(connection, "/version", _Version).git_version
+
+
+def _custom_kinds(
+    connection: Connection, wanted: dict[tuple[str, str], str], lacking: dict[str, str]
+) -> Iterator[Kind]:
+    groups = {group.name: group for group in fetch(connection, "/apis", _Discovery).groups}
+    for (name, kind), missed in wanted.items():
+        group = groups.get(name)
+        for version in dict.fromkeys((group.preferred_version, *group.versions) if group else ()):
+            try:
+                served = fetch(connection, f"/apis/{version.group_version}", _Discovery).resources
+            except RefusedError:  # the server behind an aggregated API may be down
+                lacking[f"{kind}.{name}"] = missed
+                break
+            if plural := next((r.name for r in served if r.kind == kind and "/" not in r.name), None):
+                yield Kind(version.group_version, kind, plural, missed)
+                break
+
+
+def _references(items: dict[Kind, list[Raw]]) -> tuple[set[tuple[str, str]], set[str]]:
+    """The groups and kinds of custom controllers, and the UIDs of the pods that have no node."""
+    owners, waiting = set(), set()
+    for kind in (kind for kind in items if kind.kind in _OWNED):
+        for glance in (parsed(raw, _Glance) for raw in items[kind]):
+            owners |= {(o.api_version, o.kind) for o in glance.metadata.owner_references or () if o.controller}
+            if kind is kinds.POD and not glance.spec.node_name:
+                waiting.add(glance.metadata.uid)
+    built_in = {resource.group for resource in schema.resources()}
+    grouped = {(api_version.rpartition("/")[0], kind) for api_version, kind in owners}
+    return {(group, kind) for group, kind in grouped if group not in built_in}, waiting
+
+
+def _from_an_autoscaler(raw: Raw, waiting: set[str]) -> bool:
+    event = parsed(raw, _Event)
+    source = event.source.get("component") or event.reporting_component
+    return event.involved_object.uid in waiting and bool(_AUTOSCALERS.search(source))
+
+
+def _named_if_about_pods(raw: Raw) -> Iterator[Raw]:
+    """A warning needs only the name, and a webhook's address may hold a credential."""
+    configuration = parsed(raw, dict)
+    rules = (rule for webhook in configuration.get("webhooks") or () for rule in webhook.get("rules") or ())
+    if any({"pods", "*", "*/*"} & set(rule.get("resources") or ()) for rule in rules):
+        yield Raw(msgspec.json.encode({"metadata": {"name": configuration["metadata"]["name"]}}))
+
+
+def take(connection: Connection, progress: Progress | None = None) -> Survey:
+    survey = Survey({}, {}, server_version(connection))
+
+    def read(kind: Kind, selector: str = "", advance: Callable[[float], None] | None = None) -> list[Raw]:
+        try:
+            survey.items[kind] = listing(connection, kind.path, selector, advance).items
+        except RefusedError as error:
+            if error.code == 403:
+                survey.forbidden[kind.group_kind] = kind.missed
+            elif error.code != 404:
+                raise PodplanError(f"{kind.plural} cannot be listed: {error}") from None
+        return survey.items.get(kind, [])
+
+    report = progress or (lambda done, total: None)
+    read(kinds.POD, advance=lambda share: report(int(share * 60), 100))  # pods are most of the bytes
+    for number, kind in enumerate(kinds.BUILT_IN[1:]):
+        report(60 + 40 * number // len(kinds.BUILT_IN), 100)
+        read(kind)
+    if kinds.POD not in survey.items and kinds.NODE not in survey.items:
+        raise PodplanError(f"context {connection.context} may list neither the cluster's nodes nor all of its pods")
+    for kind in kinds.WEBHOOKS:
+        if found := read(kind):
+            survey.items[kind] = [named for raw in found for named in _named_if_about_pods(raw)]
+    owners, waiting = _references(survey.items)
+    wanted = dict.fromkeys(sorted(owners), kinds.OWNER_MISSED) | kinds.ADD_ONS
+    for kind in _custom_kinds(connection, wanted, survey.forbidden):
+        read(kind)
+    if waiting and (found := read(kinds.EVENT, _FROM_OTHERS)):
+        survey.items[kinds.EVENT] = [raw for raw in found if _from_an_autoscaler(raw, waiting)]
+    return survey
+
+
+def open_live(connection: Connection, settings: loading.Settings, progress: Progress | None = None) -> ControlPlane:
+    decoder = Decoder()
+    with collector_paused():
+        survey = take(connection, progress)
+        objects = [decoder.from_document(survey.inventory())]
+        for kind, items in survey.items.items():
+            try:
+                objects += [decoder.decode(raw, kind.api_version, kind.kind) for raw in items]
+            except ValueError as error:
+                raise PodplanError(f"one of the cluster's {kind.plural} cannot be read: {error}") from None
+    return loading.load(objects, settings, Warnings(), f"context {connection.context}")

@@ -1,0 +1,1 @@
+"""Tests of podplan's work with real clusters."""

@@ -1,0 +1,142 @@
+"""`podplan scheduler` on a real API server, under the RBAC that ships with it."""
+
+import json
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.live.objects import ZONE, node, pod, repelled_by, spread_over
+from tests.live.running import DEPLOY, kubeconfig_for, kubectl, scheduler
+from tests.reference.control_plane import RefCluster, address, scheduling_message, wait_for
+
+PODS = "/api/v1/namespaces/default/pods"
+
+
+@pytest.fixture(scope="module")
+def cluster(real_programs):
+    with RefCluster(controllers=False) as real:
+        kubectl(real, "apply", "-f", DEPLOY / "scheduler.yaml")
+        real.limited = kubeconfig_for(real, "podplan", "podplan-scheduler")
+        yield real
+
+
+def ours(name, pool, **options):
+    return pod(name, schedulerName="podplan", nodeSelector={"pool": pool}, **options)
+
+
+def shown(cluster, name):
+    return cluster.call("GET", f"{PODS}/{name}")
+
+
+def events(cluster, name):
+    found = cluster.items(f"/api/v1/events?fieldSelector=involvedObject.name={name},source=podplan")
+    return {event["reason"]: event["message"] for event in found}
+
+
+def test_conditions_events_retries_preemption_and_refusals(cluster, tmp_path):
+    claim = {
+        "accessModes": ["ReadWriteOnce"],
+        "storageClassName": "late",
+        "resources": {"requests": {"storage": "1Gi"}},
+    }
+    cluster.load([
+        {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}, "value": 9},
+        {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "late"},
+         "provisioner": "example.com/disk", "volumeBindingMode": "WaitForFirstConsumer"},
+        {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": claim},
+        node("small", cpu="2", pool="small"),
+        pod("victim", cpu="2", nodeName="small"),
+        pod("theirs", cpu="0"),
+        ours("waits", "small"),
+        ours("claims", "small", cpu="0", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]),
+        ours("devices", "small", cpu="0", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}]),
+        ours("gated", "small", cpu="0", schedulingGates=[{"name": "example.com/later"}]),
+    ])  # fmt: skip
+    theirs = shown(cluster, "theirs")
+    with scheduler(cluster.limited, log := tmp_path / "log"):
+        full = "0/1 nodes are available: 1 Insufficient cpu. preemption: 0/1 nodes are available: 1 No preemption victims found for incoming pod."  # noqa: E501
+        assert wait_for(lambda: events(cluster, "waits"), "an Event") == {"FailedScheduling": full}
+        assert wait_for(lambda: scheduling_message(shown(cluster, "waits")), "a condition") == full
+        assert "first consumer" in wait_for(lambda: events(cluster, "claims"), "an Event")["FailedScheduling"]
+        assert "resource claims" in wait_for(lambda: events(cluster, "devices"), "an Event")["FailedScheduling"]
+
+        cluster.create(ours("urgent", "small", cpu="2", priorityClassName="high"))
+        wait_for(lambda: "Preempted" in events(cluster, "victim"), "the preemption")
+        wait_for(lambda: shown(cluster, "urgent")["status"].get("nominatedNodeName") == "small", "the nomination")
+        victim = shown(cluster, "victim")
+        assert "deletionTimestamp" in victim["metadata"]
+        assert [c["reason"] for c in victim["status"]["conditions"]] == ["PreemptionByScheduler"]
+        assert "nodeName" not in shown(cluster, "urgent")["spec"]
+        cluster.call("DELETE", address(victim), {"gracePeriodSeconds": 0})
+        wait_for(lambda: "Scheduled" in events(cluster, "urgent"), "the freed node to go to the nominee")
+
+        assert not any("nodeName" in shown(cluster, name)["spec"] for name in ("waits", "gated"))
+        cluster.create(node("added", pool="small"))
+        cluster.call("PATCH", f"{PODS}/gated", {"spec": {"schedulingGates": None}}, "application/merge-patch+json")
+        assigned = wait_for(lambda: events(cluster, "waits").get("Scheduled"), "a retry on the new node")
+        assert assigned == "Successfully assigned default/waits to added"
+        wait_for(lambda: shown(cluster, "gated")["spec"].get("nodeName"), "the pod that lost its gate")
+    assert not any("nodeName" in shown(cluster, name)["spec"] for name in ("claims", "devices"))
+    assert shown(cluster, "theirs") == theirs
+    assert "warning" not in log.read_text()
+
+
+def big_pod(number):
+    """Each of 50 nodes has room for just 20 pods, so the last pod fits only if no room was lost, or used twice."""
+    options = {"cpu": "100m", "labels": {"load": "big", "app": "plain"}}
+    if number < 200:
+        options["labels"]["app"] = app = f"apart-{number % 8}"
+        options["affinity"] = repelled_by({"app": app})
+    elif number < 500:
+        options["labels"]["app"] = app = f"spread-{number % 3}"
+        options["topologySpreadConstraints"] = spread_over(ZONE, {"app": app})
+    else:
+        options["tolerations"] = [{"key": "reserved", "operator": "Exists"}]
+    return ours(f"big-{number:04}", "big", **options)
+
+
+def test_a_thousand_pods_survive_a_kill_and_a_restart_of_the_api_server(cluster, tmp_path):
+    def unbound():
+        page = cluster.call("GET", f"{PODS}?labelSelector=load=big&fieldSelector=spec.nodeName=")
+        return len(page["items"])
+
+    def logged():
+        return log.read_text().count("Scheduled default/big")
+
+    taint = {"key": "reserved", "effect": "NoSchedule"}
+    nodes = [node(f"big-{n}", "2", [taint] * (n >= 40), pool="big", **{ZONE: "abcde"[n % 5]}) for n in range(50)]
+    pods, log = [big_pod(number) for number in range(1000)], tmp_path / "log"
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(cluster.create, nodes + pods))
+    with scheduler(cluster.limited, log):
+        wait_for(lambda: logged() >= 350, "the first pods")
+    assert 0 < unbound() <= 650
+    with scheduler(cluster.limited, log) as process:
+        so_far = logged()
+        wait_for(lambda: logged() >= so_far + 100, "the second run")
+        cluster.start_api_server()
+        wait_for(lambda: logged() >= 1000 - 128 and not unbound(), f"every pod, with {log}")
+        cluster.create(ours("one-too-many", "big", cpu="100m", tolerations=[{"operator": "Exists"}]))
+        assert "Insufficient cpu" in wait_for(lambda: scheduling_message(shown(cluster, "one-too-many")), "a verdict")
+        assert process.poll() is None
+
+    placed = [
+        (found["metadata"]["labels"]["app"], int(found["spec"]["nodeName"].removeprefix("big-")))
+        for found in cluster.items(f"{PODS}?labelSelector=load=big")
+    ]
+    assert Counter(number for _, number in placed) == dict.fromkeys(range(50), 20)
+    assert {app for app, number in placed if number >= 40} == {"plain"}
+    assert {count for (app, _), count in Counter(placed).items() if app.startswith("apart")} == {1}
+    assert list(Counter((app, number % 5) for app, number in placed if app.startswith("spread")).values()) == [20] * 15
+
+
+def test_in_a_pod_it_uses_the_service_account(cluster, podplan_cli, tmp_path, monkeypatch):
+    (token := tmp_path / "token").write_text(json.loads(cluster.limited.read_text())["users"][0]["user"]["token"])
+    monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_TOKEN_FILENAME", str(token))
+    monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_CERT_FILENAME", str(cluster.certificate))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", cluster.url.rpartition(":")[2])
+    listed = podplan_cli("snapshot", "--live").json()["items"][0]
+    assert "Node" in listed["kinds"]
+    assert "Deployment.apps" in listed["forbidden"]
