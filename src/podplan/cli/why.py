@@ -46,7 +46,7 @@ def command(inputs: Inputs, name: str | None, form: str, every: bool, no_fixes: 
             }
         )
     elif form == "html":
-        from podplan.report.html.reports import why_report
+        from podplan.report.html.why import why_report
 
         click.echo(why_report(plane, answer).html(), nl=False)
     else:

@@ -1,19 +1,18 @@
 """Nodes and pods as the drawing takes them: a whole cluster, or only what has changed in one."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from podplan.analysis.faults import message_of
-from podplan.cluster.owners import workload_of
+from podplan.analysis.timeline import Workloads
 from podplan.cluster.plane import Change, ControlPlane
-from podplan.cluster.store import Ref
 from podplan.model.base import Object
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.quantities import Amounts
-from podplan.scheduler.shapes import SCORED
 
 _POOL_LABELS = (
     "podplan.dev/node-group",
@@ -69,55 +68,65 @@ def _node_view(node: Node) -> NodeView:
     return NodeView(node.name, node.zone, pool, node.ready, node.spec.unschedulable, taints, labels, node.allocatable)
 
 
-def _workload(plane: ControlPlane, pod: Pod) -> Ref:
-    """An owner that has been deleted since may still be in the dump."""
-    return workload_of(plane.store if plane.store.owner(pod) else plane.loaded, pod)
+def _pod_row(pod: Pod) -> PodRow:
+    if pod.finished:  # even while it is being deleted, its requests do not count
+        return PodRow(pod.name, pod.node, pod.status.phase)
+    state = pod.state
+    return PodRow(pod.name, pod.node, "NotReady" if state == "Running" and not pod.status.ready else state)
 
 
-def _batches(plane: ControlPlane, pods: Iterable[Pod]) -> list[PodBatch]:
-    batches: dict[Hashable, PodBatch] = {}
-    shape_of = plane.scheduler.table.shapes.of
-    for pod in pods:
-        owner, shape, ready = pod.metadata.controller, shape_of(pod), pod.status.ready
-        message = None if ready else message_of(pod)
-        key = (owner.uid if owner and owner.kind != "Node" else pod.key, shape, message)
-        batch = batches.get(key)
-        if batch is None:
-            requests = {name: size for name, size in shape.usage.items() if name not in SCORED.values()}
-            batch = batches[key] = PodBatch(pod.namespace, str(_workload(plane, pod)), requests, message, [])
-        state = pod.state
-        # A finished pod's requests do not count, even while it is being deleted.
-        state = pod.status.phase if pod.finished else "NotReady" if state == "Running" and not ready else state
-        batch.pods.append(PodRow(pod.name, pod.node, state))
-    return list(batches.values())
+class Framer:
+    def __init__(self, plane: ControlPlane, changes: Sequence[Change] = ()) -> None:
+        """`changes` are where to find the owners that have been deleted."""
+        self._plane = plane
+        self._workloads = Workloads(plane, changes)
 
+    def whole(self) -> Frame:
+        return Frame([_node_view(node) for node in self._plane.all(Node)], self._batches(self._plane.all(Pod)), [], [])
 
-def whole(plane: ControlPlane) -> Frame:
-    return Frame([_node_view(node) for node in plane.all(Node)], _batches(plane, plane.all(Pod)), [], [])
+    def forward(self, changes: Iterable[Change]) -> Frame:
+        """Takes a drawing from before these changes to after them."""
+        return self._frame((change.old, change.new) for change in changes)
 
+    def backward(self, changes: Sequence[Change]) -> Frame:
+        return self._frame((change.new, change.old) for change in reversed(changes))
 
-def _frame(plane: ControlPlane, swaps: Iterable[tuple[Object | None, Object | None]]) -> Frame:
-    nodes: dict[str, Node | None] = {}
-    pods: dict[str, Pod | None] = {}
-    for old, new in swaps:
-        either = new or old
-        if isinstance(either, Pod):
-            pods[either.key] = either if new else None
-        elif isinstance(either, Node):
-            nodes[either.key] = either if new else None
-    return Frame(
-        [_node_view(node) for node in nodes.values() if node],
-        _batches(plane, filter(None, pods.values())),
-        [name for name, node in nodes.items() if node is None],
-        [key for key, pod in pods.items() if pod is None],
-    )
+    def since(self, other: ControlPlane) -> Frame:
+        """Takes a drawing of another plane to this one. It is small if both are forks of one, and so share objects."""
+        theirs, ours = (
+            {(obj.KIND, obj.key): obj for obj in chain(plane.all(Node), plane.all(Pod))}
+            for plane in (other, self._plane)
+        )
+        swaps = ((theirs.get(key), ours.get(key)) for key in theirs | ours)
+        return self._frame((old, new) for old, new in swaps if old is not new and old != new)
 
+    def _frame(self, swaps: Iterable[tuple[Object | None, Object | None]]) -> Frame:
+        nodes: dict[str, Node | None] = {}
+        pods: dict[str, Pod | None] = {}
+        for old, new in swaps:
+            either = new or old
+            if isinstance(either, Pod):
+                pods[either.key] = either if new else None
+            elif isinstance(either, Node):
+                nodes[either.key] = either if new else None
+        return Frame(
+            [_node_view(node) for node in nodes.values() if node],
+            self._batches(filter(None, pods.values())),
+            [name for name, node in nodes.items() if node is None],
+            [key for key, pod in pods.items() if pod is None],
+        )
 
-def forward(plane: ControlPlane, changes: Iterable[Change]) -> Frame:
-    """Takes a drawing from before these changes to after them."""
-    return _frame(plane, ((change.old, change.new) for change in changes))
-
-
-def backward(plane: ControlPlane, changes: list[Change]) -> Frame:
-    """Takes a drawing from after these changes to before them."""
-    return _frame(plane, ((change.new, change.old) for change in reversed(changes)))
+    def _batches(self, pods: Iterable[Pod]) -> list[PodBatch]:
+        batches: dict[Hashable, PodBatch] = {}
+        shape_of = self._plane.scheduler.table.shapes.of
+        for pod in pods:
+            key = workload, shape, message = (
+                self._workloads.of(pod),
+                shape_of(pod),
+                None if pod.status.ready else message_of(pod),
+            )
+            batch = batches.get(key)
+            if batch is None:
+                batch = batches[key] = PodBatch(pod.namespace, workload, shape.requests | {"pods": 1}, message, [])
+            batch.pods.append(_pod_row(pod))
+        return list(batches.values())

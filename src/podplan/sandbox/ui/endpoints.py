@@ -10,13 +10,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from podplan.analysis.why import explain
+from podplan.analysis.change import NO_CHANGE
+from podplan.analysis.why import why
 from podplan.model.errors import InputError
 from podplan.model.pods import Pod
 from podplan.report.html.document import Document, document
-from podplan.report.html.verdicts import verdict_of
+from podplan.report.html.verdicts import verdicts_of
 from podplan.sandbox.session import Session
-from podplan.sandbox.ui.feed import Feed
+from podplan.sandbox.ui.feed import Feed, Place
+from podplan.sandbox.ui.journal import Journal
 
 _LONGEST_WAIT = 1  # wall seconds, and so how often the page's clock ticks
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
@@ -36,7 +38,8 @@ def _json(answer: object, status: int = 200) -> Response:
 
 
 def routes(session: Session) -> list[BaseRoute]:
-    feed = Feed(session)
+    journal = Journal(session)
+    feed = Feed(session, journal)
 
     async def page(_: Request) -> Response:
         # Only a header can forbid framing, by which another site could steer clicks to these buttons.
@@ -44,20 +47,26 @@ def routes(session: Session) -> list[BaseRoute]:
         return Response(_page().content, headers=_HEADERS | policy, media_type="text/html")
 
     async def update(request: Request) -> Response:
-        """Waits briefly for a change after the version that the page has."""
-        version = None
-        if request.query_params.get("sandbox") == feed.name:
-            with suppress(ValueError, TimeoutError):
-                version = int(request.query_params.get("version", ""))
-                async with asyncio.timeout(_LONGEST_WAIT * ("wait" in request.query_params)):
-                    await session.changed(version)
+        """If the page is up to date, this waits briefly for a change."""
+        try:
+            place = msgspec.convert(dict(request.query_params), Place, strict=False)
+        except msgspec.ValidationError as error:
+            return _json({"message": str(error)}, 400)
+        if place == feed.place and "wait" in request.query_params:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LONGEST_WAIT):
+                    await session.changed(place.version)
         session.catch_up()
-        return _json(feed.update(version))
+        return _json(feed.update(place))
 
-    async def why(request: Request) -> Response:
+    async def explain(request: Request) -> Response:
         session.catch_up()
         pod = session.plane.store.at(Pod, request.query_params.get("pod", ""))
-        return _json(pod and verdict_of(explain(session.plane, pod, every_node=False), [pod.name]))
+        if pod is None:
+            return _json(None)
+        fixes = "fixes" in request.query_params
+        answer = why(session.plane, NO_CHANGE, f"pod/{pod.name}", pod.namespace, every_node=False, fixes=fixes)
+        return _json(next(iter(verdicts_of(answer.cases)), None))
 
     async def step(request: Request) -> Response:
         # No form can send this type, so a browser asks before it lets another site's page do so.
@@ -68,9 +77,9 @@ def routes(session: Session) -> list[BaseRoute]:
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             return _json({"message": str(error)}, 400)
         try:
-            result = session.step(line)
+            result = journal.run(line)
         except InputError as error:
             return _json({"command": line, "ok": False, "output": str(error)})
-        return _json({"command": line, "ok": result.ok, "output": result.output})
+        return _json({"command": line, "ok": result.ok, "output": "\n".join(result.output)})
 
-    return [Route("/", page), Route("/update", update), Route("/why", why), Route("/step", step, methods=["POST"])]
+    return [Route("/", page), Route("/update", update), Route("/why", explain), Route("/step", step, methods=["POST"])]

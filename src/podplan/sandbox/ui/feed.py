@@ -9,16 +9,27 @@ from podplan.cluster.controllers.kubelet import SILENT
 from podplan.model.errors import ApiError
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
-from podplan.report.html import frames
+from podplan.report.html.frames import Frame, Framer
+from podplan.report.html.lines import Line
 from podplan.sandbox.session import Session
+from podplan.sandbox.ui.journal import Journal
+
+
+class Place(Struct, frozen=True):
+    """How much a page has been told."""
+
+    sandbox: str = ""
+    """Differs between two sandboxes that have served on one port, whose versions do not compare."""
+    version: int = 0
+    lines: int = 0
 
 
 class Update(Struct, frozen=True, kw_only=True):
-    sandbox: str
-    """Differs between two sandboxes that have served on one port, whose versions do not compare."""
-    version: int
+    place: Place
     whole: bool
-    frame: frames.Frame
+    """Whether this stands in place of all that the page has."""
+    frame: Frame
+    lines: list[Line]
     silent: list[str]
     seconds: float
     speed: float
@@ -27,26 +38,31 @@ class Update(Struct, frozen=True, kw_only=True):
 
 
 class Feed:
-    def __init__(self, session: Session) -> None:
-        self.name = secrets.token_hex(4)
-        self._session = session
+    def __init__(self, session: Session, journal: Journal) -> None:
+        self._name = secrets.token_hex(4)
+        self._session, self._journal = session, journal
 
-    def _frame_since(self, version: int) -> frames.Frame | None:
+    @property
+    def place(self) -> Place:
+        return Place(self._name, self._session.plane.version, self._journal.written)
+
+    def _frame_since(self, place: Place) -> Frame | None:
+        if place.sandbox != self._name:
+            return None
         history = self._session.history
         try:
-            changes = history.after(Node.KIND, version) + history.after(Pod.KIND, version)
+            changes = history.after(Node.KIND, place.version) + history.after(Pod.KIND, place.version)
         except ApiError:
             return None
-        return frames.forward(self._session.plane, changes)
+        return Framer(self._session.plane).forward(changes)
 
-    def update(self, version: int | None) -> Update:
-        plane = self._session.plane
-        changed = None if version is None else self._frame_since(version)
+    def update(self, since: Place) -> Update:
+        plane, changed = self._session.plane, self._frame_since(since)
         return Update(
-            sandbox=self.name,
-            version=plane.version,
+            place=self.place,
             whole=changed is None,
-            frame=changed or frames.whole(plane),
+            frame=changed or Framer(plane).whole(),
+            lines=self._journal.after(since.lines if changed else 0),
             silent=list(SILENT(plane)),
             seconds=(plane.now - plane.began).total_seconds(),
             speed=self._session.speed,

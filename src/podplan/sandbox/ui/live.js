@@ -1,61 +1,96 @@
 // The sandbox's page.
 
 import { Board } from "../../report/html/assets/board.js";
+import { h } from "../../report/html/assets/dom.js";
 import { inspector } from "../../report/html/assets/inspector.js";
 import { caveats, columns, topBar } from "../../report/html/assets/layout.js";
 import { panel } from "../../report/html/assets/parts.js";
+import { liveTimeline } from "../../report/html/assets/timeline.js";
 import { clock, nodeActions, prompt, taintAction } from "./controls.js";
 import { askWhy, follow, runStep } from "./sandbox.js";
 
-let [latest, connected, lastStep, verdict, explaining] = [null, false, null, null, false];
+const KEPT_LINES = 200;
 
-async function run(line) {
-  lastStep = { command: line, output: "…" };
-  board.draw();
-  lastStep = await runStep(line);
+let latest = null;
+let connected = false;
+let lines = [];
+let lastStep = null;
+/** The last answer about a pod, with the question that it answers. */
+let explained = {};
+let explaining = false;
+/** Trying fixes takes a while, so it is done on request, for one pod in one state of the cluster. */
+let fixesWanted = null;
+
+/** Runs steps in order, up to the first that fails. */
+async function run(...steps) {
+  for (const line of steps) {
+    lastStep = { command: line, output: "…" };
+    board.draw();
+    lastStep = await runStep(line);
+    if (!lastStep.ok) break;
+  }
   board.draw();
   hurry();
 }
 
-/** One question at a time, and again if the cluster or the selection has moved on meanwhile. */
+const subject = () => `${board.pod?.key} at ${latest.place.version}`;
+
+/** One question at a time, and another if the cluster or the selection has moved on meanwhile. */
 async function explain() {
-  const [pod, version] = [board.pod?.key, latest?.version];
-  if (!pod || explaining) return;
+  if (explaining) return;
   explaining = true;
-  verdict = await askWhy({ pod }).catch(() => null);
+  while (board.pod && (explained.subject !== subject() || (fixesWanted === subject() && !explained.fixes))) {
+    const asked = { subject: subject(), fixes: fixesWanted === subject() };
+    const verdict = await askWhy({ pod: board.pod.key, ...(asked.fixes && { fixes: "" }) }).catch(() => null);
+    explained = { ...asked, verdict };
+    board.draw();
+  }
   explaining = false;
-  board.draw();
-  if (pod !== board.pod?.key || version !== latest.version) explain();
 }
 
-function view(board) {
-  if (!latest) return [];
+function offerOfFixes() {
+  const trying = fixesWanted === subject();
+  const onclick = () => {
+    fixesWanted = subject();
+    board.draw();
+    explain();
+  };
+  return !explained.fixes && h("div.row", {}, h("button", { onclick }, trying ? "Trying…" : "Try fixes"));
+}
+
+function view() {
+  if (!latest) return [h("p.caveats", {}, "The sandbox does not answer.")];
   const extras = {
     hint: "Choose a pod to see why it is where it is, or a node to taint, drain or fail it.",
     nodeActions: (node) => nodeActions(run, node, board.cluster.silent.has(node.name)),
     taintAction: (node, taint) => taintAction(run, node, taint),
+    fixAction: (steps) => h("button", { onclick: () => run(...steps) }, "Apply"),
+    offer: offerOfFixes(),
   };
   return [
     topBar(board, "sandbox", latest.setting, clock(run, latest, connected)),
     caveats(latest.setting, latest.warnings),
-    columns(board, { side: [inspector(board, extras), panel("Step", {}, prompt(run, lastStep))] }),
+    columns(board, { side: [inspector(board, extras), panel("Step", {}, prompt(run, lastStep)), liveTimeline(lines)] }),
   ];
 }
 
 function receive(update) {
-  const changed = update && (update.whole || update.version !== latest.version);
   connected = Boolean(update);
   if (update) {
-    if (update.whole) board.cluster.clear();
-    board.cluster.apply(update.frame);
-    board.cluster.silent = new Set(update.silent);
+    const { cluster } = board;
+    if (update.whole) cluster.clear();
+    cluster.apply(update.frame);
+    cluster.silent = new Set(update.silent);
+    const first = update.place.lines - update.lines.length;
+    const told = update.lines.map((line, n) => ({ ...line, number: first + n }));
+    lines = [...(update.whole ? [] : lines), ...told].slice(-KEPT_LINES);
     latest = update;
   }
   board.draw();
-  if (changed) explain();
+  if (update) explain();
 }
 
 const board = new Board(view);
-board.verdictOf = (pod) => (verdict?.pods.includes(pod.key) ? verdict : undefined);
+board.verdictOf = (pod) => (explained.verdict?.pods.includes(pod.key) ? explained.verdict : undefined);
 board.onSelect = explain;
 const hurry = follow(receive);

@@ -30,7 +30,7 @@ export function follow(onUpdate) {
       hurried = false;
       const update = await ask("update", query, { signal: waiting.signal }).catch(() => null);
       if (!update && hurried) continue;
-      if (update) place = { sandbox: update.sandbox, version: update.version, entries: update.entries_sent };
+      if (update) place = update.place;
       onUpdate(update);
       await pause(update ? REST_MS : RETRY_MS);
     }

@@ -15,6 +15,8 @@ export class Board {
   unfolded = new Set();
   /** The keys of the workloads that the page is about, which are listed and coloured first. */
   featured = new Set();
+  /** The names of the nodes that a finding is about. */
+  flagged = new Set();
   /** Gives a pod's explanation, if there is one. */
   verdictOf = () => undefined;
   onSelect = () => {};

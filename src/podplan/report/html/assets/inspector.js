@@ -9,7 +9,7 @@ const link = (board, kind, key, text) => h("button.link", { onclick: () => board
 
 const facts = (rows) => h("dl.facts", {}, rows.filter(Boolean).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
 
-function podDetails(board, pod, { unexplained }) {
+function podDetails(board, pod, extras) {
   const { workload } = pod;
   const requests = Object.entries(pod.requests).filter(([resource, size]) => size && resource !== "pods");
   return [
@@ -19,7 +19,7 @@ function podDetails(board, pod, { unexplained }) {
       pod.node && ["Node", link(board, "node", pod.node, pod.node)],
       ["Requests", requests.map(([resource, size]) => `${resource} ${amount(resource, size)}`).join(", ") || "none"],
     ]),
-    board.verdict ? explanation(board.verdict) : [pod.message && h("p.message", {}, pod.message), unexplained?.(pod)],
+    board.verdict ? explanation(board.verdict, extras) : pod.message && h("p.message", {}, pod.message),
   ];
 }
 
@@ -65,7 +65,7 @@ function workloadDetails(board, workload) {
   ];
 }
 
-/** `extras` may give `nodeActions(node)`, `taintAction(node, taint)`, `unexplained(pod)` and a `hint`. */
+/** `extras` may give `nodeActions(node)`, `taintAction(node, taint)`, a `hint`, and what `explanation` takes. */
 export function inspector(board, extras = {}) {
   const { selection, cluster } = board;
   if (!selection) {

@@ -37,7 +37,7 @@ export function legend(board) {
   // A short list keeps its order as pods come and go. A long one leads with what is in trouble.
   const troubled = (workload) => workloads.length > MOST && workload.ready < workload.active;
   const weight = (workload) => 2 * board.featured.has(workload.key) + troubled(workload);
-  workloads.sort((a, b) => weight(b) - weight(a) || byName(a.key, b.key));
+  workloads.sort((a, b) => weight(b) - weight(a) || byName(a.name, b.name));
   const chips = workloads.slice(0, MOST).map((workload) => workloadChip(board, workload));
   const others = query ? matches(board, query) : [];
   const oninput = ({ target }) => {

@@ -17,9 +17,10 @@ function grouped(nodes, keyOf) {
   return [...groups].sort(([a], [b]) => byName(a, b));
 }
 
-/** What the selected pod's explanation says of each node, as `{tone, lines}`. */
-function marksOf(verdict) {
-  const marks = new Map();
+/** What the selected finding, or pod's explanation, says of each node, as `{tone, lines}`. */
+function marksOf(board) {
+  const verdict = board.verdict?.explanation;
+  const marks = new Map([...board.flagged].map((name) => [name, { tone: "flagged", lines: [] }]));
   for (const { nodes, details, example } of verdict?.refusing ?? []) {
     const lines = details.map((detail) => (example ? `${detail} (on ${example})` : detail));
     for (const name of nodes) marks.set(name, { tone: "refuses", lines });
@@ -42,9 +43,9 @@ function card(board, node, mark) {
       troubles.map(([word, tone]) => badge(word, tone)),
     ),
     meters(cluster, [node]),
-    tiles(board, cluster.podsOn(node.name)),
+    cluster.podsOn(node.name).size > 0 && tiles(board, cluster.podsOn(node.name)),
     node.taints.length > 0 && h("div.taints", { key: "taints" }, node.taints.map(taintChip)),
-    mark && h("ul.mark", { key: "mark" }, mark.lines.map((line) => h("li", { title: line }, line))),
+    mark?.lines.length > 0 && h("ul.mark", { key: "mark" }, mark.lines.map((line) => h("li", { title: line }, line))),
   );
 }
 
@@ -129,7 +130,7 @@ export function clusterMap(board) {
   const { cluster } = board;
   const nodes = [...cluster.nodes.values()].sort((a, b) => byName(a.name, b.name));
   const folded = nodes.length > MOST_CARDS;
-  const marks = marksOf(board.verdict);
+  const marks = marksOf(board);
   const held = new Map();
   for (const pod of board.workload?.pods ?? []) held.set(pod.node, (held.get(pod.node) ?? 0) + 1);
   const zones = grouped(nodes, (node) => node.zone);

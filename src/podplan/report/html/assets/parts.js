@@ -83,13 +83,13 @@ export function taintChip(taint) {
 }
 
 /** Command lines, with a button that copies them. */
-export function commands(lines) {
+export function commands(lines, action) {
   const onclick = async ({ currentTarget: button }) => {
-    getSelection().selectAllChildren(button.previousSibling);
+    getSelection().selectAllChildren(button.parentElement.previousSibling);
     const copied = await navigator.clipboard?.writeText(lines.join("\n")).then(() => true, () => false);
     button.textContent = copied ? "Copied" : "Selected";
   };
-  return lines.length > 0 && h("div.commands", {}, h("pre", {}, lines.join("\n")), h("button", { onclick }, "Copy"));
+  return lines.length > 0 && h("div.commands", {}, h("pre", {}, lines.join("\n")), h("div", {}, h("button", { onclick }, "Copy"), action));
 }
 
 export const panel = (title, attributes, ...children) =>

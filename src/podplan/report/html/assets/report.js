@@ -1,57 +1,62 @@
 // A report: draws the data that its file holds.
 
 import { Board } from "./board.js";
-import { waiting } from "./cluster.js";
 import { h } from "./dom.js";
 import { inspector } from "./inspector.js";
+import { itemList, smallPrint } from "./items.js";
 import { caveats, columns, topBar } from "./layout.js";
-import { badge, commands, panel } from "./parts.js";
-import { quoted, titled } from "./words.js";
+import { scrubber } from "./plot.js";
+import { Replay } from "./replay.js";
+import { replayTimeline, revealPresent } from "./timeline.js";
 
 const report = JSON.parse(document.getElementById("data").textContent);
-const verdicts = new Map(report.verdicts.flatMap((verdict) => verdict.pods.map((key) => [key, verdict])));
+const { command, items } = report;
 
-const subjectOf = ({ namespace, workload, pod }) =>
-  pod ? { kind: "pod", key: `${namespace}/${pod}` } : { kind: "workload", key: `${namespace}/${workload}` };
+/** The item that is open, and what takes its scene off the map again. */
+let chosen = null;
+let leaveScene = null;
 
-function itemRow(board, item) {
-  const { kind, key } = subjectOf(item);
-  return h(
-    "li",
-    {},
-    h(
-      "button.item",
-      { tabindex: -1, ...board.selects(kind, key) },
-      h("b", {}, titled(item.namespace, item.workload)),
-      badge(item.label, item.tone),
-    ),
-    !item.pod && item.messages.map((message) => h("p", {}, message)),
-  );
+function verdictOf(pod) {
+  if (replay && replay.index < replay.last) return undefined; // explanations are of the end
+  return (chosen?.scene ?? report).verdicts.find(({ pods }) => pods.includes(pod.key));
 }
 
-const unexplained = (pod) => [
-  h("p.muted", {}, waiting(pod) ? "To see why it waits:" : "To see why it is there:"),
-  commands([`podplan why ${quoted(pod.key)} …`]),
-];
+function choose(item) {
+  leaveScene?.();
+  chosen = item;
+  leaveScene = item?.scene && board.cluster.apply(item.scene.frame);
+  if (item?.pod) replay?.seek(replay.last);
+  board.flagged = new Set(item?.nodes);
+  const drawn = board.cluster.workloads.has(item?.workload);
+  board.select(item?.pod ? { kind: "pod", key: item.pod } : drawn ? { kind: "workload", key: item.workload } : null);
+}
 
-function view(board) {
-  const { items } = report;
-  const said = report.command === "why" && items.length === 1 && board.selection && items[0].pod;
+function seek(index) {
+  replay.seek(index);
+  board.draw();
+  revealPresent();
+}
+
+function view() {
+  const headlined = command === "why" && items.length === 1 && board.selected("pod", items[0].pod);
+  const title = { check: "Findings", why: "Pods" }[command] ?? "Faults";
   const side = [
-    items.length > 0 && !said && panel("Faults", {}, h("ul.items", { "data-roving": "" }, items.map((item) => itemRow(board, item)))),
-    inspector(board, { unexplained }),
+    items.length > 0 && !headlined && itemList(board, title, items, chosen, choose),
+    (board.selection || !replay) && inspector(board),
+    replay && replayTimeline(replay, seek),
+    report.sections.map((section) => smallPrint(section, !items.length || Boolean(replay))),
   ];
   return [
-    topBar(board, report.command, report.setting),
+    topBar(board, command, report.setting),
     h("h1.headline", { class: report.tone }, report.headline),
     caveats(report.setting, report.warnings),
-    columns(board, { side, wide: report.command === "why" && items.length > 0 }),
+    columns(board, { above: replay && scrubber(board, replay, seek), side, wide: command === "why" || command === "check" }),
   ];
 }
 
 const board = new Board(view);
 board.cluster.apply(report.frame);
 board.featured = new Set(report.featured);
-board.verdictOf = (pod) => verdicts.get(pod.key);
-for (const item of report.items) board.cluster.workload(item.namespace, item.workload);
-board.select(report.items[0]?.pod ? subjectOf(report.items[0]) : null);
+board.verdictOf = verdictOf;
+const replay = report.replay && new Replay(board.cluster, report.replay);
+choose(replay ? null : items[0]);

@@ -65,12 +65,29 @@ function preemption({ node, victims, budgets_broken: broken, ties }) {
   );
 }
 
-export const fix = (found) => h("div.callout.good", {}, h("b", {}, "Fix"), found.summary, commands(found.steps));
+export function fix({ summary, steps, result, moves }, { label = "Fix", action } = {}) {
+  return h(
+    "div.callout.good",
+    {},
+    h("b", {}, label),
+    summary,
+    result && h("p.muted", {}, [`Tried: ${result}`, ...moves].join("; ")),
+    commands(steps, steps.length > 0 && action?.(steps)),
+  );
+}
 
-export function explanation({ explanation: found, feasible }) {
+function attempts(tried, open) {
+  const row = ({ summary, result }) => h("li", {}, `${summary}: `, h("span.muted", {}, result));
+  return h("details", { open: open && "" }, h("summary", {}, `${number(tried.length)} tried in vain`), h("ul", {}, tried.map(row)));
+}
+
+/** `fixAction` may give a button for a fix's steps, and `offer` what stands in for fixes that have not been tried. */
+export function explanation({ explanation: found, feasible }, { fixAction: action, offer }) {
   return [
     found.cause && h("p.callout.bad", {}, h("b", {}, "Cause"), found.cause),
-    found.fixes.map(fix),
+    found.cause && offer,
+    found.fixes.map((each, rank) => fix(each, { label: rank ? "Or" : "Fix", action })),
+    found.tried.length > 0 && attempts(found.tried, !found.fixes.length),
     found.notes.map((note) => h("p", {}, note)),
     found.preemption && preemption(found.preemption),
     found.best.length > 0 && ranking(found, feasible),

@@ -1,0 +1,96 @@
+// The scrubber, and under it a plot of ready replicas for each workload that gained or lost some.
+
+import { h, svg } from "./dom.js";
+import { swatch } from "./parts.js";
+import { counted, duration, titled } from "./words.js";
+
+const MOST_PLOTS = 5;
+const MOST_TICKS = 9;
+
+/** How far a workload fell, as a share of the most that it had, and that in words. */
+function dipOf({ ready, lowest, lowest_seconds: seconds }) {
+  const [first, last] = [ready[0][1], ready.at(-1)[1]];
+  const most = ready.reduce((greatest, [, count]) => Math.max(greatest, count), 1);
+  if (seconds === null) return { most, depth: 0, text: `from ${first} to ${last}` };
+  const span = last === lowest ? "at the end" : seconds ? `for ${duration(seconds)}` : "for a moment";
+  const lasts = seconds > 0 || last === lowest;
+  return { most, depth: lasts + 1 - lowest / most, text: `down to ${lowest} ${span}`, tone: lowest ? "caution" : "bad" };
+}
+
+function plot(board, replay, seek, { workload, ready, dip }) {
+  const { most } = dip;
+  const places = new Map(replay.moments.map(({ seconds }, index) => [seconds, index]));
+  const line = ready.map(([seconds, count], n) => `${n ? `H${places.get(seconds)}V` : "M0,"}${most - count}`).join("") + `H${replay.last}`;
+  const scrub = ({ buttons, clientX, currentTarget }) => {
+    const { left, width } = currentTarget.getBoundingClientRect();
+    if (buttons) seek(Math.round(((clientX - left) / width) * replay.last));
+  };
+  const name = titled(workload.namespace, workload.name);
+  return h(
+    "div.track",
+    { key: workload.key },
+    h(
+      "div",
+      {},
+      h("button.chip", board.selects("workload", workload.key), swatch(board, workload), h("span", {}, name), h("b", {}, `${workload.ready} ready`)),
+      h("small", { class: dip.tone }, dip.text),
+    ),
+    svg(
+      "svg",
+      {
+        viewBox: `0 0 ${replay.last} ${most}`,
+        preserveAspectRatio: "none",
+        style: board.paint(workload),
+        role: "img",
+        "aria-label": `Ready replicas of ${name}: ${dip.text}`,
+        onpointerdown: scrub,
+        onpointermove: scrub,
+      },
+      svg("path.floor", { d: `M0,${most}H${replay.last}` }),
+      svg("path.area", { d: `${line}V${most}H0Z` }),
+      svg("path.ready", { d: line }),
+      svg("path.cursor", { d: `M${replay.index},0V${most}` }),
+    ),
+  );
+}
+
+function ticks({ moments, last }) {
+  const stride = Math.ceil(last / MOST_TICKS);
+  const labelled = (n) => n === last || (n % stride === 0 && last - n > stride / 2);
+  const tick = ({ seconds }, n) => labelled(n) && h("span", { style: `--at: ${n / last}` }, n ? duration(seconds) : "before");
+  return h("div.ticks", {}, moments.map(tick));
+}
+
+export function scrubber(board, replay, seek) {
+  const now = replay.index ? duration(replay.moments[replay.index].seconds) : "before";
+  const series = replay.availability
+    .map((each) => ({ workload: board.cluster.workload(each.namespace, each.workload), ready: each.ready, dip: dipOf(each) }))
+    .sort((a, b) => b.dip.depth - a.dip.depth);
+  const shown = series.filter(({ workload }, rank) => rank < MOST_PLOTS || workload === board.workload);
+  const rest = series.length - shown.length;
+  const note = series.length ? "Ready replicas. Moments are evenly spaced, not to scale." : "No count of ready replicas changes.";
+  return h(
+    "section.panel.replay",
+    { key: "replay", "aria-label": "Replay" },
+    h(
+      "div.track",
+      {},
+      h("time.clock", {}, now),
+      h(
+        "div",
+        {},
+        h("input", {
+          type: "range",
+          max: replay.last,
+          value: replay.index,
+          "aria-label": "Moment",
+          "aria-valuetext": now,
+          oninput: ({ target }) => seek(target.valueAsNumber),
+        }),
+        ticks(replay),
+      ),
+    ),
+    shown.map((one) => plot(board, replay, seek, one)),
+    h("p.key", {}, note, rest > 0 && ` ${counted(rest, "other workload")} changed too: choose one to plot it.`),
+  );
+}

@@ -1,0 +1,31 @@
+// Moves a cluster back and forth through the moments of a run.
+
+export class Replay {
+  #cluster;
+  #undoings = [];
+
+  /** `cluster` is at the end of the run, and so it is again once the way back from there is known. */
+  constructor(cluster, { moments, availability }) {
+    this.#cluster = cluster;
+    this.moments = moments;
+    this.availability = availability;
+    cluster.apply(moments[0].frame);
+    this.seek(this.last);
+  }
+
+  get index() {
+    return this.#undoings.length;
+  }
+
+  get last() {
+    return this.moments.length - 1;
+  }
+
+  seek(index) {
+    while (this.index > Math.max(index, 0)) this.#undoings.pop()();
+    while (this.index < Math.min(index, this.last)) {
+      this.#undoings.push(this.#cluster.apply(this.moments[this.index + 1].frame));
+    }
+    this.#cluster.silent = new Set(this.moments[this.index].silent);
+  }
+}

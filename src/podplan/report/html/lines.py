@@ -1,0 +1,32 @@
+"""A timeline's entries as the lines that a page lists."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Literal
+
+from msgspec import Struct
+
+from podplan.analysis.timeline import Entry
+from podplan.report.timeline import rows_of
+
+Tone = Literal["good", "caution", "bad", ""]
+
+_TONES: dict[str, Tone] = {"good": "good", "caution": "caution", "bad": "bad"}
+
+
+class Line(Struct, frozen=True):
+    seconds: float
+    text: str
+    subject: str = ""
+    tone: Tone = ""
+    step: bool = False
+
+
+def lines_of(entries: Iterable[Entry]) -> Iterator[Line]:
+    """Like entries fold as they do in the text, but only within one instant."""
+    for (seconds, step), run in groupby(entries, lambda entry: (entry.seconds, entry.kind == "step")):
+        if step:
+            yield from (Line(seconds, entry.text, step=True) for entry in run)
+        else:
+            rows = rows_of(list(run), every=False)
+            yield from (Line(seconds, row.what.text, row.subject, _TONES.get(row.what.style, "")) for row in rows)

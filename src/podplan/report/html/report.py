@@ -1,0 +1,64 @@
+"""What every `-o html` file holds."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from podplan.analysis.fixes import Fix
+from podplan.analysis.setting import Caveat, Setting
+from podplan.report.html.document import ASSETS, document
+from podplan.report.html.frames import Frame
+from podplan.report.html.lines import Tone
+from podplan.report.html.replay import Replay
+from podplan.report.html.verdicts import Verdict
+
+
+class Scene(Struct, frozen=True):
+    """Another state of the report's cluster."""
+
+    frame: Frame
+    verdicts: Sequence[Verdict]
+
+
+class Item(Struct, frozen=True, kw_only=True):
+    """A fault or a finding, in the list beside the map."""
+
+    title: str
+    label: str
+    tone: Tone
+    messages: Sequence[str] = ()
+    workload: str | None = None
+    """The key of the workload to show when it is chosen: `namespace/Kind/name`."""
+    pod: str | None = None
+    """The key of a pod to explain in place of that."""
+    nodes: Sequence[str] = ()
+    source: str | None = None
+    replay: str | None = None
+    """The command that leads to it."""
+    scene: Scene | None = None
+    fix: Fix | None = None
+
+
+class Section(Struct, frozen=True):
+    """Small print: a title, and rows of a name and a text."""
+
+    title: str
+    rows: list[tuple[str, str]]
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    command: str
+    headline: str
+    tone: Tone
+    setting: Setting
+    warnings: list[Caveat]
+    frame: Frame
+    featured: list[str]
+    """The keys of the workloads that it is about."""
+    items: list[Item]
+    verdicts: Sequence[Verdict] = ()
+    sections: Sequence[Section] = ()
+    replay: Replay | None = None
+
+    def html(self) -> bytes:
+        return document(f"podplan {self.command}: {self.headline}", ASSETS / "report.js", self).content

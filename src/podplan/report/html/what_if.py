@@ -1,0 +1,69 @@
+"""`what-if -o html`."""
+
+from msgspec.structs import replace
+
+from podplan.analysis.what_if import Runs, WhatIf
+from podplan.cluster.plane import ControlPlane
+from podplan.report.html.placement import new_faults, placement_report
+from podplan.report.html.replay import replay_of
+from podplan.report.html.report import Item, Report, Section
+from podplan.report.page import counted, titled
+from podplan.verbs.steps import StepResult
+
+_MOST_MESSAGES = 5
+
+
+def _failed_step(step: StepResult) -> Item:
+    blocked = [
+        f"{b.pod} blocks the drain of {b.node} {'for ever' if b.forever else 'past the timeout'}: {b.reason}"
+        for b in step.blockers
+    ]
+    return Item(
+        title=step.command,
+        label="failed",
+        tone="bad",
+        messages=blocked[:_MOST_MESSAGES] or step.output[-_MOST_MESSAGES:],
+        workload=next((f"{each.namespace}/{each.workload}" for each in step.blockers), None),
+        nodes=[each.node for each in step.blockers],
+    )
+
+
+def _chances(runs: Runs) -> Section:
+    rows = [
+        (
+            titled(chance.namespace or "", chance.subject),
+            "; ".join(f"{each.text} in {len(each.seeds)} (--seed {each.seeds[0]})" for each in chance.outcomes),
+        )
+        for chance in runs.chances
+    ]
+    return Section(f"What depended on chance in {counted(runs.count, 'run')}", rows or [("Nothing", "")])
+
+
+def _headline(result: WhatIf) -> str:
+    failed, unlucky = sum(not step.ok for step in result.steps), len(result.runs.failing_seeds) if result.runs else 0
+    down = sum(each.lowest == 0 and bool(each.lowest_seconds) for each in result.availability)
+    said = {
+        f"{counted(failed, 'step')} failed": failed,
+        f"{counted(down, 'workload')} down to none ready": down,
+        f"{counted(len(result.moved), 'pod')} moved": result.moved,
+        f"{counted(len(result.lost), 'pod')} lost": result.lost,
+        f"{counted(unlucky, 'run')} with a fault": unlucky,
+    }
+    parts = [*new_faults(result), *(words for words, holds in said.items() if holds)]
+    return ", ".join(parts) or "No pod was moved, lost or left Pending"
+
+
+def what_if_report(plane: ControlPlane, result: WhatIf) -> Report:
+    """`plane` is where the run ended."""
+    end, replay = placement_report(plane, result), replay_of(plane, result)
+    harmed = result.lost or any(each.lowest_seconds for each in result.availability)
+    return replace(
+        end,
+        command="what-if",
+        headline=_headline(result),
+        tone="bad" if not result.well else "caution" if harmed else "good",
+        featured=[*end.featured, *(f"{each.namespace}/{each.workload}" for each in replay.availability)],
+        items=[*(_failed_step(step) for step in result.steps if not step.ok), *end.items],
+        sections=[_chances(result.runs)] if result.runs else [],
+        replay=replay,
+    )

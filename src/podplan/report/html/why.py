@@ -1,0 +1,48 @@
+"""`why -o html`."""
+
+from podplan.analysis.placement import Refused
+from podplan.analysis.why import Case, Why
+from podplan.cluster.plane import ControlPlane
+from podplan.report.html.frames import Framer
+from podplan.report.html.report import Item, Report
+from podplan.report.html.verdicts import verdicts_of
+from podplan.report.page import counted, titled
+
+
+def _case_item(case: Case) -> Item:
+    found, waiting = case.explanation, len(case.pods)
+    share = f"{waiting:,} of {max(case.workload_pods, waiting):,} " * (not found.workload.startswith("Pod/"))
+    return Item(
+        title=titled(found.namespace, found.workload),
+        label=f"on {found.node}" if found.node else f"{share}Pending",
+        tone="good" if found.node else "bad",
+        workload=f"{found.namespace}/{found.workload}",
+        pod=f"{found.namespace}/{case.pods[0]}",
+    )
+
+
+def _refusal_item(refusal: Refused) -> Item:
+    return Item(
+        title=titled(refusal.namespace, refusal.workload), label="refused", tone="bad", messages=[refusal.message]
+    )
+
+
+def why_report(plane: ControlPlane, answer: Why) -> Report:
+    items = [*map(_case_item, answer.cases), *map(_refusal_item, answer.refused)]
+    waiting = sum(len(case.pods) for case in answer.cases if not case.explanation.node)
+    if len(items) == 1:
+        headline = f"{items[0].title}: {items[0].label}"
+    else:
+        refused = f", {counted(len(answer.refused), 'workload')} refused" * bool(answer.refused)
+        headline = f"{counted(waiting, 'pod')} Pending{refused}" if items else "No pod is waiting for a node"
+    return Report(
+        command="why",
+        headline=headline,
+        tone="bad" if waiting or answer.refused else "good",
+        setting=answer.cluster,
+        warnings=answer.warnings,
+        frame=Framer(plane).whole(),
+        featured=[item.workload for item in items if item.workload],
+        items=items,
+        verdicts=verdicts_of(answer.cases),
+    )

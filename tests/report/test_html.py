@@ -1,0 +1,163 @@
+"""The reports, opened in Chromium."""
+
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser import MARKUP, browser, card, details, saved, tab, tray  # noqa: F401
+from tests.manifests import HOSTNAME, ZONE, apart, node, pod, workload
+
+PAYMENTS = Path(__file__).parents[2] / "examples/payments.yaml"
+
+
+@pytest.fixture
+def report(tab, podplan_cli, tmp_path):  # noqa: F811
+    """Runs a command and opens its report, which may ask for nothing but itself."""
+    path, asked = tmp_path / "report.html", set()
+    tab.on("request", lambda request: asked.add(request.url))
+
+    def open_report(command, *arguments, cluster=(), manifests=(), exit_code=1):
+        if cluster:
+            arguments += ("-c", saved(tmp_path / "cluster.json", cluster))
+        if manifests:
+            arguments += ("-f", saved(tmp_path / "app.json", manifests))
+        run = podplan_cli(command, "-o", "html", *arguments)
+        assert run.exit_code == exit_code, run.stderr
+        path.write_text(run.stdout, encoding="utf-8")
+        tab.goto(path.as_uri())
+        return tab
+
+    yield open_report
+    assert asked == {path.as_uri()}
+
+
+def test_place_draws_pods_on_their_nodes_by_zone(report):
+    gpu = node("gpu", labels={ZONE: "east"}, taints=[{"key": "gpu", "effect": "NoSchedule"}])
+    cluster = [node("a", labels={ZONE: "east"}), node("b", labels={ZONE: "west"}), gpu]
+    page = report("place", cluster=cluster, manifests=[workload("web", 3, cpu="3")])
+    expect(page.locator("h1")).to_have_text("1 pod Pending")
+    expect(page.locator(".zone", has_text="east").locator(".name")).to_have_text(["a", "gpu"])
+    for name in "ab":
+        expect(card(page, name).locator(".pod.running")).to_have_count(1)
+        expect(card(page, name).locator(".meter").first).to_have_text("cpu75%")
+    expect(card(page, "gpu").locator(".taint")).to_have_text("gpu:NoSchedule")
+    expect(tray(page).locator(".pod")).to_have_count(1)
+
+
+def test_finished_pods_fill_nothing_and_pods_on_missing_nodes_are_shown(report):
+    done = pod("done", cpu="2", nodeName="a") | {"status": {"phase": "Succeeded"}}
+    cluster = [node("a"), done, pod("busy", cpu="1", nodeName="a"), pod("stray", nodeName="gone")]
+    page = report("why", cluster=cluster, exit_code=0)
+    expect(card(page, "a").locator(".meter").first).to_have_text("cpu25%")
+    expect(page.get_by_role("region", name="On missing nodes").locator(".pod")).to_have_count(1)
+
+
+def test_why_marks_the_nodes_that_refuse_and_gives_the_fix(report):
+    page = report("why", "-f", PAYMENTS)
+    expect(page.locator("h1")).to_have_text("Deployment/payments: 3 of 6 Pending")
+    expect(page.locator(".node.refuses")).to_have_count(4)
+    expect(card(page, "control-plane").locator(".mark")).to_contain_text("is not tolerated")
+    expect(card(page, "worker").locator(".mark")).to_contain_text("maxSkew 1")
+    expect(details(page).locator(".commands").first).to_contain_text("nodeTaintsPolicy")
+    page.keyboard.press("Escape")
+    expect(page.locator(".node.refuses")).to_have_count(0)
+
+
+def test_why_of_a_running_pod_ranks_the_nodes(report):
+    cluster = [node("roomy", cpu="16"), node("tight", cpu="2"), node("tiny", cpu="500m")]
+    page = report("why", "web", cluster=cluster, manifests=[workload("web", cpu="1")], exit_code=0)
+    expect(details(page).locator(".scores td:first-child")).to_have_text(["roomy", "tight"])
+    expect(page.locator(".node.best .name")).to_have_text("roomy")
+    expect(page.locator(".node.refuses .name")).to_have_text("tiny")
+
+
+def test_markup_stays_text(report):
+    odd = node("a", labels={"note": MARKUP, ZONE: MARKUP}, taints=[{"key": MARKUP, "effect": "NoSchedule"}])
+    odd["metadata"]["annotations"] = {"note": MARKUP}
+    page = report("why", cluster=[odd, pod("<b id=injected>", nodeSelector={"disk": MARKUP})])
+    expect(page).to_have_title("podplan why: Pod/<b id=injected>: Pending")
+    expect(details(page)).to_contain_text(MARKUP)
+    expect(page.locator(".zone h2")).to_contain_text(MARKUP)
+    card(page, "a").locator(".name").click()
+    expect(details(page).locator(".labels")).to_contain_text(f"note={MARKUP}")
+    expect(page.locator("img, #injected")).to_have_count(0)
+
+
+def test_secrets_and_environments_stay_out(report):
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"key": "hunter2"}}
+    app = workload("web", cpu="99")
+    app["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": "KEY", "value": "hunter2"}]
+    app["metadata"]["annotations"] = {"key": "hunter2"}
+    assert "hunter2" not in report("why", manifests=[secret, app]).content()
+
+
+def test_a_large_cluster_folds_to_pools(report):
+    def group(name, count, cpu):
+        spec = {"count": count, "zones": ["east", "west"], "cpu": cpu, "memory": "8Gi"}
+        return {"apiVersion": "podplan.dev/v1", "kind": "NodeGroup", "metadata": {"name": name}, "spec": spec}
+
+    cluster, manifests = [group("small", 480, 2), group("large", 20, 8)], [workload("web", 20, cpu="6")]
+    page = report("place", cluster=cluster, manifests=manifests, exit_code=0)
+    expect(page.locator(".pool")).to_have_count(4)
+    expect(page.locator("button.square")).to_have_count(500)
+    expect(page.locator(".node")).to_have_count(0)
+    page.get_by_role("button", name="web 20/20").click()
+    expect(page.locator(".square.holds")).to_have_count(20)
+    page.locator(".fold", has_text="large").first.click()
+    expect(page.locator(".node .pod")).to_have_count(10)
+    page.keyboard.press("/")
+    page.keyboard.type("small-333")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(details(page).locator("h3")).to_contain_text("small-333")
+
+
+def test_dark_follows_the_system(report):
+    page = report("place", "-f", PAYMENTS)
+
+    def brightness(scheme):
+        page.emulate_media(color_scheme=scheme)
+        return page.evaluate("+getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
+
+    assert brightness("dark") < 64 < 192 < brightness("light")
+
+
+def _failing_node(report):
+    """One replica on each of two nodes. Its replacement cannot join the other, so it waits for the node's return."""
+    web = workload("web", 2, affinity=apart("web", HOSTNAME))
+    steps = ("fail node a", "wait 10m", "recover node a")
+    return report("what-if", *steps, cluster=[node("a"), node("b")], manifests=[web], exit_code=0)
+
+
+def test_the_scrubber_moves_pods_and_back(report):
+    page = _failing_node(report)
+    expect(card(page, "a").locator(".pod.running")).to_have_count(1)
+    page.get_by_role("slider").press("Home")
+    expect(page.locator(".map button.pod")).to_have_count(0)
+    seen = []
+    for _ in range(int(page.get_by_role("slider").get_attribute("max"))):
+        page.keyboard.press("ArrowRight")
+        on_a = card(page, "a").locator(".pod").evaluate_all("pods => pods.map(pod => pod.title.split(', ')[1])")
+        seen.append((*on_a, *card(page, "a").locator(".badge").all_inner_texts(), tray(page).locator(".pod").count()))
+    assert [state for n, state in enumerate(seen) if state not in seen[max(n - 1, 0) : n]] == [
+        ("Running", 0),
+        ("Running", "Silent", 0),
+        ("NotReady", "NotReady", 0),
+        ("Terminating", "NotReady", 1),
+        ("Running", 0),
+    ]
+
+
+def test_the_plot_gives_the_dip_and_the_timeline_seeks(report):
+    cluster, steps = (
+        [node("a"), node("b")],
+        ("scale deploy web --replicas=1", "wait 58s", "scale deploy web --replicas=4"),
+    )
+    page = report("what-if", *steps, cluster=cluster, manifests=[workload("web", 3)], exit_code=0)
+    expect(page.locator(".replay")).to_contain_text("down to 1 for 1m")  # a step begins a second after the last
+    page.locator(".timeline").get_by_role("button", name="--replicas=1").click()
+    expect(page.locator(".map button.pod")).to_have_count(1)
+    plot = page.get_by_role("img", name="Ready replicas of web")
+    plot.click(position={"x": plot.bounding_box()["width"] - 1, "y": 10})
+    expect(page.locator(".map button.pod")).to_have_count(4)
