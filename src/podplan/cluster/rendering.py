@@ -120,7 +120,6 @@ def _pod(document: Json, pod: Pod) -> Json:
     stale = changed_phase or not reports or (facts.ready and not all(report.get("ready") for report in reports))
     # A hand-written pod runs with no start time.
     if stale and (since := started or (pod.metadata.creation_timestamp if facts.phase == "Running" else None)):
-        _set_condition(status, "PodReadyToStartContainers", True, since)
         _set_condition(status, "Initialized", True, since)
         _set_condition(status, "ContainersReady", _containers_ready(pod), facts.ready_changed_at)
         status["containerStatuses"] = _container_statuses(spec.get("containers") or [], pod, since, init=False)

@@ -25,7 +25,13 @@ _FIRST_STATUS: dict[str, Json] = {
     "PersistentVolume": {"phase": "Available"},
     "Service": {"loadBalancer": {}},
 }
-_WITHOUT_GENERATION = frozenset({*_FIRST_STATUS, "Node", "ConfigMap", "Secret", "ServiceAccount", "Event"})
+_WITHOUT_GENERATION = frozenset(
+    {
+        *_FIRST_STATUS, "Node", "ConfigMap", "Secret", "ServiceAccount", "Event", "Endpoints", "Lease", "LimitRange",
+        "ResourceQuota", "StorageClass", "HorizontalPodAutoscaler", "Role", "RoleBinding", "ClusterRole",
+        "ClusterRoleBinding",
+    }
+)  # fmt: skip
 _NAME_ROOM = 58
 
 _stamp = lru_cache(maxsize=1)(stamp)
