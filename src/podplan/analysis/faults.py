@@ -1,12 +1,12 @@
 """What is wrong in a cluster, and whether a change brought it, found it or cured it."""
 
-import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from podplan.cluster import loops
+from podplan.cluster.controllers.scheduling import plain_message
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.spawning import REFUSALS
@@ -34,9 +34,9 @@ class Fault(Struct, frozen=True):
 
 
 def message_of(pod: Pod) -> str | None:
-    """Why a pod waits or has failed. Two phrases that 1.34 adds about devices say nothing, and are left out."""
+    """Why a pod waits or has failed."""
     text = pod.status.failure_message if pod.node else pod.status.waiting_message
-    return re.sub(" no new claims to deallocate,?", "", text).replace(". not found", ".") if text else None
+    return plain_message(text) if text else None
 
 
 def _top(plane: ControlPlane, ref: Ref) -> Ref:

@@ -5,7 +5,7 @@ from podplan.cluster.controllers import disruption
 from podplan.cluster.plane import ControlPlane
 from podplan.model.errors import ApiError, Cause
 from podplan.model.pods import Pod
-from podplan.model.policies import BudgetStatus, PodDisruptionBudget
+from podplan.model.policies import PodDisruptionBudget
 
 SEVERAL_BUDGETS = "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support."
 OVER_BUDGET = "Cannot evict pod as it would violate the pod's disruption budget."
@@ -18,10 +18,10 @@ def _free_to_go(pod: Pod, budget: PodDisruptionBudget) -> bool:
     return healthy_enough or budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
 
 
-def _objection(status: BudgetStatus) -> str:
-    for condition in status.conditions:
-        if condition.reason == disruption.SYNC_FAILED:
-            return f"cannot be counted: {condition.message}"
+def _objection(budget: PodDisruptionBudget) -> str:
+    status = budget.status
+    if status.observed_generation < budget.metadata.generation:  # it has never been counted, and never will be
+        return "is still being processed by the server."
     return f"needs {status.desired_healthy} healthy pods and has {status.current_healthy} currently"
 
 
@@ -33,9 +33,8 @@ def check(plane: ControlPlane, pod: Pod) -> None:
     if len(budgets) > 1:
         raise ApiError(500, "", SEVERAL_BUDGETS)
     for budget in budgets:
-        status = budget.status
-        if status.disruptions_allowed <= 0 and not _free_to_go(pod, budget):
-            cause = Cause("DisruptionBudget", f"The disruption budget {budget.name} {_objection(status)}")
+        if budget.status.disruptions_allowed <= 0 and not _free_to_go(pod, budget):
+            cause = Cause("DisruptionBudget", f"The disruption budget {budget.name} {_objection(budget)}")
             raise ApiError(429, "TooManyRequests", OVER_BUDGET, [cause])
 
 

@@ -197,13 +197,13 @@ def _deployment(plane: ControlPlane, reference: OwnerReference, members: list[Re
 def _link_revision(plane: ControlPlane, owner: StatefulSet | DaemonSet) -> None:
     """Our hashes are not Kubernetes', so the mark that the pods have is recorded as that of the present template."""
     pods = list(plane.store.pods_of(owner).values())
-    known = revisions.history(plane, owner) if pods else []
-    if not pods or any(revision.data.spec.template.digest == owner.spec.template.digest for revision in known):
+    known = revisions.history(plane, owner)
+    if any(revision.data.spec.template.digest == owner.spec.template.digest for revision in known):
         return
-    mark = newest(plane, pods).labels.get(REVISION_HASH, "")
+    mark = newest(plane, pods).labels.get(REVISION_HASH, "") if pods else revisions.fresh_mark(owner)
     if isinstance(owner, StatefulSet):
         mark = owner.status.update_revision or mark
-    elif generation := owner.metadata.annotations.get(_TEMPLATE_GENERATION):
+    elif pods and (generation := owner.metadata.annotations.get(_TEMPLATE_GENERATION)):
         marks = (p.labels.get(REVISION_HASH, "") for p in pods if p.labels.get("pod-template-generation") == generation)
         mark = next(marks, f"generation-{generation}" if "pod-template-generation" in pods[0].labels else mark)
     plane.store.put(revision_of(plane, owner, mark, known[-1].revision + 1 if known else 1))

@@ -70,7 +70,10 @@ def could_make(template: Json, from_a_pod: Json, owner_kind: str) -> bool:
         if owner_kind == "DaemonSet":
             _drop_node_pin(document["spec"])
     spec, found = written["spec"], seen["spec"]
-    spec.pop("nodeName", None)
+    # These do not reach a pod, or do not stay on it.
+    written["metadata"] = {field: written["metadata"].get(field, {}) for field in ("labels", "annotations")}
+    for field in ("nodeName", "schedulingGates", *(("hostname", "subdomain") * (owner_kind == "StatefulSet"))):
+        spec.pop(field, None)
     # Admission adds to few placement fields, so here what the template lacks is a difference too.
     strict = [field for field in PLACEMENT_FIELDS if field != "nodeSelector" or "runtimeClassName" not in spec]
     asked = {name for c in found.get("containers", []) for name in c.get("resources", {}).get("requests", {})}

@@ -2,16 +2,17 @@
 
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from podplan.cluster import writes
 from podplan.cluster.controllers import ownership
 from podplan.cluster.plane import ControlPlane, Notes
-from podplan.model.base import Object
+from podplan.model.base import Condition, Object
 from podplan.model.pods import Pod
 from podplan.model.policies import BudgetStatus, PodDisruptionBudget
 from podplan.model.selectors import selects
 from podplan.model.workloads import (
     DaemonSet,
-    Deployment,
     Job,
     ReplicaSet,
     ReplicationController,
@@ -19,8 +20,6 @@ from podplan.model.workloads import (
     StatefulSet,
     scaled,
 )
-
-SYNC_FAILED = "SyncFailed"
 
 _OVER = Notes[tuple[str, tuple[tuple[str, str], ...]], tuple[str, ...]]("budgets by namespace and labels")
 _REMEMBERED = 4096
@@ -58,8 +57,12 @@ def refresh(plane: ControlPlane) -> None:
         report(plane, task[1])
 
 
-def _expected(plane: ControlPlane, pods: list[Pod]) -> int | None:
-    """The replicas that the pods' controllers want. None if one of them has no scale."""
+class _NoScaleError(Exception):
+    """The controller of one of a budget's pods does not say how many it wants."""
+
+
+def _expected(plane: ControlPlane, pods: list[Pod]) -> int:
+    """The replicas that the pods' controllers want."""
     scales: dict[str, int] = {}
     by_owner: dict[str, list[Pod]] = {}
     for pod in pods:
@@ -74,11 +77,18 @@ def _expected(plane: ControlPlane, pods: list[Pod]) -> int | None:
         elif owner is None and _scale_unlisted(plane, owned[0]):
             continue  # it was not inferred, so none of its pods is active
         elif isinstance(owner, DaemonSet | Job) or _is_built_in(owned[0]):
-            return None
+            raise _NoScaleError(_lack_of_scale(owned[0]))
         else:
             plane.warnings.add("a budget counts a custom owner's present pods as its replicas", owned[0].key)
             scales[uid] = sum(pod.active for pod in owned)
     return sum(scales.values())
+
+
+def _lack_of_scale(pod: Pod) -> str:
+    reference = pod.metadata.controller
+    if reference and reference.kind in ("DaemonSet", "Job", "Node"):
+        return f"{writes.resource_name(reference.api_version, reference.kind)} does not implement the scale subresource"
+    return f'found no controllers for pod "{pod.name}"'
 
 
 def _scale_unlisted(plane: ControlPlane, pod: Pod) -> bool:
@@ -90,14 +100,12 @@ def _is_built_in(pod: Pod) -> bool:
     return any(owner.api_version in ("v1", "apps/v1", "batch/v1") for owner in pod.metadata.owner_references)
 
 
-def _targets(plane: ControlPlane, budget: PodDisruptionBudget, pods: list[Pod]) -> tuple[int, int] | None:
+def _targets(plane: ControlPlane, budget: PodDisruptionBudget, pods: list[Pod]) -> tuple[int, int]:
     """How many pods are expected, and how many must be healthy."""
     least, most = budget.spec.min_available, budget.spec.max_unavailable
     if most is None and not isinstance(least, str):
         return (0, 0) if least is None else (len(pods), least)
     expected = _expected(plane, pods)
-    if expected is None:
-        return None
     if most is not None:
         return expected, max(expected - scaled(most, expected, round_up=True), 0)
     return expected, scaled(least or 0, expected, round_up=True)
@@ -114,6 +122,13 @@ def _promised(plane: ControlPlane, budget: PodDisruptionBudget) -> dict[str, dat
     return promised
 
 
+def _verdict(
+    plane: ControlPlane, budget: PodDisruptionBudget, allowed: int, reason: str, message: str = ""
+) -> tuple[Condition]:
+    present = budget.status.conditions
+    return (ownership.condition(plane, present, "DisruptionAllowed", str(allowed > 0), reason, message),)
+
+
 def report(plane: ControlPlane, key: str) -> None:
     budget = plane.store.at(PodDisruptionBudget, key)
     if budget is None:
@@ -121,11 +136,13 @@ def report(plane: ControlPlane, key: str) -> None:
     pods = plane.store.select(budget.namespace, budget.spec.requirements)
     promised = _promised(plane, budget)
     healthy = sum(pod.status.ready and not pod.terminating and pod.metadata.name not in promised for pod in pods)
-    targets = _targets(plane, budget, pods)
-    expected, desired = targets or (budget.status.expected_pods, budget.status.desired_healthy)
-    allowed = max(healthy - desired, 0) if targets and expected else 0
-    why = "" if targets else "the controller of one of its pods has no scale"
-    reason = SYNC_FAILED if targets is None else "SufficientPods" if allowed else "InsufficientPods"
+    try:
+        expected, desired = _targets(plane, budget, pods)
+    except _NoScaleError as error:
+        said = _verdict(plane, budget, 0, "SyncFailed", str(error))
+        writes.report(plane, budget, replace(budget.status, disruptions_allowed=0, conditions=said))
+        return
+    allowed = max(healthy - desired, 0) if expected else 0
     status = BudgetStatus(
         observed_generation=budget.metadata.generation,
         disruptions_allowed=allowed,
@@ -133,9 +150,7 @@ def report(plane: ControlPlane, key: str) -> None:
         desired_healthy=desired,
         expected_pods=expected,
         disrupted_pods=promised,
-        conditions=(
-            ownership.condition(plane, budget.status.conditions, "DisruptionAllowed", str(allowed > 0), reason, why),
-        ),
+        conditions=_verdict(plane, budget, allowed, "SufficientPods" if allowed else "InsufficientPods"),
     )
     writes.report(plane, budget, status)
 

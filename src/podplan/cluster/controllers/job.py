@@ -72,6 +72,11 @@ def _action(job: Job, pod: Pod) -> str:
     return "Count"
 
 
+def _failed_at(plane: ControlPlane, pod: Pod) -> datetime:
+    """The delay runs from when the pod stopped being ready, so on a dead node it is long over."""
+    return (None if pod.status.ready else pod.status.ready_changed_at) or plane.now
+
+
 def count_outcome(plane: ControlPlane, job: Job, old: Pod, new: Pod | None) -> None:
     """A pod that is deleted before it succeeds has failed."""
 
@@ -91,7 +96,7 @@ def count_outcome(plane: ControlPlane, job: Job, old: Pod, new: Pod | None) -> N
         past = past._replace(
             failed=past.failed + (action != "Ignore"),
             failures_in_a_row=past.failures_in_a_row + 1,
-            last_failure=plane.now,
+            last_failure=max(filter(None, (past.last_failure, _failed_at(plane, pod)))),
             doomed=past.doomed or action == "FailJob",
         )
     _OUTCOMES(plane)[job.uid] = past

@@ -52,7 +52,7 @@ def _fail(plane: ControlPlane, pod: Pod, reason: str, message: str, cause: str) 
     plane.record(pod, "kubelet", reason, message.removeprefix("Pod was rejected: "), warning=True)
     status = replace(pod.status, phase="Failed", ready=False, failure_reason=reason, failure_message=message)
     loops.note_loss(plane, pod, cause)
-    plane.write(replace(pod, status=status), cause)
+    plane.write(replace(pod, status=replace(status, ready_changed_at=plane.now)), cause)
 
 
 def _start(plane: ControlPlane, pod: Pod, node: Node) -> None:

@@ -19,6 +19,11 @@ def mark_of(owner: Versioned, revision: ControllerRevision) -> str:
     return revision.labels.get(REVISION_HASH, revision.name if isinstance(owner, StatefulSet) else "")
 
 
+def fresh_mark(owner: Versioned) -> str:
+    suffix = encode(int(owner.spec.template.digest, 16), 10)
+    return f"{owner.name}-{suffix}" if isinstance(owner, StatefulSet) else suffix
+
+
 def revision_document(owner: Versioned, template: Json, mark: str, number: int) -> Json:
     name = mark if mark.startswith(f"{owner.name}-") else f"{owner.name}-{mark or 'first'}"
     named_by_its_mark = isinstance(owner, StatefulSet) and name == mark
@@ -54,8 +59,7 @@ def current_mark(plane: ControlPlane, owner: Versioned) -> str:
             if revision is not past[-1]:
                 writes.amend(plane, revision, {"revision": following})
             return mark_of(owner, revision)
-    suffix = encode(int(digest, 16), 10)
-    mark = f"{owner.name}-{suffix}" if isinstance(owner, StatefulSet) else suffix
+    mark = fresh_mark(owner)
     document = revision_document(owner, owner.spec.template.document(), mark, following)
     document["metadata"] |= {"uid": plane.identities.next()[1], "creationTimestamp": stamp(plane.now)}
     plane.write(writes.decode(plane, document))

@@ -1,5 +1,7 @@
 """Carries out the scheduler's verdicts: binds pods, preempts for them, or says why they wait."""
 
+import re
+
 from msgspec.structs import replace
 
 from podplan.cluster import deletion
@@ -49,7 +51,14 @@ def bind(plane: ControlPlane, pod: Pod, node: str) -> Pod:
     return plane.write(replace(pod, node=node, status=status))
 
 
+def plain_message(text: str) -> str:
+    """kube-scheduler's, less two phrases that 1.34 adds about devices, which say nothing."""
+    return re.sub(" no new claims to deallocate,?", "", text).replace(". not found", ".")
+
+
 def _tell(plane: ControlPlane, pod: Pod, reason: str, message: str, nominated: str) -> None:
+    if plain_message(pod.status.waiting_message) == message:  # a dump's own words stand while they are true
+        message = pod.status.waiting_message
     since = pod.status.scheduled_at or plane.now
     status = replace(
         pod.status, waiting_reason=reason, waiting_message=message, nominated_node=nominated, scheduled_at=since
