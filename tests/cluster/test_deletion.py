@@ -1,0 +1,47 @@
+import pytest
+
+from tests.cluster import objects as o
+from tests.cluster.story import Story
+
+NODES = o.nodes("a1 a2")
+HOLD = """-p '{"metadata":{"finalizers":["example.com/hold"]}}'"""
+LET_GO = """--type=merge -p '{"metadata":{"finalizers":null}}'"""
+
+
+@pytest.mark.parametrize(
+    ("cascade", "at_once", "in_the_end"),
+    [("background", (0, 0, 2), (0, 0, 0)), ("foreground", (1, 1, 2), (0, 0, 0)), ("orphan", (0, 1, 2), (0, 1, 2))],
+)
+def test_what_goes_with_an_owner(cascade, at_once, in_the_end):
+    def counts():
+        return tuple(len(story.all(kind)) for kind in ("deploy", "rs", "pods"))
+
+    story = Story(NODES, o.deployment("web", 2), use_grace_periods=True)
+    story.do(f"delete deploy web --cascade={cascade} --wait=false")
+    assert counts() == at_once
+    story.wait()
+    assert counts() == in_the_end
+
+
+@pytest.mark.parametrize("workload", [o.deployment("web", 2), o.stateful_set("web", 2), o.daemon_set("web")])
+def test_an_owner_made_again_takes_back_its_orphans(workload):
+    story = Story(NODES, workload)
+    before = story.uids()
+    assert story.do(f"delete {workload['kind']} web --cascade=orphan").apply(workload).uids("web") == before
+
+
+def test_a_finalizer_holds_a_pod_but_not_its_replacement():
+    story = Story(NODES, o.deployment("web", 1))
+    name = story.pods()[0].name
+    story.do(f"patch pod {name} {HOLD}", f"delete pod {name} --wait=false").wait()
+    assert story.states() == {"Ready": 1, "Terminating": 1}
+    assert story.do(f"patch pod {name} {LET_GO}").states() == {"Ready": 1}
+
+
+def test_a_namespace_lasts_until_it_is_empty_and_takes_nothing_new():
+    story = Story(NODES, o.namespace("team"), o.deployment("team/web", 2), o.claim("team/data"), o.pod("outside"))
+    story.do("fail node a1", "delete namespace team --wait=false")
+    assert story.get("namespace", "team")["status"]["phase"] == "Terminating"
+    assert "because it is being terminated" in story.attempt("run late -n team --image=app").output[-1]
+    story.do("recover node a1")
+    assert ("team" in story.names("ns"), story.names("pods"), story.all("pvc")) == (False, ["outside"], [])
