@@ -15,6 +15,7 @@ from podplan.cluster.production import additions
 from podplan.cluster.rendering import render
 from podplan.cluster.store import Ref, ref_of
 from podplan.intake.manifests import Manifest
+from podplan.intake.redaction import redact
 from podplan.model import schema
 from podplan.model.base import LAST_APPLIED, Object
 from podplan.model.documents import Json, group_kind
@@ -97,6 +98,8 @@ def apply(plane: ControlPlane, document: Json, *, keep_replicas: bool = False) -
     if old is None:
         sent = additions.with_sidecars(plane, _remembering(document)) if kind == "Pod" else _remembering(document)
         return Applied(writes.create(plane, sent), "created")
+    if plane.recorded.salt and (loaded := plane.loaded.find(kind, namespace, old.name)) and loaded.uid == old.uid:
+        document = redact(document, plane.recorded.salt)  # like is compared with like
     if inferred(old) and isinstance(old, Workload):
         return Applied(_take_over(plane, old, _remembering(document)), "configured")
     from podplan.admission.patches import three_way_merge
