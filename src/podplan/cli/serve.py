@@ -11,13 +11,13 @@ import click
 
 from podplan.cli import output
 from podplan.cli.inputs import Inputs, with_inputs
-from podplan.cli.what_if import _seconds
 from podplan.model.documents import Origin
 from podplan.model.errors import InputError
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.view import Assumptions
 from podplan.sandbox import files, kubeconfig
+from podplan.verbs.flags import duration
 
 _FASTEST = 10_000
 _FILE = click.Path(path_type=Path, readable=False)
@@ -47,7 +47,7 @@ def _export(path: Path) -> str:
               help="Where to write the sandbox's own kubeconfig. Default: under ~/.cache/podplan.")  # fmt: skip
 @click.option("--speed", type=click.FloatRange(0, _FASTEST), default=1, metavar="N",
               help="Seconds on the cluster's clock to each real one. 0 stops it.")  # fmt: skip
-@click.option("--startup-time", metavar="TIME", callback=_seconds, help="How long a new pod takes to be ready.")
+@click.option("--startup-time", metavar="TIME", help="How long a new pod takes to be ready.")
 @click.option("--use-grace-periods", is_flag=True, help="Deleted pods take their whole grace period to stop.")
 @click.option("--save", type=_FILE, metavar="FILE", help="On exit, write the state as a dump that -c reads.")
 def command(
@@ -56,7 +56,7 @@ def command(
     port: int | None,
     config: Path | None,
     speed: float,
-    startup_time: float | None,
+    startup_time: str | None,
     use_grace_periods: bool,
     save: Path | None,
 ) -> None:
@@ -72,11 +72,11 @@ def command(
 
     if math.isnan(speed):
         raise click.BadParameter("it must be a number", param_hint="--speed")
+    assumptions = Assumptions(startup_seconds=duration(startup_time or "0s"), use_grace_periods=use_grace_periods)
     with server.listen(port) as listener:
         path = _kubeconfig_path(config, listener.getsockname()[1])
         if save:
             files.check_writable(save)
-        assumptions = Assumptions(startup_seconds=startup_time or 0, use_grace_periods=use_grace_periods)
         plane = inputs.open(assumptions, server.present())
         session = server.start_session(plane, speed, inputs.manifests(plane), inputs.namespace)
         told: set[str] = set()
@@ -89,8 +89,8 @@ def command(
 
         def ready() -> None:
             sizes = f"{plane.store.count(Node):,} nodes, {plane.store.count(Pod):,} pods"
-            click.echo(f"Sandbox: {sizes}, Kubernetes {plane.behaviours.version}. Ctrl-C ends it.", err=True)
-            click.echo(f"Page: {running.access.url}/ui", err=True)
+            click.echo(f"Sandbox: {sizes}, Kubernetes {plane.behaviours.version}. Ctrl-C ends it.")
+            click.echo(f"Page: {running.access.url}/ui")
             click.echo(_export(path))
 
         running = server.Server(session, listener, path, ready)

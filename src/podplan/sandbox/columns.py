@@ -62,9 +62,8 @@ def _template(spec: str = ".spec", *, selector: bool = True) -> Columns:
 
 
 def _node_status(node: Json) -> str:
-    return ("Ready" if _holds(node, "Ready") else "NotReady") + ",SchedulingDisabled" * at(
-        node, ".spec.unschedulable", 0
-    )
+    cordon = ",SchedulingDisabled" if at(node, ".spec.unschedulable") else ""
+    return ("Ready" if _holds(node, "Ready") else "NotReady") + cordon
 
 
 def _roles(node: Json) -> str:

@@ -20,11 +20,7 @@ from podplan.sandbox.paths import at
 from podplan.sandbox.registration import LEASE_NAMESPACE, LEASES
 
 _NODE_NETWORK, _POD_NETWORK = IPv4Network("172.16.0.0/12"), IPv4Network("10.128.0.0/9")
-_BLANK_INFO = ("bootID", "kubeProxyVersion", "machineID", "systemUUID", "kernelVersion", "osImage")
-_FIRST_STATUS: dict[str, Json] = {
-    "Ingress.networking.k8s.io": {"loadBalancer": {}},
-    "HorizontalPodAutoscaler.autoscaling": {"desiredReplicas": 0},
-}
+_ZEROS = {"string": "", "int32": 0, "int64": 0, "boolean": False}
 
 
 def address_in(network: IPv4Network, name: str) -> str:
@@ -54,10 +50,9 @@ def _finish_node(plane: ControlPlane, node: Node, document: Json) -> None:
     for field, value in (("capacity", sizes), ("allocatable", sizes), ("addresses", addresses)):
         if value and not status.get(field):
             status[field] = value
-    info = dict.fromkeys(_BLANK_INFO, "") | {
+    info = {
         "architecture": node.labels.get("kubernetes.io/arch", ""),
         "operatingSystem": node.labels.get("kubernetes.io/os", ""),
-        "containerRuntimeVersion": "",
         "kubeletVersion": git_version(plane.behaviours.version),
     }
     status["nodeInfo"] = info | (status.get("nodeInfo") or {})
@@ -104,16 +99,25 @@ def _establish(document: Json) -> None:
     }
 
 
-def _has_status(obj: Object) -> bool:
-    resource = schema.resource_for(obj.api_version, obj.kind)
-    return resource is not None and "status" in schema.definition(resource.type).fields
+def _add_required(value: object, type_name: str) -> None:
+    """Go writes a required field even when it is zero, and generated clients refuse a reply without it."""
+    if isinstance(value, list):
+        for item in value:
+            _add_required(item, type_name.removeprefix(schema.LIST_OF))
+    elif isinstance(value, dict) and type_name.startswith("io."):
+        for name, field in schema.definition(type_name).fields.items():
+            if field.required and field.type in _ZEROS:
+                value.setdefault(name, _ZEROS[field.type])
+            elif name in value:
+                _add_required(value[name], field.type)
 
 
 def shown(plane: ControlPlane, obj: Object, api_version: str) -> Json:
     document = render(plane, obj)
     if isinstance(obj, Pod):
         _finish_pod(plane, obj, document)
-    elif isinstance(obj, Node):
+        return document
+    if isinstance(obj, Node):
         _finish_node(plane, obj, document)
     elif isinstance(obj, Namespace):
         document["spec"] = document.get("spec") or {"finalizers": ["kubernetes"]}
@@ -121,6 +125,11 @@ def shown(plane: ControlPlane, obj: Object, api_version: str) -> Json:
         _renew(plane, obj, document)
     elif obj.group_kind == DEFINITIONS:
         _establish(document)
-    elif "status" not in document and _has_status(obj):
-        document["status"] = _FIRST_STATUS.get(obj.group_kind, {})
-    return document if obj.api_version == api_version else convert(document, api_version)
+    elif obj.group_kind == "Ingress.networking.k8s.io":
+        document.setdefault("status", {"loadBalancer": {}})
+    if obj.api_version != api_version:
+        document = convert(document, api_version)
+    resource = schema.resource_for(api_version, obj.kind)
+    if resource and (status := schema.definition(resource.type).fields.get("status")):
+        _add_required(document.setdefault("status", {}), status.type)
+    return document

@@ -9,6 +9,7 @@ from podplan.model.documents import Json
 from podplan.model.errors import ApiError
 
 _SUBJECT = re.compile(r'(?:Operation cannot be fulfilled on )?([A-Za-z0-9]+)(?:\.([-a-z0-9.]+))? "([^"]*)"')
+_HINT = re.compile(r' \(did you mean "\w+"\?\)')  # podplan adds it, and kube-apiserver does not
 
 
 def reply(content: object, code: int = 200) -> Response:
@@ -27,7 +28,7 @@ def failure(error: ApiError) -> Json:
     # kubectl prints an Invalid from its causes alone, which makes no sense of one that names no field.
     if error.causes and (error.code in (429, 504) or (error.code == 422 and error.causes[0].field)):
         details["causes"] = [{key: value for key, value in cause._asdict().items() if value} for cause in error.causes]
-    told = {"message": error.message, "reason": error.reason, "details": details, "code": error.code}
+    told = {"message": _HINT.sub("", error.message), "reason": error.reason, "details": details, "code": error.code}
     return success(status="Failure", **{key: value for key, value in told.items() if value})
 
 

@@ -10,10 +10,9 @@ from podplan.admission import misfits, patches
 from podplan.admission.decoding import decode
 from podplan.admission.refusals import bad_request, shown
 from podplan.cluster import writes
-from podplan.cluster.applying import LAST_APPLIED
 from podplan.cluster.plane import Change
 from podplan.cluster.rendering import render
-from podplan.model.base import Object
+from podplan.model.base import LAST_APPLIED, Object
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError
 from podplan.model.policies import Service
@@ -118,7 +117,9 @@ def patched(call: Call, live: Json) -> Json:
         return well_formed(patches.three_way_merge(live, None, well_formed(call.value())))
     if call.media_type not in _PATCHES:
         raise unsupported_media(*_PATCHES, APPLY)
-    return well_formed(_PATCHES[call.media_type](live, call.value()))
+    # A Scale holds no list, so to merge it strategically is to merge it.
+    plain = call.subresource == "scale" and "merge" in call.media_type
+    return well_formed((patches.merge_patch if plain else _PATCHES[call.media_type])(live, call.value()))
 
 
 class Managers:
@@ -152,7 +153,7 @@ class Managers:
         if last is None and owner == ("kubectl", ""):  # it takes over from its own client-side apply
             last = old.metadata.annotations.get(LAST_APPLIED)
         with suppress(msgspec.DecodeError, RecursionError):
-            return msgspec.json.decode(last or "null", type=Json | None)  # type: ignore[no-any-return]
+            return msgspec.json.decode(last or "null", type=Json | None)
         return None
 
     def follow(self, changes: Sequence[Change]) -> None:

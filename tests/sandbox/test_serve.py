@@ -1,0 +1,116 @@
+"""`podplan serve` and `podplan step`, and what they refuse."""
+
+import json
+import stat
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from podplan.sandbox.client import STEP_PATH, Sandbox
+from tests.sandbox.wire import MAPS, PODS, Wire, config_map
+
+WEB = Path(__file__).parents[1] / "cases/kubectl/web.yaml"
+FOREIGN = {
+    "clusters": [{"name": "podplan", "cluster": {"server": "http://127.0.0.1:1"}}],
+    "users": [{"name": "podplan", "user": {"token": "theirs"}}],
+    "contexts": [],
+    "current-context": "podplan",
+}
+
+
+@contextmanager
+def serving(path, *options):
+    command = [sys.executable, "-m", "podplan", "serve", "--port", "0", "--write-kubeconfig", path, *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert f"export KUBECONFIG={path}\n" in process.stdout
+            yield Wire(Sandbox(path).url)
+        finally:
+            process.terminate()
+        assert process.wait(30) == 0
+
+
+def test_a_saved_sandbox_goes_on_where_it_was(tmp_path, podplan_cli):
+    path, state = tmp_path / "kubeconfig", tmp_path / "state.json"
+    with serving(path, "-f", WEB, "--speed", "0", "--save", state) as wire:
+        assert stat.S_IMODE(path.stat().st_mode) == 0o600
+        assert podplan_cli("step", "--kubeconfig", path, "wait 1h").exit_code == 0
+        drained = podplan_cli("step", "--kubeconfig", path, "drain", "worker", "--ignore-daemonsets")
+        assert (drained.exit_code, drained.stdout.splitlines()[-1]) == (0, "node/worker drained")
+        wire.must("POST", MAPS, config_map("kept", a="b"))
+        before = wire.get(PODS, headers={"Accept": "application/json;as=Table"})["rows"]
+        open_watch = wire.watch(PODS)
+    open_watch.close()
+    assert not path.exists()
+    assert stat.S_IMODE(state.stat().st_mode) == 0o600
+    assert podplan_cli("place", "-c", state).stderr == ""
+    with serving(path, "-c", state, "--speed", "0", "--save", state) as wire:
+        after = wire.get(PODS, headers={"Accept": "application/json;as=Table"})["rows"]
+        assert [row["cells"] for row in after] == [row["cells"] for row in before]
+        assert wire.get(f"{MAPS}/kept")["data"] == {"a": "b"}
+
+
+def test_exit_codes_of_step(podplan_sandbox, podplan_cli, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(podplan_sandbox.kubeconfig))
+    monkeypatch.chdir(WEB.parent)
+    steps = ("apply -f web.yaml", "fail node nowhere", "frobnicate")
+    assert [podplan_cli("step", step).exit_code for step in steps] == [0, 1, 2]
+
+
+def test_anothers_kubeconfig_is_neither_overwritten_nor_obeyed(tmp_path, podplan_cli, podplan_sandbox):
+    merged = json.loads(podplan_sandbox.kubeconfig.read_text())
+    merged["clusters"] += FOREIGN["clusters"]
+    for content in (json.dumps(FOREIGN), json.dumps(merged), "not: [yaml"):
+        (path := tmp_path / "config").write_text(content)
+        served = podplan_cli("serve", "--port", "0", "--write-kubeconfig", path)
+        assert (served.exit_code, "will not overwrite" in served.stderr) == (2, True)
+        stepped = podplan_cli("step", "--kubeconfig", path, "wait 1s")
+        assert (stepped.exit_code, "did not write" in stepped.stderr) == (2, True)
+        assert path.read_text() == content
+
+
+def test_a_kubeconfig_that_kubectl_rewrote_is_still_ours(shell, podplan_sandbox, wire):
+    shell("kubectl create namespace shop && kubectl config set-context --current --namespace shop")
+    assert podplan_sandbox.step("run solo --image=app:1").ok
+    assert wire.names("/api/v1/namespaces/shop/pods") == ["solo"]
+
+
+def test_bad_options_are_refused_before_it_starts(tmp_path, podplan_cli, wire):
+    for options in (("--save", tmp_path / "no/state.json"), ("--speed", "nan"), ("--port", wire.connection.port)):
+        assert podplan_cli("serve", "--port", "0", "--write-kubeconfig", tmp_path / "k", *options).exit_code == 2
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("path", [MAPS, "/ui/", STEP_PATH])
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "example.com"},
+        {"Host": "localhost.example.com"},
+        {"Origin": "http://example.com"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+    ],
+)
+def test_other_sites_are_refused(wire, path, headers):
+    assert wire.send("POST", path, config_map("c"), headers=headers).code == 403
+    assert wire.names(MAPS) == []
+
+
+def test_only_the_kubeconfigs_holder_may_have_files_read(wire):
+    assert wire.send("POST", STEP_PATH, {"line": f"apply -f {WEB}", "folder": "/"}).code == 401
+    assert not wire.send("POST", "/ui/step", {"line": f"apply -f {WEB}"}).body["ok"]
+    assert wire.names(PODS) == []
+
+
+def test_the_printed_address_of_the_page_leads_to_it(wire):
+    assert [wire.send("GET", path).code for path in ("/ui", "/ui/")] == [307, 200]
+
+
+def test_a_large_body_is_refused(wire):
+    code, status = wire.send("POST", MAPS, config_map("big", bulk="x" * 3 * 2**20))
+    assert (code, status["reason"]) == (413, "RequestEntityTooLarge")
+    assert wire.names(MAPS) == []
