@@ -27,14 +27,14 @@ def setting_of(plane: ControlPlane) -> Setting:
     said = {
         f"pods take {assumed.startup_seconds:g}s to start": assumed.startup_seconds,
         "pods use their whole grace period": assumed.use_grace_periods,
-        "pods tolerate the taints named after their extended resources": assumed.extended_resource_toleration,
     }
     return Setting(
         source=plane.recorded.source,
         nodes=plane.loaded.count(Node),
         pods=plane.loaded.count(Pod),
         kubernetes=str(plane.behaviours.version),
-        assumptions=[sentence for sentence, holds in said.items() if holds],
+        assumptions=[sentence for sentence, holds in said.items() if holds]
+        + [f"{sentence} [{guess}]" for sentence, guess in plane.in_force.items()],
     )
 
 

@@ -1,14 +1,15 @@
 """The options that name a cluster and manifests, which mean the same for every command."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from functools import wraps
 from typing import Any
 
 import click
 
-from podplan.cli import output
+from podplan.cli import assumptions, live_options, output
+from podplan.cli.assumptions import Assuming
 from podplan.cluster.loading import Settings, open_cluster
 from podplan.cluster.plane import ControlPlane
 from podplan.intake.manifests import Manifest, read_manifests
@@ -16,14 +17,18 @@ from podplan.model.view import Assumptions
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
+AT_AN_INSTANT = Assumptions(clock_runs=False)
+
 _PATH = click.Path(allow_dash=True, readable=False)  # for completion; intake has better words for what is wrong
 _OPTIONS = (
     click.option("-c", "--cluster", "dumps", type=_PATH, multiple=True, metavar="PATH",
                  help="A dump or node groups: a file, a folder or -. Repeats. Default: four built-in nodes."),
     click.option("-f", "--filename", "files", type=_PATH, multiple=True, metavar="PATH",
                  help="Manifests to apply: a file, a folder or -. Repeats."),
+    *live_options.OPTIONS,
     click.option("-R", "--recursive", is_flag=True, help="Read the folders within folders."),
     click.option("-n", "--namespace", metavar="NAME", help="The namespace of manifests and names that have none."),
+    click.option("-A", "--all-namespaces", is_flag=True, help="In `kubectl podplan`, look beyond the context's."),
     click.option("--kind", metavar="NAME", help="Name the built-in nodes as this kind cluster would: NAME-worker2."),
     click.option("--kube-version", metavar="VERSION", help="1.31 to 1.36. Default: the dump's, else 1.34."),
     click.option("--seed", type=int, default=0, help="Decides ties. One seed gives one answer."),
@@ -39,23 +44,49 @@ class Inputs:
     kind: str | None
     kube_version: str | None
     seed: int
+    assuming: Assuming
+    live: bool = False
+    context: str | None = None
+    kubeconfig: str | None = None
+    all_namespaces: bool = False
 
-    def open(self, assumptions: Assumptions | None = None, now: datetime | None = None) -> ControlPlane:
+    def completed(self) -> "Inputs":
+        """With what is implied: --live by --context, and by kubectl also the context's namespace."""
+        live = live_options.is_asked_for(self.live, self.context, self.kubeconfig)
+        if live and (self.dumps or self.kind):
+            raise click.UsageError("--live, --context and --kubeconfig take the place of -c and --kind")
+        if not live_options.called_by_kubectl() or self.dumps or self.kind:
+            return replace(self, live=live)
+        # Manifests may name other namespaces, so with -f the context's is only for those that name none.
+        if self.namespace or self.files or self.all_namespaces:
+            return replace(self, live=True)
+        return replace(self, live=True, namespace=live_options.context_namespace(self.kubeconfig, self.context))
+
+    def open(self, assumed: Assumptions | None = None, now: datetime | None = None) -> ControlPlane:
         """The cluster as loaded: no controller has run."""
         if (self.dumps + self.files).count("-") > 1:
             raise click.UsageError("standard input (-) can be read only once")
         if self.kind and self.dumps:
             raise click.UsageError("--kind names the built-in cluster's nodes, so it does not go with -c")
-        settings = Settings(self.seed, self.kube_version, assumptions or Assumptions(), now)
+        settings = Settings(self.seed, self.kube_version, self.assuming.over(assumed or Assumptions()), now)
+        if self.live:
+            from podplan.live.survey import open_live
+
+            connection = live_options.connect(self.kubeconfig, self.context)
+            with output.progress("Reading the cluster", shown_from=0) as progress:
+                return open_live(connection, settings, progress)
         with output.progress("Reading the cluster") as progress:
             return open_cluster(self.dumps, settings, kind=self.kind, recursive=self.recursive, progress=progress)
 
     def manifests(self, plane: ControlPlane) -> list[Manifest]:
-        return read_manifests(self.files, plane.warnings, recursive=self.recursive) if self.files else []
+        manifests = read_manifests(self.files, plane.warnings, recursive=self.recursive) if self.files else []
+        if manifests and self.live and not self.namespace:
+            live_options.default_namespace(manifests, self.kubeconfig, self.context)
+        return manifests
 
     def require_some(self) -> None:
-        if not self.dumps and not self.files:
-            raise click.UsageError("give manifests with -f, a cluster with -c, or both")
+        if not self.dumps and not self.files and not self.live:
+            raise click.UsageError("give manifests with -f, a cluster with -c or --live, or both")
 
 
 def with_inputs(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -63,9 +94,11 @@ def with_inputs(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(command)
     def gathered(**options: Any) -> Any:
-        return command(Inputs(**{field.name: options.pop(field.name) for field in fields(Inputs)}), **options)
+        options["assuming"] = Assuming(**{field.name: options.pop(field.name) for field in fields(Assuming)})
+        inputs = Inputs(**{field.name: options.pop(field.name) for field in fields(Inputs)})
+        return command(inputs.completed(), **options)
 
-    for option in reversed(_OPTIONS):
+    for option in reversed((*_OPTIONS, *assumptions.OPTIONS)):
         option(gathered)
     return gathered
 

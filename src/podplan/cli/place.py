@@ -7,7 +7,7 @@ import click
 from podplan.analysis import change
 from podplan.analysis.placement import placement_of
 from podplan.cli import output
-from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
+from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
 from podplan.report.placement import write_placement
 
 
@@ -25,13 +25,13 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
       helm template shop ./chart | podplan place -c node-groups.yaml -f - -n shop
     """
     inputs.require_some()
-    plane = inputs.open()
+    plane = inputs.open(AT_AN_INSTANT)
     placement = placement_of(plane, change.make(plane, inputs.manifests(plane), inputs.namespace))
     output.warn(placement.warnings)
     if form == "json":
         output.show_json(placement)
     elif form == "html":
-        from podplan.report.html.reports import placement_report
+        from podplan.report.html.placement import placement_report
 
         click.echo(placement_report(plane, placement).html(), nl=False)
     else:

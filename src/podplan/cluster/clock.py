@@ -11,8 +11,9 @@ from podplan.cluster.controllers import scheduling
 from podplan.cluster.plane import ControlPlane
 
 
-def _run(plane: ControlPlane, tasks: OrderedDict[Task, None]) -> None:
-    while tasks:
+def _run(plane: ControlPlane, tasks: OrderedDict[Task, None], most: int = -1) -> None:
+    while tasks and most:
+        most -= 1
         task, _ = tasks.popitem(last=False)
         try:
             task[0](plane, task[1])
@@ -37,7 +38,8 @@ def settle(plane: ControlPlane) -> None:
             continue
         if not agenda.reports:
             return
-        _run(plane, agenda.reports)
+        # One that asks to run again does so after the work and the scheduling that it has set off.
+        _run(plane, agenda.reports, len(agenda.reports))
 
 
 def _gives_up(plane: ControlPlane) -> bool:

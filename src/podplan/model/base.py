@@ -11,6 +11,7 @@ Time = Annotated[datetime, Meta(tz=True)]
 Labels = dict[str, str]
 
 NO_DOCUMENT = Raw(b"{}")
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class Part(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):

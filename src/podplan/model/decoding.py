@@ -5,13 +5,14 @@ from msgspec import Raw
 from msgspec.structs import force_setattr
 
 from podplan.model import policies, storage, workloads
-from podplan.model.base import Condition, Labels, Metadata, Object, Part, Time, key_of
+from podplan.model.base import Condition, Labels, Metadata, Object, OwnerReference, Part, Time, key_of
 from podplan.model.configuration import SchedulerConfiguration
 from podplan.model.documents import Json, group_kind, without_nulls
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod, PodStatus, Resized
 from podplan.model.podspec import PodSpec, Resources
 from podplan.model.quantities import Quantity, amounts
+from podplan.model.selectors import LabelSelector
 
 TYPES: dict[str, type[Object]] = {
     kind.KIND: kind
@@ -20,7 +21,7 @@ TYPES: dict[str, type[Object]] = {
         workloads.Deployment, workloads.ReplicaSet, workloads.ReplicationController, workloads.StatefulSet,
         workloads.DaemonSet, workloads.ControllerRevision, workloads.Job, workloads.CronJob,
         policies.Namespace, policies.PriorityClass, policies.RuntimeClass, policies.LimitRange,
-        policies.ResourceQuota, policies.PodDisruptionBudget, policies.Service,
+        policies.ResourceQuota, policies.PodDisruptionBudget, policies.Service, policies.HorizontalPodAutoscaler,
         storage.PersistentVolumeClaim, storage.PersistentVolume, storage.StorageClass, storage.CSINode,
         storage.CSIDriver, storage.CSIStorageCapacity, storage.VolumeAttachment,
     )
@@ -118,6 +119,39 @@ def _typed(raw: Raw, kind: type[Part]) -> Part:
         return msgspec.json.decode(msgspec.json.encode(without_nulls(msgspec.json.decode(raw))), type=kind)
 
 
+class _CustomTemplate(Part, frozen=True):
+    spec: PodSpec = PodSpec()
+
+
+class _CustomSpec(Part, frozen=True):
+    replicas: int | None = None
+    selector: LabelSelector | None = None
+    template: _CustomTemplate = _CustomTemplate()
+    workload_ref: OwnerReference | None = None
+
+
+class _Custom(Part, frozen=True):
+    spec: _CustomSpec = _CustomSpec()
+
+
+def _custom_type(document: Raw, api_version: str, kind: str) -> type[Object]:
+    """A custom resource is a workload if it looks like one. An Argo Rollout may leave its replicas to an autoscaler."""
+    group = api_version.rpartition("/")[0]
+    if "." not in group or group.endswith(".k8s.io"):
+        return Object
+    try:
+        found = _typed(document, _Custom)
+    except msgspec.DecodeError:
+        return Object
+    assert isinstance(found, _Custom)
+    counted = found.spec.replicas is not None or kind == "Rollout"
+    return (
+        workloads.CustomWorkload
+        if found.spec.workload_ref or (counted and found.spec.template.spec.containers)
+        else Object
+    )
+
+
 class Decoder:
     """Decodes objects. The pods that one decoder makes share their equal specs and labels.
 
@@ -131,7 +165,7 @@ class Decoder:
     def decode(self, raw: Raw | bytes, api_version: str, kind: str) -> Object:
         """Raises ValueError, which names the field, if the object is malformed."""
         document = raw if isinstance(raw, Raw) else Raw(raw)
-        typed = TYPES.get(group_kind(api_version, kind), Object)
+        typed = TYPES.get(group_kind(api_version, kind)) or _custom_type(document, api_version, kind)
         try:
             return self._pod(document) if typed is Pod else self._object(document, typed, api_version, kind)
         except msgspec.DecodeError as error:

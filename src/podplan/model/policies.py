@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from podplan.model.base import Condition, Labels, Object, Part, Phase, Time
+from podplan.model.base import Condition, Labels, Object, OwnerReference, Part, Phase, Time
 from podplan.model.quantities import Quantity, amounts
 from podplan.model.selectors import LabelSelector, Selector
 from podplan.model.taints import Toleration
@@ -131,6 +131,18 @@ class PodDisruptionBudget(Object, frozen=True):
 
     spec: BudgetSpec = BudgetSpec()
     status: BudgetStatus = BudgetStatus()
+
+
+class ScalerSpec(Part, frozen=True):
+    scale_target_ref: OwnerReference = OwnerReference()
+    min_replicas: int = 1
+    max_replicas: int = 1
+
+
+class HorizontalPodAutoscaler(Object, frozen=True):
+    KIND = "HorizontalPodAutoscaler.autoscaling"
+
+    spec: ScalerSpec = ScalerSpec()
 
 
 class ServicePort(Part, frozen=True):

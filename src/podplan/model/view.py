@@ -1,6 +1,7 @@
 """The read-only view of a cluster that admission and the scheduler work from."""
 
 from collections.abc import Iterable
+from enum import StrEnum
 from typing import Protocol, TypeVar
 
 from msgspec import Struct
@@ -12,12 +13,31 @@ from podplan.model.warnings import Warnings
 Kind = TypeVar("Kind", bound=Object)
 
 
+class Guess(StrEnum):
+    """What podplan assumes of a production cluster unless it is told not to. The values are those of `--without`."""
+
+    GROWTH = "growth"
+    ADDITIONS = "additions"
+    CUSTOM_OWNERS = "custom-owners"
+    HPA_MINIMUM = "hpa-minimum"
+    EXTENDED_RESOURCE_TOLERATION = "extended-resource-toleration"
+    GKE_SCHEDULER = "gke-scheduler"
+    TIMING = "timing"
+
+
 class Assumptions(Struct, frozen=True, kw_only=True):
     """What podplan takes to be true of a cluster, where its objects do not say."""
 
     extended_resource_toleration: bool = False
     startup_seconds: float = 0
     use_grace_periods: bool = False
+    without: frozenset[Guess] = frozenset()
+    grow: tuple[tuple[str, int | None], ...] = ()
+    """Pools that grow whatever the dump shows, each with its maximum."""
+    grow_seconds: float = 120
+    pool_label: str = ""
+    clock_runs: bool = True
+    """False for an answer about one instant, in which pods start at once and no pool has time to grow."""
 
 
 class ClusterView(Protocol):

@@ -6,8 +6,9 @@ from functools import cached_property, lru_cache
 import msgspec
 from msgspec import Raw
 
-from podplan.model.base import NO_DOCUMENT, Condition, Labels, Object, Part, Time
+from podplan.model.base import NO_DOCUMENT, Condition, Labels, Metadata, Object, OwnerReference, Part, Time
 from podplan.model.documents import Json, without_nulls
+from podplan.model.errors import InputError
 from podplan.model.podspec import PodSpec, Present
 from podplan.model.selectors import LabelSelector, Selector, equal_to
 
@@ -34,6 +35,18 @@ def _without_blanks(value: object) -> object:
     return [_without_blanks(item) for item in value] if isinstance(value, list) else value
 
 
+class _Outline(Part, frozen=True):
+    metadata: Metadata = Metadata()
+    spec: PodSpec = PodSpec()
+
+
+def _outline(template: object) -> _Outline:
+    try:
+        return msgspec.convert(template, _Outline)
+    except msgspec.ValidationError as error:
+        raise InputError(f"a workload's pod template cannot be read: {error}") from None
+
+
 class Template:
     """A pod template, decoded on first use. Two are the same revision if their digests are equal."""
 
@@ -47,6 +60,7 @@ class Template:
     def document(self) -> Json:
         """A fresh copy, which always has `metadata` and `spec`."""
         found: Json = without_nulls(msgspec.json.decode(self._raw)) or {}
+        _outline(found)
         found.pop("$patch", None)
         return {"metadata": {}, "spec": {}} | found
 
@@ -57,7 +71,7 @@ class Template:
     @cached_property
     def spec(self) -> PodSpec:
         """As written, before admission."""
-        return msgspec.convert(self.document()["spec"], PodSpec)
+        return _outline(self.document()).spec
 
     @cached_property
     def digest(self) -> str:
@@ -283,4 +297,15 @@ class CronJob(Object, frozen=True):
     spec: CronJobSpec = CronJobSpec()
 
 
-Scalable = Deployment | ReplicaSet | ReplicationController | StatefulSet
+class CustomSpec(SelectingSpec, frozen=True):
+    replicas: int = 1
+    workload_ref: OwnerReference | None = None
+
+
+class CustomWorkload(Workload, frozen=True):
+    """A custom resource with replicas and a pod template, or with a reference to a workload that has one."""
+
+    spec: CustomSpec = CustomSpec()
+
+
+Scalable = Deployment | ReplicaSet | ReplicationController | StatefulSet | CustomWorkload

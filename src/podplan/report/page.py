@@ -62,8 +62,8 @@ class Page:
         size = f"{counted(setting.nodes, 'node')}, {counted(setting.pods, 'pod')}"
         size = "1 control plane, 3 workers" if setting.source == "built-in" else size
         self.line(Styled(f"Cluster: {setting.source} ({size}), Kubernetes {setting.kubernetes}", "dim"))
-        if setting.assumptions:
-            self.line(Styled(f"Assumed: {'; '.join(setting.assumptions)}", "dim"))
+        for number, assumption in enumerate(setting.assumptions):
+            self.line(Styled(f"{'Assumed:' if number == 0 else '':9}{assumption}", "dim"))
         self.gap()
 
 

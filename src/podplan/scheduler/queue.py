@@ -42,6 +42,10 @@ class Queue:
         line = sorted((rank, pod) for pods in self._groups.values() for pod, rank in pods.items())
         return [(pod, (self._group_of[pod] in self._parked, self._group_of[pod] in self._retrying)) for _, pod in line]
 
+    def heads(self) -> list[str]:
+        """The first pod of each group."""
+        return [next(iter(pods)) for pods in self._groups.values()]
+
     def put(self, pod: str, group: Hashable, priority: int) -> None:
         """A pod that already waits keeps its place in line."""
         if self._group_of.get(pod) == group:

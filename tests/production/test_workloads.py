@@ -1,0 +1,149 @@
+"""Sidecars, custom owners, autoscalers' minimums, clouds and timing."""
+
+from copy import deepcopy
+
+import pytest
+
+from podplan.analysis.setting import setting_of
+from podplan.model.policies import PodDisruptionBudget
+from podplan.model.requests import requests_of
+from podplan.model.view import Guess
+from tests.manifests import listing, node, pod, workload
+from tests.production.dumps import SIDECAR, play, pods_of, running
+
+NODES = [node(name, labels={"tier": "mesh"}) for name in ("a", "b", "c")]
+ROLLOUT = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
+
+
+def inject(spec):
+    spec["containers"].append(deepcopy(SIDECAR))
+
+
+def cpus(plane, name):
+    return [requests_of(each.spec)["cpu"] for each in pods_of(plane, name)]
+
+
+def without(guess):
+    return {"without": frozenset({guess})}
+
+
+def test_a_replacement_gets_what_admission_gave_the_pod():
+    def admit(spec):
+        inject(spec)
+        spec["containers"][0]["resources"]["requests"]["cpu"] = "250m"
+        spec |= {"nodeSelector": {"tier": "mesh"}, "tolerations": [{"key": "mesh", "operator": "Exists"}]}
+
+    dump = [*NODES, *running("web", ["a"], admit=admit)]
+    plane = play(dump, "drain a")
+    [new] = pods_of(plane, "web")
+    assert (cpus(plane, "web"), new.spec.node_selector, new.spec.tolerations[0].key) == (
+        [750],
+        {"tier": "mesh"},
+        "mesh",
+    )
+    assert any(line.endswith("[additions]") for line in setting_of(plane).assumptions)
+    assert cpus(play(dump, "drain a", **without(Guess.ADDITIONS)), "web") == [100]
+    assert cpus(play(dump, workload("web", 1, cpu="1")), "web") == [1500]
+
+
+@pytest.mark.parametrize("pods_only", [False, True])
+def test_a_new_workload_borrows_the_sidecar_that_its_namespace_has_in_common(pods_only):
+    def dump(*second):
+        found = [*running("web", ["a"], admit=inject), *running("api", ["b"], admit=second[0])]
+        return [*NODES, *(obj for obj in found if obj["kind"] == "Pod" or not pods_only)]
+
+    opted_out = workload("plain")
+    opted_out["spec"]["template"]["metadata"]["annotations"] = {"sidecar.istio.io/inject": "false"}
+    plane = play(dump(inject), listing(workload("new"), pod("bare"), opted_out))
+    assert [cpus(plane, name) for name in ("new", "bare", "plain")] == [[600], [600], [100]]
+    assert cpus(play(dump(lambda _: None), workload("new")), "new") == [100]
+
+
+def test_a_manifest_over_an_inferred_owner_keeps_its_sidecar():
+    dump = [*NODES, *(obj for obj in running("web", ["a"], admit=inject) if obj["kind"] == "Pod")]
+    assert [each.name for each in pods_of(play(dump, workload("web")), "web")] == ["web-abc-0"]
+    assert cpus(play(dump, workload("web", cpu="1")), "web") == [1500]
+
+
+def test_a_new_rollout_is_placed_scaled_and_updated():
+    first, second = (workload("shop", count, cpu=cpu) | ROLLOUT for count, cpu in ((3, "100m"), (4, "200m")))
+    assert cpus(play(NODES, first), "shop") == [100] * 3
+    assert cpus(play(NODES, first, second), "shop") == [200] * 4
+    assert cpus(play(NODES, first, **without(Guess.CUSTOM_OWNERS)), "shop") == []
+
+
+def test_a_workload_ref_lends_its_template():
+    reference = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "base"}
+    rollout = ROLLOUT | {"metadata": {"name": "shop"}, "spec": {"replicas": 2, "workloadRef": reference}}
+    assert cpus(play(NODES, rollout, workload("base", 0, cpu="300m")), "shop") == [300] * 2
+
+
+def test_a_rollout_of_the_dump_rests_is_replaced_and_counts_for_its_budget():
+    spec = {"maxUnavailable": 1, "selector": {"matchLabels": {"app": "shop"}}}
+    budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "shop"}, "spec": spec}
+    dump = [*NODES, budget, *running("shop", ["a", "b"], parent=ROLLOUT)]
+    assert [each.name for each in pods_of(play(dump, workload("shop", 2) | ROLLOUT), "shop")] == [
+        "shop-abc-0",
+        "shop-abc-1",
+    ]
+    assert cpus(play(dump, workload("shop", 3, cpu="1") | ROLLOUT), "shop") == [1000] * 3
+    plane = play(dump, "drain a")
+    assert {each.node for each in pods_of(plane, "shop")} == {"b", "c"}
+    status = plane.get(PodDisruptionBudget, "default", "shop").status
+    assert (status.expected_pods, status.disruptions_allowed) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("replicas", "assumptions", "expected"), [(None, {}, 3), (1, {}, 1), (None, without(Guess.HPA_MINIMUM), 1)]
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_workload_with_no_replicas_starts_at_its_autoscalers_minimum(replicas, assumptions, expected, order):
+    spec = {
+        "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
+        "minReplicas": 3,
+        "maxReplicas": 9,
+    }
+    scaler = {
+        "apiVersion": "autoscaling/v2",
+        "kind": "HorizontalPodAutoscaler",
+        "metadata": {"name": "web"},
+        "spec": spec,
+    }
+    assert (
+        len(pods_of(play(NODES, listing(*[workload("web", replicas), scaler][::order]), **assumptions), "web"))
+        == expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("version", "assumptions", "runs"),
+    [
+        ("v1.33.5-eks-113cf36", {}, True),
+        ("v1.33.5-gke.1080000", {}, True),
+        ("v1.33.5", {}, False),
+        ("v1.33.5", {"extended_resource_toleration": True}, True),
+        ("v1.33.5-eks-113cf36", without(Guess.EXTENDED_RESOURCE_TOLERATION), False),
+    ],
+)
+def test_the_clouds_let_a_gpu_pod_tolerate_the_gpu_taint(version, assumptions, runs):
+    machine = node("gpu", taints=[{"key": "nvidia.com/gpu", "effect": "NoSchedule"}], **{"nvidia.com/gpu": "1"})
+    machine["status"]["nodeInfo"] = {"kubeletVersion": version}
+    trainer = pod("train")
+    trainer["spec"]["containers"][0]["resources"]["limits"] = {"nvidia.com/gpu": 1}
+    assert bool(pods_of(play([machine], trainer, **assumptions), "train")[0].node) == runs
+
+
+def test_gkes_scheduler_packs():
+    dump, name = [*NODES, pod("first", cpu="1", nodeName="b")], "gke.io/optimize-utilization-scheduler"
+    assert pods_of(play(dump, pod("p", schedulerName=name)), "p")[0].node == "b"
+    assert pods_of(play(dump, pod("p")), "p")[0].node != "b"
+    assert pods_of(play(dump, pod("p", schedulerName=name), **without(Guess.GKE_SCHEDULER)), "p")[0].node == ""
+
+
+@pytest.mark.parametrize(
+    ("assumptions", "seconds"), [({}, 40), ({"startup_seconds": 5}, 5), (without(Guess.TIMING), 0)]
+)
+def test_a_replacement_takes_as_long_as_the_dumps_pods_did(assumptions, seconds):
+    [new] = pods_of(play([*NODES, *running("web", ["a"], ready_after=40)], "drain a", **assumptions), "web")
+    assert new.status.ready
+    assert (new.status.ready_changed_at - new.status.scheduled_at).total_seconds() == seconds
