@@ -76,7 +76,7 @@ def behaviours_of(version: Version) -> Behaviours:
         balance_skips_requestless_pods=minor >= 33,
         in_place_resize=minor >= 33,
         volume_affinity_reason_reworded=minor >= 33,
-        victims_sorted_after_reprieve=minor >= 32,
+        victims_sorted_after_reprieve=version >= (31, 3),
         volume_attachments_counted=minor >= 32,
         unnamed_nodes_reported=minor >= 32,
         placed_sidecars_scored=minor >= 32,
