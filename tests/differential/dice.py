@@ -68,5 +68,9 @@ def requirement(key: str, operator: str, *values: str) -> Obj:
     return present(key=key, operator=operator, values=list(values) or None)
 
 
+def uid(kind: str, name: str) -> str:
+    return f"uid-{kind}-{name}"
+
+
 def controlled_by(kind: str, name: str) -> list[Obj]:
-    return [{"apiVersion": api_version(kind), "kind": kind, "name": name, "uid": f"uid-{name}", "controller": True}]
+    return [{"apiVersion": api_version(kind), "kind": kind, "name": name, "uid": uid(kind, name), "controller": True}]

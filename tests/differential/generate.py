@@ -19,6 +19,7 @@ from tests.differential.dice import (
     document,
     present,
     requirement,
+    uid,
 )
 from tests.differential.profiles import configuration
 from tests.differential.storage import DRIVER_ZONE_KEYS, add_storage
@@ -153,7 +154,7 @@ def _owner(kind: str, name: str, selector: Obj, labels: Obj, namespace: str = "d
     spec = {"replicas": 0, "selector": labels if kind == "ReplicationController" else selector, "template": template}
     if kind == "StatefulSet":
         spec["serviceName"] = name
-    return document(kind, name, {"namespace": namespace, "uid": f"uid-{name}"}, spec=spec)
+    return document(kind, name, {"namespace": namespace, "uid": uid(kind, name)}, spec=spec)
 
 
 def _service(name: str, selector: Obj | None, namespace: str = "default") -> Obj:

@@ -15,6 +15,7 @@ from tests.differential.dice import (
     document,
     present,
     requirement,
+    uid,
 )
 from tests.reference.control_plane import Obj
 
@@ -212,7 +213,7 @@ def _attachment(dice: Dice, name: str, nodes: list[str], bound: list[str]) -> Ob
 def _ephemeral(dice: Dice, pod: Obj, nodes: list[str], size: int) -> list[Obj]:
     """A generic ephemeral volume, whose claim may be bound, waiting, another's or not yet made."""
     owner = pod["metadata"]["name"]
-    pod["metadata"] |= {"uid": f"uid-{owner}", "namespace": "default"}
+    pod["metadata"] |= {"uid": uid("Pod", owner), "namespace": "default"}
     template = {"volumeClaimTemplate": {"spec": _claim_spec(size, storageClassName="late")}}
     pod["spec"]["volumes"].append({"name": "scratch", "ephemeral": template})
     if dice.chance(0.25):
