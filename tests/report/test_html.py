@@ -161,3 +161,39 @@ def test_the_plot_gives_the_dip_and_the_timeline_seeks(report):
     plot = page.get_by_role("img", name="Ready replicas of web")
     plot.click(position={"x": plot.bounding_box()["width"] - 1, "y": 10})
     expect(page.locator(".map button.pod")).to_have_count(4)
+
+
+def test_a_blocked_drain_is_listed_and_runs_replay_the_first_seed(report):
+    guard = {"minAvailable": 1, "selector": {"matchLabels": {"app": "web"}}}
+    budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "web"}, "spec": guard}
+    page = report("what-if", "drain a", "--runs", "2", cluster=[node("a")], manifests=[workload("web"), budget])
+    expect(page.locator("h1")).to_contain_text("1 step failed")
+    expect(page.get_by_role("region", name="Faults")).to_contain_text("blocks the drain of a for ever")
+    expect(card(page, "a").locator(".badge")).to_have_text("Cordoned")
+    expect(card(page, "a").locator(".pod.running")).to_have_count(1)
+
+
+def test_a_workload_is_short_of_its_replicas_and_not_of_its_pods(report):
+    """A StatefulSet makes no second pod while its first waits."""
+    page = report("place", cluster=[node("a")], manifests=[workload("db", 3, "StatefulSet", cpu="5")])
+    expect(page.locator(".chip")).to_have_text("db0/3")
+
+
+def test_a_finding_shows_the_state_that_it_leads_to(report):
+    web = workload("web", 2, affinity=apart("web"))
+    page = report("check", "--rules", "node-loss", cluster=[node("a"), node("b")], manifests=[web])
+    finding = page.get_by_role("region", name="Findings")
+    expect(finding).to_contain_text("node-loss")
+    expect(finding).to_contain_text("podplan what-if")
+    expect(page.locator(".node.bad.flagged")).to_have_count(1)
+    expect(tray(page).locator(".pod")).to_have_count(1)
+    finding.get_by_role("button", name="Deployment/web").click()
+    expect(page.locator(".node.bad")).to_have_count(0)
+    expect(page.locator(".map button.pod.running")).to_have_count(2)
+    expect(tray(page).locator(".pod")).to_have_count(0)
+
+
+def test_a_clean_check_says_what_it_checked(report):
+    page = report("check", "--rules", "unschedulable", manifests=[workload("web")], exit_code=0)
+    expect(page.locator("h1")).to_have_text("No findings in 1 workload")
+    expect(page.get_by_text("unschedulable", exact=True)).to_be_visible()

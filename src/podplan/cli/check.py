@@ -85,7 +85,7 @@ def _show(result: CheckResult, inputs: Inputs, form: str, threshold: Severity | 
 @click.option("--shard", default="1/1", metavar="I/N", callback=_shard, help="Do the I-th of N parts of the sweeps.")
 @click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="The most cores to use. Default: all.")
 @click.option("--no-fixes", is_flag=True, help="Try no fixes.")
-@with_output("sarif", "junit")
+@with_output("sarif", "junit", "html")
 @with_all
 def command(
     inputs: Inputs,
@@ -123,11 +123,19 @@ def command(
     manifests = inputs.manifests(plane)
     if inputs.files and not manifests:
         raise InputError("nothing was checked: the manifests hold no object")
+    loaded = plane.fork()
     with _progress() as progress:
         result = check(plane, manifests, inputs.namespace, Options(rules, budget, shard, not no_fixes, jobs), progress)
     threshold = next((severity for severity in SEVERITIES if severity == fail_on), None)
     output.warn(result.warnings)
-    _show(result, inputs, form, threshold, every)
+    if form == "html":
+        from podplan.analysis.what_if import Plan
+        from podplan.report.html.check import check_report
+
+        applying = Plan(manifests=manifests, namespace=inputs.namespace)
+        click.echo(check_report(loaded, applying, result, _as_options(inputs)).html(), nl=False)
+    else:
+        _show(result, inputs, form, threshold, every)
     if not result.workloads:
         raise InputError(
             f"nothing was checked: {'the manifests bear on' if manifests else 'the cluster has'} no workload"

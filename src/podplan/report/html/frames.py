@@ -9,10 +9,15 @@ from msgspec import Struct
 from podplan.analysis.faults import message_of
 from podplan.analysis.timeline import Workloads
 from podplan.cluster.plane import Change, ControlPlane
+from podplan.cluster.store import Ref, ref_of
 from podplan.model.base import Object
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.quantities import Amounts
+from podplan.model.workloads import Deployment, ReplicaSet, ReplicationController, Scalable, StatefulSet
+
+KINDS = tuple(kind.KIND for kind in (Node, Pod, Deployment, StatefulSet, ReplicaSet, ReplicationController))
+"""Those that frames are made from."""
 
 _POOL_LABELS = (
     "podplan.dev/node-group",
@@ -58,6 +63,12 @@ class Frame(Struct, frozen=True):
     batches: list[PodBatch]
     gone_nodes: list[str]
     gone_pods: list[str]
+    wanted: list[tuple[str, str, int | None]]
+    """Namespace, workload and replicas, of the workloads that name a count. None for one that is gone."""
+
+
+def _drawn(plane: ControlPlane) -> Iterable[Object]:
+    return chain.from_iterable(plane.store.each(kind) for kind in KINDS)
 
 
 def _node_view(node: Node) -> NodeView:
@@ -82,7 +93,7 @@ class Framer:
         self._workloads = Workloads(plane, changes)
 
     def whole(self) -> Frame:
-        return Frame([_node_view(node) for node in self._plane.all(Node)], self._batches(self._plane.all(Pod)), [], [])
+        return self._frame((None, obj) for obj in _drawn(self._plane))
 
     def forward(self, changes: Iterable[Change]) -> Frame:
         """Takes a drawing from before these changes to after them."""
@@ -93,27 +104,28 @@ class Framer:
 
     def since(self, other: ControlPlane) -> Frame:
         """Takes a drawing of another plane to this one. It is small if both are forks of one, and so share objects."""
-        theirs, ours = (
-            {(obj.KIND, obj.key): obj for obj in chain(plane.all(Node), plane.all(Pod))}
-            for plane in (other, self._plane)
-        )
+        theirs, ours = ({(obj.KIND, obj.key): obj for obj in _drawn(plane)} for plane in (other, self._plane))
         swaps = ((theirs.get(key), ours.get(key)) for key in theirs | ours)
         return self._frame((old, new) for old, new in swaps if old is not new and old != new)
 
     def _frame(self, swaps: Iterable[tuple[Object | None, Object | None]]) -> Frame:
         nodes: dict[str, Node | None] = {}
         pods: dict[str, Pod | None] = {}
+        wanted: dict[Ref, int | None] = {}
         for old, new in swaps:
             either = new or old
             if isinstance(either, Pod):
                 pods[either.key] = either if new else None
             elif isinstance(either, Node):
                 nodes[either.key] = either if new else None
+            elif isinstance(either, Scalable) and either.metadata.controller is None:
+                wanted[ref_of(either)] = either.spec.replicas if new else None
         return Frame(
             [_node_view(node) for node in nodes.values() if node],
             self._batches(filter(None, pods.values())),
             [name for name, node in nodes.items() if node is None],
             [key for key, pod in pods.items() if pod is None],
+            [(ref.namespace, str(ref), replicas) for ref, replicas in wanted.items()],
         )
 
     def _batches(self, pods: Iterable[Pod]) -> list[PodBatch]:

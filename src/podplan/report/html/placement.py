@@ -15,13 +15,14 @@ _LABELS = {"pending": "{:,} Pending", "failed": "{:,} Failed", "refused": "refus
 
 def _item(fault: Fault, waiting_pod: str | None) -> Item:
     label = _LABELS[fault.kind].format(fault.pods)
+    explained = waiting_pod and fault.kind == "pending"
     return Item(
         title=titled(fault.namespace, fault.workload),
         label=label if fault.status == "new" else f"{label}, {fault.status}",
         tone=_TONES[fault.status],
-        messages=fault.messages[:3],
+        messages=() if explained else fault.messages[:3],
         workload=f"{fault.namespace}/{fault.workload}",
-        pod=f"{fault.namespace}/{waiting_pod}" if waiting_pod and fault.kind == "pending" else None,
+        pod=f"{fault.namespace}/{waiting_pod}" if explained else None,
     )
 
 

@@ -10,7 +10,6 @@ from podplan.analysis.what_if import WhatIf
 from podplan.cluster.controllers.kubelet import SILENT
 from podplan.cluster.plane import Change, ControlPlane
 from podplan.model.nodes import Node
-from podplan.model.pods import Pod
 from podplan.report.html import frames
 from podplan.report.html.lines import Line, lines_of
 
@@ -44,7 +43,7 @@ def replay_of(plane: ControlPlane, result: WhatIf) -> Replay:
     since = plane.now - timedelta(seconds=result.seconds)
     changes: dict[float, list[Change]] = defaultdict(list)
     for change in plane.log:
-        if isinstance(change.new or change.old, Pod | Node):
+        if (obj := change.new or change.old) and obj.KIND in frames.KINDS:
             changes[max((change.time - since).total_seconds(), 0.0)].append(change)
     lines: dict[float, list[Line]] = defaultdict(list)
     for line in lines_of(result.timeline):

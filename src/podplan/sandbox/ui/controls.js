@@ -67,7 +67,7 @@ export function prompt(run, last) {
     run(line);
   };
   return [
-    form("prompt", submit, typed("line", "Step", "create deployment web --image=web --replicas=6"), h("button", {}, "Run")),
+    form("prompt", submit, typed("line", "Step", "create deploy web --image=web"), h("button", {}, "Run")),
     h(
       "div.ran",
       { key: "ran", role: "status" },

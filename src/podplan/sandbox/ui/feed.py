@@ -7,9 +7,7 @@ from msgspec import Struct
 from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
 from podplan.cluster.controllers.kubelet import SILENT
 from podplan.model.errors import ApiError
-from podplan.model.nodes import Node
-from podplan.model.pods import Pod
-from podplan.report.html.frames import Frame, Framer
+from podplan.report.html.frames import KINDS, Frame, Framer
 from podplan.report.html.lines import Line
 from podplan.sandbox.session import Session
 from podplan.sandbox.ui.journal import Journal
@@ -51,7 +49,7 @@ class Feed:
             return None
         history = self._session.history
         try:
-            changes = history.after(Node.KIND, place.version) + history.after(Pod.KIND, place.version)
+            changes = [change for kind in KINDS for change in history.after(kind, place.version)]
         except ApiError:
             return None
         return Framer(self._session.plane).forward(changes)

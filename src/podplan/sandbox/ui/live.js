@@ -10,6 +10,7 @@ import { clock, nodeActions, prompt, taintAction } from "./controls.js";
 import { askWhy, follow, runStep } from "./sandbox.js";
 
 const KEPT_LINES = 200;
+const FEW_NODES = 9;
 
 let latest = null;
 let connected = false;
@@ -67,10 +68,14 @@ function view() {
     fixAction: (steps) => h("button", { onclick: () => run(...steps) }, "Apply"),
     offer: offerOfFixes(),
   };
+  // A few nodes leave room under the map.
+  const roomy = board.cluster.nodes.size <= FEW_NODES;
+  const timeline = liveTimeline(lines);
+  const side = [panel("Step", {}, prompt(run, lastStep)), !roomy && timeline];
   return [
     topBar(board, "sandbox", latest.setting, clock(run, latest, connected)),
     caveats(latest.setting, latest.warnings),
-    columns(board, { side: [inspector(board, extras), panel("Step", {}, prompt(run, lastStep)), liveTimeline(lines)] }),
+    columns(board, { below: roomy && timeline, side: [inspector(board, extras), side] }),
   ];
 }
 

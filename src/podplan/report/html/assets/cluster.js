@@ -6,6 +6,9 @@ export const finished = (pod) => pod.state === "Succeeded" || pod.state === "Fai
 
 export const waiting = (pod) => !pod.node && pod.state === "Pending";
 
+/** How many pods a workload should have. One that names no count wants those it has. */
+export const wanted = (workload) => workload.replicas ?? workload.active;
+
 export class Cluster {
   nodes = new Map();
   pods = new Map();
@@ -31,7 +34,14 @@ export class Cluster {
         pods.push(this.#putPod(key, { key, name, node, state, workload, requests, message }));
       }
     }
+    const counts = frame.wanted.map(([namespace, title, replicas]) => {
+      const workload = this.workload(namespace, title);
+      const old = workload.replicas;
+      workload.replicas = replicas;
+      return [workload, old];
+    });
     return () => {
+      for (const [workload, replicas] of counts) workload.replicas = replicas;
       for (const [name, node] of nodes) this.#putNode(name, node);
       for (const [key, pod] of pods) this.#putPod(key, pod);
     };
@@ -39,6 +49,7 @@ export class Cluster {
 
   clear() {
     this.nodes.clear();
+    for (const workload of this.workloads.values()) workload.replicas = null;
     for (const key of this.pods.keys()) this.#putPod(key);
   }
 

@@ -1,5 +1,6 @@
 // All that is known of the selected pod, node or workload.
 
+import { wanted } from "./cluster.js";
 import { h } from "./dom.js";
 import { badge, conditions, meter, stateBadge, swatch, tiles } from "./parts.js";
 import { explanation } from "./verdict.js";
@@ -57,7 +58,7 @@ function workloadDetails(board, workload) {
   return [
     h("h3", {}, swatch(board, workload), h("span", {}, titled(workload.namespace, workload.title))),
     facts([
-      ["Ready", `${number(workload.ready)} of ${counted(workload.active, "pod")}, on ${counted(nodes.size, "node")}`],
+      ["Ready", `${number(workload.ready)} of ${number(wanted(workload))}, on ${counted(nodes.size, "node")}`],
       workload.waiting > 0 && ["Pending", number(workload.waiting)],
       zones.size > 0 && ["Zones", spread.join(", ")],
     ]),

@@ -17,8 +17,7 @@ function row(item, chosen, choose) {
       h("b", {}, item.title),
       badge(item.label, item.tone),
     ),
-    // The inspector has the message of a pod that is chosen.
-    (!item.pod || item.replay) && item.messages.map((message) => h("p", {}, message)),
+    item.messages.map((message) => h("p", {}, message)),
     chosen && [
       item.source && h("p.message", {}, item.source),
       item.fix && fix(item.fix),

@@ -27,11 +27,11 @@ export function caveats({ assumptions }, warnings) {
   return lines.length > 0 && h("ul.caveats", { key: "caveats" }, lines);
 }
 
-export function columns(board, { above, side, wide = false }) {
+export function columns(board, { above, below, side, wide = false }) {
   return h(
     "div.columns",
     { key: "columns", class: wide && "wide" },
-    h("main", {}, above, legend(board), trays(board), clusterMap(board)),
+    h("main", {}, above, legend(board), trays(board), clusterMap(board), below),
     h("aside", {}, side),
   );
 }

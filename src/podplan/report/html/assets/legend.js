@@ -1,5 +1,6 @@
 // The workloads with their colours, and the search for a workload, node or pod by name.
 
+import { wanted } from "./cluster.js";
 import { h } from "./dom.js";
 import { swatch } from "./parts.js";
 import { byName, number, titled } from "./words.js";
@@ -12,7 +13,7 @@ function workloadChip(board, workload) {
     { key: workload.key, title: workload.key, tabindex: -1, ...board.selects("workload", workload.key) },
     swatch(board, workload),
     h("span", {}, titled(workload.namespace, workload.name)),
-    h("b", { class: workload.ready < workload.active && "short" }, `${workload.ready}/${workload.active}`),
+    h("b", { class: workload.ready < wanted(workload) && "short" }, `${workload.ready}/${wanted(workload)}`),
   );
 }
 
@@ -32,10 +33,10 @@ function matches(board, query) {
 export function legend(board) {
   const query = board.query.trim().toLowerCase();
   const workloads = [...board.cluster.workloads.values()].filter(
-    (workload) => workload.pods.size && workload.key.toLowerCase().includes(query),
+    (workload) => (workload.pods.size || wanted(workload)) && workload.key.toLowerCase().includes(query),
   );
   // A short list keeps its order as pods come and go. A long one leads with what is in trouble.
-  const troubled = (workload) => workloads.length > MOST && workload.ready < workload.active;
+  const troubled = (workload) => workloads.length > MOST && workload.ready < wanted(workload);
   const weight = (workload) => 2 * board.featured.has(workload.key) + troubled(workload);
   workloads.sort((a, b) => weight(b) - weight(a) || byName(a.name, b.name));
   const chips = workloads.slice(0, MOST).map((workload) => workloadChip(board, workload));

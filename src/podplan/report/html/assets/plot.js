@@ -4,7 +4,7 @@ import { h, svg } from "./dom.js";
 import { swatch } from "./parts.js";
 import { counted, duration, titled } from "./words.js";
 
-const MOST_PLOTS = 5;
+const MOST_PLOTS = 4;
 const MOST_TICKS = 9;
 
 /** How far a workload fell, as a share of the most that it had, and that in words. */

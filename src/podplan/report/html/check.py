@@ -1,0 +1,113 @@
+"""`check -o html`."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from podplan.analysis.check.results import CheckResult, Finding
+from podplan.analysis.fixes import Fix
+from podplan.analysis.what_if import Plan, what_if
+from podplan.analysis.why import Case
+from podplan.cluster.plane import ControlPlane
+from podplan.model.pods import Pod
+from podplan.report.check import replay_command
+from podplan.report.html.frames import Framer
+from podplan.report.html.lines import Tone
+from podplan.report.html.report import Item, Report, Scene, Section
+from podplan.report.html.verdicts import verdicts_of, waiting_cases
+from podplan.report.page import counted, listed, titled
+from podplan.verbs import steps
+
+_TONES: dict[str, Tone] = {"error": "bad", "warning": "caution", "note": ""}
+_MOST_SCENES, _PODS_IN_ALL_SCENES = 12, 200_000
+
+
+def _played(loaded: ControlPlane, plan: Plan) -> ControlPlane:
+    plane = loaded.fork()
+    what_if(plane, plan)
+    return plane
+
+
+def _cases_of(finding: Finding, cases: list[Case]) -> list[Case]:
+    whose = finding.namespace, finding.workload
+    return [case for case in cases if (case.explanation.namespace, case.explanation.workload) == whose]
+
+
+def _item(finding: Finding, inputs: Sequence[str], cases: list[Case], scene: Scene | None) -> Item:
+    return Item(
+        title=titled(finding.namespace, finding.workload),
+        label=f"{finding.severity}: {finding.rule}",
+        tone=_TONES[finding.severity],
+        messages=[finding.message],
+        workload=f"{finding.namespace}/{finding.workload}",
+        pod=f"{finding.namespace}/{cases[0].pods[0]}" if cases else None,
+        nodes=finding.nodes,
+        source=finding.file and finding.file + f":{finding.line}" * bool(finding.line),
+        replay=replay_command(finding, inputs),
+        scene=scene,
+        fix=Fix(finding.fix.summary, finding.fix.steps) if finding.fix else None,
+    )
+
+
+def _sections(result: CheckResult) -> list[Section]:
+    checked = []
+    for each in result.checked:
+        ties = Counter(verdict.verdict for verdict in result.verdicts if verdict.rule == each.rule)
+        checked.append((each.rule, "; ".join([each.summary, *(f"{count:,} {said}" for said, count in ties.items())])))
+    proofs = (verdict for verdict in result.verdicts if verdict.verdict == "proved absent")
+    if assumed := dict.fromkeys(sentence for verdict in proofs for sentence in verdict.assumptions):
+        checked.append(("proofs assume", "; ".join(assumed)))
+    skipped: dict[tuple[str, str], list[str]] = {}
+    for one in result.skipped:
+        whom = skipped.setdefault((one.rule, one.reason), [])
+        whom += [titled(one.namespace or "", one.workload)] if one.workload else []
+    rows = {
+        "Checked": checked,
+        "Skipped": [(rule, f"{listed(whom, 80)}: {why}" if whom else why) for (rule, why), whom in skipped.items()],
+        "Waived": [(f.rule, f"{titled(f.namespace, f.workload)}: {f.message}") for f in result.waived],
+        "Already there": [(f.rule, f"{titled(f.namespace, f.workload)}: {f.message}") for f in result.already_there],
+    }
+    return [Section(title, some) for title, some in rows.items() if some]
+
+
+def _outcome(result: CheckResult) -> tuple[str, Tone]:
+    if not result.workloads or not result.checked:
+        return "Nothing was checked", "caution"
+    counts = Counter[str](finding.severity for finding in result.findings)
+    found = {severity: counts[severity] for severity in _TONES if counts[severity]}
+    total = ", ".join(counted(count, severity) for severity, count in found.items()) or "No findings"
+    unproved = sum(verdict.verdict == "not found within the budget" for verdict in result.verdicts)
+    tone: Tone = next((_TONES[severity] for severity in found), "") or ("caution" if unproved else "good")
+    caveat = f"; {unproved:,} of the searches ran out of budget" * bool(unproved)
+    return f"{total} in {counted(len(result.workloads), 'workload')}{caveat}", tone
+
+
+def check_report(loaded: ControlPlane, applying: Plan, result: CheckResult, inputs: Sequence[str]) -> Report:
+    """The map has the manifests applied. The first findings that need more than that bring the state they lead to."""
+    base = _played(loaded, applying)
+    waiting = waiting_cases(base)
+    scenes_left = min(_MOST_SCENES, _PODS_IN_ALL_SCENES // max(base.store.count(Pod), 1))
+    items = []
+    for finding in result.findings:
+        cases, scene = [], None
+        if not finding.steps and not finding.choices:
+            cases = _cases_of(finding, waiting)
+        elif scenes_left:
+            scenes_left -= 1
+            parsed = [steps.parse(line, namespace=applying.namespace) for line in finding.steps]
+            end = _played(loaded, applying._replace(steps=parsed, choices=finding.choices))
+            cases = _cases_of(finding, waiting_cases(end))
+            scene = Scene(Framer(end).since(base), verdicts_of(cases))
+        items.append(_item(finding, inputs, cases, scene))
+    headline, tone = _outcome(result)
+    return Report(
+        command="check",
+        headline=headline,
+        tone=tone,
+        setting=result.cluster,
+        warnings=result.warnings,
+        frame=Framer(base).whole(),
+        featured=[item.workload for item in items if item.workload],
+        items=items,
+        verdicts=verdicts_of(waiting),
+        sections=_sections(result),
+    )
