@@ -146,3 +146,8 @@ def test_what_never_reaches_a_pod_does_not_make_a_manifest_differ():
     web["spec"]["template"]["metadata"]["name"] = "ignored"
     first = Story(NODES, web, db)
     assert Story(nodes_and_pods(first), web, db).uids() == first.uids()
+
+
+def test_pods_on_a_node_that_the_dump_lacks_stay():
+    story = Story([*NODES, o.pod("one", nodeName="unlisted"), o.pod("two", nodeName="unlisted")])
+    assert story.do("delete pod one").wait().names("pods") == ["two"]

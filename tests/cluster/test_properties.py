@@ -1,7 +1,11 @@
 """Random steps on random workloads, and what must hold whatever they are."""
 
+import os
 import random
+import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -121,9 +125,15 @@ def test_no_rule_is_broken_no_budget_is_passed_and_forks_keep_apart():
     assert (judged["bindings"] > 200, judged["evictions"] > 10) == (True, True), judged
 
 
-@pytest.mark.parametrize("seed", range(100, 103))
-def test_one_seed_gives_one_output(seed):
-    assert play(seed) == play(seed)
+def outputs():
+    return [(said, objects) for said, (_, objects, _), _ in map(play, range(100, 103))]
+
+
+def test_one_seed_gives_one_output_whatever_the_order_of_sets():
+    program = "from tests.cluster.test_properties import outputs; print(outputs())"
+    root, other_order = Path(__file__).parents[2], os.environ | {"PYTHONHASHSEED": "12345"}
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=root, env=other_order, text=True)
+    assert printed == f"{outputs()}\n"
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -46,5 +46,6 @@ def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
     if new and new.node and (old is None or (new.metadata.deletion_timestamp and not old.terminating)):
         node = plane.store.get(Node, "", new.node)
-        if node is None or _out_of_service(node):
+        # A node that a dump merely lacks is not gone, so deleting one of its pods must not doom the rest.
+        if (node is None and old is None) or _out_of_service(node):
             plane.agenda.at(_next_round(plane, 0 if node else _QUARANTINE), collect, new.node)

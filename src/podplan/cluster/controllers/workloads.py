@@ -130,7 +130,8 @@ def _wake_owner(plane: ControlPlane, pod: Pod, new: Pod | None, *, only_readines
         else:
             plane.agenda.soon(replicaset.sync if kind == "ReplicaSet" else replicaset.sync_controller, key)
         member = plane.store.get(ReplicaSet, namespace, reference.name)
-        if member and member.metadata.owner_references:
+        # Under minReadySeconds a ready pod is not yet available, and the set's report will say when it is.
+        if member and member.metadata.owner_references and not (only_readiness and member.spec.min_ready_seconds):
             _wake_parent(plane, member)
     elif kind == "DaemonSet" and only_readiness:
         # Its sync looks at every node, so it waits until all the pods that can start have.
