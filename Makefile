@@ -38,6 +38,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.live_scheduler
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 	$(BIN)/python -m benchmarks.what_if
+	$(BIN)/python -m benchmarks.check
 	$(BIN)/python -m benchmarks.sandbox
 
 differential: $(INSTALLED)
