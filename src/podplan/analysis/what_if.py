@@ -107,12 +107,16 @@ class _Chronicle:
 
 def what_if(plane: ControlPlane, plan: Plan) -> WhatIf:
     """`plane` has just been loaded."""
+    acts = bool(plan.manifests or any(step.action for step in plan.steps))
+    # With nothing else to do, the ties are those of the dump's own waiting pods.
+    plane.chooser.script = () if acts else tuple(plan.choices)
     change.bring_up(plane)
     plane.log, plane.events = [], []
-    earlier, acts = plane.fork(), bool(plan.manifests or any(step.action for step in plan.steps))
+    earlier = plane.fork()
     since = plane.after(1 if acts else 0)
     chronicle = _Chronicle(plane, since)
-    plane.chooser.script = tuple(plan.choices)
+    if acts:
+        plane.chooser.script = tuple(plan.choices)
     if plan.manifests:
         made = change.begin(plane, plan.manifests, plan.namespace)
         clock.settle(plane)
