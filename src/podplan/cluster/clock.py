@@ -54,6 +54,16 @@ def run_until(plane: ControlPlane, end: datetime | None, done: Callable[[], bool
     With no end it runs until nothing is due. A loop that never ends is not run, once it is all that goes on.
     """
     settle(plane)
+    plane.scheduler.hurried = True  # only the last instant's messages are ever read
+    try:
+        finished = _advance(plane, end, done)
+    finally:
+        plane.scheduler.hurried = False
+    settle(plane)
+    return finished
+
+
+def _advance(plane: ControlPlane, end: datetime | None, done: Callable[[], bool]) -> bool:
     while not done():
         due = plane.agenda.next_due()
         if due is None or (end and due > end) or loops.is_all_that_remains(plane) or (not end and _gives_up(plane)):

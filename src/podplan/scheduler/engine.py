@@ -15,6 +15,7 @@ from podplan.model.view import ClusterView
 from podplan.model.workloads import ReplicaSet, ReplicationController, StatefulSet
 from podplan.scheduler.arrays import Ints, Mask
 from podplan.scheduler.cycle import Nominees, Plan, report, unavailable
+from podplan.scheduler.news import News, only_gains_taints
 from podplan.scheduler.plugins import volumebinding
 from podplan.scheduler.preemption import Candidate, preempt
 from podplan.scheduler.profiles import Profile, profiles_of
@@ -52,9 +53,15 @@ class Scheduler:
         self.profiles = profiles or profiles_of(view.all(SchedulerConfiguration), view.warnings)
         self.table = NodeTable(view.all(Node), filter(_holds_room, view.all(Pod)), view.behaviours)
         self.queue = Queue()
+        self._spreads_by_default = any(
+            args.default_constraints for profile in self.profiles.values() for args in profile.arguments.values()
+        )
         self.nominations: dict[str, tuple[str, Shape]] = {}
         self.moment = 0
         """Counts the changes that could alter a verdict."""
+        self.hurried = False
+        """Whether a pod that no change could have helped is left alone, though its message may then be stale."""
+        self._news = News(sweeping=True)
         self._may_have_room = False
         self._layout = self.table.layout
         self._plans: dict[Hashable, Plan] = {}
@@ -67,6 +74,7 @@ class Scheduler:
         twin = copy.copy(self)
         twin.view, twin.table, twin.queue = view, self.table.fork(), self.queue.fork()
         twin.nominations = self.nominations.copy()
+        twin.hurried, twin._news = False, News(sweeping=True)
         twin._forget()
         return twin
 
@@ -79,7 +87,10 @@ class Scheduler:
             if new is None:
                 self.table.remove_node(obj.name)
             if new is None or self.table.put_node(obj):
-                self._stir()
+                narrow = isinstance(old, Node) and new is not None and only_gains_taints(old, obj)
+                if narrow and isinstance(old, Node):
+                    self._news.tainted.add(old.spec.taints)
+                self._stir(sweeping=not narrow)
         elif isinstance(obj, _READ_BY_PLUGINS) or (
             isinstance(obj, _SPREADING_OWNERS) and (not old or not new or isinstance(obj, ReplicationController))
         ):
@@ -88,12 +99,15 @@ class Scheduler:
 
     def next_turn(self) -> Turn | None:
         """The pod to try now. It stays first until it is bound, nominated or parked."""
+        only = self._news.concerns if self.hurried and not self._spreads_by_default else None
         if self._may_have_room:
             self._may_have_room = False
-            self.queue.wake()
+            self.queue.wake(only=only)
         turn = self.queue.peek()
-        if turn is None and self.queue.wake(unless_tried_at=self.moment):
+        if turn is None and self.queue.wake(unless_tried_at=self.moment, only=only):
             turn = self.queue.peek()
+        if turn is None:
+            self._news = News()
         return turn
 
     def plan(self, pod: Pod) -> Plan:
@@ -163,7 +177,8 @@ class Scheduler:
         self._layout = self.table.layout
         self._plans, self._outcomes = {}, {}
 
-    def _stir(self) -> None:
+    def _stir(self, *, sweeping: bool = True) -> None:
+        self._news.sweeping |= sweeping
         self.moment += 1
         self._may_have_room = True
 
@@ -175,8 +190,9 @@ class Scheduler:
         after = table.shapes.of(new) if new and _holds_room(new) else None
         if old and before:
             table.remove_pod(old.key, old.node)
-            self._stir()
+            self._stir(sweeping=not (new and after and _stays_as_it_is(old, new)))
         if new and after:
+            self._news.note_pod(after)
             table.add_pod(new.key, after, new.node)
             self.moment += 1
         if new and not new.node:
@@ -202,6 +218,11 @@ class Scheduler:
             self._stir()
 
 
-def _only_status_changed(old: Pod, new: Pod) -> bool:
-    same = old.spec is new.spec and old.metadata is new.metadata and old.node == new.node
+def _stays_as_it_is(old: Pod, new: Pod) -> bool:
+    """It may have begun to terminate."""
+    same = old.spec is new.spec and old.metadata.labels is new.metadata.labels and old.node == new.node
     return same and old.status.resized == new.status.resized and _holds_room(new)
+
+
+def _only_status_changed(old: Pod, new: Pod) -> bool:
+    return old.metadata is new.metadata and _stays_as_it_is(old, new)

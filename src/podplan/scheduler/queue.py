@@ -3,7 +3,7 @@
 import copy
 import heapq
 from collections import OrderedDict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 _UNTRIED = -1
@@ -90,9 +90,11 @@ class Queue:
         self._parked[group] = _UNTRIED if moment is None else moment
         return self._groups[group].keys()
 
-    def wake(self, *, unless_tried_at: int | None = None) -> bool:
+    def wake(self, *, unless_tried_at: int | None = None, only: Callable[[Hashable], bool] | None = None) -> bool:
         """Queues parked groups again: all for a retry or, given a moment, the stale ones for a full attempt."""
         woken = [group for group, moment in self._parked.items() if moment != unless_tried_at]
+        if only:
+            woken = [group for group in woken if self._parked[group] == _UNTRIED or only(group)]
         for group in woken:
             del self._parked[group]
             heapq.heappush(self._heap, (next(iter(self._groups[group].values())), _Unordered(group)))
