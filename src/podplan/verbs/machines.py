@@ -8,12 +8,13 @@ from podplan.cluster.controllers import nodelifecycle
 from podplan.cluster.controllers.nodelifecycle import CONDITION_TAINTS
 from podplan.cluster.owners import reference_to
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.production import pools
 from podplan.cluster.rendering import plain, render, stamp
 from podplan.model.base import find_condition
 from podplan.model.documents import Json
 from podplan.model.errors import InputError
 from podplan.model.limits import MAX_GROUP_NODES
-from podplan.model.nodes import BETA_ZONE, HOSTNAME, ZONE, Node
+from podplan.model.nodes import BETA_ZONE, ZONE, Node
 from podplan.verbs.drain import find_nodes
 from podplan.verbs.flags import SELECTOR, Arguments, Flag, switch
 from podplan.verbs.session import Action, Session, StepError, Verb
@@ -21,19 +22,11 @@ from podplan.verbs.targets import Targets, node_targets
 
 _NOT_READY = "NotReady"
 _CONDITIONS = ("", *CONDITION_TAINTS, _NOT_READY)
-# These tell of one machine's present state, and a new machine has none of them.
-_PASSING_TAINTS = (
-    "node.kubernetes.io/",
-    "node.cloudprovider.kubernetes.io/",
-    "ToBeDeletedByClusterAutoscaler",
-    "DeletionCandidateOfClusterAutoscaler",
-    "karpenter.sh/disrupt",
-)
 _CSI_NODE = "CSINode.storage.k8s.io"
 _NAME_ROOM = 52
 
 
-def _some_nodes(session: Session, targets: Targets) -> list[Node]:
+def some_nodes(session: Session, targets: Targets) -> list[Node]:
     nodes = find_nodes(session, targets)
     if not nodes and session.ok:
         raise StepError("no node matches the selector")
@@ -51,7 +44,7 @@ def _fail(arguments: Arguments) -> Action:
 
     def act(session: Session) -> None:
         plane = session.plane
-        for node in _some_nodes(session, targets):
+        for node in some_nodes(session, targets):
             if condition == _NOT_READY:
                 nodelifecycle.set_condition(plane, node, "Ready", "False", "KubeletNotReady")
             elif condition:
@@ -70,7 +63,7 @@ def _recover(arguments: Arguments) -> Action:
 
     def act(session: Session) -> None:
         plane = session.plane
-        for node in _some_nodes(session, targets):
+        for node in some_nodes(session, targets):
             for kind in CONDITION_TAINTS:
                 condition = find_condition(node.status.conditions, kind)
                 if only in ("", kind) and condition and condition.status != "False":
@@ -84,18 +77,11 @@ def _recover(arguments: Arguments) -> Action:
 
 
 def _twin(plane: ControlPlane, like: Node, name: str, labels: Mapping[str, str]) -> Json:
-    status, now = render(plane, like).get("status") or {}, stamp(plane.now)
-    ready = {"type": "Ready", "status": "True", "reason": "KubeletReady", "lastTransitionTime": now}
-    taints = [plain(taint) for taint in like.spec.taints if not taint.key.startswith(_PASSING_TAINTS)]
-    hardware = {part: status[part] for part in ("capacity", "allocatable", "nodeInfo") if status.get(part)}
-    own = {HOSTNAME: name[:63]} if HOSTNAME in like.labels else {}
-    return {
-        "apiVersion": "v1",
-        "kind": "Node",
-        "metadata": {"name": name, "labels": like.labels | own | dict(labels)},
-        "spec": {"taints": taints},
-        "status": hardware | {"conditions": [ready]},
-    }
+    twin = pools.named(pools.model_of(plane, like), name)
+    ready = {"type": "Ready", "status": "True", "reason": "KubeletReady", "lastTransitionTime": stamp(plane.now)}
+    twin["metadata"]["labels"] |= labels
+    twin["status"]["conditions"] = [ready]
+    return twin
 
 
 def add_node(plane: ControlPlane, like: Node, name: str = "", labels: Mapping[str, str] | None = None) -> Node:

@@ -13,11 +13,23 @@ from podplan.intake.wording import nearest, quoted
 from podplan.model.documents import Origin
 from podplan.model.errors import ApiError, InputError
 from podplan.model.limits import MAX_STEPS
-from podplan.verbs import drain, editing, generators, machines, manifests, metadata, rollout, shell, taint, waiting
+from podplan.verbs import (
+    drain,
+    editing,
+    generators,
+    machines,
+    manifests,
+    metadata,
+    replacing,
+    rollout,
+    shell,
+    taint,
+    waiting,
+)
 from podplan.verbs.flags import GLOBAL, read_arguments
 from podplan.verbs.session import Action, Blocker, Session, StepError
 
-_FAMILIES = (manifests, generators, metadata, taint, drain, editing, rollout, waiting, machines)
+_FAMILIES = (manifests, generators, metadata, taint, drain, editing, rollout, waiting, machines, replacing)
 VERBS = {verb.name: verb for family in _FAMILIES for verb in family.VERBS}
 
 _READERS = (

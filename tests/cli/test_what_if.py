@@ -1,0 +1,94 @@
+import pytest
+
+from podplan.scheduler.news import News
+from tests.test_docs import ROOT
+
+WEB = "-f", ROOT / "examples/tutorial/web.yaml"
+
+
+@pytest.fixture
+def what_if(podplan_cli):
+    return lambda *arguments: podplan_cli("what-if", *arguments, "-o", "json").json()
+
+
+def test_ready_replicas_over_time(what_if):
+    [web] = what_if(*WEB, "wait 1m", "fail node worker", "--startup-time", "20s")["availability"]
+    assert web["ready"] == [[0, 0], [20, 3], [62 + 50, 2], [62 + 50 + 300 + 20, 3]]
+    assert (web["lowest"], web["lowest_seconds"]) == (2, 320)
+
+
+def test_a_dip_that_takes_no_time_is_kept(what_if):
+    [web] = what_if(*WEB, "delete pods --all")["availability"]
+    assert (web["lowest"], web["lowest_seconds"]) == (0, 0)
+
+
+def test_each_pod_is_moved_lost_or_pending_and_only_one(what_if):
+    solo = """run solo --image=x --overrides='{"spec":{"nodeName":"worker"}}'"""
+    result = what_if(*WEB, solo, "drain worker --force")
+    assert [(move["workload"], move["node"]) for move in result["moved"]] == [("Deployment/web", "worker")]
+    assert [lost["pod"] for lost in result["lost"]] == ["solo"]
+    stranded = what_if(*WEB, "cordon worker2 worker3", "drain worker")
+    assert (stranded["moved"], stranded["lost"], stranded["faults"][0]["pods"]) == ([], [], 1)
+
+
+def test_the_timeline_replays_to_the_end_state(what_if):
+    steps = "rollout restart deploy/web", "fail node worker", "drain worker2", "scale deploy/web --replicas=50"
+    result = what_if(*WEB, *steps, "--startup-time=7s", "--use-grace-periods")
+    pods = {pod["name"]: (pod["node"], pod["state"]) for pod in result["start"]["pods"]}
+    pods |= {entry["pod"]: (entry["node"], entry["state"]) for entry in result["timeline"] if entry["pod"]}
+    assert {name: where for name, where in pods.items() if where[1] != "Gone"} == {
+        pod["name"]: (pod["node"], pod["state"]) for pod in result["pods"]
+    }
+
+
+def test_a_deleted_workload_keeps_its_name(what_if):
+    assert {lost["workload"] for lost in what_if(*WEB, "delete deploy web")["lost"]} == {"Deployment/web"}
+
+
+def test_for_stops_the_clock(what_if):
+    result = what_if(*WEB, "fail node worker", "--for", "2m")
+    assert (result["seconds"], result["settled"], result["moved"]) == (121, False, [])
+
+
+def test_choices_decide_ties(what_if):
+    result = what_if("run a --image=x", "run b --image=x", "--choices", "worker3", "--choices", "worker")
+    assert [pod["node"] for pod in result["pods"]] == ["worker3", "worker"]
+
+
+def test_runs_find_what_depends_on_chance_and_each_seed_replays(what_if, podplan_cli):
+    steps = "run solo --image=x", "drain worker"
+    [chance] = what_if(*steps, "--runs", 12)["runs"]["chances"]
+    assert chance["subject"] == "step 2: drain worker"
+    for outcome in chance["outcomes"]:
+        assert what_if(*steps, "--seed", outcome["seeds"][-1])["steps"][1]["ok"] == (outcome["text"] == "succeeds")
+    run = podplan_cli("what-if", *steps, "--runs", 12)
+    assert (run.exit_code, "depended on chance" in run.stdout) == (1, True)
+
+
+def test_a_bad_step_runs_nothing_and_a_failed_one_stops_nothing(podplan_cli):
+    refused = podplan_cli("what-if", "cordon worker", "drian worker")
+    assert (refused.exit_code, refused.stdout, refused.stderr[:14]) == (2, "", "error: step 2:")
+    failed = podplan_cli("what-if", "cordon nowhere", "cordon worker", "-o", "json")
+    assert (failed.exit_code, [step["ok"] for step in failed.json()["steps"]]) == (1, [False, True])
+
+
+def test_a_long_timeline_folds(podplan_cli):
+    deployments = [f"create deployment app{number} --image=x --replicas=10" for number in range(20)]
+    steps = "add node --like worker --count 30 --zone a", *deployments, "fail node -l topology.kubernetes.io/zone=a"
+    after_the_failure = podplan_cli("what-if", *steps).stdout.partition("$ fail")[2].partition("WORKLOAD")[0]
+    assert "evicted from 30 nodes" in after_the_failure
+    assert after_the_failure.count("\n") < 20
+
+
+@pytest.mark.parametrize("manifest", ["apart", "quorum", "zonal", "batch"])
+def test_hurrying_between_timers_changes_nothing(what_if, monkeypatch, manifest):
+    steps = (
+        "label nodes worker worker2 topology.kubernetes.io/zone=a",
+        "add node --like worker --count 3 --zone b",
+        f"apply -f '{ROOT}/examples/tutorial/{manifest}.yaml'",
+        "scale deploy --all --replicas=12",
+        "fail node -l topology.kubernetes.io/zone=b",
+    )
+    hurried = what_if(*steps)
+    monkeypatch.setattr(News, "concerns", lambda *_: True)
+    assert what_if(*steps) == hurried
