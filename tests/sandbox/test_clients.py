@@ -1,7 +1,9 @@
 """Helm, the official Python client and kr8s."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import kr8s
 import pytest
@@ -80,3 +82,11 @@ def test_the_plugin_imports_nothing_until_it_is_used():
     script = "import sys, pytest; old = set(sys.modules); import podplan.pytest_plugin; print(*set(sys.modules) - old)"
     imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert sorted(imported.split()) == ["podplan", "podplan.pytest_plugin"]
+
+
+def test_the_manuals_example_passes(tmp_path):
+    root = Path(__file__).parents[2]
+    [example] = re.findall(r"(?s)```python\n(.*?)```", (root / "docs/sandbox.md").read_text("utf-8"))
+    (tmp_path / "test_example.py").write_text(example)
+    command = [sys.executable, "-m", "pytest", "--strict-markers", "-p", "no:cacheprovider", tmp_path]
+    assert "1 passed" in subprocess.run(command, cwd=root, capture_output=True, text=True, check=False).stdout

@@ -1,6 +1,6 @@
 """Create, update and patch, for every kind. A write is worked out whole before the store hears of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -112,14 +112,22 @@ def update(call: Call, old: Object, document: Json) -> Object:
     return replace(obj, version=old.version) if dry_run or obj is old else call.plane.write(obj)
 
 
+def _merged(patch: Callable[..., Json], *documents: Json | None) -> Json:
+    try:
+        return well_formed(patch(*documents))
+    except ApiError as error:
+        # kube-apiserver calls a malformed strategic patch its own fault. With no reason, kubectl prints the same.
+        raise (ApiError(400, error.reason, error.message) if error.code == 500 else error) from None
+
+
 def patched(call: Call, live: Json) -> Json:
     if call.media_type == APPLY:
-        return well_formed(patches.three_way_merge(live, None, well_formed(call.value())))
+        return _merged(patches.three_way_merge, live, None, well_formed(call.value()))
     if call.media_type not in _PATCHES:
         raise unsupported_media(*_PATCHES, APPLY)
     # A Scale holds no list, so to merge it strategically is to merge it.
     plain = call.subresource == "scale" and "merge" in call.media_type
-    return well_formed((patches.merge_patch if plain else _PATCHES[call.media_type])(live, call.value()))
+    return _merged(patches.merge_patch if plain else _PATCHES[call.media_type], live, call.value())
 
 
 class Managers:
@@ -139,8 +147,8 @@ class Managers:
         if old is None:
             result = create(call, wanted)
         else:
-            merged = patches.three_way_merge(call.show(old), self._last(old, owner), wanted)
-            result = call.show(update(call, old, well_formed(merged)))
+            merged = _merged(patches.three_way_merge, call.show(old), self._last(old, owner), wanted)
+            result = call.show(update(call, old, merged))
         if not call.dry_run:
             # The store's own fields are no manager's to drop next time.
             own = {key: wanted["metadata"][key] for key in _MANAGED_METADATA if key in wanted["metadata"]}
