@@ -4,22 +4,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from podplan.analysis.capacity import WorkloadCapacity
+    from podplan.analysis.fixes import Fix
     from podplan.analysis.placement import NodeState, PodState
     from podplan.analysis.why import Explanation
     from podplan.api import Cluster
     from podplan.model.errors import InputError, PodplanError
     from podplan.verbs.steps import StepResult
 
-__all__ = ["Cluster", "Explanation", "InputError", "NodeState", "PodState", "PodplanError", "StepResult"]
+__all__ = [
+    "Cluster",
+    "Explanation",
+    "Fix",
+    "InputError",
+    "NodeState",
+    "PodState",
+    "PodplanError",
+    "StepResult",
+    "WorkloadCapacity",
+]
 
 _HOMES = {
     "Cluster": "api",
     "Explanation": "analysis.why",
+    "Fix": "analysis.fixes",
     "InputError": "model.errors",
     "NodeState": "analysis.placement",
     "PodState": "analysis.placement",
     "PodplanError": "model.errors",
     "StepResult": "verbs.steps",
+    "WorkloadCapacity": "analysis.capacity",
 }
 
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
 from podplan.analysis import change
+from podplan.analysis.capacity import WorkloadCapacity, capacity_of, workload_named
+from podplan.analysis.check.results import CheckResult
 from podplan.analysis.placement import NodeState, PodState, Refused, node_states, placement_of
 from podplan.analysis.setting import warnings_of
 from podplan.analysis.why import Explanation, why
@@ -82,9 +84,32 @@ class Cluster:
         """The workloads whose pods admission refuses."""
         return placement_of(self._plane, change.NO_CHANGE).refused
 
-    def why(self, name: str | None = None, *, namespace: str | None = None) -> list[Explanation]:
-        """Explains a pod, a workload's waiting pods (or else one that runs) or, with no name, all that wait."""
-        return why(self._plane, change.NO_CHANGE, name, namespace, every_node=True).each_pod()
+    def why(self, name: str | None = None, *, namespace: str | None = None, fixes: bool = True) -> list[Explanation]:
+        """Explains a pod, a workload's waiting pods (or else one that runs) or, with no name, all that wait.
+
+        With `fixes`, changes are tried on forks, and each explanation has those that work.
+        """
+        return why(self._plane, change.NO_CHANGE, name, namespace, every_node=True, fixes=fixes).each_pod()
+
+    def capacity(self, name: str, *, namespace: str | None = None, replicas: int | None = None) -> WorkloadCapacity:
+        """How many replicas of a workload fit and, with `replicas`, which nodes to add for so many."""
+        return capacity_of(self._plane, workload_named(self._plane, name, namespace), replicas)
+
+    def check(
+        self,
+        *manifests: Input,
+        namespace: str | None = None,
+        rules: Sequence[str] = (),
+        budget: int | None = None,
+        fixes: bool = True,
+    ) -> CheckResult:
+        """What `podplan check` finds in the manifests or, with none, in every workload. The cluster is not changed."""
+        from podplan.analysis.check.checking import Options, check
+
+        plane = self._plane.fork()
+        read = read_manifests([_source(given) for given in manifests], plane.warnings) if manifests else []
+        chosen = [rules] if isinstance(rules, str) else rules
+        return check(plane, read, namespace, Options(chosen, budget, fixes=fixes, jobs=1))
 
     @property
     def warnings(self) -> list[str]:

@@ -11,7 +11,7 @@ from podplan.analysis.change import Change
 from podplan.analysis.faults import message_of
 from podplan.analysis.fixes.causes import cause_of
 from podplan.analysis.fixes.growth import Addition, nodes_needed
-from podplan.analysis.fixes.patient import active_pods, patient_of, placed_and_wanted, shortfall
+from podplan.analysis.fixes.patient import active_pods, patient_of, placed_and_wanted
 from podplan.analysis.fixes.situation import Situation, situation_in
 from podplan.analysis.fixes.trial import wait_for
 from podplan.analysis.refusals import NodeSet, node_sets
@@ -142,12 +142,14 @@ def _limit(plane: ControlPlane, ref: Ref, situation: Situation | None) -> str:
 def _additions(plane: ControlPlane, ref: Ref, replicas: int) -> list[Addition] | None:
     fork = plane.fork()
     _scale(fork, ref, replicas)
-    growth = nodes_needed(fork, ref, rounds=MAX_GROUP_NODES) if shortfall(fork, ref) else None
-    return growth.additions if growth else None if shortfall(fork, ref) else []
+    growth = nodes_needed(fork, ref, rounds=MAX_GROUP_NODES)
+    return growth.additions if growth else None
 
 
 def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = None) -> WorkloadCapacity:
     """In a settled plane, which is not changed. Every other workload stays as it is."""
+    if replicas is not None and not 0 < replicas <= MOST_REPLICAS:
+        raise InputError(f"replicas must be from 1 to {MOST_REPLICAS:,}")
     plane, own = without_preemption(plane), ref_of(workload)
     present = _placed(plane, own)
     scalable, daemon = isinstance(workload, Scalable), isinstance(workload, DaemonSet)
@@ -178,10 +180,12 @@ def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = No
     )
 
 
-def named(plane: ControlPlane, name: str, namespace: str | None) -> Object:
+def workload_named(plane: ControlPlane, name: str, namespace: str | None) -> Object:
     """A pod stands for its workload."""
     found = targets.find(plane, name, namespace)
-    return plane.store.find(*patient_of(plane, found)) or found if isinstance(found, Pod) else found
+    if not isinstance(found, Pod | Workload | CronJob):
+        raise InputError(f"podplan cannot scale a {found.kind}: name one of its pods")
+    return (plane.store.find(*patient_of(plane, found)) if isinstance(found, Pod) else None) or found
 
 
 def _applied(plane: ControlPlane, change: Change) -> Sequence[Object]:
@@ -195,5 +199,5 @@ def capacity(
     plane: ControlPlane, change: Change, name: str | None, namespace: str | None, replicas: int | None
 ) -> Capacity:
     """For the workload named, or else for each in the manifests."""
-    workloads = [named(plane, name, namespace)] if name else _applied(plane, change)
+    workloads = [workload_named(plane, name, namespace)] if name else _applied(plane, change)
     return Capacity(setting_of(plane), [capacity_of(plane, one, replicas) for one in workloads], warnings_of(plane))

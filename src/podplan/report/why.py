@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from podplan.analysis.refusals import NodeSet
 from podplan.analysis.pools import PoolVerdict
+from podplan.analysis.refusals import NodeSet
 from podplan.analysis.why import Case, Explanation, NodeVerdict, Preemption, Why
 from podplan.report.page import Cell, Page, Styled, counted, listed, titled
 

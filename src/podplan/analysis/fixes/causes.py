@@ -77,6 +77,8 @@ def _room(situation: Situation, nodes: Mask) -> str:
     free = (whole - situation.table.used(resource)[usable]).clip(0)
     if free.max() >= asked:
         return f"{opening}, and the nodes that have so much free are short of something else"
+    if not free.any():
+        return f"{opening}, and none is free on a node that it may use"
     pieces = f", though {readable(resource, int(free.sum()))} is free in all" * bool(free.sum() >= asked)
     return f"{opening}, and at most {readable(resource, int(free.max()))} is free on a node that it may use{pieces}"
 
@@ -121,11 +123,12 @@ def _neighbours(situation: Situation, nodes: Mask) -> str | None:
     for rule, mask in situation.rules(NEIGHBOURS):
         about = rule.about
         if isinstance(about, tuple) and (slips := neighbours.companion_slips(situation, about)):
-            return f"these pods must be near one with {slips[0].written}, and none has that, though one has {slips[0].meant}"
+            written, meant = slips[0]
+            return f"these pods must be near one with {written}, and none has that, though one has {meant}"
         if isinstance(about, Term) and (mask & nodes).any() and neighbours.apart_from_itself(situation, about):
             domains = len(np.unique(label_column(situation.facts, about.key).codes[nodes]))
             unit = "node" if about.key == HOSTNAME else about.key.rpartition("/")[2]
-            return f"anti-affinity allows one of these pods a {unit}, and all {domains} that they may use have one"
+            return f"anti-affinity allows one of these pods per {unit}, and all {domains} that they may use have one"
     return None
 
 
@@ -164,6 +167,8 @@ def _rollout(situation: Situation) -> str:
 
 def cause_of(situation: Situation, obstacle: str = "") -> str:
     """With no obstacle named, it takes the one that matters most."""
+    if not situation.facts.size:
+        return "the cluster has no nodes"
     if obstacle == rollout.OBSTACLE:
         return _rollout(situation)
     likeliest = _likeliest(situation)
@@ -171,6 +176,6 @@ def cause_of(situation: Situation, obstacle: str = "") -> str:
         obstacle = likeliest
     nodes = situation.nearest(situation.refused_by(obstacle))
     if not nodes.any():
-        return "the node that it is meant for is not in the cluster" if situation.facts.size else "there are no nodes"
+        return "the node that it is meant for is not in the cluster"
     words = _WORDS.get(obstacle)
     return (words and words(situation, nodes)) or _in_words(situation, obstacle, nodes)

@@ -14,7 +14,9 @@ from podplan.model.pods import Pod
 
 # Effort is counted and never timed, so that results repeat. One unit is about a trial of a few pods on a few nodes.
 _EFFORT, _EFFORT_IF_NAMED = 240, 1200
-_NODES_A_UNIT, _PODS_A_UNIT, _REPLICAS_A_UNIT = 500, 15_000, 8
+_NODES_A_UNIT, _PODS_A_UNIT, _REPLICAS_A_UNIT = 1000, 30_000, 8
+_RUNS_OF_A_FIX = 3
+"""One that works is repeated, or has its nodes added in rounds."""
 _FEWEST_TRIALS, _MOST_TRIALS = 6, 32
 
 
@@ -50,5 +52,5 @@ def consult(plane: ControlPlane, pods: Sequence[Pod], *, started: bool, named: b
         if left >= each * _FEWEST_TRIALS or not any(found.cause for found in advice.values()):
             trials = max(min(left // each, _MOST_TRIALS), _FEWEST_TRIALS)
             found = advice[patient] = fixes_for(ward, waiting, trials=trials)
-            left -= each * found.trials
+            left -= each * (found.trials + _RUNS_OF_A_FIX * len(found.fixes)) + 1 + each // 4
     return [advice.get(patient) for patient in patients]

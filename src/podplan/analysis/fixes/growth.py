@@ -1,6 +1,7 @@
 """How many more nodes, like which ones, make a workload whole. The nodes are really added, on a fork."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,15 @@ from podplan.analysis.fixes.families.tolerations import passing
 from podplan.analysis.fixes.patient import shortfall
 from podplan.analysis.fixes.situation import CORDON, PORTS, ROOM, TAINTS, Situation, situation_in
 from podplan.analysis.fixes.trial import wait_for
+from podplan.cluster import clock
+from podplan.cluster.controllers import scheduling
+from podplan.cluster.controllers.daemonset import node_of
+from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
+from podplan.model.errors import ApiError
 from podplan.model.nodes import HOSTNAME, Node
+from podplan.model.pods import Pod
 from podplan.model.workloads import DaemonSet
 from podplan.scheduler.arrays import Ints, Mask
 from podplan.scheduler.facts import allocatable, label_column, taint_column
@@ -40,6 +47,7 @@ class Addition(Struct, frozen=True):
 class Growth(NamedTuple):
     additions: list[Addition]
     end: ControlPlane
+    """Its log has all that happened since the plane that was given."""
 
 
 def _spares_a_twin(situation: Situation, rule: Rule) -> bool:
@@ -98,13 +106,26 @@ def _alike(situation: Situation, model: Node, count: int) -> Mask:
     return np.array([n.zone == model.zone and (n.status.allocatable, n.status.capacity) == sizes for n in nodes])
 
 
+def _add_copies(plane: ControlPlane, model: Node, count: int) -> None:
+    """Their daemons are placed first, or the waiting pods would take room that is not theirs to count on."""
+    from podplan.verbs.machines import add_node
+
+    with suppress(ApiError):  # a dump may hold a node that the API would refuse a copy of
+        for _ in range(count):
+            add_node(plane, model)
+    clock.run_controllers(plane)
+    for made in [change.new for change in plane.log if change.old is None]:
+        pod = plane.store.at(Pod, made.key) if isinstance(made, Pod) else None
+        daemon = pod and not pod.node and workload_of(plane.store, pod).kind == DaemonSet.KIND
+        if pod and daemon and len(plane.scheduler.best_nodes(pod)):
+            scheduling.bind(plane, pod, node_of(pod))
+
+
 def nodes_needed(plane: ControlPlane, patient: Ref, *, rounds: int) -> Growth | None:
     """Adds the node that takes the most of its pods, in the domain that holds it back, until the workload is whole.
 
     None if new nodes do not help, or so many `rounds` of adding are not enough. The plane is not changed.
     """
-    from podplan.verbs.machines import add_node
-
     added: Counter[tuple[str, str]] = Counter()
     allowed, misses, log = plane.scheduler.table.facts.full(True), 0, []
     plane, situation = plane.fork(), situation_in(plane, patient)
@@ -114,8 +135,7 @@ def nodes_needed(plane: ControlPlane, patient: Ref, *, rounds: int) -> Growth | 
         if (batch := _next_batch(situation, allowed)) is None:
             return None
         model, count, grown, rounds = situation.facts.nodes[batch[0]], batch[1], plane.fork(), rounds - 1
-        for _ in range(count):
-            add_node(grown, model)
+        _add_copies(grown, model, count)
         wait_for(grown, patient)
         after = situation_in(grown, patient)
         if after is None or after.missing < situation.missing or len(after.own) > len(situation.own):

@@ -46,7 +46,9 @@ class Situation:
                 self.obstacles[rule.plugin] = self.obstacles.get(rule.plugin, facts.full(False)) | mask
         if TAINTS in self.obstacles:  # a cordon comes with a taint, and the two are one obstacle
             self.obstacles[TAINTS] &= taint_column(facts).where(lambda taints: bool(self.in_the_way(taints or ())))
-        self.distance: Ints = sum(self.obstacles.values(), FAR * self.unnamed)
+        self.distance: Ints = FAR * self.unnamed.astype(np.int64)
+        for mask in self.obstacles.values():
+            self.distance += mask
 
     def in_the_way(self, taints: tuple[Taint, ...]) -> list[Taint]:
         found = untolerated(taints, self.pod.spec.tolerations, HARD_EFFECTS)

@@ -94,7 +94,7 @@ def _preferring(spec: Json) -> None:
     affinity.setdefault(PREFERRED, []).extend({"weight": 100, "preference": term} for term in terms)
 
 
-def _softening(situation: Situation, unmet: Selector, family: str) -> Iterator[Remedy]:
+def _preference(situation: Situation, unmet: Selector, family: str) -> Iterator[Remedy]:
     selector, required = selection_of(situation.pod.spec)
     if situation.refused_by(LABELS).any() and not any(requirement.key in HARDWARE for requirement in unmet):
         chosen = tuple([requirement for requirement in selector if requirement.key not in HARDWARE])
@@ -121,4 +121,4 @@ def remedies(situation: Situation) -> Iterator[Remedy]:
         others = sum(_obstacle(situation, other) == LABELS for other in unmet) > 1
         yield from (replace(remedy, distance=max(remedy.distance, 1 + others)) for remedy in found)
     if situation.editable:
-        yield from _softening(situation, unmet, softened)
+        yield from _preference(situation, unmet, softened)

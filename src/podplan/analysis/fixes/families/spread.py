@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, ladder
 from podplan.analysis.fixes.situation import LABELS, SPREAD, Situation
@@ -24,6 +25,18 @@ def setting(constraints: Iterable[SpreadConstraint], fields: Json) -> Edit:
                 written.update(fields)
                 for field in [field for field, value in written.items() if value is None]:
                     del written[field]
+
+    return edit
+
+
+def _softening(constraints: Iterable[SpreadConstraint]) -> Edit:
+    soften = setting(constraints, {"whenUnsatisfiable": "ScheduleAnyway", "minDomains": None})
+
+    def edit(spec: Json) -> None:
+        soften(spec)
+        if written := spec.get("topologySpreadConstraints"):  # a key may have only one soft constraint
+            distinct = {(one.get("topologyKey"), one.get("whenUnsatisfiable")): one for one in written}
+            spec["topologySpreadConstraints"] = list(distinct.values())
 
     return edit
 
@@ -57,53 +70,55 @@ def _skews_to_try(situation: Situation, skew: Skew) -> list[int]:
     return sorted({least, least + 1, max(situation.wanted - skew.minimum(), least)})
 
 
-def remedies(situation: Situation) -> Iterator[Remedy]:
-    skews = skews_of(situation)
-    if not (skews and situation.editable and situation.pod.spec.topology_spread_constraints):
-        return
+def _remedy(situation: Situation, family: str, summary: str, cost: int, edit: Edit) -> Remedy:
     distance = situation.distance_of(situation.refused_by(SPREAD))
+    return Remedy(family=family, summary=summary, cost=cost, obstacle=SPREAD, distance=distance, pod=edit)
 
-    def remedy(family: str, summary: str, cost: int, changed: Iterable[Skew], fields: Json) -> Remedy:
-        edit = setting([skew.constraint for skew in changed], fields)
-        return Remedy(family=family, summary=summary, cost=cost, obstacle=SPREAD, distance=distance, pod=edit)
 
-    def of(skew: Skew) -> str:
-        several = len(situation.pod.spec.topology_spread_constraints) > 1
-        return f" for {skew.constraint.topology_key}" * several
+def _which(situation: Situation, skew: Skew) -> str:
+    several = sum(constraint.hard for constraint in situation.pod.spec.topology_spread_constraints) > 1
+    return f" for {skew.constraint.topology_key}" * several
 
-    exceeded = [rule.about for rule, _ in situation.rules(SPREAD) if rule.test]
+
+def _honouring(situation: Situation, exceeded: list[Skew], hard: list[SpreadConstraint]) -> Iterator[Remedy]:
+    """Stops counting the nodes that the pods cannot use."""
     closed = {
         "nodeTaintsPolicy": repelling(situation.facts, situation.pod.spec.tolerations),
         "nodeAffinityPolicy": situation.refused_by(LABELS),
     }
-    hard = [constraint for constraint in situation.pod.spec.topology_spread_constraints if constraint.hard]
     for policy, nodes in closed.items():
         if any((skew.domains.nodes & nodes).any() for skew in exceeded):
-            edit, summary = setting(hard, {policy: "Honor"}), f"set {policy}: Honor"
-            yield Remedy(family=policy, summary=summary, cost=Cost.HONOR, obstacle=SPREAD, distance=distance, pod=edit)
+            yield _remedy(situation, policy, f"set {policy}: Honor", Cost.HONOR, setting(hard, {policy: "Honor"}))
+
+
+def _loosening(situation: Situation, skew: Skew) -> Iterator[Remedy]:
+    def remedy(field: str, value: int, cost: int) -> Remedy:
+        family, summary = f"{field} {skew.constraint.topology_key}", f"set {field}: {value}{_which(situation, skew)}"
+        return _remedy(situation, family, summary, cost, setting([skew.constraint], {field: value}))
+
+    if skew.too_few_domains and len(skew.domains.codes):
+        yield remedy("minDomains", len(skew.domains.codes), Cost.MIN_DOMAINS)
+    yield from ladder(remedy("maxSkew", value, Cost.MAX_SKEW) for value in _skews_to_try(situation, skew))
+
+
+def _soft(situation: Situation, hard: list[SpreadConstraint]) -> Iterator[Remedy]:
+    def remedy(which: str, constraints: list[SpreadConstraint]) -> Remedy:
+        summary = f"set whenUnsatisfiable: ScheduleAnyway{which}"
+        return _remedy(situation, "soft spread", summary, Cost.SOFT_RULE, _softening(constraints))
+
+    yield from (remedy(_which(situation, skew), [skew.constraint]) for skew in skews_of(situation))
+    if len(hard) > 1:
+        yield replace(remedy(" throughout", hard), distance=2)  # it is as much as two changes
+
+
+def remedies(situation: Situation) -> Iterator[Remedy]:
+    hard = [constraint for constraint in situation.pod.spec.topology_spread_constraints if constraint.hard]
+    if not (hard and situation.editable and situation.refused_by(SPREAD).any()):
+        return
+    exceeded = [rule.about for rule, _ in situation.rules(SPREAD) if rule.test]
+    yield from _honouring(situation, exceeded, hard)
     if exceeded and situation.outdated:
         yield from by_revision(situation.workload)
     for skew in exceeded:
-        key, domains = skew.constraint.topology_key, len(skew.domains.codes)
-        if skew.too_few_domains and domains:
-            summary = f"set minDomains: {domains}{of(skew)}"
-            yield remedy(f"minDomains {key}", summary, Cost.MIN_DOMAINS, [skew], {"minDomains": domains})
-        yield from ladder(
-            remedy(f"maxSkew {key}", f"set maxSkew: {value}{of(skew)}", Cost.MAX_SKEW, [skew], {"maxSkew": value})
-            for value in _skews_to_try(situation, skew)
-        )
-    soft: Json = {"whenUnsatisfiable": "ScheduleAnyway", "minDomains": None}
-    summary = "set whenUnsatisfiable: ScheduleAnyway"
-    rungs = [remedy("soft spread", summary + of(skew), Cost.SOFT_RULE, [skew], soft) for skew in skews]
-    if len(hard) > 1:
-        rungs.append(
-            Remedy(
-                family="soft spread",
-                summary=f"{summary} throughout",
-                cost=Cost.SOFT_RULE,
-                obstacle=SPREAD,
-                distance=max(distance, 2),  # it is as much as two changes
-                pod=setting(hard, soft),
-            )
-        )
-    yield from ladder(rungs)
+        yield from _loosening(situation, skew)
+    yield from ladder(_soft(situation, hard))

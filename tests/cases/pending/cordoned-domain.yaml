@@ -1,0 +1,48 @@
+# A cordoned node holds the spread's minimum at 0.
+apiVersion: v1
+kind: Node
+metadata:
+  name: worker
+  labels: {kubernetes.io/hostname: worker}
+status:
+  allocatable: {cpu: '4', memory: 16Gi, pods: '110'}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: worker2
+  labels: {kubernetes.io/hostname: worker2}
+status:
+  allocatable: {cpu: '4', memory: 16Gi, pods: '110'}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: worker3
+  labels: {kubernetes.io/hostname: worker3}
+spec: {unschedulable: true}
+status:
+  allocatable: {cpu: '4', memory: 16Gi, pods: '110'}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: 6
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      containers:
+      - name: app
+        image: app:1.0
+        resources:
+          requests: {cpu: 100m}
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: DoNotSchedule
+        labelSelector:
+          matchLabels: {app: web}

@@ -1,0 +1,41 @@
+# The affinity says disktype, and the node disk.
+apiVersion: v1
+kind: Node
+metadata:
+  name: worker
+  labels: {kubernetes.io/hostname: worker}
+status:
+  allocatable: {cpu: '4', memory: 16Gi, pods: '110'}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: fast
+  labels: {kubernetes.io/hostname: fast, disk: ssd}
+status:
+  allocatable: {cpu: '4', memory: 16Gi, pods: '110'}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: db}
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app: db}
+  template:
+    metadata:
+      labels: {app: db}
+    spec:
+      containers:
+      - name: app
+        image: app:1.0
+        resources:
+          requests: {cpu: 100m}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - key: disktype
+                operator: In
+                values: [ssd]
