@@ -110,7 +110,10 @@ def test_twenty_replicas_on_a_thousand_like_nodes_are_proved_safe(rules):
 
 def test_an_ordinary_change_on_unlike_nodes_needs_no_search():
     cluster = [node(f"n{n}", memory=f"{8_000_000 + n}Ki", labels={ZONE: "abc"[n % 3]}) for n in range(60)]
-    manifests = [workload("web", 12, topologySpreadConstraints=[spread("web")]), workload("db", 3, affinity=apart("db"))]
+    manifests = [
+        workload("web", 12, topologySpreadConstraints=[spread("web")]),
+        workload("db", 3, affinity=apart("db")),
+    ]
     result = checked(cluster, manifests, "tie-break")
     assert {(verdict.verdict, verdict.states) for verdict in result.verdicts} == {("proved absent", 0)}
 

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields
 
 import click
 
@@ -46,15 +46,14 @@ def _progress() -> Iterator[Progress]:
 
 
 def _as_options(inputs: Inputs) -> list[str]:
-    """The words that give `what-if` the same cluster and manifests."""
-    words = [word for flag, paths in (("-c", inputs.dumps), ("-f", inputs.files)) for p in paths for word in (flag, p)]
-    single = {
-        "-n": inputs.namespace,
-        "--kind": inputs.kind,
-        "--kube-version": inputs.kube_version,
-        "--seed": inputs.seed,
-    }
-    return words + ["-R"] * inputs.recursive + [str(word) for pair in single.items() if pair[1] for word in pair]
+    """The words that give `what-if` the same cluster, manifests and assumptions."""
+    context, words = click.get_current_context(), []
+    common = {field.name for part in (inputs, inputs.assuming) for field in fields(part)}
+    for option in context.command.params:
+        value = context.params.get(option.name or "")
+        for one in (value if isinstance(value, tuple) else [value]) if value and option.name in common else ():
+            words += [option.opts[0]] if one is True else [option.opts[0], str(one)]
+    return words
 
 
 def _show(result: CheckResult, inputs: Inputs, form: str, threshold: Severity | None, every: bool) -> None:
@@ -76,7 +75,6 @@ def _show(result: CheckResult, inputs: Inputs, form: str, threshold: Severity | 
 
 @click.command("check")
 @with_inputs
-@click.argument("paths", nargs=-1, type=click.Path(allow_dash=True, readable=False))
 @click.option("--rules", multiple=True, metavar="A,B", help="The rules to run; -A leaves one out. Default: all.")
 @click.option("--fail-on", type=click.Choice([*SEVERITIES, "never"]), default="warning", show_default=True,
               help="The least severity that gives exit 1.")  # fmt: skip
@@ -89,7 +87,6 @@ def _show(result: CheckResult, inputs: Inputs, form: str, threshold: Severity | 
 @with_all
 def command(
     inputs: Inputs,
-    paths: tuple[str, ...],
     *,
     rules: tuple[str, ...],
     fail_on: str,
@@ -103,7 +100,6 @@ def command(
     """Fail if workloads cannot schedule, roll out or survive.
 
     It checks what the manifests change, harm to neighbours included, or every workload if there is only -c.
-    PATHS are manifests, as with -f.
 
     \b
     Rules: unschedulable, tie-break, rollout-stuck, rollout-skew, drain-blocked,
@@ -116,7 +112,6 @@ def command(
       helm template shop ./chart | podplan check -c dump.json -f - -o sarif
       podplan check -c dump.json --rules node-loss,zone-loss --shard 2/4
     """
-    inputs = replace(inputs, files=inputs.files + paths)
     inputs.require_some()
     chosen_rules(rules)  # a misspelt rule is told before a large dump is read
     plane = inputs.open()

@@ -12,8 +12,10 @@ from podplan.analysis.check.search import Ending
 from podplan.analysis.check.states import pods_in
 from podplan.cluster import clock
 from podplan.cluster.applying import apply_manifests
+from podplan.cluster.controllers import kubelet
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.production.scalers import target_of
 from podplan.cluster.store import Ref
 from podplan.intake.manifests import Manifest
 from podplan.model import policies
@@ -61,19 +63,23 @@ class Arrival:
     @cached_property
     def rolling(self) -> list[Ref]:
         """The workloads whose rollout the manifests start or, with none, that the dump has under way."""
-        store, found = self.witness.store, []
-        for ref in self.applied if self.before else Scene(self.witness).workloads:
-            workload = store.find(*ref)
-            if isinstance(workload, symptoms.Rolling) and not symptoms.held_back(workload):
-                old = self.before.workloads.get(ref) if self.before else None
-                earlier = self.course.start.store.find(*ref)
-                changed = (
-                    isinstance(earlier, Workload) and earlier.spec.template.digest != workload.spec.template.digest
-                )
-                made = {_revision(pod) for pod in self.busy.get(ref, ())} - set(map(_revision, old or ()))
-                if (symptoms.has_old_pods(workload) and (changed or not self.before)) or (changed and old and made):
-                    found.append(ref)
-        return found
+        return list(filter(self._rolls, self.applied if self.before else Scene(self.witness).workloads))
+
+    def _rolls(self, ref: Ref) -> bool:
+        store = self.witness.store
+        workload, earlier = store.find(*ref), self.course.start.store.find(*ref)
+        if not isinstance(workload, symptoms.Rolling) or symptoms.held_back(workload):
+            return False
+        if not self.before:
+            return symptoms.has_old_pods(workload)
+        if not isinstance(earlier, Workload) or earlier.spec.template.digest == workload.spec.template.digest:
+            return False
+        old = set(map(_revision, self.before.workloads.get(ref, ())))
+        new = [pod for pod in self.busy.get(ref, ()) if _revision(pod) not in old]
+        # Whether a change cures pods that were crashing is beyond a model of placement.
+        if any(kubelet.ailment(store, pod) in self.witness.recorded.never_ready for pod in new[:1]):
+            return False
+        return symptoms.has_old_pods(workload) or bool(old and new)
 
     def ailments(self, ending: Ending) -> Ailments:
         stranded = symptoms.stranded(ending.plane, ending.pods)
@@ -128,6 +134,8 @@ class Arrival:
                 found.append(workload_of(store, obj))
             elif isinstance(obj, policies.PodDisruptionBudget):
                 found += (workload_of(store, pod) for pod in store.select(obj.namespace, obj.spec.requirements))
+            elif isinstance(obj, policies.HorizontalPodAutoscaler):
+                found += (workload_of(store, target) for target in [target_of(self.scene.plane, obj)] if target)
             elif isinstance(obj, _POLICIES):
                 scopes.add(ref.namespace)
         if not found:  # otherwise those under a policy are checked as neighbours

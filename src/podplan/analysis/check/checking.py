@@ -20,6 +20,7 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.policies import PodDisruptionBudget
 from podplan.model.selectors import selects
+from podplan.model.workloads import CustomWorkload
 
 _STATES_ON_A_SMALL_CLUSTER = 10_000
 _NODES_THAT_DOUBLE_A_STATE, _PODS_THAT_DOUBLE_A_STATE = 1000, 5000
@@ -89,6 +90,9 @@ def _not_modelled(arrival: Arrival) -> list[Skipped]:
         elif pods and ref.kind != Pod.KIND and plane.store.find(*ref) is None:
             reason = "podplan does not know how its kind replaces pods"
             skipped.append(Skipped("node-loss", reason, ref.namespace, str(ref)))
+        elif isinstance(plane.store.find(*ref), CustomWorkload):
+            reason = "its own rollout strategy is not checked"
+            skipped += [Skipped(rule, reason, ref.namespace, str(ref)) for rule in ("rollout-stuck", "rollout-skew")]
     return skipped
 
 

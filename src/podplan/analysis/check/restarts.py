@@ -8,7 +8,6 @@ from podplan.analysis.check import symptoms
 from podplan.analysis.check.course import Course, Stage, run_out
 from podplan.analysis.check.exploring import Ailments, Exploration, explore
 from podplan.analysis.check.inspection import Harm, Inspection, counted
-from podplan.analysis.check.likeness import family
 from podplan.analysis.check.scene import Scene, kubectl
 from podplan.analysis.check.search import Ending
 from podplan.analysis.check.symptoms import Ailment
@@ -51,7 +50,7 @@ def _cannot_go_wrong(scene: Scene, restart: Restart) -> bool:
     if "stuck" not in restart.sought:
         return True
     few = len(pods) < scene.plane.scheduler.table.facts.size
-    return few and all(scene.spare_nodes.get(name, -1) >= len(pods) for name in set(map(family, pods)))
+    return few and all(scene.spare_nodes(pod) >= len(pods) for pod in pods)
 
 
 def _ailments(ref: Ref, ending: Ending) -> Ailments:
@@ -125,7 +124,7 @@ def examine(ailment: Ailment, inspection: Inspection) -> Iterator[Harm]:
     tried = {"rollout": len(started), "restart": len(restarts), "neighbour's restart": len(others)}
     if any(tried.values()):
         inspection.cover(rule, ", ".join(counted(count, noun) for noun, count in tried.items() if count))
-    else:
+    elif all(skipped.rule != rule for skipped in inspection.skipped):
         inspection.skip(rule, "there is no rollout to try")
 
 

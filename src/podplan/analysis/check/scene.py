@@ -7,6 +7,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from podplan.analysis.check.bounds import fleeting_nodes, lasts_wherever_it_lands
 from podplan.analysis.check.course import run_out
 from podplan.analysis.check.likeness import PodKinds, Sight, Symmetry, colours, family, has_disks
@@ -21,6 +23,7 @@ from podplan.model.pods import Pod
 from podplan.model.policies import ResourceQuota
 from podplan.model.taints import NO_SCHEDULE, UNREACHABLE, UNSCHEDULABLE, Taint, first_match
 from podplan.model.workloads import CronJob, Scalable, Workload
+from podplan.scheduler.arrays import Mask
 from podplan.verbs import steps
 
 Result = TypeVar("Result")
@@ -64,6 +67,7 @@ class Scene:
         self.plane, self.steps, self.choices = plane, list(steps), list(choices)
         self.memory: dict[Hashable, Any] = {}
         """What each trial has shown."""
+        self._spare: dict[str, int] = {}
 
     def recall(self, trial: Callable[["Scene", Any], Result], target: Hashable) -> Result:
         if (trial, target) not in self.memory:
@@ -87,39 +91,51 @@ class Scene:
     def movable(self, node: str) -> list[Pod]:
         return [pod for pod in self.plane.store.pods_on(node) if pod.active and not tied_to_node(pod)]
 
-    def _replacements(self) -> list[Pod]:
-        """What each healthy controller makes when it loses a pod, as admission leaves it."""
+    @cached_property
+    def _replacements(self) -> dict[str, Pod]:
+        """By family, what each healthy controller makes when it loses a pod, as admission leaves it."""
         plane = self.plane.fork()
         rationed = {quota.namespace for quota in plane.store.all(ResourceQuota)}
         for pods in plane.store.broods():
             active = [pod for pod in pods if pod.active]
-            healthy = active and all(pod.status.ready for pod in active)
-            plain = healthy and active[0].namespace not in rationed and not has_disks(active[0].spec)
-            if plain and isinstance(plane.store.owner(active[0]), Scalable):
+            healthy = active and all(pod.status.ready for pod in active) and active[0].namespace not in rationed
+            if healthy and isinstance(plane.store.owner(active[0]), Scalable):
                 deletion.delete(plane, active[0], grace=0)
         deleted = len(plane.log)
         clock.run_controllers(plane)
-        return [pod for pod in pods_in(change for change in plane.log[deleted:] if not change.old) if not pod.node]
+        made = pods_in(change for change in plane.log[deleted:] if not change.old)
+        return {family(pod): pod for pod in made if not pod.node}
 
     @cached_property
-    def spare_nodes(self) -> dict[str, int]:
-        """By family, how many other pods could be placed first, wherever, and a new pod still be sure to run."""
+    def _planner(self) -> tuple[ControlPlane, Mask, int]:
         plane = self.plane.fork()
-        fleeting, waiting, spare = fleeting_nodes(plane), sum(1 for _ in plane.scheduler.queue), {}
-        for pod in self._replacements():
-            returns = any(first_match(pod.spec.tolerations, taint) for taint in _CLOSING)
-            if not returns and kubelet.ailment(plane.store, pod) not in plane.recorded.never_ready:
-                room = Room(plane.scheduler.plan(pod), None)
-                if lasts_wherever_it_lands(plane, pod, room.open, fleeting):
-                    spare[family(pod)] = room.spare_nodes() - 1 - waiting
-        return spare
+        return plane, fleeting_nodes(plane), sum(1 for _ in plane.scheduler.queue)
+
+    def _spare_nodes(self, old: Pod) -> int:
+        (plane, fleeting, waiting), pod = self._planner, self._replacements.get(family(old))
+        if pod is None or kubelet.ailment(plane.store, pod) in plane.recorded.never_ready:
+            return -1
+        if any(first_match(pod.spec.tolerations, taint) for taint in _CLOSING):
+            return -1  # it could be sent back to the node that it has lost
+        if has_disks(old.spec):
+            if len(old.claim_names()) != len(pod.claim_names()):
+                return -1
+            pod = replace(old, spec=replace(pod.spec, volumes=old.spec.volumes), node="")
+        room = Room(plane.scheduler.plan(pod), None)
+        return room.spare_nodes() - 1 - waiting if lasts_wherever_it_lands(plane, pod, room.open, fleeting) else -1
+
+    def spare_nodes(self, pod: Pod) -> int:
+        """How many other pods could be placed first, wherever, and this one's replacement still be sure to run."""
+        key = pod.key if pod.spec.volumes and has_disks(pod.spec) else family(pod)
+        if key not in self._spare:
+            self._spare[key] = self._spare_nodes(pod)
+        return self._spare[key]
 
     def can_spare(self, node: str) -> bool:
         """Whether each of a node's pods is sure to be replaced elsewhere."""
         pods = self.movable(node)
-        if len(pods) >= self.plane.scheduler.table.facts.size:
-            return False
-        return all(self.spare_nodes.get(family(pod), -1) >= len(pods) for pod in pods)
+        few = len(pods) < self.plane.scheduler.table.facts.size
+        return few and all(self.spare_nodes(pod) >= len(pods) for pod in pods)
 
     def one_of_each_class(self, nodes: Sequence[str]) -> dict[str, list[str]]:
         """The first node of each class of like nodes, with all of the class."""

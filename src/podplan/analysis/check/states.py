@@ -90,7 +90,8 @@ class Lens:
         self._known.update(new)
         # A DaemonSet's controller goes through the nodes in their order, which no permutation keeps.
         ordered = any((owner := pod.metadata.controller) and owner.kind == "DaemonSet" for pod in pods)
-        if ordered or len(self._known) > _MOST_KINDS or plane.scheduler.table.facts.rows != self._facts.rows:
+        rows = plane.scheduler.table.facts.rows
+        if ordered or len(self._known) > _MOST_KINDS or (rows is not self._facts.rows and rows != self._facts.rows):
             self._blind = True
             return True
         if new:

@@ -3,10 +3,12 @@
 from podplan.analysis.check.rules import (
     dedicated_node,
     drain_blocked,
+    needs_nodes,
     node_loss,
     outage,
     rollout_skew,
     rollout_stuck,
+    scale_out,
     tie_break,
     unschedulable,
     zone_loss,
@@ -22,5 +24,7 @@ _MODULES = (
     zone_loss,
     outage,
     dedicated_node,
+    scale_out,
+    needs_nodes,
 )
 RULES = {module.RULE.name: module.RULE for module in _MODULES}

@@ -1,0 +1,32 @@
+"""needs-nodes: the pods run, but only once an autoscaler has added nodes."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from podplan.analysis.check.inspection import Harm, Inspection, Rule
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.production.growth import ADDED
+
+
+def added_since(before: ControlPlane | None, after: ControlPlane) -> dict[str, str]:
+    """Each new node's pool."""
+    return {node: pool for node, pool in ADDED(after).items() if before is None or node not in ADDED(before)}
+
+
+def in_words(pools: Iterable[str]) -> str:
+    return " and ".join(
+        f"{count} more node{'s' * (count > 1)} of pool {pool}" for pool, count in Counter(pools).items()
+    )
+
+
+def _examine(inspection: Inspection) -> Iterator[Harm]:
+    arrival, scene = inspection.arrival, inspection.scene
+    added = added_since(arrival.before.plane if arrival.before else None, scene.plane)
+    for ref in arrival.subjects if added and inspection.leads else ():
+        if not ref.kind.startswith("DaemonSet") and (
+            nodes := [node for node in scene.nodes_of([ref]) if node in added]
+        ):
+            yield Harm(ref, f"needs {in_words(map(added.__getitem__, nodes))}", nodes=nodes)
+
+
+RULE = Rule("needs-nodes", "note", "The workload runs only once an autoscaler has added nodes.", _examine)

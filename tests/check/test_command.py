@@ -1,0 +1,184 @@
+"""The command: its options, exit codes and formats."""
+
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+from sarif_pydantic import Sarif
+
+from podplan import Cluster, InputError
+from podplan.analysis.check import sweeping
+from tests.check.scenarios import budget, checked, found, nodes, written, zoned
+from tests.manifests import apart, listing, node, spread, workload
+
+ROOT = Path(__file__).parents[2]
+CROWDED = workload("web", 3, affinity=apart("web"))
+TAINTED = node("batch", taints=[{"key": "pool", "effect": "NoSchedule"}])
+STRAY = workload("web", tolerations=[{"key": "pool", "operator": "Exists"}])
+
+
+def waiving(owner, rules):
+    return owner | {"metadata": owner["metadata"] | {"annotations": {"podplan.dev/waive": rules}}}
+
+
+@pytest.fixture
+def check(podplan_cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(cluster, manifests, *options):
+        Path("app.yaml").write_text(yaml.safe_dump_all(manifests))
+        return podplan_cli("check", *written(Path(), cluster, ()), *["-f", "app.yaml"] * bool(manifests), *options)
+
+    return run
+
+
+def rules_in(run):
+    return [finding["rule"] for finding in run.json()["findings"]]
+
+
+def test_a_sound_change_passes_and_says_what_was_checked_and_skipped(check):
+    run = check(nodes(3), [workload("web", 3)])
+    assert run.exit_code == 0
+    assert "proved absent" in run.stdout
+    assert "Skipped zone-loss: the cluster has no second zone." in run.stdout
+    assert "Proofs assume: pods arrive in the manifests' order; every node is scored" in run.stdout
+    assert run.stdout.endswith("Checked 1 workload: no findings.\n")
+
+
+def test_a_finding_has_its_file_and_line(check):
+    run = check(nodes(3), [workload("first"), CROWDED], "-o", "json")
+    line = Path("app.yaml").read_text().splitlines().index("---") + 2
+    assert run.exit_code == 1
+    assert {(f["workload"], f["file"], f["line"]) for f in run.json()["findings"]} == {
+        ("Deployment/web", "app.yaml", line)
+    }
+
+
+def test_the_replay_command_runs_as_printed(check, podplan_cli):
+    run = check(nodes(3), [CROWDED], "--rules", "node-loss", "--seed", "7", "-n", "shop", "--without", "growth")
+    (line,) = [line for line in run.stdout.splitlines() if "Replay" in line]
+    words = shlex.split(line)[2:]
+    assert "--without" in words
+    replay = podplan_cli(*words, "-o", "json")
+    assert [pod["namespace"] for pod in replay.json()["pods"] if pod["state"] == "Pending"] == ["shop"]
+
+
+@pytest.mark.parametrize(("threshold", "code"), [("note", 1), ("warning", 1), ("error", 0), ("never", 0)])
+def test_the_threshold_decides_the_exit_code(check, threshold, code):
+    assert check([*nodes(2), TAINTED], [STRAY], "--fail-on", threshold).exit_code == code
+
+
+def test_rules_are_chosen_and_left_out(check):
+    assert rules_in(check(nodes(3), [CROWDED], "-o", "json")) == ["rollout-stuck", "node-loss"]
+    assert rules_in(check(nodes(3), [CROWDED], "--rules", "outage,node-loss", "-o", "json")) == ["node-loss"]
+    assert rules_in(check(nodes(3), [CROWDED], "--rules=-node-loss", "-o", "json")) == ["rollout-stuck"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--rules", "node-los"], "node-loss"),
+        (["--rules", "outage,-outage"], "every rule is left out"),
+        (["--rules", "zone-loss"], "nothing was checked"),
+        (["--shard", "3/2"], "I/N"),
+        (["--shard", "0/2"], "I/N"),
+        (["--budget", "-1"], "--budget"),
+    ],
+)
+def test_bad_options_are_refused(check, options, words):
+    run = check(nodes(3), [CROWDED], *options)
+    assert (run.exit_code, words in run.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("manifests", [[], [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}}]])
+def test_checking_nothing_fails(check, manifests):
+    run = check(nodes(3), manifests, "--fail-on", "never")
+    assert (run.exit_code, "nothing was checked" in run.stderr) == (2, True)
+
+
+def test_a_waiver_sets_a_finding_aside_and_a_misspelt_one_warns(check):
+    run = check(nodes(3), [waiving(CROWDED, "node-loss, rollout-stuk")], "-o", "json")
+    assert (rules_in(run), [f["rule"] for f in run.json()["waived"]]) == (["rollout-stuck"], ["node-loss"])
+    assert "rollout-stuck" in run.stderr
+    assert check(nodes(3), [waiving(CROWDED, "node-loss,rollout-stuck")]).exit_code == 0
+
+
+def faulty_cluster():
+    owners = [
+        workload(f"w{n}", 1, nodeSelector={"kubernetes.io/hostname": f"{'abc'[n % 3]}{n // 3}"}) for n in range(6)
+    ]
+    spreading = workload("web", 3, topologySpreadConstraints=[spread("web")])
+    return [*zoned("abc", 2), *owners, spreading, workload("big", cpu="9"), budget("w1", minAvailable=1)]
+
+
+def test_the_shards_together_find_what_one_run_does():
+    whole, parts = checked(faulty_cluster()), [checked(faulty_cluster(), shard=(part, 3)) for part in (1, 2, 3)]
+    assert set.union(*map(found, parts)) == found(whole)
+    assert all(found(part) < found(whole) for part in parts)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="sweeps use one core here")
+def test_the_bytes_are_the_same_on_any_number_of_cores(tmp_path):
+    script = f"import {sweeping.__name__} as s, podplan.cli as c; s._WORTH_SHARING_SECONDS = 0; c.main()"
+    command = [
+        sys.executable,
+        "-c",
+        script,
+        "check",
+        *written(tmp_path, faulty_cluster(), ()),
+        "-o",
+        "json",
+        "--no-fixes",
+    ]
+    one, three = (subprocess.run([*command, "--jobs", jobs], capture_output=True, check=False) for jobs in "13")
+    assert (one.returncode, three.returncode, one.stdout) == (1, 1, three.stdout)
+    assert b"zone-loss" in one.stdout
+
+
+def test_a_sarif_library_reads_the_report(check):
+    run = check(nodes(3), [waiving(CROWDED, "node-loss")], "-o", "sarif")
+    (report,) = Sarif.model_validate_json(run.stdout).runs
+    stuck, waived = report.results
+    place = stuck.locations[0].physical_location
+    assert (stuck.rule_id, stuck.level, place.artifact_location.uri) == ("rollout-stuck", "error", "app.yaml")
+    assert (place.region.start_line, report.tool.driver.rules[stuck.rule_index].id) == (1, "rollout-stuck")
+    assert "maxUnavailable" in stuck.message.text
+    assert waived.rule_id == "node-loss"
+    assert [bool(result.get("suppressions")) for result in run.json()["runs"][0]["results"]] == [False, True]
+
+
+def test_junit_has_a_case_for_each_rule_and_workload(check):
+    root = ElementTree.fromstring(check(nodes(3), [CROWDED, workload("db")], "-o", "junit").stdout)
+    failed = {(case.get("classname"), case.get("name")) for case in root.iterfind(".//testcase[failure]")}
+    assert failed == {("podplan.rollout-stuck", "Deployment/web"), ("podplan.node-loss", "Deployment/web")}
+    assert (root.get("failures"), root.find("testsuite[@name='node-loss']").get("tests")) == ("2", "2")
+
+
+@pytest.mark.parametrize("form", ["text", "junit", "sarif"])
+def test_odd_names_in_a_dump_stay_text(check, form):
+    run = check([node("<b>\x1b[2J&'x y"), workload("web")], [], "-o", form)
+    assert (run.exit_code, "\x1b" in run.stdout) == (1, False)
+    assert form != "junit" or ElementTree.fromstring(run.stdout).get("failures") == "1"
+
+
+def test_the_pre_commit_hook_runs(podplan_cli, tmp_path, monkeypatch):
+    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    monkeypatch.chdir(tmp_path)
+    Path("k8s/web").mkdir(parents=True)
+    Path("k8s/web/app.yaml").write_text(yaml.safe_dump(CROWDED))
+    run = podplan_cli(*hook["entry"].split()[1:], *hook["args"])
+    assert (run.exit_code, "rollout-stuck" in run.stdout) == (1, True)
+
+
+def test_from_python():
+    cluster = Cluster(listing(*nodes(3)))
+    assert [finding.rule for finding in cluster.check(CROWDED).findings] == ["rollout-stuck", "node-loss"]
+    assert cluster.pods() == []
+    assert found(cluster.apply(CROWDED).check(rules=["node-loss"])) == {("node-loss", "Deployment/web")}
+    with pytest.raises(InputError, match="no rule"):
+        cluster.check(rules=["nonsense"])
