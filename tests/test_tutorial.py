@@ -45,7 +45,8 @@ def test_the_three_effects(lesson):
     no_schedule, prefer, no_execute = lesson("The three taint effects")
     assert places(no_schedule, "web") == {"worker": 1, "worker2": 2, "worker3": 2}
     assert places(prefer, "web") == {"worker": 2, "worker2": 2, "worker3": 2}
-    assert sorted(places(no_execute, "web").values()) == [1, 2] and "worker" not in places(no_execute, "web")
+    assert sorted(places(no_execute, "web").values()) == [1, 2]
+    assert "worker" not in places(no_execute, "web")
 
 
 def test_operators(lesson):
@@ -80,26 +81,30 @@ def test_dedicated_node(lesson):
 
 def test_condition_taints(lesson):
     pressed, by_hand = lesson("Condition taints")
-    assert set(places(pressed, "web")) == {"worker2", "worker3"} and taints(pressed, "worker") == []
+    assert set(places(pressed, "web")) == {"worker2", "worker3"}
+    assert taints(pressed, "worker") == []
     assert taints(by_hand, "worker") == ["node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule"]
 
 
 def test_daemon_sets(lesson):
     [result] = lesson("DaemonSets")
-    assert result["settled"] and places(result, "agent") == {"worker": 1, "worker2": 1}
+    assert result["settled"]
+    assert places(result, "agent") == {"worker": 1, "worker2": 1}
 
 
 def test_cordon_and_drain(lesson):
     [result] = lesson("Cordon and drain")
     assert [step["ok"] for step in result["steps"]] == [True, False, True, True]
     assert times(result, "stopped") == [3]
-    assert places(result, "agent") == WORKERS and set(places(result, "web")) == {"worker2", "worker3"}
+    assert places(result, "agent") == WORKERS
+    assert set(places(result, "web")) == {"worker2", "worker3"}
 
 
 def test_spread_against_anti_affinity(lesson):
     [result] = lesson("Spread against anti-affinity")
     assert places(result, "anti-affinity") == WORKERS | {None: 2}
-    assert sorted(places(result, "spread").values()) == [1, 2, 2] and None not in places(result, "spread")
+    assert sorted(places(result, "spread").values()) == [1, 2, 2]
+    assert None not in places(result, "spread")
 
 
 def test_hard_zones_and_soft_nodes(lesson):
@@ -110,7 +115,8 @@ def test_hard_zones_and_soft_nodes(lesson):
 def test_tainted_minimum(lesson):
     [result] = lesson("The tainted node that holds a spread's minimum")
     assert times(result, "started").count(0) == 3
-    assert places(result, "payments").total() == 6 and set(places(result, "payments")) == set(WORKERS)
+    assert places(result, "payments").total() == 6
+    assert set(places(result, "payments")) == set(WORKERS)
 
 
 def test_min_domains(lesson):
@@ -122,10 +128,12 @@ def test_min_domains(lesson):
 def test_match_label_keys(lesson):
     [result] = lesson("matchLabelKeys")
     assert places(result, "keyed") == WORKERS
-    assert sorted(places(result, "plain").values()) == [1, 2] and "worker" not in places(result, "plain")
+    assert sorted(places(result, "plain").values()) == [1, 2]
+    assert "worker" not in places(result, "plain")
 
 
 def test_preemption_and_budgets(lesson):
     [result] = lesson("Preemption and budgets")
     assert [(b["budgets"], b["forever"]) for b in result["steps"][0]["blockers"]] == [(["batch"], True)]
-    assert None not in places(result, "urgent") and places(result, "batch")[None] == 1
+    assert None not in places(result, "urgent")
+    assert places(result, "batch")[None] == 1

@@ -60,6 +60,11 @@ def test_what_cannot_be_parsed_names_its_line(line, cause):
     assert cause in str(refusal.value)
 
 
+def test_old_line_ends_and_colours_from_a_terminal():
+    script = "# two\r\x1b[32m$\x1b[0m cordon worker\rwait 1m"
+    assert [step.command for step in steps.parse_script(script, "s.txt")] == ["cordon worker", "wait 1m"]
+
+
 def test_too_many_steps():
     with pytest.raises(InputError, match="at most 10,000 steps"):
         steps.parse_script("wait 1s\n" * (MAX_STEPS + 1), "s.txt")

@@ -102,7 +102,7 @@ def entries_by_workload(timeline: Iterable[Entry]) -> dict[Whose, list[Entry]]:
 
 
 def fates(whose: Whose, at_start: Sequence[PodState], entries: Sequence[Entry]) -> list[Lost]:
-    """Pairs the pods that were driven out with those made since. One whose heir is Pending is neither moved nor lost."""
+    """Pairs the pods that were driven out with those made since. One whose heir waits is neither moved nor lost."""
     originals = {pod.name for pod in at_start if pod.state == "Running"}
     waited_before = {pod.name for pod in at_start if pod.state == "Pending"}
     departed: list[Lost] = []

@@ -84,6 +84,8 @@ def command(
         raise click.UsageError("standard input (-) can be read only once")
     parsed = _steps(lines, scripts, inputs.namespace)
     plane = inputs.open(Assumptions(startup_seconds=startup_time or 0, use_grace_periods=use_grace_periods))
+    if scripts and not parsed:
+        plane.warnings.add("the script has no steps")
     ties = [choice for given in choices for choice in given.split(",") if choice]
     plan = Plan(parsed, inputs.manifests(plane), inputs.namespace, afterwards, ties)
     result = what_if_over_seeds(plane, plan, range(inputs.seed, inputs.seed + runs)) if runs else what_if(plane, plan)

@@ -25,6 +25,7 @@ _PIECE = re.compile(
 )
 _EXPANSION = re.compile(r"\$[({A-Za-z_]|`")
 _ESCAPE_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _PROMPT = re.compile(r"[^\S\n]*(?:[$%][^\S\n]+|\$(?=\n))?")
 
 
@@ -47,7 +48,7 @@ class UnfinishedError(InputError):
 
 
 def lines_of(script: str) -> Iterator[Line]:
-    script = script.removeprefix("\ufeff").replace("\r\n", "\n") + "\n"
+    script = re.sub(r"\r\n?", "\n", _COLOUR.sub("", script.removeprefix("\ufeff"))) + "\n"
     at, number = 0, 1
     while at < len(script):
         line, end = _line(script, at, number)
