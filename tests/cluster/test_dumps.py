@@ -151,3 +151,12 @@ def test_what_never_reaches_a_pod_does_not_make_a_manifest_differ():
 def test_pods_on_a_node_that_the_dump_lacks_stay():
     story = Story([*NODES, o.pod("one", nodeName="unlisted"), o.pod("two", nodeName="unlisted")])
     assert story.do("delete pod one").wait().names("pods") == ["two"]
+
+
+@pytest.mark.parametrize("kinds", [("Node", "Pod"), ("Node", "Pod", "PersistentVolumeClaim")])
+def test_a_pod_that_waits_for_a_volume_that_the_dump_lacks_goes_on_waiting(kinds):
+    first = Story([*NODES, o.storage_class("disk", "disk.example.com")], o.stateful_set("db", 1, storage_class="disk"))
+    message = first.do(f"drain {first.nodes()}").pods()[0].status.waiting_message
+    story = Story(dump(first, kinds))
+    assert (story.states(), story.warned("waited for a volume")) == ({"Pending": 1}, True)
+    assert [pod.status.waiting_message for pod in story.do("delete pod db-0").pods()] == [message]

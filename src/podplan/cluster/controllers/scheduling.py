@@ -9,6 +9,7 @@ from podplan.cluster.controllers import disruption, volumes
 from podplan.cluster.plane import ControlPlane
 from podplan.model.nodes import REGION, ZONE, Node
 from podplan.model.pods import PREEMPTED, Pod
+from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.scheduler.engine import GATED
 from podplan.scheduler.preemption import Candidate
 
@@ -24,7 +25,11 @@ def take_turn(plane: ControlPlane) -> bool:
     pod = plane.store.at(Pod, turn.pod)
     assert pod is not None
     rows = scheduler.best_nodes(pod)
-    if len(rows):
+    if len(rows) and pod.spec.volumes and (recorded := _unseen_obstacle(plane, pod)):
+        plane.warnings.add("pods that waited for a volume which the dump lacks are left Pending", pod.key)
+        _tell(plane, pod, UNSCHEDULABLE, plain_message(recorded), "")
+        scheduler.queue.remove(pod.key)
+    elif len(rows):
         nodes = scheduler.table.facts.nodes
         chosen = plane.chooser.choose("node", pod.key, len(rows), lambda number: nodes[rows[number]].key)
         _place(plane, pod, nodes[rows[chosen]])
@@ -33,6 +38,24 @@ def take_turn(plane: ControlPlane) -> bool:
     else:
         _fail(plane, pod)
     return True
+
+
+def _unseen_obstacle(plane: ControlPlane, pod: Pod) -> str:
+    """The dump's message, if it blames a volume that could be anywhere as far as the dump shows."""
+    was = plane.loaded.at(Pod, pod.key)
+    if was is None or was.node or "volume" not in was.status.waiting_message.lower():
+        return ""
+    for name in pod.claim_names():
+        claim = plane.store.get(PersistentVolumeClaim, pod.namespace, name)
+        if claim is None:
+            unseen = plane.unknown(PersistentVolumeClaim)
+        else:
+            unseen = plane.unknown(PersistentVolume) and not plane.store.get(
+                PersistentVolume, "", claim.spec.volume_name
+            )
+        if unseen and not plane.recorded_zone(pod.namespace, name):
+            return was.status.waiting_message
+    return ""
 
 
 def _place(plane: ControlPlane, pod: Pod, node: Node) -> None:
