@@ -6,6 +6,7 @@ from tests.live.stand_in import serve, write_kubeconfig
 @pytest.fixture(autouse=True)
 def no_cluster_of_the_users(monkeypatch, tmp_path):
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
 
 

@@ -16,7 +16,7 @@ def kubectl(cluster, *words):
     return done.stdout
 
 
-def kubeconfig_for(cluster, namespace, account, **options):
+def kubeconfig_for(cluster, namespace, account, /, **options):
     path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"
     token = cluster.call("POST", path, {"spec": {}})["status"]["token"]
     trust = {"certificate-authority": str(cluster.certificate)}

@@ -53,6 +53,7 @@ metadata: {name: acme-db, namespace: acme-shop}
 spec:
   replicas: 2
   serviceName: acme-db
+  podManagementPolicy: Parallel
   selector: {matchLabels: {app: acme-db}}
   template:
     metadata: {labels: {app: acme-db}}

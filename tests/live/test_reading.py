@@ -241,7 +241,7 @@ def test_the_plugin_uses_the_contexts_namespace(server):
 
 
 def test_the_manuals_examples_run(podplan_cli, server, tmp_path, monkeypatch):
-    examples = re.findall(r"(?m)^podplan (.*)$", (Path(__file__).parents[2] / "docs/live.md").read_text())
+    examples = re.findall(r"(?m)^podplan (\w+ -.*)$", (Path(__file__).parents[2] / "docs/live.md").read_text())
     server.items.update(nodes=[stored(node("n"))], pods=[stored(pod("p", nodeName="n"))])
     monkeypatch.chdir(tmp_path)
     assert [podplan_cli(*example.split()).exit_code for example in examples] == [0] * 4

@@ -59,7 +59,7 @@ def test_a_binding_whose_answer_was_lost_keeps_its_room(server, tmp_path):
             spec = server.items["pods"][0]["spec"]
             answer, spec["nodeName"] = status(409) if "nodeName" in spec else DROP, "n"
             return answer
-        return None
+        return status(403) if request.path.endswith("/lucky") and len(server.asked("/lucky")) == 1 else None
 
     server.items.update(nodes=[stored(node("n", cpu="1"))], pods=[ours("lucky"), ours("next")])
     server.interfere = lose_the_answer

@@ -54,3 +54,18 @@ def test_a_faulty_manifest_is_still_refused_on_a_snapshot(podplan_cli, server, t
         for made in (with_environment({"name": "A", "value": "x"}), faulty)
     )
     assert (sound.exit_code, refused.exit_code) == (0, 2)
+
+
+@pytest.mark.parametrize("flags", [None, (), ("--anonymize",)])
+def test_a_pool_grows_to_the_maximum_in_the_autoscalers_arguments(podplan_cli, server, flags):
+    autoscaler = pod("scaler", cpu="0", nodeName="first")
+    autoscaler["spec"]["containers"][0] |= {
+        "image": "registry.example/cluster-autoscaler:v1.33.0",
+        "args": ["--nodes=1:3:eks-general-4ac9", "--token=PLANTED"],
+    }
+    first = node("first", cpu="1", **{"eks.amazonaws.com/nodegroup": "general"})
+    server.items.update(nodes=[stored(first)], pods=list(map(stored, [autoscaler, *map(pod, "abcde")])))
+    snapshot = None if flags is None else podplan_cli("snapshot", "--live", *flags).stdout
+    source = ("-c", "-") if snapshot else ("--live",)
+    assert len(podplan_cli("what-if", *source, "wait 1h", "-o", "json", stdin=snapshot).json()["nodes"]) == 3
+    assert "PLANTED" not in (snapshot or "")

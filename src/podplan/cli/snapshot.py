@@ -37,4 +37,6 @@ def command(connection: "Connection", file: str, anonymize: bool) -> None:
             found = survey.take(connection, progress)
         for kind, missed in found.forbidden.items():
             output.complain("warning", forbidden_warning(kind, missed))
-        write(snapshot.lines_of(found, anonymize=anonymize))
+        with output.progress("Writing", shown_from=1000) as progress:
+            on_screen = file == "-" and sys.stdout.isatty()
+            write(snapshot.lines_of(found, anonymize=anonymize, progress=None if on_screen else progress))

@@ -17,6 +17,7 @@ from podplan.model.base import LAST_APPLIED
 from podplan.model.documents import Json
 
 _DIGEST = re.compile("/?redacted-[0-9a-f]{16}")
+_READ_ARGUMENT = re.compile(r"--nodes=\d+:\d+:\S+")  # the cluster autoscaler's bounds for a node group
 _READ_ANNOTATIONS = (
     "batch.kubernetes.io/", "cluster-autoscaler.kubernetes.io/", "controller.kubernetes.io/",
     "deployment.kubernetes.io/", "deprecated.daemonset.template.generation", "helm.sh/hook", "karpenter.sh/",
@@ -35,7 +36,7 @@ _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 @lru_cache(maxsize=2**16)
 def _digest(text: str, salt: str, context: str = "") -> str:
-    if not text or _DIGEST.fullmatch(text):
+    if not text or _DIGEST.fullmatch(text) or _READ_ARGUMENT.fullmatch(text):
         return text
     return f"redacted-{hashlib.sha256(repr((salt, context, text)).encode()).hexdigest()[:16]}"
 

@@ -21,7 +21,7 @@ from podplan.model.documents import Json
 _PUBLIC_DOMAINS = (
     "kubernetes.io", "k8s.io", "podplan.dev", "helm.sh", "karpenter.sh", "karpenter.k8s.aws", "eks.amazonaws.com",
     "eksctl.io", "csi.aws.com", "cloud.google.com", "gke.io", "kubernetes.azure.com", "csi.azure.com",
-    "csi.openstack.org", "nvidia.com", "amd.com", "argoproj.io", "istio.io", "linkerd.io",
+    "karpenter.azure.com", "csi.openstack.org", "nvidia.com", "amd.com", "argoproj.io", "istio.io", "linkerd.io",
 )  # fmt: skip
 _PIECE = re.compile(
     # Users choose the rest of a node's role, and the start of a storage class's quota.

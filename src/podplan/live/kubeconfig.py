@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -20,6 +21,7 @@ from kubernetes.client.rest import RESTClientObject
 from kubernetes.config import ConfigException, load_incluster_config
 from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 from urllib3 import HTTPHeaderDict, PoolManager
+from urllib3.exceptions import InsecureRequestWarning
 
 
 class Address(NamedTuple):
@@ -139,6 +141,8 @@ def log_in(address: Address) -> Login:
                     headers.add("Impersonate-Group", group)
         for token in configuration.api_key.values():
             headers["Authorization"] = token.strip()
+        if not configuration.verify_ssl:  # the kubeconfig asks for that
+            warnings.simplefilter("ignore", InsecureRequestWarning)
         configuration.connection_pool_maxsize = 64
         pool = RESTClientObject(configuration).pool_manager
     return Login(context.name if context else "in-cluster", configuration.host, headers, pool)

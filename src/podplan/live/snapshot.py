@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from podplan.intake.dumps import Progress
 from podplan.intake.redaction import redact
 from podplan.live.anonymizing import Anonymizer, ordered_numbers
 from podplan.live.survey import Survey
@@ -38,10 +39,13 @@ def _contents(survey: Survey, *, anonymize: bool) -> Iterator[Json]:
     yield from map(anonymizer.document, redacted)
 
 
-def lines_of(survey: Survey, *, anonymize: bool) -> Iterator[bytes]:
+def lines_of(survey: Survey, *, anonymize: bool, progress: Progress | None = None) -> Iterator[bytes]:
     """One object a line, so that grep and diff work."""
     before = b'{"apiVersion":"v1","kind":"List","items":[\n'
-    for document in _contents(survey, anonymize=anonymize):
+    total = sum(map(len, survey.items.values()))
+    for done, document in enumerate(_contents(survey, anonymize=anonymize)):
+        if progress and done % 500 == 0:
+            progress(done, total)
         yield before + msgspec.json.encode(document)
         before = b",\n"
     yield b"\n]}\n"

@@ -1,6 +1,7 @@
 """The only writes that podplan ever makes to a real cluster."""
 
 import secrets
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from podplan.cluster.rendering import stamp
 from podplan.live.connection import Connection, RefusedError, UnreachableError
 from podplan.live.reading import fetch, retrying
 from podplan.model.documents import Json
+from podplan.model.errors import PodplanError
 from podplan.model.pods import PREEMPTED, Pod
 
 Result = TypeVar("Result")
@@ -27,14 +29,35 @@ def _until_answered(request: Callable[[], Result]) -> Result:
             return retrying(request)
 
 
+def _is_bound(connection: Connection, pod: Pod, node: str) -> bool:
+    """Asks until it knows: a server that has just started forbids everything for a moment."""
+    while True:
+        try:
+            found = fetch(connection, _path(pod), dict)
+        except PodplanError as error:
+            if isinstance(error, RefusedError) and error.code == 404:
+                return False
+            time.sleep(1)
+        else:
+            return (found["metadata"]["uid"], found["spec"].get("nodeName")) == (pod.uid, node)
+
+
 def bind(connection: Connection, pod: Pod, node: str) -> None:
-    """Raises only if the pod did not get the node. A try whose answer was lost may have worked, so it asks."""
+    """Raises only if the pod did not get the node."""
     binding = {"metadata": {"name": pod.name, "uid": pod.uid}, "target": {"kind": "Node", "name": node}}
+    tries = 0
+
+    def attempt() -> None:
+        nonlocal tries
+        tries += 1
+        connection.send("POST", f"{_path(pod)}/binding", binding)
+
     try:
-        _until_answered(lambda: connection.send("POST", f"{_path(pod)}/binding", binding))
-    except RefusedError:
-        found = _until_answered(lambda: fetch(connection, _path(pod), dict))
-        if (found["metadata"]["uid"], found["spec"].get("nodeName")) != (pod.uid, node):
+        _until_answered(attempt)
+    except PodplanError:
+        if tries == 1 or not _is_bound(
+            connection, pod, node
+        ):  # an earlier try may have worked, and its answer been lost
             raise
 
 
@@ -85,4 +108,8 @@ def record(connection: Connection, pod: Pod, scheduler: str, reason: str, messag
         "lastTimestamp": now,
         "count": 1,
     }
-    retrying(lambda: connection.send("POST", f"/api/v1/namespaces/{pod.namespace}/events", event))
+    try:
+        retrying(lambda: connection.send("POST", f"/api/v1/namespaces/{pod.namespace}/events", event))
+    except RefusedError as error:
+        if error.code != 409:  # an earlier try made it
+            raise
