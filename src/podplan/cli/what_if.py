@@ -78,7 +78,7 @@ def command(
       podplan what-if -f app.yaml "taint nodes worker2 repair=disk:NoExecute" --runs 20
       podplan what-if -c dump.json --script upgrade.txt --startup-time 30s
     """
-    if not (lines or scripts or inputs.dumps or inputs.files):
+    if not (lines or scripts or inputs.dumps or inputs.files or inputs.live):
         raise click.UsageError('give a step, such as "drain worker", or a script with --script')
     if "-" in scripts and (*scripts, *inputs.dumps, *inputs.files).count("-") > 1:
         raise click.UsageError("standard input (-) can be read only once")
