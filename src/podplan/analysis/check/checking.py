@@ -126,7 +126,7 @@ def check(
                 known.append(finding)
             elif rule.name in waivers.get(harm.workload, ()):
                 waived.append(finding)
-            elif options.fixes and len(findings) < _MOST_FIXES:
+            elif options.fixes and finding.severity != "note" and len(findings) < _MOST_FIXES:
                 from podplan.analysis.check.mending import fix_for
 
                 findings.append(replace(finding, fix=fix_for(arrival, rule, harm)))

@@ -55,7 +55,7 @@ def model_of(plane: ControlPlane, node: Node) -> Json:
 
 
 def named(model: Json, name: str) -> Json:
-    return model | {"metadata": {"name": name, "labels": model["metadata"]["labels"] | {HOSTNAME: name}}}
+    return model | {"metadata": {"name": name, "labels": model["metadata"]["labels"] | {HOSTNAME: name[-63:]}}}
 
 
 def members(plane: ControlPlane, pool: Pool) -> list[Node]:

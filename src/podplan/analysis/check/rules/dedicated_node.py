@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from podplan.analysis.check.inspection import Harm, Inspection, Rule, counted
-from podplan.analysis.check.room import closed_to, is_affinity
+from podplan.analysis.check.room import is_affinity, within_reach
 from podplan.analysis.check.scene import Scene, tied_to_node
 from podplan.analysis.check.symptoms import newest
 from podplan.cluster.store import Ref
@@ -14,8 +14,7 @@ from podplan.model.pods import Pod
 from podplan.model.selectors import Requirement, describe, equal_to
 from podplan.model.taints import HARD_EFFECTS, Taint
 from podplan.scheduler.arrays import Mask
-from podplan.scheduler.facts import NodeFacts, allocatable, selected, taint_column
-from podplan.scheduler.plugins import noderesourcesfit
+from podplan.scheduler.facts import NodeFacts, selected, taint_column
 from podplan.scheduler.plugins.nodeaffinity import excluded, selection_of
 from podplan.scheduler.rules import some
 from podplan.scheduler.scopes import EVERY_NODE
@@ -57,13 +56,11 @@ def _reaches(scene: Scene, _: None) -> dict[Ref, _Reach]:
     for ref, pods in scene.workloads.items():
         if pods and not tied_to_node(pod := newest(pods)):
             plan = plane.scheduler.plan(pod)
-            nodes, subject = ~closed_to(plan), plan.subject
+            nodes, subject = within_reach(plan), plan.subject
             if pod.spec.node_name:
                 nodes &= subject.facts.named([pod.spec.node_name])
             for rule in plan.rules:
-                if rule.plugin == noderesourcesfit.NAME:
-                    nodes &= allocatable(subject.facts, rule.about) >= subject.shape.usage[rule.about]
-                elif is_affinity(rule) and (refused := rule.refused(EVERY_NODE)) is not None:
+                if is_affinity(rule) and (refused := rule.refused(EVERY_NODE)) is not None:
                     nodes &= ~refused
             found[ref] = _Reach(pod, nodes)
     return found

@@ -8,7 +8,7 @@ from podplan.analysis.check.scene import Scene
 
 
 def _suspects(scene: Scene, nodes: list[str]) -> list[str]:
-    return [node for node in nodes if scene.movable(node) and not scene.can_spare(node)]
+    return [node for node in nodes if not scene.can_spare(node)]
 
 
 def _examine(inspection: Inspection) -> Iterator[Harm]:
