@@ -5,7 +5,6 @@ import random
 from pathlib import Path
 from urllib.parse import quote
 
-import pytest
 import yaml
 
 from podplan.sandbox.protobuf import MEDIA_TYPE
@@ -107,9 +106,8 @@ def _targets(wire):
     ]
 
 
-@pytest.mark.parametrize("seed", [0])
-def test_damaged_requests(wire, seed):
-    dice, targets, codes = random.Random(seed), _targets(wire), set()
+def test_damaged_requests(wire):
+    dice, targets, codes = random.Random(0), _targets(wire), set()
     for _ in range(ROUNDS):
         path, document = dice.choice(targets)
         method = dice.choice(["PUT", "PUT", "PATCH", "PATCH", "POST", "POST", "GET", "DELETE"])

@@ -2,6 +2,8 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
+import pytest
+
 from podplan.cluster.loading import Settings, open_cluster
 from podplan.sandbox import history, server, watching
 from tests.sandbox.wire import MAPS, MERGE, PODS, Wire, config_map, pod
@@ -48,8 +50,9 @@ def test_bookmarks_end_the_initial_events_and_the_watch(wire):
     assert events[5]["object"]["metadata"] == {"resourceVersion": wire.version()}
 
 
-def test_a_forgotten_version_is_gone(wire, monkeypatch):
-    monkeypatch.setattr(history, "KEPT", 3)
+@pytest.mark.parametrize(("limit", "value"), [("KEPT", 3), ("KEPT_BYTES", 400)])
+def test_a_forgotten_version_is_gone(wire, monkeypatch, limit, value):
+    monkeypatch.setattr(history, limit, value)
     version = wire.version()
     for number in range(6):
         wire.must("POST", MAPS, config_map(f"c{number}"))

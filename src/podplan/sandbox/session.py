@@ -72,6 +72,7 @@ class Session:
 
     def _publish(self) -> None:
         plane = self.plane
+        plane.chooser.made.clear()  # nothing here replays ties, and the list would only grow
         while plane.log or plane.events:
             changes, events, plane.log, plane.events = plane.log, plane.events, [], []
             self._recorder.record(events)

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
 
 import msgspec
 from msgspec.structs import replace
@@ -22,7 +21,18 @@ from podplan.sandbox.session import Session
 PATIENCE_SECONDS = 30.0
 BOOKMARK_SECONDS = 30.0
 
-_EVENTS_PER_WRITE = 50
+_CHUNK_BYTES = 2**16
+
+
+def _chunks(events: Iterable[tuple[str, Json]]) -> Iterator[bytes]:
+    chunk = bytearray()
+    for kind, content in events:
+        chunk += msgspec.json.encode({"type": kind, "object": content}) + b"\n"
+        if len(chunk) >= _CHUNK_BYTES:
+            yield bytes(chunk)
+            chunk.clear()
+    if chunk:
+        yield bytes(chunk)
 
 
 class Watch(Response):
@@ -56,8 +66,7 @@ class Watch(Response):
                 await send(message)
 
         async def tell(events: Iterable[tuple[str, Json]]) -> None:
-            lines = (msgspec.json.encode({"type": kind, "object": content}) + b"\n" for kind, content in events)
-            while chunk := b"".join(islice(lines, _EVENTS_PER_WRITE)):
+            for chunk in _chunks(events):
                 await put({"type": "http.response.body", "body": chunk, "more_body": True})
                 await asyncio.sleep(0)  # a long backlog must not hold up other requests
 
