@@ -77,28 +77,28 @@ def _grouped(said: list[tuple[str, Pod]]) -> list[str]:
     return [f"{text}: {', '.join(keys)}" for text, keys in groups.items()]
 
 
-def _empty(session: Session, node: str, consent: _Consent, manner: Manner) -> tuple[str, bool]:
-    """Returns kubectl's error, if any, and whether kubectl would never come back."""
+def _empty(session: Session, node: str, consent: _Consent, manner: Manner) -> tuple[list[str], bool]:
+    """Returns kubectl's errors, and whether kubectl would never come back."""
     plane = session.plane
     pods = [pod for pod in plane.store.pods_on(node) if selects(consent.pod_selector, pod.labels)]
     verdicts = [(_verdict(plane, pod, consent), pod) for pod in sorted(pods, key=lambda pod: pod.key)]
     if errors := _grouped([(verdict.error, pod) for verdict, pod in verdicts]):
         session.blockers += [blocker(plane, pod, _REASONS.get(v.error, v.error)) for v, pod in verdicts if v.error]
-        return listed(f"cannot delete {error}" for error in errors), False
+        return [f"cannot delete {error}" for error in errors], False
     if warnings := _grouped([(verdict.warning, pod) for verdict, pod in verdicts]):
         session.say(f"Warning: {'; '.join(warnings)}")
     chosen = {pod.key for verdict, pod in verdicts if verdict.evict}
     leaving = [pod for pod in pods if pod.key in chosen]  # not by name: a generated name must decide nothing
     if session.dry_run:
         session.say(*(f"evicting pod {pod.key}{session.dry_run}" for pod in leaving))
-        return "", False
+        return [], False
     evacuation = Evacuation(plane, leaving, manner, session.output)
     errors, blockers, hangs = evacuation.run()
     session.blockers += blockers
     if errors and not hangs:
         session.say(f'There are pending pods in node "{node}" when an error occurred: {listed(errors)}')
         session.say(*(f"pod/{stuck.pod}" for stuck in blockers))
-    return listed(errors) if errors else "", hangs
+    return errors, hangs
 
 
 def _cordon(session: Session, nodes: Sequence[Node], closed: bool) -> None:
@@ -112,20 +112,22 @@ def _cordon(session: Session, nodes: Sequence[Node], closed: bool) -> None:
 def _drain(session: Session, nodes: Sequence[Node], consent: _Consent, manner: Manner) -> None:
     _cordon(session, nodes, True)
     clock.settle(session.plane)
-    failed = []
+    failed: dict[str, list[str]] = {}
     for node in nodes:
-        error, hangs = _empty(session, node.name, consent, manner)
-        session.ok &= not error
+        errors, hangs = _empty(session, node.name, consent, manner)
+        session.ok &= not errors
         if hangs:
             session.say(f'error: node "{node.name}" can never be drained, and kubectl would wait for ever')
             return
-        if error:
+        if errors:
+            error = listed(errors)
             session.say(f'error: unable to drain node "{node.name}" due to error: {error}, continuing command...')
-            failed.append(node.name)
+            failed[node.name] = errors
         else:
             session.done(node, "drained")
     if failed:
         session.say("There are pending nodes to be drained:", *(f" {name}" for name in failed))
+        session.say(*(error for errors in failed.values() for error in errors))
 
 
 def drain(

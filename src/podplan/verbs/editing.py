@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
+from podplan.admission.refusals import listed
 from podplan.cluster import writes
 from podplan.cluster.rendering import render
 from podplan.model import quantities
@@ -27,8 +28,9 @@ def _scale(arguments: Arguments) -> Action:
 
     def act(session: Session) -> None:
         found = find(session, targets)
-        if not found and session.ok:
-            raise StepError("no objects passed to scale")
+        if not found:
+            missing, session.output = [line.partition("): ")[2] for line in session.output], []
+            raise StepError(f"no objects passed to scale {listed(missing) if missing else ''}".strip())
         for obj in found:
             if not isinstance(obj, Scalable):
                 raise _NO_SUCH_PATH
@@ -124,7 +126,7 @@ def _patch(arguments: Arguments) -> Action:
                 if not isinstance(document, dict) or not isinstance(document.get("metadata"), dict):
                     raise StepError("the patch leaves the object with no metadata")
                 new = writes.update(session.plane, obj, document, status=status, strict=False)
-                session.done(obj, "patched (no change)" if new is obj else "patched")
+                session.say(f"{name_of(obj)} patched{' (no change)' * (new is obj)}")  # even in a dry run
 
     return act
 

@@ -1,7 +1,7 @@
 """fail node, recover node and add node: what happens to machines, for which kubectl has no verb."""
 
-from collections.abc import Mapping
-from itertools import count
+from collections.abc import Iterator, Mapping
+from itertools import count, islice
 
 from podplan.cluster import deletion, writes
 from podplan.cluster.controllers import nodelifecycle
@@ -84,10 +84,14 @@ def _twin(plane: ControlPlane, like: Node, name: str, labels: Mapping[str, str])
     return twin
 
 
+def _free_names(plane: ControlPlane, like: Node) -> Iterator[str]:
+    names = (f"{like.name[:_NAME_ROOM]}-new{number}" for number in count(1))
+    return (name for name in names if not plane.store.get(Node, "", name))
+
+
 def add_node(plane: ControlPlane, like: Node, name: str = "", labels: Mapping[str, str] | None = None) -> Node:
     """Registers a healthy, empty node like another, with its volume limits and static pods. Settle afterwards."""
-    spare_names = (f"{like.name[:_NAME_ROOM]}-new{number}" for number in count(1))
-    name = name or next(spare for spare in spare_names if not plane.store.get(Node, "", spare))
+    name = name or next(_free_names(plane, like))
     node = writes.create(plane, _twin(plane, like, name, labels or {}), strict=False)
     assert isinstance(node, Node)
     owned = {"ownerReferences": [plain(reference_to(node))]}
@@ -111,11 +115,8 @@ def zone_labels(like: Node, zone: str) -> dict[str, str]:
 
 
 def _add(arguments: Arguments) -> Action:
-    like, zone, labels = (
-        Targets([("node", arguments.required("like"))]),
-        arguments.text("zone"),
-        arguments.pairs("labels"),
-    )
+    like = Targets([("node", arguments.required("like"))])
+    zone, labels = arguments.text("zone"), arguments.pairs("labels")
     many = arguments.number("count", len(arguments.words) or 1)
     if arguments.words and many != len(arguments.words):
         raise InputError("give the new nodes' names or --count, not both")
@@ -126,9 +127,7 @@ def _add(arguments: Arguments) -> Action:
         plane = session.plane
         for model in find_nodes(session, like):
             own = (zone_labels(model, zone) if zone else {}) | labels
-            spare_names = (f"{model.name[:_NAME_ROOM]}-new{number}" for number in count(1))
-            free = (name for name in spare_names if not plane.store.get(Node, "", name))
-            for name in arguments.words or [next(free) for _ in range(many)]:
+            for name in arguments.words or islice(_free_names(plane, model), many):
                 session.done(add_node(plane, model, name, own), "created")
 
     return act
