@@ -1,6 +1,6 @@
 """label and annotate."""
 
-from podplan.admission.validation import names
+from podplan.admission.validation.names import label_value
 from podplan.intake.wording import quoted
 from podplan.model.base import Object
 from podplan.model.errors import InputError
@@ -31,7 +31,7 @@ def _label(arguments: Arguments) -> Action:
     (added, removed), targets = _changes(changes, "label"), targets_of(arguments, words)
     overwrite = arguments.on("overwrite")
     for key, value in added.items():
-        if faults := names.label_value(value):
+        if faults := label_value(value):
             raise InputError(f"invalid label value: {quoted(f'{key}={value}')}: {'; '.join(faults)}")
 
     def relabel(session: Session, obj: Object) -> None:

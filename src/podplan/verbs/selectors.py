@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from podplan.admission.validation import names
+from podplan.admission.validation.names import qualified_name
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.intake.wording import quoted
@@ -52,7 +52,7 @@ def _terms(text: str) -> Selector:
 def label_selector(text: str) -> Selector:
     selector = _terms(text)
     for term in selector:
-        if names.qualified_name(term.key) or not term.parses:
+        if qualified_name(term.key) or not term.parses:
             raise InputError(f"in the selector, {quoted(term)} has a key or value that no label can have")
     return selector
 

@@ -1,6 +1,6 @@
 """taint."""
 
-from podplan.admission.validation import names
+from podplan.admission.validation.names import label_value, qualified_name
 from podplan.cluster.rendering import plain
 from podplan.intake.wording import nearest, quoted
 from podplan.model.errors import InputError
@@ -20,7 +20,7 @@ def _parse(word: str) -> Taint:
         raise InputError(f"invalid taint effect: {quoted(effect)}; {nearest(effect, _EFFECTS)}")
     if equals and not colon:
         raise InputError(f"invalid taint spec: {quoted(word)}: write KEY=VALUE:EFFECT, or KEY- to remove it")
-    if faults := (*names.qualified_name(key), *names.label_value(value)):
+    if faults := (*qualified_name(key), *label_value(value)):
         raise InputError(f"invalid taint spec: {quoted(word)}, {'; '.join(faults)}")
     return Taint(key=key, value=value, effect=effect)
 
