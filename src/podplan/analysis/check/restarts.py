@@ -49,8 +49,7 @@ def _cannot_go_wrong(scene: Scene, restart: Restart) -> bool:
         return False
     if "stuck" not in restart.sought:
         return True
-    few = len(pods) < scene.plane.scheduler.table.facts.size
-    return few and all(scene.spare_nodes(pod) >= len(pods) for pod in pods)
+    return scene.headroom.holds(pods)
 
 
 def _ailments(ref: Ref, ending: Ending) -> Ailments:

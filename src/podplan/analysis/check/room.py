@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from podplan.model.nodes import REGION, ZONE
 from podplan.model.selectors import selects
-from podplan.scheduler.arrays import Ints, Mask
+from podplan.scheduler.arrays import Floats, Ints, Mask
 from podplan.scheduler.cycle import Plan
-from podplan.scheduler.facts import Column, label_column
+from podplan.scheduler.facts import Column, allocatable, label_column
 from podplan.scheduler.plugins import interpodaffinity, noderesourcesfit
 from podplan.scheduler.plugins.nodeports import clash
 from podplan.scheduler.plugins.podtopologyspread import Skew
@@ -19,6 +21,7 @@ from podplan.scheduler.scopes import EVERY_NODE
 from podplan.scheduler.shapes import Role, Shape, Term
 from podplan.scheduler.tallies import Tally
 
+_Numbers = NDArray[Any]
 _ROUNDING = 1e-6
 
 
@@ -35,7 +38,7 @@ def repelling_keys(one: Shape, other: Shape) -> set[str]:
 
 def shared(column: Column[str]) -> bool:
     """Whether some domain has several nodes."""
-    return len(column.values) < np.count_nonzero(column.present)
+    return len(column.values) < int(np.count_nonzero(column.present))
 
 
 def ports_clash(one: Shape, other: Shape) -> bool:
@@ -72,6 +75,15 @@ def closed_to(plan: Plan) -> Mask:
     return closed
 
 
+def within_reach(plan: Plan) -> Mask:
+    """The nodes that the pod's selectors and tolerations allow, and that are large enough."""
+    nodes, subject = ~closed_to(plan), plan.subject
+    for rule in plan.rules:
+        if rule.plugin == noderesourcesfit.NAME:
+            nodes &= allocatable(subject.facts, rule.about) >= subject.shape.usage[rule.about]
+    return nodes
+
+
 class Room:
     """The nodes that take a pod now, and would go on doing so as `moving` pods come and go, but for being full."""
 
@@ -102,11 +114,10 @@ class Room:
             return None
         return skew.domains.column.codes, skew.domains.codes
 
-    def _each_part(self, values: Ints) -> Ints:
+    def _each_part(self, values: _Numbers) -> Floats:
         assert self._parts
         codes, parts = self._parts
-        sums: Ints = np.bincount(codes, values, int(parts.max()) + 1)[parts]
-        return sums
+        return np.bincount(codes, values, int(parts.max()) + 1)[parts].astype(np.float64)
 
     def spare_nodes(self) -> int:
         """How many pods, of whatever kind, must come first to leave this one no node."""
@@ -117,30 +128,32 @@ class Room:
                 return 0
         return int(self._each_part(self.open).min()) if self._parts else 0
 
-    def outlasts(self, rivals: Mapping[Shape, int]) -> bool:
-        """Whether a node is left once the rivals have landed in the worst way."""
+    def outlasts(self, rivals: Mapping[Shape, int], lost: Mask | None = None) -> bool:
+        """Whether a node that is not lost is left, once the rivals have landed in the worst way."""
+        open_ = self.open if lost is None else self.open & ~lost
         if self._parts is None:
             return False
         closers: Counter[str | None] = Counter()
         for rival, count in rivals.items():
-            closers.update(dict.fromkeys(repelling_keys(self._shape, rival), count))
+            if rival.terms or self._shape.terms:
+                closers.update(dict.fromkeys(repelling_keys(self._shape, rival), count))
             # A rival with claims may take the node's last attachment.
             closers[None] += count * (ports_clash(self._shape, rival) or bool(self._shape.claims and rival.claims))
         asks = {r: np.array([rival.usage.get(r, 0) for rival in rivals], float) for r in self._spare}
         asks = {resource: sizes for resource, sizes in asks.items() if sizes.any()}
         counts = np.array(list(rivals.values()), float)
-        if not asks or not self.open.any():
-            return self._withstands(self.open * 1.0, 0, closers)
+        if not asks or not open_.any():
+            return self._withstands(open_ * 1.0, 0, closers)
         # To fill a node takes so many of the largest rivals, and also so great a share of a typical node.
         by_number = np.min([self._spare[r] // sizes.max() + 1 for r, sizes in asks.items()], axis=0)
-        if self._withstands(by_number * self.open, counts.sum(), closers):
+        if self._withstands(by_number * open_, counts.sum(), closers):
             return True
-        typical = {r: self._spare[r][self.open].mean() + 1 for r in asks}
-        by_share = np.min([(self._spare[r] + 1) / typical[r] for r in asks], axis=0) * self.open
+        typical = {r: self._spare[r][open_].mean() + 1 for r in asks}
+        by_share = np.min([(self._spare[r] + 1) / typical[r] for r in asks], axis=0) * open_
         shares = np.max([sizes / typical[r] for r, sizes in asks.items()], axis=0).clip(0, by_share.max())
         return self._withstands(by_share, shares @ counts + _ROUNDING, closers)
 
-    def _withstands(self, strength: Ints, force: float, closers: Mapping[str | None, int]) -> bool:
+    def _withstands(self, strength: _Numbers, force: float, closers: Mapping[str | None, int]) -> bool:
         """Whether each part has more strength than all the rivals have force, without the domains that they close."""
         assert self._parts
         codes, parts = self._parts

@@ -1,0 +1,37 @@
+"""A trial that is passed over would have shown nothing."""
+
+import os
+
+from podplan.analysis.check import failures, restarts
+from podplan.analysis.check.course import run_out
+from podplan.analysis.check.scene import Scene, take
+from podplan.analysis.check.symptoms import progress_of
+from podplan.cluster.chance import Chooser
+from tests.check.scenarios import arrival_of, random_change
+
+SEEDS = range(*map(int, os.environ.get("PODPLAN_SEARCH_SEEDS", "0:60").split(":")))
+
+
+def reseeded(scene):
+    for seed in range(2):
+        plane = scene.plane.fork()
+        plane.chooser = Chooser(seed)
+        yield Scene(plane)
+
+
+def test_what_is_passed_over_is_harmless():
+    spared = tried = 0
+    for seed in SEEDS:
+        scene = arrival_of(*random_change(seed)).scene
+        for site in [*map(failures.node_site, scene.nodes_of(scene.workloads)), *failures.zone_sites(scene)]:
+            if scene.can_spare(*site.nodes):
+                spared += 1
+                assert not any(failures.try_failure(one, site).short for one in reseeded(scene)), (seed, site)
+            else:
+                tried += 1
+        for ref, pods in scene.workloads.items():
+            for one in reseeded(scene) if not restarts.obstacle(scene, ref) and scene.headroom.holds(pods) else ():
+                take(one.plane, restarts.restart_step(ref))
+                run_out(one.plane)
+                assert progress_of(one.plane.store.find(*ref))[2], (seed, ref)
+    assert min(spared, tried) > len(SEEDS) / 2
