@@ -15,6 +15,8 @@ from podplan.cluster import clock
 from podplan.cluster.loading import Settings, open_cluster
 from podplan.intake.manifests import read_manifests
 from podplan.intake.sources import Source, Text
+from podplan.model.errors import InputError
+from podplan.model.view import Assumptions, Guess
 from podplan.verbs import steps
 from podplan.verbs.steps import StepResult
 
@@ -41,9 +43,22 @@ def _flags(**options: object) -> list[str]:
 class Cluster:
     """A model of a cluster. It is always settled: whatever is due has been done."""
 
-    def __init__(self, *dumps: Input, kube_version: str | None = None, seed: int = 0) -> None:
-        """Loads dumps or node groups, as `-c` does. With none it is the built-in cluster. Raises InputError."""
-        self._plane = open_cluster([_source(dump) for dump in dumps], Settings(seed, kube_version))
+    def __init__(
+        self,
+        *dumps: Input,
+        kube_version: str | None = None,
+        seed: int = 0,
+        grow: Mapping[str, int | None] | None = None,
+        without: Sequence[str] = (),
+    ) -> None:
+        """Loads dumps or node groups, as `-c` does. With none it is the built-in cluster. Raises InputError.
+
+        `grow` gives pools that may grow, each with its maximum, and `without` the assumptions to drop.
+        """
+        if strangers := [name for name in without if name not in list(Guess)]:
+            raise InputError(f"{strangers[0]!r} is not an assumption; they are {', '.join(Guess)}")
+        assumptions = Assumptions(grow=tuple((grow or {}).items()), without=frozenset(map(Guess, without)))
+        self._plane = open_cluster([_source(dump) for dump in dumps], Settings(seed, kube_version, assumptions))
         change.bring_up(self._plane)
 
     @classmethod
