@@ -1,9 +1,9 @@
 """label and annotate."""
 
-from podplan.admission.validation.names import label_value
 from podplan.intake.wording import quoted
 from podplan.model.base import Object
 from podplan.model.errors import InputError
+from podplan.model.names import label_value
 from podplan.verbs.flags import CHOOSING, FILTERING, WRITING, Arguments, switch
 from podplan.verbs.session import Action, Session, StepError, Verb
 from podplan.verbs.targets import find, split_changes, targets_of

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable
 
-from podplan.admission.validation.names import qualified_name
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.intake.wording import quoted
 from podplan.model.base import Object
 from podplan.model.errors import ApiError, InputError
+from podplan.model.names import qualified_name
 from podplan.model.pods import Pod
 from podplan.model.selectors import Requirement, Selector
 

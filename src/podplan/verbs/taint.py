@@ -1,9 +1,9 @@
 """taint."""
 
-from podplan.admission.validation.names import label_value, qualified_name
 from podplan.cluster.rendering import plain
 from podplan.intake.wording import nearest, quoted
 from podplan.model.errors import InputError
+from podplan.model.names import label_value, qualified_name
 from podplan.model.nodes import Node
 from podplan.model.taints import NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint
 from podplan.verbs.flags import SELECTOR, WRITING, Arguments, Flag, switch
