@@ -163,6 +163,16 @@ def test_the_plot_gives_the_dip_and_the_timeline_seeks(report):
     expect(page.locator(".map button.pod")).to_have_count(4)
 
 
+@pytest.mark.parametrize(
+    ("step", "headline"),
+    [("fail node -l hosts=web", "1 workload down to none ready, 1 pod moved"), ("delete deploy web", "1 pod lost")],
+)
+def test_an_outage_is_headlined_and_a_deletion_is_none(report, step, headline):
+    cluster = [node("a", cpu="64", labels={"hosts": "web"}), node("b", cpu="2")]
+    page = report("what-if", step, cluster=cluster, manifests=[workload("web", cpu="1")], exit_code=0)
+    expect(page.locator("h1")).to_have_text(headline)
+
+
 def test_a_blocked_drain_is_listed_and_runs_replay_the_first_seed(report):
     guard = {"minAvailable": 1, "selector": {"matchLabels": {"app": "web"}}}
     budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "web"}, "spec": guard}
@@ -195,5 +205,5 @@ def test_a_finding_shows_the_state_that_it_leads_to(report):
 
 def test_a_clean_check_says_what_it_checked(report):
     page = report("check", "--rules", "unschedulable", manifests=[workload("web")], exit_code=0)
-    expect(page.locator("h1")).to_have_text("No findings in 1 workload")
+    expect(page.locator("h1")).to_have_text("Checked 1 workload: no findings")
     expect(page.get_by_text("unschedulable", exact=True)).to_be_visible()

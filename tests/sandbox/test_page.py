@@ -81,6 +81,11 @@ def test_failure_follows_the_clock(page):
     expect(card(page, "a").locator(".pod, .badge")).to_have_count(0)
 
 
+def test_the_clock_moves_when_nothing_else_does(page, podplan_sandbox):
+    podplan_sandbox.step("wait 90s")
+    expect(page.locator(".clock")).to_have_text("1m30s")
+
+
 @TWO_NODES
 def test_the_keyboard_alone_drains_a_node(page):
     def tab_to(name):

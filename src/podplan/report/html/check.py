@@ -74,11 +74,11 @@ def _outcome(result: CheckResult) -> tuple[str, Tone]:
         return "Nothing was checked", "caution"
     counts = Counter[str](finding.severity for finding in result.findings)
     found = {severity: counts[severity] for severity in _TONES if counts[severity]}
-    total = ", ".join(counted(count, severity) for severity, count in found.items()) or "No findings"
+    total = ", ".join(counted(count, severity) for severity, count in found.items()) or "no findings"
     unproved = sum(verdict.verdict == "not found within the budget" for verdict in result.verdicts)
     tone: Tone = next((_TONES[severity] for severity in found), "") or ("caution" if unproved else "good")
     caveat = f"; {unproved:,} of the searches ran out of budget" * bool(unproved)
-    return f"{total} in {counted(len(result.workloads), 'workload')}{caveat}", tone
+    return f"Checked {counted(len(result.workloads), 'workload')}: {total}{caveat}", tone
 
 
 def check_report(loaded: ControlPlane, applying: Plan, result: CheckResult, inputs: Sequence[str]) -> Report:

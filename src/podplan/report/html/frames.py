@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from msgspec import Struct
 
@@ -14,9 +14,11 @@ from podplan.model.base import Object
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.quantities import Amounts
-from podplan.model.workloads import Deployment, ReplicaSet, ReplicationController, Scalable, StatefulSet
+from podplan.model.workloads import Deployment, ReplicaSet, ReplicationController, StatefulSet
 
-KINDS = tuple(kind.KIND for kind in (Node, Pod, Deployment, StatefulSet, ReplicaSet, ReplicationController))
+_Counted = Deployment | StatefulSet | ReplicaSet | ReplicationController
+
+KINDS = (Node.KIND, Pod.KIND, *(kind.KIND for kind in get_args(_Counted)))
 """Those that frames are made from."""
 
 _POOL_LABELS = (
@@ -118,7 +120,7 @@ class Framer:
                 pods[either.key] = either if new else None
             elif isinstance(either, Node):
                 nodes[either.key] = either if new else None
-            elif isinstance(either, Scalable) and either.metadata.controller is None:
+            elif isinstance(either, _Counted) and either.metadata.controller is None:
                 wanted[ref_of(either)] = either.spec.replicas if new else None
         return Frame(
             [_node_view(node) for node in nodes.values() if node],

@@ -41,7 +41,9 @@ def _chances(runs: Runs) -> Section:
 
 def _headline(result: WhatIf) -> str:
     failed, unlucky = sum(not step.ok for step in result.steps), len(result.runs.failing_seeds) if result.runs else 0
-    down = sum(each.lowest == 0 and bool(each.lowest_seconds) for each in result.availability)
+    wanted = {(each.namespace, each.workload) for each in result.workloads if each.wanted}
+    emptied = (each for each in result.availability if each.lowest == 0 and each.lowest_seconds)
+    down = sum((each.namespace, each.workload) in wanted for each in emptied)
     said = {
         f"{counted(failed, 'step')} failed": failed,
         f"{counted(down, 'workload')} down to none ready": down,

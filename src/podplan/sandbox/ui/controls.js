@@ -30,6 +30,10 @@ export function clock(run, { seconds, speed }, connected) {
   );
 }
 
+export function tick(seconds) {
+  document.querySelector(".clock").textContent = duration(seconds);
+}
+
 export function nodeActions(run, node, silent) {
   const name = quoted(node.name);
   const taint = ({ taint, effect }) => run(`kubectl taint node ${name} ${quoted(`${taint.trim()}:${effect}`)}`);
@@ -49,7 +53,11 @@ export function nodeActions(run, node, silent) {
       "taint",
       taint,
       typed("taint", "Taint's key and value", "key=value"),
-      h("select", { name: "effect", "aria-label": "Effect" }, EFFECTS.map((effect) => h("option", {}, effect))),
+      h(
+        "select",
+        { name: "effect", "aria-label": "Effect" },
+        EFFECTS.map((effect) => h("option", {}, effect)),
+      ),
       h("button", {}, "Taint"),
     ),
   ];
@@ -71,7 +79,10 @@ export function prompt(run, last) {
     h(
       "div.ran",
       { key: "ran", role: "status" },
-      last && [commands([last.command]), last.output && h("pre", { class: last.ok === false && "bad" }, last.output.trimEnd())],
+      last && [
+        commands([last.command]),
+        last.output && h("pre", { class: last.ok === false && "bad" }, last.output.trimEnd()),
+      ],
     ),
   ];
 }

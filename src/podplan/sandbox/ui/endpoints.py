@@ -11,11 +11,9 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from podplan.analysis.change import NO_CHANGE
-from podplan.analysis.why import why
 from podplan.model.errors import InputError
 from podplan.model.pods import Pod
 from podplan.report.html.document import Document, document
-from podplan.report.html.verdicts import verdicts_of
 from podplan.sandbox.session import Session
 from podplan.sandbox.ui.feed import Feed, Place
 from podplan.sandbox.ui.journal import Journal
@@ -60,6 +58,9 @@ def routes(session: Session) -> list[BaseRoute]:
         return _json(feed.update(place))
 
     async def explain(request: Request) -> Response:
+        from podplan.analysis.why import why
+        from podplan.report.html.verdicts import verdicts_of
+
         session.catch_up()
         pod = session.plane.store.at(Pod, request.query_params.get("pod", ""))
         if pod is None:

@@ -6,7 +6,7 @@ import { inspector } from "../../report/html/assets/inspector.js";
 import { caveats, columns, topBar } from "../../report/html/assets/layout.js";
 import { panel } from "../../report/html/assets/parts.js";
 import { liveTimeline } from "../../report/html/assets/timeline.js";
-import { clock, nodeActions, prompt, taintAction } from "./controls.js";
+import { clock, nodeActions, prompt, taintAction, tick } from "./controls.js";
 import { askWhy, follow, runStep } from "./sandbox.js";
 
 const KEPT_LINES = 200;
@@ -80,6 +80,11 @@ function view() {
 }
 
 function receive(update) {
+  const timeless = (some) => JSON.stringify([some.place, some.silent, some.warnings]);
+  if (connected && update && timeless(update) === timeless(latest)) {
+    latest = update;
+    return tick(update.seconds); // a large map is not drawn again each second
+  }
   connected = Boolean(update);
   if (update) {
     const { cluster } = board;

@@ -3,12 +3,13 @@
 const HANDLERS = ["onclick", "oninput", "onsubmit", "onpointerdown", "onpointermove"];
 
 function fill(element, classes, attributes, children) {
-  const names = [...classes, attributes.class].filter(Boolean);
+  const names = [classes, attributes.class].flat().filter(Boolean);
   if (names.length) element.setAttribute("class", names.join(" "));
   for (const [name, value] of Object.entries(attributes)) {
     if (name === "class" || value === undefined || value === null) continue;
     if (name === "key" || HANDLERS.includes(name)) element[name] = value;
-    else if (name === "style") element.style.cssText = value; // the policy forbids the attribute
+    else if (name === "style")
+      element.style.cssText = value; // the policy forbids the attribute
     else if (value !== false || name.startsWith("aria-")) element.setAttribute(name, value);
   }
   for (const child of children.flat(Infinity)) if (child || child === 0) element.append(child);

@@ -8,7 +8,12 @@ import { amount, byName, counted, number, titled } from "./words.js";
 
 const link = (board, kind, key, text) => h("button.link", { onclick: () => board.select({ kind, key }) }, text);
 
-const facts = (rows) => h("dl.facts", {}, rows.filter(Boolean).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+const facts = (rows) =>
+  h(
+    "dl.facts",
+    {},
+    rows.filter(Boolean).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+  );
 
 function podDetails(board, pod, extras) {
   const { workload } = pod;
@@ -32,16 +37,29 @@ function nodeDetails(board, node, { nodeActions, taintAction }) {
   const labels = Object.entries(node.labels);
   const taint = (text) => h("li", { key: text }, h("code", {}, text), taintAction?.(node, text));
   return [
-    h("h3", {}, h("span", {}, node.name), (troubles.length ? troubles : [["Ready", "good"]]).map((c) => badge(...c))),
+    h(
+      "h3",
+      {},
+      h("span", {}, node.name),
+      (troubles.length ? troubles : [["Ready", "good"]]).map((c) => badge(...c)),
+    ),
     nodeActions?.(node),
     node.taints.length > 0 && h("ul.taint-list", { key: "taints" }, node.taints.map(taint)),
-    h("div.meters.wide", {}, [...resources].map((resource) => meter(cluster, [node], resource, { figures: true }))),
+    h(
+      "div.meters.wide",
+      {},
+      [...resources].map((resource) => meter(cluster, [node], resource, { figures: true })),
+    ),
     h("div", { "data-roving": "" }, tiles(board, cluster.podsOn(node.name), 500)),
     h(
       "details",
       { key: "labels" },
       h("summary", {}, counted(labels.length, "label")),
-      h("ul.labels", {}, labels.map(([key, value]) => h("li", {}, h("code", {}, `${key}=${value}`)))),
+      h(
+        "ul.labels",
+        {},
+        labels.map(([key, value]) => h("li", {}, h("code", {}, `${key}=${value}`))),
+      ),
     ),
   ];
 }

@@ -21,7 +21,7 @@ function row(item, chosen, choose) {
     chosen && [
       item.source && h("p.message", {}, item.source),
       item.fix && fix(item.fix),
-      item.replay && [h("h4", {}, item.scene ? "The map shows where this ends" : "To replay it"), commands([item.replay])],
+      item.replay && [h("h4", {}, "Replay"), commands([item.replay])],
     ],
   );
 }
@@ -31,12 +31,20 @@ export function itemList(board, title, items, chosen, choose) {
   return panel(
     title,
     {},
-    h("ul.items", {}, shown.map((item) => row(item, item === chosen, choose))),
+    h(
+      "ul.items",
+      {},
+      shown.map((item) => row(item, item === chosen, choose)),
+    ),
     shown.length < items.length && h("button.link", board.unfolds("items"), `Show all ${number(items.length)}`),
   );
 }
 
 export function smallPrint({ title, rows }, open) {
-  const list = h("dl.facts.small", {}, rows.map(([name, text]) => [h("dt", {}, name), h("dd", {}, text)]));
+  const list = h(
+    "dl.facts.small",
+    {},
+    rows.map(([name, text]) => [h("dt", {}, name), h("dd", {}, text)]),
+  );
   return h("details.panel", { key: title, open: open && "" }, h("summary", {}, title), list);
 }

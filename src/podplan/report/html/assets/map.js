@@ -7,6 +7,7 @@ import { byName, counted, number } from "./words.js";
 const MOST_CARDS = 48;
 const MOST_UNFOLDED = 300;
 const MOST_LARGE_TILES = 32;
+const MOST_LARGE_SQUARES = 1200;
 
 function grouped(nodes, keyOf) {
   const groups = new Map();
@@ -17,10 +18,9 @@ function grouped(nodes, keyOf) {
   return [...groups].sort(([a], [b]) => byName(a, b));
 }
 
-/** What the selected finding, or pod's explanation, says of each node, as `{tone, lines}`. */
-function marksOf(board) {
-  const verdict = board.verdict?.explanation;
-  const marks = new Map([...board.flagged].map((name) => [name, { tone: "flagged", lines: [] }]));
+/** What a pod's explanation says of each node, as `{tone, lines}`. */
+function marksOf(verdict) {
+  const marks = new Map();
   for (const { nodes, details, example } of verdict?.refusing ?? []) {
     const lines = details.map((detail) => (example ? `${detail} (on ${example})` : detail));
     for (const name of nodes) marks.set(name, { tone: "refuses", lines });
@@ -30,12 +30,14 @@ function marksOf(board) {
   return marks;
 }
 
+const flag = (board, node) => board.flagged.has(node.name) && "flagged";
+
 function card(board, node, mark) {
   const { cluster } = board;
   const troubles = conditions(cluster, node);
   return h(
     "article.node",
-    { key: node.name, class: [troubles[0]?.[1], mark?.tone].join(" "), "aria-label": node.name },
+    { key: node.name, class: [troubles[0]?.[1], mark?.tone, flag(board, node)], "aria-label": node.name },
     h(
       "button.name",
       { title: node.name, tabindex: -1, ...board.selects("node", node.name) },
@@ -45,7 +47,12 @@ function card(board, node, mark) {
     meters(cluster, [node]),
     cluster.podsOn(node.name).size > 0 && tiles(board, cluster.podsOn(node.name)),
     node.taints.length > 0 && h("div.taints", { key: "taints" }, node.taints.map(taintChip)),
-    mark?.lines.length > 0 && h("ul.mark", { key: "mark" }, mark.lines.map((line) => h("li", { title: line }, line))),
+    mark &&
+      h(
+        "ul.mark",
+        { key: "mark" },
+        mark.lines.map((line) => h("li", { title: line }, line)),
+      ),
   );
 }
 
@@ -63,7 +70,7 @@ function square(board, node, mark, held) {
     "button.square",
     {
       key: node.name,
-      class: [troubles[0]?.[1], mark?.tone, node.taints.length ? "tainted" : "", held ? "holds" : ""].join(" "),
+      class: [troubles[0]?.[1], mark?.tone, flag(board, node), node.taints.length && "tainted", held && "holds"],
       style: `--share: ${Math.min(share, 1).toFixed(2)}`,
       title: label,
       "aria-label": label,
@@ -75,7 +82,11 @@ function square(board, node, mark, held) {
 }
 
 const cards = (board, nodes, marks) =>
-  h("div.cards", { key: "cards" }, nodes.map((node) => card(board, node, marks.get(node.name))));
+  h(
+    "div.cards",
+    { key: "cards" },
+    nodes.map((node) => card(board, node, marks.get(node.name))),
+  );
 
 function pool(board, zone, name, nodes, { marks, held }) {
   const key = `pool/${zone}/${name}`;
@@ -130,7 +141,7 @@ export function clusterMap(board) {
   const { cluster } = board;
   const nodes = [...cluster.nodes.values()].sort((a, b) => byName(a.name, b.name));
   const folded = nodes.length > MOST_CARDS;
-  const marks = marksOf(board);
+  const marks = marksOf(board.verdict?.explanation);
   const held = new Map();
   for (const pod of board.workload?.pods ?? []) held.set(pod.node, (held.get(pod.node) ?? 0) + 1);
   const zones = grouped(nodes, (node) => node.zone);
@@ -153,7 +164,13 @@ export function clusterMap(board) {
   const crowded = nodes.some((node) => cluster.podsOn(node.name).size > MOST_LARGE_TILES);
   return h(
     "div.map",
-    { key: "map", class: crowded && "crowded", "data-roving": "", role: "group", "aria-label": "Cluster map" },
+    {
+      key: "map",
+      class: [crowded && "crowded", nodes.length > MOST_LARGE_SQUARES && "vast"],
+      "data-roving": "",
+      role: "group",
+      "aria-label": "Cluster map",
+    },
     h("div.zones", {}, zones.map(section)),
     nodes.length ? key(folded) : h("p.muted", {}, "The cluster has no nodes."),
   );

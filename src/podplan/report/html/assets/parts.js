@@ -25,7 +25,7 @@ function tile(board, pod, focus) {
     "button.pod",
     {
       key: pod.key,
-      class: pod.state.toLowerCase() + (focus && focus !== pod.workload ? " faded" : ""),
+      class: [pod.state.toLowerCase(), focus && focus !== pod.workload && "faded"],
       style: board.paint(pod.workload),
       title: label,
       "aria-label": label,
@@ -64,7 +64,11 @@ export function meter(cluster, nodes, resource, { figures = false } = {}) {
 }
 
 export const meters = (cluster, nodes) =>
-  h("div.meters", {}, ["cpu", "memory", "pods"].map((resource) => meter(cluster, nodes, resource)));
+  h(
+    "div.meters",
+    {},
+    ["cpu", "memory", "pods"].map((resource) => meter(cluster, nodes, resource)),
+  );
 
 /** What is wrong with a node, as `[word, tone]`, the gravest first. */
 export function conditions(cluster, node) {
@@ -79,17 +83,28 @@ export function taintChip(taint) {
   const split = taint.lastIndexOf(":");
   const [key, effect] = [taint.slice(0, split), taint.slice(split + 1)];
   const short = key.replace(/^node(-role)?\.kubernetes\.io\//, "");
-  return h("span.taint", { class: effect === "NoExecute" && "evicts", title: taint }, h("span", {}, short), `:${effect}`);
+  return h(
+    "span.taint",
+    { class: effect === "NoExecute" && "evicts", title: taint },
+    h("span", {}, short),
+    `:${effect}`,
+  );
 }
 
 /** Command lines, with a button that copies them. */
 export function commands(lines, action) {
   const onclick = async ({ currentTarget: button }) => {
     getSelection().selectAllChildren(button.parentElement.previousSibling);
-    const copied = await navigator.clipboard?.writeText(lines.join("\n")).then(() => true, () => false);
+    const copied = await navigator.clipboard?.writeText(lines.join("\n")).then(
+      () => true,
+      () => false,
+    );
     button.textContent = copied ? "Copied" : "Selected";
   };
-  return lines.length > 0 && h("div.commands", {}, h("pre", {}, lines.join("\n")), h("div", {}, h("button", { onclick }, "Copy"), action));
+  return (
+    lines.length > 0 &&
+    h("div.commands", {}, h("pre", {}, lines.join("\n")), h("div", {}, h("button", { onclick }, "Copy"), action))
+  );
 }
 
 export const panel = (title, attributes, ...children) =>

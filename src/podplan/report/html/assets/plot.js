@@ -14,13 +14,20 @@ function dipOf({ ready, lowest, lowest_seconds: seconds }) {
   if (seconds === null) return { most, depth: 0, text: `from ${first} to ${last}` };
   const span = last === lowest ? "at the end" : seconds ? `for ${duration(seconds)}` : "for a moment";
   const lasts = seconds > 0 || last === lowest;
-  return { most, depth: lasts + 1 - lowest / most, text: `down to ${lowest} ${span}`, tone: lowest ? "caution" : "bad" };
+  return {
+    most,
+    depth: lasts + 1 - lowest / most,
+    text: `down to ${lowest} ${span}`,
+    tone: lowest ? "caution" : "bad",
+  };
 }
 
 function plot(board, replay, seek, { workload, ready, dip }) {
   const { most } = dip;
   const places = new Map(replay.moments.map(({ seconds }, index) => [seconds, index]));
-  const line = ready.map(([seconds, count], n) => `${n ? `H${places.get(seconds)}V` : "M0,"}${most - count}`).join("") + `H${replay.last}`;
+  const line =
+    ready.map(([seconds, count], n) => `${n ? `H${places.get(seconds)}V` : "M0,"}${most - count}`).join("") +
+    `H${replay.last}`;
   const scrub = ({ buttons, clientX, currentTarget }) => {
     const { left, width } = currentTarget.getBoundingClientRect();
     if (buttons) seek(Math.round(((clientX - left) / width) * replay.last));
@@ -32,7 +39,13 @@ function plot(board, replay, seek, { workload, ready, dip }) {
     h(
       "div",
       {},
-      h("button.chip", board.selects("workload", workload.key), swatch(board, workload), h("span", {}, name), h("b", {}, `${workload.ready} ready`)),
+      h(
+        "button.chip",
+        board.selects("workload", workload.key),
+        swatch(board, workload),
+        h("span", {}, name),
+        h("b", {}, `${workload.ready} ready`),
+      ),
       h("small", { class: dip.tone }, dip.text),
     ),
     svg(
@@ -57,18 +70,25 @@ function plot(board, replay, seek, { workload, ready, dip }) {
 function ticks({ moments, last }) {
   const stride = Math.ceil(last / MOST_TICKS);
   const labelled = (n) => n === last || (n % stride === 0 && last - n > stride / 2);
-  const tick = ({ seconds }, n) => labelled(n) && h("span", { style: `--at: ${n / last}` }, n ? duration(seconds) : "before");
+  const tick = ({ seconds }, n) =>
+    labelled(n) && h("span", { style: `--at: ${n / last}` }, n ? duration(seconds) : "before");
   return h("div.ticks", {}, moments.map(tick));
 }
 
 export function scrubber(board, replay, seek) {
   const now = replay.index ? duration(replay.moments[replay.index].seconds) : "before";
   const series = replay.availability
-    .map((each) => ({ workload: board.cluster.workload(each.namespace, each.workload), ready: each.ready, dip: dipOf(each) }))
+    .map((each) => ({
+      workload: board.cluster.workload(each.namespace, each.workload),
+      ready: each.ready,
+      dip: dipOf(each),
+    }))
     .sort((a, b) => b.dip.depth - a.dip.depth);
   const shown = series.filter(({ workload }, rank) => rank < MOST_PLOTS || workload === board.workload);
   const rest = series.length - shown.length;
-  const note = series.length ? "Ready replicas. Moments are evenly spaced, not to scale." : "No count of ready replicas changes.";
+  const note = series.length
+    ? "Ready replicas. Moments are evenly spaced, not to scale."
+    : "No count of ready replicas changes.";
   return h(
     "section.panel.replay",
     { key: "replay", "aria-label": "Replay" },

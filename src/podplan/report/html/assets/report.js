@@ -37,6 +37,15 @@ function seek(index) {
   revealPresent();
 }
 
+/** Says that the map is not of the cluster as it stands. */
+const sceneNote = () =>
+  h(
+    "p.callout.caution",
+    { key: "scene" },
+    "The map shows where this finding's replay ends. ",
+    h("button.link", { onclick: () => choose(null) }, "Show the cluster as it stands"),
+  );
+
 function view() {
   const headlined = command === "why" && items.length === 1 && board.selected("pod", items[0].pod);
   const title = { check: "Findings", why: "Pods" }[command] ?? "Faults";
@@ -46,11 +55,12 @@ function view() {
     replay && replayTimeline(replay, seek),
     report.sections.map((section) => smallPrint(section, !items.length || Boolean(replay))),
   ];
+  const above = replay ? scrubber(board, replay, seek) : chosen?.scene && sceneNote();
   return [
     topBar(board, command, report.setting),
     h("h1.headline", { class: report.tone }, report.headline),
     caveats(report.setting, report.warnings),
-    columns(board, { above: replay && scrubber(board, replay, seek), side, wide: command === "why" || command === "check" }),
+    columns(board, { above, side, wide: command === "why" || command === "check" }),
   ];
 }
 

@@ -36,8 +36,15 @@ function refusals(sets) {
 
 /** Only the plugins that tell these nodes apart get a column. */
 function ranking({ node: own, nodes, best }, feasible) {
-  const plugins = Object.keys(nodes[0].scores).filter((name) => nodes.some((n) => n.scores[name] !== nodes[0].scores[name]));
-  const row = (cell, texts) => h("tr", {}, texts.map((text) => h(cell, {}, text)));
+  const plugins = Object.keys(nodes[0].scores).filter((name) =>
+    nodes.some((n) => n.scores[name] !== nodes[0].scores[name]),
+  );
+  const row = (cell, texts) =>
+    h(
+      "tr",
+      {},
+      texts.map((text) => h(cell, {}, text)),
+    );
   const opening = own ? "Placed afresh, it" : "It";
   const outcome = best.length > 1 ? `one of ${number(best.length)} that tie, by chance` : best[0];
   return [
@@ -78,7 +85,12 @@ export function fix({ summary, steps, result, moves }, { label = "Fix", action }
 
 function attempts(tried, open) {
   const row = ({ summary, result }) => h("li", {}, `${summary}: `, h("span.muted", {}, result));
-  return h("details", { open: open && "" }, h("summary", {}, `${number(tried.length)} tried in vain`), h("ul", {}, tried.map(row)));
+  return h(
+    "details",
+    { open: open && "" },
+    h("summary", {}, `${number(tried.length)} tried in vain`),
+    h("ul", {}, tried.map(row)),
+  );
 }
 
 /** `fixAction` may give a button for a fix's steps, and `offer` what stands in for fixes that have not been tried. */
@@ -91,9 +103,15 @@ export function explanation({ explanation: found, feasible }, { fixAction: actio
     found.notes.map((note) => h("p", {}, note)),
     found.preemption && preemption(found.preemption),
     found.best.length > 0 && ranking(found, feasible),
-    found.node && !found.best.length && !found.preemption && h("p.callout.caution", {}, "If it were deleted, no node would take it back."),
+    found.node &&
+      !found.best.length &&
+      !found.preemption &&
+      h("p.callout.caution", {}, "If it were deleted, no node would take it back."),
     found.refusing.length > 0 && refusals(found.refusing),
     found.message && [h("h4", {}, "kube-scheduler's message"), h("p.message", {}, found.message)],
-    found.recorded_message && [h("h4", {}, "The cluster's own message differs"), h("p.message", {}, found.recorded_message)],
+    found.recorded_message && [
+      h("h4", {}, "The cluster's own message differs"),
+      h("p.message", {}, found.recorded_message),
+    ],
   ];
 }
