@@ -28,6 +28,8 @@ _RULES = {
     "CronJob.batch": "jobs.check_cron_job",
     "Node": "nodes.check_node",
     "Service": "services.check_service",
+    "ConfigMap": "settings.check_settings",
+    "Secret": "settings.check_settings",
     "PodDisruptionBudget.policy": "policies.check_budget",
     "PriorityClass.scheduling.k8s.io": "policies.check_priority_class",
     "RuntimeClass.node.k8s.io": "policies.check_runtime_class",
