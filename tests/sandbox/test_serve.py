@@ -56,8 +56,8 @@ def test_a_saved_sandbox_goes_on_where_it_was(tmp_path, podplan_cli):
 def test_exit_codes_of_step(podplan_sandbox, podplan_cli, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(podplan_sandbox.kubeconfig))
     monkeypatch.chdir(WEB.parent)
-    steps = ("apply -f web.yaml", "fail node nowhere", "frobnicate")
-    assert [podplan_cli("step", step).exit_code for step in steps] == [0, 1, 2]
+    steps = ("apply -f web.yaml", "fail node nowhere", "frobnicate", "wait 1s --kubeconfig=other")
+    assert [podplan_cli("step", step).exit_code for step in steps] == [0, 1, 2, 2]
 
 
 def test_anothers_kubeconfig_is_neither_overwritten_nor_obeyed(tmp_path, podplan_cli, podplan_sandbox):

@@ -24,6 +24,8 @@ def command(path: Path | None, words: tuple[str, ...]) -> None:
       podplan step fail node worker2
       podplan step 'drain worker --ignore-daemonsets'
     """
+    if any(word.partition("=")[0] == "--kubeconfig" for word in " ".join(words).partition(" -- ")[0].split()):
+        raise click.UsageError("put --kubeconfig before the step")  # a step would pass over it, and run elsewhere
     exported = os.environ.get("KUBECONFIG", "").split(os.pathsep)[0]
     sandbox = Sandbox(path or (Path(exported) if exported else kubeconfig.default_path()))
     outcome = sandbox.step(words[0] if len(words) == 1 else words)
