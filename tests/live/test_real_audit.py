@@ -29,7 +29,9 @@ def play(cluster, folder):
     cluster.restate_messages()
 
 
-@pytest.mark.parametrize("name", ["preemption", "cordoned-node-is-a-domain", "tainted-node-is-a-domain", "min-domains"])
+@pytest.mark.parametrize(
+    "name", ["preemption", "cordoned-node-is-a-domain", "tainted-node-is-a-domain", "namespace-selector-not-in"]
+)
 def test_no_difference(cluster, podplan_cli, name):
     play(cluster, SCENARIOS / name)
     found = podplan_cli("audit", "--kubeconfig", cluster.kubeconfig, "-o", "json").json()

@@ -176,7 +176,8 @@ def _misplaced(scheduler: Scheduler, alike: list[Pod]) -> list[Pod]:
 
 
 def _holds_for_life(rule: Rule) -> bool:
-    return rule.plugin in _CAUSE_BY_PLUGIN and (rule.plugin != "InterPodAffinity" or "anti-affinity" in rule.reason)
+    """A pod's own anti-affinity can match more on arrival than once placed, so only its neighbours' counts."""
+    return rule.plugin in _CAUSE_BY_PLUGIN and (rule.plugin != "InterPodAffinity" or "existing pods" in rule.reason)
 
 
 def _audit_misplaced(plane: ControlPlane, pod: Pod, findings: _Findings) -> None:
