@@ -37,3 +37,9 @@ def test_a_bad_manifest_applies_nothing():
     with pytest.raises(InputError, match="must be greater than or equal to 0"):
         cluster.apply(pod("good"), pod("bad", cpu="-1"))
     assert cluster.pods() == []
+
+
+def test_new_objects_take_no_uid_from_a_dump_that_podplan_wrote():
+    cluster = Cluster("examples/production/cluster").apply(workload("new", 200, cpu="0"))
+    uids = [obj.uid for obj in cluster._plane.store.everything()]
+    assert len(set(uids)) == len(uids)

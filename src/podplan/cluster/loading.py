@@ -3,12 +3,14 @@
 from collections.abc import Hashable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
+from zlib import crc32
 
 import msgspec
 from msgspec.structs import replace
 
 from podplan.admission.write import complete
 from podplan.cluster import gaps, inference, quotas, unmodelled, writes
+from podplan.cluster.chance import Identities
 from podplan.cluster.controllers import (
     disruption,
     garbagecollector,
@@ -86,6 +88,8 @@ def load(objects: Sequence[Object], settings: Settings, warnings: Warnings, sour
     now = settings.now or _newest_time(pods, nodes, others)
     plane = ControlPlane(behaviours, settings.assumptions, warnings, settings.seed, now)
     plane.recorded = gaps.survey(pods, nodes, others, warnings)._replace(source=source)
+    # A dump may be podplan's own, whose UIDs the same seed would give again.
+    plane.identities = Identities(settings.seed ^ crc32("".join([obj.metadata.uid for obj in objects]).encode()) << 32)
     clouds.set_admission(plane, nodes)
     _stock(plane, pods, [obj for obj in others if obj.group_kind != gaps.INVENTORY])
     inference.infer_owners(plane)

@@ -31,7 +31,7 @@ _READ_BY_PLUGINS = (
     storage.CSINode, storage.CSIDriver, storage.CSIStorageCapacity, storage.VolumeAttachment,
 )  # fmt: skip
 _SPREADING_OWNERS = (ReplicaSet, ReplicationController, StatefulSet)
-_REMEMBERED_PLANS, _REMEMBERED_OUTCOMES = 64, 32  # more would only push the arrays in use out of the cache
+_REMEMBERED_PLANS, _REMEMBERED_OUTCOMES = 128, 32  # more would only push the arrays in use out of the cache
 
 
 class Failure(NamedTuple):

@@ -45,6 +45,12 @@ class Term(Struct, frozen=True, cache_hash=True):
     namespaces: frozenset[str]
     namespace_selector: Selector | None
 
+    def shelves(self) -> list[tuple[Role, str, tuple[str, str] | None]]:
+        """Where the table files it: under each label of which a matching pod must have one, or else under None."""
+        needed = next((term for term in self.selector or () if term.operator == "In"), None)
+        labels = [(needed.key, value) for value in needed.values] if needed else [None]
+        return [(self.role, self.key, label) for label in labels]
+
     def matches(self, namespace: str, namespace_labels: Labels, labels: Labels) -> bool:
         in_scope = namespace in self.namespaces or selects(self.namespace_selector, namespace_labels)
         return in_scope and selects(self.selector, labels)

@@ -30,7 +30,7 @@ class NodeTable:
         self.pods_on: Index[str, str, Shape] = Index()
         self.nodes_of: Index[Shape, str, int] = Index()
         self.tagged: Index[Hashable, Shape, None] = Index()
-        self.terms: Index[tuple[Role, str], Term, None] = Index()
+        self.terms: Index[Hashable, Term, None] = Index()
         self.term_kinds: tuple[tuple[Role, str], ...] = ()
         self.priorities: Counter[int] = Counter()
         self.changes = 0
@@ -149,15 +149,16 @@ class NodeTable:
             self.tagged.writable(tag)[shape] = None
         self.expect(shape)
         for term in shape.terms:
-            self.terms.writable((term.role, term.key))[term] = None
+            for shelf in term.shelves():
+                self.terms.writable(shelf)[term] = None
 
     def _unindex(self, shape: Shape) -> None:
         self.priorities -= Counter([shape.priority])
         for tag in shape.tags():
             self.tagged.discard(tag, shape)
         for term in shape.terms:
-            if not self.tagged[term]:
-                self.terms.discard((term.role, term.key), term)
+            for shelf in () if self.tagged[term] else term.shelves():
+                self.terms.discard(shelf, term)
 
     def _load(self, pods: Iterable[Pod]) -> None:
         shape_of, pods_on, nodes_of = self.shapes.of, self.pods_on.writable, self.nodes_of.writable

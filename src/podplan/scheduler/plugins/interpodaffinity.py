@@ -54,7 +54,9 @@ class _Holding(Question, frozen=True):
         return sum(shape.terms[term] for term in self.matching(shape.terms)) if shape.terms else 0
 
     def candidates(self, table: NodeTable) -> Iterable[Shape]:
-        terms = self.matching(table.terms[self.role, self.key])
+        terms = self.matching(
+            [term for label in (None, *self.labels) for term in table.terms[self.role, self.key, label]]
+        )
         return dict.fromkeys(shape for term in terms for shape in table.tagged[term])
 
 
