@@ -88,17 +88,22 @@ def _random_rules(draw, name, others):
         {"nodeSelector": draw.choice([{"disk": "ssd"}, {ZONE: "a"}, {HOSTNAME: "n1"}])},
         {"tolerations": [{"key": "pool", "operator": "Exists"}]},
         {"priorityClassName": "high"},
+        {"nodeSelector": {"disk": "ssd"}},
+        {"topologySpreadConstraints": [spread(name, key, matchLabelKeys=["pod-template-hash"])]},
+        {"topologySpreadConstraints": [spread(other, key, whenUnsatisfiable="ScheduleAnyway")]},
+        {"containers": [{"name": "app", "image": "app:1", "ports": [{"containerPort": 80, "hostPort": 80}]}]},
     ]
-    chosen = draw.sample(rules, draw.choice([0, 1, 1, 2]))
+    chosen = draw.sample(rules, draw.choice([0, 1, 1, 1, 2]))
     return {field: value for rule in chosen for field, value in rule.items()}
 
 
 def _random_workload(draw, name, others):
     kind = draw.choice(["Deployment"] * 4 + ["StatefulSet"])
     settings = rolling(*draw.choice([(1, 0), (0, 1), (1, 1), (0, 2)]))
+    settings |= {"minReadySeconds": draw.choice([0, 0, 0, 20])}
     if kind == "StatefulSet":
         settings = draw.choice([{}, claims()])
-    cpu = draw.choice(["100m", "100m", "600m", "1100m", "1600m"])
+    cpu = draw.choice(["100m", "600m", "1100m", "1100m", "1600m"])
     return workload(name, draw.randint(1, 3), kind, settings, cpu=cpu, **_random_rules(draw, name, others))
 
 
@@ -115,11 +120,15 @@ def random_change(seed):
     if draw.random() < 0.3:
         held = pod("held", {"app": draw.choice("xy")}, nodeName="n0", cpu=draw.choice(["0", "500m"]))
         cluster.append(held | {"status": {"phase": "Running"}})
-    manifests = [_random_workload(draw, name, "xy") for name in "xy"[: draw.choice([1, 2, 2])]]
+    manifests = [_random_workload(draw, name, "xy") for name in "xyw"[: draw.choice([1, 2, 2, 3])]]
     if draw.random() < 0.5:
         old = with_image(manifests[0], draw.choice(["app:0", "app:0", "app:1"]))
         old["spec"]["replicas"] = draw.choice([old["spec"]["replicas"]] * 2 + [4])
         cluster.append(old)
     elif draw.random() < 0.4:
         cluster.append(workload("z", 3, cpu="900m"))
+    if draw.random() < 0.4:
+        manifests[2:] = [workload("choosy", cpu="1500m", nodeSelector={HOSTNAME: "n2"})]
+    if draw.random() < 0.1:
+        manifests.insert(draw.randint(0, 2), workload("agent", None, "DaemonSet", cpu="500m"))
     return cluster, manifests
