@@ -103,8 +103,8 @@ def command(
 
     \b
     Rules: unschedulable, tie-break, rollout-stuck, rollout-skew, drain-blocked,
-    node-loss, zone-loss, outage, dedicated-node. A workload waives one with the
-    annotation podplan.dev/waive.
+    node-loss, zone-loss, outage, dedicated-node, scale-out, needs-nodes.
+    A workload waives one with the annotation podplan.dev/waive.
 
     \b
     Examples:
