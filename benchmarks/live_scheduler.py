@@ -11,7 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.loads import REPLICAS, node, replica, replica_set, sized_parser
-from benchmarks.speed import time_real
+from benchmarks.speed import pod_changes, time_real
 from tests.live.running import scheduler
 from tests.reference.control_plane import Obj, RefCluster
 
@@ -27,7 +27,7 @@ def time_podplan(load: str, nodes: int, pods: int) -> Obj:
         version = cluster.call("GET", "/api/v1/pods?limit=1")["metadata"]["resourceVersion"]
         bound, start = set(), None
         with scheduler(cluster.kubeconfig, cluster.log("podplan"), "--name", "default-scheduler"):
-            for event in cluster.watch(f"/api/v1/pods?watch=1&timeoutSeconds=900&resourceVersion={version}"):
+            for event in pod_changes(cluster, version):
                 if event["object"]["spec"].get("nodeName"):
                     bound.add(event["object"]["metadata"]["name"])
                     start = start or time.perf_counter()
