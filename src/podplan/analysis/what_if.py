@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import asdict, replace
 
 from podplan.analysis import aftermath, change
 from podplan.analysis.aftermath import Availability, Lost, Moved, Whose
@@ -134,7 +134,7 @@ def what_if(plane: ControlPlane, plan: Plan) -> WhatIf:
     fates = [fate for whose, entries in affected.items() for fate in aftermath.fates(whose, at_start[whose], entries)]
     touched = {entry.node for entry in timeline if entry.kind == "node"}
     return WhatIf(
-        *astuple(placement_of(plane, made)),
+        **asdict(placement_of(plane, made)),
         steps=results,
         timeline=timeline,
         seconds=chronicle.seconds,

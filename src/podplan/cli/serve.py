@@ -11,12 +11,13 @@ import click
 
 from podplan.cli import output
 from podplan.cli.inputs import Inputs, with_inputs
+from podplan.intake.saving import check_writable
 from podplan.model.documents import Origin
 from podplan.model.errors import InputError
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.view import Assumptions
-from podplan.sandbox import files, kubeconfig
+from podplan.sandbox import kubeconfig
 from podplan.verbs.flags import duration
 
 _FASTEST = 10_000
@@ -76,7 +77,7 @@ def command(
     with server.listen(port) as listener:
         path = _kubeconfig_path(config, listener.getsockname()[1])
         if save:
-            files.check_writable(save)
+            check_writable(save)
         plane = inputs.open(assumptions, server.present())
         session = server.start_session(plane, speed, inputs.manifests(plane), inputs.namespace)
         told: set[str] = set()

@@ -1,9 +1,7 @@
 """A survey as a List that `-c` reads."""
 
 import gzip
-import os
 import secrets
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,10 +10,10 @@ import msgspec
 
 from podplan.intake.dumps import Progress
 from podplan.intake.redaction import redact
+from podplan.intake.saving import privately
 from podplan.live.anonymizing import Anonymizer, ordered_numbers
 from podplan.live.survey import Survey
-from podplan.model.documents import Json, Origin
-from podplan.model.errors import InputError
+from podplan.model.documents import Json
 
 
 def _documents(survey: Survey) -> Iterator[Json]:
@@ -53,23 +51,10 @@ def lines_of(survey: Survey, *, anonymize: bool, progress: Progress | None = Non
 
 @contextmanager
 def saving(path: Path) -> Iterator[Callable[[Iterable[bytes]], None]]:
-    """The file appears whole or not at all, for its owner alone. A bad path shows before any work is done."""
-    try:
-        target = path.resolve()
-        if target.exists() and not target.is_file():
-            raise InputError("this is not a plain file; without a name, a snapshot goes to stdout", Origin(str(path)))
-        handle, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
-        try:
-            with os.fdopen(handle, "wb") as file:
-                if path.suffix.lower() == ".gz":
-                    with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                        yield packed.writelines
-                else:
-                    yield file.writelines
-                file.flush()
-                os.fsync(handle)
-            Path(draft).replace(target)
-        finally:
-            Path(draft).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError((error.strerror or "this cannot be written").lower(), Origin(str(path))) from None
+    """A bad path shows before any work is done."""
+    with privately(path) as file:
+        if path.suffix.lower() == ".gz":
+            with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+                yield packed.writelines
+        else:
+            yield file.writelines

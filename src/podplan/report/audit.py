@@ -1,7 +1,8 @@
 """`audit`, for people."""
 
 from podplan.analysis.audit import Audit, Difference, Stranded
-from podplan.report.page import Page, Styled, counted, listed, titled
+from podplan.model.words import counted
+from podplan.report.page import Page, Styled, listed, titled
 
 _MOST = 20
 

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from podplan.analysis.check.results import CheckResult, Finding, Severity, Verdict
-from podplan.report.page import Cell, Page, Style, Styled, counted, listed, titled
+from podplan.model.words import counted
+from podplan.report.page import Cell, Page, Style, Styled, listed, titled
 
 _STYLES: dict[Severity, Style] = {"error": "bad", "warning": "caution", "note": "dim"}
 _MOST_FINDINGS, _LONGEST_REPLAY = 30, 400

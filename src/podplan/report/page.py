@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from podplan.analysis.setting import Setting
+from podplan.model.words import counted
 
 Style = Literal["plain", "bold", "dim", "good", "bad", "caution"]
 
@@ -65,10 +66,6 @@ class Page:
         for number, assumption in enumerate(setting.assumptions):
             self.line(Styled(f"{'Assumed:' if number == 0 else '':9}{assumption}", "dim"))
         self.gap()
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(names: Sequence[str], width: int = 40) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from podplan.analysis.faults import Fault
 from podplan.analysis.placement import NodeState, Placement, WorkloadState
-from podplan.report.page import Cell, Page, Styled, counted, listed, titled
+from podplan.model.words import counted
+from podplan.report.page import Cell, Page, Styled, listed, titled
 
 _MOST_WORKLOADS, _MOST_NODES, _MOST_FAULTS, _FULLEST = 30, 12, 10, 5
 _WORDS = {"pending": "Pending", "failed": "Failed"}

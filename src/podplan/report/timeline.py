@@ -5,7 +5,8 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from podplan.analysis.timeline import Entry
-from podplan.report.page import Style, Styled, counted, listed, titled
+from podplan.model.words import counted, span
+from podplan.report.page import Style, Styled, listed, titled
 
 _MOST_ROWS = 14
 _STYLES: dict[str, Style] = {
@@ -23,14 +24,6 @@ class Row(NamedTuple):
     when: str
     subject: str
     what: Styled
-
-
-def span(seconds: float) -> str:
-    """`50s`, `5m50s`, `1h`."""
-    minutes, rest = divmod(round(seconds, 3), 60)
-    hours, minutes = divmod(int(minutes), 60)
-    parts = (f"{hours}h" * bool(hours), f"{minutes}m" * bool(minutes), f"{round(rest, 3):g}s" * bool(rest))
-    return "".join(parts) or "0s"
 
 
 def _first_word(entry: Entry) -> str:

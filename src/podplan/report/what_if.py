@@ -9,9 +9,10 @@ from podplan.analysis.aftermath import Availability, Lost, Moved, Whose
 from podplan.analysis.faults import Fault
 from podplan.analysis.timeline import Entry
 from podplan.analysis.what_if import Runs, WhatIf
-from podplan.report.page import Cell, Page, Styled, counted, listed, titled
+from podplan.model.words import counted, span
+from podplan.report.page import Cell, Page, Style, Styled, listed, titled
 from podplan.report.placement import faults_section
-from podplan.report.timeline import Row, names_or_count, rows_of, span
+from podplan.report.timeline import Row, names_or_count, rows_of
 from podplan.verbs.session import Blocker
 from podplan.verbs.steps import StepResult
 
@@ -61,7 +62,7 @@ def _remarks(step: StepResult, quiet: bool, every: bool) -> list[Row]:
     lines = [] if step.blockers or (step.ok and not quiet) else step.output
     if not step.ok and not step.blockers:
         lines = [line for line in lines if line.lower().startswith(("error", "the ", "* "))] or lines
-    style = "dim" if step.ok or every else "bad"
+    style: Style = "dim" if step.ok or every else "bad"
     rows = [Row(f"+{span(step.end)}", "", Styled(line, style)) for line in (step.output if every else lines)]
     if step.ok and len(rows) > 2 and not every:
         rows = [Row(rows[0].when, "", Styled(f"{lines[0]}, and {len(lines) - 1:,} more", "dim"))]

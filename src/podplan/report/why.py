@@ -5,7 +5,8 @@ from collections import Counter
 from podplan.analysis.pools import PoolVerdict
 from podplan.analysis.refusals import NodeSet
 from podplan.analysis.why import Case, Explanation, NodeVerdict, Preemption, Why
-from podplan.report.page import Cell, Page, Styled, counted, listed, titled
+from podplan.model.words import counted
+from podplan.report.page import Cell, Page, Styled, listed, titled
 
 _MOST_CASES, _MOST_OF_A_WORKLOAD, _MOST_SETS, _MOST_RANKS, _MOST_ATTEMPTS = 10, 2, 8, 5, 5
 _SHORT = {

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
-from podplan.sandbox.paths import every, text
+from podplan.model.paths import every, text
 
 NONE = "<none>"
 

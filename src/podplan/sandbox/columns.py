@@ -4,8 +4,8 @@ from collections.abc import Callable
 from datetime import datetime
 
 from podplan.model.documents import Json
+from podplan.model.paths import at, every, text
 from podplan.sandbox.cells import NONE, age, joined, labels_text, moment, selector_text
-from podplan.sandbox.paths import at, every, text
 
 Cell = Callable[[Json, datetime], object]
 Columns = dict[str, Cell]

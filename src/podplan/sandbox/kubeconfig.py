@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from podplan.intake.saving import check_writable, privately
 from podplan.intake.yaml_reader import parse_value
 from podplan.model.documents import Origin
 from podplan.model.errors import InputError
-from podplan.sandbox.files import check_writable, write_privately
 
 HOST = "127.0.0.1"
 DEFAULT_PORT = 6480
@@ -95,7 +95,8 @@ def write(path: Path, access: Access) -> None:
         "contexts": [{"name": _NAME, "context": {"cluster": _NAME, "user": _NAME}}],
     }
     clear(path)
-    write_privately(path, [msgspec.json.format(msgspec.json.encode(config)), b"\n"])
+    with privately(path) as file:
+        file.write(msgspec.json.format(msgspec.json.encode(config)) + b"\n")
 
 
 def withdraw(path: Path, access: Access) -> None:

@@ -11,12 +11,12 @@ from podplan.model import schema
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.nodes import Node
+from podplan.model.paths import at
 from podplan.model.pods import Pod
 from podplan.model.policies import Namespace
 from podplan.sandbox.catalog import DEFINITIONS
 from podplan.sandbox.conversion import convert
 from podplan.sandbox.discovery import git_version
-from podplan.sandbox.paths import at
 from podplan.sandbox.registration import LEASE_NAMESPACE, LEASES
 
 _NODE_NETWORK, _POD_NETWORK = IPv4Network("172.16.0.0/12"), IPv4Network("10.128.0.0/9")

@@ -8,8 +8,8 @@ import msgspec
 from podplan.cluster import gaps
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
+from podplan.intake.saving import privately
 from podplan.model.decoding import TYPES
-from podplan.sandbox.files import write_privately
 
 
 def _dump(plane: ControlPlane) -> Iterator[bytes]:
@@ -22,4 +22,5 @@ def _dump(plane: ControlPlane) -> Iterator[bytes]:
 
 
 def save(plane: ControlPlane, path: Path) -> None:
-    write_privately(path, _dump(plane))
+    with privately(path) as file:
+        file.writelines(_dump(plane))

@@ -15,8 +15,8 @@ from podplan.cluster.rendering import render
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError
+from podplan.model.paths import at, every
 from podplan.model.policies import Service
-from podplan.sandbox.paths import at, every
 
 _NETWORK = IPv4Network("10.96.0.0/12")
 _NODE_PORTS = range(30000, 32768)

@@ -7,12 +7,12 @@ from podplan.cluster.writes import not_found
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError
+from podplan.model.paths import at, text
 from podplan.model.pods import Pod
 from podplan.sandbox import reading, tables, writing
 from podplan.sandbox.calls import Call
 from podplan.sandbox.catalog import CustomResource, ScalePaths
 from podplan.sandbox.cells import selector_text
-from podplan.sandbox.paths import at, text
 from podplan.sandbox.replies import success
 
 

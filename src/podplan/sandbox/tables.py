@@ -8,12 +8,12 @@ import msgspec
 from podplan.cluster.rendering import plain
 from podplan.model.base import Object
 from podplan.model.documents import Json
+from podplan.model.paths import at, text
 from podplan.model.pods import Pod
 from podplan.sandbox import columns, pod_rows
 from podplan.sandbox.calls import Call
 from podplan.sandbox.catalog import CustomResource, PrinterColumn
 from podplan.sandbox.cells import age
-from podplan.sandbox.paths import at, text
 from podplan.sandbox.presentation import shown
 
 _META = "meta.k8s.io/v1"

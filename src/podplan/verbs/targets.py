@@ -14,8 +14,9 @@ from podplan.model.base import Object
 from podplan.model.documents import Json, group_kind
 from podplan.model.errors import ApiError, InputError
 from podplan.model.selectors import Selector, selects
+from podplan.verbs.field_selectors import FieldTerm, field_selector, has_fields
 from podplan.verbs.flags import Arguments
-from podplan.verbs.selectors import field_selector, has_fields, label_selector
+from podplan.verbs.selectors import label_selector
 from podplan.verbs.session import Session, StepError
 
 _DEFINITIONS = "CustomResourceDefinition.apiextensions.k8s.io"
@@ -28,7 +29,7 @@ class Targets(NamedTuple):
     files: Sequence[str] = ()
     recursive: bool = False
     labels: Selector = ()
-    fields: Selector = ()
+    fields: Sequence[FieldTerm] = ()
     everywhere: bool = False
 
 
@@ -40,7 +41,10 @@ class _Type(NamedTuple):
 
 def targets_of(arguments: Arguments, words: Sequence[str], *, whole_types: bool = False) -> Targets:
     """With `whole_types`, a type with no name means all its objects even without `--all`."""
-    labels, fields = label_selector(arguments.text("selector")), field_selector(arguments.text("field-selector"))
+    try:
+        labels, fields = label_selector(arguments.text("selector")), field_selector(arguments.text("field-selector"))
+    except ApiError as error:
+        raise InputError(f"{error.message}: write a field selector like spec.nodeName=worker") from None
     chosen = Targets(labels=labels, fields=fields, everywhere=arguments.on("all-namespaces"))
     filtered, every = bool(labels or fields), arguments.on("all")
     if filtered and every:
@@ -128,9 +132,7 @@ def _lookups(session: Session, targets: Targets) -> Iterator[Object | ApiError]:
         for kind, _, namespaced in _types(session.plane, word):
             among = store.each(kind, session.namespace if namespaced and not targets.everywhere else None)
             labelled = (obj for obj in among if selects(targets.labels, obj.labels))
-            yield from sorted(
-                (obj for obj in labelled if has_fields(session.plane, obj, targets.fields)), key=lambda obj: obj.key
-            )
+            yield from sorted((obj for obj in labelled if has_fields(obj, targets.fields)), key=lambda obj: obj.key)
     for manifest in chosen_manifests(session, targets) if targets.files else ():
         document = addressed(session, manifest)
         head, metadata = (document["apiVersion"], document["kind"]), document["metadata"]

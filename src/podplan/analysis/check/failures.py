@@ -17,6 +17,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.nodes import BETA_ZONE, ZONE
 from podplan.model.pods import Pod
+from podplan.model.words import span
 from podplan.model.workloads import Scalable
 from podplan.scheduler.rules import some
 
@@ -57,11 +58,6 @@ def zone_sites(scene: Scene) -> list[Site]:
 
 def _serving(pod: object) -> bool:
     return isinstance(pod, Pod) and pod.active and pod.status.ready
-
-
-def _span(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes}m{rest}s" if minutes and rest else f"{minutes}m" if minutes else f"{rest}s"
 
 
 class _Ledger:
@@ -115,13 +111,13 @@ def _outages(
     for ref, since in ledger.dark_since.items():
         workload, until = plane.store.find(*ref), ledger.dark_until.get(ref)
         if isinstance(workload, Scalable) and workload.spec.replicas > 1:
-            unnoticed = _span((since - failed_at).total_seconds())
+            unnoticed = span((since - failed_at).total_seconds())
             if until is None:
                 yield ref, "for good"
             elif until > forced_at:
                 yield ref, "until its dead pods are force-deleted"
             else:
-                yield ref, f"for {_span((until - since).total_seconds())}, after {unnoticed} in which nothing shows"
+                yield ref, f"for {span((until - since).total_seconds())}, after {unnoticed} in which nothing shows"
 
 
 def try_failure(scene: Scene, site: Site) -> Loss:

@@ -90,7 +90,3 @@ class Inspection:
 
     def cover(self, rule: str, summary: str) -> None:
         self.checked.append(Checked(rule, summary))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -7,13 +7,14 @@ from typing import NamedTuple
 from podplan.analysis.check import symptoms
 from podplan.analysis.check.course import Course, Stage, run_out
 from podplan.analysis.check.exploring import Ailments, Exploration, explore
-from podplan.analysis.check.inspection import Harm, Inspection, counted
+from podplan.analysis.check.inspection import Harm, Inspection
 from podplan.analysis.check.scene import Scene, kubectl
 from podplan.analysis.check.search import Ending
 from podplan.analysis.check.symptoms import Ailment
 from podplan.cluster import clock
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
+from podplan.model.words import counted
 from podplan.model.workloads import DaemonSet
 from podplan.verbs import steps
 

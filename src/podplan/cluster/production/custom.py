@@ -38,7 +38,8 @@ def start(plane: ControlPlane, owner: CustomWorkload) -> None:
 def _defaulted(plane: ControlPlane, template: Template) -> Json:
     """No API server fills in a custom resource's template, as one has those of its ReplicaSets."""
     pod = complete({"apiVersion": "v1", "kind": "PodTemplate", "metadata": {}, "template": template.document()}, plane)
-    return template.document() | pod["template"]
+    defaulted: Json = template.document() | pod["template"]
+    return defaulted
 
 
 def _create_set(plane: ControlPlane, owner: CustomWorkload, template: Template) -> None:

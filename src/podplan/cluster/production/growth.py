@@ -1,7 +1,7 @@
 """The node autoscaler: after a delay, adds a node to a pool where that lets a Pending pod run."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
@@ -25,6 +25,11 @@ from podplan.scheduler.scopes import EVERY_NODE
 ADDED = Notes[str, str]("nodes that the autoscaler added")
 """Each one's pool, by its name."""
 _WATCHING = Notes[str, None]("what the autoscaler watches")
+
+_SEE_ONE_NODE = ("NodeUnschedulable", "TaintToleration", "NodeAffinity", "NodePorts", "NodeResourcesFit")
+"""What these say of a new node depends on nothing but that node and its DaemonSets, so it need not be tried again."""
+
+_Outcome = tuple[list[str], dict[str, int]]
 
 
 class Offer(NamedTuple):
@@ -63,9 +68,14 @@ def _trials(plane: ControlPlane, version: int) -> dict[bytes, tuple[ControlPlane
     return {}
 
 
-def _try(plane: ControlPlane, pool: Pool, model: Json, pod: Pod) -> tuple[list[str], dict[str, int]]:
+def _try(plane: ControlPlane, pool: Pool, model: Json, pod: Pod) -> _Outcome:
     """What the node would hold against the pod, and what the pod and the DaemonSets would ask of it."""
     trials, key = _trials(plane, plane.version), msgspec.json.encode(model)
+    daemons = tuple(owner.spec.template for owner in plane.all(DaemonSet))
+    case = key, plane.scheduler.table.shapes.of(pod), daemons, plane.scheduler.table.term_kinds
+    settled: dict[Hashable, _Outcome] = plane.derive("settled trials", dict)
+    if case in settled:
+        return settled[case]
     if key not in trials:
         fork = plane.fork()
         trials[key] = fork, join(fork, model, pool.name)
@@ -75,7 +85,11 @@ def _try(plane: ControlPlane, pool: Pool, model: Json, pod: Pod) -> tuple[list[s
     needed = Counter(plan.subject.shape.requests)
     for shape in table.pods_on[node.name].values():
         needed.update(shape.requests)
-    return [rule.explain(row) for rule, refused in plan.refusals(EVERY_NODE) if refused[row]], needed
+    refusing = [rule for rule, refused in plan.refusals(EVERY_NODE) if refused[row]]
+    outcome = [rule.explain(row) for rule in refusing], needed
+    if all(rule.plugin in _SEE_ONE_NODE for rule in refusing or plan.rules):
+        settled[case] = outcome
+    return outcome
 
 
 def _failed_zones(plane: ControlPlane) -> set[str]:

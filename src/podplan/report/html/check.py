@@ -9,12 +9,13 @@ from podplan.analysis.what_if import Plan, what_if
 from podplan.analysis.why import Case
 from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod
+from podplan.model.words import counted
 from podplan.report.check import replay_command
 from podplan.report.html.frames import Framer
 from podplan.report.html.lines import Tone
 from podplan.report.html.report import Item, Report, Scene, Section
 from podplan.report.html.verdicts import verdicts_of, waiting_cases
-from podplan.report.page import counted, listed, titled
+from podplan.report.page import listed, titled
 from podplan.verbs import steps
 
 _TONES: dict[str, Tone] = {"error": "bad", "warning": "caution", "note": ""}

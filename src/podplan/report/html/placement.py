@@ -3,11 +3,12 @@
 from podplan.analysis.faults import Fault
 from podplan.analysis.placement import Placement
 from podplan.cluster.plane import ControlPlane
+from podplan.model.words import counted
 from podplan.report.html.frames import Framer
 from podplan.report.html.lines import Tone
 from podplan.report.html.report import Item, Report
 from podplan.report.html.verdicts import verdicts_of, waiting_cases
-from podplan.report.page import counted, titled
+from podplan.report.page import titled
 
 _TONES: dict[str, Tone] = {"new": "bad", "cured": "good", "already there": "caution"}
 _LABELS = {"pending": "{:,} Pending", "failed": "{:,} Failed", "refused": "refused", "loop": "never settles"}

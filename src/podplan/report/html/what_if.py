@@ -4,10 +4,11 @@ from msgspec.structs import replace
 
 from podplan.analysis.what_if import Runs, WhatIf
 from podplan.cluster.plane import ControlPlane
+from podplan.model.words import counted
 from podplan.report.html.placement import new_faults, placement_report
 from podplan.report.html.replay import replay_of
 from podplan.report.html.report import Item, Report, Section
-from podplan.report.page import counted, titled
+from podplan.report.page import titled
 from podplan.verbs.steps import StepResult
 
 _MOST_MESSAGES = 5

@@ -3,10 +3,11 @@
 from podplan.analysis.placement import Refused
 from podplan.analysis.why import Case, Why
 from podplan.cluster.plane import ControlPlane
+from podplan.model.words import counted
 from podplan.report.html.frames import Framer
 from podplan.report.html.report import Item, Report
 from podplan.report.html.verdicts import verdicts_of
-from podplan.report.page import counted, titled
+from podplan.report.page import titled
 
 
 def _case_item(case: Case) -> Item:

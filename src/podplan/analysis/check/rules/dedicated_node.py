@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from podplan.analysis.check.inspection import Harm, Inspection, Rule, counted
+from podplan.analysis.check.inspection import Harm, Inspection, Rule
 from podplan.analysis.check.room import is_affinity, within_reach
 from podplan.analysis.check.scene import Scene, tied_to_node
 from podplan.analysis.check.symptoms import newest
@@ -13,6 +13,7 @@ from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
 from podplan.model.selectors import Requirement, describe, equal_to
 from podplan.model.taints import HARD_EFFECTS, Taint
+from podplan.model.words import counted
 from podplan.scheduler.arrays import Mask
 from podplan.scheduler.facts import NodeFacts, selected, taint_column
 from podplan.scheduler.plugins.nodeaffinity import excluded, selection_of

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from podplan.analysis.check.failures import nodes_to_retry
-from podplan.analysis.check.inspection import Harm, Inspection, Rule, counted
+from podplan.analysis.check.inspection import Harm, Inspection, Rule
 from podplan.analysis.check.scene import Scene, kubectl, take
 from podplan.analysis.check.symptoms import stranded
 from podplan.cluster.controllers import disruption, kubelet
@@ -12,6 +12,7 @@ from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
+from podplan.model.words import counted
 from podplan.scheduler.rules import some
 
 if TYPE_CHECKING:

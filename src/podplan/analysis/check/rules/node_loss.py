@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from podplan.analysis.check import failures
-from podplan.analysis.check.inspection import Harm, Inspection, Rule, counted
+from podplan.analysis.check.inspection import Harm, Inspection, Rule
 from podplan.analysis.check.scene import Scene
+from podplan.model.words import counted
 
 
 def _suspects(scene: Scene, nodes: list[str]) -> list[str]:

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 from podplan.analysis.check import failures
 from podplan.analysis.check.failures import Site
-from podplan.analysis.check.inspection import Harm, Inspection, Rule, counted
+from podplan.analysis.check.inspection import Harm, Inspection, Rule
 from podplan.analysis.check.scene import Scene
 from podplan.cluster.store import Ref
 from podplan.model.nodes import HOSTNAME, ZONE
+from podplan.model.words import counted
 from podplan.model.workloads import Scalable
 
 if TYPE_CHECKING:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from podplan.analysis.check.inspection import Harm, Inspection, Rule, counted
+from podplan.analysis.check.inspection import Harm, Inspection, Rule
 from podplan.analysis.check.states import pods_in
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
+from podplan.model.words import counted
 from podplan.scheduler.rules import some
 
 _MOST_NAMED = 3

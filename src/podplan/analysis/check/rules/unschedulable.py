@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from podplan.analysis.check.inspection import Harm, Inspection, Rule, counted
+from podplan.analysis.check.inspection import Harm, Inspection, Rule
+from podplan.model.words import counted
 
 
 def _examine(inspection: Inspection) -> Iterator[Harm]:
