@@ -79,3 +79,13 @@ def test_a_budget_blocks_a_wave_or_is_forced(podplan_cli):
 @pytest.mark.parametrize("flags", ["--surge 0", "--unavailable=-1", "--force-after-timeout"])
 def test_a_pace_that_makes_no_sense_is_refused(podplan_cli, flags):
     assert podplan_cli("what-if", f"replace nodes worker {flags}").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"), [("", "is blocked by default/"), ("--force-after-timeout", "forced default/")]
+)
+def test_the_text_names_the_wave_and_its_budget(podplan_cli, flags, said):
+    budget = "create pdb web --selector app=web --min-available 4"
+    run = podplan_cli("what-if", "-f", "examples/web.yaml", budget, f"replace nodes worker --drain-timeout 1m {flags}")
+    assert f"wave 1 of 1 {said}" in run.stdout
+    assert "of 1 nodes in 3m0s" in run.stdout

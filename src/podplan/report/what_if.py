@@ -1,13 +1,14 @@
 """`what-if`, for people."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
 from podplan.analysis.aftermath import Availability, Lost, Moved, Whose
 from podplan.analysis.faults import Fault
-from podplan.analysis.timeline import Entry
+from podplan.analysis.timeline import Entry, went_with_its_node
 from podplan.analysis.what_if import Runs, WhatIf
 from podplan.model.words import counted, span
 from podplan.report.page import Cell, Page, Style, Styled, listed, titled
@@ -20,11 +21,24 @@ _MOST_WORKLOADS, _MOST_LINES, _MOST_CHANCES, _LAPS_SHOWN = 15, 5, 15, 2
 _WIDEST_SUBJECT = 44
 
 
+def _routine(result: WhatIf) -> Callable[[Entry], bool]:
+    """That DaemonSets' pods come and go with their nodes goes without saying."""
+    added = {entry.node for entry in result.timeline if entry.kind == "node" and entry.text == "added"}
+    rolled = {(e.namespace, e.workload) for e in result.timeline if e.kind == "stopped" and not went_with_its_node(e)}
+
+    def routine(entry: Entry) -> bool:
+        arrives = entry.kind in ("started", "ready") and entry.node in added
+        daemon = (entry.workload or "").startswith("DaemonSet/") and (entry.namespace, entry.workload) not in rolled
+        return went_with_its_node(entry) or (daemon and arrives)
+
+    return routine
+
+
 def _worth_telling(result: WhatIf, every: bool) -> Iterator[Entry]:
     """A loop is shown for its first laps, and a reason that is given below is not given twice."""
     faults = {(f.namespace, f.workload, f.kind) for f in result.faults if f.status == "new"}
     laps: dict[tuple[str | None, str | None], set[float]] = defaultdict(set)
-    for entry in result.timeline:
+    for entry in result.timeline if every else filterfalse(_routine(result), result.timeline):
         whose = entry.namespace, entry.workload
         if not every and (*whose, "loop") in faults:
             laps[whose] |= {entry.seconds} if entry.kind == "stopped" else set()
@@ -59,6 +73,7 @@ def _blocked(step: StepResult) -> Iterator[Row]:
 
 def _remarks(step: StepResult, quiet: bool, every: bool) -> list[Row]:
     """kubectl's own lines, where the timeline does not speak for the step."""
+    every = every or step.command.removeprefix("kubectl ").startswith("replace node")  # its lines are its report
     lines = [] if step.blockers or (step.ok and not quiet) else step.output
     if not step.ok and not step.blockers:
         lines = [line for line in lines if line.lower().startswith(("error", "the ", "* "))] or lines
@@ -126,14 +141,20 @@ def _moves(moves: Sequence[Moved]) -> str:
     return f"{len(moves):,}: {names_or_count(origins, 'node', 24)} -> {names_or_count(targets, 'node', 24)}"
 
 
+def _affected(result: WhatIf) -> list[Availability]:
+    told = {(entry.namespace, entry.workload) for entry in filterfalse(_routine(result), result.timeline)}
+    return [each for each in result.availability if (each.namespace, each.workload) in told]
+
+
 def _workloads(page: Page, result: WhatIf, every: bool) -> None:
     states = {(state.namespace, state.workload): state for state in result.workloads}
     moves: dict[Whose, list[Moved]] = defaultdict(list)
     for move in result.moved:
         moves[move.namespace, move.workload].append(move)
     losses = Counter((lost.namespace, lost.workload) for lost in result.lost)
-    chosen = result.availability
-    if len(chosen) > _MOST_WORKLOADS and not every:
+    chosen = result.availability if every else _affected(result)
+    rest = max(len(chosen) - _MOST_WORKLOADS, 0) * (not every)
+    if rest:
         chosen = sorted(chosen, key=_worst_first)[:_MOST_WORKLOADS]
     rows: list[list[Cell]] = []
     for each in chosen:
@@ -152,7 +173,7 @@ def _workloads(page: Page, result: WhatIf, every: bool) -> None:
     head = ["WORKLOAD", "READY", "LOWEST", "PENDING", "LOST", "MOVED"]
     used = [n for n in range(len(head)) if any(row[n] if isinstance(row[n], str) else row[n][0] for row in rows)]
     page.table(([row[n] for n in used] for row in rows), [head[n] for n in used])
-    if rest := len(result.availability) - len(chosen):
+    if rest:
         page.line(Styled(f"{counted(rest, 'other workload')} fared no worse; --all lists them", "dim"))
 
 
@@ -214,9 +235,8 @@ def _runs(page: Page, runs: Runs, every: bool) -> None:
 def write_what_if(page: Page, result: WhatIf, *, every: bool) -> None:
     page.header(result.cluster)
     _timeline(page, result, every)
-    if result.availability:
-        _workloads(page, result, every)
-        page.gap()
+    _workloads(page, result, every)
+    page.gap()
     _totals(page, result)
     _never_back(page, result.lost, every)
     faults_section(page, result.faults if every else _alike_together(result.faults), every)

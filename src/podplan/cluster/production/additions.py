@@ -1,4 +1,4 @@
-"""What admission added to a workload's running pods, given to its new ones: sidecars, requests, tolerations, selectors."""
+"""What admission added to a workload's running pods, given to its new ones: sidecars, requests and the like."""
 
 from collections.abc import Iterator
 from copy import deepcopy
