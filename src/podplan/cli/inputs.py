@@ -28,7 +28,7 @@ _OPTIONS = (
     *live_options.OPTIONS,
     click.option("-R", "--recursive", is_flag=True, help="Read the folders within folders."),
     click.option("-n", "--namespace", metavar="NAME", help="The namespace of manifests and names that have none."),
-    click.option("-A", "--all-namespaces", is_flag=True, help="In `kubectl podplan`, look beyond the context's."),
+    click.option("-A", "--all-namespaces", is_flag=True, help="In `kubectl podplan`, look in every namespace."),
     click.option("--kind", metavar="NAME", help="Name the built-in nodes as this kind cluster would: NAME-worker2."),
     click.option("--kube-version", metavar="VERSION", help="1.31 to 1.36. Default: the dump's, else 1.34."),
     click.option("--seed", type=int, default=0, help="Decides ties. One seed gives one answer."),

@@ -69,7 +69,8 @@ def command(
     """Play taints, drains, rollouts and failures, and say what follows.
 
     A STEP is a kubectl command in quotes (apply, create, delete, run, label, annotate, taint, cordon, uncordon, drain,
-    scale, set, patch, rollout), or `wait TIME`, `fail node`, `recover node` or `add node --like NODE`.
+    scale, set, patch, rollout), or `wait TIME`, `fail node`, `recover node`, `add node --like NODE` or
+    `replace nodes`.
 
     \b
     Examples:
