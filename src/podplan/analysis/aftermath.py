@@ -8,7 +8,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from podplan.analysis.placement import PodState
-from podplan.analysis.timeline import Entry, Workloads, serves
+from podplan.analysis.timeline import Entry, Workloads, serves, went_with_its_node
 from podplan.cluster.plane import Change, ControlPlane
 from podplan.model.pods import Pod
 
@@ -112,7 +112,7 @@ def fates(whose: Whose, at_start: Sequence[PodState], entries: Sequence[Entry]) 
         if entry.kind in ("stopped", "failed"):
             arrived.pop(name, None)
             waited_before.discard(name)
-            if name in originals and not entry.text.endswith(_ON_PURPOSE):
+            if name in originals and not entry.text.endswith(_ON_PURPOSE) and not went_with_its_node(entry):
                 departed.append(Lost(*whose, name, entry.node or "", entry.text))
             originals.discard(name)
         elif entry.kind in ("pending", "started"):

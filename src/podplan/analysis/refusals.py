@@ -16,6 +16,8 @@ from podplan.scheduler.scopes import EVERY_NODE
 
 _MOST_WORDINGS = 4
 """Nodes that fail the same rules are told apart by their figures, up to this many ways."""
+_MOST_SETS = 8
+"""Beyond this many sets, those that differ only in their figures are joined, so that no cause is crowded out."""
 
 
 class Reason(Struct, frozen=True, gc=False):
@@ -71,14 +73,14 @@ def reasons_by_row(refusals: Refusals) -> dict[int, list[Reason]]:
     return reasons
 
 
-def _by_wording(rules: list[Rule], rows: Ints, nodes: Sequence[Node]) -> list[NodeSet]:
+def _by_wording(rules: list[Rule], rows: Ints, nodes: Sequence[Node], most: int) -> list[NodeSet]:
     def details(row: int) -> tuple[str, ...]:
         return tuple(dict.fromkeys(rule.explain(row) for rule in rules))
 
     wordings: dict[tuple[str, ...], list[str]] = {}
     for row in rows.tolist():
         wordings.setdefault(details(row), []).append(nodes[row].key)
-        if len(wordings) > _MOST_WORDINGS:
+        if len(wordings) > most:
             closeness = next((rule.closeness() for rule in rules if rule.closeness), None)
             example = int(rows[0 if closeness is None else closeness[rows].argmax()])
             return [NodeSet([nodes[n].key for n in rows.tolist()], list(details(example)), nodes[example].key)]
@@ -93,8 +95,11 @@ def node_sets(refusals: Refusals, nodes: Sequence[Node]) -> list[NodeSet]:
     groups: dict[bytes, list[int]] = {}
     for row in np.flatnonzero(failed.any(axis=1)).tolist():
         groups.setdefault(failed[row].tobytes(), []).append(row)
-    sets = []
-    for rows in groups.values():
-        rules = [rule for (rule, _), fails in zip(refusals, failed[rows[0]], strict=True) if fails]
-        sets += _by_wording(rules, np.array(rows), nodes)
+    for most in (_MOST_WORDINGS, 1):
+        sets = []
+        for rows in groups.values():
+            rules = [rule for (rule, _), fails in zip(refusals, failed[rows[0]], strict=True) if fails]
+            sets += _by_wording(rules, np.array(rows), nodes, most)
+        if len(sets) <= _MOST_SETS:
+            break
     return sorted(sets, key=lambda found: len(found.details))

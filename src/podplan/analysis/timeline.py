@@ -63,6 +63,11 @@ class Workloads:
         return self._known[reference.uid]
 
 
+def went_with_its_node(entry: Entry) -> bool:
+    """A DaemonSet's pod on a deleted node: nothing misses it, and nothing stands in for it."""
+    return (entry.workload or "").startswith("DaemonSet/") and entry.text == "deleted: its node is gone"
+
+
 def serves(pod: Object | None) -> bool:
     return isinstance(pod, Pod) and pod.status.ready and pod.metadata.deletion_timestamp is None
 
@@ -82,6 +87,8 @@ def _about_pod(old: Pod | None, new: Pod | None, cause: str) -> tuple[Kind, str]
         return "stopped", _departure(old, cause)
     if new.metadata.deletion_timestamp:
         return None if old and old.terminating else ("stopped", _departure(new, cause))
+    if new.finished and new.status.disruption == "DeletionByPodGC" and not (old and old.finished):
+        return "stopped", f"deleted: {cause}"  # it is marked Failed only on its way out
     if new.finished:
         return None if old and old.finished else ("failed", f"{new.status.phase.lower()}: {cause}".removesuffix(": "))
     if not new.node:
@@ -149,8 +156,8 @@ class _Teller:
         (kind, text), metadata = happened, pod.metadata
         at = self._latest.get(metadata.uid)
         if at is not None and (earlier := self.entries[at]):
-            if kind == "gone" and earlier.kind in ("stopped", "failed"):
-                self.entries[at] = replace(earlier, state=GONE)
+            if kind in ("gone", "stopped") and earlier.kind in ("stopped", "failed"):
+                self.entries[at] = replace(earlier, state=new.state if new else GONE)
                 return
             if kind in _ARRIVING and earlier.kind in _ARRIVING:
                 self.entries[at] = None

@@ -4,7 +4,7 @@ from podplan.analysis.capacity import Capacity, WorkloadCapacity
 from podplan.report.page import Cell, Page, Styled, listed, titled
 from podplan.report.why import write_refusing
 
-_MOST_SHARES = 4
+_MOST_SHARES, _MOST_IN_FULL = 4, 3
 
 
 def _shares(counts: dict[str, int], every: bool) -> list[str]:
@@ -44,11 +44,15 @@ def _workload(page: Page, found: WorkloadCapacity, every: bool) -> None:
     ]
     rows.append(["Limit", found.limit])
     page.table(rows if found.replicas is None else [*rows, _need(found)], indent=2)
-    if found.refusing:
-        write_refusing(page, found.refusing, every)
 
 
 def write_capacity(page: Page, capacity: Capacity, *, every: bool) -> None:
     page.header(capacity.cluster)
+    brief = len(capacity.workloads) > _MOST_IN_FULL and not every
     for found in capacity.workloads:
         _workload(page, found, every)
+        if found.refusing and not brief:
+            write_refusing(page, found.refusing, every)
+    if brief:
+        page.gap()
+        page.line(Styled("Name a workload, or use --all, to see what each node holds against its next replica.", "dim"))

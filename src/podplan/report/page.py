@@ -65,6 +65,8 @@ class Page:
         self.line(Styled(f"Cluster: {setting.source} ({size}), Kubernetes {setting.kubernetes}", "dim"))
         for number, assumption in enumerate(setting.assumptions):
             self.line(Styled(f"{'Assumed:' if number == 0 else '':9}{assumption}", "dim"))
+        if any(assumption.endswith("]") for assumption in setting.assumptions):
+            self.line(Styled(f"{'':9}(--without NAME drops the assumption marked [NAME])", "dim"))
         self.gap()
 
 

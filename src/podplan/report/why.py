@@ -30,7 +30,8 @@ def _title(page: Page, case: Case) -> None:
         page.line(name, " is ", Styled("Pending", "bad"))
     else:
         waiting = len(case.pods)
-        share = f"{waiting} of {counted(max(case.workload_pods, waiting), 'pod')} {'is' if waiting == 1 else 'are'}"
+        whole = max(case.workload_pods, waiting)
+        share = "its only pod is" if whole == 1 else f"{waiting:,} of {whole:,} pods {'is' if waiting == 1 else 'are'}"
         page.line(name, f": {share} ", Styled("Pending", "bad"), f" ({case.pods[0]})" * (waiting == 1))
 
 

@@ -1,5 +1,6 @@
 """Steps: command lines that change a cluster. `parse` reads one, and `run` carries it out."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -35,9 +36,10 @@ VERBS = {verb.name: verb for family in _FAMILIES for verb in family.VERBS}
 _READERS = (
     "get", "describe", "explain", "logs", "top", "events", "diff", "version", "cluster-info", "api-resources",
     "api-versions", "auth can-i", "rollout history", "config view", "config current-context", "config get-contexts",
-    "cat", "echo", "ls", "date", "watch", "grep", "egrep", "head", "tail", "sort", "uniq", "wc", "jq", "yq", "awk",
+    "cat", "echo", "printf", "ls", "date", "watch", "grep", "egrep", "head", "tail", "sort", "uniq", "wc", "jq", "yq", "awk",
     "cut", "less", "column",
 )  # fmt: skip
+_SHELL_OPTIONS = re.compile(r"set( [-+][euvxE]*o (pipefail|errexit|nounset|xtrace)| [-+][euvxE]+)+")
 _INSTEAD = {
     "edit": "`edit` needs an editor: use `patch`, or `apply -f`",
     "rolling-update": "kubectl has dropped `rolling-update`: use a Deployment and `set image`",
@@ -94,6 +96,8 @@ def _verb_first(words: Sequence[str]) -> list[str]:
 
 
 def _reads(words: Sequence[str]) -> bool:
+    if _SHELL_OPTIONS.fullmatch(" ".join(words)):
+        return True
     words = _verb_first(words)
     return " ".join(words[:1]) in _READERS or " ".join(words[:2]) in _READERS
 

@@ -1,0 +1,60 @@
+"""What people read: the help, the header, and timelines without noise."""
+
+import pytest
+
+from tests.manifests import node, pod, workload
+
+WEB = "-f", "examples/tutorial/web.yaml"
+AGENT = "-f", "examples/tutorial/agent.yaml"
+
+
+@pytest.mark.parametrize("command", ["place", "why", "what-if", "check", "capacity"])
+def test_help_has_the_everyday_options_first(podplan_cli, command):
+    main, rest = podplan_cli(command, "--help").stdout.split("A real cluster, in place of -c:")
+    assert all(f"  {flag}" in main and f"  {flag}" not in rest for flag in ("-c,", "-f,", "-n,", "-o,"))
+    assert all(f"  {flag} " in rest for flag in ("--context", "--grow", "--without", "--seed"))
+
+
+def test_the_header_says_what_its_brackets_are_for(podplan_cli):
+    assert "--without NAME" in podplan_cli("place", "-c", "examples/production/cluster").stdout
+    assert "--without" not in podplan_cli("what-if", *WEB, "--startup-time", "5s").stdout
+
+
+def test_a_single_replica_is_not_counted(podplan_cli, saved):
+    assert "its only pod is Pending" in podplan_cli("why", "-f", saved(workload("big", cpu="9")), "--no-fixes").stdout
+
+
+def test_figures_do_not_crowd_out_a_cause(podplan_cli, saved):
+    sizes = [{"cpu": str(n)} for n in (1, 2, 3, 4)] + [{"cpu": "8", "memory": f"{n}Gi"} for n in (1, 2, 3, 4)]
+    nodes = [node(f"n{number}", **size) for number, size in enumerate(sizes)] + [node("last", cpu="1", memory="1Gi")]
+    big = pod("big")
+    big["spec"]["containers"][0]["resources"] = {"requests": {"cpu": "5", "memory": "5Gi"}}
+    [found] = podplan_cli("why", "-c", saved(*nodes, big), "--no-fixes", "-o", "json").json()["pods"]
+    assert [len(group["nodes"]) for group in found["refusing"]] == [4, 4, 1]
+
+
+def test_daemons_come_and_go_with_their_nodes_unremarked(podplan_cli):
+    run = "what-if", *AGENT, "delete node worker", "add node extra --like worker2"
+    result = podplan_cli(*run, "-o", "json").json()
+    assert result["moved"] == result["lost"] == []
+    assert "failed" not in {entry["kind"] for entry in result["timeline"]}
+    assert "agent-" not in podplan_cli(*run).stdout
+    assert "deleted from worker: its node is gone" in podplan_cli(*run, "--all").stdout
+
+
+def test_other_pods_of_a_deleted_node_are_moved(podplan_cli):
+    [move] = podplan_cli("what-if", *WEB, "delete node worker", "-o", "json").json()["moved"]
+    assert move["cause"] == "deleted: its node is gone"
+
+
+def test_a_runbook_may_set_its_shells_options(podplan_cli, tmp_path):
+    (tmp_path / "night.sh").write_text("#!/bin/bash\nset -euo pipefail\nset -x\nprintf go\nkubectl cordon worker\n")
+    steps = podplan_cli("what-if", "--script", tmp_path / "night.sh", "-o", "json").json()["steps"]
+    assert [step["ok"] for step in steps] == [True] * 4
+    assert podplan_cli("what-if", "set -n shop").exit_code == 2
+
+
+def test_capacity_of_many_workloads_is_brief(podplan_cli, saved):
+    many = "capacity", "-f", saved(*(workload(name, cpu="2") for name in "abcd"))
+    assert "is not tolerated" not in podplan_cli(*many).stdout
+    assert "is not tolerated" in podplan_cli(*many, "--all").stdout
