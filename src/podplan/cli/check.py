@@ -17,9 +17,9 @@ from podplan.cli import output
 from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
 from podplan.model.errors import InputError
 from podplan.report.check import write_check
+from podplan.report.page import harmless
 
-_SECONDS_BETWEEN_REPORTS = {True: 0.2, False: 10.0}
-"""On a terminal, and in a log."""
+_SECONDS_BETWEEN_REPORTS = 0.2
 
 
 def _shard(_: click.Context, __: click.Parameter, text: str) -> tuple[int, int]:
@@ -35,9 +35,9 @@ def _progress() -> Iterator[Progress]:
 
     def report(label: str, done: int, total: int) -> None:
         nonlocal last
-        if time.monotonic() - last >= _SECONDS_BETWEEN_REPORTS[terminal]:
-            last, line = time.monotonic(), f"{label}: {done:,} of {total:,}"
-            click.echo(f"\r{line}\x1b[K" if terminal else line, err=True, nl=not terminal)
+        if terminal and time.monotonic() - last >= _SECONDS_BETWEEN_REPORTS:
+            last = time.monotonic()
+            click.echo(f"\r{harmless(label)}: {done:,} of {total:,}\x1b[K", err=True, nl=False)
 
     try:
         yield report

@@ -1,6 +1,8 @@
 """Results go to standard output; warnings, errors and progress to standard error."""
 
+import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -39,7 +41,10 @@ def show(page: Page) -> None:
 
 
 def show_json(result: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(result), indent=2))
+    text = msgspec.json.format(msgspec.json.encode(result), indent=2)
+    if not text.isascii() or b"\x7f" in text:  # as escapes, they suit any encoding and command no terminal
+        text = re.sub("[^\x00-~]+", lambda found: json.dumps(found[0])[1:-1], text.decode()).encode()
+    click.echo(text)
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """Runs many independent trials, on all cores where that pays. The results are the same on any number of cores."""
 
 import os
+import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -25,15 +27,34 @@ def _do(number: int) -> Any:
     return _work[-1](number)
 
 
+def _begin(work: Callable[[int], Any]) -> None:
+    _work.append(work)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    import multiprocessing
+
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
 def _shared(work: Callable[[int], Result], numbers: range, workers: int) -> Iterator[Result]:
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _work.append, (work,))
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _begin, (work,))
     try:
-        yield from pool.map(_do, numbers, chunksize=max(len(numbers) // (workers * _BATCHES_PER_CORE), 1))
+        # The workers inherit this mask, so Ctrl-C is for the parent alone.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            results = pool.map(_do, numbers, chunksize=max(len(numbers) // (workers * _BATCHES_PER_CORE), 1))
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        yield from results
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt | SystemExit), cancel_futures=True)
 
 
 def results_of(trial: Callable[[Target], Result], targets: Sequence[Target], jobs: int) -> Iterator[Result]:
