@@ -16,10 +16,12 @@ from podplan.cluster.rendering import render
 from podplan.cluster.store import Ref, ref_of
 from podplan.intake.manifests import Manifest
 from podplan.intake.redaction import redact
+from podplan.intake.vetting import TOO_MANY_PODS
 from podplan.model import schema
 from podplan.model.base import LAST_APPLIED, Object
 from podplan.model.documents import Json, group_kind
 from podplan.model.errors import ApiError, InputError
+from podplan.model.limits import MAX_PODS, MAX_REPLICAS
 from podplan.model.policies import Namespace
 from podplan.model.workloads import CronJob, DaemonSet, Deployment, ReplicaSet, StatefulSet, Workload
 
@@ -159,12 +161,25 @@ def _apply_and_run(plane: ControlPlane, document: Json) -> Object:
     return obj
 
 
+def _check_total(manifests: Iterable[Manifest]) -> None:
+    """Before any pod is made. One workload that asks for too many is left to admission."""
+    total = 0
+    for manifest in manifests:
+        spec = manifest.document.get("spec")
+        for field in ("replicas", "parallelism") if isinstance(spec, dict) else ():
+            count = manifest.document["spec"].get(field)
+            total += count if isinstance(count, int) and 0 < count <= MAX_REPLICAS else 0
+            if total > MAX_PODS:
+                raise InputError(TOO_MANY_PODS, manifest.locate(f"spec.{field}"))
+
+
 def apply_manifests(plane: ControlPlane, manifests: Iterable[Manifest], namespace: str | None) -> dict[Ref, Manifest]:
     """What `-f` does, in file order. The controllers run after each object; the scheduler waits for `clock.settle`.
 
     Returns the manifest of each object. Raises InputError, which may leave the earlier objects applied.
     """
     manifests = list(manifests)
+    _check_total(manifests)
     defined = {str(m.document["metadata"].get("name")) for m in manifests if m.document["kind"] == "Namespace"}
     applied: dict[Ref, Manifest] = {}
     for manifest in manifests:

@@ -16,12 +16,14 @@ from podplan.cluster.store import Ref, ref_of
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError
+from podplan.model.limits import MAX_PODS
 from podplan.model.pods import Pod
 from podplan.model.policies import ResourceQuota
 from podplan.model.workloads import Template
 
 _CONTROLLER_NAMES = {"ReplicationController": "replication-controller"}
 _REMEMBERED = 1024
+_COUNTED_EVERY = 1000
 
 
 class Refusal(NamedTuple):
@@ -33,6 +35,7 @@ REFUSALS = Notes[Ref, Refusal]("refusals")
 """By owner, why its last pod was not admitted. A bare pod of the manifests is its own owner."""
 
 _ADMITTED = Notes[Hashable, Pod]("admitted templates")
+_MADE = Notes[str, int]("pods made")
 
 
 def source_of(owner: Object) -> str:
@@ -77,6 +80,7 @@ def spawn(plane: ControlPlane, owner: Object, retry: Sync, admitted: Callable[[]
         pod = _named(plane, admitted(), name)
         writes.check_namespace(plane, "pods", pod.metadata.namespace, pod.metadata.name)
         quotas.check(plane, pod)
+        _check_total(plane)
     except ApiError as error:
         _refuse(plane, owner, error, retry, f"Pod {name}")
         return None
@@ -85,6 +89,15 @@ def spawn(plane: ControlPlane, owner: Object, retry: Sync, admitted: Callable[[]
     message = _stateful_news(owner, f"create Pod {name}", "successful") or f"Created pod: {pod.metadata.name}"
     plane.record(owner, source_of(owner), "SuccessfulCreate", message)
     return pod
+
+
+def _check_total(plane: ControlPlane) -> None:
+    """For what no file shows, such as many DaemonSets on many nodes."""
+    made = _MADE(plane)
+    count = made.get("", 0) + 1
+    if count % _COUNTED_EVERY == 0 and plane.store.count(Pod) >= MAX_PODS:
+        raise ApiError(403, "Forbidden", f"podplan models at most {MAX_PODS:,} pods")
+    made[""] = count
 
 
 def record_deletion(plane: ControlPlane, owner: Object, pod: Pod) -> None:

@@ -16,6 +16,7 @@ from podplan.intake.places import Place
 from podplan.intake.removed_apis import REMOVED
 from podplan.intake.sources import Content, Source, open_sources
 from podplan.intake.unpacking import check_utf8
+from podplan.intake.vetting import Vetting
 from podplan.intake.wording import plain, quoted
 from podplan.model.base import Object
 from podplan.model.decoding import TYPES, Decoder
@@ -72,6 +73,7 @@ class _Reading:
         self.objects: list[Object] = []
         self._warnings = warnings
         self._decoder = Decoder()
+        self._vetting = Vetting()
         self._groups = node_groups.Expansion(warnings)
         self._heads: dict[bytes, Head | None] = {}
         self._progress = progress or (lambda done, total: None)
@@ -138,6 +140,7 @@ class _Reading:
             if head := self._ordinary_head(raw, implied):
                 obj = self._decoder.decode(raw, *head)
                 if obj.metadata.name:
+                    self._vetting.check(obj)
                     self.objects.append(obj)
                     return
         except json_reader.FAULTS:
@@ -185,6 +188,7 @@ class _Reading:
         _quote_annotations(document)
         try:
             obj = self._decoder.from_document(document)
+            self._vetting.check(obj)
         except ValueError as error:
             raise _malformed(str(error), document, place) from None
         if not obj.name and obj.kind != "KubeSchedulerConfiguration" and group_kind(obj.api_version, obj.kind) in TYPES:

@@ -8,6 +8,9 @@ from msgspec import Meta, Raw, Struct, field
 from podplan.model.documents import group_kind
 
 Time = Annotated[datetime, Meta(tz=True)]
+Int32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
+Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 Labels = dict[str, str]
 
 NO_DOCUMENT = Raw(b"{}")
@@ -36,10 +39,10 @@ class Metadata(Part, frozen=True, gc=False):
     generate_name: str = ""
     namespace: str = ""
     uid: str = ""
-    generation: int = 0
+    generation: Int64 = 0
     creation_timestamp: Time | None = None
     deletion_timestamp: Time | None = None
-    deletion_grace_period_seconds: int | None = None
+    deletion_grace_period_seconds: Int64 | None = None
     labels: Labels = {}
     annotations: dict[str, str] = {}
     owner_references: tuple[OwnerReference, ...] = ()

@@ -1,12 +1,12 @@
 """KubeSchedulerConfiguration, as it is written."""
 
-from podplan.model.base import Object, Part
+from podplan.model.base import Count, Int32, Object, Part
 from podplan.model.podspec import DEFAULT_SCHEDULER, NodeAffinity, Present, SpreadConstraint
 
 
 class Weighted(Part, frozen=True):
     name: str = ""
-    weight: int = 0
+    weight: Int32 = 0
 
 
 class PluginSet(Part, frozen=True):
@@ -15,8 +15,8 @@ class PluginSet(Part, frozen=True):
 
 
 class ShapePoint(Part, frozen=True):
-    utilization: int = 0
-    score: int = 0
+    utilization: Count = 0
+    score: Count = 0
 
 
 class CapacityRatio(Part, frozen=True):
@@ -38,11 +38,11 @@ class PluginArgs(Part, frozen=True):
     resources: tuple[Weighted, ...] = ()
     defaulting_type: str = "System"
     default_constraints: tuple[SpreadConstraint, ...] = ()
-    hard_pod_affinity_weight: int = 1
+    hard_pod_affinity_weight: Count = 1
     ignore_preferred_terms_of_existing_pods: bool = False
     added_affinity: NodeAffinity = NodeAffinity()
-    min_candidate_nodes_percentage: int = 10
-    min_candidate_nodes_absolute: int = 100
+    min_candidate_nodes_percentage: Count = 10
+    min_candidate_nodes_absolute: Count = 100
 
 
 class PluginConfig(Part, frozen=True):

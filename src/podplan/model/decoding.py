@@ -5,7 +5,7 @@ from msgspec import Raw
 from msgspec.structs import force_setattr
 
 from podplan.model import policies, storage, workloads
-from podplan.model.base import Condition, Labels, Metadata, Object, OwnerReference, Part, Time, key_of
+from podplan.model.base import Condition, Count, Int32, Labels, Metadata, Object, OwnerReference, Part, Time, key_of
 from podplan.model.configuration import SchedulerConfiguration
 from podplan.model.documents import Json, group_kind, without_nulls
 from podplan.model.nodes import Node
@@ -30,7 +30,7 @@ TYPES: dict[str, type[Object]] = {
 
 class _ContainerStatus(Part, frozen=True, gc=False):
     name: str = ""
-    restart_count: int = 0
+    restart_count: Int32 = 0
     resources: Resources | None = None
     allocated_resources: dict[str, Quantity] = {}
 
@@ -119,14 +119,45 @@ def _typed(raw: Raw, kind: type[Part]) -> Part:
         return msgspec.json.decode(msgspec.json.encode(without_nulls(msgspec.json.decode(raw))), type=kind)
 
 
-class _CustomTemplate(Part, frozen=True):
+class _Template(Part, frozen=True):
+    metadata: Metadata = Metadata()
     spec: PodSpec = PodSpec()
+
+    def __post_init__(self) -> None:
+        _check_quantities(self.spec)
+
+
+class _FailureRule(Part, frozen=True):
+    on_pod_conditions: tuple[Condition, ...] = ()
+
+
+class _FailurePolicy(Part, frozen=True):
+    rules: tuple[_FailureRule, ...] = ()
+
+
+class _LateSpec(Part, frozen=True):
+    template: _Template | None = None
+    volume_claim_templates: tuple[storage.PersistentVolumeClaim, ...] = ()
+    pod_failure_policy: _FailurePolicy | None = None
+    job_template: "_Late | None" = None
+
+
+class _Late(Part, frozen=True):
+    spec: _LateSpec = _LateSpec()
+
+
+def check_templates(workload: Object) -> None:
+    """Raises ValueError for a fault in the parts that are decoded only on use, when their file is no longer known."""
+    try:
+        _typed(workload.document, _Late)
+    except msgspec.DecodeError as error:
+        raise ValueError(str(error)) from None
 
 
 class _CustomSpec(Part, frozen=True):
-    replicas: int | None = None
+    replicas: Count | None = None
     selector: LabelSelector | None = None
-    template: _CustomTemplate = _CustomTemplate()
+    template: _Template = _Template()
     workload_ref: OwnerReference | None = None
 
 

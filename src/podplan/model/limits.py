@@ -21,5 +21,7 @@ MAX_GROUP_NODES = 20_000
 """The nodes of all node groups together."""
 MAX_REPLICAS = 200_000
 """The pods that one workload may ask for."""
+MAX_PODS = 500_000
+"""The pods of all workloads together."""
 MAX_STEPS = 10_000
 """The steps of one run."""

@@ -1,6 +1,6 @@
 """Nodes."""
 
-from podplan.model.base import Condition, Object, Part, find_condition
+from podplan.model.base import Condition, Int64, Object, Part, find_condition
 from podplan.model.quantities import Amounts, Quantity, amounts
 from podplan.model.taints import Taint
 
@@ -16,7 +16,7 @@ class NodeSpec(Part, frozen=True):
 
 class NodeImage(Part, frozen=True, gc=False):
     names: tuple[str, ...] = ()
-    size_bytes: int = 0
+    size_bytes: Int64 = 0
 
 
 class NodeInfo(Part, frozen=True):

@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from podplan.model.base import Labels, Part
+from podplan.model.base import Count, Int32, Int64, Labels, Part
 from podplan.model.quantities import Quantity
 from podplan.model.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
 from podplan.model.taints import Toleration
@@ -16,8 +16,8 @@ class Resources(Part, frozen=True, gc=False):
 
 
 class ContainerPort(Part, frozen=True, gc=False):
-    container_port: int = 0
-    host_port: int = 0
+    container_port: Int32 = 0
+    host_port: Int32 = 0
     host_ip: str = field(default="", name="hostIP")
     protocol: str = ""
 
@@ -31,7 +31,7 @@ class Container(Part, frozen=True, gc=False):
 
 
 class PreferredNodeTerm(Part, frozen=True):
-    weight: int = 0
+    weight: Int32 = 0
     preference: NodeSelectorTerm = NodeSelectorTerm()
 
 
@@ -50,7 +50,7 @@ class PodAffinityTerm(Part, frozen=True):
 
 
 class WeightedPodTerm(Part, frozen=True):
-    weight: int = 0
+    weight: Int32 = 0
     pod_affinity_term: PodAffinityTerm = PodAffinityTerm()
 
 
@@ -66,11 +66,11 @@ class Affinity(Part, frozen=True):
 
 
 class SpreadConstraint(Part, frozen=True):
-    max_skew: int = 0
+    max_skew: Count = 0
     topology_key: str = ""
     when_unsatisfiable: str = ""
     label_selector: LabelSelector | None = None
-    min_domains: int | None = None
+    min_domains: Count | None = None
     node_affinity_policy: str = "Honor"
     node_taints_policy: str = "Ignore"
     match_label_keys: tuple[str, ...] = ()
@@ -140,7 +140,7 @@ class PodSpec(Part, frozen=True, gc=False):
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[Volume, ...] = ()
-    priority: int | None = None
+    priority: Int32 | None = None
     priority_class_name: str = ""
     preemption_policy: str = ""
     runtime_class_name: str = ""
@@ -149,8 +149,8 @@ class PodSpec(Part, frozen=True, gc=False):
     resource_claims: tuple[Named, ...] = ()
     host_network: bool = False
     restart_policy: str = "Always"
-    active_deadline_seconds: int | None = None
-    termination_grace_period_seconds: int = 30
+    active_deadline_seconds: Int64 | None = None
+    termination_grace_period_seconds: Int64 = 30
 
     @property
     def sidecars(self) -> tuple[Container, ...]:

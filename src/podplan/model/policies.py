@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from podplan.model.base import Condition, Labels, Object, OwnerReference, Part, Phase, Time
+from podplan.model.base import Condition, Count, Int32, Int64, Labels, Object, OwnerReference, Part, Phase, Time
 from podplan.model.quantities import Quantity, amounts
 from podplan.model.selectors import LabelSelector, Selector
 from podplan.model.taints import Toleration
@@ -23,7 +23,7 @@ class PriorityClass(Object, frozen=True):
     KIND = "PriorityClass.scheduling.k8s.io"
     NAMESPACED = False
 
-    value: int = 0
+    value: Int32 = 0
     global_default: bool = False
     preemption_policy: str = "PreemptLowerPriority"
 
@@ -117,11 +117,11 @@ class BudgetSpec(Part, frozen=True):
 
 
 class BudgetStatus(Part, frozen=True, omit_defaults=False):
-    observed_generation: int = 0
-    disruptions_allowed: int = 0
-    current_healthy: int = 0
-    desired_healthy: int = 0
-    expected_pods: int = 0
+    observed_generation: Int64 = 0
+    disruptions_allowed: Int32 = 0
+    current_healthy: Int32 = 0
+    desired_healthy: Int32 = 0
+    expected_pods: Int32 = 0
     disrupted_pods: dict[str, Time] = {}
     conditions: tuple[Condition, ...] = ()
 
@@ -135,8 +135,8 @@ class PodDisruptionBudget(Object, frozen=True):
 
 class ScalerSpec(Part, frozen=True):
     scale_target_ref: OwnerReference = OwnerReference()
-    min_replicas: int = 1
-    max_replicas: int = 1
+    min_replicas: Count = 1
+    max_replicas: Count = 1
 
 
 class HorizontalPodAutoscaler(Object, frozen=True):
@@ -146,7 +146,7 @@ class HorizontalPodAutoscaler(Object, frozen=True):
 
 
 class ServicePort(Part, frozen=True):
-    node_port: int = 0
+    node_port: Int32 = 0
 
 
 class ServiceSpec(Part, frozen=True):

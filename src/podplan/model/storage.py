@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from podplan.model.base import Object, Part, Phase
+from podplan.model.base import Count, Object, Part, Phase
 from podplan.model.podspec import DiskSource, Resources
 from podplan.model.quantities import Quantity, amount, amounts
 from podplan.model.selectors import LabelSelector, NodeSelector
@@ -125,7 +125,7 @@ class StorageClass(Object, frozen=True):
 
 
 class VolumeCount(Part, frozen=True):
-    count: int | None = None
+    count: Count | None = None
 
 
 class NodeDriver(Part, frozen=True):

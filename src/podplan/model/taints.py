@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from podplan.model.base import Part, Time
+from podplan.model.base import Int64, Part, Time
 
 NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE = "NoSchedule", "PreferNoSchedule", "NoExecute"
 HARD_EFFECTS = (NO_SCHEDULE, NO_EXECUTE)
@@ -32,7 +32,7 @@ class Toleration(Part, frozen=True, gc=False):
     operator: str = ""
     value: str = ""
     effect: str = ""
-    toleration_seconds: int | None = None
+    toleration_seconds: Int64 | None = None
 
     def tolerates(self, taint: Taint) -> bool:
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):

@@ -2,11 +2,24 @@
 
 import hashlib
 from functools import cached_property, lru_cache
+from typing import Annotated
 
 import msgspec
 from msgspec import Raw
 
-from podplan.model.base import NO_DOCUMENT, Condition, Labels, Metadata, Object, OwnerReference, Part, Time
+from podplan.model.base import (
+    NO_DOCUMENT,
+    Condition,
+    Count,
+    Int32,
+    Int64,
+    Labels,
+    Metadata,
+    Object,
+    OwnerReference,
+    Part,
+    Time,
+)
 from podplan.model.documents import Json, without_nulls
 from podplan.model.errors import InputError
 from podplan.model.podspec import PodSpec, Present
@@ -16,7 +29,7 @@ TEMPLATE_HASH = "pod-template-hash"
 REVISION_HASH = "controller-revision-hash"
 REVISION = "deployment.kubernetes.io/revision"
 
-IntOrPercent = int | str
+IntOrPercent = Int32 | Annotated[str, msgspec.Meta(max_length=64)]
 
 
 def scaled(value: IntOrPercent, total: int, *, round_up: bool) -> int:
@@ -85,7 +98,7 @@ _shared_template = lru_cache(maxsize=1024)(Template)
 
 class WorkloadSpec(Part, frozen=True, dict=True):
     raw_template: Raw = msgspec.field(default=NO_DOCUMENT, name="template")
-    min_ready_seconds: int = 0
+    min_ready_seconds: Count = 0
 
     @cached_property
     def template(self) -> Template:
@@ -111,7 +124,7 @@ class Workload(Object, frozen=True):
 class RollingUpdate(Part, frozen=True):
     max_surge: IntOrPercent | None = None
     max_unavailable: IntOrPercent | None = None
-    partition: int = 0
+    partition: Count = 0
 
 
 class Strategy(Part, frozen=True):
@@ -120,15 +133,15 @@ class Strategy(Part, frozen=True):
 
 
 class ReplicaSetSpec(SelectingSpec, frozen=True):
-    replicas: int = 1
+    replicas: Count = 1
 
 
 class ReplicaSetStatus(Part, frozen=True, omit_defaults=False):
-    observed_generation: int = 0
-    replicas: int = 0
-    fully_labeled_replicas: int = 0
-    ready_replicas: int = 0
-    available_replicas: int = 0
+    observed_generation: Int64 = 0
+    replicas: Int32 = 0
+    fully_labeled_replicas: Int32 = 0
+    ready_replicas: Int32 = 0
+    available_replicas: Int32 = 0
     conditions: tuple[Condition, ...] = ()
 
 
@@ -140,7 +153,7 @@ class ReplicaSet(Workload, frozen=True):
 
 
 class ReplicationControllerSpec(WorkloadSpec, frozen=True):
-    replicas: int = 1
+    replicas: Count = 1
     selector: Labels = {}
 
     @property
@@ -156,20 +169,20 @@ class ReplicationController(Workload, frozen=True):
 
 
 class DeploymentSpec(SelectingSpec, frozen=True):
-    replicas: int = 1
+    replicas: Count = 1
     strategy: Strategy = Strategy()
     paused: bool = False
-    revision_history_limit: int = 10
-    progress_deadline_seconds: int = 600
+    revision_history_limit: Count = 10
+    progress_deadline_seconds: Count = 600
 
 
 class DeploymentStatus(Part, frozen=True, omit_defaults=False):
-    observed_generation: int = 0
-    replicas: int = 0
-    updated_replicas: int = 0
-    ready_replicas: int = 0
-    available_replicas: int = 0
-    unavailable_replicas: int = 0
+    observed_generation: Int64 = 0
+    replicas: Int32 = 0
+    updated_replicas: Int32 = 0
+    ready_replicas: Int32 = 0
+    available_replicas: Int32 = 0
+    unavailable_replicas: Int32 = 0
     conditions: tuple[Condition, ...] = ()
 
 
@@ -181,7 +194,7 @@ class Deployment(Workload, frozen=True):
 
 
 class Ordinals(Part, frozen=True):
-    start: int = 0
+    start: Count = 0
 
 
 class ClaimRetention(Part, frozen=True):
@@ -190,23 +203,23 @@ class ClaimRetention(Part, frozen=True):
 
 
 class StatefulSetSpec(SelectingSpec, frozen=True):
-    replicas: int = 1
+    replicas: Count = 1
     service_name: str = ""
     pod_management_policy: str = "OrderedReady"
     update_strategy: Strategy = Strategy()
     ordinals: Ordinals = Ordinals()
     volume_claim_templates: tuple[Json, ...] = ()
     persistent_volume_claim_retention_policy: ClaimRetention = ClaimRetention()
-    revision_history_limit: int = 10
+    revision_history_limit: Count = 10
 
 
 class StatefulSetStatus(Part, frozen=True, omit_defaults=False):
-    observed_generation: int = 0
-    replicas: int = 0
-    ready_replicas: int = 0
-    available_replicas: int = 0
-    current_replicas: int = 0
-    updated_replicas: int = 0
+    observed_generation: Int64 = 0
+    replicas: Int32 = 0
+    ready_replicas: Int32 = 0
+    available_replicas: Int32 = 0
+    current_replicas: Int32 = 0
+    updated_replicas: Int32 = 0
     current_revision: str = ""
     update_revision: str = ""
 
@@ -220,18 +233,18 @@ class StatefulSet(Workload, frozen=True):
 
 class DaemonSetSpec(SelectingSpec, frozen=True):
     update_strategy: Strategy = Strategy()
-    revision_history_limit: int = 10
+    revision_history_limit: Count = 10
 
 
 class DaemonSetStatus(Part, frozen=True, omit_defaults=False):
-    observed_generation: int = 0
-    desired_number_scheduled: int = 0
-    current_number_scheduled: int = 0
-    updated_number_scheduled: int = 0
-    number_misscheduled: int = 0
-    number_ready: int = 0
-    number_available: int = 0
-    number_unavailable: int = 0
+    observed_generation: Int64 = 0
+    desired_number_scheduled: Int32 = 0
+    current_number_scheduled: Int32 = 0
+    updated_number_scheduled: Int32 = 0
+    number_misscheduled: Int32 = 0
+    number_ready: Int32 = 0
+    number_available: Int32 = 0
+    number_unavailable: Int32 = 0
 
 
 class DaemonSet(Workload, frozen=True):
@@ -248,27 +261,27 @@ class ControllerRevision(Object, frozen=True):
         spec: WorkloadSpec = WorkloadSpec()
 
     data: Data = Data()
-    revision: int = 0
+    revision: Int64 = 0
 
 
 class JobSpec(SelectingSpec, frozen=True):
-    parallelism: int = 1
-    completions: int | None = None
+    parallelism: Count = 1
+    completions: Count | None = None
     completion_mode: str = "NonIndexed"
-    backoff_limit: int = 6
-    active_deadline_seconds: int | None = None
+    backoff_limit: Count = 6
+    active_deadline_seconds: Int64 | None = None
     suspend: bool = False
     pod_replacement_policy: str = ""
     pod_failure_policy: Json | None = None
     success_policy: Present | None = None
-    backoff_limit_per_index: int | None = None
+    backoff_limit_per_index: Count | None = None
 
 
 class JobStatus(Part, frozen=True, omit_defaults=False):
-    active: int = 0
-    ready: int = 0
-    succeeded: int = 0
-    failed: int = 0
+    active: Int32 = 0
+    ready: Int32 = 0
+    succeeded: Int32 = 0
+    failed: Int32 = 0
     start_time: Time | None = None
     completion_time: Time | None = None
     completed_indexes: str = ""
@@ -298,7 +311,7 @@ class CronJob(Object, frozen=True):
 
 
 class CustomSpec(SelectingSpec, frozen=True):
-    replicas: int = 1
+    replicas: Count = 1
     workload_ref: OwnerReference | None = None
 
 
