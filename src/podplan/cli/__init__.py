@@ -2,11 +2,13 @@
 
 import gc
 import os
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 import click
 
+from podplan.cli.sections import write_options
 from podplan.model.errors import PodplanError
 
 _COMMANDS = (
@@ -31,6 +33,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         command: click.Command = import_module(f"podplan.cli.{cmd_name.replace('-', '_')}").command
+        command.format_options = partial(write_options, command)  # type: ignore[method-assign]
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
