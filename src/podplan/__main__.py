@@ -31,10 +31,11 @@ def _ending_quietly() -> Iterator[None]:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, interrupt)
     _escape_what_cannot_be_encoded()
+    stdout = sys.stdout
     try:
         yield
-    except SystemExit as ending:
-        if isinstance(ending.__context__, BrokenPipeError):
+    except SystemExit:
+        if sys.stdout is not stdout:  # click wraps it on a closed pipe, and gives no other sign
             sys.exit(_PIPE_CLOSED)
         raise
     except BrokenPipeError:

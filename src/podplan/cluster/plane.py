@@ -148,7 +148,10 @@ class ControlPlane:
 
     def after(self, seconds: float, since: datetime | None = None) -> datetime:
         """The API allows waits that would overflow a date, so a century stands for any longer one."""
-        return (since or self.now) + timedelta(seconds=max(-_FURTHEST, min(seconds, _FURTHEST)))
+        try:
+            return (since or self.now) + timedelta(seconds=max(-_FURTHEST, min(seconds, _FURTHEST)))
+        except OverflowError:  # a dump's time at either end of the calendar
+            return since or self.now
 
     def next_round(self, period: int, since: datetime | None = None) -> datetime:
         """When a controller that looks every so many seconds next does."""

@@ -20,9 +20,11 @@ _ALWAYS_SHOWN = frozenset(
         "disruptionsAllowed", "currentHealthy", "desiredHealthy", "expectedPods",
     }
 )  # fmt: skip
+_EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 
 def stamp(time: datetime) -> str:
+    time = min(max(time, _EARLIEST), _LATEST)  # a zone's offset can take it out of the calendar
     return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 

@@ -96,5 +96,10 @@ def port(number_or_name: int | str) -> Complaints:
     return between(number_or_name, 1, 65535)
 
 
+def is_number(text: str) -> bool:
+    """Whether a name's ending, a label or an annotation is a whole number that fits in 64 bits."""
+    return text.isascii() and text.isdecimal() and len(text) < 19
+
+
 def between(number: int, least: int, most: int) -> Complaints:
     return () if least <= number <= most else (f"must be between {least} and {most}, inclusive",)

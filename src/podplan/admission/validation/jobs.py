@@ -90,8 +90,9 @@ def _check_job_update(spec: Json, old: Json, faults: Faults) -> None:
         faults.invalid("spec.completions", spec["completions"], "can only be modified in tandem with spec.parallelism")
     faults.check_unchanged(spec, before, "spec", "selector")
     never_started = before["suspend"] and "startTime" not in old.get("status", {})
-    if not never_started or _less_placement(spec["template"]) != _less_placement(before["template"]):
-        faults.check_unchanged(spec, before, "spec", "template")
+    template, was = (_less_placement(one["template"]) if never_started else one["template"] for one in (spec, before))
+    if template != was:
+        faults.invalid("spec.template", {}, "field is immutable")  # kube-apiserver repeats it, environment and all
     faults.check_unchanged(spec, before, "spec", *_FIXED)
 
 

@@ -9,6 +9,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import plain
 from podplan.model.base import LAST_APPLIED, Object
 from podplan.model.documents import Json
+from podplan.model.names import is_number
 from podplan.model.workloads import REVISION, TEMPLATE_HASH, Deployment, ReplicaSet
 
 MID_ROLLOUT = "mid-rollout"
@@ -21,7 +22,7 @@ _NOT_INHERITED = (REVISION, _DESIRED, _MOST, LAST_APPLIED)
 
 def number_in(obj: Object, annotation: str) -> int:
     text = obj.metadata.annotations.get(annotation, "")
-    return int(text) if text.isdecimal() and len(text) < 19 else 0
+    return int(text) if is_number(text) else 0
 
 
 def sync(plane: ControlPlane, key: str) -> None:

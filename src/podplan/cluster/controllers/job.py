@@ -14,6 +14,7 @@ from podplan.cluster.plane import ControlPlane, Notes
 from podplan.cluster.rendering import plain
 from podplan.model.base import Condition, find_condition
 from podplan.model.documents import Json
+from podplan.model.names import is_number
 from podplan.model.pods import Pod
 from podplan.model.workloads import CronJob, Job
 
@@ -40,13 +41,13 @@ _DISMISSED = Notes[str, None]("job pods that the controller itself deleted")
 
 def _index(pod: Pod) -> int:
     text = pod.metadata.annotations.get(INDEX) or pod.labels.get(INDEX, "")
-    return int(text) if text.isdecimal() else -1
+    return int(text) if is_number(text) else -1
 
 
 def _outcomes(plane: ControlPlane, job: Job) -> Outcomes:
     if known := _OUTCOMES(plane).get(job.uid):
         return known
-    spans = [span.split("-") for span in job.status.completed_indexes.split(",") if span.replace("-", "").isdecimal()]
+    spans = [ends for span in job.status.completed_indexes.split(",") if all(map(is_number, ends := span.split("-")))]
     done = frozenset(i for span in spans for i in range(int(span[0]), min(int(span[-1]), 10**5) + 1))
     # A hand-written Job has no status, but may have pods that show some of it.
     seen = [pod for pod in plane.loaded.pods_of(job).values() if pod.status.phase == "Succeeded"]

@@ -10,6 +10,7 @@ from podplan.cluster.owners import inferred, reference_to
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.model.documents import Json
+from podplan.model.names import is_number
 from podplan.model.pods import Pod
 from podplan.model.storage import PersistentVolumeClaim
 from podplan.model.workloads import REVISION_HASH, StatefulSet, StatefulSetStatus, Template, scaled
@@ -19,7 +20,7 @@ POD_NAME, POD_INDEX = "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/
 
 def ordinal_of(pod: Pod) -> int:
     digits = pod.metadata.name.rpartition("-")[2]
-    return int(digits) if digits.isdecimal() else -1
+    return int(digits) if is_number(digits) else -1
 
 
 def _claim_name(owner: StatefulSet, claim_template: Json, ordinal: int) -> str:

@@ -8,6 +8,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import plain
 from podplan.model.base import Labels, Part
 from podplan.model.documents import Json, without_nulls
+from podplan.model.names import is_number
 from podplan.model.nodes import ZONE, Node
 from podplan.model.pods import Pod
 from podplan.model.quantities import Amounts, Quantity, amounts, readable
@@ -88,7 +89,7 @@ def _largest(pool: NodePool, like: Amounts, pod_asks: Amounts) -> Amounts:
     size = _LARGEST | {resource: count for resource, count in like.items() if resource not in _STEP}
     for resource, (key, unit) in _SIZE_LABELS.items():
         for demand in pool.demands_on(key):
-            if demand.operator in ("In", "Lt") and demand.values and all(v.isdecimal() for v in demand.values):
+            if demand.operator in ("In", "Lt") and demand.values and all(map(is_number, demand.values)):
                 size[resource] = min(size[resource], (max(map(int, demand.values)) - (demand.operator == "Lt")) * unit)
     claim = pool.template.spec
     named = {*pool.limits, *(taint.key for taint in claim.taints)}

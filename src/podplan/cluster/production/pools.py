@@ -9,7 +9,7 @@ from podplan.cluster.production import autoscaler_events, karpenter
 from podplan.cluster.production.karpenter import NodePool
 from podplan.cluster.rendering import plain, render
 from podplan.intake import node_groups
-from podplan.model.documents import Json
+from podplan.model.documents import Json, without_nulls
 from podplan.model.errors import InputError
 from podplan.model.nodes import HOSTNAME, Node
 from podplan.model.pods import Pod
@@ -44,7 +44,7 @@ class Pool(NamedTuple):
 def model_of(plane: ControlPlane, node: Node) -> Json:
     """A node like this one as it was when new: no cordon, and no taint that tells of its state."""
     lasting = (t for t in node.spec.taints if not t.key.startswith(_PASSING_TAINTS) and t.key not in _AUTOSCALER_TAINTS)
-    status = render(plane, node).get("status") or {}
+    status = without_nulls(render(plane, node)).get("status", {})
     return {
         "apiVersion": "v1",
         "kind": "Node",
