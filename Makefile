@@ -17,7 +17,7 @@ endif
 K8S_BIN ?= $(PROGRAMS)/bin
 export K8S_BIN
 
-.PHONY: demo test lint bench differential programs
+.PHONY: demo test test-lowest test-newest lint bench differential programs
 
 # Exit 1 means that pods are Pending, which is what the example is there to show.
 demo: $(INSTALLED)
@@ -26,6 +26,21 @@ demo: $(INSTALLED)
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+# Unpinned, since a pin may have no wheel for a new Python. pydantic chooses its own core.
+TEST_TOOLS = $(shell sed -e '/^\#/d' -e /^pydantic_core/d -e 's/==.*//' requirements-dev.txt)
+OFFLINE = -m pytest -n 2 --dist loadfile -m 'not real and not browser' $(ARGS)
+
+test-lowest:
+	$(PYTHON) -m venv $(VENV)/lowest
+	$(PYTHON) tools/lowest_versions.py > $(VENV)/lowest/requirements.txt
+	$(VENV)/lowest/bin/python -m pip install --quiet -r $(VENV)/lowest/requirements.txt -e ".[$(EXTRAS)]"
+	$(VENV)/lowest/bin/python $(OFFLINE)
+
+test-newest:
+	micromamba create --yes --quiet --prefix $(abspath $(VENV))/newest --channel conda-forge python pip
+	$(VENV)/newest/bin/python -m pip install --quiet --prefer-binary $(TEST_TOOLS) -e ".[$(EXTRAS)]"
+	$(VENV)/newest/bin/python $(OFFLINE)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

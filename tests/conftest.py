@@ -16,12 +16,15 @@ settings.load_profile("podplan")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "real: needs the real Kubernetes programs")
+    config.addinivalue_line("markers", "browser: needs Chromium")
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` chooses
 def pytest_collection_modifyitems(items):
     """The `real` marker and the `real_programs` fixture each imply the other."""
     for item in items:
+        if "chromium" in item.fixturenames:
+            item.add_marker("browser")
         if "real_programs" in item.fixturenames:
             item.add_marker("real")
         elif item.get_closest_marker("real"):
