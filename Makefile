@@ -55,6 +55,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.what_if
 	$(BIN)/python -m benchmarks.check
 	$(BIN)/python -m benchmarks.sandbox
+	$(BIN)/python -m benchmarks.scale
 
 differential: $(INSTALLED)
 	$(BIN)/python -m tests.differential $(ARGS)

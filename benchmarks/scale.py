@@ -1,6 +1,6 @@
 """Time and memory on a full dump, beside Python's json.load of the same file; and the cost of a fork.
 
-python -m benchmarks.scale [--nodes N] [--pods N] [--yaml]
+python -m benchmarks.scale [--nodes N] [--pods N] [--yaml] [--keep FOLDER]
 """
 
 import argparse
@@ -59,6 +59,7 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, default=5000)
     parser.add_argument("--pods", type=int, default=150_000)
     parser.add_argument("--yaml", action="store_true", help="also time the dump as YAML, which is slow to write")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the dumps here, and use them again")
     args = parser.parse_args()
     commands = {
         "json.load": [sys.executable, "-c", "import json; json.load(open('cluster.json'))"],
@@ -67,10 +68,12 @@ def main() -> None:
         "drain": [PODPLAN, "what-if", "-c", "cluster.json", "drain node-1 --ignore-daemonsets"],
     }
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        loads.write("dump", args.nodes, args.pods, folder)
+        folder = args.keep or Path(name)
+        if not (folder / "cluster.json").exists():
+            loads.write("dump", args.nodes, args.pods, folder)
         if args.yaml:
-            write_yaml(folder, args.nodes, args.pods)
+            if not (folder / "cluster.yaml").exists():
+                write_yaml(folder, args.nodes, args.pods)
             commands["place, from YAML"] = [PODPLAN, "place", "-c", "cluster.yaml", "-f", "new.json"]
         for title, command in commands.items():
             print(json.dumps({"run": title, **measure(*command, cwd=folder)}), flush=True)
