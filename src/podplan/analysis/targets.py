@@ -5,7 +5,16 @@ from podplan.model import schema
 from podplan.model.base import Object
 from podplan.model.errors import InputError
 from podplan.model.pods import Pod
-from podplan.model.workloads import CronJob, DaemonSet, Deployment, Job, ReplicaSet, ReplicationController, StatefulSet
+from podplan.model.workloads import (
+    CronJob,
+    CustomWorkload,
+    DaemonSet,
+    Deployment,
+    Job,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+)
 
 _KINDS = [k.KIND for k in (Pod, Deployment, StatefulSet, DaemonSet, CronJob, Job, ReplicaSet, ReplicationController)]
 
@@ -18,12 +27,26 @@ def _kinds(plane: ControlPlane, word: str) -> list[str]:
     return [kind for kind in plane.store.kinds() if word.lower().removesuffix("s") == kind.partition(".")[0].lower()]
 
 
+def _custom_kinds(plane: ControlPlane) -> list[str]:
+    custom = (kind for kind in plane.store.kinds() if not schema.resource_named(kind.partition(".")[0]))
+    return [kind for kind in custom if any(isinstance(obj, CustomWorkload) for obj in plane.store.each(kind))]
+
+
+def is_named(workload: str, name: str) -> bool:
+    """Whether `web`, `deploy/web` or `Deployment/web` names the workload `Deployment/web`."""
+    (kind, _, own), (word, _, given) = workload.partition("/"), name.rpartition("/")
+    resource = schema.resource_named(word) if word else None
+    return given == own and (
+        resource.kind == kind if resource else word.lower().removesuffix("s") in ("", kind.lower())
+    )
+
+
 def find(plane: ControlPlane, target: str, namespace: str | None) -> Object:
     """`target` is `NAME`, `KIND/NAME` or `NAMESPACE/POD`. With no namespace, `default` is tried and then the rest."""
     word, _, name = target.rpartition("/")
-    kinds = _kinds(plane, word) if word else _KINDS
+    kinds = _kinds(plane, word) if word else []
     if not kinds:
-        kinds, namespace = _KINDS, word
+        kinds, namespace = [*_KINDS, *_custom_kinds(plane)], word or namespace
     for kind in kinds:
         if found := plane.store.find(kind, namespace or "default", name):
             return found

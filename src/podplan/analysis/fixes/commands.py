@@ -4,15 +4,17 @@ import copy
 import json
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from podplan.analysis.fixes.remedy import Remedy
 from podplan.cluster.owners import inferred
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.production.custom import source_of
 from podplan.cluster.rendering import render
 from podplan.model.base import Object
 from podplan.model.documents import Json, without_nulls
 from podplan.model.pods import Pod
+from podplan.model.workloads import CustomWorkload
 
 _MERGE_KEYS = {"containers": "name", "initContainers": "name", "topologySpreadConstraints": "topologyKey"}
 _NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?")
@@ -54,7 +56,31 @@ def difference(before: Json, after: Json) -> Json:
     return patch
 
 
-def _patch(plane: ControlPlane, workload: Object, remedies: Sequence[Remedy]) -> list[str]:
+def _operations(path: str, before: object, after: object) -> Iterator[Json]:
+    """A JSON patch, for a custom resource, which takes no strategic one. It tests the name of what it indexes."""
+    if before == after:
+        return
+    if isinstance(before, dict) and isinstance(after, dict):
+        for field in {**before, **after}:
+            inner = f"{path}/{field.replace('~', '~0').replace('/', '~1')}"
+            if field in after:
+                yield from _operations(inner, before.get(field), after[field])
+            else:
+                yield {"op": "remove", "path": inner}
+    elif isinstance(before, list) and isinstance(after, list) and len(before) <= len(after):
+        for index, (old, new) in enumerate(zip(before, after, strict=False)):
+            if old != new and isinstance(old, dict) and "name" in old:
+                yield {"op": "test", "path": f"{path}/{index}/name", "value": old["name"]}
+            yield from _operations(f"{path}/{index}", old, new)
+        yield from ({"op": "add", "path": f"{path}/-", "value": item} for item in after[len(before) :])
+    else:
+        yield {"op": "add" if before is None else "replace", "path": path, "value": after}
+
+
+def _patch(plane: ControlPlane, owner: Object, remedies: Sequence[Remedy]) -> list[str]:
+    workload = source_of(plane, owner) if isinstance(owner, CustomWorkload) else owner
+    if workload is None:
+        return []
     before = without_nulls(render(plane, workload))["spec"]
     after = copy.deepcopy(before)
     for remedy in remedies:
@@ -72,6 +98,8 @@ def _patch(plane: ControlPlane, workload: Object, remedies: Sequence[Remedy]) ->
     if isinstance(workload, Pod) and patch.keys() == {"tolerations"} and before.get("tolerations"):
         added = after["tolerations"][len(before["tolerations"]) :]  # a pod must keep all that it has
         body, kind = [{"op": "add", "path": "/spec/tolerations/-", "value": one} for one in added], ("--type=json",)
+    elif isinstance(workload, CustomWorkload):
+        body, kind = list(_operations("/spec", before, after)), ("--type=json",)
     text = json.dumps(body, separators=(",", ":"))
     return [kubectl("patch", workload.kind.lower(), workload.name, "-n", workload.namespace, *kind, "-p", text)]
 

@@ -8,7 +8,9 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref, ref_of
 from podplan.model.base import Object
 from podplan.model.pods import Pod
-from podplan.model.workloads import REVISION_HASH, DaemonSet, Deployment, Scalable, StatefulSet, Workload
+from podplan.model.workloads import REVISION_HASH, DaemonSet, Deployment, ReplicaSet, Scalable, StatefulSet, Workload
+
+_ROLLOUT_HASH = "rollouts-pod-template-hash"
 
 
 def patient_of(plane: ControlPlane, pod: Pod) -> Ref:
@@ -25,7 +27,10 @@ def patient_of(plane: ControlPlane, pod: Pod) -> Ref:
 
 def editable(workload: Object) -> bool:
     """A Job's template is immutable, and an operator would undo a change to what it owns."""
-    return isinstance(workload, Scalable | DaemonSet) and workload.metadata.controller is None
+    owned = workload.metadata.controller is not None
+    if isinstance(workload, ReplicaSet):  # a dump of pods alone does not show the Rollout above it
+        owned = owned or _ROLLOUT_HASH in workload.spec.template.labels
+    return isinstance(workload, Scalable | DaemonSet) and not owned
 
 
 def active_pods(plane: ControlPlane, workload: Object) -> list[Pod]:

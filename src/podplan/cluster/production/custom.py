@@ -19,13 +19,19 @@ _AS_LOADED = Notes[str, tuple[str, int]]("custom owners' templates and counts in
 _KINDS = Notes[str, None]("kinds of custom owner")
 
 
-def template_of(plane: ControlPlane, owner: CustomWorkload) -> Template | None:
+def source_of(plane: ControlPlane, owner: CustomWorkload) -> Workload | None:
+    """What holds its template: the workload that it refers to, or else itself."""
     if (reference := owner.spec.workload_ref) is None:
-        return owner.spec.template
+        return owner
     source = plane.store.find(
         group_kind(reference.api_version or "apps/v1", reference.kind), owner.namespace, reference.name
     )
-    return source.spec.template if isinstance(source, Workload) else None
+    return source if isinstance(source, Workload) else None
+
+
+def template_of(plane: ControlPlane, owner: CustomWorkload) -> Template | None:
+    source = source_of(plane, owner)
+    return source.spec.template if source else None
 
 
 def start(plane: ControlPlane, owner: CustomWorkload) -> None:
