@@ -5,7 +5,9 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
-from podplan.analysis import change
+from msgspec.structs import replace
+
+from podplan.analysis import change, targets
 from podplan.analysis.capacity import WorkloadCapacity, capacity_of, workload_named
 from podplan.analysis.check.results import CheckResult
 from podplan.analysis.placement import NodeState, PodState, Refused, node_states, placement_of
@@ -13,6 +15,7 @@ from podplan.analysis.setting import warnings_of
 from podplan.analysis.why import Explanation, why
 from podplan.cluster import clock
 from podplan.cluster.loading import Settings, open_cluster
+from podplan.cluster.plane import ControlPlane
 from podplan.intake.manifests import read_manifests
 from podplan.intake.sources import Source, Text
 from podplan.model.errors import InputError
@@ -22,6 +25,8 @@ from podplan.verbs.steps import StepResult
 
 Input = str | os.PathLike[str] | Mapping[str, Any]
 """A file or folder, YAML or JSON text of more than one line, or one object."""
+
+_STATES = ("Running", "Pending", "Terminating", "Succeeded", "Failed")
 
 
 def _source(given: Input) -> Source:
@@ -55,6 +60,7 @@ class Cluster:
 
         `grow` gives pools that may grow, each with its maximum, and `without` the assumptions to drop.
         """
+        without = [without] if isinstance(without, str) else without
         if strangers := [name for name in without if name not in list(Guess)]:
             raise InputError(f"{strangers[0]!r} is not an assumption; they are {', '.join(Guess)}")
         assumptions = Assumptions(grow=tuple((grow or {}).items()), without=frozenset(map(Guess, without)))
@@ -83,11 +89,13 @@ class Cluster:
     def pods(
         self, workload: str | None = None, *, namespace: str | None = None, state: str | None = None
     ) -> list[PodState]:
-        """All pods, or those of a workload (`Deployment/web`, or just `web`), a namespace or a state."""
+        """All pods, or those of a workload (`Deployment/web`, `deploy/web` or `web`), a namespace or a state."""
+        if state not in (None, *_STATES):
+            raise InputError(f"{state!r} is not a pod's state; they are {', '.join(_STATES)}")
         return [
             pod
             for pod in placement_of(self._plane, change.NO_CHANGE).pods
-            if workload in (None, pod.workload, pod.workload.partition("/")[2])
+            if (workload is None or targets.is_named(pod.workload, workload))
             and namespace in (None, pod.namespace)
             and state in (None, pod.state)
         ]
@@ -99,16 +107,22 @@ class Cluster:
         """The workloads whose pods admission refuses."""
         return placement_of(self._plane, change.NO_CHANGE).refused
 
+    def _at_an_instant(self) -> ControlPlane:
+        """As the commands ask: pods start at once, and no pool has time to grow."""
+        plane = self._plane.fork()
+        plane.assumptions = replace(plane.assumptions, clock_runs=False)
+        return plane
+
     def why(self, name: str | None = None, *, namespace: str | None = None, fixes: bool = True) -> list[Explanation]:
         """Explains a pod, a workload's waiting pods (or else one that runs) or, with no name, all that wait.
 
         With `fixes`, changes are tried on forks, and each explanation has those that work.
         """
-        return why(self._plane, change.NO_CHANGE, name, namespace, every_node=True, fixes=fixes).each_pod()
+        return why(self._at_an_instant(), change.NO_CHANGE, name, namespace, every_node=True, fixes=fixes).each_pod()
 
     def capacity(self, name: str, *, namespace: str | None = None, replicas: int | None = None) -> WorkloadCapacity:
         """How many replicas of a workload fit and, with `replicas`, which nodes to add for so many."""
-        return capacity_of(self._plane, workload_named(self._plane, name, namespace), replicas)
+        return capacity_of(self._at_an_instant(), workload_named(self._plane, name, namespace), replicas)
 
     def check(
         self,

@@ -13,12 +13,14 @@ from podplan.analysis.fixes.causes import cause_of
 from podplan.analysis.fixes.growth import Addition, nodes_needed
 from podplan.analysis.fixes.patient import active_pods, patient_of, placed_and_wanted
 from podplan.analysis.fixes.situation import Situation, situation_in
-from podplan.analysis.fixes.trial import wait_for
+from podplan.analysis.fixes.trial import grow_for, wait_for
+from podplan.analysis.forecast import MOST_NODES, can_grow, new_nodes_under
 from podplan.analysis.refusals import NodeSet, node_sets
 from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
 from podplan.cluster import templates, writes
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.production.growth import ADDED
 from podplan.cluster.rendering import render
 from podplan.cluster.spawning import REFUSALS
 from podplan.cluster.store import Ref, ref_of
@@ -58,6 +60,8 @@ class WorkloadCapacity(Struct, frozen=True, kw_only=True):
     """The count that was asked about."""
     add: list[Addition] | None
     """The nodes that this count needs. Empty if it fits now, and None if no count was given or nodes do not help."""
+    growth: str | None
+    """What the autoscaler would do for this count, in a sentence. None if it would add no node."""
 
 
 class Capacity(Struct, frozen=True):
@@ -146,6 +150,18 @@ def _additions(plane: ControlPlane, ref: Ref, replicas: int) -> list[Addition] |
     return growth.additions if growth else None
 
 
+def _growth(plane: ControlPlane, ref: Ref, replicas: int, besides: int) -> str | None:
+    fork = plane.fork()
+    _scale(fork, ref, replicas - besides)
+    cut_short = grow_for(fork, ref) == MOST_NODES
+    pods = _placed(fork, ref)
+    nodes, running = new_nodes_under(fork, pods, ADDED(plane)), len(pods) + besides
+    if running < replicas and cut_short:
+        return f"the autoscaler should add at least {nodes}" if nodes else None
+    outcome = f"and then only {running:,} run" if running < replicas else f"and then {replicas:,} run"
+    return f"the autoscaler should add {nodes}, {outcome}" if nodes else None
+
+
 def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = None) -> WorkloadCapacity:
     """In a settled plane, which is not changed. Every other workload stays as it is."""
     if replicas is not None and not 0 < replicas <= MOST_REPLICAS:
@@ -158,10 +174,12 @@ def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = No
     exact = daemon or _fill(full, scaled)
     pods, situation = besides + _placed(full, scaled), situation_in(full, scaled)
     add: list[Addition] | None = None
+    growth = None
     if replicas is not None and replicas <= len(pods):
         add = []
     elif replicas is not None and not daemon:
         add = _additions(plane, scaled, replicas - len(besides))
+        growth = _growth(plane, scaled, replicas, len(besides)) if can_grow(plane) else None
     nodes = Counter(pod.node for pod in pods)
     zones = Counter(node.zone for pod in pods if (node := full.get(Node, "", pod.node)) and node.zone)
     return WorkloadCapacity(
@@ -177,6 +195,7 @@ def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = No
         refusing=node_sets(situation.refusals, situation.facts.nodes) if situation else [],
         replicas=replicas,
         add=add,
+        growth=growth,
     )
 
 

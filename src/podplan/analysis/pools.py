@@ -6,6 +6,9 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.production import autoscaler_events, growth
 from podplan.cluster.production.pools import pools_of
 from podplan.model.pods import Pod
+from podplan.model.workloads import DaemonSet
+
+_MOST_PODS_ASKED = 20
 
 
 class PoolVerdict(Struct, frozen=True):
@@ -21,7 +24,9 @@ class PoolVerdict(Struct, frozen=True):
 
 
 def pool_verdicts(plane: ControlPlane, pod: Pod) -> list[PoolVerdict]:
-    """Those that would take it come first."""
+    """Those that would take it come first. A DaemonSet's pod is for one node, so it has none."""
+    if isinstance(plane.store.owner(pod), DaemonSet):
+        return []
     offers = filter(None, (growth.best_offer(plane, pool, pod) for pool in pools_of(plane)))
     return [
         PoolVerdict(
@@ -29,6 +34,29 @@ def pool_verdicts(plane: ControlPlane, pod: Pod) -> list[PoolVerdict]:
         )
         for offer in sorted(offers, key=lambda offer: (not offer.stands, len(offer.refusals)))
     ]
+
+
+def hindrances(plane: ControlPlane) -> list[str]:
+    """Why the growing pools that would take a waiting pod get no new node."""
+    growing = [pool for pool in pools_of(plane) if pool.grows]
+    pods = growth.hopefuls(plane)[:_MOST_PODS_ASKED] if growing else []
+    offers = filter(None, (growth.best_offer(plane, pool, pod) for pod in pods for pool in growing))
+    held = {offer.pool.name: offer.hindrance for offer in offers if offer.hindrance and not offer.refusals}
+    return [f"a new node of {pool} would take a Pending pod, but {why}" for pool, why in held.items()]
+
+
+def with_pools(cause: str, pools: list[PoolVerdict], *, falls_short: bool) -> str:
+    """A cause among the present nodes is only half of it where pools grow."""
+    growing = [pool for pool in pools if pool.grows]
+    taking = [pool for pool in growing if pool.takes]
+    if taking and not taking[0].hindrance:
+        outlook = "and the autoscaler cannot add enough" if falls_short else "which the autoscaler should add"
+        return f"it needs a new node of {taking[0].name}, {outlook}; for now, {cause}"
+    if taking:
+        return f"a new node of {taking[0].name} would take it, but {taking[0].hindrance}; {cause}"
+    if growing:
+        return f"{cause}; a new node of {growing[0].name} would refuse it too ({'; '.join(growing[0].reasons)})"
+    return cause
 
 
 def autoscaler_word(plane: ControlPlane, pod: Pod) -> str | None:

@@ -12,6 +12,7 @@ from podplan.analysis import aftermath, change
 from podplan.analysis.aftermath import Availability, Lost, Moved, Whose
 from podplan.analysis.faults import troubles
 from podplan.analysis.placement import NodeState, Placement, PodState, node_states, placement_of, pod_states
+from podplan.analysis.pools import hindrances
 from podplan.analysis.timeline import Entry, timeline_of
 from podplan.cluster import clock
 from podplan.cluster.chance import Chooser
@@ -70,6 +71,8 @@ class WhatIf(Placement, frozen=True):
     moved: list[Moved]
     lost: list[Lost]
     availability: list[Availability]
+    hindrances: list[str]
+    """Why pools that would help did not grow, in sentences."""
     runs: Runs | None = None
 
     @property
@@ -146,6 +149,7 @@ def what_if(plane: ControlPlane, plan: Plan) -> WhatIf:
         moved=[fate for fate in fates if isinstance(fate, Moved)],
         lost=[fate for fate in fates if not isinstance(fate, Moved)],
         availability=aftermath.availability(plane, plane.log, since, at_start),
+        hindrances=hindrances(plane),
     )
 
 

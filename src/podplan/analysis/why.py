@@ -9,9 +9,10 @@ from podplan.analysis import targets
 from podplan.analysis.change import Change
 from podplan.analysis.faults import compare, message_of, troubles
 from podplan.analysis.fixes import Advice, Attempt, Fix
+from podplan.analysis.fixes.autoscaling import WAIT
 from podplan.analysis.fixes.consulting import cause_for, consult
 from podplan.analysis.placement import Refused, refusals_in
-from podplan.analysis.pools import PoolVerdict, autoscaler_word, pool_verdicts
+from podplan.analysis.pools import PoolVerdict, autoscaler_word, pool_verdicts, with_pools
 from podplan.analysis.refusals import NodeSet, Reason, node_sets, reasons_by_row, refusals_of
 from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
 from podplan.cluster.owners import pods_under, workload_of
@@ -23,6 +24,7 @@ from podplan.scheduler.preemption import Candidate
 from podplan.scheduler.rules import Feasible
 
 _UNTRIED = "No fixes were tried, to keep the answer quick: name this pod to have them tried."
+_PROVISIONING_MINUTES = 15
 
 
 class NodeVerdict(Struct, frozen=True, gc=False):
@@ -183,6 +185,13 @@ def _asked_about(plane: ControlPlane, target: Object | None) -> list[Pod]:
     return sorted(pods, key=lambda pod: (not pod.active, pod.status.phase == "Running"))[:1]
 
 
+def _overdue(plane: ControlPlane, pod: Pod, found: Explanation) -> list[str]:
+    minutes = int((plane.now - (pod.status.scheduled_at or plane.now)).total_seconds() // 60)
+    if minutes <= _PROVISIONING_MINUTES or not any(p.grows and p.takes and not p.hindrance for p in found.pools):
+        return []
+    return [f"It has waited {minutes:,} minutes, which is too long for a new node: see the autoscaler's log."]
+
+
 def _advised(plane: ControlPlane, cases: list[Case], *, fixes: bool, started: bool, named: bool) -> list[Case]:
     """Gives each pod that the scheduler refuses its cause and, as far as the trials reach, its fixes."""
     stuck: dict[int, Pod] = {}
@@ -194,7 +203,10 @@ def _advised(plane: ControlPlane, cases: list[Case], *, fixes: bool, started: bo
     cases = cases.copy()
     for (number, pod), given in zip(stuck.items(), advice, strict=True):
         found = cases[number].explanation
-        found = replace(found, cause=(given and given.cause) or cause_for(plane, pod))
+        cause = (given and given.cause) or cause_for(plane, pod)
+        falls_short = given is not None and any(attempt.summary == WAIT for attempt in given.tried)
+        cause = with_pools(cause, found.pools, falls_short=falls_short)
+        found = replace(found, cause=cause, notes=[*found.notes, *_overdue(plane, pod, found)])
         if given is None:
             found = replace(found, notes=[*found.notes, _UNTRIED])
         else:

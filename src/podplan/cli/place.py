@@ -5,6 +5,7 @@ import sys
 import click
 
 from podplan.analysis import change
+from podplan.analysis.forecast import forecasts
 from podplan.analysis.placement import placement_of
 from podplan.cli import output
 from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
@@ -36,6 +37,6 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
         click.echo(placement_report(plane, placement).html(), nl=False)
     else:
         page = output.page_for(sys.stdout)
-        write_placement(page, placement, every=every)
+        write_placement(page, placement, every=every, outlook=forecasts(plane, placement.faults))
         output.show(page)
     sys.exit(0 if placement.well else 1)

@@ -43,7 +43,11 @@ def _workload(page: Page, found: WorkloadCapacity, every: bool) -> None:
         ["" if number else "Where", line] for number, line in enumerate(zones + _shares(found.nodes, every))
     ]
     rows.append(["Limit", found.limit])
-    page.table(rows if found.replicas is None else [*rows, _need(found)], indent=2)
+    if found.replicas is not None and not (found.growth and found.add is None):
+        rows.append(_need(found))
+    if found.growth:
+        rows.append(["Growth", found.growth])
+    page.table(rows, indent=2)
 
 
 def write_capacity(page: Page, capacity: Capacity, *, every: bool) -> None:

@@ -1,15 +1,18 @@
 """`place`, for people."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from podplan.analysis.faults import Fault
+from podplan.analysis.forecast import Forecast
 from podplan.analysis.placement import NodeState, Placement, WorkloadState
 from podplan.model.words import counted
 from podplan.report.page import Cell, Page, Styled, listed, titled
 
 _MOST_WORKLOADS, _MOST_NODES, _MOST_FAULTS, _FULLEST = 30, 12, 10, 5
 _WORDS = {"pending": "Pending", "failed": "Failed"}
+
+Outlook = Mapping[tuple[str, str], Forecast]
 
 
 def _spread(counts: Counter[str], noun: str) -> str:
@@ -100,11 +103,24 @@ def _headline(fault: Fault) -> str:
     return "refused" if fault.kind == "refused" else "never settles"
 
 
-def faults_section(page: Page, faults: list[Fault], every: bool) -> None:
+def _outlook(forecast: Forecast) -> Styled:
+    if forecast.left is None:
+        return Styled(
+            f"The autoscaler should add at least {forecast.nodes}; `podplan what-if` plays it out.", "caution"
+        )
+    opening = f"The autoscaler should add {forecast.nodes}"
+    if forecast.left:
+        return Styled(f"{opening}, which still leaves {counted(forecast.left, 'pod')} Pending.", "caution")
+    return Styled(f"{opening}, and then none is Pending.", "good")
+
+
+def faults_section(page: Page, faults: list[Fault], every: bool, outlook: Outlook | None = None) -> None:
     new = [fault for fault in faults if fault.status == "new"]
     for fault in new if every else new[:_MOST_FAULTS]:
         page.gap()
         page.line(Styled(titled(fault.namespace, fault.workload), "bold"), ": ", Styled(_headline(fault), "bad"))
+        if outlook and fault.kind == "pending" and (forecast := outlook.get((fault.namespace, fault.workload))):
+            page.line("  ", _outlook(forecast))
         for message in fault.messages[:3]:
             page.line("  ", message)
     page.gap()
@@ -116,11 +132,11 @@ def faults_section(page: Page, faults: list[Fault], every: bool) -> None:
             page.line(title, ", ".join(said) if every else listed(said, 100))
 
 
-def write_placement(page: Page, placement: Placement, *, every: bool) -> None:
+def write_placement(page: Page, placement: Placement, *, every: bool, outlook: Outlook | None = None) -> None:
     page.header(placement.cluster)
     _workloads(page, placement, every)
     page.gap()
     nodes_section(page, placement.nodes, every)
-    faults_section(page, placement.faults, every)
+    faults_section(page, placement.faults, every, outlook)
     if any(fault.kind == "pending" and fault.status == "new" for fault in placement.faults):
         page.line(Styled("`podplan why`, with the same options, says what each node holds against them.", "dim"))

@@ -6,7 +6,7 @@ from itertools import filterfalse
 
 from msgspec.structs import replace
 
-from podplan.analysis.aftermath import Availability, Lost, Moved, Whose
+from podplan.analysis.aftermath import Availability, Moved, Whose
 from podplan.analysis.faults import Fault
 from podplan.analysis.timeline import Entry, went_with_its_node
 from podplan.analysis.what_if import Runs, WhatIf
@@ -189,15 +189,20 @@ def _totals(page: Page, result: WhatIf) -> None:
     counts = {"moved": len(result.moved), "lost": len(result.lost), "Pending": pending, "Terminating": terminating}
     said = [f"{count:,} {word}" for word, count in counts.items() if count]
     failed = sum(not step.ok for step in result.steps)
+    which = "The step" if len(result.steps) == 1 else f"{failed:,} of {len(result.steps):,} steps"
     page.line(
         f"Pods: {', '.join(said)}." if said else "No pod was moved, lost or left Pending.",
-        Styled(f" {failed} of {counted(len(result.steps), 'step')} failed." if failed else "", "bad"),
+        Styled(f" {which} failed." if failed else "", "bad"),
     )
     if any(each.lowest_seconds == 0 and each.ready[-1][1] > each.lowest for each in result.availability):
         page.line(Styled("A moment is as long as new pods take to be ready; --startup-time sets it.", "dim"))
 
 
-def _never_back(page: Page, losses: Sequence[Lost], every: bool) -> None:
+def _never_back(page: Page, result: WhatIf, every: bool) -> None:
+    losses, lingering = result.lost, {(pod.namespace, pod.name) for pod in result.pods if pod.state == "Terminating"}
+    stateful = [lost for lost in losses if lost.workload.startswith("StatefulSet/")]
+    if held := [titled(lost.namespace, lost.pod) for lost in stateful if (lost.namespace, lost.pod) in lingering]:
+        page.line("Not replaced by their StatefulSet while still Terminating: ", listed(held, 10**9 if every else 60))
     if bare := [titled(lost.namespace, lost.pod) for lost in losses if lost.workload.startswith("Pod/")]:
         page.line("Lost for good, having no controller: ", listed(bare, 10**9 if every else 70))
 
@@ -238,7 +243,9 @@ def write_what_if(page: Page, result: WhatIf, *, every: bool) -> None:
     _workloads(page, result, every)
     page.gap()
     _totals(page, result)
-    _never_back(page, result.lost, every)
+    _never_back(page, result, every)
+    for hindrance in result.hindrances:
+        page.line(Styled(f"{hindrance[0].upper()}{hindrance[1:]}.", "caution"))
     faults_section(page, result.faults if every else _alike_together(result.faults), every)
     if result.runs:
         _runs(page, result.runs, every)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from podplan.analysis.fixes.autoscaling import WAIT
 from podplan.analysis.pools import PoolVerdict
 from podplan.analysis.refusals import NodeSet
 from podplan.analysis.why import Case, Explanation, NodeVerdict, Preemption, Why
@@ -100,7 +101,7 @@ def _advice(page: Page, found: Explanation, every: bool) -> None:
         )
         for step in fix.steps:
             line("", step)
-    if every or not any(fix.steps for fix in found.fixes):
+    if every or not any(fix.steps or fix.summary == WAIT for fix in found.fixes):
         for number, attempt in enumerate(found.tried if every else found.tried[:_MOST_ATTEMPTS]):
             line("" if number else "Tried", Styled(f"{attempt.summary}: {attempt.result}", "dim"))
         if not every and (rest := found.tried[_MOST_ATTEMPTS:]):

@@ -9,12 +9,14 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from podplan.analysis.fixes.autoscaling import Prospects, prospects
 from podplan.analysis.fixes.growth import nodes_needed
 from podplan.analysis.fixes.patient import patient_of, shortfall
 from podplan.analysis.fixes.remedy import Cost, Remedy
 from podplan.analysis.fixes.results import Advice, Attempt, Fix, Judge, Trial
 from podplan.analysis.fixes.search import search
 from podplan.analysis.fixes.trial import run_steps, try_steps, verdict
+from podplan.analysis.forecast import can_grow
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
@@ -39,9 +41,15 @@ def _with_more_nodes(plane: ControlPlane, patient: Ref, advice: Advice, rounds: 
 def fixes_for(plane: ControlPlane, pod: Pod, *, limit: int = 3, trials: int = 32) -> Advice:
     """The cause and the fixes for the workload of a Pending pod, in a settled plane. The plane is not changed.
 
-    `limit` is for the fixes that have steps. One that adds nodes may follow them.
+    `limit` is for the fixes that have steps. One that adds nodes follows them or, where pools grow, leads.
     """
     patient = patient_of(plane, pod)
     repeats = min(trials // _TRIALS_PER_REPEAT, _MOST_REPEATS)
-    advice = search(plane, patient, partial(try_steps, plane, patient, repeats=repeats), limit=limit, trials=trials)
-    return _with_more_nodes(plane, patient, advice, trials) if shortfall(plane, patient) else advice
+    lacking = bool(shortfall(plane, patient))
+    growing = lacking and can_grow(plane)
+    ahead = prospects(plane, patient) if growing else Prospects()
+    # Where growth is enough, any change would pass with it. So the changes are those that need no new node.
+    judge = partial(try_steps, plane, patient, repeats=repeats, growing=growing and not ahead.enough)
+    advice = search(plane, patient, judge, limit=limit, trials=trials, also=ahead.remedies)
+    advice = replace(advice, fixes=[*ahead.fixes, *advice.fixes], tried=[*ahead.tried, *advice.tried])
+    return _with_more_nodes(plane, patient, advice, trials) if lacking and not ahead.fixes else advice

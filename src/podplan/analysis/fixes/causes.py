@@ -79,7 +79,7 @@ def _room(situation: Situation, nodes: Mask) -> str:
         return f"{opening}, and the nodes that have so much free are short of something else"
     if not free.any():
         return f"{opening}, and none is free on a node that it may use"
-    pieces = f", though {readable(resource, int(free.sum()))} is free in all" * bool(free.sum() >= asked)
+    pieces = f", though {readable(resource, int(free.sum()))} {resource} is free in all" * bool(free.sum() >= asked)
     return f"{opening}, and at most {readable(resource, int(free.max()))} is free on a node that it may use{pieces}"
 
 
@@ -88,7 +88,8 @@ def _held_down(situation: Situation, skew: Skew) -> str:
     column, key = skew.domains.column, skew.constraint.topology_key
     emptiest = skew.emptiest()
     inside = skew.domains.nodes & np.isin(column.codes, [column.code_of[value] for value in emptiest])
-    names = emptiest if key == HOSTNAME else [f"{key.rpartition('/')[2]} {value}" for value in emptiest]
+    unit = key.rpartition("/")[2]
+    names = [value if key == HOSTNAME or unit in value.lower() else f"{unit} {value}" for value in emptiest]
     closed = situation.refused_by(TAINTS) | situation.refused_by(LABELS)
     if not (inside & ~closed).any():
         counts = _are(names, "counts as a domain", "count as domains")

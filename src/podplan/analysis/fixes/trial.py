@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from podplan.analysis.fixes.patient import active_pods, placed_and_wanted, shortfall
 from podplan.analysis.fixes.results import Trial
+from podplan.analysis.forecast import MOST_NODES, hasten, new_nodes_under
 from podplan.cluster import clock
 from podplan.cluster.chance import Chooser
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.production.growth import ADDED
 from podplan.cluster.store import Ref
 from podplan.model.base import Object
 from podplan.model.errors import PodplanError
@@ -44,6 +46,15 @@ def wait_for(plane: ControlPlane, patient: Ref) -> None:
         pace = each * (placed_and_wanted(plane, workload)[1] + 1)
     end = plane.after(pace + _SPARE_SECONDS * assumed.use_grace_periods)
     clock.run_until(plane, end, lambda: not shortfall(plane, patient))
+
+
+def grow_for(plane: ControlPlane, patient: Ref) -> int:
+    """Lets the autoscaler add nodes until the workload is whole or it has no more to give. Says how many it added."""
+    total = 0
+    while shortfall(plane, patient) and (added := hasten(plane, MOST_NODES - total)):
+        total += added
+        wait_for(plane, patient)
+    return total
 
 
 def _touched(plane: ControlPlane) -> list[tuple[Pod, bool, Pod | None]]:
@@ -104,19 +115,27 @@ def whereabouts(plane: ControlPlane, workload: Object) -> str:
     return f"{running}, {'/'.join(map(str, sorted(shares.values(), reverse=True)))}{by}"
 
 
-def verdict(plane: ControlPlane, patient: Ref) -> Trial:
-    """Judges a fork by all that has happened on it."""
+def verdict(plane: ControlPlane, patient: Ref, *, growing: bool = False) -> Trial:
+    """Judges a fork by all that has happened on it. If it is `growing`, the autoscaler has its turn first."""
     wait_for(plane, patient)
+    known = set(ADDED(plane))
+    if growing:
+        grow_for(plane, patient)
     workload = plane.store.find(*patient)
     if (lack := shortfall(plane, patient)) or workload is None:
         return Trial(False, lack or "", plane)
     harm, moves = side_effects(plane, workload_of(plane.store, workload))
     if harm:
         return Trial(False, f"it {some(harm)}")
+    if nodes := new_nodes_under(plane, active_pods(plane, workload), known):
+        # What else starts on new nodes is not this change's doing.
+        moves = [f"the autoscaler adds {nodes}", *(move for move in moves if not move.startswith("starts"))]
     return Trial(True, whereabouts(plane, workload), plane, moves)
 
 
-def try_steps(plane: ControlPlane, patient: Ref, steps: Sequence[str], *, repeats: int = 0) -> Trial:
+def try_steps(
+    plane: ControlPlane, patient: Ref, steps: Sequence[str], *, repeats: int = 0, growing: bool = False
+) -> Trial:
     """The steps work if the workload ends whole, its rollout ends, and no neighbour is the worse for it.
 
     Success that met a tie is repeated with other draws, so that a fix does not rest on luck.
@@ -127,7 +146,8 @@ def try_steps(plane: ControlPlane, patient: Ref, steps: Sequence[str], *, repeat
         if seed is not None:
             fork.chooser = Chooser(seed)
         error = run_steps(fork, steps)
-        return Trial(False, f"refused: {error}") if error else verdict(fork, patient), bool(fork.chooser.made)
+        trial = Trial(False, f"refused: {error}") if error else verdict(fork, patient, growing=growing)
+        return trial, bool(fork.chooser.made)
 
     first, tied = once(None)
     for seed in range(1, 1 + repeats * (first.works and tied)):

@@ -25,6 +25,7 @@ from podplan.scheduler.scopes import EVERY_NODE
 ADDED = Notes[str, str]("nodes that the autoscaler added")
 """Each one's pool, by its name."""
 _WATCHING = Notes[str, None]("what the autoscaler watches")
+DECLINED = "the autoscaler has declined to add one, perhaps at a maximum or quota that the dump does not show"
 
 _SEE_ONE_NODE = ("NodeUnschedulable", "TaintToleration", "NodeAffinity", "NodePorts", "NodeResourcesFit")
 """What these say of a new node depends on nothing but that node and its DaemonSets, so it need not be tried again."""
@@ -40,7 +41,7 @@ class Offer(NamedTuple):
     node: Json
     refusals: list[str]
     hindrance: str | None
-    """Why the pool cannot have another node, whatever the pod."""
+    """Why the pool gets no other node, even if that would take the pod."""
 
     @property
     def stands(self) -> bool:
@@ -107,8 +108,9 @@ def _offers(plane: ControlPlane, pool: Pool, pod: Pod) -> Iterator[Offer]:
     zones = karpenter.zones_of(plane, provisioner) if provisioner else list(pool.models)
     most = MAX_GROUP_NODES if pool.most is None else pool.most
     full = f"the pool is at its maximum of {most}" if len(present) >= most else None
+    declined = DECLINED if _has_given_up(plane, pool, pod) else None
     for zone in sorted(zones, key=lambda zone: (zone in failed, sizes[zone])):
-        hindrance = full or (f"zone {zone} has failed" if zone in failed else None)
+        hindrance = full or ("the zone has failed" if zone in failed else declined)
         model = pool.models.get(zone)
         if provisioner is None:
             yield Offer(pool, zone, pool.models[zone], _try(plane, pool, pool.models[zone], pod)[0], hindrance)
@@ -143,33 +145,42 @@ def _has_given_up(plane: ControlPlane, pool: Pool, pod: Pod) -> bool:
     return bool(word and word.reason == "NotTriggerScaleUp" and in_the_dark)
 
 
+def hopefuls(plane: ControlPlane) -> list[Pod]:
+    """One pod of each group that an autoscaler would add a node for, the most important first."""
+    heads = filter(None, (plane.store.at(Pod, key) for key in plane.scheduler.queue.heads()))
+    pods = (p for p in heads if not p.status.nominated_node and not isinstance(plane.store.owner(p), DaemonSet))
+    return sorted(pods, key=lambda pod: -pod.priority)
+
+
 def _waiting(plane: ControlPlane) -> list[Pod]:
-    """One pod of each group that has waited out the delay. For the rest, the timer is set."""
+    """Those that have waited out the delay. For the rest, the timer is set."""
     due = []
-    for key in plane.scheduler.queue.heads():
-        pod = plane.store.at(Pod, key)
-        if pod is None or pod.status.nominated_node or isinstance(plane.store.owner(pod), DaemonSet):
-            continue
+    for pod in hopefuls(plane):
         when = plane.after(plane.assumptions.grow_seconds, max(pod.status.scheduled_at or plane.now, plane.began))
         if when > plane.now:
             plane.agenda.at(when, grow, "")
         else:
             due.append(pod)
-    return sorted(due, key=lambda pod: -pod.priority)
+    return due
+
+
+def add_for(plane: ControlPlane, pod: Pod) -> Node | None:
+    """Adds the smallest node that a growing pool has for the pod, if there is one."""
+    offers = (best_offer(plane, pool, pod) for pool in pools_of(plane) if pool.grows)
+    offer = min((offer for offer in offers if offer and offer.stands), key=_waste, default=None)
+    if offer is None:
+        return None
+    node = join(plane, offer.node, offer.pool.name, f"pool {offer.pool.name} grew for {pod.key}")
+    ADDED(plane)[node.name] = offer.pool.name
+    plane.record(pod, "cluster-autoscaler", "TriggeredScaleUp", f"pod triggered scale-up: {offer.pool.name}")
+    return node
 
 
 def grow(plane: ControlPlane, _: str = "") -> None:
     """Adds one node, and comes back once the scheduler has filled it."""
-    growing = [pool for pool in pools_of(plane) if pool.grows]
+    growing = plane.assumptions.clock_runs and any(pool.grows for pool in pools_of(plane))
     for pod in _waiting(plane) if growing else ():
-        if len(plane.scheduler.best_nodes(pod)):
-            plane.agenda.later(grow, "")
-            return
-        offers = (best_offer(plane, pool, pod) for pool in growing if not _has_given_up(plane, pool, pod))
-        if offer := min((offer for offer in offers if offer and offer.stands), key=_waste, default=None):
-            node = join(plane, offer.node, offer.pool.name, f"pool {offer.pool.name} grew for {pod.key}")
-            ADDED(plane)[node.name] = offer.pool.name
-            plane.record(pod, "cluster-autoscaler", "TriggeredScaleUp", f"pod triggered scale-up: {offer.pool.name}")
+        if len(plane.scheduler.best_nodes(pod)) or add_for(plane, pod):
             plane.agenda.later(grow, "")
             return
 

@@ -1,0 +1,79 @@
+"""Fixes where pools grow: to wait, to raise a maximum, or to change the pods so that a new node will do."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from podplan.analysis.fixes import families
+from podplan.analysis.fixes.remedy import Cost, Remedy
+from podplan.analysis.fixes.results import Attempt, Fix
+from podplan.analysis.fixes.situation import situation_in
+from podplan.analysis.fixes.trial import verdict
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.production import growth
+from podplan.cluster.production.pools import members, pools_of
+from podplan.cluster.store import Ref
+from podplan.model.limits import MAX_GROUP_NODES
+
+WAIT = "wait for the autoscaler"
+
+_MOST_POOLS, _MOST_NODES_OF_A_POOL = 3, 8
+
+
+class Prospects(NamedTuple):
+    enough: bool = False
+    """Whether growth makes the workload whole with no change."""
+    fixes: Sequence[Fix] = ()
+    tried: Sequence[Attempt] = ()
+    remedies: Sequence[Remedy] = ()
+    """Changes that only new nodes suggest."""
+
+
+def _higher_maximums(plane: ControlPlane, patient: Ref, full: list[str]) -> list[Fix]:
+    fork = plane.fork()
+    fork.assumptions = replace(fork.assumptions, grow=(*fork.assumptions.grow, *((p, MAX_GROUP_NODES) for p in full)))
+    trial = verdict(fork, patient, growing=True)
+    sizes = [(pool, len(members(fork, pool))) for pool in pools_of(plane) if pool.name in full]
+    raised = [f"pool {pool.name} from {pool.most} to {size}" for pool, size in sizes if size > (pool.most or 0)]
+    summary = f"raise the maximum of {' and '.join(raised)}"
+    return [Fix(summary, [], trial.result, trial.moves)] if trial.works and raised else []
+
+
+def _for_new_nodes(plane: ControlPlane, patient: Ref, offers: list[growth.Offer], missing: int) -> list[Remedy]:
+    """Derived with the nearest pools' new nodes in place, and no waiting pod on them."""
+    fork = plane.fork()
+    for offer in sorted(offers, key=lambda offer: len(offer.refusals))[:_MOST_POOLS]:
+        headroom = (offer.pool.most or MAX_GROUP_NODES) - len(members(fork, offer.pool))
+        for _ in range(min(missing, headroom, _MOST_NODES_OF_A_POOL)):
+            growth.join(fork, offer.node, offer.pool.name)
+    situation = situation_in(fork, patient)
+    # The obstacle is dropped since no present node may have it, and a step cannot name a node that is yet to come.
+    return [
+        replace(remedy, obstacle="")
+        for remedy in (families.remedies(situation) if situation else ())
+        if remedy.pod and not remedy.before and remedy.cost < Cost.CONTROL_PLANE
+    ]
+
+
+def prospects(plane: ControlPlane, patient: Ref) -> Prospects:
+    """The plane is not changed."""
+    grown = plane.fork()
+    trial = verdict(grown, patient, growing=True)
+    if trial.works:
+        return Prospects(True, [Fix(WAIT, [], trial.result, trial.moves)])
+    situation = situation_in(grown, patient)
+    if situation is None:
+        return Prospects()
+    tried = [Attempt(WAIT, trial.result)] if growth.ADDED(grown) != growth.ADDED(plane) else []
+    offers = [o for pool in pools_of(grown) if pool.grows and (o := growth.best_offer(grown, pool, situation.pod))]
+    full = [
+        o.pool.name for o in offers if not o.refusals and o.pool.most and len(members(grown, o.pool)) >= o.pool.most
+    ]
+    refusing = [offer for offer in offers if offer.refusals and offer.hindrance in (None, growth.DECLINED)]
+    return Prospects(
+        False,
+        _higher_maximums(plane, patient, full) if full else [],
+        tried,
+        _for_new_nodes(grown, patient, refusing, situation.missing) if refusing or tried else [],
+    )

@@ -1,0 +1,61 @@
+"""What an autoscaler will do about the pods that wait, for answers that describe one instant."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from podplan.analysis.faults import Fault, troubles
+from podplan.cluster import clock
+from podplan.cluster.owners import pods_by_workload
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.production import growth
+from podplan.cluster.production.pools import pools_of
+from podplan.model.pods import Pod
+
+MOST_NODES = 50
+"""Each is really added, so a forecast stops here."""
+
+
+class Forecast(NamedTuple):
+    nodes: str
+    """`2 nodes to pool spot`"""
+    left: int | None
+    """The workload's pods that still wait. None if the forecast stopped before the autoscaler would."""
+
+
+def can_grow(plane: ControlPlane) -> bool:
+    return any(pool.grows for pool in pools_of(plane))
+
+
+def hasten(plane: ControlPlane, most: int = MOST_NODES) -> int:
+    """Adds now the nodes that the autoscaler would add in time, and says how many."""
+    for added in range(most):
+        stuck = (pod for pod in growth.hopefuls(plane) if not len(plane.scheduler.best_nodes(pod)))
+        if not any(growth.add_for(plane, pod) for pod in stuck):
+            return added
+        clock.settle(plane)
+    return most
+
+
+def new_nodes_under(plane: ControlPlane, pods: Iterable[Pod], known: Iterable[str] = ()) -> str:
+    """`2 nodes to pool spot`: those of the autoscaler's that hold these pods and are not `known`. Empty if none do."""
+    added = growth.ADDED(plane)
+    pools = Counter(added[name] for name in sorted({pod.node for pod in pods} & added.keys() - set(known)))
+    return " and ".join(f"{count} node{'s' * (count != 1)} to pool {pool}" for pool, count in pools.items())
+
+
+def forecasts(plane: ControlPlane, faults: Sequence[Fault]) -> dict[tuple[str, str], Forecast]:
+    """By namespace and name, for each workload with new Pending pods that growth helps. The plane is not changed."""
+    waiting = {(f.namespace, f.workload) for f in faults if f.kind == "pending" and f.status == "new"}
+    if not waiting or not can_grow(plane):
+        return {}
+    grown = plane.fork()
+    cut_short = hasten(grown) == MOST_NODES
+    after, found = troubles(grown), {}
+    for ref, pods in pods_by_workload(grown.store).items():
+        whose = ref.namespace, str(ref)
+        if whose in waiting and not ref.kind.startswith("DaemonSet"):
+            left = after[ref, "pending"].pods if (ref, "pending") in after else 0
+            if nodes := new_nodes_under(grown, pods, growth.ADDED(plane)):
+                found[whose] = Forecast(nodes, None if left and cut_short else left)
+    return found
