@@ -24,6 +24,22 @@ def test_a_single_replica_is_not_counted(podplan_cli, saved):
     assert "its only pod is Pending" in podplan_cli("why", "-f", saved(workload("big", cpu="9")), "--no-fixes").stdout
 
 
+def test_unlike_pods_of_one_workload_are_counted_together(podplan_cli, saved):
+    agent = workload("agent", kind="DaemonSet", cpu="9")
+    agent["spec"].pop("replicas", None)
+    assert (
+        "3 of 3 pods are Pending; this is about agent-" in podplan_cli("why", "-f", saved(agent), "--no-fixes").stdout
+    )
+
+
+def test_waiting_pods_of_a_job_are_among_the_replicas_asked_for(podplan_cli, saved):
+    template = {"spec": pod("one", cpu="3")["spec"] | {"restartPolicy": "Never"}}
+    spec = {"parallelism": 5, "template": template}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "batch"}, "spec": spec}
+    [found] = podplan_cli("capacity", "-f", saved(job), "--replicas", 6, "-o", "json").json()["workloads"]
+    assert (found["fits"], [each["count"] for each in found["add"]]) == (3, [3])
+
+
 def test_figures_do_not_crowd_out_a_cause(podplan_cli, saved):
     sizes = [{"cpu": str(n)} for n in (1, 2, 3, 4)] + [{"cpu": "8", "memory": f"{n}Gi"} for n in (1, 2, 3, 4)]
     nodes = [node(f"n{number}", **size) for number, size in enumerate(sizes)] + [node("last", cpu="1", memory="1Gi")]

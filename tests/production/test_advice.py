@@ -82,6 +82,18 @@ def test_an_empty_pools_taint_is_tolerated():
     assert cures(cluster, fix)
 
 
+def test_a_forecast_that_is_cut_short_claims_no_limit():
+    found = Cluster(group(most=99)).apply(workload("web", 60, cpu="1500m")).why()[0]
+    assert "which the autoscaler should add" in found.cause
+    assert found.fixes[-1].summary == "add 59 nodes like general-1"
+
+
+def test_growth_for_a_neighbour_is_no_attempt():
+    picky = workload("picky", nodeSelector={"disk": "ssd"})
+    [found] = Cluster(group()).apply(workload("web", 2, cpu="1500m"), picky).why("picky")
+    assert "wait for the autoscaler" not in [attempt.summary for attempt in found.tried]
+
+
 def test_a_long_wait_casts_doubt_on_the_autoscaler():
     *_, placed, waiting = running("web", ["a", ""], cpu="3", ready_after=1)
     refused = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}

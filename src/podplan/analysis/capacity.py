@@ -17,7 +17,7 @@ from podplan.analysis.fixes.trial import grow_for, wait_for
 from podplan.analysis.forecast import MOST_NODES, can_grow, new_nodes_under
 from podplan.analysis.refusals import NodeSet, node_sets
 from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
-from podplan.cluster import templates, writes
+from podplan.cluster import deletion, templates, writes
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.production.growth import ADDED
@@ -29,7 +29,7 @@ from podplan.model.errors import InputError
 from podplan.model.limits import MAX_GROUP_NODES
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
-from podplan.model.workloads import CronJob, DaemonSet, Scalable, Template, Workload
+from podplan.model.workloads import CronJob, DaemonSet, Job, Scalable, Template, Workload
 from podplan.scheduler.facts import allocatable
 
 MOST_REPLICAS = 10_000
@@ -91,6 +91,15 @@ def _stand_in(plane: ControlPlane, workload: Object) -> Object:
     spec = {"replicas": 0, "selector": {"matchLabels": mark}, "template": template}
     document = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": spec}
     return writes.create(plane, document, verbatim=True)
+
+
+def _withdraw_waiting(plane: ControlPlane, workload: Object) -> None:
+    """A stand-in's pods speak for these, which would otherwise take the new nodes first."""
+    for pod in active_pods(plane, workload):
+        if not pod.node:
+            if isinstance(job := plane.store.owner(pod), Job):
+                writes.amend(plane, job, {"spec": {"parallelism": len(_placed(plane, ref_of(job)))}})
+            deletion.delete(plane, pod, "counted by its stand-in")
 
 
 def _scale(plane: ControlPlane, ref: Ref, replicas: int) -> None:
@@ -170,6 +179,8 @@ def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = No
     present = _placed(plane, own)
     scalable, daemon = isinstance(workload, Scalable), isinstance(workload, DaemonSet)
     scaled, besides = (own, []) if scalable or daemon else (ref_of(_stand_in(plane, workload)), present)
+    if scaled != own:
+        _withdraw_waiting(plane, workload)
     full = plane.fork()
     exact = daemon or _fill(full, scaled)
     pods, situation = besides + _placed(full, scaled), situation_in(full, scaled)

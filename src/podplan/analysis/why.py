@@ -1,5 +1,6 @@
 """Why a pod waits, or why it goes where it does."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from msgspec import Struct
@@ -81,6 +82,8 @@ class Case(Struct, frozen=True):
     pods: list[str]
     workload_pods: int
     explanation: Explanation
+    workload_waiting: int = 0
+    """With those that are unlike these, as a DaemonSet's pods all are."""
 
 
 class Why(Struct, frozen=True):
@@ -240,11 +243,12 @@ def why(
         pods = [pod for pod in pods if pod.namespace == namespace]
         faults = [fault for fault in faults if fault.namespace == namespace]
     new = {(fault.namespace, fault.workload) for fault in faults if fault.status == "new"}
-    cases = []
+    cases, waiting = [], Counter(workload_of(plane.store, pod) for pod in pods if not pod.node)
     for group in _alike(plane, pods):
         owner = plane.store.find(*workload_of(plane.store, group[0])) or group[0]
         size = len(group) if isinstance(owner, Pod) else sum(p.active for p in pods_under(plane.store, owner))
-        cases.append(Case([pod.name for pod in group], size, explain(plane, group[0], every_node=every_node)))
+        found = explain(plane, group[0], every_node=every_node)
+        cases.append(Case([pod.name for pod in group], size, found, waiting[workload_of(plane.store, group[0])]))
     cases.sort(key=lambda case: (case.explanation.namespace, case.explanation.workload) not in new)
     cases = _advised(plane, cases, fixes=fixes, started=started, named=bool(name))
     shown = {(case.explanation.namespace, case.explanation.workload) for case in cases}

@@ -30,10 +30,15 @@ def _title(page: Page, case: Case) -> None:
     elif bare:
         page.line(name, " is ", Styled("Pending", "bad"))
     else:
-        waiting = len(case.pods)
+        waiting = max(case.workload_waiting, len(case.pods))
         whole = max(case.workload_pods, waiting)
         share = "its only pod is" if whole == 1 else f"{waiting:,} of {whole:,} pods {'is' if waiting == 1 else 'are'}"
-        page.line(name, f": {share} ", Styled("Pending", "bad"), f" ({case.pods[0]})" * (waiting == 1))
+        which = (
+            f"; this is about {listed(case.pods)}"
+            if waiting > len(case.pods)
+            else f" ({case.pods[0]})" * (waiting == 1)
+        )
+        page.line(name, f": {share} ", Styled("Pending", "bad"), which)
 
 
 def write_refusing(page: Page, refusing: list[NodeSet], every: bool) -> None:

@@ -46,10 +46,8 @@ def fixes_for(plane: ControlPlane, pod: Pod, *, limit: int = 3, trials: int = 32
     patient = patient_of(plane, pod)
     repeats = min(trials // _TRIALS_PER_REPEAT, _MOST_REPEATS)
     lacking = bool(shortfall(plane, patient))
-    growing = lacking and can_grow(plane)
-    ahead = prospects(plane, patient) if growing else Prospects()
-    # Where growth is enough, any change would pass with it. So the changes are those that need no new node.
-    judge = partial(try_steps, plane, patient, repeats=repeats, growing=growing and not ahead.enough)
+    ahead = prospects(plane, patient) if lacking and can_grow(plane) else Prospects()
+    judge = partial(try_steps, plane, patient, repeats=repeats, growing=ahead.falls_short)
     advice = search(plane, patient, judge, limit=limit, trials=trials, also=ahead.remedies)
     advice = replace(advice, fixes=[*ahead.fixes, *advice.fixes], tried=[*ahead.tried, *advice.tried])
     return _with_more_nodes(plane, patient, advice, trials) if lacking and not ahead.fixes else advice

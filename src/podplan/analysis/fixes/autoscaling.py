@@ -10,6 +10,7 @@ from podplan.analysis.fixes.remedy import Cost, Remedy
 from podplan.analysis.fixes.results import Attempt, Fix
 from podplan.analysis.fixes.situation import situation_in
 from podplan.analysis.fixes.trial import verdict
+from podplan.analysis.forecast import MOST_NODES, new_nodes_under
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.production import growth
 from podplan.cluster.production.pools import members, pools_of
@@ -22,8 +23,8 @@ _MOST_POOLS, _MOST_NODES_OF_A_POOL = 3, 8
 
 
 class Prospects(NamedTuple):
-    enough: bool = False
-    """Whether growth makes the workload whole with no change."""
+    falls_short: bool = False
+    """Whether growth is known not to be enough. Only then are changes tried with it: otherwise any might pass."""
     fixes: Sequence[Fix] = ()
     tried: Sequence[Attempt] = ()
     remedies: Sequence[Remedy] = ()
@@ -61,18 +62,20 @@ def prospects(plane: ControlPlane, patient: Ref) -> Prospects:
     grown = plane.fork()
     trial = verdict(grown, patient, growing=True)
     if trial.works:
-        return Prospects(True, [Fix(WAIT, [], trial.result, trial.moves)])
-    situation = situation_in(grown, patient)
-    if situation is None:
+        return Prospects(fixes=[Fix(WAIT, [], trial.result, trial.moves)])
+    situation, known = situation_in(grown, patient), growth.ADDED(plane)
+    added = len(growth.ADDED(grown)) - len(known)
+    if situation is None or added >= MOST_NODES:  # the forecast stopped, where the autoscaler would go on
         return Prospects()
-    tried = [Attempt(WAIT, trial.result)] if growth.ADDED(grown) != growth.ADDED(plane) else []
     offers = [o for pool in pools_of(grown) if pool.grows and (o := growth.best_offer(grown, pool, situation.pod))]
+    helps = new_nodes_under(grown, situation.own, known) or not all(offer.refusals for offer in offers)
+    tried = [Attempt(WAIT, trial.result)] if added and helps else []
     full = [
         o.pool.name for o in offers if not o.refusals and o.pool.most and len(members(grown, o.pool)) >= o.pool.most
     ]
     refusing = [offer for offer in offers if offer.refusals and offer.hindrance in (None, growth.DECLINED)]
     return Prospects(
-        False,
+        True,
         _higher_maximums(plane, patient, full) if full else [],
         tried,
         _for_new_nodes(grown, patient, refusing, situation.missing) if refusing or tried else [],
