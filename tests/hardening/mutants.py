@@ -3,7 +3,6 @@
 A longer run than the tests': python -m tests.hardening.mutants FIRST_SEED COUNT
 """
 
-import gzip
 import json
 import random
 import re
@@ -17,7 +16,6 @@ import yaml
 from tests.reference.in_process import run_podplan
 
 SOUND = Path(__file__).with_name("cluster.yaml")
-PRODUCTION = Path(__file__).parents[2] / "examples/production/cluster/dump.json.gz"
 SECRETS = re.compile("hunter2|aHVudGVyMg")
 CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
 
@@ -39,14 +37,12 @@ COMMANDS = [
 
 
 @cache
-def _text(path):
-    if path == SOUND:
-        return json.dumps(yaml.safe_load(path.read_text(encoding="utf-8"))["items"])
-    return json.dumps(json.loads(gzip.decompress(path.read_bytes()))["items"])
+def _text():
+    return json.dumps(yaml.safe_load(SOUND.read_text(encoding="utf-8"))["items"])
 
 
-def objects(path=SOUND):
-    return json.loads(_text(path))
+def objects():
+    return json.loads(_text())
 
 
 def manifests():

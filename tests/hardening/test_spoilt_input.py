@@ -58,6 +58,11 @@ def test_what_no_cluster_holds_is_refused_with_its_line(kind, path, value, cause
         ("Node", "status.allocatable.memory", None),
         ("ReplicaSet", "metadata.creationTimestamp", "0001-01-01T00:00:00+14:00"),
         ("Pod", "status.conditions.0.lastTransitionTime", "9999-12-31T23:59:59Z"),
+        ("Pod", "status.conditions", [None]),
+        ("Pod", "status.containerStatuses", [None]),
+        ("Deployment", "spec", None),
+        ("Node", "status.conditions", [None]),
+        ("Job", "spec.podFailurePolicy.rules", [None]),
         ("Job", "status.completedIndexes", "-1," + "9" * 5000),
         ("Job", "spec.parallelism", 2**31 - 1),
         ("NodePool", "spec.template.spec.requirements.1.values.0", "9" * 5000),
@@ -65,7 +70,7 @@ def test_what_no_cluster_holds_is_refused_with_its_line(kind, path, value, cause
     ids=lambda value: str(value)[:20],
 )
 def test_what_is_only_odd_is_answered(kind, path, value):
-    for command in COMMANDS[:4]:
+    for command in COMMANDS[:5]:
         assert answer(command, ["-c", "-"], changed(kind, path, value)).exit_code != 2
 
 
@@ -73,6 +78,11 @@ def test_what_is_only_odd_is_answered(kind, path, value):
 def test_check_prints_no_control_character(form):
     text = json.dumps(objects()).replace('"n1"', json.dumps("n\x1b\x9b\x7f\u202e")).replace('"large"', '"l\\u009b"')
     assert answer([*COMMANDS[-1], "-o", form], ["-c", "-"], text).exit_code == 1
+
+
+def test_a_zone_that_no_selector_can_name_is_checked():
+    text = json.dumps(objects()).replace('zone": "b"', 'zone": "--all"')
+    assert answer(COMMANDS[-1], ["-c", "-"], text).exit_code == 1
 
 
 def test_a_name_stays_one_word_in_the_steps_of_a_finding():

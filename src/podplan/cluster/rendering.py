@@ -50,6 +50,8 @@ def render(view: ClusterView, obj: Object) -> Json:
     document |= {"apiVersion": obj.api_version, "kind": obj.kind, "metadata": metadata}
     if isinstance(obj, Pod):
         return _pod(complete(document, view) if obj.sketched else document, obj)
+    if isinstance(obj, Workload):
+        document.setdefault("spec", {})  # a hand-written owner may have none
     if isinstance(obj, Workload | PodDisruptionBudget | ResourceQuota) and hasattr(obj, "status"):
         status = (document.get("status") or {}) | plain(obj.status)
         document["status"] = {key: value for key, value in status.items() if value or key in _ALWAYS_SHOWN}

@@ -111,12 +111,14 @@ def _check_quantities(spec: PodSpec) -> None:
     amounts(spec.overhead)
 
 
-def _typed(raw: Raw, kind: type[Part]) -> Part:
+def _typed(raw: Raw, kind: type[Part]) -> tuple[Part, Raw]:
+    """Also gives the document to keep, which has no null where the type has none."""
     try:
-        return msgspec.json.decode(raw, type=kind)
+        return msgspec.json.decode(raw, type=kind), raw
     except msgspec.ValidationError:
         # Nulls are rare in the fields that we read, so they take the slow way and the types stay plain.
-        return msgspec.json.decode(msgspec.json.encode(without_nulls(msgspec.json.decode(raw))), type=kind)
+        raw = Raw(msgspec.json.encode(without_nulls(msgspec.json.decode(raw))))
+        return msgspec.json.decode(raw, type=kind), raw
 
 
 class _Template(Part, frozen=True):
@@ -171,7 +173,7 @@ def _custom_type(document: Raw, api_version: str, kind: str) -> type[Object]:
     if "." not in group or group.endswith(".k8s.io"):
         return Object
     try:
-        found = _typed(document, _Custom)
+        found, _ = _typed(document, _Custom)
     except msgspec.DecodeError:
         return Object
     assert isinstance(found, _Custom)
@@ -209,7 +211,7 @@ class Decoder:
         return self._labels.setdefault(tuple(labels.items()), labels)
 
     def _object(self, document: Raw, typed: type[Object], api_version: str, kind: str) -> Object:
-        obj = _typed(document, typed)
+        obj, document = _typed(document, typed)
         assert isinstance(obj, Object)
         metadata = obj.metadata
         if typed is not Object and bool(metadata.namespace) != typed.NAMESPACED:
@@ -220,7 +222,7 @@ class Decoder:
         )
 
     def _pod(self, document: Raw) -> Pod:
-        pod = _typed(document, _Pod)
+        pod, document = _typed(document, _Pod)
         assert isinstance(pod, _Pod)
         metadata, spec, node = pod.metadata, pod.spec, pod.spec.node_name
         force_setattr(metadata, "labels", self.shared_labels(metadata.labels))

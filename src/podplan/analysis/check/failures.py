@@ -15,6 +15,7 @@ from podplan.analysis.check.states import pods_in
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
+from podplan.model.names import label_value
 from podplan.model.nodes import BETA_ZONE, ZONE
 from podplan.model.pods import Pod
 from podplan.model.words import span
@@ -51,7 +52,7 @@ def zone_sites(scene: Scene) -> list[Site]:
     for zone in sorted({node.zone for node in nodes} - {""}):
         names = tuple(node.key for node in nodes if node.zone == zone)
         keys = (key for key in (ZONE, BETA_ZONE) if names == tuple(n.key for n in nodes if n.labels.get(key) == zone))
-        which = next((("-l", f"{key}={zone}") for key in keys), names)
+        which = next((("-l", f"{key}={zone}") for key in keys if not label_value(zone)), names)
         sites.append(Site(f"zone {zone}", names, shlex.join(["fail", "node", *which])))
     return sites if sites[1:] else []
 

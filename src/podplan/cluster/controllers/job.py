@@ -13,7 +13,7 @@ from podplan.cluster.owners import reference_to
 from podplan.cluster.plane import ControlPlane, Notes
 from podplan.cluster.rendering import plain
 from podplan.model.base import Condition, find_condition
-from podplan.model.documents import Json
+from podplan.model.documents import Json, without_nulls
 from podplan.model.names import is_number
 from podplan.model.pods import Pod
 from podplan.model.workloads import CronJob, Job
@@ -67,7 +67,7 @@ def _waits_for_failure(job: Job) -> bool:
 
 def _action(job: Job, pod: Pod) -> str:
     """What podFailurePolicy says of a disrupted pod. No container runs here, so no rule on exit codes applies."""
-    for rule in (job.spec.pod_failure_policy or {}).get("rules") or () if pod.status.disruption else ():
+    for rule in without_nulls(job.spec.pod_failure_policy or {}).get("rules", ()) if pod.status.disruption else ():
         if any(pattern.get("type") == "DisruptionTarget" for pattern in rule.get("onPodConditions") or ()):
             return str(rule.get("action"))
     return "Count"
