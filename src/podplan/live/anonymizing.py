@@ -53,7 +53,7 @@ _ORDERED_ANNOTATION = "controller.kubernetes.io/pod-deletion-cost"
 
 
 def _common_words() -> set[str]:
-    own = Path(__file__).with_name("common_words.txt").read_text().splitlines()
+    own = Path(__file__).with_name("common_words.txt").read_text(encoding="utf-8").splitlines()
     built_in = (f"{resource.kind} {resource.qualified}" for resource in schema.resources())
     return {word for line in (*own, *built_in) if line[:1] != "#" for word in re.findall(r"[^\W_]+", line)}
 
