@@ -63,6 +63,16 @@ def test_other_pods_of_a_deleted_node_are_moved(podplan_cli):
     assert move["cause"] == "deleted: its node is gone"
 
 
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "DaemonSet"])
+def test_a_rollout_moves_no_pod(podplan_cli, saved, kind):
+    web = workload("web", 3, kind)
+    if kind == "DaemonSet":
+        web["spec"].pop("replicas", None)
+    result = podplan_cli("what-if", "-f", saved(web), f"rollout restart {kind}/web", "-o", "json").json()
+    assert sum(entry["kind"] == "stopped" for entry in result["timeline"]) == 3
+    assert result["moved"] == result["lost"] == []
+
+
 def test_a_runbook_may_set_its_shells_options(podplan_cli, tmp_path):
     (tmp_path / "night.sh").write_text("#!/bin/bash\nset -euo pipefail\nset -x\nprintf go\nkubectl cordon worker\n")
     steps = podplan_cli("what-if", "--script", tmp_path / "night.sh", "-o", "json").json()["steps"]

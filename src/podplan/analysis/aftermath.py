@@ -17,7 +17,7 @@ Whose = tuple[str, str]
 
 Point = tuple[float, int]
 
-_ON_PURPOSE = "scaled down"
+_ON_PURPOSE = ("scaled down", "replaced by the rollout")
 
 
 class Lost(Struct, frozen=True, gc=False):
