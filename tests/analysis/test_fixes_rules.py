@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from podplan import Cluster
+from podplan import Cluster, InputError
 from podplan.analysis.fixes import Trial, fixes_for, search
 from podplan.analysis.fixes.commands import difference
 from podplan.cluster.store import Ref
@@ -92,12 +92,19 @@ def test_new_nodes_go_in_the_zone_that_holds_the_spread_down():
     assert summaries(*nodes, web)[-1] == "add 2 nodes like b in zone b"
 
 
-@pytest.mark.parametrize("name", ["--all", "a;reboot", "node/other"])
+@pytest.mark.parametrize("name", ["--all", "node/other"])
+def test_a_name_that_kubectl_would_misread_is_refused(name):
+    for obj in (node(name), pod(name)):
+        with pytest.raises(InputError, match="cannot start with - or contain /"):
+            Cluster(listing(obj))
+
+
+@pytest.mark.parametrize("name", ["a --all", "a;reboot"])
 def test_a_name_in_a_dump_never_becomes_a_flag_or_a_command(name):
     cordoned = node(name, labels={HOSTNAME: "odd"}) | {"spec": {"unschedulable": True}}
     (found,) = Cluster(listing(cordoned, pod("waiting"))).why()
     assert [step for fix in found.fixes for step in fix.steps] == []
-    (found,) = Cluster(listing(tainted("a", "pool"), pod(name.replace("/", " ")))).why()
+    (found,) = Cluster(listing(tainted("a", "pool"), pod(name))).why()
     assert [step for fix in found.fixes for step in fix.steps] == []
 
 
