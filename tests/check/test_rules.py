@@ -223,6 +223,9 @@ CASES = {
         "a daemon": ([*nodes(3), pool()], [workload("agent", None, "DaemonSet", **tolerating())], []),
         "a pool with no taint": ([*nodes(3), pool(None)], [web(**BATCH), db(4)], [WEB]),
         "and nobody else": ([*nodes(3), pool(None)], [web(**BATCH), workload("agent", None, "DaemonSet")], []),
+        "a disk is no pool": ([*nodes(3), SSD], [web(**ON_SSD), db(4)], []),
+        "unless a taint was expected": (
+            [*nodes(3), SSD], [web(**ON_SSD, **tolerating("disk")), db(4)], [WEB]),
         "a zone is no pool": (zoned("abc"), [web(nodeSelector={ZONE: "a"}), db()], []),
     },
 }  # fmt: skip

@@ -34,6 +34,10 @@ _SYSTEM_KEYS = (
 )  # fmt: skip
 _SYSTEM_ROLES = ("control-plane", "master", "etcd", "controlplane", "worker")
 _SPOT_WORDS = ("spot", "preemptible")
+_POOL_WORDS = (
+    "pool", "group", "dedicated", "reserved", "role", "purpose", "workload", "team", "tenant", "tier",
+    "gpu", "accelerator",
+)  # fmt: skip
 
 
 def _dedicates(key: str, values: Iterable[str]) -> bool:
@@ -97,13 +101,21 @@ def _strays(scene: Scene, ref: Ref, pod: Pod) -> Harm | None:
     return Harm(ref, message, nodes=inside)
 
 
+def _names_pool(key: str, pod: Pod) -> bool:
+    """Whether a label says whom a node is for. One that says what it has, such as disk=ssd, asks nobody to keep out."""
+    name = key.rpartition("/")[2].lower()
+    expects_taint = any(toleration.key == key for toleration in pod.spec.tolerations)
+    return expects_taint or key.startswith("node-role.") or any(word in name for word in _POOL_WORDS)
+
+
 def _pool_requirements(pod: Pod) -> list[Requirement]:
     selector, required = selection_of(pod.spec)
     every = [
         *selector,
         *(r for term in (required.node_selector_terms if required else ()) for r in term.match_expressions),
     ]
-    return [r for r in every if r.operator in ("In", "Exists") and _dedicates(r.key, r.values)]
+    chosen = (r for r in every if r.operator in ("In", "Exists") and _dedicates(r.key, r.values))
+    return [r for r in chosen if _names_pool(r.key, pod)]
 
 
 def _intruded(scene: Scene, ref: Ref, pod: Pod) -> Harm | None:
