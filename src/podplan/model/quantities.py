@@ -81,6 +81,7 @@ def canonical(quantity: Quantity) -> str:
     return str(quantity).strip(" ") if kept else spell(size, quantity)
 
 
+@lru_cache(maxsize=4096)
 def readable(resource: str, size: int) -> str:
     """An amount for people. It is rounded down, so a figure for free room is never too large."""
     if resource == "cpu":
