@@ -83,6 +83,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def respond(self):
         url, text = urlsplit(self.path), self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if len(text) < int(self.headers.get("Content-Length", 0)):
+            raise ConnectionError("the client was killed in mid-request")
         request = Request(
             self.command, url.path, dict(parse_qsl(url.query)), dict(self.headers), json.loads(text or "0")
         )

@@ -82,18 +82,28 @@ def test_conditions_events_retries_preemption_and_refusals(cluster, tmp_path):
     assert "warning" not in log.read_text()
 
 
+def big_node(number):
+    """Room for 8 pods that keep apart, for 20 that spread, or, behind a taint, for 50 plain ones."""
+    zone = {ZONE: "abcde"[number % 5]}
+    if number < 25:
+        return node(f"big-{number}", "800m", pool="apart", **zone)
+    if number < 40:
+        return node(f"big-{number}", "2", pool="big", **zone)
+    return node(f"big-{number}", "5", [{"key": "reserved", "effect": "NoSchedule"}], pool="big", reserved="yes", **zone)
+
+
 def big_pod(number):
-    """Each of 50 nodes has room for just 20 pods, so the last pod fits only if no room was lost, or used twice."""
-    options = {"cpu": "100m", "labels": {"load": "big", "app": "plain"}}
+    """The nodes have just the room for all, in whatever order they come, so none may be lost or used twice."""
+    name, labels = f"big-{number:04}", {"load": "big", "app": "plain"}
     if number < 200:
-        options["labels"]["app"] = app = f"apart-{number % 8}"
-        options["affinity"] = repelled_by({"app": app})
-    elif number < 500:
-        options["labels"]["app"] = app = f"spread-{number % 3}"
-        options["topologySpreadConstraints"] = spread_over(ZONE, {"app": app})
-    else:
-        options["tolerations"] = [{"key": "reserved", "operator": "Exists"}]
-    return ours(f"big-{number:04}", "big", **options)
+        labels["app"] = app = f"apart-{number % 8}"
+        return ours(name, "apart", cpu="100m", labels=labels, affinity=repelled_by({"app": app}))
+    if number < 500:
+        labels["app"] = app = f"spread-{number % 3}"
+        return ours(name, "big", cpu="100m", labels=labels, topologySpreadConstraints=spread_over(ZONE, {"app": app}))
+    plain = ours(name, "big", cpu="100m", labels=labels, tolerations=[{"key": "reserved", "operator": "Exists"}])
+    plain["spec"]["nodeSelector"]["reserved"] = "yes"
+    return plain
 
 
 def test_a_thousand_pods_survive_a_kill_and_a_restart_of_the_api_server(cluster, tmp_path):
@@ -104,8 +114,7 @@ def test_a_thousand_pods_survive_a_kill_and_a_restart_of_the_api_server(cluster,
     def logged():
         return log.read_text().count("Scheduled default/big")
 
-    taint = {"key": "reserved", "effect": "NoSchedule"}
-    nodes = [node(f"big-{n}", "2", [taint] * (n >= 40), pool="big", **{ZONE: "abcde"[n % 5]}) for n in range(50)]
+    nodes = [big_node(number) for number in range(50)]
     pods, log = [big_pod(number) for number in range(1000)], tmp_path / "log"
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(cluster.create, nodes + pods))
@@ -125,7 +134,7 @@ def test_a_thousand_pods_survive_a_kill_and_a_restart_of_the_api_server(cluster,
         (found["metadata"]["labels"]["app"], int(found["spec"]["nodeName"].removeprefix("big-")))
         for found in cluster.items(f"{PODS}?labelSelector=load=big")
     ]
-    assert Counter(number for _, number in placed) == dict.fromkeys(range(50), 20)
+    assert Counter(number for _, number in placed) == dict(enumerate([8] * 25 + [20] * 15 + [50] * 10))
     assert {app for app, number in placed if number >= 40} == {"plain"}
     assert {count for (app, _), count in Counter(placed).items() if app.startswith("apart")} == {1}
     assert list(Counter((app, number % 5) for app, number in placed if app.startswith("spread")).values()) == [20] * 15
