@@ -109,7 +109,7 @@ def _check_is_text(data: Data, name: str) -> None:
         if head.startswith(magic):
             raise InputError(f"this is {what}; unpack it first (podplan unpacks only gzip)", Origin(name))
     if b"\0" in head:
-        raise InputError("this is a binary file, not YAML or JSON", Origin(name))
+        raise InputError("this is a binary file, not text", Origin(name))
 
 
 def check_utf8(text: bytes, name: str, first_line: int = 1) -> None:

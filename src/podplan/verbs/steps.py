@@ -36,8 +36,8 @@ VERBS = {verb.name: verb for family in _FAMILIES for verb in family.VERBS}
 _READERS = (
     "get", "describe", "explain", "logs", "top", "events", "diff", "version", "cluster-info", "api-resources",
     "api-versions", "auth can-i", "rollout history", "config view", "config current-context", "config get-contexts",
-    "cat", "echo", "printf", "ls", "date", "watch", "grep", "egrep", "head", "tail", "sort", "uniq", "wc", "jq", "yq", "awk",
-    "cut", "less", "column",
+    "cat", "echo", "printf", "ls", "date", "watch", "grep", "egrep", "head", "tail", "sort", "uniq", "wc", "jq", "yq",
+    "awk", "cut", "less", "column",
 )  # fmt: skip
 _SHELL_OPTIONS = re.compile(r"set( [-+][euvxE]*o (pipefail|errexit|nounset|xtrace)| [-+][euvxE]+)+")
 _INSTEAD = {
