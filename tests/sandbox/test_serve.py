@@ -53,6 +53,24 @@ def test_a_saved_sandbox_goes_on_where_it_was(tmp_path, podplan_cli):
         assert wire.get(f"{MAPS}/kept")["data"] == {"a": "b"}
 
 
+@pytest.mark.parametrize("dump", ["tests/hardening/cluster.yaml", "examples/production/cluster"])
+def test_a_saved_node_group_keeps_its_pool_and_revives_no_node(dump, tmp_path, podplan_cli):
+    def nodes(source):
+        return [node["name"] for node in podplan_cli("place", "-c", source, "-o", "json").json()["nodes"]]
+
+    path, group, state = tmp_path / "kubeconfig", tmp_path / "group.json", tmp_path / "state.json"
+    spec = {"count": 2, "max": 7, "cpu": 4, "memory": "8Gi"}
+    head = {"apiVersion": "podplan.dev/v1", "kind": "NodeGroup", "metadata": {"name": "extra"}}
+    group.write_text(json.dumps(head | {"spec": spec}))
+    with serving(path, "-c", Path(__file__).parents[2] / dump, "-c", group, "--speed", "0", "--save", state) as wire:
+        wire.must("DELETE", "/api/v1/nodes/extra-2")
+        left = wire.names("/api/v1/nodes")
+    with serving(path, "-c", state, "--speed", "0", "--save", state):
+        pass
+    assert sorted(nodes(state)) == sorted(left)
+    assert "extra (to 7)" in podplan_cli("place", "-c", state).stdout
+
+
 def test_exit_codes_of_step(podplan_sandbox, podplan_cli, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(podplan_sandbox.kubeconfig))
     monkeypatch.chdir(WEB.parent)

@@ -20,6 +20,8 @@ from podplan.model.warnings import Warnings
 
 API_VERSION, KIND = "podplan.dev/v1", "NodeGroup"
 GROUP_LABEL = "podplan.dev/node-group"
+NODES_LISTED = "podplan.dev/nodes-listed"
+"""An annotation: the group's nodes are in the dump as they now are, so it stands for none."""
 OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
 
 _SPEC_FIELDS = ("count", "names", "max", "zones", "cpu", "memory", "pods", "resources", "labels", "taints")
@@ -87,6 +89,9 @@ class Expansion:
 
     def nodes_of(self, document: Json, place: Place) -> Iterator[Json]:
         group = parse(document, place)
+        annotations = document["metadata"].get("annotations")
+        if isinstance(annotations, dict) and NODES_LISTED in annotations:
+            return iter(())
         for resource, quantity in group.allocatable.items():
             whole_cores = resource == "cpu" and quantity.isdigit()  # large machines have hundreds
             if not whole_cores and (doubt := doubt_about(resource, quantity)):

@@ -8,6 +8,7 @@ import msgspec
 from podplan.cluster import gaps
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
+from podplan.intake import node_groups
 from podplan.intake.saving import privately
 from podplan.model.decoding import TYPES
 
@@ -17,7 +18,10 @@ def _dump(plane: ControlPlane) -> Iterator[bytes]:
     inventory = gaps.inventory(list(TYPES.keys() - plane.recorded.unknown_kinds))
     yield b'{"apiVersion":"v1","kind":"List","items":[\n' + msgspec.json.encode(inventory)
     for obj in plane.store.everything():
-        yield b",\n" + msgspec.json.encode(render(plane, obj))
+        document = render(plane, obj)
+        if node_groups.claims(obj.api_version, obj.kind):
+            document |= {"metadata": {"name": obj.name, "annotations": {node_groups.NODES_LISTED: "true"}}}
+        yield b",\n" + msgspec.json.encode(document)
     yield b"\n]}\n"
 
 
