@@ -107,6 +107,15 @@ def test_a_forbidden_kind_is_a_warning_now_and_whenever_the_snapshot_is_read(pod
         assert "would not list PodDisruptionBudget.policy: no budget holds back a drain" in run.stderr
 
 
+@pytest.mark.parametrize("command", ["why", "audit"])
+def test_pods_that_cannot_be_listed_are_not_said_to_be_none(podplan_cli, server, command):
+    server.items.update(nodes=[stored(node("n"))])
+    server.interfere = lambda request: status(403) if request.path.endswith("/pods") else None
+    run = podplan_cli(command, "--live")
+    assert run.exit_code == 2
+    assert "would not list the pods" in run.stderr
+
+
 def test_no_right_to_nodes_or_pods_is_an_error(podplan_cli, server):
     server.interfere = lambda request: status(403) if "limit" in request.query else None
     run = podplan_cli("why", "--live")
@@ -238,6 +247,12 @@ def test_the_plugin_uses_the_contexts_namespace(server):
     assert pods("why", "-A", "--no-fixes") == [("default", "p"), ("shop", "p")]
     manifests = json.dumps([placed_in(None, "unplaced"), placed_in("default", "placed")])
     assert {("shop", "unplaced"), ("default", "placed")} < set(pods("place", "-f", "-", stdin=manifests))
+
+
+def test_the_plugins_replay_reads_the_same_cluster(server):
+    server.items.update(nodes=[stored(node("n"))], pods=[stored(pod("bare", nodeName="n"))])
+    run = CliRunner().invoke(cli, ["check", "--rules", "drain-blocked"], prog_name="kubectl podplan")
+    assert "podplan what-if --live 'kubectl drain n " in run.stdout
 
 
 def test_the_manuals_examples_run(podplan_cli, server, tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import click
 from podplan.analysis.audit import audit
 from podplan.cli import output
 from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
+from podplan.cluster.gaps import require_pods
 from podplan.report.audit import write_audit
 
 
@@ -24,9 +25,13 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
       podplan audit --live
       podplan audit -c snapshot.json.gz -c scheduler-config.yaml
     """
-    if inputs.files or not (inputs.dumps or inputs.live):
-        raise click.UsageError("audit looks at a cluster as it is: give -c or --live, and no -f")
-    result = audit(inputs.open(AT_AN_INSTANT), inputs.namespace)
+    if inputs.files:
+        raise click.UsageError("audit looks at a cluster as it is, so it takes no -f")
+    if not (inputs.dumps or inputs.live):
+        raise click.UsageError("give a cluster with -c or --live")
+    plane = inputs.open(AT_AN_INSTANT)
+    require_pods(plane)
+    result = audit(plane, inputs.namespace)
     output.warn(result.warnings)
     if form == "json":
         output.show_json(result)

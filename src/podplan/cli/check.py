@@ -53,7 +53,8 @@ def _as_options(inputs: Inputs) -> list[str]:
         value = context.params.get(option.name or "")
         for one in (value if isinstance(value, tuple) else [value]) if value and option.name in common else ():
             words += [option.opts[0]] if one is True else [option.opts[0], str(one)]
-    return words
+    named = {"--live", "--context", "--kubeconfig"}.intersection(words)
+    return ["--live", *words] if inputs.live and not named else words  # `kubectl podplan` implies it
 
 
 def _show(result: CheckResult, inputs: Inputs, form: str, threshold: Severity | None, every: bool) -> None:

@@ -8,6 +8,7 @@ from podplan.analysis import change
 from podplan.analysis.why import why
 from podplan.cli import output
 from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
+from podplan.cluster.gaps import require_pods
 from podplan.report.why import write_why
 
 
@@ -31,6 +32,8 @@ def command(inputs: Inputs, name: str | None, form: str, every: bool, no_fixes: 
     inputs.require_some()
     plane = inputs.open(AT_AN_INSTANT)
     manifests = inputs.manifests(plane)
+    if not manifests:
+        require_pods(plane)
     made = change.make(plane, manifests, inputs.namespace) if manifests else change.NO_CHANGE
     answer = why(
         plane, made, name, inputs.namespace, every_node=form == "json", fixes=not no_fixes, started=bool(manifests)

@@ -59,6 +59,12 @@ def forbidden_warning(kind: str, missed: str) -> str:
     return f"the cluster would not list {kind}: {missed}"
 
 
+def require_pods(plane: ControlPlane) -> None:
+    """For a question about the cluster's own pods, to which "there are none" would be a wrong answer."""
+    if plane.recorded.pods_forbidden:
+        raise InputError("the cluster would not list the pods of all namespaces, which this answer needs")
+
+
 def survey(pods: list[Pod], nodes: list[Node], others: list[Object], warnings: Warnings) -> Recorded:
     inventories = _inventories(others)
     salt = next((stated.salt for stated in inventories if stated.salt), "")
@@ -66,7 +72,8 @@ def survey(pods: list[Pod], nodes: list[Node], others: list[Object], warnings: W
     for kind, missed in forbidden.items():
         warnings.add(forbidden_warning(kind, missed))
     if not pods:
-        return Recorded(unknown_kinds=frozenset(forbidden.keys() & TYPES.keys() - {Pod.KIND}), salt=salt)
+        unknown = frozenset(forbidden.keys() & TYPES.keys() - {Pod.KIND})
+        return Recorded(pods_forbidden=Pod.KIND in forbidden, unknown_kinds=unknown, salt=salt)
     listed = {obj.group_kind for obj in others}.union(*(stated.kinds for stated in inventories))
     zones = {node.name: node.labels.get(ZONE, "") for node in nodes}
     classes = (pod.spec for pod in pods if pod.spec.priority_class_name and pod.spec.priority is not None)

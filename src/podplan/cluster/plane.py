@@ -56,6 +56,7 @@ class Recorded(NamedTuple):
     source: str = ""
     """For people: `built-in`, or the dump's files."""
     has_pods: bool = False
+    pods_forbidden: bool = False
     unknown_kinds: frozenset[str] = frozenset()
     priorities: Mapping[str, tuple[int, str]] = {}
     claim_zones: Mapping[tuple[str, str], str] = {}
