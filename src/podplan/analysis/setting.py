@@ -5,6 +5,9 @@ from msgspec import Struct
 from podplan.cluster.plane import ControlPlane
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
+from podplan.model.storage import PersistentVolumeClaim, StorageClass
+
+_NO_CLASS = "claims stay unbound, as this cluster has no StorageClass: add what `kubectl get sc -o yaml` prints"
 
 
 class Setting(Struct, frozen=True):
@@ -39,4 +42,8 @@ def setting_of(plane: ControlPlane) -> Setting:
 
 
 def warnings_of(plane: ControlPlane) -> list[Caveat]:
-    return [Caveat(str(warning), warning.subjects) for warning in plane.warnings.folded()]
+    caveats = [Caveat(str(warning), warning.subjects) for warning in plane.warnings.folded()]
+    if not plane.recorded.has_pods and not plane.store.count(StorageClass):
+        unbound = sum(not claim.bound for claim in plane.store.all(PersistentVolumeClaim))
+        caveats += [Caveat(_NO_CLASS, unbound)] * bool(unbound)
+    return caveats

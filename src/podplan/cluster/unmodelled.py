@@ -2,12 +2,17 @@
 
 import re
 
+from podplan.cluster.controllers.deployment_status import surge_and_unavailable
+from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.production import clouds
 from podplan.model.base import Object
+from podplan.model.nodes import HOSTNAME
 from podplan.model.pods import Pod
 from podplan.model.podspec import DEFAULT_SCHEDULER
 from podplan.model.policies import HorizontalPodAutoscaler
+from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
+from podplan.model.workloads import Deployment, ReplicaSet
 
 _BY_KIND = {
     "HorizontalPodAutoscaler": "podplan has no load to measure, so autoscaled workloads keep their replicas",
@@ -22,6 +27,10 @@ _BY_KIND = {
         "validating webhooks and policies are not modelled: they may refuse what podplan admits",
     ),
 }
+_ATTACHMENT = (
+    "attaching is not modelled: these pods share a ReadWriteOnce disk, so a second replica, or the next in a rolling "
+    "update, would hang in ContainerCreating on another node"
+)
 _HOLDS_CONTAINERS = re.compile(rb'"containers"\s*:\s*\[')
 _INERT = frozenset({"PodTemplate", "CustomResourceDefinition", "ConfigMap", "Secret", "Event"})
 
@@ -42,6 +51,30 @@ def notice(plane: ControlPlane, obj: Object) -> None:
             plane.warnings.add(message, obj.key)
         elif _HOLDS_CONTAINERS.search(memoryview(obj.document)):
             plane.warnings.add(f"a {obj.group_kind} holds a pod template, but podplan makes no pods for it", obj.key)
+
+
+def _needs_attaching_twice(plane: ControlPlane, pod: Pod) -> bool:
+    """Whether the pod's like, beside it or after it in a rollout, may be put on another node with the same disk."""
+    replica_set = plane.store.owner(pod)
+    if not isinstance(replica_set, ReplicaSet):
+        return False
+    parent = plane.store.owner(replica_set)
+    rolling = parent if isinstance(parent, Deployment) and parent.spec.strategy.type != "Recreate" else None
+    if replica_set.spec.replicas < 2 and (rolling is None or surge_and_unavailable(rolling)[1]):
+        return False
+    for name in (v.persistent_volume_claim.claim_name for v in pod.spec.volumes if v.persistent_volume_claim):
+        claim = plane.store.get(PersistentVolumeClaim, pod.namespace, name)
+        volume = plane.store.get(PersistentVolume, "", claim.spec.volume_name) if claim else None
+        if volume and volume.spec.csi and volume.spec.access_modes == ("ReadWriteOnce",):
+            terms = required.node_selector_terms if (required := volume.spec.node_affinity.required) else ()
+            if all(need.key != HOSTNAME for term in terms for need in term.match_expressions):
+                return True
+    return False
+
+
+def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    if new and new.spec.volumes and old and new.node != old.node and _needs_attaching_twice(plane, new):
+        plane.warnings.add(_ATTACHMENT, f"{new.namespace}/{workload_of(plane.store, new)}")
 
 
 def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:

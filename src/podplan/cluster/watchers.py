@@ -41,6 +41,7 @@ _BY_KIND: dict[str, tuple[Watcher, ...]] = {
         podgc.on_pod,
         custom.on_any,
         growth.on_pod,
+        unmodelled.on_pod,
     ),
     Node.KIND: (
         nodelifecycle.on_node,
