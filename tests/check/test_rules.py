@@ -34,6 +34,14 @@ def job(name, settings=None, **spec):
     return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": fields}
 
 
+def hook(policy, **spec):
+    """It has the chart's labels, as hooks usually do."""
+    made = job("migrate", **spec)
+    made["metadata"]["annotations"] = {"helm.sh/hook": "pre-install", "helm.sh/hook-delete-policy": policy}
+    made["spec"]["template"]["metadata"] = {"labels": {"app": "web"}}
+    return made
+
+
 def pool(taint="pool", value="batch", effect="NoSchedule", **resources):
     taints = [{"key": taint, "value": value, "effect": effect}] if taint else []
     return node("special", labels={"pool": "batch"}, taints=taints, **resources)
@@ -86,6 +94,8 @@ CASES = {
         "a quota refuses a bare pod": (nodes(2), [quota(pods="0"), pod("lone")], ["Pod/lone"]),
         "a missing priority class": (nodes(2), [web(priorityClassName="gone")], [WEB]),
         "a job that would time out": (nodes(2), [job("j", {"activeDeadlineSeconds": 60}, cpu="9")], ["Job/j"]),
+        "a hook too large": (nodes(2), [hook("hook-succeeded", cpu="9")], ["Job/migrate"]),
+        "a hook alone": (nodes(2), [hook("hook-succeeded")], []),
         "a daemon too large for one node": (
             [*nodes(2), SSD], [workload("agent", None, "DaemonSet", cpu="3")], ["DaemonSet/agent"]),
         "a named node that is too small": (nodes(2), [pod("lone", nodeName="n0", cpu="9")], ["Pod/lone"]),
@@ -167,6 +177,10 @@ CASES = {
             nodes(1), [pod("lone"), web(), budget("web", maxUnavailable=0)], ["Pod/lone", WEB]),
         "daemons are left alone": (
             nodes(2), [workload("agent", None, "DaemonSet"), budget("agent", maxUnavailable=0)], []),
+        "a Job under the budget": (
+            nodes(3), [web(), budget("web", maxUnavailable=1), hook("before-hook-creation")], [WEB, "Job/migrate"]),
+        "a hook that Helm deletes": (nodes(3), [web(), budget("web", maxUnavailable=1), hook("hook-succeeded")], []),
+        "a hook hides no fault": (nodes(3), [web(), budget("web", maxUnavailable=0), hook("hook-succeeded")], [WEB]),
         "only the budget is new": ([*nodes(3), web()], [budget("web", minAvailable=3)], [WEB]),
         "the budget was there": (
             [*nodes(9), web(), budget("web", minAvailable=3)], [with_image(web(), "app:2")], []),
@@ -223,6 +237,8 @@ CASES = {
         "a daemon": ([*nodes(3), pool()], [workload("agent", None, "DaemonSet", **tolerating())], []),
         "a pool with no taint": ([*nodes(3), pool(None)], [web(**BATCH), db(4)], [WEB]),
         "and nobody else": ([*nodes(3), pool(None)], [web(**BATCH), workload("agent", None, "DaemonSet")], []),
+        "a stranger that has not gone there yet": ([*nodes(3), pool(None)], [web(**BATCH), db(1)], [WEB]),
+        "a pod that has not strayed yet": ([*nodes(3), pool(cpu="32")], [web(1, cpu="2", **tolerating())], [WEB]),
         "a disk is no pool": ([*nodes(3), SSD], [web(**ON_SSD), db(4)], []),
         "unless a taint was expected": (
             [*nodes(3), SSD], [web(**ON_SSD, **tolerating("disk")), db(4)], [WEB]),
@@ -236,7 +252,7 @@ def assert_replays(podplan_cli, inputs, finding):
     end = podplan_cli("what-if", *inputs, *choices, *finding["steps"], "-o", "json").json()
     rule, name = finding["rule"], finding["workload"]
     assert not [warning for warning in end["warnings"] if "--choices" in warning["message"]]
-    assert [step["ok"] for step in end["steps"]] == [rule != "drain-blocked" or "wait" in s for s in finding["steps"]]
+    assert [step["ok"] for step in end["steps"]] == [" drain " not in step for step in finding["steps"]]
     pods = [one for one in end["pods"] if one["workload"] == name]
     if rule == "drain-blocked":
         assert name in [blocker["workload"] for blocker in end["steps"][-1]["blockers"]]
@@ -247,7 +263,10 @@ def assert_replays(podplan_cli, inputs, finding):
     elif rule == "outage":
         assert {one["node"] for one in end["start"]["pods"] if one["workload"] == name} <= {None, *finding["nodes"]}
         assert not [one for one in pods if one["ready"] and one["node"] in finding["nodes"]]
-    elif rule != "dedicated-node" and not name.startswith("Job"):
+    elif rule == "dedicated-node":
+        inside = {one["workload"] for one in end["pods"] if one["node"] in finding["nodes"]}
+        assert inside - {name} or any(one["node"] not in finding["nodes"] for one in pods)
+    elif not name.startswith("Job"):
         refused = name in [refusal["workload"] for refusal in end["refused"]]
         assert refused or not pods or any(one["state"] in ("Pending", "Failed") for one in pods)
 
@@ -282,7 +301,7 @@ def test_a_known_answer(case, podplan_cli, tmp_path):
     [
         ([web()], "for 5m, after 50s"),
         ([db()], "until its dead pods are force-deleted"),
-        ([web(nodeSelector={HOSTNAME: "n0"})], "for good"),
+        ([web(nodeSelector={HOSTNAME: "n0"})], "ever again"),
     ],
 )
 def test_an_outage_says_how_long(manifests, lasts):
@@ -295,6 +314,7 @@ def test_an_outage_says_how_long(manifests, lasts):
     [
         ("unschedulable", [*nodes(2), pool()], [web(4, **zonal(key=HOSTNAME))], "Honor"),
         ("rollout-stuck", nodes(3), [web(**APART)], "maxUnavailable"),
+        ("rollout-stuck", nodes(5), [quota(pods="3"), web()], '"maxSurge":0'),
         ("rollout-skew", zoned("abc"), [web(**zonal())], "matchLabelKeys"),
         ("drain-blocked", nodes(3), [web(), budget("web", minAvailable=3)], "maxUnavailable"),
         ("zone-loss", zoned("abc", 2), [web(6, **zonal())], "Honor"),
@@ -304,6 +324,48 @@ def test_an_outage_says_how_long(manifests, lasts):
 def test_a_fix_is_tried(rule, cluster, manifests, words):
     (finding,) = checked(cluster, manifests, rule, fixes=True).findings
     assert words in " ".join(finding.fix.steps)
+
+
+def test_a_newcomer_is_not_failed_for_another_teams_open_pool():
+    (finding,) = checked([*nodes(3), pool(None), web(**BATCH)], [db(1)], "dedicated-node").findings
+    assert (finding.workload, finding.severity) == (WEB, "note")
+
+
+def test_a_budget_that_cannot_count_names_the_owner():
+    manifests = [web(), budget("web", maxUnavailable=1), hook("before-hook-creation")]
+    assert all("Job/migrate" in one.message for one in checked(nodes(3), manifests, "drain-blocked").findings)
+
+
+def test_no_fix_selects_a_label_that_only_node_groups_have():
+    def group(name, **spec):
+        spec |= {"count": 2, "cpu": 4, "memory": "8Gi"}
+        return {"apiVersion": "podplan.dev/v1", "kind": "NodeGroup", "metadata": {"name": name}, "spec": spec}
+
+    cluster = [group("main"), group("gpu", taints=["gpu:NoSchedule"], labels={"type": "l4"})]
+    (finding,) = checked(cluster, [web(**tolerating("gpu"))], "dedicated-node", fixes=True).findings
+    assert '"nodeSelector":{"type":"l4"}' in finding.fix.steps[0]
+
+
+@pytest.mark.parametrize(
+    ("replicas", "strategy", "provisioner", "warned"),
+    [
+        (2, "Recreate", "disks.example.com", True),
+        (1, "RollingUpdate", "disks.example.com", True),
+        (1, "Recreate", "disks.example.com", False),
+        (2, "RollingUpdate", "example.com/local", False),
+    ],
+)
+def test_a_disk_that_would_be_attached_twice_is_warned_of(replicas, strategy, provisioner, warned):
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim"} | claims()["volumeClaimTemplates"][0]
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    manifests = [claim, web(replicas, settings={"strategy": {"type": strategy}}, volumes=volumes)]
+    result = checked([*zoned("a", 3), storage_class(provisioner=provisioner)], manifests, "unschedulable")
+    assert any("ReadWriteOnce" in warning.message for warning in result.warnings) == warned
+
+
+def test_claims_with_no_class_to_bind_them_are_warned_of():
+    (warning,) = checked(nodes(2), [db(1, claims())], "unschedulable").warnings
+    assert "no StorageClass" in warning.message
 
 
 def test_a_sweep_tries_one_of_each_class_and_names_the_rest():

@@ -27,6 +27,11 @@ class Manifest(Struct, frozen=True):
     def origin(self) -> Origin:
         return self.place.origin
 
+    @property
+    def is_passing_hook(self) -> bool:
+        annotations = self.document["metadata"].get("annotations") or {}
+        return "helm.sh/hook" in annotations and "hook-succeeded" in str(annotations.get("helm.sh/hook-delete-policy"))
+
     def locate(self, field: str) -> Origin:
         """The line of a field path such as `spec.tolerations[0].operator`, or of its nearest ancestor."""
         return self.place.locate(field)

@@ -12,6 +12,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.model.errors import ApiError
 from podplan.model.pods import Pod
 from podplan.model.policies import PodDisruptionBudget
+from podplan.model.workloads import Scalable
 from podplan.verbs.session import Blocker
 
 _RETRY_SECONDS = 5
@@ -34,6 +35,13 @@ def blocker(plane: ControlPlane, pod: Pod, reason: str, budgets: Sequence[PodDis
     return Blocker(pod.node, pod.namespace, pod.name, str(workload_of(plane.store, pod)), names, reason, True)
 
 
+def _unscalable(plane: ControlPlane, budget: PodDisruptionBudget) -> str:
+    for pod in plane.store.select(budget.namespace, budget.spec.requirements):
+        if pod.metadata.controller and not isinstance(plane.store.owner(pod), Scalable):
+            return f"{workload_of(plane.store, pod)}, whose pods it selects"
+    return "an owner whose pods it selects"
+
+
 def _held(plane: ControlPlane, pod: Pod) -> Blocker:
     if pod.terminating:
         if pod.node in kubelet.SILENT(plane):
@@ -49,7 +57,7 @@ def _held(plane: ControlPlane, pod: Pod) -> Blocker:
     status = budgets[0].status
     reason = f"needs {status.desired_healthy} healthy and has {status.current_healthy}"
     if any(condition.reason == "SyncFailed" for condition in status.conditions):
-        reason = "allows nothing, because it cannot count the replicas of this kind of owner"
+        reason = f"allows nothing, because it cannot count the replicas of {_unscalable(plane, budgets[0])}"
     elif not status.expected_pods:
         reason = "allows nothing, because it expects no pods"
     return blocker(plane, pod, f"budget {budgets[0].name} {reason}", budgets)

@@ -7,7 +7,7 @@ from podplan.analysis import change
 from podplan.analysis.check import symptoms
 from podplan.analysis.check.course import RUN_OUT, Course, Stage, applying, run_out
 from podplan.analysis.check.exploring import Ailments, Exploration, explore
-from podplan.analysis.check.scene import Scene, waited
+from podplan.analysis.check.scene import Scene, kubectl, take, waited
 from podplan.analysis.check.search import Ending
 from podplan.analysis.check.states import pods_in
 from podplan.cluster import clock
@@ -21,7 +21,7 @@ from podplan.intake.manifests import Manifest
 from podplan.model import policies
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
-from podplan.model.workloads import REVISION_HASH, TEMPLATE_HASH, CronJob, Workload
+from podplan.model.workloads import REVISION_HASH, TEMPLATE_HASH, CronJob, Job, Workload
 
 _POLICIES = (Node, policies.ResourceQuota, policies.LimitRange, policies.PriorityClass, policies.RuntimeClass)
 
@@ -59,6 +59,12 @@ class Arrival:
         for pod in pods_in(self.witness.log):
             found.setdefault(workload_of(store, pod), []).append(pod)
         return found
+
+    @cached_property
+    def hooks(self) -> list[Ref]:
+        """The Jobs and pods that Helm deletes once they have run. They need a node, but outlive no drain or failure."""
+        runners = (ref for ref in self.applied if ref.kind in (Job.KIND, Pod.KIND))
+        return [ref for ref in runners if self.applied[ref].is_passing_hook]
 
     @cached_property
     def rolling(self) -> list[Ref]:
@@ -116,6 +122,10 @@ class Arrival:
             plane = self.course.run(choices)
         choices, plane = plane.chooser.made[self._loading_ties :], plane.fork()
         steps = waited(plane, self._settled_at)
+        for ref in self.hooks:
+            if all(pod.node for pod in symptoms.active_pods(plane, ref)) and plane.store.find(*ref):
+                steps.append(kubectl("delete", ref.kind, ref.name, "-n", ref.namespace))
+                take(plane, steps[-1])
         return Scene(plane, steps, choices + plane.chooser.made)
 
     @cached_property
@@ -129,7 +139,7 @@ class Arrival:
         for ref in self.applied:
             obj = store.find(*ref)
             if obj is None:
-                found += [ref] * (ref.kind == Pod.KIND or ("stranded", ref) in self.exploration.sightings)
+                found += [ref] * (ref.kind in (Job.KIND, Pod.KIND) or ("stranded", ref) in self.exploration.sightings)
             elif isinstance(obj, Workload | CronJob | Pod) or ref in workloads:
                 found.append(workload_of(store, obj))
             elif isinstance(obj, policies.PodDisruptionBudget):

@@ -68,7 +68,7 @@ def _finding(arrival: Arrival, rule: Rule, harm: Harm) -> Finding:
         file=origin.file if origin else None,
         line=origin.line if origin else None,
         steps=[*scene.steps, *harm.steps] if harm.steps else [],
-        choices=[*(() if harm.on_arrival else scene.choices), *harm.choices],
+        choices=[*(() if harm.on_arrival else scene.choices), *harm.choices] if harm.replays else [],
         nodes=list(harm.nodes),
     )
 

@@ -114,7 +114,7 @@ def _outages(
         if isinstance(workload, Scalable) and workload.spec.replicas > 1:
             unnoticed = span((since - failed_at).total_seconds())
             if until is None:
-                yield ref, "for good"
+                yield ref, "ever again"
             elif until > forced_at:
                 yield ref, "until its dead pods are force-deleted"
             else:

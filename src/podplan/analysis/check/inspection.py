@@ -33,6 +33,8 @@ class Harm(NamedTuple):
     """It comes with the manifests themselves, and its choices are from their start."""
     severity: Severity | None = None
     """If not its rule's."""
+    replays: bool = True
+    """False for what can happen, but was not made to."""
 
 
 class Rule(NamedTuple):

@@ -7,15 +7,15 @@ import numpy as np
 
 from podplan.analysis.check.inspection import Harm, Inspection, Rule
 from podplan.analysis.check.room import is_affinity, within_reach
-from podplan.analysis.check.scene import Scene, tied_to_node
-from podplan.analysis.check.symptoms import newest
+from podplan.analysis.check.scene import Scene, kubectl, take, tied_to_node
+from podplan.analysis.check.symptoms import active_pods, newest
 from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
-from podplan.model.selectors import Requirement, describe, equal_to
+from podplan.model.selectors import Requirement, describe
 from podplan.model.taints import HARD_EFFECTS, Taint
 from podplan.model.words import counted
 from podplan.scheduler.arrays import Mask
-from podplan.scheduler.facts import NodeFacts, selected, taint_column
+from podplan.scheduler.facts import NodeFacts, taint_column
 from podplan.scheduler.plugins.nodeaffinity import excluded, selection_of
 from podplan.scheduler.rules import some
 from podplan.scheduler.scopes import EVERY_NODE
@@ -33,10 +33,10 @@ _SYSTEM_KEYS = (
     "karpenter.sh/unregistered", "eks.amazonaws.com/capacityType", "eks.amazonaws.com/compute-type",
 )  # fmt: skip
 _SYSTEM_ROLES = ("control-plane", "master", "etcd", "controlplane", "worker")
+_MOST_CORDONS = 50
 _SPOT_WORDS = ("spot", "preemptible")
 _POOL_WORDS = (
-    "pool", "group", "dedicated", "reserved", "role", "purpose", "workload", "team", "tenant", "tier",
-    "gpu", "accelerator",
+    "pool", "group", "dedicated", "reserved", "role", "purpose", "workload", "team", "tenant", "gpu", "accelerator",
 )  # fmt: skip
 
 
@@ -87,7 +87,14 @@ def _names(facts: NodeFacts, mask: Mask) -> list[str]:
     return [node.key for node in facts.where(mask)]
 
 
-def _strays(scene: Scene, ref: Ref, pod: Pod) -> Harm | None:
+class _Leak(NamedTuple):
+    harm: Harm
+    mover: Ref
+    astray: Mask
+    """Where that workload's pods can go, and should not."""
+
+
+def _strays(scene: Scene, ref: Ref, pod: Pod) -> _Leak | None:
     facts = scene.plane.scheduler.table.facts
     taints = _named_taints(facts, pod)
     if not taints:
@@ -98,14 +105,14 @@ def _strays(scene: Scene, ref: Ref, pod: Pod) -> Harm | None:
     named = some([str(taint) for taint in taints if (reach & _tainted(facts, [taint])).any()])
     inside, outside = _names(facts, reach & pool), _names(facts, reach & ~pool)
     message = f"it tolerates {named}, but nothing keeps it on {some(inside)}: it can also run on {some(outside)}"
-    return Harm(ref, message, nodes=inside)
+    return _Leak(Harm(ref, message, nodes=inside), ref, ~pool)
 
 
 def _names_pool(key: str, pod: Pod) -> bool:
     """Whether a label says whom a node is for. One that says what it has, such as disk=ssd, asks nobody to keep out."""
     name = key.rpartition("/")[2].lower()
     expects_taint = any(toleration.key == key for toleration in pod.spec.tolerations)
-    return expects_taint or key.startswith("node-role.") or any(word in name for word in _POOL_WORDS)
+    return expects_taint or key.startswith("node-role.") or name == "tier" or any(word in name for word in _POOL_WORDS)
 
 
 def _pool_requirements(pod: Pod) -> list[Requirement]:
@@ -118,7 +125,7 @@ def _pool_requirements(pod: Pod) -> list[Requirement]:
     return [r for r in chosen if _names_pool(r.key, pod)]
 
 
-def _intruded(scene: Scene, ref: Ref, pod: Pod) -> Harm | None:
+def _intruded(scene: Scene, ref: Ref, pod: Pod) -> _Leak | None:
     """A pool that has most of another workload's nodes is the general one, and is not held against anyone."""
     facts, requirements = scene.plane.scheduler.table.facts, _pool_requirements(pod)
     if not requirements:
@@ -139,42 +146,60 @@ def _intruded(scene: Scene, ref: Ref, pod: Pod) -> Harm | None:
     message = (
         f"its pool {describe(tuple(requirements))} has no taint, so {some(list(map(str, strangers)))} can run there too"
     )
-    return Harm(ref, message, nodes=names)
+    return _Leak(Harm(ref, message, nodes=names), strangers[0], pool)
 
 
-def _harm(scene: Scene, ref: Ref) -> Harm | None:
+def _leak(scene: Scene, ref: Ref) -> _Leak | None:
     pods = scene.workloads.get(ref)
     if not pods or tied_to_node(pod := newest(pods)):
         return None
     return _strays(scene, ref, pod) or _intruded(scene, ref, pod)
 
 
+def _shown(scene: Scene, leak: _Leak) -> Harm:
+    """With the steps that put a pod astray, unless one is already: its other nodes are cordoned, and it is deleted."""
+    facts, pods = scene.plane.scheduler.table.facts, scene.workloads[leak.mover]
+    astray = set(_names(facts, leak.astray))
+    if any(pod.node in astray for pod in pods):
+        return leak.harm
+    others = _names(facts, scene.recall(_reaches, None)[leak.mover].nodes & ~leak.astray)
+    if 0 < len(others) <= _MOST_CORDONS:
+        plane = scene.plane.fork()
+        steps = [kubectl("cordon", *others), kubectl("delete", "pod", pods[0].name, "-n", pods[0].namespace)]
+        for step in steps:
+            take(plane, step)
+        if any(pod.node in astray for pod in active_pods(plane, leak.mover)):
+            return leak.harm._replace(steps=steps, choices=plane.chooser.made)
+    return leak.harm._replace(replays=False)
+
+
 def _examine(inspection: Inspection) -> Iterator[Harm]:
-    if inspection.leads:
-        scene = inspection.scene
-        inspection.cover(RULE.name, counted(len(scene.workloads), "workload"))
-        yield from filter(None, (_harm(scene, ref) for ref in scene.workloads))
+    if not inspection.leads:
+        return
+    scene, subjects = inspection.scene, set(inspection.arrival.subjects)
+    inspection.cover(RULE.name, counted(len(scene.workloads), "workload"))
+    for leak in filter(None, (_leak(scene, ref) for ref in scene.workloads)):
+        # A newcomer cannot taint another team's pool, so that must not fail its build.
+        anothers = leak.mover != leak.harm.workload and leak.harm.workload not in subjects
+        yield _shown(scene, leak)._replace(severity="note" if anothers else None)
 
 
 def _remedies(scene: Scene, harm: Harm) -> list["Remedy"]:
     """A nodeSelector, if some label marks out exactly the tainted nodes."""
     from podplan.analysis.fixes import Cost, Remedy
+    from podplan.analysis.fixes.families.tolerations import pool_label
 
     facts = scene.plane.scheduler.table.facts
     taints = _named_taints(facts, newest(scene.workloads[harm.workload]))
-    pool = _tainted(facts, taints)
-    labels = facts.nodes[int(pool.argmax())].labels if taints else {}
-    marks = (key for key in labels if (selected(facts, equal_to({key: labels[key]})) == pool).all())
-    key = min(marks, key=lambda key: (all(taint.key != key for taint in taints), "kubernetes.io" in key), default=None)
-    if key is None:
-        return []
+    label = pool_label(facts, _tainted(facts, taints), taints) if taints else {}
     return [
         Remedy(
             family="pool",
-            summary=f"select the pool with {key}={labels[key]}",
+            summary=f"select the pool with {key}={value}",
             cost=Cost.OWN_POOL,
-            pod=lambda spec: spec.setdefault("nodeSelector", {}).update({key: labels[key]}),
+            pod=lambda spec: spec.setdefault("nodeSelector", {}).update(label),
         )
+        for key, value in label.items()
     ]
 
 
@@ -183,6 +208,6 @@ RULE = Rule(
     "warning",
     "A pool has a taint and its workload no selector, or a selector and no taint.",
     _examine,
-    lambda scene, harm: _harm(scene, harm.workload) is not None,
+    lambda scene, harm: _leak(scene, harm.workload) is not None,
     _remedies,
 )

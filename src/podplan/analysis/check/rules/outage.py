@@ -33,9 +33,11 @@ def _sites_holding_all(scene: Scene, refs: Iterable[Ref]) -> Iterator[Site]:
 
 
 def _examine(inspection: Inspection) -> Iterable[Harm]:
-    refs = _replicated(inspection.scene, inspection.arrival.subjects)
+    workloads = inspection.scene.workloads
+    serving = (ref for ref in inspection.arrival.subjects if any(pod.status.ready for pod in workloads.get(ref, ())))
+    refs = _replicated(inspection.scene, serving)
     if not refs:
-        inspection.skip(RULE.name, "no workload has several replicas")
+        inspection.skip(RULE.name, "no running workload has several replicas")
         return ()
     sites = sorted(set(_sites_holding_all(inspection.scene, refs)), key=lambda site: (len(site.nodes), site.title))
     losses, judged = failures.sweep(inspection, "Failing nodes and zones", sites), set(refs)

@@ -31,6 +31,16 @@ def _limits(field: str, limits: Json) -> Edit:
     return lambda spec: spec.setdefault(field, {}).setdefault("rollingUpdate", {}).update(limits)
 
 
+def without_surge(field: str = "strategy", cost: int = Cost.STRATEGY + 1) -> Remedy:
+    return Remedy(
+        family="strategy",
+        summary="set maxSurge: 0 and maxUnavailable: 1",
+        cost=cost,
+        obstacle=OBSTACLE,
+        spec=_limits(field, {"maxSurge": 0, "maxUnavailable": 1}),
+    )
+
+
 def _delay(situation: Situation) -> str:
     """kube-scheduler does not wake a pod when one that repelled it goes, unless the rule is the waiting pod's too."""
     about = [rule.about for rule, _ in situation.rules(NEIGHBOURS)]
@@ -101,13 +111,7 @@ def _moves(situation: Situation, cost: int) -> Iterator[Remedy]:
         which = [f"--selector={describe(workload.spec.requirements)}", "--field-selector=status.phase=Pending"]
         yield _deleting("deletion", "delete its Pending pods", cost, workload, which)
     elif isinstance(workload, DaemonSet) and workload.spec.update_strategy.rolling_update.max_surge not in (None, 0):
-        yield Remedy(
-            family="strategy",
-            summary="set maxSurge: 0 and maxUnavailable: 1",
-            cost=cost,
-            obstacle=OBSTACLE,
-            spec=_limits("updateStrategy", {"maxSurge": 0, "maxUnavailable": 1}),
-        )
+        yield without_surge("updateStrategy", cost)
 
 
 def remedies(situation: Situation) -> Iterator[Remedy]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from podplan.analysis.fixes.commands import kubectl, sound, sound_label
 from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, ladder
 from podplan.analysis.fixes.situation import LABELS, TAINTS, Situation
+from podplan.intake.node_groups import GROUP_LABEL
 from podplan.model.base import Labels
 from podplan.model.documents import Json
 from podplan.model.nodes import HOSTNAME, ZONE
@@ -12,7 +13,7 @@ from podplan.model.pods import Pod
 from podplan.model.selectors import equal_to
 from podplan.model.taints import Taint
 from podplan.scheduler.arrays import Mask
-from podplan.scheduler.facts import selected, taint_column
+from podplan.scheduler.facts import NodeFacts, selected, taint_column
 from podplan.scheduler.rules import some
 
 _MOST_POOLS = 3
@@ -43,11 +44,12 @@ def _tolerating(taints: Sequence[Taint], selector: Labels) -> Edit:
     return edit
 
 
-def _pool_label(situation: Situation, pool: Mask, taints: Sequence[Taint]) -> Labels:
+def pool_label(facts: NodeFacts, pool: Mask, taints: Sequence[Taint]) -> Labels:
     """A label that the pool's nodes have and no others do: one named like its taint, if there is one."""
-    labels, keys = situation.facts.nodes[int(pool.argmax())].labels, {taint.key for taint in taints}
-    for key in sorted(labels.keys() - {HOSTNAME, ZONE}, key=lambda key: (key not in keys, "pool" not in key, key)):
-        if (selected(situation.facts, equal_to({key: labels[key]})) == pool).all():
+    labels, keys = facts.nodes[int(pool.argmax())].labels, {taint.key for taint in taints}
+    lasting = labels.keys() - {HOSTNAME, ZONE, GROUP_LABEL}  # no real node has podplan's own
+    for key in sorted(lasting, key=lambda key: (key not in keys, "pool" not in key, "kubernetes.io" in key, key)):
+        if (selected(facts, equal_to({key: labels[key]})) == pool).all():
             return {key: labels[key]}
     return {}
 
@@ -102,7 +104,7 @@ def _for_pool(situation: Situation, taints: Sequence[Taint], pool: Mask) -> Iter
             pod=_tolerating(taints, selector),
         )
 
-    label = {} if confined or reserved or not situation.editable else _pool_label(situation, pool, taints)
+    label = {} if confined or reserved or not situation.editable else pool_label(situation.facts, pool, taints)
     kept_in = [remedy(f"{summary} and select {key}={value}", label) for key, value in label.items()]
     yield from ladder([*kept_in, remedy(summary, {})])
 
