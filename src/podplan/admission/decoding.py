@@ -120,12 +120,13 @@ def _struct_reader(type_name: str) -> Reader:
     # Go writes these structs even when they are empty. A whole object's status is not admission's to make.
     inlaid = [name for name, value in written.items() if value == {} and not (name == "status" and definition.kinds)]
     compute_defaults = defaults.COMPUTED.get(short_name)
-    slots: dict[str, tuple[type | None, bool, Reader]] = {}
+    strings = frozenset(name for name, field in fields.items() if field.type == "string")
+    slots: dict[str, tuple[bool, Reader]] = {}
 
-    def compile_field(name: str) -> tuple[type | None, bool, Reader] | None:
+    def compile_field(name: str) -> tuple[bool, Reader] | None:
         if field := fields.get(name):
             keep_empty = not (field.omit_zero or field.type.startswith((LIST_OF, MAP_OF)))
-            slots[name] = _PLAIN.get(field.type), keep_empty, _reader(field.type, type_name)
+            slots[name] = keep_empty, _reader(field.type, type_name)
         return slots.get(name)
 
     def read(source: Any, misfits: Misfits) -> Json:
@@ -133,21 +134,19 @@ def _struct_reader(type_name: str) -> Reader:
             raise WrongTypeError
         result = constants.copy()
         for key, item in source.items():
-            slot = slots.get(key) or compile_field(key)
-            if slot is None:
+            if type(item) is str and item and key in strings:
+                result[key] = item
+            elif (slot := slots.get(key) or compile_field(key)) is None:
                 misfits.unknown.append(Misfit(source, result, key, type_name))
                 result[key] = item
-                continue
-            plain, keep_empty, read_field = slot
-            if type(item) is not plain:
-                if item is None:
-                    continue
+            elif item is not None:
+                keep_empty, read_field = slot
                 try:
                     item = read_field(item, misfits)
                 except (WrongTypeError, ValueError) as error:
                     misfits.mistyped.append(Misfit(source, result, key, type_name, fields[key].type, str(error)))
-            if item or keep_empty:
-                result[key] = item
+                if item or keep_empty:
+                    result[key] = item
         for key in inlaid:
             if key not in result:
                 result[key] = _struct_reader(fields[key].type)({}, misfits)

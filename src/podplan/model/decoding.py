@@ -49,10 +49,10 @@ class _PodStatus(Part, frozen=True, gc=False):
 class _Pod(Part, frozen=True, gc=False):
     metadata: Metadata = msgspec.field(default_factory=Metadata)
     spec: PodSpec = msgspec.field(default_factory=PodSpec)
-    status: _PodStatus = _PodStatus()
+    status: _PodStatus | None = None
 
 
-_ABSENT = Condition()
+_ABSENT, _NEW = Condition(), PodStatus()
 
 
 def _resized(spec: PodSpec, status: _PodStatus, *, infeasible: bool) -> Resized:
@@ -104,11 +104,13 @@ def _digest(spec: PodSpec, status: _PodStatus) -> PodStatus:
 def _check_quantities(spec: PodSpec) -> None:
     for container in spec.containers + spec.init_containers:
         amounts(container.resources.requests)
-        amounts(container.resources.limits)
+        if container.resources.limits:
+            amounts(container.resources.limits)
     if spec.resources:
         amounts(spec.resources.requests)
         amounts(spec.resources.limits)
-    amounts(spec.overhead)
+    if spec.overhead:
+        amounts(spec.overhead)
 
 
 def _typed(raw: Raw, kind: type[Part]) -> tuple[Part, Raw]:
@@ -242,5 +244,5 @@ class Decoder:
             key=f"{metadata.namespace}/{metadata.name}",
             spec=shared,
             node=node,
-            status=_digest(shared, pod.status),
+            status=_digest(shared, pod.status) if pod.status else _NEW,
         )

@@ -52,6 +52,7 @@ def nanos(quantity: Quantity) -> int:
     return _parse(quantity)[0]
 
 
+@lru_cache(maxsize=4096)
 def amount(resource: str, quantity: Quantity) -> int:
     return -(-_parse(quantity)[0] // (10**6 if resource == "cpu" else _NANO))
 

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 
 import numpy as np
 
 from podplan.scheduler.arrays import Ints, Mask, highest
-from podplan.scheduler.profiles import FILTERS, GIVE_EVERY_REASON, READ_RESOURCES, SCORERS, Profile
-from podplan.scheduler.rules import Feasible, Rule, Scorer, Stage, Subject, unsatisfied
+from podplan.scheduler.profiles import FILTERS, FIT, GIVE_EVERY_REASON, READ_RESOURCES, SCORERS, Profile
+from podplan.scheduler.rules import Feasible, Rule, Stage, Subject, unsatisfied
 from podplan.scheduler.scopes import EVERY_NODE, Scope, Trial
 from podplan.scheduler.shapes import Shape
 
@@ -17,34 +18,50 @@ Nominees = Mapping[int, list[Shape]]
 Refusals = list[tuple[Rule, Mask]]
 
 
+def _rules_of(plugin: str, subject: Subject) -> list[Rule]:
+    rules = list(FILTERS[plugin](subject))
+    for rule in rules:
+        rule.plugin = plugin
+    return rules
+
+
+class _Common:
+    """The part of a plan that does not depend on the pod's requests."""
+
+    def __init__(self, subject: Subject, profile: Profile) -> None:
+        self.rules_of = {name: _rules_of(name, subject) for name in profile.filters if name != FIT}
+        rules = [rule for rules in self.rules_of.values() for rule in rules]
+        self.tested = [rule for rule in rules if rule.test]
+        self.never = subject.facts.full(False)
+        for rule in rules:
+            if rule.fixed is not None:
+                self.never |= rule.fixed
+        scorers = ((name, None if name in READ_RESOURCES else SCORERS[name][1](subject)) for name in profile.weights)
+        self.scorers = {name: scorer for name, scorer in scorers if scorer or name in READ_RESOURCES}
+
+
 class Plan:
     """The rules and scorers of one shape. It serves every replica, until the table's layout changes."""
 
     def __init__(self, subject: Subject, profile: Profile, kin: "Plan | None" = None) -> None:
         """`kin` is the plan of a shape that differs only in its resources, from which all else is taken over."""
-        self.subject = subject
-        self.profile = profile
-        self._rules_of: dict[str, list[Rule]] = kin._rules_of.copy() if kin else {}
-        self._scorers: dict[str, Scorer | None] = kin._scorers.copy() if kin else {}
-        for name in profile.filters:
-            if not kin or name in READ_RESOURCES:
-                self._rules_of[name] = list(FILTERS[name](subject))
-                for rule in self._rules_of[name]:
-                    rule.plugin = name
-        for name in profile.weights:
-            if not kin or name in READ_RESOURCES:
+        self.subject, self.profile = subject, profile
+        self._common: _Common = kin._common if kin else _Common(subject, profile)
+        self._room = _rules_of(FIT, subject) if FIT in profile.filters else []
+        self._scorers = self._common.scorers.copy()
+        for name in READ_RESOURCES:
+            if name in self._scorers:
                 self._scorers[name] = SCORERS[name][1](subject)
-        self.rules = [rule for rules in self._rules_of.values() for rule in rules]
-        self._tests = [rule.test for rule in self.rules if rule.test]
-        self._never: Mask = kin._never if kin else subject.facts.full(False)
-        for rule in () if kin else self.rules:
-            if rule.fixed is not None:
-                self._never |= rule.fixed
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        rules_of = self._common.rules_of | {FIT: self._room}
+        return [rule for name in self.profile.filters for rule in rules_of[name]]
 
     def refused(self, scope: Scope) -> Mask:
-        refused = scope.of(self._never).copy()
-        for test in self._tests:
-            if (mask := test(scope)) is not None:
+        refused = scope.of(self._common.never).copy()
+        for rule in self._room + self._common.tested:
+            if rule.test and (mask := rule.test(scope)) is not None:
                 refused |= mask
         return refused
 
@@ -68,7 +85,7 @@ class Plan:
         total = None
         for _, scores in self.scores(feasible) if len(feasible.rows) > 1 else ():
             total = scores if total is None else total + scores
-        return feasible.rows if total is None else feasible.rows[total == highest(total)]
+        return feasible.rows if total is None else feasible.rows.take((total == highest(total)).nonzero()[0])
 
     def refusals(self, scope: Scope) -> Refusals:
         """Every rule that refuses a node, in the order in which kube-scheduler would come to it."""

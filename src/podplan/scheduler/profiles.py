@@ -49,8 +49,9 @@ SCORERS: dict[str, tuple[int, Callable[[Subject], Scorer | None]]] = {
     "ImageLocality": (1, imagelocality.scorer),
 }
 
-READ_RESOURCES = frozenset({"NodeResourcesFit", "NodeResourcesBalancedAllocation"})
-"""No other plugin looks at a pod's requests."""
+FIT = "NodeResourcesFit"
+READ_RESOURCES = (FIT, "NodeResourcesBalancedAllocation")
+"""No other plugin looks at a pod's requests, and only the first is a filter."""
 
 PREEMPTION = "DefaultPreemption"
 _OTHERS = {PREEMPTION, "SchedulingGates", "PrioritySort", "NodeName", "DynamicResources", "DefaultBinder"}

@@ -68,14 +68,22 @@ class NodeTable:
             found = self._views[key] = build()
         return found
 
+    def latest(self, make: Callable[[Any, Any, int], View], subject: Any, topic: Hashable, asked: int) -> View:
+        """`make` of the other arguments, kept until the topic's next request: pods in a row share most of theirs."""
+        key = make, topic
+        kept: tuple[int, View] | None = self._views.get(key)
+        if kept is None or kept[0] != asked:
+            kept = self._views[key] = asked, make(subject, topic, asked)
+        return kept[1]
+
     def views(self) -> Iterable[Any]:
         """Those that plans have asked for since the table was forked."""
         return self._views.values()
 
     def changes_since(self, count: int) -> list[tuple[int, Shape, int]] | None:
         """Each change as (row, shape, +1 or -1), or None if the journal does not reach back so far."""
-        behind = self.changes - count
-        return self._journal[len(self._journal) - behind :] if behind <= len(self._journal) else None
+        start = len(self._journal) - self.changes + count
+        return self._journal[start:] if start >= 0 else None
 
     def placed(self, shape: Shape) -> Iterator[tuple[int, int]]:
         """The rows that hold pods of a shape, and how many. Pods on a missing node count nowhere."""
@@ -137,7 +145,8 @@ class NodeTable:
         if row is None:
             return
         for resource, size in shape.usage.items():
-            self.used(resource)[row] += sign * size
+            sums = self._used[resource] if resource in self._used else self.used(resource)
+            sums[row] = sums.item(row) + sign * size
         if len(self._journal) >= 2 * _JOURNAL_LENGTH:
             del self._journal[:_JOURNAL_LENGTH]
         self._journal.append((row, shape, sign))

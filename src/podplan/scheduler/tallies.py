@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from podplan.model.selectors import Selector
 from podplan.scheduler.arrays import Ints, Mask
 from podplan.scheduler.facts import Column
+from podplan.scheduler.rules import Feasible
 from podplan.scheduler.shapes import Shape
 from podplan.scheduler.table import NodeTable
 
@@ -71,7 +73,8 @@ class Tally:
 
     def pods(self) -> int:
         """How many pods add to the sums."""
-        self.sums()
+        if self.seen != self._table.changes:
+            self._catch_up()
         return self._pods
 
     def culprits(self, row: int) -> list[str]:
@@ -103,7 +106,7 @@ class Tally:
 
     def _catch_up(self) -> None:
         changes = self._table.changes_since(self.seen)
-        if changes is None or len(changes) > max(_WORTH_REPLAYING, self._pods):
+        if changes is None or _WORTH_REPLAYING < len(changes) > self._pods:
             self._rebuild()
             return
         for row, shape, sign in changes:
@@ -120,21 +123,28 @@ def tally(table: NodeTable, question: Question, column: Column[str] | None = Non
 Rows = Any
 """One row, an array of rows or a slice. NumPy gives a formula the same meaning for each."""
 
+_ALL_ROWS = slice(None)
+
 
 class PerNode:
     """A formula's value for each node, where it depends on that node's pods alone."""
 
-    def __init__(self, table: NodeTable, formula: Callable[[Rows], Any]) -> None:
-        self._table, self._formula = table, formula
-        self._values: Ints | None = None
-        self.seen = table.changes
+    __slots__ = ("_formula", "_seen", "_table", "_values")
 
-    def values(self) -> Ints:
-        changes = self._table.changes_since(self.seen)
-        if self._values is None or changes is None or len(changes) * 4 > len(self._values):
-            self._values = self._formula(slice(None))
-        elif changes:
-            rows = changes[0][0] if len(changes) == 1 else np.array([row for row, _, _ in changes])
-            self._values[rows] = self._formula(rows)
-        self.seen = self._table.changes
+    def __init__(self, table: NodeTable, formula: Callable[[Rows], Any]) -> None:
+        self._table, self._formula, self._seen = table, formula, -1
+
+    def values(self) -> NDArray[Any]:
+        table = self._table
+        if self._seen != table.changes:
+            changes = None if self._seen < 0 else table.changes_since(self._seen)
+            if changes is None or len(changes) * 4 > table.facts.size:
+                self._values: NDArray[Any] = self._formula(_ALL_ROWS)
+            else:
+                rows = changes[0][0] if len(changes) == 1 else np.array([row for row, _, _ in changes])
+                self._values[rows] = self._formula(rows)
+            self._seen = table.changes
         return self._values
+
+    def among(self, feasible: Feasible) -> Ints:
+        return self.values().take(feasible.rows)

@@ -67,7 +67,9 @@ def check_template(template: Json, path: str, faults: Faults) -> None:
 
 
 def _check_deletion_cost(annotations: dict[str, str], path: str, faults: Faults) -> None:
-    cost = annotations.get(_DELETION_COST, "0")
+    cost = annotations.get(_DELETION_COST)
+    if cost is None:
+        return
     digits = cost.removeprefix("-")
     is_number = digits.isascii() and digits.isdigit() and len(digits) < 20 and (cost == "0" or cost[0] != "0")
     if not is_number or not -(2**31) <= int(cost) < 2**31:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from podplan.scheduler.arrays import Floats, Ints, Mask
+from podplan.scheduler.arrays import Ints, Mask
 from podplan.scheduler.facts import Aspect, NodeFacts, allocatable, derived
-from podplan.scheduler.plugins.noderesourcesfit import Asks, asks_of, divisor
+from podplan.scheduler.plugins.noderesourcesfit import Asks, asks_of, capacity
 from podplan.scheduler.rules import Scorer, Subject
 from podplan.scheduler.tallies import PerNode, Rows
 
@@ -22,9 +22,9 @@ def _offered(facts: NodeFacts, resources: tuple[str, ...]) -> tuple[list[Mask], 
     return masks, counts, bool((counts == len(resources)).all())
 
 
-@derived(Aspect.RESOURCES)
-def _whole(facts: NodeFacts, resource: str) -> Floats:
-    return divisor(facts, resource).astype(np.float64)
+def _shares(subject: Subject, resource: str, asked: int) -> PerNode:
+    used, whole = subject.table.used(resource), capacity(subject.facts, resource)[1]
+    return PerNode(subject.table, lambda rows: np.minimum((used[rows] + asked) / whole[rows], 1.0))
 
 
 def _deviation(shares: list[Any], offered: list[Any], count: Any) -> Any:
@@ -39,26 +39,25 @@ def _deviation(shares: list[Any], offered: list[Any], count: Any) -> Any:
 
 
 def _formula(subject: Subject, asks: Asks) -> Callable[[Rows], Any]:
-    facts = subject.facts
-    columns = [(asked, subject.table.used(name), _whole(facts, name)) for name, _, asked in asks]
-    offered, counts, everywhere = _offered(facts, tuple([name for name, _, _ in asks]))
+    offered, counts, everywhere = _offered(subject.facts, tuple([name for name, _, _ in asks]))
 
-    def balance(rows: Rows, copies: int) -> Any:
-        shares = [np.minimum((used[rows] + asked * copies) / whole[rows], 1.0) for asked, used, whole in columns]
+    def balance(rows: Rows, columns: list[PerNode]) -> Any:
+        shares = [column.values()[rows] for column in columns]
         if everywhere and len(shares) == 2:
-            deviation = abs(shares[0] - shares[1]) * 0.5
+            scores = (2 - abs(shares[0] - shares[1])) * 50  # to the last bit, (1 - gap / 2) * 100
         else:
-            deviation = _deviation(shares, [has[rows] for has in offered], counts[rows])
-        return ((1 - deviation) * 100).astype(np.int64)
+            scores = (1 - _deviation(shares, [has[rows] for has in offered], counts[rows])) * 100
+        return scores.astype(np.int64)
 
+    after = [subject.table.latest(_shares, subject, name, asked) for name, _, asked in asks]
     if subject.behaviours.balance_scores_the_change:
-        return lambda rows: 50 + (50 + balance(rows, 1) - balance(rows, 0)) // 2
-    return lambda rows: balance(rows, 1)
+        before = [_shares(subject, name, 0) for name, _, _ in asks]
+        return lambda rows: 50 + (50 + balance(rows, after) - balance(rows, before)) // 2
+    return lambda rows: balance(rows, after)
 
 
 def scorer(subject: Subject) -> Scorer | None:
     asks = asks_of(subject.args(NAME).resources, subject.shape.requests)
     if subject.behaviours.balance_skips_requestless_pods and not any(asked for _, _, asked in asks):
         return None
-    scores = PerNode(subject.table, _formula(subject, asks))
-    return lambda feasible: scores.values().take(feasible.rows)
+    return PerNode(subject.table, _formula(subject, asks)).among

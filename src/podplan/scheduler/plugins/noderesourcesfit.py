@@ -1,6 +1,7 @@
 """NodeResourcesFit: a node needs room for the requests, and is scored by how full it would be."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from podplan.model.configuration import PluginArgs, ScoringStrategy, ShapePoint, Weighted
 from podplan.model.quantities import Amounts, readable
 from podplan.model.requests import ASSUMED_REQUESTS, requests_of
-from podplan.scheduler.arrays import Ints
+from podplan.scheduler.arrays import Floats, Ints
 from podplan.scheduler.facts import Aspect, NodeFacts, allocatable, derived
 from podplan.scheduler.rules import Rule, Scorer, Subject
 from podplan.scheduler.shapes import SCORED, Shape, capped
@@ -17,7 +18,6 @@ from podplan.scheduler.tallies import PerNode, Rows
 NAME = "NodeResourcesFit"
 
 _FIRST = ("cpu", "memory", "ephemeral-storage")
-_DEFAULT_RESOURCES = (Weighted(name="cpu"), Weighted(name="memory"))
 
 Asks = tuple[tuple[str, int, int], ...]
 """The resources to score: each one's name, weight and request."""
@@ -29,10 +29,10 @@ def _ignored(resource: str, args: PluginArgs) -> bool:
 
 
 def rules(subject: Subject) -> Iterator[Rule]:
-    yield _room_for(subject, "pods", 1)
+    yield subject.table.latest(_room_for, subject, "pods", 1)
     for resource, asked in subject.shape.requests.items():
         if resource in _FIRST or not _ignored(resource, subject.args(NAME)):
-            yield _room_for(subject, resource, asked)
+            yield subject.table.latest(_room_for, subject, resource, asked)
 
 
 def _room_for(subject: Subject, resource: str, asked: int) -> Rule:
@@ -64,20 +64,17 @@ def _room_for(subject: Subject, resource: str, asked: int) -> Rule:
 
 def asks_of(resources: tuple[Weighted, ...], requests: Amounts) -> Asks:
     """An extended resource or huge page size is left out unless the pod asks for it."""
-    return tuple(
-        [
-            (resource.name, resource.weight or 1, requests.get(resource.name, 0))
-            for resource in resources or _DEFAULT_RESOURCES
-            if resource.name in _FIRST or requests.get(resource.name)
-        ]
-    )
+    if not resources:
+        return ("cpu", 1, requests.get("cpu", 0)), ("memory", 1, requests.get("memory", 0))
+    scored = (resource for resource in resources if resource.name in _FIRST or requests.get(resource.name))
+    return tuple((resource.name, resource.weight or 1, requests.get(resource.name, 0)) for resource in scored)
 
 
 @derived(Aspect.RESOURCES)
-def divisor(facts: NodeFacts, resource: str) -> Ints:
-    """Allocatable, but safe to divide by."""
-    safe: Ints = np.maximum(allocatable(facts, resource), 1)
-    return safe
+def capacity(facts: NodeFacts, resource: str) -> tuple[Ints, Floats, bool]:
+    """Allocatable; the same, safe to divide by; and whether a percentage in floats, being faster, is still exact."""
+    whole = allocatable(facts, resource)
+    return whole, np.maximum(whole, 1).astype(np.float64), bool(whole.max(initial=0) * 100 < 2**53)
 
 
 @derived(Aspect.RESOURCES)
@@ -105,42 +102,56 @@ def _broken_line(points: tuple[ShapePoint, ...]) -> Ints:
     return np.array([at(use) for use in range(101)], np.int64)
 
 
+def _percentages(subject: Subject, topic: tuple[str, bool], asked: int) -> PerNode:
+    """How much of a resource would be free or, if that is not the topic, in use."""
+    resource, free = topic
+    used = subject.table.used(SCORED.get(resource, resource))
+    whole, divisor, exact = capacity(subject.facts, resource)
+
+    def percentage(rows: Rows) -> Any:
+        part = np.minimum(used[rows] + asked, whole[rows])
+        if free:
+            part = whole[rows] - part
+        part *= 100
+        return np.floor(part / divisor[rows]) if exact else part // np.maximum(whole[rows], 1)
+
+    return PerNode(subject.table, percentage)
+
+
 def _formula(subject: Subject, strategy: ScoringStrategy, asks: Asks) -> Callable[[Rows], Any]:
-    facts, table = subject.facts, subject.table
-    columns = [
-        (weight, asked, table.used(SCORED.get(name, name)), allocatable(facts, name), divisor(facts, name))
-        for name, weight, asked in asks
-    ]
-    total_weight = _total_weight(facts, tuple([(name, weight) for name, weight, _ in asks]))
-    line = _broken_line(strategy.requested_to_capacity_ratio.shape) if strategy.type.endswith("Ratio") else None
-    least = strategy.type == "LeastAllocated"
+    facts, free, latest = subject.facts, strategy.type == "LeastAllocated", subject.table.latest
+    parts = [(name, weight, latest(_percentages, subject, (name, free), asked)) for name, weight, asked in asks]
+    total_weight = _total_weight(facts, tuple([ask[:2] for ask in asks]))
 
-    def formula(rows: Rows) -> Any:
-        total: Any = 0 if columns else np.zeros(facts.size, np.int64)[rows]
-        weights: Any = 0
-        for weight, asked, used, whole, safe in columns:
-            taken = np.minimum(used[rows] + asked, whole[rows])
-            score = (whole[rows] - taken if least else taken) * 100 // safe[rows]
-            if line is not None:
-                score = line[score] * (whole[rows] > 0)
-                weights = weights + weight * (score > 0)
-            total = total + (score if weight == 1 else weight * score)
-        if line is None or not columns:
-            return total // (total_weight if isinstance(total_weight, int) else total_weight[rows])
-        return (2 * total + weights) // np.maximum(2 * weights, 1)  # the rounded mean of the scores above 0
+    def mean(rows: Rows) -> Any:
+        total: Any = None
+        for _, weight, percentages in parts:
+            score = percentages.values()[rows] if weight == 1 else weight * percentages.values()[rows]
+            total = score if total is None else total + score
+        return (total / (total_weight if isinstance(total_weight, int) else total_weight[rows])).astype(np.int64)
 
-    return formula
+    if parts and not strategy.type.endswith("Ratio"):
+        return mean
+    return partial(_mean_on_line, facts, parts, _broken_line(strategy.requested_to_capacity_ratio.shape))
+
+
+def _mean_on_line(facts: NodeFacts, parts: list[tuple[str, int, PerNode]], line: Ints, rows: Rows) -> Any:
+    """The rounded mean of the scores above 0."""
+    total = weights = np.zeros(facts.size, np.int64)[rows]
+    for name, weight, percentages in parts:
+        score = line[percentages.values()[rows].astype(np.int64)] * (allocatable(facts, name)[rows] > 0)
+        total, weights = total + weight * score, weights + weight * (score > 0)
+    return (2 * total + weights) // np.maximum(2 * weights, 1)
 
 
 def _scored_requests(shape: Shape) -> Amounts:
     # This score alone looks past an incoming pod's pod-level requests. Its sidecars count in every version.
     if shape.spec.resources or shape.spec.init_containers:
         return capped(requests_of(shape.spec, pod_level=False, assumed=ASSUMED_REQUESTS))
-    return shape.requests | {resource: shape.usage[name] for resource, name in SCORED.items()}
+    return shape.requests | {"cpu": shape.usage[SCORED["cpu"]], "memory": shape.usage[SCORED["memory"]]}
 
 
 def scorer(subject: Subject) -> Scorer:
     strategy = subject.args(NAME).scoring_strategy
     asks = asks_of(strategy.resources, _scored_requests(subject.shape))
-    scores = PerNode(subject.table, _formula(subject, strategy, asks))
-    return lambda feasible: scores.values().take(feasible.rows)
+    return PerNode(subject.table, _formula(subject, strategy, asks)).among
