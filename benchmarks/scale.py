@@ -1,6 +1,6 @@
 """Time and memory on a full dump, beside Python's json.load of the same file; and the cost of a fork.
 
-python -m benchmarks.scale [--nodes N] [--pods N] [--yaml] [--keep FOLDER]
+python -m benchmarks.scale [--nodes N] [--pods N] [--runs N] [--yaml] [--keep FOLDER]
 """
 
 import argparse
@@ -16,7 +16,7 @@ from pathlib import Path
 import yaml
 
 from benchmarks import loads
-from benchmarks.speed import PODPLAN
+from benchmarks.speed import MAXRSS_PER_MIB, PODPLAN
 from podplan import Cluster
 
 
@@ -27,7 +27,7 @@ def measure(*command: str | Path, cwd: Path) -> dict[str, float]:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in (0, 1):
         raise SystemExit(f"{command} gave exit {process.returncode}")
-    return {"seconds": round(time.perf_counter() - start, 2), "peak_mib": usage.ru_maxrss // 1024}
+    return {"seconds": round(time.perf_counter() - start, 2), "peak_mib": usage.ru_maxrss // MAXRSS_PER_MIB}
 
 
 def write_yaml(folder: Path, nodes: int, pods: int) -> None:
@@ -58,6 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--nodes", type=int, default=5000)
     parser.add_argument("--pods", type=int, default=150_000)
+    parser.add_argument("--runs", type=int, default=5, help="each figure is the median of so many")
     parser.add_argument("--yaml", action="store_true", help="also time the dump as YAML, which is slow to write")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the dumps here, and use them again")
     args = parser.parse_args()
@@ -75,8 +76,11 @@ def main() -> None:
             if not (folder / "cluster.yaml").exists():
                 write_yaml(folder, args.nodes, args.pods)
             commands["place, from YAML"] = [PODPLAN, "place", "-c", "cluster.yaml", "-f", "new.json"]
-        for title, command in commands.items():
-            print(json.dumps({"run": title, **measure(*command, cwd=folder)}), flush=True)
+        # They take turns, so that a busy moment slows each.
+        rounds = [[measure(*command, cwd=folder) for command in commands.values()] for _ in range(args.runs)]
+        for title, runs in zip(commands, zip(*rounds, strict=True), strict=True):
+            seconds, peak = sorted(run["seconds"] for run in runs), max(run["peak_mib"] for run in runs)
+            print(json.dumps({"run": title, "seconds": statistics.median(seconds), "all": seconds, "peak_mib": peak}))
         print(json.dumps({"run": "fork", "milliseconds": fork_milliseconds(folder / "cluster.json")}))
 
 

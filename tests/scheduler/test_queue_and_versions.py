@@ -3,7 +3,7 @@
 import pytest
 
 from podplan import Cluster, InputError
-from tests.manifests import node, pod, priority_class, workload
+from tests.manifests import listing, node, pod, priority_class, workload
 
 
 def where(cluster):
@@ -82,3 +82,15 @@ def test_the_version_comes_from_the_dumps_newest_kubelet():
         each["status"]["nodeInfo"] = {"kubeletVersion": version}
     [waiting] = Cluster(*nodes).apply(pod("p")).pods()
     assert "2 node(s) had untolerated taint {k: v}" in waiting.message
+
+
+@pytest.mark.parametrize("whole", [10**9 + 37, 9 * 10**13 + 37, 4 * 10**15 + 37])
+def test_a_percentage_one_byte_short_is_rounded_down(whole):
+    """kube-scheduler divides integers. Floats would round up on the largest of these nodes."""
+    least_for_73 = -(-73 * whole // 100)
+    nodes = [node("a", memory=str(whole)), node("b", memory=str(whole))]
+    for free, percent in ((least_for_73, 73), (least_for_73 - 1, 72)):
+        probe = pod("probe", cpu="3")
+        probe["spec"]["containers"][0]["resources"]["requests"]["memory"] = str(whole - free)
+        (found,) = Cluster(listing(*nodes, probe)).why("probe", fixes=False)
+        assert found.nodes[0].scores["NodeResourcesFit"] == (25 + percent) // 2

@@ -68,14 +68,6 @@ class NodeTable:
             found = self._views[key] = build()
         return found
 
-    def latest(self, make: Callable[[Any, Any, int], View], subject: Any, topic: Hashable, asked: int) -> View:
-        """`make` of the other arguments, kept until the topic's next request: pods in a row share most of theirs."""
-        key = make, topic
-        kept: tuple[int, View] | None = self._views.get(key)
-        if kept is None or kept[0] != asked:
-            kept = self._views[key] = asked, make(subject, topic, asked)
-        return kept[1]
-
     def views(self) -> Iterable[Any]:
         """Those that plans have asked for since the table was forked."""
         return self._views.values()

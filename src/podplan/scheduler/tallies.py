@@ -1,16 +1,13 @@
 """Views of the node table that are kept current by redoing only the nodes that changed."""
 
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from podplan.model.selectors import Selector
 from podplan.scheduler.arrays import Ints, Mask
 from podplan.scheduler.facts import Column
-from podplan.scheduler.rules import Feasible
 from podplan.scheduler.shapes import Shape
 from podplan.scheduler.table import NodeTable
 
@@ -118,33 +115,3 @@ class Tally:
 def tally(table: NodeTable, question: Question, column: Column[str] | None = None, only: Mask | None = None) -> Tally:
     """`only` narrows the nodes whose pods count. It must be a derived array: it is told apart by identity."""
     return table.view((question, column, id(only)), lambda: Tally(table, question, column, only))
-
-
-Rows = Any
-"""One row, an array of rows or a slice. NumPy gives a formula the same meaning for each."""
-
-_ALL_ROWS = slice(None)
-
-
-class PerNode:
-    """A formula's value for each node, where it depends on that node's pods alone."""
-
-    __slots__ = ("_formula", "_seen", "_table", "_values")
-
-    def __init__(self, table: NodeTable, formula: Callable[[Rows], Any]) -> None:
-        self._table, self._formula, self._seen = table, formula, -1
-
-    def values(self) -> NDArray[Any]:
-        table = self._table
-        if self._seen != table.changes:
-            changes = None if self._seen < 0 else table.changes_since(self._seen)
-            if changes is None or len(changes) * 4 > table.facts.size:
-                self._values: NDArray[Any] = self._formula(_ALL_ROWS)
-            else:
-                rows = changes[0][0] if len(changes) == 1 else np.array([row for row, _, _ in changes])
-                self._values[rows] = self._formula(rows)
-            self._seen = table.changes
-        return self._values
-
-    def among(self, feasible: Feasible) -> Ints:
-        return self.values().take(feasible.rows)

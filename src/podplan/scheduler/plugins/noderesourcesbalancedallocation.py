@@ -1,30 +1,22 @@
 """NodeResourcesBalancedAllocation: prefers nodes whose resources would be used in equal shares."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from podplan.scheduler.arrays import Ints, Mask
-from podplan.scheduler.facts import Aspect, NodeFacts, allocatable, derived
-from podplan.scheduler.plugins.noderesourcesfit import Asks, asks_of, capacity
+from podplan.scheduler.facts import allocatable
+from podplan.scheduler.plugins.noderesourcesfit import Weights, divisor, weights_of
 from podplan.scheduler.rules import Scorer, Subject
-from podplan.scheduler.tallies import PerNode, Rows
+from podplan.scheduler.scoreboard import Measure, Rows, Scoreboard
+from podplan.scheduler.table import NodeTable
 
 NAME = "NodeResourcesBalancedAllocation"
 
 
-@derived(Aspect.RESOURCES)
-def _offered(facts: NodeFacts, resources: tuple[str, ...]) -> tuple[list[Mask], Ints, bool]:
-    """Which nodes have each resource, how many of them each node has, and whether all have all."""
-    masks = [allocatable(facts, resource) > 0 for resource in resources]
-    counts = np.array(masks, np.int64).reshape(len(masks), facts.size).sum(axis=0)
-    return masks, counts, bool((counts == len(resources)).all())
-
-
-def _shares(subject: Subject, resource: str, asked: int) -> PerNode:
-    used, whole = subject.table.used(resource), capacity(subject.facts, resource)[1]
-    return PerNode(subject.table, lambda rows: np.minimum((used[rows] + asked) / whole[rows], 1.0))
+def _share(table: NodeTable, resource: str) -> Measure:
+    used, whole = table.used(resource), divisor(table.facts, resource)
+    return lambda asked, rows: np.minimum((used[rows] + asked) / whole[rows], 1.0)
 
 
 def _deviation(shares: list[Any], offered: list[Any], count: Any) -> Any:
@@ -38,26 +30,30 @@ def _deviation(shares: list[Any], offered: list[Any], count: Any) -> Any:
     return np.where(count == 2, abs(gap / 2), np.sqrt(squares / np.maximum(count, 1)))
 
 
-def _formula(subject: Subject, asks: Asks) -> Callable[[Rows], Any]:
-    offered, counts, everywhere = _offered(subject.facts, tuple([name for name, _, _ in asks]))
+def _scoreboard(table: NodeTable, weights: Weights) -> Scoreboard:
+    offered = [allocatable(table.facts, name) > 0 for name, _ in weights]
+    counts = sum(offered, np.zeros(table.facts.size, np.int64))
+    two_everywhere = len(offered) == 2 and bool((counts == 2).all())
 
-    def balance(rows: Rows, columns: list[PerNode]) -> Any:
-        shares = [column.values()[rows] for column in columns]
-        if everywhere and len(shares) == 2:
+    def balance(shares: list[Any], rows: Rows) -> Any:
+        if two_everywhere:
             scores = (2 - abs(shares[0] - shares[1])) * 50  # to the last bit, (1 - gap / 2) * 100
         else:
             scores = (1 - _deviation(shares, [has[rows] for has in offered], counts[rows])) * 100
         return scores.astype(np.int64)
 
-    after = [subject.table.latest(_shares, subject, name, asked) for name, _, asked in asks]
-    if subject.behaviours.balance_scores_the_change:
-        before = [_shares(subject, name, 0) for name, _, _ in asks]
-        return lambda rows: 50 + (50 + balance(rows, after) - balance(rows, before)) // 2
-    return lambda rows: balance(rows, after)
+    return Scoreboard(table, [_share(table, name) for name, _ in weights], balance)
 
 
 def scorer(subject: Subject) -> Scorer | None:
-    asks = asks_of(subject.args(NAME).resources, subject.shape.requests)
-    if subject.behaviours.balance_skips_requestless_pods and not any(asked for _, _, asked in asks):
+    table, requests = subject.table, subject.shape.requests
+    weights = weights_of(subject.args(NAME).resources, requests)
+    asked = [requests.get(name, 0) for name, _ in weights]
+    if subject.behaviours.balance_skips_requestless_pods and not any(asked):
         return None
-    return PerNode(subject.table, _formula(subject, asks)).among
+    build = partial(_scoreboard, table, weights)
+    after = partial(table.view((NAME, weights), build).scores, asked)
+    if not subject.behaviours.balance_scores_the_change:
+        return after
+    before = partial(table.view((NAME, weights, "before"), build).scores, [0] * len(asked))
+    return lambda feasible: 50 + (50 + after(feasible) - before(feasible)) // 2

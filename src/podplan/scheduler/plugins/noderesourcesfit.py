@@ -1,6 +1,6 @@
 """NodeResourcesFit: a node needs room for the requests, and is scored by how full it would be."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -10,29 +10,33 @@ from podplan.model.configuration import PluginArgs, ScoringStrategy, ShapePoint,
 from podplan.model.quantities import Amounts, readable
 from podplan.model.requests import ASSUMED_REQUESTS, requests_of
 from podplan.scheduler.arrays import Floats, Ints
-from podplan.scheduler.facts import Aspect, NodeFacts, allocatable, derived
+from podplan.scheduler.facts import NodeFacts, allocatable
 from podplan.scheduler.rules import Rule, Scorer, Subject
+from podplan.scheduler.scoreboard import Blend, Measure, Rows, Scoreboard
 from podplan.scheduler.shapes import SCORED, Shape, capped
-from podplan.scheduler.tallies import PerNode, Rows
+from podplan.scheduler.table import NodeTable
 
 NAME = "NodeResourcesFit"
 
 _FIRST = ("cpu", "memory", "ephemeral-storage")
 
-Asks = tuple[tuple[str, int, int], ...]
-"""The resources to score: each one's name, weight and request."""
+Weights = tuple[tuple[str, int], ...]
+"""The resources to score, each with its weight."""
+
+_DEFAULT_WEIGHTS: Weights = (("cpu", 1), ("memory", 1))
 
 
 def _ignored(resource: str, args: PluginArgs) -> bool:
-    group, slash, _ = resource.partition("/")
-    return bool(slash) and (resource in args.ignored_resources or group in args.ignored_resource_groups)
+    return resource in args.ignored_resources or resource.partition("/")[0] in args.ignored_resource_groups
 
 
 def rules(subject: Subject) -> Iterator[Rule]:
-    yield subject.table.latest(_room_for, subject, "pods", 1)
-    for resource, asked in subject.shape.requests.items():
-        if resource in _FIRST or not _ignored(resource, subject.args(NAME)):
-            yield subject.table.latest(_room_for, subject, resource, asked)
+    latest = subject.table.view(NAME, dict[str, tuple[int, Rule]])  # pods in a row share most of their requests
+    for resource, asked in (("pods", 1), *subject.shape.requests.items()):
+        if "/" not in resource or not _ignored(resource, subject.args(NAME)):
+            if resource not in latest or latest[resource][0] != asked:
+                latest[resource] = asked, _room_for(subject, resource, asked)
+            yield latest[resource][1]
 
 
 def _room_for(subject: Subject, resource: str, asked: int) -> Rule:
@@ -62,29 +66,17 @@ def _room_for(subject: Subject, resource: str, asked: int) -> Rule:
     )
 
 
-def asks_of(resources: tuple[Weighted, ...], requests: Amounts) -> Asks:
+def weights_of(resources: tuple[Weighted, ...], requests: Amounts) -> Weights:
     """An extended resource or huge page size is left out unless the pod asks for it."""
     if not resources:
-        return ("cpu", 1, requests.get("cpu", 0)), ("memory", 1, requests.get("memory", 0))
-    scored = (resource for resource in resources if resource.name in _FIRST or requests.get(resource.name))
-    return tuple((resource.name, resource.weight or 1, requests.get(resource.name, 0)) for resource in scored)
+        return _DEFAULT_WEIGHTS
+    return tuple((one.name, one.weight or 1) for one in resources if one.name in _FIRST or requests.get(one.name))
 
 
-@derived(Aspect.RESOURCES)
-def capacity(facts: NodeFacts, resource: str) -> tuple[Ints, Floats, bool]:
-    """Allocatable; the same, safe to divide by; and whether a percentage in floats, being faster, is still exact."""
-    whole = allocatable(facts, resource)
-    return whole, np.maximum(whole, 1).astype(np.float64), bool(whole.max(initial=0) * 100 < 2**53)
-
-
-@derived(Aspect.RESOURCES)
-def _total_weight(facts: NodeFacts, weights: tuple[tuple[str, int], ...]) -> Ints | int:
-    """A resource that a node lacks is left out of its average. One number, if it can be: it divides far faster."""
-    total = np.zeros(facts.size, np.int64)
-    for resource, weight in weights:
-        total += weight * (allocatable(facts, resource) > 0)
-    total[total == 0] = 1
-    return int(total[0]) if len(set(total.tolist())) == 1 else total
+def divisor(facts: NodeFacts, resource: str) -> Floats:
+    """Allocatable, but safe to divide by."""
+    safe: Floats = np.maximum(allocatable(facts, resource), 1.0)
+    return safe
 
 
 def _broken_line(points: tuple[ShapePoint, ...]) -> Ints:
@@ -102,46 +94,55 @@ def _broken_line(points: tuple[ShapePoint, ...]) -> Ints:
     return np.array([at(use) for use in range(101)], np.int64)
 
 
-def _percentages(subject: Subject, topic: tuple[str, bool], asked: int) -> PerNode:
-    """How much of a resource would be free or, if that is not the topic, in use."""
-    resource, free = topic
-    used = subject.table.used(SCORED.get(resource, resource))
-    whole, divisor, exact = capacity(subject.facts, resource)
+def _percentage(table: NodeTable, resource: str, *, free: bool) -> Measure:
+    """How much of a resource would be free, or in use."""
+    used = table.used(SCORED.get(resource, resource))
+    whole, safe = allocatable(table.facts, resource), divisor(table.facts, resource)
+    exact = whole.max(initial=0) * 100 < 2**53  # then floats give the integers' answer, at four times the speed
 
-    def percentage(rows: Rows) -> Any:
+    def percentage(asked: int, rows: Rows) -> Any:
         part = np.minimum(used[rows] + asked, whole[rows])
         if free:
             part = whole[rows] - part
         part *= 100
-        return np.floor(part / divisor[rows]) if exact else part // np.maximum(whole[rows], 1)
+        return np.floor(part / safe[rows]) if exact else part // np.maximum(whole[rows], 1)
 
-    return PerNode(subject.table, percentage)
+    return percentage
 
 
-def _formula(subject: Subject, strategy: ScoringStrategy, asks: Asks) -> Callable[[Rows], Any]:
-    facts, free, latest = subject.facts, strategy.type == "LeastAllocated", subject.table.latest
-    parts = [(name, weight, latest(_percentages, subject, (name, free), asked)) for name, weight, asked in asks]
-    total_weight = _total_weight(facts, tuple([ask[:2] for ask in asks]))
+def _mean(facts: NodeFacts, weights: Weights) -> Blend:
+    """A resource that a node lacks is left out of its mean."""
+    totals = np.maximum(sum(weight * (allocatable(facts, name) > 0) for name, weight in weights), 1.0)
 
-    def mean(rows: Rows) -> Any:
+    def mean(percentages: list[Any], rows: Rows) -> Any:
         total: Any = None
-        for _, weight, percentages in parts:
-            score = percentages.values()[rows] if weight == 1 else weight * percentages.values()[rows]
+        for (_, weight), percentage in zip(weights, percentages, strict=True):
+            score = percentage if weight == 1 else weight * percentage
             total = score if total is None else total + score
-        return (total / (total_weight if isinstance(total_weight, int) else total_weight[rows])).astype(np.int64)
+        return (total / totals[rows]).astype(np.int64)
 
-    if parts and not strategy.type.endswith("Ratio"):
-        return mean
-    return partial(_mean_on_line, facts, parts, _broken_line(strategy.requested_to_capacity_ratio.shape))
+    return mean
 
 
-def _mean_on_line(facts: NodeFacts, parts: list[tuple[str, int, PerNode]], line: Ints, rows: Rows) -> Any:
+def _mean_on_line(facts: NodeFacts, weights: Weights, line: Ints) -> Blend:
     """The rounded mean of the scores above 0."""
-    total = weights = np.zeros(facts.size, np.int64)[rows]
-    for name, weight, percentages in parts:
-        score = line[percentages.values()[rows].astype(np.int64)] * (allocatable(facts, name)[rows] > 0)
-        total, weights = total + weight * score, weights + weight * (score > 0)
-    return (2 * total + weights) // np.maximum(2 * weights, 1)
+
+    def mean(percentages: list[Any], rows: Rows) -> Any:
+        total = counted = np.zeros(facts.size, np.int64)[rows]
+        for (name, weight), percentage in zip(weights, percentages, strict=True):
+            score = line[percentage.astype(np.int64)] * (allocatable(facts, name)[rows] > 0)
+            total, counted = total + weight * score, counted + weight * (score > 0)
+        return (2 * total + counted) // np.maximum(2 * counted, 1)
+
+    return mean
+
+
+def _scoreboard(table: NodeTable, strategy: ScoringStrategy, weights: Weights) -> Scoreboard:
+    measures = [_percentage(table, name, free=strategy.type == "LeastAllocated") for name, _ in weights]
+    if weights and not strategy.type.endswith("Ratio"):
+        return Scoreboard(table, measures, _mean(table.facts, weights))
+    line = _broken_line(strategy.requested_to_capacity_ratio.shape)
+    return Scoreboard(table, measures, _mean_on_line(table.facts, weights, line))
 
 
 def _scored_requests(shape: Shape) -> Amounts:
@@ -152,6 +153,7 @@ def _scored_requests(shape: Shape) -> Amounts:
 
 
 def scorer(subject: Subject) -> Scorer:
-    strategy = subject.args(NAME).scoring_strategy
-    asks = asks_of(strategy.resources, _scored_requests(subject.shape))
-    return PerNode(subject.table, _formula(subject, strategy, asks)).among
+    table, strategy, requests = subject.table, subject.args(NAME).scoring_strategy, _scored_requests(subject.shape)
+    weights = weights_of(strategy.resources, requests)
+    board = table.view((NAME, strategy, weights), partial(_scoreboard, table, strategy, weights))
+    return partial(board.scores, [requests.get(name, 0) for name, _ in weights])
