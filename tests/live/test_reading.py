@@ -226,7 +226,7 @@ def test_without_the_client_the_error_says_how_to_get_it(podplan_cli, server, mo
     monkeypatch.setitem(sys.modules, "kubernetes", None)
     run = podplan_cli("why", "--live")
     assert run.exit_code == 2
-    assert "pip install 'podplan[live]'" in run.stderr
+    assert "pip install 'kubernetes>=37'" in run.stderr
 
 
 def test_the_plugin_uses_the_contexts_namespace(server):

@@ -13,7 +13,7 @@ from podplan.model.documents import Json
 from podplan.model.errors import InputError, PodplanError
 
 if find_spec("kubernetes") is None:
-    raise PodplanError("a live cluster needs the Kubernetes client: pip install 'podplan[live]'")
+    raise PodplanError("a live cluster needs the Kubernetes client: pip install 'kubernetes>=37'")
 
 import yaml
 from kubernetes.client import Configuration
