@@ -1,5 +1,6 @@
 """podplan place"""
 
+import gc
 import sys
 
 import click
@@ -9,6 +10,7 @@ from podplan.analysis.forecast import forecasts
 from podplan.analysis.placement import placement_of
 from podplan.cli import output
 from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
+from podplan.intake.objects import collector_paused
 from podplan.report.placement import write_placement
 
 
@@ -26,8 +28,10 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
       helm template shop ./chart | podplan place -c node-groups.yaml -f - -n shop
     """
     inputs.require_some()
-    plane = inputs.open(AT_AN_INSTANT)
-    placement = placement_of(plane, change.make(plane, inputs.manifests(plane), inputs.namespace))
+    with collector_paused():
+        plane = inputs.open(AT_AN_INSTANT)
+        placement = placement_of(plane, change.make(plane, inputs.manifests(plane), inputs.namespace))
+        gc.freeze()  # all of this is needed to the end
     output.warn(placement.warnings)
     if form == "json":
         output.show_json(placement)

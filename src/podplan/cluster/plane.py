@@ -25,6 +25,8 @@ Watcher = Callable[["ControlPlane", Any, Any], None]
 """Told of a write's old and new object, either of which may be None. It wakes tasks, and never writes."""
 
 EVERY_KIND = "*"
+POD_PROGRESS = "a pod's binding or status"
+"""Most writes are these, and they concern fewer watchers than a pod's others do."""
 _FURTHEST = 100 * 365 * 86400
 
 
@@ -131,7 +133,8 @@ class ControlPlane:
     def _announce(self, old: Object | None, new: Object | None, either: Object, cause: str) -> None:
         self.log.append(Change(self.version, self.now, old, new, cause))
         self.scheduler.observe(old, new)
-        for watcher in self.watchers.get(either.KIND) or self.watchers[EVERY_KIND]:
+        progress = old and new and old.metadata is new.metadata and either.KIND == "Pod"
+        for watcher in self.watchers.get(POD_PROGRESS if progress else either.KIND) or self.watchers[EVERY_KIND]:
             watcher(self, old, new)
 
     def record(self, about: Object, source: str, reason: str, message: str, *, warning: bool = False) -> None:

@@ -54,7 +54,8 @@ class Store:
         return self._shelves.get(kind, _NOTHING)[namespace].get(name)
 
     def get(self, kind: type[Kind], namespace: str, name: str) -> Kind | None:
-        return self._shelves.get(kind.KIND, _NOTHING)[namespace].get(name)  # type: ignore[return-value]
+        shelf = self._shelves.get(kind.KIND)
+        return shelf and shelf[namespace].get(name)  # type: ignore[return-value]
 
     def at(self, kind: type[Kind], key: str) -> Kind | None:
         namespace, _, name = key.rpartition("/")
@@ -71,6 +72,10 @@ class Store:
         if kind.KIND not in self._shelves:
             return ()
         return cast("Iterable[Kind]", self.each(kind.KIND, namespace))
+
+    def has_any(self, kinds: Iterable[str]) -> bool:
+        """False only if there is no object of these kinds."""
+        return not self._shelves.keys().isdisjoint(kinds)
 
     def count(self, kind: type[Object]) -> int:
         shelf = self._shelves.get(kind.KIND, _NOTHING)

@@ -52,7 +52,7 @@ def nanos(quantity: Quantity) -> int:
     return _parse(quantity)[0]
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=4096, typed=True)
 def amount(resource: str, quantity: Quantity) -> int:
     return -(-_parse(quantity)[0] // (10**6 if resource == "cpu" else _NANO))
 
@@ -76,6 +76,7 @@ def spell(size: int, like: Quantity = "") -> str:
     return f"{size // 10 ** (exponent + 9)}{name}"
 
 
+@lru_cache(maxsize=4096, typed=True)
 def canonical(quantity: Quantity) -> str:
     """The quantity as kube-apiserver stores it: `0.5` is `500m`, `1024Mi` is `1Gi`."""
     size, _, kept = _parse(quantity)

@@ -4,17 +4,18 @@ from podplan.admission import containers
 from podplan.model.documents import Json
 from podplan.model.taints import NO_EXECUTE, NO_SCHEDULE, NOT_READY, UNREACHABLE
 
-_DEFAULT_SECONDS = 300
+DEFAULTS = [
+    {"key": key, "operator": "Exists", "effect": NO_EXECUTE, "tolerationSeconds": 300}
+    for key in (NOT_READY, UNREACHABLE)
+]
 
 
 def add_defaults(spec: Json) -> None:
     tolerations = spec.setdefault("tolerations", [])
     covered = [t.get("key") for t in tolerations if t.get("effect", NO_EXECUTE) == NO_EXECUTE]
-    for key in (NOT_READY, UNREACHABLE):
-        if key not in covered and None not in covered:
-            tolerations.append(
-                {"key": key, "operator": "Exists", "effect": NO_EXECUTE, "tolerationSeconds": _DEFAULT_SECONDS}
-            )
+    for default in DEFAULTS:
+        if default["key"] not in covered and None not in covered:
+            tolerations.append(default.copy())
 
 
 def add_for_extended_resources(spec: Json) -> None:

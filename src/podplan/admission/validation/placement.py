@@ -1,5 +1,6 @@
 """Tolerations, affinity and topology spread."""
 
+from podplan.admission.plugins.tolerations import DEFAULTS
 from podplan.admission.refusals import Faults
 from podplan.admission.validation.metadata import check_label_values, check_selector, check_value_count
 from podplan.model import names
@@ -12,6 +13,8 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 def check_tolerations(tolerations: list[Json], path: str, faults: Faults) -> None:
     for index, toleration in enumerate(tolerations):
+        if toleration in DEFAULTS:
+            continue
         key, operator = toleration.get("key"), toleration.get("operator", "")
         value, effect = toleration.get("value", ""), toleration.get("effect", "")
         if key:

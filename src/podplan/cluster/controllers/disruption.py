@@ -163,8 +163,10 @@ def on_budget(plane: ControlPlane, old: PodDisruptionBudget | None, new: PodDisr
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
-    if old and new and old.metadata is new.metadata and old.status.ready == new.status.ready:
-        return
+    if old and new and old.metadata is new.metadata:
+        if old.status.ready == new.status.ready:
+            return
+        old = None  # it has the same budgets
     for pod in (old, new):
         for key in _keys_over(plane, pod) if pod else ():
             plane.agenda.later(report, key)

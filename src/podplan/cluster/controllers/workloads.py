@@ -31,6 +31,7 @@ SYNCS: dict[str, Sync] = {
     Job.KIND: job.sync,
 }
 _ADOPTERS = (ReplicaSet, ReplicationController, StatefulSet, DaemonSet)
+_ADOPTER_KINDS = [kind.KIND for kind in _ADOPTERS]
 
 
 def adopt_pods(plane: ControlPlane, namespace: str) -> None:
@@ -111,7 +112,7 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
 
 def _wanted_by_someone(plane: ControlPlane, pod: Pod) -> bool:
     namespace, labels = pod.metadata.namespace, pod.metadata.labels
-    for kind in _ADOPTERS if labels else ():
+    for kind in _ADOPTERS if labels and plane.store.has_any(_ADOPTER_KINDS) else ():
         for owner in plane.store.all(kind, namespace):
             if selects(owner.spec.requirements, labels):
                 return True

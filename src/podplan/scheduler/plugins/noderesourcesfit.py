@@ -9,9 +9,10 @@ import numpy as np
 from podplan.model.configuration import PluginArgs, ScoringStrategy, ShapePoint, Weighted
 from podplan.model.quantities import Amounts, readable
 from podplan.model.requests import ASSUMED_REQUESTS, requests_of
-from podplan.scheduler.arrays import Floats, Ints
-from podplan.scheduler.facts import NodeFacts, allocatable
+from podplan.scheduler.arrays import Floats, Ints, Mask, highest, lowest
+from podplan.scheduler.facts import Aspect, NodeFacts, allocatable, derived
 from podplan.scheduler.rules import Rule, Scorer, Subject
+from podplan.scheduler.scopes import Scope
 from podplan.scheduler.scoreboard import Blend, Measure, Rows, Scoreboard
 from podplan.scheduler.shapes import SCORED, Shape, capped
 from podplan.scheduler.table import NodeTable
@@ -31,7 +32,7 @@ def _ignored(resource: str, args: PluginArgs) -> bool:
 
 
 def rules(subject: Subject) -> Iterator[Rule]:
-    latest = subject.table.view(NAME, dict[str, tuple[int, Rule]])  # pods in a row share most of their requests
+    latest: dict[str, tuple[int, Rule]] = subject.table.view(NAME, dict)  # pods in a row share most requests
     for resource, asked in (("pods", 1), *subject.shape.requests.items()):
         if "/" not in resource or not _ignored(resource, subject.args(NAME)):
             if resource not in latest or latest[resource][0] != asked:
@@ -39,15 +40,24 @@ def rules(subject: Subject) -> Iterator[Rule]:
             yield latest[resource][1]
 
 
+@derived(Aspect.RESOURCES)
+def _smallest(facts: NodeFacts, resource: str) -> int:
+    return lowest(allocatable(facts, resource)) if facts.size else 0
+
+
 def _room_for(subject: Subject, resource: str, asked: int) -> Rule:
-    facts, used = subject.facts, subject.table.used(resource)
-    bound = allocatable(facts, resource) - asked  # the most that a node may already have given away
+    used, offered = subject.table.used(resource), allocatable(subject.facts, resource)
+    fits_anywhere_up_to = _smallest(subject.facts, resource) - asked
+
+    def test(scope: Scope) -> Mask | None:
+        taken = scope.shifted(used, weigh)
+        return taken + asked > scope.of(offered) if len(taken) and highest(taken) > fits_anywhere_up_to else None
 
     def weigh(shape: Shape) -> int:
         return shape.usage.get(resource, 0)
 
     def explain(row: int) -> str:
-        whole, taken = int(bound[row]) + asked, int(used[row])
+        whole, taken = int(offered[row]), int(used[row])
         if resource == "pods":
             return f"pods: it holds {taken}, and {whole} are allowed"
         wanted, total, free = (readable(resource, size) for size in (asked, whole, max(whole - taken, 0)))
@@ -58,9 +68,9 @@ def _room_for(subject: Subject, resource: str, asked: int) -> Rule:
     oversized_is_final = resource != "pods" and subject.behaviours.oversized_request_unresolvable
     return Rule(
         reason="Too many pods" if resource == "pods" else f"Insufficient {resource}",
-        test=lambda scope: scope.shifted(used, weigh) > scope.of(bound),
-        hopeless=(lambda: bound < 0) if oversized_is_final else None,
-        closeness=lambda: bound - used,
+        test=test,
+        hopeless=(lambda: offered < asked) if oversized_is_final else None,
+        closeness=lambda: offered - asked - used,
         explain=explain,
         about=resource,
     )
@@ -101,11 +111,12 @@ def _percentage(table: NodeTable, resource: str, *, free: bool) -> Measure:
     exact = whole.max(initial=0) * 100 < 2**53  # then floats give the integers' answer, at four times the speed
 
     def percentage(asked: int, rows: Rows) -> Any:
-        part = np.minimum(used[rows] + asked, whole[rows])
+        offered = whole[rows]
+        part = np.minimum(used[rows] + asked, offered)
         if free:
-            part = whole[rows] - part
+            part = offered - part
         part *= 100
-        return np.floor(part / safe[rows]) if exact else part // np.maximum(whole[rows], 1)
+        return np.floor(part / safe[rows]) if exact else part // np.maximum(offered, 1)
 
     return percentage
 
