@@ -56,6 +56,8 @@ def stock(cluster, folder):
     wait_for(lambda: len(shop_pods(cluster)) == 7, "the old pods to go")
     kubectl(cluster, "apply", "-f", SHOP)
     wait_for(lambda: len(shop_pods(cluster)) == 10, "the new pods")
+    # The volume comes after its claim, so it may wait for the controller's next round.
+    wait_for(lambda: sum("nodeName" in found["spec"] for found in shop_pods(cluster)) == 7, "all that fit to be bound")
     cluster.settle(1)
     cluster.restate_messages()
 

@@ -153,8 +153,6 @@ def _over_a_limit(error: ApiError) -> bool:
 
 
 def _apply_and_run(plane: ControlPlane, document: Json) -> Object:
-    if document["kind"] != "CronJob":
-        return apply(plane, document, keep_replicas=True).obj
     metadata = document["metadata"]
     old = plane.store.get(CronJob, str(metadata.get("namespace")), str(metadata.get("name")))
     obj = apply(plane, document, keep_replicas=True).obj
@@ -168,8 +166,8 @@ def _check_total(manifests: Iterable[Manifest]) -> None:
     total = 0
     for manifest in manifests:
         spec = manifest.document.get("spec")
-        for field in spec.keys() & ("replicas", "parallelism") if isinstance(spec, dict) else ():
-            count = manifest.document["spec"][field]
+        for field in ("replicas", "parallelism") if isinstance(spec, dict) else ():
+            count = manifest.document["spec"].get(field)
             total += count if isinstance(count, int) and 0 < count <= MAX_REPLICAS else 0
             if total > MAX_PODS:
                 raise InputError(TOO_MANY_PODS, manifest.locate(f"spec.{field}"))

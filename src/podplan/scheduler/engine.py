@@ -114,18 +114,14 @@ class Scheduler:
         if self._layout != self.table.layout:
             self._forget()
         shape = self.table.shapes.of(pod)
-        return self._plans.get(shape) or self._prepare(shape)
-
-    def _prepare(self, shape: Shape) -> Plan:
-        profile = self.profiles.get(shape.spec.scheduler_name) or next(iter(self.profiles.values()))
-        subject = Subject(shape, self.table, self.table.facts, self.view, self.view.behaviours, profile.arguments)
-        if len(self._plans) >= _REMEMBERED_PLANS:
-            self._plans.clear()
-        kin = shape.kin()
-        earlier = self._plans.get(kin)
-        if earlier and not self.queue.holds(earlier.subject.shape):
-            self._plans.pop(earlier.subject.shape, None)  # so that its arrays are reused while they are in the cache
-        plan = self._plans[shape] = self._plans[kin] = Plan(subject, profile, earlier)
+        plan = self._plans.get(shape)
+        if plan is None:
+            profile = self.profiles.get(pod.spec.scheduler_name) or next(iter(self.profiles.values()))
+            subject = Subject(shape, self.table, self.table.facts, self.view, self.view.behaviours, profile.arguments)
+            if len(self._plans) >= _REMEMBERED_PLANS:
+                self._plans.clear()
+            kin = shape.kin()
+            plan = self._plans[shape] = self._plans[kin] = Plan(subject, profile, self._plans.get(kin))
         return plan
 
     def nominees(self, pod: Pod) -> Nominees:

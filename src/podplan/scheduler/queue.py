@@ -37,9 +37,6 @@ class Queue:
     def __iter__(self) -> Iterator[str]:
         return iter(self._group_of)
 
-    def holds(self, group: Hashable) -> bool:
-        return group in self._groups
-
     def in_order(self) -> list[tuple[str, tuple[bool, bool]]]:
         """Each pod by its place in line, with whether it is parked and whether it is up for a retry."""
         line = sorted((rank, pod) for pods in self._groups.values() for pod, rank in pods.items())

@@ -74,8 +74,8 @@ class NodeTable:
 
     def changes_since(self, count: int) -> list[tuple[int, Shape, int]] | None:
         """Each change as (row, shape, +1 or -1), or None if the journal does not reach back so far."""
-        start = len(self._journal) - self.changes + count
-        return self._journal[start:] if start >= 0 else None
+        behind = self.changes - count
+        return self._journal[len(self._journal) - behind :] if behind <= len(self._journal) else None
 
     def placed(self, shape: Shape) -> Iterator[tuple[int, int]]:
         """The rows that hold pods of a shape, and how many. Pods on a missing node count nowhere."""
@@ -137,8 +137,7 @@ class NodeTable:
         if row is None:
             return
         for resource, size in shape.usage.items():
-            sums = self._used[resource] if resource in self._used else self.used(resource)
-            sums[row] = sums.item(row) + sign * size
+            self.used(resource)[row] += sign * size
         if len(self._journal) >= 2 * _JOURNAL_LENGTH:
             del self._journal[:_JOURNAL_LENGTH]
         self._journal.append((row, shape, sign))

@@ -30,8 +30,6 @@ def resolve(pod: Json, view: ClusterView) -> None:
     if found is None:
         found = _assume(pod, view)
     value, policy = found[0], found[1] or _PREEMPTS
-    if spec.setdefault("priority", value) == value and spec.setdefault("preemptionPolicy", policy) == policy:
-        return
     for field, computed, noun in (
         ("priority", value, "integer value of priority"),
         ("preemptionPolicy", policy, "string value of PreemptionPolicy"),
