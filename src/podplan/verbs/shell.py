@@ -4,6 +4,7 @@ This only reads a shell's notation. Nothing is expanded and nothing is run.
 """
 
 import re
+import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -91,3 +92,7 @@ def _line(script: str, at: int, number: int) -> tuple[Line, int]:
     if closing is None:
         raise UnfinishedError(f"no line {marker} ends the here-document", number)
     return line._replace(stdin=script[at : closing.start()]), closing.end()
+
+
+def kubectl(*words: str) -> str:
+    return shlex.join(["kubectl", *words])

@@ -7,7 +7,7 @@ from podplan.analysis import change
 from podplan.analysis.check import symptoms
 from podplan.analysis.check.course import RUN_OUT, Course, Stage, applying, run_out
 from podplan.analysis.check.exploring import Ailments, Exploration, explore
-from podplan.analysis.check.scene import Scene, kubectl, take, waited
+from podplan.analysis.check.scene import Scene, take, waited
 from podplan.analysis.check.search import Ending
 from podplan.analysis.check.states import pods_in
 from podplan.cluster import clock
@@ -22,6 +22,7 @@ from podplan.model import policies
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.workloads import REVISION_HASH, TEMPLATE_HASH, CronJob, Job, Workload
+from podplan.verbs.shell import kubectl
 
 _POLICIES = (Node, policies.ResourceQuota, policies.LimitRange, policies.PriorityClass, policies.RuntimeClass)
 

@@ -10,7 +10,7 @@ from podplan.analysis.check import symptoms
 from podplan.analysis.check.course import run_out
 from podplan.analysis.check.inspection import Harm, Inspection
 from podplan.analysis.check.likeness import family
-from podplan.analysis.check.scene import Scene, kubectl, take, tied_to_node, wait_out
+from podplan.analysis.check.scene import Scene, take, tied_to_node, wait_out
 from podplan.analysis.check.states import pods_in
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
@@ -21,6 +21,7 @@ from podplan.model.pods import Pod
 from podplan.model.words import span
 from podplan.model.workloads import Scalable
 from podplan.scheduler.rules import some
+from podplan.verbs.shell import kubectl
 
 
 class Site(NamedTuple):

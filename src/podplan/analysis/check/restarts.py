@@ -8,7 +8,7 @@ from podplan.analysis.check import symptoms
 from podplan.analysis.check.course import Course, Stage, run_out
 from podplan.analysis.check.exploring import Ailments, Exploration, explore
 from podplan.analysis.check.inspection import Harm, Inspection
-from podplan.analysis.check.scene import Scene, kubectl
+from podplan.analysis.check.scene import Scene
 from podplan.analysis.check.search import Ending
 from podplan.analysis.check.symptoms import Ailment
 from podplan.cluster import clock
@@ -17,6 +17,7 @@ from podplan.cluster.store import Ref
 from podplan.model.words import counted
 from podplan.model.workloads import DaemonSet
 from podplan.verbs import steps
+from podplan.verbs.shell import kubectl
 
 RULES: dict[Ailment, str] = {"stuck": "rollout-stuck", "skewed": "rollout-skew"}
 

@@ -1,7 +1,6 @@
 """A cluster at rest, from which drains, failures and restarts are tried."""
 
 import math
-import shlex
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
@@ -22,10 +21,6 @@ Result = TypeVar("Result")
 
 _WORKLOAD_KINDS = ("Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicaSet.apps", "ReplicationController",
                    "Job.batch", "CronJob.batch")  # fmt: skip
-
-
-def kubectl(*words: str) -> str:
-    return shlex.join(["kubectl", *words])
 
 
 def take(plane: ControlPlane, line: str) -> steps.StepResult:

@@ -3,7 +3,6 @@
 import copy
 import json
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 
 from podplan.analysis.fixes.remedy import Remedy
@@ -15,6 +14,7 @@ from podplan.model.base import Object
 from podplan.model.documents import Json, without_nulls
 from podplan.model.pods import Pod
 from podplan.model.workloads import CustomWorkload
+from podplan.verbs.shell import kubectl
 
 _MERGE_KEYS = {"containers": "name", "initContainers": "name", "topologySpreadConstraints": "topologyKey"}
 _NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?")
@@ -28,10 +28,6 @@ def sound(name: str) -> bool:
 
 def sound_label(key: str, value: str) -> bool:
     return bool(_LABEL.fullmatch(key)) and (not value or sound(value))
-
-
-def kubectl(*words: str) -> str:
-    return shlex.join(["kubectl", *words])
 
 
 def _merged_list(before: list[Json], after: list[Json], key: str) -> list[Json]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from podplan.analysis.check.inspection import Harm, Inspection, Rule
 from podplan.analysis.check.room import is_affinity, within_reach
-from podplan.analysis.check.scene import Scene, kubectl, take, tied_to_node
+from podplan.analysis.check.scene import Scene, take, tied_to_node
 from podplan.analysis.check.symptoms import active_pods, newest
 from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
@@ -19,6 +19,7 @@ from podplan.scheduler.facts import NodeFacts, taint_column
 from podplan.scheduler.plugins.nodeaffinity import excluded, selection_of
 from podplan.scheduler.rules import some
 from podplan.scheduler.scopes import EVERY_NODE
+from podplan.verbs.shell import kubectl
 
 if TYPE_CHECKING:
     from podplan.analysis.fixes import Remedy

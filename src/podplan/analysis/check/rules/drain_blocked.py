@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from podplan.analysis.check.failures import nodes_to_retry
 from podplan.analysis.check.inspection import Harm, Inspection, Rule
-from podplan.analysis.check.scene import Scene, kubectl, take
+from podplan.analysis.check.scene import Scene, take
 from podplan.analysis.check.symptoms import stranded
 from podplan.cluster.controllers import disruption, kubelet
 from podplan.cluster.owners import workload_of
@@ -14,6 +14,7 @@ from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
 from podplan.model.words import counted
 from podplan.scheduler.rules import some
+from podplan.verbs.shell import kubectl
 
 if TYPE_CHECKING:
     from podplan.analysis.fixes import Remedy

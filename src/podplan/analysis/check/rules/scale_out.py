@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from podplan.analysis.check import symptoms
 from podplan.analysis.check.inspection import Harm, Inspection, Rule
 from podplan.analysis.check.rules.needs_nodes import added_since, in_words
-from podplan.analysis.check.scene import Scene, kubectl, take, wait_out
+from podplan.analysis.check.scene import Scene, take, wait_out
 from podplan.cluster.owners import pods_under
 from podplan.cluster.production.scalers import target_of
 from podplan.cluster.store import Ref, ref_of
 from podplan.model.policies import HorizontalPodAutoscaler
 from podplan.model.words import counted
+from podplan.verbs.shell import kubectl
 
 
 def _scalers(scene: Scene) -> dict[Ref, HorizontalPodAutoscaler]:

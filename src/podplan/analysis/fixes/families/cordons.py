@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from podplan.analysis.fixes.commands import kubectl, sound
+from podplan.analysis.fixes.commands import sound
 from podplan.analysis.fixes.remedy import Cost, Remedy, ladder
 from podplan.analysis.fixes.situation import CORDON, Situation
 from podplan.scheduler.rules import some
+from podplan.verbs.shell import kubectl
 
 
 def remedies(situation: Situation) -> Iterator[Remedy]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from podplan.analysis.fixes.commands import kubectl, sound, sound_label
+from podplan.analysis.fixes.commands import sound, sound_label
 from podplan.analysis.fixes.remedy import PREFERRED, REQUIRED, Cost, Edit, Remedy, ladder
 from podplan.analysis.fixes.situation import LABELS, SPREAD, Situation
 from podplan.analysis.fixes.spelling import HARDWARE, Slip, node_slips, unmet_by_nodes
@@ -16,6 +16,7 @@ from podplan.model.workloads import DaemonSet
 from podplan.scheduler.facts import label_column, meeting
 from podplan.scheduler.plugins.nodeaffinity import selection_of
 from podplan.scheduler.rules import some
+from podplan.verbs.shell import kubectl
 
 
 def respell(labels: Json, expressions: list[Json], slip: Slip) -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from podplan.analysis.fixes.commands import kubectl
 from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, ladder
 from podplan.analysis.fixes.situation import Situation
 from podplan.model.documents import Json
 from podplan.model.policies import PriorityClass
+from podplan.verbs.shell import kubectl
 
 _HIGHEST_FOR_USERS = 10**9
 _MARGIN = 1000

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from podplan.analysis.fixes import patient
-from podplan.analysis.fixes.commands import kubectl, sound
+from podplan.analysis.fixes.commands import sound
 from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, Surcharge
 from podplan.analysis.fixes.situation import NEIGHBOURS, Situation
 from podplan.cluster.controllers.deployment_status import surge_and_unavailable
@@ -23,6 +23,7 @@ from podplan.model.workloads import (
 )
 from podplan.scheduler.rules import some
 from podplan.scheduler.tallies import Tally
+from podplan.verbs.shell import kubectl
 
 OBSTACLE = "rollout"
 

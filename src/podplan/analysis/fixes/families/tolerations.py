@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from podplan.analysis.fixes.commands import kubectl, sound, sound_label
+from podplan.analysis.fixes.commands import sound, sound_label
 from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, ladder
 from podplan.analysis.fixes.situation import LABELS, TAINTS, Situation
 from podplan.intake.node_groups import GROUP_LABEL
@@ -15,6 +15,7 @@ from podplan.model.taints import Taint
 from podplan.scheduler.arrays import Mask
 from podplan.scheduler.facts import NodeFacts, selected, taint_column
 from podplan.scheduler.rules import some
+from podplan.verbs.shell import kubectl
 
 _MOST_POOLS = 3
 _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", "CriticalAddonsOnly")
