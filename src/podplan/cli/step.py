@@ -32,5 +32,5 @@ def command(path: Path | None, words: tuple[str, ...]) -> None:
     page = Page(colour=False)
     for line in outcome.output:
         page.line(line)
-    click.echo(page if outcome.output else "", nl=False, err=not outcome.ok)
+    click.echo(page, nl=False, err=not outcome.ok)
     sys.exit(0 if outcome.ok else 1)

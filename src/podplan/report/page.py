@@ -35,7 +35,7 @@ class Page:
         self._lines: list[str] = []
 
     def __str__(self) -> str:
-        return "\n".join(self._lines).rstrip() + "\n"
+        return "\n".join(self._lines).rstrip() + "\n" if self._lines else ""
 
     def _paint(self, cell: Styled) -> str:
         plain = not self._colour or cell.style == "plain" or not cell.text
