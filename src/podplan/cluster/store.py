@@ -54,8 +54,7 @@ class Store:
         return self._shelves.get(kind, _NOTHING)[namespace].get(name)
 
     def get(self, kind: type[Kind], namespace: str, name: str) -> Kind | None:
-        shelf = self._shelves.get(kind.KIND)
-        return shelf and shelf[namespace].get(name)  # type: ignore[return-value]
+        return self._shelves.get(kind.KIND, _NOTHING)[namespace].get(name)  # type: ignore[return-value]
 
     def at(self, kind: type[Kind], key: str) -> Kind | None:
         namespace, _, name = key.rpartition("/")

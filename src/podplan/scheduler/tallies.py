@@ -70,8 +70,7 @@ class Tally:
 
     def pods(self) -> int:
         """How many pods add to the sums."""
-        if self.seen != self._table.changes:
-            self._catch_up()
+        self.sums()
         return self._pods
 
     def culprits(self, row: int) -> list[str]:
@@ -103,7 +102,7 @@ class Tally:
 
     def _catch_up(self) -> None:
         changes = self._table.changes_since(self.seen)
-        if changes is None or _WORTH_REPLAYING < len(changes) > self._pods:
+        if changes is None or len(changes) > max(_WORTH_REPLAYING, self._pods):
             self._rebuild()
             return
         for row, shape, sign in changes:
