@@ -6,14 +6,16 @@ from numpy.typing import NDArray
 Mask = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Scores = NDArray[np.int32]
+"""Narrow, since NumPy makes and adds these in half the time."""
 
 LARGEST_AMOUNT = 2**52
 """Amounts are capped here (4 PiB), so that sums and percentages stay inside 64 bits."""
 
 
-def highest(values: Ints) -> int:
+def highest(values: Ints | Scores | Floats) -> int:
     return int(values[values.argmax()])  # twice as fast as max()
 
 
-def lowest(values: Ints) -> int:
+def lowest(values: Ints | Floats) -> int:
     return int(values[values.argmin()])

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from podplan.scheduler.arrays import Ints, Mask, highest
+from podplan.scheduler.arrays import Ints, Mask, Scores, highest
 from podplan.scheduler.profiles import FILTERS, FIT, GIVE_EVERY_REASON, READ_RESOURCES, SCORERS, Profile
 from podplan.scheduler.rules import Feasible, Rule, Stage, Subject, unsatisfied
 from podplan.scheduler.scopes import EVERY_NODE, Scope, Trial
@@ -16,6 +16,8 @@ Nominees = Mapping[int, list[Shape]]
 """By row, the waiting pods for which a node is being kept and to which this pod must give way."""
 
 Refusals = list[tuple[Rule, Mask]]
+
+_HEAVY = 2**20  # from this weight on, a total could pass 32 bits
 
 
 def _rules_of(plugin: str, subject: Subject) -> list[Rule]:
@@ -73,12 +75,12 @@ class Plan:
             refused[trial.rows] |= self.refused(trial)
         return ~refused
 
-    def scores(self, feasible: Feasible) -> Iterator[tuple[str, Ints]]:
+    def scores(self, feasible: Feasible) -> Iterator[tuple[str, Scores]]:
         """Each plugin's weighted scores."""
         for name, scorer in self._scorers.items():
             if scorer and (scores := scorer(feasible)) is not None:
                 weight = self.profile.weights[name]
-                yield name, scores if weight == 1 else scores * weight
+                yield name, scores if weight == 1 else scores * (weight if abs(weight) < _HEAVY else np.int64(weight))
 
     def best(self, feasible: Feasible) -> Ints:
         """The rows that tie for the highest total."""

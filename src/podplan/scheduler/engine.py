@@ -120,7 +120,7 @@ class Scheduler:
             subject = Subject(shape, self.table, self.table.facts, self.view, self.view.behaviours, profile.arguments)
             if len(self._plans) >= _REMEMBERED_PLANS:
                 self._plans.clear()
-            kin = shape.kin()
+            kin = "kin", shape.kin
             plan = self._plans[shape] = self._plans[kin] = Plan(subject, profile, self._plans.get(kin))
         return plan
 

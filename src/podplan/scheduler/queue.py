@@ -4,9 +4,10 @@ import copy
 import heapq
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 _UNTRIED = -1
+_RANKS_PER_PRIORITY = 2**48
 
 
 class Turn(NamedTuple):
@@ -17,9 +18,11 @@ class Turn(NamedTuple):
 
 class Queue:
     def __init__(self) -> None:
-        self._groups: dict[Hashable, OrderedDict[str, tuple[int, int]]] = {}
+        self._groups: dict[Hashable, OrderedDict[str, int]] = {}
         self._group_of: dict[str, Hashable] = {}
-        self._heap: list[tuple[tuple[int, int], Any]] = []
+        self._pod_at: dict[int, str] = {}
+        self._heap: list[int] = []
+        """The rank of each group's first pod, and stale ones that `peek` drops."""
         self._parked: dict[Hashable, int] = {}
         self._retrying: set[Hashable] = set()
         self._arrivals = 0
@@ -27,7 +30,7 @@ class Queue:
     def fork(self) -> "Queue":
         twin = copy.copy(self)
         twin._groups = {group: pods.copy() for group, pods in self._groups.items()}
-        twin._group_of, twin._heap = self._group_of.copy(), self._heap.copy()
+        twin._group_of, twin._pod_at, twin._heap = self._group_of.copy(), self._pod_at.copy(), self._heap.copy()
         twin._parked, twin._retrying = self._parked.copy(), self._retrying.copy()
         return twin
 
@@ -39,7 +42,7 @@ class Queue:
 
     def in_order(self) -> list[tuple[str, tuple[bool, bool]]]:
         """Each pod by its place in line, with whether it is parked and whether it is up for a retry."""
-        line = sorted((rank, pod) for pods in self._groups.values() for pod, rank in pods.items())
+        line = sorted(self._pod_at.items())
         return [(pod, (self._group_of[pod] in self._parked, self._group_of[pod] in self._retrying)) for _, pod in line]
 
     def heads(self) -> list[str]:
@@ -51,21 +54,25 @@ class Queue:
         if self._group_of.get(pod) == group:
             return
         self._arrivals += 1
-        rank = self.remove(pod) or (-priority, self._arrivals)
-        self._group_of[pod] = group
+        rank = self.remove(pod) or self._arrivals - priority * _RANKS_PER_PRIORITY
+        self._group_of[pod], self._pod_at[rank] = group, pod
         if group not in self._groups:
             self._groups[group] = OrderedDict()
-            heapq.heappush(self._heap, (rank, _Unordered(group)))
+            heapq.heappush(self._heap, rank)
         elif group in self._parked:
             self._parked[group] = _UNTRIED  # the newcomer has no message yet
         self._groups[group][pod] = rank
 
-    def remove(self, pod: str) -> tuple[int, int] | None:
+    def remove(self, pod: str) -> int | None:
         group = self._group_of.pop(pod, None)
         if group is None:
             return None
-        rank = self._groups[group].pop(pod)
-        if not self._groups[group]:
+        pods = self._groups[group]
+        was_first, rank = next(iter(pods)) == pod, pods.pop(pod)
+        del self._pod_at[rank]
+        if pods and was_first:
+            self._line_up(group)
+        elif not pods:
             del self._groups[group]
             self._parked.pop(group, None)
             self._retrying.discard(group)
@@ -73,15 +80,11 @@ class Queue:
 
     def peek(self) -> Turn | None:
         while self._heap:
-            rank, entry = self._heap[0]
-            pods = self._groups.get(entry.group)
-            if pods is None or entry.group in self._parked:
-                heapq.heappop(self._heap)
-                continue
-            pod, first = next(iter(pods.items()))
-            if first == rank:
-                return Turn(pod, entry.group in self._retrying)
-            heapq.heapreplace(self._heap, (first, entry))
+            if (pod := self._pod_at.get(self._heap[0])) is not None:
+                group = self._group_of[pod]
+                if group not in self._parked and next(iter(self._groups[group])) == pod:
+                    return Turn(pod, group in self._retrying)
+            heapq.heappop(self._heap)
         return None
 
     def park(self, pod: str, moment: int | None) -> Iterable[str]:
@@ -97,18 +100,9 @@ class Queue:
             woken = [group for group in woken if self._parked[group] == _UNTRIED or only(group)]
         for group in woken:
             del self._parked[group]
-            heapq.heappush(self._heap, (next(iter(self._groups[group].values())), _Unordered(group)))
+            self._line_up(group)
         self._retrying = self._retrying.union(woken) if unless_tried_at is None else set()
         return bool(woken)
 
-
-class _Unordered:
-    """Keeps the heap from comparing groups when one rank is in it twice."""
-
-    __slots__ = ("group",)
-
-    def __init__(self, group: Hashable) -> None:
-        self.group = group
-
-    def __lt__(self, other: object) -> bool:
-        return False
+    def _line_up(self, group: Hashable) -> None:
+        heapq.heappush(self._heap, next(iter(self._groups[group].values())))

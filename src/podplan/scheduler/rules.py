@@ -9,7 +9,7 @@ from msgspec import Struct
 from podplan.model.configuration import PluginArgs
 from podplan.model.versions import Behaviours
 from podplan.model.view import ClusterView
-from podplan.scheduler.arrays import Ints, Mask
+from podplan.scheduler.arrays import Ints, Mask, Scores
 from podplan.scheduler.facts import NodeFacts
 from podplan.scheduler.scopes import Scope
 from podplan.scheduler.shapes import Shape
@@ -98,7 +98,7 @@ class Feasible:
         return result
 
 
-Scorer = Callable[[Feasible], Ints | None]
+Scorer = Callable[[Feasible], Scores | None]
 """A score of 0 to 100 for each feasible node, or None if the plugin adds nothing."""
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from podplan.model.base import Labels
 from podplan.model.pods import Pod, Resized
-from podplan.model.podspec import Affinity, PodAffinityTerm, PodSpec
+from podplan.model.podspec import Affinity, PodAffinityTerm, PodSpec, Resources
 from podplan.model.quantities import Amounts, amounts
 from podplan.model.requests import ASSUMED_REQUESTS, requests_of
 from podplan.model.selectors import Selector, requirements_of, selects
@@ -20,7 +20,9 @@ ANY_ADDRESS = "0.0.0.0"
 SCORED = {"cpu": "scored cpu", "memory": "scored memory"}
 """The names under which a node's usage is also summed with the requests that scoring assumes."""
 
-_NO_AFFINITY = Affinity()
+USES_VOLUMES = object()
+
+_NO_RESOURCES = Resources()
 _REMEMBERED = 200_000
 
 
@@ -110,24 +112,38 @@ def _scored(spec: PodSpec, resized: Resized, requests: Amounts, behaviours: Beha
     return requests_of(spec, pod_level=behaviours.pod_level_resources, resized=resized, assumed=assumed)
 
 
+def _tags(shape: "Shape") -> Iterator[Hashable]:
+    yield shape.namespace
+    yield from shape.labels.items()
+    yield from shape.terms
+    for port in shape.host_ports:
+        yield port.port
+    if shape.spec.volumes:
+        yield USES_VOLUMES
+
+
 class Shape:
     """Compared by identity. `example` is the first pod seen with it, and keeps its key's ids alive."""
 
     __slots__ = (
-        "claims", "example", "host_ports", "labels", "namespace", "priority", "requests", "spec", "terminating",
-        "terms", "usage",
+        "claims", "example", "host_ports", "kin", "labels", "namespace", "priority", "requests", "spec", "tags",
+        "terminating", "terms", "usage",
     )  # fmt: skip
 
-    def __init__(self, pod: Pod, behaviours: Behaviours) -> None:
+    def __init__(self, pod: Pod, behaviours: Behaviours, kin: "Shape | None") -> None:
         self.example = pod
         self.spec = spec = pod.spec
         self.namespace = pod.metadata.namespace
         self.labels = pod.metadata.labels
         self.priority = spec.priority or 0
         self.terminating = pod.metadata.deletion_timestamp is not None
-        self.claims = pod.claim_names() if spec.volumes else []
-        self.host_ports = _host_ports(spec, behaviours)
-        self.terms = {} if spec.affinity == _NO_AFFINITY else _terms(spec.affinity, self.namespace)
+        self.kin: Shape = kin or self
+        """The first of the shapes that differ from this one in nothing but their resources."""
+        self.claims: list[str] = kin.claims if kin else pod.claim_names()
+        self.host_ports: list[HostPort] = kin.host_ports if kin else _host_ports(spec, behaviours)
+        self.terms: dict[Term, int] = kin.terms if kin else _terms(spec.affinity, self.namespace)
+        self.tags: list[Hashable] = kin.tags if kin else list(_tags(self))
+        """What the table indexes the shape under, so that a question need not look at every pod."""
         resized = pod.status.resized if behaviours.in_place_resize else ()
         requests = requests_of(spec, pod_level=behaviours.pod_level_resources, resized=resized)
         scored = _scored(spec, resized, requests, behaviours)
@@ -136,26 +152,10 @@ class Shape:
         for resource, name in SCORED.items():
             self.usage[name] = min(scored.get(resource, 0), LARGEST_AMOUNT)
 
-    def kin(self) -> Hashable:
-        """Equal for shapes that differ in nothing but their resources."""
-        spec, owner = self.spec, self.example.metadata.controller
-        rest = msgpack.encode(replace(spec, containers=(), init_containers=(), resources=None, overhead={}))
-        images = [container.image for container in spec.containers + spec.init_containers]
-        own = (owner and owner.uid, self.example.uid if self.claims else None, *self.host_ports, *images)
-        return self.namespace, id(self.labels), rest, own
 
-    def tags(self) -> Iterator[Hashable]:
-        """What the table indexes the shape under, so that a question need not look at every pod."""
-        yield self.namespace
-        yield from self.labels.items()
-        yield from self.terms
-        for port in self.host_ports:
-            yield port.port
-        if self.spec.volumes:
-            yield USES_VOLUMES
-
-
-USES_VOLUMES = object()
+def _without_resources(spec: PodSpec) -> bytes:
+    containers = [replace(container, resources=_NO_RESOURCES) for container in spec.containers]
+    return msgpack.encode(replace(spec, containers=containers, resources=None))
 
 
 class Shapes:
@@ -167,19 +167,20 @@ class Shapes:
 
     def of(self, pod: Pod) -> Shape:
         metadata, spec = pod.metadata, pod.spec
-        key = (
-            id(spec),
+        identity = (
             id(metadata.labels),
             metadata.namespace,
             metadata.deletion_timestamp is None,
             metadata.owner_references,
-            pod.status.resized,
             # An ephemeral volume's claim belongs to one pod.
             metadata.uid if spec.volumes and any(volume.ephemeral is not None for volume in spec.volumes) else None,
         )
+        key = identity, id(spec), pod.status.resized
         shape = self._known.get(key)
         if shape is None:
             if len(self._known) > _REMEMBERED:
                 self._known.clear()
-            shape = self._known[key] = Shape(pod, self._behaviours)
+            kinship = identity, _without_resources(spec)
+            shape = self._known[key] = Shape(pod, self._behaviours, self._known.get(kinship))
+            self._known.setdefault(kinship, shape)
         return shape

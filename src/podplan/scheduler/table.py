@@ -145,7 +145,7 @@ class NodeTable:
 
     def _index(self, shape: Shape) -> None:
         self.priorities[shape.priority] += 1
-        for tag in shape.tags():
+        for tag in shape.tags:
             self.tagged.writable(tag)[shape] = None
         self.expect(shape)
         for term in shape.terms:
@@ -154,7 +154,7 @@ class NodeTable:
 
     def _unindex(self, shape: Shape) -> None:
         self.priorities -= Counter([shape.priority])
-        for tag in shape.tags():
+        for tag in shape.tags:
             self.tagged.discard(tag, shape)
         for term in shape.terms:
             for shelf in () if self.tagged[term] else term.shelves():

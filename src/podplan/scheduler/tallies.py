@@ -15,7 +15,7 @@ _WORTH_REPLAYING = 128
 
 
 class Question(Struct, frozen=True, cache_hash=True):
-    """A number to sum over pods. Equal questions share a tally."""
+    """A number to sum over pods, which does not depend on their resources. Equal questions share a tally."""
 
     def weight(self, shape: Shape) -> int:
         raise NotImplementedError
@@ -54,9 +54,9 @@ class Tally:
         self._rebuild()
 
     def weight(self, shape: Shape) -> int:
-        weight = self._weights.get(shape)
+        weight = self._weights.get(shape.kin)
         if weight is None:
-            weight = self._weights[shape] = self.question.weight(shape)
+            weight = self._weights[shape.kin] = self.question.weight(shape)
         return weight
 
     def sums(self) -> Ints:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from podplan.scheduler.arrays import LARGEST_AMOUNT, Ints
+from podplan.scheduler.arrays import LARGEST_AMOUNT, Scores
 from podplan.scheduler.facts import Aspect, NodeFacts, derived
 from podplan.scheduler.rules import Scorer, Subject
 
@@ -23,14 +23,14 @@ def _holders(facts: NodeFacts) -> dict[str, tuple[int, set[int]]]:
 
 
 @derived(Aspect.IMAGES)
-def _scores(facts: NodeFacts, images: tuple[str, ...], containers: int) -> Ints:
+def _scores(facts: NodeFacts, images: tuple[str, ...], containers: int) -> Scores:
     total = np.zeros(facts.size, np.int64)
     for image in images:
         tagged = image if image.rfind(":") > image.rfind("/") else f"{image}:latest"
         size, rows = _holders(facts).get(tagged, (0, set()))
         total[list(rows)] += int(size * (len(rows) / facts.size))
     most = _MOST_PER_CONTAINER * max(containers, 1)
-    scores: Ints = 100 * (total.clip(_LEAST, most) - _LEAST) // (most - _LEAST)
+    scores: Scores = (100 * (total.clip(_LEAST, most) - _LEAST) // (most - _LEAST)).astype(np.int32)
     return scores
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from podplan.model.nodes import HOSTNAME
 from podplan.model.policies import Namespace
 from podplan.model.selectors import Selector, describe, selects
-from podplan.scheduler.arrays import Ints, Mask, highest, lowest
+from podplan.scheduler.arrays import Ints, Mask, Scores, highest, lowest
 from podplan.scheduler.facts import label_column
 from podplan.scheduler.rules import Feasible, Rule, Scorer, Subject, some
 from podplan.scheduler.scopes import Scope
@@ -180,7 +180,7 @@ def scorer(subject: Subject) -> Scorer | None:
     pulls += [(1, holders) for holders in _held(subject, Role.PREFERS).values()]
     pulls += [(args.hard_pod_affinity_weight, holders) for holders in _held(subject, Role.REQUIRES).values()]
 
-    def score(feasible: Feasible) -> Ints | None:
+    def score(feasible: Feasible) -> Scores | None:
         sums = [
             counts.column.spread(weight * counts.sums()) for weight, counts in pulls if counts.column and counts.pods()
         ]
@@ -188,6 +188,6 @@ def scorer(subject: Subject) -> Scorer | None:
             return None
         raw = sum(sums[1:], sums[0]).take(feasible.rows)
         least, most = lowest(raw), highest(raw)
-        return (100 * ((raw - least) / max(most - least, 1))).astype(np.int64)
+        return (100 * ((raw - least) / max(most - least, 1))).astype(np.int32)
 
     return score if pulls else None

@@ -7,7 +7,7 @@ import numpy as np
 from podplan.model.nodes import Node
 from podplan.model.podspec import PodSpec, PreferredNodeTerm
 from podplan.model.selectors import NodeSelector, NodeSelectorTerm, Requirement, Selector, equal_to
-from podplan.scheduler.arrays import Ints, Mask, highest
+from podplan.scheduler.arrays import Ints, Mask, Scores, highest
 from podplan.scheduler.facts import Aspect, NodeFacts, derived, matching_any, matching_term, selected
 from podplan.scheduler.rules import Feasible, Rule, Scorer, Stage, Subject, rejection, some, unsatisfied
 
@@ -116,8 +116,8 @@ def scorer(subject: Subject) -> Scorer | None:
         )
     preference = _preference(subject.facts, terms)
 
-    def score(feasible: Feasible) -> Ints:
+    def score(feasible: Feasible) -> Scores:
         sums = preference.take(feasible.rows)
-        return 100 * sums // max(highest(sums), 1)
+        return (100 * sums // max(highest(sums), 1)).astype(np.int32)
 
     return lambda feasible: feasible.recall(terms, score)

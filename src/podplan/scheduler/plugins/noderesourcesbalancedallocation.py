@@ -8,15 +8,15 @@ import numpy as np
 from podplan.scheduler.facts import allocatable
 from podplan.scheduler.plugins.noderesourcesfit import Weights, divisor, weights_of
 from podplan.scheduler.rules import Scorer, Subject
-from podplan.scheduler.scoreboard import Measure, Rows, Scoreboard
+from podplan.scheduler.scoreboard import Gauge, Rows, Scoreboard
 from podplan.scheduler.table import NodeTable
 
 NAME = "NodeResourcesBalancedAllocation"
 
 
-def _share(table: NodeTable, resource: str) -> Measure:
-    used, whole = table.used(resource), divisor(table.facts, resource)
-    return lambda asked, rows: np.minimum((used[rows] + asked) / whole[rows], 1.0)
+def _share(table: NodeTable, resource: str) -> Gauge:
+    whole = divisor(table.facts, resource)
+    return Gauge(table.used(resource), allocatable(table.facts, resource), lambda taken, rows: taken / whole[rows])
 
 
 def _deviation(shares: list[Any], offered: list[Any], count: Any) -> Any:
@@ -37,10 +37,8 @@ def _scoreboard(table: NodeTable, weights: Weights) -> Scoreboard:
 
     def balance(shares: list[Any], rows: Rows) -> Any:
         if two_everywhere:
-            scores = (2 - abs(shares[0] - shares[1])) * 50  # to the last bit, (1 - gap / 2) * 100
-        else:
-            scores = (1 - _deviation(shares, [has[rows] for has in offered], counts[rows])) * 100
-        return scores.astype(np.int64)
+            return (2.0 - abs(shares[0] - shares[1])) * 50.0  # to the last bit, (1 - gap / 2) * 100
+        return (1 - _deviation(shares, [has[rows] for has in offered], counts[rows])) * 100
 
     return Scoreboard(table, [_share(table, name) for name, _ in weights], balance)
 

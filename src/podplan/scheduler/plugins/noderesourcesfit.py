@@ -13,7 +13,7 @@ from podplan.scheduler.arrays import Floats, Ints, Mask, highest, lowest
 from podplan.scheduler.facts import Aspect, NodeFacts, allocatable, derived
 from podplan.scheduler.rules import Rule, Scorer, Subject
 from podplan.scheduler.scopes import Scope
-from podplan.scheduler.scoreboard import Blend, Measure, Rows, Scoreboard
+from podplan.scheduler.scoreboard import Blend, Gauge, Rows, Scoreboard
 from podplan.scheduler.shapes import SCORED, Shape, capped
 from podplan.scheduler.table import NodeTable
 
@@ -41,23 +41,37 @@ def rules(subject: Subject) -> Iterator[Rule]:
 
 
 @derived(Aspect.RESOURCES)
-def _smallest(facts: NodeFacts, resource: str) -> int:
-    return lowest(allocatable(facts, resource)) if facts.size else 0
+def _offers(facts: NodeFacts, resource: str) -> tuple[Ints, int]:
+    """Each node's, and the smallest."""
+    offered = allocatable(facts, resource)
+    return offered, lowest(offered) if facts.size else 0
 
 
-def _room_for(subject: Subject, resource: str, asked: int) -> Rule:
-    used, offered = subject.table.used(resource), allocatable(subject.facts, resource)
-    fits_anywhere_up_to = _smallest(subject.facts, resource) - asked
+class _Room:
+    """One request, against what each node has left of that resource."""
 
-    def test(scope: Scope) -> Mask | None:
-        taken = scope.shifted(used, weigh)
-        return taken + asked > scope.of(offered) if len(taken) and highest(taken) > fits_anywhere_up_to else None
+    __slots__ = ("_asked", "_fits_anywhere_up_to", "_offered", "_resource", "_used")
 
-    def weigh(shape: Shape) -> int:
-        return shape.usage.get(resource, 0)
+    def __init__(self, subject: Subject, resource: str, asked: int) -> None:
+        self._resource, self._asked = resource, asked
+        self._used = subject.table.used(resource)
+        self._offered, smallest = _offers(subject.facts, resource)
+        self._fits_anywhere_up_to = smallest - asked
 
-    def explain(row: int) -> str:
-        whole, taken = int(offered[row]), int(used[row])
+    def lacking(self, scope: Scope) -> Mask | None:
+        taken = scope.shifted(self._used, self._weigh)
+        if not len(taken) or highest(taken) <= self._fits_anywhere_up_to:
+            return None
+        return taken + self._asked > scope.of(self._offered)
+
+    def oversized(self) -> Mask:
+        return self._offered < self._asked
+
+    def spare(self) -> Ints:
+        return self._offered - self._asked - self._used
+
+    def explain(self, row: int) -> str:
+        resource, asked, whole, taken = self._resource, self._asked, int(self._offered[row]), int(self._used[row])
         if resource == "pods":
             return f"pods: it holds {taken}, and {whole} are allowed"
         wanted, total, free = (readable(resource, size) for size in (asked, whole, max(whole - taken, 0)))
@@ -65,13 +79,19 @@ def _room_for(subject: Subject, resource: str, asked: int) -> Rule:
             return f"{resource}: asks {wanted}, the node has {f'{total} in all' if whole else 'none'}"
         return f"{resource}: asks {wanted}, {free} of {total} is free"
 
+    def _weigh(self, shape: Shape) -> int:
+        return shape.usage.get(self._resource, 0)
+
+
+def _room_for(subject: Subject, resource: str, asked: int) -> Rule:
+    room = _Room(subject, resource, asked)
     oversized_is_final = resource != "pods" and subject.behaviours.oversized_request_unresolvable
     return Rule(
         reason="Too many pods" if resource == "pods" else f"Insufficient {resource}",
-        test=test,
-        hopeless=(lambda: offered < asked) if oversized_is_final else None,
-        closeness=lambda: offered - asked - used,
-        explain=explain,
+        test=room.lacking,
+        hopeless=room.oversized if oversized_is_final else None,
+        closeness=room.spare,
+        explain=room.explain,
         about=resource,
     )
 
@@ -104,21 +124,17 @@ def _broken_line(points: tuple[ShapePoint, ...]) -> Ints:
     return np.array([at(use) for use in range(101)], np.int64)
 
 
-def _percentage(table: NodeTable, resource: str, *, free: bool) -> Measure:
+def _percentage(table: NodeTable, resource: str, *, free: bool) -> Gauge:
     """How much of a resource would be free, or in use."""
-    used = table.used(SCORED.get(resource, resource))
     whole, safe = allocatable(table.facts, resource), divisor(table.facts, resource)
+    offered = whole.astype(float)
     exact = whole.max(initial=0) * 100 < 2**53  # then floats give the integers' answer, at four times the speed
 
-    def percentage(asked: int, rows: Rows) -> Any:
-        offered = whole[rows]
-        part = np.minimum(used[rows] + asked, offered)
-        if free:
-            part = offered - part
-        part *= 100
-        return np.floor(part / safe[rows]) if exact else part // np.maximum(offered, 1)
+    def percentage(taken: Any, rows: Rows) -> Any:
+        part = offered[rows] - taken if free else taken
+        return np.floor(part * 100.0 / safe[rows]) if exact else part.astype(np.int64) * 100 // whole[rows].clip(1)
 
-    return percentage
+    return Gauge(table.used(SCORED.get(resource, resource)), whole, percentage)
 
 
 def _mean(facts: NodeFacts, weights: Weights) -> Blend:
@@ -130,7 +146,7 @@ def _mean(facts: NodeFacts, weights: Weights) -> Blend:
         for (_, weight), percentage in zip(weights, percentages, strict=True):
             score = percentage if weight == 1 else weight * percentage
             total = score if total is None else total + score
-        return (total / totals[rows]).astype(np.int64)
+        return total / totals[rows]
 
     return mean
 
@@ -149,11 +165,11 @@ def _mean_on_line(facts: NodeFacts, weights: Weights, line: Ints) -> Blend:
 
 
 def _scoreboard(table: NodeTable, strategy: ScoringStrategy, weights: Weights) -> Scoreboard:
-    measures = [_percentage(table, name, free=strategy.type == "LeastAllocated") for name, _ in weights]
+    gauges = [_percentage(table, name, free=strategy.type == "LeastAllocated") for name, _ in weights]
     if weights and not strategy.type.endswith("Ratio"):
-        return Scoreboard(table, measures, _mean(table.facts, weights))
+        return Scoreboard(table, gauges, _mean(table.facts, weights))
     line = _broken_line(strategy.requested_to_capacity_ratio.shape)
-    return Scoreboard(table, measures, _mean_on_line(table.facts, weights, line))
+    return Scoreboard(table, gauges, _mean_on_line(table.facts, weights, line))
 
 
 def _scored_requests(shape: Shape) -> Amounts:

@@ -12,7 +12,7 @@ from podplan.model.policies import Service
 from podplan.model.selectors import Selector, equal_to, requirements_of, selects
 from podplan.model.taints import Toleration
 from podplan.model.workloads import ReplicaSet, ReplicationController, StatefulSet, Workload
-from podplan.scheduler.arrays import Floats, Ints, Mask, highest, lowest
+from podplan.scheduler.arrays import Floats, Ints, Mask, Scores, highest, lowest
 from podplan.scheduler.facts import Aspect, Column, NodeFacts, derived, label_column
 from podplan.scheduler.plugins.nodeaffinity import Selection, excluded, selection_of
 from podplan.scheduler.plugins.tainttoleration import repelling
@@ -237,7 +237,8 @@ def _crowding(contest: _Contest, number: int, counts: Ints, max_skew: int) -> Fl
         crowding = (counts * weight + (max_skew - 1)).take(codes)
     else:
         crowding = counts.take(codes) * weight
-        crowding += max_skew - 1
+        if max_skew != 1:
+            crowding += max_skew - 1
     if len(contest.lacking[number]):
         crowding[contest.lacking[number]] = 0
     return crowding
@@ -255,20 +256,20 @@ def scorer(subject: Subject) -> Scorer | None:
     needed = () if system_defaults else keys
     tallies = [(_soft_tally(subject, c, peers, needed), c.max_skew) for c, peers in constraints]
 
-    def score(feasible: Feasible) -> Ints:
+    def score(feasible: Feasible) -> Scores:
         contest = feasible.recall((keys, needed), lambda nodes: _contest(facts, nodes, keys, needed))
         if not len(contest.rows):
-            return np.zeros(len(feasible.rows), np.int64)
+            return np.zeros(len(feasible.rows), np.int32)
         total, *others = [_crowding(contest, n, counts.sums(), skew) for n, (counts, skew) in enumerate(tallies)]
         for other in others:
             total += other
         total += 0.5
-        raw = total.astype(np.int64)
+        raw = np.floor(total)  # whole numbers, on which floats give the integers' answer sooner
         most = highest(raw)
-        scores = (most + lowest(raw) - raw) * 100 // most if most else raw + 100
+        scores = ((most + lowest(raw) - raw) * 100.0 / most if most else raw + 100).astype(np.int32)
         if contest.places is None:
             return scores
-        padded = np.zeros(len(feasible.rows), np.int64)
+        padded = np.zeros(len(feasible.rows), np.int32)
         padded[contest.places] = scores
         return padded
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from podplan.model.taints import HARD_EFFECTS, PREFER_NO_SCHEDULE, Taint, Toleration, untolerated
-from podplan.scheduler.arrays import Ints, Mask, highest
+from podplan.scheduler.arrays import Mask, Scores, highest
 from podplan.scheduler.facts import Aspect, NodeFacts, derived, taint_column
 from podplan.scheduler.rules import Feasible, Rule, Scorer, Subject
 
@@ -44,10 +44,10 @@ def _explain(taint: Taint, tolerations: tuple[Toleration, ...]) -> str:
 
 
 @derived(Aspect.TAINTS)
-def _soft_taints(facts: NodeFacts, tolerations: tuple[Toleration, ...]) -> Ints:
+def _soft_taints(facts: NodeFacts, tolerations: tuple[Toleration, ...]) -> Scores:
     column = taint_column(facts)
     counts = [len(untolerated(taints, tolerations, (PREFER_NO_SCHEDULE,))) for taints in column.values]
-    return column.spread(np.array([*counts, 0], np.int64))
+    return column.spread(np.array([*counts, 0], np.int64)).astype(np.int32)
 
 
 def scorer(subject: Subject) -> Scorer:
@@ -55,7 +55,7 @@ def scorer(subject: Subject) -> Scorer:
     soft = _soft_taints(subject.facts, tolerations)
     key = ("TaintToleration", tolerations)
 
-    def score(feasible: Feasible) -> Ints:
+    def score(feasible: Feasible) -> Scores:
         counts = soft.take(feasible.rows)
         return 100 - 100 * counts // max(highest(counts), 1)
 
