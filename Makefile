@@ -71,4 +71,5 @@ $(BIN)/python:
 
 $(INSTALLED): pyproject.toml requirements-dev.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements-dev.txt -e ".$(if $(EXTRAS),[$(EXTRAS)])"
+	$(BIN)/python -m compileall -q src  # pip does this for a wheel, but not for an editable install
 	touch $@

@@ -65,7 +65,7 @@ class Store:
         shelf = self._shelves.get(kind, _NOTHING)
         if namespace is not None:
             return shelf[namespace].values()
-        return chain.from_iterable(shelf[name].values() for name in shelf.groups())
+        return shelf.values()
 
     def all(self, kind: type[Kind], namespace: str | None = None) -> Iterable[Kind]:
         if kind.KIND not in self._shelves:

@@ -1,6 +1,7 @@
 """A two-level mapping that forks in the time of its outer level."""
 
-from collections.abc import Hashable, KeysView, Mapping
+from collections.abc import Hashable, Iterator, KeysView, Mapping
+from itertools import chain
 from types import MappingProxyType
 from typing import Any, Generic, TypeVar
 
@@ -25,6 +26,9 @@ class Index(Generic[Group, Key, Value]):
 
     def groups(self) -> KeysView[Group]:
         return self._groups.keys()
+
+    def values(self) -> Iterator[Value]:
+        return chain.from_iterable(map(dict.values, self._groups.values()))
 
     def writable(self, group: Group) -> dict[Key, Value]:
         entries = self._owned.get(group)

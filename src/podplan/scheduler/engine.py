@@ -1,7 +1,6 @@
 """The scheduler: it is told of each change in the cluster, and says what to do with a waiting pod."""
 
 import copy
-from collections.abc import Hashable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -64,7 +63,8 @@ class Scheduler:
         self._news = News(sweeping=True)
         self._may_have_room = False
         self._layout = self.table.layout
-        self._plans: dict[Hashable, Plan] = {}
+        self._plans: dict[Shape, Plan] = {}
+        """By kin, the plan of the latest shape."""
         self._outcomes: dict[bytes, Feasible] = {}
         unbound = [pod for pod in view.all(Pod) if not pod.node]
         for pod in sorted(unbound, key=lambda pod: t.timestamp() if (t := pod.metadata.creation_timestamp) else 0):
@@ -114,14 +114,13 @@ class Scheduler:
         if self._layout != self.table.layout:
             self._forget()
         shape = self.table.shapes.of(pod)
-        plan = self._plans.get(shape)
-        if plan is None:
+        plan = self._plans.get(shape.kin)
+        if plan is None or plan.subject.shape is not shape:
             profile = self.profiles.get(pod.spec.scheduler_name) or next(iter(self.profiles.values()))
             subject = Subject(shape, self.table, self.table.facts, self.view, self.view.behaviours, profile.arguments)
             if len(self._plans) >= _REMEMBERED_PLANS:
                 self._plans.clear()
-            kin = "kin", shape.kin
-            plan = self._plans[shape] = self._plans[kin] = Plan(subject, profile, self._plans.get(kin))
+            plan = self._plans[shape.kin] = Plan(subject, profile, plan)
         return plan
 
     def nominees(self, pod: Pod) -> Nominees:

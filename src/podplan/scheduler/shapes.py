@@ -138,7 +138,7 @@ class Shape:
         self.priority = spec.priority or 0
         self.terminating = pod.metadata.deletion_timestamp is not None
         self.kin: Shape = kin or self
-        """The first of the shapes that differ from this one in nothing but their resources."""
+        """The first of the shapes that differ from this one only in what they request."""
         self.claims: list[str] = kin.claims if kin else pod.claim_names()
         self.host_ports: list[HostPort] = kin.host_ports if kin else _host_ports(spec, behaviours)
         self.terms: dict[Term, int] = kin.terms if kin else _terms(spec.affinity, self.namespace)

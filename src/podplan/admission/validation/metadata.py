@@ -31,7 +31,8 @@ def check_labels_and_annotations(metadata: Json, path: str, faults: Faults) -> N
         check_labels(metadata["labels"], f"{path}.labels", faults)
     if annotations := metadata.get("annotations"):
         for key in annotations:
-            faults.invalid(f"{path}.annotations", key, *names.qualified_name(key.lower()))
+            if complaints := names.qualified_name(key.lower()):
+                faults.invalid(f"{path}.annotations", key, *complaints)
         if len("".join([*annotations, *annotations.values()]).encode(errors="replace")) > _MAX_ANNOTATION_BYTES:
             faults.too_long(f"{path}.annotations", _MAX_ANNOTATION_BYTES)
 
