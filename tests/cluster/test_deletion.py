@@ -45,3 +45,26 @@ def test_a_namespace_lasts_until_it_is_empty_and_takes_nothing_new():
     assert "because it is being terminated" in story.attempt("run late -n team --image=app").output[-1]
     story.do("recover node a1")
     assert ("team" in story.names("ns"), story.names("pods"), story.all("pvc")) == (False, ["outside"], [])
+
+
+@pytest.mark.parametrize(
+    ("flags", "grace"),
+    [
+        ("--grace-period=100", 100),
+        ("--grace-period=400", 300),
+        ("", 300),
+        ("--cascade=foreground", 300),
+    ],
+)
+def test_a_second_deletion_counts_its_grace_from_the_first(flags, grace):
+    """As kube-apiserver 1.34.3 answers."""
+    story = Story(NODES, o.pod("lone"), use_grace_periods=True).mark()
+    story.do("delete pod lone --wait=false --grace-period=300").wait(60).do(f"delete pod lone --wait=false {flags}")
+    assert story.get("pod", "lone")["metadata"]["deletionGracePeriodSeconds"] == grace
+    assert story.wait().times("-") == [grace]
+
+
+def test_a_shorter_grace_that_is_already_over_ends_the_pod_now():
+    story = Story(NODES, o.pod("lone"), use_grace_periods=True).mark()
+    story.do("delete pod lone --wait=false").wait(24).do("delete pod lone --wait=false --grace-period=20")
+    assert story.wait().times("-") == [25]

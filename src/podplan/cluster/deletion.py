@@ -1,5 +1,7 @@
 """Deletion as the API does it: grace periods, finalizers and propagation."""
 
+from datetime import datetime
+
 from msgspec.structs import replace
 
 from podplan.cluster.plane import ControlPlane
@@ -43,6 +45,18 @@ def _grace(pod: Pod, asked: int | None) -> int:
     return 1 if grace < 0 else grace
 
 
+def _deadline(plane: ControlPlane, obj: Object, asked: int | None) -> tuple[datetime, int]:
+    """The deletionTimestamp and the grace. A second deletion can only shorten that, which counts from the first."""
+    seconds = _grace(obj, asked) if isinstance(obj, Pod) else 0
+    deadline, earlier = obj.metadata.deletion_timestamp, obj.metadata.deletion_grace_period_seconds or 0
+    if deadline is None:
+        return plane.after(seconds), seconds
+    if seconds >= earlier or (asked is None and isinstance(obj, Pod) and obj.node and not obj.finished):
+        return deadline, earlier
+    deadline = plane.after(seconds - earlier, deadline)
+    return (deadline, seconds) if deadline >= plane.now else (plane.now, min(seconds, 1))
+
+
 def check_deletable(obj: Object) -> None:
     if isinstance(obj, Namespace) and obj.name in _IMMORTAL_NAMESPACES:
         raise ApiError(403, "Forbidden", f'namespaces "{obj.name}" is forbidden: this namespace may not be deleted')
@@ -56,27 +70,17 @@ def delete(
 ) -> Object:
     """Removes an object or, if something holds it back, marks it. Returns it as it last was."""
     check_deletable(obj)
-    metadata = obj.metadata
-    seconds = _grace(obj, grace) if isinstance(obj, Pod) else 0
-    finalizers = tuple(dict.fromkeys(metadata.finalizers + _FINALIZERS.get(propagation, ())))
-    if obj.terminating:
-        earlier = metadata.deletion_grace_period_seconds or 0
-        if seconds >= earlier and finalizers == metadata.finalizers and not can_go(plane, obj):
-            return obj
-        seconds = min(seconds, earlier)
-    marked = replace(
-        obj,
-        metadata=replace(
-            metadata,
-            deletion_timestamp=plane.after(seconds),
-            deletion_grace_period_seconds=seconds,
-            finalizers=finalizers,
-        ),
+    deadline, seconds = _deadline(plane, obj, grace)
+    finalizers = tuple(dict.fromkeys(obj.metadata.finalizers + _FINALIZERS.get(propagation, ())))
+    metadata = replace(
+        obj.metadata, deletion_timestamp=deadline, deletion_grace_period_seconds=seconds, finalizers=finalizers
     )
+    marked = replace(obj, metadata=metadata)
     if can_go(plane, marked):
         plane.remove(obj, cause)
         return marked
-    return plane.write(marked, cause)
+    unchanged = seconds == (obj.metadata.deletion_grace_period_seconds or 0) and finalizers == obj.metadata.finalizers
+    return obj if obj.terminating and unchanged else plane.write(marked, cause)
 
 
 def disrupt(plane: ControlPlane, pod: Pod, reason: str, message: str, cause: str, grace: int | None = None) -> None:
