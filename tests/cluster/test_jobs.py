@@ -33,7 +33,7 @@ def test_a_pod_lost_with_its_node_has_served_its_delay():
 def test_a_failed_job_takes_its_other_pods_with_it():
     story = Story(NODES, o.job("task", parallelism=3, backoffLimit=0))
     assert finish(story, running(story)[0], "Failed").states() == {"Failed": 1}
-    assert story.get("job", "task")["status"]["failed"] == 1
+    assert story.get("job", "task")["status"]["failed"] == 3  # as the real controller counts
 
 
 def test_it_runs_until_its_completions_are_reached():

@@ -192,7 +192,9 @@ def sync(plane: ControlPlane, key: str) -> None:
     if ending := _ending(plane, job, past, plane.store.census(job)[0]):
         kind, reason, message = ending
         plane.agenda.cancel(sync, key)
-        _dismiss(plane, job, [pod for pod in plane.store.pods_of(job).values() if pod.active], "its Job failed")
+        cut_short = [pod for pod in plane.store.pods_of(job).values() if pod.active]
+        _dismiss(plane, job, cut_short, "its Job failed")
+        past = past._replace(failed=past.failed + len(cut_short))
         news = (reason, message) if kind == "Failed" else ("Completed", "Job completed")
         plane.record(job, "job-controller", *news, warning=kind == "Failed")
         said = [ownership.condition(plane, (), each, "True", reason, message) for each in (_HERALDS[kind], kind)]
