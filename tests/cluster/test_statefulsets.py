@@ -84,3 +84,11 @@ def test_its_events_have_their_own_words():
     ]
     refusal = 'create Pod db-1 in StatefulSet db failed error: pods "db-1" is forbidden: exceeded quota: one,'
     assert story.events("FailedCreate")[0].startswith(refusal)
+
+
+def test_on_delete_never_moves_the_current_revision():
+    """As kube-controller-manager 1.34.3 reports it."""
+    story = Story(o.nodes("a1"), o.stateful_set("db", 1, updateStrategy={"type": "OnDelete"}))
+    first = story.get("sts", "db")["status"]["currentRevision"]
+    status = story.do("set image sts/db app=app:2", "delete pod db-0").get("sts", "db")["status"]
+    assert (status["currentRevision"], status.get("currentReplicas"), status["updatedReplicas"]) == (first, None, 1)

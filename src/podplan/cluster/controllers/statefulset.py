@@ -190,5 +190,6 @@ def report(plane: ControlPlane, key: str) -> None:
         update_revision=mark,
     )
     rolled_out = status.updated_replicas == status.ready_replicas == status.replicas == owner.spec.replicas
-    current = mark if rolled_out else owner.status.current_revision or mark
+    moves_on = rolled_out and owner.spec.update_strategy.type != "OnDelete"
+    current = mark if moves_on else owner.status.current_revision or mark
     writes.report(plane, owner, replace(status, current_revision=current, current_replicas=marks.count(current)))
