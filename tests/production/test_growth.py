@@ -6,6 +6,7 @@ from podplan import InputError
 from podplan.analysis.pools import pool_verdicts
 from podplan.analysis.why import explain
 from podplan.cluster.production.growth import ADDED
+from podplan.cluster.production.pools import pools_of
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.view import Guess
@@ -142,3 +143,14 @@ def test_why_has_the_autoscalers_last_word_and_it_is_believed():
     plane = play([*GENERAL, *hogs, stuck, event("new", 5, "NotTriggerScaleUp"), event("old", 1, "TriggeredScaleUp")])
     assert waiting(plane) == 1
     assert explain(plane, plane.get(Pod, "default", "p")).autoscaler == "cluster-autoscaler: NotTriggerScaleUp: text"
+
+
+def test_a_maximum_belongs_to_the_pool_whose_name_fits_its_group_best():
+    flags = "--nodes=1:3:eks-general-1a2b", "--nodes=1:50:eks-general-spot-3c4d"
+    plane = play([*GENERAL, pool_node("general-spot", "s1"), autoscaler(*flags, on="a1")])
+    assert {pool.name: pool.most for pool in pools_of(plane)} == {"general": 3, "general-spot": 50}
+
+
+def test_a_maximum_of_nought_is_a_maximum():
+    plane = play([*GENERAL, autoscaler("--nodes=0:0:eks-general-1a2b", on="a1")], workload("web", 8, cpu="2"))
+    assert (added(plane).total(), waiting(plane)) == (0, 4)

@@ -1,7 +1,7 @@
 """Node pools: which there are, what a new node of each would look like, and which may grow."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from podplan.cluster.plane import ControlPlane
@@ -96,6 +96,15 @@ def _cluster_autoscaler(plane: ControlPlane) -> dict[str, int] | None:
     return {} if marked or heard or store.find("ConfigMap", "kube-system", f"{_CLUSTER_AUTOSCALER}-status") else None
 
 
+def _is_group_of(group: str, name: str, pools: Iterable[str]) -> bool:
+    """A cloud's name for a group has the pool's inside it, and so may have `general` as well as `general-spot`."""
+
+    def inside(pool: str) -> bool:
+        return bool(re.search(rf"(^|[-/]){re.escape(pool)}($|-)", group))
+
+    return inside(name) and not any(other != name and name in other and inside(other) for other in pools)
+
+
 def _of_the_dump(plane: ControlPlane) -> dict[str, Pool]:
     pools = _from_nodes(plane)
     maxima = _cluster_autoscaler(plane) if pools else None
@@ -103,9 +112,8 @@ def _of_the_dump(plane: ControlPlane) -> dict[str, Pool]:
         if pool.label == karpenter.POOL_LABEL:
             pools[name] = pool._replace(grows=True)
         elif maxima is not None:
-            # A cloud's own name for a group has the pool's name inside it.
-            mine = [group for group in maxima if re.search(rf"(^|[-/]){re.escape(name)}($|-)", group)]
-            pools[name] = pool._replace(grows=bool(mine) or not maxima, most=sum(map(maxima.__getitem__, mine)) or None)
+            mine = [most for group, most in maxima.items() if _is_group_of(group, name, pools)]
+            pools[name] = pool._replace(grows=bool(mine) or not maxima, most=sum(mine) if mine else None)
     for obj in plane.loaded.each(f"{node_groups.KIND}.podplan.dev"):
         group = node_groups.parse(render(plane, obj) | {"metadata": {"name": obj.name}})
         models = {zone: node_groups.node_document(group, "", zone) for zone in group.zones or ("",)}
