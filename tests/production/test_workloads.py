@@ -147,3 +147,11 @@ def test_a_replacement_takes_as_long_as_the_dumps_pods_did(assumptions, seconds)
     [new] = pods_of(play([*NODES, *running("web", ["a"], ready_after=40)], "drain a", **assumptions), "web")
     assert new.status.ready
     assert (new.status.ready_changed_at - new.status.scheduled_at).total_seconds() == seconds
+
+
+@pytest.mark.parametrize("step", ["drain a", "set image deploy/web app=app:2"])
+def test_a_dump_with_replica_sets_but_no_deployments_keeps_its_sidecars(step):
+    """The sets' templates are real, so their pods have yet to be admitted: 100m, and the sidecar's 500m."""
+    dump = [*NODES, *(obj for obj in running("web", ["a"], admit=inject) if obj["kind"] != "Deployment")]
+    [new] = pods_of(play(dump, step), "web")
+    assert (new.name != "web-abc-0", requests_of(new.spec)["cpu"]) == (True, 600)

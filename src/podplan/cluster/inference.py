@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from podplan.cluster import templates, writes
 from podplan.cluster.controllers import daemonset, ownership, revisions
-from podplan.cluster.controllers.deployment import MID_ROLLOUT, number_in
+from podplan.cluster.controllers.deployment import FROM_SETS, MID_ROLLOUT, number_in
 from podplan.cluster.controllers.statefulset import ordinal_of
 from podplan.cluster.owners import INFERRED, inferred, reference_to
 from podplan.cluster.plane import ControlPlane
@@ -182,14 +182,15 @@ def _deployment(plane: ControlPlane, reference: OwnerReference, members: list[Re
     replicas = total = sum(member.spec.replicas for member in active)
     spec = {"template": template, "selector": selector, "minReadySeconds": current.spec.min_ready_seconds}
     document = _document(plane, reference, members, spec)
+    remarks = [] if inferred(current) else [FROM_SETS]
     if len(active) > 1:
         unsurged = next(count for count in range(total + 1) if count + math.ceil(count / 4) >= total)
         replicas = number_in(current, "deployment.kubernetes.io/desired-replicas") or unsurged
-        document["metadata"]["annotations"] = {INFERRED: MID_ROLLOUT}
+        remarks.append(MID_ROLLOUT)
         cause = "an inferred Deployment is in mid-rollout: its replicas are a guess, and it rests until it is changed"
         plane.warnings.add(cause, f"{current.namespace}/{reference.name}")
-    elif not inferred(current):
-        document["metadata"]["annotations"] = {INFERRED: "from its ReplicaSets"}
+    if remarks:
+        document["metadata"]["annotations"] = {INFERRED: ", ".join(remarks)}
     spec["replicas"] = replicas
     return document
 

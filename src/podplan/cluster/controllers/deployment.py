@@ -13,7 +13,9 @@ from podplan.model.names import is_number
 from podplan.model.workloads import REVISION, TEMPLATE_HASH, Deployment, ReplicaSet
 
 MID_ROLLOUT = "mid-rollout"
-"""The INFERRED annotation of a Deployment whose pods are of several revisions. It is left alone until it is changed."""
+"""In the INFERRED annotation: the pods are of several revisions, so the Deployment rests until it is changed."""
+FROM_SETS = "from its ReplicaSets"
+"""In the INFERRED annotation: the template is a real one, and not a pod that has been through admission."""
 
 _SOURCE = "deployment-controller"
 _DESIRED, _MOST = "deployment.kubernetes.io/desired-replicas", "deployment.kubernetes.io/max-replicas"
@@ -31,7 +33,7 @@ def sync(plane: ControlPlane, key: str) -> None:
         return
     plane.agenda.later(deployment_status.report, key)
     if deployment.terminating or (
-        deployment.metadata.annotations.get(INFERRED) == MID_ROLLOUT and deployment.metadata.generation <= 1
+        MID_ROLLOUT in deployment.metadata.annotations.get(INFERRED, "") and deployment.metadata.generation <= 1
     ):
         return
     spawning.forgive(plane, deployment)
@@ -57,7 +59,10 @@ def _next_revision(sets: Sets) -> int:
 
 
 def _inherited(deployment: Deployment) -> dict[str, str]:
-    return {key: value for key, value in deployment.metadata.annotations.items() if key not in _NOT_INHERITED}
+    inherited = {key: value for key, value in deployment.metadata.annotations.items() if key not in _NOT_INHERITED}
+    if FROM_SETS in inherited.get(INFERRED, ""):
+        del inherited[INFERRED]  # an inferred set's pods would skip admission
+    return inherited
 
 
 def _renumber(plane: ControlPlane, deployment: Deployment, new: ReplicaSet, sets: Sets) -> bool:
