@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from podplan.cluster import templates, writes
 from podplan.cluster.controllers import daemonset, ownership, revisions
-from podplan.cluster.controllers.deployment import FROM_SETS, MID_ROLLOUT, number_in
+from podplan.cluster.controllers.deployment import DESIRED, FROM_SETS, MID_ROLLOUT, number_in
 from podplan.cluster.controllers.statefulset import ordinal_of
 from podplan.cluster.owners import INFERRED, inferred, reference_to
 from podplan.cluster.plane import ControlPlane
@@ -91,7 +91,7 @@ def _owner(plane: ControlPlane, reference: OwnerReference, pods: list[Pod], fact
     elif reference.kind == "StatefulSet":
         spec |= _stateful(sample, pods, template)
     elif reference.kind == "DaemonSet":
-        _keep_off_bare_nodes(template, pods, facts)
+        _keep_off_other_nodes(template, pods, facts)
     else:
         spec["replicas"] = active
     document = _document(plane, reference, pods, spec)
@@ -123,11 +123,11 @@ def _stateful(sample: Pod, pods: list[Pod], template: Json) -> Json:
     }
 
 
-def _keep_off_bare_nodes(template: Json, pods: list[Pod], facts: NodeFacts) -> None:
+def _keep_off_other_nodes(template: Json, pods: list[Pod], facts: NodeFacts) -> None:
     """A daemon's pods do not show its node affinity, which is all that can explain an eligible node without one."""
     wanted, _ = daemonset.eligibility(facts, Template.of(template).spec)
-    if bare := facts.where(wanted & ~facts.named(map(daemonset.node_of, pods))):
-        others = [{"key": "metadata.name", "operator": "NotIn", "values": [node.name]} for node in bare]
+    if without_one := facts.where(wanted & ~facts.named(map(daemonset.node_of, pods))):
+        others = [{"key": "metadata.name", "operator": "NotIn", "values": [node.name]} for node in without_one]
         affinity = template["spec"].setdefault("affinity", {}).setdefault("nodeAffinity", {})
         affinity[daemonset.REQUIRED] = {"nodeSelectorTerms": [{"matchFields": others}]}
 
@@ -185,7 +185,7 @@ def _deployment(plane: ControlPlane, reference: OwnerReference, members: list[Re
     remarks = [] if inferred(current) else [FROM_SETS]
     if len(active) > 1:
         unsurged = next(count for count in range(total + 1) if count + math.ceil(count / 4) >= total)
-        replicas = number_in(current, "deployment.kubernetes.io/desired-replicas") or unsurged
+        replicas = number_in(current, DESIRED) or unsurged
         remarks.append(MID_ROLLOUT)
         cause = "an inferred Deployment is in mid-rollout: its replicas are a guess, and it rests until it is changed"
         plane.warnings.add(cause, f"{current.namespace}/{reference.name}")
@@ -205,8 +205,8 @@ def _link_revision(plane: ControlPlane, owner: StatefulSet | DaemonSet) -> None:
     if isinstance(owner, StatefulSet):
         mark = owner.status.update_revision or mark
     elif pods and (generation := owner.metadata.annotations.get(_TEMPLATE_GENERATION)):
-        marks = (p.labels.get(REVISION_HASH, "") for p in pods if p.labels.get("pod-template-generation") == generation)
-        mark = next(marks, f"generation-{generation}" if "pod-template-generation" in pods[0].labels else mark)
+        marks = (p.labels.get(REVISION_HASH, "") for p in pods if p.labels.get(templates.POD_GENERATION) == generation)
+        mark = next(marks, f"generation-{generation}" if templates.POD_GENERATION in pods[0].labels else mark)
     plane.store.put(revision_of(plane, owner, mark, known[-1].revision + 1 if known else 1))
     if inferred(owner) and len({pod.labels.get(REVISION_HASH) for pod in pods}) > 1:
         cause = "an inferred owner has pods of several revisions: they are left as they are until they are deleted"

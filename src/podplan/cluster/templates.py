@@ -10,8 +10,10 @@ from podplan.model.nodes import REGION, ZONE
 from podplan.model.workloads import REVISION_HASH, TEMPLATE_HASH
 
 PLACEMENT_FIELDS = ("nodeSelector", "affinity", "topologySpreadConstraints")
+POD_GENERATION = "pod-template-generation"
+"""The label of a DaemonSet's pod that says which generation of the template made it."""
 
-_PER_POD_LABELS = (POD_NAME, POD_INDEX, REVISION_HASH, INDEX, "pod-template-generation", ZONE, REGION)
+_PER_POD_LABELS = (POD_NAME, POD_INDEX, REVISION_HASH, INDEX, POD_GENERATION, ZONE, REGION)
 
 
 def _keyed_terms(value: object) -> Iterator[Json]:
@@ -34,19 +36,14 @@ def from_pod(pod: Json, owner_kind: str) -> Json:
     """The pod less what is its alone, and less what admission must work out afresh for each revision."""
     pod = without_nulls(pod)
     metadata, spec = pod["metadata"], pod["spec"]
-    for field in (
-        "nodeName",
-        "ephemeralContainers",
-        *(("priority", "preemptionPolicy") * ("priorityClassName" in spec)),
-    ):
+    from_its_class = ("priority", "preemptionPolicy") if "priorityClassName" in spec else ()
+    for field in ("nodeName", "ephemeralContainers", *from_its_class):
         spec.pop(field, None)
     if owner_kind == "DaemonSet":
         _drop_node_pin(spec)
     for term in _keyed_terms([spec.get("affinity"), spec.get("topologySpreadConstraints")]):
-        selector, keys = (
-            term.get("labelSelector", {}),
-            term.get("matchLabelKeys", []) + term.get("mismatchLabelKeys", []),
-        )
+        selector = term.get("labelSelector", {})
+        keys = term.get("matchLabelKeys", []) + term.get("mismatchLabelKeys", [])
         if written := [need for need in selector.pop("matchExpressions", []) if need.get("key") not in keys]:
             selector["matchExpressions"] = written
     labels = {key: value for key, value in metadata.get("labels", {}).items() if key not in _PER_POD_LABELS}
@@ -72,7 +69,8 @@ def could_make(template: Json, from_a_pod: Json, owner_kind: str) -> bool:
     spec, found = written["spec"], seen["spec"]
     # These do not reach a pod, or do not stay on it.
     written["metadata"] = {field: written["metadata"].get(field, {}) for field in ("labels", "annotations")}
-    for field in ("nodeName", "schedulingGates", *(("hostname", "subdomain") * (owner_kind == "StatefulSet"))):
+    set_by_owner = ("hostname", "subdomain") if owner_kind == "StatefulSet" else ()
+    for field in ("nodeName", "schedulingGates", *set_by_owner):
         spec.pop(field, None)
     # Admission adds to few placement fields, so here what the template lacks is a difference too.
     strict = [field for field in PLACEMENT_FIELDS if field != "nodeSelector" or "runtimeClassName" not in spec]

@@ -29,6 +29,7 @@ class Manifest(Struct, frozen=True):
 
     @property
     def is_passing_hook(self) -> bool:
+        """Whether this is a hook that Helm deletes once it has succeeded."""
         annotations = self.document["metadata"].get("annotations") or {}
         return "helm.sh/hook" in annotations and "hook-succeeded" in str(annotations.get("helm.sh/hook-delete-policy"))
 

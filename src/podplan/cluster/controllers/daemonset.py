@@ -38,9 +38,7 @@ def _tolerations(own: tuple[Toleration, ...], host_network: bool) -> tuple[Toler
     tolerated = _ALWAYS_TOLERATED | ({taints.NETWORK_UNAVAILABLE: NO_SCHEDULE} if host_network else {})
     added = [Toleration(key=key, operator="Exists", effect=effect) for key, effect in tolerated.items()]
     unlimited = [msgspec.structs.replace(toleration, toleration_seconds=None) for toleration in own]
-    kept = [
-        plain_one if plain_one in added else toleration for toleration, plain_one in zip(own, unlimited, strict=True)
-    ]
+    kept = [untimed if untimed in added else toleration for toleration, untimed in zip(own, unlimited, strict=True)]
     return (*kept, *(toleration for toleration in added if toleration not in kept))
 
 

@@ -18,8 +18,8 @@ FROM_SETS = "from its ReplicaSets"
 """In the INFERRED annotation: the template is a real one, and not a pod that has been through admission."""
 
 _SOURCE = "deployment-controller"
-_DESIRED, _MOST = "deployment.kubernetes.io/desired-replicas", "deployment.kubernetes.io/max-replicas"
-_NOT_INHERITED = (REVISION, _DESIRED, _MOST, LAST_APPLIED)
+DESIRED, _MOST = "deployment.kubernetes.io/desired-replicas", "deployment.kubernetes.io/max-replicas"
+_NOT_INHERITED = (REVISION, DESIRED, _MOST, LAST_APPLIED)
 
 
 def number_in(obj: Object, annotation: str) -> int:
@@ -51,7 +51,7 @@ def sync(plane: ControlPlane, key: str) -> None:
 
 
 def _resized(deployment: Deployment, member: ReplicaSet) -> bool:
-    return _DESIRED in member.metadata.annotations and number_in(member, _DESIRED) != deployment.spec.replicas
+    return DESIRED in member.metadata.annotations and number_in(member, DESIRED) != deployment.spec.replicas
 
 
 def _next_revision(sets: Sets) -> int:
@@ -83,7 +83,7 @@ def _renumber(plane: ControlPlane, deployment: Deployment, new: ReplicaSet, sets
 
 def _sizes(deployment: Deployment) -> dict[str, str]:
     replicas = deployment.spec.replicas
-    return {_DESIRED: str(replicas), _MOST: str(replicas + surge_and_unavailable(deployment)[0])}
+    return {DESIRED: str(replicas), _MOST: str(replicas + surge_and_unavailable(deployment)[0])}
 
 
 def _announce(plane: ControlPlane, deployment: Deployment, name: str, before: int, after: int) -> None:
@@ -175,7 +175,7 @@ def _rescale(plane: ControlPlane, deployment: Deployment, sets: Sets) -> None:
     if len(active) <= 1:
         if only := (active[0] if active else new or next(reversed(sets.old), None)):
             _scale(plane, deployment, only, wanted)
-    elif new and new.spec.replicas == wanted == number_in(new, _DESIRED) == replicaset.available(plane, new):
+    elif new and new.spec.replicas == wanted == number_in(new, DESIRED) == replicaset.available(plane, new):
         for member in sets.old:
             _scale(plane, deployment, member, 0)
     elif deployment.spec.strategy.type != "Recreate":

@@ -112,7 +112,7 @@ def _targets(plane: ControlPlane, budget: PodDisruptionBudget, pods: list[Pod]) 
 
 
 def _promised(plane: ControlPlane, budget: PodDisruptionBudget) -> dict[str, datetime]:
-    """Pods whose eviction a dump shows as granted, and not yet carried out. They are given up for two minutes."""
+    """Pods whose eviction a dump shows as granted, and not yet carried out. For two minutes, none is healthy."""
     promised = {}
     for name, granted in budget.status.disrupted_pods.items():
         pod, lapses = plane.store.get(Pod, budget.namespace, name), plane.after(_PROMISE_SECONDS, granted)

@@ -1,4 +1,4 @@
-"""What the workload controllers share: claiming pods by label, and telling when a pod is available."""
+"""What the workload controllers share: claiming by label, when a pod is available, and status conditions."""
 
 from collections.abc import Iterable
 from datetime import datetime

@@ -98,7 +98,7 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
         _wake_owner(plane, old, new)
     if new is None:
         if old and old.node:
-            _release(plane, loops.note_room(plane, old))
+            _wake_held(plane, loops.note_room(plane, old))
         return
     if new.metadata.controller is None:
         if _wanted_by_someone(plane, new):
@@ -148,10 +148,10 @@ def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
         return
     for owner in plane.store.all(DaemonSet):
         plane.agenda.soon(daemonset.sync, owner.key)
-    _release(plane, loops.disturb(plane))
+    _wake_held(plane, loops.disturb(plane))
 
 
-def _release(plane: ControlPlane, owners: list[Ref]) -> None:
+def _wake_held(plane: ControlPlane, owners: list[Ref]) -> None:
     for held in owners:
         if sync := SYNCS.get(held.kind):
             plane.agenda.soon(sync, key_of(held.namespace, held.name))

@@ -163,7 +163,7 @@ def _in_force(plane: ControlPlane) -> bool:
     return plane.recorded.has_pods and Guess.ADDITIONS not in plane.assumptions.without
 
 
-def _own_up(plane: ControlPlane, before: Json, after: Json) -> None:
+def _assume_if_changed(plane: ControlPlane, before: Json, after: Json) -> None:
     if before != after:
         plane.assume(Guess.ADDITIONS, "new pods get the sidecars and settings that admission gave those in the dump")
 
@@ -185,7 +185,7 @@ def add(plane: ControlPlane, owner: Object, pod: Json) -> None:
         _inject(pod, _containers(sample.pod))
     elif workload.kind != DaemonSet.KIND and not spec.get("hostNetwork"):
         _inject(pod, _borrowed(plane, owner.namespace))
-    _own_up(plane, before, spec)
+    _assume_if_changed(plane, before, spec)
 
 
 def with_sidecars(plane: ControlPlane, pod: Json) -> Json:
@@ -196,5 +196,5 @@ def with_sidecars(plane: ControlPlane, pod: Json) -> Json:
     injected: Json = without_nulls(pod)
     before = deepcopy(injected["spec"])
     _inject(injected, {} if before.get("hostNetwork") else sidecars)
-    _own_up(plane, before, injected["spec"])
+    _assume_if_changed(plane, before, injected["spec"])
     return pod | {"spec": injected["spec"]}

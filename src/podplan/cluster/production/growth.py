@@ -24,9 +24,10 @@ from podplan.scheduler.scopes import EVERY_NODE
 
 ADDED = Notes[str, str]("nodes that the autoscaler added")
 """Each one's pool, by its name."""
-_WATCHING = Notes[str, None]("what the autoscaler watches")
 DECLINED = "the autoscaler has declined to add one, perhaps at a maximum or quota that the dump does not show"
 
+_WATCHING = Notes[str, None]("what the autoscaler watches")
+"""Empty until some pool can grow, so that the watchers cost nothing in other clusters."""
 _SEE_ONE_NODE = ("NodeUnschedulable", "TaintToleration", "NodeAffinity", "NodePorts", "NodeResourcesFit")
 """What these say of a new node depends on nothing but that node and its DaemonSets, so it need not be tried again."""
 
@@ -96,9 +97,10 @@ def _try(plane: ControlPlane, pool: Pool, model: Json, pod: Pod) -> _Outcome:
 def _failed_zones(plane: ControlPlane) -> set[str]:
     nodes = list(plane.all(Node))
     alive = {node.zone for node in nodes if node.ready and node.name not in kubelet.SILENT(plane)}
-    removed_since = filter(None, (plane.loaded.get(Node, "", name) for name in kubelet.SILENT(plane)))
+    # As the dump had them, since a cloud deletes its dead nodes.
+    silent = filter(None, (plane.loaded.get(Node, "", name) for name in kubelet.SILENT(plane)))
     # With no zones, the failure of every node says nothing of new ones.
-    return {node.zone for node in (*nodes, *removed_since)} - alive - {""}
+    return {node.zone for node in (*nodes, *silent)} - alive - {""}
 
 
 def _offers(plane: ControlPlane, pool: Pool, pod: Pod) -> Iterator[Offer]:
@@ -133,9 +135,10 @@ def best_offer(plane: ControlPlane, pool: Pool, pod: Pod) -> Offer | None:
     return nearest
 
 
-def _waste(offer: Offer) -> tuple[int, int, int]:
+def _bulk(offer: Offer) -> tuple[int, int, int]:
     size = karpenter.size_of(offer.node)
-    return sum(count for resource, count in size.items() if "/" in resource), size.get("cpu", 0), size.get("memory", 0)
+    devices = sum(amount for resource, amount in size.items() if "/" in resource)
+    return devices, size.get("cpu", 0), size.get("memory", 0)
 
 
 def _has_given_up(plane: ControlPlane, pool: Pool, pod: Pod) -> bool:
@@ -167,7 +170,7 @@ def _waiting(plane: ControlPlane) -> list[Pod]:
 def add_for(plane: ControlPlane, pod: Pod) -> Node | None:
     """Adds the smallest node that a growing pool has for the pod, if there is one."""
     offers = (best_offer(plane, pool, pod) for pool in pools_of(plane) if pool.grows)
-    offer = min((offer for offer in offers if offer and offer.stands), key=_waste, default=None)
+    offer = min((offer for offer in offers if offer and offer.stands), key=_bulk, default=None)
     if offer is None:
         return None
     node = join(plane, offer.node, offer.pool.name, f"pool {offer.pool.name} grew for {pod.key}")

@@ -85,21 +85,21 @@ def _labels(pool: NodePool, base: Labels, wishes: Selector) -> Labels:
     return labels
 
 
+def _speaks_of_gpus(demand: Requirement) -> bool:
+    if demand.key.endswith(("instance-category", "instance-family", "instance-type")):
+        # AWS's GPU families start with these letters.
+        return demand.operator == "In" and any(value.startswith(("g", "p")) for value in demand.values)
+    return "gpu" in demand.key and demand.operator != "DoesNotExist"
+
+
 def _largest(pool: NodePool, like: Amounts, pod_asks: Amounts) -> Amounts:
     size = _LARGEST | {resource: count for resource, count in like.items() if resource not in _STEP}
     for resource, (key, unit) in _SIZE_LABELS.items():
         for demand in pool.demands_on(key):
             if demand.operator in ("In", "Lt") and demand.values and all(map(is_number, demand.values)):
                 size[resource] = min(size[resource], (max(map(int, demand.values)) - (demand.operator == "Lt")) * unit)
-    claim = pool.template.spec
-    named = {*pool.limits, *(taint.key for taint in claim.taints)}
-    accelerated = any("gpu" in r.key and r.operator != "DoesNotExist" for r in claim.requirements) or any(
-        r.key.endswith(("instance-category", "instance-family", "instance-type"))
-        and r.operator == "In"
-        and value[:1] in "gp"
-        for r in claim.requirements
-        for value in r.values
-    )
+    named = {*pool.limits, *(taint.key for taint in pool.template.spec.taints)}
+    accelerated = any(map(_speaks_of_gpus, pool.template.spec.requirements))
     devices = [name for name in pod_asks if name in named or name in like or (accelerated and name.endswith("/gpu"))]
     return size | {name: max(_MOST_DEVICES, like.get(name, 0)) for name in devices if "/" in name}
 

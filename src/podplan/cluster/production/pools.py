@@ -25,7 +25,7 @@ LABELS = (
     node_groups.GROUP_LABEL,
 )
 
-_PASSING_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/")
+_TRANSIENT_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/")
 _AUTOSCALER_TAINTS = ("ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler")
 _CLUSTER_AUTOSCALER = "cluster-autoscaler"
 _NODES_FLAG = re.compile(r"--nodes=[0-9]+:([0-9]{1,6}):([^\s\"]+)")
@@ -43,7 +43,7 @@ class Pool(NamedTuple):
 
 def model_of(plane: ControlPlane, node: Node) -> Json:
     """A node like this one as it was when new: no cordon, and no taint that tells of its state."""
-    lasting = (t for t in node.spec.taints if not t.key.startswith(_PASSING_TAINTS) and t.key not in _AUTOSCALER_TAINTS)
+    lasting = (t for t in node.spec.taints if not t.key.startswith((*_TRANSIENT_TAINTS, *_AUTOSCALER_TAINTS)))
     status = without_nulls(render(plane, node)).get("status", {})
     return {
         "apiVersion": "v1",
@@ -81,8 +81,8 @@ def _from_nodes(plane: ControlPlane) -> dict[str, Pool]:
 def _cluster_autoscaler(plane: ControlPlane) -> dict[str, int] | None:
     """The maximum of each node group that its flags name, or None if the dump shows no sign of one."""
     store = plane.loaded
-    specs = {id(pod.spec): pod for pod in store.all(Pod)}.values()
-    running = [pod for pod in specs if any(_CLUSTER_AUTOSCALER in container.image for container in pod.spec.containers)]
+    unalike = {id(pod.spec): pod for pod in store.all(Pod)}.values()
+    running = [pod for pod in unalike if any(_CLUSTER_AUTOSCALER in c.image for c in pod.spec.containers)]
     if running:
         return {
             group: int(most) for pod in running for most, group in _NODES_FLAG.findall(bytes(pod.document).decode())
