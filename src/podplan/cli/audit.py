@@ -36,7 +36,6 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
     if form == "json":
         output.show_json(result)
     else:
-        page = output.page_for(sys.stdout)
-        write_audit(page, result, every=every)
-        output.show(page)
+        with output.page() as page:
+            write_audit(page, result, every=every)
     sys.exit(1 if result.differences else 0)

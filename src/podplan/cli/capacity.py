@@ -38,7 +38,6 @@ def command(inputs: Inputs, name: str | None, form: str, every: bool, replicas: 
     if form == "json":
         output.show_json(answer)
     else:
-        page = output.page_for(sys.stdout)
-        write_capacity(page, answer, every=every)
-        output.show(page)
+        with output.page() as page:
+            write_capacity(page, answer, every=every)
     sys.exit(any(found.fits < (replicas or 0) for found in answer.workloads))

@@ -69,9 +69,8 @@ def _show(result: CheckResult, inputs: Inputs, form: str, threshold: Severity | 
 
         click.echo(junit_of(result, threshold, _as_options(inputs)))
     else:
-        page = output.page_for(sys.stdout)
-        write_check(page, result, _as_options(inputs), every=every)
-        output.show(page)
+        with output.page() as page:
+            write_check(page, result, _as_options(inputs), every=every)
 
 
 @click.command("check")

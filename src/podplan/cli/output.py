@@ -18,17 +18,17 @@ from podplan.report.page import Page, Styled
 _SHOWN_FROM_BYTES = 20 * 2**20
 
 
-def page_for(stream: TextIO) -> Page:
+def _page_for(stream: TextIO) -> Page:
     return Page(colour=stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
 
 
 def complain(kind: str, message: str) -> None:
-    page = page_for(sys.stderr)
+    notice = _page_for(sys.stderr)
     first, *rest = message.split("\n")
-    page.line(Styled(f"{kind}: ", "bad" if kind == "error" else "caution"), first)
+    notice.line(Styled(f"{kind}: ", "bad" if kind == "error" else "caution"), first)
     for line in rest:
-        page.line("  ", line)
-    click.echo(page, err=True, nl=False)
+        notice.line("  ", line)
+    click.echo(notice, err=True, nl=False)
 
 
 def warn(warnings: Iterable[Caveat]) -> None:
@@ -36,8 +36,12 @@ def warn(warnings: Iterable[Caveat]) -> None:
         complain("warning", warning.message)
 
 
-def show(page: Page) -> None:
-    click.echo(page, nl=False)
+@contextmanager
+def page() -> Iterator[Page]:
+    """A page for the result, which is printed once it is whole."""
+    result = _page_for(sys.stdout)
+    yield result
+    click.echo(result, nl=False)
 
 
 def show_json(result: object) -> None:

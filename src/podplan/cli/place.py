@@ -40,7 +40,6 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
 
         click.echo(placement_report(plane, placement).html(), nl=False)
     else:
-        page = output.page_for(sys.stdout)
-        write_placement(page, placement, every=every, outlook=forecasts(plane, placement.faults))
-        output.show(page)
+        with output.page() as page:
+            write_placement(page, placement, every=every, outlook=forecasts(plane, placement.faults))
     sys.exit(0 if placement.well else 1)

@@ -100,7 +100,6 @@ def command(
             what_if(plane, plan)  # those ran on forks, and the page replays the first of them
         click.echo(what_if_report(plane, result).html(), nl=False)
     else:
-        page = output.page_for(sys.stdout)
-        write_what_if(page, result, every=every)
-        output.show(page)
+        with output.page() as page:
+            write_what_if(page, result, every=every)
     sys.exit(0 if result.well else 1)

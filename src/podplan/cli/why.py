@@ -53,7 +53,6 @@ def command(inputs: Inputs, name: str | None, form: str, every: bool, no_fixes: 
 
         click.echo(why_report(plane, answer).html(), nl=False)
     else:
-        page = output.page_for(sys.stdout)
-        write_why(page, answer, every=every)
-        output.show(page)
+        with output.page() as page:
+            write_why(page, answer, every=every)
     sys.exit(0 if answer.well else 1)
