@@ -11,10 +11,11 @@ from podplan.analysis.change import Change
 from podplan.analysis.faults import message_of
 from podplan.analysis.fixes.causes import cause_of
 from podplan.analysis.fixes.growth import Addition, nodes_needed
-from podplan.analysis.fixes.patient import active_pods, patient_of, placed_and_wanted
+from podplan.analysis.fixes.patient import patient_of, placed_and_wanted
 from podplan.analysis.fixes.situation import Situation, situation_in
 from podplan.analysis.fixes.trial import grow_for, wait_for
 from podplan.analysis.forecast import MOST_NODES, can_grow, new_nodes_under
+from podplan.analysis.placement import active_pods
 from podplan.analysis.refusals import NodeSet, node_sets
 from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
 from podplan.cluster import deletion, templates, writes
@@ -110,8 +111,7 @@ def _scale(plane: ControlPlane, ref: Ref, replicas: int) -> None:
 
 
 def _placed(plane: ControlPlane, ref: Ref) -> list[Pod]:
-    workload = plane.store.find(*ref)
-    return [pod for pod in active_pods(plane, workload) if pod.node] if workload else []
+    return [pod for pod in active_pods(plane, plane.store.find(*ref)) if pod.node]
 
 
 def _room_for_more(plane: ControlPlane, pod: Pod) -> int:

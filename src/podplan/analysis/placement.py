@@ -5,7 +5,7 @@ from msgspec import Struct
 from podplan.analysis.change import Change
 from podplan.analysis.faults import Fault, compare, message_of, troubles
 from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
-from podplan.cluster.owners import pods_by_workload
+from podplan.cluster.owners import pods_by_workload, pods_under
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.base import Object
@@ -107,6 +107,11 @@ def node_states(plane: ControlPlane) -> list[NodeState]:
         )
         for node, whole, used in zip(table.facts.nodes, offered, taken, strict=True)
     ]
+
+
+def active_pods(plane: ControlPlane, workload: Object | None) -> list[Pod]:
+    """A workload that is gone has none."""
+    return [pod for pod in pods_under(plane.store, workload) if pod.active] if workload else []
 
 
 def wanted_of(workload: Object | None, active: int) -> int:

@@ -10,6 +10,7 @@ from podplan.analysis.check.exploring import Ailments, Exploration, explore
 from podplan.analysis.check.scene import Scene, take, waited
 from podplan.analysis.check.search import Ending
 from podplan.analysis.check.states import pods_in
+from podplan.analysis.placement import active_pods
 from podplan.cluster import clock
 from podplan.cluster.applying import apply_manifests
 from podplan.cluster.controllers import kubelet
@@ -124,7 +125,7 @@ class Arrival:
         choices, plane = plane.chooser.made[self._loading_ties :], plane.fork()
         steps = waited(plane, self._settled_at)
         for ref in self.hooks:
-            if all(pod.node for pod in symptoms.active_pods(plane, ref)) and plane.store.find(*ref):
+            if (hook := plane.store.find(*ref)) and all(pod.node for pod in active_pods(plane, hook)):
                 steps.append(kubectl("delete", ref.kind, ref.name, "-n", ref.namespace))
                 take(plane, steps[-1])
         return Scene(plane, steps, choices + plane.chooser.made)

@@ -10,7 +10,9 @@ from podplan.analysis.check.likeness import family
 from podplan.analysis.check.results import Conclusion
 from podplan.analysis.check.search import Ending, Search
 from podplan.analysis.check.states import pods_in
-from podplan.analysis.check.symptoms import Ailment, active_pods, hard_spreads, newest
+from podplan.analysis.check.symptoms import Ailment
+from podplan.analysis.placement import active_pods
+from podplan.analysis.spreads import hard_spreads, have_hard_spread, newest
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.workloads import Deployment
@@ -59,8 +61,8 @@ class Exploration:
 
 def _keeps_its_spread(run: Run, ref: Ref) -> bool:
     """A constraint holds to the end if it counts only pods that it has itself admitted, and none of those goes."""
-    plane, pods = run.end, active_pods(run.end, ref)
-    workload, table = plane.store.find(*ref), plane.scheduler.table
+    plane, workload = run.end, run.end.store.find(*ref)
+    pods, table = active_pods(plane, workload), plane.scheduler.table
     for skew in hard_spreads(plane, newest(pods)) if pods else ():
         counted = {family(pod) for pod in run.arrivals if skew.counts.weight(table.shapes.of(pod))}
         gone = [pod for pod in run.departures if skew.counts.weight(table.shapes.of(pod))]
@@ -70,10 +72,6 @@ def _keeps_its_spread(run: Run, ref: Ref) -> bool:
         if not (alone and (recreated or not gone)) and not (len(skew.domains.codes) == 1 and not skew.too_few_domains):
             return False
     return True
-
-
-def _has_no_hard_spread(plane: ControlPlane, ref: Ref) -> bool:
-    return not any(c.hard for pod in active_pods(plane, ref) for c in pod.spec.topology_spread_constraints)
 
 
 def explore(
@@ -94,7 +92,8 @@ def explore(
     open_spreads = [
         ref
         for ref in (spreads if witness.chooser.made else ())
-        if not _has_no_hard_spread(witness, ref) and not (found.counts_are_settled and _keeps_its_spread(run, ref))
+        if have_hard_spread(active_pods(witness, witness.store.find(*ref)))
+        and not (found.counts_are_settled and _keeps_its_spread(run, ref))
     ]
     found.spreads_are_settled = not open_spreads
 

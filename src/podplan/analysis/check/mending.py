@@ -9,7 +9,7 @@ from podplan.analysis.check.course import run_out
 from podplan.analysis.check.inspection import Harm, Rule
 from podplan.analysis.check.results import TriedFix
 from podplan.analysis.check.scene import Scene, take
-from podplan.analysis.check.symptoms import skew_of
+from podplan.analysis.spreads import skew_of
 from podplan.cluster.plane import ControlPlane
 
 _TRIALS, _REPEATS = 8, 2

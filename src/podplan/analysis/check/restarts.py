@@ -11,6 +11,7 @@ from podplan.analysis.check.inspection import Harm, Inspection
 from podplan.analysis.check.scene import Scene
 from podplan.analysis.check.search import Ending
 from podplan.analysis.check.symptoms import Ailment
+from podplan.analysis.spreads import have_hard_spread
 from podplan.cluster import clock
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -47,7 +48,7 @@ def obstacle(scene: Scene, ref: Ref) -> str | None:
 
 def _cannot_go_wrong(scene: Scene, restart: Restart) -> bool:
     pods = scene.workloads.get(restart.workload, [])
-    if "skewed" in restart.sought and any(c.hard for pod in pods for c in pod.spec.topology_spread_constraints):
+    if "skewed" in restart.sought and have_hard_spread(pods):
         return False
     if "stuck" not in restart.sought:
         return True
@@ -71,7 +72,7 @@ def try_restart(scene: Scene, restart: Restart) -> Exploration:
     second = partial(clock.run_until, end=scene.plane.after(1))
     course = Course(scene.plane, [Stage(second, second), Stage(begin, run_out)])
     witness = course.run()
-    spread = any(c.hard for pod in scene.workloads[ref] for c in pod.spec.topology_spread_constraints)
+    spread = have_hard_spread(scene.workloads[ref])
     sought = [ailment for ailment in restart.sought if ailment == "stuck" or spread]
     return explore(
         course,

@@ -1,40 +1,27 @@
 """What can be wrong with a workload once all has come to rest. Nothing here looks at every pod."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Literal
 
 from podplan.analysis.check.states import waiting_pods
 from podplan.analysis.faults import message_of
 from podplan.analysis.placement import wanted_of
+from podplan.analysis.spreads import skew_of
 from podplan.cluster import loops
 from podplan.cluster.controllers import deployment_status
-from podplan.cluster.owners import pods_under, workload_of
+from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.spawning import REFUSALS
 from podplan.cluster.store import Ref
 from podplan.model.base import Object
 from podplan.model.pods import PREEMPTED, Pod
 from podplan.model.workloads import DaemonSet, Deployment, StatefulSet
-from podplan.scheduler.plugins.podtopologyspread import Skew
 
 Ailment = Literal["stranded", "stuck", "skewed"]
 Rolling = Deployment | StatefulSet | DaemonSet
 
-_MOST_DOMAINS_NAMED = 6
 
-
-def pods_in_words(count: int, verb: str = "") -> str:
-    """`1 pod stays`, `2 pods stay`."""
-    return f"1 pod {verb}{'s' * bool(verb)}".rstrip() if count == 1 else f"{count:,} pods {verb}".rstrip()
-
-
-def active_pods(plane: ControlPlane, ref: Ref) -> list[Pod]:
-    workload = plane.store.find(*ref)
-    return [pod for pod in pods_under(plane.store, workload) if pod.active] if workload else []
-
-
-def reason_of(pod: Pod) -> str:
+def _reason_of(pod: Pod) -> str:
     """The scheduler's message, less what it says of preemption."""
     if pod.node and not pod.finished:
         return f"it is bound to {pod.node}, which does not start it"
@@ -53,12 +40,13 @@ def stranded(plane: ControlPlane, touched: Iterable[Pod] = ()) -> dict[Ref, tupl
         if pod.metadata.controller is None and pod.status.disruption == PREEMPTED:
             found[ref] = 1, f"it is preempted on {pod.node}, and nothing replaces it"
         elif pod.metadata.controller is None and present and present.status.phase == "Failed":
-            found[ref] = 1, reason_of(present)
+            found[ref] = 1, _reason_of(present)
         for one in store.pods_of(owner).values() if owner else filter(None, [present]):
             if one.node and one.active and one.status.phase == "Pending" and plane.loaded.lacks(one):
                 waiting.setdefault(ref, []).append(one)
     for ref, pods in waiting.items():
-        found[ref] = len(pods), f"{pods_in_words(len(pods), 'stay')} Pending: {reason_of(pods[-1])}"
+        stay = f"{len(pods):,} pods stay" if pods[1:] else "1 pod stays"
+        found[ref] = len(pods), f"{stay} Pending: {_reason_of(pods[-1])}"
     barred = [(ref, f"its pods are refused: {refusal.message}") for ref, refusal in REFUSALS(plane).items()]
     barred += [(loop.owner, f"its pods are placed and lost for ever: {loop.cause}") for loop in loops.endless(plane)]
     for ref, said in barred:
@@ -100,33 +88,6 @@ def has_old_pods(workload: Rolling) -> bool:
         kept = workload.spec.update_strategy.rolling_update.partition
         return workload.status.updated_replicas < workload.status.replicas - kept
     return workload.status.updated_number_scheduled < workload.status.current_number_scheduled
-
-
-def hard_spreads(plane: ControlPlane, pod: Pod) -> Iterator[Skew]:
-    """The pod's own hard constraints that count the pod itself."""
-    if any(constraint.hard for constraint in pod.spec.topology_spread_constraints):
-        plan = plane.scheduler.plan(pod)
-        for rule in plan.rules:
-            if isinstance(rule.about, Skew) and rule.test and rule.about.counts.weight(plan.subject.shape):
-                yield rule.about
-
-
-def newest(pods: list[Pod]) -> Pod:
-    return max(reversed(pods), key=lambda pod: t.timestamp() if (t := pod.metadata.creation_timestamp) else 0)
-
-
-def skew_of(plane: ControlPlane, ref: Ref) -> str | None:
-    pods = active_pods(plane, ref)
-    for skew in hard_spreads(plane, newest(pods)) if pods else ():
-        domains, constraint = skew.domains, skew.constraint
-        counts = skew.counts.sums()[domains.codes].tolist()
-        if counts and max(counts) - skew.minimum() > constraint.max_skew:
-            shares = Counter(dict(zip((domains.column.values[code] for code in domains.codes), counts, strict=True)))
-            ranked = shares.most_common()
-            shown = ranked if len(ranked) <= _MOST_DOMAINS_NAMED else [ranked[0], ranked[-1]]
-            listed = ", ".join(f"{count} in {domain}" for domain, count in shown)
-            return f"{listed}, though maxSkew over {constraint.topology_key} is {constraint.max_skew}"
-    return None
 
 
 def rollout_ailment(plane: ControlPlane, ref: Ref, why: tuple[int, str] | None) -> tuple[Ailment, str] | None:

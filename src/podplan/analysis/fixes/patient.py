@@ -1,9 +1,9 @@
 """The workload that a fix is for: what may be changed in it, and whether it is whole."""
 
-from podplan.analysis.placement import wanted_of
+from podplan.analysis.placement import active_pods, wanted_of
 from podplan.cluster.controllers import ownership
 from podplan.cluster.controllers.deployment_status import sets_of
-from podplan.cluster.owners import pods_under, workload_of
+from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref, ref_of
 from podplan.model.base import Object
@@ -31,10 +31,6 @@ def editable(workload: Object) -> bool:
     if isinstance(workload, ReplicaSet):  # a dump of pods alone does not show the Rollout above it
         owned = owned or _ROLLOUT_HASH in workload.spec.template.labels
     return isinstance(workload, Scalable | DaemonSet) and not owned
-
-
-def active_pods(plane: ControlPlane, workload: Object) -> list[Pod]:
-    return [pod for pod in pods_under(plane.store, workload) if pod.active]
 
 
 def outdated_pods(plane: ControlPlane, workload: Object) -> list[Pod]:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from podplan.analysis.fixes import patient
+from podplan.analysis.placement import active_pods
 from podplan.analysis.refusals import refusals_of
 from podplan.cluster.controllers.daemonset import node_of
 from podplan.cluster.plane import ControlPlane
@@ -88,7 +89,7 @@ class Situation:
 
     @cached_property
     def daemon_nodes(self) -> list[str]:
-        return [node_of(pod) for pod in patient.active_pods(self.plane, self.workload)]
+        return [node_of(pod) for pod in active_pods(self.plane, self.workload)]
 
     @cached_property
     def too_small(self) -> Mask:
@@ -112,7 +113,7 @@ class Situation:
     @cached_property
     def own(self) -> list[Pod]:
         """The workload's pods that have a node."""
-        return [pod for pod in patient.active_pods(self.plane, self.workload) if pod.node in self.facts.rows]
+        return [pod for pod in active_pods(self.plane, self.workload) if pod.node in self.facts.rows]
 
     @cached_property
     def outdated(self) -> list[Pod]:

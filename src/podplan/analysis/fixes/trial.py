@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from podplan.analysis.fixes.patient import active_pods, placed_and_wanted, shortfall
+from podplan.analysis.fixes.patient import placed_and_wanted, shortfall
 from podplan.analysis.fixes.results import Trial
 from podplan.analysis.forecast import MOST_NODES, hasten, new_nodes_under
+from podplan.analysis.placement import active_pods
 from podplan.cluster import clock
 from podplan.cluster.chance import Chooser
 from podplan.cluster.owners import workload_of

@@ -8,7 +8,8 @@ import numpy as np
 from podplan.analysis.check.inspection import Harm, Inspection, Rule
 from podplan.analysis.check.room import is_affinity, within_reach
 from podplan.analysis.check.scene import Scene, take, tied_to_node
-from podplan.analysis.check.symptoms import active_pods, newest
+from podplan.analysis.placement import active_pods
+from podplan.analysis.spreads import newest
 from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
 from podplan.model.selectors import Requirement, describe
@@ -169,7 +170,7 @@ def _shown(scene: Scene, leak: _Leak) -> Harm:
         steps = [kubectl("cordon", *others), kubectl("delete", "pod", pods[0].name, "-n", pods[0].namespace)]
         for step in steps:
             take(plane, step)
-        if any(pod.node in astray for pod in active_pods(plane, leak.mover)):
+        if any(pod.node in astray for pod in active_pods(plane, plane.store.find(*leak.mover))):
             return leak.harm._replace(steps=steps, choices=plane.chooser.made)
     return leak.harm._replace(replays=False)
 

@@ -6,7 +6,7 @@ from podplan.analysis.check import symptoms
 from podplan.analysis.check.inspection import Harm, Inspection, Rule
 from podplan.analysis.check.rules.needs_nodes import added_since, in_words
 from podplan.analysis.check.scene import Scene, take, wait_out
-from podplan.cluster.owners import pods_under
+from podplan.analysis.placement import active_pods
 from podplan.cluster.production.scalers import target_of
 from podplan.cluster.store import Ref, ref_of
 from podplan.model.policies import HorizontalPodAutoscaler
@@ -28,7 +28,7 @@ def _try_maximum(scene: Scene, ref: Ref) -> Harm | None:
         return Harm(ref, f"cannot be scaled to its autoscaler's maximum of {most}: {result.output[-1]}", [step])
     steps, workload = [step, *wait_out(plane)], plane.store.find(*ref)
     if workload and (stranded := symptoms.stranded(plane).get(ref)):
-        running = sum(pod.active and bool(pod.node) for pod in pods_under(plane.store, workload))
+        running = sum(bool(pod.node) for pod in active_pods(plane, workload))
         return Harm(
             ref, f"reaches {running} of its autoscaler's maximum of {most}; {stranded[1]}", steps, plane.chooser.made
         )

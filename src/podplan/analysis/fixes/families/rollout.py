@@ -8,6 +8,7 @@ from podplan.analysis.fixes import patient
 from podplan.analysis.fixes.commands import sound
 from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, Surcharge
 from podplan.analysis.fixes.situation import NEIGHBOURS, Situation
+from podplan.analysis.placement import active_pods
 from podplan.cluster.controllers.deployment_status import surge_and_unavailable
 from podplan.cluster.controllers.statefulset import ordinal_of
 from podplan.model.documents import Json
@@ -74,7 +75,7 @@ def stuck_pods(situation: Situation) -> list[Pod]:
         return [pod for pod in patient.outdated_pods(situation.plane, workload) if not pod.node]
     on_delete = isinstance(workload, DaemonSet) and workload.spec.update_strategy.type == "OnDelete"
     replaces = not on_delete and not isinstance(workload, ReplicaSet | ReplicationController)
-    return [] if replaces else [pod for pod in patient.active_pods(situation.plane, workload) if not pod.node]
+    return [] if replaces else [pod for pod in active_pods(situation.plane, workload) if not pod.node]
 
 
 def _deleting(family: str, summary: str, cost: int, workload: Workload, which: list[str]) -> Remedy:
