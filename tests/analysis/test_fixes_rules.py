@@ -16,8 +16,8 @@ from tests.manifests import HOSTNAME, ZONE, apart, listing, node, pod, pod_spec,
 WEB = Ref("Deployment.apps", "default", "web")
 
 
-def advice_for(plane, **options):
-    return fixes_for(plane, next(pod for pod in plane.all(Pod) if not pod.node), **options)
+def advice_for(plane):
+    return fixes_for(plane, next(pod for pod in plane.all(Pod) if not pod.node))
 
 
 def summaries(*objects):

@@ -11,6 +11,8 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.production import growth
 from podplan.cluster.production.pools import pools_of
 from podplan.model.pods import Pod
+from podplan.model.words import counted
+from podplan.model.workloads import DaemonSet
 
 MOST_NODES = 50
 """Each is really added, so a forecast stops here."""
@@ -41,7 +43,7 @@ def new_nodes_under(plane: ControlPlane, pods: Iterable[Pod], known: Iterable[st
     """`2 nodes to pool spot`: those of the autoscaler's that hold these pods and are not `known`. Empty if none do."""
     added = growth.ADDED(plane)
     pools = Counter(added[name] for name in sorted({pod.node for pod in pods} & added.keys() - set(known)))
-    return " and ".join(f"{count} node{'s' * (count != 1)} to pool {pool}" for pool, count in pools.items())
+    return " and ".join(f"{counted(count, 'node')} to pool {pool}" for pool, count in pools.items())
 
 
 def forecasts(plane: ControlPlane, faults: Sequence[Fault]) -> dict[tuple[str, str], Forecast]:
@@ -54,7 +56,7 @@ def forecasts(plane: ControlPlane, faults: Sequence[Fault]) -> dict[tuple[str, s
     after, found = troubles(grown), {}
     for ref, pods in pods_by_workload(grown.store).items():
         whose = ref.namespace, str(ref)
-        if whose in waiting and not ref.kind.startswith("DaemonSet"):
+        if whose in waiting and ref.kind != DaemonSet.KIND:
             left = after[ref, "pending"].pods if (ref, "pending") in after else 0
             if nodes := new_nodes_under(grown, pods, growth.ADDED(plane)):
                 found[whose] = Forecast(nodes, None if left and cut_short else left)

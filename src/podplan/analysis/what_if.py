@@ -23,6 +23,8 @@ from podplan.intake.manifests import Manifest
 from podplan.verbs import steps as verbs
 from podplan.verbs.steps import Step, StepResult
 
+_OTHER_FAULTS = {"failed": "some Failed", "refused": "some refused", "loop": "never settles"}
+
 
 class Plan(NamedTuple):
     steps: Sequence[Step] = ()
@@ -176,9 +178,6 @@ def _outcomes(result: WhatIf) -> dict[tuple[str | None, str], str]:
         parts += [f"down to {dips[whose]} on the way"] if dips.get(whose, each.ready) < each.ready else []
         said[whose] = ", ".join(parts)
     return said
-
-
-_OTHER_FAULTS = {"failed": "some Failed", "refused": "some refused", "loop": "never settles"}
 
 
 def what_if_over_seeds(plane: ControlPlane, plan: Plan, seeds: Sequence[int]) -> WhatIf:

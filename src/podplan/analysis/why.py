@@ -125,7 +125,7 @@ def _notes(plane: ControlPlane, pod: Pod) -> list[str]:
     return [sentence for sentence, holds in said.items() if holds]
 
 
-def unbound(plane: ControlPlane, pod: Pod) -> tuple[ControlPlane, Pod]:
+def _unbound(plane: ControlPlane, pod: Pod) -> tuple[ControlPlane, Pod]:
     """A fork in which a pod has just been taken off its node."""
     fork = plane.fork()
     return fork, fork.write(replace(pod, node="", status=replace(pod.status, phase="Pending", ready=False, resized=())))
@@ -136,7 +136,7 @@ def explain(plane: ControlPlane, pod: Pod, *, every_node: bool = True) -> Explan
 
     Without `every_node`, `nodes` has only the feasible ones, which saves a sentence for each of the rest.
     """
-    judged_in, waiting = unbound(plane, pod) if pod.node else (plane, pod)
+    judged_in, waiting = _unbound(plane, pod) if pod.node else (plane, pod)
     scheduler = judged_in.scheduler
     plan, nominees, nodes = scheduler.plan(waiting), scheduler.nominees(waiting), scheduler.table.facts.nodes
     feasible, refusals = Feasible(plan.feasible(nominees)), refusals_of(scheduler, waiting)

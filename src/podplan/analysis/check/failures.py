@@ -47,7 +47,7 @@ def node_site(name: str) -> Site:
 
 
 def zone_sites(scene: Scene) -> list[Site]:
-    """None, if the cluster has only one zone."""
+    """Empty if the cluster has only one zone."""
     nodes = scene.plane.scheduler.table.facts.nodes
     sites = []
     for zone in sorted({node.zone for node in nodes} - {""}):

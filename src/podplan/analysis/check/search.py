@@ -109,7 +109,7 @@ class Search:
 
     @staticmethod
     def _options(lens: Lens, point: _Point, choice: Choice, visited: set[Hashable]) -> list[str]:
-        """None, if this state has been seen."""
+        """Empty if this state has been seen."""
         layout, elsewhere = lens.layout(point.trace, point.doomed)
         options = lens.distinct(choice, layout, point.plane)
         if len(options) > 1:

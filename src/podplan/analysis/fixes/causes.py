@@ -34,6 +34,10 @@ def _and_no_other(situation: Situation, nodes: Mask) -> str:
     return ", and no other node takes these pods" * (situation.distance_of(nodes) == 1)
 
 
+def _control_plane(situation: Situation) -> Mask:
+    return taint_column(situation.facts).where(lambda taints: any(map(of_control_plane, taints or ())))
+
+
 def _cordon(situation: Situation, nodes: Mask) -> str:
     return f"{_are(situation.names(nodes))} cordoned{_and_no_other(situation, nodes)}"
 
@@ -42,7 +46,7 @@ def _taints(situation: Situation, nodes: Mask) -> str:
     def in_the_way(node: int) -> str:
         return ", ".join(map(str, situation.in_the_way(situation.facts.nodes[node].spec.taints)))
 
-    reserved = taint_column(situation.facts).where(lambda taints: any(map(of_control_plane, taints or ())))
+    reserved = _control_plane(situation)
     rows = (nodes & ~reserved if (nodes & ~reserved).any() else nodes).nonzero()[0].tolist()
     names = [situation.facts.nodes[row].key for row in rows if in_the_way(row) == in_the_way(rows[0])]
     if all(map(passing, situation.in_the_way(situation.facts.nodes[rows[0]].spec.taints))):
@@ -57,10 +61,6 @@ def _unmet(situation: Situation) -> str | None:
             return f"no node has the label {requirement}, though {_are(names, 'has', 'have')} {slip.meant}"
         return f"no node has the label {requirement}"
     return None
-
-
-def _labels(situation: Situation, nodes: Mask) -> str | None:
-    return _unmet(situation)
 
 
 def _room(situation: Situation, nodes: Mask) -> str:
@@ -136,7 +136,7 @@ def _neighbours(situation: Situation, nodes: Mask) -> str | None:
 _WORDS: dict[str, Callable[[Situation, Mask], str | None]] = {
     CORDON: _cordon,
     TAINTS: _taints,
-    LABELS: _labels,
+    LABELS: lambda situation, _: _unmet(situation),
     ROOM: _room,
     SPREAD: _spread,
     NEIGHBOURS: _neighbours,
@@ -148,7 +148,7 @@ def _likeliest(situation: Situation) -> str:
     for rule, _ in situation.refusals:
         if rule.stage is Stage.PREFILTER:
             return rule.plugin
-    reserved = taint_column(situation.facts).where(lambda taints: any(map(of_control_plane, taints or ())))
+    reserved = _control_plane(situation)
     unmeant = situation.refused_by(TAINTS) * (1 + 2 * reserved) + 2 * (
         situation.refused_by(LABELS) | situation.too_small
     )

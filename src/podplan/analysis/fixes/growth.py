@@ -22,6 +22,7 @@ from podplan.cluster.store import Ref
 from podplan.model.errors import ApiError
 from podplan.model.nodes import HOSTNAME, Node
 from podplan.model.pods import Pod
+from podplan.model.words import counted
 from podplan.model.workloads import DaemonSet
 from podplan.scheduler.arrays import Ints, Mask
 from podplan.scheduler.facts import allocatable, label_column, taint_column
@@ -41,7 +42,7 @@ class Addition(Struct, frozen=True):
 
     def __str__(self) -> str:
         where = f" in zone {self.zone}" if self.zone else ""
-        return f"{self.count:,} node{'s' * (self.count != 1)} like {self.like}{where}"
+        return f"{counted(self.count, 'node')} like {self.like}{where}"
 
 
 class Growth(NamedTuple):

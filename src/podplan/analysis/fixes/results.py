@@ -40,7 +40,7 @@ class Trial(NamedTuple):
     works: bool
     result: str = ""
     end: ControlPlane | None = None
-    """The state in which it failed, from which a follow-up or a second change is derived."""
+    """The state that it left. After a failure, a follow-up or a second change is derived from that."""
     moves: Sequence[str] = ()
 
 

@@ -17,6 +17,7 @@ from podplan.model.base import Object
 from podplan.model.errors import PodplanError
 from podplan.model.nodes import HOSTNAME, Node
 from podplan.model.pods import Pod
+from podplan.model.words import counted
 from podplan.model.workloads import Workload
 from podplan.scheduler.rules import some
 
@@ -24,7 +25,7 @@ _SPARE_SECONDS = 60
 _MOST_SHARES = 6
 
 
-def run_steps(plane: ControlPlane, steps: Sequence[str]) -> str | None:
+def _run_steps(plane: ControlPlane, steps: Sequence[str]) -> str | None:
     """Changes the plane. Returns the error of the first step that fails."""
     from podplan.verbs.steps import parse, run
 
@@ -68,7 +69,7 @@ def _touched(plane: ControlPlane) -> list[tuple[Pod, bool, Pod | None]]:
     return list(pods.values())
 
 
-def side_effects(plane: ControlPlane, own: Ref) -> tuple[list[str], list[str]]:
+def _side_effects(plane: ControlPlane, own: Ref) -> tuple[list[str], list[str]]:
     """The harm done to other workloads since the fork, and all that was moved."""
     stopped: Counter[Ref] = Counter()
     started: Counter[Ref] = Counter()
@@ -84,23 +85,19 @@ def side_effects(plane: ControlPlane, own: Ref) -> tuple[list[str], list[str]]:
     for ref, lost in stopped.items():
         name = str(ref) if ref.namespace == own.namespace else f"{ref} in {ref.namespace}"
         if ref == own:
-            moves += [f"replaces {_pods(lost, 'running ')}"] * bool(lost)
+            moves += [f"replaces {counted(lost, 'running pod')}"] * bool(lost)
         elif waiting[ref] > 0:
-            harm.append(f"leaves {_pods(waiting[ref])} of {name} Pending")
+            harm.append(f"leaves {counted(waiting[ref], 'pod')} of {name} Pending")
         elif lost > started[ref]:
-            harm.append(f"takes {_pods(lost - started[ref])} from {name} for good")
+            harm.append(f"takes {counted(lost - started[ref], 'pod')} from {name} for good")
         elif lost:
-            moves.append(f"moves {_pods(lost)} of {name}")
+            moves.append(f"moves {counted(lost, 'pod')} of {name}")
         elif started[ref]:
-            moves.append(f"starts {_pods(started[ref])} of {name}")
+            moves.append(f"starts {counted(started[ref], 'pod')} of {name}")
     return harm, moves
 
 
-def _pods(count: int, adjective: str = "") -> str:
-    return f"{count} {adjective}pod{'s' * (count != 1)}"
-
-
-def whereabouts(plane: ControlPlane, workload: Object) -> str:
+def _whereabouts(plane: ControlPlane, workload: Object) -> str:
     """`6 of 6 run, 2/2/2`: by node, or by the widest domain that its pods are spread over."""
     pods = [pod for pod in active_pods(plane, workload) if pod.node]
     running = "{} of {} run".format(*placed_and_wanted(plane, workload))
@@ -125,13 +122,13 @@ def verdict(plane: ControlPlane, patient: Ref, *, growing: bool = False) -> Tria
     workload = plane.store.find(*patient)
     if (lack := shortfall(plane, patient)) or workload is None:
         return Trial(False, lack or "", plane)
-    harm, moves = side_effects(plane, workload_of(plane.store, workload))
+    harm, moves = _side_effects(plane, workload_of(plane.store, workload))
     if harm:
         return Trial(False, f"it {some(harm)}")
     if nodes := new_nodes_under(plane, active_pods(plane, workload), known):
         # What else starts on new nodes is not this change's doing.
         moves = [f"the autoscaler adds {nodes}", *(move for move in moves if not move.startswith("starts"))]
-    return Trial(True, whereabouts(plane, workload), plane, moves)
+    return Trial(True, _whereabouts(plane, workload), plane, moves)
 
 
 def try_steps(
@@ -146,7 +143,7 @@ def try_steps(
         fork = plane.fork()
         if seed is not None:
             fork.chooser = Chooser(seed)
-        error = run_steps(fork, steps)
+        error = _run_steps(fork, steps)
         trial = Trial(False, f"refused: {error}") if error else verdict(fork, patient, growing=growing)
         return trial, bool(fork.chooser.made)
 

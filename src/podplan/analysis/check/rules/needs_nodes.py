@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from podplan.analysis.check.inspection import Harm, Inspection, Rule
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.production.growth import ADDED
+from podplan.model.words import counted
+from podplan.model.workloads import DaemonSet
 
 
 def added_since(before: ControlPlane | None, after: ControlPlane) -> dict[str, str]:
@@ -14,18 +16,14 @@ def added_since(before: ControlPlane | None, after: ControlPlane) -> dict[str, s
 
 
 def in_words(pools: Iterable[str]) -> str:
-    return " and ".join(
-        f"{count} more node{'s' * (count > 1)} of pool {pool}" for pool, count in Counter(pools).items()
-    )
+    return " and ".join(f"{counted(count, 'more node')} of pool {pool}" for pool, count in Counter(pools).items())
 
 
 def _examine(inspection: Inspection) -> Iterator[Harm]:
     arrival, scene = inspection.arrival, inspection.scene
     added = added_since(arrival.before.plane if arrival.before else None, scene.plane)
     for ref in arrival.subjects if added and inspection.leads else ():
-        if not ref.kind.startswith("DaemonSet") and (
-            nodes := [node for node in scene.nodes_of([ref]) if node in added]
-        ):
+        if ref.kind != DaemonSet.KIND and (nodes := [node for node in scene.nodes_of([ref]) if node in added]):
             yield Harm(ref, f"needs {in_words(map(added.__getitem__, nodes))}", nodes=nodes)
 
 
