@@ -1,5 +1,6 @@
 import pytest
 
+from podplan import Cluster
 from tests.manifests import ZONE, apart, node, pod, priority_class, spread, workload
 
 
@@ -82,3 +83,53 @@ def test_an_unknown_name_gets_the_nearest(why):
     run = why([node("n"), pod("payments")], "paymnets")
     assert (run.exit_code, run.stdout) == (2, "")
     assert "did you mean payments?" in run.stderr
+
+
+def test_naming_one_pod_does_not_change_the_count_of_those_that_wait(podplan_cli, saved):
+    arguments = "why", "--no-fixes", "-f", saved(workload("web", 5, affinity=apart("web")))
+    name = podplan_cli(*arguments, "-o", "json").json()["pods"][0]["name"]
+    assert f"Deployment/web: 2 of 5 pods are Pending; this is about {name}" in podplan_cli(*arguments, name).stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "explained", "refused"),
+    [("deploy/web", ["Deployment/web"], []), ("pod/web", [], ["Pod/web"]), ("default/job", [], ["Pod/job"])],
+)
+def test_a_refused_pod_answers_only_to_its_own_kind_and_name(podplan_cli, saved, name, explained, refused):
+    hard = {"requests.cpu": "1"}
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q"}, "spec": {"hard": hard}}
+    manifests = saved(quota, workload("web"), pod("web", cpu="2"), pod("job", cpu="2"))
+    answer = podplan_cli("why", name, "-o", "json", "-f", manifests).json()
+    assert [found["workload"] for found in answer["pods"]] == explained
+    assert [found["workload"] for found in answer["refused"]] == refused
+
+
+@pytest.mark.parametrize("name", ["ro/web", "rollout/web", "rollouts.argoproj.io/web", "rollout.argoproj.io/web"])
+def test_a_rollout_is_named_as_kubectl_names_it(podplan_cli, saved, name):
+    rollout = workload("web", 2) | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
+    manifests = saved(workload("web", 0), rollout)
+    pods = podplan_cli("why", name, "-o", "json", "-f", manifests).json()["pods"]
+    assert [found["workload"] for found in pods] == ["Rollout/web"]
+    assert len(Cluster().apply(manifests).pods(name)) == 2
+
+
+@pytest.mark.parametrize("namespace", ["shop", "ingress", "jobs"])
+def test_a_namespace_may_be_spelt_like_a_kind(why, namespace):
+    waiting = pod("p", cpu="8")
+    waiting["metadata"]["namespace"] = namespace
+    [found] = why([node("n"), waiting], f"{namespace}/p", "-o", "json").json()["pods"]
+    assert (found["namespace"], found["name"]) == (namespace, "p")
+
+
+def test_a_kind_without_pods_is_refused(why):
+    run = why([node("n"), pod("p")], "ingress/p")
+    assert (run.exit_code, "has no pods" in run.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("scheduler", "words"), [("podplan", "`podplan scheduler`"), ("volcano", "scheduler volcano")])
+def test_only_podplans_own_scheduler_is_known_well_enough_for_a_cause(podplan_cli, saved, scheduler, words):
+    dump = saved(node("n", cpu="4"), pod("p", cpu="8", schedulerName=scheduler))
+    [found] = podplan_cli("why", "-c", dump, "-o", "json").json()["pods"]
+    cause = "each pod asks for 8 cpu, and the largest node that it may use has 4"
+    assert found["cause"] == (cause if scheduler == "podplan" else None)
+    assert [words in note for note in found["notes"]] == [True]

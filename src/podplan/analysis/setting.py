@@ -7,6 +7,9 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.storage import PersistentVolumeClaim, StorageClass
 
+OWN_SCHEDULER = "podplan"
+"""The schedulerName that `podplan scheduler` takes unless it is given another."""
+
 _NO_CLASS = "claims stay unbound, as this cluster has no StorageClass: add what `kubectl get sc -o yaml` prints"
 
 

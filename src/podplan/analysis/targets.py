@@ -17,14 +17,26 @@ from podplan.model.workloads import (
 )
 
 _KINDS = [k.KIND for k in (Pod, Deployment, StatefulSet, DaemonSet, CronJob, Job, ReplicaSet, ReplicationController)]
+_SHORT_NAMES = {"ro": "rollout"}
+"""Of custom workloads, whose definitions a dump seldom has."""
 
 
-def _kinds(plane: ControlPlane, word: str) -> list[str]:
-    if resource := schema.resource_named(word):
-        if resource.group_kind not in _KINDS:
-            raise InputError(f"a {resource.kind} has no pods: name a pod or a workload")
-        return [resource.group_kind]
-    return [kind for kind in plane.store.kinds() if word.lower().removesuffix("s") == kind.partition(".")[0].lower()]
+def _spells(word: str, group_kind: str) -> bool:
+    """Whether `rollout`, `ro` or `rollouts.argoproj.io` stands for a custom kind. Either may lack its group."""
+    (name, _, qualifier), (kind, _, group) = word.lower().partition("."), group_kind.lower().partition(".")
+    return _SHORT_NAMES.get(name, name) in (kind, f"{kind}s") and (not group or group.startswith(qualifier))
+
+
+def _kinds(plane: ControlPlane, word: str, name: str) -> list[str]:
+    """Empty if the word is a namespace. One may be spelt like a kind, as `ingress` is, and then the name decides."""
+    resource = schema.resource_named(word)
+    spelt = [resource.group_kind] if resource else [kind for kind in plane.store.kinds() if _spells(word, kind)]
+    kinds = [kind for kind in spelt if kind in _KINDS or not resource]
+    if plane.store.get(Pod, word, name) and all(obj.name != name for kind in kinds for obj in plane.store.each(kind)):
+        return []
+    if resource and not kinds:
+        raise InputError(f"a {resource.kind} has no pods: name a pod or a workload")
+    return kinds
 
 
 def _custom_kinds(plane: ControlPlane) -> list[str]:
@@ -35,16 +47,16 @@ def _custom_kinds(plane: ControlPlane) -> list[str]:
 def is_named(workload: str, name: str) -> bool:
     """Whether `web`, `deploy/web` or `Deployment/web` names the workload `Deployment/web`."""
     (kind, _, own), (word, _, given) = workload.partition("/"), name.rpartition("/")
-    resource = schema.resource_named(word) if word else None
-    return given == own and (
-        resource.kind == kind if resource else word.lower().removesuffix("s") in ("", kind.lower())
-    )
+    if given != own or not word:
+        return given == own
+    resource = schema.resource_named(word)
+    return resource.kind == kind if resource else _spells(word, kind)
 
 
 def find(plane: ControlPlane, target: str, namespace: str | None) -> Object:
     """`target` is `NAME`, `KIND/NAME` or `NAMESPACE/POD`. With no namespace, `default` is tried and then the rest."""
     word, _, name = target.rpartition("/")
-    kinds = _kinds(plane, word) if word else []
+    kinds = _kinds(plane, word, name) if word else []
     if not kinds:
         kinds, namespace = [*_KINDS, *_custom_kinds(plane)], word or namespace
     for kind in kinds:

@@ -12,12 +12,13 @@ from podplan.analysis.faults import compare, message_of, troubles
 from podplan.analysis.fixes import Advice, Attempt, Fix
 from podplan.analysis.fixes.autoscaling import WAIT
 from podplan.analysis.fixes.consulting import cause_for, consult
-from podplan.analysis.placement import Refused, refusals_in
+from podplan.analysis.placement import Refused, active_pods, refusals_in
 from podplan.analysis.pools import PoolVerdict, autoscaler_word, pool_verdicts, with_pools
 from podplan.analysis.refusals import NodeSet, Reason, node_sets, reasons_by_row, refusals_of
-from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
+from podplan.analysis.setting import OWN_SCHEDULER, Caveat, Setting, setting_of, warnings_of
 from podplan.cluster.owners import pods_under, workload_of
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Ref
 from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.scheduler.engine import GATED
@@ -108,13 +109,22 @@ def _preemption(plane: ControlPlane, pod: Pod, candidates: list[Candidate]) -> P
     return Preemption(chosen.node, _eviction(chosen).victims, chosen.violations, [_eviction(tie) for tie in candidates])
 
 
+def _modelled(plane: ControlPlane, pod: Pod) -> bool:
+    """Whether the pod's scheduler runs in the plane. If not, no trial can place it."""
+    return pod.spec.scheduler_name in plane.scheduler.profiles
+
+
+def _other_scheduler(name: str) -> str:
+    if name == OWN_SCHEDULER:
+        return "It is for `podplan scheduler`, which must be running to bind it; this is what the default one would do."
+    return f"It is for the scheduler {name}; this is what the default one would do."
+
+
 def _notes(plane: ControlPlane, pod: Pod) -> list[str]:
     gates = ", ".join(gate.name for gate in pod.spec.scheduling_gates)
     said = {
         f"It is not tried until its scheduling gates are removed: {gates}.": gates,
-        f"It is for the scheduler {pod.spec.scheduler_name}; this is what the default one would do.": (
-            pod.spec.scheduler_name not in plane.scheduler.profiles
-        ),
+        _other_scheduler(pod.spec.scheduler_name): not _modelled(plane, pod),
         f"It is nominated for {pod.status.nominated_node}, and goes there if it fits.": pod.status.nominated_node,
         "It has its node, so it is not waiting for the scheduler: see its events and its containers' status.": (
             pod.node and pod.status.phase == "Pending"
@@ -188,6 +198,12 @@ def _asked_about(plane: ControlPlane, target: Object | None) -> list[Pod]:
     return sorted(pods, key=lambda pod: (not pod.active, pod.status.phase == "Running"))[:1]
 
 
+def _refused_pod(plane: ControlPlane, change: Change, name: str) -> Ref | None:
+    """The manifests' pod of this name, if admission kept it out of the store."""
+    absent = (ref for ref in change.applied if not plane.store.find(*ref))
+    return next((r for r in absent if targets.is_named(str(r), name.removeprefix(f"{r.namespace}/"))), None)
+
+
 def _overdue(plane: ControlPlane, pod: Pod, found: Explanation) -> list[str]:
     minutes = int((plane.now - (pod.status.scheduled_at or plane.now)).total_seconds() // 60)
     if minutes <= _PROVISIONING_MINUTES or not any(p.grows and p.takes and not p.hindrance for p in found.pools):
@@ -200,12 +216,14 @@ def _advised(plane: ControlPlane, cases: list[Case], *, fixes: bool, started: bo
     stuck: dict[int, Pod] = {}
     for number, found in enumerate(case.explanation for case in cases):
         pod = plane.store.get(Pod, found.namespace, found.name)
-        if pod and found.message not in (None, GATED) and pod.spec.scheduler_name in plane.scheduler.profiles:
+        known = pod and (_modelled(plane, pod) or pod.spec.scheduler_name == OWN_SCHEDULER)
+        if pod and known and found.message not in (None, GATED):
             stuck[number] = pod
-    advice = consult(plane, list(stuck.values()), started=started, named=named) if fixes else [Advice()] * len(stuck)
+    to_try = {number: pod for number, pod in stuck.items() if fixes and _modelled(plane, pod)}
+    advice = dict(zip(to_try, consult(plane, list(to_try.values()), started=started, named=named), strict=True))
     cases = cases.copy()
-    for (number, pod), given in zip(stuck.items(), advice, strict=True):
-        found = cases[number].explanation
+    for number, pod in stuck.items():
+        found, given = cases[number].explanation, advice.get(number, Advice())
         cause = (given and given.cause) or cause_for(plane, pod)
         falls_short = given is not None and any(attempt.summary == WAIT for attempt in given.tried)
         cause = with_pools(cause, found.pools, falls_short=falls_short)
@@ -229,26 +247,24 @@ def why(
     started: bool = True,
 ) -> Why:
     """`started` says whether the plane's controllers have run. It is not changed either way."""
-    refused_pod = any(
-        ref.name == (name or "").rpartition("/")[2] and not plane.store.find(*ref) for ref in change.applied
-    )
+    refused_pod = _refused_pod(plane, change, name) if name else None
     target = targets.find(plane, name, namespace) if name and not refused_pod else None
     pods = [] if refused_pod else _asked_about(plane, target)
     faults = compare(change.before, troubles(plane))
-    if target:
-        top = workload_of(plane.store, target)
+    if top := workload_of(plane.store, target) if target else refused_pod:
         faults = [fault for fault in faults if (fault.namespace, fault.workload) == (top.namespace, str(top))]
         faults = [] if isinstance(target, Pod) and target.state == "Running" else faults
     elif namespace:
         pods = [pod for pod in pods if pod.namespace == namespace]
         faults = [fault for fault in faults if fault.namespace == namespace]
     new = {(fault.namespace, fault.workload) for fault in faults if fault.status == "new"}
-    cases, waiting = [], Counter(workload_of(plane.store, pod) for pod in pods if not pod.node)
+    cases, asked = [], Counter(workload_of(plane.store, pod) for pod in pods if not pod.node)
     for group in _alike(plane, pods):
-        owner = plane.store.find(*workload_of(plane.store, group[0])) or group[0]
-        size = len(group) if isinstance(owner, Pod) else sum(p.active for p in pods_under(plane.store, owner))
+        ref = workload_of(plane.store, group[0])
+        members = active_pods(plane, plane.store.find(*ref)) or group
+        waiting = max(sum(not pod.node for pod in members), asked[ref])  # an owner may be missing from the dump
         found = explain(plane, group[0], every_node=every_node)
-        cases.append(Case([pod.name for pod in group], size, found, waiting[workload_of(plane.store, group[0])]))
+        cases.append(Case([pod.name for pod in group], len(members), found, waiting))
     cases.sort(key=lambda case: (case.explanation.namespace, case.explanation.workload) not in new)
     cases = _advised(plane, cases, fixes=fixes, started=started, named=bool(name))
     shown = {(case.explanation.namespace, case.explanation.workload) for case in cases}

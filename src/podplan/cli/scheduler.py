@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from podplan.analysis.setting import OWN_SCHEDULER
 from podplan.cli import output
 from podplan.cli.live_options import with_connection
 from podplan.report.page import harmless
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 @click.command("scheduler")
 @with_connection
-@click.option("--name", default="podplan", show_default=True, help="The schedulerName of the pods to bind.")
+@click.option("--name", default=OWN_SCHEDULER, show_default=True, help="The schedulerName of the pods to bind.")
 @click.option("--dry-run", is_flag=True, help="Print the decisions, and write nothing.")
 def command(connection: "Connection", name: str, dry_run: bool) -> None:
     """Bind the pods that name podplan as their scheduler, on a real cluster.
