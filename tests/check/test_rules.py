@@ -326,6 +326,13 @@ def test_a_fix_is_tried(rule, cluster, manifests, words):
     assert words in " ".join(finding.fix.steps)
 
 
+@pytest.mark.parametrize(("kind", "keyed"), [("Deployment", True), ("StatefulSet", False)])
+def test_the_fix_for_an_outage_names_no_label_that_the_pods_lack(kind, keyed):
+    cluster = [node("large", cpu="64"), node("small", cpu="1")]
+    (finding,) = checked(cluster, [workload("web", 2, kind, cpu="900m")], "outage", fixes=True).findings
+    assert ("pod-template-hash" in finding.fix.steps[0]) == keyed
+
+
 def test_a_newcomer_is_not_failed_for_another_teams_open_pool():
     (finding,) = checked([*nodes(3), pool(None), web(**BATCH)], [db(1)], "dedicated-node").findings
     assert (finding.workload, finding.severity) == (WEB, "note")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from podplan.analysis.check.inspection import Harm, Inspection, Rule
+from podplan.analysis.forecast import can_grow
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.production.growth import ADDED
 from podplan.model.words import counted
@@ -21,8 +22,11 @@ def in_words(pools: Iterable[str]) -> str:
 
 def _examine(inspection: Inspection) -> Iterator[Harm]:
     arrival, scene = inspection.arrival, inspection.scene
+    if not inspection.leads or not can_grow(scene.plane):
+        return
+    inspection.cover(RULE.name, counted(len(arrival.subjects), "workload"))
     added = added_since(arrival.before.plane if arrival.before else None, scene.plane)
-    for ref in arrival.subjects if added and inspection.leads else ():
+    for ref in arrival.subjects if added else ():
         if ref.kind != DaemonSet.KIND and (nodes := [node for node in scene.nodes_of([ref]) if node in added]):
             yield Harm(ref, f"needs {in_words(map(added.__getitem__, nodes))}", nodes=nodes)
 

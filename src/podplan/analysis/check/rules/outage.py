@@ -10,7 +10,7 @@ from podplan.analysis.check.scene import Scene
 from podplan.cluster.store import Ref
 from podplan.model.nodes import HOSTNAME, ZONE
 from podplan.model.words import counted
-from podplan.model.workloads import Scalable
+from podplan.model.workloads import TEMPLATE_HASH, Deployment, Scalable
 
 if TYPE_CHECKING:
     from podplan.analysis.fixes import Remedy
@@ -60,7 +60,8 @@ def _remedies(scene: Scene, harm: Harm) -> list["Remedy"]:
         return []
     key = ZONE if failures.zone_sites(scene) else HOSTNAME
     spread = {"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": plain(selector)}
-    spread["matchLabelKeys"] = ["pod-template-hash"]
+    if isinstance(workload, Deployment):
+        spread["matchLabelKeys"] = [TEMPLATE_HASH]
     return [
         Remedy(
             family="spread",
