@@ -1,6 +1,7 @@
 """The command: its options, exit codes and formats."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -182,3 +183,27 @@ def test_from_python():
     assert found(cluster.apply(CROWDED).check(rules=["node-loss"])) == {("node-loss", "Deployment/web")}
     with pytest.raises(InputError, match="no rule"):
         cluster.check(rules=["nonsense"])
+
+
+def test_a_need_for_nodes_is_checked_like_any_other_rule(check):
+    full = [node("n", cpu="1", labels={"eks.amazonaws.com/nodegroup": "general"})]
+    arguments = full, [workload("web", 2, cpu="1")], "--rules", "needs-nodes", "--grow", "general"
+    assert check(*arguments).exit_code == 0
+    report = ElementTree.fromstring(check(*arguments, "--fail-on", "note", "-o", "junit").stdout)
+    assert [failure.get("message") for failure in report.iter("failure")] == ["needs 1 more node of pool general"]
+
+
+def test_the_replay_of_a_skew_shows_it(check, podplan_cli):
+    """Three pods in three zones are within maxSkew 1 unless a zone is empty."""
+    run = check(
+        zoned("abc"), [workload("web", 3, topologySpreadConstraints=[spread("web")])], "--rules", "rollout-skew"
+    )
+    (line,) = [line for line in run.stdout.splitlines() if "Replay" in line]
+    replay = podplan_cli(*shlex.split(line)[2:])
+    assert re.search(r"Deployment/web +is left with 2 in ., 1 in ., 0 in ., though maxSkew .* is 1", replay.stdout)
+
+
+def test_a_rollout_that_keeps_its_spread_gets_no_remark(podplan_cli, tmp_path):
+    keyed = workload("web", 3, topologySpreadConstraints=[spread("web", matchLabelKeys=["pod-template-hash"])])
+    run = podplan_cli("what-if", *written(tmp_path, zoned("abc"), [keyed]), "rollout restart deploy/web")
+    assert (run.exit_code, "maxSkew" in run.stdout) == (0, False)

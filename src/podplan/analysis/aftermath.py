@@ -101,6 +101,10 @@ def entries_by_workload(timeline: Iterable[Entry]) -> dict[Whose, list[Entry]]:
     return groups
 
 
+def removed_on_purpose(entry: Entry) -> bool:
+    return entry.text.endswith(_ON_PURPOSE)
+
+
 def fates(whose: Whose, at_start: Sequence[PodState], entries: Sequence[Entry]) -> list[Lost]:
     """Pairs the pods that were driven out with those made since. One whose heir waits is neither moved nor lost."""
     originals = {pod.name for pod in at_start if pod.state == "Running"}
@@ -112,7 +116,7 @@ def fates(whose: Whose, at_start: Sequence[PodState], entries: Sequence[Entry]) 
         if entry.kind in ("stopped", "failed"):
             arrived.pop(name, None)
             waited_before.discard(name)
-            if name in originals and not entry.text.endswith(_ON_PURPOSE) and not went_with_its_node(entry):
+            if name in originals and not removed_on_purpose(entry) and not went_with_its_node(entry):
                 departed.append(Lost(*whose, name, entry.node or "", entry.text))
             originals.discard(name)
         elif entry.kind in ("pending", "started"):

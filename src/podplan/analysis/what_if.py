@@ -1,7 +1,7 @@
 """Plays steps on a cluster, and says what followed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from podplan.analysis.aftermath import Availability, Lost, Moved, Whose
 from podplan.analysis.faults import troubles
 from podplan.analysis.placement import NodeState, Placement, PodState, node_states, placement_of, pod_states
 from podplan.analysis.pools import hindrances
+from podplan.analysis.spreads import skew_of
 from podplan.analysis.timeline import Entry, timeline_of
 from podplan.cluster import clock
 from podplan.cluster.chance import Chooser
@@ -135,6 +136,8 @@ def what_if(plane: ControlPlane, plan: Plan) -> WhatIf:
 
     timeline = chronicle.entries
     affected = aftermath.entries_by_workload(timeline)
+    thinned = {whose for whose, entries in affected.items() if any(map(aftermath.removed_on_purpose, entries))}
+    timeline += _skews(plane, thinned, chronicle.seconds)
     at_start = _pods_of(earlier, list(affected))
     fates = [fate for whose, entries in affected.items() for fate in aftermath.fates(whose, at_start[whose], entries)]
     touched = {entry.node for entry in timeline if entry.kind == "node"}
@@ -153,6 +156,13 @@ def what_if(plane: ControlPlane, plan: Plan) -> WhatIf:
         availability=aftermath.availability(plane, plane.log, since, at_start),
         hindrances=hindrances(plane),
     )
+
+
+def _skews(plane: ControlPlane, thinned: Collection[Whose], seconds: float) -> Iterator[Entry]:
+    """A spread is checked only when a pod is placed, so a rollout or a scaling down breaks it with no event."""
+    for ref in pods_by_workload(plane.store) if thinned else ():
+        if (ref.namespace, str(ref)) in thinned and (skew := skew_of(plane, ref)):
+            yield Entry(seconds, stamp(plane.now), "workload", f"is left with {skew}", ref.namespace, str(ref))
 
 
 def _pods_of(plane: ControlPlane, workloads: Sequence[Whose]) -> dict[Whose, list[PodState]]:
