@@ -60,6 +60,30 @@ def test_a_dry_run_changes_nothing(wire, method, path, body):
     assert wire.version() == version
 
 
+@pytest.mark.parametrize("media", [MERGE, "application/strategic-merge-patch+json"])
+@pytest.mark.parametrize(
+    ("path", "patch"),
+    [
+        ("web", {"spec": {"replicas": "x"}}),
+        ("web", {"metadata": {"labels": {"a": 1}}}),
+        ("web", {"metadata": {"name": 1}}),
+        ("web", {"metadata": 1}),
+        ("web?fieldValidation=Strict", {"spec": {"bogus": 1}}),
+        ("web/scale", {"spec": {"replicas": "x"}}),
+    ],
+)
+def test_a_patch_whose_result_cannot_be_decoded_is_invalid(wire, path, patch, media):
+    """As kube-apiserver 1.34.3 answers. The same fault in a whole object is a bad request."""
+    wire.must("POST", DEPLOYMENTS, deployment("web", 0))
+    code, status = wire.send("PATCH", f"{DEPLOYMENTS}/{path}", patch, media)
+    assert (code, status["reason"], list(status["details"])) == (422, "Invalid", ["causes"])
+    assert status["message"].startswith(' "" is invalid: patch: Invalid value: ')
+    assert [(cause["reason"], cause["field"]) for cause in status["details"]["causes"]] == [
+        ("FieldValueInvalid", "patch")
+    ]
+    assert wire.send("PUT", f"{DEPLOYMENTS}/{path}", deployment("web", 0) | patch).code == 400
+
+
 def test_a_collection_goes_whole_or_not_at_all(wire):
     wire.must(
         "POST",

@@ -52,6 +52,8 @@ rollout undo deploy/web --to-revision=9
 patch deploy web -p '{"spec":{"replicas":0}}'
 patch deploy web -p '{"spec":{"replicas":-1}}'
 patch deploy web --type=merge -p '{"spec":{"minReadySeconds":1}}' --dry-run=server
+patch deploy web -p '{"metadata":{"namespace":"shop"}}'
+patch deploy web --type=json -p '[{"op":"remove","path":"/spec/nothing"}]'
 delete gizmo x
 delete pod -l app=none
 delete pod x --ignore-not-found
@@ -132,6 +134,13 @@ def test_files_can_be_kept_from_the_disk():
     assert not steps.run(plane_after(), step, files={}).ok
     assert steps.run(plane_after(), step, files=given, at_once=True).output == ["namespace/a created"]
     assert steps.run(plane_after(), step).output == ["deployment.apps/payments created"]
+
+
+def test_a_wrongly_typed_patch_is_invalid():
+    step = steps.parse("""patch deploy web --type=merge -p '{"spec":{"replicas":"x"}}'""")
+    [said] = steps.run(plane_after("create deployment web --image=x"), step).output
+    assert said.startswith("The request is invalid: patch: Invalid value: ")  # kubectl quotes the whole object next
+    assert said.endswith("cannot unmarshal string into Go struct field DeploymentSpec.spec.replicas of type int32")
 
 
 def test_a_tie_can_stop_a_step():

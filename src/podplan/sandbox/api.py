@@ -1,6 +1,7 @@
 """The Kubernetes API: from a path and a method to the one handler that serves every kind."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
@@ -27,6 +28,7 @@ from podplan.sandbox.catalog import Catalog
 from podplan.sandbox.replies import no_such_path, not_allowed, refusal, reply
 from podplan.sandbox.session import Session
 from podplan.sandbox.watching import Watch
+from podplan.verbs.patching import blaming_the_patch
 
 _VERBS_OF_ONE = {"GET": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 _VERBS_OF_MANY = {"GET": "list", "POST": "create", "DELETE": "deletecollection"}
@@ -129,7 +131,8 @@ class Api:
             or (verb == "create" and name and not subresource)
         ):
             raise not_allowed()
-        response = self._handle(call, verb)
+        with blaming_the_patch() if verb == "patch" and call.media_type != writing.APPLY else nullcontext():
+            response = self._handle(call, verb)
         if call.kind in _DEPRECATED and self._session.plane.behaviours.version >= _DEPRECATED[call.kind][0]:
             call.warnings.append(_DEPRECATED[call.kind][1])
         for warning in call.warnings[:_MOST_WARNINGS]:

@@ -14,7 +14,7 @@ from podplan.intake import json_reader
 from podplan.intake.yaml_reader import parse_value
 from podplan.model.base import Object
 from podplan.model.documents import Json, Origin
-from podplan.model.errors import ApiError, InputError
+from podplan.model.errors import ApiError, Cause, InputError
 from podplan.model.schema import Resource
 from podplan.sandbox import protobuf
 from podplan.sandbox.conversion import stored_kind
@@ -26,6 +26,11 @@ _JSON_TYPES = ("", "application/json", "*/*")
 def unsupported_media(*accepted: str) -> ApiError:
     why = f"the body of the request was in an unknown format - accepted media types include: {', '.join(accepted)}"
     return ApiError(415, "UnsupportedMediaType", why)
+
+
+def mistyped(path: str, wanted: str) -> ApiError:
+    why = f"{path} must be {wanted}"
+    return bad_request(why, [Cause("FieldValueTypeInvalid", why, path)])
 
 
 @dataclass(frozen=True)
@@ -105,8 +110,8 @@ def well_formed(document: object) -> Json:
         raise bad_request("the body of the request must be an object")
     metadata = {} if document.get("metadata") is None else document["metadata"]
     if not isinstance(metadata, dict):
-        raise bad_request("metadata must be an object")
+        raise mistyped("metadata", "an object")
     for name in ("name", "generateName", "namespace", "uid", "resourceVersion"):
         if not isinstance(metadata.get(name), str | None):
-            raise bad_request(f"metadata.{name} must be a string")
+            raise mistyped(f"metadata.{name}", "a string")
     return document | {"metadata": metadata}

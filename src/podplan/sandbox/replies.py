@@ -27,7 +27,8 @@ def failure(error: ApiError) -> Json:
         details = {key: value for key, value in zip(("kind", "group", "name"), subject.groups(), strict=True) if value}
     # kubectl prints an Invalid from its causes alone, which makes no sense of one that names no field.
     if error.causes and (error.code in (429, 504) or (error.code == 422 and error.causes[0].field)):
-        details["causes"] = [{key: value for key, value in cause._asdict().items() if value} for cause in error.causes]
+        causes = (cause._replace(message=_HINT.sub("", cause.message))._asdict() for cause in error.causes)
+        details["causes"] = [{key: value for key, value in cause.items() if value} for cause in causes]
     told = {"message": _HINT.sub("", error.message), "reason": error.reason, "details": details, "code": error.code}
     return success(status="Failure", **{key: value for key, value in told.items() if value})
 

@@ -10,7 +10,7 @@ from podplan.model.errors import ApiError
 from podplan.model.paths import at, text
 from podplan.model.pods import Pod
 from podplan.sandbox import reading, tables, writing
-from podplan.sandbox.calls import Call
+from podplan.sandbox.calls import Call, mistyped
 from podplan.sandbox.catalog import CustomResource, ScalePaths
 from podplan.sandbox.cells import selector_text
 from podplan.sandbox.replies import success
@@ -46,7 +46,7 @@ def set_scale(call: Call, *, patch: bool) -> Json:
     scale = writing.patched(call, _scale_of(call, old)) if patch else call.document("io.k8s.api.autoscaling.v1.Scale")
     replicas, faults = at(scale, ".spec.replicas", 0), refusals.Faults()
     if type(replicas) is not int:
-        raise refusals.bad_request("the spec.replicas of a Scale must be a whole number")
+        raise mistyped("spec.replicas", "a whole number")
     faults.check_not_negative({"replicas": replicas}, "spec", "replicas")
     if faults:
         raise refusals.invalid(scale | {"apiVersion": "autoscaling/v1", "kind": "Scale"}, faults)

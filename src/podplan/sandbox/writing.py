@@ -20,6 +20,7 @@ from podplan.model.warnings import Warnings
 from podplan.sandbox import catalog, services
 from podplan.sandbox.calls import Call, unsupported_media, well_formed
 from podplan.sandbox.conversion import convert, stored_version
+from podplan.verbs.patching import wrong_namespace
 
 APPLY = "application/apply-patch+yaml"
 
@@ -44,7 +45,7 @@ def _addressed(call: Call, document: Json) -> Json:
     if (given := document.get("kind") or resource.kind) != resource.kind:
         raise bad_request(f'{given} in version "{resource.version}" cannot be handled as a {resource.kind}')
     if (metadata.pop("namespace", None) or call.namespace) != call.namespace and resource.namespaced:
-        raise bad_request("the namespace of the provided object does not match the namespace sent on the request")
+        raise wrong_namespace()
     if call.name and (given := metadata.get("name") or "") != call.name:
         raise bad_request(f"the name of the object ({given}) does not match the name on the URL ({call.name})")
     metadata |= {"namespace": call.namespace} if resource.namespaced else {}

@@ -1,23 +1,18 @@
-"""scale, set and patch."""
+"""scale and set."""
 
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
 from podplan.admission.refusals import listed
-from podplan.cluster import writes
-from podplan.cluster.rendering import render
 from podplan.model import quantities
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError, InputError
 from podplan.model.pods import Pod
 from podplan.model.workloads import CronJob, Scalable, Workload
-from podplan.verbs.flags import CHOOSING, FILES, TIMEOUT, WRITING, Arguments, Flag
-from podplan.verbs.generators import PATCHES
+from podplan.verbs.flags import CHOOSING, TIMEOUT, WRITING, Arguments, Flag
 from podplan.verbs.session import Action, Session, StepError, Verb, name_of
 from podplan.verbs.targets import Targets, find, find_all, split_changes, targets_of
-
-_NO_SUCH_PATH = ApiError(404, "NotFound", "the server could not find the requested resource")
 
 
 def _scale(arguments: Arguments) -> Action:
@@ -33,7 +28,7 @@ def _scale(arguments: Arguments) -> Action:
             raise StepError(f"no objects passed to scale {listed(missing) if missing else ''}".strip())
         for obj in found:
             if not isinstance(obj, Scalable):
-                raise _NO_SUCH_PATH
+                raise ApiError(404, "NotFound", "the server could not find the requested resource")
             if expected not in (-1, obj.spec.replicas):
                 raise StepError(f"Expected replicas to be {expected}, was {obj.spec.replicas}")
             with session.editing(obj) as document:
@@ -104,33 +99,6 @@ def _set_resources(arguments: Arguments) -> Action:
     return _setting(targets_of(arguments, arguments.words), "resource requirements updated", change)
 
 
-def _patch_in_file(session: Session, name: str) -> object:
-    try:
-        return Arguments(given={"patch-file": [session.text_of(name)]}).value("patch-file")
-    except InputError as error:
-        raise StepError(str(error)) from None
-
-
-def _patch(arguments: Arguments) -> Action:
-    targets, file = targets_of(arguments, arguments.words), arguments.text("patch-file")
-    if bool(file) == bool(arguments.text("patch")):
-        raise InputError("give exactly one of --patch and --patch-file")
-    inline, combine = arguments.value("patch"), PATCHES[arguments.choice("type", *PATCHES)]
-    status = arguments.choice("subresource", "", "status") == "status"
-
-    def act(session: Session) -> None:
-        patch = _patch_in_file(session, file) if file else inline
-        for obj in find(session, targets):
-            with session.attempt():
-                document = combine(render(session.plane, obj), patch)
-                if not isinstance(document, dict) or not isinstance(document.get("metadata"), dict):
-                    raise StepError("the patch leaves the object with no metadata")
-                new = writes.update(session.plane, obj, document, status=status, strict=False)
-                session.say(f"{name_of(obj)} patched{' (no change)' * (new is obj)}")  # even in a dry run
-
-    return act
-
-
 VERBS = (
     Verb("scale", (Flag("replicas"), Flag("current-replicas"), TIMEOUT, *CHOOSING, *WRITING), _scale),
     Verb("set image", (*CHOOSING, *WRITING), _set_image),
@@ -139,5 +107,4 @@ VERBS = (
         (Flag("requests"), Flag("limits"), Flag("containers", "c"), *CHOOSING, *WRITING),
         _set_resources,
     ),
-    Verb("patch", (Flag("patch", "p"), *map(Flag, ("patch-file", "type", "subresource")), *FILES, *WRITING), _patch),
 )

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from podplan.admission.patches import json_patch, merge_patch, strategic_patch
 from podplan.cluster import writes
 from podplan.cluster.applying import in_namespace
 from podplan.cluster.rendering import plain, render
@@ -12,11 +11,10 @@ from podplan.model.pods import Pod
 from podplan.model.selectors import LabelSelector
 from podplan.verbs.flags import Arguments, Flag, switch
 from podplan.verbs.manifests import CREATING
+from podplan.verbs.patching import PATCHES
 from podplan.verbs.selectors import label_selector
 from podplan.verbs.session import Action, Session, StepError, Verb
 from podplan.verbs.targets import find, targets_of
-
-PATCHES = {"strategic": strategic_patch, "merge": merge_patch, "json": json_patch}
 
 
 def _document(api_version: str, kind: str, arguments: Arguments, labels: Json | None = None, **content: object) -> Json:

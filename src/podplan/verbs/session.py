@@ -55,10 +55,12 @@ def complaint(error: PodplanError, context: str = "") -> list[str]:
     """An error in kubectl's words. `context` is such as `error when creating "web.yaml": `."""
     if not isinstance(error, ApiError):
         return f"error: {error}".split("\n")
+    if error.reason == "Invalid" and not any(cause.field for cause in error.causes):
+        return f"The request is invalid: {error.message}".split("\n")
     subject, invalid, _ = error.message.partition(" is invalid: ")
-    if error.reason == "Invalid" and invalid and error.causes:
+    if error.reason == "Invalid" and invalid:
         kind, _, name = subject.partition(" ")
-        head = f"The {kind.partition('.')[0]} {name} is invalid: "
+        head = f"The {kind.partition('.')[0]} {name} is invalid: " if kind else "The request is invalid: "
         faults = list(dict.fromkeys(f"{cause.field}: {cause.message}" for cause in error.causes))
         return "\n* ".join([head, *faults] if len(faults) > 1 else [head + faults[0]]).split("\n")
     return f"Error from server{f' ({error.reason})' * bool(error.reason)}: {context}{error.message}".split("\n")

@@ -21,6 +21,7 @@ from podplan.verbs import (
     machines,
     manifests,
     metadata,
+    patching,
     replacing,
     rollout,
     shell,
@@ -30,7 +31,7 @@ from podplan.verbs import (
 from podplan.verbs.flags import GLOBAL, read_arguments
 from podplan.verbs.session import Action, Blocker, Session, StepError
 
-_FAMILIES = (manifests, generators, metadata, taint, drain, editing, rollout, waiting, machines, replacing)
+_FAMILIES = (manifests, generators, metadata, taint, drain, editing, patching, rollout, waiting, machines, replacing)
 VERBS = {verb.name: verb for family in _FAMILIES for verb in family.VERBS}
 
 _READERS = (
