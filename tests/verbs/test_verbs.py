@@ -1,3 +1,4 @@
+import json
 import shlex
 
 import pytest
@@ -6,6 +7,7 @@ from podplan import Cluster
 from podplan.analysis.change import bring_up
 from podplan.cluster.chance import ChoiceNeeded
 from podplan.cluster.loading import Settings, open_cluster
+from podplan.cluster.rendering import render
 from podplan.model.view import Assumptions
 from podplan.verbs import steps
 from podplan.verbs.drain import drain
@@ -18,6 +20,9 @@ create namespace shop
 create namespace shop
 create deployment web --image=app:1 --replicas=0
 create pdb web --selector app=web --min-available=1
+expose deploy web
+expose deploy web --port=80
+expose deploy web --port=80
 label nodes worker a=b
 label nodes worker a=b
 label nodes worker a=c
@@ -59,6 +64,8 @@ delete pod -l app=none
 delete pod x --ignore-not-found
 delete deploy web
 run solo --image=x --overrides='{"spec":{"nodeName":"worker2"}}'
+label pod solo run-
+expose pod solo --port=80
 drain worker2
 drain worker2 --force
 """
@@ -141,6 +148,25 @@ def test_a_wrongly_typed_patch_is_invalid():
     [said] = steps.run(plane_after("create deployment web --image=x"), step).output
     assert said.startswith("The request is invalid: patch: Invalid value: ")  # kubectl quotes the whole object next
     assert said.endswith("cannot unmarshal string into Go struct field DeploymentSpec.spec.replicas of type int32")
+
+
+TCP, UDP = {"port": 53, "protocol": "TCP", "targetPort": 53}, {"port": 53, "protocol": "UDP", "targetPort": 53}
+
+
+@pytest.mark.parametrize(
+    ("protocols", "ports"),
+    [
+        (["TCP"], [TCP]),
+        (["UDP"], [UDP]),
+        (["UDP", "TCP"], [UDP | {"name": "port-1-udp"}, TCP | {"name": "port-1-tcp"}]),
+    ],
+)
+def test_expose_keeps_the_containers_protocols(protocols, ports):
+    """The ports are those that kubectl 1.34.3 makes."""
+    container = {"name": "a", "image": "a", "ports": [{"containerPort": 53, "protocol": each} for each in protocols]}
+    plane = plane_after(f"run dns --image=a --overrides='{json.dumps({'spec': {'containers': [container]}})}'")
+    assert steps.run(plane, steps.parse("expose pod dns")).output == ["service/dns exposed"]
+    assert render(plane, plane.store.find("Service", "default", "dns"))["spec"]["ports"] == ports
 
 
 def test_a_tie_can_stop_a_step():

@@ -1,20 +1,18 @@
-"""run, expose, and the forms of create that need no file."""
+"""run, and the forms of create that need no file."""
 
 from collections.abc import Callable
 
 from podplan.cluster import writes
 from podplan.cluster.applying import in_namespace
-from podplan.cluster.rendering import plain, render
+from podplan.cluster.rendering import plain
 from podplan.model.documents import Json
 from podplan.model.errors import InputError
-from podplan.model.pods import Pod
 from podplan.model.selectors import LabelSelector
 from podplan.verbs.flags import Arguments, Flag, switch
 from podplan.verbs.manifests import CREATING
 from podplan.verbs.patching import PATCHES
 from podplan.verbs.selectors import label_selector
 from podplan.verbs.session import Action, Session, StepError, Verb
-from podplan.verbs.targets import find, targets_of
 
 
 def _document(api_version: str, kind: str, arguments: Arguments, labels: Json | None = None, **content: object) -> Json:
@@ -44,6 +42,8 @@ def _config_map(arguments: Arguments) -> Json:
 
 def _deployment(arguments: Arguments) -> Json:
     arguments.required("image")
+    if arguments.trailing and len(arguments.listed("image")) > 1:
+        raise InputError("cannot specify multiple --image options and command")
     labels = {"app": arguments.only_name()}
     containers = [
         {"name": _container_name(image), "image": image} | _present(command=arguments.trailing)
@@ -129,30 +129,6 @@ def _run(arguments: Arguments) -> Action:
     return act
 
 
-def _expose(arguments: Arguments) -> Action:
-    """A Service matters here because the scheduler spreads the pods that it selects."""
-    targets, ports = targets_of(arguments, arguments.words), [port["containerPort"] for port in _ports(arguments)]
-    target = arguments.text("target-port")
-    routing = _present(targetPort=arguments.number("target-port") if target.isdecimal() else target)
-
-    def act(session: Session) -> None:
-        for obj in find(session, targets):
-            spec = render(session.plane, obj).get("spec") or {}
-            if obj.kind not in ("Pod", "Deployment", "ReplicaSet", "ReplicationController"):
-                raise StepError(f"cannot expose a {obj.group_kind}")
-            selector = obj.labels if isinstance(obj, Pod) else spec["selector"].get("matchLabels", spec["selector"])
-            containers = (spec if isinstance(obj, Pod) else spec["template"]["spec"]).get("containers") or []
-            numbers = ports or [port.get("containerPort") for c in containers for port in c.get("ports") or []]
-            if not numbers:
-                raise StepError("couldn't find port via --port flag or introspection")
-            named = [{"name": f"port-{n}", "port": number} | routing for n, number in enumerate(numbers, 1)]
-            metadata = {"name": arguments.text("name", obj.name), "labels": obj.labels}
-            spec = {"selector": selector, "ports": named, "type": arguments.text("type", "ClusterIP")}
-            _create(session, {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec})
-
-    return act
-
-
 _GENERATORS: dict[tuple[str, ...], tuple[Callable[[Arguments], Json], tuple[Flag, ...]]] = {
     ("namespace", "ns"): (_namespace, ()),
     ("serviceaccount", "sa"): (_service_account, ()),
@@ -170,7 +146,6 @@ _RUN_FLAGS = ("image", "image-pull-policy", "env", "port", "restart", "annotatio
 
 VERBS = (
     Verb("run", (*CREATING, *map(Flag, _RUN_FLAGS), Flag("labels", "l"), switch("command")), _run),
-    Verb("expose", (*CREATING, *map(Flag, ("port", "target-port", "name", "type"))), _expose),
     *(
         Verb(f"create {spelling}", (*flags, *CREATING), _creating(generate))
         for spellings, (generate, flags) in _GENERATORS.items()

@@ -17,6 +17,7 @@ from podplan.model.limits import MAX_STEPS
 from podplan.verbs import (
     drain,
     editing,
+    exposing,
     generators,
     machines,
     manifests,
@@ -31,7 +32,9 @@ from podplan.verbs import (
 from podplan.verbs.flags import GLOBAL, read_arguments
 from podplan.verbs.session import Action, Blocker, Session, StepError
 
-_FAMILIES = (manifests, generators, metadata, taint, drain, editing, patching, rollout, waiting, machines, replacing)
+_FAMILIES = (
+    manifests, generators, exposing, metadata, taint, drain, editing, patching, rollout, waiting, machines, replacing,
+)  # fmt: skip
 VERBS = {verb.name: verb for family in _FAMILIES for verb in family.VERBS}
 
 _READERS = (
