@@ -169,6 +169,12 @@ def test_expose_keeps_the_containers_protocols(protocols, ports):
     assert render(plane, plane.store.find("Service", "default", "dns"))["spec"]["ports"] == ports
 
 
+def test_an_unknown_field_selector_fails_with_nothing_to_select():
+    result = steps.run(plane_after(), steps.parse("delete pods --field-selector bogus=1"))
+    assert not result.ok
+    assert result.output[0].endswith("field label not supported: bogus")
+
+
 def test_a_tie_can_stop_a_step():
     plane = plane_after()
     plane.chooser.stops = True

@@ -77,8 +77,3 @@ def getters_for(kind: str, terms: Iterable[FieldTerm]) -> dict[str, Getter]:
         known = 'is not a known field selector: only "metadata.name", "metadata.namespace"'
         raise bad_request(f"field label not supported: {field}" if own else f"{shown(field)} {known}")
     return _EVERY_KIND | own
-
-
-def has_fields(obj: Object, terms: Iterable[FieldTerm]) -> bool:
-    getters = getters_for(obj.group_kind, terms)
-    return all(term.holds(obj, getters) for term in terms)

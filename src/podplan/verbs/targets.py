@@ -14,7 +14,7 @@ from podplan.model.base import Object
 from podplan.model.documents import Json, group_kind
 from podplan.model.errors import ApiError, InputError
 from podplan.model.selectors import Selector, selects
-from podplan.verbs.field_selectors import FieldTerm, field_selector, has_fields
+from podplan.verbs.field_selectors import FieldTerm, field_selector, getters_for
 from podplan.verbs.flags import Arguments
 from podplan.verbs.selectors import label_selector
 from podplan.verbs.session import Session, StepError
@@ -130,9 +130,11 @@ def _lookups(session: Session, targets: Targets) -> Iterator[Object | ApiError]:
             yield store.find(kind, session.namespace if namespaced else "", name) or writes.not_found(resource, name)
     for word in targets.types:
         for kind, _, namespaced in _types(session.plane, word):
+            getters = getters_for(kind, targets.fields)
             among = store.each(kind, session.namespace if namespaced and not targets.everywhere else None)
             labelled = (obj for obj in among if selects(targets.labels, obj.labels))
-            yield from sorted((obj for obj in labelled if has_fields(obj, targets.fields)), key=lambda obj: obj.key)
+            chosen = (obj for obj in labelled if all(term.holds(obj, getters) for term in targets.fields))
+            yield from sorted(chosen, key=lambda obj: obj.key)
     for manifest in chosen_manifests(session, targets) if targets.files else ():
         document = addressed(session, manifest)
         head, metadata = (document["apiVersion"], document["kind"]), document["metadata"]
