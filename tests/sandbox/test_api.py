@@ -205,6 +205,19 @@ def test_a_dumps_pods_keep_what_their_kubelets_said(wire):
     ]
 
 
+def test_a_sidecar_counts_as_ready_while_its_pod_initialises(wire):
+    """The row is kube-apiserver 1.34.3's."""
+    first = [{"name": "proxy", "image": "app:1", "restartPolicy": "Always"}, {"name": "setup", "image": "app:1"}]
+    wire.must("POST", PODS, pod("solo", schedulerName="other", initContainers=first))
+    running = {"started": True, "state": {"running": {}}}
+    status = {
+        "initContainerStatuses": [running | {"name": "proxy", "ready": True}, running | {"name": "setup"}],
+        "containerStatuses": [{"name": "app", "state": {"waiting": {"reason": "PodInitializing"}}}],
+    }
+    wire.must("PATCH", f"{PODS}/solo/status", {"status": status}, MERGE)
+    assert wire.get(PODS, headers=TABLE)["rows"][0]["cells"][:3] == ["solo", "1/2", "Init:1/2"]
+
+
 @pytest.mark.parametrize(
     ("seconds", "shown"),
     [(0, "0s"), (119, "119s"), (120, "2m"), (599, "9m59s"), (659, "10m"), (10860, "3h1m"), (172799, "47h")],

@@ -83,10 +83,11 @@ def _initialising(pod: Pod, status: _Status) -> str:
 def _as_reported(pod: Pod, status: _Status) -> tuple[int, str, list[_Report]]:
     """How many containers are ready, what ails them, and those whose restarts count."""
     initialised = find_condition(status.conditions, "Initialized")
+    names = {container.name for container in pod.spec.sidecars}
+    sidecars = [report for report in status.init_container_statuses if report.name in names]
     if not (initialised and initialised.status == "True") and (stage := _initialising(pod, status)):
-        return 0, stage, list(status.init_container_statuses)
-    sidecars = {container.name for container in pod.spec.sidecars}
-    reports = [*status.container_statuses, *(r for r in status.init_container_statuses if r.name in sidecars)]
+        return sum(report.ready for report in sidecars), stage, list(status.init_container_statuses)
+    reports = [*status.container_statuses, *sidecars]
     stops = (r.state.waiting or r.state.terminated for r in status.container_statuses)
     ailment, ready = str(next(filter(None, stops), "")), sum(report.ready for report in reports)
     if ailment == "Completed" and ready:
