@@ -6,8 +6,7 @@ from typing import Any
 
 import msgspec
 
-from podplan.admission.refusals import bad_request
-from podplan.admission.refusals import shown as quoted
+from podplan.admission.refusals import bad_request, shown
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.writes import not_found
 from podplan.intake import json_reader
@@ -18,7 +17,7 @@ from podplan.model.errors import ApiError, Cause, InputError
 from podplan.model.schema import Resource
 from podplan.sandbox import protobuf
 from podplan.sandbox.conversion import stored_kind
-from podplan.sandbox.presentation import shown
+from podplan.sandbox.presentation import presented
 
 _JSON_TYPES = ("", "application/json", "*/*")
 
@@ -62,14 +61,14 @@ class Call:
     def number(self, name: str) -> int | None:
         given = self.query.get(name, "")
         if given and not (given.isascii() and given.removeprefix("-").isdigit() and len(given) < 20):
-            raise bad_request(f"strconv.ParseInt: parsing {quoted(given)}: invalid syntax")
+            raise bad_request(f"strconv.ParseInt: parsing {shown(given)}: invalid syntax")
         return int(given) if given else None
 
     def choice(self, name: str, *supported: str) -> str:
         given = self.query.get(name, "")
         if given and given not in supported:
-            choices = ", ".join(map(quoted, supported))
-            raise bad_request(f"{name}: Unsupported value: {quoted(given)}: supported values: {choices}")
+            choices = ", ".join(map(shown, supported))
+            raise bad_request(f"{name}: Unsupported value: {shown(given)}: supported values: {choices}")
         return given
 
     @property
@@ -85,7 +84,7 @@ class Call:
         raise not_found(self.resource.qualified, self.name)
 
     def show(self, obj: Object) -> Json:
-        return shown(self.plane, obj, self.resource.api_version)
+        return presented(self.plane, obj, self.resource.api_version)
 
     def value(self) -> Any:
         """A JSON or YAML body."""

@@ -170,12 +170,16 @@ def _event_source(event: Json) -> str:
     )
 
 
-def storage_class_name(document: Json) -> str:
+def _storage_class_name(document: Json) -> str:
     annotations = at(document, ".metadata.annotations", {})
     default = any(
         annotations.get(f"storageclass.{beta}kubernetes.io/is-default-class") == "true" for beta in ("", "beta.")
     )
     return text(document, ".metadata.name") + " (default)" * default
+
+
+def name_cell(group_kind: str) -> Cell:
+    return _of(_storage_class_name) if group_kind == "StorageClass.storage.k8s.io" else _text(".metadata.name")
 
 
 AGE: Columns = {"Age": _since(".metadata.creationTimestamp")}

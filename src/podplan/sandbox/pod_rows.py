@@ -9,8 +9,7 @@ from podplan.model.pods import Pod
 from podplan.sandbox.cells import NONE, age
 from podplan.sandbox.presentation import pod_address
 
-COLUMNS = ("Ready", "Status", "Restarts", "Age", "IP", "Node", "Nominated Node", "Readiness Gates")
-NARROW = 4
+HEADINGS = ("Name", "Ready", "Status", "Restarts", "Age", "+IP", "+Node", "+Nominated Node", "+Readiness Gates")
 
 
 class _Stop(Part, frozen=True, gc=False):
@@ -122,6 +121,7 @@ def row(pod: Pod, now: datetime) -> list[object]:
     gates = [gate.condition_type for gate in recorded.spec.readiness_gates]
     passed = sum(condition.type in gates and condition.status == "True" for condition in recorded.status.conditions)
     return [
+        pod.name,
         f"{ready}/{containers}",
         reason,
         restarts,

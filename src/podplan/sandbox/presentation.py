@@ -112,7 +112,7 @@ def _add_required(value: object, type_name: str) -> None:
                 _add_required(value[name], field.type)
 
 
-def shown(plane: ControlPlane, obj: Object, api_version: str) -> Json:
+def presented(plane: ControlPlane, obj: Object, api_version: str) -> Json:
     document = render(plane, obj)
     if isinstance(obj, Pod):
         _finish_pod(plane, obj, document)

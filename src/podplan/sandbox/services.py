@@ -37,7 +37,7 @@ def _claims(document: Json) -> list[str | int]:
     return [claim for claim in claimed if isinstance(claim, str | int) and claim != "None"]
 
 
-def _from_random_start(choices: range, key: str) -> Iterable[int]:
+def _from_hashed_start(choices: range, key: str) -> Iterable[int]:
     start = crc32(key.encode()) % len(choices)
     return chain(choices[start:], choices[:start])
 
@@ -82,13 +82,13 @@ class Allocator:
             return
         spec = document.setdefault("spec", {})
         if not spec.get("clusterIP"):
-            addresses = (str(_NETWORK[n]) for n in _from_random_start(range(2, _NETWORK.num_addresses - 1), key))
+            addresses = (str(_NETWORK[n]) for n in _from_hashed_start(range(2, _NETWORK.num_addresses - 1), key))
             spec["clusterIP"] = self._take(addresses, key)
         for field, value in (("clusterIPs", [spec["clusterIP"]]), ("ipFamilies", ["IPv4"])):
             spec[field] = spec.get(field) or value
         spec.setdefault("ipFamilyPolicy", "SingleStack")
         for port in every(spec, ".ports[*]") if _wants_node_ports(spec) else ():
-            port["nodePort"] = port.get("nodePort") or self._take(_from_random_start(_NODE_PORTS, key), key)
+            port["nodePort"] = port.get("nodePort") or self._take(_from_hashed_start(_NODE_PORTS, key), key)
 
     def _take(self, choices: Iterable[str | int], key: str) -> str | int:
         for choice in choices:

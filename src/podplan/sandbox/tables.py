@@ -8,16 +8,15 @@ import msgspec
 from podplan.cluster.rendering import plain
 from podplan.model.base import Object
 from podplan.model.documents import Json
-from podplan.model.paths import at, text
+from podplan.model.paths import at
 from podplan.model.pods import Pod
 from podplan.sandbox import columns, pod_rows
 from podplan.sandbox.calls import Call
 from podplan.sandbox.catalog import CustomResource, PrinterColumn
 from podplan.sandbox.cells import age
-from podplan.sandbox.presentation import shown
+from podplan.sandbox.presentation import presented
 
 _META = "meta.k8s.io/v1"
-_POD_HEADINGS = ["Name", *("+" * (index >= pod_rows.NARROW) + name for index, name in enumerate(pod_rows.COLUMNS))]
 _READ_AS = {"Event": "v1", "HorizontalPodAutoscaler": "autoscaling/v2"}
 
 
@@ -39,13 +38,10 @@ def _custom_cell(column: PrinterColumn) -> columns.Cell:
 
 
 def _columns(call: Call) -> list[tuple[str, columns.Cell]]:
-    resource = call.resource
-    named: columns.Cell = lambda document, _: text(document, ".metadata.name")  # noqa: E731
+    resource, named = call.resource, columns.name_cell(call.kind)
     if isinstance(resource, CustomResource):
         own = [("+" * bool(c.priority) + c.name, _custom_cell(c)) for c in resource.defined.additional_printer_columns]
         return [("Name", named), *(own or columns.AGE.items())]
-    if resource.kind == "StorageClass":
-        named = lambda document, _: columns.storage_class_name(document)  # noqa: E731
     own = list(columns.BY_KIND.get(resource.kind, columns.CREATED).items())
     return own if resource.kind == "Event" else [("Name", named), *own]
 
@@ -73,11 +69,11 @@ def table(call: Call, objects: Sequence[Object], metadata: Json) -> Json:
 
     def cells(obj: Object) -> list[object]:
         if isinstance(obj, Pod):
-            return [obj.metadata.name, *pod_rows.row(obj, now)]
-        document = shown(plane, obj, api_version)
+            return pod_rows.row(obj, now)
+        document = presented(plane, obj, api_version)
         return [cell(document, now) for _, cell in layout]
 
-    headings = _POD_HEADINGS if call.kind == Pod.KIND else [heading for heading, _ in layout]
+    headings = pod_rows.HEADINGS if call.kind == Pod.KIND else [heading for heading, _ in layout]
     return _table(headings, [{"cells": cells(obj), "object": attach(obj)} for obj in objects], metadata)
 
 
