@@ -1,1 +1,1 @@
-"""kubectl's verbs, and `wait`, `fail`, `recover` and `add`, as operations on a control plane. Start at `steps`."""
+"""kubectl's verbs, and podplan's own, as operations on a control plane. Start at `steps`."""

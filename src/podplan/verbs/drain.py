@@ -13,8 +13,8 @@ from podplan.model.workloads import DaemonSet
 from podplan.verbs.evacuation import Evacuation, Manner, blocker
 from podplan.verbs.flags import DRY_RUN, SELECTOR, TIMEOUT, Arguments, Flag, switch
 from podplan.verbs.selectors import label_selector
-from podplan.verbs.session import Action, Blocker, Session, StepError, Verb
-from podplan.verbs.targets import Targets, find_all, node_targets
+from podplan.verbs.session import Action, Blocker, Session, Verb
+from podplan.verbs.targets import Targets, find_nodes, node_targets
 
 _DAEMON = "DaemonSet-managed Pods (use --ignore-daemonsets to ignore)"
 _STORAGE = "Pods with local storage (use --delete-emptydir-data to override)"
@@ -149,13 +149,6 @@ def drain(
     found = find_nodes(session, Targets([("node", name) for name in nodes]))
     _drain(session, found, consent, Manner(timeout or None, None, disable_eviction))
     return DrainResult(session.ok, session.blockers, session.output)
-
-
-def find_nodes(session: Session, targets: Targets) -> list[Node]:
-    found = find_all(session, targets)
-    if strangers := [obj for obj in found if not isinstance(obj, Node)]:
-        raise StepError(f"expected resource of type node, got {strangers[0].kind}")
-    return [obj for obj in found if isinstance(obj, Node)]
 
 
 def _prepare_drain(arguments: Arguments) -> Action:

@@ -69,12 +69,12 @@ def _named(session: Session, containers: list[Json], pattern: str) -> list[Json]
 
 
 def _set_image(arguments: Arguments) -> Action:
-    words, changes = split_changes(arguments.words)
-    if not changes or not all(all(change.partition("=")) for change in changes):
+    words, pairs = split_changes(arguments.words)
+    if not pairs or not all(all(pair.partition("=")) for pair in pairs):
         raise InputError("at least one image update is required, as CONTAINER=IMAGE")
 
     def change(session: Session, containers: list[Json]) -> None:
-        for name, _, image in (change.partition("=") for change in changes):
+        for name, _, image in (pair.partition("=") for pair in pairs):
             for container in _named(session, containers, name):
                 container["image"] = image
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from podplan.cluster import clock, deletion, eviction
 from podplan.cluster.controllers import disruption, kubelet
 from podplan.cluster.owners import workload_of
@@ -13,6 +15,7 @@ from podplan.model.errors import ApiError
 from podplan.model.pods import Pod
 from podplan.model.policies import PodDisruptionBudget
 from podplan.model.workloads import Scalable
+from podplan.verbs.flags import go_duration
 from podplan.verbs.session import Blocker
 
 _RETRY_SECONDS = 5
@@ -66,7 +69,7 @@ def _held(plane: ControlPlane, pod: Pod) -> Blocker:
 class Evacuation:
     def __init__(self, plane: ControlPlane, pods: Sequence[Pod], manner: Manner, output: list[str]) -> None:
         self._plane, self._manner, self._output = plane, manner, output
-        self._began = plane.now
+        self._began, self._tried_at_version = plane.now, plane.version
         self._refused = list(pods)
         """Yet to be granted an eviction."""
         self._leaving: list[Pod] = []
@@ -83,7 +86,7 @@ class Evacuation:
         blockers = [_held(self._plane, pod) for pod in (*stuck, *self._present([pod for pod, _ in self._failed]))]
         if stuck and timeout is not None:
             in_time = {pod.key for pod in stuck} - self._stuck_for_ever()
-            blockers = [_for_now(each) if f"{each.namespace}/{each.pod}" in in_time else each for each in blockers]
+            blockers = [replace(each, forever=f"{each.namespace}/{each.pod}" not in in_time) for each in blockers]
         return Outcome(errors, blockers, bool(stuck) and timeout is None)
 
     def _stuck_for_ever(self) -> set[str]:
@@ -153,20 +156,9 @@ class Evacuation:
         self._refused = self._present(self._refused)
 
 
-def _for_now(held: Blocker) -> Blocker:
-    return Blocker(held.node, held.namespace, held.pod, held.workload, held.budgets, held.reason, False)
-
-
 def _evicting(pod: Pod) -> str:
     return f'error when evicting pods/"{pod.name}" -n "{pod.namespace}"'
 
 
 def _waiting(pod: Pod) -> str:
     return f'error when waiting for pod "{pod.name}" in namespace "{pod.namespace}" to terminate'
-
-
-def go_duration(seconds: float) -> str:
-    """`15s`, `2m0s`, `1h0m0s`."""
-    minutes, rest = divmod(seconds, 60)
-    hours, minutes = divmod(int(minutes), 60)
-    return f"{hours}h{minutes}m{rest:g}s" if hours else f"{minutes}m{rest:g}s" if minutes else f"{rest:g}s"

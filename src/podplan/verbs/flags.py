@@ -61,6 +61,13 @@ def duration(text: str) -> float:
     return seconds
 
 
+def go_duration(seconds: float) -> str:
+    """`15s`, `2m0s`, `1h0m0s`."""
+    minutes, rest = divmod(seconds, 60)
+    hours, minutes = divmod(int(minutes), 60)
+    return f"{hours}h{minutes}m{rest:g}s" if hours else f"{minutes}m{rest:g}s" if minutes else f"{rest:g}s"
+
+
 @dataclass
 class Arguments:
     """Each accessor raises InputError for a value of the wrong form."""

@@ -15,22 +15,14 @@ from podplan.model.documents import Json
 from podplan.model.errors import InputError
 from podplan.model.limits import MAX_GROUP_NODES
 from podplan.model.nodes import BETA_ZONE, ZONE, Node
-from podplan.verbs.drain import find_nodes
 from podplan.verbs.flags import SELECTOR, Arguments, Flag, switch
-from podplan.verbs.session import Action, Session, StepError, Verb
-from podplan.verbs.targets import Targets, node_targets
+from podplan.verbs.session import Action, Session, Verb
+from podplan.verbs.targets import Targets, find_nodes, node_targets, some_nodes
 
 _NOT_READY = "NotReady"
 _CONDITIONS = ("", *CONDITION_TAINTS, _NOT_READY)
 _CSI_NODE = "CSINode.storage.k8s.io"
 _NAME_ROOM = 52
-
-
-def some_nodes(session: Session, targets: Targets) -> list[Node]:
-    nodes = find_nodes(session, targets)
-    if not nodes and session.ok:
-        raise StepError("no node matches the selector")
-    return nodes
 
 
 def _remove(plane: ControlPlane, name: str) -> None:

@@ -6,11 +6,10 @@ from podplan.cluster import clock, deletion, writes
 from podplan.model.errors import InputError
 from podplan.model.nodes import Node
 from podplan.verbs.drain import drain
-from podplan.verbs.evacuation import go_duration
-from podplan.verbs.flags import SELECTOR, Arguments, Flag, switch
-from podplan.verbs.machines import add_node, some_nodes
+from podplan.verbs.flags import SELECTOR, Arguments, Flag, go_duration, switch
+from podplan.verbs.machines import add_node
 from podplan.verbs.session import Action, Blocker, Session, Verb
-from podplan.verbs.targets import node_targets
+from podplan.verbs.targets import node_targets, some_nodes
 
 _CONSENT = {"ignore_daemonsets": True, "delete_emptydir_data": True, "force": True}
 

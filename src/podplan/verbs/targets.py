@@ -13,6 +13,7 @@ from podplan.model import schema
 from podplan.model.base import Object
 from podplan.model.documents import Json, group_kind
 from podplan.model.errors import ApiError, InputError
+from podplan.model.nodes import Node
 from podplan.model.selectors import Selector, selects
 from podplan.verbs.field_selectors import FieldTerm, field_selector, getters_for
 from podplan.verbs.flags import Arguments
@@ -158,3 +159,17 @@ def find_all(session: Session, targets: Targets) -> list[Object]:
     """For verbs that do nothing at all if one object is missing."""
     found = find(session, targets)
     return found if session.ok else []
+
+
+def find_nodes(session: Session, targets: Targets) -> list[Node]:
+    found = find_all(session, targets)
+    if strangers := [obj for obj in found if not isinstance(obj, Node)]:
+        raise StepError(f"expected resource of type node, got {strangers[0].kind}")
+    return [obj for obj in found if isinstance(obj, Node)]
+
+
+def some_nodes(session: Session, targets: Targets) -> list[Node]:
+    nodes = find_nodes(session, targets)
+    if not nodes and session.ok:
+        raise StepError("no node matches the selector")
+    return nodes

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 
 from podplan.cluster import clock, writes
-from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.intake.wording import quoted
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.errors import InputError
+from podplan.model.paths import at, text
 from podplan.verbs.flags import CHOOSING, FILTERING, TIMEOUT, Arguments, Flag, duration
 from podplan.verbs.session import Action, Session, StepError, Verb, name_of
 from podplan.verbs.targets import find, targets_of
@@ -18,28 +18,21 @@ _PATH = re.compile(r"jsonpath=\{?((?:\.[\w-]+)+)\}?(?:=(.*))?", re.DOTALL)
 _A_WEEK = 7 * 86400
 
 
-def _pass_time(plane: ControlPlane, seconds: float) -> None:
-    clock.run_until(plane, plane.after(seconds))
-
-
 def _sleep(arguments: Arguments) -> Action:
     if len(arguments.words) != 1:
         raise InputError("say how long to wait, like 40s or 5m")
     span = arguments.words[0]
     seconds = duration(f"{span}s" if span.replace(".", "").isdecimal() else span)
-    return lambda session: _pass_time(session.plane, seconds)
+
+    def act(session: Session) -> None:
+        clock.run_until(session.plane, session.plane.after(seconds))
+
+    return act
 
 
 def _has_condition(document: Json, kind: str, status: str) -> bool:
     conditions = (document.get("status") or {}).get("conditions") or []
     return any((str(c.get("type")).lower(), str(c.get("status")).lower()) == (kind, status) for c in conditions)
-
-
-def _has_value(document: object, path: list[str], wanted: str | None) -> bool:
-    for name in path:
-        document = document.get(name) if isinstance(document, dict) else None
-    text = str(document).lower() if isinstance(document, bool) else str(document)
-    return document is not None and wanted in (None, text)
 
 
 def _test(awaited: str) -> Callable[[Json | None], bool]:
@@ -50,7 +43,7 @@ def _test(awaited: str) -> Callable[[Json | None], bool]:
         kind, _, status = awaited.lower().removeprefix("condition=").partition("=")
         return lambda document: document is not None and _has_condition(document, kind, status or "true")
     if path := _PATH.fullmatch(awaited):
-        return lambda document: _has_value(document, path[1].split(".")[1:], path[2])
+        return lambda document: at(document, path[1]) is not None and path[2] in (None, text(document, path[1]))
     raise InputError(f"--for takes delete, create, condition=NAME or jsonpath='{{.a.b}}'=VALUE, not {quoted(awaited)}")
 
 
