@@ -6,7 +6,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from podplan.live.mirror import Changed, Listed, Mirror
+from podplan.live.feeds import Changed, Listed
+from podplan.live.mirror import Mirror
 from podplan.model.base import Object
 from podplan.model.configuration import ProfileSpec
 from podplan.model.pods import PREEMPTED, Pod

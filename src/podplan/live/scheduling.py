@@ -11,7 +11,8 @@ from podplan.live import writes
 from podplan.live.beliefs import Beliefs
 from podplan.live.connection import Connection, RefusedError
 from podplan.live.errands import Couriers, Inbox, Outcome, Task
-from podplan.live.mirror import WATCHED, Feed, Mirror
+from podplan.live.feeds import WATCHED, Feed
+from podplan.live.mirror import Mirror
 from podplan.live.refusals import refusal_of
 from podplan.live.survey import server_version
 from podplan.model.errors import PodplanError

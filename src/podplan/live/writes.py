@@ -55,9 +55,8 @@ def bind(connection: Connection, pod: Pod, node: str) -> None:
     try:
         _until_answered(attempt)
     except PodplanError:
-        if tries == 1 or not _is_bound(
-            connection, pod, node
-        ):  # an earlier try may have worked, and its answer been lost
+        # An earlier try may have worked, and its answer been lost.
+        if tries == 1 or not _is_bound(connection, pod, node):
             raise
 
 
