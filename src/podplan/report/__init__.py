@@ -1,1 +1,1 @@
-"""Results as text and JSON."""
+"""Results as text, HTML, SARIF and JUnit."""

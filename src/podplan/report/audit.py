@@ -8,9 +8,7 @@ _MOST = 20
 
 
 def _title(page: Page, found: Difference | Stranded, every: bool) -> None:
-    names = (
-        "" if found.workload.startswith("Pod/") else f": {', '.join(found.pods) if every else listed(found.pods, 70)}"
-    )
+    names = "" if found.workload.startswith("Pod/") else f": {listed(found.pods, 70, every=every)}"
     page.gap()
     page.line("  ", Styled(titled(found.namespace, found.workload), "bold"), names)
 

@@ -13,7 +13,7 @@ def _shares(counts: dict[str, int], every: bool) -> list[str]:
     for name, count in sorted(counts.items(), key=lambda item: -item[1]):
         by_count.setdefault(count, []).append(name)
     lines = [
-        f"{count:,} {'each ' * (len(names) > 1)}on {', '.join(names) if every else listed(names, 60)}"
+        f"{count:,} {'each ' * (len(names) > 1)}on {listed(names, 60, every=every)}"
         for count, names in by_count.items()
     ]
     rest = list(by_count.values())[_MOST_SHARES:]

@@ -20,6 +20,16 @@ def replay_command(finding: Finding, inputs: Sequence[str] = ()) -> str | None:
     return shlex.join(["podplan", "what-if", *inputs, *choices, *finding.steps])
 
 
+def source_of(finding: Finding) -> str | None:
+    """`web.yaml:12`."""
+    return finding.file and finding.file + f":{finding.line}" * bool(finding.line)
+
+
+def assumed_by_proofs(result: CheckResult) -> str:
+    proofs = (verdict for verdict in result.verdicts if verdict.verdict == "proved absent")
+    return "; ".join(dict.fromkeys(sentence for verdict in proofs for sentence in verdict.assumptions))
+
+
 def details(finding: Finding, inputs: Sequence[str] = ()) -> str:
     """The message, the fix and the replay as plain text, for the formats that CI reads."""
     lines = [f"{titled(finding.namespace, finding.workload)}: {finding.message}"]
@@ -31,7 +41,7 @@ def details(finding: Finding, inputs: Sequence[str] = ()) -> str:
 
 
 def _finding(page: Page, finding: Finding, inputs: Sequence[str], every: bool) -> None:
-    where = f"  {finding.file}{f':{finding.line}' if finding.line else ''}" if finding.file else ""
+    where = f"  {source}" if (source := source_of(finding)) else ""
     page.gap()
     page.line(
         Styled(f"{finding.severity} {finding.rule}", _STYLES[finding.severity]),
@@ -75,14 +85,13 @@ def _coverage(page: Page, result: CheckResult, every: bool) -> None:
             workloads[titled(one.namespace or "", one.workload)] = None
     page.gap()
     for reason, (rules, workloads) in skipped.items():
-        whom = f" for {', '.join(workloads) if every else listed(list(workloads), 60)}" if workloads else ""
+        whom = f" for {listed(list(workloads), 60, every=every)}" if workloads else ""
         page.line(Styled(f"Skipped {', '.join(rules)}{whom}: {reason}.", "dim"))
     for title, findings in (("Waived", result.waived), ("Already there", result.already_there)):
         if said := [f"{finding.rule} in {titled(finding.namespace, finding.workload)}" for finding in findings]:
-            page.line(Styled(f"{title}: {', '.join(said) if every else listed(said, 100)}.", "dim"))
-    proofs = [verdict for verdict in result.verdicts if verdict.verdict == "proved absent"]
-    if assumed := dict.fromkeys(sentence for verdict in proofs for sentence in verdict.assumptions):
-        page.line(Styled(f"Proofs assume: {'; '.join(assumed)}.", "dim"))
+            page.line(Styled(f"{title}: {listed(said, 100, every=every)}.", "dim"))
+    if assumed := assumed_by_proofs(result):
+        page.line(Styled(f"Proofs assume: {assumed}.", "dim"))
 
 
 def write_check(page: Page, result: CheckResult, inputs: Sequence[str] = (), *, every: bool) -> None:

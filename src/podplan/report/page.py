@@ -70,9 +70,9 @@ class Page:
         self.gap()
 
 
-def listed(names: Sequence[str], width: int = 40) -> str:
+def listed(names: Sequence[str], width: int = 40, *, every: bool = False) -> str:
     """As many names as fit, and a count of the rest."""
-    shown = 1
+    shown = len(names) if every else 1
     while shown < len(names) and len(", ".join(names[: shown + 1])) <= width:
         shown += 1
     rest = len(names) - shown

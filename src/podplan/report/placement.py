@@ -77,7 +77,7 @@ def _load(nodes: Sequence[NodeState], resources: list[str]) -> list[Cell]:
     return cells
 
 
-def nodes_section(page: Page, nodes: list[NodeState], every: bool) -> None:
+def _nodes(page: Page, nodes: list[NodeState], every: bool) -> None:
     if not nodes:
         return
     resources = list(nodes[0].allocatable)
@@ -129,14 +129,14 @@ def faults_section(page: Page, faults: list[Fault], every: bool, outlook: Outloo
     for status in ("cured", "already there"):
         if said := [f"{titled(f.namespace, f.workload)} ({_headline(f)})" for f in faults if f.status == status]:
             title = Styled(f"{status.capitalize()}: ", "good" if status == "cured" else "dim")
-            page.line(title, ", ".join(said) if every else listed(said, 100))
+            page.line(title, listed(said, 100, every=every))
 
 
 def write_placement(page: Page, placement: Placement, *, every: bool, outlook: Outlook | None = None) -> None:
     page.header(placement.cluster)
     _workloads(page, placement, every)
     page.gap()
-    nodes_section(page, placement.nodes, every)
+    _nodes(page, placement.nodes, every)
     faults_section(page, placement.faults, every, outlook)
     if any(fault.kind == "pending" and fault.status == "new" for fault in placement.faults):
         page.line(Styled("`podplan why`, with the same options, says what each node holds against them.", "dim"))

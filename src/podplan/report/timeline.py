@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from podplan.analysis.timeline import Entry
 from podplan.model.words import counted, span
-from podplan.report.page import Style, Styled, listed, titled
+from podplan.report.page import Style, Styled, titled
 
 _MOST_ROWS = 14
 _STYLES: dict[str, Style] = {
@@ -62,13 +62,11 @@ def _row(group: list[Entry], every: bool) -> Row:
     nodes = sorted({entry.node for entry in group if entry.node})
     places = ", ".join(nodes) if every else names_or_count(nodes, "node")
     if first.kind == "node":
-        return Row(
-            when, places if every or len(places) <= 24 else names_or_count(nodes, "node", 24), Styled(text, "plain")
-        )
+        return Row(when, places if every else names_or_count(nodes, "node", 24), Styled(text, "plain"))
     workloads = list(dict.fromkeys(titled(entry.namespace or "", entry.workload or "") for entry in group))
     if first.pod:
         pods = [entry.pod or "" for entry in group]
-        who = listed(pods, 10**9) if every or len(pods) == 1 else counted(len(pods), "pod")
+        who = ", ".join(pods) if every or len(pods) == 1 else counted(len(pods), "pod")
         who = "" if workloads[0].startswith("Pod/") and len(pods) == 1 else f"{who} "
         verb, colon, cause = text.partition(": ")
         text = f"{who}{verb}{f' on {places}' * bool(nodes)}{colon}{cause}"

@@ -202,9 +202,9 @@ def _never_back(page: Page, result: WhatIf, every: bool) -> None:
     losses, lingering = result.lost, {(pod.namespace, pod.name) for pod in result.pods if pod.state == "Terminating"}
     stateful = [lost for lost in losses if lost.workload.startswith("StatefulSet/")]
     if held := [titled(lost.namespace, lost.pod) for lost in stateful if (lost.namespace, lost.pod) in lingering]:
-        page.line("Not replaced by their StatefulSet while still Terminating: ", listed(held, 10**9 if every else 60))
+        page.line("Not replaced by their StatefulSet while still Terminating: ", listed(held, 60, every=every))
     if bare := [titled(lost.namespace, lost.pod) for lost in losses if lost.workload.startswith("Pod/")]:
-        page.line("Lost for good, having no controller: ", listed(bare, 10**9 if every else 70))
+        page.line("Lost for good, having no controller: ", listed(bare, 70, every=every))
 
 
 def _alike_together(faults: Sequence[Fault]) -> list[Fault]:

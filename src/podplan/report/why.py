@@ -44,7 +44,7 @@ def _title(page: Page, case: Case) -> None:
 def write_refusing(page: Page, refusing: list[NodeSet], every: bool) -> None:
     rows: list[list[Cell]] = []
     for group in refusing if every else refusing[:_MOST_SETS]:
-        names = ", ".join(group.nodes) if every else listed(group.nodes, 32)
+        names = listed(group.nodes, 32, every=every)
         details = [f"{detail} (on {group.example})" if group.example else detail for detail in group.details]
         rows += [[names if not line else "", detail] for line, detail in enumerate(details)]
     page.gap()

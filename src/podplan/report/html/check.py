@@ -10,7 +10,7 @@ from podplan.analysis.why import Case
 from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod
 from podplan.model.words import counted
-from podplan.report.check import replay_command
+from podplan.report.check import assumed_by_proofs, replay_command, source_of
 from podplan.report.html.frames import Framer
 from podplan.report.html.lines import Tone
 from podplan.report.html.report import Item, Report, Scene, Section
@@ -42,7 +42,7 @@ def _item(finding: Finding, inputs: Sequence[str], cases: list[Case], scene: Sce
         workload=f"{finding.namespace}/{finding.workload}",
         pod=f"{finding.namespace}/{cases[0].pods[0]}" if cases else None,
         nodes=finding.nodes,
-        source=finding.file and finding.file + f":{finding.line}" * bool(finding.line),
+        source=source_of(finding),
         replay=replay_command(finding, inputs),
         scene=scene,
         fix=Fix(finding.fix.summary, finding.fix.steps) if finding.fix else None,
@@ -54,9 +54,8 @@ def _sections(result: CheckResult) -> list[Section]:
     for each in result.checked:
         ties = Counter(verdict.verdict for verdict in result.verdicts if verdict.rule == each.rule)
         checked.append((each.rule, "; ".join([each.summary, *(f"{count:,} {said}" for said, count in ties.items())])))
-    proofs = (verdict for verdict in result.verdicts if verdict.verdict == "proved absent")
-    if assumed := dict.fromkeys(sentence for verdict in proofs for sentence in verdict.assumptions):
-        checked.append(("proofs assume", "; ".join(assumed)))
+    if assumed := assumed_by_proofs(result):
+        checked.append(("proofs assume", assumed))
     skipped: dict[tuple[str, str], list[str]] = {}
     for one in result.skipped:
         whom = skipped.setdefault((one.rule, one.reason), [])
