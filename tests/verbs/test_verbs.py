@@ -175,6 +175,13 @@ def test_an_unknown_field_selector_fails_with_nothing_to_select():
     assert result.output[0].endswith("field label not supported: bogus")
 
 
+def test_a_type_that_lacks_a_field_does_not_spare_the_others():
+    step = steps.parse("delete deploy,pod --field-selector status.phase=Running --ignore-not-found")
+    result = steps.run(plane_after("run x --image=x"), step)
+    assert not result.ok
+    assert 'pod "x" deleted from default namespace' in result.output
+
+
 def test_a_tie_can_stop_a_step():
     plane = plane_after()
     plane.chooser.stops = True

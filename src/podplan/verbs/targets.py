@@ -131,7 +131,11 @@ def _lookups(session: Session, targets: Targets) -> Iterator[Object | ApiError]:
             yield store.find(kind, session.namespace if namespaced else "", name) or writes.not_found(resource, name)
     for word in targets.types:
         for kind, _, namespaced in _types(session.plane, word):
-            getters = getters_for(kind, targets.fields)
+            try:
+                getters = getters_for(kind, targets.fields)
+            except ApiError as error:
+                yield error
+                continue
             among = store.each(kind, session.namespace if namespaced and not targets.everywhere else None)
             labelled = (obj for obj in among if selects(targets.labels, obj.labels))
             chosen = (obj for obj in labelled if all(term.holds(obj, getters) for term in targets.fields))
@@ -150,7 +154,7 @@ def find(session: Session, targets: Targets, *, missing_ok: bool = False) -> lis
     for result in _lookups(session, targets):
         if isinstance(result, Object):
             found[result.uid] = result
-        elif not missing_ok:
+        elif not (missing_ok and result.code == 404):
             session.fail(result)
     return list(found.values())
 
