@@ -1,8 +1,11 @@
 """What single recorded decisions cannot show: order, gates, nomination, and the versions that rest on the source."""
 
+import random
+
 import pytest
 
 from podplan import Cluster, InputError
+from podplan.scheduler.queue import Queue
 from tests.manifests import listing, node, pod, priority_class, workload
 
 
@@ -94,3 +97,57 @@ def test_a_percentage_one_byte_short_is_rounded_down(whole):
         probe["spec"]["containers"][0]["resources"]["requests"]["memory"] = str(whole - free)
         (found,) = Cluster(listing(*nodes, probe)).why("probe", fixes=False)
         assert found.nodes[0].scores["NodeResourcesFit"] == (25 + percent) // 2
+
+
+def test_the_heaviest_weight_does_not_overflow():
+    weight = 2**31 - 1
+    configuration = {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "profiles": [{"plugins": {"score": {"enabled": [{"name": "TaintToleration", "weight": weight}]}}}],
+    }
+    shunned = node("a", cpu="64", taints=[{"key": "k", "effect": "PreferNoSchedule"}])
+    cluster = Cluster(listing(configuration, shunned, node("b"), pod("probe")))
+    (found,) = cluster.why("probe", fixes=False)
+    assert {each.name: each.scores.get("TaintToleration", 0) for each in found.nodes} == {"a": 0, "b": 100 * weight}
+    assert where(cluster) == {"probe": "b"}
+
+
+def test_pods_that_differ_only_in_requests_count_together_and_fit_apart():
+    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "db"}}}
+    apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    sizes = {"huge": "9", "large": "3", "small": "1", "tiny": "100m"}
+    cluster = Cluster(node("a", cpu="2"), node("b", cpu="4"))
+    cluster.apply(*(pod(name, {"app": "db"}, cpu=cpu, affinity=apart) for name, cpu in sizes.items()))
+    assert where(cluster) == {"huge": None, "large": "b", "small": "a", "tiny": None}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_queue_gives_the_best_first_pod_of_the_groups_that_are_not_parked(seed):
+    dice, queue = random.Random(seed), Queue()
+    ranks, groups, parked = {}, {}, set()
+    for moment in range(300):
+        name, move = f"pod-{dice.randrange(12)}", dice.choice(["put", "put", "remove", "park", "wake", "fork"])
+        if move == "put":
+            group, priority = dice.randrange(4), dice.choice([-(2**31), 0, 2**31 - 1])
+            queue.put(name, group, priority)
+            ranks.setdefault(name, (-priority, moment))
+            if groups.get(name) != group:
+                left = groups.pop(name, None)
+                parked -= {left} - set(groups.values())
+                groups[name] = group
+        elif move == "remove" and name in groups:
+            queue.remove(name)
+            del ranks[name], groups[name]
+            parked &= set(groups.values())
+        elif move == "park" and name in groups:
+            queue.park(name, moment)
+            parked.add(groups[name])
+        elif move == "wake":
+            queue.wake()
+            parked.clear()
+        elif move == "fork":
+            queue = queue.fork()
+        firsts = {group: name for name, group in reversed(groups.items()) if group not in parked}
+        turn = queue.peek()
+        assert (turn and turn.pod) == min(firsts.values(), key=ranks.get, default=None)
