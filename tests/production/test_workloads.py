@@ -155,3 +155,16 @@ def test_a_dump_with_replica_sets_but_no_deployments_keeps_its_sidecars(step):
     dump = [*NODES, *(obj for obj in running("web", ["a"], admit=inject) if obj["kind"] != "Deployment")]
     [new] = pods_of(play(dump, step), "web")
     assert (new.name != "web-abc-0", requests_of(new.spec)["cpu"]) == (True, 600)
+
+
+def test_an_unchanged_manifest_does_not_roll_out_a_restarted_set_whose_deployment_the_dump_lacks():
+    _, member, old = running("web", ["a"])
+    member["spec"]["template"]["metadata"]["annotations"] = {
+        "kubectl.kubernetes.io/restartedAt": "2026-01-01T00:00:00Z"
+    }
+    assert [each.name for each in pods_of(play([*NODES, member, old], workload("web", 1)), "web")] == ["web-abc-0"]
+
+
+@pytest.mark.parametrize("word", ["ro", "rollout", "rollouts.argoproj.io"])
+def test_a_step_names_a_rollout_without_its_definition(word):
+    assert cpus(play(NODES, workload("shop", 1) | ROLLOUT, f"scale {word}/shop --replicas=3"), "shop") == [100] * 3

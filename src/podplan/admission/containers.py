@@ -7,6 +7,8 @@ from podplan.model.documents import Json
 from podplan.model.podspec import PodSpec
 from podplan.model.requests import peak
 
+COMPUTE = ("cpu", "memory", "ephemeral-storage")
+
 
 def every(spec: Json) -> list[Json]:
     """Containers, then init containers."""

@@ -14,7 +14,6 @@ from podplan.model.selectors import Requirement
 from podplan.model.storage import PersistentVolumeClaim
 
 _ONE = nanos(1)
-_COMPUTE = ("cpu", "memory", "ephemeral-storage")
 _MUST_BE_STATED = ("cpu", "limits.cpu", "limits.memory", "memory", "requests.cpu", "requests.memory")
 _COUNTED_BY_PLURAL = (
     "configmaps",
@@ -26,18 +25,9 @@ _COUNTED_BY_PLURAL = (
 )
 
 
-def _plural(obj: Object) -> str:
-    """With its group. A custom kind's is a guess, as its definition is not at hand."""
-    if resource := schema.resource_for(obj.api_version, obj.kind):
-        return resource.qualified
-    word = obj.kind.lower()
-    plural = f"{word}es" if word.endswith("s") else f"{word[:-1]}ies" if word.endswith("y") else f"{word}s"
-    return f"{plural}.{obj.api_version.rpartition('/')[0]}"
-
-
 def usage(obj: Object) -> dict[str, int]:
     """By the names that a quota's `hard` uses, in billionths."""
-    plural = _plural(obj)
+    plural = schema.resource_name(obj.api_version, obj.kind)
     used = {f"count/{plural}": _ONE} | ({plural: _ONE} if plural in _COUNTED_BY_PLURAL else {})
     if isinstance(obj, Pod) and not obj.finished:
         used |= _pod_usage(obj)
@@ -58,12 +48,12 @@ def _pod_usage(pod: Pod) -> dict[str, int]:
 
     used = {"pods": _ONE}
     for name, size in requests_of(pod.spec, resized=pod.status.resized).items():
-        if name in _COMPUTE or name.startswith("hugepages-"):
+        if name in containers.COMPUTE or name.startswith("hugepages-"):
             used[name] = used[f"requests.{name}"] = billionths(name, size)
         elif containers.is_extended(name):
             used[f"requests.{name}"] = billionths(name, size)
     limits = limits_of(pod.spec)
-    return used | {f"limits.{name}": billionths(name, limits[name]) for name in _COMPUTE if name in limits}
+    return used | {f"limits.{name}": billionths(name, limits[name]) for name in containers.COMPUTE if name in limits}
 
 
 def covers(quota: ResourceQuota, obj: Object) -> bool:
@@ -103,7 +93,7 @@ def check(obj: Object, quota: ResourceQuota, used: Mapping[str, int]) -> None:
         )
         limited = ",".join(f"{name}={canonical(hard[name])}" for name in exceeded)
         why = f"exceeded quota: {quota.name}, requested: {requested}, used: {in_use}, limited: {limited}"
-        raise refusals.forbidden(_plural(obj), obj.name, why)
+        raise refusals.forbidden(schema.resource_name(obj.api_version, obj.kind), obj.name, why)
 
 
 def _side_and_resource(quota_name: str) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 from podplan.cluster.plane import ControlPlane
 from podplan.model import schema
 from podplan.model.base import Object
+from podplan.model.custom_kinds import spells
 from podplan.model.errors import InputError
 from podplan.model.pods import Pod
 from podplan.model.workloads import (
@@ -17,20 +18,12 @@ from podplan.model.workloads import (
 )
 
 _KINDS = [k.KIND for k in (Pod, Deployment, StatefulSet, DaemonSet, CronJob, Job, ReplicaSet, ReplicationController)]
-_SHORT_NAMES = {"ro": "rollout"}
-"""Of custom workloads, whose definitions a dump seldom has."""
-
-
-def _spells(word: str, group_kind: str) -> bool:
-    """Whether `rollout`, `ro` or `rollouts.argoproj.io` stands for a custom kind. Either may lack its group."""
-    (name, _, qualifier), (kind, _, group) = word.lower().partition("."), group_kind.lower().partition(".")
-    return _SHORT_NAMES.get(name, name) in (kind, f"{kind}s") and (not group or group.startswith(qualifier))
 
 
 def _kinds(plane: ControlPlane, word: str, name: str) -> list[str]:
     """Empty if the word is a namespace. One may be spelt like a kind, as `ingress` is, and then the name decides."""
     resource = schema.resource_named(word)
-    spelt = [resource.group_kind] if resource else [kind for kind in plane.store.kinds() if _spells(word, kind)]
+    spelt = [resource.group_kind] if resource else [kind for kind in plane.store.kinds() if spells(word, kind)]
     kinds = [kind for kind in spelt if kind in _KINDS or not resource]
     if plane.store.get(Pod, word, name) and all(obj.name != name for kind in kinds for obj in plane.store.each(kind)):
         return []
@@ -50,7 +43,7 @@ def is_named(workload: str, name: str) -> bool:
     if given != own or not word:
         return given == own
     resource = schema.resource_named(word)
-    return resource.kind == kind if resource else _spells(word, kind)
+    return resource.kind == kind if resource else spells(word, kind)
 
 
 def find(plane: ControlPlane, target: str, namespace: str | None) -> Object:

@@ -19,13 +19,13 @@ from podplan.intake.redaction import redact
 from podplan.intake.vetting import TOO_MANY_PODS
 from podplan.model import schema
 from podplan.model.base import LAST_APPLIED, Object
+from podplan.model.custom_kinds import DEFINITIONS
 from podplan.model.documents import Json, group_kind
 from podplan.model.errors import ApiError, InputError
 from podplan.model.limits import MAX_PODS, MAX_REPLICAS
 from podplan.model.policies import Namespace
 from podplan.model.workloads import CronJob, DaemonSet, Deployment, ReplicaSet, StatefulSet, Workload
 
-_DEFINITIONS = "CustomResourceDefinition.apiextensions.k8s.io"
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -38,7 +38,7 @@ class Applied(NamedTuple):
 def _namespaced(plane: ControlPlane, api_version: str, kind: str) -> bool:
     if resource := schema.resource_for(api_version, kind):
         return resource.namespaced
-    for definition in plane.store.each(_DEFINITIONS):
+    for definition in plane.store.each(DEFINITIONS):
         spec = render(plane, definition).get("spec") or {}
         if group_kind(f"{spec.get('group')}/", (spec.get("names") or {}).get("kind", "")) == group_kind(
             api_version, kind
@@ -129,7 +129,7 @@ def _take_over(plane: ControlPlane, old: Workload, document: Json) -> Object:
     template = new.spec.template.document()
     if isinstance(new, Deployment):
         for member in plane.store.owned(ReplicaSet, old):
-            if inferred(member) and templates.could_make(template, member.spec.template.document(), new.kind):
+            if templates.could_make(template, member.spec.template.document(), new.kind):
                 plane.write(inference.with_template(plane, member, template))
     elif isinstance(new, StatefulSet | DaemonSet):
         for revision in revisions.history(plane, new):

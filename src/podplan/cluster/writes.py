@@ -9,13 +9,13 @@ from podplan.admission.write import admit
 from podplan.cluster import quotas
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render, stamp
-from podplan.model import schema
 from podplan.model.base import Object
-from podplan.model.documents import Json, group_kind
+from podplan.model.documents import Json, without
 from podplan.model.errors import ApiError, Cause
 from podplan.model.limits import MAX_REPLICAS
 from podplan.model.pods import Pod
 from podplan.model.policies import Namespace
+from podplan.model.schema import resource_name
 from podplan.model.view import Kind
 
 _OWNED_BY_THE_STORE = ("uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "generation")
@@ -35,12 +35,6 @@ _WITHOUT_GENERATION = frozenset(
 _NAME_ROOM = 58
 
 _stamp = lru_cache(maxsize=1)(stamp)
-
-
-def resource_name(api_version: str, kind: str) -> str:
-    """`deployments.apps`, as errors have it."""
-    resource = schema.resource_for(api_version, kind)
-    return resource.qualified if resource else group_kind(api_version, f"{kind.lower()}s")
 
 
 def not_found(resource: str, name: str) -> ApiError:
@@ -110,7 +104,7 @@ def create(
 
 
 def _content(document: Json) -> Json:
-    return {key: value for key, value in document.items() if key not in ("metadata", "status")}
+    return without(document, "metadata", "status")
 
 
 def update(
@@ -134,7 +128,7 @@ def update(
             400, "BadRequest", f"the name of the object ({named}) does not match the name on the URL ({old.name})"
         )
     kept = (*_OWNED_BY_THE_STORE, "namespace", "resourceVersion")
-    metadata = {key: value for key, value in given.items() if key not in kept}
+    metadata = without(given, *kept)
     metadata |= {key: value for key, value in before["metadata"].items() if key in kept}
     wanted = before | {"status": document.get("status")} if status else document | {"metadata": metadata}
     wanted |= {"apiVersion": old.api_version, "kind": old.kind}

@@ -19,6 +19,10 @@ def group_kind(api_version: str, kind: str) -> str:
     return f"{kind}.{group}" if group else kind
 
 
+def without(holder: Json, *fields: str) -> Json:
+    return {field: value for field, value in holder.items() if field not in fields}
+
+
 def without_nulls(value: Any) -> Any:
     """A copy in which a null field is an absent one, as it is to Kubernetes."""
     if isinstance(value, dict):

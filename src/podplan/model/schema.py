@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, json
 
+from podplan.model.custom_kinds import plural_of
 from podplan.model.documents import group_kind
 
 LIST_OF, MAP_OF = "[]", "map[string]"
@@ -99,6 +100,12 @@ def _by_kind() -> dict[tuple[str, str], Resource]:
 
 def resource_for(api_version: str, kind: str) -> Resource | None:
     return _by_kind().get((api_version, kind))
+
+
+def resource_name(api_version: str, kind: str) -> str:
+    """`deployments.apps`, as errors and quotas have it. A custom kind's is a guess."""
+    resource = resource_for(api_version, kind)
+    return resource.qualified if resource else group_kind(api_version, plural_of(kind))
 
 
 def resource_named(word: str) -> Resource | None:

@@ -10,7 +10,7 @@ from podplan.model.selectors import LabelSelector, NodeSelector
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
-_BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
+BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
 
 
 class ClaimSpec(Part, frozen=True):
@@ -37,7 +37,7 @@ class PersistentVolumeClaim(Object, frozen=True):
 
     @property
     def class_name(self) -> str:
-        return self.metadata.annotations.get(_BETA_CLASS, self.spec.storage_class_name or "")
+        return self.metadata.annotations.get(BETA_CLASS, self.spec.storage_class_name or "")
 
     @property
     def size(self) -> int:
@@ -86,7 +86,7 @@ class PersistentVolume(Object, frozen=True):
 
     @property
     def class_name(self) -> str:
-        return self.metadata.annotations.get(_BETA_CLASS, self.spec.storage_class_name)
+        return self.metadata.annotations.get(BETA_CLASS, self.spec.storage_class_name)
 
     @property
     def size(self) -> int:

@@ -11,10 +11,9 @@ from podplan.cluster import deletion
 from podplan.cluster.plane import Change, ControlPlane
 from podplan.model import schema
 from podplan.model.base import Object, Part
+from podplan.model.custom_kinds import DEFINITIONS
 from podplan.model.documents import Json
 from podplan.model.schema import Resource, Subresource
-
-DEFINITIONS = "CustomResourceDefinition.apiextensions.k8s.io"
 
 _VERBS = ("delete", "deletecollection", "get", "list", "patch", "create", "update", "watch")
 _SUBRESOURCE_VERBS = ("get", "patch", "update")

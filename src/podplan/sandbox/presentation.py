@@ -9,12 +9,12 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render, stamp
 from podplan.model import schema
 from podplan.model.base import Object
+from podplan.model.custom_kinds import DEFINITIONS
 from podplan.model.documents import Json
 from podplan.model.nodes import Node
 from podplan.model.paths import at
 from podplan.model.pods import Pod
 from podplan.model.policies import Namespace
-from podplan.sandbox.catalog import DEFINITIONS
 from podplan.sandbox.conversion import convert
 from podplan.sandbox.discovery import git_version
 from podplan.sandbox.registration import LEASE_NAMESPACE, LEASES

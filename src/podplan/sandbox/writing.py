@@ -13,6 +13,7 @@ from podplan.cluster import writes
 from podplan.cluster.plane import Change
 from podplan.cluster.rendering import render
 from podplan.model.base import LAST_APPLIED, Object
+from podplan.model.custom_kinds import DEFINITIONS
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError
 from podplan.model.policies import Service
@@ -77,7 +78,7 @@ def _admitted(call: Call, document: Json, old: Object | None) -> Object:
 def _finished(call: Call, obj: Object, sent: Json) -> Object:
     """What the server does for a few kinds beyond admission."""
     plane, resource = call.plane, call.resource
-    if obj.group_kind == catalog.DEFINITIONS:
+    if obj.group_kind == DEFINITIONS:
         catalog.check_definition(obj)
     keeps_status = not resource.type and all(sub.name != "status" for sub in resource.subresources)
     if not (keeps_status or isinstance(obj, Service)):

@@ -1,6 +1,7 @@
 """apply -f, create -f and delete."""
 
 from podplan.cluster import applying, clock, deletion, writes
+from podplan.model import schema
 from podplan.model.base import Object
 from podplan.model.errors import InputError
 from podplan.verbs.flags import CHOOSING, FILES, FILTERING, SELECTOR, TIMEOUT, WRITING, Arguments, Flag, switch
@@ -70,7 +71,7 @@ def _await_deletion(session: Session, objects: list[Object], timeout: float | No
 
     if left:
         first = left[-1]
-        resource = writes.resource_name(first.api_version, first.kind).partition(".")[0]
+        resource = schema.resource_name(first.api_version, first.kind).partition(".")[0]
         session.wait_until(gone, timeout, f"{name_of(first)} to go", f" on {resource}/{first.name}")
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from podplan.cluster import writes
 from podplan.cluster.controllers import revisions
 from podplan.cluster.controllers.deployment import number_in
 from podplan.cluster.controllers.deployment_status import TIMED_OUT
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import stamp
+from podplan.model import schema
 from podplan.model.base import Object, find_condition
 from podplan.model.workloads import REVISION, TEMPLATE_HASH, DaemonSet, Deployment, ReplicaSet, StatefulSet, Template
 from podplan.verbs.flags import FILES, SELECTOR, TIMEOUT, WRITING, Arguments, Flag, switch
@@ -32,7 +32,7 @@ def _each(arguments: Arguments, change: Callable[[Session, Object], None]) -> Ac
 
 
 def _cannot(obj: Object, why: str) -> StepError:
-    return StepError(f'{writes.resource_name(obj.api_version, obj.kind)} "{obj.name}" {why}')
+    return StepError(f'{schema.resource_name(obj.api_version, obj.kind)} "{obj.name}" {why}')
 
 
 def _restart(session: Session, obj: Object) -> None:

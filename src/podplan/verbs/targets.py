@@ -11,6 +11,7 @@ from podplan.intake.manifests import Manifest
 from podplan.intake.wording import quoted
 from podplan.model import schema
 from podplan.model.base import Object
+from podplan.model.custom_kinds import DEFINITIONS, spells
 from podplan.model.documents import Json, group_kind
 from podplan.model.errors import ApiError, InputError
 from podplan.model.nodes import Node
@@ -19,8 +20,6 @@ from podplan.verbs.field_selectors import FieldTerm, field_selector, getters_for
 from podplan.verbs.flags import Arguments
 from podplan.verbs.selectors import label_selector
 from podplan.verbs.session import Session, StepError
-
-_DEFINITIONS = "CustomResourceDefinition.apiextensions.k8s.io"
 
 
 class Targets(NamedTuple):
@@ -93,7 +92,7 @@ def _types(plane: ControlPlane, word: str) -> list[_Type]:
     if known := [_Type(r.group_kind, r.qualified, r.namespaced) for r in found if r]:
         return list(dict.fromkeys(known))
     name, _, group = word.lower().partition(".")
-    for definition in plane.store.each(_DEFINITIONS):
+    for definition in plane.store.each(DEFINITIONS):
         spec = render(plane, definition).get("spec") or {}
         names = spec.get("names") or {}
         spellings = (names.get("plural"), str(names.get("kind")).lower(), *(names.get("shortNames") or ()))
@@ -101,8 +100,8 @@ def _types(plane: ControlPlane, word: str) -> list[_Type]:
             kind = f"{names.get('kind')}.{spec.get('group')}"
             return [_Type(kind, definition.name, spec.get("scope") != "Cluster")]
     for kind in plane.store.kinds():  # a dump may hold custom objects without their definition
-        if name.removesuffix("s") == kind.partition(".")[0].lower() and (some := next(iter(plane.store.each(kind)))):
-            return [_Type(kind, writes.resource_name(some.api_version, some.kind), bool(some.namespace))]
+        if spells(word, kind) and (some := next(iter(plane.store.each(kind)))):
+            return [_Type(kind, schema.resource_name(some.api_version, some.kind), bool(some.namespace))]
     raise StepError(f'the server doesn\'t have a resource type "{word}"')
 
 
@@ -145,7 +144,7 @@ def _lookups(session: Session, targets: Targets) -> Iterator[Object | ApiError]:
         head, metadata = (document["apiVersion"], document["kind"]), document["metadata"]
         name = str(metadata.get("name", ""))
         found = store.find(group_kind(*head), str(metadata.get("namespace", "")), name)
-        yield found or writes.not_found(writes.resource_name(*head), name)
+        yield found or writes.not_found(schema.resource_name(*head), name)
 
 
 def find(session: Session, targets: Targets, *, missing_ok: bool = False) -> list[Object]:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable
 
-from podplan.cluster import clock, writes
+from podplan.cluster import clock
 from podplan.cluster.rendering import render
 from podplan.intake.wording import quoted
+from podplan.model import schema
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.errors import InputError
@@ -60,7 +61,7 @@ def _wait(arguments: Arguments) -> Action:
             gone = present is None or (for_deletion and present.uid != obj.uid)
             return test(None if gone or present is None else render(session.plane, present))
 
-        resource = writes.resource_name(obj.api_version, obj.kind).partition(".")[0]
+        resource = schema.resource_name(obj.api_version, obj.kind).partition(".")[0]
         session.wait_until(met, timeout, name_of(obj), f" on {resource}/{obj.name}")
         session.done(obj, "condition met")
 

@@ -1,11 +1,10 @@
 """DefaultStorageClass: a claim that names no class gets the default one."""
 
 from podplan.model.documents import Json
-from podplan.model.storage import StorageClass
+from podplan.model.storage import BETA_CLASS, StorageClass
 from podplan.model.view import ClusterView
 
 _MARKS = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
-_BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
 
 
 def default_class(view: ClusterView) -> StorageClass | None:
@@ -20,6 +19,6 @@ def default_class(view: ClusterView) -> StorageClass | None:
 
 
 def fill_default(claim: Json, view: ClusterView) -> None:
-    named = "storageClassName" in claim["spec"] or _BETA_CLASS in claim["metadata"].get("annotations", ())
+    named = "storageClassName" in claim["spec"] or BETA_CLASS in claim["metadata"].get("annotations", ())
     if not named and (default := default_class(view)):
         claim["spec"]["storageClassName"] = default.name

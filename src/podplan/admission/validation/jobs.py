@@ -4,10 +4,9 @@ import re
 
 from podplan.admission.refusals import Faults
 from podplan.admission.validation.metadata import check_selector
-from podplan.admission.validation.pod_updates import without
 from podplan.admission.validation.pods import check_template
 from podplan.admission.validation.workloads import MISMATCH, selects_template
-from podplan.model.documents import Json
+from podplan.model.documents import Json, without
 
 _NUMBERS = (
     "parallelism", "completions", "activeDeadlineSeconds", "backoffLimit", "ttlSecondsAfterFinished",

@@ -2,7 +2,7 @@
 
 from podplan.admission.refusals import Faults
 from podplan.admission.validation.placement import REQUIRED
-from podplan.model.documents import Json
+from podplan.model.documents import Json, without
 from podplan.model.quantities import nanos
 
 _ONLY = (
@@ -30,10 +30,6 @@ def check_pod_update(spec: Json, old: Json, faults: Faults) -> None:
         _check_narrowing(spec, old, faults)
     if _fixed_part(spec, gated=gated) != _fixed_part(old, gated=gated):
         faults.forbidden("spec", _ONLY)
-
-
-def without(holder: Json, *fields: str) -> Json:
-    return {field: value for field, value in holder.items() if field not in fields}
 
 
 def _fixed_part(spec: Json, *, gated: bool) -> Json:

@@ -3,12 +3,11 @@
 from podplan.admission.refusals import Faults, go_struct
 from podplan.admission.validation.metadata import check_labels, check_selector
 from podplan.admission.validation.placement import check_tolerations
-from podplan.admission.validation.pod_updates import without
 from podplan.admission.validation.pods import PREEMPTION_POLICIES
 from podplan.admission.validation.resources import check_requirements
 from podplan.admission.validation.workloads import check_count
 from podplan.model import names
-from podplan.model.documents import Json
+from podplan.model.documents import Json, without
 from podplan.model.policies import SYSTEM_PRIORITIES
 
 _HIGHEST_USER_PRIORITY = 10**9

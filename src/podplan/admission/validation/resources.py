@@ -3,12 +3,12 @@
 from functools import lru_cache
 
 from podplan.admission import containers
+from podplan.admission.containers import COMPUTE
 from podplan.admission.refusals import Faults
 from podplan.model import names
 from podplan.model.documents import Json
 from podplan.model.quantities import amount, nanos
 
-COMPUTE = ("cpu", "memory", "ephemeral-storage")
 COUNTED = (
     "pods", "resourcequotas", "services", "replicationcontrollers", "secrets", "configmaps",
     "persistentvolumeclaims", "services.nodeports", "services.loadbalancers",

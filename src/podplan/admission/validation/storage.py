@@ -3,9 +3,8 @@
 from podplan.admission.refusals import Faults
 from podplan.admission.validation.metadata import check_selector
 from podplan.admission.validation.placement import check_node_selector
-from podplan.admission.validation.pod_updates import without
 from podplan.model import names
-from podplan.model.documents import Json
+from podplan.model.documents import Json, without
 from podplan.model.quantities import nanos
 
 _ACCESS_MODES = ("ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod")

@@ -6,10 +6,9 @@ import msgspec
 
 from podplan.admission.refusals import Faults, go_struct
 from podplan.admission.validation.metadata import check_selector
-from podplan.admission.validation.pod_updates import without
 from podplan.admission.validation.pods import check_template
 from podplan.model import names
-from podplan.model.documents import Json
+from podplan.model.documents import Json, without
 from podplan.model.selectors import LabelSelector, selects
 
 MISMATCH = "`selector` does not match template `labels`"

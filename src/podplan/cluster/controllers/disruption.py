@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from podplan.cluster import writes
 from podplan.cluster.controllers import ownership
 from podplan.cluster.plane import ControlPlane, Notes
+from podplan.model import schema
 from podplan.model.base import Condition, Object
 from podplan.model.pods import Pod
 from podplan.model.policies import BudgetStatus, PodDisruptionBudget
@@ -87,7 +88,7 @@ def _expected(plane: ControlPlane, pods: list[Pod]) -> int:
 def _lack_of_scale(pod: Pod) -> str:
     reference = pod.metadata.controller
     if reference and reference.kind in ("DaemonSet", "Job", "Node"):
-        return f"{writes.resource_name(reference.api_version, reference.kind)} does not implement the scale subresource"
+        return f"{schema.resource_name(reference.api_version, reference.kind)} does not implement the scale subresource"
     return f'found no controllers for pod "{pod.name}"'
 
 

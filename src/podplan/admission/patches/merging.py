@@ -6,7 +6,7 @@ from podplan.model import schema
 from podplan.model.documents import Json
 
 
-class Shape(NamedTuple):
+class Merging(NamedTuple):
     """The default is a value that the schema does not know: its objects merge and its lists are replaced."""
 
     type_name: str = ""
@@ -18,13 +18,13 @@ class Shape(NamedTuple):
         resource = schema.resource_for(str(document.get("apiVersion")), str(document.get("kind")))
         return cls(resource.type) if resource else None
 
-    def field(self, name: str) -> "Shape":
+    def field(self, name: str) -> "Merging":
         """Of a list, the field of its items."""
         type_name = self.type_name.removeprefix(schema.LIST_OF)
         if type_name.startswith(schema.MAP_OF):
-            return Shape(type_name.removeprefix(schema.MAP_OF))
+            return Merging(type_name.removeprefix(schema.MAP_OF))
         field = schema.definition(type_name).fields.get(name) if type_name.startswith("io.") else None
-        return Shape(field.type, tuple(field.patch_strategy.split(",")), field.merge_key) if field else Shape()
+        return Merging(field.type, tuple(field.patch_strategy.split(",")), field.merge_key) if field else Merging()
 
     @property
     def merges(self) -> bool:
