@@ -12,6 +12,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod
 
 _MOST_FORKS_HELD = 128
+_WRITES_THAT_COST_A_STATE = 16
 
 
 class Ending(NamedTuple):
@@ -98,6 +99,7 @@ class Search:
         except ChoiceNeeded as needed:
             choice = needed.choice
         self.states += max(stage - point.stage - 1, 1) if point.stage >= 0 else 1
+        self.states += len(plane.log) // _WRITES_THAT_COST_A_STATE  # a pool that grows, say, is much work for one tie
         if self._progress:
             self._progress(self.states)
         touched = point.touched | {family(pod): pod for pod in pods_in(plane.log)}
