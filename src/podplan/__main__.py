@@ -17,6 +17,13 @@ def _escape_what_cannot_be_encoded() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
+def _buffer_output() -> None:
+    """Under PYTHONUNBUFFERED, a write that is cut short would lose the rest with no error."""
+    stream = sys.stdout
+    if isinstance(stream, io.TextIOWrapper) and isinstance(raw := stream.buffer, io.RawIOBase):
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), stream.encoding, line_buffering=True)
+
+
 @contextmanager
 def _ending_quietly() -> Iterator[None]:
     """Left to click, Ctrl-C and a closed pipe would exit 1, which means that there is a finding."""
@@ -30,6 +37,7 @@ def _ending_quietly() -> Iterator[None]:
 
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, interrupt)
+    _buffer_output()
     _escape_what_cannot_be_encoded()
     stdout = sys.stdout
     try:

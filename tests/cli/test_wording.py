@@ -84,3 +84,17 @@ def test_capacity_of_many_workloads_is_brief(podplan_cli, saved):
     many = "capacity", "-f", saved(*(workload(name, cpu="2") for name in "abcd"))
     assert "is not tolerated" not in podplan_cli(*many).stdout
     assert "is not tolerated" in podplan_cli(*many, "--all").stdout
+
+
+def test_why_takes_a_kind_and_a_name_as_kubectl_does(podplan_cli):
+    assert podplan_cli("why", "deploy", "web", *WEB).stdout == podplan_cli("why", "deploy/web", *WEB).stdout != ""
+    assert "name one pod or workload" in podplan_cli("why", "pod/a", "pod/b", *WEB).stderr
+
+
+def test_a_step_without_quotes_is_told_of_them(podplan_cli):
+    assert "put each step in quotes" in podplan_cli("what-if", "drain", "worker", "--ignore-daemonsets").stderr
+    assert "quotes" not in podplan_cli("what-if", "drain worker", "--sede", "1").stderr
+
+
+def test_a_quantity_with_a_b_is_shown_the_units(podplan_cli, saved):
+    assert "like 256Mi" in podplan_cli("place", "-f", saved(pod("p", cpu="256MB"))).stderr

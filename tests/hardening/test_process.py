@@ -80,6 +80,16 @@ def test_a_closed_pipe_is_quiet():
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+@posix
+def test_a_pipe_closed_in_the_middle_of_an_unbuffered_write_is_noticed(tmp_path):
+    (tmp_path / "app.yaml").write_text(deployments(1, 2000))
+    command = [*PODPLAN, "place", "-f", tmp_path / "app.yaml", "-o", "json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"PYTHONUNBUFFERED": "1"}) as process:
+        process.stdout.read(1)
+        process.stdout.close()
+    assert process.returncode == 141
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_full_disk_is_an_error():
     with Path("/dev/full").open("wb") as full:

@@ -44,6 +44,7 @@ SURROUNDED_BY = [
     ("[root@bastion ~]# kubectl get nodes -o yaml\n", ""),
     ("me@laptop shop % kubectl get nodes -o yaml\n", ""),
     ("\u279c  shop git:(main) k get nodes -o yaml\n", ""),
+    ("\u279c  shop git:(main) \u2717 kubectl get nodes -o yaml\n", ""),
     ("\u276f kustomize build .\n", ""),
     ("PS C:\\My Files> kubectl.exe get nodes -o yaml\r\n", "PS C:\\My Files>\r\n"),
     ("cat <<EOF | kubectl apply -f -\n", "EOF\n"),

@@ -18,6 +18,7 @@ from podplan.verbs.flags import duration
 from podplan.verbs.session import read_text
 
 _MOST_RUNS = 10_000
+_QUOTE = "put each step in quotes, as one argument, or on a line of a --script"
 
 
 def _seconds(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:
@@ -38,7 +39,18 @@ def _steps(lines: Sequence[str], scripts: Sequence[str], namespace: str | None) 
     return found
 
 
-@click.command("what-if")
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        unquoted = "kubectl" in args or not steps.VERBS.keys().isdisjoint(args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if not unquoted:
+                raise
+            raise click.UsageError(f"{error.option_name} is no option of what-if: {_QUOTE}", ctx) from None
+
+
+@click.command("what-if", cls=_Command)
 @click.argument("lines", metavar="[STEP]...", nargs=-1)
 @with_inputs
 @click.option("--script", "scripts", type=click.Path(allow_dash=True, readable=False), multiple=True, metavar="FILE",

@@ -13,15 +13,16 @@ from podplan.report.why import write_why
 
 
 @click.command("why")
-@click.argument("name", required=False)
+@click.argument("words", metavar="[NAME]", nargs=-1)
 @with_inputs
 @with_output("html")
 @with_all
 @click.option("--no-fixes", is_flag=True, help="Explain only; try no fixes.")
-def command(inputs: Inputs, name: str | None, form: str, every: bool, no_fixes: bool) -> None:
+def command(inputs: Inputs, words: tuple[str, ...], form: str, every: bool, no_fixes: bool) -> None:
     """Say why a pod is Pending, or why it goes where it does.
 
-    NAME is a pod or a workload. Without it, every pod that waits for a node is explained.
+    NAME is a pod or a workload: web, deploy/web or deploy web. Without it, every pod that waits for a node is
+    explained.
 
     \b
     Examples:
@@ -29,6 +30,9 @@ def command(inputs: Inputs, name: str | None, form: str, every: bool, no_fixes: 
       podplan why deploy/web -c dump.json -n shop
       kubectl get nodes,pods -A -o json | podplan why -c -
     """
+    if len(words) > 2 or (len(words) == 2 and "/" in "".join(words)):
+        raise click.UsageError("name one pod or workload, as NAME, KIND/NAME or KIND NAME")
+    name = "/".join(words) or None
     inputs.require_some()
     plane = inputs.open(AT_AN_INSTANT)
     manifests = inputs.manifests(plane)

@@ -26,6 +26,7 @@ from podplan.model.limits import MAX_PODS, MAX_REPLICAS
 from podplan.model.policies import Namespace
 from podplan.model.workloads import CronJob, DaemonSet, Deployment, ReplicaSet, StatefulSet, Workload
 
+_UNITS = "; write it like 256Mi, 1G or 500m, with no B and no space"
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -192,7 +193,8 @@ def apply_manifests(plane: ControlPlane, manifests: Iterable[Manifest], namespac
         except ApiError as error:
             if not _over_a_limit(error):
                 field = error.causes[0].field if error.causes else ""
-                raise InputError(error.message, manifest.locate(field) if field else manifest.origin) from None
+                hint = _UNITS if "quantities must match" in error.message else ""
+                raise InputError(error.message + hint, manifest.locate(field) if field else manifest.origin) from None
             metadata = document["metadata"]
             name = metadata.get("name") or metadata.get("generateName", "")
             ref = Ref(group_kind(document["apiVersion"], document["kind"]), metadata.get("namespace", ""), name)

@@ -62,7 +62,7 @@ def read_dump(
         empty = [content.name for content in contents if not reading.read(content)]
     objects.report_empty(empty, len(contents), warnings)
     if contents and not any(obj.kind in ("Node", node_groups.KIND) for obj in reading.objects):
-        warnings.add("the dump has no nodes; `kubectl get nodes,pods -A -o json` gives one that has")
+        warnings.add("the dump has no nodes; `kubectl get nodes,pods -A -o json` gives one, and manifests go with -f")
     return reading.objects
 
 

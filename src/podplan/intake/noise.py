@@ -19,7 +19,7 @@ _PROMPT = b"|".join(
         rb"(?:PS |[A-Z]:\\)[^\r\n>]{0,200}>",
         rb"(?:[\w(\[~/][^\s:\"]*+(?::[^\s\"]++)? ){0,3}[^\s\"#]{0,200}[$%>]",  # `$`, `(venv) me@host:~/app$`
         rb"\[?[\w.-]++@[^\r\n\"#]{0,200}#",
-        "(?:\u276f|\u279c)(?: +[\\w~.-]+(?: git:\\S+)?)??".encode(),
+        "(?:\u276f|\u279c)(?: +[\\w~.-]+(?: git:\\S+)?(?: \u2717)?)??".encode(),
     )
 )
 _TOOL = rb"(?:sudo +)?(?:kubectl|helm|helmfile|kustomize|oc|k|cat|type|Get-Content|yq|jq)(?:\.exe)? ++(?!:)"

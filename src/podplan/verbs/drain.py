@@ -8,7 +8,7 @@ from podplan.cluster import clock, writes
 from podplan.cluster.plane import ControlPlane
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
-from podplan.model.selectors import Selector, selects
+from podplan.model.selectors import Selector, describe, selects
 from podplan.model.workloads import DaemonSet
 from podplan.verbs.evacuation import Evacuation, Manner, blocker
 from podplan.verbs.flags import DRY_RUN, SELECTOR, TIMEOUT, Arguments, Flag, switch
@@ -151,6 +151,13 @@ def drain(
     return DrainResult(session.ok, session.blockers, session.output)
 
 
+def _chosen(session: Session, targets: Targets) -> list[Node]:
+    nodes = find_nodes(session, targets)
+    if not nodes and session.ok:  # kubectl does not fail, so a typo would pass for a drain that does no harm
+        session.plane.warnings.add("a step's selector matches no node", describe(targets.labels))
+    return nodes
+
+
 def _prepare_drain(arguments: Arguments) -> Action:
     targets, grace = node_targets(arguments, arguments.words), arguments.number("grace-period")
     manner = Manner(
@@ -163,12 +170,12 @@ def _prepare_drain(arguments: Arguments) -> Action:
         label_selector(arguments.text("pod-selector")),
         arguments.number("skip-wait-for-delete-timeout", 0),
     )
-    return lambda session: _drain(session, find_nodes(session, targets), consent, manner)
+    return lambda session: _drain(session, _chosen(session, targets), consent, manner)
 
 
 def _prepare_cordon(arguments: Arguments, closed: bool = True) -> Action:
     targets = node_targets(arguments, arguments.words)
-    return lambda session: _cordon(session, find_nodes(session, targets), closed)
+    return lambda session: _cordon(session, _chosen(session, targets), closed)
 
 
 VERBS = (
