@@ -16,6 +16,7 @@ from podplan.analysis.placement import Refused, active_pods, refusals_in
 from podplan.analysis.pools import PoolVerdict, autoscaler_word, pool_verdicts, with_pools
 from podplan.analysis.refusals import NodeSet, Reason, node_sets, reasons_by_row, refusals_of
 from podplan.analysis.setting import OWN_SCHEDULER, Caveat, Setting, setting_of, warnings_of
+from podplan.cluster.controllers.scheduling import unseen_obstacle
 from podplan.cluster.owners import pods_under, workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -26,6 +27,7 @@ from podplan.scheduler.preemption import Candidate
 from podplan.scheduler.rules import Feasible
 
 _UNTRIED = "No fixes were tried, to keep the answer quick: name this pod to have them tried."
+_UNSEEN_VOLUME = "the cluster blames a volume that the dump lacks: add what `kubectl get pvc,pv,sc -A -o json` prints"
 _PROVISIONING_MINUTES = 15
 
 
@@ -60,7 +62,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     """What the dump's own scheduler said, where that differs."""
     notes: list[str]
     best: list[str]
-    """The nodes that tie for first place."""
+    """The nodes that tie for first place. Empty if the cluster blames what the dump lacks."""
     preemption: Preemption | None
     refusing: list[NodeSet]
     """The nodes that refuse the pod, grouped by cause."""
@@ -159,6 +161,7 @@ def explain(plane: ControlPlane, pod: Pod, *, every_node: bool = True) -> Explan
     message = GATED if pod.spec.scheduling_gates else failure.message if failure and not pod.node else None
     as_loaded = plane.loaded.get(Pod, pod.namespace, pod.name)
     recorded = message_of(as_loaded) if as_loaded and not as_loaded.node and not pod.node else None
+    held_back = bool(scores and recorded and unseen_obstacle(plane, pod))
     return Explanation(
         namespace=pod.namespace,
         name=pod.name,
@@ -167,7 +170,8 @@ def explain(plane: ControlPlane, pod: Pod, *, every_node: bool = True) -> Explan
         message=message,
         recorded_message=recorded if recorded != message else None,
         notes=_notes(plane, pod),
-        best=[nodes[row].key for row in scheduler.best_nodes(waiting).tolist()],
+        best=[] if held_back else [nodes[row].key for row in scheduler.best_nodes(waiting).tolist()],
+        cause=_UNSEEN_VOLUME if held_back else None,
         preemption=_preemption(plane, pod, failure.candidates) if failure and failure.candidates else None,
         autoscaler=None if pod.node else autoscaler_word(plane, pod),
         pools=pool_verdicts(judged_in, waiting) if failure and not failure.candidates else [],

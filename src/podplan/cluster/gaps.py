@@ -65,6 +65,17 @@ def require_pods(plane: ControlPlane) -> None:
         raise InputError("the cluster would not list the pods of all namespaces, which this answer needs")
 
 
+def _claim_zones(pods: list[Pod], nodes: list[Node]) -> dict[tuple[str, str], str]:
+    """A claim that is used in two zones is held in neither."""
+    zones = {node.name: node.labels.get(ZONE, "") for node in nodes}
+    held: dict[tuple[str, str], str] = {}
+    for pod in (pod for pod in pods if pod.spec.volumes and zones.get(pod.node)):
+        for claim in pod.claim_names():
+            if held.setdefault((pod.namespace, claim), zones[pod.node]) != zones[pod.node]:
+                held[pod.namespace, claim] = ""
+    return held
+
+
 def survey(pods: list[Pod], nodes: list[Node], others: list[Object], warnings: Warnings) -> Recorded:
     inventories = _inventories(others)
     salt = next((stated.salt for stated in inventories if stated.salt), "")
@@ -75,15 +86,13 @@ def survey(pods: list[Pod], nodes: list[Node], others: list[Object], warnings: W
         unknown = frozenset(forbidden.keys() & TYPES.keys() - {Pod.KIND})
         return Recorded(pods_forbidden=Pod.KIND in forbidden, unknown_kinds=unknown, salt=salt)
     listed = {obj.group_kind for obj in others}.union(*(stated.kinds for stated in inventories))
-    zones = {node.name: node.labels.get(ZONE, "") for node in nodes}
     classes = (pod.spec for pod in pods if pod.spec.priority_class_name and pod.spec.priority is not None)
-    users = (pod for pod in pods if pod.spec.volumes and pod.node)
     return Recorded(
         has_pods=True,
         unknown_kinds=frozenset(TYPES.keys() - listed - {Pod.KIND}),
         salt=salt,
         priorities={spec.priority_class_name: (spec.priority or 0, spec.preemption_policy) for spec in classes},
-        claim_zones={(pod.namespace, claim): zones.get(pod.node, "") for pod in users for claim in pod.claim_names()},
+        claim_zones=_claim_zones(pods, nodes),
     )
 
 

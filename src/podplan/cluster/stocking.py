@@ -16,7 +16,7 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.podspec import PodSpec
 from podplan.model.policies import SYSTEM_PRIORITIES, Namespace, PriorityClass
-from podplan.model.workloads import CustomWorkload, Workload
+from podplan.model.workloads import CustomWorkload, Deployment, ReplicaSet, Workload
 
 _SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
 
@@ -71,6 +71,13 @@ class _Identifier:
                     self._uid((owner.kind, obj.metadata.namespace, owner.name), owner.uid)
 
 
+def _lacks_defaults(obj: Object) -> bool:
+    # A Deployment finds its set by comparing templates, so both must have their defaults, whatever else is written.
+    if isinstance(obj, Deployment | ReplicaSet) and b'"dnsPolicy"' not in bytes(obj.spec.raw_template):
+        return True
+    return obj.metadata.creation_timestamp is None and type(obj) not in (Node, Object, CustomWorkload)
+
+
 def _completed(plane: ControlPlane, obj: Object) -> Object:
     document = render(plane, obj)
     try:
@@ -85,7 +92,7 @@ def stock(plane: ControlPlane, pods: list[Pod], others: list[Object]) -> None:
     if any(isinstance(obj, Workload) and not obj.uid for obj in others):
         identifier.honour_references([*pods, *others])
     for obj in others:
-        hand_written = obj.metadata.creation_timestamp is None and type(obj) not in (Node, Object, CustomWorkload)
+        hand_written = _lacks_defaults(obj)
         obj = identifier.identified(obj)
         store.put(_completed(plane, obj) if hand_written else obj)
     namespaces = {obj.metadata.namespace for obj in (*pods, *others)} - {""}

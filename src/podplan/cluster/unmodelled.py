@@ -41,6 +41,8 @@ def notice(plane: ControlPlane, obj: Object) -> None:
             plane.warnings.add(
                 "resource claims are not modelled: pods are placed as if their devices were free", obj.key
             )
+        if plane.assumptions.extended_resource_toleration:
+            clouds.notice_devices(plane, obj.spec)
         if obj.spec.scheduler_name != DEFAULT_SCHEDULER:
             clouds.notice_scheduler(plane, obj.spec.scheduler_name)
         if obj.spec.scheduler_name not in plane.scheduler.profiles and not obj.node:

@@ -11,6 +11,7 @@ from podplan.cluster import clock
 from podplan.cluster.chance import Chooser
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.production import timing
 from podplan.cluster.production.growth import ADDED
 from podplan.cluster.store import Ref
 from podplan.model.base import Object
@@ -44,7 +45,8 @@ def wait_for(plane: ControlPlane, patient: Ref) -> None:
     workload, assumed, pace = plane.store.find(*patient), plane.assumptions, 0.0
     if isinstance(workload, Workload):
         grace = workload.spec.template.spec.termination_grace_period_seconds * assumed.use_grace_periods
-        each = workload.spec.min_ready_seconds + assumed.startup_seconds + grace
+        startups = (timing.startup_seconds(plane, pod) for pod in active_pods(plane, workload))
+        each = workload.spec.min_ready_seconds + next(startups, assumed.startup_seconds) + grace
         pace = each * (placed_and_wanted(plane, workload)[1] + 1)
     end = plane.after(pace + _SPARE_SECONDS * assumed.use_grace_periods)
     clock.run_until(plane, end, lambda: not shortfall(plane, patient))

@@ -11,6 +11,7 @@ from podplan.model.nodes import REGION, ZONE, Node
 from podplan.model.pods import PREEMPTED, Pod
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.scheduler.engine import GATED
+from podplan.scheduler.plugins.volumebinding import cannot_tell
 from podplan.scheduler.preemption import Candidate
 
 UNSCHEDULABLE = "Unschedulable"
@@ -25,7 +26,7 @@ def take_turn(plane: ControlPlane) -> bool:
     pod = plane.store.at(Pod, turn.pod)
     assert pod is not None
     rows = scheduler.best_nodes(pod)
-    if len(rows) and pod.spec.volumes and (recorded := _unseen_obstacle(plane, pod)):
+    if len(rows) and pod.spec.volumes and (recorded := unseen_obstacle(plane, pod)):
         plane.warnings.add("pods that waited for a volume which the dump lacks are left Pending", pod.key)
         _tell(plane, pod, UNSCHEDULABLE, plain_message(recorded), "")
         scheduler.queue.remove(pod.key)
@@ -40,7 +41,7 @@ def take_turn(plane: ControlPlane) -> bool:
     return True
 
 
-def _unseen_obstacle(plane: ControlPlane, pod: Pod) -> str:
+def unseen_obstacle(plane: ControlPlane, pod: Pod) -> str:
     """The dump's message, if it blames a volume that could be anywhere as far as the dump shows."""
     was = plane.loaded.at(Pod, pod.key)
     if was is None or was.node or "volume" not in was.status.waiting_message.lower():
@@ -49,10 +50,10 @@ def _unseen_obstacle(plane: ControlPlane, pod: Pod) -> str:
         claim = plane.store.get(PersistentVolumeClaim, pod.namespace, name)
         if claim is None:
             unseen = plane.unknown(PersistentVolumeClaim)
+        elif plane.store.get(PersistentVolume, "", claim.spec.volume_name) is None:
+            unseen = plane.unknown(PersistentVolume) or cannot_tell(plane, claim)
         else:
-            unseen = plane.unknown(PersistentVolume) and not plane.store.get(
-                PersistentVolume, "", claim.spec.volume_name
-            )
+            unseen = False
         if unseen and not plane.recorded_zone(pod.namespace, name):
             return was.status.waiting_message
     return ""

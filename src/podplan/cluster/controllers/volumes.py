@@ -7,7 +7,7 @@ from podplan.cluster import deletion, spawning, writes
 from podplan.cluster.owners import reference_to
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import plain, render
-from podplan.model.base import key_of
+from podplan.model.base import Metadata, key_of
 from podplan.model.documents import Json
 from podplan.model.nodes import HOSTNAME, ZONE, Node
 from podplan.model.pods import Pod
@@ -46,9 +46,16 @@ def _topology_keys(plane: ControlPlane, claim: PersistentVolumeClaim, provisione
     return keys
 
 
+def _class_of(plane: ControlPlane, claim: PersistentVolumeClaim) -> StorageClass:
+    if known := plane.store.get(StorageClass, "", claim.class_name):
+        return known
+    name = claim.class_name or "default"
+    plane.warnings.add("a StorageClass is not in the dump: it is taken to make each volume where its pod lands", name)
+    return StorageClass(metadata=Metadata(name=claim.class_name), provisioner=name)
+
+
 def provision(plane: ControlPlane, claim: PersistentVolumeClaim, node: Node) -> PersistentVolume:
-    storage_class = plane.store.get(StorageClass, "", claim.class_name)
-    assert storage_class is not None
+    storage_class = _class_of(plane, claim)
     name, driver = f"pvc-{claim.uid}", storage_class.provisioner
     spec: Json = {
         "accessModes": list(claim.spec.access_modes),

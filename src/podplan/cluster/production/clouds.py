@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from podplan.admission.containers import is_extended
 from podplan.cluster.plane import ControlPlane
 from podplan.model.configuration import PluginArgs, PluginConfig, ProfileSpec, SchedulerConfiguration, ScoringStrategy
 from podplan.model.nodes import Node
+from podplan.model.podspec import PodSpec
 from podplan.model.view import Guess
 from podplan.scheduler.profiles import Profile, profile_of, profiles_of
 
@@ -33,11 +35,14 @@ def set_admission(plane: ControlPlane, nodes: Sequence[Node]) -> None:
     wanted = assumed.extended_resource_toleration or cloud is not None
     on = wanted and Guess.EXTENDED_RESOURCE_TOLERATION not in assumed.without
     plane.assumptions = replace(assumed, extended_resource_toleration=on)
-    if on:
-        sentence = "pods tolerate the taints named after their extended resources" + (
-            f", as on {cloud}" if cloud else ""
-        )
-        plane.assume(Guess.EXTENDED_RESOURCE_TOLERATION, sentence)
+
+
+def notice_devices(plane: ControlPlane, spec: PodSpec) -> None:
+    """The toleration of extended resources is stated only where a pod asks for one."""
+    if any(is_extended(name) for each in spec.containers + spec.init_containers for name in each.resources.requests):
+        cloud = plane.derive("cloud", lambda: cloud_of(list(plane.loaded.all(Node))))
+        sentence = "pods tolerate the taints named after their extended resources"
+        plane.assume(Guess.EXTENDED_RESOURCE_TOLERATION, f"{sentence}, as on {cloud}" if cloud else sentence)
 
 
 def profiles(plane: ControlPlane) -> dict[str, Profile]:

@@ -185,10 +185,17 @@ def waits_for_consumer(view: ClusterView, claim: PersistentVolumeClaim) -> bool:
     return bool(storage_class and storage_class.waits_for_consumer and not claim.spec.volume_name)
 
 
-def _cannot_tell(view: ClusterView, claim: PersistentVolumeClaim) -> bool:
+def _class_is_unknown(view: ClusterView, claim: PersistentVolumeClaim) -> bool:
+    """Then it is taken to make a volume wherever the pod goes."""
+    wants_one = claim.spec.storage_class_name != "" and not claim.spec.volume_name
+    return wants_one and view.unknown(StorageClass) and view.get(StorageClass, "", claim.class_name) is None
+
+
+def cannot_tell(view: ClusterView, claim: PersistentVolumeClaim) -> bool:
+    """Whether the dump lacks what would say where an unbound claim can be bound."""
     if claim.spec.storage_class_name == "" or claim.spec.volume_name:
         return view.unknown(PersistentVolume)
-    return view.unknown(StorageClass) and view.get(StorageClass, "", claim.class_name) is None
+    return _class_is_unknown(view, claim)
 
 
 def _why_unbound(view: ClusterView, claim: PersistentVolumeClaim) -> str:
@@ -220,7 +227,7 @@ def rules(subject: Subject) -> Iterator[Rule]:
             yield from _bound_rules(subject, claim)
         elif waits_for_consumer(view, claim):
             waiting.append(claim)
-        elif not _cannot_tell(view, claim):
+        elif not cannot_tell(view, claim):
             yield rejection(facts, "pod has unbound immediate PersistentVolumeClaims", _why_unbound(view, claim), claim)
     if waiting:
         yield from _waiting_rules(subject, waiting)
@@ -229,7 +236,11 @@ def rules(subject: Subject) -> Iterator[Rule]:
 def bindings(subject: Subject, row: int) -> list[tuple[PersistentVolumeClaim, PersistentVolume | None]]:
     """What the pod's waiting claims get on a node that passes: an existing volume, or None for a new one."""
     view, shape = subject.view, subject.shape
-    claims = (view.get(PersistentVolumeClaim, shape.namespace, name) for name in dict.fromkeys(shape.claims))
-    waiting = [claim for claim in claims if claim and not claim.bound and waits_for_consumer(view, claim)]
+    named = (view.get(PersistentVolumeClaim, shape.namespace, name) for name in dict.fromkeys(shape.claims))
+    claims = [claim for claim in named if claim and not claim.bound]
+    waiting = [claim for claim in claims if waits_for_consumer(view, claim)]
     volumes, taken = _matches(subject, waiting)
-    return [(claim, None if taken[claim.name][row] == _NONE else volumes[taken[claim.name][row]]) for claim in waiting]
+    chosen = [
+        (claim, None if taken[claim.name][row] == _NONE else volumes[taken[claim.name][row]]) for claim in waiting
+    ]
+    return [*chosen, *((claim, None) for claim in claims if _class_is_unknown(view, claim))]
