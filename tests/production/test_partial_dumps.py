@@ -4,8 +4,8 @@ import pytest
 
 from podplan import Cluster
 from podplan.analysis.setting import setting_of
-from tests.manifests import ZONE, listing, node, pod, spread, workload
-from tests.production.dumps import play, pods_of, running
+from tests.manifests import ZONE, apart, listing, node, pod, spread, workload
+from tests.production.dumps import owned_by, play, pods_of, running
 
 NODES = [node(name, labels={ZONE: name[0]}) for name in ("a1", "a2", "b1", "b2")]
 MOUNT = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
@@ -71,3 +71,14 @@ def test_a_drain_that_matches_no_node_succeeds_with_a_warning():
     cluster = Cluster(*NODES)
     assert cluster.run(f"drain -l {ZONE}=z").ok
     assert cluster.warnings == [f"a step's selector matches no node ({ZONE}=z)"]
+
+
+@pytest.mark.parametrize("ready_after", [0, 20])
+def test_no_change_to_a_template_frees_a_pod_from_the_zone_of_its_volume(ready_after):
+    three_zones = [*NODES, node("c1", labels={ZONE: "c"})]
+    pods = running("db", ["a1", "b1", "c1"], ready_after=ready_after, affinity=apart("db"))[2:]
+    for number, each in enumerate(pods):
+        each["metadata"] |= {"name": f"db-{number}", "labels": {"app": "db"}, "ownerReferences": owned_by(database(""))}
+        each["spec"]["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": f"data-db-{number}"}}]
+    (finding,) = Cluster(listing(*three_zones, *pods)).check(rules=["zone-loss"]).findings
+    assert finding.fix is None

@@ -31,9 +31,9 @@ def _cures(start: ControlPlane, rule: Rule, harm: Harm, steps: Sequence[str]) ->
     trial = fixes.try_steps(start, harm.workload, steps, repeats=_REPEATS * harm.on_arrival)
     if not trial.works or trial.end is None:
         return trial
-    if rule.recurs(Scene(trial.end.fork()), harm) or (
-        rule.name == "rollout-skew" and skew_of(trial.end, harm.workload)
-    ):
+    at_rest = trial.end.fork()
+    run_out(at_rest)  # a pod that is still starting would not be missed in a failure
+    if rule.recurs(Scene(at_rest), harm) or (rule.name == "rollout-skew" and skew_of(at_rest, harm.workload)):
         return fixes.Trial(False, "the fault remains")
     return trial
 
