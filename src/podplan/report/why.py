@@ -10,6 +10,7 @@ from podplan.model.words import counted
 from podplan.report.page import Cell, Page, Styled, listed, titled
 
 _MOST_CASES, _MOST_OF_A_WORKLOAD, _MOST_SETS, _MOST_RANKS, _MOST_ATTEMPTS = 10, 2, 8, 5, 5
+_SUMMED_UP_FROM = 3
 _SHORT = {
     "TaintToleration": "taints",
     "NodeAffinity": "node affinity",
@@ -148,10 +149,21 @@ def _case(page: Page, case: Case, every: bool, *, advised: bool) -> None:
         _advice(page, found, every)
 
 
+def _in_short(page: Page, cases: list[Case]) -> None:
+    """Several cases fill more than a screen, and a terminal shows the end."""
+    causes = dict.fromkeys(
+        (titled(c.explanation.namespace, c.explanation.workload), c.explanation.cause) for c in cases
+    )
+    if len(rows := [[name, cause] for name, cause in causes if cause]) >= _SUMMED_UP_FROM:
+        page.gap()
+        page.table(rows, ["PENDING", "CAUSE"])
+
+
 def write_why(page: Page, why: Why, *, every: bool) -> None:
     page.header(why.cluster)
     seen: Counter[tuple[str, str]] = Counter()
     given: set[object] = set()
+    shown: list[Case] = []
     left_out: list[str] = []
     for case in why.cases:
         key = case.explanation.namespace, case.explanation.workload
@@ -160,8 +172,10 @@ def write_why(page: Page, why: Why, *, every: bool) -> None:
             advice = key, case.explanation.cause
             _case(page, case, every, advised=advice not in given)
             given.add(advice)
+            shown.append(case)
         else:
             left_out += case.pods
+    _in_short(page, shown)
     if left_out:
         page.gap()
         page.line(f"Also Pending: {listed(left_out, 80)}. Name one, or use --all.")
