@@ -207,3 +207,16 @@ def test_a_rollout_that_keeps_its_spread_gets_no_remark(podplan_cli, tmp_path):
     keyed = workload("web", 3, topologySpreadConstraints=[spread("web", matchLabelKeys=["pod-template-hash"])])
     run = podplan_cli("what-if", *written(tmp_path, zoned("abc"), [keyed]), "rollout restart deploy/web")
     assert (run.exit_code, "maxSkew" in run.stdout) == (0, False)
+
+
+@pytest.mark.parametrize(("fields", "skews"), [({}, True), ({"matchLabelKeys": ["pod-template-hash"]}, False)])
+def test_a_skew_that_needs_pods_to_take_time_is_a_warning_until_that_time_is_given(check, podplan_cli, fields, skews):
+    """Three new pods come at once and count the old ones too, which then go in any order."""
+    case = zoned("aabbcc"), [workload("web", 6, topologySpreadConstraints=[spread("web", **fields)])]
+    at_once = check(*case, "--rules", "rollout-skew")
+    assert (at_once.exit_code, "--startup-time" in at_once.stderr) == (0, skews)
+    assert "pods are ready at once" in at_once.stdout
+    slow = check(*case, "--rules", "rollout-skew", "--startup-time", "10s", "--all")
+    assert (slow.exit_code, slow.stderr) == (int(skews), "")
+    replays = [shlex.split(line)[2:] for line in slow.stdout.splitlines() if "Replay" in line]
+    assert ["though maxSkew" in podplan_cli(*words).stdout for words in replays] == [True] * skews

@@ -15,7 +15,10 @@ from podplan.analysis.check.results import SEVERITIES, CheckResult, Severity
 from podplan.analysis.check.selection import chosen_rules
 from podplan.cli import output
 from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
+from podplan.cli.times import with_startup_time
 from podplan.model.errors import InputError
+from podplan.model.view import Assumptions
+from podplan.model.words import span
 from podplan.report.check import write_check
 from podplan.report.page import harmless
 
@@ -53,6 +56,8 @@ def _as_options(inputs: Inputs) -> list[str]:
         value = context.params.get(option.name or "")
         for one in (value if isinstance(value, tuple) else [value]) if value and option.name in common else ():
             words += [option.opts[0]] if one is True else [option.opts[0], str(one)]
+    if seconds := context.params["startup_time"]:
+        words += ["--startup-time", span(seconds)]
     named = {"--live", "--context", "--kubeconfig"}.intersection(words)
     return ["--live", *words] if inputs.live and not named else words  # `kubectl podplan` implies it
 
@@ -83,6 +88,7 @@ def _show(result: CheckResult, inputs: Inputs, form: str, threshold: Severity | 
 @click.option("--shard", default="1/1", metavar="I/N", callback=_shard, help="Do the I-th of N parts of the sweeps.")
 @click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="The most cores to use. Default: all.")
 @click.option("--no-fixes", is_flag=True, help="Try no fixes.")
+@with_startup_time
 @with_output("sarif", "junit", "html")
 @with_all
 def command(
@@ -94,6 +100,7 @@ def command(
     shard: tuple[int, int],
     jobs: int | None,
     no_fixes: bool,
+    startup_time: float | None,
     form: str,
     every: bool,
 ) -> None:
@@ -114,7 +121,7 @@ def command(
     """
     inputs.require_some()
     chosen_rules(rules)  # a misspelt rule is told before a large dump is read
-    plane = inputs.open()
+    plane = inputs.open(Assumptions(startup_seconds=startup_time or 0))
     manifests = inputs.manifests(plane)
     if inputs.files and not manifests:
         raise InputError("nothing was checked: the manifests hold no object")

@@ -8,24 +8,17 @@ import click
 from podplan.analysis.what_if import Plan, what_if, what_if_over_seeds
 from podplan.cli import output
 from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
+from podplan.cli.times import seconds, with_startup_time
 from podplan.model.documents import Origin
 from podplan.model.errors import InputError
 from podplan.model.limits import MAX_STEPS
 from podplan.model.view import Assumptions
 from podplan.report.what_if import write_what_if
 from podplan.verbs import steps
-from podplan.verbs.flags import duration
 from podplan.verbs.session import read_text
 
 _MOST_RUNS = 10_000
 _QUOTE = "put each step in quotes, as one argument, or on a line of a --script"
-
-
-def _seconds(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:
-    try:
-        return None if value is None else duration(value)
-    except InputError as error:
-        raise click.BadParameter(error.cause) from None
 
 
 def _steps(lines: Sequence[str], scripts: Sequence[str], namespace: str | None) -> list[steps.Step]:
@@ -55,9 +48,9 @@ class _Command(click.Command):
 @with_inputs
 @click.option("--script", "scripts", type=click.Path(allow_dash=True, readable=False), multiple=True, metavar="FILE",
               help="Steps, one on each line, to run after any STEP: a file or -. Repeats.")  # fmt: skip
-@click.option("--for", "afterwards", metavar="TIME", callback=_seconds,
+@click.option("--for", "afterwards", metavar="TIME", callback=seconds,
               help="How long to run on after the last step, such as 10m. Default: until nothing is due.")  # fmt: skip
-@click.option("--startup-time", metavar="TIME", callback=_seconds, help="How long a new pod takes to be ready.")
+@with_startup_time
 @click.option("--use-grace-periods", is_flag=True, help="Deleted pods take their whole grace period to stop.")
 @click.option("--runs", type=click.IntRange(1, _MOST_RUNS), metavar="N",
               help="Repeat with N seeds, and say which outcomes depend on chance.")  # fmt: skip

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from podplan.analysis.check import symptoms
 from podplan.analysis.check.course import Course, Stage, run_out
 from podplan.analysis.check.exploring import Ailments, Exploration, explore
@@ -14,6 +16,7 @@ from podplan.analysis.check.symptoms import Ailment
 from podplan.analysis.spreads import have_hard_spread
 from podplan.cluster import clock
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.production import timing
 from podplan.cluster.store import Ref
 from podplan.model.words import counted
 from podplan.model.workloads import DaemonSet
@@ -25,6 +28,11 @@ RULES: dict[Ailment, str] = {"stuck": "rollout-stuck", "skewed": "rollout-skew"}
 _SECOND_LOOK = 300
 """The states for a restart before the manifests, or after a fix."""
 _FROM_ONE_PLACEMENT = "the restart begins from one placement"
+_READY_AT_ONCE = "pods are ready at once"
+_SKEWS_WITH_SLOW_STARTS = (
+    "a restart can end outside its hard spread if pods take time to start, as real ones do; "
+    "--startup-time 10s shows how"
+)
 
 
 class Restart(NamedTuple):
@@ -84,6 +92,29 @@ def try_restart(scene: Scene, restart: Restart) -> Exploration:
     )
 
 
+def _skews_with_slow_starts(scene: Scene, restart: Restart) -> bool:
+    """Pods that are ready at once replace the old ones one by one, and real ones come in batches."""
+    plane = scene.plane.fork()
+    plane.assumptions = replace(plane.assumptions, startup_seconds=1)
+    return ("skewed", restart.workload) in try_restart(Scene(plane), restart).sightings
+
+
+def _start_at_once(scene: Scene, ref: Ref) -> bool:
+    return not any(timing.startup_seconds(scene.plane, pod) for pod in scene.workloads.get(ref, [])[:1])
+
+
+def _warn_of_slow_starts(inspection: Inspection, spared: list[Restart]) -> None:
+    scene = inspection.scene
+    doubted = [
+        Restart(ref, min(budget, _SECOND_LOOK), ("skewed",))
+        for ref, budget, _ in spared
+        if have_hard_spread(scene.workloads[ref]) and _start_at_once(scene, ref)
+    ]
+    for restart, skews in zip(doubted, inspection.sweep("Restarting", _skews_with_slow_starts, doubted), strict=True):
+        if skews:
+            scene.plane.warnings.add(_SKEWS_WITH_SLOW_STARTS, f"{restart.workload.namespace}/{restart.workload}")
+
+
 def _neighbours(inspection: Inspection) -> Iterator[Ref]:
     """Those that a lack of room could stop: a DaemonSet that does not surge makes its own."""
     scene, subjects = inspection.scene, set(inspection.arrival.subjects)
@@ -104,8 +135,14 @@ def _harm(found: Exploration, ailment: Ailment, ref: Ref, *, on_arrival: bool) -
 def examine(ailment: Ailment, inspection: Inspection) -> Iterator[Harm]:
     arrival, scene, rule = inspection.arrival, inspection.scene, RULES[ailment]
     started = arrival.rolling if inspection.leads else []
+
+    def conclude(ref: Ref, found: Exploration, *assumed: str) -> None:
+        spread = ailment == "skewed" and have_hard_spread(scene.workloads.get(ref, []))
+        pace = [_READY_AT_ONCE] * (spread and _start_at_once(scene, ref))
+        inspection.conclude(rule, ref, found.conclusion(ailment, ref), found.states, *assumed, *pace)
+
     for ref in started:
-        inspection.conclude(rule, ref, arrival.exploration.conclusion(ailment, ref), arrival.exploration.states)
+        conclude(ref, arrival.exploration)
         yield from _harm(arrival.exploration, ailment, ref, on_arrival=True)
     restartable = []
     for ref in arrival.subjects:
@@ -116,10 +153,12 @@ def examine(ailment: Ailment, inspection: Inspection) -> Iterator[Harm]:
                 restartable.append(ref)
     sought = tuple(one for one, name in RULES.items() if name in inspection.rules)
     restarts = inspection.share(Restart(ref, inspection.budget // len(restartable), sought) for ref in restartable)
-    for restart, found in zip(restarts, inspection.sweep("Restarting", try_restart, restarts), strict=True):
-        ref = restart.workload
-        inspection.conclude(rule, ref, found.conclusion(ailment, ref), found.states, _FROM_ONE_PLACEMENT)
-        yield from _harm(found, ailment, ref, on_arrival=False)
+    outcomes = dict(zip(restarts, inspection.sweep("Restarting", try_restart, restarts), strict=True))
+    for restart, found in outcomes.items():
+        conclude(restart.workload, found, _FROM_ONE_PLACEMENT)
+        yield from _harm(found, ailment, restart.workload, on_arrival=False)
+    if ailment == "skewed":
+        _warn_of_slow_starts(inspection, [restart for restart, found in outcomes.items() if not found.sightings])
     others = inspection.share(Restart(ref, 0, ("stuck",)) for ref in _neighbours(inspection) if ailment == "stuck")
     for restart, found in zip(others, inspection.sweep("Restarting neighbours", try_restart, others), strict=True):
         yield from _harm(found, ailment, restart.workload, on_arrival=False)
