@@ -119,6 +119,15 @@ def test_an_inferred_owner_keeps_pods_that_move_to_another_zone():
     assert Story(nodes_and_pods(first), version="1.35").do("drain a1").nodes() == "b1 b1"
 
 
+def test_before_1_35_a_pod_s_zone_label_is_from_its_template():
+    web = o.deployment("web", 2)
+    web["spec"]["template"]["metadata"]["labels"][o.ZONE] = "a"
+    documents = nodes_and_pods(Story(NODES, web))
+    story = Story(documents)
+    assert Story(documents, web).uids() == story.uids()
+    assert [pod.labels.get(o.ZONE) for pod in story.do("drain a1").pods()] == ["a", "a"]
+
+
 def test_a_failed_pod_of_an_old_set_does_not_spoil_a_budget():
     documents = dump(Story(NODES, o.deployment("web", 2), o.budget("web", maxUnavailable=1)))
     documents = [document for document in documents if document["kind"] in ("Node", "Pod", "PodDisruptionBudget")]

@@ -78,7 +78,8 @@ def _document(
 
 def _owner(plane: ControlPlane, reference: OwnerReference, pods: list[Pod], facts: NodeFacts) -> Json:
     sample, active = newest(plane, pods), sum(pod.active for pod in pods)
-    template = templates.from_pod(render(plane, sample), reference.kind)
+    copied = plane.behaviours.topology_labels_copied_to_pods
+    template = templates.from_pod(render(plane, sample), reference.kind, topology_copied=copied)
     shared = template["metadata"]["labels"].items()
     for labels in {id(pod.metadata.labels): pod.metadata.labels for pod in pods}.values():
         shared &= labels.items()

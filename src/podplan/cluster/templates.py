@@ -13,7 +13,7 @@ PLACEMENT_FIELDS = ("nodeSelector", "affinity", "topologySpreadConstraints")
 POD_GENERATION = "pod-template-generation"
 """The label of a DaemonSet's pod that says which generation of the template made it."""
 
-_PER_POD_LABELS = (POD_NAME, POD_INDEX, REVISION_HASH, INDEX, POD_GENERATION, ZONE, REGION)
+_PER_POD_LABELS = (POD_NAME, POD_INDEX, REVISION_HASH, INDEX, POD_GENERATION)
 
 
 def _keyed_terms(value: object) -> Iterator[Json]:
@@ -32,10 +32,14 @@ def _drop_node_pin(spec: Json) -> None:
             holder.pop(field, None)
 
 
-def from_pod(pod: Json, owner_kind: str) -> Json:
-    """The pod less what is its alone, and less what admission must work out afresh for each revision."""
+def from_pod(pod: Json, owner_kind: str, *, topology_copied: bool = True) -> Json:
+    """The pod less what is its alone, and less what admission must work out afresh for each revision.
+
+    `topology_copied` says that a bound pod has its zone and region labels from its node, and not from its template.
+    """
     pod = without_nulls(pod)
     metadata, spec = pod["metadata"], pod["spec"]
+    its_alone = (*_PER_POD_LABELS, ZONE, REGION) if topology_copied and spec.get("nodeName") else _PER_POD_LABELS
     from_its_class = ("priority", "preemptionPolicy") if "priorityClassName" in spec else ()
     for field in ("nodeName", "ephemeralContainers", *from_its_class):
         spec.pop(field, None)
@@ -46,7 +50,7 @@ def from_pod(pod: Json, owner_kind: str) -> Json:
         keys = term.get("matchLabelKeys", []) + term.get("mismatchLabelKeys", [])
         if written := [need for need in selector.pop("matchExpressions", []) if need.get("key") not in keys]:
             selector["matchExpressions"] = written
-    labels = {key: value for key, value in metadata.get("labels", {}).items() if key not in _PER_POD_LABELS}
+    labels = {key: value for key, value in metadata.get("labels", {}).items() if key not in its_alone}
     annotations = {key: value for key, value in metadata.get("annotations", {}).items() if key != INDEX}
     return {"metadata": {"labels": labels} | ({"annotations": annotations} if annotations else {}), "spec": spec}
 
