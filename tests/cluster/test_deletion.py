@@ -68,3 +68,18 @@ def test_a_shorter_grace_that_is_already_over_ends_the_pod_now():
     story = Story(NODES, o.pod("lone"), use_grace_periods=True).mark()
     story.do("delete pod lone --wait=false").wait(24).do("delete pod lone --wait=false --grace-period=20")
     assert story.wait().times("-") == [25]
+
+
+def test_a_dependent_holds_its_owner_only_if_it_blocks_its_deletion():
+    unblock = '[{"op":"replace","path":"/metadata/ownerReferences/0/blockOwnerDeletion","value":false}]'
+    story = Story(NODES, o.stateful_set("db", 1, {"on": "a1"}))
+    assert story.do("fail node a1", "delete sts db --cascade=foreground --wait=false").names("sts") == ["db"]
+    story.do(f"patch pod db-0 --type=json -p '{unblock}'")
+    assert (story.names("sts"), story.states()) == ([], {"Terminating": 1})
+
+
+def test_a_deletion_in_the_background_ends_one_in_the_foreground():
+    """As 1.34.3 does."""
+    story = Story(NODES, o.deployment("web", 2, {"on": "a1"}))
+    story.do("fail node a1", "delete deploy web --cascade=foreground --wait=false", "delete deploy web")
+    assert (story.names("deploy"), len(story.names("rs")), story.states()) == ([], 1, {"Terminating": 2})

@@ -4,6 +4,7 @@ from tests.cluster import objects as o
 from tests.cluster.story import Story
 
 NODES = o.nodes("a1 b1")
+LET_GO = """--type=merge -p '{"metadata":{"finalizers":null}}'"""
 
 
 def volume_of(story, claim):
@@ -56,3 +57,19 @@ def test_an_ephemeral_claim_comes_and_goes_with_its_pod():
     story = Story([*NODES, o.storage_class("disk", "disk.example.com")], o.pod("lone", volumes=[scratch]))
     assert (story.states(), story.names("pvc")) == ({"Ready": 1}, ["lone-scratch"])
     assert (story.do("delete pod lone").all("pvc"), story.all("pv")) == ([], [])
+
+
+def test_a_volume_whose_protection_is_taken_off_goes_and_its_claim_is_lost_until_it_is_back():
+    """As 1.34.3 does."""
+    only = o.volume("only", "static", "a")
+    story = Story([*NODES, only], o.claim("data", "static"), o.deployment("web", 1, {"claim": "data"}))
+    assert story.do("delete pv only --wait=false").names("pv") == ["only"]
+    story.do(f"patch pv only {LET_GO}", "scale deploy web --replicas=2")
+    assert (story.get("pvc", "data")["status"]["phase"], story.states()) == ("Lost", {"Ready": 1, "Pending": 1})
+    assert story.apply(only).states() == {"Ready": 2}
+
+
+def test_a_claim_in_use_goes_once_its_protection_is_taken_off():
+    story = Story([*NODES, o.volume("only", "static", "a")], o.claim("data", "static"), o.pod("user", claim="data"))
+    assert story.do(f"patch pvc data {LET_GO}", "delete pvc data --wait=false").names("pvc") == ["data"]
+    assert story.do(f"patch pvc data {LET_GO}").names("pvc") == []

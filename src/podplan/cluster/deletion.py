@@ -13,12 +13,12 @@ from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 
 FOREGROUND, ORPHAN = "foregroundDeletion", "orphan"
 
-_FINALIZERS = {"Foreground": (FOREGROUND,), "Orphan": (ORPHAN,)}
-_MODELLED_OTHERWISE = (
-    "kubernetes.io/pvc-protection",
-    "kubernetes.io/pv-protection",
-    "batch.kubernetes.io/job-tracking",
-)
+_FINALIZERS = {"Foreground": (FOREGROUND,), "Orphan": (ORPHAN,), "Background": ()}
+_PROTECTION = {
+    PersistentVolumeClaim.KIND: "kubernetes.io/pvc-protection",
+    PersistentVolume.KIND: "kubernetes.io/pv-protection",
+}
+_MODELLED_OTHERWISE = (*_PROTECTION.values(), "batch.kubernetes.io/job-tracking")
 _IMMORTAL_NAMESPACES = ("default", "kube-system", "kube-public")
 
 
@@ -27,6 +27,8 @@ def _in_use(plane: ControlPlane, obj: Object) -> bool:
         return bool(obj.metadata.deletion_grace_period_seconds)
     if isinstance(obj, Namespace):
         return any(plane.store.everything(obj.name))
+    if _PROTECTION.get(obj.KIND) not in obj.metadata.finalizers:
+        return False
     if isinstance(obj, PersistentVolumeClaim):
         users = (pod for pod in plane.store.all(Pod, obj.namespace) if pod.spec.volumes and pod.node)
         return any(obj.name in pod.claim_names() for pod in users)
@@ -57,6 +59,16 @@ def _deadline(plane: ControlPlane, obj: Object, asked: int | None) -> tuple[date
     return (deadline, seconds) if deadline >= plane.now else (plane.now, min(seconds, 1))
 
 
+def _finalizers(obj: Object, propagation: str) -> tuple[str, ...]:
+    """A policy that is named takes the place of an earlier deletion's. Protection can be taken off only after this."""
+    finalizers = obj.metadata.finalizers
+    if propagation:
+        finalizers = (*(name for name in finalizers if name not in (FOREGROUND, ORPHAN)), *_FINALIZERS[propagation])
+    if (protection := _PROTECTION.get(obj.KIND)) and not obj.terminating and protection not in finalizers:
+        return (protection, *finalizers)
+    return finalizers
+
+
 def check_deletable(obj: Object) -> None:
     if isinstance(obj, Namespace) and obj.name in _IMMORTAL_NAMESPACES:
         raise ApiError(403, "Forbidden", f'namespaces "{obj.name}" is forbidden: this namespace may not be deleted')
@@ -66,12 +78,14 @@ def check_deletable(obj: Object) -> None:
 
 
 def delete(
-    plane: ControlPlane, obj: Object, cause: str = "", *, grace: int | None = None, propagation: str = "Background"
+    plane: ControlPlane, obj: Object, cause: str = "", *, grace: int | None = None, propagation: str = ""
 ) -> Object:
     """Removes an object or, if something holds it back, marks it. Returns it as it last was."""
     check_deletable(obj)
     deadline, seconds = _deadline(plane, obj, grace)
-    finalizers = tuple(dict.fromkeys(obj.metadata.finalizers + _FINALIZERS.get(propagation, ())))
+    if obj.terminating and seconds and seconds == obj.metadata.deletion_grace_period_seconds:
+        return obj
+    finalizers = _finalizers(obj, propagation)
     metadata = replace(
         obj.metadata, deletion_timestamp=deadline, deletion_grace_period_seconds=seconds, finalizers=finalizers
     )

@@ -23,13 +23,18 @@ def _delete_dependents(plane: ControlPlane, owner: Object, propagation: str) -> 
         if any(plane.store.owner(dependent, reference) for reference in others):
             _disown(plane, dependent, owner)
         elif not dependent.terminating:
-            how = propagation if plane.store.dependents(dependent) else "Background"
+            how = propagation if plane.store.dependents(dependent) else ""
             deletion.delete(plane, dependent, f"{owner.kind}/{owner.name} was deleted", propagation=how)
 
 
 def collect(plane: ControlPlane, uid: str) -> None:
     if owner := _GONE(plane).pop(uid, None):
-        _delete_dependents(plane, owner, "Background")
+        _delete_dependents(plane, owner, "")
+
+
+def _blocked(plane: ControlPlane, owner: Object) -> bool:
+    references = (each for dependent in plane.store.dependents(owner) for each in dependent.metadata.owner_references)
+    return any(reference.block_owner_deletion and reference.uid == owner.uid for reference in references)
 
 
 def _finalize(plane: ControlPlane, obj: Object) -> None:
@@ -45,7 +50,7 @@ def _finalize(plane: ControlPlane, obj: Object) -> None:
             _disown(plane, dependent, obj)
     elif FOREGROUND in finalizers:
         _delete_dependents(plane, obj, "Foreground")
-    if {ORPHAN, FOREGROUND} & set(finalizers) and not plane.store.dependents(obj):
+    if {ORPHAN, FOREGROUND} & set(finalizers) and not _blocked(plane, obj):
         obj = writes.restamp(
             plane, obj, finalizers=tuple(name for name in finalizers if name not in (ORPHAN, FOREGROUND))
         )
@@ -78,3 +83,5 @@ def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
         if metadata.finalizers or not (isinstance(new, Pod) and metadata.deletion_grace_period_seconds):
             _WAITING(plane)[ref_of(new)] = None
             plane.agenda.soon(finalize, "")
+        elif old and old.metadata.owner_references is not metadata.owner_references:
+            plane.agenda.soon(finalize, "")  # it may no longer block its owner

@@ -137,6 +137,12 @@ def reclaim(plane: ControlPlane, name: str) -> None:
             deletion.delete(plane, volume, "its claim was deleted")
 
 
+def mark_lost(plane: ControlPlane, key: str) -> None:
+    claim = plane.store.at(PersistentVolumeClaim, key)
+    if claim and claim.bound and not plane.store.get(PersistentVolume, "", claim.spec.volume_name):
+        writes.amend(plane, claim, {"status": {"phase": "Lost", "accessModes": None, "capacity": None}})
+
+
 def make_ephemeral_claims(plane: ControlPlane, key: str) -> None:
     pod = plane.store.at(Pod, key)
     if pod is None or not pod.active:
@@ -170,6 +176,8 @@ def on_supply(plane: ControlPlane, old: object, new: PersistentVolume | StorageC
         plane.agenda.soon(reclaim, new.name)
     if new:
         plane.agenda.soon(sync_unbound_claims, "")
+    elif isinstance(old, PersistentVolume) and (reference := old.spec.claim_ref) and old.status.phase == "Bound":
+        plane.agenda.soon(mark_lost, key_of(reference.namespace, reference.name))
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
