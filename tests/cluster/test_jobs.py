@@ -91,3 +91,40 @@ def test_a_cron_job_that_a_step_creates_waits_for_a_schedule_that_podplan_lacks(
     story = Story(NODES)
     steps.run(story.plane, steps.parse("apply -f cron.json"), files={"cron.json": json.dumps(o.cron_job("nightly"))})
     assert (story.names("cronjob"), story.pods(), story.warned("keeps no schedule")) == (["nightly"], [], True)
+
+
+def test_a_job_has_failed_only_once_its_pods_have_stopped():
+    """As 1.34.3 does."""
+    story = Story(NODES, o.job("task", {"on": "a1"}, parallelism=2, activeDeadlineSeconds=10))
+    assert list(story.do("fail node a1").wait(20).conditions("job", "task")) == ["FailureTarget"]
+    assert story.do("recover node a1").conditions("job", "task")["Failed"] == ("True", "DeadlineExceeded")
+    assert (story.get("job", "task")["status"]["failed"], len(story.events("DeadlineExceeded"))) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("way_out", "after"),
+    [
+        ("recover node a1", {"Ready": 1}),
+        ("taint node a1 node.kubernetes.io/out-of-service:NoExecute", {"Pending": 1}),
+        ("delete node a1", {"Pending": 1}),
+        ("delete job task", {}),
+        ("""patch job task -p '{"spec":{"activeDeadlineSeconds":1}}'""", {}),
+    ],
+)
+def test_force_does_not_free_a_job_that_waits_for_a_pod_on_a_dead_node(way_out, after):
+    story = Story(NODES, o.job("task", {"on": "a1"}, podReplacementPolicy="Failed"))
+    story.do("fail node a1", "delete pods --all --force --wait=false").wait()
+    assert story.states() == {"Terminating": 1}  # as in 1.34.3
+    assert story.do(way_out).wait().states() == after
+
+
+def test_an_indexed_job_that_shrinks_loses_its_highest_indexes():
+    story = Story(NODES, o.job("task", parallelism=5, completions=5, completionMode="Indexed"))
+    finish(story, running(story)[4]).do(f"delete pod {running(story)[0].name}").wait()
+    story.do("""patch job task -p '{"spec":{"completions":3,"parallelism":3}}'""")
+    assert [pod.name.split("-")[1] for pod in running(story)] == ["0", "1", "2"]
+
+
+def test_a_job_that_another_controller_manages_gets_no_pods():
+    story = Story(NODES, o.job("task", managedBy="example.com/queue"))
+    assert (story.pods(), story.warned("managed by example.com/queue")) == ([], True)

@@ -22,9 +22,18 @@ _MODELLED_OTHERWISE = (*_PROTECTION.values(), "batch.kubernetes.io/job-tracking"
 _IMMORTAL_NAMESPACES = ("default", "kube-system", "kube-public")
 
 
+def _tracked(plane: ControlPlane, pod: Pod) -> bool:
+    owner = pod.metadata.controller
+    if owner is None or owner.kind != "Job":
+        return False
+    from podplan.cluster.controllers import job  # it imports this module
+
+    return job.awaits(plane, pod)
+
+
 def _in_use(plane: ControlPlane, obj: Object) -> bool:
     if isinstance(obj, Pod):
-        return bool(obj.metadata.deletion_grace_period_seconds)
+        return bool(obj.metadata.deletion_grace_period_seconds) or _tracked(plane, obj)
     if isinstance(obj, Namespace):
         return any(plane.store.everything(obj.name))
     if _PROTECTION.get(obj.KIND) not in obj.metadata.finalizers:

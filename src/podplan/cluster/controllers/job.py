@@ -1,6 +1,6 @@
 """The Job controller, and the one run that podplan gives a CronJob."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import count, groupby, islice
 from typing import NamedTuple
@@ -8,10 +8,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from podplan.cluster import deletion, spawning, writes
-from podplan.cluster.controllers import ownership
+from podplan.cluster.controllers import garbagecollector, kubelet, ownership
 from podplan.cluster.owners import reference_to
 from podplan.cluster.plane import ControlPlane, Notes
-from podplan.cluster.rendering import plain
+from podplan.cluster.rendering import plain, render
 from podplan.model.base import Condition, find_condition
 from podplan.model.documents import Json, without_nulls
 from podplan.model.names import is_number
@@ -22,6 +22,7 @@ INDEX = "batch.kubernetes.io/job-completion-index"
 
 _FIRST_DELAY, _LONGEST_DELAY = 10, 600
 _HERALDS = {"Failed": "FailureTarget", "Complete": "SuccessCriteriaMet"}
+_BUILT_IN = "kubernetes.io/job-controller"
 
 
 class Outcomes(NamedTuple):
@@ -37,11 +38,25 @@ class Outcomes(NamedTuple):
 
 _OUTCOMES = Notes[str, Outcomes]("job outcomes")
 _DISMISSED = Notes[str, None]("job pods that the controller itself deleted")
+_TRIMMED = Notes[str, int | None]("completions that indexed jobs were trimmed to")
+_MANAGERS = Notes[str, str]("managedBy of jobs")
 
 
 def _index(pod: Pod) -> int:
     text = pod.metadata.annotations.get(INDEX) or pod.labels.get(INDEX, "")
     return int(text) if is_number(text) else -1
+
+
+def _manager(plane: ControlPlane, job: Job) -> str:
+    known = _MANAGERS(plane)
+    if job.uid not in known:
+        known[job.uid] = (render(plane, job).get("spec") or {}).get("managedBy") or _BUILT_IN
+    return known[job.uid]
+
+
+def _out_of_range(job: Job, index: int) -> bool:
+    """An Indexed Job's completions can be lowered, which leaves some pods with no place in it."""
+    return job.spec.completion_mode == "Indexed" and index >= (job.spec.completions or 0)
 
 
 def _outcomes(plane: ControlPlane, job: Job) -> Outcomes:
@@ -103,6 +118,14 @@ def count_outcome(plane: ControlPlane, job: Job, old: Pod, new: Pod | None) -> N
     _OUTCOMES(plane)[job.uid] = past
 
 
+def awaits(plane: ControlPlane, pod: Pod) -> bool:
+    """Whether its Job's finalizer holds a deleted pod, even against force, as no kubelet can say that it failed."""
+    job = plane.store.owner(pod)
+    if not isinstance(job, Job) or pod.finished or pod.node not in kubelet.SILENT(plane):
+        return False
+    return _waits_for_failure(job) and not (job.terminating or _heralded(job) or pod.uid in _DISMISSED(plane))
+
+
 def _dismiss(plane: ControlPlane, job: Job, pods: list[Pod], cause: str) -> None:
     for pod in pods:
         _DISMISSED(plane)[pod.uid] = None
@@ -110,7 +133,16 @@ def _dismiss(plane: ControlPlane, job: Job, pods: list[Pod], cause: str) -> None
         spawning.record_deletion(plane, job, pod)
 
 
+def _heralded(job: Job) -> tuple[str, str, str] | None:
+    for kind, herald in _HERALDS.items():
+        if (said := find_condition(job.status.conditions, herald)) and said.status == "True":
+            return kind, said.reason, said.message
+    return None
+
+
 def _ending(plane: ControlPlane, job: Job, past: Outcomes, active: int) -> tuple[str, str, str] | None:
+    if settled := _heralded(job):
+        return settled
     if past.doomed:
         return "Failed", "PodFailurePolicy", "A pod failed and matches a FailJob rule"
     if past.failed > job.spec.backoff_limit:
@@ -151,6 +183,23 @@ def _create(plane: ControlPlane, job: Job, missing: int, past: Outcomes, present
             return
 
 
+def _progress(plane: ControlPlane, pod: Pod) -> tuple[bool, bool, bool, timedelta, int, timedelta]:
+    ready_for = plane.now - (pod.status.ready_changed_at or plane.now) if pod.status.ready else timedelta()
+    age = plane.now - ownership.born(plane, pod)
+    return bool(pod.node), pod.status.phase == "Running", pod.status.ready, ready_for, -pod.status.restarts, age
+
+
+def _trim(plane: ControlPlane, job: Job) -> None:
+    """Forgets the indexes that a change of the Job has cut off, and deletes their pods."""
+    past = _outcomes(plane, job)
+    if cut := {index for index in past.done_indexes if _out_of_range(job, index)}:
+        _OUTCOMES(plane)[job.uid] = past._replace(
+            succeeded=max(past.succeeded - len(cut), 0), done_indexes=past.done_indexes - cut
+        )
+    pods = plane.store.pods_of(job).values()
+    _dismiss(plane, job, [pod for pod in pods if pod.active and _out_of_range(job, _index(pod))], "scaled down")
+
+
 def _adjust(plane: ControlPlane, job: Job, past: Outcomes) -> None:
     active = plane.store.census(job)[0]
     missing = _wanted(job, past, active) - active
@@ -158,9 +207,7 @@ def _adjust(plane: ControlPlane, job: Job, past: Outcomes) -> None:
         return
     pods = [pod for pod in plane.store.pods_of(job).values() if not pod.finished]
     if missing < 0:
-        least_advanced = sorted(
-            (pod for pod in reversed(pods) if pod.active), key=lambda p: (bool(p.node), p.status.ready)
-        )
+        least_advanced = sorted((pod for pod in reversed(pods) if pod.active), key=partial(_progress, plane))
         _dismiss(plane, job, least_advanced[:-missing], "its Job was suspended" if job.spec.suspend else "scaled down")
         return
     if past.last_failure:
@@ -181,24 +228,40 @@ def _suspension(plane: ControlPlane, job: Job) -> list[Condition]:
     return [resumed] if find_condition(present, "Suspended") else []
 
 
+def _end(plane: ControlPlane, job: Job, kind: str, reason: str, message: str) -> list[Condition]:
+    """The herald comes at once, and the condition that ends the Job only when its last pod has stopped."""
+    plane.agenda.cancel(sync, job.key)
+    if cut_short := [pod for pod in plane.store.pods_of(job).values() if pod.active]:
+        _dismiss(plane, job, cut_short, "its Job failed" if kind == "Failed" else "its Job has succeeded")
+        past = _outcomes(plane, job)
+        _OUTCOMES(plane)[job.uid] = past._replace(failed=past.failed + len(cut_short))
+    said = [ownership.condition(plane, job.status.conditions, _HERALDS[kind], "True", reason, message)]
+    if all(pod.finished for pod in plane.store.pods_of(job).values()):
+        news = (reason, message) if kind == "Failed" else ("Completed", "Job completed")
+        plane.record(job, "job-controller", *news, warning=kind == "Failed")
+        said.append(ownership.condition(plane, (), kind, "True", reason, message))
+    else:
+        plane.agenda.soon(garbagecollector.finalize, "")  # for the pods that it no longer awaits
+    return said
+
+
 def sync(plane: ControlPlane, key: str) -> None:
     job = plane.store.at(Job, key)
     if job is None or job.terminating or job.ended:
         return
+    if (manager := _manager(plane, job)) != _BUILT_IN:
+        plane.warnings.add(f"a Job that is managed by {manager} is left as it is", job.key)
+        return
     if job.spec.backoff_limit_per_index is not None or job.spec.success_policy is not None:
         plane.warnings.add("a Job's backoffLimitPerIndex and successPolicy are not modelled", job.key)
     spawning.forgive(plane, job)
+    if job.spec.completion_mode == "Indexed" and _TRIMMED(plane).get(job.uid) != job.spec.completions:
+        _TRIMMED(plane)[job.uid] = job.spec.completions
+        _trim(plane, job)
     past, status = _outcomes(plane, job), job.status
     if ending := _ending(plane, job, past, plane.store.census(job)[0]):
-        kind, reason, message = ending
-        plane.agenda.cancel(sync, key)
-        cut_short = [pod for pod in plane.store.pods_of(job).values() if pod.active]
-        _dismiss(plane, job, cut_short, "its Job failed")
-        past = past._replace(failed=past.failed + len(cut_short))
-        news = (reason, message) if kind == "Failed" else ("Completed", "Job completed")
-        plane.record(job, "job-controller", *news, warning=kind == "Failed")
-        said = [ownership.condition(plane, (), each, "True", reason, message) for each in (_HERALDS[kind], kind)]
-        status = replace(status, completion_time=plane.now if kind == "Complete" else None)
+        said, past = _end(plane, job, *ending), _outcomes(plane, job)
+        status = replace(status, completion_time=plane.now if said[-1].type == "Complete" else None)
     else:
         _adjust(plane, job, past)
         said = _suspension(plane, job)
