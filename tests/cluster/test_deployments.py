@@ -122,3 +122,11 @@ def test_an_owner_adopts_and_releases_by_label(owner):
     story.do("label pod stray app=other --overwrite")
     assert (len(story.pods()), len(story.pods("web"))) == (3, 2)
     assert len(story.do("label pod stray app=web --overwrite").pods()) == 2
+
+
+def test_a_relabelled_set_is_let_go_with_its_pods_and_taken_back():
+    """As 1.34.3 does."""
+    story = Story(NODES, o.deployment("web", 3))
+    first = story.uids()
+    assert story.do("label rs -l app=web app=old --overwrite").states() == {"Ready": 6}
+    assert story.do("label rs -l app=old app=web --overwrite").uids() == story.uids("web") == first

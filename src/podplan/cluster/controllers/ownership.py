@@ -12,7 +12,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.model.base import Condition, Object, find_condition
 from podplan.model.pods import Pod
 from podplan.model.selectors import selects
-from podplan.model.workloads import Workload
+from podplan.model.workloads import ReplicaSet, Workload
 
 
 def adopt(plane: ControlPlane, owner: Workload, orphans: Iterable[Object]) -> set[str]:
@@ -26,13 +26,21 @@ def adopt(plane: ControlPlane, owner: Workload, orphans: Iterable[Object]) -> se
     return {orphan.key for orphan in matching}
 
 
+def _release(plane: ControlPlane, member: Object | None) -> None:
+    owner = member and plane.store.owner(member)
+    if member and isinstance(owner, Workload) and not selects(owner.spec.requirements or (), member.labels):
+        others = tuple(reference for reference in member.metadata.owner_references if not reference.controller)
+        writes.restamp(plane, member, f"released by {owner.kind}/{owner.name}", owner_references=others)
+
+
 def release(plane: ControlPlane, key: str) -> None:
     """A pod whose labels have left its owner's selector becomes a bare pod."""
-    pod = plane.store.at(Pod, key)
-    owner = pod and plane.store.owner(pod)
-    if pod and isinstance(owner, Workload) and not selects(owner.spec.requirements or (), pod.labels):
-        others = tuple(reference for reference in pod.metadata.owner_references if not reference.controller)
-        writes.restamp(plane, pod, f"released by {owner.kind}/{owner.name}", owner_references=others)
+    _release(plane, plane.store.at(Pod, key))
+
+
+def release_set(plane: ControlPlane, key: str) -> None:
+    """So does a Deployment let go of a ReplicaSet, which keeps its pods."""
+    _release(plane, plane.store.at(ReplicaSet, key))
 
 
 def available(plane: ControlPlane, owner: Workload, pod: Pod, wake: Sync, key: str) -> bool:

@@ -72,8 +72,19 @@ def on_workload(plane: ControlPlane, old: Workload | None, new: Workload | None)
         plane.agenda.soon(SYNCS[new.KIND], new.key)
     if isinstance(new or old, ReplicaSet):
         _wake_parent(plane, new or old)
-        if old is None and new and new.metadata.controller is None:
-            plane.agenda.soon(adopt_histories, new.namespace)
+        if new and (old is None or old.metadata is not new.metadata):
+            _review_claim(plane, old, new)
+
+
+def _review_claim(plane: ControlPlane, old: Workload | None, new: Workload) -> None:
+    """A ReplicaSet belongs to the Deployment that selects it."""
+    relabelled = old is not None and old.labels != new.labels
+    if new.metadata.controller:
+        if relabelled:
+            plane.agenda.soon(ownership.release_set, new.key)
+    elif old is None or relabelled or old.metadata.controller:
+        _wake_parent(plane, old)
+        plane.agenda.soon(adopt_histories, new.namespace)
 
 
 def on_cron_job(plane: ControlPlane, old: CronJob | None, new: CronJob | None) -> None:
