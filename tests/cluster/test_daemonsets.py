@@ -66,3 +66,10 @@ def test_it_follows_nodes_labels_and_taints():
 def test_only_host_network_pods_go_where_there_is_no_network(host_network, nodes):
     story = Story(NODES[:1]).do("fail node a1 --condition NetworkUnavailable")
     assert story.apply(o.daemon_set("agent", {"hostNetwork": host_network})).nodes() == nodes
+
+
+def test_a_revision_in_use_is_kept_and_counts_against_the_limit():
+    """As 1.34.3 does."""
+    story = Story(NODES, o.daemon_set("agent", updateStrategy={"type": "OnDelete"}, revisionHistoryLimit=1))
+    story.do(UPDATE, "set image daemonset/agent app=app:3")
+    assert sorted(revision["revision"] for revision in story.all("controllerrevisions")) == [1, 3]

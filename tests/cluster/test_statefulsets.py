@@ -92,3 +92,16 @@ def test_on_delete_never_moves_the_current_revision():
     first = story.get("sts", "db")["status"]["currentRevision"]
     status = story.do("set image sts/db app=app:2", "delete pod db-0").get("sts", "db")["status"]
     assert (status["currentRevision"], status.get("currentReplicas"), status["updatedReplicas"]) == (first, None, 1)
+
+
+def test_a_parallel_set_passes_over_a_pod_that_it_cannot_make_within_that_batch():
+    """As 1.34.3 does."""
+    story = Story(NODES, o.pod("db-1"), o.stateful_set("db", 5, podManagementPolicy="Parallel"))
+    assert [pod.name for pod in story.pods("db")] == ["db-0", "db-2"]
+    assert story.refusals() == ['pods "db-1" already exists']
+    assert story.do("delete pod db-1").states("db") == {"Ready": 5}
+
+
+def test_with_no_history_there_is_nothing_to_undo():
+    story = Story(NODES, o.stateful_set("db", 2, revisionHistoryLimit=0)).do(UPDATE)
+    assert (story.attempt("rollout undo sts/db").ok, story.images()) == (False, {"app:2": 2})

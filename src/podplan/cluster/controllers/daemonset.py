@@ -209,3 +209,4 @@ def report(plane: ControlPlane, key: str) -> None:
         number_unavailable=int(wanted.sum()) - available,
     )
     writes.report(plane, owner, status)
+    revisions.prune(plane, owner)

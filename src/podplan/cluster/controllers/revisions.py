@@ -63,8 +63,18 @@ def current_mark(plane: ControlPlane, owner: Versioned) -> str:
     document = revision_document(owner, owner.spec.template.document(), mark, following)
     document["metadata"] |= {"uid": plane.identities.next()[1], "creationTimestamp": stamp(plane.now)}
     plane.write(writes.decode(plane, document))
-    in_use = {pod.labels.get(REVISION_HASH, "") for pod in plane.store.pods_of(owner).values()}
-    unused = [revision for revision in past if mark_of(owner, revision) not in in_use]
-    for revision in unused[: max(len(unused) - owner.spec.revision_history_limit, 0)]:
-        deletion.delete(plane, revision, "past revisionHistoryLimit")
     return mark
+
+
+def prune(plane: ControlPlane, owner: Versioned) -> None:
+    """Revisions in use are kept. They count against a DaemonSet's limit, and not against a StatefulSet's."""
+    old, limit = history(plane, owner)[:-1], owner.spec.revision_history_limit
+    if len(old) <= limit:
+        return
+    in_use = {pod.labels.get(REVISION_HASH, "") for pod in plane.store.pods_of(owner).values()}
+    if isinstance(owner, StatefulSet):
+        in_use.add(owner.status.current_revision)
+    unused = [revision for revision in old if mark_of(owner, revision) not in in_use]
+    counted = unused if isinstance(owner, StatefulSet) else old
+    for revision in unused[: max(len(counted) - limit, 0)]:
+        deletion.delete(plane, revision, "past revisionHistoryLimit")

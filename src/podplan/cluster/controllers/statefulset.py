@@ -103,6 +103,12 @@ def _create(plane: ControlPlane, owner: StatefulSet, mark: str, ordinal: int) ->
     return _ensure_claims(plane, owner, ordinal) and bool(spawning.spawn(plane, owner, sync, admitted, name))
 
 
+def _obstructed(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> bool:
+    """Whether another's pod has the name, or a claim of this pod is being deleted."""
+    taken = plane.store.get(Pod, owner.namespace, f"{owner.name}-{ordinal}") is not None
+    return taken or any(claim.terminating for claim in _claims(plane, owner, ordinal))
+
+
 def _delete(plane: ControlPlane, owner: StatefulSet, pod: Pod, cause: str) -> None:
     deletion.delete(plane, pod, cause)
     spawning.record_deletion(plane, owner, pod)
@@ -136,10 +142,16 @@ def sync(plane: ControlPlane, key: str) -> None:
     def available(pod: Pod) -> bool:
         return ownership.available(plane, owner, pod, sync, key)
 
-    for ordinal in wanted:
+    obstructed: list[int] = []
+    for position, ordinal in enumerate(wanted, 1):
+        # Pods are tried in batches of 1, 2, 4 and so on. A failure ends the sync only with its batch.
+        if obstructed and position.bit_count() == 1:
+            break
         pod = pods.get(ordinal)
         if pod is None:
-            if not _create(plane, owner, mark, ordinal):
+            if _obstructed(plane, owner, ordinal):
+                obstructed.append(ordinal)
+            elif not _create(plane, owner, mark, ordinal):
                 return
         elif pod.finished and not pod.terminating:
             _delete(plane, owner, pod, "finished, and is made again")
@@ -147,8 +159,13 @@ def sync(plane: ControlPlane, key: str) -> None:
             _ensure_claims(plane, owner, ordinal)
         elif owner.status.observed_generation != owner.metadata.generation:
             _tie_claims(plane, owner, ordinal)
+        if ordered and obstructed:
+            break
         if ordered and not (pod and available(pod)):
             return
+    if obstructed:
+        _create(plane, owner, mark, obstructed[0])  # last, so that its refusal stands
+        return
     surplus = [pods[ordinal] for ordinal in sorted(pods.keys() - {-1, *wanted}, reverse=True)]
     for pod in surplus:
         waits_its_turn = ordered and not available(pod) and any(not available(p) for p in surplus[1:])
@@ -192,4 +209,6 @@ def report(plane: ControlPlane, key: str) -> None:
     rolled_out = status.updated_replicas == status.ready_replicas == status.replicas == owner.spec.replicas
     moves_on = rolled_out and owner.spec.update_strategy.type != "OnDelete"
     current = mark if moves_on else owner.status.current_revision or mark
-    writes.report(plane, owner, replace(status, current_revision=current, current_replicas=marks.count(current)))
+    status = replace(status, current_revision=current, current_replicas=marks.count(current))
+    writes.report(plane, owner, status)
+    revisions.prune(plane, replace(owner, status=status))
