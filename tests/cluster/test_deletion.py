@@ -83,3 +83,18 @@ def test_a_deletion_in_the_background_ends_one_in_the_foreground():
     story = Story(NODES, o.deployment("web", 2, {"on": "a1"}))
     story.do("fail node a1", "delete deploy web --cascade=foreground --wait=false", "delete deploy web")
     assert (story.names("deploy"), len(story.names("rs")), story.states()) == ([], 1, {"Terminating": 2})
+
+
+def test_a_namespace_loses_nothing_else_until_its_pods_are_gone():
+    """As 1.34.3 does."""
+    story = Story(NODES, o.namespace("team"), o.deployment("team/web", 2, {"on": "a1"}), o.claim("team/data"))
+    story.do("fail node a1", "delete namespace team --wait=false", "scale deploy web -n team --replicas=3")
+    assert (story.states("web"), story.names("pvc"), story.refusals()) == ({"Terminating": 2}, ["data"], [])
+    assert story.do("recover node a1").all("deploy") == []
+
+
+def test_a_pod_and_its_ephemeral_claim_do_not_hold_each_other():
+    scratch = {"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": o.claim("scratch", "disk")["spec"]}}}
+    story = Story([*NODES, o.storage_class("disk", "disk.example.com")], o.deployment("web", 1, {"volumes": [scratch]}))
+    assert story.states() == {"Ready": 1}
+    assert (story.do("delete deploy web --cascade=foreground").pods(), story.all("pvc")) == ([], [])

@@ -31,6 +31,12 @@ def _tracked(plane: ControlPlane, pod: Pod) -> bool:
     return job.awaits(plane, pod)
 
 
+def _done_with(plane: ControlPlane, pod: Pod, claim: PersistentVolumeClaim) -> bool:
+    """A pod that has shut down lets its ephemeral claim go, or in a foreground deletion each would await the other."""
+    shut_down = pod.terminating and not pod.metadata.deletion_grace_period_seconds
+    return shut_down and plane.store.owner(claim) is pod
+
+
 def _in_use(plane: ControlPlane, obj: Object) -> bool:
     if isinstance(obj, Pod):
         return bool(obj.metadata.deletion_grace_period_seconds) or _tracked(plane, obj)
@@ -40,7 +46,7 @@ def _in_use(plane: ControlPlane, obj: Object) -> bool:
         return False
     if isinstance(obj, PersistentVolumeClaim):
         users = (pod for pod in plane.store.all(Pod, obj.namespace) if pod.spec.volumes and pod.node)
-        return any(obj.name in pod.claim_names() for pod in users)
+        return any(obj.name in pod.claim_names() and not _done_with(plane, pod, obj) for pod in users)
     return isinstance(obj, PersistentVolume) and obj.status.phase == "Bound"
 
 

@@ -18,7 +18,7 @@ from podplan.model.documents import Json
 from podplan.model.errors import ApiError
 from podplan.model.limits import MAX_PODS
 from podplan.model.pods import Pod
-from podplan.model.policies import ResourceQuota
+from podplan.model.policies import Namespace, ResourceQuota
 from podplan.model.workloads import Template
 
 _CONTROLLER_NAMES = {"ReplicationController": "replication-controller"}
@@ -134,6 +134,8 @@ def create_owned(plane: ControlPlane, owner: Object, document: Json, retry: Sync
 
 
 def _refuse(plane: ControlPlane, owner: Object, error: ApiError, retry: Sync, wanted: str) -> None:
+    if (namespace := plane.store.get(Namespace, "", owner.namespace)) and namespace.terminating:
+        return  # the owner is about to go too
     if ref_of(owner) not in REFUSALS(plane):
         lead = _stateful_news(owner, f"create {wanted}", "failed error") or "Error creating"
         plane.record(owner, source_of(owner), "FailedCreate", f"{lead}: {error.message}", warning=True)
