@@ -130,3 +130,10 @@ def test_a_relabelled_set_is_let_go_with_its_pods_and_taken_back():
     first = story.uids()
     assert story.do("label rs -l app=web app=old --overwrite").states() == {"Ready": 6}
     assert story.do("label rs -l app=old app=web --overwrite").uids() == story.uids("web") == first
+
+
+def test_a_recreate_that_is_stuck_keeps_its_history():
+    """As 1.34.3 does."""
+    story = Story(NODES, o.deployment("web", 2, strategy={"type": "Recreate"}, revisionHistoryLimit=0))
+    assert story.do(f"patch deploy web {NOWHERE}", "rollout undo deploy/web").states() == {"Ready": 2}
+    assert len(story.names("rs")) == 1

@@ -133,9 +133,10 @@ def _recreate(plane: ControlPlane, deployment: Deployment, sets: Sets) -> None:
         _scale(plane, deployment, member, 0)
     if any(not pod.finished for member in sets.old for pod in plane.store.pods_of(member).values()):
         return
+    wanted = deployment.spec.replicas
     if sets.new is None:
-        _create_set(plane, deployment, sets, deployment.spec.replicas)
-    elif not _scale(plane, deployment, sets.new, deployment.spec.replicas):
+        _create_set(plane, deployment, sets, wanted)
+    elif not _scale(plane, deployment, sets.new, wanted) and replicaset.available(plane, sets.new) == wanted:
         _prune(plane, deployment, sets)
 
 
