@@ -106,6 +106,13 @@ def test_an_inferred_daemon_set_stays_off_nodes_that_it_was_not_on():
     assert (story.nodes(), story.do("delete pods --all").nodes()) == ("a1", "a1")
 
 
+def test_an_inferred_daemon_set_keeps_the_pod_that_it_has_surged():
+    agent = o.daemon_set("agent", {"port": 80}, updateStrategy=o.rolling(maxSurge=1, maxUnavailable=0))
+    first = Story(NODES, agent).do("set image ds/agent app=app:2")
+    story = Story(nodes_and_pods(first))
+    assert (story.states(), story.uids()) == ({"Ready": 2, "Pending": 1}, first.uids())
+
+
 def test_an_inferred_deployment_in_mid_rollout_rests_until_it_is_changed():
     first = Story(NODES, o.deployment("web", 4)).do(f"patch deploy web {NOWHERE}")
     story = Story(nodes_and_pods(first)).wait()

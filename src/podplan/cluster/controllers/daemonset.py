@@ -7,6 +7,7 @@ import msgspec
 
 from podplan.cluster import deletion, spawning, writes
 from podplan.cluster.controllers import ownership, revisions
+from podplan.cluster.owners import inferred
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import plain
 from podplan.model import taints
@@ -114,13 +115,14 @@ def sync(plane: ControlPlane, key: str) -> None:
     facts, mark, version = plane.scheduler.table.facts, revisions.current_mark(plane, owner), plane.version
     wanted, allowed = eligibility(facts, owner.spec.template.spec)
     surge, unavailable = _limits(owner, int(wanted.sum()))
+    surging_to = mark if surge or inferred(owner) else None  # a dump's second pod on a node shows a surge
     groups, refused = _by_node(plane, owner), False
     for node, wants, allows in zip(facts.nodes, wanted.tolist(), allowed.tolist(), strict=True):
         pods = groups.pop(node.key, [])
         if not allows:
             _delete(plane, owner, pods, "no longer belongs on its node")
         elif len(pods) > 1 or (pods and not pods[0].active):
-            _delete(plane, owner, _redundant(plane, pods, mark if surge else None), "finished or is one too many")
+            _delete(plane, owner, _redundant(plane, pods, surging_to), "finished or is one too many")
         if wants and not refused and not (any(not pod.terminating for pod in pods) if surge else pods):
             refused = not _create(plane, owner, mark, node.key)
     _delete(plane, owner, (pod for pods in groups.values() for pod in pods if not pod.node), "its node is gone")
