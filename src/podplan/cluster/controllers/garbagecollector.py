@@ -43,7 +43,8 @@ def _finalize(plane: ControlPlane, obj: Object) -> None:
         if obj.status.phase != "Terminating":
             obj = writes.amend(plane, obj, {"status": {"phase": "Terminating"}})
         # Pods go first, so that none outlives the policies that guard it.
-        for content in list(plane.store.all(Pod, obj.name)) or list(plane.store.everything(obj.name)):
+        pods: list[Object] = list(plane.store.all(Pod, obj.name))
+        for content in pods or list(plane.store.everything(obj.name)):
             if not content.terminating:
                 deletion.delete(plane, content, f"namespace {obj.name} was deleted")
     if ORPHAN in finalizers:
