@@ -98,3 +98,10 @@ def test_a_pod_and_its_ephemeral_claim_do_not_hold_each_other():
     story = Story([*NODES, o.storage_class("disk", "disk.example.com")], o.deployment("web", 1, {"volumes": [scratch]}))
     assert story.states() == {"Ready": 1}
     assert (story.do("delete deploy web --cascade=foreground").pods(), story.all("pvc")) == ([], [])
+
+
+def test_before_1_33_a_namespace_loses_everything_at_once():
+    nodes = [node | {"status": node["status"] | {"nodeInfo": {"kubeletVersion": "v1.32.3"}}} for node in NODES]
+    story = Story(nodes, o.namespace("team"), o.deployment("team/web", 2, {"on": "a1"}))
+    story.do("fail node a1", "delete namespace team --wait=false")
+    assert (story.all("deploy"), story.states()) == ([], {"Terminating": 2})

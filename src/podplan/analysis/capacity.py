@@ -80,7 +80,8 @@ def without_preemption(plane: ControlPlane) -> ControlPlane:
 def _stand_in(plane: ControlPlane, workload: Object) -> Object:
     """A ReplicaSet that makes more pods like those of a workload that cannot be scaled."""
     if isinstance(workload, Pod):
-        template = templates.from_pod(render(plane, workload), "ReplicaSet")
+        copied = plane.behaviours.topology_labels_copied_to_pods
+        template = templates.from_pod(render(plane, workload), "ReplicaSet", topology_copied=copied)
     elif isinstance(workload, CronJob):
         template = Template.of(workload.spec.job_template.get("spec", {}).get("template", {})).document()
     else:

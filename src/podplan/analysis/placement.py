@@ -120,7 +120,7 @@ def wanted_of(workload: Object | None, active: int) -> int:
         return workload.spec.replicas
     if isinstance(workload, DaemonSet):
         return max(workload.status.desired_number_scheduled, 0)
-    if isinstance(workload, Job) and not workload.ended and not workload.spec.suspend and not active:
+    if isinstance(workload, Job) and not workload.ending and not workload.spec.suspend and not active:
         return min(workload.spec.parallelism, workload.spec.completions or 1)
     return active
 

@@ -32,7 +32,7 @@ def _drop_node_pin(spec: Json) -> None:
             holder.pop(field, None)
 
 
-def from_pod(pod: Json, owner_kind: str, *, topology_copied: bool = True) -> Json:
+def from_pod(pod: Json, owner_kind: str, *, topology_copied: bool) -> Json:
     """The pod less what is its alone, and less what admission must work out afresh for each revision.
 
     `topology_copied` says that a bound pod has its zone and region labels from its node, and not from its template.

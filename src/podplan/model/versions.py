@@ -49,6 +49,7 @@ class Behaviours(Struct, frozen=True, kw_only=True):
     single_pod_claim_reason_reworded: bool
     balance_skips_requestless_pods: bool
     in_place_resize: bool
+    namespace_loses_pods_first: bool
     volume_affinity_reason_reworded: bool
     victims_sorted_after_reprieve: bool
     volume_attachments_counted: bool
@@ -75,6 +76,7 @@ def behaviours_of(version: Version) -> Behaviours:
         single_pod_claim_reason_reworded=minor >= 34,
         balance_skips_requestless_pods=minor >= 33,
         in_place_resize=minor >= 33,
+        namespace_loses_pods_first=minor >= 33,
         volume_affinity_reason_reworded=minor >= 33,
         victims_sorted_after_reprieve=version >= (31, 3),
         volume_attachments_counted=minor >= 32,

@@ -298,6 +298,12 @@ class Job(Workload, frozen=True):
     def ended(self) -> bool:
         return any(c.type in ("Complete", "Failed") and c.status == "True" for c in self.status.conditions)
 
+    @property
+    def ending(self) -> bool:
+        """Its outcome is settled, though its pods may not have stopped yet."""
+        heralds = ("SuccessCriteriaMet", "FailureTarget")
+        return self.ended or any(c.type in heralds and c.status == "True" for c in self.status.conditions)
+
 
 class CronJobSpec(Part, frozen=True):
     suspend: bool = False

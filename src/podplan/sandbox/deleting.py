@@ -73,7 +73,8 @@ def _delete(call: Call, obj: Object, options: _Options) -> Object:
     orphans = (
         obj.group_kind in _ORPHANING_BY_DEFAULT if options.orphan_dependents is None else options.orphan_dependents
     )
-    policy = options.propagation_policy or ("Orphan" if orphans else "Background")
+    unnamed = "" if options.orphan_dependents is None else "Background"  # none leaves an earlier deletion's policy
+    policy = options.propagation_policy or ("Orphan" if orphans else unnamed)
     return deletion.delete(call.plane, obj, _CAUSE, grace=options.grace_period_seconds, propagation=policy)
 
 

@@ -43,7 +43,7 @@ def _finalize(plane: ControlPlane, obj: Object) -> None:
         if obj.status.phase != "Terminating":
             obj = writes.amend(plane, obj, {"status": {"phase": "Terminating"}})
         # Pods go first, so that none outlives the policies that guard it.
-        pods: list[Object] = list(plane.store.all(Pod, obj.name))
+        pods = list(plane.store.each(Pod.KIND, obj.name)) if plane.behaviours.namespace_loses_pods_first else []
         for content in pods or list(plane.store.everything(obj.name)):
             if not content.terminating:
                 deletion.delete(plane, content, f"namespace {obj.name} was deleted")
