@@ -1,13 +1,24 @@
 """One scheduling cycle: filter the nodes, score those that are left, and say why the others are not."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property, reduce
+from operator import or_
+from typing import TypeVar
 
 import numpy as np
 
 from podplan.scheduler.arrays import Ints, Mask, Scores, highest
-from podplan.scheduler.profiles import FILTERS, FIT, GIVE_EVERY_REASON, READ_RESOURCES, SCORERS, Profile
+from podplan.scheduler.plugins.noderesourcesfit import fits_anywhere
+from podplan.scheduler.profiles import (
+    FILTERS,
+    FIT,
+    GIVE_EVERY_REASON,
+    NEIGHBOUR_SCORERS,
+    NODE_SCORERS,
+    RESOURCE_SCORERS,
+    Profile,
+)
 from podplan.scheduler.rules import Feasible, Rule, Stage, Subject, unsatisfied
 from podplan.scheduler.scopes import EVERY_NODE, Scope, Trial
 from podplan.scheduler.shapes import Shape
@@ -16,7 +27,11 @@ Nominees = Mapping[int, list[Shape]]
 """By row, the waiting pods for which a node is being kept and to which this pod must give way."""
 
 Refusals = list[tuple[Rule, Mask]]
+Made = TypeVar("Made")
+Given = TypeVar("Given")
+Start = TypeVar("Start", Scores, None)
 
+_REMEMBERED_TOTALS = 8
 _HEAVY = 2**20  # from this weight on, a total could pass 32 bits
 
 
@@ -27,19 +42,54 @@ def _rules_of(plugin: str, subject: Subject) -> list[Rule]:
     return rules
 
 
+def _prepared(
+    plugins: Mapping[str, Callable[[Subject], Made | None]], subject: Subject, on: Profile
+) -> dict[str, Made]:
+    return {name: made for name, make in plugins.items() if name in on.weights and (made := make(subject))}
+
+
+def _weighted(scores: Scores, weight: int) -> Scores:
+    return scores if weight == 1 else scores * (weight if abs(weight) < _HEAVY else np.int64(weight))
+
+
+def _add_up(
+    total: Start, scorers: Mapping[str, Callable[[Given], Scores | None]], given: Given, weights: dict[str, int]
+) -> Start | Scores:
+    sum_: Start | Scores = total
+    for name, scorer in scorers.items():
+        if (scores := scorer(given)) is not None:
+            scores = _weighted(scores, weights[name])
+            sum_ = scores if sum_ is None else sum_ + scores
+    return sum_
+
+
 class _Common:
     """The part of a plan that does not depend on the pod's requests."""
 
     def __init__(self, subject: Subject, profile: Profile) -> None:
         self.rules_of = {name: _rules_of(name, subject) for name in profile.filters if name != FIT}
         rules = [rule for rules in self.rules_of.values() for rule in rules]
-        self.tested = [rule for rule in rules if rule.test]
+        self.tests = [rule.test for rule in rules if rule.test]
         self.never = subject.facts.full(False)
         for rule in rules:
             if rule.fixed is not None:
                 self.never |= rule.fixed
-        scorers = ((name, None if name in READ_RESOURCES else SCORERS[name][1](subject)) for name in profile.weights)
-        self.scorers = {name: scorer for name, scorer in scorers if scorer or name in READ_RESOURCES}
+        self.otherwise = ~self.never
+        self.node_scorers = _prepared(NODE_SCORERS, subject, profile)
+        self.neighbour_scorers = _prepared(NEIGHBOUR_SCORERS, subject, profile)
+        self.resource_scorers = _prepared(RESOURCE_SCORERS, subject, profile)
+        self._weights = profile.weights
+        self._node_totals: dict[Feasible, Scores] = {}
+
+    def node_total(self, feasible: Feasible) -> Scores:
+        """The sum of the scores that no pod changes."""
+        total = self._node_totals.get(feasible)
+        if total is None:
+            if len(self._node_totals) >= _REMEMBERED_TOTALS:
+                self._node_totals.clear()
+            zeros = np.zeros(len(feasible.rows), np.int32)
+            total = self._node_totals[feasible] = _add_up(zeros, self.node_scorers, feasible, self._weights)
+        return total
 
 
 class Plan:
@@ -49,45 +99,55 @@ class Plan:
         """`kin` is the plan of a shape that differs only in its resources, from which all else is taken over."""
         self.subject, self.profile = subject, profile
         self._common: _Common = kin._common if kin else _Common(subject, profile)
-        self._room = _rules_of(FIT, subject) if FIT in profile.filters else []
-        self._scorers = self._common.scorers.copy()
-        for name in READ_RESOURCES:
-            if name in self._scorers:
-                self._scorers[name] = SCORERS[name][1](subject)
+
+    @cached_property
+    def _room(self) -> list[Rule]:
+        return _rules_of(FIT, self.subject) if FIT in self.profile.filters else []
 
     @cached_property
     def rules(self) -> list[Rule]:
         rules_of = self._common.rules_of | {FIT: self._room}
         return [rule for name in self.profile.filters for rule in rules_of[name]]
 
+    def _refused_for_now(self, scope: Scope) -> list[Mask]:
+        """By the rules that depend on pods."""
+        tests = self._common.tests
+        if scope.hypothetical or not fits_anywhere(self.subject):
+            tests = tests + [rule.test for rule in self._room if rule.test]
+        return [mask for test in tests if (mask := test(scope)) is not None]
+
     def refused(self, scope: Scope) -> Mask:
-        refused = scope.of(self._common.never).copy()
-        for rule in self._room + self._common.tested:
-            if rule.test and (mask := rule.test(scope)) is not None:
-                refused |= mask
-        return refused
+        return reduce(or_, self._refused_for_now(scope), scope.of(self._common.never))
 
     def feasible(self, nominees: Nominees) -> Mask:
-        """A node must pass both with and without its nominees."""
+        """A node must pass both with and without its nominees. Never write to the result."""
         refused = self.refused(EVERY_NODE)
+        feasible = self._common.otherwise if refused is self._common.never and not nominees else ~refused
         if nominees:
             trial = with_nominees(nominees)
-            refused[trial.rows] |= self.refused(trial)
-        return ~refused
+            feasible[trial.rows] &= ~self.refused(trial)
+        return feasible
 
     def scores(self, feasible: Feasible) -> Iterator[tuple[str, Scores]]:
         """Each plugin's weighted scores."""
-        for name, scorer in self._scorers.items():
-            if scorer and (scores := scorer(feasible)) is not None:
-                weight = self.profile.weights[name]
-                yield name, scores if weight == 1 else scores * (weight if abs(weight) < _HEAVY else np.int64(weight))
+        common = self._common
+        found = {name: scorer(feasible) for name, scorer in (common.node_scorers | common.neighbour_scorers).items()}
+        for name, scorer in common.resource_scorers.items():
+            found[name] = None if (scores := scorer(self.subject.shape)) is None else scores.take(feasible.rows)
+        for name, weight in self.profile.weights.items():
+            if (scores := found.get(name)) is not None:
+                yield name, _weighted(scores, weight)
 
     def best(self, feasible: Feasible) -> Ints:
-        """The rows that tie for the highest total."""
-        total = None
-        for _, scores in self.scores(feasible) if len(feasible.rows) > 1 else ():
-            total = scores if total is None else total + scores
-        return feasible.rows if total is None else feasible.rows.take((total == highest(total)).nonzero()[0])
+        """The rows that tie for the highest sum of `scores`."""
+        common, rows, weights = self._common, feasible.rows, self.profile.weights
+        if len(rows) < 2:
+            return rows
+        total = _add_up(None, common.resource_scorers, self.subject.shape, weights)
+        total = common.node_total(feasible) if total is None else common.node_total(feasible) + total.take(rows)
+        total = _add_up(total, common.neighbour_scorers, feasible, weights)
+        places: Ints = (total == highest(total)).nonzero()[0]
+        return rows.take(places)
 
     def refusals(self, scope: Scope) -> Refusals:
         """Every rule that refuses a node, in the order in which kube-scheduler would come to it."""

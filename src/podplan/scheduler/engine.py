@@ -66,6 +66,7 @@ class Scheduler:
         self._plans: dict[Shape, Plan] = {}
         """By kin, the plan of the latest shape."""
         self._outcomes: dict[bytes, Feasible] = {}
+        self._latest: tuple[Mask, Feasible] | None = None
         unbound = [pod for pod in view.all(Pod) if not pod.node]
         for pod in sorted(unbound, key=lambda pod: t.timestamp() if (t := pod.metadata.creation_timestamp) else 0):
             self._track_waiting(pod)
@@ -164,17 +165,20 @@ class Scheduler:
         return volumebinding.bindings(self.plan(pod).subject, self.table.facts.rows[node])
 
     def _feasible(self, mask: Mask) -> Feasible:
+        if self._latest and self._latest[0] is mask:
+            return self._latest[1]
         key = mask.tobytes()
         feasible = self._outcomes.get(key)
         if feasible is None:
             if len(self._outcomes) >= _REMEMBERED_OUTCOMES:
                 self._outcomes.clear()
             feasible = self._outcomes[key] = Feasible(mask)
+        self._latest = mask, feasible
         return feasible
 
     def _forget(self) -> None:
         self._layout = self.table.layout
-        self._plans, self._outcomes = {}, {}
+        self._plans, self._outcomes, self._latest = {}, {}, None
 
     def _stir(self, *, sweeping: bool = True) -> None:
         self._news.sweeping |= sweeping

@@ -20,7 +20,7 @@ from podplan.scheduler.plugins import (
     volumerestrictions,
     volumezone,
 )
-from podplan.scheduler.rules import Rule, Scorer, Subject
+from podplan.scheduler.rules import ResourceScorer, Rule, Scorer, Subject
 
 # NodeName is absent: a pod that names its node never reaches a scheduler.
 FILTERS: dict[str, Callable[[Subject], Iterable[Rule]]] = {
@@ -39,19 +39,32 @@ FILTERS: dict[str, Callable[[Subject], Iterable[Rule]]] = {
 GIVE_EVERY_REASON = frozenset({"NodeResourcesFit", "VolumeBinding"})
 """Other plugins report only a node's first failure."""
 
-SCORERS: dict[str, tuple[int, Callable[[Subject], Scorer | None]]] = {
-    "TaintToleration": (3, tainttoleration.scorer),
-    "NodeAffinity": (2, nodeaffinity.scorer),
-    "NodeResourcesFit": (1, noderesourcesfit.scorer),
-    "PodTopologySpread": (2, podtopologyspread.scorer),
-    "InterPodAffinity": (2, interpodaffinity.scorer),
-    "NodeResourcesBalancedAllocation": (1, noderesourcesbalancedallocation.scorer),
-    "ImageLocality": (1, imagelocality.scorer),
-}
-
 FIT = "NodeResourcesFit"
-READ_RESOURCES = (FIT, "NodeResourcesBalancedAllocation")
-"""No other plugin looks at a pod's requests, and only the first is a filter."""
+"""No other filter looks at a pod's requests."""
+
+# The scorers, by what they read.
+NODE_SCORERS: dict[str, Callable[[Subject], Scorer | None]] = {
+    "TaintToleration": tainttoleration.scorer,
+    "NodeAffinity": nodeaffinity.scorer,
+    "ImageLocality": imagelocality.scorer,
+}
+NEIGHBOUR_SCORERS: dict[str, Callable[[Subject], Scorer | None]] = {
+    "PodTopologySpread": podtopologyspread.scorer,
+    "InterPodAffinity": interpodaffinity.scorer,
+}
+RESOURCE_SCORERS: dict[str, Callable[[Subject], ResourceScorer | None]] = {
+    FIT: noderesourcesfit.scorer,
+    "NodeResourcesBalancedAllocation": noderesourcesbalancedallocation.scorer,
+}
+_WEIGHTS = {
+    "TaintToleration": 3,
+    "NodeAffinity": 2,
+    FIT: 1,
+    "PodTopologySpread": 2,
+    "InterPodAffinity": 2,
+    "NodeResourcesBalancedAllocation": 1,
+    "ImageLocality": 1,
+}
 
 PREEMPTION = "DefaultPreemption"
 _OTHERS = {PREEMPTION, "SchedulingGates", "PrioritySort", "NodeName", "DynamicResources", "DefaultBinder"}
@@ -79,7 +92,7 @@ def profile_of(spec: ProfileSpec) -> Profile:
 
     return Profile(
         filters=tuple(at("filter", dict.fromkeys(FILTERS, 1))),
-        weights=at("score", {name: weight for name, (weight, _) in SCORERS.items()}),
+        weights=at("score", _WEIGHTS),
         preempts=bool(at("postFilter", {PREEMPTION: 1})),
         arguments={config.name: config.args for config in spec.plugin_config},
     )
@@ -94,7 +107,7 @@ def profiles_of(configurations: Iterable[SchedulerConfiguration], warnings: Warn
             warnings.add("scheduler extenders are not modelled, so pods may be placed where they would refuse them")
     for spec in specs:
         for plugin in (plugin for point in spec.plugins.values() for plugin in point.enabled):
-            if plugin.name not in {*FILTERS, *SCORERS, *_OTHERS}:
+            if plugin.name not in {*FILTERS, *_WEIGHTS, *_OTHERS}:
                 warnings.add("scheduler plugins from outside Kubernetes are not modelled", plugin.name)
         for config in spec.plugin_config:
             if config.args.scoring_strategy.type not in _STRATEGIES:

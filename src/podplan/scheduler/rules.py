@@ -100,6 +100,8 @@ class Feasible:
 
 Scorer = Callable[[Feasible], Scores | None]
 """A score of 0 to 100 for each feasible node, or None if the plugin adds nothing."""
+ResourceScorer = Callable[[Shape], Scores | None]
+"""The same for every node, feasible or not, by the requests of any shape that is kin to the subject."""
 
 
 def some(names: Sequence[str], shown: int = 2) -> str:

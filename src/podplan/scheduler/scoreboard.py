@@ -1,47 +1,72 @@
 """A score that depends on a pod's requests and on each node's usage, kept current for the latest requests."""
 
 from collections.abc import Callable, Sequence
-from itertools import repeat
+from enum import Enum
 from typing import Any
 
 import numpy as np
 
+from podplan.model.quantities import Amounts
 from podplan.scheduler.arrays import Ints, Scores
-from podplan.scheduler.rules import Feasible
-from podplan.scheduler.table import NodeTable
+from podplan.scheduler.table import Entry, NodeTable
 
 Rows = Any
-"""One row, an array of rows or a slice. NumPy gives a formula the same meaning for each."""
-Measure = Callable[[Any, Rows], Any]
-"""From how much of a resource would be taken in each of the rows, a number for each."""
+"""One row, or a slice of them all. NumPy gives a formula the same meaning for both."""
 Blend = Callable[[list[Any], Rows], Any]
-"""From each resource's numbers for the rows, their scores. Fractions are dropped."""
+"""From each resource's readings for the rows, their scores. Fractions are dropped."""
 
 _ALL = slice(None)
+_WORTH_FOLLOWING = 16
+
+
+class Reading(Enum):
+    """What a gauge shows, as `(start * offered + step * taken) / offered`. Percentages are rounded down."""
+
+    SHARE_TAKEN = 0, 1
+    PERCENT_TAKEN = 0, 100
+    PERCENT_FREE = 100, -100
 
 
 class Gauge:
-    """One resource's measure on every node. It works in floats, which hold any amount up to the cap exactly."""
+    """One resource's reading on every node, were a pod added. No node has more taken than it offers."""
 
-    __slots__ = ("_asked", "_held", "_measure", "_offered", "_used", "_values")
+    def __init__(self, table: NodeTable, counted: str, offered: Ints, reading: Reading) -> None:
+        """`counted` is the resource's name in a shape's usage."""
+        self.counted = counted
+        self._used, self._offered = table.used(counted), offered
+        self._start, self._step = reading.value
+        self._is_share = reading is Reading.SHARE_TAKEN
+        # While they are exact, floats give the integers' answer at four times the speed.
+        exact = int(offered.max(initial=0)) * abs(self._step) < 2**53
+        self._divisors = offered.clip(1).astype(float if exact else np.int64)
+        self._divide = np.true_divide if exact else np.floor_divide
+        self.readings: Any = None
+        self.reload()
 
-    def __init__(self, used: Ints, offered: Ints, measure: Measure) -> None:
-        self._used, self._measure = used, measure
-        self._held, self._offered = used.astype(float), offered.astype(float)
+    def reload(self) -> None:
+        taken = np.minimum(self._used, self._offered)
+        self._numerators = (self._start * self._offered + self._step * taken).astype(self._divisors.dtype)
+        self._least_free = int((self._offered - taken).min(initial=2**62))
         self._asked = -1
-        self._values: Any = None
 
-    def read(self, asked: int, changed: Rows | None) -> Any:
-        held = self._held
-        if changed is not None:
-            held[changed] = self._used[changed]
-        if asked != self._asked or changed is _ALL:
-            self._asked, self._values = asked, self._measure(np.minimum(held + float(asked), self._offered), _ALL)
-        elif type(changed) is int:  # NumPy's functions are slow on single numbers
-            self._values[changed] = self._measure(min(held[changed] + asked, self._offered[changed]), changed)
-        elif changed is not None:
-            self._values[changed] = self._measure(np.minimum(held[changed] + asked, self._offered[changed]), changed)
-        return self._values
+    def read(self, asked: int, changed: list[Entry]) -> bool:
+        """Brings the readings up to date, and says whether any but those of the changed rows may have moved."""
+        steady = asked == self._asked
+        for row, _, _ in changed:  # for one node, Python's numbers are faster than NumPy's
+            offered = self._offered.item(row)
+            free = offered - self._used.item(row)
+            if free < self._least_free:
+                self._least_free = free = max(free, 0)
+            numerator = self._numerators[row] = self._start * offered + self._step * (offered - free)
+            if steady:
+                numerator += self._step * (asked if asked < free else free)
+                self.readings[row] = numerator / (offered or 1) if self._is_share else numerator // (offered or 1)
+        if not steady:
+            fitting = asked if asked <= self._least_free else (self._offered - self._used).clip(0, asked)
+            readings = self._numerators + self._step * fitting
+            self._divide(readings, self._divisors, readings)
+            self.readings, self._asked = readings if self._is_share else readings.astype(np.int32), asked
+        return not steady
 
 
 class Scoreboard:
@@ -49,24 +74,23 @@ class Scoreboard:
 
     def __init__(self, table: NodeTable, gauges: Sequence[Gauge], blend: Blend) -> None:
         self._table, self._gauges, self._blend = table, gauges, blend
-        self._asked: Sequence[int] | None = None
-        self._scores: Scores = np.zeros(0, np.int32)
+        self._scores: Scores = np.zeros(table.facts.size, np.int32)
         self._seen = table.changes
 
-    def scores(self, asked: Sequence[int], feasible: Feasible) -> Scores:
-        rows = self._changed_rows()
-        columns = list(map(Gauge.read, self._gauges, asked, repeat(rows)))
-        if asked != self._asked or rows is _ALL:
-            self._scores, self._asked = self._blend(columns, _ALL).astype(np.int32), asked
-        elif rows is not None:
-            self._scores[rows] = self._blend([column[rows] for column in columns], rows)
-        return self._scores.take(feasible.rows)
-
-    def _changed_rows(self) -> Rows | None:
-        table = self._table
-        changes, self._seen = table.changes_since(self._seen), table.changes
-        if changes is None or len(changes) * 4 > table.facts.size:
-            return _ALL
-        if len(changes) == 1:
-            return changes[0][0]
-        return np.array([row for row, _, _ in changes]) if changes else None
+    def scores(self, asked: Amounts) -> Scores:
+        """For every node. The array is the board's own, and holds until it is next asked."""
+        table, gauges = self._table, self._gauges
+        changed, self._seen = table.changes_since(self._seen), table.changes
+        if changed is None or len(changed) > _WORTH_FOLLOWING:
+            changed = []
+            for gauge in gauges:
+                gauge.reload()
+        moved = not gauges
+        for gauge in gauges:
+            moved |= gauge.read(asked.get(gauge.counted, 0), changed)
+        if moved:
+            self._scores = self._blend([gauge.readings for gauge in gauges], _ALL).astype(np.int32, copy=False)
+        else:
+            for row, _, _ in changed:
+                self._scores[row] = self._blend([gauge.readings.item(row) for gauge in gauges], row)
+        return self._scores

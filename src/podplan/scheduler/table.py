@@ -16,6 +16,8 @@ from podplan.scheduler.facts import NodeFacts, changed_aspects
 from podplan.scheduler.shapes import Role, Shape, Shapes, Term
 
 View = TypeVar("View")
+Entry = tuple[int, Shape, int]
+"""A row, the kin of a pod, and +1 if the pod came or -1 if it left."""
 
 _JOURNAL_LENGTH = 4096
 _REMEMBERED = 1024
@@ -29,14 +31,17 @@ class NodeTable:
         self.shapes = Shapes(behaviours)
         self.pods_on: Index[str, str, Shape] = Index()
         self.nodes_of: Index[Shape, str, int] = Index()
+        """This and the other indexes have one shape for all its kin."""
         self.tagged: Index[Hashable, Shape, None] = Index()
         self.terms: Index[Hashable, Term, None] = Index()
         self.term_kinds: tuple[tuple[Role, str], ...] = ()
         self.priorities: Counter[int] = Counter()
+        self.most_used: dict[str, int] = {}
+        """No node uses more of a resource than this. It is not lowered when a pod leaves."""
         self.changes = 0
         self.layout = 0
         """Counts the changes after which nothing prepared earlier may be used."""
-        self._journal: list[tuple[int, Shape, int]] = []
+        self._journal: list[Entry] = []
         self._views: dict[Hashable, Any] = {}
         self._used: dict[str, Ints] = {}
         self._load(pods)
@@ -46,7 +51,7 @@ class NodeTable:
         twin.pods_on, twin.nodes_of = self.pods_on.fork(), self.nodes_of.fork()
         twin.tagged, twin.terms, twin.priorities = self.tagged.fork(), self.terms.fork(), self.priorities.copy()
         twin._used = {resource: sums.copy() for resource, sums in self._used.items()}
-        twin._journal, twin._views = [], {}
+        twin.most_used, twin._journal, twin._views = self.most_used.copy(), [], {}
         return twin
 
     def used(self, resource: str) -> Ints:
@@ -72,33 +77,33 @@ class NodeTable:
         """Those that plans have asked for since the table was forked."""
         return self._views.values()
 
-    def changes_since(self, count: int) -> list[tuple[int, Shape, int]] | None:
-        """Each change as (row, shape, +1 or -1), or None if the journal does not reach back so far."""
+    def changes_since(self, count: int) -> list[Entry] | None:
+        """None if the journal does not reach back so far."""
         behind = self.changes - count
         return self._journal[len(self._journal) - behind :] if behind <= len(self._journal) else None
 
-    def placed(self, shape: Shape) -> Iterator[tuple[int, int]]:
-        """The rows that hold pods of a shape, and how many. Pods on a missing node count nowhere."""
+    def placed(self, kin: Shape) -> Iterator[tuple[int, int]]:
+        """The rows that hold pods of this kin, and how many. Pods on a missing node count nowhere."""
         rows = self.facts.rows
-        return ((rows[node], count) for node, count in self.nodes_of[shape].items() if node in rows)
+        return ((rows[node], count) for node, count in self.nodes_of[kin].items() if node in rows)
 
     def add_pod(self, key: str, shape: Shape, node: str) -> None:
         self.pods_on.writable(node)[key] = shape
-        nodes = self.nodes_of.writable(shape)
+        nodes = self.nodes_of.writable(shape.kin)
         if not nodes:
-            self._index(shape)
+            self._index(shape.kin)
         nodes[node] = nodes.get(node, 0) + 1
         self._count(shape, node, 1)
 
     def remove_pod(self, key: str, node: str) -> None:
         shape = self.pods_on[node][key]
         self.pods_on.discard(node, key)
-        if self.nodes_of[shape][node] > 1:
-            self.nodes_of.writable(shape)[node] -= 1
+        if self.nodes_of[shape.kin][node] > 1:
+            self.nodes_of.writable(shape.kin)[node] -= 1
         else:
-            self.nodes_of.discard(shape, node)
-            if not self.nodes_of[shape]:
-                self._unindex(shape)
+            self.nodes_of.discard(shape.kin, node)
+            if not self.nodes_of[shape.kin]:
+                self._unindex(shape.kin)
         self._count(shape, node, -1)
 
     def expect(self, shape: Shape) -> None:
@@ -137,10 +142,13 @@ class NodeTable:
         if row is None:
             return
         for resource, size in shape.usage.items():
-            self.used(resource)[row] += sign * size
+            sums = self.used(resource)
+            sums[row] += sign * size
+            if (taken := sums.item(row)) > self.most_used.get(resource, 0):
+                self.most_used[resource] = taken
         if len(self._journal) >= 2 * _JOURNAL_LENGTH:
             del self._journal[:_JOURNAL_LENGTH]
-        self._journal.append((row, shape, sign))
+        self._journal.append((row, shape.kin, sign))
         self.changes += 1
 
     def _index(self, shape: Shape) -> None:
@@ -162,15 +170,18 @@ class NodeTable:
 
     def _load(self, pods: Iterable[Pod]) -> None:
         shape_of, pods_on, nodes_of = self.shapes.of, self.pods_on.writable, self.nodes_of.writable
+        rows, numbers, shapes = [], [], dict[Shape, int]()
         for pod in pods:
             shape = pods_on(pod.node)[pod.key] = shape_of(pod)
-            nodes = nodes_of(shape)
+            nodes = nodes_of(shape.kin)
             nodes[pod.node] = nodes.get(pod.node, 0) + 1
-        shapes = list(self.nodes_of.groups())
-        for shape in shapes:
-            self._index(shape)
-        entries = [(row, count, number) for number, shape in enumerate(shapes) for row, count in self.placed(shape)]
-        rows, counts, numbers = np.array(entries, np.int64).reshape(-1, 3).T
+            if (row := self.facts.rows.get(pod.node)) is not None:
+                rows.append(row)
+                numbers.append(shapes.setdefault(shape, len(shapes)))
+        for kin in self.nodes_of.groups():
+            self._index(kin)
+        at, which = np.array([rows, numbers], np.int64)
         for resource in {resource for shape in shapes for resource in shape.usage}:
             sizes = np.array([shape.usage.get(resource, 0) for shape in shapes], np.int64)
-            np.add.at(self.used(resource), rows, sizes[numbers] * counts)
+            np.add.at(self.used(resource), at, sizes[which])
+            self.most_used[resource] = int(self.used(resource).max(initial=0))

@@ -21,12 +21,12 @@ class Question(Struct, frozen=True, cache_hash=True):
         raise NotImplementedError
 
     def candidates(self, table: NodeTable) -> Iterable[Shape]:
-        """Every placed shape whose weight may be other than 0, each once."""
+        """Every placed kin whose weight may be other than 0, each once."""
         raise NotImplementedError
 
 
 def shapes_selected(table: NodeTable, selector: Selector, namespaces: Iterable[str] | None) -> Iterable[Shape]:
-    """The fewest shapes, by the table's index, among which all that a selector matches must be."""
+    """The fewest kin, by the table's index, among which all that a selector matches must be."""
     choices: list[list[Hashable]] = [
         [(requirement.key, value) for value in dict.fromkeys(requirement.values)]
         for requirement in selector
@@ -82,7 +82,7 @@ class Tally:
             for shape in filter(self.weight, self.question.candidates(table)):
                 for there, _ in table.placed(shape):
                     pods = table.pods_on[table.facts.nodes[there].key]
-                    self._by_domain.setdefault(int(codes[there]), []).extend(k for k in pods if pods[k] is shape)
+                    self._by_domain.setdefault(int(codes[there]), []).extend(k for k in pods if pods[k].kin is shape)
         return self._by_domain.get(int(codes[row]), [])
 
     def _add(self, row: int, weight: int, count: int) -> None:
@@ -105,8 +105,8 @@ class Tally:
         if changes is None or len(changes) > max(_WORTH_REPLAYING, self._pods):
             self._rebuild()
             return
-        for row, shape, sign in changes:
-            if weight := self.weight(shape):
+        for row, kin, sign in changes:
+            if weight := self.weight(kin):
                 self._add(row, weight, sign)
         self.seen = self._table.changes
 

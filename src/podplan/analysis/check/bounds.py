@@ -128,10 +128,12 @@ def _hopeless(run: Run, rewound: ControlPlane, moving: set[Shape]) -> bool:
     """Whether no node takes a stranded pod, even with the pods of every owner that loses one taken away."""
     plane, leaving = rewound.fork(), set(map(family, run.departures))
     table = plane.scheduler.table
-    for shape in [shape for shape in table.nodes_of.groups() if family(shape.example) in leaving] if leaving else ():
-        moving = moving | {shape}
-        for node in list(table.nodes_of[shape]):
-            for key in [key for key, held in table.pods_on[node].items() if held is shape]:
+    gone = {table.shapes.of(pod).kin for pod in run.departures}
+    gone.update(kin for kin in (table.nodes_of.groups() if leaving else ()) if family(kin.example) in leaving)
+    moving = moving | gone
+    for kin in gone:
+        for node in list(table.nodes_of[kin]):
+            for key in [key for key, held in table.pods_on[node].items() if held.kin is kin]:
                 table.remove_pod(key, node)
     for pod in {table.shapes.of(pod): pod for pod in run.stranded}.values():
         plan, preempts = plane.scheduler.plan(pod), _may_preempt(plane, pod, moving)

@@ -1,22 +1,18 @@
 """NodeResourcesBalancedAllocation: prefers nodes whose resources would be used in equal shares."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
+from podplan.scheduler.arrays import Scores
 from podplan.scheduler.facts import allocatable
-from podplan.scheduler.plugins.noderesourcesfit import Weights, divisor, weights_of
-from podplan.scheduler.rules import Scorer, Subject
-from podplan.scheduler.scoreboard import Gauge, Rows, Scoreboard
+from podplan.scheduler.plugins.noderesourcesfit import Weights, weights_of
+from podplan.scheduler.rules import ResourceScorer, Subject
+from podplan.scheduler.scoreboard import Gauge, Reading, Rows, Scoreboard
+from podplan.scheduler.shapes import Shape
 from podplan.scheduler.table import NodeTable
 
 NAME = "NodeResourcesBalancedAllocation"
-
-
-def _share(table: NodeTable, resource: str) -> Gauge:
-    whole = divisor(table.facts, resource)
-    return Gauge(table.used(resource), allocatable(table.facts, resource), lambda taken, rows: taken / whole[rows])
 
 
 def _deviation(shares: list[Any], offered: list[Any], count: Any) -> Any:
@@ -40,18 +36,21 @@ def _scoreboard(table: NodeTable, weights: Weights) -> Scoreboard:
             return (2.0 - abs(shares[0] - shares[1])) * 50.0  # to the last bit, (1 - gap / 2) * 100
         return (1 - _deviation(shares, [has[rows] for has in offered], counts[rows])) * 100
 
-    return Scoreboard(table, [_share(table, name) for name, _ in weights], balance)
+    gauges = [Gauge(table, name, allocatable(table.facts, name), Reading.SHARE_TAKEN) for name, _ in weights]
+    return Scoreboard(table, gauges, balance)
 
 
-def scorer(subject: Subject) -> Scorer | None:
-    table, requests = subject.table, subject.shape.requests
-    weights = weights_of(subject.args(NAME).resources, requests)
-    asked = [requests.get(name, 0) for name, _ in weights]
-    if subject.behaviours.balance_skips_requestless_pods and not any(asked):
-        return None
-    build = partial(_scoreboard, table, weights)
-    after = partial(table.view((NAME, weights), build).scores, asked)
-    if not subject.behaviours.balance_scores_the_change:
-        return after
-    before = partial(table.view((NAME, weights, "before"), build).scores, [0] * len(asked))
-    return lambda feasible: 50 + (50 + after(feasible) - before(feasible)) // 2
+def scorer(subject: Subject) -> ResourceScorer:
+    table, resources, behaviours = subject.table, subject.args(NAME).resources, subject.behaviours
+
+    def score(shape: Shape) -> Scores | None:
+        weights = weights_of(resources, shape.requests)
+        if behaviours.balance_skips_requestless_pods and shape.requests.keys().isdisjoint(dict(weights)):
+            return None
+        after = table.view((NAME, weights), lambda: _scoreboard(table, weights)).scores(shape.requests)
+        if not behaviours.balance_scores_the_change:
+            return after
+        before = table.view((NAME, weights, "before"), lambda: _scoreboard(table, weights)).scores({})
+        return 50 + (50 + after - before) // 2
+
+    return score

@@ -1,7 +1,7 @@
 """NodeResourcesFit: a node needs room for the requests, and is scored by how full it would be."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,11 @@ import numpy as np
 from podplan.model.configuration import PluginArgs, ScoringStrategy, ShapePoint, Weighted
 from podplan.model.quantities import Amounts, readable
 from podplan.model.requests import ASSUMED_REQUESTS, requests_of
-from podplan.scheduler.arrays import Floats, Ints, Mask, highest, lowest
+from podplan.scheduler.arrays import Ints, Mask, Scores, highest, lowest
 from podplan.scheduler.facts import Aspect, NodeFacts, allocatable, derived
-from podplan.scheduler.rules import Rule, Scorer, Subject
+from podplan.scheduler.rules import ResourceScorer, Rule, Subject
 from podplan.scheduler.scopes import Scope
-from podplan.scheduler.scoreboard import Blend, Gauge, Rows, Scoreboard
+from podplan.scheduler.scoreboard import Blend, Gauge, Reading, Rows, Scoreboard
 from podplan.scheduler.shapes import SCORED, Shape, capped
 from podplan.scheduler.table import NodeTable
 
@@ -45,6 +45,15 @@ def _offers(facts: NodeFacts, resource: str) -> tuple[Ints, int]:
     """Each node's, and the smallest."""
     offered = allocatable(facts, resource)
     return offered, lowest(offered) if facts.size else 0
+
+
+def fits_anywhere(subject: Subject) -> bool:
+    """True only if no rule could refuse any node as it is, so that none need be made."""
+    facts, most_used = subject.facts, subject.table.most_used
+    for resource, asked in subject.shape.requests.items():
+        if most_used.get(resource, 0) + asked > _offers(facts, resource)[1]:
+            return False
+    return most_used.get("pods", 0) < _offers(facts, "pods")[1]
 
 
 class _Room:
@@ -103,12 +112,6 @@ def weights_of(resources: tuple[Weighted, ...], requests: Amounts) -> Weights:
     return tuple((one.name, one.weight or 1) for one in resources if one.name in _FIRST or requests.get(one.name))
 
 
-def divisor(facts: NodeFacts, resource: str) -> Floats:
-    """Allocatable, but safe to divide by."""
-    safe: Floats = np.maximum(allocatable(facts, resource), 1.0)
-    return safe
-
-
 def _broken_line(points: tuple[ShapePoint, ...]) -> Ints:
     """The score at each whole percentage of use."""
 
@@ -124,29 +127,15 @@ def _broken_line(points: tuple[ShapePoint, ...]) -> Ints:
     return np.array([at(use) for use in range(101)], np.int64)
 
 
-def _percentage(table: NodeTable, resource: str, *, free: bool) -> Gauge:
-    """How much of a resource would be free, or in use."""
-    whole, safe = allocatable(table.facts, resource), divisor(table.facts, resource)
-    offered = whole.astype(float)
-    exact = whole.max(initial=0) * 100 < 2**53  # then floats give the integers' answer, at four times the speed
-
-    def percentage(taken: Any, rows: Rows) -> Any:
-        part = offered[rows] - taken if free else taken
-        return np.floor(part * 100.0 / safe[rows]) if exact else part.astype(np.int64) * 100 // whole[rows].clip(1)
-
-    return Gauge(table.used(SCORED.get(resource, resource)), whole, percentage)
-
-
 def _mean(facts: NodeFacts, weights: Weights) -> Blend:
     """A resource that a node lacks is left out of its mean."""
     totals = np.maximum(sum(weight * (allocatable(facts, name) > 0) for name, weight in weights), 1.0)
+    halved = [weight for _, weight in weights] == [1, 1] and bool((totals == 2).all())
 
     def mean(percentages: list[Any], rows: Rows) -> Any:
-        total: Any = None
-        for (_, weight), percentage in zip(weights, percentages, strict=True):
-            score = percentage if weight == 1 else weight * percentage
-            total = score if total is None else total + score
-        return total / totals[rows]
+        if halved:
+            return percentages[0] + percentages[1] >> 1
+        return sum(float(weight) * part for (_, weight), part in zip(weights, percentages, strict=True)) / totals[rows]
 
     return mean
 
@@ -157,7 +146,7 @@ def _mean_on_line(facts: NodeFacts, weights: Weights, line: Ints) -> Blend:
     def mean(percentages: list[Any], rows: Rows) -> Any:
         total = counted = np.zeros(facts.size, np.int64)[rows]
         for (name, weight), percentage in zip(weights, percentages, strict=True):
-            score = line[percentage.astype(np.int64)] * (allocatable(facts, name)[rows] > 0)
+            score = line[percentage] * (allocatable(facts, name)[rows] > 0)
             total, counted = total + weight * score, counted + weight * (score > 0)
         return (2 * total + counted) // np.maximum(2 * counted, 1)
 
@@ -165,22 +154,27 @@ def _mean_on_line(facts: NodeFacts, weights: Weights, line: Ints) -> Blend:
 
 
 def _scoreboard(table: NodeTable, strategy: ScoringStrategy, weights: Weights) -> Scoreboard:
-    gauges = [_percentage(table, name, free=strategy.type == "LeastAllocated") for name, _ in weights]
+    reading = Reading.PERCENT_FREE if strategy.type == "LeastAllocated" else Reading.PERCENT_TAKEN
+    gauges = [Gauge(table, SCORED.get(name, name), allocatable(table.facts, name), reading) for name, _ in weights]
     if weights and not strategy.type.endswith("Ratio"):
         return Scoreboard(table, gauges, _mean(table.facts, weights))
     line = _broken_line(strategy.requested_to_capacity_ratio.shape)
     return Scoreboard(table, gauges, _mean_on_line(table.facts, weights, line))
 
 
-def _scored_requests(shape: Shape) -> Amounts:
+@lru_cache(maxsize=128)
+def _usage_by_containers(shape: Shape) -> Amounts:
     # This score alone looks past an incoming pod's pod-level requests. Its sidecars count in every version.
-    if shape.spec.resources or shape.spec.init_containers:
-        return capped(requests_of(shape.spec, pod_level=False, assumed=ASSUMED_REQUESTS))
-    return shape.requests | {"cpu": shape.usage[SCORED["cpu"]], "memory": shape.usage[SCORED["memory"]]}
+    requests = capped(requests_of(shape.spec, pod_level=False, assumed=ASSUMED_REQUESTS))
+    return {SCORED.get(resource, resource): size for resource, size in requests.items()}
 
 
-def scorer(subject: Subject) -> Scorer:
-    table, strategy, requests = subject.table, subject.args(NAME).scoring_strategy, _scored_requests(subject.shape)
-    weights = weights_of(strategy.resources, requests)
-    board = table.view((NAME, strategy, weights), partial(_scoreboard, table, strategy, weights))
-    return partial(board.scores, [requests.get(name, 0) for name, _ in weights])
+def scorer(subject: Subject) -> ResourceScorer:
+    table, strategy = subject.table, subject.args(NAME).scoring_strategy
+
+    def score(shape: Shape) -> Scores:
+        usage = _usage_by_containers(shape) if shape.spec.resources or shape.spec.init_containers else shape.usage
+        weights = weights_of(strategy.resources, usage)
+        return table.view((NAME, strategy, weights), lambda: _scoreboard(table, strategy, weights)).scores(usage)
+
+    return score
