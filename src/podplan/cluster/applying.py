@@ -1,13 +1,16 @@
 """`kubectl apply`: one object, or the manifests of `-f`."""
 
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from podplan.admission.write import admit
-from podplan.cluster import clock, inference, spawning, templates, writes
+from podplan.cluster import clock, inference, second_core, spawning, templates, writes
 from podplan.cluster.controllers import job, revisions
 from podplan.cluster.owners import inferred
 from podplan.cluster.plane import ControlPlane
@@ -23,7 +26,9 @@ from podplan.model.custom_kinds import DEFINITIONS
 from podplan.model.documents import Json, group_kind
 from podplan.model.errors import ApiError, InputError
 from podplan.model.limits import MAX_PODS, MAX_REPLICAS
+from podplan.model.pods import Pod
 from podplan.model.policies import Namespace
+from podplan.model.warnings import Warnings
 from podplan.model.workloads import CronJob, DaemonSet, Deployment, ReplicaSet, StatefulSet, Workload
 
 _UNITS = "; write it like 256Mi, 1G or 500m, with no B and no space"
@@ -61,6 +66,10 @@ def in_namespace(plane: ControlPlane, document: Json, namespace: str | None) -> 
     return document | {"metadata": metadata}
 
 
+def _is_pod(document: Json) -> bool:
+    return bool(document["kind"] == "Pod" and document["apiVersion"] == "v1")
+
+
 def _remembering(document: Json) -> Json:
     """The document with kubectl's note of itself, by which the next apply will know what was dropped."""
     metadata = document["metadata"]
@@ -72,6 +81,11 @@ def _remembering(document: Json) -> Json:
     if len(note) > 2**17:  # it would pass the limit on annotations; such objects are applied on the server's side
         return document
     return document | {"metadata": metadata | {"annotations": annotations | {LAST_APPLIED: note}}}
+
+
+def _as_created(plane: ControlPlane, document: Json) -> Json:
+    sent = _remembering(document)
+    return additions.with_sidecars(plane, sent) if _is_pod(document) else sent
 
 
 def _last_applied(plane: ControlPlane, old: Object, live: Json, document: Json) -> Json | None:
@@ -99,8 +113,7 @@ def apply(plane: ControlPlane, document: Json, *, keep_replicas: bool = False) -
     name, namespace = metadata.get("name"), metadata.get("namespace", "")
     old = plane.store.find(kind, namespace, name) if isinstance(name, str) and isinstance(namespace, str) else None
     if old is None:
-        sent = additions.with_sidecars(plane, _remembering(document)) if kind == "Pod" else _remembering(document)
-        return Applied(writes.create(plane, sent), "created")
+        return Applied(writes.create(plane, _as_created(plane, document)), "created")
     if plane.recorded.salt and (loaded := plane.loaded.find(kind, namespace, old.name)) and loaded.uid == old.uid:
         document = redact(document, plane.recorded.salt)  # like is compared with like
     if inferred(old) and isinstance(old, Workload):
@@ -174,31 +187,71 @@ def _check_total(manifests: Iterable[Manifest]) -> None:
                 raise InputError(TOO_MANY_PODS, manifest.locate(f"spec.{field}"))
 
 
+def _drafted(plane: ControlPlane, namespace: str | None, manifest: Manifest) -> bytes:
+    """For a copy of the process. A pod about which there is anything to say is left to the original."""
+    plane.warnings, plane.in_force = Warnings(), {}
+    try:
+        pod = writes.draft(plane, _as_created(plane, in_namespace(plane, manifest.document, namespace)), uid="")
+    except (ApiError, InputError):
+        return b""
+    return b"" if plane.warnings.folded() or plane.in_force else msgspec.json.encode(pod)
+
+
+def _drafts(plane: ControlPlane, manifests: list[Manifest], namespace: str | None) -> Generator[bytes, None, None]:
+    """Pods in a row can be admitted ahead, since a pod's creation changes nothing that admission reads."""
+    for are_pods, group in groupby(manifests, lambda manifest: _is_pod(manifest.document)):
+        run = list(group)
+        yield from second_core.ahead(partial(_drafted, plane, namespace), run) if are_pods else [b""] * len(run)
+
+
+def _create_drafted(plane: ControlPlane, draft: bytes, defined: set[str]) -> Object | None:
+    """None if it turns out to be no plain creation."""
+    try:
+        pod = plane.decoder.decode(draft, "v1", "Pod")
+    except ValueError:
+        return None
+    if plane.store.get(Pod, pod.metadata.namespace, pod.metadata.name):
+        return None
+    _ensure_namespace(plane, pod.metadata.namespace, defined)
+    return writes.commit(plane, replace(pod, metadata=replace(pod.metadata, uid=plane.identities.uid())))
+
+
+def _apply_manifest(
+    plane: ControlPlane, manifest: Manifest, draft: bytes, namespace: str | None, defined: set[str]
+) -> Ref:
+    try:
+        obj = _create_drafted(plane, draft, defined) if draft else None
+        if obj is None:
+            document = in_namespace(plane, manifest.document, namespace)
+            _ensure_namespace(plane, document["metadata"].get("namespace"), defined)
+            obj = _apply_and_run(plane, document)
+        return ref_of(obj)
+    except InputError as error:
+        raise InputError(error.cause, manifest.locate("metadata.namespace")) from None
+    except ApiError as error:
+        if not _over_a_limit(error):
+            field = error.causes[0].field if error.causes else ""
+            hint = _UNITS if "quantities must match" in error.message else ""
+            raise InputError(error.message + hint, manifest.locate(field) if field else manifest.origin) from None
+        document = in_namespace(plane, manifest.document, namespace)
+        metadata = document["metadata"]
+        name = metadata.get("name") or metadata.get("generateName", "")
+        ref = Ref(group_kind(document["apiVersion"], document["kind"]), metadata.get("namespace", ""), name)
+        spawning.REFUSALS(plane)[ref] = spawning.Refusal(error.message, None)
+        return ref
+
+
 def apply_manifests(plane: ControlPlane, manifests: Iterable[Manifest], namespace: str | None) -> dict[Ref, Manifest]:
     """What `-f` does, in file order. The controllers run after each object; the scheduler waits for `clock.settle`.
 
     Returns the manifest of each object. Raises InputError, which may leave the earlier objects applied.
     """
     manifests = list(manifests)
-    _check_total(manifests)
+    _check_total(manifest for manifest in manifests if manifest.document["kind"] != "Pod")
     defined = {str(m.document["metadata"].get("name")) for m in manifests if m.document["kind"] == "Namespace"}
     applied: dict[Ref, Manifest] = {}
-    for manifest in manifests:
-        try:
-            document = in_namespace(plane, manifest.document, namespace)
-            _ensure_namespace(plane, document["metadata"].get("namespace"), defined)
-            applied[ref_of(_apply_and_run(plane, document))] = manifest
-        except InputError as error:
-            raise InputError(error.cause, manifest.locate("metadata.namespace")) from None
-        except ApiError as error:
-            if not _over_a_limit(error):
-                field = error.causes[0].field if error.causes else ""
-                hint = _UNITS if "quantities must match" in error.message else ""
-                raise InputError(error.message + hint, manifest.locate(field) if field else manifest.origin) from None
-            metadata = document["metadata"]
-            name = metadata.get("name") or metadata.get("generateName", "")
-            ref = Ref(group_kind(document["apiVersion"], document["kind"]), metadata.get("namespace", ""), name)
-            spawning.REFUSALS(plane)[ref] = spawning.Refusal(error.message, None)
-            applied[ref] = manifest
-        clock.run_controllers(plane)
+    with closing(_drafts(plane, manifests, namespace)) as drafts:
+        for manifest, draft in zip(manifests, drafts, strict=True):
+            applied[_apply_manifest(plane, manifest, draft, namespace, defined)] = manifest
+            clock.run_controllers(plane)
     return applied

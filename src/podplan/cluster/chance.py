@@ -1,6 +1,7 @@
 """The one source of chance: ties, names and UIDs, all from the seed."""
 
 import copy
+import struct
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from podplan.model.errors import InputError
 
 _MASK = 2**64 - 1
 _STEP = 0x9E3779B97F4A7C15
+_TWO_WORDS = struct.Struct(">QQ")
 _LETTERS = "bcdfghjklmnpqrstvwxz2456789"  # Kubernetes' alphabet for generated names: it spells no words
 _PAIRS = [first + second for first in _LETTERS for second in _LETTERS]
 
@@ -93,10 +95,16 @@ class Identities:
     def __init__(self, seed: int) -> None:
         self._state = _mix(~seed & _MASK)
 
-    def next(self) -> tuple[str, str]:
-        """A five-letter suffix for a generated name, and a UID."""
+    def _draw(self) -> tuple[int, str]:
         self._state = self._state + _STEP & _MASK
         number = _mix(self._state)
-        h = f"{number:016x}{self._state:016x}"
-        suffix = _PAIRS[number % 729] + _PAIRS[number // 729 % 729] + _LETTERS[number // 531441 % 27]
-        return suffix, f"{h[:8]}-{h[8:12]}-4{h[13:16]}-8{h[17:20]}-{h[20:]}"
+        h = _TWO_WORDS.pack(number, self._state).hex()
+        return number, f"{h[:8]}-{h[8:12]}-4{h[13:16]}-8{h[17:20]}-{h[20:]}"
+
+    def uid(self) -> str:
+        return self._draw()[1]
+
+    def next(self) -> tuple[str, str]:
+        """A five-letter suffix for a generated name, and a UID."""
+        number, uid = self._draw()
+        return _PAIRS[number % 729] + _PAIRS[number // 729 % 729] + _LETTERS[number // 531441 % 27], uid

@@ -219,5 +219,5 @@ def _link_revision(plane: ControlPlane, owner: StatefulSet | DaemonSet) -> None:
 
 def revision_of(plane: ControlPlane, owner: StatefulSet | DaemonSet, mark: str, number: int) -> Object:
     revision = writes.decode(plane, revisions.revision_document(owner, owner.spec.template.document(), mark, number))
-    metadata = replace(revision.metadata, uid=plane.identities.next()[1], creation_timestamp=plane.now)
+    metadata = replace(revision.metadata, uid=plane.identities.uid(), creation_timestamp=plane.now)
     return replace(revision, metadata=metadata)

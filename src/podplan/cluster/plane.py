@@ -13,6 +13,7 @@ from podplan.cluster.chance import Chooser, Identities
 from podplan.cluster.store import Store
 from podplan.model.base import Object
 from podplan.model.decoding import Decoder
+from podplan.model.pods import Pod
 from podplan.model.versions import Behaviours
 from podplan.model.view import Assumptions, Guess, Kind
 from podplan.model.warnings import Warnings
@@ -25,7 +26,7 @@ Watcher = Callable[["ControlPlane", Any, Any], None]
 """Told of a write's old and new object, either of which may be None. It wakes tasks, and never writes."""
 
 EVERY_KIND = "*"
-POD_PROGRESS = "a pod's binding or status"
+POD_BINDING, POD_STATUS = "a pod's binding", "a pod's status"
 """Most writes are these, and they concern fewer watchers than a pod's others do."""
 _FURTHEST = 100 * 365 * 86400
 
@@ -133,8 +134,10 @@ class ControlPlane:
     def _announce(self, old: Object | None, new: Object | None, either: Object, cause: str) -> None:
         self.log.append(Change(self.version, self.now, old, new, cause))
         self.scheduler.observe(old, new)
-        progress = old and new and old.metadata is new.metadata and either.KIND == "Pod"
-        for watcher in self.watchers.get(POD_PROGRESS if progress else either.KIND) or self.watchers[EVERY_KIND]:
+        topic = either.KIND
+        if type(old) is Pod and type(new) is Pod and old.metadata is new.metadata and old.spec is new.spec:
+            topic = POD_STATUS if old.node == new.node else topic if old.node else POD_BINDING
+        for watcher in self.watchers.get(topic) or self.watchers[EVERY_KIND]:
             watcher(self, old, new)
 
     def record(self, about: Object, source: str, reason: str, message: str, *, warning: bool = False) -> None:

@@ -44,7 +44,7 @@ class _Identifier:
         self._uids = {(obj.kind, obj.namespace, obj.name): obj.uid for obj in objects if obj.uid}
 
     def _uid(self, key: tuple[str, str, str], offered: str = "") -> str:
-        return self._uids.get(key) or self._uids.setdefault(key, offered or self._plane.identities.next()[1])
+        return self._uids.get(key) or self._uids.setdefault(key, offered or self._plane.identities.uid())
 
     def identified(self, obj: Object) -> Object:
         metadata = obj.metadata

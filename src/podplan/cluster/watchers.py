@@ -12,7 +12,7 @@ from podplan.cluster.controllers import (
     volumes,
     workloads,
 )
-from podplan.cluster.plane import EVERY_KIND, POD_PROGRESS, Watcher
+from podplan.cluster.plane import EVERY_KIND, POD_BINDING, POD_STATUS, Watcher
 from podplan.cluster.production import custom, growth, scalers
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
@@ -61,7 +61,9 @@ _BY_KIND: dict[str, tuple[Watcher, ...]] = {
     **{kind.KIND: (spawning.on_policy,) for kind in (LimitRange, PriorityClass, RuntimeClass, Namespace)},
 }
 
-_NOT_FOR_PROGRESS = (scheduling.on_pod, volumes.on_pod, podgc.on_pod, spawning.on_any, unmodelled.on_any)
-
-WATCHERS = {kind: own + _FOR_EVERY_KIND for kind, own in _BY_KIND.items()}
-WATCHERS[POD_PROGRESS] = tuple(watcher for watcher in WATCHERS[Pod.KIND] if watcher not in _NOT_FOR_PROGRESS)
+WATCHERS = {kind: own + _FOR_EVERY_KIND for kind, own in _BY_KIND.items()} | {
+    POD_BINDING: (kubelet.on_pod, tainteviction.on_pod, custom.on_any, unmodelled.on_pod),
+    POD_STATUS: (
+        workloads.on_pod, disruption.on_pod, custom.on_any, growth.on_pod, garbagecollector.on_any, quotas.on_any,
+    ),
+}  # fmt: skip

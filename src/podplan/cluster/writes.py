@@ -69,18 +69,10 @@ def decode(plane: ControlPlane, document: Json) -> Object:
     return obj
 
 
-def create(
-    plane: ControlPlane, document: Json, *, strict: bool = True, dry_run: bool = False, verbatim: bool = False
-) -> Object:
-    """Raises ApiError, having changed nothing. `metadata.namespace` must be set on just the kinds that have one.
-
-    `verbatim` skips defaults and validation, for what a controller has copied from a stored object.
-    """
+def draft(plane: ControlPlane, document: Json, uid: str, *, strict: bool = True, verbatim: bool = False) -> Json:
+    """The first half of `create`: the document to store. The store is only read."""
     api_version, kind = document["apiVersion"], document["kind"]
     metadata = dict(document.get("metadata") or {})
-    suffix, uid = plane.identities.next()
-    if not metadata.get("name") and isinstance(metadata.get("generateName"), str) and metadata["generateName"]:
-        metadata["name"] = generated_name(metadata["generateName"], suffix)
     for field in (*_OWNED_BY_THE_STORE, "resourceVersion"):
         metadata.pop(field, None)
     metadata["uid"] = uid
@@ -93,14 +85,33 @@ def create(
         admitted.pop("status", None)
         if api_version == "v1" and kind in _FIRST_STATUS:
             admitted["status"] = _FIRST_STATUS[kind]
-    obj = decode(plane, admitted)
-    resource = resource_name(api_version, kind)
-    if obj.metadata.namespace:
-        check_namespace(plane, resource, obj.metadata.namespace, obj.metadata.name)
-    if plane.store.find(obj.group_kind, obj.metadata.namespace, obj.metadata.name):
+    return admitted
+
+
+def commit(plane: ControlPlane, obj: Object, *, dry_run: bool = False) -> Object:
+    """The second half of `create`."""
+    resource, metadata = resource_name(obj.api_version, obj.kind), obj.metadata
+    if metadata.namespace:
+        check_namespace(plane, resource, metadata.namespace, metadata.name)
+    if plane.store.find(obj.group_kind, metadata.namespace, metadata.name):
         raise ApiError(409, "AlreadyExists", f'{resource} "{obj.name}" already exists')
     quotas.check(plane, obj)
     return obj if dry_run else plane.write(obj)
+
+
+def create(
+    plane: ControlPlane, document: Json, *, strict: bool = True, dry_run: bool = False, verbatim: bool = False
+) -> Object:
+    """Raises ApiError, having changed nothing. `metadata.namespace` must be set on just the kinds that have one.
+
+    `verbatim` skips defaults and validation, for what a controller has copied from a stored object.
+    """
+    metadata = document.get("metadata") or {}
+    suffix, uid = plane.identities.next()
+    if not metadata.get("name") and isinstance(metadata.get("generateName"), str) and metadata["generateName"]:
+        document = document | {"metadata": metadata | {"name": generated_name(metadata["generateName"], suffix)}}
+    drafted = draft(plane, document, uid, strict=strict, verbatim=verbatim)
+    return commit(plane, decode(plane, drafted), dry_run=dry_run)
 
 
 def _content(document: Json) -> Json:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from podplan.model.quantities import Amounts
-from podplan.scheduler.arrays import Ints, Scores
+from podplan.scheduler.arrays import Scores
+from podplan.scheduler.facts import Aspect, NodeFacts, allocatable, derived
 from podplan.scheduler.table import Entry, NodeTable
 
 Rows = Any
@@ -27,18 +28,23 @@ class Reading(Enum):
     PERCENT_FREE = 100, -100
 
 
+@derived(Aspect.RESOURCES)
+def _divisors(facts: NodeFacts, resource: str, kind: type) -> Any:
+    return allocatable(facts, resource).clip(1).astype(kind)
+
+
 class Gauge:
     """One resource's reading on every node, were a pod added. No node has more taken than it offers."""
 
-    def __init__(self, table: NodeTable, counted: str, offered: Ints, reading: Reading) -> None:
+    def __init__(self, table: NodeTable, resource: str, counted: str, reading: Reading) -> None:
         """`counted` is the resource's name in a shape's usage."""
         self.counted = counted
-        self._used, self._offered = table.used(counted), offered
+        self._used, self._offered = table.used(counted), allocatable(table.facts, resource)
         self._start, self._step = reading.value
         self._is_share = reading is Reading.SHARE_TAKEN
         # While they are exact, floats give the integers' answer at four times the speed.
-        exact = int(offered.max(initial=0)) * abs(self._step) < 2**53
-        self._divisors = offered.clip(1).astype(float if exact else np.int64)
+        exact = int(self._offered.max(initial=0)) * abs(self._step) < 2**53
+        self._divisors = _divisors(table.facts, resource, float if exact else np.int64)
         self._divide = np.true_divide if exact else np.floor_divide
         self.readings: Any = None
         self.reload()
@@ -74,6 +80,7 @@ class Scoreboard:
 
     def __init__(self, table: NodeTable, gauges: Sequence[Gauge], blend: Blend) -> None:
         self._table, self._gauges, self._blend = table, gauges, blend
+        self.counted = {gauge.counted for gauge in gauges}
         self._scores: Scores = np.zeros(table.facts.size, np.int32)
         self._seen = table.changes
 

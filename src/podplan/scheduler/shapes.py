@@ -86,7 +86,7 @@ def _host_ports(spec: PodSpec, behaviours: Behaviours) -> list[HostPort]:
 
 
 def capped(amounts: Amounts) -> Amounts:
-    return {resource: min(size, LARGEST_AMOUNT) for resource, size in amounts.items() if size > 0}
+    return {name: size if size < LARGEST_AMOUNT else LARGEST_AMOUNT for name, size in amounts.items() if size > 0}
 
 
 def _scored_at_start(spec: PodSpec) -> Amounts:

@@ -79,8 +79,8 @@ class NodeTable:
 
     def changes_since(self, count: int) -> list[Entry] | None:
         """None if the journal does not reach back so far."""
-        behind = self.changes - count
-        return self._journal[len(self._journal) - behind :] if behind <= len(self._journal) else None
+        start = len(self._journal) - self.changes + count
+        return self._journal[start:] if start >= 0 else None
 
     def placed(self, kin: Shape) -> Iterator[tuple[int, int]]:
         """The rows that hold pods of this kin, and how many. Pods on a missing node count nowhere."""

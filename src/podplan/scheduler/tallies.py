@@ -70,7 +70,8 @@ class Tally:
 
     def pods(self) -> int:
         """How many pods add to the sums."""
-        self.sums()
+        if self.seen != self._table.changes:
+            self._catch_up()
         return self._pods
 
     def culprits(self, row: int) -> list[str]:
@@ -102,11 +103,11 @@ class Tally:
 
     def _catch_up(self) -> None:
         changes = self._table.changes_since(self.seen)
-        if changes is None or len(changes) > max(_WORTH_REPLAYING, self._pods):
+        if changes is None or (len(changes) > _WORTH_REPLAYING and len(changes) > self._pods):
             self._rebuild()
             return
         for row, kin, sign in changes:
-            if weight := self.weight(kin):
+            if self._weights.get(kin) != 0 and (weight := self.weight(kin)):
                 self._add(row, weight, sign)
         self.seen = self._table.changes
 

@@ -126,7 +126,7 @@ def _mirror(plane: ControlPlane, key: str) -> None:
     del _UNMIRRORED(plane)[key]
     namespace = plane.store.get(Namespace, "", pod.namespace)
     if namespace and not namespace.terminating and plane.store.at(Pod, key) is None:
-        fresh = {"uid": plane.identities.next()[1], "creation_timestamp": plane.now, "finalizers": ()}
+        fresh = {"uid": plane.identities.uid(), "creation_timestamp": plane.now, "finalizers": ()}
         metadata = replace(pod.metadata, deletion_timestamp=None, deletion_grace_period_seconds=None, **fresh)
         status = PodStatus(phase="Running", ready=True, scheduled_at=plane.now, started_at=plane.now)
         plane.write(replace(pod, metadata=metadata, status=status), "a static pod, which its kubelet keeps")

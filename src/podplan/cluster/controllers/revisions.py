@@ -61,7 +61,7 @@ def current_mark(plane: ControlPlane, owner: Versioned) -> str:
             return mark_of(owner, revision)
     mark = fresh_mark(owner)
     document = revision_document(owner, owner.spec.template.document(), mark, following)
-    document["metadata"] |= {"uid": plane.identities.next()[1], "creationTimestamp": stamp(plane.now)}
+    document["metadata"] |= {"uid": plane.identities.uid(), "creationTimestamp": stamp(plane.now)}
     plane.write(writes.decode(plane, document))
     return mark
 

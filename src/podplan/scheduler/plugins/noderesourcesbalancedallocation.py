@@ -33,10 +33,13 @@ def _scoreboard(table: NodeTable, weights: Weights) -> Scoreboard:
 
     def balance(shares: list[Any], rows: Rows) -> Any:
         if two_everywhere:
-            return (2.0 - abs(shares[0] - shares[1])) * 50.0  # to the last bit, (1 - gap / 2) * 100
+            score = abs(shares[0] - shares[1])
+            score -= 2.0
+            score *= -50.0  # to the last bit, (1 - gap / 2) * 100
+            return score
         return (1 - _deviation(shares, [has[rows] for has in offered], counts[rows])) * 100
 
-    gauges = [Gauge(table, name, allocatable(table.facts, name), Reading.SHARE_TAKEN) for name, _ in weights]
+    gauges = [Gauge(table, name, name, Reading.SHARE_TAKEN) for name, _ in weights]
     return Scoreboard(table, gauges, balance)
 
 
@@ -45,9 +48,10 @@ def scorer(subject: Subject) -> ResourceScorer:
 
     def score(shape: Shape) -> Scores | None:
         weights = weights_of(resources, shape.requests)
-        if behaviours.balance_skips_requestless_pods and shape.requests.keys().isdisjoint(dict(weights)):
+        board = table.view((NAME, weights), lambda: _scoreboard(table, weights))
+        if behaviours.balance_skips_requestless_pods and board.counted.isdisjoint(shape.requests):
             return None
-        after = table.view((NAME, weights), lambda: _scoreboard(table, weights)).scores(shape.requests)
+        after = board.scores(shape.requests)
         if not behaviours.balance_scores_the_change:
             return after
         before = table.view((NAME, weights, "before"), lambda: _scoreboard(table, weights)).scores({})

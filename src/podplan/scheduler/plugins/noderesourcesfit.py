@@ -155,7 +155,7 @@ def _mean_on_line(facts: NodeFacts, weights: Weights, line: Ints) -> Blend:
 
 def _scoreboard(table: NodeTable, strategy: ScoringStrategy, weights: Weights) -> Scoreboard:
     reading = Reading.PERCENT_FREE if strategy.type == "LeastAllocated" else Reading.PERCENT_TAKEN
-    gauges = [Gauge(table, SCORED.get(name, name), allocatable(table.facts, name), reading) for name, _ in weights]
+    gauges = [Gauge(table, name, SCORED.get(name, name), reading) for name, _ in weights]
     if weights and not strategy.type.endswith("Ratio"):
         return Scoreboard(table, gauges, _mean(table.facts, weights))
     line = _broken_line(strategy.requested_to_capacity_ratio.shape)
