@@ -14,6 +14,13 @@ from podplan.intake.objects import collector_paused
 from podplan.report.placement import write_placement
 
 
+def _keep_to_the_end(*objects: object) -> None:
+    """A frozen cycle is neither searched by the collector nor taken apart at exit."""
+    cycle: list[object] = [objects]
+    cycle.append(cycle)
+    gc.freeze()
+
+
 @click.command("place")
 @with_inputs
 @with_output("html")
@@ -30,8 +37,9 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
     inputs.require_some()
     with collector_paused():
         plane = inputs.open(AT_AN_INSTANT)
-        placement = placement_of(plane, change.make(plane, inputs.manifests(plane), inputs.namespace))
-        gc.freeze()  # all of this is needed to the end
+        made = change.make(plane, inputs.manifests(plane), inputs.namespace)
+        placement = placement_of(plane, made)
+        _keep_to_the_end(made, placement)
     output.warn(placement.warnings)
     if form == "json":
         output.show_json(placement)

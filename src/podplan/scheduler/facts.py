@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from podplan.model.nodes import Node
 from podplan.model.quantities import amount
@@ -15,6 +16,7 @@ from podplan.scheduler.arrays import LARGEST_AMOUNT, Ints, Mask
 
 Args = ParamSpec("Args")
 Result = TypeVar("Result")
+Entry = TypeVar("Entry", bound=np.generic)
 Value = TypeVar("Value", bound=Hashable)
 
 _REMEMBERED = 1024
@@ -108,7 +110,7 @@ class Column(Generic[Value]):
     def where(self, test: Callable[[Value | None], bool]) -> Mask:
         return np.array([test(value) for value in self.code_of], np.bool_).take(self.codes)
 
-    def spread(self, per_value: Ints) -> Ints:
+    def spread(self, per_value: NDArray[Entry]) -> NDArray[Entry]:
         """From an entry for each code to an entry for each node."""
         return per_value[:-1] if self.one_node_each else per_value.take(self.codes)
 

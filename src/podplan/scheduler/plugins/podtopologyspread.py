@@ -147,13 +147,16 @@ class Skew:
         return minimums
 
     def exceeded(self, scope: Scope) -> Mask:
-        here = scope.of(self.counts.by_node())
-        minimum: Ints | int = self.minimum()
-        if scope.hypothetical:
-            # kube-scheduler moves a count for any matching pod, even one that it did not count.
-            here = here + scope.change(self._peers.matches) * scope.of(self.domains.nodes)
-            minimum = 0 if self.too_few_domains else np.minimum(here, self._minimum_elsewhere(scope))
-        exceeded: Mask = here > minimum + self.constraint.max_skew - self._itself
+        """Never where the node lacks the label."""
+        column, allowance = self.domains.column, self.constraint.max_skew - self._itself
+        if not scope.hypothetical:
+            by_domain = self.counts.sums() > self.minimum() + allowance
+            by_domain[column.absent] = False
+            return column.spread(by_domain)
+        # kube-scheduler moves a count for any matching pod, even one that it did not count.
+        here = scope.of(self.counts.by_node()) + scope.change(self._peers.matches) * scope.of(self.domains.nodes)
+        minimum = 0 if self.too_few_domains else np.minimum(here, self._minimum_elsewhere(scope))
+        exceeded: Mask = (here > minimum + allowance) & scope.of(column.present)
         return exceeded
 
     def explainer(self) -> "_SkewSentence":
@@ -188,7 +191,7 @@ def _rules_of(skew: Skew) -> Iterator[Rule]:
     present = skew.domains.column.present
     lacking = f"spread over {skew.constraint.topology_key}: the node has no such label"
     yield Rule(reason=f"{REASON} (missing required label)", fixed=~present, explain=lambda _: lacking, about=skew)
-    yield Rule(reason=REASON, test=lambda s: skew.exceeded(s) & s.of(present), explain=skew.explainer(), about=skew)
+    yield Rule(reason=REASON, test=skew.exceeded, explain=skew.explainer(), about=skew)
 
 
 def rules(subject: Subject) -> Iterator[Rule]:
@@ -244,6 +247,17 @@ def _crowding(contest: _Contest, number: int, counts: Ints, max_skew: int) -> Fl
     return crowding
 
 
+def _normalised(raw: Floats) -> Scores:
+    """It overwrites `raw`: whole numbers, on which floats give the integers' answer sooner."""
+    most = highest(raw)
+    if not most:
+        return np.full(len(raw), 100, np.int32)
+    raw -= most + lowest(raw)
+    raw *= -100.0
+    raw /= most
+    return raw.astype(np.int32)
+
+
 def scorer(subject: Subject) -> Scorer | None:
     constraints = _constraints(subject, hard=False)
     if not constraints:
@@ -264,9 +278,7 @@ def scorer(subject: Subject) -> Scorer | None:
         for other in others:
             total += other
         total += 0.5
-        raw = np.floor(total)  # whole numbers, on which floats give the integers' answer sooner
-        most = highest(raw)
-        scores = ((most + lowest(raw) - raw) * 100.0 / most if most else raw + 100).astype(np.int32)
+        scores = _normalised(np.floor(total, total))
         if contest.places is None:
             return scores
         padded = np.zeros(len(feasible.rows), np.int32)
