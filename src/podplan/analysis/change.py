@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from podplan.analysis.faults import Troubles, troubles
 from podplan.cluster import clock, loading
-from podplan.cluster.applying import apply_manifests
+from podplan.cluster.manifests import apply_manifests
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.intake.manifests import Manifest

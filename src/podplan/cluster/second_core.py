@@ -40,7 +40,8 @@ def _lines(work: Callable[[Item], bytes], items: Sequence[Item]) -> Generator[by
             yield from (line[:-1] for line in lines if line.endswith(b"\n"))
     finally:
         if child:
-            os.waitpid(child, 0)  # the closed pipe ends it
+            with suppress(ChildProcessError):  # where SIGCHLD is ignored
+                os.waitpid(child, 0)  # the closed pipe ends it
 
 
 def ahead(work: Callable[[Item], bytes], items: Sequence[Item]) -> Generator[bytes, None, None]:

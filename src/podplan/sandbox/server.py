@@ -13,7 +13,7 @@ import uvicorn
 
 from podplan.analysis import change
 from podplan.cluster import clock
-from podplan.cluster.applying import apply_manifests
+from podplan.cluster.manifests import apply_manifests
 from podplan.cluster.plane import ControlPlane
 from podplan.intake.manifests import Manifest
 from podplan.model.errors import InputError

@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property, reduce
-from operator import or_
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -43,9 +42,9 @@ def _rules_of(plugin: str, subject: Subject) -> list[Rule]:
 
 
 def _prepared(
-    plugins: Mapping[str, Callable[[Subject], Made | None]], subject: Subject, on: Profile
+    plugins: Mapping[str, Callable[[Subject], Made | None]], subject: Subject, profile: Profile
 ) -> dict[str, Made]:
-    return {name: made for name, make in plugins.items() if name in on.weights and (made := make(subject))}
+    return {name: made for name, make in plugins.items() if name in profile.weights and (made := make(subject))}
 
 
 def _weighted(scores: Scores, weight: int) -> Scores:
@@ -74,7 +73,7 @@ class _Common:
         for rule in rules:
             if rule.fixed is not None:
                 self.never |= rule.fixed
-        self.otherwise = ~self.never
+        self.possible = ~self.never
         self.node_scorers = _prepared(NODE_SCORERS, subject, profile)
         self.neighbour_scorers = _prepared(NEIGHBOUR_SCORERS, subject, profile)
         self.resource_scorers = _prepared(RESOURCE_SCORERS, subject, profile)
@@ -109,20 +108,20 @@ class Plan:
         rules_of = self._common.rules_of | {FIT: self._room}
         return [rule for name in self.profile.filters for rule in rules_of[name]]
 
-    def _refused_for_now(self, scope: Scope) -> list[Mask]:
-        """By the rules that depend on pods."""
-        tests = self._common.tests
+    def refused(self, scope: Scope) -> Mask:
+        """Never write to the result."""
+        refused, tests = scope.of(self._common.never), self._common.tests
         if scope.hypothetical or not fits_anywhere(self.subject):
             tests = tests + [rule.test for rule in self._room if rule.test]
-        return [mask for test in tests if (mask := test(scope)) is not None]
-
-    def refused(self, scope: Scope) -> Mask:
-        return reduce(or_, self._refused_for_now(scope), scope.of(self._common.never))
+        for test in tests:
+            if (mask := test(scope)) is not None:
+                refused = refused | mask
+        return refused
 
     def feasible(self, nominees: Nominees) -> Mask:
         """A node must pass both with and without its nominees. Never write to the result."""
         refused = self.refused(EVERY_NODE)
-        feasible = self._common.otherwise if refused is self._common.never and not nominees else ~refused
+        feasible = self._common.possible if refused is self._common.never and not nominees else ~refused
         if nominees:
             trial = with_nominees(nominees)
             feasible[trial.rows] &= ~self.refused(trial)

@@ -12,8 +12,8 @@ from podplan.analysis.check.search import Ending
 from podplan.analysis.check.states import pods_in
 from podplan.analysis.placement import active_pods
 from podplan.cluster import clock
-from podplan.cluster.applying import apply_manifests
 from podplan.cluster.controllers import kubelet
+from podplan.cluster.manifests import apply_manifests
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.production.scalers import target_of

@@ -5,8 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 from podplan.cluster import clock
-from podplan.cluster.applying import apply_manifests
 from podplan.cluster.controllers import deployment_status, job, kubelet
+from podplan.cluster.manifests import apply_manifests
 from podplan.cluster.plane import ControlPlane
 from podplan.intake.manifests import Manifest
 from podplan.model.pods import Pod

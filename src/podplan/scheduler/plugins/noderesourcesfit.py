@@ -106,10 +106,11 @@ def _room_for(subject: Subject, resource: str, asked: int) -> Rule:
 
 
 def weights_of(resources: tuple[Weighted, ...], requests: Amounts) -> Weights:
-    """An extended resource or huge page size is left out unless the pod asks for it."""
+    """An extended resource or huge page size is left out unless the pod asks for it, and `pods` always is."""
     if not resources:
         return _DEFAULT_WEIGHTS
-    return tuple((one.name, one.weight or 1) for one in resources if one.name in _FIRST or requests.get(one.name))
+    scored = {*_FIRST, *requests} - {"pods"}
+    return tuple((one.name, one.weight or 1) for one in resources if one.name in scored)
 
 
 def _broken_line(points: tuple[ShapePoint, ...]) -> Ints:
