@@ -19,7 +19,8 @@ pytestmark = [
 
 @pytest.fixture
 def forking(monkeypatch):
-    monkeypatch.setattr(second_core, "WORTH_A_PROCESS", 1)
+    monkeypatch.setattr("podplan.cluster.manifests.WORTH_A_PROCESS", 1)
+    monkeypatch.setattr("podplan.cluster.manifests.BATCH", 2)
     monkeypatch.setattr(second_core, "_is_free", lambda: True)
 
 

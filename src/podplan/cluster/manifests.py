@@ -5,6 +5,7 @@ from contextlib import closing
 from itertools import groupby
 
 import msgspec
+from msgspec import Raw
 from msgspec.structs import replace
 
 from podplan.cluster import clock, second_core, spawning, writes
@@ -22,6 +23,10 @@ from podplan.model.pods import Pod
 from podplan.model.policies import Namespace
 from podplan.model.warnings import Warnings
 from podplan.model.workloads import CronJob
+
+WORTH_A_PROCESS = 500
+BATCH = 32
+"""Pods go through each stage together, which keeps its code in the processor's cache."""
 
 _UNITS = "; write it like 256Mi, 1G or 500m, with no B and no space"
 
@@ -58,13 +63,19 @@ class _Applying:
         namespaces = (manifest.document for manifest in manifests if manifest.document["kind"] == "Namespace")
         self._defined = {str(document["metadata"].get("name")) for document in namespaces}
 
-    def drafts(self) -> Generator[bytes, None, None]:
+    def drafts(self) -> Generator[Object | None, None, None]:
         """Pods in a row can be admitted ahead, since a pod's creation changes nothing that admission reads."""
         for are_pods, group in groupby(self._manifests, lambda manifest: is_pod(manifest.document)):
             run = list(group)
-            yield from second_core.ahead(self._drafted, run) if are_pods else [b""] * len(run)
+            if not are_pods or len(run) < WORTH_A_PROCESS:
+                yield from [None] * len(run)
+                continue
+            batches = [run[start : start + BATCH] for start in range(0, len(run), BATCH)]
+            with closing(second_core.ahead(self._drafted, batches)) as lines:
+                for batch, line in zip(batches, lines, strict=True):
+                    yield from self._decoded(line) or [None] * len(batch)
 
-    def apply(self, manifest: Manifest, draft: bytes) -> Ref:
+    def apply(self, manifest: Manifest, draft: Object | None) -> Ref:
         try:
             return ref_of((self._create_drafted(draft) if draft else None) or self._apply_afresh(manifest))
         except InputError as error:
@@ -84,23 +95,26 @@ class _Applying:
         self._ensure_namespace(document["metadata"].get("namespace"))
         return _apply_and_run(self._plane, document)
 
-    def _drafted(self, manifest: Manifest) -> bytes:
-        """Runs in a copy of the process. A pod about which there is anything to say is left to the original."""
+    def _drafted(self, batch: list[Manifest]) -> bytes:
+        """Runs in a copy of the process. Pods about which there is anything to say are left to the original."""
         plane = self._plane
         plane.warnings, plane.in_force = Warnings(), {}
         try:
-            pod = writes.draft(plane, as_created(plane, self._sent(manifest)), uid="")
+            sent = [as_created(plane, self._sent(manifest)) for manifest in batch]
+            drafts = [writes.draft(plane, document, uid="") for document in sent]
         except (ApiError, InputError):
             return b""
-        return b"" if plane.warnings.folded() or plane.in_force else msgspec.json.encode(pod)
+        return b"" if plane.warnings.folded() or plane.in_force else msgspec.json.encode(drafts)
 
-    def _create_drafted(self, draft: bytes) -> Object | None:
+    def _decoded(self, line: bytes) -> list[Object]:
+        try:
+            return [self._plane.decoder.decode(raw, "v1", "Pod") for raw in msgspec.json.decode(line, type=list[Raw])]
+        except (ValueError, msgspec.DecodeError):
+            return []
+
+    def _create_drafted(self, pod: Object) -> Object | None:
         """None if it turns out to be no plain creation."""
         plane = self._plane
-        try:
-            pod = plane.decoder.decode(draft, "v1", "Pod")
-        except ValueError:
-            return None
         if plane.store.get(Pod, pod.metadata.namespace, pod.metadata.name):
             return None
         self._ensure_namespace(pod.metadata.namespace)

@@ -10,8 +10,6 @@ from typing import NoReturn, TypeVar
 
 Item = TypeVar("Item")
 
-WORTH_A_PROCESS = 500
-
 
 def _is_free() -> bool:
     """Windows has no fork. It is unsafe on macOS, and beside threads."""
@@ -47,7 +45,7 @@ def _lines(work: Callable[[Item], bytes], items: Sequence[Item]) -> Generator[by
 def ahead(work: Callable[[Item], bytes], items: Sequence[Item]) -> Generator[bytes, None, None]:
     """One line for each item, which is empty if it was not worked out. What else `work` does is lost with the copy."""
     done = 0
-    if len(items) >= WORTH_A_PROCESS and _is_free():
+    if _is_free():
         with suppress(OSError), closing(_lines(work, items)) as lines:
             for line in lines:
                 done += 1
