@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
-from itertools import groupby
+from itertools import groupby, repeat
 
 import msgspec
 from msgspec import Raw
@@ -68,12 +68,12 @@ class _Applying:
         for are_pods, group in groupby(self._manifests, lambda manifest: is_pod(manifest.document)):
             run = list(group)
             if not are_pods or len(run) < WORTH_A_PROCESS:
-                yield from [None] * len(run)
+                yield from repeat(None, len(run))
                 continue
             batches = [run[start : start + BATCH] for start in range(0, len(run), BATCH)]
             with closing(second_core.ahead(self._drafted, batches)) as lines:
                 for batch, line in zip(batches, lines, strict=True):
-                    yield from self._decoded(line) or [None] * len(batch)
+                    yield from self._decoded(line) or repeat(None, len(batch))
 
     def apply(self, manifest: Manifest, draft: Object | None) -> Ref:
         try:

@@ -19,7 +19,9 @@ def _is_free() -> bool:
 def _serve(work: Callable[[Item], bytes], items: Sequence[Item], pipe: int) -> NoReturn:
     try:
         with os.fdopen(pipe, "wb") as lines:
-            lines.writelines(work(item) + b"\n" for item in items)
+            for item in items:
+                lines.write(work(item) + b"\n")
+                lines.flush()
     finally:
         os._exit(0)  # whatever went wrong is the parent's to meet, and to report
 

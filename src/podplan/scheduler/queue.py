@@ -45,6 +45,9 @@ class Queue:
         line = sorted(self._pod_at.items())
         return [(pod, (self._group_of[pod] in self._parked, self._group_of[pod] in self._retrying)) for _, pod in line]
 
+    def unparked(self) -> int:
+        return len(self._group_of) - sum(len(self._groups[group]) for group in self._parked)
+
     def heads(self) -> list[str]:
         """The first pod of each group."""
         return [next(iter(pods)) for pods in self._groups.values()]

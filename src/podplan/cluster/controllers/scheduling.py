@@ -10,6 +10,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.model.nodes import REGION, ZONE, Node
 from podplan.model.pods import PREEMPTED, Pod
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
+from podplan.scheduler.arrays import Ints
 from podplan.scheduler.engine import GATED
 from podplan.scheduler.plugins.volumebinding import cannot_tell
 from podplan.scheduler.preemption import Candidate
@@ -31,9 +32,7 @@ def take_turn(plane: ControlPlane) -> bool:
         _tell(plane, pod, UNSCHEDULABLE, plain_message(recorded), "")
         scheduler.queue.remove(pod.key)
     elif len(rows):
-        nodes = scheduler.table.facts.nodes
-        chosen = plane.chooser.choose("node", pod.key, len(rows), lambda number: nodes[rows[number]].key)
-        _place(plane, pod, nodes[rows[chosen]])
+        place(plane, pod, one_of(plane, pod, rows).key)
     elif turn.retry:
         scheduler.queue.park(pod.key, None)
     else:
@@ -59,20 +58,31 @@ def unseen_obstacle(plane: ControlPlane, pod: Pod) -> str:
     return ""
 
 
-def _place(plane: ControlPlane, pod: Pod, node: Node) -> None:
-    for claim, volume in plane.scheduler.volume_bindings(pod, node.key) if pod.spec.volumes else ():
-        volumes.bind(plane, claim, volume or volumes.provision(plane, claim, node))
-    bound = bind(plane, pod, node.key)
-    plane.record(bound, pod.spec.scheduler_name, "Scheduled", f"Successfully assigned {pod.key} to {node.key}")
+def one_of(plane: ControlPlane, pod: Pod, rows: Ints) -> Node:
+    nodes = plane.scheduler.table.facts.nodes
+    chosen = plane.chooser.choose("node", pod.key, len(rows), lambda number: nodes[rows.item(number)].key)
+    return nodes[rows.item(chosen)]
 
 
-def bind(plane: ControlPlane, pod: Pod, node: str) -> Pod:
-    """What the binding subresource does."""
+def place(plane: ControlPlane, pod: Pod, node: str) -> None:
+    for claim, volume in plane.scheduler.volume_bindings(pod, node) if pod.spec.volumes else ():
+        facts = plane.scheduler.table.facts
+        volumes.bind(plane, claim, volume or volumes.provision(plane, claim, facts.nodes[facts.rows[node]]))
+    bound = bind(plane, pod, node)
+    plane.record(bound, pod.spec.scheduler_name, "Scheduled", f"Successfully assigned {pod.key} to {node}")
+
+
+def as_bound(plane: ControlPlane, pod: Pod, node: str) -> Pod:
     if plane.behaviours.topology_labels_copied_to_pods and (found := plane.store.get(Node, "", node)):
         copied = {key: found.labels[key] for key in (ZONE, REGION) if key in found.labels}
         pod = replace(pod, metadata=replace(pod.metadata, labels=plane.decoder.shared_labels(pod.labels | copied)))
     status = replace(pod.status, scheduled_at=plane.now, waiting_reason="", waiting_message="", nominated_node="")
-    return plane.write(replace(pod, node=node, status=status))
+    return replace(pod, node=node, status=status)
+
+
+def bind(plane: ControlPlane, pod: Pod, node: str) -> Pod:
+    """What the binding subresource does."""
+    return plane.write(as_bound(plane, pod, node))
 
 
 def plain_message(text: str) -> str:
