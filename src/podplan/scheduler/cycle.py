@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from podplan.scheduler.arrays import Ints, Mask, Scores, highest
+from podplan.scheduler.arrays import Ints, Mask, Scores
 from podplan.scheduler.plugins.noderesourcesfit import fits_anywhere
 from podplan.scheduler.profiles import (
     FILTERS,
@@ -62,6 +62,11 @@ def _add_up(
     return sum_
 
 
+def _tied(totals: Scores) -> Ints:
+    places: Ints = (totals == totals[totals.argmax()]).nonzero()[0]
+    return places
+
+
 class _Common:
     """The part of a plan that does not depend on the pod's requests."""
 
@@ -78,16 +83,20 @@ class _Common:
         self.neighbour_scorers = _prepared(NEIGHBOUR_SCORERS, subject, profile)
         self.resource_scorers = _prepared(RESOURCE_SCORERS, subject, profile)
         self._weights = profile.weights
-        self._node_totals: dict[Feasible, Scores] = {}
+        self._node_totals: dict[tuple[Feasible, bool], Scores] = {}
+        self._width: Any = np.int32 if max(map(abs, self._weights.values()), default=0) < _HEAVY else np.int64
 
-    def node_total(self, feasible: Feasible) -> Scores:
-        """The sum of the scores that no pod changes."""
-        total = self._node_totals.get(feasible)
+    def node_total(self, feasible: Feasible, *, padded: bool) -> Scores:
+        """The sum of the scores that no pod changes. Padded, it has the other nodes too, out of the running."""
+        total = self._node_totals.get((feasible, padded))
         if total is None:
             if len(self._node_totals) >= _REMEMBERED_TOTALS:
                 self._node_totals.clear()
-            zeros = np.zeros(len(feasible.rows), np.int32)
-            total = self._node_totals[feasible] = _add_up(zeros, self.node_scorers, feasible, self._weights)
+            total = _add_up(np.zeros(len(feasible.rows), self._width), self.node_scorers, feasible, self._weights)
+            if padded:
+                scores, total = total, np.full(len(feasible.mask), np.iinfo(self._width).min // 2, self._width)
+                total[feasible.rows] = scores
+            self._node_totals[feasible, padded] = total
         return total
 
 
@@ -139,14 +148,16 @@ class Plan:
 
     def best(self, feasible: Feasible) -> Ints:
         """The rows that tie for the highest sum of `scores`."""
-        common, rows, weights = self._common, feasible.rows, self.profile.weights
+        common, shape, rows, weights = self._common, self.subject.shape, feasible.rows, self.profile.weights
         if len(rows) < 2:
             return rows
-        total = _add_up(None, common.resource_scorers, self.subject.shape, weights)
-        total = common.node_total(feasible) if total is None else common.node_total(feasible) + total.take(rows)
-        total = _add_up(total, common.neighbour_scorers, feasible, weights)
-        places: Ints = (total == highest(total)).nonzero()[0]
-        return rows.take(places)
+        by_neighbours = _add_up(None, common.neighbour_scorers, feasible, weights)
+        if by_neighbours is None:
+            return _tied(_add_up(common.node_total(feasible, padded=True), common.resource_scorers, shape, weights))
+        total = common.node_total(feasible, padded=False) + by_neighbours
+        if (by_resources := _add_up(None, common.resource_scorers, shape, weights)) is not None:
+            total = total + by_resources.take(rows)
+        return rows.take(_tied(total))
 
     def refusals(self, scope: Scope) -> Refusals:
         """Every rule that refuses a node, in the order in which kube-scheduler would come to it."""

@@ -39,6 +39,8 @@ class NodeTable:
         self.most_used: dict[str, int] = {}
         """No node uses more of a resource than this. It is not lowered when a pod leaves."""
         self.changes = 0
+        self.last_with_terms = 0
+        """`changes` as it stood after a pod with inter-pod terms last came or left."""
         self.layout = 0
         """Counts the changes after which nothing prepared earlier may be used."""
         self._journal: list[Entry] = []
@@ -141,15 +143,18 @@ class NodeTable:
         row = self.facts.rows.get(node)
         if row is None:
             return
+        used, most_used = self._used, self.most_used
         for resource, size in shape.usage.items():
-            sums = self.used(resource)
-            sums[row] += sign * size
-            if (taken := sums.item(row)) > self.most_used.get(resource, 0):
-                self.most_used[resource] = taken
+            sums = used[resource] if resource in used else self.used(resource)
+            taken = sums[row] = sums[row] + sign * size
+            if taken > most_used.get(resource, 0):
+                most_used[resource] = int(taken)
         if len(self._journal) >= 2 * _JOURNAL_LENGTH:
             del self._journal[:_JOURNAL_LENGTH]
         self._journal.append((row, shape.kin, sign))
         self.changes += 1
+        if shape.terms:
+            self.last_with_terms = self.changes
 
     def _index(self, shape: Shape) -> None:
         self.priorities[shape.priority] += 1

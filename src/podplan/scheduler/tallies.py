@@ -1,6 +1,7 @@
 """Views of the node table that are kept current by redoing only the nodes that changed."""
 
 from collections.abc import Hashable, Iterable
+from typing import ClassVar
 
 import numpy as np
 from msgspec import Struct
@@ -16,6 +17,9 @@ _WORTH_REPLAYING = 128
 
 class Question(Struct, frozen=True, cache_hash=True):
     """A number to sum over pods, which does not depend on their resources. Equal questions share a tally."""
+
+    ABOUT_TERMS: ClassVar[bool] = False
+    """Whether only pods with inter-pod terms can count."""
 
     def weight(self, shape: Shape) -> int:
         raise NotImplementedError
@@ -70,7 +74,7 @@ class Tally:
 
     def pods(self) -> int:
         """How many pods add to the sums."""
-        if self.seen != self._table.changes:
+        if self.seen < (self._table.last_with_terms if self.question.ABOUT_TERMS else self._table.changes):
             self._catch_up()
         return self._pods
 

@@ -40,6 +40,8 @@ class _Matching(Question, frozen=True):
 class _Holding(Question, frozen=True):
     """Sums the weights of placed pods' terms, of one role and key, that match the incoming pod."""
 
+    ABOUT_TERMS = True
+
     role: Role
     key: str
     namespace: str

@@ -47,13 +47,18 @@ def _offers(facts: NodeFacts, resource: str) -> tuple[Ints, int]:
     return offered, lowest(offered) if facts.size else 0
 
 
+@derived(Aspect.RESOURCES)
+def _smallest_of_the_usual(facts: NodeFacts) -> Amounts:
+    return {resource: _offers(facts, resource)[1] for resource in (*_FIRST, "pods")}
+
+
 def fits_anywhere(subject: Subject) -> bool:
     """True only if no rule could refuse any node as it is, so that none need be made."""
-    facts, most_used = subject.facts, subject.table.most_used
+    smallest, most_used = _smallest_of_the_usual(subject.facts), subject.table.most_used
     for resource, asked in subject.shape.requests.items():
-        if most_used.get(resource, 0) + asked > _offers(facts, resource)[1]:
+        if most_used.get(resource, 0) + asked > smallest.get(resource, 0):
             return False
-    return most_used.get("pods", 0) < _offers(facts, "pods")[1]
+    return most_used.get("pods", 0) < smallest["pods"]
 
 
 class _Room:
