@@ -62,7 +62,11 @@ RUNS = {
     "ties": [workload("web", 9), workload("api", 5, topologySpreadConstraints=[spread("api")])],
     "some fit nowhere": [workload("db", 4, affinity=apart("db")), workload("web", 5)],
     "a warning from the scheduler": [workload("web", 3), workload("odd", 2, affinity=UNPARSABLE), workload("api", 3)],
-    "one after another": [workload("db", 3, "StatefulSet"), workload("web", 6)],
+    "one after another": [
+        priority_class("top", 9),
+        workload("db", 3, "StatefulSet", priorityClassName="top"),
+        workload("web", 6),
+    ],
     "a claim": [workload("web", 3), pod("db", volumes=[CLAIMED]), workload("api", 3)],
 }
 
@@ -94,6 +98,13 @@ def test_plain_pods_are_not_scheduled_again(forking, monkeypatch):
     here, best_nodes = os.getpid(), Scheduler.best_nodes
     monkeypatch.setattr(Scheduler, "best_nodes", lambda *args: None if os.getpid() == here else best_nodes(*args))
     assert Story([node("one"), node("two")], workload("web", 7)).states() == {"Ready": 7}
+
+
+def test_a_pod_that_waited_for_an_unseen_volume_still_waits(forking):
+    message = "0/1 nodes are available: 1 node(s) had volume node affinity conflict."
+    condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
+    waiting = pod("db", volumes=[CLAIMED]) | {"status": {"phase": "Pending", "conditions": [condition]}}
+    assert Story([listing(node("one"), pod("web"), waiting)]).states() == {"Ready": 1, "Pending": 1}
 
 
 def test_a_bad_pod_ends_the_run_and_its_process(forking, monkeypatch):
