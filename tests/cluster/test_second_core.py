@@ -107,6 +107,14 @@ def test_a_pod_that_waited_for_an_unseen_volume_still_waits(forking):
     assert Story([listing(node("one"), pod("web"), waiting)]).states() == {"Ready": 1, "Pending": 1}
 
 
+def test_a_warning_does_not_depend_on_which_plans_are_remembered():
+    others = [pod(f"other-{n}", labels={"n": str(n)}, cpu="1m") for n in range(150)]
+    first, last = pod("first", affinity=UNPARSABLE), pod("last", cpu="200m", affinity=UNPARSABLE)
+    for between in ([], others):
+        plane = Story([listing(node("one"), node("two"))], first, *between, last).plane
+        assert [warning.examples for warning in plane.warnings.folded()] == [("default/first",)]
+
+
 def test_a_bad_pod_ends_the_run_and_its_process(forking, monkeypatch):
     children = []
     fork = os.fork

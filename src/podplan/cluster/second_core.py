@@ -1,5 +1,6 @@
 """Work that a copy of this process does ahead of its use. It only ever saves time: any result may be missing."""
 
+import gc
 import os
 import sys
 import threading
@@ -18,6 +19,7 @@ def _is_free() -> bool:
 
 def _serve(work: Callable[[Item], bytes], items: Sequence[Item], pipe: int) -> NoReturn:
     try:
+        gc.freeze()  # the original's garbage must not be finalized twice
         with os.fdopen(pipe, "wb") as lines:
             for item in items:
                 lines.write(work(item) + b"\n")

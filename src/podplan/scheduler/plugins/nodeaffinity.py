@@ -112,7 +112,7 @@ def scorer(subject: Subject) -> Scorer | None:
         subject.view.warnings.add(
             "a preferred node affinity term has a value that kube-scheduler cannot parse. podplan passes over the "
             "term; kube-scheduler fails the pod whenever it has nodes to score",
-            subject.shape.example.key,
+            subject.shape.kin.example.key,  # the same, whichever of its kin a plan is made for
         )
     preference = _preference(subject.facts, terms)
 
