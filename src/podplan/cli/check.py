@@ -86,7 +86,7 @@ def _show(result: CheckResult, inputs: Inputs, form: str, threshold: Severity | 
 @click.option("--budget", type=click.IntRange(0), metavar="STATES",
               help="The most states to search. Default: 10,000, and fewer in a large cluster.")  # fmt: skip
 @click.option("--shard", default="1/1", metavar="I/N", callback=_shard, help="Do the I-th of N parts of the sweeps.")
-@click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="The most cores to use. Default: all.")
+@click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="The most cores for sweeps. Default: all.")
 @click.option("--no-fixes", is_flag=True, help="Try no fixes.")
 @with_startup_time
 @with_output("sarif", "junit", "html")

@@ -76,12 +76,6 @@ class Chooser:
         self.made.append(label(chosen))
         return chosen
 
-    def follow(self, count: int, option: str) -> None:
-        """Keeps step with a copy of this chooser, which drew this option."""
-        if count > 1:
-            self._state = self._state + _STEP & _MASK
-            self.made.append(option)
-
     def choose_several(self, kind: str, subject: str, options: Sequence[str], count: int) -> list[str]:
         """One tie for each. If it has to stop midway, the next call goes on from there."""
         left, places = list(options), list(self._interrupted)

@@ -44,6 +44,11 @@ def _decisions(plane: ControlPlane) -> Generator[_Decision, None, None]:
         yield _Decision(pod.key, pod.version, len(rows), node)
 
 
+def _draw_again(plane: ControlPlane, decision: _Decision) -> None:
+    """Keeps the chooser in step with the copy's, which drew the same number."""
+    plane.chooser.choose("node", decision.pod, decision.ties, lambda _: decision.node)
+
+
 def take_turns(plane: ControlPlane) -> Generator[None, None, None]:
     """Does as `take_turn` would, for as many pods as were foreseen. The controllers must run after each."""
     scheduler, chooser = plane.scheduler, plane.chooser
@@ -58,7 +63,7 @@ def take_turns(plane: ControlPlane) -> Generator[None, None, None]:
                 pod = _next_pod(plane)
                 if pod is None or (pod.key, pod.version) != (decision.pod, decision.version):
                     return
-                chooser.follow(decision.ties, decision.node)
+                _draw_again(plane, decision)
                 expected = scheduler.moment + 1, len(chooser.made)
                 scheduling.place(plane, pod, decision.node)
                 yield

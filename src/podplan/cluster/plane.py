@@ -136,7 +136,10 @@ class ControlPlane:
         self.scheduler.observe(old, new)
         topic = either.KIND
         if type(old) is Pod and type(new) is Pod and old.metadata is new.metadata and old.spec is new.spec:
-            topic = POD_STATUS if old.node == new.node else topic if old.node else POD_BINDING
+            if old.node == new.node:
+                topic = POD_STATUS
+            elif not old.node:
+                topic = POD_BINDING
         for watcher in self.watchers.get(topic) or self.watchers[EVERY_KIND]:
             watcher(self, old, new)
 

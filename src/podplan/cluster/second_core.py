@@ -12,9 +12,14 @@ from typing import NoReturn, TypeVar
 Item = TypeVar("Item")
 
 
+def cores() -> int:
+    allowed = getattr(os, "sched_getaffinity", None)
+    return len(allowed(0)) if allowed else os.cpu_count() or 1
+
+
 def _is_free() -> bool:
     """Windows has no fork. It is unsafe on macOS, and beside threads."""
-    return sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1 and threading.active_count() == 1
+    return sys.platform == "linux" and cores() > 1 and threading.active_count() == 1
 
 
 def _serve(work: Callable[[Item], bytes], items: Sequence[Item], pipe: int) -> NoReturn:

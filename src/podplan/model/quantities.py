@@ -17,7 +17,6 @@ _BINARY = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40, "Pi": 2**50, "Ei"
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _PATTERN = r"^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$"
 _PARTS = re.compile(r"([+-]?)([0-9]{0,64})(?:\.([0-9]{0,64}))?([eEinumkKMGTP]*[-+]?[0-9]{0,18})")
-_WHOLE_BYTES = re.compile(r"([0-9]{1,9})([KMG]i)")
 _EXPONENT = re.compile(r"[eE][-+]?[0-9]+")
 
 
@@ -55,8 +54,6 @@ def nanos(quantity: Quantity) -> int:
 
 @lru_cache(maxsize=4096, typed=True)
 def amount(resource: str, quantity: Quantity) -> int:
-    if type(quantity) is str and resource != "cpu" and (usual := _WHOLE_BYTES.fullmatch(quantity)):
-        return int(usual[1]) * _BINARY[usual[2]]
     return -(-_parse(quantity)[0] // (10**6 if resource == "cpu" else _NANO))
 
 

@@ -99,20 +99,15 @@ def _scored_at_start(spec: PodSpec) -> Amounts:
     return {resource: max(step.get(resource, 0) for step in steps) + overhead.get(resource, 0) for resource in SCORED}
 
 
-def _names_what_is_scored(spec: PodSpec) -> bool:
-    for container in spec.containers + spec.init_containers:
-        if "cpu" not in container.resources.requests or "memory" not in container.resources.requests:
-            return False
-    return True
-
-
 def _scored(spec: PodSpec, resized: Resized, requests: Amounts, behaviours: Behaviours) -> Amounts:
     if not behaviours.placed_sidecars_scored and spec.sidecars:
         return _scored_at_start(spec)
     assumed = ASSUMED_REQUESTS
     if behaviours.pod_level_resources and spec.resources and spec.resources.requests:
         assumed = {resource: size for resource, size in assumed.items() if resource not in requests}
-    elif not resized and _names_what_is_scored(spec):
+    elif not resized and all(
+        assumed.keys() <= c.resources.requests.keys() for c in spec.containers + spec.init_containers
+    ):
         return requests
     return requests_of(spec, pod_level=behaviours.pod_level_resources, resized=resized, assumed=assumed)
 

@@ -10,9 +10,9 @@ from podplan.analysis.check.inspection import Harm, Inspection, Progress, Rule
 from podplan.analysis.check.results import CheckResult, Finding, Skipped, Subject
 from podplan.analysis.check.rules import RULES
 from podplan.analysis.check.selection import chosen_rules, waived_by
-from podplan.analysis.check.sweeping import cores
 from podplan.analysis.setting import setting_of, warnings_of
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.second_core import cores
 from podplan.cluster.store import Ref
 from podplan.intake.manifests import Manifest
 from podplan.model.documents import Origin

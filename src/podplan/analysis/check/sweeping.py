@@ -18,11 +18,6 @@ _work: list[Callable[[int], Any]] = []
 """Set in each worker, which inherits the cluster from its parent rather than having it sent."""
 
 
-def cores() -> int:
-    allowed = getattr(os, "sched_getaffinity", None)
-    return len(allowed(0)) if allowed else os.cpu_count() or 1
-
-
 def _do(number: int) -> Any:
     return _work[-1](number)
 
