@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from zlib import crc32
 
-from podplan.cluster import gaps, inference, quotas, unmodelled
+from podplan.cluster import gaps, inference, quotas, unknown_values, unmodelled
 from podplan.cluster.chance import Identities
 from podplan.cluster.controllers import (
     disruption,
@@ -87,6 +87,7 @@ def load(objects: Sequence[Object], settings: Settings, warnings: Warnings, sour
     inference.infer_owners(plane)
     plane.recorded = plane.recorded._replace(never_ready=gaps.never_ready(plane))
     gaps.warn(plane, pods)
+    unknown_values.warn(warnings, pods, others)
     for quota in plane.store.all(ResourceQuota):
         quotas.start(plane, quota)
     plane.scheduler = Scheduler(plane, clouds.profiles(plane))
