@@ -1,6 +1,5 @@
 """Where in a document the values that do not fit the schema are, and what to say about them."""
 
-import difflib
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from podplan.admission.decoding import Misfit
 from podplan.model import schema
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError, Cause
+from podplan.model.words import close_matches
 
 _JSON_TYPES = {str: "string", bool: "bool", int: "number", float: "number", list: "array", dict: "object"}
 _GO_TYPES = {
@@ -84,9 +84,8 @@ def _fields_below(type_name: str) -> Iterator[tuple[str, str]]:
 def _nearest_field(misfit: Misfit) -> str | None:
     """A field of this very name a few levels further in, or else one of a like name here."""
     key = str(misfit.key)
-    known = {name.lower(): name for name in schema.definition(misfit.owner).fields}
     deeper = (path for name, path in _fields_below(misfit.owner) if name == key)
-    alike = (known[name] for name in difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.8))
+    alike = iter(close_matches(key, schema.definition(misfit.owner).fields, cutoff=0.8))
     return next(deeper, None) or next(alike, None)
 
 

@@ -3,6 +3,8 @@
 import shlex
 from collections.abc import Iterable
 
+from podplan.model.words import close_matches
+
 _LONGEST = 80
 
 
@@ -24,8 +26,6 @@ def shell_path(path: str) -> str:
 
 def nearest(word: str, known: Iterable[str]) -> str:
     """The end of a sentence about an unknown word."""
-    import difflib
-
-    by_lower = {candidate.lower(): candidate for candidate in known}
-    close = difflib.get_close_matches(word[:_LONGEST].lower(), by_lower, n=1)
-    return f"did you mean {by_lower[close[0]]}?" if close else f"use one of {', '.join(by_lower.values())}"
+    choices = list(dict.fromkeys(known))
+    close = close_matches(word[:_LONGEST], choices)
+    return f"did you mean {close[0]}?" if close else f"use one of {', '.join(choices)}"

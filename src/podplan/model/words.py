@@ -1,13 +1,42 @@
-"""Counts and lengths of time, as every answer words them."""
+"""The wording that all messages share: counts, lists of names, spelling suggestions and lengths of time."""
+
+from collections.abc import Iterable, Sequence
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """Return a count with its noun: `1 pod`, `1,200 pods`."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def some(names: Sequence[str], count: int = 2, *, width: int | None = None, every: bool = False) -> str:
+    """Return the first `count` names and a count of the rest: `a, b and 3 more`.
+
+    With `width`, list as many as fit in that many characters, and at least one. With `every`, list them all.
+    """
+    if every:
+        count = len(names)
+    elif width is not None:
+        count = 1
+        while count < len(names) and len(", ".join(names[: count + 1])) <= width:
+            count += 1
+    shown = ", ".join(names[:count])
+    return f"{shown} and {len(names) - count:,} more" if len(names) > count else shown
+
+
+def close_matches(word: str, known: Iterable[str], count: int = 1, *, cutoff: float = 0.6) -> list[str]:
+    """Return up to `count` of the known words that `word` may be a misspelling of, the closest first.
+
+    Case is ignored. `cutoff` is the least similarity that counts, from 0 to 1.
+    """
+    import difflib  # only errors need it, so it stays out of start-up
+
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    return [by_folded[match] for match in difflib.get_close_matches(word.casefold(), by_folded, count, cutoff)]
 
 
 def span(seconds: float) -> str:
-    """`50s`, `5m50s`, `1h`."""
+    """Return a length of time, to the millisecond: `50s`, `5m50s`, `1h`, `1.5s`."""
     minutes, rest = divmod(round(seconds, 3), 60)
     hours, minutes = divmod(int(minutes), 60)
-    parts = (f"{hours}h" * bool(hours), f"{minutes}m" * bool(minutes), f"{round(rest, 3):g}s" * bool(rest))
-    return "".join(parts) or "0s"
+    parts = ((hours, f"{hours}h"), (minutes, f"{minutes}m"), (rest, f"{round(rest, 3):g}s"))
+    return "".join(text for amount, text in parts if amount) or "0s"
