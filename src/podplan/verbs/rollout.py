@@ -9,12 +9,11 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import stamp
 from podplan.model import schema
 from podplan.model.base import Object, find_condition
-from podplan.model.workloads import REVISION, TEMPLATE_HASH, DaemonSet, Deployment, ReplicaSet, StatefulSet, Template
+from podplan.model.rollout import Rollable, RolloutStatus, rollout_status, updates_on_delete
+from podplan.model.workloads import REVISION, TEMPLATE_HASH, Deployment, ReplicaSet, Template
 from podplan.verbs.flags import FILES, SELECTOR, TIMEOUT, WRITING, Arguments, Flag, switch
 from podplan.verbs.session import Action, Session, StepError, Verb, name_of
 from podplan.verbs.targets import find, targets_of
-
-Rolling = Deployment | StatefulSet | DaemonSet
 
 
 def _each(arguments: Arguments, change: Callable[[Session, Object], None]) -> Action:
@@ -36,7 +35,7 @@ def _cannot(obj: Object, why: str) -> StepError:
 
 
 def _restart(session: Session, obj: Object) -> None:
-    if not isinstance(obj, Rolling):
+    if not isinstance(obj, Rollable):
         raise _cannot(obj, "restarting is not supported")
     if isinstance(obj, Deployment) and obj.spec.paused:
         raise _cannot(obj, "can't restart paused deployment (run rollout resume first)")
@@ -61,14 +60,14 @@ def _resume(session: Session, obj: Object) -> None:
     _pause(session, obj, paused=False)
 
 
-def _history(plane: ControlPlane, obj: Rolling) -> dict[int, Template]:
+def _history(plane: ControlPlane, obj: Rollable) -> dict[int, Template]:
     if isinstance(obj, Deployment):
         return {number_in(member, REVISION): member.spec.template for member in plane.store.owned(ReplicaSet, obj)}
     return {revision.revision: revision.data.spec.template for revision in revisions.history(plane, obj)}
 
 
 def _undo(session: Session, obj: Object, wanted: int) -> None:
-    if not isinstance(obj, Rolling):
+    if not isinstance(obj, Rollable):
         raise StepError(f'no rollbacker has been implemented for "{obj.group_kind}"')
     history = _history(session.plane, obj)
     if wanted and wanted not in history:
@@ -89,52 +88,17 @@ def _undo(session: Session, obj: Object, wanted: int) -> None:
     session.done(obj, "rolled back")
 
 
-def _deployment_progress(obj: Deployment) -> tuple[str, bool]:
-    status, wanted, name = obj.status, obj.spec.replicas, f'deployment "{obj.name}"'
-    condition = find_condition(status.conditions, "Progressing")
-    if condition and condition.reason == TIMED_OUT:
-        raise StepError(f"{name} exceeded its progress deadline")
-    if status.updated_replicas < wanted:
-        lack = f"{status.updated_replicas} out of {wanted} new replicas have been updated"
-    elif status.replicas > status.updated_replicas:
-        lack = f"{status.replicas - status.updated_replicas} old replicas are pending termination"
-    elif status.available_replicas < status.updated_replicas:
-        lack = f"{status.available_replicas} of {status.updated_replicas} updated replicas are available"
-    else:
-        return f"{name} successfully rolled out", True
-    return f"Waiting for {name} rollout to finish: {lack}...", False
-
-
-def _daemon_set_progress(obj: DaemonSet) -> tuple[str, bool]:
-    status, wanted, name = obj.status, obj.status.desired_number_scheduled, f'daemon set "{obj.name}"'
-    if status.updated_number_scheduled < wanted:
-        lack = f"{status.updated_number_scheduled} out of {wanted} new pods have been updated"
-    elif status.number_available < wanted:
-        lack = f"{status.number_available} of {wanted} updated pods are available"
-    else:
-        return f"{name} successfully rolled out", True
-    return f"Waiting for {name} rollout to finish: {lack}...", False
-
-
-def _stateful_set_progress(obj: StatefulSet) -> tuple[str, bool]:
-    status, wanted = obj.status, obj.spec.replicas - obj.spec.update_strategy.rolling_update.partition
-    if status.ready_replicas < obj.spec.replicas:
-        return f"Waiting for {obj.spec.replicas - status.ready_replicas} pods to be ready...", False
-    if status.updated_replicas < wanted:
-        lack = f"{status.updated_replicas} out of {wanted} new pods have been updated"
-        return f"Waiting for partitioned roll out to finish: {lack}...", False
-    return f"partitioned roll out complete: {status.updated_replicas} new pods have been updated...", True
-
-
-def progress(obj: Object) -> tuple[str, bool]:
-    """What `rollout status` says now, and whether the rollout is over. Raises StepError where kubectl gives up."""
-    if isinstance(obj, Deployment):
-        return _deployment_progress(obj)
-    if not isinstance(obj, StatefulSet | DaemonSet):
+def _watchable_status(obj: Object) -> RolloutStatus:
+    """Return the rollout's progress. Raise StepError where `kubectl rollout status` gives up."""
+    if not isinstance(obj, Rollable):
         raise StepError(f"no status viewer has been implemented for {obj.group_kind}")
-    if obj.spec.update_strategy.type != "RollingUpdate":
+    if updates_on_delete(obj):
         raise StepError("rollout status is only available for RollingUpdate strategy type")
-    return _daemon_set_progress(obj) if isinstance(obj, DaemonSet) else _stateful_set_progress(obj)
+    if isinstance(obj, Deployment):
+        condition = find_condition(obj.status.conditions, "Progressing")
+        if condition and condition.reason == TIMED_OUT:
+            raise StepError(f'deployment "{obj.name}" exceeded its progress deadline')
+    return rollout_status(obj)
 
 
 def _status(arguments: Arguments) -> Action:
@@ -145,10 +109,10 @@ def _status(arguments: Arguments) -> Action:
             present = session.fresh(obj)
             if present is None:
                 raise StepError("object has been deleted")
-            said, finished = progress(present)
-            if session.output[-1:] != [said]:
-                session.say(said)
-            return finished or not watches
+            status = _watchable_status(present)
+            if session.output[-1:] != [status.message]:
+                session.say(status.message)
+            return status.complete or not watches
 
         session.wait_until(over, timeout, f"the rollout of {name_of(obj)}, which cannot finish")
 
