@@ -12,7 +12,7 @@ from podplan.analysis.fixes.autoscaling import Prospects, prospects
 from podplan.analysis.fixes.growth import nodes_needed
 from podplan.analysis.fixes.patient import patient_of, shortfall
 from podplan.analysis.fixes.remedy import Cost, Remedy
-from podplan.analysis.fixes.results import Advice, Attempt, Fix, Trial
+from podplan.analysis.fixes.results import Advice, Attempt, Fix, FixKind, Trial
 from podplan.analysis.fixes.search import search
 from podplan.analysis.fixes.trial import try_steps, verdict
 from podplan.analysis.forecast import can_grow
@@ -20,7 +20,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
 
-__all__ = ["Advice", "Attempt", "Cost", "Fix", "Remedy", "Trial", "fixes_for", "search", "try_steps"]
+__all__ = ["Advice", "Attempt", "Cost", "Fix", "FixKind", "Remedy", "Trial", "fixes_for", "search", "try_steps"]
 
 _TRIALS_PER_REPEAT, _MOST_REPEATS = 8, 3
 _MOST_FIXES = 3
@@ -32,8 +32,8 @@ def _with_more_nodes(plane: ControlPlane, patient: Ref, advice: Advice, rounds: 
         return advice
     trial, summary = verdict(growth.end, patient), f"add {' and '.join(map(str, growth.additions))}"
     if not trial.works:
-        return replace(advice, tried=[*advice.tried, Attempt(summary, trial.result)])
-    return replace(advice, fixes=[*advice.fixes, Fix(summary, [], trial.result, trial.moves)])
+        return replace(advice, tried=[*advice.tried, Attempt(summary, trial.result, FixKind.NODES)])
+    return replace(advice, fixes=[*advice.fixes, Fix(summary, [], trial.result, trial.moves, FixKind.NODES)])
 
 
 def fixes_for(plane: ControlPlane, pod: Pod, *, trials: int = 32) -> Advice:

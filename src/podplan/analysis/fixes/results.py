@@ -1,11 +1,20 @@
 """What a search for fixes gives back."""
 
 from collections.abc import Callable, Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from podplan.cluster.plane import ControlPlane
+
+
+class FixKind(StrEnum):
+    """Who has to act: the user by running the steps, the user by providing nodes, or the autoscaler."""
+
+    STEPS = "steps"
+    NODES = "nodes"
+    WAIT = "wait"
 
 
 class Fix(Struct, frozen=True):
@@ -18,6 +27,7 @@ class Fix(Struct, frozen=True):
     """What the trial showed: `6 of 6 run, 2/2/2`."""
     moves: Sequence[str] = ()
     """What else it did."""
+    kind: FixKind = FixKind.STEPS
 
 
 class Attempt(Struct, frozen=True):
@@ -25,6 +35,7 @@ class Attempt(Struct, frozen=True):
 
     summary: str
     result: str
+    kind: FixKind = FixKind.STEPS
 
 
 class Advice(Struct, frozen=True):
