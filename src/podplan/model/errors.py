@@ -19,6 +19,10 @@ class InputError(PodplanError):
         self.origin = origin
 
 
+class LimitError(InputError):
+    """Input past one of podplan's own limits, which a real cluster might well accept."""
+
+
 class Cause(NamedTuple):
     """One entry of a Status's `details.causes`."""
 
