@@ -2,17 +2,13 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from contextlib import closing
 from datetime import datetime
 
-from podplan.cluster import foresight, loops
+from podplan.cluster import loops
 from podplan.cluster.agenda import Task
 from podplan.cluster.chance import ChoiceNeeded
 from podplan.cluster.controllers import scheduling
 from podplan.cluster.plane import ControlPlane
-
-FORESIGHT_AFTER = 50
-"""The first turns often go to pods that were Pending already."""
 
 
 def _run(plane: ControlPlane, tasks: OrderedDict[Task, None], most: int = -1) -> None:
@@ -36,14 +32,8 @@ def settle(plane: ControlPlane) -> None:
     """Does all that is due at this instant."""
     agenda = plane.agenda
     agenda.release(plane.now)
-    turns = 0
     while True:
         _run(plane, agenda.work)
-        if turns == FORESIGHT_AFTER:
-            with closing(foresight.take_turns(plane)) as foreseen:
-                for _ in foreseen:
-                    _run(plane, agenda.work)
-        turns += 1
         if scheduling.take_turn(plane):
             continue
         if not agenda.reports:

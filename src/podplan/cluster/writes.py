@@ -69,8 +69,8 @@ def decode(plane: ControlPlane, document: Json) -> Object:
     return obj
 
 
-def draft(plane: ControlPlane, document: Json, uid: str, *, strict: bool = True, verbatim: bool = False) -> Json:
-    """The first half of `create`: the document to store. The store is only read."""
+def _prepare_create(plane: ControlPlane, document: Json, uid: str, *, strict: bool, verbatim: bool) -> Json:
+    """Return the document to store: admitted, and with the fields that the API server sets."""
     api_version, kind = document["apiVersion"], document["kind"]
     metadata = dict(document.get("metadata") or {})
     for field in (*_OWNED_BY_THE_STORE, "resourceVersion"):
@@ -88,17 +88,6 @@ def draft(plane: ControlPlane, document: Json, uid: str, *, strict: bool = True,
     return admitted
 
 
-def commit(plane: ControlPlane, obj: Object, *, dry_run: bool = False) -> Object:
-    """The second half of `create`."""
-    resource, metadata = resource_name(obj.api_version, obj.kind), obj.metadata
-    if metadata.namespace:
-        check_namespace(plane, resource, metadata.namespace, metadata.name)
-    if plane.store.find(obj.group_kind, metadata.namespace, metadata.name):
-        raise ApiError(409, "AlreadyExists", f'{resource} "{obj.name}" already exists')
-    quotas.check(plane, obj)
-    return obj if dry_run else plane.write(obj)
-
-
 def create(
     plane: ControlPlane, document: Json, *, strict: bool = True, dry_run: bool = False, verbatim: bool = False
 ) -> Object:
@@ -110,8 +99,14 @@ def create(
     suffix, uid = plane.identities.next()
     if not metadata.get("name") and isinstance(metadata.get("generateName"), str) and metadata["generateName"]:
         document = document | {"metadata": metadata | {"name": generated_name(metadata["generateName"], suffix)}}
-    drafted = draft(plane, document, uid, strict=strict, verbatim=verbatim)
-    return commit(plane, decode(plane, drafted), dry_run=dry_run)
+    obj = decode(plane, _prepare_create(plane, document, uid, strict=strict, verbatim=verbatim))
+    resource = resource_name(obj.api_version, obj.kind)
+    if obj.namespace:
+        check_namespace(plane, resource, obj.namespace, obj.name)
+    if plane.store.find(obj.group_kind, obj.namespace, obj.name):
+        raise ApiError(409, "AlreadyExists", f'{resource} "{obj.name}" already exists')
+    quotas.check(plane, obj)
+    return obj if dry_run else plane.write(obj)
 
 
 def _content(document: Json) -> Json:

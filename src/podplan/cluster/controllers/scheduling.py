@@ -32,7 +32,7 @@ def take_turn(plane: ControlPlane) -> bool:
         _tell(plane, pod, UNSCHEDULABLE, plain_message(recorded), "")
         scheduler.queue.remove(pod.key)
     elif len(rows):
-        place(plane, pod, one_of(plane, pod, rows).key)
+        place(plane, pod, _one_of(plane, pod, rows).key)
     elif turn.retry:
         scheduler.queue.park(pod.key, None)
     else:
@@ -58,7 +58,7 @@ def unseen_obstacle(plane: ControlPlane, pod: Pod) -> str:
     return ""
 
 
-def one_of(plane: ControlPlane, pod: Pod, rows: Ints) -> Node:
+def _one_of(plane: ControlPlane, pod: Pod, rows: Ints) -> Node:
     nodes = plane.scheduler.table.facts.nodes
     chosen = plane.chooser.choose("node", pod.key, len(rows), lambda number: nodes[rows.item(number)].key)
     return nodes[rows.item(chosen)]
@@ -72,17 +72,13 @@ def place(plane: ControlPlane, pod: Pod, node: str) -> None:
     plane.record(bound, pod.spec.scheduler_name, "Scheduled", f"Successfully assigned {pod.key} to {node}")
 
 
-def as_bound(plane: ControlPlane, pod: Pod, node: str) -> Pod:
+def bind(plane: ControlPlane, pod: Pod, node: str) -> Pod:
+    """Assign a pod to a node, as the binding subresource does."""
     if plane.behaviours.topology_labels_copied_to_pods and (found := plane.store.get(Node, "", node)):
         copied = {key: found.labels[key] for key in (ZONE, REGION) if key in found.labels}
         pod = replace(pod, metadata=replace(pod.metadata, labels=plane.decoder.shared_labels(pod.labels | copied)))
     status = replace(pod.status, scheduled_at=plane.now, waiting_reason="", waiting_message="", nominated_node="")
-    return replace(pod, node=node, status=status)
-
-
-def bind(plane: ControlPlane, pod: Pod, node: str) -> Pod:
-    """What the binding subresource does."""
-    return plane.write(as_bound(plane, pod, node))
+    return plane.write(replace(pod, node=node, status=status))
 
 
 def plain_message(text: str) -> str:
