@@ -1,5 +1,6 @@
 import os
 import shutil
+import site
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,20 @@ def _missing(reason):
     if os.environ.get("CI"):
         pytest.fail(reason, pytrace=False)
     pytest.skip(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def temporary_home(tmp_path_factory):
+    """Keep every test, and every program that it starts, away from the user's home, configuration and keys."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("K8S_BIN", str(programs_folder()))  # by default it is under the real home
+        patch.setenv("PYTHONUSERBASE", site.getuserbase())  # and so may podplan's dependencies be
+        for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
+            patch.setenv(name, str(home))
+        for name in ("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "KUBECONFIG", "PODPLAN_SNAPSHOT_KEY"):
+            patch.delenv(name, raising=False)
+        yield home
 
 
 @pytest.fixture(scope="session")

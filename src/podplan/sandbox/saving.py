@@ -13,7 +13,7 @@ from podplan.intake.saving import privately
 from podplan.model.decoding import TYPES
 
 
-def _dump(plane: ControlPlane) -> Iterator[bytes]:
+def lines_of(plane: ControlPlane) -> Iterator[bytes]:
     # What the first dump left out is still unknown.
     inventory = gaps.inventory(list(TYPES.keys() - plane.recorded.unknown_kinds))
     yield b'{"apiVersion":"v1","kind":"List","items":[\n' + msgspec.json.encode(inventory)
@@ -27,4 +27,4 @@ def _dump(plane: ControlPlane) -> Iterator[bytes]:
 
 def save(plane: ControlPlane, path: Path) -> None:
     with privately(path) as file:
-        file.writelines(_dump(plane))
+        file.writelines(lines_of(plane))
