@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 
+from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import render
 
 
@@ -68,7 +69,7 @@ class Referee:
             new = render(plane, obj)
             if obj.kind == "Pod" and old and "nodeName" in new["spec"] and "nodeName" not in old["spec"]:
                 self._judge_binding(new, self._kind("Node")[new["spec"]["nodeName"]])
-            if obj.kind == "Pod" and old and _going(new) and not _going(old) and change.cause.startswith("evicted"):
+            if obj.kind == "Pod" and old and _going(new) and not _going(old) and change.reason is WriteReason.EVICTED:
                 self._judge_eviction(old)
             self._kind(obj.kind)[obj.name] = new
         plane.log.clear()

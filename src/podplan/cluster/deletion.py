@@ -5,9 +5,10 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.reasons import WriteReason
 from podplan.model.base import Object
 from podplan.model.errors import ApiError
-from podplan.model.pods import Pod
+from podplan.model.pods import PREEMPTED, Pod
 from podplan.model.policies import SYSTEM_PRIORITIES, Namespace, PriorityClass
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 
@@ -19,6 +20,11 @@ _PROTECTION = {
     PersistentVolume.KIND: "kubernetes.io/pv-protection",
 }
 _MODELLED_OTHERWISE = (*_PROTECTION.values(), "batch.kubernetes.io/job-tracking")
+_DISRUPTION_REASONS = {
+    WriteReason.EVICTED: "EvictionByEvictionAPI",
+    WriteReason.PREEMPTED: PREEMPTED,
+    WriteReason.TAINT_EVICTED: "DeletionByTaintManager",
+}
 _IMMORTAL_NAMESPACES = ("default", "kube-system", "kube-public")
 
 
@@ -93,7 +99,13 @@ def check_deletable(obj: Object) -> None:
 
 
 def delete(
-    plane: ControlPlane, obj: Object, cause: str = "", *, grace: int | None = None, propagation: str = ""
+    plane: ControlPlane,
+    obj: Object,
+    cause: str = "",
+    reason: WriteReason = WriteReason.UNSPECIFIED,
+    *,
+    grace: int | None = None,
+    propagation: str = "",
 ) -> Object:
     """Removes an object or, if something holds it back, marks it. Returns it as it last was."""
     check_deletable(obj)
@@ -106,14 +118,17 @@ def delete(
     )
     marked = replace(obj, metadata=metadata)
     if can_go(plane, marked):
-        plane.remove(obj, cause)
+        plane.remove(obj, cause, reason)
         return marked
     unchanged = seconds == (obj.metadata.deletion_grace_period_seconds or 0) and finalizers == obj.metadata.finalizers
-    return obj if obj.terminating and unchanged else plane.write(marked, cause)
+    return obj if obj.terminating and unchanged else plane.write(marked, cause, reason)
 
 
-def disrupt(plane: ControlPlane, pod: Pod, reason: str, message: str, cause: str, grace: int | None = None) -> None:
-    """Gives a pod its DisruptionTarget condition, and deletes it."""
-    if pod.status.disruption != reason:
-        pod = plane.write(replace(pod, status=replace(pod.status, disruption=reason, disruption_message=message)))
-    delete(plane, pod, cause, grace=grace)
+def disrupt(
+    plane: ControlPlane, pod: Pod, message: str, cause: str, reason: WriteReason, grace: int | None = None
+) -> None:
+    """Give a pod a DisruptionTarget condition with this message, and delete it."""
+    disruption = _DISRUPTION_REASONS[reason]
+    if pod.status.disruption != disruption:
+        pod = plane.write(replace(pod, status=replace(pod.status, disruption=disruption, disruption_message=message)))
+    delete(plane, pod, cause, reason, grace=grace)

@@ -3,6 +3,7 @@
 from podplan.cluster import deletion
 from podplan.cluster.controllers import disruption
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.reasons import WriteReason
 from podplan.model.errors import ApiError, Cause
 from podplan.model.pods import Pod
 from podplan.model.policies import PodDisruptionBudget
@@ -38,7 +39,7 @@ def check(plane: ControlPlane, pod: Pod) -> None:
             raise ApiError(429, "TooManyRequests", OVER_BUDGET, [cause])
 
 
-def evict(plane: ControlPlane, pod: Pod, cause: str = "evicted", *, grace: int | None = None) -> None:
+def evict(plane: ControlPlane, pod: Pod, cause: str = "", *, grace: int | None = None) -> None:
     """A terminating pod is not healthy, so the budget's next count already has this eviction in it."""
     check(plane, pod)
-    deletion.disrupt(plane, pod, "EvictionByEvictionAPI", "Eviction API: evicting", cause, grace)
+    deletion.disrupt(plane, pod, "Eviction API: evicting", cause, WriteReason.EVICTED, grace)

@@ -5,12 +5,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.reasons import WriteReason
 from podplan.cluster.store import Ref, ref_of
 from podplan.model.base import Object
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
-
-REJECTED = "rejected by the kubelet"
 
 # A pod may get out by a lucky tie. With even odds, so many losses in a row come once in a million million.
 _LAPS, _LAPS_PER_REPLICA = 40, 3
@@ -20,6 +19,7 @@ _PATIENCE = 25
 class Loop(NamedTuple):
     owner: Ref
     cause: str
+    reason: WriteReason
     laps: int
     since: datetime
     last: datetime
@@ -39,7 +39,7 @@ _LOSSES = Notes[str, Loop]("losses")
 _DISTURBED = Notes[str, datetime]("disturbed")
 
 
-def note_loss(plane: ControlPlane, pod: Pod, cause: str) -> None:
+def note_loss(plane: ControlPlane, pod: Pod, cause: str, reason: WriteReason) -> None:
     """A pod was evicted or rejected. It is a lap if the pod was itself made since anything else last changed."""
     owner = plane.store.owner(pod)
     if owner is None or not plane.loaded.lacks(pod):
@@ -49,9 +49,11 @@ def note_loss(plane: ControlPlane, pod: Pod, cause: str) -> None:
     loop = _LOSSES(plane).get(owner.uid)
     if loop is None:
         limit = _LAPS + _LAPS_PER_REPLICA * plane.store.census(owner)[0]
-        loop = Loop(ref_of(owner), cause, 0, plane.now, plane.now, 0, limit)
+        loop = Loop(ref_of(owner), cause, reason, 0, plane.now, plane.now, 0, limit)
     now = loop.laps_this_instant + 1 if loop.last == plane.now else 1
-    _LOSSES(plane)[owner.uid] = loop._replace(laps=loop.laps + 1, last=plane.now, laps_this_instant=now, cause=cause)
+    _LOSSES(plane)[owner.uid] = loop._replace(
+        laps=loop.laps + 1, last=plane.now, laps_this_instant=now, cause=cause, reason=reason
+    )
 
 
 def holds(plane: ControlPlane, owner: Object) -> bool:
@@ -74,9 +76,8 @@ def note_room(plane: ControlPlane, gone: Pod) -> list[Ref]:
     losses, owner = _LOSSES(plane), gone.metadata.controller
     if not losses or gone.finished or (owner and owner.uid in losses):
         return []
-    return [
-        losses.pop(uid).owner for uid, loop in list(losses.items()) if loop.held and loop.cause.startswith(REJECTED)
-    ]
+    rejected = [uid for uid, loop in losses.items() if loop.held and loop.reason is WriteReason.KUBELET_REJECTED]
+    return [losses.pop(uid).owner for uid in rejected]
 
 
 def _timer_keys(plane: ControlPlane, owner: Object) -> set[str]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from podplan.cluster.agenda import Agenda
 from podplan.cluster.chance import Chooser, Identities
+from podplan.cluster.reasons import WriteReason
 from podplan.cluster.store import Store
 from podplan.model.base import Object
 from podplan.model.decoding import Decoder
@@ -39,7 +40,8 @@ class Change(Struct, frozen=True, gc=False):
     old: Object | None
     new: Object | None
     cause: str = ""
-    """For people: why a pod was deleted, or an object changed, where a controller did it."""
+    """Why the write was made, in words for users. Code reads `reason` instead."""
+    reason: WriteReason = WriteReason.UNSPECIFIED
 
 
 class Event(Struct, frozen=True, gc=False):
@@ -118,21 +120,31 @@ class ControlPlane:
         twin.scheduler = self.scheduler.fork(twin)
         return twin
 
-    def write(self, obj: Kind, cause: str = "") -> Kind:
+    def isolated_fork(self) -> "ControlPlane":
+        """Return a fork that shares no cache with this plane, so that another thread may use it."""
+        twin = self.fork()
+        twin.in_force, twin._derived, twin.decoder = dict(self.in_force), {}, Decoder()
+        twin.loaded = self.loaded.fork()
+        twin.scheduler = Scheduler(twin, self.scheduler.profiles)
+        return twin
+
+    def write(self, obj: Kind, cause: str = "", reason: WriteReason = WriteReason.UNSPECIFIED) -> Kind:
         """Stores an object as it is, with the next resourceVersion."""
         self.version += 1
         obj = replace(obj, version=self.version)
-        self._announce(self.store.put(obj), obj, obj, cause)
+        self._announce(self.store.put(obj), obj, obj, cause, reason)
         return obj
 
-    def remove(self, obj: Object, cause: str = "") -> None:
+    def remove(self, obj: Object, cause: str = "", reason: WriteReason = WriteReason.UNSPECIFIED) -> None:
         """Takes an object out at once. `deletion.delete` is what the API does."""
         self.version += 1
         self.store.drop(obj)
-        self._announce(obj, None, obj, cause)
+        self._announce(obj, None, obj, cause, reason)
 
-    def _announce(self, old: Object | None, new: Object | None, either: Object, cause: str) -> None:
-        self.log.append(Change(self.version, self.now, old, new, cause))
+    def _announce(
+        self, old: Object | None, new: Object | None, either: Object, cause: str, reason: WriteReason
+    ) -> None:
+        self.log.append(Change(self.version, self.now, old, new, cause or reason.value, reason))
         self.scheduler.observe(old, new)
         topic = either.KIND
         if type(old) is Pod and type(new) is Pod and old.metadata is new.metadata and old.spec is new.spec:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from podplan.admission.write import admit_template, complete
-from podplan.cluster import loops, quotas, writes
+from podplan.cluster import deletion, loops, quotas, writes
 from podplan.cluster.agenda import Sync
 from podplan.cluster.owners import inferred, reference_to
 from podplan.cluster.plane import ControlPlane, Notes
 from podplan.cluster.production import additions
+from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import plain
 from podplan.cluster.store import Ref, ref_of
 from podplan.model.base import Object
@@ -100,7 +101,9 @@ def _check_total(plane: ControlPlane) -> None:
     made[""] = count
 
 
-def record_deletion(plane: ControlPlane, owner: Object, pod: Pod) -> None:
+def delete_pod(plane: ControlPlane, owner: Object, pod: Pod, reason: WriteReason) -> None:
+    """Delete one of an owner's pods, and record the owner's Event."""
+    deletion.delete(plane, pod, reason=reason)
     message = _stateful_news(owner, f"delete Pod {pod.name}", "successful") or f"Deleted pod: {pod.name}"
     plane.record(owner, source_of(owner), "SuccessfulDelete", message)
 

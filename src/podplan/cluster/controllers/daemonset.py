@@ -5,10 +5,11 @@ from functools import lru_cache
 
 import msgspec
 
-from podplan.cluster import deletion, spawning, writes
+from podplan.cluster import spawning, writes
 from podplan.cluster.controllers import ownership, revisions
 from podplan.cluster.owners import inferred
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import plain
 from podplan.model import taints
 from podplan.model.documents import Json
@@ -82,11 +83,10 @@ def _create(plane: ControlPlane, owner: DaemonSet, mark: str, node: str) -> bool
     return spawning.spawn(plane, owner, sync, admitted) is not None
 
 
-def _delete(plane: ControlPlane, owner: DaemonSet, pods: Iterable[Pod], cause: str) -> None:
+def _delete(plane: ControlPlane, owner: DaemonSet, pods: Iterable[Pod], reason: WriteReason) -> None:
     for pod in pods:
         if not pod.terminating:
-            deletion.delete(plane, pod, cause)
-            spawning.record_deletion(plane, owner, pod)
+            spawning.delete_pod(plane, owner, pod, reason)
 
 
 def _by_node(plane: ControlPlane, owner: DaemonSet) -> dict[str, list[Pod]]:
@@ -120,12 +120,12 @@ def sync(plane: ControlPlane, key: str) -> None:
     for node, wants, allows in zip(facts.nodes, wanted.tolist(), allowed.tolist(), strict=True):
         pods = groups.pop(node.key, [])
         if not allows:
-            _delete(plane, owner, pods, "no longer belongs on its node")
+            _delete(plane, owner, pods, WriteReason.DAEMON_MISSCHEDULED)
         elif len(pods) > 1 or (pods and not pods[0].active):
-            _delete(plane, owner, _redundant(plane, pods, surging_to), "finished or is one too many")
+            _delete(plane, owner, _redundant(plane, pods, surging_to), WriteReason.DAEMON_REDUNDANT)
         if wants and not refused and not (any(not pod.terminating for pod in pods) if surge else pods):
             refused = not _create(plane, owner, mark, node.key)
-    _delete(plane, owner, (pod for pods in groups.values() for pod in pods if not pod.node), "its node is gone")
+    _delete(plane, owner, (pod for pods in groups.values() for pod in pods if not pod.node), WriteReason.NODE_GONE)
     outdated = any(pod.metadata.labels.get(REVISION_HASH, "") != mark for pod in plane.store.pods_of(owner).values())
     if outdated and plane.version == version and not refused:
         if surge:
@@ -161,7 +161,7 @@ def _update_in_place(plane: ControlPlane, owner: DaemonSet, mark: str, unavailab
         unavailable -= not available
         if old and not new:
             (serving if available else broken).append(old)
-    _delete(plane, owner, broken + serving[: max(unavailable, 0)], "replaced by the rollout")
+    _delete(plane, owner, broken + serving[: max(unavailable, 0)], WriteReason.ROLLOUT)
 
 
 def _update_by_surge(plane: ControlPlane, owner: DaemonSet, mark: str, wanted: set[str], surge: int) -> None:
@@ -184,7 +184,7 @@ def _update_by_surge(plane: ControlPlane, owner: DaemonSet, mark: str, wanted: s
             (serving if available else broken).append(node)
         else:
             (last_of_their_nodes if available else done).append(old)
-    _delete(plane, owner, done + last_of_their_nodes[: max(spare, 0)], "replaced by the rollout")
+    _delete(plane, owner, done + last_of_their_nodes[: max(spare, 0)], WriteReason.ROLLOUT)
     for node in broken + serving[: max(surge, 0)]:
         if not _create(plane, owner, mark, node):
             break

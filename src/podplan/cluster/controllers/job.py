@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from podplan.cluster import deletion, spawning, writes
+from podplan.cluster import spawning, writes
 from podplan.cluster.controllers import garbagecollector, kubelet, ownership
 from podplan.cluster.owners import reference_to
 from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import plain, render
 from podplan.model.base import Condition, find_condition
 from podplan.model.documents import Json, without_nulls
@@ -126,11 +127,10 @@ def awaits(plane: ControlPlane, pod: Pod) -> bool:
     return _waits_for_failure(job) and not (job.terminating or _heralded(job) or pod.uid in _DISMISSED(plane))
 
 
-def _dismiss(plane: ControlPlane, job: Job, pods: list[Pod], cause: str) -> None:
+def _dismiss(plane: ControlPlane, job: Job, pods: list[Pod], reason: WriteReason) -> None:
     for pod in pods:
         _DISMISSED(plane)[pod.uid] = None
-        deletion.delete(plane, pod, cause)
-        spawning.record_deletion(plane, job, pod)
+        spawning.delete_pod(plane, job, pod, reason)
 
 
 def _heralded(job: Job) -> tuple[str, str, str] | None:
@@ -197,7 +197,9 @@ def _trim(plane: ControlPlane, job: Job) -> None:
             succeeded=max(past.succeeded - len(cut), 0), done_indexes=past.done_indexes - cut
         )
     pods = plane.store.pods_of(job).values()
-    _dismiss(plane, job, [pod for pod in pods if pod.active and _out_of_range(job, _index(pod))], "scaled down")
+    _dismiss(
+        plane, job, [pod for pod in pods if pod.active and _out_of_range(job, _index(pod))], WriteReason.SCALED_DOWN
+    )
 
 
 def _adjust(plane: ControlPlane, job: Job, past: Outcomes) -> None:
@@ -208,7 +210,12 @@ def _adjust(plane: ControlPlane, job: Job, past: Outcomes) -> None:
     pods = [pod for pod in plane.store.pods_of(job).values() if not pod.finished]
     if missing < 0:
         least_advanced = sorted((pod for pod in reversed(pods) if pod.active), key=partial(_progress, plane))
-        _dismiss(plane, job, least_advanced[:-missing], "its Job was suspended" if job.spec.suspend else "scaled down")
+        _dismiss(
+            plane,
+            job,
+            least_advanced[:-missing],
+            WriteReason.JOB_SUSPENDED if job.spec.suspend else WriteReason.SCALED_DOWN,
+        )
         return
     if past.last_failure:
         delay = min(_FIRST_DELAY * 2 ** min(past.failures_in_a_row - 1, 10), _LONGEST_DELAY)
@@ -232,7 +239,7 @@ def _end(plane: ControlPlane, job: Job, kind: str, reason: str, message: str) ->
     """The herald comes at once, and the condition that ends the Job only when its last pod has stopped."""
     plane.agenda.cancel(sync, job.key)
     if cut_short := [pod for pod in plane.store.pods_of(job).values() if pod.active]:
-        _dismiss(plane, job, cut_short, "its Job failed" if kind == "Failed" else "its Job has succeeded")
+        _dismiss(plane, job, cut_short, WriteReason.JOB_FAILED if kind == "Failed" else WriteReason.JOB_SUCCEEDED)
         past = _outcomes(plane, job)
         _OUTCOMES(plane)[job.uid] = past._replace(failed=past.failed + len(cut_short))
     said = [ownership.condition(plane, job.status.conditions, _HERALDS[kind], "True", reason, message)]

@@ -10,6 +10,7 @@ from podplan.cluster.controllers import kubelet_admission
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane, Notes
 from podplan.cluster.production import timing
+from podplan.cluster.reasons import WriteReason
 from podplan.cluster.store import Store
 from podplan.model.nodes import Node
 from podplan.model.pods import PREEMPTED, Pod, PodStatus
@@ -48,17 +49,18 @@ def _stop(plane: ControlPlane, pod: Pod, deadline: datetime) -> None:
         deletion.delete(plane, pod, grace=0)
 
 
-def _fail(plane: ControlPlane, pod: Pod, reason: str, message: str, cause: str) -> None:
-    plane.record(pod, "kubelet", reason, message.removeprefix("Pod was rejected: "), warning=True)
-    status = replace(pod.status, phase="Failed", ready=False, failure_reason=reason, failure_message=message)
-    loops.note_loss(plane, pod, cause)
-    plane.write(replace(pod, status=replace(status, ready_changed_at=plane.now)), cause)
+def _fail(plane: ControlPlane, pod: Pod, status_reason: str, message: str, cause: str, reason: WriteReason) -> None:
+    status = replace(pod.status, phase="Failed", ready=False, failure_reason=status_reason, failure_message=message)
+    loops.note_loss(plane, pod, cause, reason)
+    plane.write(replace(pod, status=replace(status, ready_changed_at=plane.now)), cause, reason)
 
 
 def _start(plane: ControlPlane, pod: Pod, node: Node) -> None:
     if rejection := kubelet_admission.judge(plane, pod, node):
-        reason, text = rejection
-        _fail(plane, pod, reason, f"Pod was rejected: {text}", f"{loops.REJECTED}: {text}")
+        status_reason, text = rejection
+        plane.record(pod, "kubelet", status_reason, text, warning=True)
+        reason = WriteReason.KUBELET_REJECTED
+        _fail(plane, pod, status_reason, f"Pod was rejected: {text}", f"{reason.value}: {text}", reason)
         return
     now, delay = plane.now, timing.startup_seconds(plane, pod)
     can_be_ready = not plane.recorded.never_ready or ailment(plane.store, pod) not in plane.recorded.never_ready
@@ -88,7 +90,9 @@ def _tend(plane: ControlPlane, pod: Pod) -> None:
             plane.agenda.at(deadline, sync, pod.key)
         else:
             message = "Pod was active on the node longer than the specified deadline"
-            _fail(plane, pod, "DeadlineExceeded", message, "past its activeDeadlineSeconds")
+            plane.record(pod, "kubelet", "DeadlineExceeded", message, warning=True)
+            reason = WriteReason.DEADLINE_EXCEEDED
+            _fail(plane, pod, "DeadlineExceeded", message, reason.value, reason)
 
 
 def _forget(plane: ControlPlane, pod: Pod) -> None:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from podplan.cluster import deletion, loops
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.reasons import WriteReason
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.taints import OUT_OF_SERVICE
@@ -30,10 +31,11 @@ def collect(plane: ControlPlane, name: str) -> None:
                 status = replace(
                     status, disruption="DeletionByPodGC", disruption_message="PodGC: node no longer exists"
                 )
-            cause = "its node is out of service" if node else "its node is gone"
+            reason = WriteReason.NODE_OUT_OF_SERVICE if node else WriteReason.NODE_GONE
             if node is None and not pod.terminating:
-                loops.note_loss(plane, pod, cause)
-            deletion.delete(plane, plane.write(replace(pod, status=status), cause), cause, grace=0)
+                loops.note_loss(plane, pod, reason.value, reason)
+            failed = plane.write(replace(pod, status=status), reason=reason)
+            deletion.delete(plane, failed, reason=reason, grace=0)
 
 
 def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from itertools import groupby
 
-from podplan.cluster import deletion, spawning, writes
+from podplan.cluster import spawning, writes
 from podplan.cluster.agenda import Sync
 from podplan.cluster.controllers import ownership
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.reasons import WriteReason
 from podplan.cluster.store import ref_of
 from podplan.model.pods import Pod
 from podplan.model.workloads import ReplicaSet, ReplicaSetStatus, ReplicationController, Scalable, Template
@@ -91,8 +92,7 @@ def _shrink(plane: ControlPlane, owner: Scalable, surplus: int) -> None:
         if len(doomed) == surplus:
             break
     for pod in doomed:
-        deletion.delete(plane, pod, "scaled down")
-        spawning.record_deletion(plane, owner, pod)
+        spawning.delete_pod(plane, owner, pod, WriteReason.SCALED_DOWN)
 
 
 def _pick(plane: ControlPlane, owner: Scalable, tied: list[Pod], count: int) -> list[Pod]:

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from podplan.cluster import deletion
 from podplan.cluster.controllers import disruption, volumes
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.reasons import WriteReason
 from podplan.model.nodes import REGION, ZONE, Node
-from podplan.model.pods import PREEMPTED, Pod
+from podplan.model.pods import Pod
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.scheduler.arrays import Ints
 from podplan.scheduler.engine import GATED
@@ -123,7 +124,7 @@ def _preempt(plane: ControlPlane, pod: Pod, candidate: Candidate) -> None:
     for victim in candidate.victims:
         plane.record(victim, source, "Preempted", f"Preempted by pod {pod.uid} on node {candidate.node}")
         message = f"{source}: preempting to accommodate a higher priority pod"
-        deletion.disrupt(plane, victim, PREEMPTED, message, f"preempted by {pod.key}")
+        deletion.disrupt(plane, victim, message, f"preempted by {pod.key}", WriteReason.PREEMPTED)
     for key, (node, shape) in list(plane.scheduler.nominations.items()):
         if node == candidate.node and shape.priority < pod.priority and (nominee := plane.store.at(Pod, key)):
             plane.write(replace(nominee, status=replace(nominee.status, nominated_node="")))

@@ -8,6 +8,7 @@ from podplan.cluster import deletion, spawning, writes
 from podplan.cluster.controllers import ownership, revisions
 from podplan.cluster.owners import inferred, reference_to
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import render
 from podplan.model.documents import Json
 from podplan.model.names import is_number
@@ -109,16 +110,11 @@ def _obstructed(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> bool:
     return taken or any(claim.terminating for claim in _claims(plane, owner, ordinal))
 
 
-def _delete(plane: ControlPlane, owner: StatefulSet, pod: Pod, cause: str) -> None:
-    deletion.delete(plane, pod, cause)
-    spawning.record_deletion(plane, owner, pod)
-
-
 def _scale_down(plane: ControlPlane, owner: StatefulSet, pod: Pod) -> None:
-    _delete(plane, owner, pod, "scaled down")
+    spawning.delete_pod(plane, owner, pod, WriteReason.SCALED_DOWN)
     if owner.spec.persistent_volume_claim_retention_policy.when_scaled == "Delete":
         for claim in _claims(plane, owner, ordinal_of(pod)):
-            deletion.delete(plane, claim, "scaled down")
+            deletion.delete(plane, claim, reason=WriteReason.SCALED_DOWN)
 
 
 def _ordinals(plane: ControlPlane, owner: StatefulSet) -> Sequence[int]:
@@ -154,7 +150,7 @@ def sync(plane: ControlPlane, key: str) -> None:
             elif not _create(plane, owner, mark, ordinal):
                 return
         elif pod.finished and not pod.terminating:
-            _delete(plane, owner, pod, "finished, and is made again")
+            spawning.delete_pod(plane, owner, pod, WriteReason.RECREATED)
         elif pod.active and not pod.node:
             _ensure_claims(plane, owner, ordinal)
         elif owner.status.observed_generation != owner.metadata.generation:
@@ -186,7 +182,7 @@ def _update(plane: ControlPlane, owner: StatefulSet, mark: str, pods: list[Pod |
         )
     for pod in reversed(pods[limits.partition :]):
         if pod and pod.active and pod.labels.get(REVISION_HASH, "") != mark:
-            _delete(plane, owner, pod, "replaced by the rollout")
+            spawning.delete_pod(plane, owner, pod, WriteReason.ROLLOUT)
             return
         if not (pod and ownership.available(plane, owner, pod, sync, owner.key)):
             return

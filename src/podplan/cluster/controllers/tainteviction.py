@@ -4,6 +4,7 @@ from datetime import datetime
 
 from podplan.cluster import deletion, loops
 from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.reasons import WriteReason
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.taints import NO_EXECUTE, Taint, first_match
@@ -60,8 +61,8 @@ def review(plane: ControlPlane, key: str, *, resumed: bool = False) -> None:
         plane.agenda.at(deadline, review, key)
         return
     plane.record(pod, _SOURCE, _REASON, f"Marking for deletion Pod {key}")
-    loops.note_loss(plane, pod, cause)
-    deletion.disrupt(plane, pod, "DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint", cause)
+    loops.note_loss(plane, pod, cause, WriteReason.TAINT_EVICTED)
+    deletion.disrupt(plane, pod, "Taint manager: deleting due to NoExecute taint", cause, WriteReason.TAINT_EVICTED)
 
 
 def resume(plane: ControlPlane, name: str) -> None:

@@ -6,6 +6,7 @@ from podplan.cluster.chance import encode
 from podplan.cluster.controllers import ownership, replicaset
 from podplan.cluster.owners import reference_to, workload_of
 from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import plain
 from podplan.model.base import Object
 from podplan.model.documents import Json, group_kind
@@ -124,7 +125,7 @@ def _roll(plane: ControlPlane, owner: CustomWorkload, new: ReplicaSet, old: list
         if old:
             _scale(plane, old[0], old[0].spec.replicas - 1)
         else:
-            deletion.delete(plane, direct[0], "replaced by the rollout")
+            deletion.delete(plane, direct[0], reason=WriteReason.ROLLOUT)
     else:
         _scale(plane, new, min(wanted - remaining + 1, wanted))
 
