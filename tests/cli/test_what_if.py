@@ -92,3 +92,22 @@ def test_hurrying_between_timers_changes_nothing(what_if, monkeypatch, manifest)
     hurried = what_if(*steps)
     monkeypatch.setattr(News, "concerns", lambda *_: True)
     assert what_if(*steps) == hurried
+
+
+def test_the_flags_that_choose_a_cluster_are_accepted_anywhere_in_a_step(what_if):
+    result = what_if(
+        *WEB,
+        "kubectl --context prod --kubeconfig '/my files/config' cordon worker",
+        "kubectl rollout --context=prod restart deploy/web --kubeconfig=config",
+        "kubectl --kubeconfig config -n default patch deploy web --context prod -p '{spec: {replicas: 1}}'",
+        "fail node worker3 --context prod",
+    )
+    assert [step["ok"] for step in result["steps"]] == [True] * 4
+    assert result["workloads"][0]["wanted"] == 1
+
+
+def test_set_env_rolls_the_pods_only_if_it_changes_something(what_if):
+    result = what_if(*WEB, "set env deploy/web A=1", "set env deploy/web A=1", "set env deploy/web A-")
+    updated = ["deployment.apps/web env updated"]
+    assert [step["output"] for step in result["steps"]] == [updated, [], updated]
+    assert sum(entry["kind"] == "stopped" for entry in result["timeline"]) == 6

@@ -48,6 +48,9 @@ set image deploy/web app=app:2
 set image deploy/web app=app:2
 set image deploy/web other=app:2
 set resources deploy/web --limits=cpu=1
+set env deploy/web A=1 B=2
+set env deploy/web A=1
+set env deploy/web B-
 rollout pause deploy/web
 rollout pause deploy/web
 rollout restart deploy/web

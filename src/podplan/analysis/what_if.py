@@ -173,12 +173,32 @@ def _pods_of(plane: ControlPlane, workloads: Sequence[Whose]) -> dict[Whose, lis
     return found
 
 
+def _step_subject(number: int, command: str) -> str:
+    return f"step {number}: {command}"
+
+
+def redacted(result: WhatIf) -> WhatIf:
+    """Return the result with each step's command and output replaced by what a shared report may show."""
+    steps = [replace(step, command=step.redacted_command, output=step.redacted_errors) for step in result.steps]
+    commands = (step.command for step in steps)
+    timeline = [replace(entry, text=next(commands)) if entry.kind == "step" else entry for entry in result.timeline]
+    runs = result.runs
+    if runs:
+        subjects = {
+            _step_subject(number, step.command): _step_subject(number, step.redacted_command)
+            for number, step in enumerate(result.steps, 1)
+        }
+        chances = [replace(each, subject=subjects.get(each.subject, each.subject)) for each in runs.chances]
+        runs = replace(runs, chances=chances)
+    return replace(result, steps=steps, timeline=timeline, runs=runs)
+
+
 def _outcomes(result: WhatIf) -> dict[tuple[str | None, str], str]:
     """Where pods land always depends on chance, so only how workloads and steps fare is compared."""
     dips = {(a.namespace, a.workload): a.lowest for a in result.availability if a.lowest_seconds is not None}
     faults = {(f.namespace, f.workload, f.kind) for f in result.faults if f.status != "cured"}
     said: dict[tuple[str | None, str], str] = {
-        (None, f"step {number}: {step.command}"): "succeeds" if step.ok else "fails"
+        (None, _step_subject(number, step.command)): "succeeds" if step.ok else "fails"
         for number, step in enumerate(result.steps, 1)
     }
     for each in result.workloads:

@@ -2,6 +2,8 @@
 
 import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -25,6 +27,19 @@ _COMMANDS = (
 )
 
 
+@contextmanager
+def _escaping_usage_errors() -> Iterator[None]:
+    """Escape the control characters in click's own errors, which repeat arguments as they were given."""
+    try:
+        yield
+    except click.exceptions.NoArgsIsHelpError:
+        raise
+    except click.UsageError as error:
+        from podplan.report.page import harmless
+
+        raise click.UsageError(harmless(error.format_message()), error.ctx) from None
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -36,9 +51,14 @@ class _Commands(click.Group):
         command.format_options = partial(write_options, command)  # type: ignore[method-assign]
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _escaping_usage_errors():
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _escaping_usage_errors():
+                return super().invoke(ctx)
         except PodplanError as error:
             from podplan.cli.output import complain
 

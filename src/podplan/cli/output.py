@@ -13,7 +13,7 @@ import msgspec
 
 from podplan.analysis.setting import Caveat
 from podplan.intake.dumps import Progress
-from podplan.report.page import Page, Styled
+from podplan.report.page import Page, Styled, harmless
 
 _SHOWN_FROM_BYTES = 20 * 2**20
 
@@ -31,9 +31,14 @@ def complain(kind: str, message: str) -> None:
     click.echo(notice, err=True, nl=False)
 
 
+def say(line: str, *, err: bool = False) -> None:
+    """Print one line, with its control characters escaped."""
+    click.echo(harmless(line), err=err)
+
+
 def warn(warnings: Iterable[Caveat]) -> None:
     for warning in warnings:
-        complain("warning", warning.message)
+        complain("warning", harmless(warning.message))  # a line break in it can only come from a name
 
 
 @contextmanager
@@ -44,11 +49,15 @@ def page() -> Iterator[Page]:
     click.echo(result, nl=False)
 
 
+def ascii_json(text: bytes) -> bytes:
+    """Return the same JSON in printable ASCII, which suits any encoding and holds no control character."""
+    if text.isascii() and b"\x7f" not in text:
+        return text
+    return re.sub("[^\x00-~]+", lambda found: json.dumps(found[0])[1:-1], text.decode()).encode()
+
+
 def show_json(result: object) -> None:
-    text = msgspec.json.format(msgspec.json.encode(result), indent=2)
-    if not text.isascii() or b"\x7f" in text:  # as escapes, they suit any encoding and command no terminal
-        text = re.sub("[^\x00-~]+", lambda found: json.dumps(found[0])[1:-1], text.decode()).encode()
-    click.echo(text)
+    click.echo(ascii_json(msgspec.json.format(msgspec.json.encode(result), indent=2)))
 
 
 @contextmanager
@@ -60,7 +69,7 @@ def progress(label: str, *, shown_from: int = _SHOWN_FROM_BYTES) -> Iterator[Pro
 
     def report(done: int, total: int) -> None:
         if total >= shown_from:
-            click.echo(f"\r{label} {100 * done // max(total, 1)}%", err=True, nl=False)
+            click.echo(f"\r{harmless(label)} {100 * done // max(total, 1)}%", err=True, nl=False)
 
     try:
         yield report

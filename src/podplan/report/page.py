@@ -10,7 +10,8 @@ from podplan.model.words import counted
 Style = Literal["plain", "bold", "dim", "good", "bad", "caution"]
 
 _CODES = {"bold": "1", "dim": "2", "good": "32", "bad": "31", "caution": "33"}
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u206f\ud800-\udfff\ufeff]")
+"""C0 and C1 controls, bidirectional and zero-width controls, line separators and lone surrogates."""
 
 
 class Styled(NamedTuple):

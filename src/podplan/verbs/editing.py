@@ -3,16 +3,20 @@
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
+from podplan.admission.patches import merge_patch
 from podplan.admission.refusals import listed
+from podplan.cluster.rendering import render
 from podplan.model import quantities
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError, InputError
 from podplan.model.pods import Pod
 from podplan.model.workloads import CronJob, Scalable, Workload
-from podplan.verbs.flags import CHOOSING, TIMEOUT, WRITING, Arguments, Flag
+from podplan.verbs.flags import CHOOSING, TIMEOUT, WRITING, Arguments, Flag, switch
+from podplan.verbs.limits import check_replicas
+from podplan.verbs.metadata import pairs_and_removals
 from podplan.verbs.session import Action, Session, StepError, Verb, name_of
-from podplan.verbs.targets import Targets, find, find_all, split_changes, targets_of
+from podplan.verbs.targets import Targets, find, find_all, look_up, split_changes, targets_of
 
 
 def _scale(arguments: Arguments) -> Action:
@@ -22,10 +26,13 @@ def _scale(arguments: Arguments) -> Action:
         raise InputError("The --replicas=COUNT flag is required, and COUNT must be greater than or equal to 0")
 
     def act(session: Session) -> None:
-        found = find(session, targets)
-        if not found:
-            missing, session.output = [line.partition("): ")[2] for line in session.output], []
+        results = list(look_up(session, targets))
+        missing = [result.message for result in results if isinstance(result, ApiError)]
+        if len(missing) == len(results):
             raise StepError(f"no objects passed to scale {listed(missing) if missing else ''}".strip())
+        found = find(session, targets)
+        scalable = (render(session.plane, obj) for obj in found if isinstance(obj, Scalable))
+        check_replicas(session.plane, (merge_patch(each, {"spec": {"replicas": replicas}}) for each in scalable))
         for obj in found:
             if not isinstance(obj, Scalable):
                 raise ApiError(404, "NotFound", "the server could not find the requested resource")
@@ -81,6 +88,27 @@ def _set_image(arguments: Arguments) -> Action:
     return _setting(targets_of(arguments, words), "image updated", change)
 
 
+def _set_env(arguments: Arguments) -> Action:
+    words, changes = split_changes(arguments.words)
+    added, removed = pairs_and_removals([*arguments.each("env"), *changes], "environment variable")
+    overwrite = arguments.on("overwrite", True)
+
+    def change(session: Session, containers: list[Json]) -> None:
+        pattern = arguments.text("containers", "*")
+        chosen = [container for container in containers if fnmatchcase(container.get("name", ""), pattern)]
+        if not chosen:
+            session.say(f'Warning: no container matches "{pattern}"')
+        for container in chosen:
+            variables = {variable.get("name"): variable for variable in container.get("env") or ()}
+            for name, value in added.items():
+                if not overwrite and variables.get(name, {"value": value}).get("value", "") != value:
+                    raise StepError(f"'{name}' already has a value, and --overwrite is false")
+                variables[name] = {"name": name, "value": value}
+            container["env"] = [variable for name, variable in variables.items() if name not in removed]
+
+    return _setting(targets_of(arguments, words), "env updated", change)
+
+
 def _set_resources(arguments: Arguments) -> Action:
     wanted = {side: pairs for side in ("requests", "limits") if (pairs := arguments.pairs(side))}
     if not wanted:
@@ -101,6 +129,7 @@ def _set_resources(arguments: Arguments) -> Action:
 
 VERBS = (
     Verb("scale", (Flag("replicas"), Flag("current-replicas"), TIMEOUT, *CHOOSING, *WRITING), _scale),
+    Verb("set env", (Flag("env", "e"), Flag("containers", "c"), switch("overwrite"), *CHOOSING, *WRITING), _set_env),
     Verb("set image", (*CHOOSING, *WRITING), _set_image),
     Verb(
         "set resources",

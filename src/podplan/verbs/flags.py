@@ -133,7 +133,7 @@ class Arguments:
         try:
             return parse_value(self.text(name))
         except InputError as error:
-            raise InputError(f"--{name} cannot be read: {error.cause}") from None
+            raise type(error)(f"--{name} cannot be read: {error.cause}") from None
 
     def only_name(self) -> str:
         if len(self.words) != 1:

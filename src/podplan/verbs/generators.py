@@ -1,6 +1,7 @@
 """run, and the forms of create that need no file."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from podplan.cluster import writes
 from podplan.cluster.applying import in_namespace
@@ -9,6 +10,7 @@ from podplan.model.documents import Json
 from podplan.model.errors import InputError
 from podplan.model.selectors import LabelSelector
 from podplan.verbs.flags import Arguments, Flag, switch
+from podplan.verbs.limits import check_replicas
 from podplan.verbs.manifests import CREATING
 from podplan.verbs.patching import PATCHES
 from podplan.verbs.selectors import label_selector
@@ -94,7 +96,9 @@ def _quota(arguments: Arguments) -> Json:
 
 
 def _create(session: Session, document: Json) -> None:
-    session.done(writes.create(session.plane, in_namespace(session.plane, document, session.namespace)), "created")
+    document = in_namespace(session.plane, document, session.namespace)
+    check_replicas(session.plane, [document])
+    session.done(writes.create(session.plane, document), "created")
 
 
 def _creating(generate: Callable[[Arguments], Json]) -> Callable[[Arguments], Action]:
@@ -106,7 +110,8 @@ def _creating(generate: Callable[[Arguments], Json]) -> Callable[[Arguments], Ac
 
 
 def _run(arguments: Arguments) -> Action:
-    arguments.words, command = arguments.words[:1], arguments.words[1:] + arguments.trailing
+    command = arguments.words[1:] + arguments.trailing
+    arguments = replace(arguments, words=arguments.words[:1])
     container = _present(
         name=arguments.only_name(),
         image=arguments.required("image"),

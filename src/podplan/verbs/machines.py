@@ -16,6 +16,7 @@ from podplan.model.errors import InputError
 from podplan.model.limits import MAX_GROUP_NODES
 from podplan.model.nodes import BETA_ZONE, ZONE, Node
 from podplan.verbs.flags import SELECTOR, Arguments, Flag, switch
+from podplan.verbs.limits import check_nodes
 from podplan.verbs.session import Action, Session, Verb
 from podplan.verbs.targets import Targets, find_nodes, node_targets, some_nodes
 
@@ -117,6 +118,7 @@ def _add(arguments: Arguments) -> Action:
 
     def act(session: Session) -> None:
         plane = session.plane
+        check_nodes(plane, many)
         for model in find_nodes(session, like):
             own = (zone_labels(model, zone) if zone else {}) | labels
             for name in arguments.words or islice(_free_names(plane, model), many):

@@ -1,10 +1,16 @@
 """apply -f, create -f and delete."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 from podplan.cluster import applying, clock, deletion, writes
+from podplan.intake.manifests import Manifest
 from podplan.model import schema
 from podplan.model.base import Object
+from podplan.model.documents import Json
 from podplan.model.errors import InputError
 from podplan.verbs.flags import CHOOSING, FILES, FILTERING, SELECTOR, TIMEOUT, WRITING, Arguments, Flag, switch
+from podplan.verbs.limits import check_replicas
 from podplan.verbs.session import Action, Session, StepError, Verb, name_of
 from podplan.verbs.targets import Targets, addressed, chosen_manifests, find, targets_of
 
@@ -23,11 +29,19 @@ def _files(arguments: Arguments) -> Targets:
     return targets_of(arguments, arguments.words)
 
 
+def _addressable(session: Session, manifests: list[Manifest]) -> Iterator[Json]:
+    """Yield each document with its namespace. One that names the wrong namespace will fail in its turn."""
+    for manifest in manifests:
+        with suppress(StepError):
+            yield addressed(session, manifest)
+
+
 def _each_manifest(targets: Targets, verb: str, *, server_side: bool = False) -> Action:
     def act(session: Session) -> None:
         manifests = chosen_manifests(session, targets)
         if not manifests:
             raise StepError(f"no objects passed to {verb}")
+        check_replicas(session.plane, _addressable(session, manifests))
         for manifest in manifests:
             with session.attempt(f'error when creating "{manifest.origin.file}": '):
                 document = addressed(session, manifest)

@@ -5,11 +5,12 @@ from podplan.model.base import Object
 from podplan.model.errors import InputError
 from podplan.model.names import label_value
 from podplan.verbs.flags import CHOOSING, FILTERING, WRITING, Arguments, switch
-from podplan.verbs.session import Action, Session, StepError, Verb
+from podplan.verbs.session import Action, SensitiveError, Session, StepError, Verb
 from podplan.verbs.targets import find, split_changes, targets_of
 
 
-def _changes(words: list[str], noun: str) -> tuple[dict[str, str], list[str]]:
+def pairs_and_removals(words: list[str], noun: str) -> tuple[dict[str, str], list[str]]:
+    """Split `KEY=VALUE` and `KEY-` arguments into the values to set and the keys to remove."""
     if not words:
         raise InputError(f"at least one {noun} update is required, as KEY=VALUE or KEY-")
     added = {key: value for key, _, value in (word.partition("=") for word in words if "=" in word)}
@@ -28,7 +29,7 @@ def _write(session: Session, obj: Object, field: str, wanted: dict[str, str], re
 
 def _label(arguments: Arguments) -> Action:
     words, changes = split_changes(arguments.words)
-    (added, removed), targets = _changes(changes, "label"), targets_of(arguments, words)
+    (added, removed), targets = pairs_and_removals(changes, "label"), targets_of(arguments, words)
     overwrite = arguments.on("overwrite")
     for key, value in added.items():
         if faults := label_value(value):
@@ -59,7 +60,7 @@ def _shrank(obj: Object, labels: dict[str, str]) -> bool:
 
 def _annotate(arguments: Arguments) -> Action:
     words, changes = split_changes(arguments.words)
-    (added, removed), targets = _changes(changes, "annotation"), targets_of(arguments, words)
+    (added, removed), targets = pairs_and_removals(changes, "annotation"), targets_of(arguments, words)
     overwrite = arguments.on("overwrite")
 
     def act(session: Session) -> None:
@@ -69,9 +70,8 @@ def _annotate(arguments: Arguments) -> Action:
             clashes = [f"'{key}' already has a value ({present[key]})" for key in taken if key != _CHANGE_CAUSE]
             with session.attempt():
                 if clashes and not overwrite:
-                    raise StepError(
-                        f"--overwrite is false but found the following declared annotation(s): {'; '.join(clashes)}"
-                    )
+                    summary = "--overwrite is false but found the following declared annotation(s)"
+                    raise SensitiveError(f"{summary}: {'; '.join(clashes)}", f"{summary}: {', '.join(taken)}")
                 _write(session, obj, "annotations", present | added, removed)
                 session.done(obj, "annotated")
 

@@ -9,7 +9,8 @@ from podplan.cluster import writes
 from podplan.cluster.rendering import render
 from podplan.model.errors import ApiError, Cause, InputError
 from podplan.verbs.flags import FILES, WRITING, Arguments, Flag
-from podplan.verbs.session import Action, Session, StepError, Verb, name_of
+from podplan.verbs.limits import check_replicas
+from podplan.verbs.session import Action, Session, StepError, Verb, name_of, reading_files
 from podplan.verbs.targets import find, targets_of
 
 PATCHES = {"strategic": strategic_patch, "merge": merge_patch, "json": json_patch}
@@ -36,10 +37,8 @@ def blaming_the_patch() -> Iterator[None]:
 
 
 def _patch_in_file(session: Session, name: str) -> object:
-    try:
+    with reading_files():
         return Arguments(given={"patch-file": [session.text_of(name)]}).value("patch-file")
-    except InputError as error:
-        raise StepError(str(error)) from None
 
 
 def _patch(arguments: Arguments) -> Action:
@@ -51,6 +50,7 @@ def _patch(arguments: Arguments) -> Action:
 
     def act(session: Session) -> None:
         patch = _patch_in_file(session, file) if file else inline
+        patched = []
         for obj in find(session, targets):
             with session.attempt(), blaming_the_patch():
                 document = combine(render(session.plane, obj), patch)
@@ -58,6 +58,13 @@ def _patch(arguments: Arguments) -> Action:
                     raise StepError("the patch leaves the object with no metadata")
                 if obj.namespace and document["metadata"].get("namespace") not in (None, "", obj.namespace):
                     raise wrong_namespace()
+                patched.append((obj, document))
+        if not status:
+            check_replicas(
+                session.plane, (doc | {"apiVersion": obj.api_version, "kind": obj.kind} for obj, doc in patched)
+            )
+        for obj, document in patched:
+            with session.attempt(), blaming_the_patch():
                 new = writes.update(session.plane, obj, document, status=status, strict=False)
                 session.say(f"{name_of(obj)} patched{' (no change)' * (new is obj)}")  # even in a dry run
 

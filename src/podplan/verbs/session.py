@@ -16,13 +16,32 @@ from podplan.intake.manifests import Manifest, read_manifests
 from podplan.intake.sources import Source, Text, open_sources
 from podplan.model.base import Object
 from podplan.model.documents import Json, Origin
-from podplan.model.errors import ApiError, InputError, PodplanError
+from podplan.model.errors import ApiError, InputError, LimitError, PodplanError
 from podplan.model.limits import MAX_MANIFEST_BYTES
 from podplan.verbs.flags import Arguments, Flag
 
 
 class StepError(PodplanError):
-    """What kubectl would print after `error: `."""
+    """What kubectl would print after `error: `. Reports show it, so it may name objects but not quote their values."""
+
+
+class SensitiveError(StepError):
+    """A StepError that may quote a value or a line of a file. Reports show its `summary` instead."""
+
+    def __init__(self, message: str, summary: str) -> None:
+        super().__init__(message)
+        self.summary = summary
+
+
+@contextmanager
+def reading_files() -> Iterator[None]:
+    """Turn a file that cannot be read into a failure of the step, as in kubectl. Past a limit it stays bad input."""
+    try:
+        yield
+    except LimitError:
+        raise
+    except InputError as error:
+        raise SensitiveError(str(error), "a file cannot be read") from None
 
 
 class Blocker(Struct, frozen=True):
@@ -79,6 +98,7 @@ class Session:
     """The contents of every file that may be named. With None, files are read from disk."""
     ok: bool = True
     output: list[str] = field(default_factory=list)
+    errors: list[ApiError | StepError] = field(default_factory=list)
     blockers: list[Blocker] = field(default_factory=list)
 
     @property
@@ -91,8 +111,9 @@ class Session:
     def done(self, obj: Object, what: str) -> None:
         self.say(f"{name_of(obj)} {what}{self.dry_run}")
 
-    def fail(self, error: PodplanError, context: str = "") -> None:
+    def fail(self, error: ApiError | StepError, context: str = "") -> None:
         self.ok = False
+        self.errors.append(error)
         self.say(*complaint(error, context))
 
     @contextmanager
@@ -138,10 +159,8 @@ class Session:
         return read_text(self.source(name))
 
     def manifests(self, names: Sequence[str], recursive: bool) -> list[Manifest]:
-        try:
+        with reading_files():
             return read_manifests([self.source(name) for name in names], self.plane.warnings, recursive=recursive)
-        except InputError as error:
-            raise StepError(str(error)) from None
 
 
 Action = Callable[[Session], None]

@@ -12,7 +12,7 @@ from podplan.cluster import clock
 from podplan.cluster.plane import ControlPlane
 from podplan.intake.wording import nearest, quoted
 from podplan.model.documents import Origin
-from podplan.model.errors import ApiError, InputError
+from podplan.model.errors import ApiError, InputError, LimitError
 from podplan.model.limits import MAX_STEPS
 from podplan.verbs import (
     drain,
@@ -30,6 +30,7 @@ from podplan.verbs import (
     waiting,
 )
 from podplan.verbs.flags import GLOBAL, read_arguments
+from podplan.verbs.redaction import redact_command, redact_error
 from podplan.verbs.session import Action, Blocker, Session, StepError
 
 _FAMILIES = (
@@ -58,6 +59,8 @@ _GLOBAL_FLAGS = {spelling for flag in GLOBAL for spelling in (f"--{flag.name}", 
 
 class Step(NamedTuple):
     command: str
+    redacted_command: str
+    """The command as a report may show it."""
     action: Action | None
     """None for a line that only reads."""
     namespace: str | None = None
@@ -67,6 +70,7 @@ class Step(NamedTuple):
     """The files and folders that it will read, as it names them."""
     folder: Path | None = None
     stdin: str | None = None
+    origin: Origin | None = None
 
 
 class StepResult(Struct, frozen=True):
@@ -79,6 +83,10 @@ class StepResult(Struct, frozen=True):
     end: float
     blockers: list[Blocker]
     """The pods that kept a drain from finishing."""
+    redacted_command: str
+    """The command with only the values that bear on placement, for a report that is passed on."""
+    redacted_errors: list[str]
+    """The errors, likewise."""
 
 
 def _verb_first(words: Sequence[str]) -> list[str]:
@@ -112,6 +120,12 @@ def _only_reads(line: shell.Line) -> bool:
     return all(_reads(words) or ">" in sign or sign == "<" for sign, words in zip(before, line.commands, strict=True))
 
 
+def _reader_name(words: Sequence[str]) -> str:
+    """Return the command of a line that only reads, without its arguments."""
+    words = _verb_first(words)
+    return next((name for name in (" ".join(words[:2]), " ".join(words[:1])) if name in _READERS), "set")
+
+
 def _unknown(words: list[str]) -> InputError:
     if not words or words[0].startswith("-"):
         return InputError("a step starts with a verb, such as `drain` or `kubectl apply`")
@@ -125,7 +139,7 @@ def _unknown(words: list[str]) -> InputError:
 
 def _step(line: shell.Line, namespace: str | None, folder: Path | None) -> Step:
     if _only_reads(line):
-        return Step(line.text, None)
+        return Step(line.text, f"{_reader_name(line.commands[0])} ...", None)
     commands = line.commands
     if line.stdin is not None and commands[0] == ["cat"] and line.operators == ["|"]:
         commands = commands[1:]
@@ -140,9 +154,11 @@ def _step(line: shell.Line, namespace: str | None, folder: Path | None) -> Step:
     arguments = read_arguments(words[len(verb.name.split()) :], verb.flags)
     if arguments.text("dry-run") and (stray := {"client", "server", "none"}.intersection(arguments.words)):
         raise InputError(f"write --dry-run={stray.pop()}, with the equals sign")
+    action = verb.prepare(arguments)
     return Step(
         line.text,
-        verb.prepare(arguments),
+        redact_command(line.text, verb.name, arguments),
+        action,
         arguments.text("namespace") or None,
         namespace,
         _DRY_RUNS[arguments.choice("dry-run", *_DRY_RUNS)],
@@ -161,7 +177,7 @@ def parse_script(script: str, name: str, *, namespace: str | None = None, folder
             number = line.number
             if len(steps) == MAX_STEPS:
                 raise InputError(f"a run has at most {MAX_STEPS:,} steps")
-            steps.append(_step(line, namespace, folder))
+            steps.append(_step(line, namespace, folder)._replace(origin=Origin(name, number)))
     except InputError as error:
         number = error.number if isinstance(error, shell.UnfinishedError) else number
         raise InputError(error.cause, Origin(name, number)) from None
@@ -180,7 +196,7 @@ def parse(
         raise InputError(error.cause, origin) from None
     if len(steps) != 1:
         raise InputError("give one step at a time" if steps else "the step is empty", origin)
-    return steps[0]
+    return steps[0]._replace(origin=origin)
 
 
 def run(
@@ -195,7 +211,8 @@ def run(
         return (plane.now - plane.began).total_seconds()
 
     if step.action is None:
-        return StepResult(step.command, True, ["passed over: this only reads"], seconds(), seconds(), [])
+        output = ["passed over: this only reads"]
+        return StepResult(step.command, True, output, seconds(), seconds(), [], step.redacted_command, [])
     clock.run_until(plane, plane.after(0 if at_once else 1))
     start, target = seconds(), plane.fork() if step.dry_run else plane
     if step.dry_run:
@@ -205,5 +222,10 @@ def run(
         step.action(session)
     except (ApiError, StepError) as error:
         session.fail(error)
+    except LimitError as error:
+        raise LimitError(str(error), step.origin) from None
     clock.settle(plane)
-    return StepResult(step.command, session.ok, session.output, start, seconds(), session.blockers)
+    errors = [redact_error(error) for error in session.errors]
+    return StepResult(
+        step.command, session.ok, session.output, start, seconds(), session.blockers, step.redacted_command, errors
+    )

@@ -123,7 +123,8 @@ def chosen_manifests(session: Session, targets: Targets) -> list[Manifest]:
     return [m for m in session.manifests(targets.files, targets.recursive) if selects(targets.labels, labels(m))]
 
 
-def _lookups(session: Session, targets: Targets) -> Iterator[Object | ApiError]:
+def look_up(session: Session, targets: Targets) -> Iterator[Object | ApiError]:
+    """Yield each object that the targets name, or the error that a request for it would get."""
     store = session.plane.store
     for word, name in targets.named:
         for kind, resource, namespaced in _types(session.plane, word):
@@ -150,7 +151,7 @@ def _lookups(session: Session, targets: Targets) -> Iterator[Object | ApiError]:
 def find(session: Session, targets: Targets, *, missing_ok: bool = False) -> list[Object]:
     """The objects that exist. One that does not fails the step, which goes on with the rest."""
     found: dict[str, Object] = {}
-    for result in _lookups(session, targets):
+    for result in look_up(session, targets):
         if isinstance(result, Object):
             found[result.uid] = result
         elif not (missing_ok and result.code == 404):

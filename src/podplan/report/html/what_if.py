@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from podplan.analysis.what_if import Runs, WhatIf
+from podplan.analysis.what_if import Runs, WhatIf, redacted
 from podplan.cluster.plane import ControlPlane
 from podplan.model.words import counted
 from podplan.report.html.placement import new_faults, placement_report
@@ -58,6 +58,7 @@ def _headline(result: WhatIf) -> str:
 
 def what_if_report(plane: ControlPlane, result: WhatIf) -> Report:
     """`plane` is where the run ended."""
+    result = redacted(result)
     end, replay = placement_report(plane, result), replay_of(plane, result)
     harmed = result.lost or any(each.lowest_seconds for each in result.availability)
     return replace(
