@@ -1,15 +1,14 @@
 import pytest
 
-from podplan.intake import dumps, sources
+from podplan.intake import sources
 from tests.intake.samples import dump_documents, manifest_documents
 
 
 @pytest.fixture(params=["manifests", "dump", "large dump"])
 def read(request, monkeypatch):
-    """Each way in which a file may be read. A large dump is mapped, and its YAML is read piece by piece."""
+    """Each way in which a file may be read. A large dump is mapped into memory."""
     if request.param == "large dump":
         monkeypatch.setattr(sources, "MAPPED_FROM_BYTES", 1)
-        monkeypatch.setattr(dumps, "PIECEWISE_FROM_BYTES", 0)
     return manifest_documents if request.param == "manifests" else dump_documents
 
 

@@ -55,8 +55,7 @@ def test_warnings(spell):
 
 
 def test_progress_rises_to_the_total(spell, monkeypatch):
-    monkeypatch.setattr(dumps, "_STRIDE_BYTES", 1000)
-    monkeypatch.setattr(dumps, "PIECEWISE_FROM_BYTES", 0)
+    monkeypatch.setattr(dumps, "_PROGRESS_INTERVAL_BYTES", 1000)
     text, reports = spell(listed(OBJECTS * 20)), []
     read_dump([Text(text), Text(text)], Warnings(), progress=lambda *report: reports.append(report))
     total = 2 * len(text.encode())
@@ -65,8 +64,7 @@ def test_progress_rises_to_the_total(spell, monkeypatch):
     assert (reports[0], reports[-1]) == ((0, total), (total, total))
 
 
-def test_an_error_in_a_large_dump_has_its_items_line(spell, monkeypatch):
-    monkeypatch.setattr(dumps, "PIECEWISE_FROM_BYTES", 0)
+def test_an_error_in_a_list_has_its_items_line(spell):
     text = spell(NODE) + ("---\n" if spell is as_yaml else "") + spell(listed([*OBJECTS, {"apiVersion": "v2"}]))
     line = text.count("\n", 0, text.index("v2")) + (spell is as_yaml)
     assert refusal(dump_documents, Text(text)).origin.line == line

@@ -19,12 +19,12 @@ import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (512 * 2**20,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 from podplan.intake import dumps, manifests
-from podplan.model.errors import InputError
+from podplan.model.errors import LimitError
 from podplan.model.warnings import Warnings
 for read in (manifests.read_manifests, dumps.read_dump):
     try:
         read([sys.argv[1]], Warnings())
-    except InputError as error:
+    except LimitError as error:
         print(error.cause)
 """
 

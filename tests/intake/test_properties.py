@@ -9,7 +9,6 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from podplan.intake import dumps
 from podplan.intake.manifests import read_manifests
 from podplan.intake.sources import Text
 from podplan.model.errors import InputError
@@ -31,17 +30,12 @@ values = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(s
 edits = st.tuples(st.floats(0, 1), st.integers(0, 12), st.sampled_from(SYNTAX).map(str.encode) | st.binary(max_size=3))
 
 
-def as_a_large_dump(*sources, warnings=None):
-    with patch.object(dumps, "PIECEWISE_FROM_BYTES", 0):
-        return dump_documents(*sources, warnings=warnings)
-
-
 def located(*sources, warnings):
     return [manifest.locate("spec.containers[0].name") for manifest in read_manifests(sources, warnings)]
 
 
 def check(content):
-    for read in (located, dump_documents, as_a_large_dump):
+    for read in (located, dump_documents):
         warnings = Warnings()
         with patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(content))):
             try:
@@ -79,16 +73,15 @@ def test_any_value_in_any_field(data, value):
 def test_a_dump_cut_anywhere_never_loses_objects_silently():
     for text in (as_yaml(listed(OBJECTS)), as_json(listed(OBJECTS))):
         for end in range(len(text)):
-            for read in (dump_documents, as_a_large_dump):
-                try:
-                    found = read(Text(text[:end]))
-                except InputError:
-                    continue
-                assert found == OBJECTS, text[:end]
+            try:
+                found = dump_documents(Text(text[:end]))
+            except InputError:
+                continue
+            assert found == OBJECTS, text[:end]
 
 
 @given(st.dictionaries(st.text("abyn01.", min_size=1), st.text("0189abefnoxy_.-+:~ #\n", max_size=8) | st.integers()))
-def test_the_fast_yaml_reader_agrees_with_the_exact_one(fields):
+def test_the_items_of_a_dump_are_read_as_those_of_a_manifest(fields):
     item = {"apiVersion": "example.com/v1", "kind": "Example", "metadata": {}, "spec": fields}
     text = Text(yaml.safe_dump(listed([item])))
-    assert as_a_large_dump(text) == manifest_documents(text)
+    assert dump_documents(text) == manifest_documents(text)

@@ -54,6 +54,17 @@ def test_the_record_is_true_of_kubectl(real_programs, tmp_path):
     assert all(ask(HEAD + case["yaml"] + "\n").returncode for case in RECORDED if "refused" in case)
 
 
+def test_an_alias_reaches_an_earlier_item(read):
+    head = "- " + textwrap.indent(HEAD, "  ")[2:]
+    text = f"apiVersion: v1\nitems:\n{head}  v: &a [1]\n{head}  v: *a\nkind: List\n"
+    assert [item["v"] for item in read(Text(text))] == [[1], [1]]
+
+
+def test_an_object_with_items_of_its_own_stays_whole(read):
+    (basket,) = read(Text(f"{HEAD}items:\n- a\n- {{b: 1}}\n"))
+    assert basket["items"] == ["a", {"b": 1}]
+
+
 def test_each_alias_is_a_copy():
     value = parse_value("a: &a {p: [1]}\nb: *a\nc: {<<: *a}")
     value["a"]["p"].append(2)

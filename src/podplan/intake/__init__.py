@@ -1,1 +1,1 @@
-"""Files and streams to objects, with their file and line; the built-in cluster; node groups."""
+"""Reads manifests, cluster dumps and node groups into objects, keeping each one's file and line for error messages."""

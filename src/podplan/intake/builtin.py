@@ -11,7 +11,7 @@ _CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 
 
 def builtin_cluster(kind_name: str | None = None) -> list[Object]:
-    """One tainted control plane and three workers. With `kind_name`, they are named as kind would name them."""
+    """Return one tainted control plane node and three workers. With `kind_name`, name them as kind would."""
     prefix = f"{kind_name}-" if kind_name else ""
     control_plane = _node(f"{prefix}control-plane")
     control_plane["metadata"]["labels"][_CONTROL_PLANE] = ""

@@ -1,229 +1,236 @@
-"""Dumps of a cluster to typed objects. They are read leniently, since a cluster has accepted them already."""
+"""Reads dumps of a cluster into typed objects. They are read leniently, since a cluster has accepted them already."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
 from podplan.intake import json_reader, node_groups, objects
-from podplan.intake.diagnosis import diagnosed
-from podplan.intake.noise import without_noise
-from podplan.intake.objects import NO_HEAD, Head
-from podplan.intake.places import Place
-from podplan.intake.removed_apis import REMOVED
-from podplan.intake.sources import Content, Source, open_sources
-from podplan.intake.unpacking import check_utf8
-from podplan.intake.vetting import Vetting
+from podplan.intake.format_hints import with_format_hint
+from podplan.intake.objects import LocatedValue, TypeMeta
+from podplan.intake.pagination import PageTracker
+from podplan.intake.removed_apis import REMOVAL_MESSAGES
+from podplan.intake.source_map import Location
+from podplan.intake.sources import InputFile, Source, open_sources
+from podplan.intake.terminal_output import strip_terminal_output
+from podplan.intake.vetting import DumpChecker
 from podplan.intake.wording import plain, quoted
 from podplan.model.base import Object
 from podplan.model.decoding import TYPES, Decoder
 from podplan.model.documents import Json, Origin, group_kind
-from podplan.model.errors import InputError
+from podplan.model.errors import InputError, LimitError
 from podplan.model.limits import MAX_DUMP_BYTES, MIB
 from podplan.model.warnings import Warnings
 
 Progress = Callable[[int, int], None]
-"""Takes the bytes done and the total."""
+"""A callback that takes the bytes done and the total."""
 
-PIECEWISE_FROM_BYTES = MIB // 2
-_STRIDE_BYTES = 32 * MIB
+_PROGRESS_INTERVAL_BYTES = 32 * MIB
 
-# kubectl sorts keys, so an object's first bytes nearly always say what it is.
-_LEADING_HEAD = re.compile(rb'\{\s*"apiVersion": ?"[\w./-]+",\s*"kind": ?"\w+"')
+# kubectl sorts keys, so an object's first bytes nearly always state its type.
+_LEADING_TYPE = re.compile(rb'\{\s*"apiVersion": ?"[\w./-]+",\s*"kind": ?"\w+"')
+_KINDS_BY_LOWER_CASE = {kind.lower() + dot + group: kind for kind, dot, group in (key.partition(".") for key in TYPES)}
 
 
-class _Head(Struct, rename="camel", gc=False):
+class _TypeFields(Struct, rename="camel", gc=False):
     api_version: str = ""
     kind: str = ""
 
 
-class _List(_Head):
+class _ListFields(_TypeFields):
+    """A top-level JSON value, decoded just far enough to split it into items if it is a list."""
+
+    metadata: Raw = Raw(b"null")
     items: list[Raw] | msgspec.UnsetType | None = msgspec.UNSET
 
     @property
     def is_list(self) -> bool:
-        whole = self.api_version and self.kind and self.items is not msgspec.UNSET
-        return bool(whole) and objects.is_list(self.api_version, self.kind, has_items=True)
+        if not self.api_version or not self.kind or self.items is msgspec.UNSET:
+            return False
+        return objects.is_list(self.api_version, self.kind, has_items=True)
+
+    def document(self) -> Json:
+        metadata = msgspec.json.decode(self.metadata)
+        return {"apiVersion": self.api_version, "kind": self.kind, "metadata": metadata, "items": self.items}
 
 
-_KINDS = {kind.lower() + dot + group: kind for kind, dot, group in (name.partition(".") for name in TYPES)}
-_HEADS, _LISTS = msgspec.json.Decoder(_Head), msgspec.json.Decoder(_List)
+_TYPE_DECODER = msgspec.json.Decoder(_TypeFields)
+_LIST_DECODER = msgspec.json.Decoder(_ListFields)
 
 
 def read_dump(
     sources: Iterable[Source], warnings: Warnings, *, recursive: bool = False, progress: Progress | None = None
 ) -> list[Object]:
-    contents = list(open_sources(sources, MAX_DUMP_BYTES, recursive=recursive))
-    reading = _Reading(warnings, progress, sum(len(content.data) for content in contents))
+    """Return the objects of one dump, which may be in several files. Raises InputError."""
+    files = list(open_sources(sources, MAX_DUMP_BYTES, recursive=recursive))
+    reader = _DumpReader(warnings, progress, sum(len(file.data) for file in files))
     with objects.collector_paused():
-        empty = [content.name for content in contents if not reading.read(content)]
-    objects.report_empty(empty, len(contents), warnings)
-    if contents and not any(obj.kind in ("Node", node_groups.KIND) for obj in reading.objects):
+        empty = [file.name for file in files if not reader.read(file)]
+    objects.report_empty_files(empty, len(files), warnings)
+    reader.pages.check_complete()
+    if files and not any(obj.kind in ("Node", node_groups.KIND) for obj in reader.objects):
         warnings.add("the dump has no nodes; `kubectl get nodes,pods -A -o json` gives one, and manifests go with -f")
-    return reading.objects
+    return reader.objects
 
 
-class _Reading:
-    """The objects of one dump, which may be in several files."""
+class _DumpReader:
+    """Collects the objects of a dump's files.
+
+    To bound memory, the items of a list stay compact JSON (`Raw`), and each is decoded straight into its model type.
+    """
 
     def __init__(self, warnings: Warnings, progress: Progress | None, total_bytes: int) -> None:
         self.objects: list[Object] = []
+        self.pages = PageTracker()
         self._warnings = warnings
         self._decoder = Decoder()
-        self._vetting = Vetting()
-        self._groups = node_groups.Expansion(warnings)
-        self._heads: dict[bytes, Head | None] = {}
+        self._checker = DumpChecker()
+        self._node_groups = node_groups.NodeGroupExpander(warnings)
+        self._types_by_prefix: dict[bytes, TypeMeta] = {}
         self._progress = progress or (lambda done, total: None)
         self._total_bytes = total_bytes
-        self._finished_bytes = self._file_bytes = self._reported_bytes = 0
+        self._finished_bytes = self._reported_offset = 0
 
-    def read(self, content: Content) -> bool:
-        """Whether the file held anything, if only an empty list."""
+    def read(self, file: InputFile) -> bool:
+        """Add the objects of a file. Return True if it held anything, if only an empty list."""
         self._progress(self._finished_bytes, self._total_bytes)
-        self._file_bytes = self._reported_bytes = 0
-        try:
-            found = self._read(without_noise(content, self._warnings))
-        except InputError as error:
-            raise diagnosed(error, content) from None
-        content.release()
-        self._finished_bytes += len(content.data)
-        self._progress(self._finished_bytes, self._total_bytes)
-        return found
-
-    def _read(self, content: Content) -> bool:
-        if json_reader.looks_like_json(content):
-            return self._read_json(content)
-        if len(content.data) < PIECEWISE_FROM_BYTES:
-            return self._add_values(objects.values_in(content, self._warnings))
-        from podplan.intake.large_yaml import pieces_of
-
+        self._reported_offset = offset = 0
         found = False
-        for value, place, implied, size in pieces_of(content, self._warnings):
-            self._add_value(value, place, implied)
-            self._advance(size, content)
-            found = True
+        try:
+            for value, value_location in self._top_level_values(strip_terminal_output(file, self._warnings)):
+                found = True
+                for item, location, type_meta in objects.flatten(value, value_location, self.pages):
+                    self._add(item, location, type_meta)
+                    if isinstance(item, Raw):
+                        offset += len(item)
+                        self._report_progress(file, offset)
+        except InputError as error:
+            raise with_format_hint(error, file) from None
+        file.release_memory()
+        self._finished_bytes += len(file.data)
+        self._progress(self._finished_bytes, self._total_bytes)
         return found
 
-    def _read_json(self, content: Content) -> bool:
-        if isinstance(content.data, bytes) and not content.data.isascii():
-            check_utf8(content.data, content.name)
-        try:
-            values = _top_values(content)
-        except json_reader.FAULTS as error:
-            return self._add_values(objects.values_in_broken_json(error, content, self._warnings))
-        content.release()
-        file = json_reader.place_of(content)
-        for number, value in enumerate(values):
-            if isinstance(value, Raw):
-                self._add_raw(value, file, (number,), NO_HEAD)
-                self._advance(len(value), content)
-                continue
-            implied = objects.item_head(value.api_version, value.kind)
-            for index, item in enumerate(value.items or ()):
-                self._add_raw(item, file, (number, "items", index), implied)
-                self._advance(len(item), content)
-        return True
+    def _top_level_values(self, file: InputFile) -> Iterable[LocatedValue]:
+        if not json_reader.looks_like_json(file):
+            from podplan.intake.yaml_reader import YamlReader  # JSON input does not pay for importing PyYAML
 
-    def _advance(self, size: int, content: Content) -> None:
-        self._file_bytes += size
-        if self._file_bytes - self._reported_bytes >= _STRIDE_BYTES:
-            self._reported_bytes = self._file_bytes
-            self._progress(self._finished_bytes + self._file_bytes, self._total_bytes)
-            content.release()
-
-    def _add_raw(self, raw: Raw, file: Place, path: tuple[int | str, ...], implied: Head) -> None:
-        """An ordinary, sound object is decoded once. Any other takes the general way, which has the messages."""
+            reader = YamlReader(file, self._warnings, on_raw_item=lambda offset: self._report_progress(file, offset))
+            return reader.documents()
         try:
-            if head := self._ordinary_head(raw, implied):
-                obj = self._decoder.decode(raw, *head)
-                if obj.metadata.name:
-                    self._vetting.check(obj)
-                    self.objects.append(obj)
-                    return
-        except json_reader.FAULTS:
-            pass
-        place = file.inside(*path)
-        try:
-            value = json_reader.decode(raw, Origin(file.file))
-        except InputError as error:
-            raise InputError(error.cause, place.origin) from None
-        except json_reader.FAULTS:
-            raise InputError("this object has a number out of range, or text that is not UTF-8", place.origin) from None
-        if value is not None:
-            self._add_value(value, place, implied)
+            values = _split_json(file)
+        except json_reader.DECODE_ERRORS as error:
+            return objects.retry_as_yaml(error, file, self._warnings)
+        file.release_memory()
+        return json_reader.with_locations(values, file)
 
-    def _ordinary_head(self, raw: Raw, implied: Head) -> Head | None:
-        leading = _LEADING_HEAD.match(raw)
+    def _report_progress(self, file: InputFile, offset: int) -> None:
+        if self._reported_offset + _PROGRESS_INTERVAL_BYTES <= offset <= len(file.data):
+            self._reported_offset = offset
+            self._progress(self._finished_bytes + offset, self._total_bytes)
+            file.release_memory()
+
+    def _add(self, item: Json | Raw, location: Location, type_meta: TypeMeta) -> None:
+        if not isinstance(item, Raw):
+            self._add_document(item, location, type_meta)
+        elif obj := self._decode_directly(item, type_meta):
+            self.objects.append(obj)
+        elif (value := _decode_raw(item, location)) is not None:
+            for found in objects.flatten(value, location, self.pages, type_meta):
+                self._add_document(*found)
+
+    def _decode_directly(self, raw: Raw, default_type: TypeMeta) -> Object | None:
+        """Decode an object in one pass. Return None if it is malformed or special, and so needs `_add_document`."""
+        try:
+            type_meta = self._type_of(raw, default_type)
+            if _needs_document(type_meta):
+                return None
+            obj = self._decoder.decode(raw, *type_meta)
+            if not obj.metadata.name:
+                return None
+            self._checker.check(obj)
+        except json_reader.DECODE_ERRORS:
+            return None
+        return obj
+
+    def _type_of(self, raw: Raw, default: TypeMeta) -> TypeMeta:
+        leading = _LEADING_TYPE.match(raw)
         if not leading:
-            stated = _HEADS.decode(raw)
-            return _if_ordinary(stated.api_version or implied[0], stated.kind or implied[1])
-        text = bytes(leading[0])
-        if text not in self._heads:
-            stated = _HEADS.decode(text + b"}")
-            self._heads[text] = _if_ordinary(stated.api_version, stated.kind)
-        return self._heads[text]
+            stated = _TYPE_DECODER.decode(raw)
+            return TypeMeta(stated.api_version or default.api_version, stated.kind or default.kind)
+        prefix = bytes(leading[0])
+        if prefix not in self._types_by_prefix:
+            stated = _TYPE_DECODER.decode(prefix + b"}")
+            self._types_by_prefix[prefix] = TypeMeta(stated.api_version, stated.kind)
+        return self._types_by_prefix[prefix]
 
-    def _add_values(self, values: Iterable[objects.Found]) -> bool:
-        found = False
-        for value, place in values:
-            self._add_value(value, place, NO_HEAD)
-            found = True
-        return found
+    def _add_document(self, document: Json, location: Location, type_meta: TypeMeta) -> None:
+        if kind := _corrected_kind(type_meta):
+            raise InputError(f"the kind {quoted(type_meta.kind)} must be spelt {kind}", location.locate("kind"))
+        if type_meta in REMOVAL_MESSAGES:
+            self._warnings.add(REMOVAL_MESSAGES[type_meta], objects.title_of(document))
+        if node_groups.claims(*type_meta):
+            self.objects += [self._decode(node, location) for node in self._node_groups.nodes_of(document, location)]
+        self.objects.append(self._decode(document, location))
 
-    def _add_value(self, value: object, value_place: Place, implied: Head) -> None:
-        for document, place in objects.objects_in(value, value_place, implied):
-            head = document["apiVersion"], document["kind"]
-            if kind := _respelt(*head):
-                raise InputError(f"the kind {quoted(head[1])} must be spelt {kind}", place.locate("kind"))
-            if head in REMOVED:
-                self._warnings.add(REMOVED[head], objects.title_of(document))
-            if node_groups.claims(*head):
-                self.objects += [self._decode(node, place) for node in self._groups.nodes_of(document, place)]
-            self.objects.append(self._decode(document, place))
-
-    def _decode(self, document: Json, place: Place) -> Object:
-        _quote_annotations(document)
+    def _decode(self, document: Json, location: Location) -> Object:
+        _stringify_annotations(document)
         try:
             obj = self._decoder.from_document(document)
-            self._vetting.check(obj)
+            self._checker.check(obj)
         except ValueError as error:
-            raise _malformed(str(error), document, place) from None
+            raise _field_error(str(error), document, location) from None
         if not obj.name and obj.kind != "KubeSchedulerConfiguration" and group_kind(obj.api_version, obj.kind) in TYPES:
-            raise InputError(f"this {obj.kind} has no metadata.name", place.locate("metadata"))
+            raise InputError(f"this {obj.kind} has no metadata.name", location.locate("metadata"))
         return obj
 
 
-def _top_values(content: Content) -> Sequence[Raw | _List]:
-    """Lists are split into their items, in one pass over a file that holds nothing else."""
+def _split_json(file: InputFile) -> list[Any]:
+    """Return the file's top-level values: a list as a document whose items are `Raw`, and any other as `Raw`."""
     try:
-        lists = _LISTS.decode_lines(content.data)
-        if all(value.is_list for value in lists):
-            return lists
+        values = _LIST_DECODER.decode_lines(file.data)
     except msgspec.ValidationError:
-        return json_reader.split(content)
-    spans = json_reader.split(content)
-    return [value if value.is_list else span for value, span in zip(lists, spans, strict=True)]
+        return json_reader.split(file)
+    if all(value.is_list for value in values):  # the usual dump, which then takes one pass
+        return [value.document() for value in values]
+    undecoded = json_reader.split(file)
+    return [value.document() if value.is_list else raw for value, raw in zip(values, undecoded, strict=True)]
 
 
-def _if_ordinary(api_version: str, kind: str) -> Head | None:
-    head = api_version, kind
-    special = head in REMOVED or node_groups.claims(*head) or _respelt(*head)
-    return head if objects.is_ordinary(*head) and not special else None
+def _decode_raw(raw: Raw, location: Location) -> Any:
+    try:
+        return json_reader.decode(raw, Origin(location.file))
+    except LimitError as error:
+        raise LimitError(error.cause, location.origin) from None
+    except ValueError:
+        raise InputError("this object has a number that is out of range", location.origin) from None
 
 
 @lru_cache(maxsize=256)
-def _respelt(api_version: str, kind: str) -> str | None:
-    """The kind that `POD` or `Pod.` means. It would otherwise pass as an unknown one."""
-    letters = re.sub("[^a-z]", "", unicodedata.normalize("NFKD", kind).lower())
-    known = _KINDS.get(group_kind(api_version, letters))
-    return known if known != kind else None
+def _needs_document(type_meta: TypeMeta) -> bool:
+    """Return True if reading this type takes more than decoding it: flattening, expanding, a warning or an error."""
+    return (
+        not objects.is_single_object(*type_meta)
+        or node_groups.claims(*type_meta)
+        or type_meta in REMOVAL_MESSAGES
+        or _corrected_kind(type_meta) is not None
+    )
 
 
-def _quote_annotations(document: Json) -> None:
-    """Other tools than kubectl leave a checksum such as 0089 unquoted, which is no reason to refuse a dump."""
+@lru_cache(maxsize=256)
+def _corrected_kind(type_meta: TypeMeta) -> str | None:
+    """Return `Pod` for a misspelling such as `POD` or `Pod.`, which would otherwise pass as an unknown kind."""
+    letters = re.sub("[^a-z]", "", unicodedata.normalize("NFKD", type_meta.kind).lower())
+    known = _KINDS_BY_LOWER_CASE.get(group_kind(type_meta.api_version, letters))
+    return known if known != type_meta.kind else None
+
+
+def _stringify_annotations(document: Json) -> None:
+    """Turn numbers and booleans in annotations into strings. Some tools leave a checksum such as 0089 unquoted."""
     metadata = document.get("metadata")
     if isinstance(metadata, dict) and isinstance(annotations := metadata.get("annotations"), dict):
         for key, value in annotations.items():
@@ -231,10 +238,11 @@ def _quote_annotations(document: Json) -> None:
                 annotations[key] = msgspec.json.encode(value).decode()
 
 
-def _malformed(message: str, document: Json, place: Place) -> InputError:
+def _field_error(message: str, document: Json, location: Location) -> InputError:
+    """Convert a message of msgspec, which ends with the path of the field, into an error at that field's line."""
     cause, _, field = message.partition(" - at `$.")
     field = field.removesuffix("`").replace("[...]", "")
     where = f"{field}: " if field else ""
     if re.fullmatch("Expected `str`, got `(int|float|bool)`", cause):
         cause += "; quote a number, true, false, yes, no, y or n"
-    return InputError(f"{objects.title_of(document)}: {where}{plain(cause)}", place.locate(field))
+    return InputError(f"{objects.title_of(document)}: {where}{plain(cause)}", location.locate(field))

@@ -1,15 +1,16 @@
-"""Manifests, as `kubectl apply -f` takes them."""
+"""Reads manifests, as `kubectl apply -f` takes them."""
 
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from podplan.intake import node_groups, objects, units
-from podplan.intake.diagnosis import TEMPLATE, diagnosed
-from podplan.intake.noise import without_noise
-from podplan.intake.places import Place
-from podplan.intake.removed_apis import REMOVED
+from podplan.intake.format_hints import UNRENDERED_TEMPLATE, with_format_hint
+from podplan.intake.pagination import PageTracker
+from podplan.intake.removed_apis import REMOVAL_MESSAGES
+from podplan.intake.source_map import Location
 from podplan.intake.sources import Source, open_sources
+from podplan.intake.terminal_output import strip_terminal_output
 from podplan.model.documents import Json, Origin
 from podplan.model.errors import InputError
 from podplan.model.limits import MAX_MANIFEST_BYTES
@@ -19,74 +20,82 @@ _TEST_HOOKS = {"test", "test-success", "test-failure"}
 
 
 class Manifest(Struct, frozen=True):
+    """One object to apply, and where it was read from."""
+
     document: Json
-    """It has an apiVersion, a kind and a metadata map, and shares nothing with another."""
-    place: Place
+    """It has an apiVersion, a kind and a metadata map, and shares no value with another manifest."""
+    location: Location
 
     @property
     def origin(self) -> Origin:
-        return self.place.origin
+        return self.location.origin
 
     @property
     def is_passing_hook(self) -> bool:
-        """Whether this is a hook that Helm deletes once it has succeeded."""
+        """True if this is a hook that Helm deletes once it has succeeded."""
         annotations = self.document["metadata"].get("annotations") or {}
         return "helm.sh/hook" in annotations and "hook-succeeded" in str(annotations.get("helm.sh/hook-delete-policy"))
 
     def locate(self, field: str) -> Origin:
-        """The line of a field path such as `spec.tolerations[0].operator`, or of its nearest ancestor."""
-        return self.place.locate(field)
+        """Return the line of a field path such as `spec.tolerations[0].operator`, or of its nearest ancestor."""
+        return self.location.locate(field)
 
 
 def read_manifests(sources: Iterable[Source], warnings: Warnings, *, recursive: bool = False) -> list[Manifest]:
+    """Return the manifests in the sources, in order, with each node group replaced by its nodes. Raises InputError."""
     manifests: list[Manifest] = []
-    groups = node_groups.Expansion(warnings)
+    groups = node_groups.NodeGroupExpander(warnings)
+    pages = PageTracker()
     empty = []
-    contents = list(open_sources(sources, MAX_MANIFEST_BYTES, recursive=recursive))
+    files = list(open_sources(sources, MAX_MANIFEST_BYTES, recursive=recursive))
     with objects.collector_paused():
-        for content in contents:
+        for file in files:
             try:
-                values = list(objects.values_in(without_noise(content, warnings), warnings))
-                for value, value_place in values:
-                    for document, place in objects.objects_in(value, value_place):
-                        manifests += _manifests(document, place, groups, warnings)
+                values = list(objects.top_level_values(strip_terminal_output(file, warnings), warnings))
+                for value, value_location in values:
+                    for document, location, _ in objects.flatten(value, value_location, pages):
+                        manifests += _to_manifests(document, location, groups, warnings)
             except InputError as error:
-                raise diagnosed(error, content) from None
+                raise with_format_hint(error, file) from None
             if not values:
-                empty.append(content.name)
-    objects.report_empty(empty, len(contents), warnings)
+                empty.append(file.name)
+    objects.report_empty_files(empty, len(files), warnings)
+    pages.check_complete()
     return manifests
 
 
-def _manifests(document: Json, place: Place, groups: node_groups.Expansion, warnings: Warnings) -> Iterator[Manifest]:
-    head = document["apiVersion"], document["kind"]
-    if node_groups.claims(*head):
-        yield from (Manifest(node, place) for node in groups.nodes_of(document, place))
+def _to_manifests(
+    document: Json, location: Location, groups: node_groups.NodeGroupExpander, warnings: Warnings
+) -> Iterator[Manifest]:
+    """Yield what one document stands for: itself, the nodes of a node group, or nothing for a Helm test."""
+    type_meta = document["apiVersion"], document["kind"]
+    if node_groups.claims(*type_meta):
+        yield from (Manifest(node, location) for node in groups.nodes_of(document, location))
         return
-    metadata = _metadata(document, place)
+    metadata = _checked_metadata(document, location)
     if "annotations" in metadata and _is_helm_test(metadata["annotations"]):
         return
-    if head in REMOVED:
-        raise InputError(REMOVED[head], place.locate("apiVersion"))
-    for doubt, field in units.doubts_in(document):
-        warnings.add(doubt, f"{objects.title_of(document)} at {place.locate(field)}")
-    yield Manifest(document, place)
+    if type_meta in REMOVAL_MESSAGES:
+        raise InputError(REMOVAL_MESSAGES[type_meta], location.locate("apiVersion"))
+    for warning, field in units.unit_warnings(document):
+        warnings.add(warning, f"{objects.title_of(document)} at {location.locate(field)}")
+    yield Manifest(document, location)
 
 
-def _metadata(document: Json, place: Place) -> Json:
+def _checked_metadata(document: Json, location: Location) -> Json:
     metadata = document.get("metadata")
     if document["kind"] == "KubeSchedulerConfiguration":
-        raise InputError("a KubeSchedulerConfiguration describes the cluster; give it with -c", place.origin)
+        raise InputError("a KubeSchedulerConfiguration describes the cluster; give it with -c", location.origin)
     if metadata is None:
-        raise InputError(f"this {objects.title_of(document)} has no metadata", place.origin)
+        raise InputError(f"this {objects.title_of(document)} has no metadata", location.origin)
     if not isinstance(metadata, dict):
-        raise InputError("metadata must be a map, with a name in it", place.locate("metadata"))
+        raise InputError("metadata must be a map, with a name in it", location.locate("metadata"))
     if isinstance(name := metadata.get("name"), str) and "{{" in name:
-        raise InputError(TEMPLATE, place.locate("metadata.name"))
+        raise InputError(UNRENDERED_TEMPLATE, location.locate("metadata.name"))
     return metadata
 
 
 def _is_helm_test(annotations: object) -> bool:
-    """`helm template` prints tests, but only `helm test` runs them."""
+    """Return True for a Helm test hook. `helm template` prints these, but only `helm test` runs them."""
     hooks = annotations.get("helm.sh/hook") if isinstance(annotations, dict) else None
     return isinstance(hooks, str) and {hook.strip().lower() for hook in hooks.split(",")} <= _TEST_HOOKS

@@ -1,33 +1,42 @@
-"""A file's values to Kubernetes objects, as plain JSON: lists are flattened, and what is no object is refused."""
+"""Finds the Kubernetes objects in a file, as plain JSON. Flattens lists, and refuses what is not an object."""
 
 import gc
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec import Raw
 
 from podplan.intake import json_reader
-from podplan.intake.diagnosis import USE_GET
-from podplan.intake.places import Place
-from podplan.intake.sources import Content
-from podplan.intake.unpacking import check_utf8
+from podplan.intake.format_hints import USE_KUBECTL_GET
+from podplan.intake.pagination import PageTracker
+from podplan.intake.source_map import Location
+from podplan.intake.sources import InputFile
 from podplan.intake.wording import nearest, plain, quoted
 from podplan.model.documents import Json, Origin
-from podplan.model.errors import InputError
+from podplan.model.errors import InputError, LimitError
 from podplan.model.limits import MIB
 from podplan.model.warnings import Warnings
 
-Found = tuple[Any, Place]
-Head = tuple[str, str]
-"""apiVersion and kind."""
+LocatedValue = tuple[Any, Location]
 
-NO_HEAD: Head = ("", "")
 
+class TypeMeta(NamedTuple):
+    """An object's apiVersion and kind."""
+
+    api_version: str
+    kind: str
+
+
+NO_TYPE = TypeMeta("", "")
+
+_MAX_JSON_RETRIED_AS_YAML = 16 * MIB
 _KUSTOMIZATION = "this is a kustomization; render it first: kubectl kustomize FOLDER | podplan place -f -"
 _CHART = "this describes a Helm chart; render it first: helm template FOLDER | podplan place -f -"
 _NOT_OBJECTS = {
     ("v1", "Config"): "this is a kubeconfig, not a dump or a manifest",
     ("v1", "Status"): "this is an error that the API server sent, not a dump or a manifest",
-    ("meta.k8s.io/v1", "Table"): f"this is a table; {USE_GET}",
+    ("meta.k8s.io/v1", "Table"): f"this is a table; {USE_KUBECTL_GET}",
     ("kustomize.config.k8s.io/v1beta1", "Kustomization"): _KUSTOMIZATION,
     ("kustomize.config.k8s.io/v1alpha1", "Component"): _KUSTOMIZATION,
 }
@@ -35,7 +44,7 @@ _NOT_OBJECTS = {
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Reading makes millions of objects and no cycles, so looking for cycles would only double its time."""
+    """Pause the garbage collector. Reading makes millions of objects and no cycles, and would take twice as long."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -45,123 +54,131 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def values_in(content: Content, warnings: Warnings) -> Iterable[Found]:
-    """The documents of a YAML file, or the top values of a JSON file."""
-    if not json_reader.looks_like_json(content):
-        return _yaml_values(content, warnings)
+def top_level_values(file: InputFile, warnings: Warnings) -> Iterable[LocatedValue]:
+    """Return the documents of a YAML file, or the top-level values of a JSON file."""
+    if not json_reader.looks_like_json(file):
+        return _yaml_documents(file, warnings)
     try:
-        place = json_reader.place_of(content)
-        return [(value, place.inside(index)) for index, value in enumerate(json_reader.decode_all(content))]
-    except json_reader.FAULTS as error:
-        return values_in_broken_json(error, content, warnings)
+        return json_reader.with_locations(json_reader.decode_all(file), file)
+    except json_reader.DECODE_ERRORS as error:
+        return retry_as_yaml(error, file, warnings)
 
 
-def values_in_broken_json(error: Exception, content: Content, warnings: Warnings) -> list[Found]:
-    """Like kubectl, tries YAML, which allows unquoted keys, trailing commas and `---`."""
-    fault = json_reader.syntax_error(error, content)
-    if len(content.data) > 16 * MIB or not fault.cause.startswith("this is not valid"):
-        raise fault from None
-    check_utf8(content.data[:], content.name)
+def retry_as_yaml(error: Exception, file: InputFile, warnings: Warnings) -> list[LocatedValue]:
+    """Read a file that failed as JSON as YAML, as kubectl does. YAML allows unquoted keys, trailing commas and `---`.
+
+    If that fails too, raise the error of the format that the file seems to be in.
+    """
+    json_error = json_reader.syntax_error(error, file)
+    if len(file.data) > _MAX_JSON_RETRIED_AS_YAML or not isinstance(json_error, json_reader.MaybeYamlError):
+        raise json_error from None
     try:
-        return list(_yaml_values(content, warnings))
-    except InputError as yaml_fault:
-        quotes_its_keys = b'"' in content.data[:].lstrip(b"{[ \t\r\n")[:1]
-        raise (fault if quotes_its_keys else yaml_fault) from None
+        return list(_yaml_documents(file, warnings))
+    except InputError as yaml_error:
+        if not isinstance(yaml_error, LimitError) and file.data[:].lstrip(b"{[ \t\r\n").startswith(b'"'):
+            raise json_error from None
+        raise
 
 
-def _yaml_values(content: Content, warnings: Warnings) -> Iterator[Found]:
-    from podplan.intake.yaml_reader import Reader
+def _yaml_documents(file: InputFile, warnings: Warnings) -> Iterator[LocatedValue]:
+    from podplan.intake.yaml_reader import YamlReader  # JSON input does not pay for importing PyYAML
 
-    for value, lines in Reader(content.name, warnings).documents(content.data[:]):
-        yield value, Place(content.name, lines)
+    return YamlReader(file, warnings).documents()
 
 
-def is_ordinary(api_version: str, kind: str) -> bool:
-    """Whether an object with this head needs no second look."""
+def is_single_object(api_version: str, kind: str) -> bool:
+    """Return True if this type is that of one API object, and not of a list, a kubeconfig or the like."""
     return bool(api_version and kind) and not kind.endswith("List") and (api_version, kind) not in _NOT_OBJECTS
 
 
 def is_list(api_version: str, kind: str, *, has_items: bool) -> bool:
+    """Return True for a list of objects. A custom resource may have a field `items` and be no list."""
     return kind == "List" or (has_items and (kind.endswith("List") or api_version == "v1"))
 
 
-def item_head(api_version: str, list_kind: str) -> Head:
-    """What the items of a list are, if they do not say: the API server leaves that out."""
-    return (api_version, list_kind.removesuffix("List")) if list_kind != "List" else NO_HEAD
+def flatten(
+    value: Any, location: Location, pages: PageTracker, default_type: TypeMeta = NO_TYPE
+) -> Iterator[tuple[Any, Location, TypeMeta]]:
+    """Yield each object in a value, with its location and type, and record each list in `pages`.
 
-
-def objects_in(value: Any, place: Place, implied: Head = NO_HEAD) -> Iterator[tuple[Json, Place]]:
-    """Each has a string for its apiVersion and kind."""
-    if isinstance(value, list):  # `jq .items`
-        yield from _items(value, place, implied)
+    An object that does not state its type gets `default_type`, because the API server leaves the type out of the items
+    of a PodList. Undecoded JSON (`Raw`) is yielded as it is, with that default.
+    """
+    if isinstance(value, Raw):
+        yield value, location, default_type
         return
-    if not isinstance(value, dict):
-        raise InputError(
-            "this is text or a number, not a Kubernetes object with an apiVersion and a kind", place.origin
-        )
-    if implied != NO_HEAD:
-        value = {"apiVersion": implied[0], "kind": implied[1]} | value
-    api_version, kind = head_of(value, place)
-    if is_list(api_version, kind, has_items="items" in value):
-        yield from _items(_items_of(value, place), place.inside("items"), item_head(api_version, kind))
+    if isinstance(value, dict):
+        if default_type != NO_TYPE:
+            value = {"apiVersion": default_type.api_version, "kind": default_type.kind} | value
+        api_version, kind = type_meta = _type_of(value, location)
+        if not is_list(api_version, kind, has_items="items" in value):
+            yield value, location, type_meta
+            return
+        items = _items_of(value, location)
+        pages.add(value, len(items), location)
+        location = location.child("items")
+        default_type = NO_TYPE if kind == "List" else TypeMeta(api_version, kind.removesuffix("List"))
+    elif isinstance(value, list):  # as `jq .items` prints
+        items = value
     else:
-        yield value, place
-
-
-def _items(items: list[Any], place: Place, implied: Head) -> Iterator[tuple[Json, Place]]:
+        cause = "this is text or a number, not a Kubernetes object with an apiVersion and a kind"
+        raise InputError(cause, location.origin)
     for index, item in enumerate(items):
         if item is not None:
-            yield from objects_in(item, place.inside(index), implied)
+            yield from flatten(item, location.child(index), pages, default_type)
 
 
-def _items_of(document: Json, place: Place) -> list[Any]:
-    if "items" not in document and (unknown := sorted(document.keys() - {"apiVersion", "kind", "metadata"})):
+def _items_of(document: Json, location: Location) -> list[Any]:
+    unknown = sorted(document.keys() - {"apiVersion", "kind", "metadata"})
+    if unknown and "items" not in document:
         cause = f"a List has no field {quoted(unknown[0])}; {nearest(unknown[0], ['items'])}"
-        raise InputError(cause, place.inside(unknown[0]).origin)
+        raise InputError(cause, location.child(unknown[0]).origin)
     items = document.get("items")
     if items is not None and not isinstance(items, list):
-        raise InputError("items must be a list", place.locate("items"))
+        raise InputError("items must be a list", location.locate("items"))
     return items or []
 
 
-def head_of(document: Json, place: Place) -> Head:
+def _type_of(document: Json, location: Location) -> TypeMeta:
     api_version, kind = document.get("apiVersion"), document.get("kind")
     if not (api_version and kind and isinstance(api_version, str) and isinstance(kind, str)):
-        raise _headless(document, place)
+        raise _missing_type_error(document, location)
     if (api_version, kind) in _NOT_OBJECTS:
-        raise InputError(_NOT_OBJECTS[api_version, kind], place.origin)
-    return api_version, kind
+        raise InputError(_NOT_OBJECTS[api_version, kind], location.origin)
+    return TypeMeta(api_version, kind)
 
 
-def _headless(document: Json, place: Place) -> InputError:
+def _missing_type_error(document: Json, location: Location) -> InputError:
+    """Return the error that best explains why a document has no usable apiVersion or kind."""
     if "kind" not in document:
         if "items" in document:
-            return InputError("the dump is truncated: its closing `kind: List` is missing", place.origin)
+            return InputError("the dump is truncated: its closing `kind: List` is missing", location.origin)
         if document.get("apiVersion") in ("v1", "v2") and "name" in document and "version" in document:
-            return InputError(_CHART, place.origin)
+            return InputError(_CHART, location.origin)
     missing = [field for field in ("apiVersion", "kind") if not document.get(field)]
     if not missing:
         field = "kind" if isinstance(document["apiVersion"], str) else "apiVersion"
-        return InputError(f"{field} must be a string", place.locate(field))
+        return InputError(f"{field} must be a string", location.locate(field))
     for key in document:
         for field in missing:
             if key != field and key.lower().replace("_", "").strip() == field.lower():
-                return InputError(f"{quoted(key)} must be spelt {field}", place.inside(key).origin)
+                return InputError(f"{quoted(key)} must be spelt {field}", location.child(key).origin)
     if len(missing) == 2:
-        return InputError("this is not a Kubernetes object: it has no apiVersion and no kind", place.origin)
-    return InputError(f"this object has no {missing[0]}", place.origin)
+        return InputError("this is not a Kubernetes object: it has no apiVersion and no kind", location.origin)
+    return InputError(f"this object has no {missing[0]}", location.origin)
 
 
 def title_of(document: Json) -> str:
-    """`Pod shop/web`, for a message."""
+    """Return `Pod shop/web`, for a message. The document's metadata may be malformed."""
     metadata = document.get("metadata")
     words = [metadata.get(field) for field in ("namespace", "name")] if isinstance(metadata, dict) else []
-    return plain(f"{document['kind']} {'/'.join(word for word in words if word and isinstance(word, str))}".strip())
+    key = "/".join(word for word in words if word and isinstance(word, str))
+    return plain(f"{document['kind']} {key}".strip())
 
 
-def report_empty(empty: list[str], files: int, warnings: Warnings) -> None:
-    """Nothing at all is an error, because it is what a failed command leaves in a pipe."""
-    if empty and len(empty) == files:
+def report_empty_files(empty: list[str], file_count: int, warnings: Warnings) -> None:
+    """Warn of each empty file. If all are empty, raise InputError: that is what a failed command leaves in a pipe."""
+    if empty and len(empty) == file_count:
         raise InputError("there is no Kubernetes object here: it is empty, or has only comments", Origin(empty[0]))
     for name in empty:
         warnings.add("a file is empty, or has only comments", name)

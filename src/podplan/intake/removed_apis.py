@@ -1,5 +1,8 @@
 """API versions that Kubernetes no longer serves. The facts are from its Deprecated API Migration Guide."""
 
+_ADMISSION = "admissionregistration.k8s.io"
+_FLOW_CONTROL = "flowcontrol.apiserver.k8s.io"
+
 # The release that removed it, the apiVersion, its kinds, and their apiVersion now.
 _REMOVALS = (
     ("1.16", "extensions/v1beta1", "DaemonSet Deployment ReplicaSet", "apps/v1"),
@@ -8,13 +11,8 @@ _REMOVALS = (
     ("1.16", "apps/v1beta1", "Deployment ReplicaSet StatefulSet", "apps/v1"),
     ("1.16", "apps/v1beta2", "DaemonSet Deployment ReplicaSet StatefulSet", "apps/v1"),
     ("1.22", "extensions/v1beta1", "Ingress", "networking.k8s.io/v1"),
-    ("1.22", "admissionregistration.k8s.io/v1beta1", "MutatingWebhookConfiguration", "admissionregistration.k8s.io/v1"),
-    (
-        "1.22",
-        "admissionregistration.k8s.io/v1beta1",
-        "ValidatingWebhookConfiguration",
-        "admissionregistration.k8s.io/v1",
-    ),
+    ("1.22", f"{_ADMISSION}/v1beta1", "MutatingWebhookConfiguration", f"{_ADMISSION}/v1"),
+    ("1.22", f"{_ADMISSION}/v1beta1", "ValidatingWebhookConfiguration", f"{_ADMISSION}/v1"),
     ("1.22", "apiextensions.k8s.io/v1beta1", "CustomResourceDefinition", "apiextensions.k8s.io/v1"),
     ("1.22", "apiregistration.k8s.io/v1beta1", "APIService", "apiregistration.k8s.io/v1"),
     ("1.22", "certificates.k8s.io/v1beta1", "CertificateSigningRequest", "certificates.k8s.io/v1"),
@@ -33,21 +31,19 @@ _REMOVALS = (
     ("1.25", "policy/v1beta1", "PodSecurityPolicy", ""),
     ("1.26", "autoscaling/v2beta2", "HorizontalPodAutoscaler", "autoscaling/v2"),
     ("1.27", "storage.k8s.io/v1beta1", "CSIStorageCapacity", "storage.k8s.io/v1"),
-    *(
-        (
-            release,
-            f"flowcontrol.apiserver.k8s.io/{version}",
-            "FlowSchema PriorityLevelConfiguration",
-            "flowcontrol.apiserver.k8s.io/v1",
-        )
-        for release, version in (("1.26", "v1beta1"), ("1.29", "v1beta2"))
-    ),
+    ("1.26", f"{_FLOW_CONTROL}/v1beta1", "FlowSchema PriorityLevelConfiguration", f"{_FLOW_CONTROL}/v1"),
+    ("1.29", f"{_FLOW_CONTROL}/v1beta2", "FlowSchema PriorityLevelConfiguration", f"{_FLOW_CONTROL}/v1"),
 )
 
-REMOVED: dict[tuple[str, str], str] = {
-    (api_version, kind): f"{api_version} {kind} was removed in Kubernetes {release}; "
-    + (f"use {successor}" if successor else "no apiVersion has this kind now")
+
+def _message(release: str, api_version: str, kind: str, successor: str) -> str:
+    advice = f"use {successor}" if successor else "no apiVersion has this kind now"
+    return f"{api_version} {kind} was removed in Kubernetes {release}; {advice}"
+
+
+REMOVAL_MESSAGES: dict[tuple[str, str], str] = {
+    (api_version, kind): _message(release, api_version, kind, successor)
     for release, api_version, kinds, successor in _REMOVALS
     for kind in kinds.split()
 }
-"""What to say of an apiVersion and kind."""
+"""The message for each removed apiVersion and kind."""

@@ -1,4 +1,4 @@
-"""Files, folders, pipes and text, opened."""
+"""Opens what the user names as input: files, folders, pipes, standard input and text in memory."""
 
 import mmap
 import os
@@ -13,11 +13,11 @@ from typing import BinaryIO, NamedTuple
 import msgspec
 
 from podplan.intake import unpacking
-from podplan.intake.unpacking import Data
+from podplan.intake.unpacking import Buffer
 from podplan.intake.wording import plain, shell_path
 from podplan.model.documents import Json, Origin
 from podplan.model.errors import InputError
-from podplan.model.limits import MIB
+from podplan.model.limits import MAX_MANIFEST_BYTES, MIB
 
 
 class Text(NamedTuple):
@@ -28,34 +28,39 @@ class Text(NamedTuple):
 
 
 Source = str | os.PathLike[str] | Text | Json
+"""A file, a folder, `-` for standard input, text, or one object."""
 
 MAPPED_FROM_BYTES = 64 * MIB
 _SUFFIXES = (".yaml", ".yml", ".json", ".yaml.gz", ".yml.gz", ".json.gz")
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
-class Content(NamedTuple):
-    """One file's text, in UTF-8."""
+class InputFile(NamedTuple):
+    """One file's text in UTF-8. A large file is mapped into memory, not copied."""
 
     name: str
-    data: Data
+    data: Buffer
     has_lines: bool = True
+    """False for an object given in Python, whose JSON the user has never seen."""
 
     def origin_at(self, offset: int) -> Origin:
-        return Origin(self.name, 1 + unpacking.count_lines(self.data, 0, offset) if self.has_lines else None)
+        """Return the file and line of a byte offset."""
+        if not self.has_lines:
+            return Origin(self.name)
+        return Origin(self.name, 1 + unpacking.count_lines(self.data, 0, offset))
 
-    def release(self) -> None:
-        """Gives back the memory of a mapped file. The system reads again what is needed again."""
+    def release_memory(self) -> None:
+        """Give back the memory of a mapped file. The system reads a part again if it is needed again."""
         if isinstance(self.data, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
             self.data.madvise(mmap.MADV_DONTNEED)
 
 
-def open_sources(sources: Iterable[Source], limit: int, *, recursive: bool = False) -> Iterator[Content]:
-    """`limit` is the most bytes that one file may hold, after gunzip."""
+def open_sources(sources: Iterable[Source], limit: int, *, recursive: bool = False) -> Iterator[InputFile]:
+    """Yield each file of the sources. `limit` is the most bytes that one may hold after gunzip. Raises InputError."""
     stdin_read = False
     for source in sources:
         if isinstance(source, Text):
-            yield _content(source.name, source.content.encode(errors="surrogatepass"), limit)
+            yield _input_file(source.name, source.content.encode(errors="surrogatepass"), limit)
         elif isinstance(source, dict):
             yield _from_object(source)
         elif source == "-":
@@ -67,39 +72,50 @@ def open_sources(sources: Iterable[Source], limit: int, *, recursive: bool = Fal
             yield from _from_path(os.fspath(source), limit, recursive)
 
 
-def _content(name: str, data: Data, limit: int) -> Content:
-    return Content(name, unpacking.unpack(data, limit, name))
+def read_text(source: Source) -> str:
+    """Return the text of one file, such as a script or a patch, in any encoding that a manifest may have.
+
+    Raises InputError.
+    """
+    if isinstance(source, str | Path) and source != "-" and os.path.isdir(source):  # noqa: PTH112 - it never raises
+        raise InputError("this is a folder, and a file is needed", Origin(plain(str(source))))
+    return next(open_sources([source], MAX_MANIFEST_BYTES)).data[:].decode()
 
 
-def _from_object(document: Json) -> Content:
+def _input_file(name: str, data: Buffer, limit: int) -> InputFile:
+    return InputFile(name, unpacking.unpack(data, limit, name))
+
+
+def _from_object(document: Json) -> InputFile:
     try:
-        return Content("<object>", msgspec.json.encode(document), has_lines=False)
+        return InputFile("<object>", msgspec.json.encode(document), has_lines=False)
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"this cannot be written as JSON: {error}", Origin("<object>")) from None
 
 
-def _from_stdin(limit: int) -> Content:
+def _from_stdin(limit: int) -> InputFile:
     if sys.stdin is None:
         raise InputError("standard input (-) is closed")
     try:
-        return _content("<stdin>", _read_stream(sys.stdin.buffer, limit, "<stdin>"), limit)
+        return _input_file("<stdin>", _read_stream(sys.stdin.buffer, limit, "<stdin>"), limit)
     except OSError as error:
-        raise InputError(_reason(error), Origin("<stdin>")) from None
+        raise InputError(_describe(error), Origin("<stdin>")) from None
 
 
-def _from_path(name: str, limit: int, recursive: bool) -> Iterator[Content]:
+def _from_path(name: str, limit: int, recursive: bool) -> Iterator[InputFile]:
     if re.match(r"(?i)[a-z][a-z0-9+]+://", name):
         raise InputError("podplan fetches no URL; download the file, or pipe it in and name it as -")
     if not name or "\n" in name or "\0" in name:
         raise InputError("a file's name is empty, or holds a line break or a zero byte")
     try:
-        for file in _files_in(Path(name), recursive) if Path(name).is_dir() else [name]:
-            yield _content(plain(file), _read_file(file, limit), limit)
+        files = _files_in(Path(name), recursive) if Path(name).is_dir() else [name]
+        for file in files:
+            yield _input_file(plain(file), _read_file(file, limit), limit)
     except OSError as error:
-        raise InputError(_reason(error), Origin(plain(str(error.filename or name)))) from None
+        raise InputError(_describe(error), Origin(plain(str(error.filename or name)))) from None
 
 
-def _reason(error: OSError) -> str:
+def _describe(error: OSError) -> str:
     return (error.strerror or "this cannot be read").lower()
 
 
@@ -113,6 +129,7 @@ def _files_in(folder: Path, recursive: bool) -> list[str]:
 
 
 def _walk(folder: Path, recursive: bool) -> Iterator[str]:
+    """Yield a folder's YAML and JSON files in name order, as kubectl reads them."""
     entries = sorted(folder.iterdir(), key=lambda entry: entry.name)
     _refuse_unrendered(str(folder), {entry.name for entry in entries})
     for entry in entries:
@@ -126,6 +143,7 @@ def _walk(folder: Path, recursive: bool) -> Iterator[str]:
 
 
 def _refuse_unrendered(folder: str, names: set[str]) -> None:
+    """Raise InputError if the names in a folder show that it is a Helm chart or a kustomization."""
     if "Chart.yaml" in names:
         what, command = "a Helm chart", "helm template"
     elif not names.isdisjoint(_KUSTOMIZATIONS):
@@ -136,7 +154,7 @@ def _refuse_unrendered(folder: str, names: set[str]) -> None:
     raise InputError(cause, Origin(plain(folder)))
 
 
-def _read_file(name: str, limit: int) -> Data:
+def _read_file(name: str, limit: int) -> Buffer:
     with Path(name).open("rb") as file:
         status = os.fstat(file.fileno())
         if not stat.S_ISREG(status.st_mode):
@@ -149,4 +167,4 @@ def _read_file(name: str, limit: int) -> Data:
 
 
 def _read_stream(stream: BinaryIO, limit: int, name: str) -> bytes:
-    return unpacking.gather(iter(lambda: stream.read(MIB), b""), limit, name)
+    return unpacking.join_blocks(iter(lambda: stream.read(MIB), b""), limit, name)

@@ -1,4 +1,4 @@
-"""What no cluster would hold, or podplan could not: refused while its file and line are still known."""
+"""Refuses objects that no cluster could hold, or that podplan could not, while their file and line are known."""
 
 from podplan.model.base import Object
 from podplan.model.decoding import check_templates
@@ -10,7 +10,8 @@ from podplan.model.workloads import CronJob, Job, Workload
 TOO_MANY_PODS = f"the workloads ask for more than {MAX_PODS:,} pods together, the most that podplan models"
 
 
-def _asked(workload: Workload) -> tuple[str, int]:
+def _desired_pods(workload: Workload) -> tuple[str, int]:
+    """Return the field of the spec that says how many pods a workload runs at once, and that number."""
     if not isinstance(workload, Job):
         return "replicas", getattr(workload.spec, "replicas", 0)
     spec = workload.spec
@@ -18,14 +19,14 @@ def _asked(workload: Workload) -> tuple[str, int]:
     return "parallelism", 0 if workload.ended else most
 
 
-class Vetting:
-    """Of one dump."""
+class DumpChecker:
+    """Checks the objects of one dump, and keeps count of the pods that its workloads ask for."""
 
     def __init__(self) -> None:
         self._pods = 0
 
     def check(self, obj: Object) -> None:
-        """Raises ValueError, which names the field as msgspec does."""
+        """Raise ValueError for an unacceptable object. The message ends with the field's path, as msgspec's do."""
         if isinstance(obj, (Pod, Node)):
             name = obj.metadata.name
             if name.startswith("-") or "/" in name:  # in a suggested command, it would be a flag or another kind
@@ -34,10 +35,10 @@ class Vetting:
             check_templates(obj)
         elif isinstance(obj, Workload):
             check_templates(obj)
-            field, pods = _asked(obj)
+            field, pods = _desired_pods(obj)
             if pods > MAX_REPLICAS:
                 raise ValueError(f"podplan models at most {MAX_REPLICAS:,} pods a workload - at `$.spec.{field}`")
-            counted = 0 if obj.metadata.controller else pods
+            counted = 0 if obj.metadata.controller else pods  # its owner has counted them
             if self._pods + counted > MAX_PODS:
                 raise ValueError(f"{TOO_MANY_PODS} - at `$.spec.{field}`")
             self._pods += counted

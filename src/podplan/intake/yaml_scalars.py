@@ -1,4 +1,4 @@
-"""YAML scalars as kubectl reads them, which is neither YAML 1.1 nor 1.2."""
+"""Reads YAML scalars as kubectl does, which is neither YAML 1.1 nor 1.2."""
 
 import base64
 import binascii
@@ -36,13 +36,13 @@ _TAGGED_TYPES: dict[str, tuple[type, ...]] = {
 
 
 def whole_if_possible(number: float) -> int | float:
-    """kubectl sends `3.0` and `1e3` as integers."""
+    """Return a whole number as an int, because kubectl sends `3.0` and `1e3` as integers."""
     return int(number) if number.is_integer() and abs(number) < 2**63 else number
 
 
 @lru_cache(maxsize=4096)
 def read_plain(text: str) -> Scalar:
-    """An unquoted scalar. Raises ValueError for one that JSON cannot hold."""
+    """Return the value of an unquoted scalar. Raises ValueError for one that JSON cannot hold."""
     value = _resolve(text)
     if not isinstance(value, float):
         return value
@@ -53,12 +53,13 @@ def read_plain(text: str) -> Scalar:
 
 @lru_cache(maxsize=4096)
 def read_plain_key(text: str) -> str:
-    """An unquoted key: `on` is "true", and `0x10` is "16"."""
+    """Return the string that an unquoted key becomes: `on` is "true", and `0x10` is "16"."""
     value = _resolve(text)
     return _float_key(value) if isinstance(value, float) else as_key(value)
 
 
 def as_key(value: object) -> str:
+    """Return a value as a JSON key. Raises ValueError if it cannot be one."""
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, str | int | float):
@@ -67,6 +68,7 @@ def as_key(value: object) -> str:
 
 
 def read_tagged(tag: str, text: str) -> Scalar:
+    """Return the value of a scalar with a tag such as `!!int`. Raises ValueError if the tag does not fit."""
     name = tag.removeprefix(TAG_PREFIX) if tag.startswith(TAG_PREFIX) else ""
     if name == "binary":
         try:
@@ -81,6 +83,7 @@ def read_tagged(tag: str, text: str) -> Scalar:
 
 
 def _resolve(text: str) -> Scalar:
+    """Return the null, boolean, number or string that unquoted text stands for."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "+-.0123456789":
@@ -101,7 +104,7 @@ def _resolve(text: str) -> Scalar:
 
 
 def _float_key(number: float) -> str:
-    """Go's shortest spelling of the number in 32 bits."""
+    """Return Go's shortest spelling of the number as a float32, which is what a float key becomes."""
     if math.isnan(number):
         return ".nan"
     if abs(number) > 3.4028235e38:

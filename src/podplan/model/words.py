@@ -1,6 +1,9 @@
 """The wording that all messages share: counts, lists of names, spelling suggestions and lengths of time."""
 
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
+
+import durationpy
 
 
 def counted(count: int, noun: str) -> str:
@@ -36,7 +39,5 @@ def close_matches(word: str, known: Iterable[str], count: int = 1, *, cutoff: fl
 
 def span(seconds: float) -> str:
     """Return a length of time, to the millisecond: `50s`, `5m50s`, `1h`, `1.5s`."""
-    minutes, rest = divmod(round(seconds, 3), 60)
-    hours, minutes = divmod(int(minutes), 60)
-    parts = ((hours, f"{hours}h"), (minutes, f"{minutes}m"), (rest, f"{round(rest, 3):g}s"))
-    return "".join(text for amount, text in parts if amount) or "0s"
+    text: str = durationpy.to_str(timedelta(seconds=round(seconds, 3)))
+    return "0s" if text == "0" else text
