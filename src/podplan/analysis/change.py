@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from podplan.analysis.faults import Troubles, troubles
-from podplan.cluster import clock, loading
+from podplan.cluster import clock, wiring
 from podplan.cluster.manifests import apply_manifests
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -22,7 +22,7 @@ NO_CHANGE = Change(None, {})
 
 def bring_up(plane: ControlPlane) -> None:
     """Starts the controllers of a cluster that has just been loaded, and lets it settle."""
-    loading.start(plane)
+    wiring.start(plane)
     clock.settle(plane)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from podplan.cluster import loops
-from podplan.cluster.agenda import Task
+from podplan.cluster.agenda import Task, TimerKind
 from podplan.cluster.chance import ChoiceNeeded
 from podplan.cluster.controllers import scheduling
 from podplan.cluster.plane import ControlPlane
@@ -28,6 +28,15 @@ def run_controllers(plane: ControlPlane) -> None:
     _run(plane, plane.agenda.work)
 
 
+def _set_periodic_timers(plane: ControlPlane) -> None:
+    """Give each periodic task another pass if anything was written since the timers were last set."""
+    agenda = plane.agenda
+    if agenda.periodic_version != plane.version:
+        agenda.periodic_version = plane.version
+        for (sync, key), seconds in agenda.periods.items():
+            agenda.at(plane.next_round(seconds), sync, key, TimerKind.PERIODIC)
+
+
 def settle(plane: ControlPlane) -> None:
     """Does all that is due at this instant."""
     agenda = plane.agenda
@@ -37,6 +46,7 @@ def settle(plane: ControlPlane) -> None:
         if scheduling.take_turn(plane):
             continue
         if not agenda.reports:
+            _set_periodic_timers(plane)
             return
         # One that asks to run again does so after the work and the scheduling that it has set off.
         _run(plane, agenda.reports, len(agenda.reports))

@@ -28,15 +28,6 @@ _DISRUPTION_REASONS = {
 _IMMORTAL_NAMESPACES = ("default", "kube-system", "kube-public")
 
 
-def _tracked(plane: ControlPlane, pod: Pod) -> bool:
-    owner = pod.metadata.controller
-    if owner is None or owner.kind != "Job":
-        return False
-    from podplan.cluster.controllers import job  # it imports this module
-
-    return job.awaits(plane, pod)
-
-
 def _done_with(plane: ControlPlane, pod: Pod, claim: PersistentVolumeClaim) -> bool:
     """A pod that has shut down lets its ephemeral claim go, or in a foreground deletion each would await the other."""
     shut_down = pod.terminating and not pod.metadata.deletion_grace_period_seconds
@@ -45,7 +36,7 @@ def _done_with(plane: ControlPlane, pod: Pod, claim: PersistentVolumeClaim) -> b
 
 def _in_use(plane: ControlPlane, obj: Object) -> bool:
     if isinstance(obj, Pod):
-        return bool(obj.metadata.deletion_grace_period_seconds) or _tracked(plane, obj)
+        return bool(obj.metadata.deletion_grace_period_seconds)
     if isinstance(obj, Namespace):
         return any(plane.store.everything(obj.name))
     if _PROTECTION.get(obj.KIND) not in obj.metadata.finalizers:
@@ -58,7 +49,9 @@ def _in_use(plane: ControlPlane, obj: Object) -> bool:
 
 def can_go(plane: ControlPlane, obj: Object) -> bool:
     """Whether nothing holds back an object that has been marked for deletion."""
-    return all(name in _MODELLED_OTHERWISE for name in obj.metadata.finalizers) and not _in_use(plane, obj)
+    if any(name not in _MODELLED_OTHERWISE for name in obj.metadata.finalizers) or _in_use(plane, obj):
+        return False
+    return not any(holds(plane, obj) for holds in plane.deletion_holds)
 
 
 def _grace(pod: Pod, asked: int | None) -> int:

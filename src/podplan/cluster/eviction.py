@@ -1,7 +1,7 @@
 """The eviction API: a deletion that disruption budgets may refuse."""
 
 from podplan.cluster import deletion
-from podplan.cluster.controllers import disruption
+from podplan.cluster.budgets import current_budgets
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.model.errors import ApiError, Cause
@@ -30,7 +30,7 @@ def check(plane: ControlPlane, pod: Pod) -> None:
     """Raises the ApiError, 429 or 500, with which an eviction would be refused now."""
     if not pod.active or pod.status.phase == "Pending":
         return
-    budgets = disruption.current_budgets(plane, pod)
+    budgets = current_budgets(plane, pod)
     if len(budgets) > 1:
         raise ApiError(500, "", SEVERAL_BUDGETS)
     for budget in budgets:

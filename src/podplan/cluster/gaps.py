@@ -5,8 +5,9 @@ from collections.abc import Hashable
 import msgspec
 
 from podplan.cluster.controllers import kubelet
+from podplan.cluster.dump_info import Recorded
 from podplan.cluster.owners import inferred, pods_under, workload_of
-from podplan.cluster.plane import ControlPlane, Recorded
+from podplan.cluster.plane import ControlPlane
 from podplan.model.base import Object, Part
 from podplan.model.decoding import TYPES
 from podplan.model.documents import Json

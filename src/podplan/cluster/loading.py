@@ -1,42 +1,27 @@
-"""A control plane from a dump. Loading runs no controller; `start` wakes them."""
+"""A control plane from a dump. Loading runs no controller; `wiring.start` wakes them."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from zlib import crc32
 
-from podplan.cluster import gaps, inference, quotas, unknown_values, unmodelled
+from podplan.cluster import gaps, inference, quotas, unknown_values, unmodelled, wiring
 from podplan.cluster.chance import Identities
-from podplan.cluster.controllers import (
-    disruption,
-    garbagecollector,
-    kubelet,
-    nodelifecycle,
-    podgc,
-    scheduling,
-    tainteviction,
-    volumes,
-    workloads,
-)
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.production import clouds, custom, growth
+from podplan.cluster.production import clouds, growth
 from podplan.cluster.stocking import stock
-from podplan.cluster.watchers import WATCHERS
 from podplan.intake.builtin import builtin_cluster
 from podplan.intake.dumps import Progress, read_dump
 from podplan.intake.sources import Source
 from podplan.model import versions
 from podplan.model.base import Object
-from podplan.model.decoding import TYPES
 from podplan.model.errors import InputError
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
-from podplan.model.policies import Namespace, PodDisruptionBudget, ResourceQuota
-from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
+from podplan.model.policies import ResourceQuota
 from podplan.model.versions import Version
 from podplan.model.view import Assumptions
 from podplan.model.warnings import Warnings
-from podplan.model.workloads import CustomWorkload, Deployment
 from podplan.scheduler.engine import Scheduler
 
 BUILT_IN = "built-in"
@@ -91,62 +76,12 @@ def load(objects: Sequence[Object], settings: Settings, warnings: Warnings, sour
     for quota in plane.store.all(ResourceQuota):
         quotas.start(plane, quota)
     plane.scheduler = Scheduler(plane, clouds.profiles(plane))
-    plane.watchers, plane.loaded = WATCHERS, plane.store.fork()
+    plane.loaded = plane.store.fork()
+    wiring.connect(plane)
     for obj in (*others, *(pod for pod in pods if not pod.node)):
         unmodelled.notice(plane, obj)
     growth.announce(plane)
     return plane
-
-
-def start(plane: ControlPlane) -> None:
-    """Has each controller look at what was loaded, and take up the timers that were under way."""
-    store, agenda = plane.store, plane.agenda
-    for node in store.all(Node):
-        if node.readiness == "Unknown":
-            kubelet.start_silent(plane, node.name)
-        if node.spec.taints or node.spec.unschedulable or node.status.conditions:
-            agenda.soon(nodelifecycle.mirror, node.name)
-            if nodelifecycle.needs_policing(node):
-                agenda.soon(nodelifecycle.police, "")
-    for node in store.all(Node):
-        if node.spec.taints:
-            agenda.soon(tainteviction.resume, node.name)
-            podgc.on_node(plane, None, node)
-    for pod in store.all(Pod):
-        if not pod.node or pod.metadata.deletion_timestamp or pod.spec.active_deadline_seconds:
-            _resume(plane, pod)
-    for namespace in store.all(Namespace):
-        agenda.soon(workloads.adopt_pods, namespace.name)
-    for deployment in store.all(Deployment):
-        if not store.dependents(deployment):
-            workloads.on_workload(plane, None, deployment)
-    for kind, sync in workloads.SYNCS.items():
-        for owner in store.each(kind):
-            agenda.soon(sync, owner.key)
-    for kind in (PersistentVolumeClaim.KIND, *workloads.SYNCS):
-        for obj in store.each(kind):
-            if obj.terminating:
-                garbagecollector.resume(plane, obj)
-    for obj in (obj for kind in store.kinds() if kind not in TYPES for obj in store.each(kind)):
-        if isinstance(obj, CustomWorkload):
-            custom.start(plane, obj)
-    if not plane.unknown(PersistentVolume):
-        agenda.soon(volumes.sync_unbound_claims, "")
-    for budget in store.all(PodDisruptionBudget):
-        agenda.later(disruption.report, budget.key)
-
-
-def _resume(plane: ControlPlane, pod: Pod) -> None:
-    """A deletion that is overdue is stuck on something that the dump does not show, and stays so."""
-    deadline = pod.metadata.deletion_timestamp
-    if not pod.node:
-        scheduling.on_pod(plane, None, pod)
-        if not plane.unknown(PersistentVolumeClaim):
-            volumes.on_pod(plane, None, pod)
-    elif deadline is None:
-        plane.agenda.soon(kubelet.sync, pod.key)
-    elif deadline > plane.now:
-        plane.agenda.at(deadline, kubelet.sync, pod.key)
 
 
 def choose_version(asked: str | None, reported: set[str], warnings: Warnings) -> Version:

@@ -35,7 +35,7 @@ class Loop(NamedTuple):
         return self.laps_this_instant >= self.limit
 
 
-_LOSSES = Notes[str, Loop]("losses")
+LOSSES = Notes[str, Loop]("losses")
 _DISTURBED = Notes[str, datetime]("disturbed")
 
 
@@ -46,25 +46,25 @@ def note_loss(plane: ControlPlane, pod: Pod, cause: str, reason: WriteReason) ->
         return
     if (pod.metadata.creation_timestamp or plane.began) < _DISTURBED(plane).get("at", plane.began):
         return
-    loop = _LOSSES(plane).get(owner.uid)
+    loop = LOSSES(plane).get(owner.uid)
     if loop is None:
         limit = _LAPS + _LAPS_PER_REPLICA * plane.store.census(owner)[0]
         loop = Loop(ref_of(owner), cause, reason, 0, plane.now, plane.now, 0, limit)
     now = loop.laps_this_instant + 1 if loop.last == plane.now else 1
-    _LOSSES(plane)[owner.uid] = loop._replace(
+    LOSSES(plane)[owner.uid] = loop._replace(
         laps=loop.laps + 1, last=plane.now, laps_this_instant=now, cause=cause, reason=reason
     )
 
 
 def holds(plane: ControlPlane, owner: Object) -> bool:
     """A loop that takes no time would hang the clock, so its owner makes no more pods until something changes."""
-    loop = _LOSSES(plane).get(owner.metadata.uid)
+    loop = LOSSES(plane).get(owner.metadata.uid)
     return loop is not None and loop.held
 
 
 def disturb(plane: ControlPlane, uid: str | None = None) -> list[Ref]:
     """A node or an owner has changed, which may end a loop. Returns the owners that were being held."""
-    losses = _LOSSES(plane)
+    losses = LOSSES(plane)
     if uid is None:
         _DISTURBED(plane)["at"] = plane.now
     forgotten = [losses.pop(key) for key in list(losses) if uid in (None, key)]
@@ -73,7 +73,7 @@ def disturb(plane: ControlPlane, uid: str | None = None) -> list[Ref]:
 
 def note_room(plane: ControlPlane, gone: Pod) -> list[Ref]:
     """A pod that was in no loop has left its node, where one may now fit. Returns the owners that were being held."""
-    losses, owner = _LOSSES(plane), gone.metadata.controller
+    losses, owner = LOSSES(plane), gone.metadata.controller
     if not losses or gone.finished or (owner and owner.uid in losses):
         return []
     rejected = [uid for uid, loop in losses.items() if loop.held and loop.reason is WriteReason.KUBELET_REJECTED]
@@ -88,7 +88,7 @@ def _timer_keys(plane: ControlPlane, owner: Object) -> set[str]:
 
 def _going_on(plane: ControlPlane) -> Iterator[tuple[Loop, Object]]:
     """A loop with no timer has ended after all: its pods got out, or its Job gave up."""
-    long = [(uid, loop) for uid, loop in _LOSSES(plane).items() if loop.endless]
+    long = [(uid, loop) for uid, loop in LOSSES(plane).items() if loop.endless]
     timed = {key for _, key in plane.agenda.due} if long else set()
     for uid, loop in long:
         owner = plane.store.find(*loop.owner)

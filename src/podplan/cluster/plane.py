@@ -3,13 +3,14 @@
 import copy
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from podplan.cluster.agenda import Agenda
 from podplan.cluster.chance import Chooser, Identities
+from podplan.cluster.dump_info import Recorded
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.store import Store
 from podplan.model.base import Object
@@ -26,7 +27,11 @@ Value = TypeVar("Value")
 Watcher = Callable[["ControlPlane", Any, Any], None]
 """Told of a write's old and new object, either of which may be None. It wakes tasks, and never writes."""
 
+DeletionHold = Callable[["ControlPlane", Object], bool]
+
 EVERY_KIND = "*"
+UNTYPED_KINDS = Object.KIND
+"""The topic of custom resources, and of the other kinds that have no class of their own."""
 POD_BINDING, POD_STATUS = "a pod's binding", "a pod's status"
 """Most writes are these, and they concern fewer watchers than a pod's others do."""
 _FURTHEST = 100 * 365 * 86400
@@ -53,21 +58,6 @@ class Event(Struct, frozen=True, gc=False):
     reason: str
     message: str
     warning: bool = False
-
-
-class Recorded(NamedTuple):
-    """What the dump showed, and what it left out."""
-
-    source: str = ""
-    """For people: `built-in`, or the dump's files."""
-    has_pods: bool = False
-    pods_forbidden: bool = False
-    unknown_kinds: frozenset[str] = frozenset()
-    priorities: Mapping[str, tuple[int, str]] = {}
-    claim_zones: Mapping[tuple[str, str], str] = {}
-    never_ready: frozenset[Hashable] = frozenset()
-    salt: str = ""
-    """That of the digests which a snapshot has in place of environments and the like."""
 
 
 class Notes(Generic[Key, Value]):
@@ -105,6 +95,7 @@ class ControlPlane:
         self.identities = Identities(seed)
         self.decoder = Decoder()
         self.watchers: Mapping[str, Sequence[Watcher]] = {EVERY_KIND: ()}
+        self.deletion_holds: Sequence[DeletionHold] = ()
         self.notes: dict[str, dict[Any, Any]] = {}
         self.version = 1
         self.log: list[Change] = []

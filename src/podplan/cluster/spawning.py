@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from podplan.admission.write import admit_template, complete
 from podplan.cluster import deletion, loops, quotas, writes
 from podplan.cluster.agenda import Sync
+from podplan.cluster.controllers.base import Controller
 from podplan.cluster.owners import inferred, reference_to
-from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.plane import EVERY_KIND, ControlPlane, Notes
 from podplan.cluster.production import additions
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import plain
@@ -19,7 +20,7 @@ from podplan.model.documents import Json
 from podplan.model.errors import ApiError
 from podplan.model.limits import MAX_PODS
 from podplan.model.pods import Pod
-from podplan.model.policies import Namespace, ResourceQuota
+from podplan.model.policies import LimitRange, Namespace, PriorityClass, ResourceQuota, RuntimeClass
 from podplan.model.workloads import Template
 
 _CONTROLLER_NAMES = {"ReplicationController": "replication-controller"}
@@ -171,3 +172,10 @@ def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
         REFUSALS(plane).pop(ref_of(obj), None)  # it is gone, or has been created after all
         if isinstance(old, Pod):
             _retry(plane, old.namespace)
+
+
+_READ_BY_ADMISSION = (LimitRange, Namespace, PriorityClass, ResourceQuota, RuntimeClass)
+
+CONTROLLER = Controller(
+    watches={kind.KIND: on_policy for kind in _READ_BY_ADMISSION} | {EVERY_KIND: on_any}, state=[REFUSALS]
+)

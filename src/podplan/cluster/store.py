@@ -201,7 +201,10 @@ class Store:
     def _count(self, uid: str, pod: Pod, sign: int) -> None:
         if pod.active:
             active, ready = self._census.get(uid, (0, 0))
-            self._census[uid] = (active + sign, ready + sign * pod.status.ready)
+            if active + sign:
+                self._census[uid] = (active + sign, ready + sign * pod.status.ready)
+            else:
+                del self._census[uid]
 
 
 class _LabelIndex:

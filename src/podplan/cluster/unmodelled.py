@@ -2,9 +2,10 @@
 
 import re
 
+from podplan.cluster.controllers.base import Controller
 from podplan.cluster.controllers.deployment_status import surge_and_unavailable
 from podplan.cluster.owners import workload_of
-from podplan.cluster.plane import ControlPlane
+from podplan.cluster.plane import EVERY_KIND, POD_BINDING, ControlPlane
 from podplan.cluster.production import clouds
 from podplan.model.base import Object
 from podplan.model.nodes import HOSTNAME
@@ -82,3 +83,6 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
 def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
     if new and not old:
         notice(plane, new)
+
+
+CONTROLLER = Controller(watches={Pod.KIND: on_pod, POD_BINDING: on_pod, EVERY_KIND: on_any})

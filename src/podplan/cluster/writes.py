@@ -169,9 +169,3 @@ def amend(plane: ControlPlane, obj: Kind, changes: Json, cause: str = "") -> Kin
 def restamp(plane: ControlPlane, obj: Kind, cause: str = "", **metadata: object) -> Kind:
     """Changes fields of the metadata."""
     return plane.write(replace(obj, metadata=replace(obj.metadata, **metadata)), cause)
-
-
-def report(plane: ControlPlane, obj: Object, status: object) -> None:
-    """Writes a controller's typed status, if it differs."""
-    if getattr(obj, "status", None) != status:
-        plane.write(replace(obj, status=status))

@@ -11,6 +11,7 @@ from podplan.cluster.owners import inferred
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import plain
+from podplan.cluster.status import update_status
 from podplan.model import taints
 from podplan.model.documents import Json
 from podplan.model.pods import Pod
@@ -210,5 +211,5 @@ def report(plane: ControlPlane, key: str) -> None:
         number_available=available,
         number_unavailable=int(wanted.sum()) - available,
     )
-    writes.report(plane, owner, status)
+    update_status(plane, owner, status)
     revisions.prune(plane, owner)

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from podplan.cluster import writes
+from podplan.cluster.agenda import TimerKind
 from podplan.cluster.controllers import ownership, replicaset
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.status import status_condition, update_status
 from podplan.model.base import Condition, find_condition
 from podplan.model.workloads import Deployment, DeploymentStatus, ReplicaSet, scaled
 
@@ -59,7 +60,7 @@ def _progress(plane: ControlPlane, deployment: Deployment, status: DeploymentSta
     subject = f'ReplicaSet "{sets.new.name}"' if sets.new else f'Deployment "{deployment.name}"'
 
     def saying(holds: str, reason: str, message: str) -> Condition:
-        return replace(ownership.condition(plane, present, "Progressing", holds, reason), message=message)
+        return replace(status_condition(plane, present, "Progressing", holds, reason), message=message)
 
     if deployment.spec.paused and not (last and last.reason == TIMED_OUT):
         return saying("Unknown", _PAUSED, "Deployment is paused")
@@ -79,7 +80,7 @@ def _progress(plane: ControlPlane, deployment: Deployment, status: DeploymentSta
         deadline = plane.after(deployment.spec.progress_deadline_seconds, last.last_update_time or plane.began)
         if deadline <= plane.now:
             return saying("False", TIMED_OUT, f"{subject} has timed out progressing.")
-        plane.agenda.at(deadline, report, deployment.key)
+        plane.agenda.at(deadline, report, deployment.key, TimerKind.DEADLINE)
     return last
 
 
@@ -89,7 +90,7 @@ def _availability(plane: ControlPlane, deployment: Deployment, available: int) -
         words = "True", "MinimumReplicasAvailable", "Deployment has minimum availability."
     else:
         words = "False", "MinimumReplicasUnavailable", "Deployment does not have minimum availability."
-    return ownership.condition(plane, present, "Available", *words)
+    return status_condition(plane, present, "Available", *words)
 
 
 def report(plane: ControlPlane, key: str) -> None:
@@ -119,4 +120,4 @@ def report(plane: ControlPlane, key: str) -> None:
         ),
         key=lambda condition: order.index(condition.type),
     )
-    writes.report(plane, deployment, replace(status, conditions=tuple(conditions)))
+    update_status(plane, deployment, replace(status, conditions=tuple(conditions)))

@@ -1,166 +1,40 @@
-"""The disruption controller: counts each budget's healthy pods, and how many of them may go."""
+"""The disruption controller: has a budget counted again when its pods or their workload change."""
 
-from datetime import datetime
-
-from msgspec.structs import replace
-
-from podplan.cluster import writes
-from podplan.cluster.controllers import ownership
-from podplan.cluster.plane import ControlPlane, Notes
-from podplan.model import schema
-from podplan.model.base import Condition, Object
+from podplan.cluster.budgets import BUDGETS_BY_LABELS, budget_keys, sync_budget
+from podplan.cluster.budgets import budgets_over as budgets_over
+from podplan.cluster.budgets import current_budgets as current_budgets
+from podplan.cluster.controllers.base import Controller
+from podplan.cluster.plane import POD_STATUS, ControlPlane
+from podplan.model.base import Object
 from podplan.model.pods import Pod
-from podplan.model.policies import BudgetStatus, PodDisruptionBudget
+from podplan.model.policies import PodDisruptionBudget
 from podplan.model.selectors import selects
 from podplan.model.workloads import (
-    DaemonSet,
-    Job,
+    Deployment,
     ReplicaSet,
     ReplicationController,
     Scalable,
     StatefulSet,
-    scaled,
 )
-
-_OVER = Notes[tuple[str, tuple[tuple[str, str], ...]], tuple[str, ...]]("budgets by namespace and labels")
-_REMEMBERED = 4096
-_PROMISE_SECONDS = 120
-
-
-def _keys_over(plane: ControlPlane, pod: Pod) -> tuple[str, ...]:
-    budgets = plane.store.all(PodDisruptionBudget, pod.metadata.namespace)
-    if not budgets:
-        return ()
-    known, labels = _OVER(plane), (pod.namespace, tuple(pod.labels.items()))
-    if labels not in known:
-        if len(known) >= _REMEMBERED:
-            known.clear()
-        known[labels] = tuple(budget.key for budget in budgets if selects(budget.spec.requirements, pod.labels))
-    return known[labels]
-
-
-def budgets_over(plane: ControlPlane, pod: Pod) -> list[PodDisruptionBudget]:
-    """The budgets that cover a pod, as they were last reported."""
-    return [budget for key in _keys_over(plane, pod) if (budget := plane.store.at(PodDisruptionBudget, key))]
-
-
-def current_budgets(plane: ControlPlane, pod: Pod) -> list[PodDisruptionBudget]:
-    """The budgets that cover a pod, with their status as of now."""
-    for key in _keys_over(plane, pod):
-        report(plane, key)
-    return budgets_over(plane, pod)
 
 
 def refresh(plane: ControlPlane) -> None:
-    """Brings forward the reports that are waiting for quiet."""
-    for task in [task for task in plane.agenda.reports if task[0] is report]:
+    """Count now the budgets that are waiting to be counted at the end of this instant."""
+    for task in [task for task in plane.agenda.reports if task[0] is sync_budget]:
         del plane.agenda.reports[task]
-        report(plane, task[1])
+        sync_budget(plane, task[1])
 
 
-class _NoScaleError(Exception):
-    """The controller of one of a budget's pods does not say how many it wants."""
-
-
-def _expected(plane: ControlPlane, pods: list[Pod]) -> int:
-    """The replicas that the pods' controllers want."""
-    scales: dict[str, int] = {}
-    by_owner: dict[str, list[Pod]] = {}
-    for pod in pods:
-        if reference := pod.metadata.controller:
-            by_owner.setdefault(reference.uid, []).append(pod)
-    for uid, owned in by_owner.items():
-        owner = plane.store.owner(owned[0])
-        if isinstance(owner, ReplicaSet) and isinstance(parent := plane.store.owner(owner), Scalable):
-            owner = parent
-        if isinstance(owner, Scalable):
-            scales[owner.uid] = owner.spec.replicas
-        elif owner is None and _scale_unlisted(plane, owned[0]):
-            continue  # it was not inferred, so none of its pods is active
-        elif isinstance(owner, DaemonSet | Job) or _is_built_in(owned[0]):
-            raise _NoScaleError(_lack_of_scale(owned[0]))
-        else:
-            plane.warnings.add("a budget counts a custom owner's present pods as its replicas", owned[0].key)
-            scales[uid] = sum(pod.active for pod in owned)
-    return sum(scales.values())
-
-
-def _lack_of_scale(pod: Pod) -> str:
-    reference = pod.metadata.controller
-    if reference and reference.kind in ("DaemonSet", "Job", "Node"):
-        return f"{schema.resource_name(reference.api_version, reference.kind)} does not implement the scale subresource"
-    return f'found no controllers for pod "{pod.name}"'
-
-
-def _scale_unlisted(plane: ControlPlane, pod: Pod) -> bool:
-    unlisted = {kind.KIND for kind in (ReplicaSet, ReplicationController, StatefulSet) if plane.unknown(kind)}
-    return any(owner.controller and owner.group_kind in unlisted for owner in pod.metadata.owner_references)
-
-
-def _is_built_in(pod: Pod) -> bool:
-    return any(owner.api_version in ("v1", "apps/v1", "batch/v1") for owner in pod.metadata.owner_references)
-
-
-def _targets(plane: ControlPlane, budget: PodDisruptionBudget, pods: list[Pod]) -> tuple[int, int]:
-    """How many pods are expected, and how many must be healthy."""
-    least, most = budget.spec.min_available, budget.spec.max_unavailable
-    if most is None and not isinstance(least, str):
-        return (0, 0) if least is None else (len(pods), least)
-    expected = _expected(plane, pods)
-    if most is not None:
-        return expected, max(expected - scaled(most, expected, round_up=True), 0)
-    return expected, scaled(least or 0, expected, round_up=True)
-
-
-def _promised(plane: ControlPlane, budget: PodDisruptionBudget) -> dict[str, datetime]:
-    """Pods whose eviction a dump shows as granted, and not yet carried out. For two minutes, none is healthy."""
-    promised = {}
-    for name, granted in budget.status.disrupted_pods.items():
-        pod, lapses = plane.store.get(Pod, budget.namespace, name), plane.after(_PROMISE_SECONDS, granted)
-        if pod and not pod.terminating and lapses > plane.now and not plane.loaded.lacks(pod):
-            promised[name] = granted
-            plane.agenda.at(lapses, report, budget.key)
-    return promised
-
-
-def _verdict(
-    plane: ControlPlane, budget: PodDisruptionBudget, allowed: int, reason: str, message: str = ""
-) -> tuple[Condition]:
-    present = budget.status.conditions
-    return (ownership.condition(plane, present, "DisruptionAllowed", str(allowed > 0), reason, message),)
-
-
-def report(plane: ControlPlane, key: str) -> None:
-    budget = plane.store.at(PodDisruptionBudget, key)
-    if budget is None:
-        return
-    pods = plane.store.select(budget.namespace, budget.spec.requirements)
-    promised = _promised(plane, budget)
-    healthy = sum(pod.status.ready and not pod.terminating and pod.metadata.name not in promised for pod in pods)
-    try:
-        expected, desired = _targets(plane, budget, pods)
-    except _NoScaleError as error:
-        said = _verdict(plane, budget, 0, "SyncFailed", str(error))
-        writes.report(plane, budget, replace(budget.status, disruptions_allowed=0, conditions=said))
-        return
-    allowed = max(healthy - desired, 0) if expected else 0
-    status = BudgetStatus(
-        observed_generation=budget.metadata.generation,
-        disruptions_allowed=allowed,
-        current_healthy=healthy,
-        desired_healthy=desired,
-        expected_pods=expected,
-        disrupted_pods=promised,
-        conditions=_verdict(plane, budget, allowed, "SufficientPods" if allowed else "InsufficientPods"),
-    )
-    writes.report(plane, budget, status)
+def start(plane: ControlPlane) -> None:
+    for budget in plane.store.all(PodDisruptionBudget):
+        plane.agenda.later(sync_budget, budget.key)
 
 
 def on_budget(plane: ControlPlane, old: PodDisruptionBudget | None, new: PodDisruptionBudget | None) -> None:
     if not (old and new and old.spec is new.spec):
-        _OVER(plane).clear()
+        BUDGETS_BY_LABELS(plane).clear()
         if new:
-            plane.agenda.later(report, new.key)
+            plane.agenda.later(sync_budget, new.key)
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
@@ -168,9 +42,9 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
         if old.status.ready == new.status.ready:
             return
         old = None  # it has the same budgets
-    for pod in (old, new):
-        for key in _keys_over(plane, pod) if pod else ():
-            plane.agenda.later(report, key)
+    for pod in filter(None, (old, new)):
+        for key in budget_keys(plane, pod):
+            plane.agenda.later(sync_budget, key)
 
 
 def on_owner(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
@@ -178,4 +52,15 @@ def on_owner(plane: ControlPlane, old: Object | None, new: Object | None) -> Non
     if isinstance(old, Scalable) and isinstance(new, Scalable) and old.spec.replicas != new.spec.replicas:
         for budget in plane.store.all(PodDisruptionBudget, new.namespace):
             if selects(budget.spec.requirements, new.spec.template.labels):
-                plane.agenda.later(report, budget.key)
+                plane.agenda.later(sync_budget, budget.key)
+
+
+CONTROLLER = Controller(
+    watches={
+        PodDisruptionBudget.KIND: on_budget,
+        Pod.KIND: on_pod,
+        POD_STATUS: on_pod,
+        **{kind.KIND: on_owner for kind in (Deployment, ReplicaSet, ReplicationController, StatefulSet)},
+    },
+    start=start,
+)

@@ -1,12 +1,15 @@
 """The garbage collector and the namespace controller: what depends on a deleted object goes with it."""
 
 from podplan.cluster import deletion, writes
+from podplan.cluster.controllers.base import Controller
 from podplan.cluster.deletion import FOREGROUND, ORPHAN
-from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.plane import EVERY_KIND, POD_STATUS, ControlPlane, Notes
 from podplan.cluster.store import Ref, ref_of
 from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.policies import Namespace
+from podplan.model.storage import PersistentVolumeClaim
+from podplan.model.workloads import DaemonSet, Deployment, Job, ReplicaSet, ReplicationController, StatefulSet
 
 _GONE = Notes[str, Object]("deleted owners")
 _WAITING = Notes[Ref, None]("objects marked for deletion")
@@ -66,9 +69,12 @@ def finalize(plane: ControlPlane, _: str = "") -> None:
             _finalize(plane, obj)
 
 
-def resume(plane: ControlPlane, obj: Object) -> None:
-    """An object of the dump is marked for deletion. It is looked at again when anything else goes."""
-    _WAITING(plane)[ref_of(obj)] = None
+def start(plane: ControlPlane) -> None:
+    """Note the dump's claims and workloads that are marked for deletion. They are looked at when anything else goes."""
+    for kind in (PersistentVolumeClaim, Deployment, ReplicaSet, ReplicationController, StatefulSet, DaemonSet, Job):
+        for obj in plane.store.each(kind.KIND):
+            if obj.terminating:
+                _WAITING(plane)[ref_of(obj)] = None
 
 
 def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
@@ -87,3 +93,6 @@ def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
             plane.agenda.soon(finalize, "")
         elif old and old.metadata.owner_references is not metadata.owner_references:
             plane.agenda.soon(finalize, "")  # it may no longer block its owner
+
+
+CONTROLLER = Controller(watches={EVERY_KIND: on_any, POD_STATUS: on_any}, start=start, state=[_WAITING])

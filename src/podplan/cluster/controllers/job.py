@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from podplan.cluster import spawning, writes
+from podplan.cluster import spawning
+from podplan.cluster.agenda import TimerKind
 from podplan.cluster.controllers import garbagecollector, kubelet, ownership
+from podplan.cluster.controllers.base import Controller
 from podplan.cluster.owners import reference_to
-from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.plane import POD_STATUS, ControlPlane, Notes
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import plain, render
-from podplan.model.base import Condition, find_condition
+from podplan.cluster.status import status_condition, update_status
+from podplan.model.base import Condition, Object, find_condition
 from podplan.model.documents import Json, without_nulls
 from podplan.model.names import is_number
 from podplan.model.pods import Pod
@@ -94,15 +97,13 @@ def _failed_at(plane: ControlPlane, pod: Pod) -> datetime:
     return (None if pod.status.ready else pod.status.ready_changed_at) or plane.now
 
 
-def count_outcome(plane: ControlPlane, job: Job, old: Pod, new: Pod | None) -> None:
+def _count_outcome(plane: ControlPlane, job: Job, old: Pod, new: Pod | None) -> None:
     """A pod that is deleted before it succeeds has failed."""
 
     def over(pod: Pod | None) -> bool:
         return pod is None or pod.finished or (pod.terminating and not _waits_for_failure(job))
 
     if over(old) or not over(new) or job.ended or old.uid in _DISMISSED(plane):
-        if new is None:
-            _DISMISSED(plane).pop(old.uid, None)
         return
     pod, past = new or old, _outcomes(plane, job)
     if pod.status.phase == "Succeeded":
@@ -119,10 +120,15 @@ def count_outcome(plane: ControlPlane, job: Job, old: Pod, new: Pod | None) -> N
     _OUTCOMES(plane)[job.uid] = past
 
 
-def awaits(plane: ControlPlane, pod: Pod) -> bool:
-    """Whether its Job's finalizer holds a deleted pod, even against force, as no kubelet can say that it failed."""
+def holds_deletion(plane: ControlPlane, pod: Object) -> bool:
+    """Return True if the Job's finalizer blocks this pod's deletion, even by force.
+
+    The Job waits for the pod to fail, which an unreachable node never reports.
+    """
+    if not isinstance(pod, Pod) or pod.finished or pod.node not in kubelet.SILENT(plane):
+        return False
     job = plane.store.owner(pod)
-    if not isinstance(job, Job) or pod.finished or pod.node not in kubelet.SILENT(plane):
+    if not isinstance(job, Job):
         return False
     return _waits_for_failure(job) and not (job.terminating or _heralded(job) or pod.uid in _DISMISSED(plane))
 
@@ -151,7 +157,7 @@ def _ending(plane: ControlPlane, job: Job, past: Outcomes, active: int) -> tuple
         deadline = plane.after(job.spec.active_deadline_seconds, job.status.start_time)
         if deadline <= plane.now:
             return "Failed", "DeadlineExceeded", "Job was active longer than specified deadline"
-        plane.agenda.at(deadline, sync, job.key)
+        plane.agenda.at(deadline, sync, job.key, TimerKind.DEADLINE)
     if not active and past.succeeded >= (1 if job.spec.completions is None else job.spec.completions):
         return "Complete", "CompletionsReached", "Reached expected number of succeeded pods"
     return None
@@ -230,8 +236,8 @@ def _suspension(plane: ControlPlane, job: Job) -> list[Condition]:
     """A Job that was never suspended has no such condition."""
     present = job.status.conditions
     if job.spec.suspend:
-        return [ownership.condition(plane, present, "Suspended", "True", "JobSuspended", "Job suspended")]
-    resumed = ownership.condition(plane, present, "Suspended", "False", "JobResumed", "Job resumed")
+        return [status_condition(plane, present, "Suspended", "True", "JobSuspended", "Job suspended")]
+    resumed = status_condition(plane, present, "Suspended", "False", "JobResumed", "Job resumed")
     return [resumed] if find_condition(present, "Suspended") else []
 
 
@@ -242,13 +248,13 @@ def _end(plane: ControlPlane, job: Job, kind: str, reason: str, message: str) ->
         _dismiss(plane, job, cut_short, WriteReason.JOB_FAILED if kind == "Failed" else WriteReason.JOB_SUCCEEDED)
         past = _outcomes(plane, job)
         _OUTCOMES(plane)[job.uid] = past._replace(failed=past.failed + len(cut_short))
-    said = [ownership.condition(plane, job.status.conditions, _HERALDS[kind], "True", reason, message)]
+    said = [status_condition(plane, job.status.conditions, _HERALDS[kind], "True", reason, message)]
     if all(pod.finished for pod in plane.store.pods_of(job).values()):
         news = (reason, message) if kind == "Failed" else ("Completed", "Job completed")
         plane.record(job, "job-controller", *news, warning=kind == "Failed")
-        said.append(ownership.condition(plane, (), kind, "True", reason, message))
+        said.append(status_condition(plane, (), kind, "True", reason, message))
     else:
-        plane.agenda.soon(garbagecollector.finalize, "")  # for the pods that it no longer awaits
+        plane.agenda.soon(garbagecollector.finalize, "")  # for the pods whose deletion it no longer holds
     return said
 
 
@@ -277,7 +283,7 @@ def sync(plane: ControlPlane, key: str) -> None:
     active, ready = plane.store.census(job)
     started = None if job.spec.suspend else status.start_time or plane.now
     counts = {"active": active, "ready": ready, "succeeded": past.succeeded, "failed": past.failed}
-    writes.report(plane, job, replace(status, start_time=started, **counts))
+    update_status(plane, job, replace(status, start_time=started, **counts))
 
 
 def mention_schedule(plane: ControlPlane, key: str) -> None:
@@ -304,3 +310,35 @@ def run_once(plane: ControlPlane, key: str) -> None:
         metadata = (template.get("metadata") or {}) | identity
         document = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": template.get("spec")}
         spawning.create_owned(plane, cron, document, run_once)
+
+
+def on_cron_job(plane: ControlPlane, old: CronJob | None, new: CronJob | None) -> None:
+    if new and old is None:
+        plane.agenda.soon(mention_schedule, new.key)
+
+
+def on_job(plane: ControlPlane, old: Job | None, new: Job | None) -> None:
+    """Forget a Job that is gone."""
+    if old and new is None:
+        plane.agenda.cancel(sync, old.key)
+        _OUTCOMES(plane).pop(old.uid, None)
+        _TRIMMED(plane).pop(old.uid, None)
+        _MANAGERS(plane).pop(old.uid, None)
+
+
+def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    """Count a Job's pod that has ended, and forget one that is gone."""
+    if old is None:
+        return
+    reference = old.metadata.controller
+    if reference and reference.kind == "Job" and isinstance(owner := plane.store.owner(old), Job):
+        _count_outcome(plane, owner, old, new)
+    if new is None:
+        _DISMISSED(plane).pop(old.uid, None)
+
+
+CONTROLLER = Controller(
+    watches={CronJob.KIND: on_cron_job, Job.KIND: on_job, Pod.KIND: on_pod, POD_STATUS: on_pod},
+    holds_deletion=holds_deletion,
+    state=[_OUTCOMES, _DISMISSED],
+)

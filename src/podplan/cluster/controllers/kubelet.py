@@ -6,9 +6,11 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from podplan.cluster import deletion, loops
+from podplan.cluster.agenda import TimerKind
 from podplan.cluster.controllers import kubelet_admission
+from podplan.cluster.controllers.base import Controller
 from podplan.cluster.owners import workload_of
-from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.plane import POD_BINDING, ControlPlane, Notes
 from podplan.cluster.production import timing
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.store import Store
@@ -19,8 +21,8 @@ from podplan.model.policies import Namespace
 SILENT = Notes[str, datetime]("silent nodes")
 """Since when each failed node has not been heard from."""
 
-_STARTING = Notes[str, datetime]("starting pods")
-_CUT_OFF = Notes[str, None]("pods that were ready when their node went silent")
+STARTING = Notes[str, datetime]("starting pods")
+CUT_OFF = Notes[str, None]("pods that were ready when their node went silent")
 _UNMIRRORED = Notes[str, Pod]("static pods whose mirror was deleted")
 
 
@@ -65,7 +67,7 @@ def _start(plane: ControlPlane, pod: Pod, node: Node) -> None:
     now, delay = plane.now, timing.startup_seconds(plane, pod)
     can_be_ready = not plane.recorded.never_ready or ailment(plane.store, pod) not in plane.recorded.never_ready
     if delay and can_be_ready:
-        _STARTING(plane)[pod.key] = plane.after(delay)
+        STARTING(plane)[pod.key] = plane.after(delay)
     status = replace(
         pod.status, phase="Running", ready=can_be_ready and not delay, started_at=now, ready_changed_at=now
     )
@@ -79,15 +81,15 @@ def _set_ready(plane: ControlPlane, pod: Pod, ready: bool, cause: str = "") -> P
 
 
 def _tend(plane: ControlPlane, pod: Pod) -> None:
-    if (ready_at := _STARTING(plane).get(pod.key)) and ready_at > plane.now:
+    if (ready_at := STARTING(plane).get(pod.key)) and ready_at > plane.now:
         plane.agenda.at(ready_at, sync, pod.key)
-    elif ready_at or pod.key in _CUT_OFF(plane):
+    elif ready_at or pod.key in CUT_OFF(plane):
         _forget(plane, pod)
         pod = _set_ready(plane, pod, True)
     if pod.spec.active_deadline_seconds:
         deadline = plane.after(pod.spec.active_deadline_seconds, pod.status.started_at or plane.began)
         if deadline > plane.now:
-            plane.agenda.at(deadline, sync, pod.key)
+            plane.agenda.at(deadline, sync, pod.key, TimerKind.DEADLINE)
         else:
             message = "Pod was active on the node longer than the specified deadline"
             plane.record(pod, "kubelet", "DeadlineExceeded", message, warning=True)
@@ -96,23 +98,34 @@ def _tend(plane: ControlPlane, pod: Pod) -> None:
 
 
 def _forget(plane: ControlPlane, pod: Pod) -> None:
-    _STARTING(plane).pop(pod.key, None)
-    _CUT_OFF(plane).pop(pod.key, None)
+    STARTING(plane).pop(pod.key, None)
+    CUT_OFF(plane).pop(pod.key, None)
 
 
 def cut_off(plane: ControlPlane, node: str) -> None:
     """The node controller has given up on a node, so its pods are not ready until it is back."""
     for pod in plane.store.pods_on(node):
         if pod.status.ready:
-            _CUT_OFF(plane)[pod.key] = None
+            CUT_OFF(plane)[pod.key] = None
             plane.record(pod, "node-controller", "NodeNotReady", "Node is not ready", warning=True)
             _set_ready(plane, pod, False, "its node is unreachable")
 
 
-def start_silent(plane: ControlPlane, node: str) -> None:
-    """A node of the dump is unreachable. Its pods are taken to be sound, were it back."""
-    SILENT(plane)[node] = plane.now
-    _CUT_OFF(plane).update({pod.key: None for pod in plane.store.pods_on(node) if pod.status.phase == "Running"})
+def start(plane: ControlPlane) -> None:
+    """Note the dump's unreachable nodes, whose running pods would be ready if they came back. Resume pods' timers."""
+    for node in plane.store.all(Node):
+        if node.readiness == "Unknown":
+            SILENT(plane)[node.name] = plane.now
+            running = (pod for pod in plane.store.pods_on(node.name) if pod.status.phase == "Running")
+            CUT_OFF(plane).update({pod.key: None for pod in running})
+    for pod in plane.store.all(Pod):
+        deadline = pod.metadata.deletion_timestamp
+        if deadline is None:
+            if pod.spec.active_deadline_seconds and pod.node:
+                plane.agenda.soon(sync, pod.key)
+        elif pod.node and deadline > plane.now:
+            # An overdue deletion is stuck on something that the dump does not show, and stays so.
+            plane.agenda.at(deadline, sync, pod.key)
 
 
 def wake(plane: ControlPlane, node: str) -> None:
@@ -153,3 +166,8 @@ def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
     if new and not old:
         SILENT(plane).pop(new.name, None)
         wake(plane, new.name)
+
+
+CONTROLLER = Controller(
+    watches={Pod.KIND: on_pod, POD_BINDING: on_pod, Node.KIND: on_node}, start=start, state=[SILENT, CUT_OFF]
+)

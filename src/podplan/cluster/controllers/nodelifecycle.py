@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from podplan.cluster import writes
 from podplan.cluster.controllers import kubelet
+from podplan.cluster.controllers.base import Controller
 from podplan.cluster.plane import ControlPlane, Notes
 from podplan.cluster.rendering import plain, render, stamp
 from podplan.model import taints
@@ -32,7 +34,21 @@ _SOUND = {
 _LARGE_ZONE, _UNHEALTHY_SHARE = 50, 0.55
 _USUAL_INTERVAL, _SLOW_INTERVAL = 10, 100
 
-_LAST_TAINTED = Notes[tuple[str, str], datetime]("last NoExecute taint by zone")
+_Zone = tuple[str, str]
+"""A region and a zone."""
+
+
+class _ZoneHealth(NamedTuple):
+    """Counts of a zone's nodes, without those labelled to be excluded."""
+
+    nodes: int = 0
+    ready: int = 0
+
+
+_LAST_TAINTED = Notes[_Zone, datetime]("last NoExecute taint by zone")
+_ZONE_HEALTH = Notes[_Zone, _ZoneHealth]("node counts by zone")
+_UNTAINTED = Notes[str, _Zone]("unready nodes that wait for a NoExecute taint")
+_WRONGLY_TAINTED = Notes[str, None]("nodes whose NoExecute taint does not match their readiness")
 
 
 def set_condition(plane: ControlPlane, node: Node, kind: str, status: str, reason: str, message: str = "") -> Node:
@@ -111,50 +127,93 @@ def _set_evicting(plane: ControlPlane, node: Node, key: str | None) -> None:
     _retaint(plane, node, [taint for taint in node.spec.taints if taint not in wrong], add)
 
 
-def _interval(counted: int, unready: int) -> int | None:
-    """The seconds between two nodes' taints in a zone, or None if tainting has stopped there."""
-    if 2 < unready < counted and unready / counted >= _UNHEALTHY_SHARE:
-        return _SLOW_INTERVAL if counted > _LARGE_ZONE else None
+def _interval(health: _ZoneHealth) -> int | None:
+    """Return the seconds between two nodes' taints in a zone, or None if tainting has stopped there."""
+    unready = health.nodes - health.ready
+    if 2 < unready < health.nodes and unready / health.nodes >= _UNHEALTHY_SHARE:
+        return _SLOW_INTERVAL if health.nodes > _LARGE_ZONE else None
     return _USUAL_INTERVAL
 
 
+def _sync_evicting(plane: ControlPlane, name: str) -> None:
+    """Give a node the NoExecute taint that its readiness calls for, if any, and take off the other."""
+    if node := plane.store.get(Node, "", name):
+        _set_evicting(plane, node, _READINESS_TAINTS.get(node.readiness))
+
+
 def police(plane: ControlPlane, _: str = "") -> None:
-    """Gives and takes the NoExecute taints. With no ready node anywhere, it blames itself and taints none."""
-    zones: dict[tuple[str, str], list[Node]] = defaultdict(list)
-    for node in plane.store.all(Node):
-        zones[node.labels.get(REGION) or node.labels.get(BETA_REGION, ""), node.zone].append(node)
-    health = {zone: [node.ready for node in nodes if _EXCLUDED not in node.labels] for zone, nodes in zones.items()}
-    all_down = any(health.values()) and not any(map(any, health.values()))
-    for zone, nodes in zones.items():
-        waiting = []
-        for node in nodes:
-            key = None if all_down else _READINESS_TAINTS.get(node.readiness)
-            if node.spec.taints and _evicting(node):
-                _set_evicting(plane, node, key)
-            elif key:
-                waiting.append(node)
-        interval = _interval(len(health[zone]), health[zone].count(False))
-        if not waiting or interval is None:
+    """Add NoExecute taints to unready nodes, at each zone's rate, and remove them from ready ones.
+
+    If no node at all is ready, the controller assumes that the fault is its own and removes these taints.
+    """
+    zones = _ZONE_HEALTH(plane)
+    if any(zone.nodes for zone in zones.values()) and not any(zone.ready for zone in zones.values()):
+        for node in list(plane.store.all(Node)):
+            _set_evicting(plane, node, None)
+        return
+    for name in list(_WRONGLY_TAINTED(plane)):
+        _sync_evicting(plane, name)
+    queues: dict[_Zone, list[str]] = defaultdict(list)
+    for name, zone in _UNTAINTED(plane).items():
+        queues[zone].append(name)
+    for zone, waiting in queues.items():
+        interval = _interval(zones.get(zone, _ZoneHealth()))
+        if interval is None:
             continue
         last = _LAST_TAINTED(plane).get(zone)
         if last is None or plane.after(interval, last) <= plane.now:
-            node = waiting.pop(0)
-            _set_evicting(plane, node, _READINESS_TAINTS[node.readiness])
+            _sync_evicting(plane, waiting.pop(0))
             last = _LAST_TAINTED(plane)[zone] = plane.now
         if waiting:
             plane.agenda.at(plane.after(interval, last), police, "")
 
 
-def needs_policing(node: Node) -> bool:
-    return not node.ready or bool(_evicting(node))
+def _zone_of(node: Node) -> _Zone:
+    return node.labels.get(REGION) or node.labels.get(BETA_REGION, ""), node.zone
+
+
+def _count(plane: ControlPlane, node: Node, sign: int) -> None:
+    """Add a node to its zone's counts or, with a sign of -1, take it out."""
+    if _EXCLUDED not in node.labels:
+        zones, zone = _ZONE_HEALTH(plane), _zone_of(node)
+        health = zones.get(zone, _ZoneHealth())
+        zones[zone] = _ZoneHealth(health.nodes + sign, health.ready + sign * node.ready)
+
+
+def _classify(plane: ControlPlane, name: str, node: Node | None) -> None:
+    """Note whether a node lacks its NoExecute taint or has the wrong one. `node` is None if it was deleted."""
+    wanted = _READINESS_TAINTS.get(node.readiness) if node else None
+    present = _evicting(node) if node else []
+    if node and wanted and not present:
+        _UNTAINTED(plane)[name] = _zone_of(node)
+    else:
+        _UNTAINTED(plane).pop(name, None)
+    if any(taint.key != wanted for taint in present):
+        _WRONGLY_TAINTED(plane)[name] = None
+    else:
+        _WRONGLY_TAINTED(plane).pop(name, None)
 
 
 def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
+    if old:
+        _count(plane, old, -1)
     if new:
+        _count(plane, new, 1)
+        _classify(plane, new.name, new)
         plane.agenda.soon(mirror, new.name)
-    if old and new:
-        worth_a_look = old.readiness != new.readiness or bool(_evicting(new)) == new.ready
-    else:
-        worth_a_look = bool(old or _LAST_TAINTED(plane) or kubelet.SILENT(plane) or (new and needs_policing(new)))
-    if worth_a_look:
-        plane.agenda.soon(police, "")
+    elif old:
+        _classify(plane, old.name, None)
+    plane.agenda.soon(police, "")
+
+
+def start(plane: ControlPlane) -> None:
+    _ZONE_HEALTH(plane).clear()
+    for node in plane.store.all(Node):
+        _count(plane, node, 1)
+        if node.spec.taints or node.spec.unschedulable or node.status.conditions:
+            _classify(plane, node.name, node)
+            plane.agenda.soon(mirror, node.name)
+    plane.agenda.soon(police, "")
+
+
+CONTROLLER = Controller(watches={Node.KIND: on_node}, start=start, state=[_LAST_TAINTED])

@@ -1,15 +1,13 @@
-"""What the workload controllers share: claiming by label, when a pod is available, and status conditions."""
+"""What the workload controllers share: claiming by label, and when a pod is available."""
 
 from collections.abc import Iterable
 from datetime import datetime
-
-from msgspec.structs import replace
 
 from podplan.cluster import writes
 from podplan.cluster.agenda import Sync
 from podplan.cluster.owners import inferred, reference_to
 from podplan.cluster.plane import ControlPlane
-from podplan.model.base import Condition, Object, find_condition
+from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.selectors import selects
 from podplan.model.workloads import ReplicaSet, Workload
@@ -57,14 +55,3 @@ def available(plane: ControlPlane, owner: Workload, pod: Pod, wake: Sync, key: s
 
 def born(plane: ControlPlane, obj: Object) -> datetime:
     return obj.metadata.creation_timestamp or plane.began
-
-
-def condition(
-    plane: ControlPlane, present: tuple[Condition, ...], kind: str, status: str, reason: str, message: str = ""
-) -> Condition:
-    """The present condition if it says the same; else a new one, which keeps the time of its last transition."""
-    old = find_condition(present, kind)
-    if old and (old.status, old.reason) == (status, reason):
-        return replace(old, message=message) if message and not old.message else old
-    since = old.last_transition_time if old and old.status == status else plane.now
-    return Condition(type=kind, status=status, reason=reason, message=message, last_transition_time=since)

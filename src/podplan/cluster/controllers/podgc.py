@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from podplan.cluster import deletion, loops
+from podplan.cluster.controllers.base import Controller
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.model.nodes import Node
@@ -51,3 +52,11 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
         # A node that a dump merely lacks is not gone, so deleting one of its pods must not doom the rest.
         if (node is None and old is None) or _out_of_service(node):
             plane.agenda.at(_next_round(plane, 0 if node else _QUARANTINE), collect, new.node)
+
+
+def start(plane: ControlPlane) -> None:
+    for node in plane.store.all(Node):
+        on_node(plane, None, node)
+
+
+CONTROLLER = Controller(watches={Pod.KIND: on_pod, Node.KIND: on_node}, start=start)

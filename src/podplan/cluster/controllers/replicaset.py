@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from datetime import datetime
 from itertools import groupby
 
-from podplan.cluster import spawning, writes
+from podplan.cluster import spawning
 from podplan.cluster.agenda import Sync
 from podplan.cluster.controllers import ownership
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.reasons import WriteReason
+from podplan.cluster.status import status_condition, update_status
 from podplan.cluster.store import ref_of
 from podplan.model.pods import Pod
 from podplan.model.workloads import ReplicaSet, ReplicaSetStatus, ReplicationController, Scalable, Template
@@ -114,7 +115,7 @@ def report(plane: ControlPlane, key: str) -> None:
     for owner in filter(None, namesakes):
         active, ready = plane.store.census(owner)
         refusal = spawning.REFUSALS(plane).get(ref_of(owner))
-        failure = refusal and ownership.condition(
+        failure = refusal and status_condition(
             plane, owner.status.conditions, "ReplicaFailure", "True", "FailedCreate", refusal.message
         )
         status = ReplicaSetStatus(
@@ -125,4 +126,4 @@ def report(plane: ControlPlane, key: str) -> None:
             available_replicas=available(plane, owner),
             conditions=(failure,) if failure else (),
         )
-        writes.report(plane, owner, status)
+        update_status(plane, owner, status)

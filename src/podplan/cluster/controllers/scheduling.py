@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from podplan.cluster import deletion
 from podplan.cluster.controllers import disruption, volumes
+from podplan.cluster.controllers.base import Controller
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.model.nodes import REGION, ZONE, Node
@@ -139,3 +140,12 @@ def mark_gated(plane: ControlPlane, key: str) -> None:
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
     if old is None and new and new.spec.scheduling_gates:
         plane.agenda.soon(mark_gated, new.key)
+
+
+def start(plane: ControlPlane) -> None:
+    for pod in plane.store.all(Pod):
+        if not pod.node:
+            on_pod(plane, None, pod)
+
+
+CONTROLLER = Controller(watches={Pod.KIND: on_pod}, start=start)

@@ -10,6 +10,7 @@ from podplan.cluster.owners import inferred, reference_to
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import render
+from podplan.cluster.status import update_status
 from podplan.model.documents import Json
 from podplan.model.names import is_number
 from podplan.model.pods import Pod
@@ -206,5 +207,5 @@ def report(plane: ControlPlane, key: str) -> None:
     moves_on = rolled_out and owner.spec.update_strategy.type != "OnDelete"
     current = mark if moves_on else owner.status.current_revision or mark
     status = replace(status, current_revision=current, current_replicas=marks.count(current))
-    writes.report(plane, owner, status)
+    update_status(plane, owner, status)
     revisions.prune(plane, replace(owner, status=status))

@@ -3,7 +3,8 @@
 from datetime import datetime
 
 from podplan.cluster import deletion, loops
-from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.controllers.base import Controller
+from podplan.cluster.plane import POD_BINDING, ControlPlane, Notes
 from podplan.cluster.reasons import WriteReason
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
@@ -11,7 +12,7 @@ from podplan.model.taints import NO_EXECUTE, Taint, first_match
 
 _SOURCE, _REASON = "taint-eviction-controller", "TaintManagerEviction"
 
-_DEADLINES = Notes[str, tuple[datetime, str]]("taint evictions")
+DEADLINES = Notes[str, tuple[datetime, str]]("taint evictions")
 
 
 def _evicting(node: Node | None) -> list[Taint]:
@@ -32,7 +33,7 @@ def _patience(pod: Pod, taints: list[Taint]) -> tuple[int | None, Taint] | None:
 
 def _deadline(plane: ControlPlane, pod: Pod, *, resumed: bool) -> tuple[datetime, str] | None:
     """When the pod must go, and why. A timer that is running is never moved, and outlives its node."""
-    node, running = plane.store.get(Node, "", pod.node), _DEADLINES(plane).get(pod.key)
+    node, running = plane.store.get(Node, "", pod.node), DEADLINES(plane).get(pod.key)
     if node is None:
         return running
     patience = _patience(pod, _evicting(node))
@@ -52,11 +53,11 @@ def review(plane: ControlPlane, key: str, *, resumed: bool = False) -> None:
         return
     verdict = _deadline(plane, pod, resumed=resumed)
     if verdict is None:
-        if _DEADLINES(plane).pop(key, None):
+        if DEADLINES(plane).pop(key, None):
             plane.agenda.cancel(review, key)
             plane.record(pod, _SOURCE, _REASON, f"Cancelling deletion of Pod {key}")
         return
-    deadline, cause = _DEADLINES(plane)[key] = verdict
+    deadline, cause = DEADLINES(plane)[key] = verdict
     if deadline > plane.now:
         plane.agenda.at(deadline, review, key)
         return
@@ -65,9 +66,15 @@ def review(plane: ControlPlane, key: str, *, resumed: bool = False) -> None:
     deletion.disrupt(plane, pod, "Taint manager: deleting due to NoExecute taint", cause, WriteReason.TAINT_EVICTED)
 
 
-def resume(plane: ControlPlane, name: str) -> None:
-    for pod in plane.store.pods_on(name) if _evicting(plane.store.get(Node, "", name)) else ():
+def _resume(plane: ControlPlane, name: str) -> None:
+    for pod in plane.store.pods_on(name):
         review(plane, pod.key, resumed=True)
+
+
+def start(plane: ControlPlane) -> None:
+    for node in plane.store.all(Node):
+        if _evicting(node):
+            plane.agenda.soon(_resume, node.name)
 
 
 def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
@@ -78,9 +85,12 @@ def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
     if new is None or new.metadata.deletion_timestamp:
-        if old and _DEADLINES(plane).pop(old.key, None):
+        if old and DEADLINES(plane).pop(old.key, None):
             plane.agenda.cancel(review, old.key)
     elif (
         new.node and not (old and old.node and old.spec is new.spec) and _evicting(plane.store.get(Node, "", new.node))
     ):
         plane.agenda.soon(review, new.key)
+
+
+CONTROLLER = Controller(watches={Pod.KIND: on_pod, POD_BINDING: on_pod, Node.KIND: on_node}, start=start)

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from podplan.admission.plugins.storage_class import default_class
 from podplan.cluster import deletion, spawning, writes
+from podplan.cluster.controllers.base import Controller
 from podplan.cluster.owners import reference_to
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import plain, render
@@ -183,3 +184,24 @@ def on_supply(plane: ControlPlane, old: object, new: PersistentVolume | StorageC
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
     if old is None and new and new.spec.volumes and any(volume.ephemeral is not None for volume in new.spec.volumes):
         plane.agenda.soon(make_ephemeral_claims, new.key)
+
+
+def start(plane: ControlPlane) -> None:
+    """Look at the dump's claims, but create and bind nothing of a kind that the dump leaves out."""
+    if not plane.unknown(PersistentVolumeClaim):
+        for pod in plane.store.all(Pod):
+            if not pod.node:
+                on_pod(plane, None, pod)
+    if not plane.unknown(PersistentVolume):
+        plane.agenda.soon(sync_unbound_claims, "")
+
+
+CONTROLLER = Controller(
+    watches={
+        Pod.KIND: on_pod,
+        PersistentVolumeClaim.KIND: on_claim,
+        PersistentVolume.KIND: on_supply,
+        StorageClass.KIND: on_supply,
+    },
+    start=start,
+)

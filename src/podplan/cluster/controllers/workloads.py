@@ -3,16 +3,17 @@
 from podplan.cluster import loops
 from podplan.cluster.agenda import Sync
 from podplan.cluster.controllers import daemonset, deployment, job, ownership, replicaset, statefulset
-from podplan.cluster.plane import ControlPlane
+from podplan.cluster.controllers.base import Controller
+from podplan.cluster.plane import POD_STATUS, ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.base import Object, key_of
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
+from podplan.model.policies import Namespace
 from podplan.model.selectors import selects
 from podplan.model.storage import PersistentVolumeClaim
 from podplan.model.workloads import (
     ControllerRevision,
-    CronJob,
     DaemonSet,
     Deployment,
     Job,
@@ -70,6 +71,8 @@ def on_workload(plane: ControlPlane, old: Workload | None, new: Workload | None)
             plane.agenda.soon(adopt_pods, new.namespace)
         loops.disturb(plane, new.uid)
         plane.agenda.soon(SYNCS[new.KIND], new.key)
+    if old and not new:
+        loops.disturb(plane, old.uid)
     if isinstance(new or old, ReplicaSet):
         _wake_parent(plane, new or old)
         if new and (old is None or old.metadata is not new.metadata):
@@ -87,11 +90,6 @@ def _review_claim(plane: ControlPlane, old: Workload | None, new: Workload) -> N
         plane.agenda.soon(adopt_histories, new.namespace)
 
 
-def on_cron_job(plane: ControlPlane, old: CronJob | None, new: CronJob | None) -> None:
-    if new and old is None:
-        plane.agenda.soon(job.mention_schedule, new.key)
-
-
 def on_claim(plane: ControlPlane, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> None:
     """A StatefulSet waits for a claim that is being deleted, and then makes a new one."""
     if old and not new:
@@ -103,10 +101,10 @@ def on_claim(plane: ControlPlane, old: PersistentVolumeClaim | None, new: Persis
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
     if old and new and old.metadata is new.metadata:
         if old.status.ready != new.status.ready or old.status.phase != new.status.phase:
-            _wake_owner(plane, old, new, only_readiness=not new.finished)
+            _wake_owner(plane, old, only_readiness=not new.finished)
         return
     if old:
-        _wake_owner(plane, old, new)
+        _wake_owner(plane, old)
     if new is None:
         if old and old.node:
             _wake_held(plane, loops.note_room(plane, old))
@@ -118,7 +116,7 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
     if old and old.labels != new.labels:
         plane.agenda.soon(ownership.release, new.key)
     if old is None or old.metadata.owner_references != new.metadata.owner_references:
-        _wake_owner(plane, new, new)
+        _wake_owner(plane, new)
 
 
 def _wanted_by_someone(plane: ControlPlane, pod: Pod) -> bool:
@@ -130,7 +128,7 @@ def _wanted_by_someone(plane: ControlPlane, pod: Pod) -> bool:
     return False
 
 
-def _wake_owner(plane: ControlPlane, pod: Pod, new: Pod | None, *, only_readiness: bool = False) -> None:
+def _wake_owner(plane: ControlPlane, pod: Pod, *, only_readiness: bool = False) -> None:
     reference = pod.metadata.controller
     if reference is None:
         return
@@ -150,8 +148,6 @@ def _wake_owner(plane: ControlPlane, pod: Pod, new: Pod | None, *, only_readines
         plane.agenda.later(daemonset.sync, key)
     elif sync := SYNCS.get(reference.group_kind):
         plane.agenda.soon(sync, key)
-        if kind == "Job" and isinstance(owner := plane.store.owner(pod), Job):
-            job.count_outcome(plane, owner, pod, new)
 
 
 def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
@@ -166,3 +162,28 @@ def _wake_held(plane: ControlPlane, owners: list[Ref]) -> None:
     for held in owners:
         if sync := SYNCS.get(held.kind):
             plane.agenda.soon(sync, key_of(held.namespace, held.name))
+
+
+def start(plane: ControlPlane) -> None:
+    """Queue the adoption of orphans, and then a sync of each workload."""
+    for namespace in plane.store.all(Namespace):
+        plane.agenda.soon(adopt_pods, namespace.name)
+    for owner in plane.store.all(Deployment):
+        if not plane.store.dependents(owner):
+            on_workload(plane, None, owner)
+    for kind, sync in SYNCS.items():
+        for workload in plane.store.each(kind):
+            plane.agenda.soon(sync, workload.key)
+
+
+CONTROLLER = Controller(
+    watches={
+        **dict.fromkeys(SYNCS, on_workload),
+        Pod.KIND: on_pod,
+        POD_STATUS: on_pod,
+        Node.KIND: on_node,
+        PersistentVolumeClaim.KIND: on_claim,
+    },
+    start=start,
+    state=[loops.LOSSES],
+)

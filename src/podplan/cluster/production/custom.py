@@ -3,12 +3,14 @@
 from podplan.admission.write import complete
 from podplan.cluster import deletion, spawning, templates, writes
 from podplan.cluster.chance import encode
-from podplan.cluster.controllers import ownership, replicaset
+from podplan.cluster.controllers import ownership, replicaset, workloads
+from podplan.cluster.controllers.base import Controller
 from podplan.cluster.owners import reference_to, workload_of
-from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.plane import POD_BINDING, POD_STATUS, UNTYPED_KINDS, ControlPlane, Notes
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import plain
 from podplan.model.base import Object
+from podplan.model.decoding import TYPES
 from podplan.model.documents import Json, group_kind
 from podplan.model.pods import Pod
 from podplan.model.view import Guess
@@ -35,11 +37,15 @@ def template_of(plane: ControlPlane, owner: CustomWorkload) -> Template | None:
     return source.spec.template if source else None
 
 
-def start(plane: ControlPlane, owner: CustomWorkload) -> None:
-    """An owner that has pods in the dump may be half-way through a canary, so it rests until it is changed."""
-    if (template := template_of(plane, owner)) and plane.store.dependents(owner):
-        _AS_LOADED(plane)[owner.uid] = (template.digest, owner.spec.replicas)
-    on_any(plane, None, owner)
+def start(plane: ControlPlane) -> None:
+    """Queue each custom owner. One with pods in the dump may be half-way through a canary, and is left as it is."""
+    untyped = (obj for kind in plane.store.kinds() if kind not in TYPES for obj in plane.store.each(kind))
+    for owner in untyped:
+        if isinstance(owner, CustomWorkload):
+            template = template_of(plane, owner)
+            if template and plane.store.dependents(owner):
+                _AS_LOADED(plane)[owner.uid] = (template.digest, owner.spec.replicas)
+            on_any(plane, None, owner)
 
 
 def _defaulted(plane: ControlPlane, template: Template) -> Json:
@@ -148,3 +154,10 @@ def _wake_owners_of(plane: ControlPlane, obj: Object) -> None:
         for owner in (owner for kind in _KINDS(plane) for owner in plane.store.each(kind, obj.namespace)):
             if isinstance(owner, CustomWorkload) and owner.spec.workload_ref:
                 plane.agenda.soon(sync, owner.key)
+
+
+CONTROLLER = Controller(
+    watches=dict.fromkeys((UNTYPED_KINDS, Pod.KIND, POD_BINDING, POD_STATUS, *workloads.SYNCS), on_any),
+    start=start,
+    state=[_AS_LOADED],
+)

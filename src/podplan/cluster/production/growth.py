@@ -10,7 +10,8 @@ import msgspec
 
 from podplan.cluster import writes
 from podplan.cluster.controllers import daemonset, kubelet, scheduling
-from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.controllers.base import Controller
+from podplan.cluster.plane import POD_STATUS, UNTYPED_KINDS, ControlPlane, Notes
 from podplan.cluster.production import autoscaler_events, karpenter, pools
 from podplan.cluster.production.pools import Pool, pools_of
 from podplan.model.base import Object
@@ -211,3 +212,8 @@ def on_other(plane: ControlPlane, old: Object | None, new: Object | None) -> Non
         plane.agenda.soon(announce, "")
     elif isinstance(obj, Node) and plane.notes.get(_WATCHING.name):
         plane.agenda.later(grow, "")
+
+
+CONTROLLER = Controller(
+    watches={Pod.KIND: on_pod, POD_STATUS: on_pod, Node.KIND: on_other, UNTYPED_KINDS: on_other}, state=[ADDED]
+)

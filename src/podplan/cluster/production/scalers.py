@@ -3,7 +3,9 @@
 import msgspec
 
 from podplan.cluster import writes
-from podplan.cluster.plane import ControlPlane
+from podplan.cluster.controllers import workloads
+from podplan.cluster.controllers.base import Controller
+from podplan.cluster.plane import UNTYPED_KINDS, ControlPlane
 from podplan.model.base import LAST_APPLIED, Object
 from podplan.model.documents import group_kind
 from podplan.model.policies import HorizontalPodAutoscaler
@@ -46,3 +48,6 @@ def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
     worth_a_look = old is None and isinstance(new, Scalable | HorizontalPodAutoscaler)
     if new and worth_a_look and Guess.HPA_MINIMUM not in plane.assumptions.without:
         plane.agenda.soon(start_at_minimum, new.namespace)
+
+
+CONTROLLER = Controller(watches=dict.fromkeys((HorizontalPodAutoscaler.KIND, UNTYPED_KINDS, *workloads.SYNCS), on_any))

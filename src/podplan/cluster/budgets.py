@@ -1,0 +1,151 @@
+"""The status of each PodDisruptionBudget: its healthy pods, and how many of them may be evicted."""
+
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.status import status_condition, update_status
+from podplan.model import schema
+from podplan.model.base import Condition
+from podplan.model.pods import Pod
+from podplan.model.policies import BudgetStatus, PodDisruptionBudget
+from podplan.model.selectors import selects
+from podplan.model.workloads import (
+    DaemonSet,
+    Job,
+    ReplicaSet,
+    ReplicationController,
+    Scalable,
+    StatefulSet,
+    scaled,
+)
+
+BUDGETS_BY_LABELS = Notes[tuple[str, tuple[tuple[str, str], ...]], tuple[str, ...]]("budgets by namespace and labels")
+"""A cache of `budget_keys`. The disruption controller clears it when a budget changes."""
+_REMEMBERED = 4096
+_PROMISE_SECONDS = 120
+
+
+def budget_keys(plane: ControlPlane, pod: Pod) -> tuple[str, ...]:
+    """Return the keys of the budgets that select a pod."""
+    budgets = plane.store.all(PodDisruptionBudget, pod.metadata.namespace)
+    if not budgets:
+        return ()
+    known, labels = BUDGETS_BY_LABELS(plane), (pod.namespace, tuple(pod.labels.items()))
+    if labels not in known:
+        if len(known) >= _REMEMBERED:
+            known.clear()
+        known[labels] = tuple(budget.key for budget in budgets if selects(budget.spec.requirements, pod.labels))
+    return known[labels]
+
+
+def budgets_over(plane: ControlPlane, pod: Pod) -> list[PodDisruptionBudget]:
+    """Return the budgets that select a pod, with their status as it was last written."""
+    return [budget for key in budget_keys(plane, pod) if (budget := plane.store.at(PodDisruptionBudget, key))]
+
+
+def current_budgets(plane: ControlPlane, pod: Pod) -> list[PodDisruptionBudget]:
+    """Bring the status of the budgets that select a pod up to date, and return them."""
+    for key in budget_keys(plane, pod):
+        sync_budget(plane, key)
+    return budgets_over(plane, pod)
+
+
+class _NoScaleError(Exception):
+    """The controller of one of a budget's pods does not say how many it wants."""
+
+
+def _expected(plane: ControlPlane, pods: list[Pod]) -> int:
+    """The replicas that the pods' controllers want."""
+    scales: dict[str, int] = {}
+    by_owner: dict[str, list[Pod]] = {}
+    for pod in pods:
+        if reference := pod.metadata.controller:
+            by_owner.setdefault(reference.uid, []).append(pod)
+    for uid, owned in by_owner.items():
+        owner = plane.store.owner(owned[0])
+        if isinstance(owner, ReplicaSet) and isinstance(parent := plane.store.owner(owner), Scalable):
+            owner = parent
+        if isinstance(owner, Scalable):
+            scales[owner.uid] = owner.spec.replicas
+        elif owner is None and _scale_unlisted(plane, owned[0]):
+            continue  # it was not inferred, so none of its pods is active
+        elif isinstance(owner, DaemonSet | Job) or _is_built_in(owned[0]):
+            raise _NoScaleError(_lack_of_scale(owned[0]))
+        else:
+            plane.warnings.add("a budget counts a custom owner's present pods as its replicas", owned[0].key)
+            scales[uid] = sum(pod.active for pod in owned)
+    return sum(scales.values())
+
+
+def _lack_of_scale(pod: Pod) -> str:
+    reference = pod.metadata.controller
+    if reference and reference.kind in ("DaemonSet", "Job", "Node"):
+        return f"{schema.resource_name(reference.api_version, reference.kind)} does not implement the scale subresource"
+    return f'found no controllers for pod "{pod.name}"'
+
+
+def _scale_unlisted(plane: ControlPlane, pod: Pod) -> bool:
+    unlisted = {kind.KIND for kind in (ReplicaSet, ReplicationController, StatefulSet) if plane.unknown(kind)}
+    return any(owner.controller and owner.group_kind in unlisted for owner in pod.metadata.owner_references)
+
+
+def _is_built_in(pod: Pod) -> bool:
+    return any(owner.api_version in ("v1", "apps/v1", "batch/v1") for owner in pod.metadata.owner_references)
+
+
+def _targets(plane: ControlPlane, budget: PodDisruptionBudget, pods: list[Pod]) -> tuple[int, int]:
+    """How many pods are expected, and how many must be healthy."""
+    least, most = budget.spec.min_available, budget.spec.max_unavailable
+    if most is None and not isinstance(least, str):
+        return (0, 0) if least is None else (len(pods), least)
+    expected = _expected(plane, pods)
+    if most is not None:
+        return expected, max(expected - scaled(most, expected, round_up=True), 0)
+    return expected, scaled(least or 0, expected, round_up=True)
+
+
+def _promised(plane: ControlPlane, budget: PodDisruptionBudget) -> dict[str, datetime]:
+    """Pods whose eviction a dump shows as granted, and not yet carried out. For two minutes, none is healthy."""
+    promised = {}
+    for name, granted in budget.status.disrupted_pods.items():
+        pod, lapses = plane.store.get(Pod, budget.namespace, name), plane.after(_PROMISE_SECONDS, granted)
+        if pod and not pod.terminating and lapses > plane.now and not plane.loaded.lacks(pod):
+            promised[name] = granted
+            plane.agenda.at(lapses, sync_budget, budget.key)
+    return promised
+
+
+def _verdict(
+    plane: ControlPlane, budget: PodDisruptionBudget, allowed: int, reason: str, message: str = ""
+) -> tuple[Condition]:
+    present = budget.status.conditions
+    return (status_condition(plane, present, "DisruptionAllowed", str(allowed > 0), reason, message),)
+
+
+def sync_budget(plane: ControlPlane, key: str) -> None:
+    """Count a budget's pods, and write its status."""
+    budget = plane.store.at(PodDisruptionBudget, key)
+    if budget is None:
+        return
+    pods = plane.store.select(budget.namespace, budget.spec.requirements)
+    promised = _promised(plane, budget)
+    healthy = sum(pod.status.ready and not pod.terminating and pod.metadata.name not in promised for pod in pods)
+    try:
+        expected, desired = _targets(plane, budget, pods)
+    except _NoScaleError as error:
+        said = _verdict(plane, budget, 0, "SyncFailed", str(error))
+        update_status(plane, budget, replace(budget.status, disruptions_allowed=0, conditions=said))
+        return
+    allowed = max(healthy - desired, 0) if expected else 0
+    status = BudgetStatus(
+        observed_generation=budget.metadata.generation,
+        disruptions_allowed=allowed,
+        current_healthy=healthy,
+        desired_healthy=desired,
+        expected_pods=expected,
+        disrupted_pods=promised,
+        conditions=_verdict(plane, budget, allowed, "SufficientPods" if allowed else "InsufficientPods"),
+    )
+    update_status(plane, budget, status)
