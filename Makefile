@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 KUBERNETES ?= 1.34.3
+ESBUILD := 0.28.0
 
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
@@ -17,7 +18,10 @@ endif
 K8S_BIN ?= $(PROGRAMS)/bin
 export K8S_BIN
 
-.PHONY: demo test test-lowest test-newest lint bench differential programs
+ESBUILD_PREFIX := $(HOME)/.cache/podplan-esbuild-$(ESBUILD)
+export PATH := $(ESBUILD_PREFIX)/bin:$(PATH)
+
+.PHONY: demo test test-lowest test-newest lint bench differential programs esbuild bundle
 
 # Exit 1 means that pods are Pending, which is what the example is there to show.
 demo: $(INSTALLED)
@@ -65,6 +69,15 @@ programs: $(PROGRAMS)/bin/kube-apiserver
 $(PROGRAMS)/bin/kube-apiserver:
 	micromamba create --yes --quiet --prefix $(PROGRAMS) --channel conda-forge \
 		kubernetes-server=$(KUBERNETES) kubernetes-client=$(KUBERNETES) etcd $(TOOLS)
+
+# The pages' scripts are committed, so only someone who edits their JavaScript needs esbuild.
+bundle: esbuild
+	$(PYTHON) tools/bundle.py
+
+esbuild: $(ESBUILD_PREFIX)/bin/esbuild
+
+$(ESBUILD_PREFIX)/bin/esbuild:
+	micromamba create --yes --quiet --prefix $(ESBUILD_PREFIX) --channel conda-forge esbuild=$(ESBUILD)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

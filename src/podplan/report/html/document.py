@@ -4,7 +4,6 @@ import base64
 import hashlib
 import html
 import json
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,8 +14,6 @@ from podplan.report.page import harmless
 ASSETS = Path(__file__).parent / "assets"
 
 _STYLES = ("base.css", "map.css", "panels.css")
-_IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";$', re.MULTILINE)
-_EXPORT = re.compile(r"^export ((?:function|class|const) (\w+))", re.MULTILINE)
 
 
 class Document(NamedTuple):
@@ -25,46 +22,28 @@ class Document(NamedTuple):
     """The Content-Security-Policy, which `content` also holds."""
 
 
-def _gather(path: Path, modules: dict[Path, str]) -> None:
-    """Turns an ES module into a block that leaves its exports in `modules`, after the blocks that it imports."""
-
-    def imported(statement: re.Match[str]) -> str:
-        source = (path.parent / statement[2]).resolve()
-        if source not in modules:
-            _gather(source, modules)
-        return f'const {statement[1]} = modules["{source.name}"];'
-
-    text = _IMPORT.sub(imported, path.read_text(encoding="utf-8"))
-    exports = ", ".join(name for _, name in _EXPORT.findall(text))
-    body = _EXPORT.sub(r"\1", text)
-    modules[path] = f'{{\n{body}modules["{path.name}"] = {{ {exports} }};\n}}\n'
-
-
-def _script(entry: Path) -> str:
-    modules: dict[Path, str] = {}
-    _gather(entry.resolve(), modules)
-    return "const modules = {};\n" + "".join(modules.values())
-
-
-def _allowed(text: str) -> str:
+def _hash_source(text: str) -> str:
+    """Return the Content-Security-Policy source that allows exactly this inline script or style."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-def document(title: str, entry: Path, data: object = None, *, connects: bool = False) -> Document:
-    """`entry` is the module that draws the page. With `connects` it may ask its own server for more."""
-    script = _script(entry)
+def document(title: str, bundle: Path, data: object = None, *, connects: bool = False) -> Document:
+    """Return a page that the script in `bundle` draws from `data`. With `connects`, it may call its own server."""
+    script = bundle.read_text(encoding="utf-8")
     style = "".join((ASSETS / name).read_text(encoding="utf-8") for name in _STYLES)
     icon = base64.b64encode((ASSETS / "icon.svg").read_bytes()).decode()
     directives = [
         "default-src 'none'",
-        f"script-src {_allowed(script)}",
-        f"style-src {_allowed(style)}",
+        f"script-src {_hash_source(script)}",
+        f"style-src {_hash_source(style)}",
         "img-src data:",
         "base-uri 'none'",
         "form-action 'none'",
         "require-trusted-types-for 'script'",  # so that innerHTML throws
     ]
-    policy = "; ".join(directives + ["connect-src 'self'"] * connects)
+    if connects:
+        directives.append("connect-src 'self'")
+    policy = "; ".join(directives)
     # With no `<` in it, nothing in the data can end its element.
     payload = json.dumps(msgspec.to_builtins(data), separators=(",", ":")).replace("<", "\\u003c")
     content = f"""<!doctype html>

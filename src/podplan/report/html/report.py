@@ -61,4 +61,4 @@ class Report(Struct, frozen=True, kw_only=True):
     replay: Replay | None = None
 
     def html(self) -> bytes:
-        return document(f"podplan {self.command}: {self.headline}", ASSETS / "report.js", self).content
+        return document(f"podplan {self.command}: {self.headline}", ASSETS / "report.bundle.js", self).content

@@ -28,7 +28,7 @@ class _Step(msgspec.Struct):
 
 @cache
 def _page() -> Document:
-    return document("podplan sandbox", Path(__file__).parent / "live.js", connects=True)
+    return document("podplan sandbox", Path(__file__).parent / "live.bundle.js", connects=True)
 
 
 def _json(answer: object, status: int = 200) -> Response:
