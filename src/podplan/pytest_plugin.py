@@ -15,7 +15,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture
 def podplan_sandbox(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator["Sandbox"]:
-    """A fresh Kubernetes API that schedules pods, its clock stopped. It has `kubeconfig`, `url` and `step(line)`."""
+    """A fresh Kubernetes API that schedules pods, its clock stopped. See docs/sandbox.md."""
     from podplan.cluster.loading import Settings, open_cluster
     from podplan.sandbox import server
 

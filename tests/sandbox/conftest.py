@@ -8,7 +8,7 @@ from tests.sandbox.wire import Wire
 
 @pytest.fixture
 def wire(podplan_sandbox):
-    client = Wire(podplan_sandbox.url)
+    client = Wire(podplan_sandbox)
     yield client
     client.connection.close()
 

@@ -1,7 +1,12 @@
 """The sandbox's page, driven in Chromium, and the routes behind it."""
 
+import gc
 import json
+import threading
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import FunctionType, ModuleType
 from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
@@ -9,9 +14,15 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 from playwright.sync_api import expect
 
-from podplan.sandbox import history
+from podplan.analysis import why
+from podplan.analysis.change import NO_CHANGE
+from podplan.cluster.loading import Settings, open_cluster
+from podplan.intake.manifests import read_manifests
+from podplan.model.base import Object
+from podplan.sandbox import history, server
 from tests.browser import MARKUP, browser, card, details, tab, tray  # noqa: F401
 from tests.manifests import listing, node, pod, workload
+from tests.sandbox.wire import DEPLOYMENTS, PODS
 
 PAYMENTS = Path(__file__).parents[2] / "examples/payments.yaml"
 TWO_NODES = pytest.mark.podplan_cluster(listing(node("a"), node("b"), workload("web", 4)))
@@ -22,10 +33,10 @@ def page(podplan_sandbox, tab):  # noqa: F811
     """It may ask nothing of any other address."""
     asked = []
     tab.on("request", lambda request: asked.append(request.url))
-    tab.goto(f"{podplan_sandbox.url}/ui")
+    tab.goto(podplan_sandbox.page_url)
     expect(tab.locator(".map")).to_be_visible()
     yield tab
-    assert [url for url in asked if not url.startswith(f"{podplan_sandbox.url}/ui")] == []
+    assert [url for url in asked if not url.startswith(podplan_sandbox.page_url)] == []
 
 
 def press(page, name):
@@ -37,7 +48,7 @@ def running(page, name):
 
 
 def ask(sandbox, path, query=(), body=None, kind="application/json"):
-    request = Request(f"{sandbox.url}/ui/{path}?{urlencode(query)}", body, {"Content-Type": kind})
+    request = Request(f"{sandbox.page_url}{path}?{urlencode(query)}", body, {"Content-Type": kind})
     try:
         with build_opener(ProxyHandler({})).open(request) as response:
             return json.load(response)
@@ -157,7 +168,6 @@ def test_only_what_has_changed_is_sent_again(podplan_sandbox, monkeypatch):
     podplan_sandbox.step("scale deploy web --replicas=51")
     second = ask(podplan_sandbox, "update", first["place"])
     assert (second["whole"], len(pods_in(second)), second["frame"]["nodes"], len(second["lines"])) == (False, 1, [], 1)
-    assert ask(podplan_sandbox, "update", second["place"] | {"sandbox": "another"})["whole"]
 
     monkeypatch.setattr(history, "KEPT", 1)
     for replicas in (53, 55):
@@ -178,3 +188,51 @@ def test_bad_requests_change_nothing(podplan_sandbox):
     assert ask(podplan_sandbox, "update", {"version": "new"}) == 400
     assert ask(podplan_sandbox, "why", {"pod": "default/none"}) is None
     assert ask(podplan_sandbox, "update")["place"]["version"] == before
+
+
+def test_the_api_answers_while_fixes_are_tried(podplan_sandbox, wire, monkeypatch):
+    started, may_end, real_why = threading.Event(), threading.Event(), why.why
+
+    def held_why(*args, **options):
+        started.set()
+        assert may_end.wait(120)
+        return real_why(*args, **options)
+
+    podplan_sandbox.step(["apply", "-f", str(PAYMENTS)])
+    query = {"pod": "default/" + wire.names(f"{PODS}?fieldSelector=status.phase=Pending")[0], "fixes": ""}
+    undisturbed = ask(podplan_sandbox, "why", query)
+    assert undisturbed["explanation"]["fixes"]
+    monkeypatch.setattr(why, "why", held_why)
+    with ThreadPoolExecutor(1) as pool:
+        search = pool.submit(ask, podplan_sandbox, "why", query)
+        try:
+            assert started.wait(60)
+            wire.must("DELETE", f"{DEPLOYMENTS}/payments")
+            assert wire.names(PODS) == []
+        finally:
+            may_end.set()
+        assert search.result() == undisturbed
+
+
+def sizes_of_containers(root):
+    """Each dict, list and set that `root` leads to, with its size. Code and frozen API objects are not followed."""
+    seen, found = {id(root)}, [root]
+    for value in found:
+        for inner in gc.get_referents(value):
+            if id(inner) not in seen and not isinstance(inner, type | ModuleType | FunctionType | Object):
+                seen.add(id(inner))
+                found.append(inner)
+    return [(value, len(value)) for value in found if isinstance(value, dict | list | set | deque)]
+
+
+@pytest.mark.parametrize("searched", ["fork", "live"])
+def test_an_isolated_fork_shares_no_cache_with_the_live_cluster(searched):
+    """A cache that both used would be written from two threads."""
+    plane = open_cluster([PAYMENTS.parent / "production/cluster"], Settings())
+    server.start_session(plane, 0, read_manifests([PAYMENTS], plane.warnings))
+    fork = plane.isolated_fork()
+    busy, idle = (fork, plane) if searched == "fork" else (plane, fork)
+    before = sizes_of_containers(idle)
+    answer = why.why(busy, NO_CHANGE, None, None, every_node=False)
+    assert any(case.explanation.fixes for case in answer.cases)
+    assert [value for value, size in before if len(value) != size] == []

@@ -2,15 +2,11 @@
 
 import json
 import stat
-import subprocess
-import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from podplan.sandbox.client import STEP_PATH, Sandbox
-from tests.sandbox.wire import MAPS, PODS, Wire, config_map
+from tests.sandbox.wire import MAPS, PODS, config_map, serving
 
 WEB = Path(__file__).parents[1] / "cases/kubectl/web.yaml"
 FOREIGN = {
@@ -19,18 +15,6 @@ FOREIGN = {
     "contexts": [],
     "current-context": "podplan",
 }
-
-
-@contextmanager
-def serving(path, *options):
-    command = [sys.executable, "-m", "podplan", "serve", "--port", "0", "--write-kubeconfig", path, *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            assert f"export KUBECONFIG={path}\n" in process.stdout
-            yield Wire(Sandbox(path).url)
-        finally:
-            process.terminate()
-        assert process.wait(30) == 0
 
 
 def test_a_saved_sandbox_goes_on_where_it_was(tmp_path, podplan_cli):
@@ -100,32 +84,6 @@ def test_bad_options_are_refused_before_it_starts(tmp_path, podplan_cli, wire):
     for options in (("--save", tmp_path / "no/state.json"), ("--speed", "nan"), ("--port", wire.connection.port)):
         assert podplan_cli("serve", "--port", "0", "--write-kubeconfig", tmp_path / "k", *options).exit_code == 2
     assert list(tmp_path.iterdir()) == []
-
-
-@pytest.mark.parametrize("path", [MAPS, "/ui/", STEP_PATH])
-@pytest.mark.parametrize(
-    "headers",
-    [
-        {"Host": "example.com"},
-        {"Host": "localhost.example.com"},
-        {"Origin": "http://example.com"},
-        {"Origin": "http://127.0.0.1:1"},
-        {"Origin": "null"},
-    ],
-)
-def test_other_sites_are_refused(wire, path, headers):
-    assert wire.send("POST", path, config_map("c"), headers=headers).code == 403
-    assert wire.names(MAPS) == []
-
-
-def test_only_the_kubeconfigs_holder_may_have_files_read(wire):
-    assert wire.send("POST", STEP_PATH, {"line": f"apply -f {WEB}", "folder": "/"}).code == 401
-    assert not wire.send("POST", "/ui/step", {"line": f"apply -f {WEB}"}).body["ok"]
-    assert wire.names(PODS) == []
-
-
-def test_the_printed_address_of_the_page_leads_to_it(wire):
-    assert [wire.send("GET", path).code for path in ("/ui", "/ui/")] == [307, 200]
 
 
 def test_a_large_body_is_refused(wire):

@@ -16,7 +16,7 @@ def test_twenty_writers_lose_no_update_and_watchers_see_each_once(wire):
     watchers = [wire.watch(f"{MAPS}?resourceVersion={version}") for _ in range(3)]
 
     def count(_):
-        own, done = Wire(wire.url), 0
+        own, done = Wire(wire.sandbox), 0
         while done < ROUNDS:
             counter = own.get(f"{MAPS}/counter")
             counter["data"]["n"] = str(int(counter["data"]["n"]) + 1)
@@ -64,11 +64,12 @@ def test_a_forgotten_version_is_gone(wire, monkeypatch, limit, value):
 def test_a_watcher_that_stops_reading_is_dropped(wire, monkeypatch):
     monkeypatch.setattr(watching, "PATIENCE_SECONDS", 0.05)
     writes, size = 40, 900_000
-    with socket.socket() as deaf:
+    with wire.sandbox.ssl_context.wrap_socket(socket.socket(), server_hostname="localhost") as deaf:
         deaf.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         deaf.settimeout(30)
         deaf.connect((wire.connection.host, wire.connection.port))
-        deaf.sendall(f"GET {MAPS}?watch=1 HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        headers = f"Host: localhost\r\nAuthorization: Bearer {wire.sandbox.token}\r\n"
+        deaf.sendall(f"GET {MAPS}?watch=1 HTTP/1.1\r\n{headers}\r\n".encode())
         assert deaf.recv(12) == b"HTTP/1.1 200"
         for number in range(writes):
             wire.must("POST", MAPS, config_map(f"c{number}", bulk="x" * size))
@@ -96,4 +97,4 @@ def test_a_stopped_clock_moves_only_by_steps(wire, podplan_sandbox):
 def test_a_running_clock_fires_timers_with_no_request(tmp_path):
     session = server.start_session(open_cluster([], Settings()), speed=1000)
     with server.in_background(session, tmp_path / "kubeconfig") as sandbox:
-        assert "DELETED" in (event["type"] for event in _tolerant_for(Wire(sandbox.url), 300))
+        assert "DELETED" in (event["type"] for event in _tolerant_for(Wire(sandbox), 300))

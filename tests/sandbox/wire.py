@@ -1,8 +1,13 @@
-"""Plain HTTP to a sandbox, and the objects that several tests send."""
+"""Raw requests to a sandbox, and the objects that several tests send."""
 
 import json
-from http.client import HTTPConnection
+import subprocess
+import sys
+from contextlib import contextmanager
+from http.client import HTTPSConnection
 from typing import Any, NamedTuple
+
+from podplan.sandbox.client import Sandbox
 
 PODS = "/api/v1/namespaces/default/pods"
 MAPS = "/api/v1/namespaces/default/configmaps"
@@ -17,13 +22,17 @@ class Reply(NamedTuple):
 
 
 class Wire:
-    def __init__(self, url):
-        self.url = url
-        self.connection = HTTPConnection(url.removeprefix("http://"), timeout=60)
+    def __init__(self, sandbox):
+        self.sandbox = sandbox
+        self.credentials = {"Authorization": f"Bearer {sandbox.token}"}
+        self.connection = self.connect()
+
+    def connect(self):
+        return HTTPSConnection(self.sandbox.url.removeprefix("https://"), timeout=60, context=self.sandbox.ssl_context)
 
     def send(self, method, path, body=None, media="application/json", headers=None):
         data = body if isinstance(body, bytes | None) else json.dumps(body).encode()
-        self.connection.request(method, path, data, {"Content-Type": media} | (headers or {}))
+        self.connection.request(method, path, data, {"Content-Type": media} | self.credentials | (headers or {}))
         response = self.connection.getresponse()
         content = response.read()
         return Reply(response.status, json.loads(content) if content.startswith(b"{") else content)
@@ -44,8 +53,8 @@ class Wire:
 
     def watch(self, path):
         """The watch has begun when this returns."""
-        connection = HTTPConnection(self.url.removeprefix("http://"), timeout=60)
-        connection.request("GET", f"{path}{'&' if '?' in path else '?'}watch=1")
+        connection = self.connect()
+        connection.request("GET", f"{path}{'&' if '?' in path else '?'}watch=1", headers=self.credentials)
         response = connection.getresponse()
         assert response.status == 200
 
@@ -56,6 +65,20 @@ class Wire:
                 connection.close()
 
         return events()
+
+
+@contextmanager
+def serving(path, *options, exit_code=0):
+    """Runs `podplan serve` during the block, with its kubeconfig at `path`."""
+    command = [sys.executable, "-m", "podplan", "serve", "--port", "0", "--write-kubeconfig", path, *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            _, page, export = (process.stdout.readline() for _ in range(3))
+            assert export == f"export KUBECONFIG={path}\n"
+            yield Wire(Sandbox(path, page.removeprefix("Page: ").strip()))
+        finally:
+            process.terminate()
+        assert process.wait(30) == exit_code
 
 
 def pod(name, **spec):

@@ -5,36 +5,66 @@ import math
 import os
 import shlex
 import signal
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
 
 from podplan.cli import output
 from podplan.cli.inputs import Inputs, with_inputs
-from podplan.intake.saving import check_writable
-from podplan.model.documents import Origin
-from podplan.model.errors import InputError
+from podplan.cluster.plane import ControlPlane
+from podplan.intake import node_groups
+from podplan.intake.dumps import read_dump
+from podplan.intake.saving import OutputFile, is_podplan_dump
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.view import Assumptions
+from podplan.model.warnings import Warnings
 from podplan.sandbox import kubeconfig
 from podplan.verbs.flags import duration
 
-_FASTEST = 10_000
+_MAX_SPEED = 10_000
 _FILE = click.Path(path_type=Path, readable=False)
 
 
-def _kubeconfig_path(asked: Path | None, port: int) -> Path:
-    path = asked or kubeconfig.default_path(port)
-    try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"its folder cannot be made: {error.strerror}", Origin(str(path))) from None
-    kubeconfig.clear(path)
-    return path.absolute()
+def _is_among(path: Path, names: Sequence[str]) -> bool:
+    return any(os.path.realpath(name) == str(path) for name in names)
+
+
+def _may_save_over(inputs: Inputs, path: Path) -> bool:
+    """Return True for a dump that podplan wrote or -c named. Manifests and node groups are the user's own work."""
+    if is_podplan_dump(path):
+        return True
+    if not _is_among(path, inputs.dumps) or _is_among(path, inputs.files):
+        return False
+    return not any(node_groups.claims(obj.api_version, obj.kind) for obj in read_dump([path], Warnings()))
+
+
+def _warning_printer(plane: ControlPlane) -> Callable[..., None]:
+    """Return a function that prints those of the cluster's warnings that it has not printed yet."""
+    printed: set[str] = set()
+
+    def print_new(*_: object) -> None:
+        for warning in plane.warnings.folded():
+            if warning.message not in printed:
+                printed.add(warning.message)
+                output.complain("warning", str(warning))
+
+    return print_new
+
+
+def _stop_on_signals(stop: Callable[[], None]) -> None:
+    """Install handlers that stay after the server ends, so that a second Ctrl-C does not cost the saved state."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if os.name == "posix" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
+        numbers.append(signal.SIGHUP)
+    for number in numbers:
+        signal.signal(number, lambda *_: stop())
 
 
 def _export(path: Path) -> str:
+    """Return the shell command that points kubectl at this kubeconfig."""
     if os.name == "nt":
         return "$env:KUBECONFIG = '{}'".format(str(path).replace("'", "''"))
     return f"export KUBECONFIG={shlex.quote(str(path))}"
@@ -46,7 +76,7 @@ def _export(path: Path) -> str:
               help=f"On 127.0.0.1; 0 takes any. Default: {kubeconfig.DEFAULT_PORT} if it is free.")  # fmt: skip
 @click.option("--write-kubeconfig", "config", type=_FILE, metavar="PATH",
               help="Where to write the sandbox's own kubeconfig. Default: under ~/.cache/podplan.")  # fmt: skip
-@click.option("--speed", type=click.FloatRange(0, _FASTEST), default=1, metavar="N",
+@click.option("--speed", type=click.FloatRange(0, _MAX_SPEED), default=1, metavar="N",
               help="Seconds on the cluster's clock to each real one. 0 stops it.")  # fmt: skip
 @click.option("--startup-time", metavar="TIME", help="How long a new pod takes to be ready.")
 @click.option("--use-grace-periods", is_flag=True, help="Deleted pods take their whole grace period to stop.")
@@ -74,34 +104,23 @@ def command(
     if math.isnan(speed):
         raise click.BadParameter("it must be a number", param_hint="--speed")
     assumptions = Assumptions(startup_seconds=duration(startup_time or "0s"), use_grace_periods=use_grace_periods)
+    state_file = OutputFile(save, partial(_may_save_over, inputs)) if save else None
     with server.listen(port) as listener:
-        path = _kubeconfig_path(config, listener.getsockname()[1])
-        if save:
-            check_writable(save)
+        path = (config or kubeconfig.default_path(listener.getsockname()[1])).absolute()
+        kubeconfig.prepare(path)
         plane = inputs.open(assumptions, server.present())
         session = server.start_session(plane, speed, inputs.manifests(plane), inputs.namespace)
-        told: set[str] = set()
-
-        def warn(*_: object) -> None:
-            for warning in plane.warnings.folded():
-                if warning.message not in told:
-                    told.add(warning.message)
-                    output.complain("warning", str(warning))
-
-        def ready() -> None:
+        running = server.Server(session, listener)
+        print_warnings = _warning_printer(plane)
+        print_warnings()
+        session.subscribe(print_warnings)
+        _stop_on_signals(running.stop)
+        gc.freeze()
+        with running.published(path):
             sizes = f"{plane.store.count(Node):,} nodes, {plane.store.count(Pod):,} pods"
             click.echo(f"Sandbox: {sizes}, Kubernetes {plane.behaviours.version}. Ctrl-C ends it.")
-            click.echo(f"Page: {running.access.url}/ui")
+            click.echo(f"Page: {running.page_url}")
             click.echo(_export(path))
-
-        running = server.Server(session, listener, path, ready)
-        warn()
-        session.subscribe(warn)
-        # These stay in place after the server ends, so a second Ctrl-C does not cost the saved state.
-        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-            if hasattr(signal, name) and (name != "SIGHUP" or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN):
-                signal.signal(getattr(signal, name), running.handle_exit)
-        gc.freeze()
-        running.serve_until_stopped()
-    if save:
-        saving.save(plane, save)
+            running.run()
+    if state_file:
+        state_file.write(saving.lines_of(plane))

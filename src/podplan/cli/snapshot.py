@@ -1,7 +1,6 @@
 """podplan snapshot"""
 
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,7 @@ import click
 from podplan.cli import output
 from podplan.cli.live_options import with_connection
 from podplan.cluster.gaps import forbidden_warning
+from podplan.intake.saving import OutputFile, is_podplan_dump
 
 if TYPE_CHECKING:
     from podplan.live.connection import Connection
@@ -23,7 +23,8 @@ def command(connection: "Connection", file: str, anonymize: bool) -> None:
     """Save what bears on placement in a real cluster, for -c to read.
 
     It goes to FILE (gzipped if that ends in .gz) or to stdout. It only reads, asks for no Secret or ConfigMap, and
-    keeps only salted digests of environments, arguments and other tools' annotations.
+    keeps only the fields that podplan reads. Environments, arguments and the like become digests, whose key stays in
+    your configuration folder or in PODPLAN_SNAPSHOT_KEY. An existing FILE is replaced only if podplan wrote it.
 
     \b
     Examples:
@@ -32,11 +33,11 @@ def command(connection: "Connection", file: str, anonymize: bool) -> None:
     """
     from podplan.live import snapshot, survey
 
-    with nullcontext(sys.stdout.buffer.writelines) if file == "-" else snapshot.saving(Path(file)) as write:
-        with output.progress(f"Reading {connection.context!r}", shown_from=0) as progress:
-            found = survey.take(connection, progress)
-        for kind, missed in found.forbidden.items():
-            output.complain("warning", forbidden_warning(kind, missed))
-        with output.progress("Writing", shown_from=1000) as progress:
-            on_screen = file == "-" and sys.stdout.isatty()
-            write(snapshot.lines_of(found, anonymize=anonymize, progress=None if on_screen else progress))
+    write = sys.stdout.buffer.writelines if file == "-" else OutputFile(Path(file), is_podplan_dump).write
+    with output.progress(f"Reading {connection.context!r}", shown_from=0) as progress:
+        found = survey.take(connection, progress)
+    for kind, missed in found.forbidden.items():
+        output.complain("warning", forbidden_warning(kind, missed))
+    with output.progress("Writing", shown_from=1000) as progress:
+        on_screen = file == "-" and sys.stdout.isatty()
+        write(snapshot.lines_of(found, anonymize=anonymize, progress=None if on_screen else progress))

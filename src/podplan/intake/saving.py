@@ -1,43 +1,93 @@
-"""Writes the files that podplan will read again: dumps and kubeconfigs, which may hold secrets."""
+"""Writing files. Every file that podplan writes goes through `OutputFile`, so that none of the user's is lost."""
 
+import gzip
 import os
+import secrets
 import tempfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
+
+from boltons.fileutils import atomic_save  # type: ignore[import-untyped]
 
 from podplan.model.documents import Origin
 from podplan.model.errors import InputError
 
+_DUMP_START = b'{"apiVersion":"v1","kind":"List","items":[\n{"apiVersion":"podplan.dev/v1","kind":"Inventory"'
 
-@contextmanager
-def _draft(path: Path) -> Iterator[tuple[int, Path, Path]]:
-    """An open file beside the target, its path and the target's. It is removed unless it has been moved."""
+
+def is_podplan_dump(path: Path) -> bool:
+    """Return True if `snapshot` or `serve --save` wrote this file. Both begin with an Inventory, gzipped or not."""
     try:
-        target = Path(os.path.realpath(path))
-        if target.exists() and not target.is_file():
-            raise InputError("cannot be written: it is not an ordinary file", Origin(str(path)))
-        descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=".podplan-")
-        try:
-            yield descriptor, Path(draft), target
-        finally:
-            Path(draft).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", Origin(str(path))) from None
+        with gzip.open(path) as unpacked:
+            start = unpacked.read(len(_DUMP_START))
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        with path.open("rb") as file:
+            start = file.read(len(_DUMP_START))
+    return start == _DUMP_START
 
 
-def check_writable(path: Path) -> None:
-    with _draft(path) as (descriptor, _, _):
-        os.close(descriptor)
+def _revision(path: Path) -> tuple[int, int, int] | None:
+    """Return a value that changes when the file is edited or replaced, or None if there is no file."""
+    if not os.path.lexists(path):
+        return None
+    status = path.lstat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 @contextmanager
-def privately(path: Path) -> Iterator[BinaryIO]:
-    """Whole or not at all, and for the owner alone. The file is replaced, so whoever has it mapped is unharmed."""
-    with _draft(path) as (descriptor, draft, target):
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(descriptor)
-        draft.replace(target)
+def privately(path: Path) -> Iterator[IO[bytes]]:
+    with atomic_save(os.path.realpath(path), file_perms=0o600) as file:
+        yield file
+
+
+class OutputFile:
+    """A file that a command will write later: whole or not at all, and readable by its owner alone.
+
+    Create it before the work begins. It raises InputError if the path cannot be written, or if a file with content is
+    there and `may_replace` returns False for it. Symbolic links are followed.
+    """
+
+    def __init__(self, path: Path, may_replace: Callable[[Path], bool]) -> None:
+        self._origin = Origin(str(path))
+        self._gzipped = path.suffix.lower() == ".gz"
+        self._target = Path(os.path.realpath(path))
+        try:
+            self._revision = _revision(self._target)
+            if self._revision and not self._target.is_file():
+                raise InputError("cannot be written: it is not an ordinary file", self._origin)
+            if self._revision and self._target.stat().st_size and not may_replace(self._target):
+                raise InputError("podplan did not write this file, and will not overwrite it", self._origin)
+            tempfile.TemporaryFile(dir=self._target.parent).close()
+        except OSError as error:
+            raise InputError(f"cannot be written: {error.strerror}", self._origin) from None
+
+    def write(self, chunks: Iterable[bytes]) -> None:
+        """Write the file.
+
+        If another program has since created or changed it, or removed its folder, keep the content under another name
+        and raise an InputError that gives that name.
+        """
+        folder = self._target.parent
+        if not os.access(folder, os.W_OK):
+            folder = Path(tempfile.gettempdir())
+        draft = folder / f"podplan-{secrets.token_hex(6)}{''.join(self._target.suffixes[-2:])}"
+        try:
+            with atomic_save(str(draft), file_perms=0o600) as file:
+                if self._gzipped:
+                    with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+                        packed.writelines(chunks)
+                else:
+                    file.writelines(chunks)
+        except OSError as error:
+            raise InputError(f"cannot be written: {error.strerror}", self._origin) from None
+        try:
+            if _revision(self._target) in (None, self._revision):
+                draft.replace(self._target)  # a reader that has the old file mapped is unharmed
+                return
+            cause = "it changed while podplan ran, and is left as it is"
+        except OSError as error:
+            cause = f"cannot be written: {error.strerror}"
+        raise InputError(f"{cause}; podplan wrote {draft} instead", self._origin)

@@ -85,7 +85,7 @@ class Api:
         catalog, version = self._catalog, self._session.plane.behaviours.version
         match parts:
             case [""]:
-                return reply({"paths": ["/api", "/apis", "/livez", "/openapi/v3", "/readyz", "/ui", "/version"]})
+                return reply({"paths": ["/api", "/apis", "/livez", "/openapi/v3", "/readyz", "/version"]})
             case ["healthz" | "livez" | "readyz"]:
                 return PlainTextResponse("ok")
             case ["version"]:

@@ -1,59 +1,58 @@
-"""The sandbox as an ASGI application: the API, the page and steps."""
+"""The sandbox's two ASGI applications, the API and the page, each behind a token of its own."""
 
-import asyncio
 import logging
-import secrets
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 import msgspec
 from starlette.applications import Starlette
-from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Mount, Route
+from starlette.types import ASGIApp
 
 from podplan.admission.refusals import bad_request
 from podplan.model.errors import ApiError, InputError
-from podplan.sandbox import ui
 from podplan.sandbox.api import Api
 from podplan.sandbox.client import STEP_PATH, StepRequest
 from podplan.sandbox.guard import Guard
 from podplan.sandbox.replies import refusal, reply
 from podplan.sandbox.session import Session
+from podplan.sandbox.ui.endpoints import routes
 
 
-async def _own_fault(request: Request, error: Exception) -> Response:
+async def _internal_error(request: Request, error: Exception) -> Response:
     logging.getLogger("podplan").error("a fault in podplan, at %r", request.scope["path"], exc_info=error)
     return refusal(ApiError(500, "InternalError", f"Internal error occurred: {error!r}"))
 
 
-def application(session: Session, token: str = "") -> Starlette:
-    """`token` is asked of `podplan step`, whose steps read files with the rights of the sandbox's owner."""
+def _bearer_token(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token if scheme.lower() == "bearer" else ""
 
-    @asynccontextmanager
-    async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        clock = asyncio.create_task(session.keep_time())
-        yield
-        clock.cancel()
+
+def _path_token(request: Request) -> str:
+    path: str = request.scope["path"]
+    return path.removeprefix("/ui/").partition("/")[0]
+
+
+def api_app(session: Session, token: str) -> ASGIApp:
+    """Return the Kubernetes API, with the route that `podplan step` posts to."""
 
     async def step(request: Request) -> Response:
-        offered = request.headers.get("authorization", "").encode()
-        if not token or not secrets.compare_digest(offered, f"Bearer {token}".encode()):
-            return refusal(ApiError(401, "Unauthorized", "this kubeconfig is another sandbox's"))
         try:
             asked = msgspec.json.decode(await request.body(), type=StepRequest)
             return reply(session.step(asked.line, Path(asked.folder), asked.namespace))
         except (InputError, msgspec.DecodeError, UnicodeDecodeError) as error:
             return refusal(bad_request(str(error)))
 
-    api = Api(session)
+    app = Starlette(routes=[Route(STEP_PATH, step, methods=["POST"])], exception_handlers={Exception: _internal_error})
+    app.router.default = Api(session)
+    return Guard(app, token, _bearer_token)
+
+
+def page_app(session: Session, token: str) -> ASGIApp:
+    """Return the page, at `/ui/TOKEN/`. A cookie would not do: browsers send it to every port of the host."""
     app = Starlette(
-        routes=[Route(STEP_PATH, step, methods=["POST"]), Mount("/ui", routes=ui.routes(session))],
-        middleware=[Middleware(Guard)],
-        exception_handlers={Exception: _own_fault},
-        lifespan=lifespan,
+        routes=[Mount(f"/ui/{token}", routes=routes(session))], exception_handlers={Exception: _internal_error}
     )
-    app.router.default = api
-    return app
+    return Guard(app, token, _path_token)

@@ -4,6 +4,7 @@ import msgspec
 
 from podplan.admission.refusals import bad_request
 from podplan.cluster import deletion, eviction
+from podplan.cluster.reasons import WriteReason
 from podplan.model.base import Object, Part
 from podplan.model.documents import Json, without_nulls
 from podplan.model.pods import Pod
@@ -75,7 +76,9 @@ def _delete(call: Call, obj: Object, options: _Options) -> Object:
     )
     unnamed = "" if options.orphan_dependents is None else "Background"  # none leaves an earlier deletion's policy
     policy = options.propagation_policy or ("Orphan" if orphans else unnamed)
-    return deletion.delete(call.plane, obj, _CAUSE, grace=options.grace_period_seconds, propagation=policy)
+    return deletion.delete(
+        call.plane, obj, _CAUSE, WriteReason.DELETED, grace=options.grace_period_seconds, propagation=policy
+    )
 
 
 def delete(call: Call) -> Json:

@@ -1,15 +1,20 @@
 """Listening on loopback: in the main thread for `podplan serve`, or in another for tests."""
 
+import asyncio
 import errno
 import os
+import secrets
 import socket
+import ssl
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+import trustme
 import uvicorn
+from starlette.types import ASGIApp
 
 from podplan.analysis import change
 from podplan.cluster import clock
@@ -18,8 +23,9 @@ from podplan.cluster.plane import ControlPlane
 from podplan.intake.manifests import Manifest
 from podplan.model.errors import InputError
 from podplan.sandbox import kubeconfig
-from podplan.sandbox.app import application
+from podplan.sandbox.app import api_app, page_app
 from podplan.sandbox.client import Sandbox
+from podplan.sandbox.kubeconfig import Kubeconfig
 from podplan.sandbox.session import Session
 
 
@@ -58,17 +64,16 @@ def listen(port: int | None) -> socket.socket:
     return listener
 
 
-class Server(uvicorn.Server):
-    def __init__(self, session: Session, listener: socket.socket, path: Path, ready: Callable[[], None]) -> None:
-        """The kubeconfig is at `path` from just before `ready` is called until the server ends."""
-        self.access = kubeconfig.new_access(listener.getsockname()[1])
-        self._listener, self._path, self._ready = listener, path, ready
+class _Uvicorn(uvicorn.Server):
+    """Serves one application: over TLS if given a context, else over plain HTTP."""
+
+    def __init__(self, app: ASGIApp, tls: ssl.SSLContext | None = None) -> None:
         config = uvicorn.Config(
-            application(session, self.access.token),
+            app,
             loop="asyncio",
             http="h11",
             ws="none",
-            lifespan="on",
+            lifespan="off",
             proxy_headers=False,
             access_log=False,
             log_config=None,
@@ -76,32 +81,73 @@ class Server(uvicorn.Server):
             timeout_keep_alive=600,
             timeout_graceful_shutdown=0,  # watches never end of themselves
         )
+        config.load()
+        config.ssl = tls  # uvicorn's own options take only files
         super().__init__(config)
 
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
-        kubeconfig.write(self._path, self.access)
-        self._ready()
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Leave signals to the caller, who has two servers to stop."""
+        yield
 
-    def serve_until_stopped(self) -> None:
-        try:
-            self.run([self._listener])
-        finally:
-            kubeconfig.withdraw(self._path, self.access)
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # A graceful close of TLS waits for the client to reply, which an idle one never does.
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        await super().shutdown(sockets)
+
+
+class Server:
+    """Serves a session: the API over TLS on `listener`, and the page over plain HTTP on any free port.
+
+    kubectl sends a token only over TLS, and a browser would warn of the certificate. The page has a token of its own,
+    because its address ends up in the browser's history, and the API's token can have the owner's files read.
+    """
+
+    def __init__(self, session: Session, listener: socket.socket) -> None:
+        authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert(kubeconfig.HOST, "localhost").configure_cert(tls)
+        api_token, page_token = kubeconfig.TOKEN_PREFIX + secrets.token_hex(16), secrets.token_hex(16)
+        self._session = session
+        self._config = Kubeconfig(listener.getsockname()[1], api_token, authority.cert_pem.bytes())
+        self._api, self._api_listener = _Uvicorn(api_app(session, api_token), tls), listener
+        self._page, self._page_listener = _Uvicorn(page_app(session, page_token)), listen(0)
+        self.page_url = f"http://{kubeconfig.HOST}:{self._page_listener.getsockname()[1]}/ui/{page_token}/"
+
+    @contextmanager
+    def published(self, path: Path) -> Iterator[None]:
+        """Keep the kubeconfig at `path` during the block. Clients that connect before `run` wait to be accepted."""
+        with self._page_listener:
+            kubeconfig.write(path, self._config)
+            try:
+                yield
+            finally:
+                kubeconfig.remove(path, self._config)
+
+    def run(self) -> None:
+        """Answer requests and run the cluster's clock, until `stop` is called."""
+        asyncio.run(self._serve())
+
+    def stop(self) -> None:
+        """Make `run` return. Any thread or signal handler may call this."""
+        self._api.should_exit = self._page.should_exit = True
+
+    async def _serve(self) -> None:
+        timers = asyncio.create_task(self._session.keep_time())
+        await asyncio.gather(self._api.serve([self._api_listener]), self._page.serve([self._page_listener]))
+        timers.cancel()
 
 
 @contextmanager
 def in_background(session: Session, path: Path) -> Iterator[Sandbox]:
-    ready = threading.Event()
+    """Serve the session from another thread during the block, with its kubeconfig at `path`."""
     with listen(0) as listener:
-        server = Server(session, listener, path, ready.set)
-        thread = threading.Thread(target=server.serve_until_stopped, name="podplan sandbox", daemon=True)
-        thread.start()
-        try:
-            while not ready.wait(0.1):
-                if not thread.is_alive():
-                    raise RuntimeError("the podplan sandbox did not start")
-            yield Sandbox(path)
-        finally:
-            server.should_exit = True
-            thread.join()
+        server = Server(session, listener)
+        with server.published(path):
+            thread = threading.Thread(target=server.run, name="podplan sandbox", daemon=True)
+            thread.start()
+            try:
+                yield Sandbox(path, server.page_url)
+            finally:
+                server.stop()
+                thread.join()

@@ -1,5 +1,1 @@
-"""The sandbox's page. Its routes serve that page alone, and are no public interface."""
-
-from podplan.sandbox.ui.endpoints import routes
-
-__all__ = ["routes"]
+"""The sandbox's page. Its routes serve that page alone, and are not a public interface."""

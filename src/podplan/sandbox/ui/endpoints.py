@@ -1,6 +1,9 @@
-"""The page, and the three things that it asks for."""
+"""The page's routes: the page itself, updates of the cluster, a pod's `why`, and steps."""
 
 import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -11,6 +14,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from podplan.analysis.change import NO_CHANGE
+from podplan.cluster.plane import ControlPlane
 from podplan.model.errors import InputError
 from podplan.model.pods import Pod
 from podplan.report.html.document import Document, document
@@ -18,11 +22,15 @@ from podplan.sandbox.session import Session
 from podplan.sandbox.ui.feed import Feed, Place
 from podplan.sandbox.ui.journal import Journal
 
-_LONGEST_WAIT = 1  # wall seconds, and so how often the page's clock ticks
-_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_POLL_SECONDS = 1  # also how often the page's clock ticks
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",  # the page's address holds its token
+    "X-Content-Type-Options": "nosniff",
+}
 
 
-class _Step(msgspec.Struct):
+class _TypedStep(msgspec.Struct):
     line: str
 
 
@@ -35,9 +43,37 @@ def _json(answer: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(answer), status, _HEADERS, "application/json")
 
 
+def _explain(plane: ControlPlane, key: str, *, fixes: bool) -> Response:
+    """Answer with the `why` of one pod, or with null if the pod is gone."""
+    from podplan.analysis.why import why
+    from podplan.report.html.verdicts import verdicts_of
+
+    pod = plane.store.at(Pod, key)
+    if pod is None:
+        return _json(None)
+    answer = why(plane, NO_CHANGE, f"pod/{pod.name}", pod.namespace, every_node=False, fixes=fixes)
+    return _json(next(iter(verdicts_of(answer.cases)), None))
+
+
+async def _in_daemon_thread(work: Callable[[], Response]) -> Response:
+    """Do the work off the event loop. With `asyncio.to_thread`, Ctrl-C would have to wait for it to end."""
+    result: Future[Response] = Future()
+    result.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, name="podplan fixes", daemon=True).start()
+    return await asyncio.wrap_future(result)
+
+
 def routes(session: Session) -> list[BaseRoute]:
     journal = Journal(session)
     feed = Feed(session, journal)
+    one_search = asyncio.Lock()  # each further thread would slow the API, and hold a fork
 
     async def page(_: Request) -> Response:
         # Only a header can forbid framing, by which another site could steer clicks to these buttons.
@@ -45,36 +81,34 @@ def routes(session: Session) -> list[BaseRoute]:
         return Response(_page().content, headers=_HEADERS | policy, media_type="text/html")
 
     async def update(request: Request) -> Response:
-        """If the page is up to date, this waits briefly for a change."""
+        """Answer with what has changed. If nothing has, wait briefly for a change."""
         try:
             place = msgspec.convert(dict(request.query_params), Place, strict=False)
         except msgspec.ValidationError as error:
             return _json({"message": str(error)}, 400)
         if place == feed.place and "wait" in request.query_params:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_LONGEST_WAIT):
+                async with asyncio.timeout(_POLL_SECONDS):
                     await session.changed(place.version)
         session.catch_up()
         return _json(feed.update(place))
 
     async def explain(request: Request) -> Response:
-        from podplan.analysis.why import why
-        from podplan.report.html.verdicts import verdicts_of
-
-        session.catch_up()
-        pod = session.plane.store.at(Pod, request.query_params.get("pod", ""))
-        if pod is None:
-            return _json(None)
-        fixes = "fixes" in request.query_params
-        answer = why(session.plane, NO_CHANGE, f"pod/{pod.name}", pod.namespace, every_node=False, fixes=fixes)
-        return _json(next(iter(verdicts_of(answer.cases)), None))
+        key = request.query_params.get("pod", "")
+        if "fixes" not in request.query_params:
+            session.catch_up()
+            return _explain(session.plane, key, fixes=False)
+        async with one_search:
+            session.catch_up()
+            fork = session.plane.isolated_fork()
+            return await _in_daemon_thread(lambda: _explain(fork, key, fixes=True))
 
     async def step(request: Request) -> Response:
         # No form can send this type, so a browser asks before it lets another site's page do so.
         if request.headers.get("content-type") != "application/json":
             return _json({"message": "send application/json"}, 415)
         try:
-            line = msgspec.json.decode(await request.body(), type=_Step).line
+            line = msgspec.json.decode(await request.body(), type=_TypedStep).line
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             return _json({"message": str(error)}, 400)
         try:

@@ -1,7 +1,5 @@
 """What the page is told: the whole cluster once, and after that only what has changed."""
 
-import secrets
-
 from msgspec import Struct
 
 from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
@@ -16,9 +14,8 @@ from podplan.sandbox.ui.journal import Journal
 class Place(Struct, frozen=True):
     """How much a page has been told."""
 
-    sandbox: str = ""
-    """Differs between two sandboxes that have served on one port, whose versions do not compare."""
     version: int = 0
+    """The cluster's resourceVersion, or 0 for a page that has nothing yet."""
     lines: int = 0
 
 
@@ -37,15 +34,14 @@ class Update(Struct, frozen=True, kw_only=True):
 
 class Feed:
     def __init__(self, session: Session, journal: Journal) -> None:
-        self._name = secrets.token_hex(4)
         self._session, self._journal = session, journal
 
     @property
     def place(self) -> Place:
-        return Place(self._name, self._session.plane.version, self._journal.written)
+        return Place(self._session.plane.version, self._journal.written)
 
     def _frame_since(self, place: Place) -> Frame | None:
-        if place.sandbox != self._name:
+        if not place.version:
             return None
         history = self._session.history
         try:
