@@ -1,4 +1,6 @@
-"""JSON to typed objects."""
+"""Decodes JSON into typed objects."""
+
+from weakref import WeakValueDictionary
 
 import msgspec
 from msgspec import Raw
@@ -52,10 +54,12 @@ class _Pod(Part, frozen=True, gc=False):
     status: _PodStatus | None = None
 
 
-_ABSENT, _NEW = Condition(), PodStatus()
+_NO_CONDITION = Condition()
+_NEW_POD_STATUS = PodStatus()
 
 
 def _resized(spec: PodSpec, status: _PodStatus, *, infeasible: bool) -> Resized:
+    """Return the requests that the scheduler counts for each container that is being resized in place."""
     reports = {report.name: report for report in status.container_statuses + status.init_container_statuses}
     changed = []
     for container in spec.containers + spec.sidecars:
@@ -73,19 +77,20 @@ def _resized(spec: PodSpec, status: _PodStatus, *, infeasible: bool) -> Resized:
     return tuple(changed)
 
 
-def _digest(spec: PodSpec, status: _PodStatus) -> PodStatus:
+def _summarize_status(spec: PodSpec, status: _PodStatus) -> PodStatus:
+    """Reduce a pod's status to the flat fields that podplan reads."""
     conditions = {condition.type: condition for condition in status.conditions}
-    ready, scheduled = conditions.get("Ready", _ABSENT), conditions.get("PodScheduled", _ABSENT)
-    disruption = conditions.get("DisruptionTarget", _ABSENT)
+    ready, scheduled = conditions.get("Ready", _NO_CONDITION), conditions.get("PodScheduled", _NO_CONDITION)
+    disruption = conditions.get("DisruptionTarget", _NO_CONDITION)
     restarts, reports_resources = 0, False
     for report in status.container_statuses + status.init_container_statuses:
         restarts = max(restarts, report.restart_count)
         reports_resources = reports_resources or report.resources is not None
-    infeasible = conditions.get("PodResizePending", _ABSENT).reason == "Infeasible"
+    infeasible = conditions.get("PodResizePending", _NO_CONDITION).reason == "Infeasible"
     return PodStatus(
         phase=status.phase,
         # A hand-written running pod has no conditions, and is meant to be healthy.
-        ready=ready.status == "True" if ready is not _ABSENT else status.phase == "Running",
+        ready=ready.status == "True" if ready is not _NO_CONDITION else status.phase == "Running",
         ready_changed_at=ready.last_transition_time,
         scheduled_at=scheduled.last_transition_time,
         started_at=status.start_time,
@@ -102,6 +107,7 @@ def _digest(spec: PodSpec, status: _PodStatus) -> PodStatus:
 
 
 def _check_quantities(spec: PodSpec) -> None:
+    """Raise ValueError if a request, a limit or the overhead is not a quantity."""
     for container in spec.containers + spec.init_containers:
         amounts(container.resources.requests)
         if container.resources.limits:
@@ -113,8 +119,8 @@ def _check_quantities(spec: PodSpec) -> None:
         amounts(spec.overhead)
 
 
-def _typed(raw: Raw, kind: type[Part]) -> tuple[Part, Raw]:
-    """Also gives the document to keep, which has no null where the type has none."""
+def _decode_as(raw: Raw, kind: type[Part]) -> tuple[Part, Raw]:
+    """Return the decoded object and the document to keep, which has no null where the type allows none."""
     try:
         return msgspec.json.decode(raw, type=kind), raw
     except msgspec.ValidationError:
@@ -139,21 +145,23 @@ class _FailurePolicy(Part, frozen=True):
     rules: tuple[_FailureRule, ...] = ()
 
 
-class _LateSpec(Part, frozen=True):
+class _LazySpec(Part, frozen=True):
     template: _Template | None = None
     volume_claim_templates: tuple[storage.PersistentVolumeClaim, ...] = ()
     pod_failure_policy: _FailurePolicy | None = None
-    job_template: "_Late | None" = None
+    job_template: "_LazyParts | None" = None
 
 
-class _Late(Part, frozen=True):
-    spec: _LateSpec = _LateSpec()
+class _LazyParts(Part, frozen=True):
+    """The parts of a workload that are decoded only when they are first used."""
+
+    spec: _LazySpec = _LazySpec()
 
 
 def check_templates(workload: Object) -> None:
-    """Raises ValueError for a fault in the parts that are decoded only on use, when their file is no longer known."""
+    """Raise ValueError if a lazily decoded part is malformed. Call it while the workload's file is still known."""
     try:
-        _typed(workload.document, _Late)
+        _decode_as(workload.document, _LazyParts)
     except msgspec.DecodeError as error:
         raise ValueError(str(error)) from None
 
@@ -170,35 +178,40 @@ class _Custom(Part, frozen=True):
 
 
 def _custom_type(document: Raw, api_version: str, kind: str) -> type[Object]:
-    """A custom resource is a workload if it looks like one. An Argo Rollout may leave its replicas to an autoscaler."""
+    """Return CustomWorkload for a custom resource with replicas and a pod template, and Object for any other."""
     group = api_version.rpartition("/")[0]
     if "." not in group or group.endswith(".k8s.io"):
         return Object
     try:
-        found, _ = _typed(document, _Custom)
+        found, _ = _decode_as(document, _Custom)
     except msgspec.DecodeError:
         return Object
     assert isinstance(found, _Custom)
-    counted = found.spec.replicas is not None or kind == "Rollout"
-    return (
-        workloads.CustomWorkload
-        if found.spec.workload_ref or (counted and found.spec.template.spec.containers)
-        else Object
-    )
+    has_replicas = found.spec.replicas is not None or kind == "Rollout"  # a Rollout may leave them to an autoscaler
+    if found.spec.workload_ref or (has_replicas and found.spec.template.spec.containers):
+        return workloads.CustomWorkload
+    return Object
+
+
+class _SharedLabels(dict[str, str]):
+    """Labels that can be weakly referenced, which a plain dict cannot."""
+
+    __slots__ = ("__weakref__",)
 
 
 class Decoder:
     """Decodes objects. The pods that one decoder makes share their equal specs and labels.
 
+    It holds those weakly, so it forgets each one with the last pod that uses it.
     The objects are frozen to everyone else; here they are still being built, hence `force_setattr`.
     """
 
     def __init__(self) -> None:
-        self._specs: dict[bytes, PodSpec] = {}
-        self._labels: dict[tuple[tuple[str, str], ...], Labels] = {}
+        self._specs: WeakValueDictionary[bytes, PodSpec] = WeakValueDictionary()
+        self._labels: WeakValueDictionary[tuple[tuple[str, str], ...], Labels] = WeakValueDictionary()
 
     def decode(self, raw: Raw | bytes, api_version: str, kind: str) -> Object:
-        """Raises ValueError, which names the field, if the object is malformed."""
+        """Decode one object. Raise ValueError, which names the field, if it is malformed."""
         document = raw if isinstance(raw, Raw) else Raw(raw)
         typed = TYPES.get(group_kind(api_version, kind)) or _custom_type(document, api_version, kind)
         try:
@@ -210,10 +223,11 @@ class Decoder:
         return self.decode(msgspec.json.encode(document), document["apiVersion"], document["kind"])
 
     def shared_labels(self, labels: Labels) -> Labels:
-        return self._labels.setdefault(tuple(labels.items()), labels)
+        """Return the one copy of these labels that pods share."""
+        return self._labels.setdefault(tuple(labels.items()), _SharedLabels(labels))
 
     def _object(self, document: Raw, typed: type[Object], api_version: str, kind: str) -> Object:
-        obj, document = _typed(document, typed)
+        obj, document = _decode_as(document, typed)
         assert isinstance(obj, Object)
         metadata = obj.metadata
         if typed is not Object and bool(metadata.namespace) != typed.NAMESPACED:
@@ -224,7 +238,7 @@ class Decoder:
         )
 
     def _pod(self, document: Raw) -> Pod:
-        pod, document = _typed(document, _Pod)
+        pod, document = _decode_as(document, _Pod)
         assert isinstance(pod, _Pod)
         metadata, spec, node = pod.metadata, pod.spec, pod.spec.node_name
         force_setattr(metadata, "labels", self.shared_labels(metadata.labels))
@@ -244,5 +258,5 @@ class Decoder:
             key=f"{metadata.namespace}/{metadata.name}",
             spec=shared,
             node=node,
-            status=_digest(shared, pod.status) if pod.status else _NEW,
+            status=_summarize_status(shared, pod.status) if pod.status else _NEW_POD_STATUS,
         )

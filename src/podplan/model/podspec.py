@@ -127,7 +127,7 @@ class Volume(Part, frozen=True, gc=False):
         return self != Volume(name=self.name)
 
 
-class PodSpec(Part, frozen=True, gc=False):
+class PodSpec(Part, frozen=True, weakref=True):
     """Replicas share one of these. A pod's node is therefore on `Pod`; `node_name` is for templates."""
 
     containers: tuple[Container, ...] = ()
