@@ -52,16 +52,44 @@ subjects:
   name: podplan-scheduler
   namespace: podplan
 ---
+# Leader election. The Lease is always in kube-system, and is named podplan-scheduler-NAME after --name.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podplan-scheduler
+  namespace: kube-system
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]  # RBAC cannot limit this verb by name
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [podplan-scheduler-podplan]
+  verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podplan-scheduler
+  namespace: kube-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: podplan-scheduler
+subjects:
+- kind: ServiceAccount
+  name: podplan-scheduler
+  namespace: podplan
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: podplan-scheduler
   namespace: podplan
 spec:
-  # There is no leader election, and two at once could each fill the same room.
-  replicas: 1
+  replicas: 1  # any more stand by
   strategy:
-    type: Recreate
+    type: Recreate  # podplan 0.1.0 holds no Lease, so it must be gone before its successor starts
   selector:
     matchLabels:
       app.kubernetes.io/name: podplan-scheduler

@@ -48,6 +48,7 @@ class StandIn(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.items = defaultdict(list)
         self.notices = defaultdict(SimpleQueue)
+        self.lease = None
         self.requests = []
         self.interfere = lambda request: None
 
@@ -63,7 +64,19 @@ class StandIn(ThreadingHTTPServer):
     def asked(self, suffix, method="GET"):
         return [request for request in self.requests if request.path.endswith(suffix) and request.method == method]
 
+    def answer_about_lease(self, request):
+        if request.method == "GET":
+            return (200, self.lease, {}) if self.lease else status(404)
+        version = self.lease["metadata"]["resourceVersion"] if self.lease else None
+        if request.body["metadata"].get("resourceVersion") != version:
+            return status(409)
+        metadata = request.body["metadata"] | {"resourceVersion": str(int(version or 0) + 1)}
+        self.lease = request.body | {"metadata": metadata}
+        return 200, self.lease, {}
+
     def answer(self, request):
+        if "/leases" in request.path:
+            return self.answer_about_lease(request)
         if request.method != "GET":
             return 201, {}, {}
         if request.path in ("/version", "/apis"):
@@ -114,7 +127,7 @@ class _Handler(BaseHTTPRequestHandler):
             if notice["type"] == "ERROR":
                 return
 
-    do_GET = do_POST = do_PATCH = do_DELETE = respond  # noqa: N815
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = respond  # noqa: N815
 
     def log_message(self, *_):
         pass

@@ -11,6 +11,7 @@ from tests.live.running import DEPLOY, kubeconfig_for, kubectl, scheduler
 from tests.reference.control_plane import RefCluster, address, scheduling_message, wait_for
 
 PODS = "/api/v1/namespaces/default/pods"
+LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/podplan-scheduler-podplan"
 
 
 @pytest.fixture(scope="module")
@@ -19,6 +20,11 @@ def cluster(real_programs):
         kubectl(real, "apply", "-f", DEPLOY / "scheduler.yaml")
         real.limited = kubeconfig_for(real, "podplan", "podplan-scheduler")
         yield real
+
+
+def shorten_lease(cluster):
+    """Saves waiting 15 seconds for the Lease of a scheduler that was killed."""
+    cluster.call("PATCH", LEASE, {"spec": {"leaseDurationSeconds": 1}}, "application/merge-patch+json")
 
 
 def ours(name, pool, **options):
@@ -77,6 +83,7 @@ def test_conditions_events_retries_preemption_and_refusals(cluster, tmp_path):
         assigned = wait_for(lambda: events(cluster, "waits").get("Scheduled"), "a retry on the new node")
         assert assigned == "Successfully assigned default/waits to added"
         wait_for(lambda: shown(cluster, "gated")["spec"].get("nodeName"), "the pod that lost its gate")
+    shorten_lease(cluster)
     assert not any("nodeName" in shown(cluster, name)["spec"] for name in ("claims", "devices"))
     assert shown(cluster, "theirs") == theirs
     assert "warning" not in log.read_text()
@@ -120,6 +127,7 @@ def test_a_thousand_pods_survive_a_kill_and_a_restart_of_the_api_server(cluster,
         list(pool.map(cluster.create, nodes + pods))
     with scheduler(cluster.limited, log):
         wait_for(lambda: logged() >= 350, "the first pods")
+    shorten_lease(cluster)
     assert 0 < unbound() <= 650
     with scheduler(cluster.limited, log) as process:
         so_far = logged()
@@ -129,6 +137,7 @@ def test_a_thousand_pods_survive_a_kill_and_a_restart_of_the_api_server(cluster,
         cluster.create(ours("one-too-many", "big", cpu="100m", tolerations=[{"operator": "Exists"}]))
         assert "Insufficient cpu" in wait_for(lambda: scheduling_message(shown(cluster, "one-too-many")), "a verdict")
         assert process.poll() is None
+    shorten_lease(cluster)
 
     placed = [
         (found["metadata"]["labels"]["app"], int(found["spec"]["nodeName"].removeprefix("big-")))
@@ -138,6 +147,54 @@ def test_a_thousand_pods_survive_a_kill_and_a_restart_of_the_api_server(cluster,
     assert {app for app, number in placed if number >= 40} == {"plain"}
     assert {count for (app, _), count in Counter(placed).items() if app.startswith("apart")} == {1}
     assert list(Counter((app, number % 5) for app, number in placed if app.startswith("spread")).values()) == [20] * 15
+
+
+def test_two_schedulers_overcommit_no_node_and_the_second_takes_over(cluster, tmp_path):
+    def create_pods(numbers):
+        """Every other pod repels its like."""
+        for number in numbers:
+            labels = {"load": "pair", "app": "apart" if number % 2 else "plain"}
+            affinity = repelled_by({"app": "apart"}) if number % 2 else {}
+            cluster.create(ours(f"pair-{number}", "pair", labels=labels, affinity=affinity))
+
+    def all_decided():
+        pods = cluster.items(f"{PODS}?labelSelector=load=pair")
+        return all(found["spec"].get("nodeName") or scheduling_message(found) for found in pods) and pods
+
+    def holder():
+        return cluster.call("GET", LEASE)["spec"]["holderIdentity"]
+
+    cluster.load(node(f"pair-{number}", cpu="3", pool="pair") for number in range(10))
+    logs = tmp_path / "first", tmp_path / "second"
+    with scheduler(cluster.limited, logs[0]) as first:
+        wait_for(lambda: "Scheduling the pods" in logs[0].read_text(), "the first to lead")
+        with scheduler(cluster.limited, logs[1]) as second:
+            wait_for(lambda: "Waiting for the Lease" in logs[1].read_text(), "the second to stand by")
+            create_pods(range(16))
+            wait_for(all_decided, "the first's decisions")
+            assert "default/pair" not in logs[1].read_text()
+
+            leader = holder()
+            first.kill()
+            first.wait()
+            shorten_lease(cluster)
+            create_pods(range(16, 48))
+            pods = wait_for(all_decided, "the second's decisions")
+            assert holder() not in ("", leader)
+            second.terminate()
+            assert second.wait(30) == 0
+    assert holder() == ""
+
+    placed = [(found["metadata"]["labels"]["app"], found["spec"].get("nodeName")) for found in pods]
+    assert list(Counter(name for _, name in placed if name).values()) == [3] * 10
+    assert set(Counter(name for app, name in placed if name and app == "apart").values()) == {1}
+
+
+def test_without_the_right_to_its_lease_it_says_what_to_apply(cluster, podplan_cli):
+    run = podplan_cli("scheduler", "--kubeconfig", cluster.limited, "--name", "batch")
+    assert run.exit_code == 2
+    assert "kube-system/podplan-scheduler-batch" in run.stderr
+    assert "deploy/scheduler.yaml" in run.stderr
 
 
 def test_in_a_pod_it_uses_the_service_account(cluster, podplan_cli, tmp_path, monkeypatch):

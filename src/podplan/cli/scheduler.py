@@ -1,6 +1,8 @@
 """podplan scheduler"""
 
 import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -15,6 +17,23 @@ if TYPE_CHECKING:
     from podplan.live.connection import Connection
 
 
+@contextmanager
+def _catch_stop_signals() -> Iterator[Callable[[], bool]]:
+    """Yield a function that returns True once SIGINT or SIGTERM has come. A second signal ends the process at once."""
+    received = []
+
+    def on_signal(number: int, _frame: object) -> None:
+        received.append(number)
+        signal.signal(number, signal.SIG_DFL)
+
+    previous = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield lambda: bool(received)
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
 @click.command("scheduler")
 @with_connection
 @click.option("--name", default=OWN_SCHEDULER, show_default=True, help="The schedulerName of the pods to bind.")
@@ -22,24 +41,21 @@ if TYPE_CHECKING:
 def command(connection: "Connection", name: str, dry_run: bool) -> None:
     """Bind the pods that name podplan as their scheduler, on a real cluster.
 
-    This is the one command that writes to a cluster: it binds pods, and deletes those that it preempts. Run only one
-    for each name.
+    This is the one command that writes to a cluster: it binds pods, and deletes those that it preempts. Copies with the
+    same name elect a leader, and only the leader binds.
 
     \b
     Examples:
       podplan scheduler --context kind-kind --dry-run
       podplan scheduler --live --name batch
     """
-    from podplan.live.scheduling import LiveScheduler
+    from podplan.live.scheduler.runner import run
+    from podplan.live.scheduler.scheduling import Log
 
-    scheduler = LiveScheduler(
-        connection,
-        name,
-        dry_run=dry_run,
-        say=lambda line: click.echo(harmless(line)),
-        complain=partial(output.complain, "warning"),
+    log = Log(
+        event=lambda line: click.echo(harmless(line)),
+        status=lambda line: click.echo(harmless(line), err=True),
+        warning=partial(output.complain, "warning"),
     )
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: scheduler.stop())
-    click.echo(harmless(f"Scheduling the pods whose schedulerName is {name}, at {connection.server}"), err=True)
-    scheduler.run()
+    with _catch_stop_signals() as should_stop:
+        run(connection, name, log, should_stop, dry_run=dry_run)

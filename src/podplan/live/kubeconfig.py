@@ -1,7 +1,12 @@
-"""Where a cluster is and who we are to it. The official client reads the kubeconfig and runs its plugins."""
+"""Finds a context's server and credentials. The official client reads the kubeconfig and runs its exec plugin.
+
+No error raised here quotes a credential.
+"""
 
 import logging
 import os
+import re
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,23 +22,30 @@ if find_spec("kubernetes") is None:
 
 import yaml
 from kubernetes.client import Configuration
-from kubernetes.client.rest import RESTClientObject
+from kubernetes.client.rest import RESTClientObject, should_bypass_proxies
 from kubernetes.config import ConfigException, load_incluster_config
 from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 from urllib3 import HTTPHeaderDict, PoolManager
 from urllib3.exceptions import InsecureRequestWarning
+from urllib3.util import Url, parse_url
+
+IN_CLUSTER = "in-cluster"
+"""The context's name in a pod that uses its service account."""
 
 
 class Address(NamedTuple):
-    """As kubectl's flags of the same names."""
+    """The cluster that the user named, with kubectl's `--kubeconfig` and `--context`."""
 
     kubeconfig: str | None = None
     context: str | None = None
 
 
 class Login(NamedTuple):
+    """All that is needed to make an authenticated request."""
+
     context: str
-    server: str
+    server: Url
+    """Without any `user:password@`."""
     headers: HTTPHeaderDict
     pool: PoolManager
 
@@ -50,13 +62,14 @@ def _paths(address: Address) -> str:
 
 
 @contextmanager
-def _blaming(paths: str) -> Iterator[None]:
-    """The client trusts a kubeconfig's shape. Its errors may quote the file, credentials and all, so few are shown."""
+def _kubeconfig_errors(paths: str) -> Iterator[None]:
+    """Turn the client's errors into InputErrors. Their text may quote credentials, so little of it is kept."""
     try:
         yield
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        raise InputError(f"{paths}{f':{mark.line + 1}' if mark else ''}: this kubeconfig is not valid YAML") from None
+        place = f"{paths}:{mark.line + 1}" if mark else paths
+        raise InputError(f"{place}: this kubeconfig is not valid YAML") from None
     except OSError as error:
         raise InputError(f"{error.filename or paths}: {error.strerror or error}") from None
     except ConfigException as error:
@@ -66,8 +79,8 @@ def _blaming(paths: str) -> Iterator[None]:
         raise InputError(f"{paths}: this is not a kubeconfig, or a part of it is malformed") from None
 
 
-def _context(address: Address) -> _Context | None:
-    """None in a pod that has no kubeconfig, where its service account serves."""
+def _read_context(address: Address) -> _Context | None:
+    """Return the context that kubectl would use, or None in a pod that has no kubeconfig."""
     paths = _paths(address)
     files = KubeConfigMerger(paths)
     if files.config is None:
@@ -75,74 +88,105 @@ def _context(address: Address) -> _Context | None:
             return None
         raise InputError(f"{paths}: there is no such kubeconfig")
 
-    def named(section: str) -> dict[str, Json]:
+    def by_name(section: str) -> dict[str, Json]:
         return {entry.value["name"]: entry.value.get(section) or {} for entry in files.config.value[f"{section}s"]}
 
     # Of several files, kubectl takes the first one's current context. The client would take the last one's.
     current = filter(None, (file.get("current-context") for file in files.config_files.values()))
-    name, contexts = address.context or next(current, ""), named("context")
+    name = address.context or next(current, "")
+    contexts = by_name("context")
     if name not in contexts:
-        lack = f"there is no context {name}" if name else "no context is current"
-        raise InputError(f"{paths}: {lack}; --context takes one of: {', '.join(contexts) or '(there are none)'}")
-    user = named("user").get(contexts[name].get("user", ""), {})
+        cause = f"there is no context {name}" if name else "no context is current"
+        raise InputError(f"{paths}: {cause}; --context takes one of: {', '.join(contexts) or '(there are none)'}")
+    user = by_name("user").get(contexts[name].get("user", ""), {})
     return _Context(name, files, contexts[name].get("namespace") or None, user)
 
 
 def namespace_of(address: Address) -> str | None:
-    with _blaming(_paths(address)):
-        context = _context(address)
+    """Return the context's default namespace, if it has one."""
+    with _kubeconfig_errors(_paths(address)):
+        context = _read_context(address)
     return context.namespace if context else None
 
 
-class _Complaints(logging.Handler):
-    """The client only logs a plugin's failure, and goes on with no credentials."""
+class _LoggedErrors(logging.Handler):
+    """Collects the client's logged errors. It only logs an exec plugin's failure, and goes on with no credentials."""
 
     def __init__(self) -> None:
         super().__init__(logging.ERROR)
-        self.said: list[str] = []
+        self.errors: list[BaseException] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.said.append(record.getMessage())
+        self.errors.append(sys.exception() or ConfigException(record.getMessage()))
 
 
-def _authenticate(context: _Context, configuration: Any) -> None:
+def _describe_failure(plugin: Json, error: BaseException) -> str:
+    """Say why an exec plugin failed. Its arguments and environment may be secrets, so its output loses their values."""
+    if isinstance(error, AttributeError):  # the plugin wrote to the terminal, and the client found no captured text
+        return "see above"
+    if isinstance(error, OSError):
+        return f"{error}\n{plugin.get('installHint') or ''}".strip()
+    values = [str(variable.get("value", "")) for variable in plugin.get("env") or ()]
+    values += [re.sub(r"^-[^=]*=?", "", str(argument)) for argument in plugin.get("args") or ()]
+    text = str(error).removeprefix("exec: ")
+    for value in sorted(filter(None, values), key=len, reverse=True):
+        text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "***", text)
+    return text
+
+
+def _load_credentials(context: _Context, configuration: Any) -> None:
     loader = KubeConfigLoader(
         context.files.config, context.name, config_base_path=None, config_persister=context.files.save_changes
     )
-    logging.root.addHandler(complaints := _Complaints())
+    logged = _LoggedErrors()
+    logging.root.addHandler(logged)
     try:
         loader.load_and_set(configuration)
     finally:
-        logging.root.removeHandler(complaints)
-    if complaints.said and (plugin := context.user.get("exec")):
-        # On a terminal the plugin has spoken for itself, and the client trips over the text that it did not capture.
-        cause = "see above" if "NoneType" in complaints.said[0] else complaints.said[0].removeprefix("exec: ")
-        hint = f"\n{plugin['installHint']}" if plugin.get("installHint") and "Errno" in cause else ""
-        raise InputError(
-            f"the credential plugin {plugin.get('command')} of context {context.name} failed: {cause}{hint}"
-        )
+        logging.root.removeHandler(logged)
+    plugin = context.user.get("exec")
+    if plugin and logged.errors:
+        cause = _describe_failure(plugin, logged.errors[0])
+        raise InputError(f"the credential plugin {plugin.get('command')} of context {context.name} failed: {cause}")
+
+
+def _parse_url(text: str, what: str) -> Url:
+    """Parse a server's or a proxy's URL, and drop its `user:password@` so that no later error can quote it."""
+    try:
+        url = parse_url(text)
+    except ValueError:
+        url = Url()
+    # An unescaped / ? or # in a password ends the host early, and leaves the @ in what follows.
+    if not url.host or "@" in f"{url.request_uri}{url.fragment}":
+        raise InputError(f"{what} is not a valid URL")
+    return url._replace(auth=None)
 
 
 def log_in(address: Address) -> Login:
-    """Reads the credentials afresh, which runs any plugin. Contacts no server."""
-    configuration, headers = Configuration(), HTTPHeaderDict({"User-Agent": "podplan", "Accept": "application/json"})
-    with _blaming(_paths(address)):
-        context = _context(address)
+    """Read the credentials afresh, which runs any exec plugin. No server is contacted."""
+    configuration = Configuration()
+    headers = HTTPHeaderDict({"User-Agent": "podplan", "Accept": "application/json"})
+    with _kubeconfig_errors(_paths(address)):
+        context = _read_context(address)
         if context is None:
             load_incluster_config(configuration)
         else:
             configuration.host = ""  # its default is localhost
-            _authenticate(context, configuration)
+            _load_credentials(context, configuration)
             if not configuration.host:
                 raise InputError(f"the cluster of context {context.name} has no server")
             if user := context.user.get("as"):
                 headers["Impersonate-User"] = user
                 for group in context.user.get("as-groups") or ():
                     headers.add("Impersonate-Group", group)
+        name = context.name if context else IN_CLUSTER
+        server = _parse_url(configuration.host, f"the server of context {name}")
         for token in configuration.api_key.values():
             headers["Authorization"] = token.strip()
         if not configuration.verify_ssl:  # the kubeconfig asks for that
             warnings.simplefilter("ignore", InsecureRequestWarning)
+        if configuration.proxy and not should_bypass_proxies(configuration.host, configuration.no_proxy or ""):
+            _parse_url(configuration.proxy, f"the proxy of context {name}")
         configuration.connection_pool_maxsize = 64
         pool = RESTClientObject(configuration).pool_manager
-    return Login(context.name if context else "in-cluster", configuration.host, headers, pool)
+    return Login(name, server, headers, pool)

@@ -1,7 +1,8 @@
-"""Retrying, listing and watching, as the API's conventions ask."""
+"""Retries, lists and watches, as the Kubernetes API's conventions ask."""
 
 import time
 from collections.abc import Callable, Iterator
+from http import HTTPStatus
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -12,104 +13,116 @@ from podplan.model.errors import PodplanError
 
 Result = TypeVar("Result")
 
-EXPIRED = 410
-PAUSES = (0.1, 0.3, 1, 2, 4)
+BACKOFF_SECONDS = (0.1, 0.3, 1, 2, 4)
 
-_PASSING = (429, 500, 502, 503, 504)
-_MOST_THROTTLES, _LONGEST_PAUSE = 10, 60
-_PAGE_SIZE, _WATCH_SECONDS = 500, 300
+_TRANSIENT_CODES = (429, 500, 502, 503, 504)
+_MAX_RETRY_AFTERS = 10
+_MAX_RETRY_AFTER_SECONDS = 60
+_PAGE_SIZE = 500
+_WATCH_SECONDS = 300
 
 
-class _Position(Struct, rename="camel"):
+class _ListMeta(Struct, rename="camel"):
     resource_version: str = ""
-    token: str = msgspec.field(default="", name="continue")
+    continue_token: str = msgspec.field(default="", name="continue")
     remaining_item_count: int | None = None
 
 
 class _Page(Struct):
     items: list[Raw] | None
-    metadata: _Position = msgspec.field(default_factory=_Position)
+    metadata: _ListMeta = msgspec.field(default_factory=_ListMeta)
 
 
-class _Subject(Struct):
-    """An object or, in an ERROR, a Status."""
+class _ObjectOrStatus(Struct):
+    """The object of a watch event, which is a Status if the event is an ERROR."""
 
-    metadata: _Position = msgspec.field(default_factory=_Position)
+    metadata: _ListMeta = msgspec.field(default_factory=_ListMeta)
     code: int = 0
     message: str = ""
 
 
-class _Notice(Struct):
+class _WatchLine(Struct):
     type: str
     object: Raw
 
 
 class Listing(NamedTuple):
+    """All the objects of a kind, and the resourceVersion at which they were read."""
+
     items: list[Raw]
     version: str
 
 
-class Notice(NamedTuple):
+class RawWatchEvent(NamedTuple):
+    """A watch event whose object is not yet decoded."""
+
     type: str
     """ADDED, MODIFIED, DELETED or BOOKMARK."""
     item: Raw
     version: str
 
 
-def parsed(text: bytes | Raw, shape: type[Result]) -> Result:
+def parsed(text: bytes | Raw, expected: type[Result]) -> Result:
+    """Decode JSON that the server sent."""
     try:
-        return msgspec.json.decode(text, type=shape)
+        return msgspec.json.decode(text, type=expected)
     except msgspec.DecodeError as error:
         raise PodplanError(f"the server's answer is not that of a Kubernetes API server: {error}") from None
 
 
 def retrying(request: Callable[[], Result]) -> Result:
-    """Waits as long as Retry-After says, or else longer each time."""
-    pauses, throttles = iter(PAUSES), iter(range(_MOST_THROTTLES))
+    """Call `request`, and repeat it after a transient failure. Wait as Retry-After says, or else longer each time."""
+    backoff = list(BACKOFF_SECONDS)
+    retry_afters = 0
     while True:
         try:
             return request()
         except (RefusedError, UnreachableError) as error:
-            if isinstance(error, RefusedError) and error.code not in _PASSING:
+            if isinstance(error, RefusedError) and error.code not in _TRANSIENT_CODES:
                 raise
-            asked = getattr(error, "retry_after", None)
-            pause = next(pauses, None) if asked is None else next((asked for _ in throttles), None)
-            if pause is None:
+            retry_after = getattr(error, "retry_after", None)
+            if retry_after is None and backoff:
+                time.sleep(backoff.pop(0))
+            elif retry_after is not None and retry_afters < _MAX_RETRY_AFTERS:
+                retry_afters += 1
+                time.sleep(min(retry_after, _MAX_RETRY_AFTER_SECONDS))
+            else:
                 raise
-            time.sleep(min(pause, _LONGEST_PAUSE))
 
 
-def fetch(connection: Connection, path: str, shape: type[Result], query: Query | None = None) -> Result:
-    return parsed(retrying(lambda: connection.get(path, query)), shape)
+def fetch(connection: Connection, path: str, expected: type[Result], query: Query | None = None) -> Result:
+    """GET a path, with retries, and decode the response."""
+    return parsed(retrying(lambda: connection.get(path, query)), expected)
 
 
 def listing(
     connection: Connection, path: str, selector: str = "", progress: Callable[[float], None] | None = None
 ) -> Listing:
-    """The objects of one moment. If that moment expires between pages it starts again: the third time, unpaged."""
-    limits, chosen = [_PAGE_SIZE, _PAGE_SIZE, 0], {"fieldSelector": selector} if selector else {}
-    items: list[Raw] = []
-    token = ""
-    while True:
+    """List a kind at one resourceVersion. If that expires between pages, start again: the third time without pages."""
+
+    def read_pages(limit: int) -> Listing:
+        query: dict[str, str | int] = {"limit": limit, "fieldSelector": selector}
+        items: list[Raw] = []
+        while True:
+            page = fetch(connection, path, _Page, query)
+            items += page.items or ()
+            if not page.metadata.continue_token:
+                return Listing(items, page.metadata.resource_version)
+            query["continue"] = page.metadata.continue_token
+            if progress and page.metadata.remaining_item_count:
+                progress(len(items) / (len(items) + page.metadata.remaining_item_count))
+
+    for _ in range(2):
         try:
-            page = fetch(
-                connection, path, _Page, {**chosen, "limit": limits[0], **({"continue": token} if token else {})}
-            )
+            return read_pages(_PAGE_SIZE)
         except RefusedError as error:
-            if error.code != EXPIRED or len(limits) == 1:
+            if error.code != HTTPStatus.GONE:
                 raise
-            limits, items, token = limits[1:], [], ""
-            continue
-        items += page.items or ()
-        token = page.metadata.token
-        if not token:
-            return Listing(items, page.metadata.resource_version)
-        if progress and page.metadata.remaining_item_count:
-            progress(len(items) / (len(items) + page.metadata.remaining_item_count))
+    return read_pages(limit=0)
 
 
-def watching(connection: Connection, path: str, selector: str, version: str) -> Iterator[Notice]:
-    """The changes after `version`, until the server ends the watch. Raises RefusedError if they are no longer kept."""
+def watch(connection: Connection, path: str, selector: str, version: str) -> Iterator[RawWatchEvent]:
+    """Yield the changes after `version` until the server ends the watch. Raise RefusedError if they have expired."""
     query: Query = {
         "watch": "true",
         "resourceVersion": version,
@@ -118,8 +131,8 @@ def watching(connection: Connection, path: str, selector: str, version: str) -> 
         "fieldSelector": selector,
     }
     for line in connection.lines(path, query, _WATCH_SECONDS + 30):
-        notice = parsed(line, _Notice)
-        subject = parsed(notice.object, _Subject)
-        if notice.type == "ERROR":
-            raise RefusedError(subject.code, subject.message)
-        yield Notice(notice.type, notice.object, subject.metadata.resource_version)
+        event = parsed(line, _WatchLine)
+        content = parsed(event.object, _ObjectOrStatus)
+        if event.type == "ERROR":
+            raise RefusedError(content.code, content.message)
+        yield RawWatchEvent(event.type, event.object, content.metadata.resource_version)
