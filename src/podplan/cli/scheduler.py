@@ -11,7 +11,6 @@ import click
 from podplan.analysis.setting import OWN_SCHEDULER
 from podplan.cli import output
 from podplan.cli.live_options import with_connection
-from podplan.report.page import harmless
 
 if TYPE_CHECKING:
     from podplan.live.connection import Connection
@@ -53,8 +52,8 @@ def command(connection: "Connection", name: str, dry_run: bool) -> None:
     from podplan.live.scheduler.scheduling import Log
 
     log = Log(
-        event=lambda line: click.echo(harmless(line)),
-        status=lambda line: click.echo(harmless(line), err=True),
+        event=output.say,
+        status=partial(output.say, err=True),
         warning=partial(output.complain, "warning"),
     )
     with _catch_stop_signals() as should_stop:
