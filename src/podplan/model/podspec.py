@@ -8,6 +8,8 @@ from podplan.model.selectors import LabelSelector, NodeSelector, NodeSelectorTer
 from podplan.model.taints import Toleration
 
 DEFAULT_SCHEDULER = "default-scheduler"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 class Resources(Part, frozen=True, gc=False):
@@ -36,8 +38,8 @@ class PreferredNodeTerm(Part, frozen=True):
 
 
 class NodeAffinity(Part, frozen=True):
-    required: NodeSelector | None = field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
-    preferred: tuple[PreferredNodeTerm, ...] = field(default=(), name="preferredDuringSchedulingIgnoredDuringExecution")
+    required: NodeSelector | None = field(default=None, name=REQUIRED)
+    preferred: tuple[PreferredNodeTerm, ...] = field(default=(), name=PREFERRED)
 
 
 class PodAffinityTerm(Part, frozen=True):
@@ -55,8 +57,8 @@ class WeightedPodTerm(Part, frozen=True):
 
 
 class PodAffinity(Part, frozen=True):
-    required: tuple[PodAffinityTerm, ...] = field(default=(), name="requiredDuringSchedulingIgnoredDuringExecution")
-    preferred: tuple[WeightedPodTerm, ...] = field(default=(), name="preferredDuringSchedulingIgnoredDuringExecution")
+    required: tuple[PodAffinityTerm, ...] = field(default=(), name=REQUIRED)
+    preferred: tuple[WeightedPodTerm, ...] = field(default=(), name=PREFERRED)
 
 
 class Affinity(Part, frozen=True):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from podplan.admission.validation.placement import PREFERRED, REQUIRED
 from podplan.model.documents import Json
+from podplan.model.podspec import PREFERRED, REQUIRED
 from podplan.model.versions import Behaviours
 
 

@@ -5,10 +5,9 @@ from podplan.admission.refusals import Faults
 from podplan.admission.validation.metadata import check_label_values, check_selector, check_value_count
 from podplan.model import names
 from podplan.model.documents import Json
+from podplan.model.podspec import PREFERRED, REQUIRED
 
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 def check_tolerations(tolerations: list[Json], path: str, faults: Faults) -> None:

@@ -1,8 +1,8 @@
 """The little of a pod's spec that an update may change."""
 
 from podplan.admission.refusals import Faults
-from podplan.admission.validation.placement import REQUIRED
 from podplan.model.documents import Json, without
+from podplan.model.podspec import REQUIRED
 from podplan.model.quantities import nanos
 
 _ONLY = (
