@@ -1,6 +1,6 @@
-"""A document's trip through kube-apiserver's Go types: checked against the schema, normalised and defaulted.
+"""Decodes a document as kube-apiserver does: checks it against the schema, normalises it and sets its defaults.
 
-Each type is compiled into a reader, a field at a time as documents use them, so one pass does all three.
+Each type is compiled into a decoder, a field at a time as documents use them, so one pass does all three.
 """
 
 from collections.abc import Callable
@@ -14,143 +14,168 @@ from podplan.model.documents import Json
 from podplan.model.schema import LIST_OF, MAP_OF
 
 
-class Misfit(NamedTuple):
-    """The value at `source[key]` does not fit the schema, and was copied as it stood to `result[key]`."""
+class SchemaMismatch(NamedTuple):
+    """A value that does not fit the schema. It was at `source[key]`, and was copied unchanged to `result[key]`."""
 
     source: Any
     result: Any
     key: str | int
-    owner: str
+    parent_type: str
     """The type of the nearest struct around it."""
-    wanted: str = ""
+    expected_type: str = ""
     """The type that it should have. Empty for an unknown field."""
-    complaint: str = ""
+    parse_error: str = ""
     """Why it cannot be parsed, if it is of the right JSON type."""
 
 
-class Misfits:
+class SchemaMismatches:
+    """The unknown fields and the mistyped values that were found in one document."""
+
     __slots__ = ("mistyped", "unknown")
 
     def __init__(self) -> None:
-        self.unknown: list[Misfit] = []
-        self.mistyped: list[Misfit] = []
+        self.unknown: list[SchemaMismatch] = []
+        self.mistyped: list[SchemaMismatch] = []
 
 
-Reader = Callable[[Any, Misfits], Any]
-_PLAIN = {"string": str, "boolean": bool}
+FieldDecoder = Callable[[Any, SchemaMismatches], Any]
+"""Returns the normalised value, and records mismatches inside it. Raises if the value itself does not fit."""
+
+_PYTHON_TYPES = {"string": str, "boolean": bool}
 
 
-def decode(document: Json, type_name: str) -> tuple[Json, Misfits]:
-    """A new document, which shares no known field with the given one. Defaults are whole only if none is mistyped."""
-    misfits = Misfits()
+def decode(document: Json, type_name: str) -> tuple[Json, SchemaMismatches]:
+    """Return the normalised and defaulted document, and what in it does not fit the schema.
+
+    The result shares no known field with `document`. Its defaults are complete only if no value is mistyped.
+    """
+    mismatches = SchemaMismatches()
     try:
-        return _struct_reader(type_name)(document, misfits), misfits
+        return _struct_decoder(type_name)(document, mismatches), mismatches
     except RecursionError:  # only a CustomResourceDefinition's schema can nest without end
-        misfits.mistyped.append(Misfit(document, document, "spec", type_name, complaint="exceeded max depth"))
-        return document, misfits
+        mismatches.mistyped.append(
+            SchemaMismatch(document, document, "spec", type_name, parse_error="exceeded max depth")
+        )
+        return document, mismatches
 
 
-def _reader(type_name: str, owner: str) -> Reader:
+def _decoder_for(type_name: str, parent_type: str) -> FieldDecoder:
     if type_name.startswith(LIST_OF):
-        return _list_reader(type_name.removeprefix(LIST_OF), owner)
+        return _list_decoder(type_name.removeprefix(LIST_OF), parent_type)
     if type_name.startswith(MAP_OF):
-        return _map_reader(type_name.removeprefix(MAP_OF), owner)
-    if read := scalars.READERS.get(type_name):
+        return _map_decoder(type_name.removeprefix(MAP_OF), parent_type)
+    if read := scalars.DECODERS.get(type_name):
         return lambda value, _: read(value)
     if schema.definition(type_name).fields:
-        return _struct_reader(type_name)
+        return _struct_decoder(type_name)
     return lambda value, _: value
 
 
-def _zero(type_name: str) -> Any:
-    """What a null in a list or map is read as."""
+def _zero_value(type_name: str) -> Any:
+    """Return Go's zero value for a type, which is what a null in a list or map becomes."""
     if type_name.startswith(LIST_OF):
         return []
-    if type_name in scalars.READERS:
-        return scalars.ZEROS.get(type_name)
+    if type_name in scalars.DECODERS:
+        return scalars.ZERO_VALUES.get(type_name)
     return {} if type_name.startswith(MAP_OF) or schema.definition(type_name).fields else None
 
 
-def _list_reader(item_type: str, owner: str) -> Reader:
-    read_item, zero = _reader(item_type, owner), _zero(item_type)
+def _list_decoder(item_type: str, parent_type: str) -> FieldDecoder:
+    decode_item, zero = _decoder_for(item_type, parent_type), _zero_value(item_type)
 
-    def read(source: Any, misfits: Misfits) -> list[Any]:
+    def read(source: Any, mismatches: SchemaMismatches) -> list[Any]:
         if type(source) is not list:
             raise WrongTypeError
         result: list[Any] = []
         for item in source:
             try:
-                item = read_item(zero if item is None else item, misfits)
+                item = decode_item(zero if item is None else item, mismatches)
             except (WrongTypeError, ValueError) as error:
-                misfits.mistyped.append(Misfit(source, result, len(result), owner, item_type, str(error)))
+                mismatches.mistyped.append(
+                    SchemaMismatch(source, result, len(result), parent_type, item_type, str(error))
+                )
             result.append(item)
         return result
 
     return read
 
 
-def _map_reader(item_type: str, owner: str) -> Reader:
-    read_item, zero, plain = _reader(item_type, owner), _zero(item_type), _PLAIN.get(item_type)
-    lists_resources = item_type == scalars.QUANTITY and owner.startswith("io.k8s.api.core.")
+def _map_decoder(item_type: str, parent_type: str) -> FieldDecoder:
+    decode_item, zero, python_type = (
+        _decoder_for(item_type, parent_type),
+        _zero_value(item_type),
+        _PYTHON_TYPES.get(item_type),
+    )
+    is_resource_list = item_type == scalars.QUANTITY and parent_type.startswith("io.k8s.api.core.")
 
-    def read(source: Any, misfits: Misfits) -> Json:
+    def read(source: Any, mismatches: SchemaMismatches) -> Json:
         if type(source) is not dict:
             raise WrongTypeError
         result = source.copy()
         for key, item in source.items():
-            if type(item) is not plain:
-                item = zero if item is None else item
+            if type(item) is not python_type:
+                if item is None:
+                    item = zero
                 try:
-                    result[key] = scalars.resource_amount(item) if lists_resources else read_item(item, misfits)
+                    result[key] = scalars.resource_amount(item) if is_resource_list else decode_item(item, mismatches)
                 except (WrongTypeError, ValueError) as error:
-                    misfits.mistyped.append(Misfit(source, result, key, owner, item_type, str(error)))
+                    mismatches.mistyped.append(SchemaMismatch(source, result, key, parent_type, item_type, str(error)))
         return result
 
     return read
 
 
 @cache
-def _struct_reader(type_name: str) -> Reader:
+def _struct_decoder(type_name: str) -> FieldDecoder:
+    """Return the decoder of a struct. Like Go's `omitempty`, it drops the empty values of fields that are so marked."""
     definition = schema.definition(type_name)
     fields, short_name = definition.fields, type_name.removeprefix("io.k8s.api.")
-    written = {
-        name: f.default for name, f in fields.items() if f.default is not None and (f.default or not f.omit_zero)
+    schema_defaults = {
+        name: field.default
+        for name, field in fields.items()
+        if field.default is not None and (field.default or not field.omit_zero)
     }
-    constants = {name: value for name, value in written.items() if value != {}} | defaults.CONSTANT.get(short_name, {})
-    # Go writes these structs even when they are empty. A whole object's status is not admission's to make.
-    inlaid = [name for name, value in written.items() if value == {} and not (name == "status" and definition.kinds)]
+    constants = {name: value for name, value in schema_defaults.items() if value != {}} | defaults.CONSTANT.get(
+        short_name, {}
+    )
+    # Go writes these structs even when they are empty. An object's own status is left to the caller.
+    embedded_structs = [name for name, value in schema_defaults.items() if value == {}]
+    if definition.kinds and "status" in embedded_structs:
+        embedded_structs.remove("status")
     compute_defaults = defaults.COMPUTED.get(short_name)
-    strings = frozenset(name for name, field in fields.items() if field.type == "string")
-    slots: dict[str, tuple[bool, Reader]] = {}
+    string_fields = frozenset(name for name, field in fields.items() if field.type == "string")
+    compiled: dict[str, tuple[bool, FieldDecoder]] = {}
 
-    def compile_field(name: str) -> tuple[bool, Reader] | None:
+    def compile_field(name: str) -> tuple[bool, FieldDecoder] | None:
         if field := fields.get(name):
             keep_empty = not (field.omit_zero or field.type.startswith((LIST_OF, MAP_OF)))
-            slots[name] = keep_empty, _reader(field.type, type_name)
-        return slots.get(name)
+            compiled[name] = keep_empty, _decoder_for(field.type, type_name)
+        return compiled.get(name)
 
-    def read(source: Any, misfits: Misfits) -> Json:
+    def read(source: Any, mismatches: SchemaMismatches) -> Json:
         if type(source) is not dict:
             raise WrongTypeError
         result = constants.copy()
         for key, item in source.items():
-            if type(item) is str and item and key in strings:
+            if type(item) is str and item and key in string_fields:  # the commonest case, done without a call
                 result[key] = item
-            elif (slot := slots.get(key) or compile_field(key)) is None:
-                misfits.unknown.append(Misfit(source, result, key, type_name))
+            elif (entry := compiled.get(key) or compile_field(key)) is None:
+                mismatches.unknown.append(SchemaMismatch(source, result, key, type_name))
                 result[key] = item
             elif item is not None:
-                keep_empty, read_field = slot
+                keep_empty, decode_field = entry
                 try:
-                    item = read_field(item, misfits)
+                    item = decode_field(item, mismatches)
                 except (WrongTypeError, ValueError) as error:
-                    misfits.mistyped.append(Misfit(source, result, key, type_name, fields[key].type, str(error)))
+                    mismatches.mistyped.append(
+                        SchemaMismatch(source, result, key, type_name, fields[key].type, str(error))
+                    )
                 if item or keep_empty:
                     result[key] = item
-        for key in inlaid:
+        for key in embedded_structs:
             if key not in result:
-                result[key] = _struct_reader(fields[key].type)({}, misfits)
-        if compute_defaults and not misfits.mistyped:
+                result[key] = _struct_decoder(fields[key].type)({}, mismatches)
+        if compute_defaults and not mismatches.mistyped:
             compute_defaults(result)
         return result
 

@@ -1,4 +1,4 @@
-"""The defaults that kube-apiserver gives each type. Those that OpenAPI states come from the schema."""
+"""kube-apiserver's defaults by type: its `SetDefaults_*` functions. Those that OpenAPI states are in the schema."""
 
 import re
 from collections.abc import Callable
@@ -64,11 +64,12 @@ CONSTANT: dict[str, Json] = {
     },
     "storage.v1.StorageClass": {"reclaimPolicy": "Delete", "volumeBindingMode": "Immediate"},
 }
+"""By type, the defaults that do not depend on other fields."""
 
 
 @lru_cache(maxsize=1024)
 def _pull_policy(image: str) -> str:
-    """Always for `latest`, stated or implied, unless the reference is malformed."""
+    """Return Always if the image's tag is `latest`, stated or implied, and its reference is well formed."""
     name, _, digest = image.partition("@")
     if digest and not name.endswith(":latest"):
         return "IfNotPresent"
@@ -84,7 +85,7 @@ def _container(container: Json) -> None:
 
 
 def _volume(volume: Json) -> None:
-    if len(volume) == 1:
+    if len(volume) == 1:  # a name, and no source
         volume["emptyDir"] = {}
     elif "image" in volume:
         volume["image"].setdefault("pullPolicy", _pull_policy(volume["image"].get("reference", "")))
@@ -97,12 +98,12 @@ def _pod_spec(spec: Json) -> None:
 
 
 def _pod(pod: Json) -> None:
-    """Templates do not get these."""
+    """Set the defaults that a Pod gets and a pod template does not."""
     spec = pod["spec"]
     spec.setdefault("enableServiceLinks", True)
     if spec["terminationGracePeriodSeconds"] < 0:
         spec["terminationGracePeriodSeconds"] = 1
-    for container in containers.every(spec):
+    for container in containers.all_containers(spec):
         resources = container["resources"]
         if "limits" in resources:
             resources["requests"] = resources["limits"] | resources.get("requests", {})
@@ -114,19 +115,24 @@ def _pod(pod: Json) -> None:
 
 
 def _pod_level_resources(spec: Json, resources: Json) -> None:
+    """Default a pod's own requests and limits from those of its containers."""
     if "limits" not in resources and "requests" not in resources:
         return
     for name, total in containers.total(spec, "limits").items():
         if name.startswith("hugepages-") and name not in resources.get("requests", {}):
             resources.setdefault("limits", {}).setdefault(name, total)
     if "limits" in resources:
-        asked = {name: total for name, total in containers.total(spec, "requests").items() if name in ("cpu", "memory")}
+        summed = {
+            name: total for name, total in containers.total(spec, "requests").items() if name in ("cpu", "memory")
+        }
         limits = {name: limit for name, limit in resources["limits"].items() if containers.is_pod_level(name)}
-        if requests := limits | asked | resources.get("requests", {}):
+        if requests := limits | summed | resources.get("requests", {}):
             resources["requests"] = requests
 
 
-def _rolling(**parameters: int | str) -> Callable[[Json], None]:
+def _rolling_update(**parameters: int | str) -> Callable[[Json], None]:
+    """Return a function that gives a RollingUpdate strategy these default parameters."""
+
     def fill(strategy: Json) -> None:
         if strategy["type"] == "RollingUpdate":
             strategy["rollingUpdate"] = parameters | strategy.get("rollingUpdate", {})
@@ -149,6 +155,7 @@ def _stateful_set_spec(spec: Json) -> None:
 
 
 def _inherit_labels(owner: Json) -> None:
+    """Give a workload that has no labels those of its pod template."""
     labels = owner["spec"].get("template", {}).get("metadata", {}).get("labels")
     if labels:
         owner["metadata"].setdefault("labels", labels.copy())
@@ -162,7 +169,7 @@ def _replication_controller(controller: Json) -> None:
 
 
 def _job(job: Json) -> None:
-    """A CronJob's template does not get these."""
+    """Set the defaults that a Job gets and a CronJob's template does not."""
     _inherit_labels(job)
     spec = job["spec"]
     if "parallelism" not in spec:
@@ -197,7 +204,10 @@ def _limit_range_item(item: Json) -> None:
     if item["type"] == "Container":
         limits = item.get("max", {}) | item.get("default", {})
         requests = item.get("min", {}) | limits | item.get("defaultRequest", {})
-        item.update({name: given for name, given in (("default", limits), ("defaultRequest", requests)) if given})
+        if limits:
+            item["default"] = limits
+        if requests:
+            item["defaultRequest"] = requests
 
 
 def _namespace(namespace: Json) -> None:
@@ -236,8 +246,8 @@ def _network_policy_spec(spec: Json) -> None:
 
 
 COMPUTED: dict[str, Callable[[Json], object]] = {
-    "apps.v1.DaemonSetUpdateStrategy": _rolling(maxUnavailable=1, maxSurge=0),
-    "apps.v1.DeploymentStrategy": _rolling(maxUnavailable="25%", maxSurge="25%"),
+    "apps.v1.DaemonSetUpdateStrategy": _rolling_update(maxUnavailable=1, maxSurge=0),
+    "apps.v1.DeploymentStrategy": _rolling_update(maxUnavailable="25%", maxSurge="25%"),
     "apps.v1.StatefulSetSpec": _stateful_set_spec,
     "autoscaling.v2.HorizontalPodAutoscalerSpec": _autoscaler_spec,
     "batch.v1.Job": _job,
@@ -257,4 +267,4 @@ COMPUTED: dict[str, Callable[[Json], object]] = {
     "rbac.v1.RoleBinding": _role_binding,
     "storage.v1.CSIDriverSpec": lambda spec: spec.setdefault("volumeLifecycleModes", ["Persistent"]),
 }
-"""Each sees an object whose fields have their own defaults already."""
+"""By type, a function that sets the defaults that depend on other fields. Nested values have theirs already."""

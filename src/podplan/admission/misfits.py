@@ -1,11 +1,11 @@
-"""Where in a document the values that do not fit the schema are, and what to say about them."""
+"""Finds the paths of the values that do not fit the schema, and words kube-apiserver's errors about them."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from podplan.admission import refusals
-from podplan.admission.decoding import Misfit
+from podplan.admission.decoding import SchemaMismatch
 from podplan.model import schema
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError, Cause
@@ -29,71 +29,79 @@ def _joined(path: str, key: str | int) -> str:
     return f"{path}.{key}" if path else key
 
 
-def paths(document: Json, misfits: Sequence[Misfit]) -> list[str]:
-    """Looked up afterwards, which spares sound documents the cost of tracking a path."""
-    found: dict[int, str] = {}
-    waiting: list[tuple[str, Any]] = [("", document)]
-    for path, value in waiting:
-        if isinstance(value, dict | list) and id(value) not in found:
-            found[id(value)] = path
+def paths(document: Json, mismatches: Sequence[SchemaMismatch]) -> list[str]:
+    """Return the field path of each mismatch. Finding them afterwards saves tracking paths in valid documents."""
+    path_by_id: dict[int, str] = {}
+    queue: list[tuple[str, Any]] = [("", document)]
+    for path, value in queue:
+        if isinstance(value, dict | list) and id(value) not in path_by_id:
+            path_by_id[id(value)] = path
             items = value.items() if isinstance(value, dict) else enumerate(value)
-            waiting += ((_joined(path, key), item) for key, item in items)
-    return [_joined(found[id(misfit.source)], misfit.key) for misfit in misfits]
+            queue += ((_joined(path, key), item) for key, item in items)
+    return [_joined(path_by_id[id(mismatch.source)], mismatch.key) for mismatch in mismatches]
 
 
-def _undecodable(document: Json, why: str, causes: Sequence[Cause]) -> ApiError:
+def _decoding_error(document: Json, why: str, causes: Sequence[Cause]) -> ApiError:
     kind, version = document["kind"], document["apiVersion"].rpartition("/")[2]
     return refusals.bad_request(f'{kind} in version "{version}" cannot be handled as a {kind}: {why}', causes)
 
 
-def _type_complaint(misfit: Misfit, path: str) -> str:
-    if misfit.complaint:
-        return misfit.complaint
-    value = misfit.source[misfit.key]
-    wanted = re.sub(r"io\.k8s\.[\w.-]*\.(\w+\.\w+)$", r"\1", misfit.wanted)
-    wanted = _GO_TYPES.get(wanted, wanted)
+def _wrong_type_message(mismatch: SchemaMismatch, path: str) -> str:
+    """Return the message of Go's JSON decoder for a mistyped value."""
+    if mismatch.parse_error:
+        return mismatch.parse_error
+    value = mismatch.source[mismatch.key]
+    expected = re.sub(r"io\.k8s\.[\w.-]*\.(\w+\.\w+)$", r"\1", mismatch.expected_type)
+    expected = _GO_TYPES.get(expected, expected)
     given = _JSON_TYPES.get(type(value), "value")
-    if given == "number" and wanted.startswith("int"):
+    if given == "number" and expected.startswith("int"):
         given = f"number {value}"
-    is_map_entry = isinstance(misfit.key, str) and misfit.key not in schema.definition(misfit.owner).fields
-    field = re.sub(r"\[\d+\]", "", path.removesuffix(f".{misfit.key}") if is_map_entry else path)
-    owner = misfit.owner.rpartition(".")[2]
-    return f"json: cannot unmarshal {given} into Go struct field {owner}.{field} of type {wanted}"
+    is_map_entry = isinstance(mismatch.key, str) and mismatch.key not in schema.definition(mismatch.parent_type).fields
+    field = re.sub(r"\[\d+\]", "", path.removesuffix(f".{mismatch.key}") if is_map_entry else path)
+    struct = mismatch.parent_type.rpartition(".")[2]
+    return f"json: cannot unmarshal {given} into Go struct field {struct}.{field} of type {expected}"
 
 
-def wrong_types(document: Json, misfits: Sequence[Misfit]) -> ApiError:
-    """Go stops at the first; the causes list them all."""
+def wrong_types_error(document: Json, mismatches: Sequence[SchemaMismatch]) -> ApiError:
+    """Return the error for mistyped values. As in Go, its message names the first. Its causes list them all."""
     causes = [
-        Cause("FieldValueTypeInvalid", _type_complaint(misfit, path), path)
-        for misfit, path in zip(misfits, paths(document, misfits), strict=True)
+        Cause("FieldValueTypeInvalid", _wrong_type_message(mismatch, path), path)
+        for mismatch, path in zip(mismatches, paths(document, mismatches), strict=True)
     ]
-    return _undecodable(document, causes[0].message, causes)
+    return _decoding_error(document, causes[0].message, causes)
 
 
 def _fields_below(type_name: str) -> Iterator[tuple[str, str]]:
-    """The name and path of the fields of the structs that a type holds, nearest first."""
-    level = [("", type_name)]
+    """Yield the name and path of each field of a type and of the structs nested in it, the shallowest first."""
+    structs = [("", type_name)]
     for _ in range(_NEARBY_LEVELS + 1):
-        fields = [(path, *item) for path, name in level for item in schema.definition(name).fields.items()]
-        yield from ((name, _joined(path, name)) for path, name, _ in fields)
-        level = [
-            (_joined(path, name), f.type) for path, name, f in fields if f.type.startswith("io.") and name != "status"
-        ]
+        nested = []
+        for path, struct in structs:
+            for name, field in schema.definition(struct).fields.items():
+                yield name, _joined(path, name)
+                if field.type.startswith("io.") and name != "status":
+                    nested.append((_joined(path, name), field.type))
+        structs = nested
 
 
-def _nearest_field(misfit: Misfit) -> str | None:
-    """A field of this very name a few levels further in, or else one of a like name here."""
-    key = str(misfit.key)
-    deeper = (path for name, path in _fields_below(misfit.owner) if name == key)
-    alike = iter(close_matches(key, schema.definition(misfit.owner).fields, cutoff=0.8))
-    return next(deeper, None) or next(alike, None)
+def _suggested_field(mismatch: SchemaMismatch) -> str | None:
+    """Return the path of a field of the same name a few levels deeper, or else a similar name at this level."""
+    key = str(mismatch.key)
+    for name, path in _fields_below(mismatch.parent_type):
+        if name == key:
+            return path
+    similar = close_matches(key, schema.definition(mismatch.parent_type).fields, cutoff=0.8)
+    return similar[0] if similar else None
 
 
-def unknown_field(misfit: Misfit, path: str) -> str:
-    nearest = _nearest_field(misfit)
-    return f"unknown field {refusals.shown(path)}" + (f' (did you mean "{nearest}"?)' if nearest else "")
+def unknown_field_message(mismatch: SchemaMismatch, path: str) -> str:
+    message = f"unknown field {refusals.shown(path)}"
+    if suggestion := _suggested_field(mismatch):
+        message += f' (did you mean "{suggestion}"?)'
+    return message
 
 
-def unknown_fields(document: Json, misfits: Sequence[tuple[Misfit, str]]) -> ApiError:
-    causes = [Cause("FieldValueUnknown", unknown_field(misfit, path), path) for misfit, path in misfits]
-    return _undecodable(document, "strict decoding error: " + ", ".join(cause.message for cause in causes), causes)
+def unknown_fields_error(document: Json, mismatches: Sequence[tuple[SchemaMismatch, str]]) -> ApiError:
+    """Return the error of strict field validation, given each unknown field with its path."""
+    causes = [Cause("FieldValueUnknown", unknown_field_message(mismatch, path), path) for mismatch, path in mismatches]
+    return _decoding_error(document, "strict decoding error: " + ", ".join(cause.message for cause in causes), causes)

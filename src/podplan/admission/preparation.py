@@ -1,4 +1,4 @@
-"""What kube-apiserver adds to an object or takes from it, by its kind, between the defaults and validation."""
+"""The changes between defaulting and validation: kube-apiserver's `PrepareForCreate` and `PrepareForUpdate`."""
 
 from podplan.admission.plugins import storage_class
 from podplan.model.documents import Json
@@ -7,11 +7,11 @@ from podplan.model.versions import Behaviours
 from podplan.model.view import ClusterView
 
 _JOB_UID = "batch.kubernetes.io/controller-uid"
-_WORKLOADS = ("Deployment", "ReplicaSet", "ReplicationController", "DaemonSet", "StatefulSet", "Job", "CronJob")
+_WORKLOAD_KINDS = ("Deployment", "ReplicaSet", "ReplicationController", "DaemonSet", "StatefulSet", "Job", "CronJob")
 
 
 def prepare(document: Json, sent: Json, old: Json | None, view: ClusterView) -> None:
-    """`sent` is the document before it had defaults."""
+    """Prepare any object but a pod, in place. `sent` is the document as it was before defaulting."""
     match document["kind"]:
         case "Job" if old is None and not document["spec"]["manualSelector"]:
             _generate_selector(document, inherit_labels=not (sent.get("metadata") or {}).get("labels"))
@@ -28,12 +28,13 @@ def prepare(document: Json, sent: Json, old: Json | None, view: ClusterView) -> 
         case "StatefulSet":
             _drop_max_unavailable(document, old)
     if pod_spec := _pod_spec_in(document):
-        _drop_switched_off(pod_spec, old and _pod_spec_in(old), view.behaviours)
+        _drop_disabled_fields(pod_spec, _pod_spec_in(old) if old else None, view.behaviours)
 
 
 def prepare_pod(pod: Json, old: Json | None, view: ClusterView) -> None:
+    """Prepare a pod in place: drop disabled fields, and copy the topology labels of a node that it names."""
     spec = pod["spec"]
-    _drop_switched_off(spec, old and old["spec"], view.behaviours)
+    _drop_disabled_fields(spec, old["spec"] if old else None, view.behaviours)
     if "nodeName" in spec and old is None and view.behaviours.topology_labels_copied_to_pods:
         node = view.get(Node, "", spec["nodeName"])
         if node and (topology := {key: node.labels[key] for key in (ZONE, REGION) if key in node.labels}):
@@ -41,16 +42,18 @@ def prepare_pod(pod: Json, old: Json | None, view: ClusterView) -> None:
 
 
 def _pod_spec_in(document: Json) -> Json | None:
-    if document["kind"] not in _WORKLOADS:
+    if document["kind"] not in _WORKLOAD_KINDS:
         return None
     spec = document["spec"]["jobTemplate"]["spec"] if document["kind"] == "CronJob" else document["spec"]
     return spec["template"]["spec"] if "template" in spec else None
 
 
-def _switched_off(spec: Json, behaviours: Behaviours) -> list[tuple[Json, str]]:
-    """The fields of a pod spec whose feature gates are off, each with the object that holds it."""
-    found = [(spec, "resources")] if "resources" in spec and not behaviours.pod_level_resources else []
-    if behaviours.unknown_fields_only_warn:  # a version past the schema's may have any of the rest on
+def _disabled_fields(spec: Json, behaviours: Behaviours) -> list[tuple[Json, str]]:
+    """Return the fields of a pod spec whose feature gates are off, each with the map that holds it."""
+    found = []
+    if "resources" in spec and not behaviours.pod_level_resources:
+        found.append((spec, "resources"))
+    if behaviours.unknown_fields_only_warn:  # a version newer than the schema may have the other gates on
         return found
     if "hostnameOverride" in spec:
         found.append((spec, "hostnameOverride"))
@@ -63,24 +66,28 @@ def _switched_off(spec: Json, behaviours: Behaviours) -> list[tuple[Json, str]]:
     return found
 
 
-def _drop_switched_off(spec: Json, old: Json | None, behaviours: Behaviours) -> None:
-    """An object that has such a field already comes from a cluster where the gate is on."""
-    if (found := _switched_off(spec, behaviours)) and not (old and _switched_off(old, behaviours)):
-        for holder, field in found:
-            del holder[field]
+def _drop_disabled_fields(spec: Json, old: Json | None, behaviours: Behaviours) -> None:
+    """Remove the fields whose feature gates are off, unless `old` has one: then its cluster has the gate on."""
+    if old and _disabled_fields(old, behaviours):
+        return
+    for parent, field in _disabled_fields(spec, behaviours):
+        del parent[field]
 
 
 def _generate_selector(job: Json, *, inherit_labels: bool) -> None:
+    """Give a Job the selector and template labels that tie its pods to its UID."""
     metadata, spec = job["metadata"], job["spec"]
     name, uid = metadata.get("name", ""), metadata.get("uid", "")
-    own = {"job-name": name, "batch.kubernetes.io/job-name": name, "controller-uid": uid, _JOB_UID: uid}
-    labels = spec["template"]["metadata"]["labels"] = own | spec["template"]["metadata"].get("labels", {})
+    generated = {"job-name": name, "batch.kubernetes.io/job-name": name, "controller-uid": uid, _JOB_UID: uid}
+    labels = generated | spec["template"]["metadata"].get("labels", {})
+    spec["template"]["metadata"]["labels"] = labels
     spec.setdefault("selector", {}).setdefault("matchLabels", {}).setdefault(_JOB_UID, uid)
     if inherit_labels:
         metadata["labels"] = labels.copy()
 
 
 def _keep_allocations(spec: Json, old: Json) -> None:
+    """Carry a Service's cluster IPs and node ports over an update that does not state them."""
     if spec["type"] != "ExternalName":
         for field in ("clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"):
             if field in old:
@@ -94,6 +101,6 @@ def _keep_allocations(spec: Json, old: Json) -> None:
 
 
 def _drop_max_unavailable(stateful_set: Json, old: Json | None) -> None:
-    """Its feature gate is off, so only a set that has it already keeps it."""
+    """Remove a StatefulSet's maxUnavailable, whose feature gate is off, unless it had one already."""
     if old is None or "maxUnavailable" not in old["spec"]["updateStrategy"].get("rollingUpdate", {}):
         stateful_set["spec"]["updateStrategy"].get("rollingUpdate", {}).pop("maxUnavailable", None)

@@ -1,4 +1,4 @@
-"""How Go reads each type that has no fields, and what it writes back."""
+"""Decodes the schema's scalar types as Go does, and returns each value as Go would write it back."""
 
 import math
 import re
@@ -10,7 +10,7 @@ from podplan.model import quantities
 
 _META = "io.k8s.apimachinery.pkg.apis.meta.v1."
 QUANTITY = "io.k8s.apimachinery.pkg.api.resource.Quantity"
-_MILLI = 10**6
+_MILLI = 10**6  # in billionths
 _TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
 
 
@@ -48,17 +48,18 @@ def _int_or_string(value: Any) -> int | str:
     return value if type(value) is str else _integer(2**31, value)
 
 
-def _bytes(value: Any) -> str:
+def _base64(value: Any) -> str:
     text = _string(value).replace("\n", "").replace("\r", "")
-    sound = re.match(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?", text)
-    if sound and sound.end() < len(text):
-        stray = re.compile(r"[^A-Za-z0-9+/=]").search(text, sound.end(), sound.end() + 4)
-        raise ValueError(f"illegal base64 data at input byte {stray.start() if stray else sound.end()}")
+    valid = re.match(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?", text)
+    if valid and valid.end() < len(text):
+        stray = re.compile(r"[^A-Za-z0-9+/=]").search(text, valid.end(), valid.end() + 4)
+        raise ValueError(f"illegal base64 data at input byte {stray.start() if stray else valid.end()}")
     return text
 
 
 @lru_cache(maxsize=1024)
 def _in_utc(text: str, precision: str) -> str:
+    """Return an RFC 3339 time in UTC, to the given precision."""
     from datetime import UTC, datetime
 
     try:
@@ -70,33 +71,36 @@ def _in_utc(text: str, precision: str) -> str:
 
 
 def _quantity_text(value: Any) -> str:
-    """A bare number reaches the server as kubectl prints it, and that spelling decides the notation that is kept."""
+    """Return a quantity as text. A bare number is spelt as kubectl sends it, which decides its notation."""
     if type(value) is float and math.isfinite(value):
         from decimal import Decimal
 
-        return format(Decimal(repr(value)).normalize(), "f" if value == 0 or 1e-6 <= abs(value) < 1e21 else "e")
-    return str(value) if type(value) in (str, int) else "?"
+        needs_exponent = value != 0 and not 1e-6 <= abs(value) < 1e21
+        return format(Decimal(repr(value)).normalize(), "e" if needs_exponent else "f")
+    return str(value) if type(value) in (str, int) else "?"  # which no quantity parses as
 
 
 def resource_amount(value: Any) -> str:
-    """A quantity in a list of resources, where it is rounded up to a thousandth."""
+    """Return the canonical form of a quantity in a ResourceList, rounded away from zero to a thousandth."""
     text = value if type(value) is str else _quantity_text(value)
     size = quantities.nanos(text)
     if size % _MILLI:
-        return quantities.spell(-(-abs(size) // _MILLI) * (_MILLI if size > 0 else -_MILLI), text)
+        rounded = (abs(size) // _MILLI + 1) * _MILLI
+        return quantities.spell(rounded if size > 0 else -rounded, text)
     return quantities.canonical(text)
 
 
-READERS: dict[str, Callable[[Any], Any]] = {
+DECODERS: dict[str, Callable[[Any], Any]] = {
     "string": _string,
     "boolean": _boolean,
     "int32": partial(_integer, 2**31),
     "int64": partial(_integer, 2**63),
     "double": _double,
-    "byte": _bytes,
+    "byte": _base64,
     QUANTITY: lambda value: quantities.canonical(_quantity_text(value)),
     "io.k8s.apimachinery.pkg.util.intstr.IntOrString": _int_or_string,
     _META + "Time": lambda value: _in_utc(_string(value), "seconds"),
     _META + "MicroTime": lambda value: _in_utc(_string(value), "microseconds"),
 }
-ZEROS = {"string": "", "byte": "", "boolean": False, "int32": 0, "int64": 0, "double": 0, QUANTITY: "0"}
+"""By type, a function that returns the normalised value, or raises WrongTypeError or ValueError."""
+ZERO_VALUES = {"string": "", "byte": "", "boolean": False, "int32": 0, "int64": 0, "double": 0, QUANTITY: "0"}

@@ -1,7 +1,7 @@
-"""A write, from the document that was sent to the one that is stored."""
+"""The entry point of admission: takes the document of a create or an update, and returns the one to store."""
 
 from podplan.admission import preparation, validation
-from podplan.admission.decoding import Misfits, decode
+from podplan.admission.decoding import SchemaMismatches, decode
 from podplan.admission.plugins import label_keys, limit_ranger, priority, runtime_class, tolerations
 from podplan.model import schema
 from podplan.model.documents import Json
@@ -12,54 +12,59 @@ _POD = "io.k8s.api.core.v1.Pod"
 
 
 def admit(document: Json, view: ClusterView, *, old: Json | None = None, strict: bool = True) -> Json:
-    """What kube-apiserver would store for a create, or for an update of `old`. Raises ApiError if it would refuse.
+    """Return what kube-apiserver would store for a create, or for an update of `old`. Raises ApiError if it refuses.
 
-    Quota, generated names and other metadata that the store owns, and status, are the caller's. Neither document is
-    changed. A fault that `old` has too is let pass, since its cluster accepted it.
+    The caller handles quota, status, generated names and the other metadata that the store sets. Neither document is
+    changed. An error that `old` has too is ignored, since its cluster accepted it. Unless `strict`, an unknown field
+    is dropped with a warning.
     """
     resource = schema.resource_for(document["apiVersion"], document["kind"])
     if resource is None:
         return _admit_custom(document, view, strict=strict)
-    admitted, misfits = decode(document, resource.type)
-    if misfits.mistyped or misfits.unknown:
-        _settle(document, misfits, view, _unknown_paths(old, resource.type), strict=strict)
-    before = None if old is None else _defaulted(old, resource.type)
+    admitted, mismatches = decode(document, resource.type)
+    if mismatches.mistyped or mismatches.unknown:
+        _handle_mismatches(document, mismatches, view, _unknown_paths(old, resource.type), strict=strict)
+    old_defaulted = None if old is None else _defaulted(old, resource.type)
     if resource.type == _POD:
-        return _admit_pod(admitted, view, before, from_template=False)
-    preparation.prepare(admitted, document, before, view)
-    validation.validate(admitted, before)
+        return _admit_pod(admitted, view, old_defaulted, from_template=False)
+    preparation.prepare(admitted, document, old_defaulted, view)
+    validation.validate(admitted, old_defaulted)
     if resource.kind == "PersistentVolumeClaim":
         limit_ranger.check_claim(admitted, view)
     elif resource.kind == "PriorityClass":
-        priority.check_sole_default(admitted, view)
+        priority.check_single_default(admitted, view)
     return admitted
 
 
 def admit_template(pod: Json, view: ClusterView) -> Json:
-    """`admit` for a pod that a controller makes from its template, whose fields were checked when that was stored."""
-    admitted, misfits = decode(pod, _POD)
-    if misfits.mistyped:
-        _settle(pod, misfits, view, set(), strict=False)
+    """Like `admit`, for a pod that a controller makes from a template whose fields were already checked."""
+    admitted, mismatches = decode(pod, _POD)
+    if mismatches.mistyped:
+        _handle_mismatches(pod, mismatches, view, set(), strict=False)
     return _admit_pod(admitted, view, None, from_template=True)
 
 
 def complete(document: Json, view: ClusterView) -> Json:
-    """A hand-written object of a dump, as if a cluster had accepted it. One that is malformed comes back as it is."""
+    """Return a hand-written object of a dump with the defaults that a cluster would have given it.
+
+    Nothing is validated, and a malformed object is returned as it is.
+    """
     resource = schema.resource_for(document.get("apiVersion", ""), document.get("kind", ""))
     if resource is None:
         return document
-    completed, misfits = decode(document, resource.type)
-    if misfits.mistyped:
+    completed, mismatches = decode(document, resource.type)
+    if mismatches.mistyped:
         return document
     if resource.type == _POD:
         priority.complete(completed, view)
         tolerations.add_defaults(completed["spec"])
         runtime_class.complete(completed, view)
-        label_keys.merge(completed, view.behaviours, again=False)
+        label_keys.merge(completed, view.behaviours, allow_duplicates=False)
     return completed
 
 
 def _admit_pod(pod: Json, view: ClusterView, old: Json | None, *, from_template: bool) -> Json:
+    """Run the mutating plugins, validation and the validating plugins on a pod, in kube-apiserver's order."""
     spec = pod["spec"]
     if old is not None:
         priority.preserve(spec, old["spec"])
@@ -71,7 +76,7 @@ def _admit_pod(pod: Json, view: ClusterView, old: Json | None, *, from_template:
         return pod
     limit_ranges = limit_ranger.ranges_for(pod, view)
     if limit_ranges:
-        limit_ranger.fill(pod, limit_ranges)
+        limit_ranger.set_defaults(pod, limit_ranges)
     priority.resolve(pod, view)
     tolerations.add_defaults(spec)
     if view.assumptions.extended_resource_toleration:
@@ -79,8 +84,8 @@ def _admit_pod(pod: Json, view: ClusterView, old: Json | None, *, from_template:
     if "runtimeClassName" in spec:
         runtime_class.apply(pod, view)
     preparation.prepare_pod(pod, None, view)
-    # The template of an owner that was inferred from its pods has had its keys merged.
-    label_keys.merge(pod, view.behaviours, again=not from_template)
+    # The template of an owner that was inferred from its pods has its label keys in its selectors already.
+    label_keys.merge(pod, view.behaviours, allow_duplicates=not from_template)
     validation.validate(pod, None)
     if limit_ranges:
         limit_ranger.check_pod(pod, limit_ranges)
@@ -90,44 +95,51 @@ def _admit_pod(pod: Json, view: ClusterView, old: Json | None, *, from_template:
 
 
 def _admit_custom(document: Json, view: ClusterView, *, strict: bool) -> Json:
+    """Admit a custom resource, whose schema podplan does not know."""
     from podplan.admission.kinds import refuse_if_built_in
 
     refuse_if_built_in(document["apiVersion"], document["kind"])
-    # Any kind's type would do to read the metadata.
-    head: Json = {key: document[key] for key in ("apiVersion", "kind", "metadata") if key in document}
-    admitted, misfits = decode(head, "io.k8s.api.core.v1.ConfigMap")
-    if misfits.mistyped or misfits.unknown:
-        _settle(head, misfits, view, set(), strict=strict)
+    # Only the metadata is checked, and any built-in type will do for that.
+    common_fields: Json = {key: document[key] for key in ("apiVersion", "kind", "metadata") if key in document}
+    admitted, mismatches = decode(common_fields, "io.k8s.api.core.v1.ConfigMap")
+    if mismatches.mistyped or mismatches.unknown:
+        _handle_mismatches(common_fields, mismatches, view, set(), strict=strict)
     validation.validate(admitted, None)
     return document | admitted
 
 
 def _defaulted(old: Json, type_name: str) -> Json:
-    decoded, misfits = decode(old, type_name)
-    if misfits.mistyped:
-        from podplan.admission.misfits import wrong_types
+    """Return a stored object with its defaults, so that an update can be compared with it."""
+    decoded, mismatches = decode(old, type_name)
+    if mismatches.mistyped:
+        from podplan.admission.misfits import wrong_types_error
 
-        raise ApiError(500, "InternalError", f"the stored object is malformed: {wrong_types(old, misfits.mistyped)}")
+        raise ApiError(
+            500, "InternalError", f"the stored object is malformed: {wrong_types_error(old, mismatches.mistyped)}"
+        )
     return decoded
 
 
 def _unknown_paths(old: Json | None, type_name: str) -> set[str]:
+    """Return the paths of the fields of a stored object that the schema lacks."""
     from podplan.admission.misfits import paths
 
     return set(paths(old, decode(old, type_name)[1].unknown)) if old else set()
 
 
-def _settle(document: Json, found: Misfits, view: ClusterView, accepted: set[str], *, strict: bool) -> None:
-    """Refuses the document, or drops its unknown fields with a warning. Those at `accepted` paths stay."""
+def _handle_mismatches(
+    document: Json, found: SchemaMismatches, view: ClusterView, accepted: set[str], *, strict: bool
+) -> None:
+    """Raise ApiError, or drop the unknown fields with a warning. Those at `accepted` paths stay."""
     from podplan.admission import misfits
 
     if found.mistyped:
-        raise misfits.wrong_types(document, found.mistyped)
+        raise misfits.wrong_types_error(document, found.mistyped)
     located = zip(found.unknown, misfits.paths(document, found.unknown), strict=True)
-    unknown = [(misfit, path) for misfit, path in located if path not in accepted]
+    unknown = [(mismatch, path) for mismatch, path in located if path not in accepted]
     if unknown and strict and not view.behaviours.unknown_fields_only_warn:
-        raise misfits.unknown_fields(document, unknown)
+        raise misfits.unknown_fields_error(document, unknown)
     subject = f"{document['kind']}/{(document.get('metadata') or {}).get('name', '')}"
-    for misfit, path in unknown:
-        del misfit.result[misfit.key]
-        view.warnings.add(f"{misfits.unknown_field(misfit, path)} is ignored", subject)
+    for mismatch, path in unknown:
+        del mismatch.result[mismatch.key]
+        view.warnings.add(f"{misfits.unknown_field_message(mismatch, path)} is ignored", subject)

@@ -10,6 +10,7 @@ from podplan.model.documents import Json
 
 @contextmanager
 def bounded_depth() -> Iterator[None]:
+    """Turn a RecursionError into the ApiError for a patch that is nested too deeply."""
     try:
         yield
     except RecursionError:
@@ -22,6 +23,7 @@ def require_object(patch: Any) -> None:
 
 
 def merge_patch(document: Json, patch: Any) -> Json:
+    """Return the document with a JSON merge patch applied."""
     require_object(patch)
     with bounded_depth():
         return _merged(document, patch)

@@ -1,53 +1,71 @@
-"""Strategic merge patch: a merge patch in which some lists merge by a key, and `$` directives steer."""
+"""Strategic merge patch: a merge patch in which some lists merge by a key, and `$` directives control the merging."""
 
 from collections.abc import Hashable
 from typing import Any
 
 from podplan.admission import refusals
 from podplan.admission.patches.merge import bounded_depth, require_object
-from podplan.admission.patches.merging import Merging
-from podplan.model.documents import Json
+from podplan.admission.patches.patch_meta import PatchMeta
+from podplan.model.documents import Json, without
 from podplan.model.errors import ApiError
 
 DIRECTIVE, RETAIN_KEYS = "$patch", "$retainKeys"
 SET_ORDER, DELETE_FROM = "$setElementOrder/", "$deleteFromPrimitiveList/"
-_ACCEPTED = "application/json-patch+json, application/merge-patch+json, application/apply-patch+yaml"
+_ACCEPTED_MEDIA_TYPES = "application/json-patch+json, application/merge-patch+json, application/apply-patch+yaml"
 
 
 def strategic_patch(document: Json, patch: Any) -> Json:
-    merging = Merging.of(document)
-    if merging is None:
-        why = f"the body of the request was in an unknown format - accepted media types include: {_ACCEPTED}"
+    """Return the document with a strategic merge patch applied. Custom resources do not support it."""
+    meta = PatchMeta.of(document)
+    if meta is None:
+        why = (
+            f"the body of the request was in an unknown format - accepted media types include: {_ACCEPTED_MEDIA_TYPES}"
+        )
         raise ApiError(415, "UnsupportedMediaType", why)
     require_object(patch)
     with bounded_depth():
-        return merge_objects(document, patch, merging)
+        return merge_objects(document, patch, meta)
 
 
-def _failure(message: str) -> ApiError:
-    """kube-apiserver reports most faults of a strategic patch as its own."""
+def _internal_error(message: str) -> ApiError:
+    """Return a 500 error, which is how kube-apiserver reports most mistakes in a strategic merge patch."""
     return ApiError(500, "", message)
 
 
-def _in_go(value: Any) -> str:
+def _go_format(value: Any) -> str:
+    """Return a value as Go's `%v` prints it."""
     if isinstance(value, dict):
-        return f"map[{' '.join(f'{key}:{_in_go(value[key])}' for key in sorted(value))}]"
+        return f"map[{' '.join(f'{key}:{_go_format(value[key])}' for key in sorted(value))}]"
     if isinstance(value, list):
-        return f"[{' '.join(map(_in_go, value))}]"
-    return "<nil>" if value is None else value if isinstance(value, str) else refusals.shown(value)
+        return f"[{' '.join(map(_go_format, value))}]"
+    if value is None:
+        return "<nil>"
+    return value if isinstance(value, str) else refusals.shown(value)
 
 
-def merge_objects(original: Json, patch: Json, merging: Merging) -> Json:
+def _is_directive(value: Any) -> bool:
+    """Return True for a map such as `{"$patch": "delete"}`."""
+    return isinstance(value, dict) and DIRECTIVE in value
+
+
+def _is_directive_key(key: str) -> bool:
+    return key == RETAIN_KEYS or key.startswith((SET_ORDER, DELETE_FROM))
+
+
+def merge_objects(original: Json, patch: Json, meta: PatchMeta) -> Json:
+    """Return the map `original` with the map `patch` merged into it."""
     if DIRECTIVE in patch:
-        if patch[DIRECTIVE] not in ("replace", "delete"):
-            raise _failure(f"unknown patch type: {_in_go(patch[DIRECTIVE])} in map: {_in_go(patch)}")
-        return {key: value for key, value in patch.items() if key != DIRECTIVE} if patch[DIRECTIVE] == "replace" else {}
+        if patch[DIRECTIVE] == "replace":
+            return without(patch, DIRECTIVE)
+        if patch[DIRECTIVE] == "delete":
+            return {}
+        raise _internal_error(f"unknown patch type: {_go_format(patch[DIRECTIVE])} in map: {_go_format(patch)}")
     result = _retained(original, patch)
     for key, value in patch.items():
-        if key == RETAIN_KEYS or key.startswith((SET_ORDER, DELETE_FROM)):
+        if _is_directive_key(key):
             continue
-        before, field = result.get(key), merging.field(key)
-        if value is None or (isinstance(value, dict) and DIRECTIVE in value and not isinstance(before, dict)):
+        before, field = result.get(key), meta.field(key)
+        if value is None or (_is_directive(value) and not isinstance(before, dict)):
             result.pop(key, None)
         elif "replace" in field.strategies:
             result[key] = value
@@ -56,26 +74,28 @@ def merge_objects(original: Json, patch: Json, merging: Merging) -> Json:
         elif isinstance(value, list) and isinstance(before, list):
             result[key] = _merge_lists(before, value, field) if field.merges else value
         else:
-            result[key] = _plain(value)
+            result[key] = _without_directives(value)
     for key, value in patch.items():
         if key.startswith((SET_ORDER, DELETE_FROM)):
-            _steer_list(result, original, patch, key, value, merging)
+            _apply_list_directive(result, original, patch, key, value, meta)
     return result
 
 
-def _plain(value: Any) -> Any:
-    """A part of a patch that has nothing to merge with, less its nulls and the objects that are directives."""
+def _without_directives(value: Any) -> Any:
+    """Return a part of a patch that has nothing to merge with, without its nulls and directives."""
     if isinstance(value, list):
-        return [_plain(item) for item in value if not (isinstance(item, dict) and DIRECTIVE in item)]
+        return [_without_directives(item) for item in value if not _is_directive(item)]
     if isinstance(value, dict):
-        kept = {k: v for k, v in value.items() if v is not None and not (isinstance(v, dict) and DIRECTIVE in v)}
         return {
-            k: _plain(v) for k, v in kept.items() if k != RETAIN_KEYS and not k.startswith((SET_ORDER, DELETE_FROM))
+            key: _without_directives(item)
+            for key, item in value.items()
+            if not (item is None or _is_directive(item) or _is_directive_key(key))
         }
     return value
 
 
 def _retained(original: Json, patch: Json) -> Json:
+    """Return a copy of `original`, with only the keys in the patch's `$retainKeys` if it has that."""
     if RETAIN_KEYS not in patch:
         return dict(original)
     keys = patch[RETAIN_KEYS]
@@ -85,73 +105,85 @@ def _retained(original: Json, patch: Json) -> Json:
     return {key: value for key, value in original.items() if key in keys}
 
 
-def identity(item: Any, merging: Merging) -> Hashable:
-    """What tells the items of a merging list apart: the merge key's value, or a scalar itself."""
-    if isinstance(item, dict) != bool(merging.merge_key):
-        raise _failure(f"list element types are not identical: {_in_go(item)}")
-    if merging.merge_key and merging.merge_key not in item:
-        raise _failure(f"map: {_in_go(item)} does not contain declared merge key: {merging.merge_key}")
-    value = item[merging.merge_key] if merging.merge_key else item
-    return value if isinstance(value, Hashable) else _in_go(value)
+def list_key(item: Any, meta: PatchMeta) -> Hashable:
+    """Return what identifies an item of a merged list: the value of its merge key, or a scalar itself."""
+    if isinstance(item, dict) != bool(meta.merge_key):
+        raise _internal_error(f"list element types are not identical: {_go_format(item)}")
+    if meta.merge_key and meta.merge_key not in item:
+        raise _internal_error(f"map: {_go_format(item)} does not contain declared merge key: {meta.merge_key}")
+    value = item[meta.merge_key] if meta.merge_key else item
+    return value if isinstance(value, Hashable) else _go_format(value)
 
 
-def _merge_lists(original: list[Any], patch: list[Any], merging: Merging) -> list[Any]:
-    directives = [item for item in patch if isinstance(item, dict) and DIRECTIVE in item]
-    changes = [item for item in patch if not (isinstance(item, dict) and DIRECTIVE in item)]
+def _merge_lists(original: list[Any], patch: list[Any], meta: PatchMeta) -> list[Any]:
+    directives = [item for item in patch if _is_directive(item)]
+    changes = [item for item in patch if not _is_directive(item)]
     for directive in directives:
         if directive[DIRECTIVE] == "merge":
-            raise _failure("merging lists cannot yet be specified in the patch")
+            raise _internal_error("merging lists cannot yet be specified in the patch")
         if directive[DIRECTIVE] not in ("delete", "replace"):
-            raise _failure(f"unknown patch type: {_in_go(directive[DIRECTIVE])} in map: {_in_go(directive)}")
-    deleted = {identity(directive, merging) for directive in directives if directive[DIRECTIVE] == "delete"}
+            raise _internal_error(
+                f"unknown patch type: {_go_format(directive[DIRECTIVE])} in map: {_go_format(directive)}"
+            )
+    deleted = {list_key(directive, meta) for directive in directives if directive[DIRECTIVE] == "delete"}
     if any(directive[DIRECTIVE] == "replace" for directive in directives):
         return changes
-    merged = [item for item in original if identity(item, merging) not in deleted]
-    former = [identity(item, merging) for item in merged]
+    merged = [item for item in original if list_key(item, meta) not in deleted]
+    former = [list_key(item, meta) for item in merged]
     present = former.copy()
     for change in changes:
-        key = identity(change, merging)
+        key = list_key(change, meta)
         if key not in present:
             present.append(key)
-            merged.append(_plain(change))
-        elif merging.merge_key:
-            merged[present.index(key)] = merge_objects(merged[present.index(key)], change, merging)
-    return _ordered(merged, [identity(change, merging) for change in changes], former, merging)
+            merged.append(_without_directives(change))
+        elif meta.merge_key:
+            merged[present.index(key)] = merge_objects(merged[present.index(key)], change, meta)
+    return _ordered(merged, [list_key(change, meta) for change in changes], former, meta)
 
 
-def _ordered(items: list[Any], wanted: list[Hashable], former: list[Hashable], merging: Merging) -> list[Any]:
-    """Items that the patch names go in its order. Another goes before one of those only if it did so formerly."""
-    named = sorted(
-        (i for i in items if identity(i, merging) in wanted), key=lambda i: wanted.index(identity(i, merging))
-    )
-    others = [item for item in items if identity(item, merging) not in wanted]
+def _ordered(items: list[Any], wanted: list[Hashable], former: list[Hashable], meta: PatchMeta) -> list[Any]:
+    """Return the items with those that the patch names in its order, `wanted`.
+
+    Any other item goes before one of those only if it did in the `former` order.
+    """
+    named = [item for item in items if list_key(item, meta) in wanted]
+    named.sort(key=lambda item: wanted.index(list_key(item, meta)))
+    others = [item for item in items if list_key(item, meta) not in wanted]
     result = []
     while named and others:
-        other, next_named = identity(others[0], merging), identity(named[0], merging)
+        other, next_named = list_key(others[0], meta), list_key(named[0], meta)
         was_before = other in former and next_named in former and former.index(other) < former.index(next_named)
-        result.append((others if was_before else named).pop(0))
+        result.append(others.pop(0) if was_before else named.pop(0))
     return result + named + others
 
 
-def _steer_list(result: Json, original: Json, patch: Json, directive: str, listed: Any, parent: Merging) -> None:
+def _list_at(parent: Json, name: str) -> list[Any]:
+    value = parent.get(name)
+    return value if isinstance(value, list) else []
+
+
+def _apply_list_directive(
+    result: Json, original: Json, patch: Json, directive: str, argument: Any, parent: PatchMeta
+) -> None:
+    """Apply a `$setElementOrder` or `$deleteFromPrimitiveList` directive to its list in `result`."""
     name = directive.partition("/")[2]
-    items, merging = result.get(name), parent.field(name)
-    if not isinstance(listed, list):
+    items, meta = result.get(name), parent.field(name)
+    if not isinstance(argument, list):
         raise refusals.bad_request("invalid patch format of setElementOrder list")
     if not isinstance(items, list):
         return
     if directive.startswith(DELETE_FROM):
-        result[name] = [item for item in items if item not in listed]
+        result[name] = [item for item in items if item not in argument]
         return
-    wanted = [identity(item, merging) for item in listed]
-    changes = patch[name] if isinstance(patch.get(name), list) else []
-    remaining = iter(wanted)
-    if wanted and not all(identity(change, merging) in remaining for change in _plain(changes)):
-        order = f"The order in patch list:\n{_in_go(changes)}\n doesn't match setElementOrder list:\n{_in_go(listed)}\n"
-        raise _failure(order)
-    former = [identity(item, merging) for item in (original[name] if isinstance(original.get(name), list) else [])]
+    wanted = [list_key(item, meta) for item in argument]
+    changes = _list_at(patch, name)
+    remaining = iter(wanted)  # `in` consumes it, so the changes must come in the same order
+    if wanted and not all(list_key(change, meta) in remaining for change in _without_directives(changes)):
+        given, order = _go_format(changes), _go_format(argument)
+        raise _internal_error(f"The order in patch list:\n{given}\n doesn't match setElementOrder list:\n{order}\n")
+    former = [list_key(item, meta) for item in _list_at(original, name)]
     # Go deletes in place, so as many new items as were deleted count as having been at the list's end.
-    deleted = [identity(c, merging) for c in changes if isinstance(c, dict) and c.get(DIRECTIVE) == "delete"]
+    deleted = [list_key(item, meta) for item in changes if _is_directive(item) and item[DIRECTIVE] == "delete"]
     kept = [key for key in former if key not in deleted]
-    added = [key for change in _plain(changes) if (key := identity(change, merging)) not in kept]
-    result[name] = _ordered(items, wanted, (kept + added)[: len(former)], merging)
+    added = [list_key(item, meta) for item in _without_directives(changes) if list_key(item, meta) not in kept]
+    result[name] = _ordered(items, wanted, (kept + added)[: len(former)], meta)

@@ -1,1 +1,1 @@
-"""The admission plugins that bear on placement, one to a file."""
+"""The admission plugins that affect scheduling. Their functions change the document in place, or raise ApiError."""

@@ -1,5 +1,6 @@
-"""LimitRanger: a namespace's default, least and greatest requests and limits."""
+"""The LimitRanger plugin: applies a namespace's default, minimum and maximum requests and limits."""
 
+import operator
 from collections.abc import Iterator, Mapping
 
 from podplan.admission import containers, refusals
@@ -8,15 +9,17 @@ from podplan.model.policies import LimitRange, LimitRangeItem
 from podplan.model.quantities import Quantity, canonical, nanos
 from podplan.model.view import ClusterView
 
-_NOTE = "kubernetes.io/limit-ranger"
-_CONTAINERS = {"containers": "container", "initContainers": "init container"}
+_ANNOTATION = "kubernetes.io/limit-ranger"
+_CONTAINER_NOUNS = {"containers": "container", "initContainers": "init container"}
 
 
 def ranges_for(document: Json, view: ClusterView) -> list[LimitRange]:
+    """Return the LimitRanges of the document's namespace."""
     return list(view.all(LimitRange, document["metadata"].get("namespace", "default")))
 
 
-def fill(pod: Json, ranges: list[LimitRange]) -> None:
+def set_defaults(pod: Json, ranges: list[LimitRange]) -> None:
+    """Give containers the default requests and limits that they lack, and record that in an annotation."""
     for limit_range in ranges:
         items = [item for item in limit_range.spec.limits if item.type == "Container"]
         defaults = {
@@ -24,7 +27,7 @@ def fill(pod: Json, ranges: list[LimitRange]) -> None:
             "limit": {name: size for item in items for name, size in item.default.items()},
         }
         notes = []
-        for field, noun in _CONTAINERS.items():
+        for field, noun in _CONTAINER_NOUNS.items():
             for container in pod["spec"].get(field, ()):
                 for side, sizes in defaults.items():
                     if missing := sorted(sizes.keys() - container["resources"].get(f"{side}s", ())):
@@ -32,41 +35,44 @@ def fill(pod: Json, ranges: list[LimitRange]) -> None:
                         container["resources"].setdefault(f"{side}s", {}).update(filled)
                         notes.append(f"{', '.join(missing)} {side} for {noun} {container['name']}")
         if notes:
-            pod["metadata"].setdefault("annotations", {})[_NOTE] = "LimitRanger plugin set: " + "; ".join(notes)
+            pod["metadata"].setdefault("annotations", {})[_ANNOTATION] = "LimitRanger plugin set: " + "; ".join(notes)
 
 
 def check_pod(pod: Json, ranges: list[LimitRange]) -> None:
+    """Raise ApiError if the pod or one of its containers violates a LimitRange."""
     spec = pod["spec"]
     for limit_range in ranges:
-        complaints: list[str] = []
+        violations: list[str] = []
         for item in limit_range.spec.limits:
             if item.type == "Container":
-                for resources in (container["resources"] for container in containers.every(spec)):
-                    complaints += _breaches(item, resources.get("requests", {}), resources.get("limits", {}))
+                for container in containers.all_containers(spec):
+                    resources = container["resources"]
+                    violations += _violations(item, resources.get("requests", {}), resources.get("limits", {}))
             elif item.type == "Pod":
-                own = spec.get("resources", {})
-                requests, limits = (containers.total(spec, side) | own.get(side, {}) for side in ("requests", "limits"))
-                complaints += _breaches(item, requests, limits)
-        if complaints:
-            raise refusals.forbidden("pods", pod["metadata"]["name"], refusals.listed(complaints), "spec.containers")
+                pod_level = spec.get("resources", {})
+                requests = containers.total(spec, "requests") | pod_level.get("requests", {})
+                limits = containers.total(spec, "limits") | pod_level.get("limits", {})
+                violations += _violations(item, requests, limits)
+        if violations:
+            raise refusals.forbidden("pods", pod["metadata"]["name"], refusals.listed(violations), "spec.containers")
 
 
 def check_claim(claim: Json, view: ClusterView) -> None:
+    """Raise ApiError if the claim's storage request violates a LimitRange."""
     requests = claim["spec"]["resources"].get("requests", {})
     for limit_range in ranges_for(claim, view):
-        items = [item for item in limit_range.spec.limits if item.type == "PersistentVolumeClaim"]
-        complaints = [
-            complaint
-            for item in items
-            for word, bounds in (("minimum", item.min), ("maximum", item.max))
-            for complaint in _out_of_bounds(word, item.type, bounds, request=requests)
-        ]
-        if complaints:
-            name, why = claim["metadata"]["name"], refusals.listed(complaints)
+        violations: list[str] = []
+        for item in limit_range.spec.limits:
+            if item.type == "PersistentVolumeClaim":
+                violations += _out_of_bounds("minimum", item.type, item.min, request=requests)
+                violations += _out_of_bounds("maximum", item.type, item.max, request=requests)
+        if violations:
+            name, why = claim["metadata"]["name"], refusals.listed(violations)
             raise refusals.forbidden("persistentvolumeclaims", name, why, "spec.resources")
 
 
-def _breaches(item: LimitRangeItem, requests: Mapping[str, str], limits: Mapping[str, str]) -> Iterator[str]:
+def _violations(item: LimitRangeItem, requests: Mapping[str, str], limits: Mapping[str, str]) -> Iterator[str]:
+    """Yield a message for each constraint of the item that these requests and limits violate."""
     yield from _out_of_bounds("minimum", item.type, item.min, request=requests, limit=limits)
     yield from _out_of_bounds("maximum", item.type, item.max, limit=limits, request=requests)
     for name, most in item.max_limit_request_ratio.items():
@@ -79,14 +85,19 @@ def _breaches(item: LimitRangeItem, requests: Mapping[str, str], limits: Mapping
             yield f"{rule}, but provided ratio is {limit / request:f}"
 
 
-def _out_of_bounds(word: str, per: str, bounds: Mapping[str, Quantity], **sides: Mapping[str, str]) -> Iterator[str]:
-    """The first of `sides` must name each bounded resource; the other need not."""
-    needed = next(iter(sides))
-    sign = 1 if word == "maximum" else -1
+def _out_of_bounds(
+    bound_name: str, item_type: str, bounds: Mapping[str, Quantity], **sides: Mapping[str, str]
+) -> Iterator[str]:
+    """Yield a message for each resource that is beyond its "minimum" or "maximum".
+
+    `sides` holds the `request` and `limit` quantities. The first given must name every bounded resource.
+    """
+    required_side = next(iter(sides))
+    is_beyond = operator.gt if bound_name == "maximum" else operator.lt
     for name, bound in bounds.items():
-        rule = f"{word} {name} usage per {per} is {canonical(bound)}"
-        beyond = [side for side, sizes in sides.items() if sign * (nanos(sizes.get(name, bound)) - nanos(bound)) > 0]
-        if name not in sides[needed]:
-            yield f"{rule}.  No {needed} is specified"
+        rule = f"{bound_name} {name} usage per {item_type} is {canonical(bound)}"
+        beyond = [side for side, sizes in sides.items() if is_beyond(nanos(sizes.get(name, bound)), nanos(bound))]
+        if name not in sides[required_side]:
+            yield f"{rule}.  No {required_side} is specified"
         elif beyond:
             yield f"{rule}, but {beyond[0]} is {sides[beyond[0]][name]}"

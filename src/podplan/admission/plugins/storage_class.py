@@ -1,21 +1,24 @@
-"""DefaultStorageClass: a claim that names no class gets the default one."""
+"""The DefaultStorageClass plugin: gives the default StorageClass to a claim that names none."""
 
 from podplan.model.documents import Json
 from podplan.model.storage import BETA_CLASS, StorageClass
 from podplan.model.view import ClusterView
 
-_MARKS = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+_ANNOTATIONS = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+
+
+def _is_default(storage_class: StorageClass) -> bool:
+    return any(storage_class.metadata.annotations.get(key) == "true" for key in _ANNOTATIONS)
 
 
 def default_class(view: ClusterView) -> StorageClass | None:
-    """Of several, the newest, and then the first by name."""
+    """Return the default StorageClass. Of several, return the newest, and then the first by name."""
 
     def age_and_name(storage_class: StorageClass) -> tuple[float, str]:
         created = storage_class.metadata.creation_timestamp
-        return -created.timestamp() if created else 0, storage_class.name
+        return (-created.timestamp() if created else 0), storage_class.name
 
-    marked = (c for c in view.all(StorageClass) if any(c.metadata.annotations.get(mark) == "true" for mark in _MARKS))
-    return min(marked, key=age_and_name, default=None)
+    return min(filter(_is_default, view.all(StorageClass)), key=age_and_name, default=None)
 
 
 def fill_default(claim: Json, view: ClusterView) -> None:

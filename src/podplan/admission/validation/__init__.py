@@ -1,6 +1,6 @@
-"""kube-apiserver's validation, of every field that bears on placement and of the commonplace ones.
+"""Validates objects as kube-apiserver does, with its exact messages and field paths.
 
-A rule sees a decoded document: it has its defaults, and an empty list or map is absent.
+The functions take defaulted documents. Each adds what it finds to `errors`, under the field path `path`.
 """
 
 from collections.abc import Callable
@@ -13,11 +13,11 @@ from podplan.admission.validation.metadata import check_metadata
 from podplan.model import names
 from podplan.model.documents import Json, group_kind
 
-Rule = Callable[[Json, Json | None, Faults], None]
+Validator = Callable[[Json, Json | None, Faults], None]
 """Checks an object and, on an update, how it differs from the old one."""
 
-# By name, so that a run imports only the rules of the kinds that it meets.
-_RULES = {
+# By name, so that a run imports only the validators of the kinds that it meets.
+_VALIDATORS = {
     "Pod": "pods.check_pod",
     "Deployment.apps": "workloads.check_deployment",
     "ReplicaSet.apps": "workloads.check_replica_set",
@@ -28,8 +28,8 @@ _RULES = {
     "CronJob.batch": "jobs.check_cron_job",
     "Node": "nodes.check_node",
     "Service": "services.check_service",
-    "ConfigMap": "settings.check_settings",
-    "Secret": "settings.check_settings",
+    "ConfigMap": "config_data.check_config_data",
+    "Secret": "config_data.check_config_data",
     "PodDisruptionBudget.policy": "policies.check_budget",
     "PriorityClass.scheduling.k8s.io": "policies.check_priority_class",
     "RuntimeClass.node.k8s.io": "policies.check_runtime_class",
@@ -47,7 +47,7 @@ _NAME_RULES: dict[str, names.NameRule] = {
     "StatefulSet.apps": names.dns_label,
     "Service": names.service_name,
 }
-_FREELY_NAMED = (
+_NAMED_AS_PATH_SEGMENT = (
     "Event",
     "IPAddress.networking.k8s.io",
     "PodDisruptionBudget.policy",
@@ -57,25 +57,27 @@ _FREELY_NAMED = (
 
 
 @cache
-def _rules_for(api_version: str, kind: str) -> tuple[names.NameRule, Rule | None]:
+def _validators_for(api_version: str, kind: str) -> tuple[names.NameRule, Validator | None]:
     key = group_kind(api_version, kind)
-    name_rule = names.path_segment if key in _FREELY_NAMED else _NAME_RULES.get(key, names.subdomain)
-    module, _, function = _RULES.get(key, "").partition(".")
-    return name_rule, getattr(import_module(f"{__name__}.{module}"), function) if module else None
+    name_rule = names.path_segment if key in _NAMED_AS_PATH_SEGMENT else _NAME_RULES.get(key, names.subdomain)
+    if key not in _VALIDATORS:
+        return name_rule, None
+    module, _, function = _VALIDATORS[key].partition(".")
+    return name_rule, getattr(import_module(f"{__name__}.{module}"), function)
 
 
-def _faults(document: Json, old: Json | None) -> Faults:
-    name_rule, rule = _rules_for(document["apiVersion"], document["kind"])
-    faults = Faults()
-    check_metadata(document["metadata"], name_rule, faults)
-    if rule:
-        rule(document, old, faults)
-    return faults
+def _errors_in(document: Json, old: Json | None) -> Faults:
+    name_rule, validator = _validators_for(document["apiVersion"], document["kind"])
+    errors = Faults()
+    check_metadata(document["metadata"], name_rule, errors)
+    if validator:
+        validator(document, old, errors)
+    return errors
 
 
 def validate(document: Json, old: Json | None) -> None:
-    """Raises ApiError with every fault that `old` does not have too."""
-    if faults := _faults(document, old):
-        inherited = set() if old is None else set(_faults(old, old))
-        if new := [fault for fault in faults if fault not in inherited]:
+    """Raise ApiError with every error in the document, except those that `old` has too."""
+    if errors := _errors_in(document, old):
+        inherited = set() if old is None else set(_errors_in(old, old))
+        if new := [error for error in errors if error not in inherited]:
             raise refusals.invalid(document, new)

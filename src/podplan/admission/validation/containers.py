@@ -1,4 +1,4 @@
-"""Containers: names, images, ports, mounts, environment and probes."""
+"""Validates containers: names, images, ports, mounts, environment variables and probes."""
 
 from podplan.admission.refusals import Faults
 from podplan.admission.validation.resources import check_requirements
@@ -15,136 +15,139 @@ _VARIABLE_SOURCES = {
     "configMapKeyRef": "key",
     "secretKeyRef": "key",
 }
-_ALWAYS_THERE = {"name", "image", "resources", "imagePullPolicy", "terminationMessagePath", "terminationMessagePolicy"}
+_COMMON_FIELDS = {"name", "image", "resources", "imagePullPolicy", "terminationMessagePath", "terminationMessagePolicy"}
 
 
-def check_containers(spec: Json, volumes: set[str], path: str, faults: Faults) -> None:
+def check_containers(spec: Json, volumes: set[str], path: str, errors: Faults) -> None:
+    """Validate a pod spec's containers and init containers. `volumes` names the volumes that they may mount."""
     seen: set[str] = set()
     if "containers" not in spec:
-        faults.required(f"{path}.containers")
+        errors.required(f"{path}.containers")
     for field in ("containers", "initContainers"):
         host_ports: set[str] = set()
         for index, container in enumerate(spec.get(field, ())):
             here = f"{path}.{field}[{index}]"
-            _check_essentials(container, here, faults)
+            _check_common_fields(container, here, errors)
             if container["name"] in seen:
-                faults.duplicate(f"{here}.name", container["name"])
+                errors.duplicate(f"{here}.name", container["name"])
             seen.add(container["name"])
             if "claims" in container["resources"]:
-                _check_claims(container["resources"]["claims"], spec, f"{here}.resources.claims", faults)
-            if not container.keys() <= _ALWAYS_THERE:
+                _check_claims(container["resources"]["claims"], spec, f"{here}.resources.claims", errors)
+            if not container.keys() <= _COMMON_FIELDS:
                 is_init = field == "initContainers"  # these run one at a time, so their ports cannot clash
-                _check_ports(container.get("ports", []), set() if is_init else host_ports, f"{here}.ports", faults)
-                _check_environment(container.get("env", []), f"{here}.env", faults)
-                _check_mounts(container.get("volumeMounts", []), volumes, f"{here}.volumeMounts", faults)
-                _check_lifetime(container, here, faults, is_init=is_init)
+                _check_ports(container.get("ports", []), set() if is_init else host_ports, f"{here}.ports", errors)
+                _check_environment(container.get("env", []), f"{here}.env", errors)
+                _check_mounts(container.get("volumeMounts", []), volumes, f"{here}.volumeMounts", errors)
+                _check_probes_and_hooks(container, here, errors, is_init=is_init)
 
 
-def _check_essentials(container: Json, path: str, faults: Faults) -> None:
+def _check_common_fields(container: Json, path: str, errors: Faults) -> None:
+    """Validate the fields that every container has after defaulting."""
     if not container["name"]:
-        faults.required(f"{path}.name")
-    elif complaints := names.dns_label(container["name"]):
-        faults.invalid(f"{path}.name", container["name"], *complaints)
+        errors.required(f"{path}.name")
+    elif messages := names.dns_label(container["name"]):
+        errors.invalid(f"{path}.name", container["name"], *messages)
     if "image" not in container:
-        faults.required(f"{path}.image")
+        errors.required(f"{path}.image")
     for field, choices in (
         ("terminationMessagePolicy", ("File", "FallbackToLogsOnError")),
         ("imagePullPolicy", ("Always", "IfNotPresent", "Never")),
     ):
         if container[field] not in choices:
-            faults.unsupported(f"{path}.{field}", container[field], choices)
+            errors.unsupported(f"{path}.{field}", container[field], choices)
     if container["resources"]:
-        check_requirements(container["resources"], f"{path}.resources", faults)
+        check_requirements(container["resources"], f"{path}.resources", errors)
 
 
-def _check_claims(claims: list[Json], spec: Json, path: str, faults: Faults) -> None:
+def _check_claims(claims: list[Json], spec: Json, path: str, errors: Faults) -> None:
     declared = {claim["name"] for claim in spec.get("resourceClaims", ())}
     for index, claim in enumerate(claims):
         if not claim["name"]:
-            faults.required(f"{path}[{index}]")
+            errors.required(f"{path}[{index}]")
         elif claim["name"] not in declared:
-            faults.not_found(f"{path}[{index}]", claim["name"])
+            errors.not_found(f"{path}[{index}]", claim["name"])
 
 
-def _check_ports(ports: list[Json], host_ports: set[str], path: str, faults: Faults) -> None:
+def _check_ports(ports: list[Json], host_ports: set[str], path: str, errors: Faults) -> None:
+    """Validate a container's ports. `host_ports` holds those that are taken, and gains this container's."""
     seen = set()
     for index, port in enumerate(ports):
         here = f"{path}[{index}]"
         if name := port.get("name"):
-            faults.invalid(f"{here}.name", name, *names.port_name(name))
+            errors.invalid(f"{here}.name", name, *names.port_name(name))
             if name in seen:
-                faults.duplicate(f"{here}.name", name)
+                errors.duplicate(f"{here}.name", name)
             seen.add(name)
         if port["containerPort"]:
-            faults.invalid(f"{here}.containerPort", port["containerPort"], *names.port(port["containerPort"]))
+            errors.invalid(f"{here}.containerPort", port["containerPort"], *names.port(port["containerPort"]))
         else:
-            faults.required(f"{here}.containerPort")
-        faults.check_choice(f"{here}.protocol", port["protocol"], PROTOCOLS)
+            errors.required(f"{here}.containerPort")
+        errors.check_choice(f"{here}.protocol", port["protocol"], PROTOCOLS)
         if number := port.get("hostPort"):
-            faults.invalid(f"{here}.hostPort", number, *names.port(number))
+            errors.invalid(f"{here}.hostPort", number, *names.port(number))
             address = f"{port['protocol']}/{port.get('hostIP', '')}/{number}"
             if address in host_ports:
-                faults.duplicate(f"{here}.hostPort", address)
+                errors.duplicate(f"{here}.hostPort", address)
             host_ports.add(address)
 
 
-def _check_environment(variables: list[Json], path: str, faults: Faults) -> None:
+def _check_environment(variables: list[Json], path: str, errors: Faults) -> None:
     for index, variable in enumerate(variables):
         name = variable["name"]
         if not name:
-            faults.required(f"{path}[{index}].name")
+            errors.required(f"{path}[{index}].name")
         elif "=" in name or not (name.isascii() and name.isprintable()):
             rule = "a valid environment variable name must consist only of printable ASCII characters other than '='"
-            faults.invalid(f"{path}[{index}].name", name, rule)
+            errors.invalid(f"{path}[{index}].name", name, rule)
         if "valueFrom" not in variable:
             continue
         here = f"{path}[{index}].valueFrom"
         for source, field in _VARIABLE_SOURCES.items():
             if source in variable["valueFrom"] and not variable["valueFrom"][source][field]:
-                faults.required(f"{here}.{source}.{field}")
+                errors.required(f"{here}.{source}.{field}")
         if not variable["valueFrom"]:
             sources = "`fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`"
-            faults.invalid(here, "", f"must specify one of: {sources}")
+            errors.invalid(here, "", f"must specify one of: {sources}")
         elif "value" in variable:
-            faults.invalid(here, "", "may not be specified when `value` is not empty")
+            errors.invalid(here, "", "may not be specified when `value` is not empty")
         elif len(variable["valueFrom"]) > 1:
-            faults.invalid(here, "", "may not have more than one field specified at a time")
+            errors.invalid(here, "", "may not have more than one field specified at a time")
 
 
-def _check_mounts(mounts: list[Json], volumes: set[str], path: str, faults: Faults) -> None:
+def _check_mounts(mounts: list[Json], volumes: set[str], path: str, errors: Faults) -> None:
     seen = set()
     for index, mount in enumerate(mounts):
         here = f"{path}[{index}]"
         if not mount["name"]:
-            faults.required(f"{here}.name")
+            errors.required(f"{here}.name")
         if mount["name"] not in volumes:
-            faults.not_found(f"{here}.name", mount["name"])
+            errors.not_found(f"{here}.name", mount["name"])
         if not mount["mountPath"]:
-            faults.required(f"{here}.mountPath")
+            errors.required(f"{here}.mountPath")
         if mount["mountPath"] in seen:
-            faults.invalid(f"{here}.mountPath", mount["mountPath"], "must be unique")
+            errors.invalid(f"{here}.mountPath", mount["mountPath"], "must be unique")
         seen.add(mount["mountPath"])
 
 
-def _check_lifetime(container: Json, path: str, faults: Faults, *, is_init: bool) -> None:
+def _check_probes_and_hooks(container: Json, path: str, errors: Faults, *, is_init: bool) -> None:
     for field in ("lifecycle", *_PROBES):
         if field in container and is_init and container.get("restartPolicy") != "Always":
-            faults.forbidden(f"{path}.{field}", "may not be set for init containers without restartPolicy=Always")
+            errors.forbidden(f"{path}.{field}", "may not be set for init containers without restartPolicy=Always")
         elif field in container and field != "lifecycle":
-            _check_probe(container[field], f"{path}.{field}", faults)
+            _check_probe(container[field], f"{path}.{field}", errors)
 
 
-def _check_probe(probe: Json, path: str, faults: Faults) -> None:
+def _check_probe(probe: Json, path: str, errors: Faults) -> None:
     handlers = [handler for handler in _HANDLERS if handler in probe]
     if not handlers:
-        faults.required(path, "must specify a handler type")
+        errors.required(path, "must specify a handler type")
     elif handlers[0] != "exec":
         port = probe[handlers[0]]["port"]
-        faults.invalid(f"{path}.{handlers[0]}.port", port, *names.port(port))
+        errors.invalid(f"{path}.{handlers[0]}.port", port, *names.port(port))
     elif "command" not in probe["exec"]:
-        faults.required(f"{path}.exec.command")
-    for surplus in handlers[1:]:
-        faults.forbidden(f"{path}.{surplus}", "may not specify more than 1 handler type")
-    faults.check_not_negative(probe, path, *_PROBE_NUMBERS)
+        errors.required(f"{path}.exec.command")
+    for extra in handlers[1:]:
+        errors.forbidden(f"{path}.{extra}", "may not specify more than 1 handler type")
+    errors.check_not_negative(probe, path, *_PROBE_NUMBERS)
     if probe["successThreshold"] != 1 and not path.endswith("readinessProbe"):
-        faults.invalid(f"{path}.successThreshold", probe["successThreshold"], "must be 1")
+        errors.invalid(f"{path}.successThreshold", probe["successThreshold"], "must be 1")

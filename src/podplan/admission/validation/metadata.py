@@ -1,4 +1,4 @@
-"""Names, labels, annotations, owners and label selectors."""
+"""Validates names, labels, annotations, owner references and label selectors."""
 
 from podplan.admission.refusals import Faults
 from podplan.model import names
@@ -7,77 +7,79 @@ from podplan.model.documents import Json
 _MAX_ANNOTATION_BYTES = 256 * 1024
 
 
-def check_metadata(metadata: Json, name_rule: names.NameRule, faults: Faults) -> None:
+def check_metadata(metadata: Json, name_rule: names.NameRule, errors: Faults) -> None:
     if "generateName" in metadata:
         prefix = metadata["generateName"]
-        faults.invalid(
-            "metadata.generateName", prefix, *name_rule(prefix[:-2] + "a" if prefix[1:].endswith("-") else prefix)
-        )
+        # A prefix may end in a dash, so kube-apiserver replaces its last two characters before it checks it.
+        masked = prefix[:-2] + "a" if prefix[1:].endswith("-") else prefix
+        errors.invalid("metadata.generateName", prefix, *name_rule(masked))
     if "name" not in metadata:
-        faults.required("metadata.name", "name or generateName is required")
-    elif complaints := name_rule(metadata["name"]):
-        faults.invalid("metadata.name", metadata["name"], *complaints)
-    if "namespace" in metadata and (complaints := names.dns_label(metadata["namespace"])):
-        faults.invalid("metadata.namespace", metadata["namespace"], *complaints)
-    check_labels_and_annotations(metadata, "metadata", faults)
+        errors.required("metadata.name", "name or generateName is required")
+    elif messages := name_rule(metadata["name"]):
+        errors.invalid("metadata.name", metadata["name"], *messages)
+    if "namespace" in metadata and (messages := names.dns_label(metadata["namespace"])):
+        errors.invalid("metadata.namespace", metadata["namespace"], *messages)
+    check_labels_and_annotations(metadata, "metadata", errors)
     if "ownerReferences" in metadata:
-        _check_owners(metadata["ownerReferences"], faults)
+        _check_owners(metadata["ownerReferences"], errors)
     for finalizer in metadata.get("finalizers", ()):
-        faults.invalid("metadata.finalizers", finalizer, *names.qualified_name(finalizer))
+        errors.invalid("metadata.finalizers", finalizer, *names.qualified_name(finalizer))
 
 
-def check_labels_and_annotations(metadata: Json, path: str, faults: Faults) -> None:
+def check_labels_and_annotations(metadata: Json, path: str, errors: Faults) -> None:
     if "labels" in metadata:
-        check_labels(metadata["labels"], f"{path}.labels", faults)
+        check_labels(metadata["labels"], f"{path}.labels", errors)
     if annotations := metadata.get("annotations"):
         for key in annotations:
-            if complaints := names.qualified_name(key.lower()):
-                faults.invalid(f"{path}.annotations", key, *complaints)
+            if messages := names.qualified_name(key.lower()):
+                errors.invalid(f"{path}.annotations", key, *messages)
         if len("".join([*annotations, *annotations.values()]).encode(errors="replace")) > _MAX_ANNOTATION_BYTES:
-            faults.too_long(f"{path}.annotations", _MAX_ANNOTATION_BYTES)
+            errors.too_long(f"{path}.annotations", _MAX_ANNOTATION_BYTES)
 
 
-def check_labels(labels: dict[str, str], path: str, faults: Faults) -> None:
+def check_labels(labels: dict[str, str], path: str, errors: Faults) -> None:
     for key, value in labels.items():
         if names.qualified_name(key) or names.label_value(value):
-            faults.invalid(path, key, *names.qualified_name(key))
-            faults.invalid(path, value, *names.label_value(value))
+            errors.invalid(path, key, *names.qualified_name(key))
+            errors.invalid(path, value, *names.label_value(value))
 
 
-def _check_owners(owners: list[Json], faults: Faults) -> None:
+def _check_owners(owners: list[Json], errors: Faults) -> None:
     path = "metadata.ownerReferences"
     for owner in owners:
         for field in ("apiVersion", "kind", "name", "uid"):
             if not owner[field]:
-                faults.invalid(f"{path}.{field}", "", "version " * (field == "apiVersion") + "must not be empty")
+                detail = "version must not be empty" if field == "apiVersion" else "must not be empty"
+                errors.invalid(f"{path}.{field}", "", detail)
     controllers = [f"{owner['kind']}/{owner['name']}" for owner in owners if owner.get("controller")]
     for other in list(dict.fromkeys(controllers))[1:]:
         found = f'Found "true" in references for {controllers[0]} and {other}'
-        faults.invalid(path, owners, f"Only one reference can have Controller set to true. {found}")
+        errors.invalid(path, owners, f"Only one reference can have Controller set to true. {found}")
 
 
-def check_selector(selector: Json, path: str, faults: Faults) -> None:
+def check_selector(selector: Json, path: str, errors: Faults) -> None:
     if "matchLabels" in selector:
-        check_labels(selector["matchLabels"], f"{path}.matchLabels", faults)
+        check_labels(selector["matchLabels"], f"{path}.matchLabels", errors)
     for index, expression in enumerate(selector.get("matchExpressions", ())):
         here, operator = f"{path}.matchExpressions[{index}]", expression["operator"]
         if operator in ("In", "NotIn", "Exists", "DoesNotExist"):
-            check_value_count(expression, here, faults)
+            check_value_count(expression, here, errors)
         else:
-            faults.invalid(f"{here}.operator", operator, "not a valid selector operator")
-        faults.invalid(f"{here}.key", expression["key"], *names.qualified_name(expression["key"]))
-        check_label_values(expression, here, faults)
+            errors.invalid(f"{here}.operator", operator, "not a valid selector operator")
+        errors.invalid(f"{here}.key", expression["key"], *names.qualified_name(expression["key"]))
+        check_label_values(expression, here, errors)
 
 
-def check_value_count(expression: Json, path: str, faults: Faults) -> None:
+def check_value_count(expression: Json, path: str, errors: Faults) -> None:
+    """Check that a selector requirement has values for In and NotIn, and none for Exists and DoesNotExist."""
     if expression["operator"] in ("In", "NotIn"):
         if "values" not in expression:
-            faults.required(f"{path}.values", "must be specified when `operator` is 'In' or 'NotIn'")
+            errors.required(f"{path}.values", "must be specified when `operator` is 'In' or 'NotIn'")
     elif "values" in expression:
-        faults.forbidden(f"{path}.values", "may not be specified when `operator` is 'Exists' or 'DoesNotExist'")
+        errors.forbidden(f"{path}.values", "may not be specified when `operator` is 'Exists' or 'DoesNotExist'")
 
 
-def check_label_values(expression: Json, path: str, faults: Faults) -> None:
+def check_label_values(expression: Json, path: str, errors: Faults) -> None:
     for index, value in enumerate(expression.get("values", ())):
-        if complaints := names.label_value(value):
-            faults.invalid(f"{path}.values[{index}]", value, *complaints)
+        if messages := names.label_value(value):
+            errors.invalid(f"{path}.values[{index}]", value, *messages)

@@ -1,4 +1,4 @@
-"""Nodes."""
+"""Validates Nodes."""
 
 from podplan.admission.refusals import Faults, go_struct
 from podplan.admission.validation.placement import EFFECTS
@@ -7,21 +7,21 @@ from podplan.model import names
 from podplan.model.documents import Json
 
 
-def check_node(node: Json, old: Json | None, faults: Faults) -> None:
+def check_node(node: Json, old: Json | None, errors: Faults) -> None:
     seen = set()
     for index, taint in enumerate(node["spec"].get("taints", ())):
         # kube-apiserver does say `metadata`: taints were once an annotation.
         here, key, value, effect = f"metadata.taints[{index}]", taint["key"], taint.get("value", ""), taint["effect"]
-        faults.invalid(f"{here}.key", key, *names.qualified_name(key))
-        if complaints := names.label_value(value):
-            faults.invalid(f"{here}.value", value, ";".join(complaints))
-        faults.check_stated_choice(f"{here}.effect", effect, EFFECTS)
+        errors.invalid(f"{here}.key", key, *names.qualified_name(key))
+        if messages := names.label_value(value):
+            errors.invalid(f"{here}.value", value, ";".join(messages))
+        errors.check_stated_choice(f"{here}.effect", effect, EFFECTS)
         if (key, effect) in seen:
             shown = go_struct(taint, key="", value="", effect="", timeAdded=None)
-            faults.duplicate(here, shown, "taints must be unique by key and effect pair")
+            errors.duplicate(here, shown, "taints must be unique by key and effect pair")
         seen.add((key, effect))
     for field in ("capacity", "allocatable"):
         for name, size in node.get("status", {}).get(field, {}).items():
-            check_amount(name, size, f"status.{field}.{name}", faults)
+            check_amount(name, size, f"status.{field}.{name}", errors)
     if old and old["spec"].get("providerID") not in (None, node["spec"].get("providerID")):
-        faults.forbidden("spec.providerID", 'node updates may not change providerID except from "" to valid')
+        errors.forbidden("spec.providerID", 'node updates may not change providerID except from "" to valid')

@@ -1,4 +1,4 @@
-"""Pods, and the pod templates of workloads."""
+"""Validates Pods, and the pod templates of workloads."""
 
 from podplan.admission.refusals import Faults
 from podplan.admission.validation import placement, resources
@@ -11,8 +11,8 @@ PREEMPTION_POLICIES = ("PreemptLowerPriority", "Never")
 _RESTART_POLICIES = ("Always", "OnFailure", "Never")
 _DNS_POLICIES = ("ClusterFirstWithHostNet", "ClusterFirst", "Default", "None")
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
-_MIRROR = "kubernetes.io/config.mirror"
-_NAMES: dict[str, names.NameRule] = {
+_MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+_NAME_RULES: dict[str, names.NameRule] = {
     "serviceAccountName": names.subdomain,
     "nodeName": names.subdomain,
     "hostname": names.dns_label,
@@ -20,8 +20,8 @@ _NAMES: dict[str, names.NameRule] = {
     "priorityClassName": names.subdomain,
     "runtimeClassName": names.subdomain,
 }
-# Where volumes of these kinds say which disk they mean.
-_VOLUME_IDENTITIES = {
+# The required field of each volume source.
+_REQUIRED_VOLUME_FIELDS = {
     "persistentVolumeClaim": "claimName",
     "hostPath": "path",
     "configMap": "name",
@@ -35,127 +35,129 @@ _VOLUME_IDENTITIES = {
 }
 
 
-def check_pod(pod: Json, old: Json | None, faults: Faults) -> None:
+def check_pod(pod: Json, old: Json | None, errors: Faults) -> None:
     spec = pod["spec"]
     if annotations := pod["metadata"].get("annotations"):
-        _check_deletion_cost(annotations, "metadata.annotations", faults)
-        if _MIRROR in annotations and "nodeName" not in spec:
+        _check_deletion_cost(annotations, "metadata.annotations", errors)
+        if _MIRROR_ANNOTATION in annotations and "nodeName" not in spec:
             rule = "must set spec.nodeName if mirror pod annotation is set"
-            faults.invalid(f"metadata.annotations[{_MIRROR}]", annotations[_MIRROR], rule)
-    _check_spec(spec, "spec", faults)
+            errors.invalid(f"metadata.annotations[{_MIRROR_ANNOTATION}]", annotations[_MIRROR_ANNOTATION], rule)
+    _check_spec(spec, "spec", errors)
     for field in ("containers", "initContainers"):
         for index, container in enumerate(spec.get(field, ())):
             if (image := container.get("image", "")) != image.strip():
-                faults.invalid(f"spec.{field}[{index}].image", image, "must not have leading or trailing whitespace")
+                errors.invalid(f"spec.{field}[{index}].image", image, "must not have leading or trailing whitespace")
     if old is not None:
         from podplan.admission.validation.pod_updates import check_pod_update
 
-        check_pod_update(spec, old["spec"], faults)
+        check_pod_update(spec, old["spec"], errors)
         return
     if "ephemeralContainers" in spec:
-        faults.forbidden("spec.ephemeralContainers", "cannot be set on create")
+        errors.forbidden("spec.ephemeralContainers", "cannot be set on create")
     if "schedulingGates" in spec and "nodeName" in spec:
-        faults.forbidden("spec.nodeName", "cannot be set until all schedulingGates have been cleared")
+        errors.forbidden("spec.nodeName", "cannot be set until all schedulingGates have been cleared")
 
 
-def check_template(template: Json, path: str, faults: Faults) -> None:
-    check_labels_and_annotations(template["metadata"], path, faults)
-    _check_deletion_cost(template["metadata"].get("annotations", {}), f"{path}.annotations", faults)
-    _check_spec(template["spec"], f"{path}.spec", faults)
+def check_template(template: Json, path: str, errors: Faults) -> None:
+    check_labels_and_annotations(template["metadata"], path, errors)
+    _check_deletion_cost(template["metadata"].get("annotations", {}), f"{path}.annotations", errors)
+    _check_spec(template["spec"], f"{path}.spec", errors)
     if "ephemeralContainers" in template["spec"]:
-        faults.forbidden(f"{path}.spec.ephemeralContainers", "ephemeral containers not allowed in pod template")
+        errors.forbidden(f"{path}.spec.ephemeralContainers", "ephemeral containers not allowed in pod template")
 
 
-def _check_deletion_cost(annotations: dict[str, str], path: str, faults: Faults) -> None:
+def _check_deletion_cost(annotations: dict[str, str], path: str, errors: Faults) -> None:
     cost = annotations.get(_DELETION_COST)
     if cost is None:
         return
     digits = cost.removeprefix("-")
     is_number = digits.isascii() and digits.isdigit() and len(digits) < 20 and (cost == "0" or cost[0] != "0")
     if not is_number or not -(2**31) <= int(cost) < 2**31:
-        faults.invalid(f"{path}[{_DELETION_COST}]", cost, "must be a 32bit integer")
+        errors.invalid(f"{path}[{_DELETION_COST}]", cost, "must be a 32bit integer")
 
 
-def _check_spec(spec: Json, path: str, faults: Faults) -> None:
-    volumes = _check_volumes(spec["volumes"], f"{path}.volumes", faults) if "volumes" in spec else set()
-    check_containers(spec, volumes, path, faults)
+def _check_spec(spec: Json, path: str, errors: Faults) -> None:
+    volumes = _check_volumes(spec["volumes"], f"{path}.volumes", errors) if "volumes" in spec else set()
+    check_containers(spec, volumes, path, errors)
     if "resources" in spec:
-        resources.check_pod_level(spec, path, faults)
+        resources.check_pod_level(spec, path, errors)
     if "hostNetwork" in spec:
-        _check_host_network(spec, path, faults)
+        _check_host_network(spec, path, errors)
     if spec["restartPolicy"] not in _RESTART_POLICIES:
-        faults.unsupported(f"{path}.restartPolicy", spec["restartPolicy"], _RESTART_POLICIES)
+        errors.unsupported(f"{path}.restartPolicy", spec["restartPolicy"], _RESTART_POLICIES)
     if spec["dnsPolicy"] not in _DNS_POLICIES:
-        faults.unsupported(f"{path}.dnsPolicy", spec["dnsPolicy"], _DNS_POLICIES)
+        errors.unsupported(f"{path}.dnsPolicy", spec["dnsPolicy"], _DNS_POLICIES)
     elif spec["dnsPolicy"] == "None" and "dnsConfig" not in spec:
-        faults.required(f"{path}.dnsConfig", "must provide `dnsConfig` when `dnsPolicy` is None")
+        errors.required(f"{path}.dnsConfig", "must provide `dnsConfig` when `dnsPolicy` is None")
     if "nodeSelector" in spec:
-        check_labels(spec["nodeSelector"], f"{path}.nodeSelector", faults)
+        check_labels(spec["nodeSelector"], f"{path}.nodeSelector", errors)
     if "affinity" in spec:
-        placement.check_affinity(spec["affinity"], f"{path}.affinity", faults)
+        placement.check_affinity(spec["affinity"], f"{path}.affinity", errors)
     if "schedulingGates" in spec:
-        _check_gates(spec["schedulingGates"], f"{path}.schedulingGates", faults)
+        _check_gates(spec["schedulingGates"], f"{path}.schedulingGates", errors)
     if "topologySpreadConstraints" in spec:
-        placement.check_spread(spec["topologySpreadConstraints"], f"{path}.topologySpreadConstraints", faults)
-    for field, rule in _NAMES.items():
+        placement.check_spread(spec["topologySpreadConstraints"], f"{path}.topologySpreadConstraints", errors)
+    for field, rule in _NAME_RULES.items():
         if field in spec:
-            faults.invalid(f"{path}.{field}", spec[field], *rule(spec[field]))
+            errors.invalid(f"{path}.{field}", spec[field], *rule(spec[field]))
     if "activeDeadlineSeconds" in spec:
         seconds = spec["activeDeadlineSeconds"]
-        faults.invalid(f"{path}.activeDeadlineSeconds", seconds, *names.between(seconds, 1, 2**31 - 1))
+        errors.invalid(f"{path}.activeDeadlineSeconds", seconds, *names.between(seconds, 1, 2**31 - 1))
     if "tolerations" in spec:
-        placement.check_tolerations(spec["tolerations"], f"{path}.tolerations", faults)
+        placement.check_tolerations(spec["tolerations"], f"{path}.tolerations", errors)
     if spec.get("preemptionPolicy", "Never") not in PREEMPTION_POLICIES:
-        faults.check_stated_choice(f"{path}.preemptionPolicy", spec["preemptionPolicy"], PREEMPTION_POLICIES)
+        errors.check_stated_choice(f"{path}.preemptionPolicy", spec["preemptionPolicy"], PREEMPTION_POLICIES)
     if "overhead" in spec:
-        resources.check_requirements({"limits": spec["overhead"]}, f"{path}.overhead", faults)
+        resources.check_requirements({"limits": spec["overhead"]}, f"{path}.overhead", errors)
     if "os" in spec:
         if spec["os"]["name"]:
-            faults.check_choice(f"{path}.os", spec["os"]["name"], ("linux", "windows"))
+            errors.check_choice(f"{path}.os", spec["os"]["name"], ("linux", "windows"))
         else:
-            faults.required(f"{path}.os.name")
+            errors.required(f"{path}.os.name")
 
 
-def _check_volumes(volumes: list[Json], path: str, faults: Faults) -> set[str]:
-    """Returns the names of the sound ones, which are all that a container can mount."""
-    sound: set[str] = set()
+def _check_volumes(volumes: list[Json], path: str, errors: Faults) -> set[str]:
+    """Validate the volumes, and return the names of the valid ones, which are all that a container may mount."""
+    valid: set[str] = set()
     for index, volume in enumerate(volumes):
-        here, name, faults_before = f"{path}[{index}]", volume["name"], len(faults)
-        source, *surplus = sorted(volume.keys() - {"name"}, key=lambda key: (key != "emptyDir", key)) or ["emptyDir"]
-        for other in surplus:
-            faults.forbidden(f"{here}.{other}", "may not specify more than 1 volume type")
-        if (identity := _VOLUME_IDENTITIES.get(source)) and not volume[source].get(identity):
-            faults.required(f"{here}.{source.replace('gceP', 'p')}.{identity}")  # its name in Go's messages
+        here, name, errors_before = f"{path}[{index}]", volume["name"], len(errors)
+        sources = sorted(volume.keys() - {"name"}, key=lambda key: (key != "emptyDir", key))  # emptyDir comes first
+        source, *extra = sources or ["emptyDir"]
+        for other in extra:
+            errors.forbidden(f"{here}.{other}", "may not specify more than 1 volume type")
+        if (field := _REQUIRED_VOLUME_FIELDS.get(source)) and not volume[source].get(field):
+            name_in_message = "persistentDisk" if source == "gcePersistentDisk" else source
+            errors.required(f"{here}.{name_in_message}.{field}")
         elif source == "ephemeral":
             from podplan.admission.validation.storage import check_claim_spec
 
             claim_path = f"{here}.ephemeral.volumeClaimTemplate.spec"
-            check_claim_spec(volume[source]["volumeClaimTemplate"]["spec"], claim_path, faults)
+            check_claim_spec(volume[source]["volumeClaimTemplate"]["spec"], claim_path, errors)
         if name:
-            faults.invalid(f"{here}.name", name, *names.dns_label(name))
+            errors.invalid(f"{here}.name", name, *names.dns_label(name))
         else:
-            faults.required(f"{here}.name")
-        if name in sound:
-            faults.duplicate(f"{here}.name", name)
-        if len(faults) == faults_before:
-            sound.add(name)
-    return sound
+            errors.required(f"{here}.name")
+        if name in valid:
+            errors.duplicate(f"{here}.name", name)
+        if len(errors) == errors_before:
+            valid.add(name)
+    return valid
 
 
-def _check_host_network(spec: Json, path: str, faults: Faults) -> None:
+def _check_host_network(spec: Json, path: str, errors: Faults) -> None:
     if spec.get("hostUsers") is False:
-        faults.forbidden(f"{path}.hostNetwork", "when `hostUsers` is false")
+        errors.forbidden(f"{path}.hostNetwork", "when `hostUsers` is false")
     for index, container in enumerate(spec.get("containers", ())):
         for position, port in enumerate(container.get("ports", ())):
             if port.get("hostPort", port["containerPort"]) != port["containerPort"]:
                 here = f"{path}.containers[{index}].ports[{position}].hostPort"
-                faults.invalid(here, port["hostPort"], "must match `containerPort` when `hostNetwork` is true")
+                errors.invalid(here, port["hostPort"], "must match `containerPort` when `hostNetwork` is true")
 
 
-def _check_gates(gates: list[Json], path: str, faults: Faults) -> None:
+def _check_gates(gates: list[Json], path: str, errors: Faults) -> None:
     seen = set()
     for index, name in enumerate(gate["name"] for gate in gates):
-        faults.invalid(f"{path}[{index}]", name, *names.qualified_name(name))
+        errors.invalid(f"{path}[{index}]", name, *names.qualified_name(name))
         if name in seen:
-            faults.duplicate(f"{path}[{index}]", name)
+            errors.duplicate(f"{path}[{index}]", name)
         seen.add(name)

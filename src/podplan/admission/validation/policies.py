@@ -1,4 +1,4 @@
-"""Disruption budgets, priority and runtime classes, and autoscalers."""
+"""Validates PodDisruptionBudgets, PriorityClasses, RuntimeClasses and HorizontalPodAutoscalers."""
 
 from podplan.admission.refusals import Faults, go_struct
 from podplan.admission.validation.metadata import check_labels, check_selector
@@ -13,60 +13,60 @@ from podplan.model.policies import SYSTEM_PRIORITIES
 _HIGHEST_USER_PRIORITY = 10**9
 
 
-def check_budget(budget: Json, _: Json | None, faults: Faults) -> None:
+def check_budget(budget: Json, _: Json | None, errors: Faults) -> None:
     spec = budget["spec"]
     if "minAvailable" in spec and "maxUnavailable" in spec:
         shown = go_struct(spec, minAvailable=None, selector=None, maxUnavailable=None, unhealthyPodEvictionPolicy=None)
-        faults.invalid("spec", shown, "minAvailable and maxUnavailable cannot be both set")
+        errors.invalid("spec", shown, "minAvailable and maxUnavailable cannot be both set")
     for field in ("minAvailable", "maxUnavailable"):
-        check_count(spec.get(field, 0), f"spec.{field}", faults)
-    check_selector(spec.get("selector", {}), "spec.selector", faults)
+        check_count(spec.get(field, 0), f"spec.{field}", errors)
+    check_selector(spec.get("selector", {}), "spec.selector", errors)
     policy = spec.get("unhealthyPodEvictionPolicy")
-    faults.check_choice("spec.unhealthyPodEvictionPolicy", policy, ("AlwaysAllow", "IfHealthyBudget"))
+    errors.check_choice("spec.unhealthyPodEvictionPolicy", policy, ("AlwaysAllow", "IfHealthyBudget"))
 
 
-def check_priority_class(priority_class: Json, old: Json | None, faults: Faults) -> None:
+def check_priority_class(priority_class: Json, old: Json | None, errors: Faults) -> None:
     name, value = priority_class["metadata"].get("name", ""), priority_class["value"]
     reserved = "priority class names with 'system-' prefix are reserved for system use only. error: "
     if not name.startswith("system-"):
         if value > _HIGHEST_USER_PRIORITY:
-            faults.forbidden("value", f"maximum allowed value of a user defined priority is {_HIGHEST_USER_PRIORITY}")
+            errors.forbidden("value", f"maximum allowed value of a user defined priority is {_HIGHEST_USER_PRIORITY}")
     elif name not in SYSTEM_PRIORITIES:
-        faults.forbidden("metadata.name", f"{reserved}{name} is not a known system priority class")
+        errors.forbidden("metadata.name", f"{reserved}{name} is not a known system priority class")
     elif value != SYSTEM_PRIORITIES[name]:
-        faults.forbidden("metadata.name", f"{reserved}value of {name} PriorityClass must be {SYSTEM_PRIORITIES[name]}")
-    faults.check_stated_choice("preemptionPolicy", priority_class["preemptionPolicy"], PREEMPTION_POLICIES)
+        errors.forbidden("metadata.name", f"{reserved}value of {name} PriorityClass must be {SYSTEM_PRIORITIES[name]}")
+    errors.check_stated_choice("preemptionPolicy", priority_class["preemptionPolicy"], PREEMPTION_POLICIES)
     if old:
         if value != old["value"]:
-            faults.forbidden("value", "may not be changed in an update.")
-        faults.check_unchanged(priority_class, old, "", "preemptionPolicy")
+            errors.forbidden("value", "may not be changed in an update.")
+        errors.check_unchanged(priority_class, old, "", "preemptionPolicy")
 
 
-def check_runtime_class(runtime: Json, old: Json | None, faults: Faults) -> None:
-    faults.invalid("handler", runtime["handler"], *names.dns_label(runtime["handler"]))
-    check_requirements({"limits": runtime.get("overhead", {}).get("podFixed", {})}, "overhead", faults)
+def check_runtime_class(runtime: Json, old: Json | None, errors: Faults) -> None:
+    errors.invalid("handler", runtime["handler"], *names.dns_label(runtime["handler"]))
+    check_requirements({"limits": runtime.get("overhead", {}).get("podFixed", {})}, "overhead", errors)
     scheduling = runtime.get("scheduling", {})
-    check_labels(scheduling.get("nodeSelector", {}), "scheduling.nodeSelector", faults)
+    check_labels(scheduling.get("nodeSelector", {}), "scheduling.nodeSelector", errors)
     tolerations = scheduling.get("tolerations", [])
-    check_tolerations(tolerations, "scheduling.tolerations.tolerations", faults)  # kube-apiserver does say it twice
-    timeless = [without(toleration, "tolerationSeconds") for toleration in tolerations]
+    check_tolerations(tolerations, "scheduling.tolerations.tolerations", errors)  # kube-apiserver does say it twice
+    without_seconds = [without(toleration, "tolerationSeconds") for toleration in tolerations]
     for index, toleration in enumerate(tolerations):
-        if timeless[index] in timeless[:index]:
+        if without_seconds[index] in without_seconds[:index]:
             shown = go_struct(toleration, key="", operator="", value="", effect="", tolerationSeconds=None)
-            faults.duplicate(f"scheduling.tolerations[{index}]", shown)
+            errors.duplicate(f"scheduling.tolerations[{index}]", shown)
     if old:
-        faults.check_unchanged(runtime, old, "", "handler")
+        errors.check_unchanged(runtime, old, "", "handler")
 
 
-def check_autoscaler(autoscaler: Json, _: Json | None, faults: Faults) -> None:
+def check_autoscaler(autoscaler: Json, _: Json | None, errors: Faults) -> None:
     spec = autoscaler["spec"]
     least, most = spec["minReplicas"], spec["maxReplicas"]
     if least < 1:
-        faults.invalid("spec.minReplicas", least, "must be greater than or equal to 1")
+        errors.invalid("spec.minReplicas", least, "must be greater than or equal to 1")
     if most < 1:
-        faults.invalid("spec.maxReplicas", most, "must be greater than 0")
+        errors.invalid("spec.maxReplicas", most, "must be greater than 0")
     if most < least:
-        faults.invalid("spec.maxReplicas", most, "must be greater than or equal to `minReplicas`")
+        errors.invalid("spec.maxReplicas", most, "must be greater than or equal to `minReplicas`")
     for field in ("kind", "name"):
         if not spec["scaleTargetRef"][field]:
-            faults.required(f"spec.scaleTargetRef.{field}")
+            errors.required(f"spec.scaleTargetRef.{field}")

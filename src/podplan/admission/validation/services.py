@@ -1,4 +1,4 @@
-"""Services, whose selectors decide the default spreading of pods."""
+"""Validates Services, whose selectors decide the default spreading of pods."""
 
 from podplan.admission.refusals import Faults
 from podplan.admission.validation.containers import PROTOCOLS
@@ -9,29 +9,29 @@ from podplan.model.documents import Json
 _TYPES = ("ClusterIP", "ExternalName", "LoadBalancer", "NodePort")
 
 
-def check_service(service: Json, old: Json | None, faults: Faults) -> None:
+def check_service(service: Json, old: Json | None, errors: Faults) -> None:
     spec = service["spec"]
     ports = spec.get("ports", [])
     if spec["type"] == "ExternalName":
         if "externalName" not in spec:
-            faults.required("spec.externalName")
+            errors.required("spec.externalName")
     elif not ports and spec.get("clusterIP") != "None":
-        faults.required("spec.ports")
+        errors.required("spec.ports")
     seen = set()
     for index, port in enumerate(ports):
         here = f"spec.ports[{index}]"
         if name := port.get("name"):
-            faults.invalid(f"{here}.name", name, *names.dns_label(name))
+            errors.invalid(f"{here}.name", name, *names.dns_label(name))
             if name in seen:
-                faults.duplicate(f"{here}.name", name)
+                errors.duplicate(f"{here}.name", name)
             seen.add(name)
         elif len(ports) > 1:
-            faults.required(f"{here}.name")
-        faults.invalid(f"{here}.port", port["port"], *names.port(port["port"]))
-        faults.check_choice(f"{here}.protocol", port["protocol"], PROTOCOLS)
-        faults.invalid(f"{here}.targetPort", port["targetPort"], *names.port(port["targetPort"]))
+            errors.required(f"{here}.name")
+        errors.invalid(f"{here}.port", port["port"], *names.port(port["port"]))
+        errors.check_choice(f"{here}.protocol", port["protocol"], PROTOCOLS)
+        errors.invalid(f"{here}.targetPort", port["targetPort"], *names.port(port["targetPort"]))
         if "nodePort" in port and spec["type"] == "ClusterIP":
-            faults.forbidden(f"{here}.nodePort", "may not be used when `type` is 'ClusterIP'")
+            errors.forbidden(f"{here}.nodePort", "may not be used when `type` is 'ClusterIP'")
     addresses = [(port["protocol"], port["port"]) for port in ports]
     for index, (protocol, number) in enumerate(addresses):
         if addresses.index((protocol, number)) < index:
@@ -43,9 +43,9 @@ def check_service(service: Json, old: Json | None, faults: Faults) -> None:
                 "TargetPort": 0,
                 "NodePort": 0,
             }
-            faults.duplicate(f"spec.ports[{index}]", shown)
-    check_labels(spec.get("selector", {}), "spec.selector", faults)
-    faults.check_choice("spec.sessionAffinity", spec["sessionAffinity"], ("ClientIP", "None"))
-    faults.check_choice("spec.type", spec["type"], _TYPES)
+            errors.duplicate(f"spec.ports[{index}]", shown)
+    check_labels(spec.get("selector", {}), "spec.selector", errors)
+    errors.check_choice("spec.sessionAffinity", spec["sessionAffinity"], ("ClientIP", "None"))
+    errors.check_choice("spec.type", spec["type"], _TYPES)
     if old and "clusterIP" in spec and old["spec"].get("clusterIP") not in (None, spec["clusterIP"]):
-        faults.invalid("spec.clusterIPs[0]", [spec["clusterIP"]], "may not change once set")
+        errors.invalid("spec.clusterIPs[0]", [spec["clusterIP"]], "may not change once set")

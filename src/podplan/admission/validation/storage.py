@@ -1,4 +1,4 @@
-"""Claims, volumes, storage classes and what CSI drivers report."""
+"""Validates PersistentVolumeClaims, PersistentVolumes, StorageClasses, CSINodes and CSIStorageCapacities."""
 
 from podplan.admission.refusals import Faults
 from podplan.admission.validation.metadata import check_selector
@@ -8,6 +8,7 @@ from podplan.model.documents import Json, without
 from podplan.model.quantities import nanos
 
 _ACCESS_MODES = ("ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod")
+# Any other field of a PersistentVolume's spec is a volume source.
 _NOT_SOURCES = (
     "accessModes", "capacity", "claimRef", "mountOptions", "nodeAffinity", "persistentVolumeReclaimPolicy",
     "storageClassName", "volumeAttributesClassName", "volumeMode",
@@ -20,147 +21,149 @@ _SOURCE_FIELDS = {
 }
 
 
-def _check_common(spec: Json, path: str, faults: Faults) -> None:
+def _check_common(spec: Json, path: str, errors: Faults) -> None:
+    """Validate the fields that the specs of claims and volumes share."""
     modes = spec.get("accessModes", [])
     for mode in modes:
-        faults.check_choice(f"{path}.accessModes", mode, _ACCESS_MODES)
+        errors.check_choice(f"{path}.accessModes", mode, _ACCESS_MODES)
     if "ReadWriteOncePod" in modes and len(set(modes).intersection(_ACCESS_MODES)) > 1:
-        faults.forbidden(f"{path}.accessModes", "may not use ReadWriteOncePod with other access modes")
+        errors.forbidden(f"{path}.accessModes", "may not use ReadWriteOncePod with other access modes")
     if name := spec.get("storageClassName"):
-        faults.invalid(f"{path}.storageClassName", name, *names.subdomain(name))
-    faults.check_choice(f"{path}.volumeMode", spec["volumeMode"], ("Block", "Filesystem"))
+        errors.invalid(f"{path}.storageClassName", name, *names.subdomain(name))
+    errors.check_choice(f"{path}.volumeMode", spec["volumeMode"], ("Block", "Filesystem"))
 
 
-def _check_size(size: str, path: str, faults: Faults) -> None:
+def _check_size(size: str, path: str, errors: Faults) -> None:
     if nanos(size) <= 0:
-        faults.invalid(path, size, "must be greater than zero")
+        errors.invalid(path, size, "must be greater than zero")
 
 
-def check_claim_spec(spec: Json, path: str, faults: Faults) -> None:
+def check_claim_spec(spec: Json, path: str, errors: Faults) -> None:
     if "accessModes" not in spec:
-        faults.required(f"{path}.accessModes", "at least 1 access mode is required")
-    check_selector(spec.get("selector", {}), f"{path}.selector", faults)
+        errors.required(f"{path}.accessModes", "at least 1 access mode is required")
+    check_selector(spec.get("selector", {}), f"{path}.selector", errors)
     if size := spec["resources"].get("requests", {}).get("storage"):
-        _check_size(size, f"{path}.resources[storage]", faults)
+        _check_size(size, f"{path}.resources[storage]", errors)
     else:
-        faults.required(f"{path}.resources[storage]")
-    _check_common(spec, path, faults)
+        errors.required(f"{path}.resources[storage]")
+    _check_common(spec, path, errors)
 
 
-def check_claim(claim: Json, old: Json | None, faults: Faults) -> None:
-    check_claim_spec(claim["spec"], "spec", faults)
+def check_claim(claim: Json, old: Json | None, errors: Faults) -> None:
+    check_claim_spec(claim["spec"], "spec", errors)
     if old is None:
         return
-    spec, before = claim["spec"], old["spec"]
-    free = [field for field in ("volumeName", "storageClassName") if field not in before]
+    spec, old_spec = claim["spec"], old["spec"]
+    mutable = [field for field in ("volumeName", "storageClassName") if field not in old_spec]
     if old.get("status", {}).get("phase") == "Bound":
-        free += ["resources", "volumeAttributesClassName"]
-    if without(spec, *free) != without(before, *free):
+        mutable += ["resources", "volumeAttributesClassName"]
+    if without(spec, *mutable) != without(old_spec, *mutable):
         rule = (
             "spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims"
         )
-        faults.forbidden("spec", rule)
-    size, old_size = (nanos(s["resources"].get("requests", {}).get("storage", 0)) for s in (spec, before))
+        errors.forbidden("spec", rule)
+    size = nanos(spec["resources"].get("requests", {}).get("storage", 0))
+    old_size = nanos(old_spec["resources"].get("requests", {}).get("storage", 0))
     if size < old_size and size <= nanos(old.get("status", {}).get("capacity", {}).get("storage", 0)):
-        faults.forbidden("spec.resources.requests.storage", "field can not be less than status.capacity")
+        errors.forbidden("spec.resources.requests.storage", "field can not be less than status.capacity")
 
 
-def check_volume(volume: Json, old: Json | None, faults: Faults) -> None:
+def check_volume(volume: Json, old: Json | None, errors: Faults) -> None:
     spec = volume["spec"]
     if "accessModes" not in spec:
-        faults.required("spec.accessModes")
-    _check_common(spec, "spec", faults)
+        errors.required("spec.accessModes")
+    _check_common(spec, "spec", errors)
     if "capacity" not in spec:
-        faults.required("spec.capacity")
+        errors.required("spec.capacity")
     if list(spec.get("capacity", ())) != ["storage"]:
-        faults.unsupported("spec.capacity", spec.get("capacity"), ("storage",))
+        errors.unsupported("spec.capacity", spec.get("capacity"), ("storage",))
     for name, size in spec.get("capacity", {}).items():
-        _check_size(size, f"spec.capacity[{name}]", faults)
+        _check_size(size, f"spec.capacity[{name}]", errors)
     policy = spec["persistentVolumeReclaimPolicy"]
-    faults.check_choice("spec.persistentVolumeReclaimPolicy", policy, ("Delete", "Recycle", "Retain"))
+    errors.check_choice("spec.persistentVolumeReclaimPolicy", policy, ("Delete", "Recycle", "Retain"))
     if "nodeAffinity" not in spec:
         if "local" in spec:
-            faults.required("spec.nodeAffinity", "Local volume requires node affinity")
+            errors.required("spec.nodeAffinity", "Local volume requires node affinity")
     elif "required" in spec["nodeAffinity"]:
-        check_node_selector(spec["nodeAffinity"]["required"], "spec.nodeAffinity.required", faults)
+        check_node_selector(spec["nodeAffinity"]["required"], "spec.nodeAffinity.required", errors)
     else:
-        faults.required("spec.nodeAffinity.required", "must specify required node constraints")
+        errors.required("spec.nodeAffinity.required", "must specify required node constraints")
     sources = without(spec, *_NOT_SOURCES)
-    _check_sources(sources, faults)
+    _check_sources(sources, errors)
     if old:
         if sources != without(old["spec"], *_NOT_SOURCES):
-            faults.forbidden("spec.persistentvolumesource", "spec.persistentvolumesource is immutable after creation")
-        faults.check_unchanged(spec, old["spec"], "", "volumeMode")
+            errors.forbidden("spec.persistentvolumesource", "spec.persistentvolumesource is immutable after creation")
+        errors.check_unchanged(spec, old["spec"], "", "volumeMode")
         if old["spec"].get("nodeAffinity") not in (None, spec.get("nodeAffinity")):
             rule = "field is immutable, except for updating from beta label to GA"
-            faults.invalid("nodeAffinity", spec.get("nodeAffinity"), rule)
+            errors.invalid("nodeAffinity", spec.get("nodeAffinity"), rule)
 
 
-def _check_sources(sources: Json, faults: Faults) -> None:
+def _check_sources(sources: Json, errors: Faults) -> None:
     if not sources:
-        faults.required("spec", "must specify a volume type")
+        errors.required("spec", "must specify a volume type")
         return
-    first, *surplus = sorted(sources, key=lambda source: (source != "hostPath", source))
+    first, *extra = sorted(sources, key=lambda source: (source != "hostPath", source))
     for field in _SOURCE_FIELDS.get(first, ()):
         if not sources[first][field]:
-            faults.required(f"spec.{first}.{field}")
-    for source in surplus:
-        faults.forbidden(f"spec.{source}", "may not specify more than 1 volume type")
+            errors.required(f"spec.{first}.{field}")
+    for source in extra:
+        errors.forbidden(f"spec.{source}", "may not specify more than 1 volume type")
 
 
-def check_storage_class(storage_class: Json, old: Json | None, faults: Faults) -> None:
+def check_storage_class(storage_class: Json, old: Json | None, errors: Faults) -> None:
     if provisioner := storage_class["provisioner"]:
-        faults.invalid("provisioner", provisioner.lower(), *names.qualified_name(provisioner.lower()))
+        errors.invalid("provisioner", provisioner.lower(), *names.qualified_name(provisioner.lower()))
     else:
-        faults.required("provisioner")
-    faults.check_choice("reclaimPolicy", storage_class["reclaimPolicy"] or None, ("Delete", "Retain"))
-    faults.check_choice("volumeBindingMode", storage_class["volumeBindingMode"], ("Immediate", "WaitForFirstConsumer"))
+        errors.required("provisioner")
+    errors.check_choice("reclaimPolicy", storage_class["reclaimPolicy"] or None, ("Delete", "Retain"))
+    errors.check_choice("volumeBindingMode", storage_class["volumeBindingMode"], ("Immediate", "WaitForFirstConsumer"))
     for index, term in enumerate(storage_class.get("allowedTopologies", ())):
         _check_topology(
-            term.get("matchLabelExpressions", []), f"allowedTopologies[{index}].matchLabelExpressions", faults
+            term.get("matchLabelExpressions", []), f"allowedTopologies[{index}].matchLabelExpressions", errors
         )
     if old:
         for field in ("parameters", "provisioner", "reclaimPolicy"):
             if storage_class.get(field) != old.get(field):
-                faults.forbidden(field, f"updates to {field} are forbidden.")
-        faults.check_unchanged(storage_class, old, "", "volumeBindingMode")
+                errors.forbidden(field, f"updates to {field} are forbidden.")
+        errors.check_unchanged(storage_class, old, "", "volumeBindingMode")
 
 
-def _check_topology(expressions: list[Json], path: str, faults: Faults) -> None:
+def _check_topology(expressions: list[Json], path: str, errors: Faults) -> None:
     if not expressions:
-        faults.duplicate(path, "")  # as kube-apiserver reports an empty term
+        errors.duplicate(path, "")  # as kube-apiserver reports an empty term
     keys = [expression["key"] for expression in expressions]
     for index, expression in enumerate(expressions):
         here, key, values = f"{path}[{index}]", expression["key"], expression.get("values", [])
         if not values:
-            faults.required(f"{here}.values")
+            errors.required(f"{here}.values")
         for position, value in enumerate(values):
             if value in values[:position]:
-                faults.duplicate(f"{here}.values[{position}]", value)
-        faults.invalid(f"{here}.key", key, *names.qualified_name(key))
+                errors.duplicate(f"{here}.values[{position}]", value)
+        errors.invalid(f"{here}.key", key, *names.qualified_name(key))
         if key in keys[:index]:
-            faults.duplicate(f"{here}.key", key)
+            errors.duplicate(f"{here}.key", key)
 
 
-def check_csi_node(csi_node: Json, _: Json | None, faults: Faults) -> None:
+def check_csi_node(csi_node: Json, _: Json | None, errors: Faults) -> None:
     seen = set()
     for index, driver in enumerate(csi_node["spec"].get("drivers", ())):
         here = f"spec.drivers[{index}]"
         for field in ("name", "nodeID"):
             if not driver[field]:
-                faults.required(f"{here}.{field}")
+                errors.required(f"{here}.{field}")
         for key in driver.get("topologyKeys", ()):
-            faults.invalid(here, key, *names.qualified_name(key))
-        faults.check_not_negative(driver.get("allocatable", {}), f"{here}.allocatable", "count")
+            errors.invalid(here, key, *names.qualified_name(key))
+        errors.check_not_negative(driver.get("allocatable", {}), f"{here}.allocatable", "count")
         if driver["name"] in seen:
-            faults.duplicate(f"{here}.name", driver["name"])
+            errors.duplicate(f"{here}.name", driver["name"])
         seen.add(driver["name"])
 
 
-def check_capacity(capacity: Json, old: Json | None, faults: Faults) -> None:
-    check_selector(capacity.get("nodeTopology", {}), "nodeTopology", faults)
-    faults.invalid("storageClassName", capacity["storageClassName"], *names.subdomain(capacity["storageClassName"]))
+def check_capacity(capacity: Json, old: Json | None, errors: Faults) -> None:
+    check_selector(capacity.get("nodeTopology", {}), "nodeTopology", errors)
+    errors.invalid("storageClassName", capacity["storageClassName"], *names.subdomain(capacity["storageClassName"]))
     if nanos(capacity.get("capacity", 0)) < 0:
-        faults.invalid("capacity", capacity["capacity"], "must be greater than or equal to 0")
+        errors.invalid("capacity", capacity["capacity"], "must be greater than or equal to 0")
     if old:
-        faults.check_unchanged(capacity, old, "", "nodeTopology", "storageClassName")
+        errors.check_unchanged(capacity, old, "", "nodeTopology", "storageClassName")

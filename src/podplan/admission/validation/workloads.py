@@ -1,4 +1,4 @@
-"""Deployments, ReplicaSets, ReplicationControllers, DaemonSets and StatefulSets."""
+"""Validates Deployments, ReplicaSets, ReplicationControllers, DaemonSets and StatefulSets."""
 
 import re
 
@@ -11,7 +11,7 @@ from podplan.model import names
 from podplan.model.documents import Json, without
 from podplan.model.selectors import LabelSelector, selects
 
-MISMATCH = "`selector` does not match template `labels`"
+SELECTOR_MISMATCH = "`selector` does not match template `labels`"
 _PERCENT = "[0-9]+%"
 _STATEFUL_SET_MUTABLE = (
     "replicas", "ordinals", "template", "updateStrategy", "revisionHistoryLimit",
@@ -19,150 +19,153 @@ _STATEFUL_SET_MUTABLE = (
 )  # fmt: skip
 
 
-def check_count(value: int | str, path: str, faults: Faults, *, at_most_all: bool = True) -> int:
-    """A number of pods or a percentage. Returns its figure, and 0 if it has none."""
+def check_count(value: int | str, path: str, errors: Faults, *, at_most_100_percent: bool = True) -> int:
+    """Validate a number of pods or a percentage. Return its number, or 0 if it has none."""
     if isinstance(value, int):
         if value < 0:
-            faults.invalid(path, value, "must be greater than or equal to 0")
+            errors.invalid(path, value, "must be greater than or equal to 0")
         return value
     if not re.fullmatch(_PERCENT, value):
         rule = "a valid percent string must be a numeric string followed by an ending '%'"
-        faults.invalid(path, value, names.pattern_complaint(rule, _PERCENT, "1%", "93%"))
+        errors.invalid(path, value, names.pattern_complaint(rule, _PERCENT, "1%", "93%"))
         return int(value) if re.fullmatch("[0-9]{1,18}", value) else 0
-    figure = int(value[:-1].lstrip("0")[:18] or 0)
-    if at_most_all and figure > 100:
-        faults.invalid(path, value, "must not be greater than 100%")
-    return figure
+    percent = int(value[:-1].lstrip("0")[:18] or 0)
+    if at_most_100_percent and percent > 100:
+        errors.invalid(path, value, "must not be greater than 100%")
+    return percent
 
 
 def selects_template(spec: Json) -> bool:
+    """Return True if a workload's selector matches the labels of its pod template."""
     selector = msgspec.convert(spec["selector"], LabelSelector).requirements if "selector" in spec else None
     return selects(selector, spec["template"]["metadata"].get("labels", {}))
 
 
-def _check_selection(spec: Json, old: Json | None, noun: str, faults: Faults) -> None:
-    faults_before = len(faults)
-    check_selector(spec.get("selector", {}), "spec.selector", faults)
-    if len(faults) > faults_before:
+def _check_workload_selector(spec: Json, old: Json | None, noun: str, errors: Faults) -> None:
+    """Validate a workload's selector. `noun` is the kind as kube-apiserver's messages name it."""
+    errors_before = len(errors)
+    check_selector(spec.get("selector", {}), "spec.selector", errors)
+    if len(errors) > errors_before:
         if noun == "deployment":
-            faults.invalid("spec.selector", spec["selector"], "invalid label selector")
+            errors.invalid("spec.selector", spec["selector"], "invalid label selector")
     elif not selects_template(spec):
         if "selector" not in spec and noun != "daemonset":
-            faults.required("spec.selector")
-        faults.invalid("spec.template.metadata.labels", spec["template"]["metadata"].get("labels"), MISMATCH)
+            errors.required("spec.selector")
+        errors.invalid("spec.template.metadata.labels", spec["template"]["metadata"].get("labels"), SELECTOR_MISMATCH)
     elif not spec["selector"]:
-        faults.invalid("spec.selector", {}, f"empty selector is invalid for {noun}")
+        errors.invalid("spec.selector", {}, f"empty selector is invalid for {noun}")
     if old and noun != "statefulset":
-        faults.check_unchanged(spec, old["spec"], "spec", "selector")
+        errors.check_unchanged(spec, old["spec"], "spec", "selector")
 
 
-def _check_long_running(template: Json, kind: str, faults: Faults) -> None:
-    check_template(template, "spec.template", faults)
-    faults.check_choice("spec.template.spec.restartPolicy", template["spec"]["restartPolicy"], ("Always",))
+def _check_long_running_template(template: Json, kind: str, errors: Faults) -> None:
+    """Validate the template of a workload whose pods must always restart and have no deadline."""
+    check_template(template, "spec.template", errors)
+    errors.check_choice("spec.template.spec.restartPolicy", template["spec"]["restartPolicy"], ("Always",))
     if "activeDeadlineSeconds" in template["spec"]:
         why = f"activeDeadlineSeconds in {kind} is not Supported"
-        faults.forbidden("spec.template.spec.activeDeadlineSeconds", why)
+        errors.forbidden("spec.template.spec.activeDeadlineSeconds", why)
 
 
-def check_replica_set(replica_set: Json, old: Json | None, faults: Faults) -> None:
+def check_replica_set(replica_set: Json, old: Json | None, errors: Faults) -> None:
     spec = replica_set["spec"]
-    faults.check_not_negative(spec, "spec", "replicas", "minReadySeconds")
-    _check_selection(spec, old, "deployment", faults)
-    _check_long_running(spec["template"], "ReplicaSet", faults)
+    errors.check_not_negative(spec, "spec", "replicas", "minReadySeconds")
+    _check_workload_selector(spec, old, "deployment", errors)
+    _check_long_running_template(spec["template"], "ReplicaSet", errors)
 
 
-def check_replication_controller(controller: Json, _: Json | None, faults: Faults) -> None:
+def check_replication_controller(controller: Json, _: Json | None, errors: Faults) -> None:
     spec = controller["spec"]
-    faults.check_not_negative(spec, "spec", "replicas", "minReadySeconds")
+    errors.check_not_negative(spec, "spec", "replicas", "minReadySeconds")
     if "selector" not in spec:
-        faults.required("spec.selector")
+        errors.required("spec.selector")
     if "template" not in spec:
-        faults.required("spec.template")
+        errors.required("spec.template")
         return
     labels = spec["template"]["metadata"].get("labels")
     if not spec.get("selector", {}).items() <= (labels or {}).items():
-        faults.invalid("spec.template.metadata.labels", labels, MISMATCH)
-    _check_long_running(spec["template"], "ReplicationController", faults)
+        errors.invalid("spec.template.metadata.labels", labels, SELECTOR_MISMATCH)
+    _check_long_running_template(spec["template"], "ReplicationController", errors)
 
 
-def check_deployment(deployment: Json, old: Json | None, faults: Faults) -> None:
-    check_replica_set(deployment, old, faults)
+def check_deployment(deployment: Json, old: Json | None, errors: Faults) -> None:
+    check_replica_set(deployment, old, errors)
     spec, path = deployment["spec"], "spec.strategy.rollingUpdate"
     strategy = spec["strategy"]
     if strategy["type"] == "RollingUpdate":
         rolling = strategy["rollingUpdate"]
-        unavailable = check_count(rolling["maxUnavailable"], f"{path}.maxUnavailable", faults)
-        surge = check_count(rolling["maxSurge"], f"{path}.maxSurge", faults, at_most_all=False)
+        unavailable = check_count(rolling["maxUnavailable"], f"{path}.maxUnavailable", errors)
+        surge = check_count(rolling["maxSurge"], f"{path}.maxSurge", errors, at_most_100_percent=False)
         if not unavailable and not surge:
-            faults.invalid(f"{path}.maxUnavailable", rolling["maxUnavailable"], "may not be 0 when `maxSurge` is 0")
+            errors.invalid(f"{path}.maxUnavailable", rolling["maxUnavailable"], "may not be 0 when `maxSurge` is 0")
     elif strategy["type"] != "Recreate":
-        faults.unsupported(
+        errors.unsupported(
             "spec.strategy", go_struct(strategy, type="", rollingUpdate=None), ("Recreate", "RollingUpdate")
         )
     elif "rollingUpdate" in strategy:
-        faults.forbidden(path, "may not be specified when strategy `type` is 'Recreate'")
-    faults.check_not_negative(spec, "spec", "revisionHistoryLimit", "progressDeadlineSeconds")
+        errors.forbidden(path, "may not be specified when strategy `type` is 'Recreate'")
+    errors.check_not_negative(spec, "spec", "revisionHistoryLimit", "progressDeadlineSeconds")
     if (deadline := spec["progressDeadlineSeconds"]) <= spec.get("minReadySeconds", 0):
-        faults.invalid("spec.progressDeadlineSeconds", deadline, "must be greater than minReadySeconds")
+        errors.invalid("spec.progressDeadlineSeconds", deadline, "must be greater than minReadySeconds")
 
 
-def check_daemon_set(daemon_set: Json, old: Json | None, faults: Faults) -> None:
+def check_daemon_set(daemon_set: Json, old: Json | None, errors: Faults) -> None:
     spec, path = daemon_set["spec"], "spec.updateStrategy.rollingUpdate"
-    _check_selection(spec, old, "daemonset", faults)
-    _check_long_running(spec["template"], "DaemonSet", faults)
-    faults.check_not_negative(spec, "spec", "minReadySeconds", "revisionHistoryLimit")
+    _check_workload_selector(spec, old, "daemonset", errors)
+    _check_long_running_template(spec["template"], "DaemonSet", errors)
+    errors.check_not_negative(spec, "spec", "minReadySeconds", "revisionHistoryLimit")
     strategy = spec["updateStrategy"]
     if strategy["type"] == "RollingUpdate":
         rolling = strategy["rollingUpdate"]
-        unavailable = check_count(rolling["maxUnavailable"], f"{path}.maxUnavailable", faults)
-        surge = check_count(rolling["maxSurge"], f"{path}.maxSurge", faults)
+        unavailable = check_count(rolling["maxUnavailable"], f"{path}.maxUnavailable", errors)
+        surge = check_count(rolling["maxSurge"], f"{path}.maxSurge", errors)
         if unavailable and surge:
-            faults.invalid(f"{path}.maxSurge", rolling["maxSurge"], "may not be set when maxUnavailable is non-zero")
+            errors.invalid(f"{path}.maxSurge", rolling["maxSurge"], "may not be set when maxUnavailable is non-zero")
         elif not unavailable and not surge:
-            faults.required(f"{path}.maxUnavailable", "cannot be 0 when maxSurge is 0")
+            errors.required(f"{path}.maxUnavailable", "cannot be 0 when maxSurge is 0")
     elif strategy["type"] != "OnDelete":
         shown = go_struct(strategy, type="", rollingUpdate=None)
-        faults.unsupported("spec.updateStrategy", shown, ("RollingUpdate", "OnDelete"))
+        errors.unsupported("spec.updateStrategy", shown, ("RollingUpdate", "OnDelete"))
 
 
-def check_stateful_set(stateful_set: Json, old: Json | None, faults: Faults) -> None:
+def check_stateful_set(stateful_set: Json, old: Json | None, errors: Faults) -> None:
     spec = stateful_set["spec"]
     if spec["podManagementPolicy"] not in ("OrderedReady", "Parallel"):
-        faults.invalid("spec.podManagementPolicy", spec["podManagementPolicy"], "must be 'OrderedReady' or 'Parallel'")
-    _check_stateful_strategy(spec["updateStrategy"], faults)
+        errors.invalid("spec.podManagementPolicy", spec["podManagementPolicy"], "must be 'OrderedReady' or 'Parallel'")
+    _check_stateful_strategy(spec["updateStrategy"], errors)
     for when, policy in spec["persistentVolumeClaimRetentionPolicy"].items():
-        faults.check_choice(f"spec.persistentVolumeClaimRetentionPolicy.{when}", policy, ("Retain", "Delete"))
-    faults.check_not_negative(spec, "spec", "replicas", "minReadySeconds")
-    faults.check_not_negative(spec.get("ordinals", {}), "spec.ordinals", "start")
+        errors.check_choice(f"spec.persistentVolumeClaimRetentionPolicy.{when}", policy, ("Retain", "Delete"))
+    errors.check_not_negative(spec, "spec", "replicas", "minReadySeconds")
+    errors.check_not_negative(spec.get("ordinals", {}), "spec.ordinals", "start")
     if spec["serviceName"]:
-        faults.invalid("spec.serviceName", spec["serviceName"], *names.dns_label(spec["serviceName"]))
-    _check_selection(spec, old, "statefulset", faults)
-    _check_long_running(_with_claim_volumes(spec), "StatefulSet", faults)
+        errors.invalid("spec.serviceName", spec["serviceName"], *names.dns_label(spec["serviceName"]))
+    _check_workload_selector(spec, old, "statefulset", errors)
+    _check_long_running_template(_with_claim_volumes(spec), "StatefulSet", errors)
     if old is None and "volumeClaimTemplates" in spec:
         from podplan.admission.validation.storage import check_claim_spec
 
         for index, claim in enumerate(spec["volumeClaimTemplates"]):
-            check_claim_spec(claim["spec"], f"spec.volumeClaimTemplates[{index}].spec", faults)
+            check_claim_spec(claim["spec"], f"spec.volumeClaimTemplates[{index}].spec", errors)
     if old and without(spec, *_STATEFUL_SET_MUTABLE) != without(old["spec"], *_STATEFUL_SET_MUTABLE):
         *others, last = (f"'{field}'" for field in _STATEFUL_SET_MUTABLE)
         why = f"updates to statefulset spec for fields other than {', '.join(others)} and {last} are forbidden"
-        faults.forbidden("spec", why)
+        errors.forbidden("spec", why)
 
 
-def _check_stateful_strategy(strategy: Json, faults: Faults) -> None:
+def _check_stateful_strategy(strategy: Json, errors: Faults) -> None:
     path = "spec.updateStrategy.rollingUpdate"
     if strategy["type"] == "RollingUpdate":
-        faults.check_not_negative(strategy.get("rollingUpdate", {}), path, "partition")
+        errors.check_not_negative(strategy.get("rollingUpdate", {}), path, "partition")
     elif strategy["type"] != "OnDelete":
         shown = go_struct(strategy, type="", rollingUpdate=None)
-        faults.invalid("spec.updateStrategy", shown, "must be 'RollingUpdate' or 'OnDelete'")
+        errors.invalid("spec.updateStrategy", shown, "must be 'RollingUpdate' or 'OnDelete'")
     elif "rollingUpdate" in strategy:
         shown = go_struct(strategy["rollingUpdate"], partition=0, maxUnavailable=None)
-        faults.invalid(path, shown, "only allowed for updateStrategy 'RollingUpdate'")
+        errors.invalid(path, shown, "only allowed for updateStrategy 'RollingUpdate'")
 
 
 def _with_claim_volumes(spec: Json) -> Json:
-    """The template as its pods will be: each claim template is a volume, in place of any of that name."""
+    """Return a StatefulSet's template with a volume for each claim template, replacing any volume of that name."""
     claimed = dict.fromkeys(claim["metadata"].get("name", "") for claim in spec.get("volumeClaimTemplates", ()))
     volumes = [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in claimed]
     pod_spec = spec["template"]["spec"]

@@ -1,4 +1,4 @@
-"""JSON patch, RFC 6902, with kube-apiserver's liberties: negative indices, and `replace` of an absent field."""
+"""JSON patch, RFC 6902. Like kube-apiserver, it also accepts negative indices and `replace` of an absent field."""
 
 import re
 from copy import deepcopy
@@ -14,17 +14,19 @@ _MAX_COPIED_BYTES = 3 * 2**20
 
 
 class _InapplicableError(Exception):
-    pass
+    """An operation cannot be applied."""
 
 
 def json_patch(document: Json, operations: Any) -> Json:
+    """Return the document with a JSON patch applied."""
     if not isinstance(operations, list) or not all(isinstance(operation, dict) for operation in operations):
         raise refusals.bad_request("error decoding patch: it must be a JSON array of operations")
     if len(operations) > _MAX_OPERATIONS:
         why = f"The allowed maximum operations in a JSON patch is {_MAX_OPERATIONS}, got {len(operations)}"
         raise ApiError(413, "RequestEntityTooLarge", f"Request entity too large: {why}")
     with bounded_depth():
-        root, copied = {"": deepcopy(document)}, 0
+        root = {"": deepcopy(document)}  # gives the whole document a parent, like any other value
+        copied = 0
         for index, operation in enumerate(operations):
             try:
                 copied += _apply(root, operation)
@@ -41,7 +43,7 @@ def json_patch(document: Json, operations: Any) -> Json:
 
 
 def _apply(root: Json, operation: Json) -> int:
-    """Returns how many bytes it copied."""
+    """Apply one operation in place, and return how many bytes it copied."""
     path, value = operation.get("path"), deepcopy(operation.get("value"))
     match operation.get("op"):
         case "add":
@@ -49,8 +51,8 @@ def _apply(root: Json, operation: Json) -> int:
         case "remove":
             _remove(root, path)
         case "replace":
-            holder, key = _locate(root, path)
-            holder[key] = value
+            parent, key = _locate(root, path)
+            parent[key] = value
         case "move":
             _add(root, path, _remove(root, operation.get("from")))
         case "copy":
@@ -58,56 +60,58 @@ def _apply(root: Json, operation: Json) -> int:
             _add(root, path, deepcopy(source))
             return len(str(source))
         case "test":
-            if not _same(_get(root, path), value):
+            if not _json_equal(_get(root, path), value):
                 raise _InapplicableError(f"testing value {path} failed")
         case other:
             raise _InapplicableError(f"unexpected kind: {other}")
     return 0
 
 
-def _same(left: Any, right: Any) -> bool:
+def _json_equal(left: Any, right: Any) -> bool:
+    """Return True if two values are equal in JSON, where true is not 1."""
     return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
 
 
-def _key(holder: Any, token: str, path: str, *, inserting: bool = False) -> Any:
-    if isinstance(holder, dict):
+def _key(parent: Any, token: str, path: str, *, inserting: bool = False) -> Any:
+    """Return the key or index in `parent` that one token of a JSON pointer names."""
+    if isinstance(parent, dict):
         return token.replace("~1", "/").replace("~0", "~")
-    if isinstance(holder, list):
-        places = len(holder) + inserting
+    if isinstance(parent, list):
+        positions = len(parent) + 1 if inserting else len(parent)
         if inserting and token == "-":
-            return len(holder)
-        if re.fullmatch(r"[-+]?[0-9]{1,18}", token) and -places <= int(token) < places:
-            return int(token) % places
+            return len(parent)
+        if re.fullmatch(r"[-+]?[0-9]{1,18}", token) and -positions <= int(token) < positions:
+            return int(token) % positions
     raise _InapplicableError(f"doc is missing path: {path}")
 
 
 def _locate(root: Json, path: Any, *, inserting: bool = False) -> tuple[Any, Any]:
-    """The list or object that holds the path's end, and the index or key in it."""
+    """Return the list or map that holds the value at a JSON pointer, and the value's index or key in it."""
     if not isinstance(path, str) or (path and "/" not in path):
         raise _InapplicableError(f"not a JSON pointer: {path}")
-    *steps, last = ["", *path.split("/")[1:]]
-    holder: Any = root
-    for token in steps:
-        key = _key(holder, token, path)
-        holder = holder.get(key) if isinstance(holder, dict) else holder[key]
-    return holder, _key(holder, last, path, inserting=inserting)
+    *ancestors, last = ["", *path.split("/")[1:]]
+    parent: Any = root
+    for token in ancestors:
+        key = _key(parent, token, path)
+        parent = parent.get(key) if isinstance(parent, dict) else parent[key]
+    return parent, _key(parent, last, path, inserting=inserting)
 
 
 def _get(root: Json, path: Any) -> Any:
-    holder, key = _locate(root, path)
-    return holder.get(key) if isinstance(holder, dict) else holder[key]
+    parent, key = _locate(root, path)
+    return parent.get(key) if isinstance(parent, dict) else parent[key]
 
 
 def _add(root: Json, path: Any, value: Any) -> None:
-    holder, key = _locate(root, path, inserting=True)
-    if isinstance(holder, list):
-        holder.insert(key, value)
+    parent, key = _locate(root, path, inserting=True)
+    if isinstance(parent, list):
+        parent.insert(key, value)
     else:
-        holder[key] = value
+        parent[key] = value
 
 
 def _remove(root: Json, path: Any) -> Any:
-    holder, key = _locate(root, path)
-    if isinstance(holder, dict) and key not in holder:
+    parent, key = _locate(root, path)
+    if isinstance(parent, dict) and key not in parent:
         raise _InapplicableError(f"unable to remove nonexistent key: {path}")
-    return holder.pop(key)
+    return parent.pop(key)
