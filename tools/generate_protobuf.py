@@ -1,4 +1,4 @@
-"""Write src/podplan/sandbox/protobuf.json from the real kube-apiserver: `python -m tools.generate_protobuf`.
+"""Write src/podplan/sandbox/rest/protobuf.json from the real kube-apiserver: `python -m tools.generate_protobuf`.
 
 The program holds a gzipped descriptor of each .proto file. These give each field's number and type, and the schema
 table gives its name in JSON.
@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from podplan.model import schema
-from podplan.sandbox.protobuf import META, SPELT_OTHERWISE, wire_fields
+from podplan.sandbox.rest.protobuf import CUSTOM_JSON, META, wire_fields
 from tests.reference.control_plane import program
 
-TARGET = Path(__file__).parent.parent / "src/podplan/sandbox/protobuf.json"
+TARGET = Path(__file__).parent.parent / "src/podplan/sandbox/rest/protobuf.json"
 CREDIT = "Facts about the API of Kubernetes, by the Kubernetes Authors (Apache-2.0). See tools/generate_protobuf.py."
 SCALARS = {1: "double", 3: "int", 5: "int", 8: "bool", 9: "string", 12: "bytes"}
 REPEATED = 3
@@ -84,7 +84,7 @@ def generate(messages: dict[str, Message]) -> str:
             else:
                 add(kind, kind)
 
-    bodies = [r.type for r in schema.resources()] + [f"{META}.DeleteOptions", *SPELT_OTHERWISE]
+    bodies = [r.type for r in schema.resources()] + [f"{META}.DeleteOptions", *CUSTOM_JSON]
     subresources = {sub.kind for resource in schema.resources() for sub in resource.subresources}
     bodies += [name for name in schema.definition_names() if name.rpartition(".")[2] in subresources]
     for name in bodies:

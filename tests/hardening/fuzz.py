@@ -16,7 +16,7 @@ with atheris.instrument_imports(include=["podplan"]):
     from podplan import Cluster, PodplanError
     from podplan.intake.yaml_reader import parse_value
     from podplan.model import quantities
-    from podplan.sandbox import protobuf
+    from podplan.sandbox.rest import protobuf
     from podplan.verbs import flags, steps
     from podplan.verbs.field_selectors import field_selector
     from podplan.verbs.selectors import label_selector

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from podplan.sandbox import events
-from podplan.sandbox.cells import age
+from podplan.sandbox.printers.cells import age
 from tests.sandbox.wire import APPLY, DEPLOYMENTS, MAPS, MERGE, PODS, TABLE, config_map, definition, deployment, pod
 
 DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -157,7 +157,7 @@ def test_events_count_repeats_and_are_capped(wire, podplan_sandbox, monkeypatch)
         assert podplan_sandbox.step(step).ok
     [event] = wire.get("/apis/events.k8s.io/v1/events?fieldSelector=reason=NodeNotReady")["items"]
     assert (event["regarding"]["name"], event["deprecatedCount"]) == ("worker", 2)
-    monkeypatch.setattr(events, "KEPT", 10)
+    monkeypatch.setattr(events, "MAX_EVENTS", 10)
     wire.must("POST", DEPLOYMENTS, deployment("web", 20))
     assert len(wire.names("/api/v1/events")) == 10
 

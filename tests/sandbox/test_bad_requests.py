@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import yaml
 
-from podplan.sandbox.protobuf import MEDIA_TYPE
+from podplan.sandbox.rest.protobuf import MEDIA_TYPE
 from tests.sandbox.wire import APPLY, DEPLOYMENTS, MERGE, PODS, TABLE, definition, deployment, pod
 
 ROUNDS = 1200

@@ -19,7 +19,7 @@ from podplan.analysis.change import NO_CHANGE
 from podplan.cluster.loading import Settings, open_cluster
 from podplan.intake.manifests import read_manifests
 from podplan.model.base import Object
-from podplan.sandbox import history, server
+from podplan.sandbox import server, watch_cache
 from tests.browser import MARKUP, browser, card, details, tab, tray  # noqa: F401
 from tests.manifests import listing, node, pod, workload
 from tests.sandbox.wire import DEPLOYMENTS, PODS
@@ -166,13 +166,13 @@ def test_only_what_has_changed_is_sent_again(podplan_sandbox, monkeypatch):
     first = ask(podplan_sandbox, "update")
     assert (first["whole"], len(pods_in(first))) == (True, 50)
     podplan_sandbox.step("scale deploy web --replicas=51")
-    second = ask(podplan_sandbox, "update", first["place"])
+    second = ask(podplan_sandbox, "update", first["cursor"])
     assert (second["whole"], len(pods_in(second)), second["frame"]["nodes"], len(second["lines"])) == (False, 1, [], 1)
 
-    monkeypatch.setattr(history, "KEPT", 1)
+    monkeypatch.setattr(watch_cache, "MAX_CHANGES", 1)
     for replicas in (53, 55):
         podplan_sandbox.step(f"scale deploy web --replicas={replicas}")
-    late = ask(podplan_sandbox, "update", second["place"])
+    late = ask(podplan_sandbox, "update", second["cursor"])
     assert (late["whole"], len(pods_in(late))) == (True, 55)
 
 
@@ -180,14 +180,14 @@ def test_bad_requests_change_nothing(podplan_sandbox):
     def step(line, **options):
         return ask(podplan_sandbox, "step", body=json.dumps({"line": line}).encode(), **options)
 
-    before = ask(podplan_sandbox, "update")["place"]["version"]
+    before = ask(podplan_sandbox, "update")["cursor"]["version"]
     assert step("cordon worker", kind="text/plain") == 415
     assert step(7) == 400
     assert not step("cordn worker")["ok"]
     assert not step(f"apply -f {PAYMENTS}")["ok"]  # the page has no right to the owner's files
     assert ask(podplan_sandbox, "update", {"version": "new"}) == 400
     assert ask(podplan_sandbox, "why", {"pod": "default/none"}) is None
-    assert ask(podplan_sandbox, "update")["place"]["version"] == before
+    assert ask(podplan_sandbox, "update")["cursor"]["version"] == before
 
 
 def test_the_api_answers_while_fixes_are_tried(podplan_sandbox, wire, monkeypatch):

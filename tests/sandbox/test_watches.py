@@ -5,7 +5,8 @@ from itertools import islice
 import pytest
 
 from podplan.cluster.loading import Settings, open_cluster
-from podplan.sandbox import history, server, watching
+from podplan.sandbox import server, watch_cache
+from podplan.sandbox.rest import watch
 from tests.sandbox.wire import MAPS, MERGE, PODS, Wire, config_map, pod
 
 WRITERS, ROUNDS = 20, 3
@@ -50,9 +51,9 @@ def test_bookmarks_end_the_initial_events_and_the_watch(wire):
     assert events[5]["object"]["metadata"] == {"resourceVersion": wire.version()}
 
 
-@pytest.mark.parametrize(("limit", "value"), [("KEPT", 3), ("KEPT_BYTES", 400)])
+@pytest.mark.parametrize(("limit", "value"), [("MAX_CHANGES", 3), ("MAX_BYTES", 400)])
 def test_a_forgotten_version_is_gone(wire, monkeypatch, limit, value):
-    monkeypatch.setattr(history, limit, value)
+    monkeypatch.setattr(watch_cache, limit, value)
     version = wire.version()
     for number in range(6):
         wire.must("POST", MAPS, config_map(f"c{number}"))
@@ -62,7 +63,7 @@ def test_a_forgotten_version_is_gone(wire, monkeypatch, limit, value):
 
 
 def test_a_watcher_that_stops_reading_is_dropped(wire, monkeypatch):
-    monkeypatch.setattr(watching, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(watch, "WRITE_TIMEOUT_SECONDS", 0.05)
     writes, size = 40, 900_000
     with wire.sandbox.ssl_context.wrap_socket(socket.socket(), server_hostname="localhost") as deaf:
         deaf.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)

@@ -118,9 +118,9 @@ def command(
         gc.freeze()
         with running.published(path):
             sizes = f"{plane.store.count(Node):,} nodes, {plane.store.count(Pod):,} pods"
-            click.echo(f"Sandbox: {sizes}, Kubernetes {plane.behaviours.version}. Ctrl-C ends it.")
-            click.echo(f"Page: {running.page_url}")
-            click.echo(_export(path))
+            output.say(f"Sandbox: {sizes}, Kubernetes {plane.behaviours.version}. Ctrl-C ends it.")
+            output.say(f"Page: {running.page_url}")
+            output.say(_export(path))
             running.run()
     if state_file:
         state_file.write(saving.lines_of(plane))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from podplan.report.page import Page
+from podplan.cli import output
 from podplan.sandbox import kubeconfig
 from podplan.sandbox.client import Sandbox
 
@@ -29,8 +29,6 @@ def command(path: Path | None, words: tuple[str, ...]) -> None:
     exported = os.environ.get("KUBECONFIG", "").split(os.pathsep)[0]
     sandbox = Sandbox(path or (Path(exported) if exported else kubeconfig.default_path()))
     outcome = sandbox.step(words[0] if len(words) == 1 else words)
-    page = Page(colour=False)
     for line in outcome.output:
-        page.line(line)
-    click.echo(page, nl=False, err=not outcome.ok)
+        output.say(line, err=not outcome.ok)
     sys.exit(0 if outcome.ok else 1)

@@ -12,17 +12,17 @@ from starlette.types import ASGIApp
 
 from podplan.admission.refusals import bad_request
 from podplan.model.errors import ApiError, InputError
-from podplan.sandbox.api import Api
 from podplan.sandbox.client import STEP_PATH, StepRequest
 from podplan.sandbox.guard import Guard
-from podplan.sandbox.replies import refusal, reply
+from podplan.sandbox.responses import error_response, json_response
+from podplan.sandbox.rest.handler import ApiHandler
 from podplan.sandbox.session import Session
 from podplan.sandbox.ui.endpoints import routes
 
 
 async def _internal_error(request: Request, error: Exception) -> Response:
     logging.getLogger("podplan").error("a fault in podplan, at %r", request.scope["path"], exc_info=error)
-    return refusal(ApiError(500, "InternalError", f"Internal error occurred: {error!r}"))
+    return error_response(ApiError(500, "InternalError", f"Internal error occurred: {error!r}"))
 
 
 def _bearer_token(request: Request) -> str:
@@ -41,12 +41,12 @@ def api_app(session: Session, token: str) -> ASGIApp:
     async def step(request: Request) -> Response:
         try:
             asked = msgspec.json.decode(await request.body(), type=StepRequest)
-            return reply(session.step(asked.line, Path(asked.folder), asked.namespace))
+            return json_response(session.step(asked.line, Path(asked.folder), asked.namespace))
         except (InputError, msgspec.DecodeError, UnicodeDecodeError) as error:
-            return refusal(bad_request(str(error)))
+            return error_response(bad_request(str(error)))
 
     app = Starlette(routes=[Route(STEP_PATH, step, methods=["POST"])], exception_handlers={Exception: _internal_error})
-    app.router.default = Api(session)
+    app.router.default = ApiHandler(session)
     return Guard(app, token, _bearer_token)
 
 

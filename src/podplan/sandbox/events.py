@@ -1,4 +1,4 @@
-"""What controllers record, as stored Event objects; and those objects as events.k8s.io shows them."""
+"""Stores the events that controllers record as Event objects."""
 
 from collections.abc import Sequence
 
@@ -7,54 +7,35 @@ from podplan.cluster.rendering import render, stamp
 from podplan.model.documents import Json
 from podplan.model.policies import Namespace
 
-KEPT = 2000
-NEWER_VERSION = "events.k8s.io/v1"
-
-_NEWER_NAMES = {
-    "involvedObject": "regarding",
-    "message": "note",
-    "source": "deprecatedSource",
-    "count": "deprecatedCount",
-    "firstTimestamp": "deprecatedFirstTimestamp",
-    "lastTimestamp": "deprecatedLastTimestamp",
-    "reportingComponent": "reportingController",
-}
-_CORE_NAMES = {newer: core for core, newer in _NEWER_NAMES.items()}
+MAX_EVENTS = 2000
 
 
-def as_newer(document: Json) -> Json:
-    return {_NEWER_NAMES.get(key, key): value for key, value in document.items()} | {"apiVersion": NEWER_VERSION}
-
-
-def as_core(document: Json) -> Json:
-    return {_CORE_NAMES.get(key, key): value for key, value in document.items()} | {"apiVersion": "v1"}
-
-
-class Recorder:
-    """A repeat raises the count of its Event. Past `KEPT`, the one that was last seen longest ago goes."""
+class EventRecorder:
+    """Writes Events. A repeat raises its Event's count. Beyond `MAX_EVENTS`, the least recently seen is deleted."""
 
     def __init__(self, plane: ControlPlane) -> None:
         self._plane = plane
         self._names: dict[tuple[str, str, str], tuple[str, str]] = {}
+        """By UID, reason and message, the namespace and name of the Event. The least recently seen comes first."""
         self._serial = 0
 
     def record(self, events: Sequence[Event]) -> None:
         plane = self._plane
-        for event in events[-KEPT:]:
+        for event in events[-MAX_EVENTS:]:
             namespace = plane.store.get(Namespace, "", event.about.namespace or "default")
             if namespace is None or namespace.terminating:
                 continue
             key = event.about.uid, event.reason, event.message
             earlier = plane.store.find("Event", *self._names.pop(key)) if key in self._names else None
-            document = render(plane, earlier) if earlier else self._first(event, namespace.name)
+            document = render(plane, earlier) if earlier else self._new_event(event, namespace.name)
             document |= {"count": document.get("count", 0) + 1, "lastTimestamp": stamp(event.time)}
             stored = plane.write(plane.decoder.from_document(document))
             self._names[key] = stored.namespace, stored.name
-        while len(self._names) > KEPT:
-            if stalest := plane.store.find("Event", *self._names.pop(next(iter(self._names)))):
-                plane.remove(stalest)
+        while len(self._names) > MAX_EVENTS:
+            if oldest := plane.store.find("Event", *self._names.pop(next(iter(self._names)))):
+                plane.remove(oldest)
 
-    def _first(self, event: Event, namespace: str) -> Json:
+    def _new_event(self, event: Event, namespace: str) -> Json:
         about, time = event.about, stamp(event.time)
         # Real names end in the time in nanoseconds, so a list has each object's events in order.
         self._serial = max(self._serial + 1, int(event.time.timestamp() * 1e9))

@@ -8,7 +8,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from podplan.model.errors import ApiError
-from podplan.sandbox.replies import refusal
+from podplan.sandbox.responses import error_response
 
 MAX_BODY_BYTES = 3 * 2**20
 
@@ -54,7 +54,7 @@ class Guard:
                 raise ApiError(401, "Unauthorized", "Unauthorized")
             unread: list[Message] = [{"type": "http.request", "body": await _read_body(request)}]
         except ApiError as error:
-            return await refusal(error)(scope, receive, send)
+            return await error_response(error)(scope, receive, send)
         except ClientDisconnect:
             return None
 

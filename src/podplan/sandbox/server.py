@@ -1,4 +1,4 @@
-"""Listening on loopback: in the main thread for `podplan serve`, or in another for tests."""
+"""Serves a session on loopback: in the main thread for `podplan serve`, or in another for tests."""
 
 import asyncio
 import errno
@@ -26,21 +26,26 @@ from podplan.sandbox import kubeconfig
 from podplan.sandbox.app import api_app, page_app
 from podplan.sandbox.client import Sandbox
 from podplan.sandbox.kubeconfig import Kubeconfig
+from podplan.sandbox.rest import apply
 from podplan.sandbox.session import Session
 
 
 def present() -> datetime:
-    """Where a sandbox's clock starts, since kubectl works out ages from the wall's."""
+    """Return the time at which a sandbox's clock starts. It is the real one, from which kubectl computes ages."""
     return datetime.now(UTC).replace(microsecond=0)
 
 
 def start_session(
     plane: ControlPlane, speed: float, manifests: Sequence[Manifest] = (), namespace: str | None = None
 ) -> Session:
-    """`plane` has just been loaded. If it was saved with its clock ahead of the wall's, it goes on from there."""
+    """Start the controllers of a plane that has just been loaded, and apply the manifests.
+
+    A sandbox that was saved with its clock ahead of real time goes on from there.
+    """
     created = (obj.metadata.creation_timestamp for obj in plane.store.everything())
     latest = max(filter(None, created), default=plane.now)
     plane.now = plane.began = max(plane.now, min(latest, plane.after(10**10)))
+    apply.restore(plane)  # before a Deployment copies the annotation to its ReplicaSet
     change.bring_up(plane)
     apply_manifests(plane, manifests, namespace)
     clock.settle(plane)
@@ -48,7 +53,7 @@ def start_session(
 
 
 def listen(port: int | None) -> socket.socket:
-    """With no port named: the usual one or, if that is taken, any."""
+    """Return a listening socket. With no port, use the default one or, if that is taken, any."""
     # asyncio turns Nagle's delay off only for sockets that name their protocol.
     listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     if os.name == "posix":  # on Windows this would let two servers share the port

@@ -1,4 +1,4 @@
-"""A control plane whose clock follows the wall. All of it runs on one event loop, so a request is never interleaved."""
+"""A control plane that runs in real time."""
 
 import asyncio
 import time
@@ -9,43 +9,48 @@ from typing import TYPE_CHECKING
 
 from podplan.cluster import clock
 from podplan.cluster.plane import Change, ControlPlane, Event
-from podplan.sandbox.events import Recorder
-from podplan.sandbox.history import History
+from podplan.sandbox.events import EventRecorder
+from podplan.sandbox.watch_cache import WatchCache
 
 if TYPE_CHECKING:
     from podplan.verbs.steps import StepResult
 
 Subscriber = Callable[[Sequence[Change], Sequence[Event]], None]
 
-_LONGEST_CATCH_UP = 5  # wall seconds
+_MAX_CATCH_UP_SECONDS = 5
 
 
 class Session:
+    """A running cluster: advances its clock, and publishes its changes to watchers and subscribers.
+
+    Only the event loop may use it, so no two requests are interleaved.
+    """
+
     def __init__(self, plane: ControlPlane, speed: float = 1) -> None:
-        """`plane` has been brought up. `speed` is virtual seconds to the wall's one."""
+        """Take a plane whose controllers have started. `speed` is the cluster's seconds to each real one."""
         self.plane = plane
         self.speed = speed
-        self.history = History()
-        self._recorder = Recorder(plane)
+        self.watch_cache = WatchCache()
+        self._recorder = EventRecorder(plane)
         self._subscribers: list[Subscriber] = []
         self._wall = time.monotonic()
-        self._news = asyncio.Event()
+        self._published = asyncio.Event()
 
     def subscribe(self, callback: Subscriber) -> None:
-        """`callback` gets each batch of changes and events, once. It may write."""
+        """Call `callback` once with each batch of changes and events. It may write to the plane."""
         self._subscribers.append(callback)
 
     def catch_up(self) -> None:
-        """Runs the clock up to the wall, and does all that is due."""
+        """Advance the cluster's clock by the real time that has passed, do all that is due, and publish the changes."""
         wall = time.monotonic()
         end = self.plane.after((wall - self._wall) * self.speed)
         # Where the model cannot keep up with its speed, the clock falls behind and requests are still answered.
-        overran = clock.run_until(self.plane, end, lambda: time.monotonic() - wall > _LONGEST_CATCH_UP)
+        overran = clock.run_until(self.plane, end, lambda: time.monotonic() - wall > _MAX_CATCH_UP_SECONDS)
         self._wall = time.monotonic() if overran else wall
         self._publish()
 
     def step(self, line: str | Sequence[str], folder: Path | None = None, namespace: str | None = None) -> "StepResult":
-        """Raises InputError if the line is not a step. With no `folder` to start from, it may read no file."""
+        """Run a step, or raise InputError if the line is not one. Without a `folder`, the step may read no file."""
         from podplan.verbs import steps
 
         step = steps.parse(line, namespace=namespace, folder=folder)
@@ -56,30 +61,32 @@ class Session:
             self.catch_up()
 
     async def changed(self, since_version: int) -> None:
-        """Returns once `plane.version` is past this one."""
+        """Wait until `plane.version` is past this one."""
         while self.plane.version <= since_version:
-            await self._news.wait()
+            await self._published.wait()
 
     async def keep_time(self) -> None:
-        """Fires timers while no request comes, so that watchers hear of them on time. Runs until cancelled."""
+        """Fire timers between requests, so that watchers see their effects on time. Run until cancelled."""
         while True:
             self.catch_up()
-            due = self.plane.agenda.next_due()
-            delay = max((due - self.plane.now).total_seconds() / self.speed, 0.02) if due and self.speed else None
+            due, delay = self.plane.agenda.next_due(), None
+            if due and self.speed:
+                delay = max((due - self.plane.now).total_seconds() / self.speed, 0.02)
             with suppress(TimeoutError):
                 async with asyncio.timeout(delay):
                     await self.changed(self.plane.version)
 
     def _publish(self) -> None:
+        """Hand the plane's new changes and events to the watch cache and the subscribers, until none is left."""
         plane = self.plane
         plane.chooser.made.clear()  # nothing here replays ties, and the list would only grow
         while plane.log or plane.events:
             changes, events, plane.log, plane.events = plane.log, plane.events, [], []
             self._recorder.record(events)
-            self.history.extend(changes + plane.log)
+            self.watch_cache.extend(changes + plane.log)
             plane.log = []
             for subscriber in self._subscribers:
                 subscriber(changes, events)
             clock.settle(plane)
-            self._news.set()
-            self._news = asyncio.Event()
+            self._published.set()
+            self._published = asyncio.Event()

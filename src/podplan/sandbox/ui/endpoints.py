@@ -19,8 +19,8 @@ from podplan.model.errors import InputError
 from podplan.model.pods import Pod
 from podplan.report.html.document import Document, document
 from podplan.sandbox.session import Session
-from podplan.sandbox.ui.feed import Feed, Place
-from podplan.sandbox.ui.journal import Journal
+from podplan.sandbox.ui.feed import Cursor, PageFeed
+from podplan.sandbox.ui.timeline import PageTimeline
 
 _POLL_SECONDS = 1  # also how often the page's clock ticks
 _HEADERS = {
@@ -71,8 +71,8 @@ async def _in_daemon_thread(work: Callable[[], Response]) -> Response:
 
 
 def routes(session: Session) -> list[BaseRoute]:
-    journal = Journal(session)
-    feed = Feed(session, journal)
+    timeline = PageTimeline(session)
+    feed = PageFeed(session, timeline)
     one_search = asyncio.Lock()  # each further thread would slow the API, and hold a fork
 
     async def page(_: Request) -> Response:
@@ -83,15 +83,15 @@ def routes(session: Session) -> list[BaseRoute]:
     async def update(request: Request) -> Response:
         """Answer with what has changed. If nothing has, wait briefly for a change."""
         try:
-            place = msgspec.convert(dict(request.query_params), Place, strict=False)
+            cursor = msgspec.convert(dict(request.query_params), Cursor, strict=False)
         except msgspec.ValidationError as error:
             return _json({"message": str(error)}, 400)
-        if place == feed.place and "wait" in request.query_params:
+        if cursor == feed.cursor and "wait" in request.query_params:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_POLL_SECONDS):
-                    await session.changed(place.version)
+                    await session.changed(cursor.version)
         session.catch_up()
-        return _json(feed.update(place))
+        return _json(feed.update(cursor))
 
     async def explain(request: Request) -> Response:
         key = request.query_params.get("pod", "")
@@ -112,7 +112,7 @@ def routes(session: Session) -> list[BaseRoute]:
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             return _json({"message": str(error)}, 400)
         try:
-            result = journal.run(line)
+            result = timeline.run(line)
         except InputError as error:
             return _json({"command": line, "ok": False, "output": str(error)})
         return _json({"command": line, "ok": result.ok, "output": "\n".join(result.output)})

@@ -1,4 +1,4 @@
-"""What the page is told: the whole cluster once, and after that only what has changed."""
+"""The page's updates: the whole cluster once, and after that only what has changed."""
 
 from msgspec import Struct
 
@@ -8,55 +8,61 @@ from podplan.model.errors import ApiError
 from podplan.report.html.frames import KINDS, Frame, Framer
 from podplan.report.html.lines import Line
 from podplan.sandbox.session import Session
-from podplan.sandbox.ui.journal import Journal
+from podplan.sandbox.ui.timeline import PageTimeline
 
 
-class Place(Struct, frozen=True):
-    """How much a page has been told."""
+class Cursor(Struct, frozen=True):
+    """How much a page has received. It sends this back with its next request."""
 
     version: int = 0
     """The cluster's resourceVersion, or 0 for a page that has nothing yet."""
     lines: int = 0
 
 
-class Update(Struct, frozen=True, kw_only=True):
-    place: Place
+class PageUpdate(Struct, frozen=True, kw_only=True):
+    """What has happened since a page's cursor."""
+
+    cursor: Cursor
     whole: bool
-    """Whether this stands in place of all that the page has."""
+    """Whether this replaces all that the page has."""
     frame: Frame
     lines: list[Line]
     silent: list[str]
+    """The nodes whose kubelets have stopped reporting."""
     seconds: float
     speed: float
     setting: Setting
     warnings: list[Caveat]
 
 
-class Feed:
-    def __init__(self, session: Session, journal: Journal) -> None:
-        self._session, self._journal = session, journal
+class PageFeed:
+    """Builds updates from the session's watch cache, so it keeps nothing for each open page."""
+
+    def __init__(self, session: Session, timeline: PageTimeline) -> None:
+        self._session, self._timeline = session, timeline
 
     @property
-    def place(self) -> Place:
-        return Place(self._session.plane.version, self._journal.written)
+    def cursor(self) -> Cursor:
+        return Cursor(self._session.plane.version, self._timeline.written)
 
-    def _frame_since(self, place: Place) -> Frame | None:
-        if not place.version:
+    def _frame_since(self, cursor: Cursor) -> Frame | None:
+        """Return the changes since the cursor, or None if the page needs the whole cluster."""
+        if not cursor.version:
             return None
-        history = self._session.history
+        history = self._session.watch_cache
         try:
-            changes = [change for kind in KINDS for change in history.after(kind, place.version)]
+            changes = [change for kind in KINDS for change in history.after(kind, cursor.version)]
         except ApiError:
             return None
         return Framer(self._session.plane).forward(changes)
 
-    def update(self, since: Place) -> Update:
+    def update(self, since: Cursor) -> PageUpdate:
         plane, changed = self._session.plane, self._frame_since(since)
-        return Update(
-            place=self.place,
+        return PageUpdate(
+            cursor=self.cursor,
             whole=changed is None,
             frame=changed or Framer(plane).whole(),
-            lines=self._journal.after(since.lines if changed else 0),
+            lines=self._timeline.after(since.lines if changed else 0),
             silent=list(SILENT(plane)),
             seconds=(plane.now - plane.began).total_seconds(),
             speed=self._session.speed,

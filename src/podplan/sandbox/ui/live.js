@@ -34,7 +34,7 @@ async function run(...steps) {
   hurry();
 }
 
-const subject = () => `${board.pod?.key} at ${latest.place.version}`;
+const subject = () => `${board.pod?.key} at ${latest.cursor.version}`;
 
 /** One question at a time, and another if the cluster or the selection has moved on meanwhile. */
 async function explain() {
@@ -80,7 +80,7 @@ function view() {
 }
 
 function receive(update) {
-  const timeless = (some) => JSON.stringify([some.place, some.silent, some.warnings]);
+  const timeless = (some) => JSON.stringify([some.cursor, some.silent, some.warnings]);
   if (connected && update && timeless(update) === timeless(latest)) {
     latest = update;
     return tick(update.seconds); // a large map is not drawn again each second
@@ -91,7 +91,7 @@ function receive(update) {
     if (update.whole) cluster.clear();
     cluster.apply(update.frame);
     cluster.silent = new Set(update.silent);
-    const first = update.place.lines - update.lines.length;
+    const first = update.cursor.lines - update.lines.length;
     const told = update.lines.map((line, n) => ({ ...line, number: first + n }));
     lines = [...(update.whole ? [] : lines), ...told].slice(-KEPT_LINES);
     latest = update;

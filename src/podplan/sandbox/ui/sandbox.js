@@ -20,17 +20,17 @@ export function runStep(line) {
 
 /** Hands on each update in order, or null while the sandbox does not answer. `hurry` cuts short the wait for one. */
 export function follow(onUpdate) {
-  let place = {};
+  let cursor = {};
   let hurried = false;
   let waiting;
   async function loop() {
     for (;;) {
       waiting = new AbortController();
-      const query = hurried ? place : { ...place, wait: "" };
+      const query = hurried ? cursor : { ...cursor, wait: "" };
       hurried = false;
       const update = await ask("update", query, { signal: waiting.signal }).catch(() => null);
       if (!update && hurried) continue;
-      if (update) place = update.place;
+      if (update) cursor = update.cursor;
       onUpdate(update);
       await pause(update ? REST_MS : RETRY_MS);
     }

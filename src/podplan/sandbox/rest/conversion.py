@@ -1,22 +1,44 @@
-"""One stored object under each of the API versions that serve it."""
+"""Conversion between the API versions that serve one stored object."""
 
 import json
 from contextlib import suppress
 
 from podplan.model.documents import Json
 from podplan.model.schema import Resource
-from podplan.sandbox import events
 
 _V2_SPEC = "podplan.dev/autoscaling-v2"
 """Carries what autoscaling/v1 has no fields for, so that a round trip loses nothing."""
 
+_EVENTS_V1 = "events.k8s.io/v1"
+_EVENTS_V1_FIELDS = {
+    "involvedObject": "regarding",
+    "message": "note",
+    "source": "deprecatedSource",
+    "count": "deprecatedCount",
+    "firstTimestamp": "deprecatedFirstTimestamp",
+    "lastTimestamp": "deprecatedLastTimestamp",
+    "reportingComponent": "reportingController",
+}
+_CORE_EVENT_FIELDS = {newer: core for core, newer in _EVENTS_V1_FIELDS.items()}
+
+
+def _event_as_events_v1(document: Json) -> Json:
+    renamed = {_EVENTS_V1_FIELDS.get(key, key): value for key, value in document.items()}
+    return renamed | {"apiVersion": _EVENTS_V1}
+
+
+def _event_as_core(document: Json) -> Json:
+    renamed = {_CORE_EVENT_FIELDS.get(key, key): value for key, value in document.items()}
+    return renamed | {"apiVersion": "v1"}
+
 
 def stored_kind(resource: Resource) -> str:
-    return "Event" if resource.api_version == events.NEWER_VERSION else resource.group_kind
+    """Return the kind in the store. The Events of both API groups are stored as core ones."""
+    return "Event" if resource.api_version == _EVENTS_V1 else resource.group_kind
 
 
 def stored_version(resource: Resource) -> str:
-    return "v1" if resource.api_version == events.NEWER_VERSION else resource.api_version
+    return "v1" if resource.api_version == _EVENTS_V1 else resource.api_version
 
 
 def _cpu_metric(percent: object) -> Json:
@@ -48,13 +70,15 @@ def _autoscaler_as_v2(document: Json) -> Json:
 
 
 def convert(document: Json, api_version: str) -> Json:
-    """The versions of a custom resource differ in name alone, as they do without a conversion webhook."""
-    match document["apiVersion"], api_version:
-        case "v1", events.NEWER_VERSION:
-            return events.as_newer(document)
-        case events.NEWER_VERSION, "v1":
-            return events.as_core(document)
-        case ("autoscaling/v1", "autoscaling/v2") | ("autoscaling/v2", "autoscaling/v1"):
-            with suppress(ValueError, TypeError, AttributeError):  # admission has the words for a malformed one
-                document = (_autoscaler_as_v1 if api_version.endswith("1") else _autoscaler_as_v2)(document)
+    """Return the document in this version. For a custom resource only `apiVersion` changes, as with no webhook."""
+    versions = document["apiVersion"], api_version
+    if versions == ("v1", _EVENTS_V1):
+        return _event_as_events_v1(document)
+    if versions == (_EVENTS_V1, "v1"):
+        return _event_as_core(document)
+    with suppress(ValueError, TypeError, AttributeError):  # admission reports a malformed autoscaler
+        if versions == ("autoscaling/v2", "autoscaling/v1"):
+            document = _autoscaler_as_v1(document)
+        elif versions == ("autoscaling/v1", "autoscaling/v2"):
+            document = _autoscaler_as_v2(document)
     return document | {"apiVersion": api_version}

@@ -1,8 +1,8 @@
-"""The kinds that are questions and not objects. The sandbox has one user, who may do anything."""
+"""Access and token reviews, which are answered and not stored. The sandbox has one user, who may do anything."""
 
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError
-from podplan.sandbox.calls import Call
+from podplan.sandbox.rest.request import ResourceRequest
 
 _ANSWERS: dict[str, Json] = {
     "SelfSubjectAccessReview": {"allowed": True},
@@ -18,13 +18,14 @@ _ANSWERS: dict[str, Json] = {
 
 
 def no_other_users() -> ApiError:
-    """To say yes for another user would be a guess."""
+    """Return the error for a request about another user. RBAC is not applied, so any answer would be a guess."""
     return ApiError(400, "BadRequest", "the podplan sandbox has no other users: it stores RBAC rules, and applies none")
 
 
-def answer(call: Call) -> Json:
-    resource = call.resource
+def answer(request: ResourceRequest) -> Json:
+    """Return the review with its status filled in."""
+    resource = request.resource
     if resource.kind not in _ANSWERS:
         raise no_other_users()
     head = {"kind": resource.kind, "apiVersion": resource.api_version}
-    return call.document(resource.type) | head | {"status": _ANSWERS[resource.kind]}
+    return request.document(resource.type) | head | {"status": _ANSWERS[resource.kind]}

@@ -1,4 +1,4 @@
-"""The table of kinds: Kubernetes' own, and those that CustomResourceDefinitions add."""
+"""The resources that the API serves: Kubernetes' own, and those that CustomResourceDefinitions add."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -20,6 +20,8 @@ _SUBRESOURCE_VERBS = ("get", "patch", "update")
 
 
 class PrinterColumn(Part, frozen=True):
+    """One of a CustomResourceDefinition's `additionalPrinterColumns`."""
+
     name: str = ""
     type: str = "string"
     priority: int = 0
@@ -27,25 +29,29 @@ class PrinterColumn(Part, frozen=True):
 
 
 class ScalePaths(Part, frozen=True):
+    """Where an object keeps the counts that its scale subresource shows."""
+
     spec_replicas_path: str = ".spec.replicas"
     status_replicas_path: str = ".status.replicas"
 
 
-class _Subresources(Part, frozen=True):
+class _DefinitionSubresources(Part, frozen=True):
     status: Json | None = None
     scale: ScalePaths | None = None
 
 
-class CustomVersion(Part, frozen=True):
+class DefinitionVersion(Part, frozen=True):
+    """One of a CustomResourceDefinition's `versions`."""
+
     name: str = ""
     served: bool = False
     storage: bool = False
     schema: dict[str, Any] = {}
-    subresources: _Subresources = _Subresources()
+    subresources: _DefinitionSubresources = _DefinitionSubresources()
     additional_printer_columns: tuple[PrinterColumn, ...] = ()
 
 
-class _Names(Part, frozen=True):
+class _DefinitionNames(Part, frozen=True):
     kind: str = ""
     plural: str = ""
     singular: str = ""
@@ -53,37 +59,41 @@ class _Names(Part, frozen=True):
     categories: tuple[str, ...] = ()
 
 
-class _Spec(Part, frozen=True):
+class _DefinitionSpec(Part, frozen=True):
     group: str = ""
     scope: str = ""
-    names: _Names = _Names()
-    versions: tuple[CustomVersion, ...] = ()
+    names: _DefinitionNames = _DefinitionNames()
+    versions: tuple[DefinitionVersion, ...] = ()
 
 
-class _Definition(Part, frozen=True):
-    spec: _Spec = _Spec()
+class _CustomResourceDefinition(Part, frozen=True):
+    spec: _DefinitionSpec = _DefinitionSpec()
 
 
-class CustomResource(Resource, frozen=True, kw_only=True):
-    defined: CustomVersion
+class DefinedResource(Resource, frozen=True, kw_only=True):
+    """A resource that one version of a CustomResourceDefinition adds."""
+
+    defined: DefinitionVersion
 
 
-def _spec_of(definition: Object) -> _Spec:
+def _spec_of(definition: Object) -> _DefinitionSpec:
     try:
-        return msgspec.json.decode(definition.document, type=_Definition).spec
+        return msgspec.json.decode(definition.document, type=_CustomResourceDefinition).spec
     except msgspec.ValidationError:  # a dump may hold anything
-        return _Spec()
+        return _DefinitionSpec()
 
 
-def _resources_of(spec: _Spec) -> Iterator[CustomResource]:
+def _resources_of(spec: _DefinitionSpec) -> Iterator[DefinedResource]:
     names = spec.names
-    for version in (version for version in spec.versions if version.served):
+    for version in spec.versions:
+        if not version.served:
+            continue
         subresources = []
         if version.subresources.status is not None:
             subresources.append(Subresource("status", names.kind, _SUBRESOURCE_VERBS))
         if version.subresources.scale:
             subresources.append(Subresource("scale", "Scale", _SUBRESOURCE_VERBS, "autoscaling", "v1"))
-        yield CustomResource(
+        yield DefinedResource(
             group=spec.group,
             version=version.name,
             kind=names.kind,
@@ -98,15 +108,17 @@ def _resources_of(spec: _Spec) -> Iterator[CustomResource]:
         )
 
 
-def _maturity(resource: Resource) -> tuple[str, int, int, int]:
-    """Sorts a group's versions as Kubernetes prefers them: v2, v1, v1beta2, v1alpha1, then any other."""
+def _version_priority(resource: Resource) -> tuple[str, int, int, int]:
+    """Return a key that sorts a group's versions as Kubernetes does: v2, v1, v1beta2, v1alpha1, then any other."""
     parts = re.fullmatch(r"v([0-9]{1,9})(?:(beta|alpha)([0-9]{1,9}))?", resource.version)
     if parts is None:
         return resource.group, 3, 0, 0
     return resource.group, (None, "beta", "alpha").index(parts[2]), -int(parts[1]), -int(parts[3] or 0)
 
 
-class Catalog:
+class ResourceCatalog:
+    """The served resources, by API version and plural name."""
+
     def __init__(self, plane: ControlPlane) -> None:
         self._plane = plane
         self._index()
@@ -114,11 +126,11 @@ class Catalog:
     def _index(self) -> None:
         custom = (r for obj in self._plane.store.each(DEFINITIONS) for r in _resources_of(_spec_of(obj)))
         self._groups: dict[str, dict[str, Resource]] = {}
-        for resource in (*schema.resources(), *sorted(custom, key=_maturity)):
+        for resource in (*schema.resources(), *sorted(custom, key=_version_priority)):
             self._groups.setdefault(resource.api_version, {}).setdefault(resource.plural, resource)
 
     def api_versions(self) -> list[str]:
-        """Preferred ones first."""
+        """Return every API version, with each group's preferred one first."""
         return list(self._groups)
 
     def resources(self, api_version: str) -> list[Resource]:
@@ -127,20 +139,27 @@ class Catalog:
     def find(self, api_version: str, plural: str) -> Resource | None:
         return self._groups.get(api_version, {}).get(plural)
 
-    def follow(self, changes: Sequence[Change]) -> None:
-        """A definition that goes takes its objects with it."""
-        touched = [c for c in changes if (obj := c.new or c.old) and obj.group_kind == DEFINITIONS]
-        for spec in (_spec_of(change.old) for change in touched if change.old and not change.new):
-            kind = f"{spec.names.kind}.{spec.group}"
-            if all(resource.group_kind != kind for resource in schema.resources()):
-                for obj in list(self._plane.store.each(kind)):
-                    deletion.delete(self._plane, obj, "its definition was deleted")
-        if touched:
+    def on_changes(self, changes: Sequence[Change]) -> None:
+        """Take in changes of CustomResourceDefinitions. Deleting one deletes its objects."""
+        stale = False
+        for change in changes:
+            obj = change.new or change.old
+            if obj and obj.group_kind == DEFINITIONS:
+                stale = True
+                if not change.new:
+                    self._delete_objects_of(_spec_of(obj))
+        if stale:
             self._index()
+
+    def _delete_objects_of(self, spec: _DefinitionSpec) -> None:
+        kind = f"{spec.names.kind}.{spec.group}"
+        if all(resource.group_kind != kind for resource in schema.resources()):
+            for obj in list(self._plane.store.each(kind)):
+                deletion.delete(self._plane, obj, "its definition was deleted")
 
 
 def check_definition(definition: Object) -> None:
-    """Refuses one that could not be served."""
+    """Raise a 422 for a CustomResourceDefinition that could not be served."""
     spec, faults = _spec_of(definition), refusals.Faults()
     if definition.name != f"{spec.names.plural}.{spec.group}":
         faults.invalid("metadata.name", definition.name, 'must be spec.names.plural+"."+spec.group')

@@ -1,4 +1,4 @@
-"""The recent changes of each kind. A watcher is only a place in this, so a slow one costs nothing more."""
+"""The recent changes of each kind. A watcher holds only a version, so a slow one uses no more memory."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from itertools import takewhile
 from podplan.cluster.plane import Change
 from podplan.model.errors import ApiError
 
-KEPT, KEPT_BYTES = 5000, 16 * 2**20
+MAX_CHANGES, MAX_BYTES = 5000, 16 * 2**20
 
 
 def _size(change: Change) -> int:
@@ -15,24 +15,27 @@ def _size(change: Change) -> int:
     return len(obj.document) if obj else 0
 
 
-class _Recent:
+class _KindCache:
     def __init__(self) -> None:
         self.changes: deque[Change] = deque()
         self.size = 0
         self.forgotten = 0
+        """The version of the newest change that has been dropped."""
 
     def extend(self, batch: list[Change]) -> None:
-        """The new batch is kept whole, however large, so that a watcher that has kept up misses none of it."""
-        while len(self.changes) > KEPT or self.size > KEPT_BYTES:
+        """Add a batch. It is kept whole, however large, so that a watcher that has kept up misses none of it."""
+        while len(self.changes) > MAX_CHANGES or self.size > MAX_BYTES:
             oldest = self.changes.popleft()
             self.size, self.forgotten = self.size - _size(oldest), oldest.version
         self.changes += batch
         self.size += sum(map(_size, batch))
 
 
-class History:
+class WatchCache:
+    """The newest `MAX_CHANGES` of each kind, up to `MAX_BYTES`, as kube-apiserver's watch cache keeps them."""
+
     def __init__(self) -> None:
-        self._kinds: defaultdict[str, _Recent] = defaultdict(_Recent)
+        self._kinds: defaultdict[str, _KindCache] = defaultdict(_KindCache)
 
     def extend(self, changes: Iterable[Change]) -> None:
         batches: defaultdict[str, list[Change]] = defaultdict(list)
@@ -43,7 +46,7 @@ class History:
             self._kinds[kind].extend(batch)
 
     def after(self, kind: str, version: int) -> list[Change]:
-        """Raises a 410 if some have been forgotten."""
+        """Return the kind's changes since this version, oldest first. Raise a 410 if some have been dropped."""
         recent = self._kinds[kind]
         if version < recent.forgotten:
             raise ApiError(410, "Expired", f"too old resource version: {version} ({recent.forgotten})")

@@ -3,47 +3,50 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from podplan.model.documents import Json
+from podplan.model.documents import Json, group_kind
 from podplan.model.paths import at, every, text
-from podplan.sandbox.cells import NONE, age, joined, labels_text, moment, selector_text
+from podplan.sandbox.printers.cells import NONE, age, joined, labels_text, parse_time, selector_text
 
-Cell = Callable[[Json, datetime], object]
-Columns = dict[str, Cell]
+CellGetter = Callable[[Json, datetime], object]
+"""Computes a cell from an object's document and the cluster's time."""
+Columns = dict[str, CellGetter]
 
 _UNSET, _UNKNOWN = "<unset>", "<unknown>"
 _MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}
 _ROLE = "node-role.kubernetes.io/"
 
 
-def _of(compute: Callable[[Json], object]) -> Cell:
+def _of(compute: Callable[[Json], object]) -> CellGetter:
+    """Return a getter for a cell that does not depend on the time."""
     return lambda document, _: compute(document)
 
 
-def _text(path: str, default: str = "") -> Cell:
+def _text(path: str, default: str = "") -> CellGetter:
     return _of(lambda document: text(document, path, default))
 
 
-def _number(path: str) -> Cell:
+def _number(path: str) -> CellGetter:
     return _of(lambda document: at(document, path, 0))
 
 
-def _count(*paths: str) -> Cell:
+def _count(*paths: str) -> CellGetter:
     return _of(lambda document: sum(len(at(document, path, ())) for path in paths))
 
 
-def _list(path: str, default: str = NONE, between: str = ",", most: int | None = None) -> Cell:
+def _list(path: str, default: str = NONE, between: str = ",", most: int | None = None) -> CellGetter:
     return _of(lambda document: joined(every(document, path), default, between=between, most=most))
 
 
-def _pair(first: str, second: str) -> Cell:
+def _pair(first: str, second: str) -> CellGetter:
     return _of(lambda document: f"{at(document, first, 0)}/{at(document, second, 0)}")
 
 
-def _since(*paths: str, default: str = _UNKNOWN) -> Cell:
+def _since(*paths: str, default: str = _UNKNOWN) -> CellGetter:
+    """Return a getter for the age of the first of these timestamps that is set."""
     return lambda document, now: age(next(filter(None, (at(document, path) for path in paths)), None), now, default)
 
 
-def _selector(path: str) -> Cell:
+def _selector(path: str) -> CellGetter:
     return _of(lambda document: selector_text(at(document, path)) or NONE)
 
 
@@ -51,11 +54,13 @@ def _phase(document: Json, _: datetime) -> str:
     return "Terminating" if at(document, ".metadata.deletionTimestamp") else text(document, ".status.phase")
 
 
-def _holds(document: Json, condition: str) -> bool:
+def _is_true(document: Json, condition: str) -> bool:
+    """Return True if the object's condition of this type has the status True."""
     return text(document, f'.status.conditions[?(@.type=="{condition}")].status') == "True"
 
 
 def _template(spec: str = ".spec", *, selector: bool = True) -> Columns:
+    """Return the wide columns of a workload's pod template."""
     containers = f"{spec}.template.spec.containers[*]"
     columns = {"+Containers": _list(f"{containers}.name"), "+Images": _list(f"{containers}.image")}
     return columns | ({"+Selector": _selector(f"{spec}.selector")} if selector else {})
@@ -63,32 +68,37 @@ def _template(spec: str = ".spec", *, selector: bool = True) -> Columns:
 
 def _node_status(node: Json) -> str:
     cordon = ",SchedulingDisabled" if at(node, ".spec.unschedulable") else ""
-    return ("Ready" if _holds(node, "Ready") else "NotReady") + cordon
+    return ("Ready" if _is_true(node, "Ready") else "NotReady") + cordon
 
 
 def _roles(node: Json) -> str:
     labels = at(node, ".metadata.labels", {})
-    roles = {key.removeprefix(_ROLE) for key in labels if key.startswith(_ROLE)} | {
-        labels.get("kubernetes.io/role", "")
-    }
+    roles = {key.removeprefix(_ROLE) for key in labels if key.startswith(_ROLE)}
+    roles.add(labels.get("kubernetes.io/role", ""))
     return joined(sorted(roles - {""}))
 
 
 def _job_status(job: Json) -> str:
-    ended = [condition for condition in ("Complete", "Failed") if _holds(job, condition)]
-    ending = ["Terminating"] if at(job, ".metadata.deletionTimestamp") else []
-    held = [condition for condition in ("Suspended", "FailureTarget", "SuccessCriteriaMet") if _holds(job, condition)]
-    return [*ended, *ending, *held, "Running"][0]
+    for condition in ("Complete", "Failed"):
+        if _is_true(job, condition):
+            return condition
+    if at(job, ".metadata.deletionTimestamp"):
+        return "Terminating"
+    for condition in ("Suspended", "FailureTarget", "SuccessCriteriaMet"):
+        if _is_true(job, condition):
+            return condition
+    return "Running"
 
 
 def _completions(job: Json) -> str:
     parallelism, completions = at(job, ".spec.parallelism", 0), at(job, ".spec.completions")
-    wanted = completions if completions is not None else f"1 of {parallelism}" if parallelism > 1 else 1
-    return f"{at(job, '.status.succeeded', 0)}/{wanted}"
+    if completions is None:
+        completions = f"1 of {parallelism}" if parallelism > 1 else 1
+    return f"{at(job, '.status.succeeded', 0)}/{completions}"
 
 
 def _duration(job: Json, now: datetime) -> str:
-    return age(at(job, ".status.startTime"), moment(at(job, ".status.completionTime")) or now, "")
+    return age(at(job, ".status.startTime"), parse_time(at(job, ".status.completionTime")) or now, "")
 
 
 def _balancers(document: Json) -> list[str]:
@@ -121,11 +131,11 @@ def _endpoints(endpoints: Json) -> str:
     return joined(found, most=3)
 
 
-def _modes(path: str) -> Cell:
+def _modes(path: str) -> CellGetter:
     return _of(lambda document: joined((short for mode, short in _MODES.items() if mode in at(document, path, ())), ""))
 
 
-def _quota(*, limits: bool) -> Cell:
+def _quota(*, limits: bool) -> CellGetter:
     def cell(quota: Json) -> str:
         hard, used = at(quota, ".status.hard", {}), at(quota, ".status.used", {})
         names = (name for name in sorted(hard) if name.startswith("limits.") == limits)
@@ -135,14 +145,17 @@ def _quota(*, limits: bool) -> Cell:
 
 
 def _metric(spec: Json, status: Json) -> str:
+    """Format one metric of a HorizontalPodAutoscaler as `CURRENT/TARGET`."""
     kind = text(spec, ".type")
     source = f".{kind[:1].lower()}{kind[1:]}"
     name = text(spec, f"{source}.name")
     for field, unit in (("averageUtilization", "%"), ("averageValue", ""), ("value", "")):
         if target := text(spec, f"{source}.target.{field}"):
             current = text(status, f"{source}.current.{field}")
-            average = " (avg)" * (field == "averageValue" and kind in ("Object", "External"))
-            return f"{name and f'{name}: '}{current + unit if current else _UNKNOWN}/{target}{unit}{average}"
+            cell = f"{current + unit if current else _UNKNOWN}/{target}{unit}"
+            if field == "averageValue" and kind in ("Object", "External"):
+                cell += " (avg)"
+            return f"{name}: {cell}" if name else cell
     return _UNKNOWN
 
 
@@ -154,8 +167,9 @@ def _targets(autoscaler: Json) -> str:
 
 def _controller(document: Json) -> str:
     owner = at(document, ".metadata.ownerReferences[?(@.controller==true)]")
-    group = text(owner, ".apiVersion").rpartition("/")[0]
-    return f"{text(owner, '.kind').lower()}{group and f'.{group}'}/{text(owner, '.name')}" if owner else NONE
+    if not owner:
+        return NONE
+    return f"{group_kind(text(owner, '.apiVersion'), text(owner, '.kind').lower())}/{text(owner, '.name')}"
 
 
 def _accounts(binding: Json) -> str:
@@ -175,11 +189,12 @@ def _storage_class_name(document: Json) -> str:
     default = any(
         annotations.get(f"storageclass.{beta}kubernetes.io/is-default-class") == "true" for beta in ("", "beta.")
     )
-    return text(document, ".metadata.name") + " (default)" * default
+    name = text(document, ".metadata.name")
+    return f"{name} (default)" if default else name
 
 
-def name_cell(group_kind: str) -> Cell:
-    return _of(_storage_class_name) if group_kind == "StorageClass.storage.k8s.io" else _text(".metadata.name")
+def name_cell(kind: str) -> CellGetter:
+    return _of(_storage_class_name) if kind == "StorageClass.storage.k8s.io" else _text(".metadata.name")
 
 
 AGE: Columns = {"Age": _since(".metadata.creationTimestamp")}

@@ -1,14 +1,17 @@
-"""What a client asks before anything else: the version, and which groups and resources there are."""
+"""The documents at `/version`, `/api` and `/apis`, which a client reads before anything else."""
+
+from collections.abc import Iterator
 
 from podplan.model.documents import Json
 from podplan.model.schema import Resource
 from podplan.model.versions import Version
-from podplan.sandbox.catalog import Catalog
+from podplan.sandbox.discovery.catalog import ResourceCatalog
 
 _SCHEMA_VERSION = Version(34, 3)
 
 
 def git_version(version: Version) -> str:
+    """Return a version such as `v1.34.3`, supplying the patch number if it is unknown."""
     if version == Version(version.minor):
         version = _SCHEMA_VERSION if version.minor == _SCHEMA_VERSION.minor else Version(version.minor, 0)
     return f"v{version}"
@@ -29,31 +32,33 @@ def core_versions(host: str) -> Json:
     return {"kind": "APIVersions", "versions": ["v1"], "serverAddressByClientCIDRs": addresses}
 
 
-def groups(catalog: Catalog) -> dict[str, Json]:
+def groups(catalog: ResourceCatalog) -> dict[str, Json]:
+    """Return each APIGroup but the core one, by name."""
     found: dict[str, Json] = {}
     for api_version in catalog.api_versions():
-        group, _, version = api_version.rpartition("/")
-        entry = {"groupVersion": api_version, "version": version}
-        if group:
-            found.setdefault(group, {"name": group, "versions": [], "preferredVersion": entry})["versions"].append(
-                entry
-            )
+        name, _, version = api_version.rpartition("/")
+        if name:
+            entry = {"groupVersion": api_version, "version": version}
+            group = found.setdefault(name, {"name": name, "versions": [], "preferredVersion": entry})
+            group["versions"].append(entry)
     return found
 
 
-def _entries(resource: Resource) -> list[Json]:
-    shared = {"namespaced": resource.namespaced}
+def _entries(resource: Resource) -> Iterator[Json]:
+    """Yield the APIResource of the resource, and of each of its subresources."""
     main = {"name": resource.plural, "singularName": resource.singular, "kind": resource.kind, "verbs": resource.verbs}
     optional = {"shortNames": resource.short_names, "categories": resource.categories}
-    return [
-        main | shared | {key: value for key, value in optional.items() if value},
-        *(
-            {"name": f"{resource.plural}/{sub.name}", "singularName": "", "kind": sub.kind, "verbs": sub.verbs}
-            | shared
-            | ({"group": sub.group, "version": sub.version} if sub.version else {})
-            for sub in resource.subresources
-        ),
-    ]
+    yield main | {"namespaced": resource.namespaced} | {key: value for key, value in optional.items() if value}
+    for sub in resource.subresources:
+        entry: Json = {
+            "name": f"{resource.plural}/{sub.name}",
+            "singularName": "",
+            "kind": sub.kind,
+            "verbs": sub.verbs,
+        }
+        if sub.version:
+            entry |= {"group": sub.group, "version": sub.version}
+        yield entry | {"namespaced": resource.namespaced}
 
 
 def resource_list(api_version: str, resources: list[Resource]) -> Json:

@@ -20,7 +20,7 @@ from podplan.model.policies import Service
 
 _NETWORK = IPv4Network("10.96.0.0/12")
 _NODE_PORTS = range(30000, 32768)
-_OWN_SERVICE: Json = {
+_KUBERNETES_SERVICE: Json = {
     "apiVersion": "v1",
     "kind": "Service",
     "metadata": {
@@ -32,12 +32,14 @@ _OWN_SERVICE: Json = {
 }
 
 
-def _claims(document: Json) -> list[str | int]:
-    claimed = every(document, ".spec.clusterIP") + every(document, ".spec.ports[*].nodePort")
-    return [claim for claim in claimed if isinstance(claim, str | int) and claim != "None"]
+def _allocations(document: Json) -> list[str | int]:
+    """Return the cluster IP and node ports that a Service holds."""
+    found = every(document, ".spec.clusterIP") + every(document, ".spec.ports[*].nodePort")
+    return [allocation for allocation in found if isinstance(allocation, str | int) and allocation != "None"]
 
 
 def _from_hashed_start(choices: range, key: str) -> Iterable[int]:
+    """Yield every choice, starting at one that depends on the key, so that a Service gets the same in each run."""
     start = crc32(key.encode()) % len(choices)
     return chain(choices[start:], choices[:start])
 
@@ -47,21 +49,24 @@ def _wants_node_ports(spec: Json) -> bool:
     return spec.get("type") == "NodePort" or bool(balanced)
 
 
-def _lacks_something(document: Json) -> bool:
+def _needs_allocation(document: Json) -> bool:
     spec = at(document, ".spec", {})
     lacks_port = len(every(spec, ".ports[*].nodePort")) < len(every(spec, ".ports[*]")) and _wants_node_ports(spec)
     return spec.get("type") != "ExternalName" and (lacks_port or not spec.get("clusterIPs"))
 
 
-class Allocator:
+class ServiceAllocator:
+    """Hands out the cluster IPs and node ports that no stored Service holds."""
+
     def __init__(self, plane: ControlPlane) -> None:
         self._holders = {
-            claim: service.key
+            allocation: service.key
             for service in plane.store.all(Service)
-            for claim in _claims(msgspec.json.decode(service.document))
+            for allocation in _allocations(msgspec.json.decode(service.document))
         }
 
     def check(self, key: str, document: Json) -> None:
+        """Raise a 422 if the Service asks for an address or port that is taken or out of range."""
         faults = refusals.Faults()
         if self._holders.get(address := at(document, ".spec.clusterIP"), key) != key:
             why = f"failed to allocate IP {address}: provided IP is already allocated"
@@ -77,8 +82,8 @@ class Allocator:
             raise refusals.invalid(document, faults)
 
     def fill(self, key: str, document: Json) -> None:
-        """Gives the document what it lacks."""
-        if not _lacks_something(document):
+        """Give the Service the cluster IP and node ports that it lacks."""
+        if not _needs_allocation(document):
             return
         spec = document.setdefault("spec", {})
         if not spec.get("clusterIP"):
@@ -87,8 +92,9 @@ class Allocator:
         for field, value in (("clusterIPs", [spec["clusterIP"]]), ("ipFamilies", ["IPv4"])):
             spec[field] = spec.get(field) or value
         spec.setdefault("ipFamilyPolicy", "SingleStack")
-        for port in every(spec, ".ports[*]") if _wants_node_ports(spec) else ():
-            port["nodePort"] = port.get("nodePort") or self._take(_from_hashed_start(_NODE_PORTS, key), key)
+        if _wants_node_ports(spec):
+            for port in every(spec, ".ports[*]"):
+                port["nodePort"] = port.get("nodePort") or self._take(_from_hashed_start(_NODE_PORTS, key), key)
 
     def _take(self, choices: Iterable[str | int], key: str) -> str | int:
         for choice in choices:
@@ -98,13 +104,13 @@ class Allocator:
         raise ApiError(500, "InternalError", "Internal error occurred: failed to allocate a nodePort: range is full")
 
 
-def provide_for(plane: ControlPlane, objects: Iterable[Object | None]) -> None:
-    """For the Services that come from dumps, manifests and steps, and so not through a request."""
+def allocate_missing(plane: ControlPlane, objects: Iterable[Object | None]) -> None:
+    """Complete the Services among these. Those from dumps, manifests and steps have not passed through a request."""
     allocator = None
     for key in dict.fromkeys(obj.key for obj in objects if type(obj) is Service):
         service = plane.store.at(Service, key)
-        if service and _lacks_something(document := render(plane, service)):
-            allocator = allocator or Allocator(plane)
+        if service and _needs_allocation(document := render(plane, service)):
+            allocator = allocator or ServiceAllocator(plane)
             try:
                 allocator.fill(key, document)
             except (ApiError, TypeError, AttributeError):
@@ -113,7 +119,8 @@ def provide_for(plane: ControlPlane, objects: Iterable[Object | None]) -> None:
 
 
 def start(plane: ControlPlane) -> None:
+    """Create the `kubernetes` Service, and complete those that were loaded."""
     if not plane.store.at(Service, "default/kubernetes"):
         with suppress(ApiError):  # a quota of the dump's may have no room for it
-            writes.create(plane, _OWN_SERVICE)
-    provide_for(plane, list(plane.store.all(Service)))
+            writes.create(plane, _KUBERNETES_SERVICE)
+    allocate_missing(plane, list(plane.store.all(Service)))

@@ -26,10 +26,10 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FIXED_WIDTHS = {1: 8, 5: 4}
 _VARINT, _DELIMITED = 0, 2
 
-Wire = int | memoryview
+WireValue = int | memoryview
 
 
-def _moment(fields: Json) -> datetime:
+def _timestamp(fields: Json) -> datetime:
     return _EPOCH + timedelta(seconds=fields.get("seconds", 0), microseconds=fields.get("nanos", 0) // 1000)
 
 
@@ -37,9 +37,9 @@ def _embedded_json(fields: Json) -> Any:
     return next((msgspec.json.decode(base64.b64decode(raw)) for raw in fields.values() if raw), None)
 
 
-SPELT_OTHERWISE: dict[str, Callable[[Json], Any]] = {
-    f"{META}.Time": lambda f: stamp(_moment(f)) if f else None,
-    f"{META}.MicroTime": lambda f: _moment(f).strftime("%Y-%m-%dT%H:%M:%S.%fZ") if f else None,
+CUSTOM_JSON: dict[str, Callable[[Json], Any]] = {
+    f"{META}.Time": lambda f: stamp(_timestamp(f)) if f else None,
+    f"{META}.MicroTime": lambda f: _timestamp(f).strftime("%Y-%m-%dT%H:%M:%S.%fZ") if f else None,
     f"{META}.FieldsV1": _embedded_json,
     "io.k8s.apimachinery.pkg.runtime.RawExtension": _embedded_json,
     "io.k8s.apimachinery.pkg.api.resource.Quantity": lambda f: f.get("string", "0"),
@@ -53,20 +53,23 @@ SPELT_OTHERWISE: dict[str, Callable[[Json], Any]] = {
         for group in ("authentication", "authorization", "certificates")
     },
 }
-"""The messages that are not objects in JSON."""
+"""The messages whose JSON form is not an object of their fields, each with the function that converts it."""
 
 
-class _Table(msgspec.Struct):
+class _MessageTable(msgspec.Struct):
+    """The content of protobuf.json."""
+
     messages: dict[str, dict[int, tuple[str, str, str]]]
     """By number, a field's JSON name (none if Go embeds it), its type, and `list`, `map` or nothing."""
 
 
 @cache
-def _table() -> _Table:
-    return msgspec.json.decode(Path(__file__).with_name("protobuf.json").read_bytes(), type=_Table)
+def _table() -> _MessageTable:
+    return msgspec.json.decode(Path(__file__).with_name("protobuf.json").read_bytes(), type=_MessageTable)
 
 
 def _varint(data: memoryview, at: int) -> tuple[int, int]:
+    """Return the unsigned varint at this offset, and the offset after it."""
     value = 0
     for place, byte in enumerate(data[at : at + 10]):
         value |= (byte & 0x7F) << 7 * place
@@ -75,7 +78,8 @@ def _varint(data: memoryview, at: int) -> tuple[int, int]:
     raise ValueError("a number does not end")
 
 
-def wire_fields(data: memoryview) -> Iterator[tuple[int, Wire]]:
+def wire_fields(data: memoryview) -> Iterator[tuple[int, WireValue]]:
+    """Yield the number and the undecoded value of each field of a message."""
     at = 0
     while at < len(data):
         tag, at = _varint(data, at)
@@ -95,15 +99,18 @@ def wire_fields(data: memoryview) -> Iterator[tuple[int, Wire]]:
             at += value
 
 
-def _delimited(data: Wire) -> memoryview:
+def _delimited(data: WireValue) -> memoryview:
     if isinstance(data, int):
         raise ValueError("wrong wire type")
     return data
 
 
-def _value(kind: str, wire: Wire) -> Any:
+def _value(kind: str, wire: WireValue) -> Any:
+    """Decode one field's value. `kind` is a scalar type or a message's name."""
     if isinstance(wire, int) and kind in ("int", "bool"):
-        return bool(wire) if kind == "bool" else wire - (wire >> 63 << 64)
+        if kind == "bool":
+            return bool(wire)
+        return wire - 2**64 if wire >= 2**63 else wire  # two's complement
     data = _delimited(wire)
     match kind:
         case "string":
@@ -115,10 +122,11 @@ def _value(kind: str, wire: Wire) -> Any:
         case "int" | "bool":
             raise ValueError("wrong wire type")
     fields = _message(kind, data)
-    return SPELT_OTHERWISE[kind](fields) if kind in SPELT_OTHERWISE else fields
+    return CUSTOM_JSON[kind](fields) if kind in CUSTOM_JSON else fields
 
 
 def _message(name: str, data: memoryview) -> Json:
+    """Decode a message, skipping unknown fields."""
     known = _table().messages[name]
     fields: Json = {}
     for number, wire in wire_fields(data):
@@ -139,7 +147,7 @@ def _message(name: str, data: memoryview) -> Json:
 
 
 def decode(body: bytes, type_name: str) -> Json:
-    """`type_name` is the OpenAPI name of what the request should hold. Raises a 400."""
+    """Decode a request's body, whose OpenAPI type is `type_name`. Raise a 400 if it is malformed."""
     try:
         if not body.startswith(_MAGIC) or type_name not in _table().messages:
             raise ValueError("provided data does not appear to be a protobuf message of this resource")

@@ -1,7 +1,4 @@
-"""An object as clients see it: rendered, with what kubelets and controllers outside the model would have added."""
-
-from ipaddress import IPv4Network
-from zlib import crc32
+"""Objects as clients see them: with the fields that real kubelets and controllers add, and podplan does not store."""
 
 import msgspec
 
@@ -15,26 +12,16 @@ from podplan.model.nodes import Node
 from podplan.model.paths import at
 from podplan.model.pods import Pod
 from podplan.model.policies import Namespace
-from podplan.sandbox.conversion import convert
-from podplan.sandbox.discovery import git_version
-from podplan.sandbox.registration import LEASE_NAMESPACE, LEASES
+from podplan.sandbox.addresses import node_address, pod_address
+from podplan.sandbox.discovery.api_groups import git_version
+from podplan.sandbox.rest.conversion import convert
+from podplan.sandbox.rest.nodes import LEASE_NAMESPACE, LEASES
 
-_NODE_NETWORK, _POD_NETWORK = IPv4Network("172.16.0.0/12"), IPv4Network("10.128.0.0/9")
 _ZEROS = {"string": "", "int32": 0, "int64": 0, "boolean": False}
 
 
-def address_in(network: IPv4Network, name: str) -> str:
-    """The same for a name every time. Nothing listens there."""
-    return str(network[2 + crc32(name.encode()) % (network.num_addresses - 3)])
-
-
-def pod_address(pod: Pod) -> str:
-    """For a pod whose document has none."""
-    started = pod.node and pod.status.phase != "Pending" and not pod.status.failure_reason
-    return address_in(_POD_NETWORK, pod.uid) if started else ""
-
-
-def _finish_node(plane: ControlPlane, node: Node, document: Json) -> None:
+def _complete_node(plane: ControlPlane, node: Node, document: Json) -> None:
+    """Add the Ready condition, capacity, addresses and nodeInfo that a hand-written node lacks."""
     document.setdefault("spec", {})
     status = document["status"] = document.get("status") or {}
     sizes = status.get("allocatable") or status.get("capacity")
@@ -44,7 +31,7 @@ def _finish_node(plane: ControlPlane, node: Node, document: Json) -> None:
         ready = {"type": "Ready", "status": "True", "reason": "KubeletReady"}
         conditions.append(ready | {"lastHeartbeatTime": created, "lastTransitionTime": created})
     addresses = [
-        {"type": "InternalIP", "address": address_in(_NODE_NETWORK, node.name)},
+        {"type": "InternalIP", "address": node_address(node.name)},
         {"type": "Hostname", "address": node.name},
     ]
     for field, value in (("capacity", sizes), ("allocatable", sizes), ("addresses", addresses)):
@@ -58,34 +45,36 @@ def _finish_node(plane: ControlPlane, node: Node, document: Json) -> None:
     status["nodeInfo"] = info | (status.get("nodeInfo") or {})
 
 
-def _node_address(plane: ControlPlane, name: str) -> str:
+def _host_ip(plane: ControlPlane, name: str) -> str:
     node = plane.store.get(Node, "", name)
-    told = node and at(msgspec.json.decode(node.document), '.status.addresses[?(@.type=="InternalIP")].address')
-    return told or address_in(_NODE_NETWORK, name)
+    recorded = node and at(msgspec.json.decode(node.document), '.status.addresses[?(@.type=="InternalIP")].address')
+    return recorded or node_address(name)
 
 
-def _finish_pod(plane: ControlPlane, pod: Pod, document: Json) -> None:
+def _complete_pod(plane: ControlPlane, pod: Pod, document: Json) -> None:
+    """Add the addresses of a pod that has started."""
     status = document["status"]
     if "podIP" in status or not (address := pod_address(pod)):
         return
-    host = status.get("hostIP") or _node_address(plane, pod.node)
+    host = status.get("hostIP") or _host_ip(plane, pod.node)
     status |= {"hostIP": host, "hostIPs": [{"ip": host}], "podIP": address, "podIPs": [{"ip": address}]}
 
 
-def _renew(plane: ControlPlane, lease: Object, document: Json) -> None:
-    """A heartbeat every few seconds would make a quiet hour cost something, so it is only shown."""
+def _renew_lease(plane: ControlPlane, lease: Object, document: Json) -> None:
+    """Show a healthy node's Lease as just renewed. Storing each heartbeat would make idle time slow to simulate."""
     node = plane.store.get(Node, "", lease.name)
     if node and node.readiness != "Unknown" and isinstance(document.get("spec"), dict):
         document["spec"].setdefault("renewTime", stamp(plane.now).replace("Z", ".000000Z"))
 
 
-def _establish(document: Json) -> None:
+def _establish_definition(document: Json) -> None:
+    """Add a CustomResourceDefinition's default names, and the status that `kubectl wait` looks for."""
     spec = document["spec"] = document.get("spec") or {}
     names = spec.get("names") or {}
     kind, since = names.get("kind", ""), document["metadata"].get("creationTimestamp")
     spec["names"] = {"singular": kind.lower(), "listKind": f"{kind}List"} | names
     spec.setdefault("conversion", {"strategy": "None"})
-    said = (
+    conditions = (
         ("NamesAccepted", "NoConflicts", "no conflicts found"),
         ("Established", "InitialNamesAccepted", "the initial names have been accepted"),
     )
@@ -94,13 +83,13 @@ def _establish(document: Json) -> None:
         "storedVersions": [version.get("name") for version in spec.get("versions") or () if version.get("storage")],
         "conditions": [
             {"type": condition, "status": "True", "reason": reason, "message": message, "lastTransitionTime": since}
-            for condition, reason, message in said
+            for condition, reason, message in conditions
         ],
     }
 
 
 def _add_required(value: object, type_name: str) -> None:
-    """Go writes a required field even when it is zero, and generated clients refuse a reply without it."""
+    """Add required fields that are zero. Go writes them, and generated clients refuse a reply without them."""
     if isinstance(value, list):
         for item in value:
             _add_required(item, type_name.removeprefix(schema.LIST_OF))
@@ -113,18 +102,19 @@ def _add_required(value: object, type_name: str) -> None:
 
 
 def presented(plane: ControlPlane, obj: Object, api_version: str) -> Json:
+    """Return the object's document, in this API version."""
     document = render(plane, obj)
     if isinstance(obj, Pod):
-        _finish_pod(plane, obj, document)
+        _complete_pod(plane, obj, document)
         return document
     if isinstance(obj, Node):
-        _finish_node(plane, obj, document)
+        _complete_node(plane, obj, document)
     elif isinstance(obj, Namespace):
         document["spec"] = document.get("spec") or {"finalizers": ["kubernetes"]}
     elif obj.group_kind == LEASES and obj.namespace == LEASE_NAMESPACE:
-        _renew(plane, obj, document)
+        _renew_lease(plane, obj, document)
     elif obj.group_kind == DEFINITIONS:
-        _establish(document)
+        _establish_definition(document)
     elif obj.group_kind == "Ingress.networking.k8s.io":
         document.setdefault("status", {"loadBalancer": {}})
     if obj.api_version != api_version:

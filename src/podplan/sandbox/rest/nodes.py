@@ -1,4 +1,4 @@
-"""What a node is given when it joins a real cluster, and that a hand-written one lacks."""
+"""What a node gets when it joins a real cluster, and only API clients would miss."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,10 +11,10 @@ from podplan.model.nodes import Node
 
 LEASES, LEASE_NAMESPACE = "Lease.coordination.k8s.io", "kube-node-lease"
 
-_MIRRORED = ("kubernetes.io/os", "kubernetes.io/arch")
+_LABELS_WITH_BETA_FORM = ("kubernetes.io/os", "kubernetes.io/arch")
 
 
-def _lease(plane: ControlPlane, node: Node) -> None:
+def _create_lease(plane: ControlPlane, node: Node) -> None:
     owner = {"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid}
     metadata = {"name": node.name, "namespace": LEASE_NAMESPACE, "ownerReferences": [owner]}
     lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata}
@@ -22,16 +22,17 @@ def _lease(plane: ControlPlane, node: Node) -> None:
 
 
 def register(plane: ControlPlane, objects: Iterable[Object | None]) -> None:
+    """Give each Node among these its beta labels, its Lease and, if it is new, a RegisteredNode event."""
     for name in dict.fromkeys(obj.name for obj in objects if type(obj) is Node):
         node = plane.store.get(Node, "", name)
         if node is None:
             continue
-        mirrored = {f"beta.{key}": node.labels[key] for key in _MIRRORED if key in node.labels}
-        if not mirrored.items() <= node.labels.items():
-            node = writes.restamp(plane, node, labels=node.labels | mirrored)
+        beta_labels = {f"beta.{key}": node.labels[key] for key in _LABELS_WITH_BETA_FORM if key in node.labels}
+        if not beta_labels.items() <= node.labels.items():
+            node = writes.restamp(plane, node, labels=node.labels | beta_labels)
         if not plane.store.find(LEASES, LEASE_NAMESPACE, name):
             with suppress(ApiError):  # its namespace may have been deleted
-                _lease(plane, node)
+                _create_lease(plane, node)
         if (node.metadata.creation_timestamp or plane.now) >= plane.began:
             message = f"Node {name} event: Registered Node {name} in Controller"
             plane.record(node, "node-controller", "RegisteredNode", message)

@@ -1,4 +1,4 @@
-"""Values as kubectl's columns spell them."""
+"""Formats values as kubectl's columns show them."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -10,7 +10,7 @@ NONE = "<none>"
 
 _MINUTE, _HOUR, _DAY, _YEAR = 60, 3600, 86400, 365 * 86400
 _UNITS = {1: "s", _MINUTE: "m", _HOUR: "h", _DAY: "d", _YEAR: "y"}
-# Below each bound, a span is shown in these units.
+# A duration below the first number is shown in the large unit and, unless it is 0, the small one.
 _PRECISION = (
     (2 * _MINUTE, 1, 0),
     (10 * _MINUTE, _MINUTE, 1),
@@ -24,7 +24,8 @@ _PRECISION = (
 )
 
 
-def moment(value: object) -> datetime | None:
+def parse_time(value: object) -> datetime | None:
+    """Return a timestamp as a datetime, or None if it is malformed or has no time zone."""
     try:
         parsed = value if isinstance(value, datetime) else datetime.fromisoformat(str(value))
     except ValueError:
@@ -33,7 +34,8 @@ def moment(value: object) -> datetime | None:
 
 
 def age(since: object, now: datetime, default: str = "<unknown>") -> str:
-    start = moment(since)
+    """Return the time since a timestamp, such as `5m10s`, as Kubernetes' HumanDuration does."""
+    start = parse_time(since)
     if start is None:
         return default
     seconds = int((now - start).total_seconds())
@@ -45,6 +47,7 @@ def age(since: object, now: datetime, default: str = "<unknown>") -> str:
 
 
 def joined(values: Iterable[object], default: str = NONE, *, between: str = ",", most: int | None = None) -> str:
+    """Join the values, or return `default` for none. Those beyond `most` become ` + N more...`."""
     words = list(map(str, values))
     more = f" + {len(words) - most} more..." if most and len(words) > most else ""
     return between.join(words[:most]) + more or default
@@ -55,15 +58,14 @@ def labels_text(labels: Mapping[str, str] | None) -> str:
 
 
 def selector_text(selector: Any) -> str:
-    """A LabelSelector, or the plain map that Services and ReplicationControllers have."""
+    """Format a LabelSelector, or the plain map that Services and ReplicationControllers have."""
     if not isinstance(selector, dict):
         return ""
     plain = all(isinstance(value, str) for value in selector.values())
-    terms = [
-        (key, f"{key}={value}") for key, value in (selector if plain else selector.get("matchLabels") or {}).items()
-    ]
+    labels = selector if plain else selector.get("matchLabels")
+    terms = [(key, f"{key}={value}") for key, value in (labels or {}).items()]
     for term in every(selector, ".matchExpressions[*]"):
         key, operator, values = text(term, ".key"), text(term, ".operator"), sorted(every(term, ".values[*]"))
-        spelt = {"Exists": key, "DoesNotExist": f"!{key}"}.get(operator)
-        terms.append((key, spelt or f"{key} {operator.lower()} ({','.join(values)})"))
-    return ",".join(spelt for _, spelt in sorted(terms))
+        term_text = {"Exists": key, "DoesNotExist": f"!{key}"}.get(operator)
+        terms.append((key, term_text or f"{key} {operator.lower()} ({','.join(values)})"))
+    return ",".join(term_text for _, term_text in sorted(terms))

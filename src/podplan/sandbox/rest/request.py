@@ -1,4 +1,4 @@
-"""A request for a resource, taken apart: what it is about, its options and its body."""
+"""A request for a resource: what its path names, its options and its body."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,9 +15,9 @@ from podplan.model.base import Object
 from podplan.model.documents import Json, Origin
 from podplan.model.errors import ApiError, Cause, InputError
 from podplan.model.schema import Resource
-from podplan.sandbox import protobuf
-from podplan.sandbox.conversion import stored_kind
-from podplan.sandbox.presentation import presented
+from podplan.sandbox.rest import protobuf
+from podplan.sandbox.rest.conversion import stored_kind
+from podplan.sandbox.rest.presentation import presented
 
 _JSON_TYPES = ("", "application/json", "*/*")
 
@@ -28,12 +28,15 @@ def unsupported_media(*accepted: str) -> ApiError:
 
 
 def mistyped(path: str, wanted: str) -> ApiError:
+    """Return the 400 for a field of the wrong type."""
     why = f"{path} must be {wanted}"
     return bad_request(why, [Cause("FieldValueTypeInvalid", why, path)])
 
 
 @dataclass(frozen=True)
-class Call:
+class ResourceRequest:
+    """One request for a resource. Its methods raise ApiError for an option or a body that is malformed."""
+
     plane: ControlPlane
     resource: Resource
     namespace: str
@@ -48,7 +51,7 @@ class Call:
 
     @property
     def kind(self) -> str:
-        """What the store calls it."""
+        """The kind under which the store keeps this resource."""
         return stored_kind(self.resource)
 
     @property
@@ -56,15 +59,18 @@ class Call:
         return self.headers.get("content-type", "").partition(";")[0].strip().lower()
 
     def flag(self, name: str) -> bool:
+        """Return a boolean query parameter."""
         return self.query.get(name, "0").lower() not in ("0", "false")
 
     def number(self, name: str) -> int | None:
+        """Return an integer query parameter, or None if it is absent."""
         given = self.query.get(name, "")
         if given and not (given.isascii() and given.removeprefix("-").isdigit() and len(given) < 20):
             raise bad_request(f"strconv.ParseInt: parsing {shown(given)}: invalid syntax")
         return int(given) if given else None
 
     def choice(self, name: str, *supported: str) -> str:
+        """Return a query parameter that must be absent or one of `supported`."""
         given = self.query.get(name, "")
         if given and given not in supported:
             choices = ", ".join(map(shown, supported))
@@ -76,18 +82,21 @@ class Call:
         return bool(self.choice("dryRun", "All"))
 
     def find(self) -> Object | None:
+        """Return the object that the path names, or None."""
         return self.plane.store.find(self.kind, self.namespace, self.name)
 
-    def stored(self) -> Object:
+    def get(self) -> Object:
+        """Return the object that the path names, or raise a 404."""
         if found := self.find():
             return found
         raise not_found(self.resource.qualified, self.name)
 
-    def show(self, obj: Object) -> Json:
+    def present(self, obj: Object) -> Json:
+        """Return the object as a client sees it, in the API version that was asked for."""
         return presented(self.plane, obj, self.resource.api_version)
 
-    def value(self) -> Any:
-        """A JSON or YAML body."""
+    def parsed_body(self) -> Any:
+        """Parse a JSON or YAML body."""
         try:
             if self.media_type.endswith("yaml"):
                 return parse_value(self.body.decode())
@@ -96,15 +105,16 @@ class Call:
             raise bad_request(f"the body of the request cannot be read: {error}") from None
 
     def document(self, type_name: str) -> Json:
-        """A body that holds one object, in any encoding. Its metadata is a map, whose names are text."""
+        """Parse a body that holds one object, in JSON, YAML or protobuf. `type_name` is its OpenAPI name."""
         if self.media_type == protobuf.MEDIA_TYPE:
             return well_formed(protobuf.decode(self.body, type_name))
         if self.media_type not in (*_JSON_TYPES, "application/yaml"):
             raise unsupported_media("application/json", "application/yaml", protobuf.MEDIA_TYPE)
-        return well_formed(self.value())
+        return well_formed(self.parsed_body())
 
 
 def well_formed(document: object) -> Json:
+    """Return the document with its metadata as a map. Raise a 400 unless it is an object whose names are strings."""
     if not isinstance(document, dict):
         raise bad_request("the body of the request must be an object")
     metadata = {} if document.get("metadata") is None else document["metadata"]

@@ -1,4 +1,4 @@
-"""JSON replies, and errors as the Status objects that clients expect."""
+"""JSON responses, and errors as the Status objects that clients expect."""
 
 import re
 
@@ -12,15 +12,15 @@ _SUBJECT = re.compile(r'(?:Operation cannot be fulfilled on )?([A-Za-z0-9]+)(?:\
 _HINT = re.compile(r' \(did you mean "\w+"\?\)')  # podplan adds it, and kube-apiserver does not
 
 
-def reply(content: object, code: int = 200) -> Response:
+def json_response(content: object, code: int = 200) -> Response:
     return Response(msgspec.json.encode(content) + b"\n", code, media_type="application/json")
 
 
-def success(**fields: object) -> Json:
+def success_status(**fields: object) -> Json:
     return {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", **fields}
 
 
-def failure(error: ApiError) -> Json:
+def failure_status(error: ApiError) -> Json:
     details: Json = {}
     # A message about an object starts by naming it, and kubectl words its own from the same names in `details`.
     if error.code != 400 and (subject := _SUBJECT.match(error.message)):
@@ -30,11 +30,11 @@ def failure(error: ApiError) -> Json:
         causes = (cause._replace(message=_HINT.sub("", cause.message))._asdict() for cause in error.causes)
         details["causes"] = [{key: value for key, value in cause.items() if value} for cause in causes]
     told = {"message": _HINT.sub("", error.message), "reason": error.reason, "details": details, "code": error.code}
-    return success(status="Failure", **{key: value for key, value in told.items() if value})
+    return success_status(status="Failure", **{key: value for key, value in told.items() if value})
 
 
-def refusal(error: ApiError) -> Response:
-    return reply(failure(error), error.code)
+def error_response(error: ApiError) -> Response:
+    return json_response(failure_status(error), error.code)
 
 
 def no_such_path() -> ApiError:

@@ -1,0 +1,1 @@
+"""What the sandbox tells clients about its API: its version, groups, resources and OpenAPI documents."""

@@ -1,0 +1,1 @@
+"""The REST handlers of the sandbox's Kubernetes API. Start at `handler`."""

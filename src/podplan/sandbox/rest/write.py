@@ -1,0 +1,145 @@
+"""Create, update and patch, for every kind. A write passes every check before the store is changed."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from podplan.admission import misfits, patches
+from podplan.admission.decoding import decode
+from podplan.admission.refusals import bad_request, shown
+from podplan.cluster import writes
+from podplan.cluster.rendering import render
+from podplan.model.base import Object
+from podplan.model.custom_kinds import DEFINITIONS
+from podplan.model.documents import Json
+from podplan.model.errors import ApiError
+from podplan.model.policies import Service
+from podplan.model.warnings import Warnings
+from podplan.sandbox.discovery import catalog
+from podplan.sandbox.rest import services
+from podplan.sandbox.rest.conversion import convert, stored_version
+from podplan.sandbox.rest.request import ResourceRequest, unsupported_media, well_formed
+from podplan.verbs.patching import wrong_namespace
+
+APPLY = "application/apply-patch+yaml"
+
+_PATCHES = {
+    "application/json-patch+json": patches.json_patch,
+    "application/merge-patch+json": patches.merge_patch,
+    "application/strategic-merge-patch+json": patches.strategic_patch,
+}
+
+
+def conflict(request: ResourceRequest, why: str) -> ApiError:
+    return ApiError(
+        409, "Conflict", f'Operation cannot be fulfilled on {request.resource.qualified} "{request.name}": {why}'
+    )
+
+
+def matched_to_url(request: ResourceRequest, document: Json) -> Json:
+    """Return the document with the kind and namespace of its URL. Raise a 400 if it contradicts the URL."""
+    resource, metadata = request.resource, dict(document["metadata"])
+    if (given := document.get("apiVersion") or resource.api_version) != resource.api_version:
+        expected = f"the expected API version ({resource.api_version})"
+        raise bad_request(f"the API version in the data ({given}) does not match {expected}")
+    if (given := document.get("kind") or resource.kind) != resource.kind:
+        raise bad_request(f'{given} in version "{resource.version}" cannot be handled as a {resource.kind}')
+    namespace = metadata.pop("namespace", None)
+    if resource.namespaced:
+        if namespace and namespace != request.namespace:
+            raise wrong_namespace()
+        metadata["namespace"] = request.namespace
+    if request.name and (given := metadata.get("name") or "") != request.name:
+        raise bad_request(f"the name of the object ({given}) does not match the name on the URL ({request.name})")
+    return document | {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
+
+
+def _unknown_fields(request: ResourceRequest, document: Json) -> list[str]:
+    return misfits.paths(document, decode(document, request.resource.type)[1].unknown) if request.resource.type else []
+
+
+def _admit(request: ResourceRequest, document: Json, old: Object | None) -> Object:
+    """Run admission on a create (if `old` is None) or an update, and return the object without storing it."""
+    plane, validation = request.plane, request.choice("fieldValidation", "Ignore", "Strict", "Warn") or "Warn"
+    strict = validation == "Strict"
+    # What admission says of unknown fields is for this client, and not among the cluster's own warnings.
+    warnings, plane.warnings = plane.warnings, Warnings()
+    try:
+        if old is None:
+            obj = writes.create(plane, convert(document, stored_version(request.resource)), strict=strict, dry_run=True)
+        else:
+            stored, status = convert(document, old.api_version), request.subresource in ("status", "approval")
+            obj = writes.update(plane, old, stored, status=status, strict=strict, dry_run=True)
+        if plane.warnings.folded() and validation != "Ignore":
+            request.warnings.extend(f"unknown field {shown(path)}" for path in _unknown_fields(request, document))
+    finally:
+        plane.warnings = warnings
+    return obj
+
+
+def _prepare_kind(request: ResourceRequest, obj: Object, sent: Json) -> Object:
+    """Do what a few kinds need beyond admission.
+
+    Check a CustomResourceDefinition, allocate a Service's addresses, and keep the status that was sent for a custom
+    resource that has no status subresource.
+    """
+    plane, resource = request.plane, request.resource
+    if obj.group_kind == DEFINITIONS:
+        catalog.check_definition(obj)
+    keeps_status = not resource.type and all(sub.name != "status" for sub in resource.subresources)
+    if not (keeps_status or isinstance(obj, Service)):
+        return obj
+    document = render(plane, obj)
+    if keeps_status:
+        document.pop("status", None)
+        if "status" in sent:
+            document["status"] = sent["status"]
+    else:
+        allocator = services.ServiceAllocator(plane)
+        allocator.check(obj.key, document)
+        allocator.fill(obj.key, document)
+    return obj if document == render(plane, obj) else writes.decode(plane, document)
+
+
+def create(request: ResourceRequest, document: Json) -> Json:
+    document, dry_run = matched_to_url(request, document), request.dry_run
+    if document["metadata"].get("resourceVersion") and not dry_run:
+        raise bad_request("resourceVersion should not be set on objects to be created")
+    obj = _prepare_kind(request, _admit(request, document, None), document)
+    if not dry_run:
+        return request.present(request.plane.write(obj))
+    result = request.present(obj)
+    del result["metadata"]["resourceVersion"]
+    return result
+
+
+def update(request: ResourceRequest, old: Object, document: Json) -> Object:
+    document, dry_run = matched_to_url(request, document), request.dry_run
+    if (uid := document["metadata"].get("uid")) and uid != old.uid:
+        raise conflict(request, f"Precondition failed: UID in precondition: {uid}, UID in object meta: {old.uid}")
+    obj = _prepare_kind(request, _admit(request, document, old), document)
+    return replace(obj, version=old.version) if dry_run or obj is old else request.plane.write(obj)
+
+
+def run_patch(patch: Callable[..., Json], *documents: Json | None) -> Json:
+    """Call a patch function, and check that its result is an object."""
+    try:
+        return well_formed(patch(*documents))
+    except ApiError as error:
+        # kube-apiserver calls a malformed strategic patch its own fault. With no reason, kubectl prints the same.
+        if error.code == 500:
+            raise ApiError(400, error.reason, error.message) from None
+        raise
+
+
+def patched(request: ResourceRequest, live: Json) -> Json:
+    """Return `live` with the request's patch applied."""
+    if request.media_type == APPLY:
+        return run_patch(patches.three_way_merge, live, None, well_formed(request.parsed_body()))
+    if request.media_type not in _PATCHES:
+        raise unsupported_media(*_PATCHES, APPLY)
+    # A Scale holds no list, so to merge it strategically is to merge it.
+    patch = _PATCHES[request.media_type]
+    if request.subresource == "scale" and patch is patches.strategic_patch:
+        patch = patches.merge_patch
+    return run_patch(patch, live, request.parsed_body())
