@@ -190,6 +190,14 @@ def test_bad_requests_change_nothing(podplan_sandbox):
     assert ask(podplan_sandbox, "update")["cursor"]["version"] == before
 
 
+def test_the_timeline_does_not_repeat_a_password_to_other_pages(podplan_sandbox):
+    podplan_sandbox.step("create deployment web --image=web")
+    assert ask(podplan_sandbox, "step", body=b'{"line": "set env deploy/web PASSWORD=hunter2"}')["ok"]
+    update = json.dumps(ask(podplan_sandbox, "update"))
+    assert "set env" in update
+    assert "hunter2" not in update
+
+
 def test_the_api_answers_while_fixes_are_tried(podplan_sandbox, wire, monkeypatch):
     started, may_end, real_why = threading.Event(), threading.Event(), why.why
 

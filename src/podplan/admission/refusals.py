@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 
 from podplan.model.documents import Json, group_kind
-from podplan.model.errors import ApiError, Cause
+from podplan.model.errors import ApiError, Cause, ObjectName
 
 
 def shown(value: object) -> str:
@@ -79,15 +79,15 @@ def listed(messages: Iterable[str]) -> str:
 def invalid(document: Json, causes: Sequence[Cause]) -> ApiError:
     kind = group_kind(document["apiVersion"], document["kind"])
     details = listed(f"{cause.field}: {cause.message}" for cause in causes)
-    return ApiError(
-        422, "Invalid", f"{kind} {shown(document['metadata'].get('name', ''))} is invalid: {details}", causes
-    )
+    name = document["metadata"].get("name", "")
+    return ApiError(422, "Invalid", f"{kind} {shown(name)} is invalid: {details}", causes, about=ObjectName(kind, name))
 
 
 def forbidden(resource: str, name: str, why: str, field: str = "") -> ApiError:
     """The real Status has no causes. Ours names `field`, so that a manifest's line can be shown."""
     causes = [Cause("FieldValueForbidden", why, field)] if field else []
-    return ApiError(403, "Forbidden", f"{resource} {shown(name)} is forbidden: {why}", causes)
+    message = f"{resource} {shown(name)} is forbidden: {why}"
+    return ApiError(403, "Forbidden", message, causes, about=ObjectName(resource, name))
 
 
 def bad_request(message: str, causes: Sequence[Cause] = ()) -> ApiError:

@@ -31,12 +31,23 @@ class Cause(NamedTuple):
     field: str = ""
 
 
+class ObjectName(NamedTuple):
+    """The object that an ApiError is about, for its Status's `details`."""
+
+    resource: str
+    """As the message has it: a resource or a kind, with its group (`deployments.apps`, `Deployment.apps`)."""
+    name: str
+
+
 class ApiError(PodplanError):
     """A request that kube-apiserver would refuse, with the code, reason and message of its Status."""
 
-    def __init__(self, code: int, reason: str, message: str, causes: Sequence[Cause] = ()) -> None:
+    def __init__(
+        self, code: int, reason: str, message: str, causes: Sequence[Cause] = (), *, about: ObjectName | None = None
+    ) -> None:
         super().__init__(message)
         self.code = code
         self.reason = reason
         self.message = message
         self.causes = tuple(causes)
+        self.about = about

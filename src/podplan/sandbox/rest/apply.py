@@ -10,7 +10,7 @@ from podplan.cluster import writes
 from podplan.cluster.plane import Change, ControlPlane, Notes
 from podplan.model.base import LAST_APPLIED, Object
 from podplan.model.documents import Json
-from podplan.model.errors import ApiError
+from podplan.model.errors import ApiError, ObjectName
 from podplan.sandbox.rest import write
 from podplan.sandbox.rest.request import ResourceRequest, well_formed
 
@@ -36,7 +36,8 @@ def apply(request: ResourceRequest) -> tuple[Json, bool]:
     """Apply the request's body. Return the object, and whether it was created."""
     if not request.query.get("fieldManager"):
         why = "fieldManager: Required value: is required for apply patch"
-        raise ApiError(422, "Invalid", f'PatchOptions.meta.k8s.io "" is invalid: {why}')
+        about = ObjectName("PatchOptions.meta.k8s.io", "")
+        raise ApiError(422, "Invalid", f'{about.resource} "" is invalid: {why}', about=about)
     manager = f"{request.query['fieldManager']}/{request.subresource}"
     wanted = well_formed(request.parsed_body())
     wanted = write.matched_to_url(request, wanted | {"metadata": {"name": request.name} | wanted["metadata"]})

@@ -12,7 +12,7 @@ from podplan.cluster.rendering import render
 from podplan.model.base import Object
 from podplan.model.custom_kinds import DEFINITIONS
 from podplan.model.documents import Json
-from podplan.model.errors import ApiError
+from podplan.model.errors import ApiError, ObjectName
 from podplan.model.policies import Service
 from podplan.model.warnings import Warnings
 from podplan.sandbox.discovery import catalog
@@ -31,9 +31,9 @@ _PATCHES = {
 
 
 def conflict(request: ResourceRequest, why: str) -> ApiError:
-    return ApiError(
-        409, "Conflict", f'Operation cannot be fulfilled on {request.resource.qualified} "{request.name}": {why}'
-    )
+    about = ObjectName(request.resource.qualified, request.name)
+    message = f'Operation cannot be fulfilled on {about.resource} "{about.name}": {why}'
+    return ApiError(409, "Conflict", message, about=about)
 
 
 def matched_to_url(request: ResourceRequest, document: Json) -> Json:
