@@ -40,4 +40,5 @@ def command(connection: "Connection", file: str, anonymize: bool) -> None:
         output.complain("warning", forbidden_warning(kind, missed))
     with output.progress("Writing", shown_from=1000) as progress:
         on_screen = file == "-" and sys.stdout.isatty()
-        write(snapshot.lines_of(found, anonymize=anonymize, progress=None if on_screen else progress))
+        lines = snapshot.lines_of(found, anonymize=anonymize, progress=None if on_screen else progress)
+        write(map(output.ascii_json, lines) if on_screen else lines)
