@@ -16,7 +16,8 @@ EXPECTED = {
     "bare-pod-taint": ("infra has the untolerated taint", "tolerate infra:NoSchedule"),
     "cordoned-and-tainted": ("gpu is cordoned; also, gpu has", "uncordon gpu, and tolerate gpu:NoSchedule"),
     "cordoned-domain": ("worker3 is cordoned", "uncordon worker3"),
-    "daemonset-priority": ("at most 200m is free", "set priorityClassName: node-agent"),  # 2 - 1800m
+    # A priority would work too, but preempts a neighbour. The same holds for priority-without-a-class.
+    "daemonset-priority": ("at most 200m is free", "request cpu 200m"),  # 2 - 1800m
     "daemonset-request": ("at most 500m is free", "request cpu 500m"),  # 4 - 3500m
     "dedicated-pool": ("at most 500m is free", "tolerate dedicated=batch:NoSchedule and select dedicated=batch"),
     "gpu-taint": ("gpu has the untolerated taint", "tolerate gpu=true:NoSchedule"),
@@ -34,7 +35,7 @@ EXPECTED = {
     "old-pods-still-repel": ("anti-affinity", "make its anti-affinity a preference, and set maxUnavailable: 3"),
     # Some node must hold two. One replica is down already, so a second must be allowed to go.
     "one-replica-too-many": ("at most 1 is free", "request cpu 2, and set maxUnavailable: 2"),
-    "priority-without-a-class": ("at most 1 is free", "give it a new PriorityClass of 1000"),
+    "priority-without-a-class": ("at most 1 is free", "make disk=ssd a preference"),
     "request-too-large": ("the largest node that it may use has 4", "request cpu 4"),
     "small-zone": ("zone c has no room for more than 1", "set maxSkew: 2"),  # 3/3/1
     "statefulset-already-mended": ("db-0 is from an earlier template", "delete the stuck pod db-0"),
@@ -83,6 +84,18 @@ def test_the_first_fix_is_the_least_invasive_and_every_fix_works(name, podplan_c
     for fix in found["fixes"]:
         if fix["steps"]:
             assert phases_after(other_ties, fix["steps"]) == ["Running"] * replicas_in(name), fix["summary"]
+
+
+@pytest.mark.parametrize(
+    ("name", "summary"),
+    [
+        ("daemonset-priority", "set priorityClassName: node-agent"),
+        ("priority-without-a-class", "give it a new PriorityClass of 1000"),
+    ],
+)
+def test_a_fix_that_preempts_follows_the_harmless_ones(name, summary, podplan_cli):
+    last = [fix for fix in explained(podplan_cli, dump_of(stuck(name)))["fixes"] if fix["steps"]][-1]
+    assert (last["summary"], last["moves"][0]) == (summary, "preempts 1 pod of Deployment/filler")
 
 
 # With nodes and pods alone, a Deployment's replicas in mid-rollout and a StatefulSet's template cannot be known.

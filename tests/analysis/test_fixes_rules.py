@@ -6,8 +6,8 @@ import shlex
 import pytest
 
 from podplan import Cluster, InputError
-from podplan.analysis.fixes import Trial, fixes_for, search
-from podplan.analysis.fixes.commands import difference
+from podplan.analysis.fixes import TrialResult, fixes_for, search
+from podplan.analysis.fixes.patches import strategic_merge_patch
 from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
 from tests.analysis.pending_cases import cluster_of, dump_of, run, stuck
@@ -116,13 +116,13 @@ def test_a_quote_in_a_taint_stays_within_one_word():
 def test_a_patch_names_list_items_by_key():
     before = {"containers": [{"name": "proxy"}, {"name": "app", "image": "a"}], "priority": 0}
     after = {"containers": [{"name": "proxy"}, {"name": "app", "image": "b"}]}
-    assert difference(before, after) == {"containers": [{"name": "app", "image": "b"}], "priority": None}
+    assert strategic_merge_patch(before, after) == {"containers": [{"name": "app", "image": "b"}], "priority": None}
 
 
 def test_a_search_keeps_to_its_trials_and_leaves_the_plane_alone():
     plane = cluster_of(node("a"), node("b"), workload("web", 3, affinity=apart("web")))
     before, judged = dump_of(plane), []
-    advice = search(plane, WEB, lambda steps: judged.append(steps) or Trial(False, "no"), trials=1)
+    advice = search(plane, WEB, lambda steps: judged.append(steps) or TrialResult(False, "no"), trials=1)
     assert (len(judged), advice.fixes, len(advice.tried)) == (1, [], 1)
     assert advice_for(plane).fixes
     assert dump_of(plane) == before

@@ -1,4 +1,4 @@
-"""How many replicas of a workload fit, found by scaling it up on a fork; and how many more nodes a count needs."""
+"""Counts how many replicas of a workload fit by scaling it up on a fork, and how many nodes a larger count needs."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from podplan.analysis.change import Change
 from podplan.analysis.faults import message_of
 from podplan.analysis.fixes.causes import cause_of
 from podplan.analysis.fixes.growth import Addition, nodes_needed
-from podplan.analysis.fixes.patient import patient_of, placed_and_wanted
+from podplan.analysis.fixes.patient import placed_and_wanted, target_of
 from podplan.analysis.fixes.situation import Situation, situation_in
 from podplan.analysis.fixes.trial import grow_for, wait_for
 from podplan.analysis.forecast import MOST_NODES, can_grow, new_nodes_under
@@ -40,21 +40,23 @@ _COPY = "podplan.dev/copy-of"
 
 
 class WorkloadCapacity(Struct, frozen=True, kw_only=True):
+    """How many replicas of one workload fit, and what limits them."""
+
     namespace: str
     workload: str
     running: int
-    """As it stands."""
+    """The replicas that have a node now."""
     fits: int
     """The most replicas that run, its present ones included."""
     exact: bool
     """False if the count stopped at podplan's limit, so that more may fit."""
     limit: str
-    """What stops the next."""
+    """Why one more replica does not fit."""
     message: str | None
-    """What kube-scheduler says of the next."""
+    """kube-scheduler's message for that replica."""
     nodes: dict[str, int]
     zones: dict[str, int]
-    """Where those that fit are."""
+    """The number of replicas on each node, and in each zone."""
     refusing: list[NodeSet]
     """The nodes that refuse the next, grouped by cause."""
     replicas: int | None
@@ -66,19 +68,22 @@ class WorkloadCapacity(Struct, frozen=True, kw_only=True):
 
 
 class Capacity(Struct, frozen=True):
+    """The result of `podplan capacity`."""
+
     cluster: Setting
     workloads: list[WorkloadCapacity]
     warnings: list[Caveat]
 
 
 def without_preemption(plane: ControlPlane) -> ControlPlane:
+    """Return a fork whose scheduler never preempts."""
     fork = plane.fork()
     fork.scheduler.profiles = {name: old._replace(preempts=False) for name, old in plane.scheduler.profiles.items()}
     return fork
 
 
-def _stand_in(plane: ControlPlane, workload: Object) -> Object:
-    """A ReplicaSet that makes more pods like those of a workload that cannot be scaled."""
+def _create_replica_set(plane: ControlPlane, workload: Object) -> Object:
+    """Create an empty ReplicaSet with the pod template of a workload that cannot be scaled, such as a Job."""
     if isinstance(workload, Pod):
         copied = plane.behaviours.topology_labels_copied_to_pods
         template = templates.from_pod(render(plane, workload), "ReplicaSet", topology_copied=copied)
@@ -95,13 +100,13 @@ def _stand_in(plane: ControlPlane, workload: Object) -> Object:
     return writes.create(plane, document, verbatim=True)
 
 
-def _withdraw_waiting(plane: ControlPlane, workload: Object) -> None:
-    """A stand-in's pods speak for these, which would otherwise take the new nodes first."""
+def _delete_pending(plane: ControlPlane, workload: Object) -> None:
+    """Delete a workload's Pending pods, which would take the new nodes from the ReplicaSet that is counted for it."""
     for pod in active_pods(plane, workload):
         if not pod.node:
             if isinstance(job := plane.store.owner(pod), Job):
                 writes.amend(plane, job, {"spec": {"parallelism": len(_placed(plane, ref_of(job)))}})
-            deletion.delete(plane, pod, "counted by its stand-in")
+            deletion.delete(plane, pod, "counted through a ReplicaSet")
 
 
 def _scale(plane: ControlPlane, ref: Ref, replicas: int) -> None:
@@ -116,7 +121,7 @@ def _placed(plane: ControlPlane, ref: Ref) -> list[Pod]:
 
 
 def _room_for_more(plane: ControlPlane, pod: Pod) -> int:
-    """A guess from free resources alone. It only sizes the next step, so that few pods are made in vain."""
+    """Estimate from free resources how many more such pods fit. This only sizes the next step of scaling up."""
     table = plane.scheduler.table
     asked = table.shapes.of(pod).requests | {"pods": 1}
     each = [(allocatable(table.facts, name) - table.used(name)) // size for name, size in asked.items()]
@@ -124,7 +129,7 @@ def _room_for_more(plane: ControlPlane, pod: Pod) -> int:
 
 
 def _fill(plane: ControlPlane, ref: Ref) -> bool:
-    """Scales up until a pod finds no place. Returns False if it came to the limit first."""
+    """Scale up until a pod stays Pending. Return False if `MOST_REPLICAS` is reached first."""
     workload = plane.store.find(*ref)
     assert workload is not None
     placed, replicas = placed_and_wanted(plane, workload)
@@ -139,59 +144,65 @@ def _fill(plane: ControlPlane, ref: Ref) -> bool:
     return True
 
 
-def _limit(plane: ControlPlane, ref: Ref, situation: Situation | None) -> str:
-    if situation and situation.distance.all():
-        return cause_of(situation)
-    if situation:
-        return message_of(situation.pod) or f"its pods are for the scheduler {situation.pod.spec.scheduler_name}"
+def _limit(plane: ControlPlane, ref: Ref, blockers: Situation | None) -> str:
+    """Say why the next replica does not run."""
+    if blockers and blockers.distance.all():
+        return cause_of(blockers)
+    if blockers:
+        return message_of(blockers.pod) or f"its pods are for the scheduler {blockers.pod.spec.scheduler_name}"
     for refused, refusal in REFUSALS(plane).items():
         owner = plane.store.find(*refused)
         if ref == refused or (owner and ref == workload_of(plane.store, owner)):
             return refusal.message
     if ref.kind == DaemonSet.KIND:
         return "a DaemonSet has one pod on each node that it selects"
-    return "its controller makes no more pods that run: see `podplan place`"
+    return "its controller makes no more pods that run; `podplan place`, with the same options, says why"
 
 
 def _additions(plane: ControlPlane, ref: Ref, replicas: int) -> list[Addition] | None:
+    """Return the nodes to add so that so many replicas run, or None if more nodes do not help."""
     fork = plane.fork()
     _scale(fork, ref, replicas)
     growth = nodes_needed(fork, ref, rounds=MAX_GROUP_NODES)
     return growth.additions if growth else None
 
 
-def _growth(plane: ControlPlane, ref: Ref, replicas: int, besides: int) -> str | None:
+def _describe_scale_up(plane: ControlPlane, ref: Ref, replicas: int, existing: int) -> str | None:
+    """Say what the autoscaler would do for so many replicas, of which the `existing` ones do not belong to `ref`."""
     fork = plane.fork()
-    _scale(fork, ref, replicas - besides)
+    _scale(fork, ref, replicas - existing)
     cut_short = grow_for(fork, ref) == MOST_NODES
     pods = _placed(fork, ref)
-    nodes, running = new_nodes_under(fork, pods, ADDED(plane)), len(pods) + besides
+    nodes, running = new_nodes_under(fork, pods, ADDED(plane)), len(pods) + existing
+    if not nodes:
+        return None
     if running < replicas and cut_short:
-        return f"the autoscaler should add at least {nodes}" if nodes else None
+        return f"the autoscaler should add at least {nodes}"
     outcome = f"and then only {running:,} run" if running < replicas else f"and then {replicas:,} run"
-    return f"the autoscaler should add {nodes}, {outcome}" if nodes else None
+    return f"the autoscaler should add {nodes}, {outcome}"
 
 
 def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = None) -> WorkloadCapacity:
-    """In a settled plane, which is not changed. Every other workload stays as it is."""
+    """Count the replicas that fit beside the other workloads. The plane must be settled, and is not changed."""
     if replicas is not None and not 0 < replicas <= MOST_REPLICAS:
         raise InputError(f"replicas must be from 1 to {MOST_REPLICAS:,}")
     plane, own = without_preemption(plane), ref_of(workload)
     present = _placed(plane, own)
-    scalable, daemon = isinstance(workload, Scalable), isinstance(workload, DaemonSet)
-    scaled, besides = (own, []) if scalable or daemon else (ref_of(_stand_in(plane, workload)), present)
-    if scaled != own:
-        _withdraw_waiting(plane, workload)
+    daemon = isinstance(workload, DaemonSet)
+    scaled, existing = own, []
+    if not isinstance(workload, Scalable | DaemonSet):
+        scaled, existing = ref_of(_create_replica_set(plane, workload)), present
+        _delete_pending(plane, workload)
     full = plane.fork()
     exact = daemon or _fill(full, scaled)
-    pods, situation = besides + _placed(full, scaled), situation_in(full, scaled)
+    pods, blockers = existing + _placed(full, scaled), situation_in(full, scaled)
     add: list[Addition] | None = None
     growth = None
     if replicas is not None and replicas <= len(pods):
         add = []
     elif replicas is not None and not daemon:
-        add = _additions(plane, scaled, replicas - len(besides))
-        growth = _growth(plane, scaled, replicas, len(besides)) if can_grow(plane) else None
+        add = _additions(plane, scaled, replicas - len(existing))
+        growth = _describe_scale_up(plane, scaled, replicas, len(existing)) if can_grow(plane) else None
     nodes = Counter(pod.node for pod in pods)
     zones = Counter(node.zone for pod in pods if (node := full.get(Node, "", pod.node)) and node.zone)
     return WorkloadCapacity(
@@ -200,11 +211,11 @@ def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = No
         running=len(present),
         fits=len(pods),
         exact=exact,
-        limit=_limit(full, scaled, situation) if exact else f"podplan counts no further than {MOST_REPLICAS:,}",
-        message=message_of(situation.pod) if situation else None,
+        limit=_limit(full, scaled, blockers) if exact else f"podplan counts no further than {MOST_REPLICAS:,}",
+        message=message_of(blockers.pod) if blockers else None,
         nodes={name: nodes[name] for name in sorted(nodes)},
         zones={name: zones[name] for name in sorted(zones)},
-        refusing=node_sets(situation.refusals, situation.facts.nodes) if situation else [],
+        refusing=node_sets(blockers.refusals, blockers.facts.nodes) if blockers else [],
         replicas=replicas,
         add=add,
         growth=growth,
@@ -212,11 +223,13 @@ def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = No
 
 
 def workload_named(plane: ControlPlane, name: str, namespace: str | None) -> Object:
-    """A pod stands for its workload."""
+    """Find the workload to count. The name of a pod means the workload that owns it."""
     found = targets.find(plane, name, namespace)
     if not isinstance(found, Pod | Workload | CronJob):
         raise InputError(f"podplan cannot scale a {found.kind}: name one of its pods")
-    return (plane.store.find(*patient_of(plane, found)) if isinstance(found, Pod) else None) or found
+    if isinstance(found, Pod):
+        return plane.store.find(*target_of(plane, found)) or found
+    return found
 
 
 def _applied(plane: ControlPlane, change: Change) -> Sequence[Object]:
@@ -229,6 +242,6 @@ def _applied(plane: ControlPlane, change: Change) -> Sequence[Object]:
 def capacity(
     plane: ControlPlane, change: Change, name: str | None, namespace: str | None, replicas: int | None
 ) -> Capacity:
-    """For the workload named, or else for each in the manifests."""
+    """Count the named workload, or else each workload in the manifests."""
     workloads = [workload_named(plane, name, namespace)] if name else _applied(plane, change)
     return Capacity(setting_of(plane), [capacity_of(plane, one, replicas) for one in workloads], warnings_of(plane))

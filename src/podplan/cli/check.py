@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from dataclasses import fields
 
 import click
+from msgspec.structs import replace
 
 from podplan.analysis.check.checking import Options, check
 from podplan.analysis.check.inspection import Progress
-from podplan.analysis.check.results import SEVERITIES, CheckResult, Severity
+from podplan.analysis.check.results import SEVERITIES, CheckResult, Finding, Severity
 from podplan.analysis.check.selection import chosen_rules
+from podplan.analysis.fixes.commands import with_flags
 from podplan.cli import output
 from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
 from podplan.cli.times import with_startup_time
@@ -45,21 +47,40 @@ def _progress() -> Iterator[Progress]:
     try:
         yield report
     finally:
-        click.echo("\r\x1b[K" * terminal, err=True, nl=False)
+        if terminal:
+            click.echo("\r\x1b[K", err=True, nl=False)
 
 
-def _as_options(inputs: Inputs) -> list[str]:
-    """The words that give `what-if` the same cluster, manifests and assumptions."""
+def _replay_options(inputs: Inputs) -> list[str]:
+    """Return the options that give `what-if` the same cluster, manifests and assumptions."""
     context, words = click.get_current_context(), []
     common = {field.name for part in (inputs, inputs.assuming) for field in fields(part)}
     for option in context.command.params:
         value = context.params.get(option.name or "")
-        for one in (value if isinstance(value, tuple) else [value]) if value and option.name in common else ():
+        if not value or option.name not in common:
+            continue
+        for one in value if isinstance(value, tuple) else [value]:
             words += [option.opts[0]] if one is True else [option.opts[0], str(one)]
     if seconds := context.params["startup_time"]:
         words += ["--startup-time", span(seconds)]
     named = {"--live", "--context", "--kubeconfig"}.intersection(words)
     return ["--live", *words] if inputs.live and not named else words  # `kubectl podplan` implies it
+
+
+def _for_cluster(result: CheckResult, flags: list[str]) -> CheckResult:
+    """Add kubectl's --context and --kubeconfig flags to the steps of every finding and fix."""
+
+    def addressed(finding: Finding) -> Finding:
+        if finding.fix:
+            finding = replace(finding, fix=replace(finding.fix, steps=with_flags(finding.fix.steps, flags)))
+        return replace(finding, steps=with_flags(finding.steps, flags))
+
+    return replace(
+        result,
+        findings=list(map(addressed, result.findings)),
+        waived=list(map(addressed, result.waived)),
+        already_there=list(map(addressed, result.already_there)),
+    )
 
 
 def _show(result: CheckResult, inputs: Inputs, form: str, threshold: Severity | None, every: bool) -> None:
@@ -68,14 +89,14 @@ def _show(result: CheckResult, inputs: Inputs, form: str, threshold: Severity | 
     elif form == "sarif":
         from podplan.report.sarif import sarif_of
 
-        output.show_json(sarif_of(result, _as_options(inputs), next((d for d in inputs.dumps if d != "-"), None)))
+        output.show_json(sarif_of(result, _replay_options(inputs), next((d for d in inputs.dumps if d != "-"), None)))
     elif form == "junit":
         from podplan.report.junit import junit_of
 
-        click.echo(junit_of(result, threshold, _as_options(inputs)))
+        click.echo(junit_of(result, threshold, _replay_options(inputs)))
     else:
         with output.page() as page:
-            write_check(page, result, _as_options(inputs), every=every)
+            write_check(page, result, _replay_options(inputs), every=every)
 
 
 @click.command("check")
@@ -128,6 +149,7 @@ def command(
     loaded = plane.fork()
     with _progress() as progress:
         result = check(plane, manifests, inputs.namespace, Options(rules, budget, shard, not no_fixes, jobs), progress)
+    result = _for_cluster(result, inputs.kubectl_flags())
     threshold = next((severity for severity in SEVERITIES if severity == fail_on), None)
     output.warn(result.warnings)
     if form == "html":
@@ -135,7 +157,7 @@ def command(
         from podplan.report.html.check import check_report
 
         applying = Plan(manifests=manifests, namespace=inputs.namespace)
-        click.echo(check_report(loaded, applying, result, _as_options(inputs)).html(), nl=False)
+        click.echo(check_report(loaded, applying, result, _replay_options(inputs)).html(), nl=False)
     else:
         _show(result, inputs, form, threshold, every)
     if not result.workloads:

@@ -18,6 +18,7 @@ from podplan.model.view import Assumptions
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 AT_AN_INSTANT = Assumptions(clock_runs=False)
+"""For commands that describe one moment: pods start at once, and no autoscaler has time to act."""
 
 _PATH = click.Path(allow_dash=True, readable=False)  # for completion; intake has better words for what is wrong
 _OPTIONS = (
@@ -37,6 +38,8 @@ _OPTIONS = (
 
 @dataclass(frozen=True)
 class Inputs:
+    """The values of the options that all commands share."""
+
     dumps: tuple[str, ...]
     files: tuple[str, ...]
     recursive: bool
@@ -51,7 +54,7 @@ class Inputs:
     all_namespaces: bool = False
 
     def completed(self) -> "Inputs":
-        """With what is implied: --live by --context, and by kubectl also the context's namespace."""
+        """Fill in what is implied. --context implies --live; `kubectl podplan` also implies the context's namespace."""
         live = live_options.is_asked_for(self.live, self.context, self.kubeconfig)
         if live and (self.dumps or self.kind):
             raise click.UsageError("--live, --context and --kubeconfig take the place of -c and --kind")
@@ -63,7 +66,7 @@ class Inputs:
         return replace(self, live=True, namespace=live_options.context_namespace(self.kubeconfig, self.context))
 
     def open(self, assumed: Assumptions | None = None, now: datetime | None = None) -> ControlPlane:
-        """The cluster as loaded: no controller has run."""
+        """Load the cluster. No controller has run yet."""
         if (self.dumps + self.files).count("-") > 1:
             raise click.UsageError("standard input (-) can be read only once")
         if self.kind and self.dumps:
@@ -84,13 +87,23 @@ class Inputs:
             live_options.default_namespace(manifests, self.kubeconfig, self.context)
         return manifests
 
+    def kubectl_flags(self) -> list[str]:
+        """Return the flags that send a suggested kubectl command to the cluster that was asked about."""
+        flags = []
+        if self.kubeconfig:
+            flags += ["--kubeconfig", self.kubeconfig]
+        if self.context:
+            flags += ["--context", self.context]
+        return flags
+
     def require_some(self) -> None:
+        """Raise a usage error unless a cluster or manifests were given."""
         if not self.dumps and not self.files and not self.live:
             raise click.UsageError("give manifests with -f, a cluster with -c or --live, or both")
 
 
 def with_inputs(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds the common options, and passes them as the first argument."""
+    """Add the common options to a command, and pass them as the first argument."""
 
     @wraps(command)
     def gathered(**options: Any) -> Any:
@@ -104,6 +117,7 @@ def with_inputs(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def with_output(*formats: str) -> Decorator:
+    """Add -o, with these formats besides text and json."""
     choice = click.Choice(["text", "json", *formats])
     return click.option("-o", "--output", "form", type=choice, default="text", help="The form of the result.")
 

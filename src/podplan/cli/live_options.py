@@ -25,6 +25,7 @@ def called_by_kubectl() -> bool:
 
 
 def is_asked_for(live: bool, context: str | None, kubeconfig: str | None) -> bool:
+    """Return True if any of the options asks for a real cluster."""
     if "" in (context, kubeconfig):  # an unset shell variable must not mean whichever cluster is current
         raise click.UsageError("--context and --kubeconfig cannot be empty")
     return bool(live or context or kubeconfig)
@@ -44,7 +45,7 @@ def context_namespace(kubeconfig: str | None, context: str | None) -> str | None
 
 
 def default_namespace(manifests: list["Manifest"], kubeconfig: str | None, context: str | None) -> None:
-    """Sends the manifests that name no namespace to the context's, as kubectl apply would."""
+    """Give the context's namespace to the manifests that name none, as kubectl apply would."""
     if namespace := context_namespace(kubeconfig, context):
         for manifest in manifests:
             if isinstance(metadata := manifest.document.get("metadata"), dict) and not metadata.get("namespace"):
@@ -52,7 +53,7 @@ def default_namespace(manifests: list["Manifest"], kubeconfig: str | None, conte
 
 
 def with_connection(command: Callable[..., Any]) -> Callable[..., Any]:
-    """For a command that needs a real cluster, which it gets as its first argument."""
+    """Add these options to a command that needs a real cluster, and pass the connection as its first argument."""
 
     @wraps(command)
     def connected(live: bool, context: str | None, kubeconfig: str | None, **options: Any) -> Any:

@@ -3,13 +3,24 @@
 import sys
 
 import click
+from msgspec.structs import replace
 
 from podplan.analysis import change
-from podplan.analysis.why import why
+from podplan.analysis.fixes.commands import with_flags
+from podplan.analysis.why import Why, why
 from podplan.cli import output
 from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
 from podplan.cluster.gaps import require_pods
 from podplan.report.why import write_why
+
+
+def _for_cluster(answer: Why, flags: list[str]) -> Why:
+    """Add kubectl's --context and --kubeconfig flags to the steps of every fix."""
+    cases = []
+    for case in answer.cases:
+        fixes = [replace(fix, steps=with_flags(fix.steps, flags)) for fix in case.explanation.fixes]
+        cases.append(replace(case, explanation=replace(case.explanation, fixes=fixes)))
+    return replace(answer, cases=cases)
 
 
 @click.command("why")
@@ -42,6 +53,7 @@ def command(inputs: Inputs, words: tuple[str, ...], form: str, every: bool, no_f
     answer = why(
         plane, made, name, inputs.namespace, every_node=form == "json", fixes=not no_fixes, started=bool(manifests)
     )
+    answer = _for_cluster(answer, inputs.kubectl_flags())
     output.warn(answer.warnings)
     if form == "json":
         output.show_json(

@@ -1,26 +1,27 @@
-"""`capacity`, for people."""
+"""The text output of `capacity`."""
 
 from podplan.analysis.capacity import Capacity, WorkloadCapacity
-from podplan.report.page import Cell, Page, Styled, listed, titled
+from podplan.model.words import some
+from podplan.report.page import Cell, Page, Styled, titled
 from podplan.report.why import write_refusing
 
-_MOST_SHARES, _MOST_IN_FULL = 4, 3
+_MAX_SHARES, _MAX_IN_FULL = 4, 3
 
 
 def _shares(counts: dict[str, int], every: bool) -> list[str]:
-    """`8 each on worker, worker2`, fullest first."""
+    """Return lines like `8 each on worker, worker2`, with the fullest nodes first."""
     by_count: dict[int, list[str]] = {}
     for name, count in sorted(counts.items(), key=lambda item: -item[1]):
         by_count.setdefault(count, []).append(name)
     lines = [
-        f"{count:,} {'each ' * (len(names) > 1)}on {listed(names, 60, every=every)}"
+        f"{count:,} {'each on' if len(names) > 1 else 'on'} {some(names, width=60, every=every)}"
         for count, names in by_count.items()
     ]
-    rest = list(by_count.values())[_MOST_SHARES:]
-    return lines if every or not rest else [*lines[:_MOST_SHARES], f"fewer on {sum(map(len, rest)):,} more; see --all"]
+    rest = list(by_count.values())[_MAX_SHARES:]
+    return lines if every or not rest else [*lines[:_MAX_SHARES], f"fewer on {sum(map(len, rest)):,} more; see --all"]
 
 
-def _need(found: WorkloadCapacity) -> list[Cell]:
+def _nodes_needed(found: WorkloadCapacity) -> list[Cell]:
     label = f"For {found.replicas:,}"
     if found.add is None:
         return [label, Styled("more nodes like those that it has would not be enough", "bad")]
@@ -38,13 +39,13 @@ def _workload(page: Page, found: WorkloadCapacity, every: bool) -> None:
         Styled(fits, "good" if found.fits > found.running else "caution"),
         f" ({found.running:,} now)",
     )
-    zones = [", ".join(f"{count:,} in {zone}" for zone, count in found.zones.items())] * (len(found.zones) > 1)
-    rows: list[list[Cell]] = [
-        ["" if number else "Where", line] for number, line in enumerate(zones + _shares(found.nodes, every))
-    ]
+    where = _shares(found.nodes, every)
+    if len(found.zones) > 1:
+        where.insert(0, ", ".join(f"{count:,} in {zone}" for zone, count in found.zones.items()))
+    rows: list[list[Cell]] = [["" if number else "Where", line] for number, line in enumerate(where)]
     rows.append(["Limit", found.limit])
     if found.replicas is not None and not (found.growth and found.add is None):
-        rows.append(_need(found))
+        rows.append(_nodes_needed(found))
     if found.growth:
         rows.append(["Growth", found.growth])
     page.table(rows, indent=2)
@@ -52,7 +53,7 @@ def _workload(page: Page, found: WorkloadCapacity, every: bool) -> None:
 
 def write_capacity(page: Page, capacity: Capacity, *, every: bool) -> None:
     page.header(capacity.cluster)
-    brief = len(capacity.workloads) > _MOST_IN_FULL and not every
+    brief = len(capacity.workloads) > _MAX_IN_FULL and not every
     for found in capacity.workloads:
         _workload(page, found, every)
         if found.refusing and not brief:

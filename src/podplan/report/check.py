@@ -1,19 +1,19 @@
-"""`check`, for people."""
+"""The text output of `check`, and the wording that its other formats share."""
 
 import shlex
 from collections import Counter
 from collections.abc import Sequence
 
 from podplan.analysis.check.results import CheckResult, Finding, Severity, Verdict
-from podplan.model.words import counted
-from podplan.report.page import Cell, Page, Style, Styled, listed, titled
+from podplan.model.words import counted, some
+from podplan.report.page import Cell, Page, Style, Styled, titled
 
 _STYLES: dict[Severity, Style] = {"error": "bad", "warning": "caution", "note": "dim"}
-_MOST_FINDINGS, _LONGEST_REPLAY = 30, 400
+_MAX_FINDINGS, _LONGEST_REPLAY = 30, 400
 
 
 def replay_command(finding: Finding, inputs: Sequence[str] = ()) -> str | None:
-    """`inputs` are the options that name the cluster and the manifests."""
+    """Return the `what-if` command that reproduces a finding. `inputs` name the cluster and the manifests."""
     if not finding.steps and not finding.choices:
         return None
     choices = ["--choices", ",".join(finding.choices)] if finding.choices else []
@@ -21,8 +21,8 @@ def replay_command(finding: Finding, inputs: Sequence[str] = ()) -> str | None:
 
 
 def source_of(finding: Finding) -> str | None:
-    """`web.yaml:12`."""
-    return finding.file and finding.file + f":{finding.line}" * bool(finding.line)
+    """Return the place in the manifests, like `web.yaml:12`."""
+    return f"{finding.file}:{finding.line}" if finding.file and finding.line else finding.file
 
 
 def assumed_by_proofs(result: CheckResult) -> str:
@@ -31,7 +31,7 @@ def assumed_by_proofs(result: CheckResult) -> str:
 
 
 def details(finding: Finding, inputs: Sequence[str] = ()) -> str:
-    """The message, the fix and the replay as plain text, for the formats that CI reads."""
+    """Return the message, the fix and the replay as plain text, for the formats that CI reads."""
     lines = [f"{titled(finding.namespace, finding.workload)}: {finding.message}"]
     if finding.fix:
         lines += [f"Fix: {finding.fix.summary}", *finding.fix.steps]
@@ -60,12 +60,14 @@ def _finding(page: Page, finding: Finding, inputs: Sequence[str], every: bool) -
 
 
 def _conclusions(verdicts: list[Verdict]) -> Cell:
+    """Sum up how one rule's searches of the scheduler's ties ended."""
     counts = Counter(verdict.verdict for verdict in verdicts)
     said = ", ".join(f"{count:,} {verdict}" if len(verdicts) > 1 else verdict for verdict, count in counts.items())
     return Styled(said, "caution" if "not found within the budget" in counts else "plain")
 
 
 def _coverage(page: Page, result: CheckResult, every: bool) -> None:
+    """Write what was checked, skipped and waived."""
     found = Counter(finding.rule for finding in result.findings)
     rows: list[list[Cell]] = []
     for checked in result.checked:
@@ -76,7 +78,7 @@ def _coverage(page: Page, result: CheckResult, every: bool) -> None:
         rows.append([checked.rule, outcome, checked.summary, _conclusions(verdicts)])
     page.gap()
     if rows:
-        page.table(rows, ["RULE", "RESULT", "CHECKED", "TIES" * bool(result.verdicts)])
+        page.table(rows, ["RULE", "RESULT", "CHECKED", "TIES" if result.verdicts else ""])
     skipped: dict[str, tuple[dict[str, None], dict[str, None]]] = {}
     for one in result.skipped:
         rules, workloads = skipped.setdefault(one.reason, ({}, {}))
@@ -85,22 +87,22 @@ def _coverage(page: Page, result: CheckResult, every: bool) -> None:
             workloads[titled(one.namespace or "", one.workload)] = None
     page.gap()
     for reason, (rules, workloads) in skipped.items():
-        whom = f" for {listed(list(workloads), 60, every=every)}" if workloads else ""
+        whom = f" for {some(list(workloads), width=60, every=every)}" if workloads else ""
         page.line(Styled(f"Skipped {', '.join(rules)}{whom}: {reason}.", "dim"))
     for title, findings in (("Waived", result.waived), ("Already there", result.already_there)):
         if said := [f"{finding.rule} in {titled(finding.namespace, finding.workload)}" for finding in findings]:
-            page.line(Styled(f"{title}: {listed(said, 100, every=every)}.", "dim"))
+            page.line(Styled(f"{title}: {some(said, width=100, every=every)}.", "dim"))
     if assumed := assumed_by_proofs(result):
         page.line(Styled(f"Proofs assume: {assumed}.", "dim"))
 
 
 def write_check(page: Page, result: CheckResult, inputs: Sequence[str] = (), *, every: bool) -> None:
     page.header(result.cluster)
-    for finding in result.findings if every else result.findings[:_MOST_FINDINGS]:
+    for finding in result.findings if every else result.findings[:_MAX_FINDINGS]:
         _finding(page, finding, inputs, every)
-    if not every and len(result.findings) > _MOST_FINDINGS:
+    if not every and len(result.findings) > _MAX_FINDINGS:
         page.gap()
-        page.line(f"And {counted(len(result.findings) - _MOST_FINDINGS, 'more finding')}; --all lists them.")
+        page.line(f"And {counted(len(result.findings) - _MAX_FINDINGS, 'more finding')}; --all lists them.")
     _coverage(page, result, every)
     page.gap()
     counts = Counter(finding.severity for finding in result.findings)

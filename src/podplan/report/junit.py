@@ -9,11 +9,11 @@ from podplan.report.page import harmless, titled
 
 
 def _text(text: str) -> str:
-    """XML has no way to write most control characters, nor the last two code points of the basic plane."""
+    """Escape or drop what XML cannot hold: most control characters, U+FFFE and U+FFFF."""
     return "\n".join(map(harmless, text.split("\n"))).replace("\ufffe", "").replace("\uffff", "")
 
 
-def _count(element: Element) -> None:
+def _set_totals(element: Element) -> None:
     for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         element.set(attribute, str(sum(1 for _ in element.iter(tag))))
 
@@ -27,8 +27,9 @@ def _suite(result: CheckResult, rule: str, threshold: Severity | None, inputs: S
             cases[namespace, workload] = SubElement(suite, "testcase", classname=f"podplan.{rule}", name=name)
         return cases[namespace, workload]
 
-    for subject in result.workloads if any(checked.rule == rule for checked in result.checked) else ():
-        case(subject.namespace, subject.workload)
+    if any(checked.rule == rule for checked in result.checked):
+        for subject in result.workloads:
+            case(subject.namespace, subject.workload)
     failing = result.failing(threshold) if threshold else []
     for finding in (finding for finding in result.findings if finding.rule == rule):
         said = {"message": _text(finding.message), "type": finding.severity} if finding in failing else {}
@@ -42,12 +43,12 @@ def _suite(result: CheckResult, rule: str, threshold: Severity | None, inputs: S
             SubElement(case(finding.namespace, finding.workload), "skipped", message=message)
     for skipped in (skipped for skipped in result.skipped if skipped.rule == rule):
         SubElement(case(skipped.namespace or "", skipped.workload or "cluster"), "skipped", message=skipped.reason)
-    _count(suite)
+    _set_totals(suite)
     return suite
 
 
 def junit_of(result: CheckResult, threshold: Severity | None, inputs: Sequence[str] = ()) -> str:
-    """Findings below the threshold are a passing case's output."""
+    """Return the XML. A finding below the threshold becomes the output of a passing test case."""
     root = Element("testsuites", name="podplan check")
     for rule in dict.fromkeys([*(one.rule for one in result.checked), *(one.rule for one in result.skipped)]):
         root.append(_suite(result, rule, threshold, inputs))
@@ -56,7 +57,7 @@ def junit_of(result: CheckResult, threshold: Severity | None, inputs: Sequence[s
         SubElement(
             SubElement(suite, "testcase", classname="podplan", name="check"), "error", message="nothing was checked"
         )
-        _count(suite)
-    _count(root)
+        _set_totals(suite)
+    _set_totals(root)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "us-ascii", xml_declaration=False).decode()}'

@@ -12,7 +12,7 @@ from podplan.report.check import details
 
 
 def _uri(file: str) -> str:
-    """Relative to the working folder if the file is in it, since services match it against the repository."""
+    """Return a file's URI, relative to the working folder if possible, since services match it to the repository."""
     path = Path(file)
     if path.is_absolute() and path.is_relative_to(Path.cwd()):
         path = path.relative_to(Path.cwd())
@@ -41,7 +41,7 @@ def _result(finding: Finding, inputs: Sequence[str], fallback: str | None) -> Js
 
 
 def sarif_of(result: CheckResult, inputs: Sequence[str] = (), dump: str | None = None) -> Json:
-    """A finding that no manifest has is placed in the `dump`."""
+    """Return the SARIF log. A finding with no manifest is located in the `dump`."""
     from importlib.metadata import version
 
     rules = [

@@ -1,4 +1,4 @@
-"""Finds a fix for a finding: the usual remedies are tried, and judged by the rule that made it."""
+"""Suggests a fix for a finding: the usual candidates are tried, and the rule that made the finding judges them."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -15,32 +15,37 @@ from podplan.cluster.plane import ControlPlane
 _TRIALS, _REPEATS = 8, 2
 
 
-def replayed(arrival: Arrival, harm: Harm) -> ControlPlane:
-    """The cluster with the harm done."""
-    if harm.on_arrival:
-        return arrival.course.run(harm.choices)
+def replayed(arrival: Arrival, violation: Harm) -> ControlPlane:
+    """Return a fork on which the violation has happened."""
+    if violation.on_arrival:
+        return arrival.course.run(violation.choices)
     plane = arrival.scene.plane.fork()
-    plane.chooser.script = harm.choices
-    for step in harm.steps:
+    plane.chooser.script = violation.choices
+    for step in violation.steps:
         take(plane, step)
     run_out(plane)
     return plane
 
 
-def _cures(start: ControlPlane, rule: Rule, harm: Harm, steps: Sequence[str]) -> fixes.Trial:
-    trial = fixes.try_steps(start, harm.workload, steps, repeats=_REPEATS * harm.on_arrival)
+def _try_against_rule(start: ControlPlane, rule: Rule, violation: Harm, steps: Sequence[str]) -> fixes.TrialResult:
+    """Run the usual trial, and then fail it if the rule still finds the fault."""
+    trial = fixes.try_steps(start, violation.workload, steps, repeats=_REPEATS if violation.on_arrival else 0)
     if not trial.works or trial.end is None:
         return trial
-    at_rest = trial.end.fork()
-    run_out(at_rest)  # a pod that is still starting would not be missed in a failure
-    if rule.recurs(Scene(at_rest), harm) or (rule.name == "rollout-skew" and skew_of(at_rest, harm.workload)):
-        return fixes.Trial(False, "the fault remains")
+    settled = trial.end.fork()
+    run_out(settled)  # a pod that is still starting would not be missed in a failure
+    if rule.recurs(Scene(settled), violation) or (rule.name == "rollout-skew" and skew_of(settled, violation.workload)):
+        return fixes.TrialResult(False, "the fault remains")
     return trial
 
 
-def fix_for(arrival: Arrival, rule: Rule, harm: Harm) -> TriedFix | None:
-    """A fault that the manifests bring is mended where it stands. Any other is forestalled."""
-    faulty = replayed(arrival, harm)
-    judge = partial(_cures, faulty if harm.on_arrival else arrival.scene.plane, rule, harm)
-    advice = fixes.search(faulty, harm.workload, judge, trials=_TRIALS, also=rule.remedies(arrival.scene, harm))
-    return next((TriedFix(fix.summary, fix.steps) for fix in advice.fixes), None)
+def fix_for(arrival: Arrival, rule: Rule, violation: Harm) -> TriedFix | None:
+    """Return the best fix that works, if any. Its summary also says what else the steps do.
+
+    A fault that the manifests cause is fixed afterwards. One that needs a drain or a failure is fixed beforehand.
+    """
+    faulty = replayed(arrival, violation)
+    run_trial = partial(_try_against_rule, faulty if violation.on_arrival else arrival.scene.plane, rule, violation)
+    extra = rule.remedies(arrival.scene, violation)
+    advice = fixes.search(faulty, violation.workload, run_trial, trials=_TRIALS, extra=extra)
+    return next((TriedFix("; ".join([fix.summary, *fix.moves]), fix.steps) for fix in advice.fixes), None)

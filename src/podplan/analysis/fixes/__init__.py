@@ -1,7 +1,7 @@
-"""Fixes that are known to work, because their very steps were run on a fork.
+"""Finds fixes for a workload, and keeps those whose exact commands work on a fork of the cluster.
 
-`fixes_for` is all that `why` needs. A caller with a test of its own gives `search` the faulty state and a `Judge`,
-which runs steps on a plane of its choosing and returns a `Trial`. `try_steps` is the usual test.
+A strategy reads why the scheduler rejects a pod and proposes candidates. `search` turns each into kubectl commands and
+has a trial run them. `why` calls `fixes_for`; `check` calls `search` with a trial that also reruns the failed rule.
 """
 
 from functools import partial
@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from podplan.analysis.fixes.autoscaling import Prospects, prospects
 from podplan.analysis.fixes.growth import nodes_needed
-from podplan.analysis.fixes.patient import patient_of, shortfall
+from podplan.analysis.fixes.patient import shortfall, target_of
 from podplan.analysis.fixes.remedy import Cost, Remedy
-from podplan.analysis.fixes.results import Advice, Attempt, Fix, FixKind, Trial
+from podplan.analysis.fixes.results import Advice, Attempt, Fix, FixKind, Impact, TrialResult
 from podplan.analysis.fixes.search import search
 from podplan.analysis.fixes.trial import try_steps, verdict
 from podplan.analysis.forecast import can_grow
@@ -20,32 +20,49 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
 
-__all__ = ["Advice", "Attempt", "Cost", "Fix", "FixKind", "Remedy", "Trial", "fixes_for", "search", "try_steps"]
+__all__ = [
+    "Advice",
+    "Attempt",
+    "Cost",
+    "Fix",
+    "FixKind",
+    "Impact",
+    "Remedy",
+    "TrialResult",
+    "fixes_for",
+    "search",
+    "try_steps",
+]
 
-_TRIALS_PER_REPEAT, _MOST_REPEATS = 8, 3
-_MOST_FIXES = 3
+_TRIALS_PER_REPEAT, _MAX_REPEATS = 8, 3
+_MAX_FIXES = 3
 
 
-def _with_more_nodes(plane: ControlPlane, patient: Ref, advice: Advice, rounds: int) -> Advice:
-    growth = nodes_needed(plane, patient, rounds=rounds)
+def _with_more_nodes(plane: ControlPlane, target: Ref, advice: Advice, rounds: int) -> Advice:
+    """Add the fix of providing more nodes. It comes after the others, unless they damage another workload."""
+    growth = nodes_needed(plane, target, rounds=rounds)
     if growth is None:
         return advice
-    trial, summary = verdict(growth.end, patient), f"add {' and '.join(map(str, growth.additions))}"
+    trial = verdict(growth.end, target)
+    summary = f"add {' and '.join(map(str, growth.additions))}"
     if not trial.works:
         return replace(advice, tried=[*advice.tried, Attempt(summary, trial.result, FixKind.NODES)])
-    return replace(advice, fixes=[*advice.fixes, Fix(summary, [], trial.result, trial.moves, FixKind.NODES)])
+    fixes = [*advice.fixes, Fix(summary, [], trial.result, trial.moves, FixKind.NODES, trial.impact)]
+    return replace(advice, fixes=sorted(fixes, key=lambda fix: fix.impact is Impact.DAMAGE))
 
 
 def fixes_for(plane: ControlPlane, pod: Pod, *, trials: int = 32) -> Advice:
-    """The cause and the fixes for the workload of a Pending pod, in a settled plane. The plane is not changed.
+    """Return the cause and the fixes for the workload of a Pending pod. The plane must be settled, and is not changed.
 
-    A fix that adds nodes follows those that have steps or, where pools grow, leads.
+    If an autoscaler can add the nodes that the workload needs, that fix comes first.
     """
-    patient = patient_of(plane, pod)
-    repeats = min(trials // _TRIALS_PER_REPEAT, _MOST_REPEATS)
-    lacking = bool(shortfall(plane, patient))
-    ahead = prospects(plane, patient) if lacking and can_grow(plane) else Prospects()
-    judge = partial(try_steps, plane, patient, repeats=repeats, growing=ahead.falls_short)
-    advice = search(plane, patient, judge, limit=_MOST_FIXES, trials=trials, also=ahead.remedies)
-    advice = replace(advice, fixes=[*ahead.fixes, *advice.fixes], tried=[*ahead.tried, *advice.tried])
-    return _with_more_nodes(plane, patient, advice, trials) if lacking and not ahead.fixes else advice
+    target = target_of(plane, pod)
+    repeats = min(trials // _TRIALS_PER_REPEAT, _MAX_REPEATS)
+    incomplete = bool(shortfall(plane, target))
+    scale_up = prospects(plane, target) if incomplete and can_grow(plane) else Prospects()
+    run_trial = partial(try_steps, plane, target, repeats=repeats, growing=scale_up.falls_short)
+    advice = search(plane, target, run_trial, limit=_MAX_FIXES, trials=trials, extra=scale_up.remedies)
+    advice = replace(advice, fixes=[*scale_up.fixes, *advice.fixes], tried=[*scale_up.tried, *advice.tried])
+    if incomplete and not scale_up.fixes:
+        return _with_more_nodes(plane, target, advice, trials)
+    return advice

@@ -1,103 +1,111 @@
-"""The root cause, in a sentence: why the nodes that come nearest still refuse."""
+"""Words the root cause of a Pending pod: why the nodes with the fewest obstacles still reject it."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from podplan.analysis.fixes.families import neighbours, rollout
-from podplan.analysis.fixes.families.tolerations import of_control_plane, passing
-from podplan.analysis.fixes.situation import CORDON, LABELS, NEIGHBOURS, ROOM, SPREAD, TAINTS, Situation
-from podplan.analysis.fixes.spelling import node_slips, unmet_by_nodes
-from podplan.model.nodes import HOSTNAME
+from podplan.analysis.fixes.families.tolerations import is_control_plane_taint, passing
+from podplan.analysis.fixes.situation import CORDON, NODE_AFFINITY, POD_AFFINITY, ROOM, SPREAD, TAINTS, Situation
+from podplan.analysis.fixes.spelling import node_label_typos, unmet_node_requirements
+from podplan.model.nodes import HOSTNAME, Node
 from podplan.model.quantities import readable
+from podplan.model.words import some
 from podplan.model.workloads import Deployment
 from podplan.scheduler.arrays import Mask
 from podplan.scheduler.facts import allocatable, label_column, meeting, taint_column
 from podplan.scheduler.plugins.podtopologyspread import Skew
-from podplan.scheduler.rules import Stage, some
+from podplan.scheduler.rules import Stage
 from podplan.scheduler.shapes import Term
 
 
-def _in_words(situation: Situation, obstacle: str, nodes: Mask) -> str:
-    """The scheduler's own explanation, for one of the nodes."""
+def _plugin_explanation(blockers: Situation, obstacle: str, nodes: Mask) -> str:
+    """Return the plugin's own explanation for one of the nodes."""
     row = int(nodes.argmax())
-    rules = [rule for rule, mask in situation.rules(obstacle) if mask[row] and rule.stage is not Stage.NARROWING]
-    where = "" if rules[0].stage is Stage.PREFILTER else f"on {situation.facts.nodes[row].key}, which comes nearest, "
+    rules = [rule for rule, mask in blockers.rules(obstacle) if mask[row] and rule.stage is not Stage.NARROWING]
+    where = "" if rules[0].stage is Stage.PREFILTER else f"on {blockers.facts.nodes[row].key}, which comes nearest, "
     return where + rules[0].explain(row)
 
 
 def _are(names: list[str], one: str = "is", several: str = "are") -> str:
-    return f"{some(names)} {several if names[1:] else one}"
+    """Return a list of names and a verb that agrees with it: `a is`, `a, b are`."""
+    return f"{some(names)} {several if len(names) > 1 else one}"
 
 
-def _and_no_other(situation: Situation, nodes: Mask) -> str:
-    return ", and no other node takes these pods" * (situation.distance_of(nodes) == 1)
+def _and_no_other(blockers: Situation, nodes: Mask) -> str:
+    return ", and no other node takes these pods" if blockers.distance_of(nodes) == 1 else ""
 
 
-def _control_plane(situation: Situation) -> Mask:
-    return taint_column(situation.facts).where(lambda taints: any(map(of_control_plane, taints or ())))
+def _control_plane_nodes(blockers: Situation) -> Mask:
+    return taint_column(blockers.facts).where(lambda taints: any(map(is_control_plane_taint, taints or ())))
 
 
-def _cordon(situation: Situation, nodes: Mask) -> str:
-    return f"{_are(situation.names(nodes))} cordoned{_and_no_other(situation, nodes)}"
+def _cordon(blockers: Situation, nodes: Mask) -> str:
+    return f"{_are(blockers.names(nodes))} cordoned{_and_no_other(blockers, nodes)}"
 
 
-def _taints(situation: Situation, nodes: Mask) -> str:
-    def in_the_way(node: int) -> str:
-        return ", ".join(map(str, situation.in_the_way(situation.facts.nodes[node].spec.taints)))
+def _taints(blockers: Situation, nodes: Mask) -> str:
+    def taints_of(node: Node) -> str:
+        return ", ".join(map(str, blockers.in_the_way(node.spec.taints)))
 
-    reserved = _control_plane(situation)
-    rows = (nodes & ~reserved if (nodes & ~reserved).any() else nodes).nonzero()[0].tolist()
-    names = [situation.facts.nodes[row].key for row in rows if in_the_way(row) == in_the_way(rows[0])]
-    if all(map(passing, situation.in_the_way(situation.facts.nodes[rows[0]].spec.taints))):
-        return f"{_are(names)} out of service ({in_the_way(rows[0])}){_and_no_other(situation, nodes)}"
-    return f"{_are(names, 'has', 'have')} the untolerated taint {in_the_way(rows[0])}{_and_no_other(situation, nodes)}"
-
-
-def _unmet(situation: Situation) -> str | None:
-    for requirement in unmet_by_nodes(situation)[:1]:
-        for slip in node_slips(situation, requirement)[:1]:
-            names = situation.names(meeting(situation.facts, slip.meant))
-            return f"no node has the label {requirement}, though {_are(names, 'has', 'have')} {slip.meant}"
-        return f"no node has the label {requirement}"
-    return None
+    workers = nodes & ~_control_plane_nodes(blockers)
+    tainted = blockers.facts.where(workers if workers.any() else nodes)
+    taints = taints_of(tainted[0])
+    names = [node.key for node in tainted if taints_of(node) == taints]
+    if all(map(passing, blockers.in_the_way(tainted[0].spec.taints))):
+        return f"{_are(names)} out of service ({taints}){_and_no_other(blockers, nodes)}"
+    return f"{_are(names, 'has', 'have')} the untolerated taint {taints}{_and_no_other(blockers, nodes)}"
 
 
-def _room(situation: Situation, nodes: Mask) -> str:
-    rule = max(situation.rules(ROOM), key=lambda found: int((found[1] & nodes).sum()))[0]
-    resource, facts = rule.about, situation.facts
+def _missing_label(blockers: Situation) -> str | None:
+    unmet = unmet_node_requirements(blockers)
+    if not unmet:
+        return None
+    typos = node_label_typos(blockers, unmet[0])
+    if not typos:
+        return f"no node has the label {unmet[0]}"
+    names = blockers.names(meeting(blockers.facts, typos[0].meant))
+    return f"no node has the label {unmet[0]}, though {_are(names, 'has', 'have')} {typos[0].meant}"
+
+
+def _resources(blockers: Situation, nodes: Mask) -> str:
+    rule = max(blockers.rules(ROOM), key=lambda found: int((found[1] & nodes).sum()))[0]
+    resource, facts = rule.about, blockers.facts
     if resource == "pods":
         return "every node that these pods may use holds as many pods as it is allowed"
-    usable = nodes | situation.clear_but_for(ROOM)
-    asked, whole = situation.requests[resource], allocatable(facts, resource)[usable]
+    usable = nodes | blockers.rejected_only_by(ROOM)
+    asked, whole = blockers.requests[resource], allocatable(facts, resource)[usable]
     opening = f"each pod asks for {readable(resource, asked)} {resource}"
     if whole.max() < asked:
         largest = f"the largest node that it may use has {readable(resource, int(whole.max()))}"
         return f"{opening}, and {largest if whole.any() else 'no node that it may use has any'}"
-    free = (whole - situation.table.used(resource)[usable]).clip(0)
+    free = (whole - blockers.table.used(resource)[usable]).clip(0)
     if free.max() >= asked:
         return f"{opening}, and the nodes that have so much free are short of something else"
     if not free.any():
         return f"{opening}, and none is free on a node that it may use"
-    pieces = f", though {readable(resource, int(free.sum()))} {resource} is free in all" * bool(free.sum() >= asked)
-    return f"{opening}, and at most {readable(resource, int(free.max()))} is free on a node that it may use{pieces}"
+    cause = f"{opening}, and at most {readable(resource, int(free.max()))} is free on a node that it may use"
+    if free.sum() >= asked:
+        cause += f", though {readable(resource, int(free.sum()))} {resource} is free in all"
+    return cause
 
 
-def _held_down(situation: Situation, skew: Skew) -> str:
-    """Why the domains that hold the minimum take no pod."""
+def _emptiest_domains(blockers: Situation, skew: Skew) -> str:
+    """Say why the domains with the fewest pods, which set a spread's global minimum, take no more."""
     column, key = skew.domains.column, skew.constraint.topology_key
     emptiest = skew.emptiest()
     inside = skew.domains.nodes & np.isin(column.codes, [column.code_of[value] for value in emptiest])
     unit = key.rpartition("/")[2]
     names = [value if key == HOSTNAME or unit in value.lower() else f"{unit} {value}" for value in emptiest]
-    closed = situation.refused_by(TAINTS) | situation.refused_by(LABELS)
+    closed = blockers.refused_by(TAINTS) | blockers.refused_by(NODE_AFFINITY)
     if not (inside & ~closed).any():
         counts = _are(names, "counts as a domain", "count as domains")
-        sick = taint_column(situation.facts).where(lambda taints: any(map(passing, taints or ())))
-        return f"{counts}, though these pods can{'not' if (inside & sick).any() else ' never'} run there"
-    if not (inside & ~closed & ~situation.refused_by(CORDON)).any():
+        unhealthy = taint_column(blockers.facts).where(lambda taints: any(map(passing, taints or ())))
+        cannot = "cannot" if (inside & unhealthy).any() else "can never"
+        return f"{counts}, though these pods {cannot} run there"
+    if not (inside & ~closed & ~blockers.refused_by(CORDON)).any():
         state = f"{_are(names)} cordoned"
-    elif not (inside & ~closed & ~situation.refused_by(CORDON) & ~situation.refused_by(ROOM)).any():
+    elif not (inside & ~closed & ~blockers.refused_by(CORDON) & ~blockers.refused_by(ROOM)).any():
         state = f"{_are(names, 'has', 'have')} no room for more than {skew.minimum()}"
     else:
         state = f"other rules keep {some(names)} at {skew.minimum()}"
@@ -106,77 +114,78 @@ def _held_down(situation: Situation, skew: Skew) -> str:
     )
 
 
-def _spread(situation: Situation, nodes: Mask) -> str | None:
-    rule = max(situation.rules(SPREAD), key=lambda found: int((found[1] & nodes).sum()))[0]
+def _spread(blockers: Situation, nodes: Mask) -> str | None:
+    rule = max(blockers.rules(SPREAD), key=lambda found: int((found[1] & nodes).sum()))[0]
     skew, constraint = rule.about, rule.about.constraint
     if not rule.test:
         lacking = f"the nodes that would take these pods lack {constraint.topology_key}, which they are spread over"
-        return _unmet(situation) or lacking
+        return _missing_label(blockers) or lacking
     if skew.too_few_domains:
         return (
             f"minDomains is {constraint.min_domains or 1} and {constraint.topology_key} has {len(skew.domains.codes)}, "
             f"so each domain takes at most {constraint.max_skew}"
         )
-    return _held_down(situation, skew)
+    return _emptiest_domains(blockers, skew)
 
 
-def _neighbours(situation: Situation, nodes: Mask) -> str | None:
-    for rule, mask in situation.rules(NEIGHBOURS):
+def _pod_affinity(blockers: Situation, nodes: Mask) -> str | None:
+    for rule, mask in blockers.rules(POD_AFFINITY):
         about = rule.about
-        if isinstance(about, tuple) and (slips := neighbours.companion_slips(situation, about)):
-            written, meant = slips[0]
+        if isinstance(about, tuple) and (typos := neighbours.affinity_typos(blockers, about)):
+            written, meant = typos[0]
             return f"these pods must be near one with {written}, and none has that, though one has {meant}"
-        if isinstance(about, Term) and (mask & nodes).any() and neighbours.apart_from_itself(situation, about):
-            domains = len(np.unique(label_column(situation.facts, about.key).codes[nodes]))
+        if isinstance(about, Term) and (mask & nodes).any() and neighbours.apart_from_itself(blockers, about):
+            domains = len(np.unique(label_column(blockers.facts, about.key).codes[nodes]))
             unit = "node" if about.key == HOSTNAME else about.key.rpartition("/")[2]
             return f"anti-affinity allows one of these pods per {unit}, and all {domains} that they may use have one"
     return None
 
 
-_WORDS: dict[str, Callable[[Situation, Mask], str | None]] = {
+_DESCRIBE: dict[str, Callable[[Situation, Mask], str | None]] = {
     CORDON: _cordon,
     TAINTS: _taints,
-    LABELS: lambda situation, _: _unmet(situation),
-    ROOM: _room,
+    NODE_AFFINITY: lambda blockers, _: _missing_label(blockers),
+    ROOM: _resources,
     SPREAD: _spread,
-    NEIGHBOURS: _neighbours,
+    POD_AFFINITY: _pod_affinity,
 }
 
 
-def _likeliest(situation: Situation) -> str:
-    """The obstacle on the nodes that the pod was most plainly meant for."""
-    for rule, _ in situation.refusals:
+def _main_obstacle(blockers: Situation) -> str:
+    """Return the obstacle on the nodes that the pod was most likely meant for."""
+    for rule, _ in blockers.refusals:
         if rule.stage is Stage.PREFILTER:
             return rule.plugin
-    reserved = _control_plane(situation)
-    unmeant = situation.refused_by(TAINTS) * (1 + 2 * reserved) + 2 * (
-        situation.refused_by(LABELS) | situation.too_small
-    )
-    remoteness = 4 * situation.distance + unmeant
-    nearest = remoteness == remoteness.min()
-    found = [obstacle for obstacle, mask in situation.obstacles.items() if (mask & nearest).any()]
+    # The number of obstacles counts most. Then come the signs that the pod was never meant for a node.
+    tainted = blockers.refused_by(TAINTS)
+    penalty = 4 * blockers.distance + tainted
+    penalty += 2 * (tainted & _control_plane_nodes(blockers))
+    penalty += 2 * (blockers.refused_by(NODE_AFFINITY) | blockers.too_small)
+    nearest = penalty == penalty.min()
+    found = [obstacle for obstacle, mask in blockers.obstacles.items() if (mask & nearest).any()]
     return SPREAD if SPREAD in found else next(iter(found), "")
 
 
-def _rollout(situation: Situation) -> str:
-    if isinstance(situation.workload, Deployment) and situation.workload.spec.paused:
+def _rollout(blockers: Situation) -> str:
+    if isinstance(blockers.workload, Deployment) and blockers.workload.spec.paused:
         return "the rollout is paused"
-    if stuck := rollout.stuck_pods(situation):
+    if stuck := rollout.stuck_pods(blockers):
         return f"{_are([pod.name for pod in stuck])} from an earlier template, and will not be replaced unasked"
-    return f"the rollout waits for a new pod that the old ones leave no place for: {cause_of(situation)}"
+    return f"the rollout waits for a new pod that the old ones leave no place for: {cause_of(blockers)}"
 
 
-def cause_of(situation: Situation, obstacle: str = "") -> str:
-    """With no obstacle named, it takes the one that matters most."""
-    if not situation.facts.size:
+def cause_of(blockers: Situation, obstacle: str = "") -> str:
+    """Describe an obstacle in a sentence. By default, describe the one that matters most."""
+    if not blockers.facts.size:
         return "the cluster has no nodes"
     if obstacle == rollout.OBSTACLE:
-        return _rollout(situation)
-    likeliest = _likeliest(situation)
+        return _rollout(blockers)
+    likeliest = _main_obstacle(blockers)
     if not obstacle or (obstacle == CORDON and likeliest == SPREAD):
         obstacle = likeliest
-    nodes = situation.nearest(situation.refused_by(obstacle))
+    nodes = blockers.nearest(blockers.refused_by(obstacle))
     if not nodes.any():
         return "the node that it is meant for is not in the cluster"
-    words = _WORDS.get(obstacle)
-    return (words and words(situation, nodes)) or _in_words(situation, obstacle, nodes)
+    if obstacle in _DESCRIBE and (cause := _DESCRIBE[obstacle](blockers, nodes)):
+        return cause
+    return _plugin_explanation(blockers, obstacle, nodes)

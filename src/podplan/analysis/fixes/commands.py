@@ -1,10 +1,13 @@
-"""Remedies as kubectl commands that are safe to paste."""
+"""Turns fix candidates into kubectl commands that are safe to paste."""
 
 import copy
 import json
 import re
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from podplan.analysis.fixes.patches import json_patch, strategic_merge_patch
 from podplan.analysis.fixes.remedy import Remedy
 from podplan.cluster.owners import inferred
 from podplan.cluster.plane import ControlPlane
@@ -13,95 +16,116 @@ from podplan.cluster.rendering import render
 from podplan.model.base import Object
 from podplan.model.documents import Json, without_nulls
 from podplan.model.pods import Pod
-from podplan.model.workloads import CustomWorkload
+from podplan.model.workloads import CustomWorkload, DaemonSet, Deployment, ReplicaSet, StatefulSet, Workload
 from podplan.verbs.shell import kubectl
 
-_MERGE_KEYS = {"containers": "name", "initContainers": "name", "topologySpreadConstraints": "topologyKey"}
 _NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?")
 _LABEL = re.compile(rf"({_NAME.pattern}/)?{_NAME.pattern}")
+_DEFAULT_TOLERATION_SECONDS = 300
+
+
+class Commands(NamedTuple):
+    """The steps of a fix, and what they assume about objects that the dump does not show."""
+
+    steps: list[str]
+    caveats: list[str]
 
 
 def sound(name: str) -> bool:
-    """A dump is read leniently, so it may hold a name that kubectl would take for a flag, a kind or a label."""
+    """Return True if a name is safe in a command. A dump may hold one that kubectl would take for a flag or a kind."""
     return bool(_NAME.fullmatch(name))
 
 
-def sound_label(key: str, value: str) -> bool:
+def is_safe_label(key: str, value: str) -> bool:
     return bool(_LABEL.fullmatch(key)) and (not value or sound(value))
 
 
-def _merged_list(before: list[Json], after: list[Json], key: str) -> list[Json]:
-    old = {item.get(key): item for item in before}
-    keys = {item.get(key) for item in after}
-    if len(old) < len(before) or len(keys) < len(after) or not keys >= old.keys():
-        return [*after, {"$patch": "replace"}]  # the key does not tell the items apart, or has itself changed
-    return [{key: item[key]} | difference(old.get(item[key], {}), item) for item in after if item != old.get(item[key])]
+def with_flags(steps: Sequence[str], flags: Sequence[str]) -> list[str]:
+    """Add global flags, such as --context, to each step that is a kubectl command."""
+    prefix = shlex.join(["kubectl", *flags])
+    return [prefix + step.removeprefix("kubectl") if step.startswith("kubectl ") else step for step in steps]
 
 
-def difference(before: Json, after: Json) -> Json:
-    """A strategic merge patch. It names list items by key, never by index, so it also suits an inferred template."""
-    patch: Json = {field: None for field in before if field not in after}
-    for field, value in after.items():
-        old = before.get(field)
-        if value == old:
-            continue
-        if isinstance(value, dict) and isinstance(old, dict):
-            patch[field] = difference(old, value)
-        else:
-            patch[field] = _merged_list(old, value, _MERGE_KEYS[field]) if old and field in _MERGE_KEYS else value
-    return patch
+def _template_is_inferred(plane: ControlPlane, workload: Object) -> bool:
+    """Return True if the template was worked out from pods. ReplicaSets show a Deployment's exactly."""
+    return inferred(workload) and (plane.unknown(ReplicaSet) or not isinstance(workload, Deployment))
 
 
-def _operations(path: str, before: object, after: object) -> Iterator[Json]:
-    """A JSON patch, for a custom resource, which takes no strategic one. It tests the name of what it indexes."""
-    if before == after:
-        return
-    if isinstance(before, dict) and isinstance(after, dict):
-        for field in {**before, **after}:
-            inner = f"{path}/{field.replace('~', '~0').replace('/', '~1')}"
-            if field in after:
-                yield from _operations(inner, before.get(field), after[field])
-            else:
-                yield {"op": "remove", "path": inner}
-    elif isinstance(before, list) and isinstance(after, list) and len(before) <= len(after):
-        for index, (old, new) in enumerate(zip(before, after, strict=False)):
-            if old != new and isinstance(old, dict) and "name" in old:
-                yield {"op": "test", "path": f"{path}/{index}/name", "value": old["name"]}
-            yield from _operations(f"{path}/{index}", old, new)
-        yield from ({"op": "add", "path": f"{path}/-", "value": item} for item in after[len(before) :])
-    else:
-        yield {"op": "add" if before is None else "replace", "path": path, "value": after}
+def _added_to_pods(workload: Object, toleration: Json) -> bool:
+    """Return True if admission or the DaemonSet controller gives pods this toleration, whatever their template says."""
+    if not toleration.get("key", "").startswith("node.kubernetes.io/"):
+        return False
+    return isinstance(workload, DaemonSet) or toleration.get("tolerationSeconds") == _DEFAULT_TOLERATION_SECONDS
 
 
-def _patch(plane: ControlPlane, owner: Object, remedies: Sequence[Remedy]) -> list[str]:
-    workload = source_of(plane, owner) if isinstance(owner, CustomWorkload) else owner
-    if workload is None:
-        return []
+def _pod_spec(workload: Object, spec: Json) -> Json:
+    pod_spec: Json = spec if isinstance(workload, Pod) else spec["template"]["spec"]
+    return pod_spec
+
+
+def _patch_command(workload: Object, patch: Json | list[Json]) -> str:
+    flags = ["--type=json"] if isinstance(patch, list) else []
+    text = json.dumps(patch, separators=(",", ":"))
+    return kubectl("patch", workload.kind.lower(), workload.name, "-n", workload.namespace, *flags, "-p", text)
+
+
+def _assumptions(plane: ControlPlane, workload: Workload, fields: list[str]) -> list[str]:
+    """Say what a patch of these fields of the pod template assumes about the real object."""
+    said = []
+    if _template_is_inferred(plane, workload):
+        names = ["resources" if field in ("containers", "initContainers") else field for field in fields]
+        said.append(f"patches {' and '.join(dict.fromkeys(names))} unseen, as the dump lacks the {workload.kind}")
+    if inferred(workload) and isinstance(workload, Deployment):
+        said.append("if its strategy is Recreate, all its pods stop at once")
+    elif inferred(workload) and isinstance(workload, StatefulSet | DaemonSet):
+        said.append("if its updateStrategy is OnDelete, only pods that you delete change")
+    loaded = plane.loaded.find(workload.group_kind, workload.namespace, workload.name)
+    if isinstance(loaded, Workload) and loaded.spec.template.spec != workload.spec.template.spec:
+        said.append("the patch is for its new template, so apply that first")
+    return said
+
+
+def _patches(plane: ControlPlane, workload: Object, candidates: Sequence[Remedy]) -> Commands:
+    """Put all edits of the pod template in one patch, so that they cause one rollout."""
     before = without_nulls(render(plane, workload))["spec"]
+    old_pod, from_pods = _pod_spec(workload, before), _template_is_inferred(plane, workload)
+    if from_pods and all(_added_to_pods(workload, toleration) for toleration in old_pod.get("tolerations", [])):
+        old_pod.pop("tolerations", None)
     after = copy.deepcopy(before)
-    for remedy in remedies:
-        if remedy.pod:
-            remedy.pod(after if isinstance(workload, Pod) else after["template"]["spec"])
-        if remedy.spec:
-            remedy.spec(after)
-    patch = difference(before, after)
-    if not patch:
-        return []
-    if inferred(workload) and "strategy" in patch:
-        patch["strategy"]["type"] = "RollingUpdate"  # the real one may say Recreate
-    body: object = {"spec": patch}
-    kind: tuple[str, ...] = ()
-    if isinstance(workload, Pod) and patch.keys() == {"tolerations"} and before.get("tolerations"):
-        added = after["tolerations"][len(before["tolerations"]) :]  # a pod must keep all that it has
-        body, kind = [{"op": "add", "path": "/spec/tolerations/-", "value": one} for one in added], ("--type=json",)
-    elif isinstance(workload, CustomWorkload):
-        body, kind = list(_operations("/spec", before, after)), ("--type=json",)
-    text = json.dumps(body, separators=(",", ":"))
-    return [kubectl("patch", workload.kind.lower(), workload.name, "-n", workload.namespace, *kind, "-p", text)]
+    for candidate in candidates:
+        if candidate.pod:
+            candidate.pod(_pod_spec(workload, after))
+        if candidate.edit_workload:
+            candidate.edit_workload(after)
+
+    fields = list(strategic_merge_patch(old_pod, _pod_spec(workload, after)))
+    caveats = _assumptions(plane, workload, fields) if fields and isinstance(workload, Workload) else []
+    last_steps = []
+    if inferred(workload) and after.get("strategy") != before.get("strategy"):
+        # The API refuses this if the real strategy is Recreate, and that must not fail the other edits.
+        strategy = strategic_merge_patch(before.pop("strategy", {}), after.pop("strategy"))
+        last_steps.append(_patch_command(workload, {"spec": {"strategy": strategy}}))
+        limits = " and ".join(strategy["rollingUpdate"])
+        caveats.append(f"overwrites {limits}, which the dump does not show; a Recreate strategy refuses that step")
+    if after == before:
+        return Commands(last_steps, caveats)
+
+    # A strategic merge patch replaces the whole list of tolerations, and a custom resource takes no such patch.
+    appends = "tolerations" in fields and old_pod.get("tolerations") and (from_pods or isinstance(workload, Pod))
+    if appends or isinstance(workload, CustomWorkload):
+        step = _patch_command(workload, list(json_patch("/spec", before, after)))
+    else:
+        step = _patch_command(workload, {"spec": strategic_merge_patch(before, after)})
+    return Commands([step, *last_steps], caveats)
 
 
-def steps_of(plane: ControlPlane, workload: Object, remedies: Sequence[Remedy]) -> list[str]:
-    """All changes to the workload go in one patch, so that they make one rollout."""
-    before = [step for remedy in remedies for step in remedy.before]
-    after = [step for remedy in remedies for step in remedy.after]
-    return list(dict.fromkeys([*before, *_patch(plane, workload, remedies), *after]))
+def commands_for(plane: ControlPlane, workload: Object, candidates: Sequence[Remedy]) -> Commands:
+    """Return the commands that apply all of the candidates to a workload."""
+    holder = source_of(plane, workload) if isinstance(workload, CustomWorkload) else workload
+    patches = Commands([], [])
+    if isinstance(holder, Workload | Pod):
+        patches = _patches(plane, holder, candidates)
+    before = [step for candidate in candidates for step in candidate.before]
+    after = [step for candidate in candidates for step in candidate.steps_after]
+    caveats = [caveat for candidate in candidates for caveat in candidate.caveats]
+    return Commands(list(dict.fromkeys([*before, *patches.steps, *after])), [*caveats, *patches.caveats])

@@ -1,4 +1,4 @@
-"""The workload that a fix is for: what may be changed in it, and whether it is whole."""
+"""The target of a fix: which workload it is, whether it can be patched, and whether all its pods run."""
 
 from podplan.analysis.placement import active_pods, wanted_of
 from podplan.cluster.controllers import ownership
@@ -8,13 +8,14 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref, ref_of
 from podplan.model.base import Object
 from podplan.model.pods import Pod
+from podplan.model.rollout import Rollable, rollout_status, updates_on_delete
 from podplan.model.workloads import REVISION_HASH, DaemonSet, Deployment, ReplicaSet, Scalable, StatefulSet, Workload
 
-_ROLLOUT_HASH = "rollouts-pod-template-hash"
+_ARGO_ROLLOUT_HASH = "rollouts-pod-template-hash"
 
 
-def patient_of(plane: ControlPlane, pod: Pod) -> Ref:
-    """The highest owner whose pods podplan's controllers manage, or else the pod."""
+def target_of(plane: ControlPlane, pod: Pod) -> Ref:
+    """Return the pod's highest owner that podplan has a controller for, or else the pod itself."""
     top = workload_of(plane.store, pod)
     if isinstance(plane.store.find(*top), Workload):
         return top
@@ -26,54 +27,50 @@ def patient_of(plane: ControlPlane, pod: Pod) -> Ref:
 
 
 def editable(workload: Object) -> bool:
-    """A Job's template is immutable, and an operator would undo a change to what it owns."""
-    owned = workload.metadata.controller is not None
-    if isinstance(workload, ReplicaSet):  # a dump of pods alone does not show the Rollout above it
-        owned = owned or _ROLLOUT_HASH in workload.spec.template.labels
-    return isinstance(workload, Scalable | DaemonSet) and not owned
+    """Return True if the pod template can be patched. A Job's is immutable, and an operator would undo the change."""
+    if workload.metadata.controller is not None:
+        return False
+    if isinstance(workload, ReplicaSet) and _ARGO_ROLLOUT_HASH in workload.spec.template.labels:
+        return False  # a dump of pods alone does not show the Rollout that owns it
+    return isinstance(workload, Scalable | DaemonSet)
 
 
 def outdated_pods(plane: ControlPlane, workload: Object) -> list[Pod]:
-    """Those that a Deployment or StatefulSet made from an earlier template."""
+    """Return the pods that a Deployment or StatefulSet made from an earlier template."""
     if isinstance(workload, StatefulSet):
         current = workload.status.update_revision
         return [pod for pod in active_pods(plane, workload) if pod.labels.get(REVISION_HASH, current) != current]
-    old = sets_of(plane, workload).old if isinstance(workload, Deployment) else []
-    return [pod for member in old for pod in plane.store.pods_of(member).values() if pod.active]
+    if isinstance(workload, Deployment):
+        return [pod for old in sets_of(plane, workload).old for pod in active_pods(plane, old)]
+    return []
 
 
 def waiting_pod(plane: ControlPlane, workload: Object) -> Pod | None:
-    """The pod that best stands for the present template, of those that have no node."""
+    """Return the workload's newest unscheduled pod, preferring those of its current template."""
     outdated = {pod.key for pod in outdated_pods(plane, workload)}
     waiting = [pod for pod in active_pods(plane, workload) if not pod.node]
     return max(waiting, key=lambda pod: (pod.key not in outdated, ownership.born(plane, pod)), default=None)
 
 
 def placed_and_wanted(plane: ControlPlane, workload: Object) -> tuple[int, int]:
+    """Return how many of the workload's pods have a node, and how many should."""
     pods = active_pods(plane, workload)
     return sum(bool(pod.node) for pod in pods), wanted_of(workload, len(pods))
 
 
-def rolling(workload: Object) -> bool:
-    """Whether its controller still has pods to replace."""
-    if isinstance(workload, Deployment):
-        return workload.status.updated_replicas < workload.status.replicas
-    if isinstance(workload, StatefulSet) and workload.spec.update_strategy.type != "OnDelete":
-        held_back = workload.spec.update_strategy.rolling_update.partition
-        return workload.status.updated_replicas < workload.spec.replicas - held_back
-    if isinstance(workload, DaemonSet) and workload.spec.update_strategy.type != "OnDelete":
-        return workload.status.updated_number_scheduled < workload.status.desired_number_scheduled
-    return False
-
-
-def shortfall(plane: ControlPlane, patient: Ref) -> str | None:
-    """What keeps a workload from being whole with its rollout ended, if anything does."""
-    workload = plane.store.find(*patient)
+def shortfall(plane: ControlPlane, target: Ref) -> str | None:
+    """Say what is still wrong with a workload. Return None if every replica has a node and its rollout is done."""
+    workload = plane.store.find(*target)
     if workload is None:
         return "it is deleted"
     placed, wanted = placed_and_wanted(plane, workload)
+    mid_rollout = False
+    if isinstance(workload, Rollable) and not updates_on_delete(workload):
+        mid_rollout = rollout_status(workload).has_old_pods
+    if 0 < placed < wanted and mid_rollout:
+        return f"{placed} of {wanted} run, and the rollout sticks"
     if placed < wanted or not wanted:
-        return f"{placed} of {wanted} run" + ", and the rollout sticks" * (rolling(workload) and placed > 0)
-    if rolling(workload) or waiting_pod(plane, workload):
+        return f"{placed} of {wanted} run"
+    if mid_rollout or waiting_pod(plane, workload):
         return "the rollout sticks"
     return None

@@ -1,4 +1,4 @@
-"""A change that may be worth a trial, and the order in which changes are ranked."""
+"""Candidates for a fix, and the costs that decide which is tried first."""
 
 from collections.abc import Callable, Iterable
 from enum import IntEnum
@@ -8,19 +8,20 @@ from msgspec.structs import replace
 
 from podplan.model.documents import Json
 
-REQUIRED, PREFERRED = (f"{verb}DuringSchedulingIgnoredDuringExecution" for verb in ("required", "preferred"))
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 Edit = Callable[[Json], object]
-"""Changes a document in place."""
+"""A function that changes a JSON document in place."""
 
 
 class Cost(IntEnum):
-    """How invasive a change is: first what restores the author's intent, last what gives it up or disturbs others."""
+    """How invasive a change is. Low costs restore the author's intent; high ones give it up or disturb others."""
 
     SPELLING = 10
     UNCORDON = 12
-    HONOR = 14
-    REVISION_KEYS = 16
+    INCLUSION_POLICY = 14
+    MATCH_LABEL_KEYS = 16
     STRATEGY = 18
     MIN_DOMAINS = 22
     OWN_POOL = 26
@@ -32,45 +33,47 @@ class Cost(IntEnum):
     REQUEST = 58
     OTHER_POOL = 64
     ANY_NODE = 70
-    DEEP_CUT = 76
-    NODE_SURGERY = 82
+    MUCH_LOWER_REQUEST = 76
+    REPURPOSE_NODE = 82
     CONTROL_PLANE = 1000
 
 
-class Surcharge(IntEnum):
-    """What a follow-up, going further or a second change adds to a change's cost."""
+class ExtraCost(IntEnum):
+    """What is added to a `Cost` for a follow-up, a stronger variant, downtime, or a second change."""
 
     FOLLOW_UP = 2
     STRONGER = 3
     OUTAGE = 25
-    PAIR = 30
+    SECOND_CHANGE = 30
 
 
 class Remedy(Struct, frozen=True, kw_only=True):
+    """A change that might fix a workload, and has yet to be tried."""
+
     family: str
-    """One fix is shown of each."""
+    """Candidates with the same value are variants of one change, and at most one of them is shown."""
     summary: str
     cost: int
     obstacle: str = ""
-    """The plugin whose refusal it lifts."""
+    """The scheduler plugin whose rejection this removes."""
     distance: int = 1
-    """The obstacles on the nearest node that it helps with, its own included."""
+    """The number of obstacles, this one included, on the best node that the change helps with."""
     pod: Edit | None = None
-    """Of the pod's spec, in the template or in a bare pod."""
-    spec: Edit | None = None
-    """Of the workload's own spec."""
+    """An edit of the pod spec, in the template or in a bare pod."""
+    edit_workload: Edit | None = None
+    """An edit of the workload's own spec."""
     before: tuple[str, ...] = ()
-    after: tuple[str, ...] = ()
-    """Steps to run before and after the workload is patched."""
-    caveat: str = ""
-    """What a real cluster may do besides."""
+    """Commands to run before the workload is patched."""
+    steps_after: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+    """What else the change does that a trial cannot show."""
     stronger: "Remedy | None" = None
     """What to try if this is not enough."""
 
 
-def ladder(rungs: Iterable[Remedy]) -> list[Remedy]:
-    """The first rung, if there is one, with each of the rest as the fallback of the one before."""
+def escalation(variants: Iterable[Remedy]) -> list[Remedy]:
+    """Chain variants so that each is tried only if the one before it fails. Return a list of the first, if any."""
     chained = None
-    for number, rung in reversed(list(enumerate(rungs))):
-        chained = replace(rung, stronger=chained, cost=rung.cost + number * Surcharge.STRONGER)
+    for number, variant in reversed(list(enumerate(variants))):
+        chained = replace(variant, stronger=chained, cost=variant.cost + number * ExtraCost.STRONGER)
     return [chained] if chained else []

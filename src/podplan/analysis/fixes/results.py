@@ -1,4 +1,4 @@
-"""What a search for fixes gives back."""
+"""The results of a search for fixes."""
 
 from collections.abc import Callable, Sequence
 from enum import StrEnum
@@ -17,8 +17,22 @@ class FixKind(StrEnum):
     WAIT = "wait"
 
 
+class Impact(StrEnum):
+    """The harm that a fix does, from least to worst."""
+
+    NONE = "none"
+    DISRUPTION = "disruption"
+    """The fixed workload loses data or availability, another's pods are restarted, or a setting is overwritten."""
+    DAMAGE = "damage"
+    """Another workload loses data, has its disruption budget broken, or could not be scheduled again."""
+
+    @property
+    def rank(self) -> int:
+        return list(Impact).index(self)
+
+
 class Fix(Struct, frozen=True):
-    """A change that worked on a fork."""
+    """A change that worked on a fork of the cluster."""
 
     summary: str
     steps: list[str]
@@ -26,12 +40,13 @@ class Fix(Struct, frozen=True):
     result: str = ""
     """What the trial showed: `6 of 6 run, 2/2/2`."""
     moves: Sequence[str] = ()
-    """What else it did."""
+    """What else the steps do, including all the harm."""
     kind: FixKind = FixKind.STEPS
+    impact: Impact = Impact.NONE
 
 
 class Attempt(Struct, frozen=True):
-    """A change that was tried in vain."""
+    """A change that was tried and did not work."""
 
     summary: str
     result: str
@@ -39,21 +54,41 @@ class Attempt(Struct, frozen=True):
 
 
 class Advice(Struct, frozen=True):
+    """The root cause of one workload's Pending pods, and what was tried for it."""
+
     cause: str | None = None
     fixes: list[Fix] = []
-    """Least invasive first."""
+    """Least harmful first, and then least invasive."""
     tried: list[Attempt] = []
-    """The furthest that each kind of change was taken."""
+    """The strongest attempt of each kind that failed."""
     trials: int = 0
 
 
-class Trial(NamedTuple):
+class SideEffect(NamedTuple):
+    """Something that a fix does besides making its workload run."""
+
+    text: str
+    impact: Impact = Impact.NONE
+
+
+class TrialResult(NamedTuple):
+    """The outcome of running a fix's steps on a fork."""
+
     works: bool
     result: str = ""
     end: ControlPlane | None = None
-    """The state that it left. After a failure, a follow-up or a second change is derived from that."""
-    moves: Sequence[str] = ()
+    """The fork afterwards. If the trial failed, a follow-up or a second change is derived from it."""
+    effects: Sequence[SideEffect] = ()
+
+    @property
+    def moves(self) -> list[str]:
+        """The side effects in words, worst first."""
+        return [effect.text for effect in sorted(self.effects, key=lambda effect: -effect.impact.rank)]
+
+    @property
+    def impact(self) -> Impact:
+        return max((effect.impact for effect in self.effects), key=lambda impact: impact.rank, default=Impact.NONE)
 
 
-Judge = Callable[[Sequence[str]], Trial]
-"""Tries steps on a fork of its own."""
+RunTrial = Callable[[Sequence[str]], TrialResult]
+"""A function that tries steps on a fork of its own."""

@@ -1,4 +1,4 @@
-"""Tries remedies, least invasive first, and adds to each what its failed trial shows that it needs."""
+"""Tries fix candidates, cheapest first. When one fails, its trial shows what to try with it next."""
 
 import heapq
 from collections.abc import Iterator, Sequence
@@ -6,113 +6,145 @@ from itertools import count
 from typing import NamedTuple
 
 from podplan.analysis.fixes import causes, families
-from podplan.analysis.fixes.commands import sound, steps_of
-from podplan.analysis.fixes.remedy import Cost, Remedy, Surcharge
-from podplan.analysis.fixes.results import Advice, Attempt, Fix, Judge
+from podplan.analysis.fixes.commands import commands_for, sound
+from podplan.analysis.fixes.remedy import Cost, ExtraCost, Remedy
+from podplan.analysis.fixes.results import Advice, Attempt, Fix, Impact, RunTrial
 from podplan.analysis.fixes.situation import Situation, situation_in
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 
-_MOST_CHANGES, _MOST_FOLLOW_UPS = 2, 2
+_MAX_CHANGES, _MAX_FOLLOW_UPS = 2, 2
 
 
-class _Change(NamedTuple):
-    remedy: Remedy
-    seen_in: Situation | None
+class _Proposed(NamedTuple):
+    """A candidate, and the blockers that it was derived from."""
+
+    candidate: Remedy
+    blockers: Situation | None
 
 
-class _Course(NamedTuple):
-    """One or two changes, and their follow-ups."""
+class _Combination(NamedTuple):
+    """What one trial applies: one or two changes, and the follow-ups that let their rollout finish."""
 
-    changes: tuple[_Change, ...]
+    changes: tuple[_Proposed, ...]
     follow_ups: tuple[Remedy, ...] = ()
 
     @property
-    def remedies(self) -> list[Remedy]:
-        return [*(change.remedy for change in self.changes), *self.follow_ups]
+    def candidates(self) -> list[Remedy]:
+        return [*(change.candidate for change in self.changes), *self.follow_ups]
 
     @property
-    def family(self) -> frozenset[str]:
-        return frozenset(change.remedy.family for change in self.changes)
+    def groups(self) -> frozenset[str]:
+        return frozenset(change.candidate.family for change in self.changes)
 
     @property
-    def paired(self) -> bool:
-        """Whether it has two changes, or is known to need a second."""
-        return len(self.changes) > 1 or self.changes[0].remedy.distance > 1
+    def needs_two_changes(self) -> bool:
+        return len(self.changes) > 1 or self.changes[0].candidate.distance > 1
 
     @property
     def cost(self) -> int:
-        return sum(remedy.cost for remedy in self.remedies) + Surcharge.PAIR * self.paired
+        total = sum(candidate.cost for candidate in self.candidates)
+        return total + ExtraCost.SECOND_CHANGE if self.needs_two_changes else total
+
+    @property
+    def uses_control_plane(self) -> bool:
+        return self.cost >= Cost.CONTROL_PLANE
 
     @property
     def summary(self) -> str:
-        return ", and ".join(remedy.summary for remedy in self.remedies)
-
-    def adds_nothing_to(self, working: "_Course") -> bool:
-        """It has all of a fix that works, or takes two changes where one will do, or intrudes on the control plane."""
-        includes = working.family <= {remedy.family for remedy in self.remedies}
-        intrudes = self.cost >= Cost.CONTROL_PLANE and not all(change.remedy.obstacle for change in self.changes)
-        return includes or intrudes or (self.paired and not working.paired)
+        return ", and ".join(candidate.summary for candidate in self.candidates)
 
     def cause(self) -> str | None:
-        said = (causes.cause_of(seen_in, remedy.obstacle) for remedy, seen_in in self.changes if seen_in)
+        """Describe the obstacles that these changes remove."""
+        said = (causes.cause_of(blockers, candidate.obstacle) for candidate, blockers in self.changes if blockers)
         return "; also, ".join(dict.fromkeys(said)) or None
 
 
-def _next_courses(course: _Course, patient: Ref, end: ControlPlane | None) -> Iterator[_Course]:
-    *kept, last = course.changes
-    if last.remedy.stronger and not course.follow_ups:
-        yield _Course((*kept, last._replace(remedy=last.remedy.stronger)))
-    situation = situation_in(end, patient) if end else None
-    if situation is None:
+class _Success(NamedTuple):
+    combination: _Combination
+    fix: Fix
+
+    def makes_pointless(self, other: _Combination) -> bool:
+        """Return True if, with this fix in hand, the other combination is not worth a trial."""
+        if self.combination.groups <= {candidate.family for candidate in other.candidates}:
+            return True
+        if other.uses_control_plane and not all(change.candidate.obstacle for change in other.changes):
+            return True  # the pods were not meant for the control plane's nodes
+        simpler = other.needs_two_changes and not self.combination.needs_two_changes
+        return simpler and self.fix.impact is not Impact.DAMAGE
+
+    def rank(self) -> tuple[bool, int, int]:
+        return self.combination.uses_control_plane, self.fix.impact.rank, self.combination.cost
+
+
+def _after_failure(failed: _Combination, target: Ref, end: ControlPlane | None) -> Iterator[_Combination]:
+    """Yield what to try next: a stronger variant, a follow-up, or a second change for what still blocks the pods."""
+    *kept, last = failed.changes
+    if last.candidate.stronger and not failed.follow_ups:
+        yield _Combination((*kept, last._replace(candidate=last.candidate.stronger)))
+    blockers = situation_in(end, target) if end else None
+    if blockers is None:
         return
-    if len(course.follow_ups) < _MOST_FOLLOW_UPS:
-        done = {remedy.family for remedy in course.remedies}
-        needed = [remedy for remedy in families.follow_ups(situation) if remedy.family not in done]
-        yield from (course._replace(follow_ups=(*course.follow_ups, remedy)) for remedy in needed)
-    if len(course.changes) < _MOST_CHANGES:
-        for remedy in families.remedies(situation):
-            if remedy.distance == 1 and remedy.family not in course.family and remedy.cost != Cost.STRATEGY:
-                # What the first change needed, the pair needs too.
-                yield _Course((*course.changes, _Change(remedy, situation)), course.follow_ups)
+    if len(failed.follow_ups) < _MAX_FOLLOW_UPS:
+        applied = {candidate.family for candidate in failed.candidates}
+        for follow_up in families.follow_ups(blockers):
+            if follow_up.family not in applied:
+                yield _Combination(failed.changes, (*failed.follow_ups, follow_up))
+    if len(failed.changes) < _MAX_CHANGES:
+        for second in families.remedies(blockers):
+            if second.distance == 1 and second.family not in failed.groups and second.cost != Cost.STRATEGY:
+                yield _Combination((*failed.changes, _Proposed(second, blockers)), failed.follow_ups)
 
 
 def search(
-    faulty: ControlPlane, patient: Ref, judge: Judge, *, limit: int = 1, trials: int = 12, also: Sequence[Remedy] = ()
+    plane: ControlPlane,
+    target: Ref,
+    run_trial: RunTrial,
+    *,
+    limit: int = 1,
+    trials: int = 12,
+    extra: Sequence[Remedy] = (),
 ) -> Advice:
-    """Derives changes to a workload from a state in which it has a fault, and has `judge` try their steps.
+    """Derive candidates from a plane in which the target has a fault, try them, and return the best `limit` fixes.
 
-    It ends with `limit` fixes or after so many `trials`. `also` has remedies that no refusal would suggest.
+    The search ends with `limit` harmless fixes, or after `trials`. `extra` adds candidates that no strategy proposes.
     """
-    workload, situation = faulty.store.find(*patient), situation_in(faulty, patient)
+    workload, blockers = plane.store.find(*target), situation_in(plane, target)
     if workload is None or not (sound(workload.name) and sound(workload.namespace)):
-        return Advice(causes.cause_of(situation) if situation else None)
-    first = [*also, *(families.remedies(situation) if situation else families.precautions(workload))]
+        return Advice(causes.cause_of(blockers) if blockers else None)
+    proposed = families.remedies(blockers) if blockers else families.without_pending_pod(workload)
+    singles = [_Combination((_Proposed(c, blockers),)) for c in (*extra, *proposed) if c.distance <= _MAX_CHANGES]
     order = count()
-    courses = (_Course((_Change(remedy, situation),)) for remedy in first if remedy.distance <= _MOST_CHANGES)
-    queue = sorted((course.cost, next(order), course) for course in courses)
-    seen: set[tuple[str, ...]] = {()}
-    working: dict[frozenset[str], tuple[_Course, Fix]] = {}
-    tried: dict[frozenset[str], Attempt] = {}
-    while queue and len(working) < limit and len(seen) <= trials:
-        course = heapq.heappop(queue)[2]
-        if any(course.adds_nothing_to(found) for found, _ in working.values()):
+    queue = sorted((single.cost, next(order), single) for single in singles)
+    already_run: set[tuple[str, ...]] = set()
+    successes: list[_Success] = []
+    failures: dict[frozenset[str], Attempt] = {}
+    while queue and len(already_run) < trials:
+        _, _, combination = heapq.heappop(queue)
+        if any(success.makes_pointless(combination) for success in successes):
             continue
-        steps = steps_of(faulty, workload, course.remedies)
-        if tuple(steps) in seen:
+        steps, caveats = commands_for(plane, workload, combination.candidates)
+        if not steps or tuple(steps) in already_run:
             continue
-        seen.add(tuple(steps))
-        trial = judge(steps)
-        if trial.works and course.cost >= Cost.CONTROL_PLANE and not working:
-            tried[course.family] = Attempt(course.summary, f"{trial.result}, but the control plane is not for this")
-        elif trial.works:
-            moves = [*trial.moves, *(remedy.caveat for remedy in course.remedies if remedy.caveat)]
-            working[course.family] = course, Fix(course.summary, steps, trial.result, moves)
-        else:
-            tried[course.family] = Attempt(course.summary, trial.result)
-            for following in _next_courses(course, patient, trial.end):
+        already_run.add(tuple(steps))
+        trial, summary = run_trial(steps), combination.summary
+        if not trial.works:
+            failures[combination.groups] = Attempt(summary, trial.result)
+            for following in _after_failure(combination, target, trial.end):
                 heapq.heappush(queue, (following.cost, next(order), following))
-    ranked = sorted(working.values(), key=lambda found: found[0].cost)
-    cause = ranked[0][0].cause() if ranked else causes.cause_of(situation) if situation else None
-    in_vain = [attempt for family, attempt in tried.items() if family not in working]
-    return Advice(cause, [fix for _, fix in ranked], in_vain, len(seen) - 1)
+        elif combination.uses_control_plane and not successes:
+            failures[combination.groups] = Attempt(summary, f"{trial.result}, but the control plane is not for this")
+        else:
+            failures.pop(combination.groups, None)
+            fix = Fix(summary, steps, trial.result, [*trial.moves, *caveats], impact=trial.impact)
+            successes.append(_Success(combination, fix))
+            if sum(success.fix.impact is Impact.NONE for success in successes) == limit:
+                break
+
+    cause = None
+    if successes:
+        cause = min((success.combination for success in successes), key=lambda found: found.cost).cause()
+    elif blockers:
+        cause = causes.cause_of(blockers)
+    fixes = [success.fix for success in sorted(successes, key=_Success.rank)]
+    return Advice(cause, fixes[:limit], list(failures.values()), len(already_run))

@@ -1,10 +1,12 @@
-"""Runs a fix's very steps on a fork, and sees what they do to the workload and to its neighbours."""
+"""Runs a fix's exact commands on a fork, and judges the outcome for the workload and its neighbours."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 from podplan.analysis.fixes.patient import placed_and_wanted, shortfall
-from podplan.analysis.fixes.results import Trial
+from podplan.analysis.fixes.rescheduling import stranded_neighbours
+from podplan.analysis.fixes.results import Impact, SideEffect, TrialResult
+from podplan.analysis.fixes.side_effects import lasting_losses, pod_changes, side_effects
 from podplan.analysis.forecast import MOST_NODES, hasten, new_nodes_under
 from podplan.analysis.placement import active_pods
 from podplan.cluster import clock
@@ -17,17 +19,15 @@ from podplan.cluster.store import Ref
 from podplan.model.base import Object
 from podplan.model.errors import PodplanError
 from podplan.model.nodes import HOSTNAME, Node
-from podplan.model.pods import Pod
-from podplan.model.words import counted
+from podplan.model.words import some
 from podplan.model.workloads import Workload
-from podplan.scheduler.rules import some
 
 _SPARE_SECONDS = 60
-_MOST_SHARES = 6
+_MAX_COUNTS_SHOWN = 6
 
 
 def _run_steps(plane: ControlPlane, steps: Sequence[str]) -> str | None:
-    """Changes the plane. Returns the error of the first step that fails."""
+    """Run steps on the plane. Return the error of the first that fails."""
     from podplan.verbs.steps import parse, run
 
     for line in steps:
@@ -40,118 +40,101 @@ def _run_steps(plane: ControlPlane, steps: Sequence[str]) -> str | None:
     return None
 
 
-def wait_for(plane: ControlPlane, patient: Ref) -> None:
-    """Runs the clock until the workload is whole, or for as long as a rollout of one pod at a time could take."""
-    workload, assumed, pace = plane.store.find(*patient), plane.assumptions, 0.0
+def wait_for(plane: ControlPlane, target: Ref) -> None:
+    """Run the clock until the workload is complete, or for as long as a rollout of one pod at a time could take."""
+    workload, assumed = plane.store.find(*target), plane.assumptions
+    seconds: float = _SPARE_SECONDS if assumed.use_grace_periods else 0
     if isinstance(workload, Workload):
-        grace = workload.spec.template.spec.termination_grace_period_seconds * assumed.use_grace_periods
         startups = (timing.startup_seconds(plane, pod) for pod in active_pods(plane, workload))
-        each = workload.spec.min_ready_seconds + next(startups, assumed.startup_seconds) + grace
-        pace = each * (placed_and_wanted(plane, workload)[1] + 1)
-    end = plane.after(pace + _SPARE_SECONDS * assumed.use_grace_periods)
-    clock.run_until(plane, end, lambda: not shortfall(plane, patient))
+        per_pod = workload.spec.min_ready_seconds + next(startups, assumed.startup_seconds)
+        if assumed.use_grace_periods:
+            per_pod += workload.spec.template.spec.termination_grace_period_seconds
+        _, wanted = placed_and_wanted(plane, workload)
+        seconds += per_pod * (wanted + 1)
+    clock.run_until(plane, plane.after(seconds), lambda: not shortfall(plane, target))
 
 
-def grow_for(plane: ControlPlane, patient: Ref) -> int:
-    """Lets the autoscaler add nodes until the workload is whole or it has no more to give. Says how many it added."""
+def grow_for(plane: ControlPlane, target: Ref) -> int:
+    """Let the autoscaler add nodes until the workload is complete or no more will help. Return how many it added."""
     total = 0
-    while shortfall(plane, patient) and (added := hasten(plane, MOST_NODES - total)):
+    while shortfall(plane, target) and (added := hasten(plane, MOST_NODES - total)):
         total += added
-        wait_for(plane, patient)
+        wait_for(plane, target)
     return total
 
 
-def _touched(plane: ControlPlane) -> list[tuple[Pod, bool, Pod | None]]:
-    """Each pod that was written to since the fork: as first seen, whether it was there before, and as it is."""
-    pods: dict[str, tuple[Pod, bool, Pod | None]] = {}
-    for change in plane.log:
-        if isinstance(pod := change.old or change.new, Pod):
-            first, existed, _ = pods.get(pod.uid, (pod, change.old is not None, None))
-            pods[pod.uid] = first, existed, change.new if isinstance(change.new, Pod) else None
-    return list(pods.values())
-
-
-def _side_effects(plane: ControlPlane, own: Ref) -> tuple[list[str], list[str]]:
-    """The harm done to other workloads since the fork, and all that was moved."""
-    stopped: Counter[Ref] = Counter()
-    started: Counter[Ref] = Counter()
-    waiting: Counter[Ref] = Counter()
-    for first, existed, new in _touched(plane):
-        ref, old = workload_of(plane.store, first), first if existed else None
-        ran, runs = (bool(pod and pod.active and pod.node) for pod in (old, new))
-        waited, waits = (bool(pod and pod.active and not pod.node) for pod in (old, new))
-        stopped[ref] += ran and not runs
-        started[ref] += runs and not ran
-        waiting[ref] += waits - waited
-    harm, moves = [], []
-    for ref, lost in stopped.items():
-        name = str(ref) if ref.namespace == own.namespace else f"{ref} in {ref.namespace}"
-        if ref == own:
-            moves += [f"replaces {counted(lost, 'running pod')}"] * bool(lost)
-        elif waiting[ref] > 0:
-            harm.append(f"leaves {counted(waiting[ref], 'pod')} of {name} Pending")
-        elif lost > started[ref]:
-            harm.append(f"takes {counted(lost - started[ref], 'pod')} from {name} for good")
-        elif lost:
-            moves.append(f"moves {counted(lost, 'pod')} of {name}")
-        elif started[ref]:
-            moves.append(f"starts {counted(started[ref], 'pod')} of {name}")
-    return harm, moves
-
-
-def _whereabouts(plane: ControlPlane, workload: Object) -> str:
-    """`6 of 6 run, 2/2/2`: by node, or by the widest domain that its pods are spread over."""
+def _describe_placement(plane: ControlPlane, workload: Object) -> str:
+    """Return text like `6 of 6 run, 2/2/2`. Pods are counted by node, or by the domain that they are spread over."""
     pods = [pod for pod in active_pods(plane, workload) if pod.node]
     running = "{} of {} run".format(*placed_and_wanted(plane, workload))
-    nodes = Counter(pod.node for pod in pods)
-    if len(nodes) <= 1:
+    by_node = Counter(pod.node for pod in pods)
+    if len(by_node) <= 1:
         return f"{running}, on {pods[0].node}" if pods else running
     key = next((c.topology_key for c in pods[-1].spec.topology_spread_constraints if c.topology_key != HOSTNAME), "")
-    found = (plane.get(Node, "", pod.node) for pod in pods)
-    domains = Counter(node and node.labels.get(key) for node in found)
-    shares, by = (nodes, "") if None in domains else (domains, f" by {key.rpartition('/')[2]}")
-    if len(shares) > _MOST_SHARES:
-        return f"{running}, on {len(nodes):,} nodes"
-    return f"{running}, {'/'.join(map(str, sorted(shares.values(), reverse=True)))}{by}"
+    nodes = (plane.get(Node, "", pod.node) for pod in pods)
+    by_domain = Counter(node.labels.get(key) if node else None for node in nodes)
+    if None in by_domain:
+        counts, unit = list(by_node.values()), ""
+    else:
+        counts, unit = list(by_domain.values()), f" by {key.rpartition('/')[2]}"
+    if len(counts) > _MAX_COUNTS_SHOWN:
+        return f"{running}, on {len(by_node):,} nodes"
+    return f"{running}, {'/'.join(map(str, sorted(counts, reverse=True)))}{unit}"
 
 
-def verdict(plane: ControlPlane, patient: Ref, *, growing: bool = False) -> Trial:
-    """Judges a fork by all that has happened on it. If it is `growing`, the autoscaler has its turn first."""
-    wait_for(plane, patient)
+def verdict(plane: ControlPlane, target: Ref, *, growing: bool = False) -> TrialResult:
+    """Judge a fork by everything that has happened on it. If it is `growing`, the autoscaler may add nodes first."""
+    wait_for(plane, target)
     known = set(ADDED(plane))
     if growing:
-        grow_for(plane, patient)
-    workload = plane.store.find(*patient)
-    if (lack := shortfall(plane, patient)) or workload is None:
-        return Trial(False, lack or "", plane)
-    harm, moves = _side_effects(plane, workload_of(plane.store, workload))
-    if harm:
-        return Trial(False, f"it {some(harm)}")
-    if nodes := new_nodes_under(plane, active_pods(plane, workload), known):
-        # What else starts on new nodes is not this change's doing.
-        moves = [f"the autoscaler adds {nodes}", *(move for move in moves if not move.startswith("starts"))]
-    return Trial(True, _whereabouts(plane, workload), plane, moves)
+        grow_for(plane, target)
+    workload, problem = plane.store.find(*target), shortfall(plane, target)
+    if problem or workload is None:
+        return TrialResult(False, problem or "", plane)
+    top, changed = workload_of(plane.store, workload), pod_changes(plane)
+    if losses := lasting_losses(plane, top, changed):
+        return TrialResult(False, f"it {some(losses)}")
+    new_nodes = new_nodes_under(plane, active_pods(plane, workload), known)
+    effects = side_effects(plane, top, changed, scaled_up=bool(new_nodes))
+    if new_nodes:
+        effects.insert(0, SideEffect(f"the autoscaler adds {new_nodes}"))
+    return TrialResult(True, _describe_placement(plane, workload), plane, effects)
+
+
+def _try_once(
+    plane: ControlPlane, fork: ControlPlane, target: Ref, steps: Sequence[str], *, growing: bool
+) -> TrialResult:
+    if error := _run_steps(fork, steps):
+        return TrialResult(False, f"refused: {error}")
+    trial = verdict(fork, target, growing=growing)
+    workload = fork.store.find(*target)
+    if not trial.works or workload is None:
+        return trial
+    stranded = stranded_neighbours(plane, fork, workload_of(fork.store, workload))
+    return trial._replace(effects=[*trial.effects, *stranded])
 
 
 def try_steps(
-    plane: ControlPlane, patient: Ref, steps: Sequence[str], *, repeats: int = 0, growing: bool = False
-) -> Trial:
-    """The steps work if the workload ends whole, its rollout ends, and no neighbour is the worse for it.
+    plane: ControlPlane, target: Ref, steps: Sequence[str], *, repeats: int = 0, growing: bool = False
+) -> TrialResult:
+    """Run steps on a fork. They work if all the target's pods run, its rollout ends, and no neighbour loses a pod.
 
-    Success that met a tie is repeated with other draws, so that a fix does not rest on luck.
+    If the scheduler had to break a tie, the trial is repeated with other seeds. All must pass, and harm in any counts.
     """
-
-    def once(seed: int | None) -> tuple[Trial, bool]:
+    fork = plane.fork()
+    first = _try_once(plane, fork, target, steps, growing=growing)
+    if not first.works or not fork.chooser.made:
+        return first
+    effects = list(first.effects)
+    seen = set(effects)
+    for seed in range(1, repeats + 1):
         fork = plane.fork()
-        if seed is not None:
-            fork.chooser = Chooser(seed)
-        error = _run_steps(fork, steps)
-        trial = Trial(False, f"refused: {error}") if error else verdict(fork, patient, growing=growing)
-        return trial, bool(fork.chooser.made)
-
-    first, tied = once(None)
-    for seed in range(1, 1 + repeats * (first.works and tied)):
-        again, _ = once(seed)
+        fork.chooser = Chooser(seed)
+        again = _try_once(plane, fork, target, steps, growing=growing)
         if not again.works:
             return again._replace(result=f"as ties may fall, {again.result}")
-    return first
+        for effect in again.effects:
+            if effect.impact is not Impact.NONE and effect not in seen:
+                seen.add(effect)
+                effects.append(effect._replace(text=f"as ties may fall, {effect.text}"))
+    return first._replace(effects=effects)

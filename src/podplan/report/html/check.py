@@ -1,4 +1,4 @@
-"""`check -o html`."""
+"""Builds the report for `check -o html`."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,20 +9,21 @@ from podplan.analysis.what_if import Plan, what_if
 from podplan.analysis.why import Case
 from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod
-from podplan.model.words import counted
+from podplan.model.words import counted, some
 from podplan.report.check import assumed_by_proofs, replay_command, source_of
 from podplan.report.html.frames import Framer
 from podplan.report.html.lines import Tone
 from podplan.report.html.report import Item, Report, Scene, Section
 from podplan.report.html.verdicts import verdicts_of, waiting_cases
-from podplan.report.page import listed, titled
+from podplan.report.page import titled
 from podplan.verbs import steps
 
 _TONES: dict[str, Tone] = {"error": "bad", "warning": "caution", "note": ""}
-_MOST_SCENES, _PODS_IN_ALL_SCENES = 12, 200_000
+_MAX_SCENES, _PODS_IN_ALL_SCENES = 12, 200_000
 
 
 def _played(loaded: ControlPlane, plan: Plan) -> ControlPlane:
+    """Return a fork on which the manifests and steps have been run."""
     plane = loaded.fork()
     what_if(plane, plan)
     return plane
@@ -59,17 +60,19 @@ def _sections(result: CheckResult) -> list[Section]:
     skipped: dict[tuple[str, str], list[str]] = {}
     for one in result.skipped:
         whom = skipped.setdefault((one.rule, one.reason), [])
-        whom += [titled(one.namespace or "", one.workload)] if one.workload else []
+        if one.workload:
+            whom.append(titled(one.namespace or "", one.workload))
     rows = {
         "Checked": checked,
-        "Skipped": [(rule, f"{listed(whom, 80)}: {why}" if whom else why) for (rule, why), whom in skipped.items()],
+        "Skipped": [(rule, f"{some(whom, width=80)}: {why}" if whom else why) for (rule, why), whom in skipped.items()],
         "Waived": [(f.rule, f"{titled(f.namespace, f.workload)}: {f.message}") for f in result.waived],
         "Already there": [(f.rule, f"{titled(f.namespace, f.workload)}: {f.message}") for f in result.already_there],
     }
-    return [Section(title, some) for title, some in rows.items() if some]
+    return [Section(title, lines) for title, lines in rows.items() if lines]
 
 
 def _outcome(result: CheckResult) -> tuple[str, Tone]:
+    """Return the headline and its colour."""
     if not result.workloads or not result.checked:
         return "Nothing was checked", "caution"
     counts = Counter[str](finding.severity for finding in result.findings)
@@ -77,15 +80,15 @@ def _outcome(result: CheckResult) -> tuple[str, Tone]:
     total = ", ".join(counted(count, severity) for severity, count in found.items()) or "no findings"
     unproved = sum(verdict.verdict == "not found within the budget" for verdict in result.verdicts)
     tone: Tone = next((_TONES[severity] for severity in found), "") or ("caution" if unproved else "good")
-    caveat = f"; {unproved:,} of the searches ran out of budget" * bool(unproved)
+    caveat = f"; {unproved:,} of the searches ran out of budget" if unproved else ""
     return f"Checked {counted(len(result.workloads), 'workload')}: {total}{caveat}", tone
 
 
 def check_report(loaded: ControlPlane, applying: Plan, result: CheckResult, inputs: Sequence[str]) -> Report:
-    """The map has the manifests applied. The first findings that need more than that bring the state they lead to."""
+    """Draw the cluster with the manifests applied. The first few findings also get the state after their steps."""
     base = _played(loaded, applying)
     waiting = waiting_cases(base)
-    scenes_left = min(_MOST_SCENES, _PODS_IN_ALL_SCENES // max(base.store.count(Pod), 1))
+    scenes_left = min(_MAX_SCENES, _PODS_IN_ALL_SCENES // max(base.store.count(Pod), 1))
     items = []
     for finding in result.findings:
         cases, scene = [], None

@@ -1,4 +1,4 @@
-"""`why -o html`."""
+"""Builds the report for `why -o html`."""
 
 from podplan.analysis.placement import Refused
 from podplan.analysis.why import Case, Why
@@ -12,7 +12,7 @@ from podplan.report.page import titled
 
 def _case_item(case: Case) -> Item:
     found, waiting = case.explanation, len(case.pods)
-    share = f"{waiting:,} of {max(case.workload_pods, waiting):,} " * (not found.workload.startswith("Pod/"))
+    share = "" if found.workload.startswith("Pod/") else f"{waiting:,} of {max(case.workload_pods, waiting):,} "
     return Item(
         title=titled(found.namespace, found.workload),
         label=f"on {found.node}" if found.node else f"{share}Pending",
@@ -34,7 +34,7 @@ def why_report(plane: ControlPlane, answer: Why) -> Report:
     if len(items) == 1:
         headline = f"{items[0].title}: {items[0].label}"
     else:
-        refused = f", {counted(len(answer.refused), 'workload')} refused" * bool(answer.refused)
+        refused = f", {counted(len(answer.refused), 'workload')} refused" if answer.refused else ""
         headline = f"{counted(waiting, 'pod')} Pending{refused}" if items else "No pod is waiting for a node"
     return Report(
         command="why",

@@ -1,4 +1,4 @@
-"""The kinds of change that are derived from a pod's refusals: one file for each."""
+"""Fix strategies, one to a file. Each has a `candidates` function that proposes changes for a pod's blockers."""
 
 from podplan.analysis.fixes.families import (
     cordons,
@@ -14,17 +14,19 @@ from podplan.analysis.fixes.remedy import Remedy
 from podplan.analysis.fixes.situation import Situation
 from podplan.model.base import Object
 
-_FAMILIES = (cordons, tolerations, labels, spread, neighbours, requests, priorities, rollout)
+_STRATEGIES = (cordons, tolerations, labels, spread, neighbours, requests, priorities, rollout)
 
 
-def remedies(situation: Situation) -> list[Remedy]:
-    return [remedy for family in _FAMILIES for remedy in family.remedies(situation)]
+def remedies(blockers: Situation) -> list[Remedy]:
+    """Return what every strategy proposes."""
+    return [candidate for strategy in _STRATEGIES for candidate in strategy.candidates(blockers)]
 
 
-def follow_ups(situation: Situation) -> list[Remedy]:
-    return list(rollout.follow_ups(situation))
+def follow_ups(blockers: Situation) -> list[Remedy]:
+    """Return the changes that would unblock a rollout which an earlier change has left stuck."""
+    return list(rollout.follow_ups(blockers))
 
 
-def precautions(workload: Object) -> list[Remedy]:
-    """For a fault that leaves no pod waiting, such as a rollout that ends skewed."""
+def without_pending_pod(workload: Object) -> list[Remedy]:
+    """Return candidates for a fault that leaves no pod waiting, such as a rollout that ends skewed."""
     return list(spread.by_revision(workload))

@@ -1,125 +1,148 @@
-"""A pod's choice of nodes: a misspelt label, one that the nodes lack, or a requirement made a preference."""
+"""Proposes fixes for nodeSelector and node affinity: correct a typo, label nodes, or make the rule a preference."""
 
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from podplan.analysis.fixes.commands import sound, sound_label
-from podplan.analysis.fixes.remedy import PREFERRED, REQUIRED, Cost, Edit, Remedy, ladder
-from podplan.analysis.fixes.situation import LABELS, SPREAD, Situation
-from podplan.analysis.fixes.spelling import HARDWARE, Slip, node_slips, unmet_by_nodes
+from podplan.analysis.fixes.commands import is_safe_label, sound
+from podplan.analysis.fixes.remedy import PREFERRED, REQUIRED, Cost, Edit, Remedy, escalation
+from podplan.analysis.fixes.situation import NODE_AFFINITY, SPREAD, Situation
+from podplan.analysis.fixes.spelling import PLATFORM_LABELS, Typo, node_label_typos, unmet_node_requirements
 from podplan.cluster.rendering import plain
 from podplan.model.documents import Json
 from podplan.model.nodes import HOSTNAME
 from podplan.model.selectors import Requirement, Selector, describe, equal_to
+from podplan.model.words import some
 from podplan.model.workloads import DaemonSet
 from podplan.scheduler.facts import label_column, meeting
 from podplan.scheduler.plugins.nodeaffinity import selection_of
-from podplan.scheduler.rules import some
 from podplan.verbs.shell import kubectl
 
 
-def respell(labels: Json, expressions: list[Json], slip: Slip) -> None:
-    """Mends a selector, in whichever of its two forms it has the slip."""
-    written, meant = slip
+def correct_typo(labels: Json, expressions: list[Json], typo: Typo) -> None:
+    """Correct a selector in place, whether the typo is in its labels or in its expressions."""
+    written, meant = typo
     if (labels.get(written.key),) == written.values:
         del labels[written.key]
         labels[meant.key] = meant.values[0]
     expressions[:] = [plain(meant) if expression == plain(written) else expression for expression in expressions]
 
 
-def _respelling(slip: Slip) -> Edit:
+def _correct_typo_edit(typo: Typo) -> Edit:
     def edit(spec: Json) -> None:
-        respell(spec.get("nodeSelector", {}), [], slip)
+        correct_typo(spec.get("nodeSelector", {}), [], typo)
         for term in spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED, {}).get("nodeSelectorTerms", []):
-            respell({}, term.get("matchExpressions", []), slip)
-        for constraint in () if slip.written.values else spec.get("topologySpreadConstraints", []):
-            if constraint.get("topologyKey") == slip.written.key:
-                constraint["topologyKey"] = slip.meant.key
+            correct_typo({}, term.get("matchExpressions", []), typo)
+        for constraint in spec.get("topologySpreadConstraints", []):
+            if not typo.written.values and constraint.get("topologyKey") == typo.written.key:
+                constraint["topologyKey"] = typo.meant.key
 
     return edit
 
 
-def _obstacle(situation: Situation, unmet: Requirement) -> str:
-    spread = any(rule.about.constraint.topology_key == unmet.key for rule, _ in situation.rules(SPREAD))
-    return SPREAD if spread and not unmet.values else LABELS
+def _obstacle(blockers: Situation, unmet: Requirement) -> str:
+    """Return the plugin that needs this label."""
+    spread = any(rule.about.constraint.topology_key == unmet.key for rule, _ in blockers.rules(SPREAD))
+    return SPREAD if spread and not unmet.values else NODE_AFFINITY
 
 
-def _spellings(situation: Situation, unmet: Requirement) -> list[Remedy]:
-    return ladder(
+def _correct_typos(blockers: Situation, unmet: Requirement) -> list[Remedy]:
+    return escalation(
         Remedy(
             family=f"label {unmet.key}",
-            summary=f"change {slip.written} to {slip.meant}",
+            summary=f"change {typo.written} to {typo.meant}",
             cost=Cost.SPELLING,
-            obstacle=_obstacle(situation, unmet),
-            distance=situation.distance_of(meeting(situation.facts, slip.meant)),
-            pod=_respelling(slip),
+            obstacle=_obstacle(blockers, unmet),
+            distance=blockers.distance_of(meeting(blockers.facts, typo.meant)),
+            pod=_correct_typo_edit(typo),
         )
-        for slip in node_slips(situation, unmet)[:2]
+        for typo in node_label_typos(blockers, unmet)[:2]
     )
 
 
-def _labelling(situation: Situation, unmet: Requirement, *, misspelt: bool) -> list[Remedy]:
-    """A label that Kubernetes or the cloud sets states a fact, and is made up only if the pod cannot be changed."""
-    key, value, obstacle = unmet.key, next(iter(unmet.values), "true"), _obstacle(situation, unmet)
-    factual = obstacle == SPREAD or key.partition("/")[0].endswith(("kubernetes.io", "k8s.io"))
-    if key in (*HARDWARE, HOSTNAME) or not unmet.allows(value) or not sound_label(key, value):
+def _selected_by_its_pods(blockers: Situation, node: str, key: str) -> bool:
+    """Return True if a pod on the node has a rule about this label, so that changing the label may strand it."""
+    for pod in blockers.plane.store.pods_on(node):
+        required = pod.spec.affinity.node_affinity.required
+        terms = required.node_selector_terms if required else ()
+        if key in pod.spec.node_selector or any(need.key == key for term in terms for need in term.match_expressions):
+            return True
+    return False
+
+
+def _label_nodes(blockers: Situation, unmet: Requirement, *, misspelt: bool) -> list[Remedy]:
+    """Propose to give nodes the label that the pod asks for.
+
+    A label is overwritten, or one that Kubernetes or the cloud sets is invented, only if the pod cannot be changed.
+    """
+    key, value, obstacle = unmet.key, next(iter(unmet.values), "true"), _obstacle(blockers, unmet)
+    well_known = obstacle == SPREAD or key.partition("/")[0].endswith(("kubernetes.io", "k8s.io"))
+    if key in (*PLATFORM_LABELS, HOSTNAME) or not unmet.allows(value) or not is_safe_label(key, value):
         return []
-    bare = ~label_column(situation.facts, key).present
-    overwrite = situation.distance_of(bare) > situation.distance_of(~bare)
-    if situation.editable and (overwrite or (factual and not key.startswith("node-role."))):
+    unlabelled = ~label_column(blockers.facts, key).present
+    overwrite = blockers.distance_of(unlabelled) > blockers.distance_of(~unlabelled)
+    if blockers.editable and (overwrite or (well_known and not key.startswith("node-role."))):
         return []
-    among = ~bare if overwrite else bare
-    names = [node.key for node in situation.roomiest(situation.nearest(among)) if sound(node.key)]
-    return ladder(
+    among = ~unlabelled if overwrite else unlabelled
+    names = [node.key for node in blockers.by_free_cpu(blockers.nearest(among)) if sound(node.key)]
+    names.sort(key=lambda name: _selected_by_its_pods(blockers, name, key))
+    flags = ["--overwrite"] if overwrite else []
+    return escalation(
         Remedy(
             family=f"label {key}" if misspelt else f"node label {key}",
             summary=f"label {some(chosen, 3)} {key}={value}",
-            cost=Cost.NODE_SURGERY if misspelt or overwrite or factual else Cost.NODE_LABEL,
+            cost=Cost.REPURPOSE_NODE if misspelt or overwrite or well_known else Cost.NODE_LABEL,
             obstacle=obstacle,
-            distance=situation.distance_of(among),
-            before=(kubectl("label", "node", *chosen, f"{key}={value}", *["--overwrite"] * overwrite),),
+            distance=blockers.distance_of(among),
+            before=(kubectl("label", "node", *chosen, f"{key}={value}", *flags),),
         )
-        for chosen in situation.more_and_more(names)
+        for chosen in blockers.growing_subsets(names)
     )
 
 
-def _preferring(spec: Json) -> None:
+def _make_preferred(spec: Json) -> None:
+    """Turn nodeSelector and required node affinity into preferences, except for the architecture and the OS."""
     selector, affinity = spec.get("nodeSelector", {}), spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})
-    given_up = {key: selector.pop(key) for key in list(selector) if key not in HARDWARE}
+    given_up = {key: selector.pop(key) for key in list(selector) if key not in PLATFORM_LABELS}
     terms = affinity.pop(REQUIRED, {}).get("nodeSelectorTerms", [])
-    kept = [[need for need in term.get("matchExpressions", []) if need.get("key") in HARDWARE] for term in terms]
+    kept = [[need for need in term.get("matchExpressions", []) if need.get("key") in PLATFORM_LABELS] for term in terms]
     if kept and all(kept):
         affinity[REQUIRED] = {"nodeSelectorTerms": [{"matchExpressions": needs} for needs in kept]}
-    terms += [{"matchExpressions": [plain(need) for need in equal_to(given_up)]}] * bool(given_up)
+    if given_up:
+        terms.append({"matchExpressions": [plain(need) for need in equal_to(given_up)]})
     affinity.setdefault(PREFERRED, []).extend({"weight": 100, "preference": term} for term in terms)
 
 
-def _preference(situation: Situation, unmet: Selector, family: str) -> Iterator[Remedy]:
-    selector, required = selection_of(situation.pod.spec)
-    if situation.refused_by(LABELS).any() and not any(requirement.key in HARDWARE for requirement in unmet):
-        chosen = tuple([requirement for requirement in selector if requirement.key not in HARDWARE])
-        if chosen or required:
-            yield Remedy(
-                family=family,
-                summary=f"make {'its node affinity' if required else describe(chosen)} a preference",
-                cost=Cost.ANY_NODE,
-                distance=situation.distance_of(situation.refused_by(LABELS)),
-                pod=_preferring,
-            )
-
-
-def remedies(situation: Situation) -> Iterator[Remedy]:
-    if isinstance(situation.workload, DaemonSet):  # it makes pods only for the nodes that it selects
+def _prefer_nodes(blockers: Situation, unmet: Selector, family: str) -> Iterator[Remedy]:
+    selector, required = selection_of(blockers.pod.spec)
+    if not blockers.refused_by(NODE_AFFINITY).any() or any(need.key in PLATFORM_LABELS for need in unmet):
         return
-    unmet, softened = unmet_by_nodes(situation), "soft node affinity"
+    rules = ["its node affinity"] if required else []
+    if labels := tuple(need for need in selector if need.key not in PLATFORM_LABELS):
+        rules.append(describe(labels))
+    if rules:
+        yield Remedy(
+            family=family,
+            summary=f"make {' and '.join(rules)} a preference",
+            cost=Cost.ANY_NODE,
+            distance=blockers.distance_of(blockers.refused_by(NODE_AFFINITY)),
+            pod=_make_preferred,
+        )
+
+
+def candidates(blockers: Situation) -> Iterator[Remedy]:
+    if isinstance(blockers.workload, DaemonSet):  # it makes pods only for the nodes that it selects
+        return
+    unmet, preference_group = unmet_node_requirements(blockers), "soft node affinity"
     for requirement in unmet:
-        spellings = _spellings(situation, requirement)
-        found = [*spellings * situation.editable, *_labelling(situation, requirement, misspelt=bool(spellings))]
-        # Where mending the spelling works, nothing else need be said about that label.
-        softened = spellings[0].family if spellings else softened
+        corrections = _correct_typos(blockers, requirement)
+        found = _label_nodes(blockers, requirement, misspelt=bool(corrections))
+        if blockers.editable:
+            found = [*corrections, *found]
+        if corrections:  # if correcting the typo works, the preference is not worth showing
+            preference_group = corrections[0].family
         # Two labels that are wrong are one obstacle, but take two changes.
-        others = sum(_obstacle(situation, other) == LABELS for other in unmet) > 1
-        yield from (replace(remedy, distance=max(remedy.distance, 1 + others)) for remedy in found)
-    if situation.editable:
-        yield from _preference(situation, unmet, softened)
+        changes = 2 if sum(_obstacle(blockers, other) == NODE_AFFINITY for other in unmet) > 1 else 1
+        yield from (replace(candidate, distance=max(candidate.distance, changes)) for candidate in found)
+    if blockers.editable:
+        yield from _prefer_nodes(blockers, unmet, preference_group)

@@ -1,29 +1,32 @@
-"""Required affinity and anti-affinity to other pods."""
+"""Proposes fixes for required pod affinity and anti-affinity: correct a typo, soften the rule, or spread instead."""
 
 from collections.abc import Iterator
 
-from podplan.analysis.fixes.families.labels import respell
-from podplan.analysis.fixes.remedy import PREFERRED, REQUIRED, Cost, Edit, Remedy, ladder
-from podplan.analysis.fixes.situation import NEIGHBOURS, Situation
-from podplan.analysis.fixes.spelling import Slip, slips
+from podplan.analysis.fixes.families.labels import correct_typo
+from podplan.analysis.fixes.remedy import PREFERRED, REQUIRED, Cost, Edit, Remedy, escalation
+from podplan.analysis.fixes.situation import POD_AFFINITY, Situation
+from podplan.analysis.fixes.spelling import Typo, find_typos
 from podplan.model.documents import Json
 from podplan.model.selectors import selects
 from podplan.model.workloads import DaemonSet
 from podplan.scheduler.shapes import Term
 
 
-def apart_from_itself(situation: Situation, term: Term) -> bool:
-    return selects(term.selector, situation.pod.labels)
+def apart_from_itself(blockers: Situation, term: Term) -> bool:
+    """Return True if an anti-affinity term selects the workload's own pods."""
+    return selects(term.selector, blockers.pod.labels)
 
 
-def _side(spec: Json, side: str) -> Json:
-    found: Json = spec.get("affinity", {}).get(side, {})
+def _affinity(spec: Json, field: str) -> Json:
+    found: Json = spec.get("affinity", {}).get(field, {})
     return found
 
 
-def _preferring(side: str, keys: set[str]) -> Edit:
+def _make_preferred(field: str, keys: set[str]) -> Edit:
+    """Return an edit that turns the required terms with these topology keys into preferred ones."""
+
     def edit(spec: Json) -> None:
-        rules = _side(spec, side)
+        rules = _affinity(spec, field)
         for term in rules.pop(REQUIRED, []):
             if term.get("topologyKey") in keys:
                 rules.setdefault(PREFERRED, []).append({"weight": 100, "podAffinityTerm": term})
@@ -33,18 +36,18 @@ def _preferring(side: str, keys: set[str]) -> Edit:
     return edit
 
 
-def _spreading(situation: Situation, keys: set[str]) -> Edit:
-    """The terms that keep the workload's own pods apart become spreads, which go on past one pod a domain."""
-    template = situation.pod.spec.affinity.pod_anti_affinity.required
+def _replace_with_spread(blockers: Situation, keys: set[str]) -> Edit:
+    """Return an edit that turns anti-affinity among the replicas into a spread, which allows several in a domain."""
+    template = blockers.pod.spec.affinity.pod_anti_affinity.required
     own = [
         term.topology_key in keys
         and term.label_selector is not None
-        and selects(term.label_selector.requirements, situation.pod.labels)
+        and selects(term.label_selector.requirements, blockers.pod.labels)
         for term in template
     ]
 
     def edit(spec: Json) -> None:
-        rules = _side(spec, "podAntiAffinity")
+        rules = _affinity(spec, "podAntiAffinity")
         for term, replaced in zip(rules.pop(REQUIRED, []), own, strict=False):
             if not replaced:
                 rules.setdefault(REQUIRED, []).append(term)
@@ -59,48 +62,51 @@ def _spreading(situation: Situation, keys: set[str]) -> Edit:
     return edit
 
 
-def _respelling(slip: Slip) -> Edit:
+def _correct_typo_edit(typo: Typo) -> Edit:
     def edit(spec: Json) -> None:
-        for term in _side(spec, "podAffinity").get(REQUIRED, []):
+        for term in _affinity(spec, "podAffinity").get(REQUIRED, []):
             selector = term.get("labelSelector", {})
-            respell(selector.get("matchLabels", {}), selector.get("matchExpressions", []), slip)
+            correct_typo(selector.get("matchLabels", {}), selector.get("matchExpressions", []), typo)
 
     return edit
 
 
-def companion_slips(situation: Situation, terms: tuple[Term, ...]) -> list[Slip]:
+def affinity_typos(blockers: Situation, terms: tuple[Term, ...]) -> list[Typo]:
+    """Return likely typos in affinity terms that select no running pod."""
     found = []
     for term in terms:
-        carriers = [
-            shape.labels for namespace in sorted(term.namespaces) for shape in situation.table.tagged[namespace]
+        label_sets = [
+            shape.labels for namespace in sorted(term.namespaces) for shape in blockers.table.tagged[namespace]
         ]
         for requirement in term.selector or ():
-            if not any(selects((requirement,), labels) for labels in carriers):
-                found += slips(requirement, carriers)
+            if not any(selects((requirement,), labels) for labels in label_sets):
+                found += find_typos(requirement, label_sets)
     return found
 
 
-def remedies(situation: Situation) -> Iterator[Remedy]:
-    if not situation.editable:
+def candidates(blockers: Situation) -> Iterator[Remedy]:
+    if not blockers.editable:
         return
-    about = [rule.about for rule, _ in situation.rules(NEIGHBOURS)]
-    distance = situation.distance_of(situation.refused_by(NEIGHBOURS))
+    about = [rule.about for rule, _ in blockers.rules(POD_AFFINITY)]
+    distance = blockers.distance_of(blockers.refused_by(POD_AFFINITY))
 
-    def remedy(family: str, summary: str, cost: int, edit: Edit) -> Remedy:
-        return Remedy(family=family, summary=summary, cost=cost, obstacle=NEIGHBOURS, distance=distance, pod=edit)
+    def candidate(family: str, summary: str, cost: int, edit: Edit) -> Remedy:
+        return Remedy(family=family, summary=summary, cost=cost, obstacle=POD_AFFINITY, distance=distance, pod=edit)
 
     for terms in (terms for terms in about if isinstance(terms, tuple)):
-        yield from ladder(
-            remedy("companion", f"change {slip.written} to {slip.meant}", Cost.SPELLING, _respelling(slip))
-            for slip in companion_slips(situation, terms)[:2]
+        yield from escalation(
+            candidate(
+                "affinity typo", f"change {typo.written} to {typo.meant}", Cost.SPELLING, _correct_typo_edit(typo)
+            )
+            for typo in affinity_typos(blockers, terms)[:2]
         )
-        edit = _preferring("podAffinity", {term.key for term in terms})
-        yield remedy("soft affinity", "make its pod affinity a preference", Cost.SOFT_RULE, edit)
-    repelling = [term for term in about if isinstance(term, Term)]
-    own = {term.key for term in repelling if apart_from_itself(situation, term)}
-    if own and not isinstance(situation.workload, DaemonSet):
+        edit = _make_preferred("podAffinity", {term.key for term in terms})
+        yield candidate("soft affinity", "make its pod affinity a preference", Cost.SOFT_RULE, edit)
+    anti_affinity = [term for term in about if isinstance(term, Term)]
+    own = {term.key for term in anti_affinity if apart_from_itself(blockers, term)}
+    if own and not isinstance(blockers.workload, DaemonSet):
         summary = f"spread over {' and '.join(sorted(own))} in place of the anti-affinity"
-        yield remedy("spread instead", summary, Cost.SPREAD_INSTEAD, _spreading(situation, own))
-    if repelling:
-        edit = _preferring("podAntiAffinity", {term.key for term in repelling})
-        yield remedy("soft anti-affinity", "make its anti-affinity a preference", Cost.SOFT_RULE, edit)
+        yield candidate("spread instead", summary, Cost.SPREAD_INSTEAD, _replace_with_spread(blockers, own))
+    if anti_affinity:
+        edit = _make_preferred("podAntiAffinity", {term.key for term in anti_affinity})
+        yield candidate("soft anti-affinity", "make its anti-affinity a preference", Cost.SOFT_RULE, edit)

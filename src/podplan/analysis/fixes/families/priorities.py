@@ -1,8 +1,8 @@
-"""A higher priority, which works only if the pods that it preempts find another place."""
+"""Proposes a higher priority. Its trial passes only if the preempted pods are scheduled elsewhere."""
 
 from collections.abc import Iterator
 
-from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, ladder
+from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, escalation
 from podplan.analysis.fixes.situation import Situation
 from podplan.model.documents import Json
 from podplan.model.policies import PriorityClass
@@ -12,7 +12,7 @@ _HIGHEST_FOR_USERS = 10**9
 _MARGIN = 1000
 
 
-def _using(name: str) -> Edit:
+def _set_class(name: str) -> Edit:
     def edit(spec: Json) -> None:
         spec["priorityClassName"] = name
         for field in ("priority", "preemptionPolicy"):  # admission refuses any that are not the class's own
@@ -21,36 +21,46 @@ def _using(name: str) -> Edit:
     return edit
 
 
-def _rivals(situation: Situation) -> list[int]:
-    """The priorities of other workloads' pods that may be in the way, and that it cannot yet preempt."""
-    own, pod = {pod.key for pod in situation.own}, situation.pod
+def _priorities_to_beat(blockers: Situation) -> list[int]:
+    """Return the priorities of other workloads' pods that may be in the way, and that it cannot yet preempt."""
+    own, pod = {pod.key for pod in blockers.own}, blockers.pod
     floor = -(2**31) if pod.spec.preemption_policy == "Never" else pod.priority
-    nodes = situation.roomiest(situation.crowded)[:100]
-    found = {shape.priority for n in nodes for key, shape in situation.table.pods_on[n.key].items() if key not in own}
+    nodes = blockers.by_free_cpu(blockers.blocked_by_pods)[:100]
+    found = {shape.priority for n in nodes for key, shape in blockers.table.pods_on[n.key].items() if key not in own}
     return sorted(priority for priority in found if floor <= priority < _HIGHEST_FOR_USERS)
 
 
-def _classes(situation: Situation) -> dict[str, int]:
-    plane = situation.plane
+def _preempting_classes(blockers: Situation) -> dict[str, int]:
+    """Return the value of each PriorityClass that may preempt, except the system's own."""
+    plane = blockers.plane
     known = {c.name: (c.value, c.preemption_policy) for c in plane.all(PriorityClass)} | dict(plane.recorded.priorities)
     return {name: value for name, (value, policy) in known.items() if policy != "Never" and value <= _HIGHEST_FOR_USERS}
 
 
-def _above(situation: Situation, rival: int) -> Remedy:
-    classes = _classes(situation)
-    name = min((name for name in classes if classes[name] > rival), key=lambda name: (classes[name], name), default="")
-    if name:
-        return Remedy(family="priority", summary=f"set priorityClassName: {name}", cost=Cost.PRIORITY, pod=_using(name))
-    name, value = f"{situation.workload.name[:240]}-priority", min(rival + _MARGIN, _HIGHEST_FOR_USERS)
+def _above(blockers: Situation, priority: int) -> Remedy:
+    """Propose the lowest class above a priority, or else a new one."""
+    classes = _preempting_classes(blockers)
+    caveats = ["from now on, its pods preempt any of lower priority"]
+    name = min(
+        (name for name in classes if classes[name] > priority), key=lambda name: (classes[name], name), default=""
+    )
+    summary, steps = f"set priorityClassName: {name}", []
+    if not name:
+        name, value = f"{blockers.workload.name[:240]}-priority", min(priority + _MARGIN, _HIGHEST_FOR_USERS)
+        summary = f"give it a new PriorityClass of {value}"
+        steps.append(kubectl("create", "priorityclass", name, f"--value={value}"))
+        if blockers.plane.unknown(PriorityClass):
+            caveats.append(f"assumes that no PriorityClass {name} exists, as the dump shows none")
     return Remedy(
         family="priority",
-        summary=f"give it a new PriorityClass of {value}",
+        summary=summary,
         cost=Cost.PRIORITY,
-        pod=_using(name),
-        before=(kubectl("create", "priorityclass", name, f"--value={value}"),),
+        pod=_set_class(name),
+        before=tuple(steps),
+        caveats=tuple(caveats),
     )
 
 
-def remedies(situation: Situation) -> Iterator[Remedy]:
-    if situation.editable and (rivals := _rivals(situation)):
-        yield from ladder(_above(situation, rival) for rival in sorted({rivals[0], rivals[-1]}))
+def candidates(blockers: Situation) -> Iterator[Remedy]:
+    if blockers.editable and (priorities := _priorities_to_beat(blockers)):
+        yield from escalation(_above(blockers, priority) for priority in sorted({priorities[0], priorities[-1]}))

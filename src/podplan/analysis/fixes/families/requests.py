@@ -1,14 +1,16 @@
-"""The largest requests with which every replica fits."""
+"""Proposes the largest resource requests with which every replica fits."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, ladder
-from podplan.analysis.fixes.situation import NEIGHBOURS, PORTS, ROOM, SPREAD, Situation
+from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, escalation
+from podplan.analysis.fixes.situation import POD_AFFINITY, PORTS, ROOM, SPREAD, Situation
 from podplan.model.documents import Json
 from podplan.model.podspec import Container, PodSpec
+from podplan.model.policies import HorizontalPodAutoscaler
 from podplan.model.quantities import Amounts, amount, spell
-from podplan.model.requests import peak
+from podplan.model.requests import peak, qos_class
 from podplan.model.workloads import DaemonSet
 from podplan.scheduler.arrays import Ints, Mask
 from podplan.scheduler.facts import allocatable
@@ -17,101 +19,131 @@ _MEBIBYTE = 2**20
 _IN_BYTES = ("memory", "ephemeral-storage")
 
 
-def _spelt(resource: str, size: int) -> str:
-    return spell(size * 10**6) if resource == "cpu" else spell(size * 10**9, "1Mi" if size >= _MEBIBYTE else "")
+def _quantity(resource: str, size: int) -> str:
+    """Format millicores, bytes or a count as a Kubernetes quantity."""
+    if resource == "cpu":
+        return spell(size * 10**6)
+    return spell(size * 10**9, "1Mi" if size >= _MEBIBYTE else "")
 
 
-def _room(situation: Situation, resource: str) -> Ints:
-    """What each node would have free without the workload's own pods, which a rollout replaces."""
-    room = allocatable(situation.facts, resource) - situation.table.used(resource)
-    for pod in situation.own:
-        room[situation.facts.rows[pod.node]] += situation.table.shapes.of(pod).requests.get(resource, 0)
+def _free_without_own_pods(blockers: Situation, resource: str) -> Ints:
+    """Return what each node would have free without the workload's own pods, which a rollout replaces."""
+    room = allocatable(blockers.facts, resource) - blockers.table.used(resource)
+    for pod in blockers.own:
+        room[blockers.facts.rows[pod.node]] += blockers.table.shapes.of(pod).requests.get(resource, 0)
     return room.clip(0)
 
 
-def _largest_share(room: Ints, pods: int, most_each: int, asked: int) -> int:
+def _largest_request(room: Ints, pods: int, most_each: int, asked: int) -> int:
+    """Return the largest request, up to `asked`, with which so many pods fit with at most `most_each` on a node."""
+
     def too_large(size: int) -> bool:
         return int((room // size).clip(max=most_each).sum()) < pods
 
     return bisect_left(range(1, asked + 1), True, key=too_large)
 
 
-def _asks(container: Container, resource: str) -> int:
+def _request_of(container: Container, resource: str) -> int:
     return amount(resource, container.resources.requests.get(resource, 0))
 
 
-def _cuts(spec: PodSpec, resource: str, excess: int) -> dict[str, int]:
-    """By container, requests that take so much off the pod's. The largest gives way, and any init container above."""
-    main = max(spec.containers + spec.sidecars, key=lambda container: _asks(container, resource))
-    total = peak(spec, lambda container: {resource: _asks(container, resource)})[resource] - excess
-    running = sum(_asks(container, resource) for container in spec.containers + spec.sidecars)
-    sidecars = sum(_asks(container, resource) for container in spec.sidecars)
-    cuts = {c.name: total - sidecars for c in spec.init_containers if _asks(c, resource) > total - sidecars}
+def _lowered_requests(spec: PodSpec, resource: str, excess: int) -> dict[str, int]:
+    """Return new requests, by container, that lower the pod's total by `excess`.
+
+    The largest container gives way, and so does any init container that would then exceed the total.
+    """
+    main = max(spec.containers + spec.sidecars, key=lambda container: _request_of(container, resource))
+    total = peak(spec, lambda container: {resource: _request_of(container, resource)})[resource] - excess
+    running = sum(_request_of(container, resource) for container in spec.containers + spec.sidecars)
+    sidecars = sum(_request_of(container, resource) for container in spec.sidecars)
+    cuts = {c.name: total - sidecars for c in spec.init_containers if _request_of(c, resource) > total - sidecars}
     cuts = {name: size for name, size in cuts.items() if name not in {sidecar.name for sidecar in spec.sidecars}}
     if running > total:
-        cuts[main.name] = _asks(main, resource) - (running - total)
+        cuts[main.name] = _request_of(main, resource) - (running - total)
     if cuts and min(cuts.values()) <= 0:  # no one container can bear it, so all shrink alike
         everyone = spec.containers + spec.init_containers
-        cuts = {c.name: _asks(c, resource) * total // (total + excess) for c in everyone if _asks(c, resource)}
+        cuts = {
+            c.name: _request_of(c, resource) * total // (total + excess) for c in everyone if _request_of(c, resource)
+        }
     grain = _MEBIBYTE if resource in _IN_BYTES else 1
     return {name: size - size % grain for name, size in cuts.items()}
 
 
-def _requesting(cuts: dict[str, dict[str, int]]) -> Edit:
+def _set_requests(cuts: dict[str, dict[str, int]]) -> Edit:
     def edit(spec: Json) -> None:
         for container in (*spec.get("containers", []), *spec.get("initContainers", [])):
             for resource, sizes in cuts.items():
                 if size := sizes.get(container.get("name")):
                     # The API wants the limit of any other resource to equal its request.
                     for part in ("requests",) if resource in ("cpu", *_IN_BYTES) else ("requests", "limits"):
-                        container.setdefault("resources", {}).setdefault(part, {})[resource] = _spelt(resource, size)
+                        container.setdefault("resources", {}).setdefault(part, {})[resource] = _quantity(resource, size)
 
     return edit
 
 
-def _remedy(situation: Situation, sizes: Amounts, nodes: Mask) -> Iterator[Remedy]:
-    spec, asked = situation.pod.spec, situation.requests
-    cuts = {name: _cuts(spec, name, asked[name] - size) for name, size in sizes.items() if size < asked[name]}
+def _consequences(blockers: Situation, resources: set[str]) -> Iterator[str]:
+    """Say what else depends on the requests for these resources."""
+    for resource in sorted(resources - {"cpu", *_IN_BYTES}):
+        yield f"lowers its {resource} limit too"
+    if resources.isdisjoint({"cpu", "memory"}):
+        return
+    if qos_class(blockers.pod.spec) == "Guaranteed":
+        yield "lowers its QoS class from Guaranteed to Burstable"
+    for scaler in blockers.plane.all(HorizontalPodAutoscaler, blockers.pod.namespace):
+        if scaler.spec.scale_target_ref.name == blockers.workload.name:
+            yield f"raises its utilization, so the HorizontalPodAutoscaler {scaler.name} may add replicas"
+
+
+def _candidate(blockers: Situation, sizes: Amounts, nodes: Mask) -> Iterator[Remedy]:
+    spec, asked = blockers.pod.spec, blockers.requests
+    cuts = {
+        name: _lowered_requests(spec, name, asked[name] - size) for name, size in sizes.items() if size < asked[name]
+    }
     if not cuts or not all(by_container and min(by_container.values()) > 0 for by_container in cuts.values()):
         return
-    several = len(spec.containers + spec.init_containers) > 1
-    said = [
-        f"{resource} {_spelt(resource, size)}" + f" for {container}" * several
-        for resource, by_container in cuts.items()
-        for container, size in by_container.items()
-    ]
+    said = []
+    for resource, by_container in cuts.items():
+        for container, size in by_container.items():
+            which = f" for {container}" if len(spec.containers + spec.init_containers) > 1 else ""
+            said.append(f"{resource} {_quantity(resource, size)}{which}")
     deep = any(sizes[name] * 2 < asked[name] or name not in ("cpu", *_IN_BYTES) for name in cuts)
     yield Remedy(
         family="requests",
         summary=f"request {' and '.join(said)}",
-        cost=Cost.DEEP_CUT if deep else Cost.REQUEST,
+        cost=Cost.MUCH_LOWER_REQUEST if deep else Cost.REQUEST,
         obstacle=ROOM,
-        distance=situation.distance_of(nodes & situation.refused_by(ROOM)),
-        pod=_requesting(cuts),
+        distance=blockers.distance_of(nodes & blockers.refused_by(ROOM)),
+        pod=_set_requests(cuts),
+        caveats=tuple(_consequences(blockers, set(cuts))),
     )
 
 
-def _rungs(situation: Situation, nodes: Mask) -> Iterator[Remedy]:
-    """Packed as tightly as can be; then shared evenly, as a spread would have it; then with half of that."""
-    short = [rule.about for rule, mask in situation.rules(ROOM) if rule.about != "pods" and (mask & nodes).any()]
-    rooms = {resource: _room(situation, resource)[nodes] for resource in short}
-    pods = int(nodes.sum()) if isinstance(situation.workload, DaemonSet) else situation.wanted
-    even, tried = -(-pods // int(nodes.sum())), list[Amounts]()
-    for most_each, divisor in ((1 if isinstance(situation.workload, DaemonSet) else pods, 1), (even, 1), (even, 2)):
-        shares = {name: _largest_share(room, pods, most_each, situation.requests[name]) for name, room in rooms.items()}
-        sizes = {name: size // divisor if size < situation.requests[name] else size for name, size in shares.items()}
+def _ever_smaller(blockers: Situation, nodes: Mask) -> Iterator[Remedy]:
+    """Yield requests that fit if the pods are packed tightly; then if they are spread evenly; then half of that."""
+    short = [rule.about for rule, mask in blockers.rules(ROOM) if rule.about != "pods" and (mask & nodes).any()]
+    rooms = {resource: _free_without_own_pods(blockers, resource)[nodes] for resource in short}
+    pods = packed = blockers.wanted
+    if isinstance(blockers.workload, DaemonSet):
+        pods, packed = int(nodes.sum()), 1
+    even = math.ceil(pods / nodes.sum())
+    tried: list[Amounts] = []
+    for most_each, divisor in ((packed, 1), (even, 1), (even, 2)):
+        shares = {
+            name: _largest_request(room, pods, most_each, blockers.requests[name]) for name, room in rooms.items()
+        }
+        sizes = {name: size // divisor if size < blockers.requests[name] else size for name, size in shares.items()}
         if sizes not in tried:
             tried.append(sizes)
-            yield from _remedy(situation, sizes, nodes)
+            yield from _candidate(blockers, sizes, nodes)
 
 
-def remedies(situation: Situation) -> Iterator[Remedy]:
-    pod_level = situation.pod.spec.resources and situation.pod.spec.resources.requests
-    if not (situation.editable and situation.pod.spec.containers and situation.refused_by(ROOM).any()) or pod_level:
+def candidates(blockers: Situation) -> Iterator[Remedy]:
+    pod_level = blockers.pod.spec.resources and blockers.pod.spec.resources.requests
+    if not (blockers.editable and blockers.pod.spec.containers and blockers.refused_by(ROOM).any()) or pod_level:
         return
-    if isinstance(situation.workload, DaemonSet):
-        nodes = situation.facts.named(situation.daemon_nodes)
+    if isinstance(blockers.workload, DaemonSet):
+        nodes = blockers.facts.named(blockers.daemon_set_nodes)
     else:
-        nodes = situation.clear_but_for(ROOM, SPREAD, NEIGHBOURS, PORTS)
+        nodes = blockers.rejected_only_by(ROOM, SPREAD, POD_AFFINITY, PORTS)
     if nodes.any():
-        yield from ladder(_rungs(situation, nodes))
+        yield from escalation(_ever_smaller(blockers, nodes))

@@ -1,124 +1,129 @@
-"""What a rollout needs in order to move: room to stop old pods first, or the deletion of a pod that it waits for."""
+"""Proposes ways to unblock a rollout: let old pods stop first, resume it, or delete the pods that it waits for."""
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
-from podplan.analysis.fixes import patient
 from podplan.analysis.fixes.commands import sound
-from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, Surcharge
-from podplan.analysis.fixes.situation import NEIGHBOURS, Situation
+from podplan.analysis.fixes.patient import outdated_pods
+from podplan.analysis.fixes.remedy import Cost, Edit, ExtraCost, Remedy
+from podplan.analysis.fixes.situation import POD_AFFINITY, Situation
 from podplan.analysis.placement import active_pods
 from podplan.cluster.controllers.deployment_status import surge_and_unavailable
 from podplan.cluster.controllers.statefulset import ordinal_of
 from podplan.model.documents import Json
 from podplan.model.pods import Pod
-from podplan.model.selectors import describe
-from podplan.model.workloads import (
-    DaemonSet,
-    Deployment,
-    ReplicaSet,
-    ReplicationController,
-    StatefulSet,
-    Workload,
-)
-from podplan.scheduler.rules import some
+from podplan.model.words import some
+from podplan.model.workloads import DaemonSet, Deployment, ReplicaSet, ReplicationController, StatefulSet
 from podplan.scheduler.tallies import Tally
 from podplan.verbs.shell import kubectl
 
 OBSTACLE = "rollout"
+"""Takes the place of a plugin's name where the obstacle is the workload's controller."""
 
 
-def _limits(field: str, limits: Json) -> Edit:
+def _set_rolling_update(field: str, limits: Json) -> Edit:
     return lambda spec: spec.setdefault(field, {}).setdefault("rollingUpdate", {}).update(limits)
 
 
 def without_surge(field: str = "strategy", cost: int = Cost.STRATEGY + 1) -> Remedy:
+    """Propose to stop each old pod before its replacement is created."""
     return Remedy(
         family="strategy",
         summary="set maxSurge: 0 and maxUnavailable: 1",
         cost=cost,
         obstacle=OBSTACLE,
-        spec=_limits(field, {"maxSurge": 0, "maxUnavailable": 1}),
+        edit_workload=_set_rolling_update(field, {"maxSurge": 0, "maxUnavailable": 1}),
     )
 
 
-def _delay(situation: Situation) -> str:
-    """kube-scheduler does not wake a pod when one that repelled it goes, unless the rule is the waiting pod's too."""
-    about = [rule.about for rule, _ in situation.rules(NEIGHBOURS)]
-    unwoken = bool(about) and all(isinstance(one, Tally) for one in about)
-    return "may pause until kube-scheduler's next retry, within 5 minutes" * unwoken
+def _retry_delay(blockers: Situation) -> tuple[str, ...]:
+    """Warn if only other pods' anti-affinity blocks the pod: kube-scheduler does not requeue it when they go."""
+    about = [rule.about for rule, _ in blockers.rules(POD_AFFINITY)]
+    if about and all(isinstance(one, Tally) for one in about):
+        return ("may pause until kube-scheduler's next retry, within 5 minutes",)
+    return ()
 
 
-def _deployment(situation: Situation, deployment: Deployment, cost: int) -> Iterator[Remedy]:
+def _for_deployment(blockers: Situation, deployment: Deployment, cost: int) -> Iterator[Remedy]:
     if deployment.spec.paused:
-        yield Remedy(family="resume", summary="resume the rollout", cost=cost, spec=lambda s: s.update(paused=False))
-    elif situation.outdated and situation.crowded.any() and situation.fits_afresh:
-        wanted, ready = deployment.spec.replicas, sum(pod.status.ready for pod in situation.own)
-        enough = max(surge_and_unavailable(deployment)[1], wanted - ready) + 1
+        yield Remedy(
+            family="resume",
+            summary="resume the rollout",
+            cost=cost,
+            edit_workload=lambda spec: spec.update(paused=False),
+            caveats=("rolls out every change that was made while it was paused",),
+        )
+    elif blockers.outdated and blockers.blocked_by_pods.any() and blockers.fits_without_old_pods:
+        wanted, ready = deployment.spec.replicas, sum(pod.status.ready for pod in blockers.own)
+        _, allowed = surge_and_unavailable(deployment)
+        enough = max(allowed, wanted - ready) + 1
         for count in sorted({min(count, wanted) for count in (enough, enough + 1, wanted)}):
-            outage = count == wanted
+            summary, extra_cost = f"set maxUnavailable: {count}", count - enough
+            if count == wanted:
+                summary, extra_cost = f"{summary} (no pod may be up for a moment)", ExtraCost.OUTAGE
             yield Remedy(
                 family="strategy",
-                summary=f"set maxUnavailable: {count}" + " (no pod may be up for a moment)" * outage,
-                cost=cost + (Surcharge.OUTAGE if outage else count > enough),
+                summary=summary,
+                cost=cost + extra_cost,
                 obstacle=OBSTACLE,
-                spec=_limits("strategy", {"maxUnavailable": count}),
-                caveat=_delay(situation),
+                edit_workload=_set_rolling_update("strategy", {"maxUnavailable": count}),
+                caveats=_retry_delay(blockers),
             )
 
 
-def stuck_pods(situation: Situation) -> list[Pod]:
-    """The waiting pods that their controller will not replace, though its template may have changed."""
-    workload = situation.workload
+def stuck_pods(blockers: Situation) -> list[Pod]:
+    """Return the Pending pods that their controller will not replace, even if its template changes."""
+    workload = blockers.workload
     if isinstance(workload, StatefulSet):
-        return [pod for pod in patient.outdated_pods(situation.plane, workload) if not pod.node]
+        return [pod for pod in outdated_pods(blockers.plane, workload) if not pod.node]
     on_delete = isinstance(workload, DaemonSet) and workload.spec.update_strategy.type == "OnDelete"
-    replaces = not on_delete and not isinstance(workload, ReplicaSet | ReplicationController)
-    return [] if replaces else [pod for pod in active_pods(situation.plane, workload) if not pod.node]
+    if on_delete or isinstance(workload, ReplicaSet | ReplicationController):
+        return [pod for pod in active_pods(blockers.plane, workload) if not pod.node]
+    return []
 
 
-def _deleting(family: str, summary: str, cost: int, workload: Workload, which: list[str]) -> Remedy:
-    step = kubectl("delete", "pod", *which, "-n", workload.namespace)
-    return Remedy(family=family, summary=summary, cost=cost, obstacle=OBSTACLE, after=(step,))
+def _delete(pods: list[Pod], family: str, summary: str, cost: int, caveats: tuple[str, ...] = ()) -> Iterator[Remedy]:
+    """Propose to delete pods. They are named one by one, since a selector could match another workload's too."""
+    names = [pod.name for pod in pods]
+    if names and all(map(sound, names)):
+        step = kubectl("delete", "pod", *names, "-n", pods[0].namespace)
+        yield Remedy(family=family, summary=summary, cost=cost, obstacle=OBSTACLE, steps_after=(step,), caveats=caveats)
 
 
-def _stateful(situation: Situation, workload: StatefulSet, cost: int) -> Iterator[Remedy]:
-    """It has no surge, and replaces no pod while a higher one waits. So old pods that are in the way go by hand."""
+def _for_stateful_set(blockers: Situation, cost: int) -> Iterator[Remedy]:
+    """A StatefulSet has no surge and stops at a Pending pod, so any pod that is in the way must be deleted by hand."""
 
-    def deleting(family: str, adjective: str, pods: list[Pod], cost: int) -> Iterator[Remedy]:
-        if (names := [pod.name for pod in pods]) and all(map(sound, names)):
-            summary = f"delete the {adjective} pod{'s' * bool(names[1:])} {some(names)}"
-            caveat = _delay(situation) if adjective == "old" else ""
-            yield replace(_deleting(family, summary, cost, workload, names), caveat=caveat)
+    def summary(adjective: str, pods: list[Pod]) -> str:
+        return f"delete the {adjective} {'pods' if len(pods) > 1 else 'pod'} {some([pod.name for pod in pods])}"
 
-    if stuck := stuck_pods(situation):
-        yield from deleting("deletion", "stuck", stuck, cost)
-    elif situation.crowded.any() and situation.fits_afresh:
-        old = sorted(situation.outdated, key=ordinal_of, reverse=True)
-        yield from deleting("making room", "old", old[:1], cost)
-        yield from deleting("making room", "old", old, cost + Surcharge.OUTAGE)
+    if stuck := stuck_pods(blockers):
+        yield from _delete(stuck, "deletion", summary("stuck", stuck), cost)
+    elif blockers.blocked_by_pods.any() and blockers.fits_without_old_pods:
+        old = sorted(blockers.outdated, key=ordinal_of, reverse=True)
+        for pods, extra_cost in ((old[:1], 0), (old, ExtraCost.OUTAGE)):
+            yield from _delete(pods, "making room", summary("old", pods), cost + extra_cost, _retry_delay(blockers))
 
 
-def _moves(situation: Situation, cost: int) -> Iterator[Remedy]:
-    workload = situation.workload
-    if not situation.editable or not isinstance(workload, Workload):
+def _unblock(blockers: Situation, cost: int) -> Iterator[Remedy]:
+    workload = blockers.workload
+    if not blockers.editable:
         return
     if isinstance(workload, Deployment):
-        yield from _deployment(situation, workload, cost)
+        yield from _for_deployment(blockers, workload, cost)
     elif isinstance(workload, StatefulSet):
-        yield from _stateful(situation, workload, cost)
-    elif stuck_pods(situation):
-        # Their names cannot be foreseen, if the workload is only now being applied.
-        which = [f"--selector={describe(workload.spec.requirements)}", "--field-selector=status.phase=Pending"]
-        yield _deleting("deletion", "delete its Pending pods", cost, workload, which)
+        yield from _for_stateful_set(blockers, cost)
+    elif stuck := stuck_pods(blockers):
+        caveats = []
+        if any(blockers.plane.loaded.lacks(pod) for pod in stuck):
+            caveats.append("podplan created these pods, so on a real cluster they have other names")
+        yield from _delete(stuck, "deletion", "delete its Pending pods", cost, tuple(caveats))
     elif isinstance(workload, DaemonSet) and workload.spec.update_strategy.rolling_update.max_surge not in (None, 0):
         yield without_surge("updateStrategy", cost)
 
 
-def remedies(situation: Situation) -> Iterator[Remedy]:
-    return _moves(situation, Cost.STRATEGY)
+def candidates(blockers: Situation) -> Iterator[Remedy]:
+    return _unblock(blockers, Cost.STRATEGY)
 
 
-def follow_ups(situation: Situation) -> Iterator[Remedy]:
-    return _moves(situation, Surcharge.FOLLOW_UP)
+def follow_ups(blockers: Situation) -> Iterator[Remedy]:
+    """Yield the same changes as `candidates`, at the lower cost of completing a change that was needed anyway."""
+    return _unblock(blockers, ExtraCost.FOLLOW_UP)

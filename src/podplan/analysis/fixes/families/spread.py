@@ -1,12 +1,13 @@
-"""Changes to hard topology spread constraints."""
+"""Proposes changes to topology spread constraints that have whenUnsatisfiable: DoNotSchedule."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 from msgspec.structs import replace
 
-from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, ladder
-from podplan.analysis.fixes.situation import LABELS, SPREAD, Situation
+from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, escalation
+from podplan.analysis.fixes.situation import NODE_AFFINITY, SPREAD, Situation
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.podspec import SpreadConstraint
@@ -15,8 +16,8 @@ from podplan.scheduler.plugins.podtopologyspread import Skew
 from podplan.scheduler.plugins.tainttoleration import repelling
 
 
-def setting(constraints: Iterable[SpreadConstraint], fields: Json) -> Edit:
-    """Sets fields of these hard constraints. None takes a field out."""
+def _set_fields(constraints: Iterable[SpreadConstraint], fields: Json) -> Edit:
+    """Return an edit that sets fields of these constraints. A value of None removes the field."""
     keys = {constraint.topology_key for constraint in constraints}
 
     def edit(spec: Json) -> None:
@@ -29,8 +30,8 @@ def setting(constraints: Iterable[SpreadConstraint], fields: Json) -> Edit:
     return edit
 
 
-def _softening(constraints: Iterable[SpreadConstraint]) -> Edit:
-    soften = setting(constraints, {"whenUnsatisfiable": "ScheduleAnyway", "minDomains": None})
+def _schedule_anyway_edit(constraints: Iterable[SpreadConstraint]) -> Edit:
+    soften = _set_fields(constraints, {"whenUnsatisfiable": "ScheduleAnyway", "minDomains": None})
 
     def edit(spec: Json) -> None:
         soften(spec)
@@ -41,84 +42,95 @@ def _softening(constraints: Iterable[SpreadConstraint]) -> Edit:
     return edit
 
 
-def skews_of(situation: Situation) -> list[Skew]:
-    """The constraints that refuse some node."""
-    return list(dict.fromkeys(rule.about for rule, _ in situation.rules(SPREAD)))
+def skews_of(blockers: Situation) -> list[Skew]:
+    """Return the constraints that reject some node, with their counts."""
+    return list(dict.fromkeys(rule.about for rule, _ in blockers.rules(SPREAD)))
 
 
 def by_revision(workload: Object) -> Iterator[Remedy]:
-    """Counts each revision on its own, so that a rollout's old pods do not distort where the new ones go."""
+    """Propose to count each revision separately, so that a rollout's old pods do not distort where the new ones go."""
     if not isinstance(workload, Deployment | StatefulSet):
         return
     key = TEMPLATE_HASH if isinstance(workload, Deployment) else REVISION_HASH
     constraints = workload.spec.template.spec.topology_spread_constraints
-    if bare := [c for c in constraints if c.hard and c.label_selector and not c.match_label_keys]:
+    if unkeyed := [c for c in constraints if c.hard and c.label_selector and not c.match_label_keys]:
         yield Remedy(
             family="matchLabelKeys",
             summary=f"set matchLabelKeys: [{key}]",
-            cost=Cost.REVISION_KEYS,
+            cost=Cost.MATCH_LABEL_KEYS,
             obstacle=SPREAD,
-            pod=setting(bare, {"matchLabelKeys": [key]}),
+            pod=_set_fields(unkeyed, {"matchLabelKeys": [key]}),
         )
 
 
-def _skews_to_try(situation: Situation, skew: Skew) -> list[int]:
-    """The least maxSkew that leaves enough places in the domains that can take a pod, and then looser ones."""
-    codes = np.unique(skew.domains.column.codes[situation.clear_but_for(SPREAD) & skew.domains.nodes])
-    pods = int(skew.counts.sums()[codes].sum()) + situation.missing
-    least = max(-(-pods // max(len(codes), 1)) - skew.minimum(), skew.constraint.max_skew + 1)
-    return sorted({least, least + 1, max(situation.wanted - skew.minimum(), least)})
+def _skews_to_try(blockers: Situation, skew: Skew) -> list[int]:
+    """Return the least maxSkew that leaves enough places in the domains that can take a pod, and then looser ones."""
+    codes = np.unique(skew.domains.column.codes[blockers.rejected_only_by(SPREAD) & skew.domains.nodes])
+    pods = int(skew.counts.sums()[codes].sum()) + blockers.missing
+    least = max(math.ceil(pods / max(len(codes), 1)) - skew.minimum(), skew.constraint.max_skew + 1)
+    return sorted({least, least + 1, max(blockers.wanted - skew.minimum(), least)})
 
 
-def _remedy(situation: Situation, family: str, summary: str, cost: int, edit: Edit) -> Remedy:
-    distance = situation.distance_of(situation.refused_by(SPREAD))
+def _candidate(blockers: Situation, family: str, summary: str, cost: int, edit: Edit) -> Remedy:
+    distance = blockers.distance_of(blockers.refused_by(SPREAD))
     return Remedy(family=family, summary=summary, cost=cost, obstacle=SPREAD, distance=distance, pod=edit)
 
 
-def _which(situation: Situation, skew: Skew) -> str:
-    several = sum(constraint.hard for constraint in situation.pod.spec.topology_spread_constraints) > 1
-    return f" for {skew.constraint.topology_key}" * several
+def _which(blockers: Situation, skew: Skew) -> str:
+    """Name the constraint for a summary, if the pod has more than one."""
+    several = sum(constraint.hard for constraint in blockers.pod.spec.topology_spread_constraints) > 1
+    return f" for {skew.constraint.topology_key}" if several else ""
 
 
-def _honouring(situation: Situation, exceeded: list[Skew], hard: list[SpreadConstraint]) -> Iterator[Remedy]:
-    """Stops counting the nodes that the pods cannot use."""
+def _inclusion_policies(blockers: Situation, exceeded: list[Skew], hard: list[SpreadConstraint]) -> Iterator[Remedy]:
+    """Propose to stop counting the nodes that the pods cannot use."""
     closed = {
-        "nodeTaintsPolicy": repelling(situation.facts, situation.pod.spec.tolerations),
-        "nodeAffinityPolicy": situation.refused_by(LABELS),
+        "nodeTaintsPolicy": repelling(blockers.facts, blockers.pod.spec.tolerations),
+        "nodeAffinityPolicy": blockers.refused_by(NODE_AFFINITY),
     }
     for policy, nodes in closed.items():
         if any((skew.domains.nodes & nodes).any() for skew in exceeded):
-            yield _remedy(situation, policy, f"set {policy}: Honor", Cost.HONOR, setting(hard, {policy: "Honor"}))
+            yield _candidate(
+                blockers, policy, f"set {policy}: Honor", Cost.INCLUSION_POLICY, _set_fields(hard, {policy: "Honor"})
+            )
 
 
-def _loosening(situation: Situation, skew: Skew) -> Iterator[Remedy]:
-    def remedy(field: str, value: int, cost: int) -> Remedy:
-        family, summary = f"{field} {skew.constraint.topology_key}", f"set {field}: {value}{_which(situation, skew)}"
-        return _remedy(situation, family, summary, cost, setting([skew.constraint], {field: value}))
+def _looser_limits(blockers: Situation, skew: Skew) -> Iterator[Remedy]:
+    def candidate(field: str, value: int, cost: int) -> Remedy:
+        family, summary = f"{field} {skew.constraint.topology_key}", f"set {field}: {value}{_which(blockers, skew)}"
+        return _candidate(blockers, family, summary, cost, _set_fields([skew.constraint], {field: value}))
 
     if skew.too_few_domains and len(skew.domains.codes):
-        yield remedy("minDomains", len(skew.domains.codes), Cost.MIN_DOMAINS)
-    yield from ladder(remedy("maxSkew", value, Cost.MAX_SKEW) for value in _skews_to_try(situation, skew))
+        yield candidate("minDomains", len(skew.domains.codes), Cost.MIN_DOMAINS)
+    yield from escalation(candidate("maxSkew", value, Cost.MAX_SKEW) for value in _skews_to_try(blockers, skew))
 
 
-def _soft(situation: Situation, hard: list[SpreadConstraint]) -> Iterator[Remedy]:
-    def remedy(which: str, constraints: list[SpreadConstraint]) -> Remedy:
+def _schedule_anyway(blockers: Situation, hard: list[SpreadConstraint]) -> Iterator[Remedy]:
+    def candidate(which: str, constraints: list[SpreadConstraint]) -> Remedy:
         summary = f"set whenUnsatisfiable: ScheduleAnyway{which}"
-        return _remedy(situation, "soft spread", summary, Cost.SOFT_RULE, _softening(constraints))
+        keys = {constraint.topology_key for constraint in constraints}
+        caveats = []
+        if any(constraint.min_domains for constraint in constraints):
+            caveats.append("removes minDomains, which needs DoNotSchedule")
+        for other in blockers.pod.spec.topology_spread_constraints:
+            if not other.hard and other.topology_key in keys:
+                caveats.append(f"keeps only the last of its two constraints on {other.topology_key}")
+        soft = _candidate(blockers, "soft spread", summary, Cost.SOFT_RULE, _schedule_anyway_edit(constraints))
+        return replace(soft, caveats=tuple(caveats))
 
-    yield from (remedy(_which(situation, skew), [skew.constraint]) for skew in skews_of(situation))
+    yield from (candidate(_which(blockers, skew), [skew.constraint]) for skew in skews_of(blockers))
     if len(hard) > 1:
-        yield replace(remedy(" throughout", hard), distance=2)  # it is as much as two changes
+        yield replace(candidate(" throughout", hard), distance=2)  # it is as much as two changes
 
 
-def remedies(situation: Situation) -> Iterator[Remedy]:
-    hard = [constraint for constraint in situation.pod.spec.topology_spread_constraints if constraint.hard]
-    if not (hard and situation.editable and situation.refused_by(SPREAD).any()):
+def candidates(blockers: Situation) -> Iterator[Remedy]:
+    hard = [constraint for constraint in blockers.pod.spec.topology_spread_constraints if constraint.hard]
+    if not (hard and blockers.editable and blockers.refused_by(SPREAD).any()):
         return
-    exceeded = [rule.about for rule, _ in situation.rules(SPREAD) if rule.test]
-    yield from _honouring(situation, exceeded, hard)
-    if exceeded and situation.outdated:
-        yield from by_revision(situation.workload)
+    exceeded = [rule.about for rule, _ in blockers.rules(SPREAD) if rule.test]
+    yield from _inclusion_policies(blockers, exceeded, hard)
+    if exceeded and blockers.outdated:
+        yield from by_revision(blockers.workload)
     for skew in exceeded:
-        yield from _loosening(situation, skew)
-    yield from ladder(_soft(situation, hard))
+        yield from _looser_limits(blockers, skew)
+    yield from escalation(_schedule_anyway(blockers, hard))

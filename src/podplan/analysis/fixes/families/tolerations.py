@@ -1,10 +1,10 @@
-"""Tolerations, with the nodeSelector that keeps the pods in a dedicated pool."""
+"""Proposes a toleration, with a nodeSelector that keeps the pods in the tainted pool, or else to remove the taint."""
 
 from collections.abc import Iterator, Sequence
 
-from podplan.analysis.fixes.commands import sound, sound_label
-from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, ladder
-from podplan.analysis.fixes.situation import LABELS, TAINTS, Situation
+from podplan.analysis.fixes.commands import is_safe_label, sound
+from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, escalation
+from podplan.analysis.fixes.situation import NODE_AFFINITY, TAINTS, Situation
 from podplan.intake.node_groups import GROUP_LABEL
 from podplan.model.base import Labels
 from podplan.model.documents import Json
@@ -12,32 +12,32 @@ from podplan.model.nodes import HOSTNAME, ZONE
 from podplan.model.pods import Pod
 from podplan.model.selectors import equal_to
 from podplan.model.taints import Taint
+from podplan.model.words import some
 from podplan.scheduler.arrays import Mask
 from podplan.scheduler.facts import NodeFacts, selected, taint_column
-from podplan.scheduler.rules import some
 from podplan.verbs.shell import kubectl
 
-_MOST_POOLS = 3
+_MAX_POOLS = 3
 _CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", "CriticalAddonsOnly")
-_PASSING = (
+_TRANSIENT = (
     "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "node.cluster.x-k8s.io/", "karpenter.sh/",
     "ToBeDeletedByClusterAutoscaler", "cloud.google.com/impending-node-termination", "aws-node-termination-handler/",
 )  # fmt: skip
 
 
 def passing(taint: Taint) -> bool:
-    """Whether it says that the node is sick, starting or leaving. No pod should be told to tolerate that."""
-    return taint.key.startswith(_PASSING) or taint.key.endswith("not-ready")
+    """Return True if the taint marks a node as unhealthy, starting or being removed. No fix tolerates such a taint."""
+    return taint.key.startswith(_TRANSIENT) or taint.key.endswith("not-ready")
 
 
-def of_control_plane(taint: Taint) -> bool:
+def is_control_plane_taint(taint: Taint) -> bool:
     return taint.key in _CONTROL_PLANE
 
 
-def _tolerating(taints: Sequence[Taint], selector: Labels) -> Edit:
+def _tolerate(taints: Sequence[Taint], selector: Labels) -> Edit:
     def edit(spec: Json) -> None:
         for taint in taints:
-            match = {"value": taint.value} if taint.value else {"operator": "Exists"}
+            match = {"value": taint.value} if taint.value else {"operator": "Equal"}  # Exists would allow any value
             spec.setdefault("tolerations", []).append({"key": taint.key, **match, "effect": taint.effect})
         if selector:
             spec.setdefault("nodeSelector", {}).update(selector)
@@ -46,7 +46,7 @@ def _tolerating(taints: Sequence[Taint], selector: Labels) -> Edit:
 
 
 def pool_label(facts: NodeFacts, pool: Mask, taints: Sequence[Taint]) -> Labels:
-    """A label that the pool's nodes have and no others do: one named like its taint, if there is one."""
+    """Return a label that exactly the pool's nodes have, preferring one with the key of its taint. Empty if none."""
     labels, keys = facts.nodes[int(pool.argmax())].labels, {taint.key for taint in taints}
     lasting = labels.keys() - {HOSTNAME, ZONE, GROUP_LABEL}  # no real node has podplan's own
     for key in sorted(lasting, key=lambda key: (key not in keys, "pool" not in key, "kubernetes.io" in key, key)):
@@ -55,62 +55,74 @@ def pool_label(facts: NodeFacts, pool: Mask, taints: Sequence[Taint]) -> Labels:
     return {}
 
 
-def _pools(situation: Situation) -> list[tuple[list[Taint], Mask]]:
-    """The nodes by the taints that are in the way, nearest first."""
-    column, pools = taint_column(situation.facts), dict[tuple[str, ...], tuple[list[Taint], Mask]]()
+def _pools(blockers: Situation) -> list[tuple[list[Taint], Mask]]:
+    """Group the nodes by their untolerated taints. The groups with the fewest obstacles come first."""
+    column, pools = taint_column(blockers.facts), dict[tuple[str, ...], tuple[list[Taint], Mask]]()
     for code, carried in enumerate(column.values):
-        if (taints := situation.in_the_way(carried)) and not any(map(passing, taints)):
-            pool = pools.setdefault(tuple(sorted(map(str, taints))), (taints, situation.facts.full(False)))[1]
+        if (taints := blockers.in_the_way(carried)) and not any(map(passing, taints)):
+            pool = pools.setdefault(tuple(sorted(map(str, taints))), (taints, blockers.facts.full(False)))[1]
             pool |= column.codes == code
     return sorted(
-        pools.values(), key=lambda pool: (situation.distance_of(pool[1]), any(map(of_control_plane, pool[0])))
+        pools.values(), key=lambda pool: (blockers.distance_of(pool[1]), any(map(is_control_plane_taint, pool[0])))
     )
 
 
-def _untainting(situation: Situation, taints: Sequence[Taint], pool: Mask) -> list[Remedy]:
-    names = [node.key for node in situation.roomiest(situation.nearest(pool)) if sound(node.key)]
-    if not all(sound_label(taint.key, taint.value) and sound(taint.effect) for taint in taints):
+def _remove_taints(blockers: Situation, taints: Sequence[Taint], pool: Mask) -> list[Remedy]:
+    names = [node.key for node in blockers.by_free_cpu(blockers.nearest(pool)) if sound(node.key)]
+    if not all(is_safe_label(taint.key, taint.value) and sound(taint.effect) for taint in taints):
         return []
-    return ladder(
+    return escalation(
         Remedy(
             family="untaint",
             summary=f"take the taint {', '.join(map(str, taints))} off {some(chosen)}",
-            cost=Cost.NODE_SURGERY,
+            cost=Cost.REPURPOSE_NODE,
             obstacle=TAINTS,
-            distance=situation.distance_of(pool),
+            distance=blockers.distance_of(pool),
             before=(kubectl("taint", "node", *chosen, *(f"{taint}-" for taint in taints)),),
+            caveats=("any other pod may then be placed there too",),
         )
-        for chosen in situation.more_and_more(names)
+        for chosen in blockers.growing_subsets(names)
     )
 
 
-def _for_pool(situation: Situation, taints: Sequence[Taint], pool: Mask) -> Iterator[Remedy]:
-    reserved = any(map(of_control_plane, taints))
-    if not situation.editable and not (pool & ~situation.too_small).any():
+def _for_pool(blockers: Situation, taints: Sequence[Taint], pool: Mask) -> Iterator[Remedy]:
+    control_plane = any(map(is_control_plane_taint, taints))
+    if not blockers.editable and not (pool & ~blockers.too_small).any():
         return
-    if not situation.editable and not isinstance(situation.workload, Pod):
-        yield from () if reserved else _untainting(situation, taints, pool)
+    if not blockers.editable and not isinstance(blockers.workload, Pod):
+        if not control_plane:
+            yield from _remove_taints(blockers, taints, pool)
         return
-    closed = pool | situation.refused_by(LABELS) | situation.refused_by(TAINTS) | situation.too_small
-    confined = bool((closed | situation.unnamed).all())
+    closed = pool | blockers.refused_by(NODE_AFFINITY) | blockers.refused_by(TAINTS) | blockers.too_small
+    only_option = bool((closed | blockers.ruled_out_by_name).all())
+    if control_plane:
+        cost = Cost.CONTROL_PLANE
+    elif only_option:
+        cost = Cost.OWN_POOL
+    else:
+        cost = Cost.OTHER_POOL
     summary = f"tolerate {', '.join(map(str, taints))}"
 
-    def remedy(summary: str, selector: Labels) -> Remedy:
+    def candidate(summary: str, selector: Labels) -> Remedy:
         return Remedy(
             family=f"tolerate {taints[0].key}",
             summary=summary,
-            cost=Cost.CONTROL_PLANE if reserved else Cost.OWN_POOL if confined else Cost.OTHER_POOL,
-            obstacle=TAINTS if confined else "",
-            distance=situation.distance_of(pool),
-            pod=_tolerating(taints, selector),
+            cost=cost,
+            obstacle=TAINTS if only_option else "",
+            distance=blockers.distance_of(pool),
+            pod=_tolerate(taints, selector),
         )
 
-    label = {} if confined or reserved or not situation.editable else pool_label(situation.facts, pool, taints)
-    kept_in = [remedy(f"{summary} and select {key}={value}", label) for key, value in label.items()]
-    yield from ladder([*kept_in, remedy(summary, {})])
+    variants = []
+    if blockers.editable and not only_option and not control_plane:
+        for key, value in pool_label(blockers.facts, pool, taints).items():
+            present = blockers.pod.spec.node_selector.get(key, value)
+            instead = f" in place of {key}={present}" if present != value else ""
+            variants.append(candidate(f"{summary} and select {key}={value}{instead}", {key: value}))
+    yield from escalation([*variants, candidate(summary, {})])
 
 
-def remedies(situation: Situation) -> Iterator[Remedy]:
-    if situation.refused_by(TAINTS).any():
-        for taints, pool in _pools(situation)[:_MOST_POOLS]:
-            yield from _for_pool(situation, taints, pool)
+def candidates(blockers: Situation) -> Iterator[Remedy]:
+    if blockers.refused_by(TAINTS).any():
+        for taints, pool in _pools(blockers)[:_MAX_POOLS]:
+            yield from _for_pool(blockers, taints, pool)

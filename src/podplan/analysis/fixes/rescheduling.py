@@ -1,0 +1,114 @@
+"""Finds the other workloads that a fix leaves running, but whose next pods would stay Pending.
+
+Placement rules are ignored during execution, so nothing in a trial's change log shows this.
+"""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from podplan.analysis.fixes.results import Impact, SideEffect
+from podplan.analysis.fixes.side_effects import name_of, pod_changes
+from podplan.cluster.controllers import scheduling
+from podplan.cluster.owners import workload_of
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Ref, ref_of
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+from podplan.model.podspec import PodAffinityTerm, PodSpec, SpreadConstraint
+from podplan.model.selectors import selects
+from podplan.model.workloads import CronJob, DaemonSet, Job, Template, Workload
+from podplan.scheduler.plugins.nodeaffinity import excluded, selection_of
+
+_MAX_PODS_PER_OWNER = 20
+
+
+def _relabelled(after: ControlPlane) -> dict[str, set[str]]:
+    """Return, by node, the label keys that the trial added, changed or removed."""
+    keys: dict[str, set[str]] = {}
+    for change in after.log:
+        if isinstance(change.old, Node) and isinstance(change.new, Node):
+            for key, _ in change.old.labels.items() ^ change.new.labels.items():
+                keys.setdefault(change.new.name, set()).add(key)
+    return keys
+
+
+def _depends_on(spec: PodSpec, keys: set[str], moved: list[Pod]) -> bool:
+    """Return True if a required inter-pod rule or hard spread uses one of the topology keys, or counts a moved pod."""
+    rules: list[PodAffinityTerm | SpreadConstraint] = [
+        *spec.affinity.pod_affinity.required,
+        *spec.affinity.pod_anti_affinity.required,
+        *(constraint for constraint in spec.topology_spread_constraints if constraint.hard),
+    ]
+    for rule in rules:
+        if rule.topology_key in keys:
+            return True
+        if rule.label_selector and any(selects(rule.label_selector.requirements, pod.labels) for pod in moved):
+            return True
+    return False
+
+
+def _pods_at_risk(after: ControlPlane, target: Ref, relabelled: dict[str, set[str]]) -> list[Pod]:
+    """Return other workloads' running pods whose placement rules read something that the trial changed."""
+    moved = [pod for changes in pod_changes(after).values() for pod in (*changes.stopped[:1], *changes.started[:1])]
+    keys = {key for changed in relabelled.values() for key in changed}
+    pods = {pod.key: pod for node in relabelled for pod in after.store.pods_on(node)}
+    for owned in after.store.broods():
+        if owned and _depends_on(owned[0].spec, keys, moved):
+            pods |= {pod.key: pod for pod in owned[:_MAX_PODS_PER_OWNER]}
+    at_risk = []
+    for pod in pods.values():
+        ref = workload_of(after.store, pod)
+        if pod.node and pod.active and ref != target and ref.kind not in (Pod.KIND, DaemonSet.KIND):
+            at_risk.append(pod)
+    return at_risk
+
+
+def _fail_to_reschedule(plane: ControlPlane, pods: list[Pod]) -> set[Ref]:
+    """Take each pod off its node in turn and schedule it again, on a fork. Return the workloads that find no node."""
+    fork, failed = plane.fork(), set()
+    for pod in pods:
+        present = fork.store.get(Pod, pod.namespace, pod.name)
+        if present is None or not present.node:
+            continue
+        unbound = fork.write(replace(present, node=""))
+        rows = fork.scheduler.best_nodes(unbound)
+        if len(rows):
+            scheduling.bind(fork, unbound, fork.scheduler.table.facts.nodes[rows[0]].name)
+        else:
+            failed.add(workload_of(fork.store, pod))
+            fork.write(present)
+    return failed
+
+
+def _templates(plane: ControlPlane) -> Iterator[tuple[Ref, PodSpec]]:
+    """Yield the pod spec of every workload that may create pods later, including those that have none now."""
+    for kind in plane.store.kinds():
+        if kind == Pod.KIND:
+            continue
+        for obj in plane.store.each(kind):
+            if isinstance(obj, CronJob):
+                yield ref_of(obj), Template.of(obj.spec.job_template.get("spec", {}).get("template", {})).spec
+            elif isinstance(obj, Job) and obj.ending:
+                continue
+            elif isinstance(obj, Workload) and not isinstance(plane.store.owner(obj), Workload):
+                yield workload_of(plane.store, obj), obj.spec.template.spec
+
+
+def _selects_a_node(plane: ControlPlane, spec: PodSpec) -> bool:
+    return not excluded(plane.scheduler.table.facts, selection_of(spec)).all()
+
+
+def stranded_neighbours(before: ControlPlane, after: ControlPlane, target: Ref) -> list[SideEffect]:
+    """Name the other workloads whose pods could be scheduled again before a trial, and cannot after it."""
+    relabelled = _relabelled(after)
+    pods = _pods_at_risk(after, target, relabelled)
+    stranded = _fail_to_reschedule(after, pods) if pods else set()
+    if stranded:
+        stranded -= _fail_to_reschedule(before, pods)
+    if relabelled:
+        for ref, spec in _templates(after):
+            if ref != target and not _selects_a_node(after, spec) and _selects_a_node(before, spec):
+                stranded.add(ref)
+    texts = (f"{name_of(ref, target)} could not restart: no node would take its next pod" for ref in sorted(stranded))
+    return [SideEffect(text, Impact.DAMAGE) for text in texts]
