@@ -148,7 +148,7 @@ def test_why_has_the_autoscalers_last_word_and_it_is_believed():
 def test_a_maximum_belongs_to_the_pool_whose_name_fits_its_group_best():
     flags = "--nodes=1:3:eks-general-1a2b", "--nodes=1:50:eks-general-spot-3c4d"
     plane = play([*GENERAL, pool_node("general-spot", "s1"), autoscaler(*flags, on="a1")])
-    assert {pool.name: pool.most for pool in pools_of(plane)} == {"general": 3, "general-spot": 50}
+    assert {pool.name: pool.max_size for pool in pools_of(plane)} == {"general": 3, "general-spot": 50}
 
 
 def test_a_maximum_of_nought_is_a_maximum():

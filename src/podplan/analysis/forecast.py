@@ -32,9 +32,11 @@ def can_grow(plane: ControlPlane) -> bool:
 def hasten(plane: ControlPlane, most: int = MOST_NODES) -> int:
     """Adds now the nodes that the autoscaler would add in time, and says how many."""
     for added in range(most):
-        stuck = (pod for pod in growth.hopefuls(plane) if not len(plane.scheduler.best_nodes(pod)))
-        if not any(growth.add_for(plane, pod) for pod in stuck):
+        stuck = [pod for pod in growth.unschedulable_pods(plane) if not len(plane.scheduler.best_nodes(pod))]
+        decision = growth.decide(plane, stuck)
+        if decision is None:
             return added
+        growth.execute(plane, decision)
         clock.settle(plane)
     return most
 

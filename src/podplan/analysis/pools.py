@@ -27,21 +27,26 @@ def pool_verdicts(plane: ControlPlane, pod: Pod) -> list[PoolVerdict]:
     """Those that would take it come first. A DaemonSet's pod is for one node, so it has none."""
     if isinstance(plane.store.owner(pod), DaemonSet):
         return []
-    offers = filter(None, (growth.best_offer(plane, pool, pod) for pool in pools_of(plane)))
+    options = filter(None, (growth.best_option(plane, pool, pod) for pool in pools_of(plane)))
     return [
         PoolVerdict(
-            offer.pool.name, offer.pool.grows, not offer.refusals, offer.zone or None, offer.refusals, offer.hindrance
+            option.pool.name,
+            option.pool.grows,
+            not option.refusals,
+            option.zone or None,
+            option.refusals,
+            option.hindrance,
         )
-        for offer in sorted(offers, key=lambda offer: (not offer.stands, len(offer.refusals)))
+        for option in sorted(options, key=lambda option: (not option.viable, len(option.refusals)))
     ]
 
 
 def hindrances(plane: ControlPlane) -> list[str]:
     """Why the growing pools that would take a waiting pod get no new node."""
     growing = [pool for pool in pools_of(plane) if pool.grows]
-    pods = growth.hopefuls(plane)[:_MOST_PODS_ASKED] if growing else []
-    offers = filter(None, (growth.best_offer(plane, pool, pod) for pod in pods for pool in growing))
-    held = {offer.pool.name: offer.hindrance for offer in offers if offer.hindrance and not offer.refusals}
+    pods = growth.unschedulable_pods(plane)[:_MOST_PODS_ASKED] if growing else []
+    options = filter(None, (growth.best_option(plane, pool, pod) for pod in pods for pool in growing))
+    held = {option.pool.name: option.hindrance for option in options if option.hindrance and not option.refusals}
     return [f"a new node of {pool} would take a Pending pod, but {why}" for pool, why in held.items()]
 
 

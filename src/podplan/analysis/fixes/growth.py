@@ -1,7 +1,12 @@
-"""How many more nodes, like which ones, make a workload whole. The nodes are really added, on a fork."""
+"""How many copies of the cluster's nodes a workload needs for all its pods to run.
+
+Each kind of node is treated as a pool with no maximum. The autoscalers' estimator says whether a copy would take a
+pod, and the copies are then really added, on a fork.
+"""
 
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Container, Hashable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -9,30 +14,23 @@ from msgspec import Struct
 
 from podplan.analysis.fixes.families.neighbours import apart_from_itself
 from podplan.analysis.fixes.families.spread import skews_of
-from podplan.analysis.fixes.families.tolerations import passing
 from podplan.analysis.fixes.patient import shortfall
-from podplan.analysis.fixes.situation import CORDON, PORTS, ROOM, TAINTS, Situation, situation_in
+from podplan.analysis.fixes.situation import CORDON, LABELS, ROOM, TAINTS, Situation, situation_in
 from podplan.analysis.fixes.trial import wait_for
-from podplan.cluster import clock
-from podplan.cluster.controllers import scheduling
-from podplan.cluster.controllers.daemonset import node_of
-from podplan.cluster.owners import workload_of
+from podplan.cluster.controllers.registration import free_names, permanent_taints, template_from
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.production.estimator import add_nodes, estimate
 from podplan.cluster.store import Ref
-from podplan.model.errors import ApiError
 from podplan.model.nodes import HOSTNAME, Node
 from podplan.model.pods import Pod
 from podplan.model.words import counted
 from podplan.model.workloads import DaemonSet
-from podplan.scheduler.arrays import Ints, Mask
-from podplan.scheduler.facts import allocatable, label_column, taint_column
-from podplan.scheduler.plugins.podtopologyspread import Skew
-from podplan.scheduler.rules import Rule
-from podplan.scheduler.shapes import Role, Term
-from podplan.scheduler.tallies import Tally
+from podplan.scheduler.arrays import Ints
+from podplan.scheduler.facts import allocatable, label_column
+from podplan.scheduler.shapes import Role
 
-_OF_THE_NODE_ALONE = (CORDON, TAINTS, ROOM, PORTS, "NodeVolumeLimits")
-_MOST_MISSES = 3
+_DEPEND_ON_SIZE = {ROOM, "NodeVolumeLimits"}
+_MAX_FAILED_BATCHES = 3
 
 
 class Addition(Struct, frozen=True):
@@ -51,30 +49,8 @@ class Growth(NamedTuple):
     """Its log has all that happened since the plane that was given."""
 
 
-def _spares_a_twin(situation: Situation, rule: Rule) -> bool:
-    """Whether a new node beside a refused one would escape the rule, since it comes from the pods on that one."""
-    match rule.about:
-        case Skew(constraint=constraint):
-            return rule.test is not None and constraint.topology_key == HOSTNAME
-        case Term(key=key):
-            return key == HOSTNAME
-        case Tally(column=column):
-            return column is label_column(situation.facts, HOSTNAME)
-    return rule.plugin in _OF_THE_NODE_ALONE
-
-
-def _worth_copying(situation: Situation) -> Mask:
-    barred = taint_column(situation.facts).where(
-        lambda taints: not all(map(passing, situation.in_the_way(taints or ())))
-    )
-    for rule, mask in situation.refusals:
-        if not _spares_a_twin(situation, rule):
-            barred |= mask
-    return ~(barred | situation.too_small)
-
-
 def _most_pods_each(situation: Situation) -> Ints:
-    """An upper bound on what an empty copy of each node would take."""
+    """Return an upper bound on the number of the workload's pods that an empty copy of each node would take."""
     shape = situation.table.shapes.of(situation.pod)
     alone = bool(shape.host_ports) or any(
         term.role is Role.REPELS and apart_from_itself(situation, term) for term in shape.terms
@@ -84,67 +60,88 @@ def _most_pods_each(situation: Situation) -> Ints:
     return most
 
 
-def _next_batch(situation: Situation, allowed: Mask) -> tuple[int, int] | None:
-    """The row of the node to copy, and as many copies as are sure to be needed."""
-    rows = (_worth_copying(situation)[: len(allowed)] & allowed).nonzero()[0]
-    if not len(rows):
-        return None
+def _topology_keys(pod: Pod) -> list[str]:
+    """Return the keys, other than the hostname, over which the pod must spread or keep apart from other pods."""
+    keys = {constraint.topology_key for constraint in pod.spec.topology_spread_constraints if constraint.hard}
+    keys |= {term.topology_key for term in pod.spec.affinity.pod_anti_affinity.required}
+    return sorted(keys - {HOSTNAME})
+
+
+def _ranked_rows(situation: Situation) -> list[int]:
+    """Return the nodes that might be copied, best first.
+
+    Those in the emptiest domain lead, then those that take the most pods, then the smallest, then the healthy.
+    """
+    rows = (~(situation.too_small | situation.unnamed | situation.refused_by(LABELS))).nonzero()[0]
     wide = [skew for skew in skews_of(situation) if skew.constraint.topology_key != HOSTNAME]
     crowding = sum((skew.counts.by_node() for skew in wide), np.zeros(situation.facts.size, np.int64))
     most, size = _most_pods_each(situation), allocatable(situation.facts, "cpu")
-    unwell = situation.refused_by(CORDON) | situation.refused_by(TAINTS)
-    row = int(rows[np.lexsort((unwell[rows], size[rows], -most[rows], crowding[rows]))[0]])
-    spec = situation.pod.spec
-    keys = {c.topology_key for c in spec.topology_spread_constraints if c.hard}
-    keys |= {term.topology_key for term in spec.affinity.pod_anti_affinity.required}
-    domains = max((2 * len(label_column(situation.facts, key).values) for key in keys - {HOSTNAME}), default=1)
-    return row, max((situation.wanted - len(situation.own)) // (int(most[row]) * max(domains, 1)), 1)
+    unhealthy = situation.refused_by(CORDON) | situation.refused_by(TAINTS)
+    ranked: list[int] = rows[np.lexsort((unhealthy[rows], size[rows], -most[rows], crowding[rows]))].tolist()
+    return ranked
 
 
-def _alike(situation: Situation, model: Node, count: int) -> Mask:
-    sizes = model.status.allocatable, model.status.capacity
-    nodes = situation.facts.nodes[:count]
-    return np.array([n.zone == model.zone and (n.status.allocatable, n.status.capacity) == sizes for n in nodes])
+def _kind_of(node: Node) -> Hashable:
+    """Return a value that is equal for nodes of one zone, size and set of taints."""
+    return node.zone, frozenset(node.allocatable.items()), permanent_taints(node)
 
 
-def _add_copies(plane: ControlPlane, model: Node, count: int) -> None:
-    """Their daemons are placed first, or the waiting pods would take room that is not theirs to count on."""
-    from podplan.verbs.machines import add_node
+def _row_to_copy(situation: Situation, originals: Container[str], useless: Container[Hashable]) -> int | None:
+    """Return the best node whose copy would take the waiting pod. Of nodes that are alike, only one is estimated."""
+    plane, keys = situation.plane, _topology_keys(situation.pod)
+    masks = [mask for plugin, mask in situation.obstacles.items() if plugin != ROOM]
+    rejected: set[Hashable] = set()
+    for row in _ranked_rows(situation):
+        node = situation.facts.nodes[row]
+        kind = _kind_of(node)
+        domains = tuple(node.labels.get(key) for key in keys)
+        at_any_size = node.zone, domains, permanent_taints(node), tuple(mask[row] for mask in masks)
+        if node.name not in originals or kind in useless or at_any_size in rejected or (at_any_size, kind) in rejected:
+            continue
+        plugins = estimate(plane, template_from(plane, node), situation.pod).plugins
+        if not plugins:
+            return row
+        rejected.add((at_any_size, kind) if plugins <= _DEPEND_ON_SIZE else at_any_size)
+    return None
 
-    with suppress(ApiError):  # a dump may hold a node that the API would refuse a copy of
-        for _ in range(count):
-            add_node(plane, model)
-    clock.run_controllers(plane)
-    for made in [change.new for change in plane.log if change.old is None]:
-        pod = plane.store.at(Pod, made.key) if isinstance(made, Pod) else None
-        daemon = pod and not pod.node and workload_of(plane.store, pod).kind == DaemonSet.KIND
-        if pod and daemon and len(plane.scheduler.best_nodes(pod)):
-            scheduling.bind(plane, pod, node_of(pod))
+
+def _batch_size(situation: Situation, row: int) -> int:
+    """Return as many copies of a node as are sure to be needed, and at least one."""
+    keys = _topology_keys(situation.pod)
+    domains = max((2 * len(label_column(situation.facts, key).values) for key in keys), default=1)
+    pods_each = int(_most_pods_each(situation)[row])
+    return max((situation.wanted - len(situation.own)) // (pods_each * max(domains, 1)), 1)
 
 
 def nodes_needed(plane: ControlPlane, patient: Ref, *, rounds: int) -> Growth | None:
-    """Adds the node that takes the most of its pods, in the domain that holds it back, until the workload is whole.
+    """Add batches of copies to a fork until all the workload's pods run. The plane is not changed.
 
-    None if new nodes do not help, or so many `rounds` of adding are not enough. The plane is not changed.
+    Return None if new nodes do not help, or if `rounds` batches are not enough.
     """
     added: Counter[tuple[str, str]] = Counter()
-    allowed, misses, log = plane.scheduler.table.facts.full(True), 0, []
+    originals = {node.name for node in plane.all(Node)}
+    useless: set[Hashable] = set()
+    log = []
     plane, situation = plane.fork(), situation_in(plane, patient)
     while shortfall(plane, patient):
-        if situation is None or isinstance(situation.workload, DaemonSet) or rounds == 0 or misses == _MOST_MISSES:
+        if situation is None or isinstance(situation.workload, DaemonSet):
             return None
-        if (batch := _next_batch(situation, allowed)) is None:
+        if rounds == 0 or len(useless) == _MAX_FAILED_BATCHES:
             return None
-        model, count, grown, rounds = situation.facts.nodes[batch[0]], batch[1], plane.fork(), rounds - 1
-        _add_copies(grown, model, count)
+        row = _row_to_copy(situation, originals, useless)
+        if row is None:
+            return None
+        rounds -= 1
+        node, count = situation.facts.nodes[row], _batch_size(situation, row)
+        template, grown = template_from(plane, node), plane.fork()
+        add_nodes(grown, template, list(islice(free_names(grown, template), count)))
         wait_for(grown, patient)
         after = situation_in(grown, patient)
         if after is None or after.missing < situation.missing or len(after.own) > len(situation.own):
-            added[model.key, model.zone] += count
+            added[node.key, node.zone] += count
             plane, situation = grown, after
             log += grown.log
         else:
-            allowed &= ~_alike(situation, model, len(allowed))
-            misses += 1
+            useless.add(_kind_of(node))
     plane.log = log
     return Growth([Addition(count, like, zone or None) for (like, zone), count in added.items()], plane)

@@ -13,7 +13,7 @@ from podplan.model.base import Object
 from podplan.model.documents import Json, without_nulls
 from podplan.model.pods import Pod
 from podplan.model.podspec import DEFAULT_SCHEDULER
-from podplan.model.policies import LimitRange
+from podplan.model.policies import LimitRange, Namespace
 from podplan.model.quantities import Quantity, nanos
 from podplan.model.view import Guess
 from podplan.model.workloads import REVISION_HASH, ControllerRevision, DaemonSet, StatefulSet, Workload
@@ -140,11 +140,16 @@ def _asked(spec: Json) -> set[str]:
 
 
 def _own_sample(plane: ControlPlane, workload: Ref) -> _Sample | None:
+    """Return a sample of the workload's pods in the dump. Only the dump's workloads are cached."""
     owner = plane.loaded.find(*workload)
-    return _sample(plane, pods_under(plane.loaded, owner)) if owner else None
+    if owner is None:
+        return None
+    return plane.derive(("admitted pod", workload), lambda: _sample(plane, pods_under(plane.loaded, owner)))
 
 
 def _borrowed(plane: ControlPlane, namespace: str) -> _Sidecars:
+    if plane.loaded.get(Namespace, "", namespace) is None:
+        return {}
     return plane.derive(("common sidecars", namespace), lambda: _common_sidecars(plane, namespace))
 
 
@@ -173,7 +178,7 @@ def add(plane: ControlPlane, owner: Object, pod: Json) -> None:
     if not _in_force(plane):
         return
     workload, spec = workload_of(plane.store, owner), pod["spec"]
-    sample = plane.derive(("admitted pod", workload), lambda: _own_sample(plane, workload))
+    sample = _own_sample(plane, workload)
     before = deepcopy(spec)
     if sample and sample.template is not None:
         limit_range = any(plane.loaded.all(LimitRange, owner.namespace))

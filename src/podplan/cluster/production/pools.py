@@ -4,19 +4,20 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from podplan.cluster.controllers.registration import AUTOSCALER_TAINTS, NodeTemplate, template_from
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.production import autoscaler_events, karpenter
-from podplan.cluster.production.karpenter import NodePool
-from podplan.cluster.rendering import plain, render
+from podplan.cluster.production import autoscaler_events, node_pools
+from podplan.cluster.production.node_pools import NodePool
+from podplan.cluster.rendering import render
 from podplan.intake import node_groups
-from podplan.model.documents import Json, without_nulls
+from podplan.model.documents import Json
 from podplan.model.errors import InputError
 from podplan.model.nodes import HOSTNAME, Node
 from podplan.model.pods import Pod
 from podplan.model.view import Guess
 
 LABELS = (
-    karpenter.POOL_LABEL,
+    node_pools.POOL_LABEL,
     "eks.amazonaws.com/nodegroup",
     "alpha.eksctl.io/nodegroup-name",
     "cloud.google.com/gke-nodepool",
@@ -25,37 +26,26 @@ LABELS = (
     node_groups.GROUP_LABEL,
 )
 
-_TRANSIENT_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/")
-_AUTOSCALER_TAINTS = ("ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler")
 _CLUSTER_AUTOSCALER = "cluster-autoscaler"
 _NODES_FLAG = re.compile(r"--nodes=[0-9]+:([0-9]{1,6}):([^\s\"]+)")
 
 
 class Pool(NamedTuple):
+    """The nodes that have one value of a pool label: a cloud's node group, a NodePool or a NodeGroup."""
+
     name: str
     label: str
-    models: Mapping[str, Json]
-    """By zone, the document of a new node, still without a name."""
+    template_nodes: Mapping[str, NodeTemplate]
+    """What a new node would look like, by zone."""
     grows: bool = False
-    most: int | None = None
-    provisioner: NodePool | None = None
+    max_size: int | None = None
+    node_pool: NodePool | None = None
+    """The spec of Karpenter's NodePool, if the cluster has it."""
 
 
-def model_of(plane: ControlPlane, node: Node) -> Json:
-    """A node like this one as it was when new: no cordon, and no taint that tells of its state."""
-    lasting = (t for t in node.spec.taints if not t.key.startswith((*_TRANSIENT_TAINTS, *_AUTOSCALER_TAINTS)))
-    status = without_nulls(render(plane, node)).get("status", {})
-    return {
-        "apiVersion": "v1",
-        "kind": "Node",
-        "metadata": {"labels": dict(node.labels)},
-        "spec": {"taints": [{k: v for k, v in plain(taint).items() if k != "timeAdded"} for taint in lasting]},
-        "status": {field: status[field] for field in ("capacity", "allocatable", "nodeInfo") if status.get(field)},
-    }
-
-
-def named(model: Json, name: str) -> Json:
-    return model | {"metadata": {"name": name, "labels": model["metadata"]["labels"] | {HOSTNAME: name[-63:]}}}
+def name_prefix(pool: str) -> str:
+    """Return how the names of a pool's new nodes begin."""
+    return f"{pool[:50].rstrip('-.')}-new-"
 
 
 def members(plane: ControlPlane, pool: Pool) -> list[Node]:
@@ -72,10 +62,27 @@ def _from_nodes(plane: ControlPlane) -> dict[str, Pool]:
             # A taint that someone put on one node is not the pool's.
             if node.zone not in by_zone or len(node.spec.taints) < len(by_zone[node.zone].spec.taints):
                 by_zone[node.zone] = node
-    return {
-        name: Pool(name, label, {zone: model_of(plane, node) for zone, node in sorted(by_zone.items())})
-        for (label, name), by_zone in examples.items()
-    }
+    pools = {}
+    for (label, name), by_zone in examples.items():
+        templates = {
+            zone: template_from(plane, node, plane.loaded)._replace(name_prefix=name_prefix(name))
+            for zone, node in sorted(by_zone.items())
+        }
+        pools[name] = Pool(name, label, templates)
+    return pools
+
+
+def _from_node_group(group: node_groups.NodeGroup, present: Pool | None) -> Pool:
+    """Return a NodeGroup's pool. Its present nodes, if any, supply the CSINode and the static pods."""
+    example = NodeTemplate(name_prefix(group.name), {})
+    if present:
+        example = next(iter(present.template_nodes.values()))
+    templates = {}
+    for zone in group.zones or ("",):
+        document = node_groups.node_document(group, "", zone)
+        del document["metadata"]["labels"][HOSTNAME]
+        templates[zone] = example._replace(node=document)
+    return Pool(group.name, node_groups.GROUP_LABEL, templates, group.max is not None, group.max)
 
 
 def _cluster_autoscaler(plane: ControlPlane) -> dict[str, int] | None:
@@ -88,7 +95,7 @@ def _cluster_autoscaler(plane: ControlPlane) -> dict[str, int] | None:
             group: int(most) for pod in running for most, group in _NODES_FLAG.findall(bytes(pod.document).decode())
         }
     marked = any(
-        any(taint.key in _AUTOSCALER_TAINTS for taint in node.spec.taints)
+        any(taint.key in AUTOSCALER_TAINTS for taint in node.spec.taints)
         or any(key.startswith(f"{_CLUSTER_AUTOSCALER}.kubernetes.io/") for key in node.metadata.annotations)
         for node in store.all(Node)
     )
@@ -109,27 +116,34 @@ def _of_the_dump(plane: ControlPlane) -> dict[str, Pool]:
     pools = _from_nodes(plane)
     maxima = _cluster_autoscaler(plane) if pools else None
     for name, pool in pools.items():
-        if pool.label == karpenter.POOL_LABEL:
+        if pool.label == node_pools.POOL_LABEL:
             pools[name] = pool._replace(grows=True)
         elif maxima is not None:
             mine = [most for group, most in maxima.items() if _is_group_of(group, name, pools)]
-            pools[name] = pool._replace(grows=bool(mine) or not maxima, most=sum(mine) if mine else None)
+            pools[name] = pool._replace(grows=bool(mine) or not maxima, max_size=sum(mine) if mine else None)
     for obj in plane.loaded.each(f"{node_groups.KIND}.podplan.dev"):
         group = node_groups.parse(render(plane, obj) | {"metadata": {"name": obj.name}})
-        models = {zone: node_groups.node_document(group, "", zone) for zone in group.zones or ("",)}
-        pools[group.name] = Pool(group.name, node_groups.GROUP_LABEL, models, group.max is not None, group.max)
+        pools[group.name] = _from_node_group(group, pools.get(group.name))
     return pools
 
 
 def pools_of(plane: ControlPlane) -> list[Pool]:
     pools = dict(plane.derive("pools", lambda: _of_the_dump(plane)))
-    for name, provisioner in karpenter.node_pools(plane).items():
-        models = pools[name].models if name in pools else {}
-        pools[name] = Pool(name, karpenter.POOL_LABEL, models, grows=True, provisioner=provisioner)
+    for name, node_pool in node_pools.read_node_pools(plane).items():
+        templates = pools[name].template_nodes if name in pools else {}
+        pools[name] = Pool(name, node_pools.POOL_LABEL, templates, grows=True, node_pool=node_pool)
     for name, most in plane.assumptions.grow:
         if name not in pools:
             known = f"its pools are {', '.join(pools)}" if pools else "name the label of its pools with --pool-label"
             raise InputError(f"--grow: the cluster has no pool {name}; {known}")
-        pools[name] = pools[name]._replace(grows=True, most=pools[name].most if most is None else most)
+        pools[name] = pools[name]._replace(grows=True, max_size=pools[name].max_size if most is None else most)
     off = Guess.GROWTH in plane.assumptions.without
     return [pool._replace(grows=False) if off else pool for pool in pools.values()]
+
+
+def model_of(plane: ControlPlane, node: Node) -> Json:
+    return template_from(plane, node).node
+
+
+def named(model: Json, name: str) -> Json:
+    return model | {"metadata": {"name": name, "labels": model["metadata"]["labels"] | {HOSTNAME: name[-63:]}}}

@@ -32,6 +32,8 @@ def startup_seconds(plane: ControlPlane, pod: Pod) -> float:
     ):
         return assumed.startup_seconds
     workload = workload_of(plane.store, pod)
+    if plane.loaded.find(*workload) is None:
+        return 0
     seconds = plane.derive(("start-up time", workload), lambda: _observed(plane, workload))
     if seconds:
         plane.assume(Guess.TIMING, "pods take as long to become ready as their workload's did in the dump")
