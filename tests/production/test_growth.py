@@ -5,13 +5,16 @@ import pytest
 from podplan import InputError
 from podplan.analysis.pools import pool_verdicts
 from podplan.analysis.why import explain
+from podplan.cluster.production import growth
 from podplan.cluster.production.growth import ADDED
 from podplan.cluster.production.pools import pools_of
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
+from podplan.model.storage import CSINode
 from podplan.model.view import Guess
+from tests.cluster.objects import stateful_set, storage_class
 from tests.manifests import ZONE, node, pod, spread, workload
-from tests.production.dumps import POOL, autoscaler, play, pods_of, pool_node, running
+from tests.production.dumps import POOL, autoscaler, owned_by, play, pods_of, pool_node, running
 
 GENERAL = [pool_node("general", "a1"), pool_node("general", "b1", "b")]
 SCALED = [*GENERAL, autoscaler(on="a1")]
@@ -154,3 +157,53 @@ def test_a_maximum_belongs_to_the_pool_whose_name_fits_its_group_best():
 def test_a_maximum_of_nought_is_a_maximum():
     plane = play([*GENERAL, autoscaler("--nodes=0:0:eks-general-1a2b", on="a1")], workload("web", 8, cpu="2"))
     assert (added(plane).total(), waiting(plane)) == (0, 4)
+
+
+def test_a_new_node_has_its_pools_volume_limit():
+    def csi_node(name):
+        drivers = [{"name": "disk.csi", "nodeID": name, "allocatable": {"count": 1}}]
+        return {
+            "apiVersion": "storage.k8s.io/v1",
+            "kind": "CSINode",
+            "metadata": {"name": name},
+            "spec": {"drivers": drivers},
+        }
+
+    disks = storage_class("disks", "disk.csi")
+    database = stateful_set("db", 5, storage_class="disks", podManagementPolicy="Parallel")
+    plane = play([*SCALED, csi_node("a1"), csi_node("b1"), disks], database)
+    assert len({each.node for each in pods_of(plane, "db") if each.node}) == 5
+    assert len(ADDED(plane)) == 3
+    assert all(plane.store.owner(plane.get(CSINode, "", name)).name == name for name in ADDED(plane))
+
+
+def test_a_new_node_runs_its_pools_static_pods_and_they_take_room():
+    proxy = pod("proxy-a1", cpu="1", nodeName="a1")
+    proxy["metadata"] |= {"annotations": {"kubernetes.io/config.mirror": "x"}, "ownerReferences": owned_by(GENERAL[0])}
+    plane = play([GENERAL[0], autoscaler(on="a1"), proxy], workload("web", 2, cpu="2"), workload("big", cpu="3500m"))
+    assert list(ADDED(plane)) == ["general-new-1"]
+    assert plane.get(Pod, "default", "proxy-general-new-1").status.ready
+    assert [each.node for each in pods_of(plane, "big")] == [""]
+
+
+@pytest.mark.parametrize(
+    ("dump", "expected"),
+    [
+        (SCALED, ("cluster-autoscaler", "TriggeredScaleUp")),
+        ([*GENERAL, node_pool("batch")], ("karpenter", "Nominated")),
+        ([node(name, labels={"karpenter.sh/nodepool": "batch"}) for name in "xy"], ("karpenter", "Nominated")),
+    ],
+)
+def test_each_autoscaler_records_its_own_event(dump, expected):
+    plane = play(dump, workload("web", 3, cpu="3"))
+    events = [(event.source, event.reason) for event in plane.events]
+    assert [event for event in events if event[0] in ("cluster-autoscaler", "karpenter")] == [expected]
+
+
+def test_a_decision_changes_nothing_until_it_is_executed():
+    plane = play(SCALED, workload("web", 3, cpu="3"), clock_runs=False)
+    version = plane.version
+    decision = growth.decide(plane, growth.unschedulable_pods(plane))
+    assert (decision.option.pool.name, plane.version, plane.store.count(Node)) == ("general", version, 2)
+    growth.execute(plane, decision)
+    assert plane.store.count(Node) == 3

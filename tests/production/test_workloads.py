@@ -5,6 +5,7 @@ from copy import deepcopy
 import pytest
 
 from podplan.analysis.setting import setting_of
+from podplan.model.errors import LimitError
 from podplan.model.policies import PodDisruptionBudget
 from podplan.model.requests import requests_of
 from podplan.model.view import Guess
@@ -168,3 +169,16 @@ def test_an_unchanged_manifest_does_not_roll_out_a_restarted_set_whose_deploymen
 @pytest.mark.parametrize("word", ["ro", "rollout", "rollouts.argoproj.io"])
 def test_a_step_names_a_rollout_without_its_definition(word):
     assert cpus(play(NODES, workload("shop", 1) | ROLLOUT, f"scale {word}/shop --replicas=3"), "shop") == [100] * 3
+
+
+def test_an_autoscalers_minimum_is_held_to_the_limit_on_replicas():
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    spec = {"scaleTargetRef": target, "minReplicas": 300_000, "maxReplicas": 300_000}
+    scaler = {
+        "apiVersion": "autoscaling/v2",
+        "kind": "HorizontalPodAutoscaler",
+        "metadata": {"name": "web"},
+        "spec": spec,
+    }
+    with pytest.raises(LimitError, match="HorizontalPodAutoscaler/web asks for too many replicas"):
+        play(NODES, scaler, workload("web", None))

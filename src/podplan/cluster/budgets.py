@@ -1,6 +1,8 @@
 """The status of each PodDisruptionBudget: its healthy pods, and how many of them may be evicted."""
 
+from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -21,23 +23,35 @@ from podplan.model.workloads import (
     scaled,
 )
 
-BUDGETS_BY_LABELS = Notes[tuple[str, tuple[tuple[str, str], ...]], tuple[str, ...]]("budgets by namespace and labels")
-"""A cache of `budget_keys`. The disruption controller clears it when a budget changes."""
-_REMEMBERED = 4096
+_Labels = tuple[tuple[str, str], ...]
+_Matcher = Callable[[_Labels], tuple[str, ...]]
+
+MATCHERS = Notes[str, _Matcher]("budget matchers")
+"""By namespace, a function from a pod's labels to its budgets' keys. It must be dropped when a budget changes."""
+
+_CACHED_LABEL_SETS = 1024
 _PROMISE_SECONDS = 120
+
+
+def _matcher(budgets: Iterable[PodDisruptionBudget]) -> _Matcher:
+    selectors = {budget.key: budget.spec.requirements for budget in budgets}
+
+    @lru_cache(maxsize=_CACHED_LABEL_SETS)
+    def keys(labels: _Labels) -> tuple[str, ...]:
+        return tuple(key for key, selector in selectors.items() if selects(selector, dict(labels)))
+
+    return keys
 
 
 def budget_keys(plane: ControlPlane, pod: Pod) -> tuple[str, ...]:
     """Return the keys of the budgets that select a pod."""
-    budgets = plane.store.all(PodDisruptionBudget, pod.metadata.namespace)
+    namespace = pod.metadata.namespace
+    budgets = plane.store.all(PodDisruptionBudget, namespace)
     if not budgets:
         return ()
-    known, labels = BUDGETS_BY_LABELS(plane), (pod.namespace, tuple(pod.labels.items()))
-    if labels not in known:
-        if len(known) >= _REMEMBERED:
-            known.clear()
-        known[labels] = tuple(budget.key for budget in budgets if selects(budget.spec.requirements, pod.labels))
-    return known[labels]
+    if namespace not in MATCHERS(plane):
+        MATCHERS(plane)[namespace] = _matcher(budgets)
+    return MATCHERS(plane)[namespace](tuple(pod.labels.items()))
 
 
 def budgets_over(plane: ControlPlane, pod: Pod) -> list[PodDisruptionBudget]:

@@ -24,7 +24,6 @@ from podplan.model.policies import LimitRange, Namespace, PriorityClass, Resourc
 from podplan.model.workloads import Template
 
 _CONTROLLER_NAMES = {"ReplicationController": "replication-controller"}
-_REMEMBERED = 1024
 _COUNTED_EVERY = 1000
 
 
@@ -36,7 +35,8 @@ class Refusal(NamedTuple):
 REFUSALS = Notes[Ref, Refusal]("refusals")
 """By owner, why its last pod was not admitted. A bare pod of the manifests is its own owner."""
 
-_ADMITTED = Notes[Hashable, Pod]("admitted templates")
+_ADMITTED = Notes[str, tuple[Hashable, Pod]]("admitted templates")
+"""By the owner's UID, the key and result of its latest `shared_pod`."""
 _MADE = Notes[str, int]("pods made")
 
 
@@ -64,14 +64,11 @@ def admit_pod(plane: ControlPlane, owner: Object, document: Json) -> Pod:
 
 
 def shared_pod(plane: ControlPlane, owner: Object, key: Hashable, document: Callable[[], Json]) -> Pod:
-    """`admit_pod`, once for all of an owner's pods that have this key."""
-    admitted = _ADMITTED(plane)
-    pod = admitted.get((owner.metadata.uid, key))
-    if pod is None:
-        if len(admitted) >= _REMEMBERED:
-            admitted.clear()
-        pod = admitted[owner.metadata.uid, key] = admit_pod(plane, owner, document())
-    return pod
+    """Return the result of `admit_pod`, which is reused for as long as the owner gives the same key."""
+    cached = _ADMITTED(plane).get(owner.metadata.uid)
+    if cached is None or cached[0] != key:
+        cached = _ADMITTED(plane)[owner.metadata.uid] = key, admit_pod(plane, owner, document())
+    return cached[1]
 
 
 def spawn(plane: ControlPlane, owner: Object, retry: Sync, admitted: Callable[[], Pod], name: str = "") -> Pod | None:
@@ -168,6 +165,8 @@ def on_policy(plane: ControlPlane, old: Object | None, new: Object | None) -> No
 
 
 def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+    if old and new is None:
+        _ADMITTED(plane).pop(old.uid, None)
     if (old is None or new is None) and REFUSALS(plane) and (obj := old or new):
         REFUSALS(plane).pop(ref_of(obj), None)  # it is gone, or has been created after all
         if isinstance(old, Pod):

@@ -83,6 +83,8 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
 def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
     if new and not old:
         notice(plane, new)
+    elif old and not new:
+        plane.warnings.forget(old.key)
 
 
 CONTROLLER = Controller(watches={Pod.KIND: on_pod, POD_BINDING: on_pod, EVERY_KIND: on_any})

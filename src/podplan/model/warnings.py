@@ -1,5 +1,7 @@
 """What podplan assumed or could not model, folded by cause."""
 
+from collections import Counter
+from itertools import islice
 from typing import NamedTuple
 
 _EXAMPLES = 3
@@ -18,22 +20,33 @@ class Folded(NamedTuple):
 
 
 class Warnings:
+    """The warnings so far, and the subjects of each: usually the keys of objects."""
+
     def __init__(self) -> None:
         self._subjects: dict[str, dict[str, None]] = {}
+        self._forgotten: Counter[str] = Counter()
 
     def add(self, message: str, subject: str = "") -> None:
-        """Warnings with one message fold into one, so what differs between them belongs in `subject`."""
+        """Add a warning. Those with one message fold into one, so what differs between them belongs in `subject`."""
         subjects = self._subjects.setdefault(message, {})
         if subject:
             subjects[subject] = None
 
+    def forget(self, subject: str) -> None:
+        """Free the name of a subject that no longer exists, unless it is shown as an example. It is still counted."""
+        for message, subjects in self._subjects.items():
+            if subject in subjects and subject not in islice(subjects, _EXAMPLES):
+                del subjects[subject]
+                self._forgotten[message] += 1
+
     def folded(self) -> list[Folded]:
         return [
-            Folded(message, max(len(subjects), 1), tuple(subjects)[:_EXAMPLES])
+            Folded(message, max(len(subjects) + self._forgotten[message], 1), tuple(islice(subjects, _EXAMPLES)))
             for message, subjects in self._subjects.items()
         ]
 
     def fork(self) -> "Warnings":
         copy = Warnings()
         copy._subjects = {message: subjects.copy() for message, subjects in self._subjects.items()}
+        copy._forgotten = self._forgotten.copy()
         return copy

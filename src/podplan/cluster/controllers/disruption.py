@@ -1,6 +1,6 @@
 """The disruption controller: has a budget counted again when its pods or their workload change."""
 
-from podplan.cluster.budgets import BUDGETS_BY_LABELS, budget_keys, sync_budget
+from podplan.cluster.budgets import MATCHERS, budget_keys, sync_budget
 from podplan.cluster.budgets import budgets_over as budgets_over
 from podplan.cluster.budgets import current_budgets as current_budgets
 from podplan.cluster.controllers.base import Controller
@@ -32,7 +32,7 @@ def start(plane: ControlPlane) -> None:
 
 def on_budget(plane: ControlPlane, old: PodDisruptionBudget | None, new: PodDisruptionBudget | None) -> None:
     if not (old and new and old.spec is new.spec):
-        BUDGETS_BY_LABELS(plane).clear()
+        MATCHERS(plane).clear()
         if new:
             plane.agenda.later(sync_budget, new.key)
 

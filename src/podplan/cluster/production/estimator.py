@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
-from boltons.cacheutils import LRU
+from boltons.cacheutils import LRU  # type: ignore[import-untyped]
 
 from podplan.cluster.controllers import daemonset, scheduling
 from podplan.cluster.controllers.registration import NodeTemplate, free_names, register_node

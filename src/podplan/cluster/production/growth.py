@@ -58,6 +58,8 @@ def execute(plane: ControlPlane, decision: ScaleUp) -> None:
 
 def scale_up(plane: ControlPlane, _: str = "") -> None:
     """Add one node for the pods that have waited out the delay, and run again once the scheduler has filled it."""
+    if not plane.assumptions.clock_runs:
+        return
     overdue = []
     for pod in unschedulable_pods(plane):
         when = plane.after(plane.assumptions.grow_seconds, max(pod.status.scheduled_at or plane.now, plane.began))
@@ -79,9 +81,7 @@ def announce(plane: ControlPlane, _: str = "") -> None:
         plane.assume(Guess.GROWTH, f"these pools grow after {plane.assumptions.grow_seconds:g}s: {', '.join(growing)}")
         _ENABLED(plane)[""] = None
         plane.agenda.later(scale_up, "")
-        return
-    _ENABLED(plane).clear()
-    if growing:
+    elif growing:
         plane.assume(Guess.GROWTH, f"no time passes, so these pools have not yet grown: {', '.join(growing)}")
 
 

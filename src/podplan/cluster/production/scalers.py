@@ -8,6 +8,8 @@ from podplan.cluster.controllers.base import Controller
 from podplan.cluster.plane import UNTYPED_KINDS, ControlPlane
 from podplan.model.base import LAST_APPLIED, Object
 from podplan.model.documents import group_kind
+from podplan.model.errors import LimitError
+from podplan.model.limits import MAX_REPLICAS
 from podplan.model.policies import HorizontalPodAutoscaler
 from podplan.model.view import Guess
 from podplan.model.workloads import Scalable
@@ -39,6 +41,9 @@ def start_at_minimum(plane: ControlPlane, namespace: str) -> None:
     for scaler in list(plane.all(HorizontalPodAutoscaler, namespace)):
         target, least = target_of(plane, scaler), scaler.spec.min_replicas
         if target and target.spec.replicas == 1 < least and plane.loaded.lacks(target) and _names_no_count(target):
+            if least > MAX_REPLICAS:
+                limit = f"podplan models at most {MAX_REPLICAS:,} pods a workload"
+                raise LimitError(f"HorizontalPodAutoscaler/{scaler.name} asks for too many replicas: {limit}")
             writes.amend(plane, target, {"spec": {"replicas": least}}, f"the minimum of its autoscaler {scaler.name}")
             plane.assume(Guess.HPA_MINIMUM, "a new workload with no replicas starts at its autoscaler's minimum")
 
