@@ -4,10 +4,10 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from podplan.admission.refusals import forbidden
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.model.base import Object
-from podplan.model.errors import ApiError
 from podplan.model.pods import PREEMPTED, Pod
 from podplan.model.policies import SYSTEM_PRIORITIES, Namespace, PriorityClass
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
@@ -85,10 +85,10 @@ def _finalizers(obj: Object, propagation: str) -> tuple[str, ...]:
 
 def check_deletable(obj: Object) -> None:
     if isinstance(obj, Namespace) and obj.name in _IMMORTAL_NAMESPACES:
-        raise ApiError(403, "Forbidden", f'namespaces "{obj.name}" is forbidden: this namespace may not be deleted')
+        raise forbidden("namespaces", obj.name, "this namespace may not be deleted")
     if isinstance(obj, PriorityClass) and obj.name in SYSTEM_PRIORITIES:
         why = "this is a system priority class and cannot be deleted"
-        raise ApiError(403, "Forbidden", f'priorityclasses.scheduling.k8s.io "{obj.name}" is forbidden: {why}')
+        raise forbidden("priorityclasses.scheduling.k8s.io", obj.name, why)
 
 
 def delete(

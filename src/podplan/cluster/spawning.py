@@ -17,7 +17,7 @@ from podplan.cluster.rendering import plain
 from podplan.cluster.store import Ref, ref_of
 from podplan.model.base import Object
 from podplan.model.documents import Json
-from podplan.model.errors import ApiError
+from podplan.model.errors import ApiError, ObjectName
 from podplan.model.limits import MAX_PODS
 from podplan.model.pods import Pod
 from podplan.model.policies import LimitRange, Namespace, PriorityClass, ResourceQuota, RuntimeClass
@@ -120,7 +120,7 @@ def _named(plane: ControlPlane, model: Pod, given: str) -> Pod:
             metadata = replace(model.metadata, name=name, uid=uid, creation_timestamp=plane.now, generation=1)
             return replace(model, metadata=metadata, key=f"{namespace}/{name}")
         if given:
-            raise ApiError(409, "AlreadyExists", f'pods "{name}" already exists')
+            raise ApiError(409, "AlreadyExists", f'pods "{name}" already exists', about=ObjectName("pods", name))
 
 
 def create_owned(plane: ControlPlane, owner: Object, document: Json, retry: Sync) -> Object | None:

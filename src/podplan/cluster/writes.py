@@ -5,13 +5,14 @@ from functools import lru_cache
 import msgspec
 from msgspec.structs import replace
 
+from podplan.admission.refusals import forbidden
 from podplan.admission.write import admit
 from podplan.cluster import quotas
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render, stamp
 from podplan.model.base import Object
 from podplan.model.documents import Json, without
-from podplan.model.errors import ApiError, Cause
+from podplan.model.errors import ApiError, Cause, ObjectName
 from podplan.model.limits import MAX_REPLICAS
 from podplan.model.pods import Pod
 from podplan.model.policies import Namespace
@@ -38,7 +39,7 @@ _stamp = lru_cache(maxsize=1)(stamp)
 
 
 def not_found(resource: str, name: str) -> ApiError:
-    return ApiError(404, "NotFound", f'{resource} "{name}" not found')
+    return ApiError(404, "NotFound", f'{resource} "{name}" not found', about=ObjectName(resource, name))
 
 
 def generated_name(prefix: str, suffix: str) -> str:
@@ -51,7 +52,7 @@ def check_namespace(plane: ControlPlane, resource: str, namespace: str, name: st
         raise not_found("namespaces", namespace)
     if found.terminating:
         why = f"unable to create new content in namespace {namespace} because it is being terminated"
-        raise ApiError(403, "Forbidden", f'{resource} "{name}" is forbidden: {why}')
+        raise forbidden(resource, name, why)
 
 
 def decode(plane: ControlPlane, document: Json) -> Object:
@@ -59,14 +60,20 @@ def decode(plane: ControlPlane, document: Json) -> Object:
         obj = plane.decoder.from_document(document)
     except ValueError as error:
         raise ApiError(400, "BadRequest", f"{document['kind']} cannot be read: {error}") from None
+    if type(obj) is not Pod:
+        _check_replica_limit(obj)
+    return obj
+
+
+def _check_replica_limit(obj: Object) -> None:
     spec = getattr(obj, "spec", None)
-    for field in () if type(obj) is Pod else ("replicas", "parallelism"):
+    for field in ("replicas", "parallelism"):
         if getattr(spec, field, 0) > MAX_REPLICAS:
             cause = Cause(
                 "FieldValueInvalid", f"podplan models at most {MAX_REPLICAS:,} pods a workload", f"spec.{field}"
             )
-            raise ApiError(422, "Invalid", f'{obj.group_kind} "{obj.name}": {cause.field}: {cause.message}', [cause])
-    return obj
+            message = f'{obj.group_kind} "{obj.name}": {cause.field}: {cause.message}'
+            raise ApiError(422, "Invalid", message, [cause], about=ObjectName(obj.group_kind, obj.name))
 
 
 def _prepare_create(plane: ControlPlane, document: Json, uid: str, *, strict: bool, verbatim: bool) -> Json:
@@ -104,7 +111,9 @@ def create(
     if obj.namespace:
         check_namespace(plane, resource, obj.namespace, obj.name)
     if plane.store.find(obj.group_kind, obj.namespace, obj.name):
-        raise ApiError(409, "AlreadyExists", f'{resource} "{obj.name}" already exists')
+        raise ApiError(
+            409, "AlreadyExists", f'{resource} "{obj.name}" already exists', about=ObjectName(resource, obj.name)
+        )
     quotas.check(plane, obj)
     return obj if dry_run else plane.write(obj)
 
@@ -128,7 +137,12 @@ def update(
     if given.get("resourceVersion") not in (None, "", before["metadata"]["resourceVersion"]):
         why = "the object has been modified; please apply your changes to the latest version and try again"
         resource = resource_name(old.api_version, old.kind)
-        raise ApiError(409, "Conflict", f'Operation cannot be fulfilled on {resource} "{old.name}": {why}')
+        raise ApiError(
+            409,
+            "Conflict",
+            f'Operation cannot be fulfilled on {resource} "{old.name}": {why}',
+            about=ObjectName(resource, old.name),
+        )
     if (named := given.get("name")) != old.name:
         raise ApiError(
             400, "BadRequest", f"the name of the object ({named}) does not match the name on the URL ({old.name})"

@@ -15,7 +15,7 @@ from msgspec import Struct
 from podplan.analysis.fixes.families.neighbours import apart_from_itself
 from podplan.analysis.fixes.families.spread import skews_of
 from podplan.analysis.fixes.patient import shortfall
-from podplan.analysis.fixes.situation import CORDON, LABELS, ROOM, TAINTS, Situation, situation_in
+from podplan.analysis.fixes.situation import CORDON, NODE_AFFINITY, ROOM, TAINTS, Situation, situation_in
 from podplan.analysis.fixes.trial import wait_for
 from podplan.cluster.controllers.registration import free_names, permanent_taints, template_from
 from podplan.cluster.plane import ControlPlane
@@ -72,7 +72,7 @@ def _ranked_rows(situation: Situation) -> list[int]:
 
     Those in the emptiest domain lead, then those that take the most pods, then the smallest, then the healthy.
     """
-    rows = (~(situation.too_small | situation.unnamed | situation.refused_by(LABELS))).nonzero()[0]
+    rows = (~(situation.too_small | situation.ruled_out_by_name | situation.refused_by(NODE_AFFINITY))).nonzero()[0]
     wide = [skew for skew in skews_of(situation) if skew.constraint.topology_key != HOSTNAME]
     crowding = sum((skew.counts.by_node() for skew in wide), np.zeros(situation.facts.size, np.int64))
     most, size = _most_pods_each(situation), allocatable(situation.facts, "cpu")
