@@ -11,7 +11,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from podplan.analysis import change
-from podplan.cluster import clock, gaps
+from podplan.cluster import clock
+from podplan.cluster.inventory import Inventory
 from podplan.cluster.loading import Settings, open_cluster
 from podplan.cluster.rendering import render
 from podplan.intake.manifests import read_manifests
@@ -137,7 +138,7 @@ def main():
         clock.run_until(plane, plane.after(120))
     items = [as_a_cluster_has_it(render(plane, obj)) for obj in plane.store.everything()]
     items += [no_scale_up(item) for item in items if item["kind"] == "Pod" and "nodeName" not in item["spec"]]
-    dump = {"apiVersion": "v1", "kind": "List", "items": [gaps.inventory(list(TYPES)), *items]}
+    dump = {"apiVersion": "v1", "kind": "List", "items": [Inventory(kinds=tuple(TYPES)).document(), *items]}
     TARGET.write_bytes(gzip.compress(json.dumps(dump, indent=1).encode(), mtime=0))
 
 

@@ -8,7 +8,8 @@ import pytest
 
 import podplan
 from podplan.intake.redaction import redact
-from podplan.live.anonymizing import Anonymizer, ordered_numbers
+from podplan.live.anonymizing import Anonymizer
+from tests.live.objects import node, pod
 from tests.reference.decisions import RECORDED, read_cases
 
 
@@ -18,12 +19,12 @@ def verdicts(podplan_cli, objects, rename):
 
     return [
         (
-            rename(pod["name"]),
-            words(pod["message"]),
-            [(rename(node["name"]), node["feasible"], node["scores"]) for node in pod["nodes"]],
-            pod["preemption"] and [list(map(rename, tie["victims"])) for tie in pod["preemption"]["ties"]],
+            rename(found["name"]),
+            words(found["message"]),
+            [(rename(each["name"]), each["feasible"], each["scores"]) for each in found["nodes"]],
+            found["preemption"] and [list(map(rename, tie["victims"])) for tie in found["preemption"]["ties"]],
         )
-        for pod in podplan_cli("why", "-c", "-", "--no-fixes", "-o", "json", stdin=json.dumps(objects)).json()["pods"]
+        for found in podplan_cli("why", "-c", "-", "--no-fixes", "-o", "json", stdin=json.dumps(objects)).json()["pods"]
     ]
 
 
@@ -31,8 +32,8 @@ def verdicts(podplan_cli, objects, rename):
 def test_recorded_cases_keep_their_verdicts(podplan_cli, name):
     for case in read_cases(RECORDED / f"{name}.jsonl.gz")[::4]:
         objects = case["objects"] + case["probes"]
-        anonymizer = Anonymizer(ordered_numbers(objects))
-        renamed = [anonymizer.document(redact(obj, "salt")) for obj in objects]
+        anonymizer = Anonymizer.for_cluster(objects)
+        renamed = [anonymizer.document(redact(obj, b"key")) for obj in objects]
         assert verdicts(podplan_cli, renamed, str) == verdicts(podplan_cli, objects, anonymizer.text), case["name"]
 
 
@@ -58,3 +59,37 @@ def test_what_a_user_chose_is_renamed(text, shape):
     renamed = Anonymizer().text(text)
     assert re.fullmatch(shape, renamed)
     assert "hunter" not in renamed
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "203.0.113.77",
+        "ec2-203-0-113-77.compute-1.amazonaws.com",
+        "host203-000-113-077",
+        "node_203_0_113_77",
+        "77.113.0.203.bc.googleusercontent.com",
+        "203.0.113.77:5000/app",
+        "example.kubernetes.io/203.0.113.77",
+        "::ffff:203.0.113.77",
+        "[2001:4860:4860::8888]:5000/app",
+        "2001:4860:4860:0:0:0:0:8888/64",
+        "2001-4860-4860--8888.sslip.io",
+        "node-2001-4860-4860-0-0-0-0-8888",
+    ],
+)
+def test_an_anonymized_snapshot_holds_no_address(take, spelling):
+    machine = node(spelling, where=spelling)
+    machine["spec"]["providerID"] = f"cloud://{spelling}"
+    machine["status"]["addresses"] = [{"type": "ExternalDNS", "address": spelling}]
+    text = take([machine, pod("p", nodeName=spelling)], "--anonymize").read_text()
+    assert not re.search(r"\b(203|113|0?77|2001|4860|8888)\b", text.replace("_", " "))
+    _, renamed_pod, renamed_node = json.loads(text)["items"]
+    assert renamed_pod["spec"]["nodeName"] == renamed_node["metadata"]["name"]
+
+
+def test_a_version_and_an_ordinal_are_not_taken_for_an_address():
+    member = pod("kafka-3-6-1-0")
+    member["metadata"]["ownerReferences"] = [{"kind": "StatefulSet", "name": "kafka-3-6-1"}]
+    renamed = Anonymizer.for_cluster([member]).document(member)["metadata"]
+    assert renamed["name"] == renamed["ownerReferences"][0]["name"] + "-0"

@@ -70,12 +70,13 @@ def test_429_waits_as_long_as_the_server_says(podplan_cli, server, pauses):
 )
 def test_a_failure_leaves_the_old_file_and_no_other(podplan_cli, server, tmp_path, answer, words):
     (folder := tmp_path / "out").mkdir()
-    (file := folder / "cluster.json").write_text("old")
+    earlier = podplan_cli("snapshot", "--live").stdout
+    (file := folder / "cluster.json").write_text(earlier)
     server.interfere = lambda request: answer if request.path.endswith("/services") else None
     for run in (podplan_cli("snapshot", "--live", file), podplan_cli("snapshot", "--live")):
         assert (run.exit_code, run.stdout) == (2, "")
         assert words in run.stderr
-    assert [(path.name, path.read_text()) for path in folder.iterdir()] == [("cluster.json", "old")]
+    assert [(path.name, path.read_text()) for path in folder.iterdir()] == [("cluster.json", earlier)]
 
 
 def test_a_bad_path_fails_before_anything_is_read(podplan_cli, server, tmp_path):

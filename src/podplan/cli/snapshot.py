@@ -1,6 +1,7 @@
 """podplan snapshot"""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,5 +41,6 @@ def command(connection: "Connection", file: str, anonymize: bool) -> None:
         output.complain("warning", forbidden_warning(kind, missed))
     with output.progress("Writing", shown_from=1000) as progress:
         on_screen = file == "-" and sys.stdout.isatty()
-        lines = snapshot.lines_of(found, anonymize=anonymize, progress=None if on_screen else progress)
+        warn = partial(output.complain, "warning")
+        lines = snapshot.lines_of(found, anonymize=anonymize, warn=warn, progress=None if on_screen else progress)
         write(map(output.ascii_json, lines) if on_screen else lines)

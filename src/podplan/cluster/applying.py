@@ -6,13 +6,12 @@ import msgspec
 from msgspec.structs import replace
 
 from podplan.admission.write import admit
-from podplan.cluster import inference, templates, writes
+from podplan.cluster import digests, inference, templates, writes
 from podplan.cluster.controllers import revisions
 from podplan.cluster.owners import inferred
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.production import additions
 from podplan.cluster.rendering import render
-from podplan.intake.redaction import redact
 from podplan.model import schema
 from podplan.model.base import LAST_APPLIED, Object
 from podplan.model.custom_kinds import DEFINITIONS
@@ -103,8 +102,7 @@ def apply(plane: ControlPlane, document: Json, *, keep_replicas: bool = False) -
     old = plane.store.find(kind, namespace, name) if isinstance(name, str) and isinstance(namespace, str) else None
     if old is None:
         return Applied(writes.create(plane, as_created(plane, document)), "created")
-    if plane.recorded.salt and (loaded := plane.loaded.find(kind, namespace, old.name)) and loaded.uid == old.uid:
-        document = redact(document, plane.recorded.salt)  # like is compared with like
+    document = digests.comparable(plane, document, old)
     if inferred(old) and isinstance(old, Workload):
         return Applied(_take_over(plane, old, _remembering(document)), "configured")
     from podplan.admission.patches import three_way_merge

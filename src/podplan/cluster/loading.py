@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from zlib import crc32
 
-from podplan.cluster import gaps, inference, quotas, unknown_values, unmodelled, wiring
+from podplan.cluster import gaps, inference, inventory, quotas, sandbox_state, unknown_values, unmodelled, wiring
 from podplan.cluster.chance import Identities
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.production import clouds, growth
@@ -26,7 +26,8 @@ from podplan.scheduler.engine import Scheduler
 
 BUILT_IN = "built-in"
 
-_TIMELESS = datetime(2026, 1, 1, tzinfo=UTC)
+_DEFAULT_TIME = datetime(2026, 1, 1, tzinfo=UTC)  # for a dump that has no times
+_LATEST_TIME = datetime(9000, 1, 1, tzinfo=UTC)  # far enough from the last date there is that the clock can still run
 
 
 class Settings(NamedTuple):
@@ -57,20 +58,32 @@ def open_cluster(
 
 
 def load(objects: Sequence[Object], settings: Settings, warnings: Warnings, source: str) -> ControlPlane:
+    """Build a control plane that holds a dump's objects, with the owners that it lacks inferred from their pods."""
     pods = [obj for obj in objects if type(obj) is Pod]
     others = [obj for obj in objects if type(obj) is not Pod]
     nodes = [obj for obj in others if isinstance(obj, Node)]
-    reported = {node.status.node_info.kubelet_version for node in nodes} | gaps.server_versions(others)
+    stated = inventory.read(others)
+    saved = stated.sandbox
+    reported = {stated.kubernetes}
+    if saved is None:
+        reported.update(node.status.node_info.kubelet_version for node in nodes)
     behaviours = versions.behaviours_of(choose_version(settings.kube_version, reported, warnings))
     now = settings.now or _newest_time(pods, nodes, others)
+    if saved:
+        now = min(max(now, saved.time), _LATEST_TIME)
     plane = ControlPlane(behaviours, settings.assumptions, warnings, settings.seed, now)
-    plane.recorded = gaps.survey(pods, nodes, others, warnings)._replace(source=source)
+    plane.recorded = gaps.inspect_dump(source, stated, pods, others)
+    if saved:
+        plane.recorded = sandbox_state.restore_dump_info(plane, saved)
     # A dump may be podplan's own, whose UIDs the same seed would give again.
     plane.identities = Identities(settings.seed ^ crc32("".join([obj.metadata.uid for obj in objects]).encode()) << 32)
     clouds.set_admission(plane, nodes)
-    stock(plane, pods, [obj for obj in others if obj.group_kind != gaps.INVENTORY])
+    stock(plane, pods, [obj for obj in others if obj.group_kind != inventory.KIND])
     inference.infer_owners(plane)
-    plane.recorded = plane.recorded._replace(never_ready=gaps.never_ready(plane))
+    if saved:
+        sandbox_state.restore_timers(plane, saved)
+    else:
+        plane.recorded = plane.recorded._replace(never_ready=gaps.find_never_ready(plane))
     gaps.warn(plane, pods)
     unknown_values.warn(warnings, pods, others)
     for quota in plane.store.all(ResourceQuota):
@@ -109,5 +122,4 @@ def _newest_time(pods: list[Pod], nodes: list[Node], others: list[Object]) -> da
     for node in nodes:
         times += [c.last_heartbeat_time or c.last_transition_time for c in node.status.conditions]
         times += [taint.time_added for taint in node.spec.taints]
-    # Far enough from the last date there is that the clock can still run.
-    return min(max(filter(None, times), default=_TIMELESS), _TIMELESS.replace(year=9000))
+    return min(max(filter(None, times), default=_DEFAULT_TIME), _LATEST_TIME)

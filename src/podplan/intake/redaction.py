@@ -1,10 +1,11 @@
-"""Puts salted digests in place of what podplan does not read and may be secret.
+"""Reduces an object to what a snapshot may hold.
 
-Each value is replaced where it stands, and a digest is left as it is. A manifest that is redacted with a snapshot's
-salt therefore merges with the snapshot's objects just as the originals would.
+Text that is not on the allow-list in `snapshot_fields` is dropped where nothing compares it, as in a status. Elsewhere
+each value is replaced, where it stands, by a keyed digest. A manifest that is redacted with the same key therefore
+merges with a snapshot's object just as the two originals would.
 """
 
-import hashlib
+import hmac
 import re
 from collections.abc import Callable
 from functools import lru_cache
@@ -12,131 +13,186 @@ from typing import Any
 
 import msgspec
 
+from podplan.intake import snapshot_fields
+from podplan.intake.snapshot_fields import OBJECT_META, PARTIAL_TYPES, allowed_fields, fields_of
 from podplan.model import schema
 from podplan.model.base import LAST_APPLIED
-from podplan.model.documents import Json
+from podplan.model.documents import Json, group_kind, without
+from podplan.model.schema import LIST_OF
 
-_DIGEST = re.compile("/?redacted-[0-9a-f]{16}")
-_READ_ARGUMENT = re.compile(r"--nodes=\d+:\d+:\S+")  # the cluster autoscaler's bounds for a node group
-_READ_ANNOTATIONS = (
-    "batch.kubernetes.io/", "cluster-autoscaler.kubernetes.io/", "controller.kubernetes.io/",
-    "deployment.kubernetes.io/", "deprecated.daemonset.template.generation", "helm.sh/hook", "karpenter.sh/",
-    "kubernetes.io/config.mirror", "linkerd.io/inject", "meta.helm.sh/", "podplan.dev/", "pv.kubernetes.io/",
-    "rollout.argoproj.io/", "sidecar.istio.io/inject", "storage.alpha.kubernetes.io/migrated-plugins",
-    "storageclass.beta.kubernetes.io/", "storageclass.kubernetes.io/", "volume.beta.kubernetes.io/",
-    "volume.kubernetes.io/",
-)  # fmt: skip
-_VALUES_HIDDEN = frozenset({"command", "args", "mountOptions", "parameters", "options", "volumeAttributes", "gitRepo"})
-_NAMED_VALUES = ("env", "httpHeaders")
-_READ_IN_CUSTOM_KINDS = frozenset(
-    {"selector", "template", "workloadRef", "targetRef", "limits", "resources", "currentPodHash", "stableRS"}
-)
+DIGEST = re.compile("redacted-[0-9a-f]{16}")
+
+_NODES_FLAG = re.compile(r"--nodes=\d+:\d+:[\w./:-]+")  # the cluster autoscaler's bounds for a node group
+_REDACTED = re.compile(rf"{DIGEST.pattern}( {_NODES_FLAG.pattern})*")
+_HOLDS_CONTAINERS = b'"containers":['
+# A manifest gets its defaults after it is redacted, so a default must stay readable to be equal on both sides.
+_DEFAULTS = {"path": "/", "terminationMessagePath": "/dev/termination-log", "apiVersion": "v1"}
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
-@lru_cache(maxsize=2**16)
-def _digest(text: str, salt: str, context: str = "") -> str:
-    if not text or _DIGEST.fullmatch(text) or _READ_ARGUMENT.fullmatch(text):
-        return text
-    return f"redacted-{hashlib.sha256(repr((salt, context, text)).encode()).hexdigest()[:16]}"
+def redact(document: Json, key: bytes) -> Json:
+    """Return a copy of an object with only what a snapshot may hold. Redacting it again changes nothing."""
+    api_version, kind = str(document.get("apiVersion")), str(document.get("kind"))
+    if resource := schema.resource_for(api_version, kind):
+        return _Redactor(key, built_in=True).object(document, resource.type)
+    is_node_pool = group_kind(api_version, kind) == "NodePool.karpenter.sh"
+    return _Redactor(key, built_in=False).object(document, "NodePool" if is_node_pool else "CustomObject")
 
 
-def _hidden(value: Any, salt: str, context: str = "") -> Any:
-    """What is not text stays, so that admission still refuses a manifest that has the wrong type there."""
-    if isinstance(value, dict):
-        return {key: _hidden(item, salt, context) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_hidden(item, salt, context) for item in value]
-    return _digest(value, salt, context) if isinstance(value, str) else value
-
-
-def _named_value(entry: Any, salt: str) -> Any:
-    name = entry.get("name") if isinstance(entry, dict) else None
-    if not isinstance(name, str):
-        return _hidden(entry, salt)
-    name = name if "=" in name else _digest(name, salt)  # no cluster holds such a name, and admission must see it
-    source = entry.get("valueFrom")
-    if isinstance(source, dict):
-        public = ("fieldRef", "resourceFieldRef")
-        entry = entry | {"valueFrom": {k: v if k in public else _hidden(v, salt) for k, v in source.items()}}
-    return entry | {"name": name} | ({"value": _hidden(entry["value"], salt, name)} if "value" in entry else {})
-
-
-def _unread(key: str, value: object) -> bool:
-    """As with a variable's name, what no cluster would accept is left for admission."""
-    return isinstance(value, str) and not key.startswith(_READ_ANNOTATIONS) and not re.search(r"[^\w./-]", key)
-
-
-def _annotations(annotations: Json, salt: str) -> Json:
-    redacted = {}
-    for key, value in annotations.items():
-        if _unread(key, value):
-            key = _digest(key, salt)
-            value = _digest(value, salt, key)
-        redacted[key] = value
-    return redacted
-
-
-def _walk(value: Any, salt: str, field: str = "") -> Any:
-    if isinstance(value, list):
-        if field in _NAMED_VALUES:
-            return [_named_value(entry, salt) for entry in value]
-        return _hidden(value, salt) if field in _VALUES_HIDDEN else [_walk(item, salt) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if field == "annotations":
-        return _annotations(value, salt)
-    if field in _VALUES_HIDDEN or field in _NAMED_VALUES:
-        return _hidden(value, salt)
-    walked = {key: _walk(item, salt, key) if isinstance(item, dict | list) else item for key, item in value.items()}
-    if field == "metadata":
-        walked.pop("managedFields", None)
-    elif field in ("terminated", "waiting"):
-        walked.pop("message", None)  # it can be the end of the container's log
-    elif field == "httpGet" and isinstance(path := walked.get("path"), str) and path not in ("", "/"):
-        walked["path"] = "/" + _digest(path, salt).removeprefix("/")
-    return walked
-
-
-def _holds_containers(value: object) -> bool:
-    if isinstance(value, dict):
-        return "containers" in value or any(map(_holds_containers, value.values()))
-    return isinstance(value, list) and any(map(_holds_containers, value))
-
-
-def _read_part(part: Json) -> Json:
-    """Anything may be in a custom kind's other fields."""
-    kept = {
-        key: value
-        for key, value in part.items()
-        if key in _READ_IN_CUSTOM_KINDS or isinstance(value, int) or _holds_containers(value)
-    }
-    if isinstance(strategy := part.get("strategy"), dict):
-        kept["strategy"] = {key: {} for key, value in strategy.items() if isinstance(value, dict)}
-    return kept
-
-
-def rewritten_note(note: str, rewrite: Callable[[Json], Json]) -> str | None:
-    """kubectl's last-applied annotation is a whole manifest. None if it cannot be read."""
+def rewrite_last_applied(annotation: str, rewrite: Callable[[Json], Json]) -> str | None:
+    """Rewrite the manifest in kubectl's last-applied annotation. Return None if it cannot be read."""
     try:
-        return _sorted_json(rewrite(msgspec.json.decode(note, type=Json))).decode() + "\n"
+        return _sorted_json(rewrite(msgspec.json.decode(annotation, type=Json))).decode() + "\n"
     except msgspec.DecodeError:
         return None
 
 
-def redact(document: Json, salt: str) -> Json:
-    """A copy. An object's own unread annotations go; a template's and a pod's tell revisions apart, so are digested."""
-    kind = str(document.get("kind"))
-    if schema.resource_for(str(document.get("apiVersion")), kind) is None:
-        head = {key: document[key] for key in ("apiVersion", "kind", "metadata") if key in document}
-        document = head | {k: _read_part(v) for k in ("spec", "status") if isinstance(v := document.get(k), dict)}
-    redacted: Json = _walk(document, salt)
-    metadata = document.get("metadata")
-    if isinstance(metadata, dict) and isinstance(annotations := metadata.get("annotations"), dict):
-        own = {key: value for key, value in annotations.items() if key != LAST_APPLIED}
-        kept = _annotations(own, salt) if kind == "Pod" else {k: v for k, v in own.items() if not _unread(k, v)}
-        note = annotations.get(LAST_APPLIED)
-        if isinstance(note, str) and (note := rewritten_note(note, lambda manifest: redact(manifest, salt))):
-            kept[LAST_APPLIED] = note
-        redacted["metadata"]["annotations"] = kept
+@lru_cache(maxsize=2**16)
+def _digest(key: bytes, context: str, text: str) -> str:
+    """`context` keeps equal values of different fields from having equal digests."""
+    if not text or _REDACTED.fullmatch(text):
+        return text
+    return f"redacted-{hmac.digest(key, ascii((context, text)).encode(), 'sha256').hex()[:16]}"
+
+
+def _has_pod_template(holder: Any) -> bool:
+    for name in ("spec", "template", "spec", "containers"):
+        holder = holder.get(name) if isinstance(holder, dict) else None
+    return isinstance(holder, list)
+
+
+class _Redactor:
+    """Walks an object beside its schema.
+
+    Admission validates a built-in kind. What it would refuse is therefore in no cluster, and is left in a manifest for
+    admission to see. A custom kind may hold anything anywhere, so nothing of it is left for that reason.
+    """
+
+    def __init__(self, key: bytes, *, built_in: bool) -> None:
+        self._key = key
+        self._built_in = built_in
+
+    def object(self, document: Json, type_name: str) -> Json:
+        """Redact a whole object, or the manifest in its last-applied annotation."""
+        fields = fields_of(type_name)
+        redacted: Json = {name: document[name] for name in ("apiVersion", "kind") if name in document}
+        if type_name == "CustomObject" and isinstance(document.get("spec"), dict):
+            redacted |= self._custom_object(document)
+        elif type_name.endswith(".ControllerRevision"):
+            redacted |= self._struct(without(document, "data"), type_name)
+            # Other controllers keep their own kinds of data in revisions.
+            if _has_pod_template(document.get("data")):
+                redacted["data"] = self._struct(document["data"], "RevisionData")
+        else:
+            redacted |= self._struct(without(document, "status"), type_name)
+        if "status" in fields and "status" in document:
+            redacted["status"] = _status(document["status"], fields["status"].type)
+        metadata = document.get("metadata")
+        if isinstance(metadata, dict) and isinstance(metadata.get("annotations"), dict):
+            redacted["metadata"]["annotations"] = self._own_annotations(metadata["annotations"], type_name)
+        return redacted
+
+    def _custom_object(self, document: Json) -> Json:
+        if _has_pod_template(document):
+            return self._struct(document, "CustomObject")
+        redacted = self._struct(document | {"spec": without(document["spec"], "template")}, "CustomObject")
+        if _HOLDS_CONTAINERS in msgspec.json.encode(document):
+            redacted["spec"]["containers"] = []  # enough for the warning that podplan makes no pods for it
+        return redacted
+
+    def _struct(self, value: Json, type_name: str) -> Json:
+        fields, allowed = fields_of(type_name), allowed_fields(type_name)
+        redacted: Json = {}
+        for name, item in value.items():
+            field = fields.get(name)
+            if field is None:
+                if type_name not in PARTIAL_TYPES:
+                    redacted |= self._unknown_field(name, item)
+            elif name in allowed:
+                redacted[name] = item
+            elif type_name == OBJECT_META and name == "annotations" and isinstance(item, dict):
+                redacted[name] = self._annotations(item)
+            elif type_name == OBJECT_META and name in ("managedFields", "selfLink"):
+                continue
+            elif isinstance(item, str) and item in (field.default, _DEFAULTS.get(name)):
+                redacted[name] = item
+            elif type_name.endswith(".EnvVar") and name == "name" and self._built_in and "=" in str(item):
+                redacted[name] = item  # admission refuses it
+            elif name == "value":
+                redacted[name] = self._hidden(item, _digest(self._key, "name", str(value.get("name", ""))))
+            else:
+                redacted[name] = self._field(item, field.type.removeprefix(LIST_OF), name)
+        return redacted
+
+    def _field(self, value: Any, type_name: str, name: str) -> Any:
+        if isinstance(value, list):
+            return [self._field(item, type_name, name) for item in value]
+        if isinstance(value, dict) and fields_of(type_name):
+            return self._struct(value, type_name)
+        if isinstance(value, str) and name in ("command", "args") and not _REDACTED.fullmatch(value):
+            return " ".join([_digest(self._key, name, value), *_NODES_FLAG.findall(value)])
+        return self._hidden(value, name)
+
+    def _unknown_field(self, name: str, value: Any) -> Json:
+        """In a built-in kind it is a field of a later Kubernetes, or a typing error that admission must name."""
+        if name == "$patch" and value == "replace":
+            return {name: value}
+        if self._built_in:
+            return {name: self._hidden(value, name)}
+        hidden: Json = self._hidden({name: value}, "")
+        return hidden
+
+    def _hidden(self, value: Any, context: str) -> Any:
+        """Digest all the text in a value, the keys of its maps included."""
+        if isinstance(value, dict):
+            keys = (_digest(self._key, context, key) for key in value)
+            return {key: self._hidden(item, key) for key, item in zip(keys, value.values(), strict=True)}
+        if isinstance(value, list):
+            return [self._hidden(item, context) for item in value]
+        if isinstance(value, str) or (value is not None and not self._built_in):
+            return _digest(self._key, context, str(value))
+        return value
+
+    def _is_kept(self, key: str, value: Any) -> bool:
+        invalid = not isinstance(value, str) or re.search(r"[^\w./-]", key) is not None
+        return snapshot_fields.is_allowed_annotation(key) or (invalid and self._built_in)
+
+    def _annotations(self, annotations: Json) -> Json:
+        """Redact the annotations of a pod or a template, where any change makes a new revision."""
+        redacted: Json = {}
+        for key, value in annotations.items():
+            redacted |= {key: value} if self._is_kept(key, value) else self._hidden({key: value}, "annotations")
+        return redacted
+
+    def _own_annotations(self, annotations: Json, type_name: str) -> Json:
+        others = without(annotations, LAST_APPLIED)
+        if type_name.endswith(".Pod"):
+            kept = self._annotations(others)
+        else:
+            kept = {key: "" for key in others if key.startswith(snapshot_fields.AUTOSCALER_ANNOTATIONS)}
+            kept |= {key: value for key, value in others.items() if self._is_kept(key, value)}
+        if isinstance(applied := annotations.get(LAST_APPLIED), str):
+            applied = rewrite_last_applied(applied, lambda manifest: self.object(manifest, type_name))
+            if applied:
+                kept[LAST_APPLIED] = applied
+        return kept
+
+
+def _status(value: Any, type_name: str) -> Any:
+    """Keep the allowed fields of a status. No manifest is compared with the rest, so it needs no digest."""
+    if isinstance(value, list):
+        return [kept for item in value if (kept := _status(item, type_name))]
+    if not isinstance(value, dict):
+        return None
+    fields, allowed = fields_of(type_name), allowed_fields(type_name)
+    if (type_name.rpartition(".")[2], value.get("type")) in snapshot_fields.READ_MESSAGES:
+        allowed |= {"message"}
+    elif type_name.endswith(".PodStatus") and value.get("phase") != "Failed":
+        allowed -= {"message"}
+    redacted = {}
+    for name, item in value.items():
+        if name in allowed:
+            redacted[name] = item
+        elif name in fields and (kept := _status(item, fields[name].type.removeprefix(LIST_OF))) not in (None, []):
+            redacted[name] = kept
     return redacted

@@ -5,10 +5,8 @@ import os
 import secrets
 import tempfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import IO
 
 from boltons.fileutils import atomic_save  # type: ignore[import-untyped]
 
@@ -35,12 +33,6 @@ def _revision(path: Path) -> tuple[int, int, int] | None:
         return None
     status = path.lstat()
     return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-@contextmanager
-def privately(path: Path) -> Iterator[IO[bytes]]:
-    with atomic_save(os.path.realpath(path), file_perms=0o600) as file:
-        yield file
 
 
 class OutputFile:

@@ -1,19 +1,21 @@
-"""Renames what is a cluster's own, word by word.
+"""`--anonymize`: replaces the words and addresses that a cluster's users chose.
 
-A word gets the same stand-in wherever it is, so whatever was equal still is, and whatever was built from other names
-(`data-db-0`, `web-5d9c`, `app:latest`) still is. That keeps every verdict without knowing what refers to what.
+A word gets the same replacement wherever it is. Names that were equal therefore stay equal, and names that were built
+from others (`data-db-0`, `web-5d9c`, `app:latest`) still are. That keeps every scheduling decision, without knowing
+which field refers to which.
 """
 
 import ipaddress
 import random
 import re
 import string
+import textwrap
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from podplan.intake.redaction import rewritten_note
+from podplan.intake.redaction import rewrite_last_applied
 from podplan.model import schema
 from podplan.model.base import LAST_APPLIED
 from podplan.model.documents import Json
@@ -23,15 +25,25 @@ _PUBLIC_DOMAINS = (
     "eksctl.io", "csi.aws.com", "cloud.google.com", "gke.io", "kubernetes.azure.com", "csi.azure.com",
     "karpenter.azure.com", "csi.openstack.org", "nvidia.com", "amd.com", "argoproj.io", "istio.io", "linkerd.io",
 )  # fmt: skip
-_PIECE = re.compile(
+_WORD = re.compile(
     # Users choose the rest of a node's role, and the start of a storage class's quota.
     r"(?P<public>(?<![\w.-])(?!node-role\.|node-restriction\.|[\w.-]*\.storageclass\.storage\.)"
     rf"(?:[a-z0-9-]+\.)*(?:{'|'.join(map(re.escape, _PUBLIC_DOMAINS))})/[\w.-]+"
     r"|\d{4}-\d\d-\d\dT[\d:.]+Z)"
-    r"|(?P<address>(?<=ip-)\d{1,3}(?:-\d{1,3}){3}\b|\b\d{1,3}(?:\.\d{1,3}){3}\b)"
     r"|[^\W_]+"
 )
-_TELLS_NOTHING = re.compile(r".{1,2}|\d{1,6}(?:[a-zA-Z]|[KMGTPE]i)?|v\d(?:(?:alpha|beta)\d)?")
+_UNREVEALING_WORD = re.compile(r".{1,2}|\d{1,6}(?:[a-zA-Z]|[KMGTPE]i)?|v\d(?:(?:alpha|beta)\d)?")
+
+_OCTET = r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)"
+_GROUP = r"[0-9a-fA-F]{1,4}"
+_ADDRESS = re.compile(
+    # IPv6 has colons or, in a DNS name, dashes. With dashes it is told from other names by its routable prefix.
+    rf"(?P<ipv6>(?<![^\W_])(?:{_GROUP}(?=:)|[23fF][0-9a-fA-F]{{3}})"
+    rf"(?:(?:[:_-]{_GROUP}){{7}}|(?:[:_-]{_GROUP}){{0,6}}[:_-]{{2}}(?:{_GROUP}(?:[:_-]{_GROUP}){{0,5}})?)(?![^\W_]))"
+    # The 2 of AWS's `ec2-203-0-113-77` is not an octet.
+    rf"|(?<!\d)(?!(?<=ec)2-){_OCTET}(?P<separator>[._-]){_OCTET}(?P=separator){_OCTET}(?P=separator){_OCTET}(?!\d)"
+)
+_THREE_FINAL_NUMBERS = re.compile(r"\d+-\d+-\d+$")
 
 _LABEL_MAPS = frozenset(
     {"labels", "annotations", "matchLabels", "nodeSelector", "selector", "disruptedPods", "parameters", "options",
@@ -49,7 +61,7 @@ _ENUMERATED = re.compile(
     r"type|status|reason|phase|operator|effect|action|protocol|scheme|medium|scopes|scopeName|qosClass|scaleDown"
     r"|sessionAffinity|ipFamilies|mountPropagation|procMount|when[A-Z]\w+|\w+(?:Policy|Modes?)"
 )
-_ORDERED_ANNOTATION = "controller.kubernetes.io/pod-deletion-cost"
+_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 
 
 def _common_words() -> set[str]:
@@ -59,6 +71,7 @@ def _common_words() -> set[str]:
 
 
 def _comparisons(value: object) -> Iterator[Json]:
+    """Yield each `Gt` or `Lt` requirement within a value."""
     if isinstance(value, dict) and value.get("operator") in ("Gt", "Lt"):
         yield value
     elif isinstance(value, dict | list):
@@ -66,34 +79,47 @@ def _comparisons(value: object) -> Iterator[Json]:
             yield from _comparisons(item)
 
 
-def ordered_numbers(documents: Iterable[Json]) -> set[str]:
-    """The numbers whose size decides something, however long they are."""
-    keys = set()
-    numbers: set[str] = set()
-    labelled: set[tuple[str, str]] = set()
-    for document in documents:
-        for comparison in _comparisons(document.get("spec")):
-            keys.add(comparison.get("key"))
-            numbers.update(comparison.get("values") or [comparison.get("value", "")])
-        metadata = document["metadata"]
-        numbers.add((metadata.get("annotations") or {}).get(_ORDERED_ANNOTATION, ""))
-        if document["kind"] == "Node":
-            labelled.update((metadata.get("labels") or {}).items())
-    numbers |= {value for key, value in labelled if key in keys}
-    return {digits for number in numbers if (digits := str(number).lstrip("+-")).isdecimal()}
+def _ordered_numbers(document: Json) -> Iterator[str]:
+    """Yield the numbers in an object whose size decides something, however long they are."""
+    yield (document["metadata"].get("annotations") or {}).get(_DELETION_COST, "")
+    for comparison in _comparisons(document.get("spec")):
+        yield from comparison.get("values") or [comparison.get("value", "")]
 
 
 class Anonymizer:
-    """Stand-ins are drawn at random and never written down, so no guess at a name can be checked."""
+    """Renames one cluster. Replacements are random and never saved, so no guess at a name can be checked."""
 
-    def __init__(self, kept: Iterable[str] = ()) -> None:
-        self._words = {word: word for word in (*_common_words(), *kept)}
+    def __init__(self, kept_words: Iterable[str] = (), ordinal_prefixes: Iterable[str] = ()) -> None:
+        """`ordinal_prefixes` are the ends of names, such as `3-6-1`, that only look like addresses with an ordinal."""
+        self._words = {word: word for word in (*_common_words(), *kept_words)}
         self._taken = set(self._words)
+        self._ordinal_prefixes = set(ordinal_prefixes)
         self._addresses: dict[str, int] = {}
         self._random = random.Random()
         self.text = lru_cache(maxsize=2**16)(self._text)
 
+    @classmethod
+    def for_cluster(cls, documents: Iterable[Json]) -> "Anonymizer":
+        """Make one that keeps the numbers on which these objects' placement depends."""
+        numbers: set[str] = set()
+        compared_labels: set[str | None] = set()
+        ordinal_prefixes: set[str] = set()
+        node_labels: set[tuple[str, str]] = set()
+        for document in documents:
+            numbers.update(map(str, _ordered_numbers(document)))
+            compared_labels.update(comparison.get("key") for comparison in _comparisons(document.get("spec")))
+            metadata = document["metadata"]
+            if document["kind"] == "Node":
+                node_labels.update((metadata.get("labels") or {}).items())
+            for owner in metadata.get("ownerReferences") or ():
+                if owner.get("kind") == "StatefulSet":
+                    ordinal_prefixes.update(_THREE_FINAL_NUMBERS.findall(owner.get("name", "")))
+        numbers.update(value for key, value in node_labels if key in compared_labels)
+        unsigned = (number.lstrip("+-") for number in numbers)
+        return cls(filter(str.isdecimal, unsigned), ordinal_prefixes)
+
     def document(self, document: Json) -> Json:
+        """Return a renamed copy of an object that has been redacted."""
         renamed: Json = self._walk(document, "")
         return renamed
 
@@ -109,43 +135,41 @@ class Anonymizer:
             if field in _QUANTITY_MAPS:
                 return {self.text(key): size for key, size in value.items()}
             if field in _LABEL_MAPS:
-                return {self.text(key): self._label(key, item) for key, item in value.items()}
+                return {self.text(key): self._label_value(key, item) for key, item in value.items()}
         return {key: self._walk(item, key) for key, item in value.items()}
 
-    def _label(self, key: str, value: Any) -> Any:
-        return rewritten_note(value, self.document) if key == LAST_APPLIED else self._walk(value, "")
+    def _label_value(self, key: str, value: Any) -> Any:
+        return rewrite_last_applied(value, self.document) if key == LAST_APPLIED else self._walk(value, "")
 
     def _text(self, text: str) -> str:
-        if text.count(":") > 1 and text != "::" and _is_ipv6(text.partition("/")[0]):
-            return str(ipaddress.IPv6Address("fd00::") + self._number_of(text))
-        return _PIECE.sub(self._piece, text)
+        return _WORD.sub(self._word, _ADDRESS.sub(self._address, text))
 
-    def _number_of(self, address: str) -> int:
-        return self._addresses.setdefault(address, len(self._addresses) + 1)
+    def _address(self, found: re.Match[str]) -> str:
+        """Renumber an address into a private range, spelt with the separator that it had."""
+        address = found[0]
+        if address == "0.0.0.0" or address.rpartition("-")[0] in self._ordinal_prefixes:
+            return address
+        number = self._addresses.setdefault(re.sub("[:._-]", ".", address), len(self._addresses) + 1)
+        if found["ipv6"]:
+            separator = ":" if ":" in address else "-"
+            return separator.join(["fd00", "", *textwrap.wrap(str(number), 4)])
+        return str(ipaddress.IPv4Address("10.0.0.0") + number).replace(".", found["separator"])
 
-    def _piece(self, found: re.Match[str]) -> str:
-        piece = found[0]
-        if found["public"] or piece == "0.0.0.0" or _TELLS_NOTHING.fullmatch(piece):
-            return piece
-        if found["address"]:
-            address = str(ipaddress.IPv4Address("10.0.0.0") + self._number_of(piece.replace("-", ".")))
-            return address.replace(".", "-") if "-" in piece else address
-        if piece not in self._words:
-            self._words[piece] = self._stand_in(piece)
-        return self._words[piece]
+    def _word(self, found: re.Match[str]) -> str:
+        word = found[0]
+        if found["public"] or _UNREVEALING_WORD.fullmatch(word):
+            return word
+        if word not in self._words:
+            self._words[word] = self._new_replacement(word)
+        return self._words[word]
 
-    def _stand_in(self, word: str) -> str:
-        """As long as the word, since names have limits, unless words of that length run short."""
-        alphabet, tries = "123456789" if word.isdecimal() else string.ascii_lowercase, 0
-        while (drawn := "".join(self._random.choices(alphabet, k=len(word) + tries // 50))) in self._taken:
+    def _new_replacement(self, word: str) -> str:
+        """Draw an unused word of the same length, since names have limits, or a longer one if those run short."""
+        alphabet = "123456789" if word.isdecimal() else string.ascii_lowercase
+        tries = 0
+        while True:
+            drawn = "".join(self._random.choices(alphabet, k=len(word) + tries // 50))
+            if drawn not in self._taken:
+                self._taken.add(drawn)
+                return drawn
             tries += 1
-        self._taken.add(drawn)
-        return drawn
-
-
-def _is_ipv6(text: str) -> bool:
-    try:
-        ipaddress.IPv6Address(text)
-    except ValueError:
-        return False
-    return True

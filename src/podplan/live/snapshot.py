@@ -1,17 +1,14 @@
-"""A survey as a List that `-c` reads."""
+"""Writes the objects that were listed from a cluster as a snapshot: a redacted List that `-c` reads."""
 
-import gzip
-import secrets
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable, Iterator
 
 import msgspec
+from msgspec.structs import replace
 
+from podplan.intake import snapshot_key
 from podplan.intake.dumps import Progress
 from podplan.intake.redaction import redact
-from podplan.intake.saving import privately
-from podplan.live.anonymizing import Anonymizer, ordered_numbers
+from podplan.live.anonymizing import Anonymizer
 from podplan.live.survey import Survey
 from podplan.model.documents import Json
 
@@ -22,39 +19,41 @@ def _documents(survey: Survey) -> Iterator[Json]:
             yield {"apiVersion": kind.api_version, "kind": kind.kind} | msgspec.json.decode(raw)
 
 
-def _contents(survey: Survey, *, anonymize: bool) -> Iterator[Json]:
-    salt = secrets.token_hex(16)
-    redacted = (redact(document, salt) for document in _documents(survey))
-    if not anonymize:
-        yield survey.inventory() | {"salt": salt}
-        yield from redacted
-        return
-    anonymizer, inventory = Anonymizer(ordered_numbers(_documents(survey))), survey.inventory()
-    yield inventory | {
-        "kinds": list(map(anonymizer.text, inventory["kinds"])),
-        "forbidden": {anonymizer.text(kind): missed for kind, missed in survey.forbidden.items()},
-    }
-    yield from map(anonymizer.document, redacted)
+def _key(warn: Callable[[str], None]) -> bytes:
+    try:
+        return snapshot_key.get_or_create()
+    except OSError as error:
+        problem = f"the snapshot key cannot be kept in {snapshot_key.path()} ({error.strerror})"
+        warn(f"{problem}, so environments cannot be compared with this snapshot's; set {snapshot_key.VARIABLE}")
+        return snapshot_key.generate()
 
 
-def lines_of(survey: Survey, *, anonymize: bool, progress: Progress | None = None) -> Iterator[bytes]:
-    """One object a line, so that grep and diff work."""
+def _redacted(survey: Survey, key: bytes) -> Iterator[Json]:
+    yield replace(survey.inventory(), key_id=snapshot_key.id_of(key)).document()
+    for document in _documents(survey):
+        yield redact(document, key)
+
+
+def _anonymized(survey: Survey) -> Iterator[Json]:
+    anonymizer, inventory = Anonymizer.for_cluster(_documents(survey)), survey.inventory()
+    kinds = tuple(map(anonymizer.text, inventory.kinds))
+    forbidden = {anonymizer.text(kind): missed for kind, missed in inventory.forbidden.items()}
+    yield replace(inventory, kinds=kinds, forbidden=forbidden).document()
+    key = snapshot_key.generate()  # kept nowhere, since no manifest applies to the renamed objects
+    for document in _documents(survey):
+        yield anonymizer.document(redact(document, key))
+
+
+def lines_of(
+    survey: Survey, *, anonymize: bool, warn: Callable[[str], None], progress: Progress | None = None
+) -> Iterator[bytes]:
+    """Yield the bytes of a snapshot. It has one object a line, so that grep and diff work."""
+    documents = _anonymized(survey) if anonymize else _redacted(survey, _key(warn))
     before = b'{"apiVersion":"v1","kind":"List","items":[\n'
     total = sum(map(len, survey.items.values()))
-    for done, document in enumerate(_contents(survey, anonymize=anonymize)):
+    for done, document in enumerate(documents):
         if progress and done % 500 == 0:
             progress(done, total)
         yield before + msgspec.json.encode(document)
         before = b",\n"
     yield b"\n]}\n"
-
-
-@contextmanager
-def saving(path: Path) -> Iterator[Callable[[Iterable[bytes]], None]]:
-    """A bad path shows before any work is done."""
-    with privately(path) as file:
-        if path.suffix.lower() == ".gz":
-            with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                yield packed.writelines
-        else:
-            yield file.writelines

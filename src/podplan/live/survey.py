@@ -7,7 +7,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
-from podplan.cluster import gaps, loading
+from podplan.cluster import loading
+from podplan.cluster.inventory import FORMAT_VERSION, Inventory
 from podplan.cluster.plane import ControlPlane
 from podplan.intake.dumps import Progress
 from podplan.intake.objects import collector_paused
@@ -18,7 +19,6 @@ from podplan.live.reading import fetch, listing, parsed
 from podplan.model import schema
 from podplan.model.base import OwnerReference, Part
 from podplan.model.decoding import Decoder
-from podplan.model.documents import Json
 from podplan.model.errors import PodplanError
 from podplan.model.warnings import Warnings
 
@@ -77,13 +77,11 @@ class Survey(NamedTuple):
     """By kind, what answers miss."""
     kubernetes: str
 
-    def inventory(self) -> Json:
-        listed = gaps.inventory([kind.group_kind for kind in self.items])
-        return listed | {
-            "formatVersion": gaps.FORMAT_VERSION,
-            "kubernetes": self.kubernetes,
-            "forbidden": self.forbidden,
-        }
+    def inventory(self) -> Inventory:
+        listed = tuple(kind.group_kind for kind in self.items)
+        return Inventory(
+            format_version=FORMAT_VERSION, kinds=listed, kubernetes=self.kubernetes, forbidden=self.forbidden
+        )
 
 
 def server_version(connection: Connection) -> str:
@@ -170,7 +168,7 @@ def open_live(connection: Connection, settings: loading.Settings, progress: Prog
     decoder = Decoder()
     with collector_paused():
         survey = take(connection, progress)
-        objects = [decoder.from_document(survey.inventory())]
+        objects = [decoder.from_document(survey.inventory().document())]
         for kind, items in survey.items.items():
             try:
                 objects += [decoder.decode(raw, kind.api_version, kind.kind) for raw in items]

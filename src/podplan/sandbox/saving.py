@@ -1,30 +1,46 @@
-"""The state of a sandbox, as a dump."""
+"""Writes the state of a sandbox as a dump that `-c` reads."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from podplan.cluster import gaps
+from podplan.cluster import sandbox_state
+from podplan.cluster.inventory import FORMAT_VERSION, Inventory
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
-from podplan.intake import node_groups
-from podplan.intake.saving import privately
+from podplan.intake import node_groups, snapshot_key
 from podplan.model.decoding import TYPES
+from podplan.model.errors import InputError
+
+
+def _inventory(plane: ControlPlane) -> Inventory:
+    dump = plane.recorded
+    inventory = replace(
+        dump.inventory,
+        format_version=FORMAT_VERSION,
+        kinds=tuple(TYPES.keys() - dump.unknown_kinds),
+        kubernetes=f"v{plane.behaviours.version}",
+        sandbox=sandbox_state.capture(plane),
+        salt="",
+    )
+    if dump.inventory.salt:
+        # A version 1 snapshot's salt would let any reader of the new file check guesses.
+        try:
+            key = snapshot_key.get_or_create()
+        except (OSError, InputError):  # the sandbox's state matters more; loading will say that the key is missing
+            key = snapshot_key.generate()
+        encrypted = snapshot_key.encrypt(dump.inventory.salt, key)
+        inventory = replace(inventory, key_id=snapshot_key.id_of(key), encrypted_salt=encrypted)
+    return inventory
 
 
 def lines_of(plane: ControlPlane) -> Iterator[bytes]:
-    # What the first dump left out is still unknown.
-    inventory = gaps.inventory(list(TYPES.keys() - plane.recorded.unknown_kinds))
-    yield b'{"apiVersion":"v1","kind":"List","items":[\n' + msgspec.json.encode(inventory)
+    """Yield the bytes of a List that holds the Inventory and then every object, one a line."""
+    yield b'{"apiVersion":"v1","kind":"List","items":[\n' + msgspec.json.encode(_inventory(plane).document())
     for obj in plane.store.everything():
         document = render(plane, obj)
         if node_groups.claims(obj.api_version, obj.kind):
             document |= {"metadata": {"name": obj.name, "annotations": {node_groups.NODES_LISTED: "true"}}}
         yield b",\n" + msgspec.json.encode(document)
     yield b"\n]}\n"
-
-
-def save(plane: ControlPlane, path: Path) -> None:
-    with privately(path) as file:
-        file.writelines(lines_of(plane))

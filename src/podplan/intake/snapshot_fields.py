@@ -1,0 +1,194 @@
+"""The allow-list of a snapshot: the text that podplan reads, and that therefore stays readable.
+
+Numbers, booleans, quantities, times and the fields that the API declares as enums need no entry.
+"""
+
+from functools import cache
+
+from podplan.model import schema
+from podplan.model.schema import Field
+
+# By the last part of the type's OpenAPI name.
+_TEXT_FIELDS = {
+    # Identity and references
+    "ObjectMeta": "name generateName namespace uid resourceVersion labels finalizers",
+    "OwnerReference": "apiVersion kind name uid",
+    "ObjectReference": "apiVersion kind name namespace uid",
+    "CrossVersionObjectReference": "apiVersion kind name",
+    "LabelSelector": "matchLabels",
+    "LabelSelectorRequirement": "key operator values",
+    "NamespaceSpec": "finalizers",
+    # Pods
+    "PodSpec": "nodeName nodeSelector priorityClassName runtimeClassName schedulerName hostname subdomain "
+    "serviceAccount serviceAccountName",
+    "NodeSelectorRequirement": "key values",
+    "PodAffinityTerm": "namespaces topologyKey matchLabelKeys mismatchLabelKeys",
+    "TopologySpreadConstraint": "topologyKey matchLabelKeys",
+    "Toleration": "key value",
+    "PodOS": "name",
+    "PodReadinessGate": "conditionType",
+    "PodSchedulingGate": "name",
+    "PodResourceClaim": "name resourceClaimName resourceClaimTemplateName",
+    "ResourceClaim": "name request",
+    "Container": "name image restartPolicy",
+    "EphemeralContainer": "name image",
+    "ContainerPort": "name hostIP",
+    "HTTPGetAction": "port",
+    "TCPSocketAction": "port",
+    "VolumeMount": "name",
+    "PodStatus": "nominatedNodeName podIP reason message",
+    "ContainerStatus": "name",
+    "ContainerStateWaiting": "reason",
+    "ContainerStateTerminated": "reason",
+    # Nodes
+    "Taint": "key value",
+    "ContainerImage": "names",
+    "NodeSystemInfo": "kubeletVersion",
+    # Workloads
+    "RollingUpdateDeployment": "maxSurge maxUnavailable",
+    "RollingUpdateDaemonSet": "maxSurge maxUnavailable",
+    "RollingUpdateStatefulSetStrategy": "maxUnavailable",
+    "ReplicationControllerSpec": "selector",
+    "StatefulSetSpec": "serviceName",
+    "StatefulSetStatus": "currentRevision updateRevision",
+    "StatefulSetPersistentVolumeClaimRetentionPolicy": "whenDeleted whenScaled",
+    "JobSpec": "managedBy",
+    "JobStatus": "completedIndexes",
+    "PodFailurePolicyOnExitCodesRequirement": "containerName",
+    "PodFailurePolicyOnPodConditionsPattern": "type status",
+    "SuccessPolicyRule": "succeededIndexes",
+    "CronJobSpec": "schedule timeZone",
+    # Policies and Services
+    "PodDisruptionBudgetSpec": "minAvailable maxUnavailable",
+    "Scheduling": "nodeSelector",
+    "LimitRangeItem": "type",
+    "ResourceQuotaSpec": "scopes",
+    "ScopedResourceSelectorRequirement": "values",
+    "ServiceSpec": "selector clusterIP",
+    "ServicePort": "name targetPort",
+    "MetricSpec": "type",
+    "MetricTarget": "type",
+    "ResourceMetricSource": "name",
+    "HPAScalingRules": "selectPolicy",
+    "HPAScalingPolicy": "type",
+    # Storage
+    "Volume": "name",
+    "PersistentVolumeClaimVolumeSource": "claimName",
+    "ImageVolumeSource": "reference",
+    "AWSElasticBlockStoreVolumeSource": "volumeID",
+    "AzureDiskVolumeSource": "diskURI",
+    "CinderVolumeSource": "volumeID",
+    "CinderPersistentVolumeSource": "volumeID",
+    "GCEPersistentDiskVolumeSource": "pdName",
+    "ISCSIVolumeSource": "iqn",
+    "RBDVolumeSource": "monitors pool image",
+    "CSIPersistentVolumeSource": "driver volumeHandle",
+    "PersistentVolumeClaimSpec": "accessModes storageClassName volumeName",
+    "PersistentVolumeClaimStatus": "accessModes",
+    "PersistentVolumeSpec": "accessModes storageClassName",
+    "StorageClass": "provisioner",
+    "TopologySelectorLabelRequirement": "key values",
+    "CSINodeDriver": "name topologyKeys",
+    "CSIDriverSpec": "fsGroupPolicy volumeLifecycleModes",
+    "CSIStorageCapacity": "storageClassName",
+    "VolumeAttachmentSpec": "attacher nodeName",
+    "VolumeAttachmentSource": "persistentVolumeName",
+    # Autoscalers
+    "Event": "type reason message reportingComponent",
+    "EventSource": "component",
+    "NodePoolMetadata": "labels",
+}
+_CONDITION_FIELDS = ("type", "status", "reason")
+READ_MESSAGES = (
+    ("PodCondition", "PodScheduled"),  # the scheduler's reasons
+    ("DeploymentCondition", "Progressing"),  # it names the ReplicaSet whose deadline runs
+    ("JobCondition", "FailureTarget"),  # these two become the Job's final condition
+    ("JobCondition", "SuccessCriteriaMet"),
+)
+"""The conditions whose message is kept. Another may quote anything, such as a webhook's reason for a refusal."""
+_NOT_TEXT = ("boolean", "int32", "int64", "double", ".Quantity", ".Time", ".MicroTime")
+
+_ANNOTATIONS = frozenset(
+    {
+        "batch.kubernetes.io/job-completion-index",
+        "cluster-autoscaler.kubernetes.io/safe-to-evict",
+        "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+        "controller.kubernetes.io/pod-deletion-cost",
+        "deployment.kubernetes.io/desired-replicas",
+        "deployment.kubernetes.io/max-replicas",
+        "deployment.kubernetes.io/revision",
+        "deprecated.daemonset.template.generation",
+        "helm.sh/hook",
+        "helm.sh/hook-delete-policy",
+        "karpenter.sh/do-not-disrupt",
+        "kubernetes.io/config.mirror",
+        "linkerd.io/inject",
+        "meta.helm.sh/release-name",
+        "meta.helm.sh/release-namespace",
+        "pv.kubernetes.io/bind-completed",
+        "pv.kubernetes.io/provisioned-by",
+        "sidecar.istio.io/inject",
+        "storage.alpha.kubernetes.io/migrated-plugins",
+        "storageclass.beta.kubernetes.io/is-default-class",
+        "storageclass.kubernetes.io/is-default-class",
+        "volume.beta.kubernetes.io/storage-class",
+        "volume.kubernetes.io/selected-node",
+    }
+)
+AUTOSCALER_ANNOTATIONS = "cluster-autoscaler.kubernetes.io/"
+"""Any key with this prefix shows that the cluster autoscaler runs, so the key is kept even if its value is not."""
+
+OBJECT_META = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
+POD_TEMPLATE = "io.k8s.api.core.v1.PodTemplateSpec"
+
+# The types that have no published schema, with only the fields that podplan reads.
+PARTIAL_TYPES = {
+    "CustomObject": {"metadata": OBJECT_META, "spec": "CustomSpec"},
+    "CustomSpec": {
+        "replicas": "int32",
+        "minReadySeconds": "int32",
+        "selector": "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector",
+        "template": POD_TEMPLATE,
+        "workloadRef": "io.k8s.api.autoscaling.v2.CrossVersionObjectReference",
+    },
+    "NodePool": {"metadata": OBJECT_META, "spec": "NodePoolSpec"},
+    "NodePoolSpec": {
+        "template": "NodePoolTemplate",
+        "limits": "map[string]io.k8s.apimachinery.pkg.api.resource.Quantity",
+    },
+    "NodePoolTemplate": {"metadata": "NodePoolMetadata", "spec": "NodeClaimSpec"},
+    "NodePoolMetadata": {"labels": "map[string]string"},
+    "NodeClaimSpec": {
+        "taints": "[]io.k8s.api.core.v1.Taint",
+        "requirements": "[]io.k8s.api.core.v1.NodeSelectorRequirement",
+    },
+    "RevisionData": {"spec": "RevisionSpec"},
+    "RevisionSpec": {"template": POD_TEMPLATE},
+}
+
+
+@cache
+def fields_of(type_name: str) -> dict[str, Field]:
+    """Return the fields of a built-in or partial type. A scalar type has none."""
+    if type_name in PARTIAL_TYPES:
+        return {name: Field(field_type) for name, field_type in PARTIAL_TYPES[type_name].items()}
+    if type_name.startswith("io.k8s."):
+        return schema.definition(type_name).fields
+    return {}
+
+
+@cache
+def allowed_fields(type_name: str) -> frozenset[str]:
+    """Return the fields of a type whose values a snapshot keeps as they are."""
+    fields = fields_of(type_name)
+    allowed = set(_TEXT_FIELDS.get(type_name.rpartition(".")[2], "").split())
+    allowed.update(name for name, field in fields.items() if field.enum or field.type.endswith(_NOT_TEXT))
+    if type_name.endswith("Condition"):
+        allowed.update(_CONDITION_FIELDS)
+    if "metadata" in fields and "apiVersion" in fields:
+        allowed.update(("apiVersion", "kind"))
+    return frozenset(allowed)
+
+
+def is_allowed_annotation(key: str) -> bool:
+    return key in _ANNOTATIONS or key.startswith("podplan.dev/")

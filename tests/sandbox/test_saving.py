@@ -1,0 +1,111 @@
+"""A sandbox that is saved and loaded again goes on as if it had not been."""
+
+import json
+from datetime import timedelta
+
+import pytest
+
+from podplan.analysis import change
+from podplan.cluster import clock, loading
+from podplan.cluster.inventory import Inventory
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+from podplan.model.view import Assumptions
+from podplan.sandbox import saving
+from podplan.sandbox.session import Session
+from tests.live.objects import node, pod
+from tests.live.snapshots import running, web
+
+SLOW = Assumptions(startup_seconds=30, use_grace_periods=True)
+TOLERATION = {"key": "k", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 100}
+TOLERANT = json.dumps({"spec": {"tolerations": [TOLERATION]}})
+CREATE = "create deployment web --image=app:1 --replicas=4"
+
+
+def start(objects, **settings):
+    plane = loading.open_cluster([{"apiVersion": "v1", "kind": "List", "items": objects}], loading.Settings(**settings))
+    change.bring_up(plane)
+    return plane
+
+
+def saved(plane):
+    return json.loads(b"".join(saving.lines_of(plane)))["items"]
+
+
+def play(plane, *lines):
+    for line in lines:
+        result = Session(plane, speed=0).step(line)
+        assert result.ok, result
+
+
+def state(plane):
+    nodes = {each.name: (each.readiness, sorted(map(str, each.spec.taints))) for each in plane.all(Node)}
+    pods = sorted((each.node, each.state, each.status.ready) for each in plane.all(Pod))
+    return plane.now, nodes, pods
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        (CREATE, "wait 10s"),
+        (CREATE, "wait 1m", "fail node a", "wait 20s"),
+        (CREATE, "wait 1m", "fail node a", "wait 3m"),
+        (CREATE, "wait 1m", "delete node a"),
+        (CREATE, "wait 1m", "scale deploy/web --replicas=1", "wait 10s"),
+        (f"run p --image=app:1 --overrides='{TOLERANT}'", "wait 1m", "taint nodes a b k:NoExecute", "wait 1m"),
+    ],
+    ids=["starting", "failure-unnoticed", "failure-noticed", "node-deleted", "stopping", "taint-timer"],
+)
+def test_what_was_under_way_goes_on(lines):
+    original = start([node("a"), node("b")], assumptions=SLOW)
+    play(original, *lines)
+    reloaded, at_first = start(saved(original), assumptions=SLOW), state(original)
+    assert reloaded.warnings.folded() == []
+    for seconds in (0, 25, 20, 40, 600):
+        for plane in (original, reloaded):
+            clock.run_until(plane, plane.after(seconds))
+        assert state(reloaded) == state(original)
+    assert state(original)[1:] != at_first[1:]
+
+
+def test_a_saved_sandbox_keeps_a_failed_node():
+    plane = start([node("a"), node("b")])
+    play(plane, "fail node a")
+    reloaded = start(saved(plane))
+    play(reloaded, "wait 10m")
+    assert [each.ready for each in reloaded.all(Node)] == [False, True]
+
+
+def test_a_deletion_that_fell_due_while_saved_is_finished():
+    plane = start([node("a")], assumptions=SLOW)
+    play(plane, CREATE, "scale deploy/web --replicas=0")
+    assert plane.store.count(Pod) == 4
+    assert start(saved(plane), assumptions=SLOW, now=plane.now + timedelta(days=1)).store.count(Pod) == 0
+
+
+def test_a_saved_snapshot_still_says_that_pods_were_forbidden(podplan_cli):
+    inventory = Inventory(kinds=("Node",), forbidden={"Pod": "every node looks empty"}).document()
+    dump = json.dumps(saved(start([inventory, node("a")])))
+    assert podplan_cli("why", "-c", "-", stdin=dump).exit_code == 2
+    assert "would not list Pod: every node looks empty" in podplan_cli("place", "-c", "-", stdin=dump).stderr
+
+
+def test_the_version_is_kept_even_if_a_kubelet_reports_another():
+    machine = node("a")
+    machine["status"]["nodeInfo"] = {"kubeletVersion": "v1.34.1"}
+    assert str(start(saved(start([machine], kube_version="1.32"))).behaviours.version) == "1.32"
+
+
+def test_what_a_partial_dump_showed_outlasts_its_pods():
+    claim = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
+    user = pod("user", nodeName="a", priorityClassName="gold", priority=7, volumes=[claim])
+    [crashing] = [obj for obj in running(web()) if obj["kind"] == "Pod"]
+    crashing["status"]["conditions"] = [{"type": "Ready", "status": "False"}]
+    plane = start([node("a", **{"topology.kubernetes.io/zone": "east"}), user, crashing])
+    play(plane, "delete pod user", "scale deploy/web --replicas=0")
+    reloaded = start(saved(start(saved(plane))))
+    assert reloaded.recorded_priority("gold")[0] == 7
+    assert reloaded.recorded_zone("default", "data") == "east"
+    assert reloaded.recorded.unknown_kinds == plane.recorded.unknown_kinds
+    play(reloaded, "scale deploy/web --replicas=1", "wait 1m")
+    assert [each.status.ready for each in reloaded.all(Pod)] == [False]
