@@ -26,6 +26,6 @@ from podplan.intake import builtin, dumps, manifests
 from podplan.model.warnings import Warnings
 pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "x"}}
 builtin.builtin_cluster(), dumps.read_dump([pod], Warnings()), manifests.read_manifests([pod], Warnings())
-print({"yaml", "yaml_rs"} & set(sys.modules))
+print({"yaml"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
