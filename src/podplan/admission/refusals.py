@@ -1,4 +1,4 @@
-"""Refusals in kube-apiserver's words."""
+"""Builds kube-apiserver's errors, with its exact messages: apimachinery's `field.ErrorList` and `StatusError`."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -8,16 +8,20 @@ from podplan.model.errors import ApiError, Cause, ObjectName
 
 
 def shown(value: object) -> str:
+    """Return a value as kube-apiserver's messages show it, which is as compact JSON."""
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
 def go_struct(value: Json, /, **blanks: object) -> Json:
-    """`value` as messages show one of Go's internal types: every field of `blanks`, under its capitalised name."""
+    """Return `value` as messages show one of Go's internal structs: with every field, under its capitalised name.
+
+    `blanks` gives the fields and their zero values.
+    """
     return {name[0].upper() + name[1:]: value.get(name, blank) for name, blank in blanks.items()}
 
 
 class Faults(list[Cause]):
-    """What is wrong with one object, field by field."""
+    """The validation errors of one object, like apimachinery's `field.ErrorList`."""
 
     __slots__ = ()
 
@@ -25,7 +29,7 @@ class Faults(list[Cause]):
         self.append(Cause(f"FieldValue{reason}", ": ".join(filter(None, parts)), field))
 
     def invalid(self, field: str, value: object, *details: str) -> None:
-        """One fault for each detail, so none if there are none."""
+        """Add an `Invalid value` error for each detail. With no details, add nothing."""
         for detail in details:
             self._add("Invalid", field, "Invalid value", shown(value), detail)
 
@@ -49,34 +53,38 @@ class Faults(list[Cause]):
         self._add("NotSupported", field, "Unsupported value", shown(value), f"supported values: {choices}")
 
     def check_choice(self, field: str, value: object, supported: Sequence[str]) -> None:
-        """None, an absent field, passes."""
+        """Add an error if the value is not one of `supported`. None, an absent field, passes."""
         if value is not None and value not in supported:
             self.unsupported(field, value, supported)
 
     def check_stated_choice(self, field: str, value: str, supported: Sequence[str]) -> None:
+        """Like `check_choice`, for a field that must not be empty."""
         if value:
             self.check_choice(field, value, supported)
         else:
             self.required(field)
 
-    def check_not_negative(self, holder: Json, path: str, *names: str) -> None:
+    def check_not_negative(self, parent: Json, path: str, *names: str) -> None:
+        """Add an error for each named field of `parent` that is negative. `path` is the path of `parent`."""
         for name in names:
-            if holder.get(name, 0) < 0:
-                self.invalid(f"{path}.{name}", holder[name], "must be greater than or equal to 0")
+            if parent.get(name, 0) < 0:
+                self.invalid(f"{path}.{name}", parent[name], "must be greater than or equal to 0")
 
-    def check_unchanged(self, holder: Json, old: Json, path: str, *names: str) -> None:
+    def check_unchanged(self, parent: Json, old: Json, path: str, *names: str) -> None:
+        """Add an error for each named field that differs between `parent` and `old`."""
         for name in names:
-            if holder.get(name) != old.get(name):
-                self.invalid(f"{path}.{name}".lstrip("."), holder.get(name), "field is immutable")
+            if parent.get(name) != old.get(name):
+                self.invalid(f"{path}.{name}".lstrip("."), parent.get(name), "field is immutable")
 
 
 def listed(messages: Iterable[str]) -> str:
-    """One message bare, several in brackets."""
+    """Join messages as Go's aggregate errors do: one bare, several in brackets."""
     distinct = list(dict.fromkeys(messages))
     return distinct[0] if len(distinct) == 1 else f"[{', '.join(distinct)}]"
 
 
 def invalid(document: Json, causes: Sequence[Cause]) -> ApiError:
+    """Return the 422 error for a document that failed validation."""
     kind = group_kind(document["apiVersion"], document["kind"])
     details = listed(f"{cause.field}: {cause.message}" for cause in causes)
     name = document["metadata"].get("name", "")
@@ -84,7 +92,7 @@ def invalid(document: Json, causes: Sequence[Cause]) -> ApiError:
 
 
 def forbidden(resource: str, name: str, why: str, field: str = "") -> ApiError:
-    """The real Status has no causes. Ours names `field`, so that a manifest's line can be shown."""
+    """Return a 403 error. Unlike the real Status, it has `field` as a cause, so that the line can be shown."""
     causes = [Cause("FieldValueForbidden", why, field)] if field else []
     message = f"{resource} {shown(name)} is forbidden: {why}"
     return ApiError(403, "Forbidden", message, causes, about=ObjectName(resource, name))
