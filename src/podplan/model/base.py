@@ -35,6 +35,8 @@ class OwnerReference(Part, frozen=True, gc=False):
 
 
 class Metadata(Part, frozen=True, gc=False):
+    """The fields of ObjectMeta that podplan reads."""
+
     name: str = ""
     generate_name: str = ""
     namespace: str = ""
@@ -50,6 +52,7 @@ class Metadata(Part, frozen=True, gc=False):
 
     @property
     def controller(self) -> OwnerReference | None:
+        """The owner reference that is marked as the controller, if there is one."""
         for owner in self.owner_references:
             if owner.controller:
                 return owner
@@ -67,6 +70,8 @@ class Condition(Part, frozen=True, gc=False):
 
 
 class Phase(Part, frozen=True):
+    """A status of which podplan reads only the phase."""
+
     phase: str = ""
 
 
@@ -75,6 +80,7 @@ def find_condition(conditions: tuple[Condition, ...], kind: str) -> Condition | 
 
 
 def key_of(namespace: str, name: str) -> str:
+    """Return `namespace/name`, or the name alone for a cluster-scoped object."""
     return f"{namespace}/{name}" if namespace else name
 
 
@@ -89,7 +95,9 @@ class Object(Part, frozen=True):
     metadata: Metadata = Metadata()
     # These are podplan's own, so their JSON names are ones that no document has.
     document: Raw = field(default=NO_DOCUMENT, name="$document")
+    """The whole object as JSON, with the fields that podplan does not read."""
     version: int = field(default=0, name="$version")
+    """The resourceVersion in podplan's own store."""
     key: str = field(default="", name="$key")
 
     @property

@@ -1,20 +1,26 @@
-"""KubeSchedulerConfiguration, as it is written."""
+"""The fields of a KubeSchedulerConfiguration, before any defaults for plugins are filled in."""
 
 from podplan.model.base import Count, Int32, Object, Part
 from podplan.model.podspec import DEFAULT_SCHEDULER, NodeAffinity, Present, SpreadConstraint
 
 
 class Weighted(Part, frozen=True):
+    """The name of a plugin or a resource, and its weight in a score."""
+
     name: str = ""
     weight: Int32 = 0
 
 
 class PluginSet(Part, frozen=True):
+    """The plugins that a profile enables and disables at one extension point."""
+
     enabled: tuple[Weighted, ...] = ()
     disabled: tuple[Weighted, ...] = ()
 
 
 class ShapePoint(Part, frozen=True):
+    """One point of RequestedToCapacityRatio's curve from utilization to score."""
+
     utilization: Count = 0
     score: Count = 0
 
@@ -30,7 +36,7 @@ class ScoringStrategy(Part, frozen=True):
 
 
 class PluginArgs(Part, frozen=True):
-    """The arguments of every plugin; each reads its own."""
+    """The arguments of all the built-in plugins together. Each plugin reads only its own."""
 
     scoring_strategy: ScoringStrategy = ScoringStrategy()
     ignored_resources: tuple[str, ...] = ()
@@ -51,6 +57,8 @@ class PluginConfig(Part, frozen=True):
 
 
 class ProfileSpec(Part, frozen=True):
+    """One entry of `profiles`. Its `plugins` are by extension point."""
+
     scheduler_name: str = DEFAULT_SCHEDULER
     plugins: dict[str, PluginSet] = {}
     plugin_config: tuple[PluginConfig, ...] = ()

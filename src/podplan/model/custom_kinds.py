@@ -1,4 +1,4 @@
-"""How custom kinds are named. A dump seldom has their definitions, so this goes by convention."""
+"""Names of custom kinds. A dump seldom has their CustomResourceDefinitions, so these follow convention."""
 
 DEFINITIONS = "CustomResourceDefinition.apiextensions.k8s.io"
 
@@ -6,6 +6,7 @@ _SHORT_NAMES = {"ro": "rollout"}
 
 
 def plural_of(kind: str) -> str:
+    """Guess a kind's resource name: `Policy` gives `policies`."""
     word = kind.lower()
     if word.endswith("y") and not word.endswith(("ay", "ey", "oy")):
         return f"{word[:-1]}ies"
@@ -13,6 +14,7 @@ def plural_of(kind: str) -> str:
 
 
 def spells(word: str, group_kind: str) -> bool:
-    """Whether `rollout`, `ro` or `rollouts.argoproj.io` stands for a custom kind. Either may lack its group."""
-    (name, _, qualifier), (kind, _, group) = word.lower().partition("."), group_kind.lower().partition(".")
+    """Return True if a word such as `ro` or `rollouts.argoproj.io` names this kind. Either may lack its group."""
+    name, _, qualifier = word.lower().partition(".")
+    kind, _, group = group_kind.lower().partition(".")
     return _SHORT_NAMES.get(name, name) in (kind, plural_of(kind)) and (not group or group.startswith(qualifier))

@@ -6,6 +6,8 @@ Json = dict[str, Any]
 
 
 class Origin(NamedTuple):
+    """The file and line at which something was read."""
+
     file: str
     line: int | None = None
 
@@ -14,17 +16,18 @@ class Origin(NamedTuple):
 
 
 def group_kind(api_version: str, kind: str) -> str:
-    """`Pod`, `Deployment.apps`: the name that tells kinds of different API groups apart."""
+    """Return a kind with its API group, such as `Deployment.apps`, or `Pod` for the core group."""
     group = api_version.rpartition("/")[0]
     return f"{kind}.{group}" if group else kind
 
 
 def without(holder: Json, *fields: str) -> Json:
+    """Return a shallow copy that lacks these fields."""
     return {field: value for field, value in holder.items() if field not in fields}
 
 
 def without_nulls(value: Any) -> Any:
-    """A copy in which a null field is an absent one, as it is to Kubernetes."""
+    """Return a deep copy with no nulls. Kubernetes treats a null field as an absent one."""
     if isinstance(value, dict):
         return {key: without_nulls(item) for key, item in value.items() if item is not None}
     if isinstance(value, list):

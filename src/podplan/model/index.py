@@ -1,4 +1,4 @@
-"""A two-level mapping that forks in the time of its outer level."""
+"""A two-level mapping with cheap copy-on-write forks."""
 
 from collections.abc import Hashable, Iterator, KeysView, Mapping
 from itertools import chain
@@ -13,7 +13,7 @@ _EMPTY: Mapping[Any, Any] = MappingProxyType({})
 
 
 class Index(Generic[Group, Key, Value]):
-    """Groups of entries. Forks share each group until one of them writes to it."""
+    """Entries by group and key. Forks share each group until one of them writes to it."""
 
     __slots__ = ("_groups", "_owned")
 
@@ -31,6 +31,7 @@ class Index(Generic[Group, Key, Value]):
         return chain.from_iterable(map(dict.values, self._groups.values()))
 
     def writable(self, group: Group) -> dict[Key, Value]:
+        """Return a group's entries for writing. They are first copied if a fork shares them."""
         entries = self._owned.get(group)
         if entries is None:
             shared = self._groups.get(group)
@@ -38,6 +39,7 @@ class Index(Generic[Group, Key, Value]):
         return entries
 
     def discard(self, group: Group, key: Key) -> None:
+        """Remove an entry if it is there, and its group if that leaves it empty."""
         if key in self[group]:
             entries = self.writable(group)
             del entries[key]
@@ -45,6 +47,7 @@ class Index(Generic[Group, Key, Value]):
                 del self._groups[group], self._owned[group]
 
     def fork(self) -> "Index[Group, Key, Value]":
+        """Return an independent copy, in time proportional to the number of groups."""
         copy: Index[Group, Key, Value] = Index()
         copy._groups = self._groups.copy()
         self._owned = {}

@@ -1,4 +1,4 @@
-"""The disks that were built into Kubernetes, and the CSI drivers that now serve them."""
+"""CSI migration: the in-tree volume plugins, and the CSI drivers that now serve their disks."""
 
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ from podplan.model.storage import CSINode, PersistentVolume, VolumeSpec
 
 
 class Migration(NamedTuple):
+    """An in-tree plugin, its CSI driver, and the topology key under which that driver names a zone."""
+
     plugin: str
     driver: str
     zone_key: str | None
@@ -24,11 +26,12 @@ _DRIVERS = {migration.plugin: migration.driver for migration in (_EBS, _GCE, _AZ
 
 
 def driver_for(provisioner: str) -> str:
+    """Return the CSI driver that replaces an in-tree provisioner. Any other provisioner is its own driver."""
     return _DRIVERS.get(provisioner, provisioner)
 
 
 def migrated_disk(source: Volume | VolumeSpec) -> tuple[Migration, str] | None:
-    """The migration that covers a disk, and the disk's name to its driver."""
+    """Return the migration that covers an in-tree disk and the disk's volume handle, or None for other volumes."""
     if disk := source.aws_elastic_block_store:
         return _EBS, disk.volume_id.rpartition("/")[2]  # aws://zone/vol-1 is vol-1
     if disk := source.gce_persistent_disk:
@@ -41,19 +44,22 @@ def migrated_disk(source: Volume | VolumeSpec) -> tuple[Migration, str] | None:
 
 
 def migrated_on(node: CSINode, migration: Migration) -> bool:
+    """Return True if the CSINode says that its node has migrated this plugin."""
     plugins = node.metadata.annotations.get("storage.alpha.kubernetes.io/migrated-plugins", "")
     return migration.plugin in plugins.split(",")
 
 
 def migrated_affinity(volume: PersistentVolume, migration: Migration) -> NodeSelector | None:
-    """The volume's node affinity on a migrated node. Its zone, named there or by a label, takes the driver's key."""
+    """Return the volume's node affinity on a migrated node, where its zone goes under the driver's topology key."""
     required = volume.spec.node_affinity.required
     if migration.zone_key is None:
         return required
     terms = required.node_selector_terms if required else ()
     keys = {requirement.key for term in terms for requirement in term.match_expressions}
     zone = next((key for place in (keys, volume.labels) for key in (ZONE, BETA_ZONE) if key in place), ZONE)
-    renamed = {zone: migration.zone_key} | ({BETA_REGION: REGION} if zone == BETA_ZONE else {})
+    renamed = {zone: migration.zone_key}
+    if zone == BETA_ZONE:
+        renamed[BETA_REGION] = REGION
     added: tuple[Requirement, ...] = ()
     if zone not in keys and zone in volume.labels:
         added = (Requirement(key=migration.zone_key, operator="In", values=tuple(volume.labels[zone].split("__"))),)

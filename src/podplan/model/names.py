@@ -1,4 +1,4 @@
-"""The syntax of names. Each function returns what is wrong with one, and nothing if it is sound."""
+"""Validates names as kube-apiserver does. Each validator returns its error messages, and none for a valid name."""
 
 import re
 from collections.abc import Callable
@@ -17,15 +17,17 @@ _is_name_part = re.compile(_NAME_PART).fullmatch
 
 
 def pattern_complaint(rule: str, pattern: str, *examples: str) -> str:
+    """Word an error as apimachinery's `RegexError` does."""
     shown = " or ".join(f"'{example}', " for example in examples)
     return f"{rule} (e.g. {shown}regex used for validation is '{pattern}')"
 
 
-def _length(text: str, most: int) -> Complaints:
-    return (f"must be no more than {most} characters",) if len(text.encode(errors="replace")) > most else ()
+def _length(text: str, limit: int) -> Complaints:
+    return (f"must be no more than {limit} characters",) if len(text.encode(errors="replace")) > limit else ()
 
 
 def subdomain(text: str) -> Complaints:
+    """Validate an RFC 1123 subdomain, which most objects' names must be."""
     if _is_subdomain(text):
         return () if len(text) <= 253 else _length(text, 253)
     rule = "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', "
@@ -34,13 +36,17 @@ def subdomain(text: str) -> Complaints:
 
 @lru_cache(maxsize=4096)
 def dns_label(text: str) -> Complaints:
+    """Validate an RFC 1123 label, such as a namespace's or a container's name."""
     if _is_subdomain(text):
-        return _length(text, 63) + (("must not contain dots",) if "." in text else ())
+        if "." in text:
+            return (*_length(text, 63), "must not contain dots")
+        return _length(text, 63)
     rule = "a lowercase RFC 1123 label must consist of lower case alphanumeric characters or '-', "
     return (*_length(text, 63), pattern_complaint(rule + _ALPHANUMERIC_ENDS, _LABEL, "my-name", "123-abc"))
 
 
 def service_name(text: str) -> Complaints:
+    """Validate an RFC 1035 label, which must start with a letter."""
     if re.fullmatch(_SERVICE, text):
         return _length(text, 63)
     rule = (
@@ -51,7 +57,7 @@ def service_name(text: str) -> Complaints:
 
 
 def path_segment(text: str) -> Complaints:
-    """All that is asked of the names of roles, budgets and a few other kinds."""
+    """Validate a name that need only fit in a URL's path, such as a Role's or a PodDisruptionBudget's."""
     if text in (".", ".."):
         return (f"may not be '{text}'",)
     return tuple(f"may not contain '{character}'" for character in "/%" if character in text)
@@ -59,16 +65,23 @@ def path_segment(text: str) -> Complaints:
 
 @lru_cache(maxsize=4096)
 def qualified_name(text: str) -> Complaints:
-    """A label's key: `name` or `example.com/name`."""
+    """Validate a label's key: `name` or `example.com/name`."""
     rule = f"must consist of alphanumeric characters, '-', '_' or '.', {_ALPHANUMERIC_ENDS}"
     syntax = pattern_complaint(rule, _NAME_PART, "MyName", "my.name", "123-abc")
     *prefixes, name = text.split("/")
     if len(prefixes) > 1:
         return (f"a qualified name {syntax} with an optional DNS subdomain prefix and '/' (e.g. 'example.com/MyName')",)
-    empty = ("must be non-empty",)
-    of_prefix = [complaint for prefix in prefixes for complaint in (subdomain(prefix) if prefix else empty)]
-    of_name = (_length(name, 63) if name else empty) + (() if _is_name_part(name) else (syntax,))
-    return (*(f"prefix part {c}" for c in of_prefix), *(f"name part {c}" for c in of_name))
+    errors = []
+    if prefixes == [""]:
+        errors.append("prefix part must be non-empty")
+    elif prefixes:
+        errors += [f"prefix part {error}" for error in subdomain(prefixes[0])]
+    if not name:
+        errors.append("name part must be non-empty")
+    errors += [f"name part {error}" for error in _length(name, 63)]
+    if not _is_name_part(name):
+        errors.append(f"name part {syntax}")
+    return tuple(errors)
 
 
 @lru_cache(maxsize=4096)
@@ -81,6 +94,7 @@ def label_value(text: str) -> Complaints:
 
 
 def port_name(text: str) -> Complaints:
+    """Validate an IANA service name, which a named port must be."""
     rules = {
         "must contain only alpha-numeric characters (a-z, 0-9), and hyphens (-)": re.fullmatch("[-a-z0-9]+", text),
         "must contain at least one letter (a-z)": re.search("[a-z]", text),
@@ -97,9 +111,9 @@ def port(number_or_name: int | str) -> Complaints:
 
 
 def is_number(text: str) -> bool:
-    """Whether a name's ending, a label or an annotation is a whole number that fits in 64 bits."""
+    """Return True if the text is a whole number of at most 18 digits, which always fits in 64 bits."""
     return text.isascii() and text.isdecimal() and len(text) < 19
 
 
-def between(number: int, least: int, most: int) -> Complaints:
-    return () if least <= number <= most else (f"must be between {least} and {most}, inclusive",)
+def between(number: int, low: int, high: int) -> Complaints:
+    return () if low <= number <= high else (f"must be between {low} and {high}, inclusive",)

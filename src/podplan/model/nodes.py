@@ -1,4 +1,4 @@
-"""Nodes."""
+"""The fields of a Node that bear on placement, and the well-known topology labels."""
 
 from podplan.model.base import Condition, Int64, Object, Part, find_condition
 from podplan.model.quantities import Amounts, Quantity, amounts
@@ -43,6 +43,7 @@ class Node(Object, frozen=True):
 
     @property
     def allocatable(self) -> Amounts:
+        """The resources that pods may request. As in kube-apiserver, the default is the capacity."""
         return amounts(self.status.allocatable or self.status.capacity)
 
     @property
@@ -51,7 +52,7 @@ class Node(Object, frozen=True):
 
     @property
     def readiness(self) -> str:
-        """`True`, `False` or `Unknown`. A node with no Ready condition is Ready."""
+        """The status of the Ready condition: `True`, `False` or `Unknown`. A node that lacks it is Ready."""
         condition = find_condition(self.status.conditions, "Ready")
         return condition.status if condition else "True"
 

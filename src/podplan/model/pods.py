@@ -1,4 +1,4 @@
-"""Pods."""
+"""A Pod and its status. Its spec is in `podspec`."""
 
 from datetime import datetime
 
@@ -15,7 +15,7 @@ Resized = tuple[tuple[str, tuple[tuple[str, int], ...]], ...]
 
 
 class PodStatus(Struct, frozen=True, kw_only=True, gc=False):
-    """The status, flat: its conditions are digested into these fields, and rendered from them."""
+    """A pod's status as flat fields. Its conditions are decoded into these, and rendered from them."""
 
     phase: str = "Pending"
     ready: bool = False
@@ -23,24 +23,29 @@ class PodStatus(Struct, frozen=True, kw_only=True, gc=False):
     scheduled_at: datetime | None = None
     started_at: datetime | None = None
     waiting_reason: str = ""
+    """With `waiting_message`, from the PodScheduled condition."""
     waiting_message: str = ""
     nominated_node: str = ""
     disruption: str = ""
+    """The reason of the DisruptionTarget condition, if that is True."""
     disruption_message: str = ""
     failure_reason: str = ""
     failure_message: str = ""
     restarts: int = 0
+    """The highest restart count of any container."""
     resized: Resized = ()
 
 
 class Pod(Object, frozen=True, gc=False):
+    """A pod. `node` is its `spec.nodeName`, which is kept apart so that replicas can share one spec."""
+
     KIND = "Pod"
 
     spec: PodSpec = PodSpec()
     node: str = ""
     status: PodStatus = PodStatus()
     sketched: bool = False
-    """It comes from a hand-written dump: `spec` has had its defaults filled in, and `document` has not."""
+    """True for a hand-written pod of a dump, whose `spec` has its defaults filled in and whose `document` does not."""
 
     @property
     def priority(self) -> int:
@@ -52,23 +57,27 @@ class Pod(Object, frozen=True, gc=False):
 
     @property
     def active(self) -> bool:
+        """True if the pod has not finished and is not being deleted, as in kube-controller-manager's `IsPodActive`."""
         return self.metadata.deletion_timestamp is None and self.status.phase not in ("Succeeded", "Failed")
 
     @property
     def static(self) -> bool:
+        """True for the mirror pod of a kubelet's static pod."""
         return MIRROR in self.metadata.annotations
 
     @property
     def state(self) -> str:
+        """The phase as podplan reports it: a deleted pod is Terminating, and an Unknown one counts as Running."""
         if self.terminating:
             return "Terminating"
         return "Running" if self.status.phase == "Unknown" else self.status.phase
 
     def claim_names(self) -> list[str]:
-        return [
-            volume.persistent_volume_claim.claim_name
-            if volume.persistent_volume_claim
-            else f"{self.name}-{volume.name}"
-            for volume in self.spec.volumes
-            if volume.persistent_volume_claim or volume.ephemeral is not None
-        ]
+        """Return the names of the pod's PersistentVolumeClaims, including those of its ephemeral volumes."""
+        names = []
+        for volume in self.spec.volumes:
+            if volume.persistent_volume_claim:
+                names.append(volume.persistent_volume_claim.claim_name)
+            elif volume.ephemeral is not None:
+                names.append(f"{self.name}-{volume.name}")
+        return names

@@ -68,6 +68,8 @@ class Affinity(Part, frozen=True):
 
 
 class SpreadConstraint(Part, frozen=True):
+    """One entry of `topologySpreadConstraints`."""
+
     max_skew: Count = 0
     topology_key: str = ""
     when_unsatisfiable: str = ""
@@ -83,11 +85,13 @@ class SpreadConstraint(Part, frozen=True):
 
 
 class Named(Part, frozen=True, gc=False):
+    """An entry of which podplan reads only the name."""
+
     name: str = ""
 
 
 class Present(Part, frozen=True, gc=False):
-    """A field that matters only by being there."""
+    """An object of which podplan reads only whether it is there."""
 
 
 class ClaimSource(Part, frozen=True, gc=False):
@@ -126,11 +130,12 @@ class Volume(Part, frozen=True, gc=False):
 
     @property
     def matters(self) -> bool:
+        """True if the volume has a source that podplan reads. A ConfigMap or a Secret, for example, has none."""
         return self != Volume(name=self.name)
 
 
 class PodSpec(Part, frozen=True, weakref=True):
-    """Replicas share one of these. A pod's node is therefore on `Pod`; `node_name` is for templates."""
+    """A pod's spec, which replicas share. `node_name` is set only in templates: a pod's node is `Pod.node`."""
 
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -156,4 +161,5 @@ class PodSpec(Part, frozen=True, weakref=True):
 
     @property
     def sidecars(self) -> tuple[Container, ...]:
+        """The init containers that keep running, because their `restartPolicy` is Always."""
         return tuple(container for container in self.init_containers if container.restart_policy == "Always")

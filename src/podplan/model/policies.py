@@ -1,4 +1,4 @@
-"""The kinds that set rules for pods: namespaces, classes, limits, quotas, budgets and Services."""
+"""Namespaces, PriorityClasses, RuntimeClasses, LimitRanges, quotas, disruption budgets, HPAs and Services."""
 
 from msgspec import field
 

@@ -1,4 +1,4 @@
-"""Kubernetes quantities: `100m`, `1.5Gi`, `129e6`."""
+"""Parses and formats Kubernetes quantities, such as `100m`, `1.5Gi` and `129e6`."""
 
 import math
 import re
@@ -22,7 +22,7 @@ _EXPONENT = re.compile(r"[eE][-+]?[0-9]+")
 
 @lru_cache(maxsize=4096)
 def _parse(quantity: Quantity) -> tuple[int, str, bool]:
-    """Billionths, rounded away from zero; the suffix; and whether kube-apiserver keeps the text as it is."""
+    """Return billionths (rounded away from zero), the suffix, and whether kube-apiserver keeps the text as it is."""
     text = str(quantity).strip(" ")
     parts = _PARTS.fullmatch(text)
     if not text or not parts:
@@ -38,7 +38,7 @@ def _parse(quantity: Quantity) -> tuple[int, str, bool]:
     else:
         raise ValueError("unable to parse quantity's suffix")
     size = digits * scale * 10**exponent if exponent >= 0 else -(-digits * scale // 10**-exponent)
-    # Go takes these for canonical at a glance, though `1.001` and `+1` are not.
+    # ParseQuantity's fast path keeps such text as it is, even where it is not canonical, as `1.001` and `+1` are not.
     if scale > 1:
         kept = not decimals and digits % 8 > 0 and size < 10**14 * _NANO
     else:
@@ -48,21 +48,23 @@ def _parse(quantity: Quantity) -> tuple[int, str, bool]:
 
 
 def nanos(quantity: Quantity) -> int:
-    """The exact value in billionths. Raises ValueError with kube-apiserver's words."""
+    """Return the exact value in billionths. Raise ValueError, with kube-apiserver's message, for a bad quantity."""
     return _parse(quantity)[0]
 
 
 @lru_cache(maxsize=4096, typed=True)
 def amount(resource: str, quantity: Quantity) -> int:
+    """Return a quantity as the scheduler counts it, rounded up: cpu in millicores, the rest in whole units."""
     return -(-_parse(quantity)[0] // (10**6 if resource == "cpu" else _NANO))
 
 
 def amounts(quantities: Mapping[str, Quantity]) -> Amounts:
+    """Return the `amount` of each resource. Raise ValueError for a bad quantity."""
     return {resource: amount(resource, quantity) for resource, quantity in quantities.items()}
 
 
 def spell(size: int, like: Quantity = "") -> str:
-    """The canonical spelling of `size` billionths, in the notation (binary, decimal, exponent) of `like`."""
+    """Format `size` billionths canonically, in the notation (binary, decimal or exponent) of `like`."""
     suffix = _parse(like)[1] if like != "" else ""
     if size == 0:
         return "0"
@@ -78,14 +80,14 @@ def spell(size: int, like: Quantity = "") -> str:
 
 @lru_cache(maxsize=4096, typed=True)
 def canonical(quantity: Quantity) -> str:
-    """The quantity as kube-apiserver stores it: `0.5` is `500m`, `1024Mi` is `1Gi`."""
+    """Return the quantity as kube-apiserver stores it: `0.5` is `500m`, and `1024Mi` is `1Gi`."""
     size, _, kept = _parse(quantity)
     return str(quantity).strip(" ") if kept else spell(size, quantity)
 
 
 @lru_cache(maxsize=4096)
 def readable(resource: str, size: int) -> str:
-    """An amount for people. It is rounded down, so a figure for free room is never too large."""
+    """Format an amount for people. It is rounded down, so a figure for free resources is never too large."""
     if resource == "cpu":
         return f"{size}m" if size % 1000 else str(size // 1000)
     if resource in ("memory", "ephemeral-storage", "storage") or resource.startswith("hugepages-"):

@@ -1,4 +1,4 @@
-"""What a pod asks of a node, from its containers, sidecars, pod-level resources and overhead."""
+"""Computes a pod's requests, limits and QoS class from its containers, pod-level resources and overhead."""
 
 from collections.abc import Callable
 
@@ -11,24 +11,28 @@ ASSUMED_REQUESTS: Amounts = {"cpu": 100, "memory": 200 * 2**20}
 
 
 def _add(total: Amounts, more: Amounts) -> Amounts:
+    """Add `more` to `total` in place, and return `total`."""
     for resource, size in more.items():
         total[resource] = total.get(resource, 0) + size
     return total
 
 
 def peak(spec: PodSpec, needs: Callable[[Container], Amounts]) -> Amounts:
-    """The most that the containers need at once: all that keep running, or one init container and earlier sidecars."""
+    """Return the most that the containers need at once.
+
+    That is the greater of all containers and sidecars together, and any init container with the sidecars before it.
+    """
     total: Amounts = {}
-    steps = []
+    init_phases = []
     for container in spec.init_containers:
         if container.restart_policy == "Always":
             _add(total, needs(container))
         else:
-            steps.append(_add(total.copy(), needs(container)))
+            init_phases.append(_add(total.copy(), needs(container)))
     for container in spec.containers:
         _add(total, needs(container))
-    for step in steps:
-        for resource, size in step.items():
+    for phase in init_phases:
+        for resource, size in phase.items():
             total[resource] = max(total.get(resource, 0), size)
     return total
 
@@ -36,7 +40,7 @@ def peak(spec: PodSpec, needs: Callable[[Container], Amounts]) -> Amounts:
 def requests_of(
     spec: PodSpec, *, pod_level: bool = True, resized: Resized = (), assumed: Amounts | None = None
 ) -> Amounts:
-    """`assumed` stands in for each request that a container leaves out."""
+    """Return a pod's requests, as upstream's `PodRequests` does. `assumed` fills in those that a container omits."""
     actual = dict(resized)
 
     def needs(container: Container) -> Amounts:
@@ -50,6 +54,7 @@ def requests_of(
 
 
 def limits_of(spec: PodSpec) -> Amounts:
+    """Return a pod's limits, as upstream's `PodLimits` does. Overhead is added only to a resource that has a limit."""
     total = peak(spec, lambda container: amounts(container.resources.limits))
     if spec.resources:
         total |= amounts(spec.resources.limits)
@@ -57,6 +62,7 @@ def limits_of(spec: PodSpec) -> Amounts:
 
 
 def qos_class(spec: PodSpec) -> str:
+    """Return `Guaranteed`, `Burstable` or `BestEffort`."""
     parts = [container.resources for container in spec.containers + spec.init_containers]
     if spec.resources and (spec.resources.requests or spec.resources.limits):
         parts = [spec.resources]

@@ -16,7 +16,7 @@ LIST_OF, MAP_OF = "[]", "map[string]"
 
 
 class Subresource(Struct, frozen=True):
-    """`group` and `version` are those of its kind, and empty where they are the parent's."""
+    """A subresource, such as `scale`. `group` and `version` are its kind's, and empty if they are the parent's."""
 
     name: str
     kind: str
@@ -26,6 +26,8 @@ class Subresource(Struct, frozen=True):
 
 
 class Resource(Struct, frozen=True, kw_only=True, rename="camel"):
+    """An API resource, as discovery lists it."""
+
     group: str
     version: str
     kind: str
@@ -37,7 +39,7 @@ class Resource(Struct, frozen=True, kw_only=True, rename="camel"):
     verbs: tuple[str, ...] = ()
     subresources: tuple[Subresource, ...] = ()
     type: str = ""
-    """The name to give `definition`."""
+    """The OpenAPI name of its type, for `definition`."""
 
     @property
     def api_version(self) -> str:
@@ -49,11 +51,13 @@ class Resource(Struct, frozen=True, kw_only=True, rename="camel"):
 
     @property
     def qualified(self) -> str:
-        """`pods`, `deployments.apps`."""
+        """The plural with its group: `pods`, `deployments.apps`."""
         return f"{self.plural}.{self.group}" if self.group else self.plural
 
 
 class Field(Struct, frozen=True, rename="camel"):
+    """One field of a type, with the OpenAPI extensions that say how it is defaulted and patched."""
+
     type: str
     """`string`, `byte`, `boolean`, `int32`, `int64`, `double` or a definition's name, after any LIST_OF and MAP_OF."""
     required: bool = False
@@ -70,6 +74,8 @@ class Field(Struct, frozen=True, rename="camel"):
 
 
 class Definition(Struct, frozen=True, rename="camel"):
+    """One type of the OpenAPI document."""
+
     fields: dict[str, Field] = {}
     openapi: dict[str, Any] | None = None
     """The whole schema of a type that has no fields, such as Quantity."""
@@ -89,7 +95,7 @@ def _table() -> _Table:
 
 
 def resources() -> tuple[Resource, ...]:
-    """In discovery's order, which puts preferred groups and versions first."""
+    """Return the built-in resources in discovery's order, which puts preferred groups and versions first."""
     return _table().resources
 
 
@@ -99,17 +105,18 @@ def _by_kind() -> dict[tuple[str, str], Resource]:
 
 
 def resource_for(api_version: str, kind: str) -> Resource | None:
+    """Return the built-in resource of a kind, or None for a custom or unknown kind."""
     return _by_kind().get((api_version, kind))
 
 
 def resource_name(api_version: str, kind: str) -> str:
-    """`deployments.apps`, as errors and quotas have it. A custom kind's is a guess."""
+    """Return a name such as `deployments.apps`, as errors and quotas use it. For a custom kind it is a guess."""
     resource = resource_for(api_version, kind)
     return resource.qualified if resource else group_kind(api_version, plural_of(kind))
 
 
 def resource_named(word: str) -> Resource | None:
-    """What kubectl takes `deploy`, `Deployment`, `deployments.apps` or `deployments.v1.apps` to mean."""
+    """Return the resource that kubectl finds for `deploy`, `Deployment`, `deployments.apps` or the like."""
     name, _, qualifier = word.lower().partition(".")
     named = [r for r in resources() if name in (r.plural, r.singular, r.kind.lower(), *r.short_names)]
     exact = (r for r in named if qualifier in (r.group, f"{r.version}.{r.group}"))
@@ -123,5 +130,5 @@ def definition_names() -> list[str]:
 
 @cache
 def definition(name: str) -> Definition:
-    """The type of this OpenAPI name, such as `io.k8s.api.core.v1.PodSpec`."""
+    """Return the type with this OpenAPI name, such as `io.k8s.api.core.v1.PodSpec`."""
     return json.decode(_table().types[name], type=Definition)

@@ -11,12 +11,14 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 
 
 class Requirement(Part, frozen=True, cache_hash=True):
+    """One entry of `matchExpressions`."""
+
     key: str = ""
     operator: str = ""
     values: tuple[str, ...] = ()
 
     def allows(self, value: str | None) -> bool:
-        """Whether a label with this value meets the requirement. None is an absent label."""
+        """Return True if a label with this value meets the requirement. None stands for an absent label."""
         match self.operator:
             case "In":
                 return value in self.values
@@ -33,7 +35,7 @@ class Requirement(Part, frozen=True, cache_hash=True):
 
     @property
     def parses(self) -> bool:
-        """The API accepts some requirements that the scheduler then cannot read."""
+        """True if the scheduler can parse the requirement. The API accepts some that it cannot."""
         if self.operator in ("Gt", "Lt") and not (len(self.values) == 1 and _INTEGER.fullmatch(self.values[0])):
             return False
         return not any(map(label_value, self.values))
@@ -56,11 +58,12 @@ Selector = tuple[Requirement, ...]
 
 
 def equal_to(labels: Labels) -> Selector:
+    """Return the selector that requires each of these labels, as `matchLabels` does."""
     return tuple([Requirement(key=key, operator="In", values=(value,)) for key, value in sorted(labels.items())])
 
 
 def selects(selector: Selector | None, labels: Mapping[str, str]) -> bool:
-    """A null selector matches nothing."""
+    """Return True if the labels meet every requirement. A null selector matches nothing."""
     if selector is None:
         return False
     for requirement in selector:  # noqa: SIM110 - three times as fast as all(), on a hot path
@@ -70,6 +73,7 @@ def selects(selector: Selector | None, labels: Mapping[str, str]) -> bool:
 
 
 def describe(selector: Selector | None) -> str:
+    """Format a selector in the syntax of kubectl's `--selector`."""
     return "<none>" if selector is None else ",".join(map(str, selector)) or "<all>"
 
 
@@ -79,6 +83,7 @@ class LabelSelector(Part, frozen=True, dict=True):
 
     @cached_property
     def requirements(self) -> Selector:
+        """`matchLabels` and `matchExpressions` as one selector."""
         return equal_to(self.match_labels) + self.match_expressions
 
 
@@ -92,11 +97,11 @@ class NodeSelectorTerm(Part, frozen=True, cache_hash=True):
 
     @property
     def usable(self) -> bool:
-        """An empty or unparsable term matches no node."""
+        """False for an empty or unparsable term, which matches no node."""
         return bool(self.match_expressions or self.match_fields) and all(r.parses for r in self.match_expressions)
 
 
 class NodeSelector(Part, frozen=True, cache_hash=True):
-    """Matches a node that any one term matches."""
+    """Terms of which a node must match at least one."""
 
     node_selector_terms: tuple[NodeSelectorTerm, ...] = ()

@@ -1,4 +1,4 @@
-"""Claims, volumes and the kinds that say where a volume can be."""
+"""PersistentVolumes, their claims, StorageClasses and the CSI kinds that limit where a volume can be used."""
 
 from msgspec import field
 
@@ -33,6 +33,7 @@ class PersistentVolumeClaim(Object, frozen=True):
 
     @property
     def bound(self) -> bool:
+        """True once the volume controller has completed the binding. Naming a volume is not enough."""
         return bool(self.spec.volume_name) and BIND_COMPLETED in self.metadata.annotations
 
     @property
@@ -93,6 +94,7 @@ class PersistentVolume(Object, frozen=True):
         return amount("storage", self.spec.capacity.get("storage", 0))
 
     def reserved_for(self, claim: PersistentVolumeClaim) -> bool:
+        """Return True if the volume's `claimRef` names this claim."""
         ref = self.spec.claim_ref
         return bool(ref and (ref.namespace, ref.name) == (claim.namespace, claim.name) and ref.uid in ("", claim.uid))
 
@@ -121,6 +123,7 @@ class StorageClass(Object, frozen=True):
 
     @property
     def provisions(self) -> bool:
+        """True if the class creates volumes dynamically."""
         return self.provisioner not in ("", NO_PROVISIONER)
 
 
@@ -165,9 +168,10 @@ class CSIStorageCapacity(Object, frozen=True):
     maximum_volume_size: Quantity | None = None
 
     def __post_init__(self) -> None:
-        self.holds(0)
+        self.holds(0)  # a bad quantity fails here, where its file is still known
 
     def holds(self, size: int) -> bool:
+        """Return True if a volume of `size` bytes can be provisioned from this capacity."""
         limit = self.capacity if self.maximum_volume_size is None else self.maximum_volume_size
         return limit is not None and amount("storage", limit) >= size
 

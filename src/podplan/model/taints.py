@@ -41,8 +41,10 @@ class Toleration(Part, frozen=True, gc=False):
 
 
 def first_match(tolerations: Iterable[Toleration], taint: Taint) -> Toleration | None:
+    """Return the first toleration that tolerates the taint, if any does."""
     return next((toleration for toleration in tolerations if toleration.tolerates(taint)), None)
 
 
 def untolerated(taints: Iterable[Taint], tolerations: tuple[Toleration, ...], effects: tuple[str, ...]) -> list[Taint]:
+    """Return the taints that have one of these effects and that no toleration tolerates."""
     return [taint for taint in taints if taint.effect in effects and first_match(tolerations, taint) is None]

@@ -18,12 +18,13 @@ class Version(NamedTuple):
 
     @classmethod
     def find(cls, text: str) -> Self | None:
-        """Reads `1.34`, `v1.33.5` and `v1.33.5-eks-113cf36`."""
+        """Parse `1.34`, `v1.33.5` or `v1.33.5-eks-113cf36`. Return None for any other text."""
         parts = re.fullmatch(r"v?1\.([0-9]{1,3})(?:\.([0-9]{1,3}))?(?:[-+].*)?", text.strip())
         return cls(int(parts[1]), int(parts[2] or _ANY_PATCH)) if parts else None
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Parse a version that the user gave. Raise InputError if it is not one."""
         if version := cls.find(text):
             return version
         raise InputError(f"{text!r} is not a Kubernetes version, such as 1.34 or 1.33.5")
@@ -36,30 +37,51 @@ OLDEST, DEFAULT, NEWEST = Version(31, 0), Version(34), Version(36)
 
 
 class Behaviours(Struct, frozen=True, kw_only=True):
-    """Code asks for a behaviour by its name, and never compares versions."""
+    """What differs between Kubernetes versions. Code reads these fields, and never compares versions."""
 
     version: Version
     taint_named_in_reason: bool
+    """TaintToleration's message names the first untolerated taint."""
     oversized_request_unresolvable: bool
+    """Preemption skips a node whose allocatable is less than the pod's request."""
     sidecar_host_ports: bool
+    """Sidecars' host ports count."""
     prefilter_failure_ends_message: bool
+    """A PreFilter failure's message has no part about preemption."""
     pod_level_resources: bool
+    """The PodLevelResources feature gate is on."""
     namespace_selector_tried_on_no_labels: bool
+    """An incoming pod's `namespaceSelector` that matches an empty label set selects every namespace."""
     spread_label_keys_merged_at_admission: bool
+    """kube-apiserver merges a spread constraint's `matchLabelKeys` into its selector."""
     single_pod_claim_reason_reworded: bool
+    """The message for a ReadWriteOncePod claim that is in use has its newer wording."""
     balance_skips_requestless_pods: bool
+    """NodeResourcesBalancedAllocation does not score a pod that requests none of its resources."""
     in_place_resize: bool
+    """The InPlacePodVerticalScaling feature gate is on."""
     namespace_loses_pods_first: bool
+    """A deleted namespace's pods are deleted before its other objects."""
     volume_affinity_reason_reworded: bool
+    """The message for a volume's node affinity has its newer wording."""
     victims_sorted_after_reprieve: bool
+    """Preemption sorts a node's victims by importance once it has chosen them."""
     volume_attachments_counted: bool
+    """VolumeAttachments count towards a node's limit on volumes."""
     unnamed_nodes_reported: bool
+    """The message counts the nodes that a PreFilter plugin left out."""
     placed_sidecars_scored: bool
+    """The sidecars of a node's pods count as running containers in resource scores."""
     node_grace_seconds: int
+    """The default `--node-monitor-grace-period`."""
     topology_labels_copied_to_pods: bool
+    """A pod gets its node's zone and region labels."""
     unknown_fields_only_warn: bool
+    """The version is newer than podplan's schema, so an unknown field may be valid."""
     balance_scores_the_change: bool
+    """NodeResourcesBalancedAllocation scores how the pod changes a node's balance."""
     image_volumes_scored: bool
+    """ImageLocality counts image volumes."""
 
 
 def behaviours_of(version: Version) -> Behaviours:

@@ -14,7 +14,7 @@ Kind = TypeVar("Kind", bound=Object)
 
 
 class Guess(StrEnum):
-    """What podplan assumes of a production cluster unless it is told not to. The values are those of `--without`."""
+    """An assumption about a production cluster that the user can turn off. The values are those of `--without`."""
 
     GROWTH = "growth"
     ADDITIONS = "additions"
@@ -41,6 +41,8 @@ class Assumptions(Struct, frozen=True, kw_only=True):
 
 
 class ClusterView(Protocol):
+    """Read access to a cluster's objects. The simulated control plane and the live scheduler's cache implement it."""
+
     @property
     def behaviours(self) -> Behaviours: ...
 
@@ -51,15 +53,15 @@ class ClusterView(Protocol):
     def warnings(self) -> Warnings: ...
 
     def get(self, kind: type[Kind], namespace: str, name: str) -> Kind | None:
-        """`namespace` is empty for kinds that have none."""
+        """Return an object, or None. `namespace` is empty for a cluster-scoped kind."""
 
     def all(self, kind: type[Kind], namespace: str | None = None) -> Iterable[Kind]: ...
 
     def unknown(self, kind: type[Object]) -> bool:
-        """Whether the dump left this kind out, so that an absent object may yet exist."""
+        """Return True if the dump left this kind out, so that an absent object may still exist."""
 
     def recorded_priority(self, class_name: str) -> tuple[int, str] | None:
-        """The priority and preemption policy that the dump's pods show for a class."""
+        """Return the priority and preemption policy that the dump's pods show for a PriorityClass."""
 
     def recorded_zone(self, namespace: str, claim: str) -> str | None:
-        """The zone in which a pod of the dump uses the claim."""
+        """Return the zone in which a pod of the dump uses the claim."""

@@ -1,4 +1,4 @@
-"""The kinds that own pods."""
+"""The kinds that own pods, and their pod templates."""
 
 import hashlib
 from functools import cached_property, lru_cache
@@ -33,6 +33,7 @@ IntOrPercent = Int32 | Annotated[str, msgspec.Meta(max_length=64)]
 
 
 def scaled(value: IntOrPercent, total: int, *, round_up: bool) -> int:
+    """Return a count as it is, or a percentage of `total`, as upstream's `GetScaledValueFromIntOrPercent` does."""
     if isinstance(value, int):
         return value
     digits = value.removesuffix("%")
@@ -41,6 +42,7 @@ def scaled(value: IntOrPercent, total: int, *, round_up: bool) -> int:
 
 
 def _without_blanks(value: object) -> object:
+    """Return a copy with no empty maps or lists, which mean the same as absent ones."""
     if isinstance(value, dict):
         kept = {key: _without_blanks(item) for key, item in value.items()}
         # An empty selector matches everything and an absent one nothing.
@@ -49,11 +51,14 @@ def _without_blanks(value: object) -> object:
 
 
 class _Outline(Part, frozen=True):
+    """The typed fields of a pod template."""
+
     metadata: Metadata = Metadata()
     spec: PodSpec = PodSpec()
 
 
-def _outline(template: object) -> _Outline:
+def _decode_template(template: object) -> _Outline:
+    """Decode a pod template. Raise InputError if it is malformed."""
     try:
         return msgspec.convert(template, _Outline)
     except msgspec.ValidationError as error:
@@ -71,9 +76,9 @@ class Template:
         return cls(msgspec.json.encode(document))
 
     def document(self) -> Json:
-        """A fresh copy, which always has `metadata` and `spec`."""
+        """Return a fresh copy as JSON, which always has `metadata` and `spec`."""
         found: Json = without_nulls(msgspec.json.decode(self._raw)) or {}
-        _outline(found)
+        _decode_template(found)
         found.pop("$patch", None)
         return {"metadata": {}, "spec": {}} | found
 
@@ -83,11 +88,12 @@ class Template:
 
     @cached_property
     def spec(self) -> PodSpec:
-        """As written, before admission."""
-        return _outline(self.document()).spec
+        """The pod spec as it is written, before admission."""
+        return _decode_template(self.document()).spec
 
     @cached_property
     def digest(self) -> str:
+        """A hash that ignores `pod-template-hash`, empty fields and the order of keys."""
         document = self.document()
         document["metadata"].get("labels", {}).pop(TEMPLATE_HASH, None)
         return hashlib.sha256(msgspec.json.encode(_without_blanks(document), order="sorted")).hexdigest()
@@ -97,6 +103,8 @@ _shared_template = lru_cache(maxsize=1024)(Template)
 
 
 class WorkloadSpec(Part, frozen=True, dict=True):
+    """What the specs of all workloads have in common."""
+
     raw_template: Raw = msgspec.field(default=NO_DOCUMENT, name="template")
     min_ready_seconds: Count = 0
 
@@ -106,10 +114,13 @@ class WorkloadSpec(Part, frozen=True, dict=True):
 
     @property
     def requirements(self) -> Selector | None:
+        """The selector of the workload's pods, or None if it has none."""
         return None
 
 
 class SelectingSpec(WorkloadSpec, frozen=True):
+    """The spec of a workload whose `selector` is a LabelSelector: all but ReplicationController."""
+
     selector: LabelSelector | None = None
 
     @property
@@ -118,6 +129,8 @@ class SelectingSpec(WorkloadSpec, frozen=True):
 
 
 class Workload(Object, frozen=True):
+    """An object that creates pods from a template."""
+
     spec: WorkloadSpec = WorkloadSpec()
 
 
@@ -296,13 +309,14 @@ class Job(Workload, frozen=True):
 
     @property
     def ended(self) -> bool:
+        """True if the Job has the Complete or the Failed condition."""
         return any(c.type in ("Complete", "Failed") and c.status == "True" for c in self.status.conditions)
 
     @property
     def ending(self) -> bool:
-        """Its outcome is settled, though its pods may not have stopped yet."""
-        heralds = ("SuccessCriteriaMet", "FailureTarget")
-        return self.ended or any(c.type in heralds and c.status == "True" for c in self.status.conditions)
+        """True if the Job's outcome is settled, though its pods may not have stopped yet."""
+        interim = ("SuccessCriteriaMet", "FailureTarget")
+        return self.ended or any(c.type in interim and c.status == "True" for c in self.status.conditions)
 
 
 class CronJobSpec(Part, frozen=True):
