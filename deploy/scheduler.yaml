@@ -89,7 +89,7 @@ metadata:
 spec:
   replicas: 1  # any more stand by
   strategy:
-    type: Recreate  # podplan 0.1.0 holds no Lease, so it must be gone before its successor starts
+    type: Recreate  # an older podplan may hold no Lease, so it must be gone before the new one starts
   selector:
     matchLabels:
       app.kubernetes.io/name: podplan-scheduler

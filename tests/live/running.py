@@ -1,10 +1,14 @@
-"""podplan as a process, and under a service account of a real control plane."""
+"""podplan as a process or a thread, and under a service account of a real control plane."""
 
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 from pathlib import Path
 
+from podplan.live.connection import Connection
+from podplan.live.kubeconfig import Address
+from podplan.live.scheduler import leader_election, runner, scheduling
 from tests.live.stand_in import write_kubeconfig
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -31,3 +35,19 @@ def scheduler(kubeconfig, log, *flags):
             yield process
         finally:
             process.kill()
+
+
+@contextmanager
+def scheduler_in_thread(monkeypatch):
+    """Runs the scheduler in a thread, with frequent elections, and gives its lines."""
+    for module in (leader_election, runner):
+        monkeypatch.setattr(module, "RETRY_SECONDS", 0.02)
+    lines, stop = [], threading.Event()
+    arguments = Connection(Address()), "podplan", scheduling.Log(*[lines.append] * 3), stop.is_set
+    thread = threading.Thread(target=runner.run, args=arguments, kwargs={"dry_run": False})
+    thread.start()
+    try:
+        yield lines
+    finally:
+        stop.set()
+        thread.join()

@@ -1,20 +1,19 @@
 """The Lease, against a stand-in server and on a clock that the tests move."""
 
-import threading
 import time
-from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
 
 from podplan.live.connection import Connection
 from podplan.live.kubeconfig import Address
-from podplan.live.scheduler import leader_election, runner, scheduling
+from podplan.live.scheduler import leader_election, scheduling
 from podplan.live.scheduler.leader_election import LeaderElector, LeaseLostError, lease_name
 from podplan.live.scheduler.writes import Writer
 from podplan.model import names
 from podplan.model.decoding import Decoder
 from tests.live.objects import node, pod, stored
+from tests.live.running import scheduler_in_thread
 from tests.live.stand_in import DROP, status
 from tests.reference.control_plane import wait_for
 
@@ -32,22 +31,6 @@ def candidate(server, monkeypatch):
     """Makes electors that do not renew."""
     monkeypatch.setattr(LeaderElector, "_keep_renewing", lambda self: None)
     return lambda: LeaderElector(Connection(Address()), "podplan", print)
-
-
-@contextmanager
-def running(monkeypatch):
-    """Runs the scheduler in a thread, with frequent elections, and gives its lines."""
-    for module in (leader_election, runner):
-        monkeypatch.setattr(module, "RETRY_SECONDS", 0.02)
-    lines, stop = [], threading.Event()
-    arguments = Connection(Address()), "podplan", scheduling.Log(*[lines.append] * 3), stop.is_set
-    thread = threading.Thread(target=runner.run, args=arguments, kwargs={"dry_run": False})
-    thread.start()
-    try:
-        yield lines
-    finally:
-        stop.set()
-        thread.join()
 
 
 def ours(name):
@@ -112,7 +95,7 @@ def test_a_binding_is_not_retried_after_the_lease_is_lost(server, candidate, clo
 
 def test_after_a_lost_lease_it_stands_by_and_then_lists_afresh(server, clock, monkeypatch):
     server.items["nodes"] = [stored(node("n", cpu="1"))]
-    with running(monkeypatch) as lines:
+    with scheduler_in_thread(monkeypatch) as lines:
         wait_for(lambda: lines, "the scheduler to lead")
         server.interfere = lambda request: status(500) if "/leases" in request.path else None
         wait_for(lambda: "cannot be renewed" in lines[-1], "a failed renewal")
@@ -132,27 +115,9 @@ def test_the_lease_is_not_released_while_a_binding_may_still_land(server, monkey
     monkeypatch.setattr(scheduling, "_SHUTDOWN_SECONDS", 0)
     server.items.update(nodes=[stored(node("n"))], pods=[ours("p")])
     server.interfere = lambda request: DROP if request.path.endswith("/binding") else None
-    with running(monkeypatch):
+    with scheduler_in_thread(monkeypatch):
         wait_for(lambda: server.asked("/binding", "POST"), "a binding")
     assert server.lease["spec"]["holderIdentity"]
-
-
-def test_nothing_is_kept_of_a_deleted_pod_whose_binding_failed(server, monkeypatch):
-    monkeypatch.setattr(scheduling, "_INITIAL_BACKOFF_SECONDS", 0.01)
-    schedulers, run = [], scheduling.LiveScheduler.run
-    monkeypatch.setattr(scheduling.LiveScheduler, "run", lambda self, stop: (schedulers.append(self), run(self, stop)))
-    too_big = stored(pod("p", cpu="9", schedulerName="podplan"))
-    server.items.update(nodes=[stored(node("n"))], pods=[ours("p")])
-    server.interfere = lambda request: status(403) if request.path.endswith("/binding") else None
-    with running(monkeypatch) as lines:
-        wait_for(lambda: server.asked("/binding", "POST"), "a binding")
-        server.notices["pods"].put({"type": "MODIFIED", "object": too_big})
-        wait_for(lambda: "Insufficient cpu" in lines[-1], "the backoff to end")
-        [live] = schedulers
-        assert live._last_backoff
-        server.notices["pods"].put({"type": "DELETED", "object": too_big})
-        wait_for(lambda: not live._cache.pod("default/p"), "the deletion")
-    assert not any([live._last_backoff, live._backing_off, live._cache._assumed, live._cache.objects._objects["Pod"]])
 
 
 def test_every_scheduler_name_has_a_lease_of_its_own():

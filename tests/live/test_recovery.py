@@ -1,7 +1,8 @@
 """The scheduler against a stand-in server that drops, refuses and forgets."""
 
+from podplan.live.scheduler import scheduling
 from tests.live.objects import node, pod, stored
-from tests.live.running import scheduler
+from tests.live.running import scheduler, scheduler_in_thread
 from tests.live.stand_in import DROP, status
 from tests.reference.control_plane import wait_for
 
@@ -103,3 +104,21 @@ def test_a_missing_right_ends_it_at_the_start(podplan_cli, server):
     run = podplan_cli("scheduler", "--live")
     assert run.exit_code == 2
     assert "csinodes is forbidden" in run.stderr
+
+
+def test_nothing_is_kept_of_a_deleted_pod_whose_binding_failed(server, monkeypatch):
+    monkeypatch.setattr(scheduling, "_INITIAL_BACKOFF_SECONDS", 0.01)
+    schedulers, run = [], scheduling.LiveScheduler.run
+    monkeypatch.setattr(scheduling.LiveScheduler, "run", lambda self, stop: (schedulers.append(self), run(self, stop)))
+    too_big = stored(pod("p", cpu="9", schedulerName="podplan"))
+    server.items.update(nodes=[stored(node("n"))], pods=[ours("p")])
+    server.interfere = lambda request: status(403) if request.path.endswith("/binding") else None
+    with scheduler_in_thread(monkeypatch) as lines:
+        wait_for(lambda: server.asked("/binding", "POST"), "a binding")
+        server.notices["pods"].put({"type": "MODIFIED", "object": too_big})
+        wait_for(lambda: "Insufficient cpu" in lines[-1], "the backoff to end")
+        [live] = schedulers
+        assert live._last_backoff
+        server.notices["pods"].put({"type": "DELETED", "object": too_big})
+        wait_for(lambda: not live._cache.pod("default/p"), "the deletion")
+    assert not any([live._last_backoff, live._backing_off, live._cache._assumed, live._cache.objects._objects["Pod"]])

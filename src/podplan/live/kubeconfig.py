@@ -158,7 +158,7 @@ def _parse_url(text: str, what: str) -> Url:
         url = Url()
     # An unescaped / ? or # in a password ends the host early, and leaves the @ in what follows.
     if not url.host or "@" in f"{url.request_uri}{url.fragment}":
-        raise InputError(f"{what} is not a valid URL")
+        raise InputError(f"{what} is not a valid URL; percent-encode any / ? # in a password, and any @ in a path")
     return url._replace(auth=None)
 
 

@@ -12,7 +12,7 @@ from podplan.model.errors import PodplanError
 
 
 def run(connection: Connection, name: str, log: Log, should_stop: Callable[[], bool], *, dry_run: bool) -> None:
-    """Schedule pods until `should_stop` returns True. Raise PodplanError for a failure at the start; outlast others."""
+    """Schedule pods until `should_stop` returns True. Only a failure at the start raises PodplanError."""
     if dry_run:  # it writes nothing, so it needs no Lease, and must not keep one from a real scheduler
         LiveScheduler(connection, name, log, elector=None).run(should_stop)
         return
@@ -30,7 +30,7 @@ def run(connection: Connection, name: str, log: Log, should_stop: Callable[[], b
         except PodplanError as error:
             if starting:
                 raise
-            log.warning(f"the cluster cannot be listed, so the Lease {elector.key} is given up: {error}")
+            log.warning(f"scheduling failed, so the Lease {elector.key} is given up: {error}")
         finally:
             elector.stop(release=scheduler is None or not scheduler.has_pending_writes)
         if should_stop():
