@@ -23,25 +23,27 @@ _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
 class Applied(NamedTuple):
+    """The result of an apply: the stored object, and what happened to it."""
+
     obj: Object
     outcome: str
     """kubectl's word: `created`, `configured` or `unchanged`."""
 
 
 def _namespaced(plane: ControlPlane, api_version: str, kind: str) -> bool:
+    """Return True if a kind is namespaced. A custom kind is, unless its definition says otherwise."""
     if resource := schema.resource_for(api_version, kind):
         return resource.namespaced
     for definition in plane.store.each(DEFINITIONS):
         spec = render(plane, definition).get("spec") or {}
-        if group_kind(f"{spec.get('group')}/", (spec.get("names") or {}).get("kind", "")) == group_kind(
-            api_version, kind
-        ):
+        defined = group_kind(f"{spec.get('group')}/", (spec.get("names") or {}).get("kind", ""))
+        if defined == group_kind(api_version, kind):
             return bool(spec.get("scope") != "Cluster")
     return True
 
 
 def in_namespace(plane: ControlPlane, document: Json, namespace: str | None) -> Json:
-    """The document with the namespace that kubectl would send it to. `namespace` is that of `-n`."""
+    """Return the document with the namespace that kubectl would send it to. `namespace` is the value of `-n`."""
     metadata = dict(document.get("metadata") or {})
     written = metadata.pop("namespace", None)
     if _namespaced(plane, document["apiVersion"], document["kind"]):
@@ -53,36 +55,27 @@ def in_namespace(plane: ControlPlane, document: Json, namespace: str | None) -> 
     return document | {"metadata": metadata}
 
 
-def is_pod(document: Json) -> bool:
-    return bool(document["kind"] == "Pod" and document["apiVersion"] == "v1")
-
-
-def _remembering(document: Json) -> Json:
-    """The document with kubectl's note of itself, by which the next apply will know what was dropped."""
+def _with_last_applied(document: Json) -> Json:
+    """Add kubectl's last-applied annotation, by which the next apply knows which fields were removed."""
     metadata = document["metadata"]
     annotations = metadata.get("annotations") or {}
     if not isinstance(annotations, dict):
-        return document  # admission has the words for this
+        return document  # admission will refuse it
     annotations = {key: value for key, value in annotations.items() if key != LAST_APPLIED}
-    note = _sorted_json(document | {"metadata": metadata | {"annotations": annotations}}).decode() + "\n"
-    if len(note) > 2**17:  # it would pass the limit on annotations; such objects are applied on the server's side
+    applied = _sorted_json(document | {"metadata": metadata | {"annotations": annotations}}).decode() + "\n"
+    if len(applied) > 2**17:  # it would pass the limit on annotations; such objects are applied on the server's side
         return document
-    return document | {"metadata": metadata | {"annotations": annotations | {LAST_APPLIED: note}}}
-
-
-def as_created(plane: ControlPlane, document: Json) -> Json:
-    """What admission is given of a new object."""
-    sent = _remembering(document)
-    return additions.with_sidecars(plane, sent) if is_pod(document) else sent
+    return document | {"metadata": metadata | {"annotations": annotations | {LAST_APPLIED: applied}}}
 
 
 def _last_applied(plane: ControlPlane, old: Object, live: Json, document: Json) -> Json | None:
+    """Return what was last applied to an object, or None if that is not known."""
     try:
-        note = msgspec.json.decode(old.metadata.annotations.get(LAST_APPLIED, "null"), type=Json | None)
+        applied = msgspec.json.decode(old.metadata.annotations.get(LAST_APPLIED, "null"), type=Json | None)
     except msgspec.DecodeError:
-        note = None
-    if note is not None or not isinstance(old, Workload):
-        return note
+        applied = None
+    if applied is not None or not isinstance(old, Workload):
+        return applied
     present = old.spec.template.document()["spec"]
     fields = (*templates.PLACEMENT_FIELDS, "tolerations", "priorityClassName")
     if "meta.helm.sh/release-name" in old.metadata.annotations:
@@ -96,29 +89,37 @@ def _last_applied(plane: ControlPlane, old: Object, live: Json, document: Json) 
 
 
 def apply(plane: ControlPlane, document: Json, *, keep_replicas: bool = False) -> Applied:
-    """`document` has been through `in_namespace`. Raises ApiError, having changed nothing."""
+    """Create or update an object from a document that has been through `in_namespace`.
+
+    Raises ApiError, having changed nothing.
+    """
     metadata, kind = document["metadata"], group_kind(document["apiVersion"], document["kind"])
     name, namespace = metadata.get("name"), metadata.get("namespace", "")
-    old = plane.store.find(kind, namespace, name) if isinstance(name, str) and isinstance(namespace, str) else None
+    old = None
+    if isinstance(name, str) and isinstance(namespace, str):
+        old = plane.store.find(kind, namespace, name)
     if old is None:
-        return Applied(writes.create(plane, as_created(plane, document)), "created")
+        document = _with_last_applied(document)
+        if kind == "Pod":
+            document = additions.with_sidecars(plane, document)
+        return Applied(writes.create(plane, document), "created")
     document = digests.comparable(plane, document, old)
     if inferred(old) and isinstance(old, Workload):
-        return Applied(_take_over(plane, old, _remembering(document)), "configured")
+        return Applied(_replace_inferred(plane, old, _with_last_applied(document)), "configured")
     from podplan.admission.patches import three_way_merge
 
     live = render(plane, old)
     last = _last_applied(plane, old, live, document)
     if keep_replicas and last and isinstance(last.get("spec"), dict):
         last["spec"].pop("replicas", None)
-    merged = three_way_merge(live, last, _remembering(document))
+    merged = three_way_merge(live, last, _with_last_applied(document))
     merged["metadata"].pop("resourceVersion", None)  # a manifest that was once a dump is not stale for that
     new = writes.update(plane, old, merged)
     return Applied(new, "unchanged" if new is old else "configured")
 
 
-def _take_over(plane: ControlPlane, old: Workload, document: Json) -> Object:
-    """The real owner replaces an inferred one. Pods that it could have made count as up to date."""
+def _replace_inferred(plane: ControlPlane, old: Workload, document: Json) -> Object:
+    """Replace an inferred owner by the real one. Pods that its template could have made count as up to date."""
     live = render(plane, old)
     identity = {field: live["metadata"][field] for field in ("uid", "creationTimestamp")}
     admitted = admit(document | {"metadata": document["metadata"] | identity}, plane)
@@ -129,12 +130,12 @@ def _take_over(plane: ControlPlane, old: Workload, document: Json) -> Object:
     assert isinstance(new, Workload)
     template = new.spec.template.document()
     if isinstance(new, Deployment):
-        for member in plane.store.owned(ReplicaSet, old):
-            if templates.could_make(template, member.spec.template.document(), new.kind):
-                plane.write(inference.with_template(plane, member, template))
+        for replica_set in plane.store.owned(ReplicaSet, old):
+            if templates.could_make(template, replica_set.spec.template.document(), new.kind):
+                plane.write(inference.with_template(plane, replica_set, template))
     elif isinstance(new, StatefulSet | DaemonSet):
         for revision in revisions.history(plane, new):
             if templates.could_make(template, revision.data.spec.template.document(), new.kind):
-                twin = inference.revision_of(plane, new, revisions.mark_of(new, revision), revision.revision)
-                plane.write(replace(twin, metadata=revision.metadata, key=revision.key))
+                updated = inference.revision_of(plane, new, revisions.mark_of(new, revision), revision.revision)
+                plane.write(replace(updated, metadata=revision.metadata, key=revision.key))
     return plane.write(new)

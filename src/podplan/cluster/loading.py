@@ -1,4 +1,4 @@
-"""A control plane from a dump. Loading runs no controller; `wiring.start` wakes them."""
+"""Builds a control plane from a dump. Loading runs no controller; `wiring.start` does that."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -9,7 +9,7 @@ from podplan.cluster import gaps, inference, inventory, quotas, sandbox_state, u
 from podplan.cluster.chance import Identities
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.production import clouds, growth
-from podplan.cluster.stocking import stock
+from podplan.cluster.stocking import populate_store
 from podplan.intake.builtin import builtin_cluster
 from podplan.intake.dumps import Progress, read_dump
 from podplan.intake.sources import Source
@@ -31,11 +31,13 @@ _LATEST_TIME = datetime(9000, 1, 1, tzinfo=UTC)  # far enough from the last date
 
 
 class Settings(NamedTuple):
+    """The user's choices for a control plane, beside its dump."""
+
     seed: int = 0
     kube_version: str | None = None
     assumptions: Assumptions = Assumptions()
     now: datetime | None = None
-    """By default, the dump's newest time."""
+    """Where the clock starts. By default, at the dump's newest time."""
 
 
 def open_cluster(
@@ -46,15 +48,19 @@ def open_cluster(
     recursive: bool = False,
     progress: Progress | None = None,
 ) -> ControlPlane:
-    """Reads and loads a dump or, with no sources, the built-in cluster."""
+    """Read and load a dump or, with no sources, the built-in cluster."""
     warnings = Warnings()
     if not sources:
         return load(builtin_cluster(kind), settings, warnings, BUILT_IN)
     objects = read_dump(sources, warnings, recursive=recursive, progress=progress)
-    names = (
-        "standard input" if s == "-" else "given objects" if isinstance(s, dict | tuple) else str(s) for s in sources
-    )
-    return load(objects, settings, warnings, ", ".join(dict.fromkeys(names)))
+    names = dict.fromkeys(map(_name_of, sources))
+    return load(objects, settings, warnings, ", ".join(names))
+
+
+def _name_of(source: Source) -> str:
+    if isinstance(source, dict):
+        return "given objects"
+    return "standard input" if source == "-" else str(source)
 
 
 def load(objects: Sequence[Object], settings: Settings, warnings: Warnings, source: str) -> ControlPlane:
@@ -76,9 +82,10 @@ def load(objects: Sequence[Object], settings: Settings, warnings: Warnings, sour
     if saved:
         plane.recorded = sandbox_state.restore_dump_info(plane, saved)
     # A dump may be podplan's own, whose UIDs the same seed would give again.
-    plane.identities = Identities(settings.seed ^ crc32("".join([obj.metadata.uid for obj in objects]).encode()) << 32)
+    uids = "".join([obj.metadata.uid for obj in objects])
+    plane.identities = Identities(settings.seed ^ (crc32(uids.encode()) << 32))
     clouds.set_admission(plane, nodes)
-    stock(plane, pods, [obj for obj in others if obj.group_kind != inventory.KIND])
+    populate_store(plane, pods, [obj for obj in others if obj.group_kind != inventory.KIND])
     inference.infer_owners(plane)
     if saved:
         sandbox_state.restore_timers(plane, saved)
@@ -98,6 +105,7 @@ def load(objects: Sequence[Object], settings: Settings, warnings: Warnings, sour
 
 
 def choose_version(asked: str | None, reported: set[str], warnings: Warnings) -> Version:
+    """Return the Kubernetes version to act as: the one asked for, or else the newest that the cluster reports."""
     known = [version for text in reported if (version := Version.find(text))]
     # No kubelet is newer than its control plane, so the newest is the best guess.
     version = Version.parse(asked) if asked else max(known, default=versions.DEFAULT)
@@ -110,15 +118,13 @@ def choose_version(asked: str | None, reported: set[str], warnings: Warnings) ->
 
 
 def _newest_time(pods: list[Pod], nodes: list[Node], others: list[Object]) -> datetime:
+    """Return the latest past time in a dump, which is the best guess at when it was taken."""
     times = [obj.metadata.creation_timestamp for obj in (*pods, *others)]
     times += [pod.status.ready_changed_at or pod.status.started_at or pod.status.scheduled_at for pod in pods]
-    times += [
-        deadline - timedelta(seconds=grace)
-        for pod in pods
-        if (deadline := pod.metadata.deletion_timestamp)
-        and (grace := pod.metadata.deletion_grace_period_seconds) is not None
-        and 0 <= grace < deadline.timestamp()
-    ]
+    for pod in pods:
+        deadline, grace = pod.metadata.deletion_timestamp, pod.metadata.deletion_grace_period_seconds
+        if deadline and grace is not None and 0 <= grace < deadline.timestamp():
+            times.append(deadline - timedelta(seconds=grace))  # when the pod was deleted
     for node in nodes:
         times += [c.last_heartbeat_time or c.last_transition_time for c in node.status.conditions]
         times += [taint.time_added for taint in node.spec.taints]

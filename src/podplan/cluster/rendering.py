@@ -1,4 +1,4 @@
-"""An object as the API would show it: its document, under the typed fields that the engine owns."""
+"""Renders an object as the API would return it: its stored document, updated from its typed fields."""
 
 from datetime import UTC, datetime
 
@@ -24,32 +24,35 @@ _EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzin
 
 
 def stamp(time: datetime) -> str:
+    """Format a time as Kubernetes does: RFC 3339, in UTC and whole seconds."""
     time = min(max(time, _EARLIEST), _LATEST)  # a zone's offset can take it out of the calendar
     return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def plain(value: object) -> Json:
-    """A typed part as JSON, its times in whole seconds."""
-    document: Json = _stamped(msgspec.to_builtins(value, builtin_types=(datetime,)))  # type: ignore[assignment]
+    """Return a typed part of an object as JSON, with its times in whole seconds."""
+    document: Json = _with_timestamps(msgspec.to_builtins(value, builtin_types=(datetime,)))  # type: ignore[assignment]
     return document
 
 
-def _stamped(value: object) -> object:
+def _with_timestamps(value: object) -> object:
     if isinstance(value, dict):
-        return {key: _stamped(item) for key, item in value.items()}
+        return {key: _with_timestamps(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_stamped(item) for item in value]
+        return [_with_timestamps(item) for item in value]
     return stamp(value) if isinstance(value, datetime) else value
 
 
 def render(view: ClusterView, obj: Object) -> Json:
-    """A fresh document, which the caller may change."""
+    """Return an object's current document. It is a new copy, which the caller may change."""
     document: Json = msgspec.json.decode(obj.document)
-    foreign = {key: value for key, value in (document.get("metadata") or {}).items() if key not in _METADATA_FIELDS}
-    metadata = foreign | plain(obj.metadata) | {"resourceVersion": str(obj.version or 1)}
+    untyped = {key: value for key, value in (document.get("metadata") or {}).items() if key not in _METADATA_FIELDS}
+    metadata = untyped | plain(obj.metadata) | {"resourceVersion": str(obj.version or 1)}
     document |= {"apiVersion": obj.api_version, "kind": obj.kind, "metadata": metadata}
     if isinstance(obj, Pod):
-        return _pod(complete(document, view) if obj.sketched else document, obj)
+        if obj.sketched:
+            document = complete(document, view)
+        return _update_pod(document, obj)
     if isinstance(obj, Workload):
         document.setdefault("spec", {})  # a hand-written owner may have none
     if isinstance(obj, Workload | PodDisruptionBudget | ResourceQuota) and hasattr(obj, "status"):
@@ -59,81 +62,98 @@ def render(view: ClusterView, obj: Object) -> Json:
 
 
 def _set_condition(
-    status: Json, kind: str, holds: bool, since: datetime | None, reason: str = "", why: str = ""
+    status: Json, kind: str, holds: bool, since: datetime | None, reason: str = "", message: str = ""
 ) -> None:
+    """Add or replace a pod's condition. One that already says the same keeps its times."""
     conditions = status["conditions"] = status.get("conditions") or []
-    said = (
-        {"type": kind, "status": str(holds)}
-        | ({"reason": reason} if reason else {})
-        | ({"message": why} if why else {})
-    )
+    wanted = {"type": kind, "status": str(holds)}
+    if reason:
+        wanted["reason"] = reason
+    if message:
+        wanted["message"] = message
     present = next((condition for condition in conditions if condition.get("type") == kind), None)
     if present is None:
-        conditions.append(present := {})
-    elif said.items() <= present.items():
+        present = {}
+        conditions.append(present)
+    elif wanted.items() <= present.items():
         return
     present.clear()
-    present |= said | {"lastProbeTime": None, "lastTransitionTime": since and stamp(since)}
+    present |= wanted | {"lastProbeTime": None, "lastTransitionTime": stamp(since) if since else None}
 
 
 def _containers_ready(pod: Pod) -> bool:
-    """The node controller, which makes a pod unready after its start, leaves its containers as they were."""
+    """Return True if the pod's containers are ready.
+
+    When the node controller marks a running pod not ready, it leaves the containers as they were.
+    """
     status = pod.status
-    lost_since = status.started_at and status.ready_changed_at and status.ready_changed_at > status.started_at
-    return status.ready or (status.phase == "Running" and bool(lost_since))
+    changed_after_start = status.started_at and status.ready_changed_at and status.ready_changed_at > status.started_at
+    return status.ready or (status.phase == "Running" and bool(changed_after_start))
 
 
-def _container_statuses(containers: list[Json], pod: Pod, started: datetime, *, init: bool) -> list[Json]:
-    def report(container: Json) -> Json:
-        done = pod.finished or (init and container.get("restartPolicy") != "Always")
-        state: Json = {"running": {"startedAt": stamp(started)}}
-        if done:
-            code, reason = (1, "Error") if pod.status.phase == "Failed" and not init else (0, "Completed")
-            state = {"terminated": {"exitCode": code, "reason": reason, "startedAt": stamp(started)}}
-        elif pod.status.phase == "Pending":
-            state = {"waiting": {"reason": "ContainerCreating"}}
-        named = {"name": container.get("name", ""), "image": container.get("image", ""), "imageID": ""}
-        ready = _containers_ready(pod) or (init and done)
-        return named | {
-            "ready": ready,
-            "started": "running" in state,
-            "restartCount": pod.status.restarts,
-            "state": state,
-        }
+def _container_status(container: Json, pod: Pod, started: datetime, *, init: bool) -> Json:
+    """Return the status that a kubelet would report for a container, given its pod's phase."""
+    state: Json = {"running": {"startedAt": stamp(started)}}
+    done = pod.finished or (init and container.get("restartPolicy") != "Always")
+    if done:
+        code, reason = (1, "Error") if pod.status.phase == "Failed" and not init else (0, "Completed")
+        state = {"terminated": {"exitCode": code, "reason": reason, "startedAt": stamp(started)}}
+    elif pod.status.phase == "Pending":
+        state = {"waiting": {"reason": "ContainerCreating"}}
+    return {
+        "name": container.get("name", ""),
+        "image": container.get("image", ""),
+        "imageID": "",
+        "ready": _containers_ready(pod) or (init and done),
+        "started": "running" in state,
+        "restartCount": pod.status.restarts,
+        "state": state,
+    }
 
-    return [report(container) for container in containers]
+
+def _update_container_statuses(status: Json, spec: Json, pod: Pod) -> None:
+    since = pod.status.started_at
+    if since is None and pod.status.phase == "Running":  # a hand-written pod runs with no start time
+        since = pod.metadata.creation_timestamp
+    if since is None:
+        return
+    _set_condition(status, "Initialized", True, since)
+    _set_condition(status, "ContainersReady", _containers_ready(pod), pod.status.ready_changed_at)
+    status["containerStatuses"] = [_container_status(c, pod, since, init=False) for c in spec.get("containers") or ()]
+    if spec.get("initContainers"):
+        status["initContainerStatuses"] = [_container_status(c, pod, since, init=True) for c in spec["initContainers"]]
 
 
-def _pod(document: Json, pod: Pod) -> Json:
+def _update_pod(document: Json, pod: Pod) -> Json:
+    """Write a pod's node and typed status into its document."""
     spec = document["spec"] = document.get("spec") or {}
     status = document["status"] = document.get("status") or {}
-    facts, started = pod.status, pod.status.started_at
-    changed_phase = status.get("phase") != facts.phase
-    status["phase"] = facts.phase
+    typed, started = pod.status, pod.status.started_at
+    changed_phase = status.get("phase") != typed.phase
+    status["phase"] = typed.phase
     status.setdefault("qosClass", qos_class(pod.spec))
-    told = {"nominatedNodeName": facts.nominated_node, "reason": facts.failure_reason, "message": facts.failure_message}
-    for field, value in told.items():
+    optional = {
+        "nominatedNodeName": typed.nominated_node,
+        "reason": typed.failure_reason,
+        "message": typed.failure_message,
+    }
+    for field, value in optional.items():
         status.pop(field, None)
-        status |= {field: value} if value else {}
-    if facts.disruption:
+        if value:
+            status[field] = value
+    if typed.disruption:
         since = pod.metadata.deletion_timestamp
-        _set_condition(status, "DisruptionTarget", True, since, facts.disruption, facts.disruption_message)
+        _set_condition(status, "DisruptionTarget", True, since, typed.disruption, typed.disruption_message)
     if started:
         status["startTime"] = stamp(started)
     reports = status.get("containerStatuses")
-    stale = changed_phase or not reports or (facts.ready and not all(report.get("ready") for report in reports))
-    # A hand-written pod runs with no start time.
-    if stale and (since := started or (pod.metadata.creation_timestamp if facts.phase == "Running" else None)):
-        _set_condition(status, "Initialized", True, since)
-        _set_condition(status, "ContainersReady", _containers_ready(pod), facts.ready_changed_at)
-        status["containerStatuses"] = _container_statuses(spec.get("containers") or [], pod, since, init=False)
-        if spec.get("initContainers"):
-            status["initContainerStatuses"] = _container_statuses(spec["initContainers"], pod, since, init=True)
-    if started or facts.phase == "Running":
-        _set_condition(status, "Ready", facts.ready, facts.ready_changed_at)
+    if changed_phase or not reports or (typed.ready and not all(report.get("ready") for report in reports)):
+        _update_container_statuses(status, spec, pod)
+    if started or typed.phase == "Running":
+        _set_condition(status, "Ready", typed.ready, typed.ready_changed_at)
     if pod.node:
         spec["nodeName"] = pod.node
-        _set_condition(status, "PodScheduled", True, facts.scheduled_at or pod.metadata.creation_timestamp)
-    elif facts.waiting_reason:
-        _set_condition(status, "PodScheduled", False, facts.scheduled_at, facts.waiting_reason, facts.waiting_message)
+        _set_condition(status, "PodScheduled", True, typed.scheduled_at or pod.metadata.creation_timestamp)
+    elif typed.waiting_reason:
+        _set_condition(status, "PodScheduled", False, typed.scheduled_at, typed.waiting_reason, typed.waiting_message)
     return document

@@ -1,4 +1,4 @@
-"""Puts a dump's objects into the store, with what any cluster has and a hand-written dump leaves out."""
+"""Fills the store from a dump, adding the defaults, UIDs and system objects that a hand-written one leaves out."""
 
 from collections.abc import Hashable, Sequence
 
@@ -21,22 +21,21 @@ from podplan.model.workloads import CustomWorkload, Deployment, ReplicaSet, Work
 _SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
 
 
-def _system_objects(plane: ControlPlane, namespaces: set[str]) -> list[Json]:
-    wanted = [name for name in (*_SYSTEM_NAMESPACES, *sorted(namespaces)) if not plane.store.get(Namespace, "", name)]
-    classes = {name: value for name, value in SYSTEM_PRIORITIES.items() if not plane.store.get(PriorityClass, "", name)}
-    return [
-        *(
-            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}, "status": {"phase": "Active"}}
-            for name in dict.fromkeys(wanted)
-        ),
-        *(
-            {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value}
-            for name, value in classes.items()
-        ),
-    ]
+def _missing_system_objects(plane: ControlPlane, namespaces: set[str]) -> list[Json]:
+    """Return the system namespaces and PriorityClasses, and the namespaces in use, that the store lacks."""
+    missing: list[Json] = []
+    for name in dict.fromkeys((*_SYSTEM_NAMESPACES, *sorted(namespaces))):
+        if not plane.store.get(Namespace, "", name):
+            head = {"apiVersion": "v1", "kind": "Namespace"}
+            missing.append(head | {"metadata": {"name": name}, "status": {"phase": "Active"}})
+    for name, value in SYSTEM_PRIORITIES.items():
+        if not plane.store.get(PriorityClass, "", name):
+            head = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+            missing.append(head | {"metadata": {"name": name}, "value": value})
+    return missing
 
 
-class _Identifier:
+class _MetadataFiller:
     """Gives hand-written objects the names, UIDs and times that a cluster would have, so that references hold."""
 
     def __init__(self, plane: ControlPlane, objects: Sequence[Object]) -> None:
@@ -44,9 +43,13 @@ class _Identifier:
         self._uids = {(obj.kind, obj.namespace, obj.name): obj.uid for obj in objects if obj.uid}
 
     def _uid(self, key: tuple[str, str, str], offered: str = "") -> str:
-        return self._uids.get(key) or self._uids.setdefault(key, offered or self._plane.identities.uid())
+        """Return the UID of a kind, namespace and name. The first time, it is the one offered or else a new one."""
+        if key not in self._uids:
+            self._uids[key] = offered or self._plane.identities.uid()
+        return self._uids[key]
 
-    def identified(self, obj: Object) -> Object:
+    def fill(self, obj: Object) -> Object:
+        """Return the object with a name, a UID, a creation time and its owners' UIDs."""
         metadata = obj.metadata
         references = metadata.owner_references
         if metadata.uid and metadata.creation_timestamp and metadata.name and (not references or references[0].uid):
@@ -64,7 +67,8 @@ class _Identifier:
         )
         return replace(obj, metadata=metadata, key=key_of(metadata.namespace, name))
 
-    def honour_references(self, objects: Sequence[Object]) -> None:
+    def adopt_referenced_uids(self, objects: Sequence[Object]) -> None:
+        """Give owners that have no UID the one by which these objects refer to them."""
         for obj in objects:
             for owner in obj.metadata.owner_references:
                 if owner.uid:
@@ -72,13 +76,14 @@ class _Identifier:
 
 
 def _lacks_defaults(obj: Object) -> bool:
-    # A Deployment finds its set by comparing templates, so both must have their defaults, whatever else is written.
+    """Return True if the object seems hand-written, so that no API server has filled in its defaults."""
+    # A Deployment finds its ReplicaSet by comparing templates, so both must always have their defaults.
     if isinstance(obj, Deployment | ReplicaSet) and b'"dnsPolicy"' not in bytes(obj.spec.raw_template):
         return True
     return obj.metadata.creation_timestamp is None and type(obj) not in (Node, Object, CustomWorkload)
 
 
-def _completed(plane: ControlPlane, obj: Object) -> Object:
+def _with_defaults(plane: ControlPlane, obj: Object) -> Object:
     document = render(plane, obj)
     try:
         return plane.decoder.from_document(complete(document, plane))
@@ -86,27 +91,31 @@ def _completed(plane: ControlPlane, obj: Object) -> Object:
         return obj
 
 
-def stock(plane: ControlPlane, pods: list[Pod], others: list[Object]) -> None:
+def populate_store(plane: ControlPlane, pods: list[Pod], others: list[Object]) -> None:
+    """Give the plane a new store that holds a dump's pods and other objects."""
     store = plane.store = Store()
-    identifier = _Identifier(plane, others)
+    filler = _MetadataFiller(plane, others)
     if any(isinstance(obj, Workload) and not obj.uid for obj in others):
-        identifier.honour_references([*pods, *others])
+        filler.adopt_referenced_uids([*pods, *others])
     for obj in others:
         hand_written = _lacks_defaults(obj)
-        obj = identifier.identified(obj)
-        store.put(_completed(plane, obj) if hand_written else obj)
+        obj = filler.fill(obj)
+        store.put(_with_defaults(plane, obj) if hand_written else obj)
     namespaces = {obj.metadata.namespace for obj in (*pods, *others)} - {""}
-    for document in _system_objects(plane, namespaces):
-        store.put(identifier.identified(writes.decode(plane, complete(document, plane))))
+    for document in _missing_system_objects(plane, namespaces):
+        store.put(filler.fill(writes.decode(plane, complete(document, plane))))
     specs: dict[Hashable, PodSpec] = {}
     for pod in pods:
         if pod.spec.priority is None or pod.metadata.creation_timestamp is None:
-            pod = _sketched(plane, pod, specs)
-        store.put(identifier.identified(pod))
+            pod = _pod_with_defaults(plane, pod, specs)
+        store.put(filler.fill(pod))
 
 
-def _sketched(plane: ControlPlane, pod: Pod, specs: dict[Hashable, PodSpec]) -> Pod:
-    """A pod that no API server has seen gets its defaults, once for all that are alike. If it has a node, it runs."""
+def _pod_with_defaults(plane: ControlPlane, pod: Pod, specs: dict[Hashable, PodSpec]) -> Pod:
+    """Fill in a hand-written pod's defaults, and take it as running if it has a node.
+
+    `specs` caches the results, so that replicas are defaulted once and go on sharing one spec.
+    """
     key = (id(pod.spec), id(pod.metadata.labels))
     spec, status = specs.get(key), pod.status
     if spec is None or status.resized:  # a resize is measured against requests, which the defaults may fill in

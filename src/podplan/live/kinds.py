@@ -6,10 +6,13 @@ from podplan.model.documents import group_kind
 
 
 class Kind(NamedTuple):
+    """A kind to list, and where the API serves it."""
+
     api_version: str
     kind: str
     plural: str
     missed: str
+    """What answers miss if the cluster will not list it."""
 
     @property
     def group_kind(self) -> str:
@@ -68,4 +71,5 @@ ADD_ONS = {
     ("argoproj.io", "Rollout"): "a Rollout's replicas and template are unknown",
     ("autoscaling.k8s.io", "VerticalPodAutoscaler"): "no warning says that they change requests",
 }
+"""By group and kind, the custom resources that are listed if the cluster has them, and what answers miss otherwise."""
 OWNER_MISSED = "the replicas and templates of these owners are unknown"

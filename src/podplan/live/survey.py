@@ -1,4 +1,4 @@
-"""Reads every kind that bears on placement. It only lists, and never asks for Secrets or ConfigMaps."""
+"""Lists every kind that bears on placement from a real cluster. It never asks for Secrets or ConfigMaps."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -23,59 +23,60 @@ from podplan.model.errors import PodplanError
 from podplan.model.warnings import Warnings
 
 _AUTOSCALERS = re.compile("autoscaler|karpenter|eks-auto-mode")
-_FROM_OTHERS = "involvedObject.kind=Pod,source!=kubelet,source!=default-scheduler"
-_OWNED = ("Pod", "ReplicaSet", "Deployment", "StatefulSet", "Job")
+_EVENT_SELECTOR = "involvedObject.kind=Pod,source!=kubelet,source!=default-scheduler"
+_OWNED_KINDS = ("Pod", "ReplicaSet", "Deployment", "StatefulSet", "Job")
 
 
-class _Identity(Part, frozen=True, gc=False):
+class _ListedMetadata(Part, frozen=True, gc=False):
     name: str = ""
     uid: str = ""
     owner_references: tuple[OwnerReference, ...] | None = None
 
 
-class _Placed(Part, frozen=True, gc=False):
+class _NodeNameSpec(Part, frozen=True, gc=False):
     node_name: str = ""
 
 
-class _Glance(Part, frozen=True, gc=False):
-    metadata: _Identity = _Identity()
-    spec: _Placed = _Placed()
+class _ObjectSummary(Part, frozen=True, gc=False):
+    metadata: _ListedMetadata = _ListedMetadata()
+    spec: _NodeNameSpec = _NodeNameSpec()
 
 
-class _Event(Part, frozen=True):
-    involved_object: _Identity = _Identity()
+class _ListedEvent(Part, frozen=True):
+    involved_object: _ListedMetadata = _ListedMetadata()
     source: dict[str, str] = {}
     reporting_component: str = ""
 
 
-class _Version(Part, frozen=True):
+class _VersionInfo(Part, frozen=True):
     git_version: str = ""
     group_version: str = ""
 
 
-class _Group(Part, frozen=True):
+class _APIGroup(Part, frozen=True):
     name: str
-    preferred_version: _Version = _Version()
-    versions: tuple[_Version, ...] = ()
+    preferred_version: _VersionInfo = _VersionInfo()
+    versions: tuple[_VersionInfo, ...] = ()
 
 
-class _Resource(Struct):
+class _APIResource(Struct):
     name: str
     kind: str
 
 
 class _Discovery(Struct):
-    groups: list[_Group] = []
-    resources: list[_Resource] = []
+    groups: list[_APIGroup] = []
+    resources: list[_APIResource] = []
 
 
 class Survey(NamedTuple):
-    """Items are as the server sent them, which is mostly without apiVersion and kind."""
+    """The objects that were listed from a cluster, as the server sent them: mostly without apiVersion and kind."""
 
     items: dict[Kind, list[Raw]]
     forbidden: dict[str, str]
-    """By kind, what answers miss."""
+    """For each kind that could not be listed, what answers miss."""
     kubernetes: str
+    """The server's version."""
 
     def inventory(self) -> Inventory:
         listed = tuple(kind.group_kind for kind in self.items)
@@ -85,12 +86,13 @@ class Survey(NamedTuple):
 
 
 def server_version(connection: Connection) -> str:
-    return fetch(connection, "/version", _Version).git_version
+    return fetch(connection, "/version", _VersionInfo).git_version
 
 
 def _custom_kinds(
-    connection: Connection, wanted: dict[tuple[str, str], str], lacking: dict[str, str]
+    connection: Connection, wanted: dict[tuple[str, str], str], forbidden: dict[str, str]
 ) -> Iterator[Kind]:
+    """Find each wanted group and kind through discovery. One whose discovery is refused is added to `forbidden`."""
     groups = {group.name: group for group in fetch(connection, "/apis", _Discovery).groups}
     for (name, kind), missed in wanted.items():
         group = groups.get(name)
@@ -98,7 +100,7 @@ def _custom_kinds(
             try:
                 served = fetch(connection, f"/apis/{version.group_version}", _Discovery).resources
             except RefusedError:  # the server behind an aggregated API may be down
-                lacking[f"{kind}.{name}"] = missed
+                forbidden[f"{kind}.{name}"] = missed
                 break
             if plural := next((r.name for r in served if r.kind == kind and "/" not in r.name), None):
                 yield Kind(version.group_version, kind, plural, missed)
@@ -106,26 +108,27 @@ def _custom_kinds(
 
 
 def _references(items: dict[Kind, list[Raw]]) -> tuple[set[tuple[str, str]], set[str]]:
-    """The groups and kinds of custom controllers, and the UIDs of the pods that have no node."""
+    """Return the groups and kinds of custom controllers, and the UIDs of the pods that have no node."""
     owners, waiting = set(), set()
-    for kind in (kind for kind in items if kind.kind in _OWNED):
-        for glance in (parsed(raw, _Glance) for raw in items[kind]):
-            owners |= {(o.api_version, o.kind) for o in glance.metadata.owner_references or () if o.controller}
-            if kind is kinds.POD and not glance.spec.node_name:
-                waiting.add(glance.metadata.uid)
+    for kind in (kind for kind in items if kind.kind in _OWNED_KINDS):
+        for summary in (parsed(raw, _ObjectSummary) for raw in items[kind]):
+            owners |= {(o.api_version, o.kind) for o in summary.metadata.owner_references or () if o.controller}
+            if kind is kinds.POD and not summary.spec.node_name:
+                waiting.add(summary.metadata.uid)
     built_in = {resource.group for resource in schema.resources()}
     grouped = {(api_version.rpartition("/")[0], kind) for api_version, kind in owners}
     return {(group, kind) for group, kind in grouped if group not in built_in}, waiting
 
 
 def _from_an_autoscaler(raw: Raw, waiting: set[str]) -> bool:
-    event = parsed(raw, _Event)
+    """Return True if an Event is an autoscaler's, about one of the pods that have no node."""
+    event = parsed(raw, _ListedEvent)
     source = event.source.get("component") or event.reporting_component
     return event.involved_object.uid in waiting and bool(_AUTOSCALERS.search(source))
 
 
-def _named_if_about_pods(raw: Raw) -> Iterator[Raw]:
-    """A warning needs only the name, and a webhook's address may hold a credential."""
+def _pod_webhook_name(raw: Raw) -> Iterator[Raw]:
+    """Yield a webhook configuration's name alone, if it sees pods. Its address may hold a credential."""
     configuration = parsed(raw, dict)
     rules = (rule for webhook in configuration.get("webhooks") or () for rule in webhook.get("rules") or ())
     if any({"pods", "*", "*/*"} & set(rule.get("resources") or ()) for rule in rules):
@@ -133,6 +136,7 @@ def _named_if_about_pods(raw: Raw) -> Iterator[Raw]:
 
 
 def take(connection: Connection, progress: Progress | None = None) -> Survey:
+    """List the built-in kinds, the custom kinds that own pods, known add-ons, and autoscalers' Events."""
     survey = Survey({}, {}, server_version(connection))
 
     def read(kind: Kind, selector: str = "", advance: Callable[[float], None] | None = None) -> list[Raw]:
@@ -154,17 +158,18 @@ def take(connection: Connection, progress: Progress | None = None) -> Survey:
         raise PodplanError(f"context {connection.context} may list neither the cluster's nodes nor all of its pods")
     for kind in kinds.WEBHOOKS:
         if found := read(kind):
-            survey.items[kind] = [named for raw in found for named in _named_if_about_pods(raw)]
+            survey.items[kind] = [named for raw in found for named in _pod_webhook_name(raw)]
     owners, waiting = _references(survey.items)
     wanted = dict.fromkeys(sorted(owners), kinds.OWNER_MISSED) | kinds.ADD_ONS
     for kind in _custom_kinds(connection, wanted, survey.forbidden):
         read(kind)
-    if waiting and (found := read(kinds.EVENT, _FROM_OTHERS)):
+    if waiting and (found := read(kinds.EVENT, _EVENT_SELECTOR)):
         survey.items[kinds.EVENT] = [raw for raw in found if _from_an_autoscaler(raw, waiting)]
     return survey
 
 
 def open_live(connection: Connection, settings: loading.Settings, progress: Progress | None = None) -> ControlPlane:
+    """Load a control plane straight from a real cluster. Nothing is redacted, since nothing is saved."""
     decoder = Decoder()
     with collector_paused():
         survey = take(connection, progress)
