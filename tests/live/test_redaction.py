@@ -10,7 +10,8 @@ import pytest
 
 from podplan.admission import defaults
 from podplan.admission.decoding import decode
-from podplan.intake import snapshot_fields
+from podplan.cluster.inventory import Inventory
+from podplan.intake import snapshot_fields, snapshot_key
 from podplan.intake.dumps import read_dump
 from podplan.intake.redaction import redact
 from podplan.live import kinds
@@ -169,6 +170,11 @@ def test_defaults_are_the_same_before_and_after_redaction(kind):
     assert stored_first.get("spec") == redacted_first[0].get("spec")
 
 
+def production_objects():
+    objects = read_dump([str(PRODUCTION / "cluster")], Warnings())
+    return [json.loads(bytes(obj.document)) | {"apiVersion": obj.api_version, "kind": obj.kind} for obj in objects]
+
+
 def custom(kind, spec):
     return {"apiVersion": "example.com/v1", "kind": kind, "metadata": {"name": "one"}, "spec": spec}
 
@@ -207,9 +213,34 @@ def test_a_snapshot_holds_no_password_from_a_controller_revision(take):
     ids=lambda question: question[0],
 )
 def test_a_production_cluster_answers_the_same_when_redacted(podplan_cli, question):
-    objects = read_dump([str(PRODUCTION / "cluster")], Warnings())
-    full = [json.loads(bytes(obj.document)) | {"apiVersion": obj.api_version, "kind": obj.kind} for obj in objects]
+    full = production_objects()
     redacted = [obj if obj["apiVersion"] == "podplan.dev/v1" else redact(obj, KEY) for obj in full]
     one, other = (podplan_cli(*question, "-c", "-", "-o", "json", stdin=json.dumps(dump)) for dump in (full, redacted))
     assert one.exit_code in (0, 1)
     assert other.json() == one.json()
+
+
+def test_a_custom_owners_revision_keeps_no_field_of_its_own():
+    metadata = {"name": "one", "ownerReferences": [{"apiVersion": "example.com/v1", "kind": "Fleet"}]}
+    revision = {"apiVersion": "apps/v1", "kind": "ControllerRevision", "metadata": metadata}
+    assert not re.search("ownField|73519", json.dumps(redact(revision | {"data": web(ownField=73519)}, KEY)))
+
+
+def test_a_production_clusters_own_workloads_start_no_pod_until_they_change(podplan_cli, tmp_path):
+    key, full = snapshot_key.get_or_create(), production_objects()
+    redacted = [obj if obj["apiVersion"] == "podplan.dev/v1" else redact(obj, key) for obj in full]
+    (tmp_path / "full.json").write_text(json.dumps(full))
+    (tmp_path / "redacted.json").write_text(
+        json.dumps([Inventory(key_id=snapshot_key.id_of(key)).document(), *redacted])
+    )
+    workloads = [obj for obj in full if obj["kind"] in ("Deployment", "StatefulSet", "DaemonSet", "Rollout")]
+
+    def new_pods(dump):
+        run = podplan_cli("place", "-c", tmp_path / dump, "-f", "-", "-o", "json", stdin=json.dumps(workloads))
+        return sorted(found["workload"] for found in run.json()["pods"] if found["new"])
+
+    assert new_pods("redacted.json") == new_pods("full.json") == []
+    for workload in workloads:
+        if template := workload["spec"].get("template"):
+            template["spec"]["containers"][0]["workingDir"] = "/elsewhere"
+    assert set(new_pods("redacted.json")) == set(new_pods("full.json")) != set()

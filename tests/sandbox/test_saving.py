@@ -109,3 +109,21 @@ def test_what_a_partial_dump_showed_outlasts_its_pods():
     assert reloaded.recorded.unknown_kinds == plane.recorded.unknown_kinds
     play(reloaded, "scale deploy/web --replicas=1", "wait 1m")
     assert [each.status.ready for each in reloaded.all(Pod)] == [False]
+
+
+def test_a_pool_whose_nodes_were_all_deleted_still_grows():
+    plane = start([node("a", **{"karpenter.sh/nodepool": "general"}), node("b", cpu="0")])
+    play(plane, "delete node a")
+    reloaded = start(saved(start(saved(plane))), assumptions=Assumptions(clock_runs=True))
+    play(reloaded, "run p --image=app:1 --overrides='" + json.dumps(pod("p")) + "'", "wait 10m")
+    assert [each.state for each in reloaded.all(Pod)] == ["Running"]
+
+
+def test_only_the_pods_that_were_ready_recover_with_their_node():
+    [crashing] = [obj for obj in running(web()) if obj["kind"] == "Pod"]
+    crashing["status"]["conditions"] = [{"type": "Ready", "status": "False"}]
+    plane = start([node("a"), node("b"), crashing, pod("sound", nodeName="a")])
+    play(plane, "fail node a", "wait 2m")
+    reloaded = start(saved(plane))
+    play(reloaded, "recover node a")
+    assert [each.name for each in reloaded.all(Pod) if each.status.ready] == ["sound"]

@@ -39,6 +39,8 @@ class SandboxState(Part, frozen=True):
     # What was under way.
     failed_nodes: dict[str, Time] = {}
     """Since when each has been unreachable."""
+    unreachable_pods: tuple[str, ...] = ()
+    """Those that will be ready again when their node is."""
     starting_pods: dict[str, Time] = {}
     """When each will be ready."""
     stopping_pods: tuple[str, ...] = ()

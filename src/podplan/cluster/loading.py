@@ -87,9 +87,7 @@ def load(objects: Sequence[Object], settings: Settings, warnings: Warnings, sour
     clouds.set_admission(plane, nodes)
     populate_store(plane, pods, [obj for obj in others if obj.group_kind != inventory.KIND])
     inference.infer_owners(plane)
-    if saved:
-        sandbox_state.restore_timers(plane, saved)
-    else:
+    if saved is None:
         plane.recorded = plane.recorded._replace(never_ready=gaps.find_never_ready(plane))
     gaps.warn(plane, pods)
     unknown_values.warn(warnings, pods, others)

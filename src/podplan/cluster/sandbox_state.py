@@ -1,6 +1,7 @@
 """Carries what a control plane knows beyond its objects into a saved sandbox, and back."""
 
 from podplan.cluster.controllers import kubelet, nodelifecycle, podgc, tainteviction
+from podplan.cluster.controllers.base import Controller
 from podplan.cluster.dump_info import Recorded
 from podplan.cluster.inventory import NeverReady, SandboxState
 from podplan.cluster.plane import ControlPlane
@@ -29,6 +30,7 @@ def capture(plane: ControlPlane) -> SandboxState:
             render(plane, node) for name, node in former_nodes.items() if not store.get(Node, "", name)
         ),
         failed_nodes=dict(kubelet.SILENT(plane)),
+        unreachable_pods=tuple(kubelet.CUT_OFF(plane)),
         starting_pods=dict(kubelet.STARTING(plane)),
         stopping_pods=tuple(pod.key for pod in store.all(Pod) if pod.terminating and (kubelet.sync, pod.key) in timers),
         taint_evictions=dict(tainteviction.DEADLINES(plane)),
@@ -55,8 +57,13 @@ def restore_dump_info(plane: ControlPlane, state: SandboxState) -> Recorded:
     )
 
 
-def restore_timers(plane: ControlPlane, state: SandboxState) -> None:
-    """Give the controllers back the work that was under way."""
+def _resume(plane: ControlPlane) -> None:
+    """Give the controllers back the work that was under way, in place of what they guessed from the objects."""
+    state = plane.recorded.inventory.sandbox
+    if state is None:
+        return
+    kubelet.CUT_OFF(plane).clear()
+    kubelet.CUT_OFF(plane).update(dict.fromkeys(state.unreachable_pods))
     kubelet.SILENT(plane).update(state.failed_nodes)
     for name in state.failed_nodes:
         if node := plane.store.get(Node, "", name):
@@ -69,3 +76,6 @@ def restore_timers(plane: ControlPlane, state: SandboxState) -> None:
         plane.agenda.soon(tainteviction.review, key)
     for name, time in state.pod_collections.items():
         plane.agenda.at(time, podgc.collect, name)
+
+
+CONTROLLER = Controller(watches={}, start=_resume)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from podplan.cluster import spawning, unmodelled
+from podplan.cluster import sandbox_state, spawning, unmodelled
 from podplan.cluster.controllers import (
     disruption,
     garbagecollector,
@@ -36,6 +36,7 @@ CONTROLLERS = (
     resourcequota.CONTROLLER,
     spawning.CONTROLLER,
     unmodelled.CONTROLLER,
+    sandbox_state.CONTROLLER,  # last, since it corrects what the others start with
 )
 """In the order in which they start, and hear of each write."""
 

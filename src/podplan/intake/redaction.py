@@ -61,6 +61,11 @@ def _has_pod_template(holder: Any) -> bool:
     return isinstance(holder, list)
 
 
+def _has_custom_owner(document: Json) -> bool:
+    owners = (document.get("metadata") or {}).get("ownerReferences") or ()
+    return any(schema.resource_for(owner.get("apiVersion"), owner.get("kind")) is None for owner in owners)
+
+
 class _Redactor:
     """Walks an object beside its schema.
 
@@ -82,7 +87,8 @@ class _Redactor:
             redacted |= self._struct(without(document, "data"), type_name)
             # Other controllers keep their own kinds of data in revisions.
             if _has_pod_template(document.get("data")):
-                redacted["data"] = self._struct(document["data"], "RevisionData")
+                of_data = _Redactor(self._key, built_in=not _has_custom_owner(document))
+                redacted["data"] = of_data._struct(document["data"], "RevisionData")
         else:
             redacted |= self._struct(without(document, "status"), type_name)
         if "status" in fields and "status" in document:

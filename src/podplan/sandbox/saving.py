@@ -12,6 +12,7 @@ from podplan.cluster.rendering import render
 from podplan.intake import node_groups, snapshot_key
 from podplan.model.decoding import TYPES
 from podplan.model.errors import InputError
+from podplan.sandbox.rest.apply import annotate_for_saving
 
 
 def _inventory(plane: ControlPlane) -> Inventory:
@@ -40,6 +41,7 @@ def lines_of(plane: ControlPlane) -> Iterator[bytes]:
     yield b'{"apiVersion":"v1","kind":"List","items":[\n' + msgspec.json.encode(_inventory(plane).document())
     for obj in plane.store.everything():
         document = render(plane, obj)
+        annotate_for_saving(plane, obj, document)
         if node_groups.claims(obj.api_version, obj.kind):
             document |= {"metadata": {"name": obj.name, "annotations": {node_groups.NODES_LISTED: "true"}}}
         yield b",\n" + msgspec.json.encode(document)

@@ -55,7 +55,7 @@ def members(plane: ControlPlane, pool: Pool) -> list[Node]:
 def _from_nodes(plane: ControlPlane) -> dict[str, Pool]:
     labels = (plane.assumptions.pool_label, *LABELS) if plane.assumptions.pool_label else LABELS
     examples: dict[tuple[str, str], dict[str, Node]] = {}
-    for node in plane.loaded.all(Node):
+    for node in (*plane.loaded.all(Node), *plane.recorded.deleted_nodes):
         if not node.metadata.labels.keys().isdisjoint(labels):
             label = next(label for label in labels if label in node.labels)
             by_zone = examples.setdefault((label, node.labels[label]), {})
