@@ -227,15 +227,17 @@ class _LabelIndex:
     def add(self, pod: Pod) -> None:
         label_set = pod.metadata.namespace, tuple(pod.metadata.labels.items())
         names = self._names.writable(label_set)
-        for tag in () if names else self._tags(label_set):
-            self._sets.writable(tag)[label_set] = None
+        if not names:
+            for tag in self._tags(label_set):
+                self._sets.writable(tag)[label_set] = None
         names[pod.metadata.name] = None
 
     def remove(self, pod: Pod) -> None:
         label_set = pod.namespace, tuple(pod.labels.items())
         self._names.discard(label_set, pod.name)
-        for tag in () if self._names[label_set] else self._tags(label_set):
-            self._sets.discard(tag, label_set)
+        if not self._names[label_set]:
+            for tag in self._tags(label_set):
+                self._sets.discard(tag, label_set)
 
     def names(self, namespace: str, selector: Selector | None) -> Iterator[str]:
         exact = [(namespace, r.key, *r.values) for r in selector or () if r.operator == "In" and len(r.values) == 1]

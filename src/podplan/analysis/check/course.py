@@ -5,12 +5,9 @@ from functools import partial
 from typing import NamedTuple
 
 from podplan.cluster import clock
-from podplan.cluster.controllers import deployment_status, job, kubelet
 from podplan.cluster.manifests import apply_manifests
 from podplan.cluster.plane import ControlPlane
 from podplan.intake.manifests import Manifest
-from podplan.model.pods import Pod
-from podplan.model.workloads import Job
 
 Action = Callable[[ControlPlane], object]
 
@@ -24,21 +21,10 @@ class Stage(NamedTuple):
     """Does what is left of `begin` after a tie."""
 
 
-def _only_gives_up(plane: ControlPlane, sync: object, key: str) -> bool:
-    """Whether a timer is a deadline, which would take away the very pods that are to be judged."""
-    if sync is kubelet.sync:
-        pod = plane.store.at(Pod, key)
-        return pod is not None and pod.active and pod.status.ready
-    if sync is job.sync:
-        owner = plane.store.at(Job, key)
-        return owner is not None and plane.store.census(owner)[0] > 0
-    return sync is deployment_status.report
-
-
 def run_out(plane: ControlPlane) -> None:
-    """Runs the clock until nothing but deadlines is due."""
+    """Run the clock until only deadlines are left. They would take away the very pods that are to be judged."""
     end = plane.after(_LONGEST_RUN, plane.began)
-    clock.run_until(plane, None, lambda: plane.now > end or all(_only_gives_up(plane, *t) for t in plane.agenda.due))
+    clock.run_until(plane, None, lambda: plane.now > end or plane.agenda.only_deadlines_remain())
 
 
 RUN_OUT = Stage(run_out, run_out)

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from podplan.analysis.check.likeness import Layout, PodKinds, Sight, Symmetry, colours, family, volume_keys
+from podplan.cluster import wiring
 from podplan.cluster.chance import Choice
 from podplan.cluster.controllers import kubelet
 from podplan.cluster.plane import Change, ControlPlane
@@ -159,7 +160,7 @@ class Lens:
         queue = tuple([(self._kinds.kind(pod), pod.status.nominated_node, standing) for pod, standing in line if pod])
         work = tuple([task for task in agenda.work if task[0] is not kubelet.sync])
         timers = frozenset(item for item in agenda.due.items() if item[0][0] is not kubelet.sync)
-        return plane.now, queue, work, timers, frozenset(trace.objects.items()), trace.created
+        return plane.now, queue, work, timers, frozenset(trace.objects.items()), trace.created, wiring.state_key(plane)
 
     def distinct(self, choice: Choice, layout: Layout, plane: ControlPlane) -> list[str]:
         """One option of each class, those first that take what choosy pods need."""

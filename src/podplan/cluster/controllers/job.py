@@ -86,7 +86,9 @@ def _waits_for_failure(job: Job) -> bool:
 
 def _action(job: Job, pod: Pod) -> str:
     """What podFailurePolicy says of a disrupted pod. No container runs here, so no rule on exit codes applies."""
-    for rule in without_nulls(job.spec.pod_failure_policy or {}).get("rules", ()) if pod.status.disruption else ():
+    if not pod.status.disruption:
+        return "Count"
+    for rule in without_nulls(job.spec.pod_failure_policy or {}).get("rules", ()):
         if any(pattern.get("type") == "DisruptionTarget" for pattern in rule.get("onPodConditions") or ()):
             return str(rule.get("action"))
     return "Count"

@@ -67,9 +67,10 @@ def _one_of(plane: ControlPlane, pod: Pod, rows: Ints) -> Node:
 
 
 def place(plane: ControlPlane, pod: Pod, node: str) -> None:
-    for claim, volume in plane.scheduler.volume_bindings(pod, node) if pod.spec.volumes else ():
+    if pod.spec.volumes:
         facts = plane.scheduler.table.facts
-        volumes.bind(plane, claim, volume or volumes.provision(plane, claim, facts.nodes[facts.rows[node]]))
+        for claim, volume in plane.scheduler.volume_bindings(pod, node):
+            volumes.bind(plane, claim, volume or volumes.provision(plane, claim, facts.nodes[facts.rows[node]]))
     bound = bind(plane, pod, node)
     plane.record(bound, pod.spec.scheduler_name, "Scheduled", f"Successfully assigned {pod.key} to {node}")
 

@@ -33,10 +33,10 @@ def bind(plane: ControlPlane, claim: PersistentVolumeClaim, volume: PersistentVo
 
 def _topology_keys(plane: ControlPlane, claim: PersistentVolumeClaim, provisioner: str, node: Node) -> tuple[str, ...]:
     """The node labels that a new volume is tied to. The driver says, if the dump has its CSINode."""
-    csi_node = plane.store.get(CSINode, "", node.name)
-    for driver in csi_node.spec.drivers if csi_node else ():
-        if driver.name == provisioner:
-            return driver.topology_keys
+    if csi_node := plane.store.get(CSINode, "", node.name):
+        for driver in csi_node.spec.drivers:
+            if driver.name == provisioner:
+                return driver.topology_keys
     if any(word in provisioner for word in ("local", "hostpath", "lvm")):
         reach, keys = "one node", (HOSTNAME,)
     elif "ReadWriteMany" in claim.spec.access_modes or ZONE not in node.labels:

@@ -37,8 +37,10 @@ _ADOPTER_KINDS = [kind.KIND for kind in _ADOPTERS]
 
 def adopt_pods(plane: ControlPlane, namespace: str) -> None:
     orphans = [pod for pod in plane.store.bare_pods(namespace) if pod.active and pod.labels]
+    if not orphans:
+        return
     owners: list[Workload] = [owner for kind in _ADOPTERS for owner in plane.store.all(kind, namespace)]
-    for owner in owners if orphans else ():
+    for owner in owners:
         suitable = orphans
         if isinstance(owner, StatefulSet):
             suitable = [pod for pod in orphans if pod.name == f"{owner.name}-{statefulset.ordinal_of(pod)}"]
@@ -50,7 +52,9 @@ def adopt_histories(plane: ControlPlane, namespace: str) -> None:
     """An owner that is made again after `--cascade=orphan` takes up its past, and so rolls nothing out."""
     for past, kinds in ((ReplicaSet, (Deployment,)), (ControllerRevision, (StatefulSet, DaemonSet))):
         orphans = [obj for obj in plane.store.each(past.KIND, namespace) if obj.metadata.controller is None]
-        for kind in kinds if orphans else ():
+        if not orphans:
+            continue
+        for kind in kinds:
             for owner in list(plane.store.each(kind.KIND, namespace)):
                 assert isinstance(owner, Workload)
                 adopted = ownership.adopt(plane, owner, orphans)
@@ -121,7 +125,9 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
 
 def _wanted_by_someone(plane: ControlPlane, pod: Pod) -> bool:
     namespace, labels = pod.metadata.namespace, pod.metadata.labels
-    for kind in _ADOPTERS if labels and plane.store.has_any(_ADOPTER_KINDS) else ():
+    if not labels or not plane.store.has_any(_ADOPTER_KINDS):
+        return False
+    for kind in _ADOPTERS:
         for owner in plane.store.all(kind, namespace):
             if selects(owner.spec.requirements, labels):
                 return True

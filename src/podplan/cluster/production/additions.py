@@ -154,9 +154,11 @@ def _borrowed(plane: ControlPlane, namespace: str) -> _Sidecars:
 
 
 def _inject(pod: Json, sidecars: _Sidecars) -> None:
+    if _opted_out(pod["metadata"]):
+        return
     spec = pod["spec"]
     taken = {name for _, name in _containers(spec)}
-    for (field, name), container in () if _opted_out(pod["metadata"]) else sidecars.items():
+    for (field, name), container in sidecars.items():
         if name not in taken:
             spec[field] = [
                 *spec.get(field, ()),

@@ -2,7 +2,7 @@
 
 from podplan.cluster.owners import pods_under, workload_of
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.store import Ref
+from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.view import Guess
 
@@ -10,9 +10,8 @@ _LONGEST = 30 * 60
 """A pod that became ready later than this has lost and regained readiness, which says nothing of starting."""
 
 
-def _observed(plane: ControlPlane, workload: Ref) -> float:
-    owner = plane.loaded.find(*workload)
-    statuses = (pod.status for pod in (pods_under(plane.loaded, owner) if owner else ()))
+def _observed(plane: ControlPlane, owner: Object) -> float:
+    statuses = (pod.status for pod in pods_under(plane.loaded, owner))
     spans = [
         (status.ready_changed_at - status.scheduled_at).total_seconds()
         for status in statuses
@@ -32,9 +31,10 @@ def startup_seconds(plane: ControlPlane, pod: Pod) -> float:
     ):
         return assumed.startup_seconds
     workload = workload_of(plane.store, pod)
-    if plane.loaded.find(*workload) is None:
+    owner = plane.loaded.find(*workload)
+    if owner is None:
         return 0
-    seconds = plane.derive(("start-up time", workload), lambda: _observed(plane, workload))
+    seconds = plane.derive(("start-up time", workload), lambda: _observed(plane, owner))
     if seconds:
         plane.assume(Guess.TIMING, "pods take as long to become ready as their workload's did in the dump")
     return seconds

@@ -7,7 +7,8 @@ from podplan.analysis.check.failures import nodes_to_retry
 from podplan.analysis.check.inspection import Harm, Inspection, Rule
 from podplan.analysis.check.scene import Scene, take
 from podplan.analysis.check.symptoms import stranded
-from podplan.cluster.controllers import disruption, kubelet
+from podplan.cluster.budgets import budgets_over
+from podplan.cluster.controllers import kubelet
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -54,7 +55,7 @@ def _could_block(scene: Scene, scratch: ControlPlane, node: str) -> bool:
     pods = scene.movable(node)
     if any(pod.metadata.controller is None or pod.metadata.finalizers for pod in pods):
         return True
-    budgets = [over for pod in pods if (over := disruption.budgets_over(scratch, pod))]
+    budgets = [over for pod in pods if (over := budgets_over(scratch, pod))]
     if any(over[1:] or over[0].status.disruptions_allowed <= 0 for over in budgets):
         return True
     return bool(budgets) and not scene.can_spare(node)
@@ -93,7 +94,7 @@ def _remedies(scene: Scene, harm: Harm) -> list["Remedy"]:
     from podplan.analysis.fixes.commands import sound
 
     scratch, pods = scene.plane.fork(), scene.workloads.get(harm.workload, [])
-    budgets = {budget.name: budget for pod in pods for budget in disruption.budgets_over(scratch, pod)}
+    budgets = {budget.name: budget for pod in pods for budget in budgets_over(scratch, pod)}
     patch = '{"spec":{"minAvailable":null,"maxUnavailable":1}}'
     return [
         Remedy(
