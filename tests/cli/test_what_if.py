@@ -111,3 +111,16 @@ def test_set_env_rolls_the_pods_only_if_it_changes_something(what_if):
     updated = ["deployment.apps/web env updated"]
     assert [step["output"] for step in result["steps"]] == [updated, [], updated]
     assert sum(entry["kind"] == "stopped" for entry in result["timeline"]) == 6
+
+
+def test_an_empty_script_is_refused(podplan_cli):
+    run = podplan_cli("what-if", *WEB, "--script", "-", stdin="# nothing\n")
+    assert (run.exit_code, run.stderr) == (2, "error: <stdin>: this script has no steps\n")
+
+
+def test_each_entry_has_its_reason(what_if):
+    steps = "add node new --like worker", "drain worker", "scale deploy/web --replicas=2", "delete pods --all"
+    timeline = what_if(*WEB, *steps)["timeline"]
+    assert [entry["reason"] for entry in timeline if entry["kind"] == "node"] == ["Added", "Cordoned"]
+    stopped = [entry["reason"] for entry in timeline if entry["kind"] == "stopped"]
+    assert stopped == ["Evicted", "ScaledDown", "Deleted", "Deleted"]

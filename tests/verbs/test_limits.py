@@ -5,7 +5,7 @@ import json
 import pytest
 
 from podplan import Cluster, InputError
-from podplan.model.limits import MAX_GROUP_NODES, MAX_REPLICAS
+from podplan.model.limits import MAX_DEPTH, MAX_GROUP_NODES, MAX_REPLICAS
 from tests.manifests import listing, workload
 
 TOO_MANY = MAX_REPLICAS + 1
@@ -26,6 +26,8 @@ PAST_A_LIMIT = {
     "create": (here_document("create", workload("d", 1), workload("e", TOO_MANY)), "200,000"),
     "apply": (here_document("apply", *(workload(name, MAX_REPLICAS) for name in "abc")), "500,000"),
     "add node": (f"add node --like worker --count {MAX_GROUP_NODES - 1}", "20,000"),
+    "nesting in a manifest": (f"apply -f - <<EOF\na: {'[' * 2 * MAX_DEPTH}{']' * 2 * MAX_DEPTH}\nEOF", "100 levels"),
+    "nesting in a patch": (f"patch deploy/a --patch-file - <<EOF\n{'[' * 200}{']' * 200}\nEOF", "100 levels"),
 }
 
 

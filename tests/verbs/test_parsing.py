@@ -24,7 +24,7 @@ annotate node worker note='a # b'
 def test_a_pasted_runbook():
     reads, drain, apply, annotate = steps.parse_script(RUNBOOK, "runbook")
     assert reads.action is None
-    assert (drain.command, drain.namespace) == ("kubectl -n shop drain worker --ignore-daemonsets", "shop")
+    assert (drain.command, drain.namespace_flag) == ("kubectl -n shop drain worker --ignore-daemonsets", "shop")
     assert apply.stdin == "kind: Pod # it's kept\n"
     assert annotate.command == "annotate node worker note='a # b'"
 
@@ -43,9 +43,11 @@ def test_quoted_words_come_back(words):
         ("create deploymnt web", "did you mean deployment?"),
         ("drain worker --ignore-daemonset", "did you mean --ignore-daemonsets?"),
         ("drain worker --delete-local-data", "use --delete-emptydir-data"),
-        ("run web --image=x --generator=run-pod/v1", "dropped --generator"),
+        ("run web --image=x --generator=run-pod/v1", "unknown flag '--generator'"),
         ("taint nodes worker a=b:NoExecut", "did you mean NoExecute?"),
         ("drain worker --timeout=20", "not a length of time"),
+        ("drain worker --timeout=-5s", "from 0 to ten years"),
+        ("wait 4000d", "from 0 to ten years"),
         ("scale deploy/web --replicas=many", "whole number"),
         ("delete pod -l 'a in b'", "not a selector"),
         ("drain $NODE", "never given to a shell"),

@@ -140,7 +140,7 @@ def test_rollout_status_gives_up_at_the_progress_deadline():
 
 def test_files_can_be_kept_from_the_disk():
     step = steps.parse("apply -f examples/payments.yaml", folder=ROOT)
-    given = {step.files[0]: "apiVersion: v1\nkind: Namespace\nmetadata: {name: a}"}
+    given = {"examples/payments.yaml": "apiVersion: v1\nkind: Namespace\nmetadata: {name: a}"}
     assert not steps.run(plane_after(), step, files={}).ok
     assert steps.run(plane_after(), step, files=given, at_once=True).output == ["namespace/a created"]
     assert steps.run(plane_after(), step).output == ["deployment.apps/payments created"]

@@ -8,16 +8,15 @@ from itertools import pairwise
 from msgspec import Struct
 
 from podplan.analysis.placement import PodState
-from podplan.analysis.timeline import Entry, Workloads, serves, went_with_its_node
+from podplan.analysis.timeline import Entry, EntryReason, Workloads, serves, went_with_its_node
 from podplan.cluster.plane import Change, ControlPlane
 from podplan.model.pods import Pod
 
-Whose = tuple[str, str]
-"""Namespace and workload."""
+WorkloadKey = tuple[str, str]
+"""A namespace, and a workload as `Kind/name`."""
 
 Point = tuple[float, int]
-
-_ON_PURPOSE = ("scaled down", "replaced by the rollout")
+"""A time in seconds, and the number of ready pods from then on."""
 
 
 class Lost(Struct, frozen=True, gc=False):
@@ -31,25 +30,27 @@ class Lost(Struct, frozen=True, gc=False):
 
 
 class Moved(Lost, frozen=True):
-    """Such a pod, whose workload has another on a node in its stead."""
+    """A pod that was evicted, preempted or deleted, and whose replacement has a node."""
 
     replacement: str
     to: str
 
 
 class Availability(Struct, frozen=True):
+    """How a workload's number of ready pods changed over a run."""
+
     namespace: str
     workload: str
     ready: list[Point]
     """Seconds, and the count of ready pods from then on. Two points at one time are a dip that took no time."""
     lowest: int
-    """For a workload that began with none ready, the lowest since it first fell."""
+    """The lowest count. For a workload that began with none ready, the lowest since the count first fell."""
     lowest_seconds: float | None
-    """In all. None if the count never fell below where it began."""
+    """The total time spent at `lowest`. None if the count never fell below where it began."""
 
 
 def _add_point(points: list[Point], seconds: float, count: int) -> None:
-    """Of the counts at one instant, only the last and a dip below it are kept."""
+    """Append a count. Of the counts at one instant, keep only the last, and a dip below it."""
     same = 0
     while same < len(points) - 1 and points[-1 - same][0] == seconds:
         same += 1
@@ -61,23 +62,23 @@ def _add_point(points: list[Point], seconds: float, count: int) -> None:
         points.append((seconds, count))
 
 
-def _availability(whose: Whose, points: list[Point], end: float) -> Availability:
+def _availability(key: WorkloadKey, points: list[Point], end: float) -> Availability:
     began = points[0][1]
     falls = [number for number, (one, other) in enumerate(pairwise(points), 1) if other[1] < one[1]]
     judged = points[falls[0] :] if falls else []
     lowest = min((count for _, count in judged), default=began)
     if not judged or 0 < began <= lowest:
-        return Availability(*whose, points, began, None)
+        return Availability(*key, points, began, None)
     spans = pairwise([*judged, (end, 0)])
-    return Availability(*whose, points, lowest, sum(stop - start for (start, n), (stop, _) in spans if n == lowest))
+    return Availability(*key, points, lowest, sum(stop - start for (start, n), (stop, _) in spans if n == lowest))
 
 
 def availability(
-    plane: ControlPlane, changes: Sequence[Change], since: datetime, at_start: Mapping[Whose, Sequence[PodState]]
+    plane: ControlPlane, changes: Sequence[Change], since: datetime, at_start: Mapping[WorkloadKey, Sequence[PodState]]
 ) -> list[Availability]:
-    """`at_start` has the pods that each affected workload began with."""
-    counts = {whose: sum(pod.ready and pod.state == "Running" for pod in pods) for whose, pods in at_start.items()}
-    series = {whose: [(0.0, count)] for whose, count in counts.items()}
+    """Return the availability of each workload in `at_start`, which has the pods that they began with."""
+    counts = {key: sum(pod.ready and pod.state == "Running" for pod in pods) for key, pods in at_start.items()}
+    series = {key: [(0.0, count)] for key, count in counts.items()}
     workloads = Workloads(plane, changes)
     for change in changes:
         if type(change.new or change.old) is not Pod:
@@ -85,16 +86,18 @@ def availability(
         old, new = (
             (pod.namespace, workloads.of(pod)) if pod and serves(pod) else None for pod in (change.old, change.new)
         )
-        for whose, gain in ((old, -1), (new, 1)) if old != new else ():
-            if whose in counts:
-                counts[whose] += gain
-                _add_point(series[whose], max((change.time - since).total_seconds(), 0.0), counts[whose])
+        if old == new:
+            continue
+        for key, gain in ((old, -1), (new, 1)):
+            if key in counts:
+                counts[key] += gain
+                _add_point(series[key], max((change.time - since).total_seconds(), 0.0), counts[key])
     end = (plane.now - since).total_seconds()
-    return [_availability(whose, points, end) for whose, points in series.items()]
+    return [_availability(key, points, end) for key, points in series.items()]
 
 
-def entries_by_workload(timeline: Iterable[Entry]) -> dict[Whose, list[Entry]]:
-    groups: dict[Whose, list[Entry]] = defaultdict(list)
+def entries_by_workload(timeline: Iterable[Entry]) -> dict[WorkloadKey, list[Entry]]:
+    groups: dict[WorkloadKey, list[Entry]] = defaultdict(list)
     for entry in timeline:
         if entry.pod and entry.workload:
             groups[entry.namespace or "", entry.workload].append(entry)
@@ -102,35 +105,48 @@ def entries_by_workload(timeline: Iterable[Entry]) -> dict[Whose, list[Entry]]:
 
 
 def removed_on_purpose(entry: Entry) -> bool:
-    return entry.text.endswith(_ON_PURPOSE)
+    """Return True if the pod's own controller removed it, in a rollout or to scale down."""
+    return entry.reason in (EntryReason.SCALED_DOWN, EntryReason.ROLLED_OUT)
 
 
-def fates(whose: Whose, at_start: Sequence[PodState], entries: Sequence[Entry]) -> list[Lost]:
-    """Pairs the pods that were driven out with those made since. One whose heir waits is neither moved nor lost."""
+def _departures_and_arrivals(
+    key: WorkloadKey, at_start: Sequence[PodState], entries: Sequence[Entry]
+) -> tuple[list[Lost], dict[str, str | None]]:
+    """Return the running pods that were disrupted, and the node (or None) of each pod created after the first."""
     originals = {pod.name for pod in at_start if pod.state == "Running"}
-    waited_before = {pod.name for pod in at_start if pod.state == "Pending"}
+    pending_before = {pod.name for pod in at_start if pod.state == "Pending"}
     departed: list[Lost] = []
     arrived: dict[str, str | None] = {}
     for entry in entries:
         name = entry.pod or ""
         if entry.kind in ("stopped", "failed"):
             arrived.pop(name, None)
-            waited_before.discard(name)
+            pending_before.discard(name)
             if name in originals and not removed_on_purpose(entry) and not went_with_its_node(entry):
-                departed.append(Lost(*whose, name, entry.node or "", entry.text))
+                departed.append(Lost(*key, name, entry.node or "", entry.text))
             originals.discard(name)
         elif entry.kind in ("pending", "started"):
-            if departed and name not in waited_before:
+            if departed and name not in pending_before:
                 arrived[name] = entry.node
+            elif entry.node:
+                originals.add(name)
             else:
-                (originals if entry.node else waited_before).add(name)
-    namesakes = {lost.pod for lost in departed if lost.pod in arrived}
-    strangers = sorted((name for name in reversed(arrived) if name not in namesakes), key=lambda n: bool(arrived[n]))
+                pending_before.add(name)
+    return departed, arrived
+
+
+def moved_and_lost(key: WorkloadKey, at_start: Sequence[PodState], entries: Sequence[Entry]) -> list[Lost]:
+    """Pair a workload's disrupted pods with their replacements. One whose replacement is Pending is left out."""
+    departed, arrived = _departures_and_arrivals(key, at_start, entries)
+    same_name = {lost.pod for lost in departed if lost.pod in arrived}  # as a StatefulSet replaces its pods
+    # The other replacements are taken from the end: those with a node first, and the oldest of them first.
+    unpaired = sorted((name for name in reversed(arrived) if name not in same_name), key=lambda n: bool(arrived[n]))
     found: list[Lost] = []
     for lost in departed:
-        heir = lost.pod if lost.pod in namesakes else strangers.pop() if strangers else None
-        if heir is None:
+        if lost.pod not in same_name and not unpaired:
             found.append(lost)
-        elif node := arrived[heir]:
-            found.append(Moved(*whose, lost.pod, lost.node, lost.cause, heir, node))
+            continue
+        replacement = lost.pod if lost.pod in same_name else unpaired.pop()
+        if node := arrived[replacement]:
+            found.append(Moved(*key, lost.pod, lost.node, lost.cause, replacement, node))
     return found

@@ -1,7 +1,8 @@
-"""What happened, told from the change log."""
+"""Turns the control plane's log of writes into a timeline of what happened to pods, nodes and workloads."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from enum import StrEnum
 from typing import Literal
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from podplan.analysis.faults import message_of
 from podplan.cluster.controllers.deployment_status import TIMED_OUT
 from podplan.cluster.plane import Change, ControlPlane, Event
+from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import stamp
 from podplan.cluster.store import ref_of
 from podplan.model.base import Object, find_condition
@@ -20,33 +22,65 @@ from podplan.model.workloads import Deployment
 
 Kind = Literal["step", "node", "workload", "pending", "started", "ready", "unready", "stopped", "gone", "failed"]
 
+
+class EntryReason(StrEnum):
+    """What a timeline entry is about, for code that must tell entries of one kind apart."""
+
+    OTHER = ""
+
+    ADDED = "Added"
+    READY = "Ready"
+    NOT_READY = "NotReady"
+    CORDONED = "Cordoned"
+    UNCORDONED = "Uncordoned"
+    TAINTED = "Tainted"
+    UNTAINTED = "Untainted"
+
+    DELETED = "Deleted"
+    EVICTED = "Evicted"
+    PREEMPTED = "Preempted"
+    SCALED_DOWN = "ScaledDown"
+    ROLLED_OUT = "RolledOut"
+    NODE_GONE = "NodeGone"
+
+
 GONE = "Gone"
 _ARRIVING = ("pending", "started", "ready")
 _READINESS = {"True": "Ready", "False": "NotReady", "Unknown": "NotReady: it does not answer"}
-_DEEPEST = 8
+_REMOVAL_REASONS = {
+    WriteReason.DELETED: EntryReason.DELETED,
+    WriteReason.EVICTED: EntryReason.EVICTED,
+    WriteReason.TAINT_EVICTED: EntryReason.EVICTED,
+    WriteReason.PREEMPTED: EntryReason.PREEMPTED,
+    WriteReason.SCALED_DOWN: EntryReason.SCALED_DOWN,
+    WriteReason.ROLLOUT: EntryReason.ROLLED_OUT,
+    WriteReason.NODE_GONE: EntryReason.NODE_GONE,
+}
+_MAX_OWNER_DEPTH = 8
 
 
 class Entry(Struct, frozen=True, gc=False):
-    """One happening. A pod's entries, in order, say where it was at each time, and so do a node's."""
+    """One thing that happened. The entries of a pod or a node, in order, give its state at each time."""
 
     seconds: float
     time: str
     kind: Kind
     text: str
-    """What happened and why. It names neither pod nor node, so that like entries have the same text."""
+    """`what` or `what: why`. It names neither pod nor node, so that similar entries have the same text."""
     namespace: str | None = None
     workload: str | None = None
     pod: str | None = None
     node: str | None = None
     state: str | None = None
-    """Afterwards. A pod's is as in `PodState`, a node's is `Ready` or `NotReady`, and either's may be `Gone`."""
+    """Afterwards: a pod's state as in `PodState`, `Ready` or `NotReady` for a node, or `Gone` for either."""
     ready: bool | None = None
     taints: list[str] | None = None
-    """All of a node's, afterwards."""
+    """All of a node's taints afterwards."""
+    reason: EntryReason = EntryReason.OTHER
 
 
 class Workloads:
-    """Names the top owner of an object, even if these changes have deleted it."""
+    """Finds the workload that an object belongs to, even if one of the given changes deleted that workload."""
 
     def __init__(self, plane: ControlPlane, changes: Sequence[Change]) -> None:
         self._plane = plane
@@ -54,8 +88,9 @@ class Workloads:
         self._known: dict[str, str] = {}
 
     def of(self, obj: Object, depth: int = 0) -> str:
+        """Return the object's top controller, or else the object itself, as `Kind/name`."""
         reference = obj.metadata.controller
-        if reference is None or reference.kind == "Node" or depth == _DEEPEST:
+        if reference is None or reference.kind == "Node" or depth == _MAX_OWNER_DEPTH:
             return str(ref_of(obj))
         if reference.uid not in self._known:
             owner = self._plane.store.owner(obj) or self._deleted.get(reference.uid) or self._plane.loaded.owner(obj)
@@ -64,64 +99,76 @@ class Workloads:
 
 
 def went_with_its_node(entry: Entry) -> bool:
-    """A DaemonSet's pod on a deleted node: nothing misses it, and nothing stands in for it."""
-    return (entry.workload or "").startswith("DaemonSet/") and entry.text == "deleted: its node is gone"
+    """Return True for the end of a DaemonSet's pod on a deleted node. Nothing should replace that pod."""
+    is_daemon = (entry.workload or "").startswith("DaemonSet/")
+    return is_daemon and entry.kind == "stopped" and entry.reason is EntryReason.NODE_GONE
 
 
 def serves(pod: Object | None) -> bool:
+    """Return True for a pod that a Service would send traffic to: ready, and not being deleted."""
     return isinstance(pod, Pod) and pod.status.ready and pod.metadata.deletion_timestamp is None
 
 
-def _departure(pod: Pod, cause: str) -> str:
-    if cause.startswith(("evicted", "deleted", "preempted")):
-        return cause
-    verb = "evicted" if pod.status.disruption == "DeletionByTaintManager" else "deleted"
-    return f"{verb}: {cause}" if cause else verb
+def _with_cause(what: str, cause: str) -> str:
+    return f"{what}: {cause}" if cause else what
 
 
-def _about_pod(old: Pod | None, new: Pod | None, cause: str) -> tuple[Kind, str] | None:
+def _removal_text(pod: Pod, change: Change) -> str:
+    if change.reason in (WriteReason.DELETED, WriteReason.EVICTED, WriteReason.PREEMPTED):
+        return change.cause  # it starts with its own verb
+    return _with_cause("evicted" if pod.status.disruption == "DeletionByTaintManager" else "deleted", change.cause)
+
+
+def _describe_pod_change(old: Pod | None, new: Pod | None, change: Change) -> tuple[Kind, str] | None:
+    """Return the kind and text of a write to a pod, or None if it is not worth an entry."""
     if new is None:
         assert old is not None
         if old.terminating or old.finished:
-            return "gone", f"gone: {cause}" if cause else "gone"
-        return "stopped", _departure(old, cause)
-    if new.metadata.deletion_timestamp:
-        return None if old and old.terminating else ("stopped", _departure(new, cause))
-    if new.finished and new.status.disruption == "DeletionByPodGC" and not (old and old.finished):
-        return "stopped", f"deleted: {cause}"  # it is marked Failed only on its way out
+            return "gone", _with_cause("gone", change.cause)
+        return "stopped", _removal_text(old, change)
+    if new.terminating:
+        return None if old and old.terminating else ("stopped", _removal_text(new, change))
     if new.finished:
-        return None if old and old.finished else ("failed", f"{new.status.phase.lower()}: {cause}".removesuffix(": "))
+        if old and old.finished:
+            return None
+        if new.status.disruption == "DeletionByPodGC":  # PodGC marks a pod Failed just before it deletes it
+            return "stopped", _with_cause("deleted", change.cause)
+        return "failed", _with_cause(new.status.phase.lower(), change.cause)
     if not new.node:
         if old and (old.status.waiting_message or not new.status.waiting_message):
             return None
-        return "pending", f"Pending: {message_of(new)}" if new.status.waiting_message else "Pending"
+        return "pending", _with_cause("Pending", message_of(new) or "")
     if old is None or not old.node or old.status.phase != new.status.phase:
         return "started", "started" if new.status.phase == "Running" else "placed"
     if old.status.ready != new.status.ready:
-        return ("ready", "ready") if new.status.ready else ("unready", f"not ready: {cause}".removesuffix(": "))
+        return ("ready", "ready") if new.status.ready else ("unready", _with_cause("not ready", change.cause))
     return None
 
 
-def _about_node(old: Node | None, new: Node | None, cause: str) -> Iterator[str]:
-    if old is None or new is None:
-        yield "added" if new else cause or "deleted"
+def _describe_node_change(old: Node | None, new: Node | None, cause: str) -> Iterator[tuple[EntryReason, str]]:
+    """Yield a reason and a text for each difference that one write made to a node."""
+    if new is None:
+        yield EntryReason.DELETED, cause or "deleted"
+        return
+    if old is None:
+        yield EntryReason.ADDED, "added"
         return
     if old.readiness != new.readiness:
-        yield _READINESS.get(new.readiness, "NotReady")
+        yield EntryReason.READY if new.ready else EntryReason.NOT_READY, _READINESS.get(new.readiness, "NotReady")
     if old.spec.unschedulable != new.spec.unschedulable:
-        yield "cordoned" if new.spec.unschedulable else "uncordoned"
+        yield (EntryReason.CORDONED, "cordoned") if new.spec.unschedulable else (EntryReason.UNCORDONED, "uncordoned")
     before, after = ([str(t) for t in node.spec.taints if t.key != UNSCHEDULABLE] for node in (old, new))
-    yield from (f"tainted {taint}" for taint in after if taint not in before)
-    yield from (f"untainted {taint}" for taint in before if taint not in after)
+    yield from ((EntryReason.TAINTED, f"tainted {taint}") for taint in after if taint not in before)
+    yield from ((EntryReason.UNTAINTED, f"untainted {taint}") for taint in before if taint not in after)
 
 
-def _stalled(deployment: Object | None) -> bool:
-    progress = find_condition(deployment.status.conditions, "Progressing") if type(deployment) is Deployment else None
+def _past_progress_deadline(obj: Object | None) -> bool:
+    progress = find_condition(obj.status.conditions, "Progressing") if type(obj) is Deployment else None
     return progress is not None and progress.reason == TIMED_OUT
 
 
-class _Teller:
-    """Within one instant, a pod's arrival is one entry, and so is its departure."""
+class _TimelineBuilder:
+    """Collects entries. The writes that start a pod within one instant make one entry, as do those that remove it."""
 
     def __init__(self, plane: ControlPlane, changes: Sequence[Change], since: datetime) -> None:
         self.entries: list[Entry | None] = []
@@ -129,69 +176,78 @@ class _Teller:
         self._now: datetime | None = None
         self._when = 0.0, ""
         self._latest: dict[str, int] = {}
+        """The index of each object's last entry in this instant, by uid."""
 
     def _move_to(self, time: datetime) -> None:
         if time != self._now:
             self._now, self._latest = time, {}
             self._when = max((time - self._since).total_seconds(), 0.0), stamp(time)
 
-    def tell(self, change: Change) -> None:
+    def add(self, change: Change) -> None:
         self._move_to(change.time)
         old, new = change.old, change.new
         if isinstance(old, Pod | None) and isinstance(new, Pod | None):
-            self._pod(old, new, change.cause)
+            self._add_pod_change(old, new, change)
         elif isinstance(old, Node | None) and isinstance(new, Node | None):
-            self._node(old, new, change.cause)
-        elif new and _stalled(new) and not _stalled(old):
-            self.tell_of_workload(change.time, new, "rollout has passed its progress deadline")
+            self._add_node_change(old, new, change.cause)
+        elif new and _past_progress_deadline(new) and not _past_progress_deadline(old):
+            self.add_workload_entry(change.time, new, "rollout has passed its progress deadline")
 
-    def tell_of_workload(self, time: datetime, obj: Object, text: str) -> None:
+    def add_workload_entry(self, time: datetime, obj: Object, text: str) -> None:
         self._move_to(time)
         self.entries.append(Entry(*self._when, "workload", text, obj.namespace, self._workloads.of(obj)))
 
-    def _pod(self, old: Pod | None, new: Pod | None, cause: str) -> None:
-        happened, pod = _about_pod(old, new, cause), new or old
-        if happened is None or pod is None:
+    def _add_pod_change(self, old: Pod | None, new: Pod | None, change: Change) -> None:
+        described, pod = _describe_pod_change(old, new, change), new or old
+        if described is None or pod is None:
             return
-        (kind, text), metadata = happened, pod.metadata
-        at = self._latest.get(metadata.uid)
-        if at is not None and (earlier := self.entries[at]):
+        kind, text = described
+        state = new.state if new else GONE
+        index = self._latest.get(pod.uid)
+        if index is not None and (earlier := self.entries[index]):
             if kind in ("gone", "stopped") and earlier.kind in ("stopped", "failed"):
-                self.entries[at] = replace(earlier, state=new.state if new else GONE)
+                self.entries[index] = replace(earlier, state=state)
                 return
             if kind in _ARRIVING and earlier.kind in _ARRIVING:
-                self.entries[at] = None
-                kind, text = (earlier.kind, earlier.text) if kind == "ready" else (kind, text)
-        self._latest[metadata.uid] = len(self.entries)
-        whose = metadata.namespace, self._workloads.of(pod), metadata.name
-        self.entries.append(
-            Entry(*self._when, kind, text, *whose, pod.node or None, new.state if new else GONE, serves(new))
-        )
+                self.entries[index] = None
+                if kind == "ready":
+                    kind, text = earlier.kind, earlier.text
+        reason = _REMOVAL_REASONS.get(change.reason, EntryReason.OTHER)
+        subject = pod.namespace, self._workloads.of(pod), pod.name, pod.node or None
+        self._latest[pod.uid] = len(self.entries)
+        self.entries.append(Entry(*self._when, kind, text, *subject, state, serves(new), reason=reason))
 
-    def _node(self, old: Node | None, new: Node | None, cause: str) -> None:
+    def _add_node_change(self, old: Node | None, new: Node | None, cause: str) -> None:
         node = new or old
         assert node is not None
         ready, taints = new is not None and new.ready, [str(taint) for taint in node.spec.taints]
-        state = GONE if new is None else "Ready" if ready else "NotReady"
-        texts, at = list(_about_node(old, new, cause)), self._latest.get(node.uid)
-        if at is not None and (earlier := self.entries[at]) and (not texts or (new and earlier.text == "added")):
-            self.entries[at] = replace(earlier, state=state, ready=ready, taints=taints)
-            return
-        for text in texts:
+        state = GONE
+        if new:
+            state = "Ready" if ready else "NotReady"
+        differences = list(_describe_node_change(old, new, cause))
+        index = self._latest.get(node.uid)
+        if index is not None and (earlier := self.entries[index]):
+            just_added = new is not None and earlier.reason is EntryReason.ADDED
+            if just_added or not differences:
+                self.entries[index] = replace(earlier, state=state, ready=ready, taints=taints)
+                return
+        for reason, text in differences:
             self._latest[node.uid] = len(self.entries)
-            self.entries.append(Entry(*self._when, "node", text, None, None, None, node.key, state, ready, taints))
+            self.entries.append(
+                Entry(*self._when, "node", text, node=node.key, state=state, ready=ready, taints=taints, reason=reason)
+            )
 
 
 def timeline_of(
     plane: ControlPlane, changes: Sequence[Change], events: Sequence[Event] = (), *, since: datetime | None = None
 ) -> list[Entry]:
-    """Any run of the log, such as what is new since the last call. Seconds count from `since`, or the plane's start."""
-    teller = _Teller(plane, changes, since or plane.began)
+    """Return the timeline of any stretch of the log. Seconds count from `since`, or from the plane's start."""
+    builder = _TimelineBuilder(plane, changes, since or plane.began)
     for change in changes:
-        teller.tell(change)
-    told = set()
+        builder.add(change)
+    seen = set()  # of the warning Events about workloads, the first with each reason
     for event in events:
-        if event.warning and not isinstance(event.about, Pod | Node) and (event.about.uid, event.reason) not in told:
-            told.add((event.about.uid, event.reason))
-            teller.tell_of_workload(event.time, event.about, event.message)
-    return sorted(filter(None, teller.entries), key=lambda entry: entry.seconds)
+        if event.warning and not isinstance(event.about, Pod | Node) and (event.about.uid, event.reason) not in seen:
+            seen.add((event.about.uid, event.reason))
+            builder.add_workload_entry(event.time, event.about, event.message)
+    return sorted(filter(None, builder.entries), key=lambda entry: entry.seconds)

@@ -1,4 +1,4 @@
-"""Plays steps on a cluster, and says what followed."""
+"""Plays steps on a cluster, and reports what follows."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from podplan.analysis import aftermath, change
-from podplan.analysis.aftermath import Availability, Lost, Moved, Whose
+from podplan.analysis.aftermath import Availability, Lost, Moved, WorkloadKey
 from podplan.analysis.faults import troubles
 from podplan.analysis.placement import NodeState, Placement, PodState, node_states, placement_of, pod_states
 from podplan.analysis.pools import hindrances
@@ -28,28 +28,33 @@ _OTHER_FAULTS = {"failed": "some Failed", "refused": "some refused", "loop": "ne
 
 
 class Plan(NamedTuple):
+    """What to play: the manifests to apply first, and then the steps."""
+
     steps: Sequence[Step] = ()
     manifests: Sequence[Manifest] = ()
     namespace: str | None = None
     afterwards: float | None = None
     """The seconds to run on after the last step. With None, until nothing is due."""
     choices: Sequence[str] = ()
+    """The choices to make at the first ties, as `check` reports them."""
 
 
 class Start(Struct, frozen=True):
-    """What the timeline changes, as it was before. All other pods and nodes were as they are at the end."""
+    """The pods and nodes that the timeline changes, as they were before it. All others were as they are at the end."""
 
     pods: list[PodState]
     nodes: list[NodeState]
 
 
 class Outcome(Struct, frozen=True):
+    """One way in which a workload or step can end, and the seeds that lead to it."""
+
     text: str
     seeds: list[int]
 
 
 class Chance(Struct, frozen=True):
-    """A workload or step that fares differently as ties fall."""
+    """A workload or step whose outcome depends on how ties are broken."""
 
     namespace: str | None
     subject: str
@@ -57,13 +62,18 @@ class Chance(Struct, frozen=True):
 
 
 class Runs(Struct, frozen=True):
+    """The result of --runs: what differed between seeds."""
+
     count: int
     failing_seeds: list[int]
     chances: list[Chance]
 
 
 class WhatIf(Placement, frozen=True):
-    """Times are in seconds from the first step or, if there are manifests, from when those are applied."""
+    """The result of `what-if`: the final placement, and how it came about.
+
+    Times are in seconds from the first step or, if there are manifests, from when those are applied.
+    """
 
     steps: list[StepResult]
     timeline: list[Entry]
@@ -80,12 +90,12 @@ class WhatIf(Placement, frozen=True):
 
     @property
     def well(self) -> bool:
-        unlucky = self.runs is not None and bool(self.runs.failing_seeds)
-        return super().well and all(step.ok for step in self.steps) and not unlucky
+        fails_with_a_seed = self.runs is not None and bool(self.runs.failing_seeds)
+        return super().well and all(step.ok for step in self.steps) and not fails_with_a_seed
 
 
-class _Chronicle:
-    """Tells the timeline a step at a time, so that each entry follows the step that brought it."""
+class _Recorder:
+    """Runs steps and builds the timeline between them, so that each entry follows the step that caused it."""
 
     def __init__(self, plane: ControlPlane, since: datetime) -> None:
         self._plane, self._since = plane, since
@@ -97,6 +107,7 @@ class _Chronicle:
         return max((self._plane.now - self._since).total_seconds(), 0.0)
 
     def catch_up(self) -> None:
+        """Add the entries for all that has happened since the last call."""
         plane = self._plane
         changes, events = plane.log[self._changes :], plane.events[self._events :]
         self.entries += timeline_of(plane, changes, events, since=self._since)
@@ -112,62 +123,71 @@ class _Chronicle:
 
 
 def what_if(plane: ControlPlane, plan: Plan) -> WhatIf:
-    """`plane` has just been loaded."""
-    acts = bool(plan.manifests or any(step.action for step in plan.steps))
+    """Play the steps on `plane`, which has just been loaded, and leave it in its final state."""
+    changes_something = bool(plan.manifests or any(step.action for step in plan.steps))
     # With nothing else to do, the ties are those of the dump's own waiting pods.
-    plane.chooser.script = () if acts else tuple(plan.choices)
+    plane.chooser.script = () if changes_something else tuple(plan.choices)
     change.bring_up(plane)
     plane.log, plane.events = [], []
     earlier = plane.fork()
-    since = plane.after(1 if acts else 0)
-    chronicle = _Chronicle(plane, since)
-    if acts:
+    since = plane.after(1 if changes_something else 0)
+    recorder = _Recorder(plane, since)
+    if changes_something:
         plane.chooser.script = tuple(plan.choices)
     if plan.manifests:
-        made = change.begin(plane, plan.manifests, plan.namespace)
+        applied = change.begin(plane, plan.manifests, plan.namespace)
         clock.settle(plane)
     else:
-        made = change.Change(troubles(plane), {}) if acts else change.NO_CHANGE
-    results = [chronicle.run(step) for step in plan.steps]
+        applied = change.Change(troubles(plane), {}) if changes_something else change.NO_CHANGE
+    results = [recorder.run(step) for step in plan.steps]
     clock.run_until(plane, None if plan.afterwards is None else plane.after(plan.afterwards))
-    chronicle.catch_up()
+    recorder.catch_up()
     if unused := plane.chooser.script:
         plane.warnings.add("there were fewer ties than --choices, and some were not used", ",".join(unused[:5]))
 
-    timeline = chronicle.entries
+    timeline = recorder.entries
     affected = aftermath.entries_by_workload(timeline)
-    thinned = {whose for whose, entries in affected.items() if any(map(aftermath.removed_on_purpose, entries))}
-    timeline += _skews(plane, thinned, chronicle.seconds)
+    reduced = {key for key, entries in affected.items() if any(map(aftermath.removed_on_purpose, entries))}
+    timeline += _skew_entries(plane, reduced, recorder.seconds)
     at_start = _pods_of(earlier, list(affected))
-    fates = [fate for whose, entries in affected.items() for fate in aftermath.fates(whose, at_start[whose], entries)]
+    disrupted = [
+        pod for key, entries in affected.items() for pod in aftermath.moved_and_lost(key, at_start[key], entries)
+    ]
     touched = {entry.node for entry in timeline if entry.kind == "node"}
     return WhatIf(
-        **asdict(placement_of(plane, made)),
+        **asdict(placement_of(plane, applied)),
         steps=results,
         timeline=timeline,
-        seconds=chronicle.seconds,
+        seconds=recorder.seconds,
         settled=plane.agenda.next_due() is None,
         start=Start(
             [pod for pods in at_start.values() for pod in pods],
             [node for node in node_states(earlier) if node.name in touched] if touched else [],
         ),
-        moved=[fate for fate in fates if isinstance(fate, Moved)],
-        lost=[fate for fate in fates if not isinstance(fate, Moved)],
+        moved=[pod for pod in disrupted if isinstance(pod, Moved)],
+        lost=[pod for pod in disrupted if not isinstance(pod, Moved)],
         availability=aftermath.availability(plane, plane.log, since, at_start),
         hindrances=hindrances(plane),
     )
 
 
-def _skews(plane: ControlPlane, thinned: Collection[Whose], seconds: float) -> Iterator[Entry]:
-    """A spread is checked only when a pod is placed, so a rollout or a scaling down breaks it with no event."""
-    for ref in pods_by_workload(plane.store) if thinned else ():
-        if (ref.namespace, str(ref)) in thinned and (skew := skew_of(plane, ref)):
+def _skew_entries(plane: ControlPlane, reduced: Collection[WorkloadKey], seconds: float) -> Iterator[Entry]:
+    """Yield an entry for each of these workloads that ends outside its hard topology spread constraints.
+
+    The scheduler checks a spread only when it places a pod, so removing pods can break it with no event.
+    """
+    if not reduced:
+        return
+    for ref in pods_by_workload(plane.store):
+        if (ref.namespace, str(ref)) in reduced and (skew := skew_of(plane, ref)):
             yield Entry(seconds, stamp(plane.now), "workload", f"is left with {skew}", ref.namespace, str(ref))
 
 
-def _pods_of(plane: ControlPlane, workloads: Sequence[Whose]) -> dict[Whose, list[PodState]]:
-    found: dict[Whose, list[PodState]] = {whose: [] for whose in workloads}
-    for ref, pods in pods_by_workload(plane.store).items() if workloads else ():
+def _pods_of(plane: ControlPlane, workloads: Sequence[WorkloadKey]) -> dict[WorkloadKey, list[PodState]]:
+    found: dict[WorkloadKey, list[PodState]] = {key: [] for key in workloads}
+    if not workloads:
+        return found
+    for ref, pods in pods_by_workload(plane.store).items():
         if (ref.namespace, str(ref)) in found:
             found[ref.namespace, str(ref)] = pod_states(plane, ref, pods)
     return found
@@ -194,39 +214,43 @@ def redacted(result: WhatIf) -> WhatIf:
 
 
 def _outcomes(result: WhatIf) -> dict[tuple[str | None, str], str]:
-    """Where pods land always depends on chance, so only how workloads and steps fare is compared."""
+    """Describe how each step and workload ended. Nodes are left out, since they always depend on the seed."""
     dips = {(a.namespace, a.workload): a.lowest for a in result.availability if a.lowest_seconds is not None}
     faults = {(f.namespace, f.workload, f.kind) for f in result.faults if f.status != "cured"}
-    said: dict[tuple[str | None, str], str] = {
+    outcomes: dict[tuple[str | None, str], str] = {
         (None, _step_subject(number, step.command)): "succeeds" if step.ok else "fails"
         for number, step in enumerate(result.steps, 1)
     }
     for each in result.workloads:
-        whose = each.namespace, each.workload
-        parts = [f"{each.ready} ready", *([f"{each.pending} Pending"] if each.pending else [])]
-        parts += [word for kind, word in _OTHER_FAULTS.items() if (*whose, kind) in faults]
-        parts += [f"down to {dips[whose]} on the way"] if dips.get(whose, each.ready) < each.ready else []
-        said[whose] = ", ".join(parts)
-    return said
+        key = each.namespace, each.workload
+        parts = [f"{each.ready} ready"]
+        if each.pending:
+            parts.append(f"{each.pending} Pending")
+        parts += [word for kind, word in _OTHER_FAULTS.items() if (*key, kind) in faults]
+        if dips.get(key, each.ready) < each.ready:
+            parts.append(f"down to {dips[key]} on the way")
+        outcomes[key] = ", ".join(parts)
+    return outcomes
 
 
 def what_if_over_seeds(plane: ControlPlane, plan: Plan, seeds: Sequence[int]) -> WhatIf:
-    """The result for the first seed, with what differs among them all."""
+    """Play the steps once with each seed. Return the first seed's result, with what differs between them all."""
     first: WhatIf | None = None
     failing, seen = [], {}
     for seed in seeds:
-        twin = plane.fork()
-        twin.chooser = Chooser(seed)
-        result = what_if(twin, plan)
+        fork = plane.fork()
+        fork.chooser = Chooser(seed)
+        result = what_if(fork, plan)
         first, seen[seed] = first or result, _outcomes(result)
-        failing += [] if result.well else [seed]
+        if not result.well:
+            failing.append(seed)
     chances = []
-    for subject in dict.fromkeys(subject for said in seen.values() for subject in said):
-        tally: dict[str, list[int]] = defaultdict(list)
-        for seed, said in seen.items():
-            tally[said.get(subject, "no pods")].append(seed)
-        if len(tally) > 1:
-            commonest_first = sorted(tally.items(), key=lambda item: -len(item[1]))
+    for subject in dict.fromkeys(subject for outcomes in seen.values() for subject in outcomes):
+        seeds_by_outcome: dict[str, list[int]] = defaultdict(list)
+        for seed, outcomes in seen.items():
+            seeds_by_outcome[outcomes.get(subject, "no pods")].append(seed)
+        if len(seeds_by_outcome) > 1:
+            commonest_first = sorted(seeds_by_outcome.items(), key=lambda item: -len(item[1]))
             chances.append(Chance(*subject, [Outcome(*item) for item in commonest_first]))
     assert first is not None
     return replace(first, runs=Runs(len(seeds), failing, chances))

@@ -1,4 +1,4 @@
-"""podplan audit"""
+"""`podplan audit`."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Results go to standard output; warnings, errors and progress to standard error."""
+"""Writes results to standard output, and warnings, errors and progress to standard error. All text is escaped."""
 
 import json
 import os
@@ -23,6 +23,7 @@ def _page_for(stream: TextIO) -> Page:
 
 
 def complain(kind: str, message: str) -> None:
+    """Print a message to standard error, after its kind: `error` or `warning`."""
     notice = _page_for(sys.stderr)
     first, *rest = message.split("\n")
     notice.line(Styled(f"{kind}: ", "bad" if kind == "error" else "caution"), first)
@@ -43,7 +44,7 @@ def warn(warnings: Iterable[Caveat]) -> None:
 
 @contextmanager
 def page() -> Iterator[Page]:
-    """A page for the result, which is printed once it is whole."""
+    """Yield a page for the result, and print it once it is complete."""
     result = _page_for(sys.stdout)
     yield result
     click.echo(result, nl=False)
@@ -62,7 +63,7 @@ def show_json(result: object) -> None:
 
 @contextmanager
 def progress(label: str, *, shown_from: int = _SHOWN_FROM_BYTES) -> Iterator[Progress | None]:
-    """Gives a function of (done, total) that keeps one line on a terminal current, if the total is large enough."""
+    """Yield a function of (done, total) that shows a percentage on the terminal, if the total is large enough."""
     if not sys.stderr.isatty():
         yield None
         return

@@ -1,4 +1,4 @@
-"""podplan place"""
+"""`podplan place`."""
 
 import gc
 import sys
@@ -15,7 +15,11 @@ from podplan.report.placement import write_placement
 
 
 def _keep_to_the_end(*objects: object) -> None:
-    """A frozen cycle is neither searched by the collector nor taken apart at exit."""
+    """Spare the time of freeing large objects at exit.
+
+    They are put in a reference cycle, which only the garbage collector could free, and the collector is told to ignore
+    it.
+    """
     cycle: list[object] = [objects]
     cycle.append(cycle)
     gc.freeze()

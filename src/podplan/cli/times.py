@@ -7,6 +7,7 @@ from podplan.verbs.flags import duration
 
 
 def seconds(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:
+    """Convert an option's value, such as `5m`, to seconds."""
     try:
         return None if value is None else duration(value)
     except InputError as error:

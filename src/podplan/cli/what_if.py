@@ -1,4 +1,4 @@
-"""podplan what-if"""
+"""`podplan what-if`."""
 
 import sys
 from collections.abc import Sequence
@@ -9,30 +9,36 @@ from podplan.analysis.what_if import Plan, what_if, what_if_over_seeds
 from podplan.cli import output
 from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
 from podplan.cli.times import seconds, with_startup_time
+from podplan.intake.sources import read_text
 from podplan.model.documents import Origin
 from podplan.model.errors import InputError
 from podplan.model.limits import MAX_STEPS
 from podplan.model.view import Assumptions
 from podplan.report.what_if import write_what_if
 from podplan.verbs import steps
-from podplan.verbs.session import read_text
 
-_MOST_RUNS = 10_000
+_MAX_RUNS = 10_000
 _QUOTE = "put each step in quotes, as one argument, or on a line of a --script"
 
 
-def _steps(lines: Sequence[str], scripts: Sequence[str], namespace: str | None) -> list[steps.Step]:
+def _parse_steps(lines: Sequence[str], scripts: Sequence[str], namespace: str | None) -> list[steps.Step]:
     if len(lines) > 1 and not any(" " in line for line in lines):
         raise click.UsageError(f'put each step in quotes, as one argument: "{" ".join(lines)}"')
     found = [steps.parse(line, Origin(f"step {n}"), namespace=namespace) for n, line in enumerate(lines, 1)]
     for script in scripts:
-        found += steps.parse_script(read_text(script), "<stdin>" if script == "-" else script, namespace=namespace)
+        name = "<stdin>" if script == "-" else script
+        parsed = steps.parse_script(read_text(script), name, namespace=namespace)
+        if not parsed:  # which is what a failed generator leaves, and must not pass for a run that does no harm
+            raise InputError("this script has no steps", Origin(name))
+        found += parsed
     if len(found) > MAX_STEPS:
         raise InputError(f"a run has at most {MAX_STEPS:,} steps")
     return found
 
 
 class _Command(click.Command):
+    """A command that explains the error that follows from a step without quotes."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         unquoted = "kubectl" in args or not steps.VERBS.keys().isdisjoint(args)
         try:
@@ -52,7 +58,7 @@ class _Command(click.Command):
               help="How long to run on after the last step, such as 10m. Default: until nothing is due.")  # fmt: skip
 @with_startup_time
 @click.option("--use-grace-periods", is_flag=True, help="Deleted pods take their whole grace period to stop.")
-@click.option("--runs", type=click.IntRange(1, _MOST_RUNS), metavar="N",
+@click.option("--runs", type=click.IntRange(1, _MAX_RUNS), metavar="N",
               help="Repeat with N seeds, and say which outcomes depend on chance.")  # fmt: skip
 @click.option("--choices", multiple=True, metavar="A,B,...",
               help="How the first ties fall, as a finding of `check` gives them. Repeats.")  # fmt: skip
@@ -88,10 +94,8 @@ def command(
         raise click.UsageError('give a step, such as "drain worker", or a script with --script')
     if "-" in scripts and (*scripts, *inputs.dumps, *inputs.files).count("-") > 1:
         raise click.UsageError("standard input (-) can be read only once")
-    parsed = _steps(lines, scripts, inputs.namespace)
+    parsed = _parse_steps(lines, scripts, inputs.namespace)
     plane = inputs.open(Assumptions(startup_seconds=startup_time or 0, use_grace_periods=use_grace_periods))
-    if scripts and not parsed:
-        plane.warnings.add("the script has no steps")
     ties = [choice for given in choices for choice in given.split(",") if choice]
     plan = Plan(parsed, inputs.manifests(plane), inputs.namespace, afterwards, ties)
     result = what_if_over_seeds(plane, plan, range(inputs.seed, inputs.seed + runs)) if runs else what_if(plane, plan)

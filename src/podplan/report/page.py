@@ -1,20 +1,24 @@
-"""Text for a terminal. Everything goes through here, so no control character from the input gets out."""
+"""Text for a terminal. All output is written through `Page` or `harmless`, which escape control characters."""
 
 import re
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
+
+import click
 
 from podplan.analysis.setting import Setting
 from podplan.model.words import counted
 
 Style = Literal["plain", "bold", "dim", "good", "bad", "caution"]
 
-_CODES = {"bold": "1", "dim": "2", "good": "32", "bad": "31", "caution": "33"}
+_COLOURS = {"good": "green", "bad": "red", "caution": "yellow"}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u206f\ud800-\udfff\ufeff]")
 """C0 and C1 controls, bidirectional and zero-width controls, line separators and lone surrogates."""
 
 
 class Styled(NamedTuple):
+    """A piece of text, and the style that it has where there is colour."""
+
     text: str
     style: Style
 
@@ -23,14 +27,13 @@ Cell = str | Styled
 
 
 def harmless(text: str) -> str:
+    """Return the text with each character that could command a terminal written as an escape, such as `\\x1b`."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def _styled(cell: Cell) -> Styled:
-    return Styled(harmless(cell), "plain") if isinstance(cell, str) else Styled(harmless(cell.text), cell.style)
-
-
 class Page:
+    """Lines of text, collected so that they can be printed together. Users' text can be added as it is."""
+
     def __init__(self, *, colour: bool) -> None:
         self._colour = colour
         self._lines: list[str] = []
@@ -38,31 +41,38 @@ class Page:
     def __str__(self) -> str:
         return "\n".join(self._lines).rstrip() + "\n" if self._lines else ""
 
-    def _paint(self, cell: Styled) -> str:
-        plain = not self._colour or cell.style == "plain" or not cell.text
-        return cell.text if plain else f"\x1b[{_CODES[cell.style]}m{cell.text}\x1b[0m"
+    def _paint(self, cell: Cell) -> str:
+        text, style = Styled(cell, "plain") if isinstance(cell, str) else cell
+        text = harmless(text)
+        if not self._colour or style == "plain" or not text:
+            return text
+        if style in _COLOURS:
+            return click.style(text, fg=_COLOURS[style])
+        return click.style(text, bold=True) if style == "bold" else click.style(text, dim=True)
 
     def line(self, *cells: Cell) -> None:
-        self._lines.append("".join(self._paint(_styled(cell)) for cell in cells).rstrip())
+        self._lines.append("".join(self._paint(cell) for cell in cells).rstrip())
 
     def gap(self) -> None:
+        """Add a blank line, unless the page is empty or already ends with one."""
         if self._lines and self._lines[-1]:
             self._lines.append("")
 
     def table(self, rows: Iterable[Sequence[Cell]], head: Sequence[str] = (), indent: int = 0) -> None:
-        cells = [[_styled(cell) for cell in row] for row in rows]
+        """Add rows with aligned columns."""
+        import tabulate  # slow to import, and only text output needs it
+
         if head:
-            cells.insert(0, [_styled(Styled(title, "dim")) for title in head])
-        widths = [max(len(cell.text) for cell in column) for column in zip(*cells, strict=True)]
-        for row in cells:
-            padded = (
-                self._paint(cell) + " " * (width - len(cell.text)) for cell, width in zip(row, widths, strict=True)
-            )
-            self._lines.append((" " * indent + "   ".join(padded)).rstrip())
+            rows = [[Styled(title, "dim") for title in head], *rows]
+        cells = [[self._paint(cell) for cell in row] for row in rows]
+        table = tabulate.tabulate(cells, tablefmt=tabulate.simple_separated_format("   "), disable_numparse=True)
+        self._lines += [(" " * indent + line).rstrip() for line in table.splitlines()]
 
     def header(self, setting: Setting) -> None:
+        """Add the lines that start every answer: the cluster, and what was assumed."""
         size = f"{counted(setting.nodes, 'node')}, {counted(setting.pods, 'pod')}"
-        size = "1 control plane, 3 workers" if setting.source == "built-in" else size
+        if setting.source == "built-in":
+            size = "1 control plane, 3 workers"
         self.line(Styled(f"Cluster: {setting.source} ({size}), Kubernetes {setting.kubernetes}", "dim"))
         for number, assumption in enumerate(setting.assumptions):
             self.line(Styled(f"{'Assumed:' if number == 0 else '':9}{assumption}", "dim"))
@@ -81,4 +91,5 @@ def listed(names: Sequence[str], width: int = 40, *, every: bool = False) -> str
 
 
 def titled(namespace: str, workload: str) -> str:
+    """Return a workload's name, with its namespace unless that is `default`."""
     return workload if namespace in ("", "default") else f"{workload} in {namespace}"

@@ -1,4 +1,4 @@
-"""`what-if`, for people."""
+"""The text output of `what-if`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -6,24 +6,24 @@ from itertools import filterfalse
 
 from msgspec.structs import replace
 
-from podplan.analysis.aftermath import Availability, Moved, Whose
+from podplan.analysis.aftermath import Availability, Moved, WorkloadKey
 from podplan.analysis.faults import Fault
-from podplan.analysis.timeline import Entry, went_with_its_node
+from podplan.analysis.timeline import Entry, EntryReason, went_with_its_node
 from podplan.analysis.what_if import Runs, WhatIf
-from podplan.model.words import counted, span
-from podplan.report.page import Cell, Page, Style, Styled, listed, titled
-from podplan.report.placement import faults_section
+from podplan.model.words import counted, some, span
+from podplan.report.page import Cell, Page, Style, Styled, titled
+from podplan.report.placement import write_faults
 from podplan.report.timeline import Row, names_or_count, rows_of
 from podplan.verbs.session import Blocker
 from podplan.verbs.steps import StepResult
 
-_MOST_WORKLOADS, _MOST_LINES, _MOST_CHANCES, _LAPS_SHOWN = 15, 5, 15, 2
-_WIDEST_SUBJECT = 44
+_MAX_WORKLOADS, _MAX_LINES, _MAX_CHANCES, _MAX_LOOP_ROUNDS = 15, 5, 15, 2
+_MAX_SUBJECT_WIDTH = 44
 
 
-def _routine(result: WhatIf) -> Callable[[Entry], bool]:
-    """That DaemonSets' pods come and go with their nodes goes without saying."""
-    added = {entry.node for entry in result.timeline if entry.kind == "node" and entry.text == "added"}
+def _routine_filter(result: WhatIf) -> Callable[[Entry], bool]:
+    """Return a test for entries that need not be shown: DaemonSets' pods that come and go with their nodes."""
+    added = {entry.node for entry in result.timeline if entry.reason is EntryReason.ADDED}
     rolled = {(e.namespace, e.workload) for e in result.timeline if e.kind == "stopped" and not went_with_its_node(e)}
 
     def routine(entry: Entry) -> bool:
@@ -34,72 +34,75 @@ def _routine(result: WhatIf) -> Callable[[Entry], bool]:
     return routine
 
 
-def _worth_telling(result: WhatIf, every: bool) -> Iterator[Entry]:
-    """A loop is shown for its first laps, and a reason that is given below is not given twice."""
+def _shown_entries(result: WhatIf, every: bool) -> Iterator[Entry]:
+    """Yield the entries worth showing. A loop is cut short, and a reason given under the faults is left out."""
     faults = {(f.namespace, f.workload, f.kind) for f in result.faults if f.status == "new"}
-    laps: dict[tuple[str | None, str | None], set[float]] = defaultdict(set)
-    for entry in result.timeline if every else filterfalse(_routine(result), result.timeline):
-        whose = entry.namespace, entry.workload
-        if not every and (*whose, "loop") in faults:
-            laps[whose] |= {entry.seconds} if entry.kind == "stopped" else set()
-            if len(laps[whose]) > _LAPS_SHOWN:
+    rounds: dict[tuple[str | None, str | None], set[float]] = defaultdict(set)
+    for entry in result.timeline if every else filterfalse(_routine_filter(result), result.timeline):
+        key = entry.namespace, entry.workload
+        if not every and (*key, "loop") in faults:
+            if entry.kind == "stopped":
+                rounds[key].add(entry.seconds)
+            if len(rounds[key]) > _MAX_LOOP_ROUNDS:
                 continue
-        told_below = entry.kind == "pending" and (*whose, "pending") in faults
-        yield replace(entry, text="Pending") if told_below and not every else entry
+        explained_below = entry.kind == "pending" and (*key, "pending") in faults
+        yield replace(entry, text="Pending") if explained_below and not every else entry
 
 
-def _chapters(result: WhatIf, every: bool) -> list[list[Entry]]:
-    """What came before any step, and then what followed each."""
-    chapters: list[list[Entry]] = [[]]
-    for entry in _worth_telling(result, every):
+def _entries_by_step(result: WhatIf, every: bool) -> list[list[Entry]]:
+    """Return the entries from before the first step, and then those that followed each step."""
+    by_step: list[list[Entry]] = [[]]
+    for entry in _shown_entries(result, every):
         if entry.kind == "step":
-            chapters.append([])
+            by_step.append([])
         else:
-            chapters[-1].append(entry)
-    return chapters
+            by_step[-1].append(entry)
+    return by_step
 
 
-def _blocked(step: StepResult) -> Iterator[Row]:
+def _blocker_rows(step: StepResult) -> Iterator[Row]:
     groups: dict[tuple[str, str, str, bool], list[Blocker]] = defaultdict(list)
     for blocker in step.blockers:
         groups[blocker.namespace, blocker.workload, blocker.reason, blocker.forever].append(blocker)
     for (namespace, workload, reason, forever), blockers in groups.items():
-        pods = listed([blocker.pod for blocker in blockers], 30)
+        pods = some([blocker.pod for blocker in blockers], width=30)
         nodes = names_or_count(list(dict.fromkeys(blocker.node for blocker in blockers)), "node")
         how_long = "for ever" if forever else "past the timeout"
         text = f"{pods} {'blocks' if len(blockers) == 1 else 'block'} the drain of {nodes} {how_long}: {reason}"
         yield Row(f"+{span(step.end)}", titled(namespace, workload), Styled(text, "bad"))
 
 
-def _remarks(step: StepResult, quiet: bool, every: bool) -> list[Row]:
-    """kubectl's own lines, where the timeline does not speak for the step."""
-    every = every or step.command.removeprefix("kubectl ").startswith("replace node")  # its lines are its report
-    lines = [] if step.blockers or (step.ok and not quiet) else step.output
-    if not step.ok and not step.blockers:
-        lines = [line for line in lines if line.lower().startswith(("error", "the ", "* "))] or lines
+def _output_rows(step: StepResult, quiet: bool, every: bool) -> list[Row]:
+    """Return rows for kubectl's output, if the step failed or is `quiet`, which is to have caused no entry."""
+    every = every or step.verb in ("replace node", "replace nodes")  # its output is already a summary
+    lines = step.errors or step.output
+    if every:
+        lines = step.output
+    elif step.blockers or (step.ok and not quiet):
+        lines = []
     style: Style = "dim" if step.ok or every else "bad"
-    rows = [Row(f"+{span(step.end)}", "", Styled(line, style)) for line in (step.output if every else lines)]
+    rows = [Row(f"+{span(step.end)}", "", Styled(line, style)) for line in lines]
     if step.ok and len(rows) > 2 and not every:
         rows = [Row(rows[0].when, "", Styled(f"{lines[0]}, and {len(lines) - 1:,} more", "dim"))]
-    rows += _blocked(step)
-    if len(rows) > _MOST_LINES + 1 and not every:
-        rows[_MOST_LINES:] = [Row(rows[0].when, "", Styled(f"and {len(rows) - _MOST_LINES:,} more", "dim"))]
+    rows += _blocker_rows(step)
+    if len(rows) > _MAX_LINES + 1 and not every:
+        rows[_MAX_LINES:] = [Row(rows[0].when, "", Styled(f"and {len(rows) - _MAX_LINES:,} more", "dim"))]
     return rows
 
 
-def _chapter(step: StepResult, entries: Sequence[Entry], every: bool) -> list[Row]:
+def _step_rows(step: StepResult, entries: Sequence[Entry], every: bool) -> list[Row]:
     command = Styled(f"$ {step.command}", "bold")
     during = [entry for entry in entries if entry.seconds <= step.end]
     waited = step.end > step.start and not step.output
-    remarks = _remarks(step, not during, every)
-    if not remarks and not waited and step.end > step.start:
-        remarks = [Row(f"+{span(step.end)}", "", Styled(step.output[-1], "dim"))]
-    parts = (during, entries[len(during) :]) if remarks else (entries, [])
+    printed = _output_rows(step, not during, every)
+    if not printed and not waited and step.end > step.start:
+        printed = [Row(f"+{span(step.end)}", "", Styled(step.output[-1], "dim"))]
+    parts = (during, entries[len(during) :]) if printed else (entries, [])
     before, after = (rows_of(part, every=every) for part in parts)
-    return [Row(f"+{span(step.start)}", "", command), *before, *remarks, *after]
+    return [Row(f"+{span(step.start)}", "", command, is_step=True), *before, *printed, *after]
 
 
-def _ending(result: WhatIf) -> Row:
+def _final_row(result: WhatIf) -> Row:
     if any(fault.kind == "loop" and fault.status != "cured" for fault in result.faults):
         words = "stopped: a loop would go on for ever"
     else:
@@ -107,17 +110,16 @@ def _ending(result: WhatIf) -> Row:
     return Row(f"+{span(result.seconds)}", "", Styled(words, "dim"))
 
 
-def _timeline(page: Page, result: WhatIf, every: bool) -> None:
-    opening, *chapters = _chapters(result, every)
+def _write_timeline(page: Page, result: WhatIf, every: bool) -> None:
+    opening, *by_step = _entries_by_step(result, every)
     rows = rows_of(opening, every=every)
-    for step, entries in zip(result.steps, chapters, strict=True):
-        rows += _chapter(step, entries, every)
-    rows.append(_ending(result))
+    for step, entries in zip(result.steps, by_step, strict=True):
+        rows += _step_rows(step, entries, every)
+    rows.append(_final_row(result))
     time_width = max(len(row.when) for row in rows)
-    subject_width = min(max(len(row.subject) for row in rows), _WIDEST_SUBJECT)
+    subject_width = min(max(len(row.subject) for row in rows), _MAX_SUBJECT_WIDTH)
     last = ""
-    for when, subject, what in rows:
-        is_step = what.style == "bold"
+    for when, subject, what, is_step in rows:
         time = Styled(("" if when == last and not is_step else when).ljust(time_width), "dim")
         page.line(time, "  " if is_step else "    ", f"{subject:{subject_width}}   " if subject else "", what)
         last = when
@@ -125,6 +127,7 @@ def _timeline(page: Page, result: WhatIf, every: bool) -> None:
 
 
 def _lowest(each: Availability) -> Cell:
+    """Describe the lowest number of ready pods, and how long it lasted: `2 for 5m`."""
     if each.lowest_seconds is None:
         return ""
     if each.ready[-1][1] == each.lowest:
@@ -142,110 +145,117 @@ def _moves(moves: Sequence[Moved]) -> str:
 
 
 def _affected(result: WhatIf) -> list[Availability]:
-    told = {(entry.namespace, entry.workload) for entry in filterfalse(_routine(result), result.timeline)}
-    return [each for each in result.availability if (each.namespace, each.workload) in told]
+    changed = {(entry.namespace, entry.workload) for entry in filterfalse(_routine_filter(result), result.timeline)}
+    return [each for each in result.availability if (each.namespace, each.workload) in changed]
 
 
-def _workloads(page: Page, result: WhatIf, every: bool) -> None:
+def _is_empty(cell: Cell) -> bool:
+    return not (cell if isinstance(cell, str) else cell.text)
+
+
+def _write_workloads(page: Page, result: WhatIf, every: bool) -> None:
     states = {(state.namespace, state.workload): state for state in result.workloads}
-    moves: dict[Whose, list[Moved]] = defaultdict(list)
+    moves: dict[WorkloadKey, list[Moved]] = defaultdict(list)
     for move in result.moved:
         moves[move.namespace, move.workload].append(move)
     losses = Counter((lost.namespace, lost.workload) for lost in result.lost)
     chosen = result.availability if every else _affected(result)
-    rest = max(len(chosen) - _MOST_WORKLOADS, 0) * (not every)
+    rest = 0 if every else max(len(chosen) - _MAX_WORKLOADS, 0)
     if rest:
-        chosen = sorted(chosen, key=_worst_first)[:_MOST_WORKLOADS]
+        chosen = sorted(chosen, key=_worst_first)[:_MAX_WORKLOADS]
     rows: list[list[Cell]] = []
     for each in chosen:
-        whose, ready = (each.namespace, each.workload), each.ready[-1][1]
-        wanted, pending = (state.wanted, state.pending) if (state := states.get(whose)) else (0, 0)
+        key, ready = (each.namespace, each.workload), each.ready[-1][1]
+        wanted, pending = (state.wanted, state.pending) if (state := states.get(key)) else (0, 0)
+        ready_cell = Styled(f"{ready}/{wanted}", "good" if ready >= wanted else "bad")
         rows.append(
             [
-                titled(*whose),
-                Styled(f"{ready}/{wanted}", "good" if ready >= wanted else "bad") if wanted else "0/0",
+                titled(*key),
+                ready_cell if wanted else "0/0",
                 _lowest(each),
                 Styled(f"{pending or ''}", "bad"),
-                f"{losses[whose] or ''}",
-                _moves(moves[whose]),
+                f"{losses[key] or ''}",
+                _moves(moves[key]),
             ]
         )
     head = ["WORKLOAD", "READY", "LOWEST", "PENDING", "LOST", "MOVED"]
-    used = [n for n in range(len(head)) if any(row[n] if isinstance(row[n], str) else row[n][0] for row in rows)]
+    used = [n for n in range(len(head)) if not all(_is_empty(row[n]) for row in rows)]
     page.table(([row[n] for n in used] for row in rows), [head[n] for n in used])
     if rest:
         page.line(Styled(f"{counted(rest, 'other workload')} fared no worse; --all lists them", "dim"))
 
 
 def _worst_first(each: Availability) -> tuple[float, ...]:
+    """Return a sort key: the smallest share of ready pods at the end, then at the lowest, then the longest dip."""
     most = max(count for _, count in each.ready) or 1
     lowest = 1 if each.lowest_seconds is None else each.lowest / most
     return each.ready[-1][1] / most, lowest, -(each.lowest_seconds or 0)
 
 
-def _totals(page: Page, result: WhatIf) -> None:
+def _write_totals(page: Page, result: WhatIf) -> None:
     pending = sum(fault.pods for fault in result.faults if fault.kind == "pending" and fault.status == "new")
     terminating = sum(pod.state == "Terminating" for pod in result.pods)
     counts = {"moved": len(result.moved), "lost": len(result.lost), "Pending": pending, "Terminating": terminating}
-    said = [f"{count:,} {word}" for word, count in counts.items() if count]
+    parts = [f"{count:,} {word}" for word, count in counts.items() if count]
     failed = sum(not step.ok for step in result.steps)
     which = "The step" if len(result.steps) == 1 else f"{failed:,} of {len(result.steps):,} steps"
     page.line(
-        f"Pods: {', '.join(said)}." if said else "No pod was moved, lost or left Pending.",
+        f"Pods: {', '.join(parts)}." if parts else "No pod was moved, lost or left Pending.",
         Styled(f" {which} failed." if failed else "", "bad"),
     )
     if any(each.lowest_seconds == 0 and each.ready[-1][1] > each.lowest for each in result.availability):
         page.line(Styled("A moment is as long as new pods take to be ready; --startup-time sets it.", "dim"))
 
 
-def _never_back(page: Page, result: WhatIf, every: bool) -> None:
+def _write_unreplaced(page: Page, result: WhatIf, every: bool) -> None:
+    """Name the lost pods that have a particular reason for not being replaced."""
     losses, lingering = result.lost, {(pod.namespace, pod.name) for pod in result.pods if pod.state == "Terminating"}
     stateful = [lost for lost in losses if lost.workload.startswith("StatefulSet/")]
     if held := [titled(lost.namespace, lost.pod) for lost in stateful if (lost.namespace, lost.pod) in lingering]:
-        page.line("Not replaced by their StatefulSet while still Terminating: ", listed(held, 60, every=every))
+        page.line("Not replaced by their StatefulSet while still Terminating: ", some(held, width=60, every=every))
     if bare := [titled(lost.namespace, lost.pod) for lost in losses if lost.workload.startswith("Pod/")]:
-        page.line("Lost for good, having no controller: ", listed(bare, 70, every=every))
+        page.line("Lost for good, having no controller: ", some(bare, width=70, every=every))
 
 
-def _alike_together(faults: Sequence[Fault]) -> list[Fault]:
-    """One event tends to leave many workloads waiting for the same reason."""
+def _merge_similar(faults: Sequence[Fault]) -> list[Fault]:
+    """Merge the new faults that have the same messages, since one event often leaves many workloads Pending."""
     groups: dict[object, list[Fault]] = defaultdict(list)
     for fault in faults:
         groups[(fault.kind, fault.messages) if fault.status == "new" else fault].append(fault)
 
-    def together(group: list[Fault]) -> Fault:
-        names = listed([titled(fault.namespace, fault.workload) for fault in group], 60)
+    def merged(group: list[Fault]) -> Fault:
+        names = some([titled(fault.namespace, fault.workload) for fault in group], width=60)
         return replace(group[0], namespace="", workload=names, pods=sum(fault.pods for fault in group))
 
-    return sorted(map(together, groups.values()), key=lambda fault: -fault.pods)
+    return sorted(map(merged, groups.values()), key=lambda fault: -fault.pods)
 
 
-def _runs(page: Page, runs: Runs, every: bool) -> None:
+def _write_runs(page: Page, runs: Runs, every: bool) -> None:
     page.gap()
     if not runs.chances:
         page.line(f"In {counted(runs.count, 'run')}, every workload and step fared the same.")
         return
     page.line(Styled(f"In {runs.count:,} runs, these depended on chance. The run above is the first.", "bold"))
     rows: list[list[Cell]] = []
-    for chance in runs.chances if every else runs.chances[:_MOST_CHANCES]:
+    for chance in runs.chances if every else runs.chances[:_MAX_CHANCES]:
         for number, outcome in enumerate(chance.outcomes):
             subject = "" if number else titled(chance.namespace or "", chance.subject)
             share = f"{len(outcome.seeds)} of {runs.count}"
             rows.append([subject, share, outcome.text, Styled(f"--seed {outcome.seeds[0]}", "dim")])
     page.table(rows, indent=2)
-    if not every and len(runs.chances) > _MOST_CHANCES:
-        page.line(Styled(f"  and {len(runs.chances) - _MOST_CHANCES:,} more; --all lists them", "dim"))
+    if not every and len(runs.chances) > _MAX_CHANCES:
+        page.line(Styled(f"  and {len(runs.chances) - _MAX_CHANCES:,} more; --all lists them", "dim"))
 
 
 def write_what_if(page: Page, result: WhatIf, *, every: bool) -> None:
     page.header(result.cluster)
-    _timeline(page, result, every)
-    _workloads(page, result, every)
+    _write_timeline(page, result, every)
+    _write_workloads(page, result, every)
     page.gap()
-    _totals(page, result)
-    _never_back(page, result, every)
+    _write_totals(page, result)
+    _write_unreplaced(page, result, every)
     for hindrance in result.hindrances:
         page.line(Styled(f"{hindrance[0].upper()}{hindrance[1:]}.", "caution"))
-    faults_section(page, result.faults if every else _alike_together(result.faults), every)
+    write_faults(page, result.faults if every else _merge_similar(result.faults), every)
     if result.runs:
-        _runs(page, result.runs, every)
+        _write_runs(page, result.runs, every)

@@ -1,4 +1,4 @@
-"""cordon, uncordon and drain."""
+"""`kubectl cordon`, `uncordon` and `drain`."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,11 +10,11 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.selectors import Selector, describe, selects
 from podplan.model.workloads import DaemonSet
-from podplan.verbs.evacuation import Evacuation, Manner, blocker
+from podplan.verbs.evacuation import DrainOptions, Evictor, blocker
 from podplan.verbs.flags import DRY_RUN, SELECTOR, TIMEOUT, Arguments, Flag, switch
 from podplan.verbs.selectors import label_selector
-from podplan.verbs.session import Action, Blocker, Session, Verb
-from podplan.verbs.targets import Targets, find_nodes, node_targets
+from podplan.verbs.session import Blocker, StepAction, StepContext, Verb
+from podplan.verbs.targets import Targets, find_nodes, parse_node_targets
 
 _DAEMON = "DaemonSet-managed Pods (use --ignore-daemonsets to ignore)"
 _STORAGE = "Pods with local storage (use --delete-emptydir-data to override)"
@@ -27,13 +27,15 @@ _REASONS = {
 
 
 class DrainResult(NamedTuple):
+    """Whether a drain finished, the pods that blocked it, and kubectl's output."""
+
     ok: bool
     blockers: list[Blocker]
     output: list[str]
 
 
-class _Consent(NamedTuple):
-    """Which pods the drain may take."""
+class _PodFilters(NamedTuple):
+    """The flags that say which pods a drain may remove."""
 
     ignore_daemonsets: bool
     delete_emptydir_data: bool
@@ -42,92 +44,99 @@ class _Consent(NamedTuple):
     skip_terminating_after: int = 0
 
 
-class _Verdict(NamedTuple):
+class _PodDeleteStatus(NamedTuple):
+    """What kubectl's filters say of one pod. An error for any pod stops the drain of its node before it starts."""
+
     evict: bool
     warning: str = ""
     error: str = ""
 
 
-def _verdict(plane: ControlPlane, pod: Pod, consent: _Consent) -> _Verdict:
+def _delete_status(plane: ControlPlane, pod: Pod, filters: _PodFilters) -> _PodDeleteStatus:
     owner, deadline = pod.metadata.controller, pod.metadata.deletion_timestamp
-    if deadline and 0 < consent.skip_terminating_after < (plane.now - deadline).total_seconds():
-        return _Verdict(False)
+    if deadline and 0 < filters.skip_terminating_after < (plane.now - deadline).total_seconds():
+        return _PodDeleteStatus(False)
     if owner and owner.kind == "DaemonSet" and not pod.finished:
         if plane.store.get(DaemonSet, pod.namespace, owner.name) or plane.unknown(DaemonSet):
-            ignored = _Verdict(False, warning="ignoring DaemonSet-managed Pods")
-            return ignored if consent.ignore_daemonsets else _Verdict(False, error=_DAEMON)
-        if not consent.force:
-            return _Verdict(False, error=f'daemonsets.apps "{owner.name}" not found')
+            if not filters.ignore_daemonsets:
+                return _PodDeleteStatus(False, error=_DAEMON)
+            return _PodDeleteStatus(False, warning="ignoring DaemonSet-managed Pods")
+        if not filters.force:
+            return _PodDeleteStatus(False, error=f'daemonsets.apps "{owner.name}" not found')
     if pod.static or pod.finished:
-        return _Verdict(not pod.static)
-    if not consent.delete_emptydir_data and any(volume.empty_dir is not None for volume in pod.spec.volumes):
-        return _Verdict(False, error=_STORAGE)
+        return _PodDeleteStatus(not pod.static)
+    if not filters.delete_emptydir_data and any(volume.empty_dir is not None for volume in pod.spec.volumes):
+        return _PodDeleteStatus(False, error=_STORAGE)
     if owner is None:
-        return (
-            _Verdict(True, "deleting Pods that declare no controller") if consent.force else _Verdict(False, "", _BARE)
-        )
-    return _Verdict(True)
+        if not filters.force:
+            return _PodDeleteStatus(False, error=_BARE)
+        return _PodDeleteStatus(True, warning="deleting Pods that declare no controller")
+    return _PodDeleteStatus(True)
 
 
-def _grouped(said: list[tuple[str, Pod]]) -> list[str]:
+def _group_by_message(messages: list[tuple[str, Pod]]) -> list[str]:
+    """Return one line for each distinct message, with the pods that it applies to."""
     groups: dict[str, list[str]] = {}
-    for text, pod in said:
+    for text, pod in messages:
         if text:
             groups.setdefault(text, []).append(pod.key)
     return [f"{text}: {', '.join(keys)}" for text, keys in groups.items()]
 
 
-def _empty(session: Session, node: str, consent: _Consent, manner: Manner) -> tuple[list[str], bool]:
-    """Returns kubectl's errors, and whether kubectl would never come back."""
-    plane = session.plane
-    pods = [pod for pod in plane.store.pods_on(node) if selects(consent.pod_selector, pod.labels)]
-    verdicts = [(_verdict(plane, pod, consent), pod) for pod in sorted(pods, key=lambda pod: pod.key)]
-    if errors := _grouped([(verdict.error, pod) for verdict, pod in verdicts]):
-        session.blockers += [blocker(plane, pod, _REASONS.get(v.error, v.error)) for v, pod in verdicts if v.error]
+def _drain_node(context: StepContext, node: str, filters: _PodFilters, options: DrainOptions) -> tuple[list[str], bool]:
+    """Evict a cordoned node's pods. Return kubectl's errors, and whether kubectl would wait for ever."""
+    plane = context.plane
+    pods = [pod for pod in plane.store.pods_on(node) if selects(filters.pod_selector, pod.labels)]
+    statuses = [(_delete_status(plane, pod, filters), pod) for pod in sorted(pods, key=lambda pod: pod.key)]
+    if errors := _group_by_message([(status.error, pod) for status, pod in statuses]):
+        for status, pod in statuses:
+            if status.error:
+                context.blockers.append(blocker(plane, pod, _REASONS.get(status.error, status.error)))
         return [f"cannot delete {error}" for error in errors], False
-    if warnings := _grouped([(verdict.warning, pod) for verdict, pod in verdicts]):
-        session.say(f"Warning: {'; '.join(warnings)}")
-    chosen = {pod.key for verdict, pod in verdicts if verdict.evict}
-    leaving = [pod for pod in pods if pod.key in chosen]  # not by name: a generated name must decide nothing
-    if session.dry_run:
-        session.say(*(f"evicting pod {pod.key}{session.dry_run}" for pod in leaving))
+    if warnings := _group_by_message([(status.warning, pod) for status, pod in statuses]):
+        context.print(f"Warning: {'; '.join(warnings)}")
+    chosen = {pod.key for status, pod in statuses if status.evict}
+    leaving = [pod for pod in pods if pod.key in chosen]  # unsorted, so generated names decide nothing
+    if context.dry_run:
+        context.print(*(f"evicting pod {pod.key}{context.dry_run}" for pod in leaving))
         return [], False
-    evacuation = Evacuation(plane, leaving, manner, session.output)
-    errors, blockers, hangs = evacuation.run()
-    session.blockers += blockers
+    errors, blockers, hangs = Evictor(plane, leaving, options, context.output).run()
+    context.blockers += blockers
     if errors and not hangs:
-        session.say(f'There are pending pods in node "{node}" when an error occurred: {listed(errors)}')
-        session.say(*(f"pod/{stuck.pod}" for stuck in blockers))
+        context.print(f'There are pending pods in node "{node}" when an error occurred: {listed(errors)}')
+        context.print(*(f"pod/{stuck.pod}" for stuck in blockers))
     return errors, hangs
 
 
-def _cordon(session: Session, nodes: Sequence[Node], closed: bool) -> None:
-    word = "cordoned" if closed else "uncordoned"
+def _cordon(context: StepContext, nodes: Sequence[Node], unschedulable: bool) -> None:
+    word = "cordoned" if unschedulable else "uncordoned"
     for node in nodes:
-        if node.spec.unschedulable != closed:
-            writes.amend(session.plane, node, {"spec": {"unschedulable": closed or None}})
-        session.done(node, word if node.spec.unschedulable != closed else f"already {word}")
+        if node.spec.unschedulable == unschedulable:
+            context.print_result(node, f"already {word}")
+        else:
+            writes.amend(context.plane, node, {"spec": {"unschedulable": unschedulable or None}})
+            context.print_result(node, word)
 
 
-def _drain(session: Session, nodes: Sequence[Node], consent: _Consent, manner: Manner) -> None:
-    _cordon(session, nodes, True)
-    clock.settle(session.plane)
+def _drain(context: StepContext, nodes: Sequence[Node], filters: _PodFilters, options: DrainOptions) -> None:
+    _cordon(context, nodes, unschedulable=True)
+    clock.settle(context.plane)
     failed: dict[str, list[str]] = {}
     for node in nodes:
-        errors, hangs = _empty(session, node.name, consent, manner)
-        session.ok &= not errors
+        errors, hangs = _drain_node(context, node.name, filters, options)
+        context.ok &= not errors
         if hangs:
-            session.say(f'error: node "{node.name}" can never be drained, and kubectl would wait for ever')
+            context.print(f'error: node "{node.name}" can never be drained, and kubectl would wait for ever')
             return
         if errors:
             error = listed(errors)
-            session.say(f'error: unable to drain node "{node.name}" due to error: {error}, continuing command...')
+            context.print(f'error: unable to drain node "{node.name}" due to error: {error}, continuing command...')
             failed[node.name] = errors
         else:
-            session.done(node, "drained")
+            context.print_result(node, "drained")
     if failed:
-        session.say("There are pending nodes to be drained:", *(f" {name}" for name in failed))
-        session.say(*(error for errors in failed.values() for error in errors))
+        context.print("There are pending nodes to be drained:", *(f" {name}" for name in failed))
+        context.print(*(error for errors in failed.values() for error in errors))
 
 
 def drain(
@@ -140,47 +149,47 @@ def drain(
     timeout: float | None = None,
     disable_eviction: bool = False,
 ) -> DrainResult:
-    """Cordons the nodes and drains each in turn, starting now, and ends settled. The timeout is for each node.
+    """Cordon the nodes, and drain each in turn, starting now. The timeout applies to each node.
 
     With no timeout, a drain that can never finish stops once nothing is left to happen, and later nodes are not tried.
     """
-    session = Session(plane)
-    consent = _Consent(ignore_daemonsets, delete_emptydir_data, force)
-    found = find_nodes(session, Targets([("node", name) for name in nodes]))
-    _drain(session, found, consent, Manner(timeout or None, None, disable_eviction))
-    return DrainResult(session.ok, session.blockers, session.output)
+    context = StepContext(plane)
+    filters = _PodFilters(ignore_daemonsets, delete_emptydir_data, force)
+    found = find_nodes(context, Targets([("node", name) for name in nodes]))
+    _drain(context, found, filters, DrainOptions(timeout or None, None, disable_eviction))
+    return DrainResult(context.ok, context.blockers, context.output)
 
 
-def _chosen(session: Session, targets: Targets) -> list[Node]:
-    nodes = find_nodes(session, targets)
-    if not nodes and session.ok:  # kubectl does not fail, so a typo would pass for a drain that does no harm
-        session.plane.warnings.add("a step's selector matches no node", describe(targets.labels))
+def _selected_nodes(context: StepContext, targets: Targets) -> list[Node]:
+    nodes = find_nodes(context, targets)
+    if not nodes and context.ok:  # kubectl does not fail, so a typo would pass for a drain that does no harm
+        context.plane.warnings.add("a step's selector matches no node", describe(targets.labels))
     return nodes
 
 
-def _prepare_drain(arguments: Arguments) -> Action:
-    targets, grace = node_targets(arguments, arguments.words), arguments.number("grace-period")
-    manner = Manner(
-        arguments.seconds("timeout") or None, None if grace < 0 else grace, arguments.on("disable-eviction")
+def _prepare_drain(arguments: Arguments) -> StepAction:
+    targets, grace = parse_node_targets(arguments, arguments.words), arguments.number("grace-period")
+    options = DrainOptions(
+        arguments.seconds("timeout") or None, None if grace < 0 else grace, arguments.boolean("disable-eviction")
     )
-    consent = _Consent(
-        arguments.on("ignore-daemonsets"),
-        arguments.on("delete-emptydir-data"),
-        arguments.on("force"),
+    filters = _PodFilters(
+        arguments.boolean("ignore-daemonsets"),
+        arguments.boolean("delete-emptydir-data"),
+        arguments.boolean("force"),
         label_selector(arguments.text("pod-selector")),
         arguments.number("skip-wait-for-delete-timeout", 0),
     )
-    return lambda session: _drain(session, _chosen(session, targets), consent, manner)
+    return lambda context: _drain(context, _selected_nodes(context, targets), filters, options)
 
 
-def _prepare_cordon(arguments: Arguments, closed: bool = True) -> Action:
-    targets = node_targets(arguments, arguments.words)
-    return lambda session: _cordon(session, _chosen(session, targets), closed)
+def _prepare_cordon(arguments: Arguments, unschedulable: bool = True) -> StepAction:
+    targets = parse_node_targets(arguments, arguments.words)
+    return lambda context: _cordon(context, _selected_nodes(context, targets), unschedulable)
 
 
 VERBS = (
     Verb("cordon", (SELECTOR, DRY_RUN), _prepare_cordon),
-    Verb("uncordon", (SELECTOR, DRY_RUN), lambda arguments: _prepare_cordon(arguments, closed=False)),
+    Verb("uncordon", (SELECTOR, DRY_RUN), lambda arguments: _prepare_cordon(arguments, unschedulable=False)),
     Verb(
         "drain",
         (

@@ -1,4 +1,4 @@
-"""The part of a drain that takes time: evicting one node's pods together, and waiting until they are gone."""
+"""The part of a drain that takes time: evicting one node's pods, and waiting until they are gone."""
 
 import math
 from collections.abc import Sequence
@@ -8,9 +8,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from podplan.cluster import clock, deletion, eviction
-from podplan.cluster.controllers import disruption, kubelet
+from podplan.cluster.budgets import current_budgets
+from podplan.cluster.controllers import kubelet
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.reasons import WriteReason
 from podplan.model.errors import ApiError
 from podplan.model.pods import Pod
 from podplan.model.policies import PodDisruptionBudget
@@ -21,37 +23,45 @@ from podplan.verbs.session import Blocker
 _RETRY_SECONDS = 5
 
 
-class Manner(NamedTuple):
+class DrainOptions(NamedTuple):
+    """The values of --timeout, --grace-period and --disable-eviction. None stands for a flag that was not given."""
+
     timeout: float | None
     grace: int | None
     disable_eviction: bool
 
 
-class Outcome(NamedTuple):
+class EvictionResult(NamedTuple):
+    """How the eviction of one node's pods ended."""
+
     errors: list[str]
     blockers: list[Blocker]
     hangs: bool
+    """Whether kubectl would wait for ever."""
 
 
 def blocker(plane: ControlPlane, pod: Pod, reason: str, budgets: Sequence[PodDisruptionBudget] = ()) -> Blocker:
+    """Describe a pod that blocks a drain for ever."""
     names = tuple(budget.name for budget in budgets)
     return Blocker(pod.node, pod.namespace, pod.name, str(workload_of(plane.store, pod)), names, reason, True)
 
 
-def _unscalable(plane: ControlPlane, budget: PodDisruptionBudget) -> str:
+def _owner_without_scale(plane: ControlPlane, budget: PodDisruptionBudget) -> str:
+    """Name the workload that keeps a budget from working out how many pods it expects."""
     for pod in plane.store.select(budget.namespace, budget.spec.requirements):
         if pod.metadata.controller and not isinstance(plane.store.owner(pod), Scalable):
             return f"{workload_of(plane.store, pod)}, whose pods it selects"
     return "an owner whose pods it selects"
 
 
-def _held(plane: ControlPlane, pod: Pod) -> Blocker:
+def _explain_blocker(plane: ControlPlane, pod: Pod) -> Blocker:
+    """Say why a pod is still on its node at the end of a drain."""
     if pod.terminating:
         if pod.node in kubelet.SILENT(plane):
             return blocker(plane, pod, "it stays Terminating, because its node does not answer")
         held_by = ", ".join(pod.metadata.finalizers)
         return blocker(plane, pod, f"it stays Terminating, held by {held_by}" if held_by else "it is still Terminating")
-    budgets = disruption.current_budgets(plane, pod)
+    budgets = current_budgets(plane, pod)
     if not budgets:
         return blocker(plane, pod, "the drain ran out of time before trying it again")
     if len(budgets) > 1:
@@ -60,61 +70,69 @@ def _held(plane: ControlPlane, pod: Pod) -> Blocker:
     status = budgets[0].status
     reason = f"needs {status.desired_healthy} healthy and has {status.current_healthy}"
     if any(condition.reason == "SyncFailed" for condition in status.conditions):
-        reason = f"allows nothing, because it cannot count the replicas of {_unscalable(plane, budgets[0])}"
+        reason = f"allows nothing, because it cannot count the replicas of {_owner_without_scale(plane, budgets[0])}"
     elif not status.expected_pods:
         reason = "allows nothing, because it expects no pods"
     return blocker(plane, pod, f"budget {budgets[0].name} {reason}", budgets)
 
 
-class Evacuation:
-    def __init__(self, plane: ControlPlane, pods: Sequence[Pod], manner: Manner, output: list[str]) -> None:
-        self._plane, self._manner, self._output = plane, manner, output
+class Evictor:
+    """Evicts a set of pods together, and retries the refused evictions every five seconds, as kubectl does."""
+
+    def __init__(self, plane: ControlPlane, pods: Sequence[Pod], options: DrainOptions, output: list[str]) -> None:
+        self._plane, self._options, self._output = plane, options, output
         self._began, self._tried_at_version = plane.now, plane.version
         self._refused = list(pods)
-        """Yet to be granted an eviction."""
-        self._leaving: list[Pod] = []
+        """The pods that have not been granted an eviction yet."""
+        self._terminating: list[Pod] = []
         self._failed: list[tuple[Pod, str]] = []
+        """The pods whose eviction got an error that kubectl does not retry, each with that error."""
 
-    def run(self) -> Outcome:
-        timeout = self._manner.timeout
+    def run(self) -> EvictionResult:
+        """Run the clock until the pods are gone, the timeout has passed, or nothing is left to happen."""
+        timeout = self._options.timeout
         self._evict(first=True)
-        self._persist(None if timeout is None else self._plane.after(timeout))
-        stuck = self._present([*self._refused, *self._leaving])
+        self._retry_and_wait(None if timeout is None else self._plane.after(timeout))
+        stuck = self._still_existing([*self._refused, *self._terminating])
         errors = [error for _, error in self._failed]
         errors += [f"{_evicting(pod)}: global timeout reached: {go_duration(timeout or 0)}" for pod in self._refused]
-        errors += [f"{_waiting(pod)}: context deadline exceeded" for pod in self._leaving]
-        blockers = [_held(self._plane, pod) for pod in (*stuck, *self._present([pod for pod, _ in self._failed]))]
+        errors += [f"{_waiting(pod)}: context deadline exceeded" for pod in self._terminating]
+        blockers = [
+            _explain_blocker(self._plane, pod)
+            for pod in (*stuck, *self._still_existing([pod for pod, _ in self._failed]))
+        ]
         if stuck and timeout is not None:
             in_time = {pod.key for pod in stuck} - self._stuck_for_ever()
             blockers = [replace(each, forever=f"{each.namespace}/{each.pod}" not in in_time) for each in blockers]
-        return Outcome(errors, blockers, bool(stuck) and timeout is None)
+        return EvictionResult(errors, blockers, bool(stuck) and timeout is None)
 
     def _stuck_for_ever(self) -> set[str]:
-        """Goes on in a fork, with no timeout."""
-        twin = self._plane.fork()
-        twin.chooser.script, twin.chooser.stops = (), False
-        patient = Evacuation(twin, self._refused, self._manner, [])
-        patient._leaving = self._leaving
-        patient._evict()
-        patient._persist(None)
-        return {pod.key for pod in (*patient._refused, *patient._leaving, *(pod for pod, _ in patient._failed))}
+        """Return the keys of the pods that would stay with no timeout, by going on in a fork."""
+        fork = self._plane.fork()
+        fork.chooser.script, fork.chooser.stops = (), False
+        evictor = Evictor(fork, self._refused, self._options, [])
+        evictor._terminating = self._terminating
+        evictor._evict()
+        evictor._retry_and_wait(None)
+        return {pod.key for pod in (*evictor._refused, *evictor._terminating, *(pod for pod, _ in evictor._failed))}
 
-    def _present(self, pods: Sequence[Pod]) -> list[Pod]:
+    def _still_existing(self, pods: Sequence[Pod]) -> list[Pod]:
+        """Return the current version of each pod that has not been deleted or replaced."""
         found = ((pod, self._plane.store.at(Pod, pod.key)) for pod in pods)
         return [now for pod, now in found if now and now.uid == pod.uid]
 
     def _evict(self, *, first: bool = False) -> None:
-        """One round, all at one instant. kubectl repeats its lines at each round; these are said once."""
-        plane, waiting, self._refused = self._plane, self._present(self._refused), []
-        if first and not self._manner.disable_eviction:
+        """Try each remaining eviction once. kubectl prints its lines on every try; here only the `first` does."""
+        plane, waiting, self._refused = self._plane, self._still_existing(self._refused), []
+        if first and not self._options.disable_eviction:
             self._output += [f"evicting pod {pod.key}" for pod in waiting]
         for pod in waiting:
             try:
-                if self._manner.disable_eviction:
-                    deletion.delete(plane, pod, "deleted by the drain", grace=self._manner.grace)
+                if self._options.disable_eviction:
+                    deletion.delete(plane, pod, "deleted by the drain", WriteReason.DELETED, grace=self._options.grace)
                 else:
-                    eviction.evict(plane, pod, "evicted by the drain", grace=self._manner.grace)
-                self._leaving = [*self._leaving, pod]
+                    eviction.evict(plane, pod, "evicted by the drain", grace=self._options.grace)
+                self._terminating = [*self._terminating, pod]
             except ApiError as error:
                 if error.code != 429:
                     self._failed.append((pod, f"{_evicting(pod)}: {error.message}"))
@@ -125,18 +143,22 @@ class Evacuation:
         self._tried_at_version = plane.version
         clock.settle(plane)
 
-    def _note_departures(self) -> None:
-        present = {pod.uid for pod in self._present(self._leaving)}
-        word = "deleted" if self._manner.disable_eviction else "evicted"
-        self._output += [f"pod/{pod.name} {word}" for pod in self._leaving if pod.uid not in present]
-        self._leaving = [pod for pod in self._leaving if pod.uid in present]
+    def _report_deleted(self) -> None:
+        present = {pod.uid for pod in self._still_existing(self._terminating)}
+        word = "deleted" if self._options.disable_eviction else "evicted"
+        self._output += [f"pod/{pod.name} {word}" for pod in self._terminating if pod.uid not in present]
+        self._terminating = [pod for pod in self._terminating if pod.uid in present]
 
     def _next_round(self, after: datetime) -> datetime:
+        """Return the time of the first retry at or after this time."""
         rounds = math.ceil((after - self._began).total_seconds() / _RETRY_SECONDS)
         return self._plane.after(rounds * _RETRY_SECONDS, self._began)
 
-    def _persist(self, deadline: datetime | None) -> None:
-        """A retry can only fare better if something has changed, so the rounds in between are skipped."""
+    def _retry_and_wait(self, deadline: datetime | None) -> None:
+        """Retry the refused evictions, and wait for the evicted pods to go.
+
+        A retry can only succeed if the cluster has changed, so the rounds in between are skipped.
+        """
         plane = self._plane
         while self._refused:
             tried = plane.now
@@ -148,12 +170,12 @@ class Evacuation:
                 clock.run_until(plane, self._next_round(deadline))
                 break
             clock.run_until(plane, retry)
-            self._note_departures()
+            self._report_deleted()
             self._evict()
         if deadline is None or deadline >= plane.now:
-            clock.run_until(plane, deadline, lambda: not self._present(self._leaving))
-        self._note_departures()
-        self._refused = self._present(self._refused)
+            clock.run_until(plane, deadline, lambda: not self._still_existing(self._terminating))
+        self._report_deleted()
+        self._refused = self._still_existing(self._refused)
 
 
 def _evicting(pod: Pod) -> str:

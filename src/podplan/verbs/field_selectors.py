@@ -13,7 +13,8 @@ from podplan.model.base import Object
 Getter = Callable[[Any], str]
 
 
-def _written(path: str, default: str = "") -> Getter:
+def _at_path(path: str, default: str = "") -> Getter:
+    """Return a getter for a field that podplan's types omit, and that is read from the object's JSON."""
     return lambda obj: paths.text(msgspec.json.decode(obj.document), f".{path}", default)
 
 
@@ -26,31 +27,33 @@ _FIELDS: dict[str, dict[str, Getter]] = {
     "Pod": {
         "spec.nodeName": lambda pod: pod.node,
         "spec.schedulerName": lambda pod: pod.spec.scheduler_name,
-        "spec.restartPolicy": _written("spec.restartPolicy", "Always"),
-        "spec.serviceAccountName": _written("spec.serviceAccountName"),
-        "spec.hostNetwork": _written("spec.hostNetwork", "false"),
+        "spec.restartPolicy": _at_path("spec.restartPolicy", "Always"),
+        "spec.serviceAccountName": _at_path("spec.serviceAccountName"),
+        "spec.hostNetwork": _at_path("spec.hostNetwork", "false"),
         "status.phase": lambda pod: pod.status.phase,
-        "status.podIP": _written("status.podIP"),
+        "status.podIP": _at_path("status.podIP"),
         "status.nominatedNodeName": lambda pod: pod.status.nominated_node,
     },
     "Node": {"spec.unschedulable": lambda node: str(node.spec.unschedulable).lower()},
     "Namespace": {"status.phase": lambda namespace: "Terminating" if namespace.terminating else "Active"},
-    "Secret": {"type": _written("type")},
-    "Service": {path: _written(path) for path in ("spec.clusterIP", "spec.type")},
+    "Secret": {"type": _at_path("type")},
+    "Service": {path: _at_path(path) for path in ("spec.clusterIP", "spec.type")},
     "ReplicaSet.apps": {"status.replicas": lambda owner: str(owner.status.replicas)},
     "ReplicationController": {"status.replicas": lambda owner: str(owner.status.replicas)},
     "Job.batch": {"status.successful": lambda job: str(job.status.succeeded)},
-    "CertificateSigningRequest.certificates.k8s.io": {"spec.signerName": _written("spec.signerName")},
-    "Event": {f"involvedObject.{name}": _written(f"involvedObject.{name}") for name in _REFERENCE}
-    | {name: _written(name) for name in ("reason", "reportingComponent", "type")}
-    | {"source": _written("source.component")},
-    "Event.events.k8s.io": {f"regarding.{name}": _written(f"involvedObject.{name}") for name in _REFERENCE}
-    | {name: _written(name) for name in ("reason", "type")}
-    | {"reportingController": _written("reportingComponent")},
+    "CertificateSigningRequest.certificates.k8s.io": {"spec.signerName": _at_path("spec.signerName")},
+    "Event": {f"involvedObject.{name}": _at_path(f"involvedObject.{name}") for name in _REFERENCE}
+    | {name: _at_path(name) for name in ("reason", "reportingComponent", "type")}
+    | {"source": _at_path("source.component")},
+    "Event.events.k8s.io": {f"regarding.{name}": _at_path(f"involvedObject.{name}") for name in _REFERENCE}
+    | {name: _at_path(name) for name in ("reason", "type")}
+    | {"reportingController": _at_path("reportingComponent")},
 }
 
 
 class FieldTerm(NamedTuple):
+    """One term of a field selector: `field=value` or `field!=value`."""
+
     field: str
     equal: bool
     value: str
@@ -60,7 +63,7 @@ class FieldTerm(NamedTuple):
 
 
 def field_selector(text: str) -> list[FieldTerm]:
-    """Raises ApiError."""
+    """Parse a selector such as `spec.nodeName=a,status.phase!=Failed`. Raise ApiError if it is malformed."""
     terms = []
     for term in re.findall(r"(?:\\.|[^,\\])+", text):
         parts = re.fullmatch(r"(.*?)(!=|==|=)(.*)", term, re.DOTALL)
@@ -71,7 +74,7 @@ def field_selector(text: str) -> list[FieldTerm]:
 
 
 def getters_for(kind: str, terms: Iterable[FieldTerm]) -> dict[str, Getter]:
-    """Raises ApiError if the kind cannot be selected by one of the terms' fields."""
+    """Return a getter for each selectable field of the kind. Raise ApiError if a term names any other field."""
     own = _FIELDS.get(kind, {})
     for field in (term.field for term in terms if term.field not in _EVERY_KIND | own):
         known = 'is not a known field selector: only "metadata.name", "metadata.namespace"'

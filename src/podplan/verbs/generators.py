@@ -1,4 +1,4 @@
-"""run, and the forms of create that need no file."""
+"""`kubectl run`, and the forms of `kubectl create` that build an object from flags."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,18 +11,18 @@ from podplan.model.errors import InputError
 from podplan.model.selectors import LabelSelector
 from podplan.verbs.flags import Arguments, Flag, switch
 from podplan.verbs.limits import check_replicas
-from podplan.verbs.manifests import CREATING
+from podplan.verbs.manifests import CREATE_FLAGS
 from podplan.verbs.patching import PATCHES
 from podplan.verbs.selectors import label_selector
-from podplan.verbs.session import Action, Session, StepError, Verb
+from podplan.verbs.session import StepAction, StepContext, StepError, Verb
 
 
 def _document(api_version: str, kind: str, arguments: Arguments, labels: Json | None = None, **content: object) -> Json:
-    metadata = {"name": arguments.only_name()} | ({"labels": labels} if labels else {})
+    metadata = {"name": arguments.only_name()} | _non_empty(labels=labels)
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **content}
 
 
-def _present(**fields: object) -> Json:
+def _non_empty(**fields: object) -> Json:
     return {name: value for name, value in fields.items() if value}
 
 
@@ -39,39 +39,40 @@ def _service_account(arguments: Arguments) -> Json:
 
 
 def _config_map(arguments: Arguments) -> Json:
-    return _document("v1", "ConfigMap", arguments, data=arguments.each_pair("from-literal"))
+    return _document("v1", "ConfigMap", arguments, data=arguments.repeated_pairs("from-literal"))
 
 
 def _deployment(arguments: Arguments) -> Json:
     arguments.required("image")
-    if arguments.trailing and len(arguments.listed("image")) > 1:
+    if arguments.trailing and len(arguments.comma_separated("image")) > 1:
         raise InputError("cannot specify multiple --image options and command")
     labels = {"app": arguments.only_name()}
     containers = [
-        {"name": _container_name(image), "image": image} | _present(command=arguments.trailing)
-        for image in arguments.listed("image")
+        {"name": _container_name(image), "image": image} | _non_empty(command=arguments.trailing)
+        for image in arguments.comma_separated("image")
     ]
-    for first in containers[:1]:
-        first |= _present(ports=_ports(arguments))
+    if containers:
+        containers[0] |= _non_empty(ports=_ports(arguments))
     template = {"metadata": {"labels": labels}, "spec": {"containers": containers}}
     spec = {"replicas": arguments.number("replicas", 1), "selector": {"matchLabels": labels}, "template": template}
     return _document("apps/v1", "Deployment", arguments, labels, spec=spec)
 
 
 def _container_name(image: str) -> str:
+    """Return the name that kubectl derives from an image: `nginx` from `docker.io/nginx:1.27`."""
     name = image.rpartition("/")[2].partition(":")[0].partition("@")[0]
     return name.lower().replace("_", "-").replace(".", "-")
 
 
 def _job(arguments: Arguments) -> Json:
-    container = _present(name=arguments.only_name(), image=arguments.required("image"), command=arguments.trailing)
+    container = _non_empty(name=arguments.only_name(), image=arguments.required("image"), command=arguments.trailing)
     template = {"spec": {"containers": [container], "restartPolicy": "Never"}}
     return _document("batch/v1", "Job", arguments, spec={"template": template})
 
 
 def _priority_class(arguments: Arguments) -> Json:
-    content = _present(
-        globalDefault=arguments.on("global-default"),
+    content = _non_empty(
+        globalDefault=arguments.boolean("global-default"),
         description=arguments.text("description"),
         preemptionPolicy=arguments.text("preemption-policy"),
     )
@@ -79,7 +80,7 @@ def _priority_class(arguments: Arguments) -> Json:
 
 
 def _budget(arguments: Arguments) -> Json:
-    limits = _present(minAvailable=arguments.text("min-available"), maxUnavailable=arguments.text("max-unavailable"))
+    limits = _non_empty(minAvailable=arguments.text("min-available"), maxUnavailable=arguments.text("max-unavailable"))
     if len(limits) != 1:
         raise InputError("exactly one of --min-available and --max-unavailable must be specified")
     terms = label_selector(arguments.required("selector"))
@@ -91,47 +92,49 @@ def _budget(arguments: Arguments) -> Json:
 
 
 def _quota(arguments: Arguments) -> Json:
-    spec = _present(hard=arguments.pairs("hard"), scopes=arguments.listed("scopes"))
+    spec = _non_empty(hard=arguments.pairs("hard"), scopes=arguments.comma_separated("scopes"))
     return _document("v1", "ResourceQuota", arguments, spec=spec)
 
 
-def _create(session: Session, document: Json) -> None:
-    document = in_namespace(session.plane, document, session.namespace)
-    check_replicas(session.plane, [document])
-    session.done(writes.create(session.plane, document), "created")
+def _create(context: StepContext, document: Json) -> None:
+    document = in_namespace(context.plane, document, context.namespace)
+    check_replicas(context.plane, [document])
+    context.print_result(writes.create(context.plane, document), "created")
 
 
-def _creating(generate: Callable[[Arguments], Json]) -> Callable[[Arguments], Action]:
-    def prepare(arguments: Arguments) -> Action:
+def _prepare_create(generate: Callable[[Arguments], Json]) -> Callable[[Arguments], StepAction]:
+    """Return the `prepare` of a verb that creates the document that `generate` builds."""
+
+    def prepare(arguments: Arguments) -> StepAction:
         document = generate(arguments)
-        return lambda session: _create(session, document)
+        return lambda context: _create(context, document)
 
     return prepare
 
 
-def _run(arguments: Arguments) -> Action:
+def _run(arguments: Arguments) -> StepAction:
     command = arguments.words[1:] + arguments.trailing
     arguments = replace(arguments, words=arguments.words[:1])
-    container = _present(
+    container = _non_empty(
         name=arguments.only_name(),
         image=arguments.required("image"),
         imagePullPolicy=arguments.text("image-pull-policy"),
-        env=[{"name": name, "value": value} for name, value in arguments.each_pair("env").items()],
+        env=[{"name": name, "value": value} for name, value in arguments.repeated_pairs("env").items()],
         ports=_ports(arguments),
-        **{"command" if arguments.on("command") else "args": command},
+        **{"command" if arguments.boolean("command") else "args": command},
     )
     spec = {"containers": [container], "restartPolicy": arguments.choice("restart", "Always", "OnFailure", "Never")}
     pod = _document("v1", "Pod", arguments, arguments.pairs("labels") or {"run": arguments.only_name()}, spec=spec)
-    pod["metadata"] |= _present(annotations=arguments.each_pair("annotations"))
-    overrides, patch = arguments.value("overrides"), PATCHES[arguments.choice("override-type", "merge", *PATCHES)]
+    pod["metadata"] |= _non_empty(annotations=arguments.repeated_pairs("annotations"))
+    overrides, patch = arguments.yaml("overrides"), PATCHES[arguments.choice("override-type", "merge", *PATCHES)]
 
-    def act(session: Session) -> None:
+    def run(context: StepContext) -> None:
         document = pod if overrides is None else patch(pod, overrides)
         if not isinstance(document, dict) or not isinstance(document.get("metadata"), dict):
             raise StepError("the overrides leave the pod with no metadata")
-        _create(session, document | {"apiVersion": "v1", "kind": "Pod"})
+        _create(context, document | {"apiVersion": "v1", "kind": "Pod"})
 
-    return act
+    return run
 
 
 _GENERATORS: dict[tuple[str, ...], tuple[Callable[[Arguments], Json], tuple[Flag, ...]]] = {
@@ -150,9 +153,9 @@ _GENERATORS: dict[tuple[str, ...], tuple[Callable[[Arguments], Json], tuple[Flag
 _RUN_FLAGS = ("image", "image-pull-policy", "env", "port", "restart", "annotations", "overrides", "override-type")
 
 VERBS = (
-    Verb("run", (*CREATING, *map(Flag, _RUN_FLAGS), Flag("labels", "l"), switch("command")), _run),
+    Verb("run", (*CREATE_FLAGS, *map(Flag, _RUN_FLAGS), Flag("labels", "l"), switch("command")), _run),
     *(
-        Verb(f"create {spelling}", (*flags, *CREATING), _creating(generate))
+        Verb(f"create {spelling}", (*flags, *CREATE_FLAGS), _prepare_create(generate))
         for spellings, (generate, flags) in _GENERATORS.items()
         for spelling in spellings
     ),

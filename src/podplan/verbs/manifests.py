@@ -1,20 +1,31 @@
-"""apply -f, create -f and delete."""
+"""`kubectl apply -f`, `create -f` and `delete`."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 
 from podplan.cluster import applying, clock, deletion, writes
+from podplan.cluster.reasons import WriteReason
 from podplan.intake.manifests import Manifest
 from podplan.model import schema
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.errors import InputError
-from podplan.verbs.flags import CHOOSING, FILES, FILTERING, SELECTOR, TIMEOUT, WRITING, Arguments, Flag, switch
+from podplan.verbs.flags import (
+    FILE_FLAGS,
+    FILTER_FLAGS,
+    SELECTOR,
+    TARGET_FLAGS,
+    TIMEOUT,
+    WRITE_FLAGS,
+    Arguments,
+    Flag,
+    switch,
+)
 from podplan.verbs.limits import check_replicas
-from podplan.verbs.session import Action, Session, StepError, Verb, name_of
-from podplan.verbs.targets import Targets, addressed, chosen_manifests, find, targets_of
+from podplan.verbs.session import StepAction, StepContext, StepError, Verb, name_of
+from podplan.verbs.targets import Targets, find, parse_targets, selected_manifests, with_namespace
 
-CREATING = (*WRITING, Flag("validate", bare="strict"), switch("save-config"))
+CREATE_FLAGS = (*WRITE_FLAGS, Flag("validate", implied="strict"), switch("save-config"))
 
 _PROPAGATION = {"background": "Background", "true": "Background", "foreground": "Foreground"}
 _PROPAGATION |= {"orphan": "Orphan", "false": "Orphan"}
@@ -24,112 +35,123 @@ _IMMEDIATE = (
 )
 
 
-def _files(arguments: Arguments) -> Targets:
+def _file_targets(arguments: Arguments) -> Targets:
     arguments.required("filename")
-    return targets_of(arguments, arguments.words)
+    return parse_targets(arguments, arguments.words)
 
 
-def _addressable(session: Session, manifests: list[Manifest]) -> Iterator[Json]:
+def _documents_to_send(context: StepContext, manifests: list[Manifest]) -> Iterator[Json]:
     """Yield each document with its namespace. One that names the wrong namespace will fail in its turn."""
     for manifest in manifests:
         with suppress(StepError):
-            yield addressed(session, manifest)
+            yield with_namespace(context, manifest)
 
 
-def _each_manifest(targets: Targets, verb: str, *, server_side: bool = False) -> Action:
-    def act(session: Session) -> None:
-        manifests = chosen_manifests(session, targets)
+def _send_manifests(targets: Targets, verb: str, *, server_side: bool = False) -> StepAction:
+    """Return the action of `apply` or `create`. The controllers run after each object, as they would in a cluster."""
+
+    def run(context: StepContext) -> None:
+        manifests = selected_manifests(context, targets)
         if not manifests:
             raise StepError(f"no objects passed to {verb}")
-        check_replicas(session.plane, _addressable(session, manifests))
+        check_replicas(context.plane, _documents_to_send(context, manifests))
         for manifest in manifests:
-            with session.attempt(f'error when creating "{manifest.origin.file}": '):
-                document = addressed(session, manifest)
+            with context.continuing_on_error(f'error when creating "{manifest.origin.file}": '):
+                document = with_namespace(context, manifest)
                 if verb == "create":
-                    session.done(writes.create(session.plane, document), "created")
+                    context.print_result(writes.create(context.plane, document), "created")
                 else:
-                    obj, outcome = applying.apply(session.plane, document)
-                    session.done(obj, "serverside-applied" if server_side else outcome)
-            clock.run_controllers(session.plane)
+                    obj, outcome = applying.apply(context.plane, document)
+                    context.print_result(obj, "serverside-applied" if server_side else outcome)
+            clock.run_controllers(context.plane)
 
-    return act
-
-
-def _apply(arguments: Arguments) -> Action:
-    return _each_manifest(_files(arguments), "apply", server_side=arguments.on("server-side"))
+    return run
 
 
-def _create(arguments: Arguments) -> Action:
-    return _each_manifest(_files(arguments), "create")
+def _apply(arguments: Arguments) -> StepAction:
+    return _send_manifests(_file_targets(arguments), "apply", server_side=arguments.boolean("server-side"))
 
 
-def _grace(arguments: Arguments) -> int | None:
-    grace, force = arguments.number("grace-period"), arguments.on("force")
-    if arguments.on("now"):
+def _create(arguments: Arguments) -> StepAction:
+    return _send_manifests(_file_targets(arguments), "create")
+
+
+def _grace_period(arguments: Arguments) -> int | None:
+    """Return the grace period that kubectl would send, or None for the object's own. Only --force gives 0."""
+    grace, force = arguments.number("grace-period"), arguments.boolean("force")
+    if arguments.boolean("now"):
         if grace != -1:
             raise InputError("--now and --grace-period cannot be specified together")
         grace = 1
     if force and grace > 0:
         raise InputError("--force and --grace-period greater than 0 cannot be specified together")
-    return 0 if force else None if grace < 0 else max(grace, 1)
+    if force:
+        return 0
+    return None if grace < 0 else max(grace, 1)
 
 
-def _await_deletion(session: Session, objects: list[Object], timeout: float | None) -> None:
-    clock.settle(session.plane)
-    left = [obj for obj in reversed(objects) if session.fresh(obj)]
+def _await_deletion(context: StepContext, objects: list[Object], timeout: float | None) -> None:
+    clock.settle(context.plane)
+    left = [obj for obj in reversed(objects) if context.current(obj)]
 
     def gone() -> bool:
-        while left and not session.fresh(left[-1]):
+        while left and not context.current(left[-1]):
             left.pop()
         return not left
 
     if left:
         first = left[-1]
         resource = schema.resource_name(first.api_version, first.kind).partition(".")[0]
-        session.wait_until(gone, timeout, f"{name_of(first)} to go", f" on {resource}/{first.name}")
+        context.wait_until(gone, timeout, f"{name_of(first)} to go", f" on {resource}/{first.name}")
 
 
-def _delete(arguments: Arguments) -> Action:
-    targets, grace = targets_of(arguments, arguments.words), _grace(arguments)
+def _delete(arguments: Arguments) -> StepAction:
+    targets, grace = parse_targets(arguments, arguments.words), _grace_period(arguments)
     propagation = _PROPAGATION[arguments.choice("cascade", *_PROPAGATION)]
-    missing_ok, waits = arguments.on("ignore-not-found"), arguments.on("wait", True)
+    missing_ok, waits = arguments.boolean("ignore-not-found"), arguments.boolean("wait", True)
     timeout = arguments.seconds("timeout") or None
 
-    def act(session: Session) -> None:
+    def run(context: StepContext) -> None:
         if grace == 0:
-            session.say(_IMMEDIATE)
+            context.print(_IMMEDIATE)
         deleted = []
-        for obj in find(session, targets, missing_ok=missing_ok):
-            with session.attempt():
-                deletion.delete(session.plane, obj, "deleted", grace=grace, propagation=propagation)
+        for obj in find(context, targets, missing_ok=missing_ok):
+            with context.continuing_on_error():
+                deletion.delete(context.plane, obj, reason=WriteReason.DELETED, grace=grace, propagation=propagation)
                 deleted.append(obj)
                 how = "force deleted" if grace == 0 else "deleted"
                 where = f" from {obj.namespace} namespace" if obj.namespace else ""
-                session.say(f'{obj.group_kind.lower()} "{obj.name}" {how}{where}{session.dry_run}')
+                context.print(f'{obj.group_kind.lower()} "{obj.name}" {how}{where}{context.dry_run}')
         if not deleted and targets.types and not missing_ok:
-            session.say("No resources found")
-        if waits and session.ok and not session.dry_run:
-            _await_deletion(session, deleted, timeout)
+            context.print("No resources found")
+        if waits and context.ok and not context.dry_run:
+            _await_deletion(context, deleted, timeout)
 
-    return act
+    return run
 
 
 VERBS = (
     Verb(
         "apply",
-        (*FILES, SELECTOR, *CREATING, *map(switch, ("server-side", "force-conflicts", "overwrite", "wait")), TIMEOUT),
+        (
+            *FILE_FLAGS,
+            SELECTOR,
+            *CREATE_FLAGS,
+            *map(switch, ("server-side", "force-conflicts", "overwrite", "wait")),
+            TIMEOUT,
+        ),
         _apply,
     ),
-    Verb("create", (*FILES, SELECTOR, *CREATING), _create),
+    Verb("create", (*FILE_FLAGS, SELECTOR, *CREATE_FLAGS), _create),
     Verb(
         "delete",
         (
-            *CHOOSING,
-            *FILTERING,
-            *WRITING,
+            *TARGET_FLAGS,
+            *FILTER_FLAGS,
+            *WRITE_FLAGS,
             TIMEOUT,
             Flag("grace-period"),
-            Flag("cascade", bare="background"),
+            Flag("cascade", implied="background"),
             *map(switch, ("force", "now", "wait", "ignore-not-found")),
         ),
         _delete,

@@ -1,12 +1,15 @@
-"""label and annotate."""
+"""`kubectl label` and `annotate`."""
 
 from podplan.intake.wording import quoted
 from podplan.model.base import Object
 from podplan.model.errors import InputError
 from podplan.model.names import label_value
-from podplan.verbs.flags import CHOOSING, FILTERING, WRITING, Arguments, switch
-from podplan.verbs.session import Action, SensitiveError, Session, StepError, Verb
-from podplan.verbs.targets import find, split_changes, targets_of
+from podplan.verbs.flags import FILTER_FLAGS, TARGET_FLAGS, WRITE_FLAGS, Arguments, switch
+from podplan.verbs.session import SensitiveError, StepAction, StepContext, StepError, Verb
+from podplan.verbs.targets import find, parse_targets, split_changes
+
+_CHANGE_CAUSE = "kubernetes.io/change-cause"
+"""The one annotation that kubectl overwrites without --overwrite."""
 
 
 def pairs_and_removals(words: list[str], noun: str) -> tuple[dict[str, str], list[str]]:
@@ -22,63 +25,64 @@ def pairs_and_removals(words: list[str], noun: str) -> tuple[dict[str, str], lis
     return added, removed
 
 
-def _write(session: Session, obj: Object, field: str, wanted: dict[str, str], removed: list[str]) -> None:
-    with session.editing(obj) as document:
+def _write(context: StepContext, obj: Object, field: str, wanted: dict[str, str], removed: list[str]) -> None:
+    with context.editing(obj) as document:
         document["metadata"][field] = {key: value for key, value in wanted.items() if key not in removed}
 
 
-def _label(arguments: Arguments) -> Action:
+def _label(arguments: Arguments) -> StepAction:
     words, changes = split_changes(arguments.words)
-    (added, removed), targets = pairs_and_removals(changes, "label"), targets_of(arguments, words)
-    overwrite = arguments.on("overwrite")
+    (added, removed), targets = pairs_and_removals(changes, "label"), parse_targets(arguments, words)
+    overwrite = arguments.boolean("overwrite")
     for key, value in added.items():
         if faults := label_value(value):
             raise InputError(f"invalid label value: {quoted(f'{key}={value}')}: {'; '.join(faults)}")
 
-    def relabel(session: Session, obj: Object) -> None:
+    def relabel(context: StepContext, obj: Object) -> None:
         for key, value in added.items():
             if not overwrite and obj.labels.get(key, value) != value:
                 raise StepError(f"'{key}' already has a value ({obj.labels[key]}), and --overwrite is false")
-        session.say(*(f'label "{key}" not found.' for key in removed if key not in obj.labels))
-        _write(session, obj, "labels", obj.labels | added, removed)
-        after = (session.fresh(obj) or obj).labels
-        session.done(obj, "not labeled" if after == obj.labels else "unlabeled" if _shrank(obj, after) else "labeled")
+        context.print(*(f'label "{key}" not found.' for key in removed if key not in obj.labels))
+        _write(context, obj, "labels", obj.labels | added, removed)
+        after = (context.current(obj) or obj).labels
+        context.print_result(obj, _label_outcome(obj.labels, after))
 
-    def act(session: Session) -> None:
-        for obj in find(session, targets):
-            with session.attempt():
-                relabel(session, obj)
+    def run(context: StepContext) -> None:
+        for obj in find(context, targets):
+            with context.continuing_on_error():
+                relabel(context, obj)
 
-    return act
-
-
-def _shrank(obj: Object, labels: dict[str, str]) -> bool:
-    """kubectl chooses its word by the length of the object's JSON."""
-    before, after = (sum(len(key) + len(value) + 6 for key, value in each.items()) for each in (obj.labels, labels))
-    return after < before
+    return run
 
 
-def _annotate(arguments: Arguments) -> Action:
+def _label_outcome(before: dict[str, str], after: dict[str, str]) -> str:
+    """Return the word that kubectl prints, which it chooses by whether the object's JSON got shorter."""
+    if before == after:
+        return "not labeled"
+    old, new = (sum(len(f'"{key}":"{value}",') for key, value in labels.items()) for labels in (before, after))
+    return "unlabeled" if new < old else "labeled"
+
+
+def _annotate(arguments: Arguments) -> StepAction:
     words, changes = split_changes(arguments.words)
-    (added, removed), targets = pairs_and_removals(changes, "annotation"), targets_of(arguments, words)
-    overwrite = arguments.on("overwrite")
+    (added, removed), targets = pairs_and_removals(changes, "annotation"), parse_targets(arguments, words)
+    overwrite = arguments.boolean("overwrite")
 
-    def act(session: Session) -> None:
-        for obj in find(session, targets):
+    def run(context: StepContext) -> None:
+        for obj in find(context, targets):
             present = obj.metadata.annotations
             taken = [key for key, value in added.items() if present.get(key, value) != value]
             clashes = [f"'{key}' already has a value ({present[key]})" for key in taken if key != _CHANGE_CAUSE]
-            with session.attempt():
+            with context.continuing_on_error():
                 if clashes and not overwrite:
                     summary = "--overwrite is false but found the following declared annotation(s)"
                     raise SensitiveError(f"{summary}: {'; '.join(clashes)}", f"{summary}: {', '.join(taken)}")
-                _write(session, obj, "annotations", present | added, removed)
-                session.done(obj, "annotated")
+                _write(context, obj, "annotations", present | added, removed)
+                context.print_result(obj, "annotated")
 
-    return act
+    return run
 
 
-_CHANGE_CAUSE = "kubernetes.io/change-cause"
-_FLAGS = (*CHOOSING, *FILTERING, *WRITING, switch("overwrite"))
+_FLAGS = (*TARGET_FLAGS, *FILTER_FLAGS, *WRITE_FLAGS, switch("overwrite"))
 
 VERBS = (Verb("label", _FLAGS, _label), Verb("annotate", _FLAGS, _annotate))

@@ -1,4 +1,4 @@
-"""patch."""
+"""`kubectl patch`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,10 +8,10 @@ from podplan.admission.refusals import bad_request
 from podplan.cluster import writes
 from podplan.cluster.rendering import render
 from podplan.model.errors import ApiError, Cause, InputError
-from podplan.verbs.flags import FILES, WRITING, Arguments, Flag
+from podplan.verbs.flags import FILE_FLAGS, WRITE_FLAGS, Arguments, Flag, parse_yaml_flag
 from podplan.verbs.limits import check_replicas
-from podplan.verbs.session import Action, Session, StepError, Verb, name_of, reading_files
-from podplan.verbs.targets import find, targets_of
+from podplan.verbs.session import StepAction, StepContext, StepError, Verb, name_of, reading_files
+from podplan.verbs.targets import find, parse_targets
 
 PATCHES = {"strategic": strategic_patch, "merge": merge_patch, "json": json_patch}
 
@@ -19,12 +19,13 @@ _UNDECODABLE = ("FieldValueTypeInvalid", "FieldValueUnknown")
 
 
 def wrong_namespace() -> ApiError:
+    """Return kube-apiserver's error for a body whose namespace differs from the request's."""
     return bad_request("the namespace of the provided object does not match the namespace sent on the request")
 
 
 @contextmanager
 def blaming_the_patch() -> Iterator[None]:
-    """An object that cannot be decoded is a bad request if it was sent whole, and invalid if a patch made it."""
+    """Turn a decoding error (400) into an invalid patch (422), as kube-apiserver does when a patch caused it."""
     try:
         yield
     except ApiError as error:
@@ -36,41 +37,41 @@ def blaming_the_patch() -> Iterator[None]:
         raise ApiError(422, "Invalid", f' "" is invalid: patch: {cause.message}', [cause]) from None
 
 
-def _patch_in_file(session: Session, name: str) -> object:
+def _patch_in_file(context: StepContext, name: str) -> object:
     with reading_files():
-        return Arguments(given={"patch-file": [session.text_of(name)]}).value("patch-file")
+        return parse_yaml_flag("patch-file", context.read_text(name))
 
 
-def _patch(arguments: Arguments) -> Action:
-    targets, file = targets_of(arguments, arguments.words), arguments.text("patch-file")
+def _patch(arguments: Arguments) -> StepAction:
+    targets, file = parse_targets(arguments, arguments.words), arguments.text("patch-file")
     if bool(file) == bool(arguments.text("patch")):
         raise InputError("give exactly one of --patch and --patch-file")
-    inline, combine = arguments.value("patch"), PATCHES[arguments.choice("type", *PATCHES)]
+    inline, apply_patch = arguments.yaml("patch"), PATCHES[arguments.choice("type", *PATCHES)]
     status = arguments.choice("subresource", "", "status") == "status"
 
-    def act(session: Session) -> None:
-        patch = _patch_in_file(session, file) if file else inline
+    def run(context: StepContext) -> None:
+        patch = _patch_in_file(context, file) if file else inline
         patched = []
-        for obj in find(session, targets):
-            with session.attempt(), blaming_the_patch():
-                document = combine(render(session.plane, obj), patch)
+        for obj in find(context, targets):
+            with context.continuing_on_error(), blaming_the_patch():
+                document = apply_patch(render(context.plane, obj), patch)
                 if not isinstance(document, dict) or not isinstance(document.get("metadata"), dict):
                     raise StepError("the patch leaves the object with no metadata")
                 if obj.namespace and document["metadata"].get("namespace") not in (None, "", obj.namespace):
                     raise wrong_namespace()
                 patched.append((obj, document))
-        if not status:
-            check_replicas(
-                session.plane, (doc | {"apiVersion": obj.api_version, "kind": obj.kind} for obj, doc in patched)
-            )
+        if not status:  # a patch may have removed the kind, which an update takes from the stored object
+            typed = (document | {"apiVersion": obj.api_version, "kind": obj.kind} for obj, document in patched)
+            check_replicas(context.plane, typed)
         for obj, document in patched:
-            with session.attempt(), blaming_the_patch():
-                new = writes.update(session.plane, obj, document, status=status, strict=False)
-                session.say(f"{name_of(obj)} patched{' (no change)' * (new is obj)}")  # even in a dry run
+            with context.continuing_on_error(), blaming_the_patch():
+                new = writes.update(context.plane, obj, document, status=status, strict=False)
+                outcome = "patched (no change)" if new is obj else "patched"
+                context.print(f"{name_of(obj)} {outcome}")  # kubectl does not mark a dry run here
 
-    return act
+    return run
 
 
-_FLAGS = (Flag("patch", "p"), *map(Flag, ("patch-file", "type", "subresource")), *FILES, *WRITING)
+_FLAGS = (Flag("patch", "p"), *map(Flag, ("patch-file", "type", "subresource")), *FILE_FLAGS, *WRITE_FLAGS)
 
 VERBS = (Verb("patch", _FLAGS, _patch),)

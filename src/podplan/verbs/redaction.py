@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Mapping
 
 from podplan.model.errors import ApiError
-from podplan.verbs.flags import Arguments
+from podplan.verbs.flags import Arguments, parse_yaml_flag
 from podplan.verbs.session import SensitiveError, StepError
 
 REDACTED = "REDACTED"
@@ -31,6 +31,7 @@ Fields = Mapping[str, "Fields"] | None
 
 
 def _whole(names: str) -> dict[str, Fields]:
+    """Return the named fields, each of which may be shown whole."""
     return dict.fromkeys(names.split())
 
 
@@ -75,6 +76,7 @@ def _only(fields: Fields, value: object) -> object:
 
 
 def _json_patch_operation(operation: object) -> object:
+    """Return one operation of a JSON patch, with its value hidden as far as its path requires."""
     if not isinstance(operation, dict):
         return REDACTED
     fields = _OBJECT
@@ -86,7 +88,7 @@ def _json_patch_operation(operation: object) -> object:
 
 
 def _patch(name: str, text: str) -> str:
-    patch = Arguments(given={name: [text]}).value(name)
+    patch = parse_yaml_flag(name, text)
     shown = [_json_patch_operation(item) for item in patch] if isinstance(patch, list) else _only(_OBJECT, patch)
     return text if shown == patch else json.dumps(shown, separators=(",", ":"), ensure_ascii=False)
 
@@ -117,7 +119,7 @@ def redact_command(text: str, verb: str, arguments: Arguments) -> str:
         words, trailing = words[:1], words[1:] + trailing
     if verb not in _VERBS_WITH_SHOWN_PAIRS:
         words = [_without_value(word) for word in words]
-    flags = {name: [_flag_value(name, value) for value in values] for name, values in arguments.given.items()}
+    flags = {name: [_flag_value(name, value) for value in values] for name, values in arguments.flags.items()}
     if Arguments(words, trailing, flags) == arguments and not trailing:
         return text
     words = [*verb.split(), *words, *(f"--{name}={value}" for name, values in flags.items() for value in values)]

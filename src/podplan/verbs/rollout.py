@@ -1,4 +1,4 @@
-"""rollout restart, status, undo, pause and resume."""
+"""`kubectl rollout restart`, `status`, `undo`, `pause` and `resume`."""
 
 from collections.abc import Callable
 
@@ -11,81 +11,85 @@ from podplan.model import schema
 from podplan.model.base import Object, find_condition
 from podplan.model.rollout import Rollable, RolloutStatus, rollout_status, updates_on_delete
 from podplan.model.workloads import REVISION, TEMPLATE_HASH, Deployment, ReplicaSet, Template
-from podplan.verbs.flags import FILES, SELECTOR, TIMEOUT, WRITING, Arguments, Flag, switch
-from podplan.verbs.session import Action, Session, StepError, Verb, name_of
-from podplan.verbs.targets import find, targets_of
+from podplan.verbs.flags import FILE_FLAGS, SELECTOR, TIMEOUT, WRITE_FLAGS, Arguments, Flag, switch
+from podplan.verbs.session import StepAction, StepContext, StepError, Verb, name_of
+from podplan.verbs.targets import find, parse_targets
 
 
-def _each(arguments: Arguments, change: Callable[[Session, Object], None]) -> Action:
-    targets = targets_of(arguments, arguments.words, whole_types=True)
+def _for_each_target(arguments: Arguments, change: Callable[[StepContext, Object], None]) -> StepAction:
+    """Return an action that calls `change` on each object that the step names."""
+    targets = parse_targets(arguments, arguments.words, whole_types=True)
 
-    def act(session: Session) -> None:
-        found = find(session, targets)
-        if not found and session.ok:
-            session.say(f"No resources found in {session.namespace} namespace.")
+    def run(context: StepContext) -> None:
+        found = find(context, targets)
+        if not found and context.ok:
+            context.print(f"No resources found in {context.namespace} namespace.")
         for obj in found:
-            with session.attempt():
-                change(session, obj)
+            with context.continuing_on_error():
+                change(context, obj)
 
-    return act
+    return run
 
 
 def _cannot(obj: Object, why: str) -> StepError:
     return StepError(f'{schema.resource_name(obj.api_version, obj.kind)} "{obj.name}" {why}')
 
 
-def _restart(session: Session, obj: Object) -> None:
+def _restart(context: StepContext, obj: Object) -> None:
     if not isinstance(obj, Rollable):
         raise _cannot(obj, "restarting is not supported")
     if isinstance(obj, Deployment) and obj.spec.paused:
         raise _cannot(obj, "can't restart paused deployment (run rollout resume first)")
-    with session.editing(obj) as document:
+    with context.editing(obj) as document:
         template = document["spec"]["template"] = obj.spec.template.document()
         annotations = template["metadata"].setdefault("annotations", {})
-        annotations["kubectl.kubernetes.io/restartedAt"] = stamp(session.plane.now)
-    session.done(obj, "restarted")
+        annotations["kubectl.kubernetes.io/restartedAt"] = stamp(context.plane.now)
+    context.print_result(obj, "restarted")
 
 
-def _pause(session: Session, obj: Object, paused: bool = True) -> None:
+def _pause(context: StepContext, obj: Object, paused: bool = True) -> None:
     if not isinstance(obj, Deployment):
         raise _cannot(obj, f"{'pausing' if paused else 'resuming'} is not supported")
     if obj.spec.paused == paused:
         raise _cannot(obj, "is already paused" if paused else "is not paused")
-    with session.editing(obj) as document:
+    with context.editing(obj) as document:
         document["spec"]["paused"] = paused
-    session.done(obj, "paused" if paused else "resumed")
+    context.print_result(obj, "paused" if paused else "resumed")
 
 
-def _resume(session: Session, obj: Object) -> None:
-    _pause(session, obj, paused=False)
+def _resume(context: StepContext, obj: Object) -> None:
+    _pause(context, obj, paused=False)
 
 
 def _history(plane: ControlPlane, obj: Rollable) -> dict[int, Template]:
+    """Return the workload's pod templates by revision number."""
     if isinstance(obj, Deployment):
         return {number_in(member, REVISION): member.spec.template for member in plane.store.owned(ReplicaSet, obj)}
-    return {revision.revision: revision.data.spec.template for revision in revisions.history(plane, obj)}
+    return {each.revision: each.data.spec.template for each in revisions.history(plane, obj)}
 
 
-def _undo(session: Session, obj: Object, wanted: int) -> None:
+def _undo(context: StepContext, obj: Object, revision: int) -> None:
+    """Roll back to a revision, or with 0 to the one before the current."""
     if not isinstance(obj, Rollable):
         raise StepError(f'no rollbacker has been implemented for "{obj.group_kind}"')
-    history = _history(session.plane, obj)
-    if wanted and wanted not in history:
-        raise StepError(f"unable to find specified revision {wanted} in history")
-    if not wanted and len(history) < 2:
+    history = _history(context.plane, obj)
+    if revision and revision not in history:
+        raise StepError(f"unable to find specified revision {revision} in history")
+    if not revision and len(history) < 2:
         if isinstance(obj, Deployment):
             raise StepError(f'no rollout history found for deployment "{obj.name}"')
         raise StepError("no last revision to roll back to")
     if isinstance(obj, Deployment) and obj.spec.paused:
-        raise StepError("you cannot rollback a paused deployment; resume it first with 'kubectl rollout resume' and try again")  # fmt: skip # noqa: E501
-    template = history[wanted or sorted(history)[-2]]
+        advice = "resume it first with 'kubectl rollout resume' and try again"
+        raise StepError(f"you cannot rollback a paused deployment; {advice}")
+    template = history[revision or sorted(history)[-2]]
     if template.digest == obj.spec.template.digest:
-        session.done(obj, f"skipped rollback (current template already matches revision {wanted})")
+        context.print_result(obj, f"skipped rollback (current template already matches revision {revision})")
         return
-    with session.editing(obj) as document:
+    with context.editing(obj) as document:
         document["spec"]["template"] = template.document()
         document["spec"]["template"]["metadata"].get("labels", {}).pop(TEMPLATE_HASH, None)
-    session.done(obj, "rolled back")
+    context.print_result(obj, "rolled back")
 
 
 def _watchable_status(obj: Object) -> RolloutStatus:
@@ -101,35 +105,35 @@ def _watchable_status(obj: Object) -> RolloutStatus:
     return rollout_status(obj)
 
 
-def _status(arguments: Arguments) -> Action:
-    timeout, watches = arguments.seconds("timeout") or None, arguments.on("watch", True)
+def _status(arguments: Arguments) -> StepAction:
+    timeout, watches = arguments.seconds("timeout") or None, arguments.boolean("watch", True)
 
-    def watch(session: Session, obj: Object) -> None:
-        def over() -> bool:
-            present = session.fresh(obj)
+    def watch(context: StepContext, obj: Object) -> None:
+        def finished() -> bool:
+            present = context.current(obj)
             if present is None:
                 raise StepError("object has been deleted")
             status = _watchable_status(present)
-            if session.output[-1:] != [status.message]:
-                session.say(status.message)
+            if context.output[-1:] != [status.message]:
+                context.print(status.message)
             return status.complete or not watches
 
-        session.wait_until(over, timeout, f"the rollout of {name_of(obj)}, which cannot finish")
+        context.wait_until(finished, timeout, f"the rollout of {name_of(obj)}, which cannot finish")
 
-    return _each(arguments, watch)
-
-
-def _prepare_undo(arguments: Arguments) -> Action:
-    wanted = arguments.number("to-revision", 0)
-    return _each(arguments, lambda session, obj: _undo(session, obj, wanted))
+    return _for_each_target(arguments, watch)
 
 
-_FLAGS = (*FILES, SELECTOR, *WRITING)
+def _prepare_undo(arguments: Arguments) -> StepAction:
+    revision = arguments.number("to-revision", 0)
+    return _for_each_target(arguments, lambda context, obj: _undo(context, obj, revision))
+
+
+_FLAGS = (*FILE_FLAGS, SELECTOR, *WRITE_FLAGS)
 
 VERBS = (
-    Verb("rollout restart", _FLAGS, lambda arguments: _each(arguments, _restart)),
-    Verb("rollout pause", _FLAGS, lambda arguments: _each(arguments, _pause)),
-    Verb("rollout resume", _FLAGS, lambda arguments: _each(arguments, _resume)),
+    Verb("rollout restart", _FLAGS, lambda arguments: _for_each_target(arguments, _restart)),
+    Verb("rollout pause", _FLAGS, lambda arguments: _for_each_target(arguments, _pause)),
+    Verb("rollout resume", _FLAGS, lambda arguments: _for_each_target(arguments, _resume)),
     Verb("rollout undo", (Flag("to-revision"), *_FLAGS), _prepare_undo),
-    Verb("rollout status", (*FILES, SELECTOR, TIMEOUT, switch("watch", "w")), _status),
+    Verb("rollout status", (*FILE_FLAGS, SELECTOR, TIMEOUT, switch("watch", "w")), _status),
 )

@@ -1,4 +1,4 @@
-"""Label selectors as they are written on a command line."""
+"""Parses label selectors as they are written on a command line."""
 
 import re
 
@@ -15,7 +15,7 @@ _TERM = re.compile(
     )\s*(?:,(?!\s*$)|$)""",
     re.VERBOSE,
 )
-_OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt", None: "Exists"}
+_OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt"}
 
 
 def _terms(text: str) -> Selector:
@@ -24,14 +24,19 @@ def _terms(text: str) -> Selector:
         term = _TERM.match(text, at)
         if term is None:
             raise InputError(f"{quoted(text)} is not a selector: write it like app=web,tier!=db or 'zone in (a,b)'")
-        at, how = term.end(), term["sign"] or term["word"]
-        values = tuple(value.strip() for value in (term["values"] or term["value"] or "").split(",")) if how else ()
-        operator = "DoesNotExist" if term["absent"] else _OPERATORS[how]
-        found.append(Requirement(key=term["absent"] or term["key"], operator=operator, values=values))
+        at = term.end()
+        if term["absent"]:
+            found.append(Requirement(key=term["absent"], operator="DoesNotExist"))
+        elif sign := term["sign"] or term["word"]:
+            values = tuple(value.strip() for value in (term["values"] or term["value"] or "").split(","))
+            found.append(Requirement(key=term["key"], operator=_OPERATORS[sign], values=values))
+        else:
+            found.append(Requirement(key=term["key"], operator="Exists"))
     return tuple(found)
 
 
 def label_selector(text: str) -> Selector:
+    """Parse a selector such as `app=web,zone in (a,b)`. Raise InputError if it is malformed."""
     selector = _terms(text)
     for term in selector:
         if qualified_name(term.key) or not term.parses:

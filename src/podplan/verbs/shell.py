@@ -1,6 +1,7 @@
-"""Command lines as people paste them: prompts, comments, quotes, continued lines and here-documents.
+"""Splits a pasted script into command lines: prompts, comments, quotes, continued lines and here-documents.
 
-This only reads a shell's notation. Nothing is expanded and nothing is run.
+Nothing is expanded and nothing is run. `shlex` will not do: it has no here-documents, cuts a word at `#`, and does not
+tell `'$x'` from `"$x"`.
 """
 
 import re
@@ -10,9 +11,9 @@ from typing import NamedTuple
 
 from podplan.model.errors import InputError
 
-_PIECE = re.compile(
+_TOKEN = re.compile(
     r"""
-      (?P<joint>\\\n)
+      (?P<continuation>\\\n)
     | (?P<end>\n)
     | (?P<space>[^\S\n]+)
     | '(?P<single>[^']*+)'
@@ -31,6 +32,8 @@ _PROMPT = re.compile(r"[^\S\n]*(?:[$%][^\S\n]+|\$(?=\n))?")
 
 
 class Line(NamedTuple):
+    """One command line, which may span several lines of the script."""
+
     text: str
     """As given, on one line, without prompt or comment."""
     number: int
@@ -40,51 +43,61 @@ class Line(NamedTuple):
     expands: bool
     """Whether a shell would put a variable or a command's output into it."""
     stdin: str | None = None
+    """The body of its here-document."""
 
 
 class UnfinishedError(InputError):
+    """A quote or here-document that starts on line `number` and is never closed."""
+
     def __init__(self, cause: str, number: int) -> None:
         super().__init__(cause)
         self.number = number
 
 
 def lines_of(script: str) -> Iterator[Line]:
+    """Yield the script's command lines, without blank lines and comments."""
     script = re.sub(r"\r\n?", "\n", _COLOUR.sub("", script.removeprefix("\ufeff"))) + "\n"
     at, number = 0, 1
     while at < len(script):
-        line, end = _line(script, at, number)
+        line, end = _read_line(script, at, number)
         at, number = end, number + script.count("\n", at, end)
         if line.text:
             yield line
 
 
-def _line(script: str, at: int, number: int) -> tuple[Line, int]:
+def _read_line(script: str, at: int, number: int) -> tuple[Line, int]:
+    """Read the command line that starts at offset `at`. Return it, and the offset of the next."""
     commands: list[list[str]] = [[]]
     operators, text, marker, expands, in_word = [], "", "", False, False
-    at = prompt.end() if (prompt := _PROMPT.match(script, at)) else at
+    if prompt := _PROMPT.match(script, at):
+        at = prompt.end()
     while at < len(script):
         if script[at] == "#" and not in_word:
             at = script.index("\n", at)
-        piece = _PIECE.match(script, at)
-        if piece is None:
+        token = _TOKEN.match(script, at)
+        if token is None:
             raise UnfinishedError(f"the quote {script[at]} is never closed", number)
-        at, kind = piece.end(), piece.lastgroup or ""
+        at, kind = token.end(), token.lastgroup or ""
         if kind == "end":
             break
         if kind == "space":
             text, in_word = text.removesuffix(" ") + " ", False
         elif kind == "operator":
-            text, in_word = text + piece[0], False
-            operators.append(piece[0])
+            text, in_word = text + token[0], False
+            operators.append(token[0])
             commands.append([])
         elif kind == "marker":
-            text, marker, in_word = text + piece[0], piece[kind], False
-        elif kind != "joint":
-            part = piece[kind]
+            text, marker, in_word = text + token[0], token[kind], False
+        elif kind != "continuation":
+            part = token[kind]
             expands |= kind in ("bare", "double") and bool(_EXPANSION.search(_ESCAPE_IN_QUOTES.sub("", part)))
-            part = _ESCAPE_IN_QUOTES.sub(r"\1", part) if kind == "double" else part
-            commands[-1].append(commands[-1].pop() + part if in_word else part)
-            text, in_word = text + piece[0], True
+            if kind == "double":
+                part = _ESCAPE_IN_QUOTES.sub(r"\1", part)
+            if in_word:
+                commands[-1][-1] += part
+            else:
+                commands[-1].append(part)
+            text, in_word = text + token[0], True
     line = Line(text.strip(), number, commands, operators, expands)
     if not marker:
         return line, at
@@ -95,4 +108,5 @@ def _line(script: str, at: int, number: int) -> tuple[Line, int]:
 
 
 def kubectl(*words: str) -> str:
+    """Return a kubectl command line, quoted for a shell."""
     return shlex.join(["kubectl", *words])

@@ -1,4 +1,4 @@
-"""Steps: command lines that change a cluster. `parse` reads one, and `run` carries it out."""
+"""Parses and runs steps: the kubectl command lines, and those of podplan, that change a cluster."""
 
 import re
 import shlex
@@ -12,68 +12,73 @@ from podplan.cluster import clock
 from podplan.cluster.plane import ControlPlane
 from podplan.intake.wording import nearest, quoted
 from podplan.model.documents import Origin
-from podplan.model.errors import ApiError, InputError, LimitError
+from podplan.model.errors import InputError, LimitError
 from podplan.model.limits import MAX_STEPS
 from podplan.verbs import (
     drain,
-    editing,
-    exposing,
+    expose,
     generators,
     machines,
     manifests,
     metadata,
     patching,
-    replacing,
+    replace_nodes,
     rollout,
+    scale,
+    set_containers,
     shell,
     taint,
-    waiting,
+    wait,
 )
-from podplan.verbs.flags import GLOBAL, read_arguments
+from podplan.verbs.flags import GLOBAL_FLAGS, parse_arguments
 from podplan.verbs.redaction import redact_command, redact_error
-from podplan.verbs.session import Action, Blocker, Session, StepError
+from podplan.verbs.session import Blocker, StepAction, StepContext
 
-_FAMILIES = (
-    manifests, generators, exposing, metadata, taint, drain, editing, patching, rollout, waiting, machines, replacing,
+_MODULES = (
+    manifests, generators, expose, metadata, taint, drain, scale, set_containers, patching, rollout, wait, machines,
+    replace_nodes,
 )  # fmt: skip
-VERBS = {verb.name: verb for family in _FAMILIES for verb in family.VERBS}
+"""Each has a tuple `VERBS`. A new module of verbs is added here."""
+VERBS = {verb.name: verb for module in _MODULES for verb in module.VERBS}
 
-_READERS = (
+_READ_ONLY = (
     "get", "describe", "explain", "logs", "top", "events", "diff", "version", "cluster-info", "api-resources",
     "api-versions", "auth can-i", "rollout history", "config view", "config current-context", "config get-contexts",
     "cat", "echo", "printf", "ls", "date", "watch", "grep", "egrep", "head", "tail", "sort", "uniq", "wc", "jq", "yq",
     "awk", "cut", "less", "column",
 )  # fmt: skip
 _SHELL_OPTIONS = re.compile(r"set( [-+][euvxE]*o (pipefail|errexit|nounset|xtrace)| [-+][euvxE]+)+")
-_INSTEAD = {
+_UNSUPPORTED = {
     "edit": "`edit` needs an editor: use `patch`, or `apply -f`",
-    "rolling-update": "kubectl has dropped `rolling-update`: use a Deployment and `set image`",
     "helm": "podplan runs no Helm: save the output of `helm template`, and use `apply -f`",
     "config": "steps share no context: give each its namespace with -n",
     **{verb: f"no container runs here, so there is no `{verb}`" for verb in ("exec", "attach", "cp", "port-forward")},
 }
 _DRY_RUNS = {"none": "", "client": " (dry run)", "server": " (server dry run)", "true": " (dry run)", "false": ""}
 _NO_SHELL = "steps are never given to a shell"
-_GLOBAL_FLAGS = {spelling for flag in GLOBAL for spelling in (f"--{flag.name}", f"-{flag.short or 'n'}")}
+_GLOBAL_FLAG_SPELLINGS = {spelling for flag in GLOBAL_FLAGS for spelling in (f"--{flag.name}", f"-{flag.short or 'n'}")}
 
 
 class Step(NamedTuple):
+    """A parsed command line, which can be run on any cluster."""
+
     command: str
     redacted_command: str
     """The command as a report may show it."""
-    action: Action | None
+    origin: Origin | None
+    verb: str = ""
+    action: StepAction | None = None
     """None for a line that only reads."""
-    namespace: str | None = None
+    namespace_flag: str | None = None
     default_namespace: str | None = None
     dry_run: str = ""
-    files: tuple[str, ...] = ()
-    """The files and folders that it will read, as it names them."""
     folder: Path | None = None
     stdin: str | None = None
-    origin: Origin | None = None
 
 
 class StepResult(Struct, frozen=True):
+    """What one step did. Its fields are also the JSON of `what-if`."""
+
     command: str
     ok: bool
     output: list[str]
@@ -83,63 +88,64 @@ class StepResult(Struct, frozen=True):
     end: float
     blockers: list[Blocker]
     """The pods that kept a drain from finishing."""
-    redacted_command: str
+    verb: str = ""
+    """Such as `drain` or `rollout restart`. Empty for a line that only reads."""
+    errors: list[str] = []
+    """The lines of `output` that say why the step failed, unless `blockers` does."""
+    redacted_command: str = ""
     """The command with only the values that bear on placement, for a report that is passed on."""
-    redacted_errors: list[str]
-    """The errors, likewise."""
+    redacted_errors: list[str] = []
+    """The errors without the values that they quote."""
 
 
 def _verb_first(words: Sequence[str]) -> list[str]:
-    """Drops the program's name, and puts flags such as -n after the words that name the verb."""
-    rest = list(words[1:] if words and words[0] in ("kubectl", "k", "oc") else words)
-    named: list[str] = []
-    early: list[str] = []
-    while rest and len(named) < 2:
+    """Drop the program's name, and move global flags such as -n to after the one or two words of the verb."""
+    rest = list(words)
+    if rest and rest[0] in ("kubectl", "k", "oc"):
+        del rest[0]
+    verb: list[str] = []
+    flags: list[str] = []
+    while rest and len(verb) < 2:
         word = rest[0]
-        if word in _GLOBAL_FLAGS:
-            early, rest = early + rest[:2], rest[2:]
-        elif word.partition("=")[0] in _GLOBAL_FLAGS or word.startswith("-n"):
-            early, rest = [*early, word], rest[1:]
+        if word in _GLOBAL_FLAG_SPELLINGS:  # the next word is its value
+            flags, rest = flags + rest[:2], rest[2:]
+        elif word.partition("=")[0] in _GLOBAL_FLAG_SPELLINGS or word.startswith("-n"):
+            flags.append(rest.pop(0))
         elif word.startswith("-"):
             break
         else:
-            named, rest = [*named, word], rest[1:]
-    return named + early + rest
+            verb.append(rest.pop(0))
+    return verb + flags + rest
 
 
-def _reads(words: Sequence[str]) -> bool:
+def _read_only_command(words: Sequence[str]) -> str | None:
+    """Return the name of the command if it changes nothing in a cluster, and else None."""
     if _SHELL_OPTIONS.fullmatch(" ".join(words)):
-        return True
+        return "set"
     words = _verb_first(words)
-    return " ".join(words[:1]) in _READERS or " ".join(words[:2]) in _READERS
+    return next((name for name in (" ".join(words[:2]), " ".join(words[:1])) if name in _READ_ONLY), None)
 
 
 def _only_reads(line: shell.Line) -> bool:
-    """What follows `>` or `<` is a file, and not a command."""
-    before = ["", *line.operators]
-    return all(_reads(words) or ">" in sign or sign == "<" for sign, words in zip(before, line.commands, strict=True))
+    """Return True if each command of the line is read-only. What follows `>` or `<` is a file, and not a command."""
+    preceded = zip(["", *line.operators], line.commands, strict=True)
+    return all(">" in operator or operator == "<" or _read_only_command(words) for operator, words in preceded)
 
 
-def _reader_name(words: Sequence[str]) -> str:
-    """Return the command of a line that only reads, without its arguments."""
-    words = _verb_first(words)
-    return next((name for name in (" ".join(words[:2]), " ".join(words[:1])) if name in _READERS), "set")
-
-
-def _unknown(words: list[str]) -> InputError:
+def _unknown_verb(words: list[str]) -> InputError:
     if not words or words[0].startswith("-"):
         return InputError("a step starts with a verb, such as `drain` or `kubectl apply`")
-    if seconds := [name.partition(" ")[2] for name in VERBS if name.startswith(f"{words[0]} ")]:
+    if subcommands := [name.partition(" ")[2] for name in VERBS if name.startswith(f"{words[0]} ")]:
         if len(words) == 1 or words[1].startswith("-"):
-            return InputError(f"`{words[0]}` needs a second word: {', '.join(seconds)}")
-        return InputError(f"there is no step `{words[0]}` {quoted(words[1])}; {nearest(words[1], seconds)}")
+            return InputError(f"`{words[0]}` needs a second word: {', '.join(subcommands)}")
+        return InputError(f"there is no step `{words[0]}` {quoted(words[1])}; {nearest(words[1], subcommands)}")
     hint = nearest(words[0], [*(name.partition(" ")[0] for name in VERBS), "get", "describe", "kubectl"])
-    return InputError(_INSTEAD.get(words[0]) or f"there is no step {quoted(words[0])}; {hint}")
+    return InputError(_UNSUPPORTED.get(words[0]) or f"there is no step {quoted(words[0])}; {hint}")
 
 
-def _step(line: shell.Line, namespace: str | None, folder: Path | None) -> Step:
+def _parse_line(line: shell.Line, origin: Origin, namespace: str | None, folder: Path | None) -> Step:
     if _only_reads(line):
-        return Step(line.text, f"{_reader_name(line.commands[0])} ...", None)
+        return Step(line.text, f"{_read_only_command(line.commands[0])} ...", origin)
     commands = line.commands
     if line.stdin is not None and commands[0] == ["cat"] and line.operators == ["|"]:
         commands = commands[1:]
@@ -150,26 +156,26 @@ def _step(line: shell.Line, namespace: str | None, folder: Path | None) -> Step:
     words = _verb_first(commands[0])
     verb = VERBS.get(" ".join(words[:2])) or VERBS.get(" ".join(words[:1]))
     if verb is None or (verb.name == "create" and not " ".join(words[1:]).startswith("-")):
-        raise _unknown(words)
-    arguments = read_arguments(words[len(verb.name.split()) :], verb.flags)
+        raise _unknown_verb(words)
+    arguments = parse_arguments(words[len(verb.name.split()) :], verb.flags)
     if arguments.text("dry-run") and (stray := {"client", "server", "none"}.intersection(arguments.words)):
         raise InputError(f"write --dry-run={stray.pop()}, with the equals sign")
-    action = verb.prepare(arguments)
     return Step(
-        line.text,
-        redact_command(line.text, verb.name, arguments),
-        action,
-        arguments.text("namespace") or None,
-        namespace,
-        _DRY_RUNS[arguments.choice("dry-run", *_DRY_RUNS)],
-        tuple(name for name in (*arguments.listed("filename"), *arguments.each("patch-file")) if name != "-"),
-        folder,
-        line.stdin,
+        command=line.text,
+        verb=verb.name,
+        action=verb.prepare(arguments),
+        redacted_command=redact_command(line.text, verb.name, arguments),
+        origin=origin,
+        namespace_flag=arguments.text("namespace") or None,
+        default_namespace=namespace,
+        dry_run=_DRY_RUNS[arguments.choice("dry-run", *_DRY_RUNS)],
+        folder=folder,
+        stdin=line.stdin,
     )
 
 
 def parse_script(script: str, name: str, *, namespace: str | None = None, folder: Path | None = None) -> list[Step]:
-    """Raises InputError, with the line, at the first step that cannot be parsed."""
+    """Parse a script with one step on each line. Raise InputError, with the line, at the first that is wrong."""
     steps: list[Step] = []
     number = 1
     try:
@@ -177,7 +183,7 @@ def parse_script(script: str, name: str, *, namespace: str | None = None, folder
             number = line.number
             if len(steps) == MAX_STEPS:
                 raise InputError(f"a run has at most {MAX_STEPS:,} steps")
-            steps.append(_step(line, namespace, folder)._replace(origin=Origin(name, number)))
+            steps.append(_parse_line(line, Origin(name, number), namespace, folder))
     except InputError as error:
         number = error.number if isinstance(error, shell.UnfinishedError) else number
         raise InputError(error.cause, Origin(name, number)) from None
@@ -187,11 +193,13 @@ def parse_script(script: str, name: str, *, namespace: str | None = None, folder
 def parse(
     line: str | Sequence[str], origin: Origin | None = None, *, namespace: str | None = None, folder: Path | None = None
 ) -> Step:
-    """One step, as a line or as its words. `namespace` is for a step with no -n, and its files are in `folder`."""
+    """Parse one step, given as a line or as its words.
+
+    `namespace` applies if the step has no -n, and its file names are relative to `folder`.
+    """
+    text = line if isinstance(line, str) else shlex.join(line)
     try:
-        steps = parse_script(
-            line if isinstance(line, str) else shlex.join(line), "", namespace=namespace, folder=folder
-        )
+        steps = parse_script(text, "", namespace=namespace, folder=folder)
     except InputError as error:
         raise InputError(error.cause, origin) from None
     if len(steps) != 1:
@@ -202,9 +210,10 @@ def parse(
 def run(
     plane: ControlPlane, step: Step, *, at_once: bool = False, files: Mapping[str, str] | None = None
 ) -> StepResult:
-    """Begins one second on, or `at_once`, and ends settled. What kubectl would fail is a result, not an error.
+    """Run a step, and then the controllers until they are idle. It begins one second from now, or `at_once`.
 
-    With `files`, the contents of `step.files` by name, nothing is read from disk: `files={}` refuses every file.
+    What kubectl would fail gives a result with `ok` false. Going past one of podplan's limits raises LimitError.
+    With `files`, which maps names to contents, nothing is read from disk: `files={}` refuses every file.
     """
 
     def seconds() -> float:
@@ -212,20 +221,30 @@ def run(
 
     if step.action is None:
         output = ["passed over: this only reads"]
-        return StepResult(step.command, True, output, seconds(), seconds(), [], step.redacted_command, [])
+        return StepResult(step.command, True, output, seconds(), seconds(), [], redacted_command=step.redacted_command)
     clock.run_until(plane, plane.after(0 if at_once else 1))
-    start, target = seconds(), plane.fork() if step.dry_run else plane
+    start, target = seconds(), plane
     if step.dry_run:
+        target = plane.fork()
         target.chooser.script, target.chooser.stops = (), False
-    session = Session(target, step.namespace, step.default_namespace, step.dry_run, step.folder, step.stdin, files)
+    context = StepContext(
+        target, step.namespace_flag, step.default_namespace, step.dry_run, step.folder, step.stdin, files
+    )
     try:
-        step.action(session)
-    except (ApiError, StepError) as error:
-        session.fail(error)
+        with context.continuing_on_error():
+            step.action(context)
     except LimitError as error:
         raise LimitError(str(error), step.origin) from None
     clock.settle(plane)
-    errors = [redact_error(error) for error in session.errors]
     return StepResult(
-        step.command, session.ok, session.output, start, seconds(), session.blockers, step.redacted_command, errors
+        command=step.command,
+        ok=context.ok,
+        output=context.output,
+        start=start,
+        end=seconds(),
+        blockers=context.blockers,
+        verb=step.verb,
+        errors=context.error_output,
+        redacted_command=step.redacted_command,
+        redacted_errors=[redact_error(error) for error in context.errors],
     )

@@ -1,4 +1,4 @@
-"""taint."""
+"""`kubectl taint`."""
 
 from podplan.cluster.rendering import plain
 from podplan.intake.wording import nearest, quoted
@@ -6,14 +6,14 @@ from podplan.model.errors import InputError
 from podplan.model.names import label_value, qualified_name
 from podplan.model.nodes import Node
 from podplan.model.taints import NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint
-from podplan.verbs.flags import SELECTOR, WRITING, Arguments, Flag, switch
-from podplan.verbs.session import Action, Session, StepError, Verb
-from podplan.verbs.targets import find, split_changes, targets_of
+from podplan.verbs.flags import SELECTOR, WRITE_FLAGS, Arguments, Flag, switch
+from podplan.verbs.session import StepAction, StepContext, StepError, Verb
+from podplan.verbs.targets import find, parse_targets, split_changes
 
 _EFFECTS = (NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE)
 
 
-def _parse(word: str) -> Taint:
+def _parse_taint(word: str) -> Taint:
     pair, colon, effect = word.partition(":")
     key, equals, value = pair.partition("=")
     if colon and effect not in _EFFECTS:
@@ -25,49 +25,56 @@ def _parse(word: str) -> Taint:
     return Taint(key=key, value=value, effect=effect)
 
 
-def _covers(pattern: Taint, taint: Taint) -> bool:
+def _matches(pattern: Taint, taint: Taint) -> bool:
+    """Return True if the keys are equal, and so are the effects unless the pattern has none."""
     return pattern.key == taint.key and pattern.effect in ("", taint.effect)
 
 
-def _retaint(session: Session, node: Node, added: list[Taint], removed: list[Taint], overwrite: bool) -> None:
-    clashes = [new.key for new in added if any(_covers(new, old) for old in node.spec.taints)]
+def _update_taints(context: StepContext, node: Node, added: list[Taint], removed: list[Taint], overwrite: bool) -> None:
+    clashes = [new.key for new in added if any(_matches(new, old) for old in node.spec.taints)]
     if clashes and not overwrite:
         raise StepError(
             f"node {node.name} already has {','.join(clashes)} taint(s) with same effect(s) and --overwrite is false"
         )
-    kept = [old for old in node.spec.taints if not any(_covers(new, old) for new in added)]
+    kept = [old for old in node.spec.taints if not any(_matches(new, old) for new in added)]
     for pattern in removed:
-        if not any(_covers(pattern, old) for old in kept):
-            raise StepError(f'taint "{pattern.key}{":" * bool(pattern.effect)}{pattern.effect}" not found')
-        kept = [old for old in kept if not _covers(pattern, old)]
-    with session.editing(node) as document:
+        if not any(_matches(pattern, old) for old in kept):
+            name = f"{pattern.key}:{pattern.effect}" if pattern.effect else pattern.key
+            raise StepError(f'taint "{name}" not found')
+        kept = [old for old in kept if not _matches(pattern, old)]
+    with context.editing(node) as document:
         document["spec"] = (document.get("spec") or {}) | {"taints": [plain(taint) for taint in (*added, *kept)]}
-    session.done(node, "modified" if overwrite or (added and removed) else "tainted" if added else "untainted")
+    if overwrite or (added and removed):
+        context.print_result(node, "modified")
+    else:
+        context.print_result(node, "tainted" if added else "untainted")
 
 
-def _taint(arguments: Arguments) -> Action:
+def _taint(arguments: Arguments) -> StepAction:
     words, changes = split_changes(arguments.words, "=:")
     if not changes:
         raise InputError("at least one taint update is required, as KEY=VALUE:EFFECT or KEY-")
     if words and words[0].partition("/")[0].lower() not in ("node", "nodes", "no"):
         raise InputError(f"only nodes have taints: write `taint nodes {words[0]} ...`")
-    targets, overwrite = targets_of(arguments, words), arguments.on("overwrite")
-    added = [_parse(word) for word in changes if not word.endswith("-")]
-    removed = [_parse(word[:-1]) for word in changes if word.endswith("-")]
+    targets, overwrite = parse_targets(arguments, words), arguments.boolean("overwrite")
+    added = [_parse_taint(word) for word in changes if not word.endswith("-")]
+    removed = [_parse_taint(word[:-1]) for word in changes if word.endswith("-")]
     for number, taint in enumerate(added):
-        if any(_covers(other, taint) for other in (*added[:number], *removed)):
+        if any(_matches(other, taint) for other in (*added[:number], *removed)):
             raise InputError(f"the taint {taint.key}:{taint.effect} is named twice")
 
-    def act(session: Session) -> None:
-        for node in find(session, targets):
-            with session.attempt():
+    def run(context: StepContext) -> None:
+        for node in find(context, targets):
+            with context.continuing_on_error():
                 if not isinstance(node, Node):
                     raise StepError(f'invalid resource type "{node.kind}", only node types are supported')
-                _retaint(session, node, added, removed, overwrite)
+                _update_taints(context, node, added, removed, overwrite)
 
-    return act
+    return run
 
 
 VERBS = (
-    Verb("taint", (SELECTOR, switch("all"), switch("overwrite"), Flag("validate", bare="true"), *WRITING), _taint),
+    Verb(
+        "taint", (SELECTOR, switch("all"), switch("overwrite"), Flag("validate", implied="true"), *WRITE_FLAGS), _taint
+    ),
 )

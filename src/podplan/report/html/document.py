@@ -1,4 +1,4 @@
-"""One HTML file that holds its script, its style and its data, and may load nothing else."""
+"""Builds one HTML file that holds its script, its style and its data, and may load nothing else."""
 
 import base64
 import hashlib
@@ -17,6 +17,8 @@ _STYLES = ("base.css", "map.css", "panels.css")
 
 
 class Document(NamedTuple):
+    """A finished page."""
+
     content: bytes
     policy: str
     """The Content-Security-Policy, which `content` also holds."""

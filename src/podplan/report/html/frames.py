@@ -1,4 +1,4 @@
-"""Nodes and pods as the drawing takes them: a whole cluster, or only what has changed in one."""
+"""Frames: the nodes and pods that a page draws. A frame holds a whole cluster, or only what has changed in one."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain
@@ -16,10 +16,10 @@ from podplan.model.pods import Pod
 from podplan.model.quantities import Amounts
 from podplan.model.workloads import Deployment, ReplicaSet, ReplicationController, StatefulSet
 
-_Counted = Deployment | StatefulSet | ReplicaSet | ReplicationController
+_HasReplicas = Deployment | StatefulSet | ReplicaSet | ReplicationController
 
-KINDS = (Node.KIND, Pod.KIND, *(kind.KIND for kind in get_args(_Counted)))
-"""Those that frames are made from."""
+KINDS = (Node.KIND, Pod.KIND, *(kind.KIND for kind in get_args(_HasReplicas)))
+"""The kinds that frames are made from."""
 
 _POOL_LABELS = (
     "podplan.dev/node-group",
@@ -32,10 +32,12 @@ _POOL_LABELS = (
 
 
 class NodeView(Struct, frozen=True):
+    """What a page shows of a node."""
+
     name: str
     zone: str
     pool: str
-    """What a large cluster's nodes are folded by, within their zone."""
+    """The group in which a large cluster's map draws it, within its zone."""
     ready: bool
     cordoned: bool
     taints: list[str]
@@ -44,6 +46,8 @@ class NodeView(Struct, frozen=True):
 
 
 class PodRow(NamedTuple):
+    """What sets a pod apart from the others of its batch."""
+
     name: str
     node: str
     state: str
@@ -51,7 +55,7 @@ class PodRow(NamedTuple):
 
 
 class PodBatch(Struct, frozen=True):
-    """Pods that are alike, so that what they share is written once."""
+    """Pods with the same workload, requests and message, so that those are written once."""
 
     namespace: str
     workload: str
@@ -61,6 +65,8 @@ class PodBatch(Struct, frozen=True):
 
 
 class Frame(Struct, frozen=True):
+    """The nodes and pods to add or replace in a drawing, and those to remove."""
+
     nodes: list[NodeView]
     batches: list[PodBatch]
     gone_nodes: list[str]
@@ -69,7 +75,7 @@ class Frame(Struct, frozen=True):
     """Namespace, workload and replicas, of the workloads that name a count. None for one that is gone."""
 
 
-def _drawn(plane: ControlPlane) -> Iterable[Object]:
+def _drawn_objects(plane: ControlPlane) -> Iterable[Object]:
     return chain.from_iterable(plane.store.each(kind) for kind in KINDS)
 
 
@@ -89,38 +95,43 @@ def _pod_row(pod: Pod) -> PodRow:
 
 
 class Framer:
+    """Makes frames from a control plane's objects or from its log."""
+
     def __init__(self, plane: ControlPlane, changes: Sequence[Change] = ()) -> None:
-        """`changes` are where to find the owners that have been deleted."""
+        """`changes` is searched for the owners that have been deleted."""
         self._plane = plane
         self._workloads = Workloads(plane, changes)
 
     def whole(self) -> Frame:
-        return self._frame((None, obj) for obj in _drawn(self._plane))
+        """Return a frame of the whole cluster."""
+        return self._frame((None, obj) for obj in _drawn_objects(self._plane))
 
     def forward(self, changes: Iterable[Change]) -> Frame:
-        """Takes a drawing from before these changes to after them."""
+        """Return the frame that takes a drawing from before these changes to after them."""
         return self._frame((change.old, change.new) for change in changes)
 
     def backward(self, changes: Sequence[Change]) -> Frame:
+        """Return the frame that undoes these changes."""
         return self._frame((change.new, change.old) for change in reversed(changes))
 
     def since(self, other: ControlPlane) -> Frame:
-        """Takes a drawing of another plane to this one. It is small if both are forks of one, and so share objects."""
-        theirs, ours = ({(obj.KIND, obj.key): obj for obj in _drawn(plane)} for plane in (other, self._plane))
-        swaps = ((theirs.get(key), ours.get(key)) for key in theirs | ours)
-        return self._frame((old, new) for old, new in swaps if old is not new and old != new)
+        """Return the frame that takes a drawing of another plane to this one. It is small if one is a fork."""
+        theirs, ours = ({(obj.KIND, obj.key): obj for obj in _drawn_objects(plane)} for plane in (other, self._plane))
+        pairs = ((theirs.get(key), ours.get(key)) for key in theirs | ours)
+        return self._frame((old, new) for old, new in pairs if old is not new and old != new)
 
-    def _frame(self, swaps: Iterable[tuple[Object | None, Object | None]]) -> Frame:
+    def _frame(self, pairs: Iterable[tuple[Object | None, Object | None]]) -> Frame:
+        """Return the frame for pairs of an old and a new object. The last pair for an object wins."""
         nodes: dict[str, Node | None] = {}
         pods: dict[str, Pod | None] = {}
         wanted: dict[Ref, int | None] = {}
-        for old, new in swaps:
+        for old, new in pairs:
             either = new or old
             if isinstance(either, Pod):
                 pods[either.key] = either if new else None
             elif isinstance(either, Node):
                 nodes[either.key] = either if new else None
-            elif isinstance(either, _Counted) and either.metadata.controller is None:
+            elif isinstance(either, _HasReplicas) and either.metadata.controller is None:
                 wanted[ref_of(either)] = either.spec.replicas if new else None
         return Frame(
             [_node_view(node) for node in nodes.values() if node],

@@ -1,4 +1,4 @@
-"""A timeline's entries as the lines that a page lists."""
+"""Turns timeline entries into the rows that a page lists."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -15,6 +15,8 @@ _TONES: dict[str, Tone] = {"good": "good", "caution": "caution", "bad": "bad"}
 
 
 class Line(Struct, frozen=True):
+    """One row of a page's timeline."""
+
     seconds: float
     text: str
     subject: str = ""
@@ -23,7 +25,7 @@ class Line(Struct, frozen=True):
 
 
 def lines_of(entries: Iterable[Entry]) -> Iterator[Line]:
-    """Like entries fold as they do in the text, but only within one instant."""
+    """Yield a row for each step, and for each group of similar entries within one instant."""
     for (seconds, step), run in groupby(entries, lambda entry: (entry.seconds, entry.kind == "step")):
         if step:
             yield from (Line(seconds, entry.text, step=True) for entry in run)

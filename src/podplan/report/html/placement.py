@@ -1,4 +1,4 @@
-"""`place -o html`."""
+"""The HTML report of `place`."""
 
 from podplan.analysis.faults import Fault
 from podplan.analysis.placement import Placement
@@ -28,16 +28,17 @@ def _item(fault: Fault, waiting_pod: str | None) -> Item:
 
 
 def new_faults(placement: Placement) -> list[str]:
+    """Return a phrase for each kind of new fault, such as `3 pods Pending`."""
     new = [fault for fault in placement.faults if fault.status == "new"]
     pending, failed = (sum(fault.pods for fault in new if fault.kind == kind) for kind in ("pending", "failed"))
     refused, looping = (sum(fault.kind == kind for fault in new) for kind in ("refused", "loop"))
-    said = {
+    counts = {
         f"{counted(pending, 'pod')} Pending": pending,
         f"{counted(failed, 'pod')} Failed": failed,
         f"{counted(refused, 'workload')} refused": refused,
         f"{counted(looping, 'workload')} never settling": looping,
     }
-    return [words for words, count in said.items() if count]
+    return [words for words, count in counts.items() if count]
 
 
 def placement_report(plane: ControlPlane, placement: Placement) -> Report:
@@ -45,10 +46,10 @@ def placement_report(plane: ControlPlane, placement: Placement) -> Report:
     new = {(fault.namespace, fault.workload) for fault in faults if fault.status == "new"}
     cases = sorted(waiting_cases(plane), key=lambda c: (c.explanation.namespace, c.explanation.workload) not in new)
     waiting = {(case.explanation.namespace, case.explanation.workload): case.pods[0] for case in reversed(cases)}
-    well = "No new fault" if any(fault.status == "already there" for fault in faults) else "Every pod has a node"
+    no_faults = "No new fault" if any(fault.status == "already there" for fault in faults) else "Every pod has a node"
     return Report(
         command="place",
-        headline=", ".join(new_faults(placement)) or well,
+        headline=", ".join(new_faults(placement)) or no_faults,
         tone="good" if placement.well else "bad",
         setting=placement.cluster,
         warnings=placement.warnings,

@@ -1,4 +1,4 @@
-"""A run of `what-if` as moments to scrub through."""
+"""The replay in a `what-if` report: the states that the page's scrubber moves through."""
 
 from collections import defaultdict
 from datetime import datetime, timedelta
@@ -15,21 +15,29 @@ from podplan.report.html.lines import Line, lines_of
 
 
 class Moment(Struct, frozen=True):
+    """An instant at which something happened."""
+
     seconds: float
     frame: frames.Frame
-    """From the moment before. The first moment's is from the end of the run back to its start."""
+    """The change from the moment before. For the first moment, from the end of the run back to its start."""
     silent: list[str]
+    """The nodes that have failed, and that the control plane does not yet show as NotReady."""
     lines: list[Line]
 
 
 class Replay(Struct, frozen=True):
+    """A whole run, as the page plays it."""
+
     moments: list[Moment]
     availability: list[Availability]
-    """Of the workloads whose count of ready pods changes."""
+    """Only for the workloads whose number of ready pods changes."""
 
 
-def _silences(plane: ControlPlane) -> list[tuple[str, datetime, datetime]]:
-    """When nodes were down unnoticed. That is no write, so the log has only the noticing, a grace period later."""
+def _unreachable_spans(plane: ControlPlane) -> list[tuple[str, datetime, datetime]]:
+    """Return each node that failed, when it did, and when the control plane noticed.
+
+    A failure writes nothing. The log shows only the change to NotReady, one grace period later.
+    """
     spans = [(name, since, plane.now) for name, since in SILENT(plane).items()]
     for change in plane.log:
         old, new = change.old, change.new
@@ -39,7 +47,7 @@ def _silences(plane: ControlPlane) -> list[tuple[str, datetime, datetime]]:
 
 
 def replay_of(plane: ControlPlane, result: WhatIf) -> Replay:
-    """`plane` is where the run ended, and its log is the run's."""
+    """Return the replay of a run. `plane` is in its final state, and holds its log."""
     since = plane.now - timedelta(seconds=result.seconds)
     changes: dict[float, list[Change]] = defaultdict(list)
     for change in plane.log:
@@ -48,10 +56,10 @@ def replay_of(plane: ControlPlane, result: WhatIf) -> Replay:
     lines: dict[float, list[Line]] = defaultdict(list)
     for line in lines_of(result.timeline):
         lines[line.seconds].append(line)
-    silences, framer = _silences(plane), frames.Framer(plane, plane.log)
+    unreachable, framer = _unreachable_spans(plane), frames.Framer(plane, plane.log)
     moments = [Moment(0, framer.backward(plane.log), [], [])]
     for seconds in sorted({*changes, *lines, result.seconds}):
         time = since + timedelta(seconds=seconds)
-        silent = [name for name, start, end in silences if start <= time <= end]
+        silent = [name for name, start, end in unreachable if start <= time <= end]
         moments.append(Moment(seconds, framer.forward(changes[seconds]), silent, lines[seconds]))
     return Replay(moments, [each for each in result.availability if len(each.ready) > 1])

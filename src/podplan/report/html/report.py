@@ -1,4 +1,4 @@
-"""What every `-o html` file holds."""
+"""The data of an HTML report, which its script draws."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from podplan.report.html.verdicts import Verdict
 
 
 class Scene(Struct, frozen=True):
-    """Another state of the report's cluster."""
+    """Another state of the report's cluster, such as the one in which a finding shows."""
 
     frame: Frame
     verdicts: Sequence[Verdict]
@@ -40,13 +40,15 @@ class Item(Struct, frozen=True, kw_only=True):
 
 
 class Section(Struct, frozen=True):
-    """Small print: a title, and rows of a name and a text."""
+    """A table of details at the foot of the report: a title, and rows of a name and a text."""
 
     title: str
     rows: list[tuple[str, str]]
 
 
 class Report(Struct, frozen=True, kw_only=True):
+    """Everything that one report shows."""
+
     command: str
     headline: str
     tone: Tone

@@ -1,4 +1,4 @@
-"""A pod's explanation, cut down to what the drawing shows."""
+"""Explanations of pods, cut down to what a page shows."""
 
 from collections.abc import Sequence
 
@@ -9,12 +9,14 @@ from podplan.analysis.change import NO_CHANGE
 from podplan.analysis.why import Case, Explanation, why
 from podplan.cluster.plane import ControlPlane
 
-_MOST_SCORED = 5
-_MOST_VERDICTS = 100
+_MAX_SCORED = 5
+_MAX_VERDICTS = 100
 """Each may name every node, so this bounds the file."""
 
 
 class Verdict(Struct, frozen=True):
+    """The explanation that holds for a group of similar pods."""
+
     pods: list[str]
     """The keys of the pods that it holds for."""
     feasible: int
@@ -25,14 +27,14 @@ class Verdict(Struct, frozen=True):
 def _verdict(case: Case) -> Verdict:
     found = case.explanation
     ranked = sorted((node for node in found.nodes if node.feasible), key=lambda node: -sum(node.scores.values()))
-    shown = [node for rank, node in enumerate(ranked) if rank < _MOST_SCORED or node.name == found.node]
+    shown = [node for rank, node in enumerate(ranked) if rank < _MAX_SCORED or node.name == found.node]
     return Verdict([f"{found.namespace}/{name}" for name in case.pods], len(ranked), replace(found, nodes=shown))
 
 
 def verdicts_of(cases: Sequence[Case]) -> list[Verdict]:
-    return [_verdict(case) for case in cases[:_MOST_VERDICTS]]
+    return [_verdict(case) for case in cases[:_MAX_VERDICTS]]
 
 
 def waiting_cases(plane: ControlPlane) -> list[Case]:
-    """What `why --no-fixes` says, for a report of another command: its reader will click on what is Pending."""
+    """Explain each group of Pending pods, without fixes, so that a reader of any report can click on them."""
     return why(plane, NO_CHANGE, None, None, every_node=False, fixes=False).cases

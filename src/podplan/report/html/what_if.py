@@ -1,17 +1,18 @@
-"""`what-if -o html`."""
+"""The HTML report of `what-if`."""
 
 from msgspec.structs import replace
 
 from podplan.analysis.what_if import Runs, WhatIf, redacted
 from podplan.cluster.plane import ControlPlane
 from podplan.model.words import counted
+from podplan.report.html.lines import Tone
 from podplan.report.html.placement import new_faults, placement_report
 from podplan.report.html.replay import replay_of
 from podplan.report.html.report import Item, Report, Section
 from podplan.report.page import titled
 from podplan.verbs.steps import StepResult
 
-_MOST_MESSAGES = 5
+_MAX_MESSAGES = 5
 
 
 def _failed_step(step: StepResult) -> Item:
@@ -23,7 +24,7 @@ def _failed_step(step: StepResult) -> Item:
         title=step.command,
         label="failed",
         tone="bad",
-        messages=blocked[:_MOST_MESSAGES] or step.output[-_MOST_MESSAGES:],
+        messages=blocked[:_MAX_MESSAGES] or step.output[-_MAX_MESSAGES:],
         workload=next((f"{each.namespace}/{each.workload}" for each in step.blockers), None),
         nodes=[each.node for each in step.blockers],
     )
@@ -41,31 +42,35 @@ def _chances(runs: Runs) -> Section:
 
 
 def _headline(result: WhatIf) -> str:
-    failed, unlucky = sum(not step.ok for step in result.steps), len(result.runs.failing_seeds) if result.runs else 0
+    failed, failing_runs = (
+        sum(not step.ok for step in result.steps),
+        len(result.runs.failing_seeds) if result.runs else 0,
+    )
     wanted = {(each.namespace, each.workload) for each in result.workloads if each.wanted}
     emptied = (each for each in result.availability if each.lowest == 0 and each.lowest_seconds)
     down = sum((each.namespace, each.workload) in wanted for each in emptied)
-    said = {
+    phrases = {
         f"{counted(failed, 'step')} failed": failed,
         f"{counted(down, 'workload')} down to none ready": down,
         f"{counted(len(result.moved), 'pod')} moved": result.moved,
         f"{counted(len(result.lost), 'pod')} lost": result.lost,
-        f"{counted(unlucky, 'run')} with a fault": unlucky,
+        f"{counted(failing_runs, 'run')} with a fault": failing_runs,
     }
-    parts = [*new_faults(result), *(words for words, holds in said.items() if holds)]
+    parts = [*new_faults(result), *(words for words, holds in phrases.items() if holds)]
     return ", ".join(parts) or "No pod was moved, lost or left Pending"
 
 
 def what_if_report(plane: ControlPlane, result: WhatIf) -> Report:
-    """`plane` is where the run ended."""
+    """Return the report of a run, with its steps redacted. `plane` is in its final state."""
     result = redacted(result)
     end, replay = placement_report(plane, result), replay_of(plane, result)
     harmed = result.lost or any(each.lowest_seconds for each in result.availability)
+    tone: Tone = "caution" if harmed else "good"
     return replace(
         end,
         command="what-if",
         headline=_headline(result),
-        tone="bad" if not result.well else "caution" if harmed else "good",
+        tone=tone if result.well else "bad",
         featured=[*end.featured, *(f"{each.namespace}/{each.workload}" for each in replay.availability)],
         items=[*(_failed_step(step) for step in result.steps if not step.ok), *end.items],
         sections=[_chances(result.runs)] if result.runs else [],
