@@ -55,6 +55,7 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.live_scheduler
+	$(BIN)/python -m benchmarks.churn
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 	$(BIN)/python -m benchmarks.what_if
 	$(BIN)/python -m benchmarks.check

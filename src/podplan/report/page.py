@@ -81,15 +81,6 @@ class Page:
         self.gap()
 
 
-def listed(names: Sequence[str], width: int = 40, *, every: bool = False) -> str:
-    """As many names as fit, and a count of the rest."""
-    shown = len(names) if every else 1
-    while shown < len(names) and len(", ".join(names[: shown + 1])) <= width:
-        shown += 1
-    rest = len(names) - shown
-    return ", ".join(names[:shown]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
 def titled(namespace: str, workload: str) -> str:
     """Return a workload's name, with its namespace unless that is `default`."""
     return workload if namespace in ("", "default") else f"{workload} in {namespace}"
