@@ -225,3 +225,22 @@ def test_a_sidecar_counts_as_ready_while_its_pod_initialises(wire):
 def test_ages(seconds, shown):
     now = datetime(2026, 1, 1, tzinfo=UTC)
     assert age(now - timedelta(seconds=seconds), now) == shown
+
+
+def test_the_events_that_clients_create_are_capped(wire, monkeypatch):
+    monkeypatch.setattr(events, "MAX_EVENTS", 3)
+    path = "/api/v1/namespaces/default/events"
+    for number in range(5):
+        about = {"kind": "Pod", "namespace": "default", "name": f"p{number}"}
+        wire.must("POST", path, {"metadata": {"name": f"e{number}"}, "involvedObject": about})
+    assert wire.names(path) == ["e2", "e3", "e4"]
+
+
+def test_an_error_names_its_object_in_the_details(wire):
+    wire.must("POST", DEPLOYMENTS, deployment("web", 1))
+    stale = deployment("web", 1) | {"metadata": {"name": "web", "resourceVersion": "1"}}
+    web = {"kind": "deployments", "group": "apps", "name": "web"}
+    assert wire.send("POST", DEPLOYMENTS, deployment("web", 1)).body["details"] == web
+    assert wire.send("PUT", f"{DEPLOYMENTS}/web", stale).body["details"] == web
+    absent = wire.send("POST", "/api/v1/namespaces/absent/configmaps", config_map("c"))
+    assert absent.body["details"] == {"kind": "namespaces", "name": "absent"}

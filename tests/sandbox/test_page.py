@@ -141,10 +141,10 @@ def test_markup_stays_text(page):
     expect(card(page, "a").locator(".mark")).to_contain_text(MARKUP)
     press(page, "a")
     expect(details(page).locator(".labels")).to_contain_text(f"note={MARKUP}")
-    annotation = """annotate pod odd 'note=<b id=injected></script><img src=x>'"""
-    page.get_by_role("textbox", name="Step").fill(annotation)
+    step = "cordon '<b id=injected><img src=x>'"
+    page.get_by_role("textbox", name="Step").fill(step)
     press(page, "Run")
-    expect(page.locator(".entry.step")).to_contain_text(annotation)
+    expect(page.locator(".entry.step")).to_contain_text(step)
     page.get_by_label("Taint's key and value").fill("<img src=x> it's")
     press(page, "Taint")
     expect(page.locator(".ran .bad")).to_contain_text("<img src=x> it's")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from podplan.cluster.plane import ControlPlane, Event
+from podplan.cluster.plane import Change, ControlPlane, Event
 from podplan.cluster.rendering import render, stamp
 from podplan.model.documents import Json
 from podplan.model.policies import Namespace
@@ -18,6 +18,12 @@ class EventRecorder:
         self._names: dict[tuple[str, str, str], tuple[str, str]] = {}
         """By UID, reason and message, the namespace and name of the Event. The least recently seen comes first."""
         self._serial = 0
+
+    def track(self, changes: Sequence[Change]) -> None:
+        """Count the Events that clients create towards `MAX_EVENTS`. A real cluster would expire them."""
+        for change in changes:
+            if change.new and not change.old and change.new.group_kind == "Event":
+                self._names[change.new.uid, "", ""] = change.new.namespace, change.new.name
 
     def record(self, events: Sequence[Event]) -> None:
         plane = self._plane

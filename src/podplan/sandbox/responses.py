@@ -8,7 +8,6 @@ from starlette.responses import Response
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError
 
-_SUBJECT = re.compile(r'(?:Operation cannot be fulfilled on )?([A-Za-z0-9]+)(?:\.([-a-z0-9.]+))? "([^"]*)"')
 _HINT = re.compile(r' \(did you mean "\w+"\?\)')  # podplan adds it, and kube-apiserver does not
 
 
@@ -20,17 +19,26 @@ def success_status(**fields: object) -> Json:
     return {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", **fields}
 
 
-def failure_status(error: ApiError) -> Json:
+def without_empty(fields: Json) -> Json:
+    """Return the fields that have a value, as Go's `omitempty` does."""
+    return {key: value for key, value in fields.items() if value}
+
+
+def _details(error: ApiError) -> Json:
     details: Json = {}
-    # A message about an object starts by naming it, and kubectl words its own from the same names in `details`.
-    if error.code != 400 and (subject := _SUBJECT.match(error.message)):
-        details = {key: value for key, value in zip(("kind", "group", "name"), subject.groups(), strict=True) if value}
+    if error.about:
+        kind, _, group = error.about.resource.partition(".")
+        details = {"kind": kind, "group": group, "name": error.about.name}
     # kubectl prints an Invalid from its causes alone, which makes no sense of one that names no field.
     if error.causes and (error.code in (429, 504) or (error.code == 422 and error.causes[0].field)):
-        causes = (cause._replace(message=_HINT.sub("", cause.message))._asdict() for cause in error.causes)
-        details["causes"] = [{key: value for key, value in cause.items() if value} for cause in causes]
-    told = {"message": _HINT.sub("", error.message), "reason": error.reason, "details": details, "code": error.code}
-    return success_status(status="Failure", **{key: value for key, value in told.items() if value})
+        causes = (cause._replace(message=_HINT.sub("", cause.message)) for cause in error.causes)
+        details["causes"] = [without_empty(cause._asdict()) for cause in causes]
+    return without_empty(details)
+
+
+def failure_status(error: ApiError) -> Json:
+    fields = {"message": _HINT.sub("", error.message), "reason": error.reason, "details": _details(error)}
+    return success_status(status="Failure", **without_empty(fields), code=error.code)
 
 
 def error_response(error: ApiError) -> Response:

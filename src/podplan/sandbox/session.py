@@ -82,6 +82,7 @@ class Session:
         plane.chooser.made.clear()  # nothing here replays ties, and the list would only grow
         while plane.log or plane.events:
             changes, events, plane.log, plane.events = plane.log, plane.events, [], []
+            self._recorder.track(changes)
             self._recorder.record(events)
             self.watch_cache.extend(changes + plane.log)
             plane.log = []

@@ -6,6 +6,7 @@ from podplan.model.documents import Json
 from podplan.model.schema import Resource
 from podplan.model.versions import Version
 from podplan.sandbox.discovery.catalog import ResourceCatalog
+from podplan.sandbox.responses import without_empty
 
 _SCHEMA_VERSION = Version(34, 3)
 
@@ -48,7 +49,7 @@ def _entries(resource: Resource) -> Iterator[Json]:
     """Yield the APIResource of the resource, and of each of its subresources."""
     main = {"name": resource.plural, "singularName": resource.singular, "kind": resource.kind, "verbs": resource.verbs}
     optional = {"shortNames": resource.short_names, "categories": resource.categories}
-    yield main | {"namespaced": resource.namespaced} | {key: value for key, value in optional.items() if value}
+    yield main | {"namespaced": resource.namespaced} | without_empty(optional)
     for sub in resource.subresources:
         entry: Json = {
             "name": f"{resource.plural}/{sub.name}",

@@ -11,6 +11,7 @@ from podplan.model import schema
 from podplan.model.documents import Json
 from podplan.model.schema import LIST_OF, MAP_OF, Field, Resource
 from podplan.sandbox.discovery.catalog import DefinedResource, ResourceCatalog
+from podplan.sandbox.responses import without_empty
 
 _COMPONENTS = "#/components/schemas/"
 _SCALARS = {
@@ -54,10 +55,6 @@ def _schema_of(name: str, components: Json) -> Json:
     return {"allOf": [{"$ref": _COMPONENTS + name}]}
 
 
-def _without_empty(fields: Json) -> Json:
-    return {key: value for key, value in fields.items() if value}
-
-
 def _property(field: Field, description: str | None, components: Json) -> Json:
     optional = {
         "description": description,
@@ -68,7 +65,7 @@ def _property(field: Field, description: str | None, components: Json) -> Json:
         "x-kubernetes-patch-merge-key": field.merge_key,
         "x-kubernetes-patch-strategy": field.patch_strategy,
     }
-    described = _schema_of(field.type, components) | _without_empty(optional)
+    described = _schema_of(field.type, components) | without_empty(optional)
     if field.default is not None:
         described["default"] = field.default
     return described
@@ -85,7 +82,7 @@ def _definition(name: str, components: Json) -> Json:
         "x-kubernetes-map-type": definition.map_type,
     }
     properties = {key: _property(field, descriptions.get(key), components) for key, field in definition.fields.items()}
-    return {"type": "object", "properties": properties} | _without_empty(optional)
+    return {"type": "object", "properties": properties} | without_empty(optional)
 
 
 def _paths(resource: Resource, components: Json) -> Json:

@@ -156,7 +156,8 @@ class ApiHandler:
                 result, created = apply.apply(request)
                 return json_response(result, 201 if created else 200)
         old = request.get()
-        document = (
-            write.patched(request, request.present(old)) if verb == "patch" else request.document(request.resource.type)
-        )
+        if verb == "patch":
+            document = write.patched(request, request.present(old))
+        else:
+            document = request.document(request.resource.type)
         return json_response(request.present(write.update(request, old, document)))

@@ -39,18 +39,19 @@ def conflict(request: ResourceRequest, why: str) -> ApiError:
 def matched_to_url(request: ResourceRequest, document: Json) -> Json:
     """Return the document with the kind and namespace of its URL. Raise a 400 if it contradicts the URL."""
     resource, metadata = request.resource, dict(document["metadata"])
-    if (given := document.get("apiVersion") or resource.api_version) != resource.api_version:
+    api_version, kind, name = document.get("apiVersion"), document.get("kind"), metadata.get("name") or ""
+    if api_version and api_version != resource.api_version:
         expected = f"the expected API version ({resource.api_version})"
-        raise bad_request(f"the API version in the data ({given}) does not match {expected}")
-    if (given := document.get("kind") or resource.kind) != resource.kind:
-        raise bad_request(f'{given} in version "{resource.version}" cannot be handled as a {resource.kind}')
+        raise bad_request(f"the API version in the data ({api_version}) does not match {expected}")
+    if kind and kind != resource.kind:
+        raise bad_request(f'{kind} in version "{resource.version}" cannot be handled as a {resource.kind}')
     namespace = metadata.pop("namespace", None)
     if resource.namespaced:
         if namespace and namespace != request.namespace:
             raise wrong_namespace()
         metadata["namespace"] = request.namespace
-    if request.name and (given := metadata.get("name") or "") != request.name:
-        raise bad_request(f"the name of the object ({given}) does not match the name on the URL ({request.name})")
+    if request.name and name != request.name:
+        raise bad_request(f"the name of the object ({name}) does not match the name on the URL ({request.name})")
     return document | {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
 
 
@@ -115,7 +116,8 @@ def create(request: ResourceRequest, document: Json) -> Json:
 
 def update(request: ResourceRequest, old: Object, document: Json) -> Object:
     document, dry_run = matched_to_url(request, document), request.dry_run
-    if (uid := document["metadata"].get("uid")) and uid != old.uid:
+    uid = document["metadata"].get("uid")
+    if uid and uid != old.uid:
         raise conflict(request, f"Precondition failed: UID in precondition: {uid}, UID in object meta: {old.uid}")
     obj = _prepare_kind(request, _admit(request, document, old), document)
     return replace(obj, version=old.version) if dry_run or obj is old else request.plane.write(obj)
@@ -138,8 +140,7 @@ def patched(request: ResourceRequest, live: Json) -> Json:
         return run_patch(patches.three_way_merge, live, None, well_formed(request.parsed_body()))
     if request.media_type not in _PATCHES:
         raise unsupported_media(*_PATCHES, APPLY)
-    # A Scale holds no list, so to merge it strategically is to merge it.
     patch = _PATCHES[request.media_type]
     if request.subresource == "scale" and patch is patches.strategic_patch:
-        patch = patches.merge_patch
+        patch = patches.merge_patch  # the same, since a Scale holds no list
     return run_patch(patch, live, request.parsed_body())

@@ -49,9 +49,9 @@ class PageFeed:
         """Return the changes since the cursor, or None if the page needs the whole cluster."""
         if not cursor.version:
             return None
-        history = self._session.watch_cache
+        cache = self._session.watch_cache
         try:
-            changes = [change for kind in KINDS for change in history.after(kind, cursor.version)]
+            changes = [change for kind in KINDS for change in cache.after(kind, cursor.version)]
         except ApiError:
             return None
         return Framer(self._session.plane).forward(changes)
