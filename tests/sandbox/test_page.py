@@ -141,7 +141,7 @@ def test_markup_stays_text(page):
     expect(card(page, "a").locator(".mark")).to_contain_text(MARKUP)
     press(page, "a")
     expect(details(page).locator(".labels")).to_contain_text(f"note={MARKUP}")
-    step = "cordon '<b id=injected><img src=x>'"
+    step = "cordon '</script><img src>'"
     page.get_by_role("textbox", name="Step").fill(step)
     press(page, "Run")
     expect(page.locator(".entry.step")).to_contain_text(step)
