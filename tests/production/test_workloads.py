@@ -4,7 +4,11 @@ from copy import deepcopy
 
 import pytest
 
+from podplan.analysis import change
 from podplan.analysis.setting import setting_of
+from podplan.cluster import clock
+from podplan.cluster.rendering import render
+from podplan.intake.manifests import read_manifests
 from podplan.model.errors import LimitError
 from podplan.model.policies import PodDisruptionBudget
 from podplan.model.requests import requests_of
@@ -182,3 +186,16 @@ def test_an_autoscalers_minimum_is_held_to_the_limit_on_replicas():
     }
     with pytest.raises(LimitError, match="HorizontalPodAutoscaler/web asks for too many replicas"):
         play(NODES, scaler, workload("web", None))
+
+
+def test_a_rollout_that_podplan_began_goes_on_after_a_reload():
+    first, second = (workload("shop", 3, cpu=cpu) | ROLLOUT for cpu in ("100m", "200m"))
+    plane = play(NODES, first, startup_seconds=10)
+    change.begin(plane, read_manifests([second], plane.warnings), None)
+    clock.run_until(plane, plane.after(15))
+    assert set(cpus(plane, "shop")) == {100, 200}
+    saved = [render(plane, obj) for obj in plane.store.everything()]
+    for obj in saved:
+        if obj["kind"] == "Pod":
+            obj["status"] |= {"conditions": [{"type": "Ready", "status": "True"}]}
+    assert cpus(play(saved), "shop") == [200] * 3

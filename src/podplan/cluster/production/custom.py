@@ -38,12 +38,17 @@ def template_of(plane: ControlPlane, owner: CustomWorkload) -> Template | None:
 
 
 def start(plane: ControlPlane) -> None:
-    """Queue each custom owner. One with pods in the dump may be half-way through a canary, and is left as it is."""
+    """Queue each custom owner.
+
+    One with pods in the dump may be half-way through a canary, and is left as it is until it changes. A rollout that
+    podplan itself began, in a sandbox that was then saved, goes on.
+    """
     untyped = (obj for kind in plane.store.kinds() if kind not in TYPES for obj in plane.store.each(kind))
     for owner in untyped:
         if isinstance(owner, CustomWorkload):
             template = template_of(plane, owner)
-            if template and plane.store.dependents(owner):
+            ours = any(_MARK in member.labels for member in plane.store.owned(ReplicaSet, owner))
+            if template and plane.store.dependents(owner) and not ours:
                 _AS_LOADED(plane)[owner.uid] = (template.digest, owner.spec.replicas)
             on_any(plane, None, owner)
 

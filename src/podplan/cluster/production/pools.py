@@ -10,7 +10,6 @@ from podplan.cluster.production import autoscaler_events, node_pools
 from podplan.cluster.production.node_pools import NodePool
 from podplan.cluster.rendering import render
 from podplan.intake import node_groups
-from podplan.model.documents import Json
 from podplan.model.errors import InputError
 from podplan.model.nodes import HOSTNAME, Node
 from podplan.model.pods import Pod
@@ -139,11 +138,3 @@ def pools_of(plane: ControlPlane) -> list[Pool]:
         pools[name] = pools[name]._replace(grows=True, max_size=pools[name].max_size if most is None else most)
     off = Guess.GROWTH in plane.assumptions.without
     return [pool._replace(grows=False) if off else pool for pool in pools.values()]
-
-
-def model_of(plane: ControlPlane, node: Node) -> Json:
-    return template_from(plane, node).node
-
-
-def named(model: Json, name: str) -> Json:
-    return model | {"metadata": {"name": name, "labels": model["metadata"]["labels"] | {HOSTNAME: name[-63:]}}}
