@@ -1,5 +1,7 @@
 """A fix's commands do what its text says, to the cluster that was asked about, and no more."""
 
+import json
+
 import pytest
 
 from podplan import Cluster
@@ -230,7 +232,20 @@ def test_a_patch_for_a_manifest_says_that_the_cluster_has_another_template():
     assert "the patch is for its new template, so apply that first" in cluster.why("web")[0].fixes[0].moves
 
 
+def test_a_custom_kind_with_a_built_in_name_is_patched_in_its_own_group():
+    custom = workload("db", 1, "StatefulSet", cpu="9") | {"apiVersion": "apps.kruise.io/v1beta1"}
+    step = fixes(cluster_of(node("a"), custom), "db")[0].steps[0]
+    assert step.startswith("kubectl patch statefulset.apps.kruise.io db ")
+
+
 # check
+
+
+@pytest.mark.parametrize("form", ["text", "json", "html", "sarif", "junit"])
+def test_every_format_of_check_names_the_harm(form, podplan_cli):
+    dump = json.dumps(dump_of(cluster_of(node("a"), node("b"), crowded(volumes=SCRATCH))))
+    printed = podplan_cli("check", "-c", "-", "--rules", "unschedulable", "-o", form, stdin=dump).stdout
+    assert "deletes the data in emptyDir scratch" in printed
 
 
 def test_the_fix_for_a_shared_budget_names_what_it_overwrites_and_whom_else_it_covers():
@@ -240,8 +255,7 @@ def test_the_fix_for_a_shared_budget_names_what_it_overwrites_and_whom_else_it_c
     shared = budget("shop", {"team": "shop"}, minAvailable=2)
     findings = Cluster(node("a"), node("b")).check(*apps, shared, rules=["drain-blocked"]).findings
     (finding,) = [finding for finding in findings if finding.workload == "Deployment/api"]
-    assert finding.fix.summary.split("; ") == [
-        "give budget shop maxUnavailable: 1",
+    assert finding.fix.moves == [
         "changes the protection of Deployment/web too",
         "overwrites minAvailable: 2 in the disruption budget shop",
     ]

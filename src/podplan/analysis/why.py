@@ -9,9 +9,8 @@ from msgspec.structs import replace
 from podplan.analysis import targets
 from podplan.analysis.change import Change
 from podplan.analysis.faults import compare, message_of, troubles
-from podplan.analysis.fixes import Advice, Attempt, Fix
-from podplan.analysis.fixes.autoscaling import WAIT
-from podplan.analysis.fixes.consulting import cause_for, consult
+from podplan.analysis.fixes import Advice, Attempt, Fix, FixKind
+from podplan.analysis.fixes.consulting import cause_for, fixes_within_budget
 from podplan.analysis.placement import Refused, active_pods, refusals_in
 from podplan.analysis.pools import PoolVerdict, autoscaler_word, pool_verdicts, with_pools
 from podplan.analysis.refusals import NodeSet, Reason, node_sets, reasons_by_row, refusals_of
@@ -224,12 +223,14 @@ def _advised(plane: ControlPlane, cases: list[Case], *, fixes: bool, started: bo
         if pod and known and found.message not in (None, GATED):
             stuck[number] = pod
     to_try = {number: pod for number, pod in stuck.items() if fixes and _modelled(plane, pod)}
-    advice = dict(zip(to_try, consult(plane, list(to_try.values()), started=started, named=named), strict=True))
+    advice = dict(
+        zip(to_try, fixes_within_budget(plane, list(to_try.values()), started=started, named=named), strict=True)
+    )
     cases = cases.copy()
     for number, pod in stuck.items():
         found, given = cases[number].explanation, advice.get(number, Advice())
         cause = (given and given.cause) or cause_for(plane, pod)
-        falls_short = given is not None and any(attempt.summary == WAIT for attempt in given.tried)
+        falls_short = given is not None and any(attempt.kind is FixKind.WAIT for attempt in given.tried)
         cause = with_pools(cause, found.pools, falls_short=falls_short)
         found = replace(found, cause=cause, notes=[*found.notes, *_overdue(plane, pod, found)])
         if given is None:

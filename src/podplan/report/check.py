@@ -34,7 +34,7 @@ def details(finding: Finding, inputs: Sequence[str] = ()) -> str:
     """Return the message, the fix and the replay as plain text, for the formats that CI reads."""
     lines = [f"{titled(finding.namespace, finding.workload)}: {finding.message}"]
     if finding.fix:
-        lines += [f"Fix: {finding.fix.summary}", *finding.fix.steps]
+        lines += ["; ".join([f"Fix: {finding.fix.summary}", *finding.fix.moves]), *finding.fix.steps]
     if (command := replay_command(finding, inputs)) and len(command) <= _LONGEST_REPLAY:
         lines.append(f"Replay: {command}")
     return "\n".join(lines)
@@ -51,7 +51,7 @@ def _finding(page: Page, finding: Finding, inputs: Sequence[str], every: bool) -
     )
     page.line("  ", finding.message)
     if finding.fix:
-        page.line(Styled("  Fix     ", "good"), f"{finding.fix.summary} (tried)")
+        page.line(Styled("  Fix     ", "good"), "; ".join([f"{finding.fix.summary} (tried)", *finding.fix.moves]))
         for step in finding.fix.steps:
             page.line(" " * 10, step)
     if command := replay_command(finding, inputs):

@@ -40,7 +40,7 @@ def _try_against_rule(start: ControlPlane, rule: Rule, violation: Harm, steps: S
 
 
 def fix_for(arrival: Arrival, rule: Rule, violation: Harm) -> TriedFix | None:
-    """Return the best fix that works, if any. Its summary also says what else the steps do.
+    """Return the best fix that works, if any.
 
     A fault that the manifests cause is fixed afterwards. One that needs a drain or a failure is fixed beforehand.
     """
@@ -48,4 +48,4 @@ def fix_for(arrival: Arrival, rule: Rule, violation: Harm) -> TriedFix | None:
     run_trial = partial(_try_against_rule, faulty if violation.on_arrival else arrival.scene.plane, rule, violation)
     extra = rule.remedies(arrival.scene, violation)
     advice = fixes.search(faulty, violation.workload, run_trial, trials=_TRIALS, extra=extra)
-    return next((TriedFix("; ".join([fix.summary, *fix.moves]), fix.steps) for fix in advice.fixes), None)
+    return next((TriedFix(fix.summary, fix.steps, list(fix.moves)) for fix in advice.fixes), None)

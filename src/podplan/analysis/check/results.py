@@ -13,8 +13,12 @@ Conclusion = Literal["found", "proved absent", "not found within the budget"]
 
 
 class TriedFix(Struct, frozen=True):
+    """A change that removed a finding on a fork of the cluster."""
+
     summary: str
     steps: list[str]
+    moves: list[str] = []
+    """What else the steps do, including all the harm."""
 
 
 class Finding(Struct, frozen=True, kw_only=True):

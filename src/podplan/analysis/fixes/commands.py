@@ -22,6 +22,7 @@ from podplan.verbs.shell import kubectl
 _NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?")
 _LABEL = re.compile(rf"({_NAME.pattern}/)?{_NAME.pattern}")
 _DEFAULT_TOLERATION_SECONDS = 300
+_BUILT_IN_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job")
 
 
 class Commands(NamedTuple):
@@ -31,13 +32,13 @@ class Commands(NamedTuple):
     caveats: list[str]
 
 
-def sound(name: str) -> bool:
+def is_safe_name(name: str) -> bool:
     """Return True if a name is safe in a command. A dump may hold one that kubectl would take for a flag or a kind."""
     return bool(_NAME.fullmatch(name))
 
 
 def is_safe_label(key: str, value: str) -> bool:
-    return bool(_LABEL.fullmatch(key)) and (not value or sound(value))
+    return bool(_LABEL.fullmatch(key)) and (not value or is_safe_name(value))
 
 
 def with_flags(steps: Sequence[str], flags: Sequence[str]) -> list[str]:
@@ -66,7 +67,10 @@ def _pod_spec(workload: Object, spec: Json) -> Json:
 def _patch_command(workload: Object, patch: Json | list[Json]) -> str:
     flags = ["--type=json"] if isinstance(patch, list) else []
     text = json.dumps(patch, separators=(",", ":"))
-    return kubectl("patch", workload.kind.lower(), workload.name, "-n", workload.namespace, *flags, "-p", text)
+    kind = workload.kind
+    if isinstance(workload, CustomWorkload) and kind in _BUILT_IN_KINDS:
+        kind = workload.group_kind  # such as OpenKruise's StatefulSet
+    return kubectl("patch", kind.lower(), workload.name, "-n", workload.namespace, *flags, "-p", text)
 
 
 def _assumptions(plane: ControlPlane, workload: Workload, fields: list[str]) -> list[str]:

@@ -31,7 +31,7 @@ def _effort_of_a_trial(plane: ControlPlane, replicas: int) -> int:
     return 1 + size + replicas // _REPLICAS_PER_UNIT
 
 
-def consult(plane: ControlPlane, pods: Sequence[Pod], *, started: bool, named: bool) -> list[Advice | None]:
+def fixes_within_budget(plane: ControlPlane, pods: Sequence[Pod], *, started: bool, named: bool) -> list[Advice | None]:
     """Return advice for each pod in order, or None once the effort is used up. The first pod always gets advice.
 
     If the plane's controllers have not `started`, they are started on a fork. A `named` pod gets more effort.

@@ -8,9 +8,6 @@ from msgspec.structs import replace
 
 from podplan.model.documents import Json
 
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-
 Edit = Callable[[Json], object]
 """A function that changes a JSON document in place."""
 
@@ -50,7 +47,7 @@ class ExtraCost(IntEnum):
 class Remedy(Struct, frozen=True, kw_only=True):
     """A change that might fix a workload, and has yet to be tried."""
 
-    family: str
+    group: str
     """Candidates with the same value are variants of one change, and at most one of them is shown."""
     summary: str
     cost: int

@@ -6,7 +6,7 @@ from itertools import count
 from typing import NamedTuple
 
 from podplan.analysis.fixes import causes, families
-from podplan.analysis.fixes.commands import commands_for, sound
+from podplan.analysis.fixes.commands import commands_for, is_safe_name
 from podplan.analysis.fixes.remedy import Cost, ExtraCost, Remedy
 from podplan.analysis.fixes.results import Advice, Attempt, Fix, Impact, RunTrial
 from podplan.analysis.fixes.situation import Situation, situation_in
@@ -35,7 +35,7 @@ class _Combination(NamedTuple):
 
     @property
     def groups(self) -> frozenset[str]:
-        return frozenset(change.candidate.family for change in self.changes)
+        return frozenset(change.candidate.group for change in self.changes)
 
     @property
     def needs_two_changes(self) -> bool:
@@ -66,7 +66,7 @@ class _Success(NamedTuple):
 
     def makes_pointless(self, other: _Combination) -> bool:
         """Return True if, with this fix in hand, the other combination is not worth a trial."""
-        if self.combination.groups <= {candidate.family for candidate in other.candidates}:
+        if self.combination.groups <= {candidate.group for candidate in other.candidates}:
             return True
         if other.uses_control_plane and not all(change.candidate.obstacle for change in other.changes):
             return True  # the pods were not meant for the control plane's nodes
@@ -86,13 +86,13 @@ def _after_failure(failed: _Combination, target: Ref, end: ControlPlane | None) 
     if blockers is None:
         return
     if len(failed.follow_ups) < _MAX_FOLLOW_UPS:
-        applied = {candidate.family for candidate in failed.candidates}
+        applied = {candidate.group for candidate in failed.candidates}
         for follow_up in families.follow_ups(blockers):
-            if follow_up.family not in applied:
+            if follow_up.group not in applied:
                 yield _Combination(failed.changes, (*failed.follow_ups, follow_up))
     if len(failed.changes) < _MAX_CHANGES:
         for second in families.remedies(blockers):
-            if second.distance == 1 and second.family not in failed.groups and second.cost != Cost.STRATEGY:
+            if second.distance == 1 and second.group not in failed.groups and second.cost != Cost.STRATEGY:
                 yield _Combination((*failed.changes, _Proposed(second, blockers)), failed.follow_ups)
 
 
@@ -110,7 +110,7 @@ def search(
     The search ends with `limit` harmless fixes, or after `trials`. `extra` adds candidates that no strategy proposes.
     """
     workload, blockers = plane.store.find(*target), situation_in(plane, target)
-    if workload is None or not (sound(workload.name) and sound(workload.namespace)):
+    if workload is None or not (is_safe_name(workload.name) and is_safe_name(workload.namespace)):
         return Advice(causes.cause_of(blockers) if blockers else None)
     proposed = families.remedies(blockers) if blockers else families.without_pending_pod(workload)
     singles = [_Combination((_Proposed(c, blockers),)) for c in (*extra, *proposed) if c.distance <= _MAX_CHANGES]

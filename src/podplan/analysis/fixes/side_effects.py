@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from podplan.analysis.fixes.results import Impact, SideEffect
 from podplan.analysis.placement import active_pods
 from podplan.analysis.timeline import serves
-from podplan.cluster.controllers import disruption
+from podplan.cluster.budgets import current_budgets
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import plain, render
@@ -173,7 +173,7 @@ def _on_budgets(plane: ControlPlane, target: Ref, changed: dict[Ref, PodChanges]
     # The target comes last, so that a budget which it shares with a neighbour counts as the neighbour's.
     for ref in sorted(changed, key=lambda ref: ref == target):
         for pod in {tuple(pod.labels.items()): pod for pod in changed[ref].stopped}.values():
-            for budget in disruption.current_budgets(plane, pod):
+            for budget in current_budgets(plane, pod):
                 if budget.key not in checked and (text := _broken_budget(plane, budget)):
                     yield SideEffect(text, Impact.DISRUPTION if ref == target else Impact.DAMAGE)
                 checked.add(budget.key)

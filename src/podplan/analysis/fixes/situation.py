@@ -19,12 +19,17 @@ from podplan.scheduler.arrays import Ints, Mask
 from podplan.scheduler.facts import allocatable, taint_column
 from podplan.scheduler.rules import Rule, Stage
 
-CORDON, TAINTS, NODE_AFFINITY = "NodeUnschedulable", "TaintToleration", "NodeAffinity"
-ROOM, SPREAD, POD_AFFINITY, PORTS = "NodeResourcesFit", "PodTopologySpread", "InterPodAffinity", "NodePorts"
+CORDON = "NodeUnschedulable"
+TAINTS = "TaintToleration"
+NODE_AFFINITY = "NodeAffinity"
+ROOM = "NodeResourcesFit"
+SPREAD = "PodTopologySpread"
+POD_AFFINITY = "InterPodAffinity"
+PORTS = "NodePorts"
 
 _MAX_NODES_NAMED = 20
 
-UNREACHABLE = 100
+_OUT_OF_REACH = 100
 """The distance of a node that no change to the workload could open."""
 
 
@@ -51,7 +56,7 @@ class Situation:
                 self.obstacles[rule.plugin] = self.obstacles.get(rule.plugin, facts.full(False)) | mask
         if TAINTS in self.obstacles:  # a cordon comes with a taint, and the two are one obstacle
             self.obstacles[TAINTS] &= taint_column(facts).where(lambda taints: bool(self.in_the_way(taints or ())))
-        self.distance: Ints = UNREACHABLE * self.ruled_out_by_name.astype(np.int64)
+        self.distance: Ints = _OUT_OF_REACH * self.ruled_out_by_name.astype(np.int64)
         for mask in self.obstacles.values():
             self.distance += mask
 
@@ -61,6 +66,7 @@ class Situation:
         return [taint for taint in found if taint.key != UNSCHEDULABLE]
 
     def refused_by(self, obstacle: str) -> Mask:
+        """Return the nodes that a plugin rejects."""
         return self.obstacles.get(obstacle, self.facts.full(False))
 
     def rejected_only_by(self, *obstacles: str) -> Mask:
@@ -75,7 +81,7 @@ class Situation:
 
     def distance_of(self, among: Mask) -> int:
         """Return the fewest obstacles on any of these nodes."""
-        return int(self.distance[among].min(initial=UNREACHABLE))
+        return int(self.distance[among].min(initial=_OUT_OF_REACH))
 
     def rules(self, obstacle: str) -> Iterator[tuple[Rule, Mask]]:
         """Yield a plugin's filters, each with the nodes that it rejects."""
@@ -97,6 +103,7 @@ class Situation:
 
     @cached_property
     def daemon_set_nodes(self) -> list[str]:
+        """The nodes that a DaemonSet's pods are on, or are meant for."""
         return [node_of(pod) for pod in active_pods(self.plane, self.workload)]
 
     @cached_property

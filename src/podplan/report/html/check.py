@@ -35,6 +35,9 @@ def _cases_of(finding: Finding, cases: list[Case]) -> list[Case]:
 
 
 def _item(finding: Finding, inputs: Sequence[str], cases: list[Case], scene: Scene | None) -> Item:
+    fix = None
+    if finding.fix:
+        fix = Fix(finding.fix.summary, finding.fix.steps, "the finding is gone", finding.fix.moves)
     return Item(
         title=titled(finding.namespace, finding.workload),
         label=f"{finding.severity}: {finding.rule}",
@@ -46,7 +49,7 @@ def _item(finding: Finding, inputs: Sequence[str], cases: list[Case], scene: Sce
         source=source_of(finding),
         replay=replay_command(finding, inputs),
         scene=scene,
-        fix=Fix(finding.fix.summary, finding.fix.steps) if finding.fix else None,
+        fix=fix,
     )
 
 

@@ -196,7 +196,7 @@ def _remedies(scene: Scene, harm: Harm) -> list["Remedy"]:
     label = pool_label(facts, _tainted(facts, taints), taints) if taints else {}
     return [
         Remedy(
-            family="pool",
+            group="pool",
             summary=f"select the pool with {key}={value}",
             cost=Cost.OWN_POOL,
             pod=lambda spec: spec.setdefault("nodeSelector", {}).update(label),

@@ -91,20 +91,20 @@ def _recurs(scene: Scene, harm: Harm) -> bool:
 
 def _remedies(scene: Scene, harm: Harm) -> list["Remedy"]:
     from podplan.analysis.fixes import Cost, Remedy
-    from podplan.analysis.fixes.commands import sound
+    from podplan.analysis.fixes.commands import is_safe_name
 
     scratch, pods = scene.plane.fork(), scene.workloads.get(harm.workload, [])
     budgets = {budget.name: budget for pod in pods for budget in budgets_over(scratch, pod)}
     patch = '{"spec":{"minAvailable":null,"maxUnavailable":1}}'
     return [
         Remedy(
-            family="budget",
+            group="budget",
             summary=f"give budget {name} maxUnavailable: 1",
             cost=Cost.STRATEGY,
             before=(kubectl("patch", "pdb", name, "-n", budget.namespace, "-p", patch),),
         )
         for name, budget in budgets.items()
-        if budget.status.disruptions_allowed <= 0 and sound(name)
+        if budget.status.disruptions_allowed <= 0 and is_safe_name(name)
     ]
 
 

@@ -64,7 +64,7 @@ def _remedies(scene: Scene, harm: Harm) -> list["Remedy"]:
         spread["matchLabelKeys"] = [TEMPLATE_HASH]
     return [
         Remedy(
-            family="spread",
+            group="spread",
             summary=f"spread its pods over {key}",
             cost=Cost.SPREAD_INSTEAD,
             pod=lambda spec: spec.setdefault("topologySpreadConstraints", []).append(spread),

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from podplan.analysis.fixes.commands import is_safe_label, sound
-from podplan.analysis.fixes.remedy import PREFERRED, REQUIRED, Cost, Edit, Remedy, escalation
+from podplan.analysis.fixes.commands import is_safe_label, is_safe_name
+from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, escalation
 from podplan.analysis.fixes.situation import NODE_AFFINITY, SPREAD, Situation
 from podplan.analysis.fixes.spelling import PLATFORM_LABELS, Typo, node_label_typos, unmet_node_requirements
 from podplan.cluster.rendering import plain
 from podplan.model.documents import Json
 from podplan.model.nodes import HOSTNAME
+from podplan.model.podspec import PREFERRED, REQUIRED
 from podplan.model.selectors import Requirement, Selector, describe, equal_to
 from podplan.model.words import some
 from podplan.model.workloads import DaemonSet
@@ -49,7 +50,7 @@ def _obstacle(blockers: Situation, unmet: Requirement) -> str:
 def _correct_typos(blockers: Situation, unmet: Requirement) -> list[Remedy]:
     return escalation(
         Remedy(
-            family=f"label {unmet.key}",
+            group=f"label {unmet.key}",
             summary=f"change {typo.written} to {typo.meant}",
             cost=Cost.SPELLING,
             obstacle=_obstacle(blockers, unmet),
@@ -84,12 +85,12 @@ def _label_nodes(blockers: Situation, unmet: Requirement, *, misspelt: bool) -> 
     if blockers.editable and (overwrite or (well_known and not key.startswith("node-role."))):
         return []
     among = ~unlabelled if overwrite else unlabelled
-    names = [node.key for node in blockers.by_free_cpu(blockers.nearest(among)) if sound(node.key)]
+    names = [node.key for node in blockers.by_free_cpu(blockers.nearest(among)) if is_safe_name(node.key)]
     names.sort(key=lambda name: _selected_by_its_pods(blockers, name, key))
     flags = ["--overwrite"] if overwrite else []
     return escalation(
         Remedy(
-            family=f"label {key}" if misspelt else f"node label {key}",
+            group=f"label {key}" if misspelt else f"node label {key}",
             summary=f"label {some(chosen, 3)} {key}={value}",
             cost=Cost.REPURPOSE_NODE if misspelt or overwrite or well_known else Cost.NODE_LABEL,
             obstacle=obstacle,
@@ -113,7 +114,7 @@ def _make_preferred(spec: Json) -> None:
     affinity.setdefault(PREFERRED, []).extend({"weight": 100, "preference": term} for term in terms)
 
 
-def _prefer_nodes(blockers: Situation, unmet: Selector, family: str) -> Iterator[Remedy]:
+def _prefer_nodes(blockers: Situation, unmet: Selector, group: str) -> Iterator[Remedy]:
     selector, required = selection_of(blockers.pod.spec)
     if not blockers.refused_by(NODE_AFFINITY).any() or any(need.key in PLATFORM_LABELS for need in unmet):
         return
@@ -122,7 +123,7 @@ def _prefer_nodes(blockers: Situation, unmet: Selector, family: str) -> Iterator
         rules.append(describe(labels))
     if rules:
         yield Remedy(
-            family=family,
+            group=group,
             summary=f"make {' and '.join(rules)} a preference",
             cost=Cost.ANY_NODE,
             distance=blockers.distance_of(blockers.refused_by(NODE_AFFINITY)),
@@ -140,7 +141,7 @@ def candidates(blockers: Situation) -> Iterator[Remedy]:
         if blockers.editable:
             found = [*corrections, *found]
         if corrections:  # if correcting the typo works, the preference is not worth showing
-            preference_group = corrections[0].family
+            preference_group = corrections[0].group
         # Two labels that are wrong are one obstacle, but take two changes.
         changes = 2 if sum(_obstacle(blockers, other) == NODE_AFFINITY for other in unmet) > 1 else 1
         yield from (replace(candidate, distance=max(candidate.distance, changes)) for candidate in found)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from podplan.analysis.fixes.families.labels import correct_typo
-from podplan.analysis.fixes.remedy import PREFERRED, REQUIRED, Cost, Edit, Remedy, escalation
+from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, escalation
 from podplan.analysis.fixes.situation import POD_AFFINITY, Situation
 from podplan.analysis.fixes.spelling import Typo, find_typos
 from podplan.model.documents import Json
+from podplan.model.podspec import PREFERRED, REQUIRED
 from podplan.model.selectors import selects
 from podplan.model.workloads import DaemonSet
 from podplan.scheduler.shapes import Term
@@ -90,8 +91,8 @@ def candidates(blockers: Situation) -> Iterator[Remedy]:
     about = [rule.about for rule, _ in blockers.rules(POD_AFFINITY)]
     distance = blockers.distance_of(blockers.refused_by(POD_AFFINITY))
 
-    def candidate(family: str, summary: str, cost: int, edit: Edit) -> Remedy:
-        return Remedy(family=family, summary=summary, cost=cost, obstacle=POD_AFFINITY, distance=distance, pod=edit)
+    def candidate(group: str, summary: str, cost: int, edit: Edit) -> Remedy:
+        return Remedy(group=group, summary=summary, cost=cost, obstacle=POD_AFFINITY, distance=distance, pod=edit)
 
     for terms in (terms for terms in about if isinstance(terms, tuple)):
         yield from escalation(

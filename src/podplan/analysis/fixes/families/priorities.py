@@ -52,7 +52,7 @@ def _above(blockers: Situation, priority: int) -> Remedy:
         if blockers.plane.unknown(PriorityClass):
             caveats.append(f"assumes that no PriorityClass {name} exists, as the dump shows none")
     return Remedy(
-        family="priority",
+        group="priority",
         summary=summary,
         cost=Cost.PRIORITY,
         pod=_set_class(name),

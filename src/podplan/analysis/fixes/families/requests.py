@@ -108,7 +108,7 @@ def _candidate(blockers: Situation, sizes: Amounts, nodes: Mask) -> Iterator[Rem
             said.append(f"{resource} {_quantity(resource, size)}{which}")
     deep = any(sizes[name] * 2 < asked[name] or name not in ("cpu", *_IN_BYTES) for name in cuts)
     yield Remedy(
-        family="requests",
+        group="requests",
         summary=f"request {' and '.join(said)}",
         cost=Cost.MUCH_LOWER_REQUEST if deep else Cost.REQUEST,
         obstacle=ROOM,

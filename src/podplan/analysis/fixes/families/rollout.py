@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from podplan.analysis.fixes.commands import sound
+from podplan.analysis.fixes.commands import is_safe_name
 from podplan.analysis.fixes.patient import outdated_pods
 from podplan.analysis.fixes.remedy import Cost, Edit, ExtraCost, Remedy
 from podplan.analysis.fixes.situation import POD_AFFINITY, Situation
@@ -27,7 +27,7 @@ def _set_rolling_update(field: str, limits: Json) -> Edit:
 def without_surge(field: str = "strategy", cost: int = Cost.STRATEGY + 1) -> Remedy:
     """Propose to stop each old pod before its replacement is created."""
     return Remedy(
-        family="strategy",
+        group="strategy",
         summary="set maxSurge: 0 and maxUnavailable: 1",
         cost=cost,
         obstacle=OBSTACLE,
@@ -46,7 +46,7 @@ def _retry_delay(blockers: Situation) -> tuple[str, ...]:
 def _for_deployment(blockers: Situation, deployment: Deployment, cost: int) -> Iterator[Remedy]:
     if deployment.spec.paused:
         yield Remedy(
-            family="resume",
+            group="resume",
             summary="resume the rollout",
             cost=cost,
             edit_workload=lambda spec: spec.update(paused=False),
@@ -61,7 +61,7 @@ def _for_deployment(blockers: Situation, deployment: Deployment, cost: int) -> I
             if count == wanted:
                 summary, extra_cost = f"{summary} (no pod may be up for a moment)", ExtraCost.OUTAGE
             yield Remedy(
-                family="strategy",
+                group="strategy",
                 summary=summary,
                 cost=cost + extra_cost,
                 obstacle=OBSTACLE,
@@ -81,12 +81,12 @@ def stuck_pods(blockers: Situation) -> list[Pod]:
     return []
 
 
-def _delete(pods: list[Pod], family: str, summary: str, cost: int, caveats: tuple[str, ...] = ()) -> Iterator[Remedy]:
+def _delete(pods: list[Pod], group: str, summary: str, cost: int, caveats: tuple[str, ...] = ()) -> Iterator[Remedy]:
     """Propose to delete pods. They are named one by one, since a selector could match another workload's too."""
     names = [pod.name for pod in pods]
-    if names and all(map(sound, names)):
+    if names and all(map(is_safe_name, names)):
         step = kubectl("delete", "pod", *names, "-n", pods[0].namespace)
-        yield Remedy(family=family, summary=summary, cost=cost, obstacle=OBSTACLE, steps_after=(step,), caveats=caveats)
+        yield Remedy(group=group, summary=summary, cost=cost, obstacle=OBSTACLE, steps_after=(step,), caveats=caveats)
 
 
 def _for_stateful_set(blockers: Situation, cost: int) -> Iterator[Remedy]:

@@ -55,7 +55,7 @@ def by_revision(workload: Object) -> Iterator[Remedy]:
     constraints = workload.spec.template.spec.topology_spread_constraints
     if unkeyed := [c for c in constraints if c.hard and c.label_selector and not c.match_label_keys]:
         yield Remedy(
-            family="matchLabelKeys",
+            group="matchLabelKeys",
             summary=f"set matchLabelKeys: [{key}]",
             cost=Cost.MATCH_LABEL_KEYS,
             obstacle=SPREAD,
@@ -71,9 +71,9 @@ def _skews_to_try(blockers: Situation, skew: Skew) -> list[int]:
     return sorted({least, least + 1, max(blockers.wanted - skew.minimum(), least)})
 
 
-def _candidate(blockers: Situation, family: str, summary: str, cost: int, edit: Edit) -> Remedy:
+def _candidate(blockers: Situation, group: str, summary: str, cost: int, edit: Edit) -> Remedy:
     distance = blockers.distance_of(blockers.refused_by(SPREAD))
-    return Remedy(family=family, summary=summary, cost=cost, obstacle=SPREAD, distance=distance, pod=edit)
+    return Remedy(group=group, summary=summary, cost=cost, obstacle=SPREAD, distance=distance, pod=edit)
 
 
 def _which(blockers: Situation, skew: Skew) -> str:
@@ -97,8 +97,8 @@ def _inclusion_policies(blockers: Situation, exceeded: list[Skew], hard: list[Sp
 
 def _looser_limits(blockers: Situation, skew: Skew) -> Iterator[Remedy]:
     def candidate(field: str, value: int, cost: int) -> Remedy:
-        family, summary = f"{field} {skew.constraint.topology_key}", f"set {field}: {value}{_which(blockers, skew)}"
-        return _candidate(blockers, family, summary, cost, _set_fields([skew.constraint], {field: value}))
+        group, summary = f"{field} {skew.constraint.topology_key}", f"set {field}: {value}{_which(blockers, skew)}"
+        return _candidate(blockers, group, summary, cost, _set_fields([skew.constraint], {field: value}))
 
     if skew.too_few_domains and len(skew.domains.codes):
         yield candidate("minDomains", len(skew.domains.codes), Cost.MIN_DOMAINS)

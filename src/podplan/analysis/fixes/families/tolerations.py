@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from podplan.analysis.fixes.commands import is_safe_label, sound
+from podplan.analysis.fixes.commands import is_safe_label, is_safe_name
 from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, escalation
 from podplan.analysis.fixes.situation import NODE_AFFINITY, TAINTS, Situation
 from podplan.intake.node_groups import GROUP_LABEL
@@ -57,10 +57,12 @@ def pool_label(facts: NodeFacts, pool: Mask, taints: Sequence[Taint]) -> Labels:
 
 def _pools(blockers: Situation) -> list[tuple[list[Taint], Mask]]:
     """Group the nodes by their untolerated taints. The groups with the fewest obstacles come first."""
-    column, pools = taint_column(blockers.facts), dict[tuple[str, ...], tuple[list[Taint], Mask]]()
+    column = taint_column(blockers.facts)
+    pools: dict[tuple[str, ...], tuple[list[Taint], Mask]] = {}
     for code, carried in enumerate(column.values):
-        if (taints := blockers.in_the_way(carried)) and not any(map(passing, taints)):
-            pool = pools.setdefault(tuple(sorted(map(str, taints))), (taints, blockers.facts.full(False)))[1]
+        taints = blockers.in_the_way(carried)
+        if taints and not any(map(passing, taints)):
+            _, pool = pools.setdefault(tuple(sorted(map(str, taints))), (taints, blockers.facts.full(False)))
             pool |= column.codes == code
     return sorted(
         pools.values(), key=lambda pool: (blockers.distance_of(pool[1]), any(map(is_control_plane_taint, pool[0])))
@@ -68,12 +70,12 @@ def _pools(blockers: Situation) -> list[tuple[list[Taint], Mask]]:
 
 
 def _remove_taints(blockers: Situation, taints: Sequence[Taint], pool: Mask) -> list[Remedy]:
-    names = [node.key for node in blockers.by_free_cpu(blockers.nearest(pool)) if sound(node.key)]
-    if not all(is_safe_label(taint.key, taint.value) and sound(taint.effect) for taint in taints):
+    names = [node.key for node in blockers.by_free_cpu(blockers.nearest(pool)) if is_safe_name(node.key)]
+    if not all(is_safe_label(taint.key, taint.value) and is_safe_name(taint.effect) for taint in taints):
         return []
     return escalation(
         Remedy(
-            family="untaint",
+            group="untaint",
             summary=f"take the taint {', '.join(map(str, taints))} off {some(chosen)}",
             cost=Cost.REPURPOSE_NODE,
             obstacle=TAINTS,
@@ -86,6 +88,7 @@ def _remove_taints(blockers: Situation, taints: Sequence[Taint], pool: Mask) -> 
 
 
 def _for_pool(blockers: Situation, taints: Sequence[Taint], pool: Mask) -> Iterator[Remedy]:
+    """Propose a way onto the nodes with these taints. It costs less if the pods could run nowhere else."""
     control_plane = any(map(is_control_plane_taint, taints))
     if not blockers.editable and not (pool & ~blockers.too_small).any():
         return
@@ -105,7 +108,7 @@ def _for_pool(blockers: Situation, taints: Sequence[Taint], pool: Mask) -> Itera
 
     def candidate(summary: str, selector: Labels) -> Remedy:
         return Remedy(
-            family=f"tolerate {taints[0].key}",
+            group=f"tolerate {taints[0].key}",
             summary=summary,
             cost=cost,
             obstacle=TAINTS if only_option else "",
