@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from podplan.cluster.inventory import Inventory
 from podplan.intake import snapshot_key
+from podplan.intake.redaction import redact
 from tests.live.snapshots import NO_KEY, running, save, web
 
 VERSION_1 = Path(__file__).with_name("snapshot_v1.json")  # written by the first release, of `running(web())`
@@ -96,3 +98,15 @@ def test_an_object_that_is_in_clear_beside_a_snapshot_is_compared_in_clear(take,
     snapshot["items"] += [obj for obj in running(web()) if obj["kind"] in ("Deployment", "ReplicaSet", "Pod")]
     (mixed := tmp_path / "mixed.json").write_text(json.dumps(snapshot))
     assert [apply(mixed, web(word))[0] for word in ("hunter2", "letmein")] == [0, 1]
+
+
+def test_a_custom_workload_rolls_out_only_when_its_template_changes(apply, tmp_path):
+    def rollout(password):
+        spec = web(password, ownField=1)["spec"] | {"replicas": 1, "strategy": {"canary": {"steps": []}}}
+        return web() | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "spec": spec}
+
+    key = snapshot_key.get_or_create()
+    items = [Inventory(key_id=snapshot_key.id_of(key)).document()]
+    items += [redact(obj, key) for obj in running(rollout("hunter2"))]
+    (snapshot := tmp_path / "snapshot.json").write_text(json.dumps(items))
+    assert [apply(snapshot, rollout(word))[0] for word in ("hunter2", "letmein")] == [0, 1]
