@@ -1,7 +1,6 @@
 """The disruption controller: has a budget counted again when its pods or their workload change."""
 
 from podplan.cluster.budgets import MATCHERS, budget_keys, sync_budget
-from podplan.cluster.budgets import current_budgets as current_budgets
 from podplan.cluster.controllers.base import Controller
 from podplan.cluster.plane import POD_STATUS, ControlPlane
 from podplan.model.base import Object

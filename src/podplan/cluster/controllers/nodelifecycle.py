@@ -162,7 +162,9 @@ def police(plane: ControlPlane, _: str = "") -> None:
             continue
         last = _LAST_TAINTED(plane).get(zone)
         if last is None or plane.after(interval, last) <= plane.now:
-            _sync_evicting(plane, waiting.pop(0))
+            # Kubernetes leaves the order open. By name, it is the same after a save and a reload.
+            waiting.sort(reverse=True)
+            _sync_evicting(plane, waiting.pop())
             last = _LAST_TAINTED(plane)[zone] = plane.now
         if waiting:
             plane.agenda.at(plane.after(interval, last), police, "")
