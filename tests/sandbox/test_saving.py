@@ -127,3 +127,15 @@ def test_only_the_pods_that_were_ready_recover_with_their_node():
     reloaded = start(saved(plane))
     play(reloaded, "recover node a")
     assert [each.name for each in reloaded.all(Pod) if each.status.ready] == ["sound"]
+
+
+def test_a_custom_owners_rollout_goes_on():
+    rollout = web() | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
+    rollout["spec"]["replicas"] = 3
+    plane = start(running(rollout), assumptions=SLOW)
+    patch = json.dumps([{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "app:2"}])
+    play(plane, f"patch rollout web --type=json -p '{patch}'", "wait 10s")
+    assert {each.spec.containers[0].image for each in plane.all(Pod)} == {"app:1", "app:2"}
+    reloaded = start(saved(plane), assumptions=SLOW)
+    play(reloaded, "wait 10m")
+    assert [each.spec.containers[0].image for each in reloaded.all(Pod)] == ["app:2"] * 3

@@ -37,6 +37,10 @@ def template_of(plane: ControlPlane, owner: CustomWorkload) -> Template | None:
     return source.spec.template if source else None
 
 
+def _hash_of(template: Template) -> str:
+    return encode(int(template.digest, 16), 10)
+
+
 def start(plane: ControlPlane) -> None:
     """Queue each custom owner.
 
@@ -47,8 +51,8 @@ def start(plane: ControlPlane) -> None:
     for owner in untyped:
         if isinstance(owner, CustomWorkload):
             template = template_of(plane, owner)
-            ours = any(_MARK in member.labels for member in plane.store.owned(ReplicaSet, owner))
-            if template and plane.store.dependents(owner) and not ours:
+            hashes = [member.labels.get(_MARK) for member in plane.store.owned(ReplicaSet, owner)]
+            if template and plane.store.dependents(owner) and _hash_of(template) not in hashes:
                 _AS_LOADED(plane)[owner.uid] = (template.digest, owner.spec.replicas)
             on_any(plane, None, owner)
 
@@ -61,7 +65,7 @@ def _defaulted(plane: ControlPlane, template: Template) -> Json:
 
 
 def _create_set(plane: ControlPlane, owner: CustomWorkload, template: Template) -> None:
-    mark, document = encode(int(template.digest, 16), 10), _defaulted(plane, template)
+    mark, document = _hash_of(template), _defaulted(plane, template)
     labels = document["metadata"]["labels"] = template.labels | {_MARK: mark}
     identity = {"name": f"{owner.name[:242]}-{mark}", "namespace": owner.namespace, "labels": labels}
     metadata = identity | {"ownerReferences": [plain(reference_to(owner))]}
@@ -116,7 +120,7 @@ def _reconcile(plane: ControlPlane, owner: CustomWorkload, template: Template) -
             _scale(plane, newest, newest.spec.replicas + wanted - count)
         return
     _AS_LOADED(plane).pop(owner.uid, None)
-    written, mark = _defaulted(plane, template), encode(int(template.digest, 16), 10)
+    written, mark = _defaulted(plane, template), _hash_of(template)
     for member in (*reversed(active), *members):
         ours = member.labels.get(_MARK)
         if ours == mark or (
