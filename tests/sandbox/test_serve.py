@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.sandbox.wire import MAPS, PODS, config_map, serving
+from tests.sandbox.wire import APPLY, DEPLOYMENTS, MAPS, PODS, config_map, deployment, serving
 
 WEB = Path(__file__).parents[1] / "cases/kubectl/web.yaml"
 FOREIGN = {
@@ -53,6 +53,20 @@ def test_a_saved_node_group_keeps_its_pool_and_revives_no_node(dump, tmp_path, p
         pass
     assert sorted(nodes(state)) == sorted(left)
     assert "extra (to 7)" in podplan_cli("place", "-c", state).stdout
+
+
+def test_a_saved_sandbox_knows_what_each_manager_applied(tmp_path):
+    def apply(wire, manager, labels):
+        document = deployment("web", 1) | {"metadata": {"name": "web", "labels": labels}}
+        return wire.must("PATCH", f"{DEPLOYMENTS}/web?fieldManager={manager}", document, APPLY)["metadata"]["labels"]
+
+    path, state = tmp_path / "kubeconfig", tmp_path / "state.json"
+    with serving(path, "--save", state) as wire:
+        apply(wire, "one", {"a": "1", "b": "1"})
+        apply(wire, "two", {"c": "2"})
+    with serving(path, "-c", state) as wire:
+        assert "podplan.dev" not in json.dumps([wire.get(DEPLOYMENTS), wire.get("/apis/apps/v1/replicasets")])
+        assert apply(wire, "one", {"a": "3"}) == {"a": "3", "c": "2"}
 
 
 def test_exit_codes_of_step(podplan_sandbox, podplan_cli, monkeypatch):
