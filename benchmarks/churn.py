@@ -43,10 +43,12 @@ def churn_serve(rounds: int) -> Iterator[float]:
 def churn_scheduler(rounds: int) -> Iterator[float]:
     with RefCluster(controllers=False) as cluster, ThreadPoolExecutor(4) as pool:
         cluster.load(read_objects(CLUSTER))
-        with scheduler(cluster.kubeconfig, cluster.log("podplan"), "--name", "default-scheduler") as process:
+        log = cluster.log("podplan")
+        with scheduler(cluster.kubeconfig, log, "--name", "default-scheduler") as process:
             for number in range(rounds):
                 list(pool.map(cluster.create, batch(number)))
-                wait_for(lambda: not cluster.items(f"{PODS}?fieldSelector=spec.nodeName="), "the pods to be bound")
+                wait_for(lambda: log.read_bytes().count(b"Scheduled ") == BATCH, "the pods to be bound")
+                log.write_bytes(b"")
                 cluster.call("DELETE", PODS, {"gracePeriodSeconds": 0})
                 yield resident_mib([process.pid])
 

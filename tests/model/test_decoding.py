@@ -9,12 +9,14 @@ def decode(decoder, number):
     return decoder.from_document({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
 
 
-def test_a_decoder_keeps_only_the_specs_and_labels_of_pods_that_exist():
+def test_a_decoder_keeps_only_the_specs_in_use_and_the_recent_labels(monkeypatch):
+    monkeypatch.setattr("podplan.model.decoding._MAX_LABEL_SETS", 10)
     decoder = Decoder()
     kept = decode(decoder, 0)
     for number in range(1, 1000):
         decode(decoder, number)
-    assert (len(decoder._specs), len(decoder._labels)) == (1, 1)
-    replica = decode(decoder, 0)
-    assert replica.spec is kept.spec
-    assert replica.labels is kept.labels
+        replica = decode(decoder, 0)
+        assert replica.spec is kept.spec
+        assert replica.labels is kept.labels
+    assert (len(decoder._specs), decoder._labels.cache_info().currsize) == (1, 10)
+    assert type(kept.labels) is dict  # they go into documents, where admission checks the exact type

@@ -1,5 +1,7 @@
 """Decodes JSON into typed objects."""
 
+from collections.abc import Callable, Hashable
+from functools import lru_cache
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -54,6 +56,7 @@ class _Pod(Part, frozen=True, gc=False):
     status: _PodStatus | None = None
 
 
+_MAX_LABEL_SETS = 8192
 _NO_CONDITION = Condition()
 _NEW_POD_STATUS = PodStatus()
 
@@ -193,22 +196,16 @@ def _custom_type(document: Raw, api_version: str, kind: str) -> type[Object]:
     return Object
 
 
-class _SharedLabels(dict[str, str]):
-    """Labels that can be weakly referenced, which a plain dict cannot."""
-
-    __slots__ = ("__weakref__",)
-
-
 class Decoder:
     """Decodes objects. The pods that one decoder makes share their equal specs and labels.
 
-    It holds those weakly, so it forgets each one with the last pod that uses it.
+    It forgets a spec with the last pod that uses it. A dict cannot be held weakly, so it keeps only recent labels.
     The objects are frozen to everyone else; here they are still being built, hence `force_setattr`.
     """
 
     def __init__(self) -> None:
         self._specs: WeakValueDictionary[bytes, PodSpec] = WeakValueDictionary()
-        self._labels: WeakValueDictionary[tuple[tuple[str, str], ...], Labels] = WeakValueDictionary()
+        self._labels: Callable[[Hashable], Labels] = lru_cache(maxsize=_MAX_LABEL_SETS)(dict)
 
     def decode(self, raw: Raw | bytes, api_version: str, kind: str) -> Object:
         """Decode one object. Raise ValueError, which names the field, if it is malformed."""
@@ -223,8 +220,8 @@ class Decoder:
         return self.decode(msgspec.json.encode(document), document["apiVersion"], document["kind"])
 
     def shared_labels(self, labels: Labels) -> Labels:
-        """Return the one copy of these labels that pods share."""
-        return self._labels.setdefault(tuple(labels.items()), _SharedLabels(labels))
+        """Return the copy of these labels that pods share."""
+        return self._labels(tuple(labels.items()))
 
     def _object(self, document: Raw, typed: type[Object], api_version: str, kind: str) -> Object:
         obj, document = _decode_as(document, typed)
