@@ -116,6 +116,7 @@ def command(
         session.subscribe(print_warnings)
         _stop_on_signals(running.stop)
         gc.freeze()
+        gc.set_threshold(700, 10, 10)  # Python's own: at the command line's, a long run would pile up dead forks
         with running.published(path):
             sizes = f"{plane.store.count(Node):,} nodes, {plane.store.count(Pod):,} pods"
             output.say(f"Sandbox: {sizes}, Kubernetes {plane.behaviours.version}. Ctrl-C ends it.")
