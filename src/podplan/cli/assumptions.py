@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 from podplan.model.view import Assumptions, Guess
 
+_NAMES = [guess.value for guess in Guess]
+
 OPTIONS = (
     click.option("--grow", multiple=True, metavar="POOL[=MAX]",
                  help="Let an autoscaler add nodes to a pool. Repeats. Default: where the dump shows one."),
@@ -14,8 +16,8 @@ OPTIONS = (
     click.option("--pool-label", default="", metavar="KEY", help="The label that names a node's pool."),
     click.option("--extended-resource-toleration", is_flag=True,
                  help="Run that admission plugin. Default: on EKS, GKE and AKS."),
-    click.option("--without", multiple=True, type=click.Choice([guess.value for guess in Guess]), metavar="ASSUMPTION",
-                 help=f"Drop an assumption: {', '.join(Guess)}. Repeats."),
+    click.option("--without", multiple=True, type=click.Choice(_NAMES), metavar="ASSUMPTION",
+                 help=f"Drop an assumption: {', '.join(_NAMES)}. Repeats."),
 )  # fmt: skip
 
 
