@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from podplan.analysis.check.bounds import Run, ties_do_not_matter
-from podplan.analysis.check.search import Ending, Search
-from podplan.analysis.check.states import pods_in
+from podplan.analysis.check.pods import pods_in
+from podplan.analysis.check.proofs.ties import RunSummary, ties_do_not_matter
+from podplan.analysis.check.search.tree import FinalState, TieSearch
 from podplan.cluster.chance import ChoiceNeeded
 from podplan.cluster.owners import workload_of
 from podplan.model.pods import Pod
@@ -25,9 +25,9 @@ def every_ending(course):
         script, plane = scripts.pop(), course.start.fork()
         plane.chooser.script, plane.chooser.stops = script, True
         try:
-            for stage in course.stages:
+            for stage in course.phases:
                 stage.begin(plane)
-            endings.append(Ending(plane, script, pods_in(plane.log)))
+            endings.append(FinalState(plane, script, pods_in(plane.log)))
         except ChoiceNeeded as tie:
             scripts += [[*script, option] for option in tie.choice.options]
         if not scripts:
@@ -56,22 +56,22 @@ def compare_with_brute_force(seed):
     endings = every_ending(arrival.course)
     if endings is None:
         return "too large"
-    search = Search(arrival.course, arrival.witness, 10 * MOST_RUNS)
+    search = TieSearch(arrival.course, arrival.reference_run, 10 * MOST_RUNS)
     reduced = list(search)
     assert search.exhausted
 
     def summary(some):
-        return {(pattern(ending.plane), frozenset(arrival.ailments(ending))) for ending in some}
+        return {(pattern(ending.plane), frozenset(arrival.failures(ending))) for ending in some}
 
     assert summary(reduced) == summary(endings)
     assert pods_of(arrival.course.run(reduced[-1].choices)) == pods_of(reduced[-1].plane)
-    bounded = ties_do_not_matter(Run(arrival.course.start, arrival.witness))
+    bounded = ties_do_not_matter(RunSummary(arrival.course.start, arrival.reference_run))
     assert not bounded or len({counts(ending.plane) for ending in endings}) == 1
     arrival.explore(10 * MOST_RUNS, lambda _: None, spreads=True)
-    seen = Counter(key for ending in endings for key in arrival.ailments(ending))
-    assert arrival.exploration.sightings.keys() == seen.keys()
-    for (ailment, ref), times in seen.items():
-        assert ailment == "skewed" or arrival.exploration.always(ailment, ref) == (times == len(endings))
+    seen = Counter(key for ending in endings for key in arrival.failures(ending))
+    assert arrival.exploration.counterexamples.keys() == seen.keys()
+    for (kind, ref), times in seen.items():
+        assert kind == "skewed" or arrival.exploration.always(kind, ref) == (times == len(endings))
     if len(endings) == 1:
         return "no tie"
     return "bounded" if bounded else "luck" if len({counts(e.plane) for e in endings}) > 1 else "searched"

@@ -1,6 +1,6 @@
 import pytest
 
-from podplan.scheduler.news import News
+from podplan.scheduler.engine import Scheduler
 from tests.test_docs import ROOT
 
 WEB = "-f", ROOT / "examples/tutorial/web.yaml"
@@ -81,7 +81,7 @@ def test_a_long_timeline_folds(podplan_cli):
 
 
 @pytest.mark.parametrize("manifest", ["apart", "quorum", "zonal", "batch"])
-def test_hurrying_between_timers_changes_nothing(what_if, monkeypatch, manifest):
+def test_queueing_hints_change_no_answer(what_if, monkeypatch, manifest):
     steps = (
         "label nodes worker worker2 topology.kubernetes.io/zone=a",
         "add node --like worker --count 3 --zone b",
@@ -89,9 +89,9 @@ def test_hurrying_between_timers_changes_nothing(what_if, monkeypatch, manifest)
         "scale deploy --all --replicas=12",
         "fail node -l topology.kubernetes.io/zone=b",
     )
-    hurried = what_if(*steps)
-    monkeypatch.setattr(News, "concerns", lambda *_: True)
-    assert what_if(*steps) == hurried
+    with_hints = what_if(*steps)
+    monkeypatch.setattr(Scheduler, "_should_requeue", lambda *_: True)
+    assert what_if(*steps) == with_hints
 
 
 def test_the_flags_that_choose_a_cluster_are_accepted_anywhere_in_a_step(what_if):

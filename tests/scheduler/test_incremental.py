@@ -12,19 +12,21 @@ from podplan.model.pods import Pod
 from podplan.model.policies import Namespace, Service
 from podplan.model.storage import PersistentVolume
 from podplan.scheduler.engine import Scheduler
-from podplan.scheduler.rules import Feasible
+from podplan.scheduler.scorers import FeasibleNodes
 from tests.differential.generate import generate
 from tests.manifests import ZONE, listing
 
 
 def verdict(scheduler, pod, now):
-    plan, names = scheduler.plan(pod), [node.name for node in scheduler.table.facts.nodes]
-    feasible = Feasible(plan.feasible(scheduler.nominees(pod)))
+    plan, names = scheduler.prepare(pod), [node.name for node in scheduler.nodes]
+    feasible = FeasibleNodes(plan.feasible(scheduler.nominated_pods(pod)))
     best = {names[row] for row in scheduler.best_nodes(pod)}
     if best:
         fitting = [names[row] for row in feasible.rows]
         scores = {
-            plugin: dict(zip(fitting, column, strict=True)) for plugin, column in plan.scores(feasible) if column.any()
+            plugin.name: dict(zip(fitting, column, strict=True))
+            for plugin, column in plan.scores(feasible).items()
+            if column.any()
         }
         return set(fitting), scores, best
     failure = scheduler.failure(pod, now)
@@ -116,6 +118,12 @@ def test_verdicts_equal_those_of_a_fresh_scheduler(seed):
         move = run.dice.choice(MOVES)
         move(run)
         plane = run.plane
-        assert run.verdicts(plane, plane.scheduler) == run.verdicts(plane, Scheduler(plane)), move.__name__
+        assert run.verdicts(plane, plane.scheduler) == run.verdicts(
+            plane, Scheduler(plane, plane.scheduler.profiles)
+        ), move.__name__
     for plane, verdicts in run.left_behind:
-        assert run.verdicts(plane, plane.scheduler) == verdicts == run.verdicts(plane, Scheduler(plane))
+        assert (
+            run.verdicts(plane, plane.scheduler)
+            == verdicts
+            == run.verdicts(plane, Scheduler(plane, plane.scheduler.profiles))
+        )

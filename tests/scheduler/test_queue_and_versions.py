@@ -5,7 +5,7 @@ import random
 import pytest
 
 from podplan import Cluster, InputError
-from podplan.scheduler.queue import Queue
+from podplan.scheduler.queue import SchedulingQueue
 from tests.manifests import listing, node, pod, priority_class, workload
 
 
@@ -123,31 +123,31 @@ def test_pods_that_differ_only_in_requests_count_together_and_fit_apart():
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_the_queue_gives_the_best_first_pod_of_the_groups_that_are_not_parked(seed):
-    dice, queue = random.Random(seed), Queue()
-    ranks, groups, parked = {}, {}, set()
+def test_the_queue_gives_the_best_first_pod_of_the_groups_that_are_not_unschedulable(seed):
+    dice, queue = random.Random(seed), SchedulingQueue()
+    ranks, groups, unschedulable = {}, {}, set()
     for moment in range(300):
         name, move = f"pod-{dice.randrange(12)}", dice.choice(["put", "put", "remove", "park", "wake", "fork"])
         if move == "put":
             group, priority = dice.randrange(4), dice.choice([-(2**31), 0, 2**31 - 1])
-            queue.put(name, group, priority)
+            queue.add(name, group, priority)
             ranks.setdefault(name, (-priority, moment))
             if groups.get(name) != group:
                 left = groups.pop(name, None)
-                parked -= {left} - set(groups.values())
+                unschedulable -= {left} - set(groups.values())
                 groups[name] = group
         elif move == "remove" and name in groups:
             queue.remove(name)
             del ranks[name], groups[name]
-            parked &= set(groups.values())
+            unschedulable &= set(groups.values())
         elif move == "park" and name in groups:
-            queue.park(name, moment)
-            parked.add(groups[name])
+            queue.mark_unschedulable(name, moment)
+            unschedulable.add(groups[name])
         elif move == "wake":
-            queue.wake()
-            parked.clear()
+            queue.retry_unschedulable()
+            unschedulable.clear()
         elif move == "fork":
             queue = queue.fork()
-        firsts = {group: name for name, group in reversed(groups.items()) if group not in parked}
-        turn = queue.peek()
-        assert (turn and turn.pod) == min(firsts.values(), key=ranks.get, default=None)
+        firsts = {group: name for name, group in reversed(groups.items()) if group not in unschedulable}
+        queued = queue.peek()
+        assert (queued and queued.key) == min(firsts.values(), key=ranks.get, default=None)

@@ -1,13 +1,9 @@
 """podplan's verdicts beside what a cluster recorded, and the running pods that could not come back."""
 
 import re
-from collections import Counter
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable
 
-import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from podplan.admission.write import admit_template
 from podplan.analysis.faults import message_of
@@ -15,26 +11,13 @@ from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
 from podplan.cluster.owners import inferred, workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.model.errors import ApiError
-from podplan.model.pods import Pod, PodStatus
+from podplan.model.pods import Pod
+from podplan.model.words import some
 from podplan.model.workloads import Workload
+from podplan.scheduler.cache.scopes import NodeOverlay
+from podplan.scheduler.cache.shapes import PodShape
 from podplan.scheduler.engine import Scheduler
-from podplan.scheduler.rules import Rule, some
-from podplan.scheduler.scopes import EVERY_NODE, Trial
-from podplan.scheduler.shapes import Shape
-
-_RELABELLED = "a changed label: the node was relabelled after the pod was placed"
-_UNCHECKED = "a pod was put on the node past the scheduler, or by a second one at the same moment"
-_CAUSE_BY_PLUGIN = {
-    "NodeAffinity": _RELABELLED,
-    "VolumeZone": _RELABELLED,
-    "VolumeBinding": "a changed label on the node, or a claim or volume that changed after the pod was placed",
-    "InterPodAffinity": "a changed label on a pod, a namespace or a node, after the pods were placed",
-    "NodeResourcesFit": f"the node's allocatable resources shrank, or {_UNCHECKED}",
-    "NodeVolumeLimits": f"the node's limit was lowered, or {_UNCHECKED}",
-    "NodePorts": _UNCHECKED,
-    "VolumeRestrictions": _UNCHECKED,
-}
-"""Taints, cordons, spread and affinity to pods are absent: in any healthy cluster they change under running pods."""
+from podplan.scheduler.simulation import Simulation
 
 _NODE_COUNT = re.compile(r"0/(\d+) nodes are available")
 _NAMED_TAINT = re.compile(r"had untolerated taint \{")
@@ -98,7 +81,7 @@ def _foreign_cause(plane: ControlPlane, pod: Pod) -> str | None:
 
 
 def _pending_cause(plane: ControlPlane, pod: Pod, recorded: str, ours: str) -> str:
-    counted, nodes = _NODE_COUNT.match(recorded), plane.scheduler.table.facts.size
+    counted, nodes = _NODE_COUNT.match(recorded), len(plane.scheduler.nodes)
     both_name_taints = "untolerated taint" in recorded and "untolerated taint" in ours
     causes = {
         "the scheduler met an error, which no model foresees": pod.status.waiting_reason == "SchedulerError",
@@ -121,18 +104,18 @@ def _pending_cause(plane: ControlPlane, pod: Pod, recorded: str, ours: str) -> s
 def _verdict(plane: ControlPlane, pod: Pod) -> str:
     scheduler = plane.scheduler
     if len(rows := scheduler.best_nodes(pod)):
-        return f"it fits on {some([scheduler.table.facts.nodes[row].name for row in rows.tolist()])}"
+        return f"it fits on {some([scheduler.nodes[row].name for row in rows.tolist()])}"
     failure = scheduler.failure(pod, plane.now)
     preempts = f" It would preempt on {failure.candidates[0].node}." if failure.candidates else ""
     return failure.message + preempts
 
 
 def _audit_pending(plane: ControlPlane, pods: list[Pod], findings: _Findings) -> None:
-    verdicts: dict[Shape, str] = {}
+    verdicts: dict[PodShape, str] = {}
     for pod in pods:
         if pod.status.nominated_node:  # its message is from before its victims began to leave
             continue
-        shape, recorded = plane.scheduler.table.shapes.of(pod), message_of(pod) or ""
+        shape, recorded = plane.scheduler.shape(pod), message_of(pod) or ""
         ours = verdicts.get(shape) or verdicts.setdefault(shape, _verdict(plane, pod))
         if ours != recorded:
             findings.differ(pod, recorded, ours, _pending_cause(plane, pod, recorded, ours))
@@ -159,45 +142,35 @@ def _admission_refusal(plane: ControlPlane, owner: Workload) -> str | None:
     return None
 
 
-@contextmanager
-def _lifted(scheduler: Scheduler, pod: Pod) -> Iterator[Pod]:
-    scheduler.observe(pod, None)
-    yield replace(pod, node="", status=PodStatus())
-    scheduler.observe(None, pod)
+def _misplaced(scheduler: Scheduler, replicas: list[Pod]) -> list[Pod]:
+    """Return the replicas that their own node would not take back. One pass judges all nodes, each less one replica."""
+    rows, shape = scheduler.nodes.rows, scheduler.shape(replicas[0])
+    overlay = NodeOverlay(scheduler.scope, {rows[pod.node]: {shape: -1} for pod in replicas})
+    rejected = set(overlay.rows[scheduler.prepare(replicas[0]).rejected(overlay)].tolist())
+    return [pod for pod in replicas if rows[pod.node] in rejected]
 
 
-def _misplaced(scheduler: Scheduler, alike: list[Pod]) -> list[Pod]:
-    """Those that their own node would not take back. One pass judges all the nodes, each less one such pod."""
-    rows, shape = scheduler.table.facts.rows, scheduler.table.shapes.of(alike[0])
-    places = list({rows[pod.node]: None for pod in alike})
-    trial = Trial(np.array(places, np.int64), [Counter({shape: -1}) for _ in places])
-    refused = {places[place] for place in scheduler.plan(alike[0]).refused(trial).nonzero()[0].tolist()}
-    return [pod for pod in alike if rows[pod.node] in refused]
-
-
-def _holds_for_life(rule: Rule) -> bool:
-    """A pod's own anti-affinity can match more on arrival than once placed, so only its neighbours' counts."""
-    return rule.plugin in _CAUSE_BY_PLUGIN and (rule.plugin != "InterPodAffinity" or "existing pods" in rule.reason)
-
-
-def _audit_misplaced(plane: ControlPlane, pod: Pod, findings: _Findings) -> None:
-    scheduler, row = plane.scheduler, plane.scheduler.table.facts.rows[pod.node]
-    with _lifted(scheduler, pod) as successor:
-        refusals = scheduler.plan(successor).refusals(EVERY_NODE)
-        if rule := next((rule for rule, mask in refusals if mask[row] and _holds_for_life(rule)), None):
-            cause = _foreign_cause(plane, pod) or _CAUSE_BY_PLUGIN[rule.plugin]
-            findings.differ(pod, f"placed on {pod.node}", f"{pod.node} refuses it: {rule.explain(row)}", cause)
-        if not scheduler.plan(successor).feasible(scheduler.nominees(successor)).any():
-            failure = scheduler.failure(successor, plane.now)
-            if not failure.candidates:
-                findings.strand(pod, failure.message)
+def _audit_misplaced(plane: ControlPlane, simulation: Simulation, pod: Pod, findings: _Findings) -> None:
+    scheduler = simulation.scheduler
+    unbound, row = simulation.remove_pod(pod), scheduler.nodes.rows[pod.node]
+    for rejection in scheduler.prepare(unbound).rejections(scheduler.scope):
+        if rejection.mask[row] and rejection.plugin.cause_if_running and rejection.filter.holds_while_running:
+            cause = _foreign_cause(plane, pod) or rejection.plugin.cause_if_running
+            findings.differ(pod, f"placed on {pod.node}", f"{pod.node} refuses it: {rejection.explain(row)}", cause)
+            break
+    if not simulation.best_nodes(unbound):
+        failure = scheduler.failure(unbound, plane.now)
+        if not failure.candidates:
+            findings.strand(pod, failure.message)
+    simulation.place_pod(pod, pod.node)
 
 
 def _audit_running(plane: ControlPlane, pods: list[Pod], findings: _Findings) -> None:
-    by_shape: dict[Shape, list[Pod]] = {}
+    by_shape: dict[PodShape, list[Pod]] = {}
     for pod in pods:
-        by_shape.setdefault(plane.scheduler.table.shapes.of(pod), []).append(pod)
+        by_shape.setdefault(plane.scheduler.shape(pod), []).append(pod)
     refusals: dict[str, str | None] = {}
+    simulation = Simulation(plane.scheduler)
     for alike in by_shape.values():
         owner = _owner(plane, alike[0])
         if owner and not inferred(owner):
@@ -208,7 +181,7 @@ def _audit_running(plane: ControlPlane, pods: list[Pod], findings: _Findings) ->
                     findings.strand(pod, refusal)
         for pod in _misplaced(plane.scheduler, alike):
             if not (owner and owner.spec.template.spec.node_name):
-                _audit_misplaced(plane, pod, findings)
+                _audit_misplaced(plane, simulation, pod, findings)
 
 
 def audit(plane: ControlPlane, namespace: str | None) -> Audit:
@@ -217,7 +190,7 @@ def audit(plane: ControlPlane, namespace: str | None) -> Audit:
     pods = [pod for pod in plane.store.all(Pod, namespace) if pod.active]
     waiting = [pod for pod in pods if not pod.node and not pod.spec.scheduling_gates]
     tried = [pod for pod in waiting if pod.status.waiting_message and pod.status.waiting_reason != "SchedulingGated"]
-    running = [pod for pod in pods if pod.node in plane.scheduler.table.facts.rows and _was_scheduled(pod)]
+    running = [pod for pod in pods if pod.node in plane.scheduler.nodes.rows and _was_scheduled(pod)]
     _audit_pending(fork, tried, findings)
     _audit_running(fork, running, findings)
     return Audit(

@@ -31,7 +31,7 @@ from podplan.model.limits import MAX_GROUP_NODES
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.workloads import CronJob, DaemonSet, Job, Scalable, Template, Workload
-from podplan.scheduler.facts import allocatable
+from podplan.scheduler.cache.node_arrays import allocatable
 
 MOST_REPLICAS = 10_000
 """Each replica is really placed, so the count stops here."""
@@ -78,7 +78,7 @@ class Capacity(Struct, frozen=True):
 def without_preemption(plane: ControlPlane) -> ControlPlane:
     """Return a fork whose scheduler never preempts."""
     fork = plane.fork()
-    fork.scheduler.profiles = {name: old._replace(preempts=False) for name, old in plane.scheduler.profiles.items()}
+    fork.scheduler.may_preempt = False
     return fork
 
 
@@ -122,9 +122,9 @@ def _placed(plane: ControlPlane, ref: Ref) -> list[Pod]:
 
 def _room_for_more(plane: ControlPlane, pod: Pod) -> int:
     """Estimate from free resources how many more such pods fit. This only sizes the next step of scaling up."""
-    table = plane.scheduler.table
-    asked = table.shapes.of(pod).requests | {"pods": 1}
-    each = [(allocatable(table.facts, name) - table.used(name)) // size for name, size in asked.items()]
+    scheduler = plane.scheduler
+    asked = scheduler.shape(pod).requests | {"pods": 1}
+    each = [(allocatable(scheduler.nodes, name) - scheduler.scope.used(name)) // size for name, size in asked.items()]
     return int(np.minimum.reduce(each).clip(0, MOST_REPLICAS).sum())
 
 
@@ -215,7 +215,7 @@ def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = No
         message=message_of(blockers.pod) if blockers else None,
         nodes={name: nodes[name] for name in sorted(nodes)},
         zones={name: zones[name] for name in sorted(zones)},
-        refusing=node_sets(blockers.refusals, blockers.facts.nodes) if blockers else [],
+        refusing=node_sets(blockers.rejections, blockers.nodes) if blockers else [],
         replicas=replicas,
         add=add,
         growth=growth,

@@ -12,8 +12,7 @@ from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.quantities import Amounts
 from podplan.model.workloads import CronJob, DaemonSet, Job, Scalable, Workload
-from podplan.scheduler.facts import allocatable
-from podplan.scheduler.shapes import SCORED
+from podplan.scheduler.cache.node_arrays import allocatable
 
 
 class PodState(Struct, frozen=True, gc=False):
@@ -91,10 +90,10 @@ def pod_states(plane: ControlPlane, workload: Ref, pods: list[Pod]) -> list[PodS
 
 
 def node_states(plane: ControlPlane) -> list[NodeState]:
-    table = plane.scheduler.table
-    resources = dict.fromkeys(("cpu", "memory", "pods", *sorted(set(table.resources()) - set(SCORED.values()))))
-    offered = zip(*(allocatable(table.facts, resource).tolist() for resource in resources), strict=True)
-    taken = zip(*(table.used(resource).tolist() for resource in resources), strict=True)
+    scheduler = plane.scheduler
+    resources = dict.fromkeys(("cpu", "memory", "pods", *sorted(scheduler.requested_resources())))
+    offered = zip(*(allocatable(scheduler.nodes, resource).tolist() for resource in resources), strict=True)
+    taken = zip(*(scheduler.scope.used(resource).tolist() for resource in resources), strict=True)
     return [
         NodeState(
             node.key,
@@ -105,7 +104,7 @@ def node_states(plane: ControlPlane) -> list[NodeState]:
             dict(zip(resources, whole, strict=True)),
             dict(zip(resources, used, strict=True)),
         )
-        for node, whole, used in zip(table.facts.nodes, offered, taken, strict=True)
+        for node, whole, used in zip(scheduler.nodes, offered, taken, strict=True)
     ]
 
 

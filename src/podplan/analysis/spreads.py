@@ -7,7 +7,7 @@ from podplan.analysis.placement import active_pods
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
-from podplan.scheduler.plugins.podtopologyspread import Skew
+from podplan.scheduler.filters import Skew, SpreadFilter
 
 _MOST_DOMAINS_NAMED = 6
 
@@ -19,10 +19,12 @@ def have_hard_spread(pods: Iterable[Pod]) -> bool:
 def hard_spreads(plane: ControlPlane, pod: Pod) -> Iterator[Skew]:
     """The pod's own hard constraints that count the pod itself."""
     if have_hard_spread([pod]):
-        plan = plane.scheduler.plan(pod)
-        for rule in plan.rules:
-            if isinstance(rule.about, Skew) and rule.test and rule.about.counts.weight(plan.subject.shape):
-                yield rule.about
+        prepared = plane.scheduler.prepare(pod)
+        for _, one in prepared.filters():
+            if isinstance(one, SpreadFilter) and one.static_mask is None:
+                skew = one.skew(prepared.scope)
+                if skew.counter.query.weight(prepared.shape):
+                    yield skew
 
 
 def newest(pods: list[Pod]) -> Pod:
@@ -34,7 +36,7 @@ def skew_of(plane: ControlPlane, ref: Ref) -> str | None:
     pods = active_pods(plane, plane.store.find(*ref))
     for skew in hard_spreads(plane, newest(pods)) if pods else ():
         domains, constraint = skew.domains, skew.constraint
-        counts = skew.counts.sums()[domains.codes].tolist()
+        counts = skew.counter.sums()[domains.codes].tolist()
         if counts and max(counts) - skew.minimum() > constraint.max_skew:
             shares = Counter(dict(zip((domains.column.values[code] for code in domains.codes), counts, strict=True)))
             ranked = shares.most_common()

@@ -13,17 +13,16 @@ from podplan.analysis.fixes import Advice, Attempt, Fix, FixKind
 from podplan.analysis.fixes.consulting import cause_for, fixes_within_budget
 from podplan.analysis.placement import Refused, active_pods, refusals_in
 from podplan.analysis.pools import PoolVerdict, autoscaler_word, pool_verdicts, with_pools
-from podplan.analysis.refusals import NodeSet, Reason, node_sets, reasons_by_row, refusals_of
+from podplan.analysis.refusals import NodeSet, Reason, node_sets, reasons_by_row, rejections_of
 from podplan.analysis.setting import OWN_SCHEDULER, Caveat, Setting, setting_of, warnings_of
-from podplan.cluster.controllers.scheduling import unseen_obstacle
+from podplan.cluster.controllers.scheduling import GATED, unseen_obstacle
 from podplan.cluster.owners import pods_under, workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.base import Object
 from podplan.model.pods import Pod
-from podplan.scheduler.engine import GATED
 from podplan.scheduler.preemption import Candidate
-from podplan.scheduler.rules import Feasible
+from podplan.scheduler.scorers import FeasibleNodes
 
 _UNTRIED = "No fixes were tried, to keep the answer quick: name this pod to have them tried."
 _UNSEEN_VOLUME = "the cluster blames a volume that the dump lacks: add what `kubectl get pvc,pv,sc -A -o json` prints"
@@ -149,13 +148,16 @@ def explain(plane: ControlPlane, pod: Pod, *, every_node: bool = True) -> Explan
     """
     judged_in, waiting = _unbound(plane, pod) if pod.node else (plane, pod)
     scheduler = judged_in.scheduler
-    plan, nominees, nodes = scheduler.plan(waiting), scheduler.nominees(waiting), scheduler.table.facts.nodes
-    feasible, refusals = Feasible(plan.feasible(nominees)), refusals_of(scheduler, waiting)
-    columns = {name: scores.tolist() for name, scores in plan.scores(feasible)} if len(feasible.rows) else {}
-    scores = {
-        row: {name: column[n] for name, column in columns.items()} for n, row in enumerate(feasible.rows.tolist())
-    }
-    reasons = reasons_by_row(refusals) if every_node else {}
+    prepared, nodes = scheduler.prepare(waiting), scheduler.nodes
+    feasible = FeasibleNodes(prepared.feasible(scheduler.nominated_pods(waiting)))
+    scores: dict[int, dict[str, int]] = {row: {} for row in feasible.rows.tolist()}
+    if scores:
+        by_plugin = prepared.scores(feasible)
+        for plugin in filter(by_plugin.__contains__, prepared.profile.score_weights):
+            for of_node, score in zip(scores.values(), by_plugin[plugin].tolist(), strict=True):
+                of_node[plugin.name] = score
+    rejections = rejections_of(scheduler, waiting)
+    reasons = reasons_by_row(rejections) if every_node else {}
     failure = None if scores else scheduler.failure(waiting, plane.now)
     message = GATED if pod.spec.scheduling_gates else failure.message if failure and not pod.node else None
     as_loaded = plane.loaded.get(Pod, pod.namespace, pod.name)
@@ -174,7 +176,7 @@ def explain(plane: ControlPlane, pod: Pod, *, every_node: bool = True) -> Explan
         preemption=_preemption(plane, pod, failure.candidates) if failure and failure.candidates else None,
         autoscaler=None if pod.node else autoscaler_word(plane, pod),
         pools=pool_verdicts(judged_in, waiting) if failure and not failure.candidates else [],
-        refusing=node_sets(refusals, nodes),
+        refusing=node_sets(rejections, nodes),
         nodes=[
             NodeVerdict(nodes[row].key, row in scores, scores.get(row, {}), reasons.get(row, ()))
             for row in (range(len(nodes)) if every_node else scores)
@@ -186,7 +188,7 @@ def _alike(plane: ControlPlane, pods: list[Pod]) -> list[list[Pod]]:
     groups: dict[Hashable, list[Pod]] = {}
     for pod in pods:
         workload = workload_of(plane.store, pod)
-        shape = plane.scheduler.table.shapes.of(pod)
+        shape = plane.scheduler.shape(pod)
         nominated = pod.status.nominated_node and pod.key
         groups.setdefault((shape, workload, nominated, message_of(pod)), []).append(pod)
     return list(groups.values())

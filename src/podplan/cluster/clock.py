@@ -64,11 +64,11 @@ def run_until(plane: ControlPlane, end: datetime | None, done: Callable[[], bool
     With no end it runs until nothing is due. A loop that never ends is not run, once it is all that goes on.
     """
     settle(plane)
-    plane.scheduler.hurried = True  # only the last instant's messages are ever read
+    plane.scheduler.uses_queueing_hints = True  # only the last instant's messages are ever read
     try:
         finished = _advance(plane, end, done)
     finally:
-        plane.scheduler.hurried = False
+        plane.scheduler.uses_queueing_hints = False
     settle(plane)
     return finished
 

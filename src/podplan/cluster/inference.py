@@ -29,7 +29,7 @@ from podplan.model.workloads import (
     StatefulSet,
     Template,
 )
-from podplan.scheduler.facts import NodeFacts
+from podplan.scheduler.cache.node_arrays import NodeArrays
 
 _INFERABLE = {kind.KIND for kind in (ReplicaSet, ReplicationController, StatefulSet, DaemonSet, Job)}
 _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
@@ -40,14 +40,14 @@ def infer_owners(plane: ControlPlane) -> None:
     store = plane.store
     if not plane.recorded.unknown_kinds:
         return
-    facts = NodeFacts(list(store.all(Node)))
+    nodes = NodeArrays(list(store.all(Node)))
     for pods in store.broods():
         reference = pods[0].metadata.controller
         if reference is None or store.owner(pods[0], reference):
             continue
         if reference.group_kind in _INFERABLE & plane.recorded.unknown_kinds:
             if any(pod.active for pod in pods):
-                store.put(writes.decode(plane, _owner(plane, reference, pods, facts)))
+                store.put(writes.decode(plane, _owner(plane, reference, pods, nodes)))
         elif reference.kind != "Node" and any(pod.active for pod in pods):
             plane.warnings.add("pods whose owner podplan lacks are not replaced", f"{reference.kind}/{reference.name}")
     for members in _families(plane):
@@ -76,7 +76,7 @@ def _document(
     return {"apiVersion": reference.api_version, "kind": reference.kind, "metadata": metadata, "spec": spec}
 
 
-def _owner(plane: ControlPlane, reference: OwnerReference, pods: list[Pod], facts: NodeFacts) -> Json:
+def _owner(plane: ControlPlane, reference: OwnerReference, pods: list[Pod], nodes: NodeArrays) -> Json:
     sample, active = newest(plane, pods), sum(pod.active for pod in pods)
     copied = plane.behaviours.topology_labels_copied_to_pods
     template = templates.from_pod(render(plane, sample), reference.kind, topology_copied=copied)
@@ -92,7 +92,7 @@ def _owner(plane: ControlPlane, reference: OwnerReference, pods: list[Pod], fact
     elif reference.kind == "StatefulSet":
         spec |= _stateful(sample, pods, template)
     elif reference.kind == "DaemonSet":
-        _keep_off_other_nodes(template, pods, facts)
+        _keep_off_other_nodes(template, pods, nodes)
     else:
         spec["replicas"] = active
     document = _document(plane, reference, pods, spec)
@@ -124,10 +124,10 @@ def _stateful(sample: Pod, pods: list[Pod], template: Json) -> Json:
     }
 
 
-def _keep_off_other_nodes(template: Json, pods: list[Pod], facts: NodeFacts) -> None:
+def _keep_off_other_nodes(template: Json, pods: list[Pod], nodes: NodeArrays) -> None:
     """A daemon's pods do not show its node affinity, which is all that can explain an eligible node without one."""
-    wanted, _ = daemonset.eligibility(facts, Template.of(template).spec)
-    if without_one := facts.where(wanted & ~facts.named(map(daemonset.node_of, pods))):
+    wanted, _ = daemonset.eligibility(nodes, Template.of(template).spec)
+    if without_one := nodes.where(wanted & ~nodes.named(map(daemonset.node_of, pods))):
         others = [{"key": "metadata.name", "operator": "NotIn", "values": [node.name]} for node in without_one]
         affinity = template["spec"].setdefault("affinity", {}).setdefault("nodeAffinity", {})
         affinity[daemonset.REQUIRED] = {"nodeSelectorTerms": [{"matchFields": others}]}

@@ -22,7 +22,9 @@ from podplan.model.policies import ResourceQuota
 from podplan.model.versions import Version
 from podplan.model.view import Assumptions
 from podplan.model.warnings import Warnings
+from podplan.scheduler.configuration import check_configuration
 from podplan.scheduler.engine import Scheduler
+from podplan.scheduler.framework import SchedulerPlugin
 
 BUILT_IN = "built-in"
 
@@ -38,6 +40,8 @@ class Settings(NamedTuple):
     assumptions: Assumptions = Assumptions()
     now: datetime | None = None
     """Where the clock starts. By default, at the dump's newest time."""
+    plugins: Sequence[SchedulerPlugin] = ()
+    """The user's own, which every profile gets."""
 
 
 def open_cluster(
@@ -52,7 +56,9 @@ def open_cluster(
     warnings = Warnings()
     if not sources:
         return load(builtin_cluster(kind), settings, warnings, BUILT_IN)
-    objects = read_dump(sources, warnings, recursive=recursive, progress=progress)
+    objects = read_dump(
+        sources, warnings, recursive=recursive, progress=progress, check_configuration=check_configuration
+    )
     names = dict.fromkeys(map(_name_of, sources))
     return load(objects, settings, warnings, ", ".join(names))
 
@@ -93,7 +99,7 @@ def load(objects: Sequence[Object], settings: Settings, warnings: Warnings, sour
     unknown_values.warn(warnings, pods, others)
     for quota in plane.store.all(ResourceQuota):
         quotas.start(plane, quota)
-    plane.scheduler = Scheduler(plane, clouds.profiles(plane))
+    plane.scheduler = Scheduler(plane, clouds.profiles(plane, settings.plugins))
     plane.loaded = plane.store.fork()
     wiring.connect(plane)
     for obj in (*others, *(pod for pod in pods if not pod.node)):

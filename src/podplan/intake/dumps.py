@@ -20,6 +20,7 @@ from podplan.intake.terminal_output import strip_terminal_output
 from podplan.intake.vetting import DumpChecker
 from podplan.intake.wording import plain, quoted
 from podplan.model.base import Object
+from podplan.model.configuration import SchedulerConfiguration
 from podplan.model.decoding import TYPES, Decoder
 from podplan.model.documents import Json, Origin, group_kind
 from podplan.model.errors import InputError, LimitError
@@ -63,11 +64,19 @@ _LIST_DECODER = msgspec.json.Decoder(_ListFields)
 
 
 def read_dump(
-    sources: Iterable[Source], warnings: Warnings, *, recursive: bool = False, progress: Progress | None = None
+    sources: Iterable[Source],
+    warnings: Warnings,
+    *,
+    recursive: bool = False,
+    progress: Progress | None = None,
+    check_configuration: Callable[[SchedulerConfiguration], object] = lambda _: None,
 ) -> list[Object]:
-    """Return the objects of one dump, which may be in several files. Raises InputError."""
+    """Return the objects of one dump, which may be in several files. Raises InputError.
+
+    `check_configuration` may raise ValueError, which is then reported with the file and line.
+    """
     files = list(open_sources(sources, MAX_DUMP_BYTES, recursive=recursive))
-    reader = _DumpReader(warnings, progress, sum(len(file.data) for file in files))
+    reader = _DumpReader(warnings, progress, sum(len(file.data) for file in files), check_configuration)
     with objects.collector_paused():
         empty = [file.name for file in files if not reader.read(file)]
     objects.report_empty_files(empty, len(files), warnings)
@@ -83,12 +92,19 @@ class _DumpReader:
     To bound memory, the items of a list stay compact JSON (`Raw`), and each is decoded straight into its model type.
     """
 
-    def __init__(self, warnings: Warnings, progress: Progress | None, total_bytes: int) -> None:
+    def __init__(
+        self,
+        warnings: Warnings,
+        progress: Progress | None,
+        total_bytes: int,
+        check_configuration: Callable[[SchedulerConfiguration], object],
+    ) -> None:
         self.objects: list[Object] = []
         self.pages = PageTracker()
         self._warnings = warnings
         self._decoder = Decoder()
         self._checker = DumpChecker()
+        self._check_configuration = check_configuration
         self._node_groups = node_groups.NodeGroupExpander(warnings)
         self._types_by_prefix: dict[bytes, TypeMeta] = {}
         self._progress = progress or (lambda done, total: None)
@@ -182,6 +198,8 @@ class _DumpReader:
         try:
             obj = self._decoder.from_document(document)
             self._checker.check(obj)
+            if isinstance(obj, SchedulerConfiguration):
+                self._check_configuration(obj)
         except ValueError as error:
             raise _field_error(str(error), document, location) from None
         if not obj.name and obj.kind != "KubeSchedulerConfiguration" and group_kind(obj.api_version, obj.kind) in TYPES:
@@ -217,6 +235,7 @@ def _needs_document(type_meta: TypeMeta) -> bool:
         not objects.is_single_object(*type_meta)
         or node_groups.claims(*type_meta)
         or type_meta in REMOVAL_MESSAGES
+        or type_meta.kind == "KubeSchedulerConfiguration"
         or _corrected_kind(type_meta) is not None
     )
 

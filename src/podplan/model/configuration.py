@@ -1,7 +1,9 @@
 """The fields of a KubeSchedulerConfiguration, before any defaults for plugins are filled in."""
 
-from podplan.model.base import Count, Int32, Object, Part
-from podplan.model.podspec import DEFAULT_SCHEDULER, NodeAffinity, Present, SpreadConstraint
+from typing import Any
+
+from podplan.model.base import Int32, Object, Part
+from podplan.model.podspec import DEFAULT_SCHEDULER, Present
 
 
 class Weighted(Part, frozen=True):
@@ -18,42 +20,10 @@ class PluginSet(Part, frozen=True):
     disabled: tuple[Weighted, ...] = ()
 
 
-class ShapePoint(Part, frozen=True):
-    """One point of RequestedToCapacityRatio's curve from utilization to score."""
-
-    utilization: Count = 0
-    score: Count = 0
-
-
-class CapacityRatio(Part, frozen=True):
-    shape: tuple[ShapePoint, ...] = ()
-
-
-class ScoringStrategy(Part, frozen=True):
-    type: str = "LeastAllocated"
-    resources: tuple[Weighted, ...] = ()
-    requested_to_capacity_ratio: CapacityRatio = CapacityRatio()
-
-
-class PluginArgs(Part, frozen=True):
-    """The arguments of all the built-in plugins together. Each plugin reads only its own."""
-
-    scoring_strategy: ScoringStrategy = ScoringStrategy()
-    ignored_resources: tuple[str, ...] = ()
-    ignored_resource_groups: tuple[str, ...] = ()
-    resources: tuple[Weighted, ...] = ()
-    defaulting_type: str = "System"
-    default_constraints: tuple[SpreadConstraint, ...] = ()
-    hard_pod_affinity_weight: Count = 1
-    ignore_preferred_terms_of_existing_pods: bool = False
-    added_affinity: NodeAffinity = NodeAffinity()
-    min_candidate_nodes_percentage: Count = 10
-    min_candidate_nodes_absolute: Count = 100
-
-
 class PluginConfig(Part, frozen=True):
     name: str = ""
-    args: PluginArgs = PluginArgs()
+    args: dict[str, Any] = {}
+    """Each plugin has its own type for these."""
 
 
 class ProfileSpec(Part, frozen=True):

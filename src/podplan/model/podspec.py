@@ -163,3 +163,8 @@ class PodSpec(Part, frozen=True, weakref=True):
     def sidecars(self) -> tuple[Container, ...]:
         """The init containers that keep running, because their `restartPolicy` is Always."""
         return tuple(container for container in self.init_containers if container.restart_policy == "Always")
+
+    @property
+    def named_claims(self) -> list[str]:
+        """The claims that the volumes refer to by name, which leaves out those of ephemeral volumes."""
+        return [volume.persistent_volume_claim.claim_name for volume in self.volumes if volume.persistent_volume_claim]

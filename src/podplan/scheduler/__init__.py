@@ -1,1 +1,1 @@
-"""kube-scheduler on arrays: the node table, the queue, the cycle and preemption."""
+"""kube-scheduler: its cache, queue, plugins and preemption. It decides, and leaves every write to its caller."""

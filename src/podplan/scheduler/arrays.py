@@ -1,4 +1,4 @@
-"""Array types. Unless its name says otherwise, an array has one entry for each node, in the table's order."""
+"""Array types. Unless its name says otherwise, an array has one entry for each node. A node's index is its row."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,10 +7,10 @@ Mask = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Scores = NDArray[np.int32]
-"""Narrow, since NumPy makes and adds these in half the time."""
+"""32 bits wide, because NumPy makes and adds these in half the time."""
 
 LARGEST_AMOUNT = 2**52
-"""Amounts are capped here (4 PiB), so that sums and percentages stay inside 64 bits."""
+"""The cap on a resource amount (4 PiB), so that sums and percentages fit in 64 bits."""
 
 
 def highest(values: Ints | Scores | Floats) -> int:

@@ -1,231 +1,275 @@
-"""The scheduler: it is told of each change in the cluster, and says what to do with a waiting pod."""
+"""The scheduler: it is told of each write in the cluster, and says what to do with the next waiting pod."""
 
 import copy
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
-from podplan.model import storage
+import numpy as np
+
 from podplan.model.base import Object
-from podplan.model.configuration import SchedulerConfiguration
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
-from podplan.model.policies import Namespace, Service
 from podplan.model.view import ClusterView
-from podplan.model.workloads import ReplicaSet, ReplicationController, StatefulSet
-from podplan.scheduler.arrays import Ints, Mask
-from podplan.scheduler.cycle import Nominees, Plan, report, unavailable
-from podplan.scheduler.news import News, only_gains_taints
-from podplan.scheduler.plugins import volumebinding
+from podplan.scheduler.arrays import Ints
+from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField
+from podplan.scheduler.cache.scopes import NodeScope
+from podplan.scheduler.cache.shapes import NON_ZERO, PodShape, ShapeCache
+from podplan.scheduler.cache.table import NodeTable
+from podplan.scheduler.diagnosis import diagnose, fit_error_message
+from podplan.scheduler.framework import ClaimBinding, PluginContext, PodField, SchedulerPlugin
+from podplan.scheduler.hints import QueueingHints
 from podplan.scheduler.preemption import Candidate, preempt
-from podplan.scheduler.profiles import Profile, profiles_of
-from podplan.scheduler.queue import Queue, Turn
-from podplan.scheduler.rules import Feasible, Subject
-from podplan.scheduler.shapes import Shape
-from podplan.scheduler.table import NodeTable
+from podplan.scheduler.prepared import Generations, NominatedPods, PreparedPod, PreparedPodCache
+from podplan.scheduler.profile import Profile
+from podplan.scheduler.queue import QueuedPod, SchedulingQueue
+from podplan.scheduler.scorers import FeasibleNodes
 
-GATED = "Scheduling is blocked due to non-empty scheduling gates"
-
-_READ_BY_PLUGINS = (
-    Namespace, Service, storage.PersistentVolumeClaim, storage.PersistentVolume, storage.StorageClass,
-    storage.CSINode, storage.CSIDriver, storage.CSIStorageCapacity, storage.VolumeAttachment,
-)  # fmt: skip
-_SPREADING_OWNERS = (ReplicaSet, ReplicationController, StatefulSet)
-_REMEMBERED_PLANS, _REMEMBERED_OUTCOMES = 128, 32  # more would only push the arrays in use out of the cache
+_MAX_CACHED_FEASIBLE_SETS = 32  # more would only push the arrays in use out of the processor's cache
 
 
-class Failure(NamedTuple):
-    """Why no node takes a pod, and the equally good nodes on which preemption would make room."""
+class FitFailure(NamedTuple):
+    """Why a pod fits nowhere, and the equally good nodes on which preemption would make room."""
 
     message: str
     candidates: list[Candidate]
     keeps_nomination: bool = False
 
 
-def _holds_room(pod: Pod) -> bool:
-    return bool(pod.node) and pod.status.phase not in ("Succeeded", "Failed")
+class Nomination(NamedTuple):
+    node: str
+    shape: PodShape
+
+
+def _holds_resources(pod: Pod) -> bool:
+    return bool(pod.node) and not pod.finished
+
+
+def _creation_time(pod: Pod) -> float:
+    created = pod.metadata.creation_timestamp
+    return created.timestamp() if created else 0
+
+
+def _only_began_terminating(before: PodShape, after: PodShape) -> bool:
+    return (before.spec, before.labels, before.usage) == (after.spec, after.labels, after.usage)
+
+
+def _feasible_nodes(mask: bytes) -> FeasibleNodes:
+    return FeasibleNodes(np.frombuffer(mask, np.bool_))
 
 
 class Scheduler:
-    def __init__(self, view: ClusterView, profiles: dict[str, Profile] | None = None) -> None:
-        """It takes the pods whose schedulerName has a profile: by default, those that the view configures."""
+    """kube-scheduler's cache, queue and scheduling cycle. It writes nothing, so its caller binds and evicts."""
+
+    def __init__(self, view: ClusterView, profiles: Mapping[str, Profile]) -> None:
+        """Load the view's nodes and pods. The queue takes the pods whose schedulerName has a profile."""
         self.view = view
-        self.profiles = profiles or profiles_of(view.all(SchedulerConfiguration), view.warnings)
-        self.table = NodeTable(view.all(Node), filter(_holds_room, view.all(Pod)), view.behaviours)
-        self.queue = Queue()
-        self._spreads_by_default = any(
-            args.default_constraints for profile in self.profiles.values() for args in profile.arguments.values()
-        )
-        self.nominations: dict[str, tuple[str, Shape]] = {}
-        self.moment = 0
-        """Counts the changes that could alter a verdict."""
-        self.hurried = False
-        """Whether a pod that no change could have helped is left alone, though its message may then be stale."""
-        self._news = News(sweeping=True)
-        self._may_have_room = False
-        self._layout = self.table.layout
-        self._plans: dict[Shape, Plan] = {}
-        """By kin, the plan of the latest shape."""
-        self._outcomes: dict[bytes, Feasible] = {}
-        self._latest: tuple[Mask, Feasible] | None = None
-        unbound = [pod for pod in view.all(Pod) if not pod.node]
-        for pod in sorted(unbound, key=lambda pod: t.timestamp() if (t := pod.metadata.creation_timestamp) else 0):
-            self._track_waiting(pod)
+        self.profiles = profiles
+        self.queue = SchedulingQueue()
+        self.nominations: dict[str, Nomination] = {}
+        """By pod key."""
+        self.generation = 0
+        """Counts the writes that could change a verdict."""
+        self.uses_queueing_hints = False
+        """If True, a waiting pod that no write could have helped is not tried again, so its message may be stale."""
+        self.may_preempt = True
+
+        plugins = [plugin for profile in profiles.values() for plugin in profile.plugins]
+        self.reads_pod_names = any(PodField.NAME in plugin.reads.pod_fields for plugin in plugins)
+        """True if a plugin may treat replicas differently, so that no two pods are interchangeable."""
+        self._shapes = ShapeCache(view.behaviours, by_name=self.reads_pod_names)
+        self._table = NodeTable(view.all(Node), filter(_holds_resources, view.all(Pod)), self._shapes)
+        self.scope = NodeScope(self._table, view)
+        """Every node, as it is."""
+        self._generations: Generations = {plugin: object() for plugin in plugins}
+        self._prepared = PreparedPodCache()
+        self._feasible_nodes = lru_cache(_MAX_CACHED_FEASIBLE_SETS)(_feasible_nodes)
+        self._hints = QueueingHints(requeue_all=True)
+        self._retry_is_due = False
+        for pod in sorted((pod for pod in view.all(Pod) if not pod.node), key=_creation_time):
+            self._observe_waiting_pod(pod)
 
     def fork(self, view: ClusterView) -> "Scheduler":
-        twin = copy.copy(self)
-        twin.view, twin.table, twin.queue = view, self.table.fork(), self.queue.fork()
-        twin.nominations = self.nominations.copy()
-        twin.hurried, twin._news = False, News(sweeping=True)
-        twin._forget()
-        return twin
+        """Return an independent scheduler for a fork of the view."""
+        fork = copy.copy(self)
+        fork.view = view
+        fork.queue = self.queue.fork()
+        fork.nominations = self.nominations.copy()
+        fork.uses_queueing_hints = False
+        fork._table = self._table.fork()
+        fork.scope = NodeScope(fork._table, view)
+        fork._hints = QueueingHints(requeue_all=True)
+        return fork
+
+    # What the cache holds
+
+    @property
+    def nodes(self) -> NodeArrays:
+        return self._table.nodes
+
+    def shape(self, pod: Pod) -> PodShape:
+        return self._shapes.of(pod)
+
+    def pods_on(self, node: str) -> Mapping[str, PodShape]:
+        """Return, by key, the pods that hold resources on a node."""
+        return self._table.pods_on[node]
+
+    def requested_resources(self) -> list[str]:
+        """Return the resources that some placed pod requests, and `pods`."""
+        return [name for name in self._table.resources() if name not in NON_ZERO.values()]
+
+    def has_pods_below(self, priority: int) -> bool:
+        """Return True if a placed pod has a lower priority, so that preemption might find a victim."""
+        return min(self._table.priorities, default=priority) < priority
+
+    # The scheduling cycle
+
+    def next_pod(self) -> QueuedPod | None:
+        """Return the pod to try now. It stays first until it is bound, nominated or marked unschedulable."""
+        if self._retry_is_due:
+            self._retry_is_due = False
+            self.queue.retry_unschedulable(self._should_requeue)
+        queued = self.queue.peek()
+        if queued is None:
+            self.queue.requeue_outdated(self.generation, self._should_requeue)
+            queued = self.queue.peek()
+        if queued is None:
+            self._hints = QueueingHints()
+        return queued
+
+    def prepare(self, pod: Pod) -> PreparedPod:
+        """Return the pod's filters and scorers. A pod of an unknown scheduler gets those of the first profile."""
+        shape = self.shape(pod)
+        return self._prepared.prepare(shape, self._profile(shape), self.scope, self._generations)
+
+    def nominated_pods(self, pod: Pod) -> NominatedPods:
+        """Return the other pods that are nominated for a node and have no lower a priority."""
+        nominated: dict[int, Counter[PodShape]] = {}
+        for key, (node, shape) in self.nominations.items():
+            if key != pod.key and shape.priority >= pod.priority and node in self.nodes.rows:
+                nominated.setdefault(self.nodes.rows[node], Counter())[shape] += 1
+        return nominated
+
+    def best_nodes(self, pod: Pod) -> Ints:
+        """Return the rows of the nodes that tie for the highest score. There are none if the pod fits nowhere."""
+        prepared = self.prepare(pod)
+        feasible = prepared.feasible(self.nominated_pods(pod))
+        nominated_row = self.nodes.rows.get(pod.status.nominated_node)
+        if nominated_row is not None and feasible[nominated_row]:
+            return np.array([nominated_row])
+        return prepared.best(self._feasible_nodes(feasible.tobytes()))
+
+    def failure(self, pod: Pod, now: datetime) -> FitFailure:
+        """Return the message and the preemption candidates of a pod that fits nowhere."""
+        if not self.nodes:
+            return FitFailure("no nodes available to schedule pods", [])
+        prepared, nominated = self.prepare(pod), self.nominated_pods(pod)
+        diagnosis = diagnose(prepared, nominated, pod.status.nominated_node)
+        if diagnosis.pre_filter_reason:
+            message = f"0/{len(self.nodes)} nodes are available: {diagnosis.pre_filter_reason}."
+            if self.view.behaviours.prefilter_failure_ends_message:
+                return FitFailure(message, [])
+        else:
+            message = fit_error_message(len(self.nodes), diagnosis.reasons)
+        if prepared.profile.preemption is None or not self.may_preempt:
+            return FitFailure(message, [], keeps_nomination=True)
+        result = preempt(prepared, pod, diagnosis, nominated, prepared.profile.preemption, now)
+        if result.message:
+            message += f" preemption: {result.message}"
+        return FitFailure(message, result.candidates, result.keeps_nomination)
+
+    def reserve(self, pod: Pod, node: str) -> list[ClaimBinding]:
+        """Return what must be bound together with the pod on a node that passed the filters."""
+        context = PluginContext(self.shape(pod), self.nodes, self.view)
+        plugins = self._profile(context.pod).reserve_plugins
+        return [binding for plugin in plugins for binding in plugin.reserve(context, self.nodes.rows[node])]
+
+    def _profile(self, shape: PodShape) -> Profile:
+        return self.profiles.get(shape.spec.scheduler_name) or next(iter(self.profiles.values()))
+
+    def _should_requeue(self, group: Hashable) -> bool:
+        if not self.uses_queueing_hints or self._hints.requeue_all:
+            return True
+        if not isinstance(group, PodShape):  # a nominated pod, which has a group of its own
+            return True
+        return any(plugin.should_requeue(group, self._hints) for plugin in self._profile(group).filter_plugins)
+
+    # Following the cluster's writes
 
     def observe(self, old: Object | None, new: Object | None) -> None:
-        """Takes in one write: a creation has no `old`, and a deletion no `new`."""
+        """Take in one write. A creation has no `old`, and a deletion no `new`."""
         obj = new or old
         if type(obj) is Pod:
             self._observe_pod(old, new)  # type: ignore[arg-type]
         elif isinstance(obj, Node):
-            if new is None:
-                self.table.remove_node(obj.name)
-            if new is None or self.table.put_node(obj):
-                narrow = isinstance(old, Node) and new is not None and only_gains_taints(old, obj)
-                if narrow and isinstance(old, Node):
-                    self._news.tainted.add(old.spec.taints)
-                self._stir(sweeping=not narrow)
-        elif isinstance(obj, _READ_BY_PLUGINS) or (
-            isinstance(obj, _SPREADING_OWNERS) and (not old or not new or isinstance(obj, ReplicationController))
-        ):
-            self._plans = {}
-            self._stir()
-
-    def next_turn(self) -> Turn | None:
-        """The pod to try now. It stays first until it is bound, nominated or parked."""
-        only = self._news.concerns if self.hurried and not self._spreads_by_default else None
-        if self._may_have_room:
-            self._may_have_room = False
-            self.queue.wake(only=only)
-        turn = self.queue.peek()
-        if turn is None and self.queue.wake(unless_tried_at=self.moment, only=only):
-            turn = self.queue.peek()
-        if turn is None:
-            self._news = News()
-        return turn
-
-    def plan(self, pod: Pod) -> Plan:
-        if self._layout != self.table.layout:
-            self._forget()
-        shape = self.table.shapes.of(pod)
-        plan = self._plans.get(shape.kin)
-        if plan is None or plan.subject.shape is not shape:
-            profile = self.profiles.get(pod.spec.scheduler_name) or next(iter(self.profiles.values()))
-            subject = Subject(shape, self.table, self.table.facts, self.view, self.view.behaviours, profile.arguments)
-            if len(self._plans) >= _REMEMBERED_PLANS:
-                self._plans.clear()
-            plan = self._plans[shape.kin] = Plan(subject, profile, plan)
-        return plan
-
-    def nominees(self, pod: Pod) -> Nominees:
-        nominees: dict[int, list[Shape]] = {}
-        for key, (node, shape) in self.nominations.items():
-            if key != pod.key and shape.priority >= pod.priority and node in self.table.facts.rows:
-                nominees.setdefault(self.table.facts.rows[node], []).append(shape)
-        return nominees
-
-    def best_nodes(self, pod: Pod) -> Ints:
-        """The rows of the nodes that tie for the pod, which are none if it fits nowhere."""
-        plan = self.plan(pod)
-        mask = plan.feasible(self.nominees(pod))
-        if pod.status.nominated_node:
-            nominated = mask & self.table.facts.named([pod.status.nominated_node])
-            mask = nominated if nominated.any() else mask
-        return plan.best(self._feasible(mask))
-
-    def failure(self, pod: Pod, now: datetime) -> Failure:
-        """The verdict on a pod that fits nowhere."""
-        size, plan = self.table.facts.size, self.plan(pod)
-        if not size:
-            return Failure("no nodes available to schedule pods", [])
-        nominees = self.nominees(pod)
-        reported = report(plan, nominees, pod.status.nominated_node)
-        if rejection := plan.rejection():
-            message = f"0/{size} nodes are available: {rejection.reason}."
-            if self.view.behaviours.prefilter_failure_ends_message:
-                return Failure(message, [])
+            self._observe_node(obj, deleted=new is None)
         else:
-            message = unavailable(size, reported.reasons)
-        if not plan.profile.preempts:
-            return Failure(message, [], keeps_nomination=True)
-        found = preempt(plan, pod, reported, nominees, now)
-        tail = f" preemption: {found.message}" if found.message else ""
-        return Failure(message + tail, found.candidates, found.keeps_nomination)
+            readers = (plugin for plugin in self._generations if isinstance(obj, plugin.reads.kinds))
+            self._invalidate([plugin for plugin in readers if plugin.is_affected_by(old, new)])
 
-    def volume_bindings(
-        self, pod: Pod, node: str
-    ) -> list[tuple[storage.PersistentVolumeClaim, storage.PersistentVolume | None]]:
-        return volumebinding.bindings(self.plan(pod).subject, self.table.facts.rows[node])
+    def _observe_node(self, node: Node, *, deleted: bool) -> None:
+        if deleted:
+            self._table.remove_node(node.key)
+            self._invalidate(self._generations)
+        elif node.key not in self.nodes.rows:
+            self._table.add_node(node)
+            self._invalidate(self._generations)
+        else:
+            old_taints = self.nodes[self.nodes.rows[node.key]].spec.taints
+            changed = self._table.update_node(node)
+            readers = [plugin for plugin in self._generations if changed & plugin.reads.node_fields]
+            only_tainted = changed == NodeField.TAINTS | NodeField.OTHER and set(old_taints) <= set(node.spec.taints)
+            if only_tainted:
+                self._hints.earlier_taints.add(old_taints)
+            self._invalidate(readers, hinted=only_tainted)
 
-    def _feasible(self, mask: Mask) -> Feasible:
-        if self._latest and self._latest[0] is mask:
-            return self._latest[1]
-        key = mask.tobytes()
-        feasible = self._outcomes.get(key)
-        if feasible is None:
-            if len(self._outcomes) >= _REMEMBERED_OUTCOMES:
-                self._outcomes.clear()
-            feasible = self._outcomes[key] = Feasible(mask)
-        self._latest = mask, feasible
-        return feasible
+    def _invalidate(self, plugins: Iterable[SchedulerPlugin], *, hinted: bool = False) -> None:
+        """Have these plugins prepare again, because something that they read has changed."""
+        if tokens := {plugin: object() for plugin in plugins}:
+            self._generations = {**self._generations, **tokens}
+            self._on_cluster_event(hinted=hinted)
 
-    def _forget(self) -> None:
-        self._layout = self.table.layout
-        self._plans, self._outcomes, self._latest = {}, {}, None
-
-    def _stir(self, *, sweeping: bool = True) -> None:
-        self._news.sweeping |= sweeping
-        self.moment += 1
-        self._may_have_room = True
+    def _on_cluster_event(self, *, hinted: bool = False) -> None:
+        """Retry the waiting pods. `hinted` is True if the queueing hints describe the change."""
+        if not hinted:
+            self._hints.requeue_all = True
+        self.generation += 1
+        self._retry_is_due = True
 
     def _observe_pod(self, old: Pod | None, new: Pod | None) -> None:
-        table = self.table
-        before = table.pods_on[old.node].get(old.key) if old and old.node else None
-        if before and old and new and _only_status_changed(old, new):
+        before = self.pods_on(old.node).get(old.key) if old and old.node else None
+        after = self.shape(new) if new and _holds_resources(new) else None
+        stays = bool(old and new and before and after and old.node == new.node)
+        if stays and before is after:
             return
-        after = table.shapes.of(new) if new and _holds_room(new) else None
         if old and before:
-            table.remove_pod(old.key, old.node)
-            self._stir(sweeping=not (new and after and _stays_as_it_is(old, new)))
+            self._table.remove_pod(old.key, old.node)
+            self._on_cluster_event(hinted=stays and after is not None and _only_began_terminating(before, after))
         if new and after:
-            self._news.note_pod(after)
-            table.add_pod(new.key, after, new.node)
-            self.moment += 1
+            self._hints.add_pod(after)
+            self._table.add_pod(new.key, after, new.node)
+            self.generation += 1
         if new and not new.node:
-            self._track_waiting(new)
+            self._observe_waiting_pod(new)
         elif old and not old.node:
             self.queue.remove(old.key)
             if self.nominations.pop(old.key, None):
-                self._stir()
+                self._on_cluster_event()
 
-    def _track_waiting(self, pod: Pod) -> None:
-        spec = pod.spec
-        waits = pod.active and not spec.scheduling_gates and spec.scheduler_name in self.profiles
-        shape, nominated = self.table.shapes.of(pod), pod.status.nominated_node if waits else ""
-        if waits:
-            self.queue.put(pod.key, (pod.key, shape) if nominated else shape, shape.priority)
-        else:
+    def _observe_waiting_pod(self, pod: Pod) -> None:
+        shape, nomination = self.shape(pod), None
+        if not pod.active or pod.spec.scheduling_gates or pod.spec.scheduler_name not in self.profiles:
             self.queue.remove(pod.key)
-        if self.nominations.get(pod.key, ("", shape)) != (nominated, shape):
+        elif pod.status.nominated_node:
+            nomination = Nomination(pod.status.nominated_node, shape)
+            self.queue.add(pod.key, (pod.key, shape), shape.priority)
+        else:
+            self.queue.add(pod.key, shape, shape.priority)
+        if nomination != self.nominations.get(pod.key):
             self.nominations.pop(pod.key, None)
-            if nominated:
-                self.nominations[pod.key] = (nominated, shape)
-                self.table.expect(shape)
-            self._stir()
-
-
-def _stays_as_it_is(old: Pod, new: Pod) -> bool:
-    """It may have begun to terminate."""
-    same = old.spec is new.spec and old.metadata.labels is new.metadata.labels and old.node == new.node
-    return same and old.status.resized == new.status.resized and _holds_room(new)
-
-
-def _only_status_changed(old: Pod, new: Pod) -> bool:
-    return old.metadata is new.metadata and _stays_as_it_is(old, new)
+            if nomination:
+                self.nominations[pod.key] = nomination
+                self._table.add_topology_keys(shape)
+            self._on_cluster_event()

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from podplan.analysis import change
-from podplan.analysis.check import symptoms
-from podplan.analysis.check.course import RUN_OUT, Course, Stage, applying, run_out
-from podplan.analysis.check.exploring import Ailments, Exploration, explore
+from podplan.analysis.check import workload_status
+from podplan.analysis.check.pods import pods_in
 from podplan.analysis.check.scene import Scene, take, waited
-from podplan.analysis.check.search import Ending
-from podplan.analysis.check.states import pods_in
+from podplan.analysis.check.search.exploration import Exploration, Failures, explore
+from podplan.analysis.check.search.resumable import RUN_TO_REST, ResumableRun, RunPhase, applying, run_to_rest
+from podplan.analysis.check.search.tree import FinalState
 from podplan.analysis.placement import active_pods
 from podplan.cluster import clock
 from podplan.cluster.controllers import kubelet
@@ -22,6 +22,7 @@ from podplan.intake.manifests import Manifest
 from podplan.model import policies
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
+from podplan.model.rollout import Rollable, rollout_status
 from podplan.model.workloads import REVISION_HASH, TEMPLATE_HASH, CronJob, Job, Workload
 from podplan.verbs.shell import kubectl
 
@@ -39,26 +40,30 @@ class Arrival:
         self.before: Scene | None = None
         if manifests:
             change.bring_up(plane)
-            self.course = Course(plane, [*applying(plane, manifests, namespace), RUN_OUT])
-            self.witness = plane.fork()
-            clock.run_until(self.witness, plane.after(1))
-            self.applied = apply_manifests(self.witness, manifests, namespace)
-            self._settled_at, self._loading_ties = self.witness.now, 0
-            run_out(earlier := plane.fork())
+            self.course = ResumableRun(plane, [*applying(plane, manifests, namespace), RUN_TO_REST])
+            self.reference_run = plane.fork()
+            clock.run_until(self.reference_run, plane.after(1))
+            self.applied = apply_manifests(self.reference_run, manifests, namespace)
+            self._settled_at, self._loading_ties = self.reference_run.now, 0
+            run_to_rest(earlier := plane.fork())
             self.before = Scene(earlier)
         else:
-            self.course = Course(plane, [Stage(change.bring_up, clock.settle), RUN_OUT])
-            change.bring_up(witness := plane.fork())
-            self.witness, self._settled_at, self._loading_ties = witness, witness.now, len(witness.chooser.made)
-        run_out(self.witness)
-        self.stranded_before = symptoms.stranded(self.before.plane) if self.before else {}
+            self.course = ResumableRun(plane, [RunPhase(change.bring_up, clock.settle), RUN_TO_REST])
+            change.bring_up(reference_run := plane.fork())
+            self.reference_run, self._settled_at, self._loading_ties = (
+                reference_run,
+                reference_run.now,
+                len(reference_run.chooser.made),
+            )
+        run_to_rest(self.reference_run)
+        self.stranded_before = workload_status.stranded(self.before.plane) if self.before else {}
         self.exploration = Exploration()
 
     @cached_property
     def busy(self) -> dict[Ref, list[Pod]]:
         """By workload, its pods as each write left them."""
-        store, found = self.witness.store, dict[Ref, list[Pod]]()
-        for pod in pods_in(self.witness.log):
+        store, found = self.reference_run.store, dict[Ref, list[Pod]]()
+        for pod in pods_in(self.reference_run.log):
             found.setdefault(workload_of(store, pod), []).append(pod)
         return found
 
@@ -71,45 +76,47 @@ class Arrival:
     @cached_property
     def rolling(self) -> list[Ref]:
         """The workloads whose rollout the manifests start or, with none, that the dump has under way."""
-        return list(filter(self._rolls, self.applied if self.before else Scene(self.witness).workloads))
+        return list(filter(self._rolls, self.applied if self.before else Scene(self.reference_run).workloads))
 
     def _rolls(self, ref: Ref) -> bool:
-        store = self.witness.store
+        store = self.reference_run.store
         workload, earlier = store.find(*ref), self.course.start.store.find(*ref)
-        if not isinstance(workload, symptoms.Rolling) or symptoms.held_back(workload):
+        if not isinstance(workload, Rollable) or workload_status.held_back(workload):
             return False
         if not self.before:
-            return symptoms.has_old_pods(workload)
+            return rollout_status(workload).has_old_pods
         if not isinstance(earlier, Workload) or earlier.spec.template.digest == workload.spec.template.digest:
             return False
         old = set(map(_revision, self.before.workloads.get(ref, ())))
         new = [pod for pod in self.busy.get(ref, ()) if _revision(pod) not in old]
         # Whether a change cures pods that were crashing is beyond a model of placement.
-        if any(kubelet.ailment(store, pod) in self.witness.recorded.never_ready for pod in new[:1]):
+        if any(kubelet.ailment(store, pod) in self.reference_run.recorded.never_ready for pod in new[:1]):
             return False
-        return symptoms.has_old_pods(workload) or bool(old and new)
+        return rollout_status(workload).has_old_pods or bool(old and new)
 
-    def ailments(self, ending: Ending) -> Ailments:
-        stranded = symptoms.stranded(ending.plane, ending.pods)
-        found: Ailments = {
+    def failures(self, ending: FinalState) -> Failures:
+        stranded = workload_status.stranded(ending.plane, ending.pods)
+        found: Failures = {
             ("stranded", ref): why
             for ref, (count, why) in stranded.items()
             if count > self.stranded_before.get(ref, (0, ""))[0]
         }
         for ref in self.rolling:
-            if ailing := symptoms.rollout_ailment(ending.plane, ref, stranded.get(ref)):
-                found[ailing[0], ref] = ailing[1]
+            if failure := workload_status.rollout_failure(ending.plane, ref, stranded.get(ref)):
+                found[failure[0], ref] = failure[1]
         return found
 
     def explore(self, budget: int, progress: Callable[[int], None], *, spreads: bool) -> None:
         def enough(found: Exploration) -> bool:
-            sometimes = (("stranded", r) in found.sightings and not found.always("stranded", r) for r in self.busy)
+            sometimes = (
+                ("stranded", r) in found.counterexamples and not found.always("stranded", r) for r in self.busy
+            )
             return not self.rolling and all(sometimes)
 
         self.exploration = explore(
             self.course,
-            self.witness,
-            self.ailments,
+            self.reference_run,
+            self.failures,
             budget,
             spreads=self.rolling if spreads else (),
             enough=enough,
@@ -119,7 +126,7 @@ class Arrival:
     @cached_property
     def scene(self) -> Scene:
         """The best ending that was seen, so that one unlucky tie is not reported again by every rule."""
-        plane, choices = self.witness, self.exploration.mildest
+        plane, choices = self.reference_run, self.exploration.best_choices
         if self.before and choices != plane.chooser.made:
             plane = self.course.run(choices)
         choices, plane = plane.chooser.made[self._loading_ties :], plane.fork()
@@ -141,7 +148,9 @@ class Arrival:
         for ref in self.applied:
             obj = store.find(*ref)
             if obj is None:
-                found += [ref] * (ref.kind in (Job.KIND, Pod.KIND) or ("stranded", ref) in self.exploration.sightings)
+                found += [ref] * (
+                    ref.kind in (Job.KIND, Pod.KIND) or ("stranded", ref) in self.exploration.counterexamples
+                )
             elif isinstance(obj, Workload | CronJob | Pod) or ref in workloads:
                 found.append(workload_of(store, obj))
             elif isinstance(obj, policies.PodDisruptionBudget):
@@ -152,6 +161,6 @@ class Arrival:
                 scopes.add(ref.namespace)
         if not found:  # otherwise those under a policy are checked as neighbours
             found += (ref for ref in workloads if not scopes.isdisjoint(("", ref.namespace)))
-        found += (ref for _, ref in self.exploration.sightings)
+        found += (ref for _, ref in self.exploration.counterexamples)
         found += (ref for ref, pods in self.busy.items() if ref in workloads and any(pod.node for pod in pods))
         return list(dict.fromkeys(found))

@@ -10,9 +10,9 @@ from podplan.analysis.check.inspection import Harm, Inspection, Progress, Rule
 from podplan.analysis.check.results import CheckResult, Finding, Skipped, Subject
 from podplan.analysis.check.rules import RULES
 from podplan.analysis.check.selection import chosen_rules, waived_by
+from podplan.analysis.check.sweeping import usable_cores
 from podplan.analysis.setting import setting_of, warnings_of
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.second_core import cores
 from podplan.cluster.store import Ref
 from podplan.intake.manifests import Manifest
 from podplan.model.documents import Origin
@@ -76,7 +76,7 @@ def _finding(arrival: Arrival, rule: Rule, harm: Harm) -> Finding:
 def _stranded_before(arrival: Arrival) -> list[Finding]:
     still = {ref: why for ref, (_, why) in arrival.stranded_before.items() if ref in arrival.scene.workloads}
     waiting = (ref for ref in still if any(not pod.node for pod in arrival.scene.workloads[ref]))
-    old = (ref for ref in waiting if ("stranded", ref) not in arrival.exploration.sightings)
+    old = (ref for ref in waiting if ("stranded", ref) not in arrival.exploration.counterexamples)
     return [_finding(arrival, RULES["unschedulable"], Harm(ref, still[ref])) for ref in old]
 
 
@@ -107,13 +107,13 @@ def check(
     rules = chosen_rules(options.rules)
     names = frozenset(rule.name for rule in rules)
     arrival = Arrival(plane, manifests, namespace)
-    budget = default_budget(arrival.witness) if options.budget is None else options.budget
+    budget = default_budget(arrival.reference_run) if options.budget is None else options.budget
     # A third is kept for the restarts, whatever the arrival could have used.
     first = budget * 2 // 3 if names & {"rollout-stuck", "rollout-skew"} else budget
     first *= bool(names & _SEARCHING_RULES)
     arrival.explore(first, lambda done: progress("Searching ties", done, first), spreads="rollout-skew" in names)
     left = max(budget - arrival.exploration.states, 0)
-    inspection = Inspection(arrival, names, left, options.shard, options.jobs or cores(), progress)
+    inspection = Inspection(arrival, names, left, options.shard, options.jobs or usable_cores(), progress)
     final = arrival.scene.plane
     waivers = {ref: waived_by(final, ref) for ref in arrival.scene.workloads}
     findings: list[Finding] = []

@@ -6,21 +6,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from podplan.analysis.check import symptoms
-from podplan.analysis.check.course import run_out
+from podplan.analysis.check import workload_status
 from podplan.analysis.check.inspection import Harm, Inspection
-from podplan.analysis.check.likeness import family
+from podplan.analysis.check.pods import owner_key, pods_in
 from podplan.analysis.check.scene import Scene, take, tied_to_node, wait_out
-from podplan.analysis.check.states import pods_in
+from podplan.analysis.check.search.resumable import run_to_rest
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.names import label_value
 from podplan.model.nodes import BETA_ZONE, ZONE
 from podplan.model.pods import Pod
-from podplan.model.words import span
+from podplan.model.words import some, span
 from podplan.model.workloads import Scalable
-from podplan.scheduler.rules import some
 from podplan.verbs.shell import kubectl
 
 
@@ -48,7 +46,7 @@ def node_site(name: str) -> Site:
 
 def zone_sites(scene: Scene) -> list[Site]:
     """Empty if the cluster has only one zone."""
-    nodes = scene.plane.scheduler.table.facts.nodes
+    nodes = scene.plane.scheduler.nodes
     sites = []
     for zone in sorted({node.zone for node in nodes} - {""}):
         names = tuple(node.key for node in nodes if node.zone == zone)
@@ -74,7 +72,7 @@ class _Ledger:
         for change in plane.log:
             step, pod = _serving(change.new) - _serving(change.old), change.new or change.old
             if step and isinstance(pod, Pod) and not tied_to_node(pod):
-                ref = owners.get(family(pod)) or owners.setdefault(family(pod), workload_of(plane.store, pod))
+                ref = owners.get(owner_key(pod)) or owners.setdefault(owner_key(pod), workload_of(plane.store, pod))
                 if ref not in self.before:
                     self.before[ref] = self.ready[ref] = sum(map(_serving, scene.workloads.get(ref, ())))
                 self.ready[ref] += step
@@ -95,7 +93,7 @@ def _force_deletions(plane: ControlPlane, site: Site) -> Iterator[str]:
 
 def _shortfalls(plane: ControlPlane, ledger: _Ledger) -> Iterator[tuple[Ref, str]]:
     short = [ref for ref, before in ledger.before.items() if ledger.ready[ref] < before]
-    stranded = symptoms.stranded(plane, {family(p): p for p in pods_in(plane.log)}.values()) if short else {}
+    stranded = workload_status.stranded(plane, {owner_key(p): p for p in pods_in(plane.log)}.values()) if short else {}
     for ref in short:
         workload, ready = plane.store.find(*ref), ledger.ready[ref]
         if ref.kind == Pod.KIND:
@@ -131,7 +129,7 @@ def try_failure(scene: Scene, site: Site) -> Loss:
     for step in list(_force_deletions(plane, site)):
         take(plane, step)
         steps.append(step)
-    run_out(plane)
+    run_to_rest(plane)
     ledger = _Ledger(scene, plane)
     short, dark = dict(_shortfalls(plane, ledger)), dict(_outages(plane, ledger, failed_at, forced_at))
     return Loss(site, steps, plane.chooser.made if short or dark else [], short, dark)
@@ -161,5 +159,5 @@ def sweep(inspection: Inspection, label: str, sites: Iterable[Site]) -> list[Los
 
 def nodes_to_retry(scene: Scene, harm: Harm) -> list[str]:
     """Where the same harm would show in another scene: on the same nodes, or on those that hold the workload there."""
-    rows = scene.plane.scheduler.table.facts.rows
+    rows = scene.plane.scheduler.nodes.rows
     return [node for node in dict.fromkeys([*harm.nodes, *scene.nodes_of([harm.workload])]) if node in rows]

@@ -5,10 +5,10 @@ from functools import partial
 
 from podplan.analysis import fixes
 from podplan.analysis.check.arrival import Arrival
-from podplan.analysis.check.course import run_out
 from podplan.analysis.check.inspection import Harm, Rule
 from podplan.analysis.check.results import TriedFix
 from podplan.analysis.check.scene import Scene, take
+from podplan.analysis.check.search.resumable import run_to_rest
 from podplan.analysis.spreads import skew_of
 from podplan.cluster.plane import ControlPlane
 
@@ -23,7 +23,7 @@ def replayed(arrival: Arrival, violation: Harm) -> ControlPlane:
     plane.chooser.script = violation.choices
     for step in violation.steps:
         take(plane, step)
-    run_out(plane)
+    run_to_rest(plane)
     return plane
 
 
@@ -33,7 +33,7 @@ def _try_against_rule(start: ControlPlane, rule: Rule, violation: Harm, steps: S
     if not trial.works or trial.end is None:
         return trial
     settled = trial.end.fork()
-    run_out(settled)  # a pod that is still starting would not be missed in a failure
+    run_to_rest(settled)  # a pod that is still starting would not be missed in a failure
     if rule.recurs(Scene(settled), violation) or (rule.name == "rollout-skew" and skew_of(settled, violation.workload)):
         return fixes.TrialResult(False, "the fault remains")
     return trial

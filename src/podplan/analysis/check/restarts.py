@@ -6,24 +6,24 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from podplan.analysis.check import symptoms
-from podplan.analysis.check.course import Course, Stage, run_out
-from podplan.analysis.check.exploring import Ailments, Exploration, explore
+from podplan.analysis.check import workload_status
 from podplan.analysis.check.inspection import Harm, Inspection
 from podplan.analysis.check.scene import Scene
-from podplan.analysis.check.search import Ending
-from podplan.analysis.check.symptoms import Ailment
+from podplan.analysis.check.search.exploration import Exploration, Failures, explore
+from podplan.analysis.check.search.resumable import ResumableRun, RunPhase, one_second, run_to_rest
+from podplan.analysis.check.search.tree import FinalState
+from podplan.analysis.check.workload_status import FailureKind
 from podplan.analysis.spreads import have_hard_spread
-from podplan.cluster import clock
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.production import timing
 from podplan.cluster.store import Ref
+from podplan.model.rollout import Rollable, rollout_status
 from podplan.model.words import counted
 from podplan.model.workloads import DaemonSet
 from podplan.verbs import steps
 from podplan.verbs.shell import kubectl
 
-RULES: dict[Ailment, str] = {"stuck": "rollout-stuck", "skewed": "rollout-skew"}
+RULES: dict[FailureKind, str] = {"stuck": "rollout-stuck", "skewed": "rollout-skew"}
 
 _SECOND_LOOK = 300
 """The states for a restart before the manifests, or after a fix."""
@@ -38,7 +38,7 @@ _SKEWS_WITH_SLOW_STARTS = (
 class Restart(NamedTuple):
     workload: Ref
     budget: int
-    sought: tuple[Ailment, ...]
+    sought: tuple[FailureKind, ...]
 
 
 def restart_step(ref: Ref) -> str:
@@ -48,10 +48,12 @@ def restart_step(ref: Ref) -> str:
 def obstacle(scene: Scene, ref: Ref) -> str | None:
     """Why a restart would show nothing."""
     workload = scene.plane.store.find(*ref)
-    if not isinstance(workload, symptoms.Rolling) or symptoms.held_back(workload):
-        return symptoms.held_back(workload)
-    _, due, complete = symptoms.progress_of(workload)
-    return "it has no pods to replace" if not due else None if complete else "it is not whole to begin with"
+    if not isinstance(workload, Rollable) or workload_status.held_back(workload):
+        return workload_status.held_back(workload)
+    status = rollout_status(workload)
+    if not status.desired:
+        return "it has no pods to replace"
+    return None if status.complete else "it is not whole to begin with"
 
 
 def _cannot_go_wrong(scene: Scene, restart: Restart) -> bool:
@@ -60,35 +62,36 @@ def _cannot_go_wrong(scene: Scene, restart: Restart) -> bool:
         return False
     if "stuck" not in restart.sought:
         return True
-    return scene.headroom.holds(pods)
+    return scene.prover.all_replaced(pods)
 
 
-def _ailments(ref: Ref, ending: Ending) -> Ailments:
-    ailing = symptoms.rollout_ailment(ending.plane, ref, symptoms.stranded(ending.plane, ending.pods).get(ref))
-    return {(ailing[0], ref): ailing[1]} if ailing else {}
+def _failures(ref: Ref, ending: FinalState) -> Failures:
+    failure = workload_status.rollout_failure(
+        ending.plane, ref, workload_status.stranded(ending.plane, ending.pods).get(ref)
+    )
+    return {(failure[0], ref): failure[1]} if failure else {}
 
 
 def try_restart(scene: Scene, restart: Restart) -> Exploration:
     if _cannot_go_wrong(scene, restart):
-        return Exploration(counts_are_settled=True, spreads_are_settled=True)
+        return Exploration(counts_are_decided=True, spreads_are_decided=True)
     ref, step = restart.workload, steps.parse(restart_step(restart.workload))
 
     def begin(plane: ControlPlane) -> None:
         steps.run(plane, step, at_once=True)
-        run_out(plane)
+        run_to_rest(plane)
 
-    second = partial(clock.run_until, end=scene.plane.after(1))
-    course = Course(scene.plane, [Stage(second, second), Stage(begin, run_out)])
-    witness = course.run()
+    course = ResumableRun(scene.plane, [one_second(scene.plane), RunPhase(begin, run_to_rest)])
+    reference_run = course.run()
     spread = have_hard_spread(scene.workloads[ref])
-    sought = [ailment for ailment in restart.sought if ailment == "stuck" or spread]
+    sought = [kind for kind in restart.sought if kind == "stuck" or spread]
     return explore(
         course,
-        witness,
-        partial(_ailments, ref),
+        reference_run,
+        partial(_failures, ref),
         restart.budget,
         spreads=[ref] * ("skewed" in sought),
-        enough=lambda found: all((ailment, ref) in found.sightings for ailment in sought),
+        enough=lambda found: all((kind, ref) in found.counterexamples for kind in sought),
     )
 
 
@@ -96,7 +99,7 @@ def _skews_with_slow_starts(scene: Scene, restart: Restart) -> bool:
     """Pods that are ready at once replace the old ones one by one, and real ones come in batches."""
     plane = scene.plane.fork()
     plane.assumptions = replace(plane.assumptions, startup_seconds=1)
-    return ("skewed", restart.workload) in try_restart(Scene(plane), restart).sightings
+    return ("skewed", restart.workload) in try_restart(Scene(plane), restart).counterexamples
 
 
 def _start_at_once(scene: Scene, ref: Ref) -> bool:
@@ -125,28 +128,30 @@ def _neighbours(inspection: Inspection) -> Iterator[Ref]:
             yield ref
 
 
-def _harm(found: Exploration, ailment: Ailment, ref: Ref, *, on_arrival: bool) -> Iterator[Harm]:
-    if sighting := found.sightings.get((ailment, ref)):
-        luck = "as ties may fall, " * (ailment == "stuck" and not found.always(ailment, ref))
-        message = f"{luck}{'its rollout' if on_arrival else 'a restart'} {sighting.message}"
-        yield Harm(ref, message, [] if on_arrival else [restart_step(ref)], sighting.choices, on_arrival=on_arrival)
+def _harm(found: Exploration, kind: FailureKind, ref: Ref, *, on_arrival: bool) -> Iterator[Harm]:
+    if counterexample := found.counterexamples.get((kind, ref)):
+        luck = "as ties may fall, " * (kind == "stuck" and not found.always(kind, ref))
+        message = f"{luck}{'its rollout' if on_arrival else 'a restart'} {counterexample.message}"
+        yield Harm(
+            ref, message, [] if on_arrival else [restart_step(ref)], counterexample.choices, on_arrival=on_arrival
+        )
 
 
-def examine(ailment: Ailment, inspection: Inspection) -> Iterator[Harm]:
-    arrival, scene, rule = inspection.arrival, inspection.scene, RULES[ailment]
+def examine(kind: FailureKind, inspection: Inspection) -> Iterator[Harm]:
+    arrival, scene, rule = inspection.arrival, inspection.scene, RULES[kind]
     started = arrival.rolling if inspection.leads else []
 
     def conclude(ref: Ref, found: Exploration, *assumed: str) -> None:
-        spread = ailment == "skewed" and have_hard_spread(scene.workloads.get(ref, []))
+        spread = kind == "skewed" and have_hard_spread(scene.workloads.get(ref, []))
         pace = [_READY_AT_ONCE] * (spread and _start_at_once(scene, ref))
-        inspection.conclude(rule, ref, found.conclusion(ailment, ref), found.states, *assumed, *pace)
+        inspection.conclude(rule, ref, found.conclusion(kind, ref), found.states, *assumed, *pace)
 
     for ref in started:
         conclude(ref, arrival.exploration)
-        yield from _harm(arrival.exploration, ailment, ref, on_arrival=True)
+        yield from _harm(arrival.exploration, kind, ref, on_arrival=True)
     restartable = []
     for ref in arrival.subjects:
-        if ref not in arrival.rolling and isinstance(scene.plane.store.find(*ref), symptoms.Rolling):
+        if ref not in arrival.rolling and isinstance(scene.plane.store.find(*ref), Rollable):
             if reason := obstacle(scene, ref):
                 inspection.skip(rule, reason, ref)
             else:
@@ -156,12 +161,12 @@ def examine(ailment: Ailment, inspection: Inspection) -> Iterator[Harm]:
     outcomes = dict(zip(restarts, inspection.sweep("Restarting", try_restart, restarts), strict=True))
     for restart, found in outcomes.items():
         conclude(restart.workload, found, _FROM_ONE_PLACEMENT)
-        yield from _harm(found, ailment, restart.workload, on_arrival=False)
-    if ailment == "skewed":
-        _warn_of_slow_starts(inspection, [restart for restart, found in outcomes.items() if not found.sightings])
-    others = inspection.share(Restart(ref, 0, ("stuck",)) for ref in _neighbours(inspection) if ailment == "stuck")
+        yield from _harm(found, kind, restart.workload, on_arrival=False)
+    if kind == "skewed":
+        _warn_of_slow_starts(inspection, [restart for restart, found in outcomes.items() if not found.counterexamples])
+    others = inspection.share(Restart(ref, 0, ("stuck",)) for ref in _neighbours(inspection) if kind == "stuck")
     for restart, found in zip(others, inspection.sweep("Restarting neighbours", try_restart, others), strict=True):
-        yield from _harm(found, ailment, restart.workload, on_arrival=False)
+        yield from _harm(found, kind, restart.workload, on_arrival=False)
     tried = {"rollout": len(started), "restart": len(restarts), "neighbour's restart": len(others)}
     if any(tried.values()):
         inspection.cover(rule, ", ".join(counted(count, noun) for noun, count in tried.items() if count))
@@ -169,9 +174,9 @@ def examine(ailment: Ailment, inspection: Inspection) -> Iterator[Harm]:
         inspection.skip(rule, "there is no rollout to try")
 
 
-def recurs(ailment: Ailment, scene: Scene, harm: Harm) -> bool:
+def recurs(kind: FailureKind, scene: Scene, harm: Harm) -> bool:
     """A rollout that the manifests start is new, whatever a restart would have done."""
     if harm.on_arrival or obstacle(scene, harm.workload):
         return False
-    found = scene.recall(try_restart, Restart(harm.workload, _SECOND_LOOK, (ailment,)))
-    return (ailment, harm.workload) in found.sightings
+    found = scene.recall(try_restart, Restart(harm.workload, _SECOND_LOOK, (kind,)))
+    return (kind, harm.workload) in found.counterexamples

@@ -6,9 +6,9 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar
 
-from podplan.analysis.check.course import run_out
-from podplan.analysis.check.headroom import Headroom
-from podplan.analysis.check.likeness import PodKinds, Sight, Symmetry, colours
+from podplan.analysis.check.proofs.replacements import ReplacementProver
+from podplan.analysis.check.search.resumable import run_to_rest
+from podplan.analysis.check.search.symmetry import NodeSignatures, PodSignatures, Symmetry
 from podplan.cluster import clock
 from podplan.cluster.owners import pods_by_workload
 from podplan.cluster.plane import ControlPlane
@@ -37,7 +37,7 @@ def waited(plane: ControlPlane, since: datetime) -> list[str]:
 
 def wait_out(plane: ControlPlane) -> list[str]:
     since = plane.now
-    run_out(plane)
+    run_to_rest(plane)
     return waited(plane, since)
 
 
@@ -70,24 +70,24 @@ class Scene:
         return idle | {ref: pods for ref, pods in groups.items() if pods or ref.kind == Pod.KIND}
 
     def nodes_of(self, refs: Iterable[Ref]) -> list[str]:
-        rows = self.plane.scheduler.table.facts.rows
+        rows = self.plane.scheduler.nodes.rows
         return list({pod.node: None for ref in refs for pod in self.workloads.get(ref, ()) if pod.node in rows})
 
     def movable(self, node: str) -> list[Pod]:
         return [pod for pod in self.plane.store.pods_on(node) if pod.active and not tied_to_node(pod)]
 
     @cached_property
-    def headroom(self) -> Headroom:
-        return Headroom(self.plane)
+    def prover(self) -> ReplacementProver:
+        return ReplacementProver(self.plane)
 
     def can_spare(self, *nodes: str) -> bool:
         """Whether each of the nodes' pods is sure to be replaced elsewhere."""
-        return self.headroom.holds([pod for node in nodes for pod in self.movable(node)], nodes)
+        return self.prover.all_replaced([pod for node in nodes for pod in self.movable(node)], nodes)
 
     def one_of_each_class(self, nodes: Sequence[str]) -> dict[str, list[str]]:
         """The first node of each class of like nodes, with all of the class."""
-        kinds = PodKinds()
-        held = {node: tuple(sorted(map(kinds.token, self.movable(node)))) for node in nodes}
+        kinds = PodSignatures()
+        held = {node: tuple(sorted(map(kinds.for_controllers, self.movable(node)))) for node in nodes}
         rough: dict[tuple[int, ...], list[str]] = {}
         for node in nodes:
             rough.setdefault(held[node], []).append(node)
@@ -98,14 +98,16 @@ class Scene:
             classes.setdefault(orbits.get(node, node), []).append(node)
         return {members[0]: members for members in classes.values()}
 
-    def _orbits(self, nodes: Sequence[str], kinds: PodKinds) -> dict[str, Hashable]:
-        plane, facts = self.plane, self.plane.scheduler.table.facts
-        examples = list({kinds.kind(pod): pod for node in nodes for pod in self.movable(node)}.values())
-        sight = Sight(facts)
-        sight.learn(plane, examples)
-        if (highest := max((pod.priority for pod in examples), default=0)) > min(plane.scheduler.table.priorities):
-            sight.preempts_below = highest
-        held = [tuple(sorted(map(kinds.token, self.movable(node.key)))) for node in facts.nodes]
-        symmetry = Symmetry(list(zip(colours(plane, sight, (), kinds), held, strict=True)), sight.columns.values())
+    def _orbits(self, nodes: Sequence[str], kinds: PodSignatures) -> dict[str, Hashable]:
+        plane, rows = self.plane, self.plane.scheduler.nodes.rows
+        examples = list({kinds.for_scheduler(pod): pod for node in nodes for pod in self.movable(node)}.values())
+        signatures = NodeSignatures(plane.scheduler.nodes)
+        signatures.add_pods(plane, examples)
+        highest = max((pod.priority for pod in examples), default=0)
+        if plane.scheduler.has_pods_below(highest):
+            signatures.preempting_priority = highest
+        held = [tuple(sorted(map(kinds.for_controllers, self.movable(node)))) for node in rows]
+        leaves = list(zip(signatures.compute(plane, (), kinds), held, strict=True))
+        symmetry = Symmetry(leaves, signatures.inputs.columns.values())
         layout = symmetry.layout({})
-        return {node: symmetry.orbit(layout, facts.rows[node]) for node in nodes}
+        return {node: symmetry.class_of(layout, rows[node]) for node in nodes}

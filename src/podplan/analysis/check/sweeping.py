@@ -52,6 +52,12 @@ def _shared(work: Callable[[int], Result], numbers: range, workers: int) -> Iter
         pool.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt | SystemExit), cancel_futures=True)
 
 
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def results_of(trial: Callable[[Target], Result], targets: Sequence[Target], jobs: int) -> Iterator[Result]:
     """In order. It works alone until the pace shows that more is left than workers cost to start."""
     began = time.perf_counter()

@@ -6,25 +6,51 @@ import numpy as np
 
 from podplan.analysis.fixes.families import neighbours, rollout
 from podplan.analysis.fixes.families.tolerations import is_control_plane_taint, passing
-from podplan.analysis.fixes.situation import CORDON, NODE_AFFINITY, POD_AFFINITY, ROOM, SPREAD, TAINTS, Situation
+from podplan.analysis.fixes.situation import (
+    CORDON,
+    NODE_AFFINITY,
+    POD_AFFINITY,
+    ROOM,
+    SPREAD,
+    TAINTS,
+    FilterType,
+    Situation,
+)
 from podplan.analysis.fixes.spelling import node_label_typos, unmet_node_requirements
 from podplan.model.nodes import HOSTNAME, Node
 from podplan.model.quantities import readable
 from podplan.model.words import some
 from podplan.model.workloads import Deployment
 from podplan.scheduler.arrays import Mask
-from podplan.scheduler.facts import allocatable, label_column, meeting, taint_column
-from podplan.scheduler.plugins.podtopologyspread import Skew
-from podplan.scheduler.rules import Stage
-from podplan.scheduler.shapes import Term
+from podplan.scheduler.cache.matching import matching_requirement, with_taint
+from podplan.scheduler.cache.node_arrays import allocatable, label_column
+from podplan.scheduler.filters import (
+    PodAffinityFilter,
+    PodAntiAffinityFilter,
+    ResourceFilter,
+    Skew,
+    SpreadFilter,
+    Stage,
+)
 
 
 def _plugin_explanation(blockers: Situation, obstacle: str, nodes: Mask) -> str:
     """Return the plugin's own explanation for one of the nodes."""
     row = int(nodes.argmax())
-    rules = [rule for rule, mask in blockers.rules(obstacle) if mask[row] and rule.stage is not Stage.NARROWING]
-    where = "" if rules[0].stage is Stage.PREFILTER else f"on {blockers.facts.nodes[row].key}, which comes nearest, "
-    return where + rules[0].explain(row)
+    first = next(
+        one
+        for one in blockers.rejections
+        if one.plugin.name == obstacle and one.mask[row] and one.filter.stage is not Stage.NODE_NAMES
+    )
+    if first.filter.stage is Stage.PRE_FILTER:
+        return first.explain(row)
+    return f"on {blockers.nodes[row].key}, which comes nearest, {first.explain(row)}"
+
+
+def _rejecting_most(blockers: Situation, kind: type[FilterType], nodes: Mask) -> FilterType:
+    """Return the filter of one type that rejects the most of these nodes."""
+    filters = blockers.filters(kind)
+    return max(filters, key=lambda one: int((filters[one] & nodes).sum()))
 
 
 def _are(names: list[str], one: str = "is", several: str = "are") -> str:
@@ -37,7 +63,7 @@ def _and_no_other(blockers: Situation, nodes: Mask) -> str:
 
 
 def _control_plane_nodes(blockers: Situation) -> Mask:
-    return taint_column(blockers.facts).where(lambda taints: any(map(is_control_plane_taint, taints or ())))
+    return with_taint(blockers.nodes, is_control_plane_taint)
 
 
 def _cordon(blockers: Situation, nodes: Mask) -> str:
@@ -49,7 +75,7 @@ def _taints(blockers: Situation, nodes: Mask) -> str:
         return ", ".join(map(str, blockers.in_the_way(node.spec.taints)))
 
     workers = nodes & ~_control_plane_nodes(blockers)
-    tainted = blockers.facts.where(workers if workers.any() else nodes)
+    tainted = blockers.nodes.where(workers if workers.any() else nodes)
     taints = taints_of(tainted[0])
     names = [node.key for node in tainted if taints_of(node) == taints]
     if all(map(passing, blockers.in_the_way(tainted[0].spec.taints))):
@@ -64,22 +90,21 @@ def _missing_label(blockers: Situation) -> str | None:
     typos = node_label_typos(blockers, unmet[0])
     if not typos:
         return f"no node has the label {unmet[0]}"
-    names = blockers.names(meeting(blockers.facts, typos[0].meant))
+    names = blockers.names(matching_requirement(blockers.nodes, typos[0].meant))
     return f"no node has the label {unmet[0]}, though {_are(names, 'has', 'have')} {typos[0].meant}"
 
 
 def _resources(blockers: Situation, nodes: Mask) -> str:
-    rule = max(blockers.rules(ROOM), key=lambda found: int((found[1] & nodes).sum()))[0]
-    resource, facts = rule.about, blockers.facts
+    resource = _rejecting_most(blockers, ResourceFilter, nodes).resource
     if resource == "pods":
         return "every node that these pods may use holds as many pods as it is allowed"
     usable = nodes | blockers.rejected_only_by(ROOM)
-    asked, whole = blockers.requests[resource], allocatable(facts, resource)[usable]
+    asked, whole = blockers.requests[resource], allocatable(blockers.nodes, resource)[usable]
     opening = f"each pod asks for {readable(resource, asked)} {resource}"
     if whole.max() < asked:
         largest = f"the largest node that it may use has {readable(resource, int(whole.max()))}"
         return f"{opening}, and {largest if whole.any() else 'no node that it may use has any'}"
-    free = (whole - blockers.table.used(resource)[usable]).clip(0)
+    free = (whole - blockers.scheduler.scope.used(resource)[usable]).clip(0)
     if free.max() >= asked:
         return f"{opening}, and the nodes that have so much free are short of something else"
     if not free.any():
@@ -94,13 +119,13 @@ def _emptiest_domains(blockers: Situation, skew: Skew) -> str:
     """Say why the domains with the fewest pods, which set a spread's global minimum, take no more."""
     column, key = skew.domains.column, skew.constraint.topology_key
     emptiest = skew.emptiest()
-    inside = skew.domains.nodes & np.isin(column.codes, [column.code_of[value] for value in emptiest])
+    inside = skew.domains.counted & np.isin(column.codes, [column.code_of[value] for value in emptiest])
     unit = key.rpartition("/")[2]
     names = [value if key == HOSTNAME or unit in value.lower() else f"{unit} {value}" for value in emptiest]
     closed = blockers.refused_by(TAINTS) | blockers.refused_by(NODE_AFFINITY)
     if not (inside & ~closed).any():
         counts = _are(names, "counts as a domain", "count as domains")
-        unhealthy = taint_column(blockers.facts).where(lambda taints: any(map(passing, taints or ())))
+        unhealthy = with_taint(blockers.nodes, passing)
         cannot = "cannot" if (inside & unhealthy).any() else "can never"
         return f"{counts}, though these pods {cannot} run there"
     if not (inside & ~closed & ~blockers.refused_by(CORDON)).any():
@@ -115,9 +140,10 @@ def _emptiest_domains(blockers: Situation, skew: Skew) -> str:
 
 
 def _spread(blockers: Situation, nodes: Mask) -> str | None:
-    rule = max(blockers.rules(SPREAD), key=lambda found: int((found[1] & nodes).sum()))[0]
-    skew, constraint = rule.about, rule.about.constraint
-    if not rule.test:
+    spread = _rejecting_most(blockers, SpreadFilter, nodes)
+    skew = spread.skew(blockers.scheduler.scope)
+    constraint = skew.constraint
+    if spread.static_mask is not None:
         lacking = f"the nodes that would take these pods lack {constraint.topology_key}, which they are spread over"
         return _missing_label(blockers) or lacking
     if skew.too_few_domains:
@@ -129,14 +155,15 @@ def _spread(blockers: Situation, nodes: Mask) -> str | None:
 
 
 def _pod_affinity(blockers: Situation, nodes: Mask) -> str | None:
-    for rule, mask in blockers.rules(POD_AFFINITY):
-        about = rule.about
-        if isinstance(about, tuple) and (typos := neighbours.affinity_typos(blockers, about)):
+    for affinity in blockers.filters(PodAffinityFilter):
+        if typos := neighbours.affinity_typos(blockers, affinity.terms):
             written, meant = typos[0]
             return f"these pods must be near one with {written}, and none has that, though one has {meant}"
-        if isinstance(about, Term) and (mask & nodes).any() and neighbours.apart_from_itself(blockers, about):
-            domains = len(np.unique(label_column(blockers.facts, about.key).codes[nodes]))
-            unit = "node" if about.key == HOSTNAME else about.key.rpartition("/")[2]
+    for anti_affinity, mask in blockers.filters(PodAntiAffinityFilter).items():
+        term = anti_affinity.term
+        if (mask & nodes).any() and neighbours.apart_from_itself(blockers, term):
+            domains = len(np.unique(label_column(blockers.nodes, term.key).codes[nodes]))
+            unit = "node" if term.key == HOSTNAME else term.key.rpartition("/")[2]
             return f"anti-affinity allows one of these pods per {unit}, and all {domains} that they may use have one"
     return None
 
@@ -153,9 +180,9 @@ _DESCRIBE: dict[str, Callable[[Situation, Mask], str | None]] = {
 
 def _main_obstacle(blockers: Situation) -> str:
     """Return the obstacle on the nodes that the pod was most likely meant for."""
-    for rule, _ in blockers.refusals:
-        if rule.stage is Stage.PREFILTER:
-            return rule.plugin
+    for rejection in blockers.rejections:
+        if rejection.filter.stage is Stage.PRE_FILTER:
+            return rejection.plugin.name
     # The number of obstacles counts most. Then come the signs that the pod was never meant for a node.
     tainted = blockers.refused_by(TAINTS)
     penalty = 4 * blockers.distance + tainted
@@ -176,7 +203,7 @@ def _rollout(blockers: Situation) -> str:
 
 def cause_of(blockers: Situation, obstacle: str = "") -> str:
     """Describe an obstacle in a sentence. By default, describe the one that matters most."""
-    if not blockers.facts.size:
+    if not blockers.nodes:
         return "the cluster has no nodes"
     if obstacle == rollout.OBSTACLE:
         return _rollout(blockers)

@@ -13,7 +13,6 @@ import numpy as np
 from msgspec import Struct
 
 from podplan.analysis.fixes.families.neighbours import apart_from_itself
-from podplan.analysis.fixes.families.spread import skews_of
 from podplan.analysis.fixes.patient import shortfall
 from podplan.analysis.fixes.situation import CORDON, NODE_AFFINITY, ROOM, TAINTS, Situation, situation_in
 from podplan.analysis.fixes.trial import wait_for
@@ -26,8 +25,8 @@ from podplan.model.pods import Pod
 from podplan.model.words import counted
 from podplan.model.workloads import DaemonSet
 from podplan.scheduler.arrays import Ints
-from podplan.scheduler.facts import allocatable, label_column
-from podplan.scheduler.shapes import Role
+from podplan.scheduler.cache.node_arrays import allocatable, label_column
+from podplan.scheduler.cache.shapes import TermType
 
 _DEPEND_ON_SIZE = {ROOM, "NodeVolumeLimits"}
 _MAX_FAILED_BATCHES = 3
@@ -51,11 +50,11 @@ class Growth(NamedTuple):
 
 def _most_pods_each(situation: Situation) -> Ints:
     """Return an upper bound on the number of the workload's pods that an empty copy of each node would take."""
-    shape = situation.table.shapes.of(situation.pod)
+    shape = situation.scheduler.shape(situation.pod)
     alone = bool(shape.host_ports) or any(
-        term.role is Role.REPELS and apart_from_itself(situation, term) for term in shape.terms
+        term.type is TermType.ANTI_AFFINITY and apart_from_itself(situation, term) for term in shape.terms
     )
-    bounds = [allocatable(situation.facts, name) // size for name, size in (shape.requests | {"pods": 1}).items()]
+    bounds = [allocatable(situation.nodes, name) // size for name, size in (shape.requests | {"pods": 1}).items()]
     most: Ints = np.minimum.reduce(bounds).clip(1, 1 if alone else situation.missing)
     return most
 
@@ -73,9 +72,9 @@ def _ranked_rows(situation: Situation) -> list[int]:
     Those in the emptiest domain lead, then those that take the most pods, then the smallest, then the healthy.
     """
     rows = (~(situation.too_small | situation.ruled_out_by_name | situation.refused_by(NODE_AFFINITY))).nonzero()[0]
-    wide = [skew for skew in skews_of(situation) if skew.constraint.topology_key != HOSTNAME]
-    crowding = sum((skew.counts.by_node() for skew in wide), np.zeros(situation.facts.size, np.int64))
-    most, size = _most_pods_each(situation), allocatable(situation.facts, "cpu")
+    wide = [skew for skew in situation.skews() if skew.constraint.topology_key != HOSTNAME]
+    crowding = sum((skew.counter.by_node() for skew in wide), np.zeros(len(situation.nodes), np.int64))
+    most, size = _most_pods_each(situation), allocatable(situation.nodes, "cpu")
     unhealthy = situation.refused_by(CORDON) | situation.refused_by(TAINTS)
     ranked: list[int] = rows[np.lexsort((unhealthy[rows], size[rows], -most[rows], crowding[rows]))].tolist()
     return ranked
@@ -92,7 +91,7 @@ def _row_to_copy(situation: Situation, originals: Container[str], useless: Conta
     masks = [mask for plugin, mask in situation.obstacles.items() if plugin != ROOM]
     rejected: set[Hashable] = set()
     for row in _ranked_rows(situation):
-        node = situation.facts.nodes[row]
+        node = situation.nodes[row]
         kind = _kind_of(node)
         domains = tuple(node.labels.get(key) for key in keys)
         at_any_size = node.zone, domains, permanent_taints(node), tuple(mask[row] for mask in masks)
@@ -108,7 +107,7 @@ def _row_to_copy(situation: Situation, originals: Container[str], useless: Conta
 def _batch_size(situation: Situation, row: int) -> int:
     """Return as many copies of a node as are sure to be needed, and at least one."""
     keys = _topology_keys(situation.pod)
-    domains = max((2 * len(label_column(situation.facts, key).values) for key in keys), default=1)
+    domains = max((2 * len(label_column(situation.nodes, key).values) for key in keys), default=1)
     pods_each = int(_most_pods_each(situation)[row])
     return max((situation.wanted - len(situation.own)) // (pods_each * max(domains, 1)), 1)
 
@@ -132,7 +131,7 @@ def nodes_needed(plane: ControlPlane, patient: Ref, *, rounds: int) -> Growth | 
         if row is None:
             return None
         rounds -= 1
-        node, count = situation.facts.nodes[row], _batch_size(situation, row)
+        node, count = situation.nodes[row], _batch_size(situation, row)
         template, grown = template_from(plane, node), plane.fork()
         add_nodes(grown, template, list(islice(free_names(grown, template), count)))
         wait_for(grown, patient)

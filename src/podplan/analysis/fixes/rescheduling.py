@@ -18,7 +18,7 @@ from podplan.model.pods import Pod
 from podplan.model.podspec import PodAffinityTerm, PodSpec, SpreadConstraint
 from podplan.model.selectors import selects
 from podplan.model.workloads import CronJob, DaemonSet, Job, Template, Workload
-from podplan.scheduler.plugins.nodeaffinity import excluded, selection_of
+from podplan.scheduler.cache.matching import not_matching_affinity, required_node_affinity
 
 _MAX_PODS_PER_OWNER = 20
 
@@ -74,7 +74,7 @@ def _fail_to_reschedule(plane: ControlPlane, pods: list[Pod]) -> set[Ref]:
         unbound = fork.write(replace(present, node=""))
         rows = fork.scheduler.best_nodes(unbound)
         if len(rows):
-            scheduling.bind(fork, unbound, fork.scheduler.table.facts.nodes[rows[0]].name)
+            scheduling.bind(fork, unbound, fork.scheduler.nodes[rows[0]].name)
         else:
             failed.add(workload_of(fork.store, pod))
             fork.write(present)
@@ -96,7 +96,7 @@ def _templates(plane: ControlPlane) -> Iterator[tuple[Ref, PodSpec]]:
 
 
 def _selects_a_node(plane: ControlPlane, spec: PodSpec) -> bool:
-    return not excluded(plane.scheduler.table.facts, selection_of(spec)).all()
+    return not not_matching_affinity(plane.scheduler.nodes, required_node_affinity(spec)).all()
 
 
 def stranded_neighbours(before: ControlPlane, after: ControlPlane, target: Ref) -> list[SideEffect]:

@@ -1,13 +1,13 @@
 """Why each node rejects one Pending pod, in the form that the fix strategies read."""
 
-from collections.abc import Iterator
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from podplan.analysis.fixes.patient import editable, outdated_pods, placed_and_wanted, waiting_pod
 from podplan.analysis.placement import active_pods
-from podplan.analysis.refusals import refusals_of
+from podplan.analysis.refusals import rejections_of
 from podplan.cluster.controllers.daemonset import node_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -16,8 +16,10 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.taints import HARD_EFFECTS, UNSCHEDULABLE, Taint, untolerated
 from podplan.scheduler.arrays import Ints, Mask
-from podplan.scheduler.facts import allocatable, taint_column
-from podplan.scheduler.rules import Rule, Stage
+from podplan.scheduler.cache.matching import with_taint
+from podplan.scheduler.cache.node_arrays import allocatable
+from podplan.scheduler.filters import Filter, ResourceFilter, Skew, SpreadFilter, Stage
+from podplan.scheduler.simulation import Simulation
 
 CORDON = "NodeUnschedulable"
 TAINTS = "TaintToleration"
@@ -26,6 +28,8 @@ ROOM = "NodeResourcesFit"
 SPREAD = "PodTopologySpread"
 POD_AFFINITY = "InterPodAffinity"
 PORTS = "NodePorts"
+
+FilterType = TypeVar("FilterType", bound=Filter)
 
 _MAX_NODES_NAMED = 20
 
@@ -43,19 +47,19 @@ class Situation:
     def __init__(self, plane: ControlPlane, workload: Object, pod: Pod) -> None:
         self.plane, self.workload, self.pod = plane, workload, pod
         self.editable = editable(workload)
-        self.table = plane.scheduler.table
-        self.facts = facts = self.table.facts
-        self.requests = self.table.shapes.of(pod).requests
-        self.refusals = refusals_of(plane.scheduler, pod)
-        self.ruled_out_by_name = facts.full(False)
+        self.scheduler = plane.scheduler
+        self.nodes = nodes = plane.scheduler.nodes
+        self.requests = plane.scheduler.shape(pod).requests
+        self.rejections = rejections_of(plane.scheduler, pod)
+        self.ruled_out_by_name = nodes.full(False)
         self.obstacles: dict[str, Mask] = {}
-        for rule, mask in self.refusals:
-            if rule.stage is Stage.NARROWING:
-                self.ruled_out_by_name |= mask
+        for rejection in self.rejections:
+            if rejection.filter.stage is Stage.NODE_NAMES:
+                self.ruled_out_by_name |= rejection.mask
             else:
-                self.obstacles[rule.plugin] = self.obstacles.get(rule.plugin, facts.full(False)) | mask
+                self.obstacles[rejection.plugin.name] = self.refused_by(rejection.plugin.name) | rejection.mask
         if TAINTS in self.obstacles:  # a cordon comes with a taint, and the two are one obstacle
-            self.obstacles[TAINTS] &= taint_column(facts).where(lambda taints: bool(self.in_the_way(taints or ())))
+            self.obstacles[TAINTS] &= with_taint(nodes, lambda taint: bool(self.in_the_way((taint,))))
         self.distance: Ints = _OUT_OF_REACH * self.ruled_out_by_name.astype(np.int64)
         for mask in self.obstacles.values():
             self.distance += mask
@@ -67,7 +71,7 @@ class Situation:
 
     def refused_by(self, obstacle: str) -> Mask:
         """Return the nodes that a plugin rejects."""
-        return self.obstacles.get(obstacle, self.facts.full(False))
+        return self.obstacles.get(obstacle, self.nodes.full(False))
 
     def rejected_only_by(self, *obstacles: str) -> Mask:
         """Return the nodes that no other obstacle rejects."""
@@ -83,18 +87,28 @@ class Situation:
         """Return the fewest obstacles on any of these nodes."""
         return int(self.distance[among].min(initial=_OUT_OF_REACH))
 
-    def rules(self, obstacle: str) -> Iterator[tuple[Rule, Mask]]:
-        """Yield a plugin's filters, each with the nodes that it rejects."""
-        return ((rule, mask) for rule, mask in self.refusals if rule.plugin == obstacle)
+    def filters(self, kind: type[FilterType]) -> dict[FilterType, Mask]:
+        """Return the filters of one type that reject some node, each with those nodes."""
+        found: dict[FilterType, Mask] = {}
+        for rejection in self.rejections:
+            if isinstance(rejection.filter, kind):
+                found[rejection.filter] = found.get(rejection.filter, False) | rejection.mask
+        return found
+
+    def skews(self, *, exceeded: bool = False) -> list[Skew]:
+        """Return the spread constraints that reject some node or, with `exceeded`, that do so by their maxSkew."""
+        filters = (one for one in self.filters(SpreadFilter) if not exceeded or one.static_mask is None)
+        skews = (one.skew(self.scheduler.scope) for one in filters)
+        return list({skew.constraint.topology_key: skew for skew in skews}.values())
 
     def names(self, mask: Mask) -> list[str]:
-        return [node.key for node in self.facts.where(mask)]
+        return [node.key for node in self.nodes.where(mask)]
 
     def by_free_cpu(self, mask: Mask) -> list[Node]:
         """Return these nodes, with the most unrequested CPU first."""
         rows = mask.nonzero()[0]
-        free = (allocatable(self.facts, "cpu") - self.table.used("cpu"))[rows]
-        return [self.facts.nodes[row] for row in rows[np.argsort(-free, kind="stable")].tolist()]
+        free = (allocatable(self.nodes, "cpu") - self.scheduler.scope.used("cpu"))[rows]
+        return [self.nodes[row] for row in rows[np.argsort(-free, kind="stable")].tolist()]
 
     def growing_subsets(self, nodes: list[str]) -> list[list[str]]:
         """Return ever longer prefixes of a list, for a change that should touch as few nodes as it can."""
@@ -109,26 +123,25 @@ class Situation:
     @cached_property
     def too_small(self) -> Mask:
         """The nodes that could not hold the pod even if they were empty."""
-        small = self.facts.full(False)
-        for rule, _ in self.rules(ROOM):
-            small |= allocatable(self.facts, rule.about) < self.requests.get(rule.about, 1)
+        small = self.nodes.full(False)
+        for fit in self.filters(ResourceFilter):
+            small |= allocatable(self.nodes, fit.resource) < fit.requested
         return small
 
     @cached_property
     def blocked_by_pods(self) -> Mask:
         """The nodes that reject the pod only because of the pods that are already running."""
         unresolvable = self.too_small | self.ruled_out_by_name
-        for rule, mask in self.refusals:
-            if rule.fixed is not None:
-                unresolvable |= mask
-            elif rule.hopeless:
-                unresolvable |= mask & rule.hopeless()
+        for rejection in self.rejections:
+            mask = rejection.filter.unresolvable(self.nodes)
+            if mask is not None:
+                unresolvable |= rejection.mask & mask
         return ~unresolvable
 
     @cached_property
     def own(self) -> list[Pod]:
         """The workload's pods that have a node."""
-        return [pod for pod in active_pods(self.plane, self.workload) if pod.node in self.facts.rows]
+        return [pod for pod in active_pods(self.plane, self.workload) if pod.node in self.nodes.rows]
 
     @cached_property
     def outdated(self) -> list[Pod]:
@@ -143,17 +156,16 @@ class Situation:
     @cached_property
     def fits_without_old_pods(self) -> bool:
         """False if the replicas would not all fit even with the old pods gone, so that no rollout can end."""
-        if self.pod.spec.volumes or min(self.table.priorities, default=0) < self.pod.priority:
+        if self.pod.spec.volumes or self.scheduler.has_pods_below(self.pod.priority):
             return True  # claims differ from pod to pod, and preemption makes room: only a trial can tell
-        scheduler = self.plane.scheduler.fork(self.plane)
-        table, shape = scheduler.table, self.table.shapes.of(self.pod)
+        simulation = Simulation(self.scheduler)
         for pod in self.own:
-            table.remove_pod(pod.key, pod.node)
+            simulation.remove_pod(pod)
         for number in range(self.wanted):
-            rows = scheduler.best_nodes(self.pod)
-            if not len(rows):
+            nodes = simulation.best_nodes(self.pod)
+            if not nodes:
                 return False
-            table.add_pod(f"{self.pod.key}#{number}", shape, table.facts.nodes[rows[0]].key)
+            simulation.place_pod(self.pod, nodes[0].key, copy=number)
         return True
 
     @property

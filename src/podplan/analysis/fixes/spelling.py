@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from podplan.analysis.fixes.situation import NODE_AFFINITY, SPREAD, Situation
+from podplan.analysis.fixes.situation import NODE_AFFINITY, Situation
 from podplan.model.base import Labels
 from podplan.model.selectors import Requirement, Selector
 from podplan.model.words import close_matches
-from podplan.scheduler.facts import label_column, meeting
-from podplan.scheduler.plugins.nodeaffinity import selection_of
+from podplan.scheduler.cache.matching import matching_requirement, required_node_affinity
+from podplan.scheduler.cache.node_arrays import label_column
 
 PLATFORM_LABELS = ("kubernetes.io/arch", "kubernetes.io/os", "beta.kubernetes.io/arch", "beta.kubernetes.io/os")
 """A pod that asks for one of these cannot run on another, however alike `arm64` and `amd64` look."""
@@ -59,16 +59,14 @@ def find_typos(written: Requirement, label_sets: Iterable[Labels]) -> list[Typo]
 
 def unmet_node_requirements(blockers: Situation) -> Selector:
     """Return the pod's requirements on node labels that no node meets. A spread constraint requires its topologyKey."""
-    facts, asked = blockers.facts, list[Requirement]()
+    nodes, asked = blockers.nodes, list[Requirement]()
     if blockers.refused_by(NODE_AFFINITY).any():
-        selector, required = selection_of(blockers.pod.spec)
-        terms = required.node_selector_terms if required else ()
-        asked += [*selector, *(requirement for term in terms for requirement in term.match_expressions)]
-    unmet = [requirement for requirement in asked if not meeting(facts, requirement).any()]
-    keys = (rule.about.constraint.topology_key for rule, _ in blockers.rules(SPREAD))
-    unmet += [Requirement(key=key, operator="Exists") for key in keys if not label_column(facts, key).present.any()]
+        asked = required_node_affinity(blockers.pod.spec).requirements
+    unmet = [requirement for requirement in asked if not matching_requirement(nodes, requirement).any()]
+    keys = (skew.constraint.topology_key for skew in blockers.skews())
+    unmet += [Requirement(key=key, operator="Exists") for key in keys if not label_column(nodes, key).present.any()]
     return tuple(dict.fromkeys(unmet))
 
 
 def node_label_typos(blockers: Situation, written: Requirement) -> list[Typo]:
-    return find_typos(written, (node.labels for node in blockers.facts.nodes))
+    return find_typos(written, (node.labels for node in blockers.nodes))

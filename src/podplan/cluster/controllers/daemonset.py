@@ -19,9 +19,8 @@ from podplan.model.podspec import PodSpec
 from podplan.model.taints import NO_EXECUTE, NO_SCHEDULE, Toleration
 from podplan.model.workloads import REVISION_HASH, DaemonSet, DaemonSetStatus, scaled
 from podplan.scheduler.arrays import Mask
-from podplan.scheduler.facts import NodeFacts
-from podplan.scheduler.plugins.nodeaffinity import excluded, selection_of
-from podplan.scheduler.plugins.tainttoleration import repelling
+from podplan.scheduler.cache.matching import not_matching_affinity, required_node_affinity, with_untolerated_taint
+from podplan.scheduler.cache.node_arrays import NodeArrays
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
@@ -45,13 +44,15 @@ def _tolerations(own: tuple[Toleration, ...], host_network: bool) -> tuple[Toler
     return (*kept, *(toleration for toleration in added if toleration not in kept))
 
 
-def eligibility(facts: NodeFacts, spec: PodSpec) -> tuple[Mask, Mask]:
+def eligibility(nodes: NodeArrays, spec: PodSpec) -> tuple[Mask, Mask]:
     """The nodes that should get a pod, and those that may keep one."""
     tolerations = _tolerations(spec.tolerations, spec.host_network)
-    chosen = ~excluded(facts, selection_of(spec))
+    chosen = ~not_matching_affinity(nodes, required_node_affinity(spec))
     if spec.node_name:
-        chosen &= facts.named([spec.node_name])
-    return chosen & ~repelling(facts, tolerations), chosen & ~repelling(facts, tolerations, (NO_EXECUTE,))
+        chosen &= nodes.named([spec.node_name])
+    return chosen & ~with_untolerated_taint(nodes, tolerations), chosen & ~with_untolerated_taint(
+        nodes, tolerations, (NO_EXECUTE,)
+    )
 
 
 def node_of(pod: Pod) -> str:
@@ -113,12 +114,12 @@ def sync(plane: ControlPlane, key: str) -> None:
         return
     plane.agenda.later(report, key)
     spawning.forgive(plane, owner)
-    facts, mark, version = plane.scheduler.table.facts, revisions.current_mark(plane, owner), plane.version
-    wanted, allowed = eligibility(facts, owner.spec.template.spec)
+    nodes, mark, version = plane.scheduler.nodes, revisions.current_mark(plane, owner), plane.version
+    wanted, allowed = eligibility(nodes, owner.spec.template.spec)
     surge, unavailable = _limits(owner, int(wanted.sum()))
     surging_to = mark if surge or inferred(owner) else None  # a dump's second pod on a node shows a surge
     groups, refused = _by_node(plane, owner), False
-    for node, wants, allows in zip(facts.nodes, wanted.tolist(), allowed.tolist(), strict=True):
+    for node, wants, allows in zip(nodes, wanted.tolist(), allowed.tolist(), strict=True):
         pods = groups.pop(node.key, [])
         if not allows:
             _delete(plane, owner, pods, WriteReason.DAEMON_MISSCHEDULED)
@@ -130,7 +131,7 @@ def sync(plane: ControlPlane, key: str) -> None:
     outdated = any(pod.metadata.labels.get(REVISION_HASH, "") != mark for pod in plane.store.pods_of(owner).values())
     if outdated and plane.version == version and not refused:
         if surge:
-            _update_by_surge(plane, owner, mark, {node.key for node in facts.where(wanted)}, surge)
+            _update_by_surge(plane, owner, mark, {node.key for node in nodes.where(wanted)}, surge)
         elif unavailable:
             _update_in_place(plane, owner, mark, unavailable)
 
@@ -195,10 +196,10 @@ def report(plane: ControlPlane, key: str) -> None:
     owner = plane.store.at(DaemonSet, key)
     if owner is None or owner.terminating:
         return
-    facts, mark = plane.scheduler.table.facts, revisions.current_mark(plane, owner)
-    wanted, _ = eligibility(facts, owner.spec.template.spec)
+    nodes, mark = plane.scheduler.nodes, revisions.current_mark(plane, owner)
+    wanted, _ = eligibility(nodes, owner.spec.template.spec)
     living = {node: [pod for pod in pods if pod.active] for node, pods in _by_node(plane, owner).items()}
-    first = {facts.rows[node]: pods[0] for node, pods in living.items() if pods and node in facts.rows}
+    first = {nodes.rows[node]: pods[0] for node, pods in living.items() if pods and node in nodes.rows}
     placed = [pod for row, pod in first.items() if wanted[row]]
     available = sum(_available(plane, owner, pod) for pod in placed)
     status = DaemonSetStatus(

@@ -10,9 +10,13 @@ from podplan.model.pods import Pod
 from podplan.model.policies import SYSTEM_PRIORITIES
 from podplan.model.requests import qos_class
 from podplan.model.taints import MEMORY_PRESSURE, NO_EXECUTE, NO_SCHEDULE, Taint, first_match, untolerated
-from podplan.scheduler.plugins import nodeaffinity, nodeports, noderesourcesfit
-from podplan.scheduler.rules import Stage
-from podplan.scheduler.scopes import Trial
+from podplan.scheduler.cache.scopes import NodeOverlay
+from podplan.scheduler.cache.shapes import PodShape
+from podplan.scheduler.filters import Stage
+from podplan.scheduler.framework import PluginContext
+from podplan.scheduler.plugins.nodeaffinity import NodeAffinityPlugin
+from podplan.scheduler.plugins.nodeports import NodePorts
+from podplan.scheduler.plugins.noderesourcesfit import NodeResourcesFit
 
 Rejection = tuple[str, str]
 """The pod's status.reason, and the kubelet's words."""
@@ -32,23 +36,24 @@ def _pressure(pod: Pod, node: Node) -> Rejection | None:
 
 
 def _predicates(plane: ControlPlane, pod: Pod, node: Node) -> Rejection | None:
-    subject = plane.scheduler.plan(pod).subject
-    table = subject.table
-    row, held = table.facts.rows[node.name], table.pods_on[node.name]
-    # The table already holds this pod, and any others that the kubelet has not come to yet.
-    unseen = (p for p in plane.store.pods_on(node.name) if p.status.phase == "Pending" and not p.status.started_at)
-    moves = Counter({shape: -count for shape, count in Counter(held[p.key] for p in unseen).items()})
-    trial = Trial(np.array([row]), [moves])
-    for rule in noderesourcesfit.rules(subject):
-        resource, capacity = rule.about, node.allocatable.get(rule.about)
-        if (capacity is not None or "/" not in resource) and np.any(rule.refused(trial)):
-            used = table.used(resource)[row] + sum(shape.usage.get(resource, 0) * n for shape, n in moves.items())
-            figures = f"requested: {subject.shape.usage[resource]}, used: {used}, capacity: {capacity or 0}"
+    scheduler = plane.scheduler
+    context = PluginContext(scheduler.shape(pod), scheduler.nodes, plane)
+    # The scheduler's cache already holds this pod, and any others that the kubelet has not come to yet.
+    not_admitted: Counter[PodShape] = Counter()
+    for other in plane.store.pods_on(node.name):
+        if other.status.phase == "Pending" and not other.status.started_at:
+            not_admitted[scheduler.shape(other)] -= 1
+    scope = NodeOverlay(scheduler.scope, {scheduler.nodes.rows[node.name]: not_admitted})
+    for fit in NodeResourcesFit().filters(context):
+        resource, capacity = fit.resource, node.allocatable.get(fit.resource)
+        # A kubelet ignores an extended resource that its node does not advertise.
+        if (capacity is not None or "/" not in resource) and np.any(fit.evaluate(scope)):
+            figures = f"requested: {fit.requested}, used: {scope.used(resource)[0]}, capacity: {capacity or 0}"
             return f"OutOf{resource}", f"Node didn't have enough resource: {resource}, {figures}"
-    for name, plugin in (("NodeAffinity", nodeaffinity), ("NodePorts", nodeports)):
-        for rule in plugin.rules(subject):
-            if rule.stage is Stage.FILTER and rule.about is not None and np.any(rule.refused(trial)):
-                return name, f"Predicate {name} failed: {rule.reason}"
+    for plugin in (NodeAffinityPlugin(), NodePorts()):
+        for one in plugin.filters(context):
+            if one.stage is Stage.FILTER and np.any(one.evaluate(scope)):
+                return plugin.name, f"Predicate {plugin.name} failed: {one.reason}"
     if untolerated(node.spec.taints, pod.spec.tolerations, (NO_EXECUTE,)):
         return "TaintToleration", "Predicate TaintToleration failed: node(s) had taints that the pod didn't tolerate"
     return None

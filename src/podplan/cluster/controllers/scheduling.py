@@ -9,24 +9,24 @@ from podplan.cluster.controllers import disruption, volumes
 from podplan.cluster.controllers.base import Controller
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.reasons import WriteReason
+from podplan.model.claims import binding_is_unknown
 from podplan.model.nodes import REGION, ZONE, Node
 from podplan.model.pods import Pod
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.scheduler.arrays import Ints
-from podplan.scheduler.engine import GATED
-from podplan.scheduler.plugins.volumebinding import cannot_tell
 from podplan.scheduler.preemption import Candidate
 
 UNSCHEDULABLE = "Unschedulable"
+GATED = "Scheduling is blocked due to non-empty scheduling gates"
 
 
 def take_turn(plane: ControlPlane) -> bool:
     """One scheduling cycle. Returns False if no pod is worth trying."""
     scheduler = plane.scheduler
-    turn = scheduler.next_turn()
-    if turn is None:
+    queued = scheduler.next_pod()
+    if queued is None:
         return False
-    pod = plane.store.at(Pod, turn.pod)
+    pod = plane.store.at(Pod, queued.key)
     assert pod is not None
     rows = scheduler.best_nodes(pod)
     if len(rows) and pod.spec.volumes and (recorded := unseen_obstacle(plane, pod)):
@@ -35,8 +35,8 @@ def take_turn(plane: ControlPlane) -> bool:
         scheduler.queue.remove(pod.key)
     elif len(rows):
         place(plane, pod, _one_of(plane, pod, rows).key)
-    elif turn.retry:
-        scheduler.queue.park(pod.key, None)
+    elif queued.retry:
+        scheduler.queue.mark_unschedulable(pod.key, None)
     else:
         _fail(plane, pod)
     return True
@@ -52,7 +52,7 @@ def unseen_obstacle(plane: ControlPlane, pod: Pod) -> str:
         if claim is None:
             unseen = plane.unknown(PersistentVolumeClaim)
         elif plane.store.get(PersistentVolume, "", claim.spec.volume_name) is None:
-            unseen = plane.unknown(PersistentVolume) or cannot_tell(plane, claim)
+            unseen = plane.unknown(PersistentVolume) or binding_is_unknown(plane, claim)
         else:
             unseen = False
         if unseen and not plane.recorded_zone(pod.namespace, name):
@@ -61,16 +61,17 @@ def unseen_obstacle(plane: ControlPlane, pod: Pod) -> str:
 
 
 def _one_of(plane: ControlPlane, pod: Pod, rows: Ints) -> Node:
-    nodes = plane.scheduler.table.facts.nodes
+    nodes = plane.scheduler.nodes
     chosen = plane.chooser.choose("node", pod.key, len(rows), lambda number: nodes[rows.item(number)].key)
     return nodes[rows.item(chosen)]
 
 
 def place(plane: ControlPlane, pod: Pod, node: str) -> None:
-    if pod.spec.volumes:
-        facts = plane.scheduler.table.facts
-        for claim, volume in plane.scheduler.volume_bindings(pod, node):
-            volumes.bind(plane, claim, volume or volumes.provision(plane, claim, facts.nodes[facts.rows[node]]))
+    scheduler = plane.scheduler
+    for claim, volume in scheduler.reserve(pod, node):
+        volumes.bind(
+            plane, claim, volume or volumes.provision(plane, claim, scheduler.nodes[scheduler.nodes.rows[node]])
+        )
     bound = bind(plane, pod, node)
     plane.record(bound, pod.spec.scheduler_name, "Scheduled", f"Successfully assigned {pod.key} to {node}")
 
@@ -104,7 +105,7 @@ def _tell(plane: ControlPlane, pod: Pod, reason: str, message: str, nominated: s
 
 def _fail(plane: ControlPlane, pod: Pod) -> None:
     scheduler = plane.scheduler
-    if min(scheduler.table.priorities, default=pod.priority) < pod.priority:
+    if scheduler.has_pods_below(pod.priority):
         disruption.refresh(plane)
     failure = scheduler.failure(pod, plane.now)
     if candidates := failure.candidates:
@@ -116,7 +117,7 @@ def _fail(plane: ControlPlane, pod: Pod) -> None:
     if nominated != pod.status.nominated_node:
         _tell(plane, pod, UNSCHEDULABLE, failure.message, nominated)
         return
-    for key in list(scheduler.queue.park(pod.key, scheduler.moment)):
+    for key in list(scheduler.queue.mark_unschedulable(pod.key, scheduler.generation)):
         if alike := plane.store.at(Pod, key):
             _tell(plane, alike, UNSCHEDULABLE, failure.message, nominated)
 

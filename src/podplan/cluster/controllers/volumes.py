@@ -9,11 +9,12 @@ from podplan.cluster.owners import reference_to
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import plain, render
 from podplan.model.base import Metadata, key_of
+from podplan.model.claims import can_bind, volumes_for, waits_for_consumer
 from podplan.model.documents import Json
 from podplan.model.nodes import HOSTNAME, ZONE, Node
 from podplan.model.pods import Pod
 from podplan.model.storage import BIND_COMPLETED, CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
-from podplan.scheduler.plugins.volumebinding import provisionable, suits, volumes_for, waits_for_consumer
+from podplan.scheduler.plugins.volumebinding import provisionable
 
 _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 
@@ -80,8 +81,8 @@ def provision(plane: ControlPlane, claim: PersistentVolumeClaim, node: Node) -> 
 
 def _provision_anywhere(plane: ControlPlane, claim: PersistentVolumeClaim, storage_class: StorageClass) -> None:
     """A class that does not wait for a pod puts the volume in any zone that it allows."""
-    facts = plane.scheduler.table.facts
-    by_zone = {node.zone: node for node in facts.where(provisionable(facts, storage_class))}
+    nodes = plane.scheduler.nodes
+    by_zone = {node.zone: node for node in nodes.where(provisionable(nodes, storage_class))}
     if zones := sorted(by_zone):
         zone = zones[plane.chooser.choose("zone", claim.key, len(zones), zones.__getitem__)]
         bind(plane, claim, provision(plane, claim, by_zone[zone]))
@@ -91,7 +92,7 @@ def _is_owed(claim: PersistentVolumeClaim, volume: PersistentVolume) -> bool:
     """Whether the volume that a claim names has yet to be bound to it, and can be."""
     if claim.bound:
         return volume.spec.claim_ref is None
-    return volume.reserved_for(claim) or suits(volume, replace(claim, spec=replace(claim.spec, selector=None)))
+    return volume.reserved_for(claim) or can_bind(volume, replace(claim, spec=replace(claim.spec, selector=None)))
 
 
 def sync_claim(plane: ControlPlane, key: str) -> None:

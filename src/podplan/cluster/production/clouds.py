@@ -6,11 +6,13 @@ from msgspec.structs import replace
 
 from podplan.admission.containers import is_extended
 from podplan.cluster.plane import ControlPlane
-from podplan.model.configuration import PluginArgs, PluginConfig, ProfileSpec, SchedulerConfiguration, ScoringStrategy
+from podplan.model.configuration import PluginConfig, ProfileSpec, SchedulerConfiguration
 from podplan.model.nodes import Node
 from podplan.model.podspec import PodSpec
 from podplan.model.view import Guess
-from podplan.scheduler.profiles import Profile, profile_of, profiles_of
+from podplan.scheduler.configuration import profile_of, profiles_of
+from podplan.scheduler.framework import SchedulerPlugin
+from podplan.scheduler.profile import Profile
 
 GKE_SCHEDULER = "gke.io/optimize-utilization-scheduler"
 
@@ -45,13 +47,13 @@ def notice_devices(plane: ControlPlane, spec: PodSpec) -> None:
         plane.assume(Guess.EXTENDED_RESOURCE_TOLERATION, f"{sentence}, as on {cloud}" if cloud else sentence)
 
 
-def profiles(plane: ControlPlane) -> dict[str, Profile]:
+def profiles(plane: ControlPlane, plugins: Sequence[SchedulerPlugin]) -> dict[str, Profile]:
     """The configured profiles, and GKE's own unless they have one of its name."""
-    found = profiles_of(plane.all(SchedulerConfiguration), plane.warnings)
+    found = profiles_of(plane.all(SchedulerConfiguration), plane.warnings, plugins)
     if Guess.GKE_SCHEDULER not in plane.assumptions.without and GKE_SCHEDULER not in found:
-        packing = PluginArgs(scoring_strategy=ScoringStrategy(type="MostAllocated"))
+        packing = {"scoringStrategy": {"type": "MostAllocated"}}
         found[GKE_SCHEDULER] = profile_of(
-            ProfileSpec(plugin_config=(PluginConfig(name="NodeResourcesFit", args=packing),))
+            ProfileSpec(plugin_config=(PluginConfig(name="NodeResourcesFit", args=packing),)), plugins
         )
     return found
 

@@ -13,10 +13,8 @@ from podplan.cluster.controllers.registration import NodeTemplate, free_names, r
 from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod
 from podplan.model.workloads import DaemonSet
-from podplan.scheduler.scopes import EVERY_NODE
+from podplan.scheduler.prepared import Rejection
 
-_SEE_ONE_NODE = ("NodeUnschedulable", "TaintToleration", "NodeAffinity", "NodePorts", "NodeResourcesFit")
-"""The plugins whose result for a new node depends only on that node and its DaemonSets, and so can be cached."""
 _CACHED_ESTIMATES = 4096
 
 
@@ -43,6 +41,12 @@ def add_nodes(plane: ControlPlane, template: NodeTemplate, names: Collection[str
                 scheduling.bind(plane, pod, node)
 
 
+def _reads_only_the_node(rejection: Rejection) -> bool:
+    """Return True if a filter's verdict on a new node depends only on that node and its DaemonSets."""
+    keys = rejection.filter.topology_keys(rejection.scope)
+    return not rejection.plugin.reads.kinds and keys is not None and not keys
+
+
 class _Estimator:
     """The caches behind `estimate`. A cluster and its forks share one."""
 
@@ -58,7 +62,7 @@ class _Estimator:
     def estimate(self, plane: ControlPlane, template: NodeTemplate, pod: Pod) -> Estimate:
         template_key = msgspec.json.encode(template)
         daemons = tuple(owner.spec.template for owner in plane.all(DaemonSet))
-        key = template_key, plane.scheduler.table.shapes.of(pod), daemons, plane.scheduler.table.term_kinds
+        key = template_key, plane.scheduler.shape(pod), daemons
         if cached := self._estimates.get(key):
             return cached
         forks = self._forks_of(plane, plane.version)
@@ -67,14 +71,14 @@ class _Estimator:
             add_nodes(fork, template, [name])
             forks[template_key] = fork, name
         fork, name = forks[template_key]
-        plan, table = fork.scheduler.plan(pod), fork.scheduler.table
-        row = table.facts.rows[name]
-        requests = Counter(plan.subject.shape.requests)
-        for shape in table.pods_on[name].values():
+        prepared, row = fork.scheduler.prepare(pod), fork.scheduler.nodes.rows[name]
+        requests = Counter(prepared.shape.requests)
+        for shape in fork.scheduler.pods_on(name).values():
             requests.update(shape.requests)
-        refusing = [rule for rule, refused in plan.refusals(EVERY_NODE) if refused[row]]
-        result = Estimate([rule.explain(row) for rule in refusing], {rule.plugin for rule in refusing}, requests)
-        if all(rule.plugin in _SEE_ONE_NODE for rule in refusing or plan.rules):
+        rejections = [rejection for rejection in prepared.rejections(prepared.scope) if rejection.mask[row]]
+        plugins = {rejection.plugin.name for rejection in rejections}
+        result = Estimate([rejection.explain(row) for rejection in rejections], plugins, requests)
+        if rejections and all(_reads_only_the_node(rejection) for rejection in rejections):
             self._estimates[key] = result
         return result
 

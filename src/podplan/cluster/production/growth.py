@@ -35,7 +35,7 @@ def best_option(plane: ControlPlane, pool: Pool, pod: Pod) -> ExpansionOption | 
 
 def unschedulable_pods(plane: ControlPlane) -> list[Pod]:
     """Return one of each group of equal pods that an autoscaler would add a node for, highest priority first."""
-    heads = filter(None, (plane.store.at(Pod, key) for key in plane.scheduler.queue.heads()))
+    heads = filter(None, (plane.store.at(Pod, key) for key in plane.scheduler.queue.first_of_each_group()))
     pods = (p for p in heads if not p.status.nominated_node and not isinstance(plane.store.owner(p), DaemonSet))
     return sorted(pods, key=lambda pod: -pod.priority)
 

@@ -27,7 +27,7 @@ class Karpenter(NodeAutoscaler):
                 template = pool.template_nodes[zone]
                 yield ExpansionOption(pool, zone, template, estimate(plane, template, pod).refusals, limit)
             return
-        present, requests = members(plane, pool), plane.scheduler.table.shapes.of(pod).requests
+        present, requests = members(plane, pool), plane.scheduler.shape(pod).requests
         any_zone = next(iter(pool.template_nodes.values()), NodeTemplate(name_prefix(pool.name), {}))
         for zone, limit in ranked_zones(plane, pool, node_pools.zones_of(plane, spec)):
             example = pool.template_nodes.get(zone, any_zone)

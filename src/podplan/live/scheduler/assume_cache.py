@@ -13,8 +13,8 @@ from podplan.live.scheduler.writes import PendingStatus
 from podplan.model.base import Object
 from podplan.model.configuration import ProfileSpec
 from podplan.model.pods import PREEMPTED, Pod
+from podplan.scheduler.configuration import profile_of
 from podplan.scheduler.engine import Scheduler
-from podplan.scheduler.profiles import profile_of
 
 
 class _AssumedPod(Struct, frozen=True):
@@ -81,8 +81,6 @@ class AssumeCache:
             old = self.pod(obj.key)
             if old and old.uid != obj.uid:
                 self._delete(old)
-            elif old and old.metadata == obj.metadata:  # the engine tells a mere change of status by identity
-                obj = replace(obj, metadata=old.metadata)
             assumed = self._assumed.pop(obj.key, None)
             # The assumption ends when the watch shows the pod bound. A victim's lasts until the pod is gone.
             if assumed and (not obj.node or assumed.preempted_at):

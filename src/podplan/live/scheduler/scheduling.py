@@ -111,19 +111,19 @@ class LiveScheduler:
     def _schedule_one(self) -> bool:
         """Try the first pod in the queue. Return False if there is none."""
         engine = self._engine
-        turn = engine.next_turn()
-        if turn is None:
+        queued = engine.next_pod()
+        if queued is None:
             return False
-        pod = self._cache.pod(turn.pod)
+        pod = self._cache.pod(queued.key)
         assert pod is not None
         if pod.uid in self._backing_off:
             engine.queue.remove(pod.key)
         elif message := why_unsupported(self._cache.objects, pod):
             self._mark_unschedulable(pod, PendingStatus(_UNSCHEDULABLE, message))
         elif len(rows := engine.best_nodes(pod)):
-            self._bind(pod, engine.table.facts.nodes[rows[random.randrange(len(rows))]].name)
-        elif turn.retry:
-            engine.queue.park(pod.key, None)
+            self._bind(pod, engine.nodes[rows[random.randrange(len(rows))]].name)
+        elif queued.retry:
+            engine.queue.mark_unschedulable(pod.key, None)
         else:
             self._handle_no_fit(pod)
         return True
@@ -146,15 +146,15 @@ class LiveScheduler:
         """Preempt for a pod that fits nowhere, or else say why it is Pending."""
         engine, nominated = self._engine, pod.status.nominated_node
         # A nominated pod is a group of its own.
-        group = engine.table.shapes.of(pod), pod.key if nominated else ""
+        group = engine.shape(pod), pod.key if nominated else ""
         if group in self._just_diagnosed:
             self._just_diagnosed[group] = True
-            engine.queue.park(pod.key, engine.moment)
+            engine.queue.mark_unschedulable(pod.key, engine.generation)
             return
 
         def allow_diagnosis() -> None:
             if self._just_diagnosed.pop(group):
-                engine.queue.wake()
+                engine.queue.retry_unschedulable()
 
         failure = engine.failure(pod, datetime.now(UTC))
         if failure.candidates:
@@ -191,7 +191,7 @@ class LiveScheduler:
 
     def _mark_unschedulable(self, pod: Pod, status: PendingStatus) -> None:
         """Give a pod and its replicas this status, and leave them until the cluster changes."""
-        for key in list(self._engine.queue.park(pod.key, self._engine.moment)):
+        for key in list(self._engine.queue.mark_unschedulable(pod.key, self._engine.generation)):
             replica = self._cache.pod(key)
             if replica and replica.uid not in self._backing_off:
                 self._set_status(replica, status)
@@ -220,7 +220,7 @@ class LiveScheduler:
             current = self._cache.latest(pod)
             if current and not current.node:
                 self._engine.observe(current, current)
-                self._engine.queue.wake()
+                self._engine.queue.retry_unschedulable()
             else:
                 self._forget_backoff(pod)
 

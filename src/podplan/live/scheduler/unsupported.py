@@ -2,10 +2,10 @@
 
 import msgspec
 
+from podplan.model.claims import waits_for_consumer
 from podplan.model.pods import Pod
 from podplan.model.storage import PersistentVolumeClaim
 from podplan.model.view import ClusterView
-from podplan.scheduler.plugins.volumebinding import waits_for_consumer
 
 _GANG_FIELDS = ("workloadRef", "schedulingGroup")
 

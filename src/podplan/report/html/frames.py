@@ -143,7 +143,7 @@ class Framer:
 
     def _batches(self, pods: Iterable[Pod]) -> list[PodBatch]:
         batches: dict[Hashable, PodBatch] = {}
-        shape_of = self._plane.scheduler.table.shapes.of
+        shape_of = self._plane.scheduler.shape
         for pod in pods:
             key = workload, shape, message = (
                 self._workloads.of(pod),

@@ -1,1 +1,1 @@
-"""One file for each kube-scheduler plugin, under its name."""
+"""One file for each kube-scheduler plugin, named as upstream names it. `scheduler.framework` has their interface."""

@@ -1,46 +1,57 @@
-"""ImageLocality: prefers nodes that already have the pod's images, the more so if those are common."""
+"""ImageLocality: prefers nodes that already have the pod's images, and more so for images that many nodes have."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from podplan.scheduler.arrays import LARGEST_AMOUNT, Scores
-from podplan.scheduler.facts import Aspect, NodeFacts, derived
-from podplan.scheduler.rules import Scorer, Subject
+from podplan.scheduler.arrays import LARGEST_AMOUNT
+from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, cached
+from podplan.scheduler.framework import PluginContext, PodField, Reads, SchedulerPlugin
+from podplan.scheduler.scorers import MAX_NODE_SCORE, Scorer, StaticScorer
 
-_LEAST, _MOST_PER_CONTAINER = 23 * 2**20, 1000 * 2**20
+_MIN_BYTES = 23 * 2**20
+_MAX_BYTES_PER_CONTAINER = 1000 * 2**20
 
 
-@derived(Aspect.IMAGES)
-def _holders(facts: NodeFacts) -> dict[str, tuple[int, set[int]]]:
-    """By name, an image's size on the first node that reports it, and the rows that have it."""
-    holders: dict[str, tuple[int, set[int]]] = {}
-    for row, node in enumerate(facts.nodes):
+class _ImageState(NamedTuple):
+    size: int
+    """As the first node that has the image reports it."""
+    rows: set[int]
+
+
+@cached(NodeField.IMAGES)
+def _image_states(nodes: NodeArrays) -> dict[str, _ImageState]:
+    states: dict[str, _ImageState] = {}
+    for row, node in enumerate(nodes):
         for image in node.status.images:
             for name in image.names:
-                if name not in holders:
-                    holders[name] = (max(0, min(image.size_bytes, LARGEST_AMOUNT)), set())
-                holders[name][1].add(row)
-    return holders
+                if name not in states:
+                    states[name] = _ImageState(max(0, min(image.size_bytes, LARGEST_AMOUNT)), set())
+                states[name].rows.add(row)
+    return states
 
 
-@derived(Aspect.IMAGES)
-def _scores(facts: NodeFacts, images: tuple[str, ...], containers: int) -> Scores:
-    total = np.zeros(facts.size, np.int64)
+@cached(NodeField.IMAGES)
+def _scorer(nodes: NodeArrays, images: tuple[str, ...], container_count: int) -> Scorer:
+    total = np.zeros(len(nodes), np.int64)
     for image in images:
-        tagged = image if image.rfind(":") > image.rfind("/") else f"{image}:latest"
-        size, rows = _holders(facts).get(tagged, (0, set()))
-        total[list(rows)] += int(size * (len(rows) / facts.size))
-    most = _MOST_PER_CONTAINER * max(containers, 1)
-    scores: Scores = (100 * (total.clip(_LEAST, most) - _LEAST) // (most - _LEAST)).astype(np.int32)
-    return scores
+        has_tag = image.rfind(":") > image.rfind("/")
+        if state := _image_states(nodes).get(image if has_tag else f"{image}:latest"):
+            total[list(state.rows)] += int(state.size * (len(state.rows) / len(nodes)))
+    max_bytes = _MAX_BYTES_PER_CONTAINER * max(container_count, 1)
+    return StaticScorer(MAX_NODE_SCORE * (total.clip(_MIN_BYTES, max_bytes) - _MIN_BYTES) // (max_bytes - _MIN_BYTES))
 
 
-def scorer(subject: Subject) -> Scorer | None:
-    if not _holders(subject.facts):
-        return None
-    spec = subject.shape.spec
-    images = [container.image for container in spec.init_containers + spec.containers]
-    containers = len(images)
-    if subject.behaviours.image_volumes_scored:
-        images += [volume.image.reference for volume in spec.volumes if volume.image]
-    scores = _scores(subject.facts, tuple(images), containers)
-    return lambda feasible: scores.take(feasible.rows)
+class ImageLocality(SchedulerPlugin):
+    name = "ImageLocality"
+    reads = Reads(PodField.TEMPLATE, NodeField.IMAGES, kinds=(), other_pods=False)
+
+    def scorer(self, context: PluginContext) -> Scorer | None:
+        if not _image_states(context.nodes):
+            return None
+        spec = context.pod.spec
+        containers = spec.init_containers + spec.containers
+        images = [container.image for container in containers]
+        if context.view.behaviours.image_volumes_scored:
+            images += [volume.image.reference for volume in spec.volumes if volume.image]
+        return _scorer(context.nodes, tuple(images), len(containers))

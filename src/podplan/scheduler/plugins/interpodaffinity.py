@@ -1,195 +1,305 @@
-"""InterPodAffinity: draws pods to, or keeps them from, the domains of other pods. Both sides' terms count."""
+"""InterPodAffinity: places pods in, or away from, the domains of other pods. The terms of both pods count."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from podplan.model.base import Count, Part
 from podplan.model.nodes import HOSTNAME
 from podplan.model.policies import Namespace
 from podplan.model.selectors import Selector, describe, selects
+from podplan.model.words import some
 from podplan.scheduler.arrays import Ints, Mask, Scores, highest, lowest
-from podplan.scheduler.facts import label_column
-from podplan.scheduler.rules import Feasible, Rule, Scorer, Subject, some
-from podplan.scheduler.scopes import Scope
-from podplan.scheduler.shapes import Role, Shape, Term
-from podplan.scheduler.table import NodeTable
-from podplan.scheduler.tallies import Question, Tally, shapes_selected, tally
+from podplan.scheduler.bounds import UNAFFECTED, ConflictBound, FilterBound, MovingPods, depends_on_binding
+from podplan.scheduler.cache.counters import PodCounter, PodQuery, candidates_for
+from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField
+from podplan.scheduler.cache.scopes import NodeScope
+from podplan.scheduler.cache.shapes import AffinityTerm, PodShape, TermType
+from podplan.scheduler.cache.table import NodeTable
+from podplan.scheduler.cache.topology import domains_of
+from podplan.scheduler.filters import ExistingAntiAffinityFilter, Filter, PodAffinityFilter, PodAntiAffinityFilter
+from podplan.scheduler.framework import PluginContext, PodField, Reads, SchedulerPlugin
+from podplan.scheduler.hints import QueueingHints
+from podplan.scheduler.inputs import PluginInputs
+from podplan.scheduler.scorers import MAX_NODE_SCORE, FeasibleNodes, Scorer
 
-NAME = "InterPodAffinity"
 
-_Target = tuple[Selector | None, frozenset[str] | None]
-"""A selector, and its namespaces. None for those is every namespace."""
+class InterPodAffinityArgs(Part, frozen=True):
+    hard_pod_affinity_weight: Count = 1
+    ignore_preferred_terms_of_existing_pods: bool = False
 
 
-class _Matching(Question, frozen=True):
-    """Counts the pods that match all of the incoming pod's targets."""
+class _PodSelector(NamedTuple):
+    """A term's label selector, with its namespaces resolved."""
 
-    targets: tuple[_Target, ...]
+    selector: Selector | None
+    namespaces: frozenset[str] | None
+    """None stands for every namespace."""
 
-    def weight(self, shape: Shape) -> int:
+
+class _MatchingPods(PodQuery, frozen=True):
+    """Counts the pods that match all of these selectors."""
+
+    selectors: tuple[_PodSelector, ...]
+
+    def weight(self, shape: PodShape) -> int:
         return all(
             (namespaces is None or shape.namespace in namespaces) and selects(selector, shape.labels)
-            for selector, namespaces in self.targets
+            for selector, namespaces in self.selectors
         )
 
-    def candidates(self, table: NodeTable) -> Iterable[Shape]:
-        selector, namespaces = self.targets[0]
-        return () if selector is None else shapes_selected(table, selector, namespaces)
+    def candidates(self, table: NodeTable) -> Iterable[PodShape]:
+        selector, namespaces = self.selectors[0]
+        return () if selector is None else candidates_for(table, selector, namespaces)
 
 
-class _Holding(Question, frozen=True):
-    """Sums the weights of placed pods' terms, of one role and key, that match the incoming pod."""
+class _MatchingTerms(PodQuery, frozen=True):
+    """Sums the weights of placed pods' terms that have one type and topology key, and that match the incoming pod."""
 
-    ABOUT_TERMS = True
+    NEEDS_AFFINITY_TERMS = True
 
-    role: Role
+    type: TermType
     key: str
     namespace: str
     namespace_labels: tuple[tuple[str, str], ...]
     labels: tuple[tuple[str, str], ...]
 
-    def matching(self, terms: Iterable[Term]) -> list[Term]:
+    def weight(self, shape: PodShape) -> int:
+        return sum(shape.terms[term] for term in self._matching(shape.terms)) if shape.terms else 0
+
+    def candidates(self, table: NodeTable) -> Iterable[PodShape]:
+        terms = [term for label in (None, *self.labels) for term in table.terms_by_key[self.type, self.key, label]]
+        return dict.fromkeys(shape for term in self._matching(terms) for shape in table.classes_by_key[term])
+
+    def _matching(self, terms: Iterable[AffinityTerm]) -> list[AffinityTerm]:
         pod = self.namespace, dict(self.namespace_labels), dict(self.labels)
-        return [term for term in terms if term.role is self.role and term.key == self.key and term.matches(*pod)]
-
-    def weight(self, shape: Shape) -> int:
-        return sum(shape.terms[term] for term in self.matching(shape.terms)) if shape.terms else 0
-
-    def candidates(self, table: NodeTable) -> Iterable[Shape]:
-        terms = self.matching(
-            [term for label in (None, *self.labels) for term in table.terms[self.role, self.key, label]]
-        )
-        return dict.fromkeys(shape for term in terms for shape in table.tagged[term])
+        return [term for term in terms if term.type is self.type and term.key == self.key and term.matches(*pod)]
 
 
-def _target(subject: Subject, term: Term) -> _Target:
-    chooser = term.namespace_selector
-    if chooser is None:
-        return term.selector, term.namespaces
-    if not chooser or (subject.behaviours.namespace_selector_tried_on_no_labels and selects(chooser, {})):
-        return term.selector, None
-    chosen = {namespace.name for namespace in subject.view.all(Namespace) if selects(chooser, namespace.labels)}
-    return term.selector, term.namespaces | chosen
-
-
-def _sought(subject: Subject, terms: Iterable[Term], key: str) -> Tally:
-    question = _Matching(tuple([_target(subject, term) for term in terms]))
-    return tally(subject.table, question, label_column(subject.facts, key))
-
-
-def _held(subject: Subject, role: Role) -> dict[str, Tally]:
-    """By topology key, the tally of placed pods' terms that match this pod."""
-    keys = [key for held_role, key in subject.table.term_kinds if held_role is role]
-    if not keys:
-        return {}
-    shape = subject.shape
-    namespace = subject.view.get(Namespace, "", shape.namespace)
-    pod = shape.namespace, tuple(namespace.labels.items()) if namespace else (), tuple(shape.labels.items())
-    return {key: tally(subject.table, _Holding(role, key, *pod), label_column(subject.facts, key)) for key in keys}
-
-
-def _in_domain(counts: Tally, scope: Scope) -> Ints:
-    assert counts.counted is not None
-    here = scope.of(counts.by_node())
-    return here + scope.change(counts.weight) * scope.of(counts.counted) if scope.hypothetical else here
-
-
-def _place(subject: Subject, key: str, row: int) -> str:
-    return "on this node" if key == HOSTNAME else f"in {key}={subject.facts.nodes[row].labels[key]}"
-
-
-def _affinity_rule(subject: Subject, terms: list[Term]) -> Rule:
-    facts = subject.facts
-    companions = {term.key: _sought(subject, terms, term.key) for term in terms}
-    keyed = np.logical_and.reduce([label_column(facts, key).present for key in companions])
-    may_be_first = bool(companions[terms[0].key].weight(subject.shape))
-
-    def test(scope: Scope) -> Mask:
-        passes = np.logical_and.reduce([_in_domain(counts, scope) > 0 for counts in companions.values()])
-        if may_be_first:
-            passes |= sum(counts.pods() + scope.change(counts.weight) for counts in companions.values()) == 0
-        refused: Mask = ~(passes & scope.of(keyed))
-        return refused
-
-    def explain(row: int) -> str:
-        if lacking := [key for key in companions if key not in facts.nodes[row].labels]:
-            return f"pod affinity over {lacking[0]}: the node has no such label"
-        wanted = " and ".join(dict.fromkeys(describe(term.selector) for term in terms))
-        if not any(counts.pods() for counts in companions.values()):
-            namespaces = _target(subject, terms[0])[1]
-            scope = "any namespace" if namespaces is None else f"namespace {some(sorted(namespaces)) or '<none>'}"
-            return f"pod affinity needs a pod with {wanted} in {scope}, and no node has one"
-        empty = [key for key, counts in companions.items() if not counts.by_node()[row]]
-        return f"pod affinity needs a pod with {wanted} {_place(subject, (empty or [*companions])[0], row)}"
-
-    reason = "node(s) didn't match pod affinity rules"
-    return Rule(reason=reason, test=test, hopeless=lambda: facts.full(True), explain=explain, about=tuple(terms))
-
-
-def _occupied(counts: Tally, scope: Scope) -> Mask | None:
-    return _in_domain(counts, scope) > 0 if scope.hypothetical or counts.pods() else None
-
-
-def _anti_affinity_rule(subject: Subject, term: Term) -> Rule:
-    rivals = _sought(subject, [term], term.key)
-    return Rule(
-        reason="node(s) didn't match pod anti-affinity rules",
-        test=lambda scope: _occupied(rivals, scope),
-        explain=lambda row: (
-            f"anti-affinity to {describe(term.selector)}: {some(rivals.culprits(row))} {_place(subject, term.key, row)}"
-        ),
-        about=term,
-    )
-
-
-def _repelled_rule(subject: Subject, key: str, holders: Tally, runs: Callable[[], bool]) -> Rule:
-    return Rule(
-        reason="node(s) didn't satisfy existing pods anti-affinity rules",
-        test=lambda scope: None if scope.hypothetical and not runs() else _occupied(holders, scope),
-        explain=lambda row: (
-            f"repelled by the anti-affinity of {some(holders.culprits(row))} {_place(subject, key, row)}"
-        ),
-        about=holders,
-    )
-
-
-def rules(subject: Subject) -> Iterator[Rule]:
-    terms = subject.shape.terms
-    if required := [term for term in terms if term.role is Role.REQUIRES]:
-        yield _affinity_rule(subject, required)
+def _matching_pods(context: PluginContext, terms: Iterable[AffinityTerm]) -> _MatchingPods:
+    selectors = []
     for term in terms:
-        if term.role is Role.REPELS:
-            yield _anti_affinity_rule(subject, term)
-    held = _held(subject, Role.REPELS)
+        namespaces: frozenset[str] | None = term.namespaces
+        if term.namespace_selector is not None:
+            tried_on_no_labels = context.view.behaviours.namespace_selector_tried_on_no_labels
+            if not term.namespace_selector or (tried_on_no_labels and selects(term.namespace_selector, {})):
+                namespaces = None
+            else:
+                known = context.view.all(Namespace)
+                namespaces = term.namespaces | {
+                    one.name for one in known if selects(term.namespace_selector, one.labels)
+                }
+        selectors.append(_PodSelector(term.selector, namespaces))
+    return _MatchingPods(tuple(selectors))
 
-    def runs() -> bool:
-        """kube-scheduler skips a filter that has nothing to do, and decides that before it looks at nominees."""
-        return any(term.role is not Role.PREFERS for term in terms) or any(map(Tally.pods, held.values()))
 
-    for key, holders in held.items():
-        yield _repelled_rule(subject, key, holders, runs)
+class _ExistingTerms:
+    """Finds the terms of placed pods that match the incoming pod."""
+
+    def __init__(self, context: PluginContext) -> None:
+        pod = context.pod
+        namespace = context.view.get(Namespace, "", pod.namespace)
+        self._pod = pod.namespace, tuple(namespace.labels.items()) if namespace else (), tuple(pod.labels.items())
+
+    def counters(self, scope: NodeScope, term_type: TermType) -> dict[str, PodCounter]:
+        """Return, by topology key, the sums of the weights of the terms of one type."""
+        return {
+            key: scope.counter(_MatchingTerms(term_type, key, *self._pod), domains_of(scope.nodes, key))
+            for key in scope.table.topology_keys[term_type]
+        }
 
 
-def scorer(subject: Subject) -> Scorer | None:
-    args = subject.args(NAME)
-    pulls = [
-        (weight, _sought(subject, [term], term.key))
-        for term, weight in subject.shape.terms.items()
-        if term.role is Role.PREFERS
-    ]
-    if not pulls and args.ignore_preferred_terms_of_existing_pods:
-        return None
-    pulls += [(1, holders) for holders in _held(subject, Role.PREFERS).values()]
-    pulls += [(args.hard_pod_affinity_weight, holders) for holders in _held(subject, Role.REQUIRES).values()]
+def _in_domain(scope: NodeScope, counter: PodCounter) -> Ints:
+    """Return, for each node of the scope, the count in its domain."""
+    counts = scope.select(counter.by_node())
+    if scope.hypothetical and counter.domains:
+        return counts + scope.change(counter.query) * scope.select(counter.domains.counted)
+    return counts
 
-    def score(feasible: Feasible) -> Scores | None:
+
+def _describe_domain(nodes: NodeArrays, key: str, row: int) -> str:
+    return "on this node" if key == HOSTNAME else f"in {key}={nodes[row].labels[key]}"
+
+
+class _AffinityFilter(PodAffinityFilter):
+    reason = "node(s) didn't match pod affinity rules"
+    holds_while_running = False
+
+    def __init__(self, context: PluginContext, terms: list[AffinityTerm]) -> None:
+        self.terms = tuple(terms)
+        self._query = _matching_pods(context, terms)
+        self._domains = {term.key: domains_of(context.nodes, term.key) for term in terms}
+        self._has_keys = np.logical_and.reduce([domains.counted for domains in self._domains.values()])
+        self._matches_itself = bool(self._query.weight(context.pod))
+
+    def evaluate(self, scope: NodeScope) -> Mask:
+        counters = self._counters(scope).values()
+        passes = np.logical_and.reduce([_in_domain(scope, counter) > 0 for counter in counters])
+        if self._matches_itself:  # the first pod of a group that is drawn to itself may go anywhere
+            passes |= sum(counter.pod_count() + scope.change(self._query) for counter in counters) == 0
+        rejected: Mask = ~(passes & scope.select(self._has_keys))
+        return rejected
+
+    def explain(self, scope: NodeScope, row: int) -> str:
+        for key in self._domains:
+            if key not in scope.nodes[row].labels:
+                return f"pod affinity over {key}: the node has no such label"
+        counters = self._counters(scope)
+        wanted = " and ".join(dict.fromkeys(describe(term.selector) for term in self.terms))
+        if not any(counter.pod_count() for counter in counters.values()):
+            namespaces = self._query.selectors[0].namespaces
+            where = "any namespace" if namespaces is None else f"namespace {some(sorted(namespaces)) or '<none>'}"
+            return f"pod affinity needs a pod with {wanted} in {where}, and no node has one"
+        emptiest = min(counters, key=lambda key: counters[key].by_node()[row] > 0)
+        return f"pod affinity needs a pod with {wanted} {_describe_domain(scope.nodes, emptiest, row)}"
+
+    def unresolvable(self, nodes: NodeArrays) -> Mask:
+        return nodes.full(True)
+
+    def bound(self, scope: NodeScope, moving: MovingPods) -> FilterBound | None:
+        if moving is None or any(depends_on_binding(scope.view, term.selector) for term in self.terms):
+            return None
+        if any(term.may_match(shape) for shape in moving for term in self.terms):
+            return None
+        return UNAFFECTED
+
+    def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
+        for domains in self._domains.values():
+            inputs.add_counter(self._query, domains)
+
+    def _counters(self, scope: NodeScope) -> dict[str, PodCounter]:
+        return {key: scope.counter(self._query, domains) for key, domains in self._domains.items()}
+
+
+class _AntiAffinityFilter(PodAntiAffinityFilter):
+    reason = "node(s) didn't match pod anti-affinity rules"
+    holds_while_running = False  # a namespace selector can match more on arrival than it does for a placed pod
+
+    def __init__(self, context: PluginContext, term: AffinityTerm) -> None:
+        self.term = term
+        self._query = _matching_pods(context, [term])
+        self._domains = domains_of(context.nodes, term.key)
+
+    def evaluate(self, scope: NodeScope) -> Mask | None:
+        counter = scope.counter(self._query, self._domains)
+        if not scope.hypothetical and not counter.pod_count():
+            return None
+        return _in_domain(scope, counter) > 0
+
+    def explain(self, scope: NodeScope, row: int) -> str:
+        pods = some(scope.counter(self._query, self._domains).matching_pods(row))
+        domain = _describe_domain(scope.nodes, self.term.key, row)
+        return f"anti-affinity to {describe(self.term.selector)}: {pods} {domain}"
+
+    def topology_keys(self, scope: NodeScope) -> Sequence[str]:
+        return [self.term.key]
+
+    def bound(self, scope: NodeScope, moving: MovingPods) -> FilterBound | None:
+        if depends_on_binding(scope.view, self.term.selector):
+            return None
+        return ConflictBound(lambda other: [self.term.key] if self.term.may_match(other) else [])
+
+    def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
+        inputs.add_counter(self._query, self._domains)
+
+
+class _ExistingAntiAffinityFilter(ExistingAntiAffinityFilter):
+    reason = "node(s) didn't satisfy existing pods anti-affinity rules"
+
+    def __init__(self, context: PluginContext) -> None:
+        self._pod = context.pod
+        self._existing = _ExistingTerms(context)
+        self._has_required_terms = any(term.type is not TermType.PREFERRED for term in context.pod.terms)
+
+    def counters(self, scope: NodeScope) -> dict[str, PodCounter]:
+        return self._existing.counters(scope, TermType.ANTI_AFFINITY)
+
+    def evaluate(self, scope: NodeScope) -> Mask | None:
+        counters = list(self.counters(scope).values())
+        # kube-scheduler skips a filter that has nothing to do, and decides that before it adds nominated pods.
+        skipped = not any(counter.pod_count() for counter in counters)
+        if not counters or (skipped and not (scope.hypothetical and self._has_required_terms)):
+            return None
+        rejected: Mask = np.logical_or.reduce([_in_domain(scope, counter) > 0 for counter in counters])
+        return rejected
+
+    def explain(self, scope: NodeScope, row: int) -> str:
+        return "; ".join(
+            f"repelled by the anti-affinity of {some(counter.matching_pods(row))} "
+            + _describe_domain(scope.nodes, key, row)
+            for key, counter in self.counters(scope).items()
+            if counter.by_node()[row]
+        )
+
+    def topology_keys(self, scope: NodeScope) -> Sequence[str]:
+        return [key for key, counter in self.counters(scope).items() if counter.pod_count()]
+
+    def bound(self, scope: NodeScope, moving: MovingPods) -> FilterBound:
+        return ConflictBound(self._keys_against)
+
+    def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
+        for counter in self.counters(scope).values():
+            inputs.add_counter(counter.query, counter.domains)
+
+    def _keys_against(self, other: PodShape) -> list[str]:
+        return [term.key for term in other.terms if term.type is TermType.ANTI_AFFINITY and term.may_match(self._pod)]
+
+
+class _AffinityScorer(Scorer):
+    def __init__(self, context: PluginContext, preferred: dict[AffinityTerm, int], hard_affinity_weight: int) -> None:
+        self._own = [
+            (weight, _matching_pods(context, [term]), domains_of(context.nodes, term.key))
+            for term, weight in preferred.items()
+        ]
+        self._existing = _ExistingTerms(context)
+        self._existing_weights = ((TermType.PREFERRED, 1), (TermType.AFFINITY, hard_affinity_weight))
+
+    def score(self, scope: NodeScope, feasible: FeasibleNodes) -> Scores | None:
         sums = [
-            counts.column.spread(weight * counts.sums()) for weight, counts in pulls if counts.column and counts.pods()
+            counter.domains.column.by_node(weight * counter.sums())
+            for weight, counter in self._weighted_counters(scope)
+            if counter.domains and counter.pod_count()
         ]
         if not sums:
             return None
         raw = sum(sums[1:], sums[0]).take(feasible.rows)
         least, most = lowest(raw), highest(raw)
-        return (100 * ((raw - least) / max(most - least, 1))).astype(np.int32)
+        return (MAX_NODE_SCORE * ((raw - least) / max(most - least, 1))).astype(np.int32)
 
-    return score if pulls else None
+    def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
+        for _, counter in self._weighted_counters(scope):
+            inputs.add_counter(counter.query, counter.domains)
+
+    def _weighted_counters(self, scope: NodeScope) -> Iterator[tuple[int, PodCounter]]:
+        for weight, query, domains in self._own:
+            yield weight, scope.counter(query, domains)
+        for term_type, weight in self._existing_weights:
+            for counter in self._existing.counters(scope, term_type).values():
+                yield weight, counter
+
+
+class InterPodAffinity(SchedulerPlugin):
+    name = "InterPodAffinity"
+    args_type = InterPodAffinityArgs
+    args: InterPodAffinityArgs
+    reads = Reads(PodField.TEMPLATE, NodeField.LABELS, kinds=(Namespace,))
+    default_weight = 2
+    cause_if_running = "a changed label on a pod, a namespace or a node, after the pods were placed"
+
+    def filters(self, context: PluginContext) -> Iterator[Filter]:
+        if required := [term for term in context.pod.terms if term.type is TermType.AFFINITY]:
+            yield _AffinityFilter(context, required)
+        for term in context.pod.terms:
+            if term.type is TermType.ANTI_AFFINITY:
+                yield _AntiAffinityFilter(context, term)
+        yield _ExistingAntiAffinityFilter(context)
+
+    def scorer(self, context: PluginContext) -> Scorer | None:
+        preferred = {term: weight for term, weight in context.pod.terms.items() if term.type is TermType.PREFERRED}
+        if not preferred and self.args.ignore_preferred_terms_of_existing_pods:
+            return None
+        return _AffinityScorer(context, preferred, self.args.hard_pod_affinity_weight)
+
+    def should_requeue(self, pod: PodShape, hints: QueueingHints) -> bool:
+        return any(term.type is TermType.AFFINITY and hints.may_match_a_pod(term.selector) for term in pod.terms)

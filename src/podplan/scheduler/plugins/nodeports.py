@@ -1,40 +1,37 @@
-"""NodePorts: two pods cannot hold one host port."""
+"""NodePorts: two pods on a node cannot use the same host port."""
 
 from collections.abc import Iterable, Iterator
 
-from podplan.scheduler.rules import Rule, Subject, some
-from podplan.scheduler.shapes import ANY_ADDRESS, HostPort, Shape
-from podplan.scheduler.table import NodeTable
-from podplan.scheduler.tallies import Question, tally
+from podplan.scheduler.cache.counters import PodQuery
+from podplan.scheduler.cache.node_arrays import NodeField
+from podplan.scheduler.cache.shapes import ANY_ADDRESS, HostPort, PodShape
+from podplan.scheduler.cache.table import NodeTable
+from podplan.scheduler.filters import ConflictFilter, Filter
+from podplan.scheduler.framework import NOT_SCHEDULED, PluginContext, PodField, Reads, SchedulerPlugin
 
-REASON = "node(s) didn't have free ports for the requested pod ports"
 
-
-def clash(one: HostPort, other: HostPort) -> bool:
+def _conflict(one: HostPort, other: HostPort) -> bool:
     same_port = (one.protocol, one.port) == (other.protocol, other.port)
     return same_port and (one.address == other.address or ANY_ADDRESS in (one.address, other.address))
 
 
-class _Holding(Question, frozen=True):
+class _UsingPort(PodQuery, frozen=True):
     port: HostPort
 
-    def weight(self, shape: Shape) -> int:
-        return any(clash(self.port, held) for held in shape.host_ports)
+    def weight(self, shape: PodShape) -> int:
+        return any(_conflict(self.port, other) for other in shape.host_ports)
 
-    def candidates(self, table: NodeTable) -> Iterable[Shape]:
-        return table.tagged[self.port.port]
-
-
-def _rule(table: NodeTable, port: HostPort) -> Rule:
-    holders = tally(table, _Holding(port))
-    return Rule(
-        reason=REASON,
-        test=lambda scope: scope.shifted(holders.by_node(), holders.weight) > 0,
-        explain=lambda row: f"host port {port.port}/{port.protocol} is held by {some(holders.culprits(row))}",
-        about=port,
-    )
+    def candidates(self, table: NodeTable) -> Iterable[PodShape]:
+        return table.classes_by_key[self.port.port]
 
 
-def rules(subject: Subject) -> Iterator[Rule]:
-    for port in subject.shape.host_ports:
-        yield _rule(subject.table, port)
+class NodePorts(SchedulerPlugin):
+    name = "NodePorts"
+    reads = Reads(PodField.TEMPLATE, NodeField.NONE, kinds=())
+    monotonic = True
+    cause_if_running = NOT_SCHEDULED
+
+    def filters(self, context: PluginContext) -> Iterator[Filter]:
+        for port in context.pod.host_ports:
+            reason = "node(s) didn't have free ports for the requested pod ports"
+            yield ConflictFilter(reason, _UsingPort(port), f"host port {port.port}/{port.protocol} is held by")

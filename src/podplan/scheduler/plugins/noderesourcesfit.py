@@ -1,186 +1,203 @@
-"""NodeResourcesFit: a node needs room for the requests, and is scored by how full it would be."""
+"""NodeResourcesFit: a node needs room for the pod's requests, and is scored by how full it would be."""
 
-from collections.abc import Iterator
-from functools import lru_cache
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
-from podplan.model.configuration import PluginArgs, ScoringStrategy, ShapePoint, Weighted
+from podplan.model.base import Count, Part
+from podplan.model.configuration import Weighted
 from podplan.model.quantities import Amounts, readable
 from podplan.model.requests import ASSUMED_REQUESTS, requests_of
-from podplan.scheduler.arrays import Ints, Mask, Scores, highest, lowest
-from podplan.scheduler.facts import Aspect, NodeFacts, allocatable, derived
-from podplan.scheduler.rules import ResourceScorer, Rule, Subject
-from podplan.scheduler.scopes import Scope
-from podplan.scheduler.scoreboard import Blend, Gauge, Reading, Rows, Scoreboard
-from podplan.scheduler.shapes import SCORED, Shape, capped
-from podplan.scheduler.table import NodeTable
+from podplan.scheduler.arrays import Ints, Mask, Scores, lowest
+from podplan.scheduler.bounds import CapacityBound, FilterBound, MovingPods
+from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, allocatable, cached
+from podplan.scheduler.cache.resource_scores import Measure, ResourceScoreCache, Rows, ScoreFormula, Utilization
+from podplan.scheduler.cache.scopes import NodeScope
+from podplan.scheduler.cache.shapes import NON_ZERO, capped
+from podplan.scheduler.cache.table import NodeTable
+from podplan.scheduler.filters import ResourceFilter
+from podplan.scheduler.framework import NOT_SCHEDULED, PluginContext, PodField, Reads, SchedulerPlugin
+from podplan.scheduler.inputs import PluginInputs
+from podplan.scheduler.scorers import FeasibleNodes, Scorer
 
-NAME = "NodeResourcesFit"
-
-_FIRST = ("cpu", "memory", "ephemeral-storage")
-
-Weights = tuple[tuple[str, int], ...]
+ResourceWeights = tuple[tuple[str, int], ...]
 """The resources to score, each with its weight."""
 
-_DEFAULT_WEIGHTS: Weights = (("cpu", 1), ("memory", 1))
+_DEFAULT_WEIGHTS: ResourceWeights = (("cpu", 1), ("memory", 1))
+_ALWAYS_SCORED = ("cpu", "memory", "ephemeral-storage")
 
 
-def _ignored(resource: str, args: PluginArgs) -> bool:
-    return resource in args.ignored_resources or resource.partition("/")[0] in args.ignored_resource_groups
+class UtilizationShapePoint(Part, frozen=True):
+    utilization: Count = 0
+    score: Count = 0
 
 
-def rules(subject: Subject) -> Iterator[Rule]:
-    latest: dict[str, tuple[int, Rule]] = subject.table.view(NAME, dict)  # pods in a row share most requests
-    for resource, asked in (("pods", 1), *subject.shape.requests.items()):
-        if "/" not in resource or not _ignored(resource, subject.args(NAME)):
-            if resource not in latest or latest[resource][0] != asked:
-                latest[resource] = asked, _room_for(subject, resource, asked)
-            yield latest[resource][1]
+class RequestedToCapacityRatio(Part, frozen=True):
+    shape: tuple[UtilizationShapePoint, ...] = ()
 
 
-@derived(Aspect.RESOURCES)
-def _offers(facts: NodeFacts, resource: str) -> tuple[Ints, int]:
-    """Each node's, and the smallest."""
-    offered = allocatable(facts, resource)
-    return offered, lowest(offered) if facts.size else 0
+class ScoringStrategy(Part, frozen=True):
+    type: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"] = "LeastAllocated"
+    resources: tuple[Weighted, ...] = ()
+    requested_to_capacity_ratio: RequestedToCapacityRatio = RequestedToCapacityRatio()
 
 
-@derived(Aspect.RESOURCES)
-def _smallest_of_the_usual(facts: NodeFacts) -> Amounts:
-    return {resource: _offers(facts, resource)[1] for resource in (*_FIRST, "pods")}
+class NodeResourcesFitArgs(Part, frozen=True):
+    scoring_strategy: ScoringStrategy = ScoringStrategy()
+    ignored_resources: tuple[str, ...] = ()
+    ignored_resource_groups: tuple[str, ...] = ()
 
 
-def fits_anywhere(subject: Subject) -> bool:
-    """True only if no rule could refuse any node as it is, so that none need be made."""
-    smallest, most_used = _smallest_of_the_usual(subject.facts), subject.table.most_used
-    for resource, asked in subject.shape.requests.items():
-        if most_used.get(resource, 0) + asked > smallest.get(resource, 0):
-            return False
-    return most_used.get("pods", 0) < smallest["pods"]
+@cached(NodeField.ALLOCATABLE)
+def _allocatable_and_least(nodes: NodeArrays, resource: str) -> tuple[Ints, int]:
+    amounts = allocatable(nodes, resource)
+    return amounts, lowest(amounts) if len(amounts) else 0
 
 
-class _Room:
-    """One request, against what each node has left of that resource."""
+class _FitFilter(ResourceFilter):
+    def __init__(self, context: PluginContext, resource: str, requested: int) -> None:
+        self.resource = resource
+        self.requested = requested
+        self.reason = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
+        self._allocatable, self._least_allocatable = _allocatable_and_least(context.nodes, resource)
+        self._behaviours = context.view.behaviours
 
-    __slots__ = ("_asked", "_fits_anywhere_up_to", "_offered", "_resource", "_used")
-
-    def __init__(self, subject: Subject, resource: str, asked: int) -> None:
-        self._resource, self._asked = resource, asked
-        self._used = subject.table.used(resource)
-        self._offered, smallest = _offers(subject.facts, resource)
-        self._fits_anywhere_up_to = smallest - asked
-
-    def lacking(self, scope: Scope) -> Mask | None:
-        taken = scope.shifted(self._used, self._weigh)
-        if not len(taken) or highest(taken) <= self._fits_anywhere_up_to:
+    def evaluate(self, scope: NodeScope) -> Mask | None:
+        peak_used = scope.table.peak_used.get(self.resource, 0)
+        if not scope.hypothetical and peak_used + self.requested <= self._least_allocatable:
             return None
-        return taken + self._asked > scope.of(self._offered)
+        return scope.used(self.resource) + self.requested > scope.select(self._allocatable)
 
-    def oversized(self) -> Mask:
-        return self._offered < self._asked
-
-    def spare(self) -> Ints:
-        return self._offered - self._asked - self._used
-
-    def explain(self, row: int) -> str:
-        resource, asked, whole, taken = self._resource, self._asked, int(self._offered[row]), int(self._used[row])
+    def explain(self, scope: NodeScope, row: int) -> str:
+        resource = self.resource
+        total, used = int(self._allocatable[row]), int(scope.used(resource)[row])
         if resource == "pods":
-            return f"pods: it holds {taken}, and {whole} are allowed"
-        wanted, total, free = (readable(resource, size) for size in (asked, whole, max(whole - taken, 0)))
-        if asked > whole:
-            return f"{resource}: asks {wanted}, the node has {f'{total} in all' if whole else 'none'}"
-        return f"{resource}: asks {wanted}, {free} of {total} is free"
+            return f"pods: it holds {used}, and {total} are allowed"
+        opening = f"{resource}: asks {readable(resource, self.requested)}"
+        if not total:
+            return f"{opening}, the node has none"
+        if self.requested > total:
+            return f"{opening}, the node has {readable(resource, total)} in all"
+        return f"{opening}, {readable(resource, max(total - used, 0))} of {readable(resource, total)} is free"
 
-    def _weigh(self, shape: Shape) -> int:
-        return shape.usage.get(self._resource, 0)
+    def unresolvable(self, nodes: NodeArrays) -> Mask | None:
+        if self.resource != "pods" and self._behaviours.oversized_request_unresolvable:
+            return self._allocatable < self.requested
+        return None
+
+    def closeness(self, scope: NodeScope) -> Ints:
+        return self._allocatable - self.requested - scope.used(self.resource)
+
+    def topology_keys(self, scope: NodeScope) -> Sequence[str]:
+        return ()
+
+    def bound(self, scope: NodeScope, moving: MovingPods) -> FilterBound:
+        return CapacityBound(self.resource, self.closeness(scope))
+
+    def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
+        inputs.resources.add(self.resource)
 
 
-def _room_for(subject: Subject, resource: str, asked: int) -> Rule:
-    room = _Room(subject, resource, asked)
-    oversized_is_final = resource != "pods" and subject.behaviours.oversized_request_unresolvable
-    return Rule(
-        reason="Too many pods" if resource == "pods" else f"Insufficient {resource}",
-        test=room.lacking,
-        hopeless=room.oversized if oversized_is_final else None,
-        closeness=room.spare,
-        explain=room.explain,
-        about=resource,
-    )
-
-
-def weights_of(resources: tuple[Weighted, ...], requests: Amounts) -> Weights:
-    """An extended resource or huge page size is left out unless the pod asks for it, and `pods` always is."""
+def weights_of(resources: tuple[Weighted, ...], requests: Amounts) -> ResourceWeights:
+    """Return the resources that count for a pod. Extended resources and huge pages count only if it requests them."""
     if not resources:
         return _DEFAULT_WEIGHTS
-    scored = {*_FIRST, *requests} - {"pods"}
-    return tuple((one.name, one.weight or 1) for one in resources if one.name in scored)
+    scored = {*_ALWAYS_SCORED, *requests} - {"pods"}
+    return tuple((resource.name, resource.weight or 1) for resource in resources if resource.name in scored)
 
 
-def _broken_line(points: tuple[ShapePoint, ...]) -> Ints:
-    """The score at each whole percentage of use."""
+def _score_by_percentage(points: tuple[UtilizationShapePoint, ...]) -> Ints:
+    """Return the score at each whole percentage of use, on the broken line through the points."""
 
-    def at(use: int) -> int:
+    def score_at(percentage: int) -> int:
         for before, point in zip((None, *points), points, strict=False):
-            if use <= point.utilization:
+            if percentage <= point.utilization:
                 if before is None:
                     return point.score * 10
-                rise = (point.score - before.score) * 10 * (use - before.utilization)
+                rise = (point.score - before.score) * 10 * (percentage - before.utilization)
                 return before.score * 10 + int(rise / (point.utilization - before.utilization))
         return points[-1].score * 10 if points else 0
 
-    return np.array([at(use) for use in range(101)], np.int64)
+    return np.array([score_at(percentage) for percentage in range(101)], np.int64)
 
 
-def _mean(facts: NodeFacts, weights: Weights) -> Blend:
-    """A resource that a node lacks is left out of its mean."""
-    totals = np.maximum(sum(weight * (allocatable(facts, name) > 0) for name, weight in weights), 1.0)
-    halved = [weight for _, weight in weights] == [1, 1] and bool((totals == 2).all())
+def _weighted_mean(nodes: NodeArrays, weights: ResourceWeights) -> ScoreFormula:
+    """Return the formula of LeastAllocated and MostAllocated. A resource that a node lacks is left out of its mean."""
+    weight_sums = np.maximum(sum(weight * (allocatable(nodes, name) > 0) for name, weight in weights), 1.0)
+    if [weight for _, weight in weights] == [1, 1] and (weight_sums == 2).all():  # the default, in integers
+        return lambda percentages, _: (percentages[0] + percentages[1]) >> 1
 
     def mean(percentages: list[Any], rows: Rows) -> Any:
-        if halved:
-            return percentages[0] + percentages[1] >> 1
-        return sum(float(weight) * part for (_, weight), part in zip(weights, percentages, strict=True)) / totals[rows]
+        total = sum(float(weight) * percentage for (_, weight), percentage in zip(weights, percentages, strict=True))
+        return total / weight_sums[rows]
 
     return mean
 
 
-def _mean_on_line(facts: NodeFacts, weights: Weights, line: Ints) -> Blend:
-    """The rounded mean of the scores above 0."""
+def _mean_on_line(nodes: NodeArrays, weights: ResourceWeights, line: Ints) -> ScoreFormula:
+    """Return the formula of RequestedToCapacityRatio: the rounded, weighted mean of the scores above 0."""
 
     def mean(percentages: list[Any], rows: Rows) -> Any:
-        total = counted = np.zeros(facts.size, np.int64)[rows]
+        total = weight_sum = np.zeros(len(nodes), np.int64)[rows]
         for (name, weight), percentage in zip(weights, percentages, strict=True):
-            score = line[percentage] * (allocatable(facts, name)[rows] > 0)
-            total, counted = total + weight * score, counted + weight * (score > 0)
-        return (2 * total + counted) // np.maximum(2 * counted, 1)
+            score = line[percentage] * (allocatable(nodes, name)[rows] > 0)
+            total = total + weight * score
+            weight_sum = weight_sum + weight * (score > 0)
+        return (2 * total + weight_sum) // np.maximum(2 * weight_sum, 1)
 
     return mean
 
 
-def _scoreboard(table: NodeTable, strategy: ScoringStrategy, weights: Weights) -> Scoreboard:
-    reading = Reading.PERCENT_FREE if strategy.type == "LeastAllocated" else Reading.PERCENT_TAKEN
-    gauges = [Gauge(table, name, SCORED.get(name, name), reading) for name, _ in weights]
-    if weights and not strategy.type.endswith("Ratio"):
-        return Scoreboard(table, gauges, _mean(table.facts, weights))
-    line = _broken_line(strategy.requested_to_capacity_ratio.shape)
-    return Scoreboard(table, gauges, _mean_on_line(table.facts, weights, line))
+def _score_cache(table: NodeTable, strategy: ScoringStrategy, weights: ResourceWeights) -> ResourceScoreCache:
+    measure = Measure.PERCENT_FREE if strategy.type == "LeastAllocated" else Measure.PERCENT_USED
+    utilizations = [Utilization(table, name, NON_ZERO.get(name, name), measure) for name, _ in weights]
+    if weights and strategy.type != "RequestedToCapacityRatio":
+        return ResourceScoreCache(table, utilizations, _weighted_mean(table.nodes, weights))
+    line = _score_by_percentage(strategy.requested_to_capacity_ratio.shape)
+    return ResourceScoreCache(table, utilizations, _mean_on_line(table.nodes, weights, line))
 
 
-@lru_cache(maxsize=128)
-def _usage_by_containers(shape: Shape) -> Amounts:
-    # This score alone looks past an incoming pod's pod-level requests. Its sidecars count in every version.
-    requests = capped(requests_of(shape.spec, pod_level=False, assumed=ASSUMED_REQUESTS))
-    return {SCORED.get(resource, resource): size for resource, size in requests.items()}
+class _FitScorer(Scorer):
+    def __init__(self, strategy: ScoringStrategy, usage: Amounts) -> None:
+        self._strategy = strategy
+        self._usage = usage
+        self._weights = weights_of(strategy.resources, usage)
+
+    def score(self, scope: NodeScope, feasible: FeasibleNodes) -> Scores:
+        return scope.table.cached(_score_cache, self._strategy, self._weights).scores(self._usage).take(feasible.rows)
+
+    def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
+        inputs.resources.update(name for name, _ in self._weights)
 
 
-def scorer(subject: Subject) -> ResourceScorer:
-    table, strategy = subject.table, subject.args(NAME).scoring_strategy
+class NodeResourcesFit(SchedulerPlugin):
+    name = "NodeResourcesFit"
+    args_type = NodeResourcesFitArgs
+    args: NodeResourcesFitArgs
+    reads = Reads(PodField.TEMPLATE | PodField.REQUESTS, NodeField.ALLOCATABLE, kinds=())
+    reports_every_reason = True
+    monotonic = True
+    cause_if_running = f"the node's allocatable resources shrank, or {NOT_SCHEDULED}"
 
-    def score(shape: Shape) -> Scores:
-        usage = _usage_by_containers(shape) if shape.spec.resources or shape.spec.init_containers else shape.usage
-        weights = weights_of(strategy.resources, usage)
-        return table.view((NAME, strategy, weights), lambda: _scoreboard(table, strategy, weights)).scores(usage)
+    def filters(self, context: PluginContext) -> Iterator[ResourceFilter]:
+        yield _FitFilter(context, "pods", 1)
+        for resource, requested in context.pod.requests.items():
+            if not self._ignores(resource):
+                yield _FitFilter(context, resource, requested)
 
-    return score
+    def scorer(self, context: PluginContext) -> Scorer:
+        spec, usage = context.pod.spec, context.pod.usage
+        if spec.resources or spec.init_containers:
+            # This score alone ignores the incoming pod's pod-level requests, and counts its sidecars in every version.
+            requests = capped(requests_of(spec, pod_level=False, assumed=ASSUMED_REQUESTS))
+            usage = {NON_ZERO.get(resource, resource): size for resource, size in requests.items()}
+        return _FitScorer(self.args.scoring_strategy, usage)
+
+    def _ignores(self, resource: str) -> bool:
+        """Return True for an extended resource that the arguments leave to an extender."""
+        if "/" not in resource:
+            return False
+        return (
+            resource in self.args.ignored_resources or resource.partition("/")[0] in self.args.ignored_resource_groups
+        )

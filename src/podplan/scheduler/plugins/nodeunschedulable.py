@@ -1,4 +1,4 @@
-"""NodeUnschedulable: a cordoned node takes only pods that tolerate the cordon."""
+"""NodeUnschedulable: a cordoned node takes only pods that tolerate the unschedulable taint."""
 
 from collections.abc import Iterator
 
@@ -6,19 +6,22 @@ import numpy as np
 
 from podplan.model.taints import NO_SCHEDULE, UNSCHEDULABLE, Taint, first_match
 from podplan.scheduler.arrays import Mask
-from podplan.scheduler.facts import Aspect, NodeFacts, derived
-from podplan.scheduler.rules import Rule, Subject
+from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, cached
+from podplan.scheduler.filters import Filter, StaticFilter
+from podplan.scheduler.framework import PluginContext, PodField, Reads, SchedulerPlugin
 
-_CORDON = Taint(key=UNSCHEDULABLE, effect=NO_SCHEDULE)
-
-
-@derived(Aspect.TAINTS)
-def _cordoned(facts: NodeFacts) -> Mask | None:
-    cordoned = np.array([node.spec.unschedulable for node in facts.nodes], np.bool_)
-    return cordoned if cordoned.any() else None
+_TAINT = Taint(key=UNSCHEDULABLE, effect=NO_SCHEDULE)
 
 
-def rules(subject: Subject) -> Iterator[Rule]:
-    cordoned = _cordoned(subject.facts)
-    if cordoned is not None and not first_match(subject.shape.spec.tolerations, _CORDON):
-        yield Rule(reason="node(s) were unschedulable", fixed=cordoned, explain=lambda _: "the node is cordoned")
+@cached(NodeField.UNSCHEDULABLE)
+def _cordoned(nodes: NodeArrays) -> Mask:
+    return np.array([node.spec.unschedulable for node in nodes], np.bool_)
+
+
+class NodeUnschedulable(SchedulerPlugin):
+    name = "NodeUnschedulable"
+    reads = Reads(PodField.TEMPLATE, NodeField.UNSCHEDULABLE, kinds=(), other_pods=False)
+
+    def filters(self, context: PluginContext) -> Iterator[Filter]:
+        if not first_match(context.pod.spec.tolerations, _TAINT):
+            yield StaticFilter("node(s) were unschedulable", _cordoned(context.nodes), "the node is cordoned")

@@ -1,4 +1,4 @@
-"""PodTopologySpread: keeps matching pods even over zones, nodes or any other label's domains."""
+"""PodTopologySpread: keeps matching pods evenly spread over zones, nodes or the domains of any other label."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -6,283 +6,348 @@ from typing import NamedTuple
 
 import numpy as np
 
+from podplan.model.base import Labels, Object, Part
 from podplan.model.nodes import HOSTNAME, ZONE
 from podplan.model.podspec import SpreadConstraint
 from podplan.model.policies import Service
 from podplan.model.selectors import Selector, equal_to, requirements_of, selects
-from podplan.model.taints import Toleration
+from podplan.model.taints import HARD_EFFECTS, Toleration, untolerated
+from podplan.model.words import some
 from podplan.model.workloads import ReplicaSet, ReplicationController, StatefulSet, Workload
 from podplan.scheduler.arrays import Floats, Ints, Mask, Scores, highest, lowest
-from podplan.scheduler.facts import Aspect, Column, NodeFacts, derived, label_column
-from podplan.scheduler.plugins.nodeaffinity import Selection, excluded, selection_of
-from podplan.scheduler.plugins.tainttoleration import repelling
-from podplan.scheduler.rules import Feasible, Rule, Scorer, Subject, some
-from podplan.scheduler.scopes import Scope
-from podplan.scheduler.shapes import Shape
-from podplan.scheduler.table import NodeTable
-from podplan.scheduler.tallies import Question, Tally, shapes_selected, tally
+from podplan.scheduler.bounds import UNAFFECTED, FilterBound, MovingPods, SpreadBound, depends_on_binding
+from podplan.scheduler.cache.counters import PodCounter, PodQuery, candidates_for
+from podplan.scheduler.cache.matching import (
+    RequiredNodeAffinity,
+    not_matching_affinity,
+    required_node_affinity,
+    with_untolerated_taint,
+)
+from podplan.scheduler.cache.node_arrays import Column, NodeArrays, NodeField, cached, label_column
+from podplan.scheduler.cache.scopes import NodeScope
+from podplan.scheduler.cache.shapes import PodShape
+from podplan.scheduler.cache.table import NodeTable
+from podplan.scheduler.cache.topology import Domains
+from podplan.scheduler.filters import Filter, Skew, SpreadFilter, StaticFilter
+from podplan.scheduler.framework import PluginContext, PodField, Reads, SchedulerPlugin
+from podplan.scheduler.hints import QueueingHints
+from podplan.scheduler.inputs import PluginInputs
+from podplan.scheduler.scorers import MAX_NODE_SCORE, FeasibleNodes, Scorer
 
-NAME = "PodTopologySpread"
-REASON = "node(s) didn't match pod topology spread constraints"
-
+_REASON = "node(s) didn't match pod topology spread constraints"
 _SYSTEM_DEFAULTS = (
     SpreadConstraint(topology_key=HOSTNAME, max_skew=3, when_unsatisfiable="ScheduleAnyway"),
     SpreadConstraint(topology_key=ZONE, max_skew=5, when_unsatisfiable="ScheduleAnyway"),
 )
-_SPREADING_OWNERS: dict[str, type[Workload]] = {
-    kind.KIND: kind for kind in (ReplicaSet, StatefulSet, ReplicationController)
-}
+_OWNERS: dict[str, type[Workload]] = {kind.KIND: kind for kind in (ReplicaSet, StatefulSet, ReplicationController)}
+"""The owners whose selector the default constraints use."""
 
 
-class _Peers(Question, frozen=True):
+class PodTopologySpreadArgs(Part, frozen=True):
+    defaulting_type: str = "System"
+    default_constraints: tuple[SpreadConstraint, ...] = ()
+
+
+class _MatchingPods(PodQuery, frozen=True):
+    """Counts the pods of a namespace that a selector matches."""
+
     namespace: str
     selector: Selector | None
 
-    def matches(self, shape: Shape) -> int:
+    def weight(self, shape: PodShape) -> int:
         return shape.namespace == self.namespace and selects(self.selector, shape.labels)
 
-    def weight(self, shape: Shape) -> int:
-        return bool(self.selector) and not shape.terminating and self.matches(shape)
-
-    def candidates(self, table: NodeTable) -> Iterable[Shape]:
-        return shapes_selected(table, self.selector, [self.namespace]) if self.selector else ()
+    def candidates(self, table: NodeTable) -> Iterable[PodShape]:
+        return () if self.selector is None else candidates_for(table, self.selector, [self.namespace])
 
 
-def _default_selector(subject: Subject) -> Selector:
-    shape, view = subject.shape, subject.view
-    labels: dict[str, str] = {}
-    for service in view.all(Service, shape.namespace):
-        if service.spec.selector and service.spec.selector.items() <= shape.labels.items():
+class _CountedPods(_MatchingPods, frozen=True):
+    """Counts the matching pods that kube-scheduler counts: none that is terminating, and none for an empty selector."""
+
+    def weight(self, shape: PodShape) -> int:
+        return bool(self.selector) and not shape.terminating and _MatchingPods.weight(self, shape)
+
+
+def _default_selector(context: PluginContext) -> Selector:
+    """Return the selector of the default constraints: those of the pod's Services and of its owner, together."""
+    pod, view = context.pod, context.view
+    labels: Labels = {}
+    for service in view.all(Service, pod.namespace):
+        if service.spec.selector and service.spec.selector.items() <= pod.labels.items():
             labels |= service.spec.selector
-    reference = shape.example.metadata.controller
-    kind = _SPREADING_OWNERS.get(reference.group_kind) if reference else None
-    owner = view.get(kind, shape.namespace, reference.name) if kind and reference else None
-    return equal_to(labels) + ((owner and owner.spec.requirements) or ())
+    selector = equal_to(labels)
+    reference = pod.example.metadata.controller
+    if reference and reference.group_kind in _OWNERS:
+        owner = view.get(_OWNERS[reference.group_kind], pod.namespace, reference.name)
+        if owner and owner.spec.requirements:
+            selector += owner.spec.requirements
+    return selector
 
 
-def _constraints(subject: Subject, *, hard: bool) -> list[tuple[SpreadConstraint, _Peers]]:
-    shape, args = subject.shape, subject.args(NAME)
-    own = shape.spec.topology_spread_constraints
-    written = own or (args.default_constraints if args.defaulting_type == "List" else _SYSTEM_DEFAULTS)
-    wanted = [constraint for constraint in written if constraint.hard == hard]
-    if not own:
-        selector = _default_selector(subject) if wanted else ()
-        return [(constraint, _Peers(shape.namespace, selector)) for constraint in wanted if selector]
-    return [(constraint, _Peers(shape.namespace, selector_of(constraint, shape.labels))) for constraint in wanted]
-
-
-def selector_of(constraint: SpreadConstraint, labels: dict[str, str]) -> Selector | None:
+def _own_selector(constraint: SpreadConstraint, labels: Labels) -> Selector | None:
+    """Return a constraint's label selector, narrowed by its matchLabelKeys."""
     selector = requirements_of(constraint.label_selector)
     if selector is None or not constraint.match_label_keys:
         return selector
-    merged = equal_to({key: labels[key] for key in constraint.match_label_keys if key in labels})
-    return tuple(dict.fromkeys(selector + merged))
+    narrowing = equal_to({key: labels[key] for key in constraint.match_label_keys if key in labels})
+    return tuple(dict.fromkeys(selector + narrowing))
 
 
-@derived(Aspect.LABELS)
-def _having(facts: NodeFacts, keys: tuple[str, ...]) -> Mask:
-    mask = facts.full(True)
+@cached(NodeField.LABELS)
+def _having_labels(nodes: NodeArrays, keys: tuple[str, ...]) -> Mask:
+    mask = nodes.full(True)
     for key in keys:
-        mask &= label_column(facts, key).present
+        mask &= label_column(nodes, key).present
     return mask
 
 
-class Domains(NamedTuple):
-    """The nodes whose pods count towards a constraint, and the codes of the domains that they make up."""
-
-    column: Column[str]
-    nodes: Mask
-    codes: Ints
-
-
-@derived(Aspect.LABELS | Aspect.TAINTS)
-def _domains(
-    facts: NodeFacts,
-    key: str,
-    needed: tuple[str, ...],
-    selection: Selection | None,
-    tolerations: tuple[Toleration, ...] | None,
+@cached(NodeField.LABELS)
+def _domains_by_labels(
+    nodes: NodeArrays, key: str, required_keys: tuple[str, ...], affinity: RequiredNodeAffinity | None
 ) -> Domains:
-    column = label_column(facts, key)
-    nodes = _having(facts, needed) & column.present
-    if selection is not None:
-        nodes &= ~excluded(facts, selection)
-    if tolerations is not None:
-        nodes &= ~repelling(facts, tolerations)
-    return Domains(column, nodes, np.bincount(column.codes[nodes]).nonzero()[0])
+    column = label_column(nodes, key)
+    counted = _having_labels(nodes, required_keys) & column.present
+    if affinity is not None:
+        counted &= ~not_matching_affinity(nodes, affinity)
+    return Domains(column, counted)
 
 
-def _domains_of(subject: Subject, constraint: SpreadConstraint, needed: tuple[str, ...]) -> Domains:
-    spec = subject.shape.spec
-    selection = selection_of(spec) if constraint.node_affinity_policy == "Honor" else None
-    tolerations = spec.tolerations if constraint.node_taints_policy == "Honor" else None
-    return _domains(subject.facts, constraint.topology_key, needed, selection, tolerations)
+@cached(NodeField.LABELS | NodeField.TAINTS)
+def _without_tainted_nodes(nodes: NodeArrays, domains: Domains, tolerations: tuple[Toleration, ...]) -> Domains:
+    return Domains(domains.column, domains.counted & ~with_untolerated_taint(nodes, tolerations))
 
 
-class Skew:
-    """One hard constraint, with its counts."""
+def _domains(context: PluginContext, constraint: SpreadConstraint, required_keys: tuple[str, ...]) -> Domains:
+    """Return a constraint's eligible domains. A node counts if it has the required keys and passes the two policies."""
+    spec = context.pod.spec
+    affinity = required_node_affinity(spec) if constraint.node_affinity_policy == "Honor" else None
+    domains = _domains_by_labels(context.nodes, constraint.topology_key, required_keys, affinity)
+    if constraint.node_taints_policy == "Honor":
+        return _without_tainted_nodes(context.nodes, domains, spec.tolerations)
+    return domains
 
-    def __init__(self, subject: Subject, constraint: SpreadConstraint, peers: _Peers, keys: tuple[str, ...]) -> None:
-        self.constraint = constraint
-        self.domains = domains = _domains_of(subject, constraint, keys)
-        self.counts = tally(subject.table, peers, domains.column, domains.nodes)
-        self.too_few_domains = len(domains.codes) < (constraint.min_domains or 1)
-        self._peers = peers
-        self._itself = int(peers.matches(subject.shape))
 
-    def minimum(self) -> int:
-        return 0 if self.too_few_domains else lowest(self.counts.sums().take(self.domains.codes))
+class _MaxSkewFilter(SpreadFilter):
+    reason = _REASON
 
-    def emptiest(self) -> list[str]:
-        """The domains that hold the minimum."""
-        codes = self.domains.codes
-        return [self.domains.column.values[code] for code in codes[self.counts.sums()[codes] == self.minimum()]]
+    def __init__(self, pod: PodShape, constraint: SpreadConstraint, selector: Selector | None, domains: Domains):
+        self._constraint = constraint
+        self._domains = domains
+        self._counted = _CountedPods(pod.namespace, selector)
+        self._matching = _MatchingPods(pod.namespace, selector)
+        self._self_match = int(self._matching.weight(pod))
 
-    def _minimum_elsewhere(self, scope: Scope) -> Ints:
-        counts = self.counts.sums().take(self.domains.codes)
-        first = counts.argmin()
-        runner_up = np.delete(counts, first).min(initial=2**31)
-        in_emptiest = scope.of(self.domains.column.codes) == self.domains.codes[first]
-        minimums: Ints = np.where(in_emptiest, runner_up, counts[first])
-        return minimums
+    def skew(self, scope: NodeScope) -> Skew:
+        return Skew(self._constraint, self._domains, scope.counter(self._counted, self._domains))
 
-    def exceeded(self, scope: Scope) -> Mask:
-        """Never where the node lacks the label."""
-        column, allowance = self.domains.column, self.constraint.max_skew - self._itself
+    def evaluate(self, scope: NodeScope) -> Mask:
+        skew, column = self.skew(scope), self._domains.column
+        allowance = self._constraint.max_skew - self._self_match
         if not scope.hypothetical:
-            by_domain = self.counts.sums() > self.minimum() + allowance
-            by_domain[column.absent] = False
-            return column.spread(by_domain)
-        # kube-scheduler moves a count for any matching pod, even one that it did not count.
-        here = scope.of(self.counts.by_node()) + scope.change(self._peers.matches) * scope.of(self.domains.nodes)
-        minimum = 0 if self.too_few_domains else np.minimum(here, self._minimum_elsewhere(scope))
-        exceeded: Mask = (here > minimum + allowance) & scope.of(column.present)
-        return exceeded
+            by_domain = skew.counter.sums() > skew.minimum() + allowance
+            by_domain[column.absent_code] = False  # another filter rejects the nodes that lack the label
+            return column.by_node(by_domain)
+        # kube-scheduler changes a count for any matching pod that is added or removed, even one that it did not count.
+        change = scope.change(self._matching) * scope.select(self._domains.counted)
+        counts = scope.select(skew.counter.by_node()) + change
+        minimum = 0 if skew.too_few_domains else np.minimum(counts, self._minimum_of_other_domains(scope, skew))
+        rejected: Mask = (counts > minimum + allowance) & scope.select(column.present)
+        return rejected
 
-    def explainer(self) -> "_SkewSentence":
-        return _SkewSentence(self, " + this pod" * self._itself)
+    def explain(self, scope: NodeScope, row: int) -> str:
+        skew, key = self.skew(scope), self._constraint.topology_key
+        code = skew.counter.index_of(row)
+        here = f"{skew.counter.sums()[code]} {'here' if key == HOSTNAME else f'in {self._domains.column.values[code]}'}"
+        if self._self_match:
+            here += " + this pod"
+        # Finding the minimum takes a pass over the domains, and there may be thousands of nodes to explain.
+        minimum = scope.table.cached(self._describe_minimum, skew.counter, scope.table.generation)
+        return f"spread over {key}: {here} - {minimum} > maxSkew {self._constraint.max_skew}"
 
+    def bound(self, scope: NodeScope, moving: MovingPods) -> FilterBound | None:
+        if depends_on_binding(scope.view, self._counted.selector):
+            return None
+        if moving is not None and not any(map(self._counted.weight, moving)):
+            return UNAFFECTED
+        return SpreadBound(self._domains, always_open=not self.skew(scope).too_few_domains)
 
-class _SkewSentence:
-    """Finds the minimum once for each state of the counts, though it explains thousands of nodes."""
+    def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
+        inputs.add_counter(self._counted, self._domains)
 
-    def __init__(self, skew: Skew, itself: str) -> None:
-        self._skew, self._itself = skew, itself
-        self._least = (-1, "")
-
-    def __call__(self, row: int) -> str:
-        skew = self._skew
-        constraint, column = skew.constraint, skew.domains.column
-        here, code = skew.counts.sums()[column.codes[row]], column.codes[row]
-        if self._least[0] != skew.counts.seen:
-            self._least = (skew.counts.seen, self._describe_minimum())
-        place = "here" if constraint.topology_key == HOSTNAME else f"in {column.values[code]}"
-        sum_ = f"{here} {place}{self._itself} - {self._least[1]}"
-        return f"spread over {constraint.topology_key}: {sum_} > maxSkew {constraint.max_skew}"
-
-    def _describe_minimum(self) -> str:
-        skew, constraint = self._skew, self._skew.constraint
+    def _describe_minimum(self, _table: NodeTable, counter: PodCounter, _generation: int) -> str:
+        constraint = self._constraint
+        skew = Skew(constraint, self._domains, counter)
         if skew.too_few_domains:
             return f"0 ({len(skew.domains.codes)} domains are fewer than minDomains {constraint.min_domains or 1})"
         return f"{skew.minimum()} {'on' if constraint.topology_key == HOSTNAME else 'in'} {some(skew.emptiest())}"
 
-
-def _rules_of(skew: Skew) -> Iterator[Rule]:
-    present = skew.domains.column.present
-    lacking = f"spread over {skew.constraint.topology_key}: the node has no such label"
-    yield Rule(reason=f"{REASON} (missing required label)", fixed=~present, explain=lambda _: lacking, about=skew)
-    yield Rule(reason=REASON, test=skew.exceeded, explain=skew.explainer(), about=skew)
-
-
-def rules(subject: Subject) -> Iterator[Rule]:
-    constraints = _constraints(subject, hard=True)
-    keys = tuple([constraint.topology_key for constraint, _ in constraints])
-    for constraint, peers in constraints:
-        yield from _rules_of(Skew(subject, constraint, peers, keys))
+    def _minimum_of_other_domains(self, scope: NodeScope, skew: Skew) -> Ints:
+        """Return, for each node of the scope, the lowest count outside its own domain."""
+        counts = skew.counter.sums().take(self._domains.codes)
+        emptiest = counts.argmin()
+        second_lowest = np.delete(counts, emptiest).min(initial=2**31)
+        in_emptiest = scope.select(self._domains.column.codes) == self._domains.codes[emptiest]
+        minimums: Ints = np.where(in_emptiest, second_lowest, counts[emptiest])
+        return minimums
 
 
-class _Contest(NamedTuple):
-    """The feasible nodes that are scored and, for each constraint, what depends on them alone."""
+class _MissingLabelFilter(StaticFilter, SpreadFilter):
+    def __init__(self, key: str, domains: Domains, max_skew: _MaxSkewFilter) -> None:
+        explanation = f"spread over {key}: the node has no such label"
+        super().__init__(f"{_REASON} (missing required label)", ~domains.column.present, explanation)
+        self._max_skew = max_skew
 
-    rows: Ints
-    places: Ints | None
-    codes: list[Ints]
-    weights: list[float]
-    lacking: list[Ints]
-
-
-def _contest(facts: NodeFacts, feasible: Feasible, keys: tuple[str, ...], needed: tuple[str, ...]) -> _Contest:
-    rows, places = feasible.rows, None
-    if (feasible.mask > _having(facts, needed)).any():
-        places = _having(facts, needed).take(rows).nonzero()[0]
-        rows = rows[places]
-    contest = _Contest(rows, places, [], [], [])
-    for key in keys:
-        column = label_column(facts, key)
-        codes = rows if key == HOSTNAME else column.codes.take(rows)
-        size = len(rows) if key == HOSTNAME else np.count_nonzero(np.bincount(codes))
-        contest.codes.append(codes)
-        contest.weights.append(math.log(size + 2))
-        contest.lacking.append(rows[:0] if needed else (~column.present.take(rows)).nonzero()[0])
-    return contest
+    def skew(self, scope: NodeScope) -> Skew:
+        return self._max_skew.skew(scope)
 
 
-def _soft_tally(subject: Subject, constraint: SpreadConstraint, peers: _Peers, needed: tuple[str, ...]) -> Tally:
-    if constraint.topology_key == HOSTNAME:
-        return tally(subject.table, peers)
-    domains = _domains_of(subject, constraint, needed)
-    return tally(subject.table, peers, domains.column, domains.nodes)
+class _ScoredKeys:
+    """The topology keys of a pod's ScheduleAnyway constraints, on the present nodes. It is compared by identity."""
+
+    def __init__(self, nodes: NodeArrays, keys: tuple[str, ...], required_keys: tuple[str, ...]) -> None:
+        self.columns: list[Column[str] | None] = [None if key == HOSTNAME else label_column(nodes, key) for key in keys]
+        """None for the hostname, where kube-scheduler takes each node as a domain whatever its label says."""
+        self.present = [label_column(nodes, key).present for key in keys]
+        self.scored = _having_labels(nodes, required_keys)
+        """Any other node is ignored, and scores 0."""
 
 
-def _crowding(contest: _Contest, number: int, counts: Ints, max_skew: int) -> Floats:
-    codes, weight = contest.codes[number], contest.weights[number]
-    if len(counts) < len(codes):  # the same sum, on whichever is fewer: domains or nodes
-        crowding = (counts * weight + (max_skew - 1)).take(codes)
+_scored_keys = cached(NodeField.LABELS)(_ScoredKeys)
+
+
+class _ScoredTopology(NamedTuple):
+    """One topology key among the scored nodes."""
+
+    codes: Ints
+    """Each scored node's domain."""
+    weight: float
+    """kube-scheduler's topologyNormalizingWeight, which grows with the number of domains."""
+    lacking: Ints
+    """The indexes of the scored nodes that lack the label."""
+
+
+def _scored_topologies(feasible_rows: Ints, keys: _ScoredKeys) -> tuple[Ints, list[_ScoredTopology]]:
+    """Return the indexes of the feasible nodes that are scored, and each key's topology among them."""
+    indexes = keys.scored.take(feasible_rows).nonzero()[0]
+    rows = feasible_rows.take(indexes)
+    topologies = []
+    for column, present in zip(keys.columns, keys.present, strict=True):
+        codes = rows if column is None else column.codes.take(rows)
+        domain_count = len(rows) if column is None else np.count_nonzero(np.bincount(codes))
+        topologies.append(_ScoredTopology(codes, math.log(domain_count + 2), (~present.take(rows)).nonzero()[0]))
+    return indexes, topologies
+
+
+def _raw_scores(topology: _ScoredTopology, counts: Ints, max_skew: int) -> Floats:
+    """Return one constraint's part of each scored node's raw score, which is higher in a fuller domain."""
+    if len(counts) < len(topology.codes):  # the same sum, over whichever is fewer: domains or nodes
+        scores = (counts * topology.weight + (max_skew - 1)).take(topology.codes)
     else:
-        crowding = counts.take(codes) * weight
-        if max_skew != 1:
-            crowding += max_skew - 1
-    if len(contest.lacking[number]):
-        crowding[contest.lacking[number]] = 0
-    return crowding
+        scores = counts.take(topology.codes) * topology.weight
+        scores += max_skew - 1
+    if len(topology.lacking):
+        scores[topology.lacking] = 0
+    return scores
 
 
-def _normalised(raw: Floats) -> Scores:
-    """It overwrites `raw`: whole numbers, on which floats give the integers' answer sooner."""
+def _normalize(raw: Floats) -> Scores:
+    """Round the raw scores, and give the emptiest domain 100. It works in place on floats, which are exact here."""
+    raw += 0.5
+    np.floor(raw, raw)
     most = highest(raw)
     if not most:
-        return np.full(len(raw), 100, np.int32)
+        return np.full(len(raw), MAX_NODE_SCORE, np.int32)
     raw -= most + lowest(raw)
-    raw *= -100.0
+    raw *= -float(MAX_NODE_SCORE)
     raw /= most
     return raw.astype(np.int32)
 
 
-def scorer(subject: Subject) -> Scorer | None:
-    constraints = _constraints(subject, hard=False)
-    if not constraints:
-        return None
-    facts = subject.facts
-    keys = tuple([constraint.topology_key for constraint, _ in constraints])
-    system_defaults = (
-        not subject.shape.spec.topology_spread_constraints and subject.args(NAME).defaulting_type != "List"
-    )
-    needed = () if system_defaults else keys
-    tallies = [(_soft_tally(subject, c, peers, needed), c.max_skew) for c, peers in constraints]
+class _SpreadScorer(Scorer):
+    def __init__(
+        self, context: PluginContext, constraints: list[tuple[SpreadConstraint, Selector | None]], *, system: bool
+    ) -> None:
+        """`system` is True for the system defaults, which also score nodes that lack one of the labels."""
+        keys = tuple(constraint.topology_key for constraint, _ in constraints)
+        required_keys = () if system else keys
+        self._keys = _scored_keys(context.nodes, keys, required_keys)
+        self._constraints = [
+            (
+                _CountedPods(context.pod.namespace, selector),
+                None if constraint.topology_key == HOSTNAME else _domains(context, constraint, required_keys),
+                constraint.max_skew,
+            )
+            for constraint, selector in constraints
+        ]
 
-    def score(feasible: Feasible) -> Scores:
-        contest = feasible.recall((keys, needed), lambda nodes: _contest(facts, nodes, keys, needed))
-        if not len(contest.rows):
+    def score(self, scope: NodeScope, feasible: FeasibleNodes) -> Scores:
+        indexes, topologies = feasible.cached(_scored_topologies, self._keys)
+        if not len(indexes):
             return np.zeros(len(feasible.rows), np.int32)
-        total, *others = [_crowding(contest, n, counts.sums(), skew) for n, (counts, skew) in enumerate(tallies)]
+        total, *others = [
+            _raw_scores(topology, scope.counter(query, domains).sums(), max_skew)
+            for topology, (query, domains, max_skew) in zip(topologies, self._constraints, strict=True)
+        ]
         for other in others:
             total += other
-        total += 0.5
-        scores = _normalised(np.floor(total, total))
-        if contest.places is None:
-            return scores
-        padded = np.zeros(len(feasible.rows), np.int32)
-        padded[contest.places] = scores
-        return padded
+        if len(indexes) == len(feasible.rows):
+            return _normalize(total)
+        scores = np.zeros(len(feasible.rows), np.int32)
+        scores[indexes] = _normalize(total)
+        return scores
 
-    return score
+    def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
+        for mask in (self._keys.scored, *self._keys.present):
+            inputs.add_array(mask)
+        for query, domains, _ in self._constraints:
+            inputs.add_counter(query, domains)
+
+
+class PodTopologySpread(SchedulerPlugin):
+    name = "PodTopologySpread"
+    args_type = PodTopologySpreadArgs
+    args: PodTopologySpreadArgs
+    reads = Reads(PodField.TEMPLATE, NodeField.LABELS | NodeField.TAINTS, kinds=(Service, *_OWNERS.values()))
+    default_weight = 2
+
+    def filters(self, context: PluginContext) -> Iterator[Filter]:
+        constraints = self._constraints(context, hard=True)
+        keys = tuple(constraint.topology_key for constraint, _ in constraints)
+        for constraint, selector in constraints:
+            domains = _domains(context, constraint, keys)
+            max_skew = _MaxSkewFilter(context.pod, constraint, selector, domains)
+            yield _MissingLabelFilter(constraint.topology_key, domains, max_skew)
+            yield max_skew
+
+    def scorer(self, context: PluginContext) -> Scorer | None:
+        constraints = self._constraints(context, hard=False)
+        system = not context.pod.spec.topology_spread_constraints and self.args.defaulting_type != "List"
+        return _SpreadScorer(context, constraints, system=system) if constraints else None
+
+    def is_affected_by(self, old: Object | None, new: Object | None) -> bool:
+        if isinstance(old, Workload) and isinstance(new, Workload):
+            return old.spec.requirements != new.spec.requirements
+        return True
+
+    def should_requeue(self, pod: PodShape, hints: QueueingHints) -> bool:
+        for constraint in pod.spec.topology_spread_constraints or self._default_constraints():
+            if not constraint.hard:
+                continue
+            if hints.may_match_a_pod(requirements_of(constraint.label_selector)):
+                return True
+            # A domain that held the minimum down may have stopped counting.
+            counted_before = (not untolerated(old, pod.spec.tolerations, HARD_EFFECTS) for old in hints.earlier_taints)
+            if constraint.node_taints_policy == "Honor" and any(counted_before):
+                return True
+        return False
+
+    def _default_constraints(self) -> tuple[SpreadConstraint, ...]:
+        return self.args.default_constraints if self.args.defaulting_type == "List" else _SYSTEM_DEFAULTS
+
+    def _constraints(self, context: PluginContext, *, hard: bool) -> list[tuple[SpreadConstraint, Selector | None]]:
+        """Return the pod's DoNotSchedule or ScheduleAnyway constraints, or else the defaults, with their selectors."""
+        if own := context.pod.spec.topology_spread_constraints:
+            return [(one, _own_selector(one, context.pod.labels)) for one in own if one.hard == hard]
+        defaults = [one for one in self._default_constraints() if one.hard == hard]
+        selector = _default_selector(context) if defaults else ()
+        return [(one, selector) for one in defaults] if selector else []

@@ -1,62 +1,67 @@
-"""TaintToleration: hard taints refuse a pod that does not tolerate them, and soft ones lower the score."""
+"""TaintToleration: untolerated NoSchedule and NoExecute taints reject a node, and PreferNoSchedule lowers its score."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from podplan.model.taints import HARD_EFFECTS, PREFER_NO_SCHEDULE, Taint, Toleration, untolerated
-from podplan.scheduler.arrays import Mask, Scores, highest
-from podplan.scheduler.facts import Aspect, NodeFacts, derived, taint_column
-from podplan.scheduler.rules import Feasible, Rule, Scorer, Subject
-
-
-@derived(Aspect.TAINTS)
-def repelling(facts: NodeFacts, tolerations: tuple[Toleration, ...], effects: tuple[str, ...] = HARD_EFFECTS) -> Mask:
-    return taint_column(facts).where(lambda taints: bool(untolerated(taints or (), tolerations, effects)))
-
-
-def rules(subject: Subject) -> Iterator[Rule]:
-    facts, tolerations = subject.facts, subject.shape.spec.tolerations
-
-    def in_the_way(row: int) -> list[Taint]:
-        return untolerated(facts.nodes[row].spec.taints, tolerations, HARD_EFFECTS)
-
-    def naming_the_first(row: int) -> str:
-        taint = in_the_way(row)[0]
-        return f"node(s) had untolerated taint {{{taint.key}: {taint.value}}}"
-
-    yield Rule(
-        reason="node(s) had untolerated taint(s)",
-        reason_at=naming_the_first if subject.behaviours.taint_named_in_reason else None,
-        fixed=repelling(facts, tolerations),
-        explain=lambda row: "; ".join(_explain(taint, tolerations) for taint in in_the_way(row)),
-    )
+from podplan.scheduler.arrays import Ints
+from podplan.scheduler.cache.matching import with_untolerated_taint
+from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, cached, taint_column
+from podplan.scheduler.cache.scopes import NodeScope
+from podplan.scheduler.filters import Filter, StaticFilter
+from podplan.scheduler.framework import PluginContext, PodField, Reads, SchedulerPlugin
+from podplan.scheduler.scorers import MAX_NODE_SCORE, Scorer, StaticScorer, percent_of_highest
 
 
 def _explain(taint: Taint, tolerations: tuple[Toleration, ...]) -> str:
+    """Say that a taint is not tolerated and, if the pod has a toleration for its key, how the two differ."""
     text = f"taint {taint} is not tolerated"
-    near = next((toleration for toleration in tolerations if toleration.key == taint.key), None)
-    if near is None or taint.key.startswith("node.kubernetes.io/"):
+    same_key = next((toleration for toleration in tolerations if toleration.key == taint.key), None)
+    if same_key is None or taint.key.startswith("node.kubernetes.io/"):
         return text
-    if near.effect not in ("", taint.effect):
-        return f"{text} (the toleration is for {near.effect})"
-    return f"{text} (the toleration is for the value {near.value!r})"
+    if same_key.effect not in ("", taint.effect):
+        return f"{text} (the toleration is for {same_key.effect})"
+    return f"{text} (the toleration is for the value {same_key.value!r})"
 
 
-@derived(Aspect.TAINTS)
-def _soft_taints(facts: NodeFacts, tolerations: tuple[Toleration, ...]) -> Scores:
-    column = taint_column(facts)
+class _TaintFilter(StaticFilter):
+    def __init__(self, nodes: NodeArrays, tolerations: tuple[Toleration, ...]) -> None:
+        super().__init__("node(s) had untolerated taint(s)", with_untolerated_taint(nodes, tolerations), "")
+        self._tolerations = tolerations
+
+    def explain(self, scope: NodeScope, row: int) -> str:
+        taints = untolerated(scope.nodes.taints[row], self._tolerations, HARD_EFFECTS)
+        return "; ".join(_explain(taint, self._tolerations) for taint in taints)
+
+    def count_reasons(self, scope: NodeScope, indexes: Ints) -> Mapping[str, int]:
+        if not scope.view.behaviours.taint_named_in_reason:
+            return super().count_reasons(scope, indexes)
+        column = taint_column(scope.nodes)
+        reasons: Counter[str] = Counter()
+        for code, count in Counter(scope.select(column.codes)[indexes].tolist()).items():
+            first = untolerated(column.values[code], self._tolerations, HARD_EFFECTS)[0]
+            reasons[f"node(s) had untolerated taint {{{first.key}: {first.value}}}"] += count
+        return reasons
+
+
+@cached(NodeField.TAINTS)
+def _scorer(nodes: NodeArrays, tolerations: tuple[Toleration, ...]) -> Scorer:
+    column = taint_column(nodes)
     counts = [len(untolerated(taints, tolerations, (PREFER_NO_SCHEDULE,))) for taints in column.values]
-    return column.spread(np.array([*counts, 0], np.int64)).astype(np.int32)
+    raw = column.by_node(np.array([*counts, 0], np.int64))
+    return StaticScorer(raw, lambda counts: MAX_NODE_SCORE - percent_of_highest(counts))
 
 
-def scorer(subject: Subject) -> Scorer:
-    tolerations = subject.shape.spec.tolerations
-    soft = _soft_taints(subject.facts, tolerations)
-    key = ("TaintToleration", tolerations)
+class TaintToleration(SchedulerPlugin):
+    name = "TaintToleration"
+    reads = Reads(PodField.TEMPLATE, NodeField.TAINTS, kinds=(), other_pods=False)
+    default_weight = 3
+    monotonic = True
 
-    def score(feasible: Feasible) -> Scores:
-        counts = soft.take(feasible.rows)
-        return 100 - 100 * counts // max(highest(counts), 1)
+    def filters(self, context: PluginContext) -> Iterator[Filter]:
+        yield _TaintFilter(context.nodes, context.pod.spec.tolerations)
 
-    return lambda feasible: feasible.recall(key, score)
+    def scorer(self, context: PluginContext) -> Scorer:
+        return _scorer(context.nodes, context.pod.spec.tolerations)

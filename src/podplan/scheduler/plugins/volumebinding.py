@@ -1,12 +1,13 @@
-"""VolumeBinding: a node must reach the pod's bound volumes, and be able to get the ones not yet bound."""
+"""VolumeBinding: a node must be able to reach the pod's bound volumes, and to get volumes for its unbound claims."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from podplan.model.claims import binding_is_unknown, class_is_unknown, volumes_for, waits_for_consumer
 from podplan.model.migration import migrated_affinity, migrated_disk, migrated_on
 from podplan.model.nodes import ZONE
-from podplan.model.selectors import NodeSelector, Requirement, selects
+from podplan.model.selectors import NodeSelector, Requirement
 from podplan.model.storage import (
     SELECTED_NODE,
     CSIDriver,
@@ -18,158 +19,150 @@ from podplan.model.storage import (
 )
 from podplan.model.view import ClusterView
 from podplan.scheduler.arrays import Ints, Mask
-from podplan.scheduler.facts import NodeFacts, meeting, selected
+from podplan.scheduler.cache.matching import matching_requirement, matching_selector
+from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField
+from podplan.scheduler.filters import Filter, StaticFilter, reject_pod
+from podplan.scheduler.framework import ClaimBinding, PluginContext, PodField, Reads, SchedulerPlugin
 from podplan.scheduler.plugins.nodeaffinity import explain_terms
-from podplan.scheduler.rules import Rule, Subject, rejection
 
-_NO_VOLUME = "node(s) didn't find available persistent volumes to bind"
-_NONE = -1
-
-
-def suits(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
-    """Whether the volume could be bound to the claim, wherever it is."""
-    if volume.terminating or volume.size < claim.size or volume.spec.volume_mode != claim.spec.volume_mode:
-        return False
-    if volume.spec.claim_ref:
-        return volume.reserved_for(claim)
-    return (
-        volume.status.phase in ("", "Available")
-        and volume.class_name == claim.class_name
-        and set(claim.spec.access_modes) <= set(volume.spec.access_modes)
-        and (claim.spec.selector is None or selects(claim.spec.selector.requirements, volume.labels))
-    )
+_NO_VOLUME_REASON = "node(s) didn't find available persistent volumes to bind"
+_NO_MATCH = -1
 
 
-def volumes_for(view: ClusterView, claim: PersistentVolumeClaim, *, any_class: bool = True) -> list[PersistentVolume]:
-    """The one reserved for the claim, or else all that suit it, smallest first.
-
-    The volume controller honours a reservation across classes; kube-scheduler looks only in the claim's own.
-    """
-    seen = (volume for volume in view.all(PersistentVolume) if any_class or volume.class_name == claim.class_name)
-    suitable = [volume for volume in seen if suits(volume, claim)]
-    return [volume for volume in suitable if volume.spec.claim_ref][:1] or sorted(suitable, key=lambda v: v.size)
-
-
-def _reach(facts: NodeFacts, required: NodeSelector | None) -> Mask:
-    """kube-scheduler shows a volume's terms only the node's labels, so they pass whatever name they ask for."""
-    reached = facts.full(required is None)
-    for term in required.node_selector_terms if required else ():
+def _reachable(nodes: NodeArrays, required: NodeSelector | None) -> Mask:
+    """Return the nodes that match a volume's node affinity. kube-scheduler ignores its matchFields."""
+    if required is None:
+        return nodes.full(True)
+    reachable = nodes.full(False)
+    for term in required.node_selector_terms:
         if term.usable:
-            reached |= selected(facts, term.match_expressions)
-    return reached
+            reachable |= matching_selector(nodes, term.match_expressions)
+    return reachable
 
 
-def _affinity_reason(subject: Subject) -> str:
-    if subject.behaviours.volume_affinity_reason_reworded:
+def _affinity_reason(context: PluginContext) -> str:
+    if context.view.behaviours.volume_affinity_reason_reworded:
         return "node(s) didn't match PersistentVolume's node affinity"
     return "node(s) had volume node affinity conflict"
 
 
-def _bound_rules(subject: Subject, claim: PersistentVolumeClaim) -> Iterator[Rule]:
-    volume = subject.view.get(PersistentVolume, "", claim.spec.volume_name)
-    if volume is None and subject.view.unknown(PersistentVolume):
-        yield from _assumed_rules(subject, claim.name)
-    elif volume:
-        as_written = subject.facts.full(True)
-        if disk := migrated_disk(volume.spec):
-            migrated = subject.facts.named(n.name for n in subject.view.all(CSINode) if migrated_on(n, disk[0]))
-            as_written = ~migrated
-            yield from _reach_rules(subject, claim, migrated_affinity(volume, disk[0]), migrated)
-        yield from _reach_rules(subject, claim, volume.spec.node_affinity.required, as_written)
+def _affinity_filter(context: PluginContext, claim_name: str, required: NodeSelector, applies_to: Mask) -> Filter:
+    nodes = context.nodes
+    return StaticFilter(
+        _affinity_reason(context),
+        applies_to & ~_reachable(nodes, required),
+        lambda row: explain_terms(f"the volume of claim {claim_name}", required, nodes[row]),
+    )
 
 
-def _reach_rules(
-    subject: Subject, claim: PersistentVolumeClaim, required: NodeSelector | None, judged: Mask
-) -> Iterator[Rule]:
-    if required:
-        yield Rule(
-            reason=_affinity_reason(subject),
-            fixed=judged & ~_reach(subject.facts, required),
-            explain=lambda row: explain_terms(f"the volume of claim {claim.name}", required, subject.facts.nodes[row]),
-            about=claim,
-        )
+def _bound_claim_filters(context: PluginContext, claim: PersistentVolumeClaim) -> Iterator[Filter]:
+    volume = context.view.get(PersistentVolume, "", claim.spec.volume_name)
+    if volume is None:
+        if context.view.unknown(PersistentVolume):
+            yield from _unknown_volume_filters(context, claim.name)
+        return
+    migrated = context.nodes.full(False)
+    if disk := migrated_disk(volume.spec):
+        # On a node that has the CSI driver, an in-tree volume's affinity is translated to the driver's labels.
+        migration, _ = disk
+        migrated = context.nodes.named(node.name for node in context.view.all(CSINode) if migrated_on(node, migration))
+        if translated := migrated_affinity(volume, migration):
+            yield _affinity_filter(context, claim.name, translated, migrated)
+    if volume.spec.node_affinity.required:
+        yield _affinity_filter(context, claim.name, volume.spec.node_affinity.required, ~migrated)
 
 
-def _assumed_rules(subject: Subject, name: str) -> Iterator[Rule]:
-    """A claim that the dump leaves out is taken to hold its pod in the zone where it is used now."""
-    if zone := subject.view.recorded_zone(subject.shape.namespace, name):
-        yield Rule(
-            reason=_affinity_reason(subject),
-            fixed=~meeting(subject.facts, Requirement(key=ZONE, operator="In", values=(zone,))),
-            explain=lambda _: f"claim {name} is taken to be held in zone {zone}, as the dump lacks its volume",
-        )
+def _unknown_volume_filters(context: PluginContext, claim_name: str) -> Iterator[Filter]:
+    """Keep the pod in the zone where the claim is used now, if the dump leaves out the claim or its volume."""
+    if zone := context.view.recorded_zone(context.pod.namespace, claim_name):
+        in_zone = matching_requirement(context.nodes, Requirement(key=ZONE, operator="In", values=(zone,)))
+        explanation = f"claim {claim_name} is taken to be held in zone {zone}, as the dump lacks its volume"
+        yield StaticFilter(_affinity_reason(context), ~in_zone, explanation)
 
 
-def _matches(subject: Subject, claims: list[PersistentVolumeClaim]) -> tuple[list[PersistentVolume], dict[str, Ints]]:
-    """For each claim and node, the number of the existing volume that it would take."""
-    volumes: dict[str, tuple[int, PersistentVolume]] = {}
-    taken: dict[str, Ints] = {}
+def _match_volumes(
+    context: PluginContext, claims: list[PersistentVolumeClaim]
+) -> tuple[list[PersistentVolume], dict[str, Ints]]:
+    """Return the volumes that suit the claims and, by claim, the index of the one that it takes on each node."""
+    volumes: list[PersistentVolume] = []
+    index_of: dict[str, int] = {}
+    matches: dict[str, Ints] = {}
     for claim in sorted(claims, key=lambda claim: claim.size):
-        choice = np.full(subject.facts.size, _NONE, np.int64)
-        pinned = SELECTED_NODE in claim.metadata.annotations
-        for volume in [] if pinned else volumes_for(subject.view, claim, any_class=False):
-            number, _ = volumes.setdefault(volume.name, (len(volumes), volume))
-            free = (choice == _NONE) & _reach(subject.facts, volume.spec.node_affinity.required)
-            for earlier in taken.values():
-                free &= earlier != number
-            choice[free] = number
-        taken[claim.name] = choice
-    return [volume for _, volume in volumes.values()], taken
+        match = np.full(len(context.nodes), _NO_MATCH, np.int64)
+        being_provisioned = SELECTED_NODE in claim.metadata.annotations
+        suitable = [] if being_provisioned else volumes_for(context.view, claim, any_class=False)
+        for volume in suitable:
+            if volume.name not in index_of:
+                index_of[volume.name] = len(volumes)
+                volumes.append(volume)
+            takes_it = (match == _NO_MATCH) & _reachable(context.nodes, volume.spec.node_affinity.required)
+            for earlier in matches.values():
+                takes_it &= earlier != index_of[volume.name]
+            match[takes_it] = index_of[volume.name]
+        matches[claim.name] = match
+    return volumes, matches
 
 
-def provisionable(facts: NodeFacts, storage_class: StorageClass) -> Mask:
-    allowed = facts.full(storage_class.provisions and not storage_class.allowed_topologies)
-    for term in storage_class.allowed_topologies if storage_class.provisions else ():
-        if needs := term.match_label_expressions:
-            allowed |= selected(facts, tuple(Requirement(key=n.key, operator="In", values=n.values) for n in needs))
+def provisionable(nodes: NodeArrays, storage_class: StorageClass) -> Mask:
+    """Return the nodes for which a class can provision a volume."""
+    if not storage_class.provisions or not storage_class.allowed_topologies:
+        return nodes.full(storage_class.provisions)
+    allowed = nodes.full(False)
+    for term in storage_class.allowed_topologies:
+        if expressions := term.match_label_expressions:
+            selector = tuple(Requirement(key=one.key, operator="In", values=one.values) for one in expressions)
+            allowed |= matching_selector(nodes, selector)
     return allowed
 
 
-def _roomy(subject: Subject, claim: PersistentVolumeClaim, storage_class: StorageClass) -> Mask:
-    driver = subject.view.get(CSIDriver, "", storage_class.provisioner)
-    if not driver or not driver.spec.storage_capacity or subject.view.unknown(CSIStorageCapacity):
-        return subject.facts.full(True)
-    roomy = subject.facts.full(False)
-    for capacity in subject.view.all(CSIStorageCapacity):
+def _with_capacity(context: PluginContext, claim: PersistentVolumeClaim, storage_class: StorageClass) -> Mask:
+    """Return the nodes for which the class's driver reports enough capacity. Most drivers do not report it."""
+    driver = context.view.get(CSIDriver, "", storage_class.provisioner)
+    if not driver or not driver.spec.storage_capacity or context.view.unknown(CSIStorageCapacity):
+        return context.nodes.full(True)
+    enough = context.nodes.full(False)
+    for capacity in context.view.all(CSIStorageCapacity):
         if capacity.storage_class_name == storage_class.name and capacity.holds(claim.size) and capacity.node_topology:
-            roomy |= selected(subject.facts, capacity.node_topology.requirements)
-    return roomy
+            enough |= matching_selector(context.nodes, capacity.node_topology.requirements)
+    return enough
 
 
-def _fixed(reason: str, refused: Mask, explanation: str, claim: PersistentVolumeClaim) -> Rule:
-    return Rule(reason=reason, fixed=refused, explain=lambda _: explanation, about=claim)
-
-
-def _waiting_rules(subject: Subject, claims: list[PersistentVolumeClaim]) -> Iterator[Rule]:
-    """Like kube-scheduler, this stops at a node's first claim that cannot be had."""
-    facts, (_, taken) = subject.facts, _matches(subject, claims)
-    pinned = [claim for claim in claims if SELECTED_NODE in claim.metadata.annotations]
-    open_ = facts.full(True)
-    for claim in pinned:
+def _delayed_claim_filters(context: PluginContext, claims: list[PersistentVolumeClaim]) -> Iterator[Filter]:
+    """Yield the filters of WaitForFirstConsumer claims. As in kube-scheduler, a node fails on its first claim only."""
+    nodes = context.nodes
+    _, matches = _match_volumes(context, claims)
+    being_provisioned = [claim for claim in claims if SELECTED_NODE in claim.metadata.annotations]
+    others = sorted((claim for claim in claims if claim not in being_provisioned), key=lambda claim: claim.size)
+    passing = nodes.full(True)
+    for claim in being_provisioned:
         node = claim.metadata.annotations[SELECTED_NODE]
-        yield _fixed(_NO_VOLUME, open_ & ~facts.named([node]), f"claim {claim.name} is being made for {node}", claim)
-        open_ &= facts.named([node])
-    for claim in pinned + sorted((claim for claim in claims if claim not in pinned), key=lambda claim: claim.size):
-        storage_class = subject.view.get(StorageClass, "", claim.class_name)
+        explanation = f"claim {claim.name} is being made for {node}"
+        yield StaticFilter(_NO_VOLUME_REASON, passing & ~nodes.named([node]), explanation)
+        passing &= nodes.named([node])
+    for claim in being_provisioned + others:
+        storage_class = context.view.get(StorageClass, "", claim.class_name)
         assert storage_class is not None
-        unmatched = open_ & (taken[claim.name] == _NONE)
-        if not storage_class.provisions and subject.view.unknown(PersistentVolume):
+        if not storage_class.provisions and context.view.unknown(PersistentVolume):
             continue
-        cannot = unmatched & ~provisionable(facts, storage_class)
-        full = unmatched & ~cannot & ~_roomy(subject, claim, storage_class)
-        open_ &= ~(cannot | full)
+        unmatched = passing & (matches[claim.name] == _NO_MATCH)
+        not_provisionable = unmatched & ~provisionable(nodes, storage_class)
+        without_capacity = unmatched & ~not_provisionable & ~_with_capacity(context, claim, storage_class)
+        passing &= ~(not_provisionable | without_capacity)
         limit = "does not provision here" if storage_class.provisions else "has no provisioner"
-        lack = f"claim {claim.name} has no free volume to take here, and class {storage_class.name} {limit}"
-        yield _fixed(_NO_VOLUME, cannot, lack, claim)
-        lack = f"class {storage_class.name} reports too little capacity here for claim {claim.name}"
-        yield _fixed("node(s) did not have enough free storage", full, lack, claim)
+        explanation = f"claim {claim.name} has no free volume to take here, and class {storage_class.name} {limit}"
+        yield StaticFilter(_NO_VOLUME_REASON, not_provisionable, explanation)
+        explanation = f"class {storage_class.name} reports too little capacity here for claim {claim.name}"
+        yield StaticFilter("node(s) did not have enough free storage", without_capacity, explanation)
 
 
-def _fault(subject: Subject, name: str, claim: PersistentVolumeClaim | None, *, ephemeral: bool) -> str | None:
-    pod = subject.shape.example
+def _claim_error(context: PluginContext, name: str, claim: PersistentVolumeClaim | None) -> str | None:
+    """Return kube-scheduler's words if the pod cannot use a claim at all."""
+    pod = context.pod.example
+    ephemeral = name not in pod.spec.named_claims
     if claim is None:
-        missing = ephemeral and not subject.view.unknown(PersistentVolumeClaim)
-        return f'waiting for ephemeral volume controller to create the persistentvolumeclaim "{name}"' * missing or None
+        if ephemeral and not context.view.unknown(PersistentVolumeClaim):
+            return f'waiting for ephemeral volume controller to create the persistentvolumeclaim "{name}"'
+        return None
     if claim.status.phase == "Lost":
         return f'persistentvolumeclaim "{name}" bound to non-existent persistentvolume "{claim.spec.volume_name}"'
     if claim.terminating:
@@ -180,25 +173,7 @@ def _fault(subject: Subject, name: str, claim: PersistentVolumeClaim | None, *, 
     return None
 
 
-def waits_for_consumer(view: ClusterView, claim: PersistentVolumeClaim) -> bool:
-    storage_class = view.get(StorageClass, "", claim.class_name)
-    return bool(storage_class and storage_class.waits_for_consumer and not claim.spec.volume_name)
-
-
-def _class_is_unknown(view: ClusterView, claim: PersistentVolumeClaim) -> bool:
-    """Then it is taken to make a volume wherever the pod goes."""
-    wants_one = claim.spec.storage_class_name != "" and not claim.spec.volume_name
-    return wants_one and view.unknown(StorageClass) and view.get(StorageClass, "", claim.class_name) is None
-
-
-def cannot_tell(view: ClusterView, claim: PersistentVolumeClaim) -> bool:
-    """Whether the dump lacks what would say where an unbound claim can be bound."""
-    if claim.spec.storage_class_name == "" or claim.spec.volume_name:
-        return view.unknown(PersistentVolume)
-    return _class_is_unknown(view, claim)
-
-
-def _why_unbound(view: ClusterView, claim: PersistentVolumeClaim) -> str:
+def _explain_unbound(view: ClusterView, claim: PersistentVolumeClaim) -> str:
     if claim.spec.volume_name:
         return f"claim {claim.name} is not yet bound to volume {claim.spec.volume_name}"
     if not claim.class_name:
@@ -208,39 +183,50 @@ def _why_unbound(view: ClusterView, claim: PersistentVolumeClaim) -> str:
     return f"claim {claim.name} is unbound, and class {claim.class_name} does not wait for a pod"
 
 
-def rules(subject: Subject) -> Iterator[Rule]:
-    shape, view, facts = subject.shape, subject.view, subject.facts
-    if not shape.claims:
-        return
-    claims = {name: view.get(PersistentVolumeClaim, shape.namespace, name) for name in shape.claims}
-    named = {
-        volume.persistent_volume_claim.claim_name for volume in shape.spec.volumes if volume.persistent_volume_claim
-    }
-    for name, claim in claims.items():
-        if fault := _fault(subject, name, claim, ephemeral=name not in named):
-            yield rejection(facts, fault, fault, claim)
-    waiting = []
-    for name, claim in claims.items():
-        if claim is None:
-            yield from _assumed_rules(subject, name) if view.unknown(PersistentVolumeClaim) else ()
-        elif claim.bound:
-            yield from _bound_rules(subject, claim)
-        elif waits_for_consumer(view, claim):
-            waiting.append(claim)
-        elif not cannot_tell(view, claim):
-            yield rejection(facts, "pod has unbound immediate PersistentVolumeClaims", _why_unbound(view, claim), claim)
-    if waiting:
-        yield from _waiting_rules(subject, waiting)
+def _claims(context: PluginContext) -> dict[str, PersistentVolumeClaim | None]:
+    return {name: context.view.get(PersistentVolumeClaim, context.pod.namespace, name) for name in context.pod.claims}
 
 
-def bindings(subject: Subject, row: int) -> list[tuple[PersistentVolumeClaim, PersistentVolume | None]]:
-    """What the pod's waiting claims get on a node that passes: an existing volume, or None for a new one."""
-    view, shape = subject.view, subject.shape
-    named = (view.get(PersistentVolumeClaim, shape.namespace, name) for name in dict.fromkeys(shape.claims))
-    claims = [claim for claim in named if claim and not claim.bound]
-    waiting = [claim for claim in claims if waits_for_consumer(view, claim)]
-    volumes, taken = _matches(subject, waiting)
-    chosen = [
-        (claim, None if taken[claim.name][row] == _NONE else volumes[taken[claim.name][row]]) for claim in waiting
-    ]
-    return [*chosen, *((claim, None) for claim in claims if _class_is_unknown(view, claim))]
+class VolumeBinding(SchedulerPlugin):
+    name = "VolumeBinding"
+    reads = Reads(
+        PodField.TEMPLATE,
+        NodeField.LABELS,
+        kinds=(PersistentVolumeClaim, PersistentVolume, StorageClass, CSINode, CSIDriver, CSIStorageCapacity),
+        other_pods=False,
+    )
+    reports_every_reason = True
+    cause_if_running = "a changed label on the node, or a claim or volume that changed after the pod was placed"
+
+    def filters(self, context: PluginContext) -> Iterator[Filter]:
+        view, claims = context.view, _claims(context)
+        for name, claim in claims.items():
+            if error := _claim_error(context, name, claim):
+                yield reject_pod(context.nodes, error, error)
+        delayed = []
+        for name, claim in claims.items():
+            if claim is None:
+                if view.unknown(PersistentVolumeClaim):
+                    yield from _unknown_volume_filters(context, name)
+            elif claim.bound:
+                yield from _bound_claim_filters(context, claim)
+            elif waits_for_consumer(view, claim):
+                delayed.append(claim)
+            elif not binding_is_unknown(view, claim):
+                reason = "pod has unbound immediate PersistentVolumeClaims"
+                yield reject_pod(context.nodes, reason, _explain_unbound(view, claim))
+        if delayed:
+            yield from _delayed_claim_filters(context, delayed)
+
+    def reserve(self, context: PluginContext, row: int) -> Iterator[ClaimBinding]:
+        if not context.pod.claims:
+            return
+        unbound = [claim for claim in _claims(context).values() if claim and not claim.bound]
+        delayed = [claim for claim in unbound if waits_for_consumer(context.view, claim)]
+        volumes, matches = _match_volumes(context, delayed)
+        for claim in delayed:
+            match = matches[claim.name][row]
+            yield ClaimBinding(claim, None if match == _NO_MATCH else volumes[match])
+        for claim in unbound:
+            if class_is_unknown(context.view, claim):
+                yield ClaimBinding(claim, None)

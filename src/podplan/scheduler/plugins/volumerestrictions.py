@@ -1,4 +1,4 @@
-"""VolumeRestrictions: some disks, and ReadWriteOncePod claims, cannot be shared."""
+"""VolumeRestrictions: some disks cannot be shared on a node, and a ReadWriteOncePod claim cannot be shared at all."""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,20 +6,26 @@ import numpy as np
 
 from podplan.model.podspec import Volume
 from podplan.model.storage import PersistentVolumeClaim
-from podplan.scheduler.arrays import Mask
-from podplan.scheduler.rules import Rule, Subject, rejection, some
-from podplan.scheduler.scopes import Scope
-from podplan.scheduler.shapes import USES_VOLUMES, Shape
-from podplan.scheduler.table import NodeTable
-from podplan.scheduler.tallies import Question, tally
+from podplan.model.words import some
+from podplan.scheduler.arrays import Ints, Mask
+from podplan.scheduler.bounds import EVERY_NODE, ConflictBound, FilterBound, MovingPods
+from podplan.scheduler.cache.counters import PodQuery
+from podplan.scheduler.cache.node_arrays import NodeField
+from podplan.scheduler.cache.scopes import NodeScope
+from podplan.scheduler.cache.shapes import HAS_VOLUMES, PodShape
+from podplan.scheduler.cache.table import NodeTable
+from podplan.scheduler.filters import ConflictFilter, Filter, reject_pod
+from podplan.scheduler.framework import NOT_SCHEDULED, PluginContext, PodField, Reads, SchedulerPlugin
+from podplan.scheduler.inputs import PluginInputs
 
 _IN_USE = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
 )
-_IN_USE_BEFORE = "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
+_IN_USE_IN_OLD_VERSIONS = "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
 
 
-def _same_disk(one: Volume, other: Volume) -> bool:
+def _conflict(one: Volume, other: Volume) -> bool:
+    """Return True if two inline volumes are the same disk, and cannot both be mounted on a node."""
     if (a := one.aws_elastic_block_store) and (b := other.aws_elastic_block_store):
         return a.volume_id == b.volume_id
     if (a := one.gce_persistent_disk) and (b := other.gce_persistent_disk):
@@ -33,59 +39,68 @@ def _same_disk(one: Volume, other: Volume) -> bool:
     return same and not (a.read_only and b.read_only)
 
 
-class VolumeQuestion(Question, frozen=True):
-    def candidates(self, table: NodeTable) -> Iterable[Shape]:
-        return table.tagged[USES_VOLUMES]
-
-
-class _UsingDisk(VolumeQuestion, frozen=True):
+class _UsingDisk(PodQuery, frozen=True):
     disk: Volume
 
-    def weight(self, shape: Shape) -> int:
-        return any(_same_disk(self.disk, volume) for volume in shape.spec.volumes)
+    def weight(self, shape: PodShape) -> int:
+        return any(_conflict(self.disk, volume) for volume in shape.spec.volumes)
+
+    def candidates(self, table: NodeTable) -> Iterable[PodShape]:
+        return table.classes_by_key[HAS_VOLUMES]
 
 
-class _UsingClaim(VolumeQuestion, frozen=True):
+class _UsingClaim(PodQuery, frozen=True):
     namespace: str
     name: str
 
-    def weight(self, shape: Shape) -> int:
+    def weight(self, shape: PodShape) -> int:
         return shape.namespace == self.namespace and self.name in shape.claims
 
-
-def _disk_rule(subject: Subject, disk: Volume) -> Rule:
-    users = tally(subject.table, _UsingDisk(disk))
-    return Rule(
-        reason="node(s) had no available disk",
-        test=lambda scope: scope.shifted(users.by_node(), users.weight) > 0,
-        explain=lambda row: f"the disk of volume {disk.name} is in use by {some(users.culprits(row))}",
-    )
+    def candidates(self, table: NodeTable) -> Iterable[PodShape]:
+        return table.classes_by_key[self.namespace]
 
 
-def _single_pod_rule(subject: Subject, claim: PersistentVolumeClaim) -> Rule:
-    users = tally(subject.table, _UsingClaim(claim.namespace, claim.name))
-    everywhere = np.zeros(subject.facts.size, np.int64)
+class _ReadWriteOncePodFilter(Filter):
+    """Rejects every node while another pod uses the claim."""
 
-    def test(scope: Scope) -> Mask:
-        return scope.shifted(everywhere, users.weight) + min(users.pods(), 1) > 0
+    def __init__(self, reason: str, claim: PersistentVolumeClaim) -> None:
+        self.reason = reason
+        self._users = _UsingClaim(claim.namespace, claim.name)
 
-    def explain(_: int) -> str:
-        holders = users.culprits(int(users.by_node().argmax()))
-        return f"claim {claim.name} is ReadWriteOncePod, and {some(holders)} uses it"
+    def evaluate(self, scope: NodeScope) -> Mask:
+        in_use = min(scope.counter(self._users).pod_count(), 1)  # kube-scheduler counts claims, and not their users
+        users: Ints = scope.select(np.full(len(scope.nodes), in_use)) + scope.change(self._users)
+        return users > 0
 
-    reason = _IN_USE if subject.behaviours.single_pod_claim_reason_reworded else _IN_USE_BEFORE
-    return Rule(reason=reason, test=test, explain=explain, about=claim)
+    def explain(self, scope: NodeScope, row: int) -> str:
+        counter = scope.counter(self._users)
+        users = counter.matching_pods(int(counter.by_node().argmax()))
+        return f"claim {self._users.name} is ReadWriteOncePod, and {some(users)} uses it"
+
+    def bound(self, scope: NodeScope, moving: MovingPods) -> FilterBound:
+        return ConflictBound(lambda other: [EVERY_NODE] if self._users.weight(other) else [])
+
+    def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
+        inputs.add_counter(self._users)
 
 
-def rules(subject: Subject) -> Iterator[Rule]:
-    shape, view = subject.shape, subject.view
-    for volume in shape.spec.volumes:
-        if volume.aws_elastic_block_store or volume.gce_persistent_disk or volume.iscsi or volume.rbd:
-            yield _disk_rule(subject, volume)
-    for name in (v.persistent_volume_claim.claim_name for v in shape.spec.volumes if v.persistent_volume_claim):
-        claim = view.get(PersistentVolumeClaim, shape.namespace, name)
-        if claim is None and not view.unknown(PersistentVolumeClaim):
-            absent = f"namespace {shape.namespace} has no claim {name}"
-            yield rejection(subject.facts, f'persistentvolumeclaim "{name}" not found', absent)
-        elif claim and "ReadWriteOncePod" in claim.spec.access_modes:
-            yield _single_pod_rule(subject, claim)
+class VolumeRestrictions(SchedulerPlugin):
+    name = "VolumeRestrictions"
+    reads = Reads(PodField.TEMPLATE, NodeField.NONE, kinds=(PersistentVolumeClaim,))
+    monotonic = True
+    cause_if_running = NOT_SCHEDULED
+
+    def filters(self, context: PluginContext) -> Iterator[Filter]:
+        pod, view = context.pod, context.view
+        for volume in pod.spec.volumes:
+            if volume.aws_elastic_block_store or volume.gce_persistent_disk or volume.iscsi or volume.rbd:
+                explanation = f"the disk of volume {volume.name} is in use by"
+                yield ConflictFilter("node(s) had no available disk", _UsingDisk(volume), explanation)
+        for name in pod.spec.named_claims:
+            claim = view.get(PersistentVolumeClaim, pod.namespace, name)
+            if claim is None and not view.unknown(PersistentVolumeClaim):
+                explanation = f"namespace {pod.namespace} has no claim {name}"
+                yield reject_pod(context.nodes, f'persistentvolumeclaim "{name}" not found', explanation)
+            elif claim and "ReadWriteOncePod" in claim.spec.access_modes:
+                reason = _IN_USE if view.behaviours.single_pod_claim_reason_reworded else _IN_USE_IN_OLD_VERSIONS
+                yield _ReadWriteOncePodFilter(reason, claim)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from podplan.analysis.check.inspection import Harm, Inspection, Rule
-from podplan.analysis.check.room import is_affinity, within_reach
+from podplan.analysis.check.proofs.fit_bound import could_fit_if_empty
 from podplan.analysis.check.scene import Scene, take, tied_to_node
 from podplan.analysis.placement import active_pods
 from podplan.analysis.spreads import newest
@@ -14,12 +14,10 @@ from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
 from podplan.model.selectors import Requirement, describe
 from podplan.model.taints import HARD_EFFECTS, Taint
-from podplan.model.words import counted
+from podplan.model.words import counted, some
 from podplan.scheduler.arrays import Mask
-from podplan.scheduler.facts import NodeFacts, taint_column
-from podplan.scheduler.plugins.nodeaffinity import excluded, selection_of
-from podplan.scheduler.rules import some
-from podplan.scheduler.scopes import EVERY_NODE
+from podplan.scheduler.cache.matching import not_matching_affinity, required_node_affinity
+from podplan.scheduler.cache.node_arrays import NodeArrays, taint_column
 from podplan.verbs.shell import kubectl
 
 if TYPE_CHECKING:
@@ -62,31 +60,32 @@ def _reaches(scene: Scene, _: None) -> dict[Ref, _Reach]:
     plane, found = scene.plane.fork(), {}
     for ref, pods in scene.workloads.items():
         if pods and not tied_to_node(pod := newest(pods)):
-            plan = plane.scheduler.plan(pod)
-            nodes, subject = within_reach(plan), plan.subject
+            prepared = plane.scheduler.prepare(pod)
+            nodes = could_fit_if_empty(prepared)
             if pod.spec.node_name:
-                nodes &= subject.facts.named([pod.spec.node_name])
-            for rule in plan.rules:
-                if is_affinity(rule) and (refused := rule.refused(EVERY_NODE)) is not None:
-                    nodes &= ~refused
+                nodes &= plane.scheduler.nodes.named([pod.spec.node_name])
+            for rejection in prepared.rejections(prepared.scope):
+                # Required pod affinity or a user's filter may reject a node even if it is empty.
+                if rejection.filter.bound(prepared.scope, None) is None:
+                    nodes &= ~rejection.mask
             found[ref] = _Reach(pod, nodes)
     return found
 
 
-def _named_taints(facts: NodeFacts, pod: Pod) -> list[Taint]:
-    taints = {str(taint): taint for taints in taint_column(facts).values for taint in taints}.values()
+def _named_taints(all_nodes: NodeArrays, pod: Pod) -> list[Taint]:
+    taints = {str(taint): taint for taints in taint_column(all_nodes).values for taint in taints}.values()
     naming = [toleration for toleration in pod.spec.tolerations if toleration.key]
     hard = (taint for taint in taints if taint.effect in HARD_EFFECTS and _dedicates(taint.key, [taint.value]))
     return [taint for taint in hard if any(toleration.tolerates(taint) for toleration in naming)]
 
 
-def _tainted(facts: NodeFacts, wanted: Iterable[Taint]) -> Mask:
+def _tainted(all_nodes: NodeArrays, wanted: Iterable[Taint]) -> Mask:
     names = set(map(str, wanted))
-    return taint_column(facts).where(lambda taints: not names.isdisjoint(map(str, taints or ())))
+    return taint_column(all_nodes).where(lambda taints: not names.isdisjoint(map(str, taints or ())))
 
 
-def _names(facts: NodeFacts, mask: Mask) -> list[str]:
-    return [node.key for node in facts.where(mask)]
+def _names(all_nodes: NodeArrays, mask: Mask) -> list[str]:
+    return [node.key for node in all_nodes.where(mask)]
 
 
 class _Leak(NamedTuple):
@@ -97,15 +96,15 @@ class _Leak(NamedTuple):
 
 
 def _strays(scene: Scene, ref: Ref, pod: Pod) -> _Leak | None:
-    facts = scene.plane.scheduler.table.facts
-    taints = _named_taints(facts, pod)
+    all_nodes = scene.plane.scheduler.nodes
+    taints = _named_taints(all_nodes, pod)
     if not taints:
         return None
-    reach, pool = scene.recall(_reaches, None)[ref].nodes, _tainted(facts, taints)
+    reach, pool = scene.recall(_reaches, None)[ref].nodes, _tainted(all_nodes, taints)
     if not ((reach & pool).any() and (reach & ~pool).any()):
         return None
-    named = some([str(taint) for taint in taints if (reach & _tainted(facts, [taint])).any()])
-    inside, outside = _names(facts, reach & pool), _names(facts, reach & ~pool)
+    named = some([str(taint) for taint in taints if (reach & _tainted(all_nodes, [taint])).any()])
+    inside, outside = _names(all_nodes, reach & pool), _names(all_nodes, reach & ~pool)
     message = f"it tolerates {named}, but nothing keeps it on {some(inside)}: it can also run on {some(outside)}"
     return _Leak(Harm(ref, message, nodes=inside), ref, ~pool)
 
@@ -118,22 +117,21 @@ def _names_pool(key: str, pod: Pod) -> bool:
 
 
 def _pool_requirements(pod: Pod) -> list[Requirement]:
-    selector, required = selection_of(pod.spec)
-    every = [
-        *selector,
-        *(r for term in (required.node_selector_terms if required else ()) for r in term.match_expressions),
-    ]
+    every = required_node_affinity(pod.spec).requirements
     chosen = (r for r in every if r.operator in ("In", "Exists") and _dedicates(r.key, r.values))
     return [r for r in chosen if _names_pool(r.key, pod)]
 
 
 def _intruded(scene: Scene, ref: Ref, pod: Pod) -> _Leak | None:
     """A pool that has most of another workload's nodes is the general one, and is not held against anyone."""
-    facts, requirements = scene.plane.scheduler.table.facts, _pool_requirements(pod)
+    all_nodes, requirements = scene.plane.scheduler.nodes, _pool_requirements(pod)
     if not requirements:
         return None
-    untainted = taint_column(facts).where(lambda taints: all(t.effect not in HARD_EFFECTS for t in taints or ()))
-    pool, keys = ~excluded(facts, selection_of(pod.spec)) & untainted, {r.key for r in requirements}
+    untainted = taint_column(all_nodes).where(lambda taints: all(t.effect not in HARD_EFFECTS for t in taints or ()))
+    pool, keys = (
+        ~not_matching_affinity(all_nodes, required_node_affinity(pod.spec)) & untainted,
+        {r.key for r in requirements},
+    )
     strangers = [
         other
         for other, reach in (scene.recall(_reaches, None).items() if pool.any() else ())
@@ -142,7 +140,7 @@ def _intruded(scene: Scene, ref: Ref, pod: Pod) -> _Leak | None:
     ]
     if not strangers:
         return None
-    names = _names(facts, pool)
+    names = _names(all_nodes, pool)
     inside = set(names)
     strangers.sort(key=lambda other: all(one.node not in inside for one in scene.workloads[other]))
     message = (
@@ -160,11 +158,11 @@ def _leak(scene: Scene, ref: Ref) -> _Leak | None:
 
 def _shown(scene: Scene, leak: _Leak) -> Harm:
     """With the steps that put a pod astray, unless one is already: its other nodes are cordoned, and it is deleted."""
-    facts, pods = scene.plane.scheduler.table.facts, scene.workloads[leak.mover]
-    astray = set(_names(facts, leak.astray))
+    all_nodes, pods = scene.plane.scheduler.nodes, scene.workloads[leak.mover]
+    astray = set(_names(all_nodes, leak.astray))
     if any(pod.node in astray for pod in pods):
         return leak.harm
-    others = _names(facts, scene.recall(_reaches, None)[leak.mover].nodes & ~leak.astray)
+    others = _names(all_nodes, scene.recall(_reaches, None)[leak.mover].nodes & ~leak.astray)
     if 0 < len(others) <= _MOST_CORDONS:
         plane = scene.plane.fork()
         steps = [kubectl("cordon", *others), kubectl("delete", "pod", pods[0].name, "-n", pods[0].namespace)]
@@ -191,9 +189,9 @@ def _remedies(scene: Scene, harm: Harm) -> list["Remedy"]:
     from podplan.analysis.fixes import Cost, Remedy
     from podplan.analysis.fixes.families.tolerations import pool_label
 
-    facts = scene.plane.scheduler.table.facts
-    taints = _named_taints(facts, newest(scene.workloads[harm.workload]))
-    label = pool_label(facts, _tainted(facts, taints), taints) if taints else {}
+    all_nodes = scene.plane.scheduler.nodes
+    taints = _named_taints(all_nodes, newest(scene.workloads[harm.workload]))
+    label = pool_label(all_nodes, _tainted(all_nodes, taints), taints) if taints else {}
     return [
         Remedy(
             group="pool",

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from podplan.analysis.check.failures import nodes_to_retry
 from podplan.analysis.check.inspection import Harm, Inspection, Rule
 from podplan.analysis.check.scene import Scene, take
-from podplan.analysis.check.symptoms import stranded
+from podplan.analysis.check.workload_status import stranded
 from podplan.cluster.budgets import budgets_over
 from podplan.cluster.controllers import kubelet
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
-from podplan.model.words import counted
-from podplan.scheduler.rules import some
+from podplan.model.words import counted, some
 from podplan.verbs.shell import kubectl
 
 if TYPE_CHECKING:

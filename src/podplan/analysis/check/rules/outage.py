@@ -26,7 +26,7 @@ def _sites_holding_all(scene: Scene, refs: Iterable[Ref]) -> Iterator[Site]:
     zone_of = {node: site for site in failures.zone_sites(scene) for node in site.nodes}
     for ref in refs:
         nodes = list({pod.node: None for pod in scene.workloads.get(ref, ()) if pod.status.ready})
-        if len(nodes) == 1 and nodes[0] in scene.plane.scheduler.table.facts.rows:
+        if len(nodes) == 1 and nodes[0] in scene.plane.scheduler.nodes.rows:
             yield failures.node_site(nodes[0])
         elif nodes and (zone := zone_of.get(nodes[0])) and all(zone_of.get(node) is zone for node in nodes):
             yield zone

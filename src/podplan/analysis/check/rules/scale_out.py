@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from podplan.analysis.check import symptoms
+from podplan.analysis.check import workload_status
 from podplan.analysis.check.inspection import Harm, Inspection, Rule
 from podplan.analysis.check.rules.needs_nodes import added_since, in_words
 from podplan.analysis.check.scene import Scene, take, wait_out
 from podplan.analysis.placement import active_pods
 from podplan.cluster.production.scalers import target_of
 from podplan.cluster.store import Ref, ref_of
+from podplan.model.errors import LimitError
 from podplan.model.policies import HorizontalPodAutoscaler
 from podplan.model.words import counted
 from podplan.verbs.shell import kubectl
@@ -23,11 +24,16 @@ def _scalers(scene: Scene) -> dict[Ref, HorizontalPodAutoscaler]:
 def _try_maximum(scene: Scene, ref: Ref) -> Harm | None:
     plane, most = scene.plane.fork(), _scalers(scene)[ref].spec.max_replicas
     step = kubectl("scale", f"{ref.kind.lower()}/{ref.name}", "-n", ref.namespace, f"--replicas={most}")
-    result = take(plane, step)
+    try:
+        result = take(plane, step)
+    except LimitError as error:
+        return Harm(
+            ref, f"its autoscaler's maximum of {most} was not tried: {error.cause}", severity="note", replays=False
+        )
     if not result.ok:
         return Harm(ref, f"cannot be scaled to its autoscaler's maximum of {most}: {result.output[-1]}", [step])
     steps, workload = [step, *wait_out(plane)], plane.store.find(*ref)
-    if workload and (stranded := symptoms.stranded(plane).get(ref)):
+    if workload and (stranded := workload_status.stranded(plane).get(ref)):
         running = sum(bool(pod.node) for pod in active_pods(plane, workload))
         return Harm(
             ref, f"reaches {running} of its autoscaler's maximum of {most}; {stranded[1]}", steps, plane.chooser.made

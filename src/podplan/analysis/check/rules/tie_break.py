@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from podplan.analysis.check.inspection import Harm, Inspection, Rule
-from podplan.analysis.check.states import pods_in
+from podplan.analysis.check.pods import pods_in
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
-from podplan.model.words import counted
-from podplan.scheduler.rules import some
+from podplan.model.words import counted, some
 
 _MOST_NAMED = 3
 
@@ -38,14 +37,16 @@ def _examine(inspection: Inspection) -> Iterator[Harm]:
     for ref in arrival.subjects:
         if found.always("stranded", ref):
             continue
-        if arrival.before or ref in arrival.busy or ("stranded", ref) in found.sightings:
+        if arrival.before or ref in arrival.busy or ("stranded", ref) in found.counterexamples:
             inspection.conclude(RULE.name, ref, found.conclusion("stranded", ref), found.states)
-        if sighting := found.sightings.get(("stranded", ref)):
-            landed = _unlucky(arrival.course.run(sighting.choices), arrival.course.run(found.mildest), ref)
+        if counterexample := found.counterexamples.get(("stranded", ref)):
+            landed = _unlucky(arrival.course.run(counterexample.choices), arrival.course.run(found.best_choices), ref)
             places = [f"{other} on {some(list(dict.fromkeys(nodes)), _MOST_NAMED)}" for other, nodes in landed.items()]
             cause = f"if ties put {'; '.join(places[:_MOST_NAMED])}" if places else "as ties may fall"
             nodes = list(dict.fromkeys(node for nodes in landed.values() for node in nodes))
-            yield Harm(ref, f"{cause}, {sighting.message}", choices=sighting.choices, nodes=nodes, on_arrival=True)
+            yield Harm(
+                ref, f"{cause}, {counterexample.message}", choices=counterexample.choices, nodes=nodes, on_arrival=True
+            )
 
 
 RULE = Rule("tie-break", "error", "Pods stay Pending only if ties fall a certain way.", _examine)

@@ -13,13 +13,13 @@ def _examine(inspection: Inspection) -> Iterator[Harm]:
     inspection.cover(RULE.name, counted(len(inspection.arrival.subjects), "workload"))
     doubt = (
         ""
-        if found.counts_are_settled
-        else f" (in {counted(found.endings, 'placement')} tried; the budget ended the search)"
+        if found.counts_are_decided
+        else f" (in {counted(found.final_states, 'placement')} tried; the budget ended the search)"
     )
-    for (ailment, ref), sighting in found.sightings.items():
-        if ailment == "stranded" and found.always(ailment, ref):
+    for (kind, ref), counterexample in found.counterexamples.items():
+        if kind == "stranded" and found.always(kind, ref):
             inspection.conclude(RULE.name, ref, "found", found.states)
-            yield Harm(ref, sighting.message + doubt, choices=sighting.choices, on_arrival=True)
+            yield Harm(ref, counterexample.message + doubt, choices=counterexample.choices, on_arrival=True)
 
 
 RULE = Rule("unschedulable", "error", "Pods stay Pending or are refused, however ties fall.", _examine)

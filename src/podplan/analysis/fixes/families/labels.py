@@ -15,8 +15,8 @@ from podplan.model.podspec import PREFERRED, REQUIRED
 from podplan.model.selectors import Requirement, Selector, describe, equal_to
 from podplan.model.words import some
 from podplan.model.workloads import DaemonSet
-from podplan.scheduler.facts import label_column, meeting
-from podplan.scheduler.plugins.nodeaffinity import selection_of
+from podplan.scheduler.cache.matching import matching_requirement, required_node_affinity
+from podplan.scheduler.cache.node_arrays import label_column
 from podplan.verbs.shell import kubectl
 
 
@@ -43,7 +43,7 @@ def _correct_typo_edit(typo: Typo) -> Edit:
 
 def _obstacle(blockers: Situation, unmet: Requirement) -> str:
     """Return the plugin that needs this label."""
-    spread = any(rule.about.constraint.topology_key == unmet.key for rule, _ in blockers.rules(SPREAD))
+    spread = any(skew.constraint.topology_key == unmet.key for skew in blockers.skews())
     return SPREAD if spread and not unmet.values else NODE_AFFINITY
 
 
@@ -54,7 +54,7 @@ def _correct_typos(blockers: Situation, unmet: Requirement) -> list[Remedy]:
             summary=f"change {typo.written} to {typo.meant}",
             cost=Cost.SPELLING,
             obstacle=_obstacle(blockers, unmet),
-            distance=blockers.distance_of(meeting(blockers.facts, typo.meant)),
+            distance=blockers.distance_of(matching_requirement(blockers.nodes, typo.meant)),
             pod=_correct_typo_edit(typo),
         )
         for typo in node_label_typos(blockers, unmet)[:2]
@@ -80,7 +80,7 @@ def _label_nodes(blockers: Situation, unmet: Requirement, *, misspelt: bool) -> 
     well_known = obstacle == SPREAD or key.partition("/")[0].endswith(("kubernetes.io", "k8s.io"))
     if key in (*PLATFORM_LABELS, HOSTNAME) or not unmet.allows(value) or not is_safe_label(key, value):
         return []
-    unlabelled = ~label_column(blockers.facts, key).present
+    unlabelled = ~label_column(blockers.nodes, key).present
     overwrite = blockers.distance_of(unlabelled) > blockers.distance_of(~unlabelled)
     if blockers.editable and (overwrite or (well_known and not key.startswith("node-role."))):
         return []
@@ -115,7 +115,7 @@ def _make_preferred(spec: Json) -> None:
 
 
 def _prefer_nodes(blockers: Situation, unmet: Selector, group: str) -> Iterator[Remedy]:
-    selector, required = selection_of(blockers.pod.spec)
+    selector, required = required_node_affinity(blockers.pod.spec)
     if not blockers.refused_by(NODE_AFFINITY).any() or any(need.key in PLATFORM_LABELS for need in unmet):
         return
     rules = ["its node affinity"] if required else []

@@ -7,13 +7,15 @@ from podplan.analysis.fixes.remedy import Cost, Edit, Remedy, escalation
 from podplan.analysis.fixes.situation import POD_AFFINITY, Situation
 from podplan.analysis.fixes.spelling import Typo, find_typos
 from podplan.model.documents import Json
+from podplan.model.pods import Pod
 from podplan.model.podspec import PREFERRED, REQUIRED
 from podplan.model.selectors import selects
 from podplan.model.workloads import DaemonSet
-from podplan.scheduler.shapes import Term
+from podplan.scheduler.cache.shapes import AffinityTerm
+from podplan.scheduler.filters import PodAffinityFilter, PodAntiAffinityFilter
 
 
-def apart_from_itself(blockers: Situation, term: Term) -> bool:
+def apart_from_itself(blockers: Situation, term: AffinityTerm) -> bool:
     """Return True if an anti-affinity term selects the workload's own pods."""
     return selects(term.selector, blockers.pod.labels)
 
@@ -72,13 +74,12 @@ def _correct_typo_edit(typo: Typo) -> Edit:
     return edit
 
 
-def affinity_typos(blockers: Situation, terms: tuple[Term, ...]) -> list[Typo]:
+def affinity_typos(blockers: Situation, terms: tuple[AffinityTerm, ...]) -> list[Typo]:
     """Return likely typos in affinity terms that select no running pod."""
     found = []
     for term in terms:
-        label_sets = [
-            shape.labels for namespace in sorted(term.namespaces) for shape in blockers.table.tagged[namespace]
-        ]
+        pods = (pod for namespace in sorted(term.namespaces) for pod in blockers.plane.all(Pod, namespace))
+        label_sets = list({id(pod.labels): pod.labels for pod in pods if pod.node and not pod.finished}.values())
         for requirement in term.selector or ():
             if not any(selects((requirement,), labels) for labels in label_sets):
                 found += find_typos(requirement, label_sets)
@@ -88,13 +89,12 @@ def affinity_typos(blockers: Situation, terms: tuple[Term, ...]) -> list[Typo]:
 def candidates(blockers: Situation) -> Iterator[Remedy]:
     if not blockers.editable:
         return
-    about = [rule.about for rule, _ in blockers.rules(POD_AFFINITY)]
     distance = blockers.distance_of(blockers.refused_by(POD_AFFINITY))
 
     def candidate(group: str, summary: str, cost: int, edit: Edit) -> Remedy:
         return Remedy(group=group, summary=summary, cost=cost, obstacle=POD_AFFINITY, distance=distance, pod=edit)
 
-    for terms in (terms for terms in about if isinstance(terms, tuple)):
+    for terms in (affinity.terms for affinity in blockers.filters(PodAffinityFilter)):
         yield from escalation(
             candidate(
                 "affinity typo", f"change {typo.written} to {typo.meant}", Cost.SPELLING, _correct_typo_edit(typo)
@@ -103,7 +103,7 @@ def candidates(blockers: Situation) -> Iterator[Remedy]:
         )
         edit = _make_preferred("podAffinity", {term.key for term in terms})
         yield candidate("soft affinity", "make its pod affinity a preference", Cost.SOFT_RULE, edit)
-    anti_affinity = [term for term in about if isinstance(term, Term)]
+    anti_affinity = [one.term for one in blockers.filters(PodAntiAffinityFilter)]
     own = {term.key for term in anti_affinity if apart_from_itself(blockers, term)}
     if own and not isinstance(blockers.workload, DaemonSet):
         summary = f"spread over {' and '.join(sorted(own))} in place of the anti-affinity"

@@ -26,7 +26,9 @@ def _priorities_to_beat(blockers: Situation) -> list[int]:
     own, pod = {pod.key for pod in blockers.own}, blockers.pod
     floor = -(2**31) if pod.spec.preemption_policy == "Never" else pod.priority
     nodes = blockers.by_free_cpu(blockers.blocked_by_pods)[:100]
-    found = {shape.priority for n in nodes for key, shape in blockers.table.pods_on[n.key].items() if key not in own}
+    found = {
+        shape.priority for n in nodes for key, shape in blockers.scheduler.pods_on(n.key).items() if key not in own
+    }
     return sorted(priority for priority in found if floor <= priority < _HIGHEST_FOR_USERS)
 
 

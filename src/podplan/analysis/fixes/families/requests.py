@@ -13,7 +13,8 @@ from podplan.model.quantities import Amounts, amount, spell
 from podplan.model.requests import peak, qos_class
 from podplan.model.workloads import DaemonSet
 from podplan.scheduler.arrays import Ints, Mask
-from podplan.scheduler.facts import allocatable
+from podplan.scheduler.cache.node_arrays import allocatable
+from podplan.scheduler.filters import ResourceFilter
 
 _MEBIBYTE = 2**20
 _IN_BYTES = ("memory", "ephemeral-storage")
@@ -28,9 +29,9 @@ def _quantity(resource: str, size: int) -> str:
 
 def _free_without_own_pods(blockers: Situation, resource: str) -> Ints:
     """Return what each node would have free without the workload's own pods, which a rollout replaces."""
-    room = allocatable(blockers.facts, resource) - blockers.table.used(resource)
+    room = allocatable(blockers.nodes, resource) - blockers.scheduler.scope.used(resource)
     for pod in blockers.own:
-        room[blockers.facts.rows[pod.node]] += blockers.table.shapes.of(pod).requests.get(resource, 0)
+        room[blockers.nodes.rows[pod.node]] += blockers.scheduler.shape(pod).requests.get(resource, 0)
     return room.clip(0)
 
 
@@ -120,7 +121,8 @@ def _candidate(blockers: Situation, sizes: Amounts, nodes: Mask) -> Iterator[Rem
 
 def _ever_smaller(blockers: Situation, nodes: Mask) -> Iterator[Remedy]:
     """Yield requests that fit if the pods are packed tightly; then if they are spread evenly; then half of that."""
-    short = [rule.about for rule, mask in blockers.rules(ROOM) if rule.about != "pods" and (mask & nodes).any()]
+    fits = blockers.filters(ResourceFilter)
+    short = [fit.resource for fit, mask in fits.items() if fit.resource != "pods" and (mask & nodes).any()]
     rooms = {resource: _free_without_own_pods(blockers, resource)[nodes] for resource in short}
     pods = packed = blockers.wanted
     if isinstance(blockers.workload, DaemonSet):
@@ -142,7 +144,7 @@ def candidates(blockers: Situation) -> Iterator[Remedy]:
     if not (blockers.editable and blockers.pod.spec.containers and blockers.refused_by(ROOM).any()) or pod_level:
         return
     if isinstance(blockers.workload, DaemonSet):
-        nodes = blockers.facts.named(blockers.daemon_set_nodes)
+        nodes = blockers.nodes.named(blockers.daemon_set_nodes)
     else:
         nodes = blockers.rejected_only_by(ROOM, SPREAD, POD_AFFINITY, PORTS)
     if nodes.any():

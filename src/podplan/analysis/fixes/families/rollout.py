@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from podplan.analysis.fixes.commands import is_safe_name
 from podplan.analysis.fixes.patient import outdated_pods
 from podplan.analysis.fixes.remedy import Cost, Edit, ExtraCost, Remedy
-from podplan.analysis.fixes.situation import POD_AFFINITY, Situation
+from podplan.analysis.fixes.situation import Situation
 from podplan.analysis.placement import active_pods
 from podplan.cluster.controllers.deployment_status import surge_and_unavailable
 from podplan.cluster.controllers.statefulset import ordinal_of
@@ -13,7 +13,7 @@ from podplan.model.documents import Json
 from podplan.model.pods import Pod
 from podplan.model.words import some
 from podplan.model.workloads import DaemonSet, Deployment, ReplicaSet, ReplicationController, StatefulSet
-from podplan.scheduler.tallies import Tally
+from podplan.scheduler.filters import ExistingAntiAffinityFilter, PodAffinityFilter, PodAntiAffinityFilter
 from podplan.verbs.shell import kubectl
 
 OBSTACLE = "rollout"
@@ -37,8 +37,8 @@ def without_surge(field: str = "strategy", cost: int = Cost.STRATEGY + 1) -> Rem
 
 def _retry_delay(blockers: Situation) -> tuple[str, ...]:
     """Warn if only other pods' anti-affinity blocks the pod: kube-scheduler does not requeue it when they go."""
-    about = [rule.about for rule, _ in blockers.rules(POD_AFFINITY)]
-    if about and all(isinstance(one, Tally) for one in about):
+    own_terms = [*blockers.filters(PodAffinityFilter), *blockers.filters(PodAntiAffinityFilter)]
+    if blockers.filters(ExistingAntiAffinityFilter) and not own_terms:
         return ("may pause until kube-scheduler's next retry, within 5 minutes",)
     return ()
 

@@ -12,8 +12,8 @@ from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.podspec import SpreadConstraint
 from podplan.model.workloads import REVISION_HASH, TEMPLATE_HASH, Deployment, StatefulSet
-from podplan.scheduler.plugins.podtopologyspread import Skew
-from podplan.scheduler.plugins.tainttoleration import repelling
+from podplan.scheduler.cache.matching import with_untolerated_taint
+from podplan.scheduler.filters import Skew
 
 
 def _set_fields(constraints: Iterable[SpreadConstraint], fields: Json) -> Edit:
@@ -42,11 +42,6 @@ def _schedule_anyway_edit(constraints: Iterable[SpreadConstraint]) -> Edit:
     return edit
 
 
-def skews_of(blockers: Situation) -> list[Skew]:
-    """Return the constraints that reject some node, with their counts."""
-    return list(dict.fromkeys(rule.about for rule, _ in blockers.rules(SPREAD)))
-
-
 def by_revision(workload: Object) -> Iterator[Remedy]:
     """Propose to count each revision separately, so that a rollout's old pods do not distort where the new ones go."""
     if not isinstance(workload, Deployment | StatefulSet):
@@ -65,8 +60,8 @@ def by_revision(workload: Object) -> Iterator[Remedy]:
 
 def _skews_to_try(blockers: Situation, skew: Skew) -> list[int]:
     """Return the least maxSkew that leaves enough places in the domains that can take a pod, and then looser ones."""
-    codes = np.unique(skew.domains.column.codes[blockers.rejected_only_by(SPREAD) & skew.domains.nodes])
-    pods = int(skew.counts.sums()[codes].sum()) + blockers.missing
+    codes = np.unique(skew.domains.column.codes[blockers.rejected_only_by(SPREAD) & skew.domains.counted])
+    pods = int(skew.counter.sums()[codes].sum()) + blockers.missing
     least = max(math.ceil(pods / max(len(codes), 1)) - skew.minimum(), skew.constraint.max_skew + 1)
     return sorted({least, least + 1, max(blockers.wanted - skew.minimum(), least)})
 
@@ -85,11 +80,11 @@ def _which(blockers: Situation, skew: Skew) -> str:
 def _inclusion_policies(blockers: Situation, exceeded: list[Skew], hard: list[SpreadConstraint]) -> Iterator[Remedy]:
     """Propose to stop counting the nodes that the pods cannot use."""
     closed = {
-        "nodeTaintsPolicy": repelling(blockers.facts, blockers.pod.spec.tolerations),
+        "nodeTaintsPolicy": with_untolerated_taint(blockers.nodes, blockers.pod.spec.tolerations),
         "nodeAffinityPolicy": blockers.refused_by(NODE_AFFINITY),
     }
     for policy, nodes in closed.items():
-        if any((skew.domains.nodes & nodes).any() for skew in exceeded):
+        if any((skew.domains.counted & nodes).any() for skew in exceeded):
             yield _candidate(
                 blockers, policy, f"set {policy}: Honor", Cost.INCLUSION_POLICY, _set_fields(hard, {policy: "Honor"})
             )
@@ -118,7 +113,7 @@ def _schedule_anyway(blockers: Situation, hard: list[SpreadConstraint]) -> Itera
         soft = _candidate(blockers, "soft spread", summary, Cost.SOFT_RULE, _schedule_anyway_edit(constraints))
         return replace(soft, caveats=tuple(caveats))
 
-    yield from (candidate(_which(blockers, skew), [skew.constraint]) for skew in skews_of(blockers))
+    yield from (candidate(_which(blockers, skew), [skew.constraint]) for skew in blockers.skews())
     if len(hard) > 1:
         yield replace(candidate(" throughout", hard), distance=2)  # it is as much as two changes
 
@@ -127,7 +122,7 @@ def candidates(blockers: Situation) -> Iterator[Remedy]:
     hard = [constraint for constraint in blockers.pod.spec.topology_spread_constraints if constraint.hard]
     if not (hard and blockers.editable and blockers.refused_by(SPREAD).any()):
         return
-    exceeded = [rule.about for rule, _ in blockers.rules(SPREAD) if rule.test]
+    exceeded = blockers.skews(exceeded=True)
     yield from _inclusion_policies(blockers, exceeded, hard)
     if exceeded and blockers.outdated:
         yield from by_revision(blockers.workload)

@@ -14,7 +14,8 @@ from podplan.model.selectors import equal_to
 from podplan.model.taints import Taint
 from podplan.model.words import some
 from podplan.scheduler.arrays import Mask
-from podplan.scheduler.facts import NodeFacts, selected, taint_column
+from podplan.scheduler.cache.matching import matching_selector
+from podplan.scheduler.cache.node_arrays import NodeArrays, taint_column
 from podplan.verbs.shell import kubectl
 
 _MAX_POOLS = 3
@@ -45,24 +46,24 @@ def _tolerate(taints: Sequence[Taint], selector: Labels) -> Edit:
     return edit
 
 
-def pool_label(facts: NodeFacts, pool: Mask, taints: Sequence[Taint]) -> Labels:
+def pool_label(nodes: NodeArrays, pool: Mask, taints: Sequence[Taint]) -> Labels:
     """Return a label that exactly the pool's nodes have, preferring one with the key of its taint. Empty if none."""
-    labels, keys = facts.nodes[int(pool.argmax())].labels, {taint.key for taint in taints}
+    labels, keys = nodes[int(pool.argmax())].labels, {taint.key for taint in taints}
     lasting = labels.keys() - {HOSTNAME, ZONE, GROUP_LABEL}  # no real node has podplan's own
     for key in sorted(lasting, key=lambda key: (key not in keys, "pool" not in key, "kubernetes.io" in key, key)):
-        if (selected(facts, equal_to({key: labels[key]})) == pool).all():
+        if (matching_selector(nodes, equal_to({key: labels[key]})) == pool).all():
             return {key: labels[key]}
     return {}
 
 
 def _pools(blockers: Situation) -> list[tuple[list[Taint], Mask]]:
     """Group the nodes by their untolerated taints. The groups with the fewest obstacles come first."""
-    column = taint_column(blockers.facts)
+    column = taint_column(blockers.nodes)
     pools: dict[tuple[str, ...], tuple[list[Taint], Mask]] = {}
     for code, carried in enumerate(column.values):
         taints = blockers.in_the_way(carried)
         if taints and not any(map(passing, taints)):
-            _, pool = pools.setdefault(tuple(sorted(map(str, taints))), (taints, blockers.facts.full(False)))
+            _, pool = pools.setdefault(tuple(sorted(map(str, taints))), (taints, blockers.nodes.full(False)))
             pool |= column.codes == code
     return sorted(
         pools.values(), key=lambda pool: (blockers.distance_of(pool[1]), any(map(is_control_plane_taint, pool[0])))
@@ -118,7 +119,7 @@ def _for_pool(blockers: Situation, taints: Sequence[Taint], pool: Mask) -> Itera
 
     variants = []
     if blockers.editable and not only_option and not control_plane:
-        for key, value in pool_label(blockers.facts, pool, taints).items():
+        for key, value in pool_label(blockers.nodes, pool, taints).items():
             present = blockers.pod.spec.node_selector.get(key, value)
             instead = f" in place of {key}={present}" if present != value else ""
             variants.append(candidate(f"{summary} and select {key}={value}{instead}", {key: value}))

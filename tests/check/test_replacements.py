@@ -3,10 +3,10 @@
 import os
 
 from podplan.analysis.check import failures, restarts
-from podplan.analysis.check.course import run_out
 from podplan.analysis.check.scene import Scene, take
-from podplan.analysis.check.symptoms import progress_of
+from podplan.analysis.check.search.resumable import run_to_rest
 from podplan.cluster.chance import Chooser
+from podplan.model.rollout import rollout_status
 from tests.check.scenarios import arrival_of, random_change
 
 SEEDS = range(*map(int, os.environ.get("PODPLAN_SEARCH_SEEDS", "0:60").split(":")))
@@ -30,8 +30,8 @@ def test_what_is_passed_over_is_harmless():
             else:
                 tried += 1
         for ref, pods in scene.workloads.items():
-            for one in reseeded(scene) if not restarts.obstacle(scene, ref) and scene.headroom.holds(pods) else ():
+            for one in reseeded(scene) if not restarts.obstacle(scene, ref) and scene.prover.all_replaced(pods) else ():
                 take(one.plane, restarts.restart_step(ref))
-                run_out(one.plane)
-                assert progress_of(one.plane.store.find(*ref))[2], (seed, ref)
+                run_to_rest(one.plane)
+                assert rollout_status(one.plane.store.find(*ref)).complete, (seed, ref)
     assert min(spared, tried) > len(SEEDS) / 2

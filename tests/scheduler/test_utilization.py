@@ -1,4 +1,4 @@
-"""A gauge gives kube-scheduler's arithmetic, by whichever path it comes to a reading."""
+"""A Utilization gives kube-scheduler's arithmetic, by whichever path it comes to a value."""
 
 import random
 
@@ -8,14 +8,14 @@ from podplan.cluster.loading import Settings, open_cluster
 from podplan.model.configuration import Weighted
 from podplan.model.pods import Pod
 from podplan.scheduler.arrays import LARGEST_AMOUNT
+from podplan.scheduler.cache.resource_scores import Measure, Utilization
 from podplan.scheduler.plugins.noderesourcesfit import weights_of
-from podplan.scheduler.scoreboard import Gauge, Reading
 from tests.manifests import listing, node, pod
 
 FORMULAS = {
-    Reading.SHARE_TAKEN: lambda taken, offered: taken / offered,
-    Reading.PERCENT_TAKEN: lambda taken, offered: taken * 100 // offered,
-    Reading.PERCENT_FREE: lambda taken, offered: (offered - taken) * 100 // offered,
+    Measure.FRACTION_USED: lambda taken, offered: taken / offered,
+    Measure.PERCENT_USED: lambda taken, offered: taken * 100 // offered,
+    Measure.PERCENT_FREE: lambda taken, offered: (offered - taken) * 100 // offered,
 }
 
 
@@ -24,18 +24,18 @@ def asking(name, memory):
 
 
 @pytest.mark.parametrize("largest", [300, 2**36, 2**53 // 100, LARGEST_AMOUNT])
-@pytest.mark.parametrize("reading", Reading)
-def test_readings_follow_pods_and_requests(reading, largest):
+@pytest.mark.parametrize("measure", Measure)
+def test_values_follow_pods_and_requests(measure, largest):
     dice = random.Random(largest)
     offers = [largest, 0, *(dice.randrange(1, largest) for _ in range(4))]
     sizes = [0, 1, largest // 100, largest // 4, largest, LARGEST_AMOUNT]
     nodes = [node(f"n{row}", memory=str(offer)) for row, offer in enumerate(offers)]
     plane = open_cluster([listing(*nodes, *(asking(f"p{n}", size) for n, size in enumerate(sizes)))], Settings())
-    table = plane.scheduler.table
-    shapes = [table.shapes.of(waiting) for waiting in plane.all(Pod)]
-    gauge, placed, asked = Gauge(table, "memory", "memory", reading), [], 0
+    table = plane.scheduler.scope.table
+    shapes = [plane.scheduler.shape(waiting) for waiting in plane.all(Pod)]
+    utilization, placed, asked = Utilization(table, "memory", "memory", measure), [], 0
     for step in range(200):
-        seen = table.changes
+        seen = table.generation
         if len(placed) > dice.randrange(8):
             key, row, _ = placed.pop(dice.randrange(len(placed)))
             table.remove_pod(key, f"n{row}")
@@ -44,12 +44,12 @@ def test_readings_follow_pods_and_requests(reading, largest):
             placed.append((str(step), row, sizes[which]))
             table.add_pod(str(step), shapes[which], f"n{row}")
         asked = dice.choice([asked, asked, *sizes])
-        gauge.read(asked, table.changes_since(seen))
+        utilization.update(asked, table.journal_since(seen))
         taken = [asked + sum(size for _, there, size in placed if there == row) for row in range(len(offers))]
         wanted = [
-            FORMULAS[reading](min(t, offer), offer) if offer else 0 for t, offer in zip(taken, offers, strict=True)
+            FORMULAS[measure](min(t, offer), offer) if offer else 0 for t, offer in zip(taken, offers, strict=True)
         ]
-        assert gauge.readings.tolist() == wanted
+        assert utilization.values.tolist() == wanted
 
 
 def test_only_what_a_container_can_ask_for_is_scored():

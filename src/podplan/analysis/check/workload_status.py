@@ -3,22 +3,21 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from podplan.analysis.check.states import waiting_pods
+from podplan.analysis.check.pods import waiting_pods
 from podplan.analysis.faults import message_of
 from podplan.analysis.placement import wanted_of
 from podplan.analysis.spreads import skew_of
 from podplan.cluster import loops
-from podplan.cluster.controllers import deployment_status
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.spawning import REFUSALS
 from podplan.cluster.store import Ref
 from podplan.model.base import Object
 from podplan.model.pods import PREEMPTED, Pod
-from podplan.model.workloads import DaemonSet, Deployment, StatefulSet
+from podplan.model.rollout import Rollable, rollout_status, updates_on_delete
+from podplan.model.workloads import Deployment
 
-Ailment = Literal["stranded", "stuck", "skewed"]
-Rolling = Deployment | StatefulSet | DaemonSet
+FailureKind = Literal["stranded", "stuck", "skewed"]
 
 
 def _reason_of(pod: Pod) -> str:
@@ -61,42 +60,19 @@ def held_back(workload: Object | None) -> str | None:
     """Why a change of template would not roll out, if it would not."""
     if isinstance(workload, Deployment):
         return "it is paused" if workload.spec.paused else None
-    if isinstance(workload, StatefulSet | DaemonSet):
-        return "its update strategy is OnDelete" if workload.spec.update_strategy.type == "OnDelete" else None
+    if isinstance(workload, Rollable):
+        return "its update strategy is OnDelete" if updates_on_delete(workload) else None
     return "its kind has no rollout"
 
 
-def progress_of(workload: Rolling) -> tuple[int, int, bool]:
-    """How many pods are updated and ready, how many should be, and whether the rollout is complete."""
-    if isinstance(workload, Deployment):
-        status = workload.status
-        updated = status.updated_replicas - (status.replicas - status.ready_replicas)
-        return max(updated, 0), workload.spec.replicas, deployment_status.complete(workload, status)
-    if isinstance(workload, StatefulSet):
-        due = max(workload.spec.replicas - workload.spec.update_strategy.rolling_update.partition, 0)
-        updated, unready = workload.status.updated_replicas, workload.spec.replicas - workload.status.ready_replicas
-    else:
-        due, updated = workload.status.desired_number_scheduled, workload.status.updated_number_scheduled
-        unready = due - workload.status.number_available
-    return max(updated - unready, 0), due, updated >= due and unready <= 0
-
-
-def has_old_pods(workload: Rolling) -> bool:
-    if isinstance(workload, Deployment):
-        return workload.status.updated_replicas < workload.status.replicas
-    if isinstance(workload, StatefulSet):
-        kept = workload.spec.update_strategy.rolling_update.partition
-        return workload.status.updated_replicas < workload.status.replicas - kept
-    return workload.status.updated_number_scheduled < workload.status.current_number_scheduled
-
-
-def rollout_ailment(plane: ControlPlane, ref: Ref, why: tuple[int, str] | None) -> tuple[Ailment, str] | None:
+def rollout_failure(plane: ControlPlane, ref: Ref, why: tuple[int, str] | None) -> tuple[FailureKind, str] | None:
     """How a rollout has ended, if badly. `why` is the workload's entry in `stranded`."""
     workload = plane.store.find(*ref)
-    if not isinstance(workload, Rolling):
+    if not isinstance(workload, Rollable):
         return None
-    updated, due, complete = progress_of(workload)
-    if not complete:
-        return "stuck", f"stops with {updated} of {due} pods updated; {why[1] if why else 'a pod never becomes ready'}"
+    status = rollout_status(workload)
+    if not status.complete:
+        cause = why[1] if why else "a pod never becomes ready"
+        return "stuck", f"stops with {status.updated_and_ready} of {status.desired} pods updated; {cause}"
     skew = skew_of(plane, ref)
     return ("skewed", f"can end with {skew}") if skew else None

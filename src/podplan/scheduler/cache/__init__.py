@@ -1,0 +1,1 @@
+"""What the scheduler knows of the nodes and of the pods on them, kept as arrays with one entry for each node."""

@@ -1,0 +1,121 @@
+"""Counts of the pods that match a query, for each node or topology domain. They follow the table's journal."""
+
+from collections.abc import Hashable, Iterable
+from functools import lru_cache
+from typing import ClassVar
+
+import numpy as np
+from msgspec import Struct
+
+from podplan.model.selectors import Selector
+from podplan.scheduler.arrays import Ints
+from podplan.scheduler.cache.shapes import PodShape
+from podplan.scheduler.cache.table import NodeTable
+from podplan.scheduler.cache.topology import Domains
+
+_MAX_ENTRIES_REPLAYED = 128
+"""When it is further behind the journal, and has fewer pods than entries, a counter is quicker to rebuild."""
+_MAX_CACHED_WEIGHTS = 8
+
+
+class PodQuery(Struct, frozen=True, cache_hash=True):
+    """A number to sum over placed pods. Equal queries share a counter."""
+
+    NEEDS_AFFINITY_TERMS: ClassVar[bool] = False
+    """True if only pods with inter-pod affinity terms can have a weight."""
+
+    def weight(self, shape: PodShape) -> int:
+        """Return what one pod adds to the sum, usually 1 or 0. It must not depend on the pod's requests."""
+        raise NotImplementedError
+
+    def candidates(self, table: NodeTable) -> Iterable[PodShape]:
+        """Return each placed equivalence class whose weight may be other than 0, once."""
+        raise NotImplementedError
+
+
+def candidates_for(table: NodeTable, selector: Selector, namespaces: Iterable[str] | None) -> Iterable[PodShape]:
+    """Return placed equivalence classes that include all that a selector matches, from the narrowest index."""
+    options: list[list[Hashable]] = [
+        [(requirement.key, value) for value in dict.fromkeys(requirement.values)]
+        for requirement in selector
+        if requirement.operator == "In"
+    ]
+    if namespaces is not None:
+        options.append(list(namespaces))
+    if not options:
+        return table.nodes_of.groups()
+    narrowest = min(options, key=lambda keys: sum(len(table.classes_by_key[key]) for key in keys))
+    return [shape for key in narrowest for shape in table.classes_by_key[key]]
+
+
+class PodCounter:
+    """A query's sum in each domain or, with no domains, on each node. Get one from `NodeScope.counter`."""
+
+    def __init__(self, table: NodeTable, query: PodQuery, domains: Domains | None) -> None:
+        self.query = query
+        self.domains = domains
+        self._table = table
+        self._weight = lru_cache(_MAX_CACHED_WEIGHTS)(query.weight)
+        self._rebuild()
+
+    def sums(self) -> Ints:
+        """Return the sums, indexed by domain code or, with no domains, by row."""
+        if self._generation != self._table.generation:
+            self._catch_up()
+        return self._sums
+
+    def by_node(self) -> Ints:
+        """Return, for each node, the sum in its domain."""
+        return self.sums() if self.domains is None else self.domains.column.by_node(self.sums())
+
+    def pod_count(self) -> int:
+        """Return how many pods add to the sums."""
+        table = self._table
+        if self._generation < (table.terms_generation if self.query.NEEDS_AFFINITY_TERMS else table.generation):
+            self._catch_up()
+        return self._pod_count
+
+    def matching_pods(self, row: int) -> list[str]:
+        """Return the keys of the pods that add to the sum in a node's domain."""
+        by_domain = self._table.cached(_matching_pods_by_domain, self, self._table.generation)
+        return by_domain.get(self.index_of(row), [])
+
+    def index_of(self, row: int) -> int:
+        """Return the index in `sums` of a node's domain."""
+        return row if self.domains is None else self.domains.column.codes.item(row)
+
+    def _add(self, row: int, weight: int, count: int) -> None:
+        if self.domains is None or self.domains.counted[row]:
+            self._sums[self.index_of(row)] += weight * count
+            self._pod_count += count
+
+    def _rebuild(self) -> None:
+        table = self._table
+        size = len(table.nodes) if self.domains is None else self.domains.column.absent_code + 1
+        self._sums = np.zeros(size, np.int64)
+        self._pod_count = 0
+        self._generation = table.generation
+        for shape in self.query.candidates(table):
+            if weight := self._weight(shape):
+                for row, count in table.placed(shape):
+                    self._add(row, weight, count)
+
+    def _catch_up(self) -> None:
+        entries = self._table.journal_since(self._generation)
+        if entries is None or len(entries) > max(_MAX_ENTRIES_REPLAYED, self._pod_count):
+            self._rebuild()
+            return
+        for row, shape, sign in entries:
+            if weight := self._weight(shape):
+                self._add(row, weight, sign)
+        self._generation = self._table.generation
+
+
+def _matching_pods_by_domain(table: NodeTable, counter: PodCounter, _generation: int) -> dict[int, list[str]]:
+    by_domain: dict[int, list[str]] = {}
+    for shape in filter(counter.query.weight, counter.query.candidates(table)):
+        for row, _ in table.placed(shape):
+            pods = table.pods_on[table.nodes[row].key]
+            keys = [key for key, other in pods.items() if other.equivalence_class is shape]
+            by_domain.setdefault(counter.index_of(row), []).extend(keys)
+    return by_domain

@@ -1,0 +1,196 @@
+"""The nodes as arrays: everything that does not depend on the pods that they hold."""
+
+import copy
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from enum import Flag, auto
+from functools import wraps
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from podplan.model.nodes import Node
+from podplan.model.taints import Taint
+from podplan.scheduler.arrays import LARGEST_AMOUNT, Ints, Mask
+
+Args = ParamSpec("Args")
+Result = TypeVar("Result")
+Number = TypeVar("Number", bound=np.generic)
+Value = TypeVar("Value", bound=Hashable)
+
+_MAX_CACHED_RESULTS = 4096
+
+
+class NodeField(Flag):
+    """The parts of a Node that change separately."""
+
+    NONE = 0
+    LABELS = auto()
+    TAINTS = auto()
+    UNSCHEDULABLE = auto()
+    ALLOCATABLE = auto()
+    IMAGES = auto()
+    OTHER = auto()
+    """Annotations, conditions and the rest. Every write counts as a change of these."""
+    ALL = LABELS | TAINTS | UNSCHEDULABLE | ALLOCATABLE | IMAGES | OTHER
+
+
+def changed_node_fields(old: Node, new: Node) -> NodeField:
+    changed = NodeField.OTHER
+    if old.labels != new.labels:
+        changed |= NodeField.LABELS
+    if old.spec.taints != new.spec.taints:
+        changed |= NodeField.TAINTS
+    if old.spec.unschedulable != new.spec.unschedulable:
+        changed |= NodeField.UNSCHEDULABLE
+    if old.allocatable != new.allocatable:
+        changed |= NodeField.ALLOCATABLE
+    if old.status.images != new.status.images:
+        changed |= NodeField.IMAGES
+    return changed
+
+
+def _taints_without_times(node: Node) -> tuple[Taint, ...]:
+    """Return the node's taints without `timeAdded`, so that nodes that were tainted in turn compare equal."""
+    return tuple(replace(taint, time_added=None) for taint in node.spec.taints)
+
+
+class NodeArrays:
+    """The nodes in row order, with the arrays that have been computed from them.
+
+    It is immutable, so forks share it. A change returns a new one, which reads only the changed node and keeps every
+    array that does not depend on the changed fields.
+    """
+
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        self._nodes = list(nodes)
+        self.rows = {node.key: row for row, node in enumerate(self._nodes)}
+        self.taints = [_taints_without_times(node) for node in self._nodes]
+        self.amounts = [node.allocatable for node in self._nodes]
+        self.caches: dict[int, dict[Hashable, Any]] = {}
+        """The results of `cached` functions, by the bits of the fields that they depend on."""
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self._nodes)
+
+    def __getitem__(self, row: int) -> Node:
+        return self._nodes[row]
+
+    def full(self, value: bool) -> Mask:
+        """Return a new mask of all nodes, or of none."""
+        return np.full(len(self._nodes), value)
+
+    def where(self, mask: Mask) -> list[Node]:
+        """Return the nodes that are set in a mask."""
+        return [self._nodes[row] for row in mask.nonzero()[0].tolist()]
+
+    def named(self, names: Iterable[str]) -> Mask:
+        """Return a new mask of the nodes with these names. Unknown names are ignored."""
+        mask = self.full(False)
+        mask[[self.rows[name] for name in names if name in self.rows]] = True
+        return mask
+
+    def with_updated(self, node: Node, changed: NodeField) -> "NodeArrays":
+        updated = self._replace_row(self.rows[node.key], [node])
+        updated.caches = {fields: cache for fields, cache in self.caches.items() if not fields & changed.value}
+        return updated
+
+    def with_added(self, node: Node) -> "NodeArrays":
+        """Return the nodes with this one in a new last row."""
+        added = self._replace_row(len(self), [node])
+        added.rows = self.rows | {node.key: len(self)}
+        return added
+
+    def without(self, name: str) -> "NodeArrays":
+        """Return the other nodes. Later rows move up, so that no mask ever has an entry for a missing node."""
+        others = self._replace_row(self.rows[name], [])
+        others.rows = {node.key: row for row, node in enumerate(others)}
+        return others
+
+    def _replace_row(self, row: int, nodes: list[Node]) -> "NodeArrays":
+        new = copy.copy(self)
+        new._nodes, new.taints, new.amounts = self._nodes.copy(), self.taints.copy(), self.amounts.copy()
+        new._nodes[row : row + 1] = nodes
+        new.taints[row : row + 1] = [_taints_without_times(node) for node in nodes]
+        new.amounts[row : row + 1] = [node.allocatable for node in nodes]
+        new.caches = {}
+        return new
+
+
+def cached(
+    fields: NodeField,
+) -> Callable[[Callable[Concatenate[NodeArrays, Args], Result]], Callable[Concatenate[NodeArrays, Args], Result]]:
+    """Cache a function of the nodes until a node is added or removed, or one of these fields changes.
+
+    Pass its arguments by position. Its results are shared, so do not modify them.
+    """
+    bits = fields.value
+
+    def decorate(
+        compute: Callable[Concatenate[NodeArrays, Args], Result],
+    ) -> Callable[Concatenate[NodeArrays, Args], Result]:
+        @wraps(compute)
+        def lookup(nodes: NodeArrays, /, *args: Args.args, **kwargs: Args.kwargs) -> Result:
+            try:
+                result: Result = nodes.caches[bits][compute, args]
+            except KeyError:
+                result = compute(nodes, *args, **kwargs)
+                # An lru_cache would key on the NodeArrays, and so miss after every change to any node.
+                cache = nodes.caches.setdefault(bits, {})
+                if len(cache) >= _MAX_CACHED_RESULTS:
+                    cache.clear()
+                cache[compute, args] = result
+            return result
+
+        return lookup
+
+    return decorate
+
+
+class Column(Generic[Value]):
+    """One value for each node, such as a label's, stored as an index into the distinct values.
+
+    That index is the value's code. The code after the last value stands for a node that has no value.
+    """
+
+    def __init__(self, values: Sequence[Value | None]) -> None:
+        self.values = [value for value in dict.fromkeys(values) if value is not None]
+        self.absent_code = len(self.values)
+        self.code_of: dict[Value | None, int] = {value: code for code, value in enumerate([*self.values, None])}
+        self.codes: Ints = np.fromiter(map(self.code_of.__getitem__, values), np.int64, len(values))
+        self.present: Mask = self.codes != self.absent_code
+
+    @property
+    def has_shared_values(self) -> bool:
+        """True if some nodes have the same value, as with zones and unlike with hostnames."""
+        return len(self.values) < int(np.count_nonzero(self.present))
+
+    def where(self, test: Callable[[Value | None], bool]) -> Mask:
+        """Return a mask of the nodes whose value passes a test, which runs once for each distinct value."""
+        return np.array([test(value) for value in self.code_of], np.bool_).take(self.codes)
+
+    def by_node(self, by_code: NDArray[Number]) -> NDArray[Number]:
+        """Turn an array with an entry for each code into one with an entry for each node."""
+        if self.absent_code == len(self.codes):  # every node has a value of its own, so the codes are the rows
+            return by_code[:-1]
+        return by_code.take(self.codes)
+
+
+@cached(NodeField.LABELS)
+def label_column(nodes: NodeArrays, key: str) -> Column[str]:
+    return Column([node.metadata.labels.get(key) for node in nodes])
+
+
+@cached(NodeField.TAINTS)
+def taint_column(nodes: NodeArrays) -> Column[tuple[Taint, ...]]:
+    return Column(nodes.taints)
+
+
+@cached(NodeField.ALLOCATABLE)
+def allocatable(nodes: NodeArrays, resource: str) -> Ints:
+    amounts = np.array([amounts.get(resource, 0) for amounts in nodes.amounts], np.float64)  # floats cannot overflow
+    return amounts.clip(0, LARGEST_AMOUNT).astype(np.int64)

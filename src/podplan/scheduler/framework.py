@@ -1,0 +1,113 @@
+"""The plugin interface, after kube-scheduler's scheduling framework.
+
+To add a plugin, subclass SchedulerPlugin in a file of `plugins/`, and list it in `registry`.
+"""
+
+from collections.abc import Iterable
+from enum import Flag, auto
+from typing import Any, ClassVar, NamedTuple
+
+from msgspec import Struct
+
+from podplan.model.base import Object, Part
+from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
+from podplan.model.view import ClusterView
+from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField
+from podplan.scheduler.cache.shapes import PodShape
+from podplan.scheduler.filters import Filter
+from podplan.scheduler.hints import QueueingHints
+from podplan.scheduler.scorers import Scorer
+
+NOT_SCHEDULED = "a pod was put on the node past the scheduler, or by a second one at the same moment"
+"""The usual `cause_if_running` of a plugin that keeps pods from overlapping."""
+
+
+class PodField(Flag):
+    """The parts of a pod in which pods can differ and still share a plugin's work."""
+
+    TEMPLATE = auto()
+    """The namespace, labels, owner and spec, but for the requests."""
+    REQUESTS = auto()
+    NAME = auto()
+    ALL = TEMPLATE | REQUESTS | NAME
+
+
+class Reads(NamedTuple):
+    """What a plugin's answers depend on. The defaults say "everything", which is always correct and shares no work.
+
+    A plugin's filters and scorer are reused for every pod that agrees in `pod_fields`. They are made again, and waiting
+    pods are retried, when one of `node_fields` or an object of `kinds` changes.
+    """
+
+    pod_fields: PodField = PodField.ALL
+    node_fields: NodeField = NodeField.ALL
+    kinds: tuple[type[Object], ...] = (Object,)
+    """The kinds besides Pod and Node."""
+    other_pods: bool = True
+
+
+class PluginContext(Struct):
+    """A pod to be scheduled, and what a plugin may read while it prepares for it.
+
+    The plugin's filters and scorer may keep `pod`, `nodes` and any object. They must not keep `view`, because they
+    also serve other forks of the cluster.
+    """
+
+    pod: PodShape
+    nodes: NodeArrays
+    view: ClusterView
+    warnings: list[str] = []
+    """A plugin adds to this what it has to say about the pod."""
+
+
+class ClaimBinding(NamedTuple):
+    """A claim that is to be bound together with its pod."""
+
+    claim: PersistentVolumeClaim
+    volume: PersistentVolume | None
+    """None if a volume is to be provisioned."""
+
+
+class SchedulerPlugin:
+    """A kube-scheduler plugin. Each profile has its own instance, which must not change after it is made."""
+
+    name: str
+    """The name in a KubeSchedulerConfiguration."""
+    args_type: ClassVar[type[Part]] = Part
+    """The type of its `args` in a profile's pluginConfig."""
+    reads: Reads = Reads()
+    default_weight = 1
+    reports_every_reason = False
+    """True if kube-scheduler reports all the filters of this plugin that reject a node, and not only the first."""
+    monotonic = False
+    """True if placing a pod or adding a taint can never make a rejected node pass."""
+    cause_if_running = ""
+    """What must have happened if a running pod fails its filters, for `audit`. Empty if that is normal."""
+
+    def __init__(self, args: Any = None) -> None:
+        self.args = self.args_type() if args is None else args
+
+    def filters(self, context: PluginContext) -> Iterable[Filter]:
+        """Return the pod's filters, in the order in which they are checked. This is PreFilter."""
+        return ()
+
+    def scorer(self, context: PluginContext) -> Scorer | None:
+        """Return the pod's scorer, or None if the plugin does not score it. This is PreScore."""
+        return None
+
+    def reserve(self, context: PluginContext, row: int) -> Iterable[ClaimBinding]:
+        """Return what must be bound with the pod on the chosen node. This is Reserve, and the caller writes it."""
+        return ()
+
+    def is_affected_by(self, old: Object | None, new: Object | None) -> bool:
+        """Return True if a write to an object of `reads.kinds` changes something that the plugin reads."""
+        return True
+
+    def should_requeue(self, pod: PodShape, hints: QueueingHints) -> bool:
+        """Return True if the placed pods or added taints in the hints could make a node pass for a waiting pod.
+
+        Any other change to what a plugin reads requeues every waiting pod, so the plugin is not asked.
+        """
+        if self.monotonic:
+            return False
+        return self.reads.other_pods or NodeField.TAINTS in self.reads.node_fields

@@ -1,0 +1,219 @@
+"""A pod with its plugins' filters and scorers, and the cache that lets replicas and forks share them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from podplan.scheduler.arrays import Ints, Mask, Scores
+from podplan.scheduler.cache.scopes import NodeOverlay, NodeScope
+from podplan.scheduler.cache.shapes import PodShape
+from podplan.scheduler.filters import Filter
+from podplan.scheduler.framework import PluginContext, SchedulerPlugin
+from podplan.scheduler.inputs import PluginInputs
+from podplan.scheduler.profile import Profile
+from podplan.scheduler.scorers import FeasibleNodes, Scorer
+
+NominatedPods = Mapping[int, Mapping[PodShape, int]]
+"""By row, the pods that are nominated for a node and that the pod being scheduled must leave room for."""
+
+Generations = Mapping[SchedulerPlugin, object]
+"""For each plugin, a token that is replaced whenever something that it reads changes. A change makes a new mapping."""
+
+_MAX_CACHED_CLASSES = 512
+_WEIGHT_THAT_NEEDS_64_BITS = 2**20
+
+
+@dataclass
+class Rejection:
+    """The nodes of a scope that one filter rejects."""
+
+    plugin: SchedulerPlugin
+    filter: Filter
+    mask: Mask
+    scope: NodeScope
+
+    def reason(self, index: int) -> str:
+        """Return kube-scheduler's words for one of the nodes."""
+        (reason,) = self.filter.count_reasons(self.scope, np.array([index]))
+        return reason
+
+    def explain(self, row: int) -> str:
+        """Return why one of the nodes is rejected, with the figures."""
+        return self.filter.explain(self.scope, row)
+
+    def closeness(self) -> Ints | None:
+        return self.filter.closeness(self.scope)
+
+
+class _PluginOutput(NamedTuple):
+    filters: list[Filter]
+    scorer: Scorer | None
+    warnings: list[str]
+
+
+class _Outputs:
+    """What some plugins returned for a pod."""
+
+    def __init__(
+        self,
+        plugins: list[SchedulerPlugin],
+        pod: PodShape,
+        profile: Profile,
+        scope: NodeScope,
+        generations: Generations,
+        outdated: "_Outputs | None",
+    ) -> None:
+        """Run the plugins, but take from `outdated` the output of each whose inputs have not changed."""
+        self.pod = pod
+        self.generations = generations
+        self.by_plugin: dict[SchedulerPlugin, _PluginOutput] = {}
+        self.static_mask: Mask | None = None
+        self.dynamic_filters: list[Filter] = []
+        self.scorers: list[tuple[SchedulerPlugin, Scorer]] = []
+        self.warnings: list[str] = []
+        for plugin in plugins:
+            if outdated and outdated.generations[plugin] is generations[plugin]:
+                output = outdated.by_plugin[plugin]
+            else:
+                context = PluginContext(pod, scope.nodes, scope.view)
+                filters = list(plugin.filters(context)) if plugin in profile.filter_plugins else []
+                scorer = plugin.scorer(context) if plugin in profile.score_weights else None
+                output = _PluginOutput(filters, scorer, context.warnings)
+            self._add(plugin, output)
+
+    def _add(self, plugin: SchedulerPlugin, output: _PluginOutput) -> None:
+        self.by_plugin[plugin] = output
+        self.warnings += output.warnings
+        if output.scorer:
+            self.scorers.append((plugin, output.scorer))
+        for one in output.filters:
+            if one.static_mask is None:
+                self.dynamic_filters.append(one)
+            elif self.static_mask is None:
+                self.static_mask = one.static_mask
+            else:
+                self.static_mask = self.static_mask | one.static_mask
+
+
+class PreparedPod:
+    """A pod's filters and scorers, on one cluster. It stays valid while only pods change."""
+
+    def __init__(self, shape: PodShape, profile: Profile, scope: NodeScope, outputs: tuple[_Outputs, ...]) -> None:
+        self.shape = shape
+        self.profile = profile
+        self.scope = scope
+        """Every node, as it is."""
+        self._outputs = outputs
+
+    def filters(self) -> Iterator[tuple[SchedulerPlugin, Filter]]:
+        """Yield each filter with its plugin, in the profile's order."""
+        for plugin in self.profile.filter_plugins:
+            for outputs in self._outputs:
+                if plugin in outputs.by_plugin:
+                    for one in outputs.by_plugin[plugin].filters:
+                        yield plugin, one
+
+    def statically_rejected(self) -> Mask:
+        """Return a new mask of the nodes that reject the pod whatever pods they hold."""
+        rejected = self.scope.nodes.full(False)
+        for outputs in self._outputs:
+            if outputs.static_mask is not None:
+                rejected |= outputs.static_mask
+        return rejected
+
+    def rejected(self, scope: NodeScope) -> Mask:
+        """Return a new mask of the scope's nodes that any filter rejects."""
+        rejected = scope.select(self.statically_rejected())
+        for outputs in self._outputs:
+            for one in outputs.dynamic_filters:
+                mask = one.evaluate(scope)
+                if mask is not None:
+                    rejected |= mask
+        return rejected
+
+    def feasible(self, nominated: NominatedPods) -> Mask:
+        """Return a new mask of the nodes that pass the filters, both with and without their nominated pods."""
+        feasible = ~self.rejected(self.scope)
+        if nominated:
+            overlay = NodeOverlay(self.scope, nominated)
+            feasible[overlay.rows] &= ~self.rejected(overlay)
+        return feasible
+
+    def rejections(self, scope: NodeScope) -> list[Rejection]:
+        """Return every filter that rejects a node, in the order in which kube-scheduler would come to them."""
+        rejections = []
+        for plugin, one in self.filters():
+            mask = one.evaluate(scope)
+            if mask is not None and mask.any():
+                rejections.append(Rejection(plugin, one, mask, scope))
+        return sorted(rejections, key=lambda rejection: rejection.filter.stage)
+
+    def scores(self, feasible: FeasibleNodes) -> dict[SchedulerPlugin, Scores]:
+        """Return each plugin's scores for the feasible nodes, times its weight."""
+        by_plugin = {}
+        for outputs in self._outputs:
+            for plugin, scorer in outputs.scorers:
+                scores = scorer.score(self.scope, feasible)
+                if scores is not None:
+                    by_plugin[plugin] = _weighted(scores, self.profile.score_weights[plugin])
+        return by_plugin
+
+    def best(self, feasible: FeasibleNodes) -> Ints:
+        """Return the rows of the feasible nodes that tie for the highest total score."""
+        if len(feasible.rows) < 2:
+            return feasible.rows
+        scores = list(self.scores(feasible).values())
+        if not scores:
+            return feasible.rows
+        totals = sum(scores[1:], scores[0])
+        best: Ints = feasible.rows[totals == totals[totals.argmax()]]
+        return best
+
+    def record_inputs(self, inputs: PluginInputs) -> None:
+        """Record everything that the pod's filters and scorers read of a node."""
+        for _, one in self.filters():
+            one.record_inputs(self.scope, inputs)
+        for outputs in self._outputs:
+            for _, scorer in outputs.scorers:
+                scorer.record_inputs(self.scope, inputs)
+
+
+def _weighted(scores: Scores, weight: int) -> Scores:
+    if weight == 1:
+        return scores
+    if abs(weight) >= _WEIGHT_THAT_NEEDS_64_BITS:
+        return scores * np.int64(weight)
+    return scores * weight
+
+
+@dataclass
+class _CacheEntry:
+    """The latest outputs for an equivalence class, and for the latest of its shapes."""
+
+    by_class: _Outputs | None = None
+    by_shape: _Outputs | None = None
+
+
+class PreparedPodCache:
+    """Plugins' outputs for the pods that were scheduled last. All forks of a scheduler share it."""
+
+    def __init__(self) -> None:
+        self._entry = lru_cache(_MAX_CACHED_CLASSES)(lambda _equivalence_class, _profile: _CacheEntry())
+
+    def prepare(self, shape: PodShape, profile: Profile, scope: NodeScope, generations: Generations) -> PreparedPod:
+        """Return the prepared pod. Only plugins whose inputs have changed are run."""
+        entry = self._entry(shape.equivalence_class, profile)
+        by_class = entry.by_class
+        if by_class is None or by_class.generations is not generations:
+            plugins = profile.plugins_by_class
+            by_class = _Outputs(plugins, shape.equivalence_class, profile, scope, generations, by_class)
+        by_shape = entry.by_shape if entry.by_shape and entry.by_shape.pod is shape else None
+        if by_shape is None or by_shape.generations is not generations:
+            by_shape = _Outputs(profile.plugins_by_shape, shape, profile, scope, generations, by_shape)
+        entry.by_class, entry.by_shape = by_class, by_shape
+        for warning in by_class.warnings + by_shape.warnings:
+            scope.view.warnings.add(warning, by_class.pod.example.key)
+        return PreparedPod(shape, profile, scope, (by_class, by_shape))

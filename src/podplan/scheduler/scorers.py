@@ -1,0 +1,70 @@
+"""Scorers: what a plugin returns for a pod at PreScore. Like filters, they are immutable and shared."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypeVar, TypeVarTuple
+
+import numpy as np
+
+from podplan.scheduler.arrays import Ints, Mask, Scores, highest
+from podplan.scheduler.cache.scopes import NodeScope
+from podplan.scheduler.inputs import PluginInputs
+
+Result = TypeVar("Result")
+Args = TypeVarTuple("Args")
+
+MAX_NODE_SCORE = 100
+
+_MAX_CACHED = 64
+
+
+class FeasibleNodes:
+    """The nodes that passed the filters. The same ones often do, so it caches what is computed for them."""
+
+    def __init__(self, mask: Mask) -> None:
+        rows: Ints = mask.nonzero()[0]
+        self.rows = rows
+        self._cached: Callable[..., Any] = lru_cache(_MAX_CACHED)(lambda compute, *args: compute(rows, *args))
+
+    def cached(self, compute: Callable[[Ints, *Args], Result], *args: *Args) -> Result:
+        """Return `compute(self.rows, *args)`, which must depend on nothing else."""
+        result: Result = self._cached(compute, *args)
+        return result
+
+
+class Scorer:
+    """Ranks the feasible nodes for a pod."""
+
+    def score(self, scope: NodeScope, feasible: FeasibleNodes) -> Scores | None:
+        """Return a normalized score of 0 to 100 for each feasible node, or None if the plugin skips this pod."""
+        raise NotImplementedError
+
+    def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
+        """Record everything that the scorer reads of a node."""
+        inputs.complete = False
+
+
+class StaticScorer(Scorer):
+    """A scorer whose raw score depends on the node alone."""
+
+    def __init__(self, raw: Ints, normalize: Callable[[Ints], Ints] | None = None) -> None:
+        """`normalize` turns the feasible nodes' raw scores into final ones. By default they are final already."""
+        self._raw = raw
+        self._normalize = normalize
+
+    def score(self, scope: NodeScope, feasible: FeasibleNodes) -> Scores:
+        return feasible.cached(self._compute)
+
+    def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
+        inputs.add_array(self._raw)
+
+    def _compute(self, rows: Ints) -> Scores:
+        scores = self._raw.take(rows)
+        if self._normalize:
+            scores = self._normalize(scores)
+        return scores.astype(np.int32)
+
+
+def percent_of_highest(raw: Ints) -> Ints:
+    """Scale raw scores so that the highest is 100, as kube-scheduler's DefaultNormalizeScore does."""
+    return MAX_NODE_SCORE * raw // max(highest(raw), 1)

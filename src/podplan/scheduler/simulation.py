@@ -1,0 +1,42 @@
+"""A copy of the scheduler's cache on which to try changes, like the cluster autoscaler's ClusterSnapshot.
+
+No controller runs on it, and no object is written. Code outside the scheduler changes the cache only through this.
+"""
+
+from msgspec.structs import replace
+
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod, PodStatus
+from podplan.scheduler.engine import Scheduler
+
+
+class Simulation:
+    """A fork of a scheduler with nodes and pods added or removed. It is valid until its cluster is next written."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.scheduler = scheduler.fork(scheduler.view)
+        """The changed scheduler, whose `prepare` and `best_nodes` run the filters."""
+
+    def fork(self) -> "Simulation":
+        return Simulation(self.scheduler)
+
+    def add_node(self, node: Node) -> None:
+        self.scheduler.observe(None, node)
+
+    def remove_node(self, node: Node) -> None:
+        """Remove a node. Its pods no longer count anywhere."""
+        self.scheduler.observe(node, None)
+
+    def place_pod(self, pod: Pod, node: str, *, copy: int | None = None) -> None:
+        """Put a pod on a node without running the filters. Copies with different numbers can all be placed."""
+        key = pod.key if copy is None else f"{pod.key}#{copy}"
+        self.scheduler.observe(None, replace(pod, key=key, node=node))
+
+    def remove_pod(self, pod: Pod) -> Pod:
+        """Take a pod off its node, if it is there, and return it as it would wait for another."""
+        self.scheduler.observe(pod, None)
+        return replace(pod, node="", status=PodStatus())
+
+    def best_nodes(self, pod: Pod) -> list[Node]:
+        """Return the nodes that tie for the highest score. There are none if the pod fits nowhere."""
+        return [self.scheduler.nodes[row] for row in self.scheduler.best_nodes(pod).tolist()]
