@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from podplan.analysis.placement import NodeState, PodState, Refused
     from podplan.analysis.why import Explanation
     from podplan.api import Cluster
-    from podplan.model.errors import InputError, PodplanError
+    from podplan.model.errors import InputError, PluginError, PodplanError
+    from podplan.plugin.interface import NodeInfo, Plugin, PodInfo, Rule, WorkloadInfo
     from podplan.verbs.steps import StepResult
 
 __all__ = [
@@ -20,32 +21,44 @@ __all__ = [
     "Finding",
     "Fix",
     "InputError",
+    "NodeInfo",
     "NodeState",
+    "Plugin",
+    "PluginError",
+    "PodInfo",
     "PodState",
     "PodplanError",
     "Refused",
+    "Rule",
     "StepResult",
     "WorkloadCapacity",
+    "WorkloadInfo",
 ]
 
-_HOMES = {
+_MODULES = {
     "CheckResult": "analysis.check.results",
     "Cluster": "api",
     "Explanation": "analysis.why",
     "Finding": "analysis.check.results",
     "Fix": "analysis.fixes",
     "InputError": "model.errors",
+    "NodeInfo": "plugin.interface",
     "NodeState": "analysis.placement",
+    "Plugin": "plugin.interface",
+    "PluginError": "model.errors",
+    "PodInfo": "plugin.interface",
     "PodState": "analysis.placement",
     "PodplanError": "model.errors",
     "Refused": "analysis.placement",
+    "Rule": "plugin.interface",
     "StepResult": "verbs.steps",
     "WorkloadCapacity": "analysis.capacity",
+    "WorkloadInfo": "plugin.interface",
 }
 
 
 def __getattr__(name: str) -> Any:
-    """Imports on first use, so that having podplan installed costs other programs nothing."""
-    if name not in _HOMES:
+    """Import on first use, so that having podplan installed costs other programs nothing."""
+    if name not in _MODULES:
         raise AttributeError(f"module 'podplan' has no attribute {name!r}")
-    return getattr(import_module(f"podplan.{_HOMES[name]}"), name)
+    return getattr(import_module(f"podplan.{_MODULES[name]}"), name)

@@ -1,5 +1,6 @@
 """podplan from Python."""
 
+import copy
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -20,6 +21,8 @@ from podplan.intake.manifests import read_manifests
 from podplan.intake.sources import Source, Text
 from podplan.model.errors import InputError
 from podplan.model.view import Assumptions, Guess
+from podplan.plugin.interface import Rule
+from podplan.plugin.loading import PluginSource, load_extensions
 from podplan.verbs import steps
 from podplan.verbs.steps import StepResult
 
@@ -45,6 +48,18 @@ def _flags(**options: object) -> list[str]:
     return [f"--{name.replace('_', '-')}={spelt(value)}" for name, value in given.items()]
 
 
+def _require_list(name: str, value: object) -> None:
+    if isinstance(value, str | os.PathLike | type):
+        raise InputError(f"{name} takes a list, so write {name}=[...]")
+
+
+def cluster_of(plane: ControlPlane) -> "Cluster":
+    """Return the public face of a settled control plane."""
+    cluster = object.__new__(Cluster)
+    cluster._plane, cluster._rules = plane, ()
+    return cluster
+
+
 class Cluster:
     """A model of a cluster. It is always settled: whatever is due has been done."""
 
@@ -55,16 +70,22 @@ class Cluster:
         seed: int = 0,
         grow: Mapping[str, int | None] | None = None,
         without: Sequence[str] = (),
+        plugins: Sequence[PluginSource] = (),
     ) -> None:
         """Loads dumps or node groups, as `-c` does. With none it is the built-in cluster. Raises InputError.
 
-        `grow` gives pools that may grow, each with its maximum, and `without` the assumptions to drop.
+        `grow` gives pools that may grow, each with its maximum, and `without` the assumptions to drop. `plugins` are
+        Python files, as for `--plugin`, or subclasses of Plugin and Rule, or their instances.
         """
-        without = [without] if isinstance(without, str) else without
+        for name, value in {"without": without, "plugins": plugins}.items():
+            _require_list(name, value)
         if strangers := [name for name in without if name not in list(Guess)]:
             raise InputError(f"{strangers[0]!r} is not an assumption; they are {', '.join(Guess)}")
         assumptions = Assumptions(grow=tuple((grow or {}).items()), without=frozenset(map(Guess, without)))
-        self._plane = open_cluster([_source(dump) for dump in dumps], Settings(seed, kube_version, assumptions))
+        extensions = load_extensions(plugins)
+        settings = Settings(seed, kube_version, assumptions, plugins=extensions.plugins)
+        self._rules: Sequence[Rule] = extensions.rules
+        self._plane = open_cluster([_source(dump) for dump in dumps], settings)
         change.bring_up(self._plane)
 
     @classmethod
@@ -74,9 +95,9 @@ class Cluster:
 
     def fork(self) -> Self:
         """An independent copy, which costs little however large the cluster is."""
-        twin = object.__new__(type(self))
-        twin._plane = self._plane.fork()
-        return twin
+        fork = copy.copy(self)
+        fork._plane = self._plane.fork()
+        return fork
 
     def apply(self, *manifests: Input, namespace: str | None = None) -> Self:
         """Applies manifests, as `-f` does. If one is bad it raises InputError, and none is applied."""
@@ -134,11 +155,13 @@ class Cluster:
     ) -> CheckResult:
         """What `podplan check` finds in the manifests or, with none, in every workload. The cluster is not changed."""
         from podplan.analysis.check.checking import Options, check
+        from podplan.plugin.rules import registry_with
 
+        _require_list("rules", rules)
         plane = self._plane.fork()
         read = read_manifests([_source(given) for given in manifests], plane.warnings) if manifests else []
-        chosen = [rules] if isinstance(rules, str) else rules
-        return check(plane, read, namespace, Options(chosen, budget, fixes=fixes, jobs=1))
+        registry = registry_with(self._rules, cluster_of)
+        return check(plane, read, namespace, Options(rules, budget, fixes=fixes, jobs=1, registry=registry))
 
     @property
     def warnings(self) -> list[str]:

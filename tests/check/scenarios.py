@@ -10,18 +10,18 @@ from podplan.intake.manifests import read_manifests
 from tests.manifests import HOSTNAME, ZONE, apart, listing, node, pod, priority_class, spread, workload
 
 
-def opened(cluster, manifests=(), seed=0):
-    plane = open_cluster([listing(*cluster)], Settings(seed))
+def opened(cluster, manifests=(), seed=0, plugins=()):
+    plane = open_cluster([listing(*cluster)], Settings(seed, plugins=plugins))
     return plane, read_manifests([listing(*manifests)], plane.warnings) if manifests else []
 
 
-def checked(cluster, manifests=(), rules="", seed=0, **options):
+def checked(cluster, manifests=(), rules="", seed=0, plugins=(), **options):
     options = Options([rules], **{"fixes": False, "jobs": 1} | options)
-    return check(*opened(cluster, manifests, seed), None, options)
+    return check(*opened(cluster, manifests, seed, plugins), None, options)
 
 
-def arrival_of(cluster, manifests):
-    return Arrival(*opened(cluster, manifests), None)
+def arrival_of(cluster, manifests, plugins=()):
+    return Arrival(*opened(cluster, manifests, plugins=plugins), None)
 
 
 def found(result):

@@ -7,7 +7,9 @@ from podplan.analysis.check.scene import Scene, take
 from podplan.analysis.check.search.resumable import run_to_rest
 from podplan.cluster.chance import Chooser
 from podplan.model.rollout import rollout_status
-from tests.check.scenarios import arrival_of, random_change
+from tests.check.scenarios import arrival_of, checked, found, nodes, random_change, zoned
+from tests.manifests import ZONE, apart, priority_class, workload
+from tests.plugins import OnePodPerNode
 
 SEEDS = range(*map(int, os.environ.get("PODPLAN_SEARCH_SEEDS", "0:60").split(":")))
 
@@ -17,6 +19,20 @@ def reseeded(scene):
         plane = scene.plane.fork()
         plane.chooser = Chooser(seed)
         yield Scene(plane)
+
+
+def test_no_replacement_is_taken_for_sure_under_an_unknown_filter():
+    result = checked(nodes(3), [workload("web", 3)], "node-loss", plugins=[OnePodPerNode()])
+    assert found(result) == {("node-loss", "Deployment/web")}
+    assert not found(checked(nodes(3), [workload("web", 3)], "node-loss"))
+
+
+def test_a_waiting_pod_that_would_close_a_zone_is_not_passed_over():
+    """Once web's only pod is lost, `solo` takes the zone, and its anti-affinity then keeps web out of every node."""
+    cluster = [*zoned("a", 6), priority_class("patient", 10, preemptionPolicy="Never"), workload("web")]
+    solo = workload("solo", priorityClassName="patient", affinity=apart("web", ZONE))
+    scene = arrival_of(cluster, [solo]).scene
+    assert not scene.can_spare(*scene.nodes_of(scene.workloads))
 
 
 def test_what_is_passed_over_is_harmless():

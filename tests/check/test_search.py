@@ -11,8 +11,10 @@ from podplan.analysis.check.search.tree import FinalState, TieSearch
 from podplan.cluster.chance import ChoiceNeeded
 from podplan.cluster.owners import workload_of
 from podplan.model.pods import Pod
+from podplan.plugin.scheduling import UserPlugin
 from tests.check.scenarios import arrival_of, checked, found, nodes, random_change, zoned
 from tests.manifests import HOSTNAME, ZONE, apart, node, pod, spread, workload
+from tests.plugins import UNKNOWN_PLUGINS, OneOfEachSize, OnePodPerNode
 
 SEEDS = range(*map(int, os.environ.get("PODPLAN_SEARCH_SEEDS", "0:60").split(":")))
 MOST_RUNS = 150
@@ -51,8 +53,8 @@ def pattern(plane):
     return tuple(sorted((bool(place), *sorted(names)) for place, names in held.items()))
 
 
-def compare_with_brute_force(seed):
-    arrival = arrival_of(*random_change(seed))
+def compare_with_brute_force(seed, plugins=()):
+    arrival = arrival_of(*random_change(seed), plugins)
     endings = every_ending(arrival.course)
     if endings is None:
         return "too large"
@@ -86,6 +88,25 @@ def test_the_search_agrees_with_brute_force():
             raise AssertionError(f"seed {seed}") from error
     print(kinds)
     assert min(kinds["bounded"], kinds["luck"], kinds["searched"]) >= 2, kinds
+
+
+@pytest.mark.parametrize("plugin", UNKNOWN_PLUGINS, ids=lambda plugin: plugin.name)
+def test_the_search_agrees_with_brute_force_under_a_plugin_that_the_proofs_do_not_know(plugin):
+    kinds = Counter()
+    for seed in SEEDS[: len(SEEDS) // 3]:
+        try:
+            kinds[compare_with_brute_force(seed, [plugin])] += 1
+        except AssertionError as error:
+            raise AssertionError(f"seed {seed}") from error
+    assert kinds["luck"] + kinds["searched"] >= 3, kinds
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("plugin", [UserPlugin(OneOfEachSize()), OnePodPerNode()], ids=lambda plugin: plugin.name)
+def test_an_unknown_filter_is_never_proved_harmless(plugin, seed):
+    manifests = [workload("free", cpu="1"), workload("pinned", cpu="1", nodeSelector={HOSTNAME: "n0"})]
+    result = checked(nodes(3), manifests, "tie-break", seed, [plugin])
+    assert verdicts(result)["Deployment/pinned"] == "found"
 
 
 def verdicts(result):

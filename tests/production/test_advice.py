@@ -153,7 +153,7 @@ def test_a_zone_is_not_called_zone_twice():
 
 
 def test_pods_are_chosen_as_kubectl_names_them():
-    cluster = Cluster(without="timing").apply(workload("web", 2))
+    cluster = Cluster(without=["timing"]).apply(workload("web", 2))
     assert [len(cluster.pods(name)) for name in ("web", "deploy/web", "Deployment/web", "sts/web")] == [2, 2, 2, 0]
     with pytest.raises(InputError, match="Pending"):
         cluster.pods(state="pending")

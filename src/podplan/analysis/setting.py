@@ -6,6 +6,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.storage import PersistentVolumeClaim, StorageClass
+from podplan.scheduler.registry import PLUGINS
 
 OWN_SCHEDULER = "podplan"
 """The schedulerName that `podplan scheduler` takes unless it is given another."""
@@ -34,6 +35,10 @@ def setting_of(plane: ControlPlane) -> Setting:
         f"pods take {assumed.startup_seconds:g}s to start": assumed.startup_seconds,
         "pods use their whole grace period": assumed.use_grace_periods,
     }
+    built_in = {plugin.name for plugin in PLUGINS}
+    profile = next(iter(plane.scheduler.profiles.values()))
+    if added := [plugin.name for plugin in profile.plugins if plugin.name not in built_in]:
+        said[f"the scheduler also runs {', '.join(added)}"] = True
     return Setting(
         source=plane.recorded.source,
         nodes=plane.loaded.count(Node),

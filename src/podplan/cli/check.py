@@ -15,12 +15,14 @@ from podplan.analysis.check.inspection import Progress
 from podplan.analysis.check.results import SEVERITIES, CheckResult, Finding, Severity
 from podplan.analysis.check.selection import chosen_rules
 from podplan.analysis.fixes.commands import with_flags
+from podplan.api import cluster_of
 from podplan.cli import output
 from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
 from podplan.cli.times import with_startup_time
 from podplan.model.errors import InputError
 from podplan.model.view import Assumptions
 from podplan.model.words import span
+from podplan.plugin.rules import registry_with
 from podplan.report.check import write_check
 from podplan.report.page import harmless
 
@@ -86,10 +88,6 @@ def _for_cluster(result: CheckResult, flags: list[str]) -> CheckResult:
 def _show(result: CheckResult, inputs: Inputs, form: str, threshold: Severity | None, every: bool) -> None:
     if form == "json":
         output.show_json(result)
-    elif form == "sarif":
-        from podplan.report.sarif import sarif_of
-
-        output.show_json(sarif_of(result, _replay_options(inputs), next((d for d in inputs.dumps if d != "-"), None)))
     elif form == "junit":
         from podplan.report.junit import junit_of
 
@@ -141,14 +139,17 @@ def command(
       podplan check -c dump.json --rules node-loss,zone-loss --shard 2/4
     """
     inputs.require_some()
-    chosen_rules(rules)  # a misspelt rule is told before a large dump is read
+    registry = registry_with(inputs.extensions.rules, cluster_of)
+    chosen_rules(rules, registry)  # a misspelt rule is told before a large dump is read
     plane = inputs.open(Assumptions(startup_seconds=startup_time or 0))
     manifests = inputs.manifests(plane)
     if inputs.files and not manifests:
         raise InputError("nothing was checked: the manifests hold no object")
     loaded = plane.fork()
     with _progress() as progress:
-        result = check(plane, manifests, inputs.namespace, Options(rules, budget, shard, not no_fixes, jobs), progress)
+        result = check(
+            plane, manifests, inputs.namespace, Options(rules, budget, shard, not no_fixes, jobs, registry), progress
+        )
     result = _for_cluster(result, inputs.kubectl_flags())
     threshold = next((severity for severity in SEVERITIES if severity == fail_on), None)
     output.warn(result.warnings)
@@ -158,6 +159,11 @@ def command(
 
         applying = Plan(manifests=manifests, namespace=inputs.namespace)
         click.echo(check_report(loaded, applying, result, _replay_options(inputs)).html(), nl=False)
+    elif form == "sarif":
+        from podplan.report.sarif import sarif_of
+
+        dump = next((path for path in inputs.dumps if path != "-"), None)
+        output.show_json(sarif_of(result, registry, _replay_options(inputs), dump))
     else:
         _show(result, inputs, form, threshold, every)
     if not result.workloads:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any
 
 import click
@@ -14,6 +14,7 @@ from podplan.cluster.loading import Settings, open_cluster
 from podplan.cluster.plane import ControlPlane
 from podplan.intake.manifests import Manifest, read_manifests
 from podplan.model.view import Assumptions
+from podplan.plugin.loading import Extensions, load_extensions
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -21,6 +22,8 @@ AT_AN_INSTANT = Assumptions(clock_runs=False)
 """For commands that describe one moment: pods start at once, and no autoscaler has time to act."""
 
 _PATH = click.Path(allow_dash=True, readable=False)  # for completion; intake has better words for what is wrong
+PLUGIN_OPTION = click.option("--plugin", "plugins", type=_PATH, multiple=True, metavar="FILE",
+                             help="Run the plugins and check rules of this Python file. Repeats.")  # fmt: skip
 _OPTIONS = (
     click.option("-c", "--cluster", "dumps", type=_PATH, multiple=True, metavar="PATH",
                  help="A dump or node groups: a file, a folder or -. Repeats. Default: four built-in nodes."),
@@ -32,6 +35,7 @@ _OPTIONS = (
     click.option("-A", "--all-namespaces", is_flag=True, help="In `kubectl podplan`, look in every namespace."),
     click.option("--kind", metavar="NAME", help="Name the built-in nodes as this kind cluster would: NAME-worker2."),
     click.option("--kube-version", metavar="VERSION", help="1.31 to 1.36. Default: the dump's, else 1.34."),
+    PLUGIN_OPTION,
     click.option("--seed", type=int, default=0, help="Decides ties. One seed gives one answer."),
 )  # fmt: skip
 
@@ -47,6 +51,7 @@ class Inputs:
     kind: str | None
     kube_version: str | None
     seed: int
+    plugins: tuple[str, ...]
     assuming: Assuming
     live: bool = False
     context: str | None = None
@@ -65,13 +70,18 @@ class Inputs:
             return replace(self, live=True)
         return replace(self, live=True, namespace=live_options.context_namespace(self.kubeconfig, self.context))
 
+    @cached_property
+    def extensions(self) -> Extensions:
+        return load_extensions(self.plugins)
+
     def open(self, assumed: Assumptions | None = None, now: datetime | None = None) -> ControlPlane:
         """Load the cluster. No controller has run yet."""
         if (self.dumps + self.files).count("-") > 1:
             raise click.UsageError("standard input (-) can be read only once")
         if self.kind and self.dumps:
             raise click.UsageError("--kind names the built-in cluster's nodes, so it does not go with -c")
-        settings = Settings(self.seed, self.kube_version, self.assuming.over(assumed or Assumptions()), now)
+        assumed = self.assuming.over(assumed or Assumptions())
+        settings = Settings(self.seed, self.kube_version, assumed, now, self.extensions.plugins)
         if self.live:
             from podplan.live.survey import open_live
 

@@ -10,7 +10,11 @@ import click
 
 from podplan.analysis.setting import OWN_SCHEDULER
 from podplan.cli import output
+from podplan.cli.inputs import PLUGIN_OPTION
 from podplan.cli.live_options import with_connection
+from podplan.model.configuration import ProfileSpec
+from podplan.plugin.loading import load_extensions
+from podplan.scheduler.configuration import profile_of
 
 if TYPE_CHECKING:
     from podplan.live.connection import Connection
@@ -37,7 +41,8 @@ def _catch_stop_signals() -> Iterator[Callable[[], bool]]:
 @with_connection
 @click.option("--name", default=OWN_SCHEDULER, show_default=True, help="The schedulerName of the pods to bind.")
 @click.option("--dry-run", is_flag=True, help="Print the decisions, and write nothing.")
-def command(connection: "Connection", name: str, dry_run: bool) -> None:
+@PLUGIN_OPTION
+def command(connection: "Connection", name: str, dry_run: bool, plugins: tuple[str, ...]) -> None:
     """Bind the pods that name podplan as their scheduler, on a real cluster.
 
     This is the one command that writes to a cluster: it binds pods, and deletes those that it preempts. Copies with the
@@ -51,10 +56,11 @@ def command(connection: "Connection", name: str, dry_run: bool) -> None:
     from podplan.live.scheduler.runner import run
     from podplan.live.scheduler.scheduling import Log
 
+    profile = profile_of(ProfileSpec(), load_extensions(plugins).plugins)
     log = Log(
         event=output.say,
         status=partial(output.say, err=True),
         warning=partial(output.complain, "warning"),
     )
     with _catch_stop_signals() as should_stop:
-        run(connection, name, log, should_stop, dry_run=dry_run)
+        run(connection, name, profile, log, should_stop, dry_run=dry_run)

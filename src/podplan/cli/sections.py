@@ -6,7 +6,7 @@ _MAIN = "Options"
 _SECTIONS = {
     "A real cluster, in place of -c": ("live", "context", "kubeconfig", "all_namespaces"),
     "What to assume of production": ("grow", "grow_delay", "pool_label", "extended_resource_toleration", "without"),
-    "Other options": ("recursive", "kind", "kube_version", "seed", "help"),
+    "Other options": ("recursive", "kind", "kube_version", "plugins", "seed", "help"),
 }
 
 

@@ -23,6 +23,10 @@ class LimitError(InputError):
     """Input past one of podplan's own limits, which a real cluster might well accept."""
 
 
+class PluginError(PodplanError):
+    """A user's plugin or rule cannot be loaded, has raised an exception, or has returned something invalid."""
+
+
 class Cause(NamedTuple):
     """One entry of a Status's `details.causes`."""
 

@@ -1,12 +1,12 @@
 """`check` as SARIF 2.1.0, which code-scanning services show beside the manifest's line."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+from podplan.analysis.check.inspection import CheckRule
 from podplan.analysis.check.results import CheckResult, Finding
-from podplan.analysis.check.rules import RULES
 from podplan.model.documents import Json
 from podplan.report.check import details
 
@@ -19,7 +19,7 @@ def _uri(file: str) -> str:
     return path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="replace")
 
 
-def _result(finding: Finding, inputs: Sequence[str], fallback: str | None) -> Json:
+def _result(finding: Finding, rule_names: list[str], inputs: Sequence[str], fallback: str | None) -> Json:
     name = f"{finding.namespace}/{finding.workload}"
     location: Json = {"logicalLocations": [{"name": finding.workload, "fullyQualifiedName": name, "kind": "resource"}]}
     if file := finding.file or fallback:
@@ -31,7 +31,7 @@ def _result(finding: Finding, inputs: Sequence[str], fallback: str | None) -> Js
     text = details(finding, inputs).replace("](", "\\](")
     return {
         "ruleId": finding.rule,
-        "ruleIndex": list(RULES).index(finding.rule),
+        "ruleIndex": rule_names.index(finding.rule),
         "level": finding.severity,
         "message": {"text": text},
         "locations": [location],
@@ -40,7 +40,9 @@ def _result(finding: Finding, inputs: Sequence[str], fallback: str | None) -> Js
     }
 
 
-def sarif_of(result: CheckResult, inputs: Sequence[str] = (), dump: str | None = None) -> Json:
+def sarif_of(
+    result: CheckResult, registry: Mapping[str, CheckRule], inputs: Sequence[str] = (), dump: str | None = None
+) -> Json:
     """Return the SARIF log. A finding with no manifest is located in the `dump`."""
     from importlib.metadata import version
 
@@ -50,10 +52,13 @@ def sarif_of(result: CheckResult, inputs: Sequence[str] = (), dump: str | None =
             "shortDescription": {"text": rule.description},
             "defaultConfiguration": {"level": rule.severity},
         }
-        for rule in RULES.values()
+        for rule in registry.values()
     ]
-    results = [_result(finding, inputs, dump) for finding in result.findings]
-    results += [_result(finding, inputs, dump) | {"suppressions": [{"kind": "inSource"}]} for finding in result.waived]
+    results = [_result(finding, list(registry), inputs, dump) for finding in result.findings]
+    results += [
+        _result(finding, list(registry), inputs, dump) | {"suppressions": [{"kind": "inSource"}]}
+        for finding in result.waived
+    ]
     notifications = [{"level": "warning", "message": {"text": warning.message}} for warning in result.warnings]
     run = {
         "tool": {"driver": {"name": "podplan", "version": version("podplan"), "rules": rules}},

@@ -1,31 +1,27 @@
 """Runs the rules, and sorts what they find into new, waived and already there."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from podplan.analysis.check.arrival import Arrival
-from podplan.analysis.check.inspection import Harm, Inspection, Progress, Rule
+from podplan.analysis.check.inspection import CheckRule, Harm, Inspection, Progress
 from podplan.analysis.check.results import CheckResult, Finding, Skipped, Subject
-from podplan.analysis.check.rules import RULES
+from podplan.analysis.check.rules import BUILT_IN_RULES
 from podplan.analysis.check.selection import chosen_rules, waived_by
 from podplan.analysis.check.sweeping import usable_cores
 from podplan.analysis.setting import setting_of, warnings_of
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.store import Ref
 from podplan.intake.manifests import Manifest
 from podplan.model.documents import Origin
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
-from podplan.model.policies import PodDisruptionBudget
-from podplan.model.selectors import selects
 from podplan.model.workloads import CustomWorkload
 
 _STATES_ON_A_SMALL_CLUSTER = 10_000
 _NODES_THAT_DOUBLE_A_STATE, _PODS_THAT_DOUBLE_A_STATE = 1000, 5000
 _MOST_FIXES = 10
-_SEARCHING_RULES = {"unschedulable", "tie-break", "rollout-stuck", "rollout-skew"}
 
 
 class Options(NamedTuple):
@@ -34,6 +30,7 @@ class Options(NamedTuple):
     shard: tuple[int, int] = (1, 1)
     fixes: bool = True
     jobs: int | None = None
+    registry: Mapping[str, CheckRule] = BUILT_IN_RULES
 
 
 def default_budget(plane: ControlPlane) -> int:
@@ -43,22 +40,15 @@ def default_budget(plane: ControlPlane) -> int:
     return int(_STATES_ON_A_SMALL_CLUSTER / cost)
 
 
-def _origin(arrival: Arrival, rule: Rule, ref: Ref) -> Origin | None:
-    """The workload's own manifest. A neighbour's harm is laid on its budget, or on the first workload that changed."""
-    applied, pods = arrival.applied, arrival.scene.workloads.get(ref, [])[:1]
-
-    def covers(other: Ref) -> bool:
-        budget = arrival.scene.plane.store.find(*other)
-        if not isinstance(budget, PodDisruptionBudget) or budget.namespace != ref.namespace:
-            return False
-        return any(selects(budget.spec.requirements, pod.labels) for pod in pods)
-
-    suspects = [ref, *filter(covers, applied if rule.name == "drain-blocked" else ()), *arrival.busy, *applied]
+def _origin(arrival: Arrival, rule: CheckRule, harm: Harm) -> Origin | None:
+    """Return the manifest of the workload, or else of what the rule blames, or else of the first that changed."""
+    applied = arrival.applied
+    suspects = [harm.workload, *rule.blame(arrival.scene, harm), *arrival.busy, *applied] if applied else []
     return next((applied[suspect].origin for suspect in suspects if suspect in applied), None)
 
 
-def _finding(arrival: Arrival, rule: Rule, harm: Harm) -> Finding:
-    scene, origin = arrival.scene, _origin(arrival, rule, harm.workload)
+def _finding(arrival: Arrival, rule: CheckRule, harm: Harm) -> Finding:
+    scene, origin = arrival.scene, _origin(arrival, rule, harm)
     return Finding(
         rule=rule.name,
         severity=harm.severity or rule.severity,
@@ -77,7 +67,7 @@ def _stranded_before(arrival: Arrival) -> list[Finding]:
     still = {ref: why for ref, (_, why) in arrival.stranded_before.items() if ref in arrival.scene.workloads}
     waiting = (ref for ref in still if any(not pod.node for pod in arrival.scene.workloads[ref]))
     old = (ref for ref in waiting if ("stranded", ref) not in arrival.exploration.counterexamples)
-    return [_finding(arrival, RULES["unschedulable"], Harm(ref, still[ref])) for ref in old]
+    return [_finding(arrival, BUILT_IN_RULES["unschedulable"], Harm(ref, still[ref])) for ref in old]
 
 
 def _not_modelled(arrival: Arrival) -> list[Skipped]:
@@ -104,18 +94,19 @@ def check(
     progress: Progress = lambda *_: None,
 ) -> CheckResult:
     """`plane` is loaded or settled, and may be changed. Raises InputError."""
-    rules = chosen_rules(options.rules)
+    rules = chosen_rules(options.rules, options.registry)
     names = frozenset(rule.name for rule in rules)
     arrival = Arrival(plane, manifests, namespace)
     budget = default_budget(arrival.reference_run) if options.budget is None else options.budget
     # A third is kept for the restarts, whatever the arrival could have used.
-    first = budget * 2 // 3 if names & {"rollout-stuck", "rollout-skew"} else budget
-    first *= bool(names & _SEARCHING_RULES)
+    first = budget * 2 // 3 if any(rule.needs_restarts for rule in rules) else budget
+    if not any(rule.needs_search for rule in rules):
+        first = 0
     arrival.explore(first, lambda done: progress("Searching ties", done, first), spreads="rollout-skew" in names)
     left = max(budget - arrival.exploration.states, 0)
     inspection = Inspection(arrival, names, left, options.shard, options.jobs or usable_cores(), progress)
     final = arrival.scene.plane
-    waivers = {ref: waived_by(final, ref) for ref in arrival.scene.workloads}
+    waivers = {ref: waived_by(final, ref, options.registry) for ref in arrival.scene.workloads}
     findings: list[Finding] = []
     waived: list[Finding] = []
     known = _stranded_before(arrival) if "unschedulable" in names and inspection.leads else []

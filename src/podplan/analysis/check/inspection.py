@@ -8,6 +8,7 @@ from podplan.analysis.check.arrival import Arrival
 from podplan.analysis.check.results import Checked, Conclusion, Severity, Skipped, Verdict
 from podplan.analysis.check.scene import Scene
 from podplan.analysis.check.sweeping import results_of
+from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class Harm(NamedTuple):
     """False for what can happen, but was not made to."""
 
 
-class Rule(NamedTuple):
+class CheckRule(NamedTuple):
     name: str
     severity: Severity
     description: str
@@ -47,6 +48,14 @@ class Rule(NamedTuple):
     """Whether the workload comes to such harm in another scene: before the manifests, or after a fix."""
     remedies: Callable[[Scene, Harm], Sequence["Remedy"]] = lambda *_: ()
     """Changes worth a trial that no Pending pod would suggest."""
+    needs_search: bool = False
+    """True if it judges the ways in which the ties of the manifests can fall."""
+    needs_restarts: bool = False
+    """True if it also searches restarts, for which a share of the budget is kept."""
+    blame: Callable[[Scene, Harm], Iterable[Ref]] = lambda *_: ()
+    """The objects whose manifests a finding should point at, if the workload's own is not among them."""
+    remains: Callable[[ControlPlane, Harm], bool] = lambda *_: False
+    """Whether the fault is still there after a fix, even though it would not recur."""
 
 
 @dataclass

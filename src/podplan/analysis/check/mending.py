@@ -5,11 +5,10 @@ from functools import partial
 
 from podplan.analysis import fixes
 from podplan.analysis.check.arrival import Arrival
-from podplan.analysis.check.inspection import Harm, Rule
+from podplan.analysis.check.inspection import CheckRule, Harm
 from podplan.analysis.check.results import TriedFix
 from podplan.analysis.check.scene import Scene, take
 from podplan.analysis.check.search.resumable import run_to_rest
-from podplan.analysis.spreads import skew_of
 from podplan.cluster.plane import ControlPlane
 
 _TRIALS, _REPEATS = 8, 2
@@ -27,19 +26,19 @@ def replayed(arrival: Arrival, violation: Harm) -> ControlPlane:
     return plane
 
 
-def _try_against_rule(start: ControlPlane, rule: Rule, violation: Harm, steps: Sequence[str]) -> fixes.TrialResult:
+def _try_against_rule(start: ControlPlane, rule: CheckRule, violation: Harm, steps: Sequence[str]) -> fixes.TrialResult:
     """Run the usual trial, and then fail it if the rule still finds the fault."""
     trial = fixes.try_steps(start, violation.workload, steps, repeats=_REPEATS if violation.on_arrival else 0)
     if not trial.works or trial.end is None:
         return trial
     settled = trial.end.fork()
     run_to_rest(settled)  # a pod that is still starting would not be missed in a failure
-    if rule.recurs(Scene(settled), violation) or (rule.name == "rollout-skew" and skew_of(settled, violation.workload)):
+    if rule.recurs(Scene(settled), violation) or rule.remains(settled, violation):
         return fixes.TrialResult(False, "the fault remains")
     return trial
 
 
-def fix_for(arrival: Arrival, rule: Rule, violation: Harm) -> TriedFix | None:
+def fix_for(arrival: Arrival, rule: CheckRule, violation: Harm) -> TriedFix | None:
     """Return the best fix that works, if any.
 
     A fault that the manifests cause is fixed afterwards. One that needs a drain or a failure is fixed beforehand.

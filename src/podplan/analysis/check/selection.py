@@ -1,9 +1,8 @@
 """Which rules run, and which findings a workload has waived."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from podplan.analysis.check.inspection import Rule
-from podplan.analysis.check.rules import RULES
+from podplan.analysis.check.inspection import CheckRule
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.intake.wording import nearest, quoted
@@ -16,23 +15,23 @@ def _names(lists: Iterable[str]) -> list[str]:
     return [name for text in lists for name in text.replace(",", " ").split()]
 
 
-def chosen_rules(lists: Iterable[str]) -> list[Rule]:
+def chosen_rules(lists: Iterable[str], registry: Mapping[str, CheckRule]) -> list[CheckRule]:
     """Each item is rules with commas between; `-outage` leaves one out. With none named, all run. Raises InputError."""
     names = _names(lists)
     for name in (name.removeprefix("-") for name in names):
-        if name not in RULES:
-            raise InputError(f"there is no rule {quoted(name)}; {nearest(name, list(RULES))}")
-    wanted = [name for name in names if not name.startswith("-")] or RULES
-    rules = [rule for name, rule in RULES.items() if name in wanted and f"-{name}" not in names]
+        if name not in registry:
+            raise InputError(f"there is no rule {quoted(name)}; {nearest(name, list(registry))}")
+    wanted = [name for name in names if not name.startswith("-")] or registry
+    rules = [rule for name, rule in registry.items() if name in wanted and f"-{name}" not in names]
     if not rules:
         raise InputError("every rule is left out")
     return rules
 
 
-def waived_by(plane: ControlPlane, ref: Ref) -> list[str]:
+def waived_by(plane: ControlPlane, ref: Ref, registry: Mapping[str, CheckRule]) -> list[str]:
     workload = plane.store.find(*ref)
     names = _names([workload.metadata.annotations.get(WAIVER, "")]) if workload else []
     for name in names:
-        if name not in RULES:
-            plane.warnings.add(f"{WAIVER} names no rule with {quoted(name)}; {nearest(name, list(RULES))}", str(ref))
+        if name not in registry:
+            plane.warnings.add(f"{WAIVER} names no rule with {quoted(name)}; {nearest(name, list(registry))}", str(ref))
     return names

@@ -11,10 +11,9 @@ from podplan.live.scheduler.informer_cache import InformerCache
 from podplan.live.scheduler.reflector import Changed, Listed
 from podplan.live.scheduler.writes import PendingStatus
 from podplan.model.base import Object
-from podplan.model.configuration import ProfileSpec
 from podplan.model.pods import PREEMPTED, Pod
-from podplan.scheduler.configuration import profile_of
 from podplan.scheduler.engine import Scheduler
+from podplan.scheduler.profile import Profile
 
 
 class _AssumedPod(Struct, frozen=True):
@@ -40,9 +39,11 @@ class _AssumedPod(Struct, frozen=True):
 class AssumeCache:
     """Applies watch events and assumed writes to an InformerCache, and tells the engine of each change."""
 
-    def __init__(self, objects: InformerCache, scheduler_name: str, on_pod_deleted: Callable[[Pod], object]) -> None:
+    def __init__(
+        self, objects: InformerCache, profiles: dict[str, Profile], on_pod_deleted: Callable[[Pod], object]
+    ) -> None:
         self.objects = objects
-        self.engine = Scheduler(objects, {scheduler_name: profile_of(ProfileSpec())})
+        self.engine = Scheduler(objects, profiles)
         self._on_pod_deleted = on_pod_deleted
         self._assumed: dict[str, _AssumedPod] = {}
 

@@ -8,13 +8,16 @@ from podplan.live.connection import Connection
 from podplan.live.reading import retrying
 from podplan.live.scheduler.leader_election import RETRY_SECONDS, LeaderElector, LeaseLostError
 from podplan.live.scheduler.scheduling import LiveScheduler, Log
-from podplan.model.errors import PodplanError
+from podplan.model.errors import PluginError, PodplanError
+from podplan.scheduler.profile import Profile
 
 
-def run(connection: Connection, name: str, log: Log, should_stop: Callable[[], bool], *, dry_run: bool) -> None:
-    """Schedule pods until `should_stop` returns True. Only a failure at the start raises PodplanError."""
+def run(
+    connection: Connection, name: str, profile: Profile, log: Log, should_stop: Callable[[], bool], *, dry_run: bool
+) -> None:
+    """Schedule pods until `should_stop` returns True. Only a plugin or a failure at the start raises PodplanError."""
     if dry_run:  # it writes nothing, so it needs no Lease, and must not keep one from a real scheduler
-        LiveScheduler(connection, name, log, elector=None).run(should_stop)
+        LiveScheduler(connection, name, profile, log, elector=None).run(should_stop)
         return
     elector = LeaderElector(connection, name, log.warning)
     acquired = retrying(elector.try_acquire)
@@ -23,12 +26,12 @@ def run(connection: Connection, name: str, log: Log, should_stop: Callable[[], b
         scheduler = None
         try:
             # Each leadership lists the cluster afresh, to see all that the last leader bound.
-            scheduler = LiveScheduler(connection, name, log, elector)
+            scheduler = LiveScheduler(connection, name, profile, log, elector)
             scheduler.run(should_stop)
         except LeaseLostError:
             log.warning(f"the Lease {elector.key} was lost, so no pod is bound until it is held again")
         except PodplanError as error:
-            if starting:
+            if starting or isinstance(error, PluginError):
                 raise
             log.warning(f"scheduling failed, so the Lease {elector.key} is given up: {error}")
         finally:

@@ -24,6 +24,7 @@ from podplan.model.pods import Pod
 from podplan.model.versions import Behaviours, behaviours_of
 from podplan.model.warnings import Warnings
 from podplan.scheduler.preemption import Candidate
+from podplan.scheduler.profile import Profile
 
 _UNSCHEDULABLE = "Unschedulable"
 _SCHEDULER_ERROR = "SchedulerError"
@@ -58,7 +59,9 @@ class LiveScheduler:
     As in kube-scheduler, a decision is assumed in the cache at once, and undone if its write fails.
     """
 
-    def __init__(self, connection: Connection, name: str, log: Log, elector: LeaderElector | None) -> None:
+    def __init__(
+        self, connection: Connection, name: str, profile: Profile, log: Log, elector: LeaderElector | None
+    ) -> None:
         """List the cluster. Raise PodplanError if that fails."""
         self._log = log
         self._elector = elector
@@ -74,7 +77,7 @@ class LiveScheduler:
         for reflector in self._reflectors:
             for obj in reflector.relist().objects:
                 objects.put(obj)
-        self._cache = AssumeCache(objects, name, on_pod_deleted=self._forget_backoff)
+        self._cache = AssumeCache(objects, {name: profile}, on_pod_deleted=self._forget_backoff)
         self._engine = self._cache.engine
         self._loop = EventLoop()
         self._writes = RequestPool(self._loop, threads=8)

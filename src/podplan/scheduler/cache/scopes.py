@@ -31,6 +31,9 @@ class NodeScope:
         self.table = table
         self.view = view
 
+    def __len__(self) -> int:
+        return len(self.table.nodes)
+
     @property
     def nodes(self) -> NodeArrays:
         """All the cluster's nodes, whichever are in the scope."""
@@ -103,6 +106,9 @@ class NodeOverlay(NodeScope):
         self._base = base
         self._changes = [Counter(counts) for counts in changes.values()]
         self._sums: dict[Hashable, tuple[Callable[[PodShape], int], Ints]] = {}
+
+    def __len__(self) -> int:
+        return len(self.rows)
 
     def add(self, index: int, shape: PodShape, count: int) -> None:
         self._changes[index][shape] += count

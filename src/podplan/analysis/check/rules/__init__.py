@@ -27,4 +27,4 @@ _MODULES = (
     scale_out,
     needs_nodes,
 )
-RULES = {module.RULE.name: module.RULE for module in _MODULES}
+BUILT_IN_RULES = {module.RULE.name: module.RULE for module in _MODULES}

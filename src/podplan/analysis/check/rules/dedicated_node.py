@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from podplan.analysis.check.inspection import Harm, Inspection, Rule
+from podplan.analysis.check.inspection import CheckRule, Harm, Inspection
 from podplan.analysis.check.proofs.fit_bound import could_fit_if_empty
 from podplan.analysis.check.scene import Scene, take, tied_to_node
 from podplan.analysis.placement import active_pods
@@ -203,7 +203,7 @@ def _remedies(scene: Scene, harm: Harm) -> list["Remedy"]:
     ]
 
 
-RULE = Rule(
+RULE = CheckRule(
     "dedicated-node",
     "warning",
     "A pool has a taint and its workload no selector, or a selector and no taint.",

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from podplan.analysis.check.failures import nodes_to_retry
-from podplan.analysis.check.inspection import Harm, Inspection, Rule
+from podplan.analysis.check.inspection import CheckRule, Harm, Inspection
 from podplan.analysis.check.scene import Scene, take
 from podplan.analysis.check.workload_status import stranded
 from podplan.cluster.budgets import budgets_over
 from podplan.cluster.controllers import kubelet
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.store import Ref
+from podplan.cluster.store import Ref, ref_of
 from podplan.model.pods import Pod
 from podplan.model.words import counted, some
 from podplan.verbs.shell import kubectl
@@ -107,4 +107,17 @@ def _remedies(scene: Scene, harm: Harm) -> list["Remedy"]:
     ]
 
 
-RULE = Rule("drain-blocked", "error", "The workload blocks a node's drain for ever.", _examine, _recurs, _remedies)
+def _budgets(scene: Scene, harm: Harm) -> list[Ref]:
+    scratch, pods = scene.plane.fork(), scene.workloads.get(harm.workload, [])
+    return [ref_of(budget) for pod in pods[:1] for budget in budgets_over(scratch, pod)]
+
+
+RULE = CheckRule(
+    "drain-blocked",
+    "error",
+    "The workload blocks a node's drain for ever.",
+    _examine,
+    _recurs,
+    _remedies,
+    blame=_budgets,
+)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from podplan.analysis.check.inspection import Harm, Inspection, Rule
+from podplan.analysis.check.inspection import CheckRule, Harm, Inspection
 from podplan.analysis.forecast import can_grow
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.production.growth import ADDED
@@ -31,4 +31,4 @@ def _examine(inspection: Inspection) -> Iterator[Harm]:
             yield Harm(ref, f"needs {in_words(map(added.__getitem__, nodes))}", nodes=nodes)
 
 
-RULE = Rule("needs-nodes", "note", "The workload runs only once an autoscaler has added nodes.", _examine)
+RULE = CheckRule("needs-nodes", "note", "The workload runs only once an autoscaler has added nodes.", _examine)

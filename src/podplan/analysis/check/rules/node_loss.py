@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from podplan.analysis.check import failures
-from podplan.analysis.check.inspection import Harm, Inspection, Rule
+from podplan.analysis.check.inspection import CheckRule, Harm, Inspection
 from podplan.analysis.check.scene import Scene
 from podplan.model.words import counted
 
@@ -28,4 +28,4 @@ def _recurs(scene: Scene, harm: Harm) -> bool:
     return any(harm.workload in scene.recall(failures.try_failure, site).short for site in sites)
 
 
-RULE = Rule("node-loss", "error", "One node's failure leaves the workload short of replicas.", _examine, _recurs)
+RULE = CheckRule("node-loss", "error", "One node's failure leaves the workload short of replicas.", _examine, _recurs)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from podplan.analysis.check import failures
 from podplan.analysis.check.failures import Site
-from podplan.analysis.check.inspection import Harm, Inspection, Rule
+from podplan.analysis.check.inspection import CheckRule, Harm, Inspection
 from podplan.analysis.check.scene import Scene
 from podplan.cluster.store import Ref
 from podplan.model.nodes import HOSTNAME, ZONE
@@ -72,7 +72,7 @@ def _remedies(scene: Scene, harm: Harm) -> list["Remedy"]:
     ]
 
 
-RULE = Rule(
+RULE = CheckRule(
     "outage",
     "error",
     "One node's or zone's failure leaves none of several replicas ready.",

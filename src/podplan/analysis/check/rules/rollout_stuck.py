@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from podplan.analysis.check import restarts
-from podplan.analysis.check.inspection import Harm, Rule
+from podplan.analysis.check.inspection import CheckRule, Harm
 from podplan.analysis.check.scene import Scene
 from podplan.model.policies import ResourceQuota
 from podplan.model.workloads import Deployment
@@ -21,11 +21,13 @@ def _remedies(scene: Scene, harm: Harm) -> list["Remedy"]:
     return [without_surge()] if ref.kind == Deployment.KIND and store.all(ResourceQuota, ref.namespace) else []
 
 
-RULE = Rule(
+RULE = CheckRule(
     restarts.RULES["stuck"],
     "error",
     "A rollout never completes: the one that the manifests start, or else a restart.",
     partial(restarts.examine, "stuck"),
     partial(restarts.recurs, "stuck"),
     _remedies,
+    needs_search=True,
+    needs_restarts=True,
 )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from podplan.analysis.check import workload_status
-from podplan.analysis.check.inspection import Harm, Inspection, Rule
+from podplan.analysis.check.inspection import CheckRule, Harm, Inspection
 from podplan.analysis.check.rules.needs_nodes import added_since, in_words
 from podplan.analysis.check.scene import Scene, take, wait_out
 from podplan.analysis.placement import active_pods
@@ -60,4 +60,4 @@ def _recurs(scene: Scene, harm: Harm) -> bool:
     return earlier is not None and earlier.severity == harm.severity
 
 
-RULE = Rule("scale-out", "warning", "The workload cannot reach its autoscaler's maximum.", _examine, _recurs)
+RULE = CheckRule("scale-out", "warning", "The workload cannot reach its autoscaler's maximum.", _examine, _recurs)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from podplan.analysis.check.inspection import Harm, Inspection, Rule
+from podplan.analysis.check.inspection import CheckRule, Harm, Inspection
 from podplan.analysis.check.pods import pods_in
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
@@ -49,4 +49,6 @@ def _examine(inspection: Inspection) -> Iterator[Harm]:
             )
 
 
-RULE = Rule("tie-break", "error", "Pods stay Pending only if ties fall a certain way.", _examine)
+RULE = CheckRule(
+    "tie-break", "error", "Pods stay Pending only if ties fall a certain way.", _examine, needs_search=True
+)

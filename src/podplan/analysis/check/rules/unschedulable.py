@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from podplan.analysis.check.inspection import Harm, Inspection, Rule
+from podplan.analysis.check.inspection import CheckRule, Harm, Inspection
 from podplan.model.words import counted
 
 
@@ -22,4 +22,6 @@ def _examine(inspection: Inspection) -> Iterator[Harm]:
             yield Harm(ref, counterexample.message + doubt, choices=counterexample.choices, on_arrival=True)
 
 
-RULE = Rule("unschedulable", "error", "Pods stay Pending or are refused, however ties fall.", _examine)
+RULE = CheckRule(
+    "unschedulable", "error", "Pods stay Pending or are refused, however ties fall.", _examine, needs_search=True
+)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from podplan.analysis.check import failures
-from podplan.analysis.check.inspection import Harm, Inspection, Rule
+from podplan.analysis.check.inspection import CheckRule, Harm, Inspection
 from podplan.analysis.check.scene import Scene
 from podplan.model.words import counted
 
@@ -29,4 +29,4 @@ def _recurs(scene: Scene, harm: Harm) -> bool:
     return any(harm.workload in scene.recall(failures.try_failure, site).short for site in sites)
 
 
-RULE = Rule("zone-loss", "error", "One zone's failure leaves the workload short of replicas.", _examine, _recurs)
+RULE = CheckRule("zone-loss", "error", "One zone's failure leaves the workload short of replicas.", _examine, _recurs)
