@@ -41,5 +41,5 @@ def test_a_bad_manifest_applies_nothing():
 
 def test_new_objects_take_no_uid_from_a_dump_that_podplan_wrote():
     cluster = Cluster("examples/production/cluster").apply(workload("new", 200, cpu="0"))
-    uids = [obj.uid for obj in cluster._plane.store.everything()]
+    uids = [obj.uid for obj in cluster._plane.store.all_objects()]
     assert len(set(uids)) == len(uids)

@@ -11,13 +11,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from podplan.analysis import change
-from podplan.cluster import clock
 from podplan.cluster.inventory import Inventory
-from podplan.cluster.loading import Settings, open_cluster
 from podplan.cluster.rendering import render
-from podplan.intake.manifests import read_manifests
 from podplan.model.decoding import TYPES
-from podplan.model.view import Assumptions, Guess
+from podplan.model.view import AssumptionName, Assumptions
+from podplan.readers.manifests import read_manifests
+from podplan.simulator import clock
+from podplan.simulator.load.loader import Settings, open_cluster
 
 TARGET = Path(__file__).parents[1] / "examples/production/cluster/dump.json.gz"
 HOSTNAME, ZONE, POOL = "kubernetes.io/hostname", "topology.kubernetes.io/zone", "eks.amazonaws.com/nodegroup"
@@ -130,13 +130,13 @@ def no_scale_up(pod):
 
 def main():
     nodes = [node("general", number) for number in range(30)] + [node("spot", number) for number in range(9)]
-    assumptions = Assumptions(startup_seconds=25, without=frozenset({Guess.GROWTH}))
+    assumptions = Assumptions(startup_seconds=25, without=frozenset({AssumptionName.GROWTH}))
     plane = open_cluster(nodes, Settings(assumptions=assumptions, now=datetime(2026, 3, 1, 2, 0, tzinfo=UTC)))
     change.bring_up(plane)
     for manifest in read_manifests(list(manifests()), plane.warnings):
         change.begin(plane, [manifest], None)
         clock.run_until(plane, plane.after(120))
-    items = [as_a_cluster_has_it(render(plane, obj)) for obj in plane.store.everything()]
+    items = [as_a_cluster_has_it(render(plane, obj)) for obj in plane.store.all_objects()]
     items += [no_scale_up(item) for item in items if item["kind"] == "Pod" and "nodeName" not in item["spec"]]
     dump = {"apiVersion": "v1", "kind": "List", "items": [Inventory(kinds=tuple(TYPES)).document(), *items]}
     TARGET.write_bytes(gzip.compress(json.dumps(dump, indent=1).encode(), mtime=0))

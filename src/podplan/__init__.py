@@ -7,12 +7,12 @@ if TYPE_CHECKING:
     from podplan.analysis.capacity import WorkloadCapacity
     from podplan.analysis.check.results import CheckResult, Finding
     from podplan.analysis.fixes import Fix
-    from podplan.analysis.placement import NodeState, PodState, Refused
+    from podplan.analysis.place import NodeState, PodState, Refused
     from podplan.analysis.why import Explanation
     from podplan.api import Cluster
     from podplan.model.errors import InputError, PluginError, PodplanError
     from podplan.plugin.interface import NodeInfo, Plugin, PodInfo, Rule, WorkloadInfo
-    from podplan.verbs.steps import StepResult
+    from podplan.steps.runner import StepResult
 
 __all__ = [
     "CheckResult",
@@ -43,15 +43,15 @@ _MODULES = {
     "Fix": "analysis.fixes",
     "InputError": "model.errors",
     "NodeInfo": "plugin.interface",
-    "NodeState": "analysis.placement",
+    "NodeState": "analysis.place",
     "Plugin": "plugin.interface",
     "PluginError": "model.errors",
     "PodInfo": "plugin.interface",
-    "PodState": "analysis.placement",
+    "PodState": "analysis.place",
     "PodplanError": "model.errors",
-    "Refused": "analysis.placement",
+    "Refused": "analysis.place",
     "Rule": "plugin.interface",
-    "StepResult": "verbs.steps",
+    "StepResult": "steps.runner",
     "WorkloadCapacity": "analysis.capacity",
     "WorkloadInfo": "plugin.interface",
 }

@@ -11,20 +11,20 @@ from msgspec.structs import replace
 from podplan.analysis import change, targets
 from podplan.analysis.capacity import WorkloadCapacity, capacity_of, workload_named
 from podplan.analysis.check.results import CheckResult
-from podplan.analysis.placement import NodeState, PodState, Refused, node_states, placement_of
-from podplan.analysis.setting import warnings_of
+from podplan.analysis.place import NodeState, PodState, Refused, node_states, placement_of
+from podplan.analysis.summary import warnings_of
 from podplan.analysis.why import Explanation, why
-from podplan.cluster import clock
-from podplan.cluster.loading import Settings, open_cluster
 from podplan.cluster.plane import ControlPlane
-from podplan.intake.manifests import read_manifests
-from podplan.intake.sources import Source, Text
 from podplan.model.errors import InputError
-from podplan.model.view import Assumptions, Guess
+from podplan.model.view import AssumptionName, Assumptions
 from podplan.plugin.interface import Rule
 from podplan.plugin.loading import PluginSource, load_extensions
-from podplan.verbs import steps
-from podplan.verbs.steps import StepResult
+from podplan.readers.manifests import read_manifests
+from podplan.readers.sources import Source, Text
+from podplan.simulator import clock
+from podplan.simulator.load.loader import Settings, open_cluster
+from podplan.steps import runner
+from podplan.steps.runner import StepResult
 
 Input = str | os.PathLike[str] | Mapping[str, Any]
 """A file or folder, YAML or JSON text of more than one line, or one object."""
@@ -79,9 +79,9 @@ class Cluster:
         """
         for name, value in {"without": without, "plugins": plugins}.items():
             _require_list(name, value)
-        if strangers := [name for name in without if name not in list(Guess)]:
-            raise InputError(f"{strangers[0]!r} is not an assumption; they are {', '.join(Guess)}")
-        assumptions = Assumptions(grow=tuple((grow or {}).items()), without=frozenset(map(Guess, without)))
+        if strangers := [name for name in without if name not in list(AssumptionName)]:
+            raise InputError(f"{strangers[0]!r} is not an assumption; they are {', '.join(AssumptionName)}")
+        assumptions = Assumptions(grow=tuple((grow or {}).items()), without=frozenset(map(AssumptionName, without)))
         extensions = load_extensions(plugins)
         settings = Settings(seed, kube_version, assumptions, plugins=extensions.plugins)
         self._rules: Sequence[Rule] = extensions.rules
@@ -154,7 +154,7 @@ class Cluster:
         fixes: bool = True,
     ) -> CheckResult:
         """What `podplan check` finds in the manifests or, with none, in every workload. The cluster is not changed."""
-        from podplan.analysis.check.checking import Options, check
+        from podplan.analysis.check.runner import Options, check
         from podplan.plugin.rules import registry_with
 
         _require_list("rules", rules)
@@ -175,7 +175,7 @@ class Cluster:
 
         A step that cannot be parsed raises InputError. One that kubectl would fail has `ok` false.
         """
-        result = steps.run(self._plane, steps.parse(step))
+        result = runner.run(self._plane, runner.parse(step))
         self._plane.log, self._plane.events = [], []
         return result
 

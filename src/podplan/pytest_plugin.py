@@ -16,8 +16,8 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def podplan_sandbox(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator["Sandbox"]:
     """A fresh Kubernetes API that schedules pods, its clock stopped. See docs/sandbox.md."""
-    from podplan.cluster.loading import Settings, open_cluster
     from podplan.sandbox import server
+    from podplan.simulator.load.loader import Settings, open_cluster
 
     marker = request.node.get_closest_marker("podplan_cluster")
     plane = open_cluster(marker.args if marker else (), Settings(now=server.present()))

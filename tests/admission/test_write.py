@@ -26,7 +26,7 @@ def refusal(document, view=None, **options):
 
 
 def warned(view):
-    return [str(caveat) for caveat in view.warnings.folded()]
+    return [str(caveat) for caveat in view.warnings.grouped()]
 
 
 def test_causes_give_the_full_path_of_every_wrong_type():

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from podplan.analysis import change
-from podplan.cluster import clock
-from podplan.cluster.loading import Settings, open_cluster
 from podplan.cluster.rendering import render
-from podplan.intake.manifests import read_manifests
-from podplan.verbs import steps
+from podplan.readers.manifests import read_manifests
+from podplan.simulator import clock
+from podplan.simulator.load.loader import Settings, open_cluster
+from podplan.steps import runner
 from tests.manifests import listing
 from tests.reference.control_plane import read_objects
 
@@ -20,7 +20,7 @@ def commands(case, word):
 
 def run(plane, lines):
     for line in lines:
-        result = steps.run(plane, steps.parse(line))
+        result = runner.run(plane, runner.parse(line))
         assert result.ok, result.output
 
 
@@ -42,4 +42,4 @@ def stuck(name, seed=0):
 
 
 def dump_of(plane, *kinds):
-    return listing(*(render(plane, obj) for obj in plane.store.everything() if not kinds or obj.kind in kinds))
+    return listing(*(render(plane, obj) for obj in plane.store.all_objects() if not kinds or obj.kind in kinds))

@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from podplan.cluster import clock
 from podplan.model.pods import Pod
+from podplan.simulator import clock
 from tests.analysis.pending_cases import CASES, dump_of, run, stuck
 from tests.reference.control_plane import RefCluster, read_objects
 

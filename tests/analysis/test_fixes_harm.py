@@ -108,7 +108,7 @@ def test_pods_are_deleted_by_name_and_not_through_a_shared_label():
     assert steps[-1] == f"kubectl delete pod {own.name} -n default"
     run(plane, steps)
     assert [pod.uid for pod in pods_of(plane, "migrate")] == [pod.uid for pod in others]
-    assert not plane.get(Job, "default", "migrate").ending
+    assert not plane.get(Job, "default", "migrate").finishing
 
 
 def test_overwriting_a_label_names_the_neighbour_that_could_not_restart():

@@ -3,10 +3,10 @@
 import json
 import random
 
-from podplan.analysis.check.arrival import Arrival
-from podplan.analysis.check.checking import Options, check
-from podplan.cluster.loading import Settings, open_cluster
-from podplan.intake.manifests import read_manifests
+from podplan.analysis.check.apply_run import ApplyRun
+from podplan.analysis.check.runner import Options, check
+from podplan.readers.manifests import read_manifests
+from podplan.simulator.load.loader import Settings, open_cluster
 from tests.manifests import HOSTNAME, ZONE, apart, listing, node, pod, priority_class, spread, workload
 
 
@@ -21,7 +21,7 @@ def checked(cluster, manifests=(), rules="", seed=0, plugins=(), **options):
 
 
 def arrival_of(cluster, manifests, plugins=()):
-    return Arrival(*opened(cluster, manifests, plugins=plugins), None)
+    return ApplyRun(*opened(cluster, manifests, plugins=plugins), None)
 
 
 def found(result):

@@ -13,7 +13,7 @@ import yaml
 from sarif_pydantic import Sarif
 
 from podplan import Cluster, InputError
-from podplan.analysis.check import sweeping
+from podplan.analysis.check import parallel
 from tests.check.scenarios import budget, checked, found, nodes, written, zoned
 from tests.manifests import apart, listing, node, spread, workload
 
@@ -125,7 +125,7 @@ def test_the_shards_together_find_what_one_run_does():
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="sweeps use one core here")
 def test_the_bytes_are_the_same_on_any_number_of_cores(tmp_path):
-    script = f"import {sweeping.__name__} as s, podplan.cli as c; s._WORTH_SHARING_SECONDS = 0; c.main()"
+    script = f"import {parallel.__name__} as s, podplan.cli as c; s._WORTH_SHARING_SECONDS = 0; c.main()"
     command = [
         sys.executable,
         "-c",

@@ -3,9 +3,9 @@
 import os
 
 from podplan.analysis.check import failures, restarts
-from podplan.analysis.check.scene import Scene, take
 from podplan.analysis.check.search.resumable import run_to_rest
-from podplan.cluster.chance import Chooser
+from podplan.analysis.check.steady_state import SteadyState, take
+from podplan.cluster.choices import Chooser
 from podplan.model.rollout import rollout_status
 from tests.check.scenarios import arrival_of, checked, found, nodes, random_change, zoned
 from tests.manifests import ZONE, apart, priority_class, workload
@@ -18,7 +18,7 @@ def reseeded(scene):
     for seed in range(2):
         plane = scene.plane.fork()
         plane.chooser = Chooser(seed)
-        yield Scene(plane)
+        yield SteadyState(plane)
 
 
 def test_no_replacement_is_taken_for_sure_under_an_unknown_filter():
@@ -31,15 +31,15 @@ def test_a_waiting_pod_that_would_close_a_zone_is_not_passed_over():
     """Once web's only pod is lost, `solo` takes the zone, and its anti-affinity then keeps web out of every node."""
     cluster = [*zoned("a", 6), priority_class("patient", 10, preemptionPolicy="Never"), workload("web")]
     solo = workload("solo", priorityClassName="patient", affinity=apart("web", ZONE))
-    scene = arrival_of(cluster, [solo]).scene
+    scene = arrival_of(cluster, [solo]).steady_state
     assert not scene.can_spare(*scene.nodes_of(scene.workloads))
 
 
 def test_what_is_passed_over_is_harmless():
     spared = tried = 0
     for seed in SEEDS:
-        scene = arrival_of(*random_change(seed)).scene
-        for site in [*map(failures.node_site, scene.nodes_of(scene.workloads)), *failures.zone_sites(scene)]:
+        scene = arrival_of(*random_change(seed)).steady_state
+        for site in [*map(failures.node_domain, scene.nodes_of(scene.workloads)), *failures.zone_domains(scene)]:
             if scene.can_spare(*site.nodes):
                 spared += 1
                 assert not any(failures.try_failure(one, site).short for one in reseeded(scene)), (seed, site)

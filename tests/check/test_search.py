@@ -8,7 +8,7 @@ import pytest
 from podplan.analysis.check.pods import pods_in
 from podplan.analysis.check.proofs.ties import RunSummary, ties_do_not_matter
 from podplan.analysis.check.search.tree import FinalState, TieSearch
-from podplan.cluster.chance import ChoiceNeeded
+from podplan.cluster.choices import ChoiceNeeded
 from podplan.cluster.owners import workload_of
 from podplan.model.pods import Pod
 from podplan.plugin.scheduling import UserPlugin

@@ -14,12 +14,13 @@ import atheris
 
 with atheris.instrument_imports(include=["podplan"]):
     from podplan import Cluster, PodplanError
-    from podplan.intake.yaml_reader import parse_value
     from podplan.model import quantities
+    from podplan.readers.yaml import parse_value
     from podplan.sandbox.rest import protobuf
-    from podplan.verbs import flags, steps
-    from podplan.verbs.field_selectors import field_selector
-    from podplan.verbs.selectors import label_selector
+    from podplan.steps import runner
+    from podplan.steps.parsing import flags
+    from podplan.steps.parsing.field_selectors import field_selector
+    from podplan.steps.parsing.selectors import label_selector
     from tests.admission.writes import PATCHES, read_cases
 
 from tests.sandbox.test_bad_requests import POD_IN_PROTOBUF
@@ -55,11 +56,11 @@ def cluster():
 
 def script(data):
     """Steps are run too, with no file to read, unless a long number could make them slow."""
-    parsed = steps.parse_script(text(data), "script")
+    parsed = runner.parse_script(text(data), "script")
     if b"000" not in data.translate(bytes.maketrans(b"123456789", b"0" * 9)):
         plane = cluster()._plane.fork()
         for step in parsed[:3]:
-            steps.run(plane, step, files={})
+            runner.run(plane, step, files={})
 
 
 def patch(data):

@@ -58,7 +58,7 @@ def test_past_a_limit_the_refusal_is_quick(case):
 
 
 def test_pods_that_no_file_counts_are_refused_too(podplan_cli, monkeypatch):
-    monkeypatch.setattr("podplan.cluster.spawning.MAX_PODS", 500)
+    monkeypatch.setattr("podplan.controllers.workloads.pod_control.MAX_PODS", 500)
     steps = [f"create deploy {name} --image=i --replicas=600" for name in "ab"]
     assert "podplan models at most 500 pods" in podplan_cli("what-if", *steps, "-o", "json").stdout
 
@@ -121,7 +121,7 @@ def test_ctrl_c_ends_the_workers_quietly():
     script = """
 import time
 from podplan import __main__, cli
-from podplan.analysis.check.sweeping import results_of
+from podplan.analysis.check.parallel import results_of
 
 def trial(number):
     if number == 2:

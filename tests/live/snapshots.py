@@ -1,13 +1,14 @@
 """A small running cluster with secrets in it."""
 
 from podplan.analysis import change
-from podplan.cluster import clock, loading
-from podplan.cluster.manifests import apply_manifests
 from podplan.cluster.rendering import render
-from podplan.intake.manifests import read_manifests
-from podplan.live import kinds
+from podplan.live.client import kinds
 from podplan.model.warnings import Warnings
+from podplan.readers.manifests import read_manifests
 from podplan.sandbox import saving
+from podplan.simulator import clock
+from podplan.simulator.apply import apply_manifests
+from podplan.simulator.load import loader
 from tests.live.objects import node
 
 PLURALS = {kind.kind: kind.plural for kind in kinds.BUILT_IN}
@@ -27,16 +28,16 @@ def web(password="hunter2", kind="Deployment", **pod_spec):
 
 def running(*manifests):
     """Return the objects of a one-node cluster to which these manifests have been applied."""
-    plane = loading.open_cluster([node("a")], loading.Settings())
+    plane = loader.open_cluster([node("a")], loader.Settings())
     change.bring_up(plane)
     apply_manifests(plane, read_manifests(list(manifests), Warnings()), None)
     clock.settle(plane)
-    return [render(plane, obj) for obj in plane.store.everything()]
+    return [render(plane, obj) for obj in plane.store.all_objects()]
 
 
 def save(source, target):
     """Load a dump as `serve` does, and save it again."""
-    plane = loading.open_cluster([str(source)], loading.Settings())
+    plane = loader.open_cluster([str(source)], loader.Settings())
     change.bring_up(plane)
     target.write_bytes(b"".join(saving.lines_of(plane)))
     return target

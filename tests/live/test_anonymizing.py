@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import podplan
-from podplan.intake.redaction import redact
-from podplan.live.anonymizing import Anonymizer
+from podplan.live.snapshot.anonymizing import Anonymizer
+from podplan.readers.redaction import redact
 from tests.live.objects import node, pod
 from tests.reference.decisions import RECORDED, read_cases
 

@@ -11,7 +11,7 @@ from tests.reference.control_plane import wait_for
 
 @pytest.fixture(autouse=True)
 def no_backoff(monkeypatch):
-    monkeypatch.setattr("podplan.live.reading.BACKOFF_SECONDS", ())
+    monkeypatch.setattr("podplan.live.client.reading.BACKOFF_SECONDS", ())
 
 
 def with_password(url, password="hunter2"):

@@ -18,7 +18,7 @@ from tests.live.stand_in import DROP, status, write_kubeconfig
 @pytest.fixture(autouse=True)
 def pauses(monkeypatch):
     taken = []
-    monkeypatch.setattr("podplan.live.reading.time", type("Clock", (), {"sleep": taken.append}))
+    monkeypatch.setattr("podplan.live.client.reading.time", type("Clock", (), {"sleep": taken.append}))
     return taken
 
 
@@ -222,7 +222,7 @@ def test_a_bad_kubeconfig_is_named_and_not_quoted(podplan_cli, tmp_path, text, w
 
 def test_without_the_client_the_error_says_how_to_get_it(podplan_cli, server, monkeypatch):
     for name in [name for name in sys.modules if name.startswith("podplan.live.")]:
-        if name != "podplan.live.reading":
+        if name != "podplan.live.client.reading":
             monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "kubernetes", None)
     run = podplan_cli("why", "--live")

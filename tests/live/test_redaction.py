@@ -11,15 +11,15 @@ import pytest
 from podplan.admission import defaults
 from podplan.admission.decoding import decode
 from podplan.cluster.inventory import Inventory
-from podplan.intake import snapshot_fields, snapshot_key
-from podplan.intake.dumps import read_dump
-from podplan.intake.redaction import redact
-from podplan.live import kinds
+from podplan.live.client import kinds
 from podplan.model import schema
 from podplan.model.base import LAST_APPLIED
 from podplan.model.decoding import Decoder
 from podplan.model.warnings import Warnings
 from podplan.model.workloads import CustomWorkload
+from podplan.readers import snapshot_fields, snapshot_key
+from podplan.readers.dumps import read_dump
+from podplan.readers.redaction import redact
 from tests.live.objects import node, pod, stored
 from tests.live.snapshots import web
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from podplan.cluster.inventory import Inventory
-from podplan.intake import snapshot_key
-from podplan.intake.redaction import redact
+from podplan.readers import snapshot_key
+from podplan.readers.redaction import redact
 from tests.live.snapshots import NO_KEY, running, save, web
 
 VERSION_1 = Path(__file__).with_name("snapshot_v1.json")  # written by the first release, of `running(web())`

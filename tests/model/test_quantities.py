@@ -2,7 +2,7 @@
 
 import pytest
 
-from podplan.model.quantities import amount, canonical, nanos, readable, spell
+from podplan.model.quantities import amount, canonical, format_nanos, nanos, readable
 
 # fmt: off
 STORED = {
@@ -56,7 +56,7 @@ def test_amounts_round_up_to_millicores_and_whole_units():
 
 def test_a_sum_takes_the_notation_that_it_is_given():
     size = nanos("1Gi") + nanos("512Mi")
-    assert (spell(size, "1Ki"), spell(size, "1k")) == ("1536Mi", "1610612736")
+    assert (format_nanos(size, "1Ki"), format_nanos(size, "1k")) == ("1536Mi", "1610612736")
 
 
 def test_readable_figures_never_overstate():

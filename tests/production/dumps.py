@@ -3,12 +3,12 @@
 from copy import deepcopy
 
 from podplan.analysis import change
-from podplan.cluster import clock
-from podplan.cluster.loading import Settings, open_cluster
 from podplan.cluster.owners import pods_by_workload
-from podplan.intake.manifests import read_manifests
 from podplan.model.view import Assumptions
-from podplan.verbs import steps
+from podplan.readers.manifests import read_manifests
+from podplan.simulator import clock
+from podplan.simulator.load.loader import Settings, open_cluster
+from podplan.steps import runner
 from tests.manifests import ZONE, listing, node, pod, workload
 
 POOL = "eks.amazonaws.com/nodegroup"
@@ -53,7 +53,7 @@ def play(dump, *actions, **assumptions):
     change.bring_up(plane)
     for action in actions:
         if isinstance(action, str):
-            assert steps.run(plane, steps.parse(action)).ok, action
+            assert runner.run(plane, runner.parse(action)).ok, action
         else:
             change.begin(plane, read_manifests([action], plane.warnings), None)
     clock.run_until(plane, None)

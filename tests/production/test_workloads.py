@@ -5,14 +5,14 @@ from copy import deepcopy
 import pytest
 
 from podplan.analysis import change
-from podplan.analysis.setting import setting_of
-from podplan.cluster import clock
+from podplan.analysis.summary import summarize_cluster
 from podplan.cluster.rendering import render
-from podplan.intake.manifests import read_manifests
 from podplan.model.errors import LimitError
 from podplan.model.policies import PodDisruptionBudget
 from podplan.model.requests import requests_of
-from podplan.model.view import Guess
+from podplan.model.view import AssumptionName
+from podplan.readers.manifests import read_manifests
+from podplan.simulator import clock
 from tests.manifests import listing, node, pod, workload
 from tests.production.dumps import SIDECAR, play, pods_of, running
 
@@ -46,8 +46,8 @@ def test_a_replacement_gets_what_admission_gave_the_pod():
         {"tier": "mesh"},
         "mesh",
     )
-    assert any(line.endswith("[additions]") for line in setting_of(plane).assumptions)
-    assert cpus(play(dump, "drain a", **without(Guess.ADDITIONS)), "web") == [100]
+    assert any(line.endswith("[additions]") for line in summarize_cluster(plane).assumptions)
+    assert cpus(play(dump, "drain a", **without(AssumptionName.ADDITIONS)), "web") == [100]
     assert cpus(play(dump, workload("web", 1, cpu="1")), "web") == [1500]
 
 
@@ -74,7 +74,7 @@ def test_a_new_rollout_is_placed_scaled_and_updated():
     first, second = (workload("shop", count, cpu=cpu) | ROLLOUT for count, cpu in ((3, "100m"), (4, "200m")))
     assert cpus(play(NODES, first), "shop") == [100] * 3
     assert cpus(play(NODES, first, second), "shop") == [200] * 4
-    assert cpus(play(NODES, first, **without(Guess.CUSTOM_OWNERS)), "shop") == []
+    assert cpus(play(NODES, first, **without(AssumptionName.CUSTOM_OWNERS)), "shop") == []
 
 
 def test_a_workload_ref_lends_its_template():
@@ -99,7 +99,7 @@ def test_a_rollout_of_the_dump_rests_is_replaced_and_counts_for_its_budget():
 
 
 @pytest.mark.parametrize(
-    ("replicas", "assumptions", "expected"), [(None, {}, 3), (1, {}, 1), (None, without(Guess.HPA_MINIMUM), 1)]
+    ("replicas", "assumptions", "expected"), [(None, {}, 3), (1, {}, 1), (None, without(AssumptionName.HPA_MINIMUM), 1)]
 )
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_workload_with_no_replicas_starts_at_its_autoscalers_minimum(replicas, assumptions, expected, order):
@@ -127,7 +127,7 @@ def test_a_workload_with_no_replicas_starts_at_its_autoscalers_minimum(replicas,
         ("v1.33.5-gke.1080000", {}, True),
         ("v1.33.5", {}, False),
         ("v1.33.5", {"extended_resource_toleration": True}, True),
-        ("v1.33.5-eks-113cf36", without(Guess.EXTENDED_RESOURCE_TOLERATION), False),
+        ("v1.33.5-eks-113cf36", without(AssumptionName.EXTENDED_RESOURCE_TOLERATION), False),
     ],
 )
 def test_the_clouds_let_a_gpu_pod_tolerate_the_gpu_taint(version, assumptions, runs):
@@ -142,11 +142,11 @@ def test_gkes_scheduler_packs():
     dump, name = [*NODES, pod("first", cpu="1", nodeName="b")], "gke.io/optimize-utilization-scheduler"
     assert pods_of(play(dump, pod("p", schedulerName=name)), "p")[0].node == "b"
     assert pods_of(play(dump, pod("p")), "p")[0].node != "b"
-    assert pods_of(play(dump, pod("p", schedulerName=name), **without(Guess.GKE_SCHEDULER)), "p")[0].node == ""
+    assert pods_of(play(dump, pod("p", schedulerName=name), **without(AssumptionName.GKE_SCHEDULER)), "p")[0].node == ""
 
 
 @pytest.mark.parametrize(
-    ("assumptions", "seconds"), [({}, 40), ({"startup_seconds": 5}, 5), (without(Guess.TIMING), 0)]
+    ("assumptions", "seconds"), [({}, 40), ({"startup_seconds": 5}, 5), (without(AssumptionName.TIMING), 0)]
 )
 def test_a_replacement_takes_as_long_as_the_dumps_pods_did(assumptions, seconds):
     [new] = pods_of(play([*NODES, *running("web", ["a"], ready_after=40)], "drain a", **assumptions), "web")
@@ -194,7 +194,7 @@ def test_a_rollout_that_podplan_began_goes_on_after_a_reload():
     change.begin(plane, read_manifests([second], plane.warnings), None)
     clock.run_until(plane, plane.after(15))
     assert set(cpus(plane, "shop")) == {100, 200}
-    saved = [render(plane, obj) for obj in plane.store.everything()]
+    saved = [render(plane, obj) for obj in plane.store.all_objects()]
     for obj in saved:
         if obj["kind"] == "Pod":
             obj["status"] |= {"conditions": [{"type": "Ready", "status": "True"}]}

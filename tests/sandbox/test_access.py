@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from podplan.cluster.loading import Settings, open_cluster
 from podplan.sandbox import kubeconfig, server
 from podplan.sandbox.client import STEP_PATH
+from podplan.simulator.load.loader import Settings, open_cluster
 from tests.sandbox.wire import MAPS, PODS, config_map, pod, serving
 
 NODES = "/api/v1/nodes"

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from podplan.intake.saving import OutputFile, is_podplan_dump
 from podplan.model.errors import InputError
+from podplan.readers.saving import OutputFile, is_podplan_dump
 from tests.sandbox.wire import MAPS, config_map, deployment, serving
 
 NODE = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}}

@@ -16,10 +16,10 @@ from playwright.sync_api import expect
 
 from podplan.analysis import why
 from podplan.analysis.change import NO_CHANGE
-from podplan.cluster.loading import Settings, open_cluster
-from podplan.intake.manifests import read_manifests
 from podplan.model.base import Object
+from podplan.readers.manifests import read_manifests
 from podplan.sandbox import server, watch_cache
+from podplan.simulator.load.loader import Settings, open_cluster
 from tests.browser import MARKUP, browser, card, details, tab, tray  # noqa: F401
 from tests.manifests import listing, node, pod, workload
 from tests.sandbox.wire import DEPLOYMENTS, PODS

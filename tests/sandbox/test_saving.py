@@ -6,13 +6,14 @@ from datetime import timedelta
 import pytest
 
 from podplan.analysis import change
-from podplan.cluster import clock, loading
 from podplan.cluster.inventory import Inventory
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.view import Assumptions
 from podplan.sandbox import saving
 from podplan.sandbox.session import Session
+from podplan.simulator import clock
+from podplan.simulator.load import loader
 from tests.live.objects import node, pod
 from tests.live.snapshots import running, web
 
@@ -23,7 +24,7 @@ CREATE = "create deployment web --image=app:1 --replicas=4"
 
 
 def start(objects, **settings):
-    plane = loading.open_cluster([{"apiVersion": "v1", "kind": "List", "items": objects}], loading.Settings(**settings))
+    plane = loader.open_cluster([{"apiVersion": "v1", "kind": "List", "items": objects}], loader.Settings(**settings))
     change.bring_up(plane)
     return plane
 
@@ -60,7 +61,7 @@ def test_what_was_under_way_goes_on(lines):
     original = start([node("a"), node("b")], assumptions=SLOW)
     play(original, *lines)
     reloaded, at_first = start(saved(original), assumptions=SLOW), state(original)
-    assert reloaded.warnings.folded() == []
+    assert reloaded.warnings.grouped() == []
     for seconds in (0, 25, 20, 40, 600):
         for plane in (original, reloaded):
             clock.run_until(plane, plane.after(seconds))
@@ -106,7 +107,7 @@ def test_what_a_partial_dump_showed_outlasts_its_pods():
     reloaded = start(saved(start(saved(plane))))
     assert reloaded.recorded_priority("gold")[0] == 7
     assert reloaded.recorded_zone("default", "data") == "east"
-    assert reloaded.recorded.unknown_kinds == plane.recorded.unknown_kinds
+    assert reloaded.dump_info.unknown_kinds == plane.dump_info.unknown_kinds
     play(reloaded, "scale deploy/web --replicas=1", "wait 1m")
     assert [each.status.ready for each in reloaded.all(Pod)] == [False]
 

@@ -4,9 +4,9 @@ from itertools import islice
 
 import pytest
 
-from podplan.cluster.loading import Settings, open_cluster
 from podplan.sandbox import server, watch_cache
 from podplan.sandbox.rest import watch
+from podplan.simulator.load.loader import Settings, open_cluster
 from tests.sandbox.wire import MAPS, MERGE, PODS, Wire, config_map, pod
 
 WRITERS, ROUNDS = 20, 3

@@ -8,11 +8,11 @@ import pytest
 from msgspec.structs import replace
 
 from podplan import Cluster, InputError
-from podplan.cluster.loading import Settings, open_cluster
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.scheduler.registry import PLUGINS
 from podplan.scheduler.simulation import Simulation
+from podplan.simulator.load.loader import Settings, open_cluster
 from tests.check.scenarios import checked, zoned
 from tests.manifests import ZONE, listing, node, pod, spread, workload
 from tests.plugins import LargePodsAvoidFirstNode

@@ -5,14 +5,14 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from podplan.cluster import writes
-from podplan.cluster.loading import Settings, open_cluster
+from podplan.apiserver import writes
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.policies import Namespace, Service
 from podplan.model.storage import PersistentVolume
 from podplan.scheduler.engine import Scheduler
 from podplan.scheduler.scorers import FeasibleNodes
+from podplan.simulator.load.loader import Settings, open_cluster
 from tests.differential.generate import generate
 from tests.manifests import ZONE, listing
 
@@ -80,7 +80,7 @@ class Run:
             {"status": {"images": [{"names": ["web:1"], "sizeBytes": 10**9}]}},
         ]
         if node := self.any(Node):
-            writes.amend(self.plane, node, self.dice.choice(changes))
+            writes.patch(self.plane, node, self.dice.choice(changes))
 
     def remove_or_add_node(self):
         node = self.dice.choice(self.spare_nodes)
@@ -92,7 +92,7 @@ class Run:
     def change_other(self):
         if obj := self.any(self.dice.choice([Service, PersistentVolume])):
             self.plane.remove(obj)
-        writes.restamp(self.plane, self.any(Namespace), labels=self.any(Namespace).labels)
+        writes.update_metadata(self.plane, self.any(Namespace), labels=self.any(Namespace).labels)
 
     def fork(self):
         pair = [self.plane, self.plane.fork()]

@@ -4,12 +4,12 @@ import random
 
 import pytest
 
-from podplan.cluster.loading import Settings, open_cluster
 from podplan.model.configuration import Weighted
 from podplan.model.pods import Pod
 from podplan.scheduler.arrays import LARGEST_AMOUNT
 from podplan.scheduler.cache.resource_scores import Measure, Utilization
 from podplan.scheduler.plugins.noderesourcesfit import weights_of
+from podplan.simulator.load.loader import Settings, open_cluster
 from tests.manifests import listing, node, pod
 
 FORMULAS = {

@@ -5,7 +5,7 @@ import msgspec
 from podplan.model import quantities
 from podplan.model.documents import Json
 from podplan.model.podspec import Container, PodSpec
-from podplan.model.requests import peak
+from podplan.model.requests import aggregate_containers
 
 COMPUTE = ("cpu", "memory", "ephemeral-storage")
 
@@ -26,11 +26,11 @@ def total(spec: Json, side: str) -> dict[str, str]:
 
     typed = msgspec.convert({key: spec.get(key, []) for key in ("containers", "initContainers")}, PodSpec)
     totals = {}
-    for name, size in peak(typed, amounts_of).items():
+    for name, size in aggregate_containers(typed, amounts_of).items():
         sections = (container["resources"].get(side, {}) for container in all_containers(spec))
         written = [section[name] for section in sections if name in section]
         notation = next((text for text in written if quantities.nanos(text) == size), written[0])
-        totals[name] = quantities.spell(size, notation)
+        totals[name] = quantities.format_nanos(size, notation)
     return totals
 
 

@@ -8,7 +8,7 @@ from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.podspec import PodAffinityTerm, PodSpec
 from podplan.model.policies import ResourceQuota, ScopeRequirement, Service
-from podplan.model.quantities import Quantity, canonical, nanos, spell
+from podplan.model.quantities import Quantity, canonical, format_nanos, nanos
 from podplan.model.requests import limits_of, qos_class, requests_of
 from podplan.model.selectors import Requirement
 from podplan.model.storage import PersistentVolumeClaim
@@ -91,8 +91,8 @@ def check(obj: Object, quota: ResourceQuota, used: Mapping[str, int]) -> None:
     needed = {name: size for name, size in usage(obj).items() if size and name in hard}
     exceeded = sorted(name for name, size in needed.items() if used.get(name, 0) + size > nanos(hard[name]))
     if exceeded:
-        requested = ",".join(f"{name}={spell(needed[name], _notation(obj, name))}" for name in exceeded)
-        in_use = ",".join(f"{name}={spell(used.get(name, 0), _notation(obj, name))}" for name in exceeded)
+        requested = ",".join(f"{name}={format_nanos(needed[name], _notation(obj, name))}" for name in exceeded)
+        in_use = ",".join(f"{name}={format_nanos(used.get(name, 0), _notation(obj, name))}" for name in exceeded)
         limited = ",".join(f"{name}={canonical(hard[name])}" for name in exceeded)
         why = f"exceeded quota: {quota.name}, requested: {requested}, used: {in_use}, limited: {limited}"
         raise refusals.forbidden(schema.resource_name(obj.api_version, obj.kind), obj.name, why)

@@ -20,7 +20,7 @@ def go_struct(value: Json, /, **blanks: object) -> Json:
     return {name[0].upper() + name[1:]: value.get(name, blank) for name, blank in blanks.items()}
 
 
-class Faults(list[Cause]):
+class FieldErrors(list[Cause]):
     """The validation errors of one object, like apimachinery's `field.ErrorList`."""
 
     __slots__ = ()

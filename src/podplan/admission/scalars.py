@@ -86,7 +86,7 @@ def resource_amount(value: Any) -> str:
     size = quantities.nanos(text)
     if size % _MILLI:
         rounded = (abs(size) // _MILLI + 1) * _MILLI
-        return quantities.spell(rounded if size > 0 else -rounded, text)
+        return quantities.format_nanos(rounded if size > 0 else -rounded, text)
     return quantities.canonical(text)
 
 

@@ -112,7 +112,7 @@ def _defaulted(old: Json, type_name: str) -> Json:
     """Return a stored object with its defaults, so that an update can be compared with it."""
     decoded, mismatches = decode(old, type_name)
     if mismatches.mistyped:
-        from podplan.admission.misfits import wrong_types_error
+        from podplan.admission.schema_mismatches import wrong_types_error
 
         raise ApiError(
             500, "InternalError", f"the stored object is malformed: {wrong_types_error(old, mismatches.mistyped)}"
@@ -122,7 +122,7 @@ def _defaulted(old: Json, type_name: str) -> Json:
 
 def _unknown_paths(old: Json | None, type_name: str) -> set[str]:
     """Return the paths of the fields of a stored object that the schema lacks."""
-    from podplan.admission.misfits import paths
+    from podplan.admission.schema_mismatches import paths
 
     return set(paths(old, decode(old, type_name)[1].unknown)) if old else set()
 
@@ -131,15 +131,15 @@ def _handle_mismatches(
     document: Json, found: SchemaMismatches, view: ClusterView, accepted: set[str], *, strict: bool
 ) -> None:
     """Raise ApiError, or drop the unknown fields with a warning. Those at `accepted` paths stay."""
-    from podplan.admission import misfits
+    from podplan.admission import schema_mismatches
 
     if found.mistyped:
-        raise misfits.wrong_types_error(document, found.mistyped)
-    located = zip(found.unknown, misfits.paths(document, found.unknown), strict=True)
+        raise schema_mismatches.wrong_types_error(document, found.mistyped)
+    located = zip(found.unknown, schema_mismatches.paths(document, found.unknown), strict=True)
     unknown = [(mismatch, path) for mismatch, path in located if path not in accepted]
     if unknown and strict and not view.behaviours.unknown_fields_only_warn:
-        raise misfits.unknown_fields_error(document, unknown)
+        raise schema_mismatches.unknown_fields_error(document, unknown)
     subject = f"{document['kind']}/{(document.get('metadata') or {}).get('name', '')}"
     for mismatch, path in unknown:
         del mismatch.result[mismatch.key]
-        view.warnings.add(f"{misfits.unknown_field_message(mismatch, path)} is ignored", subject)
+        view.warnings.add(f"{schema_mismatches.unknown_field_message(mismatch, path)} is ignored", subject)

@@ -7,15 +7,15 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from podplan.analysis.placement import PodState
-from podplan.analysis.timeline import Entry, EntryReason, Workloads, serves, went_with_its_node
-from podplan.cluster.plane import Change, ControlPlane
+from podplan.analysis.place import PodState
+from podplan.analysis.timeline import EntryReason, TimelineEntry, WorkloadFinder, is_serving, went_with_its_node
+from podplan.cluster.plane import ControlPlane, WatchEvent
 from podplan.model.pods import Pod
 
 WorkloadKey = tuple[str, str]
 """A namespace, and a workload as `Kind/name`."""
 
-Point = tuple[float, int]
+ReadySample = tuple[float, int]
 """A time in seconds, and the number of ready pods from then on."""
 
 
@@ -41,7 +41,7 @@ class Availability(Struct, frozen=True):
 
     namespace: str
     workload: str
-    ready: list[Point]
+    ready: list[ReadySample]
     """Seconds, and the count of ready pods from then on. Two points at one time are a dip that took no time."""
     lowest: int
     """The lowest count. For a workload that began with none ready, the lowest since the count first fell."""
@@ -49,7 +49,7 @@ class Availability(Struct, frozen=True):
     """The total time spent at `lowest`. None if the count never fell below where it began."""
 
 
-def _add_point(points: list[Point], seconds: float, count: int) -> None:
+def _add_point(points: list[ReadySample], seconds: float, count: int) -> None:
     """Append a count. Of the counts at one instant, keep only the last, and a dip below it."""
     same = 0
     while same < len(points) - 1 and points[-1 - same][0] == seconds:
@@ -62,7 +62,7 @@ def _add_point(points: list[Point], seconds: float, count: int) -> None:
         points.append((seconds, count))
 
 
-def _availability(key: WorkloadKey, points: list[Point], end: float) -> Availability:
+def _availability(key: WorkloadKey, points: list[ReadySample], end: float) -> Availability:
     began = points[0][1]
     falls = [number for number, (one, other) in enumerate(pairwise(points), 1) if other[1] < one[1]]
     judged = points[falls[0] :] if falls else []
@@ -74,17 +74,20 @@ def _availability(key: WorkloadKey, points: list[Point], end: float) -> Availabi
 
 
 def availability(
-    plane: ControlPlane, changes: Sequence[Change], since: datetime, at_start: Mapping[WorkloadKey, Sequence[PodState]]
+    plane: ControlPlane,
+    changes: Sequence[WatchEvent],
+    since: datetime,
+    at_start: Mapping[WorkloadKey, Sequence[PodState]],
 ) -> list[Availability]:
     """Return the availability of each workload in `at_start`, which has the pods that they began with."""
     counts = {key: sum(pod.ready and pod.state == "Running" for pod in pods) for key, pods in at_start.items()}
     series = {key: [(0.0, count)] for key, count in counts.items()}
-    workloads = Workloads(plane, changes)
+    workloads = WorkloadFinder(plane, changes)
     for change in changes:
         if type(change.new or change.old) is not Pod:
             continue
         old, new = (
-            (pod.namespace, workloads.of(pod)) if pod and serves(pod) else None for pod in (change.old, change.new)
+            (pod.namespace, workloads.of(pod)) if pod and is_serving(pod) else None for pod in (change.old, change.new)
         )
         if old == new:
             continue
@@ -96,21 +99,21 @@ def availability(
     return [_availability(key, points, end) for key, points in series.items()]
 
 
-def entries_by_workload(timeline: Iterable[Entry]) -> dict[WorkloadKey, list[Entry]]:
-    groups: dict[WorkloadKey, list[Entry]] = defaultdict(list)
+def entries_by_workload(timeline: Iterable[TimelineEntry]) -> dict[WorkloadKey, list[TimelineEntry]]:
+    groups: dict[WorkloadKey, list[TimelineEntry]] = defaultdict(list)
     for entry in timeline:
         if entry.pod and entry.workload:
             groups[entry.namespace or "", entry.workload].append(entry)
     return groups
 
 
-def removed_on_purpose(entry: Entry) -> bool:
+def removed_on_purpose(entry: TimelineEntry) -> bool:
     """Return True if the pod's own controller removed it, in a rollout or to scale down."""
     return entry.reason in (EntryReason.SCALED_DOWN, EntryReason.ROLLED_OUT)
 
 
 def _departures_and_arrivals(
-    key: WorkloadKey, at_start: Sequence[PodState], entries: Sequence[Entry]
+    key: WorkloadKey, at_start: Sequence[PodState], entries: Sequence[TimelineEntry]
 ) -> tuple[list[Lost], dict[str, str | None]]:
     """Return the running pods that were disrupted, and the node (or None) of each pod created after the first."""
     originals = {pod.name for pod in at_start if pod.state == "Running"}
@@ -135,7 +138,7 @@ def _departures_and_arrivals(
     return departed, arrived
 
 
-def moved_and_lost(key: WorkloadKey, at_start: Sequence[PodState], entries: Sequence[Entry]) -> list[Lost]:
+def moved_and_lost(key: WorkloadKey, at_start: Sequence[PodState], entries: Sequence[TimelineEntry]) -> list[Lost]:
     """Pair a workload's disrupted pods with their replacements. One whose replacement is Pending is left out."""
     departed, arrived = _departures_and_arrivals(key, at_start, entries)
     same_name = {lost.pod for lost in departed if lost.pod in arrived}  # as a StatefulSet replaces its pods

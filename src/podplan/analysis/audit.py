@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from podplan.admission.write import admit_template
 from podplan.analysis.faults import message_of
-from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
+from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster, warnings_of
 from podplan.cluster.owners import inferred, workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.model.errors import ApiError
@@ -42,7 +42,7 @@ class Stranded(Struct, frozen=True):
     message: str
 
 
-class Checked(Struct, frozen=True):
+class AuditedCounts(Struct, frozen=True):
     pending: int
     running: int
     untried: int
@@ -50,11 +50,11 @@ class Checked(Struct, frozen=True):
 
 
 class Audit(Struct, frozen=True):
-    cluster: Setting
-    checked: Checked
+    cluster: ClusterSummary
+    checked: AuditedCounts
     differences: list[Difference]
     stranded: list[Stranded]
-    warnings: list[Caveat]
+    warnings: list[WarningSummary]
 
 
 class _Findings:
@@ -93,7 +93,7 @@ def _pending_cause(plane: ControlPlane, pod: Pod, recorded: str, ours: str) -> s
             both_name_taints and bool(_NAMED_TAINT.search(recorded)) != bool(_NAMED_TAINT.search(ours))
         ),
         "the dump lacks the pod's claims or volumes": (
-            pod.claim_names() and {"PersistentVolumeClaim", "PersistentVolume"} & plane.recorded.unknown_kinds
+            pod.claim_names() and {"PersistentVolumeClaim", "PersistentVolume"} & plane.dump_info.unknown_kinds
         ),
     }
     stale = "a stale message: the cluster changed, and the scheduler has not tried the pod again. If the difference "
@@ -194,8 +194,8 @@ def audit(plane: ControlPlane, namespace: str | None) -> Audit:
     _audit_pending(fork, tried, findings)
     _audit_running(fork, running, findings)
     return Audit(
-        setting_of(plane),
-        Checked(len(tried), len(running), len(waiting) - len(tried)),
+        summarize_cluster(plane),
+        AuditedCounts(len(tried), len(running), len(waiting) - len(tried)),
         list(findings.differences.values()),
         list(findings.stranded.values()),
         warnings_of(plane),

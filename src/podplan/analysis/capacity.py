@@ -7,24 +7,25 @@ import numpy as np
 from msgspec import Struct
 
 from podplan.analysis import targets
-from podplan.analysis.change import Change
+from podplan.analysis.change import ApplyResult
 from podplan.analysis.faults import message_of
+from podplan.analysis.fixes.blockers import Blockers, blockers_in
 from podplan.analysis.fixes.causes import cause_of
-from podplan.analysis.fixes.growth import Addition, nodes_needed
-from podplan.analysis.fixes.patient import placed_and_wanted, target_of
-from podplan.analysis.fixes.situation import Situation, situation_in
-from podplan.analysis.fixes.trial import grow_for, wait_for
+from podplan.analysis.fixes.node_copies import Addition, nodes_needed
+from podplan.analysis.fixes.target import placed_and_wanted, target_of
+from podplan.analysis.fixes.trial import scale_up_for, wait_for
 from podplan.analysis.forecast import MOST_NODES, can_grow, new_nodes_under
-from podplan.analysis.placement import active_pods
-from podplan.analysis.refusals import NodeSet, node_sets
-from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
-from podplan.cluster import deletion, templates, writes
+from podplan.analysis.place import active_pods
+from podplan.analysis.rejections import NodeSet, node_sets
+from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster, warnings_of
+from podplan.apiserver import deletion, writes
+from podplan.autoscaling.controller import ADDED_NODES
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.production.growth import ADDED
 from podplan.cluster.rendering import render
-from podplan.cluster.spawning import REFUSALS
 from podplan.cluster.store import Ref, ref_of
+from podplan.controllers.workloads import templates
+from podplan.controllers.workloads.pod_control import FAILED_CREATES
 from podplan.model.base import Object
 from podplan.model.errors import InputError
 from podplan.model.limits import MAX_GROUP_NODES
@@ -70,9 +71,9 @@ class WorkloadCapacity(Struct, frozen=True, kw_only=True):
 class Capacity(Struct, frozen=True):
     """The result of `podplan capacity`."""
 
-    cluster: Setting
+    cluster: ClusterSummary
     workloads: list[WorkloadCapacity]
-    warnings: list[Caveat]
+    warnings: list[WarningSummary]
 
 
 def without_preemption(plane: ControlPlane) -> ControlPlane:
@@ -105,14 +106,14 @@ def _delete_pending(plane: ControlPlane, workload: Object) -> None:
     for pod in active_pods(plane, workload):
         if not pod.node:
             if isinstance(job := plane.store.owner(pod), Job):
-                writes.amend(plane, job, {"spec": {"parallelism": len(_placed(plane, ref_of(job)))}})
+                writes.patch(plane, job, {"spec": {"parallelism": len(_placed(plane, ref_of(job)))}})
             deletion.delete(plane, pod, "counted through a ReplicaSet")
 
 
 def _scale(plane: ControlPlane, ref: Ref, replicas: int) -> None:
     workload = plane.store.find(*ref)
     assert workload is not None
-    writes.amend(plane, workload, {"spec": {"replicas": replicas}})
+    writes.patch(plane, workload, {"spec": {"replicas": replicas}})
     wait_for(plane, ref)
 
 
@@ -144,13 +145,13 @@ def _fill(plane: ControlPlane, ref: Ref) -> bool:
     return True
 
 
-def _limit(plane: ControlPlane, ref: Ref, blockers: Situation | None) -> str:
+def _limit(plane: ControlPlane, ref: Ref, blockers: Blockers | None) -> str:
     """Say why the next replica does not run."""
     if blockers and blockers.distance.all():
         return cause_of(blockers)
     if blockers:
         return message_of(blockers.pod) or f"its pods are for the scheduler {blockers.pod.spec.scheduler_name}"
-    for refused, refusal in REFUSALS(plane).items():
+    for refused, refusal in FAILED_CREATES(plane).items():
         owner = plane.store.find(*refused)
         if ref == refused or (owner and ref == workload_of(plane.store, owner)):
             return refusal.message
@@ -171,9 +172,9 @@ def _describe_scale_up(plane: ControlPlane, ref: Ref, replicas: int, existing: i
     """Say what the autoscaler would do for so many replicas, of which the `existing` ones do not belong to `ref`."""
     fork = plane.fork()
     _scale(fork, ref, replicas - existing)
-    cut_short = grow_for(fork, ref) == MOST_NODES
+    cut_short = scale_up_for(fork, ref) == MOST_NODES
     pods = _placed(fork, ref)
-    nodes, running = new_nodes_under(fork, pods, ADDED(plane)), len(pods) + existing
+    nodes, running = new_nodes_under(fork, pods, ADDED_NODES(plane)), len(pods) + existing
     if not nodes:
         return None
     if running < replicas and cut_short:
@@ -195,7 +196,7 @@ def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = No
         _delete_pending(plane, workload)
     full = plane.fork()
     exact = daemon or _fill(full, scaled)
-    pods, blockers = existing + _placed(full, scaled), situation_in(full, scaled)
+    pods, blockers = existing + _placed(full, scaled), blockers_in(full, scaled)
     add: list[Addition] | None = None
     growth = None
     if replicas is not None and replicas <= len(pods):
@@ -232,7 +233,7 @@ def workload_named(plane: ControlPlane, name: str, namespace: str | None) -> Obj
     return found
 
 
-def _applied(plane: ControlPlane, change: Change) -> Sequence[Object]:
+def _applied(plane: ControlPlane, change: ApplyResult) -> Sequence[Object]:
     found = [obj for ref in change.applied if isinstance(obj := plane.store.find(*ref), Workload | CronJob | Pod)]
     if not found:
         raise InputError("there is no workload to count: give one with -f, or name one of the cluster's")
@@ -240,8 +241,10 @@ def _applied(plane: ControlPlane, change: Change) -> Sequence[Object]:
 
 
 def capacity(
-    plane: ControlPlane, change: Change, name: str | None, namespace: str | None, replicas: int | None
+    plane: ControlPlane, change: ApplyResult, name: str | None, namespace: str | None, replicas: int | None
 ) -> Capacity:
     """Count the named workload, or else each workload in the manifests."""
     workloads = [workload_named(plane, name, namespace)] if name else _applied(plane, change)
-    return Capacity(setting_of(plane), [capacity_of(plane, one, replicas) for one in workloads], warnings_of(plane))
+    return Capacity(
+        summarize_cluster(plane), [capacity_of(plane, one, replicas) for one in workloads], warnings_of(plane)
+    )

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from podplan.analysis.faults import Troubles, troubles
-from podplan.cluster import clock, wiring
-from podplan.cluster.manifests import apply_manifests
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
-from podplan.intake.manifests import Manifest
+from podplan.readers.manifests import Manifest
+from podplan.simulator import clock, wiring
+from podplan.simulator.apply import apply_manifests
 
 
-class Change(NamedTuple):
+class ApplyResult(NamedTuple):
     before: Troubles | None
     """None if there were no manifests, so that there is no before."""
     applied: dict[Ref, Manifest]
 
 
-NO_CHANGE = Change(None, {})
+NO_CHANGE = ApplyResult(None, {})
 
 
 def bring_up(plane: ControlPlane) -> None:
@@ -26,14 +26,14 @@ def bring_up(plane: ControlPlane) -> None:
     clock.settle(plane)
 
 
-def begin(plane: ControlPlane, manifests: Sequence[Manifest], namespace: str | None) -> Change:
+def begin(plane: ControlPlane, manifests: Sequence[Manifest], namespace: str | None) -> ApplyResult:
     """Applies manifests to a settled cluster, one second on. Their pods are made, and not yet scheduled."""
     before = troubles(plane)
     clock.run_until(plane, plane.after(1))
-    return Change(before, apply_manifests(plane, manifests, namespace))
+    return ApplyResult(before, apply_manifests(plane, manifests, namespace))
 
 
-def make(plane: ControlPlane, manifests: Sequence[Manifest], namespace: str | None) -> Change:
+def make(plane: ControlPlane, manifests: Sequence[Manifest], namespace: str | None) -> ApplyResult:
     """What `place` does to a cluster that has just been loaded."""
     bring_up(plane)
     change = begin(plane, manifests, namespace) if manifests else NO_CHANGE

@@ -5,15 +5,15 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from podplan.cluster import loops
-from podplan.cluster.controllers.scheduling import plain_message
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.spawning import REFUSALS
 from podplan.cluster.store import Ref
+from podplan.controllers import hot_loops
+from podplan.controllers.scheduling import plain_message
+from podplan.controllers.workloads.pod_control import FAILED_CREATES
 from podplan.model.pods import Pod
 
-Kind = Literal["pending", "failed", "refused", "loop"]
+FaultKind = Literal["pending", "failed", "refused", "loop"]
 
 
 class Trouble(NamedTuple):
@@ -21,13 +21,13 @@ class Trouble(NamedTuple):
     messages: tuple[str, ...]
 
 
-Troubles = Mapping[tuple[Ref, Kind], Trouble]
+Troubles = Mapping[tuple[Ref, FaultKind], Trouble]
 
 
 class Fault(Struct, frozen=True):
     namespace: str
     workload: str
-    kind: Kind
+    kind: FaultKind
     pods: int
     messages: tuple[str, ...]
     status: Literal["new", "already there", "cured"]
@@ -45,15 +45,15 @@ def _top(plane: ControlPlane, ref: Ref) -> Ref:
 
 
 def troubles(plane: ControlPlane) -> Troubles:
-    found: dict[tuple[Ref, Kind], list[str | None]] = {}
+    found: dict[tuple[Ref, FaultKind], list[str | None]] = {}
     for pod in plane.store.all(Pod):
         phase = pod.status.phase
         if phase in ("Pending", "Failed") and not pod.terminating:
-            kind: Kind = "pending" if phase == "Pending" else "failed"
+            kind: FaultKind = "pending" if phase == "Pending" else "failed"
             found.setdefault((workload_of(plane.store, pod), kind), []).append(message_of(pod))
-    for ref, refusal in REFUSALS(plane).items():
+    for ref, refusal in FAILED_CREATES(plane).items():
         found[_top(plane, ref), "refused"] = [refusal.message]
-    for loop in loops.endless(plane):
+    for loop in hot_loops.endless(plane):
         found[_top(plane, loop.owner), "loop"] = [f"its pods are placed and lost again for ever: {loop.cause}"]
     return {key: Trouble(len(said), tuple(filter(None, dict.fromkeys(said)))) for key, said in found.items()}
 

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from podplan.analysis.faults import Fault, troubles
-from podplan.cluster import clock
+from podplan.autoscaling import controller
+from podplan.autoscaling.pools import pools_of
 from podplan.cluster.owners import pods_by_workload
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.production import growth
-from podplan.cluster.production.pools import pools_of
 from podplan.model.pods import Pod
 from podplan.model.words import counted
 from podplan.model.workloads import DaemonSet
+from podplan.simulator import clock
 
 MOST_NODES = 50
 """Each is really added, so a forecast stops here."""
@@ -29,21 +29,21 @@ def can_grow(plane: ControlPlane) -> bool:
     return any(pool.grows for pool in pools_of(plane))
 
 
-def hasten(plane: ControlPlane, most: int = MOST_NODES) -> int:
+def scale_up_now(plane: ControlPlane, most: int = MOST_NODES) -> int:
     """Adds now the nodes that the autoscaler would add in time, and says how many."""
     for added in range(most):
-        stuck = [pod for pod in growth.unschedulable_pods(plane) if not len(plane.scheduler.best_nodes(pod))]
-        decision = growth.decide(plane, stuck)
+        stuck = [pod for pod in controller.unschedulable_pods(plane) if not len(plane.scheduler.best_nodes(pod))]
+        decision = controller.decide(plane, stuck)
         if decision is None:
             return added
-        growth.execute(plane, decision)
+        controller.execute(plane, decision)
         clock.settle(plane)
     return most
 
 
 def new_nodes_under(plane: ControlPlane, pods: Iterable[Pod], known: Iterable[str] = ()) -> str:
     """`2 nodes to pool spot`: those of the autoscaler's that hold these pods and are not `known`. Empty if none do."""
-    added = growth.ADDED(plane)
+    added = controller.ADDED_NODES(plane)
     pools = Counter(added[name] for name in sorted({pod.node for pod in pods} & added.keys() - set(known)))
     return " and ".join(f"{counted(count, 'node')} to pool {pool}" for pool, count in pools.items())
 
@@ -54,12 +54,12 @@ def forecasts(plane: ControlPlane, faults: Sequence[Fault]) -> dict[tuple[str, s
     if not waiting or not can_grow(plane):
         return {}
     grown = plane.fork()
-    cut_short = hasten(grown) == MOST_NODES
+    cut_short = scale_up_now(grown) == MOST_NODES
     after, found = troubles(grown), {}
     for ref, pods in pods_by_workload(grown.store).items():
         whose = ref.namespace, str(ref)
         if whose in waiting and ref.kind != DaemonSet.KIND:
             left = after[ref, "pending"].pods if (ref, "pending") in after else 0
-            if nodes := new_nodes_under(grown, pods, growth.ADDED(plane)):
+            if nodes := new_nodes_under(grown, pods, controller.ADDED_NODES(plane)):
                 found[whose] = Forecast(nodes, None if left and cut_short else left)
     return found

@@ -2,9 +2,10 @@
 
 from msgspec import Struct
 
+from podplan.autoscaling import controller
+from podplan.autoscaling.pools import pools_of
+from podplan.cluster.observed import autoscaler_events
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.production import autoscaler_events, growth
-from podplan.cluster.production.pools import pools_of
 from podplan.model.pods import Pod
 from podplan.model.workloads import DaemonSet
 
@@ -27,7 +28,7 @@ def pool_verdicts(plane: ControlPlane, pod: Pod) -> list[PoolVerdict]:
     """Those that would take it come first. A DaemonSet's pod is for one node, so it has none."""
     if isinstance(plane.store.owner(pod), DaemonSet):
         return []
-    options = filter(None, (growth.best_option(plane, pool, pod) for pool in pools_of(plane)))
+    options = filter(None, (controller.best_option(plane, pool, pod) for pool in pools_of(plane)))
     return [
         PoolVerdict(
             option.pool.name,
@@ -44,8 +45,8 @@ def pool_verdicts(plane: ControlPlane, pod: Pod) -> list[PoolVerdict]:
 def hindrances(plane: ControlPlane) -> list[str]:
     """Why the growing pools that would take a waiting pod get no new node."""
     growing = [pool for pool in pools_of(plane) if pool.grows]
-    pods = growth.unschedulable_pods(plane)[:_MOST_PODS_ASKED] if growing else []
-    options = filter(None, (growth.best_option(plane, pool, pod) for pod in pods for pool in growing))
+    pods = controller.unschedulable_pods(plane)[:_MOST_PODS_ASKED] if growing else []
+    options = filter(None, (controller.best_option(plane, pool, pod) for pod in pods for pool in growing))
     held = {option.pool.name: option.hindrance for option in options if option.hindrance and not option.refusals}
     return [f"a new node of {pool} would take a Pending pod, but {why}" for pool, why in held.items()]
 

@@ -3,7 +3,7 @@
 from podplan.cluster.plane import ControlPlane
 from podplan.model import schema
 from podplan.model.base import Object
-from podplan.model.custom_kinds import spells
+from podplan.model.custom_kinds import matches_kind
 from podplan.model.errors import InputError
 from podplan.model.pods import Pod
 from podplan.model.workloads import (
@@ -23,9 +23,11 @@ _KINDS = [k.KIND for k in (Pod, Deployment, StatefulSet, DaemonSet, CronJob, Job
 def _kinds(plane: ControlPlane, word: str, name: str) -> list[str]:
     """Empty if the word is a namespace. One may be spelt like a kind, as `ingress` is, and then the name decides."""
     resource = schema.resource_named(word)
-    spelt = [resource.group_kind] if resource else [kind for kind in plane.store.kinds() if spells(word, kind)]
+    spelt = [resource.group_kind] if resource else [kind for kind in plane.store.kinds() if matches_kind(word, kind)]
     kinds = [kind for kind in spelt if kind in _KINDS or not resource]
-    if plane.store.get(Pod, word, name) and all(obj.name != name for kind in kinds for obj in plane.store.each(kind)):
+    if plane.store.get(Pod, word, name) and all(
+        obj.name != name for kind in kinds for obj in plane.store.list_kind(kind)
+    ):
         return []
     if resource and not kinds:
         raise InputError(f"a {resource.kind} has no pods: name a pod or a workload")
@@ -34,7 +36,7 @@ def _kinds(plane: ControlPlane, word: str, name: str) -> list[str]:
 
 def _custom_kinds(plane: ControlPlane) -> list[str]:
     custom = (kind for kind in plane.store.kinds() if not schema.resource_named(kind.partition(".")[0]))
-    return [kind for kind in custom if any(isinstance(obj, CustomWorkload) for obj in plane.store.each(kind))]
+    return [kind for kind in custom if any(isinstance(obj, CustomWorkload) for obj in plane.store.list_kind(kind))]
 
 
 def is_named(workload: str, name: str) -> bool:
@@ -43,7 +45,7 @@ def is_named(workload: str, name: str) -> bool:
     if given != own or not word:
         return given == own
     resource = schema.resource_named(word)
-    return resource.kind == kind if resource else spells(word, kind)
+    return resource.kind == kind if resource else matches_kind(word, kind)
 
 
 def find(plane: ControlPlane, target: str, namespace: str | None) -> Object:
@@ -55,7 +57,7 @@ def find(plane: ControlPlane, target: str, namespace: str | None) -> Object:
     for kind in kinds:
         if found := plane.store.find(kind, namespace or "default", name):
             return found
-    candidates = [obj for kind in kinds for obj in plane.store.each(kind)]
+    candidates = [obj for kind in kinds for obj in plane.store.list_kind(kind)]
     named = [obj for obj in candidates if obj.metadata.name == name]
     namespaces = sorted({obj.namespace for obj in named})
     if len(namespaces) == 1 and not namespace:

@@ -9,18 +9,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from podplan.analysis.faults import message_of
-from podplan.cluster.controllers.deployment_status import TIMED_OUT
-from podplan.cluster.plane import Change, ControlPlane, Event
+from podplan.cluster.plane import ControlPlane, Event, WatchEvent
 from podplan.cluster.reasons import WriteReason
-from podplan.cluster.rendering import stamp
+from podplan.cluster.rendering import timestamp
 from podplan.cluster.store import ref_of
+from podplan.controllers.workloads.deployment_status import TIMED_OUT
 from podplan.model.base import Object, find_condition
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.taints import UNSCHEDULABLE
 from podplan.model.workloads import Deployment
 
-Kind = Literal["step", "node", "workload", "pending", "started", "ready", "unready", "stopped", "gone", "failed"]
+EntryKind = Literal["step", "node", "workload", "pending", "started", "ready", "unready", "stopped", "gone", "failed"]
 
 
 class EntryReason(StrEnum):
@@ -59,12 +59,12 @@ _REMOVAL_REASONS = {
 _MAX_OWNER_DEPTH = 8
 
 
-class Entry(Struct, frozen=True, gc=False):
+class TimelineEntry(Struct, frozen=True, gc=False):
     """One thing that happened. The entries of a pod or a node, in order, give its state at each time."""
 
     seconds: float
     time: str
-    kind: Kind
+    kind: EntryKind
     text: str
     """`what` or `what: why`. It names neither pod nor node, so that similar entries have the same text."""
     namespace: str | None = None
@@ -79,10 +79,10 @@ class Entry(Struct, frozen=True, gc=False):
     reason: EntryReason = EntryReason.OTHER
 
 
-class Workloads:
+class WorkloadFinder:
     """Finds the workload that an object belongs to, even if one of the given changes deleted that workload."""
 
-    def __init__(self, plane: ControlPlane, changes: Sequence[Change]) -> None:
+    def __init__(self, plane: ControlPlane, changes: Sequence[WatchEvent]) -> None:
         self._plane = plane
         self._deleted = {c.old.uid: c.old for c in changes if c.new is None and c.old and type(c.old) is not Pod}
         self._known: dict[str, str] = {}
@@ -98,13 +98,13 @@ class Workloads:
         return self._known[reference.uid]
 
 
-def went_with_its_node(entry: Entry) -> bool:
+def went_with_its_node(entry: TimelineEntry) -> bool:
     """Return True for the end of a DaemonSet's pod on a deleted node. Nothing should replace that pod."""
     is_daemon = (entry.workload or "").startswith("DaemonSet/")
     return is_daemon and entry.kind == "stopped" and entry.reason is EntryReason.NODE_GONE
 
 
-def serves(pod: Object | None) -> bool:
+def is_serving(pod: Object | None) -> bool:
     """Return True for a pod that a Service would send traffic to: ready, and not being deleted."""
     return isinstance(pod, Pod) and pod.status.ready and pod.metadata.deletion_timestamp is None
 
@@ -113,13 +113,13 @@ def _with_cause(what: str, cause: str) -> str:
     return f"{what}: {cause}" if cause else what
 
 
-def _removal_text(pod: Pod, change: Change) -> str:
+def _removal_text(pod: Pod, change: WatchEvent) -> str:
     if change.reason in (WriteReason.DELETED, WriteReason.EVICTED, WriteReason.PREEMPTED):
         return change.cause  # it starts with its own verb
     return _with_cause("evicted" if pod.status.disruption == "DeletionByTaintManager" else "deleted", change.cause)
 
 
-def _describe_pod_change(old: Pod | None, new: Pod | None, change: Change) -> tuple[Kind, str] | None:
+def _describe_pod_change(old: Pod | None, new: Pod | None, change: WatchEvent) -> tuple[EntryKind, str] | None:
     """Return the kind and text of a write to a pod, or None if it is not worth an entry."""
     if new is None:
         assert old is not None
@@ -170,9 +170,9 @@ def _past_progress_deadline(obj: Object | None) -> bool:
 class _TimelineBuilder:
     """Collects entries. The writes that start a pod within one instant make one entry, as do those that remove it."""
 
-    def __init__(self, plane: ControlPlane, changes: Sequence[Change], since: datetime) -> None:
-        self.entries: list[Entry | None] = []
-        self._workloads, self._since = Workloads(plane, changes), since
+    def __init__(self, plane: ControlPlane, changes: Sequence[WatchEvent], since: datetime) -> None:
+        self.entries: list[TimelineEntry | None] = []
+        self._workloads, self._since = WorkloadFinder(plane, changes), since
         self._now: datetime | None = None
         self._when = 0.0, ""
         self._latest: dict[str, int] = {}
@@ -181,9 +181,9 @@ class _TimelineBuilder:
     def _move_to(self, time: datetime) -> None:
         if time != self._now:
             self._now, self._latest = time, {}
-            self._when = max((time - self._since).total_seconds(), 0.0), stamp(time)
+            self._when = max((time - self._since).total_seconds(), 0.0), timestamp(time)
 
-    def add(self, change: Change) -> None:
+    def add(self, change: WatchEvent) -> None:
         self._move_to(change.time)
         old, new = change.old, change.new
         if isinstance(old, Pod | None) and isinstance(new, Pod | None):
@@ -195,9 +195,9 @@ class _TimelineBuilder:
 
     def add_workload_entry(self, time: datetime, obj: Object, text: str) -> None:
         self._move_to(time)
-        self.entries.append(Entry(*self._when, "workload", text, obj.namespace, self._workloads.of(obj)))
+        self.entries.append(TimelineEntry(*self._when, "workload", text, obj.namespace, self._workloads.of(obj)))
 
-    def _add_pod_change(self, old: Pod | None, new: Pod | None, change: Change) -> None:
+    def _add_pod_change(self, old: Pod | None, new: Pod | None, change: WatchEvent) -> None:
         described, pod = _describe_pod_change(old, new, change), new or old
         if described is None or pod is None:
             return
@@ -215,7 +215,7 @@ class _TimelineBuilder:
         reason = _REMOVAL_REASONS.get(change.reason, EntryReason.OTHER)
         subject = pod.namespace, self._workloads.of(pod), pod.name, pod.node or None
         self._latest[pod.uid] = len(self.entries)
-        self.entries.append(Entry(*self._when, kind, text, *subject, state, serves(new), reason=reason))
+        self.entries.append(TimelineEntry(*self._when, kind, text, *subject, state, is_serving(new), reason=reason))
 
     def _add_node_change(self, old: Node | None, new: Node | None, cause: str) -> None:
         node = new or old
@@ -234,20 +234,26 @@ class _TimelineBuilder:
         for reason, text in differences:
             self._latest[node.uid] = len(self.entries)
             self.entries.append(
-                Entry(*self._when, "node", text, node=node.key, state=state, ready=ready, taints=taints, reason=reason)
+                TimelineEntry(
+                    *self._when, "node", text, node=node.key, state=state, ready=ready, taints=taints, reason=reason
+                )
             )
 
 
 def timeline_of(
-    plane: ControlPlane, changes: Sequence[Change], events: Sequence[Event] = (), *, since: datetime | None = None
-) -> list[Entry]:
+    plane: ControlPlane, changes: Sequence[WatchEvent], events: Sequence[Event] = (), *, since: datetime | None = None
+) -> list[TimelineEntry]:
     """Return the timeline of any stretch of the log. Seconds count from `since`, or from the plane's start."""
     builder = _TimelineBuilder(plane, changes, since or plane.began)
     for change in changes:
         builder.add(change)
     seen = set()  # of the warning Events about workloads, the first with each reason
     for event in events:
-        if event.warning and not isinstance(event.about, Pod | Node) and (event.about.uid, event.reason) not in seen:
-            seen.add((event.about.uid, event.reason))
-            builder.add_workload_entry(event.time, event.about, event.message)
+        if (
+            event.warning
+            and not isinstance(event.involved_object, Pod | Node)
+            and (event.involved_object.uid, event.reason) not in seen
+        ):
+            seen.add((event.involved_object.uid, event.reason))
+            builder.add_workload_entry(event.time, event.involved_object, event.message)
     return sorted(filter(None, builder.entries), key=lambda entry: entry.seconds)

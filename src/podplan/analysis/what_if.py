@@ -11,23 +11,23 @@ from msgspec.structs import asdict, replace
 from podplan.analysis import aftermath, change
 from podplan.analysis.aftermath import Availability, Lost, Moved, WorkloadKey
 from podplan.analysis.faults import troubles
-from podplan.analysis.placement import NodeState, Placement, PodState, node_states, placement_of, pod_states
+from podplan.analysis.place import NodeState, Placement, PodState, node_states, placement_of, pod_states
 from podplan.analysis.pools import hindrances
 from podplan.analysis.spreads import skew_of
-from podplan.analysis.timeline import Entry, timeline_of
-from podplan.cluster import clock
-from podplan.cluster.chance import Chooser
+from podplan.analysis.timeline import TimelineEntry, timeline_of
+from podplan.cluster.choices import Chooser
 from podplan.cluster.owners import pods_by_workload
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.rendering import stamp
-from podplan.intake.manifests import Manifest
-from podplan.verbs import steps as verbs
-from podplan.verbs.steps import Step, StepResult
+from podplan.cluster.rendering import timestamp
+from podplan.readers.manifests import Manifest
+from podplan.simulator import clock
+from podplan.steps import runner
+from podplan.steps.runner import Step, StepResult
 
 _OTHER_FAULTS = {"failed": "some Failed", "refused": "some refused", "loop": "never settles"}
 
 
-class Plan(NamedTuple):
+class Scenario(NamedTuple):
     """What to play: the manifests to apply first, and then the steps."""
 
     steps: Sequence[Step] = ()
@@ -39,26 +39,26 @@ class Plan(NamedTuple):
     """The choices to make at the first ties, as `check` reports them."""
 
 
-class Start(Struct, frozen=True):
+class InitialState(Struct, frozen=True):
     """The pods and nodes that the timeline changes, as they were before it. All others were as they are at the end."""
 
     pods: list[PodState]
     nodes: list[NodeState]
 
 
-class Outcome(Struct, frozen=True):
+class SeedOutcome(Struct, frozen=True):
     """One way in which a workload or step can end, and the seeds that lead to it."""
 
     text: str
     seeds: list[int]
 
 
-class Chance(Struct, frozen=True):
+class SeedDependent(Struct, frozen=True):
     """A workload or step whose outcome depends on how ties are broken."""
 
     namespace: str | None
     subject: str
-    outcomes: list[Outcome]
+    outcomes: list[SeedOutcome]
 
 
 class Runs(Struct, frozen=True):
@@ -66,7 +66,7 @@ class Runs(Struct, frozen=True):
 
     count: int
     failing_seeds: list[int]
-    chances: list[Chance]
+    chances: list[SeedDependent]
 
 
 class WhatIf(Placement, frozen=True):
@@ -76,11 +76,11 @@ class WhatIf(Placement, frozen=True):
     """
 
     steps: list[StepResult]
-    timeline: list[Entry]
+    timeline: list[TimelineEntry]
     seconds: float
     settled: bool
     """Whether nothing more was due at the end."""
-    start: Start
+    start: InitialState
     moved: list[Moved]
     lost: list[Lost]
     availability: list[Availability]
@@ -100,7 +100,7 @@ class _Recorder:
     def __init__(self, plane: ControlPlane, since: datetime) -> None:
         self._plane, self._since = plane, since
         self._changes, self._events = len(plane.log), len(plane.events)
-        self.entries: list[Entry] = []
+        self.entries: list[TimelineEntry] = []
 
     @property
     def seconds(self) -> float:
@@ -118,11 +118,11 @@ class _Recorder:
         clock.run_until(plane, plane.after(1 if step.action else 0))
         self.catch_up()
         start = self.seconds
-        self.entries.append(Entry(start, stamp(plane.now), "step", step.command))
-        return replace(verbs.run(plane, step, at_once=True), start=start, end=self.seconds)
+        self.entries.append(TimelineEntry(start, timestamp(plane.now), "step", step.command))
+        return replace(runner.run(plane, step, at_once=True), start=start, end=self.seconds)
 
 
-def what_if(plane: ControlPlane, plan: Plan) -> WhatIf:
+def what_if(plane: ControlPlane, plan: Scenario) -> WhatIf:
     """Play the steps on `plane`, which has just been loaded, and leave it in its final state."""
     changes_something = bool(plan.manifests or any(step.action for step in plan.steps))
     # With nothing else to do, the ties are those of the dump's own waiting pods.
@@ -138,7 +138,7 @@ def what_if(plane: ControlPlane, plan: Plan) -> WhatIf:
         applied = change.begin(plane, plan.manifests, plan.namespace)
         clock.settle(plane)
     else:
-        applied = change.Change(troubles(plane), {}) if changes_something else change.NO_CHANGE
+        applied = change.ApplyResult(troubles(plane), {}) if changes_something else change.NO_CHANGE
     results = [recorder.run(step) for step in plan.steps]
     clock.run_until(plane, None if plan.afterwards is None else plane.after(plan.afterwards))
     recorder.catch_up()
@@ -159,8 +159,8 @@ def what_if(plane: ControlPlane, plan: Plan) -> WhatIf:
         steps=results,
         timeline=timeline,
         seconds=recorder.seconds,
-        settled=plane.agenda.next_due() is None,
-        start=Start(
+        settled=plane.workqueue.next_due() is None,
+        start=InitialState(
             [pod for pods in at_start.values() for pod in pods],
             [node for node in node_states(earlier) if node.name in touched] if touched else [],
         ),
@@ -171,7 +171,7 @@ def what_if(plane: ControlPlane, plan: Plan) -> WhatIf:
     )
 
 
-def _skew_entries(plane: ControlPlane, reduced: Collection[WorkloadKey], seconds: float) -> Iterator[Entry]:
+def _skew_entries(plane: ControlPlane, reduced: Collection[WorkloadKey], seconds: float) -> Iterator[TimelineEntry]:
     """Yield an entry for each of these workloads that ends outside its hard topology spread constraints.
 
     The scheduler checks a spread only when it places a pod, so removing pods can break it with no event.
@@ -180,7 +180,9 @@ def _skew_entries(plane: ControlPlane, reduced: Collection[WorkloadKey], seconds
         return
     for ref in pods_by_workload(plane.store):
         if (ref.namespace, str(ref)) in reduced and (skew := skew_of(plane, ref)):
-            yield Entry(seconds, stamp(plane.now), "workload", f"is left with {skew}", ref.namespace, str(ref))
+            yield TimelineEntry(
+                seconds, timestamp(plane.now), "workload", f"is left with {skew}", ref.namespace, str(ref)
+            )
 
 
 def _pods_of(plane: ControlPlane, workloads: Sequence[WorkloadKey]) -> dict[WorkloadKey, list[PodState]]:
@@ -233,7 +235,7 @@ def _outcomes(result: WhatIf) -> dict[tuple[str | None, str], str]:
     return outcomes
 
 
-def what_if_over_seeds(plane: ControlPlane, plan: Plan, seeds: Sequence[int]) -> WhatIf:
+def what_if_over_seeds(plane: ControlPlane, plan: Scenario, seeds: Sequence[int]) -> WhatIf:
     """Play the steps once with each seed. Return the first seed's result, with what differs between them all."""
     first: WhatIf | None = None
     failing, seen = [], {}
@@ -251,6 +253,6 @@ def what_if_over_seeds(plane: ControlPlane, plan: Plan, seeds: Sequence[int]) ->
             seeds_by_outcome[outcomes.get(subject, "no pods")].append(seed)
         if len(seeds_by_outcome) > 1:
             commonest_first = sorted(seeds_by_outcome.items(), key=lambda item: -len(item[1]))
-            chances.append(Chance(*subject, [Outcome(*item) for item in commonest_first]))
+            chances.append(SeedDependent(*subject, [SeedOutcome(*item) for item in commonest_first]))
     assert first is not None
     return replace(first, runs=Runs(len(seeds), failing, chances))

@@ -7,18 +7,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from podplan.analysis import targets
-from podplan.analysis.change import Change
+from podplan.analysis.change import ApplyResult
 from podplan.analysis.faults import compare, message_of, troubles
 from podplan.analysis.fixes import Advice, Attempt, Fix, FixKind
-from podplan.analysis.fixes.consulting import cause_for, fixes_within_budget
-from podplan.analysis.placement import Refused, active_pods, refusals_in
+from podplan.analysis.fixes.budget import cause_for, fixes_within_budget
+from podplan.analysis.place import Refused, active_pods, refusals_in
 from podplan.analysis.pools import PoolVerdict, autoscaler_word, pool_verdicts, with_pools
-from podplan.analysis.refusals import NodeSet, Reason, node_sets, reasons_by_row, rejections_of
-from podplan.analysis.setting import OWN_SCHEDULER, Caveat, Setting, setting_of, warnings_of
-from podplan.cluster.controllers.scheduling import GATED, unseen_obstacle
+from podplan.analysis.rejections import NodeSet, Reason, node_sets, reasons_by_row, rejections_of
+from podplan.analysis.summary import OWN_SCHEDULER, ClusterSummary, WarningSummary, summarize_cluster, warnings_of
 from podplan.cluster.owners import pods_under, workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
+from podplan.controllers.scheduling import GATED, unseen_obstacle
 from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.scheduler.preemption import Candidate
@@ -43,7 +43,7 @@ class Eviction(Struct, frozen=True):
     victims: list[str]
 
 
-class Preemption(Eviction, frozen=True):
+class ExplainedPreemption(Eviction, frozen=True):
     budgets_broken: int
     ties: list[Eviction]
     """All the choices that are as good, this one among them."""
@@ -61,7 +61,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     notes: list[str]
     best: list[str]
     """The nodes that tie for first place. Empty if the cluster blames what the dump lacks."""
-    preemption: Preemption | None
+    preemption: ExplainedPreemption | None
     refusing: list[NodeSet]
     """The nodes that refuse the pod, grouped by cause."""
     nodes: list[NodeVerdict]
@@ -88,10 +88,10 @@ class Case(Struct, frozen=True):
 
 
 class Why(Struct, frozen=True):
-    cluster: Setting
+    cluster: ClusterSummary
     cases: list[Case]
     refused: list[Refused]
-    warnings: list[Caveat]
+    warnings: list[WarningSummary]
     well: bool
 
     def each_pod(self) -> list[Explanation]:
@@ -102,11 +102,13 @@ def _eviction(candidate: Candidate) -> Eviction:
     return Eviction(candidate.node, [victim.key for victim in candidate.victims])
 
 
-def _preemption(plane: ControlPlane, pod: Pod, candidates: list[Candidate]) -> Preemption:
+def _preemption(plane: ControlPlane, pod: Pod, candidates: list[Candidate]) -> ExplainedPreemption:
     chosen = candidates[
         plane.chooser.fork().choose("preemption", pod.key, len(candidates), lambda n: candidates[n].node)
     ]
-    return Preemption(chosen.node, _eviction(chosen).victims, chosen.violations, [_eviction(tie) for tie in candidates])
+    return ExplainedPreemption(
+        chosen.node, _eviction(chosen).victims, chosen.violations, [_eviction(tie) for tie in candidates]
+    )
 
 
 def _modelled(plane: ControlPlane, pod: Pod) -> bool:
@@ -203,7 +205,7 @@ def _asked_about(plane: ControlPlane, target: Object | None) -> list[Pod]:
     return sorted(pods, key=lambda pod: (not pod.active, pod.status.phase == "Running"))[:1]
 
 
-def _refused_pod(plane: ControlPlane, change: Change, name: str) -> Ref | None:
+def _refused_pod(plane: ControlPlane, change: ApplyResult, name: str) -> Ref | None:
     """The manifests' pod of this name, if admission kept it out of the store."""
     absent = (ref for ref in change.applied if not plane.store.find(*ref))
     return next((r for r in absent if targets.is_named(str(r), name.removeprefix(f"{r.namespace}/"))), None)
@@ -245,7 +247,7 @@ def _advised(plane: ControlPlane, cases: list[Case], *, fixes: bool, started: bo
 
 def why(
     plane: ControlPlane,
-    change: Change,
+    change: ApplyResult,
     name: str | None,
     namespace: str | None,
     *,
@@ -277,4 +279,4 @@ def why(
     shown = {(case.explanation.namespace, case.explanation.workload) for case in cases}
     refused = refusals_in(faults)
     well = not new & (shown | {(refusal.namespace, refusal.workload) for refusal in refused})
-    return Why(setting_of(plane), cases, refused, warnings_of(plane), well)
+    return Why(summarize_cluster(plane), cases, refused, warnings_of(plane), well)

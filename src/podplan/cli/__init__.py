@@ -35,12 +35,12 @@ def _escaping_usage_errors() -> Iterator[None]:
     except click.exceptions.NoArgsIsHelpError:
         raise
     except click.UsageError as error:
-        from podplan.report.page import harmless
+        from podplan.report.text.page import escape_controls
 
-        raise click.UsageError(harmless(error.format_message()), error.ctx) from None
+        raise click.UsageError(escape_controls(error.format_message()), error.ctx) from None
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -60,13 +60,13 @@ class _Commands(click.Group):
             with _escaping_usage_errors():
                 return super().invoke(ctx)
         except PodplanError as error:
-            from podplan.cli.output import complain
+            from podplan.cli.output import print_notice
 
-            complain("error", str(error))
+            print_notice("error", str(error))
             ctx.exit(2)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="podplan")
 def cli() -> None:
     """Where Kubernetes will place your pods, and why not: offline, in a second.

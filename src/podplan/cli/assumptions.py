@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import click
 from msgspec.structs import replace
 
-from podplan.model.view import Assumptions, Guess
+from podplan.model.view import AssumptionName, Assumptions
 
-_NAMES = [guess.value for guess in Guess]
+_NAMES = [assumption.value for assumption in AssumptionName]
 
 OPTIONS = (
     click.option("--grow", multiple=True, metavar="POOL[=MAX]",
@@ -38,7 +38,7 @@ class Assuming:
 
     def over(self, assumptions: Assumptions) -> Assumptions:
         if self.grow_delay:
-            from podplan.verbs.flags import duration
+            from podplan.steps.parsing.flags import duration
 
             assumptions = replace(assumptions, grow_seconds=duration(self.grow_delay))
         return replace(
@@ -46,5 +46,5 @@ class Assuming:
             grow=tuple(map(_pool, self.grow)),
             pool_label=self.pool_label,
             extended_resource_toleration=self.extended_resource_toleration,
-            without=frozenset(map(Guess, self.without)),
+            without=frozenset(map(AssumptionName, self.without)),
         )

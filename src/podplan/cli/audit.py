@@ -7,8 +7,8 @@ import click
 from podplan.analysis.audit import audit
 from podplan.cli import output
 from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
-from podplan.cluster.gaps import require_pods
-from podplan.report.audit import write_audit
+from podplan.report.text.audit import write_audit
+from podplan.simulator.load.partial_dumps import require_pods
 
 
 @click.command("audit")

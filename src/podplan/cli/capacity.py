@@ -8,7 +8,7 @@ from podplan.analysis import change
 from podplan.analysis.capacity import MOST_REPLICAS, capacity, without_preemption
 from podplan.cli import output
 from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
-from podplan.report.capacity import write_capacity
+from podplan.report.text.capacity import write_capacity
 
 
 @click.command("capacity")

@@ -10,9 +10,9 @@ from dataclasses import fields
 import click
 from msgspec.structs import replace
 
-from podplan.analysis.check.checking import Options, check
-from podplan.analysis.check.inspection import Progress
+from podplan.analysis.check.context import Progress
 from podplan.analysis.check.results import SEVERITIES, CheckResult, Finding, Severity
+from podplan.analysis.check.runner import Options, check
 from podplan.analysis.check.selection import chosen_rules
 from podplan.analysis.fixes.commands import with_flags
 from podplan.api import cluster_of
@@ -23,8 +23,8 @@ from podplan.model.errors import InputError
 from podplan.model.view import Assumptions
 from podplan.model.words import span
 from podplan.plugin.rules import registry_with
-from podplan.report.check import write_check
-from podplan.report.page import harmless
+from podplan.report.text.check import write_check
+from podplan.report.text.page import escape_controls
 
 _SECONDS_BETWEEN_REPORTS = 0.2
 
@@ -44,7 +44,7 @@ def _progress() -> Iterator[Progress]:
         nonlocal last
         if terminal and time.monotonic() - last >= _SECONDS_BETWEEN_REPORTS:
             last = time.monotonic()
-            click.echo(f"\r{harmless(label)}: {done:,} of {total:,}\x1b[K", err=True, nl=False)
+            click.echo(f"\r{escape_controls(label)}: {done:,} of {total:,}\x1b[K", err=True, nl=False)
 
     try:
         yield report
@@ -154,10 +154,10 @@ def command(
     threshold = next((severity for severity in SEVERITIES if severity == fail_on), None)
     output.warn(result.warnings)
     if form == "html":
-        from podplan.analysis.what_if import Plan
+        from podplan.analysis.what_if import Scenario
         from podplan.report.html.check import check_report
 
-        applying = Plan(manifests=manifests, namespace=inputs.namespace)
+        applying = Scenario(manifests=manifests, namespace=inputs.namespace)
         click.echo(check_report(loaded, applying, result, _replay_options(inputs)).html(), nl=False)
     elif form == "sarif":
         from podplan.report.sarif import sarif_of

@@ -10,18 +10,18 @@ import click
 
 from podplan.cli import assumptions, live_options, output
 from podplan.cli.assumptions import Assuming
-from podplan.cluster.loading import Settings, open_cluster
 from podplan.cluster.plane import ControlPlane
-from podplan.intake.manifests import Manifest, read_manifests
 from podplan.model.view import Assumptions
 from podplan.plugin.loading import Extensions, load_extensions
+from podplan.readers.manifests import Manifest, read_manifests
+from podplan.simulator.load.loader import Settings, open_cluster
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 AT_AN_INSTANT = Assumptions(clock_runs=False)
 """For commands that describe one moment: pods start at once, and no autoscaler has time to act."""
 
-_PATH = click.Path(allow_dash=True, readable=False)  # for completion; intake has better words for what is wrong
+_PATH = click.Path(allow_dash=True, readable=False)  # for completion; the readers have better words for what is wrong
 PLUGIN_OPTION = click.option("--plugin", "plugins", type=_PATH, multiple=True, metavar="FILE",
                              help="Run the plugins and check rules of this Python file. Repeats.")  # fmt: skip
 _OPTIONS = (
@@ -83,7 +83,7 @@ class Inputs:
         assumed = self.assuming.over(assumed or Assumptions())
         settings = Settings(self.seed, self.kube_version, assumed, now, self.extensions.plugins)
         if self.live:
-            from podplan.live.survey import open_live
+            from podplan.live.snapshot.collect import open_live
 
             connection = live_options.connect(self.kubeconfig, self.context)
             with output.progress("Reading the cluster", shown_from=0) as progress:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from podplan.intake.manifests import Manifest
-    from podplan.live.connection import Connection
+    from podplan.live.client.connection import Connection
+    from podplan.readers.manifests import Manifest
 
 PLUGIN = "kubectl podplan"
 
@@ -32,14 +32,14 @@ def is_asked_for(live: bool, context: str | None, kubeconfig: str | None) -> boo
 
 
 def connect(kubeconfig: str | None, context: str | None) -> "Connection":
-    from podplan.live.connection import Connection
-    from podplan.live.kubeconfig import Address
+    from podplan.live.client.connection import Connection
+    from podplan.live.client.kubeconfig import Address
 
     return Connection(Address(kubeconfig, context))
 
 
 def context_namespace(kubeconfig: str | None, context: str | None) -> str | None:
-    from podplan.live.kubeconfig import Address, namespace_of
+    from podplan.live.client.kubeconfig import Address, namespace_of
 
     return namespace_of(Address(kubeconfig, context))
 

@@ -11,9 +11,9 @@ from typing import TextIO
 import click
 import msgspec
 
-from podplan.analysis.setting import Caveat
-from podplan.intake.dumps import Progress
-from podplan.report.page import Page, Styled, harmless
+from podplan.analysis.summary import WarningSummary
+from podplan.readers.dumps import ReadProgress
+from podplan.report.text.page import Page, Styled, escape_controls
 
 _SHOWN_FROM_BYTES = 20 * 2**20
 
@@ -22,7 +22,7 @@ def _page_for(stream: TextIO) -> Page:
     return Page(colour=stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
 
 
-def complain(kind: str, message: str) -> None:
+def print_notice(kind: str, message: str) -> None:
     """Print a message to standard error, after its kind: `error` or `warning`."""
     notice = _page_for(sys.stderr)
     first, *rest = message.split("\n")
@@ -34,12 +34,12 @@ def complain(kind: str, message: str) -> None:
 
 def say(line: str, *, err: bool = False) -> None:
     """Print one line, with its control characters escaped."""
-    click.echo(harmless(line), err=err)
+    click.echo(escape_controls(line), err=err)
 
 
-def warn(warnings: Iterable[Caveat]) -> None:
+def warn(warnings: Iterable[WarningSummary]) -> None:
     for warning in warnings:
-        complain("warning", harmless(warning.message))  # a line break in it can only come from a name
+        print_notice("warning", escape_controls(warning.message))  # a line break in it can only come from a name
 
 
 @contextmanager
@@ -62,7 +62,7 @@ def show_json(result: object) -> None:
 
 
 @contextmanager
-def progress(label: str, *, shown_from: int = _SHOWN_FROM_BYTES) -> Iterator[Progress | None]:
+def progress(label: str, *, shown_from: int = _SHOWN_FROM_BYTES) -> Iterator[ReadProgress | None]:
     """Yield a function of (done, total) that shows a percentage on the terminal, if the total is large enough."""
     if not sys.stderr.isatty():
         yield None
@@ -70,7 +70,7 @@ def progress(label: str, *, shown_from: int = _SHOWN_FROM_BYTES) -> Iterator[Pro
 
     def report(done: int, total: int) -> None:
         if total >= shown_from:
-            click.echo(f"\r{harmless(label)} {100 * done // max(total, 1)}%", err=True, nl=False)
+            click.echo(f"\r{escape_controls(label)} {100 * done // max(total, 1)}%", err=True, nl=False)
 
     try:
         yield report

@@ -7,11 +7,11 @@ import click
 
 from podplan.analysis import change
 from podplan.analysis.forecast import forecasts
-from podplan.analysis.placement import placement_of
+from podplan.analysis.place import placement_of
 from podplan.cli import output
 from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
-from podplan.intake.objects import collector_paused
-from podplan.report.placement import write_placement
+from podplan.readers.objects import gc_paused
+from podplan.report.text.place import write_placement
 
 
 def _keep_to_the_end(*objects: object) -> None:
@@ -39,7 +39,7 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
       helm template shop ./chart | podplan place -c node-groups.yaml -f - -n shop
     """
     inputs.require_some()
-    with collector_paused():
+    with gc_paused():
         plane = inputs.open(AT_AN_INSTANT)
         made = change.make(plane, inputs.manifests(plane), inputs.namespace)
         placement = placement_of(plane, made)
@@ -48,7 +48,7 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
     if form == "json":
         output.show_json(placement)
     elif form == "html":
-        from podplan.report.html.placement import placement_report
+        from podplan.report.html.place import placement_report
 
         click.echo(placement_report(plane, placement).html(), nl=False)
     else:

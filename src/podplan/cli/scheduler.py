@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from podplan.analysis.setting import OWN_SCHEDULER
+from podplan.analysis.summary import OWN_SCHEDULER
 from podplan.cli import output
 from podplan.cli.inputs import PLUGIN_OPTION
 from podplan.cli.live_options import with_connection
@@ -17,7 +17,7 @@ from podplan.plugin.loading import load_extensions
 from podplan.scheduler.configuration import profile_of
 
 if TYPE_CHECKING:
-    from podplan.live.connection import Connection
+    from podplan.live.client.connection import Connection
 
 
 @contextmanager
@@ -60,7 +60,7 @@ def command(connection: "Connection", name: str, dry_run: bool, plugins: tuple[s
     log = Log(
         event=output.say,
         status=partial(output.say, err=True),
-        warning=partial(output.complain, "warning"),
+        warning=partial(output.print_notice, "warning"),
     )
     with _catch_stop_signals() as should_stop:
         run(connection, name, profile, log, should_stop, dry_run=dry_run)

@@ -14,15 +14,15 @@ import click
 from podplan.cli import output
 from podplan.cli.inputs import Inputs, with_inputs
 from podplan.cluster.plane import ControlPlane
-from podplan.intake import node_groups
-from podplan.intake.dumps import read_dump
-from podplan.intake.saving import OutputFile, is_podplan_dump
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.view import Assumptions
 from podplan.model.warnings import Warnings
+from podplan.readers import node_groups
+from podplan.readers.dumps import read_dump
+from podplan.readers.saving import OutputFile, is_podplan_dump
 from podplan.sandbox import kubeconfig
-from podplan.verbs.flags import duration
+from podplan.steps.parsing.flags import duration
 
 _MAX_SPEED = 10_000
 _FILE = click.Path(path_type=Path, readable=False)
@@ -38,7 +38,7 @@ def _may_save_over(inputs: Inputs, path: Path) -> bool:
         return True
     if not _is_among(path, inputs.dumps) or _is_among(path, inputs.files):
         return False
-    return not any(node_groups.claims(obj.api_version, obj.kind) for obj in read_dump([path], Warnings()))
+    return not any(node_groups.is_node_group(obj.api_version, obj.kind) for obj in read_dump([path], Warnings()))
 
 
 def _warning_printer(plane: ControlPlane) -> Callable[..., None]:
@@ -46,10 +46,10 @@ def _warning_printer(plane: ControlPlane) -> Callable[..., None]:
     printed: set[str] = set()
 
     def print_new(*_: object) -> None:
-        for warning in plane.warnings.folded():
+        for warning in plane.warnings.grouped():
             if warning.message not in printed:
                 printed.add(warning.message)
-                output.complain("warning", str(warning))
+                output.print_notice("warning", str(warning))
 
     return print_new
 

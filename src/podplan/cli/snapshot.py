@@ -9,11 +9,11 @@ import click
 
 from podplan.cli import output
 from podplan.cli.live_options import with_connection
-from podplan.cluster.gaps import forbidden_warning
-from podplan.intake.saving import OutputFile, is_podplan_dump
+from podplan.readers.saving import OutputFile, is_podplan_dump
+from podplan.simulator.load.partial_dumps import forbidden_warning
 
 if TYPE_CHECKING:
-    from podplan.live.connection import Connection
+    from podplan.live.client.connection import Connection
 
 
 @click.command("snapshot")
@@ -32,15 +32,15 @@ def command(connection: "Connection", file: str, anonymize: bool) -> None:
       podplan snapshot --context prod prod.json.gz
       podplan snapshot --live --anonymize > report.json
     """
-    from podplan.live import snapshot, survey
+    from podplan.live.snapshot import collect, document
 
     write = sys.stdout.buffer.writelines if file == "-" else OutputFile(Path(file), is_podplan_dump).write
     with output.progress(f"Reading {connection.context!r}", shown_from=0) as progress:
-        found = survey.take(connection, progress)
+        found = collect.list_cluster(connection, progress)
     for kind, missed in found.forbidden.items():
-        output.complain("warning", forbidden_warning(kind, missed))
+        output.print_notice("warning", forbidden_warning(kind, missed))
     with output.progress("Writing", shown_from=1000) as progress:
         on_screen = file == "-" and sys.stdout.isatty()
-        warn = partial(output.complain, "warning")
-        lines = snapshot.lines_of(found, anonymize=anonymize, warn=warn, progress=None if on_screen else progress)
+        warn = partial(output.print_notice, "warning")
+        lines = document.lines_of(found, anonymize=anonymize, warn=warn, progress=None if on_screen else progress)
         write(map(output.ascii_json, lines) if on_screen else lines)

@@ -3,7 +3,7 @@
 import click
 
 from podplan.model.errors import InputError
-from podplan.verbs.flags import duration
+from podplan.steps.parsing.flags import duration
 
 
 def seconds(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:

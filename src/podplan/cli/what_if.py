@@ -5,29 +5,29 @@ from collections.abc import Sequence
 
 import click
 
-from podplan.analysis.what_if import Plan, what_if, what_if_over_seeds
+from podplan.analysis.what_if import Scenario, what_if, what_if_over_seeds
 from podplan.cli import output
 from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
 from podplan.cli.times import seconds, with_startup_time
-from podplan.intake.sources import read_text
 from podplan.model.documents import Origin
 from podplan.model.errors import InputError
 from podplan.model.limits import MAX_STEPS
 from podplan.model.view import Assumptions
-from podplan.report.what_if import write_what_if
-from podplan.verbs import steps
+from podplan.readers.sources import read_text
+from podplan.report.text.what_if import write_what_if
+from podplan.steps import runner
 
 _MAX_RUNS = 10_000
 _QUOTE = "put each step in quotes, as one argument, or on a line of a --script"
 
 
-def _parse_steps(lines: Sequence[str], scripts: Sequence[str], namespace: str | None) -> list[steps.Step]:
+def _parse_steps(lines: Sequence[str], scripts: Sequence[str], namespace: str | None) -> list[runner.Step]:
     if len(lines) > 1 and not any(" " in line for line in lines):
         raise click.UsageError(f'put each step in quotes, as one argument: "{" ".join(lines)}"')
-    found = [steps.parse(line, Origin(f"step {n}"), namespace=namespace) for n, line in enumerate(lines, 1)]
+    found = [runner.parse(line, Origin(f"step {n}"), namespace=namespace) for n, line in enumerate(lines, 1)]
     for script in scripts:
         name = "<stdin>" if script == "-" else script
-        parsed = steps.parse_script(read_text(script), name, namespace=namespace)
+        parsed = runner.parse_script(read_text(script), name, namespace=namespace)
         if not parsed:  # which is what a failed generator leaves, and must not pass for a run that does no harm
             raise InputError("this script has no steps", Origin(name))
         found += parsed
@@ -40,7 +40,7 @@ class _Command(click.Command):
     """A command that explains the error that follows from a step without quotes."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        unquoted = "kubectl" in args or not steps.VERBS.keys().isdisjoint(args)
+        unquoted = "kubectl" in args or not runner.VERBS.keys().isdisjoint(args)
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
@@ -97,7 +97,7 @@ def command(
     parsed = _parse_steps(lines, scripts, inputs.namespace)
     plane = inputs.open(Assumptions(startup_seconds=startup_time or 0, use_grace_periods=use_grace_periods))
     ties = [choice for given in choices for choice in given.split(",") if choice]
-    plan = Plan(parsed, inputs.manifests(plane), inputs.namespace, afterwards, ties)
+    plan = Scenario(parsed, inputs.manifests(plane), inputs.namespace, afterwards, ties)
     result = what_if_over_seeds(plane, plan, range(inputs.seed, inputs.seed + runs)) if runs else what_if(plane, plan)
     output.warn(result.warnings)
     if form == "json":

@@ -10,8 +10,8 @@ from podplan.analysis.fixes.commands import with_flags
 from podplan.analysis.why import Why, why
 from podplan.cli import output
 from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
-from podplan.cluster.gaps import require_pods
-from podplan.report.why import write_why
+from podplan.report.text.why import write_why
+from podplan.simulator.load.partial_dumps import require_pods
 
 
 def _for_cluster(answer: Why, flags: list[str]) -> Why:

@@ -1,1 +1,1 @@
-"""A control plane in memory: the store, the virtual clock, the write path and the controllers."""
+"""The state of a control plane in memory: the store, the work queue and the seeded choices."""

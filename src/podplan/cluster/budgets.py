@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from podplan.cluster.plane import ControlPlane, Notes
+from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.status import status_condition, update_status
 from podplan.model import schema
 from podplan.model.base import Condition
@@ -20,13 +20,13 @@ from podplan.model.workloads import (
     ReplicationController,
     Scalable,
     StatefulSet,
-    scaled,
+    scale_int_or_percent,
 )
 
-_Labels = tuple[tuple[str, str], ...]
-_Matcher = Callable[[_Labels], tuple[str, ...]]
+_LabelPairs = tuple[tuple[str, str], ...]
+_Matcher = Callable[[_LabelPairs], tuple[str, ...]]
 
-MATCHERS = Notes[str, _Matcher]("budget matchers")
+MATCHERS = ControllerState[str, _Matcher]("budget matchers")
 """By namespace, a function from a pod's labels to its budgets' keys. It must be dropped when a budget changes."""
 
 _CACHED_LABEL_SETS = 1024
@@ -37,7 +37,7 @@ def _matcher(budgets: Iterable[PodDisruptionBudget]) -> _Matcher:
     selectors = {budget.key: budget.spec.requirements for budget in budgets}
 
     @lru_cache(maxsize=_CACHED_LABEL_SETS)
-    def keys(labels: _Labels) -> tuple[str, ...]:
+    def keys(labels: _LabelPairs) -> tuple[str, ...]:
         return tuple(key for key, selector in selectors.items() if selects(selector, dict(labels)))
 
     return keys
@@ -56,7 +56,7 @@ def budget_keys(plane: ControlPlane, pod: Pod) -> tuple[str, ...]:
 
 def budgets_over(plane: ControlPlane, pod: Pod) -> list[PodDisruptionBudget]:
     """Return the budgets that select a pod, with their status as it was last written."""
-    return [budget for key in budget_keys(plane, pod) if (budget := plane.store.at(PodDisruptionBudget, key))]
+    return [budget for key in budget_keys(plane, pod) if (budget := plane.store.get_by_key(PodDisruptionBudget, key))]
 
 
 def current_budgets(plane: ControlPlane, pod: Pod) -> list[PodDisruptionBudget]:
@@ -116,8 +116,8 @@ def _targets(plane: ControlPlane, budget: PodDisruptionBudget, pods: list[Pod]) 
         return (0, 0) if least is None else (len(pods), least)
     expected = _expected(plane, pods)
     if most is not None:
-        return expected, max(expected - scaled(most, expected, round_up=True), 0)
-    return expected, scaled(least or 0, expected, round_up=True)
+        return expected, max(expected - scale_int_or_percent(most, expected, round_up=True), 0)
+    return expected, scale_int_or_percent(least or 0, expected, round_up=True)
 
 
 def _promised(plane: ControlPlane, budget: PodDisruptionBudget) -> dict[str, datetime]:
@@ -127,7 +127,7 @@ def _promised(plane: ControlPlane, budget: PodDisruptionBudget) -> dict[str, dat
         pod, lapses = plane.store.get(Pod, budget.namespace, name), plane.after(_PROMISE_SECONDS, granted)
         if pod and not pod.terminating and lapses > plane.now and not plane.loaded.lacks(pod):
             promised[name] = granted
-            plane.agenda.at(lapses, sync_budget, budget.key)
+            plane.workqueue.add_at(lapses, sync_budget, budget.key)
     return promised
 
 
@@ -140,7 +140,7 @@ def _verdict(
 
 def sync_budget(plane: ControlPlane, key: str) -> None:
     """Count a budget's pods, and write its status."""
-    budget = plane.store.at(PodDisruptionBudget, key)
+    budget = plane.store.get_by_key(PodDisruptionBudget, key)
     if budget is None:
         return
     pods = plane.store.select(budget.namespace, budget.spec.requirements)

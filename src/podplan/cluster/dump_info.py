@@ -11,7 +11,7 @@ WorkloadImages = tuple[Ref, tuple[str, ...]]
 """A workload, and the images of its pods' containers."""
 
 
-class Recorded(NamedTuple):
+class DumpInfo(NamedTuple):
     """What a dump leaves out, and what its pods show of that."""
 
     source: str = ""

@@ -72,13 +72,13 @@ class Inventory(Part, frozen=True):
         return head | fields | {"kinds": sorted(self.kinds), "forbidden": self.forbidden}
 
 
-class _Versioned(Part, frozen=True):
+class _FormatHeader(Part, frozen=True):
     format_version: int = 1
 
 
 def _decode(obj: Object) -> Inventory:
     try:
-        version = msgspec.json.decode(obj.document, type=_Versioned).format_version
+        version = msgspec.json.decode(obj.document, type=_FormatHeader).format_version
         if version > FORMAT_VERSION:
             known = f"it has version {version}, and the latest known is {FORMAT_VERSION}"
             raise InputError(f"this snapshot is in a later format than this podplan reads ({known}): upgrade podplan")

@@ -8,16 +8,16 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from podplan.cluster.agenda import Agenda
-from podplan.cluster.chance import Chooser, Identities
-from podplan.cluster.dump_info import Recorded
+from podplan.cluster.choices import Chooser, Identities
+from podplan.cluster.dump_info import DumpInfo
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.store import Store
+from podplan.cluster.workqueue import WorkQueue
 from podplan.model.base import Object
 from podplan.model.decoding import Decoder
 from podplan.model.pods import Pod
 from podplan.model.versions import Behaviours
-from podplan.model.view import Assumptions, Guess, Kind
+from podplan.model.view import AssumptionName, Assumptions, Kind
 from podplan.model.warnings import Warnings
 from podplan.scheduler.engine import Scheduler
 
@@ -37,7 +37,7 @@ POD_BINDING, POD_STATUS = "a pod's binding", "a pod's status"
 _FURTHEST = 100 * 365 * 86400
 
 
-class Change(Struct, frozen=True, gc=False):
+class WatchEvent(Struct, frozen=True, gc=False):
     """One write. A creation has no `old`, and a deletion no `new`."""
 
     version: int
@@ -53,23 +53,23 @@ class Event(Struct, frozen=True, gc=False):
     """What a real controller would record as an Event."""
 
     time: datetime
-    about: Object
+    involved_object: Object
     source: str
     reason: str
     message: str
     warning: bool = False
 
 
-class Notes(Generic[Key, Value]):
+class ControllerState(Generic[Key, Value]):
     """A controller's memory, kept in each control plane under this name. Values must be immutable."""
 
     def __init__(self, name: str) -> None:
         self.name = name
 
     def __call__(self, plane: "ControlPlane") -> dict[Key, Value]:
-        notes = plane.notes.get(self.name)
+        notes = plane.controller_state.get(self.name)
         if notes is None:
-            notes = plane.notes[self.name] = {}
+            notes = plane.controller_state[self.name] = {}
         return notes
 
 
@@ -86,27 +86,27 @@ class ControlPlane:
         self.store = Store()
         self.loaded = self.store
         """The store as the dump had it."""
-        self.recorded = Recorded()
-        self.in_force: dict[str, Guess] = {}
+        self.dump_info = DumpInfo()
+        self.assumptions_used: dict[str, AssumptionName] = {}
         """The guesses that have had an effect, in words. Forks share it, as an answer rests on its trials too."""
-        self._derived: dict[Hashable, Any] = {}
-        self.agenda = Agenda()
+        self._cache: dict[Hashable, Any] = {}
+        self.workqueue = WorkQueue()
         self.chooser = Chooser(seed)
         self.identities = Identities(seed)
         self.decoder = Decoder()
         self.watchers: Mapping[str, Sequence[Watcher]] = {EVERY_KIND: ()}
         self.deletion_holds: Sequence[DeletionHold] = ()
-        self.notes: dict[str, dict[Any, Any]] = {}
+        self.controller_state: dict[str, dict[Any, Any]] = {}
         self.version = 1
-        self.log: list[Change] = []
+        self.log: list[WatchEvent] = []
         """The writes since this plane was loaded or forked. Nothing here reads it back, so a reader may clear it."""
         self.events: list[Event] = []
 
     def fork(self) -> "ControlPlane":
         twin = copy.copy(self)
-        twin.store, twin.agenda, twin.chooser = self.store.fork(), self.agenda.fork(), self.chooser.fork()
+        twin.store, twin.workqueue, twin.chooser = self.store.fork(), self.workqueue.fork(), self.chooser.fork()
         twin.identities, twin.warnings = copy.copy(self.identities), self.warnings.fork()
-        twin.notes = {name: notes.copy() for name, notes in self.notes.items()}
+        twin.controller_state = {name: notes.copy() for name, notes in self.controller_state.items()}
         twin.log, twin.events = [], []
         twin.scheduler = self.scheduler.fork(twin)
         return twin
@@ -114,7 +114,7 @@ class ControlPlane:
     def isolated_fork(self) -> "ControlPlane":
         """Return a fork that shares no cache with this plane, so that another thread may use it."""
         twin = self.fork()
-        twin.in_force, twin._derived, twin.decoder = dict(self.in_force), {}, Decoder()
+        twin.assumptions_used, twin._cache, twin.decoder = dict(self.assumptions_used), {}, Decoder()
         twin.loaded = self.loaded.fork()
         twin.scheduler = Scheduler(twin, self.scheduler.profiles)
         return twin
@@ -123,19 +123,17 @@ class ControlPlane:
         """Stores an object as it is, with the next resourceVersion."""
         self.version += 1
         obj = replace(obj, version=self.version)
-        self._announce(self.store.put(obj), obj, obj, cause, reason)
+        self._notify(self.store.put(obj), obj, obj, cause, reason)
         return obj
 
     def remove(self, obj: Object, cause: str = "", reason: WriteReason = WriteReason.UNSPECIFIED) -> None:
         """Takes an object out at once. `deletion.delete` is what the API does."""
         self.version += 1
         self.store.drop(obj)
-        self._announce(obj, None, obj, cause, reason)
+        self._notify(obj, None, obj, cause, reason)
 
-    def _announce(
-        self, old: Object | None, new: Object | None, either: Object, cause: str, reason: WriteReason
-    ) -> None:
-        self.log.append(Change(self.version, self.now, old, new, cause or reason.value, reason))
+    def _notify(self, old: Object | None, new: Object | None, either: Object, cause: str, reason: WriteReason) -> None:
+        self.log.append(WatchEvent(self.version, self.now, old, new, cause or reason.value, reason))
         self.scheduler.observe(old, new)
         topic = either.KIND
         if type(old) is Pod and type(new) is Pod and old.metadata is new.metadata and old.spec is new.spec:
@@ -149,14 +147,14 @@ class ControlPlane:
     def record(self, about: Object, source: str, reason: str, message: str, *, warning: bool = False) -> None:
         self.events.append(Event(self.now, about, source, reason, message, warning))
 
-    def assume(self, guess: Guess, sentence: str) -> None:
-        self.in_force[sentence] = guess
+    def assume(self, assumption: AssumptionName, sentence: str) -> None:
+        self.assumptions_used[sentence] = assumption
 
-    def derive(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def cached(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Works something out from `loaded`, once for this plane and all its forks."""
-        if key not in self._derived:
-            self._derived[key] = compute()
-        value: Value = self._derived[key]
+        if key not in self._cache:
+            self._cache[key] = compute()
+        value: Value = self._cache[key]
         return value
 
     def after(self, seconds: float, since: datetime | None = None) -> datetime:
@@ -166,7 +164,7 @@ class ControlPlane:
         except OverflowError:  # a dump's time at either end of the calendar
             return since or self.now
 
-    def next_round(self, period: int, since: datetime | None = None) -> datetime:
+    def next_tick(self, period: int, since: datetime | None = None) -> datetime:
         """When a controller that looks every so many seconds next does."""
         elapsed = ((since or self.now) - self.began).total_seconds()
         return self.after((elapsed // period + 1) * period, self.began)
@@ -180,10 +178,10 @@ class ControlPlane:
         return self.store.all(kind, namespace)
 
     def unknown(self, kind: type[Object]) -> bool:
-        return kind.KIND in self.recorded.unknown_kinds
+        return kind.KIND in self.dump_info.unknown_kinds
 
     def recorded_priority(self, class_name: str) -> tuple[int, str] | None:
-        return self.recorded.priorities.get(class_name)
+        return self.dump_info.priorities.get(class_name)
 
     def recorded_zone(self, namespace: str, claim: str) -> str | None:
-        return self.recorded.claim_zones.get((namespace, claim))
+        return self.dump_info.claim_zones.get((namespace, claim))

@@ -23,13 +23,13 @@ _ALWAYS_SHOWN = frozenset(
 _EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 
-def stamp(time: datetime) -> str:
+def timestamp(time: datetime) -> str:
     """Format a time as Kubernetes does: RFC 3339, in UTC and whole seconds."""
     time = min(max(time, _EARLIEST), _LATEST)  # a zone's offset can take it out of the calendar
     return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
-def plain(value: object) -> Json:
+def to_json(value: object) -> Json:
     """Return a typed part of an object as JSON, with its times in whole seconds."""
     document: Json = _with_timestamps(msgspec.to_builtins(value, builtin_types=(datetime,)))  # type: ignore[assignment]
     return document
@@ -40,23 +40,23 @@ def _with_timestamps(value: object) -> object:
         return {key: _with_timestamps(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_with_timestamps(item) for item in value]
-    return stamp(value) if isinstance(value, datetime) else value
+    return timestamp(value) if isinstance(value, datetime) else value
 
 
 def render(view: ClusterView, obj: Object) -> Json:
     """Return an object's current document. It is a new copy, which the caller may change."""
     document: Json = msgspec.json.decode(obj.document)
     untyped = {key: value for key, value in (document.get("metadata") or {}).items() if key not in _METADATA_FIELDS}
-    metadata = untyped | plain(obj.metadata) | {"resourceVersion": str(obj.version or 1)}
+    metadata = untyped | to_json(obj.metadata) | {"resourceVersion": str(obj.version or 1)}
     document |= {"apiVersion": obj.api_version, "kind": obj.kind, "metadata": metadata}
     if isinstance(obj, Pod):
-        if obj.sketched:
+        if obj.needs_defaults:
             document = complete(document, view)
         return _update_pod(document, obj)
     if isinstance(obj, Workload):
         document.setdefault("spec", {})  # a hand-written owner may have none
     if isinstance(obj, Workload | PodDisruptionBudget | ResourceQuota) and hasattr(obj, "status"):
-        status = (document.get("status") or {}) | plain(obj.status)
+        status = (document.get("status") or {}) | to_json(obj.status)
         document["status"] = {key: value for key, value in status.items() if value or key in _ALWAYS_SHOWN}
     return document
 
@@ -78,7 +78,7 @@ def _set_condition(
     elif wanted.items() <= present.items():
         return
     present.clear()
-    present |= wanted | {"lastProbeTime": None, "lastTransitionTime": stamp(since) if since else None}
+    present |= wanted | {"lastProbeTime": None, "lastTransitionTime": timestamp(since) if since else None}
 
 
 def _containers_ready(pod: Pod) -> bool:
@@ -93,11 +93,11 @@ def _containers_ready(pod: Pod) -> bool:
 
 def _container_status(container: Json, pod: Pod, started: datetime, *, init: bool) -> Json:
     """Return the status that a kubelet would report for a container, given its pod's phase."""
-    state: Json = {"running": {"startedAt": stamp(started)}}
+    state: Json = {"running": {"startedAt": timestamp(started)}}
     done = pod.finished or (init and container.get("restartPolicy") != "Always")
     if done:
         code, reason = (1, "Error") if pod.status.phase == "Failed" and not init else (0, "Completed")
-        state = {"terminated": {"exitCode": code, "reason": reason, "startedAt": stamp(started)}}
+        state = {"terminated": {"exitCode": code, "reason": reason, "startedAt": timestamp(started)}}
     elif pod.status.phase == "Pending":
         state = {"waiting": {"reason": "ContainerCreating"}}
     return {
@@ -145,7 +145,7 @@ def _update_pod(document: Json, pod: Pod) -> Json:
         since = pod.metadata.deletion_timestamp
         _set_condition(status, "DisruptionTarget", True, since, typed.disruption, typed.disruption_message)
     if started:
-        status["startTime"] = stamp(started)
+        status["startTime"] = timestamp(started)
     reports = status.get("containerStatuses")
     if changed_phase or not reports or (typed.ready and not all(report.get("ready") for report in reports)):
         _update_container_statuses(status, spec, pod)

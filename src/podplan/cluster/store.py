@@ -56,11 +56,11 @@ class Store:
     def get(self, kind: type[Kind], namespace: str, name: str) -> Kind | None:
         return self._shelves.get(kind.KIND, _NOTHING)[namespace].get(name)  # type: ignore[return-value]
 
-    def at(self, kind: type[Kind], key: str) -> Kind | None:
+    def get_by_key(self, kind: type[Kind], key: str) -> Kind | None:
         namespace, _, name = key.rpartition("/")
         return self._shelves.get(kind.KIND, _NOTHING)[namespace].get(name)  # type: ignore[return-value]
 
-    def each(self, kind: str, namespace: str | None = None) -> Iterable[Object]:
+    def list_kind(self, kind: str, namespace: str | None = None) -> Iterable[Object]:
         """A live view: make a list of it before writing."""
         shelf = self._shelves.get(kind, _NOTHING)
         if namespace is not None:
@@ -70,7 +70,7 @@ class Store:
     def all(self, kind: type[Kind], namespace: str | None = None) -> Iterable[Kind]:
         if kind.KIND not in self._shelves:
             return ()
-        return cast("Iterable[Kind]", self.each(kind.KIND, namespace))
+        return cast("Iterable[Kind]", self.list_kind(kind.KIND, namespace))
 
     def has_any(self, kinds: Iterable[str]) -> bool:
         """False only if there is no object of these kinds."""
@@ -88,8 +88,8 @@ class Store:
     def kinds(self) -> list[str]:
         return [kind for kind, shelf in self._shelves.items() if shelf.groups()]
 
-    def everything(self, namespace: str | None = None) -> Iterator[Object]:
-        return chain.from_iterable(self.each(kind, namespace) for kind in self.kinds())
+    def all_objects(self, namespace: str | None = None) -> Iterator[Object]:
+        return chain.from_iterable(self.list_kind(kind, namespace) for kind in self.kinds())
 
     def pods_on(self, node: str) -> list[Pod]:
         return list(self._on_node[node].values())
@@ -101,14 +101,14 @@ class Store:
     def bare_pods(self, namespace: str) -> list[Pod]:
         return list(self._controlled[f"/{namespace}"].values())
 
-    def broods(self) -> list[list[Pod]]:
+    def pods_by_owner(self) -> list[list[Pod]]:
         """The pods of each controller."""
         return [list(self._controlled[uid].values()) for uid in self._controlled.groups() if not uid.startswith("/")]
 
     def has_bare_pods(self, namespace: str) -> bool:
         return bool(self._controlled[f"/{namespace}"])
 
-    def census(self, owner: Object) -> tuple[int, int]:
+    def pod_counts(self, owner: Object) -> tuple[int, int]:
         """How many of an owner's pods are active, and how many of those are ready."""
         return self._census.get(owner.metadata.uid, (0, 0))
 

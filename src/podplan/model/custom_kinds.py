@@ -13,7 +13,7 @@ def plural_of(kind: str) -> str:
     return f"{word}es" if word.endswith("s") else f"{word}s"
 
 
-def spells(word: str, group_kind: str) -> bool:
+def matches_kind(word: str, group_kind: str) -> bool:
     """Return True if a word such as `ro` or `rollouts.argoproj.io` names this kind. Either may lack its group."""
     name, _, qualifier = word.lower().partition(".")
     kind, _, group = group_kind.lower().partition(".")

@@ -39,7 +39,7 @@ class _ContainerStatus(Part, frozen=True, gc=False):
     allocated_resources: dict[str, Quantity] = {}
 
 
-class _PodStatus(Part, frozen=True, gc=False):
+class _RawPodStatus(Part, frozen=True, gc=False):
     phase: str = "Pending"
     reason: str = ""
     message: str = ""
@@ -50,10 +50,10 @@ class _PodStatus(Part, frozen=True, gc=False):
     init_container_statuses: tuple[_ContainerStatus, ...] = ()
 
 
-class _Pod(Part, frozen=True, gc=False):
+class _RawPod(Part, frozen=True, gc=False):
     metadata: Metadata = msgspec.field(default_factory=Metadata)
     spec: PodSpec = msgspec.field(default_factory=PodSpec)
-    status: _PodStatus | None = None
+    status: _RawPodStatus | None = None
 
 
 _MAX_LABEL_SETS = 8192
@@ -61,7 +61,7 @@ _NO_CONDITION = Condition()
 _NEW_POD_STATUS = PodStatus()
 
 
-def _resized(spec: PodSpec, status: _PodStatus, *, infeasible: bool) -> Resized:
+def _resized(spec: PodSpec, status: _RawPodStatus, *, infeasible: bool) -> Resized:
     """Return the requests that the scheduler counts for each container that is being resized in place."""
     reports = {report.name: report for report in status.container_statuses + status.init_container_statuses}
     changed = []
@@ -80,7 +80,7 @@ def _resized(spec: PodSpec, status: _PodStatus, *, infeasible: bool) -> Resized:
     return tuple(changed)
 
 
-def _summarize_status(spec: PodSpec, status: _PodStatus) -> PodStatus:
+def _summarize_status(spec: PodSpec, status: _RawPodStatus) -> PodStatus:
     """Reduce a pod's status to the flat fields that podplan reads."""
     conditions = {condition.type: condition for condition in status.conditions}
     ready, scheduled = conditions.get("Ready", _NO_CONDITION), conditions.get("PodScheduled", _NO_CONDITION)
@@ -132,7 +132,7 @@ def _decode_as(raw: Raw, kind: type[Part]) -> tuple[Part, Raw]:
         return msgspec.json.decode(raw, type=kind), raw
 
 
-class _Template(Part, frozen=True):
+class _RawTemplate(Part, frozen=True):
     metadata: Metadata = Metadata()
     spec: PodSpec = PodSpec()
 
@@ -149,7 +149,7 @@ class _FailurePolicy(Part, frozen=True):
 
 
 class _LazySpec(Part, frozen=True):
-    template: _Template | None = None
+    template: _RawTemplate | None = None
     volume_claim_templates: tuple[storage.PersistentVolumeClaim, ...] = ()
     pod_failure_policy: _FailurePolicy | None = None
     job_template: "_LazyParts | None" = None
@@ -169,15 +169,15 @@ def check_templates(workload: Object) -> None:
         raise ValueError(str(error)) from None
 
 
-class _CustomSpec(Part, frozen=True):
+class _RawCustomSpec(Part, frozen=True):
     replicas: Count | None = None
     selector: LabelSelector | None = None
-    template: _Template = _Template()
+    template: _RawTemplate = _RawTemplate()
     workload_ref: OwnerReference | None = None
 
 
 class _Custom(Part, frozen=True):
-    spec: _CustomSpec = _CustomSpec()
+    spec: _RawCustomSpec = _RawCustomSpec()
 
 
 def _custom_type(document: Raw, api_version: str, kind: str) -> type[Object]:
@@ -235,15 +235,15 @@ class Decoder:
         )
 
     def _pod(self, document: Raw) -> Pod:
-        pod, document = _decode_as(document, _Pod)
-        assert isinstance(pod, _Pod)
+        pod, document = _decode_as(document, _RawPod)
+        assert isinstance(pod, _RawPod)
         metadata, spec, node = pod.metadata, pod.spec, pod.spec.node_name
         force_setattr(metadata, "labels", self.shared_labels(metadata.labels))
         if not metadata.namespace:
             force_setattr(metadata, "namespace", "default")
         force_setattr(spec, "node_name", "")
         if spec.volumes:
-            force_setattr(spec, "volumes", tuple([volume for volume in spec.volumes if volume.matters]))
+            force_setattr(spec, "volumes", tuple([volume for volume in spec.volumes if volume.affects_placement]))
         shared = self._specs.setdefault(msgspec.msgpack.encode(spec), spec)
         if shared is spec:
             _check_quantities(spec)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-Complaints = tuple[str, ...]
-NameRule = Callable[[str], Complaints]
+NameErrors = tuple[str, ...]
+NameRule = Callable[[str], NameErrors]
 
 _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = rf"{_LABEL}(\.{_LABEL})*"
@@ -16,36 +16,36 @@ _is_subdomain = re.compile(_SUBDOMAIN).fullmatch
 _is_name_part = re.compile(_NAME_PART).fullmatch
 
 
-def pattern_complaint(rule: str, pattern: str, *examples: str) -> str:
+def regex_error(rule: str, pattern: str, *examples: str) -> str:
     """Word an error as apimachinery's `RegexError` does."""
     shown = " or ".join(f"'{example}', " for example in examples)
     return f"{rule} (e.g. {shown}regex used for validation is '{pattern}')"
 
 
-def _length(text: str, limit: int) -> Complaints:
+def _length(text: str, limit: int) -> NameErrors:
     return (f"must be no more than {limit} characters",) if len(text.encode(errors="replace")) > limit else ()
 
 
-def subdomain(text: str) -> Complaints:
+def subdomain(text: str) -> NameErrors:
     """Validate an RFC 1123 subdomain, which most objects' names must be."""
     if _is_subdomain(text):
         return () if len(text) <= 253 else _length(text, 253)
     rule = "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', "
-    return (*_length(text, 253), pattern_complaint(rule + _ALPHANUMERIC_ENDS, _SUBDOMAIN, "example.com"))
+    return (*_length(text, 253), regex_error(rule + _ALPHANUMERIC_ENDS, _SUBDOMAIN, "example.com"))
 
 
 @lru_cache(maxsize=4096)
-def dns_label(text: str) -> Complaints:
+def dns_label(text: str) -> NameErrors:
     """Validate an RFC 1123 label, such as a namespace's or a container's name."""
     if _is_subdomain(text):
         if "." in text:
             return (*_length(text, 63), "must not contain dots")
         return _length(text, 63)
     rule = "a lowercase RFC 1123 label must consist of lower case alphanumeric characters or '-', "
-    return (*_length(text, 63), pattern_complaint(rule + _ALPHANUMERIC_ENDS, _LABEL, "my-name", "123-abc"))
+    return (*_length(text, 63), regex_error(rule + _ALPHANUMERIC_ENDS, _LABEL, "my-name", "123-abc"))
 
 
-def service_name(text: str) -> Complaints:
+def service_name(text: str) -> NameErrors:
     """Validate an RFC 1035 label, which must start with a letter."""
     if re.fullmatch(_SERVICE, text):
         return _length(text, 63)
@@ -53,10 +53,10 @@ def service_name(text: str) -> Complaints:
         "a DNS-1035 label must consist of lower case alphanumeric characters or '-', "
         "start with an alphabetic character, and end with an alphanumeric character"
     )
-    return (*_length(text, 63), pattern_complaint(rule, _SERVICE, "my-name", "abc-123"))
+    return (*_length(text, 63), regex_error(rule, _SERVICE, "my-name", "abc-123"))
 
 
-def path_segment(text: str) -> Complaints:
+def path_segment(text: str) -> NameErrors:
     """Validate a name that need only fit in a URL's path, such as a Role's or a PodDisruptionBudget's."""
     if text in (".", ".."):
         return (f"may not be '{text}'",)
@@ -64,10 +64,10 @@ def path_segment(text: str) -> Complaints:
 
 
 @lru_cache(maxsize=4096)
-def qualified_name(text: str) -> Complaints:
+def qualified_name(text: str) -> NameErrors:
     """Validate a label's key: `name` or `example.com/name`."""
     rule = f"must consist of alphanumeric characters, '-', '_' or '.', {_ALPHANUMERIC_ENDS}"
-    syntax = pattern_complaint(rule, _NAME_PART, "MyName", "my.name", "123-abc")
+    syntax = regex_error(rule, _NAME_PART, "MyName", "my.name", "123-abc")
     *prefixes, name = text.split("/")
     if len(prefixes) > 1:
         return (f"a qualified name {syntax} with an optional DNS subdomain prefix and '/' (e.g. 'example.com/MyName')",)
@@ -85,15 +85,15 @@ def qualified_name(text: str) -> Complaints:
 
 
 @lru_cache(maxsize=4096)
-def label_value(text: str) -> Complaints:
+def label_value(text: str) -> NameErrors:
     if not text or _is_name_part(text):
         return _length(text, 63)
     rule = "a valid label must be an empty string or consist of alphanumeric characters, '-', '_' or '.', "
-    syntax = pattern_complaint(rule + _ALPHANUMERIC_ENDS, f"({_NAME_PART})?", "MyValue", "my_value", "12345")
+    syntax = regex_error(rule + _ALPHANUMERIC_ENDS, f"({_NAME_PART})?", "MyValue", "my_value", "12345")
     return (*_length(text, 63), syntax)
 
 
-def port_name(text: str) -> Complaints:
+def port_name(text: str) -> NameErrors:
     """Validate an IANA service name, which a named port must be."""
     rules = {
         "must contain only alpha-numeric characters (a-z, 0-9), and hyphens (-)": re.fullmatch("[-a-z0-9]+", text),
@@ -104,7 +104,7 @@ def port_name(text: str) -> Complaints:
     return _length(text, 15) + tuple(rule for rule, holds in rules.items() if not holds)
 
 
-def port(number_or_name: int | str) -> Complaints:
+def port(number_or_name: int | str) -> NameErrors:
     if isinstance(number_or_name, str):
         return port_name(number_or_name)
     return between(number_or_name, 1, 65535)
@@ -115,5 +115,5 @@ def is_number(text: str) -> bool:
     return text.isascii() and text.isdecimal() and len(text) < 19
 
 
-def between(number: int, low: int, high: int) -> Complaints:
+def between(number: int, low: int, high: int) -> NameErrors:
     return () if low <= number <= high else (f"must be between {low} and {high}, inclusive",)

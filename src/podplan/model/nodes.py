@@ -19,7 +19,7 @@ class NodeImage(Part, frozen=True, gc=False):
     size_bytes: Int64 = 0
 
 
-class NodeInfo(Part, frozen=True):
+class NodeSystemInfo(Part, frozen=True):
     kubelet_version: str = ""
 
 
@@ -28,7 +28,7 @@ class NodeStatus(Part, frozen=True):
     allocatable: dict[str, Quantity] = {}
     conditions: tuple[Condition, ...] = ()
     images: tuple[NodeImage, ...] = ()
-    node_info: NodeInfo = NodeInfo()
+    node_info: NodeSystemInfo = NodeSystemInfo()
 
     def __post_init__(self) -> None:
         amounts(self.allocatable or self.capacity)  # a bad quantity fails here, where its file is still known

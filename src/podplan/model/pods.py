@@ -44,7 +44,7 @@ class Pod(Object, frozen=True, gc=False):
     spec: PodSpec = PodSpec()
     node: str = ""
     status: PodStatus = PodStatus()
-    sketched: bool = False
+    needs_defaults: bool = False
     """True for a hand-written pod of a dump, whose `spec` has its defaults filled in and whose `document` does not."""
 
     @property

@@ -129,7 +129,7 @@ class Volume(Part, frozen=True, gc=False):
     rbd: DiskSource | None = None
 
     @property
-    def matters(self) -> bool:
+    def affects_placement(self) -> bool:
         """True if the volume has a source that podplan reads. A ConfigMap or a Secret, for example, has none."""
         return self != Volume(name=self.name)
 

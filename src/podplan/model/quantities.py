@@ -63,7 +63,7 @@ def amounts(quantities: Mapping[str, Quantity]) -> Amounts:
     return {resource: amount(resource, quantity) for resource, quantity in quantities.items()}
 
 
-def spell(size: int, like: Quantity = "") -> str:
+def format_nanos(size: int, like: Quantity = "") -> str:
     """Format `size` billionths canonically, in the notation (binary, decimal or exponent) of `like`."""
     suffix = _parse(like)[1] if like != "" else ""
     if size == 0:
@@ -82,7 +82,7 @@ def spell(size: int, like: Quantity = "") -> str:
 def canonical(quantity: Quantity) -> str:
     """Return the quantity as kube-apiserver stores it: `0.5` is `500m`, and `1024Mi` is `1Gi`."""
     size, _, kept = _parse(quantity)
-    return str(quantity).strip(" ") if kept else spell(size, quantity)
+    return str(quantity).strip(" ") if kept else format_nanos(size, quantity)
 
 
 @lru_cache(maxsize=4096)

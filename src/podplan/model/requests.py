@@ -17,7 +17,7 @@ def _add(total: Amounts, more: Amounts) -> Amounts:
     return total
 
 
-def peak(spec: PodSpec, needs: Callable[[Container], Amounts]) -> Amounts:
+def aggregate_containers(spec: PodSpec, needs: Callable[[Container], Amounts]) -> Amounts:
     """Return the most that the containers need at once.
 
     That is the greater of all containers and sidecars together, and any init container with the sidecars before it.
@@ -47,7 +47,7 @@ def requests_of(
         asked = dict(actual[container.name]) if container.name in actual else amounts(container.resources.requests)
         return assumed | asked if assumed else asked
 
-    total = peak(spec, needs)
+    total = aggregate_containers(spec, needs)
     if pod_level and spec.resources:
         total |= amounts(spec.resources.requests)
     return _add(total, amounts(spec.overhead)) if spec.overhead else total
@@ -55,7 +55,7 @@ def requests_of(
 
 def limits_of(spec: PodSpec) -> Amounts:
     """Return a pod's limits, as upstream's `PodLimits` does. Overhead is added only to a resource that has a limit."""
-    total = peak(spec, lambda container: amounts(container.resources.limits))
+    total = aggregate_containers(spec, lambda container: amounts(container.resources.limits))
     if spec.resources:
         total |= amounts(spec.resources.limits)
     return _add(total, {resource: size for resource, size in amounts(spec.overhead).items() if total.get(resource)})

@@ -84,14 +84,14 @@ class Definition(Struct, frozen=True, rename="camel"):
     map_type: str = ""
 
 
-class _Table(Struct):
+class _SchemaTable(Struct):
     resources: tuple[Resource, ...]
     types: dict[str, Raw]
 
 
 @cache
-def _table() -> _Table:
-    return json.decode(Path(__file__).with_name("schema.json").read_bytes(), type=_Table)
+def _table() -> _SchemaTable:
+    return json.decode(Path(__file__).with_name("schema.json").read_bytes(), type=_SchemaTable)
 
 
 def resources() -> tuple[Resource, ...]:

@@ -13,7 +13,7 @@ from podplan.model.warnings import Warnings
 Kind = TypeVar("Kind", bound=Object)
 
 
-class Guess(StrEnum):
+class AssumptionName(StrEnum):
     """An assumption about a production cluster that the user can turn off. The values are those of `--without`."""
 
     GROWTH = "growth"
@@ -31,7 +31,7 @@ class Assumptions(Struct, frozen=True, kw_only=True):
     extended_resource_toleration: bool = False
     startup_seconds: float = 0
     use_grace_periods: bool = False
-    without: frozenset[Guess] = frozenset()
+    without: frozenset[AssumptionName] = frozenset()
     grow: tuple[tuple[str, int | None], ...] = ()
     """Pools that grow whatever the dump shows, each with its maximum."""
     grow_seconds: float = 120

@@ -7,7 +7,7 @@ from typing import NamedTuple
 _EXAMPLES = 3
 
 
-class Folded(NamedTuple):
+class GroupedWarning(NamedTuple):
     message: str
     subjects: int
     examples: tuple[str, ...]
@@ -39,9 +39,11 @@ class Warnings:
                 del subjects[subject]
                 self._forgotten[message] += 1
 
-    def folded(self) -> list[Folded]:
+    def grouped(self) -> list[GroupedWarning]:
         return [
-            Folded(message, max(len(subjects) + self._forgotten[message], 1), tuple(islice(subjects, _EXAMPLES)))
+            GroupedWarning(
+                message, max(len(subjects) + self._forgotten[message], 1), tuple(islice(subjects, _EXAMPLES))
+            )
             for message, subjects in self._subjects.items()
         ]
 

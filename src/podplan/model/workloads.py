@@ -32,7 +32,7 @@ REVISION = "deployment.kubernetes.io/revision"
 IntOrPercent = Int32 | Annotated[str, msgspec.Meta(max_length=64)]
 
 
-def scaled(value: IntOrPercent, total: int, *, round_up: bool) -> int:
+def scale_int_or_percent(value: IntOrPercent, total: int, *, round_up: bool) -> int:
     """Return a count as it is, or a percentage of `total`, as upstream's `GetScaledValueFromIntOrPercent` does."""
     if isinstance(value, int):
         return value
@@ -50,17 +50,17 @@ def _without_blanks(value: object) -> object:
     return [_without_blanks(item) for item in value] if isinstance(value, list) else value
 
 
-class _Outline(Part, frozen=True):
+class _TemplateFields(Part, frozen=True):
     """The typed fields of a pod template."""
 
     metadata: Metadata = Metadata()
     spec: PodSpec = PodSpec()
 
 
-def _decode_template(template: object) -> _Outline:
+def _decode_template(template: object) -> _TemplateFields:
     """Decode a pod template. Raise InputError if it is malformed."""
     try:
-        return msgspec.convert(template, _Outline)
+        return msgspec.convert(template, _TemplateFields)
     except msgspec.ValidationError as error:
         raise InputError(f"a workload's pod template cannot be read: {error}") from None
 
@@ -308,15 +308,15 @@ class Job(Workload, frozen=True):
     status: JobStatus = JobStatus()
 
     @property
-    def ended(self) -> bool:
+    def finished(self) -> bool:
         """True if the Job has the Complete or the Failed condition."""
         return any(c.type in ("Complete", "Failed") and c.status == "True" for c in self.status.conditions)
 
     @property
-    def ending(self) -> bool:
+    def finishing(self) -> bool:
         """True if the Job's outcome is settled, though its pods may not have stopped yet."""
         interim = ("SuccessCriteriaMet", "FailureTarget")
-        return self.ended or any(c.type in interim and c.status == "True" for c in self.status.conditions)
+        return self.finished or any(c.type in interim and c.status == "True" for c in self.status.conditions)
 
 
 class CronJobSpec(Part, frozen=True):

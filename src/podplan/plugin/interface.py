@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
-    from podplan.analysis.placement import PodState
+    from podplan.analysis.place import PodState
     from podplan.api import Cluster
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from podplan.analysis.check.inspection import CheckRule, Harm, Inspection
+from podplan.analysis.check.context import CheckContext, CheckRule, Violation
 from podplan.analysis.check.rules import BUILT_IN_RULES
-from podplan.analysis.check.scene import Scene
-from podplan.analysis.placement import pod_states
+from podplan.analysis.check.steady_state import SteadyState
+from podplan.analysis.place import pod_states
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.errors import PluginError
@@ -21,25 +21,25 @@ if TYPE_CHECKING:
 def _as_check_rule(rule: Rule, cluster_of: Callable[[ControlPlane], "Cluster"]) -> CheckRule:
     """Return a rule that asks the user's about each workload that is being checked. `cluster_of` wraps a fork."""
 
-    def message(scene: Scene, ref: Ref) -> str | None:
-        if ref not in scene.workloads:
+    def message(state: SteadyState, ref: Ref) -> str | None:
+        if ref not in state.workloads:
             return None
-        workload = WorkloadInfo(str(ref), ref.namespace, pod_states(scene.plane, ref, scene.workloads[ref]))
-        return call_for_message(rule.check, workload, cluster_of(scene.plane.fork()))
+        workload = WorkloadInfo(str(ref), ref.namespace, pod_states(state.plane, ref, state.workloads[ref]))
+        return call_for_message(rule.check, workload, cluster_of(state.plane.fork()))
 
-    def examine(inspection: Inspection) -> Iterator[Harm]:
-        refs = inspection.share(inspection.arrival.subjects)
-        inspection.cover(rule.name, counted(len(refs), "workload"))
+    def examine(context: CheckContext) -> Iterator[Violation]:
+        refs = context.share(context.apply_run.subjects)
+        context.cover(rule.name, counted(len(refs), "workload"))
         for ref in refs:
-            if found := message(inspection.scene, ref):
-                yield Harm(ref, found, replays=False)
+            if found := message(context.steady_state, ref):
+                yield Violation(ref, found, replays=False)
 
     return CheckRule(
         name=rule.name,
         severity=rule.severity,
         description=" ".join((type(rule).__doc__ or rule.name).split()),
         examine=examine,
-        recurs=lambda scene, violation: message(scene, violation.workload) is not None,
+        recurs=lambda state, violation: message(state, violation.workload) is not None,
     )
 
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from podplan.analysis.check.results import CheckResult, Severity
-from podplan.report.check import details
-from podplan.report.page import harmless, titled
+from podplan.report.text.check import details
+from podplan.report.text.page import escape_controls, workload_title
 
 
 def _text(text: str) -> str:
     """Escape or drop what XML cannot hold: most control characters, U+FFFE and U+FFFF."""
-    return "\n".join(map(harmless, text.split("\n"))).replace("\ufffe", "").replace("\uffff", "")
+    return "\n".join(map(escape_controls, text.split("\n"))).replace("\ufffe", "").replace("\uffff", "")
 
 
 def _set_totals(element: Element) -> None:
@@ -23,7 +23,7 @@ def _suite(result: CheckResult, rule: str, threshold: Severity | None, inputs: S
 
     def case(namespace: str, workload: str) -> Element:
         if (namespace, workload) not in cases:
-            name = _text(titled(namespace, workload))
+            name = _text(workload_title(namespace, workload))
             cases[namespace, workload] = SubElement(suite, "testcase", classname=f"podplan.{rule}", name=name)
         return cases[namespace, workload]
 

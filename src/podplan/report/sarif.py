@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from podplan.analysis.check.inspection import CheckRule
+from podplan.analysis.check.context import CheckRule
 from podplan.analysis.check.results import CheckResult, Finding
 from podplan.model.documents import Json
-from podplan.report.check import details
+from podplan.report.text.check import details
 
 
 def _uri(file: str) -> str:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from podplan.cluster.plane import Change, ControlPlane, Event
-from podplan.cluster.rendering import render, stamp
+from podplan.cluster.plane import ControlPlane, Event, WatchEvent
+from podplan.cluster.rendering import render, timestamp
 from podplan.model.documents import Json
 from podplan.model.policies import Namespace
 
@@ -19,7 +19,7 @@ class EventRecorder:
         """By UID, reason and message, the namespace and name of the Event. The least recently seen comes first."""
         self._serial = 0
 
-    def track(self, changes: Sequence[Change]) -> None:
+    def track(self, changes: Sequence[WatchEvent]) -> None:
         """Count the Events that clients create towards `MAX_EVENTS`. A real cluster would expire them."""
         for change in changes:
             if change.new and not change.old and change.new.group_kind == "Event":
@@ -28,13 +28,13 @@ class EventRecorder:
     def record(self, events: Sequence[Event]) -> None:
         plane = self._plane
         for event in events[-MAX_EVENTS:]:
-            namespace = plane.store.get(Namespace, "", event.about.namespace or "default")
+            namespace = plane.store.get(Namespace, "", event.involved_object.namespace or "default")
             if namespace is None or namespace.terminating:
                 continue
-            key = event.about.uid, event.reason, event.message
+            key = event.involved_object.uid, event.reason, event.message
             earlier = plane.store.find("Event", *self._names.pop(key)) if key in self._names else None
             document = render(plane, earlier) if earlier else self._new_event(event, namespace.name)
-            document |= {"count": document.get("count", 0) + 1, "lastTimestamp": stamp(event.time)}
+            document |= {"count": document.get("count", 0) + 1, "lastTimestamp": timestamp(event.time)}
             stored = plane.write(plane.decoder.from_document(document))
             self._names[key] = stored.namespace, stored.name
         while len(self._names) > MAX_EVENTS:
@@ -42,7 +42,7 @@ class EventRecorder:
                 plane.remove(oldest)
 
     def _new_event(self, event: Event, namespace: str) -> Json:
-        about, time = event.about, stamp(event.time)
+        about, time = event.involved_object, timestamp(event.time)
         # Real names end in the time in nanoseconds, so a list has each object's events in order.
         self._serial = max(self._serial + 1, int(event.time.timestamp() * 1e9))
         serial = f"{self._serial:016x}"

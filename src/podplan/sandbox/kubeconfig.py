@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from podplan.intake.saving import OutputFile
-from podplan.intake.yaml_reader import parse_value
 from podplan.model.documents import Origin
 from podplan.model.errors import InputError
+from podplan.readers.saving import OutputFile
+from podplan.readers.yaml import parse_value
 
 HOST = "127.0.0.1"
 DEFAULT_PORT = 6480

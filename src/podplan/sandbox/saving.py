@@ -5,18 +5,18 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
-from podplan.cluster import sandbox_state
 from podplan.cluster.inventory import FORMAT_VERSION, Inventory
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
-from podplan.intake import node_groups, snapshot_key
 from podplan.model.decoding import TYPES
 from podplan.model.errors import InputError
+from podplan.readers import node_groups, snapshot_key
 from podplan.sandbox.rest.apply import annotate_for_saving
+from podplan.simulator import sandbox_state
 
 
 def _inventory(plane: ControlPlane) -> Inventory:
-    dump = plane.recorded
+    dump = plane.dump_info
     inventory = replace(
         dump.inventory,
         format_version=FORMAT_VERSION,
@@ -39,10 +39,10 @@ def _inventory(plane: ControlPlane) -> Inventory:
 def lines_of(plane: ControlPlane) -> Iterator[bytes]:
     """Yield the bytes of a List that holds the Inventory and then every object, one a line."""
     yield b'{"apiVersion":"v1","kind":"List","items":[\n' + msgspec.json.encode(_inventory(plane).document())
-    for obj in plane.store.everything():
+    for obj in plane.store.all_objects():
         document = render(plane, obj)
         annotate_for_saving(plane, obj, document)
-        if node_groups.claims(obj.api_version, obj.kind):
+        if node_groups.is_node_group(obj.api_version, obj.kind):
             document |= {"metadata": {"name": obj.name, "annotations": {node_groups.NODES_LISTED: "true"}}}
         yield b",\n" + msgspec.json.encode(document)
     yield b"\n]}\n"

@@ -17,17 +17,17 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from podplan.analysis import change
-from podplan.cluster import clock
-from podplan.cluster.manifests import apply_manifests
 from podplan.cluster.plane import ControlPlane
-from podplan.intake.manifests import Manifest
 from podplan.model.errors import InputError
+from podplan.readers.manifests import Manifest
 from podplan.sandbox import kubeconfig
 from podplan.sandbox.app import api_app, page_app
 from podplan.sandbox.client import Sandbox
 from podplan.sandbox.kubeconfig import Kubeconfig
 from podplan.sandbox.rest import apply
 from podplan.sandbox.session import Session
+from podplan.simulator import clock
+from podplan.simulator.apply import apply_manifests
 
 
 def present() -> datetime:
@@ -42,7 +42,7 @@ def start_session(
 
     A sandbox that was saved with its clock ahead of real time goes on from there.
     """
-    created = (obj.metadata.creation_timestamp for obj in plane.store.everything())
+    created = (obj.metadata.creation_timestamp for obj in plane.store.all_objects())
     latest = max(filter(None, created), default=plane.now)
     plane.now = plane.began = max(plane.now, min(latest, plane.after(10**10)))
     apply.restore(plane)  # before a Deployment copies the annotation to its ReplicaSet

@@ -7,15 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from podplan.cluster import clock
-from podplan.cluster.plane import Change, ControlPlane, Event
+from podplan.cluster.plane import ControlPlane, Event, WatchEvent
 from podplan.sandbox.events import EventRecorder
 from podplan.sandbox.watch_cache import WatchCache
+from podplan.simulator import clock
 
 if TYPE_CHECKING:
-    from podplan.verbs.steps import StepResult
+    from podplan.steps.runner import StepResult
 
-Subscriber = Callable[[Sequence[Change], Sequence[Event]], None]
+Subscriber = Callable[[Sequence[WatchEvent], Sequence[Event]], None]
 
 _MAX_CATCH_UP_SECONDS = 5
 
@@ -51,12 +51,12 @@ class Session:
 
     def step(self, line: str | Sequence[str], folder: Path | None = None, namespace: str | None = None) -> "StepResult":
         """Run a step, or raise InputError if the line is not one. Without a `folder`, the step may read no file."""
-        from podplan.verbs import steps
+        from podplan.steps import runner
 
-        step = steps.parse(line, namespace=namespace, folder=folder)
+        step = runner.parse(line, namespace=namespace, folder=folder)
         self.catch_up()
         try:
-            return steps.run(self.plane, step, at_once=True, files=None if folder else {})
+            return runner.run(self.plane, step, at_once=True, files=None if folder else {})
         finally:
             self.catch_up()
 
@@ -69,7 +69,7 @@ class Session:
         """Fire timers between requests, so that watchers see their effects on time. Run until cancelled."""
         while True:
             self.catch_up()
-            due, delay = self.plane.agenda.next_due(), None
+            due, delay = self.plane.workqueue.next_due(), None
             if due and self.speed:
                 delay = max((due - self.plane.now).total_seconds() / self.speed, 0.02)
             with suppress(TimeoutError):

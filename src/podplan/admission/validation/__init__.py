@@ -8,12 +8,12 @@ from functools import cache
 from importlib import import_module
 
 from podplan.admission import refusals
-from podplan.admission.refusals import Faults
+from podplan.admission.refusals import FieldErrors
 from podplan.admission.validation.metadata import check_metadata
 from podplan.model import names
 from podplan.model.documents import Json, group_kind
 
-Validator = Callable[[Json, Json | None, Faults], None]
+Validator = Callable[[Json, Json | None, FieldErrors], None]
 """Checks an object and, on an update, how it differs from the old one."""
 
 # By name, so that a run imports only the validators of the kinds that it meets.
@@ -66,9 +66,9 @@ def _validators_for(api_version: str, kind: str) -> tuple[names.NameRule, Valida
     return name_rule, getattr(import_module(f"{__name__}.{module}"), function)
 
 
-def _errors_in(document: Json, old: Json | None) -> Faults:
+def _errors_in(document: Json, old: Json | None) -> FieldErrors:
     name_rule, validator = _validators_for(document["apiVersion"], document["kind"])
-    errors = Faults()
+    errors = FieldErrors()
     check_metadata(document["metadata"], name_rule, errors)
     if validator:
         validator(document, old, errors)

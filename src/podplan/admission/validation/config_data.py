@@ -2,7 +2,7 @@
 
 import re
 
-from podplan.admission.refusals import Faults
+from podplan.admission.refusals import FieldErrors
 from podplan.model import names
 from podplan.model.documents import Json
 
@@ -11,7 +11,7 @@ _KEY_RULE = "a valid config key must consist of alphanumeric characters, '-', '_
 _DATA_FIELDS = ("data", "binaryData")
 
 
-def check_config_data(document: Json, old: Json | None, errors: Faults) -> None:
+def check_config_data(document: Json, old: Json | None, errors: FieldErrors) -> None:
     if old:
         errors.check_unchanged(document, old, "", "type")
     if old and old.get("immutable"):
@@ -21,5 +21,5 @@ def check_config_data(document: Json, old: Json | None, errors: Faults) -> None:
     for field in _DATA_FIELDS:
         for key in document.get(field, ()):
             if not re.fullmatch(_KEY, key):
-                message = names.pattern_complaint(_KEY_RULE, _KEY, "key.name", "KEY_NAME", "key-name")
+                message = names.regex_error(_KEY_RULE, _KEY, "key.name", "KEY_NAME", "key-name")
                 errors.invalid(f"{field}[{key}]", key, message)

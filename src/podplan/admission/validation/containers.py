@@ -1,6 +1,6 @@
 """Validates containers: names, images, ports, mounts, environment variables and probes."""
 
-from podplan.admission.refusals import Faults
+from podplan.admission.refusals import FieldErrors
 from podplan.admission.validation.resources import check_requirements
 from podplan.model import names
 from podplan.model.documents import Json
@@ -18,7 +18,7 @@ _VARIABLE_SOURCES = {
 _COMMON_FIELDS = {"name", "image", "resources", "imagePullPolicy", "terminationMessagePath", "terminationMessagePolicy"}
 
 
-def check_containers(spec: Json, volumes: set[str], path: str, errors: Faults) -> None:
+def check_containers(spec: Json, volumes: set[str], path: str, errors: FieldErrors) -> None:
     """Validate a pod spec's containers and init containers. `volumes` names the volumes that they may mount."""
     seen: set[str] = set()
     if "containers" not in spec:
@@ -41,7 +41,7 @@ def check_containers(spec: Json, volumes: set[str], path: str, errors: Faults) -
                 _check_probes_and_hooks(container, here, errors, is_init=is_init)
 
 
-def _check_common_fields(container: Json, path: str, errors: Faults) -> None:
+def _check_common_fields(container: Json, path: str, errors: FieldErrors) -> None:
     """Validate the fields that every container has after defaulting."""
     if not container["name"]:
         errors.required(f"{path}.name")
@@ -59,7 +59,7 @@ def _check_common_fields(container: Json, path: str, errors: Faults) -> None:
         check_requirements(container["resources"], f"{path}.resources", errors)
 
 
-def _check_claims(claims: list[Json], spec: Json, path: str, errors: Faults) -> None:
+def _check_claims(claims: list[Json], spec: Json, path: str, errors: FieldErrors) -> None:
     declared = {claim["name"] for claim in spec.get("resourceClaims", ())}
     for index, claim in enumerate(claims):
         if not claim["name"]:
@@ -68,7 +68,7 @@ def _check_claims(claims: list[Json], spec: Json, path: str, errors: Faults) -> 
             errors.not_found(f"{path}[{index}]", claim["name"])
 
 
-def _check_ports(ports: list[Json], host_ports: set[str], path: str, errors: Faults) -> None:
+def _check_ports(ports: list[Json], host_ports: set[str], path: str, errors: FieldErrors) -> None:
     """Validate a container's ports. `host_ports` holds those that are taken, and gains this container's."""
     seen = set()
     for index, port in enumerate(ports):
@@ -91,7 +91,7 @@ def _check_ports(ports: list[Json], host_ports: set[str], path: str, errors: Fau
             host_ports.add(address)
 
 
-def _check_environment(variables: list[Json], path: str, errors: Faults) -> None:
+def _check_environment(variables: list[Json], path: str, errors: FieldErrors) -> None:
     for index, variable in enumerate(variables):
         name = variable["name"]
         if not name:
@@ -114,7 +114,7 @@ def _check_environment(variables: list[Json], path: str, errors: Faults) -> None
             errors.invalid(here, "", "may not have more than one field specified at a time")
 
 
-def _check_mounts(mounts: list[Json], volumes: set[str], path: str, errors: Faults) -> None:
+def _check_mounts(mounts: list[Json], volumes: set[str], path: str, errors: FieldErrors) -> None:
     seen = set()
     for index, mount in enumerate(mounts):
         here = f"{path}[{index}]"
@@ -129,7 +129,7 @@ def _check_mounts(mounts: list[Json], volumes: set[str], path: str, errors: Faul
         seen.add(mount["mountPath"])
 
 
-def _check_probes_and_hooks(container: Json, path: str, errors: Faults, *, is_init: bool) -> None:
+def _check_probes_and_hooks(container: Json, path: str, errors: FieldErrors, *, is_init: bool) -> None:
     for field in ("lifecycle", *_PROBES):
         if field in container and is_init and container.get("restartPolicy") != "Always":
             errors.forbidden(f"{path}.{field}", "may not be set for init containers without restartPolicy=Always")
@@ -137,7 +137,7 @@ def _check_probes_and_hooks(container: Json, path: str, errors: Faults, *, is_in
             _check_probe(container[field], f"{path}.{field}", errors)
 
 
-def _check_probe(probe: Json, path: str, errors: Faults) -> None:
+def _check_probe(probe: Json, path: str, errors: FieldErrors) -> None:
     handlers = [handler for handler in _HANDLERS if handler in probe]
     if not handlers:
         errors.required(path, "must specify a handler type")

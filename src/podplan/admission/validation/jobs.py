@@ -2,7 +2,7 @@
 
 import re
 
-from podplan.admission.refusals import Faults
+from podplan.admission.refusals import FieldErrors
 from podplan.admission.validation.metadata import check_selector
 from podplan.admission.validation.pods import check_template
 from podplan.admission.validation.workloads import SELECTOR_MISMATCH, selects_template
@@ -26,7 +26,7 @@ _CRON_FIELDS = (
 )
 
 
-def check_job(job: Json, old: Json | None, errors: Faults) -> None:
+def check_job(job: Json, old: Json | None, errors: FieldErrors) -> None:
     spec = job["spec"]
     _check_job_spec(spec, "spec", errors)
     if "selector" not in spec:
@@ -41,7 +41,7 @@ def check_job(job: Json, old: Json | None, errors: Faults) -> None:
         _check_job_update(spec, old, errors)
 
 
-def _check_generated_selector(job: Json, errors: Faults) -> None:
+def _check_generated_selector(job: Json, errors: FieldErrors) -> None:
     """Check that a Job without `manualSelector` has the selector and labels that the API server generates."""
     spec, name, uid = job["spec"], job["metadata"].get("name", ""), job["metadata"].get("uid", "")
     generated = {"controller-uid": uid, "job-name": name}
@@ -56,7 +56,7 @@ def _check_generated_selector(job: Json, errors: Faults) -> None:
         errors.invalid("spec.selector", spec["selector"], "`selector` not auto-generated")
 
 
-def _check_job_spec(spec: Json, path: str, errors: Faults) -> None:
+def _check_job_spec(spec: Json, path: str, errors: FieldErrors) -> None:
     errors.check_not_negative(spec, path, *_NON_NEGATIVE_FIELDS)
     errors.check_choice(f"{path}.completionMode", spec.get("completionMode"), ("NonIndexed", "Indexed"))
     if spec.get("completionMode") == "Indexed":
@@ -83,7 +83,7 @@ def _check_job_spec(spec: Json, path: str, errors: Faults) -> None:
         errors.check_choice(here, policy, ("OnFailure", "Never"))
 
 
-def _check_job_update(spec: Json, old: Json, errors: Faults) -> None:
+def _check_job_update(spec: Json, old: Json, errors: FieldErrors) -> None:
     old_spec = old["spec"]
     if spec["completionMode"] != "Indexed":
         errors.check_unchanged(spec, old_spec, "spec", "completions")
@@ -106,7 +106,7 @@ def _without_scheduling_directives(template: Json) -> Json:
     return spec | {"affinity": without(spec.get("affinity", {}), "nodeAffinity")}
 
 
-def check_cron_job(cron_job: Json, old: Json | None, errors: Faults) -> None:
+def check_cron_job(cron_job: Json, old: Json | None, errors: FieldErrors) -> None:
     spec, name = cron_job["spec"], cron_job["metadata"].get("name", "")
     if not spec["schedule"]:
         errors.required("spec.schedule")

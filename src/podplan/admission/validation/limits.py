@@ -1,6 +1,6 @@
 """Validates LimitRanges and ResourceQuotas."""
 
-from podplan.admission.refusals import Faults
+from podplan.admission.refusals import FieldErrors
 from podplan.admission.validation import resources
 from podplan.model import names
 from podplan.model.documents import Json
@@ -26,7 +26,7 @@ _RESOURCES_BY_SCOPE = dict.fromkeys((*_EXISTS_ONLY_SCOPES, "PriorityClass"), _PO
 }
 
 
-def check_limit_range(limit_range: Json, _: Json | None, errors: Faults) -> None:
+def check_limit_range(limit_range: Json, _: Json | None, errors: FieldErrors) -> None:
     seen = set()
     for index, item in enumerate(limit_range["spec"].get("limits", ())):
         here, kind = f"spec.limits[{index}]", item["type"]
@@ -40,7 +40,7 @@ def check_limit_range(limit_range: Json, _: Json | None, errors: Faults) -> None
         _check_limit_item(item, here, errors)
 
 
-def _check_limit_item(item: Json, path: str, errors: Faults) -> None:
+def _check_limit_item(item: Json, path: str, errors: FieldErrors) -> None:
     bounds = {field: item.get(field, {}) for field in _BOUNDS}
     for field in ("default", "defaultRequest"):
         if item["type"] == "Pod" and bounds[field]:
@@ -58,7 +58,7 @@ def _check_limit_item(item: Json, path: str, errors: Faults) -> None:
         _check_order(name, {field: sizes[name] for field, sizes in bounds.items() if name in sizes}, path, errors)
 
 
-def _check_order(name: str, sizes: dict[str, str], path: str, errors: Faults) -> None:
+def _check_order(name: str, sizes: dict[str, str], path: str, errors: FieldErrors) -> None:
     """Check that one resource's minimum, defaults, maximum and ratio are consistent. `sizes` has them by field."""
     exact = {field: nanos(size) for field, size in sizes.items()}
     for reported, lesser, greater, message in _ORDER:
@@ -86,7 +86,7 @@ def _is_standard(name: str) -> bool:
     return name in resources.QUOTA_NAMES or name.removeprefix("requests.").startswith(resources.HUGE_PAGES)
 
 
-def check_quota(quota: Json, old: Json | None, errors: Faults) -> None:
+def check_quota(quota: Json, old: Json | None, errors: FieldErrors) -> None:
     spec = quota["spec"]
     for name, size in spec.get("hard", {}).items():
         here = f"spec.hard[{name}]"
@@ -103,7 +103,7 @@ def check_quota(quota: Json, old: Json | None, errors: Faults) -> None:
         errors.invalid("spec.scopes", spec.get("scopes"), "field is immutable")
 
 
-def _check_scopes(spec: Json, scopes: list[str], path: str, errors: Faults) -> None:
+def _check_scopes(spec: Json, scopes: list[str], path: str, errors: FieldErrors) -> None:
     standard = set(filter(_is_standard, spec.get("hard", ())))
     for scope in scopes:
         if scope not in _RESOURCES_BY_SCOPE:
@@ -115,7 +115,7 @@ def _check_scopes(spec: Json, scopes: list[str], path: str, errors: Faults) -> N
         errors.invalid(path, scopes, "conflicting scopes")
 
 
-def _check_scope_expression(expression: Json, path: str, errors: Faults) -> None:
+def _check_scope_expression(expression: Json, path: str, errors: FieldErrors) -> None:
     operator = expression["operator"]
     if expression["scopeName"] in _EXISTS_ONLY_SCOPES and operator != "Exists":
         scopes = ["Terminating", "NotTerminating", "BestEffort", "NotBestEffort"]

@@ -1,13 +1,13 @@
 """Validates names, labels, annotations, owner references and label selectors."""
 
-from podplan.admission.refusals import Faults
+from podplan.admission.refusals import FieldErrors
 from podplan.model import names
 from podplan.model.documents import Json
 
 _MAX_ANNOTATION_BYTES = 256 * 1024
 
 
-def check_metadata(metadata: Json, name_rule: names.NameRule, errors: Faults) -> None:
+def check_metadata(metadata: Json, name_rule: names.NameRule, errors: FieldErrors) -> None:
     if "generateName" in metadata:
         prefix = metadata["generateName"]
         # A prefix may end in a dash, so kube-apiserver replaces its last two characters before it checks it.
@@ -26,7 +26,7 @@ def check_metadata(metadata: Json, name_rule: names.NameRule, errors: Faults) ->
         errors.invalid("metadata.finalizers", finalizer, *names.qualified_name(finalizer))
 
 
-def check_labels_and_annotations(metadata: Json, path: str, errors: Faults) -> None:
+def check_labels_and_annotations(metadata: Json, path: str, errors: FieldErrors) -> None:
     if "labels" in metadata:
         check_labels(metadata["labels"], f"{path}.labels", errors)
     if annotations := metadata.get("annotations"):
@@ -37,14 +37,14 @@ def check_labels_and_annotations(metadata: Json, path: str, errors: Faults) -> N
             errors.too_long(f"{path}.annotations", _MAX_ANNOTATION_BYTES)
 
 
-def check_labels(labels: dict[str, str], path: str, errors: Faults) -> None:
+def check_labels(labels: dict[str, str], path: str, errors: FieldErrors) -> None:
     for key, value in labels.items():
         if names.qualified_name(key) or names.label_value(value):
             errors.invalid(path, key, *names.qualified_name(key))
             errors.invalid(path, value, *names.label_value(value))
 
 
-def _check_owners(owners: list[Json], errors: Faults) -> None:
+def _check_owners(owners: list[Json], errors: FieldErrors) -> None:
     path = "metadata.ownerReferences"
     for owner in owners:
         for field in ("apiVersion", "kind", "name", "uid"):
@@ -57,7 +57,7 @@ def _check_owners(owners: list[Json], errors: Faults) -> None:
         errors.invalid(path, owners, f"Only one reference can have Controller set to true. {found}")
 
 
-def check_selector(selector: Json, path: str, errors: Faults) -> None:
+def check_selector(selector: Json, path: str, errors: FieldErrors) -> None:
     if "matchLabels" in selector:
         check_labels(selector["matchLabels"], f"{path}.matchLabels", errors)
     for index, expression in enumerate(selector.get("matchExpressions", ())):
@@ -70,7 +70,7 @@ def check_selector(selector: Json, path: str, errors: Faults) -> None:
         check_label_values(expression, here, errors)
 
 
-def check_value_count(expression: Json, path: str, errors: Faults) -> None:
+def check_value_count(expression: Json, path: str, errors: FieldErrors) -> None:
     """Check that a selector requirement has values for In and NotIn, and none for Exists and DoesNotExist."""
     if expression["operator"] in ("In", "NotIn"):
         if "values" not in expression:
@@ -79,7 +79,7 @@ def check_value_count(expression: Json, path: str, errors: Faults) -> None:
         errors.forbidden(f"{path}.values", "may not be specified when `operator` is 'Exists' or 'DoesNotExist'")
 
 
-def check_label_values(expression: Json, path: str, errors: Faults) -> None:
+def check_label_values(expression: Json, path: str, errors: FieldErrors) -> None:
     for index, value in enumerate(expression.get("values", ())):
         if messages := names.label_value(value):
             errors.invalid(f"{path}.values[{index}]", value, *messages)

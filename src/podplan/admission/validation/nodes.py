@@ -1,13 +1,13 @@
 """Validates Nodes."""
 
-from podplan.admission.refusals import Faults, go_struct
+from podplan.admission.refusals import FieldErrors, go_struct
 from podplan.admission.validation.placement import EFFECTS
 from podplan.admission.validation.resources import check_amount
 from podplan.model import names
 from podplan.model.documents import Json
 
 
-def check_node(node: Json, old: Json | None, errors: Faults) -> None:
+def check_node(node: Json, old: Json | None, errors: FieldErrors) -> None:
     seen = set()
     for index, taint in enumerate(node["spec"].get("taints", ())):
         # kube-apiserver does say `metadata`: taints were once an annotation.

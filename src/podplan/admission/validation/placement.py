@@ -1,7 +1,7 @@
 """Validates tolerations, affinity and topology spread constraints."""
 
 from podplan.admission.plugins.tolerations import DEFAULTS
-from podplan.admission.refusals import Faults
+from podplan.admission.refusals import FieldErrors
 from podplan.admission.validation.metadata import check_label_values, check_selector, check_value_count
 from podplan.model import names
 from podplan.model.documents import Json
@@ -10,7 +10,7 @@ from podplan.model.podspec import PREFERRED, REQUIRED
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
 
-def check_tolerations(tolerations: list[Json], path: str, errors: Faults) -> None:
+def check_tolerations(tolerations: list[Json], path: str, errors: FieldErrors) -> None:
     for index, toleration in enumerate(tolerations):
         if toleration in DEFAULTS:
             continue
@@ -36,7 +36,7 @@ def check_tolerations(tolerations: list[Json], path: str, errors: Faults) -> Non
             errors.unsupported(f"{path}[{index}].effect", effect, EFFECTS)
 
 
-def check_affinity(affinity: Json, path: str, errors: Faults) -> None:
+def check_affinity(affinity: Json, path: str, errors: FieldErrors) -> None:
     if rules := affinity.get("nodeAffinity"):
         if REQUIRED in rules:
             check_node_selector(rules[REQUIRED], f"{path}.nodeAffinity.{REQUIRED}", errors)
@@ -54,19 +54,19 @@ def check_affinity(affinity: Json, path: str, errors: Faults) -> None:
                 _check_pod_term(preference["podAffinityTerm"], f"{here}.podAffinityTerm", errors)
 
 
-def _check_weight(preference: Json, path: str, errors: Faults) -> None:
+def _check_weight(preference: Json, path: str, errors: FieldErrors) -> None:
     if not 1 <= preference["weight"] <= 100:
         errors.invalid(f"{path}.weight", preference["weight"], "must be in the range 1-100")
 
 
-def check_node_selector(selector: Json, path: str, errors: Faults) -> None:
+def check_node_selector(selector: Json, path: str, errors: FieldErrors) -> None:
     if "nodeSelectorTerms" not in selector:
         errors.required(f"{path}.nodeSelectorTerms", "must have at least one node selector term")
     for index, term in enumerate(selector.get("nodeSelectorTerms", ())):
         _check_node_term(term, f"{path}.nodeSelectorTerms[{index}]", errors, allow_invalid_values=False)
 
 
-def _check_node_term(term: Json, path: str, errors: Faults, *, allow_invalid_values: bool) -> None:
+def _check_node_term(term: Json, path: str, errors: FieldErrors, *, allow_invalid_values: bool) -> None:
     """Validate a NodeSelectorTerm. kube-apiserver does not check the label values of a preferred term."""
     for index, expression in enumerate(term.get("matchExpressions", ())):
         here, operator = f"{path}.matchExpressions[{index}]", expression["operator"]
@@ -83,7 +83,7 @@ def _check_node_term(term: Json, path: str, errors: Faults, *, allow_invalid_val
         _check_field_expression(expression, f"{path}.matchFields[{index}]", errors)
 
 
-def _check_field_expression(expression: Json, path: str, errors: Faults) -> None:
+def _check_field_expression(expression: Json, path: str, errors: FieldErrors) -> None:
     values = expression.get("values", ())
     if expression["operator"] not in ("In", "NotIn"):
         errors.invalid(f"{path}.operator", expression["operator"], "not a valid selector operator")
@@ -97,7 +97,7 @@ def _check_field_expression(expression: Json, path: str, errors: Faults) -> None
         errors.invalid(f"{path}.values[{index}]", value, *names.subdomain(value))
 
 
-def _check_pod_term(term: Json, path: str, errors: Faults) -> None:
+def _check_pod_term(term: Json, path: str, errors: FieldErrors) -> None:
     for field in ("labelSelector", "namespaceSelector"):
         if field in term:
             check_selector(term[field], f"{path}.{field}", errors)
@@ -111,7 +111,7 @@ def _check_pod_term(term: Json, path: str, errors: Faults) -> None:
         errors.invalid(f"{path}.topologyKey", term["topologyKey"], *messages)
 
 
-def _check_label_keys(term: Json, path: str, errors: Faults) -> None:
+def _check_label_keys(term: Json, path: str, errors: FieldErrors) -> None:
     """Validate the matchLabelKeys and mismatchLabelKeys of an affinity term or a spread constraint."""
     for field in ("matchLabelKeys", "mismatchLabelKeys"):
         if field in term and "labelSelector" not in term:
@@ -134,7 +134,7 @@ def _check_label_keys(term: Json, path: str, errors: Faults) -> None:
             )
 
 
-def check_spread(constraints: list[Json], path: str, errors: Faults) -> None:
+def check_spread(constraints: list[Json], path: str, errors: FieldErrors) -> None:
     last_index = {(c["topologyKey"], c["whenUnsatisfiable"]): index for index, c in enumerate(constraints)}
     for index, constraint in enumerate(constraints):
         here, key, action = f"{path}[{index}]", constraint["topologyKey"], constraint["whenUnsatisfiable"]
@@ -157,7 +157,7 @@ def check_spread(constraints: list[Json], path: str, errors: Faults) -> None:
             check_selector(constraint["labelSelector"], f"{here}.labelSelector", errors)
 
 
-def _check_min_domains(domains: int, action: str, path: str, errors: Faults) -> None:
+def _check_min_domains(domains: int, action: str, path: str, errors: FieldErrors) -> None:
     if domains <= 0:
         errors.invalid(path, domains, "must be greater than zero")
     if action != "DoNotSchedule":

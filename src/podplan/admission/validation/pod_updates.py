@@ -1,6 +1,6 @@
 """Validates updates of a pod, which may change only a few fields of its spec."""
 
-from podplan.admission.refusals import Faults
+from podplan.admission.refusals import FieldErrors
 from podplan.model.documents import Json, without
 from podplan.model.podspec import REQUIRED
 from podplan.model.quantities import nanos
@@ -12,7 +12,7 @@ _IMMUTABLE_MESSAGE = (
 )
 
 
-def check_pod_update(spec: Json, old: Json, errors: Faults) -> None:
+def check_pod_update(spec: Json, old: Json, errors: FieldErrors) -> None:
     for field in ("containers", "initContainers"):
         if len(spec.get(field, ())) != len(old.get(field, ())):
             errors.forbidden(f"spec.{field}", "pod updates may not add or remove containers")
@@ -50,7 +50,7 @@ def _in_nanos(resources: Json) -> Json:
     return resources | {side: {name: nanos(size) for name, size in resources[side].items()} for side in sides}
 
 
-def _check_deadline(seconds: int | None, old: int | None, errors: Faults) -> None:
+def _check_deadline(seconds: int | None, old: int | None, errors: FieldErrors) -> None:
     if old is None:
         return
     if seconds is None:
@@ -63,7 +63,7 @@ def _required_terms(spec: Json) -> list[Json]:
     return list(spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED, {}).get("nodeSelectorTerms", ()))
 
 
-def _check_gated_update(spec: Json, old: Json, errors: Faults) -> None:
+def _check_gated_update(spec: Json, old: Json, errors: FieldErrors) -> None:
     """Check that an update of a pod with scheduling gates only tightens its node selector and node affinity."""
     if not old.get("nodeSelector", {}).items() <= spec.get("nodeSelector", {}).items():
         rule = "only additions to spec.nodeSelector are allowed (no mutations or deletions)"

@@ -1,6 +1,6 @@
 """Validates Pods, and the pod templates of workloads."""
 
-from podplan.admission.refusals import Faults
+from podplan.admission.refusals import FieldErrors
 from podplan.admission.validation import placement, resources
 from podplan.admission.validation.containers import check_containers
 from podplan.admission.validation.metadata import check_labels, check_labels_and_annotations
@@ -35,7 +35,7 @@ _REQUIRED_VOLUME_FIELDS = {
 }
 
 
-def check_pod(pod: Json, old: Json | None, errors: Faults) -> None:
+def check_pod(pod: Json, old: Json | None, errors: FieldErrors) -> None:
     spec = pod["spec"]
     if annotations := pod["metadata"].get("annotations"):
         _check_deletion_cost(annotations, "metadata.annotations", errors)
@@ -58,7 +58,7 @@ def check_pod(pod: Json, old: Json | None, errors: Faults) -> None:
         errors.forbidden("spec.nodeName", "cannot be set until all schedulingGates have been cleared")
 
 
-def check_template(template: Json, path: str, errors: Faults) -> None:
+def check_template(template: Json, path: str, errors: FieldErrors) -> None:
     check_labels_and_annotations(template["metadata"], path, errors)
     _check_deletion_cost(template["metadata"].get("annotations", {}), f"{path}.annotations", errors)
     _check_spec(template["spec"], f"{path}.spec", errors)
@@ -66,7 +66,7 @@ def check_template(template: Json, path: str, errors: Faults) -> None:
         errors.forbidden(f"{path}.spec.ephemeralContainers", "ephemeral containers not allowed in pod template")
 
 
-def _check_deletion_cost(annotations: dict[str, str], path: str, errors: Faults) -> None:
+def _check_deletion_cost(annotations: dict[str, str], path: str, errors: FieldErrors) -> None:
     cost = annotations.get(_DELETION_COST)
     if cost is None:
         return
@@ -76,7 +76,7 @@ def _check_deletion_cost(annotations: dict[str, str], path: str, errors: Faults)
         errors.invalid(f"{path}[{_DELETION_COST}]", cost, "must be a 32bit integer")
 
 
-def _check_spec(spec: Json, path: str, errors: Faults) -> None:
+def _check_spec(spec: Json, path: str, errors: FieldErrors) -> None:
     volumes = _check_volumes(spec["volumes"], f"{path}.volumes", errors) if "volumes" in spec else set()
     check_containers(spec, volumes, path, errors)
     if "resources" in spec:
@@ -116,7 +116,7 @@ def _check_spec(spec: Json, path: str, errors: Faults) -> None:
             errors.required(f"{path}.os.name")
 
 
-def _check_volumes(volumes: list[Json], path: str, errors: Faults) -> set[str]:
+def _check_volumes(volumes: list[Json], path: str, errors: FieldErrors) -> set[str]:
     """Validate the volumes, and return the names of the valid ones, which are all that a container may mount."""
     valid: set[str] = set()
     for index, volume in enumerate(volumes):
@@ -144,7 +144,7 @@ def _check_volumes(volumes: list[Json], path: str, errors: Faults) -> set[str]:
     return valid
 
 
-def _check_host_network(spec: Json, path: str, errors: Faults) -> None:
+def _check_host_network(spec: Json, path: str, errors: FieldErrors) -> None:
     if spec.get("hostUsers") is False:
         errors.forbidden(f"{path}.hostNetwork", "when `hostUsers` is false")
     for index, container in enumerate(spec.get("containers", ())):
@@ -154,7 +154,7 @@ def _check_host_network(spec: Json, path: str, errors: Faults) -> None:
                 errors.invalid(here, port["hostPort"], "must match `containerPort` when `hostNetwork` is true")
 
 
-def _check_gates(gates: list[Json], path: str, errors: Faults) -> None:
+def _check_gates(gates: list[Json], path: str, errors: FieldErrors) -> None:
     seen = set()
     for index, name in enumerate(gate["name"] for gate in gates):
         errors.invalid(f"{path}[{index}]", name, *names.qualified_name(name))

@@ -1,6 +1,6 @@
 """Validates PodDisruptionBudgets, PriorityClasses, RuntimeClasses and HorizontalPodAutoscalers."""
 
-from podplan.admission.refusals import Faults, go_struct
+from podplan.admission.refusals import FieldErrors, go_struct
 from podplan.admission.validation.metadata import check_labels, check_selector
 from podplan.admission.validation.placement import check_tolerations
 from podplan.admission.validation.pods import PREEMPTION_POLICIES
@@ -13,7 +13,7 @@ from podplan.model.policies import SYSTEM_PRIORITIES
 _HIGHEST_USER_PRIORITY = 10**9
 
 
-def check_budget(budget: Json, _: Json | None, errors: Faults) -> None:
+def check_budget(budget: Json, _: Json | None, errors: FieldErrors) -> None:
     spec = budget["spec"]
     if "minAvailable" in spec and "maxUnavailable" in spec:
         shown = go_struct(spec, minAvailable=None, selector=None, maxUnavailable=None, unhealthyPodEvictionPolicy=None)
@@ -25,7 +25,7 @@ def check_budget(budget: Json, _: Json | None, errors: Faults) -> None:
     errors.check_choice("spec.unhealthyPodEvictionPolicy", policy, ("AlwaysAllow", "IfHealthyBudget"))
 
 
-def check_priority_class(priority_class: Json, old: Json | None, errors: Faults) -> None:
+def check_priority_class(priority_class: Json, old: Json | None, errors: FieldErrors) -> None:
     name, value = priority_class["metadata"].get("name", ""), priority_class["value"]
     reserved = "priority class names with 'system-' prefix are reserved for system use only. error: "
     if not name.startswith("system-"):
@@ -42,7 +42,7 @@ def check_priority_class(priority_class: Json, old: Json | None, errors: Faults)
         errors.check_unchanged(priority_class, old, "", "preemptionPolicy")
 
 
-def check_runtime_class(runtime: Json, old: Json | None, errors: Faults) -> None:
+def check_runtime_class(runtime: Json, old: Json | None, errors: FieldErrors) -> None:
     errors.invalid("handler", runtime["handler"], *names.dns_label(runtime["handler"]))
     check_requirements({"limits": runtime.get("overhead", {}).get("podFixed", {})}, "overhead", errors)
     scheduling = runtime.get("scheduling", {})
@@ -58,7 +58,7 @@ def check_runtime_class(runtime: Json, old: Json | None, errors: Faults) -> None
         errors.check_unchanged(runtime, old, "", "handler")
 
 
-def check_autoscaler(autoscaler: Json, _: Json | None, errors: Faults) -> None:
+def check_autoscaler(autoscaler: Json, _: Json | None, errors: FieldErrors) -> None:
     spec = autoscaler["spec"]
     least, most = spec["minReplicas"], spec["maxReplicas"]
     if least < 1:

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from podplan.admission import containers
 from podplan.admission.containers import COMPUTE
-from podplan.admission.refusals import Faults
+from podplan.admission.refusals import FieldErrors
 from podplan.model import names
 from podplan.model.documents import Json
 from podplan.model.quantities import amount, nanos
@@ -18,7 +18,7 @@ QUOTA_NAMES = (*COMPUTE, *_OBJECT_COUNTS, *_COMPUTE_QUOTAS, "requests.storage")
 HUGE_PAGES = "hugepages-"
 
 
-def resource_name(name: str) -> names.Complaints:
+def resource_name(name: str) -> names.NameErrors:
     """Return what is wrong with a resource's name, if anything."""
     if messages := names.qualified_name(name):
         return messages
@@ -28,7 +28,7 @@ def resource_name(name: str) -> names.Complaints:
 
 
 @lru_cache(maxsize=256)
-def container_resource_name(name: str) -> names.Complaints:
+def container_resource_name(name: str) -> names.NameErrors:
     """Like `resource_name`, with the stricter rules for containers."""
     messages = resource_name(name)
     if "/" not in name and name not in COMPUTE and not name.startswith(HUGE_PAGES):
@@ -43,7 +43,7 @@ def can_overcommit(name: str) -> bool:
     return containers.is_native(name) and not name.startswith(HUGE_PAGES)
 
 
-def check_amount(name: str, size: str, path: str, errors: Faults) -> None:
+def check_amount(name: str, size: str, path: str, errors: FieldErrors) -> None:
     """Check that a quantity is not negative, and is whole if the resource is counted in units."""
     if nanos(size) < 0:
         errors.invalid(path, size, "must be greater than or equal to 0")
@@ -51,7 +51,7 @@ def check_amount(name: str, size: str, path: str, errors: Faults) -> None:
         errors.invalid(path, size, "must be an integer")
 
 
-def _check_huge_pages(name: str, size: str, path: str, errors: Faults) -> None:
+def _check_huge_pages(name: str, size: str, path: str, errors: FieldErrors) -> None:
     try:
         page = nanos(name.removeprefix(HUGE_PAGES))
     except ValueError:
@@ -60,7 +60,7 @@ def _check_huge_pages(name: str, size: str, path: str, errors: Faults) -> None:
         errors.invalid(path, size, f"{size} is not positive integer multiple of {name}")
 
 
-def _check_entry(name: str, size: str, path: str, errors: Faults, *, pod_level: bool) -> None:
+def _check_entry(name: str, size: str, path: str, errors: FieldErrors, *, pod_level: bool) -> None:
     messages = resource_name(name) if pod_level else container_resource_name(name)
     errors.invalid(path, name, *messages)
     if pod_level and not messages and not containers.is_pod_level(name):
@@ -70,7 +70,7 @@ def _check_entry(name: str, size: str, path: str, errors: Faults, *, pod_level: 
         _check_huge_pages(name, size, path, errors)
 
 
-def check_requirements(resources: Json, path: str, errors: Faults, *, pod_level: bool = False) -> None:
+def check_requirements(resources: Json, path: str, errors: FieldErrors, *, pod_level: bool = False) -> None:
     """Validate the ResourceRequirements of a container or, with `pod_level`, of a pod."""
     limits, requests = resources.get("limits", {}), resources.get("requests", {})
     unusual = False  # a cpu or memory quantity that is not negative is always valid on its own
@@ -94,7 +94,7 @@ def check_requirements(resources: Json, path: str, errors: Faults, *, pod_level:
         errors.forbidden(path, "HugePages require cpu or memory")
 
 
-def check_pod_level(spec: Json, path: str, errors: Faults) -> None:
+def check_pod_level(spec: Json, path: str, errors: FieldErrors) -> None:
     """Validate a pod's own `spec.resources`, and compare them with its containers'."""
     resources, here = spec["resources"], f"{path}.resources"
     if spec.get("os", {}).get("name") == "windows":

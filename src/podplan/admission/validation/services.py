@@ -1,6 +1,6 @@
 """Validates Services, whose selectors decide the default spreading of pods."""
 
-from podplan.admission.refusals import Faults
+from podplan.admission.refusals import FieldErrors
 from podplan.admission.validation.containers import PROTOCOLS
 from podplan.admission.validation.metadata import check_labels
 from podplan.model import names
@@ -9,7 +9,7 @@ from podplan.model.documents import Json
 _TYPES = ("ClusterIP", "ExternalName", "LoadBalancer", "NodePort")
 
 
-def check_service(service: Json, old: Json | None, errors: Faults) -> None:
+def check_service(service: Json, old: Json | None, errors: FieldErrors) -> None:
     spec = service["spec"]
     ports = spec.get("ports", [])
     if spec["type"] == "ExternalName":

@@ -1,6 +1,6 @@
 """Validates PersistentVolumeClaims, PersistentVolumes, StorageClasses, CSINodes and CSIStorageCapacities."""
 
-from podplan.admission.refusals import Faults
+from podplan.admission.refusals import FieldErrors
 from podplan.admission.validation.metadata import check_selector
 from podplan.admission.validation.placement import check_node_selector
 from podplan.model import names
@@ -21,7 +21,7 @@ _SOURCE_FIELDS = {
 }
 
 
-def _check_common(spec: Json, path: str, errors: Faults) -> None:
+def _check_common(spec: Json, path: str, errors: FieldErrors) -> None:
     """Validate the fields that the specs of claims and volumes share."""
     modes = spec.get("accessModes", [])
     for mode in modes:
@@ -33,12 +33,12 @@ def _check_common(spec: Json, path: str, errors: Faults) -> None:
     errors.check_choice(f"{path}.volumeMode", spec["volumeMode"], ("Block", "Filesystem"))
 
 
-def _check_size(size: str, path: str, errors: Faults) -> None:
+def _check_size(size: str, path: str, errors: FieldErrors) -> None:
     if nanos(size) <= 0:
         errors.invalid(path, size, "must be greater than zero")
 
 
-def check_claim_spec(spec: Json, path: str, errors: Faults) -> None:
+def check_claim_spec(spec: Json, path: str, errors: FieldErrors) -> None:
     if "accessModes" not in spec:
         errors.required(f"{path}.accessModes", "at least 1 access mode is required")
     check_selector(spec.get("selector", {}), f"{path}.selector", errors)
@@ -49,7 +49,7 @@ def check_claim_spec(spec: Json, path: str, errors: Faults) -> None:
     _check_common(spec, path, errors)
 
 
-def check_claim(claim: Json, old: Json | None, errors: Faults) -> None:
+def check_claim(claim: Json, old: Json | None, errors: FieldErrors) -> None:
     check_claim_spec(claim["spec"], "spec", errors)
     if old is None:
         return
@@ -68,7 +68,7 @@ def check_claim(claim: Json, old: Json | None, errors: Faults) -> None:
         errors.forbidden("spec.resources.requests.storage", "field can not be less than status.capacity")
 
 
-def check_volume(volume: Json, old: Json | None, errors: Faults) -> None:
+def check_volume(volume: Json, old: Json | None, errors: FieldErrors) -> None:
     spec = volume["spec"]
     if "accessModes" not in spec:
         errors.required("spec.accessModes")
@@ -99,7 +99,7 @@ def check_volume(volume: Json, old: Json | None, errors: Faults) -> None:
             errors.invalid("nodeAffinity", spec.get("nodeAffinity"), rule)
 
 
-def _check_sources(sources: Json, errors: Faults) -> None:
+def _check_sources(sources: Json, errors: FieldErrors) -> None:
     if not sources:
         errors.required("spec", "must specify a volume type")
         return
@@ -111,7 +111,7 @@ def _check_sources(sources: Json, errors: Faults) -> None:
         errors.forbidden(f"spec.{source}", "may not specify more than 1 volume type")
 
 
-def check_storage_class(storage_class: Json, old: Json | None, errors: Faults) -> None:
+def check_storage_class(storage_class: Json, old: Json | None, errors: FieldErrors) -> None:
     if provisioner := storage_class["provisioner"]:
         errors.invalid("provisioner", provisioner.lower(), *names.qualified_name(provisioner.lower()))
     else:
@@ -129,7 +129,7 @@ def check_storage_class(storage_class: Json, old: Json | None, errors: Faults) -
         errors.check_unchanged(storage_class, old, "", "volumeBindingMode")
 
 
-def _check_topology(expressions: list[Json], path: str, errors: Faults) -> None:
+def _check_topology(expressions: list[Json], path: str, errors: FieldErrors) -> None:
     if not expressions:
         errors.duplicate(path, "")  # as kube-apiserver reports an empty term
     keys = [expression["key"] for expression in expressions]
@@ -145,7 +145,7 @@ def _check_topology(expressions: list[Json], path: str, errors: Faults) -> None:
             errors.duplicate(f"{here}.key", key)
 
 
-def check_csi_node(csi_node: Json, _: Json | None, errors: Faults) -> None:
+def check_csi_node(csi_node: Json, _: Json | None, errors: FieldErrors) -> None:
     seen = set()
     for index, driver in enumerate(csi_node["spec"].get("drivers", ())):
         here = f"spec.drivers[{index}]"
@@ -160,7 +160,7 @@ def check_csi_node(csi_node: Json, _: Json | None, errors: Faults) -> None:
         seen.add(driver["name"])
 
 
-def check_capacity(capacity: Json, old: Json | None, errors: Faults) -> None:
+def check_capacity(capacity: Json, old: Json | None, errors: FieldErrors) -> None:
     check_selector(capacity.get("nodeTopology", {}), "nodeTopology", errors)
     errors.invalid("storageClassName", capacity["storageClassName"], *names.subdomain(capacity["storageClassName"]))
     if nanos(capacity.get("capacity", 0)) < 0:

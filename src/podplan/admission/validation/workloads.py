@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from podplan.admission.refusals import Faults, go_struct
+from podplan.admission.refusals import FieldErrors, go_struct
 from podplan.admission.validation.metadata import check_selector
 from podplan.admission.validation.pods import check_template
 from podplan.model import names
@@ -19,7 +19,7 @@ _STATEFUL_SET_MUTABLE = (
 )  # fmt: skip
 
 
-def check_count(value: int | str, path: str, errors: Faults, *, at_most_100_percent: bool = True) -> int:
+def check_count(value: int | str, path: str, errors: FieldErrors, *, at_most_100_percent: bool = True) -> int:
     """Validate a number of pods or a percentage. Return its number, or 0 if it has none."""
     if isinstance(value, int):
         if value < 0:
@@ -27,7 +27,7 @@ def check_count(value: int | str, path: str, errors: Faults, *, at_most_100_perc
         return value
     if not re.fullmatch(_PERCENT, value):
         rule = "a valid percent string must be a numeric string followed by an ending '%'"
-        errors.invalid(path, value, names.pattern_complaint(rule, _PERCENT, "1%", "93%"))
+        errors.invalid(path, value, names.regex_error(rule, _PERCENT, "1%", "93%"))
         return int(value) if re.fullmatch("[0-9]{1,18}", value) else 0
     percent = int(value[:-1].lstrip("0")[:18] or 0)
     if at_most_100_percent and percent > 100:
@@ -41,7 +41,7 @@ def selects_template(spec: Json) -> bool:
     return selects(selector, spec["template"]["metadata"].get("labels", {}))
 
 
-def _check_workload_selector(spec: Json, old: Json | None, noun: str, errors: Faults) -> None:
+def _check_workload_selector(spec: Json, old: Json | None, noun: str, errors: FieldErrors) -> None:
     """Validate a workload's selector. `noun` is the kind as kube-apiserver's messages name it."""
     errors_before = len(errors)
     check_selector(spec.get("selector", {}), "spec.selector", errors)
@@ -58,7 +58,7 @@ def _check_workload_selector(spec: Json, old: Json | None, noun: str, errors: Fa
         errors.check_unchanged(spec, old["spec"], "spec", "selector")
 
 
-def _check_long_running_template(template: Json, kind: str, errors: Faults) -> None:
+def _check_long_running_template(template: Json, kind: str, errors: FieldErrors) -> None:
     """Validate the template of a workload whose pods must always restart and have no deadline."""
     check_template(template, "spec.template", errors)
     errors.check_choice("spec.template.spec.restartPolicy", template["spec"]["restartPolicy"], ("Always",))
@@ -67,14 +67,14 @@ def _check_long_running_template(template: Json, kind: str, errors: Faults) -> N
         errors.forbidden("spec.template.spec.activeDeadlineSeconds", why)
 
 
-def check_replica_set(replica_set: Json, old: Json | None, errors: Faults) -> None:
+def check_replica_set(replica_set: Json, old: Json | None, errors: FieldErrors) -> None:
     spec = replica_set["spec"]
     errors.check_not_negative(spec, "spec", "replicas", "minReadySeconds")
     _check_workload_selector(spec, old, "deployment", errors)
     _check_long_running_template(spec["template"], "ReplicaSet", errors)
 
 
-def check_replication_controller(controller: Json, _: Json | None, errors: Faults) -> None:
+def check_replication_controller(controller: Json, _: Json | None, errors: FieldErrors) -> None:
     spec = controller["spec"]
     errors.check_not_negative(spec, "spec", "replicas", "minReadySeconds")
     if "selector" not in spec:
@@ -88,7 +88,7 @@ def check_replication_controller(controller: Json, _: Json | None, errors: Fault
     _check_long_running_template(spec["template"], "ReplicationController", errors)
 
 
-def check_deployment(deployment: Json, old: Json | None, errors: Faults) -> None:
+def check_deployment(deployment: Json, old: Json | None, errors: FieldErrors) -> None:
     check_replica_set(deployment, old, errors)
     spec, path = deployment["spec"], "spec.strategy.rollingUpdate"
     strategy = spec["strategy"]
@@ -109,7 +109,7 @@ def check_deployment(deployment: Json, old: Json | None, errors: Faults) -> None
         errors.invalid("spec.progressDeadlineSeconds", deadline, "must be greater than minReadySeconds")
 
 
-def check_daemon_set(daemon_set: Json, old: Json | None, errors: Faults) -> None:
+def check_daemon_set(daemon_set: Json, old: Json | None, errors: FieldErrors) -> None:
     spec, path = daemon_set["spec"], "spec.updateStrategy.rollingUpdate"
     _check_workload_selector(spec, old, "daemonset", errors)
     _check_long_running_template(spec["template"], "DaemonSet", errors)
@@ -128,7 +128,7 @@ def check_daemon_set(daemon_set: Json, old: Json | None, errors: Faults) -> None
         errors.unsupported("spec.updateStrategy", shown, ("RollingUpdate", "OnDelete"))
 
 
-def check_stateful_set(stateful_set: Json, old: Json | None, errors: Faults) -> None:
+def check_stateful_set(stateful_set: Json, old: Json | None, errors: FieldErrors) -> None:
     spec = stateful_set["spec"]
     if spec["podManagementPolicy"] not in ("OrderedReady", "Parallel"):
         errors.invalid("spec.podManagementPolicy", spec["podManagementPolicy"], "must be 'OrderedReady' or 'Parallel'")
@@ -152,7 +152,7 @@ def check_stateful_set(stateful_set: Json, old: Json | None, errors: Faults) -> 
         errors.forbidden("spec", why)
 
 
-def _check_stateful_strategy(strategy: Json, errors: Faults) -> None:
+def _check_stateful_strategy(strategy: Json, errors: FieldErrors) -> None:
     path = "spec.updateStrategy.rollingUpdate"
     if strategy["type"] == "RollingUpdate":
         errors.check_not_negative(strategy.get("rollingUpdate", {}), path, "partition")

@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from podplan.analysis.check import workload_status
-from podplan.analysis.check.inspection import Harm, Inspection
+from podplan.analysis.check.context import CheckContext, Violation
 from podplan.analysis.check.pods import owner_key, pods_in
-from podplan.analysis.check.scene import Scene, take, tied_to_node, wait_out
 from podplan.analysis.check.search.resumable import run_to_rest
+from podplan.analysis.check.steady_state import SteadyState, take, tied_to_node, wait_out
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -19,10 +19,10 @@ from podplan.model.nodes import BETA_ZONE, ZONE
 from podplan.model.pods import Pod
 from podplan.model.words import some, span
 from podplan.model.workloads import Scalable
-from podplan.verbs.shell import kubectl
+from podplan.steps.parsing.shell import kubectl
 
 
-class Site(NamedTuple):
+class FailureDomain(NamedTuple):
     """A node or a zone."""
 
     title: str
@@ -31,7 +31,7 @@ class Site(NamedTuple):
 
 
 class Loss(NamedTuple):
-    site: Site
+    domain: FailureDomain
     steps: list[str]
     choices: list[str]
     short: dict[Ref, str]
@@ -40,20 +40,20 @@ class Loss(NamedTuple):
     """For how long each workload of several replicas has none ready."""
 
 
-def node_site(name: str) -> Site:
-    return Site(f"node {name}", (name,), shlex.join(["fail", "node", name]))
+def node_domain(name: str) -> FailureDomain:
+    return FailureDomain(f"node {name}", (name,), shlex.join(["fail", "node", name]))
 
 
-def zone_sites(scene: Scene) -> list[Site]:
+def zone_domains(state: SteadyState) -> list[FailureDomain]:
     """Empty if the cluster has only one zone."""
-    nodes = scene.plane.scheduler.nodes
-    sites = []
+    nodes = state.plane.scheduler.nodes
+    domains = []
     for zone in sorted({node.zone for node in nodes} - {""}):
         names = tuple(node.key for node in nodes if node.zone == zone)
         keys = (key for key in (ZONE, BETA_ZONE) if names == tuple(n.key for n in nodes if n.labels.get(key) == zone))
         which = next((("-l", f"{key}={zone}") for key in keys if not label_value(zone)), names)
-        sites.append(Site(f"zone {zone}", names, shlex.join(["fail", "node", *which])))
-    return sites if sites[1:] else []
+        domains.append(FailureDomain(f"zone {zone}", names, shlex.join(["fail", "node", *which])))
+    return domains if domains[1:] else []
 
 
 def _serving(pod: object) -> bool:
@@ -63,7 +63,7 @@ def _serving(pod: object) -> bool:
 class _Ledger:
     """Each workload's ready pods over time, from the change log alone."""
 
-    def __init__(self, scene: Scene, plane: ControlPlane) -> None:
+    def __init__(self, state: SteadyState, plane: ControlPlane) -> None:
         self.before: dict[Ref, int] = {}
         self.ready: Counter[Ref] = Counter()
         self.dark_since: dict[Ref, datetime] = {}
@@ -74,7 +74,7 @@ class _Ledger:
             if step and isinstance(pod, Pod) and not tied_to_node(pod):
                 ref = owners.get(owner_key(pod)) or owners.setdefault(owner_key(pod), workload_of(plane.store, pod))
                 if ref not in self.before:
-                    self.before[ref] = self.ready[ref] = sum(map(_serving, scene.workloads.get(ref, ())))
+                    self.before[ref] = self.ready[ref] = sum(map(_serving, state.workloads.get(ref, ())))
                 self.ready[ref] += step
                 if not self.ready[ref]:
                     self.dark_since.setdefault(ref, change.time)
@@ -82,9 +82,9 @@ class _Ledger:
                     self.dark_until.setdefault(ref, change.time)
 
 
-def _force_deletions(plane: ControlPlane, site: Site) -> Iterator[str]:
+def _force_deletions(plane: ControlPlane, domain: FailureDomain) -> Iterator[str]:
     dead: dict[str, list[str]] = {}
-    for pod in (pod for node in site.nodes for pod in plane.store.pods_on(node)):
+    for pod in (pod for node in domain.nodes for pod in plane.store.pods_on(node)):
         if not tied_to_node(pod) and not pod.finished:
             dead.setdefault(pod.namespace, []).append(pod.name)
     for namespace, names in dead.items():
@@ -120,24 +120,24 @@ def _outages(
                 yield ref, f"for {span((until - since).total_seconds())}, after {unnoticed} in which nothing shows"
 
 
-def try_failure(scene: Scene, site: Site) -> Loss:
-    plane = scene.plane.fork()
-    take(plane, site.step)
+def try_failure(state: SteadyState, domain: FailureDomain) -> Loss:
+    plane = state.plane.fork()
+    take(plane, domain.step)
     failed_at = plane.now
-    steps = [site.step, *wait_out(plane)]
+    steps = [domain.step, *wait_out(plane)]
     forced_at = plane.now
-    for step in list(_force_deletions(plane, site)):
+    for step in list(_force_deletions(plane, domain)):
         take(plane, step)
         steps.append(step)
     run_to_rest(plane)
-    ledger = _Ledger(scene, plane)
+    ledger = _Ledger(state, plane)
     short, dark = dict(_shortfalls(plane, ledger)), dict(_outages(plane, ledger, failed_at, forced_at))
-    return Loss(site, steps, plane.chooser.made if short or dark else [], short, dark)
+    return Loss(domain, steps, plane.chooser.made if short or dark else [], short, dark)
 
 
-def harms(
+def violations_of(
     losses: Iterable[Loss], of: Callable[[Loss], Mapping[Ref, str]], wording: str, alike: Mapping[str, Sequence[str]]
-) -> Iterator[Harm]:
+) -> Iterator[Violation]:
     """One for each workload: the first loss that hurts it, and the others by name."""
     hurt: dict[Ref, list[Loss]] = {}
     for loss in losses:
@@ -145,19 +145,19 @@ def harms(
             hurt.setdefault(ref, []).append(loss)
     for ref, (first, *rest) in hurt.items():
         titles = []
-        for site in (loss.site for loss in (first, *rest)):
-            like = alike.get(site.nodes[0], ()) if site == node_site(site.nodes[0]) else ()
-            titles += [node_site(name).title for name in like] or [site.title]
+        for domain in (loss.domain for loss in (first, *rest)):
+            like = alike.get(domain.nodes[0], ()) if domain == node_domain(domain.nodes[0]) else ()
+            titles += [node_domain(name).title for name in like] or [domain.title]
         also = f" (likewise {some(titles[1:])})" * bool(titles[1:])
-        message = wording.format(site=first.site.title + also, outcome=of(first)[ref])
-        yield Harm(ref, message, first.steps, first.choices, first.site.nodes)
+        message = wording.format(site=first.domain.title + also, outcome=of(first)[ref])
+        yield Violation(ref, message, first.steps, first.choices, first.domain.nodes)
 
 
-def sweep(inspection: Inspection, label: str, sites: Iterable[Site]) -> list[Loss]:
-    return inspection.sweep(label, try_failure, inspection.share(sites))
+def sweep(context: CheckContext, label: str, domains: Iterable[FailureDomain]) -> list[Loss]:
+    return context.sweep(label, try_failure, context.share(domains))
 
 
-def nodes_to_retry(scene: Scene, harm: Harm) -> list[str]:
+def nodes_to_retry(state: SteadyState, violation: Violation) -> list[str]:
     """Where the same harm would show in another scene: on the same nodes, or on those that hold the workload there."""
-    rows = scene.plane.scheduler.nodes.rows
-    return [node for node in dict.fromkeys([*harm.nodes, *scene.nodes_of([harm.workload])]) if node in rows]
+    rows = state.plane.scheduler.nodes.rows
+    return [node for node in dict.fromkeys([*violation.nodes, *state.nodes_of([violation.workload])]) if node in rows]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from podplan.cluster.plane import Change, ControlPlane
+from podplan.cluster.plane import ControlPlane, WatchEvent
 from podplan.model.pods import Pod
 from podplan.model.podspec import PodSpec, Volume
 
@@ -24,7 +24,7 @@ def uses_storage(spec: PodSpec) -> bool:
     return any(map(is_storage, spec.volumes))
 
 
-def pods_in(log: Iterable[Change]) -> list[Pod]:
+def pods_in(log: Iterable[WatchEvent]) -> list[Pod]:
     """Return the pod of each write to a pod, as the write left it."""
     objects = (event.new or event.old for event in log)
     return [obj for obj in objects if type(obj) is Pod]
@@ -32,5 +32,5 @@ def pods_in(log: Iterable[Change]) -> list[Pod]:
 
 def waiting_pods(plane: ControlPlane) -> list[Pod]:
     """Return the pods in the scheduling queue."""
-    pods = (plane.store.at(Pod, key) for key in plane.scheduler.queue)
+    pods = (plane.store.get_by_key(Pod, key) for key in plane.scheduler.queue)
     return [pod for pod in pods if pod]

@@ -7,21 +7,21 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from podplan.analysis.check import workload_status
-from podplan.analysis.check.inspection import Harm, Inspection
-from podplan.analysis.check.scene import Scene
+from podplan.analysis.check.context import CheckContext, Violation
 from podplan.analysis.check.search.exploration import Exploration, Failures, explore
 from podplan.analysis.check.search.resumable import ResumableRun, RunPhase, one_second, run_to_rest
 from podplan.analysis.check.search.tree import FinalState
+from podplan.analysis.check.steady_state import SteadyState
 from podplan.analysis.check.workload_status import FailureKind
 from podplan.analysis.spreads import have_hard_spread
+from podplan.cluster.observed import timing
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.production import timing
 from podplan.cluster.store import Ref
 from podplan.model.rollout import Rollable, rollout_status
 from podplan.model.words import counted
 from podplan.model.workloads import DaemonSet
-from podplan.verbs import steps
-from podplan.verbs.shell import kubectl
+from podplan.steps import runner
+from podplan.steps.parsing.shell import kubectl
 
 RULES: dict[FailureKind, str] = {"stuck": "rollout-stuck", "skewed": "rollout-skew"}
 
@@ -45,9 +45,9 @@ def restart_step(ref: Ref) -> str:
     return kubectl("rollout", "restart", "-n", ref.namespace, f"{ref.kind.partition('.')[0].lower()}/{ref.name}")
 
 
-def obstacle(scene: Scene, ref: Ref) -> str | None:
+def obstacle(state: SteadyState, ref: Ref) -> str | None:
     """Why a restart would show nothing."""
-    workload = scene.plane.store.find(*ref)
+    workload = state.plane.store.find(*ref)
     if not isinstance(workload, Rollable) or workload_status.held_back(workload):
         return workload_status.held_back(workload)
     status = rollout_status(workload)
@@ -56,13 +56,13 @@ def obstacle(scene: Scene, ref: Ref) -> str | None:
     return None if status.complete else "it is not whole to begin with"
 
 
-def _cannot_go_wrong(scene: Scene, restart: Restart) -> bool:
-    pods = scene.workloads.get(restart.workload, [])
+def _cannot_go_wrong(state: SteadyState, restart: Restart) -> bool:
+    pods = state.workloads.get(restart.workload, [])
     if "skewed" in restart.sought and have_hard_spread(pods):
         return False
     if "stuck" not in restart.sought:
         return True
-    return scene.prover.all_replaced(pods)
+    return state.prover.all_replaced(pods)
 
 
 def _failures(ref: Ref, ending: FinalState) -> Failures:
@@ -72,18 +72,18 @@ def _failures(ref: Ref, ending: FinalState) -> Failures:
     return {(failure[0], ref): failure[1]} if failure else {}
 
 
-def try_restart(scene: Scene, restart: Restart) -> Exploration:
-    if _cannot_go_wrong(scene, restart):
+def try_restart(state: SteadyState, restart: Restart) -> Exploration:
+    if _cannot_go_wrong(state, restart):
         return Exploration(counts_are_decided=True, spreads_are_decided=True)
-    ref, step = restart.workload, steps.parse(restart_step(restart.workload))
+    ref, step = restart.workload, runner.parse(restart_step(restart.workload))
 
     def begin(plane: ControlPlane) -> None:
-        steps.run(plane, step, at_once=True)
+        runner.run(plane, step, at_once=True)
         run_to_rest(plane)
 
-    course = ResumableRun(scene.plane, [one_second(scene.plane), RunPhase(begin, run_to_rest)])
+    course = ResumableRun(state.plane, [one_second(state.plane), RunPhase(begin, run_to_rest)])
     reference_run = course.run()
-    spread = have_hard_spread(scene.workloads[ref])
+    spread = have_hard_spread(state.workloads[ref])
     sought = [kind for kind in restart.sought if kind == "stuck" or spread]
     return explore(
         course,
@@ -95,88 +95,88 @@ def try_restart(scene: Scene, restart: Restart) -> Exploration:
     )
 
 
-def _skews_with_slow_starts(scene: Scene, restart: Restart) -> bool:
+def _skews_with_slow_starts(state: SteadyState, restart: Restart) -> bool:
     """Pods that are ready at once replace the old ones one by one, and real ones come in batches."""
-    plane = scene.plane.fork()
+    plane = state.plane.fork()
     plane.assumptions = replace(plane.assumptions, startup_seconds=1)
-    return ("skewed", restart.workload) in try_restart(Scene(plane), restart).counterexamples
+    return ("skewed", restart.workload) in try_restart(SteadyState(plane), restart).counterexamples
 
 
-def _start_at_once(scene: Scene, ref: Ref) -> bool:
-    return not any(timing.startup_seconds(scene.plane, pod) for pod in scene.workloads.get(ref, [])[:1])
+def _start_at_once(state: SteadyState, ref: Ref) -> bool:
+    return not any(timing.startup_seconds(state.plane, pod) for pod in state.workloads.get(ref, [])[:1])
 
 
-def _warn_of_slow_starts(inspection: Inspection, spared: list[Restart]) -> None:
-    scene = inspection.scene
+def _warn_of_slow_starts(context: CheckContext, spared: list[Restart]) -> None:
+    state = context.steady_state
     doubted = [
         Restart(ref, min(budget, _SECOND_LOOK), ("skewed",))
         for ref, budget, _ in spared
-        if have_hard_spread(scene.workloads[ref]) and _start_at_once(scene, ref)
+        if have_hard_spread(state.workloads[ref]) and _start_at_once(state, ref)
     ]
-    for restart, skews in zip(doubted, inspection.sweep("Restarting", _skews_with_slow_starts, doubted), strict=True):
+    for restart, skews in zip(doubted, context.sweep("Restarting", _skews_with_slow_starts, doubted), strict=True):
         if skews:
-            scene.plane.warnings.add(_SKEWS_WITH_SLOW_STARTS, f"{restart.workload.namespace}/{restart.workload}")
+            state.plane.warnings.add(_SKEWS_WITH_SLOW_STARTS, f"{restart.workload.namespace}/{restart.workload}")
 
 
-def _neighbours(inspection: Inspection) -> Iterator[Ref]:
+def _neighbours(context: CheckContext) -> Iterator[Ref]:
     """Those that a lack of room could stop: a DaemonSet that does not surge makes its own."""
-    scene, subjects = inspection.scene, set(inspection.arrival.subjects)
-    for ref in scene.workloads:
-        workload = scene.plane.store.find(*ref)
+    state, subjects = context.steady_state, set(context.apply_run.subjects)
+    for ref in state.workloads:
+        workload = state.plane.store.find(*ref)
         in_place = isinstance(workload, DaemonSet) and not workload.spec.update_strategy.rolling_update.max_surge
-        if ref not in subjects and not in_place and not obstacle(scene, ref):
+        if ref not in subjects and not in_place and not obstacle(state, ref):
             yield ref
 
 
-def _harm(found: Exploration, kind: FailureKind, ref: Ref, *, on_arrival: bool) -> Iterator[Harm]:
+def _harm(found: Exploration, kind: FailureKind, ref: Ref, *, on_arrival: bool) -> Iterator[Violation]:
     if counterexample := found.counterexamples.get((kind, ref)):
         luck = "as ties may fall, " * (kind == "stuck" and not found.always(kind, ref))
         message = f"{luck}{'its rollout' if on_arrival else 'a restart'} {counterexample.message}"
-        yield Harm(
-            ref, message, [] if on_arrival else [restart_step(ref)], counterexample.choices, on_arrival=on_arrival
+        yield Violation(
+            ref, message, [] if on_arrival else [restart_step(ref)], counterexample.choices, on_apply=on_arrival
         )
 
 
-def examine(kind: FailureKind, inspection: Inspection) -> Iterator[Harm]:
-    arrival, scene, rule = inspection.arrival, inspection.scene, RULES[kind]
-    started = arrival.rolling if inspection.leads else []
+def examine(kind: FailureKind, context: CheckContext) -> Iterator[Violation]:
+    apply_run, state, rule = context.apply_run, context.steady_state, RULES[kind]
+    started = apply_run.rolling if context.leads else []
 
     def conclude(ref: Ref, found: Exploration, *assumed: str) -> None:
-        spread = kind == "skewed" and have_hard_spread(scene.workloads.get(ref, []))
-        pace = [_READY_AT_ONCE] * (spread and _start_at_once(scene, ref))
-        inspection.conclude(rule, ref, found.conclusion(kind, ref), found.states, *assumed, *pace)
+        spread = kind == "skewed" and have_hard_spread(state.workloads.get(ref, []))
+        pace = [_READY_AT_ONCE] * (spread and _start_at_once(state, ref))
+        context.conclude(rule, ref, found.conclusion(kind, ref), found.states, *assumed, *pace)
 
     for ref in started:
-        conclude(ref, arrival.exploration)
-        yield from _harm(arrival.exploration, kind, ref, on_arrival=True)
+        conclude(ref, apply_run.exploration)
+        yield from _harm(apply_run.exploration, kind, ref, on_arrival=True)
     restartable = []
-    for ref in arrival.subjects:
-        if ref not in arrival.rolling and isinstance(scene.plane.store.find(*ref), Rollable):
-            if reason := obstacle(scene, ref):
-                inspection.skip(rule, reason, ref)
+    for ref in apply_run.subjects:
+        if ref not in apply_run.rolling and isinstance(state.plane.store.find(*ref), Rollable):
+            if reason := obstacle(state, ref):
+                context.skip(rule, reason, ref)
             else:
                 restartable.append(ref)
-    sought = tuple(one for one, name in RULES.items() if name in inspection.rules)
-    restarts = inspection.share(Restart(ref, inspection.budget // len(restartable), sought) for ref in restartable)
-    outcomes = dict(zip(restarts, inspection.sweep("Restarting", try_restart, restarts), strict=True))
+    sought = tuple(one for one, name in RULES.items() if name in context.rules)
+    restarts = context.share(Restart(ref, context.budget // len(restartable), sought) for ref in restartable)
+    outcomes = dict(zip(restarts, context.sweep("Restarting", try_restart, restarts), strict=True))
     for restart, found in outcomes.items():
         conclude(restart.workload, found, _FROM_ONE_PLACEMENT)
         yield from _harm(found, kind, restart.workload, on_arrival=False)
     if kind == "skewed":
-        _warn_of_slow_starts(inspection, [restart for restart, found in outcomes.items() if not found.counterexamples])
-    others = inspection.share(Restart(ref, 0, ("stuck",)) for ref in _neighbours(inspection) if kind == "stuck")
-    for restart, found in zip(others, inspection.sweep("Restarting neighbours", try_restart, others), strict=True):
+        _warn_of_slow_starts(context, [restart for restart, found in outcomes.items() if not found.counterexamples])
+    others = context.share(Restart(ref, 0, ("stuck",)) for ref in _neighbours(context) if kind == "stuck")
+    for restart, found in zip(others, context.sweep("Restarting neighbours", try_restart, others), strict=True):
         yield from _harm(found, kind, restart.workload, on_arrival=False)
     tried = {"rollout": len(started), "restart": len(restarts), "neighbour's restart": len(others)}
     if any(tried.values()):
-        inspection.cover(rule, ", ".join(counted(count, noun) for noun, count in tried.items() if count))
-    elif all(skipped.rule != rule for skipped in inspection.skipped):
-        inspection.skip(rule, "there is no rollout to try")
+        context.cover(rule, ", ".join(counted(count, noun) for noun, count in tried.items() if count))
+    elif all(skipped.rule != rule for skipped in context.skipped):
+        context.skip(rule, "there is no rollout to try")
 
 
-def recurs(kind: FailureKind, scene: Scene, harm: Harm) -> bool:
+def recurs(kind: FailureKind, state: SteadyState, violation: Violation) -> bool:
     """A rollout that the manifests start is new, whatever a restart would have done."""
-    if harm.on_arrival or obstacle(scene, harm.workload):
+    if violation.on_apply or obstacle(state, violation.workload):
         return False
-    found = scene.recall(try_restart, Restart(harm.workload, _SECOND_LOOK, (kind,)))
-    return (kind, harm.workload) in found.counterexamples
+    found = state.recall(try_restart, Restart(violation.workload, _SECOND_LOOK, (kind,)))
+    return (kind, violation.workload) in found.counterexamples

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from podplan.analysis.setting import Caveat, Setting
+from podplan.analysis.summary import ClusterSummary, WarningSummary
 
 Severity = Literal["note", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = ("note", "warning", "error")
@@ -66,7 +66,7 @@ class Subject(Struct, frozen=True):
 
 
 class CheckResult(Struct, frozen=True):
-    cluster: Setting
+    cluster: ClusterSummary
     findings: list[Finding]
     waived: list[Finding]
     already_there: list[Finding]
@@ -76,7 +76,7 @@ class CheckResult(Struct, frozen=True):
     """Those that the manifests bear on or, with no manifests, all."""
     checked: list[Checked]
     skipped: list[Skipped]
-    warnings: list[Caveat]
+    warnings: list[WarningSummary]
 
     def failing(self, threshold: Severity = "warning") -> list[Finding]:
         """The findings of at least this severity."""

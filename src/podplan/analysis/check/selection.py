@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
-from podplan.analysis.check.inspection import CheckRule
+from podplan.analysis.check.context import CheckRule
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
-from podplan.intake.wording import nearest, quoted
 from podplan.model.errors import InputError
+from podplan.readers.quoting import did_you_mean, quoted
 
 WAIVER = "podplan.dev/waive"
 
@@ -20,7 +20,7 @@ def chosen_rules(lists: Iterable[str], registry: Mapping[str, CheckRule]) -> lis
     names = _names(lists)
     for name in (name.removeprefix("-") for name in names):
         if name not in registry:
-            raise InputError(f"there is no rule {quoted(name)}; {nearest(name, list(registry))}")
+            raise InputError(f"there is no rule {quoted(name)}; {did_you_mean(name, list(registry))}")
     wanted = [name for name in names if not name.startswith("-")] or registry
     rules = [rule for name, rule in registry.items() if name in wanted and f"-{name}" not in names]
     if not rules:
@@ -33,5 +33,7 @@ def waived_by(plane: ControlPlane, ref: Ref, registry: Mapping[str, CheckRule]) 
     names = _names([workload.metadata.annotations.get(WAIVER, "")]) if workload else []
     for name in names:
         if name not in registry:
-            plane.warnings.add(f"{WAIVER} names no rule with {quoted(name)}; {nearest(name, list(registry))}", str(ref))
+            plane.warnings.add(
+                f"{WAIVER} names no rule with {quoted(name)}; {did_you_mean(name, list(registry))}", str(ref)
+            )
     return names

@@ -5,13 +5,13 @@ from typing import Literal
 
 from podplan.analysis.check.pods import waiting_pods
 from podplan.analysis.faults import message_of
-from podplan.analysis.placement import wanted_of
+from podplan.analysis.place import wanted_of
 from podplan.analysis.spreads import skew_of
-from podplan.cluster import loops
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.spawning import REFUSALS
 from podplan.cluster.store import Ref
+from podplan.controllers import hot_loops
+from podplan.controllers.workloads.pod_control import FAILED_CREATES
 from podplan.model.base import Object
 from podplan.model.pods import PREEMPTED, Pod
 from podplan.model.rollout import Rollable, rollout_status, updates_on_delete
@@ -35,7 +35,7 @@ def stranded(plane: ControlPlane, touched: Iterable[Pod] = ()) -> dict[Ref, tupl
     for pod in waiting_pods(plane):
         waiting.setdefault(workload_of(store, pod), []).append(pod)
     for pod in touched:
-        ref, owner, present = workload_of(store, pod), store.owner(pod), store.at(Pod, pod.key)
+        ref, owner, present = workload_of(store, pod), store.owner(pod), store.get_by_key(Pod, pod.key)
         if pod.metadata.controller is None and pod.status.disruption == PREEMPTED:
             found[ref] = 1, f"it is preempted on {pod.node}, and nothing replaces it"
         elif pod.metadata.controller is None and present and present.status.phase == "Failed":
@@ -46,11 +46,13 @@ def stranded(plane: ControlPlane, touched: Iterable[Pod] = ()) -> dict[Ref, tupl
     for ref, pods in waiting.items():
         stay = f"{len(pods):,} pods stay" if pods[1:] else "1 pod stays"
         found[ref] = len(pods), f"{stay} Pending: {_reason_of(pods[-1])}"
-    barred = [(ref, f"its pods are refused: {refusal.message}") for ref, refusal in REFUSALS(plane).items()]
-    barred += [(loop.owner, f"its pods are placed and lost for ever: {loop.cause}") for loop in loops.endless(plane)]
+    barred = [(ref, f"its pods are refused: {refusal.message}") for ref, refusal in FAILED_CREATES(plane).items()]
+    barred += [
+        (loop.owner, f"its pods are placed and lost for ever: {loop.cause}") for loop in hot_loops.endless(plane)
+    ]
     for ref, said in barred:
         obj = store.find(*ref)
-        missing = max(wanted_of(obj, 0) - store.census(obj)[0], 1) if obj else 1
+        missing = max(wanted_of(obj, 0) - store.pod_counts(obj)[0], 1) if obj else 1
         top = workload_of(store, obj) if obj else ref
         found[top] = found.get(top, (0, ""))[0] + missing, said
     return found

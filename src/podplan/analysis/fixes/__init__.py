@@ -9,12 +9,12 @@ from functools import partial
 from msgspec.structs import replace
 
 from podplan.analysis.fixes.autoscaling import Prospects, prospects
-from podplan.analysis.fixes.growth import nodes_needed
-from podplan.analysis.fixes.patient import shortfall, target_of
-from podplan.analysis.fixes.remedy import Cost, Remedy
+from podplan.analysis.fixes.candidate import Cost, FixCandidate
+from podplan.analysis.fixes.node_copies import nodes_needed
 from podplan.analysis.fixes.results import Advice, Attempt, Fix, FixKind, Impact, TrialResult
 from podplan.analysis.fixes.search import search
-from podplan.analysis.fixes.trial import try_steps, verdict
+from podplan.analysis.fixes.target import shortfall, target_of
+from podplan.analysis.fixes.trial import judge_fork, try_steps
 from podplan.analysis.forecast import can_grow
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -25,9 +25,9 @@ __all__ = [
     "Attempt",
     "Cost",
     "Fix",
+    "FixCandidate",
     "FixKind",
     "Impact",
-    "Remedy",
     "TrialResult",
     "fixes_for",
     "search",
@@ -43,7 +43,7 @@ def _with_more_nodes(plane: ControlPlane, target: Ref, advice: Advice, rounds: i
     growth = nodes_needed(plane, target, rounds=rounds)
     if growth is None:
         return advice
-    trial = verdict(growth.end, target)
+    trial = judge_fork(growth.end, target)
     summary = f"add {' and '.join(map(str, growth.additions))}"
     if not trial.works:
         return replace(advice, tried=[*advice.tried, Attempt(summary, trial.result, FixKind.NODES)])
@@ -61,7 +61,7 @@ def fixes_for(plane: ControlPlane, pod: Pod, *, trials: int = 32) -> Advice:
     incomplete = bool(shortfall(plane, target))
     scale_up = prospects(plane, target) if incomplete and can_grow(plane) else Prospects()
     run_trial = partial(try_steps, plane, target, repeats=repeats, growing=scale_up.falls_short)
-    advice = search(plane, target, run_trial, limit=_MAX_FIXES, trials=trials, extra=scale_up.remedies)
+    advice = search(plane, target, run_trial, limit=_MAX_FIXES, trials=trials, extra=scale_up.candidates)
     advice = replace(advice, fixes=[*scale_up.fixes, *advice.fixes], tried=[*scale_up.tried, *advice.tried])
     if incomplete and not scale_up.fixes:
         return _with_more_nodes(plane, target, advice, trials)

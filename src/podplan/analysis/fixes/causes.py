@@ -4,19 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from podplan.analysis.fixes.families import neighbours, rollout
-from podplan.analysis.fixes.families.tolerations import is_control_plane_taint, passing
-from podplan.analysis.fixes.situation import (
+from podplan.analysis.fixes.blockers import (
     CORDON,
     NODE_AFFINITY,
     POD_AFFINITY,
-    ROOM,
+    RESOURCES,
     SPREAD,
     TAINTS,
+    Blockers,
     FilterType,
-    Situation,
 )
-from podplan.analysis.fixes.spelling import node_label_typos, unmet_node_requirements
+from podplan.analysis.fixes.strategies import pod_affinity, rollout
+from podplan.analysis.fixes.strategies.tolerations import is_control_plane_taint, is_transient
+from podplan.analysis.fixes.typos import node_label_typos, unmet_node_requirements
 from podplan.model.nodes import HOSTNAME, Node
 from podplan.model.quantities import readable
 from podplan.model.words import some
@@ -34,7 +34,7 @@ from podplan.scheduler.filters import (
 )
 
 
-def _plugin_explanation(blockers: Situation, obstacle: str, nodes: Mask) -> str:
+def _plugin_explanation(blockers: Blockers, obstacle: str, nodes: Mask) -> str:
     """Return the plugin's own explanation for one of the nodes."""
     row = int(nodes.argmax())
     first = next(
@@ -47,7 +47,7 @@ def _plugin_explanation(blockers: Situation, obstacle: str, nodes: Mask) -> str:
     return f"on {blockers.nodes[row].key}, which comes nearest, {first.explain(row)}"
 
 
-def _rejecting_most(blockers: Situation, kind: type[FilterType], nodes: Mask) -> FilterType:
+def _rejecting_most(blockers: Blockers, kind: type[FilterType], nodes: Mask) -> FilterType:
     """Return the filter of one type that rejects the most of these nodes."""
     filters = blockers.filters(kind)
     return max(filters, key=lambda one: int((filters[one] & nodes).sum()))
@@ -58,32 +58,32 @@ def _are(names: list[str], one: str = "is", several: str = "are") -> str:
     return f"{some(names)} {several if len(names) > 1 else one}"
 
 
-def _and_no_other(blockers: Situation, nodes: Mask) -> str:
+def _and_no_other(blockers: Blockers, nodes: Mask) -> str:
     return ", and no other node takes these pods" if blockers.distance_of(nodes) == 1 else ""
 
 
-def _control_plane_nodes(blockers: Situation) -> Mask:
+def _control_plane_nodes(blockers: Blockers) -> Mask:
     return with_taint(blockers.nodes, is_control_plane_taint)
 
 
-def _cordon(blockers: Situation, nodes: Mask) -> str:
+def _cordon(blockers: Blockers, nodes: Mask) -> str:
     return f"{_are(blockers.names(nodes))} cordoned{_and_no_other(blockers, nodes)}"
 
 
-def _taints(blockers: Situation, nodes: Mask) -> str:
+def _taints(blockers: Blockers, nodes: Mask) -> str:
     def taints_of(node: Node) -> str:
-        return ", ".join(map(str, blockers.in_the_way(node.spec.taints)))
+        return ", ".join(map(str, blockers.blocking_taints(node.spec.taints)))
 
     workers = nodes & ~_control_plane_nodes(blockers)
     tainted = blockers.nodes.where(workers if workers.any() else nodes)
     taints = taints_of(tainted[0])
     names = [node.key for node in tainted if taints_of(node) == taints]
-    if all(map(passing, blockers.in_the_way(tainted[0].spec.taints))):
+    if all(map(is_transient, blockers.blocking_taints(tainted[0].spec.taints))):
         return f"{_are(names)} out of service ({taints}){_and_no_other(blockers, nodes)}"
     return f"{_are(names, 'has', 'have')} the untolerated taint {taints}{_and_no_other(blockers, nodes)}"
 
 
-def _missing_label(blockers: Situation) -> str | None:
+def _missing_label(blockers: Blockers) -> str | None:
     unmet = unmet_node_requirements(blockers)
     if not unmet:
         return None
@@ -94,11 +94,11 @@ def _missing_label(blockers: Situation) -> str | None:
     return f"no node has the label {unmet[0]}, though {_are(names, 'has', 'have')} {typos[0].meant}"
 
 
-def _resources(blockers: Situation, nodes: Mask) -> str:
+def _resources(blockers: Blockers, nodes: Mask) -> str:
     resource = _rejecting_most(blockers, ResourceFilter, nodes).resource
     if resource == "pods":
         return "every node that these pods may use holds as many pods as it is allowed"
-    usable = nodes | blockers.rejected_only_by(ROOM)
+    usable = nodes | blockers.rejected_only_by(RESOURCES)
     asked, whole = blockers.requests[resource], allocatable(blockers.nodes, resource)[usable]
     opening = f"each pod asks for {readable(resource, asked)} {resource}"
     if whole.max() < asked:
@@ -115,22 +115,22 @@ def _resources(blockers: Situation, nodes: Mask) -> str:
     return cause
 
 
-def _emptiest_domains(blockers: Situation, skew: Skew) -> str:
+def _emptiest_domains(blockers: Blockers, skew: Skew) -> str:
     """Say why the domains with the fewest pods, which set a spread's global minimum, take no more."""
     column, key = skew.domains.column, skew.constraint.topology_key
     emptiest = skew.emptiest()
     inside = skew.domains.counted & np.isin(column.codes, [column.code_of[value] for value in emptiest])
     unit = key.rpartition("/")[2]
     names = [value if key == HOSTNAME or unit in value.lower() else f"{unit} {value}" for value in emptiest]
-    closed = blockers.refused_by(TAINTS) | blockers.refused_by(NODE_AFFINITY)
+    closed = blockers.rejected_by(TAINTS) | blockers.rejected_by(NODE_AFFINITY)
     if not (inside & ~closed).any():
         counts = _are(names, "counts as a domain", "count as domains")
-        unhealthy = with_taint(blockers.nodes, passing)
+        unhealthy = with_taint(blockers.nodes, is_transient)
         cannot = "cannot" if (inside & unhealthy).any() else "can never"
         return f"{counts}, though these pods {cannot} run there"
-    if not (inside & ~closed & ~blockers.refused_by(CORDON)).any():
+    if not (inside & ~closed & ~blockers.rejected_by(CORDON)).any():
         state = f"{_are(names)} cordoned"
-    elif not (inside & ~closed & ~blockers.refused_by(CORDON) & ~blockers.refused_by(ROOM)).any():
+    elif not (inside & ~closed & ~blockers.rejected_by(CORDON) & ~blockers.rejected_by(RESOURCES)).any():
         state = f"{_are(names, 'has', 'have')} no room for more than {skew.minimum()}"
     else:
         state = f"other rules keep {some(names)} at {skew.minimum()}"
@@ -139,7 +139,7 @@ def _emptiest_domains(blockers: Situation, skew: Skew) -> str:
     )
 
 
-def _spread(blockers: Situation, nodes: Mask) -> str | None:
+def _spread(blockers: Blockers, nodes: Mask) -> str | None:
     spread = _rejecting_most(blockers, SpreadFilter, nodes)
     skew = spread.skew(blockers.scheduler.scope)
     constraint = skew.constraint
@@ -154,46 +154,46 @@ def _spread(blockers: Situation, nodes: Mask) -> str | None:
     return _emptiest_domains(blockers, skew)
 
 
-def _pod_affinity(blockers: Situation, nodes: Mask) -> str | None:
+def _pod_affinity(blockers: Blockers, nodes: Mask) -> str | None:
     for affinity in blockers.filters(PodAffinityFilter):
-        if typos := neighbours.affinity_typos(blockers, affinity.terms):
+        if typos := pod_affinity.affinity_typos(blockers, affinity.terms):
             written, meant = typos[0]
             return f"these pods must be near one with {written}, and none has that, though one has {meant}"
     for anti_affinity, mask in blockers.filters(PodAntiAffinityFilter).items():
         term = anti_affinity.term
-        if (mask & nodes).any() and neighbours.apart_from_itself(blockers, term):
+        if (mask & nodes).any() and pod_affinity.selects_own_pods(blockers, term):
             domains = len(np.unique(label_column(blockers.nodes, term.key).codes[nodes]))
             unit = "node" if term.key == HOSTNAME else term.key.rpartition("/")[2]
             return f"anti-affinity allows one of these pods per {unit}, and all {domains} that they may use have one"
     return None
 
 
-_DESCRIBE: dict[str, Callable[[Situation, Mask], str | None]] = {
+_DESCRIBE: dict[str, Callable[[Blockers, Mask], str | None]] = {
     CORDON: _cordon,
     TAINTS: _taints,
     NODE_AFFINITY: lambda blockers, _: _missing_label(blockers),
-    ROOM: _resources,
+    RESOURCES: _resources,
     SPREAD: _spread,
     POD_AFFINITY: _pod_affinity,
 }
 
 
-def _main_obstacle(blockers: Situation) -> str:
+def _main_obstacle(blockers: Blockers) -> str:
     """Return the obstacle on the nodes that the pod was most likely meant for."""
     for rejection in blockers.rejections:
         if rejection.filter.stage is Stage.PRE_FILTER:
             return rejection.plugin.name
     # The number of obstacles counts most. Then come the signs that the pod was never meant for a node.
-    tainted = blockers.refused_by(TAINTS)
+    tainted = blockers.rejected_by(TAINTS)
     penalty = 4 * blockers.distance + tainted
     penalty += 2 * (tainted & _control_plane_nodes(blockers))
-    penalty += 2 * (blockers.refused_by(NODE_AFFINITY) | blockers.too_small)
+    penalty += 2 * (blockers.rejected_by(NODE_AFFINITY) | blockers.too_small)
     nearest = penalty == penalty.min()
     found = [obstacle for obstacle, mask in blockers.obstacles.items() if (mask & nearest).any()]
     return SPREAD if SPREAD in found else next(iter(found), "")
 
 
-def _rollout(blockers: Situation) -> str:
+def _rollout(blockers: Blockers) -> str:
     if isinstance(blockers.workload, Deployment) and blockers.workload.spec.paused:
         return "the rollout is paused"
     if stuck := rollout.stuck_pods(blockers):
@@ -201,7 +201,7 @@ def _rollout(blockers: Situation) -> str:
     return f"the rollout waits for a new pod that the old ones leave no place for: {cause_of(blockers)}"
 
 
-def cause_of(blockers: Situation, obstacle: str = "") -> str:
+def cause_of(blockers: Blockers, obstacle: str = "") -> str:
     """Describe an obstacle in a sentence. By default, describe the one that matters most."""
     if not blockers.nodes:
         return "the cluster has no nodes"
@@ -210,7 +210,7 @@ def cause_of(blockers: Situation, obstacle: str = "") -> str:
     likeliest = _main_obstacle(blockers)
     if not obstacle or (obstacle == CORDON and likeliest == SPREAD):
         obstacle = likeliest
-    nodes = blockers.nearest(blockers.refused_by(obstacle))
+    nodes = blockers.nearest(blockers.rejected_by(obstacle))
     if not nodes.any():
         return "the node that it is meant for is not in the cluster"
     if obstacle in _DESCRIBE and (cause := _DESCRIBE[obstacle](blockers, nodes)):

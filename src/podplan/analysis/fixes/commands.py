@@ -7,17 +7,17 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from podplan.analysis.fixes.candidate import FixCandidate
 from podplan.analysis.fixes.patches import json_patch, strategic_merge_patch
-from podplan.analysis.fixes.remedy import Remedy
 from podplan.cluster.owners import inferred
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.production.custom import source_of
 from podplan.cluster.rendering import render
+from podplan.controllers.workloads.custom_owners import source_of
 from podplan.model.base import Object
 from podplan.model.documents import Json, without_nulls
 from podplan.model.pods import Pod
 from podplan.model.workloads import CustomWorkload, DaemonSet, Deployment, ReplicaSet, StatefulSet, Workload
-from podplan.verbs.shell import kubectl
+from podplan.steps.parsing.shell import kubectl
 
 _NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?")
 _LABEL = re.compile(rf"({_NAME.pattern}/)?{_NAME.pattern}")
@@ -89,7 +89,7 @@ def _assumptions(plane: ControlPlane, workload: Workload, fields: list[str]) -> 
     return said
 
 
-def _patches(plane: ControlPlane, workload: Object, candidates: Sequence[Remedy]) -> Commands:
+def _patches(plane: ControlPlane, workload: Object, candidates: Sequence[FixCandidate]) -> Commands:
     """Put all edits of the pod template in one patch, so that they cause one rollout."""
     before = without_nulls(render(plane, workload))["spec"]
     old_pod, from_pods = _pod_spec(workload, before), _template_is_inferred(plane, workload)
@@ -97,8 +97,8 @@ def _patches(plane: ControlPlane, workload: Object, candidates: Sequence[Remedy]
         old_pod.pop("tolerations", None)
     after = copy.deepcopy(before)
     for candidate in candidates:
-        if candidate.pod:
-            candidate.pod(_pod_spec(workload, after))
+        if candidate.edit_pod:
+            candidate.edit_pod(_pod_spec(workload, after))
         if candidate.edit_workload:
             candidate.edit_workload(after)
 
@@ -123,13 +123,13 @@ def _patches(plane: ControlPlane, workload: Object, candidates: Sequence[Remedy]
     return Commands([step, *last_steps], caveats)
 
 
-def commands_for(plane: ControlPlane, workload: Object, candidates: Sequence[Remedy]) -> Commands:
+def commands_for(plane: ControlPlane, workload: Object, candidates: Sequence[FixCandidate]) -> Commands:
     """Return the commands that apply all of the candidates to a workload."""
     holder = source_of(plane, workload) if isinstance(workload, CustomWorkload) else workload
     patches = Commands([], [])
     if isinstance(holder, Workload | Pod):
         patches = _patches(plane, holder, candidates)
-    before = [step for candidate in candidates for step in candidate.before]
+    before = [step for candidate in candidates for step in candidate.steps_before]
     after = [step for candidate in candidates for step in candidate.steps_after]
     caveats = [caveat for candidate in candidates for caveat in candidate.caveats]
     return Commands(list(dict.fromkeys([*before, *patches.steps, *after])), [*caveats, *patches.caveats])

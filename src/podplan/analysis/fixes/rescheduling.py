@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from podplan.analysis.fixes.results import Impact, SideEffect
 from podplan.analysis.fixes.side_effects import name_of, pod_changes
-from podplan.cluster.controllers import scheduling
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref, ref_of
+from podplan.controllers import scheduling
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.podspec import PodAffinityTerm, PodSpec, SpreadConstraint
@@ -53,7 +53,7 @@ def _pods_at_risk(after: ControlPlane, target: Ref, relabelled: dict[str, set[st
     moved = [pod for changes in pod_changes(after).values() for pod in (*changes.stopped[:1], *changes.started[:1])]
     keys = {key for changed in relabelled.values() for key in changed}
     pods = {pod.key: pod for node in relabelled for pod in after.store.pods_on(node)}
-    for owned in after.store.broods():
+    for owned in after.store.pods_by_owner():
         if owned and _depends_on(owned[0].spec, keys, moved):
             pods |= {pod.key: pod for pod in owned[:_MAX_PODS_PER_OWNER]}
     at_risk = []
@@ -86,10 +86,10 @@ def _templates(plane: ControlPlane) -> Iterator[tuple[Ref, PodSpec]]:
     for kind in plane.store.kinds():
         if kind == Pod.KIND:
             continue
-        for obj in plane.store.each(kind):
+        for obj in plane.store.list_kind(kind):
             if isinstance(obj, CronJob):
                 yield ref_of(obj), Template.of(obj.spec.job_template.get("spec", {}).get("template", {})).spec
-            elif isinstance(obj, Job) and obj.ending:
+            elif isinstance(obj, Job) and obj.finishing:
                 continue
             elif isinstance(obj, Workload) and not isinstance(plane.store.owner(obj), Workload):
                 yield workload_of(plane.store, obj), obj.spec.template.spec

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from podplan.analysis.fixes import causes, families
+from podplan.analysis.fixes import causes, strategies
+from podplan.analysis.fixes.blockers import Blockers, blockers_in
+from podplan.analysis.fixes.candidate import Cost, ExtraCost, FixCandidate
 from podplan.analysis.fixes.commands import commands_for, is_safe_name
-from podplan.analysis.fixes.remedy import Cost, ExtraCost, Remedy
 from podplan.analysis.fixes.results import Advice, Attempt, Fix, Impact, RunTrial
-from podplan.analysis.fixes.situation import Situation, situation_in
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 
@@ -19,18 +19,18 @@ _MAX_CHANGES, _MAX_FOLLOW_UPS = 2, 2
 class _Proposed(NamedTuple):
     """A candidate, and the blockers that it was derived from."""
 
-    candidate: Remedy
-    blockers: Situation | None
+    candidate: FixCandidate
+    blockers: Blockers | None
 
 
 class _Combination(NamedTuple):
     """What one trial applies: one or two changes, and the follow-ups that let their rollout finish."""
 
     changes: tuple[_Proposed, ...]
-    follow_ups: tuple[Remedy, ...] = ()
+    follow_ups: tuple[FixCandidate, ...] = ()
 
     @property
-    def candidates(self) -> list[Remedy]:
+    def candidates(self) -> list[FixCandidate]:
         return [*(change.candidate for change in self.changes), *self.follow_ups]
 
     @property
@@ -82,16 +82,16 @@ def _after_failure(failed: _Combination, target: Ref, end: ControlPlane | None) 
     *kept, last = failed.changes
     if last.candidate.stronger and not failed.follow_ups:
         yield _Combination((*kept, last._replace(candidate=last.candidate.stronger)))
-    blockers = situation_in(end, target) if end else None
+    blockers = blockers_in(end, target) if end else None
     if blockers is None:
         return
     if len(failed.follow_ups) < _MAX_FOLLOW_UPS:
         applied = {candidate.group for candidate in failed.candidates}
-        for follow_up in families.follow_ups(blockers):
+        for follow_up in strategies.follow_ups(blockers):
             if follow_up.group not in applied:
                 yield _Combination(failed.changes, (*failed.follow_ups, follow_up))
     if len(failed.changes) < _MAX_CHANGES:
-        for second in families.remedies(blockers):
+        for second in strategies.candidates(blockers):
             if second.distance == 1 and second.group not in failed.groups and second.cost != Cost.STRATEGY:
                 yield _Combination((*failed.changes, _Proposed(second, blockers)), failed.follow_ups)
 
@@ -103,16 +103,16 @@ def search(
     *,
     limit: int = 1,
     trials: int = 12,
-    extra: Sequence[Remedy] = (),
+    extra: Sequence[FixCandidate] = (),
 ) -> Advice:
     """Derive candidates from a plane in which the target has a fault, try them, and return the best `limit` fixes.
 
     The search ends with `limit` harmless fixes, or after `trials`. `extra` adds candidates that no strategy proposes.
     """
-    workload, blockers = plane.store.find(*target), situation_in(plane, target)
+    workload, blockers = plane.store.find(*target), blockers_in(plane, target)
     if workload is None or not (is_safe_name(workload.name) and is_safe_name(workload.namespace)):
         return Advice(causes.cause_of(blockers) if blockers else None)
-    proposed = families.remedies(blockers) if blockers else families.without_pending_pod(workload)
+    proposed = strategies.candidates(blockers) if blockers else strategies.without_pending_pod(workload)
     singles = [_Combination((_Proposed(c, blockers),)) for c in (*extra, *proposed) if c.distance <= _MAX_CHANGES]
     order = count()
     queue = sorted((single.cost, next(order), single) for single in singles)

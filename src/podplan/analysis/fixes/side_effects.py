@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from podplan.analysis.fixes.results import Impact, SideEffect
-from podplan.analysis.placement import active_pods
-from podplan.analysis.timeline import serves
+from podplan.analysis.place import active_pods
+from podplan.analysis.timeline import is_serving
 from podplan.cluster.budgets import current_budgets
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.rendering import plain, render
+from podplan.cluster.rendering import render, to_json
 from podplan.cluster.store import Ref
 from podplan.model.nodes import Node
 from podplan.model.pods import PREEMPTED, Pod
@@ -88,7 +88,7 @@ def lasting_losses(plane: ControlPlane, target: Ref, changed: dict[Ref, PodChang
             continue
         name, missing = name_of(ref, target), len(changes.stopped) - len(changes.started)
         owner = plane.store.owner(changes.stopped[0]) if changes.stopped else None
-        if isinstance(owner, Job) and owner.ending:
+        if isinstance(owner, Job) and owner.finishing:
             losses.append(f"makes {name} fail")
         elif isinstance(owner, Job):
             losses.append(f"throws away the work of {counted(len(changes.stopped), 'pod')} of {name}")
@@ -103,7 +103,7 @@ def _lowest_ready(plane: ControlPlane, ready_now: int, counts: Callable[[Pod], b
     """Return how many of some pods were ready at the start of the trial, and the fewest at any moment of it."""
     change, lowest = 0, 0
     for old, new in _pod_writes(plane):
-        change += bool(new and serves(new) and counts(new)) - bool(old and serves(old) and counts(old))
+        change += bool(new and is_serving(new) and counts(new)) - bool(old and is_serving(old) and counts(old))
         lowest = min(lowest, change)
     at_start = ready_now - change
     return at_start, at_start + lowest
@@ -130,7 +130,7 @@ def _on_target(plane: ControlPlane, target: Ref, changes: PodChanges) -> Iterato
     yield SideEffect(f"replaces {counted(len(changes.stopped), 'running pod')}")
     for text in _lost_data(plane, target, changes, "its pods"):
         yield SideEffect(text, Impact.DISRUPTION)
-    ready = sum(map(serves, active_pods(plane, plane.store.find(*target))))
+    ready = sum(map(is_serving, active_pods(plane, plane.store.find(*target))))
     at_start, lowest = _lowest_ready(plane, ready, lambda pod: workload_of(plane.store, pod) == target)
     if at_start > 0 and lowest == 0:
         yield SideEffect("leaves it with no ready pod for a time", Impact.DISRUPTION)
@@ -188,7 +188,7 @@ def _overwritten(plane: ControlPlane, target: Ref) -> Iterator[SideEffect]:
             for key, value in sorted(old.labels.items() - new.labels.items()):
                 labels[f"{key}={value}"].append(old.name)
         elif isinstance(old, PodDisruptionBudget) and isinstance(new, PodDisruptionBudget) and old.spec != new.spec:
-            spec = plain(old.spec)
+            spec = to_json(old.spec)
             limits = [f"{field}: {spec[field]}" for field in ("minAvailable", "maxUnavailable") if field in spec]
             yield SideEffect(f"overwrites {some(limits)} in the disruption budget {old.name}", Impact.DISRUPTION)
             pods = plane.store.select(new.namespace, new.spec.requirements)

@@ -3,24 +3,24 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from podplan.analysis.fixes.patient import placed_and_wanted, shortfall
 from podplan.analysis.fixes.rescheduling import stranded_neighbours
 from podplan.analysis.fixes.results import Impact, SideEffect, TrialResult
 from podplan.analysis.fixes.side_effects import lasting_losses, pod_changes, side_effects
-from podplan.analysis.forecast import MOST_NODES, hasten, new_nodes_under
-from podplan.analysis.placement import active_pods
-from podplan.cluster import clock
-from podplan.cluster.chance import Chooser
+from podplan.analysis.fixes.target import placed_and_wanted, shortfall
+from podplan.analysis.forecast import MOST_NODES, new_nodes_under, scale_up_now
+from podplan.analysis.place import active_pods
+from podplan.autoscaling.controller import ADDED_NODES
+from podplan.cluster.choices import Chooser
+from podplan.cluster.observed import timing
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.production import timing
-from podplan.cluster.production.growth import ADDED
 from podplan.cluster.store import Ref
 from podplan.model.base import Object
 from podplan.model.errors import PodplanError
 from podplan.model.nodes import HOSTNAME, Node
 from podplan.model.words import some
 from podplan.model.workloads import Workload
+from podplan.simulator import clock
 
 _SPARE_SECONDS = 60
 _MAX_COUNTS_SHOWN = 6
@@ -28,7 +28,7 @@ _MAX_COUNTS_SHOWN = 6
 
 def _run_steps(plane: ControlPlane, steps: Sequence[str]) -> str | None:
     """Run steps on the plane. Return the error of the first that fails."""
-    from podplan.verbs.steps import parse, run
+    from podplan.steps.runner import parse, run
 
     for line in steps:
         try:
@@ -54,10 +54,10 @@ def wait_for(plane: ControlPlane, target: Ref) -> None:
     clock.run_until(plane, plane.after(seconds), lambda: not shortfall(plane, target))
 
 
-def grow_for(plane: ControlPlane, target: Ref) -> int:
+def scale_up_for(plane: ControlPlane, target: Ref) -> int:
     """Let the autoscaler add nodes until the workload is complete or no more will help. Return how many it added."""
     total = 0
-    while shortfall(plane, target) and (added := hasten(plane, MOST_NODES - total)):
+    while shortfall(plane, target) and (added := scale_up_now(plane, MOST_NODES - total)):
         total += added
         wait_for(plane, target)
     return total
@@ -82,12 +82,12 @@ def _describe_placement(plane: ControlPlane, workload: Object) -> str:
     return f"{running}, {'/'.join(map(str, sorted(counts, reverse=True)))}{unit}"
 
 
-def verdict(plane: ControlPlane, target: Ref, *, growing: bool = False) -> TrialResult:
+def judge_fork(plane: ControlPlane, target: Ref, *, growing: bool = False) -> TrialResult:
     """Judge a fork by everything that has happened on it. If it is `growing`, the autoscaler may add nodes first."""
     wait_for(plane, target)
-    known = set(ADDED(plane))
+    known = set(ADDED_NODES(plane))
     if growing:
-        grow_for(plane, target)
+        scale_up_for(plane, target)
     workload, problem = plane.store.find(*target), shortfall(plane, target)
     if problem or workload is None:
         return TrialResult(False, problem or "", plane)
@@ -106,7 +106,7 @@ def _try_once(
 ) -> TrialResult:
     if error := _run_steps(fork, steps):
         return TrialResult(False, f"refused: {error}")
-    trial = verdict(fork, target, growing=growing)
+    trial = judge_fork(fork, target, growing=growing)
     workload = fork.store.find(*target)
     if not trial.works or workload is None:
         return trial

@@ -9,7 +9,7 @@ from queue import Empty, SimpleQueue
 
 from podplan.model.errors import PodplanError
 
-Task = Callable[[], object]
+Callback = Callable[[], object]
 OnDone = Callable[[PodplanError | None], object]
 """Takes the error of a request, or None if it succeeded."""
 
@@ -20,14 +20,14 @@ class EventLoop:
     """Runs tasks and timers in the thread that calls `run_once`. Any thread may `post` a task."""
 
     def __init__(self) -> None:
-        self._tasks: SimpleQueue[Task] = SimpleQueue()
+        self._tasks: SimpleQueue[Callback] = SimpleQueue()
         self._timers = sched.scheduler()
         self.post = self._tasks.put
 
-    def call_later(self, seconds: float, task: Task) -> None:
+    def call_later(self, seconds: float, task: Callback) -> None:
         self._timers.enter(seconds, 0, task)
 
-    def start_thread(self, job: Task) -> None:
+    def start_thread(self, job: Callback) -> None:
         """Run `job` in a daemon thread. If it raises, so does `run_once`: a watch must not end unnoticed."""
 
         def reraise(error: Exception) -> None:
@@ -57,11 +57,11 @@ class RequestPool:
     def __init__(self, loop: EventLoop, threads: int) -> None:
         self.pending = 0
         self._loop = loop
-        self._queues: list[SimpleQueue[tuple[Task, OnDone] | None]] = [SimpleQueue() for _ in range(threads)]
+        self._queues: list[SimpleQueue[tuple[Callback, OnDone] | None]] = [SimpleQueue() for _ in range(threads)]
         for queue in self._queues:
             loop.start_thread(partial(self._work, queue))
 
-    def submit(self, key: str, request: Task, on_done: OnDone) -> None:
+    def submit(self, key: str, request: Callback, on_done: OnDone) -> None:
         """Queue a request. `on_done` will run in the event loop's thread."""
         self.pending += 1
         self._queues[hash(key) % len(self._queues)].put((request, on_done))
@@ -71,7 +71,7 @@ class RequestPool:
         for queue in self._queues:
             queue.put(None)
 
-    def _work(self, queue: SimpleQueue[tuple[Task, OnDone] | None]) -> None:
+    def _work(self, queue: SimpleQueue[tuple[Callback, OnDone] | None]) -> None:
         for request, on_done in iter(queue.get, None):
             failure = None
             try:

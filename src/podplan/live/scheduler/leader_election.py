@@ -16,8 +16,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-from podplan.live.connection import Connection, RefusedError
-from podplan.live.reading import parsed
+from podplan.live.client.connection import Connection, RefusedError
+from podplan.live.client.reading import parsed
 from podplan.model import names
 from podplan.model.documents import Json
 from podplan.model.errors import PodplanError

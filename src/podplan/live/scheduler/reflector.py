@@ -8,9 +8,9 @@ from typing import NamedTuple
 from msgspec import Raw
 from msgspec.structs import replace
 
-from podplan.live import kinds
-from podplan.live.connection import Connection, status_code
-from podplan.live.reading import BACKOFF_SECONDS, listing, watch
+from podplan.live.client import kinds
+from podplan.live.client.connection import Connection, status_code
+from podplan.live.client.reading import BACKOFF_SECONDS, listing, watch
 from podplan.model.base import NO_DOCUMENT, Object
 from podplan.model.decoding import Decoder
 from podplan.model.errors import PodplanError
@@ -42,7 +42,7 @@ class Changed(NamedTuple):
 class Reflector:
     """Lists one kind and then watches it, as client-go's Reflector does."""
 
-    def __init__(self, connection: Connection, kind: kinds.Kind) -> None:
+    def __init__(self, connection: Connection, kind: kinds.ApiKind) -> None:
         self._connection = connection
         self._kind = kind
         self._selector = _UNFINISHED_PODS if kind is kinds.POD else ""

@@ -4,8 +4,8 @@ import gc
 import time
 from collections.abc import Callable
 
-from podplan.live.connection import Connection
-from podplan.live.reading import retrying
+from podplan.live.client.connection import Connection
+from podplan.live.client.reading import retrying
 from podplan.live.scheduler.leader_election import RETRY_SECONDS, LeaderElector, LeaseLostError
 from podplan.live.scheduler.scheduling import LiveScheduler, Log
 from podplan.model.errors import PluginError, PodplanError

@@ -9,8 +9,7 @@ from functools import partial
 from http import HTTPStatus
 from typing import NamedTuple
 
-from podplan.cluster.loading import choose_version
-from podplan.live.connection import Connection, status_code
+from podplan.live.client.connection import Connection, status_code
 from podplan.live.scheduler.assume_cache import AssumeCache
 from podplan.live.scheduler.event_loop import EventLoop, OnDone, RequestPool
 from podplan.live.scheduler.informer_cache import InformerCache
@@ -18,13 +17,14 @@ from podplan.live.scheduler.leader_election import LeaderElector
 from podplan.live.scheduler.reflector import WATCHED_KINDS, Changed, Listed, Reflector
 from podplan.live.scheduler.unsupported import why_unsupported
 from podplan.live.scheduler.writes import PendingStatus, Writer
-from podplan.live.survey import server_version
+from podplan.live.snapshot.collect import server_version
 from podplan.model.errors import PodplanError
 from podplan.model.pods import Pod
 from podplan.model.versions import Behaviours, behaviours_of
 from podplan.model.warnings import Warnings
 from podplan.scheduler.preemption import Candidate
 from podplan.scheduler.profile import Profile
+from podplan.simulator.load.loader import choose_version
 
 _UNSCHEDULABLE = "Unschedulable"
 _SCHEDULER_ERROR = "SchedulerError"
@@ -48,7 +48,7 @@ class Log(NamedTuple):
 def _server_behaviours(connection: Connection, log: Log) -> Behaviours:
     warnings = Warnings()
     version = choose_version(None, {server_version(connection)}, warnings)
-    for warning in warnings.folded():
+    for warning in warnings.grouped():
         log.warning(str(warning))
     return behaviours_of(version)
 

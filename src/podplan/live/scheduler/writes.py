@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import NamedTuple
 
-from podplan.cluster.rendering import stamp
-from podplan.live.connection import Connection, RefusedError, UnreachableError, status_code
-from podplan.live.reading import fetch, retrying
+from podplan.cluster.rendering import timestamp
+from podplan.live.client.connection import Connection, RefusedError, UnreachableError, status_code
+from podplan.live.client.reading import fetch, retrying
 from podplan.live.scheduler.leader_election import LeaderElector
 from podplan.model.documents import Json
 from podplan.model.errors import PodplanError
@@ -32,7 +32,7 @@ def _path(pod: Pod) -> str:
 
 
 def _condition(kind: str, status: str, reason: str, message: str, since: datetime | None = None) -> Json:
-    changed = stamp(since or datetime.now(UTC))
+    changed = timestamp(since or datetime.now(UTC))
     return {"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": changed}
 
 
@@ -83,7 +83,7 @@ class Writer:
                 raise
 
     def record_event(self, pod: Pod, reason: str, message: str) -> None:
-        now = stamp(datetime.now(UTC))
+        now = timestamp(datetime.now(UTC))
         event = {
             "metadata": {"name": f"{pod.name[:230].rstrip('.-')}.{secrets.token_hex(8)}"},
             "involvedObject": {

@@ -5,24 +5,24 @@ from collections.abc import Sequence
 
 from podplan.analysis.check.results import CheckResult, Finding
 from podplan.analysis.fixes import Fix
-from podplan.analysis.what_if import Plan, what_if
+from podplan.analysis.what_if import Scenario, what_if
 from podplan.analysis.why import Case
 from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod
 from podplan.model.words import counted, some
-from podplan.report.check import assumed_by_proofs, replay_command, source_of
-from podplan.report.html.frames import Framer
+from podplan.report.html.explanations import pod_explanations, waiting_cases
+from podplan.report.html.frames import FrameBuilder
 from podplan.report.html.lines import Tone
-from podplan.report.html.report import Item, Report, Scene, Section
-from podplan.report.html.verdicts import verdicts_of, waiting_cases
-from podplan.report.page import titled
-from podplan.verbs import steps
+from podplan.report.html.report import ClusterState, Item, Report, Section
+from podplan.report.text.check import assumed_by_proofs, replay_command, source_of
+from podplan.report.text.page import workload_title
+from podplan.steps import runner
 
 _TONES: dict[str, Tone] = {"error": "bad", "warning": "caution", "note": ""}
 _MAX_SCENES, _PODS_IN_ALL_SCENES = 12, 200_000
 
 
-def _played(loaded: ControlPlane, plan: Plan) -> ControlPlane:
+def _played(loaded: ControlPlane, plan: Scenario) -> ControlPlane:
     """Return a fork on which the manifests and steps have been run."""
     plane = loaded.fork()
     what_if(plane, plan)
@@ -34,12 +34,12 @@ def _cases_of(finding: Finding, cases: list[Case]) -> list[Case]:
     return [case for case in cases if (case.explanation.namespace, case.explanation.workload) == whose]
 
 
-def _item(finding: Finding, inputs: Sequence[str], cases: list[Case], scene: Scene | None) -> Item:
+def _item(finding: Finding, inputs: Sequence[str], cases: list[Case], scene: ClusterState | None) -> Item:
     fix = None
     if finding.fix:
         fix = Fix(finding.fix.summary, finding.fix.steps, "the finding is gone", finding.fix.moves)
     return Item(
-        title=titled(finding.namespace, finding.workload),
+        title=workload_title(finding.namespace, finding.workload),
         label=f"{finding.severity}: {finding.rule}",
         tone=_TONES[finding.severity],
         messages=[finding.message],
@@ -64,12 +64,14 @@ def _sections(result: CheckResult) -> list[Section]:
     for one in result.skipped:
         whom = skipped.setdefault((one.rule, one.reason), [])
         if one.workload:
-            whom.append(titled(one.namespace or "", one.workload))
+            whom.append(workload_title(one.namespace or "", one.workload))
     rows = {
         "Checked": checked,
         "Skipped": [(rule, f"{some(whom, width=80)}: {why}" if whom else why) for (rule, why), whom in skipped.items()],
-        "Waived": [(f.rule, f"{titled(f.namespace, f.workload)}: {f.message}") for f in result.waived],
-        "Already there": [(f.rule, f"{titled(f.namespace, f.workload)}: {f.message}") for f in result.already_there],
+        "Waived": [(f.rule, f"{workload_title(f.namespace, f.workload)}: {f.message}") for f in result.waived],
+        "Already there": [
+            (f.rule, f"{workload_title(f.namespace, f.workload)}: {f.message}") for f in result.already_there
+        ],
     }
     return [Section(title, lines) for title, lines in rows.items() if lines]
 
@@ -87,7 +89,7 @@ def _outcome(result: CheckResult) -> tuple[str, Tone]:
     return f"Checked {counted(len(result.workloads), 'workload')}: {total}{caveat}", tone
 
 
-def check_report(loaded: ControlPlane, applying: Plan, result: CheckResult, inputs: Sequence[str]) -> Report:
+def check_report(loaded: ControlPlane, applying: Scenario, result: CheckResult, inputs: Sequence[str]) -> Report:
     """Draw the cluster with the manifests applied. The first few findings also get the state after their steps."""
     base = _played(loaded, applying)
     waiting = waiting_cases(base)
@@ -99,10 +101,10 @@ def check_report(loaded: ControlPlane, applying: Plan, result: CheckResult, inpu
             cases = _cases_of(finding, waiting)
         elif scenes_left:
             scenes_left -= 1
-            parsed = [steps.parse(line, namespace=applying.namespace) for line in finding.steps]
+            parsed = [runner.parse(line, namespace=applying.namespace) for line in finding.steps]
             end = _played(loaded, applying._replace(steps=parsed, choices=finding.choices))
             cases = _cases_of(finding, waiting_cases(end))
-            scene = Scene(Framer(end).since(base), verdicts_of(cases))
+            scene = ClusterState(FrameBuilder(end).since(base), pod_explanations(cases))
         items.append(_item(finding, inputs, cases, scene))
     headline, tone = _outcome(result)
     return Report(
@@ -111,9 +113,9 @@ def check_report(loaded: ControlPlane, applying: Plan, result: CheckResult, inpu
         tone=tone,
         setting=result.cluster,
         warnings=result.warnings,
-        frame=Framer(base).whole(),
+        frame=FrameBuilder(base).whole(),
         featured=[item.workload for item in items if item.workload],
         items=items,
-        verdicts=verdicts_of(waiting),
+        verdicts=pod_explanations(waiting),
         sections=_sections(result),
     )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from podplan.report.page import harmless
+from podplan.report.text.page import escape_controls
 
 ASSETS = Path(__file__).parent / "assets"
 
@@ -54,7 +54,7 @@ def document(title: str, bundle: Path, data: object = None, *, connects: bool = 
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{policy}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{html.escape(harmless(title))}</title>
+<title>{html.escape(escape_controls(title))}</title>
 <link rel="icon" href="data:image/svg+xml;base64,{icon}">
 <style>{style}</style>
 </head>

@@ -7,8 +7,8 @@ from typing import NamedTuple, get_args
 from msgspec import Struct
 
 from podplan.analysis.faults import message_of
-from podplan.analysis.timeline import Workloads
-from podplan.cluster.plane import Change, ControlPlane
+from podplan.analysis.timeline import WorkloadFinder
+from podplan.cluster.plane import ControlPlane, WatchEvent
 from podplan.cluster.store import Ref, ref_of
 from podplan.model.base import Object
 from podplan.model.nodes import Node
@@ -76,7 +76,7 @@ class Frame(Struct, frozen=True):
 
 
 def _drawn_objects(plane: ControlPlane) -> Iterable[Object]:
-    return chain.from_iterable(plane.store.each(kind) for kind in KINDS)
+    return chain.from_iterable(plane.store.list_kind(kind) for kind in KINDS)
 
 
 def _node_view(node: Node) -> NodeView:
@@ -94,23 +94,23 @@ def _pod_row(pod: Pod) -> PodRow:
     return PodRow(pod.name, pod.node, "NotReady" if state == "Running" and not pod.status.ready else state)
 
 
-class Framer:
+class FrameBuilder:
     """Makes frames from a control plane's objects or from its log."""
 
-    def __init__(self, plane: ControlPlane, changes: Sequence[Change] = ()) -> None:
+    def __init__(self, plane: ControlPlane, changes: Sequence[WatchEvent] = ()) -> None:
         """`changes` is searched for the owners that have been deleted."""
         self._plane = plane
-        self._workloads = Workloads(plane, changes)
+        self._workloads = WorkloadFinder(plane, changes)
 
     def whole(self) -> Frame:
         """Return a frame of the whole cluster."""
         return self._frame((None, obj) for obj in _drawn_objects(self._plane))
 
-    def forward(self, changes: Iterable[Change]) -> Frame:
+    def forward(self, changes: Iterable[WatchEvent]) -> Frame:
         """Return the frame that takes a drawing from before these changes to after them."""
         return self._frame((change.old, change.new) for change in changes)
 
-    def backward(self, changes: Sequence[Change]) -> Frame:
+    def backward(self, changes: Sequence[WatchEvent]) -> Frame:
         """Return the frame that undoes these changes."""
         return self._frame((change.new, change.old) for change in reversed(changes))
 

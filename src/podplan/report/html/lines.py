@@ -6,15 +6,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from podplan.analysis.timeline import Entry
-from podplan.report.timeline import rows_of
+from podplan.analysis.timeline import TimelineEntry
+from podplan.report.text.timeline import rows_of
 
 Tone = Literal["good", "caution", "bad", ""]
 
 _TONES: dict[str, Tone] = {"good": "good", "caution": "caution", "bad": "bad"}
 
 
-class Line(Struct, frozen=True):
+class TimelineRow(Struct, frozen=True):
     """One row of a page's timeline."""
 
     seconds: float
@@ -24,11 +24,13 @@ class Line(Struct, frozen=True):
     step: bool = False
 
 
-def lines_of(entries: Iterable[Entry]) -> Iterator[Line]:
+def lines_of(entries: Iterable[TimelineEntry]) -> Iterator[TimelineRow]:
     """Yield a row for each step, and for each group of similar entries within one instant."""
     for (seconds, step), run in groupby(entries, lambda entry: (entry.seconds, entry.kind == "step")):
         if step:
-            yield from (Line(seconds, entry.text, step=True) for entry in run)
+            yield from (TimelineRow(seconds, entry.text, step=True) for entry in run)
         else:
             rows = rows_of(list(run), every=False)
-            yield from (Line(seconds, row.what.text, row.subject, _TONES.get(row.what.style, "")) for row in rows)
+            yield from (
+                TimelineRow(seconds, row.what.text, row.subject, _TONES.get(row.what.style, "")) for row in rows
+            )

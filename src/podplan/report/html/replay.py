@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from podplan.analysis.aftermath import Availability
 from podplan.analysis.what_if import WhatIf
-from podplan.cluster.controllers.kubelet import SILENT
-from podplan.cluster.plane import Change, ControlPlane
+from podplan.cluster.plane import ControlPlane, WatchEvent
+from podplan.controllers.nodes.kubelet import UNREACHABLE_SINCE
 from podplan.model.nodes import Node
 from podplan.report.html import frames
-from podplan.report.html.lines import Line, lines_of
+from podplan.report.html.lines import TimelineRow, lines_of
 
 
 class Moment(Struct, frozen=True):
@@ -22,7 +22,7 @@ class Moment(Struct, frozen=True):
     """The change from the moment before. For the first moment, from the end of the run back to its start."""
     silent: list[str]
     """The nodes that have failed, and that the control plane does not yet show as NotReady."""
-    lines: list[Line]
+    lines: list[TimelineRow]
 
 
 class Replay(Struct, frozen=True):
@@ -38,7 +38,7 @@ def _unreachable_spans(plane: ControlPlane) -> list[tuple[str, datetime, datetim
 
     A failure writes nothing. The log shows only the change to NotReady, one grace period later.
     """
-    spans = [(name, since, plane.now) for name, since in SILENT(plane).items()]
+    spans = [(name, since, plane.now) for name, since in UNREACHABLE_SINCE(plane).items()]
     for change in plane.log:
         old, new = change.old, change.new
         if isinstance(old, Node) and isinstance(new, Node) and old.readiness != new.readiness == "Unknown":
@@ -49,14 +49,14 @@ def _unreachable_spans(plane: ControlPlane) -> list[tuple[str, datetime, datetim
 def replay_of(plane: ControlPlane, result: WhatIf) -> Replay:
     """Return the replay of a run. `plane` is in its final state, and holds its log."""
     since = plane.now - timedelta(seconds=result.seconds)
-    changes: dict[float, list[Change]] = defaultdict(list)
+    changes: dict[float, list[WatchEvent]] = defaultdict(list)
     for change in plane.log:
         if (obj := change.new or change.old) and obj.KIND in frames.KINDS:
             changes[max((change.time - since).total_seconds(), 0.0)].append(change)
-    lines: dict[float, list[Line]] = defaultdict(list)
+    lines: dict[float, list[TimelineRow]] = defaultdict(list)
     for line in lines_of(result.timeline):
         lines[line.seconds].append(line)
-    unreachable, framer = _unreachable_spans(plane), frames.Framer(plane, plane.log)
+    unreachable, framer = _unreachable_spans(plane), frames.FrameBuilder(plane, plane.log)
     moments = [Moment(0, framer.backward(plane.log), [], [])]
     for seconds in sorted({*changes, *lines, result.seconds}):
         time = since + timedelta(seconds=seconds)

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from podplan.analysis.fixes import Fix
-from podplan.analysis.setting import Caveat, Setting
+from podplan.analysis.summary import ClusterSummary, WarningSummary
 from podplan.report.html.document import ASSETS, document
+from podplan.report.html.explanations import PodExplanation
 from podplan.report.html.frames import Frame
 from podplan.report.html.lines import Tone
 from podplan.report.html.replay import Replay
-from podplan.report.html.verdicts import Verdict
 
 
-class Scene(Struct, frozen=True):
+class ClusterState(Struct, frozen=True):
     """Another state of the report's cluster, such as the one in which a finding shows."""
 
     frame: Frame
-    verdicts: Sequence[Verdict]
+    verdicts: Sequence[PodExplanation]
 
 
 class Item(Struct, frozen=True, kw_only=True):
@@ -35,7 +35,7 @@ class Item(Struct, frozen=True, kw_only=True):
     source: str | None = None
     replay: str | None = None
     """The command that leads to it."""
-    scene: Scene | None = None
+    scene: ClusterState | None = None
     fix: Fix | None = None
 
 
@@ -52,13 +52,13 @@ class Report(Struct, frozen=True, kw_only=True):
     command: str
     headline: str
     tone: Tone
-    setting: Setting
-    warnings: list[Caveat]
+    setting: ClusterSummary
+    warnings: list[WarningSummary]
     frame: Frame
     featured: list[str]
     """The keys of the workloads that it is about."""
     items: list[Item]
-    verdicts: Sequence[Verdict] = ()
+    verdicts: Sequence[PodExplanation] = ()
     sections: Sequence[Section] = ()
     replay: Replay | None = None
 

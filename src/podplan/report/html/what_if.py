@@ -6,11 +6,11 @@ from podplan.analysis.what_if import Runs, WhatIf, redacted
 from podplan.cluster.plane import ControlPlane
 from podplan.model.words import counted
 from podplan.report.html.lines import Tone
-from podplan.report.html.placement import new_faults, placement_report
+from podplan.report.html.place import new_faults, placement_report
 from podplan.report.html.replay import replay_of
 from podplan.report.html.report import Item, Report, Section
-from podplan.report.page import titled
-from podplan.verbs.steps import StepResult
+from podplan.report.text.page import workload_title
+from podplan.steps.runner import StepResult
 
 _MAX_MESSAGES = 5
 
@@ -33,7 +33,7 @@ def _failed_step(step: StepResult) -> Item:
 def _chances(runs: Runs) -> Section:
     rows = [
         (
-            titled(chance.namespace or "", chance.subject),
+            workload_title(chance.namespace or "", chance.subject),
             "; ".join(f"{each.text} in {len(each.seeds)} (--seed {each.seeds[0]})" for each in chance.outcomes),
         )
         for chance in runs.chances

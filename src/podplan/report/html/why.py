@@ -1,20 +1,20 @@
 """Builds the report for `why -o html`."""
 
-from podplan.analysis.placement import Refused
+from podplan.analysis.place import Refused
 from podplan.analysis.why import Case, Why
 from podplan.cluster.plane import ControlPlane
 from podplan.model.words import counted
-from podplan.report.html.frames import Framer
+from podplan.report.html.explanations import pod_explanations
+from podplan.report.html.frames import FrameBuilder
 from podplan.report.html.report import Item, Report
-from podplan.report.html.verdicts import verdicts_of
-from podplan.report.page import titled
+from podplan.report.text.page import workload_title
 
 
 def _case_item(case: Case) -> Item:
     found, waiting = case.explanation, len(case.pods)
     share = "" if found.workload.startswith("Pod/") else f"{waiting:,} of {max(case.workload_pods, waiting):,} "
     return Item(
-        title=titled(found.namespace, found.workload),
+        title=workload_title(found.namespace, found.workload),
         label=f"on {found.node}" if found.node else f"{share}Pending",
         tone="good" if found.node else "bad",
         workload=f"{found.namespace}/{found.workload}",
@@ -24,7 +24,10 @@ def _case_item(case: Case) -> Item:
 
 def _refusal_item(refusal: Refused) -> Item:
     return Item(
-        title=titled(refusal.namespace, refusal.workload), label="refused", tone="bad", messages=[refusal.message]
+        title=workload_title(refusal.namespace, refusal.workload),
+        label="refused",
+        tone="bad",
+        messages=[refusal.message],
     )
 
 
@@ -42,8 +45,8 @@ def why_report(plane: ControlPlane, answer: Why) -> Report:
         tone="bad" if waiting or answer.refused else "good",
         setting=answer.cluster,
         warnings=answer.warnings,
-        frame=Framer(plane).whole(),
+        frame=FrameBuilder(plane).whole(),
         featured=[item.workload for item in items if item.workload],
         items=items,
-        verdicts=verdicts_of(answer.cases),
+        verdicts=pod_explanations(answer.cases),
     )

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from podplan.admission import refusals
-from podplan.cluster import deletion
-from podplan.cluster.plane import Change, ControlPlane
+from podplan.apiserver import deletion
+from podplan.cluster.plane import ControlPlane, WatchEvent
 from podplan.model import schema
 from podplan.model.base import Object, Part
 from podplan.model.custom_kinds import DEFINITIONS
@@ -124,7 +124,7 @@ class ResourceCatalog:
         self._index()
 
     def _index(self) -> None:
-        custom = (r for obj in self._plane.store.each(DEFINITIONS) for r in _resources_of(_spec_of(obj)))
+        custom = (r for obj in self._plane.store.list_kind(DEFINITIONS) for r in _resources_of(_spec_of(obj)))
         self._groups: dict[str, dict[str, Resource]] = {}
         for resource in (*schema.resources(), *sorted(custom, key=_version_priority)):
             self._groups.setdefault(resource.api_version, {}).setdefault(resource.plural, resource)
@@ -139,7 +139,7 @@ class ResourceCatalog:
     def find(self, api_version: str, plural: str) -> Resource | None:
         return self._groups.get(api_version, {}).get(plural)
 
-    def on_changes(self, changes: Sequence[Change]) -> None:
+    def on_changes(self, changes: Sequence[WatchEvent]) -> None:
         """Take in changes of CustomResourceDefinitions. Deleting one deletes its objects."""
         stale = False
         for change in changes:
@@ -154,13 +154,13 @@ class ResourceCatalog:
     def _delete_objects_of(self, spec: _DefinitionSpec) -> None:
         kind = f"{spec.names.kind}.{spec.group}"
         if all(resource.group_kind != kind for resource in schema.resources()):
-            for obj in list(self._plane.store.each(kind)):
+            for obj in list(self._plane.store.list_kind(kind)):
                 deletion.delete(self._plane, obj, "its definition was deleted")
 
 
 def check_definition(definition: Object) -> None:
     """Raise a 422 for a CustomResourceDefinition that could not be served."""
-    spec, faults = _spec_of(definition), refusals.Faults()
+    spec, faults = _spec_of(definition), refusals.FieldErrors()
     if definition.name != f"{spec.names.plural}.{spec.group}":
         faults.invalid("metadata.name", definition.name, 'must be spec.names.plural+"."+spec.group')
     if "." not in spec.group:

@@ -6,15 +6,15 @@ from contextlib import suppress
 import msgspec
 
 from podplan.admission import patches
-from podplan.cluster import writes
-from podplan.cluster.plane import Change, ControlPlane, Notes
+from podplan.apiserver import writes
+from podplan.cluster.plane import ControllerState, ControlPlane, WatchEvent
 from podplan.model.base import LAST_APPLIED, Object
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError, ObjectName
 from podplan.sandbox.rest import write
 from podplan.sandbox.rest.request import ResourceRequest, well_formed
 
-_APPLIED: Notes[str, dict[str, str]] = Notes("server-side apply")
+_APPLIED: ControllerState[str, dict[str, str]] = ControllerState("server-side apply")
 """By an object's UID and then by `MANAGER/SUBRESOURCE`, the JSON that was last applied."""
 
 _SAVED_AS = "podplan.dev/applied-by-managers"
@@ -56,7 +56,7 @@ def apply(request: ResourceRequest) -> tuple[Json, bool]:
     return result, old is None
 
 
-def forget_deleted(plane: ControlPlane, changes: Sequence[Change]) -> None:
+def forget_deleted(plane: ControlPlane, changes: Sequence[WatchEvent]) -> None:
     for change in changes:
         if change.old and not change.new:
             _APPLIED(plane).pop(change.old.uid, None)
@@ -71,8 +71,8 @@ def annotate_for_saving(plane: ControlPlane, obj: Object, document: Json) -> Non
 
 def restore(plane: ControlPlane) -> None:
     """Take what managers applied out of the annotations of a saved sandbox."""
-    for obj in [obj for obj in plane.store.everything() if _SAVED_AS in obj.metadata.annotations]:
+    for obj in [obj for obj in plane.store.all_objects() if _SAVED_AS in obj.metadata.annotations]:
         annotations = dict(obj.metadata.annotations)
         with suppress(msgspec.DecodeError):
             _APPLIED(plane)[obj.uid] = msgspec.json.decode(annotations.pop(_SAVED_AS), type=dict[str, str])
-        writes.restamp(plane, obj, annotations=annotations)
+        writes.update_metadata(plane, obj, annotations=annotations)

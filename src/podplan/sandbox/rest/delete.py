@@ -3,7 +3,7 @@
 import msgspec
 
 from podplan.admission.refusals import bad_request
-from podplan.cluster import deletion, eviction
+from podplan.apiserver import deletion, eviction
 from podplan.cluster.reasons import WriteReason
 from podplan.model.base import Object, Part
 from podplan.model.documents import Json, without_nulls

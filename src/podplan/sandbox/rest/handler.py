@@ -8,7 +8,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from podplan.admission.refusals import bad_request, shown
-from podplan.cluster.plane import Change, Event
+from podplan.cluster.plane import Event, WatchEvent
 from podplan.model.errors import ApiError
 from podplan.model.nodes import Node
 from podplan.model.versions import Version
@@ -19,7 +19,7 @@ from podplan.sandbox.rest import apply, delete, nodes, read, reviews, services, 
 from podplan.sandbox.rest.request import ResourceRequest
 from podplan.sandbox.rest.watch import WatchResponse
 from podplan.sandbox.session import Session
-from podplan.verbs.patching import blaming_the_patch
+from podplan.steps.patch import decoding_errors_as_invalid
 
 _VERBS_OF_ONE = {"GET": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 _VERBS_OF_MANY = {"GET": "list", "POST": "create", "DELETE": "deletecollection"}
@@ -66,7 +66,7 @@ class ApiHandler:
         nodes.register(session.plane, list(session.plane.store.all(Node)))
         session.subscribe(self._on_changes)
 
-    def _on_changes(self, changes: Sequence[Change], _: Sequence[Event]) -> None:
+    def _on_changes(self, changes: Sequence[WatchEvent], _: Sequence[Event]) -> None:
         plane = self._session.plane
         self._catalog.on_changes(changes)
         apply.forget_deleted(plane, changes)
@@ -99,7 +99,7 @@ class ApiHandler:
                     raise not_allowed()
                 return response
         verb = _verb_of(request, http.method)
-        with blaming_the_patch() if verb == "patch" and request.media_type != write.APPLY else nullcontext():
+        with decoding_errors_as_invalid() if verb == "patch" and request.media_type != write.APPLY else nullcontext():
             response = self._handle(request, verb)
         _add_warnings(request, response)
         return response

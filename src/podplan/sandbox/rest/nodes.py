@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from podplan.cluster import writes
+from podplan.apiserver import writes
 from podplan.cluster.plane import ControlPlane
 from podplan.model.base import Object
 from podplan.model.errors import ApiError
@@ -29,7 +29,7 @@ def register(plane: ControlPlane, objects: Iterable[Object | None]) -> None:
             continue
         beta_labels = {f"beta.{key}": node.labels[key] for key in _LABELS_WITH_BETA_FORM if key in node.labels}
         if not beta_labels.items() <= node.labels.items():
-            node = writes.restamp(plane, node, labels=node.labels | beta_labels)
+            node = writes.update_metadata(plane, node, labels=node.labels | beta_labels)
         if not plane.store.find(LEASES, LEASE_NAMESPACE, name):
             with suppress(ApiError):  # its namespace may have been deleted
                 _create_lease(plane, node)

@@ -3,7 +3,7 @@
 import msgspec
 
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.rendering import render, stamp
+from podplan.cluster.rendering import render, timestamp
 from podplan.model import schema
 from podplan.model.base import Object
 from podplan.model.custom_kinds import DEFINITIONS
@@ -64,7 +64,7 @@ def _renew_lease(plane: ControlPlane, lease: Object, document: Json) -> None:
     """Show a healthy node's Lease as just renewed. Storing each heartbeat would make idle time slow to simulate."""
     node = plane.store.get(Node, "", lease.name)
     if node and node.readiness != "Unknown" and isinstance(document.get("spec"), dict):
-        document["spec"].setdefault("renewTime", stamp(plane.now).replace("Z", ".000000Z"))
+        document["spec"].setdefault("renewTime", timestamp(plane.now).replace("Z", ".000000Z"))
 
 
 def _establish_definition(document: Json) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 
 from podplan.admission.refusals import bad_request
-from podplan.cluster.rendering import stamp
+from podplan.cluster.rendering import timestamp
 from podplan.model.documents import Json
 
 MEDIA_TYPE = "application/vnd.kubernetes.protobuf"
@@ -38,7 +38,7 @@ def _embedded_json(fields: Json) -> Any:
 
 
 CUSTOM_JSON: dict[str, Callable[[Json], Any]] = {
-    f"{META}.Time": lambda f: stamp(_timestamp(f)) if f else None,
+    f"{META}.Time": lambda f: timestamp(_timestamp(f)) if f else None,
     f"{META}.MicroTime": lambda f: _timestamp(f).strftime("%Y-%m-%dT%H:%M:%S.%fZ") if f else None,
     f"{META}.FieldsV1": _embedded_json,
     "io.k8s.apimachinery.pkg.runtime.RawExtension": _embedded_json,

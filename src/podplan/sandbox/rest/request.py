@@ -7,14 +7,14 @@ from typing import Any
 import msgspec
 
 from podplan.admission.refusals import bad_request, shown
+from podplan.apiserver.writes import not_found
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.writes import not_found
-from podplan.intake import json_reader
-from podplan.intake.yaml_reader import parse_value
 from podplan.model.base import Object
 from podplan.model.documents import Json, Origin
 from podplan.model.errors import ApiError, Cause, InputError
 from podplan.model.schema import Resource
+from podplan.readers import json
+from podplan.readers.yaml import parse_value
 from podplan.sandbox.rest import protobuf
 from podplan.sandbox.rest.conversion import stored_kind
 from podplan.sandbox.rest.presentation import presented
@@ -100,7 +100,7 @@ class ResourceRequest:
         try:
             if self.media_type.endswith("yaml"):
                 return parse_value(self.body.decode())
-            return json_reader.decode(self.body, Origin("the body"))
+            return json.decode(self.body, Origin("the body"))
         except (InputError, ValueError, msgspec.DecodeError) as error:
             raise bad_request(f"the body of the request cannot be read: {error}") from None
 

@@ -9,8 +9,8 @@ from podplan.model.pods import Pod
 from podplan.model.selectors import selects
 from podplan.sandbox.addresses import pod_address
 from podplan.sandbox.rest.request import ResourceRequest
-from podplan.verbs.field_selectors import FieldTerm, field_selector, getters_for
-from podplan.verbs.selectors import label_selector
+from podplan.steps.parsing.field_selectors import FieldTerm, field_selector, getters_for
+from podplan.steps.parsing.selectors import label_selector
 
 
 class ObjectSelection:
@@ -44,7 +44,7 @@ class ObjectSelection:
             return filter(None, [store.find(request.kind, request.namespace, fixed["metadata.name"])])
         if request.kind == Pod.KIND and fixed.get("spec.nodeName"):
             return store.pods_on(fixed["spec.nodeName"])
-        return store.each(request.kind, request.namespace or None)
+        return store.list_kind(request.kind, request.namespace or None)
 
     def objects(self) -> list[Object]:
         """Return the selected objects in the order of their keys, as etcd has them."""

@@ -9,7 +9,7 @@ from zlib import crc32
 import msgspec
 
 from podplan.admission import refusals
-from podplan.cluster import writes
+from podplan.apiserver import writes
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.model.base import Object
@@ -67,7 +67,7 @@ class ServiceAllocator:
 
     def check(self, key: str, document: Json) -> None:
         """Raise a 422 if the Service asks for an address or port that is taken or out of range."""
-        faults = refusals.Faults()
+        faults = refusals.FieldErrors()
         if self._holders.get(address := at(document, ".spec.clusterIP"), key) != key:
             why = f"failed to allocate IP {address}: provided IP is already allocated"
             faults.invalid("spec.clusterIPs", [address], why)
@@ -108,7 +108,7 @@ def allocate_missing(plane: ControlPlane, objects: Iterable[Object | None]) -> N
     """Complete the Services among these. Those from dumps, manifests and steps have not passed through a request."""
     allocator = None
     for key in dict.fromkeys(obj.key for obj in objects if type(obj) is Service):
-        service = plane.store.at(Service, key)
+        service = plane.store.get_by_key(Service, key)
         if service and _needs_allocation(document := render(plane, service)):
             allocator = allocator or ServiceAllocator(plane)
             try:
@@ -120,7 +120,7 @@ def allocate_missing(plane: ControlPlane, objects: Iterable[Object | None]) -> N
 
 def start(plane: ControlPlane) -> None:
     """Create the `kubernetes` Service, and complete those that were loaded."""
-    if not plane.store.at(Service, "default/kubernetes"):
+    if not plane.store.get_by_key(Service, "default/kubernetes"):
         with suppress(ApiError):  # a quota of the dump's may have no room for it
             writes.create(plane, _KUBERNETES_SERVICE)
     allocate_missing(plane, list(plane.store.all(Service)))

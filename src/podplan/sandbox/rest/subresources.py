@@ -2,8 +2,8 @@
 
 from podplan.admission import refusals
 from podplan.admission.patches import merge_patch
-from podplan.cluster.controllers import scheduling
-from podplan.cluster.writes import not_found
+from podplan.apiserver.writes import not_found
+from podplan.controllers import scheduling
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError
@@ -51,7 +51,7 @@ def set_scale(request: ResourceRequest, *, patch: bool) -> Json:
         if patch
         else request.document("io.k8s.api.autoscaling.v1.Scale")
     )
-    replicas, faults = at(scale, ".spec.replicas", 0), refusals.Faults()
+    replicas, faults = at(scale, ".spec.replicas", 0), refusals.FieldErrors()
     if type(replicas) is not int:
         raise mistyped("spec.replicas", "a whole number")
     faults.check_not_negative({"replicas": replicas}, "spec", "replicas")

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import msgspec
 
-from podplan.cluster.rendering import plain
+from podplan.cluster.rendering import to_json
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.paths import at
@@ -23,7 +23,7 @@ _READ_AS = {"Event": "v1", "HorizontalPodAutoscaler": "autoscaling/v2"}
 
 def metadata_only(obj: Object) -> Json:
     """Return the object as a PartialObjectMetadata."""
-    metadata = plain(obj.metadata) | {"resourceVersion": str(obj.version or 1)}
+    metadata = to_json(obj.metadata) | {"resourceVersion": str(obj.version or 1)}
     return {"kind": "PartialObjectMetadata", "apiVersion": _META, "metadata": metadata}
 
 

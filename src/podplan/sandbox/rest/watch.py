@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from podplan.cluster.plane import Change
+from podplan.cluster.plane import WatchEvent
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError
 from podplan.sandbox.responses import failure_status
@@ -101,7 +101,7 @@ class WatchResponse(Response):
             await send_events([("ERROR", failure_status(error))])
         await send_in_time({"type": "http.response.body"})
 
-    def _events(self, changes: list[Change]) -> Iterator[tuple[str, Json]]:
+    def _events(self, changes: list[WatchEvent]) -> Iterator[tuple[str, Json]]:
         """Yield the watch events. An object that enters the selection is ADDED, and one that leaves it is DELETED."""
         for change in changes:
             old = change.old if change.old and self._selection.matches(change.old) else None

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from podplan.admission import misfits, patches
+from podplan.admission import patches, schema_mismatches
 from podplan.admission.decoding import decode
 from podplan.admission.refusals import bad_request, shown
-from podplan.cluster import writes
+from podplan.apiserver import writes
 from podplan.cluster.rendering import render
 from podplan.model.base import Object
 from podplan.model.custom_kinds import DEFINITIONS
@@ -19,7 +19,7 @@ from podplan.sandbox.discovery import catalog
 from podplan.sandbox.rest import services
 from podplan.sandbox.rest.conversion import convert, stored_version
 from podplan.sandbox.rest.request import ResourceRequest, unsupported_media, well_formed
-from podplan.verbs.patching import wrong_namespace
+from podplan.steps.patch import wrong_namespace
 
 APPLY = "application/apply-patch+yaml"
 
@@ -56,7 +56,11 @@ def matched_to_url(request: ResourceRequest, document: Json) -> Json:
 
 
 def _unknown_fields(request: ResourceRequest, document: Json) -> list[str]:
-    return misfits.paths(document, decode(document, request.resource.type)[1].unknown) if request.resource.type else []
+    return (
+        schema_mismatches.paths(document, decode(document, request.resource.type)[1].unknown)
+        if request.resource.type
+        else []
+    )
 
 
 def _admit(request: ResourceRequest, document: Json, old: Object | None) -> Object:
@@ -71,7 +75,7 @@ def _admit(request: ResourceRequest, document: Json, old: Object | None) -> Obje
         else:
             stored, status = convert(document, old.api_version), request.subresource in ("status", "approval")
             obj = writes.update(plane, old, stored, status=status, strict=strict, dry_run=True)
-        if plane.warnings.folded() and validation != "Ignore":
+        if plane.warnings.grouped() and validation != "Ignore":
             request.warnings.extend(f"unknown field {shown(path)}" for path in _unknown_fields(request, document))
     finally:
         plane.warnings = warnings

@@ -46,13 +46,13 @@ def _json(answer: object, status: int = 200) -> Response:
 def _explain(plane: ControlPlane, key: str, *, fixes: bool) -> Response:
     """Answer with the `why` of one pod, or with null if the pod is gone."""
     from podplan.analysis.why import why
-    from podplan.report.html.verdicts import verdicts_of
+    from podplan.report.html.explanations import pod_explanations
 
-    pod = plane.store.at(Pod, key)
+    pod = plane.store.get_by_key(Pod, key)
     if pod is None:
         return _json(None)
     answer = why(plane, NO_CHANGE, f"pod/{pod.name}", pod.namespace, every_node=False, fixes=fixes)
-    return _json(next(iter(verdicts_of(answer.cases)), None))
+    return _json(next(iter(pod_explanations(answer.cases)), None))
 
 
 async def _in_daemon_thread(work: Callable[[], Response]) -> Response:

@@ -2,11 +2,11 @@
 
 from msgspec import Struct
 
-from podplan.analysis.setting import Caveat, Setting, setting_of, warnings_of
-from podplan.cluster.controllers.kubelet import SILENT
+from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster, warnings_of
+from podplan.controllers.nodes.kubelet import UNREACHABLE_SINCE
 from podplan.model.errors import ApiError
-from podplan.report.html.frames import KINDS, Frame, Framer
-from podplan.report.html.lines import Line
+from podplan.report.html.frames import KINDS, Frame, FrameBuilder
+from podplan.report.html.lines import TimelineRow
 from podplan.sandbox.session import Session
 from podplan.sandbox.ui.timeline import PageTimeline
 
@@ -26,13 +26,13 @@ class PageUpdate(Struct, frozen=True, kw_only=True):
     whole: bool
     """Whether this replaces all that the page has."""
     frame: Frame
-    lines: list[Line]
+    lines: list[TimelineRow]
     silent: list[str]
     """The nodes whose kubelets have stopped reporting."""
     seconds: float
     speed: float
-    setting: Setting
-    warnings: list[Caveat]
+    setting: ClusterSummary
+    warnings: list[WarningSummary]
 
 
 class PageFeed:
@@ -54,18 +54,18 @@ class PageFeed:
             changes = [change for kind in KINDS for change in cache.after(kind, cursor.version)]
         except ApiError:
             return None
-        return Framer(self._session.plane).forward(changes)
+        return FrameBuilder(self._session.plane).forward(changes)
 
     def update(self, since: Cursor) -> PageUpdate:
         plane, changed = self._session.plane, self._frame_since(since)
         return PageUpdate(
             cursor=self.cursor,
             whole=changed is None,
-            frame=changed or Framer(plane).whole(),
+            frame=changed or FrameBuilder(plane).whole(),
             lines=self._timeline.after(since.lines if changed else 0),
-            silent=list(SILENT(plane)),
+            silent=list(UNREACHABLE_SINCE(plane)),
             seconds=(plane.now - plane.began).total_seconds(),
             speed=self._session.speed,
-            setting=setting_of(plane),
+            setting=summarize_cluster(plane),
             warnings=warnings_of(plane),
         )

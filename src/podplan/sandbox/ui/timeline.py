@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from podplan.analysis.timeline import timeline_of
-from podplan.cluster.plane import Change, Event
-from podplan.report.html.lines import Line, lines_of
+from podplan.cluster.plane import Event, WatchEvent
+from podplan.report.html.lines import TimelineRow, lines_of
 from podplan.sandbox.session import Session
 
 if TYPE_CHECKING:
-    from podplan.verbs.steps import StepResult
+    from podplan.steps.runner import StepResult
 
 _MAX_LINES = 200
 
@@ -21,10 +21,10 @@ class PageTimeline:
         self.written = 0
         """How many lines there have ever been."""
         self._session = session
-        self._lines: list[Line] = []
+        self._lines: list[TimelineRow] = []
         session.subscribe(self._on_changes)
 
-    def after(self, seen: int) -> list[Line]:
+    def after(self, seen: int) -> list[TimelineRow]:
         """Return the lines after the first `seen`, as far as they are kept."""
         return self._lines[max(len(self._lines) - (self.written - seen), 0) :]
 
@@ -33,12 +33,12 @@ class PageTimeline:
         self._session.catch_up()
         before = self.written
         result = self._session.step(line)
-        entered = Line(result.start, result.redacted_command, tone="" if result.ok else "bad", step=True)
+        entered = TimelineRow(result.start, result.redacted_command, tone="" if result.ok else "bad", step=True)
         self._lines.insert(len(self._lines) - len(self.after(before)), entered)
         self._count(1)
         return result
 
-    def _on_changes(self, changes: Sequence[Change], events: Sequence[Event]) -> None:
+    def _on_changes(self, changes: Sequence[WatchEvent], events: Sequence[Event]) -> None:
         lines = list(lines_of(timeline_of(self._session.plane, changes, events)))
         self._lines += lines
         self._count(len(lines))

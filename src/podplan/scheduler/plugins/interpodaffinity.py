@@ -38,7 +38,7 @@ class _PodSelector(NamedTuple):
     """None stands for every namespace."""
 
 
-class _MatchingPods(PodQuery, frozen=True):
+class _PodsMatchingAll(PodQuery, frozen=True):
     """Counts the pods that match all of these selectors."""
 
     selectors: tuple[_PodSelector, ...]
@@ -77,7 +77,7 @@ class _MatchingTerms(PodQuery, frozen=True):
         return [term for term in terms if term.type is self.type and term.key == self.key and term.matches(*pod)]
 
 
-def _matching_pods(context: PluginContext, terms: Iterable[AffinityTerm]) -> _MatchingPods:
+def _matching_pods(context: PluginContext, terms: Iterable[AffinityTerm]) -> _PodsMatchingAll:
     selectors = []
     for term in terms:
         namespaces: frozenset[str] | None = term.namespaces
@@ -91,7 +91,7 @@ def _matching_pods(context: PluginContext, terms: Iterable[AffinityTerm]) -> _Ma
                     one.name for one in known if selects(term.namespace_selector, one.labels)
                 }
         selectors.append(_PodSelector(term.selector, namespaces))
-    return _MatchingPods(tuple(selectors))
+    return _PodsMatchingAll(tuple(selectors))
 
 
 class _ExistingTerms:

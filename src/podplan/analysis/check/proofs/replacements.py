@@ -9,14 +9,15 @@ from msgspec.structs import replace
 
 from podplan.analysis.check.pods import owner_key, pods_in, uses_storage, waiting_pods
 from podplan.analysis.check.proofs.fit_bound import FitBound, could_fit_if_empty, evicting_nodes, stays_on
-from podplan.cluster import clock, deletion
-from podplan.cluster.controllers import kubelet
+from podplan.apiserver import deletion
 from podplan.cluster.plane import ControlPlane
+from podplan.controllers.nodes import kubelet
 from podplan.model.pods import Pod
 from podplan.model.policies import ResourceQuota
 from podplan.model.taints import NO_SCHEDULE, UNREACHABLE, UNSCHEDULABLE, Taint, first_match
 from podplan.model.workloads import Scalable
 from podplan.scheduler.cache.shapes import PodShape
+from podplan.simulator import clock
 
 _TAINTS_OF_A_LOST_NODE = [Taint(key=key, effect=NO_SCHEDULE) for key in (UNREACHABLE, UNSCHEDULABLE)]
 _MAX_CACHED_BOUNDS = 512
@@ -65,7 +66,7 @@ class ReplacementProver:
         """What each healthy controller creates when it loses a pod, as admission leaves it."""
         plane = self._plane.fork()
         with_quota = {quota.namespace for quota in plane.store.all(ResourceQuota)}
-        for pods in plane.store.broods():
+        for pods in plane.store.pods_by_owner():
             active = [pod for pod in pods if pod.active]
             if not active or not all(pod.status.ready for pod in active) or active[0].namespace in with_quota:
                 continue
@@ -94,7 +95,7 @@ class ReplacementProver:
 
     def _find_replacement(self, old: Pod) -> _Replacement | None:
         plane, pod = self._plane, self._new_pod_by_owner.get(owner_key(old))
-        if pod is None or kubelet.ailment(plane.store, pod) in plane.recorded.never_ready:
+        if pod is None or kubelet.readiness_key(plane.store, pod) in plane.dump_info.never_ready:
             return None
         if any(first_match(pod.spec.tolerations, taint) for taint in _TAINTS_OF_A_LOST_NODE):
             return None  # it could be sent back to the node that was lost

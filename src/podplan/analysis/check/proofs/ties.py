@@ -11,9 +11,9 @@ import numpy as np
 
 from podplan.analysis.check.pods import is_storage, owner_key, pods_in, uses_storage, waiting_pods
 from podplan.analysis.check.proofs.fit_bound import FitBound, evicting_nodes, stays_on
-from podplan.analysis.placement import active_pods
+from podplan.analysis.place import active_pods
 from podplan.analysis.spreads import hard_spreads, newest
-from podplan.cluster.plane import Change, ControlPlane
+from podplan.cluster.plane import ControlPlane, WatchEvent
 from podplan.cluster.store import Ref
 from podplan.model.claims import volumes_for, waits_for_consumer
 from podplan.model.nodes import Node
@@ -47,7 +47,7 @@ class RunSummary:
         if any(pod.status.waiting_reason for pod in self.bound):
             self.is_simple = False
 
-    def _add(self, event: Change) -> None:
+    def _add(self, event: WatchEvent) -> None:
         old, new = event.old, event.new
         if isinstance(old, Pod) and old.node and (new is None or (new.terminating and not old.terminating)):
             self.deleted.append(old)
@@ -81,9 +81,9 @@ class RunSummary:
                 plane.remove(event.new)
         simulation = Simulation(plane.scheduler)
         for key in dict.fromkeys(pod.key for pod in pods_in(self.end.log) if pod.node):
-            if at_end := plane.store.at(Pod, key):
+            if at_end := plane.store.get_by_key(Pod, key):
                 simulation.remove_pod(at_end)
-            at_start = self.start.store.at(Pod, key)
+            at_start = self.start.store.get_by_key(Pod, key)
             if at_start and at_start.node:
                 simulation.place_pod(at_start, at_start.node)
         return plane, simulation
@@ -99,7 +99,7 @@ def _claims_are_simple(run: RunSummary, plane: ControlPlane) -> bool:
                 return False
             users.update(f"{pod.namespace}/{name}" for name in names)
     for key, count in users.items():
-        claim = plane.store.at(PersistentVolumeClaim, key)
+        claim = plane.store.get_by_key(PersistentVolumeClaim, key)
         if claim and count > 1 and (not claim.bound or "ReadWriteOncePod" in claim.spec.access_modes):
             return False
         if claim and not claim.bound and volumes_for(plane, claim):
@@ -118,7 +118,7 @@ def _pending_pods_never_fit(run: RunSummary, rewound: Simulation, moving: set[Po
     simulation = rewound.fork()
     scheduler, moving = simulation.scheduler, moving.copy()
     shrinking = set(map(owner_key, run.deleted))
-    siblings = [pods for pods in run.start.store.broods() if pods and owner_key(pods[0]) in shrinking]
+    siblings = [pods for pods in run.start.store.pods_by_owner() if pods and owner_key(pods[0]) in shrinking]
     for pods in (run.deleted, *siblings):
         for pod in pods:
             moving.add(scheduler.shape(pod))

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from podplan.analysis.check.inspection import CheckRule, Harm, Inspection
+from podplan.analysis.check.context import CheckContext, CheckRule, Violation
 from podplan.analysis.check.proofs.fit_bound import could_fit_if_empty
-from podplan.analysis.check.scene import Scene, take, tied_to_node
-from podplan.analysis.placement import active_pods
+from podplan.analysis.check.steady_state import SteadyState, take, tied_to_node
+from podplan.analysis.place import active_pods
 from podplan.analysis.spreads import newest
 from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
@@ -18,10 +18,10 @@ from podplan.model.words import counted, some
 from podplan.scheduler.arrays import Mask
 from podplan.scheduler.cache.matching import not_matching_affinity, required_node_affinity
 from podplan.scheduler.cache.node_arrays import NodeArrays, taint_column
-from podplan.verbs.shell import kubectl
+from podplan.steps.parsing.shell import kubectl
 
 if TYPE_CHECKING:
-    from podplan.analysis.fixes import Remedy
+    from podplan.analysis.fixes import FixCandidate
 
 _SYSTEM_DOMAINS = (
     "kubernetes.io", "node.kubernetes.io", "node-role.kubernetes.io", "node.cloudprovider.kubernetes.io",
@@ -56,9 +56,9 @@ class _Reach(NamedTuple):
     """Those that would take the pod, were they empty."""
 
 
-def _reaches(scene: Scene, _: None) -> dict[Ref, _Reach]:
-    plane, found = scene.plane.fork(), {}
-    for ref, pods in scene.workloads.items():
+def _reaches(state: SteadyState, _: None) -> dict[Ref, _Reach]:
+    plane, found = state.plane.fork(), {}
+    for ref, pods in state.workloads.items():
         if pods and not tied_to_node(pod := newest(pods)):
             prepared = plane.scheduler.prepare(pod)
             nodes = could_fit_if_empty(prepared)
@@ -89,24 +89,24 @@ def _names(all_nodes: NodeArrays, mask: Mask) -> list[str]:
 
 
 class _Leak(NamedTuple):
-    harm: Harm
+    harm: Violation
     mover: Ref
     astray: Mask
     """Where that workload's pods can go, and should not."""
 
 
-def _strays(scene: Scene, ref: Ref, pod: Pod) -> _Leak | None:
-    all_nodes = scene.plane.scheduler.nodes
+def _strays(state: SteadyState, ref: Ref, pod: Pod) -> _Leak | None:
+    all_nodes = state.plane.scheduler.nodes
     taints = _named_taints(all_nodes, pod)
     if not taints:
         return None
-    reach, pool = scene.recall(_reaches, None)[ref].nodes, _tainted(all_nodes, taints)
+    reach, pool = state.recall(_reaches, None)[ref].nodes, _tainted(all_nodes, taints)
     if not ((reach & pool).any() and (reach & ~pool).any()):
         return None
     named = some([str(taint) for taint in taints if (reach & _tainted(all_nodes, [taint])).any()])
     inside, outside = _names(all_nodes, reach & pool), _names(all_nodes, reach & ~pool)
     message = f"it tolerates {named}, but nothing keeps it on {some(inside)}: it can also run on {some(outside)}"
-    return _Leak(Harm(ref, message, nodes=inside), ref, ~pool)
+    return _Leak(Violation(ref, message, nodes=inside), ref, ~pool)
 
 
 def _names_pool(key: str, pod: Pod) -> bool:
@@ -122,9 +122,9 @@ def _pool_requirements(pod: Pod) -> list[Requirement]:
     return [r for r in chosen if _names_pool(r.key, pod)]
 
 
-def _intruded(scene: Scene, ref: Ref, pod: Pod) -> _Leak | None:
+def _intruded(state: SteadyState, ref: Ref, pod: Pod) -> _Leak | None:
     """A pool that has most of another workload's nodes is the general one, and is not held against anyone."""
-    all_nodes, requirements = scene.plane.scheduler.nodes, _pool_requirements(pod)
+    all_nodes, requirements = state.plane.scheduler.nodes, _pool_requirements(pod)
     if not requirements:
         return None
     untainted = taint_column(all_nodes).where(lambda taints: all(t.effect not in HARD_EFFECTS for t in taints or ()))
@@ -134,7 +134,7 @@ def _intruded(scene: Scene, ref: Ref, pod: Pod) -> _Leak | None:
     )
     strangers = [
         other
-        for other, reach in (scene.recall(_reaches, None).items() if pool.any() else ())
+        for other, reach in (state.recall(_reaches, None).items() if pool.any() else ())
         if 0 < 2 * np.count_nonzero(reach.nodes & pool) <= np.count_nonzero(reach.nodes)
         and keys.isdisjoint(r.key for r in _pool_requirements(reach.pod))
     ]
@@ -142,29 +142,29 @@ def _intruded(scene: Scene, ref: Ref, pod: Pod) -> _Leak | None:
         return None
     names = _names(all_nodes, pool)
     inside = set(names)
-    strangers.sort(key=lambda other: all(one.node not in inside for one in scene.workloads[other]))
+    strangers.sort(key=lambda other: all(one.node not in inside for one in state.workloads[other]))
     message = (
         f"its pool {describe(tuple(requirements))} has no taint, so {some(list(map(str, strangers)))} can run there too"
     )
-    return _Leak(Harm(ref, message, nodes=names), strangers[0], pool)
+    return _Leak(Violation(ref, message, nodes=names), strangers[0], pool)
 
 
-def _leak(scene: Scene, ref: Ref) -> _Leak | None:
-    pods = scene.workloads.get(ref)
+def _leak(state: SteadyState, ref: Ref) -> _Leak | None:
+    pods = state.workloads.get(ref)
     if not pods or tied_to_node(pod := newest(pods)):
         return None
-    return _strays(scene, ref, pod) or _intruded(scene, ref, pod)
+    return _strays(state, ref, pod) or _intruded(state, ref, pod)
 
 
-def _shown(scene: Scene, leak: _Leak) -> Harm:
+def _shown(state: SteadyState, leak: _Leak) -> Violation:
     """With the steps that put a pod astray, unless one is already: its other nodes are cordoned, and it is deleted."""
-    all_nodes, pods = scene.plane.scheduler.nodes, scene.workloads[leak.mover]
+    all_nodes, pods = state.plane.scheduler.nodes, state.workloads[leak.mover]
     astray = set(_names(all_nodes, leak.astray))
     if any(pod.node in astray for pod in pods):
         return leak.harm
-    others = _names(all_nodes, scene.recall(_reaches, None)[leak.mover].nodes & ~leak.astray)
+    others = _names(all_nodes, state.recall(_reaches, None)[leak.mover].nodes & ~leak.astray)
     if 0 < len(others) <= _MOST_CORDONS:
-        plane = scene.plane.fork()
+        plane = state.plane.fork()
         steps = [kubectl("cordon", *others), kubectl("delete", "pod", pods[0].name, "-n", pods[0].namespace)]
         for step in steps:
             take(plane, step)
@@ -173,31 +173,31 @@ def _shown(scene: Scene, leak: _Leak) -> Harm:
     return leak.harm._replace(replays=False)
 
 
-def _examine(inspection: Inspection) -> Iterator[Harm]:
-    if not inspection.leads:
+def _examine(context: CheckContext) -> Iterator[Violation]:
+    if not context.leads:
         return
-    scene, subjects = inspection.scene, set(inspection.arrival.subjects)
-    inspection.cover(RULE.name, counted(len(scene.workloads), "workload"))
-    for leak in filter(None, (_leak(scene, ref) for ref in scene.workloads)):
+    state, subjects = context.steady_state, set(context.apply_run.subjects)
+    context.cover(RULE.name, counted(len(state.workloads), "workload"))
+    for leak in filter(None, (_leak(state, ref) for ref in state.workloads)):
         # A newcomer cannot taint another team's pool, so that must not fail its build.
         anothers = leak.mover != leak.harm.workload and leak.harm.workload not in subjects
-        yield _shown(scene, leak)._replace(severity="note" if anothers else None)
+        yield _shown(state, leak)._replace(severity="note" if anothers else None)
 
 
-def _remedies(scene: Scene, harm: Harm) -> list["Remedy"]:
+def _remedies(state: SteadyState, violation: Violation) -> list["FixCandidate"]:
     """A nodeSelector, if some label marks out exactly the tainted nodes."""
-    from podplan.analysis.fixes import Cost, Remedy
-    from podplan.analysis.fixes.families.tolerations import pool_label
+    from podplan.analysis.fixes import Cost, FixCandidate
+    from podplan.analysis.fixes.strategies.tolerations import pool_label
 
-    all_nodes = scene.plane.scheduler.nodes
-    taints = _named_taints(all_nodes, newest(scene.workloads[harm.workload]))
+    all_nodes = state.plane.scheduler.nodes
+    taints = _named_taints(all_nodes, newest(state.workloads[violation.workload]))
     label = pool_label(all_nodes, _tainted(all_nodes, taints), taints) if taints else {}
     return [
-        Remedy(
+        FixCandidate(
             group="pool",
             summary=f"select the pool with {key}={value}",
             cost=Cost.OWN_POOL,
-            pod=lambda spec: spec.setdefault("nodeSelector", {}).update(label),
+            edit_pod=lambda spec: spec.setdefault("nodeSelector", {}).update(label),
         )
         for key, value in label.items()
     ]
@@ -208,6 +208,6 @@ RULE = CheckRule(
     "warning",
     "A pool has a taint and its workload no selector, or a selector and no taint.",
     _examine,
-    lambda scene, harm: _leak(scene, harm.workload) is not None,
+    lambda state, violation: _leak(state, violation.workload) is not None,
     _remedies,
 )

@@ -3,29 +3,29 @@
 from collections.abc import Iterator
 
 from podplan.analysis.check import failures
-from podplan.analysis.check.inspection import CheckRule, Harm, Inspection
-from podplan.analysis.check.scene import Scene
+from podplan.analysis.check.context import CheckContext, CheckRule, Violation
+from podplan.analysis.check.steady_state import SteadyState
 from podplan.model.words import counted
 
 
-def _suspects(scene: Scene, nodes: list[str]) -> list[str]:
-    return [node for node in nodes if not scene.can_spare(node)]
+def _suspects(state: SteadyState, nodes: list[str]) -> list[str]:
+    return [node for node in nodes if not state.can_spare(node)]
 
 
-def _examine(inspection: Inspection) -> Iterator[Harm]:
-    scene = inspection.scene
-    nodes = scene.nodes_of(scene.workloads)
-    classes = scene.one_of_each_class(_suspects(scene, sorted(nodes)))
-    losses = failures.sweep(inspection, "Failing nodes", map(failures.node_site, classes))
-    inspection.cover(RULE.name, f"{counted(len(nodes), 'node')} with pods, of which {len(losses):,} needed a trial")
-    return failures.harms(losses, lambda loss: loss.short, "if {site} fails, {outcome}", classes)
+def _examine(context: CheckContext) -> Iterator[Violation]:
+    state = context.steady_state
+    nodes = state.nodes_of(state.workloads)
+    classes = state.one_of_each_class(_suspects(state, sorted(nodes)))
+    losses = failures.sweep(context, "Failing nodes", map(failures.node_domain, classes))
+    context.cover(RULE.name, f"{counted(len(nodes), 'node')} with pods, of which {len(losses):,} needed a trial")
+    return failures.violations_of(losses, lambda loss: loss.short, "if {site} fails, {outcome}", classes)
 
 
-def _recurs(scene: Scene, harm: Harm) -> bool:
-    if harm.workload not in scene.workloads:
+def _recurs(state: SteadyState, violation: Violation) -> bool:
+    if violation.workload not in state.workloads:
         return False
-    sites = map(failures.node_site, _suspects(scene, failures.nodes_to_retry(scene, harm)))
-    return any(harm.workload in scene.recall(failures.try_failure, site).short for site in sites)
+    domains = map(failures.node_domain, _suspects(state, failures.nodes_to_retry(state, violation)))
+    return any(violation.workload in state.recall(failures.try_failure, domain).short for domain in domains)
 
 
 RULE = CheckRule("node-loss", "error", "One node's failure leaves the workload short of replicas.", _examine, _recurs)

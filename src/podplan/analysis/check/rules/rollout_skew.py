@@ -3,7 +3,7 @@
 from functools import partial
 
 from podplan.analysis.check import restarts
-from podplan.analysis.check.inspection import CheckRule
+from podplan.analysis.check.context import CheckRule
 from podplan.analysis.spreads import skew_of
 
 RULE = CheckRule(

@@ -4,20 +4,20 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from podplan.analysis.check import restarts
-from podplan.analysis.check.inspection import CheckRule, Harm
-from podplan.analysis.check.scene import Scene
+from podplan.analysis.check.context import CheckRule, Violation
+from podplan.analysis.check.steady_state import SteadyState
 from podplan.model.policies import ResourceQuota
 from podplan.model.workloads import Deployment
 
 if TYPE_CHECKING:
-    from podplan.analysis.fixes import Remedy
+    from podplan.analysis.fixes import FixCandidate
 
 
-def _remedies(scene: Scene, harm: Harm) -> list["Remedy"]:
+def _remedies(state: SteadyState, violation: Violation) -> list["FixCandidate"]:
     """A quota that refuses the surge leaves no Pending pod to learn from."""
-    from podplan.analysis.fixes.families.rollout import without_surge
+    from podplan.analysis.fixes.strategies.rollout import without_surge
 
-    store, ref = scene.plane.store, harm.workload
+    store, ref = state.plane.store, violation.workload
     return [without_surge()] if ref.kind == Deployment.KIND and store.all(ResourceQuota, ref.namespace) else []
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from podplan.analysis.check.inspection import CheckRule, Harm, Inspection
+from podplan.analysis.check.context import CheckContext, CheckRule, Violation
 from podplan.analysis.check.pods import pods_in
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
@@ -29,23 +29,25 @@ def _unlucky(bad: ControlPlane, good: ControlPlane, victim: Ref) -> dict[Ref, li
     return dict(sorted(differing.items(), key=lambda item: item[0] == victim))
 
 
-def _examine(inspection: Inspection) -> Iterator[Harm]:
-    if not inspection.leads:
+def _examine(context: CheckContext) -> Iterator[Violation]:
+    if not context.leads:
         return
-    arrival, found = inspection.arrival, inspection.arrival.exploration
-    inspection.cover(RULE.name, counted(found.states, "state") if found.states else "without a search")
-    for ref in arrival.subjects:
+    apply_run, found = context.apply_run, context.apply_run.exploration
+    context.cover(RULE.name, counted(found.states, "state") if found.states else "without a search")
+    for ref in apply_run.subjects:
         if found.always("stranded", ref):
             continue
-        if arrival.before or ref in arrival.busy or ("stranded", ref) in found.counterexamples:
-            inspection.conclude(RULE.name, ref, found.conclusion("stranded", ref), found.states)
+        if apply_run.before or ref in apply_run.busy or ("stranded", ref) in found.counterexamples:
+            context.conclude(RULE.name, ref, found.conclusion("stranded", ref), found.states)
         if counterexample := found.counterexamples.get(("stranded", ref)):
-            landed = _unlucky(arrival.course.run(counterexample.choices), arrival.course.run(found.best_choices), ref)
+            landed = _unlucky(
+                apply_run.course.run(counterexample.choices), apply_run.course.run(found.best_choices), ref
+            )
             places = [f"{other} on {some(list(dict.fromkeys(nodes)), _MOST_NAMED)}" for other, nodes in landed.items()]
             cause = f"if ties put {'; '.join(places[:_MOST_NAMED])}" if places else "as ties may fall"
             nodes = list(dict.fromkeys(node for nodes in landed.values() for node in nodes))
-            yield Harm(
-                ref, f"{cause}, {counterexample.message}", choices=counterexample.choices, nodes=nodes, on_arrival=True
+            yield Violation(
+                ref, f"{cause}, {counterexample.message}", choices=counterexample.choices, nodes=nodes, on_apply=True
             )
 
 

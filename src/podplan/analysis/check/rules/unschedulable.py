@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from podplan.analysis.check.inspection import CheckRule, Harm, Inspection
+from podplan.analysis.check.context import CheckContext, CheckRule, Violation
 from podplan.model.words import counted
 
 
-def _examine(inspection: Inspection) -> Iterator[Harm]:
-    if not inspection.leads:
+def _examine(context: CheckContext) -> Iterator[Violation]:
+    if not context.leads:
         return
-    found = inspection.arrival.exploration
-    inspection.cover(RULE.name, counted(len(inspection.arrival.subjects), "workload"))
+    found = context.apply_run.exploration
+    context.cover(RULE.name, counted(len(context.apply_run.subjects), "workload"))
     doubt = (
         ""
         if found.counts_are_decided
@@ -18,8 +18,8 @@ def _examine(inspection: Inspection) -> Iterator[Harm]:
     )
     for (kind, ref), counterexample in found.counterexamples.items():
         if kind == "stranded" and found.always(kind, ref):
-            inspection.conclude(RULE.name, ref, "found", found.states)
-            yield Harm(ref, counterexample.message + doubt, choices=counterexample.choices, on_arrival=True)
+            context.conclude(RULE.name, ref, "found", found.states)
+            yield Violation(ref, counterexample.message + doubt, choices=counterexample.choices, on_apply=True)
 
 
 RULE = CheckRule(

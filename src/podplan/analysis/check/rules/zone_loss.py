@@ -3,30 +3,30 @@
 from collections.abc import Iterable
 
 from podplan.analysis.check import failures
-from podplan.analysis.check.inspection import CheckRule, Harm, Inspection
-from podplan.analysis.check.scene import Scene
+from podplan.analysis.check.context import CheckContext, CheckRule, Violation
+from podplan.analysis.check.steady_state import SteadyState
 from podplan.model.words import counted
 
 
-def _suspects(scene: Scene) -> list[failures.Site]:
-    return [site for site in failures.zone_sites(scene) if not scene.can_spare(*site.nodes)]
+def _suspects(state: SteadyState) -> list[failures.FailureDomain]:
+    return [domain for domain in failures.zone_domains(state) if not state.can_spare(*domain.nodes)]
 
 
-def _examine(inspection: Inspection) -> Iterable[Harm]:
-    sites = failures.zone_sites(inspection.scene)
-    if not sites:
-        inspection.skip(RULE.name, "the cluster has no second zone")
+def _examine(context: CheckContext) -> Iterable[Violation]:
+    domains = failures.zone_domains(context.steady_state)
+    if not domains:
+        context.skip(RULE.name, "the cluster has no second zone")
         return ()
-    losses = failures.sweep(inspection, "Failing zones", _suspects(inspection.scene))
-    inspection.cover(RULE.name, f"{counted(len(sites), 'zone')}, of which {len(losses)} needed a trial")
-    return failures.harms(losses, lambda loss: loss.short, "if {site} fails, {outcome}", {})
+    losses = failures.sweep(context, "Failing zones", _suspects(context.steady_state))
+    context.cover(RULE.name, f"{counted(len(domains), 'zone')}, of which {len(losses)} needed a trial")
+    return failures.violations_of(losses, lambda loss: loss.short, "if {site} fails, {outcome}", {})
 
 
-def _recurs(scene: Scene, harm: Harm) -> bool:
-    if harm.workload not in scene.workloads:
+def _recurs(state: SteadyState, violation: Violation) -> bool:
+    if violation.workload not in state.workloads:
         return False
-    sites = sorted(_suspects(scene), key=lambda site: list(site.nodes) != list(harm.nodes))
-    return any(harm.workload in scene.recall(failures.try_failure, site).short for site in sites)
+    domains = sorted(_suspects(state), key=lambda domain: list(domain.nodes) != list(violation.nodes))
+    return any(violation.workload in state.recall(failures.try_failure, domain).short for domain in domains)
 
 
 RULE = CheckRule("zone-loss", "error", "One zone's failure leaves the workload short of replicas.", _examine, _recurs)

@@ -10,7 +10,7 @@ from podplan.analysis.check.results import Conclusion
 from podplan.analysis.check.search.resumable import ResumableRun
 from podplan.analysis.check.search.tree import FinalState, TieSearch
 from podplan.analysis.check.workload_status import FailureKind
-from podplan.analysis.placement import active_pods
+from podplan.analysis.place import active_pods
 from podplan.analysis.spreads import have_hard_spread
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref

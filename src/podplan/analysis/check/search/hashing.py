@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from podplan.analysis.check.pods import owner_key, pods_in, waiting_pods
 from podplan.analysis.check.search.symmetry import Layout, NodeSignatures, PodSignatures, Symmetry, affinity_keys
-from podplan.cluster import wiring
-from podplan.cluster.chance import Choice
-from podplan.cluster.controllers import kubelet
-from podplan.cluster.plane import Change, ControlPlane
+from podplan.cluster.choices import Choice
+from podplan.cluster.plane import ControlPlane, WatchEvent
+from podplan.controllers.nodes import kubelet
 from podplan.model.base import Object
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.model.workloads import DaemonSet, Job, ReplicaSet
+from podplan.simulator import wiring
 
 _MAX_RESTARTS = 4
 _MAX_POD_SIGNATURES = 300
@@ -53,7 +53,7 @@ def _decided_by_ties(obj: Object | None) -> Hashable:
         case PersistentVolume():
             return obj.spec.node_affinity, obj.spec.claim_ref
         case Job():
-            return obj.status.failed, obj.status.succeeded, obj.ended
+            return obj.status.failed, obj.status.succeeded, obj.finished
     return obj is not None
 
 
@@ -126,13 +126,13 @@ class StateHasher:
         """Return a key for everything but the layout that the rest of the run depends on."""
         queue = []
         for queued in plane.scheduler.queue.in_order():
-            if pod := plane.store.at(Pod, queued.key):
+            if pod := plane.store.get_by_key(Pod, queued.key):
                 signature = self._pod_signatures.for_scheduler(pod)
                 queue.append((signature, pod.status.nominated_node, queued.unschedulable, queued.retry))
         # A kubelet's tasks are keyed by pod name, and follow from the pod's signature.
-        work = tuple((sync, key) for sync, key in plane.agenda.work if sync is not kubelet.sync)
+        work = tuple((sync, key) for sync, key in plane.workqueue.ready if sync is not kubelet.sync)
         timers = frozenset(
-            (sync, key, due) for (sync, key), due in plane.agenda.due.items() if sync is not kubelet.sync
+            (sync, key, due) for (sync, key), due in plane.workqueue.due.items() if sync is not kubelet.sync
         )
         objects = frozenset(state.objects.items())
         return plane.now, tuple(queue), work, timers, objects, state.created_pods, wiring.state_key(plane)
@@ -151,7 +151,7 @@ class StateHasher:
             demand[option] = 0 if row is None else self._node_signatures.demand[row]
         return sorted(first_of_class.values(), key=lambda option: -demand[option])
 
-    def _track(self, plane: ControlPlane, log: Sequence[Change], waiting: Sequence[Pod] = ()) -> bool:
+    def _track(self, plane: ControlPlane, log: Sequence[WatchEvent], waiting: Sequence[Pod] = ()) -> bool:
         """Allow for what these writes and waiting pods show. Return True if any of it was new."""
         signatures, pods = self._node_signatures, [*waiting, *pods_in(log)]
         before = signatures.preempting_priority, len(signatures.exact_labels), len(self._moving_owners)
@@ -180,11 +180,11 @@ class StateHasher:
 
     def _moving_pods(self, plane: ControlPlane) -> list[Pod]:
         moving = {}
-        for pods in plane.store.broods():
+        for pods in plane.store.pods_by_owner():
             if pods and owner_key(pods[0]) in self._moving_owners:
                 moving.update({pod.key: pod for pod in pods})
         for key in self._moving_owners:  # a pod with no controller stands under its own key
-            if pod := plane.store.at(Pod, key):
+            if pod := plane.store.get_by_key(Pod, key):
                 moving[key] = pod
         return list(moving.values())
 

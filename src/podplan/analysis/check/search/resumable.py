@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from podplan.cluster import clock
-from podplan.cluster.manifests import apply_manifests
 from podplan.cluster.plane import ControlPlane
-from podplan.intake.manifests import Manifest
+from podplan.readers.manifests import Manifest
+from podplan.simulator import clock
+from podplan.simulator.apply import apply_manifests
 
 _LONGEST_RUN_SECONDS = 7 * 86400
 
@@ -24,7 +24,7 @@ class RunPhase(NamedTuple):
 def run_to_rest(plane: ControlPlane) -> None:
     """Run the clock until only deadlines are left. Those would remove the very pods that are to be judged."""
     end = plane.after(_LONGEST_RUN_SECONDS, plane.began)
-    clock.run_until(plane, None, lambda: plane.now > end or plane.agenda.only_deadlines_remain())
+    clock.run_until(plane, None, lambda: plane.now > end or plane.workqueue.only_deadlines_remain())
 
 
 RUN_TO_REST = RunPhase(run_to_rest, run_to_rest)

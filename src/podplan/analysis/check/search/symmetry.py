@@ -12,8 +12,8 @@ import numpy as np
 from msgspec import msgpack
 
 from podplan.analysis.check.pods import owner_key, uses_storage
-from podplan.cluster.controllers import kubelet
 from podplan.cluster.plane import ControlPlane
+from podplan.controllers.nodes import kubelet
 from podplan.model import storage
 from podplan.model.nodes import BETA_REGION, BETA_ZONE, HOSTNAME, REGION, ZONE, Node
 from podplan.model.pods import Pod
@@ -87,7 +87,7 @@ def _health(plane: ControlPlane, node: Node) -> Hashable:
     """Return what the node controllers and the kubelet read of a node."""
     taints = tuple((taint.key, taint.value, taint.effect) for taint in node.spec.taints)
     conditions = tuple((condition.type, condition.status) for condition in node.status.conditions)
-    return taints, conditions, node.spec.unschedulable, kubelet.SILENT(plane).get(node.key)
+    return taints, conditions, node.spec.unschedulable, kubelet.UNREACHABLE_SINCE(plane).get(node.key)
 
 
 def _volumes(plane: ControlPlane, pods_by_node: Mapping[str, list[Pod]]) -> list[Hashable]:

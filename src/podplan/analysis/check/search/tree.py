@@ -7,7 +7,7 @@ from typing import NamedTuple
 from podplan.analysis.check.pods import owner_key, pods_in
 from podplan.analysis.check.search.hashing import PathState, RestartSearch, StateHasher, pod_to_delete
 from podplan.analysis.check.search.resumable import ResumableRun
-from podplan.cluster.chance import Choice, ChoiceNeeded
+from podplan.cluster.choices import Choice, ChoiceNeeded
 from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod
 

@@ -1,0 +1,54 @@
+"""Suggests a fix for a finding: the usual candidates are tried, and the rule that made the finding judges them."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from podplan.analysis import fixes
+from podplan.analysis.check.apply_run import ApplyRun
+from podplan.analysis.check.context import CheckRule, Violation
+from podplan.analysis.check.results import TriedFix
+from podplan.analysis.check.search.resumable import run_to_rest
+from podplan.analysis.check.steady_state import SteadyState, take
+from podplan.cluster.plane import ControlPlane
+
+_TRIALS, _REPEATS = 8, 2
+
+
+def replayed(apply_run: ApplyRun, violation: Violation) -> ControlPlane:
+    """Return a fork on which the violation has happened."""
+    if violation.on_apply:
+        return apply_run.course.run(violation.choices)
+    plane = apply_run.steady_state.plane.fork()
+    plane.chooser.script = violation.choices
+    for step in violation.steps:
+        take(plane, step)
+    run_to_rest(plane)
+    return plane
+
+
+def _try_against_rule(
+    start: ControlPlane, rule: CheckRule, violation: Violation, steps: Sequence[str]
+) -> fixes.TrialResult:
+    """Run the usual trial, and then fail it if the rule still finds the fault."""
+    trial = fixes.try_steps(start, violation.workload, steps, repeats=_REPEATS if violation.on_apply else 0)
+    if not trial.works or trial.end is None:
+        return trial
+    settled = trial.end.fork()
+    run_to_rest(settled)  # a pod that is still starting would not be missed in a failure
+    if rule.recurs(SteadyState(settled), violation) or rule.remains(settled, violation):
+        return fixes.TrialResult(False, "the fault remains")
+    return trial
+
+
+def fix_for(apply_run: ApplyRun, rule: CheckRule, violation: Violation) -> TriedFix | None:
+    """Return the best fix that works, if any.
+
+    A fault that the manifests cause is fixed afterwards. One that needs a drain or a failure is fixed beforehand.
+    """
+    faulty = replayed(apply_run, violation)
+    run_trial = partial(
+        _try_against_rule, faulty if violation.on_apply else apply_run.steady_state.plane, rule, violation
+    )
+    extra = rule.remedies(apply_run.steady_state, violation)
+    advice = fixes.search(faulty, violation.workload, run_trial, trials=_TRIALS, extra=extra)
+    return next((TriedFix(fix.summary, fix.steps, list(fix.moves)) for fix in advice.fixes), None)

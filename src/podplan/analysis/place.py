@@ -1,0 +1,154 @@
+"""Where every pod is."""
+
+from msgspec import Struct
+
+from podplan.analysis.change import ApplyResult
+from podplan.analysis.faults import Fault, compare, message_of, troubles
+from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster, warnings_of
+from podplan.cluster.owners import pods_by_workload, pods_under
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Ref
+from podplan.model.base import Object
+from podplan.model.pods import Pod
+from podplan.model.quantities import Amounts
+from podplan.model.workloads import CronJob, DaemonSet, Job, Scalable, Workload
+from podplan.scheduler.cache.node_arrays import allocatable
+
+
+class PodState(Struct, frozen=True, gc=False):
+    namespace: str
+    name: str
+    workload: str
+    """The top owner, such as `Deployment/web`, or `Pod/x`."""
+    node: str | None
+    state: str
+    """`Running`, `Pending`, `Terminating`, `Succeeded` or `Failed`."""
+    ready: bool
+    message: str | None
+    new: bool
+    """Whether the dump lacked it."""
+
+
+class NodeState(Struct, frozen=True):
+    name: str
+    labels: dict[str, str]
+    taints: list[str]
+    zone: str | None
+    ready: bool
+    allocatable: Amounts
+    """cpu in millicores, the rest in units."""
+    requested: Amounts
+
+
+class WorkloadState(Struct, frozen=True):
+    namespace: str
+    workload: str
+    wanted: int
+    running: int
+    ready: int
+    pending: int
+    changed: bool
+    """Whether the manifests name it, or it has a pod that the dump lacked."""
+
+
+class Refused(Struct, frozen=True):
+    namespace: str
+    workload: str
+    message: str
+
+
+class Placement(Struct, frozen=True):
+    cluster: ClusterSummary
+    pods: list[PodState]
+    nodes: list[NodeState]
+    workloads: list[WorkloadState]
+    refused: list[Refused]
+    faults: list[Fault]
+    warnings: list[WarningSummary]
+
+    @property
+    def well(self) -> bool:
+        return all(fault.status != "new" for fault in self.faults)
+
+
+def pod_states(plane: ControlPlane, workload: Ref, pods: list[Pod]) -> list[PodState]:
+    name, loaded = str(workload), plane.loaded
+    return [
+        PodState(
+            pod.metadata.namespace,
+            pod.metadata.name,
+            name,
+            pod.node or None,
+            pod.state,
+            pod.status.ready,
+            None if pod.status.ready else message_of(pod),
+            # A pod that nothing has written to is as the dump had it.
+            pod.version > 0 and loaded.lacks(pod),
+        )
+        for pod in pods
+    ]
+
+
+def node_states(plane: ControlPlane) -> list[NodeState]:
+    scheduler = plane.scheduler
+    resources = dict.fromkeys(("cpu", "memory", "pods", *sorted(scheduler.requested_resources())))
+    offered = zip(*(allocatable(scheduler.nodes, resource).tolist() for resource in resources), strict=True)
+    taken = zip(*(scheduler.scope.used(resource).tolist() for resource in resources), strict=True)
+    return [
+        NodeState(
+            node.key,
+            node.metadata.labels,
+            [str(taint) for taint in node.spec.taints],
+            node.zone or None,
+            node.ready,
+            dict(zip(resources, whole, strict=True)),
+            dict(zip(resources, used, strict=True)),
+        )
+        for node, whole, used in zip(scheduler.nodes, offered, taken, strict=True)
+    ]
+
+
+def active_pods(plane: ControlPlane, workload: Object | None) -> list[Pod]:
+    """A workload that is gone has none."""
+    return [pod for pod in pods_under(plane.store, workload) if pod.active] if workload else []
+
+
+def wanted_of(workload: Object | None, active: int) -> int:
+    """How many pods a workload should have. One that names no count wants those it has."""
+    if isinstance(workload, Scalable):
+        return workload.spec.replicas
+    if isinstance(workload, DaemonSet):
+        return max(workload.status.desired_number_scheduled, 0)
+    if isinstance(workload, Job) and not workload.finishing and not workload.spec.suspend and not active:
+        return min(workload.spec.parallelism, workload.spec.completions or 1)
+    return active
+
+
+def refusals_in(faults: list[Fault]) -> list[Refused]:
+    refused = (fault for fault in faults if fault.kind == "refused" and fault.status != "cured")
+    return [Refused(fault.namespace, fault.workload, fault.messages[0]) for fault in refused]
+
+
+def placement_of(plane: ControlPlane, change: ApplyResult) -> Placement:
+    groups = pods_by_workload(plane.store)
+    for ref in change.applied:
+        if ref not in groups and isinstance(plane.store.find(*ref), Workload | CronJob):
+            groups[ref] = []
+    pods: list[PodState] = []
+    workloads = []
+    for ref, members in groups.items():
+        states = pod_states(plane, ref, members)
+        pods += states
+        running = pending = ready = 0
+        changed = ref in change.applied
+        for state in states:
+            running += state.state == "Running"
+            pending += state.state == "Pending"
+            ready += state.ready and state.state == "Running"
+            changed = changed or state.new
+        wanted = wanted_of(plane.store.find(*ref), running + pending)
+        workloads.append(WorkloadState(ref.namespace, str(ref), wanted, running, ready, pending, changed))
+    faults = compare(change.before, troubles(plane))
+    return Placement(
+        summarize_cluster(plane), pods, node_states(plane), workloads, refusals_in(faults), faults, warnings_of(plane)
+    )

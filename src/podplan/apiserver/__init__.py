@@ -1,0 +1,1 @@
+"""What kube-apiserver does with a request: creates, updates, deletions, evictions and quota."""

@@ -1,0 +1,1 @@
+"""Node pools, and the autoscalers that add nodes to them."""

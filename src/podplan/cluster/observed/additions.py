@@ -1,0 +1,209 @@
+"""What admission added to a workload's running pods, given to its new ones: sidecars, requests and the like."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import NamedTuple
+
+from podplan.admission.write import admit
+from podplan.cluster.owners import inferred, pods_by_workload, pods_under, workload_of
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.rendering import render
+from podplan.cluster.store import Ref
+from podplan.model.base import Object
+from podplan.model.documents import Json, without_nulls
+from podplan.model.pods import Pod
+from podplan.model.podspec import DEFAULT_SCHEDULER
+from podplan.model.policies import LimitRange, Namespace
+from podplan.model.quantities import Quantity, nanos
+from podplan.model.view import AssumptionName
+from podplan.model.workloads import REVISION_HASH, ControllerRevision, DaemonSet, StatefulSet, Workload
+
+_LISTS = ("initContainers", "containers")
+_KEPT_OF_A_SIDECAR = ("name", "image", "resources", "restartPolicy")
+_OPT_OUTS = {"sidecar.istio.io/inject": "false", "linkerd.io/inject": "disabled"}
+
+_Sidecars = dict[tuple[str, str], Json]
+"""Containers, by the list that they are in and their name."""
+
+
+class _Sample(NamedTuple):
+    """The spec of a running pod, and that of its template if the dump has it."""
+
+    pod: Json
+    template: Json | None
+
+
+def _containers(spec: Json) -> _Sidecars:
+    return {(field, container.get("name", "")): container for field in _LISTS for container in spec.get(field) or ()}
+
+
+def _template_of(plane: ControlPlane, pod: Pod) -> Json | None:
+    owner = plane.loaded.owner(pod)
+    if not isinstance(owner, Workload) or inferred(owner):
+        return None
+    template = owner.spec.template
+    if isinstance(owner, StatefulSet | DaemonSet):
+        mark = pod.labels.get(REVISION_HASH, "")
+        past = [
+            r for r in plane.loaded.owned(ControllerRevision, owner) if mark in (r.name, r.labels.get(REVISION_HASH))
+        ]
+        if not past:
+            return None
+        template = past[0].data.spec.template
+    spec: Json = template.document()["spec"]
+    return spec
+
+
+def _sample(plane: ControlPlane, pods: list[Pod]) -> _Sample | None:
+    admitted = [pod for pod in pods if pod.active]
+    if not admitted:
+        return None
+    newest = max(admitted, key=lambda pod: pod.metadata.creation_timestamp or plane.began)
+    return _Sample(without_nulls(render(plane, newest)["spec"]), _template_of(plane, newest))
+
+
+def _opted_out(metadata: Json) -> bool:
+    marks = (metadata.get("labels") or {}) | (metadata.get("annotations") or {})
+    return any(marks.get(key) == value for key, value in _OPT_OUTS.items())
+
+
+def _injectable(plane: ControlPlane, namespace: str) -> Iterator[_Sample]:
+    groups = plane.cached("pods by workload", lambda: pods_by_workload(plane.loaded))
+    for workload, pods in groups.items():
+        if workload.namespace == namespace and workload.kind not in (DaemonSet.KIND, Pod.KIND):
+            marks = {"labels": pods[0].labels, "annotations": pods[0].metadata.annotations}
+            if not pods[0].spec.host_network and not _opted_out(marks) and (sample := _sample(plane, pods)):
+                yield sample
+
+
+def _common_sidecars(plane: ControlPlane, namespace: str) -> _Sidecars:
+    """The containers that every workload of a namespace has, and that none is known to ask for."""
+    common: _Sidecars | None = None
+    evidence = 0
+    for sample in _injectable(plane, namespace):
+        found = _containers(sample.pod)
+        common = {key: c for key, c in (found if common is None else common).items() if key in found}
+        if sample.template is None:
+            # With no template to go by, a container that differs, or the first if none does, is the workload's own.
+            common = {key: c for key, c in common.items() if c.get("image") == found[key].get("image")}
+            mains = [key for key in found if key[0] == "containers"]
+            if evidence and mains and set(mains) <= common.keys():
+                del common[mains[0]]
+        else:
+            common = {key: c for key, c in common.items() if key not in _containers(sample.template)}
+        evidence += 1 if sample.template is None else 2
+        if not common:
+            break
+    return common if common and evidence > 1 else {}
+
+
+def _same(one: Quantity | None, other: Quantity | None) -> bool:
+    try:
+        return one == other or (one is not None and other is not None and nanos(one) == nanos(other))
+    except ValueError:
+        return False
+
+
+def _add_resources(spec: Json, seen: Json, template: Json, *, limit_range: bool) -> None:
+    """A figure that admission changed is changed again, unless the template has since set another."""
+    running, written = _containers(seen), _containers(template)
+    for key, container in _containers(spec).items():
+        if key not in running or key not in written:
+            continue
+        given, before, now = (c.get("resources") or {} for c in (running[key], written[key], container))
+        for side in ("requests", "limits"):
+            for resource, size in given.get(side, {}).items():
+                was, wanted = (r.get(side, {}).get(resource, r.get("limits", {}).get(resource)) for r in (before, now))
+                if _same(was, wanted) and not _same(was, size) and not (was is None and limit_range):
+                    now = container["resources"] = now | {side: now.get(side, {}) | {resource: size}}
+
+
+def _add_placement(spec: Json, seen: Json, template: Json) -> None:
+    def alike(one: Json, other: Json) -> bool:
+        return all(one.get(field, "") == other.get(field, "") for field in ("key", "value", "effect"))
+
+    known = [*template.get("tolerations", ()), *spec.get("tolerations", ())]
+    for toleration in seen.get("tolerations", ()):
+        # Kubernetes' own plugins and controllers add these again, as far as they still apply.
+        built_in = toleration.get("key", "").startswith("node.kubernetes.io/") or toleration.get("key") in _asked(seen)
+        if not built_in and not any(alike(toleration, other) for other in known):
+            spec["tolerations"] = [*spec.get("tolerations", ()), toleration]
+    if selector := {k: v for k, v in seen.get("nodeSelector", {}).items() if k not in template.get("nodeSelector", {})}:
+        spec["nodeSelector"] = selector | spec.get("nodeSelector", {})
+    defaults = (document.get("schedulerName", DEFAULT_SCHEDULER) == DEFAULT_SCHEDULER for document in (spec, template))
+    if all(defaults) and seen.get("schedulerName", DEFAULT_SCHEDULER) != DEFAULT_SCHEDULER:
+        spec["schedulerName"] = seen["schedulerName"]
+
+
+def _asked(spec: Json) -> set[str]:
+    return {name for c in _containers(spec).values() for name in (c.get("resources") or {}).get("requests", ())}
+
+
+def _own_sample(plane: ControlPlane, workload: Ref) -> _Sample | None:
+    """Return a sample of the workload's pods in the dump. Only the dump's workloads are cached."""
+    owner = plane.loaded.find(*workload)
+    if owner is None:
+        return None
+    return plane.cached(("admitted pod", workload), lambda: _sample(plane, pods_under(plane.loaded, owner)))
+
+
+def _borrowed(plane: ControlPlane, namespace: str) -> _Sidecars:
+    if plane.loaded.get(Namespace, "", namespace) is None:
+        return {}
+    return plane.cached(("common sidecars", namespace), lambda: _common_sidecars(plane, namespace))
+
+
+def _inject(pod: Json, sidecars: _Sidecars) -> None:
+    if _opted_out(pod["metadata"]):
+        return
+    spec = pod["spec"]
+    taken = {name for _, name in _containers(spec)}
+    for (field, name), container in sidecars.items():
+        if name not in taken:
+            spec[field] = [
+                *spec.get(field, ()),
+                {key: container[key] for key in _KEPT_OF_A_SIDECAR if key in container},
+            ]
+
+
+def _in_force(plane: ControlPlane) -> bool:
+    return plane.dump_info.has_pods and AssumptionName.ADDITIONS not in plane.assumptions.without
+
+
+def _assume_if_changed(plane: ControlPlane, before: Json, after: Json) -> None:
+    if before != after:
+        plane.assume(
+            AssumptionName.ADDITIONS, "new pods get the sidecars and settings that admission gave those in the dump"
+        )
+
+
+def add(plane: ControlPlane, owner: Object, pod: Json) -> None:
+    """Changes the document of a pod that an owner is about to send."""
+    if not _in_force(plane):
+        return
+    workload, spec = workload_of(plane.store, owner), pod["spec"]
+    sample = _own_sample(plane, workload)
+    before = deepcopy(spec)
+    if sample and sample.template is not None:
+        limit_range = any(plane.loaded.all(LimitRange, owner.namespace))
+        _add_resources(spec, sample.pod, sample.template, limit_range=limit_range)
+        if "runtimeClassName" not in sample.template:
+            _add_placement(spec, sample.pod, sample.template)
+        _inject(pod, {key: c for key, c in _containers(sample.pod).items() if key not in _containers(sample.template)})
+    elif sample and _containers(spec).keys() <= _containers(sample.pod).keys():
+        _inject(pod, _containers(sample.pod))
+    elif workload.kind != DaemonSet.KIND and not spec.get("hostNetwork"):
+        _inject(pod, _borrowed(plane, owner.namespace))
+    _assume_if_changed(plane, before, spec)
+
+
+def with_sidecars(plane: ControlPlane, pod: Json) -> Json:
+    """A new bare pod, with those that its namespace's pods have in common. Raises ApiError if it is malformed."""
+    if not _in_force(plane) or not (sidecars := _borrowed(plane, str(pod["metadata"].get("namespace")))):
+        return pod
+    admit(pod | {"metadata": {"name": "unnamed"} | pod["metadata"]}, plane)
+    injected: Json = without_nulls(pod)
+    before = deepcopy(injected["spec"])
+    _inject(injected, {} if before.get("hostNetwork") else sidecars)
+    _assume_if_changed(plane, before, injected["spec"])
+    return pod | {"spec": injected["spec"]}

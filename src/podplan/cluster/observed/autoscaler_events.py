@@ -1,0 +1,62 @@
+"""What an autoscaler last said of each pod, from the Events of a dump."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from podplan.cluster.plane import ControlPlane
+from podplan.model.base import OwnerReference, Part, Time
+
+_SOURCES = ("cluster-autoscaler", "karpenter")
+
+
+class AutoscalerEvent(NamedTuple):
+    source: str
+    reason: str
+    message: str
+    time: datetime
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.reason}: {self.message}"
+
+
+class _EventSource(Part, frozen=True):
+    component: str = ""
+
+
+class _DumpedEvent(Part, frozen=True):
+    """The fields of both APIs' Events."""
+
+    involved_object: OwnerReference | None = None
+    regarding: OwnerReference | None = None
+    source: _EventSource | None = None
+    reporting_component: str = ""
+    reporting_controller: str = ""
+    reason: str = ""
+    message: str = ""
+    note: str = ""
+    last_timestamp: Time | None = None
+    event_time: Time | None = None
+
+
+def _read(plane: ControlPlane) -> dict[str, AutoscalerEvent]:
+    words: dict[str, AutoscalerEvent] = {}
+    for obj in (*plane.loaded.list_kind("Event"), *plane.loaded.list_kind("Event.events.k8s.io")):
+        try:
+            event = msgspec.json.decode(obj.document, type=_DumpedEvent)
+        except msgspec.ValidationError:
+            continue
+        about = event.involved_object or event.regarding
+        source = (event.source and event.source.component) or event.reporting_component or event.reporting_controller
+        if about and about.kind == "Pod" and source in _SOURCES:
+            time = event.last_timestamp or event.event_time or obj.metadata.creation_timestamp or plane.began
+            key = f"{obj.namespace or 'default'}/{about.name}"
+            if key not in words or words[key].time <= time:
+                words[key] = AutoscalerEvent(source, event.reason, event.message or event.note, time)
+    return words
+
+
+def latest(plane: ControlPlane) -> dict[str, AutoscalerEvent]:
+    """By the pod's key."""
+    return plane.cached("autoscaler events", lambda: _read(plane))

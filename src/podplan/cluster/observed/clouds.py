@@ -1,0 +1,64 @@
+"""What the managed clouds set up differently."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from podplan.admission.containers import is_extended
+from podplan.cluster.plane import ControlPlane
+from podplan.model.configuration import PluginConfig, ProfileSpec, SchedulerConfiguration
+from podplan.model.nodes import Node
+from podplan.model.podspec import PodSpec
+from podplan.model.view import AssumptionName
+from podplan.scheduler.configuration import profile_of, profiles_of
+from podplan.scheduler.framework import SchedulerPlugin
+from podplan.scheduler.profile import Profile
+
+GKE_SCHEDULER = "gke.io/optimize-utilization-scheduler"
+
+# Each cloud's docs list ExtendedResourceToleration among its admission plugins.
+_SIGNS = {
+    "EKS": ("-eks-", "eks.amazonaws.com/"),
+    "GKE": ("-gke.", "cloud.google.com/gke-"),
+    "AKS": ("-aks", "kubernetes.azure.com/"),
+}
+
+
+def cloud_of(nodes: Sequence[Node]) -> str | None:
+    for node in nodes[:20]:
+        for cloud, (in_version, label) in _SIGNS.items():
+            if in_version in node.status.node_info.kubelet_version or any(key.startswith(label) for key in node.labels):
+                return cloud
+    return None
+
+
+def set_admission(plane: ControlPlane, nodes: Sequence[Node]) -> None:
+    assumed, cloud = plane.assumptions, cloud_of(nodes)
+    wanted = assumed.extended_resource_toleration or cloud is not None
+    on = wanted and AssumptionName.EXTENDED_RESOURCE_TOLERATION not in assumed.without
+    plane.assumptions = replace(assumed, extended_resource_toleration=on)
+
+
+def notice_devices(plane: ControlPlane, spec: PodSpec) -> None:
+    """The toleration of extended resources is stated only where a pod asks for one."""
+    if any(is_extended(name) for each in spec.containers + spec.init_containers for name in each.resources.requests):
+        cloud = plane.cached("cloud", lambda: cloud_of(list(plane.loaded.all(Node))))
+        sentence = "pods tolerate the taints named after their extended resources"
+        plane.assume(AssumptionName.EXTENDED_RESOURCE_TOLERATION, f"{sentence}, as on {cloud}" if cloud else sentence)
+
+
+def profiles(plane: ControlPlane, plugins: Sequence[SchedulerPlugin]) -> dict[str, Profile]:
+    """The configured profiles, and GKE's own unless they have one of its name."""
+    found = profiles_of(plane.all(SchedulerConfiguration), plane.warnings, plugins)
+    if AssumptionName.GKE_SCHEDULER not in plane.assumptions.without and GKE_SCHEDULER not in found:
+        packing = {"scoringStrategy": {"type": "MostAllocated"}}
+        found[GKE_SCHEDULER] = profile_of(
+            ProfileSpec(plugin_config=(PluginConfig(name="NodeResourcesFit", args=packing),)), plugins
+        )
+    return found
+
+
+def notice_scheduler(plane: ControlPlane, name: str) -> None:
+    configured = (profile for found in plane.all(SchedulerConfiguration) for profile in found.profiles)
+    if name == GKE_SCHEDULER and name in plane.scheduler.profiles and all(p.scheduler_name != name for p in configured):
+        plane.assume(AssumptionName.GKE_SCHEDULER, f"{GKE_SCHEDULER} is the default one with MostAllocated scoring")

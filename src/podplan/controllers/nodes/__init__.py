@@ -1,0 +1,1 @@
+"""The kubelets, and the controllers that taint unhealthy nodes and evict their pods."""

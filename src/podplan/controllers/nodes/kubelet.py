@@ -1,0 +1,174 @@
+"""The kubelets: they admit and start the pods bound to their nodes, and end those that are deleted."""
+
+from collections.abc import Hashable
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from podplan.apiserver import deletion
+from podplan.cluster.observed import timing
+from podplan.cluster.owners import workload_of
+from podplan.cluster.plane import POD_BINDING, ControllerState, ControlPlane
+from podplan.cluster.reasons import WriteReason
+from podplan.cluster.store import Store
+from podplan.cluster.workqueue import TimerKind
+from podplan.controllers import hot_loops
+from podplan.controllers.base import Controller
+from podplan.controllers.nodes import kubelet_admission
+from podplan.model.nodes import Node
+from podplan.model.pods import PREEMPTED, Pod, PodStatus
+from podplan.model.policies import Namespace
+
+UNREACHABLE_SINCE = ControllerState[str, datetime]("silent nodes")
+"""Since when each failed node has not been heard from."""
+
+STARTING = ControllerState[str, datetime]("starting pods")
+CUT_OFF = ControllerState[str, None]("pods that were ready when their node went silent")
+_UNMIRRORED = ControllerState[str, Pod]("static pods whose mirror was deleted")
+
+
+def readiness_key(store: Store, pod: Pod) -> Hashable:
+    """Pods of one workload with the same images are taken to be equally able to start."""
+    return workload_of(store, pod), tuple(container.image for container in pod.spec.containers)
+
+
+def sync(plane: ControlPlane, key: str) -> None:
+    pod = plane.store.get_by_key(Pod, key)
+    if pod is None or not pod.node or pod.node in UNREACHABLE_SINCE(plane):
+        return
+    if pod.metadata.deletion_timestamp:  # a kubelet ends its pods even when its Node has been deleted
+        _stop(plane, pod, pod.metadata.deletion_timestamp)
+    elif pod.status.phase == "Pending" and pod.status.started_at is None:
+        if node := plane.store.get(Node, "", pod.node):
+            _start(plane, pod, node)
+    elif not pod.finished:
+        _tend(plane, pod)
+
+
+def _stop(plane: ControlPlane, pod: Pod, deadline: datetime) -> None:
+    if deadline > plane.now and plane.assumptions.use_grace_periods:
+        plane.workqueue.add_at(deadline, sync, pod.key)
+    elif pod.metadata.deletion_grace_period_seconds or deletion.can_go(plane, pod):
+        deletion.delete(plane, pod, grace=0)
+
+
+def _fail(plane: ControlPlane, pod: Pod, status_reason: str, message: str, cause: str, reason: WriteReason) -> None:
+    status = replace(pod.status, phase="Failed", ready=False, failure_reason=status_reason, failure_message=message)
+    hot_loops.record_pod_loss(plane, pod, cause, reason)
+    plane.write(replace(pod, status=replace(status, ready_changed_at=plane.now)), cause, reason)
+
+
+def _start(plane: ControlPlane, pod: Pod, node: Node) -> None:
+    if rejection := kubelet_admission.admit(plane, pod, node):
+        status_reason, text = rejection
+        plane.record(pod, "kubelet", status_reason, text, warning=True)
+        reason = WriteReason.KUBELET_REJECTED
+        _fail(plane, pod, status_reason, f"Pod was rejected: {text}", f"{reason.value}: {text}", reason)
+        return
+    now, delay = plane.now, timing.startup_seconds(plane, pod)
+    can_be_ready = not plane.dump_info.never_ready or readiness_key(plane.store, pod) not in plane.dump_info.never_ready
+    if delay and can_be_ready:
+        STARTING(plane)[pod.key] = plane.after(delay)
+    status = replace(
+        pod.status, phase="Running", ready=can_be_ready and not delay, started_at=now, ready_changed_at=now
+    )
+    pod = plane.write(replace(pod, status=status))
+    if delay or pod.spec.active_deadline_seconds:
+        _tend(plane, pod)
+
+
+def _set_ready(plane: ControlPlane, pod: Pod, ready: bool, cause: str = "") -> Pod:
+    return plane.write(replace(pod, status=replace(pod.status, ready=ready, ready_changed_at=plane.now)), cause)
+
+
+def _tend(plane: ControlPlane, pod: Pod) -> None:
+    if (ready_at := STARTING(plane).get(pod.key)) and ready_at > plane.now:
+        plane.workqueue.add_at(ready_at, sync, pod.key)
+    elif ready_at or pod.key in CUT_OFF(plane):
+        _forget(plane, pod)
+        pod = _set_ready(plane, pod, True)
+    if pod.spec.active_deadline_seconds:
+        deadline = plane.after(pod.spec.active_deadline_seconds, pod.status.started_at or plane.began)
+        if deadline > plane.now:
+            plane.workqueue.add_at(deadline, sync, pod.key, TimerKind.DEADLINE)
+        else:
+            message = "Pod was active on the node longer than the specified deadline"
+            plane.record(pod, "kubelet", "DeadlineExceeded", message, warning=True)
+            reason = WriteReason.DEADLINE_EXCEEDED
+            _fail(plane, pod, "DeadlineExceeded", message, reason.value, reason)
+
+
+def _forget(plane: ControlPlane, pod: Pod) -> None:
+    STARTING(plane).pop(pod.key, None)
+    CUT_OFF(plane).pop(pod.key, None)
+
+
+def mark_pods_not_ready(plane: ControlPlane, node: str) -> None:
+    """The node controller has given up on a node, so its pods are not ready until it is back."""
+    for pod in plane.store.pods_on(node):
+        if pod.status.ready:
+            CUT_OFF(plane)[pod.key] = None
+            plane.record(pod, "node-controller", "NodeNotReady", "Node is not ready", warning=True)
+            _set_ready(plane, pod, False, "its node is unreachable")
+
+
+def start(plane: ControlPlane) -> None:
+    """Note the dump's unreachable nodes, whose running pods would be ready if they came back. Resume pods' timers."""
+    for node in plane.store.all(Node):
+        if node.readiness == "Unknown":
+            UNREACHABLE_SINCE(plane)[node.name] = plane.now
+            running = (pod for pod in plane.store.pods_on(node.name) if pod.status.phase == "Running")
+            CUT_OFF(plane).update({pod.key: None for pod in running})
+    for pod in plane.store.all(Pod):
+        deadline = pod.metadata.deletion_timestamp
+        if deadline is None:
+            if pod.spec.active_deadline_seconds and pod.node:
+                plane.workqueue.add(sync, pod.key)
+        elif pod.node and deadline > plane.now:
+            # An overdue deletion is stuck on something that the dump does not show, and stays so.
+            plane.workqueue.add_at(deadline, sync, pod.key)
+
+
+def enqueue_pods(plane: ControlPlane, node: str) -> None:
+    for pod in plane.store.pods_on(node):
+        plane.workqueue.add(sync, pod.key)
+    for key in _UNMIRRORED(plane):
+        plane.workqueue.add(_mirror, key)
+
+
+def _mirror(plane: ControlPlane, key: str) -> None:
+    """A static pod runs on whatever the API is told, and its kubelet shows it again."""
+    pod = _UNMIRRORED(plane).get(key)
+    if pod is None or pod.node in UNREACHABLE_SINCE(plane) or plane.store.get(Node, "", pod.node) is None:
+        return
+    del _UNMIRRORED(plane)[key]
+    namespace = plane.store.get(Namespace, "", pod.namespace)
+    if namespace and not namespace.terminating and plane.store.get_by_key(Pod, key) is None:
+        fresh = {"uid": plane.identities.uid(), "creation_timestamp": plane.now, "finalizers": ()}
+        metadata = replace(pod.metadata, deletion_timestamp=None, deletion_grace_period_seconds=None, **fresh)
+        status = PodStatus(phase="Running", ready=True, scheduled_at=plane.now, started_at=plane.now)
+        plane.write(replace(pod, metadata=metadata, status=status), "a static pod, which its kubelet keeps")
+
+
+def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    if new is None:
+        if old:
+            _forget(plane, old)
+            plane.workqueue.cancel(sync, old.key)
+            # A mirror that came back after its preemption would be preempted again, for ever.
+            if old.static and old.status.disruption != PREEMPTED:
+                _UNMIRRORED(plane)[old.key] = old
+                plane.workqueue.add(_mirror, old.key)
+    elif new.node and (old is None or not old.node or old.metadata is not new.metadata):
+        plane.workqueue.add(sync, new.key)
+
+
+def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
+    if new and not old:
+        UNREACHABLE_SINCE(plane).pop(new.name, None)
+        enqueue_pods(plane, new.name)
+
+
+CONTROLLER = Controller(
+    watches={Pod.KIND: on_pod, POD_BINDING: on_pod, Node.KIND: on_node}, start=start, state=[UNREACHABLE_SINCE, CUT_OFF]
+)

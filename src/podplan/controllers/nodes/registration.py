@@ -1,0 +1,95 @@
+"""Node registration: the objects that a new node's kubelet creates."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import count
+from typing import NamedTuple
+
+from podplan.apiserver import writes
+from podplan.cluster.owners import reference_to
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.rendering import render, timestamp, to_json
+from podplan.cluster.store import Store
+from podplan.model.documents import Json, without_nulls
+from podplan.model.errors import ApiError
+from podplan.model.nodes import HOSTNAME, Node
+from podplan.model.storage import CSINode
+from podplan.model.taints import Taint
+
+AUTOSCALER_TAINTS = ("ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler")
+_STATE_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/", *AUTOSCALER_TAINTS)
+_MAX_PREFIX_LENGTH = 52
+
+
+class NodeTemplate(NamedTuple):
+    """The documents of a node that does not exist yet."""
+
+    name_prefix: str
+    """A node that is given no name is called this, followed by a number."""
+    node: Json
+    csi_node: Json | None = None
+    static_pods: tuple[Json, ...] = ()
+    """Their names lack the node's name, which the kubelet appends."""
+
+    def with_labels(self, labels: Mapping[str, str]) -> "NodeTemplate":
+        metadata = {"labels": self.node["metadata"]["labels"] | labels}
+        return self._replace(node=self.node | {"metadata": metadata})
+
+
+def permanent_taints(node: Node) -> tuple[Taint, ...]:
+    """Return the taints that a new node like this one would have: not those that report this one's state."""
+    return tuple(taint for taint in node.spec.taints if not taint.key.startswith(_STATE_TAINTS))
+
+
+def template_from(plane: ControlPlane, node: Node, store: Store | None = None) -> NodeTemplate:
+    """Return the template of a healthy, empty node like this one. `store` holds it, and is by default the plane's."""
+    store = store or plane.store
+    status = without_nulls(render(plane, node)).get("status", {})
+    document = {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"labels": {key: value for key, value in node.labels.items() if key != HOSTNAME}},
+        "spec": {"taints": [to_json(Taint(key=t.key, value=t.value, effect=t.effect)) for t in permanent_taints(node)]},
+        "status": {field: status[field] for field in ("capacity", "allocatable", "nodeInfo") if status.get(field)},
+    }
+    csi_node = None
+    if found := store.get(CSINode, "", node.name):
+        csi_node = render(plane, found) | {"metadata": {"annotations": found.metadata.annotations}}
+    static_pods = []
+    for pod in store.pods_on(node.name):
+        if pod.static and pod.active:
+            static_pods.append(render(plane, pod))
+            static_pods[-1]["metadata"]["name"] = pod.name.removesuffix(f"-{node.name}")
+    return NodeTemplate(f"{node.name[:_MAX_PREFIX_LENGTH]}-new", document, csi_node, tuple(static_pods))
+
+
+def free_names(plane: ControlPlane, template: NodeTemplate) -> Iterator[str]:
+    """Yield the names that a new node could have, lowest number first."""
+    names = (f"{template.name_prefix}{number}" for number in count(1))
+    return (name for name in names if not plane.store.get(Node, "", name))
+
+
+def register_node(plane: ControlPlane, template: NodeTemplate, name: str = "", *, validate: bool = False) -> Node:
+    """Create a Ready node, its CSINode and the mirrors of its static pods. No controller runs.
+
+    Pass `validate` if a user gave the name or any label. An ApiError is then raised if the node is invalid.
+    """
+    name = name or next(free_names(plane, template))
+    labels = {HOSTNAME: name[-63:]} | template.node["metadata"]["labels"]
+    ready = {"type": "Ready", "status": "True", "reason": "KubeletReady", "lastTransitionTime": timestamp(plane.now)}
+    status = template.node["status"] | {"conditions": [ready]}
+    document = template.node | {"metadata": {"name": name, "labels": labels}, "status": status}
+    node = writes.create(plane, document, strict=False, verbatim=not validate)
+    assert isinstance(node, Node)
+    if template.csi_node:
+        _create_owned(plane, node, template.csi_node, name)
+    for pod in template.static_pods:
+        bound = pod | {"spec": pod["spec"] | {"nodeName": name}}
+        _create_owned(plane, node, bound, f"{pod['metadata']['name']}-{name}")
+    return node
+
+
+def _create_owned(plane: ControlPlane, node: Node, document: Json, name: str) -> None:
+    metadata = document["metadata"] | {"name": name, "ownerReferences": [to_json(reference_to(node))]}
+    with suppress(ApiError):  # the node runs even if the name is taken or a quota is full
+        writes.create(plane, document | {"metadata": metadata}, verbatim=True)

@@ -1,0 +1,97 @@
+"""Taint eviction: deletes pods that do not tolerate a NoExecute taint, or no longer do. Budgets have no say."""
+
+from datetime import datetime
+
+from podplan.apiserver import deletion
+from podplan.cluster.plane import POD_BINDING, ControllerState, ControlPlane
+from podplan.cluster.reasons import WriteReason
+from podplan.controllers import hot_loops
+from podplan.controllers.base import Controller
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+from podplan.model.taints import NO_EXECUTE, Taint, first_match
+
+_SOURCE, _REASON = "taint-eviction-controller", "TaintManagerEviction"
+
+DEADLINES = ControllerState[str, tuple[datetime, str]]("taint evictions")
+
+
+def _evicting(node: Node | None) -> list[Taint]:
+    return [taint for taint in node.spec.taints if taint.effect == NO_EXECUTE] if node and node.spec.taints else []
+
+
+def _patience(pod: Pod, taints: list[Taint]) -> tuple[int | None, Taint] | None:
+    """The taint that the pod bears least, and for how many seconds: None if not at all."""
+    limits: list[tuple[int | None, Taint]] = []
+    for taint in taints:
+        toleration = first_match(pod.spec.tolerations, taint)
+        if toleration is None:
+            return None, taint
+        if toleration.toleration_seconds is not None:
+            limits.append((max(toleration.toleration_seconds, 0), taint))
+    return min(limits, key=lambda limit: limit[0] or 0, default=None)
+
+
+def _deadline(plane: ControlPlane, pod: Pod, *, resumed: bool) -> tuple[datetime, str] | None:
+    """When the pod must go, and why. A timer that is running is never moved, and outlives its node."""
+    node, running = plane.store.get(Node, "", pod.node), DEADLINES(plane).get(pod.key)
+    if node is None:
+        return running
+    patience = _patience(pod, _evicting(node))
+    if patience is None:
+        return None
+    seconds, taint = patience
+    if seconds is None:
+        return plane.now, f"does not tolerate {taint}"
+    began = max(filter(None, (taint.time_added, pod.status.scheduled_at))) if resumed and taint.time_added else None
+    return running or (plane.after(seconds, began), f"tolerated {taint} for {seconds}s")
+
+
+def sync(plane: ControlPlane, key: str, *, resumed: bool = False) -> None:
+    """`resumed` is for a dump, whose timers have run since the taint was added."""
+    pod = plane.store.get_by_key(Pod, key)
+    if pod is None or pod.terminating or pod.static:
+        return
+    verdict = _deadline(plane, pod, resumed=resumed)
+    if verdict is None:
+        if DEADLINES(plane).pop(key, None):
+            plane.workqueue.cancel(sync, key)
+            plane.record(pod, _SOURCE, _REASON, f"Cancelling deletion of Pod {key}")
+        return
+    deadline, cause = DEADLINES(plane)[key] = verdict
+    if deadline > plane.now:
+        plane.workqueue.add_at(deadline, sync, key)
+        return
+    plane.record(pod, _SOURCE, _REASON, f"Marking for deletion Pod {key}")
+    hot_loops.record_pod_loss(plane, pod, cause, WriteReason.TAINT_EVICTED)
+    deletion.disrupt(plane, pod, "Taint manager: deleting due to NoExecute taint", cause, WriteReason.TAINT_EVICTED)
+
+
+def _resume(plane: ControlPlane, name: str) -> None:
+    for pod in plane.store.pods_on(name):
+        sync(plane, pod.key, resumed=True)
+
+
+def start(plane: ControlPlane) -> None:
+    for node in plane.store.all(Node):
+        if _evicting(node):
+            plane.workqueue.add(_resume, node.name)
+
+
+def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
+    if (node := new or old) and _evicting(old) != _evicting(new):
+        for pod in plane.store.pods_on(node.name):
+            plane.workqueue.add(sync, pod.key)
+
+
+def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    if new is None or new.metadata.deletion_timestamp:
+        if old and DEADLINES(plane).pop(old.key, None):
+            plane.workqueue.cancel(sync, old.key)
+    elif (
+        new.node and not (old and old.node and old.spec is new.spec) and _evicting(plane.store.get(Node, "", new.node))
+    ):
+        plane.workqueue.add(sync, new.key)
+
+
+CONTROLLER = Controller(watches={Pod.KIND: on_pod, POD_BINDING: on_pod, Node.KIND: on_node}, start=start)

@@ -1,0 +1,72 @@
+"""The ResourceQuota controller: keeps each quota's usage and status current, write by write."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from podplan.apiserver.quota import USED, WRITTEN_OFF, count_usage, overdue_at, usage_of
+from podplan.cluster.plane import EVERY_KIND, POD_STATUS, ControlPlane
+from podplan.cluster.status import update_status
+from podplan.controllers.base import Controller
+from podplan.model.base import Object
+from podplan.model.pods import Pod
+from podplan.model.policies import QuotaStatus, ResourceQuota
+from podplan.model.quantities import format_nanos
+
+_RECOUNT_SECONDS = 300
+
+
+def _charge(plane: ControlPlane, quota: ResourceQuota, taken: Mapping[str, int], freed: Mapping[str, int]) -> None:
+    if taken != freed:
+        before = USED(plane)[quota.key]
+        USED(plane)[quota.key] = {n: max(size + taken.get(n, 0) - freed.get(n, 0), 0) for n, size in before.items()}
+        plane.workqueue.add_when_idle(sync_status, quota.key)
+
+
+def _write_off(plane: ControlPlane, key: str) -> None:
+    """A pod that is stuck terminating, as on a dead node, stops counting at the controller's next full count."""
+    if pod := plane.store.get_by_key(Pod, key):
+        counted = [(quota, usage_of(plane, quota, pod)) for quota in plane.store.all(ResourceQuota, pod.namespace)]
+        WRITTEN_OFF(plane)[pod.uid] = None
+        for quota, freed in counted:
+            _charge(plane, quota, usage_of(plane, quota, pod), freed)
+
+
+def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+    if not plane.controller_state.get(USED.name) or (obj := new or old) is None:
+        return
+    quotas = plane.store.all(ResourceQuota, obj.metadata.namespace)
+    for quota in quotas:
+        if quota.key in USED(plane) and obj.uid != quota.uid:
+            _charge(plane, quota, usage_of(plane, quota, new), usage_of(plane, quota, old))
+    if not (isinstance(obj, Pod) and obj.terminating):
+        return
+    if new is None:
+        plane.workqueue.cancel(_write_off, obj.key)
+        WRITTEN_OFF(plane).pop(obj.uid, None)
+    elif quotas and obj.uid not in WRITTEN_OFF(plane):
+        plane.workqueue.add_at(plane.next_tick(_RECOUNT_SECONDS, overdue_at(plane, obj)), _write_off, obj.key)
+
+
+def on_quota(plane: ControlPlane, old: ResourceQuota | None, new: ResourceQuota | None) -> None:
+    if new and (not old or old.spec != new.spec):
+        same_scope = old and replace(old.spec, hard={}) == replace(new.spec, hard={})
+        known = USED(plane).get(new.key, {}) if same_scope else {}
+        USED(plane)[new.key] = {name: known.get(name, size) for name, size in count_usage(plane, new).items()}
+        plane.workqueue.add_when_idle(sync_status, new.key)
+    elif old and not new:
+        USED(plane).pop(old.key, None)
+
+
+def sync_status(plane: ControlPlane, key: str) -> None:
+    if quota := plane.store.get_by_key(ResourceQuota, key):
+        hard = quota.spec.hard
+        status = QuotaStatus(
+            hard=hard, used={name: format_nanos(size, hard[name]) for name, size in USED(plane)[key].items()}
+        )
+        update_status(plane, quota, status)
+
+
+CONTROLLER = Controller(
+    watches={ResourceQuota.KIND: on_quota, EVERY_KIND: on_any, POD_STATUS: on_any}, state=[WRITTEN_OFF]
+)

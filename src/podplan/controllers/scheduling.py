@@ -1,0 +1,153 @@
+"""Carries out the scheduler's verdicts: binds pods, preempts for them, or says why they wait."""
+
+import re
+
+from msgspec.structs import replace
+
+from podplan.apiserver import deletion
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.reasons import WriteReason
+from podplan.controllers import disruption, volumes
+from podplan.controllers.base import Controller
+from podplan.model.claims import binding_is_unknown
+from podplan.model.nodes import REGION, ZONE, Node
+from podplan.model.pods import Pod
+from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
+from podplan.scheduler.arrays import Ints
+from podplan.scheduler.preemption import Candidate
+
+UNSCHEDULABLE = "Unschedulable"
+GATED = "Scheduling is blocked due to non-empty scheduling gates"
+
+
+def schedule_one(plane: ControlPlane) -> bool:
+    """One scheduling cycle. Returns False if no pod is worth trying."""
+    scheduler = plane.scheduler
+    queued = scheduler.next_pod()
+    if queued is None:
+        return False
+    pod = plane.store.get_by_key(Pod, queued.key)
+    assert pod is not None
+    rows = scheduler.best_nodes(pod)
+    if len(rows) and pod.spec.volumes and (recorded := unseen_obstacle(plane, pod)):
+        plane.warnings.add("pods that waited for a volume which the dump lacks are left Pending", pod.key)
+        _tell(plane, pod, UNSCHEDULABLE, plain_message(recorded), "")
+        scheduler.queue.remove(pod.key)
+    elif len(rows):
+        place(plane, pod, _one_of(plane, pod, rows).key)
+    elif queued.retry:
+        scheduler.queue.mark_unschedulable(pod.key, None)
+    else:
+        _fail(plane, pod)
+    return True
+
+
+def unseen_obstacle(plane: ControlPlane, pod: Pod) -> str:
+    """The dump's message, if it blames a volume that could be anywhere as far as the dump shows."""
+    was = plane.loaded.get_by_key(Pod, pod.key)
+    if was is None or was.node or "volume" not in was.status.waiting_message.lower():
+        return ""
+    for name in pod.claim_names():
+        claim = plane.store.get(PersistentVolumeClaim, pod.namespace, name)
+        if claim is None:
+            unseen = plane.unknown(PersistentVolumeClaim)
+        elif plane.store.get(PersistentVolume, "", claim.spec.volume_name) is None:
+            unseen = plane.unknown(PersistentVolume) or binding_is_unknown(plane, claim)
+        else:
+            unseen = False
+        if unseen and not plane.recorded_zone(pod.namespace, name):
+            return was.status.waiting_message
+    return ""
+
+
+def _one_of(plane: ControlPlane, pod: Pod, rows: Ints) -> Node:
+    nodes = plane.scheduler.nodes
+    chosen = plane.chooser.choose("node", pod.key, len(rows), lambda number: nodes[rows.item(number)].key)
+    return nodes[rows.item(chosen)]
+
+
+def place(plane: ControlPlane, pod: Pod, node: str) -> None:
+    scheduler = plane.scheduler
+    for claim, volume in scheduler.reserve(pod, node):
+        volumes.bind(
+            plane, claim, volume or volumes.provision(plane, claim, scheduler.nodes[scheduler.nodes.rows[node]])
+        )
+    bound = bind(plane, pod, node)
+    plane.record(bound, pod.spec.scheduler_name, "Scheduled", f"Successfully assigned {pod.key} to {node}")
+
+
+def bind(plane: ControlPlane, pod: Pod, node: str) -> Pod:
+    """Assign a pod to a node, as the binding subresource does."""
+    if plane.behaviours.topology_labels_copied_to_pods and (found := plane.store.get(Node, "", node)):
+        copied = {key: found.labels[key] for key in (ZONE, REGION) if key in found.labels}
+        pod = replace(pod, metadata=replace(pod.metadata, labels=plane.decoder.shared_labels(pod.labels | copied)))
+    status = replace(pod.status, scheduled_at=plane.now, waiting_reason="", waiting_message="", nominated_node="")
+    return plane.write(replace(pod, node=node, status=status))
+
+
+def plain_message(text: str) -> str:
+    """kube-scheduler's, less two phrases that 1.34 adds about devices, which say nothing."""
+    return re.sub(" no new claims to deallocate,?", "", text).replace(". not found", ".")
+
+
+def _tell(plane: ControlPlane, pod: Pod, reason: str, message: str, nominated: str) -> None:
+    if plain_message(pod.status.waiting_message) == message:  # a dump's own words stand while they are true
+        message = pod.status.waiting_message
+    since = pod.status.scheduled_at or plane.now
+    status = replace(
+        pod.status, waiting_reason=reason, waiting_message=message, nominated_node=nominated, scheduled_at=since
+    )
+    if status != pod.status:
+        plane.write(replace(pod, status=status))
+    if reason == UNSCHEDULABLE and message != pod.status.waiting_message:
+        plane.record(pod, pod.spec.scheduler_name, "FailedScheduling", message, warning=True)
+
+
+def _fail(plane: ControlPlane, pod: Pod) -> None:
+    scheduler = plane.scheduler
+    if scheduler.has_pods_below(pod.priority):
+        disruption.refresh(plane)
+    failure = scheduler.failure(pod, plane.now)
+    if candidates := failure.candidates:
+        chosen = plane.chooser.choose("preemption", pod.key, len(candidates), lambda number: candidates[number].node)
+        _preempt(plane, pod, candidates[chosen])
+        _tell(plane, pod, UNSCHEDULABLE, failure.message, candidates[chosen].node)
+        return
+    nominated = pod.status.nominated_node if failure.keeps_nomination else ""
+    if nominated != pod.status.nominated_node:
+        _tell(plane, pod, UNSCHEDULABLE, failure.message, nominated)
+        return
+    for key in list(scheduler.queue.mark_unschedulable(pod.key, scheduler.generation)):
+        if alike := plane.store.get_by_key(Pod, key):
+            _tell(plane, alike, UNSCHEDULABLE, failure.message, nominated)
+
+
+def _preempt(plane: ControlPlane, pod: Pod, candidate: Candidate) -> None:
+    source = pod.spec.scheduler_name
+    for victim in candidate.victims:
+        plane.record(victim, source, "Preempted", f"Preempted by pod {pod.uid} on node {candidate.node}")
+        message = f"{source}: preempting to accommodate a higher priority pod"
+        deletion.disrupt(plane, victim, message, f"preempted by {pod.key}", WriteReason.PREEMPTED)
+    for key, (node, shape) in list(plane.scheduler.nominations.items()):
+        if node == candidate.node and shape.priority < pod.priority and (nominee := plane.store.get_by_key(Pod, key)):
+            plane.write(replace(nominee, status=replace(nominee.status, nominated_node="")))
+
+
+def mark_gated(plane: ControlPlane, key: str) -> None:
+    pod = plane.store.get_by_key(Pod, key)
+    if pod and not pod.node and pod.spec.scheduling_gates:
+        _tell(plane, pod, "SchedulingGated", GATED, "")
+
+
+def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    if old is None and new and new.spec.scheduling_gates:
+        plane.workqueue.add(mark_gated, new.key)
+
+
+def start(plane: ControlPlane) -> None:
+    for pod in plane.store.all(Pod):
+        if not pod.node:
+            on_pod(plane, None, pod)
+
+
+CONTROLLER = Controller(watches={Pod.KIND: on_pod}, start=start)

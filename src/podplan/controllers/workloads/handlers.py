@@ -1,0 +1,195 @@
+"""Wakes the workload controllers, on changes to their objects, their pods and the nodes."""
+
+from podplan.cluster.plane import POD_STATUS, ControlPlane
+from podplan.cluster.store import Ref
+from podplan.cluster.workqueue import Sync
+from podplan.controllers import hot_loops
+from podplan.controllers.base import Controller
+from podplan.controllers.workloads import daemonset, deployment, job, ownership, replicaset, statefulset
+from podplan.model.base import Object, key_of
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+from podplan.model.policies import Namespace
+from podplan.model.selectors import selects
+from podplan.model.storage import PersistentVolumeClaim
+from podplan.model.workloads import (
+    ControllerRevision,
+    DaemonSet,
+    Deployment,
+    Job,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+    Workload,
+)
+
+SYNCS: dict[str, Sync] = {
+    Deployment.KIND: deployment.sync,
+    ReplicaSet.KIND: replicaset.sync,
+    ReplicationController.KIND: replicaset.sync_controller,
+    StatefulSet.KIND: statefulset.sync,
+    DaemonSet.KIND: daemonset.sync,
+    Job.KIND: job.sync,
+}
+_ADOPTERS = (ReplicaSet, ReplicationController, StatefulSet, DaemonSet)
+_ADOPTER_KINDS = [kind.KIND for kind in _ADOPTERS]
+
+
+def adopt_pods(plane: ControlPlane, namespace: str) -> None:
+    orphans = [pod for pod in plane.store.bare_pods(namespace) if pod.active and pod.labels]
+    if not orphans:
+        return
+    owners: list[Workload] = [owner for kind in _ADOPTERS for owner in plane.store.all(kind, namespace)]
+    for owner in owners:
+        suitable = orphans
+        if isinstance(owner, StatefulSet):
+            suitable = [pod for pod in orphans if pod.name == f"{owner.name}-{statefulset.ordinal_of(pod)}"]
+        if adopted := ownership.adopt(plane, owner, suitable):
+            orphans = [pod for pod in orphans if pod.key not in adopted]
+
+
+def adopt_histories(plane: ControlPlane, namespace: str) -> None:
+    """An owner that is made again after `--cascade=orphan` takes up its past, and so rolls nothing out."""
+    for past, kinds in ((ReplicaSet, (Deployment,)), (ControllerRevision, (StatefulSet, DaemonSet))):
+        orphans = [obj for obj in plane.store.list_kind(past.KIND, namespace) if obj.metadata.controller is None]
+        if not orphans:
+            continue
+        for kind in kinds:
+            for owner in list(plane.store.list_kind(kind.KIND, namespace)):
+                assert isinstance(owner, Workload)
+                adopted = ownership.adopt(plane, owner, orphans)
+                orphans = [obj for obj in orphans if obj.key not in adopted]
+
+
+def _wake_parent(plane: ControlPlane, member: Object | None) -> None:
+    parent = member and member.metadata.controller
+    if member and parent and parent.kind == "Deployment":
+        plane.workqueue.add(deployment.sync, f"{member.metadata.namespace}/{parent.name}")
+
+
+def on_workload(plane: ControlPlane, old: Workload | None, new: Workload | None) -> None:
+    if new and not (old and old.spec is new.spec and old.metadata is new.metadata):
+        if old is None and isinstance(new, Deployment | StatefulSet | DaemonSet):
+            plane.workqueue.add(adopt_histories, new.namespace)
+        if old is None and plane.store.has_bare_pods(new.namespace):
+            plane.workqueue.add(adopt_pods, new.namespace)
+        hot_loops.reset(plane, new.uid)
+        plane.workqueue.add(SYNCS[new.KIND], new.key)
+    if old and not new:
+        hot_loops.reset(plane, old.uid)
+    if isinstance(new or old, ReplicaSet):
+        _wake_parent(plane, new or old)
+        if new and (old is None or old.metadata is not new.metadata):
+            _review_claim(plane, old, new)
+
+
+def _review_claim(plane: ControlPlane, old: Workload | None, new: Workload) -> None:
+    """A ReplicaSet belongs to the Deployment that selects it."""
+    relabelled = old is not None and old.labels != new.labels
+    if new.metadata.controller:
+        if relabelled:
+            plane.workqueue.add(ownership.release_set, new.key)
+    elif old is None or relabelled or old.metadata.controller:
+        _wake_parent(plane, old)
+        plane.workqueue.add(adopt_histories, new.namespace)
+
+
+def on_claim(plane: ControlPlane, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> None:
+    """A StatefulSet waits for a claim that is being deleted, and then makes a new one."""
+    if old and not new:
+        for owner in plane.store.all(StatefulSet, old.namespace):
+            if old.name.rpartition("-")[0].endswith(f"-{owner.name}"):
+                plane.workqueue.add(statefulset.sync, owner.key)
+
+
+def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    if old and new and old.metadata is new.metadata:
+        if old.status.ready != new.status.ready or old.status.phase != new.status.phase:
+            _wake_owner(plane, old, only_readiness=not new.finished)
+        return
+    if old:
+        _wake_owner(plane, old)
+    if new is None:
+        if old and old.node:
+            _wake_held(plane, hot_loops.record_freed_room(plane, old))
+        return
+    if new.metadata.controller is None:
+        if _wanted_by_someone(plane, new):
+            plane.workqueue.add(adopt_pods, new.namespace)
+        return
+    if old and old.labels != new.labels:
+        plane.workqueue.add(ownership.release, new.key)
+    if old is None or old.metadata.owner_references != new.metadata.owner_references:
+        _wake_owner(plane, new)
+
+
+def _wanted_by_someone(plane: ControlPlane, pod: Pod) -> bool:
+    namespace, labels = pod.metadata.namespace, pod.metadata.labels
+    if not labels or not plane.store.has_any(_ADOPTER_KINDS):
+        return False
+    for kind in _ADOPTERS:
+        for owner in plane.store.all(kind, namespace):
+            if selects(owner.spec.requirements, labels):
+                return True
+    return False
+
+
+def _wake_owner(plane: ControlPlane, pod: Pod, *, only_readiness: bool = False) -> None:
+    reference = pod.metadata.controller
+    if reference is None:
+        return
+    kind, namespace = reference.kind, pod.metadata.namespace
+    key = f"{namespace}/{reference.name}"
+    if kind in ("ReplicaSet", "ReplicationController"):
+        if only_readiness:
+            plane.workqueue.add_when_idle(replicaset.sync_status, key)
+        else:
+            plane.workqueue.add(replicaset.sync if kind == "ReplicaSet" else replicaset.sync_controller, key)
+        member = plane.store.get(ReplicaSet, namespace, reference.name)
+        # Under minReadySeconds a ready pod is not yet available, and the set's report will say when it is.
+        if member and member.metadata.owner_references and not (only_readiness and member.spec.min_ready_seconds):
+            _wake_parent(plane, member)
+    elif kind == "DaemonSet" and only_readiness:
+        # Its sync looks at every node, so it waits until all the pods that can start have.
+        plane.workqueue.add_when_idle(daemonset.sync, key)
+    elif sync := SYNCS.get(reference.group_kind):
+        plane.workqueue.add(sync, key)
+
+
+def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
+    if old and new and old.labels == new.labels and old.spec.taints == new.spec.taints:
+        return
+    for owner in plane.store.all(DaemonSet):
+        plane.workqueue.add(daemonset.sync, owner.key)
+    _wake_held(plane, hot_loops.reset(plane))
+
+
+def _wake_held(plane: ControlPlane, owners: list[Ref]) -> None:
+    for held in owners:
+        if sync := SYNCS.get(held.kind):
+            plane.workqueue.add(sync, key_of(held.namespace, held.name))
+
+
+def start(plane: ControlPlane) -> None:
+    """Queue the adoption of orphans, and then a sync of each workload."""
+    for namespace in plane.store.all(Namespace):
+        plane.workqueue.add(adopt_pods, namespace.name)
+    for owner in plane.store.all(Deployment):
+        if not plane.store.dependents(owner):
+            on_workload(plane, None, owner)
+    for kind, sync in SYNCS.items():
+        for workload in plane.store.list_kind(kind):
+            plane.workqueue.add(sync, workload.key)
+
+
+CONTROLLER = Controller(
+    watches={
+        **dict.fromkeys(SYNCS, on_workload),
+        Pod.KIND: on_pod,
+        POD_STATUS: on_pod,
+        Node.KIND: on_node,
+        PersistentVolumeClaim.KIND: on_claim,
+    },
+    start=start,
+    state=[hot_loops.LOSSES],
+)

@@ -1,0 +1,60 @@
+"""HorizontalPodAutoscalers. podplan has no load to measure, so it only starts a workload at its minimum."""
+
+import msgspec
+
+from podplan.apiserver import writes
+from podplan.cluster.plane import UNTYPED_KINDS, ControlPlane
+from podplan.controllers.base import Controller
+from podplan.controllers.workloads import handlers
+from podplan.model.base import LAST_APPLIED, Object
+from podplan.model.documents import group_kind
+from podplan.model.errors import LimitError
+from podplan.model.limits import MAX_REPLICAS
+from podplan.model.policies import HorizontalPodAutoscaler
+from podplan.model.view import AssumptionName
+from podplan.model.workloads import Scalable
+
+
+class _ReplicaCount(msgspec.Struct):
+    replicas: int | None = None
+
+
+class _LastApplied(msgspec.Struct):
+    spec: _ReplicaCount = msgspec.field(default_factory=_ReplicaCount)
+
+
+def target_of(plane: ControlPlane, scaler: HorizontalPodAutoscaler) -> Scalable | None:
+    target = scaler.spec.scale_target_ref
+    kinds = (group_kind(target.api_version, target.kind), f"{target.kind}.apps")
+    found = next(filter(None, (plane.store.find(kind, scaler.namespace, target.name) for kind in kinds)), None)
+    return found if isinstance(found, Scalable) else None
+
+
+def _names_no_count(workload: Object) -> bool:
+    try:
+        return msgspec.json.decode(workload.metadata.annotations[LAST_APPLIED], type=_LastApplied).spec.replicas is None
+    except (KeyError, msgspec.DecodeError):
+        return False
+
+
+def start_at_minimum(plane: ControlPlane, namespace: str) -> None:
+    for scaler in list(plane.all(HorizontalPodAutoscaler, namespace)):
+        target, least = target_of(plane, scaler), scaler.spec.min_replicas
+        if target and target.spec.replicas == 1 < least and plane.loaded.lacks(target) and _names_no_count(target):
+            if least > MAX_REPLICAS:
+                limit = f"podplan models at most {MAX_REPLICAS:,} pods a workload"
+                raise LimitError(f"HorizontalPodAutoscaler/{scaler.name} asks for too many replicas: {limit}")
+            writes.patch(plane, target, {"spec": {"replicas": least}}, f"the minimum of its autoscaler {scaler.name}")
+            plane.assume(
+                AssumptionName.HPA_MINIMUM, "a new workload with no replicas starts at its autoscaler's minimum"
+            )
+
+
+def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+    """A workload and its autoscaler may come in either order."""
+    worth_a_look = old is None and isinstance(new, Scalable | HorizontalPodAutoscaler)
+    if new and worth_a_look and AssumptionName.HPA_MINIMUM not in plane.assumptions.without:
+        plane.workqueue.add(start_at_minimum, new.namespace)
+
+
+CONTROLLER = Controller(watches=dict.fromkeys((HorizontalPodAutoscaler.KIND, UNTYPED_KINDS, *handlers.SYNCS), on_any))

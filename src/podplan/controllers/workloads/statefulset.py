@@ -1,0 +1,211 @@
+"""The StatefulSet controller: numbered pods with their own claims, made and updated in order."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from podplan.apiserver import deletion, writes
+from podplan.cluster.owners import inferred, reference_to
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.reasons import WriteReason
+from podplan.cluster.rendering import render
+from podplan.cluster.status import update_status
+from podplan.controllers.workloads import ownership, pod_control, revisions
+from podplan.model.documents import Json
+from podplan.model.names import is_number
+from podplan.model.pods import Pod
+from podplan.model.storage import PersistentVolumeClaim
+from podplan.model.workloads import REVISION_HASH, StatefulSet, StatefulSetStatus, Template, scale_int_or_percent
+
+POD_NAME, POD_INDEX = "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"
+
+
+def ordinal_of(pod: Pod) -> int:
+    digits = pod.metadata.name.rpartition("-")[2]
+    return int(digits) if is_number(digits) else -1
+
+
+def _claim_name(owner: StatefulSet, claim_template: Json, ordinal: int) -> str:
+    return f"{(claim_template.get('metadata') or {}).get('name', '')}-{owner.name}-{ordinal}"
+
+
+def _ensure_claims(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> bool:
+    """Returns whether they are all there. A pod of a dump without claims is taken to have had its own."""
+    pod = f"{owner.name}-{ordinal}"
+    unlisted = plane.unknown(PersistentVolumeClaim) and plane.loaded.get(Pod, owner.namespace, pod)
+    for template in owner.spec.volume_claim_templates:
+        name, written = _claim_name(owner, template, ordinal), template.get("metadata") or {}
+        if claim := plane.store.get(PersistentVolumeClaim, owner.namespace, name):
+            if claim.terminating:
+                return False
+        elif not unlisted:
+            labels = (written.get("labels") or {}) | (owner.spec.selector.match_labels if owner.spec.selector else {})
+            metadata = written | {"name": name, "namespace": owner.namespace, "labels": labels}
+            document = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata}
+            if not pod_control.create_owned(plane, owner, document | {"spec": template.get("spec")}, sync):
+                return False
+            message = f"create Claim {name} Pod {pod} in StatefulSet {owner.name} success"
+            plane.record(owner, pod_control.source_of(owner), "SuccessfulCreate", message)
+    _tie_claims(plane, owner, ordinal)
+    return True
+
+
+def _claims(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> list[PersistentVolumeClaim]:
+    names = (_claim_name(owner, template, ordinal) for template in owner.spec.volume_claim_templates)
+    return [claim for name in names if (claim := plane.store.get(PersistentVolumeClaim, owner.namespace, name))]
+
+
+def _tie_claims(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> None:
+    """Claims that are to go with their set are owned by it."""
+    tied = owner.spec.persistent_volume_claim_retention_policy.when_deleted == "Delete"
+    for claim in _claims(plane, owner, ordinal):
+        others = tuple(reference for reference in claim.metadata.owner_references if reference.uid != owner.uid)
+        if tied == (others == claim.metadata.owner_references):
+            writes.update_metadata(plane, claim, owner_references=(*others, reference_to(owner)) if tied else others)
+
+
+def _pod_document(owner: StatefulSet, template: Template, mark: str, ordinal: int) -> Json:
+    document, name = pod_control.pod_document(owner, template), f"{owner.name}-{ordinal}"
+    metadata, spec = document["metadata"], document["spec"]
+    identity = {POD_NAME: name, POD_INDEX: str(ordinal)} | ({REVISION_HASH: mark} if mark else {})
+    metadata |= {"name": name, "labels": metadata.get("labels", {}) | identity}
+    claims = {
+        (claim.get("metadata") or {}).get("name"): {"claimName": _claim_name(owner, claim, ordinal)}
+        for claim in owner.spec.volume_claim_templates
+    }
+    volumes = [{"name": volume, "persistentVolumeClaim": source} for volume, source in claims.items()]
+    volumes += [volume for volume in spec.get("volumes", []) if volume.get("name") not in claims]
+    spec |= {"hostname": name, "subdomain": owner.spec.service_name, "volumes": volumes}
+    return document
+
+
+def _held_back(plane: ControlPlane, owner: StatefulSet) -> int:
+    """How many pods, from the first, are made again from the template that they had before the update."""
+    strategy, current = owner.spec.update_strategy, owner.status.current_revision
+    if strategy.type == "OnDelete" or strategy.rolling_update.partition:
+        return strategy.rolling_update.partition
+    # `type: RollingUpdate` written alone gets no default partition, and the count of old pods stands for one.
+    written = render(plane, owner)["spec"].get("updateStrategy") or {}
+    if written.get("type") and written.get("rollingUpdate") is None:
+        return sum(p.active and p.labels.get(REVISION_HASH) == current for p in plane.store.pods_of(owner).values())
+    return 0
+
+
+def _create(plane: ControlPlane, owner: StatefulSet, mark: str, ordinal: int) -> bool:
+    template, current = owner.spec.template, owner.status.current_revision
+    if current not in ("", mark) and ordinal - owner.spec.ordinals.start < _held_back(plane, owner):
+        for revision in revisions.history(plane, owner):
+            if revisions.revision_hash(owner, revision) == current:
+                template, mark = revision.data.spec.template, current
+
+    def admitted() -> Pod:
+        return pod_control.admit_pod(plane, owner, _pod_document(owner, template, mark, ordinal))
+
+    name = f"{owner.name}-{ordinal}"
+    return _ensure_claims(plane, owner, ordinal) and bool(pod_control.create_pod(plane, owner, sync, admitted, name))
+
+
+def _obstructed(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> bool:
+    """Whether another's pod has the name, or a claim of this pod is being deleted."""
+    taken = plane.store.get(Pod, owner.namespace, f"{owner.name}-{ordinal}") is not None
+    return taken or any(claim.terminating for claim in _claims(plane, owner, ordinal))
+
+
+def _scale_down(plane: ControlPlane, owner: StatefulSet, pod: Pod) -> None:
+    pod_control.delete_pod(plane, owner, pod, WriteReason.SCALED_DOWN)
+    if owner.spec.persistent_volume_claim_retention_policy.when_scaled == "Delete":
+        for claim in _claims(plane, owner, ordinal_of(pod)):
+            deletion.delete(plane, claim, reason=WriteReason.SCALED_DOWN)
+
+
+def _ordinals(plane: ControlPlane, owner: StatefulSet) -> Sequence[int]:
+    """Until it is changed, an inferred set leaves the gaps that its dump had: the pods may just be left out."""
+    wanted = range(owner.spec.ordinals.start, owner.spec.ordinals.start + owner.spec.replicas)
+    if inferred(owner) and owner.metadata.generation <= 1:
+        return sorted({n for pod in plane.loaded.pods_of(owner).values() if (n := ordinal_of(pod)) >= 0})
+    return wanted
+
+
+def sync(plane: ControlPlane, key: str) -> None:
+    owner = plane.store.get_by_key(StatefulSet, key)
+    if owner is None or owner.terminating:
+        return
+    plane.workqueue.add_when_idle(sync_status, key)
+    pod_control.clear_failed_create(plane, owner)
+    mark, ordered = revisions.current_hash(plane, owner), owner.spec.pod_management_policy != "Parallel"
+    pods = {ordinal_of(pod): pod for pod in plane.store.pods_of(owner).values()}
+    wanted = _ordinals(plane, owner)
+
+    def available(pod: Pod) -> bool:
+        return ownership.available(plane, owner, pod, sync, key)
+
+    obstructed: list[int] = []
+    for position, ordinal in enumerate(wanted, 1):
+        # Pods are tried in batches of 1, 2, 4 and so on. A failure ends the sync only with its batch.
+        if obstructed and position.bit_count() == 1:
+            break
+        pod = pods.get(ordinal)
+        if pod is None:
+            if _obstructed(plane, owner, ordinal):
+                obstructed.append(ordinal)
+            elif not _create(plane, owner, mark, ordinal):
+                return
+        elif pod.finished and not pod.terminating:
+            pod_control.delete_pod(plane, owner, pod, WriteReason.RECREATED)
+        elif pod.active and not pod.node:
+            _ensure_claims(plane, owner, ordinal)
+        elif owner.status.observed_generation != owner.metadata.generation:
+            _tie_claims(plane, owner, ordinal)
+        if ordered and obstructed:
+            break
+        if ordered and not (pod and available(pod)):
+            return
+    if obstructed:
+        _create(plane, owner, mark, obstructed[0])  # last, so that its refusal stands
+        return
+    surplus = [pods[ordinal] for ordinal in sorted(pods.keys() - {-1, *wanted}, reverse=True)]
+    for pod in surplus:
+        waits_its_turn = ordered and not available(pod) and any(not available(p) for p in surplus[1:])
+        if not pod.terminating and not waits_its_turn:
+            _scale_down(plane, owner, pod)
+        if ordered:
+            return
+    if owner.spec.update_strategy.type != "OnDelete":
+        _update(plane, owner, mark, [pods.get(ordinal) for ordinal in wanted])
+
+
+def _update(plane: ControlPlane, owner: StatefulSet, mark: str, pods: list[Pod | None]) -> None:
+    """From the top down to the partition, each pod waiting for the one above it."""
+    limits = owner.spec.update_strategy.rolling_update
+    if scale_int_or_percent(limits.max_unavailable or 1, owner.spec.replicas, round_up=False) > 1:
+        plane.warnings.add(
+            "a StatefulSet's maxUnavailable needs a feature gate; podplan updates one pod at a time", owner.key
+        )
+    for pod in reversed(pods[limits.partition :]):
+        if pod and pod.active and pod.labels.get(REVISION_HASH, "") != mark:
+            pod_control.delete_pod(plane, owner, pod, WriteReason.ROLLOUT)
+            return
+        if not (pod and ownership.available(plane, owner, pod, sync, owner.key)):
+            return
+
+
+def sync_status(plane: ControlPlane, key: str) -> None:
+    owner = plane.store.get_by_key(StatefulSet, key)
+    if owner is None or owner.terminating:
+        return
+    pods, mark = plane.store.pods_of(owner).values(), revisions.current_hash(plane, owner)
+    marks = [pod.labels.get(REVISION_HASH, "") for pod in pods if not pod.terminating]
+    status = StatefulSetStatus(
+        observed_generation=owner.metadata.generation,
+        replicas=len(pods),
+        ready_replicas=sum(pod.status.ready for pod in pods),
+        available_replicas=sum(ownership.available(plane, owner, pod, sync, key) for pod in pods),
+        updated_replicas=marks.count(mark),
+        update_revision=mark,
+    )
+    rolled_out = status.updated_replicas == status.ready_replicas == status.replicas == owner.spec.replicas
+    moves_on = rolled_out and owner.spec.update_strategy.type != "OnDelete"
+    current = mark if moves_on else owner.status.current_revision or mark
+    status = replace(status, current_revision=current, current_replicas=marks.count(current))
+    update_status(plane, owner, status)
+    revisions.prune(plane, replace(owner, status=status))

@@ -1,0 +1,1 @@
+"""The client of a real API server: kubeconfig, requests, lists and watches."""

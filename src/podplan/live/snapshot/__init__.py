@@ -1,0 +1,1 @@
+"""Reads a real cluster's objects, and writes them as a snapshot."""

@@ -1,0 +1,175 @@
+"""`--anonymize`: replaces the words and addresses that a cluster's users chose.
+
+A word gets the same replacement wherever it is. Names that were equal therefore stay equal, and names that were built
+from others (`data-db-0`, `web-5d9c`, `app:latest`) still are. That keeps every scheduling decision, without knowing
+which field refers to which.
+"""
+
+import ipaddress
+import random
+import re
+import string
+import textwrap
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from podplan.model import schema
+from podplan.model.base import LAST_APPLIED
+from podplan.model.documents import Json
+from podplan.readers.redaction import rewrite_last_applied
+
+_PUBLIC_DOMAINS = (
+    "kubernetes.io", "k8s.io", "podplan.dev", "helm.sh", "karpenter.sh", "karpenter.k8s.aws", "eks.amazonaws.com",
+    "eksctl.io", "csi.aws.com", "cloud.google.com", "gke.io", "kubernetes.azure.com", "csi.azure.com",
+    "karpenter.azure.com", "csi.openstack.org", "nvidia.com", "amd.com", "argoproj.io", "istio.io", "linkerd.io",
+)  # fmt: skip
+_WORD = re.compile(
+    # Users choose the rest of a node's role, and the start of a storage class's quota.
+    r"(?P<public>(?<![\w.-])(?!node-role\.|node-restriction\.|[\w.-]*\.storageclass\.storage\.)"
+    rf"(?:[a-z0-9-]+\.)*(?:{'|'.join(map(re.escape, _PUBLIC_DOMAINS))})/[\w.-]+"
+    r"|\d{4}-\d\d-\d\dT[\d:.]+Z)"
+    r"|[^\W_]+"
+)
+_UNREVEALING_WORD = re.compile(r".{1,2}|\d{1,6}(?:[a-zA-Z]|[KMGTPE]i)?|v\d(?:(?:alpha|beta)\d)?")
+
+_OCTET = r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)"
+_GROUP = r"[0-9a-fA-F]{1,4}"
+_ADDRESS = re.compile(
+    # IPv6 has colons or, in a DNS name, dashes. With dashes it is told from other names by its routable prefix.
+    rf"(?P<ipv6>(?<![^\W_])(?:{_GROUP}(?=:)|[23fF][0-9a-fA-F]{{3}})"
+    rf"(?:(?:[:_-]{_GROUP}){{7}}|(?:[:_-]{_GROUP}){{0,6}}[:_-]{{2}}(?:{_GROUP}(?:[:_-]{_GROUP}){{0,5}})?)(?![^\W_]))"
+    # The 2 of AWS's `ec2-203-0-113-77` is not an octet.
+    rf"|(?<!\d)(?!(?<=ec)2-){_OCTET}(?P<separator>[._-]){_OCTET}(?P=separator){_OCTET}(?P=separator){_OCTET}(?!\d)"
+)
+_THREE_FINAL_NUMBERS = re.compile(r"\d+-\d+-\d+$")
+
+_LABEL_MAPS = frozenset(
+    {"labels", "annotations", "matchLabels", "nodeSelector", "selector", "disruptedPods", "parameters", "options",
+     "volumeAttributes", "attachmentMetadata"}
+)  # fmt: skip
+_QUANTITY_MAPS = frozenset(
+    {"requests", "limits", "capacity", "allocatable", "allocatedResources", "hard", "used", "overhead", "podFixed",
+     "min", "max", "default", "defaultRequest", "maxLimitRequestRatio", "resources"}
+)  # fmt: skip
+_VERBATIM = frozenset(
+    {"capacity", "maximumVolumeSize", "sizeLimit", "divisor", "averageValue", "kubeletVersion", "schedule", "timeZone",
+     "resourceVersion", "$patch"}
+)  # fmt: skip
+_ENUMERATED = re.compile(
+    r"type|status|reason|phase|operator|effect|action|protocol|scheme|medium|scopes|scopeName|qosClass|scaleDown"
+    r"|sessionAffinity|ipFamilies|mountPropagation|procMount|when[A-Z]\w+|\w+(?:Policy|Modes?)"
+)
+_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+
+
+def _common_words() -> set[str]:
+    own = Path(__file__).with_name("common_words.txt").read_text(encoding="utf-8").splitlines()
+    built_in = (f"{resource.kind} {resource.qualified}" for resource in schema.resources())
+    return {word for line in (*own, *built_in) if line[:1] != "#" for word in re.findall(r"[^\W_]+", line)}
+
+
+def _comparisons(value: object) -> Iterator[Json]:
+    """Yield each `Gt` or `Lt` requirement within a value."""
+    if isinstance(value, dict) and value.get("operator") in ("Gt", "Lt"):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _comparisons(item)
+
+
+def _ordered_numbers(document: Json) -> Iterator[str]:
+    """Yield the numbers in an object whose size decides something, however long they are."""
+    yield (document["metadata"].get("annotations") or {}).get(_DELETION_COST, "")
+    for comparison in _comparisons(document.get("spec")):
+        yield from comparison.get("values") or [comparison.get("value", "")]
+
+
+class Anonymizer:
+    """Renames one cluster. Replacements are random and never saved, so no guess at a name can be checked."""
+
+    def __init__(self, kept_words: Iterable[str] = (), ordinal_prefixes: Iterable[str] = ()) -> None:
+        """`ordinal_prefixes` are the ends of names, such as `3-6-1`, that only look like addresses with an ordinal."""
+        self._words = {word: word for word in (*_common_words(), *kept_words)}
+        self._taken = set(self._words)
+        self._ordinal_prefixes = set(ordinal_prefixes)
+        self._addresses: dict[str, int] = {}
+        self._random = random.Random()
+        self.text = lru_cache(maxsize=2**16)(self._text)
+
+    @classmethod
+    def for_cluster(cls, documents: Iterable[Json]) -> "Anonymizer":
+        """Make one that keeps the numbers on which these objects' placement depends."""
+        numbers: set[str] = set()
+        compared_labels: set[str | None] = set()
+        ordinal_prefixes: set[str] = set()
+        node_labels: set[tuple[str, str]] = set()
+        for document in documents:
+            numbers.update(map(str, _ordered_numbers(document)))
+            compared_labels.update(comparison.get("key") for comparison in _comparisons(document.get("spec")))
+            metadata = document["metadata"]
+            if document["kind"] == "Node":
+                node_labels.update((metadata.get("labels") or {}).items())
+            for owner in metadata.get("ownerReferences") or ():
+                if owner.get("kind") == "StatefulSet":
+                    ordinal_prefixes.update(_THREE_FINAL_NUMBERS.findall(owner.get("name", "")))
+        numbers.update(value for key, value in node_labels if key in compared_labels)
+        unsigned = (number.lstrip("+-") for number in numbers)
+        return cls(filter(str.isdecimal, unsigned), ordinal_prefixes)
+
+    def document(self, document: Json) -> Json:
+        """Return a renamed copy of an object that has been redacted."""
+        renamed: Json = self._walk(document, "")
+        return renamed
+
+    def _walk(self, value: Any, field: str) -> Any:
+        if isinstance(value, str):
+            verbatim = field in _VERBATIM or (value.isalpha() and _ENUMERATED.fullmatch(field))
+            return value if verbatim else self.text(value)
+        if isinstance(value, list):
+            return [self._walk(item, field) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if not any(isinstance(item, dict | list) for item in value.values()):
+            if field in _QUANTITY_MAPS:
+                return {self.text(key): size for key, size in value.items()}
+            if field in _LABEL_MAPS:
+                return {self.text(key): self._label_value(key, item) for key, item in value.items()}
+        return {key: self._walk(item, key) for key, item in value.items()}
+
+    def _label_value(self, key: str, value: Any) -> Any:
+        return rewrite_last_applied(value, self.document) if key == LAST_APPLIED else self._walk(value, "")
+
+    def _text(self, text: str) -> str:
+        return _WORD.sub(self._word, _ADDRESS.sub(self._address, text))
+
+    def _address(self, found: re.Match[str]) -> str:
+        """Renumber an address into a private range, spelt with the separator that it had."""
+        address = found[0]
+        if address == "0.0.0.0" or address.rpartition("-")[0] in self._ordinal_prefixes:
+            return address
+        number = self._addresses.setdefault(re.sub("[:._-]", ".", address), len(self._addresses) + 1)
+        if found["ipv6"]:
+            separator = ":" if ":" in address else "-"
+            return separator.join(["fd00", "", *textwrap.wrap(str(number), 4)])
+        return str(ipaddress.IPv4Address("10.0.0.0") + number).replace(".", found["separator"])
+
+    def _word(self, found: re.Match[str]) -> str:
+        word = found[0]
+        if found["public"] or _UNREVEALING_WORD.fullmatch(word):
+            return word
+        if word not in self._words:
+            self._words[word] = self._new_replacement(word)
+        return self._words[word]
+
+    def _new_replacement(self, word: str) -> str:
+        """Draw an unused word of the same length, since names have limits, or a longer one if those run short."""
+        alphabet = "123456789" if word.isdecimal() else string.ascii_lowercase
+        tries = 0
+        while True:
+            drawn = "".join(self._random.choices(alphabet, k=len(word) + tries // 50))
+            if drawn not in self._taken:
+                self._taken.add(drawn)
+                return drawn
+            tries += 1

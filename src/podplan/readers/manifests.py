@@ -1,0 +1,101 @@
+"""Reads manifests, as `kubectl apply -f` takes them."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from podplan.model.documents import Json, Origin
+from podplan.model.errors import InputError
+from podplan.model.limits import MAX_MANIFEST_BYTES
+from podplan.model.warnings import Warnings
+from podplan.readers import node_groups, objects, units
+from podplan.readers.format_hints import UNRENDERED_TEMPLATE, with_format_hint
+from podplan.readers.pagination import PageTracker
+from podplan.readers.removed_apis import REMOVAL_MESSAGES
+from podplan.readers.source_map import Location
+from podplan.readers.sources import Source, open_sources
+from podplan.readers.terminal_output import strip_terminal_output
+
+_TEST_HOOKS = {"test", "test-success", "test-failure"}
+
+
+class Manifest(Struct, frozen=True):
+    """One object to apply, and where it was read from."""
+
+    document: Json
+    """It has an apiVersion, a kind and a metadata map, and shares no value with another manifest."""
+    location: Location
+
+    @property
+    def origin(self) -> Origin:
+        return self.location.origin
+
+    @property
+    def is_deleted_on_success(self) -> bool:
+        """True if this is a hook that Helm deletes once it has succeeded."""
+        annotations = self.document["metadata"].get("annotations") or {}
+        return "helm.sh/hook" in annotations and "hook-succeeded" in str(annotations.get("helm.sh/hook-delete-policy"))
+
+    def locate(self, field: str) -> Origin:
+        """Return the line of a field path such as `spec.tolerations[0].operator`, or of its nearest ancestor."""
+        return self.location.locate(field)
+
+
+def read_manifests(sources: Iterable[Source], warnings: Warnings, *, recursive: bool = False) -> list[Manifest]:
+    """Return the manifests in the sources, in order, with each node group replaced by its nodes. Raises InputError."""
+    manifests: list[Manifest] = []
+    groups = node_groups.NodeGroupExpander(warnings)
+    pages = PageTracker()
+    empty = []
+    files = list(open_sources(sources, MAX_MANIFEST_BYTES, recursive=recursive))
+    with objects.gc_paused():
+        for file in files:
+            try:
+                values = list(objects.top_level_values(strip_terminal_output(file, warnings), warnings))
+                for value, value_location in values:
+                    for document, location, _ in objects.flatten(value, value_location, pages):
+                        manifests += _to_manifests(document, location, groups, warnings)
+            except InputError as error:
+                raise with_format_hint(error, file) from None
+            if not values:
+                empty.append(file.name)
+    objects.report_empty_files(empty, len(files), warnings)
+    pages.check_complete()
+    return manifests
+
+
+def _to_manifests(
+    document: Json, location: Location, groups: node_groups.NodeGroupExpander, warnings: Warnings
+) -> Iterator[Manifest]:
+    """Yield what one document stands for: itself, the nodes of a node group, or nothing for a Helm test."""
+    type_meta = document["apiVersion"], document["kind"]
+    if node_groups.is_node_group(*type_meta):
+        yield from (Manifest(node, location) for node in groups.nodes_of(document, location))
+        return
+    metadata = _checked_metadata(document, location)
+    if "annotations" in metadata and _is_helm_test(metadata["annotations"]):
+        return
+    if type_meta in REMOVAL_MESSAGES:
+        raise InputError(REMOVAL_MESSAGES[type_meta], location.locate("apiVersion"))
+    for warning, field in units.unit_warnings(document):
+        warnings.add(warning, f"{objects.title_of(document)} at {location.locate(field)}")
+    yield Manifest(document, location)
+
+
+def _checked_metadata(document: Json, location: Location) -> Json:
+    metadata = document.get("metadata")
+    if document["kind"] == "KubeSchedulerConfiguration":
+        raise InputError("a KubeSchedulerConfiguration describes the cluster; give it with -c", location.origin)
+    if metadata is None:
+        raise InputError(f"this {objects.title_of(document)} has no metadata", location.origin)
+    if not isinstance(metadata, dict):
+        raise InputError("metadata must be a map, with a name in it", location.locate("metadata"))
+    if isinstance(name := metadata.get("name"), str) and "{{" in name:
+        raise InputError(UNRENDERED_TEMPLATE, location.locate("metadata.name"))
+    return metadata
+
+
+def _is_helm_test(annotations: object) -> bool:
+    """Return True for a Helm test hook. `helm template` prints these, but only `helm test` runs them."""
+    hooks = annotations.get("helm.sh/hook") if isinstance(annotations, dict) else None
+    return isinstance(hooks, str) and {hook.strip().lower() for hook in hooks.split(",")} <= _TEST_HOOKS

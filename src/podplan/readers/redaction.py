@@ -1,0 +1,204 @@
+"""Reduces an object to what a snapshot may hold.
+
+Text that is not on the allow-list in `snapshot_fields` is dropped where nothing compares it, as in a status. Elsewhere
+each value is replaced, where it stands, by a keyed digest. A manifest that is redacted with the same key therefore
+merges with a snapshot's object just as the two originals would.
+"""
+
+import hmac
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from podplan.model import schema
+from podplan.model.base import LAST_APPLIED
+from podplan.model.documents import Json, group_kind, without
+from podplan.model.schema import LIST_OF
+from podplan.readers import snapshot_fields
+from podplan.readers.snapshot_fields import OBJECT_META, PARTIAL_TYPES, allowed_fields, fields_of
+
+DIGEST = re.compile("redacted-[0-9a-f]{16}")
+
+_NODES_FLAG = re.compile(r"--nodes=\d+:\d+:[\w./:-]+")  # the cluster autoscaler's bounds for a node group
+_REDACTED = re.compile(rf"{DIGEST.pattern}( {_NODES_FLAG.pattern})*")
+_HOLDS_CONTAINERS = b'"containers":['
+# A manifest gets its defaults after it is redacted, so a default must stay readable to be equal on both sides.
+_DEFAULTS = {"path": "/", "terminationMessagePath": "/dev/termination-log", "apiVersion": "v1"}
+_sorted_json = msgspec.json.Encoder(order="sorted").encode
+
+
+def redact(document: Json, key: bytes) -> Json:
+    """Return a copy of an object with only what a snapshot may hold. Redacting it again changes nothing."""
+    api_version, kind = str(document.get("apiVersion")), str(document.get("kind"))
+    if resource := schema.resource_for(api_version, kind):
+        return _Redactor(key, built_in=True).object(document, resource.type)
+    is_node_pool = group_kind(api_version, kind) == "NodePool.karpenter.sh"
+    return _Redactor(key, built_in=False).object(document, "NodePool" if is_node_pool else "CustomObject")
+
+
+def rewrite_last_applied(annotation: str, rewrite: Callable[[Json], Json]) -> str | None:
+    """Rewrite the manifest in kubectl's last-applied annotation. Return None if it cannot be read."""
+    try:
+        return _sorted_json(rewrite(msgspec.json.decode(annotation, type=Json))).decode() + "\n"
+    except msgspec.DecodeError:
+        return None
+
+
+@lru_cache(maxsize=2**16)
+def _digest(key: bytes, context: str, text: str) -> str:
+    """`context` keeps equal values of different fields from having equal digests."""
+    if not text or _REDACTED.fullmatch(text):
+        return text
+    return f"redacted-{hmac.digest(key, ascii((context, text)).encode(), 'sha256').hex()[:16]}"
+
+
+def _has_pod_template(holder: Any) -> bool:
+    for name in ("spec", "template", "spec", "containers"):
+        holder = holder.get(name) if isinstance(holder, dict) else None
+    return isinstance(holder, list)
+
+
+def _has_custom_owner(document: Json) -> bool:
+    owners = (document.get("metadata") or {}).get("ownerReferences") or ()
+    return any(schema.resource_for(owner.get("apiVersion"), owner.get("kind")) is None for owner in owners)
+
+
+class _Redactor:
+    """Walks an object beside its schema.
+
+    Admission validates a built-in kind. What it would refuse is therefore in no cluster, and is left in a manifest for
+    admission to see. A custom kind may hold anything anywhere, so nothing of it is left for that reason.
+    """
+
+    def __init__(self, key: bytes, *, built_in: bool) -> None:
+        self._key = key
+        self._built_in = built_in
+
+    def object(self, document: Json, type_name: str) -> Json:
+        """Redact a whole object, or the manifest in its last-applied annotation."""
+        fields = fields_of(type_name)
+        redacted: Json = {name: document[name] for name in ("apiVersion", "kind") if name in document}
+        if type_name == "CustomObject" and isinstance(document.get("spec"), dict):
+            redacted |= self._custom_object(document)
+        elif type_name.endswith(".ControllerRevision"):
+            redacted |= self._struct(without(document, "data"), type_name)
+            # Other controllers keep their own kinds of data in revisions.
+            if _has_pod_template(document.get("data")):
+                of_data = _Redactor(self._key, built_in=not _has_custom_owner(document))
+                redacted["data"] = of_data._struct(document["data"], "RevisionData")
+        else:
+            redacted |= self._struct(without(document, "status"), type_name)
+        if "status" in fields and "status" in document:
+            redacted["status"] = _status(document["status"], fields["status"].type)
+        metadata = document.get("metadata")
+        if isinstance(metadata, dict) and isinstance(metadata.get("annotations"), dict):
+            redacted["metadata"]["annotations"] = self._own_annotations(metadata["annotations"], type_name)
+        return redacted
+
+    def _custom_object(self, document: Json) -> Json:
+        if _has_pod_template(document):
+            return self._struct(document, "CustomObject")
+        redacted = self._struct(document | {"spec": without(document["spec"], "template")}, "CustomObject")
+        if _HOLDS_CONTAINERS in msgspec.json.encode(document):
+            redacted["spec"]["containers"] = []  # enough for the warning that podplan makes no pods for it
+        return redacted
+
+    def _struct(self, value: Json, type_name: str) -> Json:
+        fields, allowed = fields_of(type_name), allowed_fields(type_name)
+        redacted: Json = {}
+        for name, item in value.items():
+            field = fields.get(name)
+            if field is None:
+                if type_name not in PARTIAL_TYPES:
+                    redacted |= self._unknown_field(name, item)
+            elif name in allowed:
+                redacted[name] = item
+            elif type_name == OBJECT_META and name == "annotations" and isinstance(item, dict):
+                redacted[name] = self._annotations(item)
+            elif type_name == OBJECT_META and name in ("managedFields", "selfLink"):
+                continue
+            elif isinstance(item, str) and item in (field.default, _DEFAULTS.get(name)):
+                redacted[name] = item
+            elif type_name.endswith(".EnvVar") and name == "name" and self._built_in and "=" in str(item):
+                redacted[name] = item  # admission refuses it
+            elif name == "value":
+                redacted[name] = self._hidden(item, _digest(self._key, "name", str(value.get("name", ""))))
+            else:
+                redacted[name] = self._field(item, field.type.removeprefix(LIST_OF), name)
+        return redacted
+
+    def _field(self, value: Any, type_name: str, name: str) -> Any:
+        if isinstance(value, list):
+            return [self._field(item, type_name, name) for item in value]
+        if isinstance(value, dict) and fields_of(type_name):
+            return self._struct(value, type_name)
+        if isinstance(value, str) and name in ("command", "args") and not _REDACTED.fullmatch(value):
+            return " ".join([_digest(self._key, name, value), *_NODES_FLAG.findall(value)])
+        return self._hidden(value, name)
+
+    def _unknown_field(self, name: str, value: Any) -> Json:
+        """In a built-in kind it is a field of a later Kubernetes, or a typing error that admission must name."""
+        if name == "$patch" and value == "replace":
+            return {name: value}
+        if self._built_in:
+            return {name: self._hidden(value, name)}
+        hidden: Json = self._hidden({name: value}, "")
+        return hidden
+
+    def _hidden(self, value: Any, context: str) -> Any:
+        """Digest all the text in a value, the keys of its maps included."""
+        if isinstance(value, dict):
+            keys = (_digest(self._key, context, key) for key in value)
+            return {key: self._hidden(item, key) for key, item in zip(keys, value.values(), strict=True)}
+        if isinstance(value, list):
+            return [self._hidden(item, context) for item in value]
+        if isinstance(value, str) or (value is not None and not self._built_in):
+            return _digest(self._key, context, str(value))
+        return value
+
+    def _is_kept(self, key: str, value: Any) -> bool:
+        invalid = not isinstance(value, str) or re.search(r"[^\w./-]", key) is not None
+        return snapshot_fields.is_allowed_annotation(key) or (invalid and self._built_in)
+
+    def _annotations(self, annotations: Json) -> Json:
+        """Redact the annotations of a pod or a template, where any change makes a new revision."""
+        redacted: Json = {}
+        for key, value in annotations.items():
+            redacted |= {key: value} if self._is_kept(key, value) else self._hidden({key: value}, "annotations")
+        return redacted
+
+    def _own_annotations(self, annotations: Json, type_name: str) -> Json:
+        others = without(annotations, LAST_APPLIED)
+        if type_name.endswith(".Pod"):
+            kept = self._annotations(others)
+        else:
+            kept = {key: "" for key in others if key.startswith(snapshot_fields.AUTOSCALER_ANNOTATIONS)}
+            kept |= {key: value for key, value in others.items() if self._is_kept(key, value)}
+        if isinstance(applied := annotations.get(LAST_APPLIED), str):
+            applied = rewrite_last_applied(applied, lambda manifest: self.object(manifest, type_name))
+            if applied:
+                kept[LAST_APPLIED] = applied
+        return kept
+
+
+def _status(value: Any, type_name: str) -> Any:
+    """Keep the allowed fields of a status. No manifest is compared with the rest, so it needs no digest."""
+    if isinstance(value, list):
+        return [kept for item in value if (kept := _status(item, type_name))]
+    if not isinstance(value, dict):
+        return None
+    fields, allowed = fields_of(type_name), allowed_fields(type_name)
+    if (type_name.rpartition(".")[2], value.get("type")) in snapshot_fields.READ_MESSAGES:
+        allowed |= {"message"}
+    elif type_name.endswith(".PodStatus") and value.get("phase") != "Failed":
+        allowed -= {"message"}
+    redacted = {}
+    for name, item in value.items():
+        if name in allowed:
+            redacted[name] = item
+        elif name in fields and (kept := _status(item, fields[name].type.removeprefix(LIST_OF))) not in (None, []):
+            redacted[name] = kept
+    return redacted

@@ -1,0 +1,173 @@
+"""The text output of `place`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from podplan.analysis.faults import Fault
+from podplan.analysis.forecast import Forecast
+from podplan.analysis.place import NodeState, Placement, WorkloadState
+from podplan.model.words import counted, some
+from podplan.report.text.page import Cell, Page, Styled, workload_title
+
+_MAX_WORKLOADS, _MAX_NODES, _MAX_FAULTS, _FULLEST = 30, 12, 10, 5
+_WORDS = {"pending": "Pending", "failed": "Failed"}
+
+Forecasts = Mapping[tuple[str, str], Forecast]
+"""What the autoscaler should do for each Pending workload, by namespace and name."""
+
+
+def _distribution(counts: Counter[str], noun: str) -> str:
+    """Describe where a workload's pods are: `worker 2, worker2 1` or, for many, `120 nodes, 1 to 3 each`."""
+    named = ", ".join(f"{name} {count}" for name, count in sorted(counts.items()))
+    if len(named) <= 48 or len(counts) == 1:
+        return named
+    least, most = min(counts.values()), max(counts.values())
+    return f"{counted(len(counts), noun)}, {least if least == most else f'{least} to {most}'} each"
+
+
+def _shown_workloads(placement: Placement, every: bool) -> list[WorkloadState]:
+    """Return the workloads that the manifests changed or harmed or, with no manifests, the most notable of all."""
+    faulty = {(fault.namespace, fault.workload) for fault in placement.faults if fault.status == "new"}
+    chosen = [w for w in placement.workloads if w.changed or (w.namespace, w.workload) in faulty]
+    if every or not any(workload.changed for workload in chosen):
+        chosen = placement.workloads
+    if len(chosen) > _MAX_WORKLOADS and not every:
+        chosen = sorted(chosen, key=lambda w: ((w.namespace, w.workload) not in faulty, -w.wanted))[:_MAX_WORKLOADS]
+    return chosen
+
+
+def _write_workloads(page: Page, placement: Placement, every: bool) -> None:
+    chosen = _shown_workloads(placement, every)
+    zone_of = {node.name: node.zone for node in placement.nodes}
+    places: dict[tuple[str, str], Counter[str]] = {(w.namespace, w.workload): Counter() for w in chosen}
+    for pod in placement.pods:
+        if pod.node and pod.state == "Running" and (nodes := places.get((pod.namespace, pod.workload))) is not None:
+            nodes[pod.node] += 1
+    head = ["NAMESPACE", "WORKLOAD", "RUNNING", "PENDING", "ZONES", "NODES"]
+    rows: list[list[Cell]] = []
+    for workload in chosen:
+        nodes = places[workload.namespace, workload.workload]
+        zones = Counter(zone for node in nodes.elements() if (zone := zone_of.get(node)))
+        count = f"{workload.running}/{workload.wanted}"
+        if workload.ready < workload.running:
+            count += f" ({workload.running - workload.ready} not ready)"
+        running = Styled(count, "good" if workload.ready >= workload.wanted else "caution")
+        pending = Styled(str(workload.pending), "bad" if workload.pending else "plain")
+        rows.append(
+            [
+                workload.namespace,
+                workload.workload,
+                running,
+                pending,
+                _distribution(zones, "zone"),
+                _distribution(nodes, "node"),
+            ]
+        )
+    hidden = set()
+    if all(workload.namespace == "default" for workload in chosen):
+        hidden.add(head.index("NAMESPACE"))
+    if not any(zone_of.values()):
+        hidden.add(head.index("ZONES"))
+    if rows:
+        head = [title for n, title in enumerate(head) if n not in hidden]
+        page.table(([cell for n, cell in enumerate(row) if n not in hidden] for row in rows), head)
+    if rest := len(placement.workloads) - len(chosen):
+        page.line(Styled(f"{counted(rest, 'other workload')} not shown; --all lists them", "dim"))
+
+
+def _requested_fraction(nodes: Sequence[NodeState], resource: str) -> float:
+    whole = sum(node.allocatable[resource] for node in nodes)
+    return sum(node.requested[resource] for node in nodes) / whole if whole else 0
+
+
+def _usage_cells(nodes: Sequence[NodeState], resources: list[str]) -> list[Cell]:
+    """Return a cell for each resource, with how much of it is requested on these nodes together."""
+    cells: list[Cell] = []
+    for resource in resources:
+        taken, whole = (sum(getattr(node, side)[resource] for node in nodes) for side in ("requested", "allocatable"))
+        if not whole:
+            text = "-"
+        elif resource == "pods" or "/" in resource:
+            text = f"{taken:,}/{whole:,}"
+        else:
+            text = f"{taken * 100 // whole}%"
+        cells.append(Styled(text, "caution" if taken >= 0.9 * whole > 0 else "plain"))
+    return cells
+
+
+def _write_nodes(page: Page, nodes: list[NodeState], every: bool) -> None:
+    if not nodes:
+        return
+    resources = list(nodes[0].allocatable)
+    titles = [resource.upper() for resource in resources]
+    shown = nodes
+    if len(nodes) > _MAX_NODES and not every:
+        zones: dict[str, list[NodeState]] = defaultdict(list)
+        for node in nodes:
+            zones[node.zone or "(none)"].append(node)
+        rows = [
+            [zone, f"{len(members):,}", *_usage_cells(members, resources)] for zone, members in sorted(zones.items())
+        ]
+        page.table(rows[:_MAX_NODES], ["ZONE", "NODES", *titles])
+        page.gap()
+        shown = sorted(
+            nodes, key=lambda node: -max(_requested_fraction([node], "cpu"), _requested_fraction([node], "memory"))
+        )[:_FULLEST]
+    page.table(
+        ([node.name, *_usage_cells([node], resources), some(node.taints, width=70)] for node in shown),
+        [
+            "NODE" if shown is nodes else "FULLEST NODES",
+            *titles,
+            "TAINTS" if any(node.taints for node in shown) else "",
+        ],
+    )
+
+
+def _fault_label(fault: Fault) -> str:
+    if fault.kind in _WORDS:
+        return f"{counted(fault.pods, 'pod')} {_WORDS[fault.kind]}"
+    return "refused" if fault.kind == "refused" else "never settles"
+
+
+def _forecast_line(forecast: Forecast) -> Styled:
+    if forecast.left is None:
+        return Styled(
+            f"The autoscaler should add at least {forecast.nodes}; `podplan what-if` plays it out.", "caution"
+        )
+    opening = f"The autoscaler should add {forecast.nodes}"
+    if forecast.left:
+        return Styled(f"{opening}, which still leaves {counted(forecast.left, 'pod')} Pending.", "caution")
+    return Styled(f"{opening}, and then none is Pending.", "good")
+
+
+def write_faults(page: Page, faults: list[Fault], every: bool, outlook: Forecasts | None = None) -> None:
+    """Write each new fault with its messages, and then list those that were cured or already there."""
+    new = [fault for fault in faults if fault.status == "new"]
+    for fault in new if every else new[:_MAX_FAULTS]:
+        page.gap()
+        page.line(
+            Styled(workload_title(fault.namespace, fault.workload), "bold"), ": ", Styled(_fault_label(fault), "bad")
+        )
+        if outlook and fault.kind == "pending" and (forecast := outlook.get((fault.namespace, fault.workload))):
+            page.line("  ", _forecast_line(forecast))
+        for message in fault.messages[:3]:
+            page.line("  ", message)
+    page.gap()
+    if not every and len(new) > _MAX_FAULTS:
+        page.line(f"And {counted(len(new) - _MAX_FAULTS, 'more fault')}; --all lists them.")
+    for status in ("cured", "already there"):
+        if names := [
+            f"{workload_title(f.namespace, f.workload)} ({_fault_label(f)})" for f in faults if f.status == status
+        ]:
+            title = Styled(f"{status.capitalize()}: ", "good" if status == "cured" else "dim")
+            page.line(title, some(names, width=100, every=every))
+
+
+def write_placement(page: Page, placement: Placement, *, every: bool, outlook: Forecasts | None = None) -> None:
+    page.header(placement.cluster)
+    _write_workloads(page, placement, every)
+    page.gap()
+    _write_nodes(page, placement.nodes, every)
+    write_faults(page, placement.faults, every, outlook)
+    if any(fault.kind == "pending" and fault.status == "new" for fault in placement.faults):
+        page.line(Styled("`podplan why`, with the same options, says what each node holds against them.", "dim"))

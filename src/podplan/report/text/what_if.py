@@ -1,0 +1,263 @@
+"""The text output of `what-if`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import filterfalse
+
+from msgspec.structs import replace
+
+from podplan.analysis.aftermath import Availability, Moved, WorkloadKey
+from podplan.analysis.faults import Fault
+from podplan.analysis.timeline import EntryReason, TimelineEntry, went_with_its_node
+from podplan.analysis.what_if import Runs, WhatIf
+from podplan.model.words import counted, some, span
+from podplan.report.text.page import Cell, Page, Style, Styled, workload_title
+from podplan.report.text.place import write_faults
+from podplan.report.text.timeline import Row, names_or_count, rows_of
+from podplan.steps.context import Blocker
+from podplan.steps.runner import StepResult
+
+_MAX_WORKLOADS, _MAX_LINES, _MAX_CHANCES, _MAX_LOOP_ROUNDS = 15, 5, 15, 2
+_MAX_SUBJECT_WIDTH = 44
+
+
+def _routine_filter(result: WhatIf) -> Callable[[TimelineEntry], bool]:
+    """Return a test for entries that need not be shown: DaemonSets' pods that come and go with their nodes."""
+    added = {entry.node for entry in result.timeline if entry.reason is EntryReason.ADDED}
+    rolled = {(e.namespace, e.workload) for e in result.timeline if e.kind == "stopped" and not went_with_its_node(e)}
+
+    def routine(entry: TimelineEntry) -> bool:
+        arrives = entry.kind in ("started", "ready") and entry.node in added
+        daemon = (entry.workload or "").startswith("DaemonSet/") and (entry.namespace, entry.workload) not in rolled
+        return went_with_its_node(entry) or (daemon and arrives)
+
+    return routine
+
+
+def _shown_entries(result: WhatIf, every: bool) -> Iterator[TimelineEntry]:
+    """Yield the entries worth showing. A loop is cut short, and a reason given under the faults is left out."""
+    faults = {(f.namespace, f.workload, f.kind) for f in result.faults if f.status == "new"}
+    rounds: dict[tuple[str | None, str | None], set[float]] = defaultdict(set)
+    for entry in result.timeline if every else filterfalse(_routine_filter(result), result.timeline):
+        key = entry.namespace, entry.workload
+        if not every and (*key, "loop") in faults:
+            if entry.kind == "stopped":
+                rounds[key].add(entry.seconds)
+            if len(rounds[key]) > _MAX_LOOP_ROUNDS:
+                continue
+        explained_below = entry.kind == "pending" and (*key, "pending") in faults
+        yield replace(entry, text="Pending") if explained_below and not every else entry
+
+
+def _entries_by_step(result: WhatIf, every: bool) -> list[list[TimelineEntry]]:
+    """Return the entries from before the first step, and then those that followed each step."""
+    by_step: list[list[TimelineEntry]] = [[]]
+    for entry in _shown_entries(result, every):
+        if entry.kind == "step":
+            by_step.append([])
+        else:
+            by_step[-1].append(entry)
+    return by_step
+
+
+def _blocker_rows(step: StepResult) -> Iterator[Row]:
+    groups: dict[tuple[str, str, str, bool], list[Blocker]] = defaultdict(list)
+    for blocker in step.blockers:
+        groups[blocker.namespace, blocker.workload, blocker.reason, blocker.forever].append(blocker)
+    for (namespace, workload, reason, forever), blockers in groups.items():
+        pods = some([blocker.pod for blocker in blockers], width=30)
+        nodes = names_or_count(list(dict.fromkeys(blocker.node for blocker in blockers)), "node")
+        how_long = "for ever" if forever else "past the timeout"
+        text = f"{pods} {'blocks' if len(blockers) == 1 else 'block'} the drain of {nodes} {how_long}: {reason}"
+        yield Row(f"+{span(step.end)}", workload_title(namespace, workload), Styled(text, "bad"))
+
+
+def _output_rows(step: StepResult, quiet: bool, every: bool) -> list[Row]:
+    """Return rows for kubectl's output, if the step failed or is `quiet`, which is to have caused no entry."""
+    every = every or step.verb in ("replace node", "replace nodes")  # its output is already a summary
+    lines = step.errors or step.output
+    if every:
+        lines = step.output
+    elif step.blockers or (step.ok and not quiet):
+        lines = []
+    style: Style = "dim" if step.ok or every else "bad"
+    rows = [Row(f"+{span(step.end)}", "", Styled(line, style)) for line in lines]
+    if step.ok and len(rows) > 2 and not every:
+        rows = [Row(rows[0].when, "", Styled(f"{lines[0]}, and {len(lines) - 1:,} more", "dim"))]
+    rows += _blocker_rows(step)
+    if len(rows) > _MAX_LINES + 1 and not every:
+        rows[_MAX_LINES:] = [Row(rows[0].when, "", Styled(f"and {len(rows) - _MAX_LINES:,} more", "dim"))]
+    return rows
+
+
+def _step_rows(step: StepResult, entries: Sequence[TimelineEntry], every: bool) -> list[Row]:
+    command = Styled(f"$ {step.command}", "bold")
+    during = [entry for entry in entries if entry.seconds <= step.end]
+    waited = step.end > step.start and not step.output
+    printed = _output_rows(step, not during, every)
+    if not printed and not waited and step.end > step.start:
+        printed = [Row(f"+{span(step.end)}", "", Styled(step.output[-1], "dim"))]
+    parts = (during, entries[len(during) :]) if printed else (entries, [])
+    before, after = (rows_of(part, every=every) for part in parts)
+    return [Row(f"+{span(step.start)}", "", command, is_step=True), *before, *printed, *after]
+
+
+def _final_row(result: WhatIf) -> Row:
+    if any(fault.kind == "loop" and fault.status != "cured" for fault in result.faults):
+        words = "stopped: a loop would go on for ever"
+    else:
+        words = "end: nothing more is due" if result.settled else "end: more is due later"
+    return Row(f"+{span(result.seconds)}", "", Styled(words, "dim"))
+
+
+def _write_timeline(page: Page, result: WhatIf, every: bool) -> None:
+    opening, *by_step = _entries_by_step(result, every)
+    rows = rows_of(opening, every=every)
+    for step, entries in zip(result.steps, by_step, strict=True):
+        rows += _step_rows(step, entries, every)
+    rows.append(_final_row(result))
+    time_width = max(len(row.when) for row in rows)
+    subject_width = min(max(len(row.subject) for row in rows), _MAX_SUBJECT_WIDTH)
+    last = ""
+    for when, subject, what, is_step in rows:
+        time = Styled(("" if when == last and not is_step else when).ljust(time_width), "dim")
+        page.line(time, "  " if is_step else "    ", f"{subject:{subject_width}}   " if subject else "", what)
+        last = when
+    page.gap()
+
+
+def _lowest(each: Availability) -> Cell:
+    """Describe the lowest number of ready pods, and how long it lasted: `2 for 5m`."""
+    if each.lowest_seconds is None:
+        return ""
+    if each.ready[-1][1] == each.lowest:
+        how_long = f"from +{span(each.ready[-1][0])} on"
+    else:
+        how_long = f"for {span(each.lowest_seconds)}" if each.lowest_seconds else "for a moment"
+    return Styled(f"{each.lowest} {how_long}", "caution" if each.lowest else "bad")
+
+
+def _moves(moves: Sequence[Moved]) -> str:
+    if not moves:
+        return ""
+    origins, targets = (sorted({getattr(move, end) for move in moves}) for end in ("node", "to"))
+    return f"{len(moves):,}: {names_or_count(origins, 'node', 24)} -> {names_or_count(targets, 'node', 24)}"
+
+
+def _affected(result: WhatIf) -> list[Availability]:
+    changed = {(entry.namespace, entry.workload) for entry in filterfalse(_routine_filter(result), result.timeline)}
+    return [each for each in result.availability if (each.namespace, each.workload) in changed]
+
+
+def _is_empty(cell: Cell) -> bool:
+    return not (cell if isinstance(cell, str) else cell.text)
+
+
+def _write_workloads(page: Page, result: WhatIf, every: bool) -> None:
+    states = {(state.namespace, state.workload): state for state in result.workloads}
+    moves: dict[WorkloadKey, list[Moved]] = defaultdict(list)
+    for move in result.moved:
+        moves[move.namespace, move.workload].append(move)
+    losses = Counter((lost.namespace, lost.workload) for lost in result.lost)
+    chosen = result.availability if every else _affected(result)
+    rest = 0 if every else max(len(chosen) - _MAX_WORKLOADS, 0)
+    if rest:
+        chosen = sorted(chosen, key=_worst_first)[:_MAX_WORKLOADS]
+    rows: list[list[Cell]] = []
+    for each in chosen:
+        key, ready = (each.namespace, each.workload), each.ready[-1][1]
+        wanted, pending = (state.wanted, state.pending) if (state := states.get(key)) else (0, 0)
+        ready_cell = Styled(f"{ready}/{wanted}", "good" if ready >= wanted else "bad")
+        rows.append(
+            [
+                workload_title(*key),
+                ready_cell if wanted else "0/0",
+                _lowest(each),
+                Styled(f"{pending or ''}", "bad"),
+                f"{losses[key] or ''}",
+                _moves(moves[key]),
+            ]
+        )
+    head = ["WORKLOAD", "READY", "LOWEST", "PENDING", "LOST", "MOVED"]
+    used = [n for n in range(len(head)) if not all(_is_empty(row[n]) for row in rows)]
+    page.table(([row[n] for n in used] for row in rows), [head[n] for n in used])
+    if rest:
+        page.line(Styled(f"{counted(rest, 'other workload')} fared no worse; --all lists them", "dim"))
+
+
+def _worst_first(each: Availability) -> tuple[float, ...]:
+    """Return a sort key: the smallest share of ready pods at the end, then at the lowest, then the longest dip."""
+    most = max(count for _, count in each.ready) or 1
+    lowest = 1 if each.lowest_seconds is None else each.lowest / most
+    return each.ready[-1][1] / most, lowest, -(each.lowest_seconds or 0)
+
+
+def _write_totals(page: Page, result: WhatIf) -> None:
+    pending = sum(fault.pods for fault in result.faults if fault.kind == "pending" and fault.status == "new")
+    terminating = sum(pod.state == "Terminating" for pod in result.pods)
+    counts = {"moved": len(result.moved), "lost": len(result.lost), "Pending": pending, "Terminating": terminating}
+    parts = [f"{count:,} {word}" for word, count in counts.items() if count]
+    failed = sum(not step.ok for step in result.steps)
+    which = "The step" if len(result.steps) == 1 else f"{failed:,} of {len(result.steps):,} steps"
+    page.line(
+        f"Pods: {', '.join(parts)}." if parts else "No pod was moved, lost or left Pending.",
+        Styled(f" {which} failed." if failed else "", "bad"),
+    )
+    if any(each.lowest_seconds == 0 and each.ready[-1][1] > each.lowest for each in result.availability):
+        page.line(Styled("A moment is as long as new pods take to be ready; --startup-time sets it.", "dim"))
+
+
+def _write_unreplaced(page: Page, result: WhatIf, every: bool) -> None:
+    """Name the lost pods that have a particular reason for not being replaced."""
+    losses, lingering = result.lost, {(pod.namespace, pod.name) for pod in result.pods if pod.state == "Terminating"}
+    stateful = [lost for lost in losses if lost.workload.startswith("StatefulSet/")]
+    if held := [
+        workload_title(lost.namespace, lost.pod) for lost in stateful if (lost.namespace, lost.pod) in lingering
+    ]:
+        page.line("Not replaced by their StatefulSet while still Terminating: ", some(held, width=60, every=every))
+    if bare := [workload_title(lost.namespace, lost.pod) for lost in losses if lost.workload.startswith("Pod/")]:
+        page.line("Lost for good, having no controller: ", some(bare, width=70, every=every))
+
+
+def _merge_similar(faults: Sequence[Fault]) -> list[Fault]:
+    """Merge the new faults that have the same messages, since one event often leaves many workloads Pending."""
+    groups: dict[object, list[Fault]] = defaultdict(list)
+    for fault in faults:
+        groups[(fault.kind, fault.messages) if fault.status == "new" else fault].append(fault)
+
+    def merged(group: list[Fault]) -> Fault:
+        names = some([workload_title(fault.namespace, fault.workload) for fault in group], width=60)
+        return replace(group[0], namespace="", workload=names, pods=sum(fault.pods for fault in group))
+
+    return sorted(map(merged, groups.values()), key=lambda fault: -fault.pods)
+
+
+def _write_runs(page: Page, runs: Runs, every: bool) -> None:
+    page.gap()
+    if not runs.chances:
+        page.line(f"In {counted(runs.count, 'run')}, every workload and step fared the same.")
+        return
+    page.line(Styled(f"In {runs.count:,} runs, these depended on chance. The run above is the first.", "bold"))
+    rows: list[list[Cell]] = []
+    for chance in runs.chances if every else runs.chances[:_MAX_CHANCES]:
+        for number, outcome in enumerate(chance.outcomes):
+            subject = "" if number else workload_title(chance.namespace or "", chance.subject)
+            share = f"{len(outcome.seeds)} of {runs.count}"
+            rows.append([subject, share, outcome.text, Styled(f"--seed {outcome.seeds[0]}", "dim")])
+    page.table(rows, indent=2)
+    if not every and len(runs.chances) > _MAX_CHANCES:
+        page.line(Styled(f"  and {len(runs.chances) - _MAX_CHANCES:,} more; --all lists them", "dim"))
+
+
+def write_what_if(page: Page, result: WhatIf, *, every: bool) -> None:
+    page.header(result.cluster)
+    _write_timeline(page, result, every)
+    _write_workloads(page, result, every)
+    page.gap()
+    _write_totals(page, result)
+    _write_unreplaced(page, result, every)
+    for hindrance in result.hindrances:
+        page.line(Styled(f"{hindrance[0].upper()}{hindrance[1:]}.", "caution"))
+    write_faults(page, result.faults if every else _merge_similar(result.faults), every)
+    if result.runs:
+        _write_runs(page, result.runs, every)

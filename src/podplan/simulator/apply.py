@@ -1,0 +1,98 @@
+"""What `-f` does: `kubectl apply` of each manifest in turn, with a refusal traced to its line."""
+
+from collections.abc import Container, Iterable
+
+from podplan.apiserver import writes
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Ref, ref_of
+from podplan.controllers.workloads import job, pod_control
+from podplan.model.base import Object
+from podplan.model.documents import Json, group_kind
+from podplan.model.errors import ApiError, InputError
+from podplan.model.limits import MAX_PODS, MAX_REPLICAS
+from podplan.model.policies import Namespace
+from podplan.model.workloads import CronJob
+from podplan.readers.dump_checks import TOO_MANY_PODS
+from podplan.readers.manifests import Manifest
+from podplan.simulator import clock
+from podplan.simulator.apply_object import apply, in_namespace
+
+_UNITS = "; write it like 256Mi, 1G or 500m, with no B and no space"
+
+
+def _over_a_limit(error: ApiError) -> bool:
+    """A quota or a LimitRange says no: the manifest is sound, and this is the answer."""
+    return error.code == 403 and all(cause.field in ("spec.containers", "spec.resources") for cause in error.causes)
+
+
+def _apply_and_run(plane: ControlPlane, document: Json) -> Object:
+    metadata = document["metadata"]
+    old = plane.store.get(CronJob, str(metadata.get("namespace")), str(metadata.get("name")))
+    obj = apply(plane, document, keep_replicas=True).obj
+    if isinstance(obj, CronJob) and (old is None or old.metadata.generation != obj.metadata.generation):
+        job.run_once(plane, obj.key)
+    return obj
+
+
+def _check_total(manifests: Iterable[Manifest]) -> None:
+    """Before any pod is made. One workload that asks for too many is left to admission."""
+    total = 0
+    for manifest in manifests:
+        spec = manifest.document.get("spec")
+        if not isinstance(spec, dict):
+            continue
+        for field in ("replicas", "parallelism"):
+            count = spec.get(field)
+            total += count if isinstance(count, int) and 0 < count <= MAX_REPLICAS else 0
+            if total > MAX_PODS:
+                raise InputError(TOO_MANY_PODS, manifest.locate(f"spec.{field}"))
+
+
+def _ensure_namespace(plane: ControlPlane, name: object, defined: Container[str]) -> None:
+    """Create the namespace if it is missing. Warn unless it is among those that the manifests define."""
+    if not isinstance(name, str) or not name or plane.store.get(Namespace, "", name):
+        return
+    writes.create(plane, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+    if name not in defined and not plane.unknown(Namespace):
+        plane.warnings.add("a namespace that nothing defines was created, where kubectl would fail", name)
+
+
+def _record_refusal(plane: ControlPlane, document: Json, error: ApiError) -> Ref:
+    metadata = document["metadata"]
+    name = metadata.get("name") or metadata.get("generateName", "")
+    ref = Ref(group_kind(document["apiVersion"], document["kind"]), metadata.get("namespace", ""), name)
+    pod_control.FAILED_CREATES(plane)[ref] = pod_control.FailedCreate(error.message, None)
+    return ref
+
+
+def _apply_manifest(plane: ControlPlane, manifest: Manifest, namespace: str | None, defined: Container[str]) -> Ref:
+    """Apply one manifest. Raise InputError, with its file and line, if the API server finds it invalid."""
+    try:
+        document = in_namespace(plane, manifest.document, namespace)
+        _ensure_namespace(plane, document["metadata"].get("namespace"), defined)
+        return ref_of(_apply_and_run(plane, document))
+    except InputError as error:
+        raise InputError(error.cause, manifest.locate("metadata.namespace")) from None
+    except ApiError as error:
+        if _over_a_limit(error):
+            return _record_refusal(plane, document, error)
+        field = error.causes[0].field if error.causes else ""
+        hint = _UNITS if "quantities must match" in error.message else ""
+        raise InputError(error.message + hint, manifest.locate(field) if field else manifest.origin) from None
+
+
+def apply_manifests(plane: ControlPlane, manifests: Iterable[Manifest], namespace: str | None) -> dict[Ref, Manifest]:
+    """Apply manifests in file order, and return the manifest of each object.
+
+    The controllers run after each object; the scheduler waits for `clock.settle`. An InputError may leave the earlier
+    objects applied.
+    """
+    manifests = list(manifests)
+    _check_total(manifest for manifest in manifests if manifest.document["kind"] != "Pod")
+    documents = (manifest.document for manifest in manifests)
+    defined = {str(document["metadata"].get("name")) for document in documents if document["kind"] == "Namespace"}
+    applied = {}
+    for manifest in manifests:
+        applied[_apply_manifest(plane, manifest, namespace, defined)] = manifest
+        clock.run_controllers(plane)
+    return applied

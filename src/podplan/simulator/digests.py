@@ -1,0 +1,89 @@
+"""Makes a manifest comparable with an object of a snapshot, which has digests in place of much of its text."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import msgspec
+
+from podplan.cluster.inventory import Inventory
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.rendering import render
+from podplan.model import schema
+from podplan.model.base import Object
+from podplan.model.decoding import TYPES
+from podplan.model.documents import Json, without
+from podplan.readers import redaction, redaction_v1, snapshot_key
+
+_IMMUTABLE_PATHS = {
+    "Pod": ("spec",),
+    "Job.batch": ("spec", "template"),
+    "StatefulSet.apps": ("spec", "volumeClaimTemplates"),
+    "PersistentVolume": ("spec",),
+    "PersistentVolumeClaim": ("spec",),
+    "StorageClass.storage.k8s.io": ("parameters",),
+}
+_NO_KEY = f"podplan cannot compare environments without this snapshot's key (see {snapshot_key.VARIABLE})"
+
+
+class _Redaction(NamedTuple):
+    redact: Callable[[Json], Json]
+    has_key: bool = True
+
+
+def _redaction_of(inventory: Inventory) -> _Redaction:
+    if inventory.salt:
+        return _Redaction(partial(redaction_v1.redact, salt=inventory.salt))
+    key = snapshot_key.find(inventory.key_id)
+    if key and inventory.encrypted_salt:
+        return _Redaction(partial(redaction_v1.redact, salt=snapshot_key.decrypt(inventory.encrypted_salt, key)))
+    if key:
+        return _Redaction(partial(redaction.redact, key=key))
+    # Under any other key no digest matches, whatever the value.
+    if inventory.encrypted_salt:
+        return _Redaction(partial(redaction_v1.redact, salt=inventory.key_id), has_key=False)
+    return _Redaction(partial(redaction.redact, key=inventory.key_id.encode()), has_key=False)
+
+
+def _digests_in(value: Any) -> set[str]:
+    return set(redaction.DIGEST.findall(msgspec.json.encode(value).decode()))
+
+
+def _may_be_redacted(plane: ControlPlane, stored: Object) -> bool:
+    inventory = plane.dump_info.inventory
+    if not (inventory.salt or inventory.key_id) or plane.loaded.lacks(stored):
+        return False
+    return stored.group_kind in TYPES or schema.resource_for(stored.api_version, stored.kind) is None
+
+
+def comparable(plane: ControlPlane, manifest: Json, stored: Object) -> Json:
+    """Return the manifest, redacted if the stored object that it updates is."""
+    if not _may_be_redacted(plane, stored):
+        return manifest
+    redact, has_key = plane.cached("redaction", lambda: _redaction_of(plane.dump_info.inventory))
+    live = without(render(plane, stored), "status")
+    if not _digests_in(live) and redact(live) != live:
+        return manifest  # the object is in clear: it was written in a sandbox, or came from another file
+    redacted = redact(manifest)
+    if not has_key and (incomparable := _digests_in(redacted) - _digests_in(manifest)):
+        _assume_without_key(plane, redacted, stored, live, incomparable)
+    return redacted
+
+
+def _at(value: Any, path: tuple[str, ...]) -> Any:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def _assume_without_key(plane: ControlPlane, redacted: Json, stored: Object, live: Json, digests: set[str]) -> None:
+    """Warn that the object is taken as changed. An immutable part is put back, or the update would be refused."""
+    subject = f"{stored.kind}/{stored.name}"
+    if path := _IMMUTABLE_PATHS.get(stored.group_kind):
+        immutable = digests & _digests_in(_at(redacted, path))
+        if immutable and _digests_in(_at(live, path)):
+            _at(redacted, path[:-1])[path[-1]] = _at(live, path)
+            plane.warnings.add(f"{_NO_KEY}, so the immutable fields of these are taken as unchanged", subject)
+            digests &= _digests_in(without(redacted, "metadata"))
+    if digests:
+        plane.warnings.add(f"{_NO_KEY}, so these are taken as changed", subject)

@@ -1,0 +1,1 @@
+"""Builds a control plane from a dump, and infers what the dump leaves out."""

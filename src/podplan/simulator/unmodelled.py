@@ -1,0 +1,90 @@
+"""Warnings about what bears on placement and is not modelled."""
+
+import re
+
+from podplan.cluster.observed import clouds
+from podplan.cluster.owners import workload_of
+from podplan.cluster.plane import EVERY_KIND, POD_BINDING, ControlPlane
+from podplan.controllers.base import Controller
+from podplan.controllers.workloads.deployment_status import surge_and_unavailable
+from podplan.model.base import Object
+from podplan.model.nodes import HOSTNAME
+from podplan.model.pods import Pod
+from podplan.model.podspec import DEFAULT_SCHEDULER
+from podplan.model.policies import HorizontalPodAutoscaler
+from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
+from podplan.model.workloads import Deployment, ReplicaSet
+
+_BY_KIND = {
+    "HorizontalPodAutoscaler": "podplan has no load to measure, so autoscaled workloads keep their replicas",
+    "VerticalPodAutoscaler": "VerticalPodAutoscalers are not modelled: new pods ask for what their templates say",
+    "ScaledObject": "KEDA is not modelled: replicas stay as they are",
+    **dict.fromkeys(
+        ("MutatingWebhookConfiguration", "MutatingAdmissionPolicy"),
+        "mutating webhooks and policies are not run: new pods get only what the dump's pods show that they add",
+    ),
+    **dict.fromkeys(
+        ("ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy"),
+        "validating webhooks and policies are not modelled: they may refuse what podplan admits",
+    ),
+}
+_ATTACHMENT = (
+    "attaching is not modelled: these pods share a ReadWriteOnce disk, so a second replica, or the next in a rolling "
+    "update, would hang in ContainerCreating on another node"
+)
+_HOLDS_CONTAINERS = re.compile(rb'"containers"\s*:\s*\[')
+_INERT = frozenset({"PodTemplate", "CustomResourceDefinition", "ConfigMap", "Secret", "Event"})
+
+
+def notice(plane: ControlPlane, obj: Object) -> None:
+    if type(obj) is Pod:
+        if obj.spec.resource_claims and not obj.node:
+            plane.warnings.add(
+                "resource claims are not modelled: pods are placed as if their devices were free", obj.key
+            )
+        if plane.assumptions.extended_resource_toleration:
+            clouds.notice_devices(plane, obj.spec)
+        if obj.spec.scheduler_name != DEFAULT_SCHEDULER:
+            clouds.notice_scheduler(plane, obj.spec.scheduler_name)
+        if obj.spec.scheduler_name not in plane.scheduler.profiles and not obj.node:
+            cause = "their KubeSchedulerConfiguration is not among the cluster's objects"
+            plane.warnings.add(f"pods of the scheduler {obj.spec.scheduler_name} stay Pending: {cause}", obj.key)
+    elif type(obj) in (Object, HorizontalPodAutoscaler) and obj.kind not in _INERT:
+        if message := _BY_KIND.get(obj.kind):
+            plane.warnings.add(message, obj.key)
+        elif _HOLDS_CONTAINERS.search(memoryview(obj.document)):
+            plane.warnings.add(f"a {obj.group_kind} holds a pod template, but podplan makes no pods for it", obj.key)
+
+
+def _needs_attaching_twice(plane: ControlPlane, pod: Pod) -> bool:
+    """Whether the pod's like, beside it or after it in a rollout, may be put on another node with the same disk."""
+    replica_set = plane.store.owner(pod)
+    if not isinstance(replica_set, ReplicaSet):
+        return False
+    parent = plane.store.owner(replica_set)
+    rolling = parent if isinstance(parent, Deployment) and parent.spec.strategy.type != "Recreate" else None
+    if replica_set.spec.replicas < 2 and (rolling is None or surge_and_unavailable(rolling)[1]):
+        return False
+    for name in (v.persistent_volume_claim.claim_name for v in pod.spec.volumes if v.persistent_volume_claim):
+        claim = plane.store.get(PersistentVolumeClaim, pod.namespace, name)
+        volume = plane.store.get(PersistentVolume, "", claim.spec.volume_name) if claim else None
+        if volume and volume.spec.csi and volume.spec.access_modes == ("ReadWriteOnce",):
+            terms = required.node_selector_terms if (required := volume.spec.node_affinity.required) else ()
+            if all(need.key != HOSTNAME for term in terms for need in term.match_expressions):
+                return True
+    return False
+
+
+def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    if new and new.spec.volumes and old and new.node != old.node and _needs_attaching_twice(plane, new):
+        plane.warnings.add(_ATTACHMENT, f"{new.namespace}/{workload_of(plane.store, new)}")
+
+
+def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+    if new and not old:
+        notice(plane, new)
+    elif old and not new:
+        plane.warnings.forget(old.key)
+
+
+CONTROLLER = Controller(watches={Pod.KIND: on_pod, POD_BINDING: on_pod, EVERY_KIND: on_any})

@@ -1,0 +1,55 @@
+"""The list of controllers, and the functions that connect them to a control plane."""
+
+from collections.abc import Hashable
+
+from podplan.autoscaling import controller
+from podplan.cluster.plane import EVERY_KIND, POD_BINDING, POD_STATUS, ControlPlane, Watcher
+from podplan.controllers import disruption, garbagecollector, podgc, resourcequota, scheduling, volumes
+from podplan.controllers.nodes import kubelet, lifecycle, taint_eviction
+from podplan.controllers.workloads import custom_owners, handlers, hpa, job, pod_control
+from podplan.simulator import sandbox_state, unmodelled
+
+CONTROLLERS = (
+    lifecycle.CONTROLLER,
+    kubelet.CONTROLLER,
+    taint_eviction.CONTROLLER,
+    handlers.CONTROLLER,
+    job.CONTROLLER,
+    scheduling.CONTROLLER,
+    disruption.CONTROLLER,
+    volumes.CONTROLLER,
+    podgc.CONTROLLER,
+    custom_owners.CONTROLLER,
+    hpa.CONTROLLER,
+    controller.CONTROLLER,
+    garbagecollector.CONTROLLER,
+    resourcequota.CONTROLLER,
+    pod_control.CONTROLLER,
+    unmodelled.CONTROLLER,
+    sandbox_state.CONTROLLER,  # last, since it corrects what the others start with
+)
+"""In the order in which they start, and hear of each write."""
+
+
+def _watchers_of(topic: str) -> list[Watcher]:
+    topics = {topic} if topic in (POD_BINDING, POD_STATUS) else {topic, EVERY_KIND}
+    return [watcher for each in CONTROLLERS for watched, watcher in each.watches.items() if watched in topics]
+
+
+def connect(plane: ControlPlane) -> None:
+    """Have the controllers hear of the plane's writes from now on, and let them hold its deletions."""
+    topics = {topic for each in CONTROLLERS for topic in each.watches}
+    plane.watchers = {topic: _watchers_of(topic) for topic in topics}
+    plane.deletion_holds = [each.holds_deletion for each in CONTROLLERS if each.holds_deletion]
+
+
+def start(plane: ControlPlane) -> None:
+    """Have each controller queue its work for the cluster that was loaded. None of that work runs yet."""
+    for each in CONTROLLERS:
+        if each.start:
+            each.start(plane)
+
+
+def state_key(plane: ControlPlane) -> Hashable:
+    """Return a value that is equal for two forks only if their controllers remember the same."""
+    return tuple(frozenset(notes(plane).items()) for each in CONTROLLERS for notes in each.state)

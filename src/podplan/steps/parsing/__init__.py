@@ -1,0 +1,1 @@
+"""Parsers for the text of a step: shell lines, flags and selectors."""

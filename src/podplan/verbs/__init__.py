@@ -1,1 +1,0 @@
-"""kubectl's verbs, and podplan's own, as operations on a control plane. Start at `steps`."""

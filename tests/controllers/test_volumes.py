@@ -1,0 +1,75 @@
+import pytest
+
+from tests.controllers import objects as o
+from tests.controllers.story import Story
+
+NODES = o.nodes("a1 b1")
+LET_GO = """--type=merge -p '{"metadata":{"finalizers":null}}'"""
+
+
+def volume_of(story, claim):
+    return story.get("pvc", claim)["spec"].get("volumeName")
+
+
+def test_a_claim_takes_the_smallest_volume_that_is_not_promised():
+    promised = o.volume("promised", "static", "a", "2Gi", claimRef={"namespace": "default", "name": "later"})
+    volumes = [o.volume(f"of-{size}", "static", "a", f"{size}Gi") for size in (1, 9, 3)]
+    story = Story([*NODES, promised, *volumes], o.claim("data", "static", "2Gi"), o.claim("later", "static"))
+    assert (volume_of(story, "data"), volume_of(story, "later")) == ("of-3", "promised")
+
+
+def test_a_dump_s_bound_claim_keeps_a_volume_that_does_not_name_it():
+    bound = o.claim("bound", "static", volumeName="only")
+    bound["metadata"]["annotations"] = {"pv.kubernetes.io/bind-completed": "yes"}
+    story = Story([*NODES, o.claim("rival", "static"), bound, o.volume("only", "static", "a")])
+    assert volume_of(story, "rival") is None
+
+
+def test_a_released_volume_is_free_only_when_its_reference_is_taken_off():
+    story = Story([*NODES, o.volume("only", "static", "a")], o.claim("data", "static"))
+    story.do("delete pvc data").apply(o.claim("data", "static"))
+    assert (story.get("pv", "only")["status"]["phase"], volume_of(story, "data")) == ("Released", None)
+    assert volume_of(story.do("""patch pv only -p '{"spec":{"claimRef":null}}'"""), "data") == "only"
+
+
+def test_a_waiting_class_provisions_where_the_pod_goes():
+    story = Story([*NODES, o.storage_class("disk", "disk.example.com")], o.claim("data", "disk"))
+    assert story.all("pv") == []
+    story.do("cordon a1").apply(o.deployment("web", 1, {"claim": "data"}))
+    assert (story.nodes(), story.do("uncordon a1", "drain b1").states()) == ("b1", {"Pending": 1})
+
+
+def test_an_immediate_class_provisions_in_a_zone_that_it_allows():
+    only_b = [{"matchLabelExpressions": [{"key": o.ZONE, "values": ["b"]}]}]
+    disk = o.storage_class("disk", "disk.example.com", waits=False, allowedTopologies=only_b)
+    story = Story([*NODES, disk], o.claim("data", "disk"), o.pod("lone", on="a1", claim="data"))
+    assert (len(story.all("pv")), story.states()) == (1, {"Pending": 1})
+
+
+@pytest.mark.parametrize(("named", "states"), [(None, {"Ready": 1}), ("", {"Pending": 1})])
+def test_a_new_default_class_reaches_claims_that_name_none(named, states):
+    story = Story(NODES, o.claim("data", named), o.pod("lone", claim="data"))
+    assert story.apply(o.storage_class("disk", "disk.example.com", default=True)).states() == states
+
+
+def test_an_ephemeral_claim_comes_and_goes_with_its_pod():
+    scratch = {"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": o.claim("x", "disk")["spec"]}}}
+    story = Story([*NODES, o.storage_class("disk", "disk.example.com")], o.pod("lone", volumes=[scratch]))
+    assert (story.states(), story.names("pvc")) == ({"Ready": 1}, ["lone-scratch"])
+    assert (story.do("delete pod lone").all("pvc"), story.all("pv")) == ([], [])
+
+
+def test_a_volume_whose_protection_is_taken_off_goes_and_its_claim_is_lost_until_it_is_back():
+    """As 1.34.3 does."""
+    only = o.volume("only", "static", "a")
+    story = Story([*NODES, only], o.claim("data", "static"), o.deployment("web", 1, {"claim": "data"}))
+    assert story.do("delete pv only --wait=false").names("pv") == ["only"]
+    story.do(f"patch pv only {LET_GO}", "scale deploy web --replicas=2")
+    assert (story.get("pvc", "data")["status"]["phase"], story.states()) == ("Lost", {"Ready": 1, "Pending": 1})
+    assert story.apply(only).states() == {"Ready": 2}
+
+
+def test_a_claim_in_use_goes_once_its_protection_is_taken_off():
+    story = Story([*NODES, o.volume("only", "static", "a")], o.claim("data", "static"), o.pod("user", claim="data"))
+    assert story.do(f"patch pvc data {LET_GO}", "delete pvc data --wait=false").names("pvc") == ["data"]
+    assert story.do(f"patch pvc data {LET_GO}").names("pvc") == []
