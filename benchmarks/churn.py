@@ -10,12 +10,15 @@ import argparse
 import json
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from benchmarks.sandbox import CLUSTER, resident_mib, serving
+from tests.live.objects import stored
 from tests.live.running import scheduler
-from tests.reference.control_plane import Obj, RefCluster, program, read_objects, wait_for
+from tests.live.stand_in import serve, write_kubeconfig
+from tests.reference.control_plane import Obj, now, program, read_objects, wait_for
 
 BATCH = 300
 MAX_GROWTH_MIB = 8
@@ -41,15 +44,25 @@ def churn_serve(rounds: int) -> Iterator[float]:
 
 
 def churn_scheduler(rounds: int) -> Iterator[float]:
-    with RefCluster(controllers=False) as cluster, ThreadPoolExecutor(4) as pool:
-        cluster.load(read_objects(CLUSTER))
-        log = cluster.log("podplan")
-        with scheduler(cluster.kubeconfig, log, "--name", "default-scheduler") as process:
+    """Use the tests' stand-in API server, which sends a real one's watch events in a fraction of the time."""
+    server = serve()
+    server.items["nodes"] = [stored(node) for node in read_objects(CLUSTER)]
+    notify = server.notices["pods"].put
+    with tempfile.TemporaryDirectory() as folder:
+        kubeconfig = write_kubeconfig(Path(folder, "kubeconfig"), server.url)
+        with scheduler(kubeconfig, Path(folder, "log"), "--name", "default-scheduler") as process:
             for number in range(rounds):
-                list(pool.map(cluster.create, batch(number)))
-                wait_for(lambda: log.read_bytes().count(b"Scheduled ") == BATCH, "the pods to be bound")
-                log.write_bytes(b"")
-                cluster.call("DELETE", PODS, {"gracePeriodSeconds": 0})
+                pods = {pod["metadata"]["name"]: stored(pod) for pod in batch(number)}
+                for pod in pods.values():
+                    notify({"type": "ADDED", "object": pod})
+                wait_for(lambda: len(server.asked("/binding", "POST")) == BATCH, "the pods to be bound")
+                for binding in server.asked("/binding", "POST"):
+                    pod = pods[binding.body["metadata"]["name"]]
+                    bound = pod | {"spec": pod["spec"] | {"nodeName": binding.body["target"]["name"]}}
+                    deleted = bound | {"metadata": pod["metadata"] | {"deletionTimestamp": now()}}
+                    for change, state in (("MODIFIED", bound), ("MODIFIED", deleted), ("DELETED", deleted)):
+                        notify({"type": change, "object": state})
+                server.requests.clear()
                 yield resident_mib([process.pid])
 
 
