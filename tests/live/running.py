@@ -9,6 +9,8 @@ from pathlib import Path
 from podplan.live.client.connection import Connection
 from podplan.live.client.kubeconfig import Address
 from podplan.live.scheduler import leader_election, runner, scheduling
+from podplan.model.configuration import ProfileSpec
+from podplan.scheduler.configuration import profile_of
 from tests.live.stand_in import write_kubeconfig
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -43,7 +45,13 @@ def scheduler_in_thread(monkeypatch):
     for module in (leader_election, runner):
         monkeypatch.setattr(module, "RETRY_SECONDS", 0.02)
     lines, stop = [], threading.Event()
-    arguments = Connection(Address()), "podplan", scheduling.Log(*[lines.append] * 3), stop.is_set
+    arguments = (
+        Connection(Address()),
+        "podplan",
+        profile_of(ProfileSpec()),
+        scheduling.Log(*[lines.append] * 3),
+        stop.is_set,
+    )
     thread = threading.Thread(target=runner.run, args=arguments, kwargs={"dry_run": False})
     thread.start()
     try:
