@@ -15,9 +15,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.sandbox import CLUSTER, resident_mib, serving
-from tests.live.objects import stored
 from tests.live.running import scheduler
 from tests.live.stand_in import serve, write_kubeconfig
+from tests.manifests import stored
 from tests.reference.control_plane import Obj, now, program, read_objects, wait_for
 
 BATCH = 300

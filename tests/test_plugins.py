@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from podplan import Cluster, InputError, Plugin, PluginError, Rule
-from tests.check.scenarios import nodes, written
-from tests.manifests import HOSTNAME, node, pod, priority_class, workload
+from tests.check.scenarios import written
+from tests.manifests import HOSTNAME, node, nodes, pod, priority_class, workload
 
 EXAMPLES = Path(__file__).parents[1] / "examples/plugins"
 LICENCES, CAD = str(EXAMPLES / "licences.py"), str(EXAMPLES / "cad.yaml")

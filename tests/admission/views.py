@@ -7,6 +7,7 @@ from podplan.model.policies import SYSTEM_PRIORITIES
 from podplan.model.versions import Version, behaviours_of
 from podplan.model.view import Assumptions
 from podplan.model.warnings import Warnings
+from tests.manifests import priority_class
 
 UID = "00000000-0000-4000-8000-000000000001"
 
@@ -40,17 +41,6 @@ class View:
 
 def typed(document):
     return Decoder().from_document(document)
-
-
-def priority_class(name, value, **fields):
-    head = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}}
-    return head | {"value": value} | fields
-
-
-def pod(labels=None, **spec):
-    metadata = {"name": "web", "namespace": "default", "labels": labels}
-    containers = [{"name": "app", "image": "app:1"}]
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": containers} | spec}
 
 
 def create(document, view):

@@ -10,20 +10,9 @@ from podplan.cluster.rendering import render
 from podplan.model.pods import Pod
 from podplan.model.workloads import Deployment, Job
 from tests.analysis.pending_cases import cluster_of, dump_of, run
-from tests.manifests import apart, node, pod_spec, workload
+from tests.manifests import apart, budget, job, node, workload
 
 SCRATCH = [{"name": "scratch", "emptyDir": {}}]
-
-
-def job(name, labels=None, **spec):
-    template = {"metadata": {"labels": labels or {}}, "spec": pod_spec(restartPolicy="Never", **spec)}
-    spec = {"backoffLimit": 0, "template": template}
-    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec}
-
-
-def budget(name, selector=None, **limits):
-    spec = {"selector": {"matchLabels": selector or {"app": name}}} | limits
-    return {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": name}, "spec": spec}
 
 
 def tainted(name, **fields):
@@ -92,7 +81,7 @@ def test_a_budget_that_allows_the_disruption_is_not_called_broken():
     ("retries", "result"), [(0, "it makes Job/train fail"), (6, "it throws away the work of 1 pod of Job/train")]
 )
 def test_preempting_a_job_is_no_fix(retries, result):
-    train = job("train", cpu="3")
+    train = job("train", {"cpu": "3"}, labels={}, backoffLimit=0)
     train["spec"]["backoffLimit"] = retries
     plane = preemption_only(train)
     advice = fixes_for(plane, pods_of(plane, "new")[0])
@@ -101,7 +90,7 @@ def test_preempting_a_job_is_no_fix(retries, result):
 
 
 def test_pods_are_deleted_by_name_and_not_through_a_shared_label():
-    migrate = job("migrate", {"app": "api"}, nodeSelector={"pool": "later"})
+    migrate = job("migrate", {"nodeSelector": {"pool": "later"}}, labels={"app": "api"}, backoffLimit=0)
     plane = cluster_of(node("a"), workload("api", 1, "ReplicaSet", cpu="9"), migrate)
     (own,), others = pods_of(plane, "api"), pods_of(plane, "migrate")
     steps = fixes(plane, "api")[0].steps
@@ -112,7 +101,10 @@ def test_pods_are_deleted_by_name_and_not_through_a_shared_label():
 
 
 def test_overwriting_a_label_names_the_neighbour_that_could_not_restart():
-    ledger, report = workload("ledger", nodeSelector={"pool": "db"}), job("report", nodeSelector={"pool": "batch"})
+    ledger, report = (
+        workload("ledger", nodeSelector={"pool": "db"}),
+        job("report", {"nodeSelector": {"pool": "batch"}}, labels={}, backoffLimit=0),
+    )
     plane = cluster_of(node("a", labels={"pool": "db"}), ledger, report)
     (fix,) = fixes(plane, "report")
     assert fix.impact == "damage"
@@ -125,7 +117,10 @@ def test_overwriting_a_label_names_the_neighbour_that_could_not_restart():
 
 
 def test_a_neighbour_with_no_pod_today_is_stranded_too():
-    nightly, report = workload("nightly", 0, nodeSelector={"pool": "db"}), job("report", nodeSelector={"pool": "batch"})
+    nightly, report = (
+        workload("nightly", 0, nodeSelector={"pool": "db"}),
+        job("report", {"nodeSelector": {"pool": "batch"}}, labels={}, backoffLimit=0),
+    )
     (fix,) = fixes(cluster_of(node("a", labels={"pool": "db"}), nightly, report), "report")
     assert fix.moves[0].startswith("Deployment/nightly could not restart")
 
@@ -142,7 +137,10 @@ def test_a_new_label_strands_a_neighbour_that_avoids_it():
 
 def test_a_node_that_no_pod_selects_is_relabelled_first():
     nodes = node("a", "8", labels={"pool": "db"}), node("b", labels={"pool": "spare"})
-    ledger, report = workload("ledger", nodeSelector={"pool": "db"}), job("report", nodeSelector={"pool": "batch"})
+    ledger, report = (
+        workload("ledger", nodeSelector={"pool": "db"}),
+        job("report", {"nodeSelector": {"pool": "batch"}}, labels={}, backoffLimit=0),
+    )
     fix = fixes(cluster_of(*nodes, ledger, report), "report")[0]
     assert (fix.summary, fix.moves) == ("label b pool=batch", ["overwrites the label pool=spare on b"])
 

@@ -12,8 +12,7 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.storage import CSINode
 from podplan.model.view import AssumptionName
-from tests.controllers.objects import stateful_set, storage_class
-from tests.manifests import ZONE, node, pod, spread, workload
+from tests.manifests import ZONE, node, pod, spread, stateful_set, storage_class, workload
 from tests.production.dumps import POOL, autoscaler, owned_by, play, pods_of, pool_node, running
 
 GENERAL = [pool_node("general", "a1"), pool_node("general", "b1", "b")]

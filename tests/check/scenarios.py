@@ -7,7 +7,23 @@ from podplan.analysis.check.apply_run import ApplyRun
 from podplan.analysis.check.runner import Options, check
 from podplan.readers.manifests import read_manifests
 from podplan.simulator.load.loader import Settings, open_cluster
-from tests.manifests import HOSTNAME, ZONE, apart, listing, node, pod, priority_class, spread, workload
+from tests.manifests import (
+    HOSTNAME,
+    ZONE,
+    apart,
+    beside,
+    claim_templates,
+    listing,
+    node,
+    pod,
+    priority_class,
+    rolling,
+    spread,
+    storage_class,
+    workload,
+)
+
+DISKS = "disks.example.com"
 
 
 def opened(cluster, manifests=(), seed=0, plugins=()):
@@ -38,42 +54,10 @@ def written(folder, cluster, manifests):
     return words
 
 
-def nodes(count, **fields):
-    return [node(f"n{number}", **fields) for number in range(count)]
-
-
-def zoned(zones, each=1, **fields):
-    return [node(f"{zone}{n}", labels={ZONE: zone}, **fields) for zone in zones for n in range(each)]
-
-
-def budget(app, name=None, **limits):
-    spec = {"selector": {"matchLabels": {"app": app}}} | limits
-    return {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": name or app}, "spec": spec}
-
-
-def beside(app, key=HOSTNAME):
-    return {"podAffinity": apart(app, key)["podAntiAffinity"]}
-
-
-def rolling(surge, unavailable):
-    return {"strategy": {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}}
-
-
 def with_image(owner, image):
     changed = json.loads(json.dumps(owner))
     changed["spec"]["template"]["spec"]["containers"][0]["image"] = image
     return changed
-
-
-def claims(storage_class="fast"):
-    spec = {"accessModes": ["ReadWriteOnce"], "storageClassName": storage_class}
-    spec["resources"] = {"requests": {"storage": "1Gi"}}
-    return {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": spec}]}
-
-
-def storage_class(mode="WaitForFirstConsumer", provisioner="disks.example.com"):
-    head = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "fast"}}
-    return head | {"provisioner": provisioner, "volumeBindingMode": mode}
 
 
 def _random_rules(draw, name, others):
@@ -99,10 +83,11 @@ def _random_rules(draw, name, others):
 
 def _random_workload(draw, name, others):
     kind = draw.choice(["Deployment"] * 4 + ["StatefulSet"])
-    settings = rolling(*draw.choice([(1, 0), (0, 1), (1, 1), (0, 2)]))
+    surge, unavailable = draw.choice([(1, 0), (0, 1), (1, 1), (0, 2)])
+    settings = {"strategy": rolling(maxSurge=surge, maxUnavailable=unavailable)}
     settings |= {"minReadySeconds": draw.choice([0, 0, 0, 20])}
     if kind == "StatefulSet":
-        settings = draw.choice([{}, claims()])
+        settings = draw.choice([{}, claim_templates()])
     cpu = draw.choice(["100m", "600m", "1100m", "1100m", "1600m"])
     return workload(name, draw.randint(1, 3), kind, settings, cpu=cpu, **_random_rules(draw, name, others))
 
@@ -110,7 +95,7 @@ def _random_workload(draw, name, others):
 def random_change(seed):
     """A cluster of three to five nodes, some of them alike, and manifests that add, update or scale workloads."""
     draw, cluster = random.Random(seed), [priority_class("high", 100)]
-    cluster.append(storage_class(draw.choice(["WaitForFirstConsumer"] * 3 + ["Immediate"])))
+    cluster.append(storage_class("fast", DISKS, waits=draw.choice([True, True, True, False])))
     zones = draw.choice(["a", "ab", "ab", "abc"])
     for number in range(draw.randint(3, 5)):
         labels = {ZONE: zones[number % len(zones)], "rack": f"r{number // 2}"}

@@ -14,8 +14,8 @@ from sarif_pydantic import Sarif
 
 from podplan import Cluster, InputError
 from podplan.analysis.check import parallel
-from tests.check.scenarios import budget, checked, found, nodes, written, zoned
-from tests.manifests import apart, listing, node, spread, workload
+from tests.check.scenarios import checked, found, written
+from tests.manifests import apart, budget, listing, node, nodes, spread, workload, zoned
 
 ROOT = Path(__file__).parents[2]
 CROWDED = workload("web", 3, affinity=apart("web"))

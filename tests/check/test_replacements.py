@@ -7,8 +7,8 @@ from podplan.analysis.check.search.resumable import run_to_rest
 from podplan.analysis.check.steady_state import SteadyState, take
 from podplan.cluster.choices import Chooser
 from podplan.model.rollout import rollout_status
-from tests.check.scenarios import arrival_of, checked, found, nodes, random_change, zoned
-from tests.manifests import ZONE, apart, priority_class, workload
+from tests.check.scenarios import arrival_of, checked, found, random_change
+from tests.manifests import ZONE, apart, nodes, priority_class, workload, zoned
 from tests.plugins import OnePodPerNode
 
 SEEDS = range(*map(int, os.environ.get("PODPLAN_SEARCH_SEEDS", "0:60").split(":")))

@@ -6,39 +6,35 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.check.scenarios import (
+from tests.check.scenarios import DISKS, checked, found, with_image, written
+from tests.manifests import (
+    HOSTNAME,
+    ZONE,
+    apart,
     beside,
     budget,
-    checked,
-    claims,
-    found,
+    claim_templates,
+    job,
+    node,
     nodes,
+    pod,
+    priority_class,
+    quota,
     rolling,
+    spread,
     storage_class,
-    with_image,
-    written,
+    workload,
     zoned,
 )
-from tests.manifests import HOSTNAME, ZONE, apart, node, pod, pod_spec, priority_class, spread, workload
 
 RECORDED = sorted((Path(__file__).parents[1] / "cases/checks").glob("*.yaml"))
 WEB, DB = "Deployment/web", "StatefulSet/db"
 
 
-def quota(**hard):
-    return {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q"}, "spec": {"hard": hard}}
-
-
-def job(name, settings=None, **spec):
-    fields = {"template": {"spec": pod_spec(restartPolicy="Never", **spec)}} | (settings or {})
-    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": fields}
-
-
 def hook(policy, **spec):
     """It has the chart's labels, as hooks usually do."""
-    made = job("migrate", **spec)
+    made = job("migrate", spec, labels={"app": "web"})
     made["metadata"]["annotations"] = {"helm.sh/hook": "pre-install", "helm.sh/hook-delete-policy": policy}
-    made["spec"]["template"]["metadata"] = {"labels": {"app": "web"}}
     return made
 
 
@@ -90,10 +86,11 @@ CASES = {
         "too large for any node": (nodes(2), [web(cpu="5")], [WEB]),
         "one replica too many": (nodes(3), [web(7, cpu="2")], [WEB]),
         "an exact fit": (nodes(3), [web(6, cpu="2")], []),
-        "a quota refuses the third": (nodes(2), [quota(pods="2"), web()], [WEB]),
-        "a quota refuses a bare pod": (nodes(2), [quota(pods="0"), pod("lone")], ["Pod/lone"]),
+        "a quota refuses the third": (nodes(2), [quota("q", {"pods": "2"}), web()], [WEB]),
+        "a quota refuses a bare pod": (nodes(2), [quota("q", {"pods": "0"}), pod("lone")], ["Pod/lone"]),
         "a missing priority class": (nodes(2), [web(priorityClassName="gone")], [WEB]),
-        "a job that would time out": (nodes(2), [job("j", {"activeDeadlineSeconds": 60}, cpu="9")], ["Job/j"]),
+        "a job that would time out": (
+            nodes(2), [job("j", {"cpu": "9"}, labels={}, activeDeadlineSeconds=60)], ["Job/j"]),
         "a hook too large": (nodes(2), [hook("hook-succeeded", cpu="9")], ["Job/migrate"]),
         "a hook alone": (nodes(2), [hook("hook-succeeded")], []),
         "a daemon too large for one node": (
@@ -123,10 +120,11 @@ CASES = {
         "a zone is closed by anti-affinity": (
             zoned("abc", 2), [db(1), web(1, affinity=apart("db", ZONE), nodeSelector={ZONE: "b"})], [WEB]),
         "a volume is made in a full zone": (
-            [*zoned("a"), node("tiny", cpu="1", labels={ZONE: "b"}), storage_class("Immediate")],
-            [db(1, claims(), cpu="2")], [DB]),
+            [*zoned("a"), node("tiny", cpu="1", labels={ZONE: "b"}), storage_class("fast", DISKS, waits=False)],
+            [db(1, claim_templates(), cpu="2")], [DB]),
         "a volume waits for its pod": (
-            [*zoned("a"), node("tiny", cpu="1", labels={ZONE: "b"}), storage_class()], [db(1, claims(), cpu="2")], []),
+            [*zoned("a"), node("tiny", cpu="1", labels={ZONE: "b"}), storage_class("fast", DISKS)],
+            [db(1, claim_templates(), cpu="2")], []),
         "a scale-down frees the wrong node": (
             [node("n0", cpu="2"), SSD, web(2, cpu="1500m")], [web(1, cpu="1500m"), db(1, **ON_SSD)], [DB]),
         "in a dump alone": ([*nodes(2, cpu="2"), SSD, workload("first", cpu="1"), web(1, **ON_SSD)], [], [WEB]),
@@ -135,14 +133,14 @@ CASES = {
     "rollout-stuck": {
         "no room to surge": (nodes(3), [web(cpu="3")], [WEB]),
         "no port to surge": (nodes(3), [web(**PORT)], [WEB]),
-        "no quota to surge": (nodes(5), [quota(pods="3"), web()], [WEB]),
+        "no quota to surge": (nodes(5), [quota("q", {"pods": "3"}), web()], [WEB]),
         "Recreate needs no room": (nodes(3), [web(cpu="3", settings={"strategy": {"type": "Recreate"}})], []),
         "a StatefulSet needs no room": (nodes(3), [db(cpu="3")], []),
         "a slow rollout ends": (nodes(3), [web(settings={"minReadySeconds": 400})], []),
         "a slow rollout sticks": (nodes(3), [web(cpu="3", settings={"minReadySeconds": 30})], [WEB]),
         "a surging daemon holds its port": (
             nodes(2),
-            [workload("agent", None, "DaemonSet", {"updateStrategy": rolling(1, 0)["strategy"]}, **PORT)],
+            [workload("agent", None, "DaemonSet", {"updateStrategy": rolling(maxSurge=1, maxUnavailable=0)}, **PORT)],
             ["DaemonSet/agent"]),
         "the update itself": ([*nodes(3), web(**APART)], [with_image(web(**APART), "app:2")], [WEB]),
         "an update with room": ([*nodes(4), web(**APART)], [with_image(web(**APART), "app:2")], []),
@@ -157,7 +155,8 @@ CASES = {
         "the update itself": ([*zoned("abc"), web(**zonal())], [with_image(web(**zonal()), "app:2")], [WEB]),
         "by revision": (zoned("abc", 3), [web(6, **zonal(**BY_REVISION))], []),
         "Recreate": (zoned("abc"), [web(settings={"strategy": {"type": "Recreate"}}, **zonal())], []),
-        "each pod goes before its successor comes": (zoned("abc"), [web(settings=rolling(0, 1), **zonal())], []),
+        "each pod goes before its successor comes": (
+            zoned("abc"), [web(settings={"strategy": rolling(maxSurge=0, maxUnavailable=1)}, **zonal())], []),
         "a skew that three pods cannot pass": (zoned("abc"), [web(**zonal(maxSkew=3))], []),
         "a soft spread promises nothing": (zoned("abc"), [web(**zonal(whenUnsatisfiable="ScheduleAnyway"))], []),
         "one replica": (zoned("abc"), [web(1, **zonal())], []),
@@ -168,7 +167,7 @@ CASES = {
         "a share that rounds up to one": (nodes(3), [web(), budget("web", maxUnavailable="10%")], []),
         "one replica that must stay": (nodes(3), [db(1), budget("db", minAvailable=1)], [DB]),
         "two budgets": (
-            nodes(9), [web(), budget("web", maxUnavailable=1), budget("web", "other", minAvailable=1)], [WEB]),
+            nodes(9), [web(), budget("web", maxUnavailable=1), budget("other", {"app": "web"}, minAvailable=1)], [WEB]),
         "two on a node, replaced in turn": (nodes(2), [web(4), budget("web", maxUnavailable=1)], []),
         "two on a node, and no room": (nodes(2), [web(4, cpu="2"), budget("web", maxUnavailable=1)], [WEB]),
         "one on a node, and no room": (nodes(3), [web(cpu="3"), budget("web", maxUnavailable=1)], []),
@@ -192,11 +191,12 @@ CASES = {
         "a dead node stays a domain": (nodes(3), [web(**zonal(key=HOSTNAME))], [WEB]),
         "unless taints are honoured": (nodes(3), [web(**zonal(key=HOSTNAME, nodeTaintsPolicy="Honor"))], []),
         "a StatefulSet, once force-deleted": (nodes(3), [db()], []),
-        "a volume on the node": ([*nodes(9), storage_class(provisioner="example.com/local")], [db(2, claims())], [DB]),
-        "a volume in the zone": ([*zoned("ab", 2), storage_class()], [db(2, claims())], []),
+        "a volume on the node": (
+            [*nodes(9), storage_class("fast", "example.com/local")], [db(2, claim_templates())], [DB]),
+        "a volume in the zone": ([*zoned("ab", 2), storage_class("fast", DISKS)], [db(2, claim_templates())], []),
         "daemons are exempt": (nodes(3), [workload("agent", None, "DaemonSet")], []),
-        "a job is run again": (nodes(3), [job("j")], []),
-        "a job with no retry has no replicas to miss": (nodes(3), [job("j", {"backoffLimit": 0})], []),
+        "a job is run again": (nodes(3), [job("j", labels={})], []),
+        "a job with no retry has no replicas to miss": (nodes(3), [job("j", labels={}, backoffLimit=0)], []),
         "a pod that never gives up its node": (nodes(9), [web(1, **tolerating("node.kubernetes.io/unreachable"),
                                                                 nodeSelector={HOSTNAME: "n1"})], [WEB]),
         "the victim of its replacement": (
@@ -206,7 +206,7 @@ CASES = {
         "already short, and no shorter": ([*nodes(3, cpu="1"), node("big"), web(2, cpu="9")], [], []),
     },
     "zone-loss": {
-        "a volume in the zone": ([*zoned("ab", 2), storage_class()], [db(2, claims())], [DB]),
+        "a volume in the zone": ([*zoned("ab", 2), storage_class("fast", DISKS)], [db(2, claim_templates())], [DB]),
         "one replica a zone": (zoned("abc", 2), [web(affinity=apart("web", ZONE))], [WEB]),
         "a zone to spare": (zoned("abc", 2), [web(2, affinity=apart("web", ZONE))], []),
         "taints are honoured": (zoned("abc", 2), [web(6, **zonal(nodeTaintsPolicy="Honor"))], []),
@@ -314,7 +314,7 @@ def test_an_outage_says_how_long(manifests, lasts):
     [
         ("unschedulable", [*nodes(2), pool()], [web(4, **zonal(key=HOSTNAME))], "Honor"),
         ("rollout-stuck", nodes(3), [web(**APART)], "maxUnavailable"),
-        ("rollout-stuck", nodes(5), [quota(pods="3"), web()], '"maxSurge":0'),
+        ("rollout-stuck", nodes(5), [quota("q", {"pods": "3"}), web()], '"maxSurge":0'),
         ("rollout-skew", zoned("abc"), [web(**zonal())], "matchLabelKeys"),
         ("drain-blocked", nodes(3), [web(), budget("web", minAvailable=3)], "maxUnavailable"),
         ("zone-loss", zoned("abc", 2), [web(6, **zonal())], "Honor"),
@@ -363,15 +363,15 @@ def test_no_fix_selects_a_label_that_only_node_groups_have():
     ],
 )
 def test_a_disk_that_would_be_attached_twice_is_warned_of(replicas, strategy, provisioner, warned):
-    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim"} | claims()["volumeClaimTemplates"][0]
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim"} | claim_templates()["volumeClaimTemplates"][0]
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     manifests = [claim, web(replicas, settings={"strategy": {"type": strategy}}, volumes=volumes)]
-    result = checked([*zoned("a", 3), storage_class(provisioner=provisioner)], manifests, "unschedulable")
+    result = checked([*zoned("a", 3), storage_class("fast", provisioner)], manifests, "unschedulable")
     assert any("ReadWriteOnce" in warning.message for warning in result.warnings) == warned
 
 
 def test_claims_with_no_class_to_bind_them_are_warned_of():
-    (warning,) = checked(nodes(2), [db(1, claims())], "unschedulable").warnings
+    (warning,) = checked(nodes(2), [db(1, claim_templates())], "unschedulable").warnings
     assert "no StorageClass" in warning.message
 
 

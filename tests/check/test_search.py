@@ -12,8 +12,8 @@ from podplan.cluster.choices import ChoiceNeeded
 from podplan.cluster.owners import workload_of
 from podplan.model.pods import Pod
 from podplan.plugin.scheduling import UserPlugin
-from tests.check.scenarios import arrival_of, checked, found, nodes, random_change, zoned
-from tests.manifests import HOSTNAME, ZONE, apart, node, pod, spread, workload
+from tests.check.scenarios import arrival_of, checked, found, random_change
+from tests.manifests import HOSTNAME, ZONE, apart, node, nodes, pod, spread, workload, zoned
 from tests.plugins import UNKNOWN_PLUGINS, OneOfEachSize, OnePodPerNode
 
 SEEDS = range(*map(int, os.environ.get("PODPLAN_SEARCH_SEEDS", "0:60").split(":")))

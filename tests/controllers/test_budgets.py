@@ -2,10 +2,10 @@ import pytest
 
 from podplan.apiserver import eviction
 from podplan.model.errors import ApiError
-from tests.controllers import objects as o
+from tests import manifests as o
 from tests.controllers.story import NOWHERE, Story
 
-NODES = o.nodes("a1 a2")
+NODES = o.named_nodes("a1 a2")
 
 
 def figures(story):

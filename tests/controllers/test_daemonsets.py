@@ -1,9 +1,9 @@
 import pytest
 
-from tests.controllers import objects as o
+from tests import manifests as o
 from tests.controllers.story import Story
 
-NODES = o.nodes("a1 a2 a3 b1")
+NODES = o.named_nodes("a1 a2 a3 b1")
 UPDATE = "set image daemonset/agent app=app:2"
 
 
@@ -49,7 +49,10 @@ def test_on_delete_updates_only_what_is_deleted():
 
 
 def test_it_follows_nodes_labels_and_taints():
-    story = Story([o.node("a1", logs="on"), o.node("a2")], o.daemon_set("agent", {"nodeSelector": {"logs": "on"}}))
+    story = Story(
+        [o.node("a1", labels={o.ZONE: "a", "logs": "on"}), o.node("a2", labels={o.ZONE: "a"})],
+        o.daemon_set("agent", {"nodeSelector": {"logs": "on"}}),
+    )
     for step, nodes in [
         ("cordon a2", "a1"),
         ("label node a2 logs=on", "a1 a2"),

@@ -1,9 +1,9 @@
 import pytest
 
-from tests.controllers import objects as o
+from tests import manifests as o
 from tests.controllers.story import Story
 
-NODES = o.nodes("a1 a2")
+NODES = o.named_nodes("a1 a2")
 HOLD = """-p '{"metadata":{"finalizers":["example.com/hold"]}}'"""
 LET_GO = """--type=merge -p '{"metadata":{"finalizers":null}}'"""
 

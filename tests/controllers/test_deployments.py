@@ -4,10 +4,10 @@ from podplan.apiserver import writes
 from podplan.cluster.choices import ChoiceNeeded
 from podplan.model.workloads import ReplicaSet
 from podplan.simulator import clock
-from tests.controllers import objects as o
+from tests import manifests as o
 from tests.controllers.story import NOWHERE, Story
 
-NODES = o.nodes("a1 a2 b1")
+NODES = o.named_nodes("a1 a2 b1")
 UPDATE = "set image deployment/web app=app:2"
 
 
@@ -89,7 +89,7 @@ def test_scaling_up_has_no_deadline():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_order_of_deletion(seed):
-    story = Story(o.nodes("a1", "1"), o.deployment("web", 4, {"cpu": "300m"}), seed=seed)
+    story = Story(o.named_nodes("a1", "1"), o.deployment("web", 4, {"cpu": "300m"}), seed=seed)
     story.do("scale deploy/web --replicas=3")
     assert story.states() == {"Ready": 3}, "the unbound pod goes first"
     story.do("add node b1 --like a1", "wait 1h", "scale deploy/web --replicas=4", "scale deploy/web --replicas=3")
@@ -102,7 +102,7 @@ def test_the_order_of_deletion(seed):
 
 
 def test_a_scale_down_that_stops_at_each_tie_takes_each_answer():
-    story = Story(o.nodes("a1"), o.replica_set("web", 5))
+    story = Story(o.named_nodes("a1"), o.replica_set("web", 5))
     names = [pod.name for pod in story.pods()]
     story.plane.chooser.stops = True
     writes.patch(story.plane, story.plane.get(ReplicaSet, "default", "web"), {"spec": {"replicas": 2}})

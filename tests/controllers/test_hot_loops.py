@@ -1,9 +1,9 @@
 import pytest
 
-from tests.controllers import objects as o
+from tests import manifests as o
 from tests.controllers.story import Story
 
-NODES = o.nodes("a1 b1")
+NODES = o.named_nodes("a1 b1")
 TAINT = "taint node a1 x:NoExecute"
 
 

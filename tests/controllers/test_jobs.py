@@ -3,10 +3,10 @@ import json
 import pytest
 
 from podplan.steps import runner
-from tests.controllers import objects as o
+from tests import manifests as o
 from tests.controllers.story import Story
 
-NODES = o.nodes("a1 a2")
+NODES = o.named_nodes("a1 a2")
 
 
 def finish(story, pod, phase="Succeeded"):

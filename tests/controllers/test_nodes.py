@@ -1,9 +1,9 @@
 import pytest
 
-from tests.controllers import objects as o
+from tests import manifests as o
 from tests.controllers.story import Story
 
-NODES = o.nodes("a1 b1")
+NODES = o.named_nodes("a1 b1")
 DEAD = ["unreachable:NoExecute", "unreachable:NoSchedule"]
 
 
@@ -71,7 +71,7 @@ def test_silence_makes_pressure_unknown_and_not_ready_swaps_at_once():
 )
 def test_a_zone_s_nodes_are_tainted_at_its_rate(size, failed, after_25s, after_250s):
     names = [f"a{number}" for number in range(size)]
-    story = Story(o.nodes(" ".join([*names, "b1"]))).do(f"fail node {' '.join(names[:failed])}").wait(50)
+    story = Story(o.named_nodes(" ".join([*names, "b1"]))).do(f"fail node {' '.join(names[:failed])}").wait(50)
     assert (tainted(story.wait(25)), tainted(story.wait(225))) == (after_25s, after_250s)
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from tests.controllers import objects as o
+from tests import manifests as o
 from tests.controllers.story import NOWHERE, Story
 
-NODES = o.nodes("a1 b1")
+NODES = o.named_nodes("a1 b1")
 DISKS = [*NODES, o.storage_class("disk", "disk.example.com")]
 UPDATE = "set image sts/db app=app:2"
 
@@ -88,7 +88,7 @@ def test_its_events_have_their_own_words():
 
 def test_on_delete_never_moves_the_current_revision():
     """As kube-controller-manager 1.34.3 reports it."""
-    story = Story(o.nodes("a1"), o.stateful_set("db", 1, updateStrategy={"type": "OnDelete"}))
+    story = Story(o.named_nodes("a1"), o.stateful_set("db", 1, updateStrategy={"type": "OnDelete"}))
     first = story.get("sts", "db")["status"]["currentRevision"]
     status = story.do("set image sts/db app=app:2", "delete pod db-0").get("sts", "db")["status"]
     assert (status["currentRevision"], status.get("currentReplicas"), status["updatedReplicas"]) == (first, None, 1)

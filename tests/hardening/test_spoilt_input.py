@@ -18,10 +18,25 @@ def changed(kind, path, value, items=None):
     return json.dumps(items, indent=1)
 
 
-@pytest.mark.parametrize("command", COMMANDS, ids=" ".join)
-def test_the_unspoilt_input_is_answered(command):
-    assert answer(command, ["-c", SOUND], None).exit_code != 2
-    assert answer(command, ["-c", SOUND, "-f", "-"], json.dumps(manifests())).exit_code != 2
+def assert_answers(options, text):
+    """Assert what follows from the dump: only `large` cannot run, since no node or pool has the label size=4."""
+    placed = answer(["place", "-o", "json"], options, text).json()
+    assert [pod["name"] for pod in placed["pods"] if pod["state"] == "Pending"] == ["large"]
+    assert "nodeSelector needs size=4, but the node has size=2" in answer(["why"], options, text).stdout
+    # db-0 can mount its volume on n2. A failed node never confirms that its pod queue-0 has ended.
+    drained, failed, restarted = (answer([*step, "-o", "json"], options, text).json() for step in COMMANDS[2:5])
+    assert [pod["node"] for pod in drained["pods"] if pod["name"] == "db-0"] == ["n2"]
+    assert {pod["state"] for pod in failed["pods"] if pod["name"] == "queue-0"} == {"Terminating"}
+    assert [pod["state"] for pod in restarted["pods"] if pod["name"] == "db-0"] == ["Running"]
+
+
+@pytest.mark.parametrize("applied", [False, True])
+def test_the_unspoilt_input_is_answered(applied):
+    options, text = (["-c", SOUND, "-f", "-"], json.dumps(manifests())) if applied else (["-c", SOUND], None)
+    assert_answers(options, text)
+    assert "Deployment/web" in answer(COMMANDS[5], options, text).stdout
+    # `large` is a fault of the cluster, which a change that leaves it alone is not blamed for.
+    assert answer(COMMANDS[6], options, text).exit_code == (0 if applied else 1)
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -69,9 +84,8 @@ def test_what_no_cluster_holds_is_refused_with_its_line(kind, path, value, cause
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_what_is_only_odd_is_answered(kind, path, value):
-    for command in COMMANDS[:5]:
-        assert answer(command, ["-c", "-"], changed(kind, path, value)).exit_code != 2
+def test_what_is_only_odd_leaves_the_other_answers_alone(kind, path, value):
+    assert_answers(["-c", "-"], changed(kind, path, value))
 
 
 @pytest.mark.parametrize("form", ["text", "json", "sarif", "junit", "html"])

@@ -9,7 +9,7 @@ from podplan.sandbox import saving
 from podplan.simulator import clock
 from podplan.simulator.apply import apply_manifests
 from podplan.simulator.load import loader
-from tests.live.objects import node
+from tests.manifests import node
 
 PLURALS = {kind.kind: kind.plural for kind in kinds.BUILT_IN}
 NO_KEY = "cannot compare environments"

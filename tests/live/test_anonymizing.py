@@ -9,7 +9,7 @@ import pytest
 import podplan
 from podplan.live.snapshot.anonymizing import Anonymizer
 from podplan.readers.redaction import redact
-from tests.live.objects import node, pod
+from tests.manifests import node, pod
 from tests.reference.decisions import RECORDED, read_cases
 
 
@@ -79,17 +79,17 @@ def test_what_a_user_chose_is_renamed(text, shape):
     ],
 )
 def test_an_anonymized_snapshot_holds_no_address(take, spelling):
-    machine = node(spelling, where=spelling)
+    machine = node(spelling, labels={"where": spelling})
     machine["spec"]["providerID"] = f"cloud://{spelling}"
     machine["status"]["addresses"] = [{"type": "ExternalDNS", "address": spelling}]
-    text = take([machine, pod("p", nodeName=spelling)], "--anonymize").read_text()
+    text = take([machine, pod("p", cpu="1", nodeName=spelling)], "--anonymize").read_text()
     assert not re.search(r"\b(203|113|0?77|2001|4860|8888)\b", text.replace("_", " "))
     _, renamed_pod, renamed_node = json.loads(text)["items"]
     assert renamed_pod["spec"]["nodeName"] == renamed_node["metadata"]["name"]
 
 
 def test_a_version_and_an_ordinal_are_not_taken_for_an_address():
-    member = pod("kafka-3-6-1-0")
+    member = pod("kafka-3-6-1-0", cpu="1")
     member["metadata"]["ownerReferences"] = [{"kind": "StatefulSet", "name": "kafka-3-6-1"}]
     renamed = Anonymizer.for_cluster([member]).document(member)["metadata"]
     assert renamed["name"] == renamed["ownerReferences"][0]["name"] + "-0"

@@ -12,9 +12,9 @@ from podplan.live.scheduler.leader_election import LeaderElector, LeaseLostError
 from podplan.live.scheduler.writes import Writer
 from podplan.model import names
 from podplan.model.decoding import Decoder
-from tests.live.objects import node, pod, stored
 from tests.live.running import scheduler_in_thread
 from tests.live.stand_in import DROP, status
+from tests.manifests import node, pod, stored
 from tests.reference.control_plane import wait_for
 
 
@@ -34,7 +34,7 @@ def candidate(server, monkeypatch):
 
 
 def ours(name):
-    return stored(pod(name, schedulerName="podplan"))
+    return stored(pod(name, cpu="1", schedulerName="podplan"))
 
 
 def test_the_leader_stops_before_a_standby_can_start(candidate, clock):
@@ -103,7 +103,7 @@ def test_after_a_lost_lease_it_stands_by_and_then_lists_afresh(server, clock, mo
         wait_for(lambda: any("Waiting for the Lease" in line for line in lines), "the scheduler to stand by")
 
         # No watch tells of the pod that another leader bound meanwhile.
-        server.items["pods"] = [stored(pod("theirs", nodeName="n")), ours("late")]
+        server.items["pods"] = [stored(pod("theirs", cpu="1", nodeName="n")), ours("late")]
         server.lease["spec"]["holderIdentity"] = ""
         server.interfere = lambda request: None
         wait_for(lambda: "Insufficient cpu" in lines[-1], "a verdict")

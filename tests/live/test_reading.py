@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 from podplan.cli import cli
-from tests.live.objects import node, pod, stored
 from tests.live.stand_in import DROP, status, write_kubeconfig
+from tests.manifests import node, pod, stored
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +47,7 @@ def later_page(request):
     ],
 )
 def test_each_pod_is_saved_once_whatever_befalls_a_page(podplan_cli, server, faults, answer, starts):
-    server.items["pods"] = [stored(pod(f"p{number}")) for number in range(1100)]
+    server.items["pods"] = [stored(pod(f"p{number}", cpu="1")) for number in range(1100)]
     server.interfere = first(faults, later_page, answer)
     assert names(podplan_cli("snapshot", "--live").json(), "Pod") == [f"p{number}" for number in range(1100)]
     assert sum(not later_page(request) for request in server.asked("/pods")) == starts
@@ -88,7 +88,7 @@ def test_a_bad_path_fails_before_anything_is_read(podplan_cli, server, tmp_path)
 
 
 def test_a_snapshot_knows_the_servers_version_and_which_kinds_are_empty(podplan_cli, server, tmp_path):
-    server.items.update(nodes=[stored(node("n"))], pods=[stored(pod("p"))])
+    server.items.update(nodes=[stored(node("n"))], pods=[stored(pod("p", cpu="1"))])
     file = tmp_path / "cluster.json.gz"
     assert podplan_cli("snapshot", "--live", file).exit_code == 0
     snapshot = json.loads(gzip.decompress(file.read_bytes()))
@@ -99,7 +99,7 @@ def test_a_snapshot_knows_the_servers_version_and_which_kinds_are_empty(podplan_
 
 
 def test_a_forbidden_kind_is_a_warning_now_and_whenever_the_snapshot_is_read(podplan_cli, server):
-    server.items.update(nodes=[stored(node("n"))], pods=[stored(pod("p"))])
+    server.items.update(nodes=[stored(node("n"))], pods=[stored(pod("p", cpu="1"))])
     server.interfere = lambda request: status(403) if request.path.endswith("budgets") else None
     taken = podplan_cli("snapshot", "--live")
     assert "PodDisruptionBudget.policy" not in taken.json()["items"][0]["kinds"]
@@ -251,13 +251,13 @@ def test_the_plugin_uses_the_contexts_namespace(server):
 
 
 def test_the_plugins_replay_reads_the_same_cluster(server):
-    server.items.update(nodes=[stored(node("n"))], pods=[stored(pod("bare", nodeName="n"))])
+    server.items.update(nodes=[stored(node("n"))], pods=[stored(pod("bare", cpu="1", nodeName="n"))])
     run = CliRunner().invoke(cli, ["check", "--rules", "drain-blocked"], prog_name="kubectl podplan")
     assert "podplan what-if --live 'kubectl drain n " in run.stdout
 
 
 def test_the_manuals_examples_run(podplan_cli, server, tmp_path, monkeypatch):
     examples = re.findall(r"(?m)^podplan (\w+ -.*)$", (Path(__file__).parents[2] / "docs/live.md").read_text())
-    server.items.update(nodes=[stored(node("n"))], pods=[stored(pod("p", nodeName="n"))])
+    server.items.update(nodes=[stored(node("n"))], pods=[stored(pod("p", cpu="1", nodeName="n"))])
     monkeypatch.chdir(tmp_path)
     assert [podplan_cli(*example.split()).exit_code for example in examples] == [0] * 4

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.live.objects import ZONE, node, pod, repelled_by, spread_over
 from tests.live.running import DEPLOY, kubeconfig_for, kubectl, scheduler
+from tests.manifests import ZONE, apart, node, pod, spread
 from tests.reference.control_plane import RefCluster, address, scheduling_message, wait_for
 
 PODS = "/api/v1/namespaces/default/pods"
@@ -28,7 +28,7 @@ def shorten_lease(cluster):
 
 
 def ours(name, pool, **options):
-    return pod(name, schedulerName="podplan", nodeSelector={"pool": pool}, **options)
+    return pod(name, schedulerName="podplan", nodeSelector={"pool": pool}, **{"cpu": "1"} | options)
 
 
 def shown(cluster, name):
@@ -51,7 +51,7 @@ def test_conditions_events_retries_preemption_and_refusals(cluster, tmp_path):
         {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "late"},
          "provisioner": "example.com/disk", "volumeBindingMode": "WaitForFirstConsumer"},
         {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": claim},
-        node("small", cpu="2", pool="small"),
+        node("small", cpu="2", labels={"pool": "small"}),
         pod("victim", cpu="2", nodeName="small"),
         pod("theirs", cpu="0"),
         ours("waits", "small"),
@@ -78,7 +78,7 @@ def test_conditions_events_retries_preemption_and_refusals(cluster, tmp_path):
         wait_for(lambda: "Scheduled" in events(cluster, "urgent"), "the freed node to go to the nominee")
 
         assert not any("nodeName" in shown(cluster, name)["spec"] for name in ("waits", "gated"))
-        cluster.create(node("added", pool="small"))
+        cluster.create(node("added", labels={"pool": "small"}))
         cluster.call("PATCH", f"{PODS}/gated", {"spec": {"schedulingGates": None}}, "application/merge-patch+json")
         assigned = wait_for(lambda: events(cluster, "waits").get("Scheduled"), "a retry on the new node")
         assert assigned == "Successfully assigned default/waits to added"
@@ -93,10 +93,15 @@ def big_node(number):
     """Room for 8 pods that keep apart, for 20 that spread, or, behind a taint, for 50 plain ones."""
     zone = {ZONE: "abcde"[number % 5]}
     if number < 25:
-        return node(f"big-{number}", "800m", pool="apart", **zone)
+        return node(f"big-{number}", "800m", labels={"pool": "apart", **zone})
     if number < 40:
-        return node(f"big-{number}", "2", pool="big", **zone)
-    return node(f"big-{number}", "5", [{"key": "reserved", "effect": "NoSchedule"}], pool="big", reserved="yes", **zone)
+        return node(f"big-{number}", "2", labels={"pool": "big", **zone})
+    return node(
+        f"big-{number}",
+        "5",
+        labels={"pool": "big", "reserved": "yes", **zone},
+        taints=[{"key": "reserved", "effect": "NoSchedule"}],
+    )
 
 
 def big_pod(number):
@@ -104,10 +109,10 @@ def big_pod(number):
     name, labels = f"big-{number:04}", {"load": "big", "app": "plain"}
     if number < 200:
         labels["app"] = app = f"apart-{number % 8}"
-        return ours(name, "apart", cpu="100m", labels=labels, affinity=repelled_by({"app": app}))
+        return ours(name, "apart", cpu="100m", labels=labels, affinity=apart(app))
     if number < 500:
         labels["app"] = app = f"spread-{number % 3}"
-        return ours(name, "big", cpu="100m", labels=labels, topologySpreadConstraints=spread_over(ZONE, {"app": app}))
+        return ours(name, "big", cpu="100m", labels=labels, topologySpreadConstraints=[spread(app, ZONE)])
     plain = ours(name, "big", cpu="100m", labels=labels, tolerations=[{"key": "reserved", "operator": "Exists"}])
     plain["spec"]["nodeSelector"]["reserved"] = "yes"
     return plain
@@ -154,7 +159,7 @@ def test_two_schedulers_overcommit_no_node_and_the_second_takes_over(cluster, tm
         """Every other pod repels its like."""
         for number in numbers:
             labels = {"load": "pair", "app": "apart" if number % 2 else "plain"}
-            affinity = repelled_by({"app": "apart"}) if number % 2 else {}
+            affinity = apart("apart") if number % 2 else {}
             cluster.create(ours(f"pair-{number}", "pair", labels=labels, affinity=affinity))
 
     def all_decided():
@@ -164,7 +169,7 @@ def test_two_schedulers_overcommit_no_node_and_the_second_takes_over(cluster, tm
     def holder():
         return cluster.call("GET", LEASE)["spec"]["holderIdentity"]
 
-    cluster.load(node(f"pair-{number}", cpu="3", pool="pair") for number in range(10))
+    cluster.load(node(f"pair-{number}", cpu="3", labels={"pool": "pair"}) for number in range(10))
     logs = tmp_path / "first", tmp_path / "second"
     with scheduler(cluster.limited, logs[0]) as first:
         wait_for(lambda: "Scheduling the pods" in logs[0].read_text(), "the first to lead")

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.live.objects import ZONE, node, pod
 from tests.live.running import DEPLOY, kubeconfig_for, kubectl
 from tests.live.stand_in import write_kubeconfig
+from tests.manifests import ZONE, node, pod
 from tests.reference.control_plane import RefCluster, program, scheduling_message, wait_for
 
 SHOP = Path(__file__).with_name("shop.yaml")
@@ -37,7 +37,7 @@ def shop_pods(cluster):
 
 def stock(cluster, folder):
     def machine(number, zone, iops, **options):
-        made = node(f"ip-172-31-7-{number}.acme.internal", **options, **{ZONE: zone, "acme.example/iops": iops})
+        made = node(f"ip-172-31-7-{number}.acme.internal", labels={ZONE: zone, "acme.example/iops": iops}, **options)
         made["status"]["images"] = [{"names": ["123456789012.acme.example/web:latest"], "sizeBytes": 9 * 10**8}] * (
             number == 1
         )

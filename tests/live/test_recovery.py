@@ -1,14 +1,14 @@
 """The scheduler against a stand-in server that drops, refuses and forgets."""
 
 from podplan.live.scheduler import scheduling
-from tests.live.objects import node, pod, stored
 from tests.live.running import scheduler, scheduler_in_thread
 from tests.live.stand_in import DROP, status
+from tests.manifests import node, pod, stored
 from tests.reference.control_plane import wait_for
 
 
 def ours(name, **options):
-    return stored(pod(name, schedulerName="podplan", **options))
+    return stored(pod(name, schedulerName="podplan", **{"cpu": "1"} | options))
 
 
 def bindings(server):
@@ -24,7 +24,7 @@ def watches(server):
 
 
 def test_a_dropped_watch_resumes_and_an_expired_one_relists(server, tmp_path):
-    server.items.update(nodes=[stored(node("n", cpu="2"))], pods=[stored(pod("resident", nodeName="n"))])
+    server.items.update(nodes=[stored(node("n", cpu="2"))], pods=[stored(pod("resident", cpu="1", nodeName="n"))])
     notices = server.notices["pods"]
     with scheduler(server.kubeconfig, tmp_path / "log"):
         notices.put({"type": "ADDED", "object": ours("first")})
@@ -72,7 +72,7 @@ def test_a_binding_whose_answer_was_lost_keeps_its_room(server, tmp_path):
 
 
 def test_a_victim_that_cannot_be_deleted_costs_the_nomination(server, tmp_path):
-    victim = stored(pod("victim", nodeName="n", priority=0))
+    victim = stored(pod("victim", cpu="1", nodeName="n", priority=0))
     server.items.update(nodes=[stored(node("n", cpu="1"))], pods=[victim, ours("urgent", priority=9)])
     server.interfere = lambda request: status(403, "no") if request.method == "DELETE" else None
     with scheduler(server.kubeconfig, tmp_path / "log"):
@@ -83,7 +83,12 @@ def test_a_victim_that_cannot_be_deleted_costs_the_nomination(server, tmp_path):
 
 
 def test_a_dry_run_decides_and_writes_nothing(server, tmp_path):
-    pods = [ours("fits"), ours("waits"), stored(pod("theirs", schedulerName="other")), stored(pod("default"))]
+    pods = [
+        ours("fits"),
+        ours("waits"),
+        stored(pod("theirs", cpu="1", schedulerName="other")),
+        stored(pod("default", cpu="1")),
+    ]
     for made in pods[:2]:
         made["spec"]["schedulerName"] = "batch"
     server.items.update(nodes=[stored(node("n", cpu="1"))], pods=pods)

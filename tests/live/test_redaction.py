@@ -20,8 +20,8 @@ from podplan.model.workloads import CustomWorkload
 from podplan.readers import snapshot_fields, snapshot_key
 from podplan.readers.dumps import read_dump
 from podplan.readers.redaction import redact
-from tests.live.objects import node, pod, stored
 from tests.live.snapshots import web
+from tests.manifests import node, pod, stored
 
 KEY = b"key"
 SNAPSHOT_KINDS = (*kinds.BUILT_IN, kinds.EVENT)
@@ -31,7 +31,7 @@ SCALARS |= dict.fromkeys(("Time", "MicroTime"), "2026-01-01T00:00:00Z")
 
 
 def with_environment(*variables, **metadata):
-    made = pod("p")
+    made = pod("p", cpu="1")
     made["spec"]["containers"][0]["env"] = list(variables)
     made["metadata"] |= metadata
     return made
@@ -46,7 +46,7 @@ def test_digests_differ_by_key_and_by_variable_and_are_left_as_they_are():
 
 def test_labels_that_are_named_like_hidden_fields_stay():
     labels = {"env": "prod", "command": "x", "args": "y", "annotations": "z"}
-    assert redact(pod("p", labels=labels), KEY)["metadata"]["labels"] == labels
+    assert redact(pod("p", cpu="1", labels=labels), KEY)["metadata"]["labels"] == labels
 
 
 def test_a_containers_last_words_and_an_unreadable_note_go():
@@ -71,7 +71,7 @@ def test_a_faulty_manifest_is_still_refused_on_a_snapshot(podplan_cli, server, t
         spec = {"selector": {"matchLabels": {"app": "web"}}, "template": {"metadata": metadata, "spec": made["spec"]}}
         return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}
 
-    server.items.update(nodes=[stored(node("n"))], deployments=[stored(deployment(pod("p")))])
+    server.items.update(nodes=[stored(node("n"))], deployments=[stored(deployment(pod("p", cpu="1")))])
     podplan_cli("snapshot", "--live", tmp_path / "snapshot.json")
     sound, refused = (
         podplan_cli("place", "-c", tmp_path / "snapshot.json", "-f", "-", stdin=json.dumps(deployment(made)))
@@ -87,8 +87,10 @@ def test_a_pool_grows_to_the_maximum_in_the_autoscalers_arguments(podplan_cli, s
         "image": "registry.example/cluster-autoscaler:v1.33.0",
         "args": ["--nodes=1:3:eks-general-4ac9", "--token=PLANTED"],
     }
-    first = node("first", cpu="1", **{"eks.amazonaws.com/nodegroup": "general"})
-    server.items.update(nodes=[stored(first)], pods=list(map(stored, [autoscaler, *map(pod, "abcde")])))
+    first = node("first", cpu="1", labels={"eks.amazonaws.com/nodegroup": "general"})
+    server.items.update(
+        nodes=[stored(first)], pods=list(map(stored, [autoscaler, *(pod(name, cpu="1") for name in "abcde")]))
+    )
     snapshot = None if flags is None else podplan_cli("snapshot", "--live", *flags).stdout
     source = ("-c", "-") if snapshot else ("--live",)
     assert len(podplan_cli("what-if", *source, "wait 1h", "-o", "json", stdin=snapshot).json()["nodes"]) == 3
@@ -216,8 +218,8 @@ def test_a_production_cluster_answers_the_same_when_redacted(podplan_cli, questi
     full = production_objects()
     redacted = [obj if obj["apiVersion"] == "podplan.dev/v1" else redact(obj, KEY) for obj in full]
     one, other = (podplan_cli(*question, "-c", "-", "-o", "json", stdin=json.dumps(dump)) for dump in (full, redacted))
-    assert one.exit_code in (0, 1)
-    assert other.json() == one.json()
+    assert one.json()["cluster"]["nodes"] == sum(obj["kind"] == "Node" for obj in full)
+    assert (other.exit_code, other.json()) == (one.exit_code, one.json())
 
 
 def test_a_custom_owners_revision_keeps_no_field_of_its_own():

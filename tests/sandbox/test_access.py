@@ -11,7 +11,8 @@ import pytest
 from podplan.sandbox import kubeconfig, server
 from podplan.sandbox.client import STEP_PATH
 from podplan.simulator.load.loader import Settings, open_cluster
-from tests.sandbox.wire import MAPS, PODS, config_map, pod, serving
+from tests.manifests import config_map, pod
+from tests.sandbox.wire import MAPS, PODS, serving
 
 NODES = "/api/v1/nodes"
 CORDON = b'{"line": "cordon worker"}'
@@ -35,7 +36,7 @@ def wrong_credentials(sandbox):
 def test_no_secret_is_given_without_the_token(wire):
     secret = {"metadata": {"name": "db"}, "data": {"password": base64.b64encode(b"planted").decode()}}
     wire.must("POST", "/api/v1/namespaces/default/secrets", secret)
-    wire.must("POST", PODS, pod("p"))
+    wire.must("POST", PODS, pod("p", {"app": "p"}, cpu=None))
     for credentials in wrong_credentials(wire.sandbox):
         wire.credentials = credentials
         for path in ("/api/v1/secrets", "/api/v1/pods", f"{PODS}?watch=1", "/apis", "/version", "/ui/update"):

@@ -6,7 +6,8 @@ import pytest
 
 from podplan.sandbox import events
 from podplan.sandbox.printers.cells import age
-from tests.sandbox.wire import APPLY, DEPLOYMENTS, MAPS, MERGE, PODS, TABLE, config_map, definition, deployment, pod
+from tests.manifests import config_map, pod, workload
+from tests.sandbox.wire import APPLY, DEPLOYMENTS, MAPS, MERGE, PODS, TABLE, definition
 
 DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 WIDGETS = "/apis/example.com/v1/namespaces/default/widgets"
@@ -44,8 +45,8 @@ def test_server_side_apply_drops_only_what_its_manager_had(wire):
 @pytest.mark.parametrize(
     ("method", "path", "body"),
     [
-        ("POST", PODS, pod("new")),
-        ("PUT", f"{DEPLOYMENTS}/web", deployment("web", 5)),
+        ("POST", PODS, pod("new", {"app": "new"}, cpu=None)),
+        ("PUT", f"{DEPLOYMENTS}/web", workload("web", 5, cpu=None)),
         ("PATCH", f"{DEPLOYMENTS}/web/scale", {"spec": {"replicas": 5}}),
         ("DELETE", f"{DEPLOYMENTS}/web", None),
         ("DELETE", PODS, None),
@@ -53,8 +54,8 @@ def test_server_side_apply_drops_only_what_its_manager_had(wire):
     ],
 )
 def test_a_dry_run_changes_nothing(wire, method, path, body):
-    wire.must("POST", DEPLOYMENTS, deployment("web", 1))
-    wire.must("POST", PODS, pod("solo"))
+    wire.must("POST", DEPLOYMENTS, workload("web", 1, cpu=None))
+    wire.must("POST", PODS, pod("solo", {"app": "solo"}, cpu=None))
     version = wire.version()
     wire.must(method, f"{path}?dryRun=All", body, MERGE if method == "PATCH" else "application/json")
     assert wire.version() == version
@@ -74,14 +75,14 @@ def test_a_dry_run_changes_nothing(wire, method, path, body):
 )
 def test_a_patch_whose_result_cannot_be_decoded_is_invalid(wire, path, patch, media):
     """As kube-apiserver 1.34.3 answers. The same fault in a whole object is a bad request."""
-    wire.must("POST", DEPLOYMENTS, deployment("web", 0))
+    wire.must("POST", DEPLOYMENTS, workload("web", 0, cpu=None))
     code, status = wire.send("PATCH", f"{DEPLOYMENTS}/{path}", patch, media)
     assert (code, status["reason"], list(status["details"])) == (422, "Invalid", ["causes"])
     assert status["message"].startswith(' "" is invalid: patch: Invalid value: ')
     assert [(cause["reason"], cause["field"]) for cause in status["details"]["causes"]] == [
         ("FieldValueInvalid", "patch")
     ]
-    assert wire.send("PUT", f"{DEPLOYMENTS}/{path}", deployment("web", 0) | patch).code == 400
+    assert wire.send("PUT", f"{DEPLOYMENTS}/{path}", workload("web", 0, cpu=None) | patch).code == 400
 
 
 def test_a_collection_goes_whole_or_not_at_all(wire):
@@ -108,7 +109,7 @@ def test_a_finalizer_holds_an_object(wire):
 
 
 def test_another_scheduler_can_bind_its_pods(wire):
-    wire.must("POST", PODS, pod("mine", schedulerName="other"))
+    wire.must("POST", PODS, pod("mine", {"app": "mine"}, cpu=None, schedulerName="other"))
     binding = {"metadata": {"name": "mine"}, "target": {"kind": "Node", "name": "worker2"}}
     assert wire.send("POST", f"{PODS}/mine/binding", binding).code == 201
     assert wire.names(f"{PODS}?fieldSelector=spec.nodeName=worker2,status.phase=Running") == ["mine"]
@@ -158,13 +159,13 @@ def test_events_count_repeats_and_are_capped(wire, podplan_sandbox, monkeypatch)
     [event] = wire.get("/apis/events.k8s.io/v1/events?fieldSelector=reason=NodeNotReady")["items"]
     assert (event["regarding"]["name"], event["deprecatedCount"]) == ("worker", 2)
     monkeypatch.setattr(events, "MAX_EVENTS", 10)
-    wire.must("POST", DEPLOYMENTS, deployment("web", 20))
+    wire.must("POST", DEPLOYMENTS, workload("web", 20, cpu=None))
     assert len(wire.names("/api/v1/events")) == 10
 
 
 @pytest.mark.parametrize("subresource", ["log", "exec", "portforward"])
 def test_no_container_runs_here(wire, subresource):
-    wire.must("POST", PODS, pod("solo"))
+    wire.must("POST", PODS, pod("solo", {"app": "solo"}, cpu=None))
     assert wire.send("GET", f"{PODS}/solo/{subresource}").body["message"].startswith("no container runs here")
 
 
@@ -174,8 +175,14 @@ def test_it_does_not_guess_for_other_users(wire):
 
 def _troubled(name, phase, **status):
     metadata = {"name": name, "namespace": "default", "creationTimestamp": "2025-01-01T00:00:00Z"}
-    spec = pod(name, nodeName="n", priority=0, initContainers=[{"name": "first", "image": "app:1"}])["spec"]
-    return pod(name) | {"metadata": metadata, "spec": spec, "status": {"phase": phase} | status}
+    spec = pod(
+        name, {"app": name}, cpu=None, nodeName="n", priority=0, initContainers=[{"name": "first", "image": "app:1"}]
+    )["spec"]
+    return pod(name, {"app": name}, cpu=None) | {
+        "metadata": metadata,
+        "spec": spec,
+        "status": {"phase": phase} | status,
+    }
 
 
 _WAITING = {"name": "app", "restartCount": 7, "state": {"waiting": {"reason": "CrashLoopBackOff"}}}
@@ -208,7 +215,7 @@ def test_a_dumps_pods_keep_what_their_kubelets_said(wire):
 def test_a_sidecar_counts_as_ready_while_its_pod_initialises(wire):
     """The row is kube-apiserver 1.34.3's."""
     first = [{"name": "proxy", "image": "app:1", "restartPolicy": "Always"}, {"name": "setup", "image": "app:1"}]
-    wire.must("POST", PODS, pod("solo", schedulerName="other", initContainers=first))
+    wire.must("POST", PODS, pod("solo", {"app": "solo"}, cpu=None, schedulerName="other", initContainers=first))
     running = {"started": True, "state": {"running": {}}}
     status = {
         "initContainerStatuses": [running | {"name": "proxy", "ready": True}, running | {"name": "setup"}],
@@ -237,10 +244,10 @@ def test_the_events_that_clients_create_are_capped(wire, monkeypatch):
 
 
 def test_an_error_names_its_object_in_the_details(wire):
-    wire.must("POST", DEPLOYMENTS, deployment("web", 1))
-    stale = deployment("web", 1) | {"metadata": {"name": "web", "resourceVersion": "1"}}
+    wire.must("POST", DEPLOYMENTS, workload("web", 1, cpu=None))
+    stale = workload("web", 1, cpu=None) | {"metadata": {"name": "web", "resourceVersion": "1"}}
     web = {"kind": "deployments", "group": "apps", "name": "web"}
-    assert wire.send("POST", DEPLOYMENTS, deployment("web", 1)).body["details"] == web
+    assert wire.send("POST", DEPLOYMENTS, workload("web", 1, cpu=None)).body["details"] == web
     assert wire.send("PUT", f"{DEPLOYMENTS}/web", stale).body["details"] == web
     absent = wire.send("POST", "/api/v1/namespaces/absent/configmaps", config_map("c"))
     assert absent.body["details"] == {"kind": "namespaces", "name": "absent"}

@@ -8,7 +8,8 @@ from urllib.parse import quote
 import yaml
 
 from podplan.sandbox.rest.protobuf import MEDIA_TYPE
-from tests.sandbox.wire import APPLY, DEPLOYMENTS, MERGE, PODS, TABLE, definition, deployment, pod
+from tests.manifests import pod, workload
+from tests.sandbox.wire import APPLY, DEPLOYMENTS, MERGE, PODS, TABLE, definition
 
 ROUNDS = 1200
 ODD = [None, "", "x", "é\n", "a/b", "All", "None", -1, 0, 1, 2**70, 1.5, True, [], [None], [{}], ["x"], {}, {"x": {}}]
@@ -77,8 +78,8 @@ def _targets(wire):
     columns = [{"name": "Size", "type": "date", "jsonPath": ".spec.replicas"}]
     scale = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
     made = {
-        PODS: pod("solo"),
-        DEPLOYMENTS: deployment("web", 1),
+        PODS: pod("solo", {"app": "solo"}, cpu=None),
+        DEPLOYMENTS: workload("web", 1, cpu=None),
         "/api/v1/namespaces/default/services": service,
         "/apis/autoscaling/v1/namespaces/default/horizontalpodautoscalers": {
             "metadata": {"name": "web"},
@@ -122,7 +123,9 @@ def test_damaged_requests(wire):
         body = _mutated(dice, body) if dice.random() < 0.95 else dice.choice([*ODD, b"\xff{", b"[" * 5000, b"a: *b"])
         codes.add(_check(wire, method, path + query, body, media if dice.random() < 0.9 else dice.choice(MEDIA)))
         for headers in ({}, TABLE):
-            assert wire.send("GET", collection, headers=headers).code != 500, (method, path, body)
+            read = wire.send("GET", collection, headers=headers)
+            evicted = collection.endswith("/solo") and "solo" not in wire.names(PODS)
+            assert read.code == (404 if evicted else 200), (method, path, body)
         if "customresource" in path:
-            assert wire.send("GET", "/openapi/v3/apis/example.com/v1").code != 500, body
+            assert wire.send("GET", "/openapi/v3/apis/example.com/v1").code == 200, body
     assert codes >= {200, 201, 400, 405, 409, 415, 422}

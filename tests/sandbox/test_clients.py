@@ -9,7 +9,8 @@ import kr8s
 import pytest
 from kubernetes import client, config, watch
 
-from tests.sandbox.wire import DEPLOYMENTS, PODS, deployment, pod
+from tests.manifests import pod, workload
+from tests.sandbox.wire import DEPLOYMENTS, PODS
 
 
 def test_helm_installs_upgrades_and_uninstalls(shell, wire):
@@ -32,7 +33,7 @@ def test_helm_installs_upgrades_and_uninstalls(shell, wire):
 def test_official_client_creates_lists_watches_and_evicts(podplan_sandbox):
     api = config.new_client_from_config(str(podplan_sandbox.kubeconfig))
     core, apps, policy = client.CoreV1Api(api), client.AppsV1Api(api), client.PolicyV1Api(api)
-    apps.create_namespaced_deployment("default", deployment("web", 2))
+    apps.create_namespaced_deployment("default", workload("web", 2, cpu=None))
     budget = {"metadata": {"name": "web"}, "spec": {"minAvailable": 2, "selector": {"matchLabels": {"app": "web"}}}}
     policy.create_namespaced_pod_disruption_budget("default", budget)
 
@@ -58,7 +59,7 @@ def test_official_client_creates_lists_watches_and_evicts(podplan_sandbox):
 
 def test_official_client_finds_every_required_field(podplan_sandbox, wire):
     """Its models raise on a reply that lacks one."""
-    wire.must("POST", DEPLOYMENTS, deployment("web", 1))
+    wire.must("POST", DEPLOYMENTS, workload("web", 1, cpu=None))
     api = config.new_client_from_config(str(podplan_sandbox.kubeconfig))
     core, apps = client.CoreV1Api(api), client.AppsV1Api(api)
     assert client.VersionApi(api).get_code().minor == "34"
@@ -70,7 +71,7 @@ def test_official_client_finds_every_required_field(podplan_sandbox, wire):
 
 
 def test_kr8s_lists_and_patches(podplan_sandbox, wire):
-    wire.must("POST", PODS, pod("picky", nodeSelector={"disk": "ssd"}))
+    wire.must("POST", PODS, pod("picky", {"app": "picky"}, cpu=None, nodeSelector={"disk": "ssd"}))
     api = kr8s.api(kubeconfig=str(podplan_sandbox.kubeconfig))
     nodes = {node.name: node for node in api.get("nodes")}
     assert list(nodes) == ["control-plane", "worker", "worker2", "worker3"]

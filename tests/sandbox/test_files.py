@@ -11,7 +11,8 @@ import pytest
 
 from podplan.model.errors import InputError
 from podplan.readers.saving import OutputFile, is_podplan_dump
-from tests.sandbox.wire import MAPS, config_map, deployment, serving
+from tests.manifests import config_map, workload
+from tests.sandbox.wire import MAPS, serving
 
 NODE = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}}
 GROUP = {
@@ -61,7 +62,7 @@ def test_snapshot_does_not_destroy_a_kubeconfig(podplan_sandbox, podplan_cli, na
     ],
 )
 def test_serve_does_not_destroy_the_users_files(podplan_cli, options):
-    Path("app.yaml").write_text("# by hand\n" + json.dumps(deployment("web", 1)))
+    Path("app.yaml").write_text("# by hand\n" + json.dumps(workload("web", 1, cpu=None)))
     Path("link").symlink_to("app.yaml")
     Path("nodes.json").write_text(json.dumps(NODE))
     Path("nodes.json.gz").write_bytes(gzip.compress(json.dumps(NODE).encode()))

@@ -14,8 +14,8 @@ from podplan.sandbox import saving
 from podplan.sandbox.session import Session
 from podplan.simulator import clock
 from podplan.simulator.load import loader
-from tests.live.objects import node, pod
 from tests.live.snapshots import running, web
+from tests.manifests import node, pod
 
 SLOW = Assumptions(startup_seconds=30, use_grace_periods=True)
 TOLERATION = {"key": "k", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 100}
@@ -99,10 +99,10 @@ def test_the_version_is_kept_even_if_a_kubelet_reports_another():
 
 def test_what_a_partial_dump_showed_outlasts_its_pods():
     claim = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
-    user = pod("user", nodeName="a", priorityClassName="gold", priority=7, volumes=[claim])
+    user = pod("user", cpu="1", nodeName="a", priorityClassName="gold", priority=7, volumes=[claim])
     [crashing] = [obj for obj in running(web()) if obj["kind"] == "Pod"]
     crashing["status"]["conditions"] = [{"type": "Ready", "status": "False"}]
-    plane = start([node("a", **{"topology.kubernetes.io/zone": "east"}), user, crashing])
+    plane = start([node("a", labels={"topology.kubernetes.io/zone": "east"}), user, crashing])
     play(plane, "delete pod user", "scale deploy/web --replicas=0")
     reloaded = start(saved(start(saved(plane))))
     assert reloaded.recorded_priority("gold")[0] == 7
@@ -113,17 +113,17 @@ def test_what_a_partial_dump_showed_outlasts_its_pods():
 
 
 def test_a_pool_whose_nodes_were_all_deleted_still_grows():
-    plane = start([node("a", **{"karpenter.sh/nodepool": "general"}), node("b", cpu="0")])
+    plane = start([node("a", labels={"karpenter.sh/nodepool": "general"}), node("b", cpu="0")])
     play(plane, "delete node a")
     reloaded = start(saved(start(saved(plane))), assumptions=Assumptions(clock_runs=True))
-    play(reloaded, "run p --image=app:1 --overrides='" + json.dumps(pod("p")) + "'", "wait 10m")
+    play(reloaded, "run p --image=app:1 --overrides='" + json.dumps(pod("p", cpu="1")) + "'", "wait 10m")
     assert [each.state for each in reloaded.all(Pod)] == ["Running"]
 
 
 def test_only_the_pods_that_were_ready_recover_with_their_node():
     [crashing] = [obj for obj in running(web()) if obj["kind"] == "Pod"]
     crashing["status"]["conditions"] = [{"type": "Ready", "status": "False"}]
-    plane = start([node("a"), node("b"), crashing, pod("sound", nodeName="a")])
+    plane = start([node("a"), node("b"), crashing, pod("sound", cpu="1", nodeName="a")])
     play(plane, "fail node a", "wait 2m")
     reloaded = start(saved(plane))
     play(reloaded, "recover node a")

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.sandbox.wire import APPLY, DEPLOYMENTS, MAPS, PODS, config_map, deployment, serving
+from tests.manifests import config_map, workload
+from tests.sandbox.wire import APPLY, DEPLOYMENTS, MAPS, PODS, serving
 
 WEB = Path(__file__).parents[1] / "cases/kubectl/web.yaml"
 FOREIGN = {
@@ -57,7 +58,7 @@ def test_a_saved_node_group_keeps_its_pool_and_revives_no_node(dump, tmp_path, p
 
 def test_a_saved_sandbox_knows_what_each_manager_applied(tmp_path):
     def apply(wire, manager, labels):
-        document = deployment("web", 1) | {"metadata": {"name": "web", "labels": labels}}
+        document = workload("web", 1, cpu=None) | {"metadata": {"name": "web", "labels": labels}}
         return wire.must("PATCH", f"{DEPLOYMENTS}/web?fieldManager={manager}", document, APPLY)["metadata"]["labels"]
 
     path, state = tmp_path / "kubeconfig", tmp_path / "state.json"

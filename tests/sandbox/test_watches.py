@@ -7,7 +7,8 @@ import pytest
 from podplan.sandbox import server, watch_cache
 from podplan.sandbox.rest import watch
 from podplan.simulator.load.loader import Settings, open_cluster
-from tests.sandbox.wire import MAPS, MERGE, PODS, Wire, config_map, pod
+from tests.manifests import config_map, pod
+from tests.sandbox.wire import MAPS, MERGE, PODS, Wire
 
 WRITERS, ROUNDS = 20, 3
 
@@ -81,7 +82,7 @@ def test_a_watcher_that_stops_reading_is_dropped(wire, monkeypatch):
 
 def _tolerant_for(wire, seconds):
     toleration = {"key": "going", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds}
-    wire.must("POST", PODS, pod("guest", nodeName="worker", tolerations=[toleration]))
+    wire.must("POST", PODS, pod("guest", {"app": "guest"}, cpu=None, nodeName="worker", tolerations=[toleration]))
     watcher = wire.watch(PODS)
     wire.must("PATCH", "/api/v1/nodes/worker", {"spec": {"taints": [{"key": "going", "effect": "NoExecute"}]}}, MERGE)
     return watcher

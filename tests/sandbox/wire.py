@@ -1,4 +1,4 @@
-"""Raw requests to a sandbox, and the objects that several tests send."""
+"""Raw requests to a sandbox, and the definition that several tests send."""
 
 import json
 import subprocess
@@ -79,21 +79,6 @@ def serving(path, *options, exit_code=0):
         finally:
             process.terminate()
         assert process.wait(30) == exit_code
-
-
-def pod(name, **spec):
-    spec = {"containers": [{"name": "app", "image": "app:1"}]} | spec
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": name}}, "spec": spec}
-
-
-def config_map(name, **data):
-    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}
-
-
-def deployment(name, replicas, **spec):
-    template = {"metadata": {"labels": {"app": name}}, "spec": pod(name, **spec)["spec"]}
-    spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
-    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}
 
 
 def definition(**version):

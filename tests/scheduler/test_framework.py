@@ -13,8 +13,8 @@ from podplan.model.pods import Pod
 from podplan.scheduler.registry import PLUGINS
 from podplan.scheduler.simulation import Simulation
 from podplan.simulator.load.loader import Settings, open_cluster
-from tests.check.scenarios import checked, zoned
-from tests.manifests import ZONE, listing, node, pod, spread, workload
+from tests.check.scenarios import checked
+from tests.manifests import ZONE, listing, node, pod, spread, workload, zoned
 from tests.plugins import LargePodsAvoidFirstNode
 
 

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from tests.controllers import objects as o
+from tests import manifests as o
 from tests.reference.control_plane import RefCluster, wait_for
 
 DRAIN = "drain a1 --ignore-daemonsets --force --timeout=60s"
@@ -44,7 +44,7 @@ def manifests(image="app:1"):
 def _cluster():
     mirror = {"annotations": {"kubernetes.io/config.mirror": "x", "kubernetes.io/config.source": "file"}}
     return [
-        *o.nodes("a1 a2 b1"),
+        *o.named_nodes("a1 a2 b1"),
         o.namespace("team"),
         o.quota("team/pods", {"pods": "10"}),
         o.limit_range("team/limits", defaultRequest={"cpu": "50m"}),

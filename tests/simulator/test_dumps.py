@@ -5,10 +5,10 @@ import copy
 import pytest
 
 from podplan.cluster.rendering import render, timestamp
-from tests.controllers import objects as o
+from tests import manifests as o
 from tests.controllers.story import NOWHERE, Story
 
-NODES = o.nodes("a1 b1")
+NODES = o.named_nodes("a1 b1")
 UNREADY = [{"type": "Ready", "status": "False"}]
 
 

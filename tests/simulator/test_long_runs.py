@@ -1,8 +1,8 @@
 """A control plane that runs for long keeps nothing for objects that are gone."""
 
 from podplan.model.index import Index
-from tests.controllers.objects import budget, deployment, job, nodes, pod, quota
 from tests.controllers.story import Story
+from tests.manifests import budget, deployment, job, named_nodes, pod, quota
 
 
 def entries(value):
@@ -43,7 +43,9 @@ def churn(story, number):
 def test_nothing_is_kept_for_what_is_gone():
     # The resident's deadline is the first timer for ever, so no cancelled timer comes to the top of the heap.
     resident = pod("resident", nodeName="a1", activeDeadlineSeconds=10**5)
-    story = Story([*nodes("a1 b1"), resident], budget("work/any", minAvailable=1), quota("work/q", {"pods": "99"}))
+    story = Story(
+        [*named_nodes("a1 b1"), resident], budget("work/any", minAvailable=1), quota("work/q", {"pods": "99"})
+    )
     sizes = []
     for number in range(20):
         churn(story, number)
@@ -55,7 +57,7 @@ def test_nothing_is_kept_for_what_is_gone():
 
 
 def test_a_pod_that_a_quota_has_written_off_is_forgotten_with_the_pod():
-    story = Story(nodes("a1 b1"), quota("q", {"pods": "9"}), pod("p", on="a1")).do("fail node a1").wait()
+    story = Story(named_nodes("a1 b1"), quota("q", {"pods": "9"}), pod("p", on="a1")).do("fail node a1").wait()
     name = "pods that have been terminating too long to count"
     assert retained(story.plane)[name] == 1
     assert retained(story.do("recover node a1").wait().plane)[name] == 0

@@ -13,7 +13,7 @@ from podplan.cluster.choices import ChoiceNeeded
 from podplan.cluster.rendering import render
 from podplan.model.workloads import ReplicaSet
 from podplan.simulator import clock
-from tests.controllers import objects as o
+from tests import manifests as o
 from tests.controllers.referee import Referee
 from tests.controllers.story import NOWHERE, Story
 
@@ -77,7 +77,10 @@ def state(plane):
 
 
 def begin(dice, seed):
-    nodes = [o.node(name, dice.choice("124"), **dice.choice([{}, {"disk": "fast"}])) for name in NODES]
+    nodes = [
+        o.node(name, dice.choice("124"), labels={o.ZONE: name[0], **dice.choice([{}, {"disk": "fast"}])})
+        for name in NODES
+    ]
     cluster = [*nodes, o.priority_class("high", 10), o.storage_class("disk", "disk.example.com")]
     cluster += [o.quota("few", {"pods": "18"})] * (dice.random() < 0.3)
     return Story(cluster, seed=seed, startup_seconds=dice.choice([0, 4]), use_grace_periods=dice.random() < 0.5)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.controllers import objects as o
+from tests import manifests as o
 from tests.controllers.story import Story
 
-NODES = o.nodes("a1")
+NODES = o.named_nodes("a1")
 
 
 def expressions(operator):
@@ -32,7 +32,7 @@ def volume(operator):
 
 
 def tainted(effect):
-    return o.node("b1") | {"spec": {"taints": [{"key": "tier", "effect": effect}]}}
+    return o.node("b1", labels={o.ZONE: "b"}) | {"spec": {"taints": [{"key": "tier", "effect": effect}]}}
 
 
 def unknown(*documents):

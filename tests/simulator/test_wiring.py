@@ -8,8 +8,8 @@ from podplan.controllers.base import Controller
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.simulator import clock, wiring
-from tests.controllers.objects import deployment, job, nodes, pod, stateful_set
 from tests.controllers.story import Story
+from tests.manifests import deployment, job, named_nodes, pod, stateful_set
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def test_a_listed_controller_starts_watches_and_holds_deletions(with_controller)
             holds_deletion=lambda plane, obj: obj.name == "held",
         )
     )
-    story = Story(nodes("a1"), pod("held"), pod("free")).do("label node a1 x=y", "delete pods --all --wait=false")
+    story = Story(named_nodes("a1"), pod("held"), pod("free")).do("label node a1 x=y", "delete pods --all --wait=false")
     assert calls == ["start", "a1"]
     assert [each.name for each in story.wait().pods()] == ["held"]
 
@@ -40,7 +40,7 @@ def test_the_cluster_is_idle_once_a_periodic_pass_changes_nothing(with_controlle
             writes.update_metadata(plane, node, labels=node.labels | {"seen": "yes"})
 
     with_controller(Controller(watches={}, start=lambda plane: plane.workqueue.every(10, label_one_node, "")))
-    story = Story(nodes("a1 a2")).wait()
+    story = Story(named_nodes("a1 a2")).wait()
     assert (passes, story.plane.workqueue.next_due()) == ([10, 20, 30], None)
     story.wait(3600)
     assert len(passes) == 3
@@ -53,20 +53,20 @@ def test_the_cluster_is_idle_once_a_periodic_pass_changes_nothing(with_controlle
     [pod("p", activeDeadlineSeconds=500), job("j", activeDeadlineSeconds=500), deployment("web", 1, {"on": "nowhere"})],
 )
 def test_a_deadline_is_not_work(manifest):
-    agenda = Story(nodes("a1"), manifest).plane.workqueue
+    agenda = Story(named_nodes("a1"), manifest).plane.workqueue
     assert agenda.due
     assert agenda.only_deadlines_remain()
 
 
 def test_a_pod_that_is_starting_or_stopping_is_work_whatever_its_deadline():
-    story = Story(nodes("a1"), pod("p", activeDeadlineSeconds=20), startup_seconds=5, use_grace_periods=True)
+    story = Story(named_nodes("a1"), pod("p", activeDeadlineSeconds=20), startup_seconds=5, use_grace_periods=True)
     assert not story.plane.workqueue.only_deadlines_remain()
     assert story.wait(5).plane.workqueue.only_deadlines_remain()
     assert not story.do("delete pod p --wait=false").plane.workqueue.only_deadlines_remain()
 
 
 def test_the_state_key_tells_apart_forks_whose_job_remembers_a_failure():
-    story = Story(nodes("a1"), job("j"))
+    story = Story(named_nodes("a1"), job("j"))
     untouched = story.plane.fork()
     assert hash(wiring.state_key(untouched)) == hash(wiring.state_key(story.plane))
     story.do("delete pods --all")
@@ -85,6 +85,6 @@ def test_the_state_key_tells_apart_forks_whose_job_remembers_a_failure():
     ],
 )
 def test_the_write_that_stops_a_pod_says_why(step, reason):
-    story = Story(nodes("a1"), stateful_set("web", 1)).mark().do(step).wait()
+    story = Story(named_nodes("a1"), stateful_set("web", 1)).mark().do(step).wait()
     reasons = {change.reason for change in story.plane.log if isinstance(change.old, Pod)}
     assert reasons - {WriteReason.UNSPECIFIED} == {reason}
