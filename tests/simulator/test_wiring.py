@@ -1,10 +1,12 @@
 """The controller record, and the kinds of timer."""
 
 import pytest
+from msgspec.structs import replace
 
 from podplan.apiserver import writes
+from podplan.cluster.fields import ALL_FIELDS, ObjectField
 from podplan.cluster.reasons import WriteReason
-from podplan.controllers.base import Controller
+from podplan.controllers.base import Controller, Watch
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.simulator import clock, wiring
@@ -21,7 +23,7 @@ def test_a_listed_controller_starts_watches_and_holds_deletions(with_controller)
     calls = []
     with_controller(
         Controller(
-            watches={Node.KIND: lambda plane, old, new: calls.append(new.name)},
+            watches=[Watch(Node, lambda plane, old, new: calls.append(new.name))],
             start=lambda plane: calls.append("start"),
             holds_deletion=lambda plane, obj: obj.name == "held",
         )
@@ -29,6 +31,25 @@ def test_a_listed_controller_starts_watches_and_holds_deletions(with_controller)
     story = Story(named_nodes("a1"), pod("held"), pod("free")).do("label node a1 x=y", "delete pods --all --wait=false")
     assert calls == ["start", "a1"]
     assert [each.name for each in story.wait().pods()] == ["held"]
+
+
+def test_a_watch_hears_only_of_its_fields_which_are_compared_by_value(with_controller):
+    heard = []
+    with_controller(Controller([Watch(Pod, lambda plane, old, new: heard.append(new), [ObjectField.METADATA])]))
+    story = Story(named_nodes("a1"), pod("p")).mark()
+    plane, (running,) = story.plane, story.pods()
+    heard.clear()
+    plane.write(replace(running, metadata=replace(running.metadata), spec=replace(running.spec)))
+    unready = plane.write(replace(running, status=replace(running.status, ready=False)))
+    labelled = writes.update_metadata(plane, unready, labels={"a": "b"})
+    plane.remove(labelled)
+    assert [event.changed for event in plane.log] == [
+        set(),
+        {ObjectField.STATUS, ObjectField.READINESS},
+        {ObjectField.METADATA},
+        ALL_FIELDS,
+    ]
+    assert heard == [labelled, None]
 
 
 def test_the_cluster_is_idle_once_a_periodic_pass_changes_nothing(with_controller):
@@ -39,7 +60,7 @@ def test_the_cluster_is_idle_once_a_periodic_pass_changes_nothing(with_controlle
         if node := next((node for node in plane.all(Node) if "seen" not in node.labels), None):
             writes.update_metadata(plane, node, labels=node.labels | {"seen": "yes"})
 
-    with_controller(Controller(watches={}, start=lambda plane: plane.workqueue.every(10, label_one_node, "")))
+    with_controller(Controller(watches=[], start=lambda plane: plane.workqueue.every(10, label_one_node, "")))
     story = Story(named_nodes("a1 a2")).wait()
     assert (passes, story.plane.workqueue.next_due()) == ([10, 20, 30], None)
     story.wait(3600)

@@ -8,9 +8,10 @@ from podplan.autoscaling.cluster_autoscaler import ClusterAutoscaler
 from podplan.autoscaling.estimator import add_nodes
 from podplan.autoscaling.karpenter import Karpenter
 from podplan.autoscaling.pools import Pool, pools_of
-from podplan.cluster.plane import POD_STATUS, UNTYPED_KINDS, ControllerState, ControlPlane
+from podplan.cluster.fields import ObjectField
+from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.controllers import scheduling
-from podplan.controllers.base import Controller
+from podplan.controllers.base import Controller, Watch
 from podplan.controllers.nodes.registration import free_names
 from podplan.model.base import Object
 from podplan.model.nodes import Node
@@ -105,5 +106,6 @@ def on_node_pool(plane: ControlPlane, old: Object | None, new: Object | None) ->
 
 
 CONTROLLER = Controller(
-    watches={Pod.KIND: on_pod, POD_STATUS: on_pod, Node.KIND: on_node, UNTYPED_KINDS: on_node_pool}, state=[ADDED_NODES]
+    [Watch(Pod, on_pod), Watch(Node, on_node), Watch(Object, on_node_pool, [ObjectField.DOCUMENT])],
+    state=[ADDED_NODES],
 )

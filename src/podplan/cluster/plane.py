@@ -1,7 +1,7 @@
 """The state of a control plane, and the two writes that everything else is made of."""
 
 import copy
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from podplan.cluster.choices import Chooser, Identities
 from podplan.cluster.dump_info import DumpInfo
+from podplan.cluster.fields import ALL_FIELDS, Fields
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.store import Store
 from podplan.cluster.workqueue import WorkQueue
 from podplan.model.base import Object
 from podplan.model.decoding import Decoder
-from podplan.model.pods import Pod
 from podplan.model.versions import Behaviours
 from podplan.model.view import AssumptionName, Assumptions, Kind
 from podplan.model.warnings import Warnings
@@ -24,16 +24,11 @@ from podplan.scheduler.engine import Scheduler
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 
-Watcher = Callable[["ControlPlane", Any, Any], None]
-"""Told of a write's old and new object, either of which may be None. It wakes tasks, and never writes."""
+Handler = Callable[["ControlPlane", Any, Any], None]
+"""An informer's event handler. It gets the old and new object, either of which may be None, and must not write."""
 
 DeletionHold = Callable[["ControlPlane", Object], bool]
 
-EVERY_KIND = "*"
-UNTYPED_KINDS = Object.KIND
-"""The topic of custom resources, and of the other kinds that have no class of their own."""
-POD_BINDING, POD_STATUS = "a pod's binding", "a pod's status"
-"""Most writes are these, and they concern fewer watchers than a pod's others do."""
 _FURTHEST = 100 * 365 * 86400
 
 
@@ -44,6 +39,7 @@ class WatchEvent(Struct, frozen=True, gc=False):
     time: datetime
     old: Object | None
     new: Object | None
+    changed: Fields
     cause: str = ""
     """Why the write was made, in words for users. Code reads `reason` instead."""
     reason: WriteReason = WriteReason.UNSPECIFIED
@@ -94,7 +90,7 @@ class ControlPlane:
         self.chooser = Chooser(seed)
         self.identities = Identities(seed)
         self.decoder = Decoder()
-        self.watchers: Mapping[str, Sequence[Watcher]] = {EVERY_KIND: ()}
+        self.handlers_for: Callable[[type[Object], Fields], Sequence[Handler]] = lambda kind, changed: ()
         self.deletion_holds: Sequence[DeletionHold] = ()
         self.controller_state: dict[str, dict[Any, Any]] = {}
         self.version = 1
@@ -123,26 +119,23 @@ class ControlPlane:
         """Stores an object as it is, with the next resourceVersion."""
         self.version += 1
         obj = replace(obj, version=self.version)
-        self._notify(self.store.put(obj), obj, obj, cause, reason)
+        old, changed = self.store.put(obj)
+        self._notify(type(obj), WatchEvent(self.version, self.now, old, obj, changed, cause or reason.value, reason))
         return obj
 
     def remove(self, obj: Object, cause: str = "", reason: WriteReason = WriteReason.UNSPECIFIED) -> None:
-        """Takes an object out at once. `deletion.delete` is what the API does."""
+        """Remove an object at once. For grace periods and finalizers, use `deletion.delete`."""
         self.version += 1
         self.store.drop(obj)
-        self._notify(obj, None, obj, cause, reason)
+        self._notify(
+            type(obj), WatchEvent(self.version, self.now, obj, None, ALL_FIELDS, cause or reason.value, reason)
+        )
 
-    def _notify(self, old: Object | None, new: Object | None, either: Object, cause: str, reason: WriteReason) -> None:
-        self.log.append(WatchEvent(self.version, self.now, old, new, cause or reason.value, reason))
-        self.scheduler.observe(old, new)
-        topic = either.KIND
-        if type(old) is Pod and type(new) is Pod and old.metadata is new.metadata and old.spec is new.spec:
-            if old.node == new.node:
-                topic = POD_STATUS
-            elif not old.node:
-                topic = POD_BINDING
-        for watcher in self.watchers.get(topic) or self.watchers[EVERY_KIND]:
-            watcher(self, old, new)
+    def _notify(self, kind: type[Object], event: WatchEvent) -> None:
+        self.log.append(event)
+        self.scheduler.observe(event.old, event.new)
+        for handler in self.handlers_for(kind, event.changed):
+            handler(self, event.old, event.new)
 
     def record(self, about: Object, source: str, reason: str, message: str, *, warning: bool = False) -> None:
         self.events.append(Event(self.now, about, source, reason, message, warning))

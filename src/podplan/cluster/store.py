@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple, cast
 
+from podplan.cluster.fields import Fields, ObjectField, changed_fields
 from podplan.model.base import Object, OwnerReference
 from podplan.model.index import Index
 from podplan.model.pods import Pod
@@ -138,8 +139,8 @@ class Store:
         pods = cast("Mapping[str, Pod]", self._shelves.get(Pod.KIND, _NOTHING)[namespace])
         return [pods[name] for name in self._by_labels.names(namespace, selector)]
 
-    def put(self, obj: Object) -> Object | None:
-        """Returns the object that it replaces."""
+    def put(self, obj: Object) -> tuple[Object | None, Fields]:
+        """Store an object. Return the one that it replaces, and the fields in which the two differ."""
         kind, metadata = obj.KIND or obj.group_kind, obj.metadata
         shelf = self._shelves.get(kind)
         if shelf is None:
@@ -147,11 +148,12 @@ class Store:
         names = shelf.writable(metadata.namespace)
         old = names.get(metadata.name)
         names[metadata.name] = obj
+        changed = changed_fields(old, obj)
         if type(obj) is Pod:
-            self._index_pod(old, obj)  # type: ignore[arg-type]
+            self._index_pod(old, obj, changed)  # type: ignore[arg-type]
         elif old is None or old.metadata.owner_references != metadata.owner_references:
             self._index_owners(old, obj)
-        return old
+        return old, changed
 
     def drop(self, obj: Object) -> None:
         self._shelves[obj.group_kind].discard(obj.namespace, obj.name)
@@ -168,9 +170,9 @@ class Store:
                 elif not (owner.controller and type(obj) is Pod):
                     self._dependents.writable(owner.uid)[ref_of(obj)] = None
 
-    def _index_pod(self, old: Pod | None, new: Pod) -> None:
+    def _index_pod(self, old: Pod | None, new: Pod, changed: Fields) -> None:
         metadata = new.metadata
-        moved = old is None or old.metadata is not metadata or old.node not in ("", new.node)
+        moved = old is None or ObjectField.METADATA in changed or old.node not in ("", new.node)
         if old and moved:
             self._forget_pod(old)
         owner = metadata.controller
@@ -184,7 +186,7 @@ class Store:
                 self._index_owners(None, new)
             if self._by_labels:
                 self._by_labels.add(new)
-        elif old and (old.status.ready != new.status.ready or old.status.phase != new.status.phase):
+        elif old and ObjectField.READINESS in changed:
             self._count(uid, old, -1)
             self._count(uid, new, 1)
 

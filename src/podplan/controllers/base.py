@@ -1,9 +1,23 @@
 """The record by which a controller is connected to a control plane."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from types import UnionType
 from typing import Any, NamedTuple
 
-from podplan.cluster.plane import ControllerState, ControlPlane, DeletionHold, Watcher
+from podplan.cluster.fields import ALL_FIELDS, ObjectField
+from podplan.cluster.plane import ControllerState, ControlPlane, DeletionHold, Handler
+from podplan.model.base import Object
+
+
+class Watch(NamedTuple):
+    """A handler for the writes to some kinds that change any of some fields, as a predicate in controller-runtime.
+
+    Every creation and deletion is handled. `Object` stands for all kinds, custom resources included.
+    """
+
+    kinds: type[Object] | UnionType
+    handler: Handler
+    fields: Iterable[ObjectField] = ALL_FIELDS
 
 
 class Controller(NamedTuple):
@@ -12,11 +26,7 @@ class Controller(NamedTuple):
     The work itself is done by module-level sync functions, which `watches` and `start` put on the plane's work queue.
     """
 
-    watches: Mapping[str, Watcher]
-    """The handler for the writes to each kind, or to a topic such as `EVERY_KIND` or `POD_STATUS`.
-
-    A pod's binding and its changes of status go only to the handlers of those two topics.
-    """
+    watches: Sequence[Watch]
     start: Callable[[ControlPlane], None] | None = None
     """Runs once on a loaded cluster, to queue the work and the timers that were under way in the dump."""
     holds_deletion: DeletionHold | None = None

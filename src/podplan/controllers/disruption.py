@@ -1,19 +1,14 @@
 """The disruption controller: has a budget counted again when its pods or their workload change."""
 
 from podplan.cluster.budgets import MATCHERS, budget_keys, sync_budget
-from podplan.cluster.plane import POD_STATUS, ControlPlane
-from podplan.controllers.base import Controller
+from podplan.cluster.fields import EDITS, ObjectField
+from podplan.cluster.plane import ControlPlane
+from podplan.controllers.base import Controller, Watch
 from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.policies import PodDisruptionBudget
 from podplan.model.selectors import selects
-from podplan.model.workloads import (
-    Deployment,
-    ReplicaSet,
-    ReplicationController,
-    Scalable,
-    StatefulSet,
-)
+from podplan.model.workloads import Scalable
 
 
 def refresh(plane: ControlPlane) -> None:
@@ -29,16 +24,13 @@ def start(plane: ControlPlane) -> None:
 
 
 def on_budget(plane: ControlPlane, old: PodDisruptionBudget | None, new: PodDisruptionBudget | None) -> None:
-    if not (old and new and old.spec is new.spec):
-        MATCHERS(plane).clear()
-        if new:
-            plane.workqueue.add_when_idle(sync_budget, new.key)
+    MATCHERS(plane).clear()
+    if new:
+        plane.workqueue.add_when_idle(sync_budget, new.key)
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
-    if old and new and old.metadata is new.metadata:
-        if old.status.ready == new.status.ready:
-            return
+    if old and new and old.labels == new.labels:
         old = None  # it has the same budgets
     for pod in filter(None, (old, new)):
         for key in budget_keys(plane, pod):
@@ -54,11 +46,10 @@ def on_owner(plane: ControlPlane, old: Object | None, new: Object | None) -> Non
 
 
 CONTROLLER = Controller(
-    watches={
-        PodDisruptionBudget.KIND: on_budget,
-        Pod.KIND: on_pod,
-        POD_STATUS: on_pod,
-        **{kind.KIND: on_owner for kind in (Deployment, ReplicaSet, ReplicationController, StatefulSet)},
-    },
+    [
+        Watch(PodDisruptionBudget, on_budget, EDITS),
+        Watch(Pod, on_pod, [ObjectField.METADATA, ObjectField.READINESS]),
+        Watch(Scalable, on_owner, [ObjectField.SPEC]),
+    ],
     start=start,
 )

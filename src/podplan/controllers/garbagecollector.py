@@ -2,9 +2,9 @@
 
 from podplan.apiserver import deletion, writes
 from podplan.apiserver.deletion import FOREGROUND, ORPHAN
-from podplan.cluster.plane import EVERY_KIND, POD_STATUS, ControllerState, ControlPlane
+from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.store import Ref, ref_of
-from podplan.controllers.base import Controller
+from podplan.controllers.base import Controller, Watch
 from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.policies import Namespace
@@ -95,4 +95,4 @@ def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
             plane.workqueue.add(finalize, "")  # it may no longer block its owner
 
 
-CONTROLLER = Controller(watches={EVERY_KIND: on_any, POD_STATUS: on_any}, start=start, state=[_WAITING])
+CONTROLLER = Controller([Watch(Object, on_any)], start=start, state=[_WAITING])

@@ -5,10 +5,11 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from podplan.apiserver import deletion
+from podplan.cluster.fields import ObjectField
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.controllers import hot_loops
-from podplan.controllers.base import Controller
+from podplan.controllers.base import Controller, Watch
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.taints import OUT_OF_SERVICE
@@ -60,4 +61,4 @@ def start(plane: ControlPlane) -> None:
         on_node(plane, None, node)
 
 
-CONTROLLER = Controller(watches={Pod.KIND: on_pod, Node.KIND: on_node}, start=start)
+CONTROLLER = Controller([Watch(Pod, on_pod, [ObjectField.METADATA]), Watch(Node, on_node)], start=start)

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from podplan.apiserver.quota import USED, WRITTEN_OFF, count_usage, overdue_at, usage_of
-from podplan.cluster.plane import EVERY_KIND, POD_STATUS, ControlPlane
+from podplan.cluster.fields import EDITS, ObjectField
+from podplan.cluster.plane import ControlPlane
 from podplan.cluster.status import update_status
-from podplan.controllers.base import Controller
+from podplan.controllers.base import Controller, Watch
 from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.policies import QuotaStatus, ResourceQuota
@@ -49,12 +50,12 @@ def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
 
 
 def on_quota(plane: ControlPlane, old: ResourceQuota | None, new: ResourceQuota | None) -> None:
-    if new and (not old or old.spec != new.spec):
+    if new:
         same_scope = old and replace(old.spec, hard={}) == replace(new.spec, hard={})
         known = USED(plane).get(new.key, {}) if same_scope else {}
         USED(plane)[new.key] = {name: known.get(name, size) for name, size in count_usage(plane, new).items()}
         plane.workqueue.add_when_idle(sync_status, new.key)
-    elif old and not new:
+    elif old:
         USED(plane).pop(old.key, None)
 
 
@@ -68,5 +69,6 @@ def sync_status(plane: ControlPlane, key: str) -> None:
 
 
 CONTROLLER = Controller(
-    watches={ResourceQuota.KIND: on_quota, EVERY_KIND: on_any, POD_STATUS: on_any}, state=[WRITTEN_OFF]
+    [Watch(ResourceQuota, on_quota, [ObjectField.SPEC]), Watch(Object, on_any, [*EDITS, ObjectField.READINESS])],
+    state=[WRITTEN_OFF],
 )

@@ -5,10 +5,11 @@ import re
 from msgspec.structs import replace
 
 from podplan.apiserver import deletion
+from podplan.cluster.fields import ObjectField
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.controllers import disruption, volumes
-from podplan.controllers.base import Controller
+from podplan.controllers.base import Controller, Watch
 from podplan.model.claims import binding_is_unknown
 from podplan.model.nodes import REGION, ZONE, Node
 from podplan.model.pods import Pod
@@ -150,4 +151,4 @@ def start(plane: ControlPlane) -> None:
             on_pod(plane, None, pod)
 
 
-CONTROLLER = Controller(watches={Pod.KIND: on_pod}, start=start)
+CONTROLLER = Controller([Watch(Pod, on_pod, [ObjectField.EXISTENCE])], start=start)

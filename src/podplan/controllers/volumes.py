@@ -4,10 +4,11 @@ from msgspec.structs import replace
 
 from podplan.admission.plugins.storage_class import default_class
 from podplan.apiserver import deletion, writes
+from podplan.cluster.fields import ObjectField
 from podplan.cluster.owners import reference_to
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render, to_json
-from podplan.controllers.base import Controller
+from podplan.controllers.base import Controller, Watch
 from podplan.controllers.workloads import pod_control
 from podplan.model.base import Metadata, key_of
 from podplan.model.claims import can_bind, volumes_for, waits_for_consumer
@@ -184,7 +185,7 @@ def on_supply(plane: ControlPlane, old: object, new: PersistentVolume | StorageC
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
-    if old is None and new and new.spec.volumes and any(volume.ephemeral is not None for volume in new.spec.volumes):
+    if new and new.spec.volumes and any(volume.ephemeral is not None for volume in new.spec.volumes):
         plane.workqueue.add(make_ephemeral_claims, new.key)
 
 
@@ -199,11 +200,10 @@ def start(plane: ControlPlane) -> None:
 
 
 CONTROLLER = Controller(
-    watches={
-        Pod.KIND: on_pod,
-        PersistentVolumeClaim.KIND: on_claim,
-        PersistentVolume.KIND: on_supply,
-        StorageClass.KIND: on_supply,
-    },
+    [
+        Watch(Pod, on_pod, [ObjectField.EXISTENCE]),
+        Watch(PersistentVolumeClaim, on_claim),
+        Watch(PersistentVolume | StorageClass, on_supply),
+    ],
     start=start,
 )

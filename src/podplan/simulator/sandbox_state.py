@@ -79,4 +79,4 @@ def _resume(plane: ControlPlane) -> None:
         plane.workqueue.add_at(time, podgc.collect, name)
 
 
-CONTROLLER = Controller(watches={}, start=_resume)
+CONTROLLER = Controller(watches=[], start=_resume)

@@ -2,10 +2,11 @@
 
 import re
 
+from podplan.cluster.fields import ObjectField
 from podplan.cluster.observed import clouds
 from podplan.cluster.owners import workload_of
-from podplan.cluster.plane import EVERY_KIND, POD_BINDING, ControlPlane
-from podplan.controllers.base import Controller
+from podplan.cluster.plane import ControlPlane
+from podplan.controllers.base import Controller, Watch
 from podplan.controllers.workloads.deployment_status import surge_and_unavailable
 from podplan.model.base import Object
 from podplan.model.nodes import HOSTNAME
@@ -87,4 +88,4 @@ def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
         plane.warnings.forget(old.key)
 
 
-CONTROLLER = Controller(watches={Pod.KIND: on_pod, POD_BINDING: on_pod, EVERY_KIND: on_any})
+CONTROLLER = Controller([Watch(Pod, on_pod, [ObjectField.NODE]), Watch(Object, on_any, [ObjectField.EXISTENCE])])

@@ -1,12 +1,15 @@
 """The list of controllers, and the functions that connect them to a control plane."""
 
 from collections.abc import Hashable
+from functools import cache
 
 from podplan.autoscaling import controller
-from podplan.cluster.plane import EVERY_KIND, POD_BINDING, POD_STATUS, ControlPlane, Watcher
+from podplan.cluster.fields import Fields
+from podplan.cluster.plane import ControlPlane, Handler
 from podplan.controllers import disruption, garbagecollector, podgc, resourcequota, scheduling, volumes
 from podplan.controllers.nodes import kubelet, lifecycle, taint_eviction
 from podplan.controllers.workloads import custom_owners, handlers, hpa, job, pod_control
+from podplan.model.base import Object
 from podplan.simulator import sandbox_state, unmodelled
 
 CONTROLLERS = (
@@ -31,15 +34,14 @@ CONTROLLERS = (
 """In the order in which they start, and hear of each write."""
 
 
-def _watchers_of(topic: str) -> list[Watcher]:
-    topics = {topic} if topic in (POD_BINDING, POD_STATUS) else {topic, EVERY_KIND}
-    return [watcher for each in CONTROLLERS for watched, watcher in each.watches.items() if watched in topics]
+def _handlers_for(kind: type[Object], changed: Fields) -> list[Handler]:
+    watches = (watch for each in CONTROLLERS for watch in each.watches if not changed.isdisjoint(watch.fields))
+    return [watch.handler for watch in watches if issubclass(kind, watch.kinds)]
 
 
 def connect(plane: ControlPlane) -> None:
     """Have the controllers hear of the plane's writes from now on, and let them hold its deletions."""
-    topics = {topic for each in CONTROLLERS for topic in each.watches}
-    plane.watchers = {topic: _watchers_of(topic) for topic in topics}
+    plane.handlers_for = cache(_handlers_for)
     plane.deletion_holds = [each.holds_deletion for each in CONTROLLERS if each.holds_deletion]
 
 

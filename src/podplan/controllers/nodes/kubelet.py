@@ -6,14 +6,15 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from podplan.apiserver import deletion
+from podplan.cluster.fields import EDITS, ObjectField
 from podplan.cluster.observed import timing
 from podplan.cluster.owners import workload_of
-from podplan.cluster.plane import POD_BINDING, ControllerState, ControlPlane
+from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.store import Store
 from podplan.cluster.workqueue import TimerKind
 from podplan.controllers import hot_loops
-from podplan.controllers.base import Controller
+from podplan.controllers.base import Controller, Watch
 from podplan.controllers.nodes import kubelet_admission
 from podplan.model.nodes import Node
 from podplan.model.pods import PREEMPTED, Pod, PodStatus
@@ -159,16 +160,18 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
             if old.static and old.status.disruption != PREEMPTED:
                 _UNMIRRORED(plane)[old.key] = old
                 plane.workqueue.add(_mirror, old.key)
-    elif new.node and (old is None or not old.node or old.metadata is not new.metadata):
+    elif new.node:
         plane.workqueue.add(sync, new.key)
 
 
 def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
-    if new and not old:
+    if new:
         UNREACHABLE_SINCE(plane).pop(new.name, None)
         enqueue_pods(plane, new.name)
 
 
 CONTROLLER = Controller(
-    watches={Pod.KIND: on_pod, POD_BINDING: on_pod, Node.KIND: on_node}, start=start, state=[UNREACHABLE_SINCE, CUT_OFF]
+    [Watch(Pod, on_pod, [*EDITS, ObjectField.NODE]), Watch(Node, on_node, [ObjectField.EXISTENCE])],
+    start=start,
+    state=[UNREACHABLE_SINCE, CUT_OFF],
 )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from podplan.apiserver import writes
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.rendering import render, timestamp, to_json
-from podplan.controllers.base import Controller
+from podplan.controllers.base import Controller, Watch
 from podplan.controllers.nodes import kubelet
 from podplan.model import taints
 from podplan.model.nodes import BETA_REGION, REGION, Node
@@ -218,4 +218,4 @@ def start(plane: ControlPlane) -> None:
     plane.workqueue.add(sync_no_execute_taints, "")
 
 
-CONTROLLER = Controller(watches={Node.KIND: on_node}, start=start, state=[_LAST_TAINTED])
+CONTROLLER = Controller([Watch(Node, on_node)], start=start, state=[_LAST_TAINTED])

@@ -3,10 +3,11 @@
 from datetime import datetime
 
 from podplan.apiserver import deletion
-from podplan.cluster.plane import POD_BINDING, ControllerState, ControlPlane
+from podplan.cluster.fields import EDITS, ObjectField
+from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.controllers import hot_loops
-from podplan.controllers.base import Controller
+from podplan.controllers.base import Controller, Watch
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.taints import NO_EXECUTE, Taint, first_match
@@ -88,10 +89,8 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
     if new is None or new.metadata.deletion_timestamp:
         if old and DEADLINES(plane).pop(old.key, None):
             plane.workqueue.cancel(sync, old.key)
-    elif (
-        new.node and not (old and old.node and old.spec is new.spec) and _evicting(plane.store.get(Node, "", new.node))
-    ):
+    elif new.node and _evicting(plane.store.get(Node, "", new.node)):
         plane.workqueue.add(sync, new.key)
 
 
-CONTROLLER = Controller(watches={Pod.KIND: on_pod, POD_BINDING: on_pod, Node.KIND: on_node}, start=start)
+CONTROLLER = Controller([Watch(Pod, on_pod, [*EDITS, ObjectField.NODE]), Watch(Node, on_node)], start=start)

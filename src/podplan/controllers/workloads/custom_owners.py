@@ -4,11 +4,11 @@ from podplan.admission.write import complete
 from podplan.apiserver import deletion, writes
 from podplan.cluster.choices import encode
 from podplan.cluster.owners import reference_to, workload_of
-from podplan.cluster.plane import POD_BINDING, POD_STATUS, UNTYPED_KINDS, ControllerState, ControlPlane
+from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import to_json
-from podplan.controllers.base import Controller
-from podplan.controllers.workloads import handlers, ownership, pod_control, replicaset, templates
+from podplan.controllers.base import Controller, Watch
+from podplan.controllers.workloads import ownership, pod_control, replicaset, templates
 from podplan.model.base import Object
 from podplan.model.decoding import TYPES
 from podplan.model.documents import Json, group_kind
@@ -165,8 +165,4 @@ def _wake_owners_of(plane: ControlPlane, obj: Object) -> None:
                 plane.workqueue.add(sync, owner.key)
 
 
-CONTROLLER = Controller(
-    watches=dict.fromkeys((UNTYPED_KINDS, Pod.KIND, POD_BINDING, POD_STATUS, *handlers.SYNCS), on_any),
-    start=start,
-    state=[_AS_LOADED],
-)
+CONTROLLER = Controller([Watch(Pod | Workload, on_any)], start=start, state=[_AS_LOADED])

@@ -1,10 +1,11 @@
 """Wakes the workload controllers, on changes to their objects, their pods and the nodes."""
 
-from podplan.cluster.plane import POD_STATUS, ControlPlane
+from podplan.cluster.fields import EDITS, ObjectField
+from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.cluster.workqueue import Sync
 from podplan.controllers import hot_loops
-from podplan.controllers.base import Controller
+from podplan.controllers.base import Controller, Watch
 from podplan.controllers.workloads import daemonset, deployment, job, ownership, replicaset, statefulset
 from podplan.model.base import Object, key_of
 from podplan.model.nodes import Node
@@ -68,23 +69,22 @@ def _wake_parent(plane: ControlPlane, member: Object | None) -> None:
 
 
 def on_workload(plane: ControlPlane, old: Workload | None, new: Workload | None) -> None:
-    if new and not (old and old.spec is new.spec and old.metadata is new.metadata):
+    if new and new.KIND in SYNCS:
         if old is None and isinstance(new, Deployment | StatefulSet | DaemonSet):
             plane.workqueue.add(adopt_histories, new.namespace)
         if old is None and plane.store.has_bare_pods(new.namespace):
             plane.workqueue.add(adopt_pods, new.namespace)
         hot_loops.reset(plane, new.uid)
         plane.workqueue.add(SYNCS[new.KIND], new.key)
-    if old and not new:
+    elif old and old.KIND in SYNCS:
         hot_loops.reset(plane, old.uid)
-    if isinstance(new or old, ReplicaSet):
-        _wake_parent(plane, new or old)
-        if new and (old is None or old.metadata is not new.metadata):
-            _review_claim(plane, old, new)
 
 
-def _review_claim(plane: ControlPlane, old: Workload | None, new: Workload) -> None:
-    """A ReplicaSet belongs to the Deployment that selects it."""
+def on_replica_set(plane: ControlPlane, old: ReplicaSet | None, new: ReplicaSet | None) -> None:
+    """Queue a ReplicaSet's Deployment, and have the set released or adopted if its labels or owner changed."""
+    _wake_parent(plane, new or old)
+    if new is None:
+        return
     relabelled = old is not None and old.labels != new.labels
     if new.metadata.controller:
         if relabelled:
@@ -96,17 +96,18 @@ def _review_claim(plane: ControlPlane, old: Workload | None, new: Workload) -> N
 
 def on_claim(plane: ControlPlane, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> None:
     """A StatefulSet waits for a claim that is being deleted, and then makes a new one."""
-    if old and not new:
+    if old:
         for owner in plane.store.all(StatefulSet, old.namespace):
             if old.name.rpartition("-")[0].endswith(f"-{owner.name}"):
                 plane.workqueue.add(statefulset.sync, owner.key)
 
 
+def on_pod_readiness(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    if old and new:
+        _wake_owner(plane, old, only_readiness=not new.finished)
+
+
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
-    if old and new and old.metadata is new.metadata:
-        if old.status.ready != new.status.ready or old.status.phase != new.status.phase:
-            _wake_owner(plane, old, only_readiness=not new.finished)
-        return
     if old:
         _wake_owner(plane, old)
     if new is None:
@@ -183,13 +184,14 @@ def start(plane: ControlPlane) -> None:
 
 
 CONTROLLER = Controller(
-    watches={
-        **dict.fromkeys(SYNCS, on_workload),
-        Pod.KIND: on_pod,
-        POD_STATUS: on_pod,
-        Node.KIND: on_node,
-        PersistentVolumeClaim.KIND: on_claim,
-    },
+    [
+        Watch(Workload, on_workload, EDITS),
+        Watch(ReplicaSet, on_replica_set),
+        Watch(Pod, on_pod, [ObjectField.METADATA]),
+        Watch(Pod, on_pod_readiness, [ObjectField.READINESS]),
+        Watch(Node, on_node),
+        Watch(PersistentVolumeClaim, on_claim, [ObjectField.EXISTENCE]),
+    ],
     start=start,
     state=[hot_loops.LOSSES],
 )

@@ -3,9 +3,9 @@
 import msgspec
 
 from podplan.apiserver import writes
-from podplan.cluster.plane import UNTYPED_KINDS, ControlPlane
-from podplan.controllers.base import Controller
-from podplan.controllers.workloads import handlers
+from podplan.cluster.fields import ObjectField
+from podplan.cluster.plane import ControlPlane
+from podplan.controllers.base import Controller, Watch
 from podplan.model.base import LAST_APPLIED, Object
 from podplan.model.documents import group_kind
 from podplan.model.errors import LimitError
@@ -52,9 +52,8 @@ def start_at_minimum(plane: ControlPlane, namespace: str) -> None:
 
 def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
     """A workload and its autoscaler may come in either order."""
-    worth_a_look = old is None and isinstance(new, Scalable | HorizontalPodAutoscaler)
-    if new and worth_a_look and AssumptionName.HPA_MINIMUM not in plane.assumptions.without:
+    if new and AssumptionName.HPA_MINIMUM not in plane.assumptions.without:
         plane.workqueue.add(start_at_minimum, new.namespace)
 
 
-CONTROLLER = Controller(watches=dict.fromkeys((HorizontalPodAutoscaler.KIND, UNTYPED_KINDS, *handlers.SYNCS), on_any))
+CONTROLLER = Controller([Watch(HorizontalPodAutoscaler | Scalable, on_any, [ObjectField.EXISTENCE])])

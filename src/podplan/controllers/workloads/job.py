@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from podplan.cluster.fields import ObjectField
 from podplan.cluster.owners import reference_to
-from podplan.cluster.plane import POD_STATUS, ControllerState, ControlPlane
+from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import render, to_json
 from podplan.cluster.status import status_condition, update_status
 from podplan.cluster.workqueue import TimerKind
 from podplan.controllers import garbagecollector
-from podplan.controllers.base import Controller
+from podplan.controllers.base import Controller, Watch
 from podplan.controllers.nodes import kubelet
 from podplan.controllers.workloads import ownership, pod_control
 from podplan.model.base import Condition, Object, find_condition
@@ -318,13 +319,13 @@ def run_once(plane: ControlPlane, key: str) -> None:
 
 
 def on_cron_job(plane: ControlPlane, old: CronJob | None, new: CronJob | None) -> None:
-    if new and old is None:
+    if new:
         plane.workqueue.add(mention_schedule, new.key)
 
 
 def on_job(plane: ControlPlane, old: Job | None, new: Job | None) -> None:
     """Forget a Job that is gone."""
-    if old and new is None:
+    if old:
         plane.workqueue.cancel(sync, old.key)
         _OUTCOMES(plane).pop(old.uid, None)
         _TRIMMED(plane).pop(old.uid, None)
@@ -343,7 +344,11 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
 
 
 CONTROLLER = Controller(
-    watches={CronJob.KIND: on_cron_job, Job.KIND: on_job, Pod.KIND: on_pod, POD_STATUS: on_pod},
+    [
+        Watch(CronJob, on_cron_job, [ObjectField.EXISTENCE]),
+        Watch(Job, on_job, [ObjectField.EXISTENCE]),
+        Watch(Pod, on_pod, [ObjectField.METADATA, ObjectField.READINESS]),
+    ],
     holds_deletion=holds_deletion,
     state=[_OUTCOMES, _DISMISSED],
 )

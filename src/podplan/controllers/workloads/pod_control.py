@@ -7,15 +7,16 @@ from msgspec.structs import replace
 
 from podplan.admission.write import admit_template, complete
 from podplan.apiserver import deletion, quota, writes
+from podplan.cluster.fields import ObjectField
 from podplan.cluster.observed import additions
 from podplan.cluster.owners import inferred, reference_to
-from podplan.cluster.plane import EVERY_KIND, ControllerState, ControlPlane
+from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import to_json
 from podplan.cluster.store import Ref, ref_of
 from podplan.cluster.workqueue import Sync
 from podplan.controllers import hot_loops
-from podplan.controllers.base import Controller
+from podplan.controllers.base import Controller, Watch
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError, ObjectName
@@ -168,16 +169,16 @@ def on_policy(plane: ControlPlane, old: Object | None, new: Object | None) -> No
 
 
 def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
-    if old and new is None:
+    if old:
         _ADMITTED(plane).pop(old.uid, None)
-    if (old is None or new is None) and FAILED_CREATES(plane) and (obj := old or new):
+    if FAILED_CREATES(plane) and (obj := old or new):
         FAILED_CREATES(plane).pop(ref_of(obj), None)  # it is gone, or has been created after all
         if isinstance(old, Pod):
             _retry(plane, old.namespace)
 
 
-_READ_BY_ADMISSION = (LimitRange, Namespace, PriorityClass, ResourceQuota, RuntimeClass)
+_READ_BY_ADMISSION = LimitRange | Namespace | PriorityClass | ResourceQuota | RuntimeClass
 
 CONTROLLER = Controller(
-    watches={kind.KIND: on_policy for kind in _READ_BY_ADMISSION} | {EVERY_KIND: on_any}, state=[FAILED_CREATES]
+    [Watch(_READ_BY_ADMISSION, on_policy), Watch(Object, on_any, [ObjectField.EXISTENCE])], state=[FAILED_CREATES]
 )
