@@ -140,7 +140,9 @@ def test_a_rule_may_change_its_own_copy_of_the_cluster():
         ("class P(Plugin)\n", ":2: SyntaxError"),
         ("import no_such_module\n", ":2: the file raised ModuleNotFoundError"),
         ("x = 1\n", ": it defines no subclass"),
-        ("class P(Plugin):\n def fliter(self, pod, node): ...", ":2: P defines neither"),
+        ("class P(Plugin):\n def allow(self, pod, node): ...", ":2: P defines neither"),
+        ("class P(Plugin):\n def Filter(s, p, n): ...\n def score(s, p, n): ...", ":2: P has `Filter`; did you mean"),
+        ("class P(Plugin):\n wieght = 5\n def score(s, p, n): ...", ":2: P has `wieght`; did you mean `weight`?"),
         ("class P(Plugin):\n def filter(self, pod): ...", ":3: P.filter() takes 2 positional arguments"),
         (
             "class P(Plugin):\n def filter(self, pod, node):\n  return pod.labels['x']",
@@ -164,6 +166,14 @@ def test_a_fault_is_reported_with_its_file_and_line(podplan_cli, tmp_path, sourc
     result = podplan_cli("check", "-f", CAD, "--plugin", str(path))
     assert (result.exit_code, result.stdout) == (2, "")
     assert result.stderr.startswith(f"error: {path}{error}")
+
+
+def test_what_a_plugin_prints_goes_to_standard_error(podplan_cli, tmp_path):
+    path = tmp_path / "mine.py"
+    path.write_text("import podplan\nprint('loaded')\nclass P(podplan.Plugin):\n def filter(s, p, n): print(n.name)")
+    result = podplan_cli("place", "-f", CAD, "--plugin", str(path), "-o", "json")
+    assert len(result.json()["pods"]) == 4
+    assert result.stderr.startswith("loaded\ncontrol-plane\n")
 
 
 def test_a_fault_during_a_step_is_not_taken_for_a_failed_step():

@@ -4,12 +4,15 @@ import ast
 import os
 import re
 import runpy
+import sys
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from podplan.model.documents import Origin
 from podplan.model.errors import PluginError
+from podplan.model.words import close_matches
 from podplan.plugin.errors import raised_in
 from podplan.plugin.interface import Plugin, Rule
 from podplan.plugin.scheduling import UserPlugin
@@ -32,7 +35,8 @@ def _classes_in(file: str) -> list[type[Plugin] | type[Rule]]:
     if not Path(file).is_file():
         raise PluginError(f"{file}: there is no such file")
     try:
-        defined = runpy.run_path(file, run_name=_MODULE_NAME)
+        # What the file prints must not spoil a result such as JSON.
+        defined = runpy.run_path(file, {"print": partial(print, file=sys.stderr)}, _MODULE_NAME)
     except Exception as error:
         raise raised_in(error, file, "the file") from error
     classes = [
@@ -44,6 +48,17 @@ def _classes_in(file: str) -> list[type[Plugin] | type[Rule]]:
     if not classes:
         raise PluginError(f"{file}: it defines no subclass of podplan.Plugin or podplan.Rule")
     return list(dict.fromkeys(classes))
+
+
+def _misspelling(extension: Plugin | Rule) -> str | None:
+    """Describe an attribute that looks like one of the interface's, where that one is not defined."""
+    base = Rule if isinstance(extension, Rule) else Plugin
+    own = [name for kind in type(extension).__mro__ if kind not in base.__mro__ for name in vars(kind)]
+    undefined = [name for name in vars(base) if not name.startswith("_") and name not in own]
+    for name in own:
+        if not name.startswith("_") and (meant := close_matches(name, undefined, cutoff=0.8)):
+            return f"has `{name}`; did you mean `{meant[0]}`? If not, start its name with `_`"
+    return None
 
 
 def _why_invalid(extension: Plugin | Rule, loaded: Extensions) -> str | None:
@@ -81,7 +96,7 @@ def _add(given: object, file: str, loaded: Extensions) -> None:
             raise raised_in(error, file, f"{name}()") from error
     if not isinstance(given, Plugin | Rule):
         raise PluginError(f"{given!r:.60} is not a Python file, a podplan.Plugin or a podplan.Rule")
-    if problem := _why_invalid(given, loaded):
+    if problem := _misspelling(given) or _why_invalid(given, loaded):
         raise PluginError(f"{Origin(file, _line_of(type(given), file))}: {type(given).__name__} {problem}")
     if isinstance(given, Plugin):
         loaded.plugins.append(UserPlugin(given))
