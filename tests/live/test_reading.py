@@ -224,6 +224,7 @@ def test_without_the_client_the_error_says_how_to_get_it(podplan_cli, server, mo
     for name in [name for name in sys.modules if name.startswith("podplan.live.")]:
         if name != "podplan.live.client.reading":
             monkeypatch.delitem(sys.modules, name)
+    monkeypatch.delattr("podplan.live.client")  # importing it again rebinds this, which must be undone too
     monkeypatch.setitem(sys.modules, "kubernetes", None)
     run = podplan_cli("why", "--live")
     assert run.exit_code == 2

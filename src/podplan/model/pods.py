@@ -8,6 +8,7 @@ from podplan.model.base import Object
 from podplan.model.podspec import PodSpec
 
 MIRROR = "kubernetes.io/config.mirror"
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 PREEMPTED = "PreemptionByScheduler"
 
 Resized = tuple[tuple[str, tuple[tuple[str, int], ...]], ...]

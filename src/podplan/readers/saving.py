@@ -5,15 +5,24 @@ import os
 import secrets
 import tempfile
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+import msgspec
 from boltons.fileutils import atomic_save  # type: ignore[import-untyped]
 
-from podplan.model.documents import Origin
+from podplan.model.documents import Json, Origin
 from podplan.model.errors import InputError
 
-_DUMP_START = b'{"apiVersion":"v1","kind":"List","items":[\n{"apiVersion":"podplan.dev/v1","kind":"Inventory"'
+_LIST_START = b'{"apiVersion":"v1","kind":"List","items":[\n'
+_DUMP_START = _LIST_START + b'{"apiVersion":"podplan.dev/v1","kind":"Inventory"'
+
+
+def dump_lines(documents: Iterable[Json]) -> Iterator[bytes]:
+    """Yield the bytes of a List, whose first item is an Inventory. It has one object a line, for grep and diff."""
+    for number, document in enumerate(documents):
+        yield (b",\n" if number else _LIST_START) + msgspec.json.encode(document)
+    yield b"\n]}\n"
 
 
 def is_podplan_dump(path: Path) -> bool:

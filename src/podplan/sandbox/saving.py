@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
-import msgspec
 from msgspec.structs import replace
 
 from podplan.cluster.inventory import FORMAT_VERSION, Inventory
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.model.decoding import TYPES
+from podplan.model.documents import Json
 from podplan.model.errors import InputError
 from podplan.readers import node_groups, snapshot_key
+from podplan.readers.saving import dump_lines
 from podplan.sandbox.rest.apply import annotate_for_saving
 from podplan.simulator import sandbox_state
 
@@ -36,13 +37,16 @@ def _inventory(plane: ControlPlane) -> Inventory:
     return inventory
 
 
-def lines_of(plane: ControlPlane) -> Iterator[bytes]:
-    """Yield the bytes of a List that holds the Inventory and then every object, one a line."""
-    yield b'{"apiVersion":"v1","kind":"List","items":[\n' + msgspec.json.encode(_inventory(plane).document())
+def _documents(plane: ControlPlane) -> Iterator[Json]:
+    yield _inventory(plane).document()
     for obj in plane.store.all_objects():
         document = render(plane, obj)
         annotate_for_saving(plane, obj, document)
         if node_groups.is_node_group(obj.api_version, obj.kind):
             document |= {"metadata": {"name": obj.name, "annotations": {node_groups.NODES_LISTED: "true"}}}
-        yield b",\n" + msgspec.json.encode(document)
-    yield b"\n]}\n"
+        yield document
+
+
+def lines_of(plane: ControlPlane) -> Iterator[bytes]:
+    """Return the bytes of a dump that holds the Inventory and then every object."""
+    return dump_lines(_documents(plane))

@@ -41,8 +41,11 @@ class _ObjectOrStatus(Struct):
     message: str = ""
 
 
-class _WatchLine(Struct):
+class RawWatchEvent(Struct):
+    """A watch event whose object is not yet decoded."""
+
     type: str
+    """ADDED, MODIFIED, DELETED, BOOKMARK or ERROR."""
     object: Raw
 
 
@@ -50,15 +53,6 @@ class Listing(NamedTuple):
     """All the objects of a kind, and the resourceVersion at which they were read."""
 
     items: list[Raw]
-    version: str
-
-
-class RawWatchEvent(NamedTuple):
-    """A watch event whose object is not yet decoded."""
-
-    type: str
-    """ADDED, MODIFIED, DELETED or BOOKMARK."""
-    item: Raw
     version: str
 
 
@@ -121,8 +115,8 @@ def listing(
     return read_pages(limit=0)
 
 
-def watch(connection: Connection, path: str, selector: str, version: str) -> Iterator[RawWatchEvent]:
-    """Yield the changes after `version` until the server ends the watch. Raise RefusedError if they have expired."""
+def watch(connection: Connection, path: str, selector: str, version: str) -> Iterator[tuple[RawWatchEvent, str]]:
+    """Yield each event after `version`, with its own resourceVersion. Raise RefusedError if they have expired."""
     query: Query = {
         "watch": "true",
         "resourceVersion": version,
@@ -131,8 +125,8 @@ def watch(connection: Connection, path: str, selector: str, version: str) -> Ite
         "fieldSelector": selector,
     }
     for line in connection.lines(path, query, _WATCH_SECONDS + 30):
-        event = parsed(line, _WatchLine)
+        event = parsed(line, RawWatchEvent)
         content = parsed(event.object, _ObjectOrStatus)
         if event.type == "ERROR":
             raise RefusedError(content.code, content.message)
-        yield RawWatchEvent(event.type, event.object, content.metadata.resource_version)
+        yield event, content.metadata.resource_version

@@ -48,8 +48,7 @@ class AssumeCache:
         self._assumed: dict[str, _AssumedPod] = {}
 
     def pod(self, key: str) -> Pod | None:
-        namespace, _, name = key.partition("/")
-        return self.objects.get(Pod, namespace, name)
+        return self.objects.get_by_key(Pod, key)
 
     def latest(self, pod: Pod) -> Pod | None:
         """Return the pod as it is now, or None if it is gone. A new pod of the same name is another pod."""
@@ -60,7 +59,7 @@ class AssumeCache:
         """Take in what a Reflector saw."""
         if isinstance(update, Listed):
             present = {obj.uid for obj in update.objects}
-            for obj in self.objects.of_kind(update.kind):
+            for obj in list(self.objects.list_kind(update.kind)):
                 if obj.uid not in present:
                     self._delete(obj)
             for obj in update.objects:
@@ -87,11 +86,13 @@ class AssumeCache:
             if assumed and (not obj.node or assumed.preempted_at):
                 assumed = self._assumed[obj.key] = replace(assumed, watched=obj)
                 obj = assumed.with_writes()
-        self.engine.observe(self.objects.put(obj), obj)
+        replaced, _ = self.objects.put(obj)
+        self.engine.observe(replaced, obj)
 
     def _delete(self, obj: Object) -> None:
         if isinstance(obj, Pod):
             self._assumed.pop(obj.key, None)
             self._on_pod_deleted(obj)
-        if old := self.objects.delete(obj):
+        if old := self.objects.find(obj.group_kind, obj.namespace, obj.name):
+            self.objects.drop(old)
             self.engine.observe(old, None)

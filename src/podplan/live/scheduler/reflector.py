@@ -81,10 +81,10 @@ class Reflector:
     def _list_and_watch(self) -> Iterator[Listed | Changed]:
         if not self._resource_version:
             yield self.relist()
-        for event in watch(self._connection, self._kind.path, self._selector, self._resource_version):
+        for event, version in watch(self._connection, self._kind.path, self._selector, self._resource_version):
             if event.type != "BOOKMARK":
-                yield Changed(self._decode(event.item), deleted=event.type == "DELETED")
-            self._resource_version = event.version
+                yield Changed(self._decode(event.object), deleted=event.type == "DELETED")
+            self._resource_version = version
 
     def _decode(self, raw: Raw) -> Object:
         try:

@@ -18,6 +18,7 @@ from typing import Any
 from podplan.model import schema
 from podplan.model.base import LAST_APPLIED
 from podplan.model.documents import Json
+from podplan.model.pods import DELETION_COST
 from podplan.readers.redaction import rewrite_last_applied
 
 _PUBLIC_DOMAINS = (
@@ -61,7 +62,6 @@ _ENUMERATED = re.compile(
     r"type|status|reason|phase|operator|effect|action|protocol|scheme|medium|scopes|scopeName|qosClass|scaleDown"
     r"|sessionAffinity|ipFamilies|mountPropagation|procMount|when[A-Z]\w+|\w+(?:Policy|Modes?)"
 )
-_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 
 
 def _common_words() -> set[str]:
@@ -81,7 +81,7 @@ def _comparisons(value: object) -> Iterator[Json]:
 
 def _ordered_numbers(document: Json) -> Iterator[str]:
     """Yield the numbers in an object whose size decides something, however long they are."""
-    yield (document["metadata"].get("annotations") or {}).get(_DELETION_COST, "")
+    yield (document["metadata"].get("annotations") or {}).get(DELETION_COST, "")
     for comparison in _comparisons(document.get("spec")):
         yield from comparison.get("values") or [comparison.get("value", "")]
 

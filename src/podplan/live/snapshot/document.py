@@ -11,6 +11,7 @@ from podplan.model.documents import Json
 from podplan.readers import snapshot_key
 from podplan.readers.dumps import ReadProgress
 from podplan.readers.redaction import redact
+from podplan.readers.saving import dump_lines
 
 
 def _documents(listed_cluster: ListedCluster) -> Iterator[Json]:
@@ -47,13 +48,10 @@ def _anonymized(listed_cluster: ListedCluster) -> Iterator[Json]:
 def lines_of(
     listed_cluster: ListedCluster, *, anonymize: bool, warn: Callable[[str], None], progress: ReadProgress | None = None
 ) -> Iterator[bytes]:
-    """Yield the bytes of a snapshot. It has one object a line, so that grep and diff work."""
+    """Yield the bytes of a snapshot."""
     documents = _anonymized(listed_cluster) if anonymize else _redacted(listed_cluster, _key(warn))
-    before = b'{"apiVersion":"v1","kind":"List","items":[\n'
     total = sum(map(len, listed_cluster.items.values()))
-    for done, document in enumerate(documents):
+    for done, line in enumerate(dump_lines(documents)):
         if progress and done % 500 == 0:
-            progress(done, total)
-        yield before + msgspec.json.encode(document)
-        before = b",\n"
-    yield b"\n]}\n"
+            progress(min(done, total), total)
+        yield line
