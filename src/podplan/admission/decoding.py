@@ -101,11 +101,8 @@ def _list_decoder(item_type: str, parent_type: str) -> FieldDecoder:
 
 
 def _map_decoder(item_type: str, parent_type: str) -> FieldDecoder:
-    decode_item, zero, python_type = (
-        _decoder_for(item_type, parent_type),
-        _zero_value(item_type),
-        _PYTHON_TYPES.get(item_type),
-    )
+    decode_item, zero = _decoder_for(item_type, parent_type), _zero_value(item_type)
+    python_type = _PYTHON_TYPES.get(item_type)
     is_resource_list = item_type == scalars.QUANTITY and parent_type.startswith("io.k8s.api.core.")
 
     def read(source: Any, mismatches: SchemaMismatches) -> Json:
@@ -135,9 +132,8 @@ def _struct_decoder(type_name: str) -> FieldDecoder:
         for name, field in fields.items()
         if field.default is not None and (field.default or not field.omit_zero)
     }
-    constants = {name: value for name, value in schema_defaults.items() if value != {}} | defaults.CONSTANT.get(
-        short_name, {}
-    )
+    constants = {name: value for name, value in schema_defaults.items() if value != {}}
+    constants |= defaults.CONSTANT.get(short_name, {})
     # Go writes these structs even when they are empty. An object's own status is left to the caller.
     embedded_structs = [name for name, value in schema_defaults.items() if value == {}]
     if definition.kinds and "status" in embedded_structs:

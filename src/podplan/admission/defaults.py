@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from podplan.admission import containers
 from podplan.model.documents import Json
+from podplan.model.policies import NAMESPACE_NAME
 
 _FILE_MODE = {"defaultMode": 0o644}
 _TERMINATION = {"terminationMessagePath": "/dev/termination-log", "terminationMessagePolicy": "File"}
@@ -213,7 +214,7 @@ def _limit_range_item(item: Json) -> None:
 def _namespace(namespace: Json) -> None:
     metadata = namespace["metadata"]
     if "name" in metadata:
-        metadata.setdefault("labels", {})["kubernetes.io/metadata.name"] = metadata["name"]
+        metadata.setdefault("labels", {})[NAMESPACE_NAME] = metadata["name"]
 
 
 def _node_status(status: Json) -> None:

@@ -1,7 +1,8 @@
 """Builds kube-apiserver's errors, with its exact messages: apimachinery's `field.ErrorList` and `StatusError`."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from podplan.model.documents import Json, group_kind
 from podplan.model.errors import ApiError, Cause, ObjectName
@@ -64,6 +65,25 @@ class FieldErrors(list[Cause]):
         else:
             self.required(field)
 
+    def check_stated(self, field: str, value: Any, rule: Callable[[Any], Iterable[str]]) -> None:
+        """Add an error if the value is empty, or else one for each message that `rule` returns for it."""
+        if value:
+            self.invalid(field, value, *rule(value))
+        else:
+            self.required(field)
+
+    def check_required(self, parent: Json, path: str, *names: str) -> None:
+        """Add an error for each named field of `parent` that is absent or empty. `path` is the path of `parent`."""
+        for name in names:
+            if not parent.get(name):
+                self.required(f"{path}.{name}")
+
+    def check_unique(self, field: str, value: str, seen: set[str]) -> None:
+        """Add an error if the value is in `seen`, and put it there."""
+        if value in seen:
+            self.duplicate(field, value)
+        seen.add(value)
+
     def check_not_negative(self, parent: Json, path: str, *names: str) -> None:
         """Add an error for each named field of `parent` that is negative. `path` is the path of `parent`."""
         for name in names:
@@ -100,3 +120,8 @@ def forbidden(resource: str, name: str, why: str, field: str = "") -> ApiError:
 
 def bad_request(message: str, causes: Sequence[Cause] = ()) -> ApiError:
     return ApiError(400, "BadRequest", message, causes)
+
+
+def unsupported_media(*accepted: str) -> ApiError:
+    why = f"the body of the request was in an unknown format - accepted media types include: {', '.join(accepted)}"
+    return ApiError(415, "UnsupportedMediaType", why)

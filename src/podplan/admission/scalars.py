@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import lru_cache, partial
 from typing import Any
 
@@ -18,28 +19,19 @@ class WrongTypeError(Exception):
     """A value is not of its field's JSON type. A ValueError means that it is, and cannot be parsed."""
 
 
-def _string(value: Any) -> str:
-    if type(value) is not str:
+def _of_type(types: tuple[type, ...], value: Any) -> Any:
+    if type(value) not in types:
         raise WrongTypeError
     return value
 
 
-def _boolean(value: Any) -> bool:
-    if type(value) is not bool:
-        raise WrongTypeError
-    return value
+_string: Callable[[Any], str] = partial(_of_type, (str,))
 
 
 def _integer(bound: int, value: Any) -> int:
     if type(value) is float and value.is_integer():  # kubectl sends 2.0 as 2
         value = int(value)
     if type(value) is not int or not -bound <= value < bound:
-        raise WrongTypeError
-    return value
-
-
-def _double(value: Any) -> Any:
-    if type(value) not in (int, float):
         raise WrongTypeError
     return value
 
@@ -60,8 +52,6 @@ def _base64(value: Any) -> str:
 @lru_cache(maxsize=1024)
 def _in_utc(text: str, precision: str) -> str:
     """Return an RFC 3339 time in UTC, to the given precision."""
-    from datetime import UTC, datetime
-
     try:
         if re.fullmatch(_TIME, text):
             return datetime.fromisoformat(text).astimezone(UTC).isoformat(timespec=precision).replace("+00:00", "Z")
@@ -92,10 +82,10 @@ def resource_amount(value: Any) -> str:
 
 DECODERS: dict[str, Callable[[Any], Any]] = {
     "string": _string,
-    "boolean": _boolean,
+    "boolean": partial(_of_type, (bool,)),
     "int32": partial(_integer, 2**31),
     "int64": partial(_integer, 2**63),
-    "double": _double,
+    "double": partial(_of_type, (int, float)),
     "byte": _base64,
     QUANTITY: lambda value: quantities.canonical(_quantity_text(value)),
     "io.k8s.apimachinery.pkg.util.intstr.IntOrString": _int_or_string,

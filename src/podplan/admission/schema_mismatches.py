@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from podplan.admission import refusals
-from podplan.admission.decoding import SchemaMismatch
+from podplan.admission.decoding import SchemaMismatch, decode
 from podplan.model import schema
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError, Cause
@@ -39,6 +39,11 @@ def paths(document: Json, mismatches: Sequence[SchemaMismatch]) -> list[str]:
             items = value.items() if isinstance(value, dict) else enumerate(value)
             queue += ((_joined(path, key), item) for key, item in items)
     return [_joined(path_by_id[id(mismatch.source)], mismatch.key) for mismatch in mismatches]
+
+
+def unknown_paths(document: Json, type_name: str) -> list[str]:
+    """Return the paths of the document's fields that the schema lacks."""
+    return paths(document, decode(document, type_name)[1].unknown)
 
 
 def _decoding_error(document: Json, why: str, causes: Sequence[Cause]) -> ApiError:

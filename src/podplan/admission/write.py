@@ -1,7 +1,8 @@
 """The entry point of admission: takes the document of a create or an update, and returns the one to store."""
 
-from podplan.admission import preparation, validation
+from podplan.admission import preparation, schema_mismatches, validation
 from podplan.admission.decoding import SchemaMismatches, decode
+from podplan.admission.kinds import refuse_if_built_in
 from podplan.admission.plugins import label_keys, limit_ranger, priority, runtime_class, tolerations
 from podplan.model import schema
 from podplan.model.documents import Json
@@ -23,7 +24,8 @@ def admit(document: Json, view: ClusterView, *, old: Json | None = None, strict:
         return _admit_custom(document, view, strict=strict)
     admitted, mismatches = decode(document, resource.type)
     if mismatches.mistyped or mismatches.unknown:
-        _handle_mismatches(document, mismatches, view, _unknown_paths(old, resource.type), strict=strict)
+        accepted = set(schema_mismatches.unknown_paths(old, resource.type)) if old else set()
+        _handle_mismatches(document, mismatches, view, accepted, strict=strict)
     old_defaulted = None if old is None else _defaulted(old, resource.type)
     if resource.type == _POD:
         return _admit_pod(admitted, view, old_defaulted, from_template=False)
@@ -96,8 +98,6 @@ def _admit_pod(pod: Json, view: ClusterView, old: Json | None, *, from_template:
 
 def _admit_custom(document: Json, view: ClusterView, *, strict: bool) -> Json:
     """Admit a custom resource, whose schema podplan does not know."""
-    from podplan.admission.kinds import refuse_if_built_in
-
     refuse_if_built_in(document["apiVersion"], document["kind"])
     # Only the metadata is checked, and any built-in type will do for that.
     common_fields: Json = {key: document[key] for key in ("apiVersion", "kind", "metadata") if key in document}
@@ -112,27 +112,15 @@ def _defaulted(old: Json, type_name: str) -> Json:
     """Return a stored object with its defaults, so that an update can be compared with it."""
     decoded, mismatches = decode(old, type_name)
     if mismatches.mistyped:
-        from podplan.admission.schema_mismatches import wrong_types_error
-
-        raise ApiError(
-            500, "InternalError", f"the stored object is malformed: {wrong_types_error(old, mismatches.mistyped)}"
-        )
+        cause = schema_mismatches.wrong_types_error(old, mismatches.mistyped)
+        raise ApiError(500, "InternalError", f"the stored object is malformed: {cause}")
     return decoded
-
-
-def _unknown_paths(old: Json | None, type_name: str) -> set[str]:
-    """Return the paths of the fields of a stored object that the schema lacks."""
-    from podplan.admission.schema_mismatches import paths
-
-    return set(paths(old, decode(old, type_name)[1].unknown)) if old else set()
 
 
 def _handle_mismatches(
     document: Json, found: SchemaMismatches, view: ClusterView, accepted: set[str], *, strict: bool
 ) -> None:
     """Raise ApiError, or drop the unknown fields with a warning. Those at `accepted` paths stay."""
-    from podplan.admission import schema_mismatches
-
     if found.mistyped:
         raise schema_mismatches.wrong_types_error(document, found.mistyped)
     located = zip(found.unknown, schema_mismatches.paths(document, found.unknown), strict=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from podplan.model.base import Int64, Part, Time
 
 NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE = "NoSchedule", "PreferNoSchedule", "NoExecute"
+EFFECTS = (NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE)
 HARD_EFFECTS = (NO_SCHEDULE, NO_EXECUTE)
 
 NOT_READY = "node.kubernetes.io/not-ready"

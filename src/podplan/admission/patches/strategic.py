@@ -11,17 +11,14 @@ from podplan.model.errors import ApiError
 
 DIRECTIVE, RETAIN_KEYS = "$patch", "$retainKeys"
 SET_ORDER, DELETE_FROM = "$setElementOrder/", "$deleteFromPrimitiveList/"
-_ACCEPTED_MEDIA_TYPES = "application/json-patch+json, application/merge-patch+json, application/apply-patch+yaml"
+_ACCEPTED_MEDIA_TYPES = ("application/json-patch+json", "application/merge-patch+json", "application/apply-patch+yaml")
 
 
 def strategic_patch(document: Json, patch: Any) -> Json:
     """Return the document with a strategic merge patch applied. Custom resources do not support it."""
     meta = PatchMeta.of(document)
     if meta is None:
-        why = (
-            f"the body of the request was in an unknown format - accepted media types include: {_ACCEPTED_MEDIA_TYPES}"
-        )
-        raise ApiError(415, "UnsupportedMediaType", why)
+        raise refusals.unsupported_media(*_ACCEPTED_MEDIA_TYPES)
     require_object(patch)
     with bounded_depth():
         return merge_objects(document, patch, meta)

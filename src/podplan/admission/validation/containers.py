@@ -6,6 +6,7 @@ from podplan.model import names
 from podplan.model.documents import Json
 
 PROTOCOLS = ("SCTP", "TCP", "UDP")
+_MESSAGE_POLICIES = ("File", "FallbackToLogsOnError")
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 _PROBE_NUMBERS = ("initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold")
 _HANDLERS = ("exec", "httpGet", "tcpSocket", "grpc")
@@ -21,16 +22,13 @@ _COMMON_FIELDS = {"name", "image", "resources", "imagePullPolicy", "terminationM
 def check_containers(spec: Json, volumes: set[str], path: str, errors: FieldErrors) -> None:
     """Validate a pod spec's containers and init containers. `volumes` names the volumes that they may mount."""
     seen: set[str] = set()
-    if "containers" not in spec:
-        errors.required(f"{path}.containers")
+    errors.check_required(spec, path, "containers")
     for field in ("containers", "initContainers"):
         host_ports: set[str] = set()
         for index, container in enumerate(spec.get(field, ())):
             here = f"{path}.{field}[{index}]"
             _check_common_fields(container, here, errors)
-            if container["name"] in seen:
-                errors.duplicate(f"{here}.name", container["name"])
-            seen.add(container["name"])
+            errors.check_unique(f"{here}.name", container["name"], seen)
             if "claims" in container["resources"]:
                 _check_claims(container["resources"]["claims"], spec, f"{here}.resources.claims", errors)
             if not container.keys() <= _COMMON_FIELDS:
@@ -43,18 +41,10 @@ def check_containers(spec: Json, volumes: set[str], path: str, errors: FieldErro
 
 def _check_common_fields(container: Json, path: str, errors: FieldErrors) -> None:
     """Validate the fields that every container has after defaulting."""
-    if not container["name"]:
-        errors.required(f"{path}.name")
-    elif messages := names.dns_label(container["name"]):
-        errors.invalid(f"{path}.name", container["name"], *messages)
-    if "image" not in container:
-        errors.required(f"{path}.image")
-    for field, choices in (
-        ("terminationMessagePolicy", ("File", "FallbackToLogsOnError")),
-        ("imagePullPolicy", ("Always", "IfNotPresent", "Never")),
-    ):
-        if container[field] not in choices:
-            errors.unsupported(f"{path}.{field}", container[field], choices)
+    errors.check_stated(f"{path}.name", container["name"], names.dns_label)
+    errors.check_required(container, path, "image")
+    errors.check_choice(f"{path}.terminationMessagePolicy", container["terminationMessagePolicy"], _MESSAGE_POLICIES)
+    errors.check_choice(f"{path}.imagePullPolicy", container["imagePullPolicy"], ("Always", "IfNotPresent", "Never"))
     if container["resources"]:
         check_requirements(container["resources"], f"{path}.resources", errors)
 
@@ -70,25 +60,18 @@ def _check_claims(claims: list[Json], spec: Json, path: str, errors: FieldErrors
 
 def _check_ports(ports: list[Json], host_ports: set[str], path: str, errors: FieldErrors) -> None:
     """Validate a container's ports. `host_ports` holds those that are taken, and gains this container's."""
-    seen = set()
+    seen: set[str] = set()
     for index, port in enumerate(ports):
         here = f"{path}[{index}]"
         if name := port.get("name"):
             errors.invalid(f"{here}.name", name, *names.port_name(name))
-            if name in seen:
-                errors.duplicate(f"{here}.name", name)
-            seen.add(name)
-        if port["containerPort"]:
-            errors.invalid(f"{here}.containerPort", port["containerPort"], *names.port(port["containerPort"]))
-        else:
-            errors.required(f"{here}.containerPort")
+            errors.check_unique(f"{here}.name", name, seen)
+        errors.check_stated(f"{here}.containerPort", port["containerPort"], names.port)
         errors.check_choice(f"{here}.protocol", port["protocol"], PROTOCOLS)
         if number := port.get("hostPort"):
             errors.invalid(f"{here}.hostPort", number, *names.port(number))
             address = f"{port['protocol']}/{port.get('hostIP', '')}/{number}"
-            if address in host_ports:
-                errors.duplicate(f"{here}.hostPort", address)
-            host_ports.add(address)
+            errors.check_unique(f"{here}.hostPort", address, host_ports)
 
 
 def _check_environment(variables: list[Json], path: str, errors: FieldErrors) -> None:
@@ -103,8 +86,8 @@ def _check_environment(variables: list[Json], path: str, errors: FieldErrors) ->
             continue
         here = f"{path}[{index}].valueFrom"
         for source, field in _VARIABLE_SOURCES.items():
-            if source in variable["valueFrom"] and not variable["valueFrom"][source][field]:
-                errors.required(f"{here}.{source}.{field}")
+            if source in variable["valueFrom"]:
+                errors.check_required(variable["valueFrom"][source], f"{here}.{source}", field)
         if not variable["valueFrom"]:
             sources = "`fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`"
             errors.invalid(here, "", f"must specify one of: {sources}")
@@ -118,12 +101,10 @@ def _check_mounts(mounts: list[Json], volumes: set[str], path: str, errors: Fiel
     seen = set()
     for index, mount in enumerate(mounts):
         here = f"{path}[{index}]"
-        if not mount["name"]:
-            errors.required(f"{here}.name")
+        errors.check_required(mount, here, "name")
         if mount["name"] not in volumes:
             errors.not_found(f"{here}.name", mount["name"])
-        if not mount["mountPath"]:
-            errors.required(f"{here}.mountPath")
+        errors.check_required(mount, here, "mountPath")
         if mount["mountPath"] in seen:
             errors.invalid(f"{here}.mountPath", mount["mountPath"], "must be unique")
         seen.add(mount["mountPath"])

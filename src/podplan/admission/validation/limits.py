@@ -27,16 +27,14 @@ _RESOURCES_BY_SCOPE = dict.fromkeys((*_EXISTS_ONLY_SCOPES, "PriorityClass"), _PO
 
 
 def check_limit_range(limit_range: Json, _: Json | None, errors: FieldErrors) -> None:
-    seen = set()
+    seen: set[str] = set()
     for index, item in enumerate(limit_range["spec"].get("limits", ())):
         here, kind = f"spec.limits[{index}]", item["type"]
         if messages := names.qualified_name(kind):
             errors.invalid(f"{here}.type", kind, *messages)
         elif "/" not in kind and kind not in _LIMIT_TYPES:
             errors.invalid(f"{here}.type", kind, "must be a standard limit type or fully qualified")
-        if kind in seen:
-            errors.duplicate(f"{here}.type", kind)
-        seen.add(kind)
+        errors.check_unique(f"{here}.type", kind, seen)
         _check_limit_item(item, here, errors)
 
 

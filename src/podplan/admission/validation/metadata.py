@@ -31,8 +31,7 @@ def check_labels_and_annotations(metadata: Json, path: str, errors: FieldErrors)
         check_labels(metadata["labels"], f"{path}.labels", errors)
     if annotations := metadata.get("annotations"):
         for key in annotations:
-            if messages := names.qualified_name(key.lower()):
-                errors.invalid(f"{path}.annotations", key, *messages)
+            errors.invalid(f"{path}.annotations", key, *names.qualified_name(key.lower()))
         if len("".join([*annotations, *annotations.values()]).encode(errors="replace")) > _MAX_ANNOTATION_BYTES:
             errors.too_long(f"{path}.annotations", _MAX_ANNOTATION_BYTES)
 
@@ -81,5 +80,4 @@ def check_value_count(expression: Json, path: str, errors: FieldErrors) -> None:
 
 def check_label_values(expression: Json, path: str, errors: FieldErrors) -> None:
     for index, value in enumerate(expression.get("values", ())):
-        if messages := names.label_value(value):
-            errors.invalid(f"{path}.values[{index}]", value, *messages)
+        errors.invalid(f"{path}.values[{index}]", value, *names.label_value(value))

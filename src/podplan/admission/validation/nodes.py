@@ -1,10 +1,10 @@
 """Validates Nodes."""
 
 from podplan.admission.refusals import FieldErrors, go_struct
-from podplan.admission.validation.placement import EFFECTS
 from podplan.admission.validation.resources import check_amount
 from podplan.model import names
 from podplan.model.documents import Json
+from podplan.model.taints import EFFECTS
 
 
 def check_node(node: Json, old: Json | None, errors: FieldErrors) -> None:

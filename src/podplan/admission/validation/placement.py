@@ -6,8 +6,7 @@ from podplan.admission.validation.metadata import check_label_values, check_sele
 from podplan.model import names
 from podplan.model.documents import Json
 from podplan.model.podspec import PREFERRED, REQUIRED
-
-EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+from podplan.model.taints import EFFECTS
 
 
 def check_tolerations(tolerations: list[Json], path: str, errors: FieldErrors) -> None:
@@ -142,15 +141,13 @@ def check_spread(constraints: list[Json], path: str, errors: FieldErrors) -> Non
             errors.invalid(f"{here}.maxSkew", constraint["maxSkew"], "must be greater than zero")
         if not key:
             errors.required(f"{here}.topologyKey", "can not be empty")
-        if action not in ("DoNotSchedule", "ScheduleAnyway"):
-            errors.unsupported(f"{here}.whenUnsatisfiable", action, ("DoNotSchedule", "ScheduleAnyway"))
+        errors.check_choice(f"{here}.whenUnsatisfiable", action, ("DoNotSchedule", "ScheduleAnyway"))
         if last_index[key, action] != index:
             errors.duplicate(f"{here}.{{topologyKey, whenUnsatisfiable}}", f"{{{key}, {action}}}")
         if "minDomains" in constraint:
             _check_min_domains(constraint["minDomains"], action, f"{here}.minDomains", errors)
         for policy in ("nodeAffinityPolicy", "nodeTaintsPolicy"):
-            if policy in constraint:
-                errors.check_choice(f"{here}.{policy}", constraint[policy], ("Honor", "Ignore"))
+            errors.check_choice(f"{here}.{policy}", constraint.get(policy), ("Honor", "Ignore"))
         if "matchLabelKeys" in constraint:
             _check_label_keys(constraint, here, errors)
         if "labelSelector" in constraint:

@@ -6,12 +6,10 @@ from podplan.admission.validation.containers import check_containers
 from podplan.admission.validation.metadata import check_labels, check_labels_and_annotations
 from podplan.model import names
 from podplan.model.documents import Json
+from podplan.model.pods import DELETION_COST, MIRROR
 
 PREEMPTION_POLICIES = ("PreemptLowerPriority", "Never")
-_RESTART_POLICIES = ("Always", "OnFailure", "Never")
 _DNS_POLICIES = ("ClusterFirstWithHostNet", "ClusterFirst", "Default", "None")
-_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
-_MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 _NAME_RULES: dict[str, names.NameRule] = {
     "serviceAccountName": names.subdomain,
     "nodeName": names.subdomain,
@@ -39,9 +37,9 @@ def check_pod(pod: Json, old: Json | None, errors: FieldErrors) -> None:
     spec = pod["spec"]
     if annotations := pod["metadata"].get("annotations"):
         _check_deletion_cost(annotations, "metadata.annotations", errors)
-        if _MIRROR_ANNOTATION in annotations and "nodeName" not in spec:
+        if MIRROR in annotations and "nodeName" not in spec:
             rule = "must set spec.nodeName if mirror pod annotation is set"
-            errors.invalid(f"metadata.annotations[{_MIRROR_ANNOTATION}]", annotations[_MIRROR_ANNOTATION], rule)
+            errors.invalid(f"metadata.annotations[{MIRROR}]", annotations[MIRROR], rule)
     _check_spec(spec, "spec", errors)
     for field in ("containers", "initContainers"):
         for index, container in enumerate(spec.get(field, ())):
@@ -67,13 +65,13 @@ def check_template(template: Json, path: str, errors: FieldErrors) -> None:
 
 
 def _check_deletion_cost(annotations: dict[str, str], path: str, errors: FieldErrors) -> None:
-    cost = annotations.get(_DELETION_COST)
+    cost = annotations.get(DELETION_COST)
     if cost is None:
         return
     digits = cost.removeprefix("-")
     is_number = digits.isascii() and digits.isdigit() and len(digits) < 20 and (cost == "0" or cost[0] != "0")
     if not is_number or not -(2**31) <= int(cost) < 2**31:
-        errors.invalid(f"{path}[{_DELETION_COST}]", cost, "must be a 32bit integer")
+        errors.invalid(f"{path}[{DELETION_COST}]", cost, "must be a 32bit integer")
 
 
 def _check_spec(spec: Json, path: str, errors: FieldErrors) -> None:
@@ -83,8 +81,7 @@ def _check_spec(spec: Json, path: str, errors: FieldErrors) -> None:
         resources.check_pod_level(spec, path, errors)
     if "hostNetwork" in spec:
         _check_host_network(spec, path, errors)
-    if spec["restartPolicy"] not in _RESTART_POLICIES:
-        errors.unsupported(f"{path}.restartPolicy", spec["restartPolicy"], _RESTART_POLICIES)
+    errors.check_choice(f"{path}.restartPolicy", spec["restartPolicy"], ("Always", "OnFailure", "Never"))
     if spec["dnsPolicy"] not in _DNS_POLICIES:
         errors.unsupported(f"{path}.dnsPolicy", spec["dnsPolicy"], _DNS_POLICIES)
     elif spec["dnsPolicy"] == "None" and "dnsConfig" not in spec:
@@ -105,7 +102,7 @@ def _check_spec(spec: Json, path: str, errors: FieldErrors) -> None:
         errors.invalid(f"{path}.activeDeadlineSeconds", seconds, *names.between(seconds, 1, 2**31 - 1))
     if "tolerations" in spec:
         placement.check_tolerations(spec["tolerations"], f"{path}.tolerations", errors)
-    if spec.get("preemptionPolicy", "Never") not in PREEMPTION_POLICIES:
+    if "preemptionPolicy" in spec:
         errors.check_stated_choice(f"{path}.preemptionPolicy", spec["preemptionPolicy"], PREEMPTION_POLICIES)
     if "overhead" in spec:
         resources.check_requirements({"limits": spec["overhead"]}, f"{path}.overhead", errors)
@@ -133,10 +130,7 @@ def _check_volumes(volumes: list[Json], path: str, errors: FieldErrors) -> set[s
 
             claim_path = f"{here}.ephemeral.volumeClaimTemplate.spec"
             check_claim_spec(volume[source]["volumeClaimTemplate"]["spec"], claim_path, errors)
-        if name:
-            errors.invalid(f"{here}.name", name, *names.dns_label(name))
-        else:
-            errors.required(f"{here}.name")
+        errors.check_stated(f"{here}.name", name, names.dns_label)
         if name in valid:
             errors.duplicate(f"{here}.name", name)
         if len(errors) == errors_before:
@@ -155,9 +149,7 @@ def _check_host_network(spec: Json, path: str, errors: FieldErrors) -> None:
 
 
 def _check_gates(gates: list[Json], path: str, errors: FieldErrors) -> None:
-    seen = set()
+    seen: set[str] = set()
     for index, name in enumerate(gate["name"] for gate in gates):
         errors.invalid(f"{path}[{index}]", name, *names.qualified_name(name))
-        if name in seen:
-            errors.duplicate(f"{path}[{index}]", name)
-        seen.add(name)
+        errors.check_unique(f"{path}[{index}]", name, seen)

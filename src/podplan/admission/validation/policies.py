@@ -67,6 +67,4 @@ def check_autoscaler(autoscaler: Json, _: Json | None, errors: FieldErrors) -> N
         errors.invalid("spec.maxReplicas", most, "must be greater than 0")
     if most < least:
         errors.invalid("spec.maxReplicas", most, "must be greater than or equal to `minReplicas`")
-    for field in ("kind", "name"):
-        if not spec["scaleTargetRef"][field]:
-            errors.required(f"spec.scaleTargetRef.{field}")
+    errors.check_required(spec["scaleTargetRef"], "spec.scaleTargetRef", "kind", "name")

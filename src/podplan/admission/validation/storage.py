@@ -70,11 +70,9 @@ def check_claim(claim: Json, old: Json | None, errors: FieldErrors) -> None:
 
 def check_volume(volume: Json, old: Json | None, errors: FieldErrors) -> None:
     spec = volume["spec"]
-    if "accessModes" not in spec:
-        errors.required("spec.accessModes")
+    errors.check_required(spec, "spec", "accessModes")
     _check_common(spec, "spec", errors)
-    if "capacity" not in spec:
-        errors.required("spec.capacity")
+    errors.check_required(spec, "spec", "capacity")
     if list(spec.get("capacity", ())) != ["storage"]:
         errors.unsupported("spec.capacity", spec.get("capacity"), ("storage",))
     for name, size in spec.get("capacity", {}).items():
@@ -104,18 +102,13 @@ def _check_sources(sources: Json, errors: FieldErrors) -> None:
         errors.required("spec", "must specify a volume type")
         return
     first, *extra = sorted(sources, key=lambda source: (source != "hostPath", source))
-    for field in _SOURCE_FIELDS.get(first, ()):
-        if not sources[first][field]:
-            errors.required(f"spec.{first}.{field}")
+    errors.check_required(sources[first], f"spec.{first}", *_SOURCE_FIELDS.get(first, ()))
     for source in extra:
         errors.forbidden(f"spec.{source}", "may not specify more than 1 volume type")
 
 
 def check_storage_class(storage_class: Json, old: Json | None, errors: FieldErrors) -> None:
-    if provisioner := storage_class["provisioner"]:
-        errors.invalid("provisioner", provisioner.lower(), *names.qualified_name(provisioner.lower()))
-    else:
-        errors.required("provisioner")
+    errors.check_stated("provisioner", storage_class["provisioner"].lower(), names.qualified_name)
     errors.check_choice("reclaimPolicy", storage_class["reclaimPolicy"] or None, ("Delete", "Retain"))
     errors.check_choice("volumeBindingMode", storage_class["volumeBindingMode"], ("Immediate", "WaitForFirstConsumer"))
     for index, term in enumerate(storage_class.get("allowedTopologies", ())):
@@ -132,32 +125,26 @@ def check_storage_class(storage_class: Json, old: Json | None, errors: FieldErro
 def _check_topology(expressions: list[Json], path: str, errors: FieldErrors) -> None:
     if not expressions:
         errors.duplicate(path, "")  # as kube-apiserver reports an empty term
-    keys = [expression["key"] for expression in expressions]
+    keys: set[str] = set()
     for index, expression in enumerate(expressions):
-        here, key, values = f"{path}[{index}]", expression["key"], expression.get("values", [])
-        if not values:
-            errors.required(f"{here}.values")
-        for position, value in enumerate(values):
-            if value in values[:position]:
-                errors.duplicate(f"{here}.values[{position}]", value)
+        here, key = f"{path}[{index}]", expression["key"]
+        errors.check_required(expression, here, "values")
+        values: set[str] = set()
+        for position, value in enumerate(expression.get("values", ())):
+            errors.check_unique(f"{here}.values[{position}]", value, values)
         errors.invalid(f"{here}.key", key, *names.qualified_name(key))
-        if key in keys[:index]:
-            errors.duplicate(f"{here}.key", key)
+        errors.check_unique(f"{here}.key", key, keys)
 
 
 def check_csi_node(csi_node: Json, _: Json | None, errors: FieldErrors) -> None:
-    seen = set()
+    seen: set[str] = set()
     for index, driver in enumerate(csi_node["spec"].get("drivers", ())):
         here = f"spec.drivers[{index}]"
-        for field in ("name", "nodeID"):
-            if not driver[field]:
-                errors.required(f"{here}.{field}")
+        errors.check_required(driver, here, "name", "nodeID")
         for key in driver.get("topologyKeys", ()):
             errors.invalid(here, key, *names.qualified_name(key))
         errors.check_not_negative(driver.get("allocatable", {}), f"{here}.allocatable", "count")
-        if driver["name"] in seen:
-            errors.duplicate(f"{here}.name", driver["name"])
-        seen.add(driver["name"])
+        errors.check_unique(f"{here}.name", driver["name"], seen)
 
 
 def check_capacity(capacity: Json, old: Json | None, errors: FieldErrors) -> None:

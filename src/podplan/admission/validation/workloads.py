@@ -77,10 +77,8 @@ def check_replica_set(replica_set: Json, old: Json | None, errors: FieldErrors) 
 def check_replication_controller(controller: Json, _: Json | None, errors: FieldErrors) -> None:
     spec = controller["spec"]
     errors.check_not_negative(spec, "spec", "replicas", "minReadySeconds")
-    if "selector" not in spec:
-        errors.required("spec.selector")
+    errors.check_required(spec, "spec", "selector", "template")
     if "template" not in spec:
-        errors.required("spec.template")
         return
     labels = spec["template"]["metadata"].get("labels")
     if not spec.get("selector", {}).items() <= (labels or {}).items():

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from podplan.admission.refusals import bad_request, shown
+from podplan.admission.refusals import bad_request, shown, unsupported_media
 from podplan.apiserver.writes import not_found
 from podplan.cluster.plane import ControlPlane
 from podplan.model.base import Object
@@ -20,11 +20,6 @@ from podplan.sandbox.rest.conversion import stored_kind
 from podplan.sandbox.rest.presentation import presented
 
 _JSON_TYPES = ("", "application/json", "*/*")
-
-
-def unsupported_media(*accepted: str) -> ApiError:
-    why = f"the body of the request was in an unknown format - accepted media types include: {', '.join(accepted)}"
-    return ApiError(415, "UnsupportedMediaType", why)
 
 
 def mistyped(path: str, wanted: str) -> ApiError:

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from podplan.admission import patches, schema_mismatches
-from podplan.admission.decoding import decode
-from podplan.admission.refusals import bad_request, shown
+from podplan.admission.refusals import bad_request, shown, unsupported_media
 from podplan.apiserver import writes
 from podplan.cluster.rendering import render
 from podplan.model.base import Object
@@ -18,7 +17,7 @@ from podplan.model.warnings import Warnings
 from podplan.sandbox.discovery import catalog
 from podplan.sandbox.rest import services
 from podplan.sandbox.rest.conversion import convert, stored_version
-from podplan.sandbox.rest.request import ResourceRequest, unsupported_media, well_formed
+from podplan.sandbox.rest.request import ResourceRequest, well_formed
 from podplan.steps.patch import wrong_namespace
 
 APPLY = "application/apply-patch+yaml"
@@ -55,14 +54,6 @@ def matched_to_url(request: ResourceRequest, document: Json) -> Json:
     return document | {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
 
 
-def _unknown_fields(request: ResourceRequest, document: Json) -> list[str]:
-    return (
-        schema_mismatches.paths(document, decode(document, request.resource.type)[1].unknown)
-        if request.resource.type
-        else []
-    )
-
-
 def _admit(request: ResourceRequest, document: Json, old: Object | None) -> Object:
     """Run admission on a create (if `old` is None) or an update, and return the object without storing it."""
     plane, validation = request.plane, request.choice("fieldValidation", "Ignore", "Strict", "Warn") or "Warn"
@@ -75,8 +66,9 @@ def _admit(request: ResourceRequest, document: Json, old: Object | None) -> Obje
         else:
             stored, status = convert(document, old.api_version), request.subresource in ("status", "approval")
             obj = writes.update(plane, old, stored, status=status, strict=strict, dry_run=True)
-        if plane.warnings.grouped() and validation != "Ignore":
-            request.warnings.extend(f"unknown field {shown(path)}" for path in _unknown_fields(request, document))
+        if plane.warnings.grouped() and validation != "Ignore" and request.resource.type:
+            unknown = schema_mismatches.unknown_paths(document, request.resource.type)
+            request.warnings.extend(f"unknown field {shown(path)}" for path in unknown)
     finally:
         plane.warnings = warnings
     return obj
