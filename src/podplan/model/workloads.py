@@ -133,6 +133,11 @@ class Workload(Object, frozen=True):
 
     spec: WorkloadSpec = WorkloadSpec()
 
+    @property
+    def requested_pods(self) -> int:
+        """The number of pods that the spec asks for at once. A DaemonSet's spec names none."""
+        return getattr(self.spec, "replicas", 0)
+
 
 class RollingUpdate(Part, frozen=True):
     max_surge: IntOrPercent | None = None
@@ -311,6 +316,13 @@ class Job(Workload, frozen=True):
     def finished(self) -> bool:
         """True if the Job has the Complete or the Failed condition."""
         return any(c.type in ("Complete", "Failed") and c.status == "True" for c in self.status.conditions)
+
+    @property
+    def requested_pods(self) -> int:
+        if self.finished:
+            return 0
+        spec = self.spec
+        return spec.parallelism if spec.completions is None else min(spec.parallelism, spec.completions)
 
     @property
     def finishing(self) -> bool:

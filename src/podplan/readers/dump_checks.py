@@ -10,15 +10,6 @@ from podplan.model.workloads import CronJob, Job, Workload
 TOO_MANY_PODS = f"the workloads ask for more than {MAX_PODS:,} pods together, the most that podplan models"
 
 
-def _desired_pods(workload: Workload) -> tuple[str, int]:
-    """Return the field of the spec that says how many pods a workload runs at once, and that number."""
-    if not isinstance(workload, Job):
-        return "replicas", getattr(workload.spec, "replicas", 0)
-    spec = workload.spec
-    most = spec.parallelism if spec.completions is None else min(spec.parallelism, spec.completions)
-    return "parallelism", 0 if workload.finished else most
-
-
 class DumpChecker:
     """Checks the objects of one dump, and keeps count of the pods that its workloads ask for."""
 
@@ -35,7 +26,7 @@ class DumpChecker:
             check_templates(obj)
         elif isinstance(obj, Workload):
             check_templates(obj)
-            field, pods = _desired_pods(obj)
+            field, pods = "parallelism" if isinstance(obj, Job) else "replicas", obj.requested_pods
             if pods > MAX_REPLICAS:
                 raise ValueError(f"podplan models at most {MAX_REPLICAS:,} pods a workload - at `$.spec.{field}`")
             counted = 0 if obj.metadata.controller else pods  # its owner has counted them

@@ -106,7 +106,6 @@ class _DumpReader:
         self._checker = DumpChecker()
         self._check_configuration = check_configuration
         self._node_groups = node_groups.NodeGroupExpander(warnings)
-        self._types_by_prefix: dict[bytes, TypeMeta] = {}
         self._progress = progress or (lambda done, total: None)
         self._total_bytes = total_bytes
         self._finished_bytes = self._reported_offset = 0
@@ -162,7 +161,7 @@ class _DumpReader:
     def _decode_directly(self, raw: Raw, default_type: TypeMeta) -> Object | None:
         """Decode an object in one pass. Return None if it is malformed or special, and so needs `_add_document`."""
         try:
-            type_meta = self._type_of(raw, default_type)
+            type_meta = _type_of(raw, default_type)
             if _needs_document(type_meta):
                 return None
             obj = self._decoder.decode(raw, *type_meta)
@@ -172,17 +171,6 @@ class _DumpReader:
         except json.DECODE_ERRORS:
             return None
         return obj
-
-    def _type_of(self, raw: Raw, default: TypeMeta) -> TypeMeta:
-        leading = _LEADING_TYPE.match(raw)
-        if not leading:
-            stated = _TYPE_DECODER.decode(raw)
-            return TypeMeta(stated.api_version or default.api_version, stated.kind or default.kind)
-        prefix = bytes(leading[0])
-        if prefix not in self._types_by_prefix:
-            stated = _TYPE_DECODER.decode(prefix + b"}")
-            self._types_by_prefix[prefix] = TypeMeta(stated.api_version, stated.kind)
-        return self._types_by_prefix[prefix]
 
     def _add_document(self, document: Json, location: Location, type_meta: TypeMeta) -> None:
         if kind := _corrected_kind(type_meta):
@@ -217,6 +205,19 @@ def _split_json(file: InputFile) -> list[Any]:
         return [value.document() for value in values]
     undecoded = json.split(file)
     return [value.document() if value.is_list else raw for value, raw in zip(values, undecoded, strict=True)]
+
+
+@lru_cache(maxsize=256)
+def _type_in(prefix: bytes) -> TypeMeta:
+    stated = _TYPE_DECODER.decode(prefix + b"}")
+    return TypeMeta(stated.api_version, stated.kind)
+
+
+def _type_of(raw: Raw, default: TypeMeta) -> TypeMeta:
+    if leading := _LEADING_TYPE.match(raw):
+        return _type_in(bytes(leading[0]))
+    stated = _TYPE_DECODER.decode(raw)
+    return TypeMeta(stated.api_version or default.api_version, stated.kind or default.kind)
 
 
 def _decode_raw(raw: Raw, location: Location) -> Any:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
+from itertools import cycle
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from podplan.model import names as syntax
 from podplan.model.documents import Json
@@ -12,7 +13,7 @@ from podplan.model.errors import InputError, LimitError
 from podplan.model.limits import MAX_GROUP_NODES
 from podplan.model.nodes import HOSTNAME, ZONE
 from podplan.model.quantities import nanos
-from podplan.model.taints import NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint
+from podplan.model.taints import EFFECTS, Taint
 from podplan.model.warnings import Warnings
 from podplan.readers.quoting import did_you_mean, printable, quoted
 from podplan.readers.source_map import Location
@@ -25,7 +26,6 @@ NODES_LISTED = "podplan.dev/nodes-listed"
 OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
 
 _SPEC_FIELDS = ("count", "names", "max", "zones", "cpu", "memory", "pods", "resources", "labels", "taints")
-_EFFECTS = (NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE)
 _ALPHANUMERIC_ENDS = "with a letter or digit at each end"
 _SYNTAX: dict[str, tuple[syntax.NameRule, str]] = {
     # A node's name is also the value of its hostname label.
@@ -68,7 +68,7 @@ def node_document(group: NodeGroup, name: str, zone: str = "") -> Json:
     if zone:
         labels[ZONE] = zone
     labels[GROUP_LABEL] = group.name
-    taints = [_taint_document(taint) for taint in group.taints]
+    taints = to_builtins(list(group.taints))
     return {
         "apiVersion": "v1",
         "kind": "Node",
@@ -76,17 +76,6 @@ def node_document(group: NodeGroup, name: str, zone: str = "") -> Json:
         "spec": {"taints": taints} if taints else {},
         "status": {"capacity": dict(group.allocatable), "allocatable": dict(group.allocatable)},
     }
-
-
-def _taint_document(taint: Taint) -> Json:
-    fields = {"key": taint.key, "value": taint.value, "effect": taint.effect}
-    return {name: value for name, value in fields.items() if value}
-
-
-def node_documents(group: NodeGroup) -> Iterator[Json]:
-    """Return the Node objects that the group starts with, assigned to its zones in turn."""
-    zones = group.zones or ("",)
-    return (node_document(group, name, zones[index % len(zones)]) for index, name in enumerate(group.names))
 
 
 class NodeGroupExpander:
@@ -97,7 +86,7 @@ class NodeGroupExpander:
         self._group_of: dict[str, str] = {}
 
     def nodes_of(self, document: Json, location: Location) -> Iterator[Json]:
-        """Return the Node objects of a NodeGroup document. Raises InputError."""
+        """Return the Node objects that a NodeGroup starts with, in its zones by turns. Raises InputError."""
         group = parse(document, location)
         annotations = document["metadata"].get("annotations")
         if isinstance(annotations, dict) and NODES_LISTED in annotations:
@@ -114,7 +103,8 @@ class NodeGroupExpander:
         if len(self._group_of) > MAX_GROUP_NODES:
             cause = f"the node groups have more than {MAX_GROUP_NODES:,} nodes together, the most that podplan allows"
             raise LimitError(cause, location.locate("spec.count"))
-        return node_documents(group)
+        zones = cycle(group.zones or [""])
+        return (node_document(group, name, next(zones)) for name in group.names)
 
 
 class _FieldError(Exception):
@@ -211,7 +201,7 @@ def _taint(value: Any, field: str) -> Taint:
     return Taint(
         key=_valid_string(taint["key"], f"{field}.key", "key"),
         value=_valid_string(taint.get("value", ""), f"{field}.value", "value"),
-        effect=_one_of(taint["effect"], f"{field}.effect", _EFFECTS),
+        effect=_one_of(taint["effect"], f"{field}.effect", EFFECTS),
     )
 
 

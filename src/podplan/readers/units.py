@@ -9,7 +9,7 @@ from podplan.model.documents import Json
 _BYTE_RESOURCES = ("memory", "ephemeral-storage", "storage")
 _MIN_PLAUSIBLE_BYTES = 65_536
 _MAX_PLAUSIBLE_CORES = 200
-_NUMBER_AND_SUFFIX = re.compile(r"([0-9.]{1,30})([A-Za-z]*)")
+_NUMBER_AND_SUFFIX = re.compile(r"([0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})([A-Za-z]*)")
 _SIZE_SUFFIXES = frozenset(("k", "M", "G", "T", "Ki", "Mi", "Gi", "Ti"))
 
 
@@ -18,10 +18,7 @@ def unit_warning(resource: str, quantity: Any) -> str | None:
     parts = _NUMBER_AND_SUFFIX.fullmatch(str(quantity))
     if not parts:
         return None
-    try:
-        number, suffix = float(parts[1]), parts[2]
-    except ValueError:
-        return None
+    number, suffix = float(parts[1]), parts[2]
     if resource in _BYTE_RESOURCES and number:
         # The API server itself writes 1.1Gi as 1181116006400m.
         if suffix == "m" and number < _MIN_PLAUSIBLE_BYTES * 1000:

@@ -12,16 +12,10 @@ Scalar = str | int | float | bool | None
 TAG_PREFIX = "tag:yaml.org,2002:"
 
 _WORDS: dict[str, Scalar] = {
-    spelling: value
-    for value, words in (
-        (True, "y yes true on"),
-        (False, "n no false off"),
-        (None, "~ null"),
-    )
-    for word in words.split()
-    for spelling in (word, word.capitalize(), word.upper())
+    **dict.fromkeys(("y", "Y", "yes", "Yes", "YES", "true", "True", "TRUE", "on", "On", "ON"), True),
+    **dict.fromkeys(("n", "N", "no", "No", "NO", "false", "False", "FALSE", "off", "Off", "OFF"), False),
+    **dict.fromkeys(("", "~", "null", "Null", "NULL"), None),
 }
-_WORDS[""] = None
 _NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
 _INTEGER = re.compile(
     r"[-+]?(?:0[xX][0-9a-fA-F]{1,99}|0[bB][01]{1,99}|0[oO][0-7]{1,99}|(0[0-7]{0,99})|[1-9][0-9]{0,19})"

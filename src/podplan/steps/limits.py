@@ -10,16 +10,7 @@ from podplan.model.documents import Json
 from podplan.model.errors import LimitError
 from podplan.model.limits import MAX_GROUP_NODES, MAX_PODS, MAX_REPLICAS
 from podplan.model.nodes import Node
-from podplan.model.workloads import Job, Workload
-
-
-def _pods_requested(workload: Workload) -> int:
-    if not isinstance(workload, Job):
-        return getattr(workload.spec, "replicas", 0)
-    spec = workload.spec
-    if workload.finished:
-        return 0
-    return spec.parallelism if spec.completions is None else min(spec.parallelism, spec.completions)
+from podplan.model.workloads import Workload
 
 
 def check_replicas(plane: ControlPlane, documents: Iterable[Json]) -> None:
@@ -37,7 +28,7 @@ def check_replicas(plane: ControlPlane, documents: Iterable[Json]) -> None:
             if max(getattr(workload.spec, field, 0) for field in ("replicas", "parallelism")) > MAX_REPLICAS:
                 cause = f"podplan models at most {MAX_REPLICAS:,} pods a workload"
                 raise LimitError(f"{workload.kind}/{workload.name} asks for too many replicas: {cause}")
-            requested[workload.group_kind, workload.key] = _pods_requested(workload)
+            requested[workload.group_kind, workload.key] = workload.requested_pods
     if requested and sum((_requested_now(plane) | requested).values()) > MAX_PODS:
         raise LimitError(f"the workloads would ask for more than {MAX_PODS:,} pods, the most that podplan models")
 
@@ -46,7 +37,7 @@ def _requested_now(plane: ControlPlane) -> dict[tuple[str, str], int]:
     """Return the pods that each workload asks for. One with a controller is counted in its controller."""
     objects = (obj for kind in plane.store.kinds() if kind != "Pod" for obj in plane.store.list_kind(kind))
     workloads = (obj for obj in objects if isinstance(obj, Workload) and obj.metadata.controller is None)
-    return {(workload.group_kind, workload.key): _pods_requested(workload) for workload in workloads}
+    return {(workload.group_kind, workload.key): workload.requested_pods for workload in workloads}
 
 
 def check_nodes(plane: ControlPlane, added: int) -> None:
