@@ -19,22 +19,27 @@ _PROTECTION = {
     PersistentVolumeClaim.KIND: "kubernetes.io/pvc-protection",
     PersistentVolume.KIND: "kubernetes.io/pv-protection",
 }
-_MODELLED_OTHERWISE = (*_PROTECTION.values(), "batch.kubernetes.io/job-tracking")
+_BUILT_IN_FINALIZERS = (*_PROTECTION.values(), "batch.kubernetes.io/job-tracking")
+"""Finalizers that no controller here removes. `_in_use` and `Controller.holds_deletion` have their effect."""
 _DISRUPTION_REASONS = {
     WriteReason.EVICTED: "EvictionByEvictionAPI",
     WriteReason.PREEMPTED: PREEMPTED,
     WriteReason.TAINT_EVICTED: "DeletionByTaintManager",
 }
-_IMMORTAL_NAMESPACES = ("default", "kube-system", "kube-public")
+_UNDELETABLE_NAMESPACES = ("default", "kube-system", "kube-public")
 
 
-def _done_with(plane: ControlPlane, pod: Pod, claim: PersistentVolumeClaim) -> bool:
-    """A pod that has shut down lets its ephemeral claim go, or in a foreground deletion each would await the other."""
+def _has_released(plane: ControlPlane, pod: Pod, claim: PersistentVolumeClaim) -> bool:
+    """Return True if the pod has shut down and owns this ephemeral claim.
+
+    It then stops counting as a user. Otherwise, in a foreground deletion, each would wait for the other.
+    """
     shut_down = pod.terminating and not pod.metadata.deletion_grace_period_seconds
     return shut_down and plane.store.owner(claim) is pod
 
 
 def _in_use(plane: ControlPlane, obj: Object) -> bool:
+    """Return True for a pod in its grace period, a namespace with contents, or a protected claim or volume in use."""
     if isinstance(obj, Pod):
         return bool(obj.metadata.deletion_grace_period_seconds)
     if isinstance(obj, Namespace):
@@ -43,38 +48,41 @@ def _in_use(plane: ControlPlane, obj: Object) -> bool:
         return False
     if isinstance(obj, PersistentVolumeClaim):
         users = (pod for pod in plane.store.all(Pod, obj.namespace) if pod.spec.volumes and pod.node)
-        return any(obj.name in pod.claim_names() and not _done_with(plane, pod, obj) for pod in users)
+        return any(obj.name in pod.claim_names() and not _has_released(plane, pod, obj) for pod in users)
     return isinstance(obj, PersistentVolume) and obj.status.phase == "Bound"
 
 
 def can_go(plane: ControlPlane, obj: Object) -> bool:
-    """Whether nothing holds back an object that has been marked for deletion."""
-    if any(name not in _MODELLED_OTHERWISE for name in obj.metadata.finalizers) or _in_use(plane, obj):
+    """Return True if nothing blocks the removal of an object that is marked for deletion."""
+    if any(name not in _BUILT_IN_FINALIZERS for name in obj.metadata.finalizers) or _in_use(plane, obj):
         return False
     return not any(holds(plane, obj) for holds in plane.deletion_holds)
 
 
-def _grace(pod: Pod, asked: int | None) -> int:
+def _grace_period(pod: Pod, requested: int | None) -> int:
     if not pod.node or pod.finished:
         return 0
-    grace = pod.spec.termination_grace_period_seconds if asked is None else asked
+    grace = pod.spec.termination_grace_period_seconds if requested is None else requested
     return 1 if grace < 0 else grace
 
 
-def _deadline(plane: ControlPlane, obj: Object, asked: int | None) -> tuple[datetime, int]:
-    """The deletionTimestamp and the grace. A second deletion can only shorten that, which counts from the first."""
-    seconds = _grace(obj, asked) if isinstance(obj, Pod) else 0
+def _deadline(plane: ControlPlane, obj: Object, requested: int | None) -> tuple[datetime, int]:
+    """Return the deletionTimestamp and the grace period. A later deletion can only shorten the first one's."""
+    seconds = _grace_period(obj, requested) if isinstance(obj, Pod) else 0
     deadline, earlier = obj.metadata.deletion_timestamp, obj.metadata.deletion_grace_period_seconds or 0
     if deadline is None:
         return plane.after(seconds), seconds
-    if seconds >= earlier or (asked is None and isinstance(obj, Pod) and obj.node and not obj.finished):
+    if seconds >= earlier or (requested is None and isinstance(obj, Pod) and obj.node and not obj.finished):
         return deadline, earlier
     deadline = plane.after(seconds - earlier, deadline)
     return (deadline, seconds) if deadline >= plane.now else (plane.now, min(seconds, 1))
 
 
 def _finalizers(obj: Object, propagation: str) -> tuple[str, ...]:
-    """A policy that is named takes the place of an earlier deletion's. Protection can be taken off only after this."""
+    """Return the finalizers that an object has after this deletion.
+
+    A propagation policy replaces that of an earlier deletion. The first deletion adds storage protection.
+    """
     finalizers = obj.metadata.finalizers
     if propagation:
         finalizers = (*(name for name in finalizers if name not in (FOREGROUND, ORPHAN)), *_FINALIZERS[propagation])
@@ -84,7 +92,8 @@ def _finalizers(obj: Object, propagation: str) -> tuple[str, ...]:
 
 
 def check_deletable(obj: Object) -> None:
-    if isinstance(obj, Namespace) and obj.name in _IMMORTAL_NAMESPACES:
+    """Raise ApiError for a namespace or PriorityClass that Kubernetes never lets anyone delete."""
+    if isinstance(obj, Namespace) and obj.name in _UNDELETABLE_NAMESPACES:
         raise forbidden("namespaces", obj.name, "this namespace may not be deleted")
     if isinstance(obj, PriorityClass) and obj.name in SYSTEM_PRIORITIES:
         why = "this is a system priority class and cannot be deleted"
@@ -100,7 +109,7 @@ def delete(
     grace: int | None = None,
     propagation: str = "",
 ) -> Object:
-    """Removes an object or, if something holds it back, marks it. Returns it as it last was."""
+    """Remove an object or, if something blocks that, set its deletionTimestamp. Return its last version."""
     check_deletable(obj)
     deadline, seconds = _deadline(plane, obj, grace)
     if obj.terminating and seconds and seconds == obj.metadata.deletion_grace_period_seconds:

@@ -12,14 +12,15 @@ SEVERAL_BUDGETS = "This pod has more than one PodDisruptionBudget, which the evi
 OVER_BUDGET = "Cannot evict pod as it would violate the pod's disruption budget."
 
 
-def _free_to_go(pod: Pod, budget: PodDisruptionBudget) -> bool:
+def _unhealthy_and_evictable(pod: Pod, budget: PodDisruptionBudget) -> bool:
+    """Return True if the pod is not ready and the budget's unhealthyPodEvictionPolicy lets it go."""
     if pod.status.ready:
         return False
     healthy_enough = budget.status.current_healthy >= budget.status.desired_healthy > 0
     return healthy_enough or budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
 
 
-def _objection(budget: PodDisruptionBudget) -> str:
+def _refusal_message(budget: PodDisruptionBudget) -> str:
     status = budget.status
     if status.observed_generation < budget.metadata.generation:  # it has never been counted, and never will be
         return "is still being processed by the server."
@@ -27,19 +28,19 @@ def _objection(budget: PodDisruptionBudget) -> str:
 
 
 def check(plane: ControlPlane, pod: Pod) -> None:
-    """Raises the ApiError, 429 or 500, with which an eviction would be refused now."""
+    """Raise the ApiError, 429 or 500, with which the pod's eviction would now be refused, if any."""
     if not pod.active or pod.status.phase == "Pending":
         return
     budgets = current_budgets(plane, pod)
     if len(budgets) > 1:
         raise ApiError(500, "", SEVERAL_BUDGETS)
     for budget in budgets:
-        if budget.status.disruptions_allowed <= 0 and not _free_to_go(pod, budget):
-            cause = Cause("DisruptionBudget", f"The disruption budget {budget.name} {_objection(budget)}")
+        if budget.status.disruptions_allowed <= 0 and not _unhealthy_and_evictable(pod, budget):
+            cause = Cause("DisruptionBudget", f"The disruption budget {budget.name} {_refusal_message(budget)}")
             raise ApiError(429, "TooManyRequests", OVER_BUDGET, [cause])
 
 
 def evict(plane: ControlPlane, pod: Pod, cause: str = "", *, grace: int | None = None) -> None:
-    """A terminating pod is not healthy, so the budget's next count already has this eviction in it."""
+    """Evict a pod, or raise ApiError. Nothing is deducted from its budget, whose next count finds it terminating."""
     check(plane, pod)
     deletion.disrupt(plane, pod, "Eviction API: evicting", cause, WriteReason.EVICTED, grace)

@@ -2,26 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from msgspec.structs import replace
 
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.status import status_condition, update_status
 from podplan.model import schema
-from podplan.model.base import Condition
 from podplan.model.pods import Pod
 from podplan.model.policies import BudgetStatus, PodDisruptionBudget
 from podplan.model.selectors import selects
-from podplan.model.workloads import (
-    DaemonSet,
-    Job,
-    ReplicaSet,
-    ReplicationController,
-    Scalable,
-    StatefulSet,
-    scale_int_or_percent,
-)
+from podplan.model.workloads import DaemonSet, Job, ReplicaSet, Scalable, scale_int_or_percent
 
 _LabelPairs = tuple[tuple[str, str], ...]
 _Matcher = Callable[[_LabelPairs], tuple[str, ...]]
@@ -30,7 +21,7 @@ MATCHERS = ControllerState[str, _Matcher]("budget matchers")
 """By namespace, a function from a pod's labels to its budgets' keys. It must be dropped when a budget changes."""
 
 _CACHED_LABEL_SETS = 1024
-_PROMISE_SECONDS = 120
+_DELETION_TIMEOUT_SECONDS = 120
 
 
 def _matcher(budgets: Iterable[PodDisruptionBudget]) -> _Matcher:
@@ -70,8 +61,8 @@ class _NoScaleError(Exception):
     """The controller of one of a budget's pods does not say how many it wants."""
 
 
-def _expected(plane: ControlPlane, pods: list[Pod]) -> int:
-    """The replicas that the pods' controllers want."""
+def _expected_scale(plane: ControlPlane, pods: list[Pod]) -> int:
+    """Return the sum of the replicas that the pods' controllers want, as upstream's `getExpectedScale` does."""
     scales: dict[str, int] = {}
     by_owner: dict[str, list[Pod]] = {}
     for pod in pods:
@@ -83,59 +74,56 @@ def _expected(plane: ControlPlane, pods: list[Pod]) -> int:
             owner = parent
         if isinstance(owner, Scalable):
             scales[owner.uid] = owner.spec.replicas
-        elif owner is None and _scale_unlisted(plane, owned[0]):
+        elif owner is None and _owner_kind_unknown(plane, owned[0]):
             continue  # it was not inferred, so none of its pods is active
-        elif isinstance(owner, DaemonSet | Job) or _is_built_in(owned[0]):
-            raise _NoScaleError(_lack_of_scale(owned[0]))
+        elif isinstance(owner, DaemonSet | Job) or _has_built_in_owner(owned[0]):
+            raise _NoScaleError(_no_scale_message(owned[0]))
         else:
             plane.warnings.add("a budget counts a custom owner's present pods as its replicas", owned[0].key)
             scales[uid] = sum(pod.active for pod in owned)
     return sum(scales.values())
 
 
-def _lack_of_scale(pod: Pod) -> str:
+def _no_scale_message(pod: Pod) -> str:
     reference = pod.metadata.controller
     if reference and reference.kind in ("DaemonSet", "Job", "Node"):
         return f"{schema.resource_name(reference.api_version, reference.kind)} does not implement the scale subresource"
     return f'found no controllers for pod "{pod.name}"'
 
 
-def _scale_unlisted(plane: ControlPlane, pod: Pod) -> bool:
-    unlisted = {kind.KIND for kind in (ReplicaSet, ReplicationController, StatefulSet) if plane.unknown(kind)}
-    return any(owner.controller and owner.group_kind in unlisted for owner in pod.metadata.owner_references)
+def _owner_kind_unknown(plane: ControlPlane, pod: Pod) -> bool:
+    """Return True if the pod's controller is of a scalable kind that the dump leaves out."""
+    unknown = plane.dump_info.unknown_kinds & {"ReplicaSet.apps", "ReplicationController", "StatefulSet.apps"}
+    return any(owner.controller and owner.group_kind in unknown for owner in pod.metadata.owner_references)
 
 
-def _is_built_in(pod: Pod) -> bool:
+def _has_built_in_owner(pod: Pod) -> bool:
     return any(owner.api_version in ("v1", "apps/v1", "batch/v1") for owner in pod.metadata.owner_references)
 
 
-def _targets(plane: ControlPlane, budget: PodDisruptionBudget, pods: list[Pod]) -> tuple[int, int]:
-    """How many pods are expected, and how many must be healthy."""
-    least, most = budget.spec.min_available, budget.spec.max_unavailable
-    if most is None and not isinstance(least, str):
-        return (0, 0) if least is None else (len(pods), least)
-    expected = _expected(plane, pods)
-    if most is not None:
-        return expected, max(expected - scale_int_or_percent(most, expected, round_up=True), 0)
-    return expected, scale_int_or_percent(least or 0, expected, round_up=True)
+def _expected_and_desired(plane: ControlPlane, budget: PodDisruptionBudget, pods: list[Pod]) -> tuple[int, int]:
+    """Return how many pods the budget expects, and how many must be healthy."""
+    min_available, max_unavailable = budget.spec.min_available, budget.spec.max_unavailable
+    if max_unavailable is None and not isinstance(min_available, str):
+        return (0, 0) if min_available is None else (len(pods), min_available)
+    expected = _expected_scale(plane, pods)
+    if max_unavailable is not None:
+        return expected, max(expected - scale_int_or_percent(max_unavailable, expected, round_up=True), 0)
+    return expected, scale_int_or_percent(min_available or 0, expected, round_up=True)
 
 
-def _promised(plane: ControlPlane, budget: PodDisruptionBudget) -> dict[str, datetime]:
-    """Pods whose eviction a dump shows as granted, and not yet carried out. For two minutes, none is healthy."""
-    promised = {}
+def _disrupted_pods(plane: ControlPlane, budget: PodDisruptionBudget) -> dict[str, datetime]:
+    """Return the pods whose eviction the dump shows as granted but not yet carried out, with its time.
+
+    They count as unhealthy for two minutes. This sets a timer for the end of that.
+    """
+    disrupted = {}
     for name, granted in budget.status.disrupted_pods.items():
-        pod, lapses = plane.store.get(Pod, budget.namespace, name), plane.after(_PROMISE_SECONDS, granted)
-        if pod and not pod.terminating and lapses > plane.now and not plane.loaded.lacks(pod):
-            promised[name] = granted
-            plane.workqueue.add_at(lapses, sync_budget, budget.key)
-    return promised
-
-
-def _verdict(
-    plane: ControlPlane, budget: PodDisruptionBudget, allowed: int, reason: str, message: str = ""
-) -> tuple[Condition]:
-    present = budget.status.conditions
-    return (status_condition(plane, present, "DisruptionAllowed", str(allowed > 0), reason, message),)
+        pod, expires = plane.store.get(Pod, budget.namespace, name), plane.after(_DELETION_TIMEOUT_SECONDS, granted)
+        if pod and not pod.terminating and expires > plane.now and not plane.loaded.lacks(pod):
+            disrupted[name] = granted
+            plane.workqueue.add_at(expires, sync_budget, budget.key)
+    return disrupted
 
 
 def sync_budget(plane: ControlPlane, key: str) -> None:
@@ -144,13 +132,14 @@ def sync_budget(plane: ControlPlane, key: str) -> None:
     if budget is None:
         return
     pods = plane.store.select(budget.namespace, budget.spec.requirements)
-    promised = _promised(plane, budget)
-    healthy = sum(pod.status.ready and not pod.terminating and pod.metadata.name not in promised for pod in pods)
+    disrupted = _disrupted_pods(plane, budget)
+    healthy = sum(pod.status.ready and not pod.terminating and pod.metadata.name not in disrupted for pod in pods)
+    allowed_condition = partial(status_condition, plane, budget.status.conditions, "DisruptionAllowed")
     try:
-        expected, desired = _targets(plane, budget, pods)
+        expected, desired = _expected_and_desired(plane, budget, pods)
     except _NoScaleError as error:
-        said = _verdict(plane, budget, 0, "SyncFailed", str(error))
-        update_status(plane, budget, replace(budget.status, disruptions_allowed=0, conditions=said))
+        failed = allowed_condition("False", "SyncFailed", str(error))
+        update_status(plane, budget, replace(budget.status, disruptions_allowed=0, conditions=(failed,)))
         return
     allowed = max(healthy - desired, 0) if expected else 0
     status = BudgetStatus(
@@ -159,7 +148,7 @@ def sync_budget(plane: ControlPlane, key: str) -> None:
         current_healthy=healthy,
         desired_healthy=desired,
         expected_pods=expected,
-        disrupted_pods=promised,
-        conditions=_verdict(plane, budget, allowed, "SufficientPods" if allowed else "InsufficientPods"),
+        disrupted_pods=disrupted,
+        conditions=(allowed_condition(str(allowed > 0), "SufficientPods" if allowed else "InsufficientPods"),),
     )
     update_status(plane, budget, status)

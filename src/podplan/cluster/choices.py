@@ -1,4 +1,4 @@
-"""The one source of chance: ties, names and UIDs, all from the seed."""
+"""All randomness: ties, generated names and UIDs, which follow from the seed."""
 
 import copy
 import struct
@@ -10,8 +10,8 @@ from podplan.model.errors import InputError
 _MASK = 2**64 - 1
 _STEP = 0x9E3779B97F4A7C15
 _TWO_WORDS = struct.Struct(">QQ")
-_LETTERS = "bcdfghjklmnpqrstvwxz2456789"  # Kubernetes' alphabet for generated names: it spells no words
-_PAIRS = [first + second for first in _LETTERS for second in _LETTERS]
+_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"  # Kubernetes' alphabet for generated names: it spells no words
+_PAIRS = [first + second for first in _ALPHABET for second in _ALPHABET]
 
 
 def _mix(value: int) -> int:
@@ -22,7 +22,8 @@ def _mix(value: int) -> int:
 
 
 def encode(number: int, length: int) -> str:
-    return "".join(_LETTERS[number // 27**place % 27] for place in range(length))
+    """Return a number as `length` characters of the alphabet of generated names, for use as a template hash."""
+    return "".join(_ALPHABET[number // 27**position % 27] for position in range(length))
 
 
 class Choice(NamedTuple):
@@ -36,13 +37,18 @@ class Choice(NamedTuple):
 
 
 class ChoiceNeeded(Exception):  # noqa: N818 - it is a pause, not an error
-    """Raised in place of a draw. Nothing is left half done: give a fork's chooser a script, and settle again."""
+    """Raised in place of a random choice, with nothing left half done.
+
+    To go on, give the chooser of a fork a script, and run the fork.
+    """
 
     def __init__(self, choice: Choice) -> None:
         self.choice = choice
 
 
 class Chooser:
+    """Breaks the ties that Kubernetes breaks at random: by the seed, by a script, or by pausing the run."""
+
     def __init__(self, seed: int) -> None:
         self._state = _mix(seed & _MASK)
         self.script: Sequence[str] = ()
@@ -54,11 +60,12 @@ class Chooser:
         self._interrupted: tuple[int, ...] = ()
 
     def fork(self) -> "Chooser":
-        twin = copy.copy(self)
-        twin.made = []
-        return twin
+        fork = copy.copy(self)
+        fork.made = []
+        return fork
 
     def choose(self, kind: str, subject: str, count: int, label: Callable[[int], str]) -> int:
+        """Return the index of one of `count` equally good options. `label` gives the name of the option at an index."""
         if count == 1:
             return 0
         if self.script:
@@ -77,20 +84,20 @@ class Chooser:
         return chosen
 
     def choose_several(self, kind: str, subject: str, options: Sequence[str], count: int) -> list[str]:
-        """One tie for each. If it has to stop midway, the next call goes on from there."""
-        left, places = list(options), list(self._interrupted)
-        chosen = [left.pop(place) for place in places]
+        """Return `count` options, each chosen as one tie. After a ChoiceNeeded, the next call resumes."""
+        remaining, positions = list(options), list(self._interrupted)
+        chosen = [remaining.pop(position) for position in positions]
         try:
             while len(chosen) < count:
-                places.append(self.choose(kind, subject, len(left), left.__getitem__))
-                chosen.append(left.pop(places[-1]))
+                positions.append(self.choose(kind, subject, len(remaining), remaining.__getitem__))
+                chosen.append(remaining.pop(positions[-1]))
         finally:
-            self._interrupted = tuple(places) if len(chosen) < count else ()
+            self._interrupted = tuple(positions) if len(chosen) < count else ()
         return chosen
 
 
 class Identities:
-    """Names and UIDs. They come from a counter of their own, so how ties fall does not change them."""
+    """Generates names and UIDs. It has its own counter, so they do not depend on how ties are broken."""
 
     def __init__(self, seed: int) -> None:
         self._state = _mix(~seed & _MASK)
@@ -105,6 +112,6 @@ class Identities:
         return self._draw()[1]
 
     def next(self) -> tuple[str, str]:
-        """A five-letter suffix for a generated name, and a UID."""
+        """Return a five-character suffix for a generated name, and a UID."""
         number, uid = self._draw()
-        return _PAIRS[number % 729] + _PAIRS[number // 729 % 729] + _LETTERS[number // 531441 % 27], uid
+        return _PAIRS[number % 729] + _PAIRS[number // 729 % 729] + _ALPHABET[number // 531441 % 27], uid

@@ -52,6 +52,8 @@ class SandboxState(Part, frozen=True):
 
 
 class Inventory(Part, frozen=True):
+    """The kinds that a dump holds in full, the key of its digests, and a saved sandbox's state."""
+
     format_version: int = 1
     kinds: tuple[str, ...] = ()
     """The dump holds every object of these kinds (`Deployment.apps`), even if that is none."""
@@ -67,6 +69,7 @@ class Inventory(Part, frozen=True):
     sandbox: SandboxState | None = None
 
     def document(self) -> Json:
+        """Return the inventory as the object that is written to a dump."""
         head = {"apiVersion": "podplan.dev/v1", "kind": "Inventory", "metadata": {"name": "kinds"}}
         fields: Json = msgspec.to_builtins(self)
         return head | fields | {"kinds": sorted(self.kinds), "forbidden": self.forbidden}

@@ -1,16 +1,19 @@
-"""Who owns what."""
+"""Owner references, and the workload at the top of each chain of them."""
 
+from podplan.cluster.rendering import to_json
 from podplan.cluster.store import Ref, Store, ref_of
 from podplan.model.base import Object, OwnerReference
+from podplan.model.documents import Json
 from podplan.model.pods import Pod
 
 INFERRED = "podplan.dev/inferred"
 """Annotates an owner that the dump lacked, and that podplan made up from its pods."""
 
-_DEEPEST = 8
+_MAX_OWNER_DEPTH = 8
 
 
 def reference_to(owner: Object) -> OwnerReference:
+    """Return a controller reference to an owner, as upstream's `NewControllerRef` does."""
     return OwnerReference(
         api_version=owner.api_version,
         kind=owner.kind,
@@ -21,13 +24,24 @@ def reference_to(owner: Object) -> OwnerReference:
     )
 
 
+def owned_metadata(owner: Object, name: str) -> Json:
+    """Return the name, namespace and owner reference of a new object that `owner` controls."""
+    return {"name": name, "namespace": owner.namespace, "ownerReferences": [to_json(reference_to(owner))]}
+
+
+def other_owners(obj: Object, owner: Object) -> tuple[OwnerReference, ...]:
+    """Return an object's owner references without the one to `owner`."""
+    return tuple(reference for reference in obj.metadata.owner_references if reference.uid != owner.uid)
+
+
 def inferred(obj: Object) -> bool:
+    """Return True if the dump lacked this owner, and podplan reconstructed it from its pods."""
     return INFERRED in obj.metadata.annotations
 
 
 def workload_of(store: Store, obj: Object) -> Ref:
-    """The top controller, whether or not it is in the store. A bare or static pod is its own workload."""
-    for _ in range(_DEEPEST):
+    """Return the topmost controller, whether or not it is stored. A bare or static pod is its own workload."""
+    for _ in range(_MAX_OWNER_DEPTH):
         reference = obj.metadata.controller
         if reference is None or reference.kind == "Node":
             break
@@ -39,6 +53,7 @@ def workload_of(store: Store, obj: Object) -> Ref:
 
 
 def pods_by_workload(store: Store) -> dict[Ref, list[Pod]]:
+    """Return all pods, grouped by `workload_of`."""
     groups: dict[Ref, list[Pod]] = {}
     by_owner: dict[str, list[Pod]] = {}
     for pod in store.all(Pod):
@@ -53,7 +68,7 @@ def pods_by_workload(store: Store) -> dict[Ref, list[Pod]]:
 
 
 def pods_under(store: Store, workload: Object) -> list[Pod]:
-    """A workload's pods, also through its ReplicaSets or Jobs."""
+    """Return a workload's pods, including those of its ReplicaSets or Jobs."""
     if isinstance(workload, Pod):
         return [workload]
     children = (child for child in store.dependents(workload) if not isinstance(child, Pod))

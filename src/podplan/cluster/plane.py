@@ -1,4 +1,4 @@
-"""The state of a control plane, and the two writes that everything else is made of."""
+"""The state of a control plane, and the write and the removal through which every change goes."""
 
 import copy
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -29,7 +29,7 @@ Handler = Callable[["ControlPlane", Any, Any], None]
 
 DeletionHold = Callable[["ControlPlane", Object], bool]
 
-_FURTHEST = 100 * 365 * 86400
+_CENTURY_SECONDS = 100 * 365 * 86400
 
 
 class WatchEvent(Struct, frozen=True, gc=False):
@@ -46,7 +46,7 @@ class WatchEvent(Struct, frozen=True, gc=False):
 
 
 class Event(Struct, frozen=True, gc=False):
-    """What a real controller would record as an Event."""
+    """A Kubernetes Event, as a controller, a kubelet or the scheduler records it."""
 
     time: datetime
     involved_object: Object
@@ -57,20 +57,23 @@ class Event(Struct, frozen=True, gc=False):
 
 
 class ControllerState(Generic[Key, Value]):
-    """A controller's memory, kept in each control plane under this name. Values must be immutable."""
+    """A controller's in-memory state: call it with a plane for that plane's dict. Values must be immutable."""
 
     def __init__(self, name: str) -> None:
         self.name = name
 
     def __call__(self, plane: "ControlPlane") -> dict[Key, Value]:
-        notes = plane.controller_state.get(self.name)
-        if notes is None:
-            notes = plane.controller_state[self.name] = {}
-        return notes
+        state = plane.controller_state.get(self.name)
+        if state is None:
+            state = plane.controller_state[self.name] = {}
+        return state
 
 
 class ControlPlane:
-    """Make one with `loading.load`, change it through `writes`, and run it with `clock`."""
+    """The objects, work queue, clock and scheduler of one simulated cluster.
+
+    Make one with `loader.load`, change it through `apiserver`, and run it with `clock`.
+    """
 
     scheduler: Scheduler
 
@@ -81,10 +84,10 @@ class ControlPlane:
         self.now = self.began = now
         self.store = Store()
         self.loaded = self.store
-        """The store as the dump had it."""
+        """The store as it was when the dump had been loaded."""
         self.dump_info = DumpInfo()
         self.assumptions_used: dict[str, AssumptionName] = {}
-        """The guesses that have had an effect, in words. Forks share it, as an answer rests on its trials too."""
+        """The assumptions that have had an effect, by their text. Forks share it, since answers depend on them too."""
         self._cache: dict[Hashable, Any] = {}
         self.workqueue = WorkQueue()
         self.chooser = Chooser(seed)
@@ -99,24 +102,25 @@ class ControlPlane:
         self.events: list[Event] = []
 
     def fork(self) -> "ControlPlane":
-        twin = copy.copy(self)
-        twin.store, twin.workqueue, twin.chooser = self.store.fork(), self.workqueue.fork(), self.chooser.fork()
-        twin.identities, twin.warnings = copy.copy(self.identities), self.warnings.fork()
-        twin.controller_state = {name: notes.copy() for name, notes in self.controller_state.items()}
-        twin.log, twin.events = [], []
-        twin.scheduler = self.scheduler.fork(twin)
-        return twin
+        """Return a copy that can be changed and run without affecting this plane. Its log starts empty."""
+        fork = copy.copy(self)
+        fork.store, fork.workqueue, fork.chooser = self.store.fork(), self.workqueue.fork(), self.chooser.fork()
+        fork.identities, fork.warnings = copy.copy(self.identities), self.warnings.fork()
+        fork.controller_state = {name: state.copy() for name, state in self.controller_state.items()}
+        fork.log, fork.events = [], []
+        fork.scheduler = self.scheduler.fork(fork)
+        return fork
 
     def isolated_fork(self) -> "ControlPlane":
         """Return a fork that shares no cache with this plane, so that another thread may use it."""
-        twin = self.fork()
-        twin.assumptions_used, twin._cache, twin.decoder = dict(self.assumptions_used), {}, Decoder()
-        twin.loaded = self.loaded.fork()
-        twin.scheduler = Scheduler(twin, self.scheduler.profiles)
-        return twin
+        fork = self.fork()
+        fork.assumptions_used, fork._cache, fork.decoder = dict(self.assumptions_used), {}, Decoder()
+        fork.loaded = self.loaded.fork()
+        fork.scheduler = Scheduler(fork, self.scheduler.profiles)
+        return fork
 
     def write(self, obj: Kind, cause: str = "", reason: WriteReason = WriteReason.UNSPECIFIED) -> Kind:
-        """Stores an object as it is, with the next resourceVersion."""
+        """Store an object with the next resourceVersion, without admission, and run the event handlers."""
         self.version += 1
         obj = replace(obj, version=self.version)
         old, changed = self.store.put(obj)
@@ -138,27 +142,32 @@ class ControlPlane:
             handler(self, event.old, event.new)
 
     def record(self, about: Object, source: str, reason: str, message: str, *, warning: bool = False) -> None:
+        """Record a Kubernetes Event about an object."""
         self.events.append(Event(self.now, about, source, reason, message, warning))
 
     def assume(self, assumption: AssumptionName, sentence: str) -> None:
+        """Note that an assumption has affected the answer, with the sentence to show to users."""
         self.assumptions_used[sentence] = assumption
 
     def cached(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """Works something out from `loaded`, once for this plane and all its forks."""
+        """Return a value that depends only on `loaded`, computed once for this plane and all its forks."""
         if key not in self._cache:
             self._cache[key] = compute()
         value: Value = self._cache[key]
         return value
 
     def after(self, seconds: float, since: datetime | None = None) -> datetime:
-        """The API allows waits that would overflow a date, so a century stands for any longer one."""
+        """Return the time so many seconds after now, or after `since`.
+
+        The API allows waits that would overflow a date, so a century stands for any longer one.
+        """
         try:
-            return (since or self.now) + timedelta(seconds=max(-_FURTHEST, min(seconds, _FURTHEST)))
+            return (since or self.now) + timedelta(seconds=max(-_CENTURY_SECONDS, min(seconds, _CENTURY_SECONDS)))
         except OverflowError:  # a dump's time at either end of the calendar
             return since or self.now
 
     def next_tick(self, period: int, since: datetime | None = None) -> datetime:
-        """When a controller that looks every so many seconds next does."""
+        """Return the next time that a controller runs, if it has run every `period` seconds from the start."""
         elapsed = ((since or self.now) - self.began).total_seconds()
         return self.after((elapsed // period + 1) * period, self.began)
 

@@ -26,7 +26,7 @@ class TimerKind(Enum):
 
 
 class WorkQueue:
-    """The tasks to run now, those to run once nothing else is left at this instant, and those on a timer."""
+    """The work queue that all controllers share. It holds tasks to run now, when idle, and on a timer."""
 
     def __init__(self) -> None:
         self.ready: OrderedDict[Task, None] = OrderedDict()
@@ -42,10 +42,10 @@ class WorkQueue:
         self._timers_set = 0
 
     def fork(self) -> "WorkQueue":
-        twin = copy.copy(self)
-        twin.ready, twin.when_idle, twin.due = self.ready.copy(), self.when_idle.copy(), self.due.copy()
-        twin.timer_kinds, twin.periods, twin._heap = self.timer_kinds.copy(), self.periods.copy(), self._heap.copy()
-        return twin
+        fork = copy.copy(self)
+        fork.ready, fork.when_idle, fork.due = self.ready.copy(), self.when_idle.copy(), self.due.copy()
+        fork.timer_kinds, fork.periods, fork._heap = self.timer_kinds.copy(), self.periods.copy(), self._heap.copy()
+        return fork
 
     def add(self, sync: Sync, key: str) -> None:
         """Run a task before the next scheduling cycle."""

@@ -1,4 +1,4 @@
-"""The disruption controller: has a budget counted again when its pods or their workload change."""
+"""The disruption controller: queues a budget's sync when the budget, its pods or their workload change."""
 
 from podplan.cluster.budgets import MATCHERS, budget_keys, sync_budget
 from podplan.cluster.fields import EDITS, ObjectField
@@ -38,7 +38,7 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
 
 
 def on_owner(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
-    """A budget's expected count may follow its workload's replicas."""
+    """Queue the budgets of a workload that was scaled, since their expected count may follow its replicas."""
     if isinstance(old, Scalable) and isinstance(new, Scalable) and old.spec.replicas != new.spec.replicas:
         for budget in plane.store.all(PodDisruptionBudget, new.namespace):
             if selects(budget.spec.requirements, new.spec.template.labels):

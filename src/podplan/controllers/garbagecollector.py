@@ -1,7 +1,8 @@
-"""The garbage collector and the namespace controller: what depends on a deleted object goes with it."""
+"""The garbage collector and the namespace controller: delete the dependents and contents of deleted objects."""
 
 from podplan.apiserver import deletion, writes
 from podplan.apiserver.deletion import FOREGROUND, ORPHAN
+from podplan.cluster.owners import other_owners
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.store import Ref, ref_of
 from podplan.controllers.base import Controller, Watch
@@ -11,36 +12,37 @@ from podplan.model.policies import Namespace
 from podplan.model.storage import PersistentVolumeClaim
 from podplan.model.workloads import DaemonSet, Deployment, Job, ReplicaSet, ReplicationController, StatefulSet
 
-_GONE = ControllerState[str, Object]("deleted owners")
-_WAITING = ControllerState[Ref, None]("objects marked for deletion")
+_DELETED_OWNERS = ControllerState[str, Object]("deleted owners")
+_TERMINATING = ControllerState[Ref, None]("objects marked for deletion")
 
 
-def _disown(plane: ControlPlane, dependent: Object, owner: Object) -> None:
-    others = tuple(reference for reference in dependent.metadata.owner_references if reference.uid != owner.uid)
-    writes.update_metadata(plane, dependent, owner_references=others)
+def _remove_owner(plane: ControlPlane, dependent: Object, owner: Object) -> None:
+    writes.update_metadata(plane, dependent, owner_references=other_owners(dependent, owner))
 
 
 def _delete_dependents(plane: ControlPlane, owner: Object, propagation: str) -> None:
+    """Delete an owner's dependents. One that has another owner only loses its reference to this one."""
     for dependent in plane.store.dependents(owner):
-        others = (reference for reference in dependent.metadata.owner_references if reference.uid != owner.uid)
-        if any(plane.store.owner(dependent, reference) for reference in others):
-            _disown(plane, dependent, owner)
+        if any(plane.store.owner(dependent, reference) for reference in other_owners(dependent, owner)):
+            _remove_owner(plane, dependent, owner)
         elif not dependent.terminating:
-            how = propagation if plane.store.dependents(dependent) else ""
-            deletion.delete(plane, dependent, f"{owner.kind}/{owner.name} was deleted", propagation=how)
+            policy = propagation if plane.store.dependents(dependent) else ""
+            deletion.delete(plane, dependent, f"{owner.kind}/{owner.name} was deleted", propagation=policy)
 
 
 def collect(plane: ControlPlane, uid: str) -> None:
-    if owner := _GONE(plane).pop(uid, None):
+    """Delete the dependents of an owner that has been removed, as background deletion does."""
+    if owner := _DELETED_OWNERS(plane).pop(uid, None):
         _delete_dependents(plane, owner, "")
 
 
-def _blocked(plane: ControlPlane, owner: Object) -> bool:
+def _has_blocking_dependents(plane: ControlPlane, owner: Object) -> bool:
     references = (each for dependent in plane.store.dependents(owner) for each in dependent.metadata.owner_references)
     return any(reference.block_owner_deletion and reference.uid == owner.uid for reference in references)
 
 
 def _finalize(plane: ControlPlane, obj: Object) -> None:
+    """Empty a terminating namespace, or orphan or delete dependents. Then remove the object if nothing blocks it."""
     finalizers = obj.metadata.finalizers
     if isinstance(obj, Namespace):
         if obj.status.phase != "Terminating":
@@ -52,47 +54,47 @@ def _finalize(plane: ControlPlane, obj: Object) -> None:
                 deletion.delete(plane, content, f"namespace {obj.name} was deleted")
     if ORPHAN in finalizers:
         for dependent in plane.store.dependents(obj):
-            _disown(plane, dependent, obj)
+            _remove_owner(plane, dependent, obj)
     elif FOREGROUND in finalizers:
         _delete_dependents(plane, obj, "Foreground")
-    if {ORPHAN, FOREGROUND} & set(finalizers) and not _blocked(plane, obj):
-        obj = writes.update_metadata(
-            plane, obj, finalizers=tuple(name for name in finalizers if name not in (ORPHAN, FOREGROUND))
-        )
+    if {ORPHAN, FOREGROUND} & set(finalizers) and not _has_blocking_dependents(plane, obj):
+        others = tuple(name for name in finalizers if name not in (ORPHAN, FOREGROUND))
+        obj = writes.update_metadata(plane, obj, finalizers=others)
     if deletion.can_go(plane, obj):
         plane.remove(obj)
 
 
 def finalize(plane: ControlPlane, _: str = "") -> None:
-    for ref in list(_WAITING(plane)):
+    """Try to finish the deletion of each terminating object."""
+    for ref in list(_TERMINATING(plane)):
         if obj := plane.store.find(*ref):
             _finalize(plane, obj)
 
 
 def start(plane: ControlPlane) -> None:
-    """Note the dump's claims and workloads that are marked for deletion. They are looked at when anything else goes."""
+    """Note the dump's terminating claims and workloads. They are looked at when another object is removed."""
     for kind in (PersistentVolumeClaim, Deployment, ReplicaSet, ReplicationController, StatefulSet, DaemonSet, Job):
         for obj in plane.store.list_kind(kind.KIND):
             if obj.terminating:
-                _WAITING(plane)[ref_of(obj)] = None
+                _TERMINATING(plane)[ref_of(obj)] = None
 
 
 def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
     if new is None and old:
         if plane.store.dependents(old):
-            _GONE(plane)[old.uid] = old
+            _DELETED_OWNERS(plane)[old.uid] = old
             plane.workqueue.add(collect, old.uid)
-        if _WAITING(plane):
-            _WAITING(plane).pop(ref_of(old), None)
+        if _TERMINATING(plane):
+            _TERMINATING(plane).pop(ref_of(old), None)
             plane.workqueue.add(finalize, "")
     elif new and new.metadata.deletion_timestamp:
         metadata = new.metadata
-        # A pod in its grace period is its kubelet's to end.
+        # A pod in its grace period is left to its kubelet.
         if metadata.finalizers or not (isinstance(new, Pod) and metadata.deletion_grace_period_seconds):
-            _WAITING(plane)[ref_of(new)] = None
+            _TERMINATING(plane)[ref_of(new)] = None
             plane.workqueue.add(finalize, "")
-        elif old and old.metadata.owner_references is not metadata.owner_references:
+        elif old and old.metadata.owner_references != metadata.owner_references:
             plane.workqueue.add(finalize, "")  # it may no longer block its owner
 
 
-CONTROLLER = Controller([Watch(Object, on_any)], start=start, state=[_WAITING])
+CONTROLLER = Controller([Watch(Object, on_any)], start=start, state=[_TERMINATING])

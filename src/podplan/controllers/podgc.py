@@ -1,4 +1,4 @@
-"""Pod garbage collection: force-deletes pods that no kubelet will ever end."""
+"""The PodGC controller: force-deletes the pods that no kubelet will ever stop."""
 
 from datetime import datetime
 
@@ -14,11 +14,11 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.taints import OUT_OF_SERVICE
 
-_PERIOD, _QUARANTINE = 20, 40
+_PERIOD_SECONDS, _QUARANTINE_SECONDS = 20, 40
 
 
 def _next_round(plane: ControlPlane, wait: int) -> datetime:
-    return plane.after(wait, plane.next_tick(_PERIOD))
+    return plane.after(wait, plane.next_tick(_PERIOD_SECONDS))
 
 
 def _out_of_service(node: Node | None) -> bool:
@@ -26,17 +26,17 @@ def _out_of_service(node: Node | None) -> bool:
 
 
 def collect(plane: ControlPlane, name: str) -> None:
+    """Force-delete all pods of a deleted node, or the terminating pods of one that is out of service."""
     node = plane.store.get(Node, "", name)
     for pod in plane.store.pods_on(name):
         if node is None or (pod.terminating and _out_of_service(node)):
             status = replace(pod.status, phase=pod.status.phase if pod.finished else "Failed", ready=False)
-            if node is None:
-                status = replace(
-                    status, disruption="DeletionByPodGC", disruption_message="PodGC: node no longer exists"
-                )
             reason = WriteReason.NODE_OUT_OF_SERVICE if node else WriteReason.NODE_GONE
-            if node is None and not pod.terminating:
-                hot_loops.record_pod_loss(plane, pod, reason.value, reason)
+            if node is None:
+                message = "PodGC: node no longer exists"
+                status = replace(status, disruption="DeletionByPodGC", disruption_message=message)
+                if not pod.terminating:
+                    hot_loops.record_pod_loss(plane, pod, reason.value, reason)
             failed = plane.write(replace(pod, status=status), reason=reason)
             deletion.delete(plane, failed, reason=reason, grace=0)
 
@@ -45,15 +45,15 @@ def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
     if new and _out_of_service(new):
         plane.workqueue.add_at(_next_round(plane, 0), collect, new.name)
     elif old and not new and plane.store.pods_on(old.name):
-        plane.workqueue.add_at(_next_round(plane, _QUARANTINE), collect, old.name)
+        plane.workqueue.add_at(_next_round(plane, _QUARANTINE_SECONDS), collect, old.name)
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
     if new and new.node and (old is None or (new.metadata.deletion_timestamp and not old.terminating)):
         node = plane.store.get(Node, "", new.node)
-        # A node that a dump merely lacks is not gone, so deleting one of its pods must not doom the rest.
+        # A node that a dump merely lacks is not gone, so deleting one of its pods must not delete the others.
         if (node is None and old is None) or _out_of_service(node):
-            plane.workqueue.add_at(_next_round(plane, 0 if node else _QUARANTINE), collect, new.node)
+            plane.workqueue.add_at(_next_round(plane, 0 if node else _QUARANTINE_SECONDS), collect, new.node)
 
 
 def start(plane: ControlPlane) -> None:

@@ -1,13 +1,12 @@
-"""The volume controllers: bind claims, provision volumes, reclaim them, and make pods' ephemeral claims."""
+"""The PersistentVolume and ephemeral volume controllers, and a stand-in for the CSI provisioners."""
 
 from msgspec.structs import replace
 
 from podplan.admission.plugins.storage_class import default_class
 from podplan.apiserver import deletion, writes
 from podplan.cluster.fields import ObjectField
-from podplan.cluster.owners import reference_to
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.rendering import render, to_json
+from podplan.cluster.rendering import render
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.workloads import pod_control
 from podplan.model.base import Metadata, key_of
@@ -26,31 +25,31 @@ def _reference(claim: PersistentVolumeClaim) -> Json:
 
 
 def bind(plane: ControlPlane, claim: PersistentVolumeClaim, volume: PersistentVolume) -> None:
+    """Bind a claim and a volume to each other."""
     writes.patch(plane, volume, {"spec": {"claimRef": _reference(claim)}, "status": {"phase": "Bound"}})
     status = {"phase": "Bound", "accessModes": list(volume.spec.access_modes), "capacity": volume.spec.capacity}
-    annotations = {BIND_COMPLETED: "yes"}
-    writes.patch(
-        plane, claim, {"metadata": {"annotations": annotations}, "spec": {"volumeName": volume.name}, "status": status}
-    )
+    metadata = {"annotations": {BIND_COMPLETED: "yes"}}
+    writes.patch(plane, claim, {"metadata": metadata, "spec": {"volumeName": volume.name}, "status": status})
 
 
 def _topology_keys(plane: ControlPlane, claim: PersistentVolumeClaim, provisioner: str, node: Node) -> tuple[str, ...]:
-    """The node labels that a new volume is tied to. The driver says, if the dump has its CSINode."""
+    """Return the node labels that a new volume is tied to: those in the CSINode, or else a guess."""
     if csi_node := plane.store.get(CSINode, "", node.name):
         for driver in csi_node.spec.drivers:
             if driver.name == provisioner:
                 return driver.topology_keys
     if any(word in provisioner for word in ("local", "hostpath", "lvm")):
-        reach, keys = "one node", (HOSTNAME,)
+        scope, keys = "one node", (HOSTNAME,)
     elif "ReadWriteMany" in claim.spec.access_modes or ZONE not in node.labels:
         return ()
     else:
-        reach, keys = "one zone", (ZONE,)
-    plane.warnings.add(f"a new volume is taken to be tied to {reach}, as no CSINode describes its driver", provisioner)
+        scope, keys = "one zone", (ZONE,)
+    plane.warnings.add(f"a new volume is taken to be tied to {scope}, as no CSINode describes its driver", provisioner)
     return keys
 
 
 def _class_of(plane: ControlPlane, claim: PersistentVolumeClaim) -> StorageClass:
+    """Return a claim's StorageClass, or a stand-in if the dump lacks it."""
     if known := plane.store.get(StorageClass, "", claim.class_name):
         return known
     name = claim.class_name or "default"
@@ -59,6 +58,7 @@ def _class_of(plane: ControlPlane, claim: PersistentVolumeClaim) -> StorageClass
 
 
 def provision(plane: ControlPlane, claim: PersistentVolumeClaim, node: Node) -> PersistentVolume:
+    """Create a volume for a claim that this node can reach. It is not yet bound."""
     storage_class = _class_of(plane, claim)
     name, driver = f"pvc-{claim.uid}", storage_class.provisioner
     spec: Json = {
@@ -71,8 +71,8 @@ def provision(plane: ControlPlane, claim: PersistentVolumeClaim, node: Node) -> 
         "volumeMode": claim.spec.volume_mode,
     }
     keys = [key for key in _topology_keys(plane, claim, driver, node) if key in node.labels]
-    if needs := [{"key": key, "operator": "In", "values": [node.labels[key]]} for key in keys]:
-        spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": needs}]}}
+    if expressions := [{"key": key, "operator": "In", "values": [node.labels[key]]} for key in keys]:
+        spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": expressions}]}}
     metadata = {"name": name, "annotations": {_PROVISIONED_BY: driver}}
     document = {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": metadata, "spec": spec}
     volume = plane.store.get(PersistentVolume, "", name) or writes.create(plane, document, verbatim=True)
@@ -82,7 +82,7 @@ def provision(plane: ControlPlane, claim: PersistentVolumeClaim, node: Node) -> 
 
 
 def _provision_anywhere(plane: ControlPlane, claim: PersistentVolumeClaim, storage_class: StorageClass) -> None:
-    """A class that does not wait for a pod puts the volume in any zone that it allows."""
+    """Provision and bind a volume in any zone that the class allows, as Immediate binding does."""
     nodes = plane.scheduler.nodes
     by_zone = {node.zone: node for node in nodes.where(provisionable(nodes, storage_class))}
     if zones := sorted(by_zone):
@@ -90,20 +90,21 @@ def _provision_anywhere(plane: ControlPlane, claim: PersistentVolumeClaim, stora
         bind(plane, claim, provision(plane, claim, by_zone[zone]))
 
 
-def _is_owed(claim: PersistentVolumeClaim, volume: PersistentVolume) -> bool:
-    """Whether the volume that a claim names has yet to be bound to it, and can be."""
+def _should_bind(claim: PersistentVolumeClaim, volume: PersistentVolume) -> bool:
+    """Return True if the volume that a claim names is not yet bound to it, and can be."""
     if claim.bound:
         return volume.spec.claim_ref is None
     return volume.reserved_for(claim) or can_bind(volume, replace(claim, spec=replace(claim.spec, selector=None)))
 
 
 def sync_claim(plane: ControlPlane, key: str) -> None:
+    """Bind a claim to a matching or new volume, unless it waits for its first consumer."""
     claim = plane.store.get_by_key(PersistentVolumeClaim, key)
     if claim is None or claim.terminating:
         return
     if claim.spec.volume_name:
         volume = plane.store.get(PersistentVolume, "", claim.spec.volume_name)
-        if volume and _is_owed(claim, volume):
+        if volume and _should_bind(claim, volume):
             bind(plane, claim, volume)
         return
     if claim.spec.storage_class_name is None and not claim.class_name and (default := default_class(plane)):
@@ -117,15 +118,15 @@ def sync_claim(plane: ControlPlane, key: str) -> None:
 
 
 def sync_unbound_claims(plane: ControlPlane, _: str = "") -> None:
-    """Those that name their volume go first, so that no other takes it."""
+    """Queue the unbound claims. Those that name their volume go first, so that no other takes it."""
     for claim in sorted(plane.store.all(PersistentVolumeClaim), key=lambda claim: not claim.spec.volume_name):
         volume = plane.store.get(PersistentVolume, "", claim.spec.volume_name)
-        if not claim.bound or (volume and _is_owed(claim, volume)):
+        if not claim.bound or (volume and _should_bind(claim, volume)):
             plane.workqueue.add(sync_claim, claim.key)
 
 
 def reclaim(plane: ControlPlane, name: str) -> None:
-    """A volume whose claim is gone is released. It is free again only once its reference has been taken off."""
+    """Release or delete a volume whose claim is gone. It is Available again only once its claimRef is cleared."""
     volume = plane.store.get(PersistentVolume, "", name)
     if volume is None:
         return
@@ -142,27 +143,23 @@ def reclaim(plane: ControlPlane, name: str) -> None:
 
 
 def mark_lost(plane: ControlPlane, key: str) -> None:
+    """Set the phase of a bound claim to Lost if its volume was deleted."""
     claim = plane.store.get_by_key(PersistentVolumeClaim, key)
     if claim and claim.bound and not plane.store.get(PersistentVolume, "", claim.spec.volume_name):
         writes.patch(plane, claim, {"status": {"phase": "Lost", "accessModes": None, "capacity": None}})
 
 
-def make_ephemeral_claims(plane: ControlPlane, key: str) -> None:
+def create_ephemeral_claims(plane: ControlPlane, key: str) -> None:
+    """Create the claims of a pod's generic ephemeral volumes."""
     pod = plane.store.get_by_key(Pod, key)
     if pod is None or not pod.active:
         return
     for volume in render(plane, pod)["spec"].get("volumes") or ():
         template, name = (volume.get("ephemeral") or {}).get("volumeClaimTemplate"), f"{pod.name}-{volume.get('name')}"
         if template and not plane.store.get(PersistentVolumeClaim, pod.namespace, name):
-            identity = {"name": name, "namespace": pod.namespace, "ownerReferences": [to_json(reference_to(pod))]}
-            metadata = (template.get("metadata") or {}) | identity
-            claim = {
-                "apiVersion": "v1",
-                "kind": "PersistentVolumeClaim",
-                "metadata": metadata,
-                "spec": template.get("spec"),
-            }
-            pod_control.create_owned(plane, pod, claim, make_ephemeral_claims)
+            pod_control.create_from_template(
+                plane, pod, "PersistentVolumeClaim", name, template, create_ephemeral_claims
+            )
 
 
 def on_claim(plane: ControlPlane, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> None:
@@ -172,7 +169,7 @@ def on_claim(plane: ControlPlane, old: PersistentVolumeClaim | None, new: Persis
         plane.workqueue.add(reclaim, old.spec.volume_name)
 
 
-def on_supply(plane: ControlPlane, old: object, new: PersistentVolume | StorageClass | None) -> None:
+def on_volume_or_class(plane: ControlPlane, old: object, new: PersistentVolume | StorageClass | None) -> None:
     if isinstance(new, PersistentVolume):
         if new.spec.claim_ref and new.spec.claim_ref.uid:
             plane.workqueue.add(sync_claim, key_of(new.spec.claim_ref.namespace, new.spec.claim_ref.name))
@@ -186,7 +183,7 @@ def on_supply(plane: ControlPlane, old: object, new: PersistentVolume | StorageC
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
     if new and new.spec.volumes and any(volume.ephemeral is not None for volume in new.spec.volumes):
-        plane.workqueue.add(make_ephemeral_claims, new.key)
+        plane.workqueue.add(create_ephemeral_claims, new.key)
 
 
 def start(plane: ControlPlane) -> None:
@@ -203,7 +200,7 @@ CONTROLLER = Controller(
     [
         Watch(Pod, on_pod, [ObjectField.EXISTENCE]),
         Watch(PersistentVolumeClaim, on_claim),
-        Watch(PersistentVolume | StorageClass, on_supply),
+        Watch(PersistentVolume | StorageClass, on_volume_or_class),
     ],
     start=start,
 )

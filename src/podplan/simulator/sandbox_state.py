@@ -31,8 +31,8 @@ def capture(plane: ControlPlane) -> SandboxState:
             render(plane, node) for name, node in former_nodes.items() if not store.get(Node, "", name)
         ),
         failed_nodes=dict(kubelet.UNREACHABLE_SINCE(plane)),
-        unreachable_pods=tuple(kubelet.CUT_OFF(plane)),
-        starting_pods=dict(kubelet.STARTING(plane)),
+        unreachable_pods=tuple(kubelet.MARKED_NOT_READY(plane)),
+        starting_pods=dict(kubelet.READY_AT(plane)),
         stopping_pods=tuple(pod.key for pod in store.all(Pod) if pod.terminating and (kubelet.sync, pod.key) in timers),
         taint_evictions=dict(taint_eviction.DEADLINES(plane)),
         pod_collections={node: time for (task, node), time in timers.items() if task is podgc.collect},
@@ -63,13 +63,13 @@ def _resume(plane: ControlPlane) -> None:
     state = plane.dump_info.inventory.sandbox
     if state is None:
         return
-    kubelet.CUT_OFF(plane).clear()
-    kubelet.CUT_OFF(plane).update(dict.fromkeys(state.unreachable_pods))
+    kubelet.MARKED_NOT_READY(plane).clear()
+    kubelet.MARKED_NOT_READY(plane).update(dict.fromkeys(state.unreachable_pods))
     kubelet.UNREACHABLE_SINCE(plane).update(state.failed_nodes)
     for name in state.failed_nodes:
         if node := plane.store.get(Node, "", name):
             lifecycle.stop_heartbeats(plane, node)
-    kubelet.STARTING(plane).update(state.starting_pods)
+    kubelet.READY_AT(plane).update(state.starting_pods)
     for key in (*state.starting_pods, *state.stopping_pods):
         plane.workqueue.add(kubelet.sync, key)
     taint_eviction.DEADLINES(plane).update(state.taint_evictions)

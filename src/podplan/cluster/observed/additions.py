@@ -1,4 +1,4 @@
-"""What admission added to a workload's running pods, given to its new ones: sidecars, requests and the like."""
+"""Stands in for mutating webhooks: gives new pods the sidecars and settings that running ones got at admission."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -18,8 +18,8 @@ from podplan.model.quantities import Quantity, nanos
 from podplan.model.view import AssumptionName
 from podplan.model.workloads import REVISION_HASH, ControllerRevision, DaemonSet, StatefulSet, Workload
 
-_LISTS = ("initContainers", "containers")
-_KEPT_OF_A_SIDECAR = ("name", "image", "resources", "restartPolicy")
+_CONTAINER_FIELDS = ("initContainers", "containers")
+_SIDECAR_FIELDS = ("name", "image", "resources", "restartPolicy")
 _OPT_OUTS = {"sidecar.istio.io/inject": "false", "linkerd.io/inject": "disabled"}
 
 _Sidecars = dict[tuple[str, str], Json]
@@ -34,27 +34,32 @@ class _Sample(NamedTuple):
 
 
 def _containers(spec: Json) -> _Sidecars:
-    return {(field, container.get("name", "")): container for field in _LISTS for container in spec.get(field) or ()}
+    return {
+        (field, container.get("name", "")): container
+        for field in _CONTAINER_FIELDS
+        for container in spec.get(field) or ()
+    }
 
 
 def _template_of(plane: ControlPlane, pod: Pod) -> Json | None:
+    """Return the spec of the template that a pod of the dump was made from, if the dump has it."""
     owner = plane.loaded.owner(pod)
     if not isinstance(owner, Workload) or inferred(owner):
         return None
     template = owner.spec.template
     if isinstance(owner, StatefulSet | DaemonSet):
-        mark = pod.labels.get(REVISION_HASH, "")
-        past = [
-            r for r in plane.loaded.owned(ControllerRevision, owner) if mark in (r.name, r.labels.get(REVISION_HASH))
-        ]
-        if not past:
+        revision_hash = pod.labels.get(REVISION_HASH, "")
+        history = plane.loaded.owned(ControllerRevision, owner)
+        revisions = [each for each in history if revision_hash in (each.name, each.labels.get(REVISION_HASH))]
+        if not revisions:
             return None
-        template = past[0].data.spec.template
+        template = revisions[0].data.spec.template
     spec: Json = template.document()["spec"]
     return spec
 
 
 def _sample(plane: ControlPlane, pods: list[Pod]) -> _Sample | None:
+    """Return a sample of the newest active pod, if there is one."""
     admitted = [pod for pod in pods if pod.active]
     if not admitted:
         return None
@@ -63,24 +68,26 @@ def _sample(plane: ControlPlane, pods: list[Pod]) -> _Sample | None:
 
 
 def _opted_out(metadata: Json) -> bool:
-    marks = (metadata.get("labels") or {}) | (metadata.get("annotations") or {})
-    return any(marks.get(key) == value for key, value in _OPT_OUTS.items())
+    """Return True if a label or an annotation turns sidecar injection off."""
+    labels_and_annotations = (metadata.get("labels") or {}) | (metadata.get("annotations") or {})
+    return any(labels_and_annotations.get(key) == value for key, value in _OPT_OUTS.items())
 
 
-def _injectable(plane: ControlPlane, namespace: str) -> Iterator[_Sample]:
+def _injectable_samples(plane: ControlPlane, namespace: str) -> Iterator[_Sample]:
+    """Yield a sample of each workload in a namespace that a sidecar injector would have changed."""
     groups = plane.cached("pods by workload", lambda: pods_by_workload(plane.loaded))
     for workload, pods in groups.items():
         if workload.namespace == namespace and workload.kind not in (DaemonSet.KIND, Pod.KIND):
-            marks = {"labels": pods[0].labels, "annotations": pods[0].metadata.annotations}
-            if not pods[0].spec.host_network and not _opted_out(marks) and (sample := _sample(plane, pods)):
+            metadata = {"labels": pods[0].labels, "annotations": pods[0].metadata.annotations}
+            if not pods[0].spec.host_network and not _opted_out(metadata) and (sample := _sample(plane, pods)):
                 yield sample
 
 
 def _common_sidecars(plane: ControlPlane, namespace: str) -> _Sidecars:
-    """The containers that every workload of a namespace has, and that none is known to ask for."""
+    """Return the containers that every workload of a namespace has, and that none is known to ask for."""
     common: _Sidecars | None = None
     evidence = 0
-    for sample in _injectable(plane, namespace):
+    for sample in _injectable_samples(plane, namespace):
         found = _containers(sample.pod)
         common = {key: c for key, c in (found if common is None else common).items() if key in found}
         if sample.template is None:
@@ -91,13 +98,14 @@ def _common_sidecars(plane: ControlPlane, namespace: str) -> _Sidecars:
                 del common[mains[0]]
         else:
             common = {key: c for key, c in common.items() if key not in _containers(sample.template)}
+        # It takes one workload with a template, or two without, to tell a sidecar from a main container.
         evidence += 1 if sample.template is None else 2
         if not common:
             break
     return common if common and evidence > 1 else {}
 
 
-def _same(one: Quantity | None, other: Quantity | None) -> bool:
+def _same_quantity(one: Quantity | None, other: Quantity | None) -> bool:
     try:
         return one == other or (one is not None and other is not None and nanos(one) == nanos(other))
     except ValueError:
@@ -105,7 +113,7 @@ def _same(one: Quantity | None, other: Quantity | None) -> bool:
 
 
 def _add_resources(spec: Json, seen: Json, template: Json, *, limit_range: bool) -> None:
-    """A figure that admission changed is changed again, unless the template has since set another."""
+    """Copy into `spec` the requests and limits that admission changed, unless the template has since set others."""
     running, written = _containers(seen), _containers(template)
     for key, container in _containers(spec).items():
         if key not in running or key not in written:
@@ -114,19 +122,23 @@ def _add_resources(spec: Json, seen: Json, template: Json, *, limit_range: bool)
         for side in ("requests", "limits"):
             for resource, size in given.get(side, {}).items():
                 was, wanted = (r.get(side, {}).get(resource, r.get("limits", {}).get(resource)) for r in (before, now))
-                if _same(was, wanted) and not _same(was, size) and not (was is None and limit_range):
+                if _same_quantity(was, wanted) and not _same_quantity(was, size) and not (was is None and limit_range):
                     now = container["resources"] = now | {side: now.get(side, {}) | {resource: size}}
 
 
 def _add_placement(spec: Json, seen: Json, template: Json) -> None:
-    def alike(one: Json, other: Json) -> bool:
+    """Copy into `spec` the tolerations, nodeSelector and schedulerName that admission added to a running pod."""
+
+    def same_taint(one: Json, other: Json) -> bool:
         return all(one.get(field, "") == other.get(field, "") for field in ("key", "value", "effect"))
 
     known = [*template.get("tolerations", ()), *spec.get("tolerations", ())]
     for toleration in seen.get("tolerations", ()):
         # Kubernetes' own plugins and controllers add these again, as far as they still apply.
-        built_in = toleration.get("key", "").startswith("node.kubernetes.io/") or toleration.get("key") in _asked(seen)
-        if not built_in and not any(alike(toleration, other) for other in known):
+        built_in = toleration.get("key", "").startswith("node.kubernetes.io/") or toleration.get(
+            "key"
+        ) in _requested_resources(seen)
+        if not built_in and not any(same_taint(toleration, other) for other in known):
             spec["tolerations"] = [*spec.get("tolerations", ()), toleration]
     if selector := {k: v for k, v in seen.get("nodeSelector", {}).items() if k not in template.get("nodeSelector", {})}:
         spec["nodeSelector"] = selector | spec.get("nodeSelector", {})
@@ -135,7 +147,7 @@ def _add_placement(spec: Json, seen: Json, template: Json) -> None:
         spec["schedulerName"] = seen["schedulerName"]
 
 
-def _asked(spec: Json) -> set[str]:
+def _requested_resources(spec: Json) -> set[str]:
     return {name for c in _containers(spec).values() for name in (c.get("resources") or {}).get("requests", ())}
 
 
@@ -147,39 +159,37 @@ def _own_sample(plane: ControlPlane, workload: Ref) -> _Sample | None:
     return plane.cached(("admitted pod", workload), lambda: _sample(plane, pods_under(plane.loaded, owner)))
 
 
-def _borrowed(plane: ControlPlane, namespace: str) -> _Sidecars:
+def _namespace_sidecars(plane: ControlPlane, namespace: str) -> _Sidecars:
     if plane.loaded.get(Namespace, "", namespace) is None:
         return {}
     return plane.cached(("common sidecars", namespace), lambda: _common_sidecars(plane, namespace))
 
 
 def _inject(pod: Json, sidecars: _Sidecars) -> None:
+    """Add to a pod's document the sidecars whose names are not taken."""
     if _opted_out(pod["metadata"]):
         return
     spec = pod["spec"]
     taken = {name for _, name in _containers(spec)}
     for (field, name), container in sidecars.items():
         if name not in taken:
-            spec[field] = [
-                *spec.get(field, ()),
-                {key: container[key] for key in _KEPT_OF_A_SIDECAR if key in container},
-            ]
+            sidecar = {key: container[key] for key in _SIDECAR_FIELDS if key in container}
+            spec[field] = [*spec.get(field, ()), sidecar]
 
 
-def _in_force(plane: ControlPlane) -> bool:
+def _enabled(plane: ControlPlane) -> bool:
     return plane.dump_info.has_pods and AssumptionName.ADDITIONS not in plane.assumptions.without
 
 
 def _assume_if_changed(plane: ControlPlane, before: Json, after: Json) -> None:
     if before != after:
-        plane.assume(
-            AssumptionName.ADDITIONS, "new pods get the sidecars and settings that admission gave those in the dump"
-        )
+        sentence = "new pods get the sidecars and settings that admission gave those in the dump"
+        plane.assume(AssumptionName.ADDITIONS, sentence)
 
 
 def add(plane: ControlPlane, owner: Object, pod: Json) -> None:
-    """Changes the document of a pod that an owner is about to send."""
-    if not _in_force(plane):
+    """Change the document of a pod that an owner is about to create, as the cluster's webhooks are assumed to."""
+    if not _enabled(plane):
         return
     workload, spec = workload_of(plane.store, owner), pod["spec"]
     sample = _own_sample(plane, workload)
@@ -193,13 +203,13 @@ def add(plane: ControlPlane, owner: Object, pod: Json) -> None:
     elif sample and _containers(spec).keys() <= _containers(sample.pod).keys():
         _inject(pod, _containers(sample.pod))
     elif workload.kind != DaemonSet.KIND and not spec.get("hostNetwork"):
-        _inject(pod, _borrowed(plane, owner.namespace))
+        _inject(pod, _namespace_sidecars(plane, owner.namespace))
     _assume_if_changed(plane, before, spec)
 
 
 def with_sidecars(plane: ControlPlane, pod: Json) -> Json:
-    """A new bare pod, with those that its namespace's pods have in common. Raises ApiError if it is malformed."""
-    if not _in_force(plane) or not (sidecars := _borrowed(plane, str(pod["metadata"].get("namespace")))):
+    """Return a new bare pod with the sidecars of its namespace. Raise ApiError if it is malformed."""
+    if not _enabled(plane) or not (sidecars := _namespace_sidecars(plane, str(pod["metadata"].get("namespace")))):
         return pod
     admit(pod | {"metadata": {"name": "unnamed"} | pod["metadata"]}, plane)
     injected: Json = without_nulls(pod)

@@ -1,4 +1,4 @@
-"""What an autoscaler last said of each pod, from the Events of a dump."""
+"""The latest Event that a node autoscaler recorded about each pod of a dump."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -26,7 +26,7 @@ class _EventSource(Part, frozen=True):
 
 
 class _DumpedEvent(Part, frozen=True):
-    """The fields of both APIs' Events."""
+    """An Event of either API: core/v1 or events.k8s.io/v1."""
 
     involved_object: OwnerReference | None = None
     regarding: OwnerReference | None = None
@@ -41,7 +41,7 @@ class _DumpedEvent(Part, frozen=True):
 
 
 def _read(plane: ControlPlane) -> dict[str, AutoscalerEvent]:
-    words: dict[str, AutoscalerEvent] = {}
+    events: dict[str, AutoscalerEvent] = {}
     for obj in (*plane.loaded.list_kind("Event"), *plane.loaded.list_kind("Event.events.k8s.io")):
         try:
             event = msgspec.json.decode(obj.document, type=_DumpedEvent)
@@ -52,11 +52,11 @@ def _read(plane: ControlPlane) -> dict[str, AutoscalerEvent]:
         if about and about.kind == "Pod" and source in _SOURCES:
             time = event.last_timestamp or event.event_time or obj.metadata.creation_timestamp or plane.began
             key = f"{obj.namespace or 'default'}/{about.name}"
-            if key not in words or words[key].time <= time:
-                words[key] = AutoscalerEvent(source, event.reason, event.message or event.note, time)
-    return words
+            if key not in events or events[key].time <= time:
+                events[key] = AutoscalerEvent(source, event.reason, event.message or event.note, time)
+    return events
 
 
 def latest(plane: ControlPlane) -> dict[str, AutoscalerEvent]:
-    """By the pod's key."""
+    """Return each pod's latest autoscaler Event, by the pod's key."""
     return plane.cached("autoscaler events", lambda: _read(plane))

@@ -1,4 +1,4 @@
-"""What the managed clouds set up differently."""
+"""How EKS, GKE and AKS differ from upstream's defaults in admission and scheduling."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ from podplan.scheduler.profile import Profile
 GKE_SCHEDULER = "gke.io/optimize-utilization-scheduler"
 
 # Each cloud's docs list ExtendedResourceToleration among its admission plugins.
-_SIGNS = {
+_VERSION_AND_LABEL_MARKERS = {
     "EKS": ("-eks-", "eks.amazonaws.com/"),
     "GKE": ("-gke.", "cloud.google.com/gke-"),
     "AKS": ("-aks", "kubernetes.azure.com/"),
@@ -25,14 +25,16 @@ _SIGNS = {
 
 
 def cloud_of(nodes: Sequence[Node]) -> str | None:
+    """Return the managed service that the nodes' versions or labels show, if any."""
     for node in nodes[:20]:
-        for cloud, (in_version, label) in _SIGNS.items():
+        for cloud, (in_version, label) in _VERSION_AND_LABEL_MARKERS.items():
             if in_version in node.status.node_info.kubelet_version or any(key.startswith(label) for key in node.labels):
                 return cloud
     return None
 
 
 def set_admission(plane: ControlPlane, nodes: Sequence[Node]) -> None:
+    """Turn the ExtendedResourceToleration admission plugin on if the cloud has it or the user asked for it."""
     assumed, cloud = plane.assumptions, cloud_of(nodes)
     wanted = assumed.extended_resource_toleration or cloud is not None
     on = wanted and AssumptionName.EXTENDED_RESOURCE_TOLERATION not in assumed.without
@@ -40,7 +42,7 @@ def set_admission(plane: ControlPlane, nodes: Sequence[Node]) -> None:
 
 
 def notice_devices(plane: ControlPlane, spec: PodSpec) -> None:
-    """The toleration of extended resources is stated only where a pod asks for one."""
+    """Report the assumption of ExtendedResourceToleration, if this pod requests an extended resource."""
     if any(is_extended(name) for each in spec.containers + spec.init_containers for name in each.resources.requests):
         cloud = plane.cached("cloud", lambda: cloud_of(list(plane.loaded.all(Node))))
         sentence = "pods tolerate the taints named after their extended resources"
@@ -48,7 +50,7 @@ def notice_devices(plane: ControlPlane, spec: PodSpec) -> None:
 
 
 def profiles(plane: ControlPlane, plugins: Sequence[SchedulerPlugin]) -> dict[str, Profile]:
-    """The configured profiles, and GKE's own unless they have one of its name."""
+    """Return the configured scheduler profiles, and GKE's own unless one has its name."""
     found = profiles_of(plane.all(SchedulerConfiguration), plane.warnings, plugins)
     if AssumptionName.GKE_SCHEDULER not in plane.assumptions.without and GKE_SCHEDULER not in found:
         packing = {"scoringStrategy": {"type": "MostAllocated"}}
@@ -59,6 +61,7 @@ def profiles(plane: ControlPlane, plugins: Sequence[SchedulerPlugin]) -> dict[st
 
 
 def notice_scheduler(plane: ControlPlane, name: str) -> None:
+    """Report the assumption about GKE's scheduler, if a pod names it and no profile is configured for it."""
     configured = (profile for found in plane.all(SchedulerConfiguration) for profile in found.profiles)
     if name == GKE_SCHEDULER and name in plane.scheduler.profiles and all(p.scheduler_name != name for p in configured):
         plane.assume(AssumptionName.GKE_SCHEDULER, f"{GKE_SCHEDULER} is the default one with MostAllocated scoring")

@@ -20,20 +20,21 @@ from podplan.model.nodes import Node
 from podplan.model.pods import PREEMPTED, Pod, PodStatus
 from podplan.model.policies import Namespace
 
-UNREACHABLE_SINCE = ControllerState[str, datetime]("silent nodes")
+UNREACHABLE_SINCE = ControllerState[str, datetime]("unreachable nodes")
 """Since when each failed node has not been heard from."""
 
-STARTING = ControllerState[str, datetime]("starting pods")
-CUT_OFF = ControllerState[str, None]("pods that were ready when their node went silent")
-_UNMIRRORED = ControllerState[str, Pod]("static pods whose mirror was deleted")
+READY_AT = ControllerState[str, datetime]("starting pods")
+MARKED_NOT_READY = ControllerState[str, None]("pods that were ready when their node became unreachable")
+_DELETED_MIRRORS = ControllerState[str, Pod]("static pods whose mirror was deleted")
 
 
 def readiness_key(store: Store, pod: Pod) -> Hashable:
-    """Pods of one workload with the same images are taken to be equally able to start."""
+    """Return a pod's workload and images. Pods with the same key are assumed to be equally able to start."""
     return workload_of(store, pod), tuple(container.image for container in pod.spec.containers)
 
 
 def sync(plane: ControlPlane, key: str) -> None:
+    """Start, update or stop a pod, as its kubelet's `SyncPod` does. Nothing happens on an unreachable node."""
     pod = plane.store.get_by_key(Pod, key)
     if pod is None or not pod.node or pod.node in UNREACHABLE_SINCE(plane):
         return
@@ -43,10 +44,11 @@ def sync(plane: ControlPlane, key: str) -> None:
         if node := plane.store.get(Node, "", pod.node):
             _start(plane, pod, node)
     elif not pod.finished:
-        _tend(plane, pod)
+        _sync_running(plane, pod)
 
 
 def _stop(plane: ControlPlane, pod: Pod, deadline: datetime) -> None:
+    """Remove a terminating pod, at the end of its grace period if those are simulated."""
     if deadline > plane.now and plane.assumptions.use_grace_periods:
         plane.workqueue.add_at(deadline, sync, pod.key)
     elif pod.metadata.deletion_grace_period_seconds or deletion.can_go(plane, pod):
@@ -60,6 +62,7 @@ def _fail(plane: ControlPlane, pod: Pod, status_reason: str, message: str, cause
 
 
 def _start(plane: ControlPlane, pod: Pod, node: Node) -> None:
+    """Admit a pod and set it Running, or fail it if the kubelet rejects it."""
     if rejection := kubelet_admission.admit(plane, pod, node):
         status_reason, text = rejection
         plane.record(pod, "kubelet", status_reason, text, warning=True)
@@ -69,23 +72,23 @@ def _start(plane: ControlPlane, pod: Pod, node: Node) -> None:
     now, delay = plane.now, timing.startup_seconds(plane, pod)
     can_be_ready = not plane.dump_info.never_ready or readiness_key(plane.store, pod) not in plane.dump_info.never_ready
     if delay and can_be_ready:
-        STARTING(plane)[pod.key] = plane.after(delay)
-    status = replace(
-        pod.status, phase="Running", ready=can_be_ready and not delay, started_at=now, ready_changed_at=now
-    )
+        READY_AT(plane)[pod.key] = plane.after(delay)
+    ready = can_be_ready and not delay
+    status = replace(pod.status, phase="Running", ready=ready, started_at=now, ready_changed_at=now)
     pod = plane.write(replace(pod, status=status))
     if delay or pod.spec.active_deadline_seconds:
-        _tend(plane, pod)
+        _sync_running(plane, pod)
 
 
 def _set_ready(plane: ControlPlane, pod: Pod, ready: bool, cause: str = "") -> Pod:
     return plane.write(replace(pod, status=replace(pod.status, ready=ready, ready_changed_at=plane.now)), cause)
 
 
-def _tend(plane: ControlPlane, pod: Pod) -> None:
-    if (ready_at := STARTING(plane).get(pod.key)) and ready_at > plane.now:
+def _sync_running(plane: ControlPlane, pod: Pod) -> None:
+    """Mark a pod ready when its time has come, and fail it at its activeDeadlineSeconds."""
+    if (ready_at := READY_AT(plane).get(pod.key)) and ready_at > plane.now:
         plane.workqueue.add_at(ready_at, sync, pod.key)
-    elif ready_at or pod.key in CUT_OFF(plane):
+    elif ready_at or pod.key in MARKED_NOT_READY(plane):
         _forget(plane, pod)
         pod = _set_ready(plane, pod, True)
     if pod.spec.active_deadline_seconds:
@@ -100,15 +103,15 @@ def _tend(plane: ControlPlane, pod: Pod) -> None:
 
 
 def _forget(plane: ControlPlane, pod: Pod) -> None:
-    STARTING(plane).pop(pod.key, None)
-    CUT_OFF(plane).pop(pod.key, None)
+    READY_AT(plane).pop(pod.key, None)
+    MARKED_NOT_READY(plane).pop(pod.key, None)
 
 
 def mark_pods_not_ready(plane: ControlPlane, node: str) -> None:
-    """The node controller has given up on a node, so its pods are not ready until it is back."""
+    """Mark an unreachable node's pods not ready, as the node lifecycle controller does."""
     for pod in plane.store.pods_on(node):
         if pod.status.ready:
-            CUT_OFF(plane)[pod.key] = None
+            MARKED_NOT_READY(plane)[pod.key] = None
             plane.record(pod, "node-controller", "NodeNotReady", "Node is not ready", warning=True)
             _set_ready(plane, pod, False, "its node is unreachable")
 
@@ -119,7 +122,7 @@ def start(plane: ControlPlane) -> None:
         if node.readiness == "Unknown":
             UNREACHABLE_SINCE(plane)[node.name] = plane.now
             running = (pod for pod in plane.store.pods_on(node.name) if pod.status.phase == "Running")
-            CUT_OFF(plane).update({pod.key: None for pod in running})
+            MARKED_NOT_READY(plane).update({pod.key: None for pod in running})
     for pod in plane.store.all(Pod):
         deadline = pod.metadata.deletion_timestamp
         if deadline is None:
@@ -131,18 +134,19 @@ def start(plane: ControlPlane) -> None:
 
 
 def enqueue_pods(plane: ControlPlane, node: str) -> None:
+    """Queue the work of a kubelet that has just registered or come back."""
     for pod in plane.store.pods_on(node):
         plane.workqueue.add(sync, pod.key)
-    for key in _UNMIRRORED(plane):
-        plane.workqueue.add(_mirror, key)
+    for key in _DELETED_MIRRORS(plane):
+        plane.workqueue.add(_recreate_mirror, key)
 
 
-def _mirror(plane: ControlPlane, key: str) -> None:
-    """A static pod runs on whatever the API is told, and its kubelet shows it again."""
-    pod = _UNMIRRORED(plane).get(key)
+def _recreate_mirror(plane: ControlPlane, key: str) -> None:
+    """Create a deleted mirror pod again. Its static pod never stopped."""
+    pod = _DELETED_MIRRORS(plane).get(key)
     if pod is None or pod.node in UNREACHABLE_SINCE(plane) or plane.store.get(Node, "", pod.node) is None:
         return
-    del _UNMIRRORED(plane)[key]
+    del _DELETED_MIRRORS(plane)[key]
     namespace = plane.store.get(Namespace, "", pod.namespace)
     if namespace and not namespace.terminating and plane.store.get_by_key(Pod, key) is None:
         fresh = {"uid": plane.identities.uid(), "creation_timestamp": plane.now, "finalizers": ()}
@@ -152,16 +156,15 @@ def _mirror(plane: ControlPlane, key: str) -> None:
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
-    if new is None:
-        if old:
-            _forget(plane, old)
-            plane.workqueue.cancel(sync, old.key)
-            # A mirror that came back after its preemption would be preempted again, for ever.
-            if old.static and old.status.disruption != PREEMPTED:
-                _UNMIRRORED(plane)[old.key] = old
-                plane.workqueue.add(_mirror, old.key)
-    elif new.node:
+    if new and new.node:
         plane.workqueue.add(sync, new.key)
+    elif old and new is None:
+        _forget(plane, old)
+        plane.workqueue.cancel(sync, old.key)
+        # A mirror that came back after its preemption would be preempted again, for ever.
+        if old.static and old.status.disruption != PREEMPTED:
+            _DELETED_MIRRORS(plane)[old.key] = old
+            plane.workqueue.add(_recreate_mirror, old.key)
 
 
 def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
@@ -173,5 +176,5 @@ def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
 CONTROLLER = Controller(
     [Watch(Pod, on_pod, [*EDITS, ObjectField.NODE]), Watch(Node, on_node, [ObjectField.EXISTENCE])],
     start=start,
-    state=[UNREACHABLE_SINCE, CUT_OFF],
+    state=[UNREACHABLE_SINCE, MARKED_NOT_READY],
 )

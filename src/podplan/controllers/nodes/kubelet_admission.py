@@ -1,4 +1,4 @@
-"""The checks that a kubelet makes of a pod that no scheduler has judged. They are the scheduler's own rules."""
+"""The kubelet's admission of a pod that bypassed the scheduler. As upstream, it uses the scheduler's filters."""
 
 from collections import Counter
 
@@ -25,6 +25,7 @@ _PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure")
 
 
 def _pressure(pod: Pod, node: Node) -> AdmitFailure | None:
+    """Return the eviction manager's rejection of a pod on a node under pressure, if any."""
     pressures = [c.type for c in node.status.conditions if c.status == "True" and c.type in _PRESSURES]
     if not pressures or pod.priority >= min(SYSTEM_PRIORITIES.values()):
         return None
@@ -36,6 +37,7 @@ def _pressure(pod: Pod, node: Node) -> AdmitFailure | None:
 
 
 def _predicates(plane: ControlPlane, pod: Pod, node: Node) -> AdmitFailure | None:
+    """Return the rejection for resources, node affinity, host ports or NoExecute taints, if any."""
     scheduler = plane.scheduler
     context = PluginContext(scheduler.shape(pod), scheduler.nodes, plane)
     # The scheduler's cache already holds this pod, and any others that the kubelet has not come to yet.
@@ -60,6 +62,7 @@ def _predicates(plane: ControlPlane, pod: Pod, node: Node) -> AdmitFailure | Non
 
 
 def admit(plane: ControlPlane, pod: Pod, node: Node) -> AdmitFailure | None:
+    """Return why the kubelet rejects a pod, or None. A pod that the scheduler placed is always admitted."""
     pressure = _pressure(pod, node) if node.status.conditions else None
     if pod.status.scheduled_at is None:
         return pressure or _predicates(plane, pod, node)

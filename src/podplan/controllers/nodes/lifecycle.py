@@ -1,4 +1,4 @@
-"""The node controller: turns silence into Ready=Unknown, and conditions into taints, at each zone's pace."""
+"""The node lifecycle controller: sets Ready=Unknown on nodes without heartbeats, and taints nodes by condition."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,10 +21,10 @@ CONDITION_TAINTS = {
     "NetworkUnavailable": taints.NETWORK_UNAVAILABLE,
 }
 _READINESS_TAINTS = {"False": NOT_READY, "Unknown": UNREACHABLE}
-_MIRRORED = {*CONDITION_TAINTS.values(), *_READINESS_TAINTS.values(), taints.UNSCHEDULABLE}
-_EXCLUDED = "node.kubernetes.io/exclude-disruption"
-_SILENCE = "NodeStatusUnknown", "Kubelet stopped posting node status."
-_SOUND = {
+_MANAGED_TAINTS = {*CONDITION_TAINTS.values(), *_READINESS_TAINTS.values(), taints.UNSCHEDULABLE}
+_EXCLUDE_DISRUPTION = "node.kubernetes.io/exclude-disruption"
+_STATUS_UNKNOWN = "NodeStatusUnknown", "Kubelet stopped posting node status."
+_HEALTHY_CONDITIONS = {
     "MemoryPressure": ("False", "KubeletHasSufficientMemory", "kubelet has sufficient memory available"),
     "DiskPressure": ("False", "KubeletHasNoDiskPressure", "kubelet has no disk pressure"),
     "PIDPressure": ("False", "KubeletHasSufficientPID", "kubelet has sufficient PID available"),
@@ -32,7 +32,7 @@ _SOUND = {
 }
 """The conditions that a kubelet reports, as they are when all is well."""
 _LARGE_ZONE, _UNHEALTHY_SHARE = 50, 0.55
-_USUAL_INTERVAL, _SLOW_INTERVAL = 10, 100
+_EVICTION_SECONDS, _SECONDARY_EVICTION_SECONDS = 10, 100
 
 _Zone = tuple[str, str]
 """A region and a zone."""
@@ -55,90 +55,96 @@ def set_condition(plane: ControlPlane, node: Node, kind: str, status: str, reaso
     return _set_conditions(plane, node, [(kind, status, reason, message)])
 
 
-def _set_conditions(plane: ControlPlane, node: Node, news: list[tuple[str, str, str, str]]) -> Node:
+def _set_conditions(plane: ControlPlane, node: Node, updates: list[tuple[str, str, str, str]]) -> Node:
+    """Write a node's conditions, each given as its type, status, reason and message."""
     conditions = {c.get("type"): c for c in (render(plane, node).get("status") or {}).get("conditions") or []}
     times = dict.fromkeys(("lastHeartbeatTime", "lastTransitionTime"), timestamp(plane.now))
-    for kind, status, reason, message in news:
+    for kind, status, reason, message in updates:
         conditions[kind] = {"type": kind, "status": status, "reason": reason, "message": message} | times
     return writes.patch(plane, node, {"status": {"conditions": list(conditions.values())}})
 
 
 def stop_heartbeats(plane: ControlPlane, node: Node) -> None:
-    """The node's kubelet stops answering. Nothing shows until the grace period is over."""
+    """Make a node's kubelet stop reporting. The Node changes only once the monitor's grace period is over."""
     kubelet.UNREACHABLE_SINCE(plane).setdefault(node.name, plane.now)
-    plane.workqueue.add(_monitor, node.name)
+    plane.workqueue.add(_monitor_node_health, node.name)
 
 
 def resume_heartbeats(plane: ControlPlane, node: Node) -> None:
+    """Make a node's kubelet report again, as healthy."""
     kubelet.UNREACHABLE_SINCE(plane).pop(node.name, None)
-    plane.workqueue.cancel(_monitor, node.name)
+    plane.workqueue.cancel(_monitor_node_health, node.name)
     if not node.ready:
-        unknown = [c.type for c in node.status.conditions if c.type in _SOUND and c.status == "Unknown"]
-        _set_conditions(plane, node, [(kind, *_SOUND[kind]) for kind in (*unknown, "Ready")])
+        unknown = [c.type for c in node.status.conditions if c.type in _HEALTHY_CONDITIONS and c.status == "Unknown"]
+        _set_conditions(plane, node, [(kind, *_HEALTHY_CONDITIONS[kind]) for kind in (*unknown, "Ready")])
         plane.record(node, "kubelet", "NodeReady", f"Node {node.name} status is now: NodeReady")
     kubelet.enqueue_pods(plane, node.name)
 
 
-def _monitor(plane: ControlPlane, name: str) -> None:
+def _monitor_node_health(plane: ControlPlane, name: str) -> None:
+    """Set a node's conditions to Unknown once it has sent no heartbeat for the grace period."""
     node, since = plane.store.get(Node, "", name), kubelet.UNREACHABLE_SINCE(plane).get(name)
     if node is None or since is None or node.readiness == "Unknown":
         return
     deadline = plane.after(plane.behaviours.node_grace_seconds, since)
     if deadline > plane.now:
-        plane.workqueue.add_at(deadline, _monitor, name)
+        plane.workqueue.add_at(deadline, _monitor_node_health, name)
         return
-    reported = [condition.type for condition in node.status.conditions if condition.type in _SOUND]
-    _set_conditions(plane, node, [(kind, "Unknown", *_SILENCE) for kind in (*reported, "Ready")])
+    reported = [condition.type for condition in node.status.conditions if condition.type in _HEALTHY_CONDITIONS]
+    _set_conditions(plane, node, [(kind, "Unknown", *_STATUS_UNKNOWN) for kind in (*reported, "Ready")])
     plane.record(node, "node-controller", "NodeNotReady", f"Node {name} status is now: NodeNotReady")
     kubelet.mark_pods_not_ready(plane, name)
 
 
-def _retaint(plane: ControlPlane, node: Node, keep: Sequence[Taint], add: Sequence[Taint]) -> None:
+def _set_taints(plane: ControlPlane, node: Node, keep: Sequence[Taint], add: Sequence[Taint]) -> None:
     if add or len(keep) != len(node.spec.taints):
         writes.patch(plane, node, {"spec": {"taints": [to_json(taint) for taint in (*keep, *add)] or None}})
 
 
 def sync_no_schedule_taints(plane: ControlPlane, name: str) -> None:
-    """NoSchedule taints follow the node's state at once."""
+    """Make a node's NoSchedule taints match its conditions, as upstream's `doNoScheduleTaintingPass` does."""
     node = plane.store.get(Node, "", name)
     if node is None:
         return
-    wanted = [
-        CONDITION_TAINTS[c.type] for c in node.status.conditions if c.status == "True" and c.type in CONDITION_TAINTS
-    ]
-    wanted += [_READINESS_TAINTS[node.readiness]] if node.readiness in _READINESS_TAINTS else []
-    wanted += [taints.UNSCHEDULABLE] if node.spec.unschedulable else []
-    keep = [t for t in node.spec.taints if t.effect != NO_SCHEDULE or t.key not in _MIRRORED or t.key in wanted]
+    reported = [condition.type for condition in node.status.conditions if condition.status == "True"]
+    wanted = [CONDITION_TAINTS[kind] for kind in reported if kind in CONDITION_TAINTS]
+    if node.readiness in _READINESS_TAINTS:
+        wanted.append(_READINESS_TAINTS[node.readiness])
+    if node.spec.unschedulable:
+        wanted.append(taints.UNSCHEDULABLE)
+    keep = [t for t in node.spec.taints if t.effect != NO_SCHEDULE or t.key not in _MANAGED_TAINTS or t.key in wanted]
     present = {taint.key for taint in keep if taint.effect == NO_SCHEDULE}
-    _retaint(
-        plane, node, keep, [Taint(key=k, effect=NO_SCHEDULE, time_added=plane.now) for k in wanted if k not in present]
-    )
+    add = [Taint(key=key, effect=NO_SCHEDULE, time_added=plane.now) for key in wanted if key not in present]
+    _set_taints(plane, node, keep, add)
 
 
-def _evicting(node: Node) -> list[Taint]:
+def _no_execute_taints(node: Node) -> list[Taint]:
+    """Return a node's not-ready and unreachable NoExecute taints."""
     return [t for t in node.spec.taints if t.effect == NO_EXECUTE and t.key in (NOT_READY, UNREACHABLE)]
 
 
-def _set_evicting(plane: ControlPlane, node: Node, key: str | None) -> None:
-    wrong = [taint for taint in _evicting(node) if taint.key != key]
-    add = (
-        [Taint(key=key, effect=NO_EXECUTE, time_added=plane.now)] if key and len(wrong) == len(_evicting(node)) else []
-    )
-    _retaint(plane, node, [taint for taint in node.spec.taints if taint not in wrong], add)
+def _set_no_execute_taint(plane: ControlPlane, node: Node, key: str | None) -> None:
+    """Leave a node with the not-ready or the unreachable NoExecute taint, as `key` says, or with neither."""
+    present = _no_execute_taints(node)
+    keep = [taint for taint in node.spec.taints if taint not in present or taint.key == key]
+    if key and all(taint.key != key for taint in present):
+        _set_taints(plane, node, keep, [Taint(key=key, effect=NO_EXECUTE, time_added=plane.now)])
+    else:
+        _set_taints(plane, node, keep, [])
 
 
 def _interval(health: _ZoneHealth) -> int | None:
     """Return the seconds between two nodes' taints in a zone, or None if tainting has stopped there."""
     unready = health.nodes - health.ready
     if 2 < unready < health.nodes and unready / health.nodes >= _UNHEALTHY_SHARE:
-        return _SLOW_INTERVAL if health.nodes > _LARGE_ZONE else None
-    return _USUAL_INTERVAL
+        return _SECONDARY_EVICTION_SECONDS if health.nodes > _LARGE_ZONE else None
+    return _EVICTION_SECONDS
 
 
-def _sync_evicting(plane: ControlPlane, name: str) -> None:
+def _sync_no_execute_taint(plane: ControlPlane, name: str) -> None:
     """Give a node the NoExecute taint that its readiness calls for, if any, and take off the other."""
     if node := plane.store.get(Node, "", name):
-        _set_evicting(plane, node, _READINESS_TAINTS.get(node.readiness))
+        _set_no_execute_taint(plane, node, _READINESS_TAINTS.get(node.readiness))
 
 
 def sync_no_execute_taints(plane: ControlPlane, _: str = "") -> None:
@@ -149,10 +155,10 @@ def sync_no_execute_taints(plane: ControlPlane, _: str = "") -> None:
     zones = _ZONE_HEALTH(plane)
     if any(zone.nodes for zone in zones.values()) and not any(zone.ready for zone in zones.values()):
         for node in list(plane.store.all(Node)):
-            _set_evicting(plane, node, None)
+            _set_no_execute_taint(plane, node, None)
         return
     for name in list(_WRONGLY_TAINTED(plane)):
-        _sync_evicting(plane, name)
+        _sync_no_execute_taint(plane, name)
     queues: dict[_Zone, list[str]] = defaultdict(list)
     for name, zone in _UNTAINTED(plane).items():
         queues[zone].append(name)
@@ -164,7 +170,7 @@ def sync_no_execute_taints(plane: ControlPlane, _: str = "") -> None:
         if last is None or plane.after(interval, last) <= plane.now:
             # Kubernetes leaves the order open. By name, it is the same after a save and a reload.
             waiting.sort(reverse=True)
-            _sync_evicting(plane, waiting.pop())
+            _sync_no_execute_taint(plane, waiting.pop())
             last = _LAST_TAINTED(plane)[zone] = plane.now
         if waiting:
             plane.workqueue.add_at(plane.after(interval, last), sync_no_execute_taints, "")
@@ -176,7 +182,7 @@ def _zone_of(node: Node) -> _Zone:
 
 def _count(plane: ControlPlane, node: Node, sign: int) -> None:
     """Add a node to its zone's counts or, with a sign of -1, take it out."""
-    if _EXCLUDED not in node.labels:
+    if _EXCLUDE_DISRUPTION not in node.labels:
         zones, zone = _ZONE_HEALTH(plane), _zone_of(node)
         health = zones.get(zone, _ZoneHealth())
         zones[zone] = _ZoneHealth(health.nodes + sign, health.ready + sign * node.ready)
@@ -185,7 +191,7 @@ def _count(plane: ControlPlane, node: Node, sign: int) -> None:
 def _classify(plane: ControlPlane, name: str, node: Node | None) -> None:
     """Note whether a node lacks its NoExecute taint or has the wrong one. `node` is None if it was deleted."""
     wanted = _READINESS_TAINTS.get(node.readiness) if node else None
-    present = _evicting(node) if node else []
+    present = _no_execute_taints(node) if node else []
     if node and wanted and not present:
         _UNTAINTED(plane)[name] = _zone_of(node)
     else:

@@ -1,4 +1,4 @@
-"""Taint eviction: deletes pods that do not tolerate a NoExecute taint, or no longer do. Budgets have no say."""
+"""The taint eviction controller: deletes pods that do not tolerate a NoExecute taint. It ignores budgets."""
 
 from datetime import datetime
 
@@ -15,14 +15,18 @@ from podplan.model.taints import NO_EXECUTE, Taint, first_match
 _SOURCE, _REASON = "taint-eviction-controller", "TaintManagerEviction"
 
 DEADLINES = ControllerState[str, tuple[datetime, str]]("taint evictions")
+"""By a pod's key, when it will be evicted and why."""
 
 
-def _evicting(node: Node | None) -> list[Taint]:
+def _no_execute_taints(node: Node | None) -> list[Taint]:
     return [taint for taint in node.spec.taints if taint.effect == NO_EXECUTE] if node and node.spec.taints else []
 
 
-def _patience(pod: Pod, taints: list[Taint]) -> tuple[int | None, Taint] | None:
-    """The taint that the pod bears least, and for how many seconds: None if not at all."""
+def _min_toleration(pod: Pod, taints: list[Taint]) -> tuple[int | None, Taint] | None:
+    """Return the seconds for which a pod tolerates these taints, and the taint that sets that limit.
+
+    The seconds are None if that taint is not tolerated at all. The result is None if there is no limit.
+    """
     limits: list[tuple[int | None, Taint]] = []
     for taint in taints:
         toleration = first_match(pod.spec.tolerations, taint)
@@ -34,32 +38,37 @@ def _patience(pod: Pod, taints: list[Taint]) -> tuple[int | None, Taint] | None:
 
 
 def _deadline(plane: ControlPlane, pod: Pod, *, resumed: bool) -> tuple[datetime, str] | None:
-    """When the pod must go, and why. A timer that is running is never moved, and outlives its node."""
+    """Return when a pod must be evicted and why, or None. A running timer is never moved, and outlives its node."""
     node, running = plane.store.get(Node, "", pod.node), DEADLINES(plane).get(pod.key)
     if node is None:
         return running
-    patience = _patience(pod, _evicting(node))
-    if patience is None:
+    tolerated = _min_toleration(pod, _no_execute_taints(node))
+    if tolerated is None:
         return None
-    seconds, taint = patience
+    seconds, taint = tolerated
     if seconds is None:
         return plane.now, f"does not tolerate {taint}"
-    began = max(filter(None, (taint.time_added, pod.status.scheduled_at))) if resumed and taint.time_added else None
+    began = plane.now
+    if resumed and taint.time_added:
+        began = max(taint.time_added, pod.status.scheduled_at or taint.time_added)
     return running or (plane.after(seconds, began), f"tolerated {taint} for {seconds}s")
 
 
 def sync(plane: ControlPlane, key: str, *, resumed: bool = False) -> None:
-    """`resumed` is for a dump, whose timers have run since the taint was added."""
+    """Evict a pod, or set or cancel its timer.
+
+    With `resumed`, for a dump, the time counts from the taint's timeAdded.
+    """
     pod = plane.store.get_by_key(Pod, key)
     if pod is None or pod.terminating or pod.static:
         return
-    verdict = _deadline(plane, pod, resumed=resumed)
-    if verdict is None:
+    eviction = _deadline(plane, pod, resumed=resumed)
+    if eviction is None:
         if DEADLINES(plane).pop(key, None):
             plane.workqueue.cancel(sync, key)
             plane.record(pod, _SOURCE, _REASON, f"Cancelling deletion of Pod {key}")
         return
-    deadline, cause = DEADLINES(plane)[key] = verdict
+    deadline, cause = DEADLINES(plane)[key] = eviction
     if deadline > plane.now:
         plane.workqueue.add_at(deadline, sync, key)
         return
@@ -75,12 +84,12 @@ def _resume(plane: ControlPlane, name: str) -> None:
 
 def start(plane: ControlPlane) -> None:
     for node in plane.store.all(Node):
-        if _evicting(node):
+        if _no_execute_taints(node):
             plane.workqueue.add(_resume, node.name)
 
 
 def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
-    if (node := new or old) and _evicting(old) != _evicting(new):
+    if (node := new or old) and _no_execute_taints(old) != _no_execute_taints(new):
         for pod in plane.store.pods_on(node.name):
             plane.workqueue.add(sync, pod.key)
 
@@ -89,7 +98,7 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
     if new is None or new.metadata.deletion_timestamp:
         if old and DEADLINES(plane).pop(old.key, None):
             plane.workqueue.cancel(sync, old.key)
-    elif new.node and _evicting(plane.store.get(Node, "", new.node)):
+    elif new.node and _no_execute_taints(plane.store.get(Node, "", new.node)):
         plane.workqueue.add(sync, new.key)
 
 

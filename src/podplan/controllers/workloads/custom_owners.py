@@ -1,12 +1,11 @@
-"""Custom owners, such as Argo Rollouts. Their own strategies are unknown here: pods are replaced one at a time."""
+"""A stand-in for the operators of custom workloads, such as Argo Rollouts. It replaces pods one at a time."""
 
 from podplan.admission.write import complete
 from podplan.apiserver import deletion, writes
 from podplan.cluster.choices import encode
-from podplan.cluster.owners import reference_to, workload_of
+from podplan.cluster.owners import owned_metadata, workload_of
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.reasons import WriteReason
-from podplan.cluster.rendering import to_json
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.workloads import ownership, pod_control, replicaset, templates
 from podplan.model.base import Object
@@ -16,19 +15,18 @@ from podplan.model.pods import Pod
 from podplan.model.view import AssumptionName
 from podplan.model.workloads import CustomWorkload, ReplicaSet, Template, Workload
 
-_MARK = "podplan.dev/template-hash"
+_HASH_LABEL = "podplan.dev/template-hash"
 
 _AS_LOADED = ControllerState[str, tuple[str, int]]("custom owners' templates and counts in the dump")
 _KINDS = ControllerState[str, None]("kinds of custom owner")
 
 
 def source_of(plane: ControlPlane, owner: CustomWorkload) -> Workload | None:
-    """What holds its template: the workload that it refers to, or else itself."""
+    """Return the object that holds the owner's template: the workload in its workloadRef, or else itself."""
     if (reference := owner.spec.workload_ref) is None:
         return owner
-    source = plane.store.find(
-        group_kind(reference.api_version or "apps/v1", reference.kind), owner.namespace, reference.name
-    )
+    kind = group_kind(reference.api_version or "apps/v1", reference.kind)
+    source = plane.store.find(kind, owner.namespace, reference.name)
     return source if isinstance(source, Workload) else None
 
 
@@ -51,33 +49,31 @@ def start(plane: ControlPlane) -> None:
     for owner in untyped:
         if isinstance(owner, CustomWorkload):
             template = template_of(plane, owner)
-            hashes = [member.labels.get(_MARK) for member in plane.store.owned(ReplicaSet, owner)]
+            hashes = [each.labels.get(_HASH_LABEL) for each in plane.store.owned(ReplicaSet, owner)]
             if template and plane.store.dependents(owner) and _hash_of(template) not in hashes:
                 _AS_LOADED(plane)[owner.uid] = (template.digest, owner.spec.replicas)
             on_any(plane, None, owner)
 
 
 def _defaulted(plane: ControlPlane, template: Template) -> Json:
-    """No API server fills in a custom resource's template, as one has those of its ReplicaSets."""
+    """Return a template with its defaults, which the API server fills in for a ReplicaSet and not for a custom kind."""
     pod = complete({"apiVersion": "v1", "kind": "PodTemplate", "metadata": {}, "template": template.document()}, plane)
     defaulted: Json = template.document() | pod["template"]
     return defaulted
 
 
 def _create_set(plane: ControlPlane, owner: CustomWorkload, template: Template) -> None:
-    mark, document = _hash_of(template), _defaulted(plane, template)
-    labels = document["metadata"]["labels"] = template.labels | {_MARK: mark}
-    identity = {"name": f"{owner.name[:242]}-{mark}", "namespace": owner.namespace, "labels": labels}
-    metadata = identity | {"ownerReferences": [to_json(reference_to(owner))]}
+    template_hash, document = _hash_of(template), _defaulted(plane, template)
+    labels = document["metadata"]["labels"] = template.labels | {_HASH_LABEL: template_hash}
+    metadata = owned_metadata(owner, f"{owner.name[:242]}-{template_hash}") | {"labels": labels}
     spec = {"replicas": 0, "selector": {"matchLabels": labels}, "template": document}
-    pod_control.create_owned(
-        plane, owner, {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": spec}, sync
-    )
+    replica_set = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": spec}
+    pod_control.create_owned(plane, owner, replica_set, sync)
 
 
-def _scale(plane: ControlPlane, member: ReplicaSet, replicas: int) -> None:
-    if replicas != member.spec.replicas:
-        writes.patch(plane, member, {"spec": {"replicas": max(replicas, 0)}})
+def _scale(plane: ControlPlane, each: ReplicaSet, replicas: int) -> None:
+    if replicas != each.spec.replicas:
+        writes.patch(plane, each, {"spec": {"replicas": max(replicas, 0)}})
 
 
 def sync(plane: ControlPlane, key: str) -> None:
@@ -95,46 +91,43 @@ def _sync(plane: ControlPlane, owner: CustomWorkload) -> None:
     template = template_of(plane, owner)
     if template is None:
         plane.warnings.add("a workloadRef names a workload that podplan lacks, so it gets no new pods", owner.key)
-    elif not any(
-        isinstance(child, Workload) and not isinstance(child, ReplicaSet) for child in plane.store.dependents(owner)
-    ):
+    elif not any(isinstance(each, Workload) and each.KIND != ReplicaSet.KIND for each in plane.store.dependents(owner)):
         sentence = f"each {owner.kind} keeps its replicas, and its own rollout strategy is not modelled"
         plane.assume(AssumptionName.CUSTOM_OWNERS, sentence)
         _reconcile(plane, owner, template)
 
 
 def _reconcile(plane: ControlPlane, owner: CustomWorkload, template: Template) -> None:
+    """Scale an owner whose template is as in the dump. Otherwise find or create the template's ReplicaSet, and roll."""
     if plane.loaded.lacks(owner):
-        ownership.adopt(
-            plane, owner, [m for m in plane.all(ReplicaSet, owner.namespace) if not m.metadata.owner_references]
-        )
-    members = sorted(plane.store.owned(ReplicaSet, owner), key=lambda member: ownership.created_at(plane, member))
+        orphans = [each for each in plane.all(ReplicaSet, owner.namespace) if not each.metadata.owner_references]
+        ownership.adopt(plane, owner, orphans)
+    replica_sets = ownership.replica_sets(plane, owner)
     wanted, (digest, count) = owner.spec.replicas, _AS_LOADED(plane).get(owner.uid, ("", 0))
-    active = [member for member in members if member.spec.replicas]
+    active = [each for each in replica_sets if each.spec.replicas]
     if digest == template.digest:
-        if not members:
+        if not replica_sets:
             replicaset.manage_replicas(plane, owner, sync, template)
         elif wanted != count:
             _AS_LOADED(plane)[owner.uid] = (digest, wanted)
-            newest = (active or members)[-1]
+            newest = (active or replica_sets)[-1]
             _scale(plane, newest, newest.spec.replicas + wanted - count)
         return
     _AS_LOADED(plane).pop(owner.uid, None)
-    written, mark = _defaulted(plane, template), _hash_of(template)
-    for member in (*reversed(active), *members):
-        ours = member.labels.get(_MARK)
-        if ours == mark or (
-            not ours and not digest and templates.could_make(written, member.spec.template.document(), "")
-        ):
-            _roll(plane, owner, member, [other for other in active if other is not member])
+    written, template_hash = _defaulted(plane, template), _hash_of(template)
+    for each in (*reversed(active), *replica_sets):
+        labelled_hash = each.labels.get(_HASH_LABEL)
+        adopted = not labelled_hash and not digest and templates.could_make(written, each.spec.template.document(), "")
+        if adopted or labelled_hash == template_hash:
+            _roll(plane, owner, each, [other for other in active if other is not each])
             return
     _create_set(plane, owner, template)
 
 
 def _roll(plane: ControlPlane, owner: CustomWorkload, new: ReplicaSet, old: list[ReplicaSet]) -> None:
-    """One more new pod once the rest are ready, and then one old pod fewer."""
+    """Take one step of a rollout: remove an old pod if enough new ones are ready, or else add a new one."""
     direct = [pod for pod in plane.store.pods_of(owner).values() if pod.active]
-    remaining, wanted = sum(member.spec.replicas for member in old) + len(direct), owner.spec.replicas
+    remaining, wanted = sum(each.spec.replicas for each in old) + len(direct), owner.spec.replicas
     ready = plane.store.pod_counts(new)[1]
     if remaining > max(wanted - ready, 0):
         if old:
@@ -150,11 +143,11 @@ def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
     if isinstance(obj, CustomWorkload):
         plane.workqueue.add(sync, obj.key)
         _KINDS(plane)[obj.group_kind] = None
-    elif obj and plane.controller_state.get(_KINDS.name):
-        _wake_owners_of(plane, obj)
+    elif obj and _KINDS(plane):
+        _enqueue_owners_of(plane, obj)
 
 
-def _wake_owners_of(plane: ControlPlane, obj: Object) -> None:
+def _enqueue_owners_of(plane: ControlPlane, obj: Object) -> None:
     if isinstance(obj, Pod | ReplicaSet):
         top = plane.store.find(*workload_of(plane.store, obj))
         if isinstance(top, CustomWorkload):

@@ -1,4 +1,4 @@
-"""Wakes the workload controllers, on changes to their objects, their pods and the nodes."""
+"""The event handlers of the workload controllers: which sync a change to a workload, a pod or a node queues."""
 
 from podplan.cluster.fields import EDITS, ObjectField
 from podplan.cluster.plane import ControlPlane
@@ -6,7 +6,15 @@ from podplan.cluster.store import Ref
 from podplan.cluster.workqueue import Sync
 from podplan.controllers import hot_loops
 from podplan.controllers.base import Controller, Watch
-from podplan.controllers.workloads import daemonset, deployment, job, ownership, replicaset, statefulset
+from podplan.controllers.workloads import (
+    daemonset,
+    deployment,
+    deployment_status,
+    job,
+    ownership,
+    replicaset,
+    statefulset,
+)
 from podplan.model.base import Object, key_of
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
@@ -27,7 +35,7 @@ from podplan.model.workloads import (
 SYNCS: dict[str, Sync] = {
     Deployment.KIND: deployment.sync,
     ReplicaSet.KIND: replicaset.sync,
-    ReplicationController.KIND: replicaset.sync_controller,
+    ReplicationController.KIND: replicaset.sync,
     StatefulSet.KIND: statefulset.sync,
     DaemonSet.KIND: daemonset.sync,
     Job.KIND: job.sync,
@@ -37,6 +45,7 @@ _ADOPTER_KINDS = [kind.KIND for kind in _ADOPTERS]
 
 
 def adopt_pods(plane: ControlPlane, namespace: str) -> None:
+    """Give each bare pod of a namespace to the first workload whose selector matches it."""
     orphans = [pod for pod in plane.store.bare_pods(namespace) if pod.active and pod.labels]
     if not orphans:
         return
@@ -50,9 +59,14 @@ def adopt_pods(plane: ControlPlane, namespace: str) -> None:
 
 
 def adopt_histories(plane: ControlPlane, namespace: str) -> None:
-    """An owner that is made again after `--cascade=orphan` takes up its past, and so rolls nothing out."""
-    for past, kinds in ((ReplicaSet, (Deployment,)), (ControllerRevision, (StatefulSet, DaemonSet))):
-        orphans = [obj for obj in plane.store.list_kind(past.KIND, namespace) if obj.metadata.controller is None]
+    """Give orphaned ReplicaSets and ControllerRevisions to the workloads that select them.
+
+    A workload that is created again after `--cascade=orphan` therefore rolls nothing out.
+    """
+    for history_kind, kinds in ((ReplicaSet, (Deployment,)), (ControllerRevision, (StatefulSet, DaemonSet))):
+        orphans = [
+            obj for obj in plane.store.list_kind(history_kind.KIND, namespace) if obj.metadata.controller is None
+        ]
         if not orphans:
             continue
         for kind in kinds:
@@ -62,40 +76,41 @@ def adopt_histories(plane: ControlPlane, namespace: str) -> None:
                 orphans = [obj for obj in orphans if obj.key not in adopted]
 
 
-def _wake_parent(plane: ControlPlane, member: Object | None) -> None:
-    parent = member and member.metadata.controller
-    if member and parent and parent.kind == "Deployment":
-        plane.workqueue.add(deployment.sync, f"{member.metadata.namespace}/{parent.name}")
+def _enqueue_deployment(plane: ControlPlane, replica_set: Object | None) -> None:
+    parent = replica_set.metadata.controller if replica_set else None
+    if replica_set and parent and parent.kind == "Deployment":
+        plane.workqueue.add(deployment.sync, f"{replica_set.metadata.namespace}/{parent.name}")
 
 
 def on_workload(plane: ControlPlane, old: Workload | None, new: Workload | None) -> None:
     if new and new.KIND in SYNCS:
         if old is None and isinstance(new, Deployment | StatefulSet | DaemonSet):
             plane.workqueue.add(adopt_histories, new.namespace)
-        if old is None and plane.store.has_bare_pods(new.namespace):
+        if old is None and plane.store.bare_pods(new.namespace):
             plane.workqueue.add(adopt_pods, new.namespace)
         hot_loops.reset(plane, new.uid)
         plane.workqueue.add(SYNCS[new.KIND], new.key)
     elif old and old.KIND in SYNCS:
         hot_loops.reset(plane, old.uid)
+        deployment_status.PROGRESSING_TO(plane).pop(old.uid, None)
 
 
 def on_replica_set(plane: ControlPlane, old: ReplicaSet | None, new: ReplicaSet | None) -> None:
     """Queue a ReplicaSet's Deployment, and have the set released or adopted if its labels or owner changed."""
-    _wake_parent(plane, new or old)
+    _enqueue_deployment(plane, new or old)
     if new is None:
         return
     relabelled = old is not None and old.labels != new.labels
     if new.metadata.controller:
         if relabelled:
-            plane.workqueue.add(ownership.release_set, new.key)
+            plane.workqueue.add(ownership.release_replica_set, new.key)
     elif old is None or relabelled or old.metadata.controller:
-        _wake_parent(plane, old)
+        _enqueue_deployment(plane, old)
         plane.workqueue.add(adopt_histories, new.namespace)
 
 
 def on_claim(plane: ControlPlane, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> None:
-    """A StatefulSet waits for a claim that is being deleted, and then makes a new one."""
+    """Queue the StatefulSet of a deleted claim, which may be waiting to create it again."""
     if old:
         for owner in plane.store.all(StatefulSet, old.namespace):
             if old.name.rpartition("-")[0].endswith(f"-{owner.name}"):
@@ -104,38 +119,37 @@ def on_claim(plane: ControlPlane, old: PersistentVolumeClaim | None, new: Persis
 
 def on_pod_readiness(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
     if old and new:
-        _wake_owner(plane, old, only_readiness=not new.finished)
+        _enqueue_owner(plane, old, only_readiness=not new.finished)
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
     if old:
-        _wake_owner(plane, old)
+        _enqueue_owner(plane, old)
     if new is None:
         if old and old.node:
-            _wake_held(plane, hot_loops.record_freed_room(plane, old))
+            _enqueue_paused(plane, hot_loops.record_pod_removal(plane, old))
         return
     if new.metadata.controller is None:
-        if _wanted_by_someone(plane, new):
+        if _has_adopter(plane, new):
             plane.workqueue.add(adopt_pods, new.namespace)
         return
     if old and old.labels != new.labels:
-        plane.workqueue.add(ownership.release, new.key)
+        plane.workqueue.add(ownership.release_pod, new.key)
     if old is None or old.metadata.owner_references != new.metadata.owner_references:
-        _wake_owner(plane, new)
+        _enqueue_owner(plane, new)
 
 
-def _wanted_by_someone(plane: ControlPlane, pod: Pod) -> bool:
+def _has_adopter(plane: ControlPlane, pod: Pod) -> bool:
+    """Return True if the selector of some workload matches this bare pod."""
     namespace, labels = pod.metadata.namespace, pod.metadata.labels
     if not labels or not plane.store.has_any(_ADOPTER_KINDS):
         return False
-    for kind in _ADOPTERS:
-        for owner in plane.store.all(kind, namespace):
-            if selects(owner.spec.requirements, labels):
-                return True
-    return False
+    owners = (owner for kind in _ADOPTERS for owner in plane.store.all(kind, namespace))
+    return any(selects(owner.spec.requirements, labels) for owner in owners)
 
 
-def _wake_owner(plane: ControlPlane, pod: Pod, *, only_readiness: bool = False) -> None:
+def _enqueue_owner(plane: ControlPlane, pod: Pod, *, only_readiness: bool = False) -> None:
+    """Queue a pod's controller, and its Deployment. A change of readiness alone affects only a ReplicaSet's status."""
     reference = pod.metadata.controller
     if reference is None:
         return
@@ -145,11 +159,15 @@ def _wake_owner(plane: ControlPlane, pod: Pod, *, only_readiness: bool = False) 
         if only_readiness:
             plane.workqueue.add_when_idle(replicaset.sync_status, key)
         else:
-            plane.workqueue.add(replicaset.sync if kind == "ReplicaSet" else replicaset.sync_controller, key)
-        member = plane.store.get(ReplicaSet, namespace, reference.name)
-        # Under minReadySeconds a ready pod is not yet available, and the set's report will say when it is.
-        if member and member.metadata.owner_references and not (only_readiness and member.spec.min_ready_seconds):
-            _wake_parent(plane, member)
+            plane.workqueue.add(replicaset.sync, key)
+        replica_set = plane.store.get(ReplicaSet, namespace, reference.name)
+        # Under minReadySeconds a ready pod is not yet available, and the set's status will change when it is.
+        if (
+            replica_set
+            and replica_set.metadata.owner_references
+            and not (only_readiness and replica_set.spec.min_ready_seconds)
+        ):
+            _enqueue_deployment(plane, replica_set)
     elif kind == "DaemonSet" and only_readiness:
         # Its sync looks at every node, so it waits until all the pods that can start have.
         plane.workqueue.add_when_idle(daemonset.sync, key)
@@ -162,13 +180,13 @@ def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
         return
     for owner in plane.store.all(DaemonSet):
         plane.workqueue.add(daemonset.sync, owner.key)
-    _wake_held(plane, hot_loops.reset(plane))
+    _enqueue_paused(plane, hot_loops.reset(plane))
 
 
-def _wake_held(plane: ControlPlane, owners: list[Ref]) -> None:
-    for held in owners:
-        if sync := SYNCS.get(held.kind):
-            plane.workqueue.add(sync, key_of(held.namespace, held.name))
+def _enqueue_paused(plane: ControlPlane, owners: list[Ref]) -> None:
+    for paused in owners:
+        if sync := SYNCS.get(paused.kind):
+            plane.workqueue.add(sync, key_of(paused.namespace, paused.name))
 
 
 def start(plane: ControlPlane) -> None:
@@ -176,6 +194,7 @@ def start(plane: ControlPlane) -> None:
     for namespace in plane.store.all(Namespace):
         plane.workqueue.add(adopt_pods, namespace.name)
     for owner in plane.store.all(Deployment):
+        deployment_status.load_progress(plane, owner)
         if not plane.store.dependents(owner):
             on_workload(plane, None, owner)
     for kind, sync in SYNCS.items():
@@ -193,5 +212,5 @@ CONTROLLER = Controller(
         Watch(PersistentVolumeClaim, on_claim, [ObjectField.EXISTENCE]),
     ],
     start=start,
-    state=[hot_loops.LOSSES],
+    state=[hot_loops.HOT_LOOPS],
 )

@@ -24,13 +24,14 @@ class _LastApplied(msgspec.Struct):
 
 
 def target_of(plane: ControlPlane, scaler: HorizontalPodAutoscaler) -> Scalable | None:
+    """Return the workload that an autoscaler scales, if it exists."""
     target = scaler.spec.scale_target_ref
     kinds = (group_kind(target.api_version, target.kind), f"{target.kind}.apps")
     found = next(filter(None, (plane.store.find(kind, scaler.namespace, target.name) for kind in kinds)), None)
     return found if isinstance(found, Scalable) else None
 
 
-def _names_no_count(workload: Object) -> bool:
+def _applied_without_replicas(workload: Object) -> bool:
     try:
         return msgspec.json.decode(workload.metadata.annotations[LAST_APPLIED], type=_LastApplied).spec.replicas is None
     except (KeyError, msgspec.DecodeError):
@@ -38,20 +39,21 @@ def _names_no_count(workload: Object) -> bool:
 
 
 def start_at_minimum(plane: ControlPlane, namespace: str) -> None:
+    """Scale each new workload whose manifest gives no replicas to its autoscaler's minReplicas."""
     for scaler in list(plane.all(HorizontalPodAutoscaler, namespace)):
-        target, least = target_of(plane, scaler), scaler.spec.min_replicas
-        if target and target.spec.replicas == 1 < least and plane.loaded.lacks(target) and _names_no_count(target):
-            if least > MAX_REPLICAS:
-                limit = f"podplan models at most {MAX_REPLICAS:,} pods a workload"
+        target, minimum = target_of(plane, scaler), scaler.spec.min_replicas
+        is_new = target is not None and plane.loaded.lacks(target)
+        if target and is_new and target.spec.replicas == 1 and minimum > 1 and _applied_without_replicas(target):
+            if minimum > MAX_REPLICAS:
+                limit = writes.TOO_MANY_REPLICAS
                 raise LimitError(f"HorizontalPodAutoscaler/{scaler.name} asks for too many replicas: {limit}")
-            writes.patch(plane, target, {"spec": {"replicas": least}}, f"the minimum of its autoscaler {scaler.name}")
-            plane.assume(
-                AssumptionName.HPA_MINIMUM, "a new workload with no replicas starts at its autoscaler's minimum"
-            )
+            writes.patch(plane, target, {"spec": {"replicas": minimum}}, f"the minimum of its autoscaler {scaler.name}")
+            sentence = "a new workload with no replicas starts at its autoscaler's minimum"
+            plane.assume(AssumptionName.HPA_MINIMUM, sentence)
 
 
 def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
-    """A workload and its autoscaler may come in either order."""
+    """Queue the namespace of a new workload or autoscaler, since either may be created first."""
     if new and AssumptionName.HPA_MINIMUM not in plane.assumptions.without:
         plane.workqueue.add(start_at_minimum, new.namespace)
 

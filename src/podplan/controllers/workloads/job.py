@@ -8,10 +8,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from podplan.cluster.fields import ObjectField
-from podplan.cluster.owners import reference_to
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.reasons import WriteReason
-from podplan.cluster.rendering import render, to_json
+from podplan.cluster.rendering import render
 from podplan.cluster.status import status_condition, update_status
 from podplan.cluster.workqueue import TimerKind
 from podplan.controllers import garbagecollector
@@ -26,13 +25,13 @@ from podplan.model.workloads import CronJob, Job
 
 INDEX = "batch.kubernetes.io/job-completion-index"
 
-_FIRST_DELAY, _LONGEST_DELAY = 10, 600
-_HERALDS = {"Failed": "FailureTarget", "Complete": "SuccessCriteriaMet"}
+_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS = 10, 600
+_INTERIM_CONDITIONS = {"Failed": "FailureTarget", "Complete": "SuccessCriteriaMet"}
 _BUILT_IN = "kubernetes.io/job-controller"
 
 
 class Outcomes(NamedTuple):
-    """What has become of a Job's pods. Pods that are gone still count."""
+    """The counts of a Job's succeeded and failed pods, including those that are gone."""
 
     succeeded: int
     failed: int
@@ -43,17 +42,19 @@ class Outcomes(NamedTuple):
 
 
 _OUTCOMES = ControllerState[str, Outcomes]("job outcomes")
-_DISMISSED = ControllerState[str, None]("job pods that the controller itself deleted")
+_DELETED_BY_CONTROLLER = ControllerState[str, None]("job pods that the controller itself deleted")
 _TRIMMED = ControllerState[str, int | None]("completions that indexed jobs were trimmed to")
 _MANAGERS = ControllerState[str, str]("managedBy of jobs")
 
 
 def _index(pod: Pod) -> int:
+    """Return a pod's completion index, or -1."""
     text = pod.metadata.annotations.get(INDEX) or pod.labels.get(INDEX, "")
     return int(text) if is_number(text) else -1
 
 
 def _manager(plane: ControlPlane, job: Job) -> str:
+    """Return the controller that a Job's managedBy names, by default the built-in one."""
     known = _MANAGERS(plane)
     if job.uid not in known:
         known[job.uid] = (render(plane, job).get("spec") or {}).get("managedBy") or _BUILT_IN
@@ -61,33 +62,36 @@ def _manager(plane: ControlPlane, job: Job) -> str:
 
 
 def _out_of_range(job: Job, index: int) -> bool:
-    """An Indexed Job's completions can be lowered, which leaves some pods with no place in it."""
+    """Return True if an Indexed Job's completions have been lowered to this index or below."""
     return job.spec.completion_mode == "Indexed" and index >= (job.spec.completions or 0)
 
 
 def _outcomes(plane: ControlPlane, job: Job) -> Outcomes:
+    """Return a Job's outcomes: as counted so far, or else as the dump shows them."""
     if known := _OUTCOMES(plane).get(job.uid):
         return known
-    spans = [ends for span in job.status.completed_indexes.split(",") if all(map(is_number, ends := span.split("-")))]
-    done = frozenset(i for span in spans for i in range(int(span[0]), min(int(span[-1]), 10**5) + 1))
+    intervals = [text.split("-") for text in job.status.completed_indexes.split(",")]
+    intervals = [ends for ends in intervals if all(map(is_number, ends))]
+    done = frozenset(i for interval in intervals for i in range(int(interval[0]), min(int(interval[-1]), 10**5) + 1))
     # A hand-written Job has no status, but may have pods that show some of it.
     seen = [pod for pod in plane.loaded.pods_of(job).values() if pod.status.phase == "Succeeded"]
     return Outcomes(max(job.status.succeeded, len(seen)), job.status.failed, done | {_index(pod) for pod in seen})
 
 
-def _spans(indexes: frozenset[int]) -> str:
-    """`0-2,5`."""
+def _format_indexes(indexes: frozenset[int]) -> str:
+    """Return indexes as in status.completedIndexes: `0-2,5`."""
     ordered = enumerate(sorted(indexes - {-1}))
     runs = ([index for _, index in run] for _, run in groupby(ordered, key=lambda pair: pair[1] - pair[0]))
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ",".join(map(str, run)) for run in runs)
 
 
 def _waits_for_failure(job: Job) -> bool:
+    """Return True if the Job replaces a terminating pod only once it has failed."""
     return job.spec.pod_replacement_policy == "Failed" or job.spec.pod_failure_policy is not None
 
 
-def _action(job: Job, pod: Pod) -> str:
-    """What podFailurePolicy says of a disrupted pod. No container runs here, so no rule on exit codes applies."""
+def _failure_action(job: Job, pod: Pod) -> str:
+    """Return podFailurePolicy's action for a failed pod. No container runs, so no rule on exit codes applies."""
     if not pod.status.disruption:
         return "Count"
     for rule in without_nulls(job.spec.pod_failure_policy or {}).get("rules", ()):
@@ -97,31 +101,35 @@ def _action(job: Job, pod: Pod) -> str:
 
 
 def _failed_at(plane: ControlPlane, pod: Pod) -> datetime:
-    """The delay runs from when the pod stopped being ready, so on a dead node it is long over."""
-    return (None if pod.status.ready else pod.status.ready_changed_at) or plane.now
+    """Return the time from which the back-off counts: when the pod stopped being ready."""
+    if pod.status.ready:
+        return plane.now
+    return pod.status.ready_changed_at or plane.now
 
 
 def _count_outcome(plane: ControlPlane, job: Job, old: Pod, new: Pod | None) -> None:
-    """A pod that is deleted before it succeeds has failed."""
+    """Count a pod that this write has ended. One that is deleted before it succeeds has failed."""
 
-    def over(pod: Pod | None) -> bool:
+    def ended(pod: Pod | None) -> bool:
         return pod is None or pod.finished or (pod.terminating and not _waits_for_failure(job))
 
-    if over(old) or not over(new) or job.finished or old.uid in _DISMISSED(plane):
+    if ended(old) or not ended(new) or job.finished or old.uid in _DELETED_BY_CONTROLLER(plane):
         return
-    pod, past = new or old, _outcomes(plane, job)
+    pod, outcomes = new or old, _outcomes(plane, job)
     if pod.status.phase == "Succeeded":
-        done = past.done_indexes | {_index(pod)}
-        past = past._replace(succeeded=past.succeeded + 1, done_indexes=done, failures_in_a_row=0, last_failure=None)
-    else:
-        action = _action(job, pod)
-        past = past._replace(
-            failed=past.failed + (action != "Ignore"),
-            failures_in_a_row=past.failures_in_a_row + 1,
-            last_failure=max(filter(None, (past.last_failure, _failed_at(plane, pod)))),
-            must_fail=past.must_fail or action == "FailJob",
+        done = outcomes.done_indexes | {_index(pod)}
+        outcomes = outcomes._replace(
+            succeeded=outcomes.succeeded + 1, done_indexes=done, failures_in_a_row=0, last_failure=None
         )
-    _OUTCOMES(plane)[job.uid] = past
+    else:
+        action = _failure_action(job, pod)
+        outcomes = outcomes._replace(
+            failed=outcomes.failed if action == "Ignore" else outcomes.failed + 1,
+            failures_in_a_row=outcomes.failures_in_a_row + 1,
+            last_failure=max(filter(None, (outcomes.last_failure, _failed_at(plane, pod)))),
+            must_fail=outcomes.must_fail or action == "FailJob",
+        )
+    _OUTCOMES(plane)[job.uid] = outcomes
 
 
 def holds_deletion(plane: ControlPlane, pod: Object) -> bool:
@@ -134,50 +142,57 @@ def holds_deletion(plane: ControlPlane, pod: Object) -> bool:
     job = plane.store.owner(pod)
     if not isinstance(job, Job):
         return False
-    return _waits_for_failure(job) and not (job.terminating or _heralded(job) or pod.uid in _DISMISSED(plane))
+    return _waits_for_failure(job) and not (
+        job.terminating or _decided_ending(job) or pod.uid in _DELETED_BY_CONTROLLER(plane)
+    )
 
 
-def _dismiss(plane: ControlPlane, job: Job, pods: list[Pod], reason: WriteReason) -> None:
+def _delete_pods(plane: ControlPlane, job: Job, pods: list[Pod], reason: WriteReason) -> None:
+    """Delete pods without counting them as failed."""
     for pod in pods:
-        _DISMISSED(plane)[pod.uid] = None
+        _DELETED_BY_CONTROLLER(plane)[pod.uid] = None
         pod_control.delete_pod(plane, job, pod, reason)
 
 
-def _heralded(job: Job) -> tuple[str, str, str] | None:
-    for kind, herald in _HERALDS.items():
-        if (said := find_condition(job.status.conditions, herald)) and said.status == "True":
-            return kind, said.reason, said.message
+def _decided_ending(job: Job) -> tuple[str, str, str] | None:
+    """Return the ending that a FailureTarget or SuccessCriteriaMet condition has fixed, if any."""
+    for kind, interim in _INTERIM_CONDITIONS.items():
+        if (condition := find_condition(job.status.conditions, interim)) and condition.status == "True":
+            return kind, condition.reason, condition.message
     return None
 
 
-def _ending(plane: ControlPlane, job: Job, past: Outcomes, active: int) -> tuple[str, str, str] | None:
-    if settled := _heralded(job):
+def _ending(plane: ControlPlane, job: Job, outcomes: Outcomes, active: int) -> tuple[str, str, str] | None:
+    """Return the type, reason and message of the condition that ends the Job, or None if it goes on."""
+    if settled := _decided_ending(job):
         return settled
-    if past.must_fail:
+    if outcomes.must_fail:
         return "Failed", "PodFailurePolicy", "A pod failed and matches a FailJob rule"
-    if past.failed > job.spec.backoff_limit:
+    if outcomes.failed > job.spec.backoff_limit:
         return "Failed", "BackoffLimitExceeded", "Job has reached the specified backoff limit"
     if job.spec.active_deadline_seconds is not None and not job.spec.suspend:
         deadline = plane.after(job.spec.active_deadline_seconds, job.status.start_time)
         if deadline <= plane.now:
             return "Failed", "DeadlineExceeded", "Job was active longer than specified deadline"
         plane.workqueue.add_at(deadline, sync, job.key, TimerKind.DEADLINE)
-    if not active and past.succeeded >= (1 if job.spec.completions is None else job.spec.completions):
+    if not active and outcomes.succeeded >= (1 if job.spec.completions is None else job.spec.completions):
         return "Complete", "CompletionsReached", "Reached expected number of succeeded pods"
     return None
 
 
-def _wanted(job: Job, past: Outcomes, active: int) -> int:
+def _wanted(job: Job, outcomes: Outcomes, active: int) -> int:
+    """Return how many active pods the Job should have."""
     if job.spec.suspend:
         return 0
     if job.spec.completions is None:
-        return active if past.succeeded else job.spec.parallelism
-    return max(min(job.spec.parallelism, job.spec.completions - past.succeeded), 0)
+        return active if outcomes.succeeded else job.spec.parallelism
+    return max(min(job.spec.parallelism, job.spec.completions - outcomes.succeeded), 0)
 
 
-def _create(plane: ControlPlane, job: Job, missing: int, past: Outcomes, present: list[Pod]) -> None:
+def _create(plane: ControlPlane, job: Job, missing: int, outcomes: Outcomes, present: list[Pod]) -> None:
+    """Create `missing` pods. Those of an Indexed Job get the lowest free indexes."""
     template = job.spec.template
-    taken = past.done_indexes | {_index(pod) for pod in present}
+    taken = outcomes.done_indexes | {_index(pod) for pod in present}
 
     def admitted(index: int) -> Pod:
         if job.spec.completion_mode != "Indexed":
@@ -193,51 +208,46 @@ def _create(plane: ControlPlane, job: Job, missing: int, past: Outcomes, present
             return
 
 
-def _progress(plane: ControlPlane, pod: Pod) -> tuple[bool, bool, bool, timedelta, int, timedelta]:
+def _deletion_rank(plane: ControlPlane, pod: Pod) -> tuple[bool, bool, bool, timedelta, int, timedelta]:
+    """Return a sort key that puts the least advanced pod first, as upstream's `ActivePods` does."""
     ready_for = plane.now - (pod.status.ready_changed_at or plane.now) if pod.status.ready else timedelta()
     age = plane.now - ownership.created_at(plane, pod)
     return bool(pod.node), pod.status.phase == "Running", pod.status.ready, ready_for, -pod.status.restarts, age
 
 
-def _trim(plane: ControlPlane, job: Job) -> None:
-    """Forgets the indexes that a change of the Job has cut off, and deletes their pods."""
-    past = _outcomes(plane, job)
-    if cut := {index for index in past.done_indexes if _out_of_range(job, index)}:
-        _OUTCOMES(plane)[job.uid] = past._replace(
-            succeeded=max(past.succeeded - len(cut), 0), done_indexes=past.done_indexes - cut
-        )
-    pods = plane.store.pods_of(job).values()
-    _dismiss(
-        plane, job, [pod for pod in pods if pod.active and _out_of_range(job, _index(pod))], WriteReason.SCALED_DOWN
-    )
+def _drop_excess_indexes(plane: ControlPlane, job: Job) -> None:
+    """Forget the indexes beyond the Job's completions, and delete their pods."""
+    outcomes = _outcomes(plane, job)
+    if excess := {index for index in outcomes.done_indexes if _out_of_range(job, index)}:
+        succeeded = max(outcomes.succeeded - len(excess), 0)
+        _OUTCOMES(plane)[job.uid] = outcomes._replace(succeeded=succeeded, done_indexes=outcomes.done_indexes - excess)
+    pods = [pod for pod in plane.store.pods_of(job).values() if pod.active and _out_of_range(job, _index(pod))]
+    _delete_pods(plane, job, pods, WriteReason.SCALED_DOWN)
 
 
-def _adjust(plane: ControlPlane, job: Job, past: Outcomes) -> None:
+def _manage_pods(plane: ControlPlane, job: Job, outcomes: Outcomes) -> None:
+    """Create or delete pods, as upstream's `manageJob` does. After a failure, creation waits for the back-off."""
     active = plane.store.pod_counts(job)[0]
-    missing = _wanted(job, past, active) - active
+    missing = _wanted(job, outcomes, active) - active
     if not missing:
         return
     pods = [pod for pod in plane.store.pods_of(job).values() if not pod.finished]
     if missing < 0:
-        least_advanced = sorted((pod for pod in reversed(pods) if pod.active), key=partial(_progress, plane))
-        _dismiss(
-            plane,
-            job,
-            least_advanced[:-missing],
-            WriteReason.JOB_SUSPENDED if job.spec.suspend else WriteReason.SCALED_DOWN,
-        )
+        ranked = sorted((pod for pod in reversed(pods) if pod.active), key=partial(_deletion_rank, plane))
+        reason = WriteReason.JOB_SUSPENDED if job.spec.suspend else WriteReason.SCALED_DOWN
+        _delete_pods(plane, job, ranked[:-missing], reason)
         return
-    if past.last_failure:
-        delay = min(_FIRST_DELAY * 2 ** min(past.failures_in_a_row - 1, 10), _LONGEST_DELAY)
-        if (when := plane.after(delay, past.last_failure)) > plane.now:
+    if outcomes.last_failure:
+        delay = min(_BACKOFF_SECONDS * 2 ** min(outcomes.failures_in_a_row - 1, 10), _MAX_BACKOFF_SECONDS)
+        if (when := plane.after(delay, outcomes.last_failure)) > plane.now:
             plane.workqueue.add_at(when, sync, job.key)
             return
     present = [pod for pod in pods if pod.active or _waits_for_failure(job)]
-    _create(plane, job, max(missing - (len(present) - active), 0), past, present)
+    _create(plane, job, max(missing - (len(present) - active), 0), outcomes, present)
 
 
-def _suspension(plane: ControlPlane, job: Job) -> list[Condition]:
-    """A Job that was never suspended has no such condition."""
+def _suspended_condition(plane: ControlPlane, job: Job) -> list[Condition]:
+    """Return the Suspended condition, or nothing for a Job that was never suspended."""
     present = job.status.conditions
     if job.spec.suspend:
         return [status_condition(plane, present, "Suspended", "True", "JobSuspended", "Job suspended")]
@@ -245,24 +255,25 @@ def _suspension(plane: ControlPlane, job: Job) -> list[Condition]:
     return [resumed] if find_condition(present, "Suspended") else []
 
 
-def _end(plane: ControlPlane, job: Job, kind: str, reason: str, message: str) -> list[Condition]:
-    """The herald comes at once, and the condition that ends the Job only when its last pod has stopped."""
+def _finish(plane: ControlPlane, job: Job, kind: str, reason: str, message: str) -> list[Condition]:
+    """Delete the active pods, and return the interim condition. Return the final one too once all pods have stopped."""
     plane.workqueue.cancel(sync, job.key)
-    if cut_short := [pod for pod in plane.store.pods_of(job).values() if pod.active]:
-        _dismiss(plane, job, cut_short, WriteReason.JOB_FAILED if kind == "Failed" else WriteReason.JOB_SUCCEEDED)
-        past = _outcomes(plane, job)
-        _OUTCOMES(plane)[job.uid] = past._replace(failed=past.failed + len(cut_short))
-    said = [status_condition(plane, job.status.conditions, _HERALDS[kind], "True", reason, message)]
+    if active := [pod for pod in plane.store.pods_of(job).values() if pod.active]:
+        _delete_pods(plane, job, active, WriteReason.JOB_FAILED if kind == "Failed" else WriteReason.JOB_SUCCEEDED)
+        outcomes = _outcomes(plane, job)
+        _OUTCOMES(plane)[job.uid] = outcomes._replace(failed=outcomes.failed + len(active))
+    conditions = [status_condition(plane, job.status.conditions, _INTERIM_CONDITIONS[kind], "True", reason, message)]
     if all(pod.finished for pod in plane.store.pods_of(job).values()):
-        news = (reason, message) if kind == "Failed" else ("Completed", "Job completed")
-        plane.record(job, "job-controller", *news, warning=kind == "Failed")
-        said.append(status_condition(plane, (), kind, "True", reason, message))
+        event = (reason, message) if kind == "Failed" else ("Completed", "Job completed")
+        plane.record(job, "job-controller", *event, warning=kind == "Failed")
+        conditions.append(status_condition(plane, (), kind, "True", reason, message))
     else:
         plane.workqueue.add(garbagecollector.finalize, "")  # for the pods whose deletion it no longer holds
-    return said
+    return conditions
 
 
 def sync(plane: ControlPlane, key: str) -> None:
+    """Finish a Job or manage its pods, and write its status, as upstream's `syncJob` does."""
     job = plane.store.get_by_key(Job, key)
     if job is None or job.terminating or job.finished:
         return
@@ -274,53 +285,51 @@ def sync(plane: ControlPlane, key: str) -> None:
     pod_control.clear_failed_create(plane, job)
     if job.spec.completion_mode == "Indexed" and _TRIMMED(plane).get(job.uid) != job.spec.completions:
         _TRIMMED(plane)[job.uid] = job.spec.completions
-        _trim(plane, job)
-    past, status = _outcomes(plane, job), job.status
-    if ending := _ending(plane, job, past, plane.store.pod_counts(job)[0]):
-        said, past = _end(plane, job, *ending), _outcomes(plane, job)
-        status = replace(status, completion_time=plane.now if said[-1].type == "Complete" else None)
+        _drop_excess_indexes(plane, job)
+    outcomes, status = _outcomes(plane, job), job.status
+    if ending := _ending(plane, job, outcomes, plane.store.pod_counts(job)[0]):
+        conditions, outcomes = _finish(plane, job, *ending), _outcomes(plane, job)
+        status = replace(status, completion_time=plane.now if conditions[-1].type == "Complete" else None)
     else:
-        _adjust(plane, job, past)
-        said = _suspension(plane, job)
-    conditions = tuple({condition.type: condition for condition in (*status.conditions, *said)}.values())
-    status = replace(status, conditions=conditions, completed_indexes=_spans(past.done_indexes))
+        _manage_pods(plane, job, outcomes)
+        conditions = _suspended_condition(plane, job)
+    by_type = {condition.type: condition for condition in (*status.conditions, *conditions)}
+    status = replace(
+        status, conditions=tuple(by_type.values()), completed_indexes=_format_indexes(outcomes.done_indexes)
+    )
     active, ready = plane.store.pod_counts(job)
     started = None if job.spec.suspend else status.start_time or plane.now
-    counts = {"active": active, "ready": ready, "succeeded": past.succeeded, "failed": past.failed}
+    counts = {"active": active, "ready": ready, "succeeded": outcomes.succeeded, "failed": outcomes.failed}
     update_status(plane, job, replace(status, start_time=started, **counts))
 
 
-def mention_schedule(plane: ControlPlane, key: str) -> None:
+def warn_of_schedule(plane: ControlPlane, key: str) -> None:
     cron = plane.store.get_by_key(CronJob, key)
-    if cron and not cron.spec.suspend and not plane.store.dependents(cron) and not _under_way(plane, cron):
+    if cron and not cron.spec.suspend and not plane.store.dependents(cron) and not _has_active_run(plane, cron):
         plane.warnings.add("podplan keeps no schedule: a CronJob runs only if it is given with -f, and then once", key)
 
 
-def _under_way(plane: ControlPlane, cron: CronJob) -> bool:
-    """Whether the dump, which lacks the CronJob, has a run of it that goes on."""
-    jobs = plane.store.all(Job, cron.namespace) if plane.unknown(CronJob) else ()
-    runs = (
-        job for job in jobs if job.name.removeprefix(f"{cron.name}-").isdecimal() and plane.store.pod_counts(job)[0]
-    )
-    return any(not plane.loaded.lacks(job) for job in runs)
+def _has_active_run(plane: ControlPlane, cron: CronJob) -> bool:
+    """Return True if the dump, which leaves CronJobs out, has a running Job of this one."""
+    if not plane.unknown(CronJob):
+        return False
+    runs = [job for job in plane.store.all(Job, cron.namespace) if job.name.removeprefix(f"{cron.name}-").isdecimal()]
+    return any(plane.store.pod_counts(job)[0] and not plane.loaded.lacks(job) for job in runs)
 
 
 def run_once(plane: ControlPlane, key: str) -> None:
-    """podplan keeps no schedule. A new or changed CronJob of the manifests runs now, to show where its pods go."""
+    """Create a Job for a new or changed CronJob now, to show where its pods go. podplan follows no schedule."""
     cron = plane.store.get_by_key(CronJob, key)
-    if cron is None or cron.spec.suspend or cron.terminating or _under_way(plane, cron):
+    if cron is None or cron.spec.suspend or cron.terminating or _has_active_run(plane, cron):
         return
     name, template = f"{cron.name}-{int(plane.now.timestamp()) // 60}", cron.spec.job_template
     if not plane.store.get(Job, cron.namespace, name):
-        identity = {"name": name, "namespace": cron.namespace, "ownerReferences": [to_json(reference_to(cron))]}
-        metadata = (template.get("metadata") or {}) | identity
-        document = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": template.get("spec")}
-        pod_control.create_owned(plane, cron, document, run_once)
+        pod_control.create_from_template(plane, cron, "Job", name, template, run_once)
 
 
 def on_cron_job(plane: ControlPlane, old: CronJob | None, new: CronJob | None) -> None:
     if new:
-        plane.workqueue.add(mention_schedule, new.key)
+        plane.workqueue.add(warn_of_schedule, new.key)
 
 
 def on_job(plane: ControlPlane, old: Job | None, new: Job | None) -> None:
@@ -340,7 +349,7 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
     if reference and reference.kind == "Job" and isinstance(owner := plane.store.owner(old), Job):
         _count_outcome(plane, owner, old, new)
     if new is None:
-        _DISMISSED(plane).pop(old.uid, None)
+        _DELETED_BY_CONTROLLER(plane).pop(old.uid, None)
 
 
 CONTROLLER = Controller(
@@ -350,5 +359,5 @@ CONTROLLER = Controller(
         Watch(Pod, on_pod, [ObjectField.METADATA, ObjectField.READINESS]),
     ],
     holds_deletion=holds_deletion,
-    state=[_OUTCOMES, _DISMISSED],
+    state=[_OUTCOMES, _DELETED_BY_CONTROLLER],
 )

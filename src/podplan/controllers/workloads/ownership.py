@@ -1,10 +1,10 @@
-"""What the workload controllers share: claiming by label, and when a pod is available."""
+"""Adoption and release by label, as in upstream's `ControllerRefManager`, and the availability of pods."""
 
 from collections.abc import Iterable
 from datetime import datetime
 
 from podplan.apiserver import writes
-from podplan.cluster.owners import inferred, reference_to
+from podplan.cluster.owners import inferred, other_owners, reference_to
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.workqueue import Sync
 from podplan.model.base import Object
@@ -14,7 +14,7 @@ from podplan.model.workloads import ReplicaSet, Workload
 
 
 def adopt(plane: ControlPlane, owner: Workload, orphans: Iterable[Object]) -> set[str]:
-    """Takes the orphans that the owner's selector matches, and returns their keys."""
+    """Make the owner the controller of the orphans that its selector matches, and return their keys."""
     selector = owner.spec.requirements
     if not selector or owner.terminating or inferred(owner):
         return set()
@@ -24,33 +24,38 @@ def adopt(plane: ControlPlane, owner: Workload, orphans: Iterable[Object]) -> se
     return {orphan.key for orphan in matching}
 
 
-def _release(plane: ControlPlane, member: Object | None) -> None:
-    owner = member and plane.store.owner(member)
-    if member and isinstance(owner, Workload) and not selects(owner.spec.requirements or (), member.labels):
-        others = tuple(reference for reference in member.metadata.owner_references if not reference.controller)
-        writes.update_metadata(plane, member, f"released by {owner.kind}/{owner.name}", owner_references=others)
+def _release(plane: ControlPlane, obj: Object | None) -> None:
+    owner = plane.store.owner(obj) if obj else None
+    if obj and isinstance(owner, Workload) and not selects(owner.spec.requirements or (), obj.labels):
+        others = other_owners(obj, owner)
+        writes.update_metadata(plane, obj, f"released by {owner.kind}/{owner.name}", owner_references=others)
 
 
-def release(plane: ControlPlane, key: str) -> None:
-    """A pod whose labels have left its owner's selector becomes a bare pod."""
+def release_pod(plane: ControlPlane, key: str) -> None:
+    """Orphan a pod whose labels no longer match its controller's selector."""
     _release(plane, plane.store.get_by_key(Pod, key))
 
 
-def release_set(plane: ControlPlane, key: str) -> None:
-    """So does a Deployment let go of a ReplicaSet, which keeps its pods."""
+def release_replica_set(plane: ControlPlane, key: str) -> None:
+    """Orphan a ReplicaSet whose labels no longer match its Deployment's selector."""
     _release(plane, plane.store.get_by_key(ReplicaSet, key))
 
 
-def available(plane: ControlPlane, owner: Workload, pod: Pod, wake: Sync, key: str) -> bool:
-    """Ready for minReadySeconds. If that is only a matter of time, `wake` is set for then."""
+def available(plane: ControlPlane, owner: Workload, pod: Pod, sync: Sync, key: str) -> bool:
+    """Return True if a pod has been ready for minReadySeconds. If it only has to wait, queue `sync` for then."""
     if not (pod.status.ready and pod.active):
         return False
     if owner.spec.min_ready_seconds and pod.status.ready_changed_at:
         when = plane.after(owner.spec.min_ready_seconds, pod.status.ready_changed_at)
         if when > plane.now:
-            plane.workqueue.add_at(when, wake, key)
+            plane.workqueue.add_at(when, sync, key)
             return False
     return True
+
+
+def replica_sets(plane: ControlPlane, owner: Object) -> list[ReplicaSet]:
+    """Return an owner's ReplicaSets, oldest first."""
+    return sorted(plane.store.owned(ReplicaSet, owner), key=lambda replica_set: created_at(plane, replica_set))
 
 
 def created_at(plane: ControlPlane, obj: Object) -> datetime:

@@ -1,4 +1,7 @@
-"""Pods from templates. Replicas share one admission, and a refusal is remembered until its cause may have gone."""
+"""Creates and deletes an owner's pods, as upstream's `PodControl` does.
+
+Replicas share one admission. A refused creation is retried only once its cause may have gone.
+"""
 
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
@@ -9,7 +12,7 @@ from podplan.admission.write import admit_template, complete
 from podplan.apiserver import deletion, quota, writes
 from podplan.cluster.fields import ObjectField
 from podplan.cluster.observed import additions
-from podplan.cluster.owners import inferred, reference_to
+from podplan.cluster.owners import inferred, owned_metadata, reference_to
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import to_json
@@ -19,35 +22,36 @@ from podplan.controllers import hot_loops
 from podplan.controllers.base import Controller, Watch
 from podplan.model.base import Object
 from podplan.model.documents import Json
-from podplan.model.errors import ApiError, ObjectName
+from podplan.model.errors import ApiError
 from podplan.model.limits import MAX_PODS
 from podplan.model.pods import Pod
 from podplan.model.policies import LimitRange, Namespace, PriorityClass, ResourceQuota, RuntimeClass
 from podplan.model.workloads import Template
 
 _CONTROLLER_NAMES = {"ReplicationController": "replication-controller"}
-_COUNTED_EVERY = 1000
 
 
 class FailedCreate(NamedTuple):
+    """Why a creation was refused, and the sync that tries it again."""
+
     message: str
     retry: Sync | None
 
 
-FAILED_CREATES = ControllerState[Ref, FailedCreate]("refusals")
+FAILED_CREATES = ControllerState[Ref, FailedCreate]("failed creates")
 """By owner, why its last pod was not admitted. A bare pod of the manifests is its own owner."""
 
 _ADMITTED = ControllerState[str, tuple[Hashable, Pod]]("admitted templates")
 """By the owner's UID, the key and result of its latest `shared_pod`."""
-_MADE = ControllerState[str, int]("pods made")
 
 
 def source_of(owner: Object) -> str:
+    """Return the name under which an owner's controller records Events."""
     return _CONTROLLER_NAMES.get(owner.kind, f"{owner.kind.lower()}-controller")
 
 
 def pod_document(owner: Object, template: Template) -> Json:
-    """The pod that an owner would send, still without a name."""
+    """Return the pod that an owner would submit, without a name, as upstream's `GetPodFromTemplate` does."""
     document = template.document()
     kept = {key: value for key, value in document["metadata"].items() if key in ("labels", "annotations", "finalizers")}
     ownership = {"namespace": owner.namespace, "ownerReferences": [to_json(reference_to(owner))]}
@@ -56,7 +60,7 @@ def pod_document(owner: Object, template: Template) -> Json:
 
 
 def admit_pod(plane: ControlPlane, owner: Object, document: Json) -> Pod:
-    """Raises ApiError. An inferred owner's template is a pod that its cluster has admitted already."""
+    """Return a pod after admission, or raise ApiError. An inferred owner's template has been admitted already."""
     document["metadata"].setdefault("name", writes.generated_name(document["metadata"]["generateName"], "xxxxx"))
     if not inferred(owner):
         additions.add(plane, owner, document)
@@ -76,91 +80,92 @@ def shared_pod(plane: ControlPlane, owner: Object, key: Hashable, document: Call
 def create_pod(
     plane: ControlPlane, owner: Object, retry: Sync, admitted: Callable[[], Pod], name: str = ""
 ) -> Pod | None:
-    """Creates one pod. If that is refused, `retry` runs for the owner when it is worth trying again."""
+    """Create the pod that `admitted` returns. If that is refused, return None and have `retry` run later."""
     if hot_loops.pauses_owner(plane, owner):
         return None
     try:
-        pod = _named(plane, admitted(), name)
+        pod = _with_name_and_uid(plane, admitted(), name)
         writes.check_namespace(plane, "pods", pod.metadata.namespace, pod.metadata.name)
         quota.check(plane, pod)
-        _check_total(plane)
+        if plane.store.count(Pod) >= MAX_PODS:  # no check of the input sees this coming, as with many DaemonSets
+            raise ApiError(403, "Forbidden", f"podplan models at most {MAX_PODS:,} pods")
     except ApiError as error:
-        _refuse(plane, owner, error, retry, f"Pod {name}")
+        _record_failed_create(plane, owner, error, retry, f"Pod {name}")
         return None
     clear_failed_create(plane, owner)
     pod = plane.write(pod)
-    message = _stateful_news(owner, f"create Pod {name}", "successful") or f"Created pod: {pod.metadata.name}"
+    message = _stateful_set_message(owner, f"create Pod {name}", "successful") or f"Created pod: {pod.metadata.name}"
     plane.record(owner, source_of(owner), "SuccessfulCreate", message)
     return pod
-
-
-def _check_total(plane: ControlPlane) -> None:
-    """For what no file shows, such as many DaemonSets on many nodes."""
-    made = _MADE(plane)
-    count = made.get("", 0) + 1
-    if count % _COUNTED_EVERY == 0 and plane.store.count(Pod) >= MAX_PODS:
-        raise ApiError(403, "Forbidden", f"podplan models at most {MAX_PODS:,} pods")
-    made[""] = count
 
 
 def delete_pod(plane: ControlPlane, owner: Object, pod: Pod, reason: WriteReason) -> None:
     """Delete one of an owner's pods, and record the owner's Event."""
     deletion.delete(plane, pod, reason=reason)
-    message = _stateful_news(owner, f"delete Pod {pod.name}", "successful") or f"Deleted pod: {pod.name}"
+    message = _stateful_set_message(owner, f"delete Pod {pod.name}", "successful") or f"Deleted pod: {pod.name}"
     plane.record(owner, source_of(owner), "SuccessfulDelete", message)
 
 
-def _stateful_news(owner: Object, deed: str, outcome: str) -> str:
-    """A StatefulSet words its events as no other owner does."""
-    return f"{deed} in StatefulSet {owner.name} {outcome}" if owner.kind == "StatefulSet" else ""
+def _stateful_set_message(owner: Object, action: str, outcome: str) -> str:
+    """Return an Event's message in a StatefulSet's own wording, or an empty string for other owners."""
+    return f"{action} in StatefulSet {owner.name} {outcome}" if owner.kind == "StatefulSet" else ""
 
 
-def _named(plane: ControlPlane, model: Pod, given: str) -> Pod:
-    namespace = model.metadata.namespace
+def _with_name_and_uid(plane: ControlPlane, pod: Pod, fixed_name: str) -> Pod:
+    """Return a copy of a pod with a new UID, and a generated name unless it has a fixed one."""
+    namespace = pod.metadata.namespace
     while True:
         suffix, uid = plane.identities.next()
-        name = given or writes.generated_name(model.metadata.generate_name, suffix)
+        name = fixed_name or writes.generated_name(pod.metadata.generate_name, suffix)
         if plane.store.get(Pod, namespace, name) is None:
-            metadata = replace(model.metadata, name=name, uid=uid, creation_timestamp=plane.now, generation=1)
-            return replace(model, metadata=metadata, key=f"{namespace}/{name}")
-        if given:
-            raise ApiError(409, "AlreadyExists", f'pods "{name}" already exists', about=ObjectName("pods", name))
+            metadata = replace(pod.metadata, name=name, uid=uid, creation_timestamp=plane.now, generation=1)
+            return replace(pod, metadata=metadata, key=f"{namespace}/{name}")
+        if fixed_name:
+            raise writes.already_exists("pods", name)
 
 
 def create_owned(plane: ControlPlane, owner: Object, document: Json, retry: Sync) -> Object | None:
-    """Creates a ReplicaSet, Job or claim. A copy of a stored template is kept as it is, so that the two stay equal."""
+    """Create a ReplicaSet, Job or claim, or note the refusal. A ReplicaSet's template is stored unchanged."""
     try:
         created = writes.create(plane, document, strict=False, verbatim=document["kind"] == "ReplicaSet")
     except ApiError as error:
-        _refuse(plane, owner, error, retry, f"Claim {document['metadata']['name']}")
+        _record_failed_create(plane, owner, error, retry, f"Claim {document['metadata']['name']}")
         return None
     clear_failed_create(plane, owner)
     return created
 
 
-def _refuse(plane: ControlPlane, owner: Object, error: ApiError, retry: Sync, wanted: str) -> None:
+def create_from_template(plane: ControlPlane, owner: Object, kind: str, name: str, template: Json, retry: Sync) -> None:
+    """Create a Job or a PersistentVolumeClaim that `owner` controls, from the metadata and spec of a template."""
+    metadata = (template.get("metadata") or {}) | owned_metadata(owner, name)
+    document = {"apiVersion": "batch/v1" if kind == "Job" else "v1", "kind": kind, "metadata": metadata}
+    create_owned(plane, owner, document | {"spec": template.get("spec")}, retry)
+
+
+def _record_failed_create(plane: ControlPlane, owner: Object, error: ApiError, retry: Sync, subject: str) -> None:
     if (namespace := plane.store.get(Namespace, "", owner.namespace)) and namespace.terminating:
         return  # the owner is about to go too
     if ref_of(owner) not in FAILED_CREATES(plane):
-        lead = _stateful_news(owner, f"create {wanted}", "failed error") or "Error creating"
+        lead = _stateful_set_message(owner, f"create {subject}", "failed error") or "Error creating"
         plane.record(owner, source_of(owner), "FailedCreate", f"{lead}: {error.message}", warning=True)
     FAILED_CREATES(plane)[ref_of(owner)] = FailedCreate(error.message, retry)
 
 
 def clear_failed_create(plane: ControlPlane, owner: Object) -> None:
-    """The owner has got what was refused, or no longer wants it."""
+    """Forget an owner's refused creation, because it has since succeeded or is no longer wanted."""
     if FAILED_CREATES(plane):
         FAILED_CREATES(plane).pop(ref_of(owner), None)
 
 
 def _retry(plane: ControlPlane, namespace: str) -> None:
-    for ref, refusal in FAILED_CREATES(plane).items():
-        if refusal.retry and namespace in ("", ref.namespace):
-            plane.workqueue.add(refusal.retry, f"{ref.namespace}/{ref.name}")
+    """Queue the owners with a refused creation in a namespace, or in all if it is empty."""
+    for ref, failure in FAILED_CREATES(plane).items():
+        if failure.retry and namespace in ("", ref.namespace):
+            plane.workqueue.add(failure.retry, f"{ref.namespace}/{ref.name}")
 
 
 def on_policy(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
-    """Something that admission reads has changed."""
+    """Retry refused creations and drop admitted templates, because an object that admission reads has changed."""
     if isinstance(old, ResourceQuota) and isinstance(new, ResourceQuota) and old.spec == new.spec:
         _retry(plane, new.namespace)  # only what it has used
     elif obj := new or old:
@@ -169,6 +174,7 @@ def on_policy(plane: ControlPlane, old: Object | None, new: Object | None) -> No
 
 
 def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+    """Forget what is known of a created or deleted object. A deleted pod may free quota or a name, so retry."""
     if old:
         _ADMITTED(plane).pop(old.uid, None)
     if FAILED_CREATES(plane) and (obj := old or new):

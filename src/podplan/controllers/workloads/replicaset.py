@@ -1,4 +1,4 @@
-"""The ReplicaSet and ReplicationController controller: keeps a number of pods."""
+"""The ReplicaSet controller, which also serves ReplicationControllers, as it does upstream."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,28 +16,29 @@ from podplan.model.workloads import ReplicaSet, ReplicaSetStatus, ReplicationCon
 
 Replicator = ReplicaSet | ReplicationController
 
-_COST = "controller.kubernetes.io/pod-deletion-cost"
-_PHASES = {"Pending": 0, "Unknown": 1, "Running": 2}
+_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+_PHASE_RANKS = {"Pending": 0, "Unknown": 1, "Running": 2}
+
+
+def _owners(plane: ControlPlane, key: str) -> list[Replicator]:
+    """Return the ReplicaSet and the ReplicationController with this key. Usually only one exists."""
+    found = plane.store.get_by_key(ReplicaSet, key), plane.store.get_by_key(ReplicationController, key)
+    return [owner for owner in found if owner]
 
 
 def sync(plane: ControlPlane, key: str) -> None:
-    if owner := plane.store.get_by_key(ReplicaSet, key):
+    for owner in _owners(plane, key):
         manage_replicas(plane, owner, sync, owner.spec.template)
         plane.workqueue.add_when_idle(sync_status, key)
 
 
-def sync_controller(plane: ControlPlane, key: str) -> None:
-    if owner := plane.store.get_by_key(ReplicationController, key):
-        manage_replicas(plane, owner, sync_controller, owner.spec.template)
-        plane.workqueue.add_when_idle(sync_status, key)
-
-
 def manage_replicas(plane: ControlPlane, owner: Scalable, retry: Sync, template: Template) -> None:
+    """Create or delete pods until the owner has as many active ones as it wants."""
     if owner.terminating:
         return
     missing = owner.spec.replicas - plane.store.pod_counts(owner)[0]
     if missing < 0:
-        _shrink(plane, owner, -missing)
+        _scale_down(plane, owner, -missing)
     if missing <= 0:
         pod_control.clear_failed_create(plane, owner)
         return
@@ -50,52 +51,55 @@ def manage_replicas(plane: ControlPlane, owner: Scalable, retry: Sync, template:
             break
 
 
-def _youth(now: datetime, time: datetime | None) -> int:
-    """Ages count as equal within a power of two."""
+def _age_rank(now: datetime, time: datetime | None) -> int:
+    """Return the base-2 logarithm of an age in nanoseconds. Upstream treats ages with the same one as equal."""
     return int((now - time).total_seconds() * 1e9).bit_length() if time and time < now else 0
 
 
-def _cost(pod: Pod) -> int:
-    text = pod.metadata.annotations.get(_COST, "")
+def _deletion_cost(pod: Pod) -> int:
+    text = pod.metadata.annotations.get(_DELETION_COST, "")
     return int(text) if text.removeprefix("-").isdecimal() and len(text) < 12 else 0
 
 
-def _ties(plane: ControlPlane, owner: Scalable) -> Iterator[list[Pod]]:
-    """The owner's pods in the order of their deletion. Within a list, their UIDs would decide."""
+def _deletion_order(plane: ControlPlane, owner: Scalable) -> Iterator[list[Pod]]:
+    """Yield the owner's pods in the order of upstream's `ActivePodsWithRanks`, as groups that only UIDs order."""
     parent = plane.store.owner(owner)
-    family = plane.store.owned(ReplicaSet, parent) if parent else []
-    crowding = Counter(pod.node for member in family for pod in plane.store.pods_of(member).values() if pod.active)
+    related = plane.store.owned(ReplicaSet, parent) if parent else []
+    pods_per_node = Counter(
+        pod.node for replica_set in related for pod in plane.store.pods_of(replica_set).values() if pod.active
+    )
 
     def ready_since(pod: Pod) -> datetime | None:
         return pod.status.ready_changed_at if pod.status.ready else None
 
-    def worth(pod: Pod) -> tuple[int, ...]:
-        phase, ready_for = _PHASES.get(pod.status.phase, 0), _youth(plane.now, ready_since(pod))
-        return bool(pod.node), phase, pod.status.ready, _cost(pod), -crowding[pod.node], ready_for
+    def rank(pod: Pod) -> tuple[int, ...]:
+        phase, ready_for = _PHASE_RANKS.get(pod.status.phase, 0), _age_rank(plane.now, ready_since(pod))
+        return bool(pod.node), phase, pod.status.ready, _deletion_cost(pod), -pods_per_node[pod.node], ready_for
 
-    def record(pod: Pod) -> tuple[int, int]:
-        return -pod.status.restarts, _youth(plane.now, pod.metadata.creation_timestamp)
+    def restarts_and_age(pod: Pod) -> tuple[int, int]:
+        return -pod.status.restarts, _age_rank(plane.now, pod.metadata.creation_timestamp)
 
-    pods = sorted((pod for pod in plane.store.pods_of(owner).values() if pod.active), key=worth)
-    for _, group in groupby(pods, key=worth):
-        alike = list(group)
-        if len(set(map(ready_since, alike))) > 1:  # restarts and age count only between pods ready at the same time
-            yield alike
+    pods = sorted((pod for pod in plane.store.pods_of(owner).values() if pod.active), key=rank)
+    for _, group in groupby(pods, key=rank):
+        equal = list(group)
+        if len(set(map(ready_since, equal))) > 1:  # restarts and age count only between pods ready at the same time
+            yield equal
         else:
-            yield from (list(tied) for _, tied in groupby(sorted(alike, key=record), key=record))
+            yield from (list(tied) for _, tied in groupby(sorted(equal, key=restarts_and_age), key=restarts_and_age))
 
 
-def _shrink(plane: ControlPlane, owner: Scalable, surplus: int) -> None:
-    doomed: list[Pod] = []
-    for tied in _ties(plane, owner):
-        doomed += _pick(plane, owner, tied, surplus - len(doomed))
-        if len(doomed) == surplus:
+def _scale_down(plane: ControlPlane, owner: Scalable, surplus: int) -> None:
+    victims: list[Pod] = []
+    for tied in _deletion_order(plane, owner):
+        victims += _pick(plane, owner, tied, surplus - len(victims))
+        if len(victims) == surplus:
             break
-    for pod in doomed:
+    for pod in victims:
         pod_control.delete_pod(plane, owner, pod, WriteReason.SCALED_DOWN)
 
 
 def _pick(plane: ControlPlane, owner: Scalable, tied: list[Pod], count: int) -> list[Pod]:
+    """Return up to `count` of some equally ranked pods."""
     if count >= len(tied) or not tied[0].node:  # it makes no difference which unbound pod goes
         return tied[-count:]
     by_name = {pod.name: pod for pod in tied}
@@ -103,6 +107,7 @@ def _pick(plane: ControlPlane, owner: Scalable, tied: list[Pod], count: int) -> 
 
 
 def available(plane: ControlPlane, owner: Replicator) -> int:
+    """Return how many of the owner's pods have been ready for minReadySeconds."""
     if not owner.spec.min_ready_seconds:
         return plane.store.pod_counts(owner)[1]
     pods = plane.store.pods_of(owner).values()
@@ -110,22 +115,18 @@ def available(plane: ControlPlane, owner: Replicator) -> int:
 
 
 def sync_status(plane: ControlPlane, key: str) -> None:
-    namesakes: list[Replicator | None] = [
-        plane.store.get_by_key(ReplicaSet, key),
-        plane.store.get_by_key(ReplicationController, key),
-    ]
-    for owner in filter(None, namesakes):
+    for owner in _owners(plane, key):
         active, ready = plane.store.pod_counts(owner)
-        refusal = pod_control.FAILED_CREATES(plane).get(ref_of(owner))
-        failure = refusal and status_condition(
-            plane, owner.status.conditions, "ReplicaFailure", "True", "FailedCreate", refusal.message
-        )
+        conditions = []
+        if failure := pod_control.FAILED_CREATES(plane).get(ref_of(owner)):
+            fields = "ReplicaFailure", "True", "FailedCreate", failure.message
+            conditions.append(status_condition(plane, owner.status.conditions, *fields))
         status = ReplicaSetStatus(
             observed_generation=owner.metadata.generation,
             replicas=active,
             fully_labeled_replicas=active,
             ready_replicas=ready,
             available_replicas=available(plane, owner),
-            conditions=(failure,) if failure else (),
+            conditions=tuple(conditions),
         )
         update_status(plane, owner, status)

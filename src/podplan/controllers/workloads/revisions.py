@@ -2,10 +2,11 @@
 
 from podplan.apiserver import deletion, writes
 from podplan.cluster.choices import encode
-from podplan.cluster.owners import reference_to
+from podplan.cluster.owners import owned_metadata
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.rendering import timestamp, to_json
+from podplan.cluster.rendering import timestamp
 from podplan.model.documents import Json
+from podplan.model.pods import Pod
 from podplan.model.workloads import REVISION_HASH, ControllerRevision, DaemonSet, StatefulSet
 
 Versioned = StatefulSet | DaemonSet
@@ -15,63 +16,62 @@ _STATEFUL_HASH = "controller.kubernetes.io/hash"
 
 
 def revision_hash(owner: Versioned, revision: ControllerRevision) -> str:
-    """The revision's `controller-revision-hash` label on pods."""
+    """Return the `controller-revision-hash` label that the pods of a revision have."""
     return revision.labels.get(REVISION_HASH, revision.name if isinstance(owner, StatefulSet) else "")
 
 
+def hash_of(pod: Pod) -> str:
+    """Return a pod's `controller-revision-hash` label, or an empty string."""
+    return pod.metadata.labels.get(REVISION_HASH, "")
+
+
 def new_hash(owner: Versioned) -> str:
+    """Return the hash for a new revision of the owner's template."""
     suffix = encode(int(owner.spec.template.digest, 16), 10)
     return f"{owner.name}-{suffix}" if isinstance(owner, StatefulSet) else suffix
 
 
-def revision_document(owner: Versioned, template: Json, mark: str, number: int) -> Json:
-    name = mark if mark.startswith(f"{owner.name}-") else f"{owner.name}-{mark or 'first'}"
-    named_by_its_mark = isinstance(owner, StatefulSet) and name == mark
-    label = {_STATEFUL_HASH: mark.removeprefix(f"{owner.name}-")} if named_by_its_mark else {REVISION_HASH: mark}
-    metadata = {
-        "name": name,
-        "namespace": owner.namespace,
+def revision_document(owner: Versioned, template: Json, pod_hash: str, number: int) -> Json:
+    """Return the ControllerRevision of a template whose pods have this hash."""
+    name = pod_hash if pod_hash.startswith(f"{owner.name}-") else f"{owner.name}-{pod_hash or 'first'}"
+    named_by_hash = isinstance(owner, StatefulSet) and name == pod_hash
+    label = {_STATEFUL_HASH: pod_hash.removeprefix(f"{owner.name}-")} if named_by_hash else {REVISION_HASH: pod_hash}
+    metadata = owned_metadata(owner, name) | {
         "labels": owner.spec.template.labels | label,
         "annotations": {key: value for key, value in owner.metadata.annotations.items() if key == _CHANGE_CAUSE},
-        "ownerReferences": [to_json(reference_to(owner))],
     }
     data = {"spec": {"template": template | {"$patch": "replace"}}}
-    return {
-        "apiVersion": "apps/v1",
-        "kind": "ControllerRevision",
-        "metadata": metadata,
-        "data": data,
-        "revision": number,
-    }
+    head = {"apiVersion": "apps/v1", "kind": "ControllerRevision"}
+    return head | {"metadata": metadata, "data": data, "revision": number}
 
 
 def history(plane: ControlPlane, owner: Versioned) -> list[ControllerRevision]:
-    """Oldest first."""
+    """Return the owner's ControllerRevisions, oldest first."""
     return sorted(plane.store.owned(ControllerRevision, owner), key=lambda revision: revision.revision)
 
 
 def current_hash(plane: ControlPlane, owner: Versioned) -> str:
-    """The mark of pods that have the owner's present template, whose revision is made if it is new."""
-    past, digest = history(plane, owner), owner.spec.template.digest
-    following = past[-1].revision + 1 if past else 1
-    for revision in reversed(past):
+    """Return the hash of the owner's template. Create its revision, or make an earlier one the latest."""
+    revisions, digest = history(plane, owner), owner.spec.template.digest
+    next_number = revisions[-1].revision + 1 if revisions else 1
+    for revision in reversed(revisions):
         if revision.data.spec.template.digest == digest:
-            if revision is not past[-1]:
-                writes.patch(plane, revision, {"revision": following})
+            if revision is not revisions[-1]:
+                writes.patch(plane, revision, {"revision": next_number})
             return revision_hash(owner, revision)
-    mark = new_hash(owner)
-    document = revision_document(owner, owner.spec.template.document(), mark, following)
+    pod_hash = new_hash(owner)
+    document = revision_document(owner, owner.spec.template.document(), pod_hash, next_number)
     document["metadata"] |= {"uid": plane.identities.uid(), "creationTimestamp": timestamp(plane.now)}
     plane.write(writes.decode(plane, document))
-    return mark
+    return pod_hash
 
 
 def prune(plane: ControlPlane, owner: Versioned) -> None:
-    """Revisions in use are kept. They count against a DaemonSet's limit, and not against a StatefulSet's."""
+    """Delete unused revisions past revisionHistoryLimit. Those in use count against a DaemonSet's limit only."""
     old, limit = history(plane, owner)[:-1], owner.spec.revision_history_limit
     if len(old) <= limit:
         return
-    in_use = {pod.labels.get(REVISION_HASH, "") for pod in plane.store.pods_of(owner).values()}
+    in_use = {hash_of(pod) for pod in plane.store.pods_of(owner).values()}
     if isinstance(owner, StatefulSet):
         in_use.add(owner.status.current_revision)
     unused = [revision for revision in old if revision_hash(owner, revision) not in in_use]

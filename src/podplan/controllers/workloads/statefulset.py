@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from podplan.apiserver import deletion, writes
-from podplan.cluster.owners import inferred, reference_to
+from podplan.cluster.owners import inferred, other_owners, reference_to
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import render
@@ -21,6 +21,7 @@ POD_NAME, POD_INDEX = "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/
 
 
 def ordinal_of(pod: Pod) -> int:
+    """Return the number at the end of a pod's name, or -1."""
     digits = pod.metadata.name.rpartition("-")[2]
     return int(digits) if is_number(digits) else -1
 
@@ -30,15 +31,18 @@ def _claim_name(owner: StatefulSet, claim_template: Json, ordinal: int) -> str:
 
 
 def _ensure_claims(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> bool:
-    """Returns whether they are all there. A pod of a dump without claims is taken to have had its own."""
+    """Create a pod's missing claims, and return True if all are usable.
+
+    If the dump leaves claims out, each of its pods is assumed to have its own.
+    """
     pod = f"{owner.name}-{ordinal}"
-    unlisted = plane.unknown(PersistentVolumeClaim) and plane.loaded.get(Pod, owner.namespace, pod)
+    claims_unknown = plane.unknown(PersistentVolumeClaim) and plane.loaded.get(Pod, owner.namespace, pod)
     for template in owner.spec.volume_claim_templates:
         name, written = _claim_name(owner, template, ordinal), template.get("metadata") or {}
         if claim := plane.store.get(PersistentVolumeClaim, owner.namespace, name):
             if claim.terminating:
                 return False
-        elif not unlisted:
+        elif not claims_unknown:
             labels = (written.get("labels") or {}) | (owner.spec.selector.match_labels if owner.spec.selector else {})
             metadata = written | {"name": name, "namespace": owner.namespace, "labels": labels}
             document = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata}
@@ -46,7 +50,7 @@ def _ensure_claims(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> boo
                 return False
             message = f"create Claim {name} Pod {pod} in StatefulSet {owner.name} success"
             plane.record(owner, pod_control.source_of(owner), "SuccessfulCreate", message)
-    _tie_claims(plane, owner, ordinal)
+    _sync_claim_owners(plane, owner, ordinal)
     return True
 
 
@@ -55,19 +59,20 @@ def _claims(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> list[Persi
     return [claim for name in names if (claim := plane.store.get(PersistentVolumeClaim, owner.namespace, name))]
 
 
-def _tie_claims(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> None:
-    """Claims that are to go with their set are owned by it."""
-    tied = owner.spec.persistent_volume_claim_retention_policy.when_deleted == "Delete"
+def _sync_claim_owners(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> None:
+    """Make the set an owner of a pod's claims if, and only if, they are to be deleted with it."""
+    should_own = owner.spec.persistent_volume_claim_retention_policy.when_deleted == "Delete"
     for claim in _claims(plane, owner, ordinal):
-        others = tuple(reference for reference in claim.metadata.owner_references if reference.uid != owner.uid)
-        if tied == (others == claim.metadata.owner_references):
-            writes.update_metadata(plane, claim, owner_references=(*others, reference_to(owner)) if tied else others)
+        others = other_owners(claim, owner)
+        owns = others != claim.metadata.owner_references
+        if owns != should_own:
+            writes.update_metadata(plane, claim, owner_references=others if owns else (*others, reference_to(owner)))
 
 
-def _pod_document(owner: StatefulSet, template: Template, mark: str, ordinal: int) -> Json:
+def _pod_document(owner: StatefulSet, template: Template, pod_hash: str, ordinal: int) -> Json:
     document, name = pod_control.pod_document(owner, template), f"{owner.name}-{ordinal}"
     metadata, spec = document["metadata"], document["spec"]
-    identity = {POD_NAME: name, POD_INDEX: str(ordinal)} | ({REVISION_HASH: mark} if mark else {})
+    identity = {POD_NAME: name, POD_INDEX: str(ordinal)} | ({REVISION_HASH: pod_hash} if pod_hash else {})
     metadata |= {"name": name, "labels": metadata.get("labels", {}) | identity}
     claims = {
         (claim.get("metadata") or {}).get("name"): {"claimName": _claim_name(owner, claim, ordinal)}
@@ -79,8 +84,8 @@ def _pod_document(owner: StatefulSet, template: Template, mark: str, ordinal: in
     return document
 
 
-def _held_back(plane: ControlPlane, owner: StatefulSet) -> int:
-    """How many pods, from the first, are made again from the template that they had before the update."""
+def _partition(plane: ControlPlane, owner: StatefulSet) -> int:
+    """Return how many pods, from the first, are created from the current revision and not the update revision."""
     strategy, current = owner.spec.update_strategy, owner.status.current_revision
     if strategy.type == "OnDelete" or strategy.rolling_update.partition:
         return strategy.rolling_update.partition
@@ -91,22 +96,23 @@ def _held_back(plane: ControlPlane, owner: StatefulSet) -> int:
     return 0
 
 
-def _create(plane: ControlPlane, owner: StatefulSet, mark: str, ordinal: int) -> bool:
+def _create(plane: ControlPlane, owner: StatefulSet, pod_hash: str, ordinal: int) -> bool:
+    """Create the pod with this ordinal, and its claims. Return True if that succeeded."""
     template, current = owner.spec.template, owner.status.current_revision
-    if current not in ("", mark) and ordinal - owner.spec.ordinals.start < _held_back(plane, owner):
+    if current not in ("", pod_hash) and ordinal - owner.spec.ordinals.start < _partition(plane, owner):
         for revision in revisions.history(plane, owner):
             if revisions.revision_hash(owner, revision) == current:
-                template, mark = revision.data.spec.template, current
+                template, pod_hash = revision.data.spec.template, current
 
     def admitted() -> Pod:
-        return pod_control.admit_pod(plane, owner, _pod_document(owner, template, mark, ordinal))
+        return pod_control.admit_pod(plane, owner, _pod_document(owner, template, pod_hash, ordinal))
 
     name = f"{owner.name}-{ordinal}"
     return _ensure_claims(plane, owner, ordinal) and bool(pod_control.create_pod(plane, owner, sync, admitted, name))
 
 
-def _obstructed(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> bool:
-    """Whether another's pod has the name, or a claim of this pod is being deleted."""
+def _is_blocked(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> bool:
+    """Return True if another owner's pod has this pod's name, or one of its claims is terminating."""
     taken = plane.store.get(Pod, owner.namespace, f"{owner.name}-{ordinal}") is not None
     return taken or any(claim.terminating for claim in _claims(plane, owner, ordinal))
 
@@ -119,49 +125,52 @@ def _scale_down(plane: ControlPlane, owner: StatefulSet, pod: Pod) -> None:
 
 
 def _ordinals(plane: ControlPlane, owner: StatefulSet) -> Sequence[int]:
-    """Until it is changed, an inferred set leaves the gaps that its dump had: the pods may just be left out."""
-    wanted = range(owner.spec.ordinals.start, owner.spec.ordinals.start + owner.spec.replicas)
+    """Return the ordinals that should have a pod.
+
+    Until it is changed, an inferred set keeps the gaps in its dump, which may have left those pods out.
+    """
     if inferred(owner) and owner.metadata.generation <= 1:
         return sorted({n for pod in plane.loaded.pods_of(owner).values() if (n := ordinal_of(pod)) >= 0})
-    return wanted
+    return range(owner.spec.ordinals.start, owner.spec.ordinals.start + owner.spec.replicas)
 
 
 def sync(plane: ControlPlane, key: str) -> None:
+    """Create missing pods, delete surplus ones and then update, as upstream's `updateStatefulSet` does."""
     owner = plane.store.get_by_key(StatefulSet, key)
     if owner is None or owner.terminating:
         return
     plane.workqueue.add_when_idle(sync_status, key)
     pod_control.clear_failed_create(plane, owner)
-    mark, ordered = revisions.current_hash(plane, owner), owner.spec.pod_management_policy != "Parallel"
+    pod_hash, ordered = revisions.current_hash(plane, owner), owner.spec.pod_management_policy != "Parallel"
     pods = {ordinal_of(pod): pod for pod in plane.store.pods_of(owner).values()}
     wanted = _ordinals(plane, owner)
 
     def available(pod: Pod) -> bool:
         return ownership.available(plane, owner, pod, sync, key)
 
-    obstructed: list[int] = []
+    blocked: list[int] = []
     for position, ordinal in enumerate(wanted, 1):
         # Pods are tried in batches of 1, 2, 4 and so on. A failure ends the sync only with its batch.
-        if obstructed and position.bit_count() == 1:
+        if blocked and position.bit_count() == 1:
             break
         pod = pods.get(ordinal)
         if pod is None:
-            if _obstructed(plane, owner, ordinal):
-                obstructed.append(ordinal)
-            elif not _create(plane, owner, mark, ordinal):
+            if _is_blocked(plane, owner, ordinal):
+                blocked.append(ordinal)
+            elif not _create(plane, owner, pod_hash, ordinal):
                 return
         elif pod.finished and not pod.terminating:
             pod_control.delete_pod(plane, owner, pod, WriteReason.RECREATED)
         elif pod.active and not pod.node:
             _ensure_claims(plane, owner, ordinal)
         elif owner.status.observed_generation != owner.metadata.generation:
-            _tie_claims(plane, owner, ordinal)
-        if ordered and obstructed:
+            _sync_claim_owners(plane, owner, ordinal)
+        if ordered and blocked:
             break
         if ordered and not (pod and available(pod)):
             return
-    if obstructed:
-        _create(plane, owner, mark, obstructed[0])  # last, so that its refusal stands
+    if blocked:
+        _create(plane, owner, pod_hash, blocked[0])  # last, so that its refusal stands
         return
     surplus = [pods[ordinal] for ordinal in sorted(pods.keys() - {-1, *wanted}, reverse=True)]
     for pod in surplus:
@@ -171,18 +180,17 @@ def sync(plane: ControlPlane, key: str) -> None:
         if ordered:
             return
     if owner.spec.update_strategy.type != "OnDelete":
-        _update(plane, owner, mark, [pods.get(ordinal) for ordinal in wanted])
+        _update(plane, owner, pod_hash, [pods.get(ordinal) for ordinal in wanted])
 
 
-def _update(plane: ControlPlane, owner: StatefulSet, mark: str, pods: list[Pod | None]) -> None:
-    """From the top down to the partition, each pod waiting for the one above it."""
+def _update(plane: ControlPlane, owner: StatefulSet, pod_hash: str, pods: list[Pod | None]) -> None:
+    """Delete the outdated pod with the highest ordinal down to the partition, if those above it are available."""
     limits = owner.spec.update_strategy.rolling_update
     if scale_int_or_percent(limits.max_unavailable or 1, owner.spec.replicas, round_up=False) > 1:
-        plane.warnings.add(
-            "a StatefulSet's maxUnavailable needs a feature gate; podplan updates one pod at a time", owner.key
-        )
+        warning = "a StatefulSet's maxUnavailable needs a feature gate; podplan updates one pod at a time"
+        plane.warnings.add(warning, owner.key)
     for pod in reversed(pods[limits.partition :]):
-        if pod and pod.active and pod.labels.get(REVISION_HASH, "") != mark:
+        if pod and pod.active and revisions.hash_of(pod) != pod_hash:
             pod_control.delete_pod(plane, owner, pod, WriteReason.ROLLOUT)
             return
         if not (pod and ownership.available(plane, owner, pod, sync, owner.key)):
@@ -193,19 +201,19 @@ def sync_status(plane: ControlPlane, key: str) -> None:
     owner = plane.store.get_by_key(StatefulSet, key)
     if owner is None or owner.terminating:
         return
-    pods, mark = plane.store.pods_of(owner).values(), revisions.current_hash(plane, owner)
-    marks = [pod.labels.get(REVISION_HASH, "") for pod in pods if not pod.terminating]
+    pods, pod_hash = plane.store.pods_of(owner).values(), revisions.current_hash(plane, owner)
+    hashes = [revisions.hash_of(pod) for pod in pods if not pod.terminating]
     status = StatefulSetStatus(
         observed_generation=owner.metadata.generation,
         replicas=len(pods),
         ready_replicas=sum(pod.status.ready for pod in pods),
         available_replicas=sum(ownership.available(plane, owner, pod, sync, key) for pod in pods),
-        updated_replicas=marks.count(mark),
-        update_revision=mark,
+        updated_replicas=hashes.count(pod_hash),
+        update_revision=pod_hash,
     )
     rolled_out = status.updated_replicas == status.ready_replicas == status.replicas == owner.spec.replicas
-    moves_on = rolled_out and owner.spec.update_strategy.type != "OnDelete"
-    current = mark if moves_on else owner.status.current_revision or mark
-    status = replace(status, current_revision=current, current_replicas=marks.count(current))
+    completes = rolled_out and owner.spec.update_strategy.type != "OnDelete"
+    current = pod_hash if completes else owner.status.current_revision or pod_hash
+    status = replace(status, current_revision=current, current_replicas=hashes.count(current))
     update_status(plane, owner, status)
     revisions.prune(plane, replace(owner, status=status))

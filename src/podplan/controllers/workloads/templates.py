@@ -1,4 +1,4 @@
-"""Between a pod and the template that it came from."""
+"""Recovers a template from a pod, and tests whether a pod could have come from a template."""
 
 from collections.abc import Iterator
 
@@ -17,6 +17,7 @@ _PER_POD_LABELS = (POD_NAME, POD_INDEX, REVISION_HASH, INDEX, POD_GENERATION)
 
 
 def _keyed_terms(value: object) -> Iterator[Json]:
+    """Yield the affinity terms and spread constraints that have matchLabelKeys or mismatchLabelKeys."""
     if isinstance(value, dict) and ("matchLabelKeys" in value or "mismatchLabelKeys" in value):
         yield value
     elif isinstance(value, dict | list):
@@ -24,7 +25,8 @@ def _keyed_terms(value: object) -> Iterator[Json]:
             yield from _keyed_terms(item)
 
 
-def _drop_node_pin(spec: Json) -> None:
+def _drop_required_node_affinity(spec: Json) -> None:
+    """Remove the required node affinity, which the DaemonSet controller replaces in each pod."""
     affinity = spec.get("affinity", {})
     affinity.get("nodeAffinity", {}).pop(REQUIRED, None)
     for holder, field in ((affinity, "nodeAffinity"), (spec, "affinity")):
@@ -33,43 +35,46 @@ def _drop_node_pin(spec: Json) -> None:
 
 
 def from_pod(pod: Json, owner_kind: str, *, topology_copied: bool) -> Json:
-    """The pod less what is its alone, and less what admission must work out afresh for each revision.
+    """Return a pod's template: the pod without its own labels and node, and without what admission derives anew.
 
-    `topology_copied` says that a bound pod has its zone and region labels from its node, and not from its template.
+    `topology_copied` says that a bound pod has its zone and region labels from its node, not from its template.
     """
     pod = without_nulls(pod)
     metadata, spec = pod["metadata"], pod["spec"]
-    its_alone = (*_PER_POD_LABELS, ZONE, REGION) if topology_copied and spec.get("nodeName") else _PER_POD_LABELS
-    from_its_class = ("priority", "preemptionPolicy") if "priorityClassName" in spec else ()
-    for field in ("nodeName", "ephemeralContainers", *from_its_class):
+    per_pod = (*_PER_POD_LABELS, ZONE, REGION) if topology_copied and spec.get("nodeName") else _PER_POD_LABELS
+    from_priority_class = ("priority", "preemptionPolicy") if "priorityClassName" in spec else ()
+    for field in ("nodeName", "ephemeralContainers", *from_priority_class):
         spec.pop(field, None)
     if owner_kind == "DaemonSet":
-        _drop_node_pin(spec)
+        _drop_required_node_affinity(spec)
     for term in _keyed_terms([spec.get("affinity"), spec.get("topologySpreadConstraints")]):
         selector = term.get("labelSelector", {})
         keys = term.get("matchLabelKeys", []) + term.get("mismatchLabelKeys", [])
-        if written := [need for need in selector.pop("matchExpressions", []) if need.get("key") not in keys]:
+        if written := [
+            requirement for requirement in selector.pop("matchExpressions", []) if requirement.get("key") not in keys
+        ]:
             selector["matchExpressions"] = written
-    labels = {key: value for key, value in metadata.get("labels", {}).items() if key not in its_alone}
+    labels = {key: value for key, value in metadata.get("labels", {}).items() if key not in per_pod}
     annotations = {key: value for key, value in metadata.get("annotations", {}).items() if key != INDEX}
     return {"metadata": {"labels": labels} | ({"annotations": annotations} if annotations else {}), "spec": spec}
 
 
-def _within(part: object, whole: object) -> bool:
+def _is_subset(part: object, whole: object) -> bool:
+    """Return True if every field and list item of `part` is in `whole`."""
     if isinstance(part, dict) and isinstance(whole, dict):
-        return all(_within(value, whole[key]) if key in whole else not value for key, value in part.items())
+        return all(_is_subset(value, whole[key]) if key in whole else not value for key, value in part.items())
     if isinstance(part, list) and isinstance(whole, list) and all(isinstance(item, dict) for item in part):
-        return all(any(_within(item, other) for other in whole) for item in part)
+        return all(any(_is_subset(item, other) for other in whole) for item in part)
     return part == whole
 
 
-def could_make(template: Json, from_a_pod: Json, owner_kind: str) -> bool:
-    """Whether a pod is what this template would give, but for what admission adds."""
-    written, seen = without_nulls(template), without_nulls(from_a_pod)
+def could_make(template: Json, pod_template: Json, owner_kind: str) -> bool:
+    """Return True if a template would give this result of `from_pod`, apart from what admission adds."""
+    written, seen = without_nulls(template), without_nulls(pod_template)
     for document in (written, seen):
         document["metadata"].get("labels", {}).pop(TEMPLATE_HASH, None)
         if owner_kind == "DaemonSet":
-            _drop_node_pin(document["spec"])
+            _drop_required_node_affinity(document["spec"])
     spec, found = written["spec"], seen["spec"]
     # These do not reach a pod, or do not stay on it.
     written["metadata"] = {field: written["metadata"].get(field, {}) for field in ("labels", "annotations")}
@@ -78,14 +83,14 @@ def could_make(template: Json, from_a_pod: Json, owner_kind: str) -> bool:
         spec.pop(field, None)
     # Admission adds to few placement fields, so here what the template lacks is a difference too.
     strict = [field for field in PLACEMENT_FIELDS if field != "nodeSelector" or "runtimeClassName" not in spec]
-    asked = {name for c in found.get("containers", []) for name in c.get("resources", {}).get("requests", {})}
+    requested = {name for c in found.get("containers", []) for name in c.get("resources", {}).get("requests", {})}
     own = [
         toleration
         for toleration in found.get("tolerations", [])
-        if not toleration.get("key", "").startswith("node.kubernetes.io/") and toleration.get("key") not in asked
+        if not toleration.get("key", "").startswith("node.kubernetes.io/") and toleration.get("key") not in requested
     ]
     return (
-        _within(written, seen)
-        and all(_within(found[field], spec.get(field, type(found[field])())) for field in strict if field in found)
-        and ("runtimeClassName" in spec or _within(own, spec.get("tolerations", [])))
+        _is_subset(written, seen)
+        and all(_is_subset(found[field], spec.get(field, type(found[field])())) for field in strict if field in found)
+        and ("runtimeClassName" in spec or _is_subset(own, spec.get("tolerations", [])))
     )
