@@ -12,6 +12,7 @@ from podplan.admission.refusals import shown
 from podplan.apiserver import writes
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
+from podplan.model import schema
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError, InputError, LimitError, PodplanError
@@ -141,12 +142,15 @@ class StepContext:
         found = self.plane.store.find(obj.group_kind, obj.namespace, obj.name)
         return found if found and found.uid == obj.uid else None
 
-    def wait_until(self, done: Callable[[], bool], timeout: float | None, awaited: str, detail: str = "") -> None:
+    def wait_until(
+        self, done: Callable[[], bool], timeout: float | None, awaited: str, on: Object | None = None
+    ) -> None:
         """Run the clock until `done`. Raise StepError at the timeout or, with none, once nothing is left to happen."""
         if clock.run_until(self.plane, None if timeout is None else self.plane.after(timeout), done):
             return
         if timeout is None:
             raise StepError(f"kubectl would wait for ever for {awaited}")
+        detail = f" on {schema.resource_name(on.api_version, on.kind).partition('.')[0]}/{on.name}" if on else ""
         raise StepError(f"timed out waiting for the condition{detail}")
 
     def _source(self, name: str) -> Source:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from podplan.apiserver import writes
 from podplan.cluster.rendering import to_json
 from podplan.model.documents import Json
 from podplan.model.errors import InputError
+from podplan.model.names import is_number
 from podplan.model.selectors import LabelSelector
 from podplan.simulator.apply_object import in_namespace
 from podplan.steps.context import StepAction, StepContext, StepError, Verb
@@ -28,14 +30,6 @@ def _non_empty(**fields: object) -> Json:
 
 def _ports(arguments: Arguments) -> list[Json]:
     return [{"containerPort": arguments.number("port")}] if arguments.text("port") else []
-
-
-def _namespace(arguments: Arguments) -> Json:
-    return _document("v1", "Namespace", arguments)
-
-
-def _service_account(arguments: Arguments) -> Json:
-    return _document("v1", "ServiceAccount", arguments)
 
 
 def _config_map(arguments: Arguments) -> Json:
@@ -86,7 +80,7 @@ def _budget(arguments: Arguments) -> Json:
     terms = label_selector(arguments.required("selector"))
     equal = {term.key: term.values[0] for term in terms if term.operator == "In" and len(term.values) == 1}
     others = tuple(term for term in terms if term.values != (equal.get(term.key),) or term.operator != "In")
-    spec = {name: int(text) if text.isdecimal() and len(text) < 19 else text for name, text in limits.items()}
+    spec = {name: int(text) if is_number(text) else text for name, text in limits.items()}
     selector = to_json(LabelSelector(match_labels=equal, match_expressions=others))
     return _document("policy/v1", "PodDisruptionBudget", arguments, spec=spec | {"selector": selector})
 
@@ -138,8 +132,8 @@ def _run(arguments: Arguments) -> StepAction:
 
 
 _GENERATORS: dict[tuple[str, ...], tuple[Callable[[Arguments], Json], tuple[Flag, ...]]] = {
-    ("namespace", "ns"): (_namespace, ()),
-    ("serviceaccount", "sa"): (_service_account, ()),
+    ("namespace", "ns"): (partial(_document, "v1", "Namespace"), ()),
+    ("serviceaccount", "sa"): (partial(_document, "v1", "ServiceAccount"), ()),
     ("configmap", "cm"): (_config_map, (Flag("from-literal"),)),
     ("deployment", "deploy"): (_deployment, (Flag("image"), Flag("replicas", "r"), Flag("port"))),
     ("job",): (_job, (Flag("image"),)),

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 from podplan.apiserver import deletion, writes
 from podplan.cluster.reasons import WriteReason
-from podplan.model import schema
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.errors import InputError
@@ -24,7 +24,7 @@ from podplan.steps.parsing.flags import (
     Flag,
     switch,
 )
-from podplan.steps.targets import Targets, find, parse_targets, selected_manifests, with_namespace
+from podplan.steps.targets import find, parse_targets, selected_manifests, with_namespace
 
 CREATE_FLAGS = (*WRITE_FLAGS, Flag("validate", implied="strict"), switch("save-config"))
 
@@ -36,11 +36,6 @@ _IMMEDIATE = (
 )
 
 
-def _file_targets(arguments: Arguments) -> Targets:
-    arguments.required("filename")
-    return parse_targets(arguments, arguments.words)
-
-
 def _documents_to_send(context: StepContext, manifests: list[Manifest]) -> Iterator[Json]:
     """Yield each document with its namespace. One that names the wrong namespace will fail in its turn."""
     for manifest in manifests:
@@ -48,8 +43,10 @@ def _documents_to_send(context: StepContext, manifests: list[Manifest]) -> Itera
             yield with_namespace(context, manifest)
 
 
-def _send_manifests(targets: Targets, verb: str, *, server_side: bool = False) -> StepAction:
+def _send_manifests(verb: str, arguments: Arguments) -> StepAction:
     """Return the action of `apply` or `create`. The controllers run after each object, as they would in a cluster."""
+    arguments.required("filename")
+    targets, server_side = parse_targets(arguments, arguments.words), arguments.boolean("server-side")
 
     def run(context: StepContext) -> None:
         manifests = selected_manifests(context, targets)
@@ -67,14 +64,6 @@ def _send_manifests(targets: Targets, verb: str, *, server_side: bool = False) -
             clock.run_controllers(context.plane)
 
     return run
-
-
-def _apply(arguments: Arguments) -> StepAction:
-    return _send_manifests(_file_targets(arguments), "apply", server_side=arguments.boolean("server-side"))
-
-
-def _create(arguments: Arguments) -> StepAction:
-    return _send_manifests(_file_targets(arguments), "create")
 
 
 def _grace_period(arguments: Arguments) -> int | None:
@@ -101,9 +90,7 @@ def _await_deletion(context: StepContext, objects: list[Object], timeout: float 
         return not left
 
     if left:
-        first = left[-1]
-        resource = schema.resource_name(first.api_version, first.kind).partition(".")[0]
-        context.wait_until(gone, timeout, f"{name_of(first)} to go", f" on {resource}/{first.name}")
+        context.wait_until(gone, timeout, f"{name_of(left[-1])} to go", on=left[-1])
 
 
 def _delete(arguments: Arguments) -> StepAction:
@@ -131,30 +118,20 @@ def _delete(arguments: Arguments) -> StepAction:
     return run
 
 
+_CREATE_FILE_FLAGS = (*FILE_FLAGS, SELECTOR, *CREATE_FLAGS)
+_APPLY_FLAGS = (*_CREATE_FILE_FLAGS, *map(switch, ("server-side", "force-conflicts", "overwrite", "wait")), TIMEOUT)
+_DELETE_FLAGS = (
+    *TARGET_FLAGS,
+    *FILTER_FLAGS,
+    *WRITE_FLAGS,
+    TIMEOUT,
+    Flag("grace-period"),
+    Flag("cascade", implied="background"),
+    *map(switch, ("force", "now", "wait", "ignore-not-found")),
+)
+
 VERBS = (
-    Verb(
-        "apply",
-        (
-            *FILE_FLAGS,
-            SELECTOR,
-            *CREATE_FLAGS,
-            *map(switch, ("server-side", "force-conflicts", "overwrite", "wait")),
-            TIMEOUT,
-        ),
-        _apply,
-    ),
-    Verb("create", (*FILE_FLAGS, SELECTOR, *CREATE_FLAGS), _create),
-    Verb(
-        "delete",
-        (
-            *TARGET_FLAGS,
-            *FILTER_FLAGS,
-            *WRITE_FLAGS,
-            TIMEOUT,
-            Flag("grace-period"),
-            Flag("cascade", implied="background"),
-            *map(switch, ("force", "now", "wait", "ignore-not-found")),
-        ),
-        _delete,
-    ),
+    Verb("apply", _APPLY_FLAGS, partial(_send_manifests, "apply")),
+    Verb("create", _CREATE_FILE_FLAGS, partial(_send_manifests, "create")),
+    Verb("delete", _DELETE_FLAGS, _delete),
 )

@@ -6,7 +6,7 @@ from podplan.model.names import label_value
 from podplan.readers.quoting import quoted
 from podplan.steps.context import SensitiveError, StepAction, StepContext, StepError, Verb
 from podplan.steps.parsing.flags import FILTER_FLAGS, TARGET_FLAGS, WRITE_FLAGS, Arguments, switch
-from podplan.steps.targets import find, parse_targets, split_changes
+from podplan.steps.targets import for_each, parse_targets, split_changes
 
 _CHANGE_CAUSE = "kubernetes.io/change-cause"
 """The one annotation that kubectl overwrites without --overwrite."""
@@ -47,12 +47,7 @@ def _label(arguments: Arguments) -> StepAction:
         after = (context.current(obj) or obj).labels
         context.print_result(obj, _label_outcome(obj.labels, after))
 
-    def run(context: StepContext) -> None:
-        for obj in find(context, targets):
-            with context.continuing_on_error():
-                relabel(context, obj)
-
-    return run
+    return for_each(targets, relabel)
 
 
 def _label_outcome(before: dict[str, str], after: dict[str, str]) -> str:
@@ -68,19 +63,17 @@ def _annotate(arguments: Arguments) -> StepAction:
     (added, removed), targets = pairs_and_removals(changes, "annotation"), parse_targets(arguments, words)
     overwrite = arguments.boolean("overwrite")
 
-    def run(context: StepContext) -> None:
-        for obj in find(context, targets):
-            present = obj.metadata.annotations
-            taken = [key for key, value in added.items() if present.get(key, value) != value]
-            clashes = [f"'{key}' already has a value ({present[key]})" for key in taken if key != _CHANGE_CAUSE]
-            with context.continuing_on_error():
-                if clashes and not overwrite:
-                    summary = "--overwrite is false but found the following declared annotation(s)"
-                    raise SensitiveError(f"{summary}: {'; '.join(clashes)}", f"{summary}: {', '.join(taken)}")
-                _write(context, obj, "annotations", present | added, removed)
-                context.print_result(obj, "annotated")
+    def annotate(context: StepContext, obj: Object) -> None:
+        present = obj.metadata.annotations
+        taken = [key for key, value in added.items() if present.get(key, value) != value]
+        clashes = [f"'{key}' already has a value ({present[key]})" for key in taken if key != _CHANGE_CAUSE]
+        if clashes and not overwrite:
+            summary = "--overwrite is false but found the following declared annotation(s)"
+            raise SensitiveError(f"{summary}: {'; '.join(clashes)}", f"{summary}: {', '.join(taken)}")
+        _write(context, obj, "annotations", present | added, removed)
+        context.print_result(obj, "annotated")
 
-    return run
+    return for_each(targets, annotate)
 
 
 _FLAGS = (*TARGET_FLAGS, *FILTER_FLAGS, *WRITE_FLAGS, switch("overwrite"))

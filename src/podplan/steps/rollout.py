@@ -1,6 +1,7 @@
 """`kubectl rollout restart`, `status`, `undo`, `pause` and `resume`."""
 
 from collections.abc import Callable
+from functools import partial
 
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import timestamp
@@ -55,10 +56,6 @@ def _pause(context: StepContext, obj: Object, paused: bool = True) -> None:
     with context.editing(obj) as document:
         document["spec"]["paused"] = paused
     context.print_result(obj, "paused" if paused else "resumed")
-
-
-def _resume(context: StepContext, obj: Object) -> None:
-    _pause(context, obj, paused=False)
 
 
 def _history(plane: ControlPlane, obj: Rollable) -> dict[int, Template]:
@@ -133,7 +130,7 @@ _FLAGS = (*FILE_FLAGS, SELECTOR, *WRITE_FLAGS)
 VERBS = (
     Verb("rollout restart", _FLAGS, lambda arguments: _for_each_target(arguments, _restart)),
     Verb("rollout pause", _FLAGS, lambda arguments: _for_each_target(arguments, _pause)),
-    Verb("rollout resume", _FLAGS, lambda arguments: _for_each_target(arguments, _resume)),
+    Verb("rollout resume", _FLAGS, lambda arguments: _for_each_target(arguments, partial(_pause, paused=False))),
     Verb("rollout undo", (Flag("to-revision"), *_FLAGS), _prepare_undo),
     Verb("rollout status", (*FILE_FLAGS, SELECTOR, TIMEOUT, switch("watch", "w")), _status),
 )

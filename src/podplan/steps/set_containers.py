@@ -99,16 +99,10 @@ def _set_resources(arguments: Arguments) -> StepAction:
     return _edit_containers(parse_targets(arguments, arguments.words), "resource requirements updated", change)
 
 
+_FLAGS = (*TARGET_FLAGS, *WRITE_FLAGS)
+
 VERBS = (
-    Verb(
-        "set env",
-        (Flag("env", "e"), Flag("containers", "c"), switch("overwrite"), *TARGET_FLAGS, *WRITE_FLAGS),
-        _set_env,
-    ),
-    Verb("set image", (*TARGET_FLAGS, *WRITE_FLAGS), _set_image),
-    Verb(
-        "set resources",
-        (Flag("requests"), Flag("limits"), Flag("containers", "c"), *TARGET_FLAGS, *WRITE_FLAGS),
-        _set_resources,
-    ),
+    Verb("set env", (Flag("env", "e"), Flag("containers", "c"), switch("overwrite"), *_FLAGS), _set_env),
+    Verb("set image", _FLAGS, _set_image),
+    Verb("set resources", (Flag("requests"), Flag("limits"), Flag("containers", "c"), *_FLAGS), _set_resources),
 )

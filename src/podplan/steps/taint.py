@@ -1,23 +1,22 @@
 """`kubectl taint`."""
 
 from podplan.cluster.rendering import to_json
+from podplan.model.base import Object
 from podplan.model.errors import InputError
 from podplan.model.names import label_value, qualified_name
 from podplan.model.nodes import Node
-from podplan.model.taints import NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint
+from podplan.model.taints import EFFECTS, Taint
 from podplan.readers.quoting import did_you_mean, quoted
 from podplan.steps.context import StepAction, StepContext, StepError, Verb
 from podplan.steps.parsing.flags import SELECTOR, WRITE_FLAGS, Arguments, Flag, switch
-from podplan.steps.targets import find, parse_targets, split_changes
-
-_EFFECTS = (NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE)
+from podplan.steps.targets import for_each, parse_targets, split_changes
 
 
 def _parse_taint(word: str) -> Taint:
     pair, colon, effect = word.partition(":")
     key, equals, value = pair.partition("=")
-    if colon and effect not in _EFFECTS:
-        raise InputError(f"invalid taint effect: {quoted(effect)}; {did_you_mean(effect, _EFFECTS)}")
+    if colon and effect not in EFFECTS:
+        raise InputError(f"invalid taint effect: {quoted(effect)}; {did_you_mean(effect, EFFECTS)}")
     if equals and not colon:
         raise InputError(f"invalid taint spec: {quoted(word)}: write KEY=VALUE:EFFECT, or KEY- to remove it")
     if faults := (*qualified_name(key), *label_value(value)):
@@ -30,24 +29,26 @@ def _matches(pattern: Taint, taint: Taint) -> bool:
     return pattern.key == taint.key and pattern.effect in ("", taint.effect)
 
 
-def _update_taints(context: StepContext, node: Node, added: list[Taint], removed: list[Taint], overwrite: bool) -> None:
-    clashes = [new.key for new in added if any(_matches(new, old) for old in node.spec.taints)]
+def _update_taints(context: StepContext, node: Object, add: list[Taint], remove: list[Taint], overwrite: bool) -> None:
+    if not isinstance(node, Node):
+        raise StepError(f'invalid resource type "{node.kind}", only node types are supported')
+    clashes = [new.key for new in add if any(_matches(new, old) for old in node.spec.taints)]
     if clashes and not overwrite:
         raise StepError(
             f"node {node.name} already has {','.join(clashes)} taint(s) with same effect(s) and --overwrite is false"
         )
-    kept = [old for old in node.spec.taints if not any(_matches(new, old) for new in added)]
-    for pattern in removed:
+    kept = [old for old in node.spec.taints if not any(_matches(new, old) for new in add)]
+    for pattern in remove:
         if not any(_matches(pattern, old) for old in kept):
             name = f"{pattern.key}:{pattern.effect}" if pattern.effect else pattern.key
             raise StepError(f'taint "{name}" not found')
         kept = [old for old in kept if not _matches(pattern, old)]
     with context.editing(node) as document:
-        document["spec"] = (document.get("spec") or {}) | {"taints": [to_json(taint) for taint in (*added, *kept)]}
-    if overwrite or (added and removed):
+        document["spec"] = (document.get("spec") or {}) | {"taints": [to_json(taint) for taint in (*add, *kept)]}
+    if overwrite or (add and remove):
         context.print_result(node, "modified")
     else:
-        context.print_result(node, "tainted" if added else "untainted")
+        context.print_result(node, "tainted" if add else "untainted")
 
 
 def _taint(arguments: Arguments) -> StepAction:
@@ -62,15 +63,7 @@ def _taint(arguments: Arguments) -> StepAction:
     for number, taint in enumerate(added):
         if any(_matches(other, taint) for other in (*added[:number], *removed)):
             raise InputError(f"the taint {taint.key}:{taint.effect} is named twice")
-
-    def run(context: StepContext) -> None:
-        for node in find(context, targets):
-            with context.continuing_on_error():
-                if not isinstance(node, Node):
-                    raise StepError(f'invalid resource type "{node.kind}", only node types are supported')
-                _update_taints(context, node, added, removed, overwrite)
-
-    return run
+    return for_each(targets, lambda context, node: _update_taints(context, node, added, removed, overwrite))
 
 
 VERBS = (

@@ -1,6 +1,6 @@
 """Finds the objects that a step names: `TYPE NAME...`, `TYPE/NAME...`, `TYPE -l SELECTOR`, `TYPE --all`, `-f FILE`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from podplan.apiserver import writes
@@ -16,7 +16,7 @@ from podplan.model.selectors import Selector, selects
 from podplan.readers.manifests import Manifest
 from podplan.readers.quoting import quoted
 from podplan.simulator.apply_object import in_namespace
-from podplan.steps.context import StepContext, StepError
+from podplan.steps.context import StepAction, StepContext, StepError
 from podplan.steps.parsing.field_selectors import FieldTerm, field_selector, getters_for
 from podplan.steps.parsing.flags import Arguments
 from podplan.steps.parsing.selectors import label_selector
@@ -167,6 +167,17 @@ def find(context: StepContext, targets: Targets, *, missing_ok: bool = False) ->
         elif not (missing_ok and result.code == 404):
             context.fail(result)
     return list(found.values())
+
+
+def for_each(targets: Targets, change: Callable[[StepContext, Object], None]) -> StepAction:
+    """Return an action that calls `change` on each target. An error fails the step, which goes on with the rest."""
+
+    def run(context: StepContext) -> None:
+        for obj in find(context, targets):
+            with context.continuing_on_error():
+                change(context, obj)
+
+    return run
 
 
 def find_all(context: StepContext, targets: Targets) -> list[Object]:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 
 from podplan.cluster.rendering import render
-from podplan.model import schema
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.errors import InputError
@@ -61,8 +60,7 @@ def _wait(arguments: Arguments) -> StepAction:
             gone = present is None or (for_deletion and present.uid != obj.uid)
             return is_met(None if gone or present is None else render(context.plane, present))
 
-        resource = schema.resource_name(obj.api_version, obj.kind).partition(".")[0]
-        context.wait_until(met, timeout, name_of(obj), f" on {resource}/{obj.name}")
+        context.wait_until(met, timeout, name_of(obj), on=obj)
         context.print_result(obj, "condition met")
 
     def run(context: StepContext) -> None:

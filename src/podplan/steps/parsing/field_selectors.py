@@ -76,7 +76,8 @@ def field_selector(text: str) -> list[FieldTerm]:
 def getters_for(kind: str, terms: Iterable[FieldTerm]) -> dict[str, Getter]:
     """Return a getter for each selectable field of the kind. Raise ApiError if a term names any other field."""
     own = _FIELDS.get(kind, {})
-    for field in (term.field for term in terms if term.field not in _EVERY_KIND | own):
-        known = 'is not a known field selector: only "metadata.name", "metadata.namespace"'
-        raise bad_request(f"field label not supported: {field}" if own else f"{shown(field)} {known}")
+    for term in terms:
+        if term.field not in _EVERY_KIND | own:
+            known = 'is not a known field selector: only "metadata.name", "metadata.namespace"'
+            raise bad_request(f"field label not supported: {term.field}" if own else f"{shown(term.field)} {known}")
     return _EVERY_KIND | own
