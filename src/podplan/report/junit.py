@@ -54,9 +54,8 @@ def junit_of(result: CheckResult, threshold: Severity | None, inputs: Sequence[s
         root.append(_suite(result, rule, threshold, inputs))
     if not result.workloads:
         suite = SubElement(root, "testsuite", name="podplan")
-        SubElement(
-            SubElement(suite, "testcase", classname="podplan", name="check"), "error", message="nothing was checked"
-        )
+        case = SubElement(suite, "testcase", classname="podplan", name="check")
+        SubElement(case, "error", message="nothing was checked")
         _set_totals(suite)
     _set_totals(root)
     indent(root)

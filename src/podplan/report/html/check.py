@@ -68,11 +68,9 @@ def _sections(result: CheckResult) -> list[Section]:
     rows = {
         "Checked": checked,
         "Skipped": [(rule, f"{some(whom, width=80)}: {why}" if whom else why) for (rule, why), whom in skipped.items()],
-        "Waived": [(f.rule, f"{workload_title(f.namespace, f.workload)}: {f.message}") for f in result.waived],
-        "Already there": [
-            (f.rule, f"{workload_title(f.namespace, f.workload)}: {f.message}") for f in result.already_there
-        ],
     }
+    for title, findings in (("Waived", result.waived), ("Already there", result.already_there)):
+        rows[title] = [(f.rule, f"{workload_title(f.namespace, f.workload)}: {f.message}") for f in findings]
     return [Section(title, lines) for title, lines in rows.items() if lines]
 
 

@@ -145,11 +145,9 @@ class FrameBuilder:
         batches: dict[Hashable, PodBatch] = {}
         shape_of = self._plane.scheduler.shape
         for pod in pods:
-            key = workload, shape, message = (
-                self._workloads.of(pod),
-                shape_of(pod),
-                None if pod.status.ready else message_of(pod),
-            )
+            workload, shape = self._workloads.of(pod), shape_of(pod)
+            message = None if pod.status.ready else message_of(pod)
+            key = workload, shape, message
             batch = batches.get(key)
             if batch is None:
                 batch = batches[key] = PodBatch(pod.namespace, workload, shape.requests | {"pods": 1}, message, [])

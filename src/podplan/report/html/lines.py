@@ -30,7 +30,5 @@ def lines_of(entries: Iterable[TimelineEntry]) -> Iterator[TimelineRow]:
         if step:
             yield from (TimelineRow(seconds, entry.text, step=True) for entry in run)
         else:
-            rows = rows_of(list(run), every=False)
-            yield from (
-                TimelineRow(seconds, row.what.text, row.subject, _TONES.get(row.what.style, "")) for row in rows
-            )
+            for row in rows_of(list(run), every=False):
+                yield TimelineRow(seconds, row.what.text, row.subject, _TONES.get(row.what.style, ""))

@@ -42,10 +42,8 @@ def _chances(runs: Runs) -> Section:
 
 
 def _headline(result: WhatIf) -> str:
-    failed, failing_runs = (
-        sum(not step.ok for step in result.steps),
-        len(result.runs.failing_seeds) if result.runs else 0,
-    )
+    failed = sum(not step.ok for step in result.steps)
+    failing_runs = len(result.runs.failing_seeds) if result.runs else 0
     wanted = {(each.namespace, each.workload) for each in result.workloads if each.wanted}
     emptied = (each for each in result.availability if each.lowest == 0 and each.lowest_seconds)
     down = sum((each.namespace, each.workload) in wanted for each in emptied)

@@ -1,6 +1,5 @@
 """Builds the report for `why -o html`."""
 
-from podplan.analysis.place import Refused
 from podplan.analysis.why import Case, Why
 from podplan.cluster.plane import ControlPlane
 from podplan.model.words import counted
@@ -22,17 +21,11 @@ def _case_item(case: Case) -> Item:
     )
 
 
-def _refusal_item(refusal: Refused) -> Item:
-    return Item(
-        title=workload_title(refusal.namespace, refusal.workload),
-        label="refused",
-        tone="bad",
-        messages=[refusal.message],
-    )
-
-
 def why_report(plane: ControlPlane, answer: Why) -> Report:
-    items = [*map(_case_item, answer.cases), *map(_refusal_item, answer.refused)]
+    items = [_case_item(case) for case in answer.cases]
+    for refusal in answer.refused:
+        title = workload_title(refusal.namespace, refusal.workload)
+        items.append(Item(title=title, label="refused", tone="bad", messages=[refusal.message]))
     waiting = sum(len(case.pods) for case in answer.cases if not case.explanation.node)
     if len(items) == 1:
         headline = f"{items[0].title}: {items[0].label}"

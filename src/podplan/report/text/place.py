@@ -1,5 +1,6 @@
 """The text output of `place`."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -43,7 +44,11 @@ def _write_workloads(page: Page, placement: Placement, every: bool) -> None:
     for pod in placement.pods:
         if pod.node and pod.state == "Running" and (nodes := places.get((pod.namespace, pod.workload))) is not None:
             nodes[pod.node] += 1
-    head = ["NAMESPACE", "WORKLOAD", "RUNNING", "PENDING", "ZONES", "NODES"]
+    head = ["WORKLOAD", "RUNNING", "PENDING", "ZONES", "NODES"]
+    if any(workload.namespace != "default" for workload in chosen):
+        head.insert(0, "NAMESPACE")
+    if not any(zone_of.values()):
+        head.remove("ZONES")
     rows: list[list[Cell]] = []
     for workload in chosen:
         nodes = places[workload.namespace, workload.workload]
@@ -51,33 +56,24 @@ def _write_workloads(page: Page, placement: Placement, every: bool) -> None:
         count = f"{workload.running}/{workload.wanted}"
         if workload.ready < workload.running:
             count += f" ({workload.running - workload.ready} not ready)"
-        running = Styled(count, "good" if workload.ready >= workload.wanted else "caution")
-        pending = Styled(str(workload.pending), "bad" if workload.pending else "plain")
-        rows.append(
-            [
-                workload.namespace,
-                workload.workload,
-                running,
-                pending,
-                _distribution(zones, "zone"),
-                _distribution(nodes, "node"),
-            ]
-        )
-    hidden = set()
-    if all(workload.namespace == "default" for workload in chosen):
-        hidden.add(head.index("NAMESPACE"))
-    if not any(zone_of.values()):
-        hidden.add(head.index("ZONES"))
+        cells: dict[str, Cell] = {
+            "NAMESPACE": workload.namespace,
+            "WORKLOAD": workload.workload,
+            "RUNNING": Styled(count, "good" if workload.ready >= workload.wanted else "caution"),
+            "PENDING": Styled(str(workload.pending), "bad" if workload.pending else "plain"),
+            "ZONES": _distribution(zones, "zone"),
+            "NODES": _distribution(nodes, "node"),
+        }
+        rows.append([cells[title] for title in head])
     if rows:
-        head = [title for n, title in enumerate(head) if n not in hidden]
-        page.table(([cell for n, cell in enumerate(row) if n not in hidden] for row in rows), head)
+        page.table(rows, head)
     if rest := len(placement.workloads) - len(chosen):
         page.line(Styled(f"{counted(rest, 'other workload')} not shown; --all lists them", "dim"))
 
 
-def _requested_fraction(nodes: Sequence[NodeState], resource: str) -> float:
-    whole = sum(node.allocatable[resource] for node in nodes)
-    return sum(node.requested[resource] for node in nodes) / whole if whole else 0
+def _fullness(node: NodeState) -> float:
+    """Return the larger of the requested fractions of a node's cpu and memory."""
+    return max(node.requested[name] / (node.allocatable[name] or math.inf) for name in ("cpu", "memory"))
 
 
 def _usage_cells(nodes: Sequence[NodeState], resources: list[str]) -> list[Cell]:
@@ -110,17 +106,9 @@ def _write_nodes(page: Page, nodes: list[NodeState], every: bool) -> None:
         ]
         page.table(rows[:_MAX_NODES], ["ZONE", "NODES", *titles])
         page.gap()
-        shown = sorted(
-            nodes, key=lambda node: -max(_requested_fraction([node], "cpu"), _requested_fraction([node], "memory"))
-        )[:_FULLEST]
-    page.table(
-        ([node.name, *_usage_cells([node], resources), some(node.taints, width=70)] for node in shown),
-        [
-            "NODE" if shown is nodes else "FULLEST NODES",
-            *titles,
-            "TAINTS" if any(node.taints for node in shown) else "",
-        ],
-    )
+        shown = sorted(nodes, key=_fullness, reverse=True)[:_FULLEST]
+    head = ["NODE" if shown is nodes else "FULLEST NODES", *titles, "TAINTS" if any(n.taints for n in shown) else ""]
+    page.table(([node.name, *_usage_cells([node], resources), some(node.taints, width=70)] for node in shown), head)
 
 
 def _fault_label(fault: Fault) -> str:
