@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import lru_cache
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -56,6 +57,8 @@ class _RawPod(Part, frozen=True, gc=False):
     status: _RawPodStatus | None = None
 
 
+_Decoded = TypeVar("_Decoded", bound=Part)
+
 _MAX_LABEL_SETS = 8192
 _NO_CONDITION = Condition()
 _NEW_POD_STATUS = PodStatus()
@@ -70,11 +73,9 @@ def _resized(spec: PodSpec, status: _RawPodStatus, *, infeasible: bool) -> Resiz
         if not report or not report.resources or report.resources.requests == asked == report.allocated_resources:
             continue
         counted = {} if infeasible else amounts(asked)
-        for resource, size in [
-            *amounts(report.resources.requests).items(),
-            *amounts(report.allocated_resources).items(),
-        ]:
-            counted[resource] = max(size, counted.get(resource, 0))
+        for reported in (report.resources.requests, report.allocated_resources):
+            for resource, size in amounts(reported).items():
+                counted[resource] = max(size, counted.get(resource, 0))
         if counted != amounts(asked):
             changed.append((container.name, tuple(counted.items())))
     return tuple(changed)
@@ -122,7 +123,7 @@ def _check_quantities(spec: PodSpec) -> None:
         amounts(spec.overhead)
 
 
-def _decode_as(raw: Raw, kind: type[Part]) -> tuple[Part, Raw]:
+def _decode_as(raw: Raw, kind: type[_Decoded]) -> tuple[_Decoded, Raw]:
     """Return the decoded object and the document to keep, which has no null where the type allows none."""
     try:
         return msgspec.json.decode(raw, type=kind), raw
@@ -132,10 +133,7 @@ def _decode_as(raw: Raw, kind: type[Part]) -> tuple[Part, Raw]:
         return msgspec.json.decode(raw, type=kind), raw
 
 
-class _RawTemplate(Part, frozen=True):
-    metadata: Metadata = Metadata()
-    spec: PodSpec = PodSpec()
-
+class _RawTemplate(workloads.TemplateFields, frozen=True):
     def __post_init__(self) -> None:
         _check_quantities(self.spec)
 
@@ -189,7 +187,6 @@ def _custom_type(document: Raw, api_version: str, kind: str) -> type[Object]:
         found, _ = _decode_as(document, _Custom)
     except msgspec.DecodeError:
         return Object
-    assert isinstance(found, _Custom)
     has_replicas = found.spec.replicas is not None or kind == "Rollout"  # a Rollout may leave them to an autoscaler
     if found.spec.workload_ref or (has_replicas and found.spec.template.spec.containers):
         return workloads.CustomWorkload
@@ -225,7 +222,6 @@ class Decoder:
 
     def _object(self, document: Raw, typed: type[Object], api_version: str, kind: str) -> Object:
         obj, document = _decode_as(document, typed)
-        assert isinstance(obj, Object)
         metadata = obj.metadata
         if typed is not Object and bool(metadata.namespace) != typed.NAMESPACED:
             metadata = msgspec.structs.replace(metadata, namespace="default" if typed.NAMESPACED else "")
@@ -236,7 +232,6 @@ class Decoder:
 
     def _pod(self, document: Raw) -> Pod:
         pod, document = _decode_as(document, _RawPod)
-        assert isinstance(pod, _RawPod)
         metadata, spec, node = pod.metadata, pod.spec, pod.spec.node_name
         force_setattr(metadata, "labels", self.shared_labels(metadata.labels))
         if not metadata.namespace:

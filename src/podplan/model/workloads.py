@@ -50,17 +50,17 @@ def _without_blanks(value: object) -> object:
     return [_without_blanks(item) for item in value] if isinstance(value, list) else value
 
 
-class _TemplateFields(Part, frozen=True):
+class TemplateFields(Part, frozen=True):
     """The typed fields of a pod template."""
 
     metadata: Metadata = Metadata()
     spec: PodSpec = PodSpec()
 
 
-def _decode_template(template: object) -> _TemplateFields:
+def _decode_template(template: object) -> TemplateFields:
     """Decode a pod template. Raise InputError if it is malformed."""
     try:
-        return msgspec.convert(template, _TemplateFields)
+        return msgspec.convert(template, TemplateFields)
     except msgspec.ValidationError as error:
         raise InputError(f"a workload's pod template cannot be read: {error}") from None
 
