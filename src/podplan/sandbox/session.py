@@ -60,10 +60,12 @@ class Session:
         finally:
             self.catch_up()
 
-    async def changed(self, since_version: int) -> None:
-        """Wait until `plane.version` is past this one."""
-        while self.plane.version <= since_version:
-            await self._published.wait()
+    async def changed(self, since_version: int, timeout: float | None) -> None:
+        """Wait until `plane.version` is past this one, or for `timeout` seconds."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while self.plane.version <= since_version:
+                    await self._published.wait()
 
     async def keep_time(self) -> None:
         """Fire timers between requests, so that watchers see their effects on time. Run until cancelled."""
@@ -72,9 +74,7 @@ class Session:
             due, delay = self.plane.workqueue.next_due(), None
             if due and self.speed:
                 delay = max((due - self.plane.now).total_seconds() / self.speed, 0.02)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(delay):
-                    await self.changed(self.plane.version)
+            await self.changed(self.plane.version, delay)
 
     def _publish(self) -> None:
         """Hand the plane's new changes and events to the watch cache and the subscribers, until none is left."""

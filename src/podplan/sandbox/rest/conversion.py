@@ -19,17 +19,10 @@ _EVENTS_V1_FIELDS = {
     "lastTimestamp": "deprecatedLastTimestamp",
     "reportingComponent": "reportingController",
 }
-_CORE_EVENT_FIELDS = {newer: core for core, newer in _EVENTS_V1_FIELDS.items()}
-
-
-def _event_as_events_v1(document: Json) -> Json:
-    renamed = {_EVENTS_V1_FIELDS.get(key, key): value for key, value in document.items()}
-    return renamed | {"apiVersion": _EVENTS_V1}
-
-
-def _event_as_core(document: Json) -> Json:
-    renamed = {_CORE_EVENT_FIELDS.get(key, key): value for key, value in document.items()}
-    return renamed | {"apiVersion": "v1"}
+_RENAMED_FIELDS = {
+    ("v1", _EVENTS_V1): _EVENTS_V1_FIELDS,
+    (_EVENTS_V1, "v1"): {newer: core for core, newer in _EVENTS_V1_FIELDS.items()},
+}
 
 
 def stored_kind(resource: Resource) -> str:
@@ -72,10 +65,8 @@ def _autoscaler_as_v2(document: Json) -> Json:
 def convert(document: Json, api_version: str) -> Json:
     """Return the document in this version. For a custom resource only `apiVersion` changes, as with no webhook."""
     versions = document["apiVersion"], api_version
-    if versions == ("v1", _EVENTS_V1):
-        return _event_as_events_v1(document)
-    if versions == (_EVENTS_V1, "v1"):
-        return _event_as_core(document)
+    if renamed := _RENAMED_FIELDS.get(versions):
+        document = {renamed.get(key, key): value for key, value in document.items()}
     with suppress(ValueError, TypeError, AttributeError):  # admission reports a malformed autoscaler
         if versions == ("autoscaling/v2", "autoscaling/v1"):
             document = _autoscaler_as_v1(document)

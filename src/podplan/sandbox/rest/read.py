@@ -98,11 +98,8 @@ class Paginator:
         version, now = requested_version(request), request.plane.version
         if request.choice("resourceVersionMatch", "Exact", "NotOlderThan") == "Exact" and version != now:
             raise ApiError(410, "Expired", f"too old resource version: {version} ({now})")
-        return (
-            secrets.token_hex(8),
-            0,
-            _PagedList((request.kind, request.namespace), now, ObjectSelection(request).objects()),
-        )
+        listed = _PagedList((request.kind, request.namespace), now, ObjectSelection(request).objects())
+        return secrets.token_hex(8), 0, listed
 
     def _resume(self, request: ResourceRequest, token: str) -> tuple[str, int, _PagedList]:
         handle, _, start = token.partition("-")

@@ -1,5 +1,6 @@
 """Access and token reviews, which are answered and not stored. The sandbox has one user, who may do anything."""
 
+from podplan.admission.refusals import bad_request
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError
 from podplan.sandbox.rest.request import ResourceRequest
@@ -19,7 +20,7 @@ _ANSWERS: dict[str, Json] = {
 
 def no_other_users() -> ApiError:
     """Return the error for a request about another user. RBAC is not applied, so any answer would be a guess."""
-    return ApiError(400, "BadRequest", "the podplan sandbox has no other users: it stores RBAC rules, and applies none")
+    return bad_request("the podplan sandbox has no other users: it stores RBAC rules, and applies none")
 
 
 def answer(request: ResourceRequest) -> Json:

@@ -46,11 +46,10 @@ def get_scale(request: ResourceRequest) -> Json:
 def set_scale(request: ResourceRequest, *, patch: bool) -> Json:
     """Serve a PUT or a PATCH of `scale`, as an update of the object's replica count."""
     old = request.get()
-    scale = (
-        write.patched(request, _scale_of(request, old))
-        if patch
-        else request.document("io.k8s.api.autoscaling.v1.Scale")
-    )
+    if patch:
+        scale = write.patched(request, _scale_of(request, old))
+    else:
+        scale = request.document("io.k8s.api.autoscaling.v1.Scale")
     replicas, faults = at(scale, ".spec.replicas", 0), refusals.FieldErrors()
     if type(replicas) is not int:
         raise mistyped("spec.replicas", "a whole number")
@@ -62,9 +61,8 @@ def set_scale(request: ResourceRequest, *, patch: bool) -> Json:
     for parent in reversed(parents):
         change = {parent: change}
     named = {key: scale["metadata"].get(key) for key in ("name", "uid", "resourceVersion")}
-    return _scale_of(
-        request, write.update(request, old, merge_patch(request.present(old), change | {"metadata": named}))
-    )
+    document = merge_patch(request.present(old), change | {"metadata": named})
+    return _scale_of(request, write.update(request, old, document))
 
 
 def bind(request: ResourceRequest) -> Json:

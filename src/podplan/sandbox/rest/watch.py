@@ -94,9 +94,7 @@ class WatchResponse(Response):
                     next_bookmark = clock() + BOOKMARK_SECONDS
                 if clock() >= end:
                     break
-                with suppress(TimeoutError):
-                    async with asyncio.timeout_at(min(next_bookmark, end)):
-                        await self._session.changed(self._version)
+                await self._session.changed(self._version, min(next_bookmark, end) - clock())
         except ApiError as error:
             await send_events([("ERROR", failure_status(error))])
         await send_in_time({"type": "http.response.body"})
@@ -115,8 +113,6 @@ class WatchResponse(Response):
         request = self._request
         if request.flag("allowWatchBookmarks"):
             form = read.accepted_form(request)
-            kind, api_version = (
-                (form, "meta.k8s.io/v1") if form else (request.resource.kind, request.resource.api_version)
-            )
+            api_version = "meta.k8s.io/v1" if form else request.resource.api_version
             metadata = metadata | {"resourceVersion": str(self._version)}
-            yield "BOOKMARK", {"kind": kind, "apiVersion": api_version, "metadata": metadata}
+            yield "BOOKMARK", {"kind": form or request.resource.kind, "apiVersion": api_version, "metadata": metadata}

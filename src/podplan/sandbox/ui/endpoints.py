@@ -4,7 +4,6 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -87,9 +86,7 @@ def routes(session: Session) -> list[BaseRoute]:
         except msgspec.ValidationError as error:
             return _json({"message": str(error)}, 400)
         if cursor == feed.cursor and "wait" in request.query_params:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_POLL_SECONDS):
-                    await session.changed(cursor.version)
+            await session.changed(cursor.version, _POLL_SECONDS)
         session.catch_up()
         return _json(feed.update(cursor))
 
