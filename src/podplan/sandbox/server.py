@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import logging
 import os
 import secrets
 import socket
@@ -18,7 +19,7 @@ from starlette.types import ASGIApp
 
 from podplan.analysis import change
 from podplan.cluster.plane import ControlPlane
-from podplan.model.errors import InputError
+from podplan.model.errors import InputError, PluginError
 from podplan.readers.manifests import Manifest
 from podplan.sandbox import kubeconfig
 from podplan.sandbox.app import api_app, page_app
@@ -114,9 +115,10 @@ class Server:
         authority.issue_cert(kubeconfig.HOST, "localhost").configure_cert(tls)
         api_token, page_token = kubeconfig.TOKEN_PREFIX + secrets.token_hex(16), secrets.token_hex(16)
         self._session = session
+        self._plugin_error: PluginError | None = None
         self._config = Kubeconfig(listener.getsockname()[1], api_token, authority.cert_pem.bytes())
-        self._api, self._api_listener = _Uvicorn(api_app(session, api_token), tls), listener
-        self._page, self._page_listener = _Uvicorn(page_app(session, page_token)), listen(0)
+        self._api, self._api_listener = _Uvicorn(api_app(session, api_token, self._fail), tls), listener
+        self._page, self._page_listener = _Uvicorn(page_app(session, page_token, self._fail)), listen(0)
         self.page_url = f"http://{kubeconfig.HOST}:{self._page_listener.getsockname()[1]}/ui/{page_token}/"
 
     @contextmanager
@@ -130,15 +132,30 @@ class Server:
                 kubeconfig.remove(path, self._config)
 
     def run(self) -> None:
-        """Answer requests and run the cluster's clock, until `stop` is called."""
+        """Answer requests and run the cluster's clock, until `stop` is called or a plugin raises PluginError."""
         asyncio.run(self._serve())
+        if self._plugin_error:
+            raise self._plugin_error
 
     def stop(self) -> None:
         """Make `run` return. Any thread or signal handler may call this."""
         self._api.should_exit = self._page.should_exit = True
 
+    def _fail(self, error: PluginError) -> None:
+        """Stop, since no placement can be trusted without the plugin. `run` raises the first such error."""
+        self._plugin_error = self._plugin_error or error
+        self.stop()
+
+    async def _keep_time(self) -> None:
+        try:
+            await self._session.keep_time()
+        except PluginError as error:
+            self._fail(error)
+        except Exception:
+            logging.getLogger("podplan").exception("a fault in podplan: timers now fire only at requests")
+
     async def _serve(self) -> None:
-        timers = asyncio.create_task(self._session.keep_time())
+        timers = asyncio.create_task(self._keep_time())
         await asyncio.gather(self._api.serve([self._api_listener]), self._page.serve([self._page_listener]))
         timers.cancel()
 
