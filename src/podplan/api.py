@@ -23,6 +23,7 @@ from podplan.readers.manifests import read_manifests
 from podplan.readers.sources import Source, Text
 from podplan.simulator import clock
 from podplan.simulator.load.loader import Settings, open_cluster
+from podplan.simulator.phases import start_cluster
 from podplan.steps import runner
 from podplan.steps.runner import StepResult
 
@@ -86,7 +87,7 @@ class Cluster:
         settings = Settings(seed, kube_version, assumptions, plugins=extensions.plugins)
         self._rules: Sequence[Rule] = extensions.rules
         self._plane = open_cluster([_source(dump) for dump in dumps], settings)
-        change.bring_up(self._plane)
+        start_cluster(self._plane)
 
     @classmethod
     def load(cls, *dumps: Input, **options: Any) -> Self:
@@ -102,7 +103,7 @@ class Cluster:
     def apply(self, *manifests: Input, namespace: str | None = None) -> Self:
         """Applies manifests, as `-f` does. If one is bad it raises InputError, and none is applied."""
         plane = self._plane.fork()
-        change.begin(plane, read_manifests([_source(given) for given in manifests], plane.warnings), namespace)
+        change.apply(plane, read_manifests([_source(given) for given in manifests], plane.warnings), namespace)
         clock.settle(plane)
         self._plane = plane
         return self

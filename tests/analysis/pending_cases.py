@@ -7,6 +7,7 @@ from podplan.cluster.rendering import render
 from podplan.readers.manifests import read_manifests
 from podplan.simulator import clock
 from podplan.simulator.load.loader import Settings, open_cluster
+from podplan.simulator.phases import start_cluster
 from podplan.steps import runner
 from tests.manifests import listing
 from tests.reference.control_plane import read_objects
@@ -27,10 +28,10 @@ def run(plane, lines):
 def cluster_of(*objects, seed=0):
     """The nodes are the cluster, and the rest arrive one at a time."""
     plane = open_cluster([listing(*(obj for obj in objects if obj["kind"] == "Node"))], Settings(seed))
-    change.bring_up(plane)
+    start_cluster(plane)
     for obj in objects:
         if obj["kind"] != "Node":
-            change.begin(plane, read_manifests([obj], plane.warnings), None)
+            change.apply(plane, read_manifests([obj], plane.warnings), None)
             clock.settle(plane)
     return plane
 

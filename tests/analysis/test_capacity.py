@@ -89,7 +89,7 @@ def test_a_spread_needs_nodes_in_every_zone():
 
 
 def test_the_count_says_when_it_stopped_short(monkeypatch):
-    monkeypatch.setattr("podplan.analysis.capacity.MOST_REPLICAS", 20)
+    monkeypatch.setattr("podplan.analysis.capacity.MAX_COUNTED", 20)
     found = two_nodes().apply(workload("web")).capacity("web")
     assert (found.fits, found.exact) == (20, False)
 

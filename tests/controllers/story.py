@@ -14,6 +14,7 @@ from podplan.model.view import Assumptions
 from podplan.readers.manifests import read_manifests
 from podplan.simulator import clock
 from podplan.simulator.load.loader import Settings, open_cluster
+from podplan.simulator.phases import start_cluster
 from podplan.steps import runner
 
 NOWHERE = """-p '{"spec":{"template":{"spec":{"nodeSelector":{"pool":"none"}}}}}'"""
@@ -22,12 +23,12 @@ NOWHERE = """-p '{"spec":{"template":{"spec":{"nodeSelector":{"pool":"none"}}}}}
 class Story:
     def __init__(self, dump, *manifests, seed=0, version=None, **assumptions):
         self.plane = open_cluster(dump, Settings(seed, version, Assumptions(**assumptions)))
-        change.bring_up(self.plane)
+        start_cluster(self.plane)
         if manifests:
             self.apply(*manifests)
 
     def apply(self, *manifests):
-        change.begin(self.plane, read_manifests(manifests, self.plane.warnings), None)
+        change.apply(self.plane, read_manifests(manifests, self.plane.warnings), None)
         clock.settle(self.plane)
         return self
 

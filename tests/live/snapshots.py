@@ -1,6 +1,5 @@
 """A small running cluster with secrets in it."""
 
-from podplan.analysis import change
 from podplan.cluster.rendering import render
 from podplan.live.client import kinds
 from podplan.model.warnings import Warnings
@@ -9,6 +8,7 @@ from podplan.sandbox import saving
 from podplan.simulator import clock
 from podplan.simulator.apply import apply_manifests
 from podplan.simulator.load import loader
+from podplan.simulator.phases import start_cluster
 from tests.manifests import node
 
 PLURALS = {kind.kind: kind.plural for kind in kinds.BUILT_IN}
@@ -29,7 +29,7 @@ def web(password="hunter2", kind="Deployment", **pod_spec):
 def running(*manifests):
     """Return the objects of a one-node cluster to which these manifests have been applied."""
     plane = loader.open_cluster([node("a")], loader.Settings())
-    change.bring_up(plane)
+    start_cluster(plane)
     apply_manifests(plane, read_manifests(list(manifests), Warnings()), None)
     clock.settle(plane)
     return [render(plane, obj) for obj in plane.store.all_objects()]
@@ -38,6 +38,6 @@ def running(*manifests):
 def save(source, target):
     """Load a dump as `serve` does, and save it again."""
     plane = loader.open_cluster([str(source)], loader.Settings())
-    change.bring_up(plane)
+    start_cluster(plane)
     target.write_bytes(b"".join(saving.lines_of(plane)))
     return target

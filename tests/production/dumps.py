@@ -8,6 +8,7 @@ from podplan.model.view import Assumptions
 from podplan.readers.manifests import read_manifests
 from podplan.simulator import clock
 from podplan.simulator.load.loader import Settings, open_cluster
+from podplan.simulator.phases import start_cluster
 from podplan.steps import runner
 from tests.manifests import ZONE, listing, node, pod, workload
 
@@ -50,12 +51,12 @@ def running(name, nodes, *, admit=lambda spec: None, ready_after=0, parent=None,
 def play(dump, *actions, **assumptions):
     """Loads a dump, applies each object and runs each step, and lets time run out."""
     plane = open_cluster([listing(*dump)], Settings(assumptions=Assumptions(**assumptions)))
-    change.bring_up(plane)
+    start_cluster(plane)
     for action in actions:
         if isinstance(action, str):
             assert runner.run(plane, runner.parse(action)).ok, action
         else:
-            change.begin(plane, read_manifests([action], plane.warnings), None)
+            change.apply(plane, read_manifests([action], plane.warnings), None)
     clock.run_until(plane, None)
     return plane
 

@@ -191,7 +191,7 @@ def test_an_autoscalers_minimum_is_held_to_the_limit_on_replicas():
 def test_a_rollout_that_podplan_began_goes_on_after_a_reload():
     first, second = (workload("shop", 3, cpu=cpu) | ROLLOUT for cpu in ("100m", "200m"))
     plane = play(NODES, first, startup_seconds=10)
-    change.begin(plane, read_manifests([second], plane.warnings), None)
+    change.apply(plane, read_manifests([second], plane.warnings), None)
     clock.run_until(plane, plane.after(15))
     assert set(cpus(plane, "shop")) == {100, 200}
     saved = [render(plane, obj) for obj in plane.store.all_objects()]

@@ -5,7 +5,6 @@ from datetime import timedelta
 
 import pytest
 
-from podplan.analysis import change
 from podplan.cluster.inventory import Inventory
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
@@ -14,6 +13,7 @@ from podplan.sandbox import saving
 from podplan.sandbox.session import Session
 from podplan.simulator import clock
 from podplan.simulator.load import loader
+from podplan.simulator.phases import start_cluster
 from tests.live.snapshots import running, web
 from tests.manifests import node, pod
 
@@ -25,7 +25,7 @@ CREATE = "create deployment web --image=app:1 --replicas=4"
 
 def start(objects, **settings):
     plane = loader.open_cluster([{"apiVersion": "v1", "kind": "List", "items": objects}], loader.Settings(**settings))
-    change.bring_up(plane)
+    start_cluster(plane)
     return plane
 
 

@@ -4,11 +4,11 @@ import shlex
 import pytest
 
 from podplan import Cluster
-from podplan.analysis.change import bring_up
 from podplan.cluster.choices import ChoiceNeeded
 from podplan.cluster.rendering import render
 from podplan.model.view import Assumptions
 from podplan.simulator.load.loader import Settings, open_cluster
+from podplan.simulator.phases import start_cluster
 from podplan.steps import runner
 from podplan.steps.drain import drain
 from tests.reference.control_plane import RefCluster, read_objects
@@ -89,7 +89,7 @@ def test_verbs_say_what_kubectl_says():
 
 def plane_after(*lines, **assumed):
     plane = open_cluster([], Settings(assumptions=Assumptions(**assumed)))
-    bring_up(plane)
+    start_cluster(plane)
     for line in lines:
         assert runner.run(plane, runner.parse(line)).ok
     return plane

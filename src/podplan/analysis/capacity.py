@@ -14,7 +14,7 @@ from podplan.analysis.fixes.causes import cause_of
 from podplan.analysis.fixes.node_copies import Addition, nodes_needed
 from podplan.analysis.fixes.target import placed_and_wanted, target_of
 from podplan.analysis.fixes.trial import scale_up_for, wait_for
-from podplan.analysis.forecast import MOST_NODES, can_grow, new_nodes_under
+from podplan.analysis.forecast import MAX_FORECAST_NODES, can_grow, new_nodes_under
 from podplan.analysis.place import active_pods
 from podplan.analysis.rejections import NodeSet, node_sets
 from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster, warnings_of
@@ -34,7 +34,7 @@ from podplan.model.pods import Pod
 from podplan.model.workloads import CronJob, DaemonSet, Job, Scalable, Template, Workload
 from podplan.scheduler.cache.node_arrays import allocatable
 
-MOST_REPLICAS = 10_000
+MAX_COUNTED = 10_000
 """Each replica is really placed, so the count stops here."""
 
 _COPY = "podplan.dev/copy-of"
@@ -126,20 +126,20 @@ def _room_for_more(plane: ControlPlane, pod: Pod) -> int:
     scheduler = plane.scheduler
     asked = scheduler.shape(pod).requests | {"pods": 1}
     each = [(allocatable(scheduler.nodes, name) - scheduler.scope.used(name)) // size for name, size in asked.items()]
-    return int(np.minimum.reduce(each).clip(0, MOST_REPLICAS).sum())
+    return int(np.minimum.reduce(each).clip(0, MAX_COUNTED).sum())
 
 
 def _fill(plane: ControlPlane, ref: Ref) -> bool:
-    """Scale up until a pod stays Pending. Return False if `MOST_REPLICAS` is reached first."""
+    """Scale up until a pod stays Pending. Return False if `MAX_COUNTED` is reached first."""
     workload = plane.store.find(*ref)
     assert workload is not None
     placed, replicas = placed_and_wanted(plane, workload)
     while placed >= replicas:
-        if replicas >= MOST_REPLICAS:
+        if replicas >= MAX_COUNTED:
             return False
         pods = _placed(plane, ref)
         step = min(3 * replicas, _room_for_more(plane, pods[-1])) if pods else 0
-        replicas = min(replicas + step + 1, MOST_REPLICAS)
+        replicas = min(replicas + step + 1, MAX_COUNTED)
         _scale(plane, ref, replicas)
         placed = len(_placed(plane, ref))
     return True
@@ -172,7 +172,7 @@ def _describe_scale_up(plane: ControlPlane, ref: Ref, replicas: int, existing: i
     """Say what the autoscaler would do for so many replicas, of which the `existing` ones do not belong to `ref`."""
     fork = plane.fork()
     _scale(fork, ref, replicas - existing)
-    cut_short = scale_up_for(fork, ref) == MOST_NODES
+    cut_short = scale_up_for(fork, ref) == MAX_FORECAST_NODES
     pods = _placed(fork, ref)
     nodes, running = new_nodes_under(fork, pods, ADDED_NODES(plane)), len(pods) + existing
     if not nodes:
@@ -185,8 +185,8 @@ def _describe_scale_up(plane: ControlPlane, ref: Ref, replicas: int, existing: i
 
 def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = None) -> WorkloadCapacity:
     """Count the replicas that fit beside the other workloads. The plane must be settled, and is not changed."""
-    if replicas is not None and not 0 < replicas <= MOST_REPLICAS:
-        raise InputError(f"replicas must be from 1 to {MOST_REPLICAS:,}")
+    if replicas is not None and not 0 < replicas <= MAX_COUNTED:
+        raise InputError(f"replicas must be from 1 to {MAX_COUNTED:,}")
     plane, own = without_preemption(plane), ref_of(workload)
     present = _placed(plane, own)
     daemon = isinstance(workload, DaemonSet)
@@ -212,7 +212,7 @@ def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = No
         running=len(present),
         fits=len(pods),
         exact=exact,
-        limit=_limit(full, scaled, blockers) if exact else f"podplan counts no further than {MOST_REPLICAS:,}",
+        limit=_limit(full, scaled, blockers) if exact else f"podplan counts no further than {MAX_COUNTED:,}",
         message=message_of(blockers.pod) if blockers else None,
         nodes={name: nodes[name] for name in sorted(nodes)},
         zones={name: zones[name] for name in sorted(zones)},

@@ -1,4 +1,4 @@
-"""What is wrong in a cluster, and whether a change brought it, found it or cured it."""
+"""Finds the workloads whose pods do not run, and tells whether a change caused or cured that."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
@@ -14,17 +14,23 @@ from podplan.controllers.workloads.pod_control import FAILED_CREATES
 from podplan.model.pods import Pod
 
 FaultKind = Literal["pending", "failed", "refused", "loop"]
+"""Pods are Pending, have Failed, are refused by admission, or are evicted and replaced without end."""
 
 
-class Trouble(NamedTuple):
+class AffectedPods(NamedTuple):
+    """The number of a workload's pods that have one kind of fault, and their distinct messages."""
+
     pods: int
     messages: tuple[str, ...]
 
 
-Troubles = Mapping[tuple[Ref, FaultKind], Trouble]
+ObservedFaults = Mapping[tuple[Ref, FaultKind], AffectedPods]
+"""A cluster's faults at one instant, by workload and kind."""
 
 
 class Fault(Struct, frozen=True):
+    """One way in which a workload's pods do not run, and whether that was so before the change."""
+
     namespace: str
     workload: str
     kind: FaultKind
@@ -34,17 +40,19 @@ class Fault(Struct, frozen=True):
 
 
 def message_of(pod: Pod) -> str | None:
-    """Why a pod waits or has failed."""
+    """Return the message that says why a pod is unscheduled or has failed."""
     text = pod.status.failure_message if pod.node else pod.status.waiting_message
     return plain_message(text) if text else None
 
 
-def _top(plane: ControlPlane, ref: Ref) -> Ref:
+def top_owner(plane: ControlPlane, ref: Ref) -> Ref:
+    """Return the workload that an object belongs to. An object that is gone stands for itself."""
     obj = plane.store.find(*ref)
     return workload_of(plane.store, obj) if obj else ref
 
 
-def troubles(plane: ControlPlane) -> Troubles:
+def observe_faults(plane: ControlPlane) -> ObservedFaults:
+    """Return the faults that the cluster has now."""
     found: dict[tuple[Ref, FaultKind], list[str | None]] = {}
     for pod in plane.store.all(Pod):
         phase = pod.status.phase
@@ -52,19 +60,20 @@ def troubles(plane: ControlPlane) -> Troubles:
             kind: FaultKind = "pending" if phase == "Pending" else "failed"
             found.setdefault((workload_of(plane.store, pod), kind), []).append(message_of(pod))
     for ref, refusal in FAILED_CREATES(plane).items():
-        found[_top(plane, ref), "refused"] = [refusal.message]
+        found[top_owner(plane, ref), "refused"] = [refusal.message]
     for loop in hot_loops.endless(plane):
-        found[_top(plane, loop.owner), "loop"] = [f"its pods are placed and lost again for ever: {loop.cause}"]
-    return {key: Trouble(len(said), tuple(filter(None, dict.fromkeys(said)))) for key, said in found.items()}
+        found[top_owner(plane, loop.owner), "loop"] = [f"its pods are placed and lost again for ever: {loop.cause}"]
+    return {key: AffectedPods(len(texts), tuple(filter(None, dict.fromkeys(texts)))) for key, texts in found.items()}
 
 
-def compare(before: Troubles | None, after: Troubles) -> list[Fault]:
-    """With nothing before, every fault is new."""
+def faults_since(before: ObservedFaults | None, plane: ControlPlane) -> list[Fault]:
+    """Return the cluster's faults, and then those that were cured. A fault is new if it has more pods than before."""
+    before, after = before or {}, observe_faults(plane)
     faults = []
-    for (ref, kind), trouble in after.items():
-        known = before is not None and trouble.pods <= before.get((ref, kind), Trouble(0, ())).pods
-        faults.append(Fault(ref.namespace, str(ref), kind, *trouble, "already there" if known else "new"))
-    for (ref, kind), trouble in (before or {}).items():
+    for (ref, kind), affected in after.items():
+        is_old = (ref, kind) in before and affected.pods <= before[ref, kind].pods
+        faults.append(Fault(ref.namespace, str(ref), kind, *affected, "already there" if is_old else "new"))
+    for (ref, kind), affected in before.items():
         if (ref, kind) not in after:
-            faults.append(Fault(ref.namespace, str(ref), kind, *trouble, "cured"))
+            faults.append(Fault(ref.namespace, str(ref), kind, *affected, "cured"))
     return faults

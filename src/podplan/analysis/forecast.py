@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from podplan.analysis.faults import Fault, troubles
+from podplan.analysis.faults import Fault, observe_faults
 from podplan.autoscaling import controller
 from podplan.autoscaling.pools import pools_of
 from podplan.cluster.owners import pods_by_workload
@@ -14,7 +14,7 @@ from podplan.model.words import counted
 from podplan.model.workloads import DaemonSet
 from podplan.simulator import clock
 
-MOST_NODES = 50
+MAX_FORECAST_NODES = 50
 """Each is really added, so a forecast stops here."""
 
 
@@ -29,7 +29,7 @@ def can_grow(plane: ControlPlane) -> bool:
     return any(pool.grows for pool in pools_of(plane))
 
 
-def scale_up_now(plane: ControlPlane, most: int = MOST_NODES) -> int:
+def scale_up_now(plane: ControlPlane, most: int = MAX_FORECAST_NODES) -> int:
     """Adds now the nodes that the autoscaler would add in time, and says how many."""
     for added in range(most):
         stuck = [pod for pod in controller.unschedulable_pods(plane) if not len(plane.scheduler.best_nodes(pod))]
@@ -54,8 +54,8 @@ def forecasts(plane: ControlPlane, faults: Sequence[Fault]) -> dict[tuple[str, s
     if not waiting or not can_grow(plane):
         return {}
     grown = plane.fork()
-    cut_short = scale_up_now(grown) == MOST_NODES
-    after, found = troubles(grown), {}
+    cut_short = scale_up_now(grown) == MAX_FORECAST_NODES
+    after, found = observe_faults(grown), {}
     for ref, pods in pods_by_workload(grown.store).items():
         whose = ref.namespace, str(ref)
         if whose in waiting and ref.kind != DaemonSet.KIND:

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from podplan.analysis.change import ApplyResult
-from podplan.analysis.faults import Fault, compare, message_of, troubles
+from podplan.analysis.faults import Fault, faults_since, message_of
 from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster, warnings_of
 from podplan.cluster.owners import pods_by_workload, pods_under
 from podplan.cluster.plane import ControlPlane
@@ -67,7 +67,7 @@ class Placement(Struct, frozen=True):
     warnings: list[WarningSummary]
 
     @property
-    def well(self) -> bool:
+    def ok(self) -> bool:
         return all(fault.status != "new" for fault in self.faults)
 
 
@@ -148,7 +148,7 @@ def placement_of(plane: ControlPlane, change: ApplyResult) -> Placement:
             changed = changed or state.new
         wanted = wanted_of(plane.store.find(*ref), running + pending)
         workloads.append(WorkloadState(ref.namespace, str(ref), wanted, running, ready, pending, changed))
-    faults = compare(change.before, troubles(plane))
+    faults = faults_since(change.before, plane)
     return Placement(
         summarize_cluster(plane), pods, node_states(plane), workloads, refusals_in(faults), faults, warnings_of(plane)
     )

@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from podplan.analysis import aftermath, change
 from podplan.analysis.aftermath import Availability, Lost, Moved, WorkloadKey
-from podplan.analysis.faults import troubles
+from podplan.analysis.faults import observe_faults
 from podplan.analysis.place import NodeState, Placement, PodState, node_states, placement_of, pod_states
 from podplan.analysis.pools import hindrances
 from podplan.analysis.spreads import skew_of
@@ -21,6 +21,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import timestamp
 from podplan.readers.manifests import Manifest
 from podplan.simulator import clock
+from podplan.simulator.phases import start_cluster
 from podplan.steps import runner
 from podplan.steps.runner import Step, StepResult
 
@@ -89,9 +90,9 @@ class WhatIf(Placement, frozen=True):
     runs: Runs | None = None
 
     @property
-    def well(self) -> bool:
+    def ok(self) -> bool:
         fails_with_a_seed = self.runs is not None and bool(self.runs.failing_seeds)
-        return super().well and all(step.ok for step in self.steps) and not fails_with_a_seed
+        return super().ok and all(step.ok for step in self.steps) and not fails_with_a_seed
 
 
 class _Recorder:
@@ -127,7 +128,7 @@ def what_if(plane: ControlPlane, plan: Scenario) -> WhatIf:
     changes_something = bool(plan.manifests or any(step.action for step in plan.steps))
     # With nothing else to do, the ties are those of the dump's own waiting pods.
     plane.chooser.script = () if changes_something else tuple(plan.choices)
-    change.bring_up(plane)
+    start_cluster(plane)
     plane.log, plane.events = [], []
     earlier = plane.fork()
     since = plane.after(1 if changes_something else 0)
@@ -135,10 +136,10 @@ def what_if(plane: ControlPlane, plan: Scenario) -> WhatIf:
     if changes_something:
         plane.chooser.script = tuple(plan.choices)
     if plan.manifests:
-        applied = change.begin(plane, plan.manifests, plan.namespace)
+        applied = change.apply(plane, plan.manifests, plan.namespace)
         clock.settle(plane)
     else:
-        applied = change.ApplyResult(troubles(plane), {}) if changes_something else change.NO_CHANGE
+        applied = change.ApplyResult(observe_faults(plane), {}) if changes_something else change.NO_CHANGE
     results = [recorder.run(step) for step in plan.steps]
     clock.run_until(plane, None if plan.afterwards is None else plane.after(plan.afterwards))
     recorder.catch_up()
@@ -244,7 +245,7 @@ def what_if_over_seeds(plane: ControlPlane, plan: Scenario, seeds: Sequence[int]
         fork.chooser = Chooser(seed)
         result = what_if(fork, plan)
         first, seen[seed] = first or result, _outcomes(result)
-        if not result.well:
+        if not result.ok:
             failing.append(seed)
     chances = []
     for subject in dict.fromkeys(subject for outcomes in seen.values() for subject in outcomes):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from podplan.analysis import targets
 from podplan.analysis.change import ApplyResult
-from podplan.analysis.faults import compare, message_of, troubles
+from podplan.analysis.faults import faults_since, message_of
 from podplan.analysis.fixes import Advice, Attempt, Fix, FixKind
 from podplan.analysis.fixes.budget import cause_for, fixes_within_budget
 from podplan.analysis.place import Refused, active_pods, refusals_in
@@ -92,7 +92,7 @@ class Why(Struct, frozen=True):
     cases: list[Case]
     refused: list[Refused]
     warnings: list[WarningSummary]
-    well: bool
+    ok: bool
 
     def each_pod(self) -> list[Explanation]:
         return [replace(case.explanation, name=name) for case in self.cases for name in case.pods]
@@ -259,7 +259,7 @@ def why(
     refused_pod = _refused_pod(plane, change, name) if name else None
     target = targets.find(plane, name, namespace) if name and not refused_pod else None
     pods = [] if refused_pod else _asked_about(plane, target)
-    faults = compare(change.before, troubles(plane))
+    faults = faults_since(change.before, plane)
     if top := workload_of(plane.store, target) if target else refused_pod:
         faults = [fault for fault in faults if (fault.namespace, fault.workload) == (top.namespace, str(top))]
         faults = [] if isinstance(target, Pod) and target.state == "Running" else faults
@@ -278,5 +278,5 @@ def why(
     cases = _advised(plane, cases, fixes=fixes, started=started, named=bool(name))
     shown = {(case.explanation.namespace, case.explanation.workload) for case in cases}
     refused = refusals_in(faults)
-    well = not new & (shown | {(refusal.namespace, refusal.workload) for refusal in refused})
-    return Why(summarize_cluster(plane), cases, refused, warnings_of(plane), well)
+    ok = not new & (shown | {(refusal.namespace, refusal.workload) for refusal in refused})
+    return Why(summarize_cluster(plane), cases, refused, warnings_of(plane), ok)

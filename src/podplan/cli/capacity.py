@@ -5,7 +5,7 @@ import sys
 import click
 
 from podplan.analysis import change
-from podplan.analysis.capacity import MOST_REPLICAS, capacity, without_preemption
+from podplan.analysis.capacity import MAX_COUNTED, capacity, without_preemption
 from podplan.cli import output
 from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
 from podplan.report.text.capacity import write_capacity
@@ -17,7 +17,7 @@ from podplan.report.text.capacity import write_capacity
 @with_output()
 @with_all
 @click.option(
-    "--replicas", type=click.IntRange(1, MOST_REPLICAS), metavar="N", help="Say which nodes to add so that N run."
+    "--replicas", type=click.IntRange(1, MAX_COUNTED), metavar="N", help="Say which nodes to add so that N run."
 )
 def command(inputs: Inputs, name: str | None, form: str, every: bool, replicas: int | None) -> None:
     """Say how many replicas fit, and what stops the next.
@@ -32,7 +32,7 @@ def command(inputs: Inputs, name: str | None, form: str, every: bool, replicas: 
     """
     inputs.require_some()
     plane = without_preemption(inputs.open(AT_AN_INSTANT))
-    made = change.make(plane, inputs.manifests(plane), inputs.namespace)
+    made = change.start_and_apply(plane, inputs.manifests(plane), inputs.namespace)
     answer = capacity(plane, made, name, inputs.namespace, replicas)
     output.warn(answer.warnings)
     if form == "json":

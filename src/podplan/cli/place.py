@@ -41,7 +41,7 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
     inputs.require_some()
     with gc_paused():
         plane = inputs.open(AT_AN_INSTANT)
-        made = change.make(plane, inputs.manifests(plane), inputs.namespace)
+        made = change.start_and_apply(plane, inputs.manifests(plane), inputs.namespace)
         placement = placement_of(plane, made)
         _keep_to_the_end(made, placement)
     output.warn(placement.warnings)
@@ -54,4 +54,4 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
     else:
         with output.page() as page:
             write_placement(page, placement, every=every, outlook=forecasts(plane, placement.faults))
-    sys.exit(0 if placement.well else 1)
+    sys.exit(0 if placement.ok else 1)

@@ -14,6 +14,7 @@ import click
 from podplan.cli import output
 from podplan.cli.inputs import Inputs, with_inputs
 from podplan.cluster.plane import ControlPlane
+from podplan.model.errors import PluginError
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.view import Assumptions
@@ -105,6 +106,7 @@ def command(
         raise click.BadParameter("it must be a number", param_hint="--speed")
     assumptions = Assumptions(startup_seconds=duration(startup_time or "0s"), use_grace_periods=use_grace_periods)
     state_file = OutputFile(save, partial(_may_save_over, inputs)) if save else None
+    failure = None
     with server.listen(port) as listener:
         path = (config or kubeconfig.default_path(listener.getsockname()[1])).absolute()
         kubeconfig.prepare(path)
@@ -122,6 +124,11 @@ def command(
             output.say(f"Sandbox: {sizes}, Kubernetes {plane.behaviours.version}. Ctrl-C ends it.")
             output.say(f"Page: {running.page_url}")
             output.say(_export(path))
-            running.run()
+            try:
+                running.run()
+            except PluginError as error:
+                failure = error  # the state is saved first
     if state_file:
         state_file.write(saving.lines_of(plane))
+    if failure:
+        raise failure

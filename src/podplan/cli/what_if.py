@@ -111,4 +111,4 @@ def command(
     else:
         with output.page() as page:
             write_what_if(page, result, every=every)
-    sys.exit(0 if result.well else 1)
+    sys.exit(0 if result.ok else 1)

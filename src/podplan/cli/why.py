@@ -49,7 +49,7 @@ def command(inputs: Inputs, words: tuple[str, ...], form: str, every: bool, no_f
     manifests = inputs.manifests(plane)
     if not manifests:
         require_pods(plane)
-    made = change.make(plane, manifests, inputs.namespace) if manifests else change.NO_CHANGE
+    made = change.start_and_apply(plane, manifests, inputs.namespace) if manifests else change.NO_CHANGE
     answer = why(
         plane, made, name, inputs.namespace, every_node=form == "json", fixes=not no_fixes, started=bool(manifests)
     )
@@ -71,4 +71,4 @@ def command(inputs: Inputs, words: tuple[str, ...], form: str, every: bool, no_f
     else:
         with output.page() as page:
             write_why(page, answer, every=every)
-    sys.exit(0 if answer.well else 1)
+    sys.exit(0 if answer.ok else 1)

@@ -17,7 +17,6 @@ import trustme
 import uvicorn
 from starlette.types import ASGIApp
 
-from podplan.analysis import change
 from podplan.cluster.plane import ControlPlane
 from podplan.model.errors import InputError, PluginError
 from podplan.readers.manifests import Manifest
@@ -29,6 +28,7 @@ from podplan.sandbox.rest import apply
 from podplan.sandbox.session import Session
 from podplan.simulator import clock
 from podplan.simulator.apply import apply_manifests
+from podplan.simulator.phases import start_cluster
 
 
 def present() -> datetime:
@@ -47,7 +47,7 @@ def start_session(
     latest = max(filter(None, created), default=plane.now)
     plane.now = plane.began = max(plane.now, min(latest, plane.after(10**10)))
     apply.restore(plane)  # before a Deployment copies the annotation to its ReplicaSet
-    change.bring_up(plane)
+    start_cluster(plane)
     apply_manifests(plane, manifests, namespace)
     clock.settle(plane)
     return Session(plane, speed)

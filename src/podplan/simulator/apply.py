@@ -1,6 +1,7 @@
 """What `-f` does: `kubectl apply` of each manifest in turn, with a refusal traced to its line."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
+from functools import partial
 
 from podplan.apiserver import writes
 from podplan.cluster.plane import ControlPlane
@@ -16,6 +17,7 @@ from podplan.readers.dump_checks import TOO_MANY_PODS
 from podplan.readers.manifests import Manifest
 from podplan.simulator import clock
 from podplan.simulator.apply_object import apply, in_namespace
+from podplan.simulator.phases import RunPhase, one_second
 
 _UNITS = "; write it like 256Mi, 1G or 500m, with no B and no space"
 
@@ -81,18 +83,39 @@ def _apply_manifest(plane: ControlPlane, manifest: Manifest, namespace: str | No
         raise InputError(error.message + hint, manifest.locate(field) if field else manifest.origin) from None
 
 
-def apply_manifests(plane: ControlPlane, manifests: Iterable[Manifest], namespace: str | None) -> dict[Ref, Manifest]:
-    """Apply manifests in file order, and return the manifest of each object.
+def apply_phases(
+    plane: ControlPlane,
+    manifests: Sequence[Manifest],
+    namespace: str | None,
+    applied: dict[Ref, Manifest] | None = None,
+) -> list[RunPhase]:
+    """Return the phases of `-f`: a second passes, and then each object is applied, in file order.
 
-    The controllers run after each object; the scheduler waits for `clock.settle`. An InputError may leave the earlier
-    objects applied.
+    The controllers run after each object; the scheduler waits for `clock.settle`. Each object that is applied is
+    entered in `applied`.
     """
-    manifests = list(manifests)
     _check_total(manifest for manifest in manifests if manifest.document["kind"] != "Pod")
     documents = (manifest.document for manifest in manifests)
     defined = {str(document["metadata"].get("name")) for document in documents if document["kind"] == "Namespace"}
-    applied = {}
-    for manifest in manifests:
-        applied[_apply_manifest(plane, manifest, namespace, defined)] = manifest
+
+    def apply_one(manifest: Manifest, plane: ControlPlane) -> None:
+        ref = _apply_manifest(plane, manifest, namespace, defined)
+        if applied is not None:
+            applied[ref] = manifest
         clock.run_controllers(plane)
+
+    return [one_second(plane), *(RunPhase(partial(apply_one, each), clock.run_controllers) for each in manifests)]
+
+
+def apply_manifests(
+    plane: ControlPlane, manifests: Sequence[Manifest], namespace: str | None, *, wait: bool = False
+) -> dict[Ref, Manifest]:
+    """Run the phases of `-f`, and return the manifest of each object. The second passes only with `wait`.
+
+    An InputError may leave the earlier objects applied.
+    """
+    applied: dict[Ref, Manifest] = {}
+    phases = apply_phases(plane, manifests, namespace, applied)
+    for phase in phases if wait else phases[1:]:
+        phase.begin(plane)
     return applied

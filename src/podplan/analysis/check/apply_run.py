@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from podplan.analysis import change
 from podplan.analysis.check import workload_status
 from podplan.analysis.check.pods import pods_in
 from podplan.analysis.check.search.exploration import Exploration, Failures, explore
-from podplan.analysis.check.search.resumable import RUN_TO_REST, ResumableRun, RunPhase, applying, run_to_rest
+from podplan.analysis.check.search.resumable import RUN_TO_REST, ResumableRun, run_to_rest
 from podplan.analysis.check.search.tree import FinalState
 from podplan.analysis.check.steady_state import SteadyState, take, waited
 from podplan.analysis.place import active_pods
@@ -23,7 +22,8 @@ from podplan.model.rollout import Rollable, rollout_status
 from podplan.model.workloads import REVISION_HASH, TEMPLATE_HASH, CronJob, Job, Workload
 from podplan.readers.manifests import Manifest
 from podplan.simulator import clock
-from podplan.simulator.apply import apply_manifests
+from podplan.simulator.apply import apply_manifests, apply_phases
+from podplan.simulator.phases import RunPhase, start_cluster
 from podplan.steps.parsing.shell import kubectl
 
 _POLICIES = (Node, policies.ResourceQuota, policies.LimitRange, policies.PriorityClass, policies.RuntimeClass)
@@ -39,17 +39,16 @@ class ApplyRun:
         self.applied: dict[Ref, Manifest] = {}
         self.before: SteadyState | None = None
         if manifests:
-            change.bring_up(plane)
-            self.course = ResumableRun(plane, [*applying(plane, manifests, namespace), RUN_TO_REST])
+            start_cluster(plane)
+            self.course = ResumableRun(plane, [*apply_phases(plane, manifests, namespace), RUN_TO_REST])
             self.reference_run = plane.fork()
-            clock.run_until(self.reference_run, plane.after(1))
-            self.applied = apply_manifests(self.reference_run, manifests, namespace)
+            self.applied = apply_manifests(self.reference_run, manifests, namespace, wait=True)
             self._settled_at, self._loading_ties = self.reference_run.now, 0
             run_to_rest(earlier := plane.fork())
             self.before = SteadyState(earlier)
         else:
-            self.course = ResumableRun(plane, [RunPhase(change.bring_up, clock.settle), RUN_TO_REST])
-            change.bring_up(reference_run := plane.fork())
+            self.course = ResumableRun(plane, [RunPhase(start_cluster, clock.settle), RUN_TO_REST])
+            start_cluster(reference_run := plane.fork())
             self.reference_run, self._settled_at, self._loading_ties = (
                 reference_run,
                 reference_run.now,

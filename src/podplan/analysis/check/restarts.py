@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from podplan.analysis.check import workload_status
 from podplan.analysis.check.context import CheckContext, Violation
 from podplan.analysis.check.search.exploration import Exploration, Failures, explore
-from podplan.analysis.check.search.resumable import ResumableRun, RunPhase, one_second, run_to_rest
+from podplan.analysis.check.search.resumable import ResumableRun, run_to_rest
 from podplan.analysis.check.search.tree import FinalState
 from podplan.analysis.check.steady_state import SteadyState
 from podplan.analysis.check.workload_status import FailureKind
@@ -20,6 +20,7 @@ from podplan.cluster.store import Ref
 from podplan.model.rollout import Rollable, rollout_status
 from podplan.model.words import counted
 from podplan.model.workloads import DaemonSet
+from podplan.simulator.phases import RunPhase, one_second
 from podplan.steps import runner
 from podplan.steps.parsing.shell import kubectl
 

@@ -11,7 +11,7 @@ from podplan.analysis.fixes.blockers import blockers_in
 from podplan.analysis.fixes.candidate import Cost, FixCandidate
 from podplan.analysis.fixes.results import Attempt, Fix, FixKind
 from podplan.analysis.fixes.trial import judge_fork
-from podplan.analysis.forecast import MOST_NODES, new_nodes_under
+from podplan.analysis.forecast import MAX_FORECAST_NODES, new_nodes_under
 from podplan.autoscaling import controller
 from podplan.autoscaling.base import ExpansionOption
 from podplan.autoscaling.estimator import add_nodes
@@ -23,7 +23,7 @@ from podplan.model.limits import MAX_GROUP_NODES
 
 WAIT = "wait for the autoscaler"
 
-_MOST_POOLS, _MOST_NODES_OF_A_POOL = 3, 8
+_MOST_POOLS, _MAX_NODES_OF_A_POOL = 3, 8
 
 
 class Prospects(NamedTuple):
@@ -52,7 +52,7 @@ def _for_new_nodes(
     fork = plane.fork()
     for option in sorted(options, key=lambda option: len(option.refusals))[:_MOST_POOLS]:
         headroom = (option.pool.max_size or MAX_GROUP_NODES) - len(members(fork, option.pool))
-        count = max(min(missing, headroom, _MOST_NODES_OF_A_POOL), 0)
+        count = max(min(missing, headroom, _MAX_NODES_OF_A_POOL), 0)
         add_nodes(fork, option.template, list(islice(free_names(fork, option.template), count)))
     blockers = blockers_in(fork, target)
     # The obstacle is dropped since no present node may have it, and a step cannot name a node that is yet to come.
@@ -71,7 +71,7 @@ def prospects(plane: ControlPlane, target: Ref) -> Prospects:
         return Prospects(fixes=[Fix(WAIT, [], trial.result, trial.moves, FixKind.WAIT)])
     blockers, known = blockers_in(grown, target), controller.ADDED_NODES(plane)
     added = len(controller.ADDED_NODES(grown)) - len(known)
-    if blockers is None or added >= MOST_NODES:  # the forecast stopped, where the autoscaler would go on
+    if blockers is None or added >= MAX_FORECAST_NODES:  # the forecast stopped, where the autoscaler would go on
         return Prospects()
     options = [o for pool in pools_of(grown) if pool.grows and (o := controller.best_option(grown, pool, blockers.pod))]
     helps = new_nodes_under(grown, blockers.placed_pods, known) or not all(option.refusals for option in options)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from podplan.analysis.change import bring_up
 from podplan.analysis.fixes import fixes_for
 from podplan.analysis.fixes.blockers import Blockers
 from podplan.analysis.fixes.causes import cause_of
@@ -12,6 +11,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
+from podplan.simulator.phases import start_cluster
 
 # Effort is counted and never timed, so that results repeat. One unit is about a trial of a few pods on a few nodes.
 _EFFORT, _EFFORT_IF_NAMED = 240, 1200
@@ -39,7 +39,7 @@ def fixes_within_budget(plane: ControlPlane, pods: Sequence[Pod], *, started: bo
     targets = [target_of(plane, pod) for pod in pods]
     if pods and not started:
         plane = plane.fork()
-        bring_up(plane)
+        start_cluster(plane)
     advice: dict[Ref, Advice] = {}
     effort_left = _EFFORT_IF_NAMED if named else _EFFORT
     for target in dict.fromkeys(targets):

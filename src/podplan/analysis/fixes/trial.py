@@ -7,7 +7,7 @@ from podplan.analysis.fixes.rescheduling import stranded_neighbours
 from podplan.analysis.fixes.results import Impact, SideEffect, TrialResult
 from podplan.analysis.fixes.side_effects import lasting_losses, pod_changes, side_effects
 from podplan.analysis.fixes.target import placed_and_wanted, shortfall
-from podplan.analysis.forecast import MOST_NODES, new_nodes_under, scale_up_now
+from podplan.analysis.forecast import MAX_FORECAST_NODES, new_nodes_under, scale_up_now
 from podplan.analysis.place import active_pods
 from podplan.autoscaling.controller import ADDED_NODES
 from podplan.cluster.choices import Chooser
@@ -57,7 +57,7 @@ def wait_for(plane: ControlPlane, target: Ref) -> None:
 def scale_up_for(plane: ControlPlane, target: Ref) -> int:
     """Let the autoscaler add nodes until the workload is complete or no more will help. Return how many it added."""
     total = 0
-    while shortfall(plane, target) and (added := scale_up_now(plane, MOST_NODES - total)):
+    while shortfall(plane, target) and (added := scale_up_now(plane, MAX_FORECAST_NODES - total)):
         total += added
         wait_for(plane, target)
     return total

@@ -50,7 +50,7 @@ def placement_report(plane: ControlPlane, placement: Placement) -> Report:
     return Report(
         command="place",
         headline=", ".join(new_faults(placement)) or no_faults,
-        tone="good" if placement.well else "bad",
+        tone="good" if placement.ok else "bad",
         setting=placement.cluster,
         warnings=placement.warnings,
         frame=FrameBuilder(plane).whole(),

@@ -68,7 +68,7 @@ def what_if_report(plane: ControlPlane, result: WhatIf) -> Report:
         end,
         command="what-if",
         headline=_headline(result),
-        tone=tone if result.well else "bad",
+        tone=tone if result.ok else "bad",
         featured=[*end.featured, *(f"{each.namespace}/{each.workload}" for each in replay.availability)],
         items=[*(_failed_step(step) for step in result.steps if not step.ok), *end.items],
         sections=[_chances(result.runs)] if result.runs else [],
