@@ -2,7 +2,7 @@
 
 from podplan.model.index import Index
 from tests.controllers.story import Story
-from tests.manifests import budget, deployment, job, named_nodes, pod, quota
+from tests.manifests import budget, daemon_set, deployment, job, named_nodes, pod, quota
 
 
 def entries(value):
@@ -16,7 +16,8 @@ def entries(value):
 
 def retained(plane):
     """By name, the size of each container of the plane but the log and the Events, which their readers clear."""
-    parts = plane.controller_state | {"derived": plane._cache, "assumptions": plane.assumptions_used}
+    parts = plane.controller_state | plane.controller_indexes
+    parts |= {"derived": plane._cache, "assumptions": plane.assumptions_used}
     for holder in filter(None, (plane.store, plane.store._by_labels, plane.workqueue, plane.warnings)):
         parts |= {f"{type(holder).__name__}.{name}": value for name, value in vars(holder).items()}
     return {name: entries(value) for name, value in parts.items()}
@@ -26,6 +27,7 @@ def churn(story, number):
     indexed = {"completionMode": "Indexed", "completions": 2, "parallelism": 2}
     story.apply(
         deployment(f"work/web-{number}", 2),
+        daemon_set(f"work/agent-{number}"),
         job(f"work/job-{number}", activeDeadlineSeconds=10**6, **indexed),
         pod(f"work/bare-{number}", {"run": str(number)}, activeDeadlineSeconds=10**6),
         pod(f"work/warned-{number}", schedulerName="unknown"),
@@ -35,7 +37,7 @@ def churn(story, number):
         f"set image -n work deployment/web-{number} app=app:2",
         f"delete pods -n work -l app=job-{number},batch.kubernetes.io/job-completion-index=0",
         f'patch job -n work job-{number} -p \'{{"spec":{{"suspend":true}}}}\'',
-        "delete deployments,jobs,pods -n work --all",
+        "delete deployments,daemonsets,jobs,pods -n work --all",
         f"delete namespace space-{number}",
     ).wait(700)
 
@@ -50,7 +52,7 @@ def test_nothing_is_kept_for_what_is_gone():
     for number in range(20):
         churn(story, number)
         sizes.append(retained(story.plane))
-    assert max(size.pop("Agenda._heap") for size in sizes) < 20
+    assert max(size.pop("WorkQueue._heap") for size in sizes) < 20
     assert sizes[-1] == sizes[4]
     [warning] = [each for each in story.plane.warnings.grouped() if "scheduler unknown" in each.message]
     assert (warning.subjects, warning.examples[0]) == (20, "work/warned-0")

@@ -11,7 +11,7 @@ from boltons.cacheutils import LRU  # type: ignore[import-untyped]
 from podplan.cluster.plane import ControlPlane
 from podplan.controllers import scheduling
 from podplan.controllers.nodes.registration import NodeTemplate, free_names, register_node
-from podplan.controllers.workloads import daemonset
+from podplan.controllers.workloads import daemonset, daemonset_nodes
 from podplan.model.pods import Pod
 from podplan.model.workloads import DaemonSet
 from podplan.scheduler.prepared import Rejection
@@ -37,7 +37,7 @@ def add_nodes(plane: ControlPlane, template: NodeTemplate, names: Collection[str
     for owner in list(plane.all(DaemonSet)):
         daemonset.sync(plane, owner.key)
         for pod in list(plane.store.pods_of(owner).values()):
-            node = daemonset.node_of(pod)
+            node = daemonset_nodes.node_of(pod)
             if not pod.node and node in names and len(plane.scheduler.best_nodes(pod)):
                 scheduling.bind(plane, pod, node)
 

@@ -1,6 +1,7 @@
 """The state of a control plane, and the write and the removal through which every change goes."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
@@ -16,11 +17,13 @@ from podplan.cluster.store import Store
 from podplan.cluster.workqueue import WorkQueue
 from podplan.model.base import Object
 from podplan.model.decoding import Decoder
+from podplan.model.index import Index
 from podplan.model.versions import Behaviours
 from podplan.model.view import AssumptionName, Assumptions, Kind
 from podplan.model.warnings import Warnings
 from podplan.scheduler.engine import Scheduler
 
+Group = TypeVar("Group", bound=Hashable)
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 
@@ -63,10 +66,17 @@ class ControllerState(Generic[Key, Value]):
         self.name = name
 
     def __call__(self, plane: "ControlPlane") -> dict[Key, Value]:
-        state = plane.controller_state.get(self.name)
-        if state is None:
-            state = plane.controller_state[self.name] = {}
-        return state
+        return plane.controller_state[self.name]
+
+
+class ControllerIndex(Generic[Group, Key, Value]):
+    """A ControllerState that is too large to copy at each fork. Forks share a group until one writes to it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __call__(self, plane: "ControlPlane") -> Index[Group, Key, Value]:
+        return plane.controller_indexes[self.name]
 
 
 class ControlPlane:
@@ -95,7 +105,8 @@ class ControlPlane:
         self.decoder = Decoder()
         self.handlers_for: Callable[[type[Object], Fields], Sequence[Handler]] = lambda kind, changed: ()
         self.deletion_holds: Sequence[DeletionHold] = ()
-        self.controller_state: dict[str, dict[Any, Any]] = {}
+        self.controller_state: defaultdict[str, dict[Any, Any]] = defaultdict(dict)
+        self.controller_indexes: defaultdict[str, Index[Any, Any, Any]] = defaultdict(Index)
         self.version = 1
         self.log: list[WatchEvent] = []
         """The writes since this plane was loaded or forked. Nothing here reads it back, so a reader may clear it."""
@@ -106,7 +117,9 @@ class ControlPlane:
         fork = copy.copy(self)
         fork.store, fork.workqueue, fork.chooser = self.store.fork(), self.workqueue.fork(), self.chooser.fork()
         fork.identities, fork.warnings = copy.copy(self.identities), self.warnings.fork()
-        fork.controller_state = {name: state.copy() for name, state in self.controller_state.items()}
+        fork.controller_state = defaultdict(dict, {name: each.copy() for name, each in self.controller_state.items()})
+        indexes = {name: index.fork() for name, index in self.controller_indexes.items()}
+        fork.controller_indexes = defaultdict(Index, indexes)
         fork.log, fork.events = [], []
         fork.scheduler = self.scheduler.fork(fork)
         return fork

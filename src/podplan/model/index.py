@@ -46,6 +46,11 @@ class Index(Generic[Group, Key, Value]):
             if not entries:
                 del self._groups[group], self._owned[group]
 
+    def pop(self, group: Group) -> Mapping[Key, Value]:
+        """Remove a group, and return its entries."""
+        self._owned.pop(group, None)
+        return self._groups.pop(group, _EMPTY)
+
     def fork(self) -> "Index[Group, Key, Value]":
         """Return an independent copy, in time proportional to the number of groups."""
         copy: Index[Group, Key, Value] = Index()

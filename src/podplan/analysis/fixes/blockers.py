@@ -10,7 +10,7 @@ from podplan.analysis.place import active_pods
 from podplan.analysis.rejections import rejections_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
-from podplan.controllers.workloads.daemonset import node_of
+from podplan.controllers.workloads.daemonset_nodes import node_of
 from podplan.model.base import Object
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod

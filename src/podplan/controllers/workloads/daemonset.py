@@ -1,17 +1,18 @@
 """The DaemonSet controller: one pod on every node that its selector, affinity and tolerations allow."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from functools import lru_cache
+from itertools import chain, islice
 
 import msgspec
 
 from podplan.apiserver import writes
-from podplan.cluster.owners import inferred
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import to_json
 from podplan.cluster.status import update_status
-from podplan.controllers.workloads import ownership, pod_control, revisions
+from podplan.controllers.workloads import daemonset_nodes, pod_control, revisions
+from podplan.controllers.workloads.daemonset_nodes import Health, NodeState, Target
 from podplan.model import taints
 from podplan.model.documents import Json
 from podplan.model.pods import Pod
@@ -24,6 +25,7 @@ from podplan.scheduler.cache.node_arrays import NodeArrays
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
+_UNAVAILABLE = (Health.UNREADY, Health.READY)
 _ALWAYS_TOLERATED = {
     taints.NOT_READY: NO_EXECUTE,
     taints.UNREACHABLE: NO_EXECUTE,
@@ -36,7 +38,7 @@ _ALWAYS_TOLERATED = {
 
 @lru_cache(maxsize=256)
 def _tolerations(own: tuple[Toleration, ...], host_network: bool) -> tuple[Toleration, ...]:
-    """The controller's toleration takes the place of the template's own for the same taint, time limit and all."""
+    """Return a template's tolerations with the controller's own, which replace any for the same taint."""
     tolerated = _ALWAYS_TOLERATED | ({taints.NETWORK_UNAVAILABLE: NO_SCHEDULE} if host_network else {})
     added = [Toleration(key=key, operator="Exists", effect=effect) for key, effect in tolerated.items()]
     unlimited = [msgspec.structs.replace(toleration, toleration_seconds=None) for toleration in own]
@@ -45,36 +47,30 @@ def _tolerations(own: tuple[Toleration, ...], host_network: bool) -> tuple[Toler
 
 
 def eligibility(nodes: NodeArrays, spec: PodSpec) -> tuple[Mask, Mask]:
-    """The nodes that should get a pod, and those that may keep one."""
+    """Return the nodes that should get a pod and those that may keep one, as in `NodeShouldRunDaemonPod`."""
     tolerations = _tolerations(spec.tolerations, spec.host_network)
-    chosen = ~not_matching_affinity(nodes, required_node_affinity(spec))
+    matching = ~not_matching_affinity(nodes, required_node_affinity(spec))
     if spec.node_name:
-        chosen &= nodes.named([spec.node_name])
-    return chosen & ~with_untolerated_taint(nodes, tolerations), chosen & ~with_untolerated_taint(
-        nodes, tolerations, (NO_EXECUTE,)
-    )
+        matching &= nodes.named([spec.node_name])
+    should_run = matching & ~with_untolerated_taint(nodes, tolerations)
+    return should_run, matching & ~with_untolerated_taint(nodes, tolerations, (NO_EXECUTE,))
 
 
-def node_of(pod: Pod) -> str:
-    """Where the pod is, or is meant to be."""
-    if pod.node or not (required := pod.spec.affinity.node_affinity.required):
-        return pod.node
-    fields = (field for term in required.node_selector_terms for field in term.match_fields)
-    return next((field.values[0] for field in fields if field.operator == "In" and field.values), "")
-
-
-def _create(plane: ControlPlane, owner: DaemonSet, mark: str, node: str) -> bool:
+def _create(plane: ControlPlane, owner: DaemonSet, pod_hash: str, node: str) -> bool:
+    """Create a pod whose node affinity names one node. Return True if that succeeded."""
     template = owner.spec.template
 
     def for_any_node() -> Json:
         document = pod_control.pod_document(owner, template)
-        document["metadata"].setdefault("labels", {}).update({REVISION_HASH: mark} if mark else {})
+        document["metadata"].setdefault("labels", {}).update({REVISION_HASH: pod_hash} if pod_hash else {})
         tolerations = _tolerations(template.spec.tolerations, template.spec.host_network)
         document["spec"]["tolerations"] = [to_json(toleration) for toleration in tolerations]
         return document
 
     def admitted() -> Pod:
-        document = msgspec.json.decode(pod_control.shared_pod(plane, owner, (template, mark), for_any_node).document)
+        document = msgspec.json.decode(
+            pod_control.shared_pod(plane, owner, (template, pod_hash), for_any_node).document
+        )
         term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
         affinity = document["spec"].setdefault("affinity", {}).setdefault("nodeAffinity", {})
         affinity[REQUIRED] = {"nodeSelectorTerms": [term]}
@@ -87,112 +83,87 @@ def _create(plane: ControlPlane, owner: DaemonSet, mark: str, node: str) -> bool
 
 def _delete(plane: ControlPlane, owner: DaemonSet, pods: Iterable[Pod], reason: WriteReason) -> None:
     for pod in pods:
-        if not pod.terminating:
-            pod_control.delete_pod(plane, owner, pod, reason)
+        pod_control.delete_pod(plane, owner, pod, reason)
 
 
-def _by_node(plane: ControlPlane, owner: DaemonSet) -> dict[str, list[Pod]]:
-    groups: dict[str, list[Pod]] = {}
-    for pod in plane.store.pods_of(owner).values():
-        if pod.metadata.deletion_timestamp is None or not pod.finished:
-            groups.setdefault(node_of(pod), []).append(pod)
-    return groups
-
-
-def _limits(owner: DaemonSet, nodes: int) -> tuple[int, int]:
-    if owner.spec.update_strategy.type == "OnDelete":
-        return 0, 0
-    limits = owner.spec.update_strategy.rolling_update
-    surge = scale_int_or_percent(limits.max_surge or 0, nodes, round_up=True)
-    unavailable = scale_int_or_percent(
-        1 if limits.max_unavailable is None else limits.max_unavailable, nodes, round_up=True
-    )
-    return surge, unavailable if surge or unavailable else 1
+def _target(plane: ControlPlane, owner: DaemonSet) -> Target:
+    should_run, may_stay = eligibility(plane.scheduler.nodes, owner.spec.template.spec)
+    desired, limits = int(should_run.sum()), owner.spec.update_strategy.rolling_update
+    surge = unavailable = 0
+    if owner.spec.update_strategy.type != "OnDelete":
+        surge = scale_int_or_percent(limits.max_surge or 0, desired, round_up=True)
+        written = 1 if limits.max_unavailable is None else limits.max_unavailable
+        unavailable = max(scale_int_or_percent(written, desired, round_up=True), 0 if surge else 1)
+    return Target(owner, revisions.current_hash(plane, owner), should_run, may_stay, desired, surge, unavailable)
 
 
 def sync(plane: ControlPlane, key: str) -> None:
+    """Create and delete pods as upstream's `manage` does. If there was nothing to do, go on with the rollout."""
     owner = plane.store.get_by_key(DaemonSet, key)
     if owner is None or owner.terminating:
         return
     plane.workqueue.add_when_idle(sync_status, key)
     pod_control.clear_failed_create(plane, owner)
-    nodes, mark, version = plane.scheduler.nodes, revisions.current_hash(plane, owner), plane.version
-    wanted, allowed = eligibility(nodes, owner.spec.template.spec)
-    surge, unavailable = _limits(owner, int(wanted.sum()))
-    surging_to = mark if surge or inferred(owner) else None  # a dump's second pod on a node shows a surge
-    groups, refused = _by_node(plane, owner), False
-    for node, wants, allows in zip(nodes, wanted.tolist(), allowed.tolist(), strict=True):
-        pods = groups.pop(node.key, [])
-        if not allows:
-            _delete(plane, owner, pods, WriteReason.DAEMON_MISSCHEDULED)
-        elif len(pods) > 1 or (pods and not pods[0].active):
-            _delete(plane, owner, _redundant(plane, pods, surging_to), WriteReason.DAEMON_REDUNDANT)
-        if wants and not refused and not (any(not pod.terminating for pod in pods) if surge else pods):
-            refused = not _create(plane, owner, mark, node.key)
-    _delete(plane, owner, (pod for pods in groups.values() for pod in pods if not pod.node), WriteReason.NODE_GONE)
-    outdated = any(pod.metadata.labels.get(REVISION_HASH, "") != mark for pod in plane.store.pods_of(owner).values())
-    if outdated and plane.version == version and not refused:
-        if surge:
-            _update_by_surge(plane, owner, mark, {node.key for node in nodes.where(wanted)}, surge)
-        elif unavailable:
-            _update_in_place(plane, owner, mark, unavailable)
+    target, rows = _target(plane, owner), plane.scheduler.nodes.rows
+    groups = daemonset_nodes.by_state(plane, target, sync)
+    work = {node: state for state, nodes in groups.items() if state.needs_pod or state.deletion for node in nodes}
+    refused = False
+    for node in sorted(work, key=lambda node: rows.get(node, len(rows))):
+        pods = daemonset_nodes.pods_on(plane, owner, node)
+        _delete(plane, owner, *daemonset_nodes.surplus(plane, target, node, pods))
+        if work[node].needs_pod and not refused:
+            refused = not _create(plane, owner, target.pod_hash, node)
+    if not work and target.max_surge:
+        _update_by_surge(plane, target, groups)
+    elif not work and target.max_unavailable:
+        _update_in_place(plane, target, groups)
 
 
-def _redundant(plane: ControlPlane, pods: list[Pod], surging_to: str | None) -> list[Pod]:
-    """A node keeps its oldest pod and, while a rollout surges, one old and one new."""
-    kept: dict[bool, Pod] = {}
-    for pod in sorted(
-        (pod for pod in pods if pod.active), key=lambda pod: (not pod.node, ownership.created_at(plane, pod))
-    ):
-        kept.setdefault(pod.labels.get(REVISION_HASH, "") == surging_to, pod)
-    return [pod for pod in pods if pod not in kept.values()]
+def _first(groups: list[Collection[str]], count: int | None = None) -> list[str]:
+    """Return the nodes of these groups, or at most `count` of them."""
+    return list(islice(chain.from_iterable(groups), None if count is None else max(count, 0)))
 
 
-def _available(plane: ControlPlane, owner: DaemonSet, pod: Pod | None) -> bool:
-    return pod is not None and ownership.available(plane, owner, pod, sync, owner.key)
+def _delete_old_pods(plane: ControlPlane, target: Target, nodes: list[str]) -> None:
+    pods = [pod for node in nodes for pod in daemonset_nodes.pods_on(plane, target.owner, node) if pod.active]
+    _delete(
+        plane, target.owner, [pod for pod in pods if revisions.hash_of(pod) != target.pod_hash], WriteReason.ROLLOUT
+    )
 
 
-def _old_and_new(plane: ControlPlane, owner: DaemonSet, mark: str) -> Iterator[tuple[str, Pod | None, Pod | None]]:
-    for node, pods in _by_node(plane, owner).items():
-        by_newness = {pod.metadata.labels.get(REVISION_HASH, "") == mark: pod for pod in pods if pod.active}
-        yield node, by_newness.get(False), by_newness.get(True)
+def _update_in_place(plane: ControlPlane, target: Target, groups: dict[NodeState, Collection[str]]) -> None:
+    """Delete the old pods that are unavailable, and as many of the others as maxUnavailable allows."""
+    unavailable = sum(len(nodes) for state, nodes in groups.items() if (state.new or state.old) < Health.AVAILABLE)
+    broken = [nodes for state, nodes in groups.items() if state.old in _UNAVAILABLE and not state.new]
+    serving = [nodes for state, nodes in groups.items() if state.old is Health.AVAILABLE and not state.new]
+    _delete_old_pods(plane, target, _first(broken) + _first(serving, target.max_unavailable - unavailable))
 
 
-def _update_in_place(plane: ControlPlane, owner: DaemonSet, mark: str, unavailable: int) -> None:
-    """Old pods that serve nobody go at once; the others while few enough nodes lack an available pod."""
-    broken: list[Pod] = []
-    serving: list[Pod] = []
-    for _, old, new in _old_and_new(plane, owner, mark):
-        available = _available(plane, owner, new or old)
-        unavailable -= not available
-        if old and not new:
-            (serving if available else broken).append(old)
-    _delete(plane, owner, broken + serving[: max(unavailable, 0)], WriteReason.ROLLOUT)
+def _update_by_surge(plane: ControlPlane, target: Target, groups: dict[NodeState, Collection[str]]) -> None:
+    """Start new pods beside old ones, up to maxSurge, and delete each old one once its successor is available.
 
-
-def _update_by_surge(plane: ControlPlane, owner: DaemonSet, mark: str, wanted: set[str], surge: int) -> None:
-    """An old pod stays until the new one beside it is available or, where none may follow it, until it is spare."""
-    done: list[Pod] = []
-    last_of_their_nodes: list[Pod] = []
-    broken: list[str] = []
-    serving: list[str] = []
-    spare = -len(wanted)
-    for node, old, new in _old_and_new(plane, owner, mark):
-        available = _available(plane, owner, old or new)
-        spare += available
-        if old is None:
+    An old pod on a node that may get no new one is deleted once enough other pods are available.
+    """
+    replaced, without_successor, broken, serving = [], [], [], []
+    surge, spare = target.max_surge, -target.desired
+    for state, nodes in groups.items():
+        available = (state.old or state.new) is Health.AVAILABLE
+        spare += len(nodes) if available else 0
+        if not state.old:
             continue
-        if new and old.status.ready and not _available(plane, owner, new):
-            surge -= 1
-        elif new:
-            done.append(old)
-        elif node in wanted:
-            (serving if available else broken).append(node)
+        if state.new in _UNAVAILABLE and state.old >= Health.READY:
+            surge -= len(nodes)
+        elif state.new or not (state.should_run or available):
+            replaced.append(nodes)
+        elif not state.should_run:
+            without_successor.append(nodes)
+        elif available:
+            serving.append(nodes)
         else:
-            (last_of_their_nodes if available else done).append(old)
-    _delete(plane, owner, done + last_of_their_nodes[: max(spare, 0)], WriteReason.ROLLOUT)
-    for node in broken + serving[: max(surge, 0)]:
-        if not _create(plane, owner, mark, node):
+            broken.append(nodes)
+    _delete_old_pods(plane, target, _first(replaced) + _first(without_successor, spare))
+    for node in _first(broken) + _first(serving, surge):
+        if not _create(plane, target.owner, target.pod_hash, node):
             break
 
 
@@ -200,21 +171,20 @@ def sync_status(plane: ControlPlane, key: str) -> None:
     owner = plane.store.get_by_key(DaemonSet, key)
     if owner is None or owner.terminating:
         return
-    nodes, mark = plane.scheduler.nodes, revisions.current_hash(plane, owner)
-    wanted, _ = eligibility(nodes, owner.spec.template.spec)
-    living = {node: [pod for pod in pods if pod.active] for node, pods in _by_node(plane, owner).items()}
-    first = {nodes.rows[node]: pods[0] for node, pods in living.items() if pods and node in nodes.rows}
-    placed = [pod for row, pod in first.items() if wanted[row]]
-    available = sum(_available(plane, owner, pod) for pod in placed)
+    target = _target(plane, owner)
+    groups = daemonset_nodes.by_state(plane, target, sync)
+    counts = {state: len(nodes) for state, nodes in groups.items() if state.counted}
+    scheduled = {state: count for state, count in counts.items() if state.should_run}
+    available = sum(count for state, count in scheduled.items() if state.counted is Health.AVAILABLE)
     status = DaemonSetStatus(
         observed_generation=owner.metadata.generation,
-        desired_number_scheduled=int(wanted.sum()),
-        current_number_scheduled=len(placed),
-        updated_number_scheduled=sum(pod.labels.get(REVISION_HASH, "") == mark for pod in placed),
-        number_misscheduled=len(first) - len(placed),
-        number_ready=sum(pod.status.ready for pod in placed),
+        desired_number_scheduled=target.desired,
+        current_number_scheduled=sum(scheduled.values()),
+        updated_number_scheduled=sum(count for state, count in scheduled.items() if state.updated),
+        number_misscheduled=sum(counts.values()) - sum(scheduled.values()),
+        number_ready=sum(count for state, count in scheduled.items() if state.counted >= Health.READY),
         number_available=available,
-        number_unavailable=int(wanted.sum()) - available,
+        number_unavailable=target.desired - available,
     )
     update_status(plane, owner, status)
     revisions.prune(plane, owner)

@@ -8,6 +8,7 @@ from podplan.controllers import hot_loops
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.workloads import (
     daemonset,
+    daemonset_nodes,
     deployment,
     deployment_status,
     job,
@@ -92,6 +93,7 @@ def on_workload(plane: ControlPlane, old: Workload | None, new: Workload | None)
         plane.workqueue.add(SYNCS[new.KIND], new.key)
     elif old and old.KIND in SYNCS:
         hot_loops.reset(plane, old.uid)
+        daemonset_nodes.forget(plane, old.uid)
         deployment_status.PROGRESSING_TO(plane).pop(old.uid, None)
 
 
@@ -169,16 +171,18 @@ def _enqueue_owner(plane: ControlPlane, pod: Pod, *, only_readiness: bool = Fals
         ):
             _enqueue_deployment(plane, replica_set)
     elif kind == "DaemonSet" and only_readiness:
-        # Its sync looks at every node, so it waits until all the pods that can start have.
+        # The rollout takes its next step once all the pods that can start at this instant have.
         plane.workqueue.add_when_idle(daemonset.sync, key)
     elif sync := SYNCS.get(reference.group_kind):
         plane.workqueue.add(sync, key)
 
 
 def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
-    if old and new and old.labels == new.labels and old.spec.taints == new.spec.taints:
+    node = new or old
+    if node is None or (old and new and old.labels == new.labels and old.spec.taints == new.spec.taints):
         return
     for owner in plane.store.all(DaemonSet):
+        daemonset_nodes.mark_stale(plane, owner.uid, node.name)
         plane.workqueue.add(daemonset.sync, owner.key)
     _enqueue_paused(plane, hot_loops.reset(plane))
 
@@ -208,6 +212,7 @@ CONTROLLER = Controller(
         Watch(ReplicaSet, on_replica_set),
         Watch(Pod, on_pod, [ObjectField.METADATA]),
         Watch(Pod, on_pod_readiness, [ObjectField.READINESS]),
+        Watch(Pod, daemonset_nodes.on_pod, [*EDITS, ObjectField.NODE, ObjectField.READINESS]),
         Watch(Node, on_node),
         Watch(PersistentVolumeClaim, on_claim, [ObjectField.EXISTENCE]),
     ],

@@ -9,7 +9,7 @@ from podplan.apiserver import writes
 from podplan.cluster.owners import INFERRED, inferred, reference_to
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render, timestamp, to_json
-from podplan.controllers.workloads import daemonset, ownership, revisions, templates
+from podplan.controllers.workloads import daemonset, daemonset_nodes, ownership, revisions, templates
 from podplan.controllers.workloads.deployment import DESIRED, FROM_SETS, MID_ROLLOUT, number_in
 from podplan.controllers.workloads.statefulset import ordinal_of
 from podplan.model.base import Object, OwnerReference
@@ -127,7 +127,7 @@ def _stateful(sample: Pod, pods: list[Pod], template: Json) -> Json:
 def _keep_off_other_nodes(template: Json, pods: list[Pod], nodes: NodeArrays) -> None:
     """A daemon's pods do not show its node affinity, which is all that can explain an eligible node without one."""
     wanted, _ = daemonset.eligibility(nodes, Template.of(template).spec)
-    if without_one := nodes.where(wanted & ~nodes.named(map(daemonset.node_of, pods))):
+    if without_one := nodes.where(wanted & ~nodes.named(map(daemonset_nodes.node_of, pods))):
         others = [{"key": "metadata.name", "operator": "NotIn", "values": [node.name]} for node in without_one]
         affinity = template["spec"].setdefault("affinity", {}).setdefault("nodeAffinity", {})
         affinity[daemonset.REQUIRED] = {"nodeSelectorTerms": [{"matchFields": others}]}
