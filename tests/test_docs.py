@@ -115,6 +115,25 @@ def test_python_blocks(page):
             exec(compile("\n" * (line - 1) + block, str(page), "exec"), names)
 
 
+def _prose(page):
+    return _BLOCK.sub("", page.read_text(encoding="utf-8"))
+
+
+def _anchors(page):
+    """The anchor that GitHub gives each heading."""
+    headings = re.findall(r"^#+ (.*)$", _prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_relative_links_resolve(page):
+    for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", _prose(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in _anchors(target), link
+
+
 @pytest.mark.parametrize(
     ("shown", "mismatch"),
     [
