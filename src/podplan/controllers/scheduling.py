@@ -22,7 +22,7 @@ GATED = "Scheduling is blocked due to non-empty scheduling gates"
 
 
 def schedule_one(plane: ControlPlane) -> bool:
-    """One scheduling cycle. Returns False if no pod is worth trying."""
+    """Run one scheduling cycle. Return False if no pod is worth trying."""
     scheduler = plane.scheduler
     queued = scheduler.next_pod()
     if queued is None:
@@ -32,19 +32,19 @@ def schedule_one(plane: ControlPlane) -> bool:
     rows = scheduler.best_nodes(pod)
     if len(rows) and pod.spec.volumes and (recorded := unseen_obstacle(plane, pod)):
         plane.warnings.add("pods that waited for a volume which the dump lacks are left Pending", pod.key)
-        _tell(plane, pod, UNSCHEDULABLE, plain_message(recorded), "")
+        _set_status(plane, pod, UNSCHEDULABLE, plain_message(recorded), "")
         scheduler.queue.remove(pod.key)
     elif len(rows):
-        place(plane, pod, _one_of(plane, pod, rows).key)
+        place(plane, pod, _select_host(plane, pod, rows).key)
     elif queued.retry:
         scheduler.queue.mark_unschedulable(pod.key, None)
     else:
-        _fail(plane, pod)
+        _handle_no_fit(plane, pod)
     return True
 
 
 def unseen_obstacle(plane: ControlPlane, pod: Pod) -> str:
-    """The dump's message, if it blames a volume that could be anywhere as far as the dump shows."""
+    """Return the dump's message if it blames a volume whose place the dump does not show, and otherwise ""."""
     was = plane.loaded.get_by_key(Pod, pod.key)
     if was is None or was.node or "volume" not in was.status.waiting_message.lower():
         return ""
@@ -61,13 +61,15 @@ def unseen_obstacle(plane: ControlPlane, pod: Pod) -> str:
     return ""
 
 
-def _one_of(plane: ControlPlane, pod: Pod, rows: Ints) -> Node:
+def _select_host(plane: ControlPlane, pod: Pod, rows: Ints) -> Node:
+    """Break the tie between the nodes with the highest score."""
     nodes = plane.scheduler.nodes
     chosen = plane.chooser.choose("node", pod.key, len(rows), lambda number: nodes[rows.item(number)].key)
     return nodes[rows.item(chosen)]
 
 
 def place(plane: ControlPlane, pod: Pod, node: str) -> None:
+    """Bind a pod and its claims to a node that has passed the filters."""
     scheduler = plane.scheduler
     for claim, volume in scheduler.reserve(pod, node):
         volumes.bind(
@@ -87,11 +89,12 @@ def bind(plane: ControlPlane, pod: Pod, node: str) -> Pod:
 
 
 def plain_message(text: str) -> str:
-    """kube-scheduler's, less two phrases that 1.34 adds about devices, which say nothing."""
+    """Return kube-scheduler's message, less two phrases that 1.34 adds about devices, which say nothing."""
     return re.sub(" no new claims to deallocate,?", "", text).replace(". not found", ".")
 
 
-def _tell(plane: ControlPlane, pod: Pod, reason: str, message: str, nominated: str) -> None:
+def _set_status(plane: ControlPlane, pod: Pod, reason: str, message: str, nominated: str) -> None:
+    """Write a waiting pod's status if it has changed, and record an Event if its message has."""
     if plain_message(pod.status.waiting_message) == message:  # a dump's own words stand while they are true
         message = pod.status.waiting_message
     since = pod.status.scheduled_at or plane.now
@@ -104,7 +107,8 @@ def _tell(plane: ControlPlane, pod: Pod, reason: str, message: str, nominated: s
         plane.record(pod, pod.spec.scheduler_name, "FailedScheduling", message, warning=True)
 
 
-def _fail(plane: ControlPlane, pod: Pod) -> None:
+def _handle_no_fit(plane: ControlPlane, pod: Pod) -> None:
+    """Preempt for a pod that fits nowhere, or else mark it and its replicas unschedulable."""
     scheduler = plane.scheduler
     if scheduler.has_pods_below(pod.priority):
         disruption.refresh(plane)
@@ -112,18 +116,19 @@ def _fail(plane: ControlPlane, pod: Pod) -> None:
     if candidates := failure.candidates:
         chosen = plane.chooser.choose("preemption", pod.key, len(candidates), lambda number: candidates[number].node)
         _preempt(plane, pod, candidates[chosen])
-        _tell(plane, pod, UNSCHEDULABLE, failure.message, candidates[chosen].node)
+        _set_status(plane, pod, UNSCHEDULABLE, failure.message, candidates[chosen].node)
         return
     nominated = pod.status.nominated_node if failure.keeps_nomination else ""
     if nominated != pod.status.nominated_node:
-        _tell(plane, pod, UNSCHEDULABLE, failure.message, nominated)
+        _set_status(plane, pod, UNSCHEDULABLE, failure.message, nominated)
         return
     for key in list(scheduler.queue.mark_unschedulable(pod.key, scheduler.generation)):
         if alike := plane.store.get_by_key(Pod, key):
-            _tell(plane, alike, UNSCHEDULABLE, failure.message, nominated)
+            _set_status(plane, alike, UNSCHEDULABLE, failure.message, nominated)
 
 
 def _preempt(plane: ControlPlane, pod: Pod, candidate: Candidate) -> None:
+    """Delete the victims, and clear the nominations of pods of lower priority for their node."""
     source = pod.spec.scheduler_name
     for victim in candidate.victims:
         plane.record(victim, source, "Preempted", f"Preempted by pod {pod.uid} on node {candidate.node}")
@@ -137,7 +142,7 @@ def _preempt(plane: ControlPlane, pod: Pod, candidate: Candidate) -> None:
 def mark_gated(plane: ControlPlane, key: str) -> None:
     pod = plane.store.get_by_key(Pod, key)
     if pod and not pod.node and pod.spec.scheduling_gates:
-        _tell(plane, pod, "SchedulingGated", GATED, "")
+        _set_status(plane, pod, "SchedulingGated", GATED, "")
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:

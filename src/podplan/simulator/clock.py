@@ -10,21 +10,22 @@ from podplan.cluster.workqueue import Task, TimerKind
 from podplan.controllers import hot_loops, scheduling
 
 
-def _run(plane: ControlPlane, tasks: OrderedDict[Task, None], most: int = -1) -> None:
-    while tasks and most:
-        most -= 1
-        task, _ = tasks.popitem(last=False)
-        try:
-            task[0](plane, task[1])
-        except ChoiceNeeded:
-            tasks[task] = None
-            tasks.move_to_end(task, last=False)
-            raise
+def _run_first(plane: ControlPlane, tasks: OrderedDict[Task, None]) -> None:
+    """Run the first task. If it pauses at a tie, it is put back, so that the run can resume."""
+    task, _ = tasks.popitem(last=False)
+    sync, key = task
+    try:
+        sync(plane, key)
+    except ChoiceNeeded:
+        tasks[task] = None
+        tasks.move_to_end(task, last=False)
+        raise
 
 
 def run_controllers(plane: ControlPlane) -> None:
-    """Until they are quiet. No pod is scheduled."""
-    _run(plane, plane.workqueue.ready)
+    """Run the controllers until they have no work. No pod is scheduled."""
+    while plane.workqueue.ready:
+        _run_first(plane, plane.workqueue.ready)
 
 
 def _set_periodic_timers(plane: ControlPlane) -> None:
@@ -37,28 +38,31 @@ def _set_periodic_timers(plane: ControlPlane) -> None:
 
 
 def settle(plane: ControlPlane) -> None:
-    """Does all that is due at this instant."""
+    """Do all that is due at this instant."""
     workqueue = plane.workqueue
     workqueue.add_due(plane.now)
     while True:
-        _run(plane, workqueue.ready)
+        run_controllers(plane)
         if scheduling.schedule_one(plane):
             continue
         if not workqueue.when_idle:
             _set_periodic_timers(plane)
             return
-        # One that asks to run again does so after the work and the scheduling that it has set off.
-        _run(plane, workqueue.when_idle, len(workqueue.when_idle))
+        # A task that asks to run again does so after the work and the scheduling that it has set off.
+        for _ in range(len(workqueue.when_idle)):
+            if workqueue.when_idle:  # a task may have done another's work
+                _run_first(plane, workqueue.when_idle)
 
 
 def _gives_up(plane: ControlPlane) -> bool:
+    """Return True, with a warning, if a loop has gone round too often to wait for its end."""
     if stuck := hot_loops.exceeds_cycle_limit(plane):
         plane.warnings.add("a loop never ends, so the clock was stopped with other things still due; --for runs it on")
     return stuck
 
 
 def run_until(plane: ControlPlane, end: datetime | None, done: Callable[[], bool] = lambda: False) -> bool:
-    """Runs until `done`, which it returns, or else to the end.
+    """Run until `done` returns True, or else until `end`. Return True in the first case.
 
     With no end it runs until nothing is due. A loop that never ends is not run, once it is all that goes on.
     """

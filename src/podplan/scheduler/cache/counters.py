@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from podplan.model.selectors import Selector
 from podplan.scheduler.arrays import Ints
-from podplan.scheduler.cache.shapes import PodShape
+from podplan.scheduler.cache.shapes import EVERY_POD, PodShape
 from podplan.scheduler.cache.table import NodeTable
 from podplan.scheduler.cache.topology import Domains
 
@@ -28,13 +28,19 @@ class PodQuery(Struct, frozen=True, cache_hash=True):
         """Return what one pod adds to the sum, usually 1 or 0. It must not depend on the pod's requests."""
         raise NotImplementedError
 
+    def index_keys(self, table: NodeTable) -> Iterable[Hashable]:
+        """Return keys of which every pod with a weight has one among its own `index_keys`, placed or not."""
+        return [EVERY_POD]
+
     def candidates(self, table: NodeTable) -> Iterable[PodShape]:
-        """Return each placed equivalence class whose weight may be other than 0, once."""
-        raise NotImplementedError
+        """Return each placed equivalence class whose weight may be other than 0."""
+        return dict.fromkeys(shape for key in self.index_keys(table) for shape in table.classes_by_key[key])
 
 
-def candidates_for(table: NodeTable, selector: Selector, namespaces: Iterable[str] | None) -> Iterable[PodShape]:
-    """Return placed equivalence classes that include all that a selector matches, from the narrowest index."""
+def selector_keys(table: NodeTable, selector: Selector | None, namespaces: Iterable[str] | None) -> list[Hashable]:
+    """Return the index keys that cover the pods which a selector matches, and the fewest other placed pods."""
+    if selector is None:
+        return []
     options: list[list[Hashable]] = [
         [(requirement.key, value) for value in dict.fromkeys(requirement.values)]
         for requirement in selector
@@ -42,10 +48,7 @@ def candidates_for(table: NodeTable, selector: Selector, namespaces: Iterable[st
     ]
     if namespaces is not None:
         options.append(list(namespaces))
-    if not options:
-        return table.nodes_of.groups()
-    narrowest = min(options, key=lambda keys: sum(len(table.classes_by_key[key]) for key in keys))
-    return [shape for key in narrowest for shape in table.classes_by_key[key]]
+    return min(options, key=lambda keys: sum(len(table.classes_by_key[key]) for key in keys), default=[EVERY_POD])
 
 
 class PodCounter:

@@ -83,7 +83,7 @@ class WithoutLowerPriority(NodeScope):
 
     def change(self, query: PodQuery) -> Ints:
         if query not in self._changes:
-            change = self._changes[query] = np.zeros(len(self.nodes), np.int64)
+            self._changes[query] = change = np.zeros(len(self.nodes), np.int64)
             for shape in query.candidates(self.table):
                 if shape.priority < self._priority and (weight := query.weight(shape)):
                     for row, count in self.table.placed(shape):

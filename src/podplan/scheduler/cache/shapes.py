@@ -20,6 +20,8 @@ from podplan.scheduler.arrays import LARGEST_AMOUNT
 ANY_ADDRESS = "0.0.0.0"
 NON_ZERO = {"cpu": "non-zero cpu", "memory": "non-zero memory"}
 """The keys in a shape's usage for kube-scheduler's NonZeroRequested, where a missing request counts as a default."""
+EVERY_POD = object()
+"""The index key that every shape has."""
 HAS_VOLUMES = object()
 """The index key of every shape that has volumes."""
 
@@ -129,9 +131,11 @@ def _non_zero_requests(spec: PodSpec, resized: Resized, requests: Amounts, behav
 
 
 def _index_keys(shape: "PodShape") -> Iterator[Hashable]:
+    yield EVERY_POD
     yield shape.namespace
     yield from shape.labels.items()
-    yield from shape.terms
+    for term in shape.terms:
+        yield from term.index_keys()
     for port in shape.host_ports:
         yield port.port
     if shape.spec.volumes:

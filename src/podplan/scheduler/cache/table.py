@@ -13,7 +13,7 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.scheduler.arrays import Ints
 from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, changed_node_fields
-from podplan.scheduler.cache.shapes import NON_ZERO, AffinityTerm, PodShape, ShapeCache, TermType
+from podplan.scheduler.cache.shapes import NON_ZERO, PodShape, ShapeCache, TermType
 
 Result = TypeVar("Result")
 Args = TypeVarTuple("Args")
@@ -46,8 +46,6 @@ class NodeTable:
         """By equivalence class and node name, the number of pods."""
         self.classes_by_key: Index[Hashable, PodShape, None] = Index()
         """The placed equivalence classes, under each of their `index_keys`."""
-        self.terms_by_key: Index[Hashable, AffinityTerm, None] = Index()
-        """The placed pods' affinity terms, under each of their `index_keys`."""
         self.topology_keys: dict[TermType, tuple[str, ...]] = dict.fromkeys(TermType, ())
         """The topology keys in the terms of all pods that have been placed or nominated."""
         self.priorities: Counter[int] = Counter()
@@ -68,7 +66,6 @@ class NodeTable:
         fork.pods_on = self.pods_on.fork()
         fork.nodes_of = self.nodes_of.fork()
         fork.classes_by_key = self.classes_by_key.fork()
-        fork.terms_by_key = self.terms_by_key.fork()
         fork.topology_keys = self.topology_keys.copy()
         fork.priorities = self.priorities.copy()
         fork.peak_used = self.peak_used.copy()
@@ -194,9 +191,6 @@ class NodeTable:
         for key in equivalence_class.index_keys:
             self.classes_by_key.writable(key)[equivalence_class] = None
         self.add_topology_keys(equivalence_class)
-        for term in equivalence_class.terms:
-            for key in term.index_keys():
-                self.terms_by_key.writable(key)[term] = None
 
     def _unindex(self, equivalence_class: PodShape) -> None:
         self.priorities -= Counter([equivalence_class.priority])
@@ -205,10 +199,6 @@ class NodeTable:
                 self._used_by_priority.pop((equivalence_class.priority, resource), None)
         for key in equivalence_class.index_keys:
             self.classes_by_key.discard(key, equivalence_class)
-        for term in equivalence_class.terms:
-            if not self.classes_by_key[term]:
-                for key in term.index_keys():
-                    self.terms_by_key.discard(key, term)
 
     def _load(self, pods: Iterable[Pod], shapes: ShapeCache) -> None:
         """Add many pods at once. Their requests are summed as arrays, which is much faster than `add_pod`."""

@@ -1,6 +1,6 @@
 """InterPodAffinity: places pods in, or away from, the domains of other pods. The terms of both pods count."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from podplan.model.selectors import Selector, describe, selects
 from podplan.model.words import some
 from podplan.scheduler.arrays import Ints, Mask, Scores, highest, lowest
 from podplan.scheduler.bounds import UNAFFECTED, ConflictBound, FilterBound, MovingPods, depends_on_binding
-from podplan.scheduler.cache.counters import PodCounter, PodQuery, candidates_for
+from podplan.scheduler.cache.counters import PodCounter, PodQuery, selector_keys
 from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField
 from podplan.scheduler.cache.scopes import NodeScope
 from podplan.scheduler.cache.shapes import AffinityTerm, PodShape, TermType
@@ -49,9 +49,8 @@ class _PodsMatchingAll(PodQuery, frozen=True):
             for selector, namespaces in self.selectors
         )
 
-    def candidates(self, table: NodeTable) -> Iterable[PodShape]:
-        selector, namespaces = self.selectors[0]
-        return () if selector is None else candidates_for(table, selector, namespaces)
+    def index_keys(self, table: NodeTable) -> Iterable[Hashable]:
+        return selector_keys(table, *self.selectors[0])
 
 
 class _MatchingTerms(PodQuery, frozen=True):
@@ -66,15 +65,14 @@ class _MatchingTerms(PodQuery, frozen=True):
     labels: tuple[tuple[str, str], ...]
 
     def weight(self, shape: PodShape) -> int:
-        return sum(shape.terms[term] for term in self._matching(shape.terms)) if shape.terms else 0
+        total = 0
+        for term, weight in shape.terms.items():
+            if term.type is self.type and term.key == self.key:
+                total += weight * term.matches(self.namespace, dict(self.namespace_labels), dict(self.labels))
+        return total
 
-    def candidates(self, table: NodeTable) -> Iterable[PodShape]:
-        terms = [term for label in (None, *self.labels) for term in table.terms_by_key[self.type, self.key, label]]
-        return dict.fromkeys(shape for term in self._matching(terms) for shape in table.classes_by_key[term])
-
-    def _matching(self, terms: Iterable[AffinityTerm]) -> list[AffinityTerm]:
-        pod = self.namespace, dict(self.namespace_labels), dict(self.labels)
-        return [term for term in terms if term.type is self.type and term.key == self.key and term.matches(*pod)]
+    def index_keys(self, table: NodeTable) -> Iterable[Hashable]:
+        return [(self.type, self.key, label) for label in (None, *self.labels)]
 
 
 def _matching_pods(context: PluginContext, terms: Iterable[AffinityTerm]) -> _PodsMatchingAll:
@@ -204,7 +202,7 @@ class _AntiAffinityFilter(PodAntiAffinityFilter):
         inputs.add_counter(self._query, self._domains)
 
 
-class _ExistingAntiAffinityFilter(ExistingAntiAffinityFilter):
+class _ExistingTermsFilter(ExistingAntiAffinityFilter):
     reason = "node(s) didn't satisfy existing pods anti-affinity rules"
 
     def __init__(self, context: PluginContext) -> None:
@@ -293,7 +291,7 @@ class InterPodAffinity(SchedulerPlugin):
         for term in context.pod.terms:
             if term.type is TermType.ANTI_AFFINITY:
                 yield _AntiAffinityFilter(context, term)
-        yield _ExistingAntiAffinityFilter(context)
+        yield _ExistingTermsFilter(context)
 
     def scorer(self, context: PluginContext) -> Scorer | None:
         preferred = {term: weight for term, weight in context.pod.terms.items() if term.type is TermType.PREFERRED}

@@ -1,6 +1,6 @@
 """NodePorts: two pods on a node cannot use the same host port."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from podplan.scheduler.cache.counters import PodQuery
 from podplan.scheduler.cache.node_arrays import NodeField
@@ -21,8 +21,8 @@ class _UsingPort(PodQuery, frozen=True):
     def weight(self, shape: PodShape) -> int:
         return any(_conflict(self.port, other) for other in shape.host_ports)
 
-    def candidates(self, table: NodeTable) -> Iterable[PodShape]:
-        return table.classes_by_key[self.port.port]
+    def index_keys(self, table: NodeTable) -> Iterable[Hashable]:
+        return [self.port.port]
 
 
 class NodePorts(SchedulerPlugin):

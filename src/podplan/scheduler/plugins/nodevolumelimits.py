@@ -1,7 +1,7 @@
 """NodeVolumeLimits: a node can attach only so many volumes of each CSI driver."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -36,8 +36,8 @@ class _AttachableVolumes(PodQuery, frozen=True):
     def weight(self, shape: PodShape) -> int:
         return len(shape.claims) + sum(bool(migrated_disk(volume)) for volume in shape.spec.volumes)
 
-    def candidates(self, table: NodeTable) -> Iterable[PodShape]:
-        return table.classes_by_key[HAS_VOLUMES]
+    def index_keys(self, table: NodeTable) -> Iterable[Hashable]:
+        return [HAS_VOLUMES]
 
 
 _ATTACHABLE_VOLUMES = _AttachableVolumes()

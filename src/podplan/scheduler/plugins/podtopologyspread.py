@@ -1,7 +1,7 @@
 """PodTopologySpread: keeps matching pods evenly spread over zones, nodes or the domains of any other label."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from podplan.model.words import some
 from podplan.model.workloads import ReplicaSet, ReplicationController, StatefulSet, Workload
 from podplan.scheduler.arrays import Floats, Ints, Mask, Scores, highest, lowest
 from podplan.scheduler.bounds import UNAFFECTED, FilterBound, MovingPods, SpreadBound, depends_on_binding
-from podplan.scheduler.cache.counters import PodCounter, PodQuery, candidates_for
+from podplan.scheduler.cache.counters import PodCounter, PodQuery, selector_keys
 from podplan.scheduler.cache.matching import (
     RequiredNodeAffinity,
     not_matching_affinity,
@@ -57,8 +57,8 @@ class _MatchingPods(PodQuery, frozen=True):
     def weight(self, shape: PodShape) -> int:
         return shape.namespace == self.namespace and selects(self.selector, shape.labels)
 
-    def candidates(self, table: NodeTable) -> Iterable[PodShape]:
-        return () if self.selector is None else candidates_for(table, self.selector, [self.namespace])
+    def index_keys(self, table: NodeTable) -> Iterable[Hashable]:
+        return selector_keys(table, self.selector, [self.namespace])
 
 
 class _CountedPods(_MatchingPods, frozen=True):

@@ -1,6 +1,6 @@
 """VolumeRestrictions: some disks cannot be shared on a node, and a ReadWriteOncePod claim cannot be shared at all."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 
@@ -45,8 +45,8 @@ class _UsingDisk(PodQuery, frozen=True):
     def weight(self, shape: PodShape) -> int:
         return any(_conflict(self.disk, volume) for volume in shape.spec.volumes)
 
-    def candidates(self, table: NodeTable) -> Iterable[PodShape]:
-        return table.classes_by_key[HAS_VOLUMES]
+    def index_keys(self, table: NodeTable) -> Iterable[Hashable]:
+        return [HAS_VOLUMES]
 
 
 class _UsingClaim(PodQuery, frozen=True):
@@ -56,8 +56,8 @@ class _UsingClaim(PodQuery, frozen=True):
     def weight(self, shape: PodShape) -> int:
         return shape.namespace == self.namespace and self.name in shape.claims
 
-    def candidates(self, table: NodeTable) -> Iterable[PodShape]:
-        return table.classes_by_key[self.namespace]
+    def index_keys(self, table: NodeTable) -> Iterable[Hashable]:
+        return [self.namespace]
 
 
 class _ReadWriteOncePodFilter(Filter):
