@@ -125,8 +125,6 @@ class LiveScheduler:
             self._mark_unschedulable(pod, PendingStatus(_UNSCHEDULABLE, message))
         elif len(rows := engine.best_nodes(pod)):
             self._bind(pod, engine.nodes[rows[random.randrange(len(rows))]].name)
-        elif queued.retry:
-            engine.queue.mark_unschedulable(pod.key, None)
         else:
             self._handle_no_fit(pod)
         return True
