@@ -126,5 +126,7 @@ def test_nothing_is_kept_of_a_deleted_pod_whose_binding_failed(server, monkeypat
         assert live._last_backoff
         server.notices["pods"].put({"type": "DELETED", "object": too_big})
         wait_for(lambda: not live._cache.pod("default/p"), "the deletion")
-    assert not any([live._last_backoff, live._backing_off, live._cache._assumed, live._cache.objects._census])
+    assert not any(
+        [live._last_backoff, live._backing_off, live._cache._assumed, live._cache.objects.bare_pods("default")]
+    )
     assert "Pod" not in live._cache.objects.kinds()
