@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.manifests import config_map, workload
+from tests.manifests import config_map, pod, workload
 from tests.sandbox.wire import APPLY, DEPLOYMENTS, MAPS, PODS, serving
 
 WEB = Path(__file__).parents[1] / "cases/kubectl/web.yaml"
@@ -16,6 +16,14 @@ FOREIGN = {
     "contexts": [],
     "current-context": "podplan",
 }
+FAULTY_PLUGIN = """from podplan import Plugin
+
+
+class Faulty(Plugin):
+    def filter(self, pod, node):
+        if pod.name == "db-1":
+            return pod.labels["licence"]
+"""
 
 
 def test_a_saved_sandbox_goes_on_where_it_was(tmp_path, podplan_cli):
@@ -105,3 +113,22 @@ def test_a_large_body_is_refused(wire):
     code, status = wire.send("POST", MAPS, config_map("big", bulk="x" * 3 * 2**20))
     assert (code, status["reason"]) == (413, "RequestEntityTooLarge")
     assert wire.names(MAPS) == []
+
+
+@pytest.mark.parametrize("cause", ["a request", "a timer"])
+def test_a_plugins_error_ends_the_sandbox_and_its_state_is_saved(cause, tmp_path, capfd):
+    path, plugin, state = tmp_path / "kubeconfig", tmp_path / "plugin.py", tmp_path / "state.json"
+    plugin.write_text(FAULTY_PLUGIN)
+    options = ("--plugin", plugin, "--save", state, "--startup-time", "1s")
+    with serving(path, *options, exit_code=2, ends_itself=True) as wire:
+        wire.must("POST", MAPS, config_map("kept", a="b"))
+        if cause == "a request":
+            assert wire.send("POST", PODS, pod("db-1"))[0] == 500
+        else:  # the second pod is created only once the first is ready
+            ordered = workload("db", 2, "StatefulSet")
+            wire.must("POST", DEPLOYMENTS.replace("deployments", "statefulsets"), ordered)
+    printed = capfd.readouterr().err
+    assert f"{plugin}:7: Faulty.filter raised KeyError: 'licence'" in printed
+    assert "Traceback" not in printed
+    assert not path.exists()
+    assert "kept" in [item["metadata"]["name"] for item in json.loads(state.read_text())["items"] if "data" in item]

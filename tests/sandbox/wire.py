@@ -68,7 +68,7 @@ class Wire:
 
 
 @contextmanager
-def serving(path, *options, exit_code=0):
+def serving(path, *options, exit_code=0, ends_itself=False):
     """Runs `podplan serve` during the block, with its kubeconfig at `path`."""
     command = [sys.executable, "-m", "podplan", "serve", "--port", "0", "--write-kubeconfig", path, *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
@@ -76,6 +76,8 @@ def serving(path, *options, exit_code=0):
             _, page, export = (process.stdout.readline() for _ in range(3))
             assert export == f"export KUBECONFIG={path}\n"
             yield Wire(Sandbox(path, page.removeprefix("Page: ").strip()))
+            if ends_itself:
+                process.wait(30)
         finally:
             process.terminate()
         assert process.wait(30) == exit_code
