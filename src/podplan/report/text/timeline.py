@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from podplan.analysis.timeline import TimelineEntry
+from podplan.model.scheduler_messages import without_preemption_part
 from podplan.model.words import counted, span
 from podplan.report.text.page import Style, Styled, workload_title
 
@@ -77,7 +78,7 @@ def _row(group: list[TimelineEntry], every: bool) -> Row:
     if last.seconds > first.seconds:
         when += f" to +{span(last.seconds)}"
     texts = Counter(entry.text for entry in group)
-    text = texts.most_common(1)[0][0].partition(" preemption: ")[0]  # the scheduler's message, shortened
+    text = without_preemption_part(texts.most_common(1)[0][0])
     if len(texts) > 1:
         text += f" (and {counted(len(texts) - 1, 'other cause')})"
     nodes = sorted({entry.node for entry in group if entry.node})
