@@ -11,14 +11,12 @@ from types import MappingProxyType
 
 import numpy as np
 
-from podplan.model.nodes import Node
 from podplan.plugin.errors import call, call_for_message, wrong_result
 from podplan.plugin.interface import NodeInfo, Plugin, PodInfo
 from podplan.scheduler.arrays import Ints, Mask, Scores
-from podplan.scheduler.cache.node_arrays import NodeField
+from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, cached
 from podplan.scheduler.cache.scopes import NodeScope
 from podplan.scheduler.cache.shapes import PodShape
-from podplan.scheduler.cache.table import NodeTable
 from podplan.scheduler.filters import Filter
 from podplan.scheduler.framework import PluginContext, PodField, Reads, SchedulerPlugin
 from podplan.scheduler.scorers import MAX_NODE_SCORE, FeasibleNodes, Scorer
@@ -29,19 +27,20 @@ def _pod_info(shape: PodShape) -> PodInfo:
     return PodInfo(shape.example.name, shape.namespace, MappingProxyType(shape.labels), MappingProxyType(requests))
 
 
-def _latest_node_infos(_table: NodeTable) -> dict[str, tuple[Node, list[PodShape], NodeInfo]]:
-    """Return an empty cache of each node's last NodeInfo, with what it was made from."""
+@cached(NodeField.LABELS)
+def _latest_node_infos(_nodes: NodeArrays) -> dict[str, tuple[list[PodShape], NodeInfo]]:
+    """Return an empty cache of each node's last NodeInfo, with the pods that it was made from."""
     return {}
 
 
 def _node_info(scope: NodeScope, index: int) -> NodeInfo:
     node, shapes = scope.nodes[scope.row(index)], list(scope.pods(index).elements())
-    cache = scope.table.cached(_latest_node_infos)
-    cached_node, cached_shapes, info = cache.get(node.key, (None, None, None))
-    if info is None or cached_node is not node or cached_shapes != shapes:
+    cache = _latest_node_infos(scope.nodes)
+    cached_shapes, info = cache.get(node.key, (None, None))
+    if info is None or cached_shapes != shapes:
         pods = sorted(map(_pod_info, shapes), key=lambda pod: (pod.namespace, pod.name))
         info = NodeInfo(node.name, MappingProxyType(node.labels), tuple(pods))
-        cache[node.key] = node, shapes, info
+        cache[node.key] = shapes, info
     return info
 
 
