@@ -53,11 +53,11 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.everyday
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.live_scheduler
 	$(BIN)/python -m benchmarks.churn
 	$(BIN)/python -m benchmarks.speed $(ARGS)
-	$(BIN)/python -m benchmarks.what_if
 	$(BIN)/python -m benchmarks.check
 	$(BIN)/python -m benchmarks.sandbox
 	$(BIN)/python -m benchmarks.scale
