@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from podplan.sandbox import events
-from podplan.sandbox.printers.cells import age
+from podplan.printers import events
+from podplan.printers.cells import age
 from tests.manifests import config_map, pod, workload
 from tests.sandbox.wire import APPLY, DEPLOYMENTS, MAPS, MERGE, PODS, TABLE, definition
 

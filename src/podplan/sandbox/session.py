@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from podplan.cluster.plane import ControlPlane, Event, WatchEvent
-from podplan.sandbox.events import EventRecorder
+from podplan.printers.events import EventRecorder
 from podplan.sandbox.watch_cache import WatchCache
 from podplan.simulator import clock
 

@@ -5,17 +5,9 @@ from collections.abc import Iterator
 from podplan.model.documents import Json
 from podplan.model.schema import Resource
 from podplan.model.versions import Version
+from podplan.printers.presentation import git_version
 from podplan.sandbox.discovery.catalog import ResourceCatalog
 from podplan.sandbox.responses import without_empty
-
-_SCHEMA_VERSION = Version(34, 3)
-
-
-def git_version(version: Version) -> str:
-    """Return a version such as `v1.34.3`, supplying the patch number if it is unknown."""
-    if version == Version(version.minor):
-        version = _SCHEMA_VERSION if version.minor == _SCHEMA_VERSION.minor else Version(version.minor, 0)
-    return f"v{version}"
 
 
 def version_info(version: Version) -> Json:

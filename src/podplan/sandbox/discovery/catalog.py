@@ -14,18 +14,10 @@ from podplan.model.base import Object, Part
 from podplan.model.custom_kinds import DEFINITIONS
 from podplan.model.documents import Json
 from podplan.model.schema import Resource, Subresource
+from podplan.printers.tables import PrinterColumn
 
 _VERBS = ("delete", "deletecollection", "get", "list", "patch", "create", "update", "watch")
 _SUBRESOURCE_VERBS = ("get", "patch", "update")
-
-
-class PrinterColumn(Part, frozen=True):
-    """One of a CustomResourceDefinition's `additionalPrinterColumns`."""
-
-    name: str = ""
-    type: str = "string"
-    priority: int = 0
-    json_path: str = ""
 
 
 class ScalePaths(Part, frozen=True):

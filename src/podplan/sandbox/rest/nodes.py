@@ -8,8 +8,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.model.base import Object
 from podplan.model.errors import ApiError
 from podplan.model.nodes import Node
-
-LEASES, LEASE_NAMESPACE = "Lease.coordination.k8s.io", "kube-node-lease"
+from podplan.printers.presentation import LEASE_NAMESPACE, LEASES
 
 _LABELS_WITH_BETA_FORM = ("kubernetes.io/os", "kubernetes.io/arch")
 

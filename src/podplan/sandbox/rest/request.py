@@ -13,11 +13,11 @@ from podplan.model.base import Object
 from podplan.model.documents import Json, Origin
 from podplan.model.errors import ApiError, Cause, InputError
 from podplan.model.schema import Resource
+from podplan.printers.conversion import stored_kind
+from podplan.printers.presentation import presented
 from podplan.readers import json
 from podplan.readers.yaml import parse_value
 from podplan.sandbox.rest import protobuf
-from podplan.sandbox.rest.conversion import stored_kind
-from podplan.sandbox.rest.presentation import presented
 
 _JSON_TYPES = ("", "application/json", "*/*")
 

@@ -9,8 +9,8 @@ from podplan.model.documents import Json
 from podplan.model.errors import ApiError
 from podplan.model.paths import at, text
 from podplan.model.pods import Pod
+from podplan.printers.cells import selector_text
 from podplan.sandbox.discovery.catalog import DefinedResource, ScalePaths
-from podplan.sandbox.printers.cells import selector_text
 from podplan.sandbox.responses import success_status
 from podplan.sandbox.rest import read, tables, write
 from podplan.sandbox.rest.request import ResourceRequest, mistyped

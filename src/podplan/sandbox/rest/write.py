@@ -14,9 +14,9 @@ from podplan.model.documents import Json
 from podplan.model.errors import ApiError, ObjectName
 from podplan.model.policies import Service
 from podplan.model.warnings import Warnings
+from podplan.printers.conversion import convert, stored_version
 from podplan.sandbox.discovery import catalog
 from podplan.sandbox.rest import services
-from podplan.sandbox.rest.conversion import convert, stored_version
 from podplan.sandbox.rest.request import ResourceRequest, well_formed
 from podplan.steps.patch import wrong_namespace
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from podplan.model.documents import Json, group_kind
 from podplan.model.paths import at, every, text
-from podplan.sandbox.printers.cells import NONE, age, joined, labels_text, parse_time, selector_text
+from podplan.printers.cells import NONE, age, joined, labels_text, parse_time, selector_text
 
 CellGetter = Callable[[Json, datetime], object]
 """Computes a cell from an object's document and the cluster's time."""

@@ -6,8 +6,8 @@ import msgspec
 
 from podplan.model.base import Condition, Part, find_condition
 from podplan.model.pods import Pod
-from podplan.sandbox.addresses import pod_address
-from podplan.sandbox.printers.cells import NONE, age
+from podplan.printers.addresses import pod_address
+from podplan.printers.cells import NONE, age
 
 HEADINGS = ("Name", "Ready", "Status", "Restarts", "Age", "+IP", "+Node", "+Nominated Node", "+Readiness Gates")
 

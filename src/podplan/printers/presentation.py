@@ -12,12 +12,21 @@ from podplan.model.nodes import Node
 from podplan.model.paths import at
 from podplan.model.pods import Pod
 from podplan.model.policies import Namespace
-from podplan.sandbox.addresses import node_address, pod_address
-from podplan.sandbox.discovery.api_groups import git_version
-from podplan.sandbox.rest.conversion import convert
-from podplan.sandbox.rest.nodes import LEASE_NAMESPACE, LEASES
+from podplan.model.versions import Version
+from podplan.printers.addresses import node_address, pod_address
+from podplan.printers.conversion import convert
+
+LEASES, LEASE_NAMESPACE = "Lease.coordination.k8s.io", "kube-node-lease"
 
 _ZEROS = {"string": "", "int32": 0, "int64": 0, "boolean": False}
+_SCHEMA_VERSION = Version(34, 3)
+
+
+def git_version(version: Version) -> str:
+    """Return a version such as `v1.34.3`, supplying the patch number if it is unknown."""
+    if version == Version(version.minor):
+        version = _SCHEMA_VERSION if version.minor == _SCHEMA_VERSION.minor else Version(version.minor, 0)
+    return f"v{version}"
 
 
 def _complete_node(plane: ControlPlane, node: Node, document: Json) -> None:
