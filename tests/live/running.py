@@ -6,8 +6,8 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
+from podplan.live.client.address import Address
 from podplan.live.client.connection import Connection
-from podplan.live.client.kubeconfig import Address
 from podplan.live.scheduler import leader_election, runner, scheduling
 from podplan.model.configuration import ProfileSpec
 from podplan.scheduler.configuration import profile_of

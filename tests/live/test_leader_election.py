@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from podplan.live.client.address import Address
 from podplan.live.client.connection import Connection
-from podplan.live.client.kubeconfig import Address
 from podplan.live.scheduler import leader_election, scheduling
 from podplan.live.scheduler.leader_election import LeaderElector, LeaseLostError, lease_name
 from podplan.live.scheduler.writes import Writer

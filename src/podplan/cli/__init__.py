@@ -40,6 +40,17 @@ def _escaping_usage_errors() -> Iterator[None]:
         raise click.UsageError(escape_controls(error.format_message()), error.ctx) from None
 
 
+def _are_options(words: list[str], command: click.Command) -> bool:
+    """Return True if the words are only options, each with its value. In `-n check why`, the command is `why`."""
+    options = [param for param in command.params if isinstance(param, click.Option)]
+    take_value = {name for option in options if not option.is_flag for name in option.opts}
+    remaining = iter(words)
+    for word in remaining:
+        if not word.startswith("-") or (word in take_value and next(remaining, None) is None):
+            return False
+    return True
+
+
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -53,7 +64,17 @@ class _LazyGroup(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _escaping_usage_errors():
-            return super().parse_args(ctx, args)
+            return super().parse_args(ctx, self._command_first(ctx, args))
+
+    def _command_first(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Move a command in front of the options that come before it, since kubectl takes them in either place."""
+        if "--version" in args[:1]:
+            return args
+        for place, word in enumerate(args):
+            command = self.get_command(ctx, word)
+            if command and _are_options(args[:place], command):
+                return [word, *args[:place], *args[place + 1 :]]
+        return args
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -56,7 +56,7 @@ def _progress() -> Iterator[Progress]:
 def _replay_options(inputs: Inputs) -> list[str]:
     """Return the options that give `what-if` the same cluster, manifests and assumptions."""
     context, words = click.get_current_context(), []
-    common = {field.name for part in (inputs, inputs.assuming) for field in fields(part)}
+    common = {field.name for part in (inputs, inputs.assuming, inputs.address) for field in fields(part)}
     for option in context.command.params:
         value = context.params.get(option.name or "")
         if not value or option.name not in common:

@@ -11,6 +11,7 @@ import click
 from podplan.cli import assumptions, live_options, output
 from podplan.cli.assumptions import Assuming
 from podplan.cluster.plane import ControlPlane
+from podplan.live.client.address import Address
 from podplan.model.view import Assumptions
 from podplan.plugin.loading import Extensions, load_extensions
 from podplan.readers.manifests import Manifest, read_manifests
@@ -53,22 +54,23 @@ class Inputs:
     seed: int
     plugins: tuple[str, ...]
     assuming: Assuming
+    address: Address
     live: bool = False
-    context: str | None = None
-    kubeconfig: str | None = None
     all_namespaces: bool = False
 
     def completed(self) -> "Inputs":
         """Fill in what is implied. --context implies --live; `kubectl podplan` also implies the context's namespace."""
-        live = live_options.is_asked_for(self.live, self.context, self.kubeconfig)
+        live = live_options.is_asked_for(self.live, self.address)
         if live and (self.dumps or self.kind):
             raise click.UsageError("--live, --context and --kubeconfig take the place of -c and --kind")
         if not live_options.called_by_kubectl() or self.dumps or self.kind:
+            if not live and (flags := self.address.flags()):
+                raise click.UsageError(f"{flags[0]} is for a real cluster: name one with --live or --context")
             return replace(self, live=live)
         # Manifests may name other namespaces, so with -f the context's is only for those that name none.
         if self.namespace or self.files or self.all_namespaces:
             return replace(self, live=True)
-        return replace(self, live=True, namespace=live_options.context_namespace(self.kubeconfig, self.context))
+        return replace(self, live=True, namespace=live_options.context_namespace(self.address))
 
     @cached_property
     def extensions(self) -> Extensions:
@@ -85,7 +87,7 @@ class Inputs:
         if self.live:
             from podplan.live.snapshot.collect import open_live
 
-            connection = live_options.connect(self.kubeconfig, self.context)
+            connection = live_options.connect(self.address)
             with output.progress("Reading the cluster", shown_from=0) as progress:
                 return open_live(connection, settings, progress)
         with output.progress("Reading the cluster") as progress:
@@ -94,17 +96,12 @@ class Inputs:
     def manifests(self, plane: ControlPlane) -> list[Manifest]:
         manifests = read_manifests(self.files, plane.warnings, recursive=self.recursive) if self.files else []
         if manifests and self.live and not self.namespace:
-            live_options.default_namespace(manifests, self.kubeconfig, self.context)
+            live_options.default_namespace(manifests, self.address)
         return manifests
 
     def kubectl_flags(self) -> list[str]:
         """Return the flags that send a suggested kubectl command to the cluster that was asked about."""
-        flags = []
-        if self.kubeconfig:
-            flags += ["--kubeconfig", self.kubeconfig]
-        if self.context:
-            flags += ["--context", self.context]
-        return flags
+        return self.address.flags()
 
     def require_some(self) -> None:
         """Raise a usage error unless a cluster or manifests were given."""
@@ -118,6 +115,7 @@ def with_inputs(command: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(command)
     def gathered(**options: Any) -> Any:
         options["assuming"] = Assuming(**{field.name: options.pop(field.name) for field in fields(Assuming)})
+        options["address"] = live_options.pop_address(options)
         inputs = Inputs(**{field.name: options.pop(field.name) for field in fields(Inputs)})
         return command(inputs.completed(), **options)
 

@@ -4,7 +4,16 @@ import click
 
 _MAIN = "Options"
 _SECTIONS = {
-    "A real cluster, in place of -c": ("live", "context", "kubeconfig", "all_namespaces"),
+    "A real cluster, in place of -c": (
+        "live",
+        "context",
+        "kubeconfig",
+        "user",
+        "as_user",
+        "as_group",
+        "as_uid",
+        "all_namespaces",
+    ),
     "What to assume of production": ("grow", "grow_delay", "pool_label", "extended_resource_toleration", "without"),
     "Other options": ("recursive", "kind", "kube_version", "plugins", "seed", "help"),
 }

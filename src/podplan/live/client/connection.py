@@ -5,11 +5,14 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from urllib.parse import urlencode
 
 import msgspec
 
-from podplan.live.client.kubeconfig import IN_CLUSTER, Address, Login, log_in
+from podplan.live.client.address import Address
+from podplan.live.client.kubeconfig import IN_CLUSTER
+from podplan.live.client.login import Login, log_in
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError, PodplanError
 
@@ -131,7 +134,7 @@ class Connection:
         with self._login_lock:
             if self._login is expired:  # or else another thread has just done it
                 # The current context may have been switched meanwhile, and another cluster's token must not go here.
-                pinned = self._address if self.context == IN_CLUSTER else self._address._replace(context=self.context)
+                pinned = self._address if self.context == IN_CLUSTER else replace(self._address, context=self.context)
                 self._login = log_in(pinned)
             return self._login
 
@@ -146,6 +149,8 @@ class Connection:
                 raise PodplanError(
                     f"TLS with {self.server} failed; check the context's certificates: {cause}"
                 ) from None
-            raise UnreachableError(f"{self.server} (context {self.context}) cannot be reached: {cause}") from None
+            route = " through its proxy" if self._login.has_proxy else ""
+            title = f"{self.server} (context {self.context})"
+            raise UnreachableError(f"{title} cannot be reached{route}: {cause}") from None
         except ValueError:  # its text would quote the header
             raise PodplanError(f"the token of context {self.context} is malformed") from None

@@ -1,19 +1,13 @@
-"""Finds a context's server and credentials. The official client reads the kubeconfig and runs its exec plugin.
+"""Finds the context that kubectl would use. No error raised here quotes a credential."""
 
-No error raised here quotes a credential.
-"""
-
-import logging
 import os
-import re
-import sys
-import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from podplan.live.client.address import Address
 from podplan.model.documents import Json
 from podplan.model.errors import InputError, PodplanError
 
@@ -21,40 +15,55 @@ if find_spec("kubernetes") is None:
     raise PodplanError("a live cluster needs the Kubernetes client: pip install 'kubernetes>=37'")
 
 import yaml
-from kubernetes.client import Configuration
-from kubernetes.client.rest import RESTClientObject, should_bypass_proxies
-from kubernetes.config import ConfigException, load_incluster_config
-from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
-from urllib3 import HTTPHeaderDict, PoolManager
-from urllib3.exceptions import InsecureRequestWarning
-from urllib3.util import Url, parse_url
+from kubernetes.config import ConfigException
+from kubernetes.config.kube_config import KubeConfigMerger
 
 IN_CLUSTER = "in-cluster"
 """The context's name in a pod that uses its service account."""
 
-
-class Address(NamedTuple):
-    """The cluster that the user named, with kubectl's `--kubeconfig` and `--context`."""
-
-    kubeconfig: str | None = None
-    context: str | None = None
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 
-class Login(NamedTuple):
-    """All that is needed to make an authenticated request."""
+class Context(NamedTuple):
+    """A context with its cluster and user. These have no empty fields, and a field that names a file is a Path."""
 
-    context: str
-    server: Url
-    """Without any `user:password@`."""
-    headers: HTTPHeaderDict
-    pool: PoolManager
-
-
-class _Context(NamedTuple):
     name: str
-    files: Any
     namespace: str | None
+    cluster: Json
     user: Json
+    save: Callable[[], None] | None = None
+    """Writes back the tokens that an auth provider has refreshed."""
+
+
+class _Files(KubeConfigMerger):
+    """The merged kubeconfigs. As in kubectl, an empty one is skipped."""
+
+    def __init__(self, paths: str) -> None:
+        super().__init__(paths)  # type: ignore[no-untyped-call]
+
+    def load_config(self, path: str) -> None:
+        try:
+            super().load_config(path)  # type: ignore[no-untyped-call]
+        except ConfigException:
+            self.paths.remove(path)
+
+    def section(self, section: str) -> dict[str, Json]:
+        """Return each `context`, `cluster` or `user` by its name."""
+        return {
+            entry.value["name"]: _resolved(entry.value.get(section) or {}, Path(entry.path).absolute().parent)
+            for entry in self.config.value[f"{section}s"]
+        }
+
+
+def _resolved(entry: Json, folder: Path) -> Json:
+    """Return an entry without its empty fields, and with its paths taken from the folder of its kubeconfig."""
+    entry = {field: value for field, value in entry.items() if value}
+    entry |= {field: folder / entry[field] for field in _FILE_FIELDS if field in entry}
+    command = entry.get("exec", {}).get("command", "")
+    if "/" in command or os.sep in command:  # a bare name is looked up in PATH
+        entry["exec"] = entry["exec"] | {"command": str(folder / command)}
+    return entry
 
 
 def _paths(address: Address) -> str:
@@ -62,8 +71,9 @@ def _paths(address: Address) -> str:
 
 
 @contextmanager
-def _kubeconfig_errors(paths: str) -> Iterator[None]:
+def kubeconfig_errors(address: Address) -> Iterator[None]:
     """Turn the client's errors into InputErrors. Their text may quote credentials, so little of it is kept."""
+    paths = _paths(address)
     try:
         yield
     except yaml.YAMLError as error:
@@ -79,114 +89,41 @@ def _kubeconfig_errors(paths: str) -> Iterator[None]:
         raise InputError(f"{paths}: this is not a kubeconfig, or a part of it is malformed") from None
 
 
-def _read_context(address: Address) -> _Context | None:
-    """Return the context that kubectl would use, or None in a pod that has no kubeconfig."""
+def read_context(address: Address) -> Context:
+    """Return the context that kubectl would use. In a pod with no kubeconfig, that is its service account."""
     paths = _paths(address)
-    files = KubeConfigMerger(paths)
-    if files.config is None:
-        if address == Address() and os.environ.get("KUBERNETES_SERVICE_HOST"):
-            return None
-        raise InputError(f"{paths}: there is no such kubeconfig")
+    with kubeconfig_errors(address):
+        files = _Files(paths)
+        if files.config is not None:
+            return _chosen_context(files, address)
+        if os.environ.get("KUBERNETES_SERVICE_HOST") and not (address.kubeconfig or address.context or address.user):
+            return _in_cluster_context()
+    raise InputError(f"{paths}: there is no such kubeconfig, or it is empty")
 
-    def by_name(section: str) -> dict[str, Json]:
-        return {entry.value["name"]: entry.value.get(section) or {} for entry in files.config.value[f"{section}s"]}
 
+def _chosen_context(files: _Files, address: Address) -> Context:
+    paths = _paths(address)
+    contexts, clusters, users = map(files.section, ("context", "cluster", "user"))
     # Of several files, kubectl takes the first one's current context. The client would take the last one's.
     current = filter(None, (file.get("current-context") for file in files.config_files.values()))
     name = address.context or next(current, "")
-    contexts = by_name("context")
     if name not in contexts:
         cause = f"there is no context {name}" if name else "no context is current"
         raise InputError(f"{paths}: {cause}; --context takes one of: {', '.join(contexts) or '(there are none)'}")
-    user = by_name("user").get(contexts[name].get("user", ""), {})
-    return _Context(name, files, contexts[name].get("namespace") or None, user)
+    context = contexts[name]
+    if context.get("cluster") not in clusters:
+        raise InputError(f"{paths}: context {name} cannot be used: its cluster is not defined")
+    if address.user and address.user not in users:
+        raise InputError(f"{paths}: there is no user {address.user}; --user takes one of: {', '.join(users)}")
+    user = users.get(address.user or context.get("user", ""), {})
+    return Context(name, context.get("namespace"), clusters[context["cluster"]], user, files.save_changes)
 
 
-def namespace_of(address: Address) -> str | None:
-    """Return the context's default namespace, if it has one."""
-    with _kubeconfig_errors(_paths(address)):
-        context = _read_context(address)
-    return context.namespace if context else None
-
-
-class _LoggedErrors(logging.Handler):
-    """Collects the client's logged errors. It only logs an exec plugin's failure, and goes on with no credentials."""
-
-    def __init__(self) -> None:
-        super().__init__(logging.ERROR)
-        self.errors: list[BaseException] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.errors.append(sys.exception() or ConfigException(record.getMessage()))
-
-
-def _describe_failure(plugin: Json, error: BaseException) -> str:
-    """Say why an exec plugin failed. Its arguments and environment may be secrets, so its output loses their values."""
-    if isinstance(error, AttributeError):  # the plugin wrote to the terminal, and the client found no captured text
-        return "see above"
-    if isinstance(error, OSError):
-        return f"{error}\n{plugin.get('installHint') or ''}".strip()
-    values = [str(variable.get("value", "")) for variable in plugin.get("env") or ()]
-    values += [re.sub(r"^-[^=]*=?", "", str(argument)) for argument in plugin.get("args") or ()]
-    text = str(error).removeprefix("exec: ")
-    for value in sorted(filter(None, values), key=len, reverse=True):
-        text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "***", text)
-    return text
-
-
-def _load_credentials(context: _Context, configuration: Any) -> None:
-    loader = KubeConfigLoader(
-        context.files.config, context.name, config_base_path=None, config_persister=context.files.save_changes
-    )
-    logged = _LoggedErrors()
-    logging.root.addHandler(logged)
-    try:
-        loader.load_and_set(configuration)
-    finally:
-        logging.root.removeHandler(logged)
-    plugin = context.user.get("exec")
-    if plugin and logged.errors:
-        cause = _describe_failure(plugin, logged.errors[0])
-        raise InputError(f"the credential plugin {plugin.get('command')} of context {context.name} failed: {cause}")
-
-
-def _parse_url(text: str, what: str) -> Url:
-    """Parse a server's or a proxy's URL, and drop its `user:password@` so that no later error can quote it."""
-    try:
-        url = parse_url(text)
-    except ValueError:
-        url = Url()
-    # An unescaped / ? or # in a password ends the host early, and leaves the @ in what follows.
-    if not url.host or "@" in f"{url.request_uri}{url.fragment}":
-        raise InputError(f"{what} is not a valid URL; percent-encode any / ? # in a password, and any @ in a path")
-    return url._replace(auth=None)
-
-
-def log_in(address: Address) -> Login:
-    """Read the credentials afresh, which runs any exec plugin. No server is contacted."""
-    configuration = Configuration()
-    headers = HTTPHeaderDict({"User-Agent": "podplan", "Accept": "application/json"})
-    with _kubeconfig_errors(_paths(address)):
-        context = _read_context(address)
-        if context is None:
-            load_incluster_config(configuration)
-        else:
-            configuration.host = ""  # its default is localhost
-            _load_credentials(context, configuration)
-            if not configuration.host:
-                raise InputError(f"the cluster of context {context.name} has no server")
-            if user := context.user.get("as"):
-                headers["Impersonate-User"] = user
-                for group in context.user.get("as-groups") or ():
-                    headers.add("Impersonate-Group", group)
-        name = context.name if context else IN_CLUSTER
-        server = _parse_url(configuration.host, f"the server of context {name}")
-        for token in configuration.api_key.values():
-            headers["Authorization"] = token.strip()
-        if not configuration.verify_ssl:  # the kubeconfig asks for that
-            warnings.simplefilter("ignore", InsecureRequestWarning)
-        if configuration.proxy and not should_bypass_proxies(configuration.host, configuration.no_proxy or ""):
-            _parse_url(configuration.proxy, f"the proxy of context {name}")
-        configuration.connection_pool_maxsize = 64
-        pool = RESTClientObject(configuration).pool_manager
-    return Login(name, server, headers, pool)
+def _in_cluster_context() -> Context:
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    namespace = os.environ.get("POD_NAMESPACE")
+    if not namespace and (SERVICE_ACCOUNT / "namespace").exists():
+        namespace = (SERVICE_ACCOUNT / "namespace").read_text(encoding="utf-8").strip()
+    cluster = {"server": server, "certificate-authority": SERVICE_ACCOUNT / "ca.crt"}
+    return Context(IN_CLUSTER, namespace, cluster, {"tokenFile": SERVICE_ACCOUNT / "token"})

@@ -145,7 +145,7 @@ def list_cluster(connection: Connection, progress: ReadProgress | None = None) -
         except RefusedError as error:
             if error.code == 403:
                 listed_cluster.forbidden[kind.group_kind] = kind.missed
-            elif error.code != 404:
+            elif error.code != 404 or kind in (kinds.POD, kinds.NODE):  # every API server serves these two
                 raise PodplanError(f"{kind.plural} cannot be listed: {error}") from None
         return listed_cluster.items.get(kind, [])
 

@@ -29,7 +29,7 @@ def switch(name: str, short: str = "") -> Flag:
 GLOBAL_FLAGS = (
     Flag("namespace", "n"),
     # These say how to reach a cluster, so they change nothing here.
-    *map(Flag, ("context", "kubeconfig", "cluster", "user", "as", "request-timeout")),
+    *map(Flag, ("context", "kubeconfig", "cluster", "user", "as", "as-group", "as-uid", "request-timeout")),
     Flag("v", "v"),
 )
 DRY_RUN, SELECTOR, TIMEOUT = Flag("dry-run", implied="client"), Flag("selector", "l"), Flag("timeout")
