@@ -5,10 +5,13 @@ from collections import Counter
 
 import pytest
 
-from podplan.controllers.workloads import daemonset, daemonset_nodes
+from podplan.controllers import disruption
+from podplan.controllers.nodes import lifecycle
+from podplan.controllers.workloads import daemonset, daemonset_nodes, statefulset
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.workloads import DaemonSet
+from podplan.simulator import clock
 from tests import manifests as o
 from tests.controllers.story import Story
 
@@ -22,6 +25,7 @@ def random_story(rng):
         o.daemon_set("agent", minReadySeconds=rng.choice([0, 7]), updateStrategy=o.rolling(**limits)),
         o.daemon_set("picky", {"nodeSelector": {"role": "x"}}),
         o.deployment("web", 5, {"cpu": "1900m"}),
+        o.stateful_set("db", 4, podManagementPolicy=rng.choice(["Parallel", "OrderedReady"]), minReadySeconds=2),
         o.budget("web", maxUnavailable=2),
         startup_seconds=rng.choice([0, 5]),
         use_grace_periods=rng.random() < 0.5,
@@ -42,6 +46,8 @@ def random_step(rng, story):
             f"set image daemonset/agent app=app:{rng.randrange(3)}",
             f"set resources daemonset/picky --requests=cpu={rng.choice(['100m', '1'])}",
             f"scale deployment web --replicas {rng.randrange(8)}",
+            f"scale statefulset db --replicas {rng.randrange(8)}",
+            f"set image statefulset/db app=app:{rng.randrange(3)}",
             f"wait {rng.choice([3, 20, 400])}s",
         ]
     )
@@ -71,3 +77,21 @@ def test_daemon_sets_and_the_store_agree_with_a_fresh_count(seed):
                 active = [pod for pod in plane.store.pods_of(owner).values() if pod.active]
                 occupied = Counter(map(daemonset_nodes.node_of, active)).keys() & plane.scheduler.nodes.rows
                 assert owner.status.current_number_scheduled + owner.status.number_misscheduled == len(occupied)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_controllers_that_start_afresh_find_nothing_left_to_do(seed):
+    rng = random.Random(seed)
+    story = random_story(rng)
+    for _ in range(25):
+        story.attempt(random_step(rng, story))
+        fresh = story.plane.fork()
+        fresh.controller_indexes.clear()
+        statefulset.AVAILABLE_BELOW(fresh).clear()
+        for owner in fresh.all(DaemonSet):
+            daemonset_nodes.forget(fresh, owner.uid)
+        for controller in (lifecycle, disruption):
+            controller.start(fresh)
+        fresh.workqueue.add(statefulset.sync, "default/db")
+        clock.settle(fresh)
+        assert fresh.log == []

@@ -30,6 +30,7 @@ Value = TypeVar("Value")
 Handler = Callable[["ControlPlane", Any, Any], None]
 """An informer's event handler. It gets the old and new object, either of which may be None, and must not write."""
 
+HandlerLookup = Callable[[type[Object], Fields], Sequence[Handler]]
 DeletionHold = Callable[["ControlPlane", Object], bool]
 
 _CENTURY_SECONDS = 100 * 365 * 86400
@@ -103,7 +104,8 @@ class ControlPlane:
         self.chooser = Chooser(seed)
         self.identities = Identities(seed)
         self.decoder = Decoder()
-        self.handlers_for: Callable[[type[Object], Fields], Sequence[Handler]] = lambda kind, changed: ()
+        self.handlers_for: HandlerLookup = lambda kind, changed: ()
+        self._handlers: dict[tuple[type[Object], Fields], Sequence[Handler]] = {}
         self.deletion_holds: Sequence[DeletionHold] = ()
         self.controller_state: defaultdict[str, dict[Any, Any]] = defaultdict(dict)
         self.controller_indexes: defaultdict[str, Index[Any, Any, Any]] = defaultdict(Index)
@@ -111,6 +113,10 @@ class ControlPlane:
         self.log: list[WatchEvent] = []
         """The writes since this plane was loaded or forked. Nothing here reads it back, so a reader may clear it."""
         self.events: list[Event] = []
+
+    def connect(self, handlers_for: HandlerLookup, deletion_holds: Sequence[DeletionHold]) -> None:
+        """Set the controllers' event handlers, and their checks that block deletions."""
+        self.handlers_for, self._handlers, self.deletion_holds = handlers_for, {}, deletion_holds
 
     def fork(self) -> "ControlPlane":
         """Return a copy that can be changed and run without affecting this plane. Its log starts empty."""
@@ -128,7 +134,7 @@ class ControlPlane:
         """Return a fork that shares no cache with this plane, so that another thread may use it."""
         fork = self.fork()
         fork.assumptions_used, fork._cache, fork.decoder = dict(self.assumptions_used), {}, Decoder()
-        fork.loaded = self.loaded.fork()
+        fork.loaded, fork._handlers = self.loaded.fork(), {}
         fork.scheduler = Scheduler(fork, self.scheduler.profiles)
         return fork
 
@@ -151,7 +157,10 @@ class ControlPlane:
     def _notify(self, kind: type[Object], event: WatchEvent) -> None:
         self.log.append(event)
         self.scheduler.observe(event.old, event.new)
-        for handler in self.handlers_for(kind, event.changed):
+        handlers = self._handlers.get((kind, event.changed))
+        if handlers is None:
+            handlers = self._handlers[kind, event.changed] = self.handlers_for(kind, event.changed)
+        for handler in handlers:
             handler(self, event.old, event.new)
 
     def record(self, about: Object, source: str, reason: str, message: str, *, warning: bool = False) -> None:

@@ -2,7 +2,7 @@
 
 from podplan.cluster.budgets import MATCHERS, budget_keys, sync_budget
 from podplan.cluster.fields import EDITS, ObjectField
-from podplan.cluster.plane import ControlPlane
+from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.controllers.base import Controller, Watch
 from podplan.model.base import Object
 from podplan.model.pods import Pod
@@ -10,23 +10,34 @@ from podplan.model.policies import PodDisruptionBudget
 from podplan.model.selectors import selects
 from podplan.model.workloads import Scalable
 
+_STALE = ControllerState[str, None]("budgets that were queued since the last refresh")
+
+
+def _enqueue(plane: ControlPlane, key: str) -> None:
+    _STALE(plane)[key] = None
+    plane.workqueue.add_when_idle(sync_budget, key)
+
 
 def refresh(plane: ControlPlane) -> None:
     """Count now the budgets that are waiting to be counted at the end of this instant."""
-    for task in [task for task in plane.workqueue.when_idle if task[0] is sync_budget]:
-        del plane.workqueue.when_idle[task]
-        sync_budget(plane, task[1])
+    for key in _STALE(plane):
+        if (sync_budget, key) in plane.workqueue.when_idle:
+            del plane.workqueue.when_idle[sync_budget, key]
+            sync_budget(plane, key)
+    _STALE(plane).clear()
 
 
 def start(plane: ControlPlane) -> None:
     for budget in plane.store.all(PodDisruptionBudget):
-        plane.workqueue.add_when_idle(sync_budget, budget.key)
+        _enqueue(plane, budget.key)
 
 
 def on_budget(plane: ControlPlane, old: PodDisruptionBudget | None, new: PodDisruptionBudget | None) -> None:
     MATCHERS(plane).clear()
+    if old:
+        _STALE(plane).pop(old.key, None)
     if new:
-        plane.workqueue.add_when_idle(sync_budget, new.key)
+        _enqueue(plane, new.key)
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
@@ -34,7 +45,7 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
         old = None  # it has the same budgets
     for pod in filter(None, (old, new)):
         for key in budget_keys(plane, pod):
-            plane.workqueue.add_when_idle(sync_budget, key)
+            _enqueue(plane, key)
 
 
 def on_owner(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
@@ -42,7 +53,7 @@ def on_owner(plane: ControlPlane, old: Object | None, new: Object | None) -> Non
     if isinstance(old, Scalable) and isinstance(new, Scalable) and old.spec.replicas != new.spec.replicas:
         for budget in plane.store.all(PodDisruptionBudget, new.namespace):
             if selects(budget.spec.requirements, new.spec.template.labels):
-                plane.workqueue.add_when_idle(sync_budget, budget.key)
+                _enqueue(plane, budget.key)
 
 
 CONTROLLER = Controller(

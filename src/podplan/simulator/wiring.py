@@ -1,7 +1,6 @@
 """The list of controllers, and the functions that connect them to a control plane."""
 
 from collections.abc import Hashable
-from functools import cache
 
 from podplan.autoscaling import controller
 from podplan.cluster.fields import Fields
@@ -41,8 +40,7 @@ def _handlers_for(kind: type[Object], changed: Fields) -> list[Handler]:
 
 def connect(plane: ControlPlane) -> None:
     """Have the controllers hear of the plane's writes from now on, and let them hold its deletions."""
-    plane.handlers_for = cache(_handlers_for)
-    plane.deletion_holds = [each.holds_deletion for each in CONTROLLERS if each.holds_deletion]
+    plane.connect(_handlers_for, [each.holds_deletion for each in CONTROLLERS if each.holds_deletion])
 
 
 def start(plane: ControlPlane) -> None:

@@ -1,12 +1,11 @@
 """The node lifecycle controller: sets Ready=Unknown on nodes without heartbeats, and taints nodes by condition."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from podplan.apiserver import writes
-from podplan.cluster.plane import ControllerState, ControlPlane
+from podplan.cluster.plane import ControllerIndex, ControllerState, ControlPlane
 from podplan.cluster.rendering import render, timestamp, to_json
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.nodes import kubelet
@@ -47,8 +46,8 @@ class _ZoneHealth(NamedTuple):
 
 _LAST_TAINTED = ControllerState[_Zone, datetime]("last NoExecute taint by zone")
 _ZONE_HEALTH = ControllerState[_Zone, _ZoneHealth]("node counts by zone")
-_UNTAINTED = ControllerState[str, _Zone]("unready nodes that wait for a NoExecute taint")
-_WRONGLY_TAINTED = ControllerState[str, None]("nodes whose NoExecute taint does not match their readiness")
+_UNTAINTED = ControllerIndex[_Zone, str, None]("unready nodes that wait for a NoExecute taint")
+_TAINTED = ControllerIndex[bool, str, None]("nodes with a NoExecute taint, by whether it matches their readiness")
 
 
 def set_condition(plane: ControlPlane, node: Node, kind: str, status: str, reason: str, message: str = "") -> Node:
@@ -123,8 +122,11 @@ def _no_execute_taints(node: Node) -> list[Taint]:
     return [t for t in node.spec.taints if t.effect == NO_EXECUTE and t.key in (NOT_READY, UNREACHABLE)]
 
 
-def _set_no_execute_taint(plane: ControlPlane, node: Node, key: str | None) -> None:
-    """Leave a node with the not-ready or the unreachable NoExecute taint, as `key` says, or with neither."""
+def _sync_no_execute_taint(plane: ControlPlane, name: str, *, suspended: bool = False) -> None:
+    """Leave a node with the NoExecute taint that its readiness calls for, or with none if tainting is suspended."""
+    node = plane.store.get(Node, "", name)
+    assert node is not None
+    key = None if suspended else _READINESS_TAINTS.get(node.readiness)
     present = _no_execute_taints(node)
     keep = [taint for taint in node.spec.taints if taint not in present or taint.key == key]
     if key and all(taint.key != key for taint in present):
@@ -141,12 +143,6 @@ def _interval(health: _ZoneHealth) -> int | None:
     return _EVICTION_SECONDS
 
 
-def _sync_no_execute_taint(plane: ControlPlane, name: str) -> None:
-    """Give a node the NoExecute taint that its readiness calls for, if any, and take off the other."""
-    if node := plane.store.get(Node, "", name):
-        _set_no_execute_taint(plane, node, _READINESS_TAINTS.get(node.readiness))
-
-
 def sync_no_execute_taints(plane: ControlPlane, _: str = "") -> None:
     """Add NoExecute taints to unready nodes, at each zone's rate, and remove them from ready ones.
 
@@ -154,25 +150,22 @@ def sync_no_execute_taints(plane: ControlPlane, _: str = "") -> None:
     """
     zones = _ZONE_HEALTH(plane)
     if any(zone.nodes for zone in zones.values()) and not any(zone.ready for zone in zones.values()):
-        for node in list(plane.store.all(Node)):
-            _set_no_execute_taint(plane, node, None)
+        for name in [*_TAINTED(plane)[True], *_TAINTED(plane)[False]]:
+            _sync_no_execute_taint(plane, name, suspended=True)
         return
-    for name in list(_WRONGLY_TAINTED(plane)):
+    for name in list(_TAINTED(plane)[False]):
         _sync_no_execute_taint(plane, name)
-    queues: dict[_Zone, list[str]] = defaultdict(list)
-    for name, zone in _UNTAINTED(plane).items():
-        queues[zone].append(name)
-    for zone, waiting in queues.items():
+    untainted = _UNTAINTED(plane)
+    for zone in sorted(untainted.groups()):
         interval = _interval(zones.get(zone, _ZoneHealth()))
         if interval is None:
             continue
         last = _LAST_TAINTED(plane).get(zone)
         if last is None or plane.after(interval, last) <= plane.now:
             # Kubernetes leaves the order open. By name, it is the same after a save and a reload.
-            waiting.sort(reverse=True)
-            _sync_no_execute_taint(plane, waiting.pop())
+            _sync_no_execute_taint(plane, min(untainted[zone]))
             last = _LAST_TAINTED(plane)[zone] = plane.now
-        if waiting:
+        if untainted[zone]:
             plane.workqueue.add_at(plane.after(interval, last), sync_no_execute_taints, "")
 
 
@@ -180,47 +173,37 @@ def _zone_of(node: Node) -> _Zone:
     return node.labels.get(REGION) or node.labels.get(BETA_REGION, ""), node.zone
 
 
-def _count(plane: ControlPlane, node: Node, sign: int) -> None:
-    """Add a node to its zone's counts or, with a sign of -1, take it out."""
+def _track(plane: ControlPlane, node: Node, sign: int) -> None:
+    """Add a node to its zone's counts and to the indexes or, with a sign of -1, take it out."""
+    zones, zone = _ZONE_HEALTH(plane), _zone_of(node)
     if _EXCLUDE_DISRUPTION not in node.labels:
-        zones, zone = _ZONE_HEALTH(plane), _zone_of(node)
         health = zones.get(zone, _ZoneHealth())
         zones[zone] = _ZoneHealth(health.nodes + sign, health.ready + sign * node.ready)
-
-
-def _classify(plane: ControlPlane, name: str, node: Node | None) -> None:
-    """Note whether a node lacks its NoExecute taint or has the wrong one. `node` is None if it was deleted."""
-    wanted = _READINESS_TAINTS.get(node.readiness) if node else None
-    present = _no_execute_taints(node) if node else []
-    if node and wanted and not present:
-        _UNTAINTED(plane)[name] = _zone_of(node)
-    else:
-        _UNTAINTED(plane).pop(name, None)
-    if any(taint.key != wanted for taint in present):
-        _WRONGLY_TAINTED(plane)[name] = None
-    else:
-        _WRONGLY_TAINTED(plane).pop(name, None)
+    wanted, present = _READINESS_TAINTS.get(node.readiness), _no_execute_taints(node)
+    matches = all(taint.key == wanted for taint in present)
+    if sign < 0:
+        _TAINTED(plane).discard(matches, node.name)
+        _UNTAINTED(plane).discard(zone, node.name)
+    elif present:
+        _TAINTED(plane).writable(matches)[node.name] = None
+    elif wanted:
+        _UNTAINTED(plane).writable(zone)[node.name] = None
 
 
 def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
     if old:
-        _count(plane, old, -1)
+        _track(plane, old, -1)
     if new:
-        _count(plane, new, 1)
-        _classify(plane, new.name, new)
+        _track(plane, new, 1)
         plane.workqueue.add(sync_no_schedule_taints, new.name)
-    elif old:
-        _classify(plane, old.name, None)
     plane.workqueue.add(sync_no_execute_taints, "")
 
 
 def start(plane: ControlPlane) -> None:
     _ZONE_HEALTH(plane).clear()
     for node in plane.store.all(Node):
-        _count(plane, node, 1)
-        if node.spec.taints or node.spec.unschedulable or node.status.conditions:
-            _classify(plane, node.name, node)
-            plane.workqueue.add(sync_no_schedule_taints, node.name)
+        _track(plane, node, 1)
+        plane.workqueue.add(sync_no_schedule_taints, node.name)
     plane.workqueue.add(sync_no_execute_taints, "")
 
 

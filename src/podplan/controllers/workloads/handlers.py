@@ -94,6 +94,7 @@ def on_workload(plane: ControlPlane, old: Workload | None, new: Workload | None)
     elif old and old.KIND in SYNCS:
         hot_loops.reset(plane, old.uid)
         daemonset_nodes.forget(plane, old.uid)
+        statefulset.AVAILABLE_BELOW(plane).pop(old.uid, None)
         deployment_status.PROGRESSING_TO(plane).pop(old.uid, None)
 
 
@@ -174,6 +175,7 @@ def _enqueue_owner(plane: ControlPlane, pod: Pod, *, only_readiness: bool = Fals
         # The rollout takes its next step once all the pods that can start at this instant have.
         plane.workqueue.add_when_idle(daemonset.sync, key)
     elif sync := SYNCS.get(reference.group_kind):
+        statefulset.note_change(plane, reference.uid, pod)
         plane.workqueue.add(sync, key)
 
 

@@ -1,12 +1,13 @@
 """The StatefulSet controller: numbered pods with their own claims, made and updated in order."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from podplan.apiserver import deletion, writes
 from podplan.cluster.owners import inferred, other_owners, reference_to
-from podplan.cluster.plane import ControlPlane
+from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import render
 from podplan.cluster.status import update_status
@@ -19,11 +20,20 @@ from podplan.model.workloads import REVISION_HASH, StatefulSet, StatefulSetStatu
 
 POD_NAME, POD_INDEX = "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"
 
+AVAILABLE_BELOW = ControllerState[str, tuple[int, int]]("available ordinals")
+"""By a set's UID, a generation and an ordinal below which all pods are available, so that a sync may skip them."""
+
 
 def ordinal_of(pod: Pod) -> int:
     """Return the number at the end of a pod's name, or -1."""
     digits = pod.metadata.name.rpartition("-")[2]
     return int(digits) if is_number(digits) else -1
+
+
+def note_change(plane: ControlPlane, uid: str, pod: Pod) -> None:
+    """Have the next sync of the set with this UID look at a pod again."""
+    if known := AVAILABLE_BELOW(plane).get(uid):
+        AVAILABLE_BELOW(plane)[uid] = known[0], min(known[1], ordinal_of(pod))
 
 
 def _claim_name(owner: StatefulSet, claim_template: Json, ordinal: int) -> str:
@@ -142,18 +152,20 @@ def sync(plane: ControlPlane, key: str) -> None:
     plane.workqueue.add_when_idle(sync_status, key)
     pod_control.clear_failed_create(plane, owner)
     pod_hash, ordered = revisions.current_hash(plane, owner), owner.spec.pod_management_policy != "Parallel"
-    pods = {ordinal_of(pod): pod for pod in plane.store.pods_of(owner).values()}
     wanted = _ordinals(plane, owner)
+    generation, first = AVAILABLE_BELOW(plane).get(owner.uid, (0, 0))
+    skipped = bisect_left(wanted, first) if generation == owner.metadata.generation else 0
+    all_available = True
 
     def available(pod: Pod) -> bool:
         return ownership.available(plane, owner, pod, sync, key)
 
     blocked: list[int] = []
-    for position, ordinal in enumerate(wanted, 1):
+    for position, ordinal in enumerate(wanted[skipped:], skipped + 1):
         # Pods are tried in batches of 1, 2, 4 and so on. A failure ends the sync only with its batch.
         if blocked and position.bit_count() == 1:
             break
-        pod = pods.get(ordinal)
+        pod = plane.store.pods_of(owner).get(f"{key}-{ordinal}")
         if pod is None:
             if _is_blocked(plane, owner, ordinal):
                 blocked.append(ordinal)
@@ -165,13 +177,18 @@ def sync(plane: ControlPlane, key: str) -> None:
             _ensure_claims(plane, owner, ordinal)
         elif owner.status.observed_generation != owner.metadata.generation:
             _sync_claim_owners(plane, owner, ordinal)
+        if all_available and pod and available(pod):
+            AVAILABLE_BELOW(plane)[owner.uid] = owner.metadata.generation, ordinal + 1
+            continue
+        all_available = False
         if ordered and blocked:
             break
-        if ordered and not (pod and available(pod)):
+        if ordered:
             return
     if blocked:
         _create(plane, owner, pod_hash, blocked[0])  # last, so that its refusal stands
         return
+    pods = {ordinal_of(pod): pod for pod in plane.store.pods_of(owner).values()}
     surplus = [pods[ordinal] for ordinal in sorted(pods.keys() - {-1, *wanted}, reverse=True)]
     for pod in surplus:
         waits_its_turn = ordered and not available(pod) and any(not available(p) for p in surplus[1:])
