@@ -1,4 +1,4 @@
-"""podplan from Python."""
+"""The Python API: `Cluster`."""
 
 import copy
 import json
@@ -34,19 +34,20 @@ _STATES = ("Running", "Pending", "Terminating", "Succeeded", "Failed")
 
 
 def _source(given: Input) -> Source:
+    """Convert an input for the readers. A string is text if it has a line break, and otherwise a path."""
     if isinstance(given, Mapping):
         return dict(given)
     return Text(given) if isinstance(given, str) and "\n" in given else given
 
 
 def _flags(**options: object) -> list[str]:
-    """None and False leave a flag out, and a mapping is `key=value,key=value`."""
+    """Convert keyword arguments to flags. None and False leave a flag out, and a mapping is `key=value,key=value`."""
 
-    def spelt(value: object) -> object:
+    def text_of(value: object) -> object:
         return ",".join(f"{key}={item}" for key, item in value.items()) if isinstance(value, Mapping) else value
 
     given = {name: value for name, value in options.items() if value is not None and value is not False}
-    return [f"--{name.replace('_', '-')}={spelt(value)}" for name, value in given.items()]
+    return [f"--{name.replace('_', '-')}={text_of(value)}" for name, value in given.items()]
 
 
 def _require_list(name: str, value: object) -> None:
@@ -55,14 +56,19 @@ def _require_list(name: str, value: object) -> None:
 
 
 def cluster_of(plane: ControlPlane) -> "Cluster":
-    """Return the public face of a settled control plane."""
+    """Wrap a settled control plane in a Cluster."""
     cluster = object.__new__(Cluster)
     cluster._plane, cluster._rules = plane, ()
     return cluster
 
 
 class Cluster:
-    """A model of a cluster. It is always settled: whatever is due has been done."""
+    """A simulated Kubernetes cluster, with its scheduler and controllers.
+
+    After each call it has settled: the controllers and the scheduler have done all that is due. The methods that stand
+    for a kubectl command return a StepResult, whose `ok` is False if kubectl would fail. They take objects as
+    `TYPE/NAME`, and times as on a command line: `40s`, `5m`.
+    """
 
     def __init__(
         self,
@@ -73,15 +79,16 @@ class Cluster:
         without: Sequence[str] = (),
         plugins: Sequence[PluginSource] = (),
     ) -> None:
-        """Loads dumps or node groups, as `-c` does. With none it is the built-in cluster. Raises InputError.
+        """Load dumps or node groups, as `-c` does or, with none, the built-in cluster. Bad input raises InputError.
 
-        `grow` gives pools that may grow, each with its maximum, and `without` the assumptions to drop. `plugins` are
-        Python files, as for `--plugin`, or subclasses of Plugin and Rule, or their instances.
+        `seed` decides ties. `grow` names the pools that an autoscaler may grow, each with its maximum size or None.
+        `without` names assumptions to drop. `plugins` are Python files, as for `--plugin`, or subclasses of Plugin and
+        Rule, or instances of those.
         """
-        for name, value in {"without": without, "plugins": plugins}.items():
-            _require_list(name, value)
-        if strangers := [name for name in without if name not in list(AssumptionName)]:
-            raise InputError(f"{strangers[0]!r} is not an assumption; they are {', '.join(AssumptionName)}")
+        _require_list("without", without)
+        _require_list("plugins", plugins)
+        if unknown := [name for name in without if name not in list(AssumptionName)]:
+            raise InputError(f"{unknown[0]!r} is not an assumption; they are {', '.join(AssumptionName)}")
         assumptions = Assumptions(grow=tuple((grow or {}).items()), without=frozenset(map(AssumptionName, without)))
         extensions = load_extensions(plugins)
         settings = Settings(seed, kube_version, assumptions, plugins=extensions.plugins)
@@ -91,17 +98,17 @@ class Cluster:
 
     @classmethod
     def load(cls, *dumps: Input, **options: Any) -> Self:
-        """The same as `Cluster(...)`."""
+        """Return `Cluster(*dumps, **options)`."""
         return cls(*dumps, **options)
 
     def fork(self) -> Self:
-        """An independent copy, which costs little however large the cluster is."""
+        """Return an independent copy. This is cheap, even for a large cluster."""
         fork = copy.copy(self)
         fork._plane = self._plane.fork()
         return fork
 
     def apply(self, *manifests: Input, namespace: str | None = None) -> Self:
-        """Applies manifests, as `-f` does. If one is bad it raises InputError, and none is applied."""
+        """Apply manifests, as `-f` does, and return the cluster. If one is invalid, raise InputError and apply none."""
         plane = self._plane.fork()
         change.apply(plane, read_manifests([_source(given) for given in manifests], plane.warnings), namespace)
         clock.settle(plane)
@@ -111,7 +118,7 @@ class Cluster:
     def pods(
         self, workload: str | None = None, *, namespace: str | None = None, state: str | None = None
     ) -> list[PodState]:
-        """All pods, or those of a workload (`Deployment/web`, `deploy/web` or `web`), a namespace or a state."""
+        """Return all pods, or those of a workload (`Deployment/web`, `deploy/web` or `web`), namespace or state."""
         if state not in (None, *_STATES):
             raise InputError(f"{state!r} is not a pod's state; they are {', '.join(_STATES)}")
         return [
@@ -123,27 +130,28 @@ class Cluster:
         ]
 
     def nodes(self) -> list[NodeState]:
+        """Return all nodes, with their allocatable and requested resources."""
         return node_states(self._plane)
 
     def refused(self) -> list[Refused]:
-        """The workloads whose pods admission refuses."""
+        """Return the workloads whose pods admission refuses, such as for a quota."""
         return placement_of(self._plane, change.NO_CHANGE).refused
 
     def _at_an_instant(self) -> ControlPlane:
-        """As the commands ask: pods start at once, and no pool has time to grow."""
+        """Return a fork on which no time passes, as in `podplan why`: no autoscaler has time to act."""
         plane = self._plane.fork()
         plane.assumptions = replace(plane.assumptions, clock_runs=False)
         return plane
 
     def why(self, name: str | None = None, *, namespace: str | None = None, fixes: bool = True) -> list[Explanation]:
-        """Explains a pod, a workload's waiting pods (or else one that runs) or, with no name, all that wait.
+        """Explain a pod, a workload's waiting pods (or else one that runs) or, with no name, all waiting pods.
 
-        With `fixes`, changes are tried on forks, and each explanation has those that work.
+        With `fixes`, changes are tried on forks, and each explanation lists those that work.
         """
         return why(self._at_an_instant(), change.NO_CHANGE, name, namespace, every_node=True, fixes=fixes).each_pod()
 
     def capacity(self, name: str, *, namespace: str | None = None, replicas: int | None = None) -> WorkloadCapacity:
-        """How many replicas of a workload fit and, with `replicas`, which nodes to add for so many."""
+        """Count the replicas of a workload that fit. With `replicas`, also say which nodes to add for that many."""
         return capacity_of(self._at_an_instant(), workload_named(self._plane, name, namespace), replicas)
 
     def check(
@@ -154,7 +162,10 @@ class Cluster:
         budget: int | None = None,
         fixes: bool = True,
     ) -> CheckResult:
-        """What `podplan check` finds in the manifests or, with none, in every workload. The cluster is not changed."""
+        """Run `podplan check` on the manifests or, with none, on every workload. The cluster is not changed.
+
+        `rules` and `budget` are as `--rules` and `--budget`. Without `fixes`, none is tried.
+        """
         from podplan.analysis.check.runner import Options, check
         from podplan.plugin.rules import registry_with
 
@@ -166,41 +177,41 @@ class Cluster:
 
     @property
     def warnings(self) -> list[str]:
-        """What podplan has had to assume or could not model."""
+        """What podplan has had to assume or could not model, in sentences."""
         return [warning.message for warning in warnings_of(self._plane)]
 
-    # Steps. Objects are named `TYPE/NAME`, and times are written as on a command line: `40s`, `5m`.
-
     def run(self, step: str | Sequence[str]) -> StepResult:
-        """Carries out any step of `what-if`, given as a line or as words. The methods below are short for this.
-
-        A step that cannot be parsed raises InputError. One that kubectl would fail has `ok` false.
-        """
+        """Run any step of `what-if`, given as a line or as a list of words. Raise InputError if it cannot be parsed."""
         result = runner.run(self._plane, runner.parse(step))
         self._plane.log, self._plane.events = [], []
         return result
 
     def create(self, path: str | os.PathLike[str], *, namespace: str | None = None) -> StepResult:
+        """Create the objects of a file, as `kubectl create -f` does."""
         return self.run(["create", *_flags(filename=os.fspath(path), namespace=namespace)])
 
     def delete(self, *objects: str, namespace: str | None = None, force: bool = False) -> StepResult:
+        """Delete objects, as `kubectl delete` does."""
         return self.run(["delete", *objects, *_flags(namespace=namespace, force=force)])
 
     def label(self, obj: str, *changes: str, namespace: str | None = None, overwrite: bool = False) -> StepResult:
-        """Each change is `key=value` or `key-`."""
+        """Change an object's labels, as `kubectl label` does. Each change is `key=value` or `key-`."""
         return self.run(["label", obj, *changes, *_flags(namespace=namespace, overwrite=overwrite)])
 
     def annotate(self, obj: str, *changes: str, namespace: str | None = None, overwrite: bool = False) -> StepResult:
+        """Change an object's annotations, as `kubectl annotate` does. Each change is `key=value` or `key-`."""
         return self.run(["annotate", obj, *changes, *_flags(namespace=namespace, overwrite=overwrite)])
 
     def taint(self, node: str, *changes: str, overwrite: bool = False) -> StepResult:
-        """Each change is `key=value:Effect` or `key-`."""
+        """Change a node's taints, as `kubectl taint` does. Each change is `key=value:Effect` or `key-`."""
         return self.run(["taint", "nodes", node, *changes, *_flags(overwrite=overwrite)])
 
     def cordon(self, *nodes: str) -> StepResult:
+        """Mark nodes unschedulable."""
         return self.run(["cordon", *nodes])
 
     def uncordon(self, *nodes: str) -> StepResult:
+        """Mark nodes schedulable."""
         return self.run(["uncordon", *nodes])
 
     def drain(
@@ -211,14 +222,16 @@ class Cluster:
         force: bool = False,
         timeout: str | None = None,
     ) -> StepResult:
-        """If it cannot finish, the result's `blockers` say why."""
-        consent = _flags(ignore_daemonsets=ignore_daemonsets, delete_emptydir_data=delete_emptydir_data, force=force)
-        return self.run(["drain", *nodes, *consent, *_flags(timeout=timeout)])
+        """Cordon nodes and evict their pods. If that cannot finish, the result's `blockers` say why."""
+        flags = _flags(ignore_daemonsets=ignore_daemonsets, delete_emptydir_data=delete_emptydir_data, force=force)
+        return self.run(["drain", *nodes, *flags, *_flags(timeout=timeout)])
 
     def scale(self, obj: str, replicas: int, *, namespace: str | None = None) -> StepResult:
+        """Set a workload's number of replicas."""
         return self.run(["scale", obj, *_flags(replicas=replicas, namespace=namespace)])
 
     def set_image(self, obj: str, image: str, *, container: str = "*", namespace: str | None = None) -> StepResult:
+        """Set the image of one of a workload's containers, or by default of all."""
         return self.run(["set", "image", obj, f"{container}={image}", *_flags(namespace=namespace)])
 
     def set_resources(
@@ -230,6 +243,7 @@ class Cluster:
         container: str = "*",
         namespace: str | None = None,
     ) -> StepResult:
+        """Set the requests and limits of one of a workload's containers, or by default of all."""
         flags = _flags(requests=requests, limits=limits, containers=container, namespace=namespace)
         return self.run(["set", "resources", obj, *flags])
 
@@ -241,22 +255,30 @@ class Cluster:
         type: Literal["strategic", "merge", "json"] = "strategic",
         namespace: str | None = None,
     ) -> StepResult:
+        """Patch an object, as `kubectl patch` does. A JSON patch is a list of operations."""
         return self.run(["patch", obj, *_flags(patch=json.dumps(patch), type=type, namespace=namespace)])
 
     def rollout(
         self, action: Literal["restart", "status", "undo", "pause", "resume"], obj: str, *, namespace: str | None = None
     ) -> StepResult:
+        """Run `kubectl rollout ACTION` on a workload."""
         return self.run(["rollout", action, obj, *_flags(namespace=namespace)])
 
     def wait(self, time: str) -> StepResult:
+        """Advance the cluster's clock, and do all that falls due in that time."""
         return self.run(["wait", time])
 
     def fail(self, *nodes: str, condition: str | None = None, remove_after: str | None = None) -> StepResult:
-        """The nodes fall silent or, with a condition such as `MemoryPressure`, report that."""
+        """Make nodes unreachable or, given a condition such as `MemoryPressure`, make them report that.
+
+        With `remove_after`, the nodes are deleted after that time, as a cloud provider would delete them.
+        """
         return self.run(["fail", "node", *nodes, *_flags(condition=condition, remove_after=remove_after)])
 
     def recover(self, *nodes: str) -> StepResult:
+        """Make failed nodes healthy again."""
         return self.run(["recover", "node", *nodes])
 
     def add_node(self, *names: str, like: str, zone: str | None = None) -> StepResult:
+        """Add copies of the node `like`, in its zone or in `zone`. With no names, add one."""
         return self.run(["add", "node", *names, *_flags(like=like, zone=zone)])

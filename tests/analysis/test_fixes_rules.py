@@ -94,7 +94,7 @@ def test_new_nodes_go_in_the_zone_that_holds_the_spread_down():
 
 @pytest.mark.parametrize("name", ["--all", "node/other"])
 def test_a_name_that_kubectl_would_misread_is_refused(name):
-    for obj in (node(name), pod(name)):
+    for obj in (node(name), pod("p", metadata={"name": name})):
         with pytest.raises(InputError, match="cannot start with - or contain /"):
             Cluster(listing(obj))
 

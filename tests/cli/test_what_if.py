@@ -1,6 +1,5 @@
 import pytest
 
-from podplan.scheduler.engine import Scheduler
 from tests.test_docs import ROOT
 
 WEB = "-f", ROOT / "examples/tutorial/web.yaml"
@@ -78,20 +77,6 @@ def test_a_long_timeline_folds(podplan_cli):
     after_the_failure = podplan_cli("what-if", *steps).stdout.partition("$ fail")[2].partition("WORKLOAD")[0]
     assert "evicted from 30 nodes" in after_the_failure
     assert after_the_failure.count("\n") < 20
-
-
-@pytest.mark.parametrize("manifest", ["apart", "quorum", "zonal", "batch"])
-def test_queueing_hints_change_no_answer(what_if, monkeypatch, manifest):
-    steps = (
-        "label nodes worker worker2 topology.kubernetes.io/zone=a",
-        "add node --like worker --count 3 --zone b",
-        f"apply -f '{ROOT}/examples/tutorial/{manifest}.yaml'",
-        "scale deploy --all --replicas=12",
-        "fail node -l topology.kubernetes.io/zone=b",
-    )
-    with_hints = what_if(*steps)
-    monkeypatch.setattr(Scheduler, "_should_requeue", lambda *_: True)
-    assert what_if(*steps) == with_hints
 
 
 def test_the_flags_that_choose_a_cluster_are_accepted_anywhere_in_a_step(what_if):

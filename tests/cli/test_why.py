@@ -133,3 +133,13 @@ def test_only_podplans_own_scheduler_is_known_well_enough_for_a_cause(podplan_cl
     cause = "each pod asks for 8 cpu, and the largest node that it may use has 4"
     assert found["cause"] == (cause if scheduler == "podplan" else None)
     assert [words in note for note in found["notes"]] == [True]
+
+
+def test_kubectl_is_suggested_only_for_a_dump_that_kubectl_made(why):
+    objects = [node("n"), pod("p", nodeName="n")]
+    listed = {"apiVersion": "podplan.dev/v1alpha1", "kind": "Inventory", "metadata": {"name": "cluster"}}
+    listed |= {"kinds": ["Node", "Pod"], "forbidden": {"PodDisruptionBudget.policy": "no budget holds back a drain"}}
+    for dump, suggests in ((objects, True), ([listed, *objects], False)):
+        run = why(dump)
+        assert "the dump has no disruption budgets" in run.stderr
+        assert ("kubectl get" in run.stderr) == suggests

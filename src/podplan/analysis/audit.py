@@ -1,6 +1,5 @@
-"""podplan's verdicts beside what a cluster recorded, and the running pods that could not come back."""
+"""Compares podplan's verdicts with what a cluster recorded, and finds running pods that could not be replaced."""
 
-import re
 from collections.abc import Hashable
 
 from msgspec import Struct
@@ -10,6 +9,7 @@ from podplan.analysis.faults import message_of
 from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster, warnings_of
 from podplan.cluster.owners import inferred, workload_of
 from podplan.cluster.plane import ControlPlane
+from podplan.model import scheduler_messages
 from podplan.model.errors import ApiError
 from podplan.model.pods import Pod
 from podplan.model.words import some
@@ -19,18 +19,22 @@ from podplan.scheduler.cache.shapes import PodShape
 from podplan.scheduler.engine import Scheduler
 from podplan.scheduler.simulation import Simulation
 
-_NODE_COUNT = re.compile(r"0/(\d+) nodes are available")
-_NAMED_TAINT = re.compile(r"had untolerated taint \{")
+_STALE = (
+    "a stale message: the cluster changed, and the scheduler has not tried the pod again. If the difference "
+    "outlasts five minutes, the scheduler has a profile that was not given, or podplan is wrong"
+)
 
 
 class Difference(Struct, frozen=True):
+    """Pods of one workload about which podplan and the cluster disagree."""
+
     namespace: str
     workload: str
     pods: list[str]
     recorded: str
     podplan: str
     cause: str
-    """The likely one."""
+    """The likeliest reason for the difference."""
 
 
 class Stranded(Struct, frozen=True):
@@ -43,6 +47,8 @@ class Stranded(Struct, frozen=True):
 
 
 class AuditedCounts(Struct, frozen=True):
+    """The numbers of Pending and running pods that were compared."""
+
     pending: int
     running: int
     untried: int
@@ -50,6 +56,8 @@ class AuditedCounts(Struct, frozen=True):
 
 
 class Audit(Struct, frozen=True):
+    """The result of `podplan audit`."""
+
     cluster: ClusterSummary
     checked: AuditedCounts
     differences: list[Difference]
@@ -58,50 +66,49 @@ class Audit(Struct, frozen=True):
 
 
 class _Findings:
-    """Pods of one workload with the same thing to be said are listed together."""
+    """Collects findings, and groups the pods of a workload that have the same one."""
 
     def __init__(self, plane: ControlPlane) -> None:
         self._store = plane.store
         self.differences: dict[Hashable, Difference] = {}
         self.stranded: dict[Hashable, Stranded] = {}
 
-    def differ(self, pod: Pod, *words: str) -> None:
+    def add_difference(self, pod: Pod, *texts: str) -> None:
         key = pod.namespace, str(workload_of(self._store, pod))
-        self.differences.setdefault((key, words), Difference(*key, [], *words)).pods.append(pod.name)
+        self.differences.setdefault((key, texts), Difference(*key, [], *texts)).pods.append(pod.name)
 
-    def strand(self, pod: Pod, message: str) -> None:
+    def add_stranded(self, pod: Pod, message: str) -> None:
         key = pod.namespace, str(workload_of(self._store, pod))
         self.stranded.setdefault((key, message), Stranded(*key, [], message)).pods.append(pod.name)
 
 
-def _foreign_cause(plane: ControlPlane, pod: Pod) -> str | None:
+def _missing_profile(plane: ControlPlane, pod: Pod) -> str | None:
+    """Return a cause if the pod is for a scheduler whose profile podplan does not have."""
     if (name := pod.spec.scheduler_name) not in plane.scheduler.profiles:
         return f"a scheduler profile that was not given: add the KubeSchedulerConfiguration of {name} with -c"
     return None
 
 
 def _pending_cause(plane: ControlPlane, pod: Pod, recorded: str, ours: str) -> str:
-    counted, nodes = _NODE_COUNT.match(recorded), len(plane.scheduler.nodes)
-    both_name_taints = "untolerated taint" in recorded and "untolerated taint" in ours
-    causes = {
-        "the scheduler met an error, which no model foresees": pod.status.waiting_reason == "SchedulerError",
-        "the pod has resource claims, which podplan does not model": pod.spec.resource_claims,
-        f"a stale message: it speaks of {counted and counted[1]} nodes, and there are {nodes} now": (
-            counted and int(counted[1]) != nodes
-        ),
-        "another version of Kubernetes: give the scheduler's with --kube-version": (
-            both_name_taints and bool(_NAMED_TAINT.search(recorded)) != bool(_NAMED_TAINT.search(ours))
-        ),
-        "the dump lacks the pod's claims or volumes": (
-            pod.claim_names() and {"PersistentVolumeClaim", "PersistentVolume"} & plane.dump_info.unknown_kinds
-        ),
-    }
-    stale = "a stale message: the cluster changed, and the scheduler has not tried the pod again. If the difference "
-    stale += "outlasts five minutes, the scheduler has a profile that was not given, or podplan is wrong"
-    return _foreign_cause(plane, pod) or next((cause for cause, holds in causes.items() if holds), stale)
+    """Return the likeliest reason why podplan's message for a Pending pod differs from the recorded one."""
+    if cause := _missing_profile(plane, pod):
+        return cause
+    if pod.status.waiting_reason == "SchedulerError":
+        return "the scheduler met an error, which no model foresees"
+    if pod.spec.resource_claims:
+        return "the pod has resource claims, which podplan does not model"
+    then, now = scheduler_messages.node_count(recorded), len(plane.scheduler.nodes)
+    if then not in (None, now):
+        return f"a stale message: it speaks of {then} nodes, and there are {now} now"
+    if {scheduler_messages.names_taints(recorded), scheduler_messages.names_taints(ours)} == {True, False}:
+        return "another version of Kubernetes: give the scheduler's with --kube-version"
+    if pod.claim_names() and {"PersistentVolumeClaim", "PersistentVolume"} & plane.dump_info.unknown_kinds:
+        return "the dump lacks the pod's claims or volumes"
+    return _STALE
 
 
 def _verdict(plane: ControlPlane, pod: Pod) -> str:
+    """Return what podplan's scheduler says of a Pending pod, in a form that can be compared with its message."""
     scheduler = plane.scheduler
     if len(rows := scheduler.best_nodes(pod)):
         return f"it fits on {some([scheduler.nodes[row].name for row in rows.tolist()])}"
@@ -116,23 +123,18 @@ def _audit_pending(plane: ControlPlane, pods: list[Pod], findings: _Findings) ->
         if pod.status.nominated_node:  # its message is from before its victims began to leave
             continue
         shape, recorded = plane.scheduler.shape(pod), message_of(pod) or ""
-        ours = verdicts.get(shape) or verdicts.setdefault(shape, _verdict(plane, pod))
+        ours = verdicts[shape] = verdicts.get(shape) or _verdict(plane, pod)
         if ours != recorded:
-            findings.differ(pod, recorded, ours, _pending_cause(plane, pod, recorded, ours))
-
-
-def _owner(plane: ControlPlane, pod: Pod) -> Workload | None:
-    owner = plane.store.owner(pod) if pod.metadata.controller else None
-    return owner if isinstance(owner, Workload) else None
+            findings.add_difference(pod, recorded, ours, _pending_cause(plane, pod, recorded, ours))
 
 
 def _was_scheduled(pod: Pod) -> bool:
-    """A binding leaves a PodScheduled condition. A hand-written pod has no conditions at all."""
+    """Return True if a scheduler bound the pod. That leaves a PodScheduled condition; a hand-written pod has none."""
     return not pod.static and bool(pod.status.scheduled_at or not pod.status.ready_changed_at)
 
 
 def _admission_refusal(plane: ControlPlane, owner: Workload) -> str | None:
-    """Such as a PriorityClass that is gone, or a LimitRange that is new."""
+    """Return why admission would refuse the owner's next pod, such as a PriorityClass that is gone."""
     template = owner.spec.template.document()
     metadata = template["metadata"] | {"name": owner.name, "namespace": owner.namespace}
     try:
@@ -151,17 +153,20 @@ def _misplaced(scheduler: Scheduler, replicas: list[Pod]) -> list[Pod]:
 
 
 def _audit_misplaced(plane: ControlPlane, simulation: Simulation, pod: Pod, findings: _Findings) -> None:
+    """Record why a pod's own node would refuse it, and whether any other would take it."""
     scheduler = simulation.scheduler
     unbound, row = simulation.remove_pod(pod), scheduler.nodes.rows[pod.node]
     for rejection in scheduler.prepare(unbound).rejections(scheduler.scope):
         if rejection.mask[row] and rejection.plugin.cause_if_running and rejection.filter.holds_while_running:
-            cause = _foreign_cause(plane, pod) or rejection.plugin.cause_if_running
-            findings.differ(pod, f"placed on {pod.node}", f"{pod.node} refuses it: {rejection.explain(row)}", cause)
+            cause = _missing_profile(plane, pod) or rejection.plugin.cause_if_running
+            findings.add_difference(
+                pod, f"placed on {pod.node}", f"{pod.node} refuses it: {rejection.explain(row)}", cause
+            )
             break
     if not simulation.best_nodes(unbound):
         failure = scheduler.failure(unbound, plane.now)
         if not failure.candidates:
-            findings.strand(pod, failure.message)
+            findings.add_stranded(pod, failure.message)
     simulation.place_pod(pod, pod.node)
 
 
@@ -172,20 +177,20 @@ def _audit_running(plane: ControlPlane, pods: list[Pod], findings: _Findings) ->
     refusals: dict[str, str | None] = {}
     simulation = Simulation(plane.scheduler)
     for alike in by_shape.values():
-        owner = _owner(plane, alike[0])
-        if owner and not inferred(owner):
+        owner = plane.store.owner(alike[0])
+        if isinstance(owner, Workload) and not inferred(owner):
             if owner.uid not in refusals:
                 refusals[owner.uid] = _admission_refusal(plane, owner)
             if refusal := refusals[owner.uid]:
                 for pod in alike:
-                    findings.strand(pod, refusal)
-        for pod in _misplaced(plane.scheduler, alike):
-            if not (owner and owner.spec.template.spec.node_name):
+                    findings.add_stranded(pod, refusal)
+        if not (isinstance(owner, Workload) and owner.spec.template.spec.node_name):
+            for pod in _misplaced(plane.scheduler, alike):
                 _audit_misplaced(plane, simulation, pod, findings)
 
 
 def audit(plane: ControlPlane, namespace: str | None) -> Audit:
-    """`plane` is as loaded. No controller runs, and it is left as it is."""
+    """Audit a plane that has just been loaded. No controller runs, and the plane is not changed."""
     fork, findings = plane.fork(), _Findings(plane)
     pods = [pod for pod in plane.store.all(Pod, namespace) if pod.active]
     waiting = [pod for pod in pods if not pod.node and not pod.spec.scheduling_gates]

@@ -9,9 +9,9 @@ from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.controllers import hot_loops
-from podplan.controllers.scheduling import plain_message
 from podplan.controllers.workloads.pod_control import FAILED_CREATES
 from podplan.model.pods import Pod
+from podplan.model.scheduler_messages import plain_message
 
 FaultKind = Literal["pending", "failed", "refused", "loop"]
 """Pods are Pending, have Failed, are refused by admission, or are evicted and replaced without end."""

@@ -1,4 +1,4 @@
-"""What an autoscaler will do about the pods that wait, for answers that describe one instant."""
+"""Forecasts what an autoscaler will do about Pending pods, for answers that describe one instant."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -15,41 +15,44 @@ from podplan.model.workloads import DaemonSet
 from podplan.simulator import clock
 
 MAX_FORECAST_NODES = 50
-"""Each is really added, so a forecast stops here."""
+"""Each node is really added to a fork, so a forecast stops at this many."""
 
 
 class Forecast(NamedTuple):
+    """The nodes that an autoscaler would add for one workload."""
+
     nodes: str
-    """`2 nodes to pool spot`"""
+    """The new nodes, in words: `2 nodes to pool spot`."""
     left: int | None
     """The workload's pods that still wait. None if the forecast stopped before the autoscaler would."""
 
 
 def can_grow(plane: ControlPlane) -> bool:
+    """Return True if an autoscaler may add nodes to some pool."""
     return any(pool.grows for pool in pools_of(plane))
 
 
-def scale_up_now(plane: ControlPlane, most: int = MAX_FORECAST_NODES) -> int:
-    """Adds now the nodes that the autoscaler would add in time, and says how many."""
-    for added in range(most):
+def scale_up_now(plane: ControlPlane, limit: int = MAX_FORECAST_NODES) -> int:
+    """Add at once the nodes that the autoscaler would add in time, and return their number."""
+    for added in range(limit):
         stuck = [pod for pod in controller.unschedulable_pods(plane) if not len(plane.scheduler.best_nodes(pod))]
         decision = controller.decide(plane, stuck)
         if decision is None:
             return added
         controller.execute(plane, decision)
         clock.settle(plane)
-    return most
+    return limit
 
 
 def new_nodes_under(plane: ControlPlane, pods: Iterable[Pod], known: Iterable[str] = ()) -> str:
-    """`2 nodes to pool spot`: those of the autoscaler's that hold these pods and are not `known`. Empty if none do."""
+    """Describe the autoscaler's nodes that hold these pods and are not `known`: `2 nodes to pool spot`, or nothing."""
     added = controller.ADDED_NODES(plane)
     pools = Counter(added[name] for name in sorted({pod.node for pod in pods} & added.keys() - set(known)))
     return " and ".join(f"{counted(count, 'node')} to pool {pool}" for pool, count in pools.items())
 
 
 def forecasts(plane: ControlPlane, faults: Sequence[Fault]) -> dict[tuple[str, str], Forecast]:
-    """By namespace and name, for each workload with new Pending pods that growth helps. The plane is not changed."""
+    """Return a forecast, by namespace and name, for each workload whose new Pending pods would get new nodes."""
     waiting = {(f.namespace, f.workload) for f in faults if f.kind == "pending" and f.status == "new"}
     if not waiting or not can_grow(plane):
         return {}
@@ -57,9 +60,9 @@ def forecasts(plane: ControlPlane, faults: Sequence[Fault]) -> dict[tuple[str, s
     cut_short = scale_up_now(grown) == MAX_FORECAST_NODES
     after, found = observe_faults(grown), {}
     for ref, pods in pods_by_workload(grown.store).items():
-        whose = ref.namespace, str(ref)
-        if whose in waiting and ref.kind != DaemonSet.KIND:
+        key = ref.namespace, str(ref)
+        if key in waiting and ref.kind != DaemonSet.KIND:
             left = after[ref, "pending"].pods if (ref, "pending") in after else 0
             if nodes := new_nodes_under(grown, pods, controller.ADDED_NODES(plane)):
-                found[whose] = Forecast(nodes, None if left and cut_short else left)
+                found[key] = Forecast(nodes, None if left and cut_short else left)
     return found

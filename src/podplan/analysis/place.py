@@ -1,4 +1,4 @@
-"""Where every pod is."""
+"""Reports the state of every pod, node and workload."""
 
 from msgspec import Struct
 
@@ -16,6 +16,8 @@ from podplan.scheduler.cache.node_arrays import allocatable
 
 
 class PodState(Struct, frozen=True, gc=False):
+    """A pod: its owner, its node and its state."""
+
     namespace: str
     name: str
     workload: str
@@ -25,22 +27,28 @@ class PodState(Struct, frozen=True, gc=False):
     """`Running`, `Pending`, `Terminating`, `Succeeded` or `Failed`."""
     ready: bool
     message: str | None
+    """Why the pod is Pending or has failed."""
     new: bool
-    """Whether the dump lacked it."""
+    """True if the pod is not in the dump, so that podplan created it."""
 
 
 class NodeState(Struct, frozen=True):
+    """A node: its labels and taints, and how much of it is requested."""
+
     name: str
     labels: dict[str, str]
     taints: list[str]
     zone: str | None
     ready: bool
     allocatable: Amounts
-    """cpu in millicores, the rest in units."""
+    """By resource: cpu in millicores, and the others in bytes or as counts."""
     requested: Amounts
+    """The sum of the requests of the node's pods, in the same units."""
 
 
 class WorkloadState(Struct, frozen=True):
+    """A workload, with the number of pods that it wants and that it has in each state."""
+
     namespace: str
     workload: str
     wanted: int
@@ -52,12 +60,16 @@ class WorkloadState(Struct, frozen=True):
 
 
 class Refused(Struct, frozen=True):
+    """A workload whose pods admission refuses, such as for a quota, with the API server's message."""
+
     namespace: str
     workload: str
     message: str
 
 
 class Placement(Struct, frozen=True):
+    """The result of `podplan place`."""
+
     cluster: ClusterSummary
     pods: list[PodState]
     nodes: list[NodeState]
@@ -68,6 +80,7 @@ class Placement(Struct, frozen=True):
 
     @property
     def ok(self) -> bool:
+        """True if the change brought no new fault."""
         return all(fault.status != "new" for fault in self.faults)
 
 
@@ -109,12 +122,12 @@ def node_states(plane: ControlPlane) -> list[NodeState]:
 
 
 def active_pods(plane: ControlPlane, workload: Object | None) -> list[Pod]:
-    """A workload that is gone has none."""
+    """Return the workload's pods that are neither finished nor terminating. A workload that is gone has none."""
     return [pod for pod in pods_under(plane.store, workload) if pod.active] if workload else []
 
 
 def wanted_of(workload: Object | None, active: int) -> int:
-    """How many pods a workload should have. One that names no count wants those it has."""
+    """Return how many pods a workload should have. One that names no count wants its `active` ones."""
     if isinstance(workload, Scalable):
         return workload.spec.replicas
     if isinstance(workload, DaemonSet):
@@ -125,11 +138,13 @@ def wanted_of(workload: Object | None, active: int) -> int:
 
 
 def refusals_in(faults: list[Fault]) -> list[Refused]:
+    """Return the faults that are refusals by admission and have not been cured."""
     refused = (fault for fault in faults if fault.kind == "refused" and fault.status != "cured")
     return [Refused(fault.namespace, fault.workload, fault.messages[0]) for fault in refused]
 
 
 def placement_of(plane: ControlPlane, change: ApplyResult) -> Placement:
+    """Return the cluster's present state, with its faults compared to those before the change."""
     groups = pods_by_workload(plane.store)
     for ref in change.applied:
         if ref not in groups and isinstance(plane.store.find(*ref), Workload | CronJob):
@@ -139,15 +154,11 @@ def placement_of(plane: ControlPlane, change: ApplyResult) -> Placement:
     for ref, members in groups.items():
         states = pod_states(plane, ref, members)
         pods += states
-        running = pending = ready = 0
-        changed = ref in change.applied
-        for state in states:
-            running += state.state == "Running"
-            pending += state.state == "Pending"
-            ready += state.ready and state.state == "Running"
-            changed = changed or state.new
-        wanted = wanted_of(plane.store.find(*ref), running + pending)
-        workloads.append(WorkloadState(ref.namespace, str(ref), wanted, running, ready, pending, changed))
+        running = [pod for pod in states if pod.state == "Running"]
+        ready, pending = sum(pod.ready for pod in running), sum(pod.state == "Pending" for pod in states)
+        changed = ref in change.applied or any(pod.new for pod in states)
+        wanted = wanted_of(plane.store.find(*ref), len(running) + pending)
+        workloads.append(WorkloadState(ref.namespace, str(ref), wanted, len(running), ready, pending, changed))
     faults = faults_since(change.before, plane)
     return Placement(
         summarize_cluster(plane), pods, node_states(plane), workloads, refusals_in(faults), faults, warnings_of(plane)

@@ -1,58 +1,53 @@
-"""Whether a new node of each pool would take a pod."""
+"""Tells whether a new node of each pool would take a pod."""
 
 from msgspec import Struct
 
 from podplan.autoscaling import controller
 from podplan.autoscaling.pools import pools_of
-from podplan.cluster.observed import autoscaler_events
 from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod
 from podplan.model.workloads import DaemonSet
 
-_MOST_PODS_ASKED = 20
+_MAX_PODS_ASKED = 20
 
 
 class PoolVerdict(Struct, frozen=True):
+    """What a new node of one pool would do for a pod that fits nowhere."""
+
     name: str
     grows: bool
+    """Whether an autoscaler manages the pool."""
     takes: bool
-    """Whether a new node would pass every rule."""
+    """Whether a new node would pass every filter."""
     zone: str | None
     reasons: list[str]
-    """What the new node would hold against the pod."""
+    """Why the new node would reject the pod."""
     hindrance: str | None
     """Why the pool can have no new node, such as its maximum."""
 
 
 def pool_verdicts(plane: ControlPlane, pod: Pod) -> list[PoolVerdict]:
-    """Those that would take it come first. A DaemonSet's pod is for one node, so it has none."""
+    """Return a verdict for each pool, best first. A DaemonSet's pod is for one node, so it gets none."""
     if isinstance(plane.store.owner(pod), DaemonSet):
         return []
     options = filter(None, (controller.best_option(plane, pool, pod) for pool in pools_of(plane)))
     return [
-        PoolVerdict(
-            option.pool.name,
-            option.pool.grows,
-            not option.refusals,
-            option.zone or None,
-            option.refusals,
-            option.hindrance,
-        )
-        for option in sorted(options, key=lambda option: (not option.viable, len(option.refusals)))
+        PoolVerdict(one.pool.name, one.pool.grows, not one.refusals, one.zone or None, one.refusals, one.hindrance)
+        for one in sorted(options, key=lambda option: (not option.viable, len(option.refusals)))
     ]
 
 
 def hindrances(plane: ControlPlane) -> list[str]:
-    """Why the growing pools that would take a waiting pod get no new node."""
+    """Say why each autoscaled pool that would take a Pending pod gets no new node."""
     growing = [pool for pool in pools_of(plane) if pool.grows]
-    pods = controller.unschedulable_pods(plane)[:_MOST_PODS_ASKED] if growing else []
+    pods = controller.unschedulable_pods(plane)[:_MAX_PODS_ASKED] if growing else []
     options = filter(None, (controller.best_option(plane, pool, pod) for pod in pods for pool in growing))
     held = {option.pool.name: option.hindrance for option in options if option.hindrance and not option.refusals}
     return [f"a new node of {pool} would take a Pending pod, but {why}" for pool, why in held.items()]
 
 
 def with_pools(cause: str, pools: list[PoolVerdict], *, falls_short: bool) -> str:
-    """A cause among the present nodes is only half of it where pools grow."""
+    """Add to a pod's cause what the autoscaler can do. It `falls_short` if its nodes were tried and were not enough."""
     growing = [pool for pool in pools if pool.grows]
     taking = [pool for pool in growing if pool.takes]
     if taking and not taking[0].hindrance:
@@ -63,8 +58,3 @@ def with_pools(cause: str, pools: list[PoolVerdict], *, falls_short: bool) -> st
     if growing:
         return f"{cause}; a new node of {growing[0].name} would refuse it too ({'; '.join(growing[0].reasons)})"
     return cause
-
-
-def autoscaler_word(plane: ControlPlane, pod: Pod) -> str | None:
-    word = autoscaler_events.latest(plane).get(pod.key)
-    return str(word) if word else None

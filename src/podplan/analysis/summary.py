@@ -1,4 +1,4 @@
-"""What an answer rests on: the cluster, the version and the assumptions."""
+"""The parts that every result has: the cluster that was loaded, the assumptions and the warnings."""
 
 from msgspec import Struct
 
@@ -7,14 +7,17 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.storage import PersistentVolumeClaim, StorageClass
 from podplan.scheduler.registry import PLUGINS
+from podplan.simulator.load.partial_dumps import kubectl_hint
 
 OWN_SCHEDULER = "podplan"
 """The schedulerName that `podplan scheduler` takes unless it is given another."""
 
-_NO_CLASS = "claims stay unbound, as this cluster has no StorageClass: add what `kubectl get sc -o yaml` prints"
+_ADD_CLASSES = ": add what `kubectl get sc -o yaml` prints"
 
 
 class ClusterSummary(Struct, frozen=True):
+    """The cluster as it was loaded, and the assumptions that the answer depends on."""
+
     source: str
     nodes: int
     pods: int
@@ -30,28 +33,24 @@ class WarningSummary(Struct, frozen=True):
 
 
 def summarize_cluster(plane: ControlPlane) -> ClusterSummary:
-    assumed = plane.assumptions
-    said = {
-        f"pods take {assumed.startup_seconds:g}s to start": assumed.startup_seconds,
-        "pods use their whole grace period": assumed.use_grace_periods,
-    }
+    assumptions = []
+    if seconds := plane.assumptions.startup_seconds:
+        assumptions.append(f"pods take {seconds:g}s to start")
+    if plane.assumptions.use_grace_periods:
+        assumptions.append("pods use their whole grace period")
     built_in = {plugin.name for plugin in PLUGINS}
     profile = next(iter(plane.scheduler.profiles.values()))
     if added := [plugin.name for plugin in profile.plugins if plugin.name not in built_in]:
-        said[f"the scheduler also runs {', '.join(added)}"] = True
-    return ClusterSummary(
-        source=plane.dump_info.source,
-        nodes=plane.loaded.count(Node),
-        pods=plane.loaded.count(Pod),
-        kubernetes=str(plane.behaviours.version),
-        assumptions=[sentence for sentence, holds in said.items() if holds]
-        + [f"{sentence} [{assumption}]" for sentence, assumption in plane.assumptions_used.items()],
-    )
+        assumptions.append(f"the scheduler also runs {', '.join(added)}")
+    assumptions += [f"{sentence} [{name}]" for sentence, name in plane.assumptions_used.items()]
+    nodes, pods = plane.loaded.count(Node), plane.loaded.count(Pod)
+    return ClusterSummary(plane.dump_info.source, nodes, pods, str(plane.behaviours.version), assumptions)
 
 
 def warnings_of(plane: ControlPlane) -> list[WarningSummary]:
-    caveats = [WarningSummary(str(warning), warning.subjects) for warning in plane.warnings.grouped()]
+    warnings = [WarningSummary(str(warning), warning.subjects) for warning in plane.warnings.grouped()]
     if not plane.dump_info.has_pods and not plane.store.count(StorageClass):
-        unbound = sum(not claim.bound for claim in plane.store.all(PersistentVolumeClaim))
-        caveats += [WarningSummary(_NO_CLASS, unbound)] * bool(unbound)
-    return caveats
+        message = "claims stay unbound, as this cluster has no StorageClass"
+        if unbound := sum(not claim.bound for claim in plane.store.all(PersistentVolumeClaim)):
+            warnings.append(WarningSummary(message + kubectl_hint(plane, _ADD_CLASSES), unbound))
+    return warnings

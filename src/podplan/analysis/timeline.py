@@ -233,11 +233,8 @@ class _TimelineBuilder:
                 return
         for reason, text in differences:
             self._latest[node.uid] = len(self.entries)
-            self.entries.append(
-                TimelineEntry(
-                    *self._when, "node", text, node=node.key, state=state, ready=ready, taints=taints, reason=reason
-                )
-            )
+            entry = TimelineEntry(*self._when, "node", text, node=node.key, reason=reason)
+            self.entries.append(replace(entry, state=state, ready=ready, taints=taints))
 
 
 def timeline_of(
@@ -249,11 +246,8 @@ def timeline_of(
         builder.add(change)
     seen = set()  # of the warning Events about workloads, the first with each reason
     for event in events:
-        if (
-            event.warning
-            and not isinstance(event.involved_object, Pod | Node)
-            and (event.involved_object.uid, event.reason) not in seen
-        ):
-            seen.add((event.involved_object.uid, event.reason))
-            builder.add_workload_entry(event.time, event.involved_object, event.message)
+        obj = event.involved_object
+        if event.warning and not isinstance(obj, Pod | Node) and (obj.uid, event.reason) not in seen:
+            seen.add((obj.uid, event.reason))
+            builder.add_workload_entry(event.time, obj, event.message)
     return sorted(filter(None, builder.entries), key=lambda entry: entry.seconds)

@@ -91,6 +91,7 @@ class WhatIf(Placement, frozen=True):
 
     @property
     def ok(self) -> bool:
+        """True if no fault is new, every step succeeded, and no other seed failed."""
         fails_with_a_seed = self.runs is not None and bool(self.runs.failing_seeds)
         return super().ok and all(step.ok for step in self.steps) and not fails_with_a_seed
 
@@ -123,25 +124,25 @@ class _Recorder:
         return replace(runner.run(plane, step, at_once=True), start=start, end=self.seconds)
 
 
-def what_if(plane: ControlPlane, plan: Scenario) -> WhatIf:
+def what_if(plane: ControlPlane, scenario: Scenario) -> WhatIf:
     """Play the steps on `plane`, which has just been loaded, and leave it in its final state."""
-    changes_something = bool(plan.manifests or any(step.action for step in plan.steps))
+    changes_something = bool(scenario.manifests or any(step.action for step in scenario.steps))
     # With nothing else to do, the ties are those of the dump's own waiting pods.
-    plane.chooser.script = () if changes_something else tuple(plan.choices)
+    plane.chooser.script = () if changes_something else tuple(scenario.choices)
     start_cluster(plane)
     plane.log, plane.events = [], []
     earlier = plane.fork()
     since = plane.after(1 if changes_something else 0)
     recorder = _Recorder(plane, since)
     if changes_something:
-        plane.chooser.script = tuple(plan.choices)
-    if plan.manifests:
-        applied = change.apply(plane, plan.manifests, plan.namespace)
+        plane.chooser.script = tuple(scenario.choices)
+    if scenario.manifests:
+        applied = change.apply(plane, scenario.manifests, scenario.namespace)
         clock.settle(plane)
     else:
         applied = change.ApplyResult(observe_faults(plane), {}) if changes_something else change.NO_CHANGE
-    results = [recorder.run(step) for step in plan.steps]
-    clock.run_until(plane, None if plan.afterwards is None else plane.after(plan.afterwards))
+    results = [recorder.run(step) for step in scenario.steps]
+    clock.run_until(plane, None if scenario.afterwards is None else plane.after(scenario.afterwards))
     recorder.catch_up()
     if unused := plane.chooser.script:
         plane.warnings.add("there were fewer ties than --choices, and some were not used", ",".join(unused[:5]))
@@ -151,9 +152,7 @@ def what_if(plane: ControlPlane, plan: Scenario) -> WhatIf:
     reduced = {key for key, entries in affected.items() if any(map(aftermath.removed_on_purpose, entries))}
     timeline += _skew_entries(plane, reduced, recorder.seconds)
     at_start = _pods_of(earlier, list(affected))
-    disrupted = [
-        pod for key, entries in affected.items() for pod in aftermath.moved_and_lost(key, at_start[key], entries)
-    ]
+    disrupted = [pod for key in affected for pod in aftermath.moved_and_lost(key, at_start[key], affected[key])]
     touched = {entry.node for entry in timeline if entry.kind == "node"}
     return WhatIf(
         **asdict(placement_of(plane, applied)),
@@ -181,9 +180,8 @@ def _skew_entries(plane: ControlPlane, reduced: Collection[WorkloadKey], seconds
         return
     for ref in pods_by_workload(plane.store):
         if (ref.namespace, str(ref)) in reduced and (skew := skew_of(plane, ref)):
-            yield TimelineEntry(
-                seconds, timestamp(plane.now), "workload", f"is left with {skew}", ref.namespace, str(ref)
-            )
+            text = f"is left with {skew}"
+            yield TimelineEntry(seconds, timestamp(plane.now), "workload", text, ref.namespace, str(ref))
 
 
 def _pods_of(plane: ControlPlane, workloads: Sequence[WorkloadKey]) -> dict[WorkloadKey, list[PodState]]:
@@ -236,14 +234,14 @@ def _outcomes(result: WhatIf) -> dict[tuple[str | None, str], str]:
     return outcomes
 
 
-def what_if_over_seeds(plane: ControlPlane, plan: Scenario, seeds: Sequence[int]) -> WhatIf:
+def what_if_over_seeds(plane: ControlPlane, scenario: Scenario, seeds: Sequence[int]) -> WhatIf:
     """Play the steps once with each seed. Return the first seed's result, with what differs between them all."""
     first: WhatIf | None = None
     failing, seen = [], {}
     for seed in seeds:
         fork = plane.fork()
         fork.chooser = Chooser(seed)
-        result = what_if(fork, plan)
+        result = what_if(fork, scenario)
         first, seen[seed] = first or result, _outcomes(result)
         if not result.ok:
             failing.append(seed)

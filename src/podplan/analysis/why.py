@@ -1,7 +1,7 @@
-"""Why a pod waits, or why it goes where it does."""
+"""Explains why a pod is Pending, or why it goes where it does."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from podplan.analysis import targets
 from podplan.analysis.change import ApplyResult
 from podplan.analysis.faults import faults_since, message_of
-from podplan.analysis.fixes import Advice, Attempt, Fix, FixKind
 from podplan.analysis.fixes.budget import cause_for, fixes_within_budget
+from podplan.analysis.fixes.results import Advice, Attempt, Fix, FixKind
 from podplan.analysis.place import Refused, active_pods, refusals_in
-from podplan.analysis.pools import PoolVerdict, autoscaler_word, pool_verdicts, with_pools
+from podplan.analysis.pools import PoolVerdict, pool_verdicts, with_pools
 from podplan.analysis.rejections import NodeSet, Reason, node_sets, reasons_by_row, rejections_of
 from podplan.analysis.summary import OWN_SCHEDULER, ClusterSummary, WarningSummary, summarize_cluster, warnings_of
+from podplan.cluster.observed import autoscaler_events
 from podplan.cluster.owners import pods_under, workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -23,48 +24,61 @@ from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.scheduler.preemption import Candidate
 from podplan.scheduler.scorers import FeasibleNodes
+from podplan.simulator.load.partial_dumps import kubectl_hint
 
 _UNTRIED = "No fixes were tried, to keep the answer quick: name this pod to have them tried."
-_UNSEEN_VOLUME = "the cluster blames a volume that the dump lacks: add what `kubectl get pvc,pv,sc -A -o json` prints"
+_UNSEEN_VOLUME = "the cluster blames a volume that the dump lacks"
+_ADD_VOLUMES = ": add what `kubectl get pvc,pv,sc -A -o json` prints"
 _PROVISIONING_MINUTES = 15
 
 
 class NodeVerdict(Struct, frozen=True, gc=False):
+    """What the scheduler's filters and scores say of one node."""
+
     name: str
     feasible: bool
     scores: dict[str, int]
     """Each plugin's weight times its score."""
     reasons: Sequence[Reason]
-    """Every rule that the node fails, where kube-scheduler stops at the first."""
+    """Every filter that the node fails. kube-scheduler stops at the first."""
 
 
 class Eviction(Struct, frozen=True):
+    """A node, and the pods that would be preempted on it."""
+
     node: str
     victims: list[str]
 
 
 class ExplainedPreemption(Eviction, frozen=True):
+    """The preemption that the scheduler would choose."""
+
     budgets_broken: int
     ties: list[Eviction]
     """All the choices that are as good, this one among them."""
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
+    """Why one pod is Pending or has its node and, if it fits nowhere, the cause and the fixes."""
+
     namespace: str
     name: str
     workload: str
     node: str | None
     message: str | None
-    """kube-scheduler's, if the pod fits nowhere or is gated."""
+    """kube-scheduler's message, if the pod fits nowhere or is gated."""
     recorded_message: str | None
     """What the dump's own scheduler said, where that differs."""
     notes: list[str]
+    """Other things to know about the pod, in sentences."""
     best: list[str]
     """The nodes that tie for first place. Empty if the cluster blames what the dump lacks."""
     preemption: ExplainedPreemption | None
+    """What the pod would preempt, if it fits nowhere as things are."""
     refusing: list[NodeSet]
     """The nodes that refuse the pod, grouped by cause."""
     nodes: list[NodeVerdict]
+    """Each node's scores, or its reasons for rejecting the pod."""
     autoscaler: str | None = None
     """The latest Event about the pod from the dump's autoscaler."""
     pools: list[PoolVerdict] = []
@@ -74,20 +88,22 @@ class Explanation(Struct, frozen=True, kw_only=True):
     fixes: list[Fix] = []
     """Changes that worked on a fork, least invasive first."""
     tried: list[Attempt] = []
-    """Changes that did not."""
+    """Changes that were tried and did not work."""
 
 
 class Case(Struct, frozen=True):
-    """Pods that are alike, explained once."""
+    """Equal pods of one workload, with the one explanation that holds for them all."""
 
     pods: list[str]
     workload_pods: int
     explanation: Explanation
     workload_waiting: int = 0
-    """With those that are unlike these, as a DaemonSet's pods all are."""
+    """The number of the workload's waiting pods, including those of other cases."""
 
 
 class Why(Struct, frozen=True):
+    """The result of `podplan why`."""
+
     cluster: ClusterSummary
     cases: list[Case]
     refused: list[Refused]
@@ -95,58 +111,50 @@ class Why(Struct, frozen=True):
     ok: bool
 
     def each_pod(self) -> list[Explanation]:
+        """Return a separate explanation for every pod of every case."""
         return [replace(case.explanation, name=name) for case in self.cases for name in case.pods]
 
 
-def _eviction(candidate: Candidate) -> Eviction:
-    return Eviction(candidate.node, [victim.key for victim in candidate.victims])
-
-
 def _preemption(plane: ControlPlane, pod: Pod, candidates: list[Candidate]) -> ExplainedPreemption:
-    chosen = candidates[
-        plane.chooser.fork().choose("preemption", pod.key, len(candidates), lambda n: candidates[n].node)
-    ]
-    return ExplainedPreemption(
-        chosen.node, _eviction(chosen).victims, chosen.violations, [_eviction(tie) for tie in candidates]
-    )
+    ties = [Eviction(candidate.node, [victim.key for victim in candidate.victims]) for candidate in candidates]
+    chosen = plane.chooser.fork().choose("preemption", pod.key, len(ties), lambda index: ties[index].node)
+    return ExplainedPreemption(ties[chosen].node, ties[chosen].victims, candidates[chosen].violations, ties)
 
 
-def _modelled(plane: ControlPlane, pod: Pod) -> bool:
-    """Whether the pod's scheduler runs in the plane. If not, no trial can place it."""
+def _has_profile(plane: ControlPlane, pod: Pod) -> bool:
+    """Return True if the plane has a profile for the pod's scheduler. If not, no trial can place it."""
     return pod.spec.scheduler_name in plane.scheduler.profiles
 
 
-def _other_scheduler(name: str) -> str:
-    if name == OWN_SCHEDULER:
-        return "It is for `podplan scheduler`, which must be running to bind it; this is what the default one would do."
-    return f"It is for the scheduler {name}; this is what the default one would do."
-
-
-def _notes(plane: ControlPlane, pod: Pod) -> list[str]:
-    gates = ", ".join(gate.name for gate in pod.spec.scheduling_gates)
-    said = {
-        f"It is not tried until its scheduling gates are removed: {gates}.": gates,
-        _other_scheduler(pod.spec.scheduler_name): not _modelled(plane, pod),
-        f"It is nominated for {pod.status.nominated_node}, and goes there if it fits.": pod.status.nominated_node,
-        "It has its node, so it is not waiting for the scheduler: see its events and its containers' status.": (
-            pod.node and pod.status.phase == "Pending"
-        ),
-        f"It has failed: {pod.status.failure_message or pod.status.failure_reason}": pod.status.phase == "Failed",
-        "It is a static pod: its kubelet starts it, and no scheduler is asked.": pod.static,
-    }
-    return [sentence for sentence, holds in said.items() if holds]
+def _notes(plane: ControlPlane, pod: Pod) -> Iterator[str]:
+    """Yield what the user should know about a pod besides the scheduler's verdict."""
+    if gates := ", ".join(gate.name for gate in pod.spec.scheduling_gates):
+        yield f"It is not tried until its scheduling gates are removed: {gates}."
+    if not _has_profile(plane, pod):
+        whose = f"the scheduler {pod.spec.scheduler_name}"
+        if pod.spec.scheduler_name == OWN_SCHEDULER:
+            whose = "`podplan scheduler`, which must be running to bind it"
+        yield f"It is for {whose}; this is what the default one would do."
+    if pod.status.nominated_node:
+        yield f"It is nominated for {pod.status.nominated_node}, and goes there if it fits."
+    if pod.node and pod.status.phase == "Pending":
+        yield "It has its node, so it is not waiting for the scheduler: see its events and its containers' status."
+    if pod.status.phase == "Failed":
+        yield f"It has failed: {pod.status.failure_message or pod.status.failure_reason}"
+    if pod.static:
+        yield "It is a static pod: its kubelet starts it, and no scheduler is asked."
 
 
 def _unbound(plane: ControlPlane, pod: Pod) -> tuple[ControlPlane, Pod]:
-    """A fork in which a pod has just been taken off its node."""
+    """Return a fork on which the pod has just been taken off its node, and the pod as it is there."""
     fork = plane.fork()
     return fork, fork.write(replace(pod, node="", status=replace(pod.status, phase="Pending", ready=False, resized=())))
 
 
 def explain(plane: ControlPlane, pod: Pod, *, every_node: bool = True) -> Explanation:
-    """Judges one pod by itself. One that has a node is judged as if it arrived now, with all others in place.
+    """Explain one pod. One that has a node is judged as if it arrived now, with all other pods in place.
 
-    Without `every_node`, `nodes` has only the feasible ones, which saves a sentence for each of the rest.
+    Without `every_node`, `nodes` has only the feasible ones, which saves wording a reason for each of the rest.
     """
     judged_in, waiting = _unbound(plane, pod) if pod.node else (plane, pod)
     scheduler = judged_in.scheduler
@@ -161,7 +169,10 @@ def explain(plane: ControlPlane, pod: Pod, *, every_node: bool = True) -> Explan
     rejections = rejections_of(scheduler, waiting)
     reasons = reasons_by_row(rejections) if every_node else {}
     failure = None if scores else scheduler.failure(waiting, plane.now)
-    message = GATED if pod.spec.scheduling_gates else failure.message if failure and not pod.node else None
+    message = failure.message if failure and not pod.node else None
+    if pod.spec.scheduling_gates:
+        message = GATED
+    event = None if pod.node else autoscaler_events.latest(plane).get(pod.key)
     as_loaded = plane.loaded.get(Pod, pod.namespace, pod.name)
     recorded = message_of(as_loaded) if as_loaded and not as_loaded.node and not pod.node else None
     held_back = bool(scores and recorded and unseen_obstacle(plane, pod))
@@ -172,11 +183,11 @@ def explain(plane: ControlPlane, pod: Pod, *, every_node: bool = True) -> Explan
         node=pod.node or None,
         message=message,
         recorded_message=recorded if recorded != message else None,
-        notes=_notes(plane, pod),
+        notes=list(_notes(plane, pod)),
         best=[] if held_back else [nodes[row].key for row in scheduler.best_nodes(waiting).tolist()],
-        cause=_UNSEEN_VOLUME if held_back else None,
+        cause=_UNSEEN_VOLUME + kubectl_hint(plane, _ADD_VOLUMES) if held_back else None,
         preemption=_preemption(plane, pod, failure.candidates) if failure and failure.candidates else None,
-        autoscaler=None if pod.node else autoscaler_word(plane, pod),
+        autoscaler=str(event) if event else None,
         pools=pool_verdicts(judged_in, waiting) if failure and not failure.candidates else [],
         refusing=node_sets(rejections, nodes),
         nodes=[
@@ -186,18 +197,18 @@ def explain(plane: ControlPlane, pod: Pod, *, every_node: bool = True) -> Explan
     )
 
 
-def _alike(plane: ControlPlane, pods: list[Pod]) -> list[list[Pod]]:
+def _equal_pods(plane: ControlPlane, pods: list[Pod]) -> list[list[Pod]]:
+    """Group the pods that would get the same explanation. A nominated pod is a group of its own."""
     groups: dict[Hashable, list[Pod]] = {}
     for pod in pods:
         workload = workload_of(plane.store, pod)
-        shape = plane.scheduler.shape(pod)
-        nominated = pod.status.nominated_node and pod.key
-        groups.setdefault((shape, workload, nominated, message_of(pod)), []).append(pod)
+        alone = pod.key if pod.status.nominated_node else None
+        groups.setdefault((plane.scheduler.shape(pod), workload, alone, message_of(pod)), []).append(pod)
     return list(groups.values())
 
 
 def _asked_about(plane: ControlPlane, target: Object | None) -> list[Pod]:
-    """The pods that wait or, if a workload has none, one that stands for the rest."""
+    """Return the waiting pods or, if a workload has none, one pod that stands for the rest."""
     pods = pods_under(plane.store, target) if target else plane.store.all(Pod)
     waiting = [pod for pod in pods if not pod.node and pod.active]
     if waiting or target is None:
@@ -206,43 +217,39 @@ def _asked_about(plane: ControlPlane, target: Object | None) -> list[Pod]:
 
 
 def _refused_pod(plane: ControlPlane, change: ApplyResult, name: str) -> Ref | None:
-    """The manifests' pod of this name, if admission kept it out of the store."""
+    """Return the manifests' pod of this name, if admission refused it."""
     absent = (ref for ref in change.applied if not plane.store.find(*ref))
     return next((r for r in absent if targets.is_named(str(r), name.removeprefix(f"{r.namespace}/"))), None)
 
 
-def _overdue(plane: ControlPlane, pod: Pod, found: Explanation) -> list[str]:
+def _overdue_note(plane: ControlPlane, pod: Pod, found: Explanation) -> list[str]:
+    """Return a note if the autoscaler should have added a node for the pod long ago."""
     minutes = int((plane.now - (pod.status.scheduled_at or plane.now)).total_seconds() // 60)
     if minutes <= _PROVISIONING_MINUTES or not any(p.grows and p.takes and not p.hindrance for p in found.pools):
         return []
     return [f"It has waited {minutes:,} minutes, which is too long for a new node: see the autoscaler's log."]
 
 
-def _advised(plane: ControlPlane, cases: list[Case], *, fixes: bool, started: bool, named: bool) -> list[Case]:
-    """Gives each pod that the scheduler refuses its cause and, as far as the trials reach, its fixes."""
-    stuck: dict[int, Pod] = {}
-    for number, found in enumerate(case.explanation for case in cases):
-        pod = plane.store.get(Pod, found.namespace, found.name)
-        known = pod and (_modelled(plane, pod) or pod.spec.scheduler_name == OWN_SCHEDULER)
-        if pod and known and found.message not in (None, GATED):
-            stuck[number] = pod
-    to_try = {number: pod for number, pod in stuck.items() if fixes and _modelled(plane, pod)}
-    advice = dict(
-        zip(to_try, fixes_within_budget(plane, list(to_try.values()), started=started, named=named), strict=True)
-    )
-    cases = cases.copy()
-    for number, pod in stuck.items():
-        found, given = cases[number].explanation, advice.get(number, Advice())
-        cause = (given and given.cause) or cause_for(plane, pod)
-        falls_short = given is not None and any(attempt.kind is FixKind.WAIT for attempt in given.tried)
-        cause = with_pools(cause, found.pools, falls_short=falls_short)
-        found = replace(found, cause=cause, notes=[*found.notes, *_overdue(plane, pod, found)])
-        if given is None:
-            found = replace(found, notes=[*found.notes, _UNTRIED])
-        else:
-            found = replace(found, fixes=given.fixes, tried=given.tried)
-        cases[number] = replace(cases[number], explanation=found)
-    return cases
+def _is_unschedulable(plane: ControlPlane, pod: Pod, found: Explanation) -> bool:
+    """Return True if no node takes a waiting pod, and its scheduler is one that podplan can speak for."""
+    is_modelled = _has_profile(plane, pod) or pod.spec.scheduler_name == OWN_SCHEDULER
+    return is_modelled and found.message is not None and not pod.spec.scheduling_gates
+
+
+def _with_advice(plane: ControlPlane, pod: Pod, found: Explanation, advice: Advice | None) -> Explanation:
+    """Add the cause and the fixes of an unschedulable pod. `advice` is None if no trials were left for it."""
+    notes = [*found.notes, *_overdue_note(plane, pod, found)]
+    if advice is None:
+        advice, notes = Advice(), [*notes, _UNTRIED]
+    falls_short = any(attempt.kind is FixKind.WAIT for attempt in advice.tried)
+    cause = with_pools(advice.cause or cause_for(plane, pod), found.pools, falls_short=falls_short)
+    return replace(found, cause=cause, notes=notes, fixes=advice.fixes, tried=advice.tried)
+
+
+def _case_of(plane: ControlPlane, group: list[Pod], found: Explanation, waiting: Counter[Ref]) -> Case:
+    ref = workload_of(plane.store, group[0])
+    members = active_pods(plane, plane.store.find(*ref)) or group  # the dump may lack the owner
+    return Case([pod.name for pod in group], len(members), found, max(sum(not p.node for p in members), waiting[ref]))
 
 
 def why(
@@ -255,28 +262,36 @@ def why(
     fixes: bool = True,
     started: bool = True,
 ) -> Why:
-    """`started` says whether the plane's controllers have run. It is not changed either way."""
+    """Explain the named pod or workload or, with no name, every waiting pod. The plane is not changed.
+
+    `started` says whether the plane's controllers have run. Workloads with a new fault come first.
+    """
     refused_pod = _refused_pod(plane, change, name) if name else None
     target = targets.find(plane, name, namespace) if name and not refused_pod else None
     pods = [] if refused_pod else _asked_about(plane, target)
     faults = faults_since(change.before, plane)
-    if top := workload_of(plane.store, target) if target else refused_pod:
+    top = workload_of(plane.store, target) if target else refused_pod
+    if isinstance(target, Pod) and target.state == "Running":
+        faults = []
+    elif top:
         faults = [fault for fault in faults if (fault.namespace, fault.workload) == (top.namespace, str(top))]
-        faults = [] if isinstance(target, Pod) and target.state == "Running" else faults
     elif namespace:
         pods = [pod for pod in pods if pod.namespace == namespace]
         faults = [fault for fault in faults if fault.namespace == namespace]
     new = {(fault.namespace, fault.workload) for fault in faults if fault.status == "new"}
-    cases, asked = [], Counter(workload_of(plane.store, pod) for pod in pods if not pod.node)
-    for group in _alike(plane, pods):
-        ref = workload_of(plane.store, group[0])
-        members = active_pods(plane, plane.store.find(*ref)) or group
-        waiting = max(sum(not pod.node for pod in members), asked[ref])  # an owner may be missing from the dump
-        found = explain(plane, group[0], every_node=every_node)
-        cases.append(Case([pod.name for pod in group], len(members), found, waiting))
-    cases.sort(key=lambda case: (case.explanation.namespace, case.explanation.workload) not in new)
-    cases = _advised(plane, cases, fixes=fixes, started=started, named=bool(name))
-    shown = {(case.explanation.namespace, case.explanation.workload) for case in cases}
+
+    explained = [(group, explain(plane, group[0], every_node=every_node)) for group in _equal_pods(plane, pods)]
+    explained.sort(key=lambda pair: (pair[1].namespace, pair[1].workload) not in new)
+    stuck = {group[0].key: group[0] for group, found in explained if _is_unschedulable(plane, group[0], found)}
+    to_fix = [pod for pod in stuck.values() if fixes and _has_profile(plane, pod)]
+    advice = fixes_within_budget(plane, to_fix, started=started, named=bool(name))
+    cases, waiting = [], Counter(workload_of(plane.store, pod) for pod in pods if not pod.node)
+    for group, found in explained:
+        if pod := stuck.get(group[0].key):
+            found = _with_advice(plane, pod, found, advice.get(pod.key, Advice()))
+        cases.append(_case_of(plane, group, found, waiting))
+
     refused = refusals_in(faults)
-    ok = not new & (shown | {(refusal.namespace, refusal.workload) for refusal in refused})
+    shown = {(found.namespace, found.workload) for _, found in explained}
+    ok = new.isdisjoint(shown | {(refusal.namespace, refusal.workload) for refusal in refused})
     return Why(summarize_cluster(plane), cases, refused, warnings_of(plane), ok)

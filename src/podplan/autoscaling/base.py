@@ -50,7 +50,7 @@ class ExpansionOption(NamedTuple):
 
 
 class ScaleUp(NamedTuple):
-    """An autoscaler's decision to add a node for a pod. `growth.execute` carries it out."""
+    """An autoscaler's decision to add a node for a pod. `controller.execute` carries it out."""
 
     autoscaler: "NodeAutoscaler"
     pod: Pod
@@ -99,9 +99,9 @@ def _failed_zones(plane: ControlPlane) -> set[str]:
     nodes = list(plane.all(Node))
     alive = {node.zone for node in nodes if node.ready and node.name not in kubelet.UNREACHABLE_SINCE(plane)}
     # As the dump had them, since a cloud deletes its dead nodes.
-    silent = filter(None, (plane.loaded.get(Node, "", name) for name in kubelet.UNREACHABLE_SINCE(plane)))
+    unreachable = filter(None, (plane.loaded.get(Node, "", name) for name in kubelet.UNREACHABLE_SINCE(plane)))
     # With no zones, the failure of every node says nothing of new ones.
-    return {node.zone for node in (*nodes, *silent)} - alive - {""}
+    return {node.zone for node in (*nodes, *unreachable)} - alive - {""}
 
 
 def ranked_zones(plane: ControlPlane, pool: Pool, zones: Iterable[str]) -> Iterator[tuple[str, str | None]]:

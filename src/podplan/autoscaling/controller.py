@@ -10,7 +10,6 @@ from podplan.autoscaling.karpenter import Karpenter
 from podplan.autoscaling.pools import Pool, pools_of
 from podplan.cluster.fields import ObjectField
 from podplan.cluster.plane import ControllerState, ControlPlane
-from podplan.controllers import scheduling
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.nodes.registration import free_names
 from podplan.model.base import Object
@@ -89,7 +88,8 @@ def announce(plane: ControlPlane, _: str = "") -> None:
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
-    if new and new.status.waiting_reason == scheduling.UNSCHEDULABLE and _ENABLED(plane):
+    """While a pod waits, another that comes or goes may decide whether a new node would take it."""
+    if _ENABLED(plane) and any(plane.scheduler.queue):
         plane.workqueue.add_when_idle(scale_up, "")
 
 

@@ -1,5 +1,6 @@
 """Karpenter's NodePools: the labels, taints and sizes that they allow. No instance type is chosen."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
@@ -21,10 +22,10 @@ POOL_LABEL = "karpenter.sh/nodepool"
 _GIB = 2**30
 _LARGEST: Amounts = {"cpu": 192_000, "memory": 1536 * _GIB, "ephemeral-storage": 16384 * _GIB, "pods": 110}
 _STEP: Amounts = {"cpu": 1000, "memory": _GIB, "ephemeral-storage": _GIB}
-_MOST_DEVICES = 8
-_USUAL = {"kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64", "karpenter.sh/capacity-type": "on-demand"}
+_MAX_DEVICES = 8
+_DEFAULT_LABELS = {"kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64", "karpenter.sh/capacity-type": "on-need"}
 # A pod may ask for any value of these that the pool does not rule out. Any other label, the pool must define.
-_WELL_KNOWN = (*_USUAL, "node.kubernetes.io/instance-type", "karpenter.k8s.aws/", "karpenter.azure.com/")
+_WELL_KNOWN = (*_DEFAULT_LABELS, "node.kubernetes.io/instance-type", "karpenter.k8s.aws/", "karpenter.azure.com/")
 _SIZE_LABELS = {"cpu": ("karpenter.k8s.aws/instance-cpu", 1000), "memory": ("karpenter.k8s.aws/instance-memory", 2**20)}
 
 
@@ -32,76 +33,81 @@ class _TemplateMetadata(Part, frozen=True):
     labels: Labels = {}
 
 
-class _Claim(Part, frozen=True):
+class _NodeClaimSpec(Part, frozen=True):
     taints: tuple[Taint, ...] = ()
     requirements: Selector = ()
 
 
 class _NodeClaimTemplate(Part, frozen=True):
     metadata: _TemplateMetadata = _TemplateMetadata()
-    spec: _Claim = _Claim()
+    spec: _NodeClaimSpec = _NodeClaimSpec()
 
 
 class NodePool(Part, frozen=True):
+    """The fields of a NodePool's spec that bear on placement."""
+
     template: _NodeClaimTemplate = _NodeClaimTemplate()
     limits: dict[str, Quantity] = {}
 
     def __post_init__(self) -> None:
-        amounts(self.limits)
+        amounts(self.limits)  # raises if a quantity is invalid
 
-    def demands_on(self, key: str) -> list[Requirement]:
+    def requirements_on(self, key: str) -> list[Requirement]:
         return [requirement for requirement in self.template.spec.requirements if requirement.key == key]
 
 
 def read_node_pools(plane: ControlPlane) -> dict[str, NodePool]:
+    """Return the cluster's NodePools by name. One that cannot be read is left out with a warning."""
     found = {}
     for obj in plane.store.list_kind(KIND):
         try:
-            found[obj.name] = msgspec.convert(
-                without_nulls(msgspec.json.decode(obj.document)).get("spec", {}), NodePool
-            )
+            spec = without_nulls(msgspec.json.decode(obj.document)).get("spec", {})
+            found[obj.name] = msgspec.convert(spec, NodePool)
         except msgspec.ValidationError as error:
             plane.warnings.add(f"a NodePool cannot be read, and is left out: {error}", obj.name)
     return found
 
 
-def _value_meeting(demands: Sequence[Requirement], present: str | None) -> str | None:
-    listed = [value for demand in demands if demand.operator == "In" for value in demand.values]
-    bounds = [d for d in demands if d.operator in ("Gt", "Lt") and d.parses]
-    near = [str(int(demand.values[0]) + (1 if demand.operator == "Gt" else -1)) for demand in bounds]
+def _value_meeting(needs: Sequence[Requirement], present: str | None) -> str | None:
+    """Return a label value that meets all the requirements, by preference the present one. None means no label."""
+    listed = [value for need in needs if need.operator == "In" for value in need.values]
+    bounds = [need for need in needs if need.operator in ("Gt", "Lt") and need.parses]
+    near = [str(int(need.values[0]) + (1 if need.operator == "Gt" else -1)) for need in bounds]
     values = (present, *listed, *near, None, "any")
-    return next((value for value in values if all(demand.allows(value) for demand in demands)), present)
+    return next((value for value in values if all(need.allows(value) for need in needs)), present)
 
 
-def _labels(pool: NodePool, base: Labels, wishes: Selector) -> Labels:
-    """The pool's own requirements hold in any case, and the pod's where the two can be reconciled."""
+def _labels(pool: NodePool, base: Labels, pod_needs: Selector) -> Labels:
+    """Return a new node's labels. They meet the pool's requirements, and the pod's too where both can be met."""
     labels = base.copy()
-    for key in dict.fromkeys(requirement.key for requirement in (*pool.template.spec.requirements, *wishes)):
-        own = pool.demands_on(key)
+    for key in dict.fromkeys(requirement.key for requirement in (*pool.template.spec.requirements, *pod_needs)):
+        own = pool.requirements_on(key)
         if key != ZONE and key not in pool.template.metadata.labels and (own or key.startswith(_WELL_KNOWN)):
             value = _value_meeting(own, labels.pop(key, None))
-            value = _value_meeting([*own, *(wish for wish in wishes if wish.key == key)], value)
-            labels |= {} if value is None else {key: value}
+            value = _value_meeting([*own, *(need for need in pod_needs if need.key == key)], value)
+            if value is not None:
+                labels[key] = value
     return labels
 
 
-def _speaks_of_gpus(demand: Requirement) -> bool:
-    if demand.key.endswith(("instance-category", "instance-family", "instance-type")):
+def _asks_for_gpus(need: Requirement) -> bool:
+    if need.key.endswith(("instance-category", "instance-family", "instance-type")):
         # AWS's GPU families start with these letters.
-        return demand.operator == "In" and any(value.startswith(("g", "p")) for value in demand.values)
-    return "gpu" in demand.key and demand.operator != "DoesNotExist"
+        return need.operator == "In" and any(value.startswith(("g", "p")) for value in need.values)
+    return "gpu" in need.key and need.operator != "DoesNotExist"
 
 
-def _largest(pool: NodePool, like: Amounts, pod_asks: Amounts) -> Amounts:
+def _largest(pool: NodePool, like: Amounts, requests: Amounts) -> Amounts:
+    """Return the largest allocatable resources that the pool allows, with the devices that it may offer the pod."""
     size = _LARGEST | {resource: count for resource, count in like.items() if resource not in _STEP}
     for resource, (key, unit) in _SIZE_LABELS.items():
-        for demand in pool.demands_on(key):
-            if demand.operator in ("In", "Lt") and demand.values and all(map(is_number, demand.values)):
-                size[resource] = min(size[resource], (max(map(int, demand.values)) - (demand.operator == "Lt")) * unit)
+        for need in pool.requirements_on(key):
+            if need.operator in ("In", "Lt") and need.values and all(map(is_number, need.values)):
+                size[resource] = min(size[resource], (max(map(int, need.values)) - (need.operator == "Lt")) * unit)
     named = {*pool.limits, *(taint.key for taint in pool.template.spec.taints)}
-    accelerated = any(map(_speaks_of_gpus, pool.template.spec.requirements))
-    devices = [name for name in pod_asks if name in named or name in like or (accelerated and name.endswith("/gpu"))]
-    return size | {name: max(_MOST_DEVICES, like.get(name, 0)) for name in devices if "/" in name}
+    accelerated = any(map(_asks_for_gpus, pool.template.spec.requirements))
+    devices = [name for name in requests if name in named or name in like or (accelerated and name.endswith("/gpu"))]
+    return size | {name: max(_MAX_DEVICES, like.get(name, 0)) for name in devices if "/" in name}
 
 
 def _document(pool: NodePool, labels: Labels, size: Amounts) -> Json:
@@ -111,41 +117,45 @@ def _document(pool: NodePool, labels: Labels, size: Amounts) -> Json:
     return {"apiVersion": "v1", "kind": "Node", "metadata": {"labels": labels}, "spec": spec, "status": status}
 
 
-def size_of(model: Json | None) -> Amounts:
-    status = model["status"] if model else {}
+def size_of(example: Json | None) -> Amounts:
+    """Return the allocatable resources of a Node's document."""
+    status = example["status"] if example else {}
     return amounts(status.get("allocatable") or status.get("capacity") or {})
 
 
 def zones_of(plane: ControlPlane, pool: NodePool) -> list[str]:
-    demands = pool.demands_on(ZONE)
-    zones = {node.zone for node in plane.loaded.all(Node)} | {
-        v for d in demands if d.operator == "In" for v in d.values
-    }
-    return [zone for zone in sorted(zones - {""}) if all(demand.allows(zone) for demand in demands)] or [""]
+    """Return the zones in which the pool may add a node: those of the cluster and those that it lists."""
+    needs = pool.requirements_on(ZONE)
+    zones = {node.zone for node in plane.loaded.all(Node)}
+    zones.update(value for need in needs if need.operator == "In" for value in need.values)
+    return [zone for zone in sorted(zones - {""}) if all(need.allows(zone) for need in needs)] or [""]
 
 
-def largest_nodes(name: str, pool: NodePool, zone: str, model: Json | None, pod: Pod, asks: Amounts) -> Iterator[Json]:
-    """The roomiest node that the pool could make for a pod: one for each of the pod's node affinity terms."""
-    inherited = model["metadata"]["labels"] if model else _USUAL
+def largest_nodes(
+    name: str, pool: NodePool, zone: str, example: Json | None, pod: Pod, requests: Amounts
+) -> Iterator[Json]:
+    """Yield the largest node that the pool could make for a pod, once for each of the pod's node affinity terms."""
+    inherited = example["metadata"]["labels"] if example else _DEFAULT_LABELS
     base = inherited | pool.template.metadata.labels | {POOL_LABEL: name} | ({ZONE: zone} if zone else {})
     required = pod.spec.affinity.node_affinity.required
     for term in [term.match_expressions for term in required.node_selector_terms] if required else [()]:
         labels = _labels(pool, base, equal_to(pod.spec.node_selector) + term)
-        yield _document(pool, labels, _largest(pool, size_of(model), asks))
+        yield _document(pool, labels, _largest(pool, size_of(example), requests))
 
 
-def cut_to_size(pool: NodePool, node: Json, model: Json | None, needed: Mapping[str, int]) -> Json:
-    """As large as the pool's present nodes, or as much larger as the pod and the DaemonSets need."""
-    like = size_of(model)
+def cut_to_size(pool: NodePool, node: Json, example: Json | None, needed: Mapping[str, int]) -> Json:
+    """Shrink a node to the size of the pool's present ones, or to what the pod and the DaemonSets need if more."""
+    like = size_of(example)
     size = {}
     for resource, most in size_of(node).items():
         step = _STEP.get(resource, 1)
-        least = -(-max(needed.get(resource, 0), 1) // step) * step
+        least = math.ceil(max(needed.get(resource, 0), 1) / step) * step
         size[resource] = most if resource == "pods" else min(max(like.get(resource, 0), least), most)
     return _document(pool, node["metadata"]["labels"], size)
 
 
 def over_limit(pool: NodePool, present: Sequence[Node], node: Json) -> str | None:
+    """Say which of the pool's `spec.limits` one more node would exceed, if any."""
     sizes = [*(amounts(member.status.capacity or member.status.allocatable) for member in present), size_of(node)]
     for resource, limit in amounts(pool.limits).items():
         total = len(sizes) if resource == "nodes" else sum(size.get(resource, 0) for size in sizes)

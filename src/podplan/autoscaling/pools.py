@@ -49,10 +49,12 @@ def name_prefix(pool: str) -> str:
 
 
 def members(plane: ControlPlane, pool: Pool) -> list[Node]:
+    """Return the pool's present nodes."""
     return [node for node in plane.all(Node) if node.metadata.labels.get(pool.label) == pool.name]
 
 
 def _from_nodes(plane: ControlPlane) -> dict[str, Pool]:
+    """Return the pools that the labels of the dump's nodes show, each with one node per zone as its template."""
     labels = (plane.assumptions.pool_label, *LABELS) if plane.assumptions.pool_label else LABELS
     examples: dict[tuple[str, str], dict[str, Node]] = {}
     for node in (*plane.loaded.all(Node), *plane.dump_info.deleted_nodes):
@@ -85,26 +87,29 @@ def _from_node_group(group: node_groups.NodeGroup, present: Pool | None) -> Pool
     return Pool(group.name, node_groups.GROUP_LABEL, templates, group.max is not None, group.max)
 
 
-def _cluster_autoscaler(plane: ControlPlane) -> dict[str, int] | None:
-    """The maximum of each node group that its flags name, or None if the dump shows no sign of one."""
+def _autoscaler_maxima(plane: ControlPlane) -> dict[str, int] | None:
+    """Return the maximum of each group that cluster-autoscaler's flags name, or None if the dump has no sign of it."""
     store = plane.loaded
-    unalike = {id(pod.spec): pod for pod in store.all(Pod)}.values()
-    running = [pod for pod in unalike if any(_CLUSTER_AUTOSCALER in c.image for c in pod.spec.containers)]
+    one_per_spec = {id(pod.spec): pod for pod in store.all(Pod)}.values()
+    running = [pod for pod in one_per_spec if any(_CLUSTER_AUTOSCALER in c.image for c in pod.spec.containers)]
     if running:
-        return {
-            group: int(most) for pod in running for most, group in _NODES_FLAG.findall(bytes(pod.document).decode())
-        }
+        flags = (flag for pod in running for flag in _NODES_FLAG.findall(bytes(pod.document).decode()))
+        return {group: int(size) for size, group in flags}
     marked = any(
         any(taint.key in AUTOSCALER_TAINTS for taint in node.spec.taints)
         or any(key.startswith(f"{_CLUSTER_AUTOSCALER}.kubernetes.io/") for key in node.metadata.annotations)
         for node in store.all(Node)
     )
-    heard = any(word.source == _CLUSTER_AUTOSCALER for word in autoscaler_events.latest(plane).values())
-    return {} if marked or heard or store.find("ConfigMap", "kube-system", f"{_CLUSTER_AUTOSCALER}-status") else None
+    has_events = any(event.source == _CLUSTER_AUTOSCALER for event in autoscaler_events.latest(plane).values())
+    has_status = store.find("ConfigMap", "kube-system", f"{_CLUSTER_AUTOSCALER}-status")
+    return {} if marked or has_events or has_status else None
 
 
 def _is_group_of(group: str, name: str, pools: Iterable[str]) -> bool:
-    """A cloud's name for a group has the pool's inside it, and so may have `general` as well as `general-spot`."""
+    """Return True if a cloud's node group is this pool's.
+
+    The group's name contains the pool's. If it contains both `general` and `general-spot`, the longer name wins.
+    """
 
     def inside(pool: str) -> bool:
         return bool(re.search(rf"(^|[-/]){re.escape(pool)}($|-)", group))
@@ -113,14 +118,15 @@ def _is_group_of(group: str, name: str, pools: Iterable[str]) -> bool:
 
 
 def _of_the_dump(plane: ControlPlane) -> dict[str, Pool]:
+    """Return the pools that the dump shows, and whether each is autoscaled."""
     pools = _from_nodes(plane)
-    maxima = _cluster_autoscaler(plane) if pools else None
+    maxima = _autoscaler_maxima(plane) if pools else None
     for name, pool in pools.items():
         if pool.label == node_pools.POOL_LABEL:
             pools[name] = pool._replace(grows=True)
         elif maxima is not None:
-            mine = [most for group, most in maxima.items() if _is_group_of(group, name, pools)]
-            pools[name] = pool._replace(grows=bool(mine) or not maxima, max_size=sum(mine) if mine else None)
+            sizes = [size for group, size in maxima.items() if _is_group_of(group, name, pools)]
+            pools[name] = pool._replace(grows=bool(sizes) or not maxima, max_size=sum(sizes) if sizes else None)
     for obj in plane.loaded.list_kind(f"{node_groups.KIND}.podplan.dev"):
         group = node_groups.parse(render(plane, obj) | {"metadata": {"name": obj.name}})
         pools[group.name] = _from_node_group(group, pools.get(group.name))
@@ -128,14 +134,15 @@ def _of_the_dump(plane: ControlPlane) -> dict[str, Pool]:
 
 
 def pools_of(plane: ControlPlane) -> list[Pool]:
+    """Return the cluster's pools: those of the dump and the NodePools, as changed by --grow and --without."""
     pools = dict(plane.cached("pools", lambda: _of_the_dump(plane)))
     for name, node_pool in node_pools.read_node_pools(plane).items():
         templates = pools[name].template_nodes if name in pools else {}
         pools[name] = Pool(name, node_pools.POOL_LABEL, templates, grows=True, node_pool=node_pool)
-    for name, most in plane.assumptions.grow:
+    for name, size in plane.assumptions.grow:
         if name not in pools:
             known = f"its pools are {', '.join(pools)}" if pools else "name the label of its pools with --pool-label"
             raise InputError(f"--grow: the cluster has no pool {name}; {known}")
-        pools[name] = pools[name]._replace(grows=True, max_size=pools[name].max_size if most is None else most)
+        pools[name] = pools[name]._replace(grows=True, max_size=pools[name].max_size if size is None else size)
     off = AssumptionName.GROWTH in plane.assumptions.without
     return [pool._replace(grows=False) if off else pool for pool in pools.values()]

@@ -22,6 +22,7 @@ OPTIONS = (
 
 
 def _pool(text: str) -> tuple[str, int | None]:
+    """Parse a value of --grow."""
     name, equals, most = text.partition("=")
     if equals and not (most.isascii() and most.isdecimal() and len(most) < 10):
         raise click.BadParameter(f"{text!r} is not POOL or POOL=MAX, such as general=20", param_hint="--grow")
@@ -30,6 +31,8 @@ def _pool(text: str) -> tuple[str, int | None]:
 
 @dataclass(frozen=True)
 class Assuming:
+    """The values of these options."""
+
     grow: tuple[str, ...]
     grow_delay: str
     pool_label: str
@@ -37,6 +40,7 @@ class Assuming:
     without: tuple[str, ...]
 
     def over(self, assumptions: Assumptions) -> Assumptions:
+        """Return a command's own assumptions, changed by these options."""
         if self.grow_delay:
             from podplan.steps.parsing.flags import duration
 

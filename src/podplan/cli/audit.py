@@ -1,6 +1,4 @@
-"""`podplan audit`."""
-
-import sys
+"""The `podplan audit` command."""
 
 import click
 
@@ -33,9 +31,4 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
     require_pods(plane)
     result = audit(plane, inputs.namespace)
     output.warn(result.warnings)
-    if form == "json":
-        output.show_json(result)
-    else:
-        with output.page() as page:
-            write_audit(page, result, every=every)
-    sys.exit(1 if result.differences else 0)
+    output.finish(form, result, lambda page: write_audit(page, result, every=every), ok=not result.differences)

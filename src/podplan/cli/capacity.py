@@ -1,6 +1,4 @@
-"""podplan capacity"""
-
-import sys
+"""The `podplan capacity` command."""
 
 import click
 
@@ -32,12 +30,8 @@ def command(inputs: Inputs, name: str | None, form: str, every: bool, replicas: 
     """
     inputs.require_some()
     plane = without_preemption(inputs.open(AT_AN_INSTANT))
-    made = change.start_and_apply(plane, inputs.manifests(plane), inputs.namespace)
-    answer = capacity(plane, made, name, inputs.namespace, replicas)
+    applied = change.start_and_apply(plane, inputs.manifests(plane), inputs.namespace)
+    answer = capacity(plane, applied, name, inputs.namespace, replicas)
     output.warn(answer.warnings)
-    if form == "json":
-        output.show_json(answer)
-    else:
-        with output.page() as page:
-            write_capacity(page, answer, every=every)
-    sys.exit(any(found.fits < (replicas or 0) for found in answer.workloads))
+    all_fit = all(found.fits >= (replicas or 0) for found in answer.workloads)
+    output.finish(form, answer, lambda page: write_capacity(page, answer, every=every), ok=all_fit)

@@ -4,9 +4,9 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TextIO
+from typing import NoReturn, TextIO
 
 import click
 import msgspec
@@ -59,6 +59,19 @@ def ascii_json(text: bytes) -> bytes:
 
 def show_json(result: object) -> None:
     click.echo(ascii_json(msgspec.json.format(msgspec.json.encode(result), indent=2)))
+
+
+def finish(form: str, result: object, write_text: Callable[[Page], None], *, ok: bool) -> NoReturn:
+    """End a command: print its result, and exit with 0 or, unless it is `ok`, with 1.
+
+    A command that was asked for HTML has printed that itself.
+    """
+    if form == "json":
+        show_json(result)
+    elif form == "text":
+        with page() as text:
+            write_text(text)
+    sys.exit(0 if ok else 1)
 
 
 @contextmanager

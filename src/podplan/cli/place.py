@@ -1,7 +1,7 @@
-"""`podplan place`."""
+"""The `podplan place` command."""
 
 import gc
-import sys
+from functools import partial
 
 import click
 
@@ -41,17 +41,13 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
     inputs.require_some()
     with gc_paused():
         plane = inputs.open(AT_AN_INSTANT)
-        made = change.start_and_apply(plane, inputs.manifests(plane), inputs.namespace)
-        placement = placement_of(plane, made)
-        _keep_to_the_end(made, placement)
-    output.warn(placement.warnings)
-    if form == "json":
-        output.show_json(placement)
-    elif form == "html":
+        applied = change.start_and_apply(plane, inputs.manifests(plane), inputs.namespace)
+        result = placement_of(plane, applied)
+        _keep_to_the_end(applied, result)
+    output.warn(result.warnings)
+    if form == "html":
         from podplan.report.html.place import placement_report
 
-        click.echo(placement_report(plane, placement).html(), nl=False)
-    else:
-        with output.page() as page:
-            write_placement(page, placement, every=every, outlook=forecasts(plane, placement.faults))
-    sys.exit(0 if placement.ok else 1)
+        click.echo(placement_report(plane, result).html(), nl=False)
+    outlook = forecasts(plane, result.faults) if form == "text" else None
+    output.finish(form, result, partial(write_placement, placement=result, every=every, outlook=outlook), ok=result.ok)

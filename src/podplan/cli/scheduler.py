@@ -1,4 +1,4 @@
-"""podplan scheduler"""
+"""The `podplan scheduler` command."""
 
 import signal
 from collections.abc import Callable, Iterator

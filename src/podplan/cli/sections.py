@@ -1,4 +1,4 @@
-"""A command's options in `--help`: those of every day first, and the rest under headings."""
+"""Lists a command's options in `--help`: the most used first, and the rest under headings."""
 
 import click
 
@@ -20,6 +20,7 @@ _SECTIONS = {
 
 
 def write_options(command: click.Command, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+    """Write the options in sections. A command that takes no -c has few, so it gets one section."""
     options = [param for param in command.get_params(ctx) if isinstance(param, click.Option)]
     few = all(option.name != "dumps" for option in options)
     sections: dict[str, list[tuple[str, str]]] = {title: [] for title in (_MAIN, *_SECTIONS)}

@@ -1,4 +1,4 @@
-"""podplan serve"""
+"""The `podplan serve` command."""
 
 import gc
 import math

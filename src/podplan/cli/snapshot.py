@@ -1,4 +1,4 @@
-"""podplan snapshot"""
+"""The `podplan snapshot` command."""
 
 import sys
 from functools import partial

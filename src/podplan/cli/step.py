@@ -1,4 +1,4 @@
-"""podplan step"""
+"""The `podplan step` command."""
 
 import os
 import sys

@@ -1,6 +1,5 @@
-"""`podplan what-if`."""
+"""The `podplan what-if` command."""
 
-import sys
 from collections.abc import Sequence
 
 import click
@@ -97,18 +96,14 @@ def command(
     parsed = _parse_steps(lines, scripts, inputs.namespace)
     plane = inputs.open(Assumptions(startup_seconds=startup_time or 0, use_grace_periods=use_grace_periods))
     ties = [choice for given in choices for choice in given.split(",") if choice]
-    plan = Scenario(parsed, inputs.manifests(plane), inputs.namespace, afterwards, ties)
-    result = what_if_over_seeds(plane, plan, range(inputs.seed, inputs.seed + runs)) if runs else what_if(plane, plan)
+    scenario = Scenario(parsed, inputs.manifests(plane), inputs.namespace, afterwards, ties)
+    seeds = range(inputs.seed, inputs.seed + (runs or 0))
+    result = what_if_over_seeds(plane, scenario, seeds) if seeds else what_if(plane, scenario)
     output.warn(result.warnings)
-    if form == "json":
-        output.show_json(result)
-    elif form == "html":
+    if form == "html":
         from podplan.report.html.what_if import what_if_report
 
         if runs:
-            what_if(plane, plan)  # those ran on forks, and the page replays the first of them
+            what_if(plane, scenario)  # those ran on forks, and the page replays the first of them
         click.echo(what_if_report(plane, result).html(), nl=False)
-    else:
-        with output.page() as page:
-            write_what_if(page, result, every=every)
-    sys.exit(0 if result.ok else 1)
+    output.finish(form, result, lambda page: write_what_if(page, result, every=every), ok=result.ok)

@@ -1,6 +1,4 @@
-"""podplan why"""
-
-import sys
+"""The `podplan why` command."""
 
 import click
 from msgspec.structs import replace
@@ -49,26 +47,16 @@ def command(inputs: Inputs, words: tuple[str, ...], form: str, every: bool, no_f
     manifests = inputs.manifests(plane)
     if not manifests:
         require_pods(plane)
-    made = change.start_and_apply(plane, manifests, inputs.namespace) if manifests else change.NO_CHANGE
+    applied = change.start_and_apply(plane, manifests, inputs.namespace) if manifests else change.NO_CHANGE
     answer = why(
-        plane, made, name, inputs.namespace, every_node=form == "json", fixes=not no_fixes, started=bool(manifests)
+        plane, applied, name, inputs.namespace, every_node=form == "json", fixes=not no_fixes, started=bool(manifests)
     )
     answer = _for_cluster(answer, inputs.kubectl_flags())
     output.warn(answer.warnings)
-    if form == "json":
-        output.show_json(
-            {
-                "cluster": answer.cluster,
-                "pods": answer.each_pod(),
-                "refused": answer.refused,
-                "warnings": answer.warnings,
-            }
-        )
-    elif form == "html":
+    if form == "html":
         from podplan.report.html.why import why_report
 
         click.echo(why_report(plane, answer).html(), nl=False)
-    else:
-        with output.page() as page:
-            write_why(page, answer, every=every)
-    sys.exit(0 if answer.ok else 1)
+    pods = answer.each_pod() if form == "json" else []
+    as_json = {"cluster": answer.cluster, "pods": pods, "refused": answer.refused, "warnings": answer.warnings}
+    output.finish(form, as_json, lambda page: write_why(page, answer, every=every), ok=answer.ok)

@@ -5,6 +5,11 @@ import re
 _NODE_COUNT = re.compile(r"0/(\d+) nodes are available")
 
 
+def plain_message(message: str) -> str:
+    """Return the message without two empty phrases about devices, which Kubernetes 1.34 adds."""
+    return re.sub(" no new claims to deallocate,?", "", message).replace(". not found", ".")
+
+
 def node_count(message: str) -> int | None:
     """Return how many nodes the cluster had when the message was written, if it says so."""
     found = _NODE_COUNT.match(message)

@@ -1,4 +1,4 @@
-"""What `-f` does: `kubectl apply` of each manifest in turn, with a refusal traced to its line."""
+"""Does what `-f` asks: `kubectl apply` of each manifest in turn. An error is traced to its file and line."""
 
 from collections.abc import Container, Iterable, Sequence
 from functools import partial
@@ -23,11 +23,12 @@ _UNITS = "; write it like 256Mi, 1G or 500m, with no B and no space"
 
 
 def _over_a_limit(error: ApiError) -> bool:
-    """A quota or a LimitRange says no: the manifest is sound, and this is the answer."""
+    """Return True if a quota or a LimitRange refused the object, which is an answer and not an invalid manifest."""
     return error.code == 403 and all(cause.field in ("spec.containers", "spec.resources") for cause in error.causes)
 
 
 def _apply_and_run(plane: ControlPlane, document: Json) -> Object:
+    """Apply one object. A CronJob that is new or changed runs once, so that its pods are placed too."""
     metadata = document["metadata"]
     old = plane.store.get(CronJob, str(metadata.get("namespace")), str(metadata.get("name")))
     obj = apply(plane, document, keep_replicas=True).obj
@@ -37,7 +38,7 @@ def _apply_and_run(plane: ControlPlane, document: Json) -> Object:
 
 
 def _check_total(manifests: Iterable[Manifest]) -> None:
-    """Before any pod is made. One workload that asks for too many is left to admission."""
+    """Raise InputError if the manifests together ask for too many pods. One that does so alone is left to admission."""
     total = 0
     for manifest in manifests:
         spec = manifest.document.get("spec")

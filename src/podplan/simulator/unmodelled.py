@@ -1,4 +1,4 @@
-"""Warnings about what bears on placement and is not modelled."""
+"""Warns about objects that bear on placement and that podplan does not model."""
 
 import re
 
@@ -29,6 +29,7 @@ _BY_KIND = {
         "validating webhooks and policies are not modelled: they may refuse what podplan admits",
     ),
 }
+_RESOURCE_CLAIMS = "resource claims are not modelled: pods are placed as if their devices were free"
 _ATTACHMENT = (
     "attaching is not modelled: these pods share a ReadWriteOnce disk, so a second replica, or the next in a rolling "
     "update, would hang in ContainerCreating on another node"
@@ -40,9 +41,7 @@ _INERT = frozenset({"PodTemplate", "CustomResourceDefinition", "ConfigMap", "Sec
 def notice(plane: ControlPlane, obj: Object) -> None:
     if type(obj) is Pod:
         if obj.spec.resource_claims and not obj.node:
-            plane.warnings.add(
-                "resource claims are not modelled: pods are placed as if their devices were free", obj.key
-            )
+            plane.warnings.add(_RESOURCE_CLAIMS, obj.key)
         if plane.assumptions.extended_resource_toleration:
             clouds.notice_devices(plane, obj.spec)
         if obj.spec.scheduler_name != DEFAULT_SCHEDULER:
@@ -58,7 +57,7 @@ def notice(plane: ControlPlane, obj: Object) -> None:
 
 
 def _needs_attaching_twice(plane: ControlPlane, pod: Pod) -> bool:
-    """Whether the pod's like, beside it or after it in a rollout, may be put on another node with the same disk."""
+    """Return True if another replica, or the next in a rollout, may need the pod's disk on another node."""
     replica_set = plane.store.owner(pod)
     if not isinstance(replica_set, ReplicaSet):
         return False
@@ -66,11 +65,12 @@ def _needs_attaching_twice(plane: ControlPlane, pod: Pod) -> bool:
     rolling = parent if isinstance(parent, Deployment) and parent.spec.strategy.type != "Recreate" else None
     if replica_set.spec.replicas < 2 and (rolling is None or surge_and_unavailable(rolling)[1]):
         return False
-    for name in (v.persistent_volume_claim.claim_name for v in pod.spec.volumes if v.persistent_volume_claim):
+    for name in pod.spec.named_claims:
         claim = plane.store.get(PersistentVolumeClaim, pod.namespace, name)
         volume = plane.store.get(PersistentVolume, "", claim.spec.volume_name) if claim else None
         if volume and volume.spec.csi and volume.spec.access_modes == ("ReadWriteOnce",):
-            terms = required.node_selector_terms if (required := volume.spec.node_affinity.required) else ()
+            required = volume.spec.node_affinity.required
+            terms = required.node_selector_terms if required else ()
             if all(need.key != HOSTNAME for term in terms for need in term.match_expressions):
                 return True
     return False

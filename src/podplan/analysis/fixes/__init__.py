@@ -8,7 +8,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from podplan.analysis.fixes.autoscaling import Prospects, prospects
+from podplan.analysis.fixes.autoscaling import ScaleUpAdvice, scale_up_advice
 from podplan.analysis.fixes.candidate import Cost, FixCandidate
 from podplan.analysis.fixes.node_copies import nodes_needed
 from podplan.analysis.fixes.results import Advice, Attempt, Fix, FixKind, Impact, TrialResult
@@ -20,19 +20,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
 
-__all__ = [
-    "Advice",
-    "Attempt",
-    "Cost",
-    "Fix",
-    "FixCandidate",
-    "FixKind",
-    "Impact",
-    "TrialResult",
-    "fixes_for",
-    "search",
-    "try_steps",
-]
+__all__ = ["Advice", "Cost", "Fix", "FixCandidate", "FixKind", "Impact", "TrialResult", "search", "try_steps"]
 
 _TRIALS_PER_REPEAT, _MAX_REPEATS = 8, 3
 _MAX_FIXES = 3
@@ -59,7 +47,7 @@ def fixes_for(plane: ControlPlane, pod: Pod, *, trials: int = 32) -> Advice:
     target = target_of(plane, pod)
     repeats = min(trials // _TRIALS_PER_REPEAT, _MAX_REPEATS)
     incomplete = bool(shortfall(plane, target))
-    scale_up = prospects(plane, target) if incomplete and can_grow(plane) else Prospects()
+    scale_up = scale_up_advice(plane, target) if incomplete and can_grow(plane) else ScaleUpAdvice()
     run_trial = partial(try_steps, plane, target, repeats=repeats, growing=scale_up.falls_short)
     advice = search(plane, target, run_trial, limit=_MAX_FIXES, trials=trials, extra=scale_up.candidates)
     advice = replace(advice, fixes=[*scale_up.fixes, *advice.fixes], tried=[*scale_up.tried, *advice.tried])

@@ -1,4 +1,4 @@
-"""Fixes where pools grow: to wait, to raise a maximum, or to change the pods so that a new node will do."""
+"""Fixes for a cluster with an autoscaler: wait, raise a pool's maximum, or change the pods to suit a new node."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -23,10 +23,12 @@ from podplan.model.limits import MAX_GROUP_NODES
 
 WAIT = "wait for the autoscaler"
 
-_MOST_POOLS, _MAX_NODES_OF_A_POOL = 3, 8
+_MAX_POOLS, _MAX_NODES_OF_A_POOL = 3, 8
 
 
-class Prospects(NamedTuple):
+class ScaleUpAdvice(NamedTuple):
+    """What the autoscaler can do for a workload."""
+
     falls_short: bool = False
     """Whether growth is known not to be enough. Only then are changes tried with it: otherwise any might pass."""
     fixes: Sequence[Fix] = ()
@@ -36,6 +38,7 @@ class Prospects(NamedTuple):
 
 
 def _higher_maximums(plane: ControlPlane, target: Ref, full: list[str]) -> list[Fix]:
+    """Return the fix of raising these pools' maximum sizes, if that works."""
     fork = plane.fork()
     fork.assumptions = replace(fork.assumptions, grow=(*fork.assumptions.grow, *((p, MAX_GROUP_NODES) for p in full)))
     trial = judge_fork(fork, target, growing=True)
@@ -48,43 +51,35 @@ def _higher_maximums(plane: ControlPlane, target: Ref, full: list[str]) -> list[
 def _for_new_nodes(
     plane: ControlPlane, target: Ref, options: list[ExpansionOption], missing: int
 ) -> list[FixCandidate]:
-    """Derived with the nearest pools' new nodes in place, and no waiting pod on them."""
+    """Return the changes to the pods that would let them use new nodes of the pools that come nearest."""
     fork = plane.fork()
-    for option in sorted(options, key=lambda option: len(option.refusals))[:_MOST_POOLS]:
+    for option in sorted(options, key=lambda option: len(option.refusals))[:_MAX_POOLS]:
         headroom = (option.pool.max_size or MAX_GROUP_NODES) - len(members(fork, option.pool))
         count = max(min(missing, headroom, _MAX_NODES_OF_A_POOL), 0)
         add_nodes(fork, option.template, list(islice(free_names(fork, option.template), count)))
     blockers = blockers_in(fork, target)
+    proposed = strategies.candidates(blockers) if blockers else []
     # The obstacle is dropped since no present node may have it, and a step cannot name a node that is yet to come.
-    return [
-        replace(candidate, obstacle="")
-        for candidate in (strategies.candidates(blockers) if blockers else ())
-        if candidate.edit_pod and not candidate.steps_before and candidate.cost < Cost.CONTROL_PLANE
-    ]
+    edits = (candidate for candidate in proposed if candidate.edit_pod and not candidate.steps_before)
+    return [replace(candidate, obstacle="") for candidate in edits if candidate.cost < Cost.CONTROL_PLANE]
 
 
-def prospects(plane: ControlPlane, target: Ref) -> Prospects:
-    """The plane is not changed."""
+def scale_up_advice(plane: ControlPlane, target: Ref) -> ScaleUpAdvice:
+    """Let the autoscaler act on a fork, and return what that shows. The plane is not changed."""
     grown = plane.fork()
     trial = judge_fork(grown, target, growing=True)
     if trial.works:
-        return Prospects(fixes=[Fix(WAIT, [], trial.result, trial.moves, FixKind.WAIT)])
+        return ScaleUpAdvice(fixes=[Fix(WAIT, [], trial.result, trial.moves, FixKind.WAIT)])
     blockers, known = blockers_in(grown, target), controller.ADDED_NODES(plane)
     added = len(controller.ADDED_NODES(grown)) - len(known)
     if blockers is None or added >= MAX_FORECAST_NODES:  # the forecast stopped, where the autoscaler would go on
-        return Prospects()
+        return ScaleUpAdvice()
     options = [o for pool in pools_of(grown) if pool.grows and (o := controller.best_option(grown, pool, blockers.pod))]
     helps = new_nodes_under(grown, blockers.placed_pods, known) or not all(option.refusals for option in options)
     tried = [Attempt(WAIT, trial.result, FixKind.WAIT)] if added and helps else []
-    full = [
-        o.pool.name
-        for o in options
-        if not o.refusals and o.pool.max_size and len(members(grown, o.pool)) >= o.pool.max_size
-    ]
+    suitable = (option.pool for option in options if not option.refusals)
+    full = [pool.name for pool in suitable if pool.max_size and len(members(grown, pool)) >= pool.max_size]
     refusing = [option for option in options if option.refusals and not option.limit]
-    return Prospects(
-        True,
-        _higher_maximums(plane, target, full) if full else [],
-        tried,
-        _for_new_nodes(grown, target, refusing, blockers.missing) if refusing or tried else [],
-    )
+    fixes = _higher_maximums(plane, target, full) if full else []
+    candidates = _for_new_nodes(grown, target, refusing, blockers.missing) if refusing or tried else []
+    return ScaleUpAdvice(True, fixes, tried, candidates)

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from podplan.analysis.fixes.commands import is_safe_name
 from podplan.analysis.fixes.target import editable, outdated_pods, placed_and_wanted, waiting_pod
 from podplan.analysis.place import active_pods
 from podplan.analysis.rejections import rejections_of
@@ -109,6 +110,10 @@ class Blockers:
         rows = mask.nonzero()[0]
         free = (allocatable(self.nodes, "cpu") - self.scheduler.scope.used("cpu"))[rows]
         return [self.nodes[row] for row in rows[np.argsort(-free, kind="stable")].tolist()]
+
+    def nodes_to_change(self, among: Mask) -> list[str]:
+        """Return the names of the nodes with the fewest obstacles that a command can name, with the roomiest first."""
+        return [node.key for node in self.by_free_cpu(self.nearest(among)) if is_safe_name(node.key)]
 
     def growing_subsets(self, nodes: list[str]) -> list[list[str]]:
         """Return ever longer prefixes of a list, for a change that should touch as few nodes as it can."""

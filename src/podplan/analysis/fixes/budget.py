@@ -20,6 +20,9 @@ _EXTRA_RUNS_PER_FIX = 3
 """A fix that works is run again with other seeds, or has its nodes added in several rounds."""
 _MIN_TRIALS, _MAX_TRIALS = 6, 32
 
+AdviceByPod = dict[str, Advice | None]
+"""By pod key. None stands for a pod for which no effort was left."""
+
 
 def cause_for(plane: ControlPlane, pod: Pod) -> str:
     """Return the likeliest root cause for a Pending pod, without running a trial."""
@@ -31,8 +34,8 @@ def _effort_of_a_trial(plane: ControlPlane, replicas: int) -> int:
     return 1 + size + replicas // _REPLICAS_PER_UNIT
 
 
-def fixes_within_budget(plane: ControlPlane, pods: Sequence[Pod], *, started: bool, named: bool) -> list[Advice | None]:
-    """Return advice for each pod in order, or None once the effort is used up. The first pod always gets advice.
+def fixes_within_budget(plane: ControlPlane, pods: Sequence[Pod], *, started: bool, named: bool) -> AdviceByPod:
+    """Return advice for the pods, in their order, until the effort is used up. The first pod always gets advice.
 
     If the plane's controllers have not `started`, they are started on a fork. A `named` pod gets more effort.
     """
@@ -54,4 +57,4 @@ def fixes_within_budget(plane: ControlPlane, pods: Sequence[Pod], *, started: bo
             trials = max(min(effort_left // per_trial, _MAX_TRIALS), _MIN_TRIALS)
             found = advice[target] = fixes_for(plane, waiting, trials=trials)
             effort_left -= per_trial * (found.trials + _EXTRA_RUNS_PER_FIX * len(found.fixes)) + 1 + per_trial // 4
-    return [advice.get(target) for target in targets]
+    return {pod.key: advice.get(target) for pod, target in zip(pods, targets, strict=True)}

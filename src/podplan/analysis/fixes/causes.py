@@ -134,9 +134,8 @@ def _emptiest_domains(blockers: Blockers, skew: Skew) -> str:
         state = f"{_are(names, 'has', 'have')} no room for more than {skew.minimum()}"
     else:
         state = f"other rules keep {some(names)} at {skew.minimum()}"
-    return (
-        f"{state}, and maxSkew {skew.constraint.max_skew} holds the rest to {skew.minimum() + skew.constraint.max_skew}"
-    )
+    max_skew = skew.constraint.max_skew
+    return f"{state}, and maxSkew {max_skew} holds the rest to {skew.minimum() + max_skew}"
 
 
 def _spread(blockers: Blockers, nodes: Mask) -> str | None:

@@ -75,18 +75,18 @@ def _patch_command(workload: Object, patch: Json | list[Json]) -> str:
 
 def _assumptions(plane: ControlPlane, workload: Workload, fields: list[str]) -> list[str]:
     """Say what a patch of these fields of the pod template assumes about the real object."""
-    said = []
+    caveats = []
     if _template_is_inferred(plane, workload):
         names = ["resources" if field in ("containers", "initContainers") else field for field in fields]
-        said.append(f"patches {' and '.join(dict.fromkeys(names))} unseen, as the dump lacks the {workload.kind}")
+        caveats.append(f"patches {' and '.join(dict.fromkeys(names))} unseen, as the dump lacks the {workload.kind}")
     if inferred(workload) and isinstance(workload, Deployment):
-        said.append("if its strategy is Recreate, all its pods stop at once")
+        caveats.append("if its strategy is Recreate, all its pods stop at once")
     elif inferred(workload) and isinstance(workload, StatefulSet | DaemonSet):
-        said.append("if its updateStrategy is OnDelete, only pods that you delete change")
+        caveats.append("if its updateStrategy is OnDelete, only pods that you delete change")
     loaded = plane.loaded.find(workload.group_kind, workload.namespace, workload.name)
     if isinstance(loaded, Workload) and loaded.spec.template.spec != workload.spec.template.spec:
-        said.append("the patch is for its new template, so apply that first")
-    return said
+        caveats.append("the patch is for its new template, so apply that first")
+    return caveats
 
 
 def _patches(plane: ControlPlane, workload: Object, candidates: Sequence[FixCandidate]) -> Commands:

@@ -10,6 +10,7 @@ from podplan.analysis.fixes.blockers import Blockers, blockers_in
 from podplan.analysis.fixes.candidate import Cost, ExtraCost, FixCandidate
 from podplan.analysis.fixes.commands import commands_for, is_safe_name
 from podplan.analysis.fixes.results import Advice, Attempt, Fix, Impact, RunTrial
+from podplan.analysis.fixes.strategies import rollout, spread
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 
@@ -56,8 +57,8 @@ class _Combination(NamedTuple):
 
     def cause(self) -> str | None:
         """Describe the obstacles that these changes remove."""
-        said = (causes.cause_of(blockers, candidate.obstacle) for candidate, blockers in self.changes if blockers)
-        return "; also, ".join(dict.fromkeys(said)) or None
+        texts = (causes.cause_of(blockers, candidate.obstacle) for candidate, blockers in self.changes if blockers)
+        return "; also, ".join(dict.fromkeys(texts)) or None
 
 
 class _Success(NamedTuple):
@@ -87,7 +88,7 @@ def _after_failure(failed: _Combination, target: Ref, end: ControlPlane | None) 
         return
     if len(failed.follow_ups) < _MAX_FOLLOW_UPS:
         applied = {candidate.group for candidate in failed.candidates}
-        for follow_up in strategies.follow_ups(blockers):
+        for follow_up in rollout.follow_ups(blockers):
             if follow_up.group not in applied:
                 yield _Combination(failed.changes, (*failed.follow_ups, follow_up))
     if len(failed.changes) < _MAX_CHANGES:
@@ -112,7 +113,8 @@ def search(
     workload, blockers = plane.store.find(*target), blockers_in(plane, target)
     if workload is None or not (is_safe_name(workload.name) and is_safe_name(workload.namespace)):
         return Advice(causes.cause_of(blockers) if blockers else None)
-    proposed = strategies.candidates(blockers) if blockers else strategies.without_pending_pod(workload)
+    # With no Pending pod, the fault is a rollout that ends skewed.
+    proposed = strategies.candidates(blockers) if blockers else spread.by_revision(workload)
     singles = [_Combination((_Proposed(c, blockers),)) for c in (*extra, *proposed) if c.distance <= _MAX_CHANGES]
     order = count()
     queue = sorted((single.cost, next(order), single) for single in singles)

@@ -28,7 +28,7 @@ _MAX_COUNTS_SHOWN = 6
 
 def _run_steps(plane: ControlPlane, steps: Sequence[str]) -> str | None:
     """Run steps on the plane. Return the error of the first that fails."""
-    from podplan.steps.runner import parse, run
+    from podplan.steps.runner import parse, run  # slow to import, and `capacity` runs no steps
 
     for line in steps:
         try:

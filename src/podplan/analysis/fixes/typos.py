@@ -22,6 +22,10 @@ class Typo(NamedTuple):
     written: Requirement
     meant: Requirement
 
+    @property
+    def summary(self) -> str:
+        return f"change {self.written} to {self.meant}"
+
 
 def _similar(word: str, others: Iterable[str]) -> list[str]:
     return close_matches(word, sorted(set(others) - {word})[:_MAX_COMPARED], 2)

@@ -27,6 +27,16 @@ def forbidden_warning(kind: str, missed: str) -> str:
     return f"the cluster would not list {kind}: {missed}"
 
 
+def kubectl_hint(plane: ControlPlane, hint: str) -> str:
+    """Return a hint on completing the dump with kubectl, or nothing if podplan read the cluster itself.
+
+    podplan has then listed all that it was allowed to, and the command might reach another cluster.
+    """
+    inventory = plane.dump_info.inventory
+    was_listed = inventory.forbidden or (inventory.kinds and not inventory.sandbox)
+    return "" if was_listed else hint
+
+
 def require_pods(plane: ControlPlane) -> None:
     """Refuse a question about the cluster's pods if they could not be listed, since "there are none" would be wrong."""
     if Pod.KIND in plane.dump_info.inventory.forbidden and not plane.dump_info.has_pods:
@@ -110,7 +120,8 @@ def warn(plane: ControlPlane, pods: list[Pod]) -> None:
         cause = "no pod of these workloads is ready, so new ones with the same images are taken never to be"
         warnings.add(cause, f"{workload.namespace}/{workload}")
     if missing := _missing_kinds(plane, pods):
-        warnings.add(f"the dump has {'; '.join(missing)}. This gives a whole one: {_FULL_DUMP_COMMAND}")
+        hint = kubectl_hint(plane, f". This gives a whole one: {_FULL_DUMP_COMMAND}")
+        warnings.add(f"the dump has {'; '.join(missing)}{hint}")
     deleted = dump.inventory.sandbox.pod_collections if dump.inventory.sandbox else {}
     for name in sorted({pod.node for pod in pods} - {"", *deleted}):
         if plane.store.get(Node, "", name) is None:

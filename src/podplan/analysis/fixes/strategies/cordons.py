@@ -4,14 +4,12 @@ from collections.abc import Iterator
 
 from podplan.analysis.fixes.blockers import CORDON, Blockers
 from podplan.analysis.fixes.candidate import Cost, FixCandidate, escalation
-from podplan.analysis.fixes.commands import is_safe_name
 from podplan.model.words import some
 from podplan.steps.parsing.shell import kubectl
 
 
 def candidates(blockers: Blockers) -> Iterator[FixCandidate]:
     cordoned = blockers.rejected_by(CORDON)
-    names = [node.key for node in blockers.by_free_cpu(blockers.nearest(cordoned)) if is_safe_name(node.key)]
     yield from escalation(
         FixCandidate(
             group="uncordon",
@@ -21,5 +19,5 @@ def candidates(blockers: Blockers) -> Iterator[FixCandidate]:
             distance=blockers.distance_of(cordoned),
             steps_before=(kubectl("uncordon", *chosen),),
         )
-        for chosen in blockers.growing_subsets(names)
+        for chosen in blockers.growing_subsets(blockers.nodes_to_change(cordoned))
     )

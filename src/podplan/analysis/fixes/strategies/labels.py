@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from podplan.analysis.fixes.blockers import NODE_AFFINITY, SPREAD, Blockers
 from podplan.analysis.fixes.candidate import Cost, Edit, FixCandidate, escalation
-from podplan.analysis.fixes.commands import is_safe_label, is_safe_name
+from podplan.analysis.fixes.commands import is_safe_label
 from podplan.analysis.fixes.typos import PLATFORM_LABELS, Typo, node_label_typos, unmet_node_requirements
 from podplan.cluster.rendering import to_json
 from podplan.model.documents import Json
@@ -51,7 +51,7 @@ def _correct_typos(blockers: Blockers, unmet: Requirement) -> list[FixCandidate]
     return escalation(
         FixCandidate(
             group=f"label {unmet.key}",
-            summary=f"change {typo.written} to {typo.meant}",
+            summary=typo.summary,
             cost=Cost.SPELLING,
             obstacle=_obstacle(blockers, unmet),
             distance=blockers.distance_of(matching_requirement(blockers.nodes, typo.meant)),
@@ -63,12 +63,8 @@ def _correct_typos(blockers: Blockers, unmet: Requirement) -> list[FixCandidate]
 
 def _selected_by_its_pods(blockers: Blockers, node: str, key: str) -> bool:
     """Return True if a pod on the node has a rule about this label, so that changing the label may strand it."""
-    for pod in blockers.plane.store.pods_on(node):
-        required = pod.spec.affinity.node_affinity.required
-        terms = required.node_selector_terms if required else ()
-        if key in pod.spec.node_selector or any(need.key == key for term in terms for need in term.match_expressions):
-            return True
-    return False
+    affinities = (required_node_affinity(pod.spec) for pod in blockers.plane.store.pods_on(node))
+    return any(need.key == key for affinity in affinities for need in affinity.requirements)
 
 
 def _label_nodes(blockers: Blockers, unmet: Requirement, *, misspelt: bool) -> list[FixCandidate]:
@@ -85,8 +81,7 @@ def _label_nodes(blockers: Blockers, unmet: Requirement, *, misspelt: bool) -> l
     if blockers.editable and (overwrite or (well_known and not key.startswith("node-role."))):
         return []
     among = ~unlabelled if overwrite else unlabelled
-    names = [node.key for node in blockers.by_free_cpu(blockers.nearest(among)) if is_safe_name(node.key)]
-    names.sort(key=lambda name: _selected_by_its_pods(blockers, name, key))
+    names = sorted(blockers.nodes_to_change(among), key=lambda name: _selected_by_its_pods(blockers, name, key))
     flags = ["--overwrite"] if overwrite else []
     return escalation(
         FixCandidate(

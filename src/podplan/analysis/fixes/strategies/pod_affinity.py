@@ -98,9 +98,7 @@ def candidates(blockers: Blockers) -> Iterator[FixCandidate]:
 
     for terms in (affinity.terms for affinity in blockers.filters(PodAffinityFilter)):
         yield from escalation(
-            candidate(
-                "affinity typo", f"change {typo.written} to {typo.meant}", Cost.SPELLING, _correct_typo_edit(typo)
-            )
+            candidate("affinity typo", typo.summary, Cost.SPELLING, _correct_typo_edit(typo))
             for typo in affinity_typos(blockers, terms)[:2]
         )
         edit = _make_preferred("podAffinity", {term.key for term in terms})

@@ -26,18 +26,16 @@ def _priorities_to_beat(blockers: Blockers) -> list[int]:
     own, pod = {pod.key for pod in blockers.placed_pods}, blockers.pod
     floor = -(2**31) if pod.spec.preemption_policy == "Never" else pod.priority
     nodes = blockers.by_free_cpu(blockers.blocked_by_pods)[:100]
-    found = {
-        shape.priority for n in nodes for key, shape in blockers.scheduler.pods_on(n.key).items() if key not in own
-    }
+    placed = (item for node in nodes for item in blockers.scheduler.pods_on(node.key).items())
+    found = {shape.priority for key, shape in placed if key not in own}
     return sorted(priority for priority in found if floor <= priority < _HIGHEST_FOR_USERS)
 
 
 def _preempting_classes(blockers: Blockers) -> dict[str, int]:
     """Return the value of each PriorityClass that may preempt, except the system's own."""
     plane = blockers.plane
-    known = {c.name: (c.value, c.preemption_policy) for c in plane.all(PriorityClass)} | dict(
-        plane.dump_info.priorities
-    )
+    known = {c.name: (c.value, c.preemption_policy) for c in plane.all(PriorityClass)}
+    known.update(plane.dump_info.priorities)
     return {name: value for name, (value, policy) in known.items() if policy != "Never" and value <= _HIGHEST_FOR_USERS}
 
 
@@ -45,9 +43,7 @@ def _above(blockers: Blockers, priority: int) -> FixCandidate:
     """Propose the lowest class above a priority, or else a new one."""
     classes = _preempting_classes(blockers)
     caveats = ["from now on, its pods preempt any of lower priority"]
-    name = min(
-        (name for name in classes if classes[name] > priority), key=lambda name: (classes[name], name), default=""
-    )
+    _, name = min(((value, name) for name, value in classes.items() if value > priority), default=(0, ""))
     summary, steps = f"set priorityClassName: {name}", []
     if not name:
         name, value = f"{blockers.workload.name[:240]}-priority", min(priority + _MARGIN, _HIGHEST_FOR_USERS)

@@ -54,9 +54,7 @@ def _lowered_requests(spec: PodSpec, resource: str, excess: int) -> dict[str, in
     The largest container gives way, and so does any init container that would then exceed the total.
     """
     main = max(spec.containers + spec.sidecars, key=lambda container: _request_of(container, resource))
-    total = (
-        aggregate_containers(spec, lambda container: {resource: _request_of(container, resource)})[resource] - excess
-    )
+    total = aggregate_containers(spec, lambda one: {resource: _request_of(one, resource)})[resource] - excess
     running = sum(_request_of(container, resource) for container in spec.containers + spec.sidecars)
     sidecars = sum(_request_of(container, resource) for container in spec.sidecars)
     cuts = {c.name: total - sidecars for c in spec.init_containers if _request_of(c, resource) > total - sidecars}
@@ -64,10 +62,8 @@ def _lowered_requests(spec: PodSpec, resource: str, excess: int) -> dict[str, in
     if running > total:
         cuts[main.name] = _request_of(main, resource) - (running - total)
     if cuts and min(cuts.values()) <= 0:  # no one container can bear it, so all shrink alike
-        everyone = spec.containers + spec.init_containers
-        cuts = {
-            c.name: _request_of(c, resource) * total // (total + excess) for c in everyone if _request_of(c, resource)
-        }
+        sizes = {c.name: _request_of(c, resource) for c in spec.containers + spec.init_containers}
+        cuts = {name: size * total // (total + excess) for name, size in sizes.items() if size}
     grain = _MEBIBYTE if resource in _IN_BYTES else 1
     return {name: size - size % grain for name, size in cuts.items()}
 
@@ -99,20 +95,19 @@ def _consequences(blockers: Blockers, resources: set[str]) -> Iterator[str]:
 
 def _candidate(blockers: Blockers, sizes: Amounts, nodes: Mask) -> Iterator[FixCandidate]:
     spec, asked = blockers.pod.spec, blockers.requests
-    cuts = {
-        name: _lowered_requests(spec, name, asked[name] - size) for name, size in sizes.items() if size < asked[name]
-    }
+    excesses = {name: asked[name] - size for name, size in sizes.items() if size < asked[name]}
+    cuts = {name: _lowered_requests(spec, name, excess) for name, excess in excesses.items()}
     if not cuts or not all(by_container and min(by_container.values()) > 0 for by_container in cuts.values()):
         return
-    said = []
+    parts = []
     for resource, by_container in cuts.items():
         for container, size in by_container.items():
             which = f" for {container}" if len(spec.containers + spec.init_containers) > 1 else ""
-            said.append(f"{resource} {_quantity(resource, size)}{which}")
+            parts.append(f"{resource} {_quantity(resource, size)}{which}")
     deep = any(sizes[name] * 2 < asked[name] or name not in ("cpu", *_IN_BYTES) for name in cuts)
     yield FixCandidate(
         group="requests",
-        summary=f"request {' and '.join(said)}",
+        summary=f"request {' and '.join(parts)}",
         cost=Cost.MUCH_LOWER_REQUEST if deep else Cost.REQUEST,
         obstacle=RESOURCES,
         distance=blockers.distance_of(nodes & blockers.rejected_by(RESOURCES)),
@@ -123,7 +118,7 @@ def _candidate(blockers: Blockers, sizes: Amounts, nodes: Mask) -> Iterator[FixC
 
 def _ever_smaller(blockers: Blockers, nodes: Mask) -> Iterator[FixCandidate]:
     """Yield requests that fit if the pods are packed tightly; then if they are spread evenly; then half of that."""
-    fits = blockers.filters(ResourceFilter)
+    fits, asked = blockers.filters(ResourceFilter), blockers.requests
     short = [fit.resource for fit, mask in fits.items() if fit.resource != "pods" and (mask & nodes).any()]
     rooms = {resource: _free_without_own_pods(blockers, resource)[nodes] for resource in short}
     pods = packed = blockers.wanted
@@ -132,10 +127,8 @@ def _ever_smaller(blockers: Blockers, nodes: Mask) -> Iterator[FixCandidate]:
     even = math.ceil(pods / nodes.sum())
     tried: list[Amounts] = []
     for most_each, divisor in ((packed, 1), (even, 1), (even, 2)):
-        shares = {
-            name: _largest_request(room, pods, most_each, blockers.requests[name]) for name, room in rooms.items()
-        }
-        sizes = {name: size // divisor if size < blockers.requests[name] else size for name, size in shares.items()}
+        shares = {name: _largest_request(room, pods, most_each, asked[name]) for name, room in rooms.items()}
+        sizes = {name: size // divisor if size < asked[name] else size for name, size in shares.items()}
         if sizes not in tried:
             tried.append(sizes)
             yield from _candidate(blockers, sizes, nodes)

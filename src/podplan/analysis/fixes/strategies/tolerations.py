@@ -71,7 +71,6 @@ def _pools(blockers: Blockers) -> list[tuple[list[Taint], Mask]]:
 
 
 def _remove_taints(blockers: Blockers, taints: Sequence[Taint], pool: Mask) -> list[FixCandidate]:
-    names = [node.key for node in blockers.by_free_cpu(blockers.nearest(pool)) if is_safe_name(node.key)]
     if not all(is_safe_label(taint.key, taint.value) and is_safe_name(taint.effect) for taint in taints):
         return []
     return escalation(
@@ -84,7 +83,7 @@ def _remove_taints(blockers: Blockers, taints: Sequence[Taint], pool: Mask) -> l
             steps_before=(kubectl("taint", "node", *chosen, *(f"{taint}-" for taint in taints)),),
             caveats=("any other pod may then be placed there too",),
         )
-        for chosen in blockers.growing_subsets(names)
+        for chosen in blockers.growing_subsets(blockers.nodes_to_change(pool))
     )
 
 
