@@ -16,6 +16,7 @@ rules:
   - pods
   - replicationcontrollers
   - resourcequotas
+  - serviceaccounts
   - services
   verbs: [list]
 - apiGroups: [apps]

@@ -35,6 +35,9 @@ class View:
     def unknown(self, kind):
         return kind in self._unknown
 
+    def lacks_service_account(self, namespace, name):
+        return False
+
     def recorded_priority(self, class_name):
         return self._priorities.get(class_name)
 

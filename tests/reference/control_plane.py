@@ -227,6 +227,7 @@ class RefCluster:
             self._local.connection.request(method, path, data, headers)
             reply = self._local.connection.getresponse()
             text = reply.read()
+            self._local.warnings = reply.headers.get_all("Warning", [])
         except (OSError, http.client.HTTPException):
             del self._local.connection
             raise
@@ -234,6 +235,10 @@ class RefCluster:
         if reply.status >= 400:
             raise ApiError(parsed)
         return parsed
+
+    def warnings(self) -> list[str]:
+        """Return the warnings that came with the reply to this thread's last call."""
+        return [json.loads(header.removeprefix("299 - ")) for header in self._local.warnings]
 
     def items(self, path: str) -> list[Obj]:
         return self.call("GET", path)["items"]

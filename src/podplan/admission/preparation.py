@@ -1,12 +1,15 @@
 """The changes between defaulting and validation: kube-apiserver's `PrepareForCreate` and `PrepareForUpdate`."""
 
+from podplan.admission import containers
 from podplan.admission.plugins import storage_class
 from podplan.model.documents import Json
 from podplan.model.nodes import REGION, ZONE, Node
+from podplan.model.podspec import APPARMOR_ANNOTATION
 from podplan.model.versions import Behaviours
 from podplan.model.view import ClusterView
 
 _JOB_UID = "batch.kubernetes.io/controller-uid"
+_APPARMOR_PROFILES = {"unconfined": {"type": "Unconfined"}, "runtime/default": {"type": "RuntimeDefault"}}
 _WORKLOAD_KINDS = ("Deployment", "ReplicaSet", "ReplicationController", "DaemonSet", "StatefulSet", "Job", "CronJob")
 
 
@@ -32,20 +35,42 @@ def prepare(document: Json, sent: Json, old: Json | None, view: ClusterView) -> 
 
 
 def prepare_pod(pod: Json, old: Json | None, view: ClusterView) -> None:
-    """Prepare a pod in place: drop disabled fields, and copy the topology labels of a node that it names."""
+    """Prepare a pod in place: drop disabled fields, and copy AppArmor annotations and its node's topology labels."""
     spec = pod["spec"]
     _drop_disabled_fields(spec, old["spec"] if old else None, view.behaviours)
+    if old is None and "annotations" in pod["metadata"] and spec.get("os", {}).get("name") != "windows":
+        _copy_app_armor_annotations(pod)
     if "nodeName" in spec and old is None and view.behaviours.topology_labels_copied_to_pods:
         node = view.get(Node, "", spec["nodeName"])
         if node and (topology := {key: node.labels[key] for key in (ZONE, REGION) if key in node.labels}):
             pod["metadata"].setdefault("labels", {}).update(topology)
 
 
-def _pod_spec_in(document: Json) -> Json | None:
+def _copy_app_armor_annotations(pod: Json) -> None:
+    """Give a container the AppArmor profile that its annotation names, unless it has one or inherits the same."""
+    spec = pod["spec"]
+    inherited = spec.get("securityContext", {}).get("appArmorProfile")
+    for container in containers.all_containers(spec):
+        annotation = pod["metadata"]["annotations"].get(APPARMOR_ANNOTATION + container.get("name", ""), "")
+        profile = _APPARMOR_PROFILES.get(annotation)
+        if annotation.startswith("localhost/"):
+            profile = {"type": "Localhost", "localhostProfile": annotation.removeprefix("localhost/")}
+        if profile and profile != inherited:
+            container.setdefault("securityContext", {}).setdefault("appArmorProfile", dict(profile))
+
+
+def template_in(document: Json) -> Json | None:
+    """Return the pod template of a built-in workload that has its defaults."""
     if document["kind"] not in _WORKLOAD_KINDS:
         return None
     spec = document["spec"]["jobTemplate"]["spec"] if document["kind"] == "CronJob" else document["spec"]
-    return spec["template"]["spec"] if "template" in spec else None
+    template: Json | None = spec.get("template")
+    return template
+
+
+def _pod_spec_in(document: Json) -> Json | None:
+    template = template_in(document)
+    return template["spec"] if template else None
 
 
 def _disabled_fields(spec: Json, behaviours: Behaviours) -> list[tuple[Json, str]]:

@@ -82,13 +82,25 @@ def _in_scope(spec: PodSpec, scope: ScopeRequirement) -> bool:
     return False
 
 
-def check(obj: Object, quota: ResourceQuota, used: Mapping[str, int]) -> None:
-    """Raise ApiError if a new object that the quota covers would take `used` past the quota."""
+def applies_to_update(obj: Object, old: Object) -> bool:
+    """Return True if quota is checked on this update: of a claim, of a Service, or one that gives a pod a deadline."""
+    if isinstance(obj, Pod) and isinstance(old, Pod):
+        return (obj.spec.active_deadline_seconds is None) != (old.spec.active_deadline_seconds is None)
+    return isinstance(obj, PersistentVolumeClaim | Service)
+
+
+def check(obj: Object, quota: ResourceQuota, used: Mapping[str, int], old: Object | None = None) -> None:
+    """Raise ApiError if an object that the quota covers would take `used` past the quota.
+
+    An update of `old` needs only what it adds, or all that it uses if it brings the object into the quota's scope.
+    """
     hard = quota.spec.hard
+    held = usage(old) if old and covers(quota, old) else {}
+    added = {name: size - held.get(name, 0) for name, size in usage(obj).items()}
     if isinstance(obj, Pod) and (missing := _missing_resources(obj.spec, hard)):
         why = f"failed quota: {quota.name}: must specify {missing}"
         raise refusals.forbidden("pods", obj.name, why, "spec.containers")
-    needed = {name: size for name, size in usage(obj).items() if size and name in hard}
+    needed = {name: size for name, size in added.items() if size > 0 and name in hard}
     exceeded = sorted(name for name, size in needed.items() if used.get(name, 0) + size > nanos(hard[name]))
     if exceeded:
         requested = ",".join(f"{name}={format_nanos(needed[name], _notation(obj, name))}" for name in exceeded)

@@ -3,7 +3,16 @@
 from podplan.admission import preparation, schema_mismatches, validation
 from podplan.admission.decoding import SchemaMismatches, decode
 from podplan.admission.kinds import refuse_if_built_in
-from podplan.admission.plugins import label_keys, limit_ranger, priority, runtime_class, tolerations
+from podplan.admission.plugins import (
+    label_keys,
+    limit_ranger,
+    namespace_placement,
+    pod_security,
+    priority,
+    runtime_class,
+    service_account,
+    tolerations,
+)
 from podplan.model import schema
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError
@@ -35,6 +44,8 @@ def admit(document: Json, view: ClusterView, *, old: Json | None = None, strict:
         limit_ranger.check_claim(admitted, view)
     elif resource.kind == "PriorityClass":
         priority.check_single_default(admitted, view)
+    elif resource.kind == "Namespace":
+        pod_security.check_labels(admitted, old_defaulted)
     return admitted
 
 
@@ -44,6 +55,18 @@ def admit_template(pod: Json, view: ClusterView) -> Json:
     if mismatches.mistyped:
         _handle_mismatches(pod, mismatches, view, set(), strict=False)
     return _admit_pod(admitted, view, None, from_template=True)
+
+
+def admit_copy(pod: Json, view: ClusterView) -> Json:
+    """Like `admit`, for a copy of a pod that its cluster has admitted, and so has changed already.
+
+    Its ServiceAccount may since have gone, or its namespace's Pod Security level been raised.
+    """
+    completed = complete(pod, view)
+    if completed is not pod:  # otherwise it is malformed
+        service_account.check(completed, view)
+        pod_security.enforce(completed, view)
+    return completed
 
 
 def complete(document: Json, view: ClusterView) -> Json:
@@ -75,12 +98,21 @@ def _admit_pod(pod: Json, view: ClusterView, old: Json | None, *, from_template:
             tolerations.add_for_extended_resources(spec)
         preparation.prepare_pod(pod, old, view)
         validation.validate(pod, old)
+        if pod_security.changes_images(pod, old):
+            pod_security.enforce(pod, view)
+        if spec.get("tolerations") != old["spec"].get("tolerations") and view.assumptions.pod_toleration_restriction:
+            namespace_placement.check_tolerations(pod, view)
         return pod
     limit_ranges = limit_ranger.ranges_for(pod, view)
     if limit_ranges:
         limit_ranger.set_defaults(pod, limit_ranges)
+    service_account.check(pod, view)
+    if view.assumptions.pod_node_selector:
+        namespace_placement.add_node_selector(pod, view)
     priority.resolve(pod, view)
     tolerations.add_defaults(spec)
+    if view.assumptions.pod_toleration_restriction:
+        namespace_placement.add_tolerations(pod, view)
     if view.assumptions.extended_resource_toleration:
         tolerations.add_for_extended_resources(spec)
     if "runtimeClassName" in spec:
@@ -91,6 +123,9 @@ def _admit_pod(pod: Json, view: ClusterView, old: Json | None, *, from_template:
     validation.validate(pod, None)
     if limit_ranges:
         limit_ranger.check_pod(pod, limit_ranges)
+    pod_security.enforce(pod, view)
+    if view.assumptions.pod_toleration_restriction:
+        namespace_placement.check_tolerations(pod, view)
     if "overhead" in spec:
         runtime_class.check_overhead(pod, view)
     return pod

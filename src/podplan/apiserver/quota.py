@@ -42,11 +42,13 @@ def start(plane: ControlPlane, quota: ResourceQuota) -> None:
     USED(plane)[quota.key] = recorded if len(recorded) == len(quota.spec.hard) else count_usage(plane, quota) | recorded
 
 
-def check(plane: ControlPlane, obj: Object) -> None:
-    """Raise ApiError if a quota has no room for this new object."""
+def check(plane: ControlPlane, obj: Object, old: Object | None = None) -> None:
+    """Raise ApiError if a quota has no room for a new object, or for an update of `old`."""
+    if old and not rules.applies_to_update(obj, old):
+        return
     for quota in plane.store.all(ResourceQuota, obj.metadata.namespace):
         if rules.covers(quota, obj):
-            rules.check(obj, quota, USED(plane)[quota.key])
+            rules.check(obj, quota, USED(plane)[quota.key], old)
 
 
 def overdue_at(plane: ControlPlane, pod: Pod) -> datetime:

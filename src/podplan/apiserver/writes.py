@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from podplan.admission.refusals import forbidden
 from podplan.admission.write import admit
-from podplan.apiserver import quota
+from podplan.apiserver import quota, warnings
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render, timestamp
 from podplan.model.base import Object
@@ -110,13 +110,15 @@ def create(
     suffix, uid = plane.identities.next()
     if not metadata.get("name") and isinstance(metadata.get("generateName"), str) and metadata["generateName"]:
         document = document | {"metadata": metadata | {"name": generated_name(metadata["generateName"], suffix)}}
-    obj = decode(plane, _prepare_create(plane, document, uid, strict=strict, verbatim=verbatim))
+    admitted = _prepare_create(plane, document, uid, strict=strict, verbatim=verbatim)
+    obj = decode(plane, admitted)
     resource = resource_name(obj.api_version, obj.kind)
     if obj.namespace:
         check_namespace(plane, resource, obj.namespace, obj.name)
     if plane.store.find(obj.group_kind, obj.namespace, obj.name):
         raise already_exists(resource, obj.name)
     quota.check(plane, obj)
+    warnings.record(plane, None, obj, admitted)
     return obj if dry_run else plane.write(obj)
 
 
@@ -158,6 +160,9 @@ def update(
     obj = decode(plane, admitted)
     if isinstance(obj, Pod) and isinstance(old, Pod) and not status:
         obj = replace(obj, status=old.status)
+    if not status:
+        quota.check(plane, obj, old)
+        warnings.record(plane, old, obj, admitted)
     return obj if dry_run else plane.write(obj)
 
 

@@ -18,6 +18,7 @@ from podplan.cluster.workqueue import WorkQueue
 from podplan.model.base import Object
 from podplan.model.decoding import Decoder
 from podplan.model.index import Index
+from podplan.model.policies import Namespace
 from podplan.model.versions import Behaviours
 from podplan.model.view import AssumptionName, Assumptions, Kind
 from podplan.model.warnings import Warnings
@@ -203,6 +204,16 @@ class ControlPlane:
 
     def unknown(self, kind: type[Object]) -> bool:
         return kind.KIND in self.dump_info.unknown_kinds
+
+    def lacks_service_account(self, namespace: str, name: str) -> bool:
+        if self.store.find("ServiceAccount", namespace, name):
+            return False
+        # Every namespace has a `default`, so a dump without that one has not listed the namespace's accounts.
+        if self.loaded.get(Namespace, "", namespace):
+            return self.loaded.find("ServiceAccount", namespace, "default") is not None
+        # A new namespace has only those made since. A dump of nodes alone does not show which namespaces are new.
+        shows_namespaces = self.dump_info.has_pods or self.loaded.find("ServiceAccount", "default", "default")
+        return bool(shows_namespaces) and not self.unknown(Namespace)
 
     def recorded_priority(self, class_name: str) -> tuple[int, str] | None:
         return self.dump_info.priorities.get(class_name)

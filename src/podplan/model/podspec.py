@@ -8,6 +8,10 @@ from podplan.model.selectors import LabelSelector, NodeSelector, NodeSelectorTer
 from podplan.model.taints import Toleration
 
 DEFAULT_SCHEDULER = "default-scheduler"
+# The annotations that came before the fields of a security context. The first two end in a container's name.
+APPARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/"
+SECCOMP_ANNOTATION = "container.seccomp.security.alpha.kubernetes.io/"
+SECCOMP_POD_ANNOTATION = "seccomp.security.alpha.kubernetes.io/pod"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 

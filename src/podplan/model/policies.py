@@ -9,6 +9,10 @@ from podplan.model.taints import Toleration
 from podplan.model.workloads import IntOrPercent
 
 NAMESPACE_NAME = "kubernetes.io/metadata.name"
+# A namespace's annotations for the PodNodeSelector and PodTolerationRestriction admission plugins.
+NODE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
+DEFAULT_TOLERATIONS = "scheduler.alpha.kubernetes.io/defaultTolerations"
+TOLERATIONS_WHITELIST = "scheduler.alpha.kubernetes.io/tolerationsWhitelist"
 SYSTEM_PRIORITIES = {"system-cluster-critical": 2 * 10**9, "system-node-critical": 2 * 10**9 + 1000}
 
 

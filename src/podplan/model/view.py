@@ -21,6 +21,8 @@ class AssumptionName(StrEnum):
     CUSTOM_OWNERS = "custom-owners"
     HPA_MINIMUM = "hpa-minimum"
     EXTENDED_RESOURCE_TOLERATION = "extended-resource-toleration"
+    POD_NODE_SELECTOR = "pod-node-selector"
+    POD_TOLERATION_RESTRICTION = "pod-toleration-restriction"
     GKE_SCHEDULER = "gke-scheduler"
     TIMING = "timing"
 
@@ -29,6 +31,8 @@ class Assumptions(Struct, frozen=True, kw_only=True):
     """What podplan takes to be true of a cluster, where its objects do not say."""
 
     extended_resource_toleration: bool = False
+    pod_node_selector: bool = False
+    pod_toleration_restriction: bool = False
     startup_seconds: float = 0
     use_grace_periods: bool = False
     without: frozenset[AssumptionName] = frozenset()
@@ -59,6 +63,9 @@ class ClusterView(Protocol):
 
     def unknown(self, kind: type[Object]) -> bool:
         """Return True if the dump left this kind out, so that an absent object may still exist."""
+
+    def lacks_service_account(self, namespace: str, name: str) -> bool:
+        """Return True if the ServiceAccount is known not to exist."""
 
     def recorded_priority(self, class_name: str) -> tuple[int, str] | None:
         """Return the priority and preemption policy that the dump's pods show for a PriorityClass."""

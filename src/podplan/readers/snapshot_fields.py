@@ -6,6 +6,7 @@ Numbers, booleans, quantities, times and the fields that the API declares as enu
 from functools import cache
 
 from podplan.model import schema
+from podplan.model.podspec import APPARMOR_ANNOTATION, SECCOMP_ANNOTATION
 from podplan.model.schema import Field
 
 # By the last part of the type's OpenAPI name.
@@ -36,6 +37,9 @@ _TEXT_FIELDS = {
     "HTTPGetAction": "port",
     "TCPSocketAction": "port",
     "VolumeMount": "name",
+    "Capabilities": "add drop",
+    "SELinuxOptions": "type",
+    "Sysctl": "name",
     "PodStatus": "nominatedNodeName podIP reason message",
     "ContainerStatus": "name",
     "ContainerStateWaiting": "reason",
@@ -127,6 +131,10 @@ _ANNOTATIONS = frozenset(
         "meta.helm.sh/release-namespace",
         "pv.kubernetes.io/bind-completed",
         "pv.kubernetes.io/provisioned-by",
+        "scheduler.alpha.kubernetes.io/defaultTolerations",
+        "scheduler.alpha.kubernetes.io/node-selector",
+        "scheduler.alpha.kubernetes.io/tolerationsWhitelist",
+        "seccomp.security.alpha.kubernetes.io/pod",
         "sidecar.istio.io/inject",
         "storage.alpha.kubernetes.io/migrated-plugins",
         "storageclass.beta.kubernetes.io/is-default-class",
@@ -191,4 +199,4 @@ def allowed_fields(type_name: str) -> frozenset[str]:
 
 
 def is_allowed_annotation(key: str) -> bool:
-    return key in _ANNOTATIONS or key.startswith("podplan.dev/")
+    return key in _ANNOTATIONS or key.startswith(("podplan.dev/", APPARMOR_ANNOTATION, SECCOMP_ANNOTATION))

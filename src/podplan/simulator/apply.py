@@ -22,8 +22,10 @@ from podplan.simulator.phases import RunPhase, one_second
 _UNITS = "; write it like 256Mi, 1G or 500m, with no B and no space"
 
 
-def _over_a_limit(error: ApiError) -> bool:
-    """Return True if a quota or a LimitRange refused the object, which is an answer and not an invalid manifest."""
+def _is_refused_by_policy(error: ApiError) -> bool:
+    """Return True if a namespace's policy refuses a manifest that is sound, so that the refusal is the answer."""
+    if error.code == 500:
+        return not error.reason  # as PodTolerationRestriction refuses
     return error.code == 403 and all(cause.field in ("spec.containers", "spec.resources") for cause in error.causes)
 
 
@@ -77,7 +79,7 @@ def _apply_manifest(plane: ControlPlane, manifest: Manifest, namespace: str | No
     except InputError as error:
         raise InputError(error.cause, manifest.locate("metadata.namespace")) from None
     except ApiError as error:
-        if _over_a_limit(error):
+        if _is_refused_by_policy(error):
             return _record_refusal(plane, document, error)
         field = error.causes[0].field if error.causes else ""
         hint = _UNITS if "quantities must match" in error.message else ""

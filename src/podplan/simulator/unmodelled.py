@@ -12,7 +12,7 @@ from podplan.model.base import Object
 from podplan.model.nodes import HOSTNAME
 from podplan.model.pods import Pod
 from podplan.model.podspec import DEFAULT_SCHEDULER
-from podplan.model.policies import HorizontalPodAutoscaler
+from podplan.model.policies import HorizontalPodAutoscaler, Namespace
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.model.workloads import Deployment, ReplicaSet
 
@@ -49,6 +49,8 @@ def notice(plane: ControlPlane, obj: Object) -> None:
         if obj.spec.scheduler_name not in plane.scheduler.profiles and not obj.node:
             cause = "their KubeSchedulerConfiguration is not among the cluster's objects"
             plane.warnings.add(f"pods of the scheduler {obj.spec.scheduler_name} stay Pending: {cause}", obj.key)
+    elif isinstance(obj, Namespace):
+        clouds.notice_namespace(plane, obj)
     elif type(obj) in (Object, HorizontalPodAutoscaler) and obj.kind not in _INERT:
         if message := _BY_KIND.get(obj.kind):
             plane.warnings.add(message, obj.key)
@@ -81,6 +83,11 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
         plane.warnings.add(_ATTACHMENT, f"{new.namespace}/{workload_of(plane.store, new)}")
 
 
+def on_namespace(plane: ControlPlane, old: Namespace | None, new: Namespace | None) -> None:
+    if old and new:
+        notice(plane, new)
+
+
 def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
     if new and not old:
         notice(plane, new)
@@ -88,4 +95,10 @@ def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
         plane.warnings.forget(old.key)
 
 
-CONTROLLER = Controller([Watch(Pod, on_pod, [ObjectField.NODE]), Watch(Object, on_any, [ObjectField.EXISTENCE])])
+CONTROLLER = Controller(
+    [
+        Watch(Pod, on_pod, [ObjectField.NODE]),
+        Watch(Namespace, on_namespace),
+        Watch(Object, on_any, [ObjectField.EXISTENCE]),
+    ]
+)

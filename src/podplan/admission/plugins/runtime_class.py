@@ -1,16 +1,15 @@
 """The RuntimeClass plugin: gives a pod the overhead, node selector and tolerations of its RuntimeClass."""
 
-import math
 from collections.abc import Mapping
 
 import msgspec
 
 from podplan.admission import refusals
+from podplan.admission.plugins import tolerations
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError
 from podplan.model.policies import RuntimeClass, RuntimeScheduling
 from podplan.model.quantities import Quantity, canonical, nanos
-from podplan.model.taints import NO_EXECUTE
 from podplan.model.view import ClusterView
 
 
@@ -69,25 +68,4 @@ def _merge_scheduling(pod: Json, scheduling: RuntimeScheduling) -> None:
                 f"conflict: runtimeClass.scheduling.nodeSelector[{key}] = {value}; pod.spec.nodeSelector[{key}] = {own}"
             )
             raise _forbidden(pod, why, "nodeSelector")
-    combined: list[Json] = [*spec["tolerations"], *msgspec.to_builtins(scheduling.tolerations)]
-    kept: list[Json] = []
-    for index, toleration in enumerate(combined):
-        others = kept + [later for later in combined[index + 1 :] if later != toleration]
-        if not any(_is_superset(other, toleration) for other in others):
-            kept.append(toleration)
-    spec["tolerations"] = kept
-
-
-def _is_superset(wide: Json, narrow: Json) -> bool:
-    """Return True if `wide` tolerates every taint that `narrow` does, for at least as long."""
-    if wide == narrow:
-        return True
-    any_value = wide.get("operator") == "Exists"
-    if wide.get("key") != narrow.get("key") and not (any_value and "key" not in wide):
-        return False
-    if wide.get("effect") not in (None, narrow.get("effect")):
-        return False
-    ends_sooner = wide.get("tolerationSeconds", math.inf) < narrow.get("tolerationSeconds", math.inf)
-    if wide.get("effect") == NO_EXECUTE and ends_sooner:
-        return False
-    return bool(any_value or (narrow.get("operator") == "Equal" and narrow.get("value") == wide.get("value")))
+    tolerations.merge(spec, msgspec.to_builtins(scheduling.tolerations))

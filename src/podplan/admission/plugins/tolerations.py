@@ -1,4 +1,6 @@
-"""The DefaultTolerationSeconds and ExtendedResourceToleration plugins."""
+"""The DefaultTolerationSeconds and ExtendedResourceToleration plugins, and the merging of tolerations."""
+
+import math
 
 from podplan.admission import containers
 from podplan.model.documents import Json
@@ -28,3 +30,29 @@ def add_for_extended_resources(spec: Json) -> None:
         toleration = {"key": name, "operator": "Exists", "effect": NO_SCHEDULE}
         if toleration not in spec.setdefault("tolerations", []):
             spec["tolerations"].append(toleration)
+
+
+def merge(spec: Json, added: list[Json]) -> None:
+    """Add tolerations to a pod, and drop those that others make redundant."""
+    combined: list[Json] = [*spec["tolerations"], *added]
+    kept: list[Json] = []
+    for index, toleration in enumerate(combined):
+        others = kept + [later for later in combined[index + 1 :] if later != toleration]
+        if not any(is_superset(other, toleration) for other in others):
+            kept.append(toleration)
+    spec["tolerations"] = kept
+
+
+def is_superset(wide: Json, narrow: Json) -> bool:
+    """Return True if `wide` tolerates every taint that `narrow` does, for at least as long."""
+    if wide == narrow:
+        return True
+    any_value = wide.get("operator") == "Exists"
+    if wide.get("key") != narrow.get("key") and not (any_value and "key" not in wide):
+        return False
+    if wide.get("effect") not in (None, narrow.get("effect")):
+        return False
+    ends_sooner = wide.get("tolerationSeconds", math.inf) < narrow.get("tolerationSeconds", math.inf)
+    if wide.get("effect") == NO_EXECUTE and ends_sooner:
+        return False
+    return bool(any_value or (narrow.get("operator") == "Equal" and narrow.get("value") == wide.get("value")))

@@ -10,7 +10,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.cluster.store import Ref
 from podplan.model.base import Object
-from podplan.model.documents import Json, without_nulls
+from podplan.model.documents import Json, without, without_nulls
 from podplan.model.pods import Pod
 from podplan.model.podspec import DEFAULT_SCHEDULER
 from podplan.model.policies import LimitRange, Namespace
@@ -19,7 +19,7 @@ from podplan.model.view import AssumptionName
 from podplan.model.workloads import REVISION_HASH, ControllerRevision, DaemonSet, StatefulSet, Workload
 
 _CONTAINER_FIELDS = ("initContainers", "containers")
-_SIDECAR_FIELDS = ("name", "image", "resources", "restartPolicy")
+_SIDECAR_FIELDS = ("name", "image", "resources", "restartPolicy", "securityContext")
 _OPT_OUTS = {"sidecar.istio.io/inject": "false", "linkerd.io/inject": "disabled"}
 
 _Sidecars = dict[tuple[str, str], Json]
@@ -126,6 +126,22 @@ def _add_resources(spec: Json, seen: Json, template: Json, *, limit_range: bool)
                     now = container["resources"] = now | {side: now.get(side, {}) | {resource: size}}
 
 
+def _add_security_contexts(spec: Json, seen: Json, template: Json) -> None:
+    """A security context that admission changed is changed again, unless the template has since set another."""
+    running, written = _containers(seen), _containers(template)
+    holders = [(spec, seen, template)]
+    holders += [
+        (c, running[key], written[key]) for key, c in _containers(spec).items() if key in running and key in written
+    ]
+    for new, given, before in holders:
+        now, was = (holder.get("securityContext") or {} for holder in (new, before))
+        # kube-apiserver sets the AppArmor profile again, from the annotation that the template has now.
+        settings = without(given.get("securityContext", {}), "appArmorProfile")
+        added = {name: value for name, value in settings.items() if now.get(name) == was.get(name)}
+        if now | added != now:
+            new["securityContext"] = now | added
+
+
 def _add_placement(spec: Json, seen: Json, template: Json) -> None:
     """Copy into `spec` the tolerations, nodeSelector and schedulerName that admission added to a running pod."""
 
@@ -197,6 +213,7 @@ def add(plane: ControlPlane, owner: Object, pod: Json) -> None:
     if sample and sample.template is not None:
         limit_range = any(plane.loaded.all(LimitRange, owner.namespace))
         _add_resources(spec, sample.pod, sample.template, limit_range=limit_range)
+        _add_security_contexts(spec, sample.pod, sample.template)
         if "runtimeClassName" not in sample.template:
             _add_placement(spec, sample.pod, sample.template)
         _inject(pod, {key: c for key, c in _containers(sample.pod).items() if key not in _containers(sample.template)})

@@ -9,12 +9,14 @@ from podplan.cluster.plane import ControlPlane
 from podplan.model.configuration import PluginConfig, ProfileSpec, SchedulerConfiguration
 from podplan.model.nodes import Node
 from podplan.model.podspec import PodSpec
+from podplan.model.policies import DEFAULT_TOLERATIONS, NODE_SELECTOR, TOLERATIONS_WHITELIST, Namespace
 from podplan.model.view import AssumptionName
 from podplan.scheduler.configuration import profile_of, profiles_of
 from podplan.scheduler.framework import SchedulerPlugin
 from podplan.scheduler.profile import Profile
 
 GKE_SCHEDULER = "gke.io/optimize-utilization-scheduler"
+_IGNORED = "a namespace's {} annotation is ignored: the {} admission plugin is taken to be off, as it is by default"
 
 # Each cloud's docs list ExtendedResourceToleration among its admission plugins.
 _VERSION_AND_LABEL_MARKERS = {
@@ -36,9 +38,40 @@ def cloud_of(nodes: Sequence[Node]) -> str | None:
 def set_admission(plane: ControlPlane, nodes: Sequence[Node]) -> None:
     """Turn the ExtendedResourceToleration admission plugin on if the cloud has it or the user asked for it."""
     assumed, cloud = plane.assumptions, cloud_of(nodes)
-    wanted = assumed.extended_resource_toleration or cloud is not None
-    on = wanted and AssumptionName.EXTENDED_RESOURCE_TOLERATION not in assumed.without
-    plane.assumptions = replace(assumed, extended_resource_toleration=on)
+
+    def is_on(name: AssumptionName, *, asked: bool, by_cloud: bool) -> bool:
+        return (asked or by_cloud) and name not in assumed.without
+
+    # Of the three clouds, only AKS has the two plugins that read a namespace's annotations.
+    on_aks = cloud == "AKS"
+    plane.assumptions = replace(
+        assumed,
+        extended_resource_toleration=is_on(
+            AssumptionName.EXTENDED_RESOURCE_TOLERATION,
+            asked=assumed.extended_resource_toleration,
+            by_cloud=cloud is not None,
+        ),
+        pod_node_selector=is_on(AssumptionName.POD_NODE_SELECTOR, asked=assumed.pod_node_selector, by_cloud=on_aks),
+        pod_toleration_restriction=is_on(
+            AssumptionName.POD_TOLERATION_RESTRICTION, asked=assumed.pod_toleration_restriction, by_cloud=on_aks
+        ),
+    )
+
+
+def notice_namespace(plane: ControlPlane, namespace: Namespace) -> None:
+    """Say whether a namespace's annotations for its pods' placement are taken to have an effect."""
+    annotations, assumed = namespace.metadata.annotations, plane.assumptions
+    if annotations.get(NODE_SELECTOR):
+        if assumed.pod_node_selector:
+            plane.assume(AssumptionName.POD_NODE_SELECTOR, "pods get their namespace's node selector, as on AKS")
+        else:
+            plane.warnings.add(_IGNORED.format("node-selector", "PodNodeSelector"), namespace.name)
+    if annotations.get(DEFAULT_TOLERATIONS) or annotations.get(TOLERATIONS_WHITELIST):
+        if assumed.pod_toleration_restriction:
+            sentence = "namespaces add and restrict their pods' tolerations, as on AKS"
+            plane.assume(AssumptionName.POD_TOLERATION_RESTRICTION, sentence)
+        else:
+            plane.warnings.add(_IGNORED.format("toleration", "PodTolerationRestriction"), namespace.name)
 
 
 def notice_devices(plane: ControlPlane, spec: PodSpec) -> None:

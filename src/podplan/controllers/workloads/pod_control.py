@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from podplan.admission.write import admit_template, complete
+from podplan.admission.write import admit_copy, admit_template
 from podplan.apiserver import deletion, quota, writes
 from podplan.cluster.fields import ObjectField
 from podplan.cluster.observed import additions
@@ -64,7 +64,7 @@ def admit_pod(plane: ControlPlane, owner: Object, document: Json) -> Pod:
     document["metadata"].setdefault("name", writes.generated_name(document["metadata"]["generateName"], "xxxxx"))
     if not inferred(owner):
         additions.add(plane, owner, document)
-    pod = writes.decode(plane, complete(document, plane) if inferred(owner) else admit_template(document, plane))
+    pod = writes.decode(plane, admit_copy(document, plane) if inferred(owner) else admit_template(document, plane))
     assert isinstance(pod, Pod)
     return pod
 
@@ -175,6 +175,8 @@ def on_policy(plane: ControlPlane, old: Object | None, new: Object | None) -> No
 
 def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
     """Forget what is known of a created or deleted object. A deleted pod may free quota or a name, so retry."""
+    if (obj := old or new) and obj.kind == "ServiceAccount":  # it has no type of its own to watch
+        on_policy(plane, old, new)
     if old:
         _ADMITTED(plane).pop(old.uid, None)
     if FAILED_CREATES(plane) and (obj := old or new):

@@ -30,13 +30,14 @@ _STORAGE, _ADMISSION = "storage.k8s.io/v1", "admissionregistration.k8s.io/v1"
 
 POD = ApiKind("v1", "Pod", "pods", "every node looks empty, so far too much seems to fit")
 NODE = ApiKind("v1", "Node", "nodes", "no pod can be placed")
+SERVICE_ACCOUNT = ApiKind("v1", "ServiceAccount", "serviceaccounts", "no pod is refused for a missing one")
 EVENT = ApiKind("v1", "Event", "events", "what an autoscaler said about a Pending pod is not shown")
 
 # Pods come first: whatever they refer to is older than they are, so the later lists have it.
 BUILT_IN = (
     POD,
     NODE,
-    ApiKind("v1", "Namespace", "namespaces", "namespace selectors see no labels but names"),
+    ApiKind("v1", "Namespace", "namespaces", "namespace selectors see only names, and no Pod Security level applies"),
     ApiKind("apps/v1", "ReplicaSet", "replicasets", _INFERRED),
     ApiKind("apps/v1", "Deployment", "deployments", _INFERRED),
     ApiKind("apps/v1", "ControllerRevision", "controllerrevisions",
@@ -52,6 +53,7 @@ BUILT_IN = (
     ApiKind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", "new pods lack their class's overhead and selectors"),
     ApiKind("v1", "LimitRange", "limitranges", "new pods get no default requests, and none is refused for its size"),
     ApiKind("v1", "ResourceQuota", "resourcequotas", "no pod is refused for a quota"),
+    SERVICE_ACCOUNT,
     ApiKind("v1", "Service", "services", "the default spreading of pods may be scored differently"),
     ApiKind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", _IN_ITS_ZONE),
     ApiKind("v1", "PersistentVolume", "persistentvolumes", _IN_ITS_ZONE),

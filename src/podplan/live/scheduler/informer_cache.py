@@ -17,6 +17,9 @@ class InformerCache(Store):
     def unknown(self, kind: type[Object]) -> bool:
         return False
 
+    def lacks_service_account(self, namespace: str, name: str) -> bool:
+        return False
+
     def recorded_priority(self, class_name: str) -> tuple[int, str] | None:
         return None
 

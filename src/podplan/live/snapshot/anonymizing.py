@@ -27,8 +27,8 @@ _PUBLIC_DOMAINS = (
     "karpenter.azure.com", "csi.openstack.org", "nvidia.com", "amd.com", "argoproj.io", "istio.io", "linkerd.io",
 )  # fmt: skip
 _WORD = re.compile(
-    # Users choose the rest of a node's role, and the start of a storage class's quota.
-    r"(?P<public>(?<![\w.-])(?!node-role\.|node-restriction\.|[\w.-]*\.storageclass\.storage\.)"
+    # Users choose the rest of a node's role or a container's annotation, and the start of a storage class's quota.
+    r"(?P<public>(?<![\w.-])(?!node-role\.|node-restriction\.|container\.|[\w.-]*\.storageclass\.storage\.)"
     rf"(?:[a-z0-9-]+\.)*(?:{'|'.join(map(re.escape, _PUBLIC_DOMAINS))})/[\w.-]+"
     r"|\d{4}-\d\d-\d\dT[\d:.]+Z)"
     r"|[^\W_]+"

@@ -29,6 +29,7 @@ _OWNED_KINDS = ("Pod", "ReplicaSet", "Deployment", "StatefulSet", "Job")
 
 class _ListedMetadata(Part, frozen=True, gc=False):
     name: str = ""
+    namespace: str = ""
     uid: str = ""
     owner_references: tuple[OwnerReference, ...] | None = None
 
@@ -135,6 +136,11 @@ def _pod_webhook_name(raw: Raw) -> Iterator[Raw]:
         yield Raw(msgspec.json.encode({"metadata": {"name": configuration["metadata"]["name"]}}))
 
 
+def _name_only(raw: Raw) -> Raw:
+    metadata = parsed(raw, _ObjectSummary).metadata
+    return Raw(msgspec.json.encode({"metadata": {"name": metadata.name, "namespace": metadata.namespace}}))
+
+
 def list_cluster(connection: Connection, progress: ReadProgress | None = None) -> ListedCluster:
     """List the built-in kinds, the custom kinds that own pods, known add-ons, and autoscalers' Events."""
     listed_cluster = ListedCluster({}, {}, server_version(connection))
@@ -156,6 +162,8 @@ def list_cluster(connection: Connection, progress: ReadProgress | None = None) -
         read(kind)
     if kinds.POD not in listed_cluster.items and kinds.NODE not in listed_cluster.items:
         raise PodplanError(f"context {connection.context} may list neither the cluster's nodes nor all of its pods")
+    if accounts := listed_cluster.items.get(kinds.SERVICE_ACCOUNT):
+        listed_cluster.items[kinds.SERVICE_ACCOUNT] = [_name_only(raw) for raw in accounts]
     for kind in kinds.WEBHOOKS:
         if found := read(kind):
             listed_cluster.items[kind] = [named for raw in found for named in _pod_webhook_name(raw)]

@@ -25,6 +25,7 @@ _VERBS_OF_ONE = {"GET": "get", "POST": "create", "PUT": "update", "PATCH": "patc
 _VERBS_OF_MANY = {"GET": "list", "POST": "create", "DELETE": "deletecollection"}
 _NEEDING_CONTAINERS = ("log", "exec", "attach", "portforward", "proxy", "ephemeralcontainers")
 _MAX_WARNINGS = 20
+_MAX_WARNING_LENGTH = 4096
 _DEPRECATED = {
     "ComponentStatus": (Version(19, 0), "v1 ComponentStatus is deprecated in v1.19+"),
     "Endpoints": (Version(33, 0), "v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice"),
@@ -51,7 +52,7 @@ def _add_warnings(request: ResourceRequest, response: Response) -> None:
         if request.plane.behaviours.version >= since:
             request.warnings.append(message)
     for warning in request.warnings[:_MAX_WARNINGS]:
-        text = warning.encode("ascii", "replace").decode()[:256]
+        text = warning.encode("ascii", "replace").decode()[:_MAX_WARNING_LENGTH]
         response.headers.append("Warning", f"299 - {shown(text)}")
 
 

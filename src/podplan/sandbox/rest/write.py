@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from podplan.admission import patches, schema_mismatches
 from podplan.admission.refusals import bad_request, shown, unsupported_media
 from podplan.apiserver import writes
+from podplan.apiserver.warnings import for_write
 from podplan.cluster.rendering import render
 from podplan.model.base import Object
 from podplan.model.custom_kinds import DEFINITIONS
@@ -69,6 +70,8 @@ def _admit(request: ResourceRequest, document: Json, old: Object | None) -> Obje
         if plane.warnings.grouped() and validation != "Ignore" and request.resource.type:
             unknown = schema_mismatches.unknown_paths(document, request.resource.type)
             request.warnings.extend(f"unknown field {shown(path)}" for path in unknown)
+        if obj is not old and not request.subresource:
+            request.warnings.extend(for_write(plane, old, obj, render(plane, obj)))
     finally:
         plane.warnings = warnings
     return obj
