@@ -16,7 +16,7 @@ from podplan.model.documents import Json, Origin, group_kind
 from podplan.model.errors import InputError, LimitError
 from podplan.model.limits import MAX_DUMP_BYTES, MIB
 from podplan.model.warnings import Warnings
-from podplan.readers import json, node_groups, objects
+from podplan.readers import folders, json, node_groups, objects
 from podplan.readers.dump_checks import DumpChecker
 from podplan.readers.format_hints import with_format_hint
 from podplan.readers.objects import LocatedValue, TypeMeta
@@ -25,6 +25,7 @@ from podplan.readers.quoting import printable, quoted
 from podplan.readers.removed_apis import REMOVAL_MESSAGES
 from podplan.readers.source_map import Location
 from podplan.readers.sources import InputFile, Source, open_sources
+from podplan.readers.stray_files import without_stray_files
 from podplan.readers.terminal_output import strip_terminal_output
 
 ReadProgress = Callable[[int, int], None]
@@ -75,7 +76,8 @@ def read_dump(
 
     `check_configuration` may raise ValueError, which is then reported with the file and line.
     """
-    files = list(open_sources(sources, MAX_DUMP_BYTES, recursive=recursive))
+    opened = open_sources(sources, MAX_DUMP_BYTES, warnings, lambda path: recursive or folders.is_nested_dump(path))
+    files = without_stray_files(opened, warnings)
     reader = _DumpReader(warnings, progress, sum(len(file.data) for file in files), check_configuration)
     with objects.gc_paused():
         empty = [file.name for file in files if not reader.read(file)]

@@ -14,6 +14,7 @@ from podplan.readers.pagination import PageTracker
 from podplan.readers.removed_apis import REMOVAL_MESSAGES
 from podplan.readers.source_map import Location
 from podplan.readers.sources import Source, open_sources
+from podplan.readers.stray_files import without_stray_files
 from podplan.readers.terminal_output import strip_terminal_output
 
 _TEST_HOOKS = {"test", "test-success", "test-failure"}
@@ -47,7 +48,7 @@ def read_manifests(sources: Iterable[Source], warnings: Warnings, *, recursive: 
     groups = node_groups.NodeGroupExpander(warnings)
     pages = PageTracker()
     empty = []
-    files = list(open_sources(sources, MAX_MANIFEST_BYTES, recursive=recursive))
+    files = without_stray_files(open_sources(sources, MAX_MANIFEST_BYTES, warnings, lambda _: recursive), warnings)
     with objects.gc_paused():
         for file in files:
             try:

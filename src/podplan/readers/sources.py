@@ -5,7 +5,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -15,8 +15,9 @@ import msgspec
 from podplan.model.documents import Json, Origin
 from podplan.model.errors import InputError
 from podplan.model.limits import MAX_MANIFEST_BYTES, MIB
-from podplan.readers import unpacking
-from podplan.readers.quoting import printable, shell_path
+from podplan.model.warnings import Warnings
+from podplan.readers import folders, unpacking
+from podplan.readers.quoting import printable
 from podplan.readers.unpacking import Buffer
 
 
@@ -31,8 +32,6 @@ Source = str | os.PathLike[str] | Text | Json
 """A file, a folder, `-` for standard input, text, or one object."""
 
 MAPPED_FROM_BYTES = 64 * MIB
-_SUFFIXES = (".yaml", ".yml", ".json", ".yaml.gz", ".yml.gz", ".json.gz")
-_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
 class InputFile(NamedTuple):
@@ -42,6 +41,8 @@ class InputFile(NamedTuple):
     data: Buffer
     has_lines: bool = True
     """False for an object given in Python, whose JSON the user has never seen."""
+    is_from_folder: bool = False
+    """True if the user named its folder, and not the file itself."""
 
     def origin_at(self, offset: int) -> Origin:
         """Return the file and line of a byte offset."""
@@ -55,8 +56,13 @@ class InputFile(NamedTuple):
             self.data.madvise(mmap.MADV_DONTNEED)
 
 
-def open_sources(sources: Iterable[Source], limit: int, *, recursive: bool = False) -> Iterator[InputFile]:
-    """Yield each file of the sources. `limit` is the most bytes that one may hold after gunzip. Raises InputError."""
+def open_sources(
+    sources: Iterable[Source], limit: int, warnings: Warnings, recurses: Callable[[Path], bool] = lambda _: False
+) -> Iterator[InputFile]:
+    """Yield each file of the sources. Raises InputError.
+
+    `limit` is the most bytes that a file may hold after gunzip. `recurses` says if a folder's subfolders are read.
+    """
     stdin_read = False
     for source in sources:
         if isinstance(source, Text):
@@ -69,7 +75,7 @@ def open_sources(sources: Iterable[Source], limit: int, *, recursive: bool = Fal
             stdin_read = True
             yield _from_stdin(limit)
         else:
-            yield from _from_path(os.fspath(source), limit, recursive)
+            yield from _from_path(os.fspath(source), limit, warnings, recurses)
 
 
 def read_text(source: Source) -> str:
@@ -79,7 +85,7 @@ def read_text(source: Source) -> str:
     """
     if isinstance(source, str | Path) and source != "-" and os.path.isdir(source):  # noqa: PTH112 - it never raises
         raise InputError("this is a folder, and a file is needed", Origin(printable(str(source))))
-    return next(open_sources([source], MAX_MANIFEST_BYTES)).data[:].decode()
+    return next(open_sources([source], MAX_MANIFEST_BYTES, Warnings())).data[:].decode()
 
 
 def _input_file(name: str, data: Buffer, limit: int) -> InputFile:
@@ -102,56 +108,23 @@ def _from_stdin(limit: int) -> InputFile:
         raise InputError(_describe(error), Origin("<stdin>")) from None
 
 
-def _from_path(name: str, limit: int, recursive: bool) -> Iterator[InputFile]:
+def _from_path(name: str, limit: int, warnings: Warnings, recurses: Callable[[Path], bool]) -> Iterator[InputFile]:
     if re.match(r"(?i)[a-z][a-z0-9+]+://", name):
         raise InputError("podplan fetches no URL; download the file, or pipe it in and name it as -")
     if not name or "\n" in name or "\0" in name:
         raise InputError("a file's name is empty, or holds a line break or a zero byte")
     try:
-        files = _files_in(Path(name), recursive) if Path(name).is_dir() else [name]
-        for file in files:
-            yield _input_file(printable(file), _read_file(file, limit), limit)
+        if Path(name).is_dir():
+            for file in folders.files_in(Path(name), recurses(Path(name)), warnings):
+                yield _input_file(printable(file), _read_file(file, limit), limit)._replace(is_from_folder=True)
+        else:
+            yield _input_file(printable(name), _read_file(name, limit), limit)
     except OSError as error:
         raise InputError(_describe(error), Origin(printable(str(error.filename or name)))) from None
 
 
 def _describe(error: OSError) -> str:
     return (error.strerror or "this cannot be read").lower()
-
-
-def _files_in(folder: Path, recursive: bool) -> list[str]:
-    files = list(_walk(folder, recursive))
-    if not files:
-        deeper = not recursive and any(entry.is_dir() for entry in folder.iterdir())
-        hint = "; -R reads its subfolders too" if deeper else ""
-        raise InputError(f"this folder has no .yaml, .yml or .json file{hint}", Origin(printable(str(folder))))
-    return files
-
-
-def _walk(folder: Path, recursive: bool) -> Iterator[str]:
-    """Yield a folder's YAML and JSON files in name order, as kubectl reads them."""
-    entries = sorted(folder.iterdir(), key=lambda entry: entry.name)
-    _refuse_unrendered(str(folder), {entry.name for entry in entries})
-    for entry in entries:
-        if entry.name.startswith("._"):  # macOS writes one beside each file of an archive
-            continue
-        if not entry.is_dir():
-            if entry.name.lower().endswith(_SUFFIXES):
-                yield str(entry)
-        elif recursive and not entry.is_symlink():
-            yield from _walk(entry, recursive)
-
-
-def _refuse_unrendered(folder: str, names: set[str]) -> None:
-    """Raise InputError if the names in a folder show that it is a Helm chart or a kustomization."""
-    if "Chart.yaml" in names:
-        what, command = "a Helm chart", "helm template"
-    elif not names.isdisjoint(_KUSTOMIZATIONS):
-        what, command = "a kustomization", "kubectl kustomize"
-    else:
-        return
-    cause = f"this folder is {what}; render it first: {command} {shell_path(printable(folder))} | podplan place -f -"
-    raise InputError(cause, Origin(printable(folder)))
 
 
 def _read_file(name: str, limit: int) -> Buffer:
