@@ -21,7 +21,7 @@ from podplan.readers import snapshot_fields, snapshot_key
 from podplan.readers.dumps import read_dump
 from podplan.readers.redaction import redact
 from tests.live.snapshots import web
-from tests.manifests import node, pod, stored
+from tests.manifests import namespace, node, pod, stored
 
 KEY = b"key"
 SNAPSHOT_KINDS = (*kinds.BUILT_IN, kinds.EVENT)
@@ -246,3 +246,16 @@ def test_a_production_clusters_own_workloads_start_no_pod_until_they_change(podp
         if template := workload["spec"].get("template"):
             template["spec"]["containers"][0]["workingDir"] = "/elsewhere"
     assert set(new_pods("redacted.json")) == set(new_pods("full.json")) != set()
+
+
+@pytest.mark.parametrize("flags", [(), ("--anonymize",)])
+def test_a_snapshot_keeps_what_a_mesh_reads(take, flags):
+    annotations = {"linkerd.io/inject": "enabled", "config.linkerd.io/proxy-cpu-request": "250m"}
+    meshed = pod("p", metadata={"annotations": {"sidecar.istio.io/proxyMemory": "2Gi"}})
+    meshed["spec"]["containers"][0]["name"] = "istio-proxy"
+    shop = namespace("shop", labels={"istio-injection": "enabled"}, annotations=annotations)
+    items = {item["kind"]: item for item in json.loads(take([shop, meshed], *flags).read_text())["items"]}
+    assert items["Namespace"]["metadata"]["annotations"] == annotations
+    assert items["Namespace"]["metadata"]["labels"] == {"istio-injection": "enabled"}
+    assert items["Pod"]["metadata"]["annotations"] == {"sidecar.istio.io/proxyMemory": "2Gi"}
+    assert items["Pod"]["spec"]["containers"][0]["name"] == "istio-proxy"

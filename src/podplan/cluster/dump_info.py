@@ -20,6 +20,8 @@ class DumpInfo(NamedTuple):
     has_pods: bool = False
     unknown_kinds: frozenset[str] = frozenset()
     """The kinds of which the cluster may have objects that the dump lacks."""
+    namespaces: frozenset[str] = frozenset()
+    """Those that the dump has as objects. The labels of any other are unknown."""
     priorities: Mapping[str, tuple[int, str]] = {}
     """The priority and preemption policy of each PriorityClass that a pod names."""
     claim_zones: Mapping[tuple[str, str], str] = {}

@@ -7,7 +7,7 @@ merges with a snapshot's object just as the two originals would.
 
 import hmac
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from functools import lru_cache
 from typing import Any
 
@@ -30,13 +30,17 @@ _DEFAULTS = {"path": "/", "terminationMessagePath": "/dev/termination-log", "api
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
-def redact(document: Json, key: bytes) -> Json:
-    """Return a copy of an object with only what a snapshot may hold. Redacting it again changes nothing."""
+def redact(document: Json, key: bytes, stored: Set[str] = frozenset()) -> Json:
+    """Return a copy of an object with only what a snapshot may hold. Redacting it again changes nothing.
+
+    `stored` holds the digests of the object that this one will be compared with. An older snapshot may have digested
+    an annotation that is now on the allow-list, and the same annotation must not look like a change.
+    """
     api_version, kind = str(document.get("apiVersion")), str(document.get("kind"))
     if resource := schema.resource_for(api_version, kind):
-        return _Redactor(key, built_in=True).object(document, resource.type)
+        return _Redactor(key, stored, built_in=True).object(document, resource.type)
     is_node_pool = group_kind(api_version, kind) == "NodePool.karpenter.sh"
-    return _Redactor(key, built_in=False).object(document, "NodePool" if is_node_pool else "CustomObject")
+    return _Redactor(key, stored, built_in=False).object(document, "NodePool" if is_node_pool else "CustomObject")
 
 
 def rewrite_last_applied(annotation: str, rewrite: Callable[[Json], Json]) -> str | None:
@@ -73,8 +77,9 @@ class _Redactor:
     admission to see. A custom kind may hold anything anywhere, so nothing of it is left for that reason.
     """
 
-    def __init__(self, key: bytes, *, built_in: bool) -> None:
+    def __init__(self, key: bytes, stored: Set[str], *, built_in: bool) -> None:
         self._key = key
+        self._stored = stored
         self._built_in = built_in
 
     def object(self, document: Json, type_name: str) -> Json:
@@ -87,7 +92,7 @@ class _Redactor:
             redacted |= self._struct(without(document, "data"), type_name)
             # Other controllers keep their own kinds of data in revisions.
             if _has_pod_template(document.get("data")):
-                of_data = _Redactor(self._key, built_in=not _has_custom_owner(document))
+                of_data = _Redactor(self._key, self._stored, built_in=not _has_custom_owner(document))
                 redacted["data"] = of_data._struct(document["data"], "RevisionData")
         else:
             redacted |= self._struct(without(document, "status"), type_name)
@@ -167,7 +172,9 @@ class _Redactor:
         """Redact the annotations of a pod or a template, where any change makes a new revision."""
         redacted: Json = {}
         for key, value in annotations.items():
-            redacted |= {key: value} if self._is_kept(key, value) else self._hidden({key: value}, "annotations")
+            hidden = self._hidden({key: value}, "annotations")
+            was_hidden = all(isinstance(text, str) and text in self._stored for text in (*hidden, *hidden.values()))
+            redacted |= {key: value} if self._is_kept(key, value) and not was_hidden else hidden
         return redacted
 
     def _own_annotations(self, annotations: Json, type_name: str) -> Json:

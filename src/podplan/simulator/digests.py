@@ -31,14 +31,13 @@ class _Redaction(NamedTuple):
     has_key: bool = True
 
 
-def _redaction_of(inventory: Inventory) -> _Redaction:
+def _redaction_of(inventory: Inventory, key: bytes | None, stored: set[str]) -> _Redaction:
     if inventory.salt:
         return _Redaction(partial(redaction_v1.redact, salt=inventory.salt))
-    key = snapshot_key.find(inventory.key_id)
     if key and inventory.encrypted_salt:
         return _Redaction(partial(redaction_v1.redact, salt=snapshot_key.decrypt(inventory.encrypted_salt, key)))
     if key:
-        return _Redaction(partial(redaction.redact, key=key))
+        return _Redaction(partial(redaction.redact, key=key, stored=stored))
     # Under any other key no digest matches, whatever the value.
     if inventory.encrypted_salt:
         return _Redaction(partial(redaction_v1.redact, salt=inventory.key_id), has_key=False)
@@ -60,8 +59,10 @@ def comparable(plane: ControlPlane, manifest: Json, stored: Object) -> Json:
     """Return the manifest, redacted if the stored object that it updates is."""
     if not _may_be_redacted(plane, stored):
         return manifest
-    redact, has_key = plane.cached("redaction", lambda: _redaction_of(plane.dump_info.inventory))
+    inventory = plane.dump_info.inventory
+    key = None if inventory.salt else plane.cached("snapshot key", lambda: snapshot_key.find(inventory.key_id))
     live = without(render(plane, stored), "status")
+    redact, has_key = _redaction_of(inventory, key, _digests_in(live))
     if not _digests_in(live) and redact(live) != live:
         return manifest  # the object is in clear: it was written in a sandbox, or came from another file
     redacted = redact(manifest)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from typing import NamedTuple
 
 from podplan.admission.write import admit
-from podplan.cluster.owners import inferred, pods_by_workload, pods_under, workload_of
+from podplan.cluster.observed import proxies, samples
+from podplan.cluster.observed.meshes import MESH_CONTAINERS
+from podplan.cluster.observed.samples import Containers, Sample, as_sidecar, containers_of
+from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.rendering import render
-from podplan.cluster.store import Ref
 from podplan.model.base import Object
 from podplan.model.documents import Json, without, without_nulls
 from podplan.model.pods import Pod
@@ -16,55 +16,9 @@ from podplan.model.podspec import DEFAULT_SCHEDULER
 from podplan.model.policies import LimitRange, Namespace
 from podplan.model.quantities import Quantity, nanos
 from podplan.model.view import AssumptionName
-from podplan.model.workloads import REVISION_HASH, ControllerRevision, DaemonSet, StatefulSet, Workload
+from podplan.model.workloads import DaemonSet
 
-_CONTAINER_FIELDS = ("initContainers", "containers")
-_SIDECAR_FIELDS = ("name", "image", "resources", "restartPolicy", "securityContext")
 _OPT_OUTS = {"sidecar.istio.io/inject": "false", "linkerd.io/inject": "disabled"}
-
-_Sidecars = dict[tuple[str, str], Json]
-"""Containers, by the list that they are in and their name."""
-
-
-class _Sample(NamedTuple):
-    """The spec of a running pod, and that of its template if the dump has it."""
-
-    pod: Json
-    template: Json | None
-
-
-def _containers(spec: Json) -> _Sidecars:
-    return {
-        (field, container.get("name", "")): container
-        for field in _CONTAINER_FIELDS
-        for container in spec.get(field) or ()
-    }
-
-
-def _template_of(plane: ControlPlane, pod: Pod) -> Json | None:
-    """Return the spec of the template that a pod of the dump was made from, if the dump has it."""
-    owner = plane.loaded.owner(pod)
-    if not isinstance(owner, Workload) or inferred(owner):
-        return None
-    template = owner.spec.template
-    if isinstance(owner, StatefulSet | DaemonSet):
-        revision_hash = pod.labels.get(REVISION_HASH, "")
-        history = plane.loaded.owned(ControllerRevision, owner)
-        revisions = [each for each in history if revision_hash in (each.name, each.labels.get(REVISION_HASH))]
-        if not revisions:
-            return None
-        template = revisions[0].data.spec.template
-    spec: Json = template.document()["spec"]
-    return spec
-
-
-def _sample(plane: ControlPlane, pods: list[Pod]) -> _Sample | None:
-    """Return a sample of the newest active pod, if there is one."""
-    admitted = [pod for pod in pods if pod.active]
-    if not admitted:
-        return None
-    newest = max(admitted, key=lambda pod: pod.metadata.creation_timestamp or plane.began)
-    return _Sample(without_nulls(render(plane, newest)["spec"]), _template_of(plane, newest))
 
 
 def _opted_out(metadata: Json) -> bool:
@@ -73,22 +27,21 @@ def _opted_out(metadata: Json) -> bool:
     return any(labels_and_annotations.get(key) == value for key, value in _OPT_OUTS.items())
 
 
-def _injectable_samples(plane: ControlPlane, namespace: str) -> Iterator[_Sample]:
+def _injectable_samples(plane: ControlPlane, namespace: str) -> Iterator[Sample]:
     """Yield a sample of each workload in a namespace that a sidecar injector would have changed."""
-    groups = plane.cached("pods by workload", lambda: pods_by_workload(plane.loaded))
-    for workload, pods in groups.items():
+    for workload, pods in samples.workloads(plane).items():
         if workload.namespace == namespace and workload.kind not in (DaemonSet.KIND, Pod.KIND):
             metadata = {"labels": pods[0].labels, "annotations": pods[0].metadata.annotations}
-            if not pods[0].spec.host_network and not _opted_out(metadata) and (sample := _sample(plane, pods)):
+            if not pods[0].spec.host_network and not _opted_out(metadata) and (sample := samples.newest(plane, pods)):
                 yield sample
 
 
-def _common_sidecars(plane: ControlPlane, namespace: str) -> _Sidecars:
+def _common_sidecars(plane: ControlPlane, namespace: str) -> Containers:
     """Return the containers that every workload of a namespace has, and that none is known to ask for."""
-    common: _Sidecars | None = None
+    common: Containers | None = None
     evidence = 0
     for sample in _injectable_samples(plane, namespace):
-        found = _containers(sample.pod)
+        found = containers_of(sample.pod["spec"])
         common = {key: c for key, c in (found if common is None else common).items() if key in found}
         if sample.template is None:
             # With no template to go by, a container that differs, or the first if none does, is the workload's own.
@@ -97,7 +50,7 @@ def _common_sidecars(plane: ControlPlane, namespace: str) -> _Sidecars:
             if evidence and mains and set(mains) <= common.keys():
                 del common[mains[0]]
         else:
-            common = {key: c for key, c in common.items() if key not in _containers(sample.template)}
+            common = {key: c for key, c in common.items() if key not in containers_of(sample.template["spec"])}
         # It takes one workload with a template, or two without, to tell a sidecar from a main container.
         evidence += 1 if sample.template is None else 2
         if not common:
@@ -114,8 +67,8 @@ def _same_quantity(one: Quantity | None, other: Quantity | None) -> bool:
 
 def _add_resources(spec: Json, seen: Json, template: Json, *, limit_range: bool) -> None:
     """Copy into `spec` the requests and limits that admission changed, unless the template has since set others."""
-    running, written = _containers(seen), _containers(template)
-    for key, container in _containers(spec).items():
+    running, written = containers_of(seen), containers_of(template)
+    for key, container in containers_of(spec).items():
         if key not in running or key not in written:
             continue
         given, before, now = (c.get("resources") or {} for c in (running[key], written[key], container))
@@ -128,10 +81,10 @@ def _add_resources(spec: Json, seen: Json, template: Json, *, limit_range: bool)
 
 def _add_security_contexts(spec: Json, seen: Json, template: Json) -> None:
     """A security context that admission changed is changed again, unless the template has since set another."""
-    running, written = _containers(seen), _containers(template)
+    running, written = containers_of(seen), containers_of(template)
     holders = [(spec, seen, template)]
     holders += [
-        (c, running[key], written[key]) for key, c in _containers(spec).items() if key in running and key in written
+        (c, running[key], written[key]) for key, c in containers_of(spec).items() if key in running and key in written
     ]
     for new, given, before in holders:
         now, was = (holder.get("securityContext") or {} for holder in (new, before))
@@ -151,9 +104,8 @@ def _add_placement(spec: Json, seen: Json, template: Json) -> None:
     known = [*template.get("tolerations", ()), *spec.get("tolerations", ())]
     for toleration in seen.get("tolerations", ()):
         # Kubernetes' own plugins and controllers add these again, as far as they still apply.
-        built_in = toleration.get("key", "").startswith("node.kubernetes.io/") or toleration.get(
-            "key"
-        ) in _requested_resources(seen)
+        key = toleration.get("key", "")
+        built_in = key.startswith("node.kubernetes.io/") or key in _requested_resources(seen)
         if not built_in and not any(same_taint(toleration, other) for other in known):
             spec["tolerations"] = [*spec.get("tolerations", ()), toleration]
     if selector := {k: v for k, v in seen.get("nodeSelector", {}).items() if k not in template.get("nodeSelector", {})}:
@@ -164,33 +116,24 @@ def _add_placement(spec: Json, seen: Json, template: Json) -> None:
 
 
 def _requested_resources(spec: Json) -> set[str]:
-    return {name for c in _containers(spec).values() for name in (c.get("resources") or {}).get("requests", ())}
+    return {name for c in containers_of(spec).values() for name in (c.get("resources") or {}).get("requests", ())}
 
 
-def _own_sample(plane: ControlPlane, workload: Ref) -> _Sample | None:
-    """Return a sample of the workload's pods in the dump. Only the dump's workloads are cached."""
-    owner = plane.loaded.find(*workload)
-    if owner is None:
-        return None
-    return plane.cached(("admitted pod", workload), lambda: _sample(plane, pods_under(plane.loaded, owner)))
-
-
-def _namespace_sidecars(plane: ControlPlane, namespace: str) -> _Sidecars:
+def _namespace_sidecars(plane: ControlPlane, namespace: str) -> Containers:
     if plane.loaded.get(Namespace, "", namespace) is None:
         return {}
     return plane.cached(("common sidecars", namespace), lambda: _common_sidecars(plane, namespace))
 
 
-def _inject(pod: Json, sidecars: _Sidecars) -> None:
-    """Add to a pod's document the sidecars whose names are not taken."""
+def _inject(pod: Json, sidecars: Containers) -> None:
+    """Add to a pod's document the sidecars whose names are not taken. A mesh's are left to its own rules."""
     if _opted_out(pod["metadata"]):
         return
     spec = pod["spec"]
-    taken = {name for _, name in _containers(spec)}
+    taken = {name for _, name in containers_of(spec)}
     for (field, name), container in sidecars.items():
-        if name not in taken:
-            sidecar = {key: container[key] for key in _SIDECAR_FIELDS if key in container}
-            spec[field] = [*spec.get(field, ()), sidecar]
+        if name not in taken and name not in MESH_CONTAINERS:
+            spec[field] = [*spec.get(field, ()), as_sidecar(container)]
 
 
 def _enabled(plane: ControlPlane) -> bool:
@@ -208,29 +151,38 @@ def add(plane: ControlPlane, owner: Object, pod: Json) -> None:
     if not _enabled(plane):
         return
     workload, spec = workload_of(plane.store, owner), pod["spec"]
-    sample = _own_sample(plane, workload)
+    sample = samples.sample_of(plane, workload)
+    running = containers_of(sample.pod["spec"]) if sample else {}
     before = deepcopy(spec)
     if sample and sample.template is not None:
-        limit_range = any(plane.loaded.all(LimitRange, owner.namespace))
-        _add_resources(spec, sample.pod, sample.template, limit_range=limit_range)
-        _add_security_contexts(spec, sample.pod, sample.template)
-        if "runtimeClassName" not in sample.template:
-            _add_placement(spec, sample.pod, sample.template)
-        _inject(pod, {key: c for key, c in _containers(sample.pod).items() if key not in _containers(sample.template)})
-    elif sample and _containers(spec).keys() <= _containers(sample.pod).keys():
-        _inject(pod, _containers(sample.pod))
+        seen, template = sample.pod["spec"], sample.template["spec"]
+        _add_resources(spec, seen, template, limit_range=any(plane.loaded.all(LimitRange, owner.namespace)))
+        _add_security_contexts(spec, seen, template)
+        if "runtimeClassName" not in template:
+            _add_placement(spec, seen, template)
+        _inject(pod, {key: c for key, c in running.items() if key not in containers_of(template)})
+    elif sample and containers_of(spec).keys() <= running.keys():
+        _inject(pod, running)
     elif workload.kind != DaemonSet.KIND and not spec.get("hostNetwork"):
         _inject(pod, _namespace_sidecars(plane, owner.namespace))
+    if namespace := plane.store.get(Namespace, "", owner.namespace):
+        proxies.inject(plane, namespace, pod, sample)
     _assume_if_changed(plane, before, spec)
 
 
 def with_sidecars(plane: ControlPlane, pod: Json) -> Json:
     """Return a new bare pod with the sidecars of its namespace. Raise ApiError if it is malformed."""
-    if not _enabled(plane) or not (sidecars := _namespace_sidecars(plane, str(pod["metadata"].get("namespace")))):
+    namespace = plane.store.get(Namespace, "", str(pod["metadata"].get("namespace")))
+    if not _enabled(plane) or namespace is None:
+        return pod
+    sidecars = _namespace_sidecars(plane, namespace.name)
+    if not sidecars and not proxies.may_inject(plane, namespace):
         return pod
     admit(pod | {"metadata": {"name": "unnamed"} | pod["metadata"]}, plane)
     injected: Json = without_nulls(pod)
     before = deepcopy(injected["spec"])
-    _inject(injected, {} if before.get("hostNetwork") else sidecars)
+    if not before.get("hostNetwork"):
+        _inject(injected, sidecars)
+    proxies.inject(plane, namespace, injected, None)
     _assume_if_changed(plane, before, injected["spec"])
     return pod | {"spec": injected["spec"]}

@@ -68,6 +68,7 @@ def inspect_dump(source: str, inventory: Inventory, pods: list[Pod], others: lis
         inventory,
         has_pods=True,
         unknown_kinds=frozenset(TYPES.keys() - listed),
+        namespaces=frozenset(obj.name for obj in others if obj.group_kind == "Namespace"),
         priorities={spec.priority_class_name: (spec.priority or 0, spec.preemption_policy) for spec in with_class},
         claim_zones=_claim_zones(pods, [obj for obj in others if isinstance(obj, Node)]),
     )
