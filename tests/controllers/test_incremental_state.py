@@ -10,6 +10,7 @@ from podplan.controllers.nodes import lifecycle
 from podplan.controllers.workloads import daemonset, daemonset_nodes, statefulset
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
+from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.model.workloads import DaemonSet
 from podplan.simulator import clock
 from tests import manifests as o
@@ -25,7 +26,14 @@ def random_story(rng):
         o.daemon_set("agent", minReadySeconds=rng.choice([0, 7]), updateStrategy=o.rolling(**limits)),
         o.daemon_set("picky", {"nodeSelector": {"role": "x"}}),
         o.deployment("web", 5, {"cpu": "1900m"}),
-        o.stateful_set("db", 4, podManagementPolicy=rng.choice(["Parallel", "OrderedReady"]), minReadySeconds=2),
+        o.storage_class("fast", "disks.example.com"),
+        o.stateful_set(
+            "db",
+            4,
+            storage_class="fast",
+            podManagementPolicy=rng.choice(["Parallel", "OrderedReady"]),
+            minReadySeconds=2,
+        ),
         o.budget("web", maxUnavailable=2),
         startup_seconds=rng.choice([0, 5]),
         use_grace_periods=rng.random() < 0.5,
@@ -48,6 +56,7 @@ def random_step(rng, story):
             f"scale deployment web --replicas {rng.randrange(8)}",
             f"scale statefulset db --replicas {rng.randrange(8)}",
             f"set image statefulset/db app=app:{rng.randrange(3)}",
+            "delete pvc --all --wait=false",
             f"wait {rng.choice([3, 20, 400])}s",
         ]
     )
@@ -67,6 +76,13 @@ def test_daemon_sets_and_the_store_agree_with_a_fresh_count(seed):
         story.attempt(random_step(rng, story))
         for plane in (abandoned, story.plane):
             assert plane.store.count(Pod) == len(list(plane.all(Pod)))
+            for claim in plane.all(PersistentVolumeClaim):
+                open_to = [
+                    v
+                    for v in plane.all(PersistentVolume)
+                    if not v.spec.claim_ref or v.spec.claim_ref.name == claim.name
+                ]
+                assert {v.name: v for v in plane.candidate_volumes(claim.key)} == {v.name: v for v in open_to}
             for owner in plane.all(DaemonSet):
                 fresh = plane.fork()
                 daemonset_nodes.forget(fresh, owner.uid)

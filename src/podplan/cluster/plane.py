@@ -19,6 +19,7 @@ from podplan.model.base import Object
 from podplan.model.decoding import Decoder
 from podplan.model.index import Index
 from podplan.model.policies import Namespace
+from podplan.model.storage import PersistentVolume
 from podplan.model.versions import Behaviours
 from podplan.model.view import AssumptionName, Assumptions, Kind
 from podplan.model.warnings import Warnings
@@ -201,6 +202,9 @@ class ControlPlane:
 
     def all(self, kind: type[Kind], namespace: str | None = None) -> Iterable[Kind]:
         return self.store.all(kind, namespace)
+
+    def candidate_volumes(self, claim_key: str) -> Iterable[PersistentVolume]:
+        return [*self.store.volumes_by_claim[claim_key].values(), *self.store.volumes_by_claim[""].values()]
 
     def unknown(self, kind: type[Object]) -> bool:
         return kind.KIND in self.dump_info.unknown_kinds

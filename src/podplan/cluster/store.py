@@ -6,10 +6,11 @@ from itertools import chain
 from typing import NamedTuple, cast
 
 from podplan.cluster.fields import Fields, ObjectField, changed_fields
-from podplan.model.base import Object, OwnerReference
+from podplan.model.base import Object, OwnerReference, key_of
 from podplan.model.index import Index
 from podplan.model.pods import Pod
 from podplan.model.selectors import Selector, selects
+from podplan.model.storage import PersistentVolume
 from podplan.model.view import Kind
 
 _ByNamespace = Index[str, str, Object]
@@ -32,6 +33,11 @@ def ref_of(obj: Object) -> Ref:
     return Ref(obj.group_kind, obj.metadata.namespace, obj.metadata.name)
 
 
+def _claim_key(volume: PersistentVolume) -> str:
+    reference = volume.spec.claim_ref
+    return key_of(reference.namespace, reference.name) if reference else ""
+
+
 class Store:
     """All objects of a cluster, as etcd and the informers' indexers hold them. Write through ControlPlane."""
 
@@ -43,6 +49,8 @@ class Store:
         """Pods by their controller's UID. Bare pods are under a slash and their namespace."""
         self._pod_counts: dict[str, tuple[int, int]] = {}
         self._dependents: Index[str, Ref, None] = Index()
+        self.volumes_by_claim: Index[str, str, PersistentVolume] = Index()
+        """Volumes by the key of the claim in their claimRef, which is empty if they have none."""
         self._by_labels: _LabelIndex | None = None
         for obj in objects:
             self.put(obj)
@@ -53,7 +61,7 @@ class Store:
         fork._by_kind = {kind: objects.fork() for kind, objects in self._by_kind.items()}
         fork._on_node, fork._by_controller = self._on_node.fork(), self._by_controller.fork()
         fork._pod_counts, fork._dependents = self._pod_counts.copy(), self._dependents.fork()
-        fork._counts = self._counts.copy()
+        fork._counts, fork.volumes_by_claim = self._counts.copy(), self.volumes_by_claim.fork()
         fork._by_labels = self._by_labels.fork() if self._by_labels else None
         return fork
 
@@ -81,8 +89,8 @@ class Store:
         return cast("Iterable[Kind]", self.list_kind(kind.KIND, namespace))
 
     def has_any(self, kinds: Iterable[str]) -> bool:
-        """Return True if an object of any of these kinds has ever been stored."""
-        return not self._by_kind.keys().isdisjoint(kinds)
+        """Return True if there is an object of any of these kinds."""
+        return any(map(self._counts.get, kinds))
 
     def count(self, kind: type[Object]) -> int:
         return self._counts.get(kind.KIND, 0)
@@ -165,6 +173,10 @@ class Store:
             self._index_pod(old, obj, changed)  # type: ignore[arg-type]
         elif old is None or old.metadata.owner_references != metadata.owner_references:
             self._index_owners(old, obj)
+        if type(obj) is PersistentVolume:
+            if type(old) is PersistentVolume and _claim_key(old) != _claim_key(obj):
+                self.volumes_by_claim.discard(_claim_key(old), old.name)
+            self.volumes_by_claim.writable(_claim_key(obj))[obj.name] = obj
         return old, changed
 
     def drop(self, obj: Object) -> None:
@@ -175,15 +187,18 @@ class Store:
             self._unindex_pod(obj)
         else:
             self._index_owners(obj, None)
+        if isinstance(obj, PersistentVolume):
+            self.volumes_by_claim.discard(_claim_key(obj), obj.name)
 
     def _index_owners(self, old: Object | None, new: Object | None) -> None:
         """Move an object in the index of dependents. A pod's controller has an index of its own."""
-        for obj in filter(None, (old, new)):
-            for owner in obj.metadata.owner_references:
-                if obj is old:
-                    self._dependents.discard(owner.uid, ref_of(obj))
-                elif not (owner.controller and type(obj) is Pod):
-                    self._dependents.writable(owner.uid)[ref_of(obj)] = None
+        if old:
+            for owner in old.metadata.owner_references:
+                self._dependents.discard(owner.uid, ref_of(old))
+        if new:
+            for owner in new.metadata.owner_references:
+                if not (owner.controller and type(new) is Pod):
+                    self._dependents.writable(owner.uid)[ref_of(new)] = None
 
     def _index_pod(self, old: Pod | None, new: Pod, changed: Fields) -> None:
         metadata = new.metadata

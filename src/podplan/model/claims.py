@@ -26,7 +26,7 @@ def volumes_for(view: ClusterView, claim: PersistentVolumeClaim, *, any_class: b
 
     The volume controller honours a reservation in any class. kube-scheduler looks only in the claim's own.
     """
-    volumes = [volume for volume in view.all(PersistentVolume) if can_bind(volume, claim)]
+    volumes = [volume for volume in view.candidate_volumes(claim.key) if can_bind(volume, claim)]
     if not any_class:
         volumes = [volume for volume in volumes if volume.class_name == claim.class_name]
     reserved = [volume for volume in volumes if volume.spec.claim_ref]

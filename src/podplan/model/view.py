@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 from msgspec import Struct
 
 from podplan.model.base import Object
+from podplan.model.storage import PersistentVolume
 from podplan.model.versions import Behaviours
 from podplan.model.warnings import Warnings
 
@@ -60,6 +61,9 @@ class ClusterView(Protocol):
         """Return an object, or None. `namespace` is empty for a cluster-scoped kind."""
 
     def all(self, kind: type[Kind], namespace: str | None = None) -> Iterable[Kind]: ...
+
+    def candidate_volumes(self, claim_key: str) -> Iterable[PersistentVolume]:
+        """Return at least the volumes whose claimRef names this claim, and those that have no claimRef."""
 
     def unknown(self, kind: type[Object]) -> bool:
         """Return True if the dump left this kind out, so that an absent object may still exist."""

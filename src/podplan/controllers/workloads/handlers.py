@@ -65,9 +65,7 @@ def adopt_histories(plane: ControlPlane, namespace: str) -> None:
     A workload that is created again after `--cascade=orphan` therefore rolls nothing out.
     """
     for history_kind, kinds in ((ReplicaSet, (Deployment,)), (ControllerRevision, (StatefulSet, DaemonSet))):
-        orphans = [
-            obj for obj in plane.store.list_kind(history_kind.KIND, namespace) if obj.metadata.controller is None
-        ]
+        orphans = [obj for obj in plane.store.list_kind(history_kind.KIND, namespace) if not obj.metadata.controller]
         if not orphans:
             continue
         for kind in kinds:
@@ -84,6 +82,7 @@ def _enqueue_deployment(plane: ControlPlane, replica_set: Object | None) -> None
 
 
 def on_workload(plane: ControlPlane, old: Workload | None, new: Workload | None) -> None:
+    """Queue a new or edited workload, and the adoptions by a new one. Forget what was kept for a deleted one."""
     if new and new.KIND in SYNCS:
         if old is None and isinstance(new, Deployment | StatefulSet | DaemonSet):
             plane.workqueue.add(adopt_histories, new.namespace)
@@ -126,6 +125,7 @@ def on_pod_readiness(plane: ControlPlane, old: Pod | None, new: Pod | None) -> N
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    """Queue the controller of a pod that was created, deleted or relabelled, and any adoption or release."""
     if old:
         _enqueue_owner(plane, old)
     if new is None:
@@ -165,11 +165,7 @@ def _enqueue_owner(plane: ControlPlane, pod: Pod, *, only_readiness: bool = Fals
             plane.workqueue.add(replicaset.sync, key)
         replica_set = plane.store.get(ReplicaSet, namespace, reference.name)
         # Under minReadySeconds a ready pod is not yet available, and the set's status will change when it is.
-        if (
-            replica_set
-            and replica_set.metadata.owner_references
-            and not (only_readiness and replica_set.spec.min_ready_seconds)
-        ):
+        if replica_set and not (only_readiness and replica_set.spec.min_ready_seconds):
             _enqueue_deployment(plane, replica_set)
     elif kind == "DaemonSet" and only_readiness:
         # The rollout takes its next step once all the pods that can start at this instant have.
@@ -180,6 +176,7 @@ def _enqueue_owner(plane: ControlPlane, pod: Pod, *, only_readiness: bool = Fals
 
 
 def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
+    """Queue the DaemonSets and the paused hot loops, if a node came, went, or changed its labels or taints."""
     node = new or old
     if node is None or (old and new and old.labels == new.labels and old.spec.taints == new.spec.taints):
         return

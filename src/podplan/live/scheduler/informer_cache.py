@@ -1,7 +1,10 @@
 """The scheduler's copy of the watched objects."""
 
+from collections.abc import Iterable
+
 from podplan.cluster.store import Store
 from podplan.model.base import Object
+from podplan.model.storage import PersistentVolume
 from podplan.model.versions import Behaviours
 from podplan.model.view import Assumptions
 from podplan.model.warnings import Warnings
@@ -13,6 +16,9 @@ class InformerCache(Store):
     def __init__(self, behaviours: Behaviours) -> None:
         super().__init__()
         self.behaviours, self.assumptions, self.warnings = behaviours, Assumptions(), Warnings()
+
+    def candidate_volumes(self, claim_key: str) -> Iterable[PersistentVolume]:
+        return self.all(PersistentVolume)
 
     def unknown(self, kind: type[Object]) -> bool:
         return False
