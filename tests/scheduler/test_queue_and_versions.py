@@ -136,6 +136,7 @@ def test_the_queue_gives_the_best_first_pod_of_the_groups_that_are_not_unschedul
                 left = groups.pop(name, None)
                 unschedulable -= {left} - set(groups.values())
                 groups[name] = group
+                unschedulable.discard(group)  # a new pod gets an attempt
         elif move == "remove" and name in groups:
             queue.remove(name)
             del ranks[name], groups[name]

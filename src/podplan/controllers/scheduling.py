@@ -1,7 +1,5 @@
 """Carries out the scheduler's verdicts: binds pods, preempts for them, or says why they wait."""
 
-import re
-
 from msgspec.structs import replace
 
 from podplan.apiserver import deletion
@@ -13,6 +11,7 @@ from podplan.controllers.base import Controller, Watch
 from podplan.model.claims import binding_is_unknown
 from podplan.model.nodes import REGION, ZONE, Node
 from podplan.model.pods import Pod
+from podplan.model.scheduler_messages import blames_a_volume, plain_message
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.scheduler.arrays import Ints
 from podplan.scheduler.preemption import Candidate
@@ -35,9 +34,7 @@ def schedule_one(plane: ControlPlane) -> bool:
         _set_status(plane, pod, UNSCHEDULABLE, plain_message(recorded), "")
         scheduler.queue.remove(pod.key)
     elif len(rows):
-        place(plane, pod, _select_host(plane, pod, rows).key)
-    elif queued.retry:
-        scheduler.queue.mark_unschedulable(pod.key, None)
+        place(plane, pod, select_host(plane, pod, rows).key)
     else:
         _handle_no_fit(plane, pod)
     return True
@@ -46,7 +43,7 @@ def schedule_one(plane: ControlPlane) -> bool:
 def unseen_obstacle(plane: ControlPlane, pod: Pod) -> str:
     """Return the dump's message if it blames a volume whose place the dump does not show, and otherwise ""."""
     was = plane.loaded.get_by_key(Pod, pod.key)
-    if was is None or was.node or "volume" not in was.status.waiting_message.lower():
+    if was is None or was.node or not blames_a_volume(was.status.waiting_message):
         return ""
     for name in pod.claim_names():
         claim = plane.store.get(PersistentVolumeClaim, pod.namespace, name)
@@ -61,7 +58,7 @@ def unseen_obstacle(plane: ControlPlane, pod: Pod) -> str:
     return ""
 
 
-def _select_host(plane: ControlPlane, pod: Pod, rows: Ints) -> Node:
+def select_host(plane: ControlPlane, pod: Pod, rows: Ints) -> Node:
     """Break the tie between the nodes with the highest score."""
     nodes = plane.scheduler.nodes
     chosen = plane.chooser.choose("node", pod.key, len(rows), lambda number: nodes[rows.item(number)].key)
@@ -81,16 +78,16 @@ def place(plane: ControlPlane, pod: Pod, node: str) -> None:
 
 def bind(plane: ControlPlane, pod: Pod, node: str) -> Pod:
     """Assign a pod to a node, as the binding subresource does."""
+    return plane.write(as_bound(plane, pod, node))
+
+
+def as_bound(plane: ControlPlane, pod: Pod, node: str) -> Pod:
+    """Return the pod with the labels and status that binding gives it. Nothing is written."""
     if plane.behaviours.topology_labels_copied_to_pods and (found := plane.store.get(Node, "", node)):
         copied = {key: found.labels[key] for key in (ZONE, REGION) if key in found.labels}
         pod = replace(pod, metadata=replace(pod.metadata, labels=plane.decoder.shared_labels(pod.labels | copied)))
     status = replace(pod.status, scheduled_at=plane.now, waiting_reason="", waiting_message="", nominated_node="")
-    return plane.write(replace(pod, node=node, status=status))
-
-
-def plain_message(text: str) -> str:
-    """Return kube-scheduler's message, less two phrases that 1.34 adds about devices, which say nothing."""
-    return re.sub(" no new claims to deallocate,?", "", text).replace(". not found", ".")
+    return replace(pod, node=node, status=status)
 
 
 def _set_status(plane: ControlPlane, pod: Pod, reason: str, message: str, nominated: str) -> None:
@@ -105,6 +102,10 @@ def _set_status(plane: ControlPlane, pod: Pod, reason: str, message: str, nomina
         plane.write(replace(pod, status=status))
     if reason == UNSCHEDULABLE and message != pod.status.waiting_message:
         plane.record(pod, pod.spec.scheduler_name, "FailedScheduling", message, warning=True)
+
+
+def _was_diagnosed(pod: Pod) -> bool:
+    return pod.status.waiting_reason == UNSCHEDULABLE and bool(pod.status.waiting_message)
 
 
 def _handle_no_fit(plane: ControlPlane, pod: Pod) -> None:
@@ -122,9 +123,10 @@ def _handle_no_fit(plane: ControlPlane, pod: Pod) -> None:
     if nominated != pod.status.nominated_node:
         _set_status(plane, pod, UNSCHEDULABLE, failure.message, nominated)
         return
-    for key in list(scheduler.queue.mark_unschedulable(pod.key, scheduler.generation)):
-        if alike := plane.store.get_by_key(Pod, key):
-            _set_status(plane, alike, UNSCHEDULABLE, failure.message, nominated)
+    for key in list(scheduler.mark_unschedulable(pod, failure)):
+        replica = plane.store.get_by_key(Pod, key)
+        if replica and (scheduler.updates_messages or not _was_diagnosed(replica)):
+            _set_status(plane, replica, UNSCHEDULABLE, failure.message, nominated)
 
 
 def _preempt(plane: ControlPlane, pod: Pod, candidate: Candidate) -> None:

@@ -20,7 +20,7 @@ from podplan.scheduler.cache.shapes import NON_ZERO, PodShape, ShapeCache
 from podplan.scheduler.cache.table import NodeTable
 from podplan.scheduler.diagnosis import diagnose, fit_error_message
 from podplan.scheduler.framework import ClaimBinding, PluginContext, PodField, SchedulerPlugin
-from podplan.scheduler.hints import QueueingHints
+from podplan.scheduler.hints import Change, ClusterEvent, queueing_hint
 from podplan.scheduler.preemption import Candidate, preempt
 from podplan.scheduler.prepared import Generations, NominatedPods, PreparedPod, PreparedPodCache
 from podplan.scheduler.profile import Profile
@@ -36,6 +36,7 @@ class FitFailure(NamedTuple):
     message: str
     candidates: list[Candidate]
     keeps_nomination: bool = False
+    """True if the pod was not eligible to preempt, so that it keeps any nominated node."""
 
 
 class Nomination(NamedTuple):
@@ -50,10 +51,6 @@ def _holds_resources(pod: Pod) -> bool:
 def _creation_time(pod: Pod) -> float:
     created = pod.metadata.creation_timestamp
     return created.timestamp() if created else 0
-
-
-def _only_began_terminating(before: PodShape, after: PodShape) -> bool:
-    return (before.spec, before.labels, before.usage) == (after.spec, after.labels, after.usage)
 
 
 def _feasible_nodes(mask: bytes) -> FeasibleNodes:
@@ -72,8 +69,8 @@ class Scheduler:
         """By pod key."""
         self.generation = 0
         """Counts the writes that could change a verdict."""
-        self.uses_queueing_hints = False
-        """If True, a waiting pod that no write could have helped is not tried again, so its message may be stale."""
+        self.updates_messages = True
+        """If False, an unschedulable pod keeps its first message, and is tried again only if it may succeed."""
         self.may_preempt = True
 
         plugins = [plugin for profile in profiles.values() for plugin in profile.plugins]
@@ -86,8 +83,8 @@ class Scheduler:
         self._generations: Generations = {plugin: object() for plugin in plugins}
         self._prepared = PreparedPodCache()
         self._feasible_nodes = lru_cache(_MAX_CACHED_FEASIBLE_SETS)(_feasible_nodes)
-        self._hints = QueueingHints(requeue_all=True)
-        self._retry_is_due = False
+        self._vacated: set[str] = set()
+        """The nodes that a pod or a nomination has left since the last scheduling cycle."""
         for pod in sorted((pod for pod in view.all(Pod) if not pod.node), key=_creation_time):
             self._observe_waiting_pod(pod)
 
@@ -97,10 +94,10 @@ class Scheduler:
         fork.view = view
         fork.queue = self.queue.fork()
         fork.nominations = self.nominations.copy()
-        fork.uses_queueing_hints = False
+        fork.updates_messages = True
         fork._table = self._table.fork()
         fork.scope = NodeScope(fork._table, view)
-        fork._hints = QueueingHints(requeue_all=True)
+        fork._vacated = self._vacated.copy()
         return fork
 
     # What the cache holds
@@ -128,16 +125,18 @@ class Scheduler:
 
     def next_pod(self) -> QueuedPod | None:
         """Return the pod to try now. It stays first until it is bound, nominated or marked unschedulable."""
-        if self._retry_is_due:
-            self._retry_is_due = False
-            self.queue.retry_unschedulable(self._should_requeue)
-        queued = self.queue.peek()
-        if queued is None:
-            self.queue.requeue_outdated(self.generation, self._should_requeue)
-            queued = self.queue.peek()
-        if queued is None:
-            self._hints = QueueingHints()
-        return queued
+        queue = self.queue
+        if self._vacated:
+            rows = [self.nodes.rows[node] for node in self._vacated if node in self.nodes.rows]
+            self._vacated.clear()
+            queue.mark_due(queue.hints.with_room_on(self.scope, rows, self._nominated_from))
+            queue.retry_due()
+        if queued := queue.peek():
+            return queued
+        queue.retry_due()
+        if self.updates_messages and queue.peek() is None:
+            queue.retry_outdated(self.generation)
+        return queue.peek()
 
     def prepare(self, pod: Pod) -> PreparedPod:
         """Return the pod's filters and scorers. A pod of an unknown scheduler gets those of the first profile."""
@@ -146,11 +145,7 @@ class Scheduler:
 
     def nominated_pods(self, pod: Pod) -> NominatedPods:
         """Return the other pods that are nominated for a node and have no lower a priority."""
-        nominated: dict[int, Counter[PodShape]] = {}
-        for key, (node, shape) in self.nominations.items():
-            if key != pod.key and shape.priority >= pod.priority and node in self.nodes.rows:
-                nominated.setdefault(self.nodes.rows[node], Counter())[shape] += 1
-        return nominated
+        return self._nominated_from(pod.priority, except_for=pod.key)
 
     def best_nodes(self, pod: Pod) -> Ints:
         """Return the rows of the nodes that tie for the highest score. There are none if the pod fits nowhere."""
@@ -180,6 +175,11 @@ class Scheduler:
             message += f" preemption: {result.message}"
         return FitFailure(message, result.candidates, result.keeps_nomination)
 
+    def mark_unschedulable(self, pod: Pod, failure: FitFailure) -> Iterable[str]:
+        """Set a pod and its replicas aside until a change may help them, and return their keys."""
+        hint = queueing_hint(self.prepare(pod), pod.status.nominated_node, preempts=not failure.keeps_nomination)
+        return self.queue.mark_unschedulable(pod.key, self.generation if self.updates_messages else None, hint)
+
     def reserve(self, pod: Pod, node: str) -> list[ClaimBinding]:
         """Return what must be bound together with the pod on a node that passed the filters."""
         context = PluginContext(self.shape(pod), self.nodes, self.view)
@@ -189,12 +189,12 @@ class Scheduler:
     def _profile(self, shape: PodShape) -> Profile:
         return self.profiles.get(shape.spec.scheduler_name) or next(iter(self.profiles.values()))
 
-    def _should_requeue(self, group: Hashable) -> bool:
-        if not self.uses_queueing_hints or self._hints.requeue_all:
-            return True
-        if not isinstance(group, PodShape):  # a nominated pod, which has a group of its own
-            return True
-        return any(plugin.should_requeue(group, self._hints) for plugin in self._profile(group).filter_plugins)
+    def _nominated_from(self, priority: int, except_for: str = "") -> NominatedPods:
+        nominated: dict[int, Counter[PodShape]] = {}
+        for key, (node, shape) in self.nominations.items():
+            if key != except_for and shape.priority >= priority and node in self.nodes.rows:
+                nominated.setdefault(self.nodes.rows[node], Counter())[shape] += 1
+        return nominated
 
     # Following the cluster's writes
 
@@ -206,57 +206,67 @@ class Scheduler:
         elif isinstance(obj, Node):
             self._observe_node(obj, deleted=new is None)
         else:
-            readers = (plugin for plugin in self._generations if isinstance(obj, plugin.reads.kinds))
-            self._invalidate([plugin for plugin in readers if plugin.is_affected_by(old, new)])
+            readers = [plugin for plugin in self._generations if isinstance(obj, plugin.reads.kinds)]
+            affected = [plugin for plugin in readers if plugin.is_affected_by(old, new)]
+            self._invalidate(affected, affected)
 
     def _observe_node(self, node: Node, *, deleted: bool) -> None:
+        if not deleted and node.key in self.nodes.rows:
+            self._update_node(node)
+            return
         if deleted:
             self._table.remove_node(node.key)
-            self._invalidate(self._generations)
-        elif node.key not in self.nodes.rows:
-            self._table.add_node(node)
-            self._invalidate(self._generations)
         else:
-            old_taints = self.nodes[self.nodes.rows[node.key]].spec.taints
-            changed = self._table.update_node(node)
-            readers = [plugin for plugin in self._generations if changed & plugin.reads.node_fields]
-            only_tainted = changed == NodeField.TAINTS | NodeField.OTHER and set(old_taints) <= set(node.spec.taints)
-            if only_tainted:
-                self._hints.earlier_taints.add(old_taints)
-            self._invalidate(readers, hinted=only_tainted)
+            self._table.add_node(node)
+        self._invalidate(self._generations, ())
+        self.queue.retry_unschedulable()
 
-    def _invalidate(self, plugins: Iterable[SchedulerPlugin], *, hinted: bool = False) -> None:
+    def _update_node(self, node: Node) -> None:
+        old_taints = self.nodes[self.nodes.rows[node.key]].spec.taints
+        changed = self._table.update_node(node)
+        readers = [plugin for plugin in self._generations if changed & plugin.reads.node_fields]
+        events: list[ClusterEvent] = [node.key]
+        if NodeField.TAINTS in changed and set(old_taints) <= set(node.spec.taints):
+            events.append(Change.TAINT_ADDED)
+            changed &= ~NodeField.TAINTS
+        events += [plugin for plugin in readers if changed & plugin.reads.node_fields]
+        self._invalidate(readers, events)
+
+    def _invalidate(self, plugins: Iterable[SchedulerPlugin], events: Iterable[ClusterEvent]) -> None:
         """Have these plugins prepare again, because something that they read has changed."""
         if tokens := {plugin: object() for plugin in plugins}:
             self._generations = {**self._generations, **tokens}
-            self._on_cluster_event(hinted=hinted)
+            self._requeue(self.queue.hints.concerned_by(events))
 
-    def _on_cluster_event(self, *, hinted: bool = False) -> None:
-        """Retry the waiting pods. `hinted` is True if the queueing hints describe the change."""
-        if not hinted:
-            self._hints.requeue_all = True
+    def _requeue(self, groups: Iterable[Hashable]) -> None:
+        """Count a change to the cluster, and retry the groups that it concerns."""
         self.generation += 1
-        self._retry_is_due = True
+        self.queue.mark_due(groups)
+        self.queue.retry_due()
 
     def _observe_pod(self, old: Pod | None, new: Pod | None) -> None:
         before = self.pods_on(old.node).get(old.key) if old and old.node else None
         after = self.shape(new) if new and _holds_resources(new) else None
-        stays = bool(old and new and before and after and old.node == new.node)
-        if stays and before is after:
+        same_node = old is not None and new is not None and old.node == new.node
+        if same_node and before and before is after:
             return
-        if old and before:
-            self._table.remove_pod(old.key, old.node)
-            self._on_cluster_event(hinted=stays and after is not None and _only_began_terminating(before, after))
-        if new and after:
-            self._hints.add_pod(after)
-            self._table.add_pod(new.key, after, new.node)
-            self.generation += 1
+        rank = None
         if new and not new.node:
             self._observe_waiting_pod(new)
         elif old and not old.node:
-            self.queue.remove(old.key)
-            if self.nominations.pop(old.key, None):
-                self._on_cluster_event()
+            rank = self.queue.remove(old.key)
+            self._nominate(old.key, None)
+        if old and before:
+            self._table.remove_pod(old.key, old.node)
+            self._requeue(self.queue.hints.concerned_by_pod(before, old.node))
+            if not (same_node and after and after.usage == before.usage):
+                self._vacated.add(old.node)
+        if new and after:
+            self._table.add_pod(new.key, after, new.node)
+            self.generation += 1
+            self.queue.mark_due(self.queue.hints.concerned_by_pod(after, new.node))
+            # Pods that had their turn before this one wait for the rest of the queue, as in kube-scheduler's back-off.
+            self.queue.retry_due(after_rank=rank)
 
     def _observe_waiting_pod(self, pod: Pod) -> None:
         shape, nomination = self.shape(pod), None
@@ -267,9 +277,16 @@ class Scheduler:
             self.queue.add(pod.key, (pod.key, shape), shape.priority)
         else:
             self.queue.add(pod.key, shape, shape.priority)
-        if nomination != self.nominations.get(pod.key):
-            self.nominations.pop(pod.key, None)
-            if nomination:
-                self.nominations[pod.key] = nomination
-                self._table.add_topology_keys(shape)
-            self._on_cluster_event()
+        self._nominate(pod.key, nomination)
+
+    def _nominate(self, pod: str, nomination: Nomination | None) -> None:
+        """Set, change or clear a pod's nomination."""
+        if nomination == self.nominations.get(pod):
+            return
+        if old := self.nominations.pop(pod, None):
+            self._vacated.add(old.node)
+            self._requeue(self.queue.hints.concerned_by_pod(old.shape, old.node))
+        if nomination:
+            self.nominations[pod] = nomination
+            self._table.add_topology_keys(nomination.shape)
+            self._requeue(self.queue.hints.concerned_by_pod(nomination.shape, nomination.node))

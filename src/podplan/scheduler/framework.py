@@ -15,7 +15,6 @@ from podplan.model.view import ClusterView
 from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField
 from podplan.scheduler.cache.shapes import PodShape
 from podplan.scheduler.filters import Filter
-from podplan.scheduler.hints import QueueingHints
 from podplan.scheduler.scorers import Scorer
 
 NOT_SCHEDULED = "a pod was put on the node past the scheduler, or by a second one at the same moment"
@@ -42,7 +41,7 @@ class Reads(NamedTuple):
     pod_fields: PodField = PodField.ALL
     node_fields: NodeField = NodeField.ALL
     kinds: tuple[type[Object], ...] = (Object,)
-    """The kinds besides Pod and Node."""
+    """The kinds besides Pod and Node. Filters and scorers read the placed pods from their scope."""
     other_pods: bool = True
 
 
@@ -79,8 +78,6 @@ class SchedulerPlugin:
     default_weight = 1
     reports_every_reason = False
     """True if kube-scheduler reports all the filters of this plugin that reject a node, and not only the first."""
-    monotonic = False
-    """True if placing a pod or adding a taint can never make a rejected node pass."""
     cause_if_running = ""
     """What must have happened if a running pod fails its filters, for `audit`. Empty if that is normal."""
 
@@ -103,11 +100,6 @@ class SchedulerPlugin:
         """Return True if a write to an object of `reads.kinds` changes something that the plugin reads."""
         return True
 
-    def should_requeue(self, pod: PodShape, hints: QueueingHints) -> bool:
-        """Return True if the placed pods or added taints in the hints could make a node pass for a waiting pod.
-
-        Any other change to what a plugin reads requeues every waiting pod, so the plugin is not asked.
-        """
-        if self.monotonic:
-            return False
-        return self.reads.other_pods or NodeField.TAINTS in self.reads.node_fields
+    def is_helped_by_taints(self, pod: PodShape) -> bool:
+        """Return True if adding a taint to a node could make some node pass for a waiting pod."""
+        return NodeField.TAINTS in self.reads.node_fields

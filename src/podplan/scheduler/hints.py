@@ -1,29 +1,165 @@
-"""Queueing hints: what has changed since the scheduler was last idle, so that it retries only pods that it may help."""
+"""Queueing hints: which changes to the cluster could let an unschedulable pod fit, or preempt.
 
-from podplan.model.selectors import Selector
-from podplan.model.taints import Taint
+A hint only saves attempts that would fail. It is derived from the pod's filters, so a plugin need not write one.
+"""
+
+import copy
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
+
+from podplan.model.index import Index
+from podplan.scheduler.arrays import Mask
+from podplan.scheduler.cache.counters import PodQuery
+from podplan.scheduler.cache.node_arrays import allocatable
+from podplan.scheduler.cache.scopes import NodeOverlay, NodeScope, WithoutLowerPriority
 from podplan.scheduler.cache.shapes import PodShape
+from podplan.scheduler.filters import Filter, ResourceFilter
+from podplan.scheduler.framework import SchedulerPlugin
+from podplan.scheduler.inputs import PluginInputs
+from podplan.scheduler.prepared import NominatedPods, PreparedPod
+
+
+class Change(Enum):
+    ANY = auto()
+    TAINT_ADDED = auto()
+
+
+ClusterEvent = Change | SchedulerPlugin | str
+"""A plugin stands for a change to something that it reads, and a node's name for a change to the node or its pods."""
+
+
+class ResourceNeed(NamedTuple):
+    """The room that a pod needs, and the nodes on which that would not be enough."""
+
+    requests: Sequence[tuple[str, int]]
+    priority: int
+    preempts: bool
+    """True if the room that pods of a lower priority take counts as free."""
+    ruled_out: Mask
+
+
+class QueueingHint(NamedTuple):
+    """The changes after which an unschedulable pod is worth another attempt."""
+
+    events: Collection[ClusterEvent]
+    queries: Collection[PodQuery] = ()
+    """It is retried when a pod that one of these counts is placed, nominated or removed."""
+    index_keys: Collection[Hashable] = ()
+    """Those of the queries."""
+    need: ResourceNeed | None = None
+    """It is retried when a pod leaves a node, if that node then has this room."""
+
+
+RETRY_ON_ANY_CHANGE = QueueingHint([Change.ANY])
+
+
+def _rejected(filters: Iterable[Filter], scope: NodeScope) -> Mask:
+    rejected = scope.nodes.full(False)
+    for one in filters:
+        mask = one.evaluate(scope)
+        if mask is not None:
+            rejected |= mask
+    return rejected
+
+
+def queueing_hint(prepared: PreparedPod, nominated_node: str, *, preempts: bool) -> QueueingHint:
+    """Return the hint for a pod that has just found no node. `preempts` is False if it was not eligible to."""
+    scope, shape = prepared.scope, prepared.shape
+    plugins: set[SchedulerPlugin] = set()
+    requests, counting, inputs = [], [], PluginInputs()
+    for plugin, one in prepared.filters():
+        plugins.add(plugin)
+        if isinstance(one, ResourceFilter):
+            requests.append((one.resource, one.requested))
+        elif one.static_mask is None:
+            counting.append(one)
+            one.record_inputs(scope, inputs)
+    if not inputs.complete or inputs.resources:
+        return RETRY_ON_ANY_CHANGE
+
+    events: list[ClusterEvent] = [*plugins]
+    if any(plugin.is_helped_by_taints(shape) for plugin in plugins):
+        events.append(Change.TAINT_ADDED)
+    if nominated_node:  # any new reason to reject that node may end the wait for its victims
+        events += [nominated_node, *prepared.profile.filter_plugins]
+
+    # These verdicts stand until one of the events, or until a pod that a query counts comes or goes.
+    ruled_out = _rejected(counting, scope)
+    if preempts and ruled_out.any():
+        ruled_out &= _rejected(counting, WithoutLowerPriority(scope, shape.priority))
+    need = ResourceNeed(requests, shape.priority, preempts, ruled_out | prepared.statically_rejected())
+    index_keys = [key for query in inputs.queries for key in query.index_keys(scope.table)]
+    return QueueingHint(events, inputs.queries, index_keys, need)
 
 
 class QueueingHints:
-    """The pods that were placed and the taints that were added. Any other change sets `requeue_all`."""
+    """The hints of the queue's groups, indexed so that a change finds the groups that it concerns."""
 
-    def __init__(self, *, requeue_all: bool = False) -> None:
-        self.requeue_all = requeue_all
-        self.earlier_taints: set[tuple[Taint, ...]] = set()
-        """For each node that gained a taint, the taints that it had before."""
-        self._any_pod = False
-        self._pod_labels: set[tuple[str, str]] = set()
+    def __init__(self) -> None:
+        self._hints: dict[Hashable, QueueingHint] = {}
+        self._by_event: Index[ClusterEvent, Hashable, None] = Index()
+        self._by_index_key: Index[Hashable, Hashable, None] = Index()
 
-    def add_pod(self, shape: PodShape) -> None:
-        """Record a pod that was placed, or that began to terminate."""
-        self._any_pod = True
-        self._pod_labels.update(shape.labels.items())
+    def fork(self) -> "QueueingHints":
+        fork = copy.copy(self)
+        fork._hints = self._hints.copy()
+        fork._by_event = self._by_event.fork()
+        fork._by_index_key = self._by_index_key.fork()
+        return fork
 
-    def may_match_a_pod(self, selector: Selector | None) -> bool:
-        """Return False only if the selector matches none of the recorded pods."""
-        for requirement in selector or ():
-            wanted = [(requirement.key, value) for value in requirement.values]
-            if requirement.operator == "In" and self._pod_labels.isdisjoint(wanted):
-                return False
-        return self._any_pod
+    def add(self, group: Hashable, hint: QueueingHint) -> None:
+        self._hints[group] = hint
+        for event in hint.events:
+            self._by_event.writable(event)[group] = None
+        for key in hint.index_keys:
+            self._by_index_key.writable(key)[group] = None
+
+    def discard(self, group: Hashable) -> None:
+        if hint := self._hints.pop(group, None):
+            for event in hint.events:
+                self._by_event.discard(event, group)
+            for key in hint.index_keys:
+                self._by_index_key.discard(key, group)
+
+    def concerned_by(self, events: Iterable[ClusterEvent]) -> list[Hashable]:
+        """Return the groups that wait for one of these events."""
+        return [group for event in (Change.ANY, *events) for group in self._by_event[event]]
+
+    def concerned_by_pod(self, shape: PodShape, node: str) -> list[Hashable]:
+        """Return the groups that wait for such a pod to come to this node, or to leave it."""
+        if not self._hints:
+            return []
+        groups = self.concerned_by([node])
+        for key in shape.index_keys:
+            for group in self._by_index_key[key]:
+                if any(query.weight(shape) for query in self._hints[group].queries):
+                    groups.append(group)
+        return groups
+
+    def with_room_on(
+        self, scope: NodeScope, rows: Sequence[int], nominated_from: Callable[[int], NominatedPods]
+    ) -> list[Hashable]:
+        """Return the groups that one of these nodes has room for. `nominated_from` takes the lowest priority."""
+
+        @cache
+        def free(resource: str, priority: int, preempts: bool) -> list[int]:
+            base = WithoutLowerPriority(scope, priority) if preempts else scope
+            nominated = nominated_from(priority)
+            overlay = NodeOverlay(base, {row: nominated.get(row, {}) for row in rows})
+            amounts: list[int] = (overlay.select(allocatable(scope.nodes, resource)) - overlay.used(resource)).tolist()
+            return amounts
+
+        def has_room(need: ResourceNeed, index: int) -> bool:
+            for resource, requested in need.requests:
+                if requested > free(resource, need.priority, need.preempts)[index]:
+                    return False
+            return True
+
+        return [
+            group
+            for index, row in enumerate(rows)
+            for group, hint in self._hints.items()
+            if hint.need and not hint.need.ruled_out[row] and has_room(hint.need, index)
+        ]

@@ -1,4 +1,7 @@
-"""A record of all that the plugins read of each node. `check` treats nodes that agree in it as interchangeable."""
+"""A record of all that the plugins read of each node.
+
+`check` treats nodes that agree in it as interchangeable, and queueing hints wait for the pods that its queries count.
+"""
 
 from typing import Any
 
@@ -14,7 +17,7 @@ class PluginInputs:
 
     def __init__(self) -> None:
         self.complete = True
-        """False if a filter or scorer did not say what it reads. No two nodes are interchangeable then."""
+        """False if a filter or scorer did not say what it reads. Nothing is concluded from the rest then."""
         self.volumes = False
         """True if each node's CSI drivers and attached volumes are read."""
         self.resources: set[str] = set()
@@ -24,6 +27,7 @@ class PluginInputs:
         self.columns: dict[bytes, Column[str]] = {}
         """The labels that group nodes into domains."""
         self.queries: dict[PodQuery, None] = {}
+        """Together with `resources`, these count every pod that is read."""
 
     def add_array(self, values: NDArray[Any]) -> None:
         self.arrays.setdefault(values.tobytes(), values)

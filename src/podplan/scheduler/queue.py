@@ -1,25 +1,25 @@
 """The scheduling queue: higher priority first, and then the earlier arrival.
 
 Pods with the same shape wait as a group. Only its first pod is tried, and if that fails the whole group is
-unschedulable.
+unschedulable. It becomes due for another attempt after a change that its queueing hint names.
 """
 
 import copy
 import heapq
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
-_NO_MESSAGE = -1
-"""Stands in place of a generation, for an unschedulable group whose pods lack a current message."""
+from podplan.scheduler.hints import RETRY_ON_ANY_CHANGE, QueueingHint, QueueingHints
+
 _RANKS_PER_PRIORITY = 2**48
 
 
 class QueuedPod(NamedTuple):
     key: str
-    retry: bool
-    """True if its group failed before, and is only asking whether it fits by now. A failure then needs no message."""
     unschedulable: bool = False
+    due: bool = False
+    """True if it is unschedulable, and a change since then may have helped it."""
 
 
 class SchedulingQueue:
@@ -30,9 +30,11 @@ class SchedulingQueue:
         self._pod_by_rank: dict[int, str] = {}
         self._active: list[int] = []
         """A heap with the rank of each active group's first pod, and with stale ranks that `peek` drops."""
-        self._unschedulable: dict[Hashable, int] = {}
-        """By group, the scheduler's generation at its last full attempt."""
-        self._retrying: set[Hashable] = set()
+        self._unschedulable: dict[Hashable, int | None] = {}
+        """By group, the scheduler's generation for which its pods' message is true."""
+        self._due: set[Hashable] = set()
+        self.hints = QueueingHints()
+        """Those of the unschedulable groups that are not due."""
         self._arrivals = 0
 
     def fork(self) -> "SchedulingQueue":
@@ -42,7 +44,8 @@ class SchedulingQueue:
         fork._pod_by_rank = self._pod_by_rank.copy()
         fork._active = self._active.copy()
         fork._unschedulable = self._unschedulable.copy()
-        fork._retrying = self._retrying.copy()
+        fork._due = self._due.copy()
+        fork.hints = self.hints.fork()
         return fork
 
     def __contains__(self, pod: str) -> bool:
@@ -70,7 +73,7 @@ class SchedulingQueue:
             self._groups[group] = OrderedDict()
             heapq.heappush(self._active, rank)
         elif group in self._unschedulable:
-            self._unschedulable[group] = _NO_MESSAGE
+            self._move_to_active([group])  # every new pod gets an attempt, and so a message
         self._groups[group][pod] = rank
 
     def remove(self, pod: str) -> int | None:
@@ -84,8 +87,7 @@ class SchedulingQueue:
         del self._pod_by_rank[rank]
         if not pods:
             del self._groups[group]
-            self._unschedulable.pop(group, None)
-            self._retrying.discard(group)
+            self._forget_failure(group)
         elif was_first:
             self._activate(group)
         return rank
@@ -97,36 +99,56 @@ class SchedulingQueue:
             if pod is not None:
                 group = self._group_of[pod]
                 if group not in self._unschedulable and next(iter(self._groups[group])) == pod:
-                    return QueuedPod(pod, group in self._retrying)
+                    return QueuedPod(pod)
             heapq.heappop(self._active)
         return None
 
-    def mark_unschedulable(self, pod: str, generation: int | None) -> Iterable[str]:
-        """Set aside the pod's whole group, and return its pods. `generation` is None if they were given no message."""
+    def mark_unschedulable(
+        self, pod: str, generation: int | None, hint: QueueingHint = RETRY_ON_ANY_CHANGE
+    ) -> Iterable[str]:
+        """Set aside the pod's whole group, and return its pods. `generation` is None if they keep an old message."""
         group = self._group_of[pod]
-        self._unschedulable[group] = _NO_MESSAGE if generation is None else generation
+        self._forget_failure(group)
+        self._unschedulable[group] = generation
+        self.hints.add(group, hint)
         return self._groups[group].keys()
 
-    def retry_unschedulable(self, should_requeue: Callable[[Hashable], bool] = lambda _: True) -> None:
-        """Move unschedulable groups to the active queue, to see whether they fit by now."""
-        self._retrying.update(self._move_to_active(list(self._unschedulable), should_requeue))
+    def mark_due(self, groups: Iterable[Hashable]) -> None:
+        """Record that a change may have helped these unschedulable groups."""
+        for group in groups:
+            self.hints.discard(group)
+            self._due.add(group)
 
-    def requeue_outdated(self, generation: int, should_requeue: Callable[[Hashable], bool]) -> None:
-        """Move the groups whose message is from another generation to the active queue, for a full attempt."""
-        outdated = [group for group, tried_at in self._unschedulable.items() if tried_at != generation]
-        self._move_to_active(outdated, should_requeue)
-        self._retrying.clear()
+    def retry_due(self, after_rank: int | None = None) -> None:
+        """Move the groups that are due to the active queue: all of them, or those that come after a rank."""
+        if self._due:
+            self._move_to_active([g for g in self._due if after_rank is None or self._first_rank(g) > after_rank])
 
-    def _move_to_active(self, groups: list[Hashable], should_requeue: Callable[[Hashable], bool]) -> list[Hashable]:
-        moved = [group for group in groups if self._unschedulable[group] == _NO_MESSAGE or should_requeue(group)]
-        for group in moved:
-            del self._unschedulable[group]
+    def retry_unschedulable(self) -> None:
+        """Move every unschedulable group to the active queue."""
+        self._move_to_active(list(self._unschedulable))
+
+    def retry_outdated(self, generation: int) -> None:
+        """Move the groups whose message is from another generation to the active queue."""
+        self._move_to_active([group for group, tried_at in self._unschedulable.items() if tried_at != generation])
+
+    def _move_to_active(self, groups: list[Hashable]) -> None:
+        for group in groups:
+            self._forget_failure(group)
             self._activate(group)
-        return moved
+
+    def _forget_failure(self, group: Hashable) -> None:
+        if group in self._unschedulable:
+            del self._unschedulable[group]
+            self._due.discard(group)
+            self.hints.discard(group)
+
+    def _first_rank(self, group: Hashable) -> int:
+        return next(iter(self._groups[group].values()))
 
     def _activate(self, group: Hashable) -> None:
-        heapq.heappush(self._active, next(iter(self._groups[group].values())))
+        heapq.heappush(self._active, self._first_rank(group))
 
     def _queued(self, pod: str) -> QueuedPod:
         group = self._group_of[pod]
-        return QueuedPod(pod, group in self._retrying, group in self._unschedulable)
+        return QueuedPod(pod, group in self._unschedulable, group in self._due)

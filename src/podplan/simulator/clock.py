@@ -67,11 +67,11 @@ def run_until(plane: ControlPlane, end: datetime | None, done: Callable[[], bool
     With no end it runs until nothing is due. A loop that never ends is not run, once it is all that goes on.
     """
     settle(plane)
-    plane.scheduler.uses_queueing_hints = True  # only the last instant's messages are ever read
+    plane.scheduler.updates_messages = False  # only the last instant's messages are ever read
     try:
         finished = _advance(plane, end, done)
     finally:
-        plane.scheduler.uses_queueing_hints = False
+        plane.scheduler.updates_messages = True
     settle(plane)
     return finished
 

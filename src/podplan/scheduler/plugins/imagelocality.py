@@ -44,7 +44,7 @@ def _scorer(nodes: NodeArrays, images: tuple[str, ...], container_count: int) ->
 
 class ImageLocality(SchedulerPlugin):
     name = "ImageLocality"
-    reads = Reads(PodField.TEMPLATE, NodeField.IMAGES, kinds=(), other_pods=False)
+    reads = Reads(PodField.TEMPLATE, NodeField.IMAGES, kinds=())
 
     def scorer(self, context: PluginContext) -> Scorer | None:
         if not _image_states(context.nodes):

@@ -20,7 +20,6 @@ from podplan.scheduler.cache.table import NodeTable
 from podplan.scheduler.cache.topology import domains_of
 from podplan.scheduler.filters import ExistingAntiAffinityFilter, Filter, PodAffinityFilter, PodAntiAffinityFilter
 from podplan.scheduler.framework import PluginContext, PodField, Reads, SchedulerPlugin
-from podplan.scheduler.hints import QueueingHints
 from podplan.scheduler.inputs import PluginInputs
 from podplan.scheduler.scorers import MAX_NODE_SCORE, FeasibleNodes, Scorer
 
@@ -298,6 +297,3 @@ class InterPodAffinity(SchedulerPlugin):
         if not preferred and self.args.ignore_preferred_terms_of_existing_pods:
             return None
         return _AffinityScorer(context, preferred, self.args.hard_pod_affinity_weight)
-
-    def should_requeue(self, pod: PodShape, hints: QueueingHints) -> bool:
-        return any(term.type is TermType.AFFINITY and hints.may_match_a_pod(term.selector) for term in pod.terms)

@@ -90,7 +90,7 @@ class NodeAffinityPlugin(SchedulerPlugin):
     name = "NodeAffinity"
     args_type = NodeAffinityArgs
     args: NodeAffinityArgs
-    reads = Reads(PodField.TEMPLATE, NodeField.LABELS, kinds=(), other_pods=False)
+    reads = Reads(PodField.TEMPLATE, NodeField.LABELS, kinds=())
     default_weight = 2
     cause_if_running = "a changed label: the node was relabelled after the pod was placed"
 

@@ -28,7 +28,6 @@ class _UsingPort(PodQuery, frozen=True):
 class NodePorts(SchedulerPlugin):
     name = "NodePorts"
     reads = Reads(PodField.TEMPLATE, NodeField.NONE, kinds=())
-    monotonic = True
     cause_if_running = NOT_SCHEDULED
 
     def filters(self, context: PluginContext) -> Iterator[Filter]:

@@ -76,7 +76,6 @@ class NodeResourcesBalancedAllocation(SchedulerPlugin):
     args_type = BalancedAllocationArgs
     args: BalancedAllocationArgs
     reads = Reads(PodField.REQUESTS, NodeField.ALLOCATABLE, kinds=())
-    monotonic = True
 
     def scorer(self, context: PluginContext) -> Scorer | None:
         requests = context.pod.requests

@@ -177,7 +177,6 @@ class NodeResourcesFit(SchedulerPlugin):
     args: NodeResourcesFitArgs
     reads = Reads(PodField.TEMPLATE | PodField.REQUESTS, NodeField.ALLOCATABLE, kinds=())
     reports_every_reason = True
-    monotonic = True
     cause_if_running = f"the node's allocatable resources shrank, or {NOT_SCHEDULED}"
 
     def filters(self, context: PluginContext) -> Iterator[ResourceFilter]:

@@ -20,7 +20,7 @@ def _cordoned(nodes: NodeArrays) -> Mask:
 
 class NodeUnschedulable(SchedulerPlugin):
     name = "NodeUnschedulable"
-    reads = Reads(PodField.TEMPLATE, NodeField.UNSCHEDULABLE, kinds=(), other_pods=False)
+    reads = Reads(PodField.TEMPLATE, NodeField.UNSCHEDULABLE, kinds=())
 
     def filters(self, context: PluginContext) -> Iterator[Filter]:
         if not first_match(context.pod.spec.tolerations, _TAINT):

@@ -121,6 +121,7 @@ class _LimitFilter(Filter):
 
     def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
         inputs.volumes = True
+        inputs.add_counter(_ATTACHABLE_VOLUMES)
 
     def _count(self, scope: NodeScope, index: int) -> tuple[int, int]:
         """Return how many volumes of the driver a node has, and how many this pod would add."""
@@ -140,7 +141,6 @@ class NodeVolumeLimits(SchedulerPlugin):
         NodeField.NONE,
         kinds=(PersistentVolumeClaim, PersistentVolume, StorageClass, CSINode, VolumeAttachment),
     )
-    monotonic = True
     cause_if_running = f"the node's limit was lowered, or {NOT_SCHEDULED}"
 
     def filters(self, context: PluginContext) -> Iterator[Filter]:

@@ -11,7 +11,7 @@ from podplan.model.nodes import HOSTNAME, ZONE
 from podplan.model.podspec import SpreadConstraint
 from podplan.model.policies import Service
 from podplan.model.selectors import Selector, equal_to, requirements_of, selects
-from podplan.model.taints import HARD_EFFECTS, Toleration, untolerated
+from podplan.model.taints import Toleration
 from podplan.model.words import some
 from podplan.model.workloads import ReplicaSet, ReplicationController, StatefulSet, Workload
 from podplan.scheduler.arrays import Floats, Ints, Mask, Scores, highest, lowest
@@ -30,7 +30,6 @@ from podplan.scheduler.cache.table import NodeTable
 from podplan.scheduler.cache.topology import Domains
 from podplan.scheduler.filters import Filter, Skew, SpreadFilter, StaticFilter
 from podplan.scheduler.framework import PluginContext, PodField, Reads, SchedulerPlugin
-from podplan.scheduler.hints import QueueingHints
 from podplan.scheduler.inputs import PluginInputs
 from podplan.scheduler.scorers import MAX_NODE_SCORE, FeasibleNodes, Scorer
 
@@ -173,6 +172,7 @@ class _MaxSkewFilter(SpreadFilter):
 
     def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
         inputs.add_counter(self._counted, self._domains)
+        inputs.add_counter(self._matching)
 
     def _describe_minimum(self, _table: NodeTable, counter: PodCounter, _generation: int) -> str:
         constraint = self._constraint
@@ -329,17 +329,10 @@ class PodTopologySpread(SchedulerPlugin):
             return old.spec.requirements != new.spec.requirements
         return True
 
-    def should_requeue(self, pod: PodShape, hints: QueueingHints) -> bool:
-        for constraint in pod.spec.topology_spread_constraints or self._default_constraints():
-            if not constraint.hard:
-                continue
-            if hints.may_match_a_pod(requirements_of(constraint.label_selector)):
-                return True
-            # A domain that held the minimum down may have stopped counting.
-            counted_before = (not untolerated(old, pod.spec.tolerations, HARD_EFFECTS) for old in hints.earlier_taints)
-            if constraint.node_taints_policy == "Honor" and any(counted_before):
-                return True
-        return False
+    def is_helped_by_taints(self, pod: PodShape) -> bool:
+        # The domain that held the global minimum down may stop counting.
+        constraints = pod.spec.topology_spread_constraints or self._default_constraints()
+        return any(one.hard and one.node_taints_policy == "Honor" for one in constraints)
 
     def _default_constraints(self) -> tuple[SpreadConstraint, ...]:
         return self.args.default_constraints if self.args.defaulting_type == "List" else _SYSTEM_DEFAULTS

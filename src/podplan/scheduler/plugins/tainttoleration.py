@@ -10,6 +10,7 @@ from podplan.scheduler.arrays import Ints
 from podplan.scheduler.cache.matching import with_untolerated_taint
 from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, cached, taint_column
 from podplan.scheduler.cache.scopes import NodeScope
+from podplan.scheduler.cache.shapes import PodShape
 from podplan.scheduler.filters import Filter, StaticFilter
 from podplan.scheduler.framework import PluginContext, PodField, Reads, SchedulerPlugin
 from podplan.scheduler.scorers import MAX_NODE_SCORE, Scorer, StaticScorer, percent_of_highest
@@ -56,12 +57,14 @@ def _scorer(nodes: NodeArrays, tolerations: tuple[Toleration, ...]) -> Scorer:
 
 class TaintToleration(SchedulerPlugin):
     name = "TaintToleration"
-    reads = Reads(PodField.TEMPLATE, NodeField.TAINTS, kinds=(), other_pods=False)
+    reads = Reads(PodField.TEMPLATE, NodeField.TAINTS, kinds=())
     default_weight = 3
-    monotonic = True
 
     def filters(self, context: PluginContext) -> Iterator[Filter]:
         yield _TaintFilter(context.nodes, context.pod.spec.tolerations)
 
     def scorer(self, context: PluginContext) -> Scorer:
         return _scorer(context.nodes, context.pod.spec.tolerations)
+
+    def is_helped_by_taints(self, pod: PodShape) -> bool:
+        return False

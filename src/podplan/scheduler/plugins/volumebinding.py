@@ -193,7 +193,6 @@ class VolumeBinding(SchedulerPlugin):
         PodField.TEMPLATE,
         NodeField.LABELS,
         kinds=(PersistentVolumeClaim, PersistentVolume, StorageClass, CSINode, CSIDriver, CSIStorageCapacity),
-        other_pods=False,
     )
     reports_every_reason = True
     cause_if_running = "a changed label on the node, or a claim or volume that changed after the pod was placed"

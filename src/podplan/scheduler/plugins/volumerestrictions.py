@@ -87,7 +87,6 @@ class _ReadWriteOncePodFilter(Filter):
 class VolumeRestrictions(SchedulerPlugin):
     name = "VolumeRestrictions"
     reads = Reads(PodField.TEMPLATE, NodeField.NONE, kinds=(PersistentVolumeClaim,))
-    monotonic = True
     cause_if_running = NOT_SCHEDULED
 
     def filters(self, context: PluginContext) -> Iterator[Filter]:

@@ -28,7 +28,7 @@ def _outside(nodes: NodeArrays, key: str, values: tuple[str, ...]) -> Mask:
 
 class VolumeZone(SchedulerPlugin):
     name = "VolumeZone"
-    reads = Reads(PodField.TEMPLATE, NodeField.LABELS, (PersistentVolumeClaim, PersistentVolume), other_pods=False)
+    reads = Reads(PodField.TEMPLATE, NodeField.LABELS, (PersistentVolumeClaim, PersistentVolume))
     cause_if_running = "a changed label: the node was relabelled after the pod was placed"
 
     def filters(self, context: PluginContext) -> Iterator[Filter]:

@@ -128,7 +128,7 @@ class StateHasher:
         for queued in plane.scheduler.queue.in_order():
             if pod := plane.store.get_by_key(Pod, queued.key):
                 signature = self._pod_signatures.for_scheduler(pod)
-                queue.append((signature, pod.status.nominated_node, queued.unschedulable, queued.retry))
+                queue.append((signature, pod.status.nominated_node, queued.unschedulable, queued.due))
         # A kubelet's tasks are keyed by pod name, and follow from the pod's signature.
         work = tuple((sync, key) for sync, key in plane.workqueue.ready if sync is not kubelet.sync)
         timers = frozenset(
