@@ -1,11 +1,31 @@
 import json
+import random
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from podplan import Cluster, InputError
+from podplan import Cluster, InputError, Plugin
+from podplan.model.scheduler_messages import without_preemption_part
 from tests.analysis.pending_cases import commands
-from tests.manifests import ZONE, apart, listing, node, pod, pod_spec, priority_class, spread, workload
+from tests.manifests import (
+    HOSTNAME,
+    ZONE,
+    apart,
+    beside,
+    claim,
+    claim_templates,
+    listing,
+    node,
+    pod,
+    pod_spec,
+    priority_class,
+    quota,
+    spread,
+    storage_class,
+    volume,
+    workload,
+)
 from tests.reference.control_plane import read_objects
 
 CLAIMS = [
@@ -51,8 +71,7 @@ def test_a_daemon_set_has_one_a_node():
 
 
 def test_a_quota_is_a_limit_that_nodes_do_not_lift():
-    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "few"}, "spec": {"hard": {"pods": "5"}}}
-    found = two_nodes().apply(quota, workload("web")).capacity("web", replicas=6)
+    found = two_nodes().apply(quota("few", {"pods": "5"}), workload("web")).capacity("web", replicas=6)
     assert (found.fits, found.add) == (5, None)
     assert "exceeded quota: few" in found.limit
 
@@ -89,7 +108,7 @@ def test_a_spread_needs_nodes_in_every_zone():
 
 
 def test_the_count_says_when_it_stopped_short(monkeypatch):
-    monkeypatch.setattr("podplan.analysis.capacity.MAX_COUNTED", 20)
+    monkeypatch.setattr("podplan.analysis.replicas.MAX_COUNTED", 20)
     found = two_nodes().apply(workload("web")).capacity("web")
     assert (found.fits, found.exact) == (20, False)
 
@@ -99,3 +118,57 @@ def test_there_must_be_something_to_count(podplan_cli):
     assert (run.exit_code, "no workload to count" in run.stderr) == (2, True)
     with pytest.raises(InputError, match="replicas must be"):
         two_nodes().apply(workload("web")).capacity("web", replicas=0)
+
+
+class TwoOnANode(Plugin):
+    def filter(self, pod, node):
+        if sum(other.labels.get("app") == "web" for other in node.pods) >= 2 or pod.name.endswith("-7"):
+            return "two are enough"
+        return None
+
+
+def random_case(draw):
+    """Return a cluster with the workload `web`, limited in random ways, and that workload's kind."""
+    nodes = [
+        node(f"{zone}{number}", str(draw.randint(2, 6)), labels={ZONE: zone}, pods=str(draw.randint(4, 12)))
+        for zone in "abc"
+        for number in range(draw.randint(1, 2))
+    ]
+    kind = draw.choice(["Deployment", "Deployment", "ReplicaSet", "StatefulSet"])
+    spec, settings = {"cpu": draw.choice(["300m", "700m", "1"])}, {}
+    others = [workload("other", draw.randint(1, 4), cpu="900m", affinity=draw.choice([{}, apart("web")]))]
+    if draw.random() < 0.4:
+        spec["topologySpreadConstraints"] = [spread("web", draw.choice([ZONE, HOSTNAME]), maxSkew=draw.randint(1, 2))]
+    if draw.random() < 0.2:
+        spec["affinity"] = apart("web", draw.choice([ZONE, HOSTNAME]))
+    if draw.random() < 0.2:
+        others.append(quota("few", {"pods": str(draw.randint(6, 14))}))
+    if draw.random() < 0.3:  # it waits until a replica lands on its node, and then takes room there
+        others.append(pod("follower", cpu="1", on=nodes[-1]["metadata"]["name"], affinity=beside("web")))
+    if draw.random() < 0.3:
+        others += [storage_class("fast"), *(volume(f"v{n}", "fast", draw.choice("abc")) for n in range(7))]
+        if kind == "StatefulSet":
+            settings = claim_templates()
+        else:
+            template = {"spec": claim("data", "fast")["spec"]}
+            spec["volumes"] = [{"name": "data", "ephemeral": {"volumeClaimTemplate": template}}]
+    plugins = [TwoOnANode] if draw.random() < 0.15 else []
+    version = draw.choice(["1.34", "1.35"])
+    cluster = Cluster(listing(*nodes), seed=draw.randrange(100), plugins=plugins, kube_version=version)
+    return cluster.apply(*others).apply(workload("web", draw.randint(0, 2), kind, settings, **spec)), kind
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_count_is_what_scaling_up_gives(seed):
+    cluster, kind = random_case(random.Random(seed))
+    found = cluster.capacity("web")
+    replicas = len(cluster.pods("web"))
+    while len(cluster.pods("web", state="Running")) == replicas:
+        replicas += 1
+        assert cluster.scale(f"{kind}/web", replicas).ok
+    assert found.fits == len(cluster.pods("web", state="Running"))
+    assert found.nodes == Counter(pod.node for pod in cluster.pods("web", state="Running"))
+    if pending := cluster.pods("web", state="Pending"):
+        assert without_preemption_part(found.message) == without_preemption_part(pending[0].message)
+    else:
+        assert found.limit.endswith(cluster.refused()[0].message.partition(" is forbidden: ")[2])

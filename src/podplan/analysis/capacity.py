@@ -3,24 +3,23 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
 from msgspec import Struct
 
 from podplan.analysis import targets
 from podplan.analysis.change import ApplyResult
-from podplan.analysis.faults import message_of
+from podplan.analysis.faults import message_of, top_owner
 from podplan.analysis.fixes.blockers import Blockers, blockers_in
 from podplan.analysis.fixes.causes import cause_of
 from podplan.analysis.fixes.node_copies import Addition, nodes_needed
-from podplan.analysis.fixes.target import placed_and_wanted, target_of
-from podplan.analysis.fixes.trial import scale_up_for, wait_for
+from podplan.analysis.fixes.target import target_of
+from podplan.analysis.fixes.trial import scale_up_for
 from podplan.analysis.forecast import MAX_FORECAST_NODES, can_grow, new_nodes_under
 from podplan.analysis.place import active_pods
 from podplan.analysis.rejections import NodeSet, node_sets
+from podplan.analysis.replicas import MAX_COUNTED, Filled, fill, placed_pods, scale
 from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster, warnings_of
 from podplan.apiserver import deletion, writes
 from podplan.autoscaling.controller import ADDED_NODES
-from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.cluster.store import Ref, ref_of
@@ -32,10 +31,6 @@ from podplan.model.limits import MAX_GROUP_NODES
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.workloads import CronJob, DaemonSet, Job, Scalable, Template, Workload
-from podplan.scheduler.cache.node_arrays import allocatable
-
-MAX_COUNTED = 10_000
-"""Each replica is really placed, so the count stops here."""
 
 _COPY = "podplan.dev/copy-of"
 
@@ -106,43 +101,8 @@ def _delete_pending(plane: ControlPlane, workload: Object) -> None:
     for pod in active_pods(plane, workload):
         if not pod.node:
             if isinstance(job := plane.store.owner(pod), Job):
-                writes.patch(plane, job, {"spec": {"parallelism": len(_placed(plane, ref_of(job)))}})
+                writes.patch(plane, job, {"spec": {"parallelism": len(placed_pods(plane, ref_of(job)))}})
             deletion.delete(plane, pod, "counted through a ReplicaSet")
-
-
-def _scale(plane: ControlPlane, ref: Ref, replicas: int) -> None:
-    workload = plane.store.find(*ref)
-    assert workload is not None
-    writes.patch(plane, workload, {"spec": {"replicas": replicas}})
-    wait_for(plane, ref)
-
-
-def _placed(plane: ControlPlane, ref: Ref) -> list[Pod]:
-    return [pod for pod in active_pods(plane, plane.store.find(*ref)) if pod.node]
-
-
-def _room_for_more(plane: ControlPlane, pod: Pod) -> int:
-    """Estimate from free resources how many more such pods fit. This only sizes the next step of scaling up."""
-    scheduler = plane.scheduler
-    asked = scheduler.shape(pod).requests | {"pods": 1}
-    each = [(allocatable(scheduler.nodes, name) - scheduler.scope.used(name)) // size for name, size in asked.items()]
-    return int(np.minimum.reduce(each).clip(0, MAX_COUNTED).sum())
-
-
-def _fill(plane: ControlPlane, ref: Ref) -> bool:
-    """Scale up until a pod stays Pending. Return False if `MAX_COUNTED` is reached first."""
-    workload = plane.store.find(*ref)
-    assert workload is not None
-    placed, replicas = placed_and_wanted(plane, workload)
-    while placed >= replicas:
-        if replicas >= MAX_COUNTED:
-            return False
-        pods = _placed(plane, ref)
-        step = min(3 * replicas, _room_for_more(plane, pods[-1])) if pods else 0
-        replicas = min(replicas + step + 1, MAX_COUNTED)
-        _scale(plane, ref, replicas)
-        placed = len(_placed(plane, ref))
-    return True
 
 
 def _limit(plane: ControlPlane, ref: Ref, blockers: Blockers | None) -> str:
@@ -152,8 +112,7 @@ def _limit(plane: ControlPlane, ref: Ref, blockers: Blockers | None) -> str:
     if blockers:
         return message_of(blockers.pod) or f"its pods are for the scheduler {blockers.pod.spec.scheduler_name}"
     for refused, refusal in FAILED_CREATES(plane).items():
-        owner = plane.store.find(*refused)
-        if ref == refused or (owner and ref == workload_of(plane.store, owner)):
+        if ref in (refused, top_owner(plane, refused)):
             return refusal.message
     if ref.kind == DaemonSet.KIND:
         return "a DaemonSet has one pod on each node that it selects"
@@ -163,7 +122,7 @@ def _limit(plane: ControlPlane, ref: Ref, blockers: Blockers | None) -> str:
 def _additions(plane: ControlPlane, ref: Ref, replicas: int) -> list[Addition] | None:
     """Return the nodes to add so that so many replicas run, or None if more nodes do not help."""
     fork = plane.fork()
-    _scale(fork, ref, replicas)
+    scale(fork, ref, replicas)
     growth = nodes_needed(fork, ref, rounds=MAX_GROUP_NODES)
     return growth.additions if growth else None
 
@@ -171,9 +130,9 @@ def _additions(plane: ControlPlane, ref: Ref, replicas: int) -> list[Addition] |
 def _describe_scale_up(plane: ControlPlane, ref: Ref, replicas: int, existing: int) -> str | None:
     """Say what the autoscaler would do for so many replicas, of which the `existing` ones do not belong to `ref`."""
     fork = plane.fork()
-    _scale(fork, ref, replicas - existing)
+    scale(fork, ref, replicas - existing)
     cut_short = scale_up_for(fork, ref) == MAX_FORECAST_NODES
-    pods = _placed(fork, ref)
+    pods = placed_pods(fork, ref)
     nodes, running = new_nodes_under(fork, pods, ADDED_NODES(plane)), len(pods) + existing
     if not nodes:
         return None
@@ -188,29 +147,27 @@ def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = No
     if replicas is not None and not 0 < replicas <= MAX_COUNTED:
         raise InputError(f"replicas must be from 1 to {MAX_COUNTED:,}")
     plane, own = without_preemption(plane), ref_of(workload)
-    present = _placed(plane, own)
+    present = [pod.node for pod in placed_pods(plane, own)]
     daemon = isinstance(workload, DaemonSet)
     scaled, existing = own, []
     if not isinstance(workload, Scalable | DaemonSet):
         scaled, existing = ref_of(_create_replica_set(plane, workload)), present
         _delete_pending(plane, workload)
-    full = plane.fork()
-    exact = daemon or _fill(full, scaled)
-    pods, blockers = existing + _placed(full, scaled), blockers_in(full, scaled)
+    full, filled, exact = Filled(plane, present, exact=True) if daemon else fill(plane, scaled)
+    nodes, blockers = Counter(existing + filled), blockers_in(full, scaled)
     add: list[Addition] | None = None
     growth = None
-    if replicas is not None and replicas <= len(pods):
+    if replicas is not None and replicas <= nodes.total():
         add = []
     elif replicas is not None and not daemon:
         add = _additions(plane, scaled, replicas - len(existing))
         growth = _describe_scale_up(plane, scaled, replicas, len(existing)) if can_grow(plane) else None
-    nodes = Counter(pod.node for pod in pods)
-    zones = Counter(node.zone for pod in pods if (node := full.get(Node, "", pod.node)) and node.zone)
+    zones = Counter(node.zone for name in nodes.elements() if (node := full.get(Node, "", name)) and node.zone)
     return WorkloadCapacity(
         namespace=own.namespace,
         workload=str(own),
         running=len(present),
-        fits=len(pods),
+        fits=nodes.total(),
         exact=exact,
         limit=_limit(full, scaled, blockers) if exact else f"podplan counts no further than {MAX_COUNTED:,}",
         message=message_of(blockers.pod) if blockers else None,

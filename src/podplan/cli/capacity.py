@@ -3,7 +3,8 @@
 import click
 
 from podplan.analysis import change
-from podplan.analysis.capacity import MAX_COUNTED, capacity, without_preemption
+from podplan.analysis.capacity import capacity, without_preemption
+from podplan.analysis.replicas import MAX_COUNTED
 from podplan.cli import output
 from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
 from podplan.report.text.capacity import write_capacity

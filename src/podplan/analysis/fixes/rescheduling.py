@@ -5,8 +5,6 @@ Placement rules are ignored during execution, so nothing in a trial's change log
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from podplan.analysis.fixes.results import Impact, SideEffect
 from podplan.analysis.fixes.side_effects import name_of, pod_changes
 from podplan.cluster.owners import workload_of
@@ -19,6 +17,7 @@ from podplan.model.podspec import PodAffinityTerm, PodSpec, SpreadConstraint
 from podplan.model.selectors import selects
 from podplan.model.workloads import CronJob, DaemonSet, Job, Template, Workload
 from podplan.scheduler.cache.matching import not_matching_affinity, required_node_affinity
+from podplan.scheduler.simulation import Simulation
 
 _MAX_PODS_PER_OWNER = 20
 
@@ -33,28 +32,34 @@ def _relabelled(after: ControlPlane) -> dict[str, set[str]]:
     return keys
 
 
-def _depends_on(spec: PodSpec, keys: set[str], moved: list[Pod]) -> bool:
-    """Return True if a required inter-pod rule or hard spread uses one of the topology keys, or counts a moved pod."""
-    rules: list[PodAffinityTerm | SpreadConstraint] = [
-        *spec.affinity.pod_affinity.required,
-        *spec.affinity.pod_anti_affinity.required,
-        *(constraint for constraint in spec.topology_spread_constraints if constraint.hard),
-    ]
+def _depends_on(pod: Pod, keys: set[str], moved: dict[str, list[Pod]]) -> bool:
+    """Return True if a required inter-pod rule or hard spread uses one of the topology keys, or counts a moved pod.
+
+    `moved` has those pods by namespace.
+    """
+    terms = (*pod.spec.affinity.pod_affinity.required, *pod.spec.affinity.pod_anti_affinity.required)
+    spreads = [constraint for constraint in pod.spec.topology_spread_constraints if constraint.hard]
+    counted = moved.get(pod.namespace, [])
+    if any(term.namespaces or term.namespace_selector is not None for term in terms):
+        counted = [other for pods in moved.values() for other in pods]
+    rules: list[PodAffinityTerm | SpreadConstraint] = [*terms, *spreads]
     for rule in rules:
         if rule.topology_key in keys:
             return True
-        if rule.label_selector and any(selects(rule.label_selector.requirements, pod.labels) for pod in moved):
+        if rule.label_selector and any(selects(rule.label_selector.requirements, other.labels) for other in counted):
             return True
     return False
 
 
 def _pods_at_risk(after: ControlPlane, target: Ref, relabelled: dict[str, set[str]]) -> list[Pod]:
     """Return other workloads' running pods whose placement rules read something that the trial changed."""
-    moved = [pod for changes in pod_changes(after).values() for pod in (*changes.stopped[:1], *changes.started[:1])]
+    moved: dict[str, list[Pod]] = {}
+    for ref, changes in pod_changes(after).items():
+        moved.setdefault(ref.namespace, []).extend(changes.stopped[:1] + changes.started[:1])
     keys = {key for changed in relabelled.values() for key in changed}
     pods = {pod.key: pod for node in relabelled for pod in after.store.pods_on(node)}
     for owned in after.store.pods_by_owner():
-        if owned and _depends_on(owned[0].spec, keys, moved):
+        if owned and _depends_on(owned[0], keys, moved):
             pods |= {pod.key: pod for pod in owned[:_MAX_PODS_PER_OWNER]}
     at_risk = []
     for pod in pods.values():
@@ -65,19 +70,19 @@ def _pods_at_risk(after: ControlPlane, target: Ref, relabelled: dict[str, set[st
 
 
 def _fail_to_reschedule(plane: ControlPlane, pods: list[Pod]) -> set[Ref]:
-    """Take each pod off its node in turn and schedule it again, on a fork. Return the workloads that find no node."""
-    fork, failed = plane.fork(), set()
+    """Take each pod off its node in turn and schedule it again. Return the workloads that find no node."""
+    simulation, failed = Simulation(plane.scheduler), set()
     for pod in pods:
-        present = fork.store.get(Pod, pod.namespace, pod.name)
+        present = plane.store.get(Pod, pod.namespace, pod.name)
         if present is None or not present.node:
             continue
-        unbound = fork.write(replace(present, node=""))
-        rows = fork.scheduler.best_nodes(unbound)
+        rows = simulation.scheduler.best_nodes(simulation.remove_pod(present))
         if len(rows):
-            scheduling.bind(fork, unbound, fork.scheduler.nodes[rows[0]].name)
+            node = simulation.scheduler.nodes[rows[0]].name
+            simulation.place_pod(scheduling.as_bound(plane, present, node), node)
         else:
-            failed.add(workload_of(fork.store, pod))
-            fork.write(present)
+            failed.add(workload_of(plane.store, pod))
+            simulation.place_pod(present, present.node)
     return failed
 
 

@@ -104,6 +104,7 @@ def judge_fork(plane: ControlPlane, target: Ref, *, growing: bool = False) -> Tr
 def _try_once(
     plane: ControlPlane, fork: ControlPlane, target: Ref, steps: Sequence[str], *, growing: bool
 ) -> TrialResult:
+    fork.scheduler.updates_messages = False  # a trial is judged by where the pods are
     if error := _run_steps(fork, steps):
         return TrialResult(False, f"refused: {error}")
     trial = judge_fork(fork, target, growing=growing)

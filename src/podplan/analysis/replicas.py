@@ -1,0 +1,123 @@
+"""Scales a workload up until a replica stays Pending."""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from podplan.admission.quota import covers
+from podplan.analysis.fixes.target import outdated_pods, placed_and_wanted, waiting_pod
+from podplan.analysis.fixes.trial import wait_for
+from podplan.analysis.place import active_pods
+from podplan.apiserver import writes
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Ref
+from podplan.controllers import scheduling
+from podplan.model.base import Object
+from podplan.model.pods import Pod
+from podplan.model.policies import ResourceQuota
+from podplan.model.taints import NO_EXECUTE
+from podplan.model.workloads import Deployment, ReplicaSet, ReplicationController
+from podplan.scheduler.cache.node_arrays import allocatable
+from podplan.scheduler.simulation import Simulation
+from podplan.simulator import clock
+
+MAX_COUNTED = 10_000
+"""Each replica is scheduled in turn, so a count stops here."""
+
+
+class Filled(NamedTuple):
+    """The result of `fill`."""
+
+    plane: ControlPlane
+    """A fork on which the next replica waits or was refused. Only its scheduler holds all the others."""
+    nodes: list[str]
+    """The node of each replica."""
+    exact: bool
+    """False if the count stopped at `MAX_COUNTED`."""
+
+
+def scale(plane: ControlPlane, ref: Ref, replicas: int) -> None:
+    """Set a workload's replicas, and let the controllers and the scheduler act."""
+    workload = plane.store.find(*ref)
+    assert workload is not None
+    writes.patch(plane, workload, {"spec": {"replicas": replicas}})
+    wait_for(plane, ref)
+
+
+def placed_pods(plane: ControlPlane, ref: Ref) -> list[Pod]:
+    """Return the workload's active pods that have a node."""
+    return [pod for pod in active_pods(plane, plane.store.find(*ref)) if pod.node]
+
+
+def _room_for_more(plane: ControlPlane, pod: Pod) -> int:
+    """Estimate from free resources how many more such pods fit. This only sizes the next step of scaling up."""
+    scheduler = plane.scheduler
+    asked = scheduler.shape(pod).requests | {"pods": 1}
+    each = [(allocatable(scheduler.nodes, name) - scheduler.scope.used(name)) // size for name, size in asked.items()]
+    return int(np.minimum.reduce(each).clip(0, MAX_COUNTED).sum())
+
+
+def _interchangeable_replica(plane: ControlPlane, workload: Object) -> Pod | None:
+    """Return the workload's next pod, if all later ones would be the same and need no claim and no quota."""
+    if not isinstance(workload, Deployment | ReplicaSet | ReplicationController):
+        return None
+    if outdated_pods(plane, workload) or plane.scheduler.reads_pod_names:
+        return None
+    fork = plane.fork()
+    writes.patch(fork, workload, {"spec": {"replicas": workload.spec.replicas + 1}})
+    clock.run_controllers(fork)
+    pod = waiting_pod(fork, workload)
+    if pod is None or pod.key not in fork.scheduler.queue or pod.claim_names():
+        return None
+    if any(covers(quota, pod) for quota in plane.all(ResourceQuota, pod.namespace)):
+        return None
+    return pod
+
+
+def _schedule_copies(plane: ControlPlane, pod: Pod, limit: int) -> list[str]:
+    """Place copies of a pod in the scheduler's cache alone, while they fit, and return their nodes.
+
+    The plane keeps that cache, so the pods that its controllers create afterwards find the copies in place. Those also
+    take over at a copy that might be evicted by a taint, or let a waiting pod be scheduled.
+    """
+    simulation = Simulation(plane.scheduler)
+    scheduler = plane.scheduler = simulation.scheduler
+    nodes: dict[str, str] = {}
+    while len(nodes) < limit and len(rows := scheduler.best_nodes(pod)):
+        before_tie = plane.chooser.fork()
+        node = scheduling.select_host(plane, pod, rows)
+        bound = scheduling.as_bound(plane, pod, node.key)
+        may_be_evicted = any(taint.effect == NO_EXECUTE for taint in node.spec.taints)
+        if may_be_evicted or scheduler.queue.hints.concerned_by_pod(scheduler.shape(bound), node.key):
+            plane.chooser = before_tie
+            break
+        key = pod.key
+        while key == pod.key or key in nodes or plane.store.get_by_key(Pod, key):
+            key = f"{pod.namespace}/{writes.generated_name(pod.metadata.generate_name, plane.identities.next()[0])}"
+        simulation.place_pod(replace(bound, key=key), node.key)
+        nodes[key] = node.key
+    return list(nodes.values())
+
+
+def fill(plane: ControlPlane, ref: Ref) -> Filled:
+    """Scale a workload up on a fork until a pod stays Pending or is refused.
+
+    Replicas that are all alike are only scheduled, and not created or started. The controllers create the others, and
+    always the one that does not fit.
+    """
+    plane = plane.fork()
+    clock.settle(plane)
+    workload = plane.store.find(*ref)
+    assert workload is not None
+    placed, replicas = placed_and_wanted(plane, workload)
+    copies = []
+    if placed == replicas and (pod := _interchangeable_replica(plane, workload)):
+        copies = _schedule_copies(plane, pod, MAX_COUNTED - replicas)
+    limit, pods = MAX_COUNTED - len(copies), placed_pods(plane, ref)
+    while replicas <= len(pods) and replicas < limit:
+        step = min(3 * replicas, _room_for_more(plane, pods[-1])) if pods else 0
+        replicas = min(replicas + step + 1, limit)
+        scale(plane, ref, replicas)
+        pods = placed_pods(plane, ref)
+    return Filled(plane, [*copies, *(pod.node for pod in pods)], exact=len(pods) < replicas)
