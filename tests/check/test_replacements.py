@@ -4,7 +4,7 @@ import os
 
 from podplan.analysis.check import failures, restarts
 from podplan.analysis.check.search.resumable import run_to_rest
-from podplan.analysis.check.steady_state import SteadyState, take
+from podplan.analysis.check.steady_state import SteadyState, run_step
 from podplan.cluster.choices import Chooser
 from podplan.model.rollout import rollout_status
 from tests.check.scenarios import arrival_of, checked, found, random_change
@@ -46,8 +46,10 @@ def test_what_is_passed_over_is_harmless():
             else:
                 tried += 1
         for ref, pods in scene.workloads.items():
-            for one in reseeded(scene) if not restarts.obstacle(scene, ref) and scene.prover.all_replaced(pods) else ():
-                take(one.plane, restarts.restart_step(ref))
+            for one in (
+                reseeded(scene) if not restarts.why_no_restart(scene, ref) and scene.prover.all_replaced(pods) else ()
+            ):
+                run_step(one.plane, restarts.restart_step(ref))
                 run_to_rest(one.plane)
                 assert rollout_status(one.plane.store.find(*ref)).complete, (seed, ref)
     assert min(spared, tried) > len(SEEDS) / 2

@@ -7,7 +7,7 @@ import pytest
 
 from podplan.analysis.check.pods import pods_in
 from podplan.analysis.check.proofs.ties import RunSummary, ties_do_not_matter
-from podplan.analysis.check.search.tree import FinalState, TieSearch
+from podplan.analysis.check.search.tree import Budget, FinalState, TieSearch
 from podplan.cluster.choices import ChoiceNeeded
 from podplan.cluster.owners import workload_of
 from podplan.model.pods import Pod
@@ -55,10 +55,10 @@ def pattern(plane):
 
 def compare_with_brute_force(seed, plugins=()):
     arrival = arrival_of(*random_change(seed), plugins)
-    endings = every_ending(arrival.course)
+    endings = every_ending(arrival.resumable)
     if endings is None:
         return "too large"
-    search = TieSearch(arrival.course, arrival.reference_run, 10 * MOST_RUNS)
+    search = TieSearch(arrival.resumable, arrival.reference_run, Budget(10 * MOST_RUNS))
     reduced = list(search)
     assert search.exhausted
 
@@ -66,10 +66,10 @@ def compare_with_brute_force(seed, plugins=()):
         return {(pattern(ending.plane), frozenset(arrival.failures(ending))) for ending in some}
 
     assert summary(reduced) == summary(endings)
-    assert pods_of(arrival.course.run(reduced[-1].choices)) == pods_of(reduced[-1].plane)
-    bounded = ties_do_not_matter(RunSummary(arrival.course.start, arrival.reference_run))
+    assert pods_of(arrival.resumable.run(reduced[-1].choices)) == pods_of(reduced[-1].plane)
+    bounded = ties_do_not_matter(RunSummary(arrival.resumable.start, arrival.reference_run))
     assert not bounded or len({counts(ending.plane) for ending in endings}) == 1
-    arrival.explore(10 * MOST_RUNS, lambda _: None, spreads=True)
+    arrival.explore(Budget(10 * MOST_RUNS), lambda _: None, spreads=True)
     seen = Counter(key for ending in endings for key in arrival.failures(ending))
     assert arrival.exploration.counterexamples.keys() == seen.keys()
     for (kind, ref), times in seen.items():

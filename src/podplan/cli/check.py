@@ -1,18 +1,16 @@
-"""podplan check"""
+"""The `podplan check` command."""
 
 import re
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import fields
 
 import click
 from msgspec.structs import replace
 
-from podplan.analysis.check.context import Progress
-from podplan.analysis.check.results import SEVERITIES, CheckResult, Finding, Severity
-from podplan.analysis.check.runner import Options, check
+from podplan.analysis.check.results import SEVERITIES, CheckResult, Finding
+from podplan.analysis.check.rules import BUILT_IN_RULES
+from podplan.analysis.check.runner import CheckRun, Options
 from podplan.analysis.check.selection import chosen_rules
 from podplan.analysis.fixes.commands import with_flags
 from podplan.api import cluster_of
@@ -23,7 +21,7 @@ from podplan.model.errors import InputError
 from podplan.model.view import Assumptions
 from podplan.model.words import span
 from podplan.plugin.rules import registry_with
-from podplan.report.text.check import write_check
+from podplan.report.text.check import CheckWriter
 from podplan.report.text.page import escape_controls
 
 _SECONDS_BETWEEN_REPORTS = 0.2
@@ -36,21 +34,20 @@ def _shard(_: click.Context, __: click.Parameter, text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-@contextmanager
-def _progress() -> Iterator[Progress]:
-    terminal, last = sys.stderr.isatty(), time.monotonic()
+class _ProgressLine:
+    """One line on standard error that says what is under way, if that is a terminal."""
 
-    def report(label: str, done: int, total: int) -> None:
-        nonlocal last
-        if terminal and time.monotonic() - last >= _SECONDS_BETWEEN_REPORTS:
-            last = time.monotonic()
-            click.echo(f"\r{escape_controls(label)}: {done:,} of {total:,}\x1b[K", err=True, nl=False)
+    def __init__(self) -> None:
+        self._shown_at = time.monotonic()
 
-    try:
-        yield report
-    finally:
-        if terminal:
-            click.echo("\r\x1b[K", err=True, nl=False)
+    def show(self, label: str, done: int, total: int) -> None:
+        if time.monotonic() - self._shown_at >= _SECONDS_BETWEEN_REPORTS:
+            self._shown_at = time.monotonic()
+            self.replace(f"{escape_controls(label)}: {done:,} of {total:,}")
+
+    def replace(self, text: str = "") -> None:
+        if sys.stderr.isatty():
+            click.echo(f"\r{text}\x1b[K", err=True, nl=False)
 
 
 def _replay_options(inputs: Inputs) -> list[str]:
@@ -69,35 +66,38 @@ def _replay_options(inputs: Inputs) -> list[str]:
     return ["--live", *words] if inputs.live and not named else words  # `kubectl podplan` implies it
 
 
+def _with_flags(finding: Finding, flags: list[str]) -> Finding:
+    """Add kubectl's --context and --kubeconfig flags to the steps of a finding and of its fix."""
+    if finding.fix:
+        finding = replace(finding, fix=replace(finding.fix, steps=with_flags(finding.fix.steps, flags)))
+    return replace(finding, steps=with_flags(finding.steps, flags))
+
+
 def _for_cluster(result: CheckResult, flags: list[str]) -> CheckResult:
-    """Add kubectl's --context and --kubeconfig flags to the steps of every finding and fix."""
-
-    def addressed(finding: Finding) -> Finding:
-        if finding.fix:
-            finding = replace(finding, fix=replace(finding.fix, steps=with_flags(finding.fix.steps, flags)))
-        return replace(finding, steps=with_flags(finding.steps, flags))
-
-    return replace(
-        result,
-        findings=list(map(addressed, result.findings)),
-        waived=list(map(addressed, result.waived)),
-        already_there=list(map(addressed, result.already_there)),
-    )
+    lists = ("findings", "waived", "already_there")
+    return replace(result, **{name: [_with_flags(one, flags) for one in getattr(result, name)] for name in lists})
 
 
-def _show(result: CheckResult, inputs: Inputs, form: str, threshold: Severity | None, every: bool) -> None:
-    if form == "json":
-        output.show_json(result)
-    elif form == "junit":
-        from podplan.report.junit import junit_of
+def _run(run: CheckRun, progress: _ProgressLine, writer: CheckWriter | None, flags: list[str]) -> CheckResult:
+    """Run the check. As text, findings appear on a terminal as they are found, and Ctrl-C prints the report so far."""
+    try:
+        for finding in run:
+            if writer and sys.stdout.isatty():
+                progress.replace()
+                with output.page() as page:
+                    writer.write_finding(page, run.result().cluster, _with_flags(finding, flags))
+    except (KeyboardInterrupt, SystemExit):  # the program's handler of Ctrl-C raises SystemExit
+        progress.replace()
+        if writer:
+            with output.page() as page:
+                writer.write_rest(page, _for_cluster(run.result(), flags), interrupted=True)
+        raise
+    finally:
+        progress.replace()
+    return _for_cluster(run.result(), flags)
 
-        click.echo(junit_of(result, threshold, _replay_options(inputs)))
-    else:
-        with output.page() as page:
-            write_check(page, result, _replay_options(inputs), every=every)
 
-
-@click.command("check")
+@click.command("check", epilog=f"Rules: {', '.join(BUILT_IN_RULES)}.")
 @with_inputs
 @click.option("--rules", multiple=True, metavar="A,B", help="The rules to run; -A leaves one out. Default: all.")
 @click.option("--fail-on", type=click.Choice([*SEVERITIES, "never"]), default="warning", show_default=True,
@@ -125,12 +125,9 @@ def command(
 ) -> None:
     """Fail if workloads cannot schedule, roll out or survive.
 
-    It checks what the manifests change, harm to neighbours included, or every workload if there is only -c.
+    It checks what the manifests change, and the effect on neighbours, or every workload if there is only -c.
 
-    \b
-    Rules: unschedulable, tie-break, rollout-stuck, rollout-skew, drain-blocked,
-    node-loss, zone-loss, outage, dedicated-node, scale-out, needs-nodes.
-    A workload waives one with the annotation podplan.dev/waive.
+    A workload waives a rule with the annotation podplan.dev/waive.
 
     \b
     Examples:
@@ -146,11 +143,11 @@ def command(
     if inputs.files and not manifests:
         raise InputError("nothing was checked: the manifests hold no object")
     loaded = plane.fork()
-    with _progress() as progress:
-        result = check(
-            plane, manifests, inputs.namespace, Options(rules, budget, shard, not no_fixes, jobs, registry), progress
-        )
-    result = _for_cluster(result, inputs.kubectl_flags())
+    progress, replay = _ProgressLine(), _replay_options(inputs)
+    options = Options(rules, budget, shard, not no_fixes, jobs, registry)
+    writer = CheckWriter(replay, every=every) if form == "text" else None
+    run = CheckRun(plane, manifests, inputs.namespace, options, progress.show)
+    result = _run(run, progress, writer, inputs.kubectl_flags())
     threshold = next((severity for severity in SEVERITIES if severity == fail_on), None)
     output.warn(result.warnings)
     if form == "html":
@@ -158,14 +155,21 @@ def command(
         from podplan.report.html.check import check_report
 
         applying = Scenario(manifests=manifests, namespace=inputs.namespace)
-        click.echo(check_report(loaded, applying, result, _replay_options(inputs)).html(), nl=False)
+        click.echo(check_report(loaded, applying, result, replay).html(), nl=False)
     elif form == "sarif":
         from podplan.report.sarif import sarif_of
 
         dump = next((path for path in inputs.dumps if path != "-"), None)
-        output.show_json(sarif_of(result, registry, _replay_options(inputs), dump))
+        output.show_json(sarif_of(result, registry, replay, dump))
+    elif form == "junit":
+        from podplan.report.junit import junit_of
+
+        click.echo(junit_of(result, threshold, replay))
+    elif writer:
+        with output.page() as page:
+            writer.write_rest(page, result)
     else:
-        _show(result, inputs, form, threshold, every)
+        output.show_json(result)
     if not result.workloads:
         raise InputError(
             f"nothing was checked: {'the manifests bear on' if manifests else 'the cluster has'} no workload"

@@ -28,8 +28,8 @@ def _as_check_rule(rule: Rule, cluster_of: Callable[[ControlPlane], "Cluster"]) 
         return call_for_message(rule.check, workload, cluster_of(state.plane.fork()))
 
     def examine(context: CheckContext) -> Iterator[Violation]:
-        refs = context.share(context.apply_run.subjects)
-        context.cover(rule.name, counted(len(refs), "workload"))
+        refs = context.in_shard(context.apply_run.subjects)
+        context.add_checked(rule.name, counted(len(refs), "workload"))
         for ref in refs:
             if found := message(context.steady_state, ref):
                 yield Violation(ref, found, replays=False)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from podplan.analysis.check.results import CheckResult, Severity
-from podplan.report.text.check import details
+from podplan.report.text.check import details, undecided_message
 from podplan.report.text.page import escape_controls, workload_title
 
 
@@ -43,6 +43,8 @@ def _suite(result: CheckResult, rule: str, threshold: Severity | None, inputs: S
             SubElement(case(finding.namespace, finding.workload), "skipped", message=message)
     for skipped in (skipped for skipped in result.skipped if skipped.rule == rule):
         SubElement(case(skipped.namespace or "", skipped.workload or "cluster"), "skipped", message=skipped.reason)
+    for verdict in (verdict for verdict in result.undecided() if verdict.rule == rule):
+        SubElement(case(verdict.namespace, verdict.workload), "skipped", message=undecided_message(verdict))
     _set_totals(suite)
     return suite
 

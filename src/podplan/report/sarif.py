@@ -8,7 +8,7 @@ from urllib.parse import quote
 from podplan.analysis.check.context import CheckRule
 from podplan.analysis.check.results import CheckResult, Finding
 from podplan.model.documents import Json
-from podplan.report.text.check import details
+from podplan.report.text.check import details, undecided_message
 
 
 def _uri(file: str) -> str:
@@ -60,6 +60,9 @@ def sarif_of(
         for finding in result.waived
     ]
     notifications = [{"level": "warning", "message": {"text": warning.message}} for warning in result.warnings]
+    for verdict in result.undecided():
+        text = f"{verdict.rule} in {verdict.namespace}/{verdict.workload} is {undecided_message(verdict)}"
+        notifications.append({"level": "warning", "message": {"text": text}, "associatedRule": {"id": verdict.rule}})
     run = {
         "tool": {"driver": {"name": "podplan", "version": version("podplan"), "rules": rules}},
         "invocations": [{"executionSuccessful": bool(result.workloads), "toolExecutionNotifications": notifications}],

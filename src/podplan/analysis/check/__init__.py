@@ -1,1 +1,1 @@
-"""`check`: what can go wrong with a change, found by trying it on forks."""
+"""`podplan check`: finds what can go wrong with workloads, by trying rollouts, drains and failures on forks."""

@@ -1,14 +1,15 @@
-"""The coming of the manifests or, with none, of whatever the dump still lacks: every way in which it can end."""
+"""The run in which the manifests are applied or, with none, in which the dump's own Pending pods are scheduled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from podplan.analysis.check import workload_status
+from podplan.analysis.check.change_scope import ChangeScope
 from podplan.analysis.check.pods import pods_in
 from podplan.analysis.check.search.exploration import Exploration, Failures, explore
 from podplan.analysis.check.search.resumable import RUN_TO_REST, ResumableRun, run_to_rest
-from podplan.analysis.check.search.tree import FinalState
-from podplan.analysis.check.steady_state import SteadyState, take, waited
+from podplan.analysis.check.search.tree import Budget, FinalState
+from podplan.analysis.check.steady_state import SteadyState, rest_and_wait, run_step
+from podplan.analysis.check.workload_status import missing_pods, rollout_failures, why_no_rollout
 from podplan.analysis.place import active_pods
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
@@ -34,86 +35,83 @@ def _revision(pod: Pod) -> str | None:
 
 
 class ApplyRun:
+    """The cluster before and after the manifests, and the failures that their ties can lead to."""
+
     def __init__(self, plane: ControlPlane, manifests: Sequence[Manifest], namespace: str | None) -> None:
-        """`plane` has just been loaded. Raises InputError."""
+        """`plane` is loaded or settled. Raise InputError for a manifest that is refused."""
         self.applied: dict[Ref, Manifest] = {}
         self.before: SteadyState | None = None
+        """The cluster without the manifests. None if there are none."""
+        self.reference_run: ControlPlane
+        """The end of one run, in which ties fall by the seed."""
         if manifests:
             start_cluster(plane)
-            self.course = ResumableRun(plane, [*apply_phases(plane, manifests, namespace), RUN_TO_REST])
+            self.resumable = ResumableRun(plane, [*apply_phases(plane, manifests, namespace), RUN_TO_REST])
             self.reference_run = plane.fork()
             self.applied = apply_manifests(self.reference_run, manifests, namespace, wait=True)
-            self._settled_at, self._loading_ties = self.reference_run.now, 0
-            run_to_rest(earlier := plane.fork())
-            self.before = SteadyState(earlier)
+            self._ties_on_loading = 0
+            self.before = SteadyState(plane.fork())
+            run_to_rest(self.before.plane)
         else:
-            self.course = ResumableRun(plane, [RunPhase(start_cluster, clock.settle), RUN_TO_REST])
-            start_cluster(reference_run := plane.fork())
-            self.reference_run, self._settled_at, self._loading_ties = (
-                reference_run,
-                reference_run.now,
-                len(reference_run.chooser.made),
-            )
+            self.resumable = ResumableRun(plane, [RunPhase(start_cluster, clock.settle), RUN_TO_REST])
+            self.reference_run = plane.fork()
+            start_cluster(self.reference_run)
+            self._ties_on_loading = len(self.reference_run.chooser.made)
+        self._applied_at = self.reference_run.now
         run_to_rest(self.reference_run)
-        self.stranded_before = workload_status.stranded(self.before.plane) if self.before else {}
+        self.missing_before = missing_pods(self.before.plane) if self.before else {}
         self.exploration = Exploration()
 
     @cached_property
-    def busy(self) -> dict[Ref, list[Pod]]:
-        """By workload, its pods as each write left them."""
+    def written(self) -> dict[Ref, list[Pod]]:
+        """The workloads whose pods the reference run wrote, with each pod as each write left it."""
         store, found = self.reference_run.store, dict[Ref, list[Pod]]()
         for pod in pods_in(self.reference_run.log):
             found.setdefault(workload_of(store, pod), []).append(pod)
         return found
 
     @cached_property
-    def hooks(self) -> list[Ref]:
-        """The Jobs and pods that Helm deletes once they have run. They need a node, but outlive no drain or failure."""
-        runners = (ref for ref in self.applied if ref.kind in (Job.KIND, Pod.KIND))
-        return [ref for ref in runners if self.applied[ref].is_deleted_on_success]
-
-    @cached_property
     def rolling(self) -> list[Ref]:
-        """The workloads whose rollout the manifests start or, with none, that the dump has under way."""
+        """The workloads whose rollout the manifests start or, with none, whose rollout the dump has under way."""
         return list(filter(self._rolls, self.applied if self.before else SteadyState(self.reference_run).workloads))
 
     def _rolls(self, ref: Ref) -> bool:
         store = self.reference_run.store
-        workload, earlier = store.find(*ref), self.course.start.store.find(*ref)
-        if not isinstance(workload, Rollable) or workload_status.held_back(workload):
+        workload, earlier = store.find(*ref), self.resumable.start.store.find(*ref)
+        if not isinstance(workload, Rollable) or why_no_rollout(workload):
             return False
         if not self.before:
             return rollout_status(workload).has_old_pods
         if not isinstance(earlier, Workload) or earlier.spec.template.digest == workload.spec.template.digest:
             return False
         old = set(map(_revision, self.before.workloads.get(ref, ())))
-        new = [pod for pod in self.busy.get(ref, ()) if _revision(pod) not in old]
-        # Whether a change cures pods that were crashing is beyond a model of placement.
-        if any(kubelet.readiness_key(store, pod) in self.reference_run.dump_info.never_ready for pod in new[:1]):
+        new = [pod for pod in self.written.get(ref, ()) if _revision(pod) not in old]
+        # A model of placement cannot tell whether a change cures pods that were crashing.
+        if new and kubelet.readiness_key(store, new[0]) in self.reference_run.dump_info.never_ready:
             return False
         return rollout_status(workload).has_old_pods or bool(old and new)
 
-    def failures(self, ending: FinalState) -> Failures:
-        stranded = workload_status.stranded(ending.plane, ending.pods)
-        found: Failures = {
-            ("stranded", ref): why
-            for ref, (count, why) in stranded.items()
-            if count > self.stranded_before.get(ref, (0, ""))[0]
-        }
+    def failures(self, final: FinalState) -> Failures:
+        """Return the failures of one final state that the cluster did not have before."""
+        missing, found = missing_pods(final.plane, final.pods), Failures()
+        for ref, now in missing.items():
+            if ref not in self.missing_before or now.pods > self.missing_before[ref].pods:
+                found["missing", ref] = now.message
         for ref in self.rolling:
-            if failure := workload_status.rollout_failure(ending.plane, ref, stranded.get(ref)):
-                found[failure[0], ref] = failure[1]
+            found |= rollout_failures(final.plane, ref, missing)
         return found
 
-    def explore(self, budget: int, progress: Callable[[int], None], *, spreads: bool) -> None:
+    def explore(self, budget: Budget, progress: Callable[[int], None], *, spreads: bool) -> None:
+        """Search the run's ties. With `spreads`, also look for rollouts that end outside their spread constraints."""
+
         def enough(found: Exploration) -> bool:
-            sometimes = (
-                ("stranded", r) in found.counterexamples and not found.always("stranded", r) for r in self.busy
+            """Return True once every workload has been seen both with and without missing pods."""
+            return not self.rolling and all(
+                ("missing", ref) in found.counterexamples and not found.always("missing", ref) for ref in self.written
             )
-            return not self.rolling and all(sometimes)
 
         self.exploration = explore(
-            self.course,
+            self.resumable,
             self.reference_run,
             self.failures,
             budget,
@@ -124,42 +122,57 @@ class ApplyRun:
 
     @cached_property
     def steady_state(self) -> SteadyState:
-        """The best ending that was seen, so that one unlucky tie is not reported again by every rule."""
-        plane, choices = self.reference_run, self.exploration.best_choices
-        if self.before and choices != plane.chooser.made:
-            plane = self.course.run(choices)
-        choices, plane = plane.chooser.made[self._loading_ties :], plane.fork()
-        steps = waited(plane, self._settled_at)
-        for ref in self.hooks:
-            if (hook := plane.store.find(*ref)) and all(pod.node for pod in active_pods(plane, hook)):
+        """The best final state that was seen, so that one unlucky tie is not reported again by every rule."""
+        plane = self.reference_run
+        if self.before and self.exploration.best_choices != plane.chooser.made:
+            plane = self.resumable.run(self.exploration.best_choices)
+        choices, plane = plane.chooser.made[self._ties_on_loading :], plane.fork()
+        steps = rest_and_wait(plane, self._applied_at)
+        for ref, manifest in self.applied.items():
+            # Helm deletes such a hook once it has run. It needs a node, but is gone before any drain or failure.
+            is_hook = ref.kind in (Job.KIND, Pod.KIND) and manifest.is_deleted_on_success
+            obj = plane.store.find(*ref)
+            if is_hook and obj and all(pod.node for pod in active_pods(plane, obj)):
                 steps.append(kubectl("delete", ref.kind, ref.name, "-n", ref.namespace))
-                take(plane, steps[-1])
+                run_step(plane, steps[-1])
         return SteadyState(plane, steps, choices + plane.chooser.made)
 
-    @cached_property
-    def subjects(self) -> list[Ref]:
-        """The workloads that the manifests bear on or, with none, all."""
-        store, workloads = self.steady_state.plane.store, self.steady_state.workloads
-        if not self.before:
-            return list(workloads)
-        found: list[Ref] = []
-        scopes: set[str] = set()
+    def _named_workloads(self) -> Iterator[Ref]:
+        """Yield the workloads that the manifests define, and those that their budgets and autoscalers select."""
+        plane, store = self.steady_state.plane, self.steady_state.plane.store
         for ref in self.applied:
             obj = store.find(*ref)
             if obj is None:
-                found += [ref] * (
-                    ref.kind in (Job.KIND, Pod.KIND) or ("stranded", ref) in self.exploration.counterexamples
-                )
-            elif isinstance(obj, Workload | CronJob | Pod) or ref in workloads:
-                found.append(workload_of(store, obj))
+                if ref.kind in (Job.KIND, Pod.KIND) or ("missing", ref) in self.exploration.counterexamples:
+                    yield ref
+            elif isinstance(obj, Workload | CronJob | Pod) or ref in self.steady_state.workloads:
+                yield workload_of(store, obj)
             elif isinstance(obj, policies.PodDisruptionBudget):
-                found += (workload_of(store, pod) for pod in store.select(obj.namespace, obj.spec.requirements))
-            elif isinstance(obj, policies.HorizontalPodAutoscaler):
-                found += (workload_of(store, target) for target in [target_of(self.steady_state.plane, obj)] if target)
-            elif isinstance(obj, _POLICIES):
-                scopes.add(ref.namespace)
-        if not found:  # otherwise those under a policy are checked as neighbours
-            found += (ref for ref in workloads if not scopes.isdisjoint(("", ref.namespace)))
+                yield from (workload_of(store, pod) for pod in store.select(obj.namespace, obj.spec.requirements))
+            elif isinstance(obj, policies.HorizontalPodAutoscaler) and (target := target_of(plane, obj)):
+                yield workload_of(store, target)
+
+    @cached_property
+    def scope(self) -> ChangeScope | None:
+        """What the manifests can affect. None if there are none."""
+        return ChangeScope(self.before, self.steady_state, self.applied, self.written) if self.before else None
+
+    @cached_property
+    def subjects(self) -> list[Ref]:
+        """The workloads that every rule checks: those that the manifests bear on or, with none, all."""
+        store, workloads = self.steady_state.plane.store, self.steady_state.workloads
+        if not self.scope:
+            return list(workloads)
+        found = list(self._named_workloads())
+        if not found:  # otherwise the workloads under a policy are checked as neighbours
+            namespaces = {ref.namespace for ref in self.applied if isinstance(store.find(*ref), _POLICIES)}
+            found += (ref for ref in workloads if not namespaces.isdisjoint(("", ref.namespace)))
         found += (ref for _, ref in self.exploration.counterexamples)
-        found += (ref for ref, pods in self.busy.items() if ref in workloads and any(pod.node for pod in pods))
+        if not self.scope.is_empty:
+            found += (ref for ref, pods in self.written.items() if ref in workloads and any(pod.node for pod in pods))
         return list(dict.fromkeys(found))
+
+    @cached_property
+    def affected(self) -> dict[Ref, None]:
+        """The subjects, and then the neighbours that the manifests can affect, as an ordered set."""
+        return dict.fromkeys([*self.subjects, *(self.scope.neighbours() if self.scope else ())])

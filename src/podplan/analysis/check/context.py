@@ -1,4 +1,4 @@
-"""What a rule is, and what it is given to work with."""
+"""The interface of a rule of `check`: what it declares, what it is given, and what it yields."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from podplan.analysis.check.apply_run import ApplyRun
 from podplan.analysis.check.parallel import results_of
 from podplan.analysis.check.results import Checked, Conclusion, Severity, Skipped, Verdict
+from podplan.analysis.check.search.tree import Budget
 from podplan.analysis.check.steady_state import SteadyState
+from podplan.analysis.check.workload_status import FailureKind
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
+from podplan.model.words import some
 
 if TYPE_CHECKING:
     from podplan.analysis.fixes import FixCandidate
@@ -18,52 +21,69 @@ Target = TypeVar("Target", bound=Hashable)
 Result = TypeVar("Result")
 
 Progress = Callable[[str, int, int], None]
-"""Told what is under way, how much of it is done, and how much there is."""
+"""Called with what is under way, how much of it is done, and how much there is."""
 
-ASSUMPTIONS = ["pods arrive in the manifests' order", "every node is scored"]
+_ASSUMPTIONS = ["pods arrive in the manifests' order", "every node is scored"]
 
 
 class Violation(NamedTuple):
+    """A fault that a rule has found in a workload. The runner makes it a Finding."""
+
     workload: Ref
     message: str
     steps: Sequence[str] = ()
     choices: Sequence[str] = ()
-    """Both from the scene on."""
+    """With `steps`, these lead from the steady state to the fault."""
     nodes: Sequence[str] = ()
     on_apply: bool = False
-    """It comes with the manifests themselves, and its choices are from their start."""
+    """True if applying the manifests is enough to cause it. Its choices then start with that run."""
     severity: Severity | None = None
-    """If not its rule's."""
+    """Set if it differs from the rule's."""
     replays: bool = True
-    """False for what can happen, but was not made to."""
+    """False for a fault that can happen, but for which no steps were found."""
+    already_there: bool = False
+    """True if the rule knows that the manifests are not the cause."""
+
+    def nodes_in(self, state: SteadyState) -> list[str]:
+        """Return where to look for the fault in another state: on the same nodes, and on the workload's nodes there."""
+        rows = state.plane.scheduler.nodes.rows
+        return [node for node in dict.fromkeys([*self.nodes, *state.nodes_of([self.workload])]) if node in rows]
+
+
+def likewise(names: Sequence[str]) -> str:
+    """Return the first name, with the others in brackets: `n1 (likewise n2, n3)`."""
+    return f"{names[0]} (likewise {some(names[1:])})" if len(names) > 1 else names[0]
 
 
 class CheckRule(NamedTuple):
+    """One rule of `check`. Only the first four fields are required."""
+
     name: str
     severity: Severity
     description: str
     examine: Callable[["CheckContext"], Iterable[Violation]]
-    """At most one harm for each workload."""
+    """Yields at most one violation for each workload."""
     recurs: Callable[[SteadyState, Violation], bool] = lambda *_: False
-    """Whether the workload comes to such harm in another scene: before the manifests, or after a fix."""
-    remedies: Callable[[SteadyState, Violation], Sequence["FixCandidate"]] = lambda *_: ()
-    """Changes worth a trial that no Pending pod would suggest."""
-    needs_search: bool = False
-    """True if it judges the ways in which the ties of the manifests can fall."""
-    needs_restarts: bool = False
-    """True if it also searches restarts, for which a share of the budget is kept."""
-    blame: Callable[[SteadyState, Violation], Iterable[Ref]] = lambda *_: ()
-    """The objects whose manifests a finding should point at, if the workload's own is not among them."""
+    """Returns True if the workload has the same fault in another state: before the manifests, or after a fix."""
+    fix_candidates: Callable[[SteadyState, Violation], Sequence["FixCandidate"]] = lambda *_: ()
+    """Returns fixes to try besides those that a Pending pod suggests."""
+    searches_for: FailureKind | None = None
+    """The failure that the search of ties must look for, if the rule reads its result."""
+    related_objects: Callable[[SteadyState, Violation], Iterable[Ref]] = lambda *_: ()
+    """Returns the objects whose manifests a finding should point at, if the workload's own is not among them."""
     remains: Callable[[ControlPlane, Violation], bool] = lambda *_: False
-    """Whether the fault is still there after a fix, even though it would not recur."""
+    """Returns True if the fault is still there after a fix, even though it would not recur."""
 
 
 @dataclass
 class CheckContext:
+    """What the rules of one `check` share, and what they record of their work."""
+
     apply_run: ApplyRun
-    rules: frozenset[str]
-    budget: int
-    """The states that the arrival has left over."""
+    rollout_failures: tuple[FailureKind, ...]
+    """The failures that the chosen rules look for in rollouts."""
+    budget: Budget
+    """What the search of the apply has left over."""
     shard: tuple[int, int]
     jobs: int
     progress: Progress
@@ -76,30 +96,32 @@ class CheckContext:
         return self.apply_run.steady_state
 
     @property
-    def leads(self) -> bool:
-        """What is not a sweep is reported by the first shard alone."""
+    def is_first_shard(self) -> bool:
+        """True for the shard that also does the work which cannot be divided."""
         return self.shard[0] == 1
 
-    def share(self, targets: Iterable[Target]) -> list[Target]:
+    def in_shard(self, targets: Iterable[Target]) -> list[Target]:
+        """Return this shard's part of the targets."""
         return list(targets)[self.shard[0] - 1 :: self.shard[1]]
 
-    def sweep(
-        self, label: str, trial: Callable[[SteadyState, Target], Result], targets: Sequence[Target]
+    def run_trials(
+        self, label: str, trial: Callable[[SteadyState, Target], Result], targets: Sequence[Target], jobs: int = 0
     ) -> list[Result]:
+        """Return a trial's result for each target, on at most `jobs` cores if that is given."""
         state = self.steady_state
-        new = [target for target in targets if (trial, target) not in state.memory]
-        results = results_of(lambda target: trial(state, target), new, self.jobs)
+        new = [target for target in targets if (trial, target) not in state.results]
+        results = results_of(lambda target: trial(state, target), new, jobs or self.jobs)
         for done, (result, target) in enumerate(zip(results, new, strict=True), 1):
-            state.memory[trial, target] = result
+            state.results[trial, target] = result
             self.progress(label, done, len(new))
-        return [state.recall(trial, target) for target in targets]
+        return [state.results[trial, target] for target in targets]
 
-    def conclude(self, rule: str, ref: Ref, conclusion: Conclusion, states: int, *assumptions: str) -> None:
-        self.verdicts.append(Verdict(rule, ref.namespace, str(ref), conclusion, states, [*ASSUMPTIONS, *assumptions]))
+    def add_verdict(self, rule: str, ref: Ref, conclusion: Conclusion, states: int, *assumptions: str) -> None:
+        self.verdicts.append(Verdict(rule, ref.namespace, str(ref), conclusion, states, [*_ASSUMPTIONS, *assumptions]))
 
-    def skip(self, rule: str, reason: str, ref: Ref | None = None) -> None:
-        if self.leads:
+    def add_skipped(self, rule: str, reason: str, ref: Ref | None = None) -> None:
+        if self.is_first_shard:
             self.skipped.append(Skipped(rule, reason, ref.namespace if ref else None, str(ref) if ref else None))
 
-    def cover(self, rule: str, summary: str) -> None:
+    def add_checked(self, rule: str, summary: str) -> None:
         self.checked.append(Checked(rule, summary))

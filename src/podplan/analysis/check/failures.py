@@ -1,43 +1,44 @@
-"""One run in which some nodes fail for good, and what it does to each workload."""
+"""One run in which a node or a zone fails for good, and what it does to each workload."""
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from podplan.analysis.check import workload_status
-from podplan.analysis.check.context import CheckContext, Violation
 from podplan.analysis.check.pods import owner_key, pods_in
 from podplan.analysis.check.search.resumable import run_to_rest
-from podplan.analysis.check.steady_state import SteadyState, take, tied_to_node, wait_out
+from podplan.analysis.check.steady_state import SteadyState, rest_and_wait, run_step, tied_to_node
+from podplan.analysis.check.workload_status import missing_pods
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.names import label_value
 from podplan.model.nodes import BETA_ZONE, ZONE
 from podplan.model.pods import Pod
-from podplan.model.words import some, span
+from podplan.model.words import span
 from podplan.model.workloads import Scalable
 from podplan.steps.parsing.shell import kubectl
 
 
 class FailureDomain(NamedTuple):
-    """A node or a zone."""
+    """A node or a zone, with the `what-if` step that fails it."""
 
     title: str
     nodes: tuple[str, ...]
     step: str
 
 
-class Loss(NamedTuple):
+class FailureOutcome(NamedTuple):
+    """What one domain's failure did, with the steps and choices that replay it."""
+
     domain: FailureDomain
     steps: list[str]
     choices: list[str]
     short: dict[Ref, str]
-    """What each workload that ends short is left with, and why."""
-    dark: dict[Ref, str]
-    """For how long each workload of several replicas has none ready."""
+    """The workloads that end short of replicas, each with how many are left and why."""
+    outages: dict[Ref, str]
+    """The workloads of several replicas that had none ready, each with for how long."""
 
 
 def node_domain(name: str) -> FailureDomain:
@@ -45,119 +46,96 @@ def node_domain(name: str) -> FailureDomain:
 
 
 def zone_domains(state: SteadyState) -> list[FailureDomain]:
-    """Empty if the cluster has only one zone."""
-    nodes = state.plane.scheduler.nodes
-    domains = []
+    """Return the cluster's zones, or none if it has only one."""
+    nodes, domains = state.plane.scheduler.nodes, []
     for zone in sorted({node.zone for node in nodes} - {""}):
-        names = tuple(node.key for node in nodes if node.zone == zone)
-        keys = (key for key in (ZONE, BETA_ZONE) if names == tuple(n.key for n in nodes if n.labels.get(key) == zone))
-        which = next((("-l", f"{key}={zone}") for key in keys if not label_value(zone)), names)
-        domains.append(FailureDomain(f"zone {zone}", names, shlex.join(["fail", "node", *which])))
-    return domains if domains[1:] else []
+        arguments = names = tuple(node.key for node in nodes if node.zone == zone)
+        for key in (BETA_ZONE, ZONE):
+            if not label_value(zone) and names == tuple(node.key for node in nodes if node.labels.get(key) == zone):
+                arguments = "-l", f"{key}={zone}"
+        domains.append(FailureDomain(f"zone {zone}", names, shlex.join(["fail", "node", *arguments])))
+    return domains if len(domains) > 1 else []
 
 
-def _serving(pod: object) -> bool:
+def _is_ready(pod: object) -> bool:
     return isinstance(pod, Pod) and pod.active and pod.status.ready
 
 
-class _Ledger:
-    """Each workload's ready pods over time, from the change log alone."""
+class _ReadyReplicas:
+    """The ready replicas of each workload that a run changed, worked out from the run's log."""
 
-    def __init__(self, state: SteadyState, plane: ControlPlane) -> None:
-        self.before: dict[Ref, int] = {}
-        self.ready: Counter[Ref] = Counter()
-        self.dark_since: dict[Ref, datetime] = {}
-        self.dark_until: dict[Ref, datetime] = {}
+    def __init__(self, start: SteadyState, end: ControlPlane) -> None:
+        self._end = end
+        self._at_start: dict[Ref, int] = {}
+        self._ready: Counter[Ref] = Counter()
+        self._outage_began: dict[Ref, datetime] = {}
+        self._outage_ended: dict[Ref, datetime] = {}
         owners: dict[str, Ref] = {}
-        for change in plane.log:
-            step, pod = _serving(change.new) - _serving(change.old), change.new or change.old
-            if step and isinstance(pod, Pod) and not tied_to_node(pod):
-                ref = owners.get(owner_key(pod)) or owners.setdefault(owner_key(pod), workload_of(plane.store, pod))
-                if ref not in self.before:
-                    self.before[ref] = self.ready[ref] = sum(map(_serving, state.workloads.get(ref, ())))
-                self.ready[ref] += step
-                if not self.ready[ref]:
-                    self.dark_since.setdefault(ref, change.time)
-                elif ref in self.dark_since:
-                    self.dark_until.setdefault(ref, change.time)
+        for event in end.log:
+            change, pod = _is_ready(event.new) - _is_ready(event.old), event.new or event.old
+            if change and isinstance(pod, Pod) and not tied_to_node(pod):
+                ref = owners.get(owner_key(pod)) or owners.setdefault(owner_key(pod), workload_of(end.store, pod))
+                if ref not in self._at_start:
+                    self._at_start[ref] = self._ready[ref] = sum(map(_is_ready, start.workloads.get(ref, ())))
+                self._ready[ref] += change
+                if not self._ready[ref]:
+                    self._outage_began.setdefault(ref, event.time)
+                elif ref in self._outage_began:
+                    self._outage_ended.setdefault(ref, event.time)
 
+    def shortfalls(self) -> Iterator[tuple[Ref, str]]:
+        short = [ref for ref, count in self._at_start.items() if self._ready[ref] < count]
+        if not short:
+            return
+        missing = missing_pods(self._end, {owner_key(pod): pod for pod in pods_in(self._end.log)}.values())
+        for ref in short:
+            workload, ready = self._end.store.find(*ref), self._ready[ref]
+            if ref.kind == Pod.KIND:
+                yield ref, "it is lost, since no controller replaces it"
+            elif isinstance(workload, Scalable) and ready < workload.spec.replicas:
+                why = missing[ref].message if ref in missing else "its new pods do not become ready"
+                yield ref, f"{ready} of {workload.spec.replicas} replicas are ready; {why}"
+            elif ref in missing:
+                yield ref, missing[ref].message
 
-def _force_deletions(plane: ControlPlane, domain: FailureDomain) -> Iterator[str]:
-    dead: dict[str, list[str]] = {}
-    for pod in (pod for node in domain.nodes for pod in plane.store.pods_on(node)):
-        if not tied_to_node(pod) and not pod.finished:
-            dead.setdefault(pod.namespace, []).append(pod.name)
-    for namespace, names in dead.items():
-        yield kubectl("delete", "pod", "-n", namespace, "--force", "--grace-period=0", "--wait=false", *sorted(names))
-
-
-def _shortfalls(plane: ControlPlane, ledger: _Ledger) -> Iterator[tuple[Ref, str]]:
-    short = [ref for ref, before in ledger.before.items() if ledger.ready[ref] < before]
-    stranded = workload_status.stranded(plane, {owner_key(p): p for p in pods_in(plane.log)}.values()) if short else {}
-    for ref in short:
-        workload, ready = plane.store.find(*ref), ledger.ready[ref]
-        if ref.kind == Pod.KIND:
-            yield ref, "it is lost, since no controller replaces it"
-        elif isinstance(workload, Scalable) and ready < workload.spec.replicas:
-            why = stranded[ref][1] if ref in stranded else "its new pods do not become ready"
-            yield ref, f"{ready} of {workload.spec.replicas} replicas are ready; {why}"
-        elif ref in stranded:
-            yield ref, stranded[ref][1]
-
-
-def _outages(
-    plane: ControlPlane, ledger: _Ledger, failed_at: datetime, forced_at: datetime
-) -> Iterator[tuple[Ref, str]]:
-    for ref, since in ledger.dark_since.items():
-        workload, until = plane.store.find(*ref), ledger.dark_until.get(ref)
-        if isinstance(workload, Scalable) and workload.spec.replicas > 1:
-            unnoticed = span((since - failed_at).total_seconds())
-            if until is None:
+    def outages(self, failed_at: datetime, forced_at: datetime) -> Iterator[tuple[Ref, str]]:
+        for ref, began in self._outage_began.items():
+            workload, ended = self._end.store.find(*ref), self._outage_ended.get(ref)
+            if not isinstance(workload, Scalable) or workload.spec.replicas <= 1:
+                continue
+            if ended is None:
                 yield ref, "ever again"
-            elif until > forced_at:
+            elif ended > forced_at:
                 yield ref, "until its dead pods are force-deleted"
             else:
-                yield ref, f"for {span((until - since).total_seconds())}, after {unnoticed} in which nothing shows"
+                unnoticed = span((began - failed_at).total_seconds())
+                yield ref, f"for {span((ended - began).total_seconds())}, after {unnoticed} in which nothing shows"
 
 
-def try_failure(state: SteadyState, domain: FailureDomain) -> Loss:
+def _force_deletions(plane: ControlPlane, domain: FailureDomain) -> list[str]:
+    """Return the commands that remove the pods which are left on the failed nodes."""
+    names: dict[str, list[str]] = {}
+    for pod in (pod for node in domain.nodes for pod in plane.store.pods_on(node)):
+        if not tied_to_node(pod) and not pod.finished:
+            names.setdefault(pod.namespace, []).append(pod.name)
+    flags = "--force", "--grace-period=0", "--wait=false"
+    return [kubectl("delete", "pod", "-n", namespace, *flags, *sorted(pods)) for namespace, pods in names.items()]
+
+
+def try_failure(state: SteadyState, domain: FailureDomain) -> FailureOutcome:
+    """Fail a domain on a fork, wait for the evictions, force-delete the pods that are left, and run to rest."""
     plane = state.plane.fork()
-    take(plane, domain.step)
+    run_step(plane, domain.step)
     failed_at = plane.now
-    steps = [domain.step, *wait_out(plane)]
+    steps = [domain.step, *rest_and_wait(plane, failed_at)]
     forced_at = plane.now
-    for step in list(_force_deletions(plane, domain)):
-        take(plane, step)
+    for step in _force_deletions(plane, domain):
+        run_step(plane, step)
         steps.append(step)
     run_to_rest(plane)
-    ledger = _Ledger(state, plane)
-    short, dark = dict(_shortfalls(plane, ledger)), dict(_outages(plane, ledger, failed_at, forced_at))
-    return Loss(domain, steps, plane.chooser.made if short or dark else [], short, dark)
-
-
-def violations_of(
-    losses: Iterable[Loss], of: Callable[[Loss], Mapping[Ref, str]], wording: str, alike: Mapping[str, Sequence[str]]
-) -> Iterator[Violation]:
-    """One for each workload: the first loss that hurts it, and the others by name."""
-    hurt: dict[Ref, list[Loss]] = {}
-    for loss in losses:
-        for ref in of(loss):
-            hurt.setdefault(ref, []).append(loss)
-    for ref, (first, *rest) in hurt.items():
-        titles = []
-        for domain in (loss.domain for loss in (first, *rest)):
-            like = alike.get(domain.nodes[0], ()) if domain == node_domain(domain.nodes[0]) else ()
-            titles += [node_domain(name).title for name in like] or [domain.title]
-        also = f" (likewise {some(titles[1:])})" * bool(titles[1:])
-        message = wording.format(site=first.domain.title + also, outcome=of(first)[ref])
-        yield Violation(ref, message, first.steps, first.choices, first.domain.nodes)
-
-
-def sweep(context: CheckContext, label: str, domains: Iterable[FailureDomain]) -> list[Loss]:
-    return context.sweep(label, try_failure, context.share(domains))
-
-
-def nodes_to_retry(state: SteadyState, violation: Violation) -> list[str]:
-    """Where the same harm would show in another scene: on the same nodes, or on those that hold the workload there."""
-    rows = state.plane.scheduler.nodes.rows
-    return [node for node in dict.fromkeys([*violation.nodes, *state.nodes_of([violation.workload])]) if node in rows]
+    replicas = _ReadyReplicas(state, plane)
+    short, outages = dict(replicas.shortfalls()), dict(replicas.outages(failed_at, forced_at))
+    if not short and not outages:
+        return FailureOutcome(domain, steps, [], short, outages)
+    state.keep_run(steps, plane)
+    return FailureOutcome(domain, steps, plane.chooser.made, short, outages)

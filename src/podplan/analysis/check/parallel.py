@@ -18,16 +18,16 @@ _work: list[Callable[[int], Any]] = []
 """Set in each worker, which inherits the cluster from its parent rather than having it sent."""
 
 
-def _do(number: int) -> Any:
+def _run_in_worker(number: int) -> Any:
     return _work[-1](number)
 
 
-def _begin(work: Callable[[int], Any]) -> None:
+def _start_worker(work: Callable[[int], Any]) -> None:
     _work.append(work)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
-def _end_with_parent() -> None:
+def _exit_with_parent() -> None:
     import multiprocessing
 
     if parent := multiprocessing.parent_process():
@@ -35,16 +35,16 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _shared(work: Callable[[int], Result], numbers: range, workers: int) -> Iterator[Result]:
+def _on_workers(work: Callable[[int], Result], numbers: range, workers: int) -> Iterator[Result]:
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _begin, (work,))
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (work,))
     try:
         # The workers inherit this mask, so Ctrl-C is for the parent alone.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
-            results = pool.map(_do, numbers, chunksize=max(len(numbers) // (workers * _BATCHES_PER_CORE), 1))
+            results = pool.map(_run_in_worker, numbers, chunksize=max(len(numbers) // (workers * _BATCHES_PER_CORE), 1))
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         yield from results
@@ -59,13 +59,13 @@ def usable_cores() -> int:
 
 
 def results_of(trial: Callable[[Target], Result], targets: Sequence[Target], jobs: int) -> Iterator[Result]:
-    """In order. It works alone until the pace shows that more is left than workers cost to start."""
+    """Yield each target's result, in order. Workers are started once the work left outweighs their cost."""
     began = time.perf_counter()
     for done, target in enumerate(targets):
         left = len(targets) - done
         slow = done and (time.perf_counter() - began) / done * left >= _WORTH_SHARING_SECONDS
         # A process with threads cannot be forked safely, and Windows cannot fork at all.
         if slow and min(jobs, left) > 1 and hasattr(os, "fork") and threading.active_count() == 1:
-            yield from _shared(lambda number: trial(targets[number]), range(done, len(targets)), min(jobs, left))
+            yield from _on_workers(lambda index: trial(targets[index]), range(done, len(targets)), min(jobs, left))
             return
         yield trial(target)

@@ -1,35 +1,29 @@
-"""Rollouts: the one that the manifests start or, for every other workload, a restart."""
+"""What `rollout-stuck` and `rollout-skew` share. They judge the rollout that the manifests start, or else a restart."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from podplan.analysis.check import workload_status
 from podplan.analysis.check.context import CheckContext, Violation
-from podplan.analysis.check.search.exploration import Exploration, Failures, explore
+from podplan.analysis.check.search.exploration import Exploration, explore
 from podplan.analysis.check.search.resumable import ResumableRun, run_to_rest
-from podplan.analysis.check.search.tree import FinalState
+from podplan.analysis.check.search.tree import Budget
 from podplan.analysis.check.steady_state import SteadyState
-from podplan.analysis.check.workload_status import FailureKind
+from podplan.analysis.check.workload_status import FailureKind, missing_pods, rollout_failures, why_no_rollout
 from podplan.analysis.spreads import have_hard_spread
 from podplan.cluster.observed import timing
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.rollout import Rollable, rollout_status
 from podplan.model.words import counted
-from podplan.model.workloads import DaemonSet
+from podplan.model.workloads import CustomWorkload, DaemonSet
 from podplan.simulator.phases import RunPhase, one_second
 from podplan.steps import runner
 from podplan.steps.parsing.shell import kubectl
 
-RULES: dict[FailureKind, str] = {"stuck": "rollout-stuck", "skewed": "rollout-skew"}
-
-_SECOND_LOOK = 300
-"""The states for a restart before the manifests, or after a fix."""
-_FROM_ONE_PLACEMENT = "the restart begins from one placement"
-_READY_AT_ONCE = "pods are ready at once"
+_STATES_FOR_A_RECHECK = 300
+"""The budget of a restart before the manifests, after a fix, or with slow starts."""
 _SKEWS_WITH_SLOW_STARTS = (
     "a restart can end outside its hard spread if pods take time to start, as real ones do; "
     "--startup-time 10s shows how"
@@ -37,8 +31,10 @@ _SKEWS_WITH_SLOW_STARTS = (
 
 
 class Restart(NamedTuple):
+    """A restart to try, and the failures to search for."""
+
     workload: Ref
-    budget: int
+    budget: Budget
     sought: tuple[FailureKind, ...]
 
 
@@ -46,138 +42,129 @@ def restart_step(ref: Ref) -> str:
     return kubectl("rollout", "restart", "-n", ref.namespace, f"{ref.kind.partition('.')[0].lower()}/{ref.name}")
 
 
-def obstacle(state: SteadyState, ref: Ref) -> str | None:
-    """Why a restart would show nothing."""
+def why_no_restart(state: SteadyState, ref: Ref) -> str | None:
+    """Return why a restart would show nothing, or None if it is worth trying."""
     workload = state.plane.store.find(*ref)
-    if not isinstance(workload, Rollable) or workload_status.held_back(workload):
-        return workload_status.held_back(workload)
+    if not isinstance(workload, Rollable) or why_no_rollout(workload):
+        return why_no_rollout(workload)
     status = rollout_status(workload)
     if not status.desired:
         return "it has no pods to replace"
     return None if status.complete else "it is not whole to begin with"
 
 
-def _cannot_go_wrong(state: SteadyState, restart: Restart) -> bool:
-    pods = state.workloads.get(restart.workload, [])
-    if "skewed" in restart.sought and have_hard_spread(pods):
-        return False
-    if "stuck" not in restart.sought:
-        return True
-    return state.prover.all_replaced(pods)
-
-
-def _failures(ref: Ref, ending: FinalState) -> Failures:
-    failure = workload_status.rollout_failure(
-        ending.plane, ref, workload_status.stranded(ending.plane, ending.pods).get(ref)
-    )
-    return {(failure[0], ref): failure[1]} if failure else {}
-
-
 def try_restart(state: SteadyState, restart: Restart) -> Exploration:
-    if _cannot_go_wrong(state, restart):
+    """Search the ties of a restart, unless it is proved that nothing can go wrong."""
+    ref, pods = restart.workload, state.workloads.get(restart.workload, [])
+    sought = [kind for kind in restart.sought if kind == "stuck" or have_hard_spread(pods)]
+    if not sought or (sought == ["stuck"] and state.prover.all_replaced(pods)):
         return Exploration(counts_are_decided=True, spreads_are_decided=True)
-    ref, step = restart.workload, runner.parse(restart_step(restart.workload))
+    step = runner.parse(restart_step(ref))
 
     def begin(plane: ControlPlane) -> None:
         runner.run(plane, step, at_once=True)
         run_to_rest(plane)
 
-    course = ResumableRun(state.plane, [one_second(state.plane), RunPhase(begin, run_to_rest)])
-    reference_run = course.run()
-    spread = have_hard_spread(state.workloads[ref])
-    sought = [kind for kind in restart.sought if kind == "stuck" or spread]
+    resumable = ResumableRun(state.plane, [one_second(state.plane), RunPhase(begin, run_to_rest)])
     return explore(
-        course,
-        reference_run,
-        partial(_failures, ref),
+        resumable,
+        resumable.run(),
+        lambda final: rollout_failures(final.plane, ref, missing_pods(final.plane, final.pods)),
         restart.budget,
-        spreads=[ref] * ("skewed" in sought),
+        spreads=[ref] if "skewed" in sought else [],
         enough=lambda found: all((kind, ref) in found.counterexamples for kind in sought),
     )
 
 
+def _depends_on_startup_time(state: SteadyState, ref: Ref) -> bool:
+    """Return True if the workload has a hard spread, and its pods are taken to be ready at once."""
+    pods = state.workloads.get(ref, [])
+    return have_hard_spread(pods) and not timing.startup_seconds(state.plane, pods[0])
+
+
 def _skews_with_slow_starts(state: SteadyState, restart: Restart) -> bool:
-    """Pods that are ready at once replace the old ones one by one, and real ones come in batches."""
-    plane = state.plane.fork()
-    plane.assumptions = replace(plane.assumptions, startup_seconds=1)
-    return ("skewed", restart.workload) in try_restart(SteadyState(plane), restart).counterexamples
+    """Try a restart whose pods take a second to start. They then replace the old ones in batches, as real ones do."""
+    slow = SteadyState(state.plane.fork())
+    slow.plane.assumptions = replace(slow.plane.assumptions, startup_seconds=1)
+    slow.workloads = state.workloads
+    return ("skewed", restart.workload) in try_restart(slow, restart).counterexamples
 
 
-def _start_at_once(state: SteadyState, ref: Ref) -> bool:
-    return not any(timing.startup_seconds(state.plane, pod) for pod in state.workloads.get(ref, [])[:1])
-
-
-def _warn_of_slow_starts(context: CheckContext, spared: list[Restart]) -> None:
-    state = context.steady_state
-    doubted = [
-        Restart(ref, min(budget, _SECOND_LOOK), ("skewed",))
-        for ref, budget, _ in spared
-        if have_hard_spread(state.workloads[ref]) and _start_at_once(state, ref)
-    ]
-    for restart, skews in zip(doubted, context.sweep("Restarting", _skews_with_slow_starts, doubted), strict=True):
+def _warn_of_slow_starts(context: CheckContext, refs: list[Ref], budget: Budget) -> None:
+    state, budget = context.steady_state, budget._replace(states=min(budget.states, _STATES_FOR_A_RECHECK))
+    restarts = [Restart(ref, budget, ("skewed",)) for ref in refs if _depends_on_startup_time(state, ref)]
+    results = context.run_trials("Restarting", _skews_with_slow_starts, restarts)
+    for (ref, _, _), skews in zip(restarts, results, strict=True):
         if skews:
-            state.plane.warnings.add(_SKEWS_WITH_SLOW_STARTS, f"{restart.workload.namespace}/{restart.workload}")
+            state.plane.warnings.add(_SKEWS_WITH_SLOW_STARTS, f"{ref.namespace}/{ref}")
 
 
 def _neighbours(context: CheckContext) -> Iterator[Ref]:
-    """Those that a lack of room could stop: a DaemonSet that does not surge makes its own."""
-    state, subjects = context.steady_state, set(context.apply_run.subjects)
+    """Yield the neighbours whose restart the manifests can affect."""
+    run, state, subjects = context.apply_run, context.steady_state, set(context.apply_run.subjects)
     for ref in state.workloads:
-        workload = state.plane.store.find(*ref)
-        in_place = isinstance(workload, DaemonSet) and not workload.spec.update_strategy.rolling_update.max_surge
-        if ref not in subjects and not in_place and not obstacle(state, ref):
+        workload, affected = state.plane.store.find(*ref), ref in run.affected
+        if isinstance(workload, DaemonSet):  # it needs room only if it surges, but then on every node
+            surges = bool(workload.spec.update_strategy.rolling_update.max_surge)
+            affected = surges and (affected or bool(run.scope and run.scope.growing))
+        if affected and ref not in subjects and not why_no_restart(state, ref):
             yield ref
 
 
-def _harm(found: Exploration, kind: FailureKind, ref: Ref, *, on_arrival: bool) -> Iterator[Violation]:
-    if counterexample := found.counterexamples.get((kind, ref)):
-        luck = "as ties may fall, " * (kind == "stuck" and not found.always(kind, ref))
-        message = f"{luck}{'its rollout' if on_arrival else 'a restart'} {counterexample.message}"
-        yield Violation(
-            ref, message, [] if on_arrival else [restart_step(ref)], counterexample.choices, on_apply=on_arrival
-        )
-
-
-def examine(kind: FailureKind, context: CheckContext) -> Iterator[Violation]:
-    apply_run, state, rule = context.apply_run, context.steady_state, RULES[kind]
-    started = apply_run.rolling if context.leads else []
-
-    def conclude(ref: Ref, found: Exploration, *assumed: str) -> None:
-        spread = kind == "skewed" and have_hard_spread(state.workloads.get(ref, []))
-        pace = [_READY_AT_ONCE] * (spread and _start_at_once(state, ref))
-        context.conclude(rule, ref, found.conclusion(kind, ref), found.states, *assumed, *pace)
-
-    for ref in started:
-        conclude(ref, apply_run.exploration)
-        yield from _harm(apply_run.exploration, kind, ref, on_arrival=True)
-    restartable = []
-    for ref in apply_run.subjects:
-        if ref not in apply_run.rolling and isinstance(state.plane.store.find(*ref), Rollable):
-            if reason := obstacle(state, ref):
-                context.skip(rule, reason, ref)
+def _restartable_subjects(context: CheckContext, rule: str) -> Iterator[Ref]:
+    """Yield the subjects to restart, and record why the others are skipped."""
+    for ref in context.apply_run.subjects:
+        workload = context.steady_state.plane.store.find(*ref)
+        if isinstance(workload, CustomWorkload):
+            context.add_skipped(rule, "its own rollout strategy is not checked", ref)
+        elif isinstance(workload, Rollable) and ref not in context.apply_run.rolling:
+            if reason := why_no_restart(context.steady_state, ref):
+                context.add_skipped(rule, reason, ref)
             else:
-                restartable.append(ref)
-    sought = tuple(one for one, name in RULES.items() if name in context.rules)
-    restarts = context.share(Restart(ref, context.budget // len(restartable), sought) for ref in restartable)
-    outcomes = dict(zip(restarts, context.sweep("Restarting", try_restart, restarts), strict=True))
-    for restart, found in outcomes.items():
-        conclude(restart.workload, found, _FROM_ONE_PLACEMENT)
-        yield from _harm(found, kind, restart.workload, on_arrival=False)
-    if kind == "skewed":
-        _warn_of_slow_starts(context, [restart for restart, found in outcomes.items() if not found.counterexamples])
-    others = context.share(Restart(ref, 0, ("stuck",)) for ref in _neighbours(context) if kind == "stuck")
-    for restart, found in zip(others, context.sweep("Restarting neighbours", try_restart, others), strict=True):
-        yield from _harm(found, kind, restart.workload, on_arrival=False)
-    tried = {"rollout": len(started), "restart": len(restarts), "neighbour's restart": len(others)}
+                yield ref
+
+
+def examine(rule: str, kind: FailureKind, context: CheckContext) -> Iterator[Violation]:
+    """Yield the rollouts and restarts that can end in this kind of failure."""
+    run, state = context.apply_run, context.steady_state
+    started = dict.fromkeys(run.rolling if context.is_first_shard else (), run.exploration)
+    subjects = list(_restartable_subjects(context, rule))
+    budget = context.budget._replace(states=context.budget.states // max(len(subjects), 1))
+
+    def restart(label: str, refs: list[Ref], each: Budget, sought: tuple[FailureKind, ...]) -> dict[Ref, Exploration]:
+        results = context.run_trials(label, try_restart, [Restart(ref, each, sought) for ref in refs])
+        return dict(zip(refs, results, strict=True))
+
+    restarted = restart("Restarting", context.in_shard(subjects), budget, context.rollout_failures)
+    neighbours = {}
+    if kind == "stuck":
+        neighbours = restart("Restarting neighbours", context.in_shard(_neighbours(context)), Budget(0), (kind,))
+    else:
+        _warn_of_slow_starts(context, [ref for ref, found in restarted.items() if not found.counterexamples], budget)
+
+    for ref, found in (started | restarted | neighbours).items():
+        if ref not in neighbours:
+            assumed = [] if ref in started else ["the restart begins from one placement"]
+            if kind == "skewed" and _depends_on_startup_time(state, ref):
+                assumed.append("pods are ready at once")
+            context.add_verdict(rule, ref, found.conclusion(kind, ref), found.states, *assumed)
+        if example := found.counterexamples.get((kind, ref)):
+            chance = "as ties may fall, " if kind == "stuck" and not found.always(kind, ref) else ""
+            if ref in started:
+                yield Violation(ref, f"{chance}its rollout {example.message}", [], example.choices, on_apply=True)
+            else:
+                yield Violation(ref, f"{chance}a restart {example.message}", [restart_step(ref)], example.choices)
+
+    tried = {"rollout": started, "restart": restarted, "neighbour's restart": neighbours}
     if any(tried.values()):
-        context.cover(rule, ", ".join(counted(count, noun) for noun, count in tried.items() if count))
+        context.add_checked(rule, ", ".join(counted(len(refs), noun) for noun, refs in tried.items() if refs))
     elif all(skipped.rule != rule for skipped in context.skipped):
-        context.skip(rule, "there is no rollout to try")
+        context.add_skipped(rule, "there is no rollout to try")
 
 
 def recurs(kind: FailureKind, state: SteadyState, violation: Violation) -> bool:
-    """A rollout that the manifests start is new, whatever a restart would have done."""
-    if violation.on_apply or obstacle(state, violation.workload):
+    """Return True if a restart fails in this state too. A rollout that the manifests start is always new."""
+    if violation.on_apply or why_no_restart(state, violation.workload):
         return False
-    found = state.recall(try_restart, Restart(violation.workload, _SECOND_LOOK, (kind,)))
+    found = state.cached(try_restart, Restart(violation.workload, Budget(_STATES_FOR_A_RECHECK), (kind,)))
     return (kind, violation.workload) in found.counterexamples

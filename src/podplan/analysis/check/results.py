@@ -1,4 +1,4 @@
-"""What `check` answers."""
+"""The result of `check`. The fields are its JSON."""
 
 from typing import Literal
 
@@ -18,10 +18,12 @@ class TriedFix(Struct, frozen=True):
     summary: str
     steps: list[str]
     moves: list[str] = []
-    """What else the steps do, including all the harm."""
+    """The side effects of the steps."""
 
 
 class Finding(Struct, frozen=True, kw_only=True):
+    """A fault that one rule has found in one workload."""
+
     rule: str
     severity: Severity
     namespace: str
@@ -49,11 +51,15 @@ class Verdict(Struct, frozen=True):
 
 
 class Checked(Struct, frozen=True):
+    """What one rule covered."""
+
     rule: str
     summary: str
 
 
 class Skipped(Struct, frozen=True):
+    """A rule that was not run, for one workload or at all."""
+
     rule: str
     reason: str
     namespace: str | None = None
@@ -61,16 +67,20 @@ class Skipped(Struct, frozen=True):
 
 
 class Subject(Struct, frozen=True):
+    """A workload that every rule checks."""
+
     namespace: str
     workload: str
 
 
 class CheckResult(Struct, frozen=True):
+    """All that one `check` found and covered."""
+
     cluster: ClusterSummary
     findings: list[Finding]
     waived: list[Finding]
     already_there: list[Finding]
-    """What the cluster had before the manifests."""
+    """The faults that were seen, but that the manifests do not cause."""
     verdicts: list[Verdict]
     workloads: list[Subject]
     """Those that the manifests bear on or, with no manifests, all."""
@@ -79,5 +89,9 @@ class CheckResult(Struct, frozen=True):
     warnings: list[WarningSummary]
 
     def failing(self, threshold: Severity = "warning") -> list[Finding]:
-        """The findings of at least this severity."""
+        """Return the findings of at least this severity."""
         return [f for f in self.findings if SEVERITIES.index(f.severity) >= SEVERITIES.index(threshold)]
+
+    def undecided(self) -> list[Verdict]:
+        """Return the searches that stopped with neither a fault nor a proof."""
+        return [verdict for verdict in self.verdicts if verdict.verdict == "not found within the budget"]

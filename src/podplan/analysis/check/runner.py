@@ -1,6 +1,6 @@
 """Runs the rules, and sorts what they find into new, waived and already there."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,21 +10,23 @@ from podplan.analysis.check.context import CheckContext, CheckRule, Progress, Vi
 from podplan.analysis.check.parallel import usable_cores
 from podplan.analysis.check.results import CheckResult, Finding, Skipped, Subject
 from podplan.analysis.check.rules import BUILT_IN_RULES
+from podplan.analysis.check.search.tree import Budget
 from podplan.analysis.check.selection import chosen_rules, waived_by
 from podplan.analysis.summary import summarize_cluster, warnings_of
 from podplan.cluster.plane import ControlPlane
 from podplan.model.documents import Origin
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
-from podplan.model.workloads import CustomWorkload
 from podplan.readers.manifests import Manifest
 
 _STATES_ON_A_SMALL_CLUSTER = 10_000
 _NODES_THAT_DOUBLE_A_STATE, _PODS_THAT_DOUBLE_A_STATE = 1000, 5000
-_MOST_FIXES = 10
+_FINDINGS_WITH_FIXES = 10
 
 
 class Options(NamedTuple):
+    """The command's flags."""
+
     rules: Sequence[str] = ()
     budget: int | None = None
     shard: tuple[int, int] = (1, 1)
@@ -33,110 +35,120 @@ class Options(NamedTuple):
     registry: Mapping[str, CheckRule] = BUILT_IN_RULES
 
 
-def default_budget(plane: ControlPlane) -> int:
-    """A state costs more in a larger cluster, so there are fewer."""
+def _default_budget(plane: ControlPlane) -> Budget:
+    """Return fewer states for a larger cluster, in which each costs more."""
     store = plane.store
     cost = 1 + store.count(Node) / _NODES_THAT_DOUBLE_A_STATE + store.count(Pod) / _PODS_THAT_DOUBLE_A_STATE
-    return int(_STATES_ON_A_SMALL_CLUSTER / cost)
+    return Budget(int(_STATES_ON_A_SMALL_CLUSTER / cost), may_give_up=True)
 
 
-def _origin(apply_run: ApplyRun, rule: CheckRule, violation: Violation) -> Origin | None:
-    """Return the manifest of the workload, or else of what the rule blames, or else of the first that changed."""
-    applied = apply_run.applied
-    suspects = (
-        [violation.workload, *rule.blame(apply_run.steady_state, violation), *apply_run.busy, *applied]
-        if applied
-        else []
-    )
-    return next((applied[suspect].origin for suspect in suspects if suspect in applied), None)
+class CheckRun:
+    """One run of `check`. Iterate over it for each new finding as it is found. `result` can be called at any time."""
+
+    def __init__(
+        self,
+        plane: ControlPlane,
+        manifests: Sequence[Manifest],
+        namespace: str | None,
+        options: Options,
+        progress: Progress = lambda *_: None,
+    ) -> None:
+        """`plane` is loaded or settled, and may be changed. Raise InputError for a bad rule or manifest."""
+        self._options = options
+        self._rules_left = chosen_rules(options.rules, options.registry)
+        self._run = run = ApplyRun(plane, manifests, namespace)
+        budget = _default_budget(run.reference_run) if options.budget is None else Budget(options.budget)
+        in_rollouts = tuple(rule.searches_for for rule in self._rules_left if rule.searches_for in ("stuck", "skewed"))
+        self._context = CheckContext(run, in_rollouts, budget, options.shard, options.jobs or usable_cores(), progress)
+        self._findings: list[Finding] = []
+        self._waived: list[Finding] = []
+        self._already_there: list[Finding] = []
+        self._subjects: list[Subject] = []
+        self._plane = run.reference_run
+
+    def __iter__(self) -> Iterator[Finding]:
+        self._search_ties()
+        run, state = self._run, self._run.steady_state
+        self._plane, self._subjects = state.plane, [Subject(ref.namespace, str(ref)) for ref in run.subjects]
+        waivers = {ref: waived_by(state.plane, ref, self._options.registry) for ref in state.workloads}
+        if not run.subjects:
+            self._rules_left.clear()
+        while self._rules_left:
+            rule, new = self._rules_left[0], {}
+            for violation in list(rule.examine(self._context)):
+                finding = self._finding(rule, violation)
+                if violation.already_there or (run.before and rule.recurs(run.before, violation)):
+                    self._already_there.append(finding)
+                elif rule.name in waivers.get(violation.workload, ()):
+                    self._waived.append(finding)
+                else:
+                    new[len(self._findings)] = violation
+                    self._findings.append(finding)
+            del self._rules_left[0]
+            for index, violation in new.items():
+                if self._options.fixes and index < _FINDINGS_WITH_FIXES and self._findings[index].severity != "note":
+                    from podplan.analysis.check.suggest_fix import fix_for
+
+                    self._findings[index] = replace(self._findings[index], fix=fix_for(run, rule, violation))
+                yield self._findings[index]
+
+    def _search_ties(self) -> None:
+        context, budget = self._context, self._context.budget
+        states = budget.states
+        if not any(rule.searches_for for rule in self._rules_left):
+            states = 0
+        elif context.rollout_failures:
+            states = states * 2 // 3  # the rest is kept for restarts
+        self._run.explore(
+            budget._replace(states=states),
+            lambda done: context.progress("Searching ties", done, states),
+            spreads="skewed" in context.rollout_failures,
+        )
+        context.budget = budget._replace(states=max(budget.states - self._run.exploration.states, 0))
+
+    def _origin(self, rule: CheckRule, violation: Violation) -> Origin | None:
+        """Return the manifest of the workload, or else of a related object, or else the likeliest to be the cause."""
+        run = self._run
+        if not run.scope:
+            return None
+        related = () if violation.already_there else rule.related_objects(run.steady_state, violation)
+        suspects = (violation.workload, *related, *run.scope.growing, *run.written, *run.applied)
+        return next((run.applied[ref].origin for ref in suspects if ref in run.applied), None)
+
+    def _finding(self, rule: CheckRule, violation: Violation) -> Finding:
+        state, origin = self._run.steady_state, self._origin(rule, violation)
+        choices = [*violation.choices] if violation.on_apply else [*state.choices, *violation.choices]
+        return Finding(
+            rule=rule.name,
+            severity=violation.severity or rule.severity,
+            namespace=violation.workload.namespace,
+            workload=str(violation.workload),
+            message=violation.message,
+            file=origin.file if origin else None,
+            line=origin.line if origin else None,
+            steps=[*state.steps, *violation.steps] if violation.steps else [],
+            choices=choices if violation.replays else [],
+            nodes=list(violation.nodes),
+        )
+
+    def result(self) -> CheckResult:
+        """Return what has been found so far. A rule that has not finished is listed as skipped."""
+        context, left = self._context, [rule.name for rule in self._rules_left]
+        return CheckResult(
+            cluster=summarize_cluster(self._plane),
+            findings=self._findings,
+            waived=self._waived,
+            already_there=self._already_there,
+            verdicts=context.verdicts,
+            workloads=self._subjects,
+            checked=[one for one in context.checked if one.rule not in left],
+            skipped=context.skipped + [Skipped(rule, "the check was interrupted") for rule in left],
+            warnings=warnings_of(self._plane),
+        )
 
 
-def _finding(apply_run: ApplyRun, rule: CheckRule, violation: Violation) -> Finding:
-    state, origin = apply_run.steady_state, _origin(apply_run, rule, violation)
-    return Finding(
-        rule=rule.name,
-        severity=violation.severity or rule.severity,
-        namespace=violation.workload.namespace,
-        workload=str(violation.workload),
-        message=violation.message,
-        file=origin.file if origin else None,
-        line=origin.line if origin else None,
-        steps=[*state.steps, *violation.steps] if violation.steps else [],
-        choices=[*(() if violation.on_apply else state.choices), *violation.choices] if violation.replays else [],
-        nodes=list(violation.nodes),
-    )
-
-
-def _stranded_before(apply_run: ApplyRun) -> list[Finding]:
-    still = {ref: why for ref, (_, why) in apply_run.stranded_before.items() if ref in apply_run.steady_state.workloads}
-    waiting = (ref for ref in still if any(not pod.node for pod in apply_run.steady_state.workloads[ref]))
-    old = (ref for ref in waiting if ("stranded", ref) not in apply_run.exploration.counterexamples)
-    return [_finding(apply_run, BUILT_IN_RULES["unschedulable"], Violation(ref, still[ref])) for ref in old]
-
-
-def _not_modelled(apply_run: ApplyRun) -> list[Skipped]:
-    plane, skipped = apply_run.steady_state.plane, []
-    for ref in apply_run.subjects:
-        pods = apply_run.steady_state.workloads.get(ref, [])
-        if any(not pod.node and pod.key not in plane.scheduler.queue for pod in pods):
-            reason = "its pods wait for a scheduling gate or for another scheduler"
-            skipped.append(Skipped("unschedulable", reason, ref.namespace, str(ref)))
-        elif pods and ref.kind != Pod.KIND and plane.store.find(*ref) is None:
-            reason = "podplan does not know how its kind replaces pods"
-            skipped.append(Skipped("node-loss", reason, ref.namespace, str(ref)))
-        elif isinstance(plane.store.find(*ref), CustomWorkload):
-            reason = "its own rollout strategy is not checked"
-            skipped += [Skipped(rule, reason, ref.namespace, str(ref)) for rule in ("rollout-stuck", "rollout-skew")]
-    return skipped
-
-
-def check(
-    plane: ControlPlane,
-    manifests: Sequence[Manifest],
-    namespace: str | None,
-    options: Options,
-    progress: Progress = lambda *_: None,
-) -> CheckResult:
-    """`plane` is loaded or settled, and may be changed. Raises InputError."""
-    rules = chosen_rules(options.rules, options.registry)
-    names = frozenset(rule.name for rule in rules)
-    apply_run = ApplyRun(plane, manifests, namespace)
-    budget = default_budget(apply_run.reference_run) if options.budget is None else options.budget
-    # A third is kept for the restarts, whatever the arrival could have used.
-    first = budget * 2 // 3 if any(rule.needs_restarts for rule in rules) else budget
-    if not any(rule.needs_search for rule in rules):
-        first = 0
-    apply_run.explore(first, lambda done: progress("Searching ties", done, first), spreads="rollout-skew" in names)
-    left = max(budget - apply_run.exploration.states, 0)
-    context = CheckContext(apply_run, names, left, options.shard, options.jobs or usable_cores(), progress)
-    final = apply_run.steady_state.plane
-    waivers = {ref: waived_by(final, ref, options.registry) for ref in apply_run.steady_state.workloads}
-    findings: list[Finding] = []
-    waived: list[Finding] = []
-    known = _stranded_before(apply_run) if "unschedulable" in names and context.leads else []
-    for rule in rules if apply_run.subjects else ():
-        for violation in list(rule.examine(context)):
-            finding = _finding(apply_run, rule, violation)
-            if apply_run.before and rule.recurs(apply_run.before, violation):
-                known.append(finding)
-            elif rule.name in waivers.get(violation.workload, ()):
-                waived.append(finding)
-            elif options.fixes and finding.severity != "note" and len(findings) < _MOST_FIXES:
-                from podplan.analysis.check.suggest_fix import fix_for
-
-                findings.append(replace(finding, fix=fix_for(apply_run, rule, violation)))
-            else:
-                findings.append(finding)
-    skipped = context.skipped + [one for one in _not_modelled(apply_run) if one.rule in names and context.leads]
-    workloads = [Subject(ref.namespace, str(ref)) for ref in apply_run.subjects]
-    return CheckResult(
-        summarize_cluster(final),
-        findings,
-        waived,
-        known,
-        context.verdicts,
-        workloads,
-        context.checked,
-        skipped,
-        warnings_of(final),
-    )
+def check(plane: ControlPlane, manifests: Sequence[Manifest], namespace: str | None, options: Options) -> CheckResult:
+    """Run `check` to its end."""
+    run = CheckRun(plane, manifests, namespace, options)
+    list(run)
+    return run.result()

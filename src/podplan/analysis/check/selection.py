@@ -16,7 +16,7 @@ def _names(lists: Iterable[str]) -> list[str]:
 
 
 def chosen_rules(lists: Iterable[str], registry: Mapping[str, CheckRule]) -> list[CheckRule]:
-    """Each item is rules with commas between; `-outage` leaves one out. With none named, all run. Raises InputError."""
+    """Return the rules that `--rules` selects, or all if it names none. Raise InputError for an unknown name."""
     names = _names(lists)
     for name in (name.removeprefix("-") for name in names):
         if name not in registry:
@@ -29,6 +29,7 @@ def chosen_rules(lists: Iterable[str], registry: Mapping[str, CheckRule]) -> lis
 
 
 def waived_by(plane: ControlPlane, ref: Ref, registry: Mapping[str, CheckRule]) -> list[str]:
+    """Return the rules that a workload's annotation waives, and warn of any that does not exist."""
     workload = plane.store.find(*ref)
     names = _names([workload.metadata.annotations.get(WAIVER, "")]) if workload else []
     for name in names:

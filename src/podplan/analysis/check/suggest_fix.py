@@ -8,22 +8,10 @@ from podplan.analysis.check.apply_run import ApplyRun
 from podplan.analysis.check.context import CheckRule, Violation
 from podplan.analysis.check.results import TriedFix
 from podplan.analysis.check.search.resumable import run_to_rest
-from podplan.analysis.check.steady_state import SteadyState, take
+from podplan.analysis.check.steady_state import SteadyState
 from podplan.cluster.plane import ControlPlane
 
 _TRIALS, _REPEATS = 8, 2
-
-
-def replayed(apply_run: ApplyRun, violation: Violation) -> ControlPlane:
-    """Return a fork on which the violation has happened."""
-    if violation.on_apply:
-        return apply_run.course.run(violation.choices)
-    plane = apply_run.steady_state.plane.fork()
-    plane.chooser.script = violation.choices
-    for step in violation.steps:
-        take(plane, step)
-    run_to_rest(plane)
-    return plane
 
 
 def _try_against_rule(
@@ -45,10 +33,11 @@ def fix_for(apply_run: ApplyRun, rule: CheckRule, violation: Violation) -> Tried
 
     A fault that the manifests cause is fixed afterwards. One that needs a drain or a failure is fixed beforehand.
     """
-    faulty = replayed(apply_run, violation)
-    run_trial = partial(
-        _try_against_rule, faulty if violation.on_apply else apply_run.steady_state.plane, rule, violation
-    )
-    extra = rule.remedies(apply_run.steady_state, violation)
+    if violation.on_apply:
+        start = faulty = apply_run.resumable.run(violation.choices)
+    else:
+        start, faulty = apply_run.steady_state.plane, apply_run.steady_state.replay(violation.steps, violation.choices)
+    run_trial = partial(_try_against_rule, start, rule, violation)
+    extra = rule.fix_candidates(apply_run.steady_state, violation)
     advice = fixes.search(faulty, violation.workload, run_trial, trials=_TRIALS, extra=extra)
     return next((TriedFix(fix.summary, fix.steps, list(fix.moves)) for fix in advice.fixes), None)

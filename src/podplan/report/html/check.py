@@ -81,9 +81,9 @@ def _outcome(result: CheckResult) -> tuple[str, Tone]:
     counts = Counter[str](finding.severity for finding in result.findings)
     found = {severity: counts[severity] for severity in _TONES if counts[severity]}
     total = ", ".join(counted(count, severity) for severity, count in found.items()) or "no findings"
-    unproved = sum(verdict.verdict == "not found within the budget" for verdict in result.verdicts)
-    tone: Tone = next((_TONES[severity] for severity in found), "") or ("caution" if unproved else "good")
-    caveat = f"; {unproved:,} of the searches ran out of budget" if unproved else ""
+    undecided = len(result.undecided())
+    tone: Tone = next((_TONES[severity] for severity in found), "") or ("caution" if undecided else "good")
+    caveat = f"; {undecided:,} of the searches undecided" if undecided else ""
     return f"Checked {counted(len(result.workloads), 'workload')}: {total}{caveat}", tone
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from podplan.analysis.check.results import CheckResult, Finding, Severity, Verdict
+from podplan.analysis.summary import ClusterSummary
 from podplan.model.words import counted, some
 from podplan.report.text.page import Cell, Page, Style, Styled, workload_title
 
@@ -30,6 +31,10 @@ def assumed_by_proofs(result: CheckResult) -> str:
     return "; ".join(dict.fromkeys(sentence for verdict in proofs for sentence in verdict.assumptions))
 
 
+def undecided_message(verdict: Verdict) -> str:
+    return f"undecided: the search of ties stopped after {counted(verdict.states, 'state')}; --budget raises the limit"
+
+
 def details(finding: Finding, inputs: Sequence[str] = ()) -> str:
     """Return the message, the fix and the replay as plain text, for the formats that CI reads."""
     lines = [f"{workload_title(finding.namespace, finding.workload)}: {finding.message}"]
@@ -40,9 +45,8 @@ def details(finding: Finding, inputs: Sequence[str] = ()) -> str:
     return "\n".join(lines)
 
 
-def _finding(page: Page, finding: Finding, inputs: Sequence[str], every: bool) -> None:
+def _write_finding(page: Page, finding: Finding, inputs: Sequence[str], every: bool) -> None:
     where = f"  {source}" if (source := source_of(finding)) else ""
-    page.gap()
     page.line(
         Styled(f"{finding.severity} {finding.rule}", _STYLES[finding.severity]),
         "  ",
@@ -69,11 +73,14 @@ def _conclusions(verdicts: list[Verdict]) -> Cell:
 def _coverage(page: Page, result: CheckResult, every: bool) -> None:
     """Write what was checked, skipped and waived."""
     found = Counter(finding.rule for finding in result.findings)
+    undecided = {verdict.rule for verdict in result.undecided()}
     rows: list[list[Cell]] = []
     for checked in result.checked:
-        outcome = (
-            Styled(counted(found[checked.rule], "finding"), "bad") if found[checked.rule] else Styled("ok", "good")
-        )
+        outcome = Styled("ok", "good")
+        if found[checked.rule]:
+            outcome = Styled(counted(found[checked.rule], "finding"), "bad")
+        elif checked.rule in undecided:
+            outcome = Styled("undecided", "caution")
         verdicts = [verdict for verdict in result.verdicts if verdict.rule == checked.rule]
         rows.append([checked.rule, outcome, checked.summary, _conclusions(verdicts)])
     page.gap()
@@ -96,15 +103,46 @@ def _coverage(page: Page, result: CheckResult, every: bool) -> None:
         page.line(Styled(f"Proofs assume: {assumed}.", "dim"))
 
 
-def write_check(page: Page, result: CheckResult, inputs: Sequence[str] = (), *, every: bool) -> None:
-    page.header(result.cluster)
-    for finding in result.findings if every else result.findings[:_MAX_FINDINGS]:
-        _finding(page, finding, inputs, every)
-    if not every and len(result.findings) > _MAX_FINDINGS:
+class CheckWriter:
+    """Writes the text report, either whole or with each finding as soon as it is found."""
+
+    def __init__(self, inputs: Sequence[str] = (), *, every: bool) -> None:
+        self._inputs, self._every = inputs, every
+        self._header: ClusterSummary | None = None
+        self._findings = 0
+
+    def write_finding(self, page: Page, cluster: ClusterSummary, finding: Finding) -> None:
+        self._findings += 1
+        if self._every or self._findings <= _MAX_FINDINGS:
+            self._begin_paragraph(page, cluster)
+            _write_finding(page, finding, self._inputs, self._every)
+
+    def write_rest(self, page: Page, result: CheckResult, *, interrupted: bool = False) -> None:
+        """Write the findings that are not written yet, what was checked, and the totals."""
+        for finding in result.findings[self._findings :]:
+            self.write_finding(page, result.cluster, finding)
+        header = self._begin_paragraph(page, result.cluster)
+        for assumption in result.cluster.assumptions:
+            if assumption not in header.assumptions:  # it came up after the header was printed
+                page.line(Styled(f"Assumed: {assumption}", "dim"))
+        if not self._every and len(result.findings) > _MAX_FINDINGS:
+            page.line(f"And {counted(len(result.findings) - _MAX_FINDINGS, 'more finding')}; --all lists them.")
+        _coverage(page, result, self._every)
         page.gap()
-        page.line(f"And {counted(len(result.findings) - _MAX_FINDINGS, 'more finding')}; --all lists them.")
-    _coverage(page, result, every)
-    page.gap()
-    counts = Counter(finding.severity for finding in result.findings)
-    total = ", ".join(counted(counts[severity], severity) for severity in _STYLES if counts[severity])
-    page.line(Styled(f"Checked {counted(len(result.workloads), 'workload')}: {total or 'no findings'}.", "bold"))
+        counts = Counter(finding.severity for finding in result.findings)
+        total = ", ".join(counted(counts[one], one) for one in _STYLES if counts[one]) or "no findings"
+        if undecided := result.undecided():
+            total += f"; {len(undecided):,} of the searches undecided"
+        if interrupted:
+            page.line(Styled(f"Interrupted: {total} so far.", "bold"))
+        else:
+            page.line(Styled(f"Checked {counted(len(result.workloads), 'workload')}: {total}.", "bold"))
+
+    def _begin_paragraph(self, page: Page, cluster: ClusterSummary) -> ClusterSummary:
+        """Write the header the first time, and a blank line after that. Return the header that was written."""
+        if self._header is None:
+            self._header = cluster
+            page.header(cluster)
+        else:
+            page.line()
+        return self._header

@@ -16,7 +16,10 @@ from podplan.model.pods import Pod
 from podplan.model.policies import ResourceQuota
 from podplan.model.taints import NO_SCHEDULE, UNREACHABLE, UNSCHEDULABLE, Taint, first_match
 from podplan.model.workloads import Scalable
+from podplan.scheduler.arrays import Mask
+from podplan.scheduler.bounds import CapacityBound, ConflictBound
 from podplan.scheduler.cache.shapes import PodShape
+from podplan.scheduler.prepared import Rejection
 from podplan.simulator import clock
 
 _TAINTS_OF_A_LOST_NODE = [Taint(key=key, effect=NO_SCHEDULE) for key in (UNREACHABLE, UNSCHEDULABLE)]
@@ -39,6 +42,7 @@ class ReplacementProver:
         self._evicting = evicting_nodes(scheduler.nodes)
         self._replacements: dict[str, _Replacement | None] = {}
         self._fit = lru_cache(_MAX_CACHED_BOUNDS)(lambda shape: FitBound(scheduler.prepare(shape.example), None))
+        self._rejections = lru_cache(_MAX_CACHED_BOUNDS)(self._find_rejections)
 
     def all_replaced(self, pods: Sequence[Pod], lost: Sequence[str] = ()) -> bool:
         """Return True if the nodes that are not lost have room for a new pod for each of these, with none removed."""
@@ -53,7 +57,11 @@ class ReplacementProver:
                 short_of_nodes[replacement.shape] = None
         if not short_of_nodes:
             return True
-        competitors, lost_mask = new_pods + self._waiting, self._scheduler.nodes.named(lost)
+        competitors, lost_mask = new_pods.copy(), self._scheduler.nodes.named(lost)
+        moving = {*new_pods, *self._waiting, *map(self._scheduler.shape, pods)}
+        for shape, count in self._waiting.items():
+            if not self._stays_pending(shape, pods, moving, lost_mask):
+                competitors[shape] += count
         if len(short_of_nodes) * len(competitors) > _MAX_PAIRS:
             return False
         return all(
@@ -85,6 +93,27 @@ class ReplacementProver:
             if not could_fit_if_empty(self._scheduler.prepare(shape.example)).any():
                 del counts[shape]
         return counts
+
+    def _stays_pending(self, shape: PodShape, removed: Sequence[Pod], moving: set[PodShape], lost: Mask) -> bool:
+        """Return True if no node opens for a waiting pod when these pods are removed and the moving ones placed."""
+        scheduler, rejected = self._scheduler, lost.copy()
+        if shape.spec.preemption_policy != "Never" and scheduler.has_pods_below(shape.priority):
+            return False
+        for rejection in self._rejections(shape):
+            bound = rejection.filter.bound(rejection.scope, moving)
+            if isinstance(bound, CapacityBound):
+                spare = bound.spare.copy()
+                for pod in removed:
+                    if pod.node in scheduler.nodes.rows:
+                        spare[scheduler.nodes.rows[pod.node]] += scheduler.shape(pod).usage.get(bound.resource, 0)
+                rejected |= spare < 0
+            elif isinstance(bound, ConflictBound) and not any(map(bound.keys_against, map(scheduler.shape, removed))):
+                rejected |= rejection.mask
+        return bool(rejected.all())
+
+    def _find_rejections(self, shape: PodShape) -> list[Rejection]:
+        prepared = self._scheduler.prepare(shape.example)
+        return prepared.rejections(prepared.scope)
 
     def _replacement(self, old: Pod) -> _Replacement | None:
         """Return the pod that would replace this one, or None if that cannot be told or is not sure to run."""

@@ -1,30 +1,21 @@
-"""One file for each rule. They run, and are reported, in this order."""
+"""The built-in rules. To add one, write a module that defines RULE, and list the module here."""
 
-from podplan.analysis.check.rules import (
-    dedicated_node,
-    drain_blocked,
-    needs_nodes,
-    node_loss,
-    outage,
-    rollout_skew,
-    rollout_stuck,
-    scale_out,
-    tie_break,
-    unschedulable,
-    zone_loss,
-)
+from importlib import import_module
 
-_MODULES = (
-    unschedulable,
-    tie_break,
-    rollout_stuck,
-    rollout_skew,
-    drain_blocked,
-    node_loss,
-    zone_loss,
-    outage,
-    dedicated_node,
-    scale_out,
-    needs_nodes,
+from podplan.analysis.check.context import CheckRule
+
+_MODULES = (  # in the order in which they run and are reported
+    "unschedulable",
+    "tie_break",
+    "rollout_stuck",
+    "rollout_skew",
+    "drain_blocked",
+    "node_loss",
+    "zone_loss",
+    "outage",
+    "dedicated_node",
+    "scale_out",
+    "needs_nodes",
 )
-BUILT_IN_RULES = {module.RULE.name: module.RULE for module in _MODULES}
+_RULES: list[CheckRule] = [import_module(f"{__name__}.{module}").RULE for module in _MODULES]
+BUILT_IN_RULES = {rule.name: rule for rule in _RULES}

@@ -7,7 +7,7 @@ import numpy as np
 
 from podplan.analysis.check.context import CheckContext, CheckRule, Violation
 from podplan.analysis.check.proofs.fit_bound import could_fit_if_empty
-from podplan.analysis.check.steady_state import SteadyState, take, tied_to_node
+from podplan.analysis.check.steady_state import SteadyState, tied_to_node
 from podplan.analysis.place import active_pods
 from podplan.analysis.spreads import newest
 from podplan.cluster.store import Ref
@@ -33,15 +33,15 @@ _SYSTEM_KEYS = (
     "karpenter.sh/unregistered", "eks.amazonaws.com/capacityType", "eks.amazonaws.com/compute-type",
 )  # fmt: skip
 _SYSTEM_ROLES = ("control-plane", "master", "etcd", "controlplane", "worker")
-_MOST_CORDONS = 50
+_MAX_CORDONS = 50
 _SPOT_WORDS = ("spot", "preemptible")
 _POOL_WORDS = (
     "pool", "group", "dedicated", "reserved", "role", "purpose", "workload", "team", "tenant", "gpu", "accelerator",
 )  # fmt: skip
 
 
-def _dedicates(key: str, values: Iterable[str]) -> bool:
-    """Whether a taint or label is someone's choice of a pool, rather than what a node is or how it is paid for."""
+def _marks_a_pool(key: str, values: Iterable[str]) -> bool:
+    """Return False for Kubernetes' own taints and labels, and for those of spot capacity."""
     domain, _, name = key.rpartition("/")
     if domain == "node-role.kubernetes.io":
         return name not in _SYSTEM_ROLES and "spot" not in name
@@ -50,32 +50,25 @@ def _dedicates(key: str, values: Iterable[str]) -> bool:
     return not spot and domain not in _SYSTEM_DOMAINS and key not in _SYSTEM_KEYS
 
 
-class _Reach(NamedTuple):
-    pod: Pod
-    nodes: Mask
-    """Those that would take the pod, were they empty."""
-
-
-def _reaches(state: SteadyState, _: None) -> dict[Ref, _Reach]:
-    plane, found = state.plane.fork(), {}
-    for ref, pods in state.workloads.items():
-        if pods and not tied_to_node(pod := newest(pods)):
-            prepared = plane.scheduler.prepare(pod)
-            nodes = could_fit_if_empty(prepared)
-            if pod.spec.node_name:
-                nodes &= plane.scheduler.nodes.named([pod.spec.node_name])
-            for rejection in prepared.rejections(prepared.scope):
-                # Required pod affinity or a user's filter may reject a node even if it is empty.
-                if rejection.filter.bound(prepared.scope, None) is None:
-                    nodes &= ~rejection.mask
-            found[ref] = _Reach(pod, nodes)
-    return found
+def _usable_nodes(state: SteadyState, ref: Ref) -> Mask:
+    """Return the nodes that would take the workload's newest pod, if they were empty."""
+    scheduler, pod = state.plane.scheduler, newest(state.workloads[ref])
+    prepared = scheduler.prepare(pod)
+    nodes = could_fit_if_empty(prepared)
+    if pod.spec.node_name:
+        nodes &= scheduler.nodes.named([pod.spec.node_name])
+    for rejection in prepared.rejections(prepared.scope):
+        # Required pod affinity or a user's filter may reject a node even if it is empty.
+        if rejection.filter.bound(prepared.scope, None) is None:
+            nodes &= ~rejection.mask
+    return nodes
 
 
 def _named_taints(all_nodes: NodeArrays, pod: Pod) -> list[Taint]:
+    """Return the pools' taints that the pod tolerates by their keys."""
     taints = {str(taint): taint for taints in taint_column(all_nodes).values for taint in taints}.values()
     naming = [toleration for toleration in pod.spec.tolerations if toleration.key]
-    hard = (taint for taint in taints if taint.effect in HARD_EFFECTS and _dedicates(taint.key, [taint.value]))
+    hard = (taint for taint in taints if taint.effect in HARD_EFFECTS and _marks_a_pool(taint.key, [taint.value]))
     return [taint for taint in hard if any(toleration.tolerates(taint) for toleration in naming)]
 
 
@@ -88,104 +81,105 @@ def _names(all_nodes: NodeArrays, mask: Mask) -> list[str]:
     return [node.key for node in all_nodes.where(mask)]
 
 
-class _Leak(NamedTuple):
-    harm: Violation
-    mover: Ref
-    astray: Mask
-    """Where that workload's pods can go, and should not."""
+class _Misplacement(NamedTuple):
+    """A violation, with the workload whose pods can run on the wrong nodes."""
+
+    violation: Violation
+    workload: Ref
+    wrong_nodes: Mask
 
 
-def _strays(state: SteadyState, ref: Ref, pod: Pod) -> _Leak | None:
+def _missing_selector(state: SteadyState, ref: Ref, pod: Pod) -> _Misplacement | None:
+    """Find whether a workload that tolerates a pool's taint can run both in and outside the pool."""
     all_nodes = state.plane.scheduler.nodes
     taints = _named_taints(all_nodes, pod)
     if not taints:
         return None
-    reach, pool = state.recall(_reaches, None)[ref].nodes, _tainted(all_nodes, taints)
-    if not ((reach & pool).any() and (reach & ~pool).any()):
+    usable, pool = state.cached(_usable_nodes, ref), _tainted(all_nodes, taints)
+    if not ((usable & pool).any() and (usable & ~pool).any()):
         return None
-    named = some([str(taint) for taint in taints if (reach & _tainted(all_nodes, [taint])).any()])
-    inside, outside = _names(all_nodes, reach & pool), _names(all_nodes, reach & ~pool)
+    named = some([str(taint) for taint in taints if (usable & _tainted(all_nodes, [taint])).any()])
+    inside, outside = _names(all_nodes, usable & pool), _names(all_nodes, usable & ~pool)
     message = f"it tolerates {named}, but nothing keeps it on {some(inside)}: it can also run on {some(outside)}"
-    return _Leak(Violation(ref, message, nodes=inside), ref, ~pool)
+    return _Misplacement(Violation(ref, message, nodes=inside), ref, ~pool)
 
 
 def _names_pool(key: str, pod: Pod) -> bool:
-    """Whether a label says whom a node is for. One that says what it has, such as disk=ssd, asks nobody to keep out."""
+    """Return True if a label says whom a node is for, rather than what it has, as disk=ssd does."""
     name = key.rpartition("/")[2].lower()
     expects_taint = any(toleration.key == key for toleration in pod.spec.tolerations)
     return expects_taint or key.startswith("node-role.") or name == "tier" or any(word in name for word in _POOL_WORDS)
 
 
 def _pool_requirements(pod: Pod) -> list[Requirement]:
+    """Return the parts of the pod's node selector and required node affinity that select a pool."""
     every = required_node_affinity(pod.spec).requirements
-    chosen = (r for r in every if r.operator in ("In", "Exists") and _dedicates(r.key, r.values))
+    chosen = (r for r in every if r.operator in ("In", "Exists") and _marks_a_pool(r.key, r.values))
     return [r for r in chosen if _names_pool(r.key, pod)]
 
 
-def _intruded(state: SteadyState, ref: Ref, pod: Pod) -> _Leak | None:
-    """A pool that has most of another workload's nodes is the general one, and is not held against anyone."""
+def _missing_taint(state: SteadyState, ref: Ref, pod: Pod) -> _Misplacement | None:
+    """Find whether other workloads can run in an untainted pool that this one selects."""
     all_nodes, requirements = state.plane.scheduler.nodes, _pool_requirements(pod)
     if not requirements:
         return None
     untainted = taint_column(all_nodes).where(lambda taints: all(t.effect not in HARD_EFFECTS for t in taints or ()))
-    pool, keys = (
-        ~not_matching_affinity(all_nodes, required_node_affinity(pod.spec)) & untainted,
-        {r.key for r in requirements},
-    )
-    strangers = [
-        other
-        for other, reach in (state.recall(_reaches, None).items() if pool.any() else ())
-        if 0 < 2 * np.count_nonzero(reach.nodes & pool) <= np.count_nonzero(reach.nodes)
-        and keys.isdisjoint(r.key for r in _pool_requirements(reach.pod))
-    ]
-    if not strangers:
+    pool = ~not_matching_affinity(all_nodes, required_node_affinity(pod.spec)) & untainted
+    if not pool.any():
+        return None
+    keys, others = {requirement.key for requirement in requirements}, []
+    for other, pods in state.workloads.items():
+        if pods and not tied_to_node(pods[0]) and keys.isdisjoint(r.key for r in _pool_requirements(newest(pods))):
+            usable = state.cached(_usable_nodes, other)
+            # A pool that has most of the other workload's nodes is the general one.
+            if 0 < 2 * np.count_nonzero(usable & pool) <= np.count_nonzero(usable):
+                others.append(other)
+    if not others:
         return None
     names = _names(all_nodes, pool)
-    inside = set(names)
-    strangers.sort(key=lambda other: all(one.node not in inside for one in state.workloads[other]))
+    others.sort(key=lambda other: set(state.nodes_of([other])).isdisjoint(names))  # those already there come first
     message = (
-        f"its pool {describe(tuple(requirements))} has no taint, so {some(list(map(str, strangers)))} can run there too"
+        f"its pool {describe(tuple(requirements))} has no taint, so {some(list(map(str, others)))} can run there too"
     )
-    return _Leak(Violation(ref, message, nodes=names), strangers[0], pool)
+    return _Misplacement(Violation(ref, message, nodes=names), others[0], pool)
 
 
-def _leak(state: SteadyState, ref: Ref) -> _Leak | None:
+def _misplacement(state: SteadyState, ref: Ref) -> _Misplacement | None:
     pods = state.workloads.get(ref)
     if not pods or tied_to_node(pod := newest(pods)):
         return None
-    return _strays(state, ref, pod) or _intruded(state, ref, pod)
+    return _missing_selector(state, ref, pod) or _missing_taint(state, ref, pod)
 
 
-def _shown(state: SteadyState, leak: _Leak) -> Violation:
-    """With the steps that put a pod astray, unless one is already: its other nodes are cordoned, and it is deleted."""
-    all_nodes, pods = state.plane.scheduler.nodes, state.workloads[leak.mover]
-    astray = set(_names(all_nodes, leak.astray))
-    if any(pod.node in astray for pod in pods):
-        return leak.harm
-    others = _names(all_nodes, state.recall(_reaches, None)[leak.mover].nodes & ~leak.astray)
-    if 0 < len(others) <= _MOST_CORDONS:
-        plane = state.plane.fork()
+def _with_steps(state: SteadyState, found: _Misplacement) -> Violation:
+    """Add steps that put a pod on a wrong node, if none is there: cordon its other nodes, and delete it."""
+    all_nodes, pods = state.plane.scheduler.nodes, state.workloads[found.workload]
+    wrong = set(_names(all_nodes, found.wrong_nodes))
+    if any(pod.node in wrong for pod in pods):
+        return found.violation
+    others = _names(all_nodes, state.cached(_usable_nodes, found.workload) & ~found.wrong_nodes)
+    if 0 < len(others) <= _MAX_CORDONS:
         steps = [kubectl("cordon", *others), kubectl("delete", "pod", pods[0].name, "-n", pods[0].namespace)]
-        for step in steps:
-            take(plane, step)
-        if any(pod.node in astray for pod in active_pods(plane, plane.store.find(*leak.mover))):
-            return leak.harm._replace(steps=steps, choices=plane.chooser.made)
-    return leak.harm._replace(replays=False)
+        plane = state.replay(steps, ())
+        if any(pod.node in wrong for pod in active_pods(plane, plane.store.find(*found.workload))):
+            return found.violation._replace(steps=steps, choices=plane.chooser.made)
+    return found.violation._replace(replays=False)
 
 
 def _examine(context: CheckContext) -> Iterator[Violation]:
-    if not context.leads:
+    if not context.is_first_shard:
         return
     state, subjects = context.steady_state, set(context.apply_run.subjects)
-    context.cover(RULE.name, counted(len(state.workloads), "workload"))
-    for leak in filter(None, (_leak(state, ref) for ref in state.workloads)):
-        # A newcomer cannot taint another team's pool, so that must not fail its build.
-        anothers = leak.mover != leak.harm.workload and leak.harm.workload not in subjects
-        yield _shown(state, leak)._replace(severity="note" if anothers else None)
+    context.add_checked(RULE.name, counted(len(context.apply_run.affected), "workload"))
+    for ref in context.apply_run.affected:
+        if found := _misplacement(state, ref):
+            # The manifests' author cannot taint another team's pool, so that must not fail the build.
+            is_anothers_pool = found.workload != ref and ref not in subjects
+            yield _with_steps(state, found)._replace(severity="note" if is_anothers_pool else None)
 
 
-def _remedies(state: SteadyState, violation: Violation) -> list["FixCandidate"]:
-    """A nodeSelector, if some label marks out exactly the tainted nodes."""
+def _fix_candidates(state: SteadyState, violation: Violation) -> list["FixCandidate"]:
+    """Suggest a nodeSelector, if some label marks out exactly the tainted nodes."""
     from podplan.analysis.fixes import Cost, FixCandidate
     from podplan.analysis.fixes.strategies.tolerations import pool_label
 
@@ -208,6 +202,6 @@ RULE = CheckRule(
     "warning",
     "A pool has a taint and its workload no selector, or a selector and no taint.",
     _examine,
-    lambda state, violation: _leak(state, violation.workload) is not None,
-    _remedies,
+    lambda state, violation: _misplacement(state, violation.workload) is not None,
+    _fix_candidates,
 )

@@ -2,30 +2,30 @@
 
 from collections.abc import Iterator
 
-from podplan.analysis.check import failures
+from podplan.analysis.check import losses
 from podplan.analysis.check.context import CheckContext, CheckRule, Violation
+from podplan.analysis.check.failures import node_domain, try_failure
 from podplan.analysis.check.steady_state import SteadyState
+from podplan.model.pods import Pod
 from podplan.model.words import counted
-
-
-def _suspects(state: SteadyState, nodes: list[str]) -> list[str]:
-    return [node for node in nodes if not state.can_spare(node)]
 
 
 def _examine(context: CheckContext) -> Iterator[Violation]:
     state = context.steady_state
-    nodes = state.nodes_of(state.workloads)
-    classes = state.one_of_each_class(_suspects(state, sorted(nodes)))
-    losses = failures.sweep(context, "Failing nodes", map(failures.node_domain, classes))
-    context.cover(RULE.name, f"{counted(len(nodes), 'node')} with pods, of which {len(losses):,} needed a trial")
-    return failures.violations_of(losses, lambda loss: loss.short, "if {site} fails, {outcome}", classes)
+    for ref in context.apply_run.subjects:
+        if state.workloads.get(ref) and ref.kind != Pod.KIND and state.plane.store.find(*ref) is None:
+            context.add_skipped(RULE.name, "podplan does not know how its kind replaces pods", ref)
+    nodes = sorted(state.nodes_of(context.apply_run.affected))
+    groups = state.group_interchangeable([node for node in nodes if not state.can_spare(node)])
+    titles = {node_domain(first): [node_domain(node).title for node in group] for first, group in groups.items()}
+    outcomes = context.run_trials("Failing nodes", try_failure, context.in_shard(titles))
+    summary = f"{counted(len(nodes), 'node')} with pods, of which {len(outcomes):,} needed a trial"
+    context.add_checked(RULE.name, summary)
+    return losses.violations(context, outcomes, titles)
 
 
 def _recurs(state: SteadyState, violation: Violation) -> bool:
-    if violation.workload not in state.workloads:
-        return False
-    domains = map(failures.node_domain, _suspects(state, failures.nodes_to_retry(state, violation)))
-    return any(violation.workload in state.recall(failures.try_failure, domain).short for domain in domains)
+    return losses.ends_short(state, violation.workload, map(node_domain, violation.nodes_in(state)))
 
 
 RULE = CheckRule("node-loss", "error", "One node's failure leaves the workload short of replicas.", _examine, _recurs)

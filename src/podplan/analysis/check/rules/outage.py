@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from podplan.analysis.check import failures
-from podplan.analysis.check.context import CheckContext, CheckRule, Violation
-from podplan.analysis.check.failures import FailureDomain
+from podplan.analysis.check.context import CheckContext, CheckRule, Violation, likewise
+from podplan.analysis.check.failures import FailureDomain, FailureOutcome
 from podplan.analysis.check.steady_state import SteadyState
 from podplan.cluster.store import Ref
 from podplan.model.nodes import HOSTNAME, ZONE
@@ -17,12 +17,13 @@ if TYPE_CHECKING:
 
 
 def _replicated(state: SteadyState, refs: Iterable[Ref]) -> list[Ref]:
+    """Return the workloads that have more than one replica."""
     found = ((ref, state.plane.store.find(*ref)) for ref in refs)
     return [ref for ref, workload in found if isinstance(workload, Scalable) and workload.spec.replicas > 1]
 
 
-def _sites_holding_all(state: SteadyState, refs: Iterable[Ref]) -> Iterator[FailureDomain]:
-    """For each workload that has one, the smallest site that holds all its ready pods."""
+def _domains_holding_all(state: SteadyState, refs: Iterable[Ref]) -> Iterator[FailureDomain]:
+    """Yield, for each workload that has one, the smallest domain that holds all its ready pods."""
     zone_of = {node: domain for domain in failures.zone_domains(state) for node in domain.nodes}
     for ref in refs:
         nodes = list({pod.node: None for pod in state.workloads.get(ref, ()) if pod.status.ready})
@@ -32,29 +33,31 @@ def _sites_holding_all(state: SteadyState, refs: Iterable[Ref]) -> Iterator[Fail
             yield zone
 
 
-def _examine(context: CheckContext) -> Iterable[Violation]:
-    workloads = context.steady_state.workloads
-    serving = (ref for ref in context.apply_run.subjects if any(pod.status.ready for pod in workloads.get(ref, ())))
-    refs = _replicated(context.steady_state, serving)
+def _examine(context: CheckContext) -> Iterator[Violation]:
+    state = context.steady_state
+    serving = (ref for ref in context.apply_run.subjects if any(p.status.ready for p in state.workloads.get(ref, ())))
+    refs = _replicated(state, serving)
     if not refs:
-        context.skip(RULE.name, "no running workload has several replicas")
-        return ()
-    domains = sorted(
-        set(_sites_holding_all(context.steady_state, refs)), key=lambda domain: (len(domain.nodes), domain.title)
-    )
-    losses, judged = failures.sweep(context, "Failing nodes and zones", domains), set(refs)
-    context.cover(RULE.name, f"{counted(len(refs), 'workload')} of several replicas")
-    violations = failures.violations_of(
-        losses, lambda loss: loss.dark, "if {site} fails, no replica is ready {outcome}", {}
-    )
-    return [violation for violation in violations if violation.workload in judged]
+        context.add_skipped(RULE.name, "no running workload has several replicas")
+        return
+    domains = sorted(set(_domains_holding_all(state, refs)), key=lambda domain: (len(domain.nodes), domain.title))
+    found: dict[Ref, list[FailureOutcome]] = {}
+    for outcome in context.run_trials("Failing nodes and zones", failures.try_failure, context.in_shard(domains)):
+        for ref in outcome.outages:
+            found.setdefault(ref, []).append(outcome)
+    context.add_checked(RULE.name, f"{counted(len(refs), 'workload')} of several replicas")
+    for ref in filter(found.__contains__, refs):
+        first, where = found[ref][0], likewise([outcome.domain.title for outcome in found[ref]])
+        message = f"if {where} fails, no replica is ready {first.outages[ref]}"
+        yield Violation(ref, message, first.steps, first.choices, first.domain.nodes)
 
 
 def _recurs(state: SteadyState, violation: Violation) -> bool:
-    return any(_sites_holding_all(state, _replicated(state, [violation.workload])))
+    return any(_domains_holding_all(state, _replicated(state, [violation.workload])))
 
 
-def _remedies(state: SteadyState, violation: Violation) -> list["FixCandidate"]:
+def _fix_candidates(state: SteadyState, violation: Violation) -> list["FixCandidate"]:
+    """Suggest a soft spread constraint over zones or, with one zone, over nodes."""
     from podplan.analysis.fixes import Cost, FixCandidate
     from podplan.cluster.rendering import to_json
 
@@ -87,5 +90,5 @@ RULE = CheckRule(
     "One node's or zone's failure leaves none of several replicas ready.",
     _examine,
     _recurs,
-    _remedies,
+    _fix_candidates,
 )

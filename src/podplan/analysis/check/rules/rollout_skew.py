@@ -1,4 +1,4 @@
-"""rollout-skew: a spread is checked only when a pod is placed, so the old pods' going can break it."""
+"""rollout-skew: a spread constraint is checked only when a pod is scheduled, so deleting old pods can break it."""
 
 from functools import partial
 
@@ -7,12 +7,11 @@ from podplan.analysis.check.context import CheckRule
 from podplan.analysis.spreads import skew_of
 
 RULE = CheckRule(
-    restarts.RULES["skewed"],
+    "rollout-skew",
     "error",
     "A rollout can end outside the workload's own hard spread.",
-    partial(restarts.examine, "skewed"),
+    partial(restarts.examine, "rollout-skew", "skewed"),
     partial(restarts.recurs, "skewed"),
-    needs_search=True,
-    needs_restarts=True,
+    searches_for="skewed",
     remains=lambda plane, violation: skew_of(plane, violation.workload) is not None,
 )

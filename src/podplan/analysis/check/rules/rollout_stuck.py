@@ -1,4 +1,4 @@
-"""rollout-stuck: in some ending, a rollout is not complete."""
+"""rollout-stuck: a rollout never completes, for some or all ways in which ties fall."""
 
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from podplan.analysis.fixes import FixCandidate
 
 
-def _remedies(state: SteadyState, violation: Violation) -> list["FixCandidate"]:
-    """A quota that refuses the surge leaves no Pending pod to learn from."""
+def _fix_candidates(state: SteadyState, violation: Violation) -> list["FixCandidate"]:
+    """Suggest no surge under a quota, which refuses the extra pod and so leaves no Pending pod to learn from."""
     from podplan.analysis.fixes.strategies.rollout import without_surge
 
     store, ref = state.plane.store, violation.workload
@@ -22,12 +22,11 @@ def _remedies(state: SteadyState, violation: Violation) -> list["FixCandidate"]:
 
 
 RULE = CheckRule(
-    restarts.RULES["stuck"],
+    "rollout-stuck",
     "error",
     "A rollout never completes: the one that the manifests start, or else a restart.",
-    partial(restarts.examine, "stuck"),
+    partial(restarts.examine, "rollout-stuck", "stuck"),
     partial(restarts.recurs, "stuck"),
-    _remedies,
-    needs_search=True,
-    needs_restarts=True,
+    _fix_candidates,
+    searches_for="stuck",
 )

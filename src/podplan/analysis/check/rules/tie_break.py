@@ -1,4 +1,4 @@
-"""tie-break: some endings leave the workload's pods without a node, and others do not."""
+"""tie-break: whether all of the workload's pods run depends on how ties fall."""
 
 from collections.abc import Iterator
 
@@ -9,11 +9,11 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.words import counted, some
 
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 
 
 def _placement(plane: ControlPlane) -> dict[Ref, dict[str, str]]:
-    """By workload, the node of each pod that was placed on the way."""
+    """Return, by workload, the node of each pod that the run placed."""
     placed: dict[Ref, dict[str, str]] = {}
     for pod in pods_in(change for change in plane.log if change.new):
         if pod.node and pod.active and plane.loaded.lacks(pod) and not plane.store.lacks(pod):
@@ -21,8 +21,8 @@ def _placement(plane: ControlPlane) -> dict[Ref, dict[str, str]]:
     return placed
 
 
-def _unlucky(bad: ControlPlane, good: ControlPlane, victim: Ref) -> dict[Ref, list[str]]:
-    """Where pods land in the bad ending, for the workloads that land elsewhere in a good one. Others come first."""
+def _differences(bad: ControlPlane, good: ControlPlane, victim: Ref) -> dict[Ref, list[str]]:
+    """Return the nodes in the bad run of each workload that the good run places elsewhere. The victim comes last."""
     usual = {ref: sorted(nodes.values()) for ref, nodes in _placement(good).items()}
     landed = {ref: sorted(nodes.values()) for ref, nodes in _placement(bad).items()}
     differing = {ref: nodes for ref, nodes in landed.items() if nodes != usual.get(ref)} or landed
@@ -30,21 +30,20 @@ def _unlucky(bad: ControlPlane, good: ControlPlane, victim: Ref) -> dict[Ref, li
 
 
 def _examine(context: CheckContext) -> Iterator[Violation]:
-    if not context.leads:
+    if not context.is_first_shard:
         return
     apply_run, found = context.apply_run, context.apply_run.exploration
-    context.cover(RULE.name, counted(found.states, "state") if found.states else "without a search")
+    context.add_checked(RULE.name, counted(found.states, "state") if found.states else "without a search")
     for ref in apply_run.subjects:
-        if found.always("stranded", ref):
+        if found.always("missing", ref):
             continue
-        if apply_run.before or ref in apply_run.busy or ("stranded", ref) in found.counterexamples:
-            context.conclude(RULE.name, ref, found.conclusion("stranded", ref), found.states)
-        if counterexample := found.counterexamples.get(("stranded", ref)):
-            landed = _unlucky(
-                apply_run.course.run(counterexample.choices), apply_run.course.run(found.best_choices), ref
-            )
-            places = [f"{other} on {some(list(dict.fromkeys(nodes)), _MOST_NAMED)}" for other, nodes in landed.items()]
-            cause = f"if ties put {'; '.join(places[:_MOST_NAMED])}" if places else "as ties may fall"
+        if apply_run.before or ref in apply_run.written or ("missing", ref) in found.counterexamples:
+            context.add_verdict(RULE.name, ref, found.conclusion("missing", ref), found.states)
+        if counterexample := found.counterexamples.get(("missing", ref)):
+            bad, good = apply_run.resumable.run(counterexample.choices), apply_run.resumable.run(found.best_choices)
+            landed = _differences(bad, good, ref)
+            places = [f"{other} on {some(list(dict.fromkeys(nodes)), _MAX_NAMED)}" for other, nodes in landed.items()]
+            cause = f"if ties put {'; '.join(places[:_MAX_NAMED])}" if places else "as ties may fall"
             nodes = list(dict.fromkeys(node for nodes in landed.values() for node in nodes))
             yield Violation(
                 ref, f"{cause}, {counterexample.message}", choices=counterexample.choices, nodes=nodes, on_apply=True
@@ -52,5 +51,5 @@ def _examine(context: CheckContext) -> Iterator[Violation]:
 
 
 RULE = CheckRule(
-    "tie-break", "error", "Pods stay Pending only if ties fall a certain way.", _examine, needs_search=True
+    "tie-break", "error", "Pods stay Pending only if ties fall a certain way.", _examine, searches_for="missing"
 )

@@ -8,7 +8,7 @@ from podplan.analysis.check.pods import owner_key, pods_in
 from podplan.analysis.check.proofs.ties import RunSummary, keeps_its_spread, ties_do_not_matter
 from podplan.analysis.check.results import Conclusion
 from podplan.analysis.check.search.resumable import ResumableRun
-from podplan.analysis.check.search.tree import FinalState, TieSearch
+from podplan.analysis.check.search.tree import Budget, FinalState, TieSearch
 from podplan.analysis.check.workload_status import FailureKind
 from podplan.analysis.place import active_pods
 from podplan.analysis.spreads import have_hard_spread
@@ -68,13 +68,13 @@ def explore(
     run: ResumableRun,
     reference_run: ControlPlane,
     failures_of: Callable[[FinalState], Failures],
-    budget: int,
+    budget: Budget,
     *,
     spreads: Collection[Ref] = (),
     enough: Callable[[Exploration], bool] = lambda _: False,
     progress: Callable[[int], None] | None = None,
 ) -> Exploration:
-    """Explore a run until every question is decided, `enough` is True, or `budget` states have been visited.
+    """Explore a run until every question is decided, `enough` is True, or the budget ends the search.
 
     `reference_run` is one whole run, with its log. `spreads` are the workloads whose final spread is in question.
     """

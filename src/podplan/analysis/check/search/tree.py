@@ -15,6 +15,16 @@ _MAX_FORKS_HELD = 128
 _WRITES_PER_STATE = 16
 """So many writes count as one more state against the budget, since a scale-up, say, is much work for one tie."""
 _NOT_BEGUN = -1
+_PACE_CHECKS, _MIN_STATES_PER_CHECK = 32, 50
+_HOPELESS_PACE = 0.01
+
+
+class Budget(NamedTuple):
+    """The most states that a search may visit."""
+
+    states: int
+    may_give_up: bool = False
+    """True if it may stop once, at its latest pace, the whole budget would cover under 1% of what is left."""
 
 
 class FinalState(NamedTuple):
@@ -36,6 +46,8 @@ class _Path(NamedTuple):
     picked_for_deletion: list[Pod]
     """The pods that a controller has picked so far, if the tie is over the next one."""
     written_pods: dict[str, Pod]
+    share: float
+    """Its part of the whole tree, if every tie divides a part evenly among its options."""
 
 
 class _Branch(NamedTuple):
@@ -57,10 +69,10 @@ class TieSearch:
         self,
         run: ResumableRun,
         reference_run: ControlPlane,
-        budget: int,
+        budget: Budget,
         progress: Callable[[int], None] | None = None,
     ) -> None:
-        """`reference_run` is one whole run, with its log. `budget` is the most states to visit."""
+        """`reference_run` is one whole run, with its log."""
         self.states = 0
         self.exhausted = False
         """True once every final state, or one equivalent to it, has been seen."""
@@ -70,7 +82,7 @@ class TieSearch:
         self._progress = progress
 
     def __iter__(self) -> Iterator[FinalState]:
-        if self._budget <= 0:
+        if self._budget.states <= 0:
             return
         hasher = StateHasher(self._run.start, self._reference_run)
         while True:
@@ -85,15 +97,25 @@ class TieSearch:
         branches: list[_Branch] = []
         deviations = 0
         script: tuple[str, ...] = ()
-        path = _Path(self._run.start.fork(), _NOT_BEGUN, hasher.initial_state, (), [], {})
-        while self.states < self._budget:
+        path = _Path(self._run.start.fork(), _NOT_BEGUN, hasher.initial_state, (), [], {}, 1.0)
+        limit, may_give_up = self._budget
+        interval = max(limit // _PACE_CHECKS, _MIN_STATES_PER_CHECK)
+        covered, covered_at_check, next_check = 0.0, 0.0, self.states + interval
+        while self.states < limit:
+            if may_give_up and self.states >= next_check:
+                if covered and (covered - covered_at_check) * limit / interval < _HOPELESS_PACE * (1 - covered):
+                    return
+                covered_at_check, next_check = covered, self.states + interval
             path, choice = self._advance(hasher, path, script)
             if choice is None:
                 yield FinalState(path.plane, list(path.choices), list(path.written_pods.values()))
                 options = []
             else:
                 options = _options_to_try(hasher, path, choice, visited)
-            if len(options) > 1:
+            if not options:
+                covered += path.share
+            elif len(options) > 1:
+                path = path._replace(share=path.share / len(options))
                 held = path._replace(plane=path.plane.fork())
                 others = list(reversed(options[1:]))
                 heapq.heappush(branches, _Branch(deviations + 1, len(path.choices), self.states, held, others))
@@ -129,7 +151,8 @@ class TieSearch:
                 pod = pod_to_delete(plane, choice, name)
                 if pod and pod.active:
                     picked.append(pod)
-        return _Path(plane, phase, hasher.advance(path.state, plane), path.choices + script, picked, written), choice
+        state = hasher.advance(path.state, plane)
+        return _Path(plane, phase, state, path.choices + script, picked, written, path.share), choice
 
 
 def _options_to_try(hasher: StateHasher, path: _Path, choice: Choice, visited: set[Hashable]) -> list[str]:

@@ -1,0 +1,79 @@
+"""Decides whether the manifests are the cause when a failure leaves a workload short of replicas.
+
+Where a failure leaves too little room for all, chance decides whose pods stay Pending. So it proves nothing that a
+workload is short in one run after the change, and was not in one run before it.
+"""
+
+from functools import cached_property
+
+from podplan.analysis.check.change_scope import ChangeScope
+from podplan.analysis.check.failures import FailureOutcome, try_failure
+from podplan.analysis.check.headroom import Headroom
+from podplan.analysis.check.steady_state import SteadyState
+from podplan.analysis.place import active_pods
+from podplan.analysis.spreads import newest
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Ref
+
+
+class Blame:
+    """Judges the workloads that one failure leaves short. It runs that failure without the change only if it must."""
+
+    def __init__(self, scope: ChangeScope, before: SteadyState, after: SteadyState, outcome: FailureOutcome) -> None:
+        self._scope, self._before, self._after, self._outcome = scope, before, after, outcome
+
+    def is_caused_by_change(self, ref: Ref) -> bool:
+        """Return False if the workload would have been short, or as likely to be short, without the change."""
+        if ref in self._scope.growing or not self._before.workloads.get(ref):
+            return True
+        if self._scope.constrains(ref):
+            return not self._was_at_risk(ref)
+        if not self._scope.growing:
+            return False
+        pending = [pod for pod in active_pods(self._end, self._end.store.find(*ref)) if not pod.node]
+        if not pending:
+            return False
+        if self._loses_its_last_room(ref):
+            return True
+        if not self._end_without_change.allowed_nodes(pending[0]).any():
+            return False  # more room would not help it
+        if self._end_without_change.is_oversubscribed(pending[0], len(pending), {ref, *self._scope.growing}):
+            return False
+        return not self._was_at_risk(ref)
+
+    @cached_property
+    def _end(self) -> ControlPlane:
+        return self._after.replay(self._outcome.steps, self._outcome.choices)
+
+    @cached_property
+    def _end_without_change(self) -> Headroom:
+        return Headroom(self._end, self._scope.added_usage(self._end))
+
+    @cached_property
+    def _start_with_and_without_change(self) -> tuple[Headroom, Headroom]:
+        plane = self._after.plane
+        return Headroom(plane), Headroom(plane, self._scope.added_usage(plane))
+
+    def _loses_its_last_room(self, ref: Ref) -> bool:
+        """Return True if the change leaves the other nodes too little room, even if this workload's pods come first."""
+        failed = set(self._outcome.domain.nodes)
+        lost = [pod for pod in self._after.workloads.get(ref, ()) if pod.node in failed]
+        if not lost:
+            return False
+        with_change, without = self._start_with_and_without_change
+        nodes = with_change.allowed_nodes(lost[0]) & ~self._after.plane.scheduler.nodes.named(failed)
+        room, earlier_room = (one.replicas_by_node(lost[0])[nodes].sum() for one in (with_change, without))
+        return bool(room < len(lost) <= earlier_room)
+
+    def _was_at_risk(self, ref: Ref) -> bool:
+        """Return True if, before the change, the workload ended short or other pods could have taken its room."""
+        domain, rows = self._outcome.domain, self._before.plane.scheduler.nodes.rows
+        if not any(node in rows for node in domain.nodes):
+            return False
+        outcome = self._before.cached(try_failure, domain)
+        if ref in outcome.short or not outcome.short:
+            return ref in outcome.short
+        end = self._before.replay(outcome.steps, outcome.choices)
+        new = [pod for pod in active_pods(end, end.store.find(*ref)) if self._before.plane.store.lacks(pod)]
+        headroom = Headroom(end, [(pod, end.scheduler.shape(pod).usage) for pod in new])
+        return bool(new) and headroom.is_oversubscribed(newest(new), len(new), {ref})

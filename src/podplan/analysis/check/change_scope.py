@@ -1,0 +1,149 @@
+"""Which workloads a change can affect. Drains, failures and restarts are tried only for those.
+
+A change reaches another workload in three ways: it takes room on nodes that the other can use, the other's filters read
+its pods, or it changes an object such as a node or a quota. A new image alone does none of these.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from msgspec.structs import asdict, replace
+
+from podplan.analysis.check.pods import is_storage
+from podplan.analysis.check.proofs.fit_bound import could_fit_if_empty
+from podplan.analysis.check.steady_state import SteadyState, tied_to_node
+from podplan.analysis.place import active_pods, wanted_of
+from podplan.analysis.spreads import newest
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Ref
+from podplan.model.base import Object
+from podplan.model.pods import Pod
+from podplan.model.policies import HorizontalPodAutoscaler, PodDisruptionBudget, ResourceQuota
+from podplan.model.quantities import Amounts
+from podplan.model.workloads import CronJob, Workload
+from podplan.scheduler.bounds import CapacityBound, ConflictBound
+from podplan.scheduler.cache.shapes import PodShape
+
+_READ_BY_NO_FILTER = ("Service", HorizontalPodAutoscaler.KIND, PodDisruptionBudget.KIND)
+_UNUSED_WHEN_NEW = ("Namespace", "PersistentVolumeClaim")
+
+
+def _content(obj: Object | None) -> object:
+    """Return what placement can read of an object. Only the labels of nodes and namespaces are selected on."""
+    if obj is None:
+        return None
+    labels = obj.metadata.labels if obj.KIND in ("Node", "Namespace") else None
+    return asdict(obj) | {"metadata": labels, "document": None, "version": None}
+
+
+class _Demand:
+    """What a workload asks of the scheduler in one state of the cluster."""
+
+    def __init__(self, state: SteadyState, ref: Ref) -> None:
+        workload, pods = state.plane.store.find(*ref), state.workloads[ref]
+        self.shape = state.plane.scheduler.shape(newest(pods))
+        self.replicas = wanted_of(workload, len(pods))
+        self.placed = sum(bool(pod.node) for pod in pods)
+        # The template is compared, since pods also carry their revision and their own claims.
+        template = workload.spec.template if isinstance(workload, Workload) else self.shape
+        volumes = tuple(filter(is_storage, template.spec.volumes))
+        spec = replace(template.spec, containers=(), init_containers=(), resources=None, volumes=volumes)
+        self.labels = template.labels
+        self.constraints = spec, self.shape.host_ports
+
+
+class ChangeScope:
+    """The difference between the cluster before and after the manifests, as far as placement can tell."""
+
+    def __init__(self, before: SteadyState, after: SteadyState, applied: Collection[Ref], written: Iterable[Ref]):
+        """`applied` are the manifests' objects, and `written` the workloads whose pods changed as they were applied."""
+        self._after = after
+        self.growing: dict[Ref, list[Amounts]] = {}
+        """The workloads that are new, or have more replicas, larger requests or other constraints.
+
+        Each has the usage of the pods that it had before, or none if its constraints have changed.
+        """
+        self._changed_pods: list[PodShape] = []
+        self._changed_namespaces: set[str] = set()
+        """Those in which an object that bears on placement has changed. The empty name stands for the cluster."""
+        self._any_object_changed = False
+        for ref in applied:
+            old, new = before.plane.store.find(*ref), after.plane.store.find(*ref)
+            if new and new.KIND and not isinstance(new, Workload | CronJob | Pod) and _content(old) != _content(new):
+                self._any_object_changed = True
+                if new.KIND not in _READ_BY_NO_FILTER and (old or new.KIND not in _UNUSED_WHEN_NEW):
+                    self._changed_namespaces.add(ref.namespace)
+        for ref in dict.fromkeys([*applied, *written]):
+            old_demand = _Demand(before, ref) if before.workloads.get(ref) else None
+            new_demand = _Demand(after, ref) if after.workloads.get(ref) else None
+            self._compare(ref, old_demand, new_demand)
+            if ref in self.growing and after.plane.store.all(ResourceQuota, ref.namespace):
+                self._changed_namespaces.add(ref.namespace)
+
+    def _compare(self, ref: Ref, old: _Demand | None, new: _Demand | None) -> None:
+        if old and new and old.constraints == new.constraints:
+            resized = old.shape.usage != new.shape.usage
+            larger = any(amount > old.shape.usage.get(name, 0) for name, amount in new.shape.usage.items())
+            newly_placed = new.placed > old.placed and (resized or self._any_object_changed)
+            if larger or newly_placed or new.replicas > old.replicas:
+                self.growing[ref] = [old.shape.usage] * old.placed
+            elif old.labels == new.labels and old.replicas == new.replicas:
+                return
+        elif new:
+            self.growing[ref] = []
+        self._changed_pods += (demand.shape for demand in (old, new) if demand)
+
+    @property
+    def is_empty(self) -> bool:
+        """True if requests, replicas, constraints and all other objects are as they were."""
+        return not self._changed_pods and not self._any_object_changed
+
+    def added_usage(self, plane: ControlPlane) -> Iterator[tuple[Pod, Amounts]]:
+        """Yield each placed pod of the growing workloads, with the part of its usage that the change has added."""
+        for ref, earlier in self.growing.items():
+            placed = (pod for pod in active_pods(plane, plane.store.find(*ref)) if pod.node)
+            for number, pod in enumerate(placed):
+                old = earlier[number] if number < len(earlier) else {}
+                usage = plane.scheduler.shape(pod).usage
+                yield pod, {name: max(amount - old.get(name, 0), 0) for name, amount in usage.items()}
+
+    def constrains(self, ref: Ref) -> bool:
+        """Return True if the change bears on a workload in some other way than by taking room."""
+        if not self._changed_namespaces.isdisjoint(("", ref.namespace)):
+            return True
+        pods = self._after.workloads.get(ref)
+        if not pods or not self._changed_pods:
+            return False
+        prepared = self._after.plane.scheduler.prepare(newest(pods))
+        for _, one in prepared.filters():
+            bound = one.bound(prepared.scope, self._changed_pods)
+            if isinstance(bound, ConflictBound):
+                if any(map(bound.keys_against, self._changed_pods)):
+                    return True
+            elif not isinstance(bound, CapacityBound):
+                return True
+        return False
+
+    def neighbours(self) -> list[Ref]:
+        """Return the workloads that the change constrains, and those that compete for room with any that it affects.
+
+        Competition is followed to the end, since a pod that is crowded out of one pool may take room in another.
+        """
+        if not self._changed_pods and not self._changed_namespaces:
+            return []
+        scheduler, workloads = self._after.plane.scheduler, self._after.workloads
+        found = {*self.growing, *filter(self.constrains, workloads)}
+        if not self.growing and not self._changed_namespaces:
+            return [ref for ref in workloads if ref in found]
+        usable = {}
+        for ref, pods in workloads.items():
+            if pods and not tied_to_node(pods[0]):
+                usable[ref] = could_fit_if_empty(scheduler.prepare(newest(pods)))
+        contested = scheduler.nodes.named(self._after.nodes_of(self.growing))
+        while True:
+            for ref in found & usable.keys():
+                contested |= usable.pop(ref)
+            competitors = {ref for ref, nodes in usable.items() if (nodes & contested).any()}
+            if not competitors:
+                break
+            found |= competitors
+        return [ref for ref in workloads if ref in found]

@@ -1,0 +1,36 @@
+"""What `node-loss` and `zone-loss` share: they fail each domain, and report the workloads that end short."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from podplan.analysis.check.blame import Blame
+from podplan.analysis.check.context import CheckContext, Violation, likewise
+from podplan.analysis.check.failures import FailureDomain, FailureOutcome, try_failure
+from podplan.analysis.check.steady_state import SteadyState
+from podplan.cluster.store import Ref
+
+
+def violations(
+    context: CheckContext, outcomes: Iterable[FailureOutcome], titles: Mapping[FailureDomain, Sequence[str]]
+) -> Iterator[Violation]:
+    """Yield a violation for each workload that is short. `titles` names the domains that each trial stands for."""
+    run = context.apply_run
+    short_in: dict[Ref, list[FailureOutcome]] = {}
+    caused_in: dict[Ref, list[FailureOutcome]] = {}
+    for outcome in outcomes:
+        blame = Blame(run.scope, run.before, run.steady_state, outcome) if run.scope and run.before else None
+        for ref in filter(run.affected.__contains__, outcome.short):
+            short_in.setdefault(ref, []).append(outcome)
+            if blame is None or blame.is_caused_by_change(ref):
+                caused_in.setdefault(ref, []).append(outcome)
+    for ref, found in (short_in | caused_in).items():
+        first, where = found[0], likewise([title for outcome in found for title in titles[outcome.domain]])
+        message = f"if {where} fails, {first.short[ref]}"
+        yield Violation(
+            ref, message, first.steps, first.choices, first.domain.nodes, already_there=ref not in caused_in
+        )
+
+
+def ends_short(state: SteadyState, ref: Ref, domains: Iterable[FailureDomain]) -> bool:
+    """Return True if the failure of any of the domains leaves the workload short of replicas."""
+    at_risk = (domain for domain in domains if not state.can_spare(*domain.nodes))
+    return ref in state.workloads and any(ref in state.cached(try_failure, domain).short for domain in at_risk)
