@@ -83,9 +83,10 @@ def _in_scope(spec: PodSpec, scope: ScopeRequirement) -> bool:
 
 
 def applies_to_update(obj: Object, old: Object) -> bool:
-    """Return True if quota is checked on this update: of a claim, of a Service, or one that gives a pod a deadline."""
+    """Return True if quota is checked on this update: of a claim, a Service, or a pod's deadline or resources."""
     if isinstance(obj, Pod) and isinstance(old, Pod):
-        return (obj.spec.active_deadline_seconds is None) != (old.spec.active_deadline_seconds is None)
+        changes_scope = (obj.spec.active_deadline_seconds is None) != (old.spec.active_deadline_seconds is None)
+        return changes_scope or usage(obj) != usage(old)
     return isinstance(obj, PersistentVolumeClaim | Service)
 
 

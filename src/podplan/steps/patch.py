@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from podplan.admission.patches import json_patch, merge_patch, strategic_patch
 from podplan.admission.refusals import bad_request
 from podplan.apiserver import writes
+from podplan.apiserver.resize import resize
 from podplan.cluster.rendering import render
+from podplan.model.base import Object
 from podplan.model.errors import ApiError, Cause, InputError
 from podplan.steps.context import StepAction, StepContext, StepError, Verb, name_of, reading_files
 from podplan.steps.limits import check_replicas
@@ -47,7 +49,7 @@ def _patch(arguments: Arguments) -> StepAction:
     if bool(file) == bool(arguments.text("patch")):
         raise InputError("give exactly one of --patch and --patch-file")
     inline, apply_patch = arguments.yaml("patch"), PATCHES[arguments.choice("type", *PATCHES)]
-    status = arguments.choice("subresource", "", "status") == "status"
+    subresource = arguments.choice("subresource", "", "status", "resize")
 
     def run(context: StepContext) -> None:
         patch = _patch_in_file(context, file) if file else inline
@@ -60,12 +62,15 @@ def _patch(arguments: Arguments) -> StepAction:
                 if obj.namespace and document["metadata"].get("namespace") not in (None, "", obj.namespace):
                     raise wrong_namespace()
                 patched.append((obj, document))
-        if not status:  # a patch may have removed the kind, which an update takes from the stored object
+        if not subresource:  # a patch may have removed the kind, which an update takes from the stored object
             typed = (document | {"apiVersion": obj.api_version, "kind": obj.kind} for obj, document in patched)
             check_replicas(context.plane, typed)
         for obj, document in patched:
             with context.continuing_on_error(), decoding_errors_as_invalid():
-                new = writes.update(context.plane, obj, document, status=status, strict=False)
+                if subresource == "resize":
+                    new: Object = resize(context.plane, obj, document)
+                else:
+                    new = writes.update(context.plane, obj, document, status=subresource == "status", strict=False)
                 outcome = "patched (no change)" if new is obj else "patched"
                 context.print(f"{name_of(obj)} {outcome}")  # kubectl does not mark a dry run here
 

@@ -15,7 +15,7 @@ from podplan.cluster.store import Store
 from podplan.cluster.workqueue import TimerKind
 from podplan.controllers import hot_loops
 from podplan.controllers.base import Controller, Watch
-from podplan.controllers.nodes import kubelet_admission
+from podplan.controllers.nodes import kubelet_admission, kubelet_resize
 from podplan.model.nodes import Node
 from podplan.model.pods import PREEMPTED, Pod, PodStatus
 from podplan.model.policies import Namespace
@@ -91,6 +91,8 @@ def _sync_running(plane: ControlPlane, pod: Pod) -> None:
     elif ready_at or pod.key in MARKED_NOT_READY(plane):
         _forget(plane, pod)
         pod = _set_ready(plane, pod, True)
+    if pod.key in kubelet_resize.PENDING(plane) and (node := plane.store.get(Node, "", pod.node)):
+        pod = kubelet_resize.allocate(plane, pod, node)
     if pod.spec.active_deadline_seconds:
         deadline = plane.after(pod.spec.active_deadline_seconds, pod.status.started_at or plane.began)
         if deadline > plane.now:
@@ -156,6 +158,13 @@ def _recreate_mirror(plane: ControlPlane, key: str) -> None:
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    if old and new and old.spec is not new.spec:
+        kubelet_resize.observe(plane, old, new)
+    elif old and new is None:
+        kubelet_resize.PENDING(plane).pop(old.key, None)
+    if old and old.node:  # it may have left room for a deferred resize
+        for key in kubelet_resize.PENDING(plane):
+            plane.workqueue.add(sync, key)
     if new and new.node:
         plane.workqueue.add(sync, new.key)
     elif old and new is None:
@@ -176,5 +185,5 @@ def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
 CONTROLLER = Controller(
     [Watch(Pod, on_pod, [*EDITS, ObjectField.NODE]), Watch(Node, on_node, [ObjectField.EXISTENCE])],
     start=start,
-    state=[UNREACHABLE_SINCE, MARKED_NOT_READY],
+    state=[UNREACHABLE_SINCE, MARKED_NOT_READY, kubelet_resize.PENDING],
 )

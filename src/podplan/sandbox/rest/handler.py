@@ -129,8 +129,6 @@ class ApiHandler:
                 raise bad_request("no container runs here: the podplan sandbox only places pods")
             case _, "token":
                 raise reviews.no_other_users()
-            case "update" | "patch", "resize":
-                raise bad_request("podplan does not model resizing a pod in place")
             case "get", "scale":
                 return json_response(subresources.get_scale(request))
             case _, "scale":

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from podplan.admission import patches, schema_mismatches
 from podplan.admission.refusals import bad_request, shown, unsupported_media
 from podplan.apiserver import writes
+from podplan.apiserver.resize import resize
 from podplan.apiserver.warnings import for_write
 from podplan.cluster.rendering import render
 from podplan.model.base import Object
@@ -64,6 +65,8 @@ def _admit(request: ResourceRequest, document: Json, old: Object | None) -> Obje
     try:
         if old is None:
             obj = writes.create(plane, convert(document, stored_version(request.resource)), strict=strict, dry_run=True)
+        elif request.subresource == "resize":
+            obj = resize(plane, old, document, dry_run=True)
         else:
             stored, status = convert(document, old.api_version), request.subresource in ("status", "approval")
             obj = writes.update(plane, old, stored, status=status, strict=strict, dry_run=True)
