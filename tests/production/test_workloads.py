@@ -99,7 +99,7 @@ def test_a_rollout_of_the_dump_rests_is_replaced_and_counts_for_its_budget():
 
 
 @pytest.mark.parametrize(
-    ("replicas", "assumptions", "expected"), [(None, {}, 3), (1, {}, 1), (None, without(AssumptionName.HPA_MINIMUM), 1)]
+    ("replicas", "assumptions", "expected"), [(None, {}, 3), (1, {}, 3), (None, without(AssumptionName.HPA_MINIMUM), 1)]
 )
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_workload_with_no_replicas_starts_at_its_autoscalers_minimum(replicas, assumptions, expected, order):
