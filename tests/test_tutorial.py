@@ -101,19 +101,19 @@ def test_cordon_and_drain(lesson):
 
 
 def test_spread_against_anti_affinity(lesson):
-    [result] = lesson("Spread against anti-affinity")
+    [result] = lesson("Topology spread or anti-affinity")
     assert places(result, "anti-affinity") == WORKERS | {None: 2}
     assert sorted(places(result, "spread").values()) == [1, 2, 2]
     assert None not in places(result, "spread")
 
 
 def test_hard_zones_and_soft_nodes(lesson):
-    [result] = lesson("A hard zone spread with a soft node spread")
+    [result] = lesson("DoNotSchedule with ScheduleAnyway")
     assert places(result, "zonal") == {"worker": 2, "worker2": 2, "worker3": 4}
 
 
 def test_tainted_minimum(lesson):
-    [result] = lesson("The tainted node that holds a spread's minimum")
+    [result] = lesson("nodeTaintsPolicy")
     assert times(result, "started").count(0) == 3
     assert places(result, "payments").total() == 6
     assert set(places(result, "payments")) == set(WORKERS)
@@ -133,7 +133,7 @@ def test_match_label_keys(lesson):
 
 
 def test_preemption_and_budgets(lesson):
-    [result] = lesson("Preemption and budgets")
+    [result] = lesson("Preemption and disruption budgets")
     assert [(b["budgets"], b["forever"]) for b in result["steps"][0]["blockers"]] == [(["batch"], True)]
     assert None not in places(result, "urgent")
     assert places(result, "batch")[None] == 1

@@ -19,6 +19,7 @@ from podplan.model.errors import InputError
 from podplan.model.view import AssumptionName, Assumptions
 from podplan.plugin.interface import Rule
 from podplan.plugin.loading import PluginSource, load_extensions
+from podplan.printers.events import MAX_EVENTS
 from podplan.readers.manifests import read_manifests
 from podplan.readers.sources import Source, Text
 from podplan.simulator import clock
@@ -183,7 +184,8 @@ class Cluster:
     def run(self, step: str | Sequence[str]) -> StepResult:
         """Run any step of `what-if`, given as a line or as a list of words. Raise InputError if it cannot be parsed."""
         result = runner.run(self._plane, runner.parse(step))
-        self._plane.log, self._plane.events = [], []
+        self._plane.log = []
+        del self._plane.events[:-MAX_EVENTS]
         return result
 
     def create(self, path: str | os.PathLike[str], *, namespace: str | None = None) -> StepResult:

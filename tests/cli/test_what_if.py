@@ -41,7 +41,8 @@ def test_the_timeline_replays_to_the_end_state(what_if):
 
 
 def test_a_deleted_workload_keeps_its_name(what_if):
-    assert {lost["workload"] for lost in what_if(*WEB, "delete deploy web")["lost"]} == {"Deployment/web"}
+    timeline = what_if(*WEB, "delete deploy web")["timeline"]
+    assert {entry["workload"] for entry in timeline if entry["kind"] == "stopped"} == {"Deployment/web"}
 
 
 def test_for_stops_the_clock(what_if):

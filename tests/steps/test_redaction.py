@@ -43,6 +43,7 @@ SCRIPTS = [
     f"apply -f - <<EOF\napiVersion: v1\nkind: Secret\nmetadata: {{name: a}}\ndata: {{a: '{SECRET}!'}}\nEOF",
     f"apply -f - <<EOF\napiVersion: v1\nkind: Secret\nmetadata: {{name: a}}\nstringData: {{a: *{SECRET}}}\nEOF",
     f"echo {SECRET} | grep {SECRET}",
+    f"set env deploy/web A={SECRET}\nget deploy web -o yaml\nget pods -o jsonpath={{.items[*].spec}} | grep {SECRET}",
     f"kubectl get pods --token={SECRET}",
     f"cordon worker --as={SECRET}  # {SECRET}",
     f"run solo --image=x\nrun b --image=x --env=A={SECRET}\ndrain worker --as={SECRET}",  # the drain depends on a tie

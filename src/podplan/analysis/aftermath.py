@@ -1,7 +1,7 @@
 """What a run did to each workload: the pods that it moved and lost, and how many were ready at each time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import pairwise
 
@@ -10,6 +10,7 @@ from msgspec import Struct
 from podplan.analysis.place import PodState
 from podplan.analysis.timeline import EntryReason, TimelineEntry, WorkloadFinder, is_serving, went_with_its_node
 from podplan.cluster.plane import ControlPlane, WatchEvent
+from podplan.cluster.reasons import WriteReason
 from podplan.model.pods import Pod
 
 WorkloadKey = tuple[str, str]
@@ -20,7 +21,7 @@ ReadySample = tuple[float, int]
 
 
 class Lost(Struct, frozen=True, gc=False):
-    """A pod that was evicted, preempted or deleted, and that nothing replaces."""
+    """A pod that was evicted or preempted, or whose node went, and that nothing replaces."""
 
     namespace: str
     workload: str
@@ -110,6 +111,15 @@ def entries_by_workload(timeline: Iterable[TimelineEntry]) -> dict[WorkloadKey, 
 def removed_on_purpose(entry: TimelineEntry) -> bool:
     """Return True if the pod's own controller removed it, in a rollout or to scale down."""
     return entry.reason in (EntryReason.SCALED_DOWN, EntryReason.ROLLED_OUT)
+
+
+def deleted_pods(changes: Iterable[WatchEvent]) -> Iterator[tuple[str, str]]:
+    """Yield the namespace and name of each pod that was plainly deleted, and not evicted, preempted or the like."""
+    for change in changes:
+        old, new = change.old, change.new
+        is_deletion = isinstance(old, Pod) and not old.terminating and (new is None or new.terminating)
+        if old and is_deletion and change.reason in (WriteReason.DELETED, WriteReason.UNSPECIFIED):
+            yield old.namespace, old.name
 
 
 def _departures_and_arrivals(

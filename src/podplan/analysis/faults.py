@@ -10,8 +10,10 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.controllers import hot_loops
 from podplan.controllers.workloads.pod_control import FAILED_CREATES
+from podplan.model.base import find_condition
 from podplan.model.pods import Pod
 from podplan.model.scheduler_messages import plain_message
+from podplan.model.workloads import Job
 
 FaultKind = Literal["pending", "failed", "refused", "loop"]
 """Pods are Pending, have Failed, are refused by admission, or are evicted and replaced without end."""
@@ -51,6 +53,16 @@ def top_owner(plane: ControlPlane, ref: Ref) -> Ref:
     return workload_of(plane.store, obj) if obj else ref
 
 
+def _removed_pods_of_failed(plane: ControlPlane, job: Job) -> list[str]:
+    """Return a message for each pod of a newly failed Job that counted as failed and is gone, as after a drain."""
+    failure = find_condition(job.status.conditions, "Failed")
+    loaded = plane.loaded.get(Job, job.namespace, job.name)
+    if failure is None or failure.status != "True" or (loaded and loaded.uid == job.uid and loaded.finishing):
+        return []
+    left = sum(pod.status.phase == "Failed" and not pod.terminating for pod in plane.store.pods_of(job).values())
+    return [f"{failure.reason}: {failure.message}"] * (max(job.status.failed, 1) - left)
+
+
 def observe_faults(plane: ControlPlane) -> ObservedFaults:
     """Return the faults that the cluster has now."""
     found: dict[tuple[Ref, FaultKind], list[str | None]] = {}
@@ -59,6 +71,9 @@ def observe_faults(plane: ControlPlane) -> ObservedFaults:
         if phase in ("Pending", "Failed") and not pod.terminating:
             kind: FaultKind = "pending" if phase == "Pending" else "failed"
             found.setdefault((workload_of(plane.store, pod), kind), []).append(message_of(pod))
+    for job in plane.store.all(Job):
+        if messages := _removed_pods_of_failed(plane, job):
+            found.setdefault((workload_of(plane.store, job), "failed"), []).extend(messages)
     for ref, refusal in FAILED_CREATES(plane).items():
         found[top_owner(plane, ref), "refused"] = [refusal.message]
     for loop in hot_loops.endless(plane):

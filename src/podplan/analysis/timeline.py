@@ -53,6 +53,7 @@ _REMOVAL_REASONS = {
     WriteReason.TAINT_EVICTED: EntryReason.EVICTED,
     WriteReason.PREEMPTED: EntryReason.PREEMPTED,
     WriteReason.SCALED_DOWN: EntryReason.SCALED_DOWN,
+    WriteReason.JOB_SUSPENDED: EntryReason.SCALED_DOWN,
     WriteReason.ROLLOUT: EntryReason.ROLLED_OUT,
     WriteReason.NODE_GONE: EntryReason.NODE_GONE,
 }

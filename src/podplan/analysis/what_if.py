@@ -103,6 +103,8 @@ class _Recorder:
         self._plane, self._since = plane, since
         self._changes, self._events = len(plane.log), len(plane.events)
         self.entries: list[TimelineEntry] = []
+        self.deleted: set[tuple[str, str]] = set()
+        """The namespace and name of each pod that a `delete` step removed, itself or with its owner or namespace."""
 
     @property
     def seconds(self) -> float:
@@ -117,20 +119,23 @@ class _Recorder:
 
     def run(self, step: Step) -> StepResult:
         plane = self._plane
-        clock.run_until(plane, plane.after(1 if step.action else 0))
+        clock.run_until(plane, plane.after(0 if step.read_only else 1))
         self.catch_up()
         start = self.seconds
         self.entries.append(TimelineEntry(start, timestamp(plane.now), "step", step.command))
-        return replace(runner.run(plane, step, at_once=True), start=start, end=self.seconds)
+        result = runner.run(plane, step, at_once=True)
+        if step.verb == "delete":
+            self.deleted.update(aftermath.deleted_pods(plane.log[self._changes :]))
+        return replace(result, start=start, end=self.seconds)
 
 
 def what_if(plane: ControlPlane, scenario: Scenario) -> WhatIf:
     """Play the steps on `plane`, which has just been loaded, and leave it in its final state."""
-    changes_something = bool(scenario.manifests or any(step.action for step in scenario.steps))
+    changes_something = bool(scenario.manifests or not all(step.read_only for step in scenario.steps))
     # With nothing else to do, the ties are those of the dump's own waiting pods.
     plane.chooser.script = () if changes_something else tuple(scenario.choices)
     start_cluster(plane)
-    plane.log, plane.events = [], []
+    plane.log = []
     earlier = plane.fork()
     since = plane.after(1 if changes_something else 0)
     recorder = _Recorder(plane, since)
@@ -165,7 +170,9 @@ def what_if(plane: ControlPlane, scenario: Scenario) -> WhatIf:
             [node for node in node_states(earlier) if node.name in touched] if touched else [],
         ),
         moved=[pod for pod in disrupted if isinstance(pod, Moved)],
-        lost=[pod for pod in disrupted if not isinstance(pod, Moved)],
+        lost=[
+            pod for pod in disrupted if not isinstance(pod, Moved) and (pod.namespace, pod.pod) not in recorder.deleted
+        ],
         availability=aftermath.availability(plane, plane.log, since, at_start),
         hindrances=hindrances(plane),
     )

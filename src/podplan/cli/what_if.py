@@ -79,13 +79,13 @@ def command(
     """Play taints, drains, rollouts and failures, and say what follows.
 
     A STEP is a kubectl command in quotes (apply, create, delete, run, label, annotate, taint, cordon, uncordon, drain,
-    scale, set, patch, rollout), or `wait TIME`, `fail node`, `recover node`, `add node --like NODE` or
-    `replace nodes`.
+    scale, autoscale, set, patch, rollout, get, describe), or `wait TIME`, `fail node`, `fail zone`, `recover node`,
+    `recover zone`, `add node --like NODE` or `replace nodes`.
 
     \b
     Examples:
       podplan what-if -c dump.json "drain worker2 --ignore-daemonsets"
-      podplan what-if -c dump.json "fail node -l topology.kubernetes.io/zone=b" --for 10m
+      podplan what-if -c dump.json "fail zone b" "wait 10m" "get pods -o wide"
       podplan what-if -f app.yaml "taint nodes worker2 repair=disk:NoExecute" --runs 20
       podplan what-if -c dump.json --script upgrade.txt --startup-time 30s
     """

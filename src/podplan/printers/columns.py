@@ -71,7 +71,7 @@ def _node_status(node: Json) -> str:
     return ("Ready" if _is_true(node, "Ready") else "NotReady") + cordon
 
 
-def _roles(node: Json) -> str:
+def node_roles(node: Json) -> str:
     labels = at(node, ".metadata.labels", {})
     roles = {key.removeprefix(_ROLE) for key in labels if key.startswith(_ROLE)}
     roles.add(labels.get("kubernetes.io/role", ""))
@@ -212,7 +212,8 @@ _BINDING: Columns = {
 
 BY_KIND: dict[str, Columns] = {
     "Node": {
-        "Status": _of(_node_status), "Roles": _of(_roles), **AGE, "Version": _text(".status.nodeInfo.kubeletVersion"),
+        "Status": _of(_node_status), "Roles": _of(node_roles), **AGE,
+        "Version": _text(".status.nodeInfo.kubeletVersion"),
         "+Internal-IP": _text('.status.addresses[?(@.type=="InternalIP")].address', NONE),
         "+External-IP": _text('.status.addresses[?(@.type=="ExternalIP")].address', NONE),
         "+OS-Image": _text(".status.nodeInfo.osImage", _UNKNOWN),

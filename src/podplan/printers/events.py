@@ -1,11 +1,15 @@
-"""Stores the events that controllers record as Event objects."""
+"""Stores the events that controllers record as Event objects, and reads those back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from podplan.cluster.plane import ControlPlane, Event, WatchEvent
 from podplan.cluster.rendering import render, timestamp
+from podplan.model.base import Object
 from podplan.model.documents import Json
+from podplan.model.paths import at, text
 from podplan.model.policies import Namespace
+from podplan.printers.cells import age
 
 MAX_EVENTS = 2000
 
@@ -67,3 +71,27 @@ class EventRecorder:
             "reportingComponent": event.source,
             "reportingInstance": "",
         }
+
+
+def with_events(plane: ControlPlane, events: Sequence[Event]) -> ControlPlane:
+    """Return a fork in which these events are stored. Only the sandbox stores them as they happen."""
+    fork = plane.fork()
+    EventRecorder(fork).record(events)
+    return fork
+
+
+def _last_seen(event: Json) -> str:
+    times = (text(event, f".{path}") for path in ("series.lastObservedTime", "lastTimestamp", "eventTime"))
+    return next(filter(None, times), text(event, ".firstTimestamp"))
+
+
+def oldest_first(plane: ControlPlane, events: Iterable[Object]) -> list[Json]:
+    """Return the documents of Events, by the time at which each was last seen."""
+    return sorted((render(plane, event) for event in events), key=_last_seen)
+
+
+def event_age(event: Json, now: datetime) -> str:
+    """Return how long ago an Event was last seen and, if it repeated, how often: `5s (x3 over 2m)`."""
+    last, count = age(_last_seen(event), now), at(event, ".series.count") or at(event, ".count") or 1
+    first = at(event, ".firstTimestamp") or at(event, ".eventTime")
+    return last if count == 1 else f"{last} (x{count} over {age(first, now)})"

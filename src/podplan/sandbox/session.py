@@ -50,13 +50,16 @@ class Session:
         self._publish()
 
     def step(self, line: str | Sequence[str], folder: Path | None = None, namespace: str | None = None) -> "StepResult":
-        """Run a step, or raise InputError if the line is not one. Without a `folder`, the step may read no file."""
+        """Run a step, or raise InputError if the line is not one.
+
+        Without a `folder`, as from the page, the step may read no file and print no object's fields.
+        """
         from podplan.steps import runner
 
         step = runner.parse(line, namespace=namespace, folder=folder)
         self.catch_up()
         try:
-            return runner.run(self.plane, step, at_once=True, files=None if folder else {})
+            return runner.run(self.plane, step, at_once=True, files=None if folder else {}, hides_fields=folder is None)
         finally:
             self.catch_up()
 

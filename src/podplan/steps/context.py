@@ -95,6 +95,8 @@ class StepContext:
     stdin: str | None = None
     files: Mapping[str, str] | None = None
     """The contents of every file that may be named. With None, files are read from disk."""
+    hides_fields: bool = False
+    """Whether `get` refuses the formats that show an object's own fields, which may hold secrets."""
     ok: bool = True
     output: list[str] = field(default_factory=list)
     """All the lines that kubectl would print."""

@@ -5,11 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 from podplan.apiserver import writes
-from podplan.cluster.rendering import to_json
+from podplan.cluster.rendering import render, to_json
+from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.errors import InputError
 from podplan.model.names import is_number
+from podplan.model.paths import at
 from podplan.model.selectors import LabelSelector
+from podplan.model.workloads import CronJob
 from podplan.simulator.apply_object import in_namespace
 from podplan.steps.context import StepAction, StepContext, StepError, Verb
 from podplan.steps.limits import check_replicas
@@ -17,6 +20,7 @@ from podplan.steps.manifests import CREATE_FLAGS
 from podplan.steps.parsing.flags import Arguments, Flag, switch
 from podplan.steps.parsing.selectors import label_selector
 from podplan.steps.patch import PATCHES
+from podplan.steps.targets import for_each, parse_targets
 
 
 def _document(api_version: str, kind: str, arguments: Arguments, labels: Json | None = None, **content: object) -> Json:
@@ -106,6 +110,32 @@ def _prepare_create(generate: Callable[[Arguments], Json]) -> Callable[[Argument
     return prepare
 
 
+def _job_from(context: StepContext, source: Object, name: str) -> None:
+    """Create a Job from a CronJob's template, as the CronJob controller would."""
+    if not isinstance(source, CronJob):
+        raise StepError(f"unknown object type *v1.{source.kind}")
+    template = at(render(context.plane, source), ".spec.jobTemplate", {})
+    owner = {"apiVersion": "batch/v1", "kind": "CronJob", "name": source.name, "uid": source.uid, "controller": True}
+    metadata = {
+        "name": name,
+        "labels": at(template, ".metadata.labels", {}),
+        "annotations": {"cronjob.kubernetes.io/instantiate": "manual"} | at(template, ".metadata.annotations", {}),
+        "ownerReferences": [owner],
+    }
+    _create(context, {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": template.get("spec")})
+
+
+def _create_job(arguments: Arguments) -> StepAction:
+    if bool(arguments.text("image")) == bool(arguments.text("from")):
+        raise InputError("either --image or --from must be specified")
+    if arguments.text("image"):
+        return _prepare_create(_job)(arguments)
+    if arguments.trailing:
+        raise InputError("cannot specify --from and command")
+    source = parse_targets(Arguments(), [arguments.text("from")])
+    return for_each(source, partial(_job_from, name=arguments.only_name()))
+
+
 def _run(arguments: Arguments) -> StepAction:
     command = arguments.words[1:] + arguments.trailing
     arguments = replace(arguments, words=arguments.words[:1])
@@ -136,7 +166,6 @@ _GENERATORS: dict[tuple[str, ...], tuple[Callable[[Arguments], Json], tuple[Flag
     ("serviceaccount", "sa"): (partial(_document, "v1", "ServiceAccount"), ()),
     ("configmap", "cm"): (_config_map, (Flag("from-literal"),)),
     ("deployment", "deploy"): (_deployment, (Flag("image"), Flag("replicas", "r"), Flag("port"))),
-    ("job",): (_job, (Flag("image"),)),
     ("priorityclass", "pc"): (
         _priority_class,
         (Flag("value"), switch("global-default"), Flag("description"), Flag("preemption-policy")),
@@ -148,6 +177,7 @@ _RUN_FLAGS = ("image", "image-pull-policy", "env", "port", "restart", "annotatio
 
 VERBS = (
     Verb("run", (*CREATE_FLAGS, *map(Flag, _RUN_FLAGS), Flag("labels", "l"), switch("command")), _run),
+    Verb("create job", (Flag("image"), Flag("from"), *CREATE_FLAGS), _create_job),
     *(
         Verb(f"create {spelling}", (*flags, *CREATE_FLAGS), _prepare_create(generate))
         for spellings, (generate, flags) in _GENERATORS.items()

@@ -1,5 +1,7 @@
-"""`fail node`, `recover node` and `add node`: what happens to machines, for which kubectl has no verb."""
+"""`fail` and `recover` of nodes and zones, and `add node`: what happens to machines, for which kubectl has no verb."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import islice
 
 from podplan.apiserver import deletion
@@ -11,10 +13,13 @@ from podplan.model.base import find_condition
 from podplan.model.errors import InputError
 from podplan.model.limits import MAX_GROUP_NODES
 from podplan.model.nodes import BETA_ZONE, ZONE, Node
-from podplan.steps.context import StepAction, StepContext, Verb
+from podplan.readers.quoting import did_you_mean, quoted
+from podplan.steps.context import StepAction, StepContext, StepError, Verb
 from podplan.steps.limits import check_nodes
 from podplan.steps.parsing.flags import SELECTOR, Arguments, Flag, switch
 from podplan.steps.targets import Targets, find_nodes, parse_node_targets, require_nodes
+
+_NodeFinder = Callable[[StepContext], list[Node]]
 
 _NOT_READY = "NotReady"
 _CONDITIONS = ("", *CONDITION_TAINTS, _NOT_READY)
@@ -26,13 +31,33 @@ def _remove(plane: ControlPlane, name: str) -> None:
         deletion.delete(plane, node, "removed by its cloud")
 
 
-def _fail(arguments: Arguments) -> StepAction:
-    targets, condition = parse_node_targets(arguments, arguments.words), arguments.choice("condition", *_CONDITIONS)
+def _named_nodes(arguments: Arguments) -> _NodeFinder:
+    return partial(require_nodes, targets=parse_node_targets(arguments, arguments.words))
+
+
+def _nodes_in_zones(arguments: Arguments) -> _NodeFinder:
+    if not arguments.words:
+        raise InputError("name a zone")
+
+    def find(context: StepContext) -> list[Node]:
+        nodes = find_nodes(context, Targets(types=["node"]))
+        zones = sorted({node.zone for node in nodes if node.zone})
+        for zone in arguments.words:
+            if zone not in zones:
+                hint = did_you_mean(zone, zones) if zones else f"no node has the label {ZONE}"
+                raise StepError(f"no node is in zone {quoted(zone)}; {hint}")
+        return [node for node in nodes if node.zone in arguments.words]
+
+    return find
+
+
+def _fail(choose: Callable[[Arguments], _NodeFinder], arguments: Arguments) -> StepAction:
+    find, condition = choose(arguments), arguments.choice("condition", *_CONDITIONS)
     remove_after = arguments.seconds("remove-after") if "remove-after" in arguments.flags else None
 
     def run(context: StepContext) -> None:
         plane = context.plane
-        for node in require_nodes(context, targets):
+        for node in find(context):
             if condition == _NOT_READY:
                 lifecycle.set_condition(plane, node, "Ready", "False", "KubeletNotReady")
             elif condition:
@@ -46,12 +71,12 @@ def _fail(arguments: Arguments) -> StepAction:
     return run
 
 
-def _recover(arguments: Arguments) -> StepAction:
-    targets, only = parse_node_targets(arguments, arguments.words), arguments.choice("condition", *_CONDITIONS)
+def _recover(choose: Callable[[Arguments], _NodeFinder], arguments: Arguments) -> StepAction:
+    find, only = choose(arguments), arguments.choice("condition", *_CONDITIONS)
 
     def run(context: StepContext) -> None:
         plane = context.plane
-        for node in require_nodes(context, targets):
+        for node in find(context):
             for kind in CONDITION_TAINTS:
                 condition = find_condition(node.status.conditions, kind)
                 if only in ("", kind) and condition and condition.status != "False":
@@ -93,14 +118,17 @@ def _add(arguments: Arguments) -> StepAction:
     return run
 
 
-_NODE_FLAGS = (SELECTOR, switch("all"), Flag("condition"))
+_NODE_FLAGS = (SELECTOR, switch("all"))
+_FAIL_FLAGS, _RECOVER_FLAGS = (Flag("condition"), Flag("remove-after")), (Flag("condition"),)
 
 VERBS = tuple(
     verb
-    for nodes in ("node", "nodes")
+    for ending in ("", "s")
     for verb in (
-        Verb(f"fail {nodes}", (*_NODE_FLAGS, Flag("remove-after")), _fail),
-        Verb(f"recover {nodes}", _NODE_FLAGS, _recover),
-        Verb(f"add {nodes}", tuple(map(Flag, ("like", "count", "zone", "labels"))), _add),
+        Verb(f"fail node{ending}", (*_NODE_FLAGS, *_FAIL_FLAGS), partial(_fail, _named_nodes)),
+        Verb(f"fail zone{ending}", _FAIL_FLAGS, partial(_fail, _nodes_in_zones)),
+        Verb(f"recover node{ending}", (*_NODE_FLAGS, *_RECOVER_FLAGS), partial(_recover, _named_nodes)),
+        Verb(f"recover zone{ending}", _RECOVER_FLAGS, partial(_recover, _nodes_in_zones)),
+        Verb(f"add node{ending}", tuple(map(Flag, ("like", "count", "zone", "labels"))), _add),
     )
 )

@@ -9,10 +9,9 @@ import shlex
 from collections.abc import Mapping
 
 from podplan.model.errors import ApiError
+from podplan.printers.get import REDACTED
 from podplan.steps.context import SensitiveError, StepError
 from podplan.steps.parsing.flags import Arguments, parse_yaml_flag
-
-REDACTED = "REDACTED"
 
 _VERBS_WITH_SHOWN_PAIRS = ("label", "taint", "set image")
 """Their KEY=VALUE arguments bear on placement."""
@@ -23,6 +22,7 @@ _SHOWN_FLAGS = frozenset(
     grace-period hard image image-pull-policy labels like limits max-unavailable min-available name namespace
     override-type pod-selector port preemption-policy remove-after replicas requests restart scopes selector
     skip-wait-for-delete-timeout subresource surge target-port timeout to-revision type unavailable value zone
+    cpu cpu-percent from max memory min
     """.split()  # noqa: SIM905 - easier to read than 40 quoted words
 )
 

@@ -1,4 +1,4 @@
-"""Parses and runs steps: the kubectl command lines, and those of podplan, that change a cluster."""
+"""Parses and runs steps: the kubectl command lines, and those of podplan, that change or show a cluster."""
 
 import re
 import shlex
@@ -15,9 +15,11 @@ from podplan.model.limits import MAX_STEPS
 from podplan.readers.quoting import did_you_mean, quoted
 from podplan.simulator import clock
 from podplan.steps import (
+    autoscale,
     drain,
     expose,
     generators,
+    get,
     manifests,
     metadata,
     nodes,
@@ -36,7 +38,7 @@ from podplan.steps.redaction import redact_command, redact_error
 
 _MODULES = (
     manifests, generators, expose, metadata, taint, drain, scale, set_containers, patch, rollout, wait, nodes,
-    replace_nodes,
+    replace_nodes, autoscale, get,
 )  # fmt: skip
 """Each has a tuple `VERBS`. A new module of verbs is added here."""
 VERBS = {verb.name: verb for module in _MODULES for verb in module.VERBS}
@@ -68,12 +70,15 @@ class Step(NamedTuple):
     origin: Origin | None
     verb: str = ""
     action: StepAction | None = None
-    """None for a line that only reads."""
+    """None for a line that is skipped."""
     namespace_flag: str | None = None
     default_namespace: str | None = None
     dry_run: str = ""
     folder: Path | None = None
     stdin: str | None = None
+    read_only: bool = False
+    note: str = ""
+    """Says what part of a read-only line is skipped."""
 
 
 class StepResult(Struct, frozen=True):
@@ -89,13 +94,15 @@ class StepResult(Struct, frozen=True):
     blockers: list[Blocker]
     """The pods that kept a drain from finishing."""
     verb: str = ""
-    """Such as `drain` or `rollout restart`. Empty for a line that only reads."""
+    """Such as `drain` or `rollout restart`. Empty for a line that is skipped."""
     errors: list[str] = []
     """The lines of `output` that say why the step failed, unless `blockers` does."""
     redacted_command: str = ""
     """The command with only the values that bear on placement, for a report that is passed on."""
     redacted_errors: list[str] = []
     """The errors without the values that they quote."""
+    read_only: bool = False
+    """True for a step such as `get`. It takes no time, and is `ok` even if it has `errors`."""
 
 
 def _verb_first(words: Sequence[str]) -> list[str]:
@@ -139,13 +146,39 @@ def _unknown_verb(words: list[str]) -> InputError:
         if len(words) == 1 or words[1].startswith("-"):
             return InputError(f"`{words[0]}` needs a second word: {', '.join(subcommands)}")
         return InputError(f"there is no step `{words[0]}` {quoted(words[1])}; {did_you_mean(words[1], subcommands)}")
-    hint = did_you_mean(words[0], [*(name.partition(" ")[0] for name in VERBS), "get", "describe", "kubectl"])
+    hint = did_you_mean(words[0], [*(name.partition(" ")[0] for name in VERBS), "kubectl"])
     return InputError(_UNSUPPORTED.get(words[0]) or f"there is no step {quoted(words[0])}; {hint}")
+
+
+def _parse_read_only(line: shell.Line, origin: Origin, namespace: str | None, folder: Path | None) -> Step:
+    """Parse a line that only reads. What podplan cannot print is skipped with a note, so that the script still runs."""
+    name = _read_only_command(line.commands[0]) or ""
+    step = Step(line.text, f"{name} ...", origin, read_only=True, note="skipped: this only reads")
+    if name not in VERBS:
+        return step
+    if line.expands or set(line.operators) - {"|"}:
+        return step._replace(note=f"skipped: {_NO_SHELL}")
+    try:
+        arguments = parse_arguments(_verb_first(line.commands[0])[1:], VERBS[name].flags)
+        action = VERBS[name].prepare(arguments)
+    except InputError as error:
+        return step._replace(note=f"skipped: {error.cause}")
+    if line.operators and arguments.text("output") in get.WHOLE_OBJECT_FORMATS:
+        return step._replace(note=f"skipped: {_NO_SHELL}")  # unfiltered, it might show what the pipe leaves out
+    filters = "".join(f" | {words[0]}" for words in line.commands[1:])
+    return step._replace(
+        verb=name,
+        action=action,
+        namespace_flag=arguments.text("namespace") or None,
+        default_namespace=namespace,
+        folder=folder,
+        note=f"(shown without{filters}: {_NO_SHELL})" if filters else "",
+    )
 
 
 def _parse_line(line: shell.Line, origin: Origin, namespace: str | None, folder: Path | None) -> Step:
     if _only_reads(line):
-        return Step(line.text, f"{_read_only_command(line.commands[0])} ...", origin)
+        return _parse_read_only(line, origin, namespace, folder)
     commands = line.commands
     if line.stdin is not None and commands[0] == ["cat"] and line.operators == ["|"]:
         commands = commands[1:]
@@ -208,37 +241,45 @@ def parse(
 
 
 def run(
-    plane: ControlPlane, step: Step, *, at_once: bool = False, files: Mapping[str, str] | None = None
+    plane: ControlPlane,
+    step: Step,
+    *,
+    at_once: bool = False,
+    files: Mapping[str, str] | None = None,
+    hides_fields: bool = False,
 ) -> StepResult:
     """Run a step, and then the controllers until they are idle. It begins one second from now, or `at_once`.
 
     What kubectl would fail gives a result with `ok` false. Going past one of podplan's limits raises LimitError.
     With `files`, which maps names to contents, nothing is read from disk: `files={}` refuses every file.
+    With `hides_fields`, `get` prints only tables and names.
     """
 
     def seconds() -> float:
         return (plane.now - plane.began).total_seconds()
 
-    if step.action is None:
-        output = ["passed over: this only reads"]
-        return StepResult(step.command, True, output, seconds(), seconds(), [], redacted_command=step.redacted_command)
-    clock.run_until(plane, plane.after(0 if at_once else 1))
+    if not step.read_only:
+        clock.run_until(plane, plane.after(0 if at_once else 1))
     start, target = seconds(), plane
     if step.dry_run:
         target = plane.fork()
         target.chooser.script, target.chooser.stops = (), False
     context = StepContext(
-        target, step.namespace_flag, step.default_namespace, step.dry_run, step.folder, step.stdin, files
+        target, step.namespace_flag, step.default_namespace, step.dry_run, step.folder, step.stdin, files, hides_fields
     )
     try:
         with context.continuing_on_error():
-            step.action(context)
+            if step.action:
+                step.action(context)
     except LimitError as error:
         raise LimitError(str(error), step.origin) from None
-    clock.settle(plane)
+    if not step.read_only:
+        clock.settle(plane)
+    if step.note:
+        context.print(step.note)
     return StepResult(
         command=step.command,
-        ok=context.ok,
+        ok=context.ok or step.read_only,
         output=context.output,
         start=start,
         end=seconds(),
@@ -247,4 +288,5 @@ def run(
         errors=context.error_output,
         redacted_command=step.redacted_command,
         redacted_errors=[redact_error(error) for error in context.errors],
+        read_only=step.read_only,
     )

@@ -74,13 +74,16 @@ def _blocker_rows(step: StepResult) -> Iterator[Row]:
 
 def _output_rows(step: StepResult, quiet: bool, every: bool) -> list[Row]:
     """Return rows for kubectl's output, if the step failed or is `quiet`, which is to have caused no entry."""
+    if step.read_only:
+        style: Style = "plain" if step.verb else "dim"
+        return [Row(f"+{span(step.end)}", "", Styled(line.expandtabs(), style)) for line in step.output]
     every = every or step.verb in ("replace node", "replace nodes")  # its output is already a summary
     lines = step.errors or step.output
     if every:
         lines = step.output
     elif step.blockers or (step.ok and not quiet):
         lines = []
-    style: Style = "dim" if step.ok or every else "bad"
+    style = "dim" if step.ok or every else "bad"
     rows = [Row(f"+{span(step.end)}", "", Styled(line, style)) for line in lines]
     if step.ok and len(rows) > 2 and not every:
         rows = [Row(rows[0].when, "", Styled(f"{lines[0]}, and {len(lines) - 1:,} more", "dim"))]
