@@ -97,6 +97,8 @@ def _row_to_copy(blockers: Blockers, originals: Container[str], useless: Contain
         at_any_size = node.zone, domains, permanent_taints(node), tuple(mask[row] for mask in masks)
         if node.name not in originals or kind in useless or at_any_size in rejected or (at_any_size, kind) in rejected:
             continue
+        if blockers.rejected_by(TAINTS)[row] and blockers.blocking_taints(permanent_taints(node)):
+            continue  # its copy would have the same taint
         plugins = estimate(plane, template_from(plane, node), blockers.pod).plugins
         if not plugins:
             return row

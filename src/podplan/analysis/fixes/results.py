@@ -79,6 +79,8 @@ class TrialResult(NamedTuple):
     end: ControlPlane | None = None
     """The fork afterwards. If the trial failed, a follow-up or a second change is derived from it."""
     effects: Sequence[SideEffect] = ()
+    costs_others_pods: bool = False
+    """True if the workload ran, and the trial failed because another lost pods for good."""
 
     @property
     def moves(self) -> list[str]:

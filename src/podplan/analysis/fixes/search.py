@@ -121,15 +121,20 @@ def search(
     already_run: set[tuple[str, ...]] = set()
     successes: list[_Success] = []
     failures: dict[frozenset[str], Attempt] = {}
+    too_harmful: set[str] = set()  # changes that alone make the pods run, by taking another workload's place
     while queue and len(already_run) < trials:
         _, _, combination = heapq.heappop(queue)
         if any(success.makes_pointless(combination) for success in successes):
+            continue
+        if len(combination.changes) > 1 and combination.groups & too_harmful:
             continue
         steps, caveats = commands_for(plane, workload, combination.candidates)
         if not steps or tuple(steps) in already_run:
             continue
         already_run.add(tuple(steps))
         trial, summary = run_trial(steps), combination.summary
+        if trial.costs_others_pods and len(combination.changes) == 1:
+            too_harmful |= combination.groups
         if not trial.works:
             failures[combination.groups] = Attempt(summary, trial.result)
             for following in _after_failure(combination, target, trial.end):

@@ -93,7 +93,7 @@ def judge_fork(plane: ControlPlane, target: Ref, *, growing: bool = False) -> Tr
         return TrialResult(False, problem or "", plane)
     top, changed = workload_of(plane.store, workload), pod_changes(plane)
     if losses := lasting_losses(plane, top, changed):
-        return TrialResult(False, f"it {some(losses)}")
+        return TrialResult(False, f"it {some(losses)}", costs_others_pods=True)
     new_nodes = new_nodes_under(plane, active_pods(plane, workload), known)
     effects = side_effects(plane, top, changed, scaled_up=bool(new_nodes))
     if new_nodes:
