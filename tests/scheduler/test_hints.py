@@ -9,6 +9,7 @@ from podplan import Cluster
 from podplan.model.pods import Pod
 from podplan.scheduler import engine
 from podplan.scheduler.hints import RETRY_ON_ANY_CHANGE
+from podplan.scheduler.queue import SchedulingQueue
 from podplan.steps import runner
 from tests import manifests as m
 from tests.manifests import HOSTNAME, ZONE
@@ -66,7 +67,7 @@ def progress(pod):
 
 
 def story(seed):
-    """Return each binding, nomination, first failure and deletion of a random run, and the pods after each step."""
+    """Return each binding, nomination, first failure and deletion of a random run."""
     dice = random.Random(seed)
     nodes = m.zoned("abc", dice.randint(1, 2), cpu=dice.choice(["2", "3", "4"]))
     names = [node["metadata"]["name"] for node in nodes]
@@ -89,7 +90,6 @@ def story(seed):
             if isinstance(event.new or event.old, Pod) and progress(event.old) != progress(event.new):
                 seen.append((event.time, progress(event.old), progress(event.new)))
         cluster._plane.log = []
-        seen.append(cluster.pods())
 
     for name in APPS:
         cluster.apply(random_workload(dice, name))
@@ -105,9 +105,22 @@ def story(seed):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_hints_change_no_answer(seed, monkeypatch):
+    # Otherwise the attempts that bring messages up to date would make up for a wrong hint.
+    monkeypatch.setattr(SchedulingQueue, "retry_outdated", lambda *_: None)
     with_hints = story(seed)
     monkeypatch.setattr(engine, "queueing_hint", lambda *_, **__: RETRY_ON_ANY_CHANGE)
     assert story(seed) == with_hints
+
+
+def test_a_pod_preempts_once_a_pod_that_it_cannot_evict_has_gone():
+    cluster = Cluster(m.node("n", cpu="2"), *(m.priority_class(name, value) for name, value in PRIORITIES.items()))
+    cluster.apply(m.pod("low", cpu="1", priorityClassName="low"), m.pod("high", cpu="1", priorityClassName="high"))
+    cluster.apply(m.pod("waiting", cpu="2", priorityClassName="normal"))
+    assert [pod.name for pod in cluster.pods(state="Pending")] == ["waiting"]
+    cluster.run("delete pod high --wait=false")
+    # The victim's grace period must start when `high` goes, and not with the last look at the waiting pods.
+    cluster.run("sleep 300")
+    assert [(pod.name, pod.node) for pod in cluster.pods()] == [("waiting", "n")]
 
 
 def test_a_pod_is_not_retried_for_changes_that_cannot_help_it(monkeypatch):

@@ -12,6 +12,8 @@ import numpy as np
 from podplan.model.base import Object
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
+from podplan.model.policies import PodDisruptionBudget
+from podplan.model.selectors import Selector
 from podplan.model.view import ClusterView
 from podplan.scheduler.arrays import Ints
 from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField
@@ -21,11 +23,12 @@ from podplan.scheduler.cache.table import NodeTable
 from podplan.scheduler.diagnosis import diagnose, fit_error_message
 from podplan.scheduler.framework import ClaimBinding, PluginContext, PodField, SchedulerPlugin
 from podplan.scheduler.hints import Change, ClusterEvent, queueing_hint
-from podplan.scheduler.preemption import Candidate, preempt
+from podplan.scheduler.preemption import Candidate, Preemption
 from podplan.scheduler.prepared import Generations, NominatedPods, PreparedPod, PreparedPodCache
 from podplan.scheduler.profile import Profile
 from podplan.scheduler.queue import QueuedPod, SchedulingQueue
 from podplan.scheduler.scorers import FeasibleNodes
+from podplan.scheduler.victims import VictimCache
 
 _MAX_CACHED_FEASIBLE_SETS = 32  # more would only push the arrays in use out of the processor's cache
 
@@ -51,6 +54,10 @@ def _holds_resources(pod: Pod) -> bool:
 def _creation_time(pod: Pod) -> float:
     created = pod.metadata.creation_timestamp
     return created.timestamp() if created else 0
+
+
+def _selector(budget: Object | None) -> Selector | None:
+    return budget.spec.requirements if isinstance(budget, PodDisruptionBudget) else None
 
 
 def _feasible_nodes(mask: bytes) -> FeasibleNodes:
@@ -82,6 +89,7 @@ class Scheduler:
         """Every node, as it is."""
         self._generations: Generations = {plugin: object() for plugin in plugins}
         self._prepared = PreparedPodCache()
+        self._victims = VictimCache(self.scope)
         self._feasible_nodes = lru_cache(_MAX_CACHED_FEASIBLE_SETS)(_feasible_nodes)
         self._vacated: set[str] = set()
         """The nodes that a pod or a nomination has left since the last scheduling cycle."""
@@ -97,6 +105,7 @@ class Scheduler:
         fork.updates_messages = True
         fork._table = self._table.fork()
         fork.scope = NodeScope(fork._table, view)
+        fork._victims = VictimCache(fork.scope)
         fork._vacated = self._vacated.copy()
         return fork
 
@@ -170,7 +179,7 @@ class Scheduler:
             message = fit_error_message(len(self.nodes), diagnosis.reasons)
         if prepared.profile.preemption is None or not self.may_preempt:
             return FitFailure(message, [], keeps_nomination=True)
-        result = preempt(prepared, pod, diagnosis, nominated, prepared.profile.preemption, now)
+        result = Preemption(prepared, pod, nominated, self._victims, now).run(diagnosis, prepared.profile.preemption)
         if result.message:
             message += f" preemption: {result.message}"
         return FitFailure(message, result.candidates, result.keeps_nomination)
@@ -206,6 +215,8 @@ class Scheduler:
         elif isinstance(obj, Node):
             self._observe_node(obj, deleted=new is None)
         else:
+            if isinstance(obj, PodDisruptionBudget) and _selector(old) != _selector(new):
+                self._victims = VictimCache(self.scope)
             readers = [plugin for plugin in self._generations if isinstance(obj, plugin.reads.kinds)]
             affected = [plugin for plugin in readers if plugin.is_affected_by(old, new)]
             self._invalidate(affected, affected)
@@ -245,6 +256,9 @@ class Scheduler:
         self.queue.retry_due()
 
     def _observe_pod(self, old: Pod | None, new: Pod | None) -> None:
+        for pod in (old, new):
+            if pod and pod.node:
+                self._victims.forget(pod.node)
         before = self.pods_on(old.node).get(old.key) if old and old.node else None
         after = self.shape(new) if new and _holds_resources(new) else None
         same_node = old is not None and new is not None and old.node == new.node
@@ -288,5 +302,5 @@ class Scheduler:
             self._requeue(self.queue.hints.concerned_by_pod(old.shape, old.node))
         if nomination:
             self.nominations[pod] = nomination
-            self._table.add_topology_keys(nomination.shape)
+            self._table.add_terms(nomination.shape)
             self._requeue(self.queue.hints.concerned_by_pod(nomination.shape, nomination.node))

@@ -1,20 +1,17 @@
 """DefaultPreemption: finds the nodes on which evicting pods of lower priority disrupts the least."""
 
-from collections import Counter
-from datetime import datetime, timedelta
+from bisect import bisect_left
+from datetime import datetime
 from itertools import zip_longest
 from typing import NamedTuple
 
-import numpy as np
-
 from podplan.model.pods import PREEMPTED, Pod
-from podplan.model.policies import PodDisruptionBudget
-from podplan.model.selectors import selects
-from podplan.scheduler.cache.scopes import NodeOverlay, NodeScope, WithoutLowerPriority
-from podplan.scheduler.cache.shapes import PodShape
+from podplan.model.policies import BudgetStatus, PodDisruptionBudget
+from podplan.scheduler.cache.scopes import NodeOverlay, WithoutLowerPriority
 from podplan.scheduler.diagnosis import Diagnosis, fit_error_message
 from podplan.scheduler.prepared import NominatedPods, PreparedPod
 from podplan.scheduler.profile import PreemptionArgs
+from podplan.scheduler.victims import PotentialVictim, VictimCache, importance
 
 _NOT_HELPFUL = "Preemption is not helpful for scheduling"
 _NO_VICTIMS = "No preemption victims found for incoming pod"
@@ -37,35 +34,64 @@ class PostFilterResult(NamedTuple):
     keeps_nomination: bool = False
 
 
-class _PotentialVictim(NamedTuple):
-    pod: Pod
-    shape: PodShape
-    violates_budget: bool
+class _ReprieveOrder(NamedTuple):
+    """A node's pods of lower priority: first those whose eviction breaks a budget, and then by importance."""
+
+    pods: list[PotentialVictim]
+    violating: int
+    """How many of them break a budget."""
 
 
-def _lower_priority_pods(prepared: PreparedPod, node: str) -> list[tuple[Pod, PodShape]]:
-    found = []
-    for key, shape in prepared.scope.table.pods_on[node].items():
-        if shape.priority < prepared.shape.priority:
-            namespace, _, name = key.partition("/")
-            pod = prepared.scope.view.get(Pod, namespace, name)
-            assert pod is not None
-            found.append((pod, shape))
-    return found
+class Preemption:
+    """One attempt to make room for a pod that fits nowhere. Nothing is evicted here."""
 
-
-class _DryRun:
-    """Finds the victims on nodes where the pod fits with every pod of lower priority removed."""
-
-    def __init__(self, prepared: PreparedPod, emptied: NodeScope, nominated: NominatedPods, now: datetime) -> None:
+    def __init__(
+        self, prepared: PreparedPod, pod: Pod, nominated: NominatedPods, victims: VictimCache, now: datetime
+    ) -> None:
         self._prepared = prepared
-        self._emptied = emptied
+        self._pod = pod
         self._nominated = nominated
+        self._victims = victims
         self._now = now
         self._view = prepared.scope.view
-        self._budgets: dict[PodShape, list[PodDisruptionBudget]] = {}
+        self._emptied = WithoutLowerPriority(prepared.scope, pod.priority)
+        self._budgets: dict[tuple[str, str], BudgetStatus] = {}
 
-    def best_candidates(self, rows: list[int], sample_size: int) -> list[Candidate]:
+    def run(self, diagnosis: Diagnosis, args: PreemptionArgs) -> PostFilterResult:
+        """Return where the pod could preempt, or why it cannot."""
+        if message := self._why_not_eligible(diagnosis):
+            return PostFilterResult([], message, keeps_nomination=True)
+        prepared, scope = self._prepared, self._prepared.scope
+        resolvable = ~diagnosis.unresolvable
+        resolvable_count = int(resolvable.sum())
+        with_victims = resolvable & (scope.table.used_below(self._pod.priority, "pods") > 0)
+        after = Diagnosis(len(scope.nodes))
+        after.reasons[_NOT_HELPFUL] = len(scope.nodes) - resolvable_count
+        after.reasons[_NO_VICTIMS] = resolvable_count - int(with_victims.sum())
+        after.rejected |= ~with_victims
+        if with_victims.any():
+            if self._nominated:
+                after.add(prepared.rejections(NodeOverlay(self._emptied, self._nominated)))
+            after.add(prepared.rejections(self._emptied))
+            share = resolvable_count * args.min_candidate_nodes_percentage // 100
+            sample_size = max(args.min_candidate_nodes_absolute, share, 1)
+            rows = (~after.rejected).nonzero()[0].tolist()
+            if rows and (candidates := self._best_candidates(rows, sample_size)):
+                return PostFilterResult(candidates)
+        return PostFilterResult([], fit_error_message(len(scope.nodes), after.reasons))
+
+    def _why_not_eligible(self, diagnosis: Diagnosis) -> str | None:
+        pod = self._pod
+        if pod.spec.preemption_policy == "Never":
+            return "not eligible due to preemptionPolicy=Never."
+        row = self._emptied.nodes.rows.get(pod.status.nominated_node)
+        if row is not None and not diagnosis.unresolvable[row]:
+            for other, _, _ in self._victims.below(pod.priority, pod.status.nominated_node, self._now):
+                if other.terminating and other.status.disruption == PREEMPTED:
+                    return "not eligible due to a terminating pod on the nominated node."
+        return None
+
+    def _best_candidates(self, rows: list[int], sample_size: int) -> list[Candidate]:
         """Return the equally good candidates among those that kube-scheduler would look at.
 
         It stops once it has `sample_size` candidates, of which one breaks no budget. It starts at a random node, and
@@ -84,97 +110,60 @@ class _DryRun:
         return [candidate for candidate, rank in zip(found, ranks, strict=True) if rank == best]
 
     def _candidates(self, rows: list[int]) -> list[Candidate]:
-        """Put the pods back one by one, on all these nodes at once. Those that break the fit are the victims."""
-        overlays = [NodeOverlay(self._emptied, {row: {} for row in rows})]
-        if self._nominated:
-            overlays.append(NodeOverlay(self._emptied, {row: self._nominated.get(row, {}) for row in rows}))
+        """Return the candidates among nodes on which the pod fits once every pod of lower priority is gone."""
         names = [self._emptied.nodes[row].name for row in rows]
-        victims: list[list[_PotentialVictim]] = [[] for _ in rows]
-        for next_on_each_node in zip_longest(*map(self._reprieve_order, names)):
-            for overlay in overlays:
-                for index, entry in enumerate(next_on_each_node):
-                    if entry:
-                        overlay.add(index, entry.shape, 1)
-            rejected = np.logical_or.reduce([self._prepared.rejected(overlay) for overlay in overlays])
-            for index in rejected.nonzero()[0].tolist():
-                victims[index].append(next_on_each_node[index])
-                for overlay in overlays:
-                    overlay.add(index, next_on_each_node[index].shape, -1)
-
+        orders = [self._reprieve_order(name) for name in names]
         candidates = []
-        for name, chosen in zip(names, victims, strict=True):
-            pods = [victim.pod for victim in chosen]
-            if self._view.behaviours.victims_sorted_after_reprieve:
-                pods.sort(key=self._importance)
+        for name, order, positions in zip(names, orders, self._reprieve(rows, orders), strict=True):
+            pods = [order.pods[position].pod for position in positions]
+            if len(pods) > 1 and self._view.behaviours.victims_sorted_after_reprieve:
+                pods.sort(key=lambda pod: importance(pod, self._now))
             if pods:
-                candidates.append(Candidate(name, pods, sum(victim.violates_budget for victim in chosen)))
+                candidates.append(Candidate(name, pods, bisect_left(positions, order.violating)))
         return candidates
 
-    def _reprieve_order(self, node: str) -> list[_PotentialVictim]:
-        """Return a node's pods of lower priority: first those whose eviction breaks a budget, then by importance."""
-        evictions: Counter[str] = Counter()
-        order = []
-        for pod, shape in sorted(_lower_priority_pods(self._prepared, node), key=lambda one: self._importance(one[0])):
+    def _reprieve(self, rows: list[int], orders: list[_ReprieveOrder]) -> list[list[int]]:
+        """Put the pods back one by one, on all nodes at once. Return the positions of each node's victims."""
+        # A node must pass both without its nominated pods and with them, so one that has any is in the overlay twice.
+        doubled = [index for index, row in enumerate(rows) if row in self._nominated]
+        node_of = [*doubled, *range(len(rows))]
+        overlay = NodeOverlay(self._emptied, {rows[index]: self._nominated[rows[index]] for index in doubled}, rows)
+        victims: list[list[int]] = [[] for _ in rows]
+        for position, next_pods in enumerate(zip_longest(*(orders[index].pods for index in node_of))):
+            shapes = {index: victim.shape for index, victim in enumerate(next_pods) if victim}
+            overlay.add(shapes, 1)
+            failing = {node_of[index] for index in self._prepared.rejected(overlay).nonzero()[0].tolist()}
+            if failing:
+                overlay.add({index: shape for index, shape in shapes.items() if node_of[index] in failing}, -1)
+            for index in failing:
+                victims[index].append(position)
+        return victims
+
+    def _reprieve_order(self, node: str) -> _ReprieveOrder:
+        evictions: dict[tuple[str, str], int] = {}
+        violating, others = [], []
+        for victim in self._victims.below(self._pod.priority, node, self._now):
             violates = False
-            for budget in self._budgets_of(shape):
-                if pod.name not in budget.status.disrupted_pods:
-                    evictions[budget.key] += 1
-                    violates |= evictions[budget.key] > budget.status.disruptions_allowed
-            order.append(_PotentialVictim(pod, shape, violates))
-        return sorted(order, key=lambda victim: not victim.violates_budget)
+            for key in victim.budgets:
+                status = self._budgets.get(key) or self._read_budget(key)
+                if victim.pod.metadata.name not in status.disrupted_pods:
+                    evictions[key] = evictions.get(key, 0) + 1
+                    violates |= evictions[key] > status.disruptions_allowed
+            if violates:
+                violating.append(victim)
+            else:
+                others.append(victim)
+        return _ReprieveOrder(violating + others, len(violating))
 
-    def _budgets_of(self, shape: PodShape) -> list[PodDisruptionBudget]:
-        if shape not in self._budgets:
-            # Here, unlike in the eviction API, an empty selector matches no pod, and a pod without labels no budget.
-            budgets = self._view.all(PodDisruptionBudget, shape.namespace) if shape.labels else ()
-            self._budgets[shape] = [one for one in budgets if selects(one.spec.requirements or None, shape.labels)]
-        return self._budgets[shape]
-
-    def _importance(self, pod: Pod) -> tuple[int, datetime]:
-        """Return a sort key that puts higher priority first, then the earlier start. A pod not yet started is last."""
-        return -pod.priority, pod.status.started_at or self._now + timedelta.resolution
+    def _read_budget(self, key: tuple[str, str]) -> BudgetStatus:
+        budget = self._view.get(PodDisruptionBudget, *key)
+        assert budget is not None
+        self._budgets[key] = budget.status
+        return budget.status
 
     def _rank(self, candidate: Candidate) -> tuple[int, int, int, int, float]:
         """Return a sort key that puts the best candidate first, as pickOneNodeForPreemption does."""
         victims = candidate.victims
-        _, earliest_start = min(map(self._importance, victims))
-        priority_sum = sum(pod.priority + 2**31 for pod in victims)
+        _, earliest_start = min([importance(pod, self._now) for pod in victims])
+        priority_sum = sum([pod.priority + 2**31 for pod in victims])
         return candidate.violations, victims[0].priority, priority_sum, len(victims), -earliest_start.timestamp()
-
-
-def _why_not_eligible(prepared: PreparedPod, pod: Pod, diagnosis: Diagnosis) -> str | None:
-    if pod.spec.preemption_policy == "Never":
-        return "not eligible due to preemptionPolicy=Never."
-    row = prepared.scope.nodes.rows.get(pod.status.nominated_node)
-    if row is not None and not diagnosis.unresolvable[row]:
-        for other, _ in _lower_priority_pods(prepared, pod.status.nominated_node):
-            if other.terminating and other.status.disruption == PREEMPTED:
-                return "not eligible due to a terminating pod on the nominated node."
-    return None
-
-
-def preempt(
-    prepared: PreparedPod, pod: Pod, diagnosis: Diagnosis, nominated: NominatedPods, args: PreemptionArgs, now: datetime
-) -> PostFilterResult:
-    """Return where the pod could preempt, or why it cannot. Nothing is evicted here."""
-    if message := _why_not_eligible(prepared, pod, diagnosis):
-        return PostFilterResult([], message, keeps_nomination=True)
-    scope = prepared.scope
-    resolvable = ~diagnosis.unresolvable
-    resolvable_count = int(resolvable.sum())
-    with_victims = resolvable & (scope.table.used_below(pod.priority, "pods") > 0)
-    after = Diagnosis(len(scope.nodes))
-    after.reasons[_NOT_HELPFUL] = len(scope.nodes) - resolvable_count
-    after.reasons[_NO_VICTIMS] = resolvable_count - int(with_victims.sum())
-    after.rejected |= ~with_victims
-    if with_victims.any():
-        emptied = WithoutLowerPriority(scope, pod.priority)
-        if nominated:
-            after.add(prepared.rejections(NodeOverlay(emptied, nominated)))
-        after.add(prepared.rejections(emptied))
-        share = resolvable_count * args.min_candidate_nodes_percentage // 100
-        sample_size = max(args.min_candidate_nodes_absolute, share, 1)
-        rows = (~after.rejected).nonzero()[0].tolist()
-        if rows and (candidates := _DryRun(prepared, emptied, nominated, now).best_candidates(rows, sample_size)):
-            return PostFilterResult(candidates)
-    return PostFilterResult([], fit_error_message(len(scope.nodes), after.reasons))

@@ -67,11 +67,12 @@ def run_until(plane: ControlPlane, end: datetime | None, done: Callable[[], bool
     With no end it runs until nothing is due. A loop that never ends is not run, once it is all that goes on.
     """
     settle(plane)
+    updated_messages = plane.scheduler.updates_messages
     plane.scheduler.updates_messages = False  # only the last instant's messages are ever read
     try:
         finished = _advance(plane, end, done)
     finally:
-        plane.scheduler.updates_messages = True
+        plane.scheduler.updates_messages = updated_messages
     settle(plane)
     return finished
 

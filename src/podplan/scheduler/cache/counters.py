@@ -1,6 +1,6 @@
 """Counts of the pods that match a query, for each node or topology domain. They follow the table's journal."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from functools import lru_cache
 from typing import ClassVar
 
@@ -13,8 +13,8 @@ from podplan.scheduler.cache.shapes import EVERY_POD, PodShape
 from podplan.scheduler.cache.table import NodeTable
 from podplan.scheduler.cache.topology import Domains
 
-_MAX_ENTRIES_REPLAYED = 128
-"""When it is further behind the journal, and has fewer pods than entries, a counter is quicker to rebuild."""
+_REBUILD_OVERHEAD = 8
+"""What a rebuild costs before it looks at any pod, in journal entries replayed."""
 _MAX_CACHED_WEIGHTS = 8
 
 
@@ -32,7 +32,7 @@ class PodQuery(Struct, frozen=True, cache_hash=True):
         """Return keys of which every pod with a weight has one among its own `index_keys`, placed or not."""
         return [EVERY_POD]
 
-    def candidates(self, table: NodeTable) -> Iterable[PodShape]:
+    def candidates(self, table: NodeTable) -> Collection[PodShape]:
         """Return each placed equivalence class whose weight may be other than 0."""
         return dict.fromkeys(shape for key in self.index_keys(table) for shape in table.classes_by_key[key])
 
@@ -98,14 +98,18 @@ class PodCounter:
         self._sums = np.zeros(size, np.int64)
         self._pod_count = 0
         self._generation = table.generation
-        for shape in self.query.candidates(table):
+        candidates = self.query.candidates(table)
+        self._candidate_count = len(candidates)
+        for shape in candidates:
             if weight := self._weight(shape):
                 for row, count in table.placed(shape):
                     self._add(row, weight, count)
 
     def _catch_up(self) -> None:
-        entries = self._table.journal_since(self._generation)
-        if entries is None or len(entries) > max(_MAX_ENTRIES_REPLAYED, self._pod_count):
+        """Replay the journal, or rebuild the sums if that is quicker."""
+        rebuild_cost = _REBUILD_OVERHEAD + self._candidate_count + self._pod_count
+        entries = self._table.journal_since(self._generation, limit=rebuild_cost)
+        if entries is None:
             self._rebuild()
             return
         for row, shape, sign in entries:

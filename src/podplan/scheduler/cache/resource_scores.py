@@ -93,9 +93,9 @@ class ResourceScoreCache:
     def scores(self, requests: Amounts) -> Scores:
         """Return every node's score. The array is the cache's own, and is valid until the next call."""
         utilizations = self._utilizations
-        entries = self._table.journal_since(self._generation)
+        entries = self._table.journal_since(self._generation, limit=_MAX_ROWS_UPDATED)
         self._generation = self._table.generation
-        if entries is None or len(entries) > _MAX_ROWS_UPDATED:
+        if entries is None:
             entries = []
             for utilization in utilizations:
                 utilization.reload()

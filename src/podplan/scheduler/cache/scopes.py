@@ -4,7 +4,7 @@ A filter reads pods only through its scope. So the same code serves scheduling, 
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -99,21 +99,30 @@ class NodeOverlay(NodeScope):
 
     hypothetical = True
 
-    def __init__(self, base: NodeScope, changes: Mapping[int, Mapping[PodShape, int]]) -> None:
-        """`changes` has, by row, the number of pods of each shape to add. A negative number removes pods."""
+    def __init__(
+        self, base: NodeScope, changes: Mapping[int, Mapping[PodShape, int]], unchanged: Sequence[int] = ()
+    ) -> None:
+        """`changes` has, by row, the number of pods of each shape to add. A negative number removes pods.
+
+        The `unchanged` rows follow those. A row that is in both is two separate nodes of the scope.
+        """
         super().__init__(base.table, base.view)
-        self.rows = np.array(list(changes), np.int64)
+        self.rows = np.array([*changes, *unchanged], np.int64)
         self._base = base
-        self._changes = [Counter(counts) for counts in changes.values()]
+        self._changes = [*map(dict, changes.values()), *({} for _ in unchanged)]
         self._sums: dict[Hashable, tuple[Callable[[PodShape], int], Ints]] = {}
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def add(self, index: int, shape: PodShape, count: int) -> None:
-        self._changes[index][shape] += count
+    def add(self, shapes: Mapping[int, PodShape], count: int) -> None:
+        """Add so many pods of a shape to the node at each of these indexes."""
+        for index, shape in shapes.items():
+            counts = self._changes[index]
+            counts[shape] = counts.get(shape, 0) + count
+        indexes = np.fromiter(shapes, np.int64, len(shapes))
         for weight, sums in self._sums.values():
-            sums[index] += count * weight(shape)
+            sums[indexes] += count * np.fromiter(map(weight, shapes.values()), np.int64, len(shapes))
 
     def select(self, values: Array) -> Array:
         return values[self.rows]  # type: ignore[return-value]
@@ -129,7 +138,7 @@ class NodeOverlay(NodeScope):
         return self._sum(query, query.weight) + (below if isinstance(below, int) else below[self.rows])
 
     def pods(self, index: int) -> Counter[PodShape]:
-        return self._base.pods(self.row(index)) + self._changes[index]
+        return self._base.pods(self.row(index)) + Counter(self._changes[index])
 
     def _sum(self, key: Hashable, weight: Callable[[PodShape], int]) -> Ints:
         """Return each node's sum of a weight over the added pods. `add` keeps it current from then on."""

@@ -1,7 +1,7 @@
 """What the scheduler sees of a pod. Replicas have the same shape, so work that is done for one serves them all."""
 
 from collections.abc import Hashable, Iterator
-from enum import Enum
+from enum import StrEnum
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -34,7 +34,7 @@ class HostPort(NamedTuple):
     address: str
 
 
-class TermType(Enum):
+class TermType(StrEnum):
     AFFINITY = "required affinity"
     ANTI_AFFINITY = "required anti-affinity"
     PREFERRED = "preferred affinity or anti-affinity"

@@ -48,6 +48,8 @@ class NodeTable:
         """The placed equivalence classes, under each of their `index_keys`."""
         self.topology_keys: dict[TermType, tuple[str, ...]] = dict.fromkeys(TermType, ())
         """The topology keys in the terms of all pods that have been placed or nominated."""
+        self.selected_labels: frozenset[str] = frozenset()
+        """The label keys in the selectors of those terms."""
         self.priorities: Counter[int] = Counter()
         """By priority, the number of placed equivalence classes."""
         self.peak_used: dict[str, int] = {}
@@ -95,10 +97,12 @@ class NodeTable:
         result: Result = self._cached(build, *args)
         return result
 
-    def journal_since(self, generation: int) -> list[JournalEntry] | None:
-        """Return the later entries, or None if the journal no longer has them all."""
-        start = len(self._journal) - self.generation + generation
-        return self._journal[start:] if start >= 0 else None
+    def journal_since(self, generation: int, limit: int) -> list[JournalEntry] | None:
+        """Return the later entries, or None if they are more than `limit` or the journal no longer has them all."""
+        count = self.generation - generation
+        if count > limit or count > len(self._journal):
+            return None
+        return self._journal[len(self._journal) - count :]
 
     def placed(self, equivalence_class: PodShape) -> Iterator[tuple[int, int]]:
         """Yield each row that holds pods of a class, with their number. Pods on a missing node count nowhere."""
@@ -127,11 +131,14 @@ class NodeTable:
             if not self.nodes_of[equivalence_class]:
                 self._unindex(equivalence_class)
 
-    def add_topology_keys(self, shape: PodShape) -> None:
-        """Record the topology keys of a placed or nominated pod, so that other pods are checked against its terms."""
+    def add_terms(self, shape: PodShape) -> None:
+        """Record the keys in a placed or nominated pod's affinity terms, so that other pods are checked for them."""
         for term in shape.terms:
             if term.key not in self.topology_keys[term.type]:
                 self.topology_keys[term.type] += (term.key,)
+            for requirement in term.selector or ():
+                if requirement.key not in self.selected_labels:
+                    self.selected_labels |= {requirement.key}
 
     def add_node(self, node: Node) -> None:
         self.nodes = self.nodes.with_added(node)
@@ -190,7 +197,7 @@ class NodeTable:
         self.priorities[equivalence_class.priority] += 1
         for key in equivalence_class.index_keys:
             self.classes_by_key.writable(key)[equivalence_class] = None
-        self.add_topology_keys(equivalence_class)
+        self.add_terms(equivalence_class)
 
     def _unindex(self, equivalence_class: PodShape) -> None:
         self.priorities -= Counter([equivalence_class.priority])

@@ -95,16 +95,27 @@ class _ExistingTerms:
     """Finds the terms of placed pods that match the incoming pod."""
 
     def __init__(self, context: PluginContext) -> None:
-        pod = context.pod
-        namespace = context.view.get(Namespace, "", pod.namespace)
-        self._pod = pod.namespace, tuple(namespace.labels.items()) if namespace else (), tuple(pod.labels.items())
+        self._pod = context.pod
+        namespace = context.view.get(Namespace, "", context.pod.namespace)
+        self._namespace_labels = tuple(namespace.labels.items()) if namespace else ()
+        self._queries: dict[tuple[TermType, str, frozenset[str]], _MatchingTerms] = {}
 
     def counters(self, scope: NodeScope, term_type: TermType) -> dict[str, PodCounter]:
         """Return, by topology key, the sums of the weights of the terms of one type."""
+        table = scope.table
         return {
-            key: scope.counter(_MatchingTerms(term_type, key, *self._pod), domains_of(scope.nodes, key))
-            for key in scope.table.topology_keys[term_type]
+            key: scope.counter(self._query(term_type, key, table.selected_labels), domains_of(table.nodes, key))
+            for key in table.topology_keys[term_type]
         }
+
+    def _query(self, term_type: TermType, key: str, selected_labels: frozenset[str]) -> _MatchingTerms:
+        query = self._queries.get((term_type, key, selected_labels))
+        if query is None:
+            # Without the labels that no term reads, such as a StatefulSet's pod name, more pods share a counter.
+            labels = tuple(label for label in self._pod.labels.items() if label[0] in selected_labels)
+            query = _MatchingTerms(term_type, key, self._pod.namespace, self._namespace_labels, labels)
+            self._queries[term_type, key, selected_labels] = query
+        return query
 
 
 def _in_domain(scope: NodeScope, counter: PodCounter) -> Ints:
