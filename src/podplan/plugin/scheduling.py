@@ -80,7 +80,7 @@ class _UserScorer(Scorer):
 
 
 class UserPlugin(SchedulerPlugin):
-    reads = Reads(PodField.ALL, NodeField.LABELS, kinds=(), other_pods=True)
+    reads = Reads(PodField.ALL, NodeField.LABELS, kinds=())
 
     def __init__(self, plugin: Plugin) -> None:
         super().__init__()
