@@ -1,5 +1,6 @@
 """The command: its options, exit codes and formats."""
 
+import contextlib
 import os
 import re
 import shlex
@@ -15,7 +16,7 @@ from sarif_pydantic import Sarif
 from podplan import Cluster, InputError
 from podplan.analysis.check import parallel
 from tests.check.scenarios import checked, found, written
-from tests.manifests import apart, budget, listing, node, nodes, spread, workload, zoned
+from tests.manifests import HOSTNAME, ZONE, apart, budget, listing, node, nodes, spread, workload, zoned
 
 ROOT = Path(__file__).parents[2]
 CROWDED = workload("web", 3, affinity=apart("web"))
@@ -220,3 +221,48 @@ def test_a_skew_that_needs_pods_to_take_time_is_a_warning_until_that_time_is_giv
     assert (slow.exit_code, slow.stderr) == (int(skews), "")
     replays = [shlex.split(line)[2:] for line in slow.stdout.splitlines() if "Replay" in line]
     assert ["though maxSkew" in podplan_cli(*words).stdout for words in replays] == [True] * skews
+
+
+def test_an_undecided_search_is_never_shown_as_ok(check):
+    cluster = [node(f"n{n}", memory=f"{8_000_000 + n}Ki", labels={ZONE: "abc"[n % 3]}) for n in range(30)]
+    web = workload("web", 9, topologySpreadConstraints=[spread("web"), spread("web", HOSTNAME)])
+    arguments = cluster, [web], "--rules", "tie-break", "--budget", "5", "-o"
+    text = check(*arguments, "text")
+    assert (text.exit_code, bool(re.search(r"tie-break +undecided", text.stdout))) == (0, True)
+    assert text.stdout.endswith("no findings; 1 of the searches undecided.\n")
+    assert "undecided" in ElementTree.fromstring(check(*arguments, "junit").stdout).find(".//skipped").get("message")
+    (invocation,) = check(*arguments, "sarif").json()["runs"][0]["invocations"]
+    assert "undecided" in invocation["toolExecutionNotifications"][0]["message"]["text"]
+    assert "1 of the searches undecided" in check(*arguments, "html").stdout
+    (verdict,) = check(*arguments[:4], "-o", "json").json()["verdicts"]
+    assert (verdict["verdict"], verdict["states"] < 2000) == ("not found within the budget", True)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs a terminal and signals")
+def test_a_terminal_gets_findings_at_once_and_ctrl_c_says_what_is_left(tmp_path):
+    script = """
+import os, signal
+from podplan.__main__ import main
+from podplan.analysis.check.rules import BUILT_IN_RULES as rules
+
+def interrupt(context):
+    os.write(1, b"<node-loss begins>")
+    signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+rules["node-loss"] = rules["node-loss"]._replace(examine=interrupt)
+main()
+"""
+    ours, theirs = os.openpty()
+    command = [sys.executable, "-c", script, "check", *written(tmp_path, nodes(3), [CROWDED]), "--no-fixes"]
+    with subprocess.Popen(command, stdout=theirs, env=os.environ | {"NO_COLOR": "1"}) as process:
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError):  # Linux ends a terminal's output with an error
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+    os.close(ours)
+    before, after = shown.decode().split("<node-loss begins>")
+    assert (process.returncode, "error rollout-stuck" in before, "error" in after.split("RULE")[0]) == (-2, True, False)
+    assert re.search(r"Skipped node-loss, zone-loss, .*needs-nodes: the check was interrupted", " ".join(after.split()))
+    assert "Interrupted: 1 error so far." in after
