@@ -128,3 +128,36 @@ def test_an_indexed_job_that_shrinks_loses_its_highest_indexes():
 def test_a_job_that_another_controller_manages_gets_no_pods():
     story = Story(NODES, o.job("task", managedBy="example.com/queue"))
     assert (story.pods(), story.warned("managed by example.com/queue")) == ([], True)
+
+
+def indexed(completions, **fields):
+    return o.job("task", completionMode="Indexed", completions=completions, parallelism=completions, **fields)
+
+
+def test_an_index_backs_off_alone_and_fails_alone():
+    story = Story(NODES, indexed(2, backoffLimitPerIndex=2))
+    for delay in (10, 20):
+        finish(story.mark(), running(story)[0], "Failed").wait()
+        assert story.times("+") == [delay]
+    finish(story, running(story)[0], "Failed").wait()
+    assert (story.get("job", "task")["status"]["failedIndexes"], len(running(story))) == ("0", 1)
+    assert finish(story, running(story)[0]).conditions("job", "task")["Failed"] == ("True", "FailedIndexes")
+
+
+@pytest.mark.parametrize(
+    ("rule", "enough"),
+    [({"succeededIndexes": "0"}, 1), ({"succeededCount": 2}, 2), ({"succeededIndexes": "2-4", "succeededCount": 1}, 3)],
+)
+def test_a_success_policy_ends_the_remaining_pods(rule, enough):
+    story = Story(NODES, indexed(5, successPolicy={"rules": [rule]}))
+    for left in range(5, 5 - enough, -1):
+        assert len(running(story)) == left
+        finish(story, running(story)[0])
+    assert (running(story), story.conditions("job", "task")["Complete"]) == ([], ("True", "SuccessPolicy"))
+
+
+def test_a_ttl_deletes_a_finished_job_but_does_not_keep_the_clock_running():
+    story = Story(NODES, o.job("task", ttlSecondsAfterFinished=3600))
+    finish(story.mark(), running(story)[0]).wait()
+    assert story.names("job") == ["task"]
+    assert (story.wait(7200).names("job"), story.times("-")) == ([], [3600])

@@ -39,12 +39,15 @@ class WorkQueue:
         """The resourceVersion at which the periodic timers were last set."""
         self._heap: list[tuple[datetime, int, Task]] = []
         """An entry whose time is not that in `due` was cancelled or moved, and is skipped."""
+        self._cleanups: list[tuple[datetime, int, Task]] = []
+        """A heap of the timers that `add_cleanup` has set."""
         self._timers_set = 0
 
     def fork(self) -> "WorkQueue":
         fork = copy.copy(self)
         fork.ready, fork.when_idle, fork.due = self.ready.copy(), self.when_idle.copy(), self.due.copy()
         fork.timer_kinds, fork.periods, fork._heap = self.timer_kinds.copy(), self.periods.copy(), self._heap.copy()
+        fork._cleanups = self._cleanups.copy()
         return fork
 
     def add(self, sync: Sync, key: str) -> None:
@@ -70,6 +73,11 @@ class WorkQueue:
             live = {entry[2]: entry for entry in self._heap if self.due.get(entry[2]) == entry[0]}
             self._heap = sorted(live.values())
 
+    def add_cleanup(self, when: datetime, sync: Sync, key: str) -> None:
+        """Run a task if the clock reaches a time. Unlike other timers, it does not keep the cluster from resting."""
+        self._timers_set += 1
+        heapq.heappush(self._cleanups, (when, self._timers_set, (sync, key)))
+
     def every(self, seconds: int, sync: Sync, key: str) -> None:
         """Run a task at intervals. It rests once a pass changes nothing, and goes on after the next write.
 
@@ -93,8 +101,17 @@ class WorkQueue:
             heapq.heappop(self._heap)
         return self._heap[0][0] if self._heap else None
 
+    def next_due_or_cleanup(self) -> datetime | None:
+        """Return the time of the first timer, counting those that `add_cleanup` has set."""
+        due = self.next_due()
+        if self._cleanups and (due is None or self._cleanups[0][0] < due):
+            return self._cleanups[0][0]
+        return due
+
     def add_due(self, now: datetime) -> None:
         """Turn the timers that are due into work."""
+        while self._cleanups and self._cleanups[0][0] <= now:
+            self.add(*heapq.heappop(self._cleanups)[2])
         while self.due:
             when = self.next_due()
             if when is None or when > now:

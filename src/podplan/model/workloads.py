@@ -22,7 +22,7 @@ from podplan.model.base import (
 )
 from podplan.model.documents import Json, without_nulls
 from podplan.model.errors import InputError
-from podplan.model.podspec import PodSpec, Present
+from podplan.model.podspec import PodSpec
 from podplan.model.selectors import LabelSelector, Selector, equal_to
 
 TEMPLATE_HASH = "pod-template-hash"
@@ -282,6 +282,15 @@ class ControllerRevision(Object, frozen=True):
     revision: Int64 = 0
 
 
+class SuccessRule(Part, frozen=True):
+    succeeded_indexes: str = ""
+    succeeded_count: Count = 0
+
+
+class SuccessPolicy(Part, frozen=True):
+    rules: tuple[SuccessRule, ...] = ()
+
+
 class JobSpec(SelectingSpec, frozen=True):
     parallelism: Count = 1
     completions: Count | None = None
@@ -291,8 +300,10 @@ class JobSpec(SelectingSpec, frozen=True):
     suspend: bool = False
     pod_replacement_policy: str = ""
     pod_failure_policy: Json | None = None
-    success_policy: Present | None = None
+    success_policy: SuccessPolicy = SuccessPolicy()
     backoff_limit_per_index: Count | None = None
+    max_failed_indexes: Count | None = None
+    ttl_seconds_after_finished: Count | None = None
 
 
 class JobStatus(Part, frozen=True, omit_defaults=False):
@@ -303,6 +314,7 @@ class JobStatus(Part, frozen=True, omit_defaults=False):
     start_time: Time | None = None
     completion_time: Time | None = None
     completed_indexes: str = ""
+    failed_indexes: str = ""
     conditions: tuple[Condition, ...] = ()
 
 

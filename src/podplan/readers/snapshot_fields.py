@@ -57,7 +57,7 @@ _TEXT_FIELDS = {
     "StatefulSetStatus": "currentRevision updateRevision",
     "StatefulSetPersistentVolumeClaimRetentionPolicy": "whenDeleted whenScaled",
     "JobSpec": "managedBy",
-    "JobStatus": "completedIndexes",
+    "JobStatus": "completedIndexes failedIndexes",
     "PodFailurePolicyOnExitCodesRequirement": "containerName",
     "PodFailurePolicyOnPodConditionsPattern": "type status",
     "SuccessPolicyRule": "succeededIndexes",
@@ -115,6 +115,8 @@ _NOT_TEXT = ("boolean", "int32", "int64", "double", ".Quantity", ".Time", ".Micr
 _ANNOTATIONS = frozenset(
     {
         "batch.kubernetes.io/job-completion-index",
+        "batch.kubernetes.io/job-index-failure-count",
+        "batch.kubernetes.io/job-index-ignored-failure-count",
         "cluster-autoscaler.kubernetes.io/safe-to-evict",
         "cluster-autoscaler.kubernetes.io/scale-down-disabled",
         "config.linkerd.io/proxy-cpu-limit",

@@ -74,7 +74,7 @@ class Session:
         """Fire timers between requests, so that watchers see their effects on time. Run until cancelled."""
         while True:
             self.catch_up()
-            due, delay = self.plane.workqueue.next_due(), None
+            due, delay = self.plane.workqueue.next_due_or_cleanup(), None
             if due and self.speed:
                 delay = max((due - self.plane.now).total_seconds() / self.speed, 0.02)
             await self.changed(self.plane.version, delay)

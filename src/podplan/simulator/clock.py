@@ -79,7 +79,7 @@ def run_until(plane: ControlPlane, end: datetime | None, done: Callable[[], bool
 
 def _advance(plane: ControlPlane, end: datetime | None, done: Callable[[], bool]) -> bool:
     while not done():
-        due = plane.workqueue.next_due()
+        due = plane.workqueue.next_due_or_cleanup() if end else plane.workqueue.next_due()
         if due is None or (end and due > end) or hot_loops.only_loops_remain(plane) or (not end and _gives_up(plane)):
             plane.now = max(end or plane.now, plane.now)
             settle(plane)  # one lap of a loop that was skipped over, so that no timer is left overdue

@@ -5,7 +5,15 @@ from collections.abc import Hashable
 from podplan.autoscaling import controller
 from podplan.cluster.fields import Fields
 from podplan.cluster.plane import ControlPlane, Handler
-from podplan.controllers import disruption, garbagecollector, podgc, resourcequota, scheduling, volumes
+from podplan.controllers import (
+    disruption,
+    garbagecollector,
+    podgc,
+    resourcequota,
+    scheduling,
+    ttl_after_finished,
+    volumes,
+)
 from podplan.controllers.nodes import kubelet, lifecycle, taint_eviction
 from podplan.controllers.workloads import custom_owners, handlers, hpa, job, pod_control
 from podplan.model.base import Object
@@ -17,6 +25,7 @@ CONTROLLERS = (
     taint_eviction.CONTROLLER,
     handlers.CONTROLLER,
     job.CONTROLLER,
+    ttl_after_finished.CONTROLLER,
     scheduling.CONTROLLER,
     disruption.CONTROLLER,
     volumes.CONTROLLER,

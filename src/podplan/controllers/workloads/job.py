@@ -1,9 +1,8 @@
 """The Job controller, and the one run that podplan gives a CronJob."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
-from itertools import count, groupby, islice
-from typing import NamedTuple
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -16,41 +15,18 @@ from podplan.cluster.workqueue import TimerKind
 from podplan.controllers import garbagecollector
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.nodes import kubelet
-from podplan.controllers.workloads import ownership, pod_control
+from podplan.controllers.workloads import job_outcomes, ownership, pod_control
+from podplan.controllers.workloads.job_outcomes import INDEX, OUTCOMES, IndexFailures, Outcomes, index_of, outcomes_of
 from podplan.model.base import Condition, Object, find_condition
-from podplan.model.documents import Json, without_nulls
-from podplan.model.names import is_number
 from podplan.model.pods import Pod
 from podplan.model.workloads import CronJob, Job
 
-INDEX = "batch.kubernetes.io/job-completion-index"
-
-_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS = 10, 600
 _INTERIM_CONDITIONS = {"Failed": "FailureTarget", "Complete": "SuccessCriteriaMet"}
 _BUILT_IN = "kubernetes.io/job-controller"
 
-
-class Outcomes(NamedTuple):
-    """The counts of a Job's succeeded and failed pods, including those that are gone."""
-
-    succeeded: int
-    failed: int
-    done_indexes: frozenset[int]
-    failures_in_a_row: int = 0
-    last_failure: datetime | None = None
-    must_fail: bool = False
-
-
-_OUTCOMES = ControllerState[str, Outcomes]("job outcomes")
 _DELETED_BY_CONTROLLER = ControllerState[str, None]("job pods that the controller itself deleted")
 _TRIMMED = ControllerState[str, int | None]("completions that indexed jobs were trimmed to")
 _MANAGERS = ControllerState[str, str]("managedBy of jobs")
-
-
-def _index(pod: Pod) -> int:
-    """Return a pod's completion index, or -1."""
-    text = pod.metadata.annotations.get(INDEX) or pod.labels.get(INDEX, "")
-    return int(text) if is_number(text) else -1
 
 
 def _manager(plane: ControlPlane, job: Job) -> str:
@@ -66,45 +42,9 @@ def _out_of_range(job: Job, index: int) -> bool:
     return job.spec.completion_mode == "Indexed" and index >= (job.spec.completions or 0)
 
 
-def _outcomes(plane: ControlPlane, job: Job) -> Outcomes:
-    """Return a Job's outcomes: as counted so far, or else as the dump shows them."""
-    if known := _OUTCOMES(plane).get(job.uid):
-        return known
-    intervals = [text.split("-") for text in job.status.completed_indexes.split(",")]
-    intervals = [ends for ends in intervals if all(map(is_number, ends))]
-    done = frozenset(i for interval in intervals for i in range(int(interval[0]), min(int(interval[-1]), 10**5) + 1))
-    # A hand-written Job has no status, but may have pods that show some of it.
-    seen = [pod for pod in plane.loaded.pods_of(job).values() if pod.status.phase == "Succeeded"]
-    return Outcomes(max(job.status.succeeded, len(seen)), job.status.failed, done | {_index(pod) for pod in seen})
-
-
-def _format_indexes(indexes: frozenset[int]) -> str:
-    """Return indexes as in status.completedIndexes: `0-2,5`."""
-    ordered = enumerate(sorted(indexes - {-1}))
-    runs = ([index for _, index in run] for _, run in groupby(ordered, key=lambda pair: pair[1] - pair[0]))
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ",".join(map(str, run)) for run in runs)
-
-
 def _waits_for_failure(job: Job) -> bool:
     """Return True if the Job replaces a terminating pod only once it has failed."""
     return job.spec.pod_replacement_policy == "Failed" or job.spec.pod_failure_policy is not None
-
-
-def _failure_action(job: Job, pod: Pod) -> str:
-    """Return podFailurePolicy's action for a failed pod. No container runs, so no rule on exit codes applies."""
-    if not pod.status.disruption:
-        return "Count"
-    for rule in without_nulls(job.spec.pod_failure_policy or {}).get("rules", ()):
-        if any(pattern.get("type") == "DisruptionTarget" for pattern in rule.get("onPodConditions") or ()):
-            return str(rule.get("action"))
-    return "Count"
-
-
-def _failed_at(plane: ControlPlane, pod: Pod) -> datetime:
-    """Return the time from which the back-off counts: when the pod stopped being ready."""
-    if pod.status.ready:
-        return plane.now
-    return pod.status.ready_changed_at or plane.now
 
 
 def _count_outcome(plane: ControlPlane, job: Job, old: Pod, new: Pod | None) -> None:
@@ -115,21 +55,7 @@ def _count_outcome(plane: ControlPlane, job: Job, old: Pod, new: Pod | None) -> 
 
     if ended(old) or not ended(new) or job.finished or old.uid in _DELETED_BY_CONTROLLER(plane):
         return
-    pod, outcomes = new or old, _outcomes(plane, job)
-    if pod.status.phase == "Succeeded":
-        done = outcomes.done_indexes | {_index(pod)}
-        outcomes = outcomes._replace(
-            succeeded=outcomes.succeeded + 1, done_indexes=done, failures_in_a_row=0, last_failure=None
-        )
-    else:
-        action = _failure_action(job, pod)
-        outcomes = outcomes._replace(
-            failed=outcomes.failed if action == "Ignore" else outcomes.failed + 1,
-            failures_in_a_row=outcomes.failures_in_a_row + 1,
-            last_failure=max(filter(None, (outcomes.last_failure, _failed_at(plane, pod)))),
-            must_fail=outcomes.must_fail or action == "FailJob",
-        )
-    _OUTCOMES(plane)[job.uid] = outcomes
+    job_outcomes.count_pod(plane, job, new or old)
 
 
 def holds_deletion(plane: ControlPlane, pod: Object) -> bool:
@@ -175,6 +101,17 @@ def _ending(plane: ControlPlane, job: Job, outcomes: Outcomes, active: int) -> t
         if deadline <= plane.now:
             return "Failed", "DeadlineExceeded", "Job was active longer than specified deadline"
         plane.workqueue.add_at(deadline, sync, job.key, TimerKind.DEADLINE)
+    if failed := len(outcomes.failed_indexes):
+        if job.spec.max_failed_indexes is not None and failed > job.spec.max_failed_indexes:
+            return (
+                "Failed",
+                "MaxFailedIndexesExceeded",
+                "Job has exceeded the specified maximal number of failed indexes",
+            )
+        if failed + len(outcomes.done_indexes) >= (job.spec.completions or 0):
+            return "Failed", "FailedIndexes", "Job has failed indexes"
+    if (rule := job_outcomes.met_success_rule(job, outcomes)) is not None:
+        return "Complete", "SuccessPolicy", f"Matched rules at index {rule}"
     if not active and outcomes.succeeded >= (1 if job.spec.completions is None else job.spec.completions):
         return "Complete", "CompletionsReached", "Reached expected number of succeeded pods"
     return None
@@ -189,22 +126,41 @@ def _wanted(job: Job, outcomes: Outcomes, active: int) -> int:
     return max(min(job.spec.parallelism, job.spec.completions - outcomes.succeeded), 0)
 
 
-def _create(plane: ControlPlane, job: Job, missing: int, outcomes: Outcomes, present: list[Pod]) -> None:
-    """Create `missing` pods. Those of an Indexed Job get the lowest free indexes."""
+def _indexed_pod(plane: ControlPlane, job: Job, index: int, failures: IndexFailures | None) -> Pod:
+    """Return the admitted pod for an index. It carries the count of that index's failures so far."""
+    document = pod_control.pod_document(job, job.spec.template)
+    metadata = document["metadata"]
+    metadata["generateName"] = f"{job.name}-{index}-"
+    for field in ("labels", "annotations"):
+        metadata.setdefault(field, {})[INDEX] = str(index)
+    if job.spec.backoff_limit_per_index is not None:
+        metadata["annotations"][job_outcomes.INDEX_FAILURES] = str(failures.counted if failures else 0)
+    if failures and failures.ignored:
+        metadata["annotations"][job_outcomes.INDEX_IGNORED_FAILURES] = str(failures.ignored)
+    return pod_control.admit_pod(plane, job, document)
+
+
+def _create_indexed(plane: ControlPlane, job: Job, missing: int, outcomes: Outcomes, present: list[Pod]) -> None:
+    """Create pods for the lowest free indexes. An index that is backing off keeps its place, and waits."""
+    taken = outcomes.done_indexes | outcomes.failed_indexes | {index_of(pod) for pod in present}
+    failures_by_index = {each.completion_index: each for each in outcomes.index_failures}
+    free = (index for index in range(job.spec.completions or 0) if index not in taken)
+    for index in islice(free, missing):
+        if failures := failures_by_index.get(index):
+            when = job_outcomes.retry_time(plane, failures.counted + failures.ignored, failures.last)
+            if when > plane.now:
+                plane.workqueue.add_at(when, sync, job.key)
+                continue
+        if not pod_control.create_pod(plane, job, sync, partial(_indexed_pod, plane, job, index, failures)):
+            return
+
+
+def _create(plane: ControlPlane, job: Job, missing: int) -> None:
+    """Create pods for a Job that is not Indexed."""
     template = job.spec.template
-    taken = outcomes.done_indexes | {_index(pod) for pod in present}
-
-    def admitted(index: int) -> Pod:
-        if job.spec.completion_mode != "Indexed":
-            return pod_control.shared_pod(plane, job, template, lambda: pod_control.pod_document(job, template))
-        document: Json = pod_control.pod_document(job, template)
-        document["metadata"]["generateName"] = f"{job.name}-{index}-"
-        for field in ("labels", "annotations"):
-            document["metadata"].setdefault(field, {})[INDEX] = str(index)
-        return pod_control.admit_pod(plane, job, document)
-
-    for index in islice((index for index in count() if index not in taken), missing):
-        if not pod_control.create_pod(plane, job, sync, partial(admitted, index)):
+    admitted = partial(pod_control.shared_pod, plane, job, template, lambda: pod_control.pod_document(job, template))
+    for _ in range(missing):
+        if not pod_control.create_pod(plane, job, sync, admitted):
             return
 
 
@@ -217,11 +173,14 @@ def _deletion_rank(plane: ControlPlane, pod: Pod) -> tuple[bool, bool, bool, tim
 
 def _drop_excess_indexes(plane: ControlPlane, job: Job) -> None:
     """Forget the indexes beyond the Job's completions, and delete their pods."""
-    outcomes = _outcomes(plane, job)
-    if excess := {index for index in outcomes.done_indexes if _out_of_range(job, index)}:
-        succeeded = max(outcomes.succeeded - len(excess), 0)
-        _OUTCOMES(plane)[job.uid] = outcomes._replace(succeeded=succeeded, done_indexes=outcomes.done_indexes - excess)
-    pods = [pod for pod in plane.store.pods_of(job).values() if pod.active and _out_of_range(job, _index(pod))]
+    outcomes = outcomes_of(plane, job)
+    if excess := {index for index in outcomes.done_indexes | outcomes.failed_indexes if _out_of_range(job, index)}:
+        OUTCOMES(plane)[job.uid] = outcomes._replace(
+            succeeded=max(outcomes.succeeded - len(excess & outcomes.done_indexes), 0),
+            done_indexes=outcomes.done_indexes - excess,
+            failed_indexes=outcomes.failed_indexes - excess,
+        )
+    pods = [pod for pod in plane.store.pods_of(job).values() if pod.active and _out_of_range(job, index_of(pod))]
     _delete_pods(plane, job, pods, WriteReason.SCALED_DOWN)
 
 
@@ -238,12 +197,16 @@ def _manage_pods(plane: ControlPlane, job: Job, outcomes: Outcomes) -> None:
         _delete_pods(plane, job, ranked[:-missing], reason)
         return
     if outcomes.last_failure:
-        delay = min(_BACKOFF_SECONDS * 2 ** min(outcomes.failures_in_a_row - 1, 10), _MAX_BACKOFF_SECONDS)
-        if (when := plane.after(delay, outcomes.last_failure)) > plane.now:
+        when = job_outcomes.retry_time(plane, outcomes.failures_in_a_row, outcomes.last_failure)
+        if when > plane.now:
             plane.workqueue.add_at(when, sync, job.key)
             return
     present = [pod for pod in pods if pod.active or _waits_for_failure(job)]
-    _create(plane, job, max(missing - (len(present) - active), 0), outcomes, present)
+    missing = max(missing - (len(present) - active), 0)
+    if job.spec.completion_mode == "Indexed":
+        _create_indexed(plane, job, missing, outcomes, present)
+    else:
+        _create(plane, job, missing)
 
 
 def _suspended_condition(plane: ControlPlane, job: Job) -> list[Condition]:
@@ -260,8 +223,8 @@ def _finish(plane: ControlPlane, job: Job, kind: str, reason: str, message: str)
     plane.workqueue.cancel(sync, job.key)
     if active := [pod for pod in plane.store.pods_of(job).values() if pod.active]:
         _delete_pods(plane, job, active, WriteReason.JOB_FAILED if kind == "Failed" else WriteReason.JOB_SUCCEEDED)
-        outcomes = _outcomes(plane, job)
-        _OUTCOMES(plane)[job.uid] = outcomes._replace(failed=outcomes.failed + len(active))
+        outcomes = outcomes_of(plane, job)
+        OUTCOMES(plane)[job.uid] = outcomes._replace(failed=outcomes.failed + len(active))
     conditions = [status_condition(plane, job.status.conditions, _INTERIM_CONDITIONS[kind], "True", reason, message)]
     if all(pod.finished for pod in plane.store.pods_of(job).values()):
         event = (reason, message) if kind == "Failed" else ("Completed", "Job completed")
@@ -280,22 +243,23 @@ def sync(plane: ControlPlane, key: str) -> None:
     if (manager := _manager(plane, job)) != _BUILT_IN:
         plane.warnings.add(f"a Job that is managed by {manager} is left as it is", job.key)
         return
-    if job.spec.backoff_limit_per_index is not None or job.spec.success_policy is not None:
-        plane.warnings.add("a Job's backoffLimitPerIndex and successPolicy are not modelled", job.key)
     pod_control.clear_failed_create(plane, job)
     if job.spec.completion_mode == "Indexed" and _TRIMMED(plane).get(job.uid) != job.spec.completions:
         _TRIMMED(plane)[job.uid] = job.spec.completions
         _drop_excess_indexes(plane, job)
-    outcomes, status = _outcomes(plane, job), job.status
+    outcomes, status = outcomes_of(plane, job), job.status
     if ending := _ending(plane, job, outcomes, plane.store.pod_counts(job)[0]):
-        conditions, outcomes = _finish(plane, job, *ending), _outcomes(plane, job)
+        conditions, outcomes = _finish(plane, job, *ending), outcomes_of(plane, job)
         status = replace(status, completion_time=plane.now if conditions[-1].type == "Complete" else None)
     else:
         _manage_pods(plane, job, outcomes)
         conditions = _suspended_condition(plane, job)
     by_type = {condition.type: condition for condition in (*status.conditions, *conditions)}
     status = replace(
-        status, conditions=tuple(by_type.values()), completed_indexes=_format_indexes(outcomes.done_indexes)
+        status,
+        conditions=tuple(by_type.values()),
+        completed_indexes=job_outcomes.format_indexes(outcomes.done_indexes),
+        failed_indexes=job_outcomes.format_indexes(outcomes.failed_indexes),
     )
     active, ready = plane.store.pod_counts(job)
     started = None if job.spec.suspend else status.start_time or plane.now
@@ -336,7 +300,7 @@ def on_job(plane: ControlPlane, old: Job | None, new: Job | None) -> None:
     """Forget a Job that is gone."""
     if old:
         plane.workqueue.cancel(sync, old.key)
-        _OUTCOMES(plane).pop(old.uid, None)
+        OUTCOMES(plane).pop(old.uid, None)
         _TRIMMED(plane).pop(old.uid, None)
         _MANAGERS(plane).pop(old.uid, None)
 
@@ -359,5 +323,5 @@ CONTROLLER = Controller(
         Watch(Pod, on_pod, [ObjectField.METADATA, ObjectField.READINESS]),
     ],
     holds_deletion=holds_deletion,
-    state=[_OUTCOMES, _DELETED_BY_CONTROLLER],
+    state=[OUTCOMES, _DELETED_BY_CONTROLLER],
 )

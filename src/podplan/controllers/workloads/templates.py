@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from podplan.controllers.workloads.daemonset import REQUIRED
-from podplan.controllers.workloads.job import INDEX
+from podplan.controllers.workloads.job_outcomes import INDEX
 from podplan.controllers.workloads.statefulset import POD_INDEX, POD_NAME
 from podplan.model.documents import Json, without_nulls
 from podplan.model.nodes import REGION, ZONE
