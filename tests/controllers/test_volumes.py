@@ -73,3 +73,53 @@ def test_a_claim_in_use_goes_once_its_protection_is_taken_off():
     story = Story([*NODES, o.volume("only", "static", "a")], o.claim("data", "static"), o.pod("user", claim="data"))
     assert story.do(f"patch pvc data {LET_GO}", "delete pvc data --wait=false").names("pvc") == ["data"]
     assert story.do(f"patch pvc data {LET_GO}").names("pvc") == []
+
+
+EBS = o.storage_class("disk", "ebs.csi.aws.com")
+ONE_ZONE = o.named_nodes("a1 a2")
+
+
+def mount_errors(story):
+    return [pod.status.mount_error for pod in story.pods() if pod.status.mount_error]
+
+
+def test_a_pod_with_a_node_name_waits_until_its_claim_exists_and_is_bound():
+    story = Story([*NODES, EBS], o.pod("named", nodeName="a1", claim="data"))
+    assert story.states() == {"Pending": 1}
+    assert 'persistentvolumeclaim "data" not found' in mount_errors(story)[0]
+    assert "nodeName skips it" in mount_errors(story.apply(o.claim("data", "disk")))[0]
+    assert story.apply(o.pod("scheduled", on="a1", claim="data")).states() == {"Ready": 2}
+
+
+def test_a_pod_with_a_node_name_cannot_mount_another_node_s_volume():
+    story = Story([*NODES, o.volume("only", "static", "b1")], o.claim("data", "static"))
+    assert "NodeAffinity check failed" in mount_errors(story.apply(o.pod("named", nodeName="a1", claim="data")))[0]
+
+
+def test_a_disk_is_attached_to_one_node_at_a_time():
+    story = Story([*ONE_ZONE, EBS], o.claim("data", "disk"), o.pod("first", on="a1", claim="data"))
+    story.apply(o.pod("beside", on="a1", claim="data"), o.pod("apart", on="a2", claim="data"))
+    assert (story.nodes(), "Multi-Attach" in mount_errors(story)[0]) == ("a1 a1", True)
+    assert story.do("delete pod first").nodes() == "a1"
+    assert story.do("delete pod beside").nodes() == "a2"
+
+
+def test_a_driver_that_does_not_attach_serves_two_nodes():
+    driver = o.manifest("storage.k8s.io/v1", "CSIDriver", "ebs.csi.aws.com", spec={"attachRequired": False})
+    pods = [o.pod(node, on=node, claim="data") for node in ("a1", "a2")]
+    assert Story([*ONE_ZONE, EBS, driver], o.claim("data", "disk"), *pods).nodes() == "a1 a2"
+
+
+def test_a_pod_on_a_dead_node_keeps_its_disk_from_its_replacement():
+    story = Story([*ONE_ZONE, EBS], o.claim("data", "disk"), o.deployment("web", 1, {"claim": "data"}))
+    dead = story.nodes()
+    assert story.do(f"fail node {dead}").wait().states() == {"Terminating": 1, "Pending": 1}
+    assert story.do(f"taint node {dead} node.kubernetes.io/out-of-service:NoExecute").wait().states() == {"Ready": 1}
+
+
+@pytest.mark.parametrize("waits", [True, False])
+@pytest.mark.parametrize("asks", [{"accessModes": ["ReadWriteMany"]}, {"selector": {"matchLabels": {"a": "b"}}}])
+def test_a_claim_that_its_provisioner_refuses_starts_no_pod(asks, waits):
+    disk = o.storage_class("disk", "ebs.csi.aws.com", waits=waits)
+    story = Story([*NODES, disk], o.claim("data", "disk", **asks), o.pod("lone", claim="data"))
+    assert (story.states(), story.all("pv"), story.warned("cannot provision")) == ({"Pending": 1}, [], True)

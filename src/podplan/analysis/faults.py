@@ -42,8 +42,8 @@ class Fault(Struct, frozen=True):
 
 
 def message_of(pod: Pod) -> str | None:
-    """Return the message that says why a pod is unscheduled or has failed."""
-    text = pod.status.failure_message if pod.node else pod.status.waiting_message
+    """Return the message that says why a pod is Pending or has failed."""
+    text = (pod.status.failure_message or pod.status.mount_error) if pod.node else pod.status.waiting_message
     return plain_message(text) if text else None
 
 

@@ -2,11 +2,12 @@
 
 from podplan.apiserver import deletion, writes
 from podplan.apiserver.deletion import FOREGROUND, ORPHAN
-from podplan.cluster.owners import other_owners
+from podplan.cluster.owners import inferred, other_owners
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.store import Ref, ref_of
 from podplan.controllers.base import Controller, Watch
-from podplan.model.base import Object
+from podplan.model.base import Object, OwnerReference
+from podplan.model.decoding import TYPES
 from podplan.model.pods import Pod
 from podplan.model.policies import Namespace
 from podplan.model.storage import PersistentVolumeClaim
@@ -34,6 +35,33 @@ def collect(plane: ControlPlane, uid: str) -> None:
     """Delete the dependents of an owner that has been removed, as background deletion does."""
     if owner := _DELETED_OWNERS(plane).pop(uid, None):
         _delete_dependents(plane, owner, "")
+
+
+def _may_exist_unseen(plane: ControlPlane, obj: Object, reference: OwnerReference) -> bool:
+    """Return True if the cluster may have this owner although the store lacks it."""
+    kind = reference.group_kind
+    if namesake := plane.store.find(kind, obj.namespace, reference.name):
+        return inferred(namesake)
+    return kind not in TYPES or kind in plane.dump_info.unknown_kinds
+
+
+def collect_if_ownerless(plane: ControlPlane, key: str) -> None:
+    """Delete an object that was given owners of which none exists. `key` is its kind, a slash and its own key."""
+    kind, _, rest = key.partition("/")
+    namespace, _, name = rest.rpartition("/")
+    obj = plane.store.find(kind, namespace, name)
+    if obj is None or obj.terminating or not _is_ownerless(plane, obj):
+        return
+    if any(_may_exist_unseen(plane, obj, reference) for reference in obj.metadata.owner_references):
+        plane.warnings.add("the garbage collector deletes these unless their owners, which the dump lacks, exist", rest)
+    else:
+        plane.warnings.add("the garbage collector deletes these, as their ownerReferences name no object", rest)
+        deletion.delete(plane, obj, "its owner does not exist")
+
+
+def _is_ownerless(plane: ControlPlane, obj: Object) -> bool:
+    references = obj.metadata.owner_references
+    return bool(references) and not any(plane.store.owner(obj, reference) for reference in references)
 
 
 def _has_blocking_dependents(plane: ControlPlane, owner: Object) -> bool:
@@ -95,6 +123,10 @@ def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
             plane.workqueue.add(finalize, "")
         elif old and old.metadata.owner_references != metadata.owner_references:
             plane.workqueue.add(finalize, "")  # it may no longer block its owner
+    elif new and new.metadata.owner_references:
+        given_owners = old is None or old.metadata.owner_references != new.metadata.owner_references
+        if given_owners and _is_ownerless(plane, new):
+            plane.workqueue.add(collect_if_ownerless, f"{new.group_kind}/{new.key}")
 
 
 CONTROLLER = Controller([Watch(Object, on_any)], start=start, state=[_TERMINATING])

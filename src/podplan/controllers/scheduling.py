@@ -69,9 +69,10 @@ def place(plane: ControlPlane, pod: Pod, node: str) -> None:
     """Bind a pod and its claims to a node that has passed the filters."""
     scheduler = plane.scheduler
     for claim, volume in scheduler.reserve(pod, node):
-        volumes.bind(
-            plane, claim, volume or volumes.provision(plane, claim, scheduler.nodes[scheduler.nodes.rows[node]])
-        )
+        if volume:
+            volumes.bind(plane, claim, volume)
+        else:
+            volumes.provision(plane, claim, scheduler.nodes[scheduler.nodes.rows[node]])
     bound = bind(plane, pod, node)
     plane.record(bound, pod.spec.scheduler_name, "Scheduled", f"Successfully assigned {pod.key} to {node}")
 

@@ -12,6 +12,7 @@ from podplan.controllers.workloads import pod_control
 from podplan.model.base import Metadata, key_of
 from podplan.model.claims import can_bind, volumes_for, waits_for_consumer
 from podplan.model.documents import Json
+from podplan.model.migration import BLOCK_DRIVERS, driver_for
 from podplan.model.nodes import HOSTNAME, ZONE, Node
 from podplan.model.pods import Pod
 from podplan.model.storage import BIND_COMPLETED, CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
@@ -34,13 +35,19 @@ def bind(plane: ControlPlane, claim: PersistentVolumeClaim, volume: PersistentVo
 
 def _topology_keys(plane: ControlPlane, claim: PersistentVolumeClaim, provisioner: str, node: Node) -> tuple[str, ...]:
     """Return the node labels that a new volume is tied to: those in the CSINode, or else a guess."""
+    shared = "ReadWriteMany" in claim.spec.access_modes
+    is_local = any(word in provisioner for word in ("local", "hostpath", "lvm"))
     if csi_node := plane.store.get(CSINode, "", node.name):
         for driver in csi_node.spec.drivers:
             if driver.name == provisioner:
                 return driver.topology_keys
-    if any(word in provisioner for word in ("local", "hostpath", "lvm")):
+    if is_local and shared:
+        cause = "a ReadWriteMany volume is taken to be on a shared file system; without one, its provisioner refuses it"
+        plane.warnings.add(cause, claim.key)
+        return ()
+    if is_local:
         scope, keys = "one node", (HOSTNAME,)
-    elif "ReadWriteMany" in claim.spec.access_modes or ZONE not in node.labels:
+    elif shared or ZONE not in node.labels:
         return ()
     else:
         scope, keys = "one zone", (ZONE,)
@@ -57,8 +64,25 @@ def _class_of(plane: ControlPlane, claim: PersistentVolumeClaim) -> StorageClass
     return StorageClass(metadata=Metadata(name=claim.class_name), provisioner=name)
 
 
-def provision(plane: ControlPlane, claim: PersistentVolumeClaim, node: Node) -> PersistentVolume:
-    """Create a volume for a claim that this node can reach. It is not yet bound."""
+def provisioning_error(plane: ControlPlane, claim: PersistentVolumeClaim) -> str:
+    """Return why a claim's provisioner refuses to create a volume for it, or "" if it does not."""
+    storage_class = plane.store.get(StorageClass, "", claim.class_name)
+    if storage_class is None or not storage_class.provisions:
+        return ""
+    driver = driver_for(storage_class.provisioner)
+    if claim.spec.selector:
+        return f"{driver} cannot provision a claim that has a selector"
+    if driver in BLOCK_DRIVERS and "ReadWriteMany" in claim.spec.access_modes and claim.spec.volume_mode != "Block":
+        return f"{driver} cannot provision a ReadWriteMany file system"
+    return ""
+
+
+def provision(plane: ControlPlane, claim: PersistentVolumeClaim, node: Node) -> None:
+    """Create a volume that this node can reach and bind the claim to it, unless its provisioner refuses."""
+    if error := provisioning_error(plane, claim):
+        plane.record(claim, "persistentvolume-controller", "ProvisioningFailed", error, warning=True)
+        plane.warnings.add(f"a claim is never bound, as {error}", claim.key)
+        return
     storage_class = _class_of(plane, claim)
     name, driver = f"pvc-{claim.uid}", storage_class.provisioner
     spec: Json = {
@@ -78,7 +102,7 @@ def provision(plane: ControlPlane, claim: PersistentVolumeClaim, node: Node) -> 
     volume = plane.store.get(PersistentVolume, "", name) or writes.create(plane, document, verbatim=True)
     assert isinstance(volume, PersistentVolume)
     plane.record(claim, driver, "ProvisioningSucceeded", f"Successfully provisioned volume {name}")
-    return volume
+    bind(plane, claim, volume)
 
 
 def _provision_anywhere(plane: ControlPlane, claim: PersistentVolumeClaim, storage_class: StorageClass) -> None:
@@ -87,7 +111,7 @@ def _provision_anywhere(plane: ControlPlane, claim: PersistentVolumeClaim, stora
     by_zone = {node.zone: node for node in nodes.where(provisionable(nodes, storage_class))}
     if zones := sorted(by_zone):
         zone = zones[plane.chooser.choose("zone", claim.key, len(zones), zones.__getitem__)]
-        bind(plane, claim, provision(plane, claim, by_zone[zone]))
+        provision(plane, claim, by_zone[zone])
 
 
 def _should_bind(claim: PersistentVolumeClaim, volume: PersistentVolume) -> bool:
@@ -140,6 +164,8 @@ def reclaim(plane: ControlPlane, name: str) -> None:
         volume = writes.patch(plane, volume, {"status": {"phase": "Released"}})
         if volume.spec.persistent_volume_reclaim_policy == "Delete" and _PROVISIONED_BY in volume.metadata.annotations:
             deletion.delete(plane, volume, "its claim was deleted")
+        elif volume.spec.persistent_volume_reclaim_policy == "Recycle":
+            plane.warnings.add("recycling is not modelled: a released volume does not become Available again", name)
 
 
 def mark_lost(plane: ControlPlane, key: str) -> None:

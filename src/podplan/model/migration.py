@@ -24,6 +24,9 @@ _AZURE = Migration("kubernetes.io/azure-disk", "disk.csi.azure.com", None)
 _CINDER = Migration("kubernetes.io/cinder", "cinder.csi.openstack.org", "topology.cinder.csi.openstack.org/zone")
 _DRIVERS = {migration.plugin: migration.driver for migration in (_EBS, _GCE, _AZURE, _CINDER)}
 
+BLOCK_DRIVERS = frozenset({_EBS.driver, _GCE.driver, _AZURE.driver})
+"""The drivers of the clouds' block disks. A file system on such a disk is attached to one node at a time."""
+
 
 def driver_for(provisioner: str) -> str:
     """Return the CSI driver that replaces an in-tree provisioner. Any other provisioner is its own driver."""

@@ -32,6 +32,8 @@ class PodStatus(Struct, frozen=True, kw_only=True, gc=False):
     disruption_message: str = ""
     failure_reason: str = ""
     failure_message: str = ""
+    mount_error: str = ""
+    """Why the kubelet cannot mount the pod's volumes, which keeps it Pending. Kubernetes shows this only in Events."""
     restarts: int = 0
     """The highest restart count of any container."""
     resized: Resized = ()

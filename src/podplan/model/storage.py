@@ -150,6 +150,7 @@ class CSINode(Object, frozen=True):
 
 class CsiDriverSpec(Part, frozen=True):
     storage_capacity: bool = False
+    attach_required: bool = True
 
 
 class CSIDriver(Object, frozen=True):

@@ -17,7 +17,7 @@ from podplan.model.base import LAST_APPLIED, Object
 from podplan.model.custom_kinds import DEFINITIONS
 from podplan.model.documents import Json, group_kind
 from podplan.model.errors import InputError
-from podplan.model.workloads import DaemonSet, Deployment, ReplicaSet, StatefulSet, Workload
+from podplan.model.workloads import DaemonSet, Deployment, Job, ReplicaSet, StatefulSet, Workload
 from podplan.simulator import digests
 from podplan.simulator.load import inference
 
@@ -140,4 +140,7 @@ def _replace_inferred(plane: ControlPlane, old: Workload, document: Json) -> Obj
             if templates.could_make(template, revision.data.spec.template.document(), new.kind):
                 updated = inference.revision_of(plane, new, revisions.revision_hash(new, revision), revision.revision)
                 plane.write(replace(updated, metadata=revision.metadata, key=revision.key))
+    elif isinstance(new, Job) and not templates.could_make(template, old.spec.template.document(), new.kind):
+        cause = "a Job's pods differ from its manifest: if its template has changed, the API server refuses the apply"
+        plane.warnings.add(cause, new.key)
     return plane.write(new)

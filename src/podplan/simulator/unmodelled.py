@@ -31,8 +31,8 @@ _BY_KIND = {
 }
 _RESOURCE_CLAIMS = "resource claims are not modelled: pods are placed as if their devices were free"
 _ATTACHMENT = (
-    "attaching is not modelled: these pods share a ReadWriteOnce disk, so a second replica, or the next in a rolling "
-    "update, would hang in ContainerCreating on another node"
+    "these pods share a ReadWriteOnce disk, so a second replica, or the next in a rolling update, can hang in "
+    "ContainerCreating on another node"
 )
 _HOLDS_CONTAINERS = re.compile(rb'"containers"\s*:\s*\[')
 _INERT = frozenset({"PodTemplate", "CustomResourceDefinition", "ConfigMap", "Secret", "Event"})

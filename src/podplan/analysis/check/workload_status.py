@@ -32,7 +32,7 @@ class MissingPods(NamedTuple):
 def _why_not_running(pod: Pod) -> str:
     """Return the scheduler's message, shortened to the part before preemption."""
     if pod.node and not pod.finished:
-        return f"it is bound to {pod.node}, which does not start it"
+        return pod.status.mount_error or f"it is bound to {pod.node}, which does not start it"
     return without_preemption_part(message_of(pod) or "no scheduler takes it").rstrip(".")
 
 

@@ -15,10 +15,12 @@ from podplan.cluster.store import Store
 from podplan.cluster.workqueue import TimerKind
 from podplan.controllers import hot_loops
 from podplan.controllers.base import Controller, Watch
-from podplan.controllers.nodes import kubelet_admission, kubelet_resize
+from podplan.controllers.nodes import kubelet_admission, kubelet_resize, kubelet_volumes
+from podplan.model.base import key_of
 from podplan.model.nodes import Node
 from podplan.model.pods import PREEMPTED, Pod, PodStatus
 from podplan.model.policies import Namespace
+from podplan.model.storage import PersistentVolumeClaim
 
 UNREACHABLE_SINCE = ControllerState[str, datetime]("unreachable nodes")
 """Since when each failed node has not been heard from."""
@@ -26,6 +28,11 @@ UNREACHABLE_SINCE = ControllerState[str, datetime]("unreachable nodes")
 READY_AT = ControllerState[str, datetime]("starting pods")
 MARKED_NOT_READY = ControllerState[str, None]("pods that were ready when their node became unreachable")
 _DELETED_MIRRORS = ControllerState[str, Pod]("static pods whose mirror was deleted")
+
+_SLOW_DETACH = (
+    "a disk is detached from an unreachable node only after 6 minutes, unless the node is tainted out-of-service; "
+    "podplan starts its next pod at once"
+)
 
 
 def readiness_key(store: Store, pod: Pod) -> Hashable:
@@ -43,6 +50,8 @@ def sync(plane: ControlPlane, key: str) -> None:
     elif pod.status.phase == "Pending" and pod.status.started_at is None:
         if node := plane.store.get(Node, "", pod.node):
             _start(plane, pod, node)
+    elif pod.status.mount_error:
+        _run(plane, pod)
     elif not pod.finished:
         _sync_running(plane, pod)
 
@@ -58,23 +67,45 @@ def _stop(plane: ControlPlane, pod: Pod, deadline: datetime) -> None:
 def _fail(plane: ControlPlane, pod: Pod, status_reason: str, message: str, cause: str, reason: WriteReason) -> None:
     status = replace(pod.status, phase="Failed", ready=False, failure_reason=status_reason, failure_message=message)
     hot_loops.record_pod_loss(plane, pod, cause, reason)
-    plane.write(replace(pod, status=replace(status, ready_changed_at=plane.now)), cause, reason)
+    plane.write(replace(pod, status=replace(status, ready_changed_at=plane.now, mount_error="")), cause, reason)
 
 
 def _start(plane: ControlPlane, pod: Pod, node: Node) -> None:
-    """Admit a pod and set it Running, or fail it if the kubelet rejects it."""
+    """Admit a pod and run it, or fail it if the kubelet rejects it."""
     if rejection := kubelet_admission.admit(plane, pod, node):
         status_reason, text = rejection
         plane.record(pod, "kubelet", status_reason, text, warning=True)
         reason = WriteReason.KUBELET_REJECTED
         _fail(plane, pod, status_reason, f"Pod was rejected: {text}", f"{reason.value}: {text}", reason)
         return
+    _run(plane, pod)
+
+
+def _note_mount_error(plane: ControlPlane, key: str) -> None:
+    """Find out if a pod that is Pending on its node in the dump waits for a volume."""
+    if (pod := plane.store.get_by_key(Pod, key)) and (error := kubelet_volumes.mount_error(plane, pod)):
+        _wait_for_volumes(plane, pod, error)
+
+
+def _wait_for_volumes(plane: ControlPlane, pod: Pod, error: str) -> Pod:
+    if error == pod.status.mount_error:
+        return pod
+    plane.record(pod, "kubelet", "FailedMount", error, warning=True)
+    status = replace(pod.status, mount_error=error, started_at=pod.status.started_at or plane.now)
+    return plane.write(replace(pod, status=status))
+
+
+def _run(plane: ControlPlane, pod: Pod) -> None:
+    """Set an admitted pod Running, once its volumes can be mounted."""
+    if pod.spec.volumes and (error := kubelet_volumes.mount_error(plane, pod)):
+        _sync_running(plane, _wait_for_volumes(plane, pod, error))
+        return
     now, delay = plane.now, timing.startup_seconds(plane, pod)
     can_be_ready = not plane.dump_info.never_ready or readiness_key(plane.store, pod) not in plane.dump_info.never_ready
     if delay and can_be_ready:
         READY_AT(plane)[pod.key] = plane.after(delay)
     ready = can_be_ready and not delay
-    status = replace(pod.status, phase="Running", ready=ready, started_at=now, ready_changed_at=now)
+    status = replace(pod.status, phase="Running", ready=ready, started_at=now, ready_changed_at=now, mount_error="")
     pod = plane.write(replace(pod, status=status))
     if delay or pod.spec.active_deadline_seconds:
         _sync_running(plane, pod)
@@ -126,6 +157,10 @@ def start(plane: ControlPlane) -> None:
             running = (pod for pod in plane.store.pods_on(node.name) if pod.status.phase == "Running")
             MARKED_NOT_READY(plane).update({pod.key: None for pod in running})
     for pod in plane.store.all(Pod):
+        if pod.spec.volumes and pod.node:
+            kubelet_volumes.track(plane, None, pod)
+            if pod.status.phase == "Pending" and pod.active:
+                plane.workqueue.add(_note_mount_error, pod.key)
         deadline = pod.metadata.deletion_timestamp
         if deadline is None:
             if pod.spec.active_deadline_seconds and pod.node:
@@ -176,6 +211,30 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
             plane.workqueue.add(_recreate_mirror, old.key)
 
 
+def _retry_mounts(plane: ControlPlane, claim_key: str) -> None:
+    for pod in kubelet_volumes.users_of(plane, claim_key):
+        if pod.status.mount_error:
+            plane.workqueue.add(sync, pod.key)
+
+
+def on_claim(plane: ControlPlane, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> None:
+    if new:
+        _retry_mounts(plane, new.key)
+
+
+def on_claim_user(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
+    """Track which pods use a claim, and retry those that wait for its disk when one of them ends."""
+    pod = new or old
+    if pod is None or not pod.spec.volumes:
+        return
+    kubelet_volumes.track(plane, old, new)
+    if new is None or new.finished:
+        for name in pod.claim_names():
+            plane.workqueue.add(_retry_mounts, key_of(pod.namespace, name))
+        if pod.node in UNREACHABLE_SINCE(plane) and any(kubelet_volumes.single_node_claims(plane, pod)):
+            plane.warnings.add(_SLOW_DETACH, pod.key)
+
+
 def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
     if new:
         UNREACHABLE_SINCE(plane).pop(new.name, None)
@@ -183,7 +242,12 @@ def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
 
 
 CONTROLLER = Controller(
-    [Watch(Pod, on_pod, [*EDITS, ObjectField.NODE]), Watch(Node, on_node, [ObjectField.EXISTENCE])],
+    [
+        Watch(Pod, on_pod, [*EDITS, ObjectField.NODE]),
+        Watch(Pod, on_claim_user, [ObjectField.NODE, ObjectField.READINESS]),
+        Watch(PersistentVolumeClaim, on_claim),
+        Watch(Node, on_node, [ObjectField.EXISTENCE]),
+    ],
     start=start,
     state=[UNREACHABLE_SINCE, MARKED_NOT_READY, kubelet_resize.PENDING],
 )

@@ -30,6 +30,7 @@ _HEALTHY_CONDITIONS = {
     "Ready": ("True", "KubeletReady", "kubelet is posting ready status"),
 }
 """The conditions that a kubelet reports, as they are when all is well."""
+_LABELS_WITH_BETA_FORM = ("kubernetes.io/os", "kubernetes.io/arch")
 _LARGE_ZONE, _UNHEALTHY_SHARE = 50, 0.55
 _EVICTION_SECONDS, _SECONDARY_EVICTION_SECONDS = 10, 100
 
@@ -117,6 +118,14 @@ def sync_no_schedule_taints(plane: ControlPlane, name: str) -> None:
     _set_taints(plane, node, keep, add)
 
 
+def sync_beta_labels(plane: ControlPlane, name: str) -> None:
+    """Copy a node's os and arch labels to their beta forms, as upstream's `reconcileNodeLabels` does."""
+    if node := plane.store.get(Node, "", name):
+        beta_labels = {f"beta.{key}": node.labels[key] for key in _LABELS_WITH_BETA_FORM if key in node.labels}
+        if not beta_labels.items() <= node.labels.items():
+            writes.update_metadata(plane, node, labels=node.labels | beta_labels)
+
+
 def _no_execute_taints(node: Node) -> list[Taint]:
     """Return a node's not-ready and unreachable NoExecute taints."""
     return [t for t in node.spec.taints if t.effect == NO_EXECUTE and t.key in (NOT_READY, UNREACHABLE)]
@@ -196,6 +205,7 @@ def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
     if new:
         _track(plane, new, 1)
         plane.workqueue.add(sync_no_schedule_taints, new.name)
+        plane.workqueue.add(sync_beta_labels, new.name)
     plane.workqueue.add(sync_no_execute_taints, "")
 
 
@@ -204,6 +214,7 @@ def start(plane: ControlPlane) -> None:
     for node in plane.store.all(Node):
         _track(plane, node, 1)
         plane.workqueue.add(sync_no_schedule_taints, node.name)
+        plane.workqueue.add(sync_beta_labels, node.name)
     plane.workqueue.add(sync_no_execute_taints, "")
 
 

@@ -127,6 +127,14 @@ def _is_blocked(plane: ControlPlane, owner: StatefulSet, ordinal: int) -> bool:
     return taken or any(claim.terminating for claim in _claims(plane, owner, ordinal))
 
 
+def _lost_name_label(plane: ControlPlane, pod: Pod) -> bool:
+    """Return True if a pod's name label was changed. A hand-written pod of the dump may never have had one."""
+    if pod.labels.get(POD_NAME) == pod.name:
+        return False
+    loaded = plane.loaded.get_by_key(Pod, pod.key)
+    return loaded is None or loaded.labels.get(POD_NAME) != pod.labels.get(POD_NAME)
+
+
 def _scale_down(plane: ControlPlane, owner: StatefulSet, pod: Pod) -> None:
     pod_control.delete_pod(plane, owner, pod, WriteReason.SCALED_DOWN)
     if owner.spec.persistent_volume_claim_retention_policy.when_scaled == "Delete":
@@ -173,6 +181,9 @@ def sync(plane: ControlPlane, key: str) -> None:
                 return
         elif pod.finished and not pod.terminating:
             pod_control.delete_pod(plane, owner, pod, WriteReason.RECREATED)
+        elif pod.active and _lost_name_label(plane, pod):
+            labels = pod.labels | {POD_NAME: pod.name, POD_INDEX: str(ordinal)}
+            writes.update_metadata(plane, pod, labels=labels)
         elif pod.active and not pod.node:
             _ensure_claims(plane, owner, ordinal)
         elif owner.status.observed_generation != owner.metadata.generation:

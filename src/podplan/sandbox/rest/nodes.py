@@ -10,8 +10,6 @@ from podplan.model.errors import ApiError
 from podplan.model.nodes import Node
 from podplan.printers.presentation import LEASE_NAMESPACE, LEASES
 
-_LABELS_WITH_BETA_FORM = ("kubernetes.io/os", "kubernetes.io/arch")
-
 
 def _create_lease(plane: ControlPlane, node: Node) -> None:
     owner = {"apiVersion": "v1", "kind": "Node", "name": node.name, "uid": node.uid}
@@ -21,14 +19,11 @@ def _create_lease(plane: ControlPlane, node: Node) -> None:
 
 
 def register(plane: ControlPlane, objects: Iterable[Object | None]) -> None:
-    """Give each Node among these its beta labels, its Lease and, if it is new, a RegisteredNode event."""
+    """Give each Node among these its Lease and, if it is new, a RegisteredNode event."""
     for name in dict.fromkeys(obj.name for obj in objects if type(obj) is Node):
         node = plane.store.get(Node, "", name)
         if node is None:
             continue
-        beta_labels = {f"beta.{key}": node.labels[key] for key in _LABELS_WITH_BETA_FORM if key in node.labels}
-        if not beta_labels.items() <= node.labels.items():
-            node = writes.update_metadata(plane, node, labels=node.labels | beta_labels)
         if not plane.store.find(LEASES, LEASE_NAMESPACE, name):
             with suppress(ApiError):  # its namespace may have been deleted
                 _create_lease(plane, node)

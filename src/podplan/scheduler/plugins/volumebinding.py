@@ -29,7 +29,7 @@ _NO_VOLUME_REASON = "node(s) didn't find available persistent volumes to bind"
 _NO_MATCH = -1
 
 
-def _reachable(nodes: NodeArrays, required: NodeSelector | None) -> Mask:
+def reachable_nodes(nodes: NodeArrays, required: NodeSelector | None) -> Mask:
     """Return the nodes that match a volume's node affinity. kube-scheduler ignores its matchFields."""
     if required is None:
         return nodes.full(True)
@@ -50,7 +50,7 @@ def _affinity_filter(context: PluginContext, claim_name: str, required: NodeSele
     nodes = context.nodes
     return StaticFilter(
         _affinity_reason(context),
-        applies_to & ~_reachable(nodes, required),
+        applies_to & ~reachable_nodes(nodes, required),
         lambda row: explain_terms(f"the volume of claim {claim_name}", required, nodes[row]),
     )
 
@@ -95,7 +95,7 @@ def _match_volumes(
             if volume.name not in index_of:
                 index_of[volume.name] = len(volumes)
                 volumes.append(volume)
-            takes_it = (match == _NO_MATCH) & _reachable(context.nodes, volume.spec.node_affinity.required)
+            takes_it = (match == _NO_MATCH) & reachable_nodes(context.nodes, volume.spec.node_affinity.required)
             for earlier in matches.values():
                 takes_it &= earlier != index_of[volume.name]
             match[takes_it] = index_of[volume.name]

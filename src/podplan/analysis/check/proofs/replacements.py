@@ -11,11 +11,11 @@ from podplan.analysis.check.pods import owner_key, pods_in, uses_storage, waitin
 from podplan.analysis.check.proofs.fit_bound import FitBound, could_fit_if_empty, evicting_nodes, stays_on
 from podplan.apiserver import deletion
 from podplan.cluster.plane import ControlPlane
-from podplan.controllers.nodes import kubelet
+from podplan.controllers.nodes import kubelet, kubelet_volumes
 from podplan.model.pods import Pod
 from podplan.model.policies import ResourceQuota
 from podplan.model.taints import NO_SCHEDULE, UNREACHABLE, UNSCHEDULABLE, Taint, first_match
-from podplan.model.workloads import Scalable
+from podplan.model.workloads import Scalable, StatefulSet
 from podplan.scheduler.arrays import Mask
 from podplan.scheduler.bounds import CapacityBound, ConflictBound
 from podplan.scheduler.cache.shapes import PodShape
@@ -131,6 +131,9 @@ class ReplacementProver:
         if uses_storage(old.spec) or uses_storage(pod.spec):
             if len(old.claim_names()) != len(pod.claim_names()):
                 return None
+            reuses_name = isinstance(plane.store.owner(old), StatefulSet)
+            if not reuses_name and any(kubelet_volumes.single_node_claims(plane, old)):
+                return None  # the old pod may still hold the disk
             pod = replace(old, spec=replace(pod.spec, volumes=old.spec.volumes), node="")  # it keeps its claims
         shape = self._scheduler.shape(pod)
         fit = self._fit(shape)

@@ -15,6 +15,7 @@ from podplan.analysis.place import active_pods
 from podplan.analysis.spreads import hard_spreads, newest
 from podplan.cluster.plane import ControlPlane, WatchEvent
 from podplan.cluster.store import Ref
+from podplan.controllers.nodes import kubelet_volumes
 from podplan.model.claims import volumes_for, waits_for_consumer
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
@@ -96,6 +97,8 @@ def _claims_are_simple(run: RunSummary, plane: ControlPlane) -> bool:
         if uses_storage(pod.spec):
             names = pod.claim_names()
             if len(names) != sum(map(is_storage, pod.spec.volumes)):  # it has an inline disk
+                return False
+            if kubelet_volumes.shares_a_disk(run.start, pod) or kubelet_volumes.shares_a_disk(run.end, pod):
                 return False
             users.update(f"{pod.namespace}/{name}" for name in names)
     for key, count in users.items():
