@@ -105,3 +105,9 @@ def test_before_1_33_a_namespace_loses_everything_at_once():
     story = Story(nodes, o.namespace("team"), o.deployment("team/web", 2, {"on": "a1"}))
     story.do("fail node a1", "delete namespace team --wait=false")
     assert (story.all("deploy"), story.states()) == ([], {"Terminating": 2})
+
+
+def test_an_object_is_kept_if_the_dump_may_have_left_its_owner_out():
+    owner = {"apiVersion": "example.com/v1", "kind": "Notebook", "name": "mine", "uid": "1"}
+    story = Story([o.node("n1")], o.pod("owned", metadata={"ownerReferences": [owner]}))
+    assert (story.states(), story.warned("unless their owners")) == ({"Ready": 1}, True)

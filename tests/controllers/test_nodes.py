@@ -147,3 +147,14 @@ def test_a_pod_fails_at_its_deadline():
 def test_a_static_pod_stays(step):
     mirror = o.pod("proxy-a1", metadata={"annotations": {"kubernetes.io/config.mirror": "x"}}, nodeName="a1")
     assert Story([*NODES, mirror]).do(step).wait().nodes() == "a1"
+
+
+def test_a_kubelet_rejects_a_pod_of_another_operating_system():
+    pods = [o.pod(name, os={"name": name}) for name in ("linux", "windows")]
+    story = Story([o.node("n1", labels={"kubernetes.io/os": "linux"})], *pods)
+    assert [pod.status.failure_reason for pod in story.pods()] == ["", "PodOSNotSupported"]
+
+
+def test_readiness_gates_are_warned_of():
+    gated = o.pod("web", readinessGates=[{"conditionType": "example.com/registered"}])
+    assert Story([o.node("n1")], gated).warned("readiness gates")

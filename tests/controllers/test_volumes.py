@@ -123,3 +123,10 @@ def test_a_claim_that_its_provisioner_refuses_starts_no_pod(asks, waits):
     disk = o.storage_class("disk", "ebs.csi.aws.com", waits=waits)
     story = Story([*NODES, disk], o.claim("data", "disk", **asks), o.pod("lone", claim="data"))
     assert (story.states(), story.all("pv"), story.warned("cannot provision")) == ({"Pending": 1}, [], True)
+
+
+@pytest.mark.parametrize(("installed", "states"), [("ebs.csi.aws.com", {"Ready": 1}), ("nfs.example", {"Pending": 1})])
+def test_an_in_tree_class_needs_its_csi_driver(installed, states):
+    csi_node = o.manifest("storage.k8s.io/v1", "CSINode", "a1", spec={"drivers": [{"name": installed, "nodeID": "a1"}]})
+    dump = [*o.named_nodes("a1"), csi_node, o.storage_class("gp2", "kubernetes.io/aws-ebs")]
+    assert Story(dump, o.claim("data", "gp2"), o.pod("lone", claim="data")).states() == states

@@ -10,9 +10,8 @@ from podplan.cluster.rendering import render
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.workloads import pod_control
 from podplan.model.base import Metadata, key_of
-from podplan.model.claims import can_bind, volumes_for, waits_for_consumer
+from podplan.model.claims import can_bind, provisioning_error, volumes_for, waits_for_consumer
 from podplan.model.documents import Json
-from podplan.model.migration import BLOCK_DRIVERS, driver_for
 from podplan.model.nodes import HOSTNAME, ZONE, Node
 from podplan.model.pods import Pod
 from podplan.model.storage import BIND_COMPLETED, CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
@@ -62,19 +61,6 @@ def _class_of(plane: ControlPlane, claim: PersistentVolumeClaim) -> StorageClass
     name = claim.class_name or "default"
     plane.warnings.add("a StorageClass is not in the dump: it is taken to make each volume where its pod lands", name)
     return StorageClass(metadata=Metadata(name=claim.class_name), provisioner=name)
-
-
-def provisioning_error(plane: ControlPlane, claim: PersistentVolumeClaim) -> str:
-    """Return why a claim's provisioner refuses to create a volume for it, or "" if it does not."""
-    storage_class = plane.store.get(StorageClass, "", claim.class_name)
-    if storage_class is None or not storage_class.provisions:
-        return ""
-    driver = driver_for(storage_class.provisioner)
-    if claim.spec.selector:
-        return f"{driver} cannot provision a claim that has a selector"
-    if driver in BLOCK_DRIVERS and "ReadWriteMany" in claim.spec.access_modes and claim.spec.volume_mode != "Block":
-        return f"{driver} cannot provision a ReadWriteMany file system"
-    return ""
 
 
 def provision(plane: ControlPlane, claim: PersistentVolumeClaim, node: Node) -> None:

@@ -1,7 +1,8 @@
 """Which volumes a claim can be bound to. The scheduler and the volume controller both decide by these rules."""
 
+from podplan.model.migration import BLOCK_DRIVERS, driver_for
 from podplan.model.selectors import selects
-from podplan.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+from podplan.model.storage import CSIDriver, CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
 from podplan.model.view import ClusterView
 
 
@@ -37,6 +38,28 @@ def waits_for_consumer(view: ClusterView, claim: PersistentVolumeClaim) -> bool:
     """Return True if the claim is unbound, and its class has volumeBindingMode WaitForFirstConsumer."""
     storage_class = view.get(StorageClass, "", claim.class_name)
     return bool(storage_class and storage_class.waits_for_consumer and not claim.spec.volume_name)
+
+
+def _driver_is_missing(view: ClusterView, driver: str) -> bool:
+    """Return True if the cluster has CSINodes, and neither they nor a CSIDriver show that the driver is installed."""
+    if view.get(CSIDriver, "", driver) or not any(view.all(CSINode)):
+        return False
+    return not any(each.name == driver for node in view.all(CSINode) for each in node.spec.drivers)
+
+
+def provisioning_error(view: ClusterView, claim: PersistentVolumeClaim) -> str:
+    """Return why a claim's provisioner will not create a volume for it, or "" if nothing shows that."""
+    storage_class = view.get(StorageClass, "", claim.class_name)
+    if storage_class is None or not storage_class.provisions:
+        return ""
+    driver = driver_for(storage_class.provisioner)
+    if claim.spec.selector:
+        return f"{driver} cannot provision a claim that has a selector"
+    if driver not in BLOCK_DRIVERS:
+        return ""
+    if "ReadWriteMany" in claim.spec.access_modes and claim.spec.volume_mode != "Block":
+        return f"{driver} cannot provision a ReadWriteMany file system"
+    return f"{driver} is not installed on any node" if _driver_is_missing(view, driver) else ""
 
 
 def class_is_unknown(view: ClusterView, claim: PersistentVolumeClaim) -> bool:

@@ -158,6 +158,8 @@ class PodSpec(Part, frozen=True, weakref=True):
     scheduler_name: str = DEFAULT_SCHEDULER
     scheduling_gates: tuple[Named, ...] = ()
     resource_claims: tuple[Named, ...] = ()
+    readiness_gates: tuple[Present, ...] = ()
+    os: Named | None = None
     host_network: bool = False
     restart_policy: str = "Always"
     active_deadline_seconds: Int64 | None = None

@@ -42,6 +42,8 @@ def notice(plane: ControlPlane, obj: Object) -> None:
     if type(obj) is Pod:
         if obj.spec.resource_claims and not obj.node:
             plane.warnings.add(_RESOURCE_CLAIMS, obj.key)
+        if obj.spec.readiness_gates and not obj.node:
+            plane.warnings.add("readiness gates are not modelled: new pods are taken to pass them", obj.key)
         if plane.assumptions.extended_resource_toleration:
             clouds.notice_devices(plane, obj.spec)
         if obj.spec.scheduler_name != DEFAULT_SCHEDULER:

@@ -62,7 +62,9 @@ def _predicates(plane: ControlPlane, pod: Pod, node: Node) -> AdmitFailure | Non
 
 
 def admit(plane: ControlPlane, pod: Pod, node: Node) -> AdmitFailure | None:
-    """Return why the kubelet rejects a pod, or None. A pod that the scheduler placed is always admitted."""
+    """Return why the kubelet rejects a pod, or None. One that the scheduler placed can fail only on its OS."""
+    if pod.spec.os and node.labels.get("kubernetes.io/os", pod.spec.os.name) != pod.spec.os.name:
+        return "PodOSNotSupported", "Failed to admit pod as the OS field doesn't match node OS"
     pressure = _pressure(pod, node) if node.status.conditions else None
     if pod.status.scheduled_at is None:
         return pressure or _predicates(plane, pod, node)

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from podplan.cluster.plane import ControllerIndex, ControlPlane
-from podplan.controllers import volumes
 from podplan.model.base import key_of
-from podplan.model.claims import binding_is_unknown, waits_for_consumer
+from podplan.model.claims import binding_is_unknown, provisioning_error, waits_for_consumer
 from podplan.model.migration import BLOCK_DRIVERS, migrated_disk
 from podplan.model.pods import Pod
 from podplan.model.storage import CSIDriver, PersistentVolume, PersistentVolumeClaim
@@ -60,7 +59,7 @@ def _claim_error(plane: ControlPlane, pod: Pod, name: str) -> str:
         return "" if plane.unknown(PersistentVolumeClaim) else f'persistentvolumeclaim "{name}" not found'
     if not claim.bound and claim.status.phase != "Bound" and not binding_is_unknown(plane, claim):
         unbound = f"error processing PVC {claim.key}: PVC is not bound"
-        if refusal := volumes.provisioning_error(plane, claim):
+        if refusal := provisioning_error(plane, claim):
             return f"{unbound}, as {refusal}"
         if waits_for_consumer(plane, claim) and not pod.status.scheduled_at:
             return f"{unbound}, as only the scheduler binds a WaitForFirstConsumer claim, and nodeName skips it"
