@@ -128,6 +128,10 @@ def test_a_snapshot_keeps_what_decides_each_recorded_verdict(anonymize):
         assert len(ours.get("warnings", ())) == len(case["expect"].get("warnings", ())), case["name"]
 
 
+def test_a_level_that_an_older_release_anonymized_refuses_nothing():
+    assert Story([node("a"), shop("qzvxwkrtpl")], workload("shop/web")).states() == {"Ready": 1}
+
+
 def test_anonymizing_hides_the_container_that_an_annotation_names():
     annotations = {"container.apparmor.security.beta.kubernetes.io/payroll": "localhost/payroll"}
     assert "payroll" not in json.dumps(_anonymized([pod("web", metadata={"annotations": annotations})]))

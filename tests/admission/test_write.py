@@ -30,6 +30,12 @@ def warned(view):
     return [str(caveat) for caveat in view.warnings.grouped()]
 
 
+def test_a_hand_written_pod_gets_the_app_armor_profile_that_its_annotation_names():
+    annotations = {"container.apparmor.security.beta.kubernetes.io/app": "unconfined"}
+    (container,) = complete(pod("default/web", metadata={"annotations": annotations}), View())["spec"]["containers"]
+    assert container["securityContext"] == {"appArmorProfile": {"type": "Unconfined"}}
+
+
 def test_causes_give_the_full_path_of_every_wrong_type():
     error = refusal(
         pod(

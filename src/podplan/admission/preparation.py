@@ -38,17 +38,19 @@ def prepare_pod(pod: Json, old: Json | None, view: ClusterView) -> None:
     """Prepare a pod in place: drop disabled fields, and copy AppArmor annotations and its node's topology labels."""
     spec = pod["spec"]
     _drop_disabled_fields(spec, old["spec"] if old else None, view.behaviours)
-    if old is None and "annotations" in pod["metadata"] and spec.get("os", {}).get("name") != "windows":
-        _copy_app_armor_annotations(pod)
+    if old is None:
+        copy_app_armor_annotations(pod)
     if "nodeName" in spec and old is None and view.behaviours.topology_labels_copied_to_pods:
         node = view.get(Node, "", spec["nodeName"])
         if node and (topology := {key: node.labels[key] for key in (ZONE, REGION) if key in node.labels}):
             pod["metadata"].setdefault("labels", {}).update(topology)
 
 
-def _copy_app_armor_annotations(pod: Json) -> None:
+def copy_app_armor_annotations(pod: Json) -> None:
     """Give a container the AppArmor profile that its annotation names, unless it has one or inherits the same."""
     spec = pod["spec"]
+    if "annotations" not in pod["metadata"] or spec.get("os", {}).get("name") == "windows":
+        return
     inherited = spec.get("securityContext", {}).get("appArmorProfile")
     for container in containers.all_containers(spec):
         annotation = pod["metadata"]["annotations"].get(APPARMOR_ANNOTATION + container.get("name", ""), "")

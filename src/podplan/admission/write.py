@@ -84,6 +84,7 @@ def complete(document: Json, view: ClusterView) -> Json:
         priority.complete(completed, view)
         tolerations.add_defaults(completed["spec"])
         runtime_class.complete(completed, view)
+        preparation.copy_app_armor_annotations(completed)
         label_keys.merge(completed, view.behaviours, allow_duplicates=False)
     return completed
 

@@ -38,21 +38,22 @@ class Policy(NamedTuple):
         return f'PodSecurity "{self}": {", ".join(map(str, violations))}'
 
 
-def _policy(labels: Mapping[str, str], label: str, *, if_invalid: str) -> Policy:
+def _policy(labels: Mapping[str, str], label: str) -> Policy:
+    """Read one mode's labels. No cluster accepts an unknown level, so that is one that `--anonymize` has hidden."""
     level, version = labels.get(label, "privileged"), labels.get(f"{label}-version", "latest")
-    return Policy(level if level in _LEVELS else if_invalid, version if _VERSION.fullmatch(version) else "latest")
+    return Policy(level if level in _LEVELS else "privileged", version if _VERSION.fullmatch(version) else "latest")
 
 
 def enforced(labels: Mapping[str, str]) -> Policy:
     """Return the policy that a namespace with these labels enforces."""
-    return _policy(labels, ENFORCE, if_invalid="restricted")
+    return _policy(labels, ENFORCE)
 
 
 def _warned(labels: Mapping[str, str]) -> Policy:
     """Return the policy whose violations are warnings. A namespace that names none warns of what it enforces."""
     if _WARN not in labels and labels.get(ENFORCE) in _LEVELS:
         labels = {_WARN: labels[ENFORCE], f"{_WARN}-version": enforced(labels).version, **labels}
-    return _policy(labels, _WARN, if_invalid="privileged")
+    return _policy(labels, _WARN)
 
 
 def _namespace_labels(namespace: str, view: ClusterView) -> Mapping[str, str]:
