@@ -13,6 +13,7 @@ from tests.manifests import (
     apart,
     beside,
     claim_templates,
+    job,
     listing,
     node,
     pod,
@@ -60,6 +61,12 @@ def with_image(owner, image):
     return changed
 
 
+def as_hook(manifest, events, **annotations):
+    """`annotations` are `weight` and `delete_policy`."""
+    named = {f"helm.sh/hook-{key.replace('_', '-')}": str(value) for key, value in annotations.items()}
+    return manifest | {"metadata": manifest["metadata"] | {"annotations": {"helm.sh/hook": events} | named}}
+
+
 def _random_rules(draw, name, others):
     other, key = draw.choice([name, *others]), draw.choice([HOSTNAME, ZONE, "rack"])
     rules = [
@@ -90,6 +97,22 @@ def _random_workload(draw, name, others):
         settings = draw.choice([{}, claim_templates()])
     cpu = draw.choice(["100m", "600m", "1100m", "1100m", "1600m"])
     return workload(name, draw.randint(1, 3), kind, settings, cpu=cpu, **_random_rules(draw, name, others))
+
+
+def _random_hook(draw, name):
+    spec = {"cpu": draw.choice(["100m", "1100m", "1600m"]), **_random_rules(draw, name, "xy")}
+    if draw.random() < 0.3:
+        made = pod(name, {"app": name}, restartPolicy="Never", **spec)
+    else:
+        made = job(name, spec, **draw.choice([{}, {}, {"parallelism": 2, "completions": 2}]))
+    events = draw.choice(["pre-install,pre-upgrade", "post-install,post-upgrade", "post-install,post-upgrade"])
+    return as_hook(made, events, delete_policy=draw.choice(["before-hook-creation", "hook-succeeded"]))
+
+
+def random_chart(seed):
+    """A random change of at most two workloads, with a hook or two."""
+    draw, (cluster, manifests) = random.Random(f"hooks {seed}"), random_change(seed)
+    return cluster, [*manifests[:2], *(_random_hook(draw, name) for name in "hk"[: draw.choice([1, 1, 2])])]
 
 
 def random_change(seed):

@@ -176,8 +176,8 @@ CASES = {
             nodes(1), [pod("lone"), web(), budget("web", maxUnavailable=0)], ["Pod/lone", WEB]),
         "daemons are left alone": (
             nodes(2), [workload("agent", None, "DaemonSet"), budget("agent", maxUnavailable=0)], []),
-        "a Job under the budget": (
-            nodes(3), [web(), budget("web", maxUnavailable=1), hook("before-hook-creation")], [WEB, "Job/migrate"]),
+        "a finished Job under the budget": (
+            nodes(3), [web(), budget("web", maxUnavailable=1), hook("before-hook-creation")], [WEB]),
         "a hook that Helm deletes": (nodes(3), [web(), budget("web", maxUnavailable=1), hook("hook-succeeded")], []),
         "a hook hides no fault": (nodes(3), [web(), budget("web", maxUnavailable=0), hook("hook-succeeded")], [WEB]),
         "only the budget is new": ([*nodes(3), web()], [budget("web", minAvailable=3)], [WEB]),

@@ -12,7 +12,7 @@ from podplan.cluster.choices import ChoiceNeeded
 from podplan.cluster.owners import workload_of
 from podplan.model.pods import Pod
 from podplan.plugin.scheduling import UserPlugin
-from tests.check.scenarios import arrival_of, checked, found, random_change
+from tests.check.scenarios import arrival_of, checked, found, random_change, random_chart
 from tests.manifests import HOSTNAME, ZONE, apart, node, nodes, pod, spread, workload, zoned
 from tests.plugins import UNKNOWN_PLUGINS, OneOfEachSize, OnePodPerNode
 
@@ -53,8 +53,8 @@ def pattern(plane):
     return tuple(sorted((bool(place), *sorted(names)) for place, names in held.items()))
 
 
-def compare_with_brute_force(seed, plugins=()):
-    arrival = arrival_of(*random_change(seed), plugins)
+def compare_with_brute_force(seed, plugins=(), generate=random_change):
+    arrival = arrival_of(*generate(seed), plugins)
     endings = every_ending(arrival.resumable)
     if endings is None:
         return "too large"
@@ -88,6 +88,11 @@ def test_the_search_agrees_with_brute_force():
             raise AssertionError(f"seed {seed}") from error
     print(kinds)
     assert min(kinds["bounded"], kinds["luck"], kinds["searched"]) >= 2, kinds
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 3])
+def test_the_search_agrees_with_brute_force_on_a_chart_with_hooks(seed):
+    compare_with_brute_force(seed, generate=random_chart)
 
 
 @pytest.mark.parametrize("plugin", UNKNOWN_PLUGINS, ids=lambda plugin: plugin.name)

@@ -14,6 +14,7 @@ from podplan.model.base import find_condition
 from podplan.model.pods import Pod
 from podplan.model.scheduler_messages import plain_message
 from podplan.model.workloads import Job
+from podplan.simulator.hooks import FAILED_HOOKS
 
 FaultKind = Literal["pending", "failed", "refused", "loop"]
 """Pods are Pending, have Failed, are refused by admission, or are evicted and replaced without end."""
@@ -84,9 +85,15 @@ def observe_faults(plane: ControlPlane) -> ObservedFaults:
 def faults_since(before: ObservedFaults | None, plane: ControlPlane) -> list[Fault]:
     """Return the cluster's faults, and then those that were cured. A fault is new if it has more pods than before."""
     before, after = before or {}, observe_faults(plane)
-    faults = []
+    failed_hooks, faulty = FAILED_HOOKS(plane), {ref for ref, _ in after}
+    # A hook may come to run once the rest of the release is there, but Helm would not have got so far.
+    faults = [
+        Fault(ref.namespace, str(ref), "failed", 1, (reason,), "new")
+        for ref, reason in failed_hooks.items()
+        if ref not in faulty
+    ]
     for (ref, kind), affected in after.items():
-        is_old = (ref, kind) in before and affected.pods <= before[ref, kind].pods
+        is_old = ref not in failed_hooks and (ref, kind) in before and affected.pods <= before[ref, kind].pods
         faults.append(Fault(ref.namespace, str(ref), kind, *affected, "already there" if is_old else "new"))
     for (ref, kind), affected in before.items():
         if (ref, kind) not in after:

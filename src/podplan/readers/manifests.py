@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from podplan.model.documents import Json, Origin
+from podplan.model.documents import Json, Origin, group_kind
 from podplan.model.errors import InputError
 from podplan.model.limits import MAX_MANIFEST_BYTES
 from podplan.model.warnings import Warnings
@@ -32,10 +32,20 @@ class Manifest(Struct, frozen=True):
         return self.location.origin
 
     @property
-    def is_deleted_on_success(self) -> bool:
-        """True if this is a hook that Helm deletes once it has succeeded."""
-        annotations = self.document["metadata"].get("annotations") or {}
-        return "helm.sh/hook" in annotations and "hook-succeeded" in str(annotations.get("helm.sh/hook-delete-policy"))
+    def kind(self) -> str:
+        """The kind with its API group, such as `Job.batch`."""
+        return group_kind(self.document["apiVersion"], self.document["kind"])
+
+    @property
+    def hook_events(self) -> list[str]:
+        """The events, such as pre-install, at which Helm runs this hook. Empty if it is no hook."""
+        return self.annotation_values("helm.sh/hook")
+
+    def annotation_values(self, key: str) -> list[str]:
+        """Return the comma-separated values of an annotation, in lower case, as Helm reads them."""
+        annotations = self.document["metadata"].get("annotations")
+        text = annotations.get(key) if isinstance(annotations, dict) else None
+        return [value.strip().lower() for value in text.split(",")] if isinstance(text, str) and text else []
 
     def locate(self, field: str) -> Origin:
         """Return the line of a field path such as `spec.tolerations[0].operator`, or of its nearest ancestor."""
@@ -73,17 +83,18 @@ def _to_manifests(
     if node_groups.is_node_group(*type_meta):
         yield from (Manifest(node, location) for node in groups.nodes_of(document, location))
         return
-    metadata = _checked_metadata(document, location)
-    if "annotations" in metadata and _is_helm_test(metadata["annotations"]):
+    _check_metadata(document, location)
+    manifest = Manifest(document, location)
+    if manifest.hook_events and _TEST_HOOKS.issuperset(manifest.hook_events):  # only `helm test` runs these
         return
     if type_meta in REMOVAL_MESSAGES:
         raise InputError(REMOVAL_MESSAGES[type_meta], location.locate("apiVersion"))
     for warning, field in units.unit_warnings(document):
         warnings.add(warning, f"{objects.title_of(document)} at {location.locate(field)}")
-    yield Manifest(document, location)
+    yield manifest
 
 
-def _checked_metadata(document: Json, location: Location) -> Json:
+def _check_metadata(document: Json, location: Location) -> None:
     metadata = document.get("metadata")
     if document["kind"] == "KubeSchedulerConfiguration":
         raise InputError("a KubeSchedulerConfiguration describes the cluster; give it with -c", location.origin)
@@ -93,10 +104,3 @@ def _checked_metadata(document: Json, location: Location) -> Json:
         raise InputError("metadata must be a map, with a name in it", location.locate("metadata"))
     if isinstance(name := metadata.get("name"), str) and "{{" in name:
         raise InputError(UNRENDERED_TEMPLATE, location.locate("metadata.name"))
-    return metadata
-
-
-def _is_helm_test(annotations: object) -> bool:
-    """Return True for a Helm test hook. `helm template` prints these, but only `helm test` runs them."""
-    hooks = annotations.get("helm.sh/hook") if isinstance(annotations, dict) else None
-    return isinstance(hooks, str) and {hook.strip().lower() for hook in hooks.split(",")} <= _TEST_HOOKS

@@ -1,6 +1,6 @@
-"""Does what `-f` asks: `kubectl apply` of each manifest in turn. An error is traced to its file and line."""
+"""Does what `-f` asks: `kubectl apply` of each manifest in turn, with Helm's hooks run before and after."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
 
 from podplan.apiserver import writes
@@ -15,8 +15,9 @@ from podplan.model.policies import Namespace
 from podplan.model.workloads import CronJob
 from podplan.readers.dump_checks import TOO_MANY_PODS
 from podplan.readers.manifests import Manifest
-from podplan.simulator import clock
+from podplan.simulator import clock, hooks
 from podplan.simulator.apply_object import apply, in_namespace
+from podplan.simulator.hooks import Hook
 from podplan.simulator.phases import RunPhase, one_second
 
 _UNITS = "; write it like 256Mi, 1G or 500m, with no B and no space"
@@ -62,28 +63,73 @@ def _ensure_namespace(plane: ControlPlane, name: object, defined: Container[str]
         plane.warnings.add("a namespace that nothing defines was created, where kubectl would fail", name)
 
 
-def _record_refusal(plane: ControlPlane, document: Json, error: ApiError) -> Ref:
+def _document(plane: ControlPlane, manifest: Manifest, namespace: str | None) -> Json:
+    """Return a manifest's document with its namespace. As in Helm, `namespace` is only for those that name none."""
+    return in_namespace(plane, manifest.document, None if manifest.document["metadata"].get("namespace") else namespace)
+
+
+def _ref_to(document: Json) -> Ref:
     metadata = document["metadata"]
     name = metadata.get("name") or metadata.get("generateName", "")
-    ref = Ref(group_kind(document["apiVersion"], document["kind"]), metadata.get("namespace", ""), name)
+    return Ref(group_kind(document["apiVersion"], document["kind"]), str(metadata.get("namespace", "")), str(name))
+
+
+def _record_refusal(plane: ControlPlane, document: Json, error: ApiError) -> Ref:
+    ref = _ref_to(document)
     pod_control.FAILED_CREATES(plane)[ref] = pod_control.FailedCreate(error.message, None)
     return ref
 
 
 def _apply_manifest(plane: ControlPlane, manifest: Manifest, namespace: str | None, defined: Container[str]) -> Ref:
     """Apply one manifest. Raise InputError, with its file and line, if the API server finds it invalid."""
+    document = _document(plane, manifest, namespace)
     try:
-        document = in_namespace(plane, manifest.document, namespace)
         _ensure_namespace(plane, document["metadata"].get("namespace"), defined)
         return ref_of(_apply_and_run(plane, document))
-    except InputError as error:
-        raise InputError(error.cause, manifest.locate("metadata.namespace")) from None
     except ApiError as error:
         if _is_refused_by_policy(error):
             return _record_refusal(plane, document, error)
         field = error.causes[0].field if error.causes else ""
         hint = _UNITS if "quantities must match" in error.message else ""
         raise InputError(error.message + hint, manifest.locate(field) if field else manifest.origin) from None
+
+
+def _helm_action(plane: ControlPlane, manifests: Sequence[Manifest], namespace: str | None) -> str:
+    """Return `upgrade` if any of the release's namespaced objects exists, or else `install`.
+
+    Warn of the Jobs and Pods that only the other action would run, since those are not placed.
+    """
+    refs = (_ref_to(_document(plane, manifest, namespace)) for manifest in manifests if not manifest.hook_events)
+    action, other = "install", "upgrade"
+    if any(ref.namespace and plane.store.find(*ref) for ref in refs):
+        action, other = other, action
+    for hook in (*hooks.hooks_for(f"pre-{other}", manifests), *hooks.hooks_for(f"post-{other}", manifests)):
+        if hook.is_awaited and {f"pre-{action}", f"post-{action}"}.isdisjoint(hook.manifest.hook_events):
+            cause = f"on this cluster the release is an {action}, so a hook that runs only on {other} was left out"
+            plane.warnings.add(cause, str(_ref_to(hook.manifest.document)))
+    return action
+
+
+def _hook_phases(
+    event: Sequence[Hook], namespace: str | None, apply_one: Callable[[Manifest, ControlPlane], Ref]
+) -> Iterator[RunPhase]:
+    """Yield the phases that run the hooks of one event, each to its end before the next."""
+
+    def delete_last_run(hook: Hook, plane: ControlPlane) -> None:
+        hooks.delete_last_run(plane, hook, _ref_to(_document(plane, hook.manifest, namespace)))
+
+    def create(hook: Hook, plane: ControlPlane) -> None:
+        hooks.record_created(plane, hook, apply_one(hook.manifest, plane))
+        clock.run_controllers(plane)
+
+    for hook in event:
+        yield RunPhase(partial(delete_last_run, hook), clock.run_controllers)
+        yield RunPhase(partial(create, hook), clock.run_controllers)
+        if hook.is_awaited:
+            wait = partial(hooks.wait_for, hook=hook)
+            yield RunPhase(wait, wait)
+    if event:
+        yield RunPhase(partial(hooks.delete_succeeded, hooks=event), clock.run_controllers)
 
 
 def apply_phases(
@@ -94,20 +140,31 @@ def apply_phases(
 ) -> list[RunPhase]:
     """Return the phases of `-f`: a second passes, and then each object is applied, in file order.
 
-    The controllers run after each object; the scheduler waits for `clock.settle`. Each object that is applied is
-    entered in `applied`.
+    The controllers run after each object; the scheduler waits for `clock.settle`, unless a hook is waited for. Helm's
+    pre- and post- hooks run before and after all other objects. Each object that is applied is entered in `applied`.
     """
     _check_total(manifest for manifest in manifests if manifest.document["kind"] != "Pod")
     documents = (manifest.document for manifest in manifests)
     defined = {str(document["metadata"].get("name")) for document in documents if document["kind"] == "Namespace"}
 
-    def apply_one(manifest: Manifest, plane: ControlPlane) -> None:
+    def apply_one(manifest: Manifest, plane: ControlPlane) -> Ref:
         ref = _apply_manifest(plane, manifest, namespace, defined)
         if applied is not None:
             applied[ref] = manifest
+        return ref
+
+    def apply_and_sync(manifest: Manifest, plane: ControlPlane) -> None:
+        apply_one(manifest, plane)
         clock.run_controllers(plane)
 
-    return [one_second(plane), *(RunPhase(partial(apply_one, each), clock.run_controllers) for each in manifests)]
+    ordinary = [manifest for manifest in manifests if not manifest.hook_events]
+    phases = [RunPhase(partial(apply_and_sync, manifest), clock.run_controllers) for manifest in ordinary]
+    if len(ordinary) < len(manifests):
+        action = _helm_action(plane, manifests, namespace)
+        before = _hook_phases(hooks.hooks_for(f"pre-{action}", manifests), namespace, apply_one)
+        after = _hook_phases(hooks.hooks_for(f"post-{action}", manifests), namespace, apply_one)
+        phases = [*before, *phases, *after]
+    return [one_second(plane), *phases]
 
 
 def apply_manifests(
@@ -118,6 +175,7 @@ def apply_manifests(
     An InputError may leave the earlier objects applied.
     """
     applied: dict[Ref, Manifest] = {}
+    hooks.FAILED_HOOKS(plane).clear()  # those of an earlier release
     phases = apply_phases(plane, manifests, namespace, applied)
     for phase in phases if wait else phases[1:]:
         phase.begin(plane)

@@ -17,7 +17,7 @@ from podplan.controllers import (
 from podplan.controllers.nodes import kubelet, lifecycle, taint_eviction
 from podplan.controllers.workloads import custom_owners, handlers, hpa, job, pod_control
 from podplan.model.base import Object
-from podplan.simulator import sandbox_state, unmodelled
+from podplan.simulator import hooks, sandbox_state, unmodelled
 
 CONTROLLERS = (
     lifecycle.CONTROLLER,
@@ -36,6 +36,7 @@ CONTROLLERS = (
     garbagecollector.CONTROLLER,
     resourcequota.CONTROLLER,
     pod_control.CONTROLLER,
+    hooks.CONTROLLER,
     unmodelled.CONTROLLER,
     sandbox_state.CONTROLLER,  # last, since it corrects what the others start with
 )

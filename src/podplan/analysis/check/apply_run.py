@@ -8,9 +8,8 @@ from podplan.analysis.check.pods import pods_in
 from podplan.analysis.check.search.exploration import Exploration, Failures, explore
 from podplan.analysis.check.search.resumable import RUN_TO_REST, ResumableRun, run_to_rest
 from podplan.analysis.check.search.tree import Budget, FinalState
-from podplan.analysis.check.steady_state import SteadyState, rest_and_wait, run_step
+from podplan.analysis.check.steady_state import SteadyState, rest_and_wait
 from podplan.analysis.check.workload_status import missing_pods, rollout_failures, why_no_rollout
-from podplan.analysis.place import active_pods
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -24,8 +23,8 @@ from podplan.model.workloads import REVISION_HASH, TEMPLATE_HASH, CronJob, Job, 
 from podplan.readers.manifests import Manifest
 from podplan.simulator import clock
 from podplan.simulator.apply import apply_manifests, apply_phases
+from podplan.simulator.hooks import FAILED_HOOKS
 from podplan.simulator.phases import RunPhase, start_cluster
-from podplan.steps.parsing.shell import kubectl
 
 _POLICIES = (Node, policies.ResourceQuota, policies.LimitRange, policies.PriorityClass, policies.RuntimeClass)
 
@@ -97,6 +96,8 @@ class ApplyRun:
         for ref, now in missing.items():
             if ref not in self.missing_before or now.pods > self.missing_before[ref].pods:
                 found["missing", ref] = now.message
+        for ref, reason in FAILED_HOOKS(final.plane).items():
+            found.setdefault(("missing", ref), reason)
         for ref in self.rolling:
             found |= rollout_failures(final.plane, ref, missing)
         return found
@@ -128,13 +129,6 @@ class ApplyRun:
             plane = self.resumable.run(self.exploration.best_choices)
         choices, plane = plane.chooser.made[self._ties_on_loading :], plane.fork()
         steps = rest_and_wait(plane, self._applied_at)
-        for ref, manifest in self.applied.items():
-            # Helm deletes such a hook once it has run. It needs a node, but is gone before any drain or failure.
-            is_hook = ref.kind in (Job.KIND, Pod.KIND) and manifest.is_deleted_on_success
-            obj = plane.store.find(*ref)
-            if is_hook and obj and all(pod.node for pod in active_pods(plane, obj)):
-                steps.append(kubectl("delete", ref.kind, ref.name, "-n", ref.namespace))
-                run_step(plane, steps[-1])
         return SteadyState(plane, steps, choices + plane.chooser.made)
 
     def _named_workloads(self) -> Iterator[Ref]:

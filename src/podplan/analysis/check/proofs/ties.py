@@ -37,7 +37,7 @@ class RunSummary:
         self.bound: list[Pod] = []
         """Each pod that was bound, in order, as it was while it waited."""
         self.deleted: list[Pod] = []
-        """Each pod that was deleted from a node."""
+        """Each pod that was deleted from a node, or succeeded there."""
         self.pending = waiting_pods(end)
         self.claims: dict[str, PersistentVolumeClaim] = {}
         """The claims that were bound on the way, as they were before."""
@@ -52,6 +52,8 @@ class RunSummary:
         old, new = event.old, event.new
         if isinstance(old, Pod) and old.node and (new is None or (new.terminating and not old.terminating)):
             self.deleted.append(old)
+        elif isinstance(old, Pod) and isinstance(new, Pod) and new.status.phase == "Succeeded" and not old.finished:
+            self.deleted.append(old)  # a Helm hook, which gives its room back
         elif isinstance(new, Pod):
             if isinstance(old, Pod) and new.node and not old.node:
                 self.bound.append(old)
