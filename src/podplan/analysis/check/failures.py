@@ -18,6 +18,7 @@ from podplan.model.nodes import BETA_ZONE, ZONE
 from podplan.model.pods import Pod
 from podplan.model.words import span
 from podplan.model.workloads import Scalable
+from podplan.simulator import clock
 from podplan.steps.parsing.shell import kubectl
 
 
@@ -84,9 +85,12 @@ class _ReadyReplicas:
                     self._outage_ended.setdefault(ref, event.time)
 
     def shortfalls(self) -> Iterator[tuple[Ref, str]]:
+        """Yield each workload that ends with fewer ready replicas, with the scheduler's latest message."""
         short = [ref for ref, count in self._at_start.items() if self._ready[ref] < count]
         if not short:
             return
+        self._end.scheduler.updates_messages = True
+        clock.settle(self._end)
         missing = missing_pods(self._end, {owner_key(pod): pod for pod in pods_in(self._end.log)}.values())
         for ref in short:
             workload, ready = self._end.store.find(*ref), self._ready[ref]
@@ -99,6 +103,7 @@ class _ReadyReplicas:
                 yield ref, missing[ref].message
 
     def outages(self, failed_at: datetime, forced_at: datetime) -> Iterator[tuple[Ref, str]]:
+        """Yield each workload of several replicas that had none ready, with for how long."""
         for ref, began in self._outage_began.items():
             workload, ended = self._end.store.find(*ref), self._outage_ended.get(ref)
             if not isinstance(workload, Scalable) or workload.spec.replicas <= 1:
@@ -125,6 +130,7 @@ def _force_deletions(plane: ControlPlane, domain: FailureDomain) -> list[str]:
 def try_failure(state: SteadyState, domain: FailureDomain) -> FailureOutcome:
     """Fail a domain on a fork, wait for the evictions, force-delete the pods that are left, and run to rest."""
     plane = state.plane.fork()
+    plane.scheduler.updates_messages = False  # they are read only at the end, and only if a workload is short
     run_step(plane, domain.step)
     failed_at = plane.now
     steps = [domain.step, *rest_and_wait(plane, failed_at)]
