@@ -28,7 +28,7 @@ def random_workload(draw, name):
 def crowded_cluster(draw):
     """Two pools over three zones, too full to lose a zone. Returns the other objects, and the workloads."""
     cluster = [node(f"n{n}", cpu="2", labels={ZONE: "abc"[n % 3], "pool": "xy"[n // 3]}) for n in range(6)]
-    cluster += [budget(f"w{n}", maxUnavailable=1) for n in range(6) if draw.random() < 0.5]
+    cluster += [budget(f"w{n}", maxUnavailable=draw.choice([0, 1, 1])) for n in range(6) if draw.random() < 0.5]
     return cluster, [random_workload(draw, f"w{n}") for n in range(6)]
 
 
