@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 KUBERNETES ?= 1.34.3
 ESBUILD := 0.28.0
+ACTIONLINT := 1.7.12
 
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
@@ -19,9 +20,10 @@ K8S_BIN ?= $(PROGRAMS)/bin
 export K8S_BIN
 
 ESBUILD_PREFIX := $(HOME)/.cache/podplan-esbuild-$(ESBUILD)
-export PATH := $(ESBUILD_PREFIX)/bin:$(PATH)
+ACTIONLINT_PREFIX := $(HOME)/.cache/podplan-actionlint-$(ACTIONLINT)
+export PATH := $(ESBUILD_PREFIX)/bin:$(ACTIONLINT_PREFIX)/bin:$(PATH)
 
-.PHONY: demo test test-lowest test-newest lint bench differential programs esbuild bundle
+.PHONY: demo test test-lowest test-newest lint bench differential programs esbuild actionlint bundle
 
 # Exit 1 means that pods are Pending, which is what the example is there to show.
 demo: $(INSTALLED)
@@ -79,6 +81,11 @@ esbuild: $(ESBUILD_PREFIX)/bin/esbuild
 
 $(ESBUILD_PREFIX)/bin/esbuild:
 	micromamba create --yes --quiet --prefix $(ESBUILD_PREFIX) --channel conda-forge esbuild=$(ESBUILD)
+
+actionlint: $(ACTIONLINT_PREFIX)/bin/actionlint
+
+$(ACTIONLINT_PREFIX)/bin/actionlint:
+	micromamba create --yes --quiet --prefix $(ACTIONLINT_PREFIX) --channel conda-forge actionlint=$(ACTIONLINT)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

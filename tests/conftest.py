@@ -70,6 +70,12 @@ def chromium() -> str:
 
 
 @pytest.fixture(scope="session")
+def actionlint() -> str:
+    """The path of actionlint."""
+    return shutil.which("actionlint") or _missing("no actionlint on PATH: run `make actionlint`")
+
+
+@pytest.fixture(scope="session")
 def podplan_cli():
     """`podplan_cli("why", "-c", path, stdin=None)` gives `exit_code`, `stdout`, `stderr` and `json()`."""
     return run_podplan

@@ -15,12 +15,14 @@ from sarif_pydantic import Sarif
 
 from podplan import Cluster, InputError
 from podplan.analysis.check import parallel
+from podplan.report.line_hash import line_hash
 from tests.check.scenarios import checked, found, written
 from tests.manifests import HOSTNAME, ZONE, apart, budget, listing, node, nodes, spread, workload, zoned
 
 ROOT = Path(__file__).parents[2]
 CROWDED = workload("web", 3, affinity=apart("web"))
 TAINTED = node("batch", taints=[{"key": "pool", "effect": "NoSchedule"}])
+CONTROL_PLANE = {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"}
 STRAY = workload("web", tolerations=[{"key": "pool", "operator": "Exists"}])
 
 
@@ -44,7 +46,7 @@ def rules_in(run):
 
 
 def test_a_sound_change_passes_and_says_what_was_checked_and_skipped(check):
-    run = check(nodes(3), [workload("web", 3)])
+    run = check(nodes(3), [workload("web", 3)], "--all")
     assert run.exit_code == 0
     assert "proved absent" in run.stdout
     assert "Skipped zone-loss: the cluster has no second zone." in run.stdout
@@ -52,13 +54,64 @@ def test_a_sound_change_passes_and_says_what_was_checked_and_skipped(check):
     assert run.stdout.endswith("Checked 1 workload: no findings.\n")
 
 
-def test_a_finding_has_its_file_and_line(check):
-    run = check(nodes(3), [workload("first"), CROWDED], "-o", "json")
+def test_a_sound_change_is_a_few_lines(check):
+    assert check(zoned("abc", 2), [workload("web", 3)]).stdout.splitlines()[1:] == [
+        "",
+        "Checked 1 workload: no findings.",
+    ]
+
+
+def test_a_finding_with_no_fix_points_at_its_manifest(check):
+    run = check(nodes(3), [workload("first"), CROWDED], "--no-fixes", "-o", "json")
     line = Path("app.yaml").read_text().splitlines().index("---") + 2
     assert run.exit_code == 1
     assert {(f["workload"], f["file"], f["line"]) for f in run.json()["findings"]} == {
         ("Deployment/web", "app.yaml", line)
     }
+
+
+@pytest.mark.parametrize(
+    ("manifests", "rule", "text"),
+    [
+        ([workload("web", cpu="100")], "unschedulable", "cpu: '100'"),
+        ([CROWDED], "node-loss", "requiredDuringSchedulingIgnoredDuringExecution:"),
+        ([workload("web", 2), budget("web", minAvailable=2)], "drain-blocked", "minAvailable: 2"),
+    ],
+)
+def test_a_finding_points_at_the_line_that_its_fix_changes(check, manifests, rule, text):
+    (finding,) = check(nodes(3), manifests, "--rules", rule, "-o", "json").json()["findings"]
+    assert Path("app.yaml").read_text().splitlines()[finding["line"] - 1].strip() == text
+
+
+@pytest.mark.parametrize("options", [[], ["--no-fixes"]])
+@pytest.mark.parametrize(
+    ("selector", "waived", "rules"),
+    [
+        ({HOSTNAME: "a0"}, "", "node-loss, zone-loss, outage"),
+        ({HOSTNAME: "a0"}, "node-loss,zone-loss", "outage"),
+        ({ZONE: "a"}, "", "zone-loss, outage"),
+    ],
+)
+def test_one_cause_is_one_finding_with_its_rules(check, options, selector, waived, rules):
+    case = zoned("ab", 2), [waiving(workload("web", 2, nodeSelector=selector), waived)], *options
+    run = check(*case)
+    assert (run.exit_code, re.findall(r"(?m)^error (.*?)  ", run.stdout)) == (1, [rules])
+    assert run.stdout.endswith(": 1 error.\n")
+    assert rules_in(check(*case, "-o", "json")) == rules.split(", ")
+
+
+@pytest.mark.parametrize("others", [[], [node("cp", taints=[CONTROL_PLANE])]])
+def test_the_only_worker_is_not_failed(check, others):
+    run = check([*nodes(1), *others], [workload("web", 2)])
+    assert (run.exit_code, "Skipped node-loss, outage: the cluster has no second worker" in run.stdout) == (0, True)
+
+
+def test_a_loss_names_the_worst_zone(check):
+    (finding,) = check([*zoned("a"), *zoned("b", 2)], [CROWDED], "--rules", "zone-loss", "-o", "json").json()[
+        "findings"
+    ]
+    assert finding["message"].startswith("if zone b fails, 1 of 3 replicas are ready")
+    assert (len(finding["nodes"]), finding["message"].endswith("without zone a")) == (2, True)
 
 
 def test_the_replay_command_runs_as_printed(check, podplan_cli):
@@ -148,10 +201,20 @@ def test_a_sarif_library_reads_the_report(check):
     stuck, waived = report.results
     place = stuck.locations[0].physical_location
     assert (stuck.rule_id, stuck.level, place.artifact_location.uri) == ("rollout-stuck", "error", "app.yaml")
-    assert (place.region.start_line, report.tool.driver.rules[stuck.rule_index].id) == (1, "rollout-stuck")
+    text, line = Path("app.yaml").read_text(), place.region.start_line
+    assert (text.splitlines()[line - 1], report.tool.driver.rules[stuck.rule_index].id) == ("spec:", "rollout-stuck")
+    assert run.json()["runs"][0]["results"][0]["partialFingerprints"]["primaryLocationLineHash"] == line_hash(
+        text, line
+    )
     assert "maxUnavailable" in stuck.message.text
     assert waived.rule_id == "node-loss"
     assert [bool(result.get("suppressions")) for result in run.json()["runs"][0]["results"]] == [False, True]
+
+
+def test_results_with_no_line_of_their_own_have_distinct_fingerprints(check):
+    pinned = [workload(name, nodeSelector={HOSTNAME: "a0"}) for name in ("web", "db")]
+    (report,) = check([*zoned("ab"), *pinned], [], "--rules", "node-loss", "-o", "sarif").json()["runs"]
+    assert len({result["partialFingerprints"]["primaryLocationLineHash"] for result in report["results"]}) == 2
 
 
 def test_junit_has_a_case_for_each_rule_and_workload(check):
@@ -163,7 +226,7 @@ def test_junit_has_a_case_for_each_rule_and_workload(check):
 
 @pytest.mark.parametrize("form", ["text", "junit", "sarif"])
 def test_odd_names_in_a_dump_stay_text(check, form):
-    run = check([node("<b>\x1b[2J&'x y"), workload("web")], [], "-o", form)
+    run = check([node("<b>\x1b[2J&'x y"), TAINTED, workload("web")], [], "-o", form)
     assert (run.exit_code, "\x1b" in run.stdout) == (1, False)
     assert form != "junit" or ElementTree.fromstring(run.stdout).get("failures") == "1"
 
@@ -214,9 +277,9 @@ def test_a_rollout_that_keeps_its_spread_gets_no_remark(podplan_cli, tmp_path):
 def test_a_skew_that_needs_pods_to_take_time_is_a_warning_until_that_time_is_given(check, podplan_cli, fields, skews):
     """Three new pods come at once and count the old ones too, which then go in any order."""
     case = zoned("aabbcc"), [workload("web", 6, topologySpreadConstraints=[spread("web", **fields)])]
-    at_once = check(*case, "--rules", "rollout-skew")
+    at_once = check(*case, "--rules", "rollout-skew", "--all")
     assert (at_once.exit_code, "--startup-time" in at_once.stderr) == (0, skews)
-    assert "pods are ready at once" in at_once.stdout
+    assert "pods are ready at once" in " ".join(at_once.stdout.split())
     slow = check(*case, "--rules", "rollout-skew", "--startup-time", "10s", "--all")
     assert (slow.exit_code, slow.stderr) == (int(skews), "")
     replays = [shlex.split(line)[2:] for line in slow.stdout.splitlines() if "Replay" in line]
@@ -228,7 +291,8 @@ def test_an_undecided_search_is_never_shown_as_ok(check):
     web = workload("web", 9, topologySpreadConstraints=[spread("web"), spread("web", HOSTNAME)])
     arguments = cluster, [web], "--rules", "tie-break", "--budget", "5", "-o"
     text = check(*arguments, "text")
-    assert (text.exit_code, bool(re.search(r"tie-break +undecided", text.stdout))) == (0, True)
+    assert (text.exit_code, "Undecided: tie-break in Deployment/web" in text.stdout) == (0, True)
+    assert re.search(r"tie-break +undecided", check(*arguments, "text", "--all").stdout)
     assert text.stdout.endswith("no findings; 1 of the searches undecided.\n")
     assert "undecided" in ElementTree.fromstring(check(*arguments, "junit").stdout).find(".//skipped").get("message")
     (invocation,) = check(*arguments, "sarif").json()["runs"][0]["invocations"]
@@ -263,6 +327,6 @@ main()
                 shown += chunk
     os.close(ours)
     before, after = shown.decode().split("<node-loss begins>")
-    assert (process.returncode, "error rollout-stuck" in before, "error" in after.split("RULE")[0]) == (-2, True, False)
+    assert (process.returncode, "error rollout-stuck" in before, "rollout-stuck" in after) == (-2, True, False)
     assert re.search(r"Skipped node-loss, zone-loss, .*needs-nodes: the check was interrupted", " ".join(after.split()))
     assert "Interrupted: 1 error so far." in after

@@ -100,9 +100,9 @@ def test_a_quantity_with_a_b_is_shown_the_units(podplan_cli, saved):
     assert "like 256Mi" in podplan_cli("place", "-f", saved(pod("p", cpu="256MB"))).stderr
 
 
-def test_why_ends_with_the_causes_of_several_workloads(podplan_cli, saved):
+def test_why_starts_with_the_causes_of_several_workloads(podplan_cli, saved):
     big = [workload(name, cpu=cpu) for name, cpu in (("a", "7"), ("b", "8"), ("c", "9"))]
-    header, *rows = podplan_cli("why", "-f", saved(*big), "--no-fixes").stdout.splitlines()[-4:]
+    header, *rows = podplan_cli("why", "-f", saved(*big), "--no-fixes").stdout.splitlines()[2:6]
     assert header.split() == ["PENDING", "CAUSE"]
     assert [row.split()[0] for row in rows] == ["Deployment/a", "Deployment/b", "Deployment/c"]
     assert "CAUSE" not in podplan_cli("why", "-f", saved(*big[:2]), "--no-fixes").stdout

@@ -23,6 +23,8 @@ class ClusterSummary(Struct, frozen=True):
     pods: int
     kubernetes: str
     assumptions: list[str]
+    optional: list[str] = []
+    """The names of the assumptions that `--without` drops."""
 
 
 class WarningSummary(Struct, frozen=True):
@@ -44,7 +46,8 @@ def summarize_cluster(plane: ControlPlane) -> ClusterSummary:
         assumptions.append(f"the scheduler also runs {', '.join(added)}")
     assumptions += [f"{sentence} [{name}]" for sentence, name in plane.assumptions_used.items()]
     nodes, pods = plane.loaded.count(Node), plane.loaded.count(Pod)
-    return ClusterSummary(plane.dump_info.source, nodes, pods, str(plane.behaviours.version), assumptions)
+    optional = list(dict.fromkeys(map(str, plane.assumptions_used.values())))
+    return ClusterSummary(plane.dump_info.source, nodes, pods, str(plane.behaviours.version), assumptions, optional)
 
 
 def warnings_of(plane: ControlPlane) -> list[WarningSummary]:

@@ -85,7 +85,7 @@ def _run(run: CheckRun, progress: _ProgressLine, writer: CheckWriter | None, fla
             if writer and sys.stdout.isatty():
                 progress.replace()
                 with output.page() as page:
-                    writer.write_finding(page, run.result().cluster, _with_flags(finding, flags))
+                    writer.write_findings(page, run.result().cluster, [_with_flags(finding, flags)])
     except (KeyboardInterrupt, SystemExit):  # the program's handler of Ctrl-C raises SystemExit
         progress.replace()
         if writer:
@@ -108,7 +108,7 @@ def _run(run: CheckRun, progress: _ProgressLine, writer: CheckWriter | None, fla
 @click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="The most cores for sweeps. Default: all.")
 @click.option("--no-fixes", is_flag=True, help="Try no fixes.")
 @with_startup_time
-@with_output("sarif", "junit", "html")
+@with_output("markdown", "sarif", "junit", "html")
 @with_all
 def command(
     inputs: Inputs,
@@ -168,7 +168,7 @@ def command(
     elif writer:
         with output.page() as page:
             writer.write_rest(page, result)
-    else:
+    elif form == "json":
         output.show_json(result)
     if not result.workloads:
         raise InputError(
@@ -176,4 +176,9 @@ def command(
         )
     if not result.checked and shard[1] == 1:
         raise InputError("nothing was checked: each of the rules was skipped")
-    sys.exit(1 if threshold and result.failing(threshold) else 0)
+    passed = not (threshold and result.failing(threshold))
+    if form == "markdown":  # it starts with the verdict, and a run that checked nothing has none
+        from podplan.report.markdown import check_markdown
+
+        click.echo(check_markdown(result, replay, passed=passed, every=every))
+    sys.exit(0 if passed else 1)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,13 +14,16 @@ import msgspec
 
 from podplan.analysis.summary import WarningSummary
 from podplan.readers.dumps import ReadProgress
-from podplan.report.text.page import Page, Styled, escape_controls
+from podplan.report.text.page import LOG_WIDTH, Page, Styled, escape_controls
 
 _SHOWN_FROM_BYTES = 20 * 2**20
 
 
 def _page_for(stream: TextIO) -> Page:
-    return Page(colour=stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb")
+    if not stream.isatty():
+        return Page(colour=False)
+    colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return Page(colour=colour, width=shutil.get_terminal_size((LOG_WIDTH, 0)).columns)
 
 
 def print_notice(kind: str, message: str) -> None:
@@ -61,10 +65,18 @@ def show_json(result: object) -> None:
     click.echo(ascii_json(msgspec.json.format(msgspec.json.encode(result), indent=2)))
 
 
+def show_markdown(
+    command: str, write_text: Callable[[Page], None], warnings: Iterable[WarningSummary], *, ok: bool
+) -> None:
+    from podplan.report.markdown import text_markdown
+
+    click.echo(text_markdown(command, write_text, warnings, ok=ok))
+
+
 def finish(form: str, result: object, write_text: Callable[[Page], None], *, ok: bool) -> NoReturn:
     """End a command: print its result, and exit with 0 or, unless it is `ok`, with 1.
 
-    A command that was asked for HTML has printed that itself.
+    A command that was asked for HTML or Markdown has printed that itself.
     """
     if form == "json":
         show_json(result)

@@ -27,7 +27,7 @@ def _keep_to_the_end(*objects: object) -> None:
 
 @click.command("place")
 @with_inputs
-@with_output("html")
+@with_output("markdown", "html")
 @with_all
 def command(inputs: Inputs, form: str, every: bool) -> None:
     """Say where every pod lands.
@@ -49,5 +49,8 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
         from podplan.report.html.place import placement_report
 
         click.echo(placement_report(plane, result).html(), nl=False)
-    outlook = forecasts(plane, result.faults) if form == "text" else None
-    output.finish(form, result, partial(write_placement, placement=result, every=every, outlook=outlook), ok=result.ok)
+    outlook = forecasts(plane, result.faults) if form in ("text", "markdown") else None
+    write_text = partial(write_placement, placement=result, every=every, outlook=outlook)
+    if form == "markdown":
+        output.show_markdown("place", write_text, result.warnings, ok=result.ok)
+    output.finish(form, result, write_text, ok=result.ok)

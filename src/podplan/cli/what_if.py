@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from podplan.analysis.what_if import Scenario, what_if, what_if_over_seeds
+from podplan.analysis.what_if import Scenario, redacted, what_if, what_if_over_seeds
 from podplan.cli import output
 from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
 from podplan.cli.times import seconds, with_startup_time
@@ -61,7 +61,7 @@ class _Command(click.Command):
               help="Repeat with N seeds, and say which outcomes depend on chance.")  # fmt: skip
 @click.option("--choices", multiple=True, metavar="A,B,...",
               help="How the first ties fall, as a finding of `check` gives them. Repeats.")  # fmt: skip
-@with_output("html")
+@with_output("markdown", "html")
 @with_all
 def command(
     inputs: Inputs,
@@ -106,4 +106,9 @@ def command(
         if runs:
             what_if(plane, scenario)  # those ran on forks, and the page replays the first of them
         click.echo(what_if_report(plane, result).html(), nl=False)
+    elif form == "markdown":
+        shared = redacted(result)
+        output.show_markdown(
+            "what-if", lambda page: write_what_if(page, shared, every=every), shared.warnings, ok=shared.ok
+        )
     output.finish(form, result, lambda page: write_what_if(page, result, every=every), ok=result.ok)

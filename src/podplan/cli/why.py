@@ -24,7 +24,7 @@ def _for_cluster(answer: Why, flags: list[str]) -> Why:
 @click.command("why")
 @click.argument("words", metavar="[NAME]", nargs=-1)
 @with_inputs
-@with_output("html")
+@with_output("markdown", "html")
 @with_all
 @click.option("--no-fixes", is_flag=True, help="Explain only; try no fixes.")
 def command(inputs: Inputs, words: tuple[str, ...], form: str, every: bool, no_fixes: bool) -> None:
@@ -57,6 +57,8 @@ def command(inputs: Inputs, words: tuple[str, ...], form: str, every: bool, no_f
         from podplan.report.html.why import why_report
 
         click.echo(why_report(plane, answer).html(), nl=False)
+    elif form == "markdown":
+        output.show_markdown("why", lambda page: write_why(page, answer, every=every), answer.warnings, ok=answer.ok)
     pods = answer.each_pod() if form == "json" else []
     as_json = {"cluster": answer.cluster, "pods": pods, "refused": answer.refused, "warnings": answer.warnings}
     output.finish(form, as_json, lambda page: write_why(page, answer, every=every), ok=answer.ok)

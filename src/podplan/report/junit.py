@@ -45,6 +45,9 @@ def _suite(result: CheckResult, rule: str, threshold: Severity | None, inputs: S
         SubElement(case(skipped.namespace or "", skipped.workload or "cluster"), "skipped", message=skipped.reason)
     for verdict in (verdict for verdict in result.undecided() if verdict.rule == rule):
         SubElement(case(verdict.namespace, verdict.workload), "skipped", message=undecided_message(verdict))
+    for failed in suite.iterfind("testcase[failure]"):
+        for element in failed.findall("skipped"):  # Jenkins would count the case as skipped, and not as failed
+            element.tag, element.text = "system-out", element.attrib.pop("message")
     _set_totals(suite)
     return suite
 

@@ -1,6 +1,7 @@
 """`check` as SARIF 2.1.0, which code-scanning services show beside the manifest's line."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
@@ -8,6 +9,8 @@ from urllib.parse import quote
 from podplan.analysis.check.context import CheckRule
 from podplan.analysis.check.results import CheckResult, Finding
 from podplan.model.documents import Json
+from podplan.report.line_hash import line_hash
+from podplan.report.rule_help import full_description, help_text
 from podplan.report.text.check import details, undecided_message
 
 
@@ -19,7 +22,21 @@ def _uri(file: str) -> str:
     return path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="replace")
 
 
-def _result(finding: Finding, rule_names: list[str], inputs: Sequence[str], fallback: str | None) -> Json:
+def _fingerprints(finding: Finding, *, shares_line: bool) -> Json:
+    """Return what identifies a finding from run to run: its rule and workload and, for GitHub, its line.
+
+    GitHub merges a rule's results that have the same line hash, so one with no line of its own gets its workload's.
+    """
+    own = hashlib.sha256(f"{finding.rule} {finding.namespace}/{finding.workload}".encode()).hexdigest()[:32]
+    of_line = None
+    if finding.file and not shares_line and Path(finding.file).is_file():
+        of_line = line_hash(Path(finding.file).read_bytes().decode(errors="replace"), finding.line or 1)
+    return {"podplan/v1": own, "primaryLocationLineHash": of_line or f"{own[:16]}:1"}
+
+
+def _result(
+    finding: Finding, rule_names: list[str], inputs: Sequence[str], fallback: str | None, *, shares_line: bool
+) -> Json:
     name = f"{finding.namespace}/{finding.workload}"
     location: Json = {"logicalLocations": [{"name": finding.workload, "fullyQualifiedName": name, "kind": "resource"}]}
     if file := finding.file or fallback:
@@ -35,7 +52,7 @@ def _result(finding: Finding, rule_names: list[str], inputs: Sequence[str], fall
         "level": finding.severity,
         "message": {"text": text},
         "locations": [location],
-        "partialFingerprints": {"podplan/v1": hashlib.sha256(f"{finding.rule} {name}".encode()).hexdigest()[:32]},
+        "partialFingerprints": _fingerprints(finding, shares_line=shares_line),
         "properties": {"steps": finding.steps, "choices": finding.choices},
     }
 
@@ -50,15 +67,20 @@ def sarif_of(
         {
             "id": rule.name,
             "shortDescription": {"text": rule.description},
+            "fullDescription": {"text": full_description(rule)},
+            "help": {"text": help_text(rule)},
             "defaultConfiguration": {"level": rule.severity},
         }
         for rule in registry.values()
     ]
-    results = [_result(finding, list(registry), inputs, dump) for finding in result.findings]
-    results += [
-        _result(finding, list(registry), inputs, dump) | {"suppressions": [{"kind": "inSource"}]}
-        for finding in result.waived
+    findings = [*result.findings, *result.waived]
+    on_line = Counter((one.rule, one.file, one.line) for one in findings)
+    results = [
+        _result(one, list(registry), inputs, dump, shares_line=on_line[one.rule, one.file, one.line] > 1)
+        for one in findings
     ]
+    for waived in results[len(result.findings) :]:
+        waived["suppressions"] = [{"kind": "inSource"}]
     notifications = [{"level": "warning", "message": {"text": warning.message}} for warning in result.warnings]
     for verdict in result.undecided():
         text = f"{verdict.rule} in {verdict.namespace}/{verdict.workload} is {undecided_message(verdict)}"

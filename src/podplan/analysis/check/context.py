@@ -43,6 +43,8 @@ class Violation(NamedTuple):
     """False for a fault that can happen, but for which no steps were found."""
     already_there: bool = False
     """True if the rule knows that the manifests are not the cause."""
+    ready: int | None = None
+    """How many replicas are ready once `nodes` have failed, if the fault is their failure."""
 
     def nodes_in(self, state: SteadyState) -> list[str]:
         """Return where to look for the fault in another state: on the same nodes, and on the workload's nodes there."""

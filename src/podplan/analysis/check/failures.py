@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import islice
 from typing import NamedTuple
 
 from podplan.analysis.check.pods import owner_key, pods_in
@@ -14,12 +15,15 @@ from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.names import label_value
-from podplan.model.nodes import BETA_ZONE, ZONE
+from podplan.model.nodes import BETA_ZONE, ZONE, Node
 from podplan.model.pods import Pod
 from podplan.model.words import span
 from podplan.model.workloads import Scalable
 from podplan.simulator import clock
 from podplan.steps.parsing.shell import kubectl
+
+_CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
+ONLY_WORKER = "the cluster has no second worker node"
 
 
 class FailureDomain(NamedTuple):
@@ -40,10 +44,20 @@ class FailureOutcome(NamedTuple):
     """The workloads that end short of replicas, each with how many are left and why."""
     outages: dict[Ref, str]
     """The workloads of several replicas that had none ready, each with for how long."""
+    ready: dict[Ref, int]
+    """How many replicas are ready at the end, for each workload that is short."""
 
 
 def node_domain(name: str) -> FailureDomain:
     return FailureDomain(f"node {name}", (name,), shlex.join(["fail", "node", name]))
+
+
+def only_worker(state: SteadyState) -> str | None:
+    """Return the one node outside the control plane, if there is just one. No manifest could survive its failure."""
+    nodes = state.plane.store.all(Node)
+    workers = (node.name for node in nodes if all(taint.key != _CONTROL_PLANE for taint in node.spec.taints))
+    first_two = list(islice(workers, 2))
+    return first_two[0] if len(first_two) == 1 else None
 
 
 def zone_domains(state: SteadyState) -> list[FailureDomain]:
@@ -83,6 +97,9 @@ class _ReadyReplicas:
                     self._outage_began.setdefault(ref, event.time)
                 elif ref in self._outage_began:
                     self._outage_ended.setdefault(ref, event.time)
+
+    def count(self, ref: Ref) -> int:
+        return self._ready[ref]
 
     def shortfalls(self) -> Iterator[tuple[Ref, str]]:
         """Yield each workload that ends with fewer ready replicas, with the scheduler's latest message."""
@@ -142,6 +159,8 @@ def try_failure(state: SteadyState, domain: FailureDomain) -> FailureOutcome:
     replicas = _ReadyReplicas(state, plane)
     short, outages = dict(replicas.shortfalls()), dict(replicas.outages(failed_at, forced_at))
     if not short and not outages:
-        return FailureOutcome(domain, steps, [], short, outages)
+        return FailureOutcome(domain, steps, [], short, outages, {})
     state.keep_run(steps, plane)
-    return FailureOutcome(domain, steps, plane.chooser.made, short, outages)
+    return FailureOutcome(
+        domain, steps, plane.chooser.made, short, outages, {ref: replicas.count(ref) for ref in short}
+    )

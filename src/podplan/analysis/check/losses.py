@@ -7,12 +7,13 @@ from podplan.analysis.check.context import CheckContext, Violation, likewise
 from podplan.analysis.check.failures import FailureDomain, FailureOutcome, try_failure
 from podplan.analysis.check.steady_state import SteadyState
 from podplan.cluster.store import Ref
+from podplan.model.words import some
 
 
 def violations(
     context: CheckContext, outcomes: Iterable[FailureOutcome], titles: Mapping[FailureDomain, Sequence[str]]
 ) -> Iterator[Violation]:
-    """Yield a violation for each workload that is short. `titles` names the domains that each trial stands for."""
+    """Yield a violation for each short workload's worst failure. `titles` names the domains that a trial stands for."""
     run = context.apply_run
     short_in: dict[Ref, list[FailureOutcome]] = {}
     caused_in: dict[Ref, list[FailureOutcome]] = {}
@@ -23,11 +24,14 @@ def violations(
             if blame is None or blame.is_caused_by_change(ref):
                 caused_in.setdefault(ref, []).append(outcome)
     for ref, found in (short_in | caused_in).items():
-        first, where = found[0], likewise([title for outcome in found for title in titles[outcome.domain]])
+        ready = min(outcome.ready[ref] for outcome in found)
+        worst = [outcome for outcome in found if outcome.ready[ref] == ready]
+        first, where = worst[0], likewise([title for outcome in worst for title in titles[outcome.domain]])
         message = f"if {where} fails, {first.short[ref]}"
-        yield Violation(
-            ref, message, first.steps, first.choices, first.domain.nodes, already_there=ref not in caused_in
-        )
+        if milder := [title for outcome in found if outcome.ready[ref] > ready for title in titles[outcome.domain]]:
+            message += f"; it also ends short, by less, without {some(milder)}"
+        is_old = ref not in caused_in
+        yield Violation(ref, message, first.steps, first.choices, first.domain.nodes, already_there=is_old, ready=ready)
 
 
 def ends_short(state: SteadyState, ref: Ref, domains: Iterable[FailureDomain]) -> bool:

@@ -37,6 +37,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     nodes: list[str] = []
     """The nodes that the message is about."""
     fix: TriedFix | None = None
+    same_cause_as: str | None = None
+    """The rule of this workload's first finding with the same cause, if this is a later one."""
 
 
 class Verdict(Struct, frozen=True):

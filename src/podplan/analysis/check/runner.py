@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from podplan.analysis.check.apply_run import ApplyRun
+from podplan.analysis.check.causes import Causes, line_to_change
 from podplan.analysis.check.context import CheckContext, CheckRule, Progress, Violation
 from podplan.analysis.check.parallel import usable_cores
 from podplan.analysis.check.results import CheckResult, Finding, Skipped, Subject
@@ -73,6 +74,7 @@ class CheckRun:
         waivers = {ref: waived_by(state.plane, ref, self._options.registry) for ref in state.workloads}
         if not run.subjects:
             self._rules_left.clear()
+        causes = Causes()
         while self._rules_left:
             rule, new = self._rules_left[0], {}
             for violation in list(rule.examine(self._context)):
@@ -86,11 +88,20 @@ class CheckRun:
                     self._findings.append(finding)
             del self._rules_left[0]
             for index, violation in new.items():
-                if self._options.fixes and index < _FINDINGS_WITH_FIXES and self._findings[index].severity != "note":
-                    from podplan.analysis.check.suggest_fix import fix_for
-
-                    self._findings[index] = replace(self._findings[index], fix=fix_for(run, rule, violation))
+                finding = self._findings[index]
+                if self._options.fixes and index < _FINDINGS_WITH_FIXES and finding.severity != "note":
+                    finding = self._with_fix(finding, rule, violation)
+                self._findings[index] = causes.linked(finding, violation)
                 yield self._findings[index]
+
+    def _with_fix(self, finding: Finding, rule: CheckRule, violation: Violation) -> Finding:
+        """Return the finding with a fix, if one works, and pointing at the line that the fix changes."""
+        from podplan.analysis.check.suggest_fix import fix_for
+
+        fix = fix_for(self._run, rule, violation)
+        if fix and (origin := line_to_change(fix, self._run.applied)):
+            finding = replace(finding, file=origin.file, line=origin.line)
+        return replace(finding, fix=fix)
 
     def _search_ties(self) -> None:
         context, budget = self._context, self._context.budget

@@ -9,12 +9,12 @@ from podplan.analysis.what_if import Scenario, what_if
 from podplan.analysis.why import Case
 from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod
-from podplan.model.words import counted, some
+from podplan.model.words import some
 from podplan.report.html.explanations import pod_explanations, waiting_cases
 from podplan.report.html.frames import FrameBuilder
 from podplan.report.html.lines import Tone
 from podplan.report.html.report import ClusterState, Item, Report, Section
-from podplan.report.text.check import assumed_by_proofs, replay_command, source_of
+from podplan.report.text.check import assumed_by_proofs, headline, replay_command, source_of
 from podplan.report.text.page import workload_title
 from podplan.steps import runner
 
@@ -78,13 +78,9 @@ def _outcome(result: CheckResult) -> tuple[str, Tone]:
     """Return the headline and its colour."""
     if not result.workloads or not result.checked:
         return "Nothing was checked", "caution"
-    counts = Counter[str](finding.severity for finding in result.findings)
-    found = {severity: counts[severity] for severity in _TONES if counts[severity]}
-    total = ", ".join(counted(count, severity) for severity, count in found.items()) or "no findings"
-    undecided = len(result.undecided())
-    tone: Tone = next((_TONES[severity] for severity in found), "") or ("caution" if undecided else "good")
-    caveat = f"; {undecided:,} of the searches undecided" if undecided else ""
-    return f"Checked {counted(len(result.workloads), 'workload')}: {total}{caveat}", tone
+    found = {finding.severity for finding in result.findings}
+    tone: Tone = next((tone for severity, tone in _TONES.items() if severity in found), "")
+    return headline(result), tone or ("caution" if result.undecided() else "good")
 
 
 def check_report(loaded: ControlPlane, applying: Scenario, result: CheckResult, inputs: Sequence[str]) -> Report:
@@ -104,10 +100,10 @@ def check_report(loaded: ControlPlane, applying: Scenario, result: CheckResult, 
             cases = _cases_of(finding, waiting_cases(end))
             scene = ClusterState(FrameBuilder(end).since(base), pod_explanations(cases))
         items.append(_item(finding, inputs, cases, scene))
-    headline, tone = _outcome(result)
+    outcome, tone = _outcome(result)
     return Report(
         command="check",
-        headline=headline,
+        headline=outcome,
         tone=tone,
         setting=result.cluster,
         warnings=result.warnings,

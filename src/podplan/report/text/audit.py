@@ -43,5 +43,5 @@ def write_audit(page: Page, audit: Audit, *, every: bool) -> None:
         page.line("Each running pod would find a node again if it were deleted.")
     for found in audit.stranded[:shown]:
         _write_title(page, found, every)
-        page.line("    ", found.message)
+        page.prose(found.message, label="    ")
     _write_omitted_count(page, len(audit.stranded), every)

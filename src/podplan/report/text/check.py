@@ -2,15 +2,15 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from podplan.analysis.check.results import CheckResult, Finding, Severity, Verdict
+from podplan.analysis.check.results import CheckResult, Finding, Severity, TriedFix, Verdict
 from podplan.analysis.summary import ClusterSummary
 from podplan.model.words import counted, some
 from podplan.report.text.page import Cell, Page, Style, Styled, workload_title
 
 _STYLES: dict[Severity, Style] = {"error": "bad", "warning": "caution", "note": "dim"}
-_MAX_FINDINGS, _LONGEST_REPLAY = 30, 400
+MAX_FINDINGS, _LONGEST_REPLAY = 30, 400
 
 
 def replay_command(finding: Finding, inputs: Sequence[str] = ()) -> str | None:
@@ -45,22 +45,85 @@ def details(finding: Finding, inputs: Sequence[str] = ()) -> str:
     return "\n".join(lines)
 
 
-def _write_finding(page: Page, finding: Finding, inputs: Sequence[str], every: bool) -> None:
-    where = f"  {source}" if (source := source_of(finding)) else ""
+def by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Group the findings that have one cause. The first of a group is as severe as any."""
+    groups: dict[tuple[str, str, str], list[Finding]] = {}
+    for finding in findings:
+        key = finding.namespace, finding.workload, finding.same_cause_as or finding.rule
+        groups.setdefault(key, []).append(finding)
+    return list(groups.values())
+
+
+def totals(result: CheckResult) -> str:
+    """Count the causes by severity, and the undecided searches: `2 errors, 1 warning`."""
+    counts = Counter(first.severity for first, *_ in by_cause(result.findings))
+    total = ", ".join(counted(counts[one], one) for one in _STYLES if counts[one]) or "no findings"
+    if undecided := result.undecided():
+        total += f"; {len(undecided):,} of the searches undecided"
+    return total
+
+
+def headline(result: CheckResult) -> str:
+    return f"Checked {counted(len(result.workloads), 'workload')}: {totals(result)}"
+
+
+def fix_summary(fix: TriedFix) -> str:
+    return "; ".join([f"{fix.summary} (tried)", *fix.moves])
+
+
+def first_fix(findings: Sequence[Finding]) -> TriedFix | None:
+    return next((finding.fix for finding in findings if finding.fix), None)
+
+
+def replays(findings: Sequence[Finding], inputs: Sequence[str], *, every: bool) -> list[str]:
+    """Return the command that reproduces a cause's first finding or, with `every`, each of its findings."""
+    commands = filter(None, (replay_command(finding, inputs) for finding in (findings if every else findings[:1])))
+    too_long = "# --all shows the command, which is long"
+    return [command if every or len(command) <= _LONGEST_REPLAY else too_long for command in dict.fromkeys(commands)]
+
+
+def left_out(result: CheckResult, *, every: bool) -> Iterator[str]:
+    """Yield a sentence for each reason to skip a rule, and for the findings that do not fail the run."""
+    skipped: dict[str, tuple[dict[str, None], dict[str, None]]] = {}
+    for one in result.skipped:
+        rules, workloads = skipped.setdefault(one.reason, ({}, {}))
+        rules[one.rule] = None
+        if one.workload:
+            workloads[workload_title(one.namespace or "", one.workload)] = None
+    for reason, (rules, workloads) in skipped.items():
+        whom = f" for {some(list(workloads), width=60, every=every)}" if workloads else ""
+        yield f"Skipped {', '.join(rules)}{whom}: {reason}."
+    undecided = [f"{one.rule} in {workload_title(one.namespace, one.workload)}" for one in result.undecided()]
+    if undecided:
+        yield f"Undecided: {some(undecided, width=100, every=every)}; --budget raises the limit."
+    for title, findings in (("Waived", result.waived), ("Already there", result.already_there)):
+        if said := [f"{finding.rule} in {workload_title(finding.namespace, finding.workload)}" for finding in findings]:
+            yield f"{title}: {some(said, width=100, every=every)}."
+
+
+def _write_cause(page: Page, findings: Sequence[Finding], inputs: Sequence[str], every: bool) -> None:
+    """Write the findings of one cause: the first in full, and what the others add."""
+    first, *others = findings
+    title = workload_title(first.namespace, first.workload)
+    if first.same_cause_as:  # the cause is on the terminal already
+        for finding in findings:
+            label = Styled(f"{finding.rule}, with the same cause as {finding.same_cause_as} in {title}: ", "dim")
+            page.prose(label, finding.message, label="  Also    ")
+        return
+    where = f"  {source}" if (source := source_of(first)) else ""
+    rules = ", ".join(finding.rule for finding in findings)
     page.line(
-        Styled(f"{finding.severity} {finding.rule}", _STYLES[finding.severity]),
-        "  ",
-        Styled(workload_title(finding.namespace, finding.workload), "bold"),
-        Styled(where, "dim"),
+        Styled(f"{first.severity} {rules}", _STYLES[first.severity]), "  ", Styled(title, "bold"), Styled(where, "dim")
     )
-    page.line("  ", finding.message)
-    if finding.fix:
-        page.line(Styled("  Fix     ", "good"), "; ".join([f"{finding.fix.summary} (tried)", *finding.fix.moves]))
-        for step in finding.fix.steps:
+    page.prose(first.message, label="  ")
+    if fix := first_fix(findings):
+        page.prose(fix_summary(fix), label=Styled("  Fix     ", "good"))
+        for step in fix.steps:
             page.line(" " * 10, step)
-    if command := replay_command(finding, inputs):
-        shown = command if every or len(command) <= _LONGEST_REPLAY else "--all shows the command, which is long"
-        page.line(Styled(f"  Replay  {shown}", "dim"))
+    for finding in others:
+        page.prose(f"{finding.rule}: {finding.message}", label="  Also    ")
+    for command in replays(findings, inputs, every=every):
+        page.line(Styled(f"  Replay  {command}", "dim"))
 
 
 def _conclusions(verdicts: list[Verdict]) -> Cell:
@@ -70,8 +133,8 @@ def _conclusions(verdicts: list[Verdict]) -> Cell:
     return Styled(said, "caution" if "not found within the budget" in counts else "plain")
 
 
-def _coverage(page: Page, result: CheckResult, every: bool) -> None:
-    """Write what was checked, skipped and waived."""
+def _coverage(page: Page, result: CheckResult) -> None:
+    """Write what each rule covered, and what the proofs assume."""
     found = Counter(finding.rule for finding in result.findings)
     undecided = {verdict.rule for verdict in result.undecided()}
     rows: list[list[Cell]] = []
@@ -86,21 +149,9 @@ def _coverage(page: Page, result: CheckResult, every: bool) -> None:
     page.gap()
     if rows:
         page.table(rows, ["RULE", "RESULT", "CHECKED", "TIES" if result.verdicts else ""])
-    skipped: dict[str, tuple[dict[str, None], dict[str, None]]] = {}
-    for one in result.skipped:
-        rules, workloads = skipped.setdefault(one.reason, ({}, {}))
-        rules[one.rule] = None
-        if one.workload:
-            workloads[workload_title(one.namespace or "", one.workload)] = None
     page.gap()
-    for reason, (rules, workloads) in skipped.items():
-        whom = f" for {some(list(workloads), width=60, every=every)}" if workloads else ""
-        page.line(Styled(f"Skipped {', '.join(rules)}{whom}: {reason}.", "dim"))
-    for title, findings in (("Waived", result.waived), ("Already there", result.already_there)):
-        if said := [f"{finding.rule} in {workload_title(finding.namespace, finding.workload)}" for finding in findings]:
-            page.line(Styled(f"{title}: {some(said, width=100, every=every)}.", "dim"))
     if assumed := assumed_by_proofs(result):
-        page.line(Styled(f"Proofs assume: {assumed}.", "dim"))
+        page.prose(Styled(f"Proofs assume: {assumed}.", "dim"))
 
 
 class CheckWriter:
@@ -109,34 +160,32 @@ class CheckWriter:
     def __init__(self, inputs: Sequence[str] = (), *, every: bool) -> None:
         self._inputs, self._every = inputs, every
         self._header: ClusterSummary | None = None
-        self._findings = 0
+        self._findings = self._causes = 0
 
-    def write_finding(self, page: Page, cluster: ClusterSummary, finding: Finding) -> None:
-        self._findings += 1
-        if self._every or self._findings <= _MAX_FINDINGS:
-            self._begin_paragraph(page, cluster)
-            _write_finding(page, finding, self._inputs, self._every)
+    def write_findings(self, page: Page, cluster: ClusterSummary, findings: Sequence[Finding]) -> None:
+        """Write the next findings, grouped by cause."""
+        self._findings += len(findings)
+        for group in by_cause(findings):
+            if not group[0].same_cause_as:
+                self._causes += 1
+            if self._every or self._causes <= MAX_FINDINGS:
+                self._begin_paragraph(page, cluster)
+                _write_cause(page, group, self._inputs, self._every)
 
     def write_rest(self, page: Page, result: CheckResult, *, interrupted: bool = False) -> None:
-        """Write the findings that are not written yet, what was checked, and the totals."""
-        for finding in result.findings[self._findings :]:
-            self.write_finding(page, result.cluster, finding)
+        """Write the findings that are not written yet, what was left out, and the totals."""
+        self.write_findings(page, result.cluster, result.findings[self._findings :])
         header = self._begin_paragraph(page, result.cluster)
         for assumption in result.cluster.assumptions:
             if assumption not in header.assumptions:  # it came up after the header was printed
-                page.line(Styled(f"Assumed: {assumption}", "dim"))
-        if not self._every and len(result.findings) > _MAX_FINDINGS:
-            page.line(f"And {counted(len(result.findings) - _MAX_FINDINGS, 'more finding')}; --all lists them.")
-        _coverage(page, result, self._every)
-        page.gap()
-        counts = Counter(finding.severity for finding in result.findings)
-        total = ", ".join(counted(counts[one], one) for one in _STYLES if counts[one]) or "no findings"
-        if undecided := result.undecided():
-            total += f"; {len(undecided):,} of the searches undecided"
-        if interrupted:
-            page.line(Styled(f"Interrupted: {total} so far.", "bold"))
-        else:
-            page.line(Styled(f"Checked {counted(len(result.workloads), 'workload')}: {total}.", "bold"))
+                page.prose(Styled(assumption, "dim"), label=Styled("Assumed: ", "dim"))
+        if self._every:
+            _coverage(page, result)
+        elif self._causes > MAX_FINDINGS:
+            page.line(f"And {counted(self._causes - MAX_FINDINGS, 'more finding')}; --all lists them.")
+        for sentence in left_out(result, every=self._every):
+            page.prose(Styled(sentence, "dim"))
+        page.line(Styled(f"Interrupted: {totals(result)} so far." if interrupted else f"{headline(result)}.", "bold"))
 
     def _begin_paragraph(self, page: Page, cluster: ClusterSummary) -> ClusterSummary:
         """Write the header the first time, and a blank line after that. Return the header that was written."""

@@ -137,9 +137,9 @@ def write_faults(page: Page, faults: list[Fault], every: bool, outlook: Forecast
             Styled(workload_title(fault.namespace, fault.workload), "bold"), ": ", Styled(_fault_label(fault), "bad")
         )
         if outlook and fault.kind == "pending" and (forecast := outlook.get((fault.namespace, fault.workload))):
-            page.line("  ", _forecast_line(forecast))
+            page.prose(_forecast_line(forecast), label="  ")
         for message in fault.messages[:3]:
-            page.line("  ", message)
+            page.prose(message, label="  ")
     page.gap()
     if not every and len(new) > _MAX_FAULTS:
         page.line(f"And {counted(len(new) - _MAX_FAULTS, 'more fault')}; --all lists them.")

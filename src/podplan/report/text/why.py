@@ -86,7 +86,8 @@ def _ranking(page: Page, found: Explanation, every: bool) -> None:
         )
     else:
         verdict = f"{opening} goes to {found.best[0]}"
-    page.line("  ", verdict, f"; {_margin(leaders[0], behind)}." if behind and leaders[0].name in found.best else ".")
+    ending = f"; {_margin(leaders[0], behind)}." if behind and leaders[0].name in found.best else "."
+    page.prose(verdict, ending, label="  ")
     rows = [
         [some([node.name for node in nodes], width=32), str(sum(scores)), *map(str, scores)]
         for number, (scores, nodes) in enumerate(ranks.items())
@@ -102,20 +103,19 @@ def _preemption(page: Page, preemption: ExplainedPreemption) -> None:
         text += f" That breaks a disruption budget for {preemption.budgets_broken}."
     if others := [tie.node for tie in preemption.ties if tie.node != preemption.node]:
         text += f" As good, and as likely: {some(others, width=40)}."
-    page.line("  ", Styled("It preempts", "caution"), text)
+    page.prose(Styled("It preempts", "caution"), text, label="  ")
 
 
 def _advice(page: Page, found: Explanation, every: bool) -> None:
     def line(label: str, *cells: Cell) -> None:
-        page.line("  ", Styled(label, "bold"), " " * (7 - len(label)), *cells)
+        page.prose(*cells, label=Styled(f"  {label:7}", "bold"))
 
-    page.gap()
     line("Cause", found.cause or "")
     for number, fix in enumerate(found.fixes):
         summary = Styled(fix.summary, "good" if fix.impact is Impact.NONE else "caution")
         line("Or" if number else "Fix", summary, "; ".join(["", f"tried: {fix.result}", *fix.moves]))
         for step in fix.steps:
-            line("", step)
+            page.line(" " * 9, step)
     if every or all(fix.kind is FixKind.NODES for fix in found.fixes):
         for number, attempt in enumerate(found.tried if every else found.tried[:_MAX_ATTEMPTS]):
             line("" if number else "Tried", Styled(f"{attempt.summary}: {attempt.result}", "dim"))
@@ -141,10 +141,13 @@ def _case(page: Page, case: Case, every: bool, *, advised: bool) -> None:
     found = case.explanation
     page.gap()
     _title(page, case)
+    if found.cause and advised:
+        _advice(page, found, every)
+        page.gap()
     for line in filter(None, (found.autoscaler, found.message, *found.notes)):
-        page.line("  ", line)
+        page.prose(line, label="  ")
     if found.recorded_message:
-        page.line("  ", Styled("The cluster's own message differs: ", "caution"), found.recorded_message)
+        page.prose(Styled("The cluster's own message differs: ", "caution"), found.recorded_message, label="  ")
     if found.preemption:
         _preemption(page, found.preemption)
     elif found.best:
@@ -155,12 +158,10 @@ def _case(page: Page, case: Case, every: bool, *, advised: bool) -> None:
         write_refusing(page, found.refusing, every)
     if found.pools:
         _pools(page, found.pools if every else found.pools[:_MAX_SETS])
-    if found.cause and advised:
-        _advice(page, found, every)
 
 
 def _summary(page: Page, cases: list[Case]) -> None:
-    """Repeat each workload's cause at the end, since several cases fill more than a screen."""
+    """List each workload's cause ahead of the cases, since several cases fill more than a screen."""
     causes = dict.fromkeys(
         (workload_title(c.explanation.namespace, c.explanation.workload), c.explanation.cause) for c in cases
     )
@@ -174,26 +175,27 @@ def write_why(page: Page, why: Why, *, every: bool) -> None:
     """Write the whole answer. Unless `every` is set, long lists are cut short."""
     page.header(why.cluster)
     seen: Counter[tuple[str, str]] = Counter()
-    given: set[object] = set()
     shown: list[Case] = []
     left_out: list[str] = []
     for case in why.cases:
         key = case.explanation.namespace, case.explanation.workload
         if every or (seen[key] < _MAX_CASES_PER_WORKLOAD and seen.total() < _MAX_CASES):
             seen[key] += 1
-            advice = key, case.explanation.cause
-            _case(page, case, every, advised=advice not in given)
-            given.add(advice)
             shown.append(case)
         else:
             left_out += case.pods
     _summary(page, shown)
+    given: set[object] = set()
+    for case in shown:
+        advice = case.explanation.namespace, case.explanation.workload, case.explanation.cause
+        _case(page, case, every, advised=advice not in given)
+        given.add(advice)
     if left_out:
         page.gap()
         page.line(f"Also Pending: {some(left_out, width=80)}. Name one, or use --all.")
     for refusal in why.refused:
         page.gap()
         page.line(Styled(workload_title(refusal.namespace, refusal.workload), "bold"), ": ", Styled("refused", "bad"))
-        page.line("  ", refusal.message)
+        page.prose(refusal.message, label="  ")
     if not why.cases and not why.refused:
         page.line("No pod is waiting for a node. Name a pod or a workload to see why it is where it is.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from podplan.analysis.check import losses
 from podplan.analysis.check.context import CheckContext, CheckRule, Violation
-from podplan.analysis.check.failures import node_domain, try_failure
+from podplan.analysis.check.failures import ONLY_WORKER, node_domain, only_worker, try_failure
 from podplan.analysis.check.steady_state import SteadyState
 from podplan.model.pods import Pod
 from podplan.model.words import counted
@@ -16,6 +16,11 @@ def _examine(context: CheckContext) -> Iterator[Violation]:
         if state.workloads.get(ref) and ref.kind != Pod.KIND and state.plane.store.find(*ref) is None:
             context.add_skipped(RULE.name, "podplan does not know how its kind replaces pods", ref)
     nodes = sorted(state.nodes_of(context.apply_run.affected))
+    if (only := only_worker(state)) in nodes:
+        context.add_skipped(RULE.name, ONLY_WORKER)
+        nodes = [node for node in nodes if node != only]
+        if not nodes:
+            return iter(())
     groups = state.group_interchangeable([node for node in nodes if not state.can_spare(node)])
     titles = {node_domain(first): [node_domain(node).title for node in group] for first, group in groups.items()}
     outcomes = context.run_trials("Failing nodes", try_failure, context.in_shard(titles))

@@ -41,6 +41,11 @@ def _examine(context: CheckContext) -> Iterator[Violation]:
         context.add_skipped(RULE.name, "no running workload has several replicas")
         return
     domains = sorted(set(_domains_holding_all(state, refs)), key=lambda domain: (len(domain.nodes), domain.title))
+    if (only := failures.only_worker(state)) and failures.node_domain(only) in domains:
+        context.add_skipped(RULE.name, failures.ONLY_WORKER)
+        domains.remove(failures.node_domain(only))
+        if not domains:
+            return
     found: dict[Ref, list[FailureOutcome]] = {}
     for outcome in context.run_trials("Failing nodes and zones", failures.try_failure, context.in_shard(domains)):
         for ref in outcome.outages:
@@ -49,7 +54,7 @@ def _examine(context: CheckContext) -> Iterator[Violation]:
     for ref in filter(found.__contains__, refs):
         first, where = found[ref][0], likewise([outcome.domain.title for outcome in found[ref]])
         message = f"if {where} fails, no replica is ready {first.outages[ref]}"
-        yield Violation(ref, message, first.steps, first.choices, first.domain.nodes)
+        yield Violation(ref, message, first.steps, first.choices, first.domain.nodes, ready=0)
 
 
 def _recurs(state: SteadyState, violation: Violation) -> bool:
