@@ -90,7 +90,7 @@ def key_paths(value, path=""):
 
 def json_facts(line):
     run = run_podplan(*shlex.split(line), "-o", "json")
-    yield f"exit {run.exit_code}"
+    yield f"exit {int(run.exit_code)}"
     yield from key_paths(run.json())
 
 

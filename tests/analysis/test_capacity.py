@@ -172,3 +172,10 @@ def test_the_count_is_what_scaling_up_gives(seed):
         assert without_preemption_part(found.message) == without_preemption_part(pending[0].message)
     else:
         assert found.limit.endswith(cluster.refused()[0].message.partition(" is forbidden: ")[2])
+
+
+def test_replicas_that_share_a_disk_count_only_on_its_node():
+    cluster = two_nodes().apply(storage_class("disk", "ebs.csi.aws.com"), claim("data", "disk"))
+    found = cluster.apply(workload("web", cpu="1", claim="data")).capacity("web", replicas=6)
+    assert (found.fits, len(found.nodes), found.add) == (4, 1, None)
+    assert "Multi-Attach" in found.limit

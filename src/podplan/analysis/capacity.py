@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from podplan.analysis import targets
 from podplan.analysis.change import ApplyResult
@@ -16,7 +18,7 @@ from podplan.analysis.fixes.trial import scale_up_for
 from podplan.analysis.forecast import MAX_FORECAST_NODES, can_grow, new_nodes_under
 from podplan.analysis.place import active_pods
 from podplan.analysis.rejections import NodeSet, node_sets
-from podplan.analysis.replicas import MAX_COUNTED, Filled, fill, placed_pods, scale
+from podplan.analysis.replicas import MAX_COUNTED, Filled, fill, fill_together, nodes_running, placed_pods, scale
 from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster, warnings_of
 from podplan.apiserver import deletion, writes
 from podplan.autoscaling.controller import ADDED_NODES
@@ -31,6 +33,10 @@ from podplan.model.limits import MAX_GROUP_NODES
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.workloads import CronJob, DaemonSet, Job, Scalable, Template, Workload
+from podplan.simulator import clock
+
+if TYPE_CHECKING:
+    from podplan.steps.runner import Step
 
 _COPY = "podplan.dev/copy-of"
 
@@ -55,11 +61,11 @@ class WorkloadCapacity(Struct, frozen=True, kw_only=True):
     """The number of replicas on each node, and in each zone."""
     refusing: list[NodeSet]
     """The nodes that refuse the next, grouped by cause."""
-    replicas: int | None
+    replicas: int | None = None
     """The count that was asked about."""
-    add: list[Addition] | None
+    add: list[Addition] | None = None
     """The nodes that this count needs. Empty if it fits now, and None if no count was given or nodes do not help."""
-    growth: str | None
+    growth: str | None = None
     """What the autoscaler would do for this count, in a sentence. None if it would add no node."""
 
 
@@ -105,8 +111,15 @@ def _delete_pending(plane: ControlPlane, workload: Object) -> None:
             deletion.delete(plane, pod, "counted through a ReplicaSet")
 
 
+def _mount_error(plane: ControlPlane, ref: Ref) -> str | None:
+    """Return why a replica that has a node cannot start, such as a disk that is attached to another."""
+    return next((pod.status.mount_error for pod in placed_pods(plane, ref) if pod.status.mount_error), None)
+
+
 def _limit(plane: ControlPlane, ref: Ref, blockers: Blockers | None) -> str:
     """Say why the next replica does not run."""
+    if error := _mount_error(plane, ref):
+        return error
     if blockers and blockers.distance.all():
         return cause_of(blockers)
     if blockers:
@@ -142,42 +155,59 @@ def _describe_scale_up(plane: ControlPlane, ref: Ref, replicas: int, existing: i
     return f"the autoscaler should add {nodes}, {outcome}"
 
 
+def _result(plane: ControlPlane, ref: Ref, filled: Filled, limiting: Ref) -> WorkloadCapacity:
+    """Return a workload's count. `limiting` is the workload on the filled plane whose next replica does not run."""
+    full, nodes = filled.plane, Counter(filled.nodes)
+    zones = Counter(node.zone for name in filled.nodes if (node := full.get(Node, "", name)) and node.zone)
+    blockers = blockers_in(full, limiting)
+    return WorkloadCapacity(
+        namespace=ref.namespace,
+        workload=str(ref),
+        running=len(nodes_running(plane, ref)),
+        fits=len(filled.nodes),
+        exact=filled.exact,
+        limit=_limit(full, limiting, blockers) if filled.exact else f"podplan counts no further than {MAX_COUNTED:,}",
+        message=message_of(blockers.pod) if blockers else None,
+        nodes=dict(sorted(nodes.items())),
+        zones=dict(sorted(zones.items())),
+        refusing=node_sets(blockers.rejections, blockers.nodes) if blockers else [],
+    )
+
+
 def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = None) -> WorkloadCapacity:
     """Count the replicas that fit beside the other workloads. The plane must be settled, and is not changed."""
     if replicas is not None and not 0 < replicas <= MAX_COUNTED:
         raise InputError(f"replicas must be from 1 to {MAX_COUNTED:,}")
     plane, own = without_preemption(plane), ref_of(workload)
-    present = [pod.node for pod in placed_pods(plane, own)]
     daemon = isinstance(workload, DaemonSet)
     scaled, existing = own, []
     if not isinstance(workload, Scalable | DaemonSet):
-        scaled, existing = ref_of(_create_replica_set(plane, workload)), present
+        scaled, existing = ref_of(_create_replica_set(plane, workload)), nodes_running(plane, own)
         _delete_pending(plane, workload)
-    full, filled, exact = Filled(plane, present, exact=True) if daemon else fill(plane, scaled)
-    nodes, blockers = Counter(existing + filled), blockers_in(full, scaled)
-    add: list[Addition] | None = None
-    growth = None
-    if replicas is not None and replicas <= nodes.total():
-        add = []
-    elif replicas is not None and not daemon:
-        add = _additions(plane, scaled, replicas - len(existing))
-        growth = _describe_scale_up(plane, scaled, replicas, len(existing)) if can_grow(plane) else None
-    zones = Counter(node.zone for name in nodes.elements() if (node := full.get(Node, "", name)) and node.zone)
-    return WorkloadCapacity(
-        namespace=own.namespace,
-        workload=str(own),
-        running=len(present),
-        fits=nodes.total(),
-        exact=exact,
-        limit=_limit(full, scaled, blockers) if exact else f"podplan counts no further than {MAX_COUNTED:,}",
-        message=message_of(blockers.pod) if blockers else None,
-        nodes={name: nodes[name] for name in sorted(nodes)},
-        zones={name: zones[name] for name in sorted(zones)},
-        refusing=node_sets(blockers.rejections, blockers.nodes) if blockers else [],
-        replicas=replicas,
-        add=add,
-        growth=growth,
-    )
+    filled = Filled(plane, nodes_running(plane, own), exact=True) if daemon else fill(plane, scaled)
+    found = replace(_result(plane, own, filled._replace(nodes=existing + filled.nodes), scaled), replicas=replicas)
+    if replicas is not None and replicas <= found.fits:
+        return replace(found, add=[])
+    if replicas is None or daemon or _mount_error(filled.plane, scaled):
+        return found
+    growth = _describe_scale_up(plane, scaled, replicas, len(existing)) if can_grow(plane) else None
+    return replace(found, add=_additions(plane, scaled, replicas - len(existing)), growth=growth)
+
+
+def _capacity_together(plane: ControlPlane, workloads: Sequence[Object]) -> list[WorkloadCapacity]:
+    """Count the replicas that fit if the workloads all grow, in their present proportions."""
+    scalable = {ref_of(workload): workload for workload in workloads if isinstance(workload, Scalable)}
+    for workload in workloads:
+        if ref_of(workload) not in scalable:
+            raise InputError(f"a {workload.kind} cannot be scaled together with other workloads: name it alone")
+    counts, limiting = fill_together(without_preemption(plane), list(scalable.values()))
+    results = []
+    for ref, filled in zip(scalable, counts, strict=True):
+        found = _result(plane, ref, filled, limiting or ref)
+        if limiting not in (None, ref):
+            found = replace(found, limit=f"it is scaled with {limiting}, which has no room", message=None, refusing=[])
+        results.append(found)
+    return results
 
 
 def workload_named(plane: ControlPlane, name: str, namespace: str | None) -> Object:
@@ -197,11 +227,25 @@ def _applied(plane: ControlPlane, change: ApplyResult) -> Sequence[Object]:
     return found
 
 
+def run_steps(plane: ControlPlane, steps: Sequence["Step"]) -> None:
+    """Play steps as `what-if` does, preemption included, until nothing is due. Raise InputError if one fails."""
+    from podplan.steps.runner import run  # slow to import
+
+    plane.scheduler.may_preempt = True
+    for step in steps:
+        result = run(plane, step)
+        if not result.ok:
+            raise InputError(f"nothing was counted, as this step fails: {' '.join(result.output[-1:])}", step.origin)
+    clock.run_until(plane, None)
+
+
 def capacity(
-    plane: ControlPlane, change: ApplyResult, name: str | None, namespace: str | None, replicas: int | None
+    plane: ControlPlane, change: ApplyResult, names: Sequence[str], namespace: str | None, replicas: int | None
 ) -> Capacity:
-    """Count the named workload, or else each workload in the manifests."""
-    workloads = [workload_named(plane, name, namespace)] if name else _applied(plane, change)
-    return Capacity(
-        summarize_cluster(plane), [capacity_of(plane, one, replicas) for one in workloads], warnings_of(plane)
-    )
+    """Count the named workloads, scaled together if there are several, or else each workload in the manifests."""
+    named = [workload_named(plane, name, namespace) for name in names]
+    if len(named) > 1:
+        counts = _capacity_together(plane, named)
+    else:
+        counts = [capacity_of(plane, workload, replicas) for workload in named or _applied(plane, change)]
+    return Capacity(summarize_cluster(plane), counts, warnings_of(plane))

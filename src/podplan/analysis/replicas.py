@@ -1,5 +1,9 @@
-"""Scales a workload up until a replica stays Pending."""
+"""Scales workloads up until a replica stays Pending."""
 
+import heapq
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +15,14 @@ from podplan.analysis.fixes.trial import wait_for
 from podplan.analysis.place import active_pods
 from podplan.apiserver import writes
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.store import Ref
+from podplan.cluster.store import Ref, ref_of
 from podplan.controllers import scheduling
+from podplan.controllers.nodes import kubelet
 from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.policies import ResourceQuota
 from podplan.model.taints import NO_EXECUTE
-from podplan.model.workloads import Deployment, ReplicaSet, ReplicationController
+from podplan.model.workloads import Deployment, ReplicaSet, ReplicationController, Scalable
 from podplan.scheduler.cache.node_arrays import allocatable
 from podplan.scheduler.simulation import Simulation
 from podplan.simulator import clock
@@ -27,12 +32,12 @@ MAX_COUNTED = 10_000
 
 
 class Filled(NamedTuple):
-    """The result of `fill`."""
+    """A workload that has been scaled up as far as it goes."""
 
     plane: ControlPlane
-    """A fork on which the next replica waits or was refused. Only its scheduler holds all the others."""
+    """A fork on which the next replica waits or was refused. Its store may lack some of the others."""
     nodes: list[str]
-    """The node of each replica."""
+    """The node of each replica that runs."""
     exact: bool
     """False if the count stopped at `MAX_COUNTED`."""
 
@@ -48,6 +53,12 @@ def scale(plane: ControlPlane, ref: Ref, replicas: int) -> None:
 def placed_pods(plane: ControlPlane, ref: Ref) -> list[Pod]:
     """Return the workload's active pods that have a node."""
     return [pod for pod in active_pods(plane, plane.store.find(*ref)) if pod.node]
+
+
+def nodes_running(plane: ControlPlane, ref: Ref) -> list[str]:
+    """Return the node of each placed pod, leaving out those on a failed node or unable to mount a volume."""
+    failed = kubelet.UNREACHABLE_SINCE(plane)
+    return [pod.node for pod in placed_pods(plane, ref) if pod.node not in failed and not pod.status.mount_error]
 
 
 def _room_for_more(plane: ControlPlane, pod: Pod) -> int:
@@ -89,7 +100,8 @@ def _schedule_copies(plane: ControlPlane, pod: Pod, limit: int) -> list[str]:
         node = scheduling.select_host(plane, pod, rows)
         bound = scheduling.as_bound(plane, pod, node.key)
         may_be_evicted = any(taint.effect == NO_EXECUTE for taint in node.spec.taints)
-        if may_be_evicted or scheduler.queue.hints.concerned_by_pod(scheduler.shape(bound), node.key):
+        may_not_run = may_be_evicted or node.key in kubelet.UNREACHABLE_SINCE(plane)
+        if may_not_run or scheduler.queue.hints.concerned_by_pod(scheduler.shape(bound), node.key):
             plane.chooser = before_tie
             break
         key = pod.key
@@ -120,4 +132,36 @@ def fill(plane: ControlPlane, ref: Ref) -> Filled:
         replicas = min(replicas + step + 1, limit)
         scale(plane, ref, replicas)
         pods = placed_pods(plane, ref)
-    return Filled(plane, [*copies, *(pod.node for pod in pods)], exact=len(pods) < replicas)
+    return Filled(plane, copies + nodes_running(plane, ref), exact=len(pods) < replicas)
+
+
+def _turns(workloads: Sequence[Scalable]) -> list[Ref]:
+    """Return the order in which to give the workloads further replicas, so that they keep their proportions."""
+
+    def shares(workload: Scalable) -> Iterator[tuple[float, Ref]]:
+        present = workload.spec.replicas
+        return ((replicas / max(present, 1), ref_of(workload)) for replicas in count(present + 1))
+
+    return [ref for _, ref in islice(heapq.merge(*map(shares, workloads)), MAX_COUNTED)]
+
+
+def fill_together(plane: ControlPlane, workloads: Sequence[Scalable]) -> tuple[list[Filled], Ref | None]:
+    """Scale workloads up in proportion until one can have no more. Return their counts, and which one that is."""
+    wanted = Counter({ref_of(workload): workload.spec.replicas for workload in workloads})
+
+    def first_short(plane: ControlPlane, wanted: Counter[Ref]) -> Ref | None:
+        return next((ref for ref in wanted if len(nodes_running(plane, ref)) < wanted[ref]), None)
+
+    turns, step = _turns(workloads), 1
+    short, overfull = first_short(plane, wanted), plane
+    while turns and not short:
+        more, overfull = wanted.copy(), plane.fork()
+        more.update(turns[:step])
+        for ref in more - wanted:
+            scale(overfull, ref, more[ref])
+        short = first_short(overfull, more)
+        if not short:
+            plane, wanted, turns, step = overfull, more, turns[step:], step + step // 2 + 1
+        elif step > 1:
+            short, step = None, max(step // 4, 1)
+    return [Filled(overfull, nodes_running(plane, ref), exact=short is not None) for ref in wanted], short

@@ -11,6 +11,7 @@ from podplan.analysis.change import ApplyResult
 from podplan.analysis.faults import faults_since, message_of
 from podplan.analysis.fixes.budget import cause_for, fixes_within_budget
 from podplan.analysis.fixes.results import Advice, Attempt, Fix, FixKind
+from podplan.analysis.other_causes import beyond_the_dump, waits_on_its_node, why_no_pods
 from podplan.analysis.place import Refused, active_pods, refusals_in
 from podplan.analysis.pools import PoolVerdict, pool_verdicts, with_pools
 from podplan.analysis.rejections import NodeSet, Reason, node_sets, reasons_by_row, rejections_of
@@ -18,17 +19,14 @@ from podplan.analysis.summary import OWN_SCHEDULER, ClusterSummary, WarningSumma
 from podplan.cluster.observed import autoscaler_events
 from podplan.cluster.owners import pods_under, workload_of
 from podplan.cluster.plane import ControlPlane
-from podplan.cluster.store import Ref
-from podplan.controllers.scheduling import GATED, unseen_obstacle
+from podplan.cluster.store import Ref, ref_of
+from podplan.controllers.scheduling import GATED
 from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.scheduler.preemption import Candidate
 from podplan.scheduler.scorers import FeasibleNodes
-from podplan.simulator.load.partial_dumps import kubectl_hint
 
 _UNTRIED = "No fixes were tried, to keep the answer quick: name this pod to have them tried."
-_UNSEEN_VOLUME = "the cluster blames a volume that the dump lacks"
-_ADD_VOLUMES = ": add what `kubectl get pvc,pv,sc -A -o json` prints"
 _PROVISIONING_MINUTES = 15
 
 
@@ -109,6 +107,8 @@ class Why(Struct, frozen=True):
     refused: list[Refused]
     warnings: list[WarningSummary]
     ok: bool
+    no_pods: str | None = None
+    """If the named workload has no pods, a sentence that says why."""
 
     def each_pod(self) -> list[Explanation]:
         """Return a separate explanation for every pod of every case."""
@@ -137,7 +137,7 @@ def _notes(plane: ControlPlane, pod: Pod) -> Iterator[str]:
         yield f"It is for {whose}; this is what the default one would do."
     if pod.status.nominated_node:
         yield f"It is nominated for {pod.status.nominated_node}, and goes there if it fits."
-    if pod.node and pod.status.phase == "Pending":
+    if pod.node and pod.status.phase == "Pending" and not waits_on_its_node(pod):
         yield "It has its node, so it is not waiting for the scheduler: see its events and its containers' status."
     if pod.status.phase == "Failed":
         yield f"It has failed: {pod.status.failure_message or pod.status.failure_reason}"
@@ -175,7 +175,7 @@ def explain(plane: ControlPlane, pod: Pod, *, every_node: bool = True) -> Explan
     event = None if pod.node else autoscaler_events.latest(plane).get(pod.key)
     as_loaded = plane.loaded.get(Pod, pod.namespace, pod.name)
     recorded = message_of(as_loaded) if as_loaded and not as_loaded.node and not pod.node else None
-    held_back = bool(scores and recorded and unseen_obstacle(plane, pod))
+    unseen = beyond_the_dump(plane, pod, recorded) if scores and recorded else None
     return Explanation(
         namespace=pod.namespace,
         name=pod.name,
@@ -184,8 +184,8 @@ def explain(plane: ControlPlane, pod: Pod, *, every_node: bool = True) -> Explan
         message=message,
         recorded_message=recorded if recorded != message else None,
         notes=list(_notes(plane, pod)),
-        best=[] if held_back else [nodes[row].key for row in scheduler.best_nodes(waiting).tolist()],
-        cause=_UNSEEN_VOLUME + kubectl_hint(plane, _ADD_VOLUMES) if held_back else None,
+        best=[] if unseen else [nodes[row].key for row in scheduler.best_nodes(waiting).tolist()],
+        cause=waits_on_its_node(pod) if pod.node and pod.active else unseen,
         preemption=_preemption(plane, pod, failure.candidates) if failure and failure.candidates else None,
         autoscaler=str(event) if event else None,
         pools=pool_verdicts(judged_in, waiting) if failure and not failure.candidates else [],
@@ -210,10 +210,10 @@ def _equal_pods(plane: ControlPlane, pods: list[Pod]) -> list[list[Pod]]:
 def _asked_about(plane: ControlPlane, target: Object | None) -> list[Pod]:
     """Return the waiting pods or, if a workload has none, one pod that stands for the rest."""
     pods = pods_under(plane.store, target) if target else plane.store.all(Pod)
-    waiting = [pod for pod in pods if not pod.node and pod.active]
+    waiting = [pod for pod in pods if pod.active and (not pod.node or pod.status.mount_error)]
     if waiting or target is None:
         return waiting
-    return sorted(pods, key=lambda pod: (not pod.active, pod.status.phase == "Running"))[:1]
+    return sorted(pods, key=lambda pod: (not pod.active, pod.status.phase == "Running", pod.status.ready))[:1]
 
 
 def _refused_pod(plane: ControlPlane, change: ApplyResult, name: str) -> Ref | None:
@@ -294,4 +294,7 @@ def why(
     refused = refusals_in(faults)
     shown = {(found.namespace, found.workload) for _, found in explained}
     ok = new.isdisjoint(shown | {(refusal.namespace, refusal.workload) for refusal in refused})
-    return Why(summarize_cluster(plane), cases, refused, warnings_of(plane), ok)
+    no_pods = None
+    if target and not pods and not refused:
+        no_pods = f"{ref_of(target)} has no pods: {why_no_pods(plane, target, started=started)}."
+    return Why(summarize_cluster(plane), cases, refused, warnings_of(plane), ok, no_pods)

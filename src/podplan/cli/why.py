@@ -6,9 +6,11 @@ from msgspec.structs import replace
 from podplan.analysis import change
 from podplan.analysis.fixes.commands import with_flags
 from podplan.analysis.why import Why, why
+from podplan.analysis.why_node import explain_node, node_named
 from podplan.cli import output
 from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
 from podplan.report.text.why import write_why
+from podplan.report.text.why_node import write_node
 from podplan.simulator.load.partial_dumps import require_pods
 
 
@@ -31,7 +33,7 @@ def command(inputs: Inputs, words: tuple[str, ...], form: str, every: bool, no_f
     """Say why a pod is Pending, or why it goes where it does.
 
     NAME is a pod or a workload: web, deploy/web or deploy web. Without it, every pod that waits for a node is
-    explained.
+    explained. node/NAME says what fills a node, and what may land there.
 
     \b
     Examples:
@@ -48,6 +50,12 @@ def command(inputs: Inputs, words: tuple[str, ...], form: str, every: bool, no_f
     if not manifests:
         require_pods(plane)
     applied = change.start_and_apply(plane, manifests, inputs.namespace) if manifests else change.NO_CHANGE
+    if node := node_named(plane, name or ""):
+        if form == "html":
+            raise click.UsageError("a node is explained as text or JSON; `podplan place -o html` shows it on a page")
+        found = explain_node(plane, node)
+        output.warn(found.warnings)
+        output.finish(form, found, lambda page: write_node(page, found, every=every), ok=True)
     answer = why(
         plane, applied, name, inputs.namespace, every_node=form == "json", fixes=not no_fixes, started=bool(manifests)
     )
@@ -61,4 +69,6 @@ def command(inputs: Inputs, words: tuple[str, ...], form: str, every: bool, no_f
         output.show_markdown("why", lambda page: write_why(page, answer, every=every), answer.warnings, ok=answer.ok)
     pods = answer.each_pod() if form == "json" else []
     as_json = {"cluster": answer.cluster, "pods": pods, "refused": answer.refused, "warnings": answer.warnings}
+    if answer.no_pods:
+        as_json["no_pods"] = answer.no_pods
     output.finish(form, as_json, lambda page: write_why(page, answer, every=every), ok=answer.ok)

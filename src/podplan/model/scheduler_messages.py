@@ -1,8 +1,31 @@
 """Reads kube-scheduler's message on a Pending pod. A dump records why a pod is unschedulable in no other form."""
 
 import re
+from collections.abc import Container
 
 _NODE_COUNT = re.compile(r"0/(\d+) nodes are available")
+_NEXT_REASON = re.compile(r"[:,] \d+ ")
+_MODELLED_REASON = re.compile(
+    r"Insufficient |Too many pods|pod has unbound|persistentvolumeclaim|node has pod using|waiting for ephemeral"
+    r"|node\(s\) (had |didn't (match|have free ports|satisfy|find available)|were unschedulable|unavailable due to)"
+)
+_KIND_BY_REASON = {
+    "node(s) did not have enough free storage": "CSIStorageCapacity.storage.k8s.io",
+    "node(s) exceed max volume count": "CSINode.storage.k8s.io",
+}
+
+
+def unseen_reason(message: str, unknown_kinds: Container[str]) -> tuple[str, str | None] | None:
+    """Return a reason that podplan cannot check, with the missing kind that it comes from, or None if it is foreign."""
+    if node_count(message) is None:
+        return None
+    for reason in _NEXT_REASON.split(without_preemption_part(message).rstrip("."))[1:]:
+        if reason in _KIND_BY_REASON:
+            if _KIND_BY_REASON[reason] in unknown_kinds:
+                return reason, _KIND_BY_REASON[reason]
+        elif not _MODELLED_REASON.match(reason):
+            return reason, None
+    return None
 
 
 def plain_message(message: str) -> str:

@@ -7,10 +7,11 @@ from podplan.analysis.check.pods import waiting_pods
 from podplan.analysis.faults import message_of
 from podplan.analysis.place import wanted_of
 from podplan.analysis.spreads import skew_of
-from podplan.cluster.owners import workload_of
+from podplan.cluster.owners import pods_under, workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.controllers import hot_loops
+from podplan.controllers.nodes import kubelet
 from podplan.controllers.workloads.pod_control import FAILED_CREATES
 from podplan.model.base import Object
 from podplan.model.pods import PREEMPTED, Pod
@@ -76,6 +77,15 @@ def why_no_rollout(workload: Object | None) -> str | None:
     return "its kind has no rollout"
 
 
+def _why_not_ready(plane: ControlPlane, workload: Object) -> str:
+    """Say what a rollout waits for when none of its pods is Pending."""
+    failed = kubelet.UNREACHABLE_SINCE(plane)
+    for pod in pods_under(plane.store, workload):
+        if pod.node in failed and (pod.terminating or not pod.status.ready):
+            return f"{pod.name} stays {'Terminating' if pod.terminating else 'not ready'} on the unreachable {pod.node}"
+    return "a pod never becomes ready"
+
+
 def rollout_failures(
     plane: ControlPlane, ref: Ref, missing: Mapping[Ref, MissingPods]
 ) -> dict[tuple[FailureKind, Ref], str]:
@@ -85,7 +95,7 @@ def rollout_failures(
         return {}
     status = rollout_status(workload)
     if not status.complete:
-        cause = missing[ref].message if ref in missing else "a pod never becomes ready"
+        cause = missing[ref].message if ref in missing else _why_not_ready(plane, workload)
         return {("stuck", ref): f"stops with {status.updated_and_ready} of {status.desired} pods updated; {cause}"}
     skew = skew_of(plane, ref)
     return {("skewed", ref): f"can end with {skew}"} if skew else {}

@@ -61,7 +61,7 @@ def _for_new_nodes(
     proposed = strategies.candidates(blockers) if blockers else []
     # The obstacle is dropped since no present node may have it, and a step cannot name a node that is yet to come.
     edits = (candidate for candidate in proposed if candidate.edit_pod and not candidate.steps_before)
-    return [replace(candidate, obstacle="") for candidate in edits if candidate.cost < Cost.CONTROL_PLANE]
+    return [replace(candidate, obstacle="", nodes=None) for candidate in edits if candidate.cost < Cost.CONTROL_PLANE]
 
 
 def scale_up_advice(plane: ControlPlane, target: Ref) -> ScaleUpAdvice:

@@ -12,9 +12,10 @@ from podplan.analysis.rejections import rejections_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.controllers.workloads.daemonset_nodes import node_of
-from podplan.model.base import Object
+from podplan.model.base import Labels, Object
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
+from podplan.model.policies import RuntimeClass
 from podplan.model.taints import HARD_EFFECTS, UNSCHEDULABLE, Taint, untolerated
 from podplan.scheduler.arrays import Ints, Mask
 from podplan.scheduler.cache.matching import with_taint
@@ -29,6 +30,7 @@ RESOURCES = "NodeResourcesFit"
 SPREAD = "PodTopologySpread"
 POD_AFFINITY = "InterPodAffinity"
 PORTS = "NodePorts"
+VOLUMES = "VolumeBinding"
 
 FilterType = TypeVar("FilterType", bound=Filter)
 
@@ -132,6 +134,20 @@ class Blockers:
         for fit in self.filters(ResourceFilter):
             small |= allocatable(self.nodes, fit.resource) < fit.requested
         return small
+
+    @cached_property
+    def lacking_resource(self) -> Mask:
+        """The nodes that have none at all of something that the pod requests, such as a GPU."""
+        lacking = self.nodes.full(False)
+        for fit in self.filters(ResourceFilter):
+            lacking |= allocatable(self.nodes, fit.resource) == 0
+        return lacking
+
+    @cached_property
+    def runtime_selector(self) -> Labels:
+        """The nodeSelector that the pod's RuntimeClass adds at admission."""
+        runtime = self.plane.get(RuntimeClass, "", self.pod.spec.runtime_class_name or "")
+        return runtime.scheduling.node_selector if runtime and runtime.scheduling else {}
 
     @cached_property
     def blocked_by_pods(self) -> Mask:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from podplan.model.documents import Json
+from podplan.scheduler.arrays import Mask
 
 Edit = Callable[[Json], object]
 """A function that changes a JSON document in place."""
@@ -21,6 +22,7 @@ class Cost(IntEnum):
     MATCH_LABEL_KEYS = 16
     STRATEGY = 18
     MIN_DOMAINS = 22
+    DEVICE_POOL = 24
     OWN_POOL = 26
     NODE_LABEL = 34
     MAX_SKEW = 38
@@ -32,6 +34,7 @@ class Cost(IntEnum):
     ANY_NODE = 70
     MUCH_LOWER_REQUEST = 76
     REPURPOSE_NODE = 82
+    DISCARD_DATA = 90
     CONTROL_PLANE = 1000
 
 
@@ -55,6 +58,8 @@ class FixCandidate(Struct, frozen=True, kw_only=True):
     """The scheduler plugin whose rejection this removes."""
     distance: int = 1
     """The number of obstacles, this one included, on the best node that the change helps with."""
+    nodes: Mask | None = None
+    """The nodes that the change opens, if those are only some of the obstacle's."""
     edit_pod: Edit | None = None
     """An edit of the pod spec, in the template or in a bare pod."""
     edit_workload: Edit | None = None

@@ -11,18 +11,20 @@ from podplan.analysis.fixes.blockers import (
     RESOURCES,
     SPREAD,
     TAINTS,
+    VOLUMES,
     Blockers,
     FilterType,
 )
-from podplan.analysis.fixes.strategies import pod_affinity, rollout
-from podplan.analysis.fixes.strategies.tolerations import is_control_plane_taint, is_transient
+from podplan.analysis.fixes.strategies import pod_affinity, rollout, volumes
+from podplan.analysis.fixes.strategies.tolerations import is_control_plane_taint, is_transient, marks_its_device
 from podplan.analysis.fixes.typos import node_label_typos, unmet_node_requirements
 from podplan.model.nodes import HOSTNAME, Node
-from podplan.model.quantities import readable
+from podplan.model.quantities import amounts, readable
+from podplan.model.selectors import describe, equal_to
 from podplan.model.words import some
-from podplan.model.workloads import Deployment
+from podplan.model.workloads import DaemonSet, Deployment
 from podplan.scheduler.arrays import Mask
-from podplan.scheduler.cache.matching import matching_requirement, with_taint
+from podplan.scheduler.cache.matching import matching_requirement, matching_selector, with_taint
 from podplan.scheduler.cache.node_arrays import allocatable, label_column
 from podplan.scheduler.filters import (
     PodAffinityFilter,
@@ -75,7 +77,8 @@ def _taints(blockers: Blockers, nodes: Mask) -> str:
         return ", ".join(map(str, blockers.blocking_taints(node.spec.taints)))
 
     workers = nodes & ~_control_plane_nodes(blockers)
-    tainted = blockers.nodes.where(workers if workers.any() else nodes)
+    for_device = nodes & with_taint(blockers.nodes, lambda taint: marks_its_device(blockers, taint))
+    tainted = blockers.nodes.where(next(mask for mask in (for_device, workers, nodes) if mask.any()))
     taints = taints_of(tainted[0])
     names = [node.key for node in tainted if taints_of(node) == taints]
     if all(map(is_transient, blockers.blocking_taints(tainted[0].spec.taints))):
@@ -94,6 +97,24 @@ def _missing_label(blockers: Blockers) -> str | None:
     return f"no node has the label {unmet[0]}, though {_are(names, 'has', 'have')} {typos[0].meant}"
 
 
+def _node_affinity(blockers: Blockers, nodes: Mask) -> str | None:
+    selector = equal_to(blockers.runtime_selector)
+    if not selector or (nodes & matching_selector(blockers.nodes, selector)).any():
+        return _missing_label(blockers)
+    adds = f"its RuntimeClass {blockers.pod.spec.runtime_class_name} adds the nodeSelector {describe(selector)}"
+    cause = f"{adds}, which {_are(blockers.names(nodes), 'lacks', 'lack')}"
+    if isinstance(blockers.workload, DaemonSet):
+        cause += "; the DaemonSet chooses its nodes without it"
+    return cause
+
+
+def _volumes(blockers: Blockers, nodes: Mask) -> str | None:
+    for claim, affinity in volumes.unreachable_volumes(blockers):
+        place = describe(tuple(affinity.requirements))
+        return f"the volume of claim {claim} is tied to {place}, and no node in the cluster has that"
+    return None
+
+
 def _resources(blockers: Blockers, nodes: Mask) -> str:
     resource = _rejecting_most(blockers, ResourceFilter, nodes).resource
     if resource == "pods":
@@ -101,6 +122,9 @@ def _resources(blockers: Blockers, nodes: Mask) -> str:
     usable = nodes | blockers.rejected_only_by(RESOURCES)
     asked, whole = blockers.requests[resource], allocatable(blockers.nodes, resource)[usable]
     opening = f"each pod asks for {readable(resource, asked)} {resource}"
+    if overhead := amounts(blockers.pod.spec.overhead or {}).get(resource):
+        runtime = blockers.pod.spec.runtime_class_name
+        opening += f" ({readable(resource, overhead)} of it is the overhead of RuntimeClass {runtime})"
     if whole.max() < asked:
         largest = f"the largest node that it may use has {readable(resource, int(whole.max()))}"
         return f"{opening}, and {largest if whole.any() else 'no node that it may use has any'}"
@@ -170,7 +194,8 @@ def _pod_affinity(blockers: Blockers, nodes: Mask) -> str | None:
 _DESCRIBE: dict[str, Callable[[Blockers, Mask], str | None]] = {
     CORDON: _cordon,
     TAINTS: _taints,
-    NODE_AFFINITY: lambda blockers, _: _missing_label(blockers),
+    NODE_AFFINITY: _node_affinity,
+    VOLUMES: _volumes,
     RESOURCES: _resources,
     SPREAD: _spread,
     POD_AFFINITY: _pod_affinity,
@@ -186,7 +211,7 @@ def _main_obstacle(blockers: Blockers) -> str:
     tainted = blockers.rejected_by(TAINTS)
     penalty = 4 * blockers.distance + tainted
     penalty += 2 * (tainted & _control_plane_nodes(blockers))
-    penalty += 2 * (blockers.rejected_by(NODE_AFFINITY) | blockers.too_small)
+    penalty += 2 * (blockers.rejected_by(NODE_AFFINITY) | blockers.rejected_by(VOLUMES) | blockers.too_small)
     nearest = penalty == penalty.min()
     found = [obstacle for obstacle, mask in blockers.obstacles.items() if (mask & nearest).any()]
     return SPREAD if SPREAD in found else next(iter(found), "")
@@ -200,16 +225,33 @@ def _rollout(blockers: Blockers) -> str:
     return f"the rollout waits for a new pod that the old ones leave no place for: {cause_of(blockers)}"
 
 
-def cause_of(blockers: Blockers, obstacle: str = "") -> str:
-    """Describe an obstacle in a sentence. By default, describe the one that matters most."""
+def _awaited_victims(blockers: Blockers) -> str | None:
+    """Name the terminating pods on the node that the pod is nominated for, and what keeps them there."""
+    node, priority = blockers.pod.status.nominated_node, blockers.pod.priority
+    victims = [pod for pod in blockers.plane.store.pods_on(node) if pod.terminating and pod.priority < priority]
+    if not victims:
+        return None
+    cause = f"it has preempted on {node}, where {_are([pod.key for pod in victims])} still terminating"
+    if finalizers := sorted({name for pod in victims for name in pod.metadata.finalizers}):
+        cause += f", held by the finalizer {some(finalizers)}"
+    return f"{cause}; it preempts nothing else in the meantime"
+
+
+def cause_of(blockers: Blockers, obstacle: str = "", among: Mask | None = None) -> str:
+    """Describe an obstacle in a sentence, on all its nodes or `among` some. By default, describe the main one."""
     if not blockers.nodes:
         return "the cluster has no nodes"
+    if victims := _awaited_victims(blockers):
+        return victims
     if obstacle == rollout.OBSTACLE:
         return _rollout(blockers)
     likeliest = _main_obstacle(blockers)
     if not obstacle or (obstacle == CORDON and likeliest == SPREAD):
         obstacle = likeliest
-    nodes = blockers.nearest(blockers.rejected_by(obstacle))
+    nodes = blockers.rejected_by(obstacle)
+    if among is None and obstacle != RESOURCES:
+        among = ~blockers.lacking_resource  # opening a node that has no such device would not help
+    nodes = blockers.nearest(nodes & among if among is not None and (nodes & among).any() else nodes)
     if not nodes.any():
         return "the node that it is meant for is not in the cluster"
     if obstacle in _DESCRIBE and (cause := _DESCRIBE[obstacle](blockers, nodes)):

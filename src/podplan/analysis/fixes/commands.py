@@ -14,9 +14,18 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.controllers.workloads.custom_owners import source_of
 from podplan.model.base import Object
-from podplan.model.documents import Json, without_nulls
+from podplan.model.documents import Json, without, without_nulls
 from podplan.model.pods import Pod
-from podplan.model.workloads import CustomWorkload, DaemonSet, Deployment, ReplicaSet, StatefulSet, Workload
+from podplan.model.workloads import (
+    CronJob,
+    CustomWorkload,
+    DaemonSet,
+    Deployment,
+    Job,
+    ReplicaSet,
+    StatefulSet,
+    Workload,
+)
 from podplan.steps.parsing.shell import kubectl
 
 _NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?")
@@ -30,6 +39,8 @@ class Commands(NamedTuple):
 
     steps: list[str]
     caveats: list[str]
+    shown: list[str] | None = None
+    """The steps for the user, if the trial has others that stand for editing a manifest by hand."""
 
 
 def is_safe_name(name: str) -> bool:
@@ -123,13 +134,65 @@ def _patches(plane: ControlPlane, workload: Object, candidates: Sequence[FixCand
     return Commands([step, *last_steps], caveats)
 
 
+def _edited(spec: Json, candidates: Sequence[FixCandidate]) -> Json:
+    """Return a copy of a pod spec with the candidates' edits."""
+    spec = copy.deepcopy(spec)
+    for candidate in candidates:
+        if candidate.edit_pod:
+            candidate.edit_pod(spec)
+    return spec
+
+
+def _rerun_cron_job(plane: ControlPlane, cron: CronJob, job: Object, candidates: Sequence[FixCandidate]) -> Commands:
+    """Patch a CronJob's template, and run it again in place of a Job that keeps the old one."""
+    before = without_nulls(render(plane, cron))["spec"]["jobTemplate"]["spec"]["template"]["spec"]
+    patch = {"template": {"spec": strategic_merge_patch(before, _edited(before, candidates))}}
+    steps = [
+        _patch_command(cron, {"spec": {"jobTemplate": {"spec": patch}}}),
+        kubectl("delete", "job", job.name, "-n", job.namespace),
+        kubectl("create", "job", job.name, "-n", job.namespace, f"--from=cronjob/{cron.name}"),
+    ]
+    caveats = ["runs the Job again now"]
+    if plane.loaded.lacks(job):
+        caveats.append("podplan started this Job, so on a real cluster the patch alone is needed")
+    return Commands(steps, caveats)
+
+
+def _recreate(plane: ControlPlane, workload: Object, candidates: Sequence[FixCandidate]) -> Commands:
+    """Delete a Job or a bare pod and create it with the edits. Users do that from a manifest, so no step is shown."""
+    document = without(without_nulls(render(plane, workload)), "status")
+    document["metadata"] = {"name": workload.name, "namespace": workload.namespace, "labels": workload.labels}
+    holder = document
+    if isinstance(workload, Job):
+        holder = document["spec"]["template"]
+        document["spec"] |= {"manualSelector": True}  # its selector and labels hold the old UID
+    holder["spec"] = _edited(holder["spec"], candidates)
+    delete = kubectl("delete", workload.kind.lower(), workload.name, "-n", workload.namespace)
+    caveat = f"a {workload.kind} cannot be patched so: change its manifest, delete it, and create it again"
+    return Commands([delete, f"kubectl create -f - <<'EOF'\n{json.dumps(document)}\nEOF"], [caveat], shown=[])
+
+
+def _needs_recreating(plane: ControlPlane, workload: Object, candidates: Sequence[FixCandidate]) -> bool:
+    """Return True if the edits change an immutable spec. A pod's tolerations may be added to."""
+    if not isinstance(workload, Job | Pod):
+        return False
+    before = _pod_spec(workload, without_nulls(render(plane, workload))["spec"])
+    return bool(strategic_merge_patch(before, _edited(before, candidates)).keys() - {"tolerations"})
+
+
 def commands_for(plane: ControlPlane, workload: Object, candidates: Sequence[FixCandidate]) -> Commands:
     """Return the commands that apply all of the candidates to a workload."""
     holder = source_of(plane, workload) if isinstance(workload, CustomWorkload) else workload
     patches = Commands([], [])
-    if isinstance(holder, Workload | Pod):
+    if _needs_recreating(plane, workload, candidates):
+        if isinstance(cron := plane.store.owner(workload), CronJob) and is_safe_name(cron.name):
+            patches = _rerun_cron_job(plane, cron, workload, candidates)
+        else:
+            patches = _recreate(plane, workload, candidates)
+    elif isinstance(holder, Workload | Pod):
         patches = _patches(plane, holder, candidates)
     before = [step for candidate in candidates for step in candidate.steps_before]
     after = [step for candidate in candidates for step in candidate.steps_after]
     caveats = [caveat for candidate in candidates for caveat in candidate.caveats]
-    return Commands(list(dict.fromkeys([*before, *patches.steps, *after])), [*caveats, *patches.caveats])
+    shown = None if patches.shown is None else [*before, *after]
+    return Commands(list(dict.fromkeys([*before, *patches.steps, *after])), [*caveats, *patches.caveats], shown)

@@ -57,7 +57,7 @@ class _Combination(NamedTuple):
 
     def cause(self) -> str | None:
         """Describe the obstacles that these changes remove."""
-        texts = (causes.cause_of(blockers, candidate.obstacle) for candidate, blockers in self.changes if blockers)
+        texts = (causes.cause_of(blockers, one.obstacle, one.nodes) for one, blockers in self.changes if blockers)
         return "; also, ".join(dict.fromkeys(texts)) or None
 
 
@@ -128,7 +128,7 @@ def search(
             continue
         if len(combination.changes) > 1 and combination.groups & too_harmful:
             continue
-        steps, caveats = commands_for(plane, workload, combination.candidates)
+        steps, caveats, shown = commands_for(plane, workload, combination.candidates)
         if not steps or tuple(steps) in already_run:
             continue
         already_run.add(tuple(steps))
@@ -143,7 +143,9 @@ def search(
             failures[combination.groups] = Attempt(summary, f"{trial.result}, but the control plane is not for this")
         else:
             failures.pop(combination.groups, None)
-            fix = Fix(summary, steps, trial.result, [*trial.moves, *caveats], impact=trial.impact)
+            fix = Fix(
+                summary, steps if shown is None else shown, trial.result, [*trial.moves, *caveats], impact=trial.impact
+            )
             successes.append(_Success(combination, fix))
             if sum(success.fix.impact is Impact.NONE for success in successes) == limit:
                 break

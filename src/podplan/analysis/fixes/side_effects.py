@@ -16,6 +16,7 @@ from podplan.model.nodes import Node
 from podplan.model.pods import PREEMPTED, Pod
 from podplan.model.policies import PodDisruptionBudget
 from podplan.model.selectors import selects
+from podplan.model.storage import PersistentVolumeClaim
 from podplan.model.words import counted, some
 from podplan.model.workloads import DaemonSet, Job
 
@@ -180,17 +181,20 @@ def _on_budgets(plane: ControlPlane, target: Ref, changed: dict[Ref, PodChanges]
 
 
 def _overwritten(plane: ControlPlane, target: Ref) -> Iterator[SideEffect]:
-    """Name the node labels and disruption budgets whose values the steps replaced."""
+    """Name the node labels and disruption budgets whose values the steps replaced, and the claims they deleted."""
     labels: dict[str, list[str]] = defaultdict(list)
     for change in plane.log:
         old, new = change.old, change.new
         if isinstance(old, Node) and isinstance(new, Node):
             for key, value in sorted(old.labels.items() - new.labels.items()):
                 labels[f"{key}={value}"].append(old.name)
+        elif isinstance(old, PersistentVolumeClaim) and new is None and old.metadata.controller is None:
+            yield SideEffect(f"deletes the claim {old.name}, and gives up its data", Impact.DISRUPTION)
         elif isinstance(old, PodDisruptionBudget) and isinstance(new, PodDisruptionBudget) and old.spec != new.spec:
             spec = to_json(old.spec)
             limits = [f"{field}: {spec[field]}" for field in ("minAvailable", "maxUnavailable") if field in spec]
-            yield SideEffect(f"overwrites {some(limits)} in the disruption budget {old.name}", Impact.DISRUPTION)
+            if (old.spec.min_available, old.spec.max_unavailable) != (new.spec.min_available, new.spec.max_unavailable):
+                yield SideEffect(f"overwrites {some(limits)} in the disruption budget {old.name}", Impact.DISRUPTION)
             pods = plane.store.select(new.namespace, new.spec.requirements)
             if others := sorted(map(str, {workload_of(plane.store, pod) for pod in pods} - {target})):
                 yield SideEffect(f"changes the protection of {some(others)} too", Impact.DAMAGE)

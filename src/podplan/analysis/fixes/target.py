@@ -1,7 +1,7 @@
 """The target of a fix: which workload it is, whether it can be patched, and whether all its pods run."""
 
 from podplan.analysis.place import active_pods, wanted_of
-from podplan.cluster.owners import workload_of
+from podplan.cluster.owners import inferred, workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref, ref_of
 from podplan.controllers.workloads import ownership
@@ -9,7 +9,17 @@ from podplan.controllers.workloads.deployment_status import sets_of
 from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.rollout import Rollable, rollout_status, updates_on_delete
-from podplan.model.workloads import REVISION_HASH, DaemonSet, Deployment, ReplicaSet, Scalable, StatefulSet, Workload
+from podplan.model.workloads import (
+    REVISION_HASH,
+    CronJob,
+    DaemonSet,
+    Deployment,
+    Job,
+    ReplicaSet,
+    Scalable,
+    StatefulSet,
+    Workload,
+)
 
 _ARGO_ROLLOUT_HASH = "rollouts-pod-template-hash"
 
@@ -33,6 +43,13 @@ def editable(workload: Object) -> bool:
     if isinstance(workload, ReplicaSet) and _ARGO_ROLLOUT_HASH in workload.spec.template.labels:
         return False  # a dump of pods alone does not show the Rollout that owns it
     return isinstance(workload, Scalable | DaemonSet)
+
+
+def can_be_recreated(plane: ControlPlane, workload: Object) -> bool:
+    """Return True for a Job or a bare pod, whose spec is immutable, if it comes from a user or from a CronJob."""
+    if not isinstance(workload, Job | Pod) or inferred(workload):
+        return False
+    return workload.metadata.controller is None or isinstance(plane.store.owner(workload), CronJob)
 
 
 def outdated_pods(plane: ControlPlane, workload: Object) -> list[Pod]:

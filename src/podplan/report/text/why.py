@@ -198,4 +198,4 @@ def write_why(page: Page, why: Why, *, every: bool) -> None:
         page.line(Styled(workload_title(refusal.namespace, refusal.workload), "bold"), ": ", Styled("refused", "bad"))
         page.prose(refusal.message, label="  ")
     if not why.cases and not why.refused:
-        page.line("No pod is waiting for a node. Name a pod or a workload to see why it is where it is.")
+        page.line(why.no_pods or "No pod is waiting for a node. Name a pod or a workload to see why it is where it is.")

@@ -98,16 +98,20 @@ def _fix_candidates(state: SteadyState, violation: Violation) -> list["FixCandid
     from podplan.analysis.fixes import Cost, FixCandidate
     from podplan.analysis.fixes.commands import is_safe_name
 
-    patch = '{"spec":{"minAvailable":null,"maxUnavailable":1}}'
+    changes = {"maxUnavailable: 1": '{"spec":{"minAvailable":null,"maxUnavailable":1}}'}
+    if not all(pod.status.ready for pod in state.workloads.get(violation.workload, [])):
+        allow = '{"spec":{"unhealthyPodEvictionPolicy":"AlwaysAllow"}}'
+        changes = {"unhealthyPodEvictionPolicy: AlwaysAllow": allow, **changes}
     return [
         FixCandidate(
             group="budget",
-            summary=f"give budget {budget.name} maxUnavailable: 1",
+            summary=f"give budget {budget.name} {change}",
             cost=Cost.STRATEGY,
             steps_before=(kubectl("patch", "pdb", budget.name, "-n", budget.namespace, "-p", patch),),
         )
         for budget in _budgets(state, violation).values()
         if budget.status.disruptions_allowed <= 0 and is_safe_name(budget.name)
+        for change, patch in changes.items()
     ]
 
 

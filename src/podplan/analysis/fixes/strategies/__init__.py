@@ -11,9 +11,10 @@ from podplan.analysis.fixes.strategies import (
     rollout,
     spread,
     tolerations,
+    volumes,
 )
 
-_STRATEGIES = (cordons, tolerations, labels, spread, pod_affinity, requests, priorities, rollout)
+_STRATEGIES = (cordons, tolerations, labels, spread, pod_affinity, requests, priorities, rollout, volumes)
 
 
 def candidates(blockers: Blockers) -> list[FixCandidate]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from podplan.analysis.fixes.blockers import NODE_AFFINITY, SPREAD, Blockers
 from podplan.analysis.fixes.candidate import Cost, Edit, FixCandidate, escalation
 from podplan.analysis.fixes.commands import is_safe_label
+from podplan.analysis.fixes.target import can_be_recreated
 from podplan.analysis.fixes.typos import PLATFORM_LABELS, Typo, node_label_typos, unmet_node_requirements
 from podplan.cluster.rendering import to_json
 from podplan.model.documents import Json
@@ -67,7 +68,7 @@ def _selected_by_its_pods(blockers: Blockers, node: str, key: str) -> bool:
     return any(need.key == key for affinity in affinities for need in affinity.requirements)
 
 
-def _label_nodes(blockers: Blockers, unmet: Requirement, *, misspelt: bool) -> list[FixCandidate]:
+def _label_nodes(blockers: Blockers, unmet: Requirement) -> list[FixCandidate]:
     """Propose to give nodes the label that the pod asks for.
 
     A label is overwritten, or one that Kubernetes or the cloud sets is invented, only if the pod cannot be changed.
@@ -85,9 +86,9 @@ def _label_nodes(blockers: Blockers, unmet: Requirement, *, misspelt: bool) -> l
     flags = ["--overwrite"] if overwrite else []
     return escalation(
         FixCandidate(
-            group=f"label {key}" if misspelt else f"node label {key}",
+            group=f"node label {key}",
             summary=f"label {some(chosen, 3)} {key}={value}",
-            cost=Cost.REPURPOSE_NODE if misspelt or overwrite or well_known else Cost.NODE_LABEL,
+            cost=Cost.REPURPOSE_NODE if overwrite or well_known else Cost.NODE_LABEL,
             obstacle=obstacle,
             distance=blockers.distance_of(among),
             steps_before=(kubectl("label", "node", *chosen, f"{key}={value}", *flags),),
@@ -126,17 +127,31 @@ def _prefer_nodes(blockers: Blockers, unmet: Selector, group: str) -> Iterator[F
         )
 
 
+def _select_runtime_nodes(blockers: Blockers) -> Iterator[FixCandidate]:
+    """Propose that a DaemonSet selects the nodes of its RuntimeClass, which its controller does not look at."""
+    selector = blockers.runtime_selector
+    if selector and blockers.editable and blockers.rejected_by(NODE_AFFINITY).any():
+        yield FixCandidate(
+            group="runtime class",
+            summary=f"select {describe(equal_to(selector))}, as its RuntimeClass does",
+            cost=Cost.OWN_POOL,
+            obstacle=NODE_AFFINITY,
+            edit_pod=lambda spec: spec.setdefault("nodeSelector", {}).update(selector),
+        )
+
+
 def candidates(blockers: Blockers) -> Iterator[FixCandidate]:
     if isinstance(blockers.workload, DaemonSet):  # it makes pods only for the nodes that it selects
+        yield from _select_runtime_nodes(blockers)
         return
     unmet, preference_group = unmet_node_requirements(blockers), "soft node affinity"
     for requirement in unmet:
         corrections = _correct_typos(blockers, requirement)
-        found = _label_nodes(blockers, requirement, misspelt=bool(corrections))
-        if blockers.editable:
-            found = [*corrections, *found]
+        found = corrections or _label_nodes(blockers, requirement)  # a typo is never written onto a node
         if corrections:  # if correcting the typo works, the preference is not worth showing
             preference_group = corrections[0].group
+            if not blockers.editable and not can_be_recreated(blockers.plane, blockers.workload):
+                continue
         # Two labels that are wrong are one obstacle, but take two changes.
         changes = 2 if sum(_obstacle(blockers, other) == NODE_AFFINITY for other in unmet) > 1 else 1
         yield from (replace(candidate, distance=max(candidate.distance, changes)) for candidate in found)

@@ -35,6 +35,12 @@ def is_control_plane_taint(taint: Taint) -> bool:
     return taint.key in _CONTROL_PLANE
 
 
+def marks_its_device(blockers: Blockers, taint: Taint) -> bool:
+    """Return True if the taint is named after an extended resource that the pod requests, and so is meant for it."""
+    devices = [name for name in blockers.requests if "/" in name]
+    return any(name == taint.key or name.rpartition("/")[2] in (taint.key, taint.value) for name in devices)
+
+
 def _tolerate(taints: Sequence[Taint], selector: Labels) -> Edit:
     def edit(spec: Json) -> None:
         for taint in taints:
@@ -57,7 +63,7 @@ def pool_label(nodes: NodeArrays, pool: Mask, taints: Sequence[Taint]) -> Labels
 
 
 def _pools(blockers: Blockers) -> list[tuple[list[Taint], Mask]]:
-    """Group the nodes by their untolerated taints. The groups with the fewest obstacles come first."""
+    """Group the nodes by their untolerated taints. Leave out those that lack a device, and put the nearest first."""
     column = taint_column(blockers.nodes)
     pools: dict[tuple[str, ...], tuple[list[Taint], Mask]] = {}
     for code, carried in enumerate(column.values):
@@ -65,9 +71,13 @@ def _pools(blockers: Blockers) -> list[tuple[list[Taint], Mask]]:
         if taints and not any(map(is_transient, taints)):
             _, pool = pools.setdefault(tuple(sorted(map(str, taints))), (taints, blockers.nodes.full(False)))
             pool |= column.codes == code
-    return sorted(
-        pools.values(), key=lambda pool: (blockers.distance_of(pool[1]), any(map(is_control_plane_taint, pool[0])))
-    )
+
+    def rank(pool: tuple[list[Taint], Mask]) -> tuple[int, bool, bool]:
+        taints, nodes = pool
+        for_others = not all(marks_its_device(blockers, taint) for taint in taints)
+        return blockers.distance_of(nodes), any(map(is_control_plane_taint, taints)), for_others
+
+    return sorted((pool for pool in pools.values() if (pool[1] & ~blockers.lacking_resource).any()), key=rank)
 
 
 def _remove_taints(blockers: Blockers, taints: Sequence[Taint], pool: Mask) -> list[FixCandidate]:
@@ -100,6 +110,8 @@ def _for_pool(blockers: Blockers, taints: Sequence[Taint], pool: Mask) -> Iterat
     only_option = bool((closed | blockers.ruled_out_by_name).all())
     if control_plane:
         cost = Cost.CONTROL_PLANE
+    elif all(marks_its_device(blockers, taint) for taint in taints):
+        cost = Cost.DEVICE_POOL
     elif only_option:
         cost = Cost.OWN_POOL
     else:
@@ -112,6 +124,7 @@ def _for_pool(blockers: Blockers, taints: Sequence[Taint], pool: Mask) -> Iterat
             summary=summary,
             cost=cost,
             obstacle=TAINTS if only_option else "",
+            nodes=pool if only_option else None,
             distance=blockers.distance_of(pool),
             edit_pod=_tolerate(taints, selector),
         )
