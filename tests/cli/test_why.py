@@ -135,11 +135,19 @@ def test_only_podplans_own_scheduler_is_known_well_enough_for_a_cause(podplan_cl
     assert [words in note for note in found["notes"]] == [True]
 
 
+@pytest.mark.parametrize("command", ["why", "place"])
+@pytest.mark.parametrize(("priority", "warns"), [(0, False), (5, True)])
+def test_missing_budgets_are_mentioned_only_if_a_pod_could_preempt(podplan_cli, saved, command, priority, warns):
+    dump = saved(node("n"), pod("running", cpu="3", nodeName="n"), pod("waiting", cpu="3", priority=priority))
+    run = podplan_cli(command, "-c", dump, "-o", "json")
+    assert ("no disruption budgets" in run.stderr, "no disruption budgets" in run.stdout) == (warns, True)
+
+
 def test_kubectl_is_suggested_only_for_a_dump_that_kubectl_made(why):
     objects = [node("n"), pod("p", nodeName="n")]
     listed = {"apiVersion": "podplan.dev/v1alpha1", "kind": "Inventory", "metadata": {"name": "cluster"}}
     listed |= {"kinds": ["Node", "Pod"], "forbidden": {"PodDisruptionBudget.policy": "no budget holds back a drain"}}
     for dump, suggests in ((objects, True), ([listed, *objects], False)):
-        run = why(dump)
+        run = why(dump, "--all")
         assert "the dump has no disruption budgets" in run.stderr
         assert ("kubectl get" in run.stderr) == suggests

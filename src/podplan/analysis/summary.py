@@ -1,11 +1,15 @@
 """The parts that every result has: the cluster that was loaded, the assumptions and the warnings."""
 
+from collections.abc import Container
+
 from msgspec import Struct
 
 from podplan.cluster.plane import ControlPlane
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
+from podplan.model.policies import PodDisruptionBudget
 from podplan.model.storage import PersistentVolumeClaim, StorageClass
+from podplan.model.warnings import Topic
 from podplan.scheduler.registry import PLUGINS
 from podplan.simulator.load.partial_dumps import kubectl_hint
 
@@ -50,8 +54,23 @@ def summarize_cluster(plane: ControlPlane) -> ClusterSummary:
     return ClusterSummary(plane.dump_info.source, nodes, pods, str(plane.behaviours.version), assumptions, optional)
 
 
-def warnings_of(plane: ControlPlane) -> list[WarningSummary]:
-    warnings = [WarningSummary(str(warning), warning.subjects) for warning in plane.warnings.grouped()]
+def _may_preempt(plane: ControlPlane) -> bool:
+    """Return True if a pod that had no node in the dump has a higher priority than some other pod."""
+    lowest = min((pod.priority for pod in plane.loaded.all(Pod)), default=0)
+    higher = (plane.loaded.get_by_key(Pod, pod.key) for pod in plane.store.all(Pod) if pod.priority > lowest)
+    return any(loaded is None or not loaded.node for loaded in higher)
+
+
+def warnings_without_steps(plane: ControlPlane, *, controllers_ran: bool = True) -> list[WarningSummary]:
+    """Return the warnings that bear on an answer in which nothing is drained, such as that of `place` or `why`."""
+    unrelated = [] if controllers_ran else [Topic.REPLICA_COUNTS]
+    if plane.unknown(PodDisruptionBudget) and not _may_preempt(plane):
+        unrelated.append(Topic.EVICTIONS)
+    return warnings_of(plane, unrelated)
+
+
+def warnings_of(plane: ControlPlane, except_about: Container[Topic] = ()) -> list[WarningSummary]:
+    warnings = [WarningSummary(str(warning), warning.subjects) for warning in plane.warnings.grouped(except_about)]
     if not plane.dump_info.has_pods and not plane.store.count(StorageClass):
         message = "claims stay unbound, as this cluster has no StorageClass"
         if unbound := sum(not claim.bound for claim in plane.store.all(PersistentVolumeClaim)):

@@ -8,6 +8,7 @@ import click
 from podplan.analysis import change
 from podplan.analysis.forecast import forecasts
 from podplan.analysis.place import placement_of
+from podplan.analysis.summary import warnings_without_steps
 from podplan.cli import output
 from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
 from podplan.readers.objects import gc_paused
@@ -44,7 +45,8 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
         applied = change.start_and_apply(plane, inputs.manifests(plane), inputs.namespace)
         result = placement_of(plane, applied)
         _keep_to_the_end(applied, result)
-    output.warn(result.warnings)
+    warnings = result.warnings if every else warnings_without_steps(plane)
+    output.warn(warnings)
     if form == "html":
         from podplan.report.html.place import placement_report
 
@@ -52,5 +54,5 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
     outlook = forecasts(plane, result.faults) if form in ("text", "markdown") else None
     write_text = partial(write_placement, placement=result, every=every, outlook=outlook)
     if form == "markdown":
-        output.show_markdown("place", write_text, result.warnings, ok=result.ok)
+        output.show_markdown("place", write_text, warnings, ok=result.ok)
     output.finish(form, result, write_text, ok=result.ok)

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from podplan.analysis import change
 from podplan.analysis.fixes.commands import with_flags
+from podplan.analysis.summary import warnings_without_steps
 from podplan.analysis.why import Why, why
 from podplan.analysis.why_node import explain_node, node_named
 from podplan.cli import output
@@ -60,13 +61,14 @@ def command(inputs: Inputs, words: tuple[str, ...], form: str, every: bool, no_f
         plane, applied, name, inputs.namespace, every_node=form == "json", fixes=not no_fixes, started=bool(manifests)
     )
     answer = _for_cluster(answer, inputs.kubectl_flags())
-    output.warn(answer.warnings)
+    warnings = answer.warnings if every else warnings_without_steps(plane, controllers_ran=bool(manifests))
+    output.warn(warnings)
     if form == "html":
         from podplan.report.html.why import why_report
 
         click.echo(why_report(plane, answer).html(), nl=False)
     elif form == "markdown":
-        output.show_markdown("why", lambda page: write_why(page, answer, every=every), answer.warnings, ok=answer.ok)
+        output.show_markdown("why", lambda page: write_why(page, answer, every=every), warnings, ok=answer.ok)
     pods = answer.each_pod() if form == "json" else []
     as_json = {"cluster": answer.cluster, "pods": pods, "refused": answer.refused, "warnings": answer.warnings}
     if answer.no_pods:

@@ -1,10 +1,19 @@
 """What podplan assumed or could not model, folded by cause."""
 
 from collections import Counter
+from collections.abc import Container
+from enum import Enum, auto
 from itertools import islice
 from typing import NamedTuple
 
 _EXAMPLES = 3
+
+
+class Topic(Enum):
+    """What a warning is about, if only some answers depend on that."""
+
+    EVICTIONS = auto()
+    REPLICA_COUNTS = auto()
 
 
 class GroupedWarning(NamedTuple):
@@ -25,12 +34,15 @@ class Warnings:
     def __init__(self) -> None:
         self._subjects: dict[str, dict[str, None]] = {}
         self._forgotten: Counter[str] = Counter()
+        self._topics: dict[str, Topic] = {}
 
-    def add(self, message: str, subject: str = "") -> None:
+    def add(self, message: str, subject: str = "", topic: Topic | None = None) -> None:
         """Add a warning. Those with one message fold into one, so what differs between them belongs in `subject`."""
         subjects = self._subjects.setdefault(message, {})
         if subject:
             subjects[subject] = None
+        if topic:
+            self._topics[message] = topic
 
     def forget(self, subject: str) -> None:
         """Free the name of a subject that no longer exists, unless it is shown as an example. It is still counted."""
@@ -39,16 +51,18 @@ class Warnings:
                 del subjects[subject]
                 self._forgotten[message] += 1
 
-    def grouped(self) -> list[GroupedWarning]:
+    def grouped(self, except_about: Container[Topic] = ()) -> list[GroupedWarning]:
         return [
             GroupedWarning(
                 message, max(len(subjects) + self._forgotten[message], 1), tuple(islice(subjects, _EXAMPLES))
             )
             for message, subjects in self._subjects.items()
+            if self._topics.get(message) not in except_about
         ]
 
     def fork(self) -> "Warnings":
         copy = Warnings()
         copy._subjects = {message: subjects.copy() for message, subjects in self._subjects.items()}
         copy._forgotten = self._forgotten.copy()
+        copy._topics = self._topics.copy()
         return copy

@@ -53,6 +53,14 @@ _HELP = {
         "The workload is scaled to the maxReplicas of its HorizontalPodAutoscaler.",
         "Lower maxReplicas or the requests, relax the constraint, or raise the quota or the pool's size.",
     ),
+    "no-pods": RuleHelp(
+        "No pod is Pending to show the fault, so the workload's template is tried on the nodes and pools.",
+        "Correct the selector, add the toleration, or lower the requests.",
+    ),
+    "no-new-node": RuleHelp(
+        "Karpenter replaces the present nodes with ones made from the NodePool's new template.",
+        "Keep the labels that the workload selects, or give it a toleration for the new taint.",
+    ),
     "needs-nodes": RuleHelp(
         "The nodes that exist have no room for its pods, and a pool that grows does.",
         "Allow for the time that new nodes take, or add them before the release.",

@@ -14,8 +14,10 @@ from podplan.model.pods import Pod
 from podplan.model.podspec import DEFAULT_SCHEDULER
 from podplan.model.policies import HorizontalPodAutoscaler, Namespace
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
+from podplan.model.warnings import Topic
 from podplan.model.workloads import Deployment, ReplicaSet
 
+_SCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
 _BY_KIND = {
     "HorizontalPodAutoscaler": "podplan has no load to measure, so autoscaled workloads keep their replicas",
     "VerticalPodAutoscaler": "VerticalPodAutoscalers are not modelled: new pods ask for what their templates say",
@@ -55,7 +57,7 @@ def notice(plane: ControlPlane, obj: Object) -> None:
         clouds.notice_namespace(plane, obj)
     elif type(obj) in (Object, HorizontalPodAutoscaler) and obj.kind not in _INERT:
         if message := _BY_KIND.get(obj.kind):
-            plane.warnings.add(message, obj.key)
+            plane.warnings.add(message, obj.key, Topic.REPLICA_COUNTS if obj.kind in _SCALERS else None)
         elif _HOLDS_CONTAINERS.search(memoryview(obj.document)):
             plane.warnings.add(f"a {obj.group_kind} holds a pod template, but podplan makes no pods for it", obj.key)
 

@@ -14,6 +14,7 @@ from podplan.model.nodes import ZONE, Node
 from podplan.model.pods import Pod
 from podplan.model.policies import SYSTEM_PRIORITIES, PodDisruptionBudget, PriorityClass, RuntimeClass
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
+from podplan.model.warnings import Topic
 from podplan.model.workloads import DaemonSet, Deployment, Job, ReplicaSet, ReplicationController, StatefulSet
 
 _POD_OWNERS = (ReplicaSet, ReplicationController, StatefulSet, DaemonSet, Job)
@@ -98,8 +99,6 @@ def _missing_kinds(plane: ControlPlane, pods: list[Pod]) -> list[str]:
     classes = {spec.priority_class_name for spec in specs} - {"", *SYSTEM_PRIORITIES}
     owners = [k for k in (Deployment, *_POD_OWNERS) if plane.unknown(k) and any(map(inferred, plane.all(k)))]
     missing = []
-    if plane.unknown(PodDisruptionBudget):
-        missing.append("no disruption budgets, so none holds back a drain or steers preemption")
     if owners:
         names = ", ".join(f"{kind.__name__}s" for kind in owners)
         missing.append(f"no {names}, so they are inferred from their pods")
@@ -120,8 +119,11 @@ def warn(plane: ControlPlane, pods: list[Pod]) -> None:
     for workload in sorted(workload for workload, _ in dump.never_ready):
         cause = "no pod of these workloads is ready, so new ones with the same images are taken never to be"
         warnings.add(cause, f"{workload.namespace}/{workload}")
-    if missing := _missing_kinds(plane, pods):
-        hint = kubectl_hint(plane, f". This gives a whole one: {_FULL_DUMP_COMMAND}")
+    missing, hint = _missing_kinds(plane, pods), kubectl_hint(plane, f". This gives a whole one: {_FULL_DUMP_COMMAND}")
+    if plane.unknown(PodDisruptionBudget):
+        message = "the dump has no disruption budgets, so none holds back a drain or steers preemption"
+        warnings.add(message if missing else message + hint, topic=Topic.EVICTIONS)
+    if missing:
         warnings.add(f"the dump has {'; '.join(missing)}{hint}")
     deleted = dump.inventory.sandbox.pod_collections if dump.inventory.sandbox else {}
     for name in sorted({pod.node for pod in pods} - {"", *deleted}):
