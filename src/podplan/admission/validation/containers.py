@@ -2,6 +2,7 @@
 
 from podplan.admission.refusals import FieldErrors
 from podplan.admission.validation.resources import check_requirements
+from podplan.admission.validation.security_context import check_security_context
 from podplan.model import names
 from podplan.model.documents import Json
 
@@ -9,7 +10,7 @@ PROTOCOLS = ("SCTP", "TCP", "UDP")
 _MESSAGE_POLICIES = ("File", "FallbackToLogsOnError")
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 _PROBE_NUMBERS = ("initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold")
-_HANDLERS = ("exec", "httpGet", "tcpSocket", "grpc")
+_HANDLERS = ("exec", "httpGet", "tcpSocket", "grpc", "sleep")
 _VARIABLE_SOURCES = {
     "fieldRef": "fieldPath",
     "resourceFieldRef": "resource",
@@ -35,8 +36,10 @@ def check_containers(spec: Json, volumes: set[str], path: str, errors: FieldErro
                 is_init = field == "initContainers"  # these run one at a time, so their ports cannot clash
                 _check_ports(container.get("ports", []), set() if is_init else host_ports, f"{here}.ports", errors)
                 _check_environment(container.get("env", []), f"{here}.env", errors)
+                _check_environment_sources(container.get("envFrom", []), f"{here}.envFrom", errors)
                 _check_mounts(container.get("volumeMounts", []), volumes, f"{here}.volumeMounts", errors)
                 _check_probes_and_hooks(container, here, errors, is_init=is_init)
+                check_security_context(container.get("securityContext", {}), f"{here}.securityContext", errors)
 
 
 def _check_common_fields(container: Json, path: str, errors: FieldErrors) -> None:
@@ -97,6 +100,17 @@ def _check_environment(variables: list[Json], path: str, errors: FieldErrors) ->
             errors.invalid(here, "", "may not have more than one field specified at a time")
 
 
+def _check_environment_sources(sources: list[Json], path: str, errors: FieldErrors) -> None:
+    for index, source in enumerate(sources):
+        given = [field for field in ("configMapRef", "secretRef") if field in source]
+        for field in given:
+            errors.check_required(source[field], f"{path}[{index}].{field}", "name")
+        if not given:
+            errors.invalid(path, "", "must specify one of: `configMapRef` or `secretRef`")
+        elif len(given) > 1:
+            errors.invalid(path, "", "may not have more than one field specified at a time")
+
+
 def _check_mounts(mounts: list[Json], volumes: set[str], path: str, errors: FieldErrors) -> None:
     seen = set()
     for index, mount in enumerate(mounts):
@@ -108,6 +122,11 @@ def _check_mounts(mounts: list[Json], volumes: set[str], path: str, errors: Fiel
         if mount["mountPath"] in seen:
             errors.invalid(f"{here}.mountPath", mount["mountPath"], "must be unique")
         seen.add(mount["mountPath"])
+        sub_path = mount.get("subPath", "")
+        if sub_path.startswith("/"):
+            errors.invalid(f"{path}.subPath", sub_path, "must be a relative path")
+        if ".." in sub_path.split("/"):
+            errors.invalid(f"{path}.subPath", sub_path, "must not contain '..'")
 
 
 def _check_probes_and_hooks(container: Json, path: str, errors: FieldErrors, *, is_init: bool) -> None:
@@ -116,19 +135,28 @@ def _check_probes_and_hooks(container: Json, path: str, errors: FieldErrors, *, 
             errors.forbidden(f"{path}.{field}", "may not be set for init containers without restartPolicy=Always")
         elif field in container and field != "lifecycle":
             _check_probe(container[field], f"{path}.{field}", errors)
+    for hook in ("postStart", "preStop"):
+        if hook in container.get("lifecycle", {}):
+            _check_handler(container["lifecycle"][hook], f"{path}.lifecycle.{hook}", errors)
+
+
+def _check_handler(parent: Json, path: str, errors: FieldErrors) -> None:
+    """Validate the one action of a probe or a lifecycle hook."""
+    handlers = [handler for handler in _HANDLERS if handler in parent]
+    if not handlers:
+        errors.required(path, "must specify a handler type")
+    elif handlers[0] == "exec":
+        errors.check_required(parent["exec"], f"{path}.exec", "command")
+    elif handlers[0] != "sleep":
+        action = parent[handlers[0]]
+        errors.invalid(f"{path}.{handlers[0]}.port", action["port"], *names.port(action["port"]))
+        errors.check_choice(f"{path}.{handlers[0]}.scheme", action.get("scheme"), ("HTTP", "HTTPS"))
+    for extra in handlers[1:]:
+        errors.forbidden(f"{path}.{extra}", "may not specify more than 1 handler type")
 
 
 def _check_probe(probe: Json, path: str, errors: FieldErrors) -> None:
-    handlers = [handler for handler in _HANDLERS if handler in probe]
-    if not handlers:
-        errors.required(path, "must specify a handler type")
-    elif handlers[0] != "exec":
-        port = probe[handlers[0]]["port"]
-        errors.invalid(f"{path}.{handlers[0]}.port", port, *names.port(port))
-    elif "command" not in probe["exec"]:
-        errors.required(f"{path}.exec.command")
-    for extra in handlers[1:]:
-        errors.forbidden(f"{path}.{extra}", "may not specify more than 1 handler type")
+    _check_handler(probe, path, errors)
     errors.check_not_negative(probe, path, *_PROBE_NUMBERS)
     if probe["successThreshold"] != 1 and not path.endswith("readinessProbe"):
         errors.invalid(f"{path}.successThreshold", probe["successThreshold"], "must be 1")

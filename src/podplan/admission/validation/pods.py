@@ -4,6 +4,7 @@ from podplan.admission.refusals import FieldErrors
 from podplan.admission.validation import placement, resources
 from podplan.admission.validation.containers import check_containers
 from podplan.admission.validation.metadata import check_labels, check_labels_and_annotations
+from podplan.admission.validation.security_context import check_security_context
 from podplan.model import names
 from podplan.model.documents import Json
 from podplan.model.pods import DELETION_COST, MIRROR
@@ -79,6 +80,8 @@ def _check_spec(spec: Json, path: str, errors: FieldErrors) -> None:
     check_containers(spec, volumes, path, errors)
     if "resources" in spec:
         resources.check_pod_level(spec, path, errors)
+    if context := spec.get("securityContext"):
+        check_security_context(context, f"{path}.securityContext", errors)
     if "hostNetwork" in spec:
         _check_host_network(spec, path, errors)
     errors.check_choice(f"{path}.restartPolicy", spec["restartPolicy"], ("Always", "OnFailure", "Never"))
@@ -125,6 +128,10 @@ def _check_volumes(volumes: list[Json], path: str, errors: FieldErrors) -> set[s
         if (field := _REQUIRED_VOLUME_FIELDS.get(source)) and not volume[source].get(field):
             name_in_message = "persistentDisk" if source == "gcePersistentDisk" else source
             errors.required(f"{here}.{name_in_message}.{field}")
+        elif source in ("configMap", "secret", "projected", "downwardAPI"):
+            if not 0 <= (mode := volume[source].get("defaultMode", 0)) <= 0o777:
+                rule = "must be a number between 0 and 0777 (octal), both inclusive"
+                errors.invalid(f"{here}.{source}.defaultMode", mode, rule)
         elif source == "ephemeral":
             from podplan.admission.validation.storage import check_claim_spec
 
