@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.status import status_condition, update_status
+from podplan.cluster.store import ref_of
 from podplan.cluster.workqueue import TimerKind
-from podplan.controllers.workloads import ownership, replicaset
+from podplan.controllers.workloads import ownership, pod_control, replicaset
 from podplan.model.base import Condition, find_condition
 from podplan.model.workloads import Deployment, DeploymentStatus, ReplicaSet, scale_int_or_percent
 
@@ -88,8 +89,12 @@ def _progress(plane: ControlPlane, deployment: Deployment, status: DeploymentSta
     only_scaling = last and last.reason == _COMPLETE and same_rollout and status.replicas == status.updated_replicas
     if only_scaling or complete(deployment, status):
         return progressing("True", _COMPLETE, f"{subject} has successfully progressed.")
-    if not (last and same_rollout) or last.reason in (_COMPLETE, _PAUSED) or _made_progress(deployment.status, status):
+    if refusal := pod_control.FAILED_CREATES(plane).get(ref_of(deployment)):
+        return progressing("False", "ReplicaSetCreateError", f"Failed to create new replica set: {refusal.message}")
+    if not (last and same_rollout) or last.reason == _COMPLETE or _made_progress(deployment.status, status):
         last = replace(progressing("True", _UPDATED, f"{subject} is progressing."), last_update_time=plane.now)
+    elif last.reason == _PAUSED:
+        last = replace(progressing("Unknown", "DeploymentResumed", "Deployment is resumed"), last_update_time=plane.now)
     if last.reason != TIMED_OUT and deployment.spec.progress_deadline_seconds != _NO_DEADLINE:
         deadline = plane.after(deployment.spec.progress_deadline_seconds, last.last_update_time or plane.began)
         if deadline <= plane.now:

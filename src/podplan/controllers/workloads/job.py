@@ -1,6 +1,6 @@
 """The Job controller, and the one run that podplan gives a CronJob."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import islice
 
@@ -88,6 +88,16 @@ def _decided_ending(job: Job) -> tuple[str, str, str] | None:
     return None
 
 
+def _start_time(plane: ControlPlane, job: Job) -> datetime | None:
+    """Return the Job's start time. A suspension keeps it, and it starts afresh when the Job is resumed."""
+    if job.spec.suspend:
+        return job.status.start_time
+    suspended = find_condition(job.status.conditions, "Suspended")
+    if suspended and suspended.status == "True":
+        return plane.now
+    return job.status.start_time or plane.now
+
+
 def _ending(plane: ControlPlane, job: Job, outcomes: Outcomes, active: int) -> tuple[str, str, str] | None:
     """Return the type, reason and message of the condition that ends the Job, or None if it goes on."""
     if settled := _decided_ending(job):
@@ -97,7 +107,7 @@ def _ending(plane: ControlPlane, job: Job, outcomes: Outcomes, active: int) -> t
     if outcomes.failed > job.spec.backoff_limit:
         return "Failed", "BackoffLimitExceeded", "Job has reached the specified backoff limit"
     if job.spec.active_deadline_seconds is not None and not job.spec.suspend:
-        deadline = plane.after(job.spec.active_deadline_seconds, job.status.start_time)
+        deadline = plane.after(job.spec.active_deadline_seconds, _start_time(plane, job))
         if deadline <= plane.now:
             return "Failed", "DeadlineExceeded", "Job was active longer than specified deadline"
         plane.workqueue.add_at(deadline, sync, job.key, TimerKind.DEADLINE)
@@ -262,7 +272,7 @@ def sync(plane: ControlPlane, key: str) -> None:
         failed_indexes=job_outcomes.format_indexes(outcomes.failed_indexes),
     )
     active, ready = plane.store.pod_counts(job)
-    started = None if job.spec.suspend else status.start_time or plane.now
+    started = _start_time(plane, job)
     counts = {"active": active, "ready": ready, "succeeded": outcomes.succeeded, "failed": outcomes.failed}
     update_status(plane, job, replace(status, start_time=started, **counts))
 
