@@ -150,9 +150,12 @@ def test_bad_options_are_refused(check, options, words):
     assert (run.exit_code, words in run.stderr) == (2, True)
 
 
-@pytest.mark.parametrize("manifests", [[], [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}}]])
-def test_checking_nothing_fails(check, manifests):
-    run = check(nodes(3), manifests, "--fail-on", "never")
+def test_a_change_with_no_workload_passes(check):
+    assert check(nodes(3), [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}}]).exit_code == 0
+
+
+def test_checking_nothing_fails(check):
+    run = check(nodes(3), [], "--fail-on", "never")
     assert (run.exit_code, "nothing was checked" in run.stderr) == (2, True)
 
 

@@ -101,3 +101,14 @@ def test_a_doubtful_unit_warns(resource, quantity, words):
     text = as_yaml({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "tidy"}, "spec": spec})
     found = warnings_from(manifest_documents, Text(text))
     assert [words in each and each.endswith("(CronJob tidy at <text>:13)") for each in found] == [True] * bool(words)
+
+
+def test_a_rendered_object_is_traced_to_its_template(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "deploy/chart/templates").mkdir(parents=True)
+    (tmp_path / "deploy/chart/templates/web.yaml").touch()
+    (tmp_path / "deploy/chart/Chart.yaml").write_text("apiVersion: v2\nname: shop\n")
+    sources = ["# Source: shop/templates/web.yaml\n# A note\n\n", "", "# Source: db/templates/web.yaml\n"]
+    text = "".join(f"---\n{source}apiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\n" for source in sources)
+    found, plain, elsewhere = (manifest.origin for manifest in read_manifests([Text(text)], Warnings()))
+    assert (str(found), plain.line, str(elsewhere)) == ("deploy/chart/templates/web.yaml", 9, "db/templates/web.yaml")

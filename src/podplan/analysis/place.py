@@ -1,6 +1,10 @@
 """Reports the state of every pod, node and workload."""
 
+from collections.abc import Container
+from typing import Self
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 from podplan.analysis.change import ApplyResult
 from podplan.analysis.faults import Fault, faults_since, message_of
@@ -82,6 +86,15 @@ class Placement(Struct, frozen=True):
     def ok(self) -> bool:
         """True if the change brought no new fault."""
         return all(fault.status != "new" for fault in self.faults)
+
+    def in_namespace(self, namespace: str, others: Container[tuple[str | None, str | None]] = ()) -> Self:
+        """Return the result for one namespace's workloads, and for `others`, which are given by namespace and name."""
+
+        def is_kept(one: PodState | WorkloadState | Refused | Fault) -> bool:
+            return one.namespace == namespace or (one.namespace, one.workload) in others
+
+        lists = ("pods", "workloads", "refused", "faults")
+        return replace(self, **{name: list(filter(is_kept, getattr(self, name))) for name in lists})
 
 
 def pod_states(plane: ControlPlane, workload: Ref, pods: list[Pod]) -> list[PodState]:

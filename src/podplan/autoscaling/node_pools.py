@@ -7,6 +7,7 @@ import msgspec
 
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import to_json
+from podplan.cluster.store import Store
 from podplan.model.base import Labels, Part
 from podplan.model.documents import Json, without_nulls
 from podplan.model.names import is_number
@@ -55,11 +56,17 @@ class NodePool(Part, frozen=True):
     def requirements_on(self, key: str) -> list[Requirement]:
         return [requirement for requirement in self.template.spec.requirements if requirement.key == key]
 
+    @property
+    def own_labels(self) -> set[str]:
+        """The labels that its nodes have only because its template names them."""
+        keys = (*self.template.metadata.labels, *(requirement.key for requirement in self.template.spec.requirements))
+        return {key for key in keys if not key.startswith(_WELL_KNOWN)}
 
-def read_node_pools(plane: ControlPlane) -> dict[str, NodePool]:
-    """Return the cluster's NodePools by name. One that cannot be read is left out with a warning."""
+
+def read_node_pools(plane: ControlPlane, store: Store | None = None) -> dict[str, NodePool]:
+    """Return the NodePools of `store`, or else of the plane, by name. One that cannot be read is left out."""
     found = {}
-    for obj in plane.store.list_kind(KIND):
+    for obj in (store or plane.store).list_kind(KIND):
         try:
             spec = without_nulls(msgspec.json.decode(obj.document)).get("spec", {})
             found[obj.name] = msgspec.convert(spec, NodePool)

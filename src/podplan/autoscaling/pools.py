@@ -136,8 +136,11 @@ def _of_the_dump(plane: ControlPlane) -> dict[str, Pool]:
 def pools_of(plane: ControlPlane) -> list[Pool]:
     """Return the cluster's pools: those of the dump and the NodePools, as changed by --grow and --without."""
     pools = dict(plane.cached("pools", lambda: _of_the_dump(plane)))
+    as_loaded = plane.cached("loaded NodePools", lambda: node_pools.read_node_pools(plane, plane.loaded))
     for name, node_pool in node_pools.read_node_pools(plane).items():
         templates = pools[name].template_nodes if name in pools else {}
+        if name in as_loaded and (dropped := as_loaded[name].own_labels - node_pool.own_labels):
+            templates = {zone: template.without_labels(dropped) for zone, template in templates.items()}
         pools[name] = Pool(name, node_pools.POOL_LABEL, templates, grows=True, node_pool=node_pool)
     for name, size in plane.assumptions.grow:
         if name not in pools:

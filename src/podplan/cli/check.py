@@ -170,11 +170,10 @@ def command(
             writer.write_rest(page, result)
     elif form == "json":
         output.show_json(result)
-    if not result.workloads:
-        raise InputError(
-            f"nothing was checked: {'the manifests bear on' if manifests else 'the cluster has'} no workload"
-        )
-    if not result.checked and shard[1] == 1:
+    if not result.workloads and not manifests:
+        where = f"namespace {inputs.namespace}" if inputs.namespace else "the cluster"
+        raise InputError(f"nothing was checked: {where} has no workload")
+    if result.workloads and not result.checked and shard[1] == 1:
         raise InputError("nothing was checked: each of the rules was skipped")
     passed = not (threshold and result.failing(threshold))
     if form == "markdown":  # it starts with the verdict, and a run that checked nothing has none

@@ -45,6 +45,8 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
         applied = change.start_and_apply(plane, inputs.manifests(plane), inputs.namespace)
         result = placement_of(plane, applied)
         _keep_to_the_end(applied, result)
+    if inputs.namespace and not inputs.files:
+        result = result.in_namespace(inputs.namespace)
     warnings = result.warnings if every else warnings_without_steps(plane)
     output.warn(warnings)
     if form == "html":

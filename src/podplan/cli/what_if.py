@@ -106,7 +106,13 @@ def command(
         if runs:
             what_if(plane, scenario)  # those ran on forks, and the page replays the first of them
         click.echo(what_if_report(plane, result).html(), nl=False)
-    elif form == "markdown":
+    if inputs.namespace and not inputs.files:
+        # Harm that the steps do in other namespaces is not hidden.
+        touched = {(entry.namespace, entry.workload) for entry in result.timeline}
+        if not all(step.read_only for step in parsed):
+            touched |= {(fault.namespace, fault.workload) for fault in result.faults if fault.status == "new"}
+        result = result.in_namespace(inputs.namespace, touched)
+    if form == "markdown":
         shared = redacted(result)
         output.show_markdown(
             "what-if", lambda page: write_what_if(page, shared, every=every), shared.warnings, ok=shared.ok

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from podplan.model.documents import Json, Origin, group_kind
 from podplan.model.errors import InputError
 from podplan.model.limits import MAX_MANIFEST_BYTES
 from podplan.model.warnings import Warnings
-from podplan.readers import node_groups, objects, units
+from podplan.readers import helm_templates, node_groups, objects, units
 from podplan.readers.format_hints import UNRENDERED_TEMPLATE, with_format_hint
 from podplan.readers.pagination import PageTracker
 from podplan.readers.removed_apis import REMOVAL_MESSAGES
@@ -26,10 +27,13 @@ class Manifest(Struct, frozen=True):
     document: Json
     """It has an apiVersion, a kind and a metadata map, and shares no value with another manifest."""
     location: Location
+    template: str | None = None
+    """The Helm template that it was rendered from, as Helm names it."""
 
     @property
     def origin(self) -> Origin:
-        return self.location.origin
+        """Where to edit the object: its template, or else its line in the file."""
+        return self.locate("")
 
     @property
     def kind(self) -> str:
@@ -48,8 +52,11 @@ class Manifest(Struct, frozen=True):
         return [value.strip().lower() for value in text.split(",")] if isinstance(text, str) and text else []
 
     def locate(self, field: str) -> Origin:
-        """Return the line of a field path such as `spec.tolerations[0].operator`, or of its nearest ancestor."""
-        return self.location.locate(field)
+        """Return the line of a field path such as `spec.tolerations[0].operator`, or of its nearest ancestor.
+
+        For a rendered object, return its template, in which the line is not known.
+        """
+        return Origin(helm_templates.path_of(self.template)) if self.template else self.location.locate(field)
 
 
 def read_manifests(sources: Iterable[Source], warnings: Warnings, *, recursive: bool = False) -> list[Manifest]:
@@ -63,9 +70,12 @@ def read_manifests(sources: Iterable[Source], warnings: Warnings, *, recursive: 
         for file in files:
             try:
                 values = list(objects.top_level_values(strip_terminal_output(file, warnings), warnings))
+                templates = helm_templates.templates_by_line(file)
                 for value, value_location in values:
+                    template = templates.get(value_location.origin.line or 0) if templates else None
                     for document, location, _ in objects.flatten(value, value_location, pages):
-                        manifests += _to_manifests(document, location, groups, warnings)
+                        found = _to_manifests(document, location, groups, warnings)
+                        manifests += (replace(manifest, template=template) for manifest in found)
             except InputError as error:
                 raise with_format_hint(error, file) from None
             if not values:

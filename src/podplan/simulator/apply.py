@@ -51,7 +51,7 @@ def _check_total(manifests: Iterable[Manifest]) -> None:
             count = spec.get(field)
             total += count if isinstance(count, int) and 0 < count <= MAX_REPLICAS else 0
             if total > MAX_PODS:
-                raise InputError(TOO_MANY_PODS, manifest.locate(f"spec.{field}"))
+                raise InputError(TOO_MANY_PODS, manifest.location.locate(f"spec.{field}"))
 
 
 def _ensure_namespace(plane: ControlPlane, name: object, defined: Container[str]) -> None:
@@ -91,7 +91,7 @@ def _apply_manifest(plane: ControlPlane, manifest: Manifest, namespace: str | No
             return _record_refusal(plane, document, error)
         field = error.causes[0].field if error.causes else ""
         hint = _UNITS if "quantities must match" in error.message else ""
-        raise InputError(error.message + hint, manifest.locate(field) if field else manifest.origin) from None
+        raise InputError(error.message + hint, manifest.location.locate(field)) from None
 
 
 def _helm_action(plane: ControlPlane, manifests: Sequence[Manifest], namespace: str | None) -> str:

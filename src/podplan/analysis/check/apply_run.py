@@ -39,6 +39,7 @@ class ApplyRun:
     def __init__(self, plane: ControlPlane, manifests: Sequence[Manifest], namespace: str | None) -> None:
         """`plane` is loaded or settled. Raise InputError for a manifest that is refused."""
         self.applied: dict[Ref, Manifest] = {}
+        self._only_namespace = None if manifests else namespace
         self.before: SteadyState | None = None
         """The cluster without the manifests. None if there are none."""
         self.reference_run: ControlPlane
@@ -77,7 +78,7 @@ class ApplyRun:
     def _rolls(self, ref: Ref) -> bool:
         store = self.reference_run.store
         workload, earlier = store.find(*ref), self.resumable.start.store.find(*ref)
-        if not isinstance(workload, Rollable) or why_no_rollout(workload):
+        if not isinstance(workload, Rollable) or why_no_rollout(workload) or not self.covers(ref):
             return False
         if not self.before:
             return rollout_status(workload).has_old_pods
@@ -94,7 +95,7 @@ class ApplyRun:
         """Return the failures of one final state that the cluster did not have before."""
         missing, found = missing_pods(final.plane, final.pods), Failures()
         for ref, now in missing.items():
-            if ref not in self.missing_before or now.pods > self.missing_before[ref].pods:
+            if self.covers(ref) and (ref not in self.missing_before or now.pods > self.missing_before[ref].pods):
                 found["missing", ref] = now.message
         for ref, reason in FAILED_HOOKS(final.plane).items():
             found.setdefault(("missing", ref), reason)
@@ -151,15 +152,21 @@ class ApplyRun:
         """What the manifests can affect. None if there are none."""
         return ChangeScope(self.before, self.steady_state, self.applied, self.written) if self.before else None
 
+    def covers(self, ref: Ref) -> bool:
+        """Return False for a workload that `-n` leaves out, as it does if there are no manifests."""
+        return not self._only_namespace or ref.namespace == self._only_namespace
+
     @cached_property
     def subjects(self) -> list[Ref]:
         """The workloads that every rule checks: those that the manifests bear on or, with none, all."""
         store, workloads = self.steady_state.plane.store, self.steady_state.workloads
         if not self.scope:
-            return list(workloads)
+            return list(filter(self.covers, workloads))
         found = list(self._named_workloads())
         if not found:  # otherwise the workloads under a policy are checked as neighbours
             namespaces = {ref.namespace for ref in self.applied if isinstance(store.find(*ref), _POLICIES)}
+            if self.scope.changed_pools:
+                namespaces.add("")
             found += (ref for ref in workloads if not namespaces.isdisjoint(("", ref.namespace)))
         found += (ref for _, ref in self.exploration.counterexamples)
         if not self.scope.is_empty:

@@ -13,6 +13,7 @@ from podplan.analysis.check.proofs.fit_bound import could_fit_if_empty
 from podplan.analysis.check.steady_state import SteadyState, tied_to_node
 from podplan.analysis.place import active_pods, wanted_of
 from podplan.analysis.spreads import newest
+from podplan.autoscaling.node_pools import POOL_LABEL, read_node_pools
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.base import Object
@@ -65,7 +66,16 @@ class ChangeScope:
         self._changed_pods: list[PodShape] = []
         self._changed_namespaces: set[str] = set()
         """Those in which an object that bears on placement has changed. The empty name stands for the cluster."""
-        self._any_object_changed = False
+        old_pools, pools = read_node_pools(before.plane), read_node_pools(after.plane)
+        self.changed_pools = {name for name, pool in pools.items() if pool != old_pools.get(name, pool)}
+        """The NodePools that were there before, with another template or other limits."""
+        redefined = {name for name in self.changed_pools if pools[name].template != old_pools[name].template}
+        nodes = before.plane.scheduler.nodes
+        self.drifted_nodes = [node.name for node in nodes if node.labels.get(POOL_LABEL) in redefined]
+        """The nodes that were made from a template which has changed."""
+        self._any_object_changed = bool(self.changed_pools)
+        if self.changed_pools:
+            self._changed_namespaces.add("")
         for ref in applied:
             old, new = before.plane.store.find(*ref), after.plane.store.find(*ref)
             if new and new.KIND and not isinstance(new, Workload | CronJob | Pod) and _content(old) != _content(new):
@@ -96,6 +106,13 @@ class ChangeScope:
     def is_empty(self) -> bool:
         """True if requests, replicas, constraints and all other objects are as they were."""
         return not self._changed_pods and not self._any_object_changed
+
+    def on_drifted_nodes(self) -> list[Ref]:
+        """Return the workloads with a pod on a drifted node."""
+        drifted = set(self.drifted_nodes)
+        if not drifted:
+            return []
+        return [ref for ref, pods in self._after.workloads.items() if any(pod.node in drifted for pod in pods)]
 
     def added_usage(self, plane: ControlPlane) -> Iterator[tuple[Pod, Amounts]]:
         """Yield each placed pod of the growing workloads, with the part of its usage that the change has added."""

@@ -77,7 +77,7 @@ class CheckRun:
         causes = Causes()
         while self._rules_left:
             rule, new = self._rules_left[0], {}
-            for violation in list(rule.examine(self._context)):
+            for violation in [one for one in rule.examine(self._context) if run.covers(one.workload)]:
                 finding = self._finding(rule, violation)
                 if violation.already_there or (run.before and rule.recurs(run.before, violation)):
                     self._already_there.append(finding)

@@ -9,6 +9,9 @@ from podplan.analysis.check.context import CheckRule, Violation
 from podplan.analysis.check.results import TriedFix
 from podplan.analysis.check.search.resumable import run_to_rest
 from podplan.analysis.check.steady_state import SteadyState
+from podplan.analysis.fixes.autoscaling import scale_up_advice
+from podplan.analysis.fixes.target import shortfall
+from podplan.analysis.forecast import can_grow
 from podplan.cluster.plane import ControlPlane
 
 _TRIALS, _REPEATS = 8, 2
@@ -38,6 +41,8 @@ def fix_for(apply_run: ApplyRun, rule: CheckRule, violation: Violation) -> Tried
     else:
         start, faulty = apply_run.steady_state.plane, apply_run.steady_state.replay(violation.steps, violation.choices)
     run_trial = partial(_try_against_rule, start, rule, violation)
-    extra = rule.fix_candidates(apply_run.steady_state, violation)
+    extra = [*rule.fix_candidates(apply_run.steady_state, violation)]
+    if can_grow(faulty) and shortfall(faulty, violation.workload):
+        extra += scale_up_advice(faulty, violation.workload).candidates
     advice = fixes.search(faulty, violation.workload, run_trial, trials=_TRIALS, extra=extra)
     return next((TriedFix(fix.summary, fix.steps, list(fix.moves)) for fix in advice.fixes), None)

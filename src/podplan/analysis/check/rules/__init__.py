@@ -7,6 +7,8 @@ from podplan.analysis.check.context import CheckRule
 _MODULES = (  # in the order in which they run and are reported
     "unschedulable",
     "tie_break",
+    "no_pods",
+    "no_new_node",
     "rollout_stuck",
     "rollout_skew",
     "drain_blocked",

@@ -1,0 +1,58 @@
+"""no-new-node: after a change to a NodePool, the workload runs only on the nodes that Karpenter is to replace."""
+
+from collections.abc import Iterator
+
+from podplan.analysis.check.context import CheckContext, CheckRule, Violation
+from podplan.analysis.check.proofs.fit_bound import could_fit_if_empty
+from podplan.analysis.check.steady_state import SteadyState, tied_to_node
+from podplan.analysis.pools import PoolVerdict, pool_verdicts
+from podplan.analysis.spreads import newest
+from podplan.autoscaling import node_pools
+from podplan.cluster.store import Ref
+from podplan.model.words import counted
+
+
+def _verdicts(state: SteadyState, ref: Ref) -> list[PoolVerdict]:
+    """Return what a new node of each autoscaled pool would do for the workload's newest pod."""
+    pods = state.workloads.get(ref)
+    if not pods or tied_to_node(pods[0]):
+        return []
+    return [pool for pool in pool_verdicts(state.plane, newest(pods)) if pool.grows]
+
+
+def _gets_no_node(state: SteadyState, ref: Ref) -> bool:
+    verdicts = _verdicts(state, ref)
+    return bool(verdicts) and not any(pool.takes for pool in verdicts)
+
+
+def _examine(context: CheckContext) -> Iterator[Violation]:
+    scope, state = context.apply_run.scope, context.steady_state
+    if not context.is_first_shard or not scope or not scope.changed_pools:
+        return
+    scheduler = state.plane.scheduler
+    drifted = scheduler.nodes.named(scope.drifted_nodes)
+    context.add_checked(RULE.name, counted(len(scope.changed_pools), "changed NodePool"))
+    for ref in scope.on_drifted_nodes():
+        if not _gets_no_node(state, ref):
+            continue
+        if (could_fit_if_empty(scheduler.prepare(newest(state.workloads[ref]))) & ~drifted).any():
+            continue
+        pool = min(_verdicts(state, ref), key=lambda pool: pool.name not in scope.changed_pools)
+        reasons = "; ".join(pool.reasons)
+        yield Violation(ref, f"it can get no new node, since one of NodePool {pool.name} would refuse it: {reasons}")
+
+
+def _pools_under(state: SteadyState, violation: Violation) -> Iterator[Ref]:
+    nodes = state.plane.scheduler.nodes
+    for node in nodes.where(nodes.named(state.nodes_of([violation.workload]))):
+        yield Ref(node_pools.KIND, "", node.labels.get(node_pools.POOL_LABEL, ""))
+
+
+RULE = CheckRule(
+    "no-new-node",
+    "error",
+    "After a change to a NodePool, no new node would take the workload.",
+    _examine,
+    recurs=lambda state, violation: _gets_no_node(state, violation.workload),
+    related_objects=_pools_under,
+)
