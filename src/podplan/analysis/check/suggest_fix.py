@@ -9,7 +9,7 @@ from podplan.analysis.check.context import CheckRule, Violation
 from podplan.analysis.check.results import TriedFix
 from podplan.analysis.check.search.resumable import run_to_rest
 from podplan.analysis.check.steady_state import SteadyState
-from podplan.analysis.fixes.autoscaling import scale_up_advice
+from podplan.analysis.fixes.autoscaling import ScaleUpAdvice, scale_up_advice
 from podplan.analysis.fixes.target import shortfall
 from podplan.analysis.forecast import can_grow
 from podplan.cluster.plane import ControlPlane
@@ -18,10 +18,11 @@ _TRIALS, _REPEATS = 8, 2
 
 
 def _try_against_rule(
-    start: ControlPlane, rule: CheckRule, violation: Violation, steps: Sequence[str]
+    start: ControlPlane, rule: CheckRule, violation: Violation, steps: Sequence[str], *, growing: bool
 ) -> fixes.TrialResult:
     """Run the usual trial, and then fail it if the rule still finds the fault."""
-    trial = fixes.try_steps(start, violation.workload, steps, repeats=_REPEATS if violation.on_apply else 0)
+    repeats = _REPEATS if violation.on_apply else 0
+    trial = fixes.try_steps(start, violation.workload, steps, repeats=repeats, growing=growing)
     if not trial.works or trial.end is None:
         return trial
     settled = trial.end.fork()
@@ -40,9 +41,10 @@ def fix_for(apply_run: ApplyRun, rule: CheckRule, violation: Violation) -> Tried
         start = faulty = apply_run.resumable.run(violation.choices)
     else:
         start, faulty = apply_run.steady_state.plane, apply_run.steady_state.replay(violation.steps, violation.choices)
-    run_trial = partial(_try_against_rule, start, rule, violation)
-    extra = [*rule.fix_candidates(apply_run.steady_state, violation)]
+    scale_up = ScaleUpAdvice()
     if can_grow(faulty) and shortfall(faulty, violation.workload):
-        extra += scale_up_advice(faulty, violation.workload).candidates
+        scale_up = scale_up_advice(faulty, violation.workload)
+    run_trial = partial(_try_against_rule, start, rule, violation, growing=scale_up.falls_short)
+    extra = [*rule.fix_candidates(apply_run.steady_state, violation), *scale_up.candidates]
     advice = fixes.search(faulty, violation.workload, run_trial, trials=_TRIALS, extra=extra)
     return next((TriedFix(fix.summary, fix.steps, list(fix.moves)) for fix in advice.fixes), None)

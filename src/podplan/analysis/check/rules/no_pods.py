@@ -33,7 +33,7 @@ _KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 def _is_for_another_platform(plane: ControlPlane, daemon_set: DaemonSet) -> bool:
     """Return True if it asks for an OS or architecture that no node has. Charts often ship one for each."""
     spec = daemon_set.spec.template.spec
-    wanted = [(key, (value,)) for key, value in spec.node_selector.items()]
+    wanted: list[tuple[str, tuple[str, ...]]] = [(key, (value,)) for key, value in spec.node_selector.items()]
     if required := spec.affinity.node_affinity.required:
         needs = (need for term in required.node_selector_terms for need in term.match_expressions)
         wanted += ((need.key, tuple(need.values)) for need in needs if need.operator == "In")
