@@ -21,14 +21,6 @@ _HELP = {
         "The scheduler picks at random among equally good nodes, and some of its picks leave a later pod no node.",
         "Leave more room, or keep the pods that can run anywhere off the nodes that others need.",
     ),
-    "no-pods": RuleHelp(
-        "A DaemonSet is matched against every node and a new node of each pool. A suspended Job is resumed on a copy.",
-        "Correct the selector, add the toleration or lower the requests. Waive the rule if the nodes are yet to come.",
-    ),
-    "no-new-node": RuleHelp(
-        "Each workload on the nodes of a changed NodePool is tried on a new node of every pool, before and after.",
-        "Change the workload's selector or tolerations together with the NodePool, or keep what it depends on.",
-    ),
     "rollout-stuck": RuleHelp(
         "A new pod cannot start while the old ones run, and the update strategy lets no old one stop first.",
         "Set maxUnavailable to at least 1, or leave room for one more pod.",
