@@ -1,6 +1,6 @@
 """Replays each command of the tutorial on the real control plane, and compares the clusters after every step.
 
-Only what is the same with all seeds is compared. The real timers are shortened, so times are not compared.
+Only what no tie or race decides is compared. The real timers are shortened, so times are not compared.
 """
 
 import shlex
@@ -117,12 +117,25 @@ def facts(pods, nodes):
 
 
 def certain_facts(planes):
-    """The facts on which all seeds agree."""
+    """The facts on which all seeds agree, and that no race decides."""
     first, *others = (
         facts(*([render(plane, obj) for obj in plane.store.list_kind(kind)] for kind in ("Pod", "Node")))
         for plane in planes
     )
-    return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
+    agreed = {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
+    for name in rolling_workloads(planes[0]):
+        # The scheduler races with the removal of old pods, so only the nodes that get none are certain.
+        raced = [(name, "counts"), *((name, node.name) for node in planes[0].store.list_kind("Node"))]
+        agreed = {key: value for key, value in agreed.items() if key not in raced or value == 0}
+    return agreed
+
+
+def rolling_workloads(plane):
+    """The Deployments that have rolled out, unless a startup time kept their old pods until the new were placed."""
+    if plane.assumptions.startup_seconds:
+        return []
+    revisions = Counter(each.labels["app"] for each in plane.store.list_kind("ReplicaSet.apps"))
+    return [name for name, count in revisions.items() if count > 1]
 
 
 def assert_reaches(real, expected, step, stays_for=0.0):
