@@ -154,8 +154,8 @@ def write_faults(page: Page, faults: list[Fault], every: bool, outlook: Forecast
 def write_placement(page: Page, placement: Placement, *, every: bool, outlook: Forecasts | None = None) -> None:
     page.header(placement.cluster)
     _write_workloads(page, placement, every)
-    page.gap()
-    _write_nodes(page, placement.nodes, every)
     write_faults(page, placement.faults, every, outlook)
     if any(fault.kind == "pending" and fault.status == "new" for fault in placement.faults):
         page.line(Styled("`podplan why`, with the same options, says what each node holds against them.", "dim"))
+    page.gap()
+    _write_nodes(page, placement.nodes, every)
