@@ -32,11 +32,10 @@ def waits_on_its_node(pod: Pod) -> str | None:
 
 def beyond_the_dump(plane: ControlPlane, pod: Pod, recorded: str) -> str | None:
     """Return the cause if the cluster's own message blames something that podplan cannot see."""
-    if unseen_obstacle(plane, pod):
-        return "the cluster blames a volume that the dump lacks" + kubectl_hint(plane, _ADD_VOLUMES)
     unseen = unseen_reason(recorded, plane.dump_info.unknown_kinds)
     if unseen is None:
-        return None
+        cause = "the cluster blames a volume that the dump lacks" + kubectl_hint(plane, _ADD_VOLUMES)
+        return cause if unseen_obstacle(plane, pod) else None
     reason, kind = unseen
     if kind is None:
         return f'the cluster says "{reason}", which comes from a scheduler plugin that podplan does not have'

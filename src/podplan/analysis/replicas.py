@@ -19,6 +19,7 @@ from podplan.cluster.store import Ref, ref_of
 from podplan.controllers import scheduling
 from podplan.controllers.nodes import kubelet
 from podplan.model.base import Object
+from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.policies import ResourceQuota
 from podplan.model.taints import NO_EXECUTE
@@ -86,28 +87,49 @@ def _interchangeable_replica(plane: ControlPlane, workload: Object) -> Pod | Non
     return pod
 
 
-def _schedule_copies(plane: ControlPlane, pod: Pod, limit: int) -> list[str]:
-    """Place copies of a pod in the scheduler's cache alone, while they fit, and return their nodes.
+def _needs_controllers(plane: ControlPlane, pod: Pod, node: Node) -> bool:
+    """Return True if the pod might not stay running on the node, or might let a waiting pod be scheduled."""
+    if node.key in kubelet.UNREACHABLE_SINCE(plane) or any(taint.effect == NO_EXECUTE for taint in node.spec.taints):
+        return True
+    shape = plane.scheduler.shape(scheduling.as_bound(plane, pod, node.key))
+    return bool(plane.scheduler.queue.hints.concerned_by_pod(shape, node.key))
 
-    The plane keeps that cache, so the pods that its controllers create afterwards find the copies in place. Those also
-    take over at a copy that might be evicted by a taint, or let a waiting pod be scheduled.
+
+def _nodes_for_copies(plane: ControlPlane, pod: Pod) -> Iterator[Node]:
+    """Yield a node for each copy of the pod, which the caller places, until none fits or one needs the controllers.
+
+    If each filter looks only at a node's own pods, every node ends up full whatever the order, so no score is needed.
     """
-    simulation = Simulation(plane.scheduler)
-    scheduler = plane.scheduler = simulation.scheduler
-    nodes: dict[str, str] = {}
-    while len(nodes) < limit and len(rows := scheduler.best_nodes(pod)):
+    scheduler = plane.scheduler
+    prepared, nominated = scheduler.prepare(pod), scheduler.nominated_pods(pod)
+    keys = [one.topology_keys(scheduler.scope) for _, one in prepared.filters()]
+    feasible = scheduler.nodes.where(prepared.feasible(nominated))
+    if None not in keys and not any(keys) and not any(_needs_controllers(plane, pod, node) for node in feasible):
+        while feasible:
+            yield from feasible
+            feasible = scheduler.nodes.where(prepared.feasible(nominated))
+    while len(rows := scheduler.best_nodes(pod)):
         before_tie = plane.chooser.fork()
         node = scheduling.select_host(plane, pod, rows)
-        bound = scheduling.as_bound(plane, pod, node.key)
-        may_be_evicted = any(taint.effect == NO_EXECUTE for taint in node.spec.taints)
-        may_not_run = may_be_evicted or node.key in kubelet.UNREACHABLE_SINCE(plane)
-        if may_not_run or scheduler.queue.hints.concerned_by_pod(scheduler.shape(bound), node.key):
+        if _needs_controllers(plane, pod, node):
             plane.chooser = before_tie
-            break
+            return
+        yield node
+
+
+def _schedule_copies(plane: ControlPlane, pod: Pod, limit: int) -> list[str]:
+    """Place copies of a pod in the scheduler's cache alone, and return their nodes.
+
+    The plane keeps that cache, so the pods that its controllers create afterwards find the copies in place.
+    """
+    simulation = Simulation(plane.scheduler)
+    plane.scheduler = simulation.scheduler
+    nodes: dict[str, str] = {}
+    for node in islice(_nodes_for_copies(plane, pod), max(limit, 0)):
         key = pod.key
         while key == pod.key or key in nodes or plane.store.get_by_key(Pod, key):
             key = f"{pod.namespace}/{writes.generated_name(pod.metadata.generate_name, plane.identities.next()[0])}"
-        simulation.place_pod(replace(bound, key=key), node.key)
+        simulation.place_pod(replace(scheduling.as_bound(plane, pod, node.key), key=key), node.key)
         nodes[key] = node.key
     return list(nodes.values())
 
