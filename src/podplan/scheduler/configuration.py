@@ -58,7 +58,11 @@ def profile_of(spec: ProfileSpec, extra_plugins: Sequence[SchedulerPlugin] = ())
     return Profile(
         filter_plugins=[*(built_in[name] for name in _enabled_at(spec, "filter", defaults)), *extra_plugins],
         score_weights=weights,
-        reserve_plugins=[*built_in.values(), *extra_plugins],
+        reserve_plugins=[
+            plugin
+            for plugin in (*built_in.values(), *extra_plugins)
+            if type(plugin).reserve is not SchedulerPlugin.reserve
+        ],
         preemption=_args(spec, _PREEMPTION, PreemptionArgs) if preempts else None,
     )
 

@@ -14,7 +14,7 @@ from podplan.scheduler.filters import Filter
 from podplan.scheduler.framework import PluginContext, SchedulerPlugin
 from podplan.scheduler.inputs import PluginInputs
 from podplan.scheduler.profile import Profile
-from podplan.scheduler.scorers import FeasibleNodes, Scorer
+from podplan.scheduler.scorers import FeasibleNodes, Scorer, StaticScorer
 
 NominatedPods = Mapping[int, Mapping[PodShape, int]]
 """By row, the pods that are nominated for a node and that the pod being scheduled must leave room for."""
@@ -72,7 +72,9 @@ class _Outputs:
         self.by_plugin: dict[SchedulerPlugin, _PluginOutput] = {}
         self.static_mask: Mask | None = None
         self.dynamic_filters: list[Filter] = []
-        self.scorers: list[tuple[SchedulerPlugin, Scorer]] = []
+        self.static_scorers: tuple[tuple[StaticScorer, int], ...] = ()
+        self.dynamic_scorers: list[tuple[Scorer, int]] = []
+        """Each with its weight."""
         self.warnings: list[str] = []
         for plugin in plugins:
             if outdated and outdated.generations[plugin] is generations[plugin]:
@@ -82,13 +84,15 @@ class _Outputs:
                 filters = list(plugin.filters(context)) if plugin in profile.filter_plugins else []
                 scorer = plugin.scorer(context) if plugin in profile.score_weights else None
                 output = _PluginOutput(filters, scorer, context.warnings)
-            self._add(plugin, output)
+            self._add(plugin, output, profile)
 
-    def _add(self, plugin: SchedulerPlugin, output: _PluginOutput) -> None:
+    def _add(self, plugin: SchedulerPlugin, output: _PluginOutput, profile: Profile) -> None:
         self.by_plugin[plugin] = output
         self.warnings += output.warnings
-        if output.scorer:
-            self.scorers.append((plugin, output.scorer))
+        if isinstance(output.scorer, StaticScorer):
+            self.static_scorers += ((output.scorer, profile.score_weights[plugin]),)
+        elif output.scorer:
+            self.dynamic_scorers.append((output.scorer, profile.score_weights[plugin]))
         for one in output.filters:
             if one.static_mask is None:
                 self.dynamic_filters.append(one)
@@ -101,7 +105,7 @@ class _Outputs:
 class PreparedPod:
     """A pod's filters and scorers, on one cluster. It stays valid while only pods change."""
 
-    def __init__(self, shape: PodShape, profile: Profile, scope: NodeScope, outputs: tuple[_Outputs, ...]) -> None:
+    def __init__(self, shape: PodShape, profile: Profile, scope: NodeScope, outputs: tuple[_Outputs, _Outputs]) -> None:
         self.shape = shape
         self.profile = profile
         self.scope = scope
@@ -118,10 +122,10 @@ class PreparedPod:
 
     def statically_rejected(self) -> Mask:
         """Return a new mask of the nodes that reject the pod whatever pods they hold."""
-        rejected = self.scope.nodes.full(False)
-        for outputs in self._outputs:
-            if outputs.static_mask is not None:
-                rejected |= outputs.static_mask
+        by_class, by_shape = self._outputs
+        rejected = self.scope.nodes.full(False) if by_class.static_mask is None else by_class.static_mask.copy()
+        if by_shape.static_mask is not None:
+            rejected |= by_shape.static_mask
         return rejected
 
     def rejected(self, scope: NodeScope) -> Mask:
@@ -154,31 +158,42 @@ class PreparedPod:
     def scores(self, feasible: FeasibleNodes) -> dict[SchedulerPlugin, Scores]:
         """Return each plugin's scores for the feasible nodes, times its weight."""
         by_plugin = {}
-        for outputs in self._outputs:
-            for plugin, scorer in outputs.scorers:
-                scores = scorer.score(self.scope, feasible)
-                if scores is not None:
-                    by_plugin[plugin] = _weighted(scores, self.profile.score_weights[plugin])
+        for plugin, scorer in self._scorers():
+            scores = scorer.score(self.scope, feasible)
+            if scores is not None:
+                by_plugin[plugin] = _weighted(scores, self.profile.score_weights[plugin])
         return by_plugin
 
     def best(self, feasible: FeasibleNodes) -> Ints:
         """Return the rows of the feasible nodes that tie for the highest total score."""
         if len(feasible.rows) < 2:
             return feasible.rows
-        scores = list(self.scores(feasible).values())
-        if not scores:
-            return feasible.rows
-        totals = sum(scores[1:], scores[0])
-        best: Ints = feasible.rows[totals == totals[totals.argmax()]]
-        return best
+        by_class, by_shape = self._outputs
+        totals = feasible.cached(_static_total, by_class.static_scorers + by_shape.static_scorers)
+        for scorer, weight in by_class.dynamic_scorers + by_shape.dynamic_scorers:
+            scores = scorer.score(self.scope, feasible)
+            if scores is not None:
+                totals = totals + _weighted(scores, weight)
+        return feasible.rows.compress(totals == totals[totals.argmax()])
 
     def record_inputs(self, inputs: PluginInputs) -> None:
         """Record everything that the pod's filters and scorers read of a node."""
         for _, one in self.filters():
             one.record_inputs(self.scope, inputs)
+        for _, scorer in self._scorers():
+            scorer.record_inputs(self.scope, inputs)
+
+    def _scorers(self) -> Iterator[tuple[SchedulerPlugin, Scorer]]:
         for outputs in self._outputs:
-            for _, scorer in outputs.scorers:
-                scorer.record_inputs(self.scope, inputs)
+            for plugin, output in outputs.by_plugin.items():
+                if output.scorer:
+                    yield plugin, output.scorer
+
+
+def _static_total(rows: Ints, scorers: tuple[tuple[StaticScorer, int], ...]) -> Scores:
+    return sum(
+        (_weighted(scorer.score_rows(rows), weight) for scorer, weight in scorers), np.zeros(len(rows), np.int32)
+    )
 
 
 def _weighted(scores: Scores, weight: int) -> Scores:

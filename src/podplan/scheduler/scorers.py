@@ -53,16 +53,16 @@ class StaticScorer(Scorer):
         self._normalize = normalize
 
     def score(self, scope: NodeScope, feasible: FeasibleNodes) -> Scores:
-        return feasible.cached(self._compute)
+        return self.score_rows(feasible.rows)
 
-    def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
-        inputs.add_array(self._raw)
-
-    def _compute(self, rows: Ints) -> Scores:
+    def score_rows(self, rows: Ints) -> Scores:
         scores = self._raw.take(rows)
         if self._normalize:
             scores = self._normalize(scores)
         return scores.astype(np.int32)
+
+    def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
+        inputs.add_array(self._raw)
 
 
 def percent_of_highest(raw: Ints) -> Ints:

@@ -82,7 +82,8 @@ class NodeArrays:
 
     def full(self, value: bool) -> Mask:
         """Return a new mask of all nodes, or of none."""
-        return np.full(len(self._nodes), value)
+        mask = np.zeros(len(self._nodes), np.bool_)  # several times faster than np.full
+        return ~mask if value else mask
 
     def where(self, mask: Mask) -> list[Node]:
         """Return the nodes that are set in a mask."""

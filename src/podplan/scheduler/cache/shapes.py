@@ -205,8 +205,22 @@ class ShapeCache:
         self._by_name = by_name
         self._shapes = WeakValueDictionary[Hashable, PodShape]()
         self._classes = WeakValueDictionary[Hashable, PodShape]()
+        self._latest: tuple[Pod, PodShape] | None = None
 
     def of(self, pod: Pod) -> PodShape:
+        if self._latest:  # one pod is asked about several times on its way to a node
+            latest, shape = self._latest
+            if (
+                latest.metadata is pod.metadata
+                and latest.spec is pod.spec
+                and latest.status.resized == pod.status.resized
+            ):
+                return shape
+        shape = self._look_up(pod)
+        self._latest = pod, shape
+        return shape
+
+    def _look_up(self, pod: Pod) -> PodShape:
         metadata, spec = pod.metadata, pod.spec
         # An ephemeral volume's claim is named after its pod.
         unique = self._by_name or (spec.volumes and any(volume.ephemeral is not None for volume in spec.volumes))

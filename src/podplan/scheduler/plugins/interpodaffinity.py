@@ -224,10 +224,12 @@ class _ExistingTermsFilter(ExistingAntiAffinityFilter):
         return self._existing.counters(scope, TermType.ANTI_AFFINITY)
 
     def evaluate(self, scope: NodeScope) -> Mask | None:
+        if not scope.table.topology_keys[TermType.ANTI_AFFINITY]:
+            return None
         counters = list(self.counters(scope).values())
         # kube-scheduler skips a filter that has nothing to do, and decides that before it adds nominated pods.
         skipped = not any(counter.pod_count() for counter in counters)
-        if not counters or (skipped and not (scope.hypothetical and self._has_required_terms)):
+        if skipped and not (scope.hypothetical and self._has_required_terms):
             return None
         rejected: Mask = np.logical_or.reduce([_in_domain(scope, counter) > 0 for counter in counters])
         return rejected
@@ -264,6 +266,8 @@ class _AffinityScorer(Scorer):
         self._existing_weights = ((TermType.PREFERRED, 1), (TermType.AFFINITY, hard_affinity_weight))
 
     def score(self, scope: NodeScope, feasible: FeasibleNodes) -> Scores | None:
+        if not self._own and not any(scope.table.topology_keys.values()):
+            return None
         sums = [
             counter.domains.column.by_node(weight * counter.sums())
             for weight, counter in self._weighted_counters(scope)

@@ -244,7 +244,8 @@ def _raw_scores(topology: _ScoredTopology, counts: Ints, max_skew: int) -> Float
         scores = (counts * topology.weight + (max_skew - 1)).take(topology.codes)
     else:
         scores = counts.take(topology.codes) * topology.weight
-        scores += max_skew - 1
+        if max_skew > 1:
+            scores += max_skew - 1
     if len(topology.lacking):
         scores[topology.lacking] = 0
     return scores
