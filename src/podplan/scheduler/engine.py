@@ -160,9 +160,10 @@ class Scheduler:
         """Return the rows of the nodes that tie for the highest score. There are none if the pod fits nowhere."""
         prepared = self.prepare(pod)
         feasible = prepared.feasible(self.nominated_pods(pod))
-        nominated_row = self.nodes.rows.get(pod.status.nominated_node)
-        if nominated_row is not None and feasible[nominated_row]:
-            return np.array([nominated_row])
+        if pod.status.nominated_node:
+            row = self.nodes.rows.get(pod.status.nominated_node)
+            if row is not None and feasible[row]:
+                return np.array([row])
         return prepared.best(self._feasible_nodes(feasible.tobytes()))
 
     def failure(self, pod: Pod, now: datetime) -> FitFailure:
@@ -192,8 +193,8 @@ class Scheduler:
     def reserve(self, pod: Pod, node: str) -> list[ClaimBinding]:
         """Return what must be bound together with the pod on a node that passed the filters."""
         context = PluginContext(self.shape(pod), self.nodes, self.view)
-        plugins = self._profile(context.pod).reserve_plugins
-        return [binding for plugin in plugins for binding in plugin.reserve(context, self.nodes.rows[node])]
+        plugins, row = self._profile(context.pod).reserve_plugins, context.nodes.rows[node]
+        return [binding for plugin in plugins for binding in plugin.reserve(context, row)]
 
     def _profile(self, shape: PodShape) -> Profile:
         return self.profiles.get(shape.spec.scheduler_name) or next(iter(self.profiles.values()))

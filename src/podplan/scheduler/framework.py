@@ -42,7 +42,6 @@ class Reads(NamedTuple):
     node_fields: NodeField = NodeField.ALL
     kinds: tuple[type[Object], ...] = (Object,)
     """The kinds besides Pod and Node. Filters and scorers read the placed pods from their scope."""
-    other_pods: bool = True
 
 
 class PluginContext(Struct):

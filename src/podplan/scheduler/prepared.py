@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from podplan.scheduler.arrays import Ints, Mask, Scores
 from podplan.scheduler.cache.scopes import NodeOverlay, NodeScope
@@ -48,7 +48,7 @@ class Rejection:
         return self.filter.closeness(self.scope)
 
 
-class _PluginOutput(NamedTuple):
+class _PluginOutput(Struct):
     filters: list[Filter]
     scorer: Scorer | None
     warnings: list[str]
@@ -191,9 +191,8 @@ class PreparedPod:
 
 
 def _static_total(rows: Ints, scorers: tuple[tuple[StaticScorer, int], ...]) -> Scores:
-    return sum(
-        (_weighted(scorer.score_rows(rows), weight) for scorer, weight in scorers), np.zeros(len(rows), np.int32)
-    )
+    weighted = (_weighted(scorer.score_rows(rows), weight) for scorer, weight in scorers)
+    return sum(weighted, np.zeros(len(rows), np.int32))
 
 
 def _weighted(scores: Scores, weight: int) -> Scores:

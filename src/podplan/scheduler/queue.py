@@ -8,14 +8,15 @@ import copy
 import heapq
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from podplan.scheduler.hints import RETRY_ON_ANY_CHANGE, QueueingHint, QueueingHints
 
 _RANKS_PER_PRIORITY = 2**48
 
 
-class QueuedPod(NamedTuple):
+class QueuedPod(Struct, frozen=True):
     key: str
     unschedulable: bool = False
     due: bool = False
