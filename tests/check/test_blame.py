@@ -10,7 +10,20 @@ from podplan.analysis.check.proofs.replacements import ReplacementProver
 from podplan.analysis.check.rules import drain_blocked
 from podplan.analysis.check.steady_state import SteadyState
 from tests.check.scenarios import checked, found, with_image
-from tests.manifests import ZONE, apart, budget, node, nodes, priority_class, quota, rolling, spread, workload, zoned
+from tests.manifests import (
+    ZONE,
+    apart,
+    budget,
+    limit_range,
+    node,
+    nodes,
+    priority_class,
+    quota,
+    rolling,
+    spread,
+    workload,
+    zoned,
+)
 
 SEEDS = range(*map(int, os.environ.get("PODPLAN_BLAME_SEEDS", "0:12").split(":")))
 SWEEPS = "rollout-stuck,drain-blocked,node-loss,zone-loss"
@@ -107,3 +120,37 @@ def test_a_daemon_loses_the_room_to_surge():
     surging = {"updateStrategy": rolling(maxSurge=1, maxUnavailable=0)}
     cluster = [*nodes(2), workload("agent", None, "DaemonSet", surging, cpu="1")]
     assert ("rollout-stuck", "DaemonSet/agent") in found(checked(cluster, [workload("db", cpu="3")], "rollout-stuck"))
+
+
+def test_larger_requests_that_no_pod_has_yet_are_the_changes_fault():
+    before, after = (
+        workload("db", 2, "StatefulSet", {"updateStrategy": {"type": "OnDelete"}}, cpu=cpu) for cpu in "19"
+    )
+    assert ("node-loss", "StatefulSet/db") in found(checked([*nodes(3), before], [after], "node-loss"))
+
+
+def test_leaving_a_shared_budget_short_is_the_changes_fault():
+    shared = budget("both", minAvailable=2)
+    shared["spec"]["selector"] = {"matchExpressions": [{"key": "app", "operator": "Exists"}]}
+    cluster = [*nodes(3), shared, workload("web", 2), workload("api", 2)]
+    assert found(checked(cluster, [workload("api", 0)], "drain-blocked")) == {("drain-blocked", WEB)}
+
+
+def test_using_up_a_quota_that_a_neighbours_restart_needs_is_the_changes_fault():
+    cluster = [*nodes(3), quota("q", {"count/replicasets.apps": "3"}), workload("web", 2), workload("api", 2)]
+    result = checked(cluster, [with_image(workload("api", 2), "app:2")], "rollout-stuck")
+    assert ("rollout-stuck", WEB) in found(result)
+
+
+def test_a_limit_range_that_makes_replacements_crowd_out_another_namespace_is_the_changes_fault():
+    bare = workload("bare", 2, priorityClassName="high", containers=[{"name": "app", "image": "app:1"}])
+    limits = limit_range("defaults", defaultRequest={"cpu": "3"})
+    bare["metadata"]["namespace"] = limits["metadata"]["namespace"] = "other"
+    cluster = [*nodes(2), priority_class("high", 100), bare, workload("web", 2, cpu="1500m")]
+    assert ("node-loss", WEB) in found(checked(cluster, [limits], "node-loss"))
+
+
+def test_a_neighbours_restart_that_was_not_searched_is_undecided():
+    web = workload("web", 3, topologySpreadConstraints=[spread("web"), spread("web", "kubernetes.io/hostname")])
+    result = checked([*zoned("abc", 2), web], [workload("new")], "rollout-stuck")
+    assert [verdict.workload for verdict in result.undecided()] == [WEB]

@@ -25,19 +25,22 @@ class Blame:
     def is_caused_by_change(self, ref: Ref) -> bool:
         """Return False if the workload would have been short, or as likely to be short, without the change."""
         if ref in self._scope.growing or not self._before.workloads.get(ref):
-            return True
-        if self._scope.constrains(ref):
+            return True  # it is new, or asks for more itself
+        if self._scope.constrains(ref) or (self._scope.changes_policies and not self._scope.growing):
             return not self._was_at_risk(ref)
         if not self._scope.growing:
-            return False
+            return False  # nothing takes its room
         pending = [pod for pod in active_pods(self._end, self._end.store.find(*ref)) if not pod.node]
         if not pending:
-            return False
+            return False  # it does not lack room
         if self._loses_its_last_room(ref):
             return True
-        if not self._end_without_change.allowed_nodes(pending[0]).any():
+        if not self._end_without_added_usage.allowed_nodes(pending[0]).any():
             return False  # more room would not help it
-        if self._end_without_change.is_oversubscribed(pending[0], len(pending), {ref, *self._scope.growing}):
+        # Where the others already need more room than there is, chance alone decides who stays Pending.
+        if not self._scope.changes_policies and self._end_without_added_usage.is_oversubscribed(
+            pending[0], len(pending), {ref, *self._scope.growing}
+        ):
             return False
         return not self._was_at_risk(ref)
 
@@ -46,7 +49,7 @@ class Blame:
         return self._after.replay(self._outcome.steps, self._outcome.choices)
 
     @cached_property
-    def _end_without_change(self) -> Headroom:
+    def _end_without_added_usage(self) -> Headroom:
         return Headroom(self._end, self._scope.added_usage(self._end))
 
     @cached_property

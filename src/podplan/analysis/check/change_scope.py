@@ -1,7 +1,8 @@
 """Which workloads a change can affect. Drains, failures and restarts are tried only for those.
 
-A change reaches another workload in three ways: it takes room on nodes that the other can use, the other's filters read
-its pods, or it changes an object such as a node or a quota. A new image alone does none of these.
+A change reaches another workload in four ways: it takes room on nodes that the other can use, the other's filters or
+budgets count its pods, it uses more of a quota, or it changes an object such as a node. A new image alone does none of
+these, unless a quota counts ReplicaSets.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -13,6 +14,7 @@ from podplan.analysis.check.proofs.fit_bound import could_fit_if_empty
 from podplan.analysis.check.steady_state import SteadyState, tied_to_node
 from podplan.analysis.place import active_pods, wanted_of
 from podplan.analysis.spreads import newest
+from podplan.apiserver.quota import USED
 from podplan.autoscaling.node_pools import POOL_LABEL, read_node_pools
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -20,10 +22,15 @@ from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.policies import HorizontalPodAutoscaler, PodDisruptionBudget, ResourceQuota
 from podplan.model.quantities import Amounts
+from podplan.model.requests import limits_of, requests_of
+from podplan.model.rollout import Rollable, rollout_status
+from podplan.model.selectors import selects
 from podplan.model.workloads import CronJob, Workload
 from podplan.scheduler.bounds import CapacityBound, ConflictBound
 from podplan.scheduler.cache.shapes import PodShape
 
+_WHOLE_CLUSTER = ""
+"""The namespace of an object that has none."""
 _READ_BY_NO_FILTER = ("Service", HorizontalPodAutoscaler.KIND, PodDisruptionBudget.KIND)
 _UNUSED_WHEN_NEW = ("Namespace", "PersistentVolumeClaim")
 
@@ -34,6 +41,10 @@ def _content(obj: Object | None) -> object:
         return None
     labels = obj.metadata.labels if obj.KIND in ("Node", "Namespace") else None
     return asdict(obj) | {"metadata": labels, "document": None, "version": None}
+
+
+def _exceeds(new: Amounts, old: Amounts) -> bool:
+    return any(amount > old.get(name, 0) for name, amount in new.items())
 
 
 class _Demand:
@@ -49,7 +60,12 @@ class _Demand:
         volumes = tuple(filter(is_storage, template.spec.volumes))
         spec = replace(template.spec, containers=(), init_containers=(), resources=None, volumes=volumes)
         self.labels = template.labels
-        self.constraints = spec, self.shape.host_ports
+        containers = template.spec.containers + template.spec.init_containers
+        host_ports = [port for container in containers for port in container.ports if port.host_port]
+        self.constraints = spec, host_ports, self.shape.host_ports
+        self.requests, self.limits = requests_of(template.spec), limits_of(template.spec)
+        """Those of the template, which no pod may have yet."""
+        self.is_rolled_out = not isinstance(workload, Rollable) or not rollout_status(workload).has_old_pods
 
 
 class ChangeScope:
@@ -65,7 +81,7 @@ class ChangeScope:
         """
         self._changed_pods: list[PodShape] = []
         self._changed_namespaces: set[str] = set()
-        """Those in which an object that bears on placement has changed. The empty name stands for the cluster."""
+        """Those in which an object that bears on placement has changed, or _WHOLE_CLUSTER."""
         old_pools, pools = read_node_pools(before.plane), read_node_pools(after.plane)
         self.changed_pools = {name for name, pool in pools.items() if pool != old_pools.get(name, pool)}
         """The NodePools that were there before, with another template or other limits."""
@@ -75,7 +91,7 @@ class ChangeScope:
         """The nodes that were made from a template which has changed."""
         self._any_object_changed = bool(self.changed_pools)
         if self.changed_pools:
-            self._changed_namespaces.add("")
+            self._changed_namespaces.add(_WHOLE_CLUSTER)
         for ref in applied:
             old, new = before.plane.store.find(*ref), after.plane.store.find(*ref)
             if new and new.KIND and not isinstance(new, Workload | CronJob | Pod) and _content(old) != _content(new):
@@ -86,13 +102,19 @@ class ChangeScope:
             old_demand = _Demand(before, ref) if before.workloads.get(ref) else None
             new_demand = _Demand(after, ref) if after.workloads.get(ref) else None
             self._compare(ref, old_demand, new_demand)
-            if ref in self.growing and after.plane.store.all(ResourceQuota, ref.namespace):
+            limits_changed = old_demand and new_demand and old_demand.limits != new_demand.limits
+            if (ref in self.growing or limits_changed) and after.plane.store.all(ResourceQuota, ref.namespace):
                 self._changed_namespaces.add(ref.namespace)
+            if ref in self.growing and new_demand and not new_demand.is_rolled_out:
+                self._changed_namespaces.add(_WHOLE_CLUSTER)  # its pods do not show where their replacements would go
+        for quota in after.plane.store.all(ResourceQuota):
+            if USED(before.plane).get(quota.key) != USED(after.plane).get(quota.key):
+                self._changed_namespaces.add(quota.namespace)
 
     def _compare(self, ref: Ref, old: _Demand | None, new: _Demand | None) -> None:
         if old and new and old.constraints == new.constraints:
             resized = old.shape.usage != new.shape.usage
-            larger = any(amount > old.shape.usage.get(name, 0) for name, amount in new.shape.usage.items())
+            larger = _exceeds(new.shape.usage, old.shape.usage) or _exceeds(new.requests, old.requests)
             newly_placed = new.placed > old.placed and (resized or self._any_object_changed)
             if larger or newly_placed or new.replicas > old.replicas:
                 self.growing[ref] = [old.shape.usage] * old.placed
@@ -105,7 +127,12 @@ class ChangeScope:
     @property
     def is_empty(self) -> bool:
         """True if requests, replicas, constraints and all other objects are as they were."""
-        return not self._changed_pods and not self._any_object_changed
+        return not self._changed_pods and not self._any_object_changed and not self._changed_namespaces
+
+    @property
+    def changes_policies(self) -> bool:
+        """True if pods that are made later may be admitted or placed otherwise, whatever their own templates say."""
+        return bool(self._changed_namespaces)
 
     def on_drifted_nodes(self) -> list[Ref]:
         """Return the workloads with a pod on a drifted node."""
@@ -125,7 +152,7 @@ class ChangeScope:
 
     def constrains(self, ref: Ref) -> bool:
         """Return True if the change bears on a workload in some other way than by taking room."""
-        if not self._changed_namespaces.isdisjoint(("", ref.namespace)):
+        if not self._changed_namespaces.isdisjoint((_WHOLE_CLUSTER, ref.namespace)):
             return True
         pods = self._after.workloads.get(ref)
         if not pods or not self._changed_pods:
@@ -140,6 +167,18 @@ class ChangeScope:
                 return True
         return False
 
+    def _shares_a_budget(self, ref: Ref) -> bool:
+        """Return True if a PodDisruptionBudget counts both a workload's pods and pods that have changed."""
+        changed = [shape for shape in self._changed_pods if shape.namespace == ref.namespace]
+        if not changed or not self._after.workloads[ref]:
+            return False
+        labels = newest(self._after.workloads[ref]).labels
+        for budget in self._after.plane.store.all(PodDisruptionBudget, ref.namespace):
+            selector = budget.spec.requirements
+            if selects(selector, labels) and any(selects(selector, shape.labels) for shape in changed):
+                return True
+        return False
+
     def neighbours(self) -> list[Ref]:
         """Return the workloads that the change constrains, and those that compete for room with any that it affects.
 
@@ -148,7 +187,7 @@ class ChangeScope:
         if not self._changed_pods and not self._changed_namespaces:
             return []
         scheduler, workloads = self._after.plane.scheduler, self._after.workloads
-        found = {*self.growing, *filter(self.constrains, workloads)}
+        found = {*self.growing, *filter(self.constrains, workloads), *filter(self._shares_a_budget, workloads)}
         if not self.growing and not self._changed_namespaces:
             return [ref for ref in workloads if ref in found]
         usable = {}

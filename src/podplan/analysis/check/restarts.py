@@ -143,7 +143,7 @@ def examine(rule: str, kind: FailureKind, context: CheckContext) -> Iterator[Vio
         _warn_of_slow_starts(context, [ref for ref, found in restarted.items() if not found.counterexamples], budget)
 
     for ref, found in (started | restarted | neighbours).items():
-        if ref not in neighbours:
+        if ref not in neighbours or found.conclusion(kind, ref) != "proved absent":
             assumed = [] if ref in started else ["the restart begins from one placement"]
             if kind == "skewed" and _depends_on_startup_time(state, ref):
                 assumed.append("pods are ready at once")
