@@ -68,6 +68,17 @@ def test_a_hook_is_kept_unless_its_policy_deletes_it(policy, states):
     assert [one.state for one in cluster.pods()] == states
 
 
+def test_a_hook_that_its_node_rejects_is_not_deleted_as_succeeded():
+    hook = as_hook(pod("seed", cpu="9", nodeName="n0"), "pre-install", delete_policy="hook-succeeded")
+    assert found(checked(nodes(1), [hook], RULES)) == {("unschedulable", "Pod/seed")}
+
+
+def test_a_hook_for_another_scheduler_is_reported_as_skipped():
+    hook = migrate("pre-install", {"schedulerName": "other"}, delete_policy="hook-succeeded")
+    result = checked(nodes(2), [hook, WEB], RULES)
+    assert (result.findings, [one.workload for one in result.skipped]) == ([], ["Job/migrate"])
+
+
 def test_a_hook_with_a_generated_name_finishes():
     hook = migrate("pre-install")
     hook["metadata"]["generateName"] = hook["metadata"].pop("name")

@@ -91,6 +91,8 @@ def _why_stuck(plane: ControlPlane, ref: Ref) -> str | None:
         if pod.key in plane.scheduler.queue:
             reason = without_preemption_part(plain_message(pod.status.waiting_message)).rstrip(".")
             return f"its pod stays Pending: {reason}"
+        if pod.node and pod.status.phase == "Pending":
+            return f"its pod is bound to {pod.node}, which does not start it"
     return None
 
 
@@ -118,11 +120,18 @@ def wait_for(plane: ControlPlane, hook: Hook) -> None:
         FAILED_HOOKS(plane)[ref] = f"Helm waits for this hook, and {reason}"
 
 
+def _has_succeeded(plane: ControlPlane, ref: Ref) -> bool:
+    obj = plane.store.find(*ref)
+    if isinstance(obj, Job):
+        return obj.status.completion_time is not None
+    return not isinstance(obj, Pod) or obj.status.phase == "Succeeded"
+
+
 def delete_succeeded(plane: ControlPlane, hooks: Iterable[Hook]) -> None:
-    """End an event: if none of its hooks has failed, delete those whose policy is hook-succeeded."""
+    """End an event: if all its hooks have succeeded, delete those whose policy is hook-succeeded."""
     created = dict(_CREATED(plane))
     _CREATED(plane).clear()
-    if FAILED_HOOKS(plane).keys().isdisjoint(created.values()):
+    if all(_has_succeeded(plane, ref) and ref not in FAILED_HOOKS(plane) for ref in created.values()):
         for hook in hooks:
             if "hook-succeeded" in hook.delete_policies:
                 _delete(plane, created[hook.number], "Helm deletes the hook, which has succeeded")
