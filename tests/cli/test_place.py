@@ -73,6 +73,13 @@ def test_an_undefined_namespace_is_created_with_a_warning(podplan_cli, saved):
     assert run.stderr.startswith("warning: ")
 
 
+@pytest.mark.parametrize("command", [["place"], ["what-if"], ["what-if", "wait 1h"]])
+def test_without_manifests_a_namespace_narrows_the_result(podplan_cli, saved, command):
+    dump = saved(node("n"), pod("ours", metadata={"namespace": "shop"}), pod("theirs", cpu="99"))
+    run = podplan_cli(*command, "-o", "json", "-n", "shop", "-c", dump)
+    assert (run.exit_code, [p["name"] for p in run.json()["pods"]]) == (0, ["ours"])
+
+
 def test_an_omitted_replicas_keeps_the_count(podplan_cli, saved):
     run = podplan_cli("place", "-o", "json", "-f", saved(workload("web", 5)), "-f", saved(workload("web", None)))
     assert len(run.json()["pods"]) == 5
