@@ -11,7 +11,7 @@ from podplan.controllers.base import Controller, Watch
 from podplan.model.claims import binding_is_unknown
 from podplan.model.nodes import REGION, ZONE, Node
 from podplan.model.pods import Pod
-from podplan.model.scheduler_messages import blames_a_volume, plain_message
+from podplan.model.scheduler_messages import blames_a_volume, plain_message, unseen_reason
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.scheduler.arrays import Ints
 from podplan.scheduler.preemption import Candidate
@@ -29,8 +29,8 @@ def schedule_one(plane: ControlPlane) -> bool:
     pod = plane.store.get_by_key(Pod, queued.key)
     assert pod is not None
     rows = scheduler.best_nodes(pod)
-    if len(rows) and pod.spec.volumes and (recorded := unseen_obstacle(plane, pod)):
-        plane.warnings.add("pods that waited for a volume which the dump lacks are left Pending", pod.key)
+    if len(rows) and pod.status.waiting_message and (recorded := unseen_obstacle(plane, pod)):
+        plane.warnings.add("pods that waited for a reason which the dump cannot show are left Pending", pod.key)
         _set_status(plane, pod, UNSCHEDULABLE, plain_message(recorded), "")
         scheduler.queue.remove(pod.key)
     elif len(rows):
@@ -41,9 +41,15 @@ def schedule_one(plane: ControlPlane) -> bool:
 
 
 def unseen_obstacle(plane: ControlPlane, pod: Pod) -> str:
-    """Return the dump's message if it blames a volume whose place the dump does not show, and otherwise ""."""
+    """Return the dump's message for a Pending pod if podplan cannot check one of its reasons, and otherwise ""."""
     was = plane.loaded.get_by_key(Pod, pod.key)
-    if was is None or was.node or not blames_a_volume(was.status.waiting_message):
+    if was is None or was.node:
+        return ""
+    if found := unseen_reason(was.status.waiting_message, plane.dump_info.unknown_kinds):
+        _, missing_kind = found
+        if missing_kind or not plane.scheduler.reads_pod_names:  # a user's plugin may model a foreign reason
+            return was.status.waiting_message
+    if not blames_a_volume(was.status.waiting_message):
         return ""
     for name in pod.claim_names():
         claim = plane.store.get(PersistentVolumeClaim, pod.namespace, name)
