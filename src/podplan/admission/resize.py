@@ -55,6 +55,7 @@ def _with_resources_of(old: Json, sent: Json, errors: FieldErrors) -> Json:
 
 
 def _check_resize(pod: Json, old: Json, errors: FieldErrors) -> None:
+    """Add an error for each change that an in-place resize may not make."""
     if MIRROR in at(old, ".metadata.annotations", {}):
         errors.forbidden("", "static pods cannot be resized")
     elif at(old, ".spec.os.name") == "windows":

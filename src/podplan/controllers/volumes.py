@@ -182,6 +182,7 @@ def on_claim(plane: ControlPlane, old: PersistentVolumeClaim | None, new: Persis
 
 
 def on_volume_or_class(plane: ControlPlane, old: object, new: PersistentVolume | StorageClass | None) -> None:
+    """Queue the claims that a changed volume or StorageClass may bind, or that a deleted volume leaves Lost."""
     if isinstance(new, PersistentVolume):
         if new.spec.claim_ref and new.spec.claim_ref.uid:
             plane.workqueue.add(sync_claim, key_of(new.spec.claim_ref.namespace, new.spec.claim_ref.name))

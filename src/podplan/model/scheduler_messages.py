@@ -16,7 +16,10 @@ _KIND_BY_REASON = {
 
 
 def unseen_reason(message: str, unknown_kinds: Container[str]) -> tuple[str, str | None] | None:
-    """Return a reason that podplan cannot check, with the missing kind that it comes from, or None if it is foreign."""
+    """Return the message's first reason that podplan cannot check, if there is one.
+
+    With it comes the kind that the dump would need, or None if the reason is from a plugin that podplan lacks.
+    """
     if node_count(message) is None:
         return None
     for reason in _NEXT_REASON.split(without_preemption_part(message).rstrip("."))[1:]:

@@ -74,6 +74,7 @@ def _conditions(document: Json, *headings: str) -> Lines:
 
 
 def _toleration(toleration: Json) -> str:
+    """Format a toleration: `key=value:NoExecute for 300s`."""
     key, value, effect = (text(toleration, f".{name}") for name in ("key", "value", "effect"))
     words = [key + (f"={value}" if value else "") + (f":{effect}" if effect else "")]
     if toleration.get("operator") == "Exists" and not value:
@@ -84,6 +85,7 @@ def _toleration(toleration: Json) -> str:
 
 
 def _spread(constraint: Json) -> str:
+    """Format a topology spread constraint."""
     rule = f"{text(constraint, '.topologyKey')}:{text(constraint, '.whenUnsatisfiable')}"
     rule += f" when max skew {text(constraint, '.maxSkew')} is exceeded"
     selector = constraint.get("labelSelector")
@@ -145,16 +147,18 @@ def _share(node: Node, resource: str, used: Amounts) -> str:
     size, allocatable = used.get(resource, 0), node.allocatable.get(resource)
     if resource == "cpu":
         amount = format_nanos(size * 10**6)
-    elif "/" in resource:
+    elif "/" in resource:  # kubectl gives no share for an extended resource
         return str(size)
     else:
-        amount = format_nanos(size * 10**9, "1Ki" if size % 2**20 == 0 or size % 1000 else "")
+        is_decimal = size % 1000 == 0 and size % 2**20 != 0  # 500M, rather than 512Mi
+        amount = format_nanos(size * 10**9, "" if is_decimal else "1Ki")
     return f"{amount} ({size * 100 // allocatable if allocatable else 0}%)"
 
 
 def _node(plane: ControlPlane, node: Node, document: Json) -> Lines:
     yield f"Roles:\t{node_roles(document)}"
-    yield from _listed("Taints", sorted(map(str, node.spec.taints), key=lambda taint: taint.split(":")[::-1]))
+    by_effect_then_key = sorted(map(str, node.spec.taints), key=lambda taint: taint.split(":")[::-1])
+    yield from _listed("Taints", by_effect_then_key)
     yield f"Unschedulable:\t{str(node.spec.unschedulable).lower()}"
     yield from _conditions(document, "Type", "Status", "Reason", "Message")
     yield from _resources("Capacity", at(document, ".status.capacity"))

@@ -101,6 +101,7 @@ def _go_text(value: object) -> str:
 
 
 def table_lines(headings: Sequence[str], rows: list[list[str]], headers: bool) -> list[str]:
+    """Return a table's lines, spaced as `kubectl get` spaces them."""
     return aligned([headings, *rows] if headers else rows, padding=3, min_width=6)
 
 

@@ -22,10 +22,10 @@ class _Lookup(NamedTuple):
     """`{PATH}`, or with a `body`, `{range PATH}...{end}`."""
 
     path: str
-    body: "Template | None" = None
+    body: "JsonPathTemplate | None" = None
 
 
-Template = list[str | _Lookup]
+JsonPathTemplate = list[str | _Lookup]
 
 
 def parse_path(text: str) -> str:
@@ -38,16 +38,16 @@ def parse_path(text: str) -> str:
     return path
 
 
-def parse_template(text: str) -> Template:
+def parse_template(text: str) -> JsonPathTemplate:
     """Parse the argument of `-o jsonpath=`. Raise InputError if it is malformed or cannot be evaluated."""
-    open_bodies: list[Template] = [[]]
+    open_bodies: list[JsonPathTemplate] = [[]]
     for piece in _PIECE.finditer(text):
         action, current = (piece["action"] or "").strip(), open_bodies[-1]
         if piece[0] == "{" or (action == "end" and len(open_bodies) == 1) or len(open_bodies) > _MAX_DEPTH:
             raise InputError("the JSONPath template is malformed")
-        if piece.lastgroup is None:
+        if piece.lastgroup is None:  # text outside braces
             current.append(piece[0])
-        elif piece.lastgroup != "action":
+        elif piece.lastgroup != "action":  # a quoted string, such as {"\n"}
             current.append(re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), piece[piece.lastgroup]))
         elif action == "end":
             open_bodies.pop()
@@ -63,7 +63,7 @@ def _text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), sort_keys=True)
 
 
-def execute(template: Template, document: object) -> str:
+def execute(template: JsonPathTemplate, document: object) -> str:
     """Return the template's text for this document. A missing field gives no text."""
     parts = []
     for piece in template:

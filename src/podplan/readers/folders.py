@@ -43,6 +43,7 @@ def is_nested_dump(folder: Path) -> bool:
 
 
 def _has_files(entry: Path) -> bool:
+    """Return True for a subfolder, neither hidden nor a link, with a YAML or JSON file at any depth."""
     if entry.name.startswith(".") or entry.is_symlink():
         return False
     return any(name.lower().endswith(_SUFFIXES) for _, _, names in os.walk(entry) for name in names)

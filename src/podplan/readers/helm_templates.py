@@ -23,6 +23,7 @@ def templates_by_line(file: InputFile) -> dict[int, str]:
 
 
 def _names_chart(chart_file: Path, name: str) -> bool:
+    """Return True if a Chart.yaml gives its chart this name."""
     try:
         text = chart_file.read_text(errors="replace")
     except OSError:

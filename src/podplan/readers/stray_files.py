@@ -48,6 +48,7 @@ def without_stray_files(files: Iterable[InputFile], warnings: Warnings) -> list[
 
 
 def _is_stray(file: InputFile) -> bool:
+    """Return True only if the file is clearly not a manifest, not even a broken one."""
     head = file.data[:MIB]
     if _YAML_KIND.search(head) and _YAML_BODY.search(head) and not _SOPS.search(head):
         return False  # the usual manifest, which need not be parsed twice

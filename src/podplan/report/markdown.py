@@ -26,18 +26,21 @@ def _backquotes(text: str, least: int) -> str:
 
 
 def _code(text: str) -> str:
+    """Return the text as an inline code span."""
     quotes = _backquotes(text, 1)
     padding = " " if "`" in text else ""
     return f"{quotes}{padding}{escape_controls(text)}{padding}{quotes}"
 
 
 def _block(lines: Iterable[str], language: str) -> str:
+    """Return the lines as a fenced code block."""
     text = "\n".join(map(escape_controls, lines))
     fence = _backquotes(text, 3)
     return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _folded(summary: str, body: str) -> str:
+    """Return a collapsed section. Both parts must be escaped already."""
     return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
 
 

@@ -20,6 +20,7 @@ WHOLE_OBJECT_FORMATS = ("json", "yaml")
 
 
 def _type_words(targets: Targets) -> list[str]:
+    """Return the resource types that the command names, as they were typed."""
     return [*targets.types, *(word for word, _ in targets.named)]
 
 
@@ -72,6 +73,7 @@ def _document_printer(targets: Targets, encode: Callable[[Json], str]) -> _Print
 
 
 def _printer(arguments: Arguments, targets: Targets) -> _Printer:
+    """Return the printer that `-o` asks for. Raises InputError for a format that podplan lacks."""
     form, _, argument = arguments.text("output").partition("=")
     match form:
         case "" | "wide":
@@ -148,18 +150,18 @@ def _describe(arguments: Arguments) -> StepAction:
 
 
 def _events(arguments: Arguments) -> StepAction:
-    every = parse_targets(arguments, ["events"], whole_types=True)
+    listed = parse_targets(arguments, ["events"], whole_types=True)
     subject = parse_targets(Arguments(), [arguments.text("for")]) if arguments.text("for") else None
     types = [kind.capitalize() for kind in arguments.comma_separated("types")]
     headings = ["NAMESPACE", "LAST SEEN", "TYPE", "REASON", "OBJECT", "MESSAGE"]
-    first = 0 if every.all_namespaces else 1
+    first_column = 0 if listed.all_namespaces else 1
 
     def run(context: StepContext) -> None:
         if subject:
             found = [event for each in _events_about(context, find(context, subject)).values() for event in each]
         else:
             context.plane = events.with_events(context.plane, context.plane.events)
-            found = events.oldest_first(context.plane, find(context, every))
+            found = events.oldest_first(context.plane, find(context, listed))
         rows = [
             [
                 text(event, ".metadata.namespace"),
@@ -168,14 +170,16 @@ def _events(arguments: Arguments) -> StepAction:
                 text(event, ".reason"),
                 f"{text(event, '.involvedObject.kind')}/{text(event, '.involvedObject.name')}",
                 " ".join(text(event, ".message").split()),
-            ][first:]
+            ][first_column:]
             for event in found
             if not types or event.get("type") in types
         ]
         if rows:
-            context.print(*get.table_lines(headings[first:], rows, not arguments.boolean("no-headers")))
+            context.print(*get.table_lines(headings[first_column:], rows, not arguments.boolean("no-headers")))
+        elif listed.all_namespaces:
+            context.print("No events found.")
         else:
-            context.print(f"No events found in {context.namespace} namespace." if first else "No events found.")
+            context.print(f"No events found in {context.namespace} namespace.")
 
     return run
 

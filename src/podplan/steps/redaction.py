@@ -26,11 +26,11 @@ _SHOWN_FLAGS = frozenset(
     """.split()  # noqa: SIM905 - easier to read than 40 quoted words
 )
 
-Fields = Mapping[str, "Fields"] | None
+ShownFields = Mapping[str, "ShownFields"] | None
 """The fields of an object that may be shown, each with its own. None allows the whole value."""
 
 
-def _whole(names: str) -> dict[str, Fields]:
+def _whole(names: str) -> dict[str, ShownFields]:
     """Return the named fields, each of which may be shown whole."""
     return dict.fromkeys(names.split())
 
@@ -45,8 +45,8 @@ _POD_SPEC = _whole(
     """
 ) | {"containers": _CONTAINER, "initContainers": _CONTAINER, "resources": _RESOURCES}
 _STRATEGY = _whole("type rollingUpdate $retainKeys")
-_TEMPLATE: Fields = {"metadata": _METADATA, "spec": _POD_SPEC}
-_SPEC: Fields = {
+_TEMPLATE: ShownFields = {"metadata": _METADATA, "spec": _POD_SPEC}
+_SPEC: ShownFields = {
     **_POD_SPEC,
     **_whole("replicas minReplicas maxReplicas parallelism completions paused suspend selector podManagementPolicy"),
     **_whole("minReadySeconds progressDeadlineSeconds minAvailable maxUnavailable unhealthyPodEvictionPolicy"),
@@ -56,7 +56,7 @@ _SPEC: Fields = {
     "template": _TEMPLATE,
     "jobTemplate": {"spec": {"template": _TEMPLATE, "parallelism": None}},
 }
-_OBJECT: Fields = {
+_OBJECT: ShownFields = {
     **_whole("apiVersion kind"),
     "metadata": _METADATA,
     "spec": _SPEC,
@@ -64,7 +64,7 @@ _OBJECT: Fields = {
 }
 
 
-def _only(fields: Fields, value: object) -> object:
+def _only(fields: ShownFields, value: object) -> object:
     """Return the value with everything outside `fields` hidden. A null only removes a field, so it is shown."""
     if fields is None or value is None:
         return value

@@ -24,6 +24,7 @@ def _plain_error(message: str) -> ApiError:
 
 
 def _annotations(pod: Json, view: ClusterView) -> Mapping[str, str]:
+    """Return the annotations of the pod's namespace."""
     namespace = view.get(Namespace, "", pod["metadata"].get("namespace", "default"))
     return namespace.metadata.annotations if namespace else {}
 
@@ -50,6 +51,7 @@ def add_node_selector(pod: Json, view: ClusterView) -> None:
 
 
 def _tolerations_in(annotation: str, pod: Json, view: ClusterView) -> list[Json]:
+    """Return the tolerations that an annotation of the pod's namespace lists. Raises ApiError if it is malformed."""
     try:
         found = msgspec.json.decode(_annotations(pod, view).get(annotation) or "[]", type=list[Toleration] | None)
     except msgspec.DecodeError as error:

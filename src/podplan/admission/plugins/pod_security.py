@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from podplan.admission import containers, refusals
 from podplan.admission.plugins import security_standards
-from podplan.admission.plugins.security_standards import Violation
+from podplan.admission.plugins.security_standards import FailedControl
 from podplan.model.documents import Json
 from podplan.model.policies import Namespace
 from podplan.model.view import ClusterView
@@ -19,13 +19,15 @@ _VERSION = re.compile(r"latest|v1\.(0|[1-9][0-9]{0,17})")
 
 
 class Policy(NamedTuple):
+    """A level of the Pod Security Standards at one version, such as `baseline:v1.30`."""
+
     level: str = "privileged"
     version: str = "latest"
 
     def __str__(self) -> str:
         return f"{self.level}:{self.version}"
 
-    def violations(self, pod: Json, view: ClusterView) -> list[Violation]:
+    def violations(self, pod: Json, view: ClusterView) -> list[FailedControl]:
         """Return how a pod or a template violates the policy. A version newer than the cluster's is the cluster's."""
         if self.level == "privileged":
             return []
@@ -34,12 +36,12 @@ class Policy(NamedTuple):
             minor = min(minor, int(self.version.removeprefix("v1.")))
         return security_standards.violations(pod, minor, restricted=self.level == "restricted")
 
-    def describe(self, violations: Iterable[Violation]) -> str:
+    def describe(self, violations: Iterable[FailedControl]) -> str:
         return f'PodSecurity "{self}": {", ".join(map(str, violations))}'
 
 
 def _policy(labels: Mapping[str, str], label: str) -> Policy:
-    """Read one mode's labels. No cluster accepts an unknown level, so that is one that `--anonymize` has hidden."""
+    """Read one mode's labels. An unknown level counts as privileged: only `--anonymize` can have written it."""
     level, version = labels.get(label, "privileged"), labels.get(f"{label}-version", "latest")
     return Policy(level if level in _LEVELS else "privileged", version if _VERSION.fullmatch(version) else "latest")
 

@@ -12,7 +12,7 @@ _DEFAULT_CAPABILITIES = frozenset(
      "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"}
 )  # fmt: skip
 _CONFINED = ("RuntimeDefault", "Localhost")
-_UNRESTRICTED_VOLUMES = frozenset(
+_ALLOWED_VOLUME_TYPES = frozenset(
     {"configMap", "csi", "downwardAPI", "emptyDir", "ephemeral", "image", "persistentVolumeClaim", "projected",
      "secret"}
 )  # fmt: skip
@@ -34,7 +34,9 @@ _SAFE_SYSCTLS = {
 }
 
 
-class Violation(NamedTuple):
+class FailedControl(NamedTuple):
+    """A control of the standards that a pod violates, in kube-apiserver's words."""
+
     reason: str
     detail: str
 
@@ -58,16 +60,16 @@ def _noun(singular: str, values: Sequence[object]) -> str:
 
 
 def _named(singular: str, values: Sequence[str]) -> str:
-    """Return such as `containers "a", "b"`."""
+    """Return a phrase such as `containers "a", "b"`."""
     return f"{_noun(singular, values)} {_quoted(values)}"
 
 
 def _use(singular: str, values: Sequence[str]) -> str:
-    """Return such as `container "a" uses`."""
+    """Return a phrase such as `container "a" uses`."""
     return f"{_named(singular, values)} {'uses' if len(values) == 1 else 'use'}"
 
 
-class _Found(NamedTuple):
+class _Forbidden(NamedTuple):
     """The forbidden values of one setting, and who has them."""
 
     in_pod: bool
@@ -75,12 +77,15 @@ class _Found(NamedTuple):
     values: list[Any]
 
     def setters(self) -> list[str]:
+        """Return those who set a forbidden value, such as `pod` and `container "a"`."""
         setters = ["pod"] if self.in_pod else []
-        return [*setters, _named("container", self.containers)] if self.containers else setters
+        if self.containers:
+            setters.append(_named("container", self.containers))
+        return setters
 
     @property
     def who(self) -> str:
-        """Return such as `pod and container "a"`, or "" if nothing is forbidden."""
+        """Return a phrase such as `pod and container "a"`, or "" if nothing is forbidden."""
         return " and ".join(self.setters())
 
     @property
@@ -88,7 +93,7 @@ class _Found(NamedTuple):
         return sorted(set(self.values))
 
 
-class _Pod:
+class _CheckedPod:
     """A pod or a template, and the minor version of the policy that judges it."""
 
     def __init__(self, document: Json, minor: int) -> None:
@@ -100,12 +105,12 @@ class _Pod:
         self.exempt_as_windows = minor >= 25 and _at(self.spec, "os.name") == "windows"
         self.exempt_in_user_namespace = minor >= 35 and self.spec.get("hostUsers") is False
 
-    def in_containers(self, forbidden_in: Callable[[Json], Sequence[Any]]) -> _Found:
+    def in_containers(self, forbidden_in: Callable[[Json], Sequence[Any]]) -> _Forbidden:
         """Collect the forbidden values that a function finds in each container."""
         found = [(container.get("name", ""), forbidden_in(container)) for container in self.containers]
-        return _Found(False, [name for name, values in found if values], [v for _, values in found for v in values])
+        return _Forbidden(False, [name for name, values in found if values], [v for _, values in found for v in values])
 
-    def setting(self, path: str, is_forbidden: Callable[[Any], bool]) -> _Found:
+    def setting(self, path: str, is_forbidden: Callable[[Any], bool]) -> _Forbidden:
         """Collect the forbidden values of a field of the pod's and the containers' security contexts."""
 
         def forbidden_in(holder: Json) -> list[Any]:
@@ -113,7 +118,7 @@ class _Pod:
             return [value] if value is not None and is_forbidden(value) else []
 
         own, found = forbidden_in(self.spec), self.in_containers(forbidden_in)
-        return _Found(bool(own), found.containers, own + found.values)
+        return _Forbidden(bool(own), found.containers, own + found.values)
 
     def without(self, path: str) -> list[str]:
         """Return the containers that neither set a field of the security context nor inherit it from the pod."""
@@ -121,17 +126,19 @@ class _Pod:
             return []
         return [c.get("name", "") for c in self.containers if _at(c, f"securityContext.{path}") is None]
 
-    def added_capabilities(self, allowed: frozenset[str]) -> _Found:
+    def added_capabilities(self, allowed: frozenset[str]) -> _Forbidden:
+        """Collect the capabilities that containers add beyond the allowed ones."""
         return self.in_containers(lambda c: list(set(_at(c, "securityContext.capabilities.add") or ()) - allowed))
 
     def allows(self, first_versions: dict[str, int], value: str) -> bool:
+        """Return True if this version of the policy allows a value, given the version that first allows each."""
         return value in first_versions and first_versions[value] <= self.minor
 
 
 # The baseline level
 
 
-def _app_armor(pod: _Pod) -> Iterator[Violation]:
+def _app_armor(pod: _CheckedPod) -> Iterator[FailedControl]:
     found = pod.setting("appArmorProfile.type", lambda kind: kind not in _CONFINED)
     annotations = sorted(
         f"{key}={shown(value)}"
@@ -145,34 +152,34 @@ def _app_armor(pod: _Pod) -> Iterator[Violation]:
         setters.append(_noun("annotation", annotations))
     if setters:
         detail = f"{' and '.join(setters)} must not set AppArmor profile type to {_quoted(values)}"
-        yield Violation(_noun("forbidden AppArmor profile", values), detail)
+        yield FailedControl(_noun("forbidden AppArmor profile", values), detail)
 
 
-def _must_not_add(found: _Found) -> str:
+def _must_not_add(found: _Forbidden) -> str:
     return f"{found.who} must not include {_quoted(found.distinct)} in securityContext.capabilities.add"
 
 
-def _default_capabilities(pod: _Pod) -> Iterator[Violation]:
+def _default_capabilities(pod: _CheckedPod) -> Iterator[FailedControl]:
     found = pod.added_capabilities(_DEFAULT_CAPABILITIES)
     if found.who:
-        yield Violation("non-default capabilities", _must_not_add(found))
+        yield FailedControl("non-default capabilities", _must_not_add(found))
 
 
-def _host_namespaces(pod: _Pod) -> Iterator[Violation]:
+def _host_namespaces(pod: _CheckedPod) -> Iterator[FailedControl]:
     if shared := [f"{field}=true" for field in ("hostNetwork", "hostPID", "hostIPC") if pod.spec.get(field)]:
-        yield Violation("host namespaces", ", ".join(shared))
+        yield FailedControl("host namespaces", ", ".join(shared))
 
 
-def _host_paths(pod: _Pod) -> Iterator[Violation]:
+def _host_paths(pod: _CheckedPod) -> Iterator[FailedControl]:
     if names := [volume.get("name", "") for volume in pod.spec.get("volumes", ()) if "hostPath" in volume]:
-        yield Violation("hostPath volumes", _named("volume", names))
+        yield FailedControl("hostPath volumes", _named("volume", names))
 
 
-def _host_ports(pod: _Pod) -> Iterator[Violation]:
+def _host_ports(pod: _CheckedPod) -> Iterator[FailedControl]:
     found = pod.in_containers(lambda c: [str(port["hostPort"]) for port in c.get("ports", ()) if port.get("hostPort")])
     if ports := found.distinct:
         detail = f"{_use('container', found.containers)} {_noun('hostPort', ports)} {', '.join(ports)}"
-        yield Violation("hostPort", detail)
+        yield FailedControl("hostPort", detail)
 
 
 def _probed_hosts(container: Json) -> list[str]:
@@ -181,24 +188,25 @@ def _probed_hosts(container: Json) -> list[str]:
     return [host for host in hosts if host]
 
 
-def _probe_hosts(pod: _Pod) -> Iterator[Violation]:
+def _probe_hosts(pod: _CheckedPod) -> Iterator[FailedControl]:
     found, reason = pod.in_containers(_probed_hosts), "probe or lifecycle host"
     if found.who and pod.minor >= 34:
-        yield Violation(reason, f"{_use('container', sorted(found.containers))} {_named(reason, found.distinct)}")
+        yield FailedControl(reason, f"{_use('container', sorted(found.containers))} {_named(reason, found.distinct)}")
 
 
-def _privileged(pod: _Pod) -> Iterator[Violation]:
+def _privileged(pod: _CheckedPod) -> Iterator[FailedControl]:
     if who := pod.setting("privileged", bool).who:
-        yield Violation("privileged", f"{who} must not set securityContext.privileged=true")
+        yield FailedControl("privileged", f"{who} must not set securityContext.privileged=true")
 
 
-def _proc_mount(pod: _Pod) -> Iterator[Violation]:
+def _proc_mount(pod: _CheckedPod) -> Iterator[FailedControl]:
     found = pod.setting("procMount", lambda kind: kind != "Default")
     if found.who:
-        yield Violation("procMount", f"{found.who} must not set securityContext.procMount to {_quoted(found.distinct)}")
+        detail = f"{found.who} must not set securityContext.procMount to {_quoted(found.distinct)}"
+        yield FailedControl("procMount", detail)
 
 
-def _se_linux(pod: _Pod) -> Iterator[Violation]:
+def _se_linux(pod: _CheckedPod) -> Iterator[FailedControl]:
     def has_forbidden_type(options: Json) -> bool:
         return not pod.allows(_SELINUX_TYPES, options.get("type", ""))
 
@@ -208,10 +216,11 @@ def _se_linux(pod: _Pod) -> Iterator[Violation]:
     types = sorted({options["type"] for options in found.values if has_forbidden_type(options)})
     details = [_named("type", types)] if types else []
     details += [f"{field} may not be set" for field in ("user", "role") if any(o.get(field) for o in found.values)]
-    yield Violation("seLinuxOptions", f"{found.who} set forbidden securityContext.seLinuxOptions: {'; '.join(details)}")
+    detail = f"{found.who} set forbidden securityContext.seLinuxOptions: {'; '.join(details)}"
+    yield FailedControl("seLinuxOptions", detail)
 
 
-def _seccomp_annotations(pod: _Pod) -> Iterator[Violation]:
+def _seccomp_annotations(pod: _CheckedPod) -> Iterator[FailedControl]:
     keys = {SECCOMP_POD_ANNOTATION, *(SECCOMP_ANNOTATION + container.get("name", "") for container in pod.containers)}
     forbidden = sorted(
         f"{key}={shown(value)}"
@@ -219,28 +228,28 @@ def _seccomp_annotations(pod: _Pod) -> Iterator[Violation]:
         if key in keys and value not in ("runtime/default", "docker/default") and not value.startswith("localhost/")
     )
     if forbidden:
-        yield Violation("seccompProfile", f"forbidden {_noun('annotation', forbidden)} {', '.join(forbidden)}")
+        yield FailedControl("seccompProfile", f"forbidden {_noun('annotation', forbidden)} {', '.join(forbidden)}")
 
 
-def _unconfined_seccomp(pod: _Pod) -> Iterator[Violation]:
+def _unconfined_seccomp(pod: _CheckedPod) -> Iterator[FailedControl]:
     found = pod.setting("seccompProfile.type", lambda kind: kind not in _CONFINED)
     if found.who:
         detail = f"{found.who} must not set securityContext.seccompProfile.type to {_quoted(found.distinct)}"
-        yield Violation("seccompProfile", detail)
+        yield FailedControl("seccompProfile", detail)
 
 
-def _sysctls(pod: _Pod) -> Iterator[Violation]:
+def _sysctls(pod: _CheckedPod) -> Iterator[FailedControl]:
     names = (sysctl.get("name", "") for sysctl in _at(pod.spec, "securityContext.sysctls") or ())
     if forbidden := [name for name in names if not pod.allows(_SAFE_SYSCTLS, name)]:
-        yield Violation("forbidden sysctls", ", ".join(forbidden))
+        yield FailedControl("forbidden sysctls", ", ".join(forbidden))
 
 
-def _host_process(pod: _Pod) -> Iterator[Violation]:
+def _host_process(pod: _CheckedPod) -> Iterator[FailedControl]:
     if who := pod.setting("windowsOptions.hostProcess", bool).who:
-        yield Violation("hostProcess", f"{who} must not set securityContext.windowsOptions.hostProcess=true")
+        yield FailedControl("hostProcess", f"{who} must not set securityContext.windowsOptions.hostProcess=true")
 
 
-def _baseline(pod: _Pod, *, restricted: bool) -> Iterator[Violation]:
+def _baseline(pod: _CheckedPod, *, restricted: bool) -> Iterator[FailedControl]:
     """Yield violations in kube-apiserver's order. With `restricted`, skip the controls that stricter ones replace."""
     yield from _app_armor(pod)
     if not (restricted and pod.minor >= 22):
@@ -265,13 +274,13 @@ def _baseline(pod: _Pod, *, restricted: bool) -> Iterator[Violation]:
 # The restricted level
 
 
-def _privilege_escalation(pod: _Pod) -> Iterator[Violation]:
+def _privilege_escalation(pod: _CheckedPod) -> Iterator[FailedControl]:
     field = "securityContext.allowPrivilegeEscalation"
     if names := [container.get("name", "") for container in pod.containers if _at(container, field) is not False]:
-        yield Violation("allowPrivilegeEscalation != false", f"{_named('container', names)} must set {field}=false")
+        yield FailedControl("allowPrivilegeEscalation != false", f"{_named('container', names)} must set {field}=false")
 
 
-def _dropped_capabilities(pod: _Pod) -> Iterator[Violation]:
+def _dropped_capabilities(pod: _CheckedPod) -> Iterator[FailedControl]:
     field, details = "securityContext.capabilities.drop", []
     if names := [c.get("name", "") for c in pod.containers if "ALL" not in (_at(c, field) or ())]:
         details.append(f'{_named("container", names)} must set {field}=["ALL"]')
@@ -279,39 +288,40 @@ def _dropped_capabilities(pod: _Pod) -> Iterator[Violation]:
     if added.who:
         details.append(_must_not_add(added))
     if details:
-        yield Violation("unrestricted capabilities", "; ".join(details))
+        yield FailedControl("unrestricted capabilities", "; ".join(details))
 
 
-def _volume_types(pod: _Pod) -> Iterator[Violation]:
-    volumes = [volume for volume in pod.spec.get("volumes", ()) if _UNRESTRICTED_VOLUMES.isdisjoint(volume)]
+def _volume_types(pod: _CheckedPod) -> Iterator[FailedControl]:
+    volumes = [volume for volume in pod.spec.get("volumes", ()) if _ALLOWED_VOLUME_TYPES.isdisjoint(volume)]
     if volumes:
         names = [volume.get("name", "") for volume in volumes]
         types = sorted({min(volume.keys() - {"name"}, default="unknown") for volume in volumes})
-        yield Violation("restricted volume types", f"{_use('volume', names)} {_named('restricted volume type', types)}")
+        detail = f"{_use('volume', names)} {_named('restricted volume type', types)}"
+        yield FailedControl("restricted volume types", detail)
 
 
-def _non_root(pod: _Pod) -> Iterator[Violation]:
+def _non_root(pod: _CheckedPod) -> Iterator[FailedControl]:
     reason, field = "runAsNonRoot != true", "securityContext.runAsNonRoot"
     if who := pod.setting("runAsNonRoot", lambda non_root: not non_root).who:
-        yield Violation(reason, f"{who} must not set {field}=false")
+        yield FailedControl(reason, f"{who} must not set {field}=false")
     elif names := pod.without("runAsNonRoot"):
-        yield Violation(reason, f"pod or {_named('container', names)} must set {field}=true")
+        yield FailedControl(reason, f"pod or {_named('container', names)} must set {field}=true")
 
 
-def _root_user(pod: _Pod) -> Iterator[Violation]:
+def _root_user(pod: _CheckedPod) -> Iterator[FailedControl]:
     if who := pod.setting("runAsUser", lambda user: user == 0).who:
-        yield Violation("runAsUser=0", f"{who} must not set runAsUser=0")
+        yield FailedControl("runAsUser=0", f"{who} must not set runAsUser=0")
 
 
-def _required_seccomp(pod: _Pod) -> Iterator[Violation]:
+def _required_seccomp(pod: _CheckedPod) -> Iterator[FailedControl]:
     if unconfined := list(_unconfined_seccomp(pod)):
         yield from unconfined
     elif names := pod.without("seccompProfile.type"):
         wanted = 'securityContext.seccompProfile.type to "RuntimeDefault" or "Localhost"'
-        yield Violation("seccompProfile", f"pod or {_named('container', names)} must set {wanted}")
+        yield FailedControl("seccompProfile", f"pod or {_named('container', names)} must set {wanted}")
 
 
-def _restricted(pod: _Pod) -> Iterator[Violation]:
+def _restricted(pod: _CheckedPod) -> Iterator[FailedControl]:
     if pod.minor >= 8 and not pod.exempt_as_windows:
         yield from _privilege_escalation(pod)
     if pod.minor >= 22 and not pod.exempt_as_windows:
@@ -327,8 +337,8 @@ def _restricted(pod: _Pod) -> Iterator[Violation]:
         yield from _required_seccomp(pod)
 
 
-def violations(document: Json, minor: int, *, restricted: bool) -> list[Violation]:
+def violations(document: Json, minor: int, *, restricted: bool) -> list[FailedControl]:
     """Return how a pod or a template violates the baseline or the restricted level of the policy v1.`minor`."""
-    pod = _Pod(document, minor)
+    pod = _CheckedPod(document, minor)
     found = list(_baseline(pod, restricted=restricted))
     return [*found, *_restricted(pod)] if restricted else found

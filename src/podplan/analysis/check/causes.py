@@ -14,7 +14,7 @@ from podplan.model.documents import Origin
 from podplan.readers.manifests import Manifest
 from podplan.readers.source_map import PathSegment
 
-_Path = tuple[PathSegment, ...]
+_FieldPath = tuple[PathSegment, ...]
 
 
 def _is_same_loss(first: Violation, later: Violation) -> bool:
@@ -42,8 +42,8 @@ class Causes:
         return finding
 
 
-def _changed_paths(patch: Any, value: Any, path: _Path = ()) -> Iterator[tuple[bool, _Path]]:
-    """Yield each field that a strategic merge patch changes, with True, or with False the field that it adds to."""
+def _changed_paths(patch: Any, value: Any, path: _FieldPath = ()) -> Iterator[tuple[bool, _FieldPath]]:
+    """Yield (True, path) for each field that a strategic merge patch changes, and (False, path) where it adds one."""
     if isinstance(patch, dict) and isinstance(value, dict):
         for key, part in patch.items():
             if key in value:
@@ -67,7 +67,7 @@ def _aligned(patch: list[Any], items: list[Any]) -> list[Any]:
     return [by_name.get(item["name"]) for item in items]
 
 
-def _patched_path(patch: Any, manifest: Manifest) -> _Path:
+def _patched_path(patch: Any, manifest: Manifest) -> _FieldPath:
     """Return the first field of the manifest that a patch changes, or else the deepest that it adds to."""
     if isinstance(patch, list):  # a JSON patch
         segments = (part.replace("~1", "/").replace("~0", "~") for part in patch[0]["path"].split("/")[1:])

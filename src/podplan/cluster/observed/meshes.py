@@ -11,7 +11,7 @@ Sizes = dict[tuple[str, str], str]
 """The quantities that annotations set, by `requests` or `limits` and the resource."""
 
 
-class Choice(Enum):
+class Inject(Enum):
     """What a pod or a namespace says about injection."""
 
     ENABLED = auto()
@@ -37,21 +37,24 @@ class Mesh(ABC):
     injector: str
     """The start of the names of its injector's pods."""
     default_resources: Json
-    """The proxy's, in a default installation."""
+    """The proxy's requests and limits in a default installation."""
     size_annotations: dict[str, tuple[str, str]]
+    """The annotations that size the proxy, each with the field that it sets, such as `("limits", "cpu")`."""
 
     @abstractmethod
-    def pod_choice(self, pod: Json, namespace: Namespace) -> Choice:
+    def pod_choice(self, pod: Json, namespace: Namespace) -> Inject:
         """Return ENABLED or DISABLED if that holds whatever `namespace_choice` is."""
 
     @abstractmethod
-    def namespace_choice(self, namespace: Namespace) -> Choice: ...
+    def namespace_choice(self, namespace: Namespace) -> Inject:
+        """Return what the namespace asks for the pods that leave it unset."""
 
     @abstractmethod
     def resized(self, resources: Json, sizes: Sizes) -> Json:
         """Return a container's resources, given the mesh's own and some size annotations."""
 
     def sizes(self, pod: Json, namespace: Namespace) -> Sizes:
+        """Return the requests and limits that annotations ask for the pod's proxy."""
         return self._sizes_in(_annotations(pod))
 
     def revision(self, pod: Json, namespace: Namespace) -> str:
@@ -63,6 +66,7 @@ class Mesh(ABC):
 
 
 def _overlaid(resources: Json, sizes: Sizes) -> Json:
+    """Return a copy of a container's resources with these sizes set."""
     for (side, resource), size in sizes.items():
         resources = resources | {side: resources.get(side, {}) | {resource: size}}
     return resources
@@ -85,7 +89,7 @@ class Istio(Mesh):
     _INJECT, _INJECTION, _REVISION = "sidecar.istio.io/inject", "istio-injection", "istio.io/rev"
     _IGNORED_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease", "local-path-storage")
 
-    def pod_choice(self, pod: Json, namespace: Namespace) -> Choice:
+    def pod_choice(self, pod: Json, namespace: Namespace) -> Inject:
         labels, annotations = _labels(pod), _annotations(pod)
         setting = str(labels.get(self._INJECT, annotations.get(self._INJECT, "")))
         templates = annotations.get("inject.istio.io/templates", "").replace(" ", "").split(",")
@@ -93,21 +97,21 @@ class Istio(Mesh):
             pod["spec"].get("hostNetwork")
             or namespace.name in self._IGNORED_NAMESPACES
             or setting.lower() not in ("", "true", "y", "yes", "on")
-            or self.namespace_choice(namespace) is Choice.DISABLED
+            or self.namespace_choice(namespace) is Inject.DISABLED
             or not {"gateway", "grpc-simple"}.isdisjoint(templates)  # these add no proxy of their own
         ):
-            return Choice.DISABLED
+            return Inject.DISABLED
         # A webhook selects by labels, so the annotation cannot opt in.
         if labels.get(self._INJECT) == "true" or labels.get(self._REVISION):
-            return Choice.ENABLED
-        return Choice.UNSET
+            return Inject.ENABLED
+        return Inject.UNSET
 
-    def namespace_choice(self, namespace: Namespace) -> Choice:
+    def namespace_choice(self, namespace: Namespace) -> Inject:
         if self._INJECTION in namespace.labels:
-            return Choice.ENABLED if namespace.labels[self._INJECTION] == "enabled" else Choice.DISABLED
+            return Inject.ENABLED if namespace.labels[self._INJECTION] == "enabled" else Inject.DISABLED
         if self._REVISION in namespace.labels:
-            return Choice.ENABLED
-        return Choice.UNSET
+            return Inject.ENABLED
+        return Inject.UNSET
 
     def revision(self, pod: Json, namespace: Namespace) -> str:
         if self._INJECTION in namespace.labels:
@@ -133,20 +137,20 @@ class Linkerd(Mesh):
         for side in ("request", "limit")
     }
     _INJECT = "linkerd.io/inject"
-    _CHOICES = {"enabled": Choice.ENABLED, "ingress": Choice.ENABLED, "": Choice.UNSET}
+    _CHOICES = {"enabled": Inject.ENABLED, "ingress": Inject.ENABLED, "": Inject.UNSET}
 
-    def pod_choice(self, pod: Json, namespace: Namespace) -> Choice:
+    def pod_choice(self, pod: Json, namespace: Namespace) -> Inject:
         if (
             pod["spec"].get("hostNetwork")
             or namespace.name in ("kube-system", "cert-manager")
             or namespace.labels.get("config.linkerd.io/admission-webhooks") == "disabled"
             or any(name == Istio.proxy for _, name in containers_of(pod["spec"]))
         ):
-            return Choice.DISABLED
-        return self._CHOICES.get(_annotations(pod).get(self._INJECT, ""), Choice.DISABLED)
+            return Inject.DISABLED
+        return self._CHOICES.get(_annotations(pod).get(self._INJECT, ""), Inject.DISABLED)
 
-    def namespace_choice(self, namespace: Namespace) -> Choice:
-        return self._CHOICES.get(namespace.metadata.annotations.get(self._INJECT, ""), Choice.DISABLED)
+    def namespace_choice(self, namespace: Namespace) -> Inject:
+        return self._CHOICES.get(namespace.metadata.annotations.get(self._INJECT, ""), Inject.DISABLED)
 
     def sizes(self, pod: Json, namespace: Namespace) -> Sizes:
         """A pod inherits its namespace's annotations."""

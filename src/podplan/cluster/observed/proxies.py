@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from podplan.cluster.observed import samples
-from podplan.cluster.observed.meshes import MESHES, Choice, Mesh, Sizes
+from podplan.cluster.observed.meshes import MESHES, Inject, Mesh, Sizes
 from podplan.cluster.observed.samples import Containers, Sample, as_sidecar, containers_of
 from podplan.cluster.plane import ControlPlane
 from podplan.model.documents import Json
@@ -31,7 +31,7 @@ class _Injection(NamedTuple):
 
 def may_inject(plane: ControlPlane, namespace: Namespace) -> bool:
     """Return False if no pod of the namespace can ask for a proxy to any effect."""
-    return any(_is_installed(plane, mesh) or mesh.namespace_choice(namespace) is Choice.ENABLED for mesh in MESHES)
+    return any(_is_installed(plane, mesh) or mesh.namespace_choice(namespace) is Inject.ENABLED for mesh in MESHES)
 
 
 def inject(plane: ControlPlane, namespace: Namespace, pod: Json, own: Sample | None) -> None:
@@ -47,19 +47,20 @@ def inject(plane: ControlPlane, namespace: Namespace, pod: Json, own: Sample | N
 
 
 def _is_injected(plane: ControlPlane, mesh: Mesh, namespace: Namespace, pod: Json, own: Sample | None) -> bool:
+    """Return True if the mesh would inject the pod. If no label or annotation says, the dump's pods decide."""
     for choice in (mesh.pod_choice(pod, namespace), mesh.namespace_choice(namespace)):
-        if choice is not Choice.UNSET:
-            return choice is Choice.ENABLED
+        if choice is not Inject.UNSET:
+            return choice is Inject.ENABLED
     if not _injections(plane, mesh):
         return False
     meshed = plane.cached(("meshed namespaces", mesh.name), lambda: _meshed_without_label(plane, mesh))
-    if _is_described(plane, namespace.name):
-        # One such namespace has lost its label. Several show a mesh that is set to inject everywhere.
-        return namespace.name in meshed and sum(_is_described(plane, name) for name in meshed) > 1
-    return namespace.name in meshed or (own is not None and _had_by_default(plane, mesh, own) is True)
+    if _labels_are_known(plane, namespace.name):
+        # A single unlabelled namespace with proxies has had its label removed. Several mean injection by default.
+        return namespace.name in meshed and sum(_labels_are_known(plane, name) for name in meshed) > 1
+    return namespace.name in meshed or (own is not None and _injected_by_namespace(plane, mesh, own) is True)
 
 
-def _is_described(plane: ControlPlane, namespace: str) -> bool:
+def _labels_are_known(plane: ControlPlane, namespace: str) -> bool:
     """Return True if the dump has the Namespace itself, so that its labels are known."""
     return namespace in plane.dump_info.namespaces and not plane.unknown(Namespace)
 
@@ -70,11 +71,11 @@ def _namespace_of(plane: ControlPlane, sample: Sample) -> Namespace:
     return namespace
 
 
-def _had_by_default(plane: ControlPlane, mesh: Mesh, sample: Sample) -> bool | None:
+def _injected_by_namespace(plane: ControlPlane, mesh: Mesh, sample: Sample) -> bool | None:
     """Return whether a pod got the proxy from its namespace, or None if it is no evidence of that."""
     choice = mesh.pod_choice(sample.template or sample.pod, _namespace_of(plane, sample))
     # With no template, an opt-in may be one that Linkerd copied from the namespace.
-    if choice is Choice.DISABLED or (choice is Choice.ENABLED and sample.template) or _runs_own_proxy(mesh, sample):
+    if choice is Inject.DISABLED or (choice is Inject.ENABLED and sample.template) or _runs_own_proxy(mesh, sample):
         return None
     return any(name == mesh.proxy for _, name in containers_of(sample.pod["spec"]))
 
@@ -92,12 +93,14 @@ def _meshed_without_label(plane: ControlPlane, mesh: Mesh) -> set[str]:
     votes: Counter[tuple[str, bool | None]] = Counter()
     for workload, pods in samples.workloads(plane).items():
         sample = samples.newest(plane, pods) if workload.namespace in candidates else None
-        if sample and mesh.namespace_choice(_namespace_of(plane, sample)) is Choice.UNSET:
-            votes[workload.namespace, _had_by_default(plane, mesh, sample)] += 1
+        if sample and mesh.namespace_choice(_namespace_of(plane, sample)) is Inject.UNSET:
+            votes[workload.namespace, _injected_by_namespace(plane, mesh, sample)] += 1
     return {name for name in candidates if votes[name, True] > votes[name, False]}
 
 
 def _is_installed(plane: ControlPlane, mesh: Mesh) -> bool:
+    """Return True if the dump has the mesh's injector, or a pod that it has injected."""
+
     def has_injector() -> bool:
         return any(pods[0].name.startswith(mesh.injector) for pods in samples.workloads(plane).values())
 
@@ -105,6 +108,8 @@ def _is_installed(plane: ControlPlane, mesh: Mesh) -> bool:
 
 
 def _injections(plane: ControlPlane, mesh: Mesh) -> list[_Injection]:
+    """Return what the mesh has added to each workload of the dump that has its proxy."""
+
     def find() -> Iterator[_Injection]:
         for pods in samples.workloads(plane).values():
             proxied = [
@@ -117,6 +122,7 @@ def _injections(plane: ControlPlane, mesh: Mesh) -> list[_Injection]:
 
 
 def _injection_in(plane: ControlPlane, mesh: Mesh, sample: Sample | None) -> _Injection | None:
+    """Return what the mesh added to a running pod, or None if it added nothing."""
     if sample is None or _runs_own_proxy(mesh, sample):
         return None
     found = containers_of(sample.pod["spec"])
@@ -148,7 +154,7 @@ def _containers_for(plane: ControlPlane, mesh: Mesh, namespace: Namespace, pod: 
 def _usual_containers(plane: ControlPlane, mesh: Mesh, namespace: str, revision: str, sizes: Sizes) -> Containers:
     """Return the commonest containers among the workloads that are most like the new one."""
 
-    def unlikeness(injection: _Injection) -> tuple[bool, bool]:
+    def differences(injection: _Injection) -> tuple[bool, bool]:
         has_other_defaults = injection.namespace != namespace and any(plane.loaded.all(LimitRange, injection.namespace))
         return injection.revision != revision, has_other_defaults
 
@@ -156,13 +162,14 @@ def _usual_containers(plane: ControlPlane, mesh: Mesh, namespace: str, revision:
     candidates = [each for each in _injections(plane, mesh) if each.sizes.keys() <= sizes.keys()]
     if not candidates:
         return {}
-    least = min(map(unlikeness, candidates))
-    alike = [each for each in candidates if unlikeness(each) == least]
+    least = min(map(differences, candidates))
+    alike = [each for each in candidates if differences(each) == least]
     counts = Counter(each.fingerprint for each in alike)
     return max(alike, key=lambda each: (counts[each.fingerprint], each.namespace == namespace)).containers
 
 
 def _valid_sizes(sizes: Sizes) -> Sizes:
+    """Return the sizes that are valid quantities."""
     valid = {}
     for field, size in sizes.items():
         with suppress(ValueError):

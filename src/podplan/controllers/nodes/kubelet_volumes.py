@@ -54,6 +54,7 @@ def shares_a_disk(plane: ControlPlane, pod: Pod) -> bool:
 
 
 def _claim_error(plane: ControlPlane, pod: Pod, name: str) -> str:
+    """Return why the kubelet cannot mount this one claim, or "" if it can."""
     claim = plane.store.get(PersistentVolumeClaim, pod.namespace, name)
     if claim is None:
         return "" if plane.unknown(PersistentVolumeClaim) else f'persistentvolumeclaim "{name}" not found'

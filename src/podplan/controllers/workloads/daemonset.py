@@ -12,7 +12,7 @@ from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import to_json
 from podplan.cluster.status import update_status
 from podplan.controllers.workloads import daemonset_nodes, pod_control, revisions
-from podplan.controllers.workloads.daemonset_nodes import Health, NodeState, Target
+from podplan.controllers.workloads.daemonset_nodes import DaemonNodeState, Health, Target
 from podplan.model import taints
 from podplan.model.documents import Json
 from podplan.model.pods import Pod
@@ -131,7 +131,7 @@ def _delete_old_pods(plane: ControlPlane, target: Target, nodes: list[str]) -> N
     )
 
 
-def _update_in_place(plane: ControlPlane, target: Target, groups: dict[NodeState, Collection[str]]) -> None:
+def _update_in_place(plane: ControlPlane, target: Target, groups: dict[DaemonNodeState, Collection[str]]) -> None:
     """Delete the old pods that are unavailable, and as many of the others as maxUnavailable allows."""
     unavailable = sum(len(nodes) for state, nodes in groups.items() if (state.new or state.old) < Health.AVAILABLE)
     broken = [nodes for state, nodes in groups.items() if state.old in _UNAVAILABLE and not state.new]
@@ -139,7 +139,7 @@ def _update_in_place(plane: ControlPlane, target: Target, groups: dict[NodeState
     _delete_old_pods(plane, target, _first(broken) + _first(serving, target.max_unavailable - unavailable))
 
 
-def _update_by_surge(plane: ControlPlane, target: Target, groups: dict[NodeState, Collection[str]]) -> None:
+def _update_by_surge(plane: ControlPlane, target: Target, groups: dict[DaemonNodeState, Collection[str]]) -> None:
     """Start new pods beside old ones, up to maxSurge, and delete each old one once its successor is available.
 
     An old pod on a node that may get no new one is deleted once enough other pods are available.

@@ -27,7 +27,7 @@ class Health(IntEnum):
     AVAILABLE = 3
 
 
-class NodeState(NamedTuple):
+class DaemonNodeState(NamedTuple):
     """All that a DaemonSet's sync, rollout and status need to know of a node."""
 
     should_run: bool
@@ -59,8 +59,8 @@ class Target(NamedTuple):
 _CLASSIFIED_FOR = ControllerState[str, Hashable]("what daemon nodes were classified for")
 _POD_KEYS = ControllerIndex[str, str, tuple[str, ...]]("daemon pods by UID and node")
 _STALE = ControllerIndex[str, str, None]("nodes to classify again, by UID")
-_STATES = ControllerIndex[str, str, NodeState]("node states by UID and node")
-_NODES = ControllerIndex[tuple[str, NodeState], str, None]("nodes by UID and state")
+_STATES = ControllerIndex[str, str, DaemonNodeState]("node states by UID and node")
+_NODES = ControllerIndex[tuple[str, DaemonNodeState], str, None]("nodes by UID and state")
 
 
 def node_of(pod: Pod) -> str:
@@ -96,7 +96,7 @@ def surplus(plane: ControlPlane, target: Target, node: str, pods: list[Pod]) -> 
     return [pod for pod in pods if pod not in kept.values()], WriteReason.DAEMON_REDUNDANT
 
 
-def _classify(plane: ControlPlane, target: Target, node: str, sync: Sync) -> NodeState:
+def _classify(plane: ControlPlane, target: Target, node: str, sync: Sync) -> DaemonNodeState:
     owner, row = target.owner, plane.scheduler.nodes.rows.get(node)
     pods = pods_on(plane, owner, node)
     healths: dict[bool, Health] = {}  # by whether the pod is new
@@ -114,15 +114,15 @@ def _classify(plane: ControlPlane, target: Target, node: str, sync: Sync) -> Nod
     vacant = all(pod.terminating for pod in pods) if target.max_surge else not pods
     to_delete, reason = surplus(plane, target, node, pods)
     deletion = reason if to_delete else None
-    return NodeState(should_run, should_run and vacant, deletion, bool(pods), old, new, counted, updated)
+    return DaemonNodeState(should_run, should_run and vacant, deletion, bool(pods), old, new, counted, updated)
 
 
-def _groups(plane: ControlPlane, owner_uid: str) -> dict[NodeState, Collection[str]]:
+def _groups(plane: ControlPlane, owner_uid: str) -> dict[DaemonNodeState, Collection[str]]:
     nodes = _NODES(plane)
     return {state: nodes[uid, state] for uid, state in nodes.groups() if uid == owner_uid}
 
 
-def by_state(plane: ControlPlane, target: Target, sync: Sync) -> dict[NodeState, Collection[str]]:
+def by_state(plane: ControlPlane, target: Target, sync: Sync) -> dict[DaemonNodeState, Collection[str]]:
     """Return the names of the nodes in each state. `sync` is queued for when a ready pod becomes available."""
     owner, uid = target.owner, target.owner.uid
     inputs = owner.metadata.generation, target.pod_hash, target.max_surge > 0, inferred(owner)

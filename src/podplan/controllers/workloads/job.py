@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -27,6 +28,14 @@ _BUILT_IN = "kubernetes.io/job-controller"
 _DELETED_BY_CONTROLLER = ControllerState[str, None]("job pods that the controller itself deleted")
 _TRIMMED = ControllerState[str, int | None]("completions that indexed jobs were trimmed to")
 _MANAGERS = ControllerState[str, str]("managedBy of jobs")
+
+
+class _Ending(NamedTuple):
+    """The condition with which a Job ends. Its type is Complete or Failed."""
+
+    type: str
+    reason: str
+    message: str
 
 
 def _manager(plane: ControlPlane, job: Job) -> str:
@@ -80,11 +89,11 @@ def _delete_pods(plane: ControlPlane, job: Job, pods: list[Pod], reason: WriteRe
         pod_control.delete_pod(plane, job, pod, reason)
 
 
-def _decided_ending(job: Job) -> tuple[str, str, str] | None:
+def _decided_ending(job: Job) -> _Ending | None:
     """Return the ending that a FailureTarget or SuccessCriteriaMet condition has fixed, if any."""
     for kind, interim in _INTERIM_CONDITIONS.items():
         if (condition := find_condition(job.status.conditions, interim)) and condition.status == "True":
-            return kind, condition.reason, condition.message
+            return _Ending(kind, condition.reason, condition.message)
     return None
 
 
@@ -98,32 +107,29 @@ def _start_time(plane: ControlPlane, job: Job) -> datetime | None:
     return job.status.start_time or plane.now
 
 
-def _ending(plane: ControlPlane, job: Job, outcomes: Outcomes, active: int) -> tuple[str, str, str] | None:
-    """Return the type, reason and message of the condition that ends the Job, or None if it goes on."""
+def _ending(plane: ControlPlane, job: Job, outcomes: Outcomes, active: int) -> _Ending | None:
+    """Return the condition that ends the Job, or None if it goes on."""
     if settled := _decided_ending(job):
         return settled
     if outcomes.must_fail:
-        return "Failed", "PodFailurePolicy", "A pod failed and matches a FailJob rule"
+        return _Ending("Failed", "PodFailurePolicy", "A pod failed and matches a FailJob rule")
     if outcomes.failed > job.spec.backoff_limit:
-        return "Failed", "BackoffLimitExceeded", "Job has reached the specified backoff limit"
+        return _Ending("Failed", "BackoffLimitExceeded", "Job has reached the specified backoff limit")
     if job.spec.active_deadline_seconds is not None and not job.spec.suspend:
         deadline = plane.after(job.spec.active_deadline_seconds, _start_time(plane, job))
         if deadline <= plane.now:
-            return "Failed", "DeadlineExceeded", "Job was active longer than specified deadline"
+            return _Ending("Failed", "DeadlineExceeded", "Job was active longer than specified deadline")
         plane.workqueue.add_at(deadline, sync, job.key, TimerKind.DEADLINE)
     if failed := len(outcomes.failed_indexes):
         if job.spec.max_failed_indexes is not None and failed > job.spec.max_failed_indexes:
-            return (
-                "Failed",
-                "MaxFailedIndexesExceeded",
-                "Job has exceeded the specified maximal number of failed indexes",
-            )
+            message = "Job has exceeded the specified maximal number of failed indexes"
+            return _Ending("Failed", "MaxFailedIndexesExceeded", message)
         if failed + len(outcomes.done_indexes) >= (job.spec.completions or 0):
-            return "Failed", "FailedIndexes", "Job has failed indexes"
+            return _Ending("Failed", "FailedIndexes", "Job has failed indexes")
     if (rule := job_outcomes.met_success_rule(job, outcomes)) is not None:
-        return "Complete", "SuccessPolicy", f"Matched rules at index {rule}"
+        return _Ending("Complete", "SuccessPolicy", f"Matched rules at index {rule}")
     if not active and outcomes.succeeded >= (1 if job.spec.completions is None else job.spec.completions):
-        return "Complete", "CompletionsReached", "Reached expected number of succeeded pods"
+        return _Ending("Complete", "CompletionsReached", "Reached expected number of succeeded pods")
     return None
 
 
@@ -278,6 +284,7 @@ def sync(plane: ControlPlane, key: str) -> None:
 
 
 def warn_of_schedule(plane: ControlPlane, key: str) -> None:
+    """Warn that a CronJob which has no Job will not be run on its schedule."""
     cron = plane.store.get_by_key(CronJob, key)
     if cron and not cron.spec.suspend and not plane.store.dependents(cron) and not _has_active_run(plane, cron):
         plane.warnings.add("podplan keeps no schedule: a CronJob runs only if it is given with -f, and then once", key)

@@ -39,6 +39,7 @@ class Outcomes(NamedTuple):
     failures_in_a_row: int = 0
     last_failure: datetime | None = None
     must_fail: bool = False
+    """Whether a failed pod has matched a FailJob rule of the podFailurePolicy."""
 
 
 OUTCOMES = ControllerState[str, Outcomes]("job outcomes")
@@ -60,6 +61,7 @@ def parse_indexes(text: str) -> frozenset[int]:
 def format_indexes(indexes: Collection[int]) -> str:
     """Return indexes as in status.completedIndexes: `0-2,5`."""
     ordered = enumerate(sorted(index for index in indexes if index >= 0))
+    # Consecutive indexes are all the same distance from their positions.
     runs = ([index for _, index in run] for _, run in groupby(ordered, key=lambda pair: pair[1] - pair[0]))
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ",".join(map(str, run)) for run in runs)
 
@@ -98,6 +100,7 @@ def _failed_at(plane: ControlPlane, pod: Pod) -> datetime:
 
 
 def _earlier_failures(pod: Pod, annotation: str) -> int:
+    """Return the count of its index's failures that a pod carries in an annotation."""
     text = pod.metadata.annotations.get(annotation, "")
     return int(text) if is_number(text) else 0
 

@@ -26,7 +26,7 @@ _EXTENSION = "client.authentication.k8s.io/exec"
 _URL_BEFORE_QUERY = r"https?://(?![^\s/]*@)[\w.:/-]+"
 
 
-class PluginError(Exception):
+class ExecPluginError(Exception):
     """The plugin gave no credentials. The message quotes none of its standard output."""
 
 
@@ -42,7 +42,7 @@ class _ExecCredential(Struct, rename="camel"):
 
 
 def run_plugin(plugin: Json, cluster: Json) -> Json:
-    """Return a plugin's credentials, as the fields of a kubeconfig's user. Raises PluginError."""
+    """Return a plugin's credentials, as the fields of a kubeconfig's user. Raises ExecPluginError."""
     interactive = _is_interactive(plugin.get("interactiveMode"))
     spec: Json = {"interactive": interactive}
     if plugin.get("provideClusterInfo"):
@@ -51,12 +51,12 @@ def run_plugin(plugin: Json, cluster: Json) -> Json:
     try:
         answer = msgspec.json.decode(_output_of(plugin, request, interactive), type=_ExecCredential)
     except msgspec.DecodeError as error:
-        raise PluginError(f"failed to decode its output: {error}") from None
+        raise ExecPluginError(f"failed to decode its output: {error}") from None
     if answer.api_version != plugin["apiVersion"]:
-        raise PluginError(f"its answer is not in {plugin['apiVersion']}, which the kubeconfig asks for")
+        raise ExecPluginError(f"its answer is not in {plugin['apiVersion']}, which the kubeconfig asks for")
     status = answer.status
     if not status.token and not (status.client_certificate_data and status.client_key_data):
-        raise PluginError("missing token, or certificate and key, in its output")
+        raise ExecPluginError("missing token, or certificate and key, in its output")
     credentials = {
         "token": status.token,
         "client-certificate-data": b64encode(status.client_certificate_data.encode()).decode(),
@@ -69,7 +69,7 @@ def _is_interactive(mode: str | None) -> bool:
     """Return True if the plugin gets standard input. It never gets a pipe, which may hold the manifests."""
     has_terminal = sys.stdin is not None and sys.stdin.isatty()
     if mode == "Always" and not has_terminal:
-        raise PluginError("its interactiveMode is Always, and standard input is not a terminal")
+        raise ExecPluginError("its interactiveMode is Always, and standard input is not a terminal")
     return has_terminal and mode != "Never"
 
 
@@ -96,7 +96,7 @@ def _output_of(plugin: Json, request: Json, interactive: bool) -> bytes:
             stderr=None if interactive or sys.stderr.isatty() else subprocess.PIPE,
         )
     except OSError as error:
-        raise PluginError(f"{error.strerror}\n{plugin.get('installHint') or ''}".strip()) from None
+        raise ExecPluginError(f"{error.strerror}\n{plugin.get('installHint') or ''}".strip()) from None
     values = [*variables.values(), *(re.sub(r"^-[^=]*=?", "", argument) for argument in arguments)]
     relay = threading.Thread(target=_relay, args=(process.stderr, values), daemon=True)
     relay.start()
@@ -106,7 +106,7 @@ def _output_of(plugin: Json, request: Json, interactive: bool) -> bytes:
     code = process.wait()
     relay.join(timeout=2)  # a browser that the plugin opened may keep the pipe open
     if code:
-        raise PluginError(f"it exited with {code}")
+        raise ExecPluginError(f"it exited with {code}")
     return output
 
 

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 from urllib.request import getproxies
 
 from podplan.live.client.address import Address
-from podplan.live.client.exec_plugin import PluginError, run_plugin
+from podplan.live.client.exec_plugin import ExecPluginError, run_plugin
 from podplan.live.client.kubeconfig import Context, kubeconfig_errors, read_context
 from podplan.model.documents import Json, without
 from podplan.model.errors import InputError, PodplanError
@@ -108,7 +108,7 @@ def _credentials(context: Context) -> Json:
     if plugin and user.keys().isdisjoint({"token", "username", *_CERTIFICATES}):
         try:
             return user | run_plugin(plugin, context.cluster)
-        except PluginError as error:
+        except ExecPluginError as error:
             title = f"the credential plugin {plugin['command']} of context {context.name}"
             raise InputError(f"{title} failed: {error}") from None
     return user
