@@ -5,6 +5,26 @@
     python -m tests.differential --replay FILE        hold podplan to kept answers; needs no control plane
 
 Each seed gives one cluster and some 40 decisions, the same on every version.
+
+podplan reads each cluster both as written and as the API server returns it. A disagreement is retried, to rule out a
+race, then minimized and saved: by default the first 3 (`--shrink`), to tests/cases/decisions/found.jsonl.gz (`--save`).
+The run prints how often each reason and score occurred, and exits with 1 if any decision differs.
+
+Where kube-scheduler chooses at random:
+
+- Nodes with equal totals: the scores are compared, not the winner.
+- Equally good candidates for preemption: its node and victims must be among podplan's `ties`.
+- Over 100 candidates, of which it evaluates a sample: the same, with the other nodes cordoned for podplan.
+
+Not generated:
+
+- Ties that kube-scheduler breaks by the order of a cache: pods of one node that started in the same second, claims or
+  volumes of equal size, and an image whose size differs between nodes.
+- Two pods on one node with the same host port, which no kubelet admits. kube-scheduler frees the port when preemption
+  removes either; podplan keeps it held until both are gone.
+- Input on which kube-scheduler gives an error and no decision: a preferred node affinity term that it cannot parse, or
+  a regional GCE disk whose zone names no region.
+- Resource claims and extenders, which podplan does not model.
 """
 
 import argparse

@@ -7,6 +7,8 @@ finishes deletions at once and renews node leases.
     python -m tests.reference.control_plane [FILE...]    start, load the files, print KUBECONFIG, wait
 
 K8S_BIN names the folder with the programs; docs/development.md says how to install them.
+
+The node controller checks nodes every second, not every five.
 """
 
 import contextlib

@@ -2,6 +2,9 @@
 
 The scheduler runs as a user who may only read. It decides as ever, but its bindings and evictions are refused, so
 nothing needs putting back between questions. Its verdicts are read from its log.
+
+It restarts for each cluster, and scores every node, on one thread, with `SchedulerAsyncPreemption` off. The other
+feature gates have their defaults. A test checks this method against a scheduler that could write.
 """
 
 import contextlib

@@ -1,4 +1,8 @@
-"""Retries, lists and watches, as the Kubernetes API's conventions ask."""
+"""Retries, lists and watches, as the Kubernetes API's conventions ask.
+
+A list is read in pages of 500. A 429 is retried up to ten times, after its `Retry-After`, and a dropped connection
+or a 5xx five times. If a continue token expires, the list restarts; the third attempt is not paginated.
+"""
 
 import time
 from collections.abc import Callable, Iterator

@@ -1,4 +1,14 @@
-"""Proves that a pod finds a node, wherever some other pods are placed first. A failed proof shows nothing."""
+"""Proves that a pod finds a node, wherever some other pods are placed first. A failed proof shows nothing.
+
+Each of the pod's filters must give a bound (`scheduler.bounds`):
+
+- capacity: a node passes until other pods use up its spare amount of a resource.
+- conflict: another pod can close only the node or the domain in which it is placed.
+- spread: one domain always passes, though it may be any of them.
+
+The proof places all competing pods in the worst way. If every spread domain still has more room than they can use or
+block, the pod is sure of a node. It ignores scores, so it holds whichever feasible node is chosen.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping

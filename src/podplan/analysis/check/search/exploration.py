@@ -1,4 +1,8 @@
-"""Finds the failures in which a run can end, by proof where it can and by search where it must."""
+"""Finds the failures in which a run can end, by proof where it can and by search where it must.
+
+Symmetry and state keys track only the workloads that moved in the first run. If a path moves another one, preempts or
+binds a volume in a new way, the search adds that and starts again.
+"""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field

@@ -1,4 +1,8 @@
-"""Recognises search states that are equivalent, and the options of a tie that lead to equivalent states."""
+"""Recognises search states that are equivalent, and the options of a tie that lead to equivalent states.
+
+A state's key has the moving pods by node, without their generated names and up to swaps of interchangeable nodes. It
+also has the queue, the timers and the controllers' state. No states are merged if a plugin may read pod names.
+"""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple

@@ -3,6 +3,9 @@
 The pods of the workloads that gain or lose pods during a run are the moving pods. Every other pod stays where it is,
 so it is only a part of its node's signature. Two nodes are interchangeable if some permutation of the nodes swaps
 them and keeps every signature, every topology domain and the moving pods.
+
+A node's signature is its health and what each filter and scorer records that it reads of the node. One that records
+nothing makes every node unlike every other.
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence

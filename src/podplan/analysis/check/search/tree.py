@@ -1,4 +1,8 @@
-"""Walks the tree of ties: every way in which they can fall, but only once for each set of equivalent states."""
+"""Walks the tree of ties: every way in which they can fall, but only once for each set of equivalent states.
+
+Every 16 writes between two ties count as one more state. Without `--budget`, the search measures its pace at each 32nd
+of the budget, and stops, undecided, if the whole budget would cover under 1% of what is left of the tree.
+"""
 
 import heapq
 from collections.abc import Callable, Hashable, Iterator
