@@ -49,6 +49,12 @@ def test_a_hook_has_only_what_lighter_hooks_have_made(weight, findings):
     assert found(checked(nodes(2), [migrate("pre-install", {"priorityClassName": "high"}), needed], RULES)) == findings
 
 
+@pytest.mark.parametrize(("name", "findings"), [("high", set()), ("migrate", set()), ("urgent", {HOOK})])
+def test_hooks_of_one_weight_run_by_name_and_only_then_by_kind(name, findings):
+    needed = as_hook(priority_class(name, 100), "pre-install")
+    assert found(checked(nodes(2), [migrate("pre-install", {"priorityClassName": name}), needed], RULES)) == findings
+
+
 def test_a_hook_fails_if_only_the_release_would_make_room_for_it():
     cluster, manifests = [*nodes(2), WEB], [workload("web", 1, cpu="3"), migrate("pre-upgrade")]
     assert found(checked(cluster, manifests, RULES)) == {HOOK}

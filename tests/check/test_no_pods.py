@@ -2,6 +2,7 @@
 
 import pytest
 
+from podplan import Cluster
 from tests.check.scenarios import checked
 from tests.manifests import job, manifest, node, nodes, workload
 
@@ -60,3 +61,17 @@ def test_no_new_node(change, more, stranded):
     members = [node(f"k{n}", labels={"karpenter.sh/nodepool": "apps", "team": "shop"}) for n in range(3)]
     cluster = [*members, *more, node_pool(team="shop"), workload("web", 2, nodeSelector={"team": "shop"})]
     assert [one.workload for one in checked(cluster, [change], "no-new-node", fixes=True).findings] == stranded
+
+
+@pytest.mark.parametrize(
+    ("name", "misspelt"), [("default-schedular", True), ("volcano", False), ("default-scheduler", False)]
+)
+def test_a_misspelt_scheduler_name_is_a_finding_and_another_scheduler_is_not(name, misspelt):
+    result = checked(nodes(2), [workload("web", schedulerName=name)], "no-pods")
+    assert ["did you mean default-scheduler?" in finding.message for finding in result.findings] == (
+        [True] if misspelt else []
+    )
+
+
+def test_the_built_in_nodes_have_an_architecture():
+    assert not Cluster().apply(workload("web", nodeSelector={"kubernetes.io/arch": "amd64"})).pods(state="Pending")

@@ -10,7 +10,10 @@ from podplan.readers.builtin import builtin_cluster
 
 def test_it_is_the_cluster_that_the_transcripts_were_recorded_on():
     recorded = yaml.safe_load_all((Path(__file__).parents[1] / "cases/kubectl/cluster.yaml").read_text())
-    assert [msgspec.json.decode(node.document) for node in builtin_cluster()] == list(recorded)
+    built_in = [msgspec.json.decode(node.document) for node in builtin_cluster()]
+    # A kubelet adds this label, and the recording's nodes had no kubelet.
+    assert [node["metadata"]["labels"].pop("kubernetes.io/arch") for node in built_in] == ["amd64"] * 4
+    assert built_in == list(recorded)
 
 
 def test_names_as_kind_gives_them():

@@ -5,7 +5,7 @@ from podplan.model.decoding import Decoder
 from podplan.model.documents import Json
 from podplan.model.nodes import HOSTNAME
 from podplan.model.taints import NO_SCHEDULE
-from podplan.readers.node_groups import OS
+from podplan.readers.node_groups import ARCH, OS
 
 _CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 
@@ -24,6 +24,6 @@ def _node(name: str) -> Json:
     return {
         "apiVersion": "v1",
         "kind": "Node",
-        "metadata": {"name": name, "labels": {HOSTNAME: name, OS: "linux"}},
+        "metadata": {"name": name, "labels": {HOSTNAME: name, OS: "linux", ARCH: "amd64"}},
         "status": {"allocatable": {"cpu": "4", "memory": "8Gi", "pods": "110"}},
     }

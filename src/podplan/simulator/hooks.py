@@ -44,16 +44,16 @@ class Hook(NamedTuple):
         return self.manifest.annotation_values("helm.sh/hook-delete-policy") or ["before-hook-creation"]
 
 
-def _run_order(manifest: Manifest) -> tuple[int, bool, str]:
+def _run_order(manifest: Manifest) -> tuple[int, str, bool]:
     try:
         weight = int(",".join(manifest.annotation_values("helm.sh/hook-weight")))
     except ValueError:
         weight = 0  # as in Helm
-    return weight, manifest.kind in _AWAITED_KINDS, str(manifest.document["metadata"].get("name"))
+    return weight, str(manifest.document["metadata"].get("name")), manifest.kind in _AWAITED_KINDS
 
 
 def hooks_for(event: str, manifests: Iterable[Manifest]) -> list[Hook]:
-    """Return an event's hooks in the order in which they run: by weight, then Jobs and Pods last, then by name."""
+    """Return an event's hooks in the order in which they run: by weight, then by name, then Jobs and Pods last."""
     chosen = sorted((manifest for manifest in manifests if event in manifest.hook_events), key=_run_order)
     return [Hook(number, manifest) for number, manifest in enumerate(chosen)]
 

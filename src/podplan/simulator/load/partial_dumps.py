@@ -19,7 +19,7 @@ from podplan.model.workloads import DaemonSet, Deployment, Job, ReplicaSet, Repl
 
 _POD_OWNERS = (ReplicaSet, ReplicationController, StatefulSet, DaemonSet, Job)
 _FULL_DUMP_COMMAND = (
-    "kubectl get nodes,pods,pdb,deploy,rs,rc,sts,ds,jobs,ns,svc,quota,limits,pc,runtimeclasses,pvc,pv,sc,csinodes "
+    "kubectl get nodes,pods,pdb,deploy,rs,rc,sts,ds,jobs,ns,sa,svc,quota,limits,pc,runtimeclasses,pvc,pv,sc,csinodes "
     "-A -o json"
 )
 

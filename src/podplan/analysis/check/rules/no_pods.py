@@ -1,7 +1,7 @@
-"""no-pods: the workload has no Pending pod to show it, but could never run one."""
+"""no-pods: the scheduler rejects none of the workload's pods, yet it could never run one."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from podplan.analysis.check.context import CheckContext, CheckRule, Violation
 from podplan.analysis.check.proofs.fit_bound import could_fit_if_empty
@@ -20,7 +20,8 @@ from podplan.controllers.nodes.registration import free_names
 from podplan.controllers.workloads.daemonset import eligibility
 from podplan.controllers.workloads.pod_control import pod_document
 from podplan.model.pods import Pod
-from podplan.model.words import counted
+from podplan.model.podspec import DEFAULT_SCHEDULER
+from podplan.model.words import close_matches, counted
 from podplan.model.workloads import CronJob, DaemonSet, Job
 from podplan.steps.parsing.shell import kubectl
 
@@ -88,8 +89,22 @@ def _why_never_starts(plane: ControlPlane, ref: Ref, job: Job) -> str | None:
     return f"it is suspended, and could never start: once it is resumed, {missing.message}"
 
 
+def _misspelt_scheduler(plane: ControlPlane, pods: Sequence[Pod]) -> str | None:
+    """Describe a schedulerName that is nearly that of a known scheduler, and under which no pod has a node."""
+    name = pods[0].spec.scheduler_name if pods else DEFAULT_SCHEDULER
+    if name in plane.scheduler.profiles:
+        return None
+    meant = close_matches(name, plane.scheduler.profiles, cutoff=0.85)
+    if not meant or any(pod.node and pod.spec.scheduler_name == name for pod in plane.store.all(Pod)):
+        return None
+    return f"no scheduler is known by the name {name}, so its pods stay Pending; did you mean {meant[0]}?"
+
+
 def _violation(state: SteadyState, ref: Ref) -> Violation | None:
     plane, workload = state.plane, state.plane.store.find(*ref)
+    if pods := state.workloads.get(ref):
+        message = _misspelt_scheduler(plane, [pod for pod in pods if not pod.node])
+        return Violation(ref, message) if message else None
     if isinstance(workload, DaemonSet) and (message := _why_no_node(plane, workload)):
         return Violation(ref, message, severity="note" if _is_for_another_platform(plane, workload) else None)
     if isinstance(workload, Job) and workload.spec.suspend and (message := _why_never_starts(plane, ref, workload)):
@@ -100,10 +115,11 @@ def _violation(state: SteadyState, ref: Ref) -> Violation | None:
 def _examine(context: CheckContext) -> Iterator[Violation]:
     run, state = context.apply_run, context.steady_state
     # Only the manifests' own: a cloud installs DaemonSets for every kind of node that a cluster might have.
-    idle = [ref for ref in run.subjects if ref in run.applied and not state.workloads.get(ref)]
+    own = [ref for ref in run.subjects if ref in run.applied]
+    idle = [ref for ref in own if not state.workloads.get(ref) or _violation(state, ref)]
     if not context.is_first_shard or not idle:
         return
-    context.add_checked(RULE.name, f"{counted(len(idle), 'workload')} with no pod")
+    context.add_checked(RULE.name, f"{counted(len(idle), 'workload')} with no pod to schedule")
     for ref in idle:
         workload = state.plane.store.find(*ref)
         if isinstance(workload, CronJob) and workload.spec.suspend:
@@ -115,7 +131,7 @@ def _examine(context: CheckContext) -> Iterator[Violation]:
 RULE = CheckRule(
     "no-pods",
     "warning",
-    "A DaemonSet matches no node, or a suspended Job could never start.",
+    "A DaemonSet matches no node, a suspended Job could never start, or a schedulerName is misspelt.",
     _examine,
     recurs=lambda state, violation: _violation(state, violation.workload) is not None,
 )
