@@ -52,9 +52,8 @@ def test_past_a_limit_the_refusal_is_quick(case):
             resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 
     done = run([*PODPLAN, *words], text.encode(), preexec_fn=cap)
-    step_failed = case == "replicas in a step"
-    assert done.returncode == (1 if step_failed else 2)
-    assert limit.encode() in (done.stdout if step_failed else done.stderr)
+    assert done.returncode == 2
+    assert limit.encode() in done.stderr
 
 
 def test_pods_that_no_file_counts_are_refused_too(podplan_cli, monkeypatch):

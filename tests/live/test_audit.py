@@ -21,8 +21,9 @@ def audit(podplan_cli):
         )
         found = data.json()
         assert text.exit_code == data.exit_code == bool(found["differences"])
-        assert all(entry["cause"] in text.stdout for entry in found["differences"])
-        assert all(entry["message"] in text.stdout for entry in found["stranded"])
+        unwrapped = " ".join(text.stdout.split())
+        assert all(entry["cause"] in unwrapped for entry in found["differences"])
+        assert all(entry["message"] in unwrapped for entry in found["stranded"])
         return found
 
     return run

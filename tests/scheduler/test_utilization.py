@@ -44,7 +44,7 @@ def test_values_follow_pods_and_requests(measure, largest):
             placed.append((str(step), row, sizes[which]))
             table.add_pod(str(step), shapes[which], f"n{row}")
         asked = dice.choice([asked, asked, *sizes])
-        utilization.update(asked, table.journal_since(seen))
+        utilization.update(asked, table.journal_since(seen, limit=1))
         taken = [asked + sum(size for _, there, size in placed if there == row) for row in range(len(offers))]
         wanted = [
             FORMULAS[measure](min(t, offer), offer) if offer else 0 for t, offer in zip(taken, offers, strict=True)
