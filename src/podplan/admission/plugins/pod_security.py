@@ -40,9 +40,14 @@ class Policy(NamedTuple):
         return f'PodSecurity "{self}": {", ".join(map(str, violations))}'
 
 
+_PRIVILEGED = Policy("privileged")
+
+
 def _policy(labels: Mapping[str, str], label: str) -> Policy:
     """Read one mode's labels. An unknown level counts as privileged: only `--anonymize` can have written it."""
-    level, version = labels.get(label, "privileged"), labels.get(f"{label}-version", "latest")
+    if label not in labels:
+        return _PRIVILEGED
+    level, version = labels[label], labels.get(f"{label}-version", "latest")
     return Policy(level if level in _LEVELS else "privileged", version if _VERSION.fullmatch(version) else "latest")
 
 
