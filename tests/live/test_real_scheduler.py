@@ -203,9 +203,9 @@ def test_without_the_right_to_its_lease_it_says_what_to_apply(cluster, podplan_c
 
 
 def test_in_a_pod_it_uses_the_service_account(cluster, podplan_cli, tmp_path, monkeypatch):
-    (token := tmp_path / "token").write_text(json.loads(cluster.limited.read_text())["users"][0]["user"]["token"])
-    monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_TOKEN_FILENAME", str(token))
-    monkeypatch.setattr("kubernetes.config.incluster_config.SERVICE_CERT_FILENAME", str(cluster.certificate))
+    (tmp_path / "token").write_text(json.loads(cluster.limited.read_text())["users"][0]["user"]["token"])
+    (tmp_path / "ca.crt").write_bytes(cluster.certificate.read_bytes())
+    monkeypatch.setattr("podplan.live.client.kubeconfig.SERVICE_ACCOUNT", tmp_path)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", cluster.url.rpartition(":")[2])
     listed = podplan_cli("snapshot", "--live").json()["items"][0]

@@ -8,9 +8,10 @@ import pytest
 import yaml
 
 from podplan import Cluster
+from podplan.readers.builtin import builtin_cluster
 from podplan.sandbox.session import Session
 from podplan.steps import runner
-from tests.reference.control_plane import RefCluster, read_objects
+from tests.reference.control_plane import RefCluster
 from tests.steps.test_verbs import plane_after
 from tests.test_docs import ROOT
 
@@ -107,7 +108,7 @@ def test_steps_print_what_kubectl_prints(tmp_path):
     ours, differences = Cluster(), []
     assert ours.run(["apply", "-f", str(tmp_path / "objects.yaml")]).ok
     with RefCluster() as real:
-        real.load([*read_objects(ROOT / "tests/cases/kubectl/cluster.yaml"), *yaml.safe_load_all(OBJECTS)])
+        real.load([*(json.loads(bytes(node.document)) for node in builtin_cluster()), *yaml.safe_load_all(OBJECTS)])
         for line in SAME_AS_KUBECTL.strip().splitlines():
             done, printed = real.kubectl(*shlex.split(line)), without_times(ours.run(line).output)
             if printed != (expected := without_times((done.stdout + done.stderr).splitlines())):

@@ -4,7 +4,7 @@ from podplan.model import schema
 from podplan.model.errors import ApiError, Cause
 from podplan.model.words import close_matches
 
-# Some supported versions of Kubernetes serve these in beta. None bears on placement as podplan models it.
+# Some supported versions of Kubernetes serve these in beta. None affects placement as podplan models it.
 _LATELY_IN_BETA = ("resource.k8s.io/", "flowcontrol.apiserver.k8s.io/v1beta3")
 _KINDS_LATELY_IN_BETA = ("IPAddress", "ServiceCIDR", "VolumeAttributesClass")
 

@@ -1,4 +1,4 @@
-"""What `kubectl describe` prints, as far as it bears on placement.
+"""What `kubectl describe` prints, as far as it affects placement.
 
 Annotations, commands and environment variables are left out, so a description holds no secret. Functions yield lines
 whose cells are separated by tabs, and `describe` aligns them.

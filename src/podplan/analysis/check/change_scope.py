@@ -81,7 +81,7 @@ class ChangeScope:
         """
         self._changed_pods: list[PodShape] = []
         self._changed_namespaces: set[str] = set()
-        """Those in which an object that bears on placement has changed, or _WHOLE_CLUSTER."""
+        """Those in which an object that affects placement has changed, or _WHOLE_CLUSTER."""
         old_pools, pools = read_node_pools(before.plane), read_node_pools(after.plane)
         self.changed_pools = {name for name, pool in pools.items() if pool != old_pools.get(name, pool)}
         """The NodePools that were there before, with another template or other limits."""

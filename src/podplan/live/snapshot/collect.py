@@ -1,4 +1,4 @@
-"""Lists every kind that bears on placement from a real cluster. It never asks for Secrets or ConfigMaps."""
+"""Lists every kind that affects placement from a real cluster. It never asks for Secrets or ConfigMaps."""
 
 import re
 from collections.abc import Callable, Iterator
