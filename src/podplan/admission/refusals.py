@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from podplan.model.documents import Json, group_kind
+from podplan.model.documents import DIGEST, Json, group_kind
 from podplan.model.errors import ApiError, Cause, ObjectName
 
 
@@ -29,10 +29,15 @@ class FieldErrors(list[Cause]):
     def _add(self, reason: str, field: str, *parts: str) -> None:
         self.append(Cause(f"FieldValue{reason}", ": ".join(filter(None, parts)), field))
 
+    def _add_about_value(self, reason: str, field: str, summary: str, value: object, *details: str) -> None:
+        """Add an error, unless the value is a snapshot's digest: the text that it stands for may be valid."""
+        if not (isinstance(value, str) and DIGEST.fullmatch(value)):
+            self._add(reason, field, summary, shown(value), *details)
+
     def invalid(self, field: str, value: object, *details: str) -> None:
         """Add an `Invalid value` error for each detail. With no details, add nothing."""
         for detail in details:
-            self._add("Invalid", field, "Invalid value", shown(value), detail)
+            self._add_about_value("Invalid", field, "Invalid value", value, detail)
 
     def required(self, field: str, detail: str = "") -> None:
         self._add("Required", field, "Required value", detail)
@@ -44,14 +49,14 @@ class FieldErrors(list[Cause]):
         self._add("Duplicate", field, "Duplicate value", shown(value), detail)
 
     def not_found(self, field: str, value: object) -> None:
-        self._add("NotFound", field, "Not found", shown(value))
+        self._add_about_value("NotFound", field, "Not found", value)
 
     def too_long(self, field: str, most: int) -> None:
         self._add("TooLong", field, "Too long", f"may not be more than {most} bytes")
 
     def unsupported(self, field: str, value: object, supported: Iterable[str]) -> None:
         choices = ", ".join(map(shown, supported))
-        self._add("NotSupported", field, "Unsupported value", shown(value), f"supported values: {choices}")
+        self._add_about_value("NotSupported", field, "Unsupported value", value, f"supported values: {choices}")
 
     def check_choice(self, field: str, value: object, supported: Sequence[str]) -> None:
         """Add an error if the value is not one of `supported`. None, an absent field, passes."""

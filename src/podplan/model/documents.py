@@ -1,8 +1,12 @@
 """Objects as plain JSON, and where they were read from."""
 
+import re
 from typing import Any, NamedTuple
 
 Json = dict[str, Any]
+
+DIGEST = re.compile("redacted-[0-9a-f]{16}")
+"""What a snapshot holds in place of text that podplan does not read."""
 
 
 class Origin(NamedTuple):

@@ -11,6 +11,8 @@ _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = rf"{_LABEL}(\.{_LABEL})*"
 _SERVICE = "[a-z]([-a-z0-9]*[a-z0-9])?"
 _NAME_PART = "([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]"
+_CONFIG_KEY = "[-._a-zA-Z0-9]+"
+_HEADER = "[-A-Za-z0-9]+"
 _ALPHANUMERIC_ENDS = "and must start and end with an alphanumeric character"
 _is_subdomain = re.compile(_SUBDOMAIN).fullmatch
 _is_name_part = re.compile(_NAME_PART).fullmatch
@@ -91,6 +93,22 @@ def label_value(text: str) -> NameErrors:
     rule = "a valid label must be an empty string or consist of alphanumeric characters, '-', '_' or '.', "
     syntax = regex_error(rule + _ALPHANUMERIC_ENDS, f"({_NAME_PART})?", "MyValue", "my_value", "12345")
     return (*_length(text, 63), syntax)
+
+
+def config_key(text: str) -> NameErrors:
+    """Validate a key of a ConfigMap or a Secret."""
+    if re.fullmatch(_CONFIG_KEY, text):
+        return _length(text, 253)
+    rule = "a valid config key must consist of alphanumeric characters, '-', '_' or '.'"
+    return (*_length(text, 253), regex_error(rule, _CONFIG_KEY, "key.name", "KEY_NAME", "key-name"))
+
+
+def header_name(text: str) -> NameErrors:
+    if re.fullmatch(_HEADER, text):
+        return ()
+    return (
+        regex_error("a valid HTTP header must consist of alphanumeric characters or '-'", _HEADER, "X-Header-Name"),
+    )
 
 
 def port_name(text: str) -> NameErrors:

@@ -15,12 +15,10 @@ import msgspec
 
 from podplan.model import schema
 from podplan.model.base import LAST_APPLIED
-from podplan.model.documents import Json, group_kind, without
+from podplan.model.documents import DIGEST, Json, group_kind, without
 from podplan.model.schema import LIST_OF
 from podplan.readers import snapshot_fields
 from podplan.readers.snapshot_fields import OBJECT_META, PARTIAL_TYPES, allowed_fields, fields_of
-
-DIGEST = re.compile("redacted-[0-9a-f]{16}")
 
 _NODES_FLAG = re.compile(r"--nodes=\d+:\d+:[\w./:-]+")  # the cluster autoscaler's bounds for a node group
 _REDACTED = re.compile(rf"{DIGEST.pattern}( {_NODES_FLAG.pattern})*")

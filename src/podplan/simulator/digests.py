@@ -12,7 +12,7 @@ from podplan.cluster.rendering import render
 from podplan.model import schema
 from podplan.model.base import Object
 from podplan.model.decoding import TYPES
-from podplan.model.documents import Json, without
+from podplan.model.documents import DIGEST, Json, without
 from podplan.readers import redaction, redaction_v1, snapshot_key
 
 _IMMUTABLE_PATHS = {
@@ -45,7 +45,7 @@ def _redaction_of(inventory: Inventory, key: bytes | None, stored: set[str]) -> 
 
 
 def _digests_in(value: Any) -> set[str]:
-    return set(redaction.DIGEST.findall(msgspec.json.encode(value).decode()))
+    return set(DIGEST.findall(msgspec.json.encode(value).decode()))
 
 
 def _may_be_redacted(plane: ControlPlane, stored: Object) -> bool:

@@ -1,8 +1,10 @@
-"""Validates containers: names, images, ports, mounts, environment variables and probes."""
+"""Validates containers: names, images, ports, probes and lifecycle hooks."""
 
 from podplan.admission.refusals import FieldErrors
+from podplan.admission.validation.environment import check_environment
 from podplan.admission.validation.resources import check_requirements
 from podplan.admission.validation.security_context import check_security_context
+from podplan.admission.validation.volumes import check_mounts
 from podplan.model import names
 from podplan.model.documents import Json
 
@@ -11,17 +13,11 @@ _MESSAGE_POLICIES = ("File", "FallbackToLogsOnError")
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 _PROBE_NUMBERS = ("initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold")
 _HANDLERS = ("exec", "httpGet", "tcpSocket", "grpc", "sleep")
-_VARIABLE_SOURCES = {
-    "fieldRef": "fieldPath",
-    "resourceFieldRef": "resource",
-    "configMapKeyRef": "key",
-    "secretKeyRef": "key",
-}
 _COMMON_FIELDS = {"name", "image", "resources", "imagePullPolicy", "terminationMessagePath", "terminationMessagePolicy"}
 
 
-def check_containers(spec: Json, volumes: set[str], path: str, errors: FieldErrors) -> None:
-    """Validate a pod spec's containers and init containers. `volumes` names the volumes that they may mount."""
+def check_containers(spec: Json, volumes: dict[str, Json], path: str, errors: FieldErrors) -> None:
+    """Validate a pod spec's containers and init containers. `volumes` holds the volumes that they may mount."""
     seen: set[str] = set()
     errors.check_required(spec, path, "containers")
     for field in ("containers", "initContainers"):
@@ -35,9 +31,9 @@ def check_containers(spec: Json, volumes: set[str], path: str, errors: FieldErro
             if not container.keys() <= _COMMON_FIELDS:
                 is_init = field == "initContainers"  # these run one at a time, so their ports cannot clash
                 _check_ports(container.get("ports", []), set() if is_init else host_ports, f"{here}.ports", errors)
-                _check_environment(container.get("env", []), f"{here}.env", errors)
-                _check_environment_sources(container.get("envFrom", []), f"{here}.envFrom", errors)
-                _check_mounts(container.get("volumeMounts", []), volumes, f"{here}.volumeMounts", errors)
+                check_environment(container, here, errors)
+                check_mounts(container, volumes, here, errors)
+                _check_resize_policy(container.get("resizePolicy", []), f"{here}.resizePolicy", errors)
                 _check_probes_and_hooks(container, here, errors, is_init=is_init)
                 check_security_context(container.get("securityContext", {}), f"{here}.securityContext", errors)
 
@@ -77,56 +73,10 @@ def _check_ports(ports: list[Json], host_ports: set[str], path: str, errors: Fie
             errors.check_unique(f"{here}.hostPort", address, host_ports)
 
 
-def _check_environment(variables: list[Json], path: str, errors: FieldErrors) -> None:
-    for index, variable in enumerate(variables):
-        name = variable["name"]
-        if not name:
-            errors.required(f"{path}[{index}].name")
-        elif "=" in name or not (name.isascii() and name.isprintable()):
-            rule = "a valid environment variable name must consist only of printable ASCII characters other than '='"
-            errors.invalid(f"{path}[{index}].name", name, rule)
-        if "valueFrom" not in variable:
-            continue
-        here = f"{path}[{index}].valueFrom"
-        for source, field in _VARIABLE_SOURCES.items():
-            if source in variable["valueFrom"]:
-                errors.check_required(variable["valueFrom"][source], f"{here}.{source}", field)
-        if not variable["valueFrom"]:
-            sources = "`fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`"
-            errors.invalid(here, "", f"must specify one of: {sources}")
-        elif "value" in variable:
-            errors.invalid(here, "", "may not be specified when `value` is not empty")
-        elif len(variable["valueFrom"]) > 1:
-            errors.invalid(here, "", "may not have more than one field specified at a time")
-
-
-def _check_environment_sources(sources: list[Json], path: str, errors: FieldErrors) -> None:
-    for index, source in enumerate(sources):
-        given = [field for field in ("configMapRef", "secretRef") if field in source]
-        for field in given:
-            errors.check_required(source[field], f"{path}[{index}].{field}", "name")
-        if not given:
-            errors.invalid(path, "", "must specify one of: `configMapRef` or `secretRef`")
-        elif len(given) > 1:
-            errors.invalid(path, "", "may not have more than one field specified at a time")
-
-
-def _check_mounts(mounts: list[Json], volumes: set[str], path: str, errors: FieldErrors) -> None:
-    seen = set()
-    for index, mount in enumerate(mounts):
-        here = f"{path}[{index}]"
-        errors.check_required(mount, here, "name")
-        if mount["name"] not in volumes:
-            errors.not_found(f"{here}.name", mount["name"])
-        errors.check_required(mount, here, "mountPath")
-        if mount["mountPath"] in seen:
-            errors.invalid(f"{here}.mountPath", mount["mountPath"], "must be unique")
-        seen.add(mount["mountPath"])
-        sub_path = mount.get("subPath", "")
-        if sub_path.startswith("/"):
-            errors.invalid(f"{path}.subPath", sub_path, "must be a relative path")
-        if ".." in sub_path.split("/"):
-            errors.invalid(f"{path}.subPath", sub_path, "must not contain '..'")
+def _check_resize_policy(policies: list[Json], path: str, errors: FieldErrors) -> None:
+    for policy in policies:
+        errors.check_stated_choice(path, policy["resourceName"], ("cpu", "memory"))
+        errors.check_stated_choice(path, policy["restartPolicy"], ("NotRequired", "RestartContainer"))
 
 
 def _check_probes_and_hooks(container: Json, path: str, errors: FieldErrors, *, is_init: bool) -> None:
@@ -151,6 +101,8 @@ def _check_handler(parent: Json, path: str, errors: FieldErrors) -> None:
         action = parent[handlers[0]]
         errors.invalid(f"{path}.{handlers[0]}.port", action["port"], *names.port(action["port"]))
         errors.check_choice(f"{path}.{handlers[0]}.scheme", action.get("scheme"), ("HTTP", "HTTPS"))
+        for header in action.get("httpHeaders", ()):
+            errors.invalid(f"{path}.httpGet.httpHeaders", header["name"], *names.header_name(header["name"]))
     for extra in handlers[1:]:
         errors.forbidden(f"{path}.{extra}", "may not specify more than 1 handler type")
 
@@ -158,5 +110,10 @@ def _check_handler(parent: Json, path: str, errors: FieldErrors) -> None:
 def _check_probe(probe: Json, path: str, errors: FieldErrors) -> None:
     _check_handler(probe, path, errors)
     errors.check_not_negative(probe, path, *_PROBE_NUMBERS)
+    grace = probe.get("terminationGracePeriodSeconds")
+    if grace is not None and grace <= 0:
+        errors.invalid(f"{path}.terminationGracePeriodSeconds", grace, "must be greater than 0")
+    if grace is not None and path.endswith("readinessProbe"):
+        errors.invalid(f"{path}.terminationGracePeriodSeconds", grace, "must not be set for readinessProbes")
     if probe["successThreshold"] != 1 and not path.endswith("readinessProbe"):
         errors.invalid(f"{path}.successThreshold", probe["successThreshold"], "must be 1")

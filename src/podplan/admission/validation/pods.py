@@ -1,10 +1,11 @@
 """Validates Pods, and the pod templates of workloads."""
 
 from podplan.admission.refusals import FieldErrors
-from podplan.admission.validation import placement, resources
+from podplan.admission.validation import dns, placement, resources
 from podplan.admission.validation.containers import check_containers
 from podplan.admission.validation.metadata import check_labels, check_labels_and_annotations
 from podplan.admission.validation.security_context import check_security_context
+from podplan.admission.validation.volumes import check_volumes
 from podplan.model import names
 from podplan.model.documents import Json
 from podplan.model.pods import DELETION_COST, MIRROR
@@ -18,19 +19,6 @@ _NAME_RULES: dict[str, names.NameRule] = {
     "subdomain": names.dns_label,
     "priorityClassName": names.subdomain,
     "runtimeClassName": names.subdomain,
-}
-# The required field of each volume source.
-_REQUIRED_VOLUME_FIELDS = {
-    "persistentVolumeClaim": "claimName",
-    "hostPath": "path",
-    "configMap": "name",
-    "secret": "secretName",
-    "awsElasticBlockStore": "volumeID",
-    "gcePersistentDisk": "pdName",
-    "iscsi": "iqn",
-    "rbd": "image",
-    "csi": "driver",
-    "ephemeral": "volumeClaimTemplate",
 }
 
 
@@ -76,12 +64,15 @@ def _check_deletion_cost(annotations: dict[str, str], path: str, errors: FieldEr
 
 
 def _check_spec(spec: Json, path: str, errors: FieldErrors) -> None:
-    volumes = _check_volumes(spec["volumes"], f"{path}.volumes", errors) if "volumes" in spec else set()
+    volumes = check_volumes(spec["volumes"], f"{path}.volumes", errors) if "volumes" in spec else {}
     check_containers(spec, volumes, path, errors)
     if "resources" in spec:
         resources.check_pod_level(spec, path, errors)
     if context := spec.get("securityContext"):
         check_security_context(context, f"{path}.securityContext", errors)
+    if spec.get("hostPID") and spec.get("shareProcessNamespace"):
+        rule = "ShareProcessNamespace and HostPID cannot both be enabled"
+        errors.invalid(f"{path}.securityContext.shareProcessNamespace", True, rule)
     if "hostNetwork" in spec:
         _check_host_network(spec, path, errors)
     errors.check_choice(f"{path}.restartPolicy", spec["restartPolicy"], ("Always", "OnFailure", "Never"))
@@ -93,6 +84,11 @@ def _check_spec(spec: Json, path: str, errors: FieldErrors) -> None:
         check_labels(spec["nodeSelector"], f"{path}.nodeSelector", errors)
     if "affinity" in spec:
         placement.check_affinity(spec["affinity"], f"{path}.affinity", errors)
+    if "dnsConfig" in spec:
+        dns.check_dns_config(spec, f"{path}.dnsConfig", errors)
+    for index, gate in enumerate(spec.get("readinessGates", ())):
+        condition = gate["conditionType"]
+        errors.invalid(f"{path}.readinessGates[{index}].conditionType", condition, *names.qualified_name(condition))
     if "schedulingGates" in spec:
         _check_gates(spec["schedulingGates"], f"{path}.schedulingGates", errors)
     if "topologySpreadConstraints" in spec:
@@ -105,6 +101,8 @@ def _check_spec(spec: Json, path: str, errors: FieldErrors) -> None:
         errors.invalid(f"{path}.activeDeadlineSeconds", seconds, *names.between(seconds, 1, 2**31 - 1))
     if "tolerations" in spec:
         placement.check_tolerations(spec["tolerations"], f"{path}.tolerations", errors)
+    if "hostAliases" in spec:
+        dns.check_host_aliases(spec["hostAliases"], f"{path}.hostAliases", errors)
     if "preemptionPolicy" in spec:
         errors.check_stated_choice(f"{path}.preemptionPolicy", spec["preemptionPolicy"], PREEMPTION_POLICIES)
     if "overhead" in spec:
@@ -114,35 +112,6 @@ def _check_spec(spec: Json, path: str, errors: FieldErrors) -> None:
             errors.check_choice(f"{path}.os", spec["os"]["name"], ("linux", "windows"))
         else:
             errors.required(f"{path}.os.name")
-
-
-def _check_volumes(volumes: list[Json], path: str, errors: FieldErrors) -> set[str]:
-    """Validate the volumes, and return the names of the valid ones, which are all that a container may mount."""
-    valid: set[str] = set()
-    for index, volume in enumerate(volumes):
-        here, name, errors_before = f"{path}[{index}]", volume["name"], len(errors)
-        sources = sorted(volume.keys() - {"name"}, key=lambda key: (key != "emptyDir", key))  # emptyDir comes first
-        source, *extra = sources or ["emptyDir"]
-        for other in extra:
-            errors.forbidden(f"{here}.{other}", "may not specify more than 1 volume type")
-        if (field := _REQUIRED_VOLUME_FIELDS.get(source)) and not volume[source].get(field):
-            name_in_message = "persistentDisk" if source == "gcePersistentDisk" else source
-            errors.required(f"{here}.{name_in_message}.{field}")
-        elif source in ("configMap", "secret", "projected", "downwardAPI"):
-            if not 0 <= (mode := volume[source].get("defaultMode", 0)) <= 0o777:
-                rule = "must be a number between 0 and 0777 (octal), both inclusive"
-                errors.invalid(f"{here}.{source}.defaultMode", mode, rule)
-        elif source == "ephemeral":
-            from podplan.admission.validation.storage import check_claim_spec
-
-            claim_path = f"{here}.ephemeral.volumeClaimTemplate.spec"
-            check_claim_spec(volume[source]["volumeClaimTemplate"]["spec"], claim_path, errors)
-        errors.check_stated(f"{here}.name", name, names.dns_label)
-        if name in valid:
-            errors.duplicate(f"{here}.name", name)
-        if len(errors) == errors_before:
-            valid.add(name)
-    return valid
 
 
 def _check_host_network(spec: Json, path: str, errors: FieldErrors) -> None:

@@ -23,6 +23,14 @@ def check_security_context(context: Json, path: str, errors: FieldErrors) -> Non
     for field in ("fsGroup", "runAsUser", "runAsGroup"):
         if field in context:
             errors.invalid(f"{path}.{field}", context[field], *names.between(context[field], 0, 2**31 - 1))
+    for index, group in enumerate(context.get("supplementalGroups", ())):
+        errors.invalid(f"{path}.supplementalGroups[{index}]", group, *names.between(group, 0, 2**31 - 1))
+    seen: set[str] = set()
+    for index, sysctl in enumerate(context.get("sysctls", ())):
+        errors.check_unique(f"{path}.sysctls[{index}].name", sysctl["name"], seen)
+    errors.check_choice(f"{path}.procMount", context.get("procMount"), ("Default", "Unmasked"))
+    if "appArmorProfile" in context:
+        errors.check_choice(f"{path}.appArmorProfile.type", context["appArmorProfile"]["type"] or None, _PROFILE_TYPES)
     policy = context.get("fsGroupChangePolicy")
     errors.check_choice(f"{path}.fsGroupChangePolicy", policy, ("Always", "OnRootMismatch"))
     if "seccompProfile" in context:

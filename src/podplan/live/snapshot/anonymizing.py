@@ -17,7 +17,7 @@ from typing import Any
 
 from podplan.model import schema
 from podplan.model.base import LAST_APPLIED
-from podplan.model.documents import Json
+from podplan.model.documents import DIGEST, Json
 from podplan.model.pods import DELETION_COST
 from podplan.readers.redaction import rewrite_last_applied
 
@@ -127,7 +127,7 @@ class Anonymizer:
     def _walk(self, value: Any, field: str) -> Any:
         if isinstance(value, str):
             verbatim = field in _VERBATIM or (value.isalpha() and _ENUMERATED.fullmatch(field))
-            return value if verbatim else self.text(value)
+            return value if verbatim or DIGEST.fullmatch(value) else self.text(value)
         if isinstance(value, list):
             return [self._walk(item, field) for item in value]
         if not isinstance(value, dict):
