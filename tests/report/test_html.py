@@ -165,7 +165,10 @@ def test_the_plot_gives_the_dip_and_the_timeline_seeks(report):
 
 @pytest.mark.parametrize(
     ("step", "headline"),
-    [("fail node -l hosts=web", "1 workload down to none ready, 1 pod moved"), ("delete deploy web", "No pod was moved, lost or left Pending")],
+    [
+        ("fail node -l hosts=web", "1 workload down to none ready, 1 pod moved"),
+        ("delete deploy web", "No pod was moved, lost or left Pending"),
+    ],
 )
 def test_an_outage_is_headlined_and_a_deletion_is_none(report, step, headline):
     cluster = [node("a", cpu="64", labels={"hosts": "web"}), node("b", cpu="2")]
