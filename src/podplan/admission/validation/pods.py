@@ -71,8 +71,8 @@ def _check_spec(spec: Json, path: str, errors: FieldErrors) -> None:
     if context := spec.get("securityContext"):
         check_security_context(context, f"{path}.securityContext", errors)
     if spec.get("hostPID") and spec.get("shareProcessNamespace"):
-        rule = "ShareProcessNamespace and HostPID cannot both be enabled"
-        errors.invalid(f"{path}.securityContext.shareProcessNamespace", True, rule)
+        conflict = "ShareProcessNamespace and HostPID cannot both be enabled"
+        errors.invalid(f"{path}.securityContext.shareProcessNamespace", True, conflict)
     if "hostNetwork" in spec:
         _check_host_network(spec, path, errors)
     errors.check_choice(f"{path}.restartPolicy", spec["restartPolicy"], ("Always", "OnFailure", "Never"))
