@@ -174,5 +174,5 @@ def test_a_pod_that_waits_for_a_volume_that_the_dump_lacks_goes_on_waiting(kinds
     first = Story([*NODES, o.storage_class("disk", "disk.example.com")], o.stateful_set("db", 1, storage_class="disk"))
     message = first.do(f"drain {first.nodes()}").pods()[0].status.waiting_message
     story = Story(dump(first, kinds))
-    assert (story.states(), story.warned("waited for a volume")) == ({"Pending": 1}, True)
+    assert (story.states(), story.warned("the dump cannot show")) == ({"Pending": 1}, True)
     assert [pod.status.waiting_message for pod in story.do("delete pod db-0").pods()] == [message]
