@@ -29,7 +29,9 @@ def schedule_one(plane: ControlPlane) -> bool:
     pod = plane.store.get_by_key(Pod, queued.key)
     assert pod is not None
     rows = scheduler.best_nodes(pod)
-    if len(rows) and pod.status.waiting_message and (recorded := unseen_obstacle(plane, pod)):
+    # A StatefulSet's new pod has no message yet, but it needs the same volumes as the old one of its name.
+    may_be_held = pod.status.waiting_message or pod.spec.volumes
+    if len(rows) and may_be_held and (recorded := unseen_obstacle(plane, pod)):
         plane.warnings.add("pods that waited for a reason which the dump cannot show are left Pending", pod.key)
         _set_status(plane, pod, UNSCHEDULABLE, plain_message(recorded), "")
         scheduler.queue.remove(pod.key)
