@@ -81,7 +81,7 @@ class LiveScheduler:
         self._engine = self._cache.engine
         self._loop = EventLoop()
         self._writes = RequestPool(self._loop, threads=8)
-        self._events = RequestPool(self._loop, threads=2)
+        self._events = RequestPool(self._loop, threads=8)  # with fewer, a backlog grows under steady load
         log.status(f"Scheduling the pods whose schedulerName is {name}, at {connection.server}")
 
     @property
