@@ -4,7 +4,7 @@ python -m benchmarks.check [--nodes N] [--pods N] [--runs N]
 
 small    every rule on a three-replica Deployment, on the built-in cluster
 sweep    node-loss over a dump
-search   a search of the ties that uses up the default budget
+search   a search of the ties that the default budget cannot finish
 """
 
 import json
