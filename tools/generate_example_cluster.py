@@ -13,7 +13,7 @@ from pathlib import Path
 from podplan.analysis import change
 from podplan.cluster.inventory import Inventory
 from podplan.cluster.rendering import render
-from podplan.model.decoding import TYPES
+from podplan.model.kinds import TYPES
 from podplan.model.view import AssumptionName, Assumptions
 from podplan.readers.manifests import read_manifests
 from podplan.simulator import clock

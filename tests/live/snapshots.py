@@ -1,7 +1,7 @@
 """A small running cluster with secrets in it."""
 
 from podplan.cluster.rendering import render
-from podplan.live.client import kinds
+from podplan.model import kinds
 from podplan.model.warnings import Warnings
 from podplan.readers.manifests import read_manifests
 from podplan.sandbox import saving

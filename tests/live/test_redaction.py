@@ -11,8 +11,7 @@ import pytest
 from podplan.admission import defaults
 from podplan.admission.decoding import decode
 from podplan.cluster.inventory import Inventory
-from podplan.live.client import kinds
-from podplan.model import schema
+from podplan.model import kinds, schema
 from podplan.model.base import LAST_APPLIED
 from podplan.model.decoding import Decoder
 from podplan.model.warnings import Warnings

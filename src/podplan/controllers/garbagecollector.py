@@ -7,7 +7,7 @@ from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.store import Ref, ref_of
 from podplan.controllers.base import Controller, Watch
 from podplan.model.base import Object, OwnerReference
-from podplan.model.decoding import TYPES
+from podplan.model.kinds import TYPES
 from podplan.model.pods import Pod
 from podplan.model.policies import Namespace
 from podplan.model.storage import PersistentVolumeClaim

@@ -9,28 +9,14 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import force_setattr
 
-from podplan.model import policies, storage, workloads
+from podplan.model import storage, workloads
 from podplan.model.base import Condition, Count, Int32, Labels, Metadata, Object, OwnerReference, Part, Time, key_of
-from podplan.model.configuration import SchedulerConfiguration
 from podplan.model.documents import Json, group_kind, without_nulls
-from podplan.model.nodes import Node
+from podplan.model.kinds import TYPES
 from podplan.model.pods import Pod, PodStatus, Resized
 from podplan.model.podspec import PodSpec, Resources
 from podplan.model.quantities import Quantity, amounts
 from podplan.model.selectors import LabelSelector
-
-TYPES: dict[str, type[Object]] = {
-    kind.KIND: kind
-    for kind in (
-        Pod, Node, SchedulerConfiguration,
-        workloads.Deployment, workloads.ReplicaSet, workloads.ReplicationController, workloads.StatefulSet,
-        workloads.DaemonSet, workloads.ControllerRevision, workloads.Job, workloads.CronJob,
-        policies.Namespace, policies.PriorityClass, policies.RuntimeClass, policies.LimitRange,
-        policies.ResourceQuota, policies.PodDisruptionBudget, policies.Service, policies.HorizontalPodAutoscaler,
-        storage.PersistentVolumeClaim, storage.PersistentVolume, storage.StorageClass, storage.CSINode,
-        storage.CSIDriver, storage.CSIStorageCapacity, storage.VolumeAttachment,
-    )
-}  # fmt: skip
 
 
 class _ContainerStatus(Part, frozen=True, gc=False):

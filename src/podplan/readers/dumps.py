@@ -11,9 +11,10 @@ from msgspec import Raw, Struct
 
 from podplan.model.base import Object
 from podplan.model.configuration import SchedulerConfiguration
-from podplan.model.decoding import TYPES, Decoder
+from podplan.model.decoding import Decoder
 from podplan.model.documents import Json, Origin, group_kind
 from podplan.model.errors import InputError, LimitError
+from podplan.model.kinds import TYPES
 from podplan.model.limits import MAX_DUMP_BYTES, MIB
 from podplan.model.warnings import Warnings
 from podplan.readers import folders, json, node_groups, objects

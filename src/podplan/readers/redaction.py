@@ -37,8 +37,8 @@ def redact(document: Json, key: bytes, stored: Set[str] = frozenset()) -> Json:
     api_version, kind = str(document.get("apiVersion")), str(document.get("kind"))
     if resource := schema.resource_for(api_version, kind):
         return _Redactor(key, stored, built_in=True).object(document, resource.type)
-    is_node_pool = group_kind(api_version, kind) == "NodePool.karpenter.sh"
-    return _Redactor(key, stored, built_in=False).object(document, "NodePool" if is_node_pool else "CustomObject")
+    type_name = snapshot_fields.TYPE_BY_KIND.get(group_kind(api_version, kind), "CustomObject")
+    return _Redactor(key, stored, built_in=False).object(document, type_name)
 
 
 def rewrite_last_applied(annotation: str, rewrite: Callable[[Json], Json]) -> str | None:

@@ -186,6 +186,10 @@ PARTIAL_TYPES = {
     "RevisionData": {"spec": "RevisionSpec"},
     "RevisionSpec": {"template": POD_TEMPLATE},
 }
+TYPE_BY_KIND = {
+    "NodePool.karpenter.sh": "NodePool",
+}
+"""The partial type of each kind that has no published schema. Any other such kind is a `CustomObject`."""
 
 
 @cache

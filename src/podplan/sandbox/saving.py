@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from podplan.cluster.inventory import FORMAT_VERSION, Inventory
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
-from podplan.model.decoding import TYPES
 from podplan.model.documents import Json
 from podplan.model.errors import InputError
+from podplan.model.kinds import TYPES
 from podplan.readers import node_groups, snapshot_key
 from podplan.readers.saving import dump_lines
 from podplan.sandbox.rest.apply import annotate_for_saving

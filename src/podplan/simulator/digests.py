@@ -11,8 +11,8 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.model import schema
 from podplan.model.base import Object
-from podplan.model.decoding import TYPES
 from podplan.model.documents import DIGEST, Json, without
+from podplan.model.kinds import TYPES
 from podplan.readers import redaction, redaction_v1, snapshot_key
 
 _IMMUTABLE_PATHS = {

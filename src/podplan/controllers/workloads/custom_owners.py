@@ -9,8 +9,8 @@ from podplan.cluster.reasons import WriteReason
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.workloads import ownership, pod_control, replicaset, templates
 from podplan.model.base import Object
-from podplan.model.decoding import TYPES
 from podplan.model.documents import Json, group_kind
+from podplan.model.kinds import TYPES
 from podplan.model.pods import Pod
 from podplan.model.view import AssumptionName
 from podplan.model.workloads import CustomWorkload, ReplicaSet, Template, Workload

@@ -8,19 +8,15 @@ from typing import NamedTuple
 from msgspec import Raw
 from msgspec.structs import replace
 
-from podplan.live.client import kinds
 from podplan.live.client.connection import Connection, status_code
 from podplan.live.client.reading import BACKOFF_SECONDS, listing, watch
+from podplan.model import kinds
 from podplan.model.base import NO_DOCUMENT, Object
 from podplan.model.decoding import Decoder
 from podplan.model.errors import PodplanError
 from podplan.model.pods import Pod
 
-_WATCHED_NAMES = (
-    "Pod", "Node", "Namespace", "Service", "ReplicaSet", "ReplicationController", "StatefulSet", "PodDisruptionBudget",
-    "PersistentVolumeClaim", "PersistentVolume", "StorageClass", "CSINode", "CSIDriver", "VolumeAttachment",
-)  # fmt: skip
-WATCHED_KINDS = tuple(kind for kind in kinds.BUILT_IN if kind.kind in _WATCHED_NAMES)
+WATCHED_KINDS = tuple(kind for kind in kinds.BUILT_IN if kind.watched)
 
 _UNFINISHED_PODS = "status.phase!=Succeeded,status.phase!=Failed"
 

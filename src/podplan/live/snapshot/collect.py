@@ -9,14 +9,13 @@ from msgspec import Raw, Struct
 
 from podplan.cluster.inventory import FORMAT_VERSION, Inventory
 from podplan.cluster.plane import ControlPlane
-from podplan.live.client import kinds
 from podplan.live.client.connection import Connection, RefusedError
-from podplan.live.client.kinds import ApiKind
 from podplan.live.client.reading import fetch, listing, parsed
-from podplan.model import schema
+from podplan.model import kinds, schema
 from podplan.model.base import OwnerReference, Part
 from podplan.model.decoding import Decoder
 from podplan.model.errors import PodplanError
+from podplan.model.kinds import ApiKind
 from podplan.model.warnings import Warnings
 from podplan.readers.dumps import ReadProgress
 from podplan.readers.objects import gc_paused
@@ -80,7 +79,10 @@ class ListedCluster(NamedTuple):
     """The server's version."""
 
     def inventory(self) -> Inventory:
-        listed = tuple(kind.group_kind for kind in self.items)
+        # A kind that the cluster does not serve has no objects, so the snapshot lacks none.
+        optional = (kind.group_kind for kind in kinds.OPTIONAL if kind.group_kind in kinds.TYPES)
+        complete = [kind for kind in optional if kind not in self.forbidden]
+        listed = tuple(dict.fromkeys([kind.group_kind for kind in self.items] + complete))
         return Inventory(
             format_version=FORMAT_VERSION, kinds=listed, kubernetes=self.kubernetes, forbidden=self.forbidden
         )
@@ -168,7 +170,8 @@ def list_cluster(connection: Connection, progress: ReadProgress | None = None) -
         if found := read(kind):
             listed_cluster.items[kind] = [named for raw in found for named in _pod_webhook_name(raw)]
     owners, waiting = _references(listed_cluster.items)
-    wanted = dict.fromkeys(sorted(owners), kinds.OWNER_MISSED) | kinds.ADD_ONS
+    wanted = dict.fromkeys(sorted(owners), kinds.OWNER_MISSED)
+    wanted |= {(kind.group, kind.kind): kind.missed for kind in kinds.OPTIONAL}
     for kind in _custom_kinds(connection, wanted, listed_cluster.forbidden):
         read(kind)
     if waiting and (found := read(kinds.EVENT, _EVENT_SELECTOR)):

@@ -8,8 +8,8 @@ from podplan.cluster.owners import inferred, pods_under, workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.controllers.nodes import kubelet
 from podplan.model.base import Object
-from podplan.model.decoding import TYPES
 from podplan.model.errors import InputError
+from podplan.model.kinds import TYPES
 from podplan.model.nodes import ZONE, Node
 from podplan.model.pods import Pod
 from podplan.model.policies import SYSTEM_PRIORITIES, PodDisruptionBudget, PriorityClass, RuntimeClass
