@@ -15,12 +15,12 @@ import atheris
 with atheris.instrument_imports(include=["podplan"]):
     from podplan import Cluster, PodplanError
     from podplan.model import quantities
+    from podplan.readers.selectors import label_selector
     from podplan.readers.yaml import parse_value
     from podplan.sandbox.rest import protobuf
     from podplan.steps import runner
     from podplan.steps.parsing import flags
     from podplan.steps.parsing.field_selectors import field_selector
-    from podplan.steps.parsing.selectors import label_selector
     from tests.admission.writes import PATCHES, read_cases
 
 from tests.sandbox.test_bad_requests import POD_IN_PROTOBUF

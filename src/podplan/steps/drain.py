@@ -10,11 +10,11 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.selectors import Selector, describe, selects
 from podplan.model.workloads import DaemonSet
+from podplan.readers.selectors import label_selector
 from podplan.simulator import clock
 from podplan.steps.context import Blocker, StepAction, StepContext, Verb
 from podplan.steps.evictor import DrainOptions, Evictor, blocker
 from podplan.steps.parsing.flags import DRY_RUN, SELECTOR, TIMEOUT, Arguments, Flag, switch
-from podplan.steps.parsing.selectors import label_selector
 from podplan.steps.targets import Targets, find_nodes, parse_node_targets
 
 _DAEMON = "DaemonSet-managed Pods (use --ignore-daemonsets to ignore)"

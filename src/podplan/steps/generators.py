@@ -13,12 +13,12 @@ from podplan.model.names import is_number
 from podplan.model.paths import at
 from podplan.model.selectors import LabelSelector
 from podplan.model.workloads import CronJob
+from podplan.readers.selectors import label_selector
 from podplan.simulator.apply_object import in_namespace
 from podplan.steps.context import StepAction, StepContext, StepError, Verb
 from podplan.steps.limits import check_replicas
 from podplan.steps.manifests import CREATE_FLAGS
 from podplan.steps.parsing.flags import Arguments, Flag, switch
-from podplan.steps.parsing.selectors import label_selector
 from podplan.steps.patch import PATCHES
 from podplan.steps.targets import for_each, parse_targets
 

@@ -15,11 +15,11 @@ from podplan.model.nodes import Node
 from podplan.model.selectors import Selector, selects
 from podplan.readers.manifests import Manifest
 from podplan.readers.quoting import quoted
+from podplan.readers.selectors import label_selector
 from podplan.simulator.apply_object import in_namespace
 from podplan.steps.context import StepAction, StepContext, StepError
 from podplan.steps.parsing.field_selectors import FieldTerm, field_selector, getters_for
 from podplan.steps.parsing.flags import Arguments
-from podplan.steps.parsing.selectors import label_selector
 
 
 class Targets(NamedTuple):

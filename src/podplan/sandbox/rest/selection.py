@@ -8,9 +8,9 @@ from podplan.model.errors import InputError
 from podplan.model.pods import Pod
 from podplan.model.selectors import selects
 from podplan.printers.addresses import pod_address
+from podplan.readers.selectors import label_selector
 from podplan.sandbox.rest.request import ResourceRequest
 from podplan.steps.parsing.field_selectors import FieldTerm, field_selector, getters_for
-from podplan.steps.parsing.selectors import label_selector
 
 
 class ObjectSelection:

@@ -1,4 +1,4 @@
-"""Parses label selectors as they are written on a command line."""
+"""Parses label selectors that are written as text, as on a command line."""
 
 import re
 
