@@ -75,6 +75,7 @@ class Cluster:
         self,
         *dumps: Input,
         kube_version: str | None = None,
+        feature_gates: Mapping[str, bool] | None = None,
         seed: int = 0,
         grow: Mapping[str, int | None] | None = None,
         without: Sequence[str] = (),
@@ -82,6 +83,7 @@ class Cluster:
     ) -> None:
         """Load dumps or node groups, as `-c` does or, with none, the built-in cluster. Bad input raises InputError.
 
+        `feature_gates` turns Kubernetes' feature gates on or off: `{"DRADeviceTaints": True}`.
         `seed` decides ties. `grow` names the pools that an autoscaler may grow, each with its maximum size or None.
         `without` names assumptions to drop. `plugins` are Python files, as for `--plugin`, or subclasses of Plugin and
         Rule, or instances of those.
@@ -91,8 +93,12 @@ class Cluster:
         if unknown := [name for name in without if name not in list(AssumptionName)]:
             raise InputError(f"{unknown[0]!r} is not an assumption; they are {', '.join(AssumptionName)}")
         assumptions = Assumptions(grow=tuple((grow or {}).items()), without=frozenset(map(AssumptionName, without)))
+        if not isinstance(feature_gates, Mapping | None):
+            raise InputError('feature_gates must be a dict, such as {"DRADeviceTaints": True}')
         extensions = load_extensions(plugins)
-        settings = Settings(seed, kube_version, assumptions, plugins=extensions.plugins)
+        settings = Settings(
+            seed, kube_version, assumptions, plugins=extensions.plugins, feature_gates=feature_gates or {}
+        )
         self._rules: Sequence[Rule] = extensions.rules
         self._plane = open_cluster([_source(dump) for dump in dumps], settings)
         start_cluster(self._plane)

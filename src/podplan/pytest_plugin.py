@@ -10,7 +10,8 @@ if TYPE_CHECKING:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "podplan_cluster(*dumps): what podplan_sandbox starts from, as with -c")
+    marker = "podplan_cluster(*dumps, kube_version, feature_gates): what podplan_sandbox starts from, as with -c"
+    config.addinivalue_line("markers", marker)
 
 
 @pytest.fixture
@@ -20,7 +21,9 @@ def podplan_sandbox(request: pytest.FixtureRequest, tmp_path_factory: pytest.Tem
     from podplan.simulator.load.loader import Settings, open_cluster
 
     marker = request.node.get_closest_marker("podplan_cluster")
-    plane = open_cluster(marker.args if marker else (), Settings(now=server.present()))
+    dumps, options = (marker.args, marker.kwargs) if marker else ((), {})
+    version, gates = options.get("kube_version"), options.get("feature_gates", {})
+    plane = open_cluster(dumps, Settings(kube_version=version, now=server.present(), feature_gates=gates))
     path = tmp_path_factory.mktemp("podplan") / "kubeconfig"
     with server.in_background(server.start_session(plane, speed=0), path) as sandbox:
         yield sandbox

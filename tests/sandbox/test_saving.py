@@ -140,3 +140,10 @@ def test_a_custom_owners_rollout_goes_on():
     reloaded = start(saved(plane), assumptions=SLOW)
     play(reloaded, "wait 10m")
     assert [each.spec.containers[0].image for each in reloaded.all(Pod)] == ["app:2"] * 3
+
+
+def test_a_saved_sandbox_keeps_its_feature_gates():
+    gates = {"DRADeviceTaints": True, "PodLevelResources": False}
+    dump = saved(start([], feature_gates=gates))
+    assert dict(start(dump).behaviours.feature_gates) == gates
+    assert start(dump, feature_gates={"PodLevelResources": True}).behaviours.pod_level_resources

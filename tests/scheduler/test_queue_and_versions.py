@@ -74,8 +74,8 @@ def test_balance_scores_the_change_from_1_36(version, balance):
 
 
 def test_a_newer_version_warns_and_an_older_is_refused():
-    assert Cluster(kube_version="1.40").warnings == ["podplan does not know Kubernetes 1.40, and acts as 1.36"]
-    with pytest.raises(InputError, match=r"1\.31 to 1\.36"):
+    assert Cluster(kube_version="1.40").warnings == ["podplan does not know Kubernetes 1.40, and acts as 1.37"]
+    with pytest.raises(InputError, match=r"1\.31 to 1\.37"):
         Cluster(kube_version="1.29")
 
 

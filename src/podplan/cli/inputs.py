@@ -12,6 +12,7 @@ from podplan.cli import assumptions, live_options, output
 from podplan.cli.assumptions import Assuming
 from podplan.cluster.plane import ControlPlane
 from podplan.live.client.address import Address
+from podplan.model import feature_gates
 from podplan.model.view import Assumptions
 from podplan.plugin.loading import Extensions, load_extensions
 from podplan.readers.manifests import Manifest, read_manifests
@@ -35,7 +36,9 @@ _OPTIONS = (
     click.option("-n", "--namespace", metavar="NAME", help="The namespace of manifests and names that have none."),
     click.option("-A", "--all-namespaces", is_flag=True, help="In `kubectl podplan`, look in every namespace."),
     click.option("--kind", metavar="NAME", help="Name the built-in nodes as this kind cluster would: NAME-worker2."),
-    click.option("--kube-version", metavar="VERSION", help="1.31 to 1.36. Default: the dump's, else 1.34."),
+    click.option("--kube-version", metavar="VERSION", help="1.31 to 1.37. Default: the dump's, else 1.34."),
+    click.option("--feature-gates", multiple=True, metavar="GATE=BOOL,...",
+                 help="Kubernetes' feature gates, over the version's defaults and what the dump shows."),
     PLUGIN_OPTION,
     click.option("--seed", type=int, default=0, help="Decides ties. One seed gives one answer."),
 )  # fmt: skip
@@ -51,6 +54,7 @@ class Inputs:
     namespace: str | None
     kind: str | None
     kube_version: str | None
+    feature_gates: tuple[str, ...]
     seed: int
     plugins: tuple[str, ...]
     assuming: Assuming
@@ -83,7 +87,8 @@ class Inputs:
         if self.kind and self.dumps:
             raise click.UsageError("--kind names the built-in cluster's nodes, so it does not go with -c")
         assumed = self.assuming.over(assumed or Assumptions())
-        settings = Settings(self.seed, self.kube_version, assumed, now, self.extensions.plugins)
+        gates = feature_gates.parse(self.feature_gates)
+        settings = Settings(self.seed, self.kube_version, assumed, now, self.extensions.plugins, gates)
         if self.live:
             from podplan.live.snapshot.collect import open_live
 

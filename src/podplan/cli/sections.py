@@ -15,7 +15,7 @@ _SECTIONS = {
         "all_namespaces",
     ),
     "What to assume of production": ("grow", "grow_delay", "pool_label", "extended_resource_toleration", "without"),
-    "Other options": ("recursive", "kind", "kube_version", "plugins", "seed", "help"),
+    "Other options": ("recursive", "kind", "kube_version", "feature_gates", "plugins", "seed", "help"),
 }
 
 

@@ -58,6 +58,8 @@ class Inventory(Part, frozen=True):
     kinds: tuple[str, ...] = ()
     """The dump holds every object of these kinds (`Deployment.apps`), even if that is none."""
     kubernetes: str = ""
+    feature_gates: dict[str, bool] | None = None
+    """In a saved sandbox: the gates that are not at the version's default."""
     forbidden: dict[str, str] = {}
     """For each kind that the cluster would not list, what answers miss."""
     key_id: str = ""

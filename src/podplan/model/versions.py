@@ -1,11 +1,13 @@
 """Kubernetes versions, and the one table of how they differ."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 from msgspec import Struct
 
 from podplan.model.errors import InputError
+from podplan.model.feature_gates import is_on_by_default
 
 _ANY_PATCH = 999
 
@@ -33,13 +35,15 @@ class Version(NamedTuple):
         return f"1.{self.minor}" if self.patch == _ANY_PATCH else f"1.{self.minor}.{self.patch}"
 
 
-OLDEST, DEFAULT, NEWEST = Version(31, 0), Version(34), Version(36)
+OLDEST, DEFAULT, NEWEST = Version(31, 0), Version(34), Version(37)
 
 
 class Behaviours(Struct, frozen=True, kw_only=True):
-    """What differs between Kubernetes versions. Code reads these fields, and never compares versions."""
+    """What versions and feature gates change. Code reads these fields, and never compares versions."""
 
     version: Version
+    feature_gates: tuple[tuple[str, bool], ...]
+    """The gates that are not at this version's default."""
     taint_named_in_reason: bool
     """TaintToleration's message names the first untolerated taint."""
     oversized_request_unresolvable: bool
@@ -82,31 +86,57 @@ class Behaviours(Struct, frozen=True, kw_only=True):
     """NodeResourcesBalancedAllocation scores how the pod changes a node's balance."""
     image_volumes_scored: bool
     """ImageLocality counts image volumes."""
+    dynamic_resource_allocation: bool
+    """Pods can claim devices. Each of the `dra_` fields is the feature gate of that name, and needs this one."""
+    dra_admin_access: bool
+    dra_prioritized_list: bool
+    dra_partitionable_devices: bool
+    dra_device_taints: bool
+    dra_device_taint_rules: bool
+    dra_extended_resource: bool
+    devices_scored: bool
+    """DynamicResources scores a node by how early in `firstAvailable` its devices come."""
 
 
-def behaviours_of(version: Version) -> Behaviours:
+def behaviours_of(version: Version, gates: Mapping[str, bool] | None = None) -> Behaviours:
+    """Return the behaviours of a version, with these feature gates set over its defaults."""
+    changed = {gate: value for gate, value in (gates or {}).items() if value != is_on_by_default(gate, version)}
+
+    def on(gate: str) -> bool:
+        return changed.get(gate, is_on_by_default(gate, version))
+
     minor = version.minor
+    dra = on("DynamicResourceAllocation")
     return Behaviours(
         version=version,
+        feature_gates=tuple(sorted(changed.items())),
         taint_named_in_reason=version <= (34, 1),
         oversized_request_unresolvable=minor >= 34,
         sidecar_host_ports=minor >= 34,
         prefilter_failure_ends_message=minor >= 34,
-        pod_level_resources=minor >= 34,
+        pod_level_resources=on("PodLevelResources"),
         namespace_selector_tried_on_no_labels=minor >= 34,
-        spread_label_keys_merged_at_admission=minor >= 34,
+        spread_label_keys_merged_at_admission=on("MatchLabelKeysInPodTopologySpreadSelectorMerge"),
         single_pod_claim_reason_reworded=minor >= 34,
         balance_skips_requestless_pods=minor >= 33,
-        in_place_resize=minor >= 33,
-        namespace_loses_pods_first=minor >= 33,
+        in_place_resize=on("InPlacePodVerticalScaling"),
+        namespace_loses_pods_first=on("OrderedNamespaceDeletion"),
         volume_affinity_reason_reworded=minor >= 33,
         victims_sorted_after_reprieve=version >= (31, 3),
         volume_attachments_counted=minor >= 32,
         unnamed_nodes_reported=minor >= 32,
         placed_sidecars_scored=minor >= 32,
         node_grace_seconds=50 if minor >= 32 else 40,
-        topology_labels_copied_to_pods=minor >= 35,
+        topology_labels_copied_to_pods=minor >= 35 and on("PodTopologyLabelsAdmission"),
         unknown_fields_only_warn=minor >= 35,
         balance_scores_the_change=minor >= 36,
         image_volumes_scored=minor >= 36,
+        dynamic_resource_allocation=dra,
+        dra_admin_access=dra and on("DRAAdminAccess"),
+        dra_prioritized_list=dra and on("DRAPrioritizedList"),
+        dra_partitionable_devices=dra and on("DRAPartitionableDevices"),
+        dra_device_taints=dra and on("DRADeviceTaints"),
+        dra_device_taint_rules=dra and on("DRADeviceTaints") and (minor < 35 or on("DRADeviceTaintRules")),
+        dra_extended_resource=dra and on("DRAExtendedResource"),
+        devices_scored=dra and minor >= 35,
     )

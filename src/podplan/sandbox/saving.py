@@ -23,6 +23,7 @@ def _inventory(plane: ControlPlane) -> Inventory:
         format_version=FORMAT_VERSION,
         kinds=tuple(TYPES.keys() - dump.unknown_kinds),
         kubernetes=f"v{plane.behaviours.version}",
+        feature_gates=dict(plane.behaviours.feature_gates),
         sandbox=sandbox_state.capture(plane),
         salt="",
     )

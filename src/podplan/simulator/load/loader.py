@@ -1,6 +1,6 @@
 """Builds a control plane from a dump. Loading runs no controller; `wiring.start` does that."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from zlib import crc32
@@ -27,7 +27,7 @@ from podplan.scheduler.configuration import check_configuration
 from podplan.scheduler.engine import Scheduler
 from podplan.scheduler.framework import SchedulerPlugin
 from podplan.simulator import sandbox_state, unmodelled, wiring
-from podplan.simulator.load import inference, partial_dumps, unknown_values
+from podplan.simulator.load import gates, inference, partial_dumps, unknown_values
 from podplan.simulator.load.populate import populate_store
 
 BUILT_IN = "built-in"
@@ -46,6 +46,7 @@ class Settings(NamedTuple):
     """Where the clock starts. By default, at the dump's newest time."""
     plugins: Sequence[SchedulerPlugin] = ()
     """The user's own, which every profile gets."""
+    feature_gates: Mapping[str, bool] = {}
 
 
 def open_cluster(
@@ -83,7 +84,11 @@ def load(objects: Sequence[Object], settings: Settings, warnings: Warnings, sour
     reported = {stated.kubernetes}
     if saved is None:
         reported.update(node.status.node_info.kubelet_version for node in nodes)
-    behaviours = versions.behaviours_of(choose_version(settings.kube_version, reported, warnings))
+    version = choose_version(settings.kube_version, reported, warnings)
+    shown = stated.feature_gates
+    if shown is None:
+        shown = dict.fromkeys(gates.in_use(pods, others), True)
+    behaviours = gates.choose_behaviours(version, shown, settings.feature_gates, warnings)
     now = settings.now or _newest_time(pods, nodes, others)
     if saved:
         now = min(max(now, saved.time), _LATEST_TIME)
