@@ -34,14 +34,17 @@ def can_grow(plane: ControlPlane) -> bool:
 
 def scale_up_now(plane: ControlPlane, limit: int = MAX_FORECAST_NODES) -> int:
     """Add at once the nodes that the autoscaler would add in time, and return their number."""
-    for added in range(limit):
-        stuck = [pod for pod in controller.unschedulable_pods(plane) if not len(plane.scheduler.best_nodes(pod))]
-        decision = controller.decide(plane, stuck)
+    added = 0
+    while added < limit and (pods := controller.unschedulable_pods(plane)):
+        decision = controller.add_nodes_for(plane, pods)
         if decision is None:
-            return added
-        controller.execute(plane, decision)
+            break
+        added += len(decision.add)
+        if not decision.unfinished:
+            clock.settle(plane)
+    if added:
         clock.settle(plane)
-    return limit
+    return added
 
 
 def new_nodes_under(plane: ControlPlane, pods: Iterable[Pod], known: Iterable[str] = ()) -> str:
@@ -57,7 +60,7 @@ def forecasts(plane: ControlPlane, faults: Sequence[Fault]) -> dict[tuple[str, s
     if not waiting or not can_grow(plane):
         return {}
     grown = plane.fork()
-    cut_short = scale_up_now(grown) == MAX_FORECAST_NODES
+    cut_short = scale_up_now(grown) >= MAX_FORECAST_NODES
     after, found = observe_faults(grown), {}
     for ref, pods in pods_by_workload(grown.store).items():
         key = ref.namespace, str(ref)

@@ -47,7 +47,7 @@ def pool_verdicts(plane: ControlPlane, pod: Pod) -> list[PoolVerdict]:
 def hindrances(plane: ControlPlane) -> list[str]:
     """Say why each autoscaled pool that would take a Pending pod gets no new node."""
     growing = [pool for pool in pools_of(plane) if pool.grows]
-    pods = controller.unschedulable_pods(plane)[:_MAX_PODS_ASKED] if growing else []
+    pods = controller.unschedulable_pods(plane, plane.scheduler.queue.first_of_each_group())[:_MAX_PODS_ASKED]
     options = filter(None, (controller.best_option(plane, pool, pod) for pod in pods for pool in growing))
     held = {option.pool.name: option.hindrance for option in options if option.hindrance and not option.refusals}
     return [f"a new node of {pool} would take a Pending pod, but {why}" for pool, why in held.items()]

@@ -2,17 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from datetime import datetime
+from enum import Enum, auto
 from typing import ClassVar, NamedTuple
 
 from podplan.autoscaling.node_pools import size_of
 from podplan.autoscaling.pools import Pool, members
-from podplan.cluster.plane import ControlPlane
+from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.controllers.nodes import kubelet
 from podplan.controllers.nodes.registration import NodeTemplate
+from podplan.model.base import Object
 from podplan.model.limits import MAX_GROUP_NODES
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
+from podplan.model.policies import PodDisruptionBudget
+from podplan.model.taints import Taint
 
 _DECLINED = "the autoscaler has declined to add one, perhaps at a maximum or quota that the dump does not show"
 
@@ -49,31 +54,114 @@ class ExpansionOption(NamedTuple):
         return devices, size.get("cpu", 0), size.get("memory", 0)
 
 
-class ScaleUp(NamedTuple):
-    """An autoscaler's decision to add a node for a pod. `controller.execute` carries it out."""
+class NewNode(NamedTuple):
+    """A node to add to a pool."""
 
-    autoscaler: "NodeAutoscaler"
-    pod: Pod
-    option: ExpansionOption
+    pool: str
+    template: NodeTemplate
+
+
+class Removal(NamedTuple):
+    """A node to taint, drain and delete."""
+
+    node: str
+    cause: str
+    """Why it goes, in words for the timeline: `it is empty`."""
+    taint: Taint
+    give_up_seconds: float | None = None
+    """If pods are still to be evicted after so long, the taint is taken off and the node stays."""
+    force_seconds: float | None = None
+    """If pods are still there after so long, the node is deleted with them."""
+
+
+class Notice(NamedTuple):
+    """An Event to record."""
+
+    about: Object
+    reason: str
+    message: str
+    warning: bool = False
+
+
+class Decision(NamedTuple):
+    """What an autoscaler would do now. `controller.execute` carries it out."""
+
+    add: Sequence[NewNode] = ()
+    """With `remove`, these are replacements: they take `--grow-delay` to arrive, and only then do the drains begin."""
+    remove: Sequence[Removal] = ()
+    events: Sequence[Notice] = ()
+    memory: Hashable = None
+    """Unless None, it replaces the autoscaler's entry in `MEMORY`."""
+    recheck_at: datetime | None = None
+    """When `scale_down` may decide otherwise although nothing has been written."""
+    unfinished: bool = False
+    """Whether to call `scale_up` again before the scheduler sees the new nodes."""
+
+
+class Obstacle(Enum):
+    """The kind of thing that keeps a node, whichever autoscaler it belongs to."""
+
+    NEEDED = auto()
+    """It is well used, or its pods have no other or cheaper place."""
+    TIMER = auto()
+    """It is to go, or to be looked at again, once some time has passed."""
+    POOL = auto()
+    """A setting of the pool or of the autoscaler: a minimum size, a policy or a disruption budget for nodes."""
+    NODE_ANNOTATION = auto()
+    POD_ANNOTATION = auto()
+    POD = auto()
+    """A pod that the autoscaler does not evict by default, such as one with no controller or with local storage."""
+    BUDGET = auto()
+    """A PodDisruptionBudget."""
+
+
+class Kept(NamedTuple):
+    """Why an autoscaler does not remove a node."""
+
+    obstacle: Obstacle
+    reason: str
+    """The autoscaler's own word for it: `NotUnderutilized`."""
+    message: str
+    remedy: str = ""
+    """What would lift this obstacle, in words."""
+    pod: Pod | None = None
+    budget: PodDisruptionBudget | None = None
+
+
+class Drain(NamedTuple):
+    """A removal that is under way."""
+
+    removal: Removal
+    pool: str
+    starts_at: datetime
+    """When evictions begin, which is later than the taint if the node is being replaced."""
+
+
+MEMORY = ControllerState[str, Hashable]("what each autoscaler remembers")
+"""By the autoscaler's name."""
+
+DRAINS = ControllerState[str, Drain]("nodes that an autoscaler is removing")
+"""By the node's name."""
+
+REPLACEMENTS = ControllerState[datetime, tuple[NewNode, ...]]("nodes that an autoscaler has launched")
+"""The replacements that have not yet arrived, by the time at which they will."""
+
+FAILED_DRAINS = ControllerState[str, datetime]("drains that an autoscaler gave up")
+"""When each was last given up, by the node's name."""
 
 
 class NodeAutoscaler(ABC):
-    """Decides which nodes to add to the pools that it manages. It keeps no state, and never writes to the cluster."""
+    """Decides which nodes to add to its pools, and which to remove. It never writes to the cluster.
+
+    Each method that takes `pools` is given those of this autoscaler that are autoscaled.
+    """
 
     name: ClassVar[str]
     """The source of its Events."""
 
     @abstractmethod
-    def manages(self, pool: Pool) -> bool:
-        """Return True if the pool is this autoscaler's. Each pool has exactly one."""
-
-    @abstractmethod
     def options(self, plane: ControlPlane, pool: Pool, pod: Pod) -> Iterator[ExpansionOption]:
-        """Yield the nodes that the pool could add for the pod, the preferred ones first."""
-
-    @abstractmethod
-    def event(self, pool: Pool, node: str) -> tuple[str, str]:
-        """Return the reason and message of the Event for a pod that this node was added for."""
+        """Yield the nodes that the pool could add for this pod alone, the preferred ones first."""
 
     def best_option(self, plane: ControlPlane, pool: Pool, pod: Pod) -> ExpansionOption | None:
         """Return the first viable option or, if there is none, the one with the fewest refusals."""
@@ -85,13 +173,45 @@ class NodeAutoscaler(ABC):
                 nearest = option
         return nearest
 
-    def decide(self, plane: ControlPlane, pools: Sequence[Pool], pods: Sequence[Pod]) -> ScaleUp | None:
-        """Choose the smallest node of these pools for the first of these unschedulable pods that one would take."""
+    def scale_up(self, plane: ControlPlane, pools: Sequence[Pool], pods: Sequence[Pod]) -> Decision:
+        """Return the nodes to add for a batch of unschedulable pods, which have waited as long as a node takes.
+
+        `check` pauses at a tie and then calls this again, so it may ask `plane.chooser` at most once.
+        """
         for pod in pods:
             options = (self.best_option(plane, pool, pod) for pool in pools)
             if viable := [option for option in options if option and option.viable]:
-                return ScaleUp(self, pod, min(viable, key=lambda option: option.size))
+                best = min(viable, key=lambda option: option.size)
+                notice = Notice(pod, "TriggeredScaleUp", f"pod triggered scale-up: {best.pool.name}")
+                return Decision(add=[NewNode(best.pool.name, best.template)], events=[notice])
+        return Decision()
+
+    def scale_down(self, plane: ControlPlane, pools: Sequence[Pool]) -> Decision:
+        """Return the nodes to remove or replace. It is called at the next scan after any write, and at `recheck_at`."""
+        return Decision()
+
+    def kept(self, plane: ControlPlane, pools: Sequence[Pool], nodes: Sequence[Node]) -> dict[str, Kept]:
+        """Return, by name, why each of these nodes of the pools stays. One that is about to go may be left out."""
+        return {}
+
+    def verdict(self, plane: ControlPlane, pools: Sequence[Pool], pod: Pod) -> str | None:
+        """Return what the autoscaler says of an unschedulable pod, in the words of its Event."""
         return None
+
+    def pods_to_drain(self, plane: ControlPlane, node: Node) -> list[Pod]:
+        """Return the pods that must have left a node before it is deleted."""
+        pods = plane.store.pods_on(node.name)
+        return [pod for pod in pods if not (pod.finished or pod.static or is_daemon(pod))]
+
+    def next_to_evict(self, plane: ControlPlane, pods: Sequence[Pod]) -> Sequence[Pod]:
+        """Return those of `pods_to_drain` to evict now."""
+        return pods
+
+
+def is_daemon(pod: Pod) -> bool:
+    """Return True for a DaemonSet's pod."""
+    owner = pod.metadata.controller
+    return owner is not None and owner.kind == "DaemonSet"
 
 
 def _failed_zones(plane: ControlPlane) -> set[str]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from podplan.autoscaling.base import ExpansionOption, NodeAutoscaler, ranked_zones
 from podplan.autoscaling.estimator import estimate
-from podplan.autoscaling.node_pools import POOL_LABEL
 from podplan.autoscaling.pools import Pool
 from podplan.cluster.observed import autoscaler_events
 from podplan.cluster.plane import ControlPlane
@@ -23,9 +22,6 @@ class ClusterAutoscaler(NodeAutoscaler):
     """Manages every pool that is not Karpenter's."""
 
     name = "cluster-autoscaler"
-
-    def manages(self, pool: Pool) -> bool:
-        return pool.label != POOL_LABEL
 
     def options(self, plane: ControlPlane, pool: Pool, pod: Pod) -> Iterator[ExpansionOption]:
         declined = _has_declined(plane, pool, pod)

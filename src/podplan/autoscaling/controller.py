@@ -1,102 +1,309 @@
-"""The scale-up controller: asks the autoscalers about pods that have waited long enough, and adds their nodes."""
+"""The controller that runs the autoscalers: it asks them for decisions at the right times, and carries those out.
 
-from collections.abc import Sequence
+A node takes `grow_seconds` to arrive. So a scale-up is decided once its pods have waited that long, and its nodes are
+then added at once. Scale-down is considered at the next scan after each write, and so rests when the cluster does.
+"""
 
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from functools import cache
+from itertools import groupby, islice
+
+from msgspec.structs import replace
+
+from podplan.apiserver import deletion, eviction
 from podplan.autoscaling import node_pools
-from podplan.autoscaling.base import ExpansionOption, ScaleUp
-from podplan.autoscaling.cluster_autoscaler import ClusterAutoscaler
+from podplan.autoscaling.base import (
+    DRAINS,
+    FAILED_DRAINS,
+    MEMORY,
+    REPLACEMENTS,
+    Decision,
+    Drain,
+    ExpansionOption,
+    Kept,
+    NewNode,
+    NodeAutoscaler,
+    is_daemon,
+)
 from podplan.autoscaling.estimator import add_nodes
-from podplan.autoscaling.karpenter import Karpenter
-from podplan.autoscaling.pools import Pool, pools_of
+from podplan.autoscaling.pools import Pool, pool_of, pools_of
 from podplan.cluster.fields import ObjectField
 from podplan.cluster.plane import ControllerState, ControlPlane
+from podplan.cluster.reasons import WriteReason
+from podplan.cluster.workqueue import TimerKind
 from podplan.controllers.base import Controller, Watch
+from podplan.controllers.nodes import kubelet
 from podplan.controllers.nodes.registration import free_names
 from podplan.model.base import Object
+from podplan.model.errors import ApiError
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
+from podplan.model.taints import Taint
 from podplan.model.view import AssumptionName
-from podplan.model.workloads import DaemonSet
 
-AUTOSCALERS = (ClusterAutoscaler(), Karpenter())
+SCAN_SECONDS = 10
+"""The interval of both autoscalers' loops. Pods that begin to wait within it are one batch."""
 
 ADDED_NODES = ControllerState[str, str]("nodes that the autoscaler added")
-"""The pool of each node that an autoscaler has added, by the node's name."""
+"""The pool of each node that an autoscaler has added, by the node's name. The node may have gone since."""
+
+REMOVED_NODES = ControllerState[str, Drain]("nodes that the autoscaler removed")
+"""By the node's name."""
 
 _ENABLED = ControllerState[str, None]("whether any pool can grow")
 """Empty until some pool can grow, so that the watchers cost nothing in other clusters."""
 
 
+@cache
+def _autoscaler(*, of_node_pools: bool) -> NodeAutoscaler:
+    """Return Karpenter or the cluster autoscaler. Each is imported on use, since most clusters lack one or both."""
+    if of_node_pools:
+        from podplan.autoscaling.karpenter import Karpenter
+
+        return Karpenter()
+    from podplan.autoscaling.cluster_autoscaler import ClusterAutoscaler
+
+    return ClusterAutoscaler()
+
+
+def autoscaler_of(pool: Pool) -> NodeAutoscaler:
+    """Return the autoscaler that manages a pool, or would if the pool were autoscaled."""
+    return _autoscaler(of_node_pools=pool.label == node_pools.POOL_LABEL)
+
+
+def autoscalers(plane: ControlPlane) -> dict[NodeAutoscaler, list[Pool]]:
+    """Return the autoscalers that run in the cluster, each with its pools."""
+    found: dict[NodeAutoscaler, list[Pool]] = {}
+    for pool in pools_of(plane):
+        if pool.grows:
+            found.setdefault(autoscaler_of(pool), []).append(pool)
+    return found
+
+
+# Questions
+
+
 def best_option(plane: ControlPlane, pool: Pool, pod: Pod) -> ExpansionOption | None:
     """Return the node that the pool's autoscaler would add for the pod or, if none will do, the nearest."""
-    autoscaler = next(autoscaler for autoscaler in AUTOSCALERS if autoscaler.manages(pool))
-    return autoscaler.best_option(plane, pool, pod)
+    return autoscaler_of(pool).best_option(plane, pool, pod)
 
 
-def unschedulable_pods(plane: ControlPlane) -> list[Pod]:
-    """Return one of each group of equal pods that an autoscaler would add a node for, highest priority first."""
-    heads = filter(None, (plane.store.get_by_key(Pod, key) for key in plane.scheduler.queue.first_of_each_group()))
-    pods = (p for p in heads if not p.status.nominated_node and not isinstance(plane.store.owner(p), DaemonSet))
-    return sorted(pods, key=lambda pod: -pod.priority)
+def kept(plane: ControlPlane, nodes: Iterable[Node] | None = None) -> dict[str, Kept]:
+    """Return, by name, why each autoscaled node stays: each of these, or of all. A node being removed is left out."""
+    staying = [node for node in (plane.all(Node) if nodes is None else nodes) if node.name not in DRAINS(plane)]
+    found: dict[str, Kept] = {}
+    for autoscaler, pools in autoscalers(plane).items():
+        found |= autoscaler.kept(plane, pools, [node for node in staying if pool_of(pools, node)])
+    return found
 
 
-def decide(plane: ControlPlane, pods: Sequence[Pod]) -> ScaleUp | None:
-    """Ask each autoscaler about these pods. The decision for the earlier pod wins, and then the smaller node."""
-    growing = [pool for pool in pools_of(plane) if pool.grows]
-    decisions = (each.decide(plane, list(filter(each.manages, growing)), pods) for each in AUTOSCALERS)
-    return min(filter(None, decisions), key=lambda made: (pods.index(made.pod), made.option.size), default=None)
+def verdict(plane: ControlPlane, pod: Pod) -> str | None:
+    """Return what the autoscalers say of a pod that waits for a node, or None if none looks at it."""
+    if not _wants_a_node(plane, pod):
+        return None
+    verdicts = (autoscaler.verdict(plane, pools, pod) for autoscaler, pools in autoscalers(plane).items())
+    return "; ".join(filter(None, verdicts)) or None
 
 
-def execute(plane: ControlPlane, decision: ScaleUp) -> None:
-    """Add the node that an autoscaler decided on, and record its Event."""
-    pool, template = decision.option.pool, decision.option.template
-    name = next(name for name in free_names(plane, template) if name not in ADDED_NODES(plane))
-    add_nodes(plane, template, [name])
-    ADDED_NODES(plane)[name] = pool.name
-    plane.record(decision.pod, decision.autoscaler.name, *decision.autoscaler.event(pool, name))
+def _wants_a_node(plane: ControlPlane, pod: Pod) -> bool:
+    return pod.key in plane.scheduler.queue and not pod.status.nominated_node and not is_daemon(pod)
+
+
+def unschedulable_pods(plane: ControlPlane, keys: Iterable[str] | None = None) -> list[Pod]:
+    """Return the waiting pods that an autoscaler looks at, of these or of all, highest priority first."""
+    pods = (plane.store.get_by_key(Pod, key) for key in (plane.scheduler.queue if keys is None else keys))
+    return sorted((pod for pod in pods if pod and _wants_a_node(plane, pod)), key=lambda pod: -pod.priority)
+
+
+# Carrying out a decision
+
+
+def execute(plane: ControlPlane, autoscaler: NodeAutoscaler, decision: Decision) -> None:
+    """Carry out a decision: record its Events, add its nodes, and taint those to remove and begin to drain them."""
+    if decision.memory is not None:
+        MEMORY(plane)[autoscaler.name] = decision.memory
+    for notice in decision.events:
+        plane.record(notice.about, autoscaler.name, notice.reason, notice.message, warning=notice.warning)
+    drains_start = plane.now
+    if decision.add and decision.remove:
+        drains_start = plane.after(plane.assumptions.grow_seconds)
+        REPLACEMENTS(plane)[drains_start] = (*REPLACEMENTS(plane).get(drains_start, ()), *decision.add)
+    else:
+        _add(plane, decision.add)
+    pools = pools_of(plane) if decision.remove else []
+    for removal in decision.remove:
+        node = plane.get(Node, "", removal.node)
+        pool = pool_of(pools, node) if node else None
+        if node and pool:
+            DRAINS(plane)[node.name] = Drain(removal, pool.name, drains_start)
+            _set_taints(plane, node, (*_taints_without(node, removal.taint), removal.taint))
+            plane.workqueue.add(drain, node.name)
+    if decision.recheck_at and decision.recheck_at > plane.now:
+        plane.workqueue.add_at(decision.recheck_at, scale_down, "", TimerKind.PERIODIC)
+
+
+def _add(plane: ControlPlane, nodes: Sequence[NewNode]) -> None:
+    for (pool, template), alike in groupby(nodes):
+        unused = (name for name in free_names(plane, template) if name not in ADDED_NODES(plane))
+        names = list(islice(unused, len(list(alike))))
+        add_nodes(plane, template, names)
+        ADDED_NODES(plane).update(dict.fromkeys(names, pool))
+
+
+def _taints_without(node: Node, taint: Taint) -> tuple[Taint, ...]:
+    return tuple(other for other in node.spec.taints if other.key != taint.key)
+
+
+def _set_taints(plane: ControlPlane, node: Node, taints: tuple[Taint, ...]) -> None:
+    plane.write(replace(node, spec=replace(node.spec, taints=taints)))
+
+
+def _has_passed(plane: ControlPlane, node: str, seconds: float | None) -> bool:
+    """Return True if a node's drain has lasted so long. If it has not yet, set a timer for then."""
+    if seconds is None:
+        return False
+    when = plane.after(seconds, DRAINS(plane)[node].starts_at)
+    if when > plane.now:
+        plane.workqueue.add_at(when, drain, node)
+    return when <= plane.now
+
+
+def _lingers(plane: ControlPlane, pod: Pod) -> bool:
+    """Return True if a drain must wait for the pod. A deleted pod on a dead node would never finish."""
+    return not (pod.terminating and pod.node in kubelet.UNREACHABLE_SINCE(plane))
+
+
+def drain(plane: ControlPlane, name: str) -> None:
+    """Evict what may be evicted from a node that is being removed, and delete the node once its pods have gone."""
+    for arrival in [arrival for arrival in REPLACEMENTS(plane) if arrival <= plane.now]:
+        _add(plane, REPLACEMENTS(plane).pop(arrival))
+    if name not in DRAINS(plane) or not _has_passed(plane, name, 0):
+        return
+    removal, node = DRAINS(plane)[name].removal, plane.get(Node, "", name)
+    if node is None:
+        del DRAINS(plane)[name]
+        return
+    autoscaler = _autoscaler(of_node_pools=node_pools.POOL_LABEL in node.labels)
+    pods = [pod for pod in autoscaler.pods_to_drain(plane, node) if _lingers(plane, pod)]
+    if not pods or _has_passed(plane, name, removal.force_seconds):
+        plane.workqueue.cancel(drain, name)
+        REMOVED_NODES(plane)[name] = DRAINS(plane).pop(name)
+        _delete_node(plane, node, f"removed by {autoscaler.name}: {removal.cause}")
+    elif any(pod.active for pod in pods) and _has_passed(plane, name, removal.give_up_seconds):
+        del DRAINS(plane)[name]
+        FAILED_DRAINS(plane)[name] = plane.now
+        _set_taints(plane, node, _taints_without(node, removal.taint))
+        plane.record(node, autoscaler.name, "ScaleDownFailed", "failed to drain the node", warning=True)
+    else:
+        for pod in autoscaler.next_to_evict(plane, pods):
+            if pod.active:
+                with suppress(ApiError):  # a budget refuses, and the next scan tries again
+                    eviction.evict(plane, pod, f"evicted by {autoscaler.name}")
+
+
+def _delete_node(plane: ControlPlane, node: Node, cause: str) -> None:
+    """Delete a node with the pods that are left on it. The autoscaler takes off its own finalizer."""
+    plane.remove(node, cause)
+    for pod in list(plane.store.pods_on(node.name)):
+        deletion.delete(plane, pod, reason=WriteReason.NODE_GONE, grace=0)
+
+
+# The loops
+
+
+def add_nodes_for(plane: ControlPlane, pods: Sequence[Pod]) -> Decision | None:
+    """Carry out and return the decision of the first autoscaler that adds a node for these pods, if one does."""
+    for autoscaler, pools in autoscalers(plane).items():
+        decision = autoscaler.scale_up(plane, pools, pods)
+        execute(plane, autoscaler, decision)
+        if decision.add:
+            return decision
+    return None
+
+
+def _arrivals(plane: ControlPlane, pods: Iterable[Pod]) -> Iterator[datetime]:
+    """Yield, for each waiting pod, when a node that was requested for it would arrive."""
+    for pod in pods:
+        yield plane.after(plane.assumptions.grow_seconds, max(pod.status.scheduled_at or plane.now, plane.began))
 
 
 def scale_up(plane: ControlPlane, _: str = "") -> None:
-    """Add one node for the pods that have waited out the delay, and run again once the scheduler has filled it."""
+    """Add nodes for the pods that have waited out the delay, and run again once the scheduler has filled them."""
     if not plane.assumptions.clock_runs:
         return
-    overdue = []
-    for pod in unschedulable_pods(plane):
-        when = plane.after(plane.assumptions.grow_seconds, max(pod.status.scheduled_at or plane.now, plane.began))
-        if when > plane.now:
-            plane.workqueue.add_at(when, scale_up, "")
-        else:
-            overdue.append(pod)
-    if any(len(plane.scheduler.best_nodes(pod)) for pod in overdue):
-        plane.workqueue.add_when_idle(scale_up, "")
-    elif overdue and (decision := decide(plane, overdue)):
-        execute(plane, decision)
-        plane.workqueue.add_when_idle(scale_up, "")
+    pods = unschedulable_pods(plane)
+    arrivals = list(_arrivals(plane, pods))
+    if later := [arrival for arrival in arrivals if arrival > plane.now]:
+        plane.workqueue.add_at(min(later), scale_up, "")
+    if len(later) == len(pods):
+        return
+    batch_end = plane.after(SCAN_SECONDS)
+    if decision := add_nodes_for(plane, [pod for pod, at in zip(pods, arrivals, strict=True) if at < batch_end]):
+        if decision.unfinished:
+            plane.workqueue.add(scale_up, "")
+        plane.workqueue.add_when_idle(_scale_up_when_scheduled, "")
+
+
+def _scale_up_when_scheduled(plane: ControlPlane, _: str = "") -> None:
+    """Run `scale_up` once the scheduler has placed all that it can."""
+    if plane.workqueue.ready or plane.scheduler.next_pod():
+        plane.workqueue.add_when_idle(_scale_up_when_scheduled, "")
+    else:
+        scale_up(plane)
+
+
+def scale_down(plane: ControlPlane, _: str = "") -> None:
+    """Retry the evictions that were refused, and ask each autoscaler what to remove."""
+    for name in DRAINS(plane):
+        plane.workqueue.add(drain, name)
+    if AssumptionName.SCALE_DOWN in plane.assumptions.without:
+        return
+    for autoscaler, pools in autoscalers(plane).items():
+        decision = autoscaler.scale_down(plane, pools)
+        execute(plane, autoscaler, decision)
+        if decision.remove:
+            plane.assume(AssumptionName.SCALE_DOWN, f"{autoscaler.name} removes the nodes that it does not need")
 
 
 def announce(plane: ControlPlane, _: str = "") -> None:
-    """Name the growing pools among the assumptions, and start the delay for the pods that already wait."""
+    """Name the growing pools among the assumptions, and start the loops."""
     growing = [p.name if p.max_size is None else f"{p.name} (to {p.max_size})" for p in pools_of(plane) if p.grows]
     if growing and plane.assumptions.clock_runs:
         plane.assume(
             AssumptionName.GROWTH, f"these pools grow after {plane.assumptions.grow_seconds:g}s: {', '.join(growing)}"
         )
         _ENABLED(plane)[""] = None
-        plane.workqueue.add_when_idle(scale_up, "")
+        plane.workqueue.add_when_idle(_scale_up_when_scheduled, "")
+        if AssumptionName.SCALE_DOWN not in plane.assumptions.without:
+            plane.workqueue.every(SCAN_SECONDS, scale_down, "")
     elif growing:
         plane.assume(AssumptionName.GROWTH, f"no time passes, so these pools have not yet grown: {', '.join(growing)}")
 
 
+def hold_scale_down(plane: ControlPlane) -> None:
+    """Have the autoscalers of this plane, and of its later forks, begin no more removals."""
+    plane.assumptions = replace(plane.assumptions, without=plane.assumptions.without | {AssumptionName.SCALE_DOWN})
+    if not DRAINS(plane):
+        plane.workqueue.periods.pop((scale_down, ""), None)
+        plane.workqueue.cancel(scale_down, "")
+
+
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
     """While a pod waits, another that comes or goes may decide whether a new node would take it."""
-    if _ENABLED(plane) and any(plane.scheduler.queue):
-        plane.workqueue.add_when_idle(scale_up, "")
+    if not _ENABLED(plane):
+        return
+    if any(plane.scheduler.queue):
+        plane.workqueue.add_when_idle(_scale_up_when_scheduled, "")
+    if old and not new and old.node in DRAINS(plane):
+        plane.workqueue.add_when_idle(drain, old.node)
 
 
 def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
     """A change to a node may bring its pool under its limit, or its zone back."""
     if _ENABLED(plane):
-        plane.workqueue.add_when_idle(scale_up, "")
+        plane.workqueue.add_when_idle(_scale_up_when_scheduled, "")
 
 
 def on_node_pool(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
@@ -107,5 +314,5 @@ def on_node_pool(plane: ControlPlane, old: Object | None, new: Object | None) ->
 
 CONTROLLER = Controller(
     [Watch(Pod, on_pod), Watch(Node, on_node), Watch(Object, on_node_pool, [ObjectField.DOCUMENT])],
-    state=[ADDED_NODES],
+    state=[ADDED_NODES, DRAINS],
 )

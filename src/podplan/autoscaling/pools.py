@@ -41,6 +41,10 @@ class Pool(NamedTuple):
     max_size: int | None = None
     node_pool: NodePool | None = None
     """The spec of Karpenter's NodePool, if the cluster has it."""
+    min_size: int = 0
+    """The size below which the cluster autoscaler does not shrink it."""
+    price: float | None = None
+    """What a node costs by the hour, if a NodeGroup says."""
 
 
 def name_prefix(pool: str) -> str:
@@ -51,6 +55,17 @@ def name_prefix(pool: str) -> str:
 def members(plane: ControlPlane, pool: Pool) -> list[Node]:
     """Return the pool's present nodes."""
     return [node for node in plane.all(Node) if node.metadata.labels.get(pool.label) == pool.name]
+
+
+def pool_of(pools: Iterable[Pool], node: Node) -> Pool | None:
+    """Return the one of these pools that the node belongs to."""
+    labels = node.metadata.labels
+    return next((pool for pool in pools if labels.get(pool.label) == pool.name), None)
+
+
+def price_of(plane: ControlPlane, pool: Pool | None, labels: Mapping[str, str]) -> float | None:
+    """Return the hourly price of a node of this pool with these labels, if it is known."""
+    return pool.price if pool else None
 
 
 def _from_nodes(plane: ControlPlane) -> dict[str, Pool]:

@@ -18,6 +18,7 @@ class AssumptionName(StrEnum):
     """An assumption about a production cluster that the user can turn off. The values are those of `--without`."""
 
     GROWTH = "growth"
+    SCALE_DOWN = "scale-down"
     ADDITIONS = "additions"
     CUSTOM_OWNERS = "custom-owners"
     HPA_MINIMUM = "hpa-minimum"

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod, PodStatus
+from podplan.scheduler.arrays import Mask
 from podplan.scheduler.engine import Scheduler
 
 
@@ -36,6 +37,10 @@ class Simulation:
         """Take a pod off its node, if it is there, and return it as it would wait for another."""
         self.scheduler.observe(pod, None)
         return replace(pod, node="", status=PodStatus())
+
+    def feasible(self, pod: Pod) -> Mask:
+        """Return a new mask of the rows of `scheduler.nodes` that pass the pod's filters."""
+        return self.scheduler.prepare(pod).feasible(self.scheduler.nominated_pods(pod))
 
     def best_nodes(self, pod: Pod) -> list[Node]:
         """Return the nodes that tie for the highest score. There are none if the pod fits nowhere."""
