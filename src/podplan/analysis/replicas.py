@@ -18,6 +18,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref, ref_of
 from podplan.controllers import scheduling
 from podplan.controllers.nodes import kubelet
+from podplan.controllers.workloads import hpa
 from podplan.model.base import Object
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
@@ -44,9 +45,10 @@ class Filled(NamedTuple):
 
 
 def scale(plane: ControlPlane, ref: Ref, replicas: int) -> None:
-    """Set a workload's replicas, and let the controllers and the scheduler act."""
+    """Set a workload's replicas, and let the controllers and the scheduler act. No autoscaler's bound holds it."""
     workload = plane.store.find(*ref)
     assert workload is not None
+    hpa.suspend(plane)
     writes.patch(plane, workload, {"spec": {"replicas": replicas}})
     wait_for(plane, ref)
 
@@ -77,6 +79,7 @@ def _interchangeable_replica(plane: ControlPlane, workload: Object) -> Pod | Non
     if outdated_pods(plane, workload) or plane.scheduler.reads_pod_names:
         return None
     fork = plane.fork()
+    hpa.suspend(fork)
     writes.patch(fork, workload, {"spec": {"replicas": workload.spec.replicas + 1}})
     clock.run_controllers(fork)
     pod = waiting_pod(fork, workload)

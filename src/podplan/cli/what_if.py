@@ -80,7 +80,7 @@ def command(
 
     A STEP is a kubectl command in quotes (apply, create, delete, run, label, annotate, taint, cordon, uncordon, drain,
     scale, autoscale, set, patch, rollout, get, describe), or `wait TIME`, `fail node`, `fail zone`, `recover node`,
-    `recover zone`, `add node --like NODE` or `replace nodes`.
+    `recover zone`, `add node --like NODE`, `replace nodes` or `maximize hpa`.
 
     \b
     Examples:

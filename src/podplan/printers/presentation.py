@@ -4,6 +4,7 @@ import msgspec
 
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render, timestamp
+from podplan.controllers.workloads.hpa import target_of
 from podplan.model import schema
 from podplan.model.base import Object
 from podplan.model.custom_kinds import DEFINITIONS
@@ -11,7 +12,7 @@ from podplan.model.documents import Json
 from podplan.model.nodes import Node
 from podplan.model.paths import at
 from podplan.model.pods import Pod
-from podplan.model.policies import Namespace
+from podplan.model.policies import HorizontalPodAutoscaler, Namespace
 from podplan.model.versions import Version
 from podplan.printers.addresses import node_address, pod_address
 from podplan.printers.conversion import convert
@@ -69,6 +70,13 @@ def _complete_pod(plane: ControlPlane, pod: Pod, document: Json) -> None:
     status |= {"hostIP": host, "hostIPs": [{"ip": host}], "podIP": address, "podIPs": [{"ip": address}]}
 
 
+def _complete_autoscaler(plane: ControlPlane, scaler: HorizontalPodAutoscaler, document: Json) -> None:
+    """Report the replicas that the autoscaler's target has now."""
+    if target := target_of(plane, scaler):
+        replicas = dict.fromkeys(("currentReplicas", "desiredReplicas"), target.spec.replicas)
+        document["status"] = (document.get("status") or {}) | replicas
+
+
 def _renew_lease(plane: ControlPlane, lease: Object, document: Json) -> None:
     """Show a healthy node's Lease as just renewed. Storing each heartbeat would make idle time slow to simulate."""
     node = plane.store.get(Node, "", lease.name)
@@ -120,6 +128,8 @@ def presented(plane: ControlPlane, obj: Object, api_version: str) -> Json:
         _complete_node(plane, obj, document)
     elif isinstance(obj, Namespace):
         document["spec"] = document.get("spec") or {"finalizers": ["kubernetes"]}
+    elif isinstance(obj, HorizontalPodAutoscaler):
+        _complete_autoscaler(plane, obj, document)
     elif obj.group_kind == LEASES and obj.namespace == LEASE_NAMESPACE:
         _renew_lease(plane, obj, document)
     elif obj.group_kind == DEFINITIONS:

@@ -12,14 +12,12 @@ from podplan.model.base import Object
 from podplan.model.nodes import HOSTNAME
 from podplan.model.pods import Pod
 from podplan.model.podspec import DEFAULT_SCHEDULER
-from podplan.model.policies import HorizontalPodAutoscaler, Namespace
+from podplan.model.policies import Namespace
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.model.warnings import Topic
 from podplan.model.workloads import Deployment, ReplicaSet
 
-_SCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
 _BY_KIND = {
-    "HorizontalPodAutoscaler": "podplan has no load to measure, so autoscaled workloads keep their replicas",
     "VerticalPodAutoscaler": "VerticalPodAutoscalers are not modelled: new pods ask for what their templates say",
     "ScaledObject": "KEDA is not modelled: replicas stay as they are",
     **dict.fromkeys(
@@ -55,9 +53,9 @@ def notice(plane: ControlPlane, obj: Object) -> None:
             plane.warnings.add(f"pods of the scheduler {obj.spec.scheduler_name} stay Pending: {cause}", obj.key)
     elif isinstance(obj, Namespace):
         clouds.notice_namespace(plane, obj)
-    elif type(obj) in (Object, HorizontalPodAutoscaler) and obj.kind not in _INERT:
+    elif type(obj) is Object and obj.kind not in _INERT:
         if message := _BY_KIND.get(obj.kind):
-            plane.warnings.add(message, obj.key, Topic.REPLICA_COUNTS if obj.kind in _SCALERS else None)
+            plane.warnings.add(message, obj.key, Topic.REPLICA_COUNTS if obj.kind == "ScaledObject" else None)
         elif _HOLDS_CONTAINERS.search(memoryview(obj.document)):
             plane.warnings.add(f"a {obj.group_kind} holds a pod template, but podplan makes no pods for it", obj.key)
 
