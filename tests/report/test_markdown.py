@@ -28,10 +28,9 @@ def test_check_gives_the_verdict_and_then_one_section_for_each_cause(podplan_cli
     pinned = workload("web", 2, nodeSelector={HOSTNAME: "a0"})
     run = podplan_cli("check", *written(tmp_path, zoned("ab", 2), [pinned]), "-o", "markdown")
     assert run.exit_code == 1
-    assert run.stdout.startswith(
-        "## podplan check failed\n\nChecked 1 workload: 1 error.\n\n### Error: `Deployment/web`"
-    )
-    assert "Breaks `node-loss`, `zone-loss`, `outage` at" in run.stdout
+    assert run.stdout.startswith("## podplan check failed\n\n**Checked 1 workload: 1 error**\n\n")
+    assert "\n#### error node-loss, zone-loss, outage  Deployment/web  " in run.stdout
+    assert "\n| unschedulable | ok | " in run.stdout
     commands = [token.content.split()[:2] for token in tokens_of(run.stdout) if token.type == "fence"]
     assert commands == [["kubectl", "patch"], ["podplan", "what-if"]]
 
@@ -44,7 +43,7 @@ def test_odd_names_make_no_markup(podplan_cli, tmp_path, command):
     run = podplan_cli(*command, *inputs, "-o", "markdown")
     tokens = tokens_of(run.stdout)
     assert ("img src" in run.stdout, "\x1b" in run.stdout) == (True, False)
-    assert not {token.type for token in tokens} & {"html_inline", "link_open", "em_open", "s_open", "table_open"}
+    assert not {token.type for token in tokens} & {"html_inline", "link_open", "em_open", "s_open"}
     assert not [
         token for token in tokens if token.tag == "h1" or (token.type == "html_block" and "img" in token.content)
     ]

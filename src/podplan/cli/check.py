@@ -21,8 +21,8 @@ from podplan.model.errors import InputError
 from podplan.model.view import Assumptions
 from podplan.model.words import span
 from podplan.plugin.rules import registry_with
-from podplan.report.text.check import CheckWriter
-from podplan.report.text.page import escape_controls
+from podplan.report.text.check import CheckWriter, write_check
+from podplan.report.text.page import Page, escape_controls
 
 _SECONDS_BETWEEN_REPORTS = 0.2
 
@@ -177,7 +177,9 @@ def command(
         raise InputError("nothing was checked: each of the rules was skipped")
     passed = not (threshold and result.failing(threshold))
     if form == "markdown":  # it starts with the verdict, and a run that checked nothing has none
-        from podplan.report.markdown import check_markdown
+        from podplan.report.markdown import markdown_of
 
-        click.echo(check_markdown(result, replay, passed=passed, every=every))
+        page = Page()
+        write_check(page, result, replay, every=every)
+        click.echo(markdown_of(f"podplan check {'passed' if passed else 'failed'}", page, result.warnings))
     sys.exit(0 if passed else 1)

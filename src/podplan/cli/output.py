@@ -14,26 +14,27 @@ import msgspec
 
 from podplan.analysis.summary import WarningSummary
 from podplan.readers.dumps import ReadProgress
-from podplan.report.text.page import LOG_WIDTH, Page, Styled, escape_controls
+from podplan.report.terminal import LOG_WIDTH, Terminal
+from podplan.report.text.page import Page, Styled, escape_controls
 
 _SHOWN_FROM_BYTES = 20 * 2**20
 
 
-def _page_for(stream: TextIO) -> Page:
+def _terminal_for(stream: TextIO) -> Terminal:
     if not stream.isatty():
-        return Page(colour=False)
+        return Terminal(colour=False)
     colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    return Page(colour=colour, width=shutil.get_terminal_size((LOG_WIDTH, 0)).columns)
+    return Terminal(colour=colour, width=shutil.get_terminal_size((LOG_WIDTH, 0)).columns)
 
 
 def print_notice(kind: str, message: str) -> None:
     """Print a message to standard error, after its kind: `error` or `warning`."""
-    notice = _page_for(sys.stderr)
+    notice = Page()
     first, *rest = message.split("\n")
     notice.line(Styled(f"{kind}: ", "bad" if kind == "error" else "caution"), first)
     for line in rest:
         notice.line("  ", line)
-    click.echo(notice, err=True, nl=False)
+    click.echo(_terminal_for(sys.stderr).draw(notice), err=True, nl=False)
 
 
 def say(line: str, *, err: bool = False) -> None:
@@ -49,9 +50,9 @@ def warn(warnings: Iterable[WarningSummary]) -> None:
 @contextmanager
 def page() -> Iterator[Page]:
     """Yield a page for the result, and print it once it is complete."""
-    result = _page_for(sys.stdout)
+    result = Page()
     yield result
-    click.echo(result, nl=False)
+    click.echo(_terminal_for(sys.stdout).draw(result), nl=False)
 
 
 def ascii_json(text: bytes) -> bytes:
@@ -68,9 +69,11 @@ def show_json(result: object) -> None:
 def show_markdown(
     command: str, write_text: Callable[[Page], None], warnings: Iterable[WarningSummary], *, ok: bool
 ) -> None:
-    from podplan.report.markdown import text_markdown
+    from podplan.report.markdown import markdown_of
 
-    click.echo(text_markdown(command, write_text, warnings, ok=ok))
+    result = Page()
+    write_text(result)
+    click.echo(markdown_of(f"podplan {command} found {'no problem' if ok else 'a problem'}", result, warnings))
 
 
 def finish(form: str, result: object, write_text: Callable[[Page], None], *, ok: bool) -> NoReturn:

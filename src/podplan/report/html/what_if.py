@@ -6,10 +6,11 @@ from podplan.analysis.what_if import Runs, WhatIf, redacted
 from podplan.cluster.plane import ControlPlane
 from podplan.model.words import counted
 from podplan.report.html.lines import Tone
-from podplan.report.html.place import new_faults, placement_report
+from podplan.report.html.place import placement_report
 from podplan.report.html.replay import replay_of
 from podplan.report.html.report import Item, Report, Section
-from podplan.report.text.page import workload_title
+from podplan.report.text.page import Page, workload_title
+from podplan.report.text.what_if import write_what_if
 from podplan.steps.runner import StepResult
 
 _MAX_MESSAGES = 5
@@ -41,33 +42,18 @@ def _chances(runs: Runs) -> Section:
     return Section(f"What depended on chance in {counted(runs.count, 'run')}", rows or [("Nothing", "")])
 
 
-def _headline(result: WhatIf) -> str:
-    failed = sum(not step.ok for step in result.steps)
-    failing_runs = len(result.runs.failing_seeds) if result.runs else 0
-    wanted = {(each.namespace, each.workload) for each in result.workloads if each.wanted}
-    emptied = (each for each in result.availability if each.lowest == 0 and each.lowest_seconds)
-    down = sum((each.namespace, each.workload) in wanted for each in emptied)
-    phrases = {
-        f"{counted(failed, 'step')} failed": failed,
-        f"{counted(down, 'workload')} down to none ready": down,
-        f"{counted(len(result.moved), 'pod')} moved": result.moved,
-        f"{counted(len(result.lost), 'pod')} lost": result.lost,
-        f"{counted(failing_runs, 'run')} with a fault": failing_runs,
-    }
-    parts = [*new_faults(result), *(words for words, holds in phrases.items() if holds)]
-    return ", ".join(parts) or "No pod was moved, lost or left Pending"
-
-
 def what_if_report(plane: ControlPlane, result: WhatIf) -> Report:
     """Return the report of a run, with its steps redacted. `plane` is in its final state."""
     result = redacted(result)
     end, replay = placement_report(plane, result), replay_of(plane, result)
     harmed = result.lost or any(each.lowest_seconds for each in result.availability)
     tone: Tone = "caution" if harmed else "good"
+    page = Page()
+    write_what_if(page, result, every=False)
     return replace(
         end,
         command="what-if",
-        headline=_headline(result),
+        headline=page.title.text,
         tone=tone if result.ok else "bad",
         featured=[*end.featured, *(f"{each.namespace}/{each.workload}" for each in replay.availability)],
         items=[*(_failed_step(step) for step in result.steps if not step.ok), *end.items],

@@ -1,4 +1,4 @@
-"""The text output of `check`, and the wording that its other formats share."""
+"""The report of `check`, and the wording that SARIF and JUnit share with it."""
 
 import shlex
 from collections import Counter
@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from podplan.analysis.check.results import CheckResult, Finding, Severity, TriedFix, Verdict
 from podplan.analysis.summary import ClusterSummary
 from podplan.model.words import counted, some
-from podplan.report.text.page import Cell, Page, Style, Styled, workload_title
+from podplan.report.text.page import Cell, Page, Style, Styled, Subject, workload_title
 
 _STYLES: dict[Severity, Style] = {"error": "bad", "warning": "caution", "note": "dim"}
-MAX_FINDINGS, _LONGEST_REPLAY = 30, 400
+_MAX_FINDINGS, _LONGEST_REPLAY = 30, 400
 
 
 def replay_command(finding: Finding, inputs: Sequence[str] = ()) -> str | None:
@@ -67,22 +67,22 @@ def headline(result: CheckResult) -> str:
     return f"Checked {counted(len(result.workloads), 'workload')}: {totals(result)}"
 
 
-def fix_summary(fix: TriedFix) -> str:
+def _fix_summary(fix: TriedFix) -> str:
     return "; ".join([f"{fix.summary} (tried)", *fix.moves])
 
 
-def first_fix(findings: Sequence[Finding]) -> TriedFix | None:
+def _first_fix(findings: Sequence[Finding]) -> TriedFix | None:
     return next((finding.fix for finding in findings if finding.fix), None)
 
 
-def replays(findings: Sequence[Finding], inputs: Sequence[str], *, every: bool) -> list[str]:
+def _replays(findings: Sequence[Finding], inputs: Sequence[str], *, every: bool) -> list[str]:
     """Return the command that reproduces a cause's first finding or, with `every`, each of its findings."""
     commands = filter(None, (replay_command(finding, inputs) for finding in (findings if every else findings[:1])))
     too_long = "# --all shows the command, which is long"
     return [command if every or len(command) <= _LONGEST_REPLAY else too_long for command in dict.fromkeys(commands)]
 
 
-def left_out(result: CheckResult, *, every: bool) -> Iterator[str]:
+def _left_out(result: CheckResult, *, every: bool) -> Iterator[str]:
     """Yield a sentence for each reason to skip a rule, and for the findings that do not fail the run."""
     skipped: dict[str, tuple[dict[str, None], dict[str, None]]] = {}
     for one in result.skipped:
@@ -101,6 +101,10 @@ def left_out(result: CheckResult, *, every: bool) -> Iterator[str]:
             yield f"{title}: {some(said, width=100, every=every)}."
 
 
+def subject_of(finding: Finding) -> Subject:
+    return Subject(workload=f"{finding.namespace}/{finding.workload}", nodes=finding.nodes, rule=finding.rule)
+
+
 def _write_cause(page: Page, findings: Sequence[Finding], inputs: Sequence[str], every: bool) -> None:
     """Write the findings of one cause: the first in full, and what the others add."""
     first, *others = findings
@@ -112,18 +116,16 @@ def _write_cause(page: Page, findings: Sequence[Finding], inputs: Sequence[str],
         return
     where = f"  {source}" if (source := source_of(first)) else ""
     rules = ", ".join(finding.rule for finding in findings)
-    page.line(
-        Styled(f"{first.severity} {rules}", _STYLES[first.severity]), "  ", Styled(title, "bold"), Styled(where, "dim")
-    )
+    broken = Styled(f"{first.severity} {rules}", _STYLES[first.severity])
+    page.entry(broken, "  ", Styled(title, "bold"), Styled(where, "dim"), subject=subject_of(first))
     page.prose(first.message, label="  ")
-    if fix := first_fix(findings):
-        page.prose(fix_summary(fix), label=Styled("  Fix     ", "good"))
-        for step in fix.steps:
-            page.line(" " * 10, step)
+    if fix := _first_fix(findings):
+        page.prose(_fix_summary(fix), label=Styled("  Fix     ", "good"))
+        page.commands(fix.steps, label=" " * 10)
     for finding in others:
         page.prose(f"{finding.rule}: {finding.message}", label="  Also    ")
-    for command in replays(findings, inputs, every=every):
-        page.line(Styled(f"  Replay  {command}", "dim"))
+    for command in _replays(findings, inputs, every=every):
+        page.commands([Styled(command, "dim")], label=Styled("  Replay  ", "dim"))
 
 
 def _conclusions(verdicts: list[Verdict]) -> Cell:
@@ -146,7 +148,7 @@ def _coverage(page: Page, result: CheckResult) -> None:
             outcome = Styled("undecided", "caution")
         verdicts = [verdict for verdict in result.verdicts if verdict.rule == checked.rule]
         rows.append([checked.rule, outcome, checked.summary, _conclusions(verdicts)])
-    page.gap()
+    page.section("Rules", "detail")
     if rows:
         page.table(rows, ["RULE", "RESULT", "CHECKED", "TIES" if result.verdicts else ""])
     page.gap()
@@ -154,8 +156,37 @@ def _coverage(page: Page, result: CheckResult) -> None:
         page.prose(Styled(f"Proofs assume: {assumed}.", "dim"))
 
 
+def _outcome(result: CheckResult) -> Styled:
+    if not result.workloads or not result.checked:
+        return Styled("Nothing was checked", "caution")
+    found = {finding.severity for finding in result.findings}
+    if "error" in found:
+        return Styled(headline(result), "bad")
+    return Styled(headline(result), "caution" if "warning" in found or result.undecided() else "good")
+
+
+def _write_omitted_count(page: Page, causes: int) -> None:
+    if causes > _MAX_FINDINGS:
+        page.line(f"And {counted(causes - _MAX_FINDINGS, 'more finding')}; --all lists them.")
+
+
+def write_check(page: Page, result: CheckResult, inputs: Sequence[str], *, every: bool) -> None:
+    """Write a finished check for Markdown or HTML, which always say what each rule covered."""
+    page.headline(*_outcome(result))
+    page.header(result.cluster)
+    page.section("Findings")
+    causes = by_cause(result.findings)
+    for findings in causes if every else causes[:_MAX_FINDINGS]:
+        _write_cause(page, findings, inputs, every)
+    if not every:
+        _write_omitted_count(page, len(causes))
+    _coverage(page, result)
+    for sentence in _left_out(result, every=every):
+        page.prose(sentence)
+
+
 class CheckWriter:
-    """Writes the text report, either whole or with each finding as soon as it is found."""
+    """Writes the report for a terminal, either whole or with each finding as soon as it is found."""
 
     def __init__(self, inputs: Sequence[str] = (), *, every: bool) -> None:
         self._inputs, self._every = inputs, every
@@ -168,7 +199,7 @@ class CheckWriter:
         for group in by_cause(findings):
             if not group[0].same_cause_as:
                 self._causes += 1
-            if self._every or self._causes <= MAX_FINDINGS:
+            if self._every or self._causes <= _MAX_FINDINGS:
                 self._begin_paragraph(page, cluster)
                 _write_cause(page, group, self._inputs, self._every)
 
@@ -181,9 +212,9 @@ class CheckWriter:
                 page.prose(Styled(assumption, "dim"), label=Styled("Assumed: ", "dim"))
         if self._every:
             _coverage(page, result)
-        elif self._causes > MAX_FINDINGS:
-            page.line(f"And {counted(self._causes - MAX_FINDINGS, 'more finding')}; --all lists them.")
-        for sentence in left_out(result, every=self._every):
+        else:
+            _write_omitted_count(page, self._causes)
+        for sentence in _left_out(result, every=self._every):
             page.prose(Styled(sentence, "dim"))
         page.line(Styled(f"Interrupted: {totals(result)} so far." if interrupted else f"{headline(result)}.", "bold"))
 

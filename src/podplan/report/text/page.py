@@ -1,22 +1,23 @@
-"""Text for a terminal. All output is written through `Page` or `escape_controls`, which escape control characters."""
+"""A report as sections of paragraphs, tables and commands.
+
+Each command has one function that writes its result on a `Page`. The terminal, Markdown and HTML all draw that page,
+so a fact that is written here appears in every form.
+"""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple, get_args
 
-import click
+from msgspec import Struct
 
 from podplan.analysis.summary import ClusterSummary
 from podplan.model.words import counted
 
 Style = Literal["plain", "bold", "dim", "good", "bad", "caution"]
 
-LOG_WIDTH = 160
-"""The width of text that goes to a file or a pipe."""
+Rank = Literal["answer", "detail", "evidence"]
+"""How soon a reader needs a section. Markdown and HTML order sections by it."""
 
-_MIN_WIDTH, _COLUMN_GAP = 30, "   "
-_WORD = re.compile(r"(?:`[^`]*`|\S)+")  # a command in backquotes counts as one word
-_COLOURS = {"good": "green", "bad": "red", "caution": "yellow"}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u206f\ud800-\udfff\ufeff]")
 """C0 and C1 controls, bidirectional and zero-width controls, line separators and lone surrogates."""
 
@@ -42,89 +43,176 @@ def _styled(cell: Cell) -> Styled:
     return Styled(escape_controls(text), style)
 
 
-def _line_spans(text: str, width: int) -> Iterator[tuple[int, int]]:
-    """Yield where each line starts and ends. A line ends with a clause if it can, so that a search finds a phrase."""
-    words = list(_WORD.finditer(text))
-    while words:
-        start = words[0].start()
-        fitting = [word for word in words[:width] if word.end() - start <= width] or words[:1]
-        last = fitting[-1]
-        if last is not words[-1]:
-            clause_ends = [word for word in fitting if word[0][-1] in ",;:." and word.end() - start > width // 2]
-            last = clause_ends[-1] if clause_ends else last
-        yield start, last.end()
-        del words[: fitting.index(last) + 1]
+class Gap(Struct, tag=True):
+    """A blank line in the terminal."""
+
+
+class Header(Struct, tag=True):
+    """The cluster, and what was assumed."""
+
+    cluster: ClusterSummary
+
+
+class Paragraph(Struct, tag=True):
+    """Text, to the right of a label such as `Cause`. The label includes the terminal's indent."""
+
+    label: Styled
+    spans: list[Styled]
+    wraps: bool
+
+
+class Commands(Struct, tag=True):
+    """Command lines that are run together. The label includes the terminal's indent."""
+
+    label: Styled
+    lines: list[Styled]
+
+
+class Table(Struct, tag=True):
+    """Rows of cells. A row whose first cell is empty continues the row above."""
+
+    head: list[str]
+    rows: list[list[Styled]]
+    indent: int
+
+
+class Row(NamedTuple):
+    """One line of a timeline."""
+
+    seconds: float
+    when: str
+    subject: str
+    what: Styled
+    is_step: bool = False
+
+
+class Timeline(Struct, tag=True):
+    """Steps and what followed them, in order."""
+
+    rows: list[Row]
+
+
+class Subject(Struct, frozen=True, kw_only=True):
+    """What an entry is about, so that a map can show it."""
+
+    workload: str | None = None
+    """As `namespace/Kind/name`."""
+    pod: str | None = None
+    """As `namespace/name`."""
+    nodes: Sequence[str] = ()
+    rule: str | None = None
+    """For a finding of `check`, its rule."""
+
+
+class Entry(Struct, tag=True):
+    """One fault, finding or explanation: a title, and the blocks that are indented under it."""
+
+    title: list[Styled]
+    subject: Subject
+    blocks: list["Block"]
+
+
+Block = Gap | Header | Paragraph | Commands | Table | Timeline | Entry
+
+
+class Section(Struct):
+    """Blocks under one heading."""
+
+    title: str
+    rank: Rank
+    blocks: list[Block]
 
 
 class Page:
-    """Lines of text, collected so that they can be printed together. Users' text can be added as it is."""
+    """Collects a report. Users' text can be added as it is: its control characters are escaped here."""
 
-    def __init__(self, *, colour: bool, width: int = LOG_WIDTH) -> None:
-        self._colour, self._width = colour, width
-        self._lines: list[str] = []
+    def __init__(self) -> None:
+        self.title = Styled("", "plain")
+        self.cluster: ClusterSummary | None = None
+        self.sections = [Section("", "answer", [])]
+        self._entry: Entry | None = None
 
-    def __str__(self) -> str:
-        return "\n".join(self._lines).rstrip() + "\n" if self._lines else ""
+    def headline(self, text: str, style: Style) -> None:
+        """Sum the report up in a line. It heads Markdown and HTML; the terminal does not print it."""
+        self.title = _styled(Styled(text, style))
 
-    def _paint(self, cell: Cell) -> str:
-        text, style = _styled(cell)
-        if not self._colour or style == "plain" or not text:
-            return text
-        if style in _COLOURS:
-            return click.style(text, fg=_COLOURS[style])
-        return click.style(text, bold=True) if style == "bold" else click.style(text, dim=True)
+    def header(self, cluster: ClusterSummary) -> None:
+        """Add what starts every answer: the cluster, and what was assumed."""
+        self.cluster = cluster
+        self._add(Header(cluster), indented=False)
+        self.gap()
 
-    def _wrap(self, cells: Sequence[Cell], margin: int) -> list[str]:
-        """Return the cells as painted lines that fit to the right of a margin."""
-        parts, lines = [_styled(cell) for cell in cells], []
-        for start, end in _line_spans("".join(part.text for part in parts), max(self._width - margin, _MIN_WIDTH)):
-            line, offset = "", 0
-            for text, style in parts:
-                line += self._paint(Styled(text[max(start - offset, 0) : max(end - offset, 0)], style))
-                offset += len(text)
-            lines.append(line)
-        return lines or [""]
+    def section(self, title: str, rank: Rank = "answer") -> None:
+        """Begin a section. In place of its title, the terminal prints a blank line."""
+        self.sections.append(Section(escape_controls(title), rank, [Gap()]))
+        self._entry = None
+
+    def entry(self, *cells: Cell, subject: Subject | None = None) -> None:
+        """Add a title line. The indented blocks that follow belong to it."""
+        entry = Entry([_styled(cell) for cell in cells], subject or Subject(), [])
+        self._add(entry, indented=False)
+        self._entry = entry
 
     def line(self, *cells: Cell) -> None:
-        """Add one line, however long, as a command needs."""
-        self._lines.append("".join(self._paint(cell) for cell in cells).rstrip())
+        """Add text that the terminal does not wrap."""
+        self._paragraph("", cells, wraps=False)
 
     def prose(self, *cells: Cell, label: Cell = "") -> None:
         """Add text that is wrapped to the page, to the right of a label or an indent."""
-        margin = len(_styled(label).text)
-        first, *rest = self._wrap(cells, margin)
-        self._lines += [(self._paint(label) + first).rstrip(), *(" " * margin + line for line in rest)]
+        self._paragraph(label, cells, wraps=True)
 
-    def gap(self) -> None:
-        """Add a blank line, unless the page is empty or already ends with one."""
-        if self._lines and self._lines[-1]:
-            self._lines.append("")
+    def commands(self, lines: Iterable[Cell], *, label: Cell = "") -> None:
+        """Add command lines, to the right of a label or an indent. They are never wrapped."""
+        block = Commands(_styled(label), [_styled(line) for line in lines])
+        if block.lines:
+            self._add(block, indented=block.label.text.startswith(" "))
 
     def table(self, rows: Iterable[Sequence[Cell]], head: Sequence[str] = (), indent: int = 0) -> None:
         """Add rows with aligned columns. The last column is wrapped to the page."""
-        import tabulate  # slow to import, and only text output needs it
+        cells = [[_styled(cell) for cell in row] for row in rows]
+        self._add(Table([escape_controls(title) for title in head], cells, indent), indented=indent > 0)
 
-        if head:
-            rows = [[Styled(title, "dim") for title in head], *rows]
-        rows = list(rows)
-        widths = [max(len(_styled(cell).text) for cell in column) for column in zip(*rows, strict=False)]
-        margin = indent + sum(width + len(_COLUMN_GAP) for width in widths[:-1])
-        cells = []
-        for *leading, last in rows:
-            first, *rest = self._wrap([last], margin)
-            cells += [[*map(self._paint, leading), first], *([*("" for _ in leading), line] for line in rest)]
-        layout = tabulate.simple_separated_format(_COLUMN_GAP)
-        table = tabulate.tabulate(cells, tablefmt=layout, disable_numparse=True)
-        self._lines += [(" " * indent + line).rstrip() for line in table.splitlines()]
+    def timeline(self, rows: Iterable[Row]) -> None:
+        escaped = [row._replace(subject=escape_controls(row.subject), what=_styled(row.what)) for row in rows]
+        self._add(Timeline(escaped), indented=False)
 
-    def header(self, setting: ClusterSummary) -> None:
-        """Add the lines that start every answer: the cluster, and what was assumed."""
-        self.line(Styled(f"Cluster: {cluster_title(setting)}", "dim"))
-        for number, assumption in enumerate(setting.assumptions):
-            self.prose(Styled(assumption, "dim"), label=Styled(f"{'' if number else 'Assumed:':9}", "dim"))
-        if setting.optional:
-            self.line(Styled(f"{'':9}(--without NAME drops the assumption marked [NAME])", "dim"))
-        self.gap()
+    def gap(self) -> None:
+        """Add a blank line, unless the page is empty or already ends with one."""
+        self._add(Gap(), indented=True)
+
+    def by_rank(self) -> list[Section]:
+        """Return the sections that say something, the answer first, without their header and blank lines."""
+        sections = [Section(section.title, section.rank, _content(section.blocks)) for section in self.sections]
+        return [section for rank in get_args(Rank) for section in sections if section.rank == rank and section.blocks]
+
+    def _paragraph(self, label: Cell, cells: Sequence[Cell], *, wraps: bool) -> None:
+        block = Paragraph(_styled(label), [_styled(cell) for cell in cells], wraps)
+        self._add(block, indented=text_of([block.label, *block.spans]).startswith(" "))
+
+    def _add(self, block: Block, *, indented: bool) -> None:
+        if not indented:
+            self._entry = None
+        (self._entry or self.sections[-1]).blocks.append(block)
+
+
+def text_of(spans: Iterable[Styled]) -> str:
+    return "".join(span.text for span in spans)
+
+
+def _content(blocks: Iterable[Block]) -> list[Block]:
+    """Return the blocks that say something."""
+    kept: list[Block] = []
+    for block in blocks:
+        match block:
+            case Gap() | Header() | Table(rows=[]):
+                continue
+            case Paragraph() if not text_of(block.spans).strip():
+                continue
+            case Entry():
+                kept.append(Entry(block.title, block.subject, _content(block.blocks)))
+            case _:
+                kept.append(block)
+    return kept
 
 
 def cluster_title(cluster: ClusterSummary) -> str:

@@ -8,7 +8,7 @@ from podplan.analysis.faults import Fault
 from podplan.analysis.forecast import Forecast
 from podplan.analysis.place import NodeState, Placement, WorkloadState
 from podplan.model.words import counted, some
-from podplan.report.text.page import Cell, Page, Styled, workload_title
+from podplan.report.text.page import Cell, Page, Styled, Subject, workload_title
 
 _MAX_WORKLOADS, _MAX_NODES, _MAX_FAULTS, _FULLEST = 30, 12, 10, 5
 _WORDS = {"pending": "Pending", "failed": "Failed"}
@@ -131,11 +131,12 @@ def _forecast_line(forecast: Forecast) -> Styled:
 def write_faults(page: Page, faults: list[Fault], every: bool, outlook: Forecasts | None = None) -> None:
     """Write each new fault with its messages, and then list those that were cured or already there."""
     new = [fault for fault in faults if fault.status == "new"]
+    page.section("Faults")
     for fault in new if every else new[:_MAX_FAULTS]:
         page.gap()
-        page.line(
-            Styled(workload_title(fault.namespace, fault.workload), "bold"), ": ", Styled(_fault_label(fault), "bad")
-        )
+        title = Styled(workload_title(fault.namespace, fault.workload), "bold")
+        subject = Subject(workload=f"{fault.namespace}/{fault.workload}")
+        page.entry(title, ": ", Styled(_fault_label(fault), "bad"), subject=subject)
         if outlook and fault.kind == "pending" and (forecast := outlook.get((fault.namespace, fault.workload))):
             page.prose(_forecast_line(forecast), label="  ")
         for message in fault.messages[:3]:
@@ -151,11 +152,34 @@ def write_faults(page: Page, faults: list[Fault], every: bool, outlook: Forecast
             page.line(title, some(names, width=100, every=every))
 
 
+def new_faults(placement: Placement) -> list[str]:
+    """Return a phrase for each kind of new fault, such as `3 pods Pending`."""
+    new = [fault for fault in placement.faults if fault.status == "new"]
+    pending, failed = (sum(fault.pods for fault in new if fault.kind == kind) for kind in ("pending", "failed"))
+    refused, looping = (sum(fault.kind == kind for fault in new) for kind in ("refused", "loop"))
+    counts = {
+        f"{counted(pending, 'pod')} Pending": pending,
+        f"{counted(failed, 'pod')} Failed": failed,
+        f"{counted(refused, 'workload')} refused": refused,
+        f"{counted(looping, 'workload')} never settling": looping,
+    }
+    return [words for words, count in counts.items() if count]
+
+
+def _headline(placement: Placement) -> str:
+    if phrases := new_faults(placement):
+        return ", ".join(phrases)
+    has_old_fault = any(fault.status == "already there" for fault in placement.faults)
+    return "No new fault" if has_old_fault else "Every pod has a node"
+
+
 def write_placement(page: Page, placement: Placement, *, every: bool, outlook: Forecasts | None = None) -> None:
+    page.headline(_headline(placement), "good" if placement.ok else "bad")
     page.header(placement.cluster)
+    page.section("Workloads", "detail")
     _write_workloads(page, placement, every)
     write_faults(page, placement.faults, every, outlook)
     if any(fault.kind == "pending" and fault.status == "new" for fault in placement.faults):
         page.line(Styled("`podplan why`, with the same options, says what each node holds against them.", "dim"))
-    page.gap()
+    page.section("Nodes", "evidence")
     _write_nodes(page, placement.nodes, every)

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple
 
 from podplan.analysis.timeline import TimelineEntry
 from podplan.model.scheduler_messages import without_preemption_part
 from podplan.model.words import counted, span
-from podplan.report.text.page import Style, Styled, workload_title
+from podplan.report.text.page import Row, Style, Styled, workload_title
 
 _MAX_ROWS = 14
 _STYLES: dict[str, Style] = {
@@ -19,15 +18,6 @@ _STYLES: dict[str, Style] = {
     "started": "good",
     "ready": "good",
 }
-
-
-class Row(NamedTuple):
-    """One line of a printed timeline."""
-
-    when: str
-    subject: str
-    what: Styled
-    is_step: bool = False
 
 
 _GROUP_KEYS: tuple[Callable[[TimelineEntry], Hashable], ...] = (
@@ -84,11 +74,13 @@ def _row(group: list[TimelineEntry], every: bool) -> Row:
     nodes = sorted({entry.node for entry in group if entry.node})
     places = ", ".join(nodes) if every else names_or_count(nodes, "node", 24 if first.kind == "node" else 36)
     if first.kind == "node":
-        return Row(when, places, Styled(text, "plain"))
+        return Row(first.seconds, when, places, Styled(text, "plain"))
     if first.pod:
         text = _about_pods(text, group, places, every)
     workloads = list(dict.fromkeys(workload_title(entry.namespace or "", entry.workload or "") for entry in group))
-    return Row(when, names_or_count(workloads, "workload", 0), Styled(text, _STYLES.get(first.kind, "plain")))
+    return Row(
+        first.seconds, when, names_or_count(workloads, "workload", 0), Styled(text, _STYLES.get(first.kind, "plain"))
+    )
 
 
 def rows_of(entries: Sequence[TimelineEntry], *, every: bool) -> list[Row]:

@@ -11,14 +11,13 @@ from podplan.analysis.faults import Fault
 from podplan.analysis.timeline import EntryReason, TimelineEntry, went_with_its_node
 from podplan.analysis.what_if import Runs, WhatIf
 from podplan.model.words import counted, some, span
-from podplan.report.text.page import Cell, Page, Style, Styled, workload_title
-from podplan.report.text.place import write_faults
-from podplan.report.text.timeline import Row, names_or_count, rows_of
+from podplan.report.text.page import Cell, Page, Row, Style, Styled, workload_title
+from podplan.report.text.place import new_faults, write_faults
+from podplan.report.text.timeline import names_or_count, rows_of
 from podplan.steps.context import Blocker
 from podplan.steps.runner import StepResult
 
 _MAX_WORKLOADS, _MAX_LINES, _MAX_CHANCES, _MAX_LOOP_ROUNDS = 15, 5, 15, 2
-_MAX_SUBJECT_WIDTH = 44
 
 
 def _routine_filter(result: WhatIf) -> Callable[[TimelineEntry], bool]:
@@ -60,6 +59,10 @@ def _entries_by_step(result: WhatIf, every: bool) -> list[list[TimelineEntry]]:
     return by_step
 
 
+def _row(seconds: float, what: Styled, subject: str = "") -> Row:
+    return Row(seconds, f"+{span(seconds)}", subject, what)
+
+
 def _blocker_rows(step: StepResult) -> Iterator[Row]:
     groups: dict[tuple[str, str, str, bool], list[Blocker]] = defaultdict(list)
     for blocker in step.blockers:
@@ -69,14 +72,14 @@ def _blocker_rows(step: StepResult) -> Iterator[Row]:
         nodes = names_or_count(list(dict.fromkeys(blocker.node for blocker in blockers)), "node")
         how_long = "for ever" if forever else "past the timeout"
         text = f"{pods} {'blocks' if len(blockers) == 1 else 'block'} the drain of {nodes} {how_long}: {reason}"
-        yield Row(f"+{span(step.end)}", workload_title(namespace, workload), Styled(text, "bad"))
+        yield _row(step.end, Styled(text, "bad"), workload_title(namespace, workload))
 
 
 def _output_rows(step: StepResult, quiet: bool, every: bool) -> list[Row]:
     """Return rows for kubectl's output, if the step failed or is `quiet`, which is to have caused no entry."""
     if step.read_only:
         style: Style = "plain" if step.verb else "dim"
-        return [Row(f"+{span(step.end)}", "", Styled(line.expandtabs(), style)) for line in step.output]
+        return [_row(step.end, Styled(line.expandtabs(), style)) for line in step.output]
     every = every or step.verb in ("replace node", "replace nodes")  # its output is already a summary
     lines = step.errors or step.output
     if every:
@@ -84,12 +87,12 @@ def _output_rows(step: StepResult, quiet: bool, every: bool) -> list[Row]:
     elif step.blockers or (step.ok and not quiet):
         lines = []
     style = "dim" if step.ok or every else "bad"
-    rows = [Row(f"+{span(step.end)}", "", Styled(line, style)) for line in lines]
+    rows = [_row(step.end, Styled(line, style)) for line in lines]
     if step.ok and len(rows) > 2 and not every:
-        rows = [Row(rows[0].when, "", Styled(f"{lines[0]}, and {len(lines) - 1:,} more", "dim"))]
+        rows = [_row(step.end, Styled(f"{lines[0]}, and {len(lines) - 1:,} more", "dim"))]
     rows += _blocker_rows(step)
     if len(rows) > _MAX_LINES + 1 and not every:
-        rows[_MAX_LINES:] = [Row(rows[0].when, "", Styled(f"and {len(rows) - _MAX_LINES:,} more", "dim"))]
+        rows[_MAX_LINES:] = [_row(step.end, Styled(f"and {len(rows) - _MAX_LINES:,} more", "dim"))]
     return rows
 
 
@@ -99,10 +102,10 @@ def _step_rows(step: StepResult, entries: Sequence[TimelineEntry], every: bool) 
     waited = step.end > step.start and not step.output
     printed = _output_rows(step, not during, every)
     if not printed and not waited and step.end > step.start:
-        printed = [Row(f"+{span(step.end)}", "", Styled(step.output[-1], "dim"))]
+        printed = [_row(step.end, Styled(step.output[-1], "dim"))]
     parts = (during, entries[len(during) :]) if printed else (entries, [])
     before, after = (rows_of(part, every=every) for part in parts)
-    return [Row(f"+{span(step.start)}", "", command, is_step=True), *before, *printed, *after]
+    return [_row(step.start, command)._replace(is_step=True), *before, *printed, *after]
 
 
 def _final_row(result: WhatIf) -> Row:
@@ -110,23 +113,21 @@ def _final_row(result: WhatIf) -> Row:
         words = "stopped: a loop would go on for ever"
     else:
         words = "end: nothing more is due" if result.settled else "end: more is due later"
-    return Row(f"+{span(result.seconds)}", "", Styled(words, "dim"))
+    return _row(result.seconds, Styled(words, "dim"))
 
 
-def _write_timeline(page: Page, result: WhatIf, every: bool) -> None:
+def write_timeline(page: Page, result: WhatIf, every: bool) -> None:
+    """Write each step with what followed it: a summary or, with `every`, each event."""
+    if every:
+        page.section("Timeline", "evidence")
+    else:
+        page.section("What happened", "detail")
     opening, *by_step = _entries_by_step(result, every)
     rows = rows_of(opening, every=every)
     for step, entries in zip(result.steps, by_step, strict=True):
         rows += _step_rows(step, entries, every)
     rows.append(_final_row(result))
-    time_width = max(len(row.when) for row in rows)
-    subject_width = min(max(len(row.subject) for row in rows), _MAX_SUBJECT_WIDTH)
-    last = ""
-    for when, subject, what, is_step in rows:
-        time = Styled(("" if when == last and not is_step else when).ljust(time_width), "dim")
-        page.line(time, "  " if is_step else "    ", f"{subject:{subject_width}}   " if subject else "", what)
-        last = when
-    page.gap()
+    page.timeline(rows)
 
 
 def _lowest(each: Availability) -> Cell:
@@ -195,6 +196,16 @@ def _worst_first(each: Availability) -> tuple[float, ...]:
     return each.ready[-1][1] / most, lowest, -(each.lowest_seconds or 0)
 
 
+def _left_short(result: WhatIf) -> list[Availability]:
+    """Return the workloads that end with fewer ready pods than they want, and than they began with."""
+    wanted = {(state.namespace, state.workload): state.wanted for state in result.workloads}
+    return [
+        each
+        for each in result.availability
+        if each.ready[-1][1] < min(each.ready[0][1], wanted.get((each.namespace, each.workload), 0))
+    ]
+
+
 def _write_totals(page: Page, result: WhatIf) -> None:
     pending = sum(fault.pods for fault in result.faults if fault.kind == "pending" and fault.status == "new")
     terminating = sum(pod.state == "Terminating" for pod in result.pods)
@@ -236,7 +247,7 @@ def _merge_similar(faults: Sequence[Fault]) -> list[Fault]:
 
 
 def _write_runs(page: Page, runs: Runs, every: bool) -> None:
-    page.gap()
+    page.section("Other seeds")
     if not runs.chances:
         page.line(f"In {counted(runs.count, 'run')}, every workload and step fared the same.")
         return
@@ -252,11 +263,38 @@ def _write_runs(page: Page, runs: Runs, every: bool) -> None:
         page.line(Styled(f"  and {len(runs.chances) - _MAX_CHANCES:,} more; --all lists them", "dim"))
 
 
+def _headline(result: WhatIf) -> Styled:
+    failed = sum(not step.ok for step in result.steps)
+    failing_runs = len(result.runs.failing_seeds) if result.runs else 0
+    wanted = {(each.namespace, each.workload) for each in result.workloads if each.wanted}
+    emptied = (each for each in result.availability if each.lowest == 0 and each.lowest_seconds)
+    down = sum((each.namespace, each.workload) in wanted for each in emptied)
+    short = len(_left_short(result))
+    phrases = {
+        f"{counted(failed, 'step')} failed": failed,
+        f"{counted(short, 'workload')} left short of ready pods": short,
+        f"{counted(down, 'workload')} down to none ready": down,
+        f"{counted(len(result.moved), 'pod')} moved": result.moved,
+        f"{counted(len(result.lost), 'pod')} lost": result.lost,
+        f"{counted(failing_runs, 'run')} with a fault": failing_runs,
+    }
+    parts = [*new_faults(result), *(words for words, holds in phrases.items() if holds)]
+    text = ", ".join(parts) or "No pod was moved, lost or left Pending"
+    if not result.settled:
+        text += f" at +{span(result.seconds)}; more is due later"
+    if not result.ok:
+        return Styled(text, "bad")
+    dipped = any(each.lowest_seconds for each in result.availability)
+    return Styled(text, "caution" if result.lost or short or dipped or not result.settled else "good")
+
+
 def write_what_if(page: Page, result: WhatIf, *, every: bool) -> None:
+    page.headline(*_headline(result))
     page.header(result.cluster)
-    _write_timeline(page, result, every)
+    write_timeline(page, result, every)
+    page.section("Workloads", "detail")
     _write_workloads(page, result, every)
-    page.gap()
+    page.section("Outcome")
     _write_totals(page, result)
     _write_unreplaced(page, result, every)
     for hindrance in result.hindrances:

@@ -7,7 +7,7 @@ from podplan.analysis.pools import PoolVerdict
 from podplan.analysis.rejections import NodeSet
 from podplan.analysis.why import Case, ExplainedPreemption, Explanation, NodeVerdict, Why
 from podplan.model.words import counted, some
-from podplan.report.text.page import Cell, Page, Styled, workload_title
+from podplan.report.text.page import Cell, Page, Styled, Subject, workload_title
 
 _MAX_CASES = 10
 _MAX_CASES_PER_WORKLOAD = 2
@@ -26,25 +26,24 @@ _PLUGIN_LABELS = {
 }
 
 
-def _title(page: Page, case: Case) -> None:
+def _title(case: Case) -> list[Cell]:
     found = case.explanation
     name = Styled(workload_title(found.namespace, found.workload), "bold")
     bare = found.workload.startswith("Pod/")
     if found.node:
-        page.line(name, " is " if bare else f": {found.name} is ", Styled(f"on {found.node}", "good"))
-    elif bare:
-        page.line(name, " is ", Styled("Pending", "bad"))
-    else:
-        waiting = max(case.workload_waiting, len(case.pods))
-        whole = max(case.workload_pods, waiting)
-        verb = "is" if waiting == 1 else "are"
-        share = "its only pod is" if whole == 1 else f"{waiting:,} of {whole:,} pods {verb}"
-        which = ""
-        if waiting > len(case.pods):
-            which = f"; this is about {some(case.pods, width=40)}"
-        elif waiting == 1:
-            which = f" ({case.pods[0]})"
-        page.line(name, f": {share} ", Styled("Pending", "bad"), which)
+        return [name, " is " if bare else f": {found.name} is ", Styled(f"on {found.node}", "good")]
+    if bare:
+        return [name, " is ", Styled("Pending", "bad")]
+    waiting = max(case.workload_waiting, len(case.pods))
+    whole = max(case.workload_pods, waiting)
+    verb = "is" if waiting == 1 else "are"
+    share = "its only pod is" if whole == 1 else f"{waiting:,} of {whole:,} pods {verb}"
+    which = ""
+    if waiting > len(case.pods):
+        which = f"; this is about {some(case.pods, width=40)}"
+    elif waiting == 1:
+        which = f" ({case.pods[0]})"
+    return [name, f": {share} ", Styled("Pending", "bad"), which]
 
 
 def write_refusing(page: Page, refusing: list[NodeSet], every: bool) -> None:
@@ -114,8 +113,7 @@ def _advice(page: Page, found: Explanation, every: bool) -> None:
     for number, fix in enumerate(found.fixes):
         summary = Styled(fix.summary, "good" if fix.impact is Impact.NONE else "caution")
         line("Or" if number else "Fix", summary, "; ".join(["", f"tried: {fix.result}", *fix.moves]))
-        for step in fix.steps:
-            page.line(" " * 9, step)
+        page.commands(fix.steps, label=" " * 9)
     if every or all(fix.kind is FixKind.NODES for fix in found.fixes):
         for number, attempt in enumerate(found.tried if every else found.tried[:_MAX_ATTEMPTS]):
             line("" if number else "Tried", Styled(f"{attempt.summary}: {attempt.result}", "dim"))
@@ -137,10 +135,12 @@ def _pools(page: Page, pools: list[PoolVerdict]) -> None:
     page.table(rows, indent=2)
 
 
-def _case(page: Page, case: Case, every: bool, *, advised: bool) -> None:
+def write_case(page: Page, case: Case, every: bool, *, advised: bool = True) -> None:
+    """Write an entry that explains some equal pods. The cause and the fixes are left out unless it is `advised`."""
     found = case.explanation
+    subject = Subject(workload=f"{found.namespace}/{found.workload}", pod=f"{found.namespace}/{case.pods[0]}")
     page.gap()
-    _title(page, case)
+    page.entry(*_title(case), subject=subject)
     if found.cause and advised:
         _advice(page, found, every)
         page.gap()
@@ -171,8 +171,24 @@ def _summary(page: Page, cases: list[Case]) -> None:
         page.table(rows, ["PENDING", "CAUSE"])
 
 
+def _headline(why: Why) -> Styled:
+    waiting = sum(len(case.pods) for case in why.cases if not case.explanation.node)
+    problems = []
+    if waiting:
+        problems.append(f"{counted(waiting, 'pod')} Pending")
+    if why.refused:
+        problems.append(f"{counted(len(why.refused), 'workload')} refused")
+    if problems:
+        return Styled(", ".join(problems), "bad")
+    if why.cases:
+        found = why.cases[0].explanation
+        return Styled(f"{found.name} is on {found.node}", "caution" if found.cause else "good")
+    return Styled("The workload has no pods", "caution") if why.no_pods else Styled("No pod is Pending", "good")
+
+
 def write_why(page: Page, why: Why, *, every: bool) -> None:
     """Write the whole answer. Unless `every` is set, long lists are cut short."""
+    page.headline(*_headline(why))
     page.header(why.cluster)
     seen: Counter[tuple[str, str]] = Counter()
     shown: list[Case] = []
@@ -188,14 +204,16 @@ def write_why(page: Page, why: Why, *, every: bool) -> None:
     given: set[object] = set()
     for case in shown:
         advice = case.explanation.namespace, case.explanation.workload, case.explanation.cause
-        _case(page, case, every, advised=advice not in given)
+        write_case(page, case, every, advised=advice not in given)
         given.add(advice)
     if left_out:
         page.gap()
         page.line(f"Also Pending: {some(left_out, width=80)}. Name one, or use --all.")
     for refusal in why.refused:
         page.gap()
-        page.line(Styled(workload_title(refusal.namespace, refusal.workload), "bold"), ": ", Styled("refused", "bad"))
+        title = Styled(workload_title(refusal.namespace, refusal.workload), "bold")
+        subject = Subject(workload=f"{refusal.namespace}/{refusal.workload}")
+        page.entry(title, ": ", Styled("refused", "bad"), subject=subject)
         page.prose(refusal.message, label="  ")
     if not why.cases and not why.refused:
         page.line(why.no_pods or "No pod is waiting for a node. Name a pod or a workload to see why it is where it is.")
