@@ -76,6 +76,7 @@ class Cluster:
         *dumps: Input,
         kube_version: str | None = None,
         feature_gates: Mapping[str, bool] | None = None,
+        instance_types: Input | Sequence[Input] = (),
         seed: int = 0,
         grow: Mapping[str, int | None] | None = None,
         without: Sequence[str] = (),
@@ -84,6 +85,7 @@ class Cluster:
         """Load dumps or node groups, as `-c` does or, with none, the built-in cluster. Bad input raises InputError.
 
         `feature_gates` turns Kubernetes' feature gates on or off: `{"DRADeviceTaints": True}`.
+        `instance_types` is a file of machine sizes and prices, as for `--instance-types`, or a list of such files.
         `seed` decides ties. `grow` names the pools that an autoscaler may grow, each with its maximum size or None.
         `without` names assumptions to drop. `plugins` are Python files, as for `--plugin`, or subclasses of Plugin and
         Rule, or instances of those.
@@ -96,8 +98,14 @@ class Cluster:
         if not isinstance(feature_gates, Mapping | None):
             raise InputError('feature_gates must be a dict, such as {"DRADeviceTaints": True}')
         extensions = load_extensions(plugins)
+        catalogs = [instance_types] if isinstance(instance_types, str | os.PathLike | Mapping) else instance_types
         settings = Settings(
-            seed, kube_version, assumptions, plugins=extensions.plugins, feature_gates=feature_gates or {}
+            seed,
+            kube_version,
+            assumptions,
+            plugins=extensions.plugins,
+            feature_gates=feature_gates or {},
+            instance_types=[_source(given) for given in catalogs],
         )
         self._rules: Sequence[Rule] = extensions.rules
         self._plane = open_cluster([_source(dump) for dump in dumps], settings)

@@ -37,6 +37,8 @@ _OPTIONS = (
     click.option("-A", "--all-namespaces", is_flag=True, help="In `kubectl podplan`, look in every namespace."),
     click.option("--kind", metavar="NAME", help="Name the built-in nodes as this kind cluster would: NAME-worker2."),
     click.option("--kube-version", metavar="VERSION", help="1.31 to 1.37. Default: the dump's, else 1.34."),
+    click.option("--instance-types", type=_PATH, multiple=True, metavar="FILE",
+                 help="Machine sizes and prices: a CSV, EC2's descriptions, or the kwok provider's JSON. Repeats."),
     click.option("--feature-gates", multiple=True, metavar="GATE=BOOL,...",
                  help="Kubernetes' feature gates, over the version's defaults and what the dump shows."),
     PLUGIN_OPTION,
@@ -55,6 +57,7 @@ class Inputs:
     kind: str | None
     kube_version: str | None
     feature_gates: tuple[str, ...]
+    instance_types: tuple[str, ...]
     seed: int
     plugins: tuple[str, ...]
     assuming: Assuming
@@ -82,13 +85,15 @@ class Inputs:
 
     def open(self, assumed: Assumptions | None = None, now: datetime | None = None) -> ControlPlane:
         """Load the cluster. No controller has run yet."""
-        if (self.dumps + self.files).count("-") > 1:
+        if (self.dumps + self.files + self.instance_types).count("-") > 1:
             raise click.UsageError("standard input (-) can be read only once")
         if self.kind and self.dumps:
             raise click.UsageError("--kind names the built-in cluster's nodes, so it does not go with -c")
         assumed = self.assuming.over(assumed or Assumptions())
         gates = feature_gates.parse(self.feature_gates)
-        settings = Settings(self.seed, self.kube_version, assumed, now, self.extensions.plugins, gates)
+        settings = Settings(
+            self.seed, self.kube_version, assumed, now, self.extensions.plugins, gates, self.instance_types
+        )
         if self.live:
             from podplan.live.snapshot.collect import open_live
 

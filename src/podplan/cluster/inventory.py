@@ -10,6 +10,7 @@ import msgspec
 from podplan.model.base import Object, Part, Time
 from podplan.model.documents import Json
 from podplan.model.errors import InputError
+from podplan.model.instance_types import InstanceType
 
 KIND = "Inventory.podplan.dev"
 FORMAT_VERSION = 2
@@ -36,6 +37,8 @@ class SandboxState(Part, frozen=True):
     claim_zones: tuple[tuple[str, str, str], ...] = ()
     never_ready: tuple[NeverReady, ...] = ()
     deleted_nodes: tuple[Json, ...] = ()
+    instance_types: tuple[InstanceType, ...] = ()
+    """Those of `--instance-types`."""
     # What was under way.
     failed_nodes: dict[str, Time] = {}
     """Since when each has been unreachable."""

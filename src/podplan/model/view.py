@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 from msgspec import Struct
 
 from podplan.model.base import Object
+from podplan.model.instance_types import InstanceType
 from podplan.model.storage import PersistentVolume
 from podplan.model.versions import Behaviours
 from podplan.model.warnings import Warnings
@@ -42,6 +43,8 @@ class Assumptions(Struct, frozen=True, kw_only=True):
     """Pools that grow whatever the dump shows, each with its maximum."""
     grow_seconds: float = 120
     pool_label: str = ""
+    instance_types: tuple[InstanceType, ...] = ()
+    """Those of `--instance-types`, or of the sandbox that was saved. Empty if there is no such file."""
     clock_runs: bool = True
     """False for an answer about one instant, in which pods start at once and no pool has time to grow."""
 

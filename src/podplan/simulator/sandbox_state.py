@@ -30,6 +30,7 @@ def capture(plane: ControlPlane) -> SandboxState:
         deleted_nodes=tuple(
             render(plane, node) for name, node in former_nodes.items() if not store.get(Node, "", name)
         ),
+        instance_types=plane.assumptions.instance_types,
         failed_nodes=dict(kubelet.UNREACHABLE_SINCE(plane)),
         unreachable_pods=tuple(kubelet.MARKED_NOT_READY(plane)),
         starting_pods=dict(kubelet.READY_AT(plane)),

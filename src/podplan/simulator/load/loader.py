@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from zlib import crc32
 
+from msgspec.structs import replace
+
 from podplan.apiserver import quota
 from podplan.autoscaling import controller
 from podplan.cluster import inventory
@@ -47,6 +49,8 @@ class Settings(NamedTuple):
     plugins: Sequence[SchedulerPlugin] = ()
     """The user's own, which every profile gets."""
     feature_gates: Mapping[str, bool] = {}
+    instance_types: Sequence[Source] = ()
+    """The files of machine sizes and prices. They take the place of a saved sandbox's."""
 
 
 def open_cluster(
@@ -92,7 +96,7 @@ def load(objects: Sequence[Object], settings: Settings, warnings: Warnings, sour
     now = settings.now or _newest_time(pods, nodes, others)
     if saved:
         now = min(max(now, saved.time), _LATEST_TIME)
-    plane = ControlPlane(behaviours, settings.assumptions, warnings, settings.seed, now)
+    plane = ControlPlane(behaviours, _assumptions(settings, saved, warnings), warnings, settings.seed, now)
     plane.dump_info = partial_dumps.inspect_dump(source, stated, pods, others)
     if saved:
         plane.dump_info = sandbox_state.restore_dump_info(plane, saved)
@@ -115,6 +119,17 @@ def load(objects: Sequence[Object], settings: Settings, warnings: Warnings, sour
         unmodelled.notice(plane, obj)
     controller.announce(plane)
     return plane
+
+
+def _assumptions(settings: Settings, saved: inventory.SandboxState | None, warnings: Warnings) -> Assumptions:
+    """Return the user's assumptions, with the instance types of their files or else of the saved sandbox."""
+    if settings.instance_types:
+        from podplan.readers.instance_types import read_instance_types
+
+        return replace(settings.assumptions, instance_types=read_instance_types(settings.instance_types, warnings))
+    if saved:
+        return replace(settings.assumptions, instance_types=saved.instance_types)
+    return settings.assumptions
 
 
 def choose_version(asked: str | None, reported: set[str], warnings: Warnings) -> Version:
