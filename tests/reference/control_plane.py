@@ -14,6 +14,7 @@ The node controller checks nodes every second, not every five.
 import contextlib
 import copy
 import http.client
+import itertools
 import json
 import os
 import re
@@ -267,10 +268,14 @@ class RefCluster:
         return made
 
     def load(self, objects: Iterable[Obj]) -> None:
-        for obj in objects:
-            self.create(obj)
+        """Create the objects in order. Those after a node wait for it, so that no pod races its not-ready taint."""
+        for are_nodes, group in itertools.groupby(objects, lambda obj: obj["kind"] == "Node"):
+            for obj in group:
+                self.create(obj)
+            if are_nodes and self.controllers:
+                wait_for(self._nodes_admitted, "nodes to lose their not-ready taint")
+                time.sleep(1)  # kube-scheduler has its own watch, and nothing shows when that has caught up
         if self.controllers:
-            wait_for(self._nodes_admitted, "nodes to lose their not-ready taint")
             self.settle(3)
 
     def kubectl(self, *args: str, cwd: Path | None = None) -> subprocess.CompletedProcess[str]:

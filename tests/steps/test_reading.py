@@ -60,7 +60,7 @@ spec:
     metadata: {labels: {a: b}}
     spec: {suspend: true, template: {spec: {restartPolicy: Never, containers: [{name: app, image: app}]}}}
 """
-# None of these prints a generated name or an address.
+# None of these prints a generated name, an address, or a failed attempt that only a race can cause.
 SAME_AS_KUBECTL = r"""
 get pods
 get pods -A --no-headers
@@ -81,8 +81,8 @@ get pods -o custom-columns=NODE:spec.nodeName,T:.spec.tolerations[*].key,R:.spec
 get pods -o jsonpath='{range .items[*]}{.metadata.name}{"\t"}{.spec.nodeName}{"\n"}{end}'
 get pod db-2 -o jsonpath='{.status.conditions[?(@.type=="PodScheduled")].reason} {.spec.nodeSelector}'
 get nodes -o jsonpath='{.items[*].metadata.labels.kubernetes\.io/hostname}'
-get events --field-selector involvedObject.name=db-0 -o custom-columns=R:.reason,M:.message
-events --for pod/db-0
+get events --field-selector involvedObject.name=db-0,reason=Scheduled -o custom-columns=R:.reason,M:.message
+events --for pod/db-0 --types=Normal
 describe pod absent
 create job by-hand --from=cronjob/nightly
 create job other --from=deploy/web
