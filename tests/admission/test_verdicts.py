@@ -19,7 +19,7 @@ def test_verdict(case):
         return
     with pytest.raises(ApiError) as refusal:
         create(case["object"], View())
-    assert re.sub(r' \(did you mean ".*?"\?\)', "", refusal.value.message) == case["message"]
+    assert refusal.value.message == case["message"]
     if case["field"]:
         # Go's decoder names a field without list indices or map keys.
         field = refusal.value.causes[0].field

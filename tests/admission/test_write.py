@@ -46,10 +46,10 @@ def test_causes_give_the_full_path_of_every_wrong_type():
 
 
 def test_an_unknown_field_is_given_its_nearest_known_one():
-    assert refusal(pod("default/web", cpu=None, toleration=[])).message.endswith(
+    assert str(refusal(pod("default/web", cpu=None, toleration=[]))).endswith(
         '"spec.toleration" (did you mean "tolerations"?)'
     )
-    assert refusal(pod("default/web", cpu=None, nodeAffinity={})).message.endswith(
+    assert str(refusal(pod("default/web", cpu=None, nodeAffinity={}))).endswith(
         '(did you mean "affinity.nodeAffinity"?)'
     )
     assert refusal(pod("default/web", cpu=None, colour="red")).message.endswith('unknown field "spec.colour"')

@@ -57,7 +57,7 @@ def stored(document):
 def refused(code, message):
     """Less what podplan does not copy: Go's diffs, and its dumps of whole structs."""
     message = re.sub(r"value: [\[{].*?[\]}]: (?=[a-z`])", "value: ...: ", message.partition("\n")[0])
-    return {"code": code, "message": re.sub(r' \(did you mean ".*?"\?\)', "", message)}
+    return {"code": code, "message": message}
 
 
 def by_podplan(case):

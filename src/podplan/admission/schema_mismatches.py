@@ -21,6 +21,7 @@ _GO_TYPES = {
     "intstr.IntOrString": "int32",
 }
 _NEARBY_LEVELS = 4
+_UNITS = "; write it like 256Mi, 1G or 500m, with no B and no space"
 
 
 def _joined(path: str, key: str | int) -> str:
@@ -46,9 +47,10 @@ def unknown_paths(document: Json, type_name: str) -> list[str]:
     return paths(document, decode(document, type_name)[1].unknown)
 
 
-def _decoding_error(document: Json, why: str, causes: Sequence[Cause]) -> ApiError:
+def _decoding_error(document: Json, why: str, with_advice: str, causes: Sequence[Cause]) -> ApiError:
     kind, version = document["kind"], document["apiVersion"].rpartition("/")[2]
-    return refusals.bad_request(f'{kind} in version "{version}" cannot be handled as a {kind}: {why}', causes)
+    lead = f'{kind} in version "{version}" cannot be handled as a {kind}: '
+    return ApiError(400, "BadRequest", lead + why, causes, with_advice=lead + with_advice)
 
 
 def _wrong_type_message(mismatch: SchemaMismatch, path: str) -> str:
@@ -73,7 +75,9 @@ def wrong_types_error(document: Json, mismatches: Sequence[SchemaMismatch]) -> A
         Cause("FieldValueTypeInvalid", _wrong_type_message(mismatch, path), path)
         for mismatch, path in zip(mismatches, paths(document, mismatches), strict=True)
     ]
-    return _decoding_error(document, causes[0].message, causes)
+    why = causes[0].message
+    advice = _UNITS if mismatches[0].expected_type.endswith("resource.Quantity") else ""
+    return _decoding_error(document, why, why + advice, causes)
 
 
 def _fields_below(type_name: str) -> Iterator[tuple[str, str]]:
@@ -99,8 +103,13 @@ def _suggested_field(mismatch: SchemaMismatch) -> str | None:
     return similar[0] if similar else None
 
 
+def _unknown_field(path: str) -> str:
+    return f"unknown field {refusals.shown(path)}"
+
+
 def unknown_field_message(mismatch: SchemaMismatch, path: str) -> str:
-    message = f"unknown field {refusals.shown(path)}"
+    """Return kube-apiserver's words for an unknown field, and the field that was probably meant."""
+    message = _unknown_field(path)
     if suggestion := _suggested_field(mismatch):
         message += f' (did you mean "{suggestion}"?)'
     return message
@@ -108,5 +117,7 @@ def unknown_field_message(mismatch: SchemaMismatch, path: str) -> str:
 
 def unknown_fields_error(document: Json, mismatches: Sequence[tuple[SchemaMismatch, str]]) -> ApiError:
     """Return the error of strict field validation, given each unknown field with its path."""
-    causes = [Cause("FieldValueUnknown", unknown_field_message(mismatch, path), path) for mismatch, path in mismatches]
-    return _decoding_error(document, "strict decoding error: " + ", ".join(cause.message for cause in causes), causes)
+    causes = [Cause("FieldValueUnknown", _unknown_field(path), path) for _, path in mismatches]
+    lead = "strict decoding error: "
+    with_advice = lead + ", ".join(unknown_field_message(mismatch, path) for mismatch, path in mismatches)
+    return _decoding_error(document, lead + ", ".join(cause.message for cause in causes), with_advice, causes)

@@ -44,12 +44,22 @@ class ObjectName(NamedTuple):
 
 
 class ApiError(PodplanError):
-    """A request that kube-apiserver would refuse, with the code, reason and message of its Status."""
+    """A request that kube-apiserver would refuse, with the code, reason and message of its Status.
+
+    `message` is kube-apiserver's own. `str()` gives it `with_advice`, if podplan has any to add.
+    """
 
     def __init__(
-        self, code: int, reason: str, message: str, causes: Sequence[Cause] = (), *, about: ObjectName | None = None
+        self,
+        code: int,
+        reason: str,
+        message: str,
+        causes: Sequence[Cause] = (),
+        *,
+        about: ObjectName | None = None,
+        with_advice: str = "",
     ) -> None:
-        super().__init__(message)
+        super().__init__(with_advice or message)
         self.code = code
         self.reason = reason
         self.message = message

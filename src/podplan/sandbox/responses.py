@@ -1,14 +1,10 @@
 """JSON responses, and errors as the Status objects that clients expect."""
 
-import re
-
 import msgspec
 from starlette.responses import Response
 
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError
-
-_HINT = re.compile(r' \(did you mean "\w+"\?\)')  # podplan adds it, and kube-apiserver does not
 
 
 def json_response(content: object, code: int = 200) -> Response:
@@ -31,13 +27,12 @@ def _details(error: ApiError) -> Json:
         details = {"kind": kind, "group": group, "name": error.about.name}
     # kubectl prints an Invalid from its causes alone, which makes no sense of one that names no field.
     if error.causes and (error.code in (429, 504) or (error.code == 422 and error.causes[0].field)):
-        causes = (cause._replace(message=_HINT.sub("", cause.message)) for cause in error.causes)
-        details["causes"] = [without_empty(cause._asdict()) for cause in causes]
+        details["causes"] = [without_empty(cause._asdict()) for cause in error.causes]
     return without_empty(details)
 
 
 def failure_status(error: ApiError) -> Json:
-    fields = {"message": _HINT.sub("", error.message), "reason": error.reason, "details": _details(error)}
+    fields = {"message": error.message, "reason": error.reason, "details": _details(error)}
     return success_status(status="Failure", **without_empty(fields), code=error.code)
 
 

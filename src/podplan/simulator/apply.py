@@ -20,8 +20,6 @@ from podplan.simulator.apply_object import apply, in_namespace
 from podplan.simulator.hooks import Hook
 from podplan.simulator.phases import RunPhase, one_second
 
-_UNITS = "; write it like 256Mi, 1G or 500m, with no B and no space"
-
 
 def _is_refused_by_policy(error: ApiError) -> bool:
     """Return True if a namespace's policy refuses a manifest that is sound, so that the refusal is the answer."""
@@ -90,8 +88,7 @@ def _apply_manifest(plane: ControlPlane, manifest: Manifest, namespace: str | No
         if _is_refused_by_policy(error):
             return _record_refusal(plane, document, error)
         field = error.causes[0].field if error.causes else ""
-        hint = _UNITS if "quantities must match" in error.message else ""
-        raise InputError(error.message + hint, manifest.location.locate(field)) from None
+        raise InputError(str(error), manifest.location.locate(field)) from None
 
 
 def _helm_action(plane: ControlPlane, manifests: Sequence[Manifest], namespace: str | None) -> str:

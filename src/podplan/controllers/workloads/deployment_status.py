@@ -65,11 +65,15 @@ def _made_progress(before: DeploymentStatus, after: DeploymentStatus) -> bool:
     )
 
 
-def load_progress(plane: ControlPlane, deployment: Deployment) -> None:
-    """Note the ReplicaSet that a loaded Progressing condition is about. A dump names it only in the message."""
-    condition = find_condition(deployment.status.conditions, "Progressing")
-    if condition and '"' in condition.message:
-        PROGRESSING_TO(plane)[deployment.uid] = condition.message.split('"')[1]
+def _is_same_rollout(plane: ControlPlane, deployment: Deployment, subject: str) -> bool:
+    """Return True if the present Progressing condition is about the rollout to the ReplicaSet named `subject`."""
+    if deployment.uid in PROGRESSING_TO(plane):
+        return PROGRESSING_TO(plane)[deployment.uid] == subject
+    # The condition is the dump's, so it is about the template that the real controller last saw.
+    loaded = plane.loaded.get_by_key(Deployment, deployment.key)
+    if loaded is None or 0 < loaded.status.observed_generation < loaded.metadata.generation:
+        return False
+    return loaded.spec.template.digest == deployment.spec.template.digest
 
 
 def _progress(plane: ControlPlane, deployment: Deployment, status: DeploymentStatus, sets: ReplicaSets) -> Condition:
@@ -78,7 +82,7 @@ def _progress(plane: ControlPlane, deployment: Deployment, status: DeploymentSta
     last = find_condition(present, "Progressing")
     subject = f'ReplicaSet "{sets.new.name}"' if sets.new else f'Deployment "{deployment.name}"'
     name = (sets.new or deployment).name
-    same_rollout = PROGRESSING_TO(plane).get(deployment.uid) == name
+    same_rollout = _is_same_rollout(plane, deployment, name)
     PROGRESSING_TO(plane)[deployment.uid] = name
 
     def progressing(truth: str, reason: str, message: str) -> Condition:

@@ -197,7 +197,6 @@ def start(plane: ControlPlane) -> None:
     for namespace in plane.store.all(Namespace):
         plane.workqueue.add(adopt_pods, namespace.name)
     for owner in plane.store.all(Deployment):
-        deployment_status.load_progress(plane, owner)
         if not plane.store.dependents(owner):
             on_workload(plane, None, owner)
     for kind, sync in SYNCS.items():
