@@ -50,8 +50,13 @@ def facts(check, result):
 def test_what_if_agrees_with_kubernetes(case, podplan_cli, monkeypatch):
     monkeypatch.chdir(case)
     recorded = json.loads((case / "expect.json").read_text())["checks"]
+    since = 0
     for (check, steps), expected in zip(checks_of(case), recorded, strict=True):
         for seed in SEEDS:
             options = "-c", "cluster.yaml", "--script", "-", "--for", "0s", "--seed", seed, "-o", "json"
             result = podplan_cli("what-if", *options, stdin="\n".join(steps)).json()
-            assert facts(check, result) == expected, f"after step {len(steps)}, with seed {seed}"
+            found = facts(check, result)
+            if "evicted" in expected:  # by the descheduler, since the last check
+                found["evicted"] = sum((Counter(step["evicted"]) for step in result["steps"][since:]), Counter())
+            assert found == expected, f"after step {len(steps)}, with seed {seed}"
+        since = len(steps)

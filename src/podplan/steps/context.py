@@ -1,5 +1,6 @@
 """What all verbs share: the context in which a step runs, its errors, and the definition of a verb."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -77,7 +78,7 @@ def _error_text(error: ApiError | StepError, doing: str) -> str:
         causes = list(dict.fromkeys(f"{cause.field}: {cause.message}" for cause in error.causes))
         return head + causes[0] if len(causes) == 1 else "\n* ".join([head, *causes])
     reason = f" ({error.reason})" if error.reason else ""
-    return f"Error from server{reason}: {doing}{error.message}"
+    return f"Error from server{reason}: {doing}{error}"
 
 
 @dataclass
@@ -104,6 +105,7 @@ class StepContext:
     """Those of them that report `errors`."""
     errors: list[ApiError | StepError] = field(default_factory=list)
     blockers: list[Blocker] = field(default_factory=list)
+    evicted: Counter[str] = field(default_factory=Counter)
 
     @property
     def namespace(self) -> str:

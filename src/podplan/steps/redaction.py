@@ -105,7 +105,7 @@ def _flag_value(name: str, value: str) -> str:
         return _patch(name, value)
     if name in ("env", "from-literal", "annotations"):
         return _without_value(value)
-    if name in ("filename", "patch-file", "kubeconfig") and "://" not in value:  # a URL may hold a token
+    if name in ("filename", "patch-file", "policy", "kubeconfig") and "://" not in value:  # a URL may hold a token
         return value
     if name == "for" and not value.startswith("jsonpath="):
         return value

@@ -16,6 +16,7 @@ from podplan.readers.quoting import did_you_mean, quoted
 from podplan.simulator import clock
 from podplan.steps import (
     autoscale,
+    deschedule,
     drain,
     expose,
     generators,
@@ -38,7 +39,7 @@ from podplan.steps.redaction import redact_command, redact_error
 
 _MODULES = (
     manifests, generators, expose, metadata, taint, drain, scale, set_containers, patch, rollout, wait, nodes,
-    replace_nodes, autoscale, get,
+    replace_nodes, autoscale, deschedule, get,
 )  # fmt: skip
 """Each has a tuple `VERBS`. A new module of verbs is added here."""
 VERBS = {verb.name: verb for module in _MODULES for verb in module.VERBS}
@@ -103,6 +104,8 @@ class StepResult(Struct, frozen=True):
     """The errors without the values that they quote."""
     read_only: bool = False
     """True for a step such as `get`. It takes no time, and is `ok` even if it has `errors`."""
+    evicted: dict[str, int] = {}
+    """How many pods `deschedule` evicted, by `namespace/Kind/name` of their workload."""
 
 
 def _verb_first(words: Sequence[str]) -> list[str]:
@@ -289,4 +292,5 @@ def run(
         redacted_command=step.redacted_command,
         redacted_errors=[redact_error(error) for error in context.errors],
         read_only=step.read_only,
+        evicted=dict(context.evicted),
     )

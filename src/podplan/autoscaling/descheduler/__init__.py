@@ -1,0 +1,1 @@
+"""The descheduler, as of kubernetes-sigs/descheduler 0.36."""

@@ -1,0 +1,56 @@
+"""RemoveDuplicates: evicts an owner's pods from nodes that hold more than their share of them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable
+
+from podplan.autoscaling.descheduler.args import Namespaces
+from podplan.autoscaling.descheduler.framework import DeschedulerPlugin, Handle
+from podplan.autoscaling.descheduler.snapshot import Snapshot
+from podplan.model.pods import Pod
+from podplan.model.words import counted
+
+
+def _count_targets(snapshot: Snapshot, duplicates: list[Pod]) -> int:
+    """Return the number of nodes whose labels and taints allow these pods. They need not have room."""
+    targets = snapshot.nodes.full(False)
+    for pod in {snapshot.shape(pod): pod for pod in duplicates}.values():
+        admitting = snapshot.admitting(pod) & snapshot.visible
+        if admitting.sum() > 1:
+            targets |= admitting
+    return int(targets.sum())
+
+
+def _balance(handle: Handle, pods: list[Pod]) -> None:
+    """Leave each node its share, rounded up, of one owner's evictable pods."""
+    by_node: dict[str, list[Pod]] = defaultdict(list)
+    for pod in pods:
+        by_node[pod.node].append(pod)
+    targets = _count_targets(handle.snapshot, [pod for on_node in by_node.values() for pod in on_node[1:]])
+    if targets < 2:
+        return
+    share = math.ceil(len(pods) / targets)
+    for on_node in by_node.values():
+        for pod in on_node[share:]:
+            cause = f"its node has {len(on_node)} of {counted(len(pods), 'replica')}, which {targets} nodes could share"
+            handle.evict(pod, cause)
+
+
+class Duplicates(DeschedulerPlugin, frozen=True):
+    NAME = "RemoveDuplicates"
+    EXTENSION_POINT = "balance"
+
+    namespaces: Namespaces = Namespaces()
+    exclude_owner_kinds: tuple[str, ...] = ()
+
+    def run(self, handle: Handle) -> None:
+        groups: dict[Hashable, list[Pod]] = defaultdict(list)
+        for pod in handle.snapshot.pods():
+            owners = pod.metadata.owner_references
+            if self.namespaces.allows(pod.namespace) and all(o.kind not in self.exclude_owner_kinds for o in owners):
+                images = sorted(container.image for container in pod.spec.containers)
+                for owner in owners:
+                    groups[pod.namespace, owner.kind, owner.name, *images].append(pod)
+        for pods in groups.values():
+            if len({pod.node for pod in pods}) < len(pods):
+                _balance(handle, list(filter(handle.evictor.allows, pods)))
