@@ -11,6 +11,7 @@ from podplan.analysis.change import ApplyResult
 from podplan.analysis.faults import faults_since, message_of
 from podplan.analysis.fixes.budget import cause_for, fixes_within_budget
 from podplan.analysis.fixes.results import Advice, Attempt, Fix, FixKind
+from podplan.analysis.fixes.target import outdated_pods, target_of, waiting_pod
 from podplan.analysis.other_causes import beyond_the_dump, waits_on_its_node, why_no_pods
 from podplan.analysis.place import Refused, active_pods, refusals_in
 from podplan.analysis.pools import PoolVerdict, pool_verdicts, with_pools
@@ -83,6 +84,8 @@ class Explanation(Struct, frozen=True, kw_only=True):
     """For a pod that fits nowhere, whether a new node of each pool would take it."""
     cause: str | None = None
     """The root cause, in a sentence."""
+    superseded: bool = False
+    """True for a Pending pod of an earlier revision, if one of the current revision waits too. It gets no fixes."""
     fixes: list[Fix] = []
     """Changes that worked on a fork, least invasive first."""
     tried: list[Attempt] = []
@@ -236,8 +239,21 @@ def _is_unschedulable(plane: ControlPlane, pod: Pod, found: Explanation) -> bool
     return is_modelled and found.message is not None and not pod.spec.scheduling_gates
 
 
+def _successor(plane: ControlPlane, pod: Pod) -> Pod | None:
+    """If the pod is of an earlier revision of its workload, return a waiting pod of the current one."""
+    workload = plane.store.find(*target_of(plane, pod))
+    if workload is None:
+        return None
+    outdated = {each.key for each in outdated_pods(plane, workload)}
+    newest = waiting_pod(plane, workload) if pod.key in outdated else None
+    return newest if newest and newest.key not in outdated else None
+
+
 def _with_advice(plane: ControlPlane, pod: Pod, found: Explanation, advice: Advice | None) -> Explanation:
     """Add the cause and the fixes of an unschedulable pod. `advice` is None if no trials were left for it."""
+    if successor := _successor(plane, pod):  # the advice is about the current template, which this pod does not have
+        cause = f"it is of an earlier revision, which the rollout is replacing; the current one has {successor.name}"
+        return replace(found, cause=cause, superseded=True)
     notes = [*found.notes, *_overdue_note(plane, pod, found)]
     if advice is None:
         advice, notes = Advice(), [*notes, _UNTRIED]

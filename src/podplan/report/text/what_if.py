@@ -165,8 +165,8 @@ def _write_workloads(page: Page, result: WhatIf, every: bool) -> None:
     losses = Counter((lost.namespace, lost.workload) for lost in result.lost)
     chosen = result.availability if every else _affected(result)
     rest = 0 if every else max(len(chosen) - _MAX_WORKLOADS, 0)
-    if rest:
-        chosen = sorted(chosen, key=_worst_first)[:_MAX_WORKLOADS]
+    if rest or every:
+        chosen = sorted(chosen, key=_worst_first)[: len(chosen) - rest]
     rows: list[list[Cell]] = []
     for each in chosen:
         key, ready = (each.namespace, each.workload), each.ready[-1][1]
@@ -217,20 +217,34 @@ def _write_totals(page: Page, result: WhatIf) -> None:
         f"Pods: {', '.join(parts)}." if parts else "No pod was moved, lost or left Pending.",
         Styled(f" {which} failed." if failed else "", "bad"),
     )
+    if not result.settled and (short := _left_short(result)):
+        has = "has" if len(short) == 1 else "have"
+        warning = f"{counted(len(short), 'workload')} {has} fewer ready pods than before, and more is due later."
+        page.line(Styled(warning, "caution"))
     if any(each.lowest_seconds == 0 and each.ready[-1][1] > each.lowest for each in result.availability):
         page.line(Styled("A moment is as long as new pods take to be ready; --startup-time sets it.", "dim"))
 
 
-def _write_unreplaced(page: Page, result: WhatIf, every: bool) -> None:
-    """Name the lost pods that have a particular reason for not being replaced."""
-    losses, lingering = result.lost, {(pod.namespace, pod.name) for pod in result.pods if pod.state == "Terminating"}
-    stateful = [lost for lost in losses if lost.workload.startswith("StatefulSet/")]
-    if held := [
-        workload_title(lost.namespace, lost.pod) for lost in stateful if (lost.namespace, lost.pod) in lingering
-    ]:
+def _write_losses(page: Page, result: WhatIf, every: bool) -> None:
+    """Name the lost pods, and say why nothing replaces them."""
+    lingering = {(pod.namespace, pod.name) for pod in result.pods if pod.state == "Terminating"}
+    held: list[str] = []
+    bare: list[str] = []
+    others: dict[str, list[str]] = defaultdict(list)
+    for lost in result.lost:
+        name = workload_title(lost.namespace, lost.pod)
+        if lost.workload.startswith("StatefulSet/") and (lost.namespace, lost.pod) in lingering:
+            held.append(name)
+        elif lost.workload.startswith("Pod/"):
+            bare.append(name)
+        else:
+            others[lost.cause].append(name)
+    if held:
         page.line("Not replaced by their StatefulSet while still Terminating: ", some(held, width=60, every=every))
-    if bare := [workload_title(lost.namespace, lost.pod) for lost in losses if lost.workload.startswith("Pod/")]:
+    if bare:
         page.line("Lost for good, having no controller: ", some(bare, width=70, every=every))
+    for cause, names in list(others.items())[: None if every else _MAX_LINES]:
+        page.prose(f"Not replaced: {some(names, width=60, every=every)} ({cause})")
 
 
 def _merge_similar(faults: Sequence[Fault]) -> list[Fault]:
@@ -296,7 +310,7 @@ def write_what_if(page: Page, result: WhatIf, *, every: bool) -> None:
     _write_workloads(page, result, every)
     page.section("Outcome")
     _write_totals(page, result)
-    _write_unreplaced(page, result, every)
+    _write_losses(page, result, every)
     for hindrance in result.hindrances:
         page.line(Styled(f"{hindrance[0].upper()}{hindrance[1:]}.", "caution"))
     write_faults(page, result.faults if every else _merge_similar(result.faults), every)

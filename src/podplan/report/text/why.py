@@ -105,11 +105,16 @@ def _preemption(page: Page, preemption: ExplainedPreemption) -> None:
     page.prose(Styled("It preempts", "caution"), text, label="  ")
 
 
-def _advice(page: Page, found: Explanation, every: bool) -> None:
-    def line(label: str, *cells: Cell) -> None:
-        page.prose(*cells, label=Styled(f"  {label:7}", "bold"))
+def _label(word: str) -> Styled:
+    return Styled(f"  {word:7}", "bold")
 
-    line("Cause", found.cause or "")
+
+def write_fixes(page: Page, found: Explanation, every: bool) -> None:
+    """Write the fixes that worked and, if the user can run none of them, what was tried in vain."""
+
+    def line(label: str, *cells: Cell) -> None:
+        page.prose(*cells, label=_label(label))
+
     for number, fix in enumerate(found.fixes):
         summary = Styled(fix.summary, "good" if fix.impact is Impact.NONE else "caution")
         line("Or" if number else "Fix", summary, "; ".join(["", f"tried: {fix.result}", *fix.moves]))
@@ -135,15 +140,21 @@ def _pools(page: Page, pools: list[PoolVerdict]) -> None:
     page.table(rows, indent=2)
 
 
-def write_case(page: Page, case: Case, every: bool, *, advised: bool = True) -> None:
+def _write_case(page: Page, case: Case, every: bool, *, advised: bool) -> None:
     """Write an entry that explains some equal pods. The cause and the fixes are left out unless it is `advised`."""
     found = case.explanation
     subject = Subject(workload=f"{found.namespace}/{found.workload}", pod=f"{found.namespace}/{case.pods[0]}")
     page.gap()
     page.entry(*_title(case), subject=subject)
     if found.cause and advised:
-        _advice(page, found, every)
+        page.prose(found.cause, label=_label("Cause"))
+        write_fixes(page, found, every)
         page.gap()
+    write_evidence(page, found, every)
+
+
+def write_evidence(page: Page, found: Explanation, every: bool) -> None:
+    """Write what the scheduler and the autoscaler say of a pod, and what each node and pool holds against it."""
     for line in filter(None, (found.autoscaler, found.message, *found.notes)):
         page.prose(line, label="  ")
     if found.recorded_message:
@@ -204,7 +215,7 @@ def write_why(page: Page, why: Why, *, every: bool) -> None:
     given: set[object] = set()
     for case in shown:
         advice = case.explanation.namespace, case.explanation.workload, case.explanation.cause
-        write_case(page, case, every, advised=advice not in given)
+        _write_case(page, case, every, advised=advice not in given)
         given.add(advice)
     if left_out:
         page.gap()
