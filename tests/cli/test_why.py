@@ -126,7 +126,7 @@ def test_a_kind_without_pods_is_refused(why):
     assert (run.exit_code, "has no pods" in run.stderr) == (2, True)
 
 
-@pytest.mark.parametrize(("scheduler", "words"), [("podplan", "`podplan scheduler`"), ("volcano", "scheduler volcano")])
+@pytest.mark.parametrize(("scheduler", "words"), [("podplan", "`podplan scheduler`"), ("other", "scheduler other")])
 def test_only_podplans_own_scheduler_is_known_well_enough_for_a_cause(podplan_cli, saved, scheduler, words):
     dump = saved(node("n", cpu="4"), pod("p", cpu="8", schedulerName=scheduler))
     [found] = podplan_cli("why", "-c", dump, "-o", "json").json()["pods"]

@@ -54,9 +54,9 @@ def test_each_replica_preempts_only_what_it_needs():
 
 
 def test_another_schedulers_pod_waits_with_a_warning():
-    cluster = Cluster().apply(pod("batch", schedulerName="volcano"))
+    cluster = Cluster().apply(pod("batch", schedulerName="yunikorn"))
     assert where(cluster) == {"batch": None}
-    assert any("volcano" in warning for warning in cluster.warnings)
+    assert any("yunikorn" in warning for warning in cluster.warnings)
 
 
 def test_the_largest_quantities_do_not_overflow():

@@ -11,6 +11,7 @@ from podplan.cluster.owners import inferred, workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.model import scheduler_messages
 from podplan.model.errors import ApiError
+from podplan.model.podgroups import group_key
 from podplan.model.pods import Pod
 from podplan.model.words import some
 from podplan.model.workloads import Workload
@@ -93,6 +94,8 @@ def _pending_cause(plane: ControlPlane, pod: Pod, recorded: str, ours: str) -> s
     """Return the likeliest reason why podplan's message for a Pending pod differs from the recorded one."""
     if cause := _missing_profile(plane, pod):
         return cause
+    if group_key(pod):
+        return "the pod is in a PodGroup, whose scheduler has messages of its own; `podplan why` explains it"
     if pod.status.waiting_reason == "SchedulerError":
         return "the scheduler met an error, which no model foresees"
     if pod.spec.resource_claims:

@@ -12,6 +12,7 @@ from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_c
 from podplan.cluster.owners import pods_by_workload, pods_under
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
+from podplan.controllers.gangs.rules import gang_of
 from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.quantities import Amounts
@@ -34,6 +35,8 @@ class PodState(Struct, frozen=True, gc=False):
     """Why the pod is Pending or has failed."""
     new: bool
     """True if the pod is not in the dump, so that podplan created it."""
+    gang: str | None = None
+    """The name of the group with which it starts, if it is in a gang. Gangs are named within a namespace."""
 
 
 class NodeState(Struct, frozen=True):
@@ -110,6 +113,7 @@ def pod_states(plane: ControlPlane, workload: Ref, pods: list[Pod]) -> list[PodS
             None if pod.status.ready else message_of(pod),
             # A pod that nothing has written to is as the dump had it.
             pod.version > 0 and loaded.lacks(pod),
+            str(gang.key) if (gang := gang_of(plane, pod)) else None,
         )
         for pod in pods
     ]

@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 from podplan.cluster.fields import Fields, ObjectField, changed_fields
 from podplan.model.base import Object, OwnerReference, key_of
 from podplan.model.index import Index
+from podplan.model.podgroups import GroupKey, group_key
 from podplan.model.pods import Pod
 from podplan.model.selectors import Selector, selects
 from podplan.model.storage import PersistentVolume
@@ -47,6 +48,7 @@ class Store:
         self._on_node: Index[str, str, Pod] = Index()
         self._by_controller: Index[str, str, Pod] = Index()
         """Pods by their controller's UID. Bare pods are under a slash and their namespace."""
+        self._by_group: Index[GroupKey, str, None] = Index()
         self._pod_counts: dict[str, tuple[int, int]] = {}
         self._dependents: Index[str, Ref, None] = Index()
         self.volumes_by_claim: Index[str, str, PersistentVolume] = Index()
@@ -62,6 +64,7 @@ class Store:
         fork._on_node, fork._by_controller = self._on_node.fork(), self._by_controller.fork()
         fork._pod_counts, fork._dependents = self._pod_counts.copy(), self._dependents.fork()
         fork._counts, fork.volumes_by_claim = self._counts.copy(), self.volumes_by_claim.fork()
+        fork._by_group = self._by_group.fork()
         fork._by_labels = self._by_labels.fork() if self._by_labels else None
         return fork
 
@@ -114,6 +117,11 @@ class Store:
     def pods_of(self, owner: Object) -> Mapping[str, Pod]:
         """Return a live view of the pods that an object controls, by key."""
         return self._by_controller[owner.metadata.uid]
+
+    def pods_in_group(self, group: GroupKey) -> list[Pod]:
+        """Return the pods that name a PodGroup."""
+        pods = cast("Mapping[str, Pod]", self._by_kind.get(Pod.KIND, _EMPTY)[group.namespace])
+        return [pods[name] for name in self._by_group[group]]
 
     def bare_pods(self, namespace: str) -> Collection[Pod]:
         """Return a live view of a namespace's pods that have no controller."""
@@ -216,6 +224,8 @@ class Store:
                 self._index_owners(None, new)
             if self._by_labels:
                 self._by_labels.add(new)
+            if group := group_key(new):
+                self._by_group.writable(group)[metadata.name] = None
         elif old and ObjectField.READINESS in changed:
             self._count(uid, old, -1)
             self._count(uid, new, 1)
@@ -229,6 +239,8 @@ class Store:
         self._index_owners(pod, None)
         if self._by_labels:
             self._by_labels.remove(pod)
+        if group := group_key(pod):
+            self._by_group.discard(group, pod.name)
 
     def _count(self, uid: str, pod: Pod, sign: int) -> None:
         """Add a pod to its controller's counts or, with a sign of -1, take it out."""

@@ -20,26 +20,26 @@ UNSCHEDULABLE = "Unschedulable"
 GATED = "Scheduling is blocked due to non-empty scheduling gates"
 
 
-def schedule_one(plane: ControlPlane) -> bool:
-    """Run one scheduling cycle. Return False if no pod is worth trying."""
+def next_pod(plane: ControlPlane) -> Pod | None:
+    """Return the pod that is first in the scheduling queue, or None if no pod is worth trying."""
+    queued = plane.scheduler.next_pod()
+    return plane.store.get_by_key(Pod, queued.key) if queued else None
+
+
+def schedule_one(plane: ControlPlane, pod: Pod) -> None:
+    """Run one scheduling cycle for a pod."""
     scheduler = plane.scheduler
-    queued = scheduler.next_pod()
-    if queued is None:
-        return False
-    pod = plane.store.get_by_key(Pod, queued.key)
-    assert pod is not None
     rows = scheduler.best_nodes(pod)
     # A StatefulSet's new pod has no message yet, but it needs the same volumes as the old one of its name.
     may_be_held = pod.status.waiting_message or pod.spec.volumes
     if len(rows) and may_be_held and (recorded := unseen_obstacle(plane, pod)):
         plane.warnings.add("pods that waited for a reason which the dump cannot show are left Pending", pod.key)
-        _set_status(plane, pod, UNSCHEDULABLE, plain_message(recorded), "")
+        set_status(plane, pod, UNSCHEDULABLE, plain_message(recorded), "")
         scheduler.queue.remove(pod.key)
     elif len(rows):
         place(plane, pod, select_host(plane, pod, rows).key)
     else:
         _handle_no_fit(plane, pod)
-    return True
 
 
 def unseen_obstacle(plane: ControlPlane, pod: Pod) -> str:
@@ -99,7 +99,7 @@ def as_bound(plane: ControlPlane, pod: Pod, node: str) -> Pod:
     return replace(pod, node=node, status=status)
 
 
-def _set_status(plane: ControlPlane, pod: Pod, reason: str, message: str, nominated: str) -> None:
+def set_status(plane: ControlPlane, pod: Pod, reason: str, message: str, nominated: str) -> None:
     """Write a waiting pod's status if it has changed, and record an Event if its message has."""
     if plain_message(pod.status.waiting_message) == message:  # a dump's own words stand while they are true
         message = pod.status.waiting_message
@@ -125,20 +125,20 @@ def _handle_no_fit(plane: ControlPlane, pod: Pod) -> None:
     failure = scheduler.failure(pod, plane.now)
     if candidates := failure.candidates:
         chosen = plane.chooser.choose("preemption", pod.key, len(candidates), lambda number: candidates[number].node)
-        _preempt(plane, pod, candidates[chosen])
-        _set_status(plane, pod, UNSCHEDULABLE, failure.message, candidates[chosen].node)
+        preempt(plane, pod, candidates[chosen])
+        set_status(plane, pod, UNSCHEDULABLE, failure.message, candidates[chosen].node)
         return
     nominated = pod.status.nominated_node if failure.keeps_nomination else ""
     if nominated != pod.status.nominated_node:
-        _set_status(plane, pod, UNSCHEDULABLE, failure.message, nominated)
+        set_status(plane, pod, UNSCHEDULABLE, failure.message, nominated)
         return
     for key in list(scheduler.mark_unschedulable(pod, failure)):
         replica = plane.store.get_by_key(Pod, key)
         if replica and (scheduler.updates_messages or not _was_diagnosed(replica)):
-            _set_status(plane, replica, UNSCHEDULABLE, failure.message, nominated)
+            set_status(plane, replica, UNSCHEDULABLE, failure.message, nominated)
 
 
-def _preempt(plane: ControlPlane, pod: Pod, candidate: Candidate) -> None:
+def preempt(plane: ControlPlane, pod: Pod, candidate: Candidate) -> None:
     """Delete the victims, and clear the nominations of pods of lower priority for their node."""
     source = pod.spec.scheduler_name
     for victim in candidate.victims:
@@ -153,7 +153,7 @@ def _preempt(plane: ControlPlane, pod: Pod, candidate: Candidate) -> None:
 def mark_gated(plane: ControlPlane, key: str) -> None:
     pod = plane.store.get_by_key(Pod, key)
     if pod and not pod.node and pod.spec.scheduling_gates:
-        _set_status(plane, pod, "SchedulingGated", GATED, "")
+        set_status(plane, pod, "SchedulingGated", GATED, "")
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:

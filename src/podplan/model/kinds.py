@@ -5,7 +5,7 @@ Decoding, snapshots, `--live`, the live scheduler and the account of what a dump
 
 from typing import NamedTuple
 
-from podplan.model import policies, storage, workloads
+from podplan.model import kueue, podgroups, policies, storage, workloads
 from podplan.model.base import Object
 from podplan.model.configuration import SchedulerConfiguration
 from podplan.model.documents import group_kind
@@ -48,6 +48,8 @@ def _typed(object_class: type[Object], version: str, plural: str, missed: str, *
 _INFERRED = "they are inferred from their pods, and their update strategies are guesses"
 _IN_ITS_ZONE = "each claim is taken to hold its pod in its present zone"
 _ATTACHED = "limits on attached volumes may be missed"
+_NO_GANGS = "the pods of a gang are placed one by one"
+_NO_QUOTA = "no Job waits for Kueue's quota"
 _ADMISSION = "admissionregistration.k8s.io/v1"
 
 POD = _typed(Pod, "v1", "pods", "every node looks empty, so far too much seems to fit", watched=True)
@@ -92,6 +94,15 @@ BUILT_IN = (
 """The kinds that every supported version of Kubernetes serves."""
 
 OPTIONAL = (
+    _typed(podgroups.PodGroup, "v1beta1", "podgroups", _NO_GANGS),
+    _typed(podgroups.SchedulingWorkload, "v1alpha1", "workloads", _NO_GANGS),
+    _typed(podgroups.CoschedulingPodGroup, "v1alpha1", "podgroups", _NO_GANGS),
+    _typed(podgroups.VolcanoPodGroup, "v1beta1", "podgroups", _NO_GANGS),
+    _typed(kueue.ClusterQueue, "v1beta2", "clusterqueues", _NO_QUOTA),
+    _typed(kueue.LocalQueue, "v1beta2", "localqueues", _NO_QUOTA),
+    _typed(kueue.ResourceFlavor, "v1beta2", "resourceflavors", _NO_QUOTA),
+    _typed(kueue.WorkloadPriorityClass, "v1beta2", "workloadpriorityclasses", "queued Jobs go in order of age"),
+
     ApiKind("karpenter.sh/v1", "NodePool", "nodepools", "the nodes that Karpenter would add are unknown"),
 
     ApiKind("argoproj.io/v1alpha1", "Rollout", "rollouts", "a Rollout's replicas and template are unknown"),

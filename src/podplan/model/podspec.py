@@ -138,6 +138,18 @@ class Volume(Part, frozen=True, gc=False):
         return self != Volume(name=self.name)
 
 
+class SchedulingGroup(Part, frozen=True, gc=False):
+    pod_group_name: str = ""
+
+
+class WorkloadReference(Part, frozen=True, gc=False):
+    """How a pod names its group in 1.35."""
+
+    name: str = ""
+    pod_group: str = ""
+    pod_group_replica_key: str = ""
+
+
 class PodSpec(Part, frozen=True, weakref=True):
     """A pod's spec, which replicas share. `node_name` is set only in templates: a pod's node is `Pod.node`."""
 
@@ -157,6 +169,8 @@ class PodSpec(Part, frozen=True, weakref=True):
     runtime_class_name: str = ""
     scheduler_name: str = DEFAULT_SCHEDULER
     scheduling_gates: tuple[Named, ...] = ()
+    scheduling_group: SchedulingGroup | None = None
+    workload_ref: WorkloadReference | None = None
     resource_claims: tuple[Named, ...] = ()
     readiness_gates: tuple[Present, ...] = ()
     os: Named | None = None

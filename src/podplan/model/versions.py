@@ -86,6 +86,8 @@ class Behaviours(Struct, frozen=True, kw_only=True):
     """NodeResourcesBalancedAllocation scores how the pod changes a node's balance."""
     image_volumes_scored: bool
     """ImageLocality counts image volumes."""
+    gang_scheduling: bool
+    """kube-scheduler binds the pods of a group that has the gang policy together."""
     dynamic_resource_allocation: bool
     """Pods can claim devices. Each of the `dra_` fields is the feature gate of that name, and needs this one."""
     dra_admin_access: bool
@@ -131,6 +133,7 @@ def behaviours_of(version: Version, gates: Mapping[str, bool] | None = None) -> 
         unknown_fields_only_warn=minor >= 35,
         balance_scores_the_change=minor >= 36,
         image_volumes_scored=minor >= 36,
+        gang_scheduling=on("GenericWorkload") and (minor >= 37 or on("GangScheduling")),
         dynamic_resource_allocation=dra,
         dra_admin_access=dra and on("DRAAdminAccess"),
         dra_prioritized_list=dra and on("DRAPrioritizedList"),

@@ -27,6 +27,8 @@ class AssumptionName(StrEnum):
     POD_NODE_SELECTOR = "pod-node-selector"
     POD_TOLERATION_RESTRICTION = "pod-toleration-restriction"
     GKE_SCHEDULER = "gke-scheduler"
+    GANGS = "gangs"
+    KUEUE = "kueue"
     TIMING = "timing"
 
 

@@ -22,6 +22,8 @@ _OUTSIDE_THE_REGISTRY = {
     "NodeName",
     "DynamicResources",
     "DefaultBinder",
+    "GangScheduling",
+    "Coscheduling",
 }
 """kube-scheduler's plugins that need no warning, since podplan does their work elsewhere or warns of the pods."""
 

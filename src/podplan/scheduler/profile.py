@@ -30,6 +30,9 @@ class Profile:
         """None if the profile does not preempt."""
         self.plugins = list(dict.fromkeys([*filter_plugins, *score_weights]))
 
+    def without_preemption(self) -> "Profile":
+        return Profile(self.filter_plugins, self.score_weights, self.reserve_plugins, None)
+
     @cached_property
     def plugins_by_class(self) -> list[SchedulerPlugin]:
         """The plugins whose work serves a whole equivalence class."""

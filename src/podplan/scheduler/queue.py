@@ -59,6 +59,10 @@ class SchedulingQueue:
         """Return every pod, in the order in which they would be tried."""
         return [self._queued(pod) for _, pod in sorted(self._pod_by_rank.items())]
 
+    def rank(self, pod: str) -> int:
+        """Return a number that is lower for a pod that is tried earlier."""
+        return self._groups[self._group_of[pod]][pod]
+
     def first_of_each_group(self) -> list[str]:
         return [next(iter(pods)) for pods in self._groups.values()]
 

@@ -8,6 +8,7 @@ from podplan.cluster.choices import ChoiceNeeded
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.workqueue import Task, TimerKind
 from podplan.controllers import hot_loops, scheduling
+from podplan.controllers.gangs.controller import schedule_with_gang
 
 
 def _run_first(plane: ControlPlane, tasks: OrderedDict[Task, None]) -> None:
@@ -43,7 +44,9 @@ def settle(plane: ControlPlane) -> None:
     workqueue.add_due(plane.now)
     while True:
         run_controllers(plane)
-        if scheduling.schedule_one(plane):
+        if pod := scheduling.next_pod(plane):
+            if not schedule_with_gang(plane, pod):
+                scheduling.schedule_one(plane, pod)
             continue
         if not workqueue.when_idle:
             _set_periodic_timers(plane)

@@ -14,6 +14,7 @@ from podplan.controllers import (
     ttl_after_finished,
     volumes,
 )
+from podplan.controllers.gangs import controller as gangs
 from podplan.controllers.nodes import kubelet, lifecycle, taint_eviction
 from podplan.controllers.workloads import custom_owners, handlers, hpa, job, pod_control
 from podplan.model.base import Object
@@ -27,6 +28,7 @@ CONTROLLERS = (
     job.CONTROLLER,
     ttl_after_finished.CONTROLLER,
     scheduling.CONTROLLER,
+    gangs.CONTROLLER,
     disruption.CONTROLLER,
     volumes.CONTROLLER,
     podgc.CONTROLLER,

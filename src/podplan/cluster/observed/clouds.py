@@ -8,7 +8,8 @@ from podplan.admission.containers import is_extended
 from podplan.cluster.plane import ControlPlane
 from podplan.model.configuration import PluginConfig, ProfileSpec, SchedulerConfiguration
 from podplan.model.nodes import Node
-from podplan.model.podspec import PodSpec
+from podplan.model.podgroups import COSCHEDULING_SCHEDULER, VOLCANO_SCHEDULER
+from podplan.model.podspec import DEFAULT_SCHEDULER, PodSpec
 from podplan.model.policies import DEFAULT_TOLERATIONS, NODE_SELECTOR, TOLERATIONS_WHITELIST, Namespace
 from podplan.model.view import AssumptionName
 from podplan.scheduler.configuration import profile_of, profiles_of
@@ -83,18 +84,29 @@ def notice_devices(plane: ControlPlane, spec: PodSpec) -> None:
 
 
 def profiles(plane: ControlPlane, plugins: Sequence[SchedulerPlugin]) -> dict[str, Profile]:
-    """Return the configured scheduler profiles, and GKE's own unless one has its name."""
+    """Return the configured scheduler profiles, and those assumed for GKE's scheduler and the gang schedulers."""
     found = profiles_of(plane.all(SchedulerConfiguration), plane.warnings, plugins)
     if AssumptionName.GKE_SCHEDULER not in plane.assumptions.without and GKE_SCHEDULER not in found:
         packing = {"scoringStrategy": {"type": "MostAllocated"}}
         found[GKE_SCHEDULER] = profile_of(
             ProfileSpec(plugin_config=(PluginConfig(name="NodeResourcesFit", args=packing),)), plugins
         )
+    if AssumptionName.GANGS not in plane.assumptions.without:
+        default = found[DEFAULT_SCHEDULER]
+        found.setdefault(COSCHEDULING_SCHEDULER, default)
+        found.setdefault(VOLCANO_SCHEDULER, default.without_preemption())  # as in Volcano's default configuration
     return found
 
 
 def notice_scheduler(plane: ControlPlane, name: str) -> None:
-    """Report the assumption about GKE's scheduler, if a pod names it and no profile is configured for it."""
+    """Report the assumption about a scheduler that a pod names, if no profile is configured for it."""
     configured = (profile for found in plane.all(SchedulerConfiguration) for profile in found.profiles)
-    if name == GKE_SCHEDULER and name in plane.scheduler.profiles and all(p.scheduler_name != name for p in configured):
+    if name not in plane.scheduler.profiles or any(profile.scheduler_name == name for profile in configured):
+        return
+    if name == VOLCANO_SCHEDULER:
+        plane.assume(AssumptionName.GANGS, "Volcano places pods as kube-scheduler does, and does not preempt")
+        plane.warnings.add("Volcano's queues and their quotas are not modelled: they may hold back pods that fit")
+    elif name == COSCHEDULING_SCHEDULER:
+        plane.assume(AssumptionName.GANGS, f"{name} has the default scheduler's plugins")
+    elif name == GKE_SCHEDULER:
         plane.assume(AssumptionName.GKE_SCHEDULER, f"{GKE_SCHEDULER} is the default one with MostAllocated scoring")

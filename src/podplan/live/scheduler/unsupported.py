@@ -1,18 +1,10 @@
 """Finds the pods that the live scheduler leaves Pending, because it could place them wrongly."""
 
-import msgspec
-
 from podplan.model.claims import waits_for_consumer
+from podplan.model.podgroups import VOLCANO_GROUP, group_key
 from podplan.model.pods import Pod
 from podplan.model.storage import PersistentVolumeClaim
 from podplan.model.view import ClusterView
-
-_GANG_FIELDS = ("workloadRef", "schedulingGroup")
-
-
-def _is_in_a_gang(pod: Pod) -> bool:
-    spec = msgspec.json.decode(pod.document)["spec"]
-    return any(spec.get(field) for field in _GANG_FIELDS)
 
 
 def why_unsupported(view: ClusterView, pod: Pod) -> str | None:
@@ -25,7 +17,7 @@ def why_unsupported(view: ClusterView, pod: Pod) -> str | None:
         feature = "resource claims"
     elif any(toleration.operator not in ("", "Equal", "Exists") for toleration in pod.spec.tolerations):
         feature = "tolerations that compare numbers"
-    elif _is_in_a_gang(pod):
+    elif group_key(pod) or VOLCANO_GROUP in pod.metadata.annotations:
         feature = "gang scheduling"
     else:
         return None

@@ -25,7 +25,7 @@ _PUBLIC_DOMAINS = (
     "kubernetes.io", "k8s.io", "podplan.dev", "helm.sh", "karpenter.sh", "karpenter.k8s.aws", "eks.amazonaws.com",
     "eksctl.io", "csi.aws.com", "cloud.google.com", "gke.io", "kubernetes.azure.com", "csi.azure.com",
     "karpenter.azure.com", "csi.openstack.org", "nvidia.com", "amd.com", "argoproj.io", "istio.io", "linkerd.io",
-    "kueue.x-k8s.io",
+    "kueue.x-k8s.io", "scheduling.x-k8s.io", "volcano.sh",
 )  # fmt: skip
 _WORD = re.compile(
     # Users choose the rest of a node's role or a container's annotation, and the start of a storage class's quota.

@@ -9,6 +9,7 @@ from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from podplan.model.base import Labels
+from podplan.model.podgroups import VOLCANO_SCHEDULER, group_key
 from podplan.model.pods import Pod, Resized
 from podplan.model.podspec import Affinity, PodAffinityTerm, PodSpec, Resources
 from podplan.model.quantities import Amounts, amounts
@@ -231,6 +232,7 @@ class ShapeCache:
             metadata.deletion_timestamp is None,
             metadata.owner_references,
             (metadata.name, metadata.uid) if unique else None,
+            group_key(pod) if spec.scheduler_name == VOLCANO_SCHEDULER else None,  # an annotation names it
         )
         key = identity, id(spec), pod.status.resized
         shape = self._shapes.get(key)

@@ -6,19 +6,26 @@ from msgspec.structs import replace
 
 from podplan.model import feature_gates
 from podplan.model.base import Object
+from podplan.model.podgroups import PodGroup, SchedulingWorkload
 from podplan.model.pods import Pod
 from podplan.model.podspec import PodSpec
 from podplan.model.versions import Behaviours, Version, behaviours_of
 from podplan.model.warnings import Warnings
 from podplan.model.workloads import StatefulSet
 
+_GANG_GATES = ("GenericWorkload", "GangScheduling")  # groups have no use without the second
+
 
 def _used_by_pod(spec: PodSpec) -> Iterator[str]:
     if spec.resources:
         yield "PodLevelResources"
+    if spec.scheduling_group or spec.workload_ref:
+        yield from _GANG_GATES
 
 
 def _used_by(obj: Object) -> Iterator[str]:
+    if isinstance(obj, PodGroup | SchedulingWorkload):
+        yield from _GANG_GATES
     if isinstance(obj, StatefulSet) and obj.spec.update_strategy.rolling_update.max_unavailable is not None:
         yield "MaxUnavailableStatefulSet"
 

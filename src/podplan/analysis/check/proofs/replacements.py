@@ -11,6 +11,7 @@ from podplan.analysis.check.pods import owner_key, pods_in, uses_storage, waitin
 from podplan.analysis.check.proofs.fit_bound import FitBound, could_fit_if_empty, evicting_nodes, stays_on
 from podplan.apiserver import deletion
 from podplan.cluster.plane import ControlPlane
+from podplan.controllers.gangs.rules import gang_of
 from podplan.controllers.nodes import kubelet, kubelet_volumes
 from podplan.model.pods import Pod
 from podplan.model.policies import ResourceQuota
@@ -126,6 +127,8 @@ class ReplacementProver:
         plane, pod = self._plane, self._new_pod_by_owner.get(owner_key(old))
         if pod is None or kubelet.readiness_key(plane.store, pod) in plane.dump_info.never_ready:
             return None
+        if gang_of(plane, pod):
+            return None  # a node for it is not enough
         if any(first_match(pod.spec.tolerations, taint) for taint in _TAINTS_OF_A_LOST_NODE):
             return None  # it could be sent back to the node that was lost
         if uses_storage(old.spec) or uses_storage(pod.spec):

@@ -4,17 +4,20 @@ A state's key has the moving pods by node, without their generated names and up 
 also has the queue, the timers and the controllers' state. No states are merged if a plugin may read pod names.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podplan.analysis.check.pods import owner_key, pods_in, waiting_pods
 from podplan.analysis.check.search.symmetry import Layout, NodeSignatures, PodSignatures, Symmetry, affinity_keys
 from podplan.cluster.choices import Choice
 from podplan.cluster.plane import ControlPlane, WatchEvent
+from podplan.controllers.gangs.attempt import ASSUMED
 from podplan.controllers.nodes import kubelet
 from podplan.model.base import Object
 from podplan.model.nodes import Node
-from podplan.model.pods import Pod
+from podplan.model.pods import Pod, PodStatus
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.model.workloads import DaemonSet, Job, ReplicaSet
 from podplan.simulator import wiring
@@ -117,14 +120,33 @@ class StateHasher:
                 objects[obj.KIND, obj.key] = _decided_by_ties(event.new)
         return PathState(pods, objects, created_pods)
 
-    def layout(self, state: PathState, picked_for_deletion: Sequence[Pod]) -> tuple[Layout, Hashable]:
+    def layout(
+        self, state: PathState, plane: ControlPlane, picked_for_deletion: Sequence[Pod]
+    ) -> tuple[Layout, Hashable]:
         """Return the layout of the moving pods that are on known nodes, and a key for all the others."""
         pods, rows = state.pods.copy(), self._nodes.rows
         for pod in picked_for_deletion:  # they are marked with a negative signature, which no pod has
             _count(pods, pod, ~self._pod_signatures.for_controllers(pod), 1)
+        for pod, signature in self._assumed(plane):
+            _count(pods, pod, signature, 1)
         by_node = {node: frozenset(counts.items()) for node, counts in pods.items()}
         layout = self._symmetry.layout({rows[node]: held for node, held in by_node.items() if node in rows})
         return layout, frozenset((node, held) for node, held in by_node.items() if node not in rows)
+
+    def _assumed(self, plane: ControlPlane) -> Iterator[tuple[Pod, int]]:
+        """Yield each member of a gang that was tried before this tie, on its assumed node, with a signature.
+
+        The order among equal members that follow each other matters only if they may preempt.
+        """
+        may_preempt = self._node_signatures.preempting_priority is not None
+        turn, previous = 0, None
+        for key, node in ASSUMED(plane).items():
+            pod = plane.store.get_by_key(Pod, key)
+            assert pod is not None
+            signature = self._pod_signatures.for_controllers(pod)
+            if may_preempt or signature != previous:
+                turn, previous = turn + 1, signature
+            yield replace(pod, node=node, status=PodStatus()), self._pod_signatures.for_assumed(pod, turn)
 
     def pending_work_key(self, state: PathState, plane: ControlPlane) -> Hashable:
         """Return a key for everything but the layout that the rest of the run depends on."""

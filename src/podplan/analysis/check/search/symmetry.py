@@ -63,6 +63,10 @@ class PodSignatures:
         deletion_cost = metadata.annotations.get(_DELETION_COST)
         return self._numbers[self.for_scheduler(pod), times, state, claims, deletion_cost, bool(pod.node)]
 
+    def for_assumed(self, pod: Pod, turn: int) -> int:
+        """Return a number for a member of a gang that has been tried at this turn, and is not yet bound."""
+        return self._numbers["assumed", self.for_controllers(pod), turn]
+
 
 def affinity_keys(volume: storage.PersistentVolume) -> set[str]:
     """Return the node labels that a volume's node affinity reads."""

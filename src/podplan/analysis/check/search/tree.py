@@ -163,7 +163,7 @@ def _options_to_try(hasher: StateHasher, path: _Path, choice: Choice, visited: s
     """Return the options of a tie that are not equivalent, or none if an equivalent state was visited before."""
     if path.plane.scheduler.reads_pod_names:  # signatures leave names out, so they prove no equivalence
         return choice.options
-    layout, other_pods = hasher.layout(path.state, path.picked_for_deletion)
+    layout, other_pods = hasher.layout(path.state, path.plane, path.picked_for_deletion)
     options = hasher.distinct_options(choice, layout, path.plane)
     if len(options) > 1:
         key = path.phase, choice.kind, layout.number, other_pods, hasher.pending_work_key(path.state, path.plane)

@@ -1,0 +1,1 @@
+"""Gang scheduling: pods that start together or not at all."""

@@ -1,0 +1,61 @@
+"""Schedules a gang: binds all the members that it needs, preempts for them all, or leaves them all waiting."""
+
+from podplan.cluster.fields import EDITS
+from podplan.cluster.plane import ControlPlane
+from podplan.controllers import scheduling
+from podplan.controllers.base import Controller, Watch
+from podplan.controllers.gangs import rules
+from podplan.controllers.gangs.attempt import ASSUMED, GangAttempt, attempt, waiting_members
+from podplan.model.base import Object
+from podplan.model.podgroups import AnyPodGroup, group_key
+from podplan.model.pods import Pod
+
+_PREEMPTS = "a gang's victims are chosen pod by pod, and evicted only if it then fits; its scheduler may differ"
+
+
+def schedule_with_gang(plane: ControlPlane, pod: Pod) -> bool:
+    """Run one scheduling cycle for the gang that a pod waits with. Return False if the pod is to be placed alone."""
+    key = group_key(pod)
+    if key is None:
+        return False
+    rules.notice(plane, pod, key)
+    gang = rules.waiting_gang(plane, pod)
+    if gang is None:
+        return False
+    # Every tie is met here, before anything is written.
+    tried = attempt(plane, gang, plane.chooser, ASSUMED(plane))
+    ASSUMED(plane).clear()
+    if tried.obstacle:
+        _leave_waiting(plane, gang, tried.message, {})
+    elif any(assignment.preemption for assignment in tried.assignments):
+        _preempt(plane, tried)
+    else:
+        for member, node, _ in tried.assignments:
+            scheduling.place(plane, member, node)
+    return True
+
+
+def _preempt(plane: ControlPlane, tried: GangAttempt) -> None:
+    """Nominate every member for its node, and delete the victims."""
+    plane.warnings.add(_PREEMPTS, f"{tried.gang.key.namespace}/{tried.gang.key}")
+    nominations = {assignment.pod.key: assignment.node for assignment in tried.assignments}
+    _leave_waiting(plane, tried.gang, f"gang {tried.gang.key} is waiting for preemption to complete.", nominations)
+    for member, _, preemption in tried.assignments:
+        if preemption and preemption.victims:
+            scheduling.preempt(plane, member, preemption)
+
+
+def _leave_waiting(plane: ControlPlane, gang: rules.Gang, message: str, nominations: dict[str, str]) -> None:
+    """Give the waiting members a message, and set them aside until the cluster changes."""
+    members, scheduler = waiting_members(plane, gang), plane.scheduler
+    for member in members:
+        scheduling.set_status(plane, member, scheduling.UNSCHEDULABLE, message, nominations.get(member.key, ""))
+    for member in members:  # last, since a new nomination wakes the queue
+        scheduler.queue.mark_unschedulable(member.key, scheduler.generation)
+
+
+def on_group(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+    plane.scheduler.queue.retry_unschedulable()
+
+
+CONTROLLER = Controller([Watch(AnyPodGroup, on_group, EDITS)])
