@@ -1,7 +1,7 @@
 """Plays steps on a cluster, and reports what follows."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -13,12 +13,13 @@ from podplan.analysis.aftermath import Availability, Lost, Moved, WorkloadKey
 from podplan.analysis.faults import observe_faults
 from podplan.analysis.place import NodeState, Placement, PodState, node_states, placement_of, pod_states
 from podplan.analysis.pools import hindrances
-from podplan.analysis.spreads import skew_of
+from podplan.analysis.spreads import skews_since
 from podplan.analysis.timeline import TimelineEntry, timeline_of
 from podplan.cluster.choices import Chooser
 from podplan.cluster.owners import pods_by_workload
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import timestamp
+from podplan.cluster.store import Ref
 from podplan.readers.manifests import Manifest
 from podplan.simulator import clock
 from podplan.simulator.phases import start_cluster
@@ -154,8 +155,7 @@ def what_if(plane: ControlPlane, scenario: Scenario) -> WhatIf:
 
     timeline = recorder.entries
     affected = aftermath.entries_by_workload(timeline)
-    reduced = {key for key, entries in affected.items() if any(map(aftermath.removed_on_purpose, entries))}
-    timeline += _skew_entries(plane, reduced, recorder.seconds)
+    timeline += _skew_entries(plane, skews_since(earlier, plane, affected), recorder.seconds)
     at_start = _pods_of(earlier, list(affected))
     disrupted = [pod for key in affected for pod in aftermath.moved_and_lost(key, at_start[key], affected[key])]
     touched = {entry.node for entry in timeline if entry.kind == "node"}
@@ -178,17 +178,9 @@ def what_if(plane: ControlPlane, scenario: Scenario) -> WhatIf:
     )
 
 
-def _skew_entries(plane: ControlPlane, reduced: Collection[WorkloadKey], seconds: float) -> Iterator[TimelineEntry]:
-    """Yield an entry for each of these workloads that ends outside its hard topology spread constraints.
-
-    The scheduler checks a spread only when it places a pod, so removing pods can break it with no event.
-    """
-    if not reduced:
-        return
-    for ref in pods_by_workload(plane.store):
-        if (ref.namespace, str(ref)) in reduced and (skew := skew_of(plane, ref)):
-            text = f"is left with {skew}"
-            yield TimelineEntry(seconds, timestamp(plane.now), "workload", text, ref.namespace, str(ref))
+def _skew_entries(plane: ControlPlane, skews: Mapping[Ref, str], seconds: float) -> Iterator[TimelineEntry]:
+    for ref, skew in skews.items():
+        yield TimelineEntry(seconds, timestamp(plane.now), "workload", f"is left with {skew}", ref.namespace, str(ref))
 
 
 def _pods_of(plane: ControlPlane, workloads: Sequence[WorkloadKey]) -> dict[WorkloadKey, list[PodState]]:

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from podplan.analysis.check.apply_run import ApplyRun
 from podplan.analysis.check.parallel import results_of
-from podplan.analysis.check.results import Checked, Conclusion, Severity, Skipped, Verdict
+from podplan.analysis.check.results import Checked, Conclusion, Severity, Skipped, TriedFix, Verdict
 from podplan.analysis.check.search.tree import Budget
 from podplan.analysis.check.steady_state import SteadyState
 from podplan.analysis.check.workload_status import FailureKind
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.words import some
+from podplan.readers.sources import Text
 
 if TYPE_CHECKING:
     from podplan.analysis.fixes import FixCandidate
@@ -75,6 +76,8 @@ class CheckRule(NamedTuple):
     """Returns the objects whose manifests a finding should point at, if the workload's own is not among them."""
     remains: Callable[[ControlPlane, Violation], bool] = lambda *_: False
     """Returns True if the fault is still there after a fix, even though it would not recur."""
+    find_fix: Callable[["CheckContext", Violation], TriedFix | None] | None = None
+    """Returns a tried fix, for a rule whose faults the search of `why` does not cover."""
 
 
 @dataclass
@@ -89,6 +92,8 @@ class CheckContext:
     shard: tuple[int, int]
     jobs: int
     progress: Progress
+    policy: Text | None = None
+    """A descheduler policy to check in place of the cluster's own."""
     verdicts: list[Verdict] = field(default_factory=list)
     checked: list[Checked] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)

@@ -19,6 +19,7 @@ from podplan.model.documents import Origin
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.readers.manifests import Manifest
+from podplan.readers.sources import Text
 
 _STATES_ON_A_SMALL_CLUSTER = 10_000
 _NODES_THAT_DOUBLE_A_STATE, _PODS_THAT_DOUBLE_A_STATE = 1000, 5000
@@ -34,6 +35,7 @@ class Options(NamedTuple):
     fixes: bool = True
     jobs: int | None = None
     registry: Mapping[str, CheckRule] = BUILT_IN_RULES
+    policy: Text | None = None
 
 
 def _default_budget(plane: ControlPlane) -> Budget:
@@ -60,7 +62,8 @@ class CheckRun:
         self._run = run = ApplyRun(plane, manifests, namespace)
         budget = _default_budget(run.reference_run) if options.budget is None else Budget(options.budget)
         in_rollouts = tuple(rule.searches_for for rule in self._rules_left if rule.searches_for in ("stuck", "skewed"))
-        self._context = CheckContext(run, in_rollouts, budget, options.shard, options.jobs or usable_cores(), progress)
+        jobs = options.jobs or usable_cores()
+        self._context = CheckContext(run, in_rollouts, budget, options.shard, jobs, progress, options.policy)
         self._findings: list[Finding] = []
         self._waived: list[Finding] = []
         self._already_there: list[Finding] = []
@@ -87,9 +90,12 @@ class CheckRun:
                     new[len(self._findings)] = violation
                     self._findings.append(finding)
             del self._rules_left[0]
-            for index, violation in new.items():
+            for number, (index, violation) in enumerate(new.items()):
                 finding = self._findings[index]
-                if self._options.fixes and index < _FINDINGS_WITH_FIXES and finding.severity != "note":
+                wants_fix = index < _FINDINGS_WITH_FIXES and finding.severity != "note"
+                if rule.find_fix:
+                    wants_fix = number < _FINDINGS_WITH_FIXES
+                if self._options.fixes and wants_fix:
                     finding = self._with_fix(finding, rule, violation)
                 self._findings[index] = causes.linked(finding, violation)
                 yield self._findings[index]
@@ -98,7 +104,7 @@ class CheckRun:
         """Return the finding with a fix, if one works, and pointing at the line that the fix changes."""
         from podplan.analysis.check.suggest_fix import fix_for
 
-        fix = fix_for(self._run, rule, violation)
+        fix = rule.find_fix(self._context, violation) if rule.find_fix else fix_for(self._run, rule, violation)
         if fix and (origin := line_to_change(fix, self._run.applied)):
             finding = replace(finding, file=origin.file, line=origin.line)
         return replace(finding, fix=fix)

@@ -17,6 +17,7 @@ _MODULES = (  # in the order in which they run and are reported
     "outage",
     "dedicated_node",
     "scale_out",
+    "skew",
     "needs_nodes",
 )
 _RULES: list[CheckRule] = [import_module(f"{__name__}.{module}").RULE for module in _MODULES]
