@@ -36,3 +36,30 @@ def join(workload, group):
 def gang_job(group, pods, name=None, **pod):
     """Return a Job whose pods are in the group, and each ask for 3 cpu unless `pod` says otherwise."""
     return join(job(name or group["metadata"]["name"], {"cpu": "3"} | pod, parallelism=pods, completions=pods), group)
+
+
+def flavor(name, **spec):
+    return manifest("kueue.x-k8s.io/v1beta2", "ResourceFlavor", name, spec=spec)
+
+
+def cluster_queue(name="shared", cpu=None, **spec):
+    """Return a ClusterQueue for all namespaces. `cpu` is its nominal quota by flavor: 9 of `default` unless given."""
+    quotas = (cpu or {"default": 9}).items()
+    flavors = [{"name": each, "resources": [{"name": "cpu", "nominalQuota": quota}]} for each, quota in quotas]
+    spec = {"namespaceSelector": {}, "resourceGroups": [{"coveredResources": ["cpu"], "flavors": flavors}]} | spec
+    return manifest("kueue.x-k8s.io/v1beta2", "ClusterQueue", name, spec=spec)
+
+
+def local_queue(name="team", **spec):
+    return manifest("kueue.x-k8s.io/v1beta2", "LocalQueue", f"default/{name}", spec={"clusterQueue": "shared"} | spec)
+
+
+def queues(**spec):
+    return [flavor("default"), cluster_queue(**spec), local_queue()]
+
+
+def queued_job(name, pods, labels=None, **pod):
+    """Return a Job of the queue `team`, whose pods each ask for 3 cpu unless `pod` says otherwise."""
+    made = job(name, {"cpu": "3"} | pod, parallelism=pods, completions=pods)
+    made["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": "team"} | (labels or {})
+    return made

@@ -25,12 +25,16 @@ from podplan.autoscaling.controller import ADDED_NODES
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.cluster.store import Ref, ref_of
+from podplan.controllers.kueue import controller as kueue
+from podplan.controllers.kueue.state import Prospect
 from podplan.controllers.workloads import templates
 from podplan.controllers.workloads.pod_control import FAILED_CREATES
 from podplan.model.base import Object
+from podplan.model.documents import Json
 from podplan.model.errors import InputError
 from podplan.model.limits import MAX_GROUP_NODES
 from podplan.model.nodes import Node
+from podplan.model.podgroups import VOLCANO_MIN_MEMBER
 from podplan.model.pods import Pod
 from podplan.model.workloads import CronJob, DaemonSet, Job, Scalable, Template, Workload
 from podplan.simulator import clock
@@ -51,7 +55,7 @@ class WorkloadCapacity(Struct, frozen=True, kw_only=True):
     fits: int
     """The most replicas that run, its present ones included."""
     exact: bool
-    """False if the count stopped at podplan's limit, so that more may fit."""
+    """False if the count stopped at podplan's limit or at a quota that Kueue may exceed, so that more may fit."""
     limit: str
     """Why one more replica does not fit."""
     message: str | None
@@ -96,7 +100,9 @@ def _create_replica_set(plane: ControlPlane, workload: Object) -> Object:
         template = workload.spec.template.document()
     mark = {_COPY: workload.uid}
     template["metadata"]["labels"] = template["metadata"].get("labels", {}) | mark
-    metadata = {"generateName": f"{workload.name}-", "namespace": workload.namespace}
+    metadata: Json = {"generateName": f"{workload.name}-", "namespace": workload.namespace}
+    if minimum := workload.metadata.annotations.get(VOLCANO_MIN_MEMBER):
+        metadata["annotations"] = {VOLCANO_MIN_MEMBER: minimum}
     spec = {"replicas": 0, "selector": {"matchLabels": mark}, "template": template}
     document = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": spec}
     return writes.create(plane, document, verbatim=True)
@@ -155,10 +161,15 @@ def _describe_scale_up(plane: ControlPlane, ref: Ref, replicas: int, existing: i
     return f"the autoscaler should add {nodes}, {outcome}"
 
 
+def _zones(plane: ControlPlane, nodes: list[str]) -> dict[str, int]:
+    """Return the number of replicas in each zone, given the node of each."""
+    zones = Counter(node.zone for name in nodes if (node := plane.get(Node, "", name)) and node.zone)
+    return dict(sorted(zones.items()))
+
+
 def _result(plane: ControlPlane, ref: Ref, filled: Filled, limiting: Ref) -> WorkloadCapacity:
     """Return a workload's count. `limiting` is the workload on the filled plane whose next replica does not run."""
     full, nodes = filled.plane, Counter(filled.nodes)
-    zones = Counter(node.zone for name in filled.nodes if (node := full.get(Node, "", name)) and node.zone)
     blockers = blockers_in(full, limiting)
     return WorkloadCapacity(
         namespace=ref.namespace,
@@ -169,7 +180,7 @@ def _result(plane: ControlPlane, ref: Ref, filled: Filled, limiting: Ref) -> Wor
         limit=_limit(full, limiting, blockers) if filled.exact else f"podplan counts no further than {MAX_COUNTED:,}",
         message=message_of(blockers.pod) if blockers else None,
         nodes=dict(sorted(nodes.items())),
-        zones=dict(sorted(zones.items())),
+        zones=_zones(full, filled.nodes),
         refusing=node_sets(blockers.rejections, blockers.nodes) if blockers else [],
     )
 
@@ -178,6 +189,34 @@ def capacity_of(plane: ControlPlane, workload: Object, replicas: int | None = No
     """Count the replicas that fit beside the other workloads. The plane must be settled, and is not changed."""
     if replicas is not None and not 0 < replicas <= MAX_COUNTED:
         raise InputError(f"replicas must be from 1 to {MAX_COUNTED:,}")
+    if kueue.is_installed(plane) and isinstance(workload, Job | CronJob):
+        return _capacity_in_queue(plane, workload, replicas)
+    return _capacity_on_nodes(plane, workload, replicas)
+
+
+def _capacity_in_queue(plane: ControlPlane, workload: Job | CronJob, replicas: int | None) -> WorkloadCapacity:
+    """Count the pods of a Job that fit both on the nodes and in the quota that Kueue has left."""
+    from podplan.controllers.kueue.queueing import room_for
+
+    job = workload if isinstance(workload, Job) else next(iter(plane.store.owned(Job, workload)), None)
+    room = room_for(plane, job) if job else None
+    if room and isinstance(workload, Job) and workload.spec.suspend:  # it lacks its flavors' node labels as yet
+        plane = plane.fork()
+        workload = writes.patch(plane, workload, {"spec": {"template": room.template_patch}})
+    found = _capacity_on_nodes(plane, workload, replicas)
+    if room and replicas is not None and replicas > room.pods:
+        limit = f"{found.limit}; and Kueue's quota covers {room.pods:,}"
+        found = replace(found, limit=limit, add=None, growth=None)
+    if room is None or room.pods > found.fits:
+        return found
+    kept = Counter(list(Counter(found.nodes).elements())[: room.pods])
+    exact = room.limit.prospect is not Prospect.UNKNOWN
+    nodes, zones = dict(kept), _zones(plane, list(kept.elements()))
+    limit = f"with one more pod, {room.limit.message}"
+    return replace(found, fits=room.pods, exact=exact, limit=limit, message=None, nodes=nodes, zones=zones, refusing=[])
+
+
+def _capacity_on_nodes(plane: ControlPlane, workload: Object, replicas: int | None) -> WorkloadCapacity:
     plane, own = without_preemption(plane), ref_of(workload)
     daemon = isinstance(workload, DaemonSet)
     scaled, existing = own, []

@@ -9,6 +9,7 @@ from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.controllers import hot_loops
+from podplan.controllers.kueue.state import HOLDS
 from podplan.controllers.workloads.pod_control import FAILED_CREATES
 from podplan.model.base import find_condition
 from podplan.model.pods import Pod
@@ -17,7 +18,7 @@ from podplan.model.workloads import Job
 from podplan.simulator.hooks import FAILED_HOOKS
 
 FaultKind = Literal["pending", "failed", "refused", "loop"]
-"""Pods are Pending, have Failed, are refused by admission, or are evicted and replaced without end."""
+"""Pods are Pending, have Failed, are refused by admission or Kueue, or are evicted and replaced without end."""
 
 
 class AffectedPods(NamedTuple):
@@ -77,6 +78,8 @@ def observe_faults(plane: ControlPlane) -> ObservedFaults:
             found.setdefault((workload_of(plane.store, job), "failed"), []).extend(messages)
     for ref, refusal in FAILED_CREATES(plane).items():
         found[top_owner(plane, ref), "refused"] = [refusal.message]
+    for key, hold in HOLDS(plane).items():
+        found.setdefault((top_owner(plane, Ref(Job.KIND, *key.split("/"))), "refused"), []).append(hold.message)
     for loop in hot_loops.endless(plane):
         found[top_owner(plane, loop.owner), "loop"] = [f"its pods are placed and lost again for ever: {loop.cause}"]
     return {key: AffectedPods(len(texts), tuple(filter(None, dict.fromkeys(texts)))) for key, texts in found.items()}

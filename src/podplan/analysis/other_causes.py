@@ -5,6 +5,8 @@ import msgspec
 from podplan.analysis.faults import faults_since
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
+from podplan.controllers.kueue.controller import is_installed
+from podplan.controllers.kueue.state import HOLDS, Hold
 from podplan.controllers.scheduling import unseen_obstacle
 from podplan.model.base import Object
 from podplan.model.pods import Pod
@@ -43,8 +45,18 @@ def beyond_the_dump(plane: ControlPlane, pod: Pod, recorded: str) -> str | None:
     return f'the cluster says "{reason}", and {lacking}{kubectl_hint(plane, _ADD_STORAGE)}'
 
 
+def _hold_on(plane: ControlPlane, job: Job, *, started: bool) -> Hold | None:
+    """Return why Kueue does not admit a Job, if it does not."""
+    if not started and is_installed(plane):
+        plane = plane.fork()
+        start_cluster(plane)
+    return HOLDS(plane).get(job.key)
+
+
 def why_no_pods(plane: ControlPlane, workload: Object, *, started: bool) -> str:
     """Say why a workload has no pods. If the controllers have not `started`, they are started on a fork."""
+    if isinstance(workload, Job) and (hold := _hold_on(plane, workload, started=started)):
+        return hold.message
     if isinstance(workload, Job | CronJob) and workload.spec.suspend:
         return "it is suspended (spec.suspend is true)"
     if isinstance(workload, CronJob):

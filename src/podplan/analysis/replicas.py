@@ -17,6 +17,7 @@ from podplan.apiserver import writes
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref, ref_of
 from podplan.controllers import scheduling
+from podplan.controllers.gangs.rules import gang_of, members_of, waiting_gang
 from podplan.controllers.nodes import kubelet
 from podplan.controllers.workloads import hpa
 from podplan.model.base import Object
@@ -83,7 +84,7 @@ def _interchangeable_replica(plane: ControlPlane, workload: Object) -> Pod | Non
     writes.patch(fork, workload, {"spec": {"replicas": workload.spec.replicas + 1}})
     clock.run_controllers(fork)
     pod = waiting_pod(fork, workload)
-    if pod is None or pod.key not in fork.scheduler.queue or pod.claim_names():
+    if pod is None or pod.key not in fork.scheduler.queue or pod.claim_names() or gang_of(fork, pod):
         return None
     if any(covers(quota, pod) for quota in plane.all(ResourceQuota, pod.namespace)):
         return None
@@ -137,6 +138,18 @@ def _schedule_copies(plane: ControlPlane, pod: Pod, limit: int) -> list[str]:
     return list(nodes.values())
 
 
+def _scale_to_gang_minimum(plane: ControlPlane, ref: Ref, replicas: int, limit: int) -> int:
+    """Add the replicas that a workload's gang lacks, since fewer never start. Return how many it then has."""
+    workload = plane.store.find(*ref)
+    pod = waiting_pod(plane, workload) if isinstance(workload, Scalable) else None
+    gang = waiting_gang(plane, pod) if pod else None
+    lacking = gang.minimum - len(members_of(plane, gang)) if gang else 0
+    if lacking > 0:
+        replicas = min(replicas + lacking, limit)
+        scale(plane, ref, replicas)
+    return replicas
+
+
 def fill(plane: ControlPlane, ref: Ref) -> Filled:
     """Scale a workload up on a fork until a pod stays Pending or is refused.
 
@@ -151,11 +164,14 @@ def fill(plane: ControlPlane, ref: Ref) -> Filled:
     copies = []
     if placed == replicas and (pod := _interchangeable_replica(plane, workload)):
         copies = _schedule_copies(plane, pod, MAX_COUNTED - replicas)
-    limit, pods = MAX_COUNTED - len(copies), placed_pods(plane, ref)
+    limit = MAX_COUNTED - len(copies)
+    replicas = _scale_to_gang_minimum(plane, ref, replicas, limit)
+    pods = placed_pods(plane, ref)
     while replicas <= len(pods) and replicas < limit:
         step = min(3 * replicas, _room_for_more(plane, pods[-1])) if pods else 0
         replicas = min(replicas + step + 1, limit)
         scale(plane, ref, replicas)
+        replicas = _scale_to_gang_minimum(plane, ref, replicas, limit)
         pods = placed_pods(plane, ref)
     return Filled(plane, copies + nodes_running(plane, ref), exact=len(pods) < replicas)
 

@@ -21,9 +21,11 @@ from podplan.cluster.observed import autoscaler_events
 from podplan.cluster.owners import pods_under, workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref, ref_of
+from podplan.controllers.gangs.attempt import GangAttempt, try_gang_of
 from podplan.controllers.scheduling import GATED
 from podplan.model.base import Object
 from podplan.model.pods import Pod
+from podplan.model.words import some
 from podplan.scheduler.preemption import Candidate
 from podplan.scheduler.scorers import FeasibleNodes
 
@@ -55,6 +57,17 @@ class ExplainedPreemption(Eviction, frozen=True):
     budgets_broken: int
     ties: list[Eviction]
     """All the choices that are as good, this one among them."""
+
+
+class GangFit(Struct, frozen=True):
+    """How far a gang that cannot start gets."""
+
+    name: str
+    minimum: int
+    fit: int
+    """The number of its pods that have a node or would find one, if the rest did."""
+    next: str | None
+    """The first pod that finds none. The explanation's nodes are then judged for that pod, with the others in place."""
 
 
 class Explanation(Struct, frozen=True, kw_only=True):
@@ -90,6 +103,8 @@ class Explanation(Struct, frozen=True, kw_only=True):
     """Changes that worked on a fork, least invasive first."""
     tried: list[Attempt] = []
     """Changes that were tried and did not work."""
+    gang: GangFit | None = None
+    """Set if the pod waits because its gang cannot start."""
 
 
 class Case(Struct, frozen=True):
@@ -159,6 +174,34 @@ def explain(plane: ControlPlane, pod: Pod, *, every_node: bool = True) -> Explan
 
     Without `every_node`, `nodes` has only the feasible ones, which saves wording a reason for each of the rest.
     """
+    tried = try_gang_of(plane, pod)
+    if tried and tried.obstacle:
+        return _explain_gang(plane, pod, tried, every_node=every_node)
+    found = _explain_alone(plane, pod, every_node=every_node)
+    if tried:
+        note = f"It starts only with its gang {tried.gang.key}, for which there is room as ties or preemption may fall."
+        return replace(found, notes=[*found.notes, note])
+    return found
+
+
+def _explain_gang(plane: ControlPlane, pod: Pod, tried: GangAttempt, *, every_node: bool) -> Explanation:
+    """Explain a pod by what stops its gang: the next member, if it gets as far as that."""
+    found, stuck = _explain_alone(plane, pod, every_node=every_node), tried.stuck
+    gang = GangFit(str(tried.gang.key), tried.gang.minimum, tried.fitting, stuck.name if stuck else None)
+    found = replace(found, gang=gang, message=tried.message, best=[], preemption=None, cause=None)
+    if stuck is None:
+        return found
+    behind = _explain_alone(tried.plane, stuck, every_node=every_node)
+    notes = found.notes
+    if nodes := list(dict.fromkeys(assignment.node for assignment in tried.assignments)):
+        notes = [
+            *notes,
+            f"The next is {stuck.name}. Nodes are judged with those that fit in place, on {some(nodes, 3)}.",
+        ]
+    return replace(found, notes=notes, refusing=behind.refusing, nodes=behind.nodes, pools=behind.pools)
+
+
+def _explain_alone(plane: ControlPlane, pod: Pod, *, every_node: bool) -> Explanation:
     judged_in, waiting = _unbound(plane, pod) if pod.node else (plane, pod)
     scheduler = judged_in.scheduler
     prepared, nodes = scheduler.prepare(waiting), scheduler.nodes

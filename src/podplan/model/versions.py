@@ -88,6 +88,8 @@ class Behaviours(Struct, frozen=True, kw_only=True):
     """ImageLocality counts image volumes."""
     gang_scheduling: bool
     """kube-scheduler binds the pods of a group that has the gang policy together."""
+    gang_minimum_mutable: bool
+    """A PodGroup's `minCount` can be changed."""
     dynamic_resource_allocation: bool
     """Pods can claim devices. Each of the `dra_` fields is the feature gate of that name, and needs this one."""
     dra_admin_access: bool
@@ -134,6 +136,7 @@ def behaviours_of(version: Version, gates: Mapping[str, bool] | None = None) -> 
         balance_scores_the_change=minor >= 36,
         image_volumes_scored=minor >= 36,
         gang_scheduling=on("GenericWorkload") and (minor >= 37 or on("GangScheduling")),
+        gang_minimum_mutable=minor >= 37,
         dynamic_resource_allocation=dra,
         dra_admin_access=dra and on("DRAAdminAccess"),
         dra_prioritized_list=dra and on("DRAPrioritizedList"),

@@ -9,13 +9,14 @@ from podplan.cluster.plane import ControlPlane
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.workloads.deployment_status import surge_and_unavailable
 from podplan.model.base import Object
+from podplan.model.kueue import QUEUE_LABEL
 from podplan.model.nodes import HOSTNAME
 from podplan.model.pods import Pod
 from podplan.model.podspec import DEFAULT_SCHEDULER
 from podplan.model.policies import Namespace
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.model.warnings import Topic
-from podplan.model.workloads import Deployment, ReplicaSet
+from podplan.model.workloads import CronJob, Deployment, Job, ReplicaSet
 
 _BY_KIND = {
     "VerticalPodAutoscaler": "VerticalPodAutoscalers are not modelled: new pods ask for what their templates say",
@@ -39,6 +40,8 @@ _INERT = frozenset({"PodTemplate", "CustomResourceDefinition", "ConfigMap", "Sec
 
 
 def notice(plane: ControlPlane, obj: Object) -> None:
+    if QUEUE_LABEL in obj.metadata.labels and not obj.metadata.controller and not isinstance(obj, Job | CronJob):
+        plane.warnings.add("Kueue is modelled only for Jobs: no quota holds back these", f"{obj.kind} {obj.key}")
     if type(obj) is Pod:
         if obj.spec.resource_claims and not obj.node:
             plane.warnings.add(_RESOURCE_CLAIMS, obj.key)

@@ -15,6 +15,7 @@ from podplan.controllers import (
     volumes,
 )
 from podplan.controllers.gangs import controller as gangs
+from podplan.controllers.kueue import controller as kueue
 from podplan.controllers.nodes import kubelet, lifecycle, taint_eviction
 from podplan.controllers.workloads import custom_owners, handlers, hpa, job, pod_control
 from podplan.model.base import Object
@@ -24,6 +25,7 @@ CONTROLLERS = (
     lifecycle.CONTROLLER,
     kubelet.CONTROLLER,
     taint_eviction.CONTROLLER,
+    kueue.CONTROLLER,  # ahead of the Job controller, which must find a queued Job suspended
     handlers.CONTROLLER,
     job.CONTROLLER,
     ttl_after_finished.CONTROLLER,

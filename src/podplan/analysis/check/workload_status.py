@@ -11,13 +11,14 @@ from podplan.cluster.owners import pods_under, workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.controllers import hot_loops
+from podplan.controllers.kueue.state import HOLDS, Prospect
 from podplan.controllers.nodes import kubelet
 from podplan.controllers.workloads.pod_control import FAILED_CREATES
 from podplan.model.base import Object
 from podplan.model.pods import PREEMPTED, Pod
 from podplan.model.rollout import Rollable, rollout_status, updates_on_delete
 from podplan.model.scheduler_messages import without_preemption_part
-from podplan.model.workloads import Deployment
+from podplan.model.workloads import Deployment, Job
 
 FailureKind = Literal["missing", "stuck", "skewed"]
 """Some pods never run, a rollout never completes, or a rollout ends outside a hard spread constraint."""
@@ -58,6 +59,9 @@ def missing_pods(plane: ControlPlane, written: Iterable[Pod] = ()) -> dict[Ref, 
         stay = f"{len(pods):,} pods stay" if len(pods) > 1 else "1 pod stays"
         found[ref] = MissingPods(len(pods), f"{stay} Pending: {_why_not_running(pods[-1])}")
     failing = [(ref, f"its pods are refused: {failed.message}") for ref, failed in FAILED_CREATES(plane).items()]
+    for key, hold in HOLDS(plane).items():
+        if hold.prospect is Prospect.NEVER:  # to wait its turn is what a queue is for
+            failing.append((Ref(Job.KIND, *key.split("/")), hold.message))
     for loop in hot_loops.endless(plane):
         failing.append((loop.owner, f"its pods are placed and lost for ever: {loop.cause}"))
     for ref, message in failing:

@@ -6,11 +6,12 @@ from typing import TypeVar
 import numpy as np
 
 from podplan.analysis.fixes.commands import is_safe_name
-from podplan.analysis.fixes.target import editable, outdated_pods, placed_and_wanted, waiting_pod
+from podplan.analysis.fixes.target import editable, outdated_pods, placed_and_wanted, target_of, waiting_pod
 from podplan.analysis.place import active_pods
 from podplan.analysis.rejections import rejections_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
+from podplan.controllers.gangs.attempt import try_gang_of
 from podplan.controllers.workloads.daemonset_nodes import node_of
 from podplan.model.base import Labels, Object
 from podplan.model.nodes import Node
@@ -48,6 +49,12 @@ class Blockers:
     """
 
     def __init__(self, plane: ControlPlane, workload: Object, pod: Pod) -> None:
+        self.gang_attempt = tried = try_gang_of(plane, pod)
+        """Set if the pod waits with a gang. The blockers are then those of its next pod, with the others in place."""
+        if tried and tried.stuck:
+            plane, pod = tried.plane, tried.stuck
+            if all(own.key != pod.key for own in active_pods(plane, workload)):
+                workload = plane.store.find(*target_of(plane, pod)) or pod
         self.plane, self.workload, self.pod = plane, workload, pod
         self.editable = editable(workload)
         self.scheduler = plane.scheduler

@@ -9,6 +9,7 @@ from podplan.analysis.fixes.results import Advice
 from podplan.analysis.fixes.target import placed_and_wanted, target_of, waiting_pod
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
+from podplan.controllers.gangs.attempt import try_gang_of
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.simulator.phases import start_cluster
@@ -29,6 +30,12 @@ def cause_for(plane: ControlPlane, pod: Pod) -> str:
     return cause_of(Blockers(plane, plane.store.find(*target_of(plane, pod)) or pod, pod))
 
 
+def _pod_to_fix(plane: ControlPlane, pod: Pod) -> Pod:
+    """Return the member of a pod's gang that holds it back, or else the pod itself."""
+    tried = try_gang_of(plane, pod)
+    return tried.stuck if tried and tried.stuck else pod
+
+
 def _effort_of_a_trial(plane: ControlPlane, replicas: int) -> int:
     size = plane.store.count(Node) // _NODES_PER_UNIT + plane.store.count(Pod) // _PODS_PER_UNIT
     return 1 + size + replicas // _REPLICAS_PER_UNIT
@@ -39,7 +46,7 @@ def fixes_within_budget(plane: ControlPlane, pods: Sequence[Pod], *, started: bo
 
     If the plane's controllers have not `started`, they are started on a fork. A `named` pod gets more effort.
     """
-    targets = [target_of(plane, pod) for pod in pods]
+    targets = [target_of(plane, _pod_to_fix(plane, pod)) for pod in pods]
     if pods and not started:
         plane = plane.fork()
         start_cluster(plane)

@@ -239,6 +239,15 @@ def _awaited_victims(blockers: Blockers) -> str | None:
 
 def cause_of(blockers: Blockers, obstacle: str = "", among: Mask | None = None) -> str:
     """Describe an obstacle in a sentence, on all its nodes or `among` some. By default, describe the main one."""
+    tried = blockers.gang_attempt
+    if tried is None or tried.obstacle is None:
+        return _cause_for_one_pod(blockers, obstacle, among)
+    if tried.stuck is None or not blockers.distance.all():
+        return tried.obstacle
+    return f"{tried.obstacle}; for the next, {_cause_for_one_pod(blockers, obstacle, among)}"
+
+
+def _cause_for_one_pod(blockers: Blockers, obstacle: str, among: Mask | None) -> str:
     if not blockers.nodes:
         return "the cluster has no nodes"
     if victims := _awaited_victims(blockers):

@@ -114,6 +114,13 @@ def _batch_size(blockers: Blockers, row: int) -> int:
     return max((blockers.wanted - len(blockers.placed_pods)) // (pods_each * max(domains, 1)), 1)
 
 
+def _is_closer(after: Blockers, before: Blockers) -> bool:
+    """Return True if more of the workload's pods have a node, or more of its gang would."""
+    if after.gang_attempt and before.gang_attempt:
+        return after.gang_attempt.fitting > before.gang_attempt.fitting
+    return after.missing < before.missing or len(after.placed_pods) > len(before.placed_pods)
+
+
 def nodes_needed(plane: ControlPlane, target: Ref, *, rounds: int) -> AddedCopies | None:
     """Add batches of copies to a fork until all the workload's pods run. The plane is not changed.
 
@@ -138,7 +145,7 @@ def nodes_needed(plane: ControlPlane, target: Ref, *, rounds: int) -> AddedCopie
         add_nodes(grown, template, list(islice(free_names(grown, template), count)))
         wait_for(grown, target)
         after = blockers_in(grown, target)
-        if after is None or after.missing < blockers.missing or len(after.placed_pods) > len(blockers.placed_pods):
+        if after is None or _is_closer(after, blockers):
             added[node.key, node.zone] += count
             plane, blockers = grown, after
             log += grown.log

@@ -16,9 +16,12 @@ from podplan.autoscaling.estimator import add_nodes
 from podplan.autoscaling.pools import pools_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
+from podplan.controllers.kueue.state import HOLDS, Hold, Prospect
 from podplan.controllers.nodes.registration import free_names
 from podplan.controllers.workloads.daemonset import eligibility
 from podplan.controllers.workloads.pod_control import pod_document
+from podplan.model.base import Object
+from podplan.model.kueue import QUEUE_LABEL
 from podplan.model.pods import Pod
 from podplan.model.podspec import DEFAULT_SCHEDULER
 from podplan.model.words import close_matches, counted
@@ -28,7 +31,6 @@ from podplan.steps.parsing.shell import kubectl
 _PLATFORM_LABELS = {f"{prefix}kubernetes.io/{name}" for prefix in ("", "beta.") for name in ("os", "arch")}
 _PLATFORMS = {"linux", "windows", "amd64", "arm", "arm64", "ppc64le", "s390x"}
 _NODE_SELECTING_PLUGINS = ("NodeAffinity", "NodeName", "TaintToleration")
-_KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
 
 def _is_for_another_platform(plane: ControlPlane, daemon_set: DaemonSet) -> bool:
@@ -69,7 +71,7 @@ def _why_no_node(plane: ControlPlane, daemon_set: DaemonSet) -> str | None:
 
 def _resume_step(job: Job) -> str:
     spec: dict[str, object] = {"suspend": False}
-    if _KUEUE_LABEL in job.metadata.labels:  # Kueue adds the tolerations of the flavor that it picks
+    if QUEUE_LABEL in job.metadata.labels:  # Kueue adds the tolerations of the flavor that it picks
         spec["template"] = {"spec": {"tolerations": [{"operator": "Exists"}]}}
     return kubectl("patch", "job", job.name, "-n", job.namespace, "-p", json.dumps({"spec": spec}))
 
@@ -107,9 +109,17 @@ def _violation(state: SteadyState, ref: Ref) -> Violation | None:
         return Violation(ref, message) if message else None
     if isinstance(workload, DaemonSet) and (message := _why_no_node(plane, workload)):
         return Violation(ref, message, severity="note" if _is_for_another_platform(plane, workload) else None)
-    if isinstance(workload, Job) and workload.spec.suspend and (message := _why_never_starts(plane, ref, workload)):
+    if not isinstance(workload, Job) or not workload.spec.suspend or workload.key in HOLDS(plane):
+        return None
+    if message := _why_never_starts(plane, ref, workload):
         return Violation(ref, message, [_resume_step(workload)])
     return None
+
+
+def _hold_on(plane: ControlPlane, workload: Object | None) -> Hold | None:
+    """Return why Kueue holds a Job, or the Job of a CronJob."""
+    jobs = plane.store.owned(Job, workload) if isinstance(workload, CronJob) else [workload]
+    return next((HOLDS(plane)[job.key] for job in jobs if isinstance(job, Job) and job.key in HOLDS(plane)), None)
 
 
 def _examine(context: CheckContext) -> Iterator[Violation]:
@@ -124,6 +134,8 @@ def _examine(context: CheckContext) -> Iterator[Violation]:
         workload = state.plane.store.find(*ref)
         if isinstance(workload, CronJob) and workload.spec.suspend:
             context.add_skipped(RULE.name, "it is suspended, so its pods were not placed", ref)
+        elif (hold := _hold_on(state.plane, workload)) and hold.prospect is not Prospect.NEVER:
+            context.add_skipped(RULE.name, f"its pods were not placed, as {hold.message}", ref)
         elif violation := _violation(state, ref):
             yield violation
 

@@ -4,6 +4,7 @@ from podplan.analysis.fixes.blockers import Blockers
 from podplan.analysis.fixes.candidate import FixCandidate
 from podplan.analysis.fixes.strategies import (
     cordons,
+    gangs,
     labels,
     pod_affinity,
     priorities,
@@ -14,7 +15,7 @@ from podplan.analysis.fixes.strategies import (
     volumes,
 )
 
-_STRATEGIES = (cordons, tolerations, labels, spread, pod_affinity, requests, priorities, rollout, volumes)
+_STRATEGIES = (cordons, tolerations, labels, spread, pod_affinity, requests, priorities, rollout, volumes, gangs)
 
 
 def candidates(blockers: Blockers) -> list[FixCandidate]:

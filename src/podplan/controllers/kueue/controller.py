@@ -1,0 +1,58 @@
+"""Runs Kueue's admission when a Job or a queue changes. A cluster with no queues does not import it."""
+
+from podplan.cluster.fields import ObjectField
+from podplan.cluster.plane import ControlPlane
+from podplan.controllers.base import Controller, Watch
+from podplan.controllers.kueue.state import HOLDS, RESERVATIONS
+from podplan.model.base import Object
+from podplan.model.kueue import QUEUE_LABEL, ClusterQueue, LocalQueue, ResourceFlavor, WorkloadPriorityClass
+from podplan.model.policies import Namespace
+from podplan.model.view import AssumptionName
+from podplan.model.workloads import Job
+
+_NO_QUEUES = "these Jobs name a queue of Kueue, which is taken not to run, so no quota holds them back"
+
+
+def is_installed(plane: ControlPlane) -> bool:
+    """Return True if the cluster has a queue, and so is taken to run Kueue."""
+    has_queues = plane.store.has_any((ClusterQueue.KIND, LocalQueue.KIND))
+    return has_queues and AssumptionName.KUEUE not in plane.assumptions.without
+
+
+def sync(plane: ControlPlane, _: str) -> None:
+    from podplan.controllers.kueue import queueing
+
+    queueing.admit_jobs(plane)
+
+
+def _bearing_on_quota(job: Job) -> object:
+    return job.spec, job.labels, job.terminating, job.finished, job.status.succeeded, bool(job.status.active)
+
+
+def on_job(plane: ControlPlane, old: Job | None, new: Job | None) -> None:
+    if is_installed(plane) or HOLDS(plane):
+        if old is None or new is None or _bearing_on_quota(old) != _bearing_on_quota(new):
+            plane.workqueue.add(sync, "")
+    elif new and not old and QUEUE_LABEL in new.labels and not new.spec.suspend:
+        plane.warnings.add(_NO_QUEUES, new.key)
+
+
+def on_queue(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+    if is_installed(plane) or HOLDS(plane):
+        plane.workqueue.add(sync, "")
+
+
+def start(plane: ControlPlane) -> None:
+    if is_installed(plane):
+        from podplan.controllers.kueue import queueing
+
+        queueing.read_dump(plane)
+        plane.workqueue.add(sync, "")
+
+
+_QUEUE_KINDS = ClusterQueue | LocalQueue | ResourceFlavor | WorkloadPriorityClass | Namespace
+CONTROLLER = Controller(
+    [Watch(Job, on_job), Watch(_QUEUE_KINDS, on_queue, [ObjectField.SPEC, ObjectField.METADATA])],
+    start=start,
+    state=[RESERVATIONS],
+)

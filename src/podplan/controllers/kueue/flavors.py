@@ -1,0 +1,172 @@
+"""Chooses a flavor for each of a Job's resources within its queue's nominal quota, as Kueue's flavor assigner does."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from podplan.admission.write import admit_template, complete
+from podplan.apiserver import writes
+from podplan.cluster.plane import ControlPlane
+from podplan.controllers.kueue.state import FlavorResource, Hold, Prospect, Reservation
+from podplan.controllers.workloads.pod_control import pod_document
+from podplan.model.errors import ApiError
+from podplan.model.kueue import MIN_PARALLELISM, ClusterQueue, FlavorResources, ResourceFlavor, ResourceGroup
+from podplan.model.pods import Pod
+from podplan.model.podspec import PodSpec
+from podplan.model.quantities import Amounts, amount, readable
+from podplan.model.taints import HARD_EFFECTS, untolerated
+from podplan.model.workloads import Job
+
+Usage = dict[str, Counter[FlavorResource]]
+"""By ClusterQueue, the quota that is reserved."""
+
+
+class Demand(NamedTuple):
+    """What a Job asks of a queue."""
+
+    job: Job
+    pods: int
+    per_pod: Amounts
+
+
+def demand_of(plane: ControlPlane, job: Job, queue: ClusterQueue) -> Demand:
+    """Return a Job's demand. As in Kueue, its requests have their defaults and their RuntimeClass's overhead."""
+    document = pod_document(job, job.spec.template)
+    document["metadata"]["name"] = job.name
+    try:
+        document = admit_template(document, plane)
+    except ApiError:  # the Job controller reports that, once the Job runs
+        document = complete(document, plane)
+    pod = writes.decode(plane, document)
+    assert isinstance(pod, Pod)
+    requests = plane.scheduler.shape(pod).requests
+    if any("pods" in group.covered_resources for group in queue.spec.resource_groups):
+        requests = requests | {"pods": 1}
+    return Demand(job, job.requested_pods, requests)
+
+
+def _nominal(queue: ClusterQueue, wanted: FlavorResource) -> int:
+    flavor, resource = wanted
+    flavors = (each for group in queue.spec.resource_groups for each in group.flavors if each.name == flavor)
+    return sum(
+        amount(resource, one.nominal_quota) for each in flavors for one in each.resources if one.name == resource
+    )
+
+
+def _matches_affinity(spec: PodSpec, flavor: ResourceFlavor) -> bool:
+    """Return True if the flavor's labels meet the pod's node selection. Keys that the flavor lacks do not count."""
+    labels = flavor.spec.node_labels
+    if any(labels.get(key, value) != value for key, value in spec.node_selector.items()):
+        return False
+    required = spec.affinity.node_affinity.required
+    terms = required.node_selector_terms if required else ()
+    return not terms or any(
+        all(need.allows(labels[need.key]) for need in term.match_expressions if need.key in labels) for term in terms
+    )
+
+
+def _flavor_mismatch(spec: PodSpec, flavor: ResourceFlavor) -> str | None:
+    if taints := untolerated(flavor.spec.node_taints, spec.tolerations + flavor.spec.tolerations, HARD_EFFECTS):
+        return f"it does not tolerate the taint {taints[0]} of flavor {flavor.name}"
+    if not _matches_affinity(spec, flavor):
+        return f"flavor {flavor.name} does not match its node affinity"
+    return None
+
+
+def _lack_of_quota(
+    plane: ControlPlane, queue: ClusterQueue, usage: Usage, wanted: FlavorResource, needed: int
+) -> Hold | None:
+    """Return why a queue cannot give so much of one flavor's resource, or None if its nominal quota covers that."""
+    flavor, resource = wanted
+    nominal, used = _nominal(queue, wanted), usage[queue.name][wanted]
+    asks = f"it needs {readable(resource, needed)} {resource}, and ClusterQueue {queue.name} has"
+    quota = f"a nominal quota of {readable(resource, nominal)} in flavor {flavor}"
+    if used + needed <= nominal:
+        cohort = [other for other in plane.all(ClusterQueue) if queue.cohort and other.cohort == queue.cohort]
+        if cohort and sum(_nominal(other, wanted) - usage[other.name][wanted] for other in cohort) < needed:
+            lent = f"podplan cannot tell whether it gets back what cohort {queue.cohort} has borrowed"
+            return Hold(f"{asks} {quota}; {lent}", Prospect.UNKNOWN)
+        return None
+    if needed > nominal:
+        hold = Hold(f"{asks} {quota}", Prospect.NEVER)
+    else:
+        hold = Hold(f"{asks} {readable(resource, max(nominal - used, 0))} left of {quota}", Prospect.LATER)
+    if queue.cohort:
+        return Hold(f"{hold.reason}; podplan cannot tell whether it borrows in cohort {queue.cohort}", Prospect.UNKNOWN)
+    if hold.prospect is Prospect.LATER and queue.spec.preemption.within_cluster_queue != "Never":
+        return Hold(f"{hold.reason}; podplan cannot tell whether it preempts other workloads", Prospect.UNKNOWN)
+    return hold
+
+
+def _try_flavor(
+    plane: ControlPlane, queue: ClusterQueue, usage: Usage, demand: Demand, group: ResourceGroup, name: str
+) -> Hold | None:
+    """Return why one flavor cannot give the Job its resources of one group, or None if it can."""
+    flavor = plane.get(ResourceFlavor, "", name)
+    assert flavor is not None
+    if mismatch := _flavor_mismatch(demand.job.spec.template.spec, flavor):
+        return Hold(mismatch, Prospect.NEVER)
+    holds = [
+        _lack_of_quota(plane, queue, usage, (name, resource), size * demand.pods)
+        for resource, size in demand.per_pod.items()
+        if resource in group.covered_resources
+    ]
+    return _worst([hold for hold in holds if hold])
+
+
+def _worst(holds: list[Hold]) -> Hold | None:
+    """Return the hold that decides, of several that must all end."""
+    return min(holds, key=lambda hold: hold.prospect.value, default=None)
+
+
+def _groups_needed(queue: ClusterQueue, demand: Demand) -> list[ResourceGroup]:
+    return [
+        group for group in queue.spec.resource_groups if not demand.per_pod.keys().isdisjoint(group.covered_resources)
+    ]
+
+
+def _shares(demand: Demand, group: ResourceGroup, flavor: FlavorResources) -> list[tuple[FlavorResource, int]]:
+    return [((flavor.name, name), size) for name, size in demand.per_pod.items() if name in group.covered_resources]
+
+
+def assign(plane: ControlPlane, queue: ClusterQueue, usage: Usage, demand: Demand) -> Reservation | Hold:
+    """Return the quota that a Job gets, from the first flavor of each group that has enough, or why it gets none."""
+    covered = {resource for group in queue.spec.resource_groups for resource in group.covered_resources}
+    if uncovered := sorted(demand.per_pod.keys() - covered):
+        return Hold(f"it requests {uncovered[0]}, which ClusterQueue {queue.name} does not cover", Prospect.NEVER)
+    per_pod: list[tuple[FlavorResource, int]] = []
+    holds = []
+    for group in _groups_needed(queue, demand):
+        refusals: list[Hold] = []
+        for flavor in group.flavors:
+            if refusal := _try_flavor(plane, queue, usage, demand, group, flavor.name):
+                refusals.append(refusal)
+                continue
+            if any(earlier.prospect is Prospect.UNKNOWN for earlier in refusals):
+                warning = "podplan cannot tell whether Kueue borrows or preempts to give these Jobs an earlier flavor"
+                plane.warnings.add(warning, demand.job.key)
+            per_pod += _shares(demand, group, flavor)
+            break
+        else:
+            best = max((refusal.prospect for refusal in refusals), key=lambda one: one.value, default=Prospect.NEVER)
+            holds.append(Hold("; ".join(refusal.reason for refusal in refusals) or "its queue has no flavor", best))
+    hold = _worst(holds)
+    if hold and MIN_PARALLELISM in demand.job.metadata.annotations:
+        return Hold(f"{hold.reason}; podplan cannot tell whether it is admitted with fewer pods", Prospect.UNKNOWN)
+    return hold or Reservation(queue.name, demand.pods, tuple(per_pod))
+
+
+def infer(plane: ControlPlane, queue: ClusterQueue, usage: Usage, demand: Demand) -> Reservation:
+    """Return the quota that a Job of the dump holds. Kueue has added its flavors' labels to its nodeSelector."""
+    selector = demand.job.spec.template.spec.node_selector
+
+    def unlikelihood(group: ResourceGroup, name: str) -> tuple[bool, int, bool]:
+        flavor = plane.get(ResourceFlavor, "", name)
+        assert flavor is not None
+        labels, is_full = flavor.spec.node_labels, bool(_try_flavor(plane, queue, usage, demand, group, name))
+        return not labels.items() <= selector.items(), -len(labels), is_full
+
+    per_pod = []
+    for group in _groups_needed(queue, demand):
+        if group.flavors:
+            per_pod += _shares(demand, group, min(group.flavors, key=lambda flavor: unlikelihood(group, flavor.name)))
+    return Reservation(queue.name, demand.pods, tuple(per_pod))
