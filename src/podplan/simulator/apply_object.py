@@ -17,6 +17,7 @@ from podplan.model.base import LAST_APPLIED, Object
 from podplan.model.custom_kinds import DEFINITIONS
 from podplan.model.documents import Json, group_kind
 from podplan.model.errors import InputError
+from podplan.model.kinds import TYPES
 from podplan.model.workloads import DaemonSet, Deployment, Job, ReplicaSet, StatefulSet, Workload
 from podplan.simulator import digests
 from podplan.simulator.load import inference
@@ -33,9 +34,11 @@ class Applied(NamedTuple):
 
 
 def _namespaced(plane: ControlPlane, api_version: str, kind: str) -> bool:
-    """Return True if a kind is namespaced. A custom kind is, unless its definition says otherwise."""
+    """Return True if a kind is namespaced. A custom kind is, unless its class or its definition says otherwise."""
     if resource := schema.resource_for(api_version, kind):
         return resource.namespaced
+    if typed := TYPES.get(group_kind(api_version, kind)):
+        return typed.NAMESPACED
     for definition in plane.store.list_kind(DEFINITIONS):
         spec = render(plane, definition).get("spec") or {}
         defined = group_kind(f"{spec.get('group')}/", (spec.get("names") or {}).get("kind", ""))
