@@ -9,6 +9,7 @@ import argparse
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -25,8 +26,10 @@ QUESTIONS = {
     "capacity": ("capacity -f change.yaml", 3),
     "zone-failure": (f"what-if 'fail node -l {realistic.ZONE}={realistic.ZONES[0]}'", 5),
     "pool-upgrade": ("what-if 'replace nodes -l pool=memory --surge 3'", 3),
+    "deschedule": ("what-if 'deschedule --policy policy.yaml'", 3),
 }
 """Each question's arguments, and its ceiling as a multiple of `place`."""
+POLICY = Path(__file__).with_name("descheduler-policy.yaml")
 
 
 def measure(folder: Path, arguments: str) -> tuple[float, int]:
@@ -45,6 +48,7 @@ def run(nodes: int, seed: int, names: list[str]) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         # A child's peak memory starts at its parent's size, so the cluster is drawn in another process.
         subprocess.run([sys.executable, "-m", realistic.__name__, str(nodes), folder, str(seed)], check=True)
+        shutil.copy(POLICY, Path(folder, "policy.yaml"))
         base, peak = sorted(measure(Path(folder), PLACE) for _ in range(3))[1]
         load = {"nodes": nodes, "seed": seed}
         print(json.dumps(load | {"question": "place", "cpu_seconds": round(base, 2), "peak_mib": peak}), flush=True)

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from podplan.autoscaling.descheduler import loops
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -82,6 +83,8 @@ def observe_faults(plane: ControlPlane) -> ObservedFaults:
         found.setdefault((top_owner(plane, Ref(Job.KIND, *key.split("/"))), "refused"), []).append(hold.message)
     for loop in hot_loops.endless(plane):
         found[top_owner(plane, loop.owner), "loop"] = [f"its pods are placed and lost again for ever: {loop.cause}"]
+    for ref, history in loops.endless(plane).items():
+        found[ref, "loop"] = [f"the descheduler's {history.latest.plugin} evicts its pods for ever"]
     return {key: AffectedPods(len(texts), tuple(filter(None, dict.fromkeys(texts)))) for key, texts in found.items()}
 
 

@@ -37,6 +37,8 @@ class WorkQueue:
         """The seconds between the passes of each periodic task."""
         self.periodic_version = 0
         """The resourceVersion at which the periodic timers were last set."""
+        self.outside_version = 0
+        """The resourceVersion of the last write that was not a controller's or the scheduler's."""
         self._heap: list[tuple[datetime, int, Task]] = []
         """An entry whose time is not that in `due` was cancelled or moved, and is skipped."""
         self._cleanups: list[tuple[datetime, int, Task]] = []

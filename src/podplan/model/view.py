@@ -20,6 +20,7 @@ class AssumptionName(StrEnum):
 
     GROWTH = "growth"
     SCALE_DOWN = "scale-down"
+    DESCHEDULER = "descheduler"
     ADDITIONS = "additions"
     CUSTOM_OWNERS = "custom-owners"
     HPA_MINIMUM = "hpa-minimum"

@@ -21,7 +21,7 @@ def _deschedule(context: StepContext, file: str) -> None:
     except InputError as error:
         raise SensitiveError(str(error), "the descheduler refuses the policy") from None
     policy.warn(context.plane.warnings)
-    for pod, workload, plugin, cause in done.evicted:
+    for pod, workload, plugin, cause, _ in done.evicted:
         context.evicted[f"{workload.namespace}/{workload}"] += 1
         context.print(f"pod {pod.key} evicted from {pod.node} by {plugin}{context.dry_run}: {cause}")
     summary = [f"evicted {counted(len(done.evicted), 'pod')}{context.dry_run}"]

@@ -16,13 +16,21 @@ EXTENSION_POINTS: tuple[ExtensionPoint, ...] = ("deschedule", "balance")
 _QOS_ORDER = ("BestEffort", "Burstable", "Guaranteed")
 
 
+class Cause(NamedTuple):
+    """Why a plugin evicts a pod."""
+
+    text: str
+    destination: str = ""
+    """A node on which the plugin would have the replacement, if it has one in mind. The scheduler is not told."""
+
+
 class Handle(NamedTuple):
     """What a plugin works with during a pass."""
 
     snapshot: Snapshot
     evictor: DefaultEvictor
-    evict: Callable[[Pod, str], bool]
-    """Evicts a pod, with the cause in words. Returns False if a limit or a budget refuses."""
+    evict: Callable[[Pod, Cause], bool]
+    """Evicts a pod. Returns False if a limit or a budget refuses."""
 
 
 class DeschedulerPlugin(Args, frozen=True):

@@ -1,13 +1,14 @@
 """One pass of the descheduler: every plugin of a policy, within the policy's limits."""
 
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Iterable, Iterator
+from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
 from podplan.apiserver import eviction
 from podplan.autoscaling.descheduler.default_evictor import DefaultEvictor
-from podplan.autoscaling.descheduler.framework import EXTENSION_POINTS, Handle
+from podplan.autoscaling.descheduler.framework import EXTENSION_POINTS, Cause, Handle
 from podplan.autoscaling.descheduler.policy import Policy
 from podplan.autoscaling.descheduler.snapshot import Snapshot
 from podplan.cluster.owners import workload_of
@@ -26,6 +27,7 @@ class Eviction(NamedTuple):
     workload: Ref
     plugin: str
     cause: str
+    destination: str
 
 
 class Pass:
@@ -38,7 +40,6 @@ class Pass:
         self._per_node: Counter[str] = Counter()
         self._per_namespace: Counter[str] = Counter()
         self.evicted: list[Eviction] = []
-        self.skipped: list[Eviction] = []
         self.over_budget: set[str] = set()
         """The keys of the pods whose eviction the API refused."""
         self.over_limit: set[str] = set()
@@ -68,14 +69,14 @@ class Pass:
             or self._per_namespace[pod.namespace] == spec.max_no_of_pods_to_evict_per_namespace
         )
 
-    def _evict(self, plugin: str, pod: Pod, cause: str) -> bool:
+    def _evict(self, plugin: str, pod: Pod, cause: Cause) -> bool:
         if self._at_a_limit(pod):
             self.over_limit.add(pod.key)
             return False
         # The `evict` annotation lets a plugin choose a pod that is already going. The API accepts that.
         if not pod.terminating and pod.key not in self._snapshot.evicted:
             try:
-                self._request(Eviction(pod, workload_of(self._plane.store, pod), plugin, cause))
+                self._request(Eviction(pod, workload_of(self._plane.store, pod), plugin, *cause))
             except ApiError:
                 self.over_budget.add(pod.key)
                 return False
@@ -87,9 +88,27 @@ class Pass:
     def _request(self, chosen: Eviction) -> None:
         plane, pod = self._plane, chosen.pod
         if chosen.workload in self._skip:
-            self.skipped.append(chosen)
             return
         grace = self._policy.spec.grace_period_seconds
         eviction.evict(plane, pod, f"evicted by the descheduler ({chosen.plugin})", grace=grace)
         plane.record(pod, _EVENT_SOURCE, chosen.plugin, f"pod eviction from {pod.node} node by sigs.k8s.io/descheduler")
         self.evicted.append(chosen)
+
+
+def next_coming_of_age(plane: ControlPlane, policy: Policy, skip: Container[Ref]) -> datetime | None:
+    """Return when to look again if only `minPodAge` keeps the policy from evicting, since no write will mark that."""
+    ages = sorted(filter(None, (profile.evictor.min_age_seconds for profile in policy.profiles)))
+    if not ages:
+        return None
+    later = plane.fork()
+    later.now = plane.after(ages[-1])
+    chosen = [each.pod for each in Pass(later, policy, skip=skip).run().evicted]
+    if not chosen:
+        return None
+
+    def times_of_age(pods: Iterable[Pod]) -> Iterator[datetime]:
+        times = (plane.after(age, pod.status.started_at) for pod in pods if pod.status.started_at for age in ages)
+        return (time for time in times if time > plane.now)
+
+    # If the chosen pods are old enough, they wait for younger ones to count in their spread or among their duplicates.
+    return min(times_of_age(chosen), default=None) or max(times_of_age(plane.all(Pod)), default=None)

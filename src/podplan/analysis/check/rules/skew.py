@@ -93,6 +93,8 @@ def _try(plane: ControlPlane, ref: Ref, pods: Sequence[Pod], ready: int) -> list
 
 
 def _find_fix(context: CheckContext, violation: Violation) -> TriedFix | None:
+    from podplan.analysis.fixes.commands import is_safe_name
+
     state, ref = context.steady_state, violation.workload
     if not isinstance(state.plane.store.find(*ref), Scalable):
         return None  # nothing replaces a bare pod, and a Job's would lose its work
@@ -102,7 +104,7 @@ def _find_fix(context: CheckContext, violation: Violation) -> TriedFix | None:
     # A pod that podplan has made has another name in the real cluster.
     movable = [index for index, pod in enumerate(pods) if not plane.loaded.lacks(pod) and _budgets_allow(plane, pod)]
     found = ReplacementSearch(plane, pods, placement.rows, placement.constraints, movable).run()
-    if found is None:
+    if found is None or not all(map(is_safe_name, [ref.name, ref.namespace, *(pod.name for pod in found.pods)])):
         return None
     ready, effects = sum(pod.status.ready for pod in pods), []
     for seed in range(_SEEDS):

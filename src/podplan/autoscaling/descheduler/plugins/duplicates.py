@@ -5,20 +5,19 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from podplan.autoscaling.descheduler.args import Namespaces
-from podplan.autoscaling.descheduler.framework import DeschedulerPlugin, Handle
+from podplan.autoscaling.descheduler.framework import Cause, DeschedulerPlugin, Handle
 from podplan.autoscaling.descheduler.snapshot import Snapshot
 from podplan.model.pods import Pod
-from podplan.model.words import counted
 
 
-def _count_targets(snapshot: Snapshot, duplicates: list[Pod]) -> int:
-    """Return the number of nodes whose labels and taints allow these pods. They need not have room."""
+def _targets(snapshot: Snapshot, duplicates: list[Pod]) -> list[str]:
+    """Return the nodes whose labels and taints allow these pods. They need not have room."""
     targets = snapshot.nodes.full(False)
     for pod in {snapshot.shape(pod): pod for pod in duplicates}.values():
         admitting = snapshot.admitting(pod) & snapshot.visible
         if admitting.sum() > 1:
             targets |= admitting
-    return int(targets.sum())
+    return [node.name for node in snapshot.nodes.where(targets)]
 
 
 def _balance(handle: Handle, pods: list[Pod]) -> None:
@@ -26,14 +25,15 @@ def _balance(handle: Handle, pods: list[Pod]) -> None:
     by_node: dict[str, list[Pod]] = defaultdict(list)
     for pod in pods:
         by_node[pod.node].append(pod)
-    targets = _count_targets(handle.snapshot, [pod for on_node in by_node.values() for pod in on_node[1:]])
-    if targets < 2:
+    targets = _targets(handle.snapshot, [pod for on_node in by_node.values() for pod in on_node[1:]])
+    if len(targets) < 2:
         return
-    share = math.ceil(len(pods) / targets)
+    share = math.ceil(len(pods) / len(targets))
+    emptiest = min(targets, key=lambda node: len(by_node.get(node, ())))
     for on_node in by_node.values():
         for pod in on_node[share:]:
-            cause = f"its node has {len(on_node)} of {counted(len(pods), 'replica')}, which {targets} nodes could share"
-            handle.evict(pod, cause)
+            text = f"its node has {len(on_node)} of {len(pods):,} replicas, which {len(targets):,} nodes could share"
+            handle.evict(pod, Cause(text, emptiest))
 
 
 class Duplicates(DeschedulerPlugin, frozen=True):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 
-from podplan.autoscaling.descheduler.framework import Handle
+from podplan.autoscaling.descheduler.framework import Cause, Handle
 from podplan.autoscaling.descheduler.plugins.utilization import (
     Thresholds,
     Transfer,
@@ -62,7 +62,7 @@ class LowNodeUtilization(UtilizationPlugin, frozen=True):
         if not self.enough(underused):
             return
         transfer = Transfer(handle, underused, high)
-        names = some([node.name for node in snapshot.nodes.where(underused)])
-        cause = f"its node is above targetThresholds, with {names} below thresholds"
+        names = [node.name for node in snapshot.nodes.where(underused)]
+        cause = Cause(f"its node is above targetThresholds, with {some(names)} below thresholds", names[0])
         for row in reversed(transfer.by_usage(overused)):
             transfer.evict_from(row, cause, partial(self._wanted, transfer, row), self.eviction_limits.node)

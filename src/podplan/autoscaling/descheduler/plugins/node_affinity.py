@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from podplan.autoscaling.descheduler.args import PodScope
-from podplan.autoscaling.descheduler.framework import DeschedulerPlugin, Handle
+from podplan.autoscaling.descheduler.framework import Cause, DeschedulerPlugin, Handle
 from podplan.autoscaling.descheduler.snapshot import Snapshot
 from podplan.model.pods import Pod
 from podplan.model.podspec import PREFERRED, REQUIRED, PreferredNodeTerm
@@ -24,20 +24,21 @@ def _weights(nodes: NodeArrays, terms: tuple[PreferredNodeTerm, ...]) -> Ints:
     return weights
 
 
-def _fails_required(snapshot: Snapshot, pod: Pod) -> str | None:
+def _fails_required(snapshot: Snapshot, pod: Pod) -> Cause | None:
     if pod.spec.affinity.node_affinity.required is not None and snapshot.mismatched(pod)[snapshot.row(pod)]:
-        return "its node does not match its required node affinity"
+        return Cause("its node does not match its required node affinity")
     return None
 
 
-def _prefers_another(snapshot: Snapshot, pod: Pod) -> str | None:
+def _prefers_another(snapshot: Snapshot, pod: Pod) -> Cause | None:
     """Name a node of greater weight, if there is one. The descheduler does not ask whether the pod fits that node."""
     terms = pod.spec.affinity.node_affinity.preferred
     if not terms:
         return None
     weights = np.where(snapshot.visible, _weights(snapshot.nodes, terms), 0)
     best = int(weights.argmax())
-    return f"it prefers {snapshot.nodes[best].name}" if weights[best] > weights[snapshot.row(pod)] else None
+    name = snapshot.nodes[best].name
+    return Cause(f"it prefers {name}", name) if weights[best] > weights[snapshot.row(pod)] else None
 
 
 _CAUSE_BY_TYPE = {REQUIRED: _fails_required, PREFERRED: _prefers_another}

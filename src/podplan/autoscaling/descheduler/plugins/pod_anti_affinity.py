@@ -1,7 +1,7 @@
 """RemovePodsViolatingInterPodAntiAffinity: evicts pods that share a domain with a pod that they must avoid."""
 
 from podplan.autoscaling.descheduler.args import PodScope
-from podplan.autoscaling.descheduler.framework import DeschedulerPlugin, Handle, eviction_order
+from podplan.autoscaling.descheduler.framework import Cause, DeschedulerPlugin, Handle, eviction_order
 from podplan.autoscaling.descheduler.snapshot import Snapshot
 from podplan.model.pods import Pod
 
@@ -30,5 +30,5 @@ class InterPodAntiAffinity(PodScope, DeschedulerPlugin, frozen=True):
                 other = self._conflict(handle.snapshot, pod, evicted)
                 if other is None or not handle.evictor.allows(pod):
                     continue
-                if handle.evict(pod, f"its required anti-affinity matches {other.name} on {other.node}"):
+                if handle.evict(pod, Cause(f"its required anti-affinity matches {other.name} on {other.node}")):
                     evicted.add(pod.key)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from podplan.autoscaling.descheduler.args import PodScope
-from podplan.autoscaling.descheduler.framework import DeschedulerPlugin, Handle
+from podplan.autoscaling.descheduler.framework import Cause, DeschedulerPlugin, Handle
 from podplan.autoscaling.descheduler.snapshot import Snapshot
 from podplan.model.pods import Pod
 from podplan.model.podspec import NodeAffinity, SpreadConstraint
@@ -105,7 +105,7 @@ class TopologySpread(PodScope, DeschedulerPlugin, frozen=True):
         )
         return list(dict.fromkeys(found))
 
-    def _victims(self, handle: Handle, constraint: _Constraint) -> Iterator[tuple[Pod, str]]:
+    def _victims(self, handle: Handle, constraint: _Constraint) -> Iterator[tuple[Pod, Cause]]:
         """Yield the pods to evict for one constraint, each with the cause."""
         snapshot = handle.snapshot
         column, eligible = label_column(snapshot.nodes, constraint.key), constraint.eligible_nodes(snapshot)
@@ -118,11 +118,12 @@ class TopologySpread(PodScope, DeschedulerPlugin, frozen=True):
         sizes = [len(by_code[code]) for code in codes]
         if not sizes or sizes[-1] - sizes[0] <= constraint.max_skew:
             return
-        cause = (
-            f"it counts {sizes[-1]} evictable in {column.values[codes[-1]]} and {sizes[0]} in "
+        text = (
+            f"it counts {sizes[-1]} evictable pods in {column.values[codes[-1]]} and {sizes[0]} in "
             f"{column.values[codes[0]]}, and maxSkew over {constraint.key} is {constraint.max_skew}"
         )
-        mean = sum(sizes) / len(sizes)
+        emptiest = snapshot.nodes.where(column.codes == codes[0])[0]
+        cause, mean = Cause(text, emptiest.name), sum(sizes) / len(sizes)
         below_mean = eligible & np.isin(column.codes, [code for code in codes if len(by_code[code]) < mean])
         domains = [sorted(by_code[code], key=_keeping_order) for code in codes]
         for source, destination, count in _moves(sizes, constraint.max_skew):

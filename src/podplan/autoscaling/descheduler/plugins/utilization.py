@@ -8,7 +8,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from podplan.autoscaling.descheduler.args import Namespaces
-from podplan.autoscaling.descheduler.framework import DeschedulerPlugin, Handle, eviction_order
+from podplan.autoscaling.descheduler.framework import Cause, DeschedulerPlugin, Handle, eviction_order
 from podplan.autoscaling.descheduler.snapshot import Snapshot
 from podplan.model.pods import Pod
 from podplan.model.taints import EFFECTS, untolerated
@@ -60,7 +60,7 @@ class Transfer:
         own = pod.spec.tolerations
         return any(len(own) >= len(taints) and not untolerated(taints, own, EFFECTS) for taints in self._taints)
 
-    def evict_from(self, row: int, cause: str, wanted: Callable[[Pod], bool], limit: int | None = None) -> None:
+    def evict_from(self, row: int, cause: Cause, wanted: Callable[[Pod], bool], limit: int | None = None) -> None:
         """Evict a node's `wanted` pods in order, up to `limit` and while there is room. No pod's size is checked."""
         snapshot, evictor, evict = self._handle
         evicted = 0

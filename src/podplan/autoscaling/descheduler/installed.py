@@ -1,0 +1,136 @@
+"""The deschedulers that a cluster runs, each with its policy and its schedule."""
+
+from datetime import UTC, datetime, tzinfo
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import durationpy
+from cronsim import CronSim, CronSimError
+
+from podplan.autoscaling.descheduler.policy import Policy, read_policy
+from podplan.cluster.owners import pods_under
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.rendering import render
+from podplan.cluster.store import Ref, ref_of
+from podplan.model.base import Object
+from podplan.model.documents import DIGEST
+from podplan.model.errors import InputError
+from podplan.model.words import span
+from podplan.model.workloads import CronJob, Deployment
+from podplan.readers.descheduler import DeschedulerCommand, command_of, pod_spec_of
+from podplan.readers.quoting import printable
+
+_RESTART_SECONDS = 300
+"""With no interval the descheduler exits after a pass, and the kubelet's back-off grows to this."""
+_DESCRIPTORS = {
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+    "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * 0",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@hourly": "0 * * * *",
+}
+
+
+class Interval(NamedTuple):
+    seconds: float
+    since: datetime
+
+    def next_pass(self, plane: ControlPlane) -> datetime | None:
+        """Return the time of the first pass that is not in the past."""
+        return plane.after((self.since - plane.now).total_seconds() % self.seconds)
+
+    def __str__(self) -> str:
+        return f"every {span(self.seconds)}"
+
+
+class Cron(NamedTuple):
+    expression: str
+    zone: tzinfo
+
+    def next_pass(self, plane: ControlPlane) -> datetime | None:
+        after = plane.after(-0.001).astimezone(self.zone)
+        return next((time.astimezone(UTC) for time in CronSim(self.expression, after)), None)
+
+    def __str__(self) -> str:
+        return f"on its schedule ({self.expression})"
+
+
+class Installation(NamedTuple):
+    """A descheduler that runs."""
+
+    policy: Policy
+    schedule: Interval | Cron
+    workload: Ref | None = None
+    """Its CronJob or Deployment. A policy that is only being tried has none, and no ConfigMap."""
+    config_map: Ref | None = None
+    key: str = ""
+
+    def is_up(self, plane: ControlPlane) -> bool:
+        """Return False for a Deployment that has no ready pod."""
+        workload = plane.store.find(*self.workload) if self.workload else None
+        if not isinstance(workload, Deployment):
+            return True
+        return any(pod.active and pod.status.ready for pod in pods_under(plane.store, workload))
+
+
+def _seconds(text: str) -> float:
+    try:
+        return float(durationpy.from_str(text).total_seconds())
+    except (durationpy.DurationError, OverflowError):
+        raise InputError("its interval is not a length of time") from None
+
+
+def _schedule(plane: ControlPlane, workload: Object, command: DeschedulerCommand) -> Interval | Cron:
+    created = workload.metadata.creation_timestamp or plane.began
+    interval = _seconds(command.interval or "0")
+    if interval > 0 or not isinstance(workload, CronJob):  # with an interval, a CronJob's first Job never ends
+        starts = (pod.status.started_at for pod in pods_under(plane.store, workload) if pod.active)
+        return Interval(max(interval, 1) if interval else _RESTART_SECONDS, max(filter(None, starts), default=created))
+    spec = render(plane, workload)["spec"]
+    written = str(spec.get("schedule")).strip()
+    if written.startswith("@every "):
+        return Interval(max(_seconds(written.removeprefix("@every ")), 1), created)
+    try:
+        zone = ZoneInfo(str(spec["timeZone"])) if spec.get("timeZone") else UTC
+        cron = Cron(_DESCRIPTORS.get(written, written).replace("?", "*"), zone)
+        cron.next_pass(plane)
+    except (CronSimError, ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError("its schedule or its time zone cannot be read") from None
+    return cron
+
+
+def _installation(plane: ControlPlane, workload: Object, command: DeschedulerCommand) -> Installation:
+    for _, name, key in command.policy_files:
+        config_map = plane.store.find("ConfigMap", workload.namespace, name)
+        data = render(plane, config_map).get("data") if config_map else None
+        text = data.get(key) if isinstance(data, dict) else None
+        if config_map and isinstance(text, str) and not DIGEST.fullmatch(text):
+            try:
+                policy = read_policy(text, printable(f"{key} of ConfigMap {config_map.key}"))
+                for profile in policy.profiles:
+                    profile.evictor.priority_limit(plane)
+            except InputError as error:
+                raise InputError(f"it would not start with its policy: {error}") from None
+            return Installation(policy, _schedule(plane, workload, command), ref_of(workload), ref_of(config_map), key)
+    if not command.policy_files:
+        raise InputError("its policy is missing: its pod shows no ConfigMap for it; use `deschedule --policy`")
+    _, name, key = command.policy_files[0]
+    raise InputError(printable(f"its policy is missing: add {key} of the ConfigMap {name} to the dump"))
+
+
+def _is_off(workload: Object, command: DeschedulerCommand) -> bool:
+    if isinstance(workload, CronJob) and workload.spec.suspend:
+        return True
+    return command.dry_run or (isinstance(workload, Deployment) and not workload.spec.replicas)
+
+
+def installation_of(plane: ControlPlane, workload: Object) -> Installation | None:
+    """Return the descheduler that an object runs, if any. Raise InputError if podplan cannot run it."""
+    command = command_of(pod_spec_of(render(plane, workload)))
+    if command is None or _is_off(workload, command):
+        return None
+    if not isinstance(workload, CronJob | Deployment):
+        raise InputError("the dump has no CronJob or Deployment for it; use `deschedule --policy`")
+    return _installation(plane, workload, command)
