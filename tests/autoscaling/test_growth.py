@@ -204,7 +204,8 @@ def test_each_autoscaler_records_its_own_event(dump, expected):
 def test_a_decision_changes_nothing_until_it_is_executed():
     plane = play(SCALED, workload("web", 3, cpu="3"), clock_runs=False)
     version = plane.version
-    decision = controller.decide(plane, controller.unschedulable_pods(plane))
-    assert (decision.option.pool.name, plane.version, plane.store.count(Node)) == ("general", version, 2)
-    controller.execute(plane, decision)
+    [(deciding, pools)] = controller.autoscalers(plane).items()
+    decision = deciding.scale_up(plane, pools, controller.unschedulable_pods(plane))
+    assert (decision.add[0].pool, plane.version, plane.store.count(Node)) == ("general", version, 2)
+    controller.execute(plane, deciding, decision)
     assert plane.store.count(Node) == 3

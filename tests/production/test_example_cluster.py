@@ -51,7 +51,7 @@ def upgrade(podplan_cli, flags, *options):
 
 @pytest.mark.parametrize("flags", ["--surge 3", "--surge 2 --unavailable 3"])
 def test_an_upgrade_replaces_every_node_in_its_zone(podplan_cli, flags):
-    result = upgrade(podplan_cli, flags)
+    result = upgrade(podplan_cli, flags, "--without", "scale-down")
     twins = [node for node in result["nodes"] if node["name"].endswith("-new1")]
     assert result["steps"][0]["ok"]
     assert Counter(node["labels"][ZONE] for node in twins) == {"eu-west-1a": 10, "eu-west-1b": 10, "eu-west-1c": 10}

@@ -150,7 +150,7 @@ def _describe_scale_up(plane: ControlPlane, ref: Ref, replicas: int, existing: i
     """Say what the autoscaler would do for so many replicas, of which the `existing` ones do not belong to `ref`."""
     fork = plane.fork()
     scale(fork, ref, replicas - existing)
-    cut_short = scale_up_for(fork, ref) == MAX_FORECAST_NODES
+    cut_short = scale_up_for(fork, ref) >= MAX_FORECAST_NODES
     pods = placed_pods(fork, ref)
     nodes, running = new_nodes_under(fork, pods, ADDED_NODES(plane)), len(pods) + existing
     if not nodes:

@@ -4,18 +4,22 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from podplan.analysis.faults import Fault, observe_faults
 from podplan.autoscaling import controller
+from podplan.autoscaling.base import REPLACEMENTS, arrival_for
 from podplan.autoscaling.pools import pools_of
-from podplan.cluster.owners import pods_by_workload
+from podplan.cluster.owners import pods_by_workload, workload_of
 from podplan.cluster.plane import ControlPlane
+from podplan.model.nodes import ZONE, Node
 from podplan.model.pods import Pod
 from podplan.model.words import counted
 from podplan.model.workloads import DaemonSet
 from podplan.simulator import clock
 
 MAX_FORECAST_NODES = 50
-"""Each node is really added to a fork, so a forecast stops at this many."""
+"""Each node is really added to a fork, so a forecast makes no more decisions once it has this many."""
 
 
 class Forecast(NamedTuple):
@@ -27,6 +31,17 @@ class Forecast(NamedTuple):
     """The workload's pods that still wait. None if the forecast stopped before the autoscaler would."""
 
 
+class ComingNode(Struct, frozen=True):
+    """A node that an autoscaler has asked for, and that has not yet arrived."""
+
+    pool: str
+    zone: str
+    seconds: float
+    """When it arrives, counted from the plane's start."""
+    workloads: list[str]
+    """Those whose waiting pods it will take, each as `namespace/Kind/name`."""
+
+
 def can_grow(plane: ControlPlane) -> bool:
     """Return True if an autoscaler may add nodes to some pool."""
     return any(pool.grows for pool in pools_of(plane))
@@ -36,15 +51,33 @@ def scale_up_now(plane: ControlPlane, limit: int = MAX_FORECAST_NODES) -> int:
     """Add at once the nodes that the autoscaler would add in time, and return their number."""
     added = 0
     while added < limit and (pods := controller.unschedulable_pods(plane)):
-        decision = controller.add_nodes_for(plane, pods)
-        if decision is None:
+        count = controller.add_nodes_for(plane, pods)
+        if not count:
             break
-        added += len(decision.add)
-        if not decision.unfinished:
-            clock.settle(plane)
-    if added:
+        added += count
         clock.settle(plane)
     return added
+
+
+def coming_nodes(plane: ControlPlane) -> list[ComingNode]:
+    """Return the replacements that have been launched, and the nodes that the waiting pods are to get."""
+    coming = [
+        ComingNode(pool, template.node["metadata"]["labels"].get(ZONE, ""), (at - plane.began).total_seconds(), [])
+        for at, nodes in REPLACEMENTS(plane).items()
+        for pool, template in nodes
+    ]
+    waiting = {pod.key: pod for pod in controller.unschedulable_pods(plane) if arrival_for(plane, pod) > plane.now}
+    if not waiting or not plane.assumptions.clock_runs or not can_grow(plane):
+        return coming
+    grown = plane.fork()
+    scale_up_now(grown)
+    for name, pool in controller.ADDED_NODES(grown).items():
+        node, pods = grown.get(Node, "", name), [waiting[p.key] for p in grown.store.pods_on(name) if p.key in waiting]
+        if node and pods and name not in controller.ADDED_NODES(plane):
+            seconds = (min(arrival_for(plane, pod) for pod in pods) - plane.began).total_seconds()
+            workloads = {f"{pod.namespace}/{workload_of(plane.store, pod)}" for pod in pods}
+            coming.append(ComingNode(pool, node.zone, seconds, sorted(workloads)))
+    return coming
 
 
 def new_nodes_under(plane: ControlPlane, pods: Iterable[Pod], known: Iterable[str] = ()) -> str:

@@ -1,6 +1,6 @@
 """Reports the state of every pod, node and workload."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Self
 
 from msgspec import Struct
@@ -9,6 +9,9 @@ from msgspec.structs import replace
 from podplan.analysis.change import ApplyResult
 from podplan.analysis.faults import Fault, faults_since, message_of
 from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster, warnings_of
+from podplan.autoscaling import controller
+from podplan.autoscaling.base import Kept
+from podplan.autoscaling.pools import pool_of, pools_of, price_of
 from podplan.cluster.owners import pods_by_workload, pods_under
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -37,6 +40,16 @@ class PodState(Struct, frozen=True, gc=False):
     """True if the pod is not in the dump, so that podplan created it."""
     gang: str | None = None
     """The name of the group with which it starts, if it is in a gang. Gangs are named within a namespace."""
+    autoscaler: str | None = None
+    """What the autoscaler says of the pod, if it is unschedulable."""
+
+
+class KeptState(Struct, frozen=True):
+    """Why a node's autoscaler does not remove it."""
+
+    reason: str
+    """The autoscaler's own word, such as `NotUnderutilized`."""
+    message: str
 
 
 class NodeState(Struct, frozen=True):
@@ -51,6 +64,11 @@ class NodeState(Struct, frozen=True):
     """By resource: cpu in millicores, and the others in bytes or as counts."""
     requested: Amounts
     """The sum of the requests of the node's pods, in the same units."""
+    pool: str | None = None
+    price: float | None = None
+    """What it costs by the hour, if that is known."""
+    kept: KeptState | None = None
+    """None if no autoscaler manages it, or it is being removed."""
 
 
 class WorkloadState(Struct, frozen=True):
@@ -102,6 +120,7 @@ class Placement(Struct, frozen=True):
 
 def pod_states(plane: ControlPlane, workload: Ref, pods: list[Pod]) -> list[PodState]:
     name, loaded = str(workload), plane.loaded
+    verdicts = controller.verdicts(plane, [pod for pod in pods if not pod.node])
     return [
         PodState(
             pod.metadata.namespace,
@@ -114,13 +133,18 @@ def pod_states(plane: ControlPlane, workload: Ref, pods: list[Pod]) -> list[PodS
             # A pod that nothing has written to is as the dump had it.
             pod.version > 0 and loaded.lacks(pod),
             str(gang.key) if (gang := gang_of(plane, pod)) else None,
+            verdicts.get(pod.key),
         )
         for pod in pods
     ]
 
 
-def node_states(plane: ControlPlane) -> list[NodeState]:
-    scheduler = plane.scheduler
+def node_states(plane: ControlPlane, kept: Mapping[str, Kept] | None = None) -> list[NodeState]:
+    """Return the state of each node. `kept` says why they stay, and is by default worked out for them all."""
+    scheduler, pools = plane.scheduler, pools_of(plane)
+    kept = controller.kept(plane) if kept is None else kept
+    reasons = {name: KeptState(each.reason, each.message) for name, each in kept.items()}
+    node_pools = [pool_of(pools, node) for node in scheduler.nodes]
     resources = dict.fromkeys(("cpu", "memory", "pods", *sorted(scheduler.requested_resources())))
     offered = zip(*(allocatable(scheduler.nodes, resource).tolist() for resource in resources), strict=True)
     taken = zip(*(scheduler.scope.used(resource).tolist() for resource in resources), strict=True)
@@ -133,8 +157,11 @@ def node_states(plane: ControlPlane) -> list[NodeState]:
             node.ready,
             dict(zip(resources, whole, strict=True)),
             dict(zip(resources, used, strict=True)),
+            pool.name if pool else None,
+            price_of(plane, pool, node.metadata.labels),
+            reasons.get(node.key),
         )
-        for node, whole, used in zip(scheduler.nodes, offered, taken, strict=True)
+        for node, pool, whole, used in zip(scheduler.nodes, node_pools, offered, taken, strict=True)
     ]
 
 

@@ -78,6 +78,8 @@ class TimelineEntry(Struct, frozen=True, gc=False):
     taints: list[str] | None = None
     """All of a node's taints afterwards."""
     reason: EntryReason = EntryReason.OTHER
+    anyway: bool = False
+    """Whether an autoscaler would have caused this, or the like, without the steps."""
 
 
 class WorkloadFinder:

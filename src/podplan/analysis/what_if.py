@@ -8,8 +8,9 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from podplan.analysis import aftermath, change
+from podplan.analysis import aftermath, baseline, change
 from podplan.analysis.aftermath import Availability, Lost, Moved, WorkloadKey
+from podplan.analysis.baseline import ScaledNode
 from podplan.analysis.faults import observe_faults
 from podplan.analysis.place import NodeState, Placement, PodState, node_states, placement_of, pod_states
 from podplan.analysis.pools import hindrances
@@ -89,6 +90,9 @@ class WhatIf(Placement, frozen=True):
     hindrances: list[str]
     """Why pools that would help did not grow, in sentences."""
     runs: Runs | None = None
+    nodes_added: list[ScaledNode] = []
+    nodes_removed: list[ScaledNode] = []
+    """Both are by the autoscalers. The pods that would have been moved `anyway` are not in `moved` or `lost`."""
 
     @property
     def ok(self) -> bool:
@@ -153,11 +157,28 @@ def what_if(plane: ControlPlane, scenario: Scenario) -> WhatIf:
     if unused := plane.chooser.script:
         plane.warnings.add("there were fewer ties than --choices, and some were not used", ",".join(unused[:5]))
 
-    timeline = recorder.entries
-    affected = aftermath.entries_by_workload(timeline)
-    timeline += _skew_entries(plane, skews_since(earlier, plane, affected), recorder.seconds)
-    at_start = _pods_of(earlier, list(affected))
-    disrupted = [pod for key in affected for pod in aftermath.moved_and_lost(key, at_start[key], affected[key])]
+    # If the steps only wait, the run is its own baseline, and what the autoscalers did is what was asked about.
+    only_waits = not scenario.manifests and all(s.read_only or s.verb in ("wait", "sleep") for s in scenario.steps)
+    unprompted = None if only_waits else baseline.without_steps(earlier, plane)
+    added, removed = baseline.scaled_nodes(earlier, plane, unprompted)
+    if applied.before is not None and (unprompted or (only_waits and removed)):
+        applied = applied._replace(before=baseline.faults_anyway(applied.before, unprompted or plane, plane))
+    timeline, bystanders = baseline.mark_anyway(plane, recorder.entries, added, removed)
+    touched_workloads = aftermath.entries_by_workload(timeline)
+    affected = {key: entries for key, entries in touched_workloads.items() if key not in bystanders}
+    skews = skews_since(unprompted or earlier, plane, affected)
+    skews = {ref: skew for ref, skew in skews.items() if (ref.namespace, str(ref)) not in bystanders}
+    timeline += _skew_entries(plane, skews, recorder.seconds)
+    at_start = _pods_of(earlier, list(touched_workloads))
+    moved_anyway = {
+        (entry.namespace, entry.pod, entry.node) for entry in timeline if entry.anyway and entry.kind == "stopped"
+    }
+    disrupted = [
+        pod
+        for key in affected
+        for pod in aftermath.moved_and_lost(key, at_start[key], affected[key])
+        if (pod.namespace, pod.pod, pod.node) not in moved_anyway
+    ]
     touched = {entry.node for entry in timeline if entry.kind == "node"}
     return WhatIf(
         **asdict(placement_of(plane, applied)),
@@ -167,14 +188,16 @@ def what_if(plane: ControlPlane, scenario: Scenario) -> WhatIf:
         settled=plane.workqueue.next_due() is None,
         start=InitialState(
             [pod for pods in at_start.values() for pod in pods],
-            [node for node in node_states(earlier) if node.name in touched] if touched else [],
+            [node for node in node_states(earlier, kept={}) if node.name in touched] if touched else [],
         ),
         moved=[pod for pod in disrupted if isinstance(pod, Moved)],
         lost=[
             pod for pod in disrupted if not isinstance(pod, Moved) and (pod.namespace, pod.pod) not in recorder.deleted
         ],
-        availability=aftermath.availability(plane, plane.log, since, at_start),
+        availability=aftermath.availability(plane, plane.log, since, {key: at_start[key] for key in affected}),
         hindrances=hindrances(plane),
+        nodes_added=added,
+        nodes_removed=removed,
     )
 
 

@@ -17,6 +17,7 @@ from podplan.analysis.place import Refused, active_pods, refusals_in
 from podplan.analysis.pools import PoolVerdict, pool_verdicts, with_pools
 from podplan.analysis.rejections import NodeSet, Reason, node_sets, reasons_by_row, rejections_of
 from podplan.analysis.summary import OWN_SCHEDULER, ClusterSummary, WarningSummary, summarize_cluster, warnings_of
+from podplan.autoscaling.controller import verdict
 from podplan.cluster.observed import autoscaler_events
 from podplan.cluster.owners import pods_under, workload_of
 from podplan.cluster.plane import ControlPlane
@@ -92,7 +93,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     nodes: list[NodeVerdict]
     """Each node's scores, or its reasons for rejecting the pod."""
     autoscaler: str | None = None
-    """The latest Event about the pod from the dump's autoscaler."""
+    """The latest Event about the pod from the dump's autoscaler or, with none, what that would say."""
     pools: list[PoolVerdict] = []
     """For a pod that fits nowhere, whether a new node of each pool would take it."""
     cause: str | None = None
@@ -233,7 +234,7 @@ def _explain_alone(plane: ControlPlane, pod: Pod, *, every_node: bool) -> Explan
         best=[] if unseen else [nodes[row].key for row in scheduler.best_nodes(waiting).tolist()],
         cause=waits_on_its_node(pod) if pod.node and pod.active else unseen,
         preemption=_preemption(plane, pod, failure.candidates) if failure and failure.candidates else None,
-        autoscaler=str(event) if event else None,
+        autoscaler=str(event) if event else verdict(plane, pod),
         pools=pool_verdicts(judged_in, waiting) if failure and not failure.candidates else [],
         refusing=node_sets(rejections, nodes),
         nodes=[

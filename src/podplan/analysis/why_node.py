@@ -1,4 +1,4 @@
-"""Explains a node: what fills it, and whose next pod it would take."""
+"""Explains a node: what fills it, why its autoscaler keeps it, and whose next pod it would take."""
 
 from collections import Counter
 
@@ -9,6 +9,7 @@ from podplan.analysis.place import NodeState, node_states
 from podplan.analysis.rejections import rejections_of
 from podplan.analysis.spreads import newest
 from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster, warnings_of
+from podplan.autoscaling import controller
 from podplan.cluster.owners import pods_by_workload
 from podplan.cluster.plane import ControlPlane
 from podplan.model import schema
@@ -48,6 +49,8 @@ class NodeExplanation(Struct, frozen=True):
     """The largest share of any resource first."""
     next_pods: list[NextPod]
     warnings: list[WarningSummary]
+    remedy: str | None = None
+    """What would lift the obstacle that `node.kept` names."""
 
 
 def node_named(plane: ControlPlane, target: str) -> Node | None:
@@ -71,7 +74,8 @@ def _reasons(plane: ControlPlane, pod: Pod, row: int) -> list[str]:
 def explain_node(plane: ControlPlane, node: Node) -> NodeExplanation:
     """Explain a node as it is now. DaemonSets and running bare pods have no next pod."""
     row, shapes = plane.scheduler.nodes.rows[node.name], plane.scheduler.pods_on(node.name)
-    state = node_states(plane)[row]
+    kept = controller.kept(plane, [node])
+    state = node_states(plane, kept)[row]
     workloads, next_pods = [], []
     for ref, pods in pods_by_workload(plane.store).items():
         if here := [pod for pod in pods if pod.key in shapes]:
@@ -88,4 +92,5 @@ def explain_node(plane: ControlPlane, node: Node) -> NodeExplanation:
 
     workloads.sort(key=largest_share, reverse=True)
     next_pods.sort(key=lambda pod: not pod.pending)
-    return NodeExplanation(summarize_cluster(plane), state, workloads, next_pods, warnings_of(plane))
+    remedy = kept[node.name].remedy if node.name in kept else ""
+    return NodeExplanation(summarize_cluster(plane), state, workloads, next_pods, warnings_of(plane), remedy or None)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import Enum, auto
 from typing import ClassVar, NamedTuple
@@ -89,13 +89,15 @@ class Decision(NamedTuple):
     add: Sequence[NewNode] = ()
     """With `remove`, these are replacements: they take `--grow-delay` to arrive, and only then do the drains begin."""
     remove: Sequence[Removal] = ()
+    taints: Mapping[str, tuple[Taint, ...]] = {}
+    """By name, the nodes that stay but whose taints change, each with all its new taints."""
     events: Sequence[Notice] = ()
     memory: Hashable = None
     """Unless None, it replaces the autoscaler's entry in `MEMORY`."""
     recheck_at: datetime | None = None
     """When `scale_down` may decide otherwise although nothing has been written."""
-    unfinished: bool = False
-    """Whether to call `scale_up` again before the scheduler sees the new nodes."""
+    wake_at: datetime | None = None
+    """Like `recheck_at`, for what recurs without end, such as expiry. The cluster may come to rest before it."""
 
 
 class Obstacle(Enum):
@@ -182,7 +184,7 @@ class NodeAutoscaler(ABC):
             options = (self.best_option(plane, pool, pod) for pool in pools)
             if viable := [option for option in options if option and option.viable]:
                 best = min(viable, key=lambda option: option.size)
-                notice = Notice(pod, "TriggeredScaleUp", f"pod triggered scale-up: {best.pool.name}")
+                notice = Notice(pod, "Nominated", f"Pod should schedule on a new node of {best.pool.name}")
                 return Decision(add=[NewNode(best.pool.name, best.template)], events=[notice])
         return Decision()
 
@@ -208,13 +210,18 @@ class NodeAutoscaler(ABC):
         return pods
 
 
+def arrival_for(plane: ControlPlane, pod: Pod) -> datetime:
+    """Return when a node would arrive that was asked for as soon as the pod began to wait."""
+    return plane.after(plane.assumptions.grow_seconds, max(pod.status.scheduled_at or plane.now, plane.began))
+
+
 def is_daemon(pod: Pod) -> bool:
     """Return True for a DaemonSet's pod."""
     owner = pod.metadata.controller
     return owner is not None and owner.kind == "DaemonSet"
 
 
-def _failed_zones(plane: ControlPlane) -> set[str]:
+def failed_zones(plane: ControlPlane) -> set[str]:
     """Return the zones that have, or had, nodes and in which none is alive."""
     nodes = list(plane.all(Node))
     alive = {node.zone for node in nodes if node.ready and node.name not in kubelet.UNREACHABLE_SINCE(plane)}
@@ -226,7 +233,7 @@ def _failed_zones(plane: ControlPlane) -> set[str]:
 
 def ranked_zones(plane: ControlPlane, pool: Pool, zones: Iterable[str]) -> Iterator[tuple[str, str | None]]:
     """Yield each zone, and why the pool cannot grow there or else None. Its emptiest zones come first."""
-    present, failed = members(plane, pool), _failed_zones(plane)
+    present, failed = members(plane, pool), failed_zones(plane)
     sizes = Counter(node.zone for node in present)
     max_size = MAX_GROUP_NODES if pool.max_size is None else pool.max_size
     for zone in sorted(zones, key=lambda zone: (zone in failed, sizes[zone])):

@@ -4,8 +4,8 @@ A node takes `grow_seconds` to arrive. So a scale-up is decided once its pods ha
 then added at once. Scale-down is considered at the next scan after each write, and so rests when the cluster does.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cache
 from itertools import groupby, islice
@@ -25,10 +25,11 @@ from podplan.autoscaling.base import (
     Kept,
     NewNode,
     NodeAutoscaler,
+    arrival_for,
     is_daemon,
 )
 from podplan.autoscaling.estimator import add_nodes
-from podplan.autoscaling.pools import Pool, pool_of, pools_of
+from podplan.autoscaling.pools import NODE_GROUP, Pool, pool_of, pools_of
 from podplan.cluster.fields import ObjectField
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.reasons import WriteReason
@@ -52,6 +53,10 @@ ADDED_NODES = ControllerState[str, str]("nodes that the autoscaler added")
 REMOVED_NODES = ControllerState[str, Drain]("nodes that the autoscaler removed")
 """By the node's name."""
 
+_WAKE_TIMES = ControllerState[str, datetime]("the latest wake_at of each autoscaler")
+
+_HELD = ControllerState[str, None]("whether scale-down is held")
+
 _ENABLED = ControllerState[str, None]("whether any pool can grow")
 """Empty until some pool can grow, so that the watchers cost nothing in other clusters."""
 
@@ -63,7 +68,7 @@ def _autoscaler(*, of_node_pools: bool) -> NodeAutoscaler:
         from podplan.autoscaling.karpenter import Karpenter
 
         return Karpenter()
-    from podplan.autoscaling.cluster_autoscaler import ClusterAutoscaler
+    from podplan.autoscaling.cluster_autoscaler.autoscaler import ClusterAutoscaler
 
     return ClusterAutoscaler()
 
@@ -103,8 +108,21 @@ def verdict(plane: ControlPlane, pod: Pod) -> str | None:
     """Return what the autoscalers say of a pod that waits for a node, or None if none looks at it."""
     if not _wants_a_node(plane, pod):
         return None
-    verdicts = (autoscaler.verdict(plane, pools, pod) for autoscaler, pools in autoscalers(plane).items())
-    return "; ".join(filter(None, verdicts)) or None
+    said = (autoscaler.verdict(plane, pools, pod) for autoscaler, pools in autoscalers(plane).items())
+    return "; ".join(filter(None, said)) or None
+
+
+def verdicts(plane: ControlPlane, pods: Iterable[Pod]) -> dict[str, str | None]:
+    """Return the `verdict` on each pod, by its key. Pods that the filters cannot tell apart are asked about once."""
+    by_shape: dict[Hashable, str | None] = {}
+    found = {}
+    for pod in pods:
+        if _wants_a_node(plane, pod):
+            shape = plane.scheduler.shape(pod)
+            if shape not in by_shape:
+                by_shape[shape] = verdict(plane, pod)
+            found[pod.key] = by_shape[shape]
+    return found
 
 
 def _wants_a_node(plane: ControlPlane, pod: Pod) -> bool:
@@ -126,6 +144,9 @@ def execute(plane: ControlPlane, autoscaler: NodeAutoscaler, decision: Decision)
         MEMORY(plane)[autoscaler.name] = decision.memory
     for notice in decision.events:
         plane.record(notice.about, autoscaler.name, notice.reason, notice.message, warning=notice.warning)
+    for name, taints in decision.taints.items():
+        if node := plane.get(Node, "", name):
+            _set_taints(plane, node, taints)
     drains_start = plane.now
     if decision.add and decision.remove:
         drains_start = plane.after(plane.assumptions.grow_seconds)
@@ -142,6 +163,9 @@ def execute(plane: ControlPlane, autoscaler: NodeAutoscaler, decision: Decision)
             plane.workqueue.add(drain, node.name)
     if decision.recheck_at and decision.recheck_at > plane.now:
         plane.workqueue.add_at(decision.recheck_at, scale_down, "", TimerKind.PERIODIC)
+    if decision.wake_at and plane.now < decision.wake_at != _WAKE_TIMES(plane).get(autoscaler.name):
+        _WAKE_TIMES(plane)[autoscaler.name] = decision.wake_at
+        plane.workqueue.add_cleanup(decision.wake_at, scale_down, "")
 
 
 def _add(plane: ControlPlane, nodes: Sequence[NewNode]) -> None:
@@ -213,36 +237,27 @@ def _delete_node(plane: ControlPlane, node: Node, cause: str) -> None:
 # The loops
 
 
-def add_nodes_for(plane: ControlPlane, pods: Sequence[Pod]) -> Decision | None:
-    """Carry out and return the decision of the first autoscaler that adds a node for these pods, if one does."""
+def add_nodes_for(plane: ControlPlane, pods: Sequence[Pod]) -> int:
+    """Carry out the decision of the first autoscaler that adds nodes for these pods, and return their number."""
     for autoscaler, pools in autoscalers(plane).items():
         decision = autoscaler.scale_up(plane, pools, pods)
         execute(plane, autoscaler, decision)
         if decision.add:
-            return decision
-    return None
-
-
-def _arrivals(plane: ControlPlane, pods: Iterable[Pod]) -> Iterator[datetime]:
-    """Yield, for each waiting pod, when a node that was requested for it would arrive."""
-    for pod in pods:
-        yield plane.after(plane.assumptions.grow_seconds, max(pod.status.scheduled_at or plane.now, plane.began))
+            return len(decision.add)
+    return 0
 
 
 def scale_up(plane: ControlPlane, _: str = "") -> None:
     """Add nodes for the pods that have waited out the delay, and run again once the scheduler has filled them."""
-    if not plane.assumptions.clock_runs:
-        return
     pods = unschedulable_pods(plane)
-    arrivals = list(_arrivals(plane, pods))
+    arrivals = [arrival_for(plane, pod) for pod in pods]
     if later := [arrival for arrival in arrivals if arrival > plane.now]:
         plane.workqueue.add_at(min(later), scale_up, "")
-    if len(later) == len(pods):
+    is_batch_open = bool(later) and min(later) < plane.next_tick(SCAN_SECONDS)
+    if len(later) == len(pods) or is_batch_open:
         return
     batch_end = plane.after(SCAN_SECONDS)
-    if decision := add_nodes_for(plane, [pod for pod, at in zip(pods, arrivals, strict=True) if at < batch_end]):
-        if decision.unfinished:
-            plane.workqueue.add(scale_up, "")
+    if add_nodes_for(plane, [pod for pod, at in zip(pods, arrivals, strict=True) if at < batch_end]):
         plane.workqueue.add_when_idle(_scale_up_when_scheduled, "")
 
 
@@ -258,13 +273,24 @@ def scale_down(plane: ControlPlane, _: str = "") -> None:
     """Retry the evictions that were refused, and ask each autoscaler what to remove."""
     for name in DRAINS(plane):
         plane.workqueue.add(drain, name)
-    if AssumptionName.SCALE_DOWN in plane.assumptions.without:
+    # The ties that `check` has given for replay come from a run with no removals.
+    if _HELD(plane) or plane.chooser.script:
         return
     for autoscaler, pools in autoscalers(plane).items():
         decision = autoscaler.scale_down(plane, pools)
         execute(plane, autoscaler, decision)
         if decision.remove:
             plane.assume(AssumptionName.SCALE_DOWN, f"{autoscaler.name} removes the nodes that it does not need")
+
+
+def is_removing(plane: ControlPlane) -> bool:
+    """Return True if a drain is under way, or one has been given up."""
+    return bool(DRAINS(plane) or FAILED_DRAINS(plane))
+
+
+def nodes_added_and_removed(plane: ControlPlane) -> int:
+    """Return how many nodes the autoscalers have added and then removed again."""
+    return len(REMOVED_NODES(plane).keys() & ADDED_NODES(plane).keys()) if _ENABLED(plane) else 0
 
 
 def announce(plane: ControlPlane, _: str = "") -> None:
@@ -276,18 +302,40 @@ def announce(plane: ControlPlane, _: str = "") -> None:
         )
         _ENABLED(plane)[""] = None
         plane.workqueue.add_when_idle(_scale_up_when_scheduled, "")
-        if AssumptionName.SCALE_DOWN not in plane.assumptions.without:
-            plane.workqueue.every(SCAN_SECONDS, scale_down, "")
+        _start_scanning(plane)
     elif growing:
         plane.assume(AssumptionName.GROWTH, f"no time passes, so these pools have not yet grown: {', '.join(growing)}")
 
 
+def _start_scanning(plane: ControlPlane) -> None:
+    if _ENABLED(plane) and not _HELD(plane) and AssumptionName.SCALE_DOWN not in plane.assumptions.without:
+        plane.workqueue.every(SCAN_SECONDS, scale_down, "")
+
+
 def hold_scale_down(plane: ControlPlane) -> None:
     """Have the autoscalers of this plane, and of its later forks, begin no more removals."""
-    plane.assumptions = replace(plane.assumptions, without=plane.assumptions.without | {AssumptionName.SCALE_DOWN})
+    _HELD(plane)[""] = None
     if not DRAINS(plane):
         plane.workqueue.periods.pop((scale_down, ""), None)
         plane.workqueue.cancel(scale_down, "")
+
+
+def resume_scale_down(plane: ControlPlane) -> None:
+    """Undo `hold_scale_down`. `--without scale-down` still holds."""
+    _HELD(plane).clear()
+    _start_scanning(plane)
+
+
+@contextmanager
+def scale_down_held(plane: ControlPlane) -> Iterator[None]:
+    """Hold scale-down for the length of a block, as a cloud does while it upgrades a pool."""
+    was_held = bool(_HELD(plane))
+    hold_scale_down(plane)
+    try:
+        yield
+    finally:
+        if not was_held:
+            resume_scale_down(plane)
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
@@ -308,7 +356,7 @@ def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
 
 def on_node_pool(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
     obj = new or old
-    if obj and obj.group_kind == node_pools.KIND:
+    if obj and obj.group_kind in (node_pools.KIND, NODE_GROUP):
         plane.workqueue.add(announce, "")
 
 

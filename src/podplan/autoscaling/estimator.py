@@ -28,6 +28,8 @@ class Estimate(NamedTuple):
     """The plugins that the refusals come from."""
     requests: dict[str, int]
     """The sum of the requests of the pod and of the node's DaemonSet and static pods."""
+    reasons: tuple[str, ...] = ()
+    """kube-scheduler's words for the refusals of the first plugin that has any."""
 
 
 def add_nodes(plane: ControlPlane, template: NodeTemplate, names: Collection[str]) -> None:
@@ -60,25 +62,29 @@ class _Estimator:
         """Return an empty map from template to fork and node name. It serves every pod until the plane changes."""
         return {}
 
-    def estimate(self, plane: ControlPlane, template: NodeTemplate, pod: Pod) -> Estimate:
-        template_key = msgspec.json.encode(template)
-        daemons = tuple(owner.spec.template for owner in plane.all(DaemonSet))
-        key = template_key, plane.scheduler.shape(pod), daemons
-        if cached := self._estimates.get(key):
-            return cached
-        forks = self._forks_of(plane, plane.version)
+    def with_new_node(self, plane: ControlPlane, template: NodeTemplate) -> tuple[ControlPlane, str]:
+        """Return a fork that has one node made from the template, and that node's name."""
+        forks, template_key = self._forks_of(plane, plane.version), msgspec.json.encode(template)
         if template_key not in forks:
             fork, name = plane.fork(), next(free_names(plane, template))
             add_nodes(fork, template, [name])
             forks[template_key] = fork, name
-        fork, name = forks[template_key]
+        return forks[template_key]
+
+    def estimate(self, plane: ControlPlane, template: NodeTemplate, pod: Pod) -> Estimate:
+        daemons = tuple(owner.spec.template for owner in plane.all(DaemonSet))
+        key = msgspec.json.encode(template), plane.scheduler.shape(pod), daemons
+        if cached := self._estimates.get(key):
+            return cached
+        fork, name = self.with_new_node(plane, template)
         prepared, row = fork.scheduler.prepare(pod), fork.scheduler.nodes.rows[name]
         requests = Counter(prepared.shape.requests)
         for shape in fork.scheduler.pods_on(name).values():
             requests.update(shape.requests)
         rejections = [rejection for rejection in prepared.rejections(prepared.scope) if rejection.mask[row]]
         plugins = {rejection.plugin.name for rejection in rejections}
-        result = Estimate([rejection.explain(row) for rejection in rejections], plugins, requests)
+        reasons = tuple(rejection.reason(row) for rejection in rejections if rejection.plugin is rejections[0].plugin)
+        result = Estimate([rejection.explain(row) for rejection in rejections], plugins, requests, reasons)
         if rejections and all(_reads_only_the_node(rejection) for rejection in rejections):
             self._estimates[key] = result
         return result
@@ -87,3 +93,9 @@ class _Estimator:
 def estimate(plane: ControlPlane, template: NodeTemplate, pod: Pod) -> Estimate:
     """Return what the filters would say of the pod on a new node made from the template. The plane is not changed."""
     return plane.cached("estimator", _Estimator).estimate(plane, template, pod)
+
+
+def daemon_pods(plane: ControlPlane, template: NodeTemplate) -> list[Pod]:
+    """Return the DaemonSets' pods that would run on a new node made from the template."""
+    fork, name = plane.cached("estimator", _Estimator).with_new_node(plane, template)
+    return [pod for pod in fork.store.pods_on(name) if not pod.static]

@@ -1,21 +1,24 @@
 """Node pools: which there are, what a new node of each would look like, and which may grow."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from podplan.autoscaling import node_pools
 from podplan.autoscaling.node_pools import NodePool
-from podplan.cluster.observed import autoscaler_events
+from podplan.cluster.observed import cluster_autoscaler
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
-from podplan.controllers.nodes.registration import AUTOSCALER_TAINTS, NodeTemplate, template_from
+from podplan.cluster.store import Store
+from podplan.controllers.nodes import csi_topology
+from podplan.controllers.nodes.registration import NodeTemplate, permanent_taints, template_from
 from podplan.model.errors import InputError
 from podplan.model.nodes import HOSTNAME, Node
-from podplan.model.pods import Pod
 from podplan.model.view import AssumptionName
 from podplan.readers import node_groups
+from podplan.readers.autoscaler_maps import GroupSize
 
+NODE_GROUP = f"{node_groups.KIND}.podplan.dev"
 LABELS = (
     node_pools.POOL_LABEL,
     "eks.amazonaws.com/nodegroup",
@@ -25,9 +28,6 @@ LABELS = (
     "agentpool",
     node_groups.GROUP_LABEL,
 )
-
-_CLUSTER_AUTOSCALER = "cluster-autoscaler"
-_NODES_FLAG = re.compile(r"--nodes=[0-9]+:([0-9]{1,6}):([^\s\"]+)")
 
 
 class Pool(NamedTuple):
@@ -45,6 +45,15 @@ class Pool(NamedTuple):
     """The size below which the cluster autoscaler does not shrink it."""
     price: float | None = None
     """What a node costs by the hour, if a NodeGroup says."""
+    min_is_assumed: bool = False
+    """True if nothing gives a minimum, so that `min_size` is the size at the start."""
+    group_names: tuple[str, ...] = ()
+    """What the cluster autoscaler calls the cloud's node groups that make up the pool, if the dump shows it."""
+    listed: frozenset[str] = frozenset()
+    """The names of nodes that belong to it whatever their labels, as those of a NodeGroup do."""
+
+    def has(self, node: Node) -> bool:
+        return node.metadata.labels.get(self.label) == self.name or node.key in self.listed
 
 
 def name_prefix(pool: str) -> str:
@@ -54,13 +63,21 @@ def name_prefix(pool: str) -> str:
 
 def members(plane: ControlPlane, pool: Pool) -> list[Node]:
     """Return the pool's present nodes."""
-    return [node for node in plane.all(Node) if node.metadata.labels.get(pool.label) == pool.name]
+    return [node for node in plane.all(Node) if pool.has(node)]
+
+
+def members_by_pool(plane: ControlPlane, pools: Sequence[Pool]) -> dict[str, list[Node]]:
+    """Return the present nodes of each of these pools, by the pool's name."""
+    found: dict[str, list[Node]] = {pool.name: [] for pool in pools}
+    for node in plane.all(Node):
+        if pool := pool_of(pools, node):
+            found[pool.name].append(node)
+    return found
 
 
 def pool_of(pools: Iterable[Pool], node: Node) -> Pool | None:
     """Return the one of these pools that the node belongs to."""
-    labels = node.metadata.labels
-    return next((pool for pool in pools if labels.get(pool.label) == pool.name), None)
+    return next((pool for pool in pools if pool.has(node)), None)
 
 
 def price_of(plane: ControlPlane, pool: Pool | None, labels: Mapping[str, str]) -> float | None:
@@ -68,56 +85,90 @@ def price_of(plane: ControlPlane, pool: Pool | None, labels: Mapping[str, str]) 
     return pool.price if pool else None
 
 
+def _fitness_as_template(node: Node) -> tuple[bool, int]:
+    """Return a key that is lowest for the node most like a new one. A taint on only some nodes is not the pool's."""
+    return node.spec.unschedulable or not node.ready, len(permanent_taints(node))
+
+
+def _fresh(plane: ControlPlane, node: Node, fittest: Node) -> NodeTemplate:
+    """Return the template of a new node like `node`. If that is cordoned or unready, the taints are `fittest`'s."""
+    template = template_from(plane, node, plane.loaded)
+    is_unfit, _ = _fitness_as_template(node)
+    taints = (template_from(plane, fittest, plane.loaded) if is_unfit else template).node["spec"]["taints"]
+    if taints:
+        flags = cluster_autoscaler.settings(plane).flags
+        passing = {*flags.startup_taint, *flags.status_taint}
+        taints = [t for t in taints if t["key"] not in passing and not t["key"].startswith(flags.startup_taint_prefix)]
+    return template._replace(node=template.node | {"spec": {"taints": taints}})
+
+
+def _pool_key(node: Node, labels: Sequence[str], group_of: Mapping[str, str]) -> tuple[str, str] | None:
+    """Return the label and name of a node's pool. An autoscaled NodeGroup has its nodes, whatever cloud they name."""
+    label = next((label for label in labels if label in node.metadata.labels), None)
+    if node.key in group_of and label in (None, *LABELS[1:]):
+        return node_groups.GROUP_LABEL, group_of[node.key]
+    return (label, node.labels[label]) if label else None
+
+
 def _from_nodes(plane: ControlPlane) -> dict[str, Pool]:
-    """Return the pools that the labels of the dump's nodes show, each with one node per zone as its template."""
+    """Return the pools that the dump's nodes show, each with one node per zone as its template."""
     labels = (plane.assumptions.pool_label, *LABELS) if plane.assumptions.pool_label else LABELS
-    examples: dict[tuple[str, str], dict[str, Node]] = {}
+    autoscaled = (group for group in _node_groups(plane, plane.loaded) if group.max is not None)
+    group_of = {name: group.name for group in autoscaled for name in group.names}
+    nodes_of: dict[tuple[str, str], list[Node]] = {}
     for node in (*plane.loaded.all(Node), *plane.dump_info.deleted_nodes):
-        if not node.metadata.labels.keys().isdisjoint(labels):
-            label = next(label for label in labels if label in node.labels)
-            by_zone = examples.setdefault((label, node.labels[label]), {})
-            # A taint that someone put on one node is not the pool's.
-            if node.zone not in by_zone or len(node.spec.taints) < len(by_zone[node.zone].spec.taints):
-                by_zone[node.zone] = node
+        if key := _pool_key(node, labels, group_of):
+            nodes_of.setdefault(key, []).append(node)
     pools = {}
-    for (label, name), by_zone in examples.items():
+    for (label, name), nodes in nodes_of.items():
+        fittest_first = sorted(nodes, key=_fitness_as_template)
+        by_zone = {node.zone: node for node in reversed(fittest_first)}
         templates = {
-            zone: template_from(plane, node, plane.loaded)._replace(name_prefix=name_prefix(name))
+            zone: _fresh(plane, node, fittest_first[0])._replace(name_prefix=name_prefix(name))
             for zone, node in sorted(by_zone.items())
         }
-        pools[name] = Pool(name, label, templates)
+        size = sum(not plane.loaded.lacks(node) for node in nodes)
+        pools[name] = Pool(name, label, templates, min_size=size, min_is_assumed=True)
     return pools
 
 
-def _from_node_group(group: node_groups.NodeGroup, present: Pool | None) -> Pool:
+def _node_groups(plane: ControlPlane, store: Store) -> list[node_groups.NodeGroup]:
+    """Return the NodeGroups of a store. One that an edit has made invalid is left out, with a warning."""
+    groups = []
+    for obj in store.list_kind(NODE_GROUP):
+        try:
+            groups.append(node_groups.parse(render(plane, obj) | {"metadata": {"name": obj.name}}))
+        except InputError as error:
+            plane.warnings.add(f"these are left out: {error.cause}", obj.name)
+    return groups
+
+
+def _from_node_group(plane: ControlPlane, group: node_groups.NodeGroup, present: Pool | None) -> Pool:
     """Return a NodeGroup's pool. Its present nodes, if any, supply the CSINode and the static pods."""
     example = NodeTemplate(name_prefix(group.name), {})
+    listed = set(group.names)
     if present:
         example = next(iter(present.template_nodes.values()))
+        unlabelled = (node for node in plane.loaded.all(Node) if node_groups.GROUP_LABEL not in node.labels)
+        listed.update(node.key for node in unlabelled if present.has(node))
     templates = {}
     for zone in group.zones or ("",):
         document = node_groups.node_document(group, "", zone)
-        del document["metadata"]["labels"][HOSTNAME]
+        labels = document["metadata"]["labels"]
+        del labels[HOSTNAME]
+        labels |= csi_topology.missing_labels(plane, labels)
         templates[zone] = example._replace(node=document)
-    return Pool(group.name, node_groups.GROUP_LABEL, templates, group.max is not None, group.max)
-
-
-def _autoscaler_maxima(plane: ControlPlane) -> dict[str, int] | None:
-    """Return the maximum of each group that cluster-autoscaler's flags name, or None if the dump has no sign of it."""
-    store = plane.loaded
-    one_per_spec = {id(pod.spec): pod for pod in store.all(Pod)}.values()
-    running = [pod for pod in one_per_spec if any(_CLUSTER_AUTOSCALER in c.image for c in pod.spec.containers)]
-    if running:
-        flags = (flag for pod in running for flag in _NODES_FLAG.findall(bytes(pod.document).decode()))
-        return {group: int(size) for size, group in flags}
-    marked = any(
-        any(taint.key in AUTOSCALER_TAINTS for taint in node.spec.taints)
-        or any(key.startswith(f"{_CLUSTER_AUTOSCALER}.kubernetes.io/") for key in node.metadata.annotations)
-        for node in store.all(Node)
+    return Pool(
+        group.name,
+        node_groups.GROUP_LABEL,
+        templates,
+        grows=group.max is not None,
+        max_size=group.max,
+        min_size=len(listed) if group.min is None else group.min,
+        min_is_assumed=group.min is None,
+        price=group.price,
+        listed=frozenset(listed),
     )
-    has_events = any(event.source == _CLUSTER_AUTOSCALER for event in autoscaler_events.latest(plane).values())
-    has_status = store.find("ConfigMap", "kube-system", f"{_CLUSTER_AUTOSCALER}-status")
-    return {} if marked or has_events or has_status else None
 
 
 def _is_group_of(group: str, name: str, pools: Iterable[str]) -> bool:
@@ -132,25 +183,42 @@ def _is_group_of(group: str, name: str, pools: Iterable[str]) -> bool:
     return inside(name) and not any(other != name and name in other and inside(other) for other in pools)
 
 
-def _of_the_dump(plane: ControlPlane) -> dict[str, Pool]:
-    """Return the pools that the dump shows, and whether each is autoscaled."""
-    pools = _from_nodes(plane)
-    maxima = _autoscaler_maxima(plane) if pools else None
+def _with_bounds(pools: dict[str, Pool], sizes: Mapping[str, GroupSize], *, named_by_flags: bool) -> dict[str, Pool]:
+    """Return the pools as the cluster autoscaler manages them, given the bounds of the groups that it names."""
+    groups = {name: tuple(group for group in sizes if _is_group_of(group, name, pools)) for name in pools}
+    # If the status names no group that can be told to be a pool's, any pool may be one of them.
+    manages_all = not named_by_flags and not any(groups.values())
+    bounded = {}
+    for name, pool in pools.items():
+        if groups[name] and pool.label != node_pools.POOL_LABEL:
+            least, most = map(sum, zip(*(sizes[group] for group in groups[name]), strict=True))
+            pool = pool._replace(min_size=least, min_is_assumed=False, max_size=most, group_names=groups[name])
+        bounded[name] = pool._replace(grows=manages_all or bool(groups[name]))
+    return bounded
+
+
+def _node_group_pools(plane: ControlPlane, sizes: Mapping[str, GroupSize] | None) -> dict[str, Pool]:
+    """Return the pools of the dump's nodes and of the NodeGroups. `sizes` is None with no cluster autoscaler."""
+    pools = dict(plane.cached("pools of the dump's nodes", lambda: _from_nodes(plane)))
+    if sizes is not None:
+        pools = _with_bounds(pools, sizes, named_by_flags=bool(cluster_autoscaler.settings(plane).flags.nodes))
     for name, pool in pools.items():
         if pool.label == node_pools.POOL_LABEL:
             pools[name] = pool._replace(grows=True)
-        elif maxima is not None:
-            sizes = [size for group, size in maxima.items() if _is_group_of(group, name, pools)]
-            pools[name] = pool._replace(grows=bool(sizes) or not maxima, max_size=sum(sizes) if sizes else None)
-    for obj in plane.loaded.list_kind(f"{node_groups.KIND}.podplan.dev"):
-        group = node_groups.parse(render(plane, obj) | {"metadata": {"name": obj.name}})
-        pools[group.name] = _from_node_group(group, pools.get(group.name))
+    for group in _node_groups(plane, plane.store):
+        pools[group.name] = _from_node_group(plane, group, pools.get(group.name))
     return pools
 
 
 def pools_of(plane: ControlPlane) -> list[Pool]:
     """Return the cluster's pools: those of the dump and the NodePools, as changed by --grow and --without."""
-    pools = dict(plane.cached("pools", lambda: _of_the_dump(plane)))
+    sizes = None
+    has_pools = bool(plane.cached("pools of the dump's nodes", lambda: _from_nodes(plane)))
+    if has_pools and plane.cached("whether the cluster autoscaler runs", lambda: cluster_autoscaler.is_shown(plane)):
+        sizes = cluster_autoscaler.group_sizes(plane)
+    groups = tuple(bytes(obj.document) for obj in plane.store.list_kind(NODE_GROUP))
+    key = "pools", groups, None if sizes is None else tuple(sizes.items())
+    pools = dict(plane.cached(key, lambda: _node_group_pools(plane, sizes)))
     as_loaded = plane.cached("loaded NodePools", lambda: node_pools.read_node_pools(plane, plane.loaded))
     for name, node_pool in node_pools.read_node_pools(plane).items():
         templates = pools[name].template_nodes if name in pools else {}

@@ -25,7 +25,21 @@ NODES_LISTED = "podplan.dev/nodes-listed"
 """An annotation that says that the dump lists the group's nodes, so the group creates none."""
 OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
 
-_SPEC_FIELDS = ("count", "names", "max", "zones", "cpu", "memory", "pods", "resources", "labels", "taints")
+_SPEC_FIELDS = (
+    "count",
+    "names",
+    "min",
+    "max",
+    "price",
+    "zones",
+    "cpu",
+    "memory",
+    "pods",
+    "resources",
+    "labels",
+    "taints",
+)
+_MAX_PRICE = 10**9
 _ALPHANUMERIC_ENDS = "with a letter or digit at each end"
 _SYNTAX: dict[str, tuple[syntax.NameRule, str]] = {
     # A node's name is also the value of its hostname label.
@@ -53,6 +67,10 @@ class NodeGroup(Struct, frozen=True, kw_only=True):
     taints: tuple[Taint, ...]
     max: int | None
     """The most nodes that an autoscaler may give it, if it has one."""
+    min: int | None = None
+    """The fewest nodes that an autoscaler may leave it. None stands for its starting size."""
+    price: float | None = None
+    """What one node costs by the hour."""
 
 
 def is_node_group(api_version: str, kind: str) -> bool:
@@ -138,6 +156,11 @@ def _parse_group(document: Json) -> NodeGroup:
         raise _FieldError("spec.max", f"it is less than the {len(names)} nodes that the group starts with")
     if not names and not max_size:
         raise _FieldError("spec.count", "a group that starts empty needs a max above 0")
+    min_size = _count(spec["min"], "spec.min") if "min" in spec else None
+    if min_size is not None and max_size is None:
+        raise _FieldError("spec.min", "only a group that has a max is autoscaled")
+    if min_size is not None and max_size is not None and min_size > max_size:
+        raise _FieldError("spec.min", f"it is more than the max of {max_size}")
     zones = _list_of(spec, "zones", lambda zone, field: _valid_string(zone, field, "value", allow_empty=False))
     return NodeGroup(
         name=name,
@@ -147,6 +170,8 @@ def _parse_group(document: Json) -> NodeGroup:
         labels=_labels(spec, zones),
         taints=_taints(spec),
         max=max_size,
+        min=min_size,
+        price=_price(spec["price"]) if "price" in spec else None,
     )
 
 
@@ -251,6 +276,12 @@ def _count(value: Any, field: str) -> int:
     if type(value) is not int or not 0 <= value <= MAX_GROUP_NODES:
         raise _FieldError(field, f"it must be a whole number from 0 to {MAX_GROUP_NODES:,}")
     return value
+
+
+def _price(value: Any) -> float:
+    if type(value) not in (int, float) or not 0 <= value <= _MAX_PRICE:
+        raise _FieldError("spec.price", "it must be a number from 0 up with no currency, such as 0.192 for an hour")
+    return float(value)
 
 
 def _quantity(value: Any, field: str, resource: str) -> str:

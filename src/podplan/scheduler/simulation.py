@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod, PodStatus
+from podplan.model.view import ClusterView
 from podplan.scheduler.arrays import Mask
 from podplan.scheduler.engine import Scheduler
 
@@ -14,8 +15,9 @@ from podplan.scheduler.engine import Scheduler
 class Simulation:
     """A fork of a scheduler with nodes and pods added or removed. It is valid until its cluster is next written."""
 
-    def __init__(self, scheduler: Scheduler) -> None:
-        self.scheduler = scheduler.fork(scheduler.view)
+    def __init__(self, scheduler: Scheduler, view: ClusterView | None = None) -> None:
+        """The filters read other objects, such as claims, from `view`. By default that is the scheduler's own."""
+        self.scheduler = scheduler.fork(view or scheduler.view)
         """The changed scheduler, whose `prepare` and `best_nodes` run the filters."""
 
     def fork(self) -> "Simulation":

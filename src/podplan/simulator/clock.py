@@ -4,11 +4,15 @@ from collections import OrderedDict
 from collections.abc import Callable
 from datetime import datetime
 
+from podplan.autoscaling.controller import nodes_added_and_removed
 from podplan.cluster.choices import ChoiceNeeded
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.workqueue import Task, TimerKind
 from podplan.controllers import hot_loops, scheduling
 from podplan.controllers.gangs.controller import schedule_with_gang
+from podplan.model.nodes import Node
+
+_MAX_NODES_CYCLED = 200
 
 
 def _run_first(plane: ControlPlane, tasks: OrderedDict[Task, None]) -> None:
@@ -57,9 +61,10 @@ def settle(plane: ControlPlane) -> None:
                 _run_first(plane, workqueue.when_idle)
 
 
-def _gives_up(plane: ControlPlane) -> bool:
-    """Return True, with a warning, if a loop has gone round too often to wait for its end."""
-    if stuck := hot_loops.exceeds_cycle_limit(plane):
+def _gives_up(plane: ControlPlane, nodes_cycled_before: int) -> bool:
+    """Return True, with a warning, if a loop of pods or of nodes has gone round too often to wait for its end."""
+    nodes_cycled = nodes_added_and_removed(plane) - nodes_cycled_before
+    if stuck := nodes_cycled > _MAX_NODES_CYCLED + plane.store.count(Node) * 2 or hot_loops.exceeds_cycle_limit(plane):
         plane.warnings.add("a loop never ends, so the clock was stopped with other things still due; --for runs it on")
     return stuck
 
@@ -81,9 +86,15 @@ def run_until(plane: ControlPlane, end: datetime | None, done: Callable[[], bool
 
 
 def _advance(plane: ControlPlane, end: datetime | None, done: Callable[[], bool]) -> bool:
+    nodes_cycled = nodes_added_and_removed(plane)
     while not done():
         due = plane.workqueue.next_due_or_cleanup() if end else plane.workqueue.next_due()
-        if due is None or (end and due > end) or hot_loops.only_loops_remain(plane) or (not end and _gives_up(plane)):
+        if (
+            due is None
+            or (end and due > end)
+            or hot_loops.only_loops_remain(plane)
+            or (not end and _gives_up(plane, nodes_cycled))
+        ):
             plane.now = max(end or plane.now, plane.now)
             settle(plane)  # one lap of a loop that was skipped over, so that no timer is left overdue
             return False

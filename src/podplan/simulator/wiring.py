@@ -16,7 +16,7 @@ from podplan.controllers import (
 )
 from podplan.controllers.gangs import controller as gangs
 from podplan.controllers.kueue import controller as kueue
-from podplan.controllers.nodes import kubelet, lifecycle, taint_eviction
+from podplan.controllers.nodes import csi_topology, kubelet, lifecycle, taint_eviction
 from podplan.controllers.workloads import custom_owners, handlers, hpa, job, pod_control
 from podplan.model.base import Object
 from podplan.simulator import hooks, sandbox_state, unmodelled
@@ -24,6 +24,7 @@ from podplan.simulator import hooks, sandbox_state, unmodelled
 CONTROLLERS = (
     lifecycle.CONTROLLER,
     kubelet.CONTROLLER,
+    csi_topology.CONTROLLER,
     taint_eviction.CONTROLLER,
     kueue.CONTROLLER,  # ahead of the Job controller, which must find a queued Job suspended
     handlers.CONTROLLER,

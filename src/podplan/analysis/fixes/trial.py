@@ -9,7 +9,7 @@ from podplan.analysis.fixes.side_effects import lasting_losses, pod_changes, sid
 from podplan.analysis.fixes.target import placed_and_wanted, shortfall
 from podplan.analysis.forecast import MAX_FORECAST_NODES, new_nodes_under, scale_up_now
 from podplan.analysis.place import active_pods
-from podplan.autoscaling.controller import ADDED_NODES
+from podplan.autoscaling.controller import ADDED_NODES, hold_scale_down
 from podplan.cluster.choices import Chooser
 from podplan.cluster.observed import timing
 from podplan.cluster.owners import workload_of
@@ -42,6 +42,7 @@ def _run_steps(plane: ControlPlane, steps: Sequence[str]) -> str | None:
 
 def wait_for(plane: ControlPlane, target: Ref) -> None:
     """Run the clock until the workload is complete, or for as long as a rollout of one pod at a time could take."""
+    hold_scale_down(plane)  # what it would move is no effect of a fix
     workload, assumed = plane.store.find(*target), plane.assumptions
     seconds: float = _SPARE_SECONDS if assumed.use_grace_periods else 0
     if isinstance(workload, Workload):
@@ -105,6 +106,7 @@ def _try_once(
     plane: ControlPlane, fork: ControlPlane, target: Ref, steps: Sequence[str], *, growing: bool
 ) -> TrialResult:
     fork.scheduler.updates_messages = False  # a trial is judged by where the pods are
+    hold_scale_down(fork)
     if error := _run_steps(fork, steps):
         return TrialResult(False, f"refused: {error}")
     trial = judge_fork(fork, target, growing=growing)

@@ -16,8 +16,16 @@ from podplan.model.nodes import HOSTNAME, Node
 from podplan.model.storage import CSINode
 from podplan.model.taints import Taint
 
-AUTOSCALER_TAINTS = ("ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler")
-_STATE_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/", *AUTOSCALER_TAINTS)
+_STATE_TAINTS = (
+    "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/",
+    # The node is on its way out.
+    "ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler", "aws-node-termination-handler/",
+    "cloud.google.com/impending-node-termination", "NodeWithImpairedVolumes",
+    "status-taint.cluster-autoscaler.kubernetes.io/",
+    # The node is still starting.
+    "startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/",
+    "node.cilium.io/agent-not-ready", "ebs.csi.aws.com/agent-not-ready", "efs.csi.aws.com/agent-not-ready",
+)  # fmt: skip
 _MAX_PREFIX_LENGTH = 52
 
 

@@ -49,6 +49,13 @@ def write_node(page: Page, found: NodeExplanation, *, every: bool) -> None:
             facts.append(f"{100 * node.requested[name] // size}% of {name} requested")
     state = Styled("Ready", "good") if node.ready else Styled("NotReady", "bad")
     page.line(Styled(f"Node/{node.name}", "bold"), " is ", state, f": {', '.join(facts)}")
+    page.headline(f"Node/{node.name} is {state.text}: {', '.join(facts)}", state.style)
+    if node.pool:
+        page.line("  Pool: ", node.pool, "" if node.price is None else f", at {node.price:g} an hour")
+    if node.kept:
+        page.prose(node.kept.message, Styled(f" ({node.kept.reason})", "dim"), label="  Stays: ")
+    if found.remedy:
+        page.prose(found.remedy, label="  To free it: ")
     if node.taints:
         page.line("  Taints: ", ", ".join(node.taints))
     page.gap()

@@ -1,0 +1,1 @@
+"""The cluster autoscaler: node groups that grow by copies of a template node, and shrink by whole nodes."""
