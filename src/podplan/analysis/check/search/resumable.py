@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from podplan.autoscaling.controller import hold_scale_down
 from podplan.cluster.plane import ControlPlane
 from podplan.simulator import clock
 from podplan.simulator.phases import RunPhase
@@ -12,6 +13,7 @@ _LONGEST_RUN_SECONDS = 7 * 86400
 
 def run_to_rest(plane: ControlPlane) -> None:
     """Run the clock until only deadlines are left. Those would remove the very pods that are to be judged."""
+    hold_scale_down(plane)  # so would an autoscaler that shrinks the cluster
     end = plane.after(_LONGEST_RUN_SECONDS, plane.began)
     clock.run_until(plane, None, lambda: plane.now > end or plane.workqueue.only_deadlines_remain())
 
