@@ -83,7 +83,11 @@ def test_an_empty_pools_taint_is_tolerated():
 
 
 def test_a_forecast_that_is_cut_short_claims_no_limit():
-    found = Cluster(group(most=99), autoscaler("--max-nodes-per-scaleup=10", on="general-1")).apply(workload("web", 60, cpu="1500m")).why()[0]
+    found = (
+        Cluster(group(most=99), autoscaler("--max-nodes-per-scaleup=10", on="general-1"))
+        .apply(workload("web", 60, cpu="1500m"))
+        .why()[0]
+    )
     assert "which the autoscaler should add" in found.cause
     assert found.fixes[-1].summary == "add 59 nodes like general-1"
 

@@ -228,8 +228,12 @@ def drain(plane: ControlPlane, name: str) -> None:
 
 
 def _delete_node(plane: ControlPlane, node: Node, cause: str) -> None:
-    """Delete a node with the pods that are left on it. The autoscaler takes off its own finalizer."""
+    """Delete a node with its NodeClaim and remaining pods. The autoscaler takes off its own finalizer."""
+    claims = filter(None, [plane.store.owner(node, reference) for reference in node.metadata.owner_references])
     plane.remove(node, cause)
+    for claim in claims:
+        if claim.group_kind == "NodeClaim.karpenter.sh":
+            plane.remove(claim, cause)
     for pod in list(plane.store.pods_on(node.name)):
         deletion.delete(plane, pod, reason=WriteReason.NODE_GONE, grace=0)
 

@@ -36,6 +36,11 @@ def add_nodes(plane: ControlPlane, template: NodeTemplate, names: Collection[str
     """Register nodes, and bind their DaemonSets' pods at once so that no waiting pod takes that room."""
     for name in names:
         register_node(plane, template, name)
+    bind_daemon_pods(plane, names)
+
+
+def bind_daemon_pods(plane: ControlPlane, names: Collection[str]) -> None:
+    """Create the DaemonSets' pods for nodes that have just been registered, and bind those that fit."""
     for owner in list(plane.all(DaemonSet)):
         daemonset.sync(plane, owner.key)
         for pod in list(plane.store.pods_of(owner).values()):

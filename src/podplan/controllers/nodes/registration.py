@@ -40,12 +40,12 @@ class NodeTemplate(NamedTuple):
     """Their names lack the node's name, which the kubelet appends."""
 
     def with_labels(self, labels: Mapping[str, str]) -> "NodeTemplate":
-        metadata = {"labels": self.node["metadata"]["labels"] | labels}
+        metadata = self.node["metadata"] | {"labels": self.node["metadata"]["labels"] | labels}
         return self._replace(node=self.node | {"metadata": metadata})
 
     def without_labels(self, keys: Container[str]) -> "NodeTemplate":
         labels = {key: value for key, value in self.node["metadata"]["labels"].items() if key not in keys}
-        return self._replace(node=self.node | {"metadata": {"labels": labels}})
+        return self._replace(node=self.node | {"metadata": self.node["metadata"] | {"labels": labels}})
 
 
 def permanent_taints(node: Node) -> tuple[Taint, ...]:
@@ -90,7 +90,8 @@ def register_node(plane: ControlPlane, template: NodeTemplate, name: str = "", *
     labels = {HOSTNAME: name[-63:]} | template.node["metadata"]["labels"]
     ready = {"type": "Ready", "status": "True", "reason": "KubeletReady", "lastTransitionTime": timestamp(plane.now)}
     status = template.node["status"] | {"conditions": [ready]}
-    document = template.node | {"metadata": {"name": name, "labels": labels}, "status": status}
+    metadata = template.node["metadata"] | {"name": name, "labels": labels}
+    document = template.node | {"metadata": metadata, "status": status}
     node = writes.create(plane, document, strict=False, verbatim=not validate)
     assert isinstance(node, Node)
     if template.csi_node:
