@@ -175,11 +175,11 @@ class Cluster:
         namespace: str | None = None,
         rules: Sequence[str] = (),
         budget: int | None = None,
-        fixes: bool = True,
+        fixes: bool | Literal["all"] = True,
     ) -> CheckResult:
         """Run `podplan check` on the manifests or, with none, on every workload. The cluster is not changed.
 
-        `rules` and `budget` are as `--rules` and `--budget`. Without `fixes`, none is tried.
+        `rules` and `budget` are as their flags. `fixes=False` is `--no-fixes`, and `"all"` is `--all-fixes`.
         """
         from podplan.analysis.check.runner import Options, check
         from podplan.plugin.rules import registry_with

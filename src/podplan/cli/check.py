@@ -107,6 +107,7 @@ def _run(run: CheckRun, progress: _ProgressLine, writer: CheckWriter | None, fla
 @click.option("--shard", default="1/1", metavar="I/N", callback=_shard, help="Do the I-th of N parts of the sweeps.")
 @click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="The most cores for sweeps. Default: all.")
 @click.option("--no-fixes", is_flag=True, help="Try no fixes.")
+@click.option("--all-fixes", is_flag=True, help="Try fixes for every finding, however long that takes.")
 @with_startup_time
 @with_output("markdown", "sarif", "junit", "html")
 @with_all
@@ -119,6 +120,7 @@ def command(
     shard: tuple[int, int],
     jobs: int | None,
     no_fixes: bool,
+    all_fixes: bool,
     startup_time: float | None,
     form: str,
     every: bool,
@@ -136,6 +138,8 @@ def command(
       podplan check -c dump.json --rules node-loss,zone-loss --shard 2/4
     """
     inputs.require_some()
+    if no_fixes and all_fixes:
+        raise click.UsageError("give --no-fixes or --all-fixes, not both")
     registry = registry_with(inputs.extensions.rules, cluster_of)
     chosen_rules(rules, registry)  # a misspelt rule is told before a large dump is read
     plane = inputs.open(Assumptions(startup_seconds=startup_time or 0))
@@ -144,7 +148,7 @@ def command(
         raise InputError("nothing was checked: the manifests hold no object")
     loaded = plane.fork()
     progress, replay = _ProgressLine(), _replay_options(inputs)
-    options = Options(rules, budget, shard, not no_fixes, jobs, registry)
+    options = Options(rules, budget, shard, "all" if all_fixes else not no_fixes, jobs, registry)
     writer = CheckWriter(replay, every=every) if form == "text" else None
     run = CheckRun(plane, manifests, inputs.namespace, options, progress.show)
     result = _run(run, progress, writer, inputs.kubectl_flags())

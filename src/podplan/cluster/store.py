@@ -123,6 +123,10 @@ class Store:
         pods = cast("Mapping[str, Pod]", self._by_kind.get(Pod.KIND, _EMPTY)[group.namespace])
         return [pods[name] for name in self._by_group[group]]
 
+    def pods_controlled_by(self, uid: str) -> Mapping[str, Pod]:
+        """Return `pods_of` for the owner with this UID, which need not exist."""
+        return self._by_controller[uid]
+
     def bare_pods(self, namespace: str) -> Collection[Pod]:
         """Return a live view of a namespace's pods that have no controller."""
         return self._by_controller[f"/{namespace}"].values()

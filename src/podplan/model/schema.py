@@ -3,7 +3,7 @@
 The facts are in schema.json, which tools/generate_schema.py writes. A type is decoded when first asked for.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -115,6 +115,7 @@ def resource_name(api_version: str, kind: str) -> str:
     return resource.qualified if resource else group_kind(api_version, plural_of(kind))
 
 
+@lru_cache(maxsize=256)
 def resource_named(word: str) -> Resource | None:
     """Return the resource that kubectl finds for `deploy`, `Deployment`, `deployments.apps` or the like."""
     name, _, qualifier = word.lower().partition(".")

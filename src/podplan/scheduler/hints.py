@@ -37,7 +37,8 @@ class ResourceNeed(NamedTuple):
     priority: int
     preempts: bool
     """True if the room that pods of a lower priority take counts as free."""
-    ruled_out: Mask
+    ruled_out: bytes
+    """A mask. Bytes are quicker than an array to read one by one."""
 
 
 class QueueingHint(NamedTuple):
@@ -89,7 +90,7 @@ def queueing_hint(prepared: PreparedPod, nominated_node: str, *, preempts: bool)
     ruled_out = _rejected(counting, scope)
     if preempts and ruled_out.any():
         ruled_out &= _rejected(counting, WithoutLowerPriority(scope, shape.priority))
-    need = ResourceNeed(requests, shape.priority, preempts, ruled_out | prepared.statically_rejected())
+    need = ResourceNeed(requests, shape.priority, preempts, (ruled_out | prepared.statically_rejected()).tobytes())
     index_keys = [key for query in inputs.queries for key in query.index_keys(scope.table)]
     return QueueingHint(events, inputs.queries, index_keys, need)
 

@@ -122,12 +122,16 @@ class ApplyRun:
             progress=progress,
         )
 
+    def replay(self, choices: Sequence[str]) -> ControlPlane:
+        """Return the end of the run with these choices. It may be shared, so fork it to change it."""
+        if list(choices) == self.reference_run.chooser.made:
+            return self.reference_run
+        return self.resumable.run(choices)
+
     @cached_property
     def steady_state(self) -> SteadyState:
         """The best final state that was seen, so that one unlucky tie is not reported again by every rule."""
-        plane = self.reference_run
-        if self.before and self.exploration.best_choices != plane.chooser.made:
-            plane = self.resumable.run(self.exploration.best_choices)
+        plane = self.replay(self.exploration.best_choices) if self.before else self.reference_run
         choices, plane = plane.chooser.made[self._ties_on_loading :], plane.fork()
         steps = rest_and_wait(plane, self._applied_at)
         return SteadyState(plane, steps, choices + plane.chooser.made)

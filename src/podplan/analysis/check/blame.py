@@ -44,6 +44,13 @@ class Blame:
             return False
         return not self._was_at_risk(ref)
 
+    def was_short_before(self, ref: Ref) -> bool | None:
+        """Return whether this failure left the workload short before the change, or None if it then hit no pod."""
+        domain = self._outcome.domain
+        if set(domain.nodes).isdisjoint(self._before.nodes_of([ref])):
+            return None
+        return ref in self._before.cached(try_failure, domain).short
+
     @cached_property
     def _end(self) -> ControlPlane:
         return self._after.replay(self._outcome.steps, self._outcome.choices)

@@ -42,8 +42,8 @@ class Violation(NamedTuple):
     """Set if it differs from the rule's."""
     replays: bool = True
     """False for a fault that can happen, but for which no steps were found."""
-    already_there: bool = False
-    """True if the rule knows that the manifests are not the cause."""
+    already_there: bool | None = None
+    """Whether the fault was there before the manifests, if the rule knows. Otherwise the runner asks its `recurs`."""
     ready: int | None = None
     """How many replicas are ready once `nodes` have failed, if the fault is their failure."""
 

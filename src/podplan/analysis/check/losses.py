@@ -17,8 +17,11 @@ def violations(
     run = context.apply_run
     short_in: dict[Ref, list[FailureOutcome]] = {}
     caused_in: dict[Ref, list[FailureOutcome]] = {}
+    blames: dict[FailureDomain, Blame] = {}
     for outcome in outcomes:
-        blame = Blame(run.scope, run.before, run.steady_state, outcome) if run.scope and run.before else None
+        if run.scope and run.before:
+            blames[outcome.domain] = Blame(run.scope, run.before, run.steady_state, outcome)
+        blame = blames.get(outcome.domain)
         for ref in filter(run.affected.__contains__, outcome.short):
             short_in.setdefault(ref, []).append(outcome)
             if blame is None or blame.is_caused_by_change(ref):
@@ -30,7 +33,11 @@ def violations(
         message = f"if {where} fails, {first.short[ref]}"
         if milder := [title for outcome in found if outcome.ready[ref] > ready for title in titles[outcome.domain]]:
             message += f"; it also ends short, by less, without {some(milder)}"
-        is_old = ref not in caused_in
+        is_old: bool | None = None
+        if ref not in caused_in:
+            is_old = True
+        elif blames and len(first.domain.nodes) > 1:  # a rollout leaves pods on other nodes, but in the same zones
+            is_old = blames[first.domain].was_short_before(ref)
         yield Violation(ref, message, first.steps, first.choices, first.domain.nodes, already_there=is_old, ready=ready)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from podplan.cluster.plane import ControlPlane, WatchEvent
+from podplan.cluster.store import Store
 from podplan.model.pods import Pod
 from podplan.model.podspec import PodSpec, Volume
 
@@ -13,6 +14,17 @@ def owner_key(pod: Pod) -> str:
     if owner is None or owner.kind == "Node":
         return pod.key
     return f"{pod.metadata.namespace}/{owner.kind}/{owner.name}"
+
+
+def with_same_owner_key(store: Store, pod: Pod) -> list[Pod]:
+    """Return the stored pods that have this one's `owner_key`. The pod may be from another fork."""
+    reference = pod.metadata.controller
+    if reference is None or reference.kind == "Node":
+        stored = store.get_by_key(Pod, pod.key)
+        return [stored] if stored else []
+    owner = store.find(reference.group_kind, pod.namespace, reference.name)  # on another fork its UID may differ
+    uids = dict.fromkeys([reference.uid, owner.uid] if owner else [reference.uid])
+    return [sibling for uid in uids for sibling in store.pods_controlled_by(uid).values()]
 
 
 def is_storage(volume: Volume) -> bool:

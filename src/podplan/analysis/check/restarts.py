@@ -1,14 +1,15 @@
 """What `rollout-stuck` and `rollout-skew` share. They judge the rollout that the manifests start, or else a restart."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from podplan.analysis.check.context import CheckContext, Violation
-from podplan.analysis.check.search.exploration import Exploration, explore
+from podplan.analysis.check.search.exploration import Exploration, Failures, explore
 from podplan.analysis.check.search.resumable import ResumableRun, run_to_rest
-from podplan.analysis.check.search.tree import Budget
+from podplan.analysis.check.search.tree import Budget, FinalState
 from podplan.analysis.check.steady_state import SteadyState
 from podplan.analysis.check.workload_status import FailureKind, missing_pods, rollout_failures, why_no_rollout
 from podplan.analysis.spreads import have_hard_spread
@@ -18,6 +19,7 @@ from podplan.cluster.store import Ref
 from podplan.model.rollout import Rollable, rollout_status
 from podplan.model.words import counted
 from podplan.model.workloads import CustomWorkload, DaemonSet
+from podplan.simulator import clock
 from podplan.simulator.phases import RunPhase, one_second
 from podplan.steps import runner
 from podplan.steps.parsing.shell import kubectl
@@ -53,6 +55,16 @@ def why_no_restart(state: SteadyState, ref: Ref) -> str | None:
     return None if status.complete else "it is not whole to begin with"
 
 
+def _failures(ref: Ref, final: FinalState) -> Failures:
+    """Return how a restart has failed. The scheduler's messages are brought up to date only if it is stuck."""
+    workload = final.plane.store.find(*ref)
+    if isinstance(workload, Rollable) and rollout_status(workload).complete:
+        return rollout_failures(final.plane, ref, {})
+    plane = final.plane.fork()
+    clock.settle(plane)
+    return rollout_failures(plane, ref, missing_pods(plane, final.pods))
+
+
 def try_restart(state: SteadyState, restart: Restart) -> Exploration:
     """Search the ties of a restart, unless it is proved that nothing can go wrong."""
     ref, pods = restart.workload, state.workloads.get(restart.workload, [])
@@ -62,14 +74,19 @@ def try_restart(state: SteadyState, restart: Restart) -> Exploration:
     step = runner.parse(restart_step(ref))
 
     def begin(plane: ControlPlane) -> None:
+        plane.scheduler.updates_messages = False
         runner.run(plane, step, at_once=True)
         run_to_rest(plane)
 
-    resumable = ResumableRun(state.plane, [one_second(state.plane), RunPhase(begin, run_to_rest)])
+    def resume(plane: ControlPlane) -> None:
+        plane.scheduler.updates_messages = False
+        run_to_rest(plane)
+
+    resumable = ResumableRun(state.plane, [one_second(state.plane), RunPhase(begin, resume)])
     return explore(
         resumable,
         resumable.run(),
-        lambda final: rollout_failures(final.plane, ref, missing_pods(final.plane, final.pods)),
+        partial(_failures, ref),
         restart.budget,
         spreads=[ref] if "skewed" in sought else [],
         enough=lambda found: all((kind, ref) in found.counterexamples for kind in sought),

@@ -1,7 +1,7 @@
 """Runs the rules, and sorts what they find into new, waived and already there."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -32,7 +32,8 @@ class Options(NamedTuple):
     rules: Sequence[str] = ()
     budget: int | None = None
     shard: tuple[int, int] = (1, 1)
-    fixes: bool = True
+    fixes: bool | Literal["all"] = True
+    """True looks for fixes with a bounded effort, and `all` with none."""
     jobs: int | None = None
     registry: Mapping[str, CheckRule] = BUILT_IN_RULES
     policy: Text | None = None
@@ -82,7 +83,7 @@ class CheckRun:
             rule, new = self._rules_left[0], {}
             for violation in [one for one in rule.examine(self._context) if run.covers(one.workload)]:
                 finding = self._finding(rule, violation)
-                if violation.already_there or (run.before and rule.recurs(run.before, violation)):
+                if self._was_there_before(rule, violation):
                     self._already_there.append(finding)
                 elif rule.name in waivers.get(violation.workload, ()):
                     self._waived.append(finding)
@@ -92,19 +93,26 @@ class CheckRun:
             del self._rules_left[0]
             for number, (index, violation) in enumerate(new.items()):
                 finding = self._findings[index]
-                wants_fix = index < _FINDINGS_WITH_FIXES and finding.severity != "note"
-                if rule.find_fix:
-                    wants_fix = number < _FINDINGS_WITH_FIXES
-                if self._options.fixes and wants_fix:
+                rank = number if rule.find_fix else index  # a rule that finds its own fixes has its own allowance
+                is_due = self._options.fixes == "all" or (self._options.fixes and rank < _FINDINGS_WITH_FIXES)
+                if is_due and (rule.find_fix or finding.severity != "note"):
                     finding = self._with_fix(finding, rule, violation)
                 self._findings[index] = causes.linked(finding, violation)
                 yield self._findings[index]
+
+    def _was_there_before(self, rule: CheckRule, violation: Violation) -> bool:
+        if violation.already_there is not None:
+            return violation.already_there
+        return self._run.before is not None and rule.recurs(self._run.before, violation)
 
     def _with_fix(self, finding: Finding, rule: CheckRule, violation: Violation) -> Finding:
         """Return the finding with a fix, if one works, and pointing at the line that the fix changes."""
         from podplan.analysis.check.suggest_fix import fix_for
 
-        fix = rule.find_fix(self._context, violation) if rule.find_fix else fix_for(self._run, rule, violation)
+        if rule.find_fix:
+            fix = rule.find_fix(self._context, violation)
+        else:
+            fix = fix_for(self._run, rule, violation, bounded=self._options.fixes != "all")
         if fix and (origin := line_to_change(fix, self._run.applied)):
             finding = replace(finding, file=origin.file, line=origin.line)
         return replace(finding, fix=fix)

@@ -15,6 +15,9 @@ from podplan.analysis.forecast import can_grow
 from podplan.cluster.plane import ControlPlane
 
 _TRIALS, _REPEATS = 8, 2
+_WRITES_FOR_TRIALS = 20_000
+"""Each trial repeats the drain or failure, so one with many writes gets fewer trials. It is counted and never timed."""
+_TOO_LARGE = "no fix was tried for these, since each trial would repeat a large failure; --all-fixes tries them"
 
 
 def _try_against_rule(
@@ -32,19 +35,25 @@ def _try_against_rule(
     return trial
 
 
-def fix_for(apply_run: ApplyRun, rule: CheckRule, violation: Violation) -> TriedFix | None:
+def fix_for(apply_run: ApplyRun, rule: CheckRule, violation: Violation, *, bounded: bool) -> TriedFix | None:
     """Return the best fix that works, if any.
 
     A fault that the manifests cause is fixed afterwards. One that needs a drain or a failure is fixed beforehand.
     """
+    trials = _TRIALS
     if violation.on_apply:
-        start = faulty = apply_run.resumable.run(violation.choices)
+        start = faulty = apply_run.replay(violation.choices)
     else:
         start, faulty = apply_run.steady_state.plane, apply_run.steady_state.replay(violation.steps, violation.choices)
+        if bounded and faulty.log:
+            trials = min(trials, _WRITES_FOR_TRIALS // len(faulty.log))
+    if not trials:
+        start.warnings.add(_TOO_LARGE, f"{violation.workload.namespace}/{violation.workload}")
+        return None
     scale_up = ScaleUpAdvice()
     if can_grow(faulty) and shortfall(faulty, violation.workload):
         scale_up = scale_up_advice(faulty, violation.workload)
     run_trial = partial(_try_against_rule, start, rule, violation, growing=scale_up.falls_short)
     extra = [*rule.fix_candidates(apply_run.steady_state, violation), *scale_up.candidates]
-    advice = fixes.search(faulty, violation.workload, run_trial, trials=_TRIALS, extra=extra)
+    advice = fixes.search(faulty, violation.workload, run_trial, trials=trials, extra=extra)
     return next((TriedFix(fix.summary, fix.steps, list(fix.moves)) for fix in advice.fixes), None)

@@ -1,7 +1,8 @@
 """Stands in for mutating webhooks: gives new pods the sidecars and settings that running ones got at admission."""
 
 from collections.abc import Iterator
-from copy import deepcopy
+
+import msgspec
 
 from podplan.admission.write import admit
 from podplan.cluster.observed import proxies, samples
@@ -140,8 +141,8 @@ def _enabled(plane: ControlPlane) -> bool:
     return plane.dump_info.has_pods and AssumptionName.ADDITIONS not in plane.assumptions.without
 
 
-def _assume_if_changed(plane: ControlPlane, before: Json, after: Json) -> None:
-    if before != after:
+def _assume_if_changed(plane: ControlPlane, before: bytes, after: Json) -> None:
+    if before != msgspec.json.encode(after):
         sentence = "new pods get the sidecars and settings that admission gave those in the dump"
         plane.assume(AssumptionName.ADDITIONS, sentence)
 
@@ -153,7 +154,7 @@ def add(plane: ControlPlane, owner: Object, pod: Json) -> None:
     workload, spec = workload_of(plane.store, owner), pod["spec"]
     sample = samples.sample_of(plane, workload)
     running = containers_of(sample.pod["spec"]) if sample else {}
-    before = deepcopy(spec)
+    before = msgspec.json.encode(spec)
     if sample and sample.template is not None:
         seen, template = sample.pod["spec"], sample.template["spec"]
         _add_resources(spec, seen, template, limit_range=any(plane.loaded.all(LimitRange, owner.namespace)))
@@ -180,8 +181,8 @@ def with_sidecars(plane: ControlPlane, pod: Json) -> Json:
         return pod
     admit(pod | {"metadata": {"name": "unnamed"} | pod["metadata"]}, plane)
     injected: Json = without_nulls(pod)
-    before = deepcopy(injected["spec"])
-    if not before.get("hostNetwork"):
+    before = msgspec.json.encode(injected["spec"])
+    if not injected["spec"].get("hostNetwork"):
         _inject(injected, sidecars)
     proxies.inject(plane, namespace, injected, None)
     _assume_if_changed(plane, before, injected["spec"])

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from podplan.analysis.check.pods import is_storage, owner_key, pods_in, uses_storage, waiting_pods
+from podplan.analysis.check.pods import is_storage, owner_key, pods_in, uses_storage, waiting_pods, with_same_owner_key
 from podplan.analysis.check.proofs.fit_bound import FitBound, evicting_nodes, stays_on
 from podplan.analysis.place import active_pods
 from podplan.analysis.spreads import hard_spreads, newest
@@ -118,12 +118,11 @@ def _may_preempt(scheduler: Scheduler, pod: Pod, moving: Iterable[PodShape]) -> 
     return scheduler.has_pods_below(pod.priority) or any(shape.priority < pod.priority for shape in moving)
 
 
-def _pending_pods_never_fit(run: RunSummary, rewound: Simulation, moving: set[PodShape]) -> bool:
+def _pending_pods_never_fit(run: RunSummary, simulation: Simulation, moving: set[PodShape]) -> bool:
     """Return True if no node takes a Pending pod, even without any pod of the owners that lose one."""
-    simulation = rewound.fork()
     scheduler, moving = simulation.scheduler, moving.copy()
-    shrinking = set(map(owner_key, run.deleted))
-    siblings = [pods for pods in run.start.store.pods_by_owner() if pods and owner_key(pods[0]) in shrinking]
+    one_of_each_owner = {owner_key(pod): pod for pod in run.deleted}.values()
+    siblings = [with_same_owner_key(run.start.store, pod) for pod in one_of_each_owner]
     for pods in (run.deleted, *siblings):
         for pod in pods:
             moving.add(scheduler.shape(pod))
@@ -202,9 +201,9 @@ def ties_do_not_matter(run: RunSummary) -> bool:
     moving = {scheduler.shape(pod) for pod in (*run.bound, *run.deleted)}
     if not _claims_are_simple(run, plane):
         return False
-    if run.pending and not _pending_pods_never_fit(run, simulation, moving):
+    if not _bound_pods_always_fit(run, simulation.fork(), moving):
         return False
-    return _bound_pods_always_fit(run, simulation, moving)
+    return not run.pending or _pending_pods_never_fit(run, simulation, moving)
 
 
 def keeps_its_spread(run: RunSummary, ref: Ref) -> bool:

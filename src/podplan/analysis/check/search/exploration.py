@@ -100,7 +100,8 @@ def explore(
         spreads_known = all(("skewed", ref) in found.counterexamples or found.always("stuck", ref) for ref in in_doubt)
         return (found.counts_are_decided and spreads_known) or enough(found)
 
-    if not answered():
+    # Each tie costs a state, so a smaller budget would not reach the end of one path.
+    if not answered() and budget.states > len(choices):
         search = TieSearch(run, reference_run, budget, progress)
         for final_state in search:
             found.add(failures_of(final_state), final_state.choices)

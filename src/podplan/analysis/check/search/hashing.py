@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from podplan.analysis.check.pods import owner_key, pods_in, waiting_pods
+from podplan.analysis.check.pods import owner_key, pods_in, waiting_pods, with_same_owner_key
 from podplan.analysis.check.search.symmetry import Layout, NodeSignatures, PodSignatures, Symmetry, affinity_keys
 from podplan.cluster.choices import Choice
 from podplan.cluster.plane import ControlPlane, WatchEvent
@@ -91,7 +91,8 @@ class StateHasher:
         self._node_signatures = NodeSignatures(self._nodes)
         self._scheduled: set[int] = set()
         """The signatures of the pods that have waited for a node."""
-        self._moving_owners: set[str] = set()
+        self._moving_owners: dict[str, Pod] = {}
+        """By `owner_key`, one of the owner's pods."""
         self._written_nodes = {event.old.key for event in reference_run.log if isinstance(event.old, Node)}
         self._restarts = 0
         self._uses_symmetry = True
@@ -181,7 +182,7 @@ class StateHasher:
         """Allow for what these writes and waiting pods show. Return True if any of it was new."""
         signatures, pods = self._node_signatures, [*waiting, *pods_in(log)]
         before = signatures.preempting_priority, len(signatures.exact_labels), len(self._moving_owners)
-        self._moving_owners.update(map(owner_key, pods))
+        self._moving_owners.update({owner_key(pod): pod for pod in pods})
         unbound = {self._pod_signatures.for_scheduler(pod): pod for pod in pods if not pod.node}
         new_pods = [pod for signature, pod in unbound.items() if signature not in self._scheduled]
         self._scheduled.update(unbound)
@@ -205,14 +206,7 @@ class StateHasher:
         return bool(new_pods) or before != after
 
     def _moving_pods(self, plane: ControlPlane) -> list[Pod]:
-        moving = {}
-        for pods in plane.store.pods_by_owner():
-            if pods and owner_key(pods[0]) in self._moving_owners:
-                moving.update({pod.key: pod for pod in pods})
-        for key in self._moving_owners:  # a pod with no controller stands under its own key
-            if pod := plane.store.get_by_key(Pod, key):
-                moving[key] = pod
-        return list(moving.values())
+        return [pod for one in self._moving_owners.values() for pod in with_same_owner_key(plane.store, one)]
 
     def _build_symmetry(self) -> None:
         self.initial_state = PathState({}, {}, 0)
