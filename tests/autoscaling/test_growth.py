@@ -130,9 +130,10 @@ def test_an_empty_node_pool_makes_what_its_requirements_and_limits_allow(spec, r
     assert waiting(play(dump, workload("job", **spec))) == (not runs)
 
 
-def test_only_a_node_pool_that_speaks_of_gpus_has_them():
-    assert waiting(play([*GENERAL, node_pool("plain")], gpu_workload())) == 1
-    plane = play([*GENERAL, node_pool("plain"), node_pool("gpu", taints=[GPU_TAINT])], gpu_workload())
+def test_only_a_node_pool_that_allows_gpu_types_has_them():
+    plain = node_pool("plain", [{"key": "karpenter.k8s.aws/instance-category", "operator": "In", "values": ["c", "m"]}])
+    assert waiting(play([*GENERAL, plain], gpu_workload())) == 1
+    plane = play([*GENERAL, plain, node_pool("gpu", taints=[GPU_TAINT])], gpu_workload())
     assert added(plane) == {("gpu", "a"): 1}
 
 

@@ -13,6 +13,8 @@ MIB = 2**20
         ("m5.large", 1930, 29, "amd64"),
         ("c6a.xlarge", 3920, 58, "amd64"),
         ("r7g.2xlarge", 7910, 58, "arm64"),
+        ("t3.medium", 1930, 17, "amd64"),
+        ("g5.12xlarge", 47810, 234, "amd64"),
         ("m6id.4xlarge", 15890, 234, "amd64"),
     ],
 )
@@ -33,7 +35,7 @@ def test_labels_are_cut_from_the_name():
     assert labels["karpenter.k8s.aws/instance-memory"] == "8192"
 
 
-@pytest.mark.parametrize("name", ["t3.large", "c5n.large", "c4.large", "g5.xlarge", "m5.metal", "m5", "n2-standard-4"])
+@pytest.mark.parametrize("name", ["i3.large", "c5n.large", "c4.large", "g5.large", "m5.metal", "m5", "n2-standard-4"])
 def test_a_name_that_does_not_give_the_size_gives_no_type(name):
     assert aws.from_name(name) is None
 

@@ -175,30 +175,24 @@ class NodeAutoscaler(ABC):
                 nearest = option
         return nearest
 
+    @abstractmethod
     def scale_up(self, plane: ControlPlane, pools: Sequence[Pool], pods: Sequence[Pod]) -> Decision:
         """Return the nodes to add for a batch of unschedulable pods, which have waited as long as a node takes.
 
         `check` pauses at a tie and then calls this again, so it may ask `plane.chooser` at most once.
         """
-        for pod in pods:
-            options = (self.best_option(plane, pool, pod) for pool in pools)
-            if viable := [option for option in options if option and option.viable]:
-                best = min(viable, key=lambda option: option.size)
-                notice = Notice(pod, "Nominated", f"Pod should schedule on a new node of {best.pool.name}")
-                return Decision(add=[NewNode(best.pool.name, best.template)], events=[notice])
-        return Decision()
 
+    @abstractmethod
     def scale_down(self, plane: ControlPlane, pools: Sequence[Pool]) -> Decision:
         """Return the nodes to remove or replace. It is called at the next scan after any write, and at `recheck_at`."""
-        return Decision()
 
+    @abstractmethod
     def kept(self, plane: ControlPlane, pools: Sequence[Pool], nodes: Sequence[Node]) -> dict[str, Kept]:
         """Return, by name, why each of these nodes of the pools stays. One that is about to go may be left out."""
-        return {}
 
+    @abstractmethod
     def verdict(self, plane: ControlPlane, pools: Sequence[Pool], pod: Pod) -> str | None:
         """Return what the autoscaler says of an unschedulable pod, in the words of its Event."""
-        return None
 
     def pods_to_drain(self, plane: ControlPlane, node: Node) -> list[Pod]:
         """Return the pods that must have left a node before it is deleted."""

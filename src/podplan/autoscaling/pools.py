@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from podplan.autoscaling import node_pools
-from podplan.autoscaling.node_pools import NodePool
+from podplan.autoscaling import catalog, node_pools
 from podplan.cluster.observed import cluster_autoscaler
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
@@ -39,8 +38,6 @@ class Pool(NamedTuple):
     """What a new node would look like, by zone."""
     grows: bool = False
     max_size: int | None = None
-    node_pool: NodePool | None = None
-    """The spec of Karpenter's NodePool, if the cluster has it."""
     min_size: int = 0
     """The size below which the cluster autoscaler does not shrink it."""
     price: float | None = None
@@ -82,7 +79,9 @@ def pool_of(pools: Iterable[Pool], node: Node) -> Pool | None:
 
 def price_of(plane: ControlPlane, pool: Pool | None, labels: Mapping[str, str]) -> float | None:
     """Return the hourly price of a node of this pool with these labels, if it is known."""
-    return pool.price if pool else None
+    if pool and pool.price is not None:
+        return pool.price
+    return catalog.price_of(plane, labels)
 
 
 def _fitness_as_template(node: Node) -> tuple[bool, int]:
@@ -219,12 +218,9 @@ def pools_of(plane: ControlPlane) -> list[Pool]:
     groups = tuple(bytes(obj.document) for obj in plane.store.list_kind(NODE_GROUP))
     key = "pools", groups, None if sizes is None else tuple(sizes.items())
     pools = dict(plane.cached(key, lambda: _node_group_pools(plane, sizes)))
-    as_loaded = plane.cached("loaded NodePools", lambda: node_pools.read_node_pools(plane, plane.loaded))
-    for name, node_pool in node_pools.read_node_pools(plane).items():
+    for name in node_pools.read_node_pools(plane):
         templates = pools[name].template_nodes if name in pools else {}
-        if name in as_loaded and (dropped := as_loaded[name].own_labels - node_pool.own_labels):
-            templates = {zone: template.without_labels(dropped) for zone, template in templates.items()}
-        pools[name] = Pool(name, node_pools.POOL_LABEL, templates, grows=True, node_pool=node_pool)
+        pools[name] = Pool(name, node_pools.POOL_LABEL, templates, grows=True)
     for name, size in plane.assumptions.grow:
         if name not in pools:
             known = f"its pools are {', '.join(pools)}" if pools else "name the label of its pools with --pool-label"

@@ -1,6 +1,6 @@
 """Node registration: the objects that a new node's kubelet creates."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
@@ -42,10 +42,6 @@ class NodeTemplate(NamedTuple):
     def with_labels(self, labels: Mapping[str, str]) -> "NodeTemplate":
         metadata = self.node["metadata"] | {"labels": self.node["metadata"]["labels"] | labels}
         return self._replace(node=self.node | {"metadata": metadata})
-
-    def without_labels(self, keys: Container[str]) -> "NodeTemplate":
-        labels = {key: value for key, value in self.node["metadata"]["labels"].items() if key not in keys}
-        return self._replace(node=self.node | {"metadata": self.node["metadata"] | {"labels": labels}})
 
 
 def permanent_taints(node: Node) -> tuple[Taint, ...]:

@@ -24,7 +24,8 @@ from podplan.readers.redaction import rewrite_last_applied
 _PUBLIC_DOMAINS = (
     "kubernetes.io", "k8s.io", "podplan.dev", "helm.sh", "karpenter.sh", "karpenter.k8s.aws", "eks.amazonaws.com",
     "eksctl.io", "csi.aws.com", "cloud.google.com", "gke.io", "kubernetes.azure.com", "csi.azure.com",
-    "karpenter.azure.com", "csi.openstack.org", "nvidia.com", "amd.com", "argoproj.io", "istio.io", "linkerd.io",
+    "karpenter.azure.com", "karpenter.kwok.sh", "topology.k8s.aws", "vpc.amazonaws.com",
+    "csi.openstack.org", "nvidia.com", "amd.com", "argoproj.io", "istio.io", "linkerd.io",
     "kueue.x-k8s.io", "scheduling.x-k8s.io", "volcano.sh",
 )  # fmt: skip
 _WORD = re.compile(

@@ -52,7 +52,7 @@ class _PodsMatchingAll(PodQuery, frozen=True):
         return selector_keys(table, *self.selectors[0])
 
 
-class _MatchingTerms(PodQuery, frozen=True):
+class MatchingTerms(PodQuery, frozen=True):
     """Sums the weights of placed pods' terms that have one type and topology key, and that match the incoming pod."""
 
     NEEDS_AFFINITY_TERMS = True
@@ -98,7 +98,7 @@ class _ExistingTerms:
         self._pod = context.pod
         namespace = context.view.get(Namespace, "", context.pod.namespace)
         self._namespace_labels = tuple(namespace.labels.items()) if namespace else ()
-        self._queries: dict[tuple[TermType, str, frozenset[str]], _MatchingTerms] = {}
+        self._queries: dict[tuple[TermType, str, frozenset[str]], MatchingTerms] = {}
 
     def counters(self, scope: NodeScope, term_type: TermType) -> dict[str, PodCounter]:
         """Return, by topology key, the sums of the weights of the terms of one type."""
@@ -108,12 +108,12 @@ class _ExistingTerms:
             for key in table.topology_keys[term_type]
         }
 
-    def _query(self, term_type: TermType, key: str, selected_labels: frozenset[str]) -> _MatchingTerms:
+    def _query(self, term_type: TermType, key: str, selected_labels: frozenset[str]) -> MatchingTerms:
         query = self._queries.get((term_type, key, selected_labels))
         if query is None:
             # Without the labels that no term reads, such as a StatefulSet's pod name, more pods share a counter.
             labels = tuple(label for label in self._pod.labels.items() if label[0] in selected_labels)
-            query = _MatchingTerms(term_type, key, self._pod.namespace, self._namespace_labels, labels)
+            query = MatchingTerms(term_type, key, self._pod.namespace, self._namespace_labels, labels)
             self._queries[term_type, key, selected_labels] = query
         return query
 

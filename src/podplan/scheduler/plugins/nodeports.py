@@ -10,7 +10,7 @@ from podplan.scheduler.filters import ConflictFilter, Filter
 from podplan.scheduler.framework import NOT_SCHEDULED, PluginContext, PodField, Reads, SchedulerPlugin
 
 
-def _conflict(one: HostPort, other: HostPort) -> bool:
+def ports_conflict(one: HostPort, other: HostPort) -> bool:
     same_port = (one.protocol, one.port) == (other.protocol, other.port)
     return same_port and (one.address == other.address or ANY_ADDRESS in (one.address, other.address))
 
@@ -19,7 +19,7 @@ class _UsingPort(PodQuery, frozen=True):
     port: HostPort
 
     def weight(self, shape: PodShape) -> int:
-        return any(_conflict(self.port, other) for other in shape.host_ports)
+        return any(ports_conflict(self.port, other) for other in shape.host_ports)
 
     def index_keys(self, table: NodeTable) -> Iterable[Hashable]:
         return [self.port.port]

@@ -1,0 +1,66 @@
+"""A NodePool's disruption budgets: how many of its nodes may be disrupted at once."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from podplan.autoscaling.karpenter.cluster import Cluster
+from podplan.autoscaling.node_pools import Budget, DisruptionReason, seconds_of
+from podplan.cluster.plane import ControlPlane
+from podplan.model.workloads import scale_int_or_percent
+
+_MACROS = {
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+    "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * 0",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@hourly": "0 * * * *",
+}
+
+
+def _window(plane: ControlPlane, budget: Budget) -> tuple[datetime, datetime] | None:
+    """Return the start and end of the first window of a budget's schedule that has not ended. None means always."""
+    if budget.schedule is None:
+        return None
+    from cronsim import CronSim, CronSimError
+
+    length = seconds_of(budget.duration) or 0
+    try:
+        start = next(CronSim(_MACROS.get(budget.schedule, budget.schedule), plane.after(-length).astimezone(UTC)))
+    except (CronSimError, StopIteration):
+        plane.warnings.add(
+            "a NodePool's budget has a schedule that cannot be read, so it always applies", budget.schedule
+        )
+        return None
+    return start, plane.after(length, start)
+
+
+def next_changes(cluster: Cluster) -> Iterator[datetime]:
+    """Yield, for each budget with a schedule, when it next begins or ceases to apply."""
+    for spec in cluster.specs.values():
+        for budget in spec.disruption.budgets:
+            if window := _window(cluster.plane, budget):
+                yield window[0] if window[0] > cluster.plane.now else window[1]
+
+
+def limit(cluster: Cluster, pool: str, reason: DisruptionReason) -> int:
+    """Return the least of the pool's budgets that apply now to this reason. Percentages are rounded up."""
+    size = int((cluster.members(pool) & ~cluster.starting).sum())
+    allowed = size
+    for budget in cluster.specs[pool].disruption.budgets:
+        window = _window(cluster.plane, budget)
+        if (budget.reasons is None or reason in budget.reasons) and (not window or window[0] <= cluster.plane.now):
+            nodes = budget.nodes if budget.nodes.endswith("%") else int(budget.nodes)
+            allowed = min(allowed, scale_int_or_percent(nodes, size, round_up=True))
+    return allowed
+
+
+def allowances(cluster: Cluster, reason: DisruptionReason) -> dict[str, int]:
+    """Return how many more of each pool's nodes may go. Those that are going, or are not Ready, count as gone."""
+    not_ready = cluster.memo(allowances, lambda: cluster.nodes.named(n.name for n in cluster.nodes if not n.ready))
+    disrupted = (not_ready | ~cluster.staying) & ~cluster.starting
+    return {
+        pool: max(limit(cluster, pool, reason) - int((cluster.members(pool) & disrupted).sum()), 0)
+        for pool in cluster.specs
+    }

@@ -1,0 +1,193 @@
+"""Consolidation: whether some nodes' pods fit on the other nodes, with at most one new and cheaper node."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from podplan.autoscaling import catalog
+from podplan.autoscaling.base import Kept, Obstacle
+from podplan.autoscaling.karpenter.candidates import Candidate
+from podplan.autoscaling.karpenter.cluster import capacity_of
+from podplan.autoscaling.karpenter.node_claims import NodeClaim
+from podplan.autoscaling.karpenter.offerings import CAPACITY_TYPES
+from podplan.autoscaling.karpenter.plans import Plan
+from podplan.autoscaling.karpenter.requirements import one_of
+from podplan.autoscaling.node_pools import DisruptionReason
+from podplan.model.instance_types import CAPACITY_TYPE, INSTANCE_TYPE, SPOT
+from podplan.model.words import counted
+from podplan.scheduler.arrays import Mask
+
+UNCONSOLIDATABLE = "Unconsolidatable"
+
+_MOST_AT_ONCE = 100
+_CHEAPER_TYPES_FOR_SPOT = 15
+_ERRORS_SHOWN = 5
+_BALANCED_THRESHOLD = 0.5
+_PRICE_TOLERANCE = 1e-9
+
+
+class Command(NamedTuple):
+    """Nodes to remove, and the nodes that must first be launched in their place."""
+
+    reason: DisruptionReason
+    candidates: Sequence[Candidate]
+    replacements: Sequence[NodeClaim] = ()
+
+
+def _needed(message: str, remedy: str = "") -> Kept:
+    return Kept(Obstacle.NEEDED, UNCONSOLIDATABLE, message, remedy)
+
+
+def unplaced_pods(plan: Plan) -> str:
+    """Return Karpenter's words for the pods that a plan has no place for."""
+    errors = [f"{key} => {'; '.join(one.message for one in refusals)}" for key, refusals in plan.errors.items()]
+    if len(errors) > _ERRORS_SHOWN:
+        errors[_ERRORS_SHOWN:] = [f"and {len(errors) - _ERRORS_SHOWN} other(s)"]
+    return f"Not all pods would schedule, {' '.join(errors)}"
+
+
+def _of_capacity_type(claim: NodeClaim, capacity_type: str) -> Mask:
+    return claim.offerings & claim.pool.matching(CAPACITY_TYPE, one_of(capacity_type))
+
+
+def _launchable(claim: NodeClaim) -> Mask:
+    """Return, for each type, its offerings of the capacity type that the provider would take."""
+    mask = np.zeros_like(claim.offerings)
+    for capacity_type in CAPACITY_TYPES:
+        mask |= _of_capacity_type(claim, capacity_type) & ~claim.pool.of_same_types(mask)
+    return mask
+
+
+def _keep_cheaper(claim: NodeClaim, cost: float) -> None:
+    """Keep the types of which even the dearest offering that could be launched costs less."""
+    too_dear = _launchable(claim) & (claim.pool.costs >= cost - _PRICE_TOLERANCE)
+    claim.offerings = claim.offerings & ~claim.pool.of_same_types(too_dear)
+
+
+def _keep_smaller(claim: NodeClaim, candidates: Sequence[Candidate]) -> None:
+    """Keep the offerings that are cheaper whatever the prices are: no larger in any resource, and no less spot."""
+    for resource in ("cpu", "memory"):
+        total = sum(capacity_of(one.node).get(resource, 0) for one in candidates)
+        claim.offerings = claim.offerings & (claim.pool.capacity(resource) <= total)
+    if any(catalog.capacity_type_of(one.node.labels) == SPOT for one in candidates):
+        claim.offerings = _of_capacity_type(claim, SPOT)
+
+
+class Consolidator:
+    """Tries the removal of nodes, on top of the plan for the pods that already wait."""
+
+    def __init__(self, base: Plan, candidates: Sequence[Candidate], unsettled: Mask) -> None:
+        """`candidates` are all the pools' nodes, and `unsettled` is a mask of those still within `consolidateAfter`."""
+        self._base = base
+        self._all = candidates
+        self._unsettled = unsettled
+
+    def remove(self, candidates: Sequence[Candidate], *, explain: bool = False) -> Command | Kept:
+        """Return the command that removes these nodes together, or why there is none."""
+        plan = self._base.without([one.node for one in candidates], self._unsettled)
+        pods = [pod for one in candidates for pod in one.contents.reschedulable]
+        plan.solve(pods, most_new_nodes=math.inf if explain else 1)
+        if plan.errors:
+            return _needed(unplaced_pods(plan), "let those pods run on another node")
+        if len(plan.new_nodes) > 1:
+            return _needed(f"Can't remove without creating {len(plan.new_nodes)} candidates")
+        if plan.new_nodes and (kept := self._keep_worthwhile(plan.new_nodes[0], candidates)):
+            return kept
+        command = Command("Underutilized", candidates, plan.new_nodes)
+        return self._unbalanced(command) or command
+
+    def _keep_worthwhile(self, claim: NodeClaim, candidates: Sequence[Candidate]) -> Kept | None:
+        """Narrow a replacement to the offerings that save money. Return why not, if too few do."""
+        cluster, pool = self._base.cluster, claim.pool
+        all_spot = all(catalog.capacity_type_of(one.node.labels) == SPOT for one in candidates)
+        spot_to_spot = all_spot and _of_capacity_type(claim, SPOT).any()
+        if spot_to_spot and not cluster.settings.spot_to_spot:
+            message = "SpotToSpotConsolidation is disabled, can't replace a spot node with a spot node"
+            return Kept(Obstacle.POOL, UNCONSOLIDATABLE, message, "turn on the feature gate SpotToSpotConsolidation")
+        if any(one.cost is None for one in candidates):
+            return _needed("Its pods need a node, and its price is not known", "add its type to --instance-types")
+        _keep_cheaper(claim, sum(one.cost or 0 for one in candidates))
+        if len(candidates) > 1:
+            # If a type that is being removed would do, removing only the others is better.
+            types = set(pool.values(INSTANCE_TYPE, claim.offerings))
+            same = [one.cost or 0 for one in candidates if one.node.labels.get(INSTANCE_TYPE) in types]
+            _keep_cheaper(claim, min(same, default=math.inf))
+        if not cluster.priced:
+            _keep_smaller(claim, candidates)
+        if (spot := _of_capacity_type(claim, SPOT)).any():
+            claim.offerings = spot
+        if not claim.offerings.any():
+            unpriced = "" if cluster.priced else " (by size, since no prices were given)"
+            return _needed(f"Can't replace with a cheaper node{unpriced}")
+        if too_few := pool.below_min_values(claim.offerings):
+            message = (
+                f"Filtering by price: minValues requirement is not met for label(s) (label(s)=[{' '.join(too_few)}])"
+            )
+            return Kept(Obstacle.POOL, UNCONSOLIDATABLE, message, f"lower the minValues of NodePool {pool.name}")
+        cheaper = len(pool.values(INSTANCE_TYPE, claim.offerings))
+        if spot_to_spot and len(candidates) == 1 and cheaper < _CHEAPER_TYPES_FOR_SPOT:
+            message = (
+                f"SpotToSpotConsolidation requires {_CHEAPER_TYPES_FOR_SPOT} cheaper instance type options than the "
+                f"current candidate to consolidate, got {cheaper}"
+            )
+            return Kept(Obstacle.POOL, UNCONSOLIDATABLE, message, f"let NodePool {pool.name} use more instance types")
+        return None
+
+    def _unbalanced(self, command: Command) -> Kept | None:
+        """Return the objection of a `Balanced` pool if the command moves too many of its pods for what it saves."""
+        cost = sum(one.cost or 0 for one in command.candidates)
+        saved = cost - sum(claim.pool.costs[claim.offerings].min() for claim in command.replacements)
+        for pool in dict.fromkeys(one.pool for one in command.candidates):
+            if pool.spec.disruption.consolidation_policy != "Balanced" or not cost:
+                continue
+            going = [one for one in command.candidates if one.pool is pool]
+            members = [one for one in self._all if one.pool is pool]
+            share_saved = saved / cost * _share(going, members, "cost")
+            share_moved = _share(going, members, "disruption_cost")
+            if share_saved < _BALANCED_THRESHOLD * share_moved:
+                message = f"Its removal would save {share_saved:.1%} of the pool's cost, and disrupt {share_moved:.1%}"
+                remedy = f"set the consolidationPolicy of NodePool {pool.name} to WhenEmptyOrUnderutilized"
+                return Kept(Obstacle.POOL, UNCONSOLIDATABLE, message, remedy)
+        return None
+
+    def several(self, candidates: Sequence[Candidate]) -> Command | None:
+        """Return the command for the most of the first candidates that a binary search finds, if there are two."""
+        found, low, high = None, 1, min(len(candidates) - 1, _MOST_AT_ONCE)
+        while low <= high:
+            middle = (low + high) // 2
+            result = self.remove(candidates[: middle + 1])
+            if isinstance(result, Command):
+                found, low = result, middle + 1
+            else:
+                high = middle - 1
+        return found
+
+
+def _share(part: Sequence[Candidate], whole: Sequence[Candidate], field: str) -> float:
+    total: float = sum(getattr(one, field) or 0 for one in whole)
+    return sum(getattr(one, field) or 0 for one in part) / total if total else 0
+
+
+def within_budgets(candidates: Sequence[Candidate], allowances: dict[str, int]) -> list[Candidate]:
+    """Return the first candidates of each pool, as many as its budgets allow."""
+    taken: Counter[str] = Counter()
+    allowed = []
+    for one in candidates:
+        taken[one.pool.name] += 1
+        if taken[one.pool.name] <= allowances[one.pool.name]:
+            allowed.append(one)
+    return allowed
+
+
+def describe(command: Command) -> str:
+    """Say why a command's nodes go, for the timeline."""
+    if command.reason == "Empty":
+        return "it is empty"
+    if not command.replacements:
+        return "its pods fit on other nodes"
+    if len(command.candidates) == 1:
+        return "a cheaper node replaces it"
+    return f"one cheaper node replaces it and {counted(len(command.candidates) - 1, 'other')}"

@@ -1,0 +1,129 @@
+"""Drift: whether a node differs from what its NodePool would launch now."""
+
+from datetime import datetime
+from zlib import crc32
+
+import msgspec
+from msgspec.structs import replace
+
+from podplan.autoscaling import catalog, node_pools
+from podplan.autoscaling.karpenter.offerings import Offerings, may_have
+from podplan.autoscaling.karpenter.requirements import ALIASES, values_of
+from podplan.autoscaling.node_pools import NodeClaimSpec, NodePool, seconds_of
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Store
+from podplan.model.base import Condition, Part, Time, find_condition
+from podplan.model.nodes import Node
+
+HASH = "podplan.dev/nodepool-hash"
+"""The annotation of a node that podplan has launched, with the `template_hash` of its pool at the time."""
+
+NODE_CLAIM = "NodeClaim.karpenter.sh"
+_REAL_HASH, _REAL_HASH_VERSION = "karpenter.sh/nodepool-hash", "karpenter.sh/nodepool-hash-version"
+
+
+class NodeClaimStatus(Part, frozen=True):
+    node_name: str = ""
+    last_pod_event_time: Time | None = None
+    conditions: tuple[Condition, ...] = ()
+
+
+class DumpedNodeClaim(Part, frozen=True):
+    """The NodeClaim of one of the dump's nodes."""
+
+    spec: NodeClaimSpec = NodeClaimSpec()
+    status: NodeClaimStatus = NodeClaimStatus()
+    name: str = msgspec.field(default="", name="$name")
+    created: datetime | None = msgspec.field(default=None, name="$created")
+
+
+def dumped_claims(plane: ControlPlane) -> dict[str, DumpedNodeClaim]:
+    """Return the dump's NodeClaims, by the names of their nodes."""
+
+    def read() -> dict[str, DumpedNodeClaim]:
+        found = {}
+        for obj in plane.loaded.list_kind(NODE_CLAIM):
+            try:
+                claim = msgspec.json.decode(obj.document, type=DumpedNodeClaim)
+            except msgspec.ValidationError as error:
+                plane.warnings.add(f"a NodeClaim cannot be read, and is left out: {error}", obj.name)
+            else:
+                found[claim.status.node_name] = replace(claim, name=obj.name, created=obj.metadata.creation_timestamp)
+        return found
+
+    return plane.cached("NodeClaims", read)
+
+
+def loaded_pools(plane: ControlPlane) -> dict[str, NodePool]:
+    """Return the NodePools as the dump had them."""
+    return plane.cached("loaded NodePools", lambda: node_pools.read_node_pools(plane, plane.loaded))
+
+
+def template_hash(store: Store, pool: NodePool) -> str:
+    """Return a digest of the fields whose change makes every node drift: all of the template but its requirements."""
+    spec = pool.template.spec
+    durations = seconds_of(spec.expire_after), seconds_of(spec.termination_grace_period)
+    taints = sorted(map(str, spec.taints)), sorted(map(str, spec.startup_taints))
+    fields = pool.template.metadata, spec.node_class_ref, durations, taints
+    return f"{crc32(msgspec.json.encode(fields, order='sorted')):08x}-{_node_class_hash(store, pool)}"
+
+
+def _node_class_hash(store: Store, pool: NodePool) -> str:
+    reference = pool.template.spec.node_class_ref
+    found = store.find(f"{reference.kind}.{reference.group}", "", reference.name) if reference else None
+    spec = msgspec.json.decode(found.document).get("spec") if found else None
+    return f"{crc32(msgspec.json.encode(spec, order='sorted')):08x}" if found else ""
+
+
+def _same_hash(old: str, new: str) -> bool:
+    """Compare two results of `template_hash`. A node class that was not known before is taken to be unchanged."""
+    return new.startswith(old) or old.startswith(new)
+
+
+class DriftCheck:
+    """Tells which of one pool's nodes have drifted."""
+
+    def __init__(self, plane: ControlPlane, pool: Offerings) -> None:
+        self._plane = plane
+        self._pool = pool
+        self._hash = template_hash(plane.store, pool.spec)
+        as_loaded = loaded_pools(plane).get(pool.name, pool.spec)
+        if not as_loaded.is_complete:  # what the dump leaves out is taken to be as it is now
+            shown = as_loaded.template.spec
+            spec = replace(pool.spec.template.spec, taints=shown.taints, requirements=shown.requirements)
+            as_loaded = replace(as_loaded, template=replace(as_loaded.template, spec=spec))
+        self._loaded_hash = template_hash(plane.loaded, as_loaded)
+        self._loaded_requirements = as_loaded.template.spec.requirements
+        dumped = plane.loaded.find(node_pools.KIND, "", pool.name)
+        self._real = dumped.metadata.annotations if dumped else {}
+        self._requirements = [(one, values_of(one)) for one in pool.spec.template.spec.requirements]
+
+    def cause(self, node: Node) -> str | None:
+        """Say how a node has drifted, or return None if it has not."""
+        own_hash = node.metadata.annotations.get(HASH)
+        if not _same_hash(own_hash or self._loaded_hash, self._hash):
+            return "its NodePool's template or node class has changed"
+        for requirement, values in self._requirements:
+            key = ALIASES.get(requirement.key, requirement.key)
+            value = node.labels.get(key)
+            if value is None and not values.allows_absence:
+                if requirement in self._loaded_requirements and not own_hash:
+                    continue  # the dump was cut down or written by hand
+                if self._pool.is_well_known(key):
+                    value = catalog.type_of(node).labels.get(key.replace(catalog.AUTO_MODE_PREFIX, catalog.AWS_PREFIX))
+                    if may_have(key, values, value):
+                        continue
+            if not values.allows(value):
+                return f"it does not meet its NodePool's requirement {values.describe(key)}"
+        return None if own_hash else self._cause_in_dump(node)
+
+    def _cause_in_dump(self, node: Node) -> str | None:
+        claim = dumped_claims(self._plane).get(node.name)
+        drifted = find_condition(claim.status.conditions, "Drifted") if claim else None
+        if drifted and drifted.status == "True" and drifted.reason != "RequirementsDrifted":
+            return f"the dump shows it as drifted ({drifted.reason})"
+        own = node.metadata.annotations
+        comparable = claim is None and own.get(_REAL_HASH_VERSION, "") == self._real.get(_REAL_HASH_VERSION)
+        if comparable and own.get(_REAL_HASH) != self._real.get(_REAL_HASH):
+            return "it was made from an earlier template of its NodePool"
+        return None

@@ -1,0 +1,225 @@
+"""Karpenter's scheduling simulation: first fit on the existing nodes, then on the planned ones, then on a new one."""
+
+import copy
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+
+from podplan.autoscaling.base import REPLACEMENTS, NewNode
+from podplan.autoscaling.karpenter.cluster import NODES, Cluster, capacity_of
+from podplan.autoscaling.karpenter.node_claims import NodeClaim, Refusal
+from podplan.autoscaling.karpenter.offerings import Offerings
+from podplan.autoscaling.karpenter.pods import PodNeeds, why_ignored
+from podplan.autoscaling.karpenter.requirements import merged, one_of
+from podplan.autoscaling.karpenter.topology import Group, Topology
+from podplan.autoscaling.node_pools import POOL_LABEL
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+from podplan.model.quantities import Amounts
+from podplan.scheduler.arrays import Ints, Mask
+from podplan.scheduler.cache.scopes import NodeOverlay
+from podplan.scheduler.cache.shapes import PodShape
+from podplan.scheduler.plugins.nodeports import NodePorts
+from podplan.scheduler.plugins.nodevolumelimits import NodeVolumeLimits
+
+NO_POOLS = Refusal("no dynamic nodepools found")
+NO_TYPES = Refusal("nodepool requirements filtered out all available instance types")
+
+
+class Plan:
+    """Where some pods would go, and the nodes to launch for them. It changes nothing in the cluster."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        """Start from the nodes that stay, and the replacements that are on their way."""
+        self.cluster = cluster
+        self.new_nodes: list[NodeClaim] = []
+        self.launched: list[NodeClaim] = []
+        """The nodes that have been launched and have not yet joined."""
+        self.on_existing: dict[str, Node] = {}
+        """By the pod's key."""
+        self.errors: dict[str, list[Refusal]] = {}
+        """By the pod's key, the refusal of each pool."""
+        self.open_nodes = cluster.staying
+        """A mask of the existing nodes that may be given pods."""
+        self._pools = cluster.provisioning
+        self._limited = True
+        self._topology = Topology(cluster, cluster.staying)
+        self._free: dict[str, Ints] = {}
+        self._added: dict[int, Counter[PodShape]] = {}
+        """By row, the pods with host ports or volumes that were put on an existing node."""
+        self._charged: Counter[tuple[str, str]] = Counter()
+        """By pool and resource, what the plan adds to the use of the pool's limits."""
+        self._waits_for_launches = False
+        for nodes in REPLACEMENTS(cluster.plane).values():
+            for node in nodes:
+                self._add_launched(node)
+
+    def _add_launched(self, node: NewNode) -> None:
+        if pool := self.cluster.offerings.get(node.pool):
+            labels = {key: one_of(value) for key, value in node.template.node["metadata"]["labels"].items()}
+            claim = NodeClaim(self.cluster, pool, len(self.launched), pool.meeting(labels))
+            claim.requirements = merged(claim.requirements, labels)
+            self.launched.append(claim)
+            self._charge(claim)
+
+    def without(self, nodes: Collection[Node], closed: Mask) -> "Plan":
+        """Return a plan for these nodes' pods, in which they are gone and this plan's nodes have been launched.
+
+        No pod is put on the `closed` nodes. A pod that would go to a node which is not initialized gets an error.
+        """
+        present = self.cluster.staying & ~self.cluster.nodes.named(node.name for node in nodes)
+        plan = copy.copy(self)
+        plan.new_nodes, plan.launched, plan.on_existing, plan.errors = [], self.launched + self.new_nodes, {}, {}
+        plan.open_nodes, plan._topology = present & ~closed, self._topology.fork(present)
+        plan._free = {resource: free.copy() for resource, free in self._free.items()}
+        plan._added = {row: shapes.copy() for row, shapes in self._added.items()}
+        plan._charged, plan._waits_for_launches = self._charged.copy(), True
+        for node in nodes:
+            for resource, amount in capacity_of(node).items():
+                plan._charged[node.labels[POOL_LABEL], resource] -= amount
+        return plan
+
+    def for_new_node(self, pool: Offerings, *, limited: bool) -> "Plan":
+        """Have the plan give pods nothing but a new node of this pool, within its limits or not. Return the plan."""
+        self._pools, self._limited = [pool], limited
+        self.open_nodes, self.launched = self.cluster.nodes.full(False), []
+        return self
+
+    def solve(self, pods: Iterable[Pod], *, most_new_nodes: float = np.inf) -> None:
+        """Place the pods, largest first. Stop early once they need more than so many new nodes."""
+        shape_of = self.cluster.plane.scheduler.shape
+        queue = deque(sorted(((pod, shape_of(pod)) for pod in pods), key=_queue_order))
+        failed: dict[PodShape, list[Refusal]] = {}  # since a pod was last placed
+        failures_in_a_row = 0
+        while failures_in_a_row < len(queue) and len(self.new_nodes) <= most_new_nodes:
+            pod, shape = queue.popleft()
+            if refusals := failed.get(shape) or self.place(pod, shape):
+                self.errors[pod.key] = failed[shape] = refusals
+                queue.append((pod, shape))
+                failures_in_a_row += 1
+            else:
+                self.errors.pop(pod.key, None)
+                failed.clear()
+                failures_in_a_row = 0
+
+    def place(self, pod: Pod, shape: PodShape) -> list[Refusal]:
+        """Place a pod, relaxing its preferences as far as is needed. Return why that failed, or nothing."""
+        if (shape.claims or shape.spec.resource_claims) and (reason := why_ignored(self.cluster.plane, shape)):
+            return [Refusal(reason)]
+        refusals: list[Refusal] = []
+        for needs in self.cluster.needs(shape).stages(tolerate_preferences=self.cluster.tolerates_preferences):
+            groups = self._topology.groups_for(needs)
+            row = self._first_fit(needs, groups)
+            if row is not None:
+                return self._add_to_existing(pod, needs, row)
+            self.new_nodes.sort(key=lambda claim: len(claim.pods))
+            for claim in (*self.launched, *self.new_nodes):
+                narrowed = claim.narrowed(pod, needs, groups)
+                if not isinstance(narrowed, Refusal):
+                    if self._waits_for_launches and claim in self.launched:
+                        return [Refusal(f"would schedule against uninitialized node of NodePool {claim.pool.name}")]
+                    claim.add(pod, needs, *narrowed)
+                    self._topology.record(shape, claim.planned_node)
+                    return []
+            refusals = self._add_to_new_node(pod, needs, groups)
+            if not refusals:
+                break
+        return refusals
+
+    # Existing nodes
+
+    def _first_fit(self, needs: PodNeeds, groups: Sequence[Group]) -> int | None:
+        """Return the row of the first existing node that takes the pod."""
+        fits = self.cluster.suitable(needs) & self.open_nodes
+        for resource, amount in needs.requests.items():
+            if resource not in self._free:
+                self._free[resource] = self.cluster.free(resource)
+            fits &= self._free[resource] >= amount
+        for group in groups:
+            fits &= group.allowed_nodes(needs)
+        rows = self.cluster.order[fits[self.cluster.order]]
+        if len(rows) and (needs.shape.host_ports or needs.shape.claims):
+            rows = rows[~self._lack_ports_or_volumes(needs.shape)[rows]]
+        return int(rows[0]) if len(rows) else None
+
+    def _lack_ports_or_volumes(self, shape: PodShape) -> Mask:
+        """Return a mask of the nodes on which a host port is taken or a volume limit is reached."""
+        prepared = self.cluster.plane.scheduler.prepare(shape.example)
+        changed = NodeOverlay(prepared.scope, self._added)
+        rejected = self.cluster.nodes.full(False)
+        for plugin, one in prepared.filters():
+            if isinstance(plugin, NodePorts | NodeVolumeLimits):
+                if (mask := one.evaluate(prepared.scope)) is not None:
+                    rejected |= mask
+                if self._added and (mask := one.evaluate(changed)) is not None:
+                    rejected[changed.rows] |= mask
+        return rejected
+
+    def _add_to_existing(self, pod: Pod, needs: PodNeeds, row: int) -> list[Refusal]:
+        node = self.cluster.nodes[row]
+        if self._waits_for_launches and self.cluster.starting[row]:
+            return [Refusal(f"would schedule against uninitialized node/{node.name}")]
+        self.on_existing[pod.key] = node
+        for resource, amount in needs.requests.items():
+            self._free[resource][row] -= amount
+        if needs.shape.host_ports or needs.shape.claims:
+            self._added.setdefault(row, Counter())[needs.shape] += 1
+        self._topology.record(needs.shape, row)
+        return []
+
+    # New nodes
+
+    def _add_to_new_node(self, pod: Pod, needs: PodNeeds, groups: Sequence[Group]) -> list[Refusal]:
+        """Plan a node of the first pool that can have one for the pod. Return each pool's refusal if none can."""
+        refusals = []
+        for pool in self._pools:
+            if not pool.rows:
+                continue
+            claim = self.new_claim(pool)
+            if isinstance(claim, Refusal):
+                refusals.append(claim)
+                continue
+            narrowed = claim.narrowed(pod, needs, groups)
+            if isinstance(narrowed, Refusal):
+                refusals.append(narrowed)
+                continue
+            claim.add(pod, needs, *narrowed)
+            self._topology.record(needs.shape, claim.planned_node)
+            self.add_new_node(claim)
+            return []
+        return refusals or [NO_TYPES if self._pools else NO_POOLS]
+
+    def add_new_node(self, claim: NodeClaim) -> None:
+        self.new_nodes.append(claim)
+        self._charge(claim)
+
+    def remaining(self, pool: Offerings) -> Amounts:
+        """Return what is left of each of the pool's limits."""
+        return {name: left - self._charged[pool.name, name] for name, left in self.cluster.remaining(pool).items()}
+
+    def new_claim(self, pool: Offerings) -> NodeClaim | Refusal:
+        """Return an empty node of the offerings that the pool's limits leave, or why there are none."""
+        remaining, offerings = self.remaining(pool) if self._limited else {}, self.cluster.available(pool)
+        if remaining.pop(NODES, 1) <= 0:
+            return Refusal(f"node limits have been exhausted for nodepool (NodePool={pool.name})")
+        within_limits = pool.everything()
+        for resource, left in remaining.items():
+            within_limits &= pool.capacity(resource) <= left
+        if not within_limits.any():
+            message = f"all available instance types exceed limits for nodepool (NodePool={pool.name})"
+            return Refusal(message)
+        return NodeClaim(self.cluster, pool, len(self.launched) + len(self.new_nodes), offerings & within_limits)
+
+    def _charge(self, claim: NodeClaim) -> None:
+        """Count a node towards its pool's limits, as the largest type that it could be."""
+        for resource in self.cluster.remaining(claim.pool):
+            largest = 1 if resource == NODES else claim.pool.capacity(resource)[claim.offerings].max(initial=0)
+            self._charged[claim.pool.name, resource] += int(largest)
+
+
+def _queue_order(entry: tuple[Pod, PodShape]) -> tuple[int, int, float, str]:
+    pod, shape = entry
+    created = pod.metadata.creation_timestamp
+    age = created.timestamp() if created else 0
+    return -shape.requests.get("cpu", 0), -shape.requests.get("memory", 0), age, pod.metadata.uid

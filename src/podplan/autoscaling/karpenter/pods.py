@@ -1,0 +1,205 @@
+"""What a pod asks of Karpenter. Its preferences count as requirements, until they are relaxed one by one."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from functools import cached_property
+from itertools import product
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from podplan.autoscaling.karpenter.requirements import Requirements, Values, merged, one_of, requirements_from
+from podplan.cluster.plane import ControlPlane
+from podplan.model.claims import binding_is_unknown, waits_for_consumer
+from podplan.model.nodes import ZONE
+from podplan.model.podspec import PodAffinity, PodAffinityTerm, PodSpec, SpreadConstraint
+from podplan.model.selectors import NodeSelector, Requirement, Selector, equal_to, requirements_of
+from podplan.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+from podplan.model.taints import PREFER_NO_SCHEDULE, Toleration
+from podplan.scheduler.cache.shapes import PodShape
+
+FrozenRequirements = tuple[tuple[str, Values], ...]
+
+_TOLERATES_PREFERENCES = Toleration(operator="Exists", effect=PREFER_NO_SCHEDULE)
+
+
+class TopologyType(StrEnum):
+    SPREAD = "topology spread"
+    AFFINITY = "pod affinity"
+    ANTI_AFFINITY = "pod anti-affinity"
+
+
+class TopologyRule(Struct, frozen=True, cache_hash=True):
+    """A spread constraint or an inter-pod term. Pods with equal rules share their counts."""
+
+    type: TopologyType
+    key: str
+    selector: Selector | None
+    namespaces: frozenset[str]
+    namespace_selector: Selector | None = None
+    max_skew: int = 0
+    min_domains: int = 0
+    node_terms: tuple[FrozenRequirements, ...] = ()
+    """Unless empty, only the nodes that meet one of these count."""
+    tolerations: tuple[Toleration, ...] | None = None
+    """Unless None, only the nodes whose taints these tolerate count."""
+
+
+def node_terms(spec: PodSpec) -> list[Requirements]:
+    """Return the pod's nodeSelector together with each of its required node affinity terms."""
+    required = spec.affinity.node_affinity.required
+    terms = [term.match_expressions for term in required.node_selector_terms] if required else []
+    return [requirements_from(equal_to(spec.node_selector) + term) for term in terms or [()]]
+
+
+def _spread_rule(shape: PodShape, spec: PodSpec, constraint: SpreadConstraint) -> TopologyRule:
+    selector = requirements_of(constraint.label_selector)
+    if selector is not None:
+        selector += equal_to({key: shape.labels[key] for key in constraint.match_label_keys if key in shape.labels})
+    terms = node_terms(spec) if constraint.node_affinity_policy == "Honor" else []
+    return TopologyRule(
+        TopologyType.SPREAD,
+        constraint.topology_key,
+        selector,
+        frozenset([shape.namespace]),
+        max_skew=constraint.max_skew,
+        min_domains=constraint.min_domains or 0,
+        node_terms=tuple(tuple(term.items()) for term in terms) if all(terms) else (),
+        tolerations=spec.tolerations if constraint.node_taints_policy == "Honor" else None,
+    )
+
+
+def _term_rules(shape: PodShape, rule_type: TopologyType, affinity: PodAffinity) -> Iterator[TopologyRule]:
+    terms: list[PodAffinityTerm] = [*affinity.required, *(one.pod_affinity_term for one in affinity.preferred)]
+    for term in terms:
+        namespaces, namespace_selector = frozenset(term.namespaces), requirements_of(term.namespace_selector)
+        if not namespaces and namespace_selector is None:
+            namespaces = frozenset([shape.namespace])
+        yield TopologyRule(
+            rule_type, term.topology_key, requirements_of(term.label_selector), namespaces, namespace_selector
+        )
+
+
+def _without_heaviest(affinity: PodAffinity) -> PodAffinity:
+    return replace(affinity, preferred=tuple(sorted(affinity.preferred, key=lambda term: -term.weight)[1:]))
+
+
+def _relaxed(spec: PodSpec) -> PodSpec | None:
+    """Return the spec without the next thing that Karpenter drops, or None if nothing is left to drop."""
+    affinity, for_nodes = spec.affinity, spec.affinity.node_affinity
+    if for_nodes.required and len(for_nodes.required.node_selector_terms) > 1:
+        others = NodeSelector(node_selector_terms=for_nodes.required.node_selector_terms[1:])
+        return replace(spec, affinity=replace(affinity, node_affinity=replace(for_nodes, required=others)))
+    if affinity.pod_affinity.preferred:
+        return replace(spec, affinity=replace(affinity, pod_affinity=_without_heaviest(affinity.pod_affinity)))
+    if affinity.pod_anti_affinity.preferred:
+        lighter = _without_heaviest(affinity.pod_anti_affinity)
+        return replace(spec, affinity=replace(affinity, pod_anti_affinity=lighter))
+    if for_nodes.preferred:
+        preferred = tuple(sorted(for_nodes.preferred, key=lambda term: -term.weight)[1:])
+        return replace(spec, affinity=replace(affinity, node_affinity=replace(for_nodes, preferred=preferred)))
+    constraints = spec.topology_spread_constraints
+    for index, constraint in enumerate(constraints):
+        if not constraint.hard:
+            return replace(spec, topology_spread_constraints=constraints[:index] + constraints[index + 1 :])
+    return None
+
+
+def without_preferences(spec: PodSpec) -> PodSpec:
+    """Return the spec as Karpenter reads it under the preference policy `Ignore`."""
+    affinity = replace(
+        spec.affinity,
+        node_affinity=replace(spec.affinity.node_affinity, preferred=()),
+        pod_affinity=replace(spec.affinity.pod_affinity, preferred=()),
+        pod_anti_affinity=replace(spec.affinity.pod_anti_affinity, preferred=()),
+    )
+    hard = tuple(constraint for constraint in spec.topology_spread_constraints if constraint.hard)
+    return replace(spec, affinity=affinity, topology_spread_constraints=hard)
+
+
+class PodNeeds:
+    """What the pods of one shape need of a node, at one stage of relaxation. It is compared by identity."""
+
+    def __init__(self, shape: PodShape, spec: PodSpec) -> None:
+        self.shape = shape
+        self.spec = spec
+        self.requests = shape.requests | {"pods": 1}
+        self.strict_requirements = node_terms(spec)[0]
+        """Those of the nodeSelector and of the first required term."""
+        self.requirements = self.strict_requirements
+        """With those of the heaviest preferred term."""
+        if preferred := spec.affinity.node_affinity.preferred:
+            heaviest = max(preferred, key=lambda term: term.weight)
+            self.requirements = merged(self.requirements, requirements_from(heaviest.preference.match_expressions))
+        self.rules = [
+            *(_spread_rule(shape, spec, constraint) for constraint in spec.topology_spread_constraints),
+            *_term_rules(shape, TopologyType.AFFINITY, spec.affinity.pod_affinity),
+            *_term_rules(shape, TopologyType.ANTI_AFFINITY, spec.affinity.pod_anti_affinity),
+        ]
+
+    @cached_property
+    def _relaxed(self) -> "PodNeeds | None":
+        spec = _relaxed(self.spec)
+        return PodNeeds(self.shape, spec) if spec else None
+
+    @cached_property
+    def _tolerating_preferences(self) -> "PodNeeds | None":
+        if _TOLERATES_PREFERENCES in self.spec.tolerations:
+            return None
+        return PodNeeds(self.shape, replace(self.spec, tolerations=(*self.spec.tolerations, _TOLERATES_PREFERENCES)))
+
+    def stages(self, *, tolerate_preferences: bool) -> Iterator["PodNeeds"]:
+        """Yield these needs, and then ever fewer. The last may tolerate PreferNoSchedule taints."""
+        needs = self
+        yield needs
+        while needs._relaxed:
+            needs = needs._relaxed
+            yield needs
+        if tolerate_preferences and needs._tolerating_preferences:
+            yield needs._tolerating_preferences
+
+
+def _claim_alternatives(plane: ControlPlane, namespace: str, name: str) -> list[Requirements]:
+    """Return the requirements of which a node must meet one set to use a claim. There are none if any node will do."""
+    claim = plane.get(PersistentVolumeClaim, namespace, name)
+    if claim and not claim.spec.volume_name:
+        storage_class = plane.get(StorageClass, "", claim.class_name)
+        return [
+            requirements_from(
+                Requirement(key=one.key, operator="In", values=one.values) for one in term.match_label_expressions
+            )
+            for term in (storage_class.allowed_topologies if storage_class else ())
+        ]
+    volume = plane.get(PersistentVolume, "", claim.spec.volume_name) if claim else None
+    if volume is None:
+        zone = plane.recorded_zone(namespace, name)
+        return [{ZONE: one_of(zone)}] if zone else []
+    if required := volume.spec.node_affinity.required:
+        return [requirements_from(term.match_expressions) for term in required.node_selector_terms]
+    zones = volume.labels.get(ZONE)
+    return [{ZONE: one_of(*zones.split("__"))}] if zones else []
+
+
+def volume_alternatives(plane: ControlPlane, shape: PodShape) -> list[Requirements]:
+    """Return the requirements of which a node must meet one set to reach all of the pod's volumes."""
+    alternatives: list[Requirements] = [{}]
+    for name in shape.claims:
+        if of_claim := _claim_alternatives(plane, shape.namespace, name):
+            alternatives = [merged(one, other) for one, other in product(alternatives, of_claim)]
+    return alternatives
+
+
+def why_ignored(plane: ControlPlane, shape: PodShape) -> str | None:
+    """Say why Karpenter launches no node for a pod whatever its NodePools are, or return None."""
+    if shape.spec.resource_claims:
+        return "pod has Dynamic Resource Allocation requirements that are not yet supported by Karpenter"
+    for name in shape.claims:
+        claim = plane.get(PersistentVolumeClaim, shape.namespace, name)
+        if claim is None:
+            if not plane.unknown(PersistentVolumeClaim):
+                return f'PersistentVolumeClaim "{name}" not found'
+        elif claim.terminating or claim.status.phase == "Lost":
+            return f'PersistentVolumeClaim "{name}" is being deleted, or has lost its volume'
+        elif not (claim.bound or waits_for_consumer(plane, claim) or binding_is_unknown(plane, claim)):
+            return f"pvc with immediate volume binding mode must be bound (PersistentVolumeClaim={claim.key})"
+    return None

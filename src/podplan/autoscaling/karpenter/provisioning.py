@@ -1,0 +1,189 @@
+"""Provisioning: the nodes that Karpenter launches for the pods that wait."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from podplan.autoscaling import node_pools
+from podplan.autoscaling.base import Decision, ExpansionOption, Notice
+from podplan.autoscaling.estimator import estimate
+from podplan.autoscaling.karpenter import drift, launching
+from podplan.autoscaling.karpenter.candidates import is_reschedulable, protected_until
+from podplan.autoscaling.karpenter.cluster import NODES, Cluster
+from podplan.autoscaling.karpenter.memory import NAME, recall
+from podplan.autoscaling.karpenter.node_claims import NodeClaim, Refusal
+from podplan.autoscaling.karpenter.offerings import Offerings
+from podplan.autoscaling.karpenter.plans import NO_TYPES, Plan
+from podplan.autoscaling.pools import Pool, name_prefix
+from podplan.cluster.observed import autoscaler_events
+from podplan.controllers.nodes.registration import NodeTemplate
+from podplan.model.instance_types import INSTANCE_TYPE
+from podplan.model.nodes import ZONE, Node
+from podplan.model.pods import Pod
+from podplan.model.quantities import amounts, readable
+from podplan.model.view import AssumptionName
+from podplan.scheduler.cache.shapes import PodShape
+
+_RELAUNCH_SECONDS = 600
+
+
+def _declined(cluster: Cluster) -> dict[PodShape, str]:
+    """Return the pods for which the dump's Karpenter found no node, with its words, while nothing has changed.
+
+    It knows its cloud's instance types and capacity, and podplan does not.
+    """
+    plane = cluster.plane
+    events = {
+        key: event
+        for key, event in autoscaler_events.latest(plane).items()
+        if event.source == NAME and event.reason == "FailedScheduling"
+    }
+    if not events or cluster.specs != drift.loaded_pools(plane):
+        return {}
+    if any(plane.store.lacks(node) for node in plane.loaded.all(Node)):
+        return {}
+    pods = ((plane.loaded.get_by_key(Pod, key), event) for key, event in events.items())
+    return {plane.scheduler.shape(pod): event.message for pod, event in pods if pod and not pod.node}
+
+
+def _words_in_dump(cluster: Cluster, pod: Pod) -> str | None:
+    declined = cluster.memo(_declined, lambda: _declined(cluster))
+    return declined.get(cluster.plane.scheduler.shape(pod)) if declined else None
+
+
+def plan_for(cluster: Cluster, waiting: Iterable[Pod]) -> Plan:
+    """Return the plan for these pods, and for those on the nodes that are being removed."""
+    plane, plan = cluster.plane, Plan(cluster)
+    leaving = (pod for node in cluster.nodes.where(~cluster.staying) for pod in plane.store.pods_on(node.name))
+    movable = [pod for pod in leaving if is_reschedulable(pod) and not protected_until(plane, pod)]
+    plan.solve([*(pod for pod in waiting if not _words_in_dump(cluster, pod)), *movable])
+    return plan
+
+
+def _failure(refusals: Sequence[Refusal]) -> str:
+    return f"Failed to schedule pod, {'; '.join(map(str, refusals))}"
+
+
+def _outcomes(plan: Plan) -> dict[str, tuple[bool, str]]:
+    """Return, by each pod's key, whether it has a place, and the message of Karpenter's Event."""
+    outcomes = {key: (False, _failure(refusals)) for key, refusals in plan.errors.items()}
+    outcomes |= {key: (True, f"Pod should schedule on: node/{node.name}") for key, node in plan.on_existing.items()}
+    for claim in (*plan.launched, *plan.new_nodes):
+        message = f"Pod should schedule on: a new node of NodePool {claim.pool.name}"
+        outcomes |= {pod.key: (True, message) for pod in claim.pods}
+    return outcomes
+
+
+def note_assumptions(cluster: Cluster, pool: Offerings) -> None:
+    """Say what the choice among a pool's instance types rests on, where the user has not given it."""
+    plane = cluster.plane
+    if pool.name not in cluster.specs:
+        sentence = "the dump lacks Karpenter's NodePools, so new nodes have only the instance types of the present ones"
+    elif not plane.assumptions.instance_types:
+        sentence = (
+            "with no --instance-types, Karpenter chooses by size and not by price, among the dump's instance types and "
+            "the common ones"
+        )
+    elif not cluster.priced:
+        sentence = "--instance-types has no prices, so Karpenter chooses by size"
+    else:
+        return
+    plane.assume(AssumptionName.GROWTH, sentence)
+
+
+def provision(cluster: Cluster, pods: Sequence[Pod]) -> Decision:
+    """Return the nodes to launch for a batch of pods, with an Event for each pod whose outcome is new."""
+    plane, memory = cluster.plane, recall(cluster.plane)
+    plan = plan_for(cluster, pods)
+    outcomes, said, events = _outcomes(plan), {}, []
+    for pod in pods:
+        if pod.key in outcomes:
+            placed, message = outcomes[pod.key]
+            said[pod.uid] = message
+            if message != memory.said_of_pods.get(pod.uid):
+                events.append(Notice(pod, "Nominated" if placed else "FailedScheduling", message, warning=not placed))
+    for pool in cluster.provisioning if plan.errors else {claim.pool: None for claim in plan.new_nodes}:
+        note_assumptions(cluster, pool)
+    relaunches = dict(memory.relaunches)
+    owners = (pod.metadata.controller for claim in plan.new_nodes for pod in claim.pods)
+    for uid in {owner.uid for owner in owners if owner} & memory.moved_at.keys():
+        if plane.after(_RELAUNCH_SECONDS + 2 * plane.assumptions.grow_seconds, memory.moved_at[uid]) > plane.now:
+            relaunches[uid] = relaunches.get(uid, 0) + 1
+    nodes = launching.launch(cluster, plan.new_nodes)
+    return Decision(add=nodes, events=events, memory=replace(memory, said_of_pods=said, relaunches=relaunches))
+
+
+def verdict(cluster: Cluster, pod: Pod) -> str:
+    """Return the message of the Event that Karpenter would record for this pod alone."""
+
+    def decide() -> str:
+        plan = Plan(cluster)
+        plan.solve([pod])
+        _, message = _outcomes(plan)[pod.key]
+        if plan.new_nodes:
+            labels = launching.launch(cluster, plan.new_nodes)[0].template.node["metadata"]["labels"]
+            if INSTANCE_TYPE in labels:
+                message += f" ({labels[INSTANCE_TYPE]})"
+        return message
+
+    return _words_in_dump(cluster, pod) or cluster.memo((verdict, cluster.plane.scheduler.shape(pod)), decide)
+
+
+def _why_it_launches_nothing(cluster: Cluster, name: str) -> str | None:
+    offerings = cluster.offerings.get(name)
+    if offerings is None:
+        is_unreadable = cluster.plane.store.find(node_pools.KIND, "", name)
+        return "the NodePool cannot be read" if is_unreadable else "the NodePool does not exist"
+    if not offerings.spec.ready:
+        return "the NodePool is not Ready"
+    if offerings.spec.replicas is not None:
+        return f"the NodePool is static, with {offerings.spec.replicas} replicas"
+    return None
+
+
+def _attempt(cluster: Cluster, pool: Offerings, pod: Pod, *, limited: bool) -> tuple[Plan, list[Refusal]]:
+    """Plan a new node of one pool for a pod, as if no existing node had room."""
+    plan = Plan(cluster).for_new_node(pool, limited=limited)
+    return plan, plan.place(pod, cluster.plane.scheduler.shape(pod))
+
+
+def _describe_limit(cluster: Cluster, pool: Offerings, claim: NodeClaim) -> str:
+    """Say which limit stops a node that would take the pod."""
+    remaining, limits = Plan(cluster).remaining(pool), amounts(pool.spec.limits)
+    for resource, left in remaining.items():
+        if resource != NODES and pool.capacity(resource)[claim.offerings].min() > left:
+            return f"another node would pass the pool's limit of {readable(resource, limits[resource])} {resource}"
+    if remaining[NODES] <= 0:
+        return f"the pool is at its maximum of {int((cluster.members(pool.name) & cluster.staying).sum())}"
+    return "another node would pass the pool's limits"
+
+
+def _explain(refusal: Refusal) -> str:
+    """Return a refusal without the long list of requirements that Karpenter's Event has."""
+    sizes = ", ".join(f"{size} {resource}" for resource, size in refusal.sizes().items() if resource != "pods")
+    return f"{refusal.message} (with its DaemonSets it asks for {sizes})" if sizes else refusal.message
+
+
+def options(cluster: Cluster, pool: Pool, pod: Pod) -> Iterator[ExpansionOption]:
+    """Yield the node that the pool would launch for the pod alone or, if there is none, its largest and why not."""
+    plane, limit = cluster.plane, _why_it_launches_nothing(cluster, pool.name)
+    offerings = cluster.offerings.get(pool.name)
+    if offerings is None or not offerings.rows:
+        blank = {"apiVersion": "v1", "kind": "Node", "metadata": {"labels": {}}, "spec": {}, "status": {}}
+        template = NodeTemplate(name_prefix(pool.name), blank)
+        yield ExpansionOption(pool, "", template, [limit or NO_TYPES.message], None)
+        return
+    note_assumptions(cluster, offerings)
+    plan, refusals = _attempt(cluster, offerings, pod, limited=True)
+    if refusals:
+        plan, refusals = _attempt(cluster, offerings, pod, limited=False)
+        if not refusals:
+            limit = limit or _describe_limit(cluster, offerings, plan.new_nodes[0])
+    if refusals:
+        largest = offerings.rows[int(offerings.allocatable("cpu").argmax())]
+        template = launching.template_of(cluster, offerings, largest, offerings.requirements)
+        yield ExpansionOption(pool, "", template, list(map(_explain, refusals)), limit)
+        return
+    template = launching.launch(cluster, plan.new_nodes)[0].template
+    zone, declined = template.node["metadata"]["labels"].get(ZONE, ""), _words_in_dump(cluster, pod) is not None
+    yield ExpansionOption(pool, zone, template, estimate(plane, template, pod).refusals, limit, declined)
