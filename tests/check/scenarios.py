@@ -21,6 +21,7 @@ from tests.manifests import (
     rolling,
     spread,
     storage_class,
+    stored,
     workload,
 )
 
@@ -53,6 +54,18 @@ def written(folder, cluster, manifests):
             (folder / name).write_text(json.dumps(listing(*objects), indent=1))
             words += [flag, str(folder / name)]
     return words
+
+
+def running(name, on_nodes, kind="ReplicaSet", **spec):
+    """Return a workload, and its ready pods NAME-0, NAME-1 and so on, on the named nodes."""
+    on_nodes = on_nodes.split()
+    owner = {"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": f"uid-{name}", "controller": True}
+    status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    pods = [
+        pod(f"{name}-{number}", {"app": name}, {"ownerReferences": [owner]}, nodeName=on, **spec) | {"status": status}
+        for number, on in enumerate(on_nodes)
+    ]
+    return [stored(workload(name, len(on_nodes), kind, **spec)), *pods]
 
 
 def with_image(owner, image):

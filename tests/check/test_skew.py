@@ -11,7 +11,7 @@ from podplan.cluster.choices import ChoiceNeeded
 from podplan.model.pods import Pod
 from podplan.simulator import clock
 from podplan.simulator.phases import start_cluster
-from tests.check.scenarios import checked, found, opened, with_image, written
+from tests.check.scenarios import checked, found, opened, running, with_image, written
 from tests.manifests import (
     HOSTNAME,
     ZONE,
@@ -20,25 +20,11 @@ from tests.manifests import (
     budget,
     named_nodes,
     node,
-    pod,
     spread,
-    stored,
     workload,
 )
 
 SPREAD = {"topologySpreadConstraints": [spread("web")]}
-
-
-def running(name, on_nodes, kind="ReplicaSet", **spec):
-    """Return a workload, and its ready pods NAME-0, NAME-1 and so on, on the named nodes."""
-    on_nodes = on_nodes.split()
-    owner = {"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": f"uid-{name}", "controller": True}
-    status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
-    pods = [
-        pod(f"{name}-{number}", {"app": name}, {"ownerReferences": [owner]}, nodeName=on, **spec) | {"status": status}
-        for number, on in enumerate(on_nodes)
-    ]
-    return [stored(workload(name, len(on_nodes), kind, **spec)), *pods]
 
 
 def tainted(name, key):

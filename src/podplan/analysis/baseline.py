@@ -1,7 +1,7 @@
-"""Tells what the autoscalers did because of the user's steps from what they would have done anyway."""
+"""Tells what the autoscalers and the descheduler did because of the steps from what they would have done anyway."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,9 +11,15 @@ from podplan.analysis.faults import ObservedFaults, observe_faults
 from podplan.analysis.timeline import EntryReason, TimelineEntry
 from podplan.autoscaling import controller
 from podplan.autoscaling.controller import ADDED_NODES, REMOVED_NODES
-from podplan.cluster.plane import ControlPlane
+from podplan.autoscaling.descheduler import EVENT_SOURCE, loops
+from podplan.cluster.owners import workload_of
+from podplan.cluster.plane import ControlPlane, Event
 from podplan.cluster.rendering import timestamp
+from podplan.cluster.store import Ref
 from podplan.simulator import clock
+
+_PodAtTime = tuple[str, str, str]
+"""A pod's namespace and name, and a timestamp. A StatefulSet uses its names again."""
 
 
 class ScaledNode(Struct, frozen=True):
@@ -78,6 +84,27 @@ def scaled_nodes(
     return added, _matched(_removed_since(start, end), _removed_since(start, baseline or start))
 
 
+def _descheduled(plane: ControlPlane) -> dict[Ref, list[Event]]:
+    """Return the Events of the descheduler's evictions, by workload."""
+    found: dict[Ref, list[Event]] = {}
+    for event in plane.events:
+        if event.source == EVENT_SOURCE:
+            found.setdefault(workload_of(plane.store, event.involved_object), []).append(event)
+    return found
+
+
+def evicted_anyway(end: ControlPlane, baseline: ControlPlane | None) -> set[_PodAtTime]:
+    """Return the descheduler's evictions that the baseline has too: of the same pod or, as ties differ, its like."""
+    if baseline is None:
+        return set()
+    evictions, anyway = _descheduled(end), []
+    for ref, in_baseline in _descheduled(baseline).items():
+        names = {event.involved_object.name for event in in_baseline}
+        events = sorted(evictions.get(ref, ()), key=lambda event: event.involved_object.name not in names)
+        anyway += events if ref in loops.endless(baseline) else events[: len(in_baseline)]
+    return {(event.involved_object.namespace, event.involved_object.name, timestamp(event.time)) for event in anyway}
+
+
 def _only_moved_anyway(entries: Sequence[TimelineEntry]) -> bool:
     """Return True if all that happened to a workload is that pods were evicted anyway, and were replaced."""
     stopped = [entry for entry in entries if entry.kind in ("stopped", "failed", "unready")]
@@ -86,18 +113,24 @@ def _only_moved_anyway(entries: Sequence[TimelineEntry]) -> bool:
 
 
 def mark_anyway(
-    end: ControlPlane, timeline: Sequence[TimelineEntry], added: Sequence[ScaledNode], removed: Sequence[ScaledNode]
+    end: ControlPlane,
+    timeline: Sequence[TimelineEntry],
+    added: Sequence[ScaledNode],
+    removed: Sequence[ScaledNode],
+    evicted: Set[_PodAtTime],
 ) -> tuple[list[TimelineEntry], set[WorkloadKey]]:
     """Return the timeline with `anyway` set, and the workloads to which nothing else happened."""
     came = {node.name for node in added if node.anyway}
     drained_at = {node.name: REMOVED_NODES(end)[node.name].starts_at for node in removed if node.anyway}
-    if not came and not drained_at:
+    if not came and not drained_at and not evicted:
         return list(timeline), set()
     since = {name: timestamp(time) for name, time in drained_at.items()}
 
     def is_anyway(entry: TimelineEntry) -> bool:
         if entry.reason is EntryReason.ADDED:
             return entry.node in came
+        if entry.kind == "stopped" and (entry.namespace, entry.pod, entry.time) in evicted:
+            return True
         is_removal = entry.kind in ("stopped", "gone") or entry.reason is EntryReason.DELETED
         return is_removal and entry.node in since and entry.time >= since[entry.node]
 

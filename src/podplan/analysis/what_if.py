@@ -16,6 +16,7 @@ from podplan.analysis.place import NodeState, Placement, PodState, node_states, 
 from podplan.analysis.pools import hindrances
 from podplan.analysis.spreads import skews_since
 from podplan.analysis.timeline import TimelineEntry, timeline_of
+from podplan.autoscaling.descheduler import controller as descheduler
 from podplan.cluster.choices import Chooser
 from podplan.cluster.owners import pods_by_workload
 from podplan.cluster.plane import ControlPlane
@@ -139,6 +140,8 @@ def what_if(plane: ControlPlane, scenario: Scenario) -> WhatIf:
     changes_something = bool(scenario.manifests or not all(step.read_only for step in scenario.steps))
     # With nothing else to do, the ties are those of the dump's own waiting pods.
     plane.chooser.script = () if changes_something else tuple(scenario.choices)
+    if scenario.choices:  # they are those of a run of `check`, in which no pass takes up a tie
+        descheduler.hold(plane)
     start_cluster(plane)
     plane.log = []
     earlier = plane.fork()
@@ -161,9 +164,12 @@ def what_if(plane: ControlPlane, scenario: Scenario) -> WhatIf:
     only_waits = not scenario.manifests and all(s.read_only or s.verb in ("wait", "sleep") for s in scenario.steps)
     unprompted = None if only_waits else baseline.without_steps(earlier, plane)
     added, removed = baseline.scaled_nodes(earlier, plane, unprompted)
-    if applied.before is not None and (unprompted or (only_waits and removed)):
+    evicted = baseline.evicted_anyway(plane, plane if only_waits else unprompted)
+    if applied.before is not None and (unprompted or (only_waits and (removed or evicted))):
         applied = applied._replace(before=baseline.faults_anyway(applied.before, unprompted or plane, plane))
-    timeline, bystanders = baseline.mark_anyway(plane, recorder.entries, added, removed)
+    timeline, bystanders = baseline.mark_anyway(
+        plane, recorder.entries, added, removed, set() if only_waits else evicted
+    )
     touched_workloads = aftermath.entries_by_workload(timeline)
     affected = {key: entries for key, entries in touched_workloads.items() if key not in bystanders}
     skews = skews_since(unprompted or earlier, plane, affected)

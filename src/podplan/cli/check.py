@@ -21,6 +21,7 @@ from podplan.model.errors import InputError
 from podplan.model.view import Assumptions
 from podplan.model.words import span
 from podplan.plugin.rules import registry_with
+from podplan.readers.sources import Text, read_text
 from podplan.report.text.check import CheckWriter, write_check
 from podplan.report.text.page import Page, escape_controls
 
@@ -108,6 +109,7 @@ def _run(run: CheckRun, progress: _ProgressLine, writer: CheckWriter | None, fla
 @click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="The most cores for sweeps. Default: all.")
 @click.option("--no-fixes", is_flag=True, help="Try no fixes.")
 @click.option("--all-fixes", is_flag=True, help="Try fixes for every finding, however long that takes.")
+@click.option("--policy", metavar="FILE", help="A descheduler policy for eviction-loop. Default: the cluster's own.")
 @with_startup_time
 @with_output("markdown", "sarif", "junit", "html")
 @with_all
@@ -121,6 +123,7 @@ def command(
     jobs: int | None,
     no_fixes: bool,
     all_fixes: bool,
+    policy: str | None,
     startup_time: float | None,
     form: str,
     every: bool,
@@ -142,13 +145,14 @@ def command(
         raise click.UsageError("give --no-fixes or --all-fixes, not both")
     registry = registry_with(inputs.extensions.rules, cluster_of)
     chosen_rules(rules, registry)  # a misspelt rule is told before a large dump is read
+    policy_file = Text(read_text(policy), policy) if policy else None
     plane = inputs.open(Assumptions(startup_seconds=startup_time or 0))
     manifests = inputs.manifests(plane)
     if inputs.files and not manifests:
         raise InputError("nothing was checked: the manifests hold no object")
     loaded = plane.fork()
     progress, replay = _ProgressLine(), _replay_options(inputs)
-    options = Options(rules, budget, shard, "all" if all_fixes else not no_fixes, jobs, registry)
+    options = Options(rules, budget, shard, "all" if all_fixes else not no_fixes, jobs, registry, policy_file)
     writer = CheckWriter(replay, every=every) if form == "text" else None
     run = CheckRun(plane, manifests, inputs.namespace, options, progress.show)
     result = _run(run, progress, writer, inputs.kubectl_flags())

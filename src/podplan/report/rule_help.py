@@ -65,6 +65,10 @@ _HELP = {
         "The nodes that exist have no room for its pods, and a pool that grows does.",
         "Allow for the time that new nodes take, or add them before the release.",
     ),
+    "eviction-loop": RuleHelp(
+        "The descheduler's policy is run with the scheduler and the autoscalers, until a pass changes nothing.",
+        "Set nodeFit: true, narrow the plugin that the finding names, or spare the workload's pods in the policy.",
+    ),
     "skew": RuleHelp(
         "Kubernetes checks these only when it schedules a pod, and moves no pod when nodes, labels or taints change.",
         "Delete the pods that the fix names, one at a time, or run the descheduler.",

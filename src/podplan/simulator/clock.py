@@ -45,6 +45,8 @@ def _set_periodic_timers(plane: ControlPlane) -> None:
 def settle(plane: ControlPlane) -> None:
     """Do all that is due at this instant."""
     workqueue = plane.workqueue
+    if workqueue.periodic_version != plane.version:  # something was written since the cluster last settled
+        workqueue.outside_version = plane.version
     workqueue.add_due(plane.now)
     while True:
         run_controllers(plane)

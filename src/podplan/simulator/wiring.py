@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 from podplan.autoscaling import controller
+from podplan.autoscaling.descheduler import controller as descheduler
 from podplan.cluster.fields import Fields
 from podplan.cluster.plane import ControlPlane, Handler
 from podplan.controllers import (
@@ -38,6 +39,7 @@ CONTROLLERS = (
     custom_owners.CONTROLLER,
     hpa.CONTROLLER,
     controller.CONTROLLER,
+    descheduler.CONTROLLER,
     garbagecollector.CONTROLLER,
     resourcequota.CONTROLLER,
     pod_control.CONTROLLER,

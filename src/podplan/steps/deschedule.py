@@ -3,7 +3,7 @@
 from podplan.model.errors import InputError, LimitError
 from podplan.model.words import counted
 from podplan.steps.context import SensitiveError, StepAction, StepContext, Verb, reading_files
-from podplan.steps.parsing.flags import Arguments, Flag
+from podplan.steps.parsing.flags import DRY_RUN, Arguments, Flag
 
 
 def _deschedule(context: StepContext, file: str) -> None:
@@ -43,4 +43,4 @@ def _prepare(arguments: Arguments) -> StepAction:
     return lambda context: _deschedule(context, file)
 
 
-VERBS = (Verb("deschedule", (Flag("policy"),), _prepare),)
+VERBS = (Verb("deschedule", (Flag("policy"), DRY_RUN), _prepare),)

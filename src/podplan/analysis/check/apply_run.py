@@ -10,6 +10,7 @@ from podplan.analysis.check.search.resumable import RUN_TO_REST, ResumableRun, r
 from podplan.analysis.check.search.tree import Budget, FinalState
 from podplan.analysis.check.steady_state import SteadyState, rest_and_wait
 from podplan.analysis.check.workload_status import missing_pods, rollout_failures, why_no_rollout
+from podplan.autoscaling.descheduler.controller import INSTALLED
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -137,7 +138,7 @@ class ApplyRun:
         return SteadyState(plane, steps, choices + plane.chooser.made)
 
     def _named_workloads(self) -> Iterator[Ref]:
-        """Yield the workloads that the manifests define, and those that their budgets and autoscalers select."""
+        """Yield the workloads that the manifests define, and those that their other objects select or configure."""
         plane, store = self.steady_state.plane, self.steady_state.plane.store
         for ref in self.applied:
             obj = store.find(*ref)
@@ -150,6 +151,9 @@ class ApplyRun:
                 yield from (workload_of(store, pod) for pod in store.select(obj.namespace, obj.spec.requirements))
             elif isinstance(obj, policies.HorizontalPodAutoscaler) and (target := target_of(plane, obj)):
                 yield workload_of(store, target)
+        for descheduler in INSTALLED(plane).values():
+            if descheduler.workload and descheduler.config_map in self.applied:
+                yield descheduler.workload
 
     @cached_property
     def scope(self) -> ChangeScope | None:

@@ -14,6 +14,7 @@ from podplan.analysis.check.rules import BUILT_IN_RULES
 from podplan.analysis.check.search.tree import Budget
 from podplan.analysis.check.selection import chosen_rules, waived_by
 from podplan.analysis.summary import summarize_cluster, warnings_of
+from podplan.autoscaling.descheduler import controller as descheduler
 from podplan.cluster.plane import ControlPlane
 from podplan.model.documents import Origin
 from podplan.model.nodes import Node
@@ -60,6 +61,7 @@ class CheckRun:
         """`plane` is loaded or settled, and may be changed. Raise InputError for a bad rule or manifest."""
         self._options = options
         self._rules_left = chosen_rules(options.rules, options.registry)
+        descheduler.hold(plane)  # no search or proof allows for its passes; `eviction-loop` runs it on a fork
         self._run = run = ApplyRun(plane, manifests, namespace)
         budget = _default_budget(run.reference_run) if options.budget is None else Budget(options.budget)
         in_rollouts = tuple(rule.searches_for for rule in self._rules_left if rule.searches_for in ("stuck", "skewed"))

@@ -10,6 +10,7 @@ from podplan.analysis.fixes.target import placed_and_wanted, shortfall
 from podplan.analysis.forecast import MAX_FORECAST_NODES, new_nodes_under, scale_up_now
 from podplan.analysis.place import active_pods
 from podplan.autoscaling.controller import ADDED_NODES, hold_scale_down
+from podplan.autoscaling.descheduler import controller as descheduler
 from podplan.cluster.choices import Chooser
 from podplan.cluster.observed import timing
 from podplan.cluster.owners import workload_of
@@ -42,7 +43,8 @@ def _run_steps(plane: ControlPlane, steps: Sequence[str]) -> str | None:
 
 def wait_for(plane: ControlPlane, target: Ref) -> None:
     """Run the clock until the workload is complete, or for as long as a rollout of one pod at a time could take."""
-    hold_scale_down(plane)  # what it would move is no effect of a fix
+    hold_scale_down(plane)  # what these two would move is no effect of a fix
+    descheduler.hold(plane)
     workload, assumed = plane.store.find(*target), plane.assumptions
     seconds: float = _SPARE_SECONDS if assumed.use_grace_periods else 0
     if isinstance(workload, Workload):
@@ -107,6 +109,7 @@ def _try_once(
 ) -> TrialResult:
     fork.scheduler.updates_messages = False  # a trial is judged by where the pods are
     hold_scale_down(fork)
+    descheduler.hold(fork)
     if error := _run_steps(fork, steps):
         return TrialResult(False, f"refused: {error}")
     trial = judge_fork(fork, target, growing=growing)

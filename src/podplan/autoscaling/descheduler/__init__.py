@@ -1,1 +1,3 @@
 """The descheduler, as of kubernetes-sigs/descheduler 0.36."""
+
+EVENT_SOURCE = "sigs.k8s.io.descheduler"

@@ -69,16 +69,17 @@ def discover(plane: ControlPlane, _: str = "") -> None:
 
 
 def _start(plane: ControlPlane) -> None:
-    if _HELD(plane):
-        return
     for name, installation in INSTALLED(plane).items():
-        plane.workqueue.cancel(_run_pass, name)  # its schedule may have changed
+        _stop(plane, name)  # its schedule may have changed
         if not plane.assumptions.clock_runs:
-            plane.assume(AssumptionName.DESCHEDULER, f"no time passes, so the descheduler {name} has not yet run")
-            continue
+            sentence = f"no time passes, so the descheduler {name} has not yet run"
+        elif _HELD(plane):
+            sentence = "in `check` and its replays, only the rule eviction-loop runs the descheduler"
+        else:
+            sentence = f"the descheduler {name} runs {installation.schedule}"
+            plane.workqueue.every(1, _set_timer, name)
         if installation.workload:
-            plane.assume(AssumptionName.DESCHEDULER, f"the descheduler {name} runs {installation.schedule}")
-        plane.workqueue.every(1, _set_timer, name)
+            plane.assume(AssumptionName.DESCHEDULER, sentence)
 
 
 def hold(plane: ControlPlane) -> None:

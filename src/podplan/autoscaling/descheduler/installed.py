@@ -104,6 +104,8 @@ def _schedule(plane: ControlPlane, workload: Object, command: DeschedulerCommand
 def _installation(plane: ControlPlane, workload: Object, command: DeschedulerCommand) -> Installation:
     for _, name, key in command.policy_files:
         config_map = plane.store.find("ConfigMap", workload.namespace, name)
+        if config_map is None and workload.namespace == "default":  # one that was written by hand may name none
+            config_map = plane.store.find("ConfigMap", "", name)
         data = render(plane, config_map).get("data") if config_map else None
         text = data.get(key) if isinstance(data, dict) else None
         if config_map and isinstance(text, str) and not DIGEST.fullmatch(text):

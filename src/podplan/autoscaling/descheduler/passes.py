@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from podplan.apiserver import eviction
+from podplan.autoscaling.descheduler import EVENT_SOURCE
 from podplan.autoscaling.descheduler.default_evictor import DefaultEvictor
 from podplan.autoscaling.descheduler.framework import EXTENSION_POINTS, Cause, Handle
 from podplan.autoscaling.descheduler.policy import Policy
@@ -16,8 +17,6 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.errors import ApiError
 from podplan.model.pods import Pod
-
-_EVENT_SOURCE = "sigs.k8s.io.descheduler"
 
 
 class Eviction(NamedTuple):
@@ -91,7 +90,7 @@ class Pass:
             return
         grace = self._policy.spec.grace_period_seconds
         eviction.evict(plane, pod, f"evicted by the descheduler ({chosen.plugin})", grace=grace)
-        plane.record(pod, _EVENT_SOURCE, chosen.plugin, f"pod eviction from {pod.node} node by sigs.k8s.io/descheduler")
+        plane.record(pod, EVENT_SOURCE, chosen.plugin, f"pod eviction from {pod.node} node by sigs.k8s.io/descheduler")
         self.evicted.append(chosen)
 
 

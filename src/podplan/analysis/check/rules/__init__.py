@@ -17,6 +17,7 @@ _MODULES = (  # in the order in which they run and are reported
     "outage",
     "dedicated_node",
     "scale_out",
+    "eviction_loop",
     "skew",
     "needs_nodes",
 )

@@ -1,0 +1,128 @@
+"""Runs the descheduler on a steady state until it rests, and says what went wrong and whether the manifests did it."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from podplan.analysis.check.context import CheckContext, Violation
+from podplan.analysis.check.steady_state import SteadyState
+from podplan.analysis.check.workload_status import missing_pods
+from podplan.autoscaling.controller import REMOVED_NODES, resume_scale_down
+from podplan.autoscaling.descheduler import controller, loops
+from podplan.autoscaling.descheduler.controller import INSTALLED
+from podplan.autoscaling.descheduler.installed import Installation, Interval
+from podplan.autoscaling.descheduler.loops import History
+from podplan.autoscaling.descheduler.passes import Eviction
+from podplan.autoscaling.descheduler.policy import Policy, read_policy
+from podplan.cluster.choices import Chooser
+from podplan.cluster.plane import ControlPlane
+from podplan.cluster.store import Ref
+from podplan.model.words import counted, some
+from podplan.readers.sources import Text
+from podplan.scheduler.simulation import Simulation
+from podplan.simulator import clock
+
+_TRIED_EVERY_SECONDS = 120  # as the descheduler's Helm chart schedules it
+_SEEDS_FOR_A_NEIGHBOUR = 3
+
+
+class EvictionFault(NamedTuple):
+    history: History
+    message: str
+
+
+def install(plane: ControlPlane, policy: Policy) -> None:
+    """Put a policy in place of the plane's own deschedulers."""
+    for profile in policy.profiles:
+        profile.evictor.priority_limit(plane)  # raises if the descheduler would not start
+    INSTALLED(plane).clear()
+    INSTALLED(plane)[""] = Installation(policy, Interval(_TRIED_EVERY_SECONDS, plane.now))
+
+
+def _why_not_there(plane: ControlPlane, eviction: Eviction) -> str:
+    """Say why the scheduler does not put a replacement where the plugin meant it to go."""
+    simulation = Simulation(plane.scheduler)
+    scheduler, row = simulation.scheduler, plane.scheduler.nodes.rows.get(eviction.destination)
+    if row is None:
+        return "the scheduler puts its replacement on such a node again"
+    prepared = scheduler.prepare(simulation.remove_pod(eviction.pod))
+    for _, one in prepared.filters():
+        rejected = one.evaluate(prepared.scope)
+        if rejected is not None and rejected[row]:
+            return f"{eviction.destination} refuses its replacement: {one.explain(prepared.scope, row)}"
+    return f"the scheduler scores another node above {eviction.destination}"
+
+
+def _describe_loop(plane: ControlPlane, history: History) -> str:
+    pod, _, plugin, cause, _ = history.first
+    text = f"{plugin} evicts {pod.name} from {pod.node}, and then its replacements for ever: {cause}"
+    if history.rounds_after_removals >= history.rounds / 3:
+        pool = list(REMOVED_NODES(plane).values())[-1].pool
+        return f"{text}; each time, the autoscaler removes a node of the pool {pool} and adds another"
+    return f"{text}; {_why_not_there(plane, history.latest)}"
+
+
+def faults_at_rest(plane: ControlPlane, known_loops: Mapping[Ref, History]) -> dict[Ref, EvictionFault]:
+    """Run the deschedulers and the autoscalers on a fork of a steady state. `known_loops` need no showing again."""
+    missing_before = missing_pods(plane)
+    resume_scale_down(plane)
+    controller.resume(plane)
+    clock.settle(plane)
+    loops.histories(plane).update(known_loops)
+    clock.run_until(plane, None, plane.workqueue.only_deadlines_remain)
+    missing, found = missing_pods(plane), {}
+    for ref, history in loops.histories(plane).items():
+        if history.endless:
+            found[ref] = EvictionFault(history, _describe_loop(plane, history))
+        elif ref in missing and missing[ref].pods > (missing_before[ref].pods if ref in missing_before else 0):
+            pod, _, plugin, cause, _ = history.first
+            message = f"{plugin} evicts {pod.name} from {pod.node}, since {cause}; then {missing[ref].message}"
+            found[ref] = EvictionFault(history, message)
+    return found
+
+
+def faults_of(state: SteadyState, target: tuple[Text | None, int]) -> dict[Ref, EvictionFault]:
+    """Return the faults of a policy's file, or else of the cluster's own deschedulers, with one seed."""
+    file, seed = target
+    plane = state.plane.fork()
+    if file:
+        install(plane, read_policy(file.content, file.name))
+    if not INSTALLED(plane):
+        return {}
+    if seed:
+        plane.chooser = Chooser(seed)
+    return faults_at_rest(plane, {})
+
+
+def _policies(state: SteadyState) -> list[object]:
+    return [installation.policy.document for installation in INSTALLED(state.plane).values()]
+
+
+def _is_caused_by_manifests(context: CheckContext, before: SteadyState, ref: Ref) -> bool:
+    """Return True if the fault is new. Ties can make it come and go, so another's workload needs several seeds."""
+    after, file = context.steady_state, context.policy
+    if ref in before.cached(faults_of, (file, 0)):
+        return False
+    if ref in context.apply_run.applied or (file is None and _policies(before) != _policies(after)):
+        return True
+    return ref in context.apply_run.affected and all(
+        ref in after.cached(faults_of, (file, seed)) and ref not in before.cached(faults_of, (file, seed))
+        for seed in range(1, _SEEDS_FOR_A_NEIGHBOUR)
+    )
+
+
+def violations(context: CheckContext, rule: str) -> Iterator[Violation]:
+    state, before, file = context.steady_state, context.apply_run.before, context.policy
+    policies = [installation.policy for installation in INSTALLED(state.plane).values()]
+    steps = ["wait 1s"]  # what-if runs on to the end by itself
+    if file:
+        policies = [read_policy(file.content, file.name)]
+        policies[0].warn(state.plane.warnings)
+        steps = [shlex.join(["deschedule", "--policy", file.name]), f"wait {_TRIED_EVERY_SECONDS}s"] * 2
+    if left_out := [name for policy in policies for name in policy.not_modelled]:
+        context.add_skipped(rule, f"podplan does not model the descheduler's {some(left_out, every=True)}")
+    plugins = sum(len(profile.plugins) for policy in policies for profile in policy.profiles)
+    context.add_checked(rule, f"{counted(plugins, 'plugin')} of the descheduler")
+    for ref, (history, message) in state.cached(faults_of, (file, 0)).items():
+        is_old = before is not None and not _is_caused_by_manifests(context, before, ref)
+        yield Violation(ref, message, steps, nodes=[history.first.pod.node], replays=False, already_there=is_old)
