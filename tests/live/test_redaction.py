@@ -23,7 +23,8 @@ from tests.live.snapshots import web
 from tests.manifests import namespace, node, pod, stored
 
 KEY = b"key"
-SNAPSHOT_KINDS = (*kinds.BUILT_IN, kinds.EVENT)
+DEVICE_KINDS = [kind for kind in kinds.OPTIONAL if kind.kind.startswith(("ResourceClaim", "ResourceSl", "DeviceClass"))]
+SNAPSHOT_KINDS = (*kinds.BUILT_IN, *DEVICE_KINDS, kinds.EVENT)
 PRODUCTION = Path(__file__).parents[2] / "examples/production"
 SCALARS = {"boolean": True, "int32": 1, "int64": 1, "double": 1, "Quantity": "1"}
 SCALARS |= dict.fromkeys(("Time", "MicroTime"), "2026-01-01T00:00:00Z")

@@ -14,6 +14,7 @@ from tests.reference.in_process import run_podplan
 
 RECORDED = Path(__file__).parents[1] / "cases/decisions"
 RECORDED_ON = "1.34.3"
+_ERROR = 'running "DynamicResources" filter plugin: '
 
 
 class Disagreement(NamedTuple):
@@ -53,7 +54,7 @@ def disagreements(case: Obj) -> Iterator[Disagreement]:
     found = {}
     for form in filter(None, (case, case.get("served"))):
         for dump, pods in _dumps(form["objects"], form["probes"], case["expect"]):
-            verdicts = _ask_podplan(dump, version)
+            verdicts = _ask_podplan(dump, version, case.get("gates", ""))
             for pod in pods:
                 verdict = verdicts if "error" in verdicts else verdicts.get(pod, {"error": "not listed"})
                 if not _agrees(case["expect"][pod], verdict):
@@ -85,9 +86,10 @@ def _cordoned_unless(names: list[str], obj: Obj) -> Obj:
     return obj | {"spec": obj.get("spec", {}) | {"unschedulable": True}}
 
 
-def _ask_podplan(objects: list[Obj], version: str) -> Obj:
+def _ask_podplan(objects: list[Obj], version: str, gates: str) -> Obj:
     dump = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-    run = run_podplan("why", "-c", "-", "--no-fixes", "--kube-version", version, "-o", "json", stdin=dump)
+    flags = ["--kube-version", version, *(["--feature-gates", gates] if gates else [])]
+    run = run_podplan("why", "-c", "-", "--no-fixes", *flags, "-o", "json", stdin=dump)
     if not run.stdout:
         return {"error": run.stderr.strip()}
     nominations = {key(obj): nominated_node(obj) for obj in objects if obj["kind"] == "Pod"}
@@ -108,10 +110,14 @@ def _verdict(pod: Obj, nominated: str | None) -> Obj:
         verdict["ties"] = {tie["node"]: sorted(tie["victims"]) for tie in ties}
     elif not feasible:
         verdict["message"] = pod["message"]
+        if pod["message"].startswith(_ERROR):
+            verdict["first reasons"] = [node["reasons"][0]["detail"] for node in pod["nodes"] if node["reasons"]]
     return verdict
 
 
 def _agrees(expected: Obj, found: Obj) -> bool:
     if preemption := expected.get("preemption"):
         return found.get("ties", {}).get(preemption["node"]) == preemption["victims"]
+    if expected.get("message", "").startswith(_ERROR):  # of several nodes' errors, a race decides which is reported
+        return any(each.endswith(expected["message"].removeprefix(_ERROR)) for each in found.get("first reasons", ()))
     return found == expected

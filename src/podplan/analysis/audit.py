@@ -10,6 +10,7 @@ from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_c
 from podplan.cluster.owners import inferred, workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.model import scheduler_messages
+from podplan.model.devices import ResourceClaim, ResourceSlice
 from podplan.model.errors import ApiError
 from podplan.model.podgroups import group_key
 from podplan.model.pods import Pod
@@ -98,8 +99,8 @@ def _pending_cause(plane: ControlPlane, pod: Pod, recorded: str, ours: str) -> s
         return "the pod is in a PodGroup, whose scheduler has messages of its own; `podplan why` explains it"
     if pod.status.waiting_reason == "SchedulerError":
         return "the scheduler met an error, which no model foresees"
-    if pod.spec.resource_claims:
-        return "the pod has resource claims, which podplan does not model"
+    if pod.spec.resource_claims and (plane.unknown(ResourceClaim) or plane.unknown(ResourceSlice)):
+        return "the dump lacks the pod's resource claims or the nodes' devices"
     then, now = scheduler_messages.node_count(recorded), len(plane.scheduler.nodes)
     if then not in (None, now):
         return f"a stale message: it speaks of {then} nodes, and there are {now} now"

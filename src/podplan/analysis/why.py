@@ -167,6 +167,8 @@ def _notes(plane: ControlPlane, pod: Pod) -> Iterator[str]:
 def _unbound(plane: ControlPlane, pod: Pod) -> tuple[ControlPlane, Pod]:
     """Return a fork on which the pod has just been taken off its node, and the pod as it is there."""
     fork = plane.fork()
+    for claim in fork.scheduler.unreserve(pod):
+        fork.write(claim)
     return fork, fork.write(replace(pod, node="", status=replace(pod.status, phase="Pending", ready=False, resized=())))
 
 

@@ -6,6 +6,7 @@ import msgspec
 
 from podplan.admission.write import complete
 from podplan.model.base import Metadata, Object
+from podplan.model.devices import ResourceClaim
 from podplan.model.documents import Json
 from podplan.model.pods import Pod
 from podplan.model.policies import PodDisruptionBudget, ResourceQuota
@@ -53,6 +54,10 @@ def render(view: ClusterView, obj: Object) -> Json:
         if obj.needs_defaults:
             document = complete(document, view)
         return _update_pod(document, obj)
+    if isinstance(obj, ResourceClaim):
+        status = document["status"] = to_json(obj.status) | (document.get("status") or {})
+        if obj.status.reserved_for:  # an allocation never changes, and the document's may have more fields
+            status["reservedFor"] = to_json(obj.status)["reservedFor"]
     if isinstance(obj, Workload):
         document.setdefault("spec", {})  # a hand-written owner may have none
     if isinstance(obj, Workload | PodDisruptionBudget | ResourceQuota) and hasattr(obj, "status"):
@@ -141,6 +146,8 @@ def _update_pod(document: Json, pod: Pod) -> Json:
         status.pop(field, None)
         if value:
             status[field] = value
+    if typed.resource_claims:
+        status["resourceClaimStatuses"] = [to_json(claim) for claim in typed.resource_claims]
     if typed.disruption:
         since = pod.metadata.deletion_timestamp
         _set_condition(status, "DisruptionTarget", True, since, typed.disruption, typed.disruption_message)

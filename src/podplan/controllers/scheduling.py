@@ -8,7 +8,9 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.controllers import disruption, volumes
 from podplan.controllers.base import Controller, Watch
+from podplan.controllers.devices import claims
 from podplan.model.claims import binding_is_unknown
+from podplan.model.devices import ResourceClaim
 from podplan.model.nodes import REGION, ZONE, Node
 from podplan.model.pods import Pod
 from podplan.model.scheduler_messages import blames_a_volume, plain_message, unseen_reason
@@ -16,7 +18,7 @@ from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.scheduler.arrays import Ints
 from podplan.scheduler.preemption import Candidate
 
-UNSCHEDULABLE = "Unschedulable"
+UNSCHEDULABLE, SCHEDULER_ERROR = "Unschedulable", "SchedulerError"
 GATED = "Scheduling is blocked due to non-empty scheduling gates"
 
 
@@ -76,11 +78,13 @@ def select_host(plane: ControlPlane, pod: Pod, rows: Ints) -> Node:
 def place(plane: ControlPlane, pod: Pod, node: str) -> None:
     """Bind a pod and its claims to a node that has passed the filters."""
     scheduler = plane.scheduler
-    for claim, volume in scheduler.reserve(pod, node):
-        if volume:
-            volumes.bind(plane, claim, volume)
+    for reserved in scheduler.reserve(pod, node):
+        if isinstance(reserved, ResourceClaim):
+            claims.write(plane, reserved)
+        elif reserved.volume:
+            volumes.bind(plane, reserved.claim, reserved.volume)
         else:
-            volumes.provision(plane, claim, scheduler.nodes[scheduler.nodes.rows[node]])
+            volumes.provision(plane, reserved.claim, scheduler.nodes[scheduler.nodes.rows[node]])
     bound = bind(plane, pod, node)
     plane.record(bound, pod.spec.scheduler_name, "Scheduled", f"Successfully assigned {pod.key} to {node}")
 
@@ -109,7 +113,7 @@ def set_status(plane: ControlPlane, pod: Pod, reason: str, message: str, nominat
     )
     if status != pod.status:
         plane.write(replace(pod, status=status))
-    if reason == UNSCHEDULABLE and message != pod.status.waiting_message:
+    if reason in (UNSCHEDULABLE, SCHEDULER_ERROR) and message != pod.status.waiting_message:
         plane.record(pod, pod.spec.scheduler_name, "FailedScheduling", message, warning=True)
 
 
@@ -123,6 +127,9 @@ def _handle_no_fit(plane: ControlPlane, pod: Pod) -> None:
     if scheduler.has_pods_below(pod.priority):
         disruption.refresh(plane)
     failure = scheduler.failure(pod, plane.now)
+    if failure.deallocated:
+        claims.write(plane, failure.deallocated)
+        return
     if candidates := failure.candidates:
         chosen = plane.chooser.choose("preemption", pod.key, len(candidates), lambda number: candidates[number].node)
         preempt(plane, pod, candidates[chosen])
@@ -135,7 +142,9 @@ def _handle_no_fit(plane: ControlPlane, pod: Pod) -> None:
     for key in list(scheduler.mark_unschedulable(pod, failure)):
         replica = plane.store.get_by_key(Pod, key)
         if replica and (scheduler.updates_messages or not _was_diagnosed(replica)):
-            set_status(plane, replica, UNSCHEDULABLE, failure.message, nominated)
+            set_status(
+                plane, replica, SCHEDULER_ERROR if failure.is_error else UNSCHEDULABLE, failure.message, nominated
+            )
 
 
 def preempt(plane: ControlPlane, pod: Pod, candidate: Candidate) -> None:

@@ -13,7 +13,7 @@ from podplan.model import storage, workloads
 from podplan.model.base import Condition, Count, Int32, Labels, Metadata, Object, OwnerReference, Part, Time, key_of
 from podplan.model.documents import Json, group_kind, without_nulls
 from podplan.model.kinds import TYPES
-from podplan.model.pods import Pod, PodStatus, Resized
+from podplan.model.pods import GeneratedClaim, Pod, PodStatus, Resized
 from podplan.model.podspec import PodSpec, Resources
 from podplan.model.quantities import Quantity, amounts
 from podplan.model.selectors import LabelSelector
@@ -35,6 +35,7 @@ class _RawPodStatus(Part, frozen=True, gc=False):
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[_ContainerStatus, ...] = ()
     init_container_statuses: tuple[_ContainerStatus, ...] = ()
+    resource_claim_statuses: tuple[GeneratedClaim, ...] = ()
 
 
 class _RawPod(Part, frozen=True, gc=False):
@@ -92,6 +93,7 @@ def _summarize_status(spec: PodSpec, status: _RawPodStatus) -> PodStatus:
         failure_reason=status.reason,
         failure_message=status.message,
         restarts=restarts,
+        resource_claims=status.resource_claim_statuses,
         resized=_resized(spec, status, infeasible=infeasible) if reports_resources else (),
     )
 

@@ -5,7 +5,7 @@ Decoding, snapshots, `--live`, the live scheduler and the account of what a dump
 
 from typing import NamedTuple
 
-from podplan.model import kueue, podgroups, policies, storage, workloads
+from podplan.model import devices, kueue, podgroups, policies, storage, workloads
 from podplan.model.base import Object
 from podplan.model.configuration import SchedulerConfiguration
 from podplan.model.documents import group_kind
@@ -50,6 +50,7 @@ _IN_ITS_ZONE = "each claim is taken to hold its pod in its present zone"
 _ATTACHED = "limits on attached volumes may be missed"
 _NO_GANGS = "the pods of a gang are placed one by one"
 _NO_QUOTA = "no Job waits for Kueue's quota"
+_DEVICES_FREE = "new pods are placed as if their devices were free"
 _ADMISSION = "admissionregistration.k8s.io/v1"
 
 POD = _typed(Pod, "v1", "pods", "every node looks empty, so far too much seems to fit", watched=True)
@@ -94,6 +95,12 @@ BUILT_IN = (
 """The kinds that every supported version of Kubernetes serves."""
 
 OPTIONAL = (
+    _typed(devices.ResourceClaim, "v1", "resourceclaims", "the devices that running pods hold are guessed"),
+    _typed(devices.ResourceClaimTemplate, "v1", "resourceclaimtemplates", _DEVICES_FREE),
+    _typed(devices.ResourceSlice, "v1", "resourceslices", _DEVICES_FREE),
+    _typed(devices.DeviceClass, "v1", "deviceclasses", _DEVICES_FREE),
+    _typed(devices.DeviceTaintRule, "v1", "devicetaintrules", "the taints that they give devices are missed"),
+
     _typed(podgroups.PodGroup, "v1beta1", "podgroups", _NO_GANGS),
     _typed(podgroups.SchedulingWorkload, "v1alpha1", "workloads", _NO_GANGS),
     _typed(podgroups.CoschedulingPodGroup, "v1alpha1", "podgroups", _NO_GANGS),

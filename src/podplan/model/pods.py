@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from podplan.model.base import Object
+from podplan.model.base import Object, Part
 from podplan.model.podspec import PodSpec
 
 MIRROR = "kubernetes.io/config.mirror"
@@ -13,6 +13,13 @@ PREEMPTED = "PreemptionByScheduler"
 
 Resized = tuple[tuple[str, tuple[tuple[str, int], ...]], ...]
 """By container, the requests that count in place of its spec's while a resize is under way."""
+
+
+class GeneratedClaim(Part, frozen=True, gc=False):
+    """One entry of `resourceClaimStatuses`: the claim that was made from a template."""
+
+    name: str = ""
+    resource_claim_name: str = ""
 
 
 class PodStatus(Struct, frozen=True, kw_only=True, gc=False):
@@ -37,6 +44,9 @@ class PodStatus(Struct, frozen=True, kw_only=True, gc=False):
     restarts: int = 0
     """The highest restart count of any container."""
     resized: Resized = ()
+    resource_claims: tuple[GeneratedClaim, ...] = ()
+    claim_error: str = ""
+    """Why a claim cannot be made from its template. Kubernetes shows this only in Events."""
 
 
 class Pod(Object, frozen=True, gc=False):

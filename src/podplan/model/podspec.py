@@ -98,6 +98,14 @@ class Present(Part, frozen=True, gc=False):
     """An object of which podplan reads only whether it is there."""
 
 
+class PodResourceClaim(Part, frozen=True, gc=False):
+    """One entry of `resourceClaims`, which names either a claim or a template."""
+
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
 class ClaimSource(Part, frozen=True, gc=False):
     claim_name: str = ""
 
@@ -171,7 +179,7 @@ class PodSpec(Part, frozen=True, weakref=True):
     scheduling_gates: tuple[Named, ...] = ()
     scheduling_group: SchedulingGroup | None = None
     workload_ref: WorkloadReference | None = None
-    resource_claims: tuple[Named, ...] = ()
+    resource_claims: tuple[PodResourceClaim, ...] = ()
     readiness_gates: tuple[Present, ...] = ()
     os: Named | None = None
     host_network: bool = False

@@ -7,11 +7,15 @@ _NODE_COUNT = re.compile(r"0/(\d+) nodes are available")
 _NEXT_REASON = re.compile(r"[:,] \d+ ")
 _MODELLED_REASON = re.compile(
     r"Insufficient |Too many pods|pod has unbound|persistentvolumeclaim|node has pod using|waiting for ephemeral"
+    r"|timed out trying to allocate|invalid resource pools"
     r"|node\(s\) (had |didn't (match|have free ports|satisfy|find available)|were unschedulable|unavailable due to)"
 )
+_POST_FILTER = re.compile(r" (?:still not schedulable|deallocation of ResourceClaim|preemption: )")
 _KIND_BY_REASON = {
     "node(s) did not have enough free storage": "CSIStorageCapacity.storage.k8s.io",
     "node(s) exceed max volume count": "CSINode.storage.k8s.io",
+    "cannot allocate all claims": "ResourceSlice.resource.k8s.io",
+    "resourceclaim not available on the node": "ResourceClaim.resource.k8s.io",
 }
 
 
@@ -52,5 +56,5 @@ def blames_a_volume(message: str) -> bool:
 
 
 def without_preemption_part(message: str) -> str:
-    """Return what the filters said, without what preemption added."""
-    return message.partition(" preemption: ")[0]
+    """Return what the filters said, without what preemption and the other PostFilter plugins added."""
+    return _POST_FILTER.split(message, maxsplit=1)[0]

@@ -98,6 +98,17 @@ class Behaviours(Struct, frozen=True, kw_only=True):
     dra_device_taints: bool
     dra_device_taint_rules: bool
     dra_extended_resource: bool
+    dra_device_binding_conditions: bool
+    device_pools_validated: bool
+    """A pool is judged by all its slices, which share its counters. An incomplete or invalid one is passed over."""
+    device_tolerations_recorded: bool
+    """An allocation has its request's tolerations. Without them, any NoExecute taint on the device evicts."""
+    extended_resources_like_plugins: bool
+    """For an extended resource that a class backs, init containers reuse devices and an allocatable of 0 is none."""
+    subrequests_for_all_devices_fixed: bool
+    """The allocator no longer confuses a subrequest for all devices with the first subrequest."""
+    device_orders_skipped: bool
+    """The allocator does not try the same devices again in another order."""
     devices_scored: bool
     """DynamicResources scores a node by how early in `firstAvailable` its devices come."""
 
@@ -144,5 +155,11 @@ def behaviours_of(version: Version, gates: Mapping[str, bool] | None = None) -> 
         dra_device_taints=dra and on("DRADeviceTaints"),
         dra_device_taint_rules=dra and on("DRADeviceTaints") and (minor < 35 or on("DRADeviceTaintRules")),
         dra_extended_resource=dra and on("DRAExtendedResource"),
+        dra_device_binding_conditions=dra and on("DRADeviceBindingConditions") and on("DRAResourceClaimDeviceStatus"),
+        device_pools_validated=minor >= 35,
+        device_tolerations_recorded=minor >= 35,
+        extended_resources_like_plugins=minor >= 35,
+        subrequests_for_all_devices_fixed=minor >= 36,
+        device_orders_skipped=minor >= 36,
         devices_scored=dra and minor >= 35,
     )

@@ -20,7 +20,6 @@ _OUTSIDE_THE_REGISTRY = {
     "SchedulingGates",
     "PrioritySort",
     "NodeName",
-    "DynamicResources",
     "DefaultBinder",
     "GangScheduling",
     "Coscheduling",
@@ -64,6 +63,11 @@ def profile_of(spec: ProfileSpec, extra_plugins: Sequence[SchedulerPlugin] = ())
             plugin
             for plugin in (*built_in.values(), *extra_plugins)
             if type(plugin).reserve is not SchedulerPlugin.reserve
+        ],
+        post_filter_plugins=[
+            built_in[name]
+            for name in _enabled_at(spec, "postFilter", defaults)
+            if type(built_in[name]).post_filter is not SchedulerPlugin.post_filter
         ],
         preemption=_args(spec, _PREEMPTION, PreemptionArgs) if preempts else None,
     )

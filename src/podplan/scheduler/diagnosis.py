@@ -19,6 +19,7 @@ class Diagnosis:
         self.reasons: Counter[str] = Counter()
         self.pre_filter_reason = ""
         """If PreFilter failed, its reason, which then stands for all nodes."""
+        self.pre_filter_plugin: SchedulerPlugin | None = None
         self.rejected = np.zeros(node_count, np.bool_)
         self.unresolvable = np.zeros(node_count, np.bool_)
         """The rejected nodes on which preemption cannot help."""
@@ -39,6 +40,10 @@ class Diagnosis:
             if len(indexes):
                 self._count(rejection, indexes)
 
+    def rows_of(self, plugin: SchedulerPlugin) -> Ints:
+        """Return the nodes that this plugin was the first to reject."""
+        return np.array([row for other, rows in self.rows_by_plugin if other is plugin for row in rows], np.int64)
+
     def _count(self, rejection: Rejection, indexes: Ints) -> None:
         scope = rejection.scope
         rows = scope.select(np.arange(len(self.rejected)))[indexes]
@@ -56,7 +61,7 @@ def diagnose(prepared: PreparedPod, nominated: NominatedPods, nominated_node: st
     diagnosis = Diagnosis(len(nodes))
     rejections = prepared.rejections(prepared.scope)
     if rejections and rejections[0].filter.stage is Stage.PRE_FILTER:
-        diagnosis.pre_filter_reason = rejections[0].filter.reason
+        diagnosis.pre_filter_reason, diagnosis.pre_filter_plugin = rejections[0].filter.reason, rejections[0].plugin
 
     # The pod's nominated node is filtered first, even if PreFilter names only other nodes.
     tried_first = nodes.named([nominated_node])

@@ -10,18 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from podplan.model.base import Object
+from podplan.model.devices import DeviceClass, ResourceClaim
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.policies import PodDisruptionBudget
 from podplan.model.selectors import Selector
 from podplan.model.view import ClusterView
 from podplan.scheduler.arrays import Ints
+from podplan.scheduler.cache.devices import DEVICE_KINDS, DeviceCache
 from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField
 from podplan.scheduler.cache.scopes import NodeScope
 from podplan.scheduler.cache.shapes import NON_ZERO, PodShape, ShapeCache
 from podplan.scheduler.cache.table import NodeTable
-from podplan.scheduler.diagnosis import diagnose, fit_error_message
-from podplan.scheduler.framework import ClaimBinding, PluginContext, PodField, SchedulerPlugin
+from podplan.scheduler.diagnosis import Diagnosis, diagnose, fit_error_message
+from podplan.scheduler.framework import PluginContext, PodField, PostFilterStatus, Reservation, SchedulerPlugin
 from podplan.scheduler.hints import Change, ClusterEvent, queueing_hint
 from podplan.scheduler.preemption import Candidate, Preemption
 from podplan.scheduler.prepared import Generations, NominatedPods, PreparedPod, PreparedPodCache
@@ -40,6 +42,10 @@ class FitFailure(NamedTuple):
     candidates: list[Candidate]
     keeps_nomination: bool = False
     """True if the pod was not eligible to preempt, so that it keeps any nominated node."""
+    is_error: bool = False
+    """True if a plugin failed, so that the attempt gave no verdict."""
+    deallocated: ResourceClaim | None = None
+    """A claim to write without its allocation, after which the pod is tried again."""
 
 
 class Nomination(NamedTuple):
@@ -84,7 +90,8 @@ class Scheduler:
         self.reads_pod_names = any(PodField.NAME in plugin.reads.pod_fields for plugin in plugins)
         """True if a plugin may treat replicas differently, so that no two pods are interchangeable."""
         self._shapes = ShapeCache(view.behaviours, by_name=self.reads_pod_names)
-        self._table = NodeTable(view.all(Node), filter(_holds_resources, view.all(Pod)), self._shapes)
+        self.devices = DeviceCache(view)
+        self._table = NodeTable(view.all(Node), filter(_holds_resources, view.all(Pod)), self._shapes, self.devices)
         self.scope = NodeScope(self._table, view)
         """Every node, as it is."""
         self._generations: Generations = {plugin: object() for plugin in plugins}
@@ -103,7 +110,8 @@ class Scheduler:
         fork.queue = self.queue.fork()
         fork.nominations = self.nominations.copy()
         fork.updates_messages = True
-        fork._table = self._table.fork()
+        fork.devices = self.devices.fork(view)
+        fork._table = self._table.fork(fork.devices)
         fork.scope = NodeScope(fork._table, view)
         fork._victims = VictimCache(fork.scope)
         fork._vacated = self._vacated.copy()
@@ -116,7 +124,7 @@ class Scheduler:
         return self._table.nodes
 
     def shape(self, pod: Pod) -> PodShape:
-        return self._shapes.of(pod)
+        return self._shapes.of(pod, self.devices.claims_of(pod))
 
     def pods_on(self, node: str) -> Mapping[str, PodShape]:
         """Return, by key, the pods that hold resources on a node."""
@@ -171,30 +179,56 @@ class Scheduler:
         if not self.nodes:
             return FitFailure("no nodes available to schedule pods", [])
         prepared, nominated = self.prepare(pod), self.nominated_pods(pod)
+        if error := prepared.error(nominated):
+            return FitFailure(error, [], is_error=True)
         diagnosis = diagnose(prepared, nominated, pod.status.nominated_node)
+        plugin, status = self._post_filter(prepared, pod, diagnosis)
         if diagnosis.pre_filter_reason:
             message = f"0/{len(self.nodes)} nodes are available: {diagnosis.pre_filter_reason}."
-            if self.view.behaviours.prefilter_failure_ends_message:
+            # A PostFilter plugin whose own PreFilter has not run fails too, and preemption then gets no turn.
+            if self.view.behaviours.prefilter_failure_ends_message and plugin is not diagnosis.pre_filter_plugin:
                 return FitFailure(message, [])
         else:
             message = fit_error_message(len(self.nodes), diagnosis.reasons)
         if prepared.profile.preemption is None or not self.may_preempt:
-            return FitFailure(message, [], keeps_nomination=True)
+            return FitFailure(
+                f"{message} {status.message}".rstrip(), [], keeps_nomination=True, deallocated=status.deallocated
+            )
         result = Preemption(prepared, pod, nominated, self._victims, now).run(diagnosis, prepared.profile.preemption)
         if result.message:
-            message += f" preemption: {result.message}"
-        return FitFailure(message, result.candidates, result.keeps_nomination)
+            message += " " + ", ".join(filter(None, (status.message, f"preemption: {result.message}")))
+        return FitFailure(message, result.candidates, result.keeps_nomination, deallocated=status.deallocated)
+
+    def _post_filter(
+        self, prepared: PreparedPod, pod: Pod, diagnosis: Diagnosis
+    ) -> tuple[SchedulerPlugin | None, PostFilterStatus]:
+        """Return the first plugin that has something to say of the failed attempt, and what it says."""
+        context = self._context(pod)
+        for plugin in prepared.profile.post_filter_plugins:
+            if status := plugin.post_filter(context, pod, diagnosis.rows_of(plugin)):
+                return plugin, status
+        return None, PostFilterStatus("")
 
     def mark_unschedulable(self, pod: Pod, failure: FitFailure) -> Iterable[str]:
         """Set a pod and its replicas aside until a change may help them, and return their keys."""
         hint = queueing_hint(self.prepare(pod), pod.status.nominated_node, preempts=not failure.keeps_nomination)
         return self.queue.mark_unschedulable(pod.key, self.generation if self.updates_messages else None, hint)
 
-    def reserve(self, pod: Pod, node: str) -> list[ClaimBinding]:
+    def reserve(self, pod: Pod, node: str) -> list[Reservation]:
         """Return what must be bound together with the pod on a node that passed the filters."""
-        context = PluginContext(self.shape(pod), self.nodes, self.view)
+        context = self._context(pod)
         plugins, row = self._profile(context.pod).reserve_plugins, context.nodes.rows[node]
-        return [binding for plugin in plugins for binding in plugin.reserve(context, row)]
+        return [binding for plugin in plugins for binding in plugin.reserve(context, pod, row)]
+
+    def unreserve(self, pod: Pod) -> list[ResourceClaim]:
+        """Return the claims that a pod gives up when it leaves its node, as they then are."""
+        context = self._context(pod)
+        return [
+            claim for plugin in self._profile(context.pod).reserve_plugins for claim in plugin.unreserve(context, pod)
+        ]
+
+    def _context(self, pod: Pod) -> PluginContext:
+        return PluginContext(self.shape(pod), self.nodes, self.view, self.devices)
 
     def _profile(self, shape: PodShape) -> Profile:
         return self.profiles.get(shape.spec.scheduler_name) or next(iter(self.profiles.values()))
@@ -218,9 +252,18 @@ class Scheduler:
         else:
             if isinstance(obj, PodDisruptionBudget) and _selector(old) != _selector(new):
                 self._victims = VictimCache(self.scope)
+            if isinstance(obj, DEVICE_KINDS):
+                self._observe_devices(obj, deleted=new is None)
             readers = [plugin for plugin in self._generations if isinstance(obj, plugin.reads.kinds)]
             affected = [plugin for plugin in readers if plugin.is_affected_by(old, new)]
             self._invalidate(affected, affected)
+
+    def _observe_devices(self, obj: Object, *, deleted: bool) -> None:
+        self.devices.observe(obj, deleted=deleted)
+        if isinstance(obj, DeviceClass):  # it may back a resource that a waiting pod requests
+            for key in list(self.queue):
+                if pod := self.view.get(Pod, *key.split("/", 1)):
+                    self._observe_waiting_pod(pod)
 
     def _observe_node(self, node: Node, *, deleted: bool) -> None:
         if not deleted and node.key in self.nodes.rows:

@@ -13,6 +13,7 @@ from podplan.model.words import some
 from podplan.scheduler.arrays import Ints, Mask, lowest
 from podplan.scheduler.bounds import UNAFFECTED, FilterBound, MovingPods, conflict_on_node
 from podplan.scheduler.cache.counters import PodCounter, PodQuery
+from podplan.scheduler.cache.devices import Shortage
 from podplan.scheduler.cache.node_arrays import NodeArrays
 from podplan.scheduler.cache.scopes import NodeScope
 from podplan.scheduler.cache.shapes import AffinityTerm
@@ -148,6 +149,22 @@ class ResourceFilter(Filter):
 
     resource: str
     requested: int
+
+
+class DeviceFilter(Filter):
+    """Rejects the nodes on which the pod's claims cannot be allocated. It alone can also fail with an error."""
+
+    def shortage(self, scope: NodeScope, row: int) -> Shortage | None:
+        """Return the request for which a rejected node has too few devices, if one request alone shows that."""
+        raise NotImplementedError
+
+    def failing_rows(self, scope: NodeScope) -> list[int]:
+        """Return the nodes on which allocation ends in an error. They are among the rejected ones."""
+        raise NotImplementedError
+
+    def error(self, scope: NodeScope, row: int) -> str:
+        """Return kube-scheduler's words for the error on one of those nodes."""
+        raise NotImplementedError
 
 
 class Skew(NamedTuple):

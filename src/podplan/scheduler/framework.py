@@ -10,8 +10,12 @@ from typing import Any, ClassVar, NamedTuple
 from msgspec import Struct
 
 from podplan.model.base import Object, Part
+from podplan.model.devices import ResourceClaim
+from podplan.model.pods import Pod
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.model.view import ClusterView
+from podplan.scheduler.arrays import Ints
+from podplan.scheduler.cache.devices import DeviceCache
 from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField
 from podplan.scheduler.cache.shapes import PodShape
 from podplan.scheduler.filters import Filter
@@ -47,13 +51,14 @@ class Reads(NamedTuple):
 class PluginContext(Struct):
     """A pod to be scheduled, and what a plugin may read while it prepares for it.
 
-    The plugin's filters and scorer may keep `pod`, `nodes` and any object. They must not keep `view`, because they
-    also serve other forks of the cluster.
+    The plugin's filters and scorer may keep `pod`, `nodes` and any object. They must not keep `view` or `devices`,
+    because they also serve other forks of the cluster.
     """
 
     pod: PodShape
     nodes: NodeArrays
     view: ClusterView
+    devices: DeviceCache
     warnings: list[str] = []
     """A plugin adds to this what it has to say about the pod."""
 
@@ -64,6 +69,18 @@ class ClaimBinding(NamedTuple):
     claim: PersistentVolumeClaim
     volume: PersistentVolume | None
     """None if a volume is to be provisioned."""
+
+
+Reservation = ClaimBinding | ResourceClaim
+"""What is written together with a pod's binding. A ResourceClaim is as it should be stored; a new one has no name."""
+
+
+class PostFilterStatus(NamedTuple):
+    """What a plugin says of a pod that fits nowhere, before preemption is tried."""
+
+    message: str
+    deallocated: ResourceClaim | None = None
+    """A claim to be written without its allocation, after which the pod is worth another attempt."""
 
 
 class SchedulerPlugin:
@@ -91,8 +108,16 @@ class SchedulerPlugin:
         """Return the pod's scorer, or None if the plugin does not score it. This is PreScore."""
         return None
 
-    def reserve(self, context: PluginContext, row: int) -> Iterable[ClaimBinding]:
+    def post_filter(self, context: PluginContext, pod: Pod, rows: Ints) -> PostFilterStatus | None:
+        """Return what the plugin adds to a failed attempt, in which it rejected these nodes. This is PostFilter."""
+        return None
+
+    def reserve(self, context: PluginContext, pod: Pod, row: int) -> Iterable[Reservation]:
         """Return what must be bound with the pod on the chosen node. This is Reserve, and the caller writes it."""
+        return ()
+
+    def unreserve(self, context: PluginContext, pod: Pod) -> Iterable[ResourceClaim]:
+        """Return the claims that a pod gives up when it leaves its node, as they then are. Volumes stay bound."""
         return ()
 
     def is_affected_by(self, old: Object | None, new: Object | None) -> bool:

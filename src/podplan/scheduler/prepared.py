@@ -10,7 +10,7 @@ from msgspec import Struct
 from podplan.scheduler.arrays import Ints, Mask, Scores
 from podplan.scheduler.cache.scopes import NodeOverlay, NodeScope
 from podplan.scheduler.cache.shapes import PodShape
-from podplan.scheduler.filters import Filter
+from podplan.scheduler.filters import DeviceFilter, Filter
 from podplan.scheduler.framework import PluginContext, SchedulerPlugin
 from podplan.scheduler.inputs import PluginInputs
 from podplan.scheduler.profile import Profile
@@ -80,7 +80,7 @@ class _Outputs:
             if outdated and outdated.generations[plugin] is generations[plugin]:
                 output = outdated.by_plugin[plugin]
             else:
-                context = PluginContext(pod, scope.nodes, scope.view)
+                context = PluginContext(pod, scope.nodes, scope.view, scope.table.devices)
                 filters = list(plugin.filters(context)) if plugin in profile.filter_plugins else []
                 scorer = plugin.scorer(context) if plugin in profile.score_weights else None
                 output = _PluginOutput(filters, scorer, context.warnings)
@@ -140,11 +140,26 @@ class PreparedPod:
 
     def feasible(self, nominated: NominatedPods) -> Mask:
         """Return a new mask of the nodes that pass the filters, both with and without their nominated pods."""
+        if self.shape.device_claims and self.error(nominated):
+            return self.scope.nodes.full(False)
         feasible = ~self.rejected(self.scope)
         if nominated:
             overlay = NodeOverlay(self.scope, nominated)
             feasible[overlay.rows] &= ~self.rejected(overlay)
         return feasible
+
+    def error(self, nominated: NominatedPods) -> str | None:
+        """Return the message of an error that ends the attempt: one on a node that all earlier filters pass."""
+        earlier: list[Filter] = []
+        for plugin, one in self.filters():
+            if isinstance(one, DeviceFilter) and (rows := one.failing_rows(self.scope)):
+                scope = NodeOverlay(self.scope, {row: nominated.get(row, {}) for row in rows})
+                masks = [mask for other in earlier if (mask := other.evaluate(scope)) is not None]
+                for index, row in enumerate(rows):
+                    if not any(mask[index] for mask in masks):
+                        return f'running "{plugin.name}" filter plugin: {one.error(self.scope, row)}'
+            earlier.append(one)
+        return None
 
     def rejections(self, scope: NodeScope) -> list[Rejection]:
         """Return every filter that rejects a node, in the order in which kube-scheduler would come to them."""

@@ -21,17 +21,19 @@ class Profile:
         filter_plugins: list[SchedulerPlugin],
         score_weights: dict[SchedulerPlugin, int],
         reserve_plugins: list[SchedulerPlugin],
+        post_filter_plugins: list[SchedulerPlugin],
         preemption: PreemptionArgs | None,
     ) -> None:
         self.filter_plugins = filter_plugins
         self.score_weights = score_weights
         self.reserve_plugins = reserve_plugins
+        self.post_filter_plugins = post_filter_plugins
         self.preemption = preemption
         """None if the profile does not preempt."""
         self.plugins = list(dict.fromkeys([*filter_plugins, *score_weights]))
 
     def without_preemption(self) -> "Profile":
-        return Profile(self.filter_plugins, self.score_weights, self.reserve_plugins, None)
+        return Profile(self.filter_plugins, self.score_weights, self.reserve_plugins, self.post_filter_plugins, None)
 
     @cached_property
     def plugins_by_class(self) -> list[SchedulerPlugin]:

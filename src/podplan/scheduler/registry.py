@@ -1,6 +1,7 @@
 """The built-in plugins, in kube-scheduler's order. A node's reason comes from the first that rejects it."""
 
 from podplan.scheduler.framework import SchedulerPlugin
+from podplan.scheduler.plugins.dynamicresources import DynamicResources
 from podplan.scheduler.plugins.imagelocality import ImageLocality
 from podplan.scheduler.plugins.interpodaffinity import InterPodAffinity
 from podplan.scheduler.plugins.nodeaffinity import NodeAffinityPlugin
@@ -28,6 +29,7 @@ PLUGINS: tuple[type[SchedulerPlugin], ...] = (
     VolumeZone,
     PodTopologySpread,
     InterPodAffinity,
+    DynamicResources,
     NodeResourcesBalancedAllocation,
     ImageLocality,
 )

@@ -5,6 +5,7 @@ No controller runs on it, and no object is written. Code outside the scheduler c
 
 from msgspec.structs import replace
 
+from podplan.model.devices import ResourceClaim
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod, PodStatus
 from podplan.model.view import ClusterView
@@ -31,14 +32,30 @@ class Simulation:
         self.scheduler.observe(node, None)
 
     def place_pod(self, pod: Pod, node: str, *, copy: int | None = None) -> None:
-        """Put a pod on a node without running the filters. Copies with different numbers can all be placed."""
+        """Put a pod on a node without running the filters, and allocate its claims if the node has the devices.
+
+        Copies with different numbers can all be placed.
+        """
         key = pod.key if copy is None else f"{pod.key}#{copy}"
-        self.scheduler.observe(None, replace(pod, key=key, node=node))
+        placed = replace(pod, key=key, node=node)
+        if self.scheduler.shape(placed).device_claims and node in self.scheduler.nodes.rows:
+            for reservation in self.scheduler.reserve(placed, node):
+                if isinstance(reservation, ResourceClaim):
+                    self._write(reservation)
+        self.scheduler.observe(None, placed)
 
     def remove_pod(self, pod: Pod) -> Pod:
-        """Take a pod off its node, if it is there, and return it as it would wait for another."""
+        """Take a pod off its node, if it is there, release its devices, and return it as it would wait for another."""
         self.scheduler.observe(pod, None)
-        return replace(pod, node="", status=PodStatus())
+        if self.scheduler.devices.reserved_for(pod.key):
+            for claim in self.scheduler.unreserve(pod):
+                self._write(claim)
+        return replace(pod, node="", status=PodStatus(resource_claims=pod.status.resource_claims))
+
+    def _write(self, claim: ResourceClaim) -> None:
+        name = claim.name or claim.metadata.generate_name
+        claim = replace(claim, metadata=replace(claim.metadata, name=name), key=f"{claim.namespace}/{name}")
+        self.scheduler.observe(self.scheduler.devices.claim(claim.namespace, name), claim)
 
     def feasible(self, pod: Pod) -> Mask:
         """Return a new mask of the rows of `scheduler.nodes` that pass the pod's filters."""

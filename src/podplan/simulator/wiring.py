@@ -15,6 +15,8 @@ from podplan.controllers import (
     ttl_after_finished,
     volumes,
 )
+from podplan.controllers.devices import claims
+from podplan.controllers.devices import taint_eviction as device_taint_eviction
 from podplan.controllers.gangs import controller as gangs
 from podplan.controllers.kueue import controller as kueue
 from podplan.controllers.nodes import csi_topology, kubelet, lifecycle, taint_eviction
@@ -35,6 +37,8 @@ CONTROLLERS = (
     gangs.CONTROLLER,
     disruption.CONTROLLER,
     volumes.CONTROLLER,
+    claims.CONTROLLER,
+    device_taint_eviction.CONTROLLER,
     podgc.CONTROLLER,
     custom_owners.CONTROLLER,
     hpa.CONTROLLER,

@@ -12,7 +12,7 @@ from podplan.model.requests import qos_class
 from podplan.model.taints import MEMORY_PRESSURE, NO_EXECUTE, NO_SCHEDULE, Taint, first_match, untolerated
 from podplan.scheduler.cache.scopes import NodeOverlay
 from podplan.scheduler.cache.shapes import PodShape
-from podplan.scheduler.filters import Stage
+from podplan.scheduler.filters import ResourceFilter, Stage
 from podplan.scheduler.framework import PluginContext
 from podplan.scheduler.plugins.nodeaffinity import NodeAffinityPlugin
 from podplan.scheduler.plugins.nodeports import NodePorts
@@ -39,7 +39,7 @@ def _pressure(pod: Pod, node: Node) -> AdmitFailure | None:
 def _predicates(plane: ControlPlane, pod: Pod, node: Node) -> AdmitFailure | None:
     """Return the rejection for resources, node affinity, host ports or NoExecute taints, if any."""
     scheduler = plane.scheduler
-    context = PluginContext(scheduler.shape(pod), scheduler.nodes, plane)
+    context = PluginContext(scheduler.shape(pod), scheduler.nodes, plane, plane.scheduler.devices)
     # The scheduler's cache already holds this pod, and any others that the kubelet has not come to yet.
     not_admitted: Counter[PodShape] = Counter()
     for other in plane.store.pods_on(node.name):
@@ -47,6 +47,8 @@ def _predicates(plane: ControlPlane, pod: Pod, node: Node) -> AdmitFailure | Non
             not_admitted[scheduler.shape(other)] -= 1
     scope = NodeOverlay(scheduler.scope, {scheduler.nodes.rows[node.name]: not_admitted})
     for fit in NodeResourcesFit().filters(context):
+        if not isinstance(fit, ResourceFilter):  # a class may back the resource
+            continue
         resource, capacity = fit.resource, node.allocatable.get(fit.resource)
         # A kubelet ignores an extended resource that its node does not advertise.
         if (capacity is not None or "/" not in resource) and np.any(fit.evaluate(scope)):

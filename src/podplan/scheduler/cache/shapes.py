@@ -17,6 +17,7 @@ from podplan.model.requests import ASSUMED_REQUESTS, requests_of
 from podplan.model.selectors import Selector, requirements_of, selects
 from podplan.model.versions import Behaviours
 from podplan.scheduler.arrays import LARGEST_AMOUNT
+from podplan.scheduler.cache.devices import PodClaim
 
 ANY_ADDRESS = "0.0.0.0"
 NON_ZERO = {"cpu": "non-zero cpu", "memory": "non-zero memory"}
@@ -150,8 +151,8 @@ class PodShape:
     """
 
     __slots__ = (
-        "__weakref__", "_equivalent", "claims", "example", "host_ports", "index_keys", "labels", "namespace",
-        "priority", "requests", "spec", "terminating", "terms", "usage",
+        "__weakref__", "_equivalent", "claims", "device_claims", "example", "host_ports", "index_keys", "labels",
+        "namespace", "priority", "requests", "spec", "terminating", "terms", "usage",
     )  # fmt: skip
 
     claims: list[str]
@@ -160,7 +161,9 @@ class PodShape:
     index_keys: list[Hashable]
     """The keys under which the node table indexes the shape, so that a query need not look at every pod."""
 
-    def __init__(self, pod: Pod, behaviours: Behaviours, equivalent: "PodShape | None") -> None:
+    def __init__(
+        self, pod: Pod, behaviours: Behaviours, equivalent: "PodShape | None", device_claims: tuple[PodClaim, ...]
+    ) -> None:
         self.example = pod
         """The first pod that was seen with this shape."""
         self.spec = spec = pod.spec
@@ -168,6 +171,7 @@ class PodShape:
         self.labels = pod.metadata.labels
         self.priority = spec.priority or 0
         self.terminating = pod.metadata.deletion_timestamp is not None
+        self.device_claims = device_claims
         self._equivalent = equivalent
         if equivalent:
             self.claims, self.host_ports = equivalent.claims, equivalent.host_ports
@@ -208,20 +212,21 @@ class ShapeCache:
         self._classes = WeakValueDictionary[Hashable, PodShape]()
         self._latest: tuple[Pod, PodShape] | None = None
 
-    def of(self, pod: Pod) -> PodShape:
+    def of(self, pod: Pod, device_claims: tuple[PodClaim, ...] = ()) -> PodShape:
         if self._latest:  # one pod is asked about several times on its way to a node
             latest, shape = self._latest
             if (
                 latest.metadata is pod.metadata
                 and latest.spec is pod.spec
                 and latest.status.resized == pod.status.resized
+                and shape.device_claims == device_claims
             ):
                 return shape
-        shape = self._look_up(pod)
+        shape = self._look_up(pod, device_claims)
         self._latest = pod, shape
         return shape
 
-    def _look_up(self, pod: Pod) -> PodShape:
+    def _look_up(self, pod: Pod, device_claims: tuple[PodClaim, ...]) -> PodShape:
         metadata, spec = pod.metadata, pod.spec
         # An ephemeral volume's claim is named after its pod.
         unique = self._by_name or (spec.volumes and any(volume.ephemeral is not None for volume in spec.volumes))
@@ -232,6 +237,7 @@ class ShapeCache:
             metadata.deletion_timestamp is None,
             metadata.owner_references,
             (metadata.name, metadata.uid) if unique else None,
+            device_claims,
             group_key(pod) if spec.scheduler_name == VOLCANO_SCHEDULER else None,  # an annotation names it
         )
         key = identity, id(spec), pod.status.resized
@@ -239,7 +245,7 @@ class ShapeCache:
         if shape is None:
             class_key = identity, _encode_without_resources(spec)
             equivalent = self._classes.get(class_key)
-            shape = self._shapes[key] = PodShape(pod, self._behaviours, equivalent)
+            shape = self._shapes[key] = PodShape(pod, self._behaviours, equivalent, device_claims)
             if equivalent is None:
                 self._classes[class_key] = shape
         return shape

@@ -12,6 +12,7 @@ from podplan.model.index import Index
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.scheduler.arrays import Ints
+from podplan.scheduler.cache.devices import DeviceCache
 from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, changed_node_fields
 from podplan.scheduler.cache.shapes import NON_ZERO, PodShape, ShapeCache, TermType
 
@@ -38,8 +39,9 @@ class NodeTable:
     so update only the nodes that changed.
     """
 
-    def __init__(self, nodes: Iterable[Node], pods: Iterable[Pod], shapes: ShapeCache) -> None:
+    def __init__(self, nodes: Iterable[Node], pods: Iterable[Pod], shapes: ShapeCache, devices: DeviceCache) -> None:
         self.nodes = NodeArrays(nodes)
+        self.devices = devices
         self.pods_on: Index[str, str, PodShape] = Index()
         """By node name and pod key, each pod's shape."""
         self.nodes_of: Index[PodShape, str, int] = Index()
@@ -63,8 +65,9 @@ class NodeTable:
         self._drop_cached()
         self._load(pods, shapes)
 
-    def fork(self) -> "NodeTable":
+    def fork(self, devices: DeviceCache) -> "NodeTable":
         fork = copy.copy(self)
+        fork.devices = devices
         fork.pods_on = self.pods_on.fork()
         fork.nodes_of = self.nodes_of.fork()
         fork.classes_by_key = self.classes_by_key.fork()
@@ -213,7 +216,7 @@ class NodeTable:
         shape_numbers: list[int] = []
         numbered: dict[PodShape, int] = {}
         for pod in pods:
-            shape = self.pods_on.writable(pod.node)[pod.key] = shapes.of(pod)
+            shape = self.pods_on.writable(pod.node)[pod.key] = shapes.of(pod, self.devices.claims_of(pod))
             counts = self.nodes_of.writable(shape.equivalence_class)
             counts[pod.node] = counts.get(pod.node, 0) + 1
             if pod.node in self.nodes.rows:

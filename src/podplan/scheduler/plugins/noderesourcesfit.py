@@ -9,14 +9,16 @@ from podplan.model.base import Count, Part
 from podplan.model.configuration import Weighted
 from podplan.model.quantities import Amounts, readable
 from podplan.model.requests import ASSUMED_REQUESTS, requests_of
+from podplan.model.versions import Behaviours
 from podplan.scheduler.arrays import Ints, Mask, Scores, lowest
 from podplan.scheduler.bounds import CapacityBound, FilterBound, MovingPods
+from podplan.scheduler.cache.devices import has_device_plugin
 from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, allocatable, cached
 from podplan.scheduler.cache.resource_scores import Measure, ResourceScoreCache, Rows, ScoreFormula, Utilization
 from podplan.scheduler.cache.scopes import NodeScope
 from podplan.scheduler.cache.shapes import NON_ZERO, capped
 from podplan.scheduler.cache.table import NodeTable
-from podplan.scheduler.filters import ResourceFilter
+from podplan.scheduler.filters import Filter, ResourceFilter
 from podplan.scheduler.framework import NOT_SCHEDULED, PluginContext, PodField, Reads, SchedulerPlugin
 from podplan.scheduler.inputs import PluginInputs
 from podplan.scheduler.scorers import FeasibleNodes, Scorer
@@ -99,6 +101,29 @@ class _FitFilter(ResourceFilter):
         inputs.resources.add(self.resource)
 
 
+class _DevicePluginFilter(Filter):
+    """Checks an extended resource on the nodes that have a device plugin for it. On the others a class backs it."""
+
+    def __init__(self, fit: _FitFilter, with_plugin: Mask) -> None:
+        self.reason = fit.reason
+        self._fit, self._with_plugin = fit, with_plugin
+
+    def evaluate(self, scope: NodeScope) -> Mask | None:
+        rejected = self._fit.evaluate(scope)
+        return None if rejected is None else rejected & scope.select(self._with_plugin)
+
+    def explain(self, scope: NodeScope, row: int) -> str:
+        return self._fit.explain(scope, row)
+
+    def unresolvable(self, nodes: NodeArrays) -> Mask | None:
+        return self._fit.unresolvable(nodes)
+
+
+@cached(NodeField.ALLOCATABLE)
+def _with_device_plugin(nodes: NodeArrays, resource: str, behaviours: Behaviours) -> Mask:
+    return np.array([has_device_plugin(node, resource, behaviours) for node in nodes], np.bool_)
+
+
 def weights_of(resources: tuple[Weighted, ...], requests: Amounts) -> ResourceWeights:
     """Return the resources that count for a pod. Extended resources and huge pages count only if it requests them."""
     if not resources:
@@ -179,11 +204,16 @@ class NodeResourcesFit(SchedulerPlugin):
     reports_every_reason = True
     cause_if_running = f"the node's allocatable resources shrank, or {NOT_SCHEDULED}"
 
-    def filters(self, context: PluginContext) -> Iterator[ResourceFilter]:
+    def filters(self, context: PluginContext) -> Iterator[Filter]:
         yield _FitFilter(context, "pods", 1)
         for resource, requested in context.pod.requests.items():
-            if not self._ignores(resource):
-                yield _FitFilter(context, resource, requested)
+            if self._ignores(resource):
+                continue
+            fit = _FitFilter(context, resource, requested)
+            if not any(claim.extended and claim.name == resource for claim in context.pod.device_claims):
+                yield fit
+            elif (with_plugin := _with_device_plugin(context.nodes, resource, context.view.behaviours)).any():
+                yield _DevicePluginFilter(fit, with_plugin)
 
     def scorer(self, context: PluginContext) -> Scorer:
         spec, usage = context.pod.spec, context.pod.usage

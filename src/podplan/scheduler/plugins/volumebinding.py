@@ -7,6 +7,7 @@ import numpy as np
 from podplan.model.claims import binding_is_unknown, class_is_unknown, volumes_for, waits_for_consumer
 from podplan.model.migration import migrated_affinity, migrated_disk, migrated_on
 from podplan.model.nodes import ZONE
+from podplan.model.pods import Pod
 from podplan.model.selectors import NodeSelector, Requirement
 from podplan.model.storage import (
     SELECTED_NODE,
@@ -217,7 +218,7 @@ class VolumeBinding(SchedulerPlugin):
         if delayed:
             yield from _delayed_claim_filters(context, delayed)
 
-    def reserve(self, context: PluginContext, row: int) -> Iterator[ClaimBinding]:
+    def reserve(self, context: PluginContext, pod: Pod, row: int) -> Iterator[ClaimBinding]:
         if not context.pod.claims:
             return
         unbound = [claim for claim in _claims(context).values() if claim and not claim.bound]

@@ -1,0 +1,341 @@
+"""The devices that drivers publish, gathered into pools for each node. Nothing here depends on what is allocated."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+from podplan.model import device_selectors
+from podplan.model.base import Object
+from podplan.model.device_selectors import SelectorError
+from podplan.model.devices import (
+    Counters,
+    Device,
+    DeviceAttribute,
+    DeviceClass,
+    DeviceSelector,
+    DeviceTaintRule,
+    PoolId,
+    ResourceSlice,
+    ResourceSliceSpec,
+)
+from podplan.model.quantities import nanos
+from podplan.model.taints import Taint
+from podplan.model.versions import Behaviours
+from podplan.scheduler.cache.matching import RequiredNodeAffinity, not_matching_affinity
+from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, cached
+
+CounterAmounts = dict[tuple[str, str], int]
+"""Billionths, by counter set and counter."""
+
+_MAX_CACHED_NODES = 16_384
+
+
+def _amounts(sets: Iterable[Counters]) -> CounterAmounts:
+    return {
+        (one.name or one.counter_set, name): nanos(each.value) for one in sets for name, each in one.counters.items()
+    }
+
+
+class Mismatch(NamedTuple):
+    """The first of some selectors that does not select a device."""
+
+    number: int
+    expression: str
+    error: str = ""
+    """Why it failed, if it did not simply give false."""
+
+
+class PublishedDevice:
+    """A device of a slice, which remembers what each selector has said of it."""
+
+    def __init__(self, slice_name: str, slice_: ResourceSliceSpec, device: Device) -> None:
+        self.name, self.slice_name = device.name, slice_name
+        self.spec = spec = device.basic or device
+        self.pool: PoolId = slice_.driver, slice_.pool.name
+        self.reach: Device | ResourceSliceSpec = spec if slice_.per_device_node_selection else slice_
+        """The part whose `node_name`, `node_selector` or `all_nodes` says which nodes reach it."""
+        self.consumes = _amounts(spec.consumes_counters) if spec.consumes_counters else {}
+        self._verdicts: dict[str, str | None] = {}
+
+    def __str__(self) -> str:
+        return "/".join((*self.pool, self.name))
+
+    def attribute(self, qualified_name: str) -> DeviceAttribute | None:
+        """Return an attribute. One in the driver's own domain may be published without that domain."""
+        attributes = self.spec.attributes
+        return attributes.get(qualified_name) or attributes.get(qualified_name.removeprefix(f"{self.pool[0]}/"))
+
+    def mismatch(self, selectors: Sequence[DeviceSelector]) -> Mismatch | None:
+        """Return the first selector that does not select the device, or None if they all do."""
+        for number, selector in enumerate(selectors):
+            expression = selector.cel.expression
+            if expression not in self._verdicts:
+                try:
+                    self._verdicts[expression] = (
+                        None if device_selectors.matches(expression, self.pool[0], self.spec) else ""
+                    )
+                except SelectorError as error:
+                    self._verdicts[expression] = str(error)
+            if (failure := self._verdicts[expression]) is not None:
+                return Mismatch(number, expression, failure)
+        return None
+
+
+class _Slice:
+    """A ResourceSlice with its devices. It is compared by identity, so it is a cheap key."""
+
+    def __init__(self, obj: ResourceSlice) -> None:
+        self.name, self.spec = obj.name, obj.spec
+        self.pool: PoolId = obj.spec.driver, obj.spec.pool.name
+
+    @cached_property
+    def devices(self) -> list[PublishedDevice]:
+        return [PublishedDevice(self.name, self.spec, device) for device in self.spec.devices]
+
+
+class SharedCounters:
+    """Counters, and all the devices that can consume them."""
+
+    def __init__(self, slices: Sequence[_Slice]) -> None:
+        self.totals = _amounts(one for each in slices for one in each.spec.shared_counters)
+        self.devices = [device for each in slices for device in each.devices if device.consumes]
+
+
+class NodeDevice(NamedTuple):
+    """A device in one of a node's pools."""
+
+    device: PublishedDevice
+    taints: tuple[Taint, ...]
+    reachable: bool
+    """False if its slice names nodes device by device, and this one is for others."""
+    counters: SharedCounters
+
+
+class Pool(NamedTuple):
+    """The current slices of a pool that are for one node."""
+
+    id: PoolId
+    devices: list[NodeDevice]
+    incomplete: bool
+    invalid: str
+    """Why the pool is invalid, if it is."""
+
+
+class NodeDevices:
+    """The pools that a node reaches. Nodes that reach the same devices share one."""
+
+    def __init__(self, pools: list[Pool], classes: Mapping[str, DeviceClass], behaviours: Behaviours) -> None:
+        self.pools, self.classes, self.behaviours = pools, classes, behaviours
+        self.allocators: dict[Any, Any] = {}
+        """The DynamicResources plugin's work for these devices, by the claims that it was for."""
+
+    def reachable(self) -> list[NodeDevice]:
+        return [each for pool in self.pools for each in pool.devices if each.reachable]
+
+
+class DevicesByNode:
+    """Each node's devices, by row. It is compared by identity."""
+
+    def __init__(self, rows: list[NodeDevices]) -> None:
+        self.rows = rows
+
+
+def _newest(slices: Iterable[_Slice]) -> list[_Slice]:
+    """Return the slices of the latest generation, by name."""
+    ordered = sorted(slices, key=lambda each: each.name)
+    latest = max(each.spec.pool.generation for each in ordered)
+    return [each for each in ordered if each.spec.pool.generation == latest]
+
+
+def _duplicate(names: Iterable[str]) -> str:
+    return next((name for name, count in Counter(names).items() if count > 1), "")
+
+
+def _counter_error(slices: Sequence[_Slice], counters: SharedCounters) -> str:
+    if name := _duplicate(one.name for each in slices for one in each.spec.shared_counters):
+        return f"duplicate counter set name {name}"
+    for device in counters.devices:
+        for set_name, name in device.consumes.keys() - counters.totals.keys():
+            return f"counter {name} not found in counter set {set_name}"
+    return ""
+
+
+class _PoolBuilder:
+    """Gathers pools under one set of classes and taint rules, and keeps them while their slices stay the same."""
+
+    def __init__(
+        self, classes: dict[str, DeviceClass], rules: dict[str, DeviceTaintRule], behaviours: Behaviours
+    ) -> None:
+        self.classes, self.rules, self.behaviours = classes, rules, behaviours
+        self.node_devices = lru_cache(_MAX_CACHED_NODES)(self._node_devices)
+
+    def taints(self, device: PublishedDevice) -> tuple[Taint, ...]:
+        if not self.behaviours.dra_device_taints:
+            return ()
+        return (*device.spec.taints, *(rule.spec.taint for rule in self.rules_for(device)))
+
+    def rules_for(self, device: PublishedDevice) -> list[DeviceTaintRule]:
+        if not self.behaviours.dra_device_taint_rules:
+            return []
+        return [rule for rule in self.rules.values() if self._selects(rule, device)]
+
+    def _selects(self, rule: DeviceTaintRule, device: PublishedDevice) -> bool:
+        selector = rule.spec.device_selector
+        if selector is None:
+            return True
+        for wanted, actual in zip(
+            (selector.driver, selector.pool, selector.device), (*device.pool, device.name), strict=True
+        ):
+            if wanted not in (None, actual):
+                return False
+        if selector.device_class_name is not None:
+            device_class = self.classes.get(selector.device_class_name)
+            if device_class is None or device.mismatch(device_class.spec.selectors):
+                return False
+        return not device.mismatch(selector.selectors)
+
+    def _node_devices(
+        self,
+        slices: tuple[_Slice, ...],
+        whole_pools: tuple[tuple[_Slice, ...], ...],
+        singly: frozenset[PublishedDevice],
+    ) -> NodeDevices:
+        """`singly` are the devices that the node reaches in slices with perDeviceNodeSelection."""
+        pools = []
+        for whole in whole_pools:
+            pool = self._pool(_newest(each for each in slices if each.pool == whole[0].pool), whole, singly)
+            if pool:
+                pools.append(pool)
+        if self.behaviours.dra_device_binding_conditions:  # devices that are ready at once are preferred
+            pools.sort(key=lambda pool: any(each.device.spec.binding_conditions for each in pool.devices))
+        return NodeDevices(pools, self.classes, self.behaviours)
+
+    def _pool(self, slices: list[_Slice], whole: Sequence[_Slice], singly: frozenset[PublishedDevice]) -> Pool | None:
+        stated, invalid = slices[0].spec.pool, ""
+        if name := _duplicate(device.name for each in slices for device in each.devices):
+            invalid = f"duplicate device name {name}"
+        if self.behaviours.device_pools_validated:
+            whole = _newest(whole)
+            if whole[0].spec.pool.generation > stated.generation:
+                return None
+            shared = SharedCounters(whole)
+            counters, incomplete = [shared] * len(slices), len(whole) != stated.resource_slice_count
+            if self.behaviours.dra_partitionable_devices and not incomplete:
+                invalid = invalid or _counter_error(whole, shared)
+        else:
+            counters = [SharedCounters([each]) for each in slices]
+            incomplete = len(slices) != stated.resource_slice_count
+        devices = [
+            NodeDevice(device, self.taints(device), device.reach is each.spec or device in singly, of_slice)
+            for each, of_slice in zip(slices, counters, strict=True)
+            for device in each.devices
+        ]
+        return Pool(slices[0].pool, devices, incomplete, invalid)
+
+
+class DeviceInventory:
+    """The cluster's slices, classes and taint rules. It is immutable, so forks share it."""
+
+    def __init__(self, slices: dict[str, _Slice], builder: _PoolBuilder) -> None:
+        self._slices, self._builder = slices, builder
+        self.classes: Mapping[str, DeviceClass] = builder.classes
+
+    @classmethod
+    def of(
+        cls,
+        slices: Iterable[ResourceSlice],
+        classes: Iterable[DeviceClass],
+        rules: Iterable[DeviceTaintRule],
+        behaviours: Behaviours,
+    ) -> "DeviceInventory":
+        builder = _PoolBuilder({each.name: each for each in classes}, {each.name: each for each in rules}, behaviours)
+        return cls({each.name: _Slice(each) for each in slices}, builder)
+
+    def changed(self, obj: Object, *, deleted: bool) -> "DeviceInventory":
+        """Return the inventory with a slice, a class or a rule written or deleted."""
+        builder = self._builder
+
+        def updated(objects: dict[str, Any], value: object) -> dict[str, Any]:
+            objects = objects | {obj.name: value}
+            if deleted:
+                del objects[obj.name]
+            return objects
+
+        if isinstance(obj, ResourceSlice):
+            return DeviceInventory(updated(self._slices, _Slice(obj)), builder)
+        if isinstance(obj, DeviceClass):
+            builder = _PoolBuilder(updated(builder.classes, obj), builder.rules, builder.behaviours)
+        else:
+            builder = _PoolBuilder(builder.classes, updated(builder.rules, obj), builder.behaviours)
+        return DeviceInventory(self._slices, builder)
+
+    @property
+    def has_slices(self) -> bool:
+        return bool(self._slices)
+
+    @cached_property
+    def _by_pool(self) -> dict[PoolId, tuple[_Slice, ...]]:
+        pools: dict[PoolId, list[_Slice]] = {}
+        for each in self._slices.values():
+            pools.setdefault(each.pool, []).append(each)
+        return {pool: tuple(slices) for pool, slices in pools.items()}
+
+    def find(self, pool: PoolId, name: str) -> PublishedDevice | None:
+        """Return a device of a pool's latest generation."""
+        slices = _newest(self._by_pool[pool]) if pool in self._by_pool else []
+        return next((device for each in slices for device in each.devices if device.name == name), None)
+
+    def rules_for(self, device: PublishedDevice) -> list[DeviceTaintRule]:
+        return self._builder.rules_for(device)
+
+    def taint_sources(self, device: PublishedDevice) -> list[tuple[str, Taint]]:
+        """Return each of a device's taints, with the name of the slice or the rule that it comes from."""
+        own = [(device.slice_name, taint) for taint in device.spec.taints]
+        return own + [(rule.name, rule.spec.taint) for rule in self.rules_for(device)]
+
+    @cached_property
+    def has_taints(self) -> bool:
+        """False if no device is tainted, and no rule could taint one."""
+        if not self._builder.behaviours.dra_device_taints:
+            return False
+        own = (device.spec.taints for each in self._slices.values() for device in each.devices)
+        return bool(self._builder.rules) or any(own)
+
+    def by_node(self, nodes: NodeArrays) -> DevicesByNode:
+        return _by_node(nodes, self)
+
+    def gather(self, nodes: NodeArrays) -> DevicesByNode:
+        """Work out what `by_node` returns, as upstream's GatherPools does for one node."""
+        slices: list[dict[_Slice, None]] = [{} for _ in nodes]
+        singly: list[list[PublishedDevice]] = [[] for _ in nodes]
+        for each in self._slices.values():
+            if not each.spec.per_device_node_selection:
+                for row in _rows_reaching(nodes, each.spec):
+                    slices[row][each] = None
+            elif self._builder.behaviours.dra_partitionable_devices:
+                for device in each.devices:
+                    for row in _rows_reaching(nodes, device.spec):
+                        slices[row][each] = None
+                        singly[row].append(device)
+        rows = []
+        for of_node, devices in zip(slices, singly, strict=True):
+            pools = tuple([self._by_pool[pool] for pool in sorted({each.pool for each in of_node})])
+            rows.append(self._builder.node_devices(tuple(of_node), pools, frozenset(devices)))
+        return DevicesByNode(rows)
+
+
+@cached(NodeField.LABELS)
+def _by_node(nodes: NodeArrays, inventory: DeviceInventory) -> DevicesByNode:
+    return inventory.gather(nodes)
+
+
+def _rows_reaching(nodes: NodeArrays, reach: Device | ResourceSliceSpec) -> Iterable[int]:
+    if reach.node_name:
+        return [nodes.rows[reach.node_name]] if reach.node_name in nodes.rows else []
+    if reach.node_selector:
+        rows: list[int] = (
+            (~not_matching_affinity(nodes, RequiredNodeAffinity((), reach.node_selector))).nonzero()[0].tolist()
+        )
+        return rows
+    return range(len(nodes)) if reach.all_nodes else []
