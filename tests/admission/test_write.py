@@ -55,7 +55,7 @@ def test_an_unknown_field_is_given_its_nearest_known_one():
     assert refusal(pod("default/web", cpu=None, colour="red")).message.endswith('unknown field "spec.colour"')
 
 
-@pytest.mark.parametrize(("version", "strict"), [("1.34", False), ("1.35", True)])
+@pytest.mark.parametrize(("version", "strict"), [("1.34", False), ("1.37", True)])
 def test_an_unknown_field_can_be_dropped_with_a_warning(version, strict):
     view = View(version=version)
     assert "colour" not in admit(pod("default/web", cpu=None, colour="red"), view, strict=strict)["spec"]

@@ -6,7 +6,7 @@ import pytest
 
 from podplan import Cluster
 from tests.check.scenarios import written
-from tests.gangs import NATIVE, coscheduling_group, gang_job, join, volcano_group
+from tests.gangs import NATIVE, coscheduling_group, gang_job, join, native_group, volcano_group
 from tests.manifests import (
     claim_templates,
     node,
@@ -19,7 +19,7 @@ from tests.manifests import (
     workload,
 )
 
-EACH_SCHEDULER = pytest.mark.parametrize("group_of", [coscheduling_group, volcano_group])
+EACH_SCHEDULER = pytest.mark.parametrize("group_of", [coscheduling_group, volcano_group, native_group])
 
 
 def running(cluster):

@@ -73,5 +73,5 @@ def test_a_setting_that_kubernetes_would_refuse_is_an_error(gates, message):
 def test_a_real_gate_that_is_not_modelled_is_named():
     gates = {"EventedPLEG": True, "PodLevelResources": False, "NodeSwap": True}  # the last is the default
     assert Cluster(feature_gates=gates).warnings == [
-        "these feature gates are not modelled, so setting them changes nothing (EventedPLEG)"
+        "these feature gates are not modelled, and decide at most which fields and kinds are accepted (EventedPLEG)"
     ]

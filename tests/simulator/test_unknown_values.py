@@ -48,7 +48,7 @@ POD = "Pod default/web"
 @pytest.mark.parametrize(
     ("document", "value", "subject"),
     [
-        (o.pod("web", tolerations=[{"key": "sla", "operator": "Gt", "value": "9"}]), "toleration operator 'Gt'", POD),
+        (o.pod("web", tolerations=[{"key": "sla", "operator": "Ge", "value": "9"}]), "toleration operator 'Ge'", POD),
         (o.pod("web", nodeName="a1", tolerations=[{"operator": "exists"}]), "toleration operator 'exists'", POD),
         (o.pod("web", tolerations=[{"operator": "Exists", "effect": "Never"}]), "toleration effect 'Never'", POD),
         (o.pod("web", affinity=requiring("in")), "selector operator 'in'", POD),

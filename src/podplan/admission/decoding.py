@@ -31,11 +31,13 @@ class SchemaMismatch(NamedTuple):
 class SchemaMismatches:
     """The unknown fields and the mistyped values that were found in one document."""
 
-    __slots__ = ("mistyped", "unknown")
+    __slots__ = ("mistyped", "unknown", "versioned")
 
     def __init__(self) -> None:
         self.unknown: list[SchemaMismatch] = []
         self.mistyped: list[SchemaMismatch] = []
+        self.versioned: list[SchemaMismatch] = []
+        """The fields that only some versions have, or that are behind a feature gate."""
 
 
 FieldDecoder = Callable[[Any, SchemaMismatches], Any]
@@ -130,7 +132,7 @@ def _struct_decoder(type_name: str) -> FieldDecoder:
     schema_defaults = {
         name: field.default
         for name, field in fields.items()
-        if field.default is not None and (field.default or not field.omit_zero)
+        if field.default is not None and (field.default or not field.omit_zero) and not field.is_versioned
     }
     constants = {name: value for name, value in schema_defaults.items() if value != {}}
     constants |= defaults.CONSTANT.get(short_name, {})
@@ -139,7 +141,8 @@ def _struct_decoder(type_name: str) -> FieldDecoder:
     if definition.kinds and "status" in embedded_structs:
         embedded_structs.remove("status")
     compute_defaults = defaults.COMPUTED.get(short_name)
-    string_fields = frozenset(name for name, field in fields.items() if field.type == "string")
+    versioned = frozenset(name for name, field in fields.items() if field.is_versioned)
+    string_fields = frozenset(name for name, field in fields.items() if field.type == "string") - versioned
     compiled: dict[str, tuple[bool, FieldDecoder]] = {}
 
     def compile_field(name: str) -> tuple[bool, FieldDecoder] | None:
@@ -160,6 +163,8 @@ def _struct_decoder(type_name: str) -> FieldDecoder:
                 result[key] = item
             elif item is not None:
                 keep_empty, decode_field = entry
+                if key in versioned:
+                    mismatches.versioned.append(SchemaMismatch(source, result, key, type_name))
                 try:
                     item = decode_field(item, mismatches)
                 except (WrongTypeError, ValueError) as error:

@@ -1,29 +1,45 @@
-"""Tells a custom resource from a built-in kind that is misspelt, or whose API version is not served."""
+"""Refuses a built-in kind that is misspelt or that this cluster does not serve, and lets a custom resource pass."""
 
 from podplan.model import schema
 from podplan.model.errors import ApiError, Cause
+from podplan.model.schema import Resource
+from podplan.model.versions import Behaviours
 from podplan.model.words import close_matches
 
-# Some supported versions of Kubernetes serve these in beta. None affects placement as podplan models it.
-_LATELY_IN_BETA = ("resource.k8s.io/", "flowcontrol.apiserver.k8s.io/v1beta3")
-_KINDS_LATELY_IN_BETA = ("IPAddress", "ServiceCIDR", "VolumeAttributesClass")
 
-
-def refuse_if_built_in(api_version: str, kind: str) -> None:
-    """Raise kubectl's `no matches for kind`, as an ApiError, unless this unknown type could be a custom resource."""
-    if api_version.startswith(_LATELY_IN_BETA) or kind in _KINDS_LATELY_IN_BETA:
-        return
-    group = api_version.rpartition("/")[0]
-    groups = {"extensions", *(resource.group for resource in schema.resources())}
-    same_kind = [resource for resource in schema.resources() if resource.kind == kind]
-    if group in groups and same_kind:
-        current = next((resource for resource in same_kind if resource.group == group), same_kind[0])
-        field, advice = "apiVersion", f": use apiVersion {current.api_version}"
-    elif group in groups and "." not in group:  # a custom resource's group must have a dot
-        close = close_matches(kind, [resource.kind for resource in schema.resources()], cutoff=0.8)
-        field = "kind"
-        advice = f' (did you mean "{close[0]}"?)' if close else ""
-    else:
-        return
+def _no_matches(api_version: str, kind: str, field: str, advice: str) -> ApiError:
     message = f'no matches for kind "{kind}" in version "{api_version}"{advice}'
-    raise ApiError(404, "NotFound", message, [Cause("FieldValueNotSupported", message, field)])
+    return ApiError(404, "NotFound", message, [Cause("FieldValueNotSupported", message, field)])
+
+
+def _other_version_advice(kind: str, group: str, behaviours: Behaviours) -> str:
+    """Name the API version in which this version of Kubernetes has a kind, if it has it."""
+    same_kind = [one for one in schema.resources_of(behaviours.version.minor) if one.kind == kind]
+    current = next((one for one in same_kind if one.group == group), next(iter(same_kind), None))
+    return f": use apiVersion {current.api_version}" if current else ""
+
+
+def refuse_if_not_served(resource: Resource, behaviours: Behaviours) -> None:
+    """Raise kubectl's `no matches for kind` if the version lacks a built-in resource, or its feature gate is off."""
+    minor = behaviours.version.minor
+    if not resource.exists_in(minor):
+        advice = _other_version_advice(resource.kind, resource.group, behaviours)
+        if minor < resource.since:
+            lead = f"{advice}, or" if advice else ": use"
+            advice = f"{lead} --kube-version 1.{resource.since}"
+        raise _no_matches(resource.api_version, resource.kind, "apiVersion", advice)
+    if behaviours.first_gate_off([resource.gate]):
+        advice = f": it needs --feature-gates {resource.gate}=true"
+        raise _no_matches(resource.api_version, resource.kind, "kind", advice)
+
+
+def refuse_if_built_in(api_version: str, kind: str, behaviours: Behaviours) -> None:
+    """Raise kubectl's `no matches for kind`, as an ApiError, unless this unknown type could be a custom resource."""
+    group = api_version.rpartition("/")[0]
+    if group not in {"extensions", *(resource.group for resource in schema.resources())}:
+        return
+    if advice := _other_version_advice(kind, group, behaviours):
+        raise _no_matches(api_version, kind, "apiVersion", advice)
+    if "." not in group:  # a custom resource's group must have a dot
+        close = close_matches(kind, [resource.kind for resource in schema.resources()], cutoff=0.8)
+        raise _no_matches(api_version, kind, "kind", f' (did you mean "{close[0]}"?)' if close else "")

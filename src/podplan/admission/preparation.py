@@ -29,15 +29,15 @@ def prepare(document: Json, sent: Json, old: Json | None, view: ClusterView) -> 
         case "Service" if old is not None:
             _keep_allocations(document["spec"], old["spec"])
         case "StatefulSet":
-            _drop_max_unavailable(document, old)
+            _default_max_unavailable(document, view.behaviours)
     if pod_spec := _pod_spec_in(document):
-        _drop_disabled_fields(pod_spec, _pod_spec_in(old) if old else None, view.behaviours)
+        _drop_restart_policies(pod_spec, _pod_spec_in(old) if old else None, view.behaviours)
 
 
 def prepare_pod(pod: Json, old: Json | None, view: ClusterView) -> None:
     """Prepare a pod in place: drop disabled fields, and copy AppArmor annotations and its node's topology labels."""
     spec = pod["spec"]
-    _drop_disabled_fields(spec, old["spec"] if old else None, view.behaviours)
+    _drop_restart_policies(spec, old["spec"] if old else None, view.behaviours)
     if old is None:
         copy_app_armor_annotations(pod)
     if "nodeName" in spec and old is None and view.behaviours.topology_labels_copied_to_pods:
@@ -75,30 +75,17 @@ def _pod_spec_in(document: Json) -> Json | None:
     return template["spec"] if template else None
 
 
-def _disabled_fields(spec: Json, behaviours: Behaviours) -> list[tuple[Json, str]]:
-    """Return the fields of a pod spec whose feature gates are off, each with the map that holds it."""
-    found = []
-    if "resources" in spec and not behaviours.pod_level_resources:
-        found.append((spec, "resources"))
-    if behaviours.unknown_fields_only_warn:  # a version newer than the schema may have the other gates on
-        return found
-    if "hostnameOverride" in spec:
-        found.append((spec, "hostnameOverride"))
-    for field in ("containers", "initContainers"):
-        for container in spec.get(field, ()):
-            if "restartPolicy" in container and (field, container["restartPolicy"]) != ("initContainers", "Always"):
-                found.append((container, "restartPolicy"))
-            if "restartPolicyRules" in container:
-                found.append((container, "restartPolicyRules"))
-    return found
+def _with_own_restart_policy(spec: Json) -> list[Json]:
+    """Return the containers that have a `restartPolicy` and are not sidecars."""
+    regular = [container for container in spec.get("containers", ()) if "restartPolicy" in container]
+    return regular + [one for one in spec.get("initContainers", ()) if one.get("restartPolicy", "Always") != "Always"]
 
 
-def _drop_disabled_fields(spec: Json, old: Json | None, behaviours: Behaviours) -> None:
-    """Remove the fields whose feature gates are off, unless `old` has one: then its cluster has the gate on."""
-    if old and _disabled_fields(old, behaviours):
-        return
-    for parent, field in _disabled_fields(spec, behaviours):
-        del parent[field]
+def _drop_restart_policies(spec: Json, old: Json | None, behaviours: Behaviours) -> None:
+    """Remove the restart policies that need a feature gate, unless `old` has one: then its cluster has the gate on."""
+    if not behaviours.container_restart_rules and not (old and _with_own_restart_policy(old)):
+        for container in _with_own_restart_policy(spec):
+            del container["restartPolicy"]
 
 
 def _generate_selector(job: Json, *, inherit_labels: bool) -> None:
@@ -127,7 +114,7 @@ def _keep_allocations(spec: Json, old: Json) -> None:
             del port["nodePort"]
 
 
-def _drop_max_unavailable(stateful_set: Json, old: Json | None) -> None:
-    """Remove a StatefulSet's maxUnavailable, whose feature gate is off, unless it had one already."""
-    if old is None or "maxUnavailable" not in old["spec"]["updateStrategy"].get("rollingUpdate", {}):
-        stateful_set["spec"]["updateStrategy"].get("rollingUpdate", {}).pop("maxUnavailable", None)
+def _default_max_unavailable(stateful_set: Json, behaviours: Behaviours) -> None:
+    strategy = stateful_set["spec"]["updateStrategy"]
+    if behaviours.stateful_set_max_unavailable and strategy["type"] == "RollingUpdate" and "rollingUpdate" in strategy:
+        strategy["rollingUpdate"].setdefault("maxUnavailable", 1)

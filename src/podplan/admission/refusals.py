@@ -6,6 +6,7 @@ from typing import Any
 
 from podplan.model.documents import DIGEST, Json, group_kind
 from podplan.model.errors import ApiError, Cause, ObjectName
+from podplan.model.versions import Behaviours
 
 
 def shown(value: object) -> str:
@@ -24,7 +25,11 @@ def go_struct(value: Json, /, **blanks: object) -> Json:
 class FieldErrors(list[Cause]):
     """The validation errors of one object, like apimachinery's `field.ErrorList`."""
 
-    __slots__ = ()
+    __slots__ = ("behaviours",)
+
+    def __init__(self, behaviours: Behaviours | None = None) -> None:
+        self.behaviours = behaviours
+        """For the rules that depend on the version or on a feature gate, like upstream's validation options."""
 
     def _add(self, reason: str, field: str, *parts: str) -> None:
         self.append(Cause(f"FieldValue{reason}", ": ".join(filter(None, parts)), field))

@@ -110,7 +110,10 @@ def _unknown_field(path: str) -> str:
 def unknown_field_message(mismatch: SchemaMismatch, path: str) -> str:
     """Return kube-apiserver's words for an unknown field, and the field that was probably meant."""
     message = _unknown_field(path)
-    if suggestion := _suggested_field(mismatch):
+    if field := schema.definition(mismatch.parent_type).fields.get(str(mismatch.key)):
+        until = f", until 1.{field.until}" if field.until else ""
+        message += f" (it exists from Kubernetes 1.{field.since}{until}; see --kube-version)"
+    elif suggestion := _suggested_field(mismatch):
         message += f' (did you mean "{suggestion}"?)'
     return message
 

@@ -1,8 +1,8 @@
 """The entry point of admission: takes the document of a create or an update, and returns the one to store."""
 
-from podplan.admission import preparation, schema_mismatches, validation
+from podplan.admission import preparation, schema_mismatches, validation, versioned_fields
 from podplan.admission.decoding import SchemaMismatches, decode
-from podplan.admission.kinds import refuse_if_built_in
+from podplan.admission.kinds import refuse_if_built_in, refuse_if_not_served
 from podplan.admission.plugins import (
     label_keys,
     limit_ranger,
@@ -31,7 +31,11 @@ def admit(document: Json, view: ClusterView, *, old: Json | None = None, strict:
     resource = schema.resource_for(document["apiVersion"], document["kind"])
     if resource is None:
         return _admit_custom(document, view, strict=strict)
+    if old is None and strict and (resource.gate or resource.since or resource.until):
+        refuse_if_not_served(resource, view.behaviours)
     admitted, mismatches = decode(document, resource.type)
+    if mismatches.versioned and not mismatches.mistyped:
+        versioned_fields.drop_disabled(mismatches, old, resource.type, view, _subject(document))
     if mismatches.mistyped or mismatches.unknown:
         accepted = set(schema_mismatches.unknown_paths(old, resource.type)) if old else set()
         _handle_mismatches(document, mismatches, view, accepted, strict=strict)
@@ -39,7 +43,7 @@ def admit(document: Json, view: ClusterView, *, old: Json | None = None, strict:
     if resource.type == _POD:
         return _admit_pod(admitted, view, old_defaulted, from_template=False)
     preparation.prepare(admitted, document, old_defaulted, view)
-    validation.validate(admitted, old_defaulted)
+    validation.validate(admitted, old_defaulted, view.behaviours)
     if resource.kind == "PersistentVolumeClaim":
         limit_ranger.check_claim(admitted, view)
     elif resource.kind == "PriorityClass":
@@ -98,7 +102,7 @@ def _admit_pod(pod: Json, view: ClusterView, old: Json | None, *, from_template:
         if spec.get("tolerations") != old["spec"].get("tolerations") and view.assumptions.extended_resource_toleration:
             tolerations.add_for_extended_resources(spec)
         preparation.prepare_pod(pod, old, view)
-        validation.validate(pod, old)
+        validation.validate(pod, old, view.behaviours)
         if pod_security.changes_images(pod, old):
             pod_security.enforce(pod, view)
         if spec.get("tolerations") != old["spec"].get("tolerations") and view.assumptions.pod_toleration_restriction:
@@ -121,7 +125,7 @@ def _admit_pod(pod: Json, view: ClusterView, old: Json | None, *, from_template:
     preparation.prepare_pod(pod, None, view)
     # The template of an owner that was inferred from its pods has its label keys in its selectors already.
     label_keys.merge(pod, view.behaviours, allow_duplicates=not from_template)
-    validation.validate(pod, None)
+    validation.validate(pod, None, view.behaviours)
     if limit_ranges:
         limit_ranger.check_pod(pod, limit_ranges)
     pod_security.enforce(pod, view)
@@ -134,13 +138,13 @@ def _admit_pod(pod: Json, view: ClusterView, old: Json | None, *, from_template:
 
 def _admit_custom(document: Json, view: ClusterView, *, strict: bool) -> Json:
     """Admit a custom resource, whose schema podplan does not know."""
-    refuse_if_built_in(document["apiVersion"], document["kind"])
+    refuse_if_built_in(document["apiVersion"], document["kind"], view.behaviours)
     # Only the metadata is checked, and any built-in type will do for that.
     common_fields: Json = {key: document[key] for key in ("apiVersion", "kind", "metadata") if key in document}
     admitted, mismatches = decode(common_fields, "io.k8s.api.core.v1.ConfigMap")
     if mismatches.mistyped or mismatches.unknown:
         _handle_mismatches(common_fields, mismatches, view, set(), strict=strict)
-    validation.validate(admitted, None)
+    validation.validate(admitted, None, view.behaviours)
     return document | admitted
 
 
@@ -153,6 +157,10 @@ def _defaulted(old: Json, type_name: str) -> Json:
     return decoded
 
 
+def _subject(document: Json) -> str:
+    return f"{document['kind']}/{(document.get('metadata') or {}).get('name', '')}"
+
+
 def _handle_mismatches(
     document: Json, found: SchemaMismatches, view: ClusterView, accepted: set[str], *, strict: bool
 ) -> None:
@@ -163,7 +171,6 @@ def _handle_mismatches(
     unknown = [(mismatch, path) for mismatch, path in located if path not in accepted]
     if unknown and strict and not view.behaviours.unknown_fields_only_warn:
         raise schema_mismatches.unknown_fields_error(document, unknown)
-    subject = f"{document['kind']}/{(document.get('metadata') or {}).get('name', '')}"
     for mismatch, path in unknown:
-        del mismatch.result[mismatch.key]
-        view.warnings.add(f"{schema_mismatches.unknown_field_message(mismatch, path)} is ignored", subject)
+        mismatch.result.pop(mismatch.key, None)
+        view.warnings.add(f"{schema_mismatches.unknown_field_message(mismatch, path)} is ignored", _subject(document))

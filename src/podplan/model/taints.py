@@ -1,5 +1,6 @@
 """Taints and tolerations."""
 
+import re
 from collections.abc import Iterable
 
 from podplan.model.base import Int64, Part, Time
@@ -16,6 +17,17 @@ DISK_PRESSURE = "node.kubernetes.io/disk-pressure"
 PID_PRESSURE = "node.kubernetes.io/pid-pressure"
 NETWORK_UNAVAILABLE = "node.kubernetes.io/network-unavailable"
 OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
+
+COMPARISONS = ("Gt", "Lt")
+"""The operators that tolerate a taint whose value is above, or below, the toleration's."""
+CANONICAL_INTEGER = re.compile(r"0|-?[1-9][0-9]*")
+
+
+def comparable(value: str) -> int | None:
+    """Return a value as a number if Gt and Lt can compare it: a 64-bit integer with no plus sign or leading zero."""
+    if len(value) <= 20 and CANONICAL_INTEGER.fullmatch(value) and -(2**63) <= int(value) < 2**63:
+        return int(value)
+    return None
 
 
 class Taint(Part, frozen=True, gc=False):
@@ -38,6 +50,11 @@ class Toleration(Part, frozen=True, gc=False):
     def tolerates(self, taint: Taint) -> bool:
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
             return False
+        if self.operator in COMPARISONS:
+            bound, value = comparable(self.value), comparable(taint.value)
+            if bound is None or value is None:
+                return False
+            return value > bound if self.operator == "Gt" else value < bound
         return self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
 
 

@@ -1,13 +1,13 @@
 """Kubernetes versions, and the one table of how they differ."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self
 
 from msgspec import Struct
 
 from podplan.model.errors import InputError
-from podplan.model.feature_gates import is_on_by_default
+from podplan.model.feature_gates import is_on_by_default, spec_of
 
 _ANY_PATCH = 999
 
@@ -81,11 +81,27 @@ class Behaviours(Struct, frozen=True, kw_only=True):
     topology_labels_copied_to_pods: bool
     """A pod gets its node's zone and region labels."""
     unknown_fields_only_warn: bool
-    """The version is newer than podplan's schema, so an unknown field may be valid."""
+    """The version may be newer than podplan's schema, so an unknown field may be valid."""
     balance_scores_the_change: bool
     """NodeResourcesBalancedAllocation scores how the pod changes a node's balance."""
     image_volumes_scored: bool
     """ImageLocality counts image volumes."""
+    image_volumes_raise_threshold: bool
+    """ImageLocality's highest sum grows with image volumes, as it does with containers."""
+    preemption_reported: bool
+    """A pod's message says where it preempts, and how many victims."""
+    storage_capacity_scored: bool
+    """VolumeBinding prefers the nodes on which a pod's new volumes leave the most storage."""
+    declared_features_checked: bool
+    """A node must declare the kubelet features that a pod needs."""
+    comparison_tolerations: bool
+    """A toleration may have the operator Gt or Lt."""
+    container_restart_rules: bool
+    """Any container may have a `restartPolicy`, and not only a sidecar."""
+    stateful_set_max_unavailable: bool
+    """A StatefulSet updates as many pods at once as its `maxUnavailable` allows."""
+    unavailable_stateful_pods_updated_first: bool
+    """With that, a Parallel StatefulSet replaces its old unavailable pods whatever the limit."""
     gang_scheduling: bool
     """kube-scheduler binds the pods of a group that has the gang policy together."""
     gang_minimum_mutable: bool
@@ -111,6 +127,15 @@ class Behaviours(Struct, frozen=True, kw_only=True):
     """The allocator does not try the same devices again in another order."""
     devices_scored: bool
     """DynamicResources scores a node by how early in `firstAvailable` its devices come."""
+
+    def first_gate_off(self, gates: Iterable[str]) -> str | None:
+        """Return the first of these feature gates that this version has and that is off. It is for the schema's."""
+        changed = dict(self.feature_gates)
+        for gate in gates:
+            spec = spec_of(gate, self.version)
+            if spec and not changed.get(gate, spec.default):
+                return gate
+        return None
 
 
 def behaviours_of(version: Version, gates: Mapping[str, bool] | None = None) -> Behaviours:
@@ -143,9 +168,17 @@ def behaviours_of(version: Version, gates: Mapping[str, bool] | None = None) -> 
         placed_sidecars_scored=minor >= 32,
         node_grace_seconds=50 if minor >= 32 else 40,
         topology_labels_copied_to_pods=minor >= 35 and on("PodTopologyLabelsAdmission"),
-        unknown_fields_only_warn=minor >= 35,
+        unknown_fields_only_warn=minor >= 37,
         balance_scores_the_change=minor >= 36,
         image_volumes_scored=minor >= 36,
+        image_volumes_raise_threshold=minor >= 37,
+        preemption_reported=minor >= 37,
+        storage_capacity_scored=on("StorageCapacityScoring"),
+        declared_features_checked=on("NodeDeclaredFeatures"),
+        comparison_tolerations=on("TaintTolerationComparisonOperators"),
+        container_restart_rules=on("ContainerRestartRules"),
+        stateful_set_max_unavailable=on("MaxUnavailableStatefulSet"),
+        unavailable_stateful_pods_updated_first=minor >= 37,
         gang_scheduling=on("GenericWorkload") and (minor >= 37 or on("GangScheduling")),
         gang_minimum_mutable=minor >= 37,
         dynamic_resource_allocation=dra,

@@ -12,6 +12,7 @@ from podplan.admission.refusals import FieldErrors
 from podplan.admission.validation.metadata import check_metadata
 from podplan.model import names
 from podplan.model.documents import Json, group_kind
+from podplan.model.versions import Behaviours
 
 Validator = Callable[[Json, Json | None, FieldErrors], None]
 """Checks an object and, on an update, how it differs from the old one."""
@@ -66,18 +67,18 @@ def _validators_for(api_version: str, kind: str) -> tuple[names.NameRule, Valida
     return name_rule, getattr(import_module(f"{__name__}.{module}"), function)
 
 
-def _errors_in(document: Json, old: Json | None) -> FieldErrors:
+def _errors_in(document: Json, old: Json | None, behaviours: Behaviours) -> FieldErrors:
     name_rule, validator = _validators_for(document["apiVersion"], document["kind"])
-    errors = FieldErrors()
+    errors = FieldErrors(behaviours)
     check_metadata(document["metadata"], name_rule, errors)
     if validator:
         validator(document, old, errors)
     return errors
 
 
-def validate(document: Json, old: Json | None) -> None:
+def validate(document: Json, old: Json | None, behaviours: Behaviours) -> None:
     """Raise ApiError with every error in the document, except those that `old` has too."""
-    if errors := _errors_in(document, old):
-        inherited = set() if old is None else set(_errors_in(old, old))
+    if errors := _errors_in(document, old, behaviours):
+        inherited = set() if old is None else set(_errors_in(old, old, behaviours))
         if new := [error for error in errors if error not in inherited]:
             raise refusals.invalid(document, new)

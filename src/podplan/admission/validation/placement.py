@@ -6,7 +6,7 @@ from podplan.admission.validation.metadata import check_label_values, check_sele
 from podplan.model import names
 from podplan.model.documents import Json
 from podplan.model.podspec import PREFERRED, REQUIRED
-from podplan.model.taints import EFFECTS
+from podplan.model.taints import CANONICAL_INTEGER, COMPARISONS, EFFECTS, comparable
 
 
 def check_tolerations(tolerations: list[Json], path: str, errors: FieldErrors) -> None:
@@ -27,12 +27,23 @@ def check_tolerations(tolerations: list[Json], path: str, errors: FieldErrors) -
         if operator == "Exists":
             if value:
                 errors.invalid(f"{path}[{index}].operator", value, "value must be empty when `operator` is 'Exists'")
+        elif operator in COMPARISONS and errors.behaviours and errors.behaviours.comparison_tolerations:
+            _check_comparable(value, f"{path}[{index}].value", errors)
         elif operator not in ("", "Equal"):
             errors.unsupported(f"{path}[{index}].operator", operator, ("Equal", "Exists"))
         elif messages := names.label_value(value):
             errors.invalid(f"{path}[{index}].operator", value, ";".join(messages))
         if effect and effect not in EFFECTS:
             errors.unsupported(f"{path}[{index}].effect", effect, EFFECTS)
+
+
+def _check_comparable(value: str, path: str, errors: FieldErrors) -> None:
+    if not CANONICAL_INTEGER.fullmatch(value):
+        errors.invalid(
+            path, value, "must be a valid decimal integer in canonical form" if value else "must be non-empty"
+        )
+    elif comparable(value) is None:
+        errors.invalid(path, value, f'strconv.ParseInt: parsing "{value}": value out of range')
 
 
 def check_affinity(affinity: Json, path: str, errors: FieldErrors) -> None:

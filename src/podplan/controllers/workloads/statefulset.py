@@ -208,21 +208,38 @@ def sync(plane: ControlPlane, key: str) -> None:
         if ordered:
             return
     if owner.spec.update_strategy.type != "OnDelete":
-        _update(plane, owner, pod_hash, [pods.get(ordinal) for ordinal in wanted])
+        update = _update_several if plane.behaviours.stateful_set_max_unavailable else _update_one
+        update(plane, owner, pod_hash, [pods.get(ordinal) for ordinal in wanted])
 
 
-def _update(plane: ControlPlane, owner: StatefulSet, pod_hash: str, pods: list[Pod | None]) -> None:
+def _update_one(plane: ControlPlane, owner: StatefulSet, pod_hash: str, pods: list[Pod | None]) -> None:
     """Delete the outdated pod with the highest ordinal down to the partition, if those above it are available."""
     limits = owner.spec.update_strategy.rolling_update
-    if scale_int_or_percent(limits.max_unavailable or 1, owner.spec.replicas, round_up=False) > 1:
-        warning = "a StatefulSet's maxUnavailable needs a feature gate; podplan updates one pod at a time"
-        plane.warnings.add(warning, owner.key)
     for pod in reversed(pods[limits.partition :]):
         if pod and pod.active and revisions.hash_of(pod) != pod_hash:
             pod_control.delete_pod(plane, owner, pod, WriteReason.ROLLOUT)
             return
         if not (pod and ownership.available(plane, owner, pod, sync, owner.key)):
             return
+
+
+def _update_several(plane: ControlPlane, owner: StatefulSet, pod_hash: str, pods: list[Pod | None]) -> None:
+    """Delete outdated pods from the highest ordinal down to the partition, until `maxUnavailable` are unavailable."""
+    limits = owner.spec.update_strategy.rolling_update
+    outdated = [p for p in reversed(pods[limits.partition :]) if p and p.active and revisions.hash_of(p) != pod_hash]
+    if not outdated:
+        return
+    available = {
+        pod.key for pod in pods if pod and pod.active and ownership.available(plane, owner, pod, sync, owner.key)
+    }
+    most = max(scale_int_or_percent(limits.max_unavailable or 1, owner.spec.replicas, round_up=False), 1)
+    allowed = max(most - (len(pods) - len(available)), 0)
+    doomed = outdated[:allowed]
+    if plane.behaviours.unavailable_stateful_pods_updated_first:
+        broken = [pod for pod in outdated if pod.key not in available]
+        doomed = broken + [pod for pod in outdated if pod.key in available][:allowed]
+    for pod in doomed:
+        pod_control.delete_pod(plane, owner, pod, WriteReason.ROLLOUT)
 
 
 def sync_status(plane: ControlPlane, key: str) -> None:

@@ -4,6 +4,7 @@ from podplan.model.claims import waits_for_consumer
 from podplan.model.podgroups import VOLCANO_GROUP, group_key
 from podplan.model.pods import Pod
 from podplan.model.storage import PersistentVolumeClaim
+from podplan.model.taints import COMPARISONS
 from podplan.model.view import ClusterView
 
 
@@ -15,8 +16,8 @@ def why_unsupported(view: ClusterView, pod: Pod) -> str | None:
             return f'persistentvolumeclaim "{name}" waits for its first consumer, and podplan does not bind volumes'
     if pod.spec.resource_claims:
         feature = "resource claims"
-    elif any(toleration.operator not in ("", "Equal", "Exists") for toleration in pod.spec.tolerations):
-        feature = "tolerations that compare numbers"
+    elif any(toleration.operator not in ("", "Equal", "Exists", *COMPARISONS) for toleration in pod.spec.tolerations):
+        feature = "a new toleration operator"
     elif group_key(pod) or VOLCANO_GROUP in pod.metadata.annotations:
         feature = "gang scheduling"
     else:

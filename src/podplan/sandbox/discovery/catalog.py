@@ -1,7 +1,7 @@
 """The resources that the API serves: Kubernetes' own, and those that CustomResourceDefinitions add."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -13,7 +13,9 @@ from podplan.model import schema
 from podplan.model.base import Object, Part
 from podplan.model.custom_kinds import DEFINITIONS
 from podplan.model.documents import Json
+from podplan.model.kinds import OPTIONAL
 from podplan.model.schema import Resource, Subresource
+from podplan.model.versions import Behaviours
 from podplan.printers.tables import PrinterColumn
 
 _VERBS = ("delete", "deletecollection", "get", "list", "patch", "create", "update", "watch")
@@ -108,17 +110,41 @@ def _version_priority(resource: Resource) -> tuple[str, int, int, int]:
     return resource.group, (None, "beta", "alpha").index(parts[2]), -int(parts[1]), -int(parts[3] or 0)
 
 
+def _built_in(behaviours: Behaviours) -> Iterator[Resource]:
+    """Yield the stable resources of a version and, for a kind whose gate is on and that has none, the latest one."""
+    kinds = set()
+    for resource in schema.resources_of(behaviours.version.minor):
+        if resource.is_prerelease and (resource.group_kind in kinds or not resource.gate):
+            continue
+        if not behaviours.first_gate_off([resource.gate]):
+            kinds.add(resource.group_kind)
+            yield resource
+
+
+def _undefined(plane: ControlPlane, defined: Container[str]) -> Iterator[DefinedResource]:
+    """Yield the custom kinds that podplan reads and of which the dump has objects, but no definition."""
+    for kind in OPTIONAL:
+        some = next(iter(plane.store.list_kind(kind.group_kind)), None)
+        if some and kind.group_kind not in defined and schema.resource_for(some.api_version, some.kind) is None:
+            version = DefinitionVersion(name=some.api_version.rpartition("/")[2], served=True)
+            names = _DefinitionNames(kind=kind.kind, plural=kind.plural)
+            scope = "Namespaced" if some.namespace else "Cluster"
+            yield from _resources_of(_DefinitionSpec(group=kind.group, scope=scope, names=names, versions=(version,)))
+
+
 class ResourceCatalog:
     """The served resources, by API version and plural name."""
 
     def __init__(self, plane: ControlPlane) -> None:
         self._plane = plane
+        self.behaviours = plane.behaviours
         self._index()
 
     def _index(self) -> None:
-        custom = (r for obj in self._plane.store.list_kind(DEFINITIONS) for r in _resources_of(_spec_of(obj)))
+        defined = [r for obj in self._plane.store.list_kind(DEFINITIONS) for r in _resources_of(_spec_of(obj))]
         self._groups: dict[str, dict[str, Resource]] = {}
-        for resource in (*schema.resources(), *sorted(custom, key=_version_priority)):
+        custom = [*defined, *_undefined(self._plane, {resource.group_kind for resource in defined})]
+        for resource in (*_built_in(self.behaviours), *sorted(custom, key=_version_priority)):
             self._groups.setdefault(resource.api_version, {}).setdefault(resource.plural, resource)
 
     def api_versions(self) -> list[str]:

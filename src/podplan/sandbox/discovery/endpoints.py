@@ -3,7 +3,6 @@
 from starlette.responses import PlainTextResponse, Response
 
 from podplan.model.versions import Version
-from podplan.printers.presentation import git_version
 from podplan.sandbox.discovery import api_groups, openapi
 from podplan.sandbox.discovery.catalog import ResourceCatalog
 from podplan.sandbox.responses import json_response, no_such_path
@@ -32,5 +31,5 @@ def describe(catalog: ResourceCatalog, version: Version, parts: list[str], host:
         case ["openapi", "v3"]:
             return json_response(openapi.index(catalog))
         case ["openapi", "v3", "api" | "apis", *rest] if resources := catalog.resources("/".join(rest)):
-            return json_response(openapi.document(resources, git_version(version)))
+            return json_response(openapi.document(resources, catalog.behaviours))
     raise no_such_path()

@@ -7,10 +7,15 @@ import tomllib
 from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from podplan.model import schema
 from podplan.model.documents import Json
 from podplan.model.schema import LIST_OF, MAP_OF, Field, Resource
+from podplan.model.versions import Behaviours
+from podplan.printers.presentation import git_version
 from podplan.sandbox.discovery.catalog import DefinedResource, ResourceCatalog
+from podplan.sandbox.discovery.field_notes import gated_values, notes
 from podplan.sandbox.responses import without_empty
 
 _COMPONENTS = "#/components/schemas/"
@@ -31,6 +36,13 @@ def _descriptions() -> dict[str, dict[str, str]]:
     return tomllib.loads(Path(__file__).with_name("descriptions.toml").read_text(encoding="utf-8"))
 
 
+class _Components(dict[str, Json]):
+    """The definitions of one document, as they are in one cluster."""
+
+    def __init__(self, behaviours: Behaviours) -> None:
+        self.behaviours = behaviours
+
+
 def _root(api_version: str) -> str:
     return "api/v1" if api_version == "v1" else f"apis/{api_version}"
 
@@ -41,7 +53,7 @@ def index(catalog: ResourceCatalog) -> Json:
     return {"paths": {root: {"serverRelativeURL": f"/openapi/v3/{root}"} for root in roots}}
 
 
-def _schema_of(name: str, components: Json) -> Json:
+def _schema_of(name: str, components: _Components) -> Json:
     """Return the schema of a type, and add the definitions that it refers to to `components`."""
     if name.startswith(LIST_OF):
         return {"type": "array", "items": _schema_of(name.removeprefix(LIST_OF), components)}
@@ -55,7 +67,7 @@ def _schema_of(name: str, components: Json) -> Json:
     return {"allOf": [{"$ref": _COMPONENTS + name}]}
 
 
-def _property(field: Field, description: str | None, components: Json) -> Json:
+def _property(field: Field, description: str, components: _Components) -> Json:
     optional = {
         "description": description,
         "enum": field.enum,
@@ -71,21 +83,27 @@ def _property(field: Field, description: str | None, components: Json) -> Json:
     return described
 
 
-def _definition(name: str, components: Json) -> Json:
+def _definition(name: str, components: _Components) -> Json:
     definition, descriptions = schema.definition(name), _descriptions().get(name.rpartition(".")[2], {})
     if definition.openapi is not None:
         return definition.openapi
+    behaviours = components.behaviours
+    fields = {key: field for key, field in definition.fields.items() if field.exists_in(behaviours.version.minor)}
     optional = {
         "description": descriptions.get("_"),
-        "required": [key for key, field in definition.fields.items() if field.required],
+        "required": [key for key, field in fields.items() if field.required],
         "x-kubernetes-group-version-kind": [{"group": g, "version": v, "kind": k} for g, v, k in definition.kinds],
         "x-kubernetes-map-type": definition.map_type,
     }
-    properties = {key: _property(field, descriptions.get(key), components) for key, field in definition.fields.items()}
+    properties = {}
+    for key, field in fields.items():
+        description = " ".join(filter(None, (descriptions.get(key), *notes(name, key, field, behaviours))))
+        with_values = replace(field, enum=field.enum + gated_values(name, key, behaviours))
+        properties[key] = _property(with_values, description, components)
     return {"type": "object", "properties": properties} | without_empty(optional)
 
 
-def _paths(resource: Resource, components: Json) -> Json:
+def _paths(resource: Resource, components: _Components) -> Json:
     """Return the resource's operations by path, and add its definition to `components`."""
     gvk = {"group": resource.group, "version": resource.version, "kind": resource.kind}
     patch_types: tuple[str, ...] = _PATCH_TYPES
@@ -117,9 +135,9 @@ def _paths(resource: Resource, components: Json) -> Json:
     return paths
 
 
-def document(resources: list[Resource], version: str) -> Json:
+def document(resources: list[Resource], behaviours: Behaviours) -> Json:
     """Return the document of one API version's resources."""
-    components: Json = {}
+    components = _Components(behaviours)
     paths = {path: item for resource in resources for path, item in _paths(resource, components).items()}
-    info = {"title": "Kubernetes", "version": version}
+    info = {"title": "Kubernetes", "version": git_version(behaviours.version)}
     return {"openapi": "3.0.0", "info": info, "paths": paths, "components": {"schemas": components}}

@@ -4,21 +4,27 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from podplan.model import feature_gates
+from podplan.model import feature_gates, schema
 from podplan.model.base import Object
 from podplan.model.podgroups import PodGroup, SchedulingWorkload
 from podplan.model.pods import Pod
 from podplan.model.podspec import PodSpec
+from podplan.model.taints import COMPARISONS
 from podplan.model.versions import Behaviours, Version, behaviours_of
 from podplan.model.warnings import Warnings
-from podplan.model.workloads import StatefulSet
+from podplan.model.workloads import StatefulSet, Workload
 
+_NOT_MODELLED = "these feature gates are not modelled, and decide at most which fields and kinds are accepted"
 _GANG_GATES = ("GenericWorkload", "GangScheduling")  # groups have no use without the second
 
 
 def _used_by_pod(spec: PodSpec) -> Iterator[str]:
     if spec.resources:
         yield "PodLevelResources"
+    if any(toleration.operator in COMPARISONS for toleration in spec.tolerations):
+        yield "TaintTolerationComparisonOperators"
+    if spec.resource_claims:
+        yield "DynamicResourceAllocation"
     if spec.scheduling_group or spec.workload_ref:
         yield from _GANG_GATES
 
@@ -26,15 +32,28 @@ def _used_by_pod(spec: PodSpec) -> Iterator[str]:
 def _used_by(obj: Object) -> Iterator[str]:
     if isinstance(obj, PodGroup | SchedulingWorkload):
         yield from _GANG_GATES
-    if isinstance(obj, StatefulSet) and obj.spec.update_strategy.rolling_update.max_unavailable is not None:
+    # The default of 1 shows nothing, as it stays on the sets that were made while an earlier release had the gate on.
+    if isinstance(obj, StatefulSet) and obj.spec.update_strategy.rolling_update.max_unavailable not in (None, 1):
         yield "MaxUnavailableStatefulSet"
+
+
+def _kind_gates(others: Sequence[Object]) -> Iterator[str]:
+    """Yield the gates without which the dump's kinds are not served."""
+    for api_version, kind in {(obj.api_version, obj.kind) for obj in others}:
+        if ".k8s.io/" in api_version and (resource := schema.resource_for(api_version, kind)) and resource.gate:
+            yield resource.gate
 
 
 def in_use(pods: Sequence[Pod], others: Sequence[Object]) -> set[str]:
     """Return the gates that a dump shows to be on: kube-apiserver would otherwise have dropped or refused a field."""
-    specs = {id(pod.spec): pod.spec for pod in pods}  # replicas share a spec
-    used = {gate for spec in specs.values() for gate in _used_by_pod(spec)}
-    return used | {gate for obj in others for gate in _used_by(obj)}
+    examples = {id(pod.spec): pod for pod in pods}.values()  # replicas share a spec
+    specs = [pod.spec for pod in examples]
+    # A template takes time to decode, and says no more than its pods do.
+    with_pods = {owner.uid for obj in (*examples, *others) for owner in obj.metadata.owner_references}
+    idle = (obj for obj in others if isinstance(obj, Workload) and obj.uid not in with_pods)
+    specs += [obj.spec.template.spec for obj in idle if not obj.metadata.controller]
+    used = {gate for spec in specs for gate in _used_by_pod(spec)}
+    return used | {gate for obj in others for gate in _used_by(obj)} | set(_kind_gates(others))
 
 
 def choose_behaviours(
@@ -49,5 +68,5 @@ def choose_behaviours(
         if on != feature_gates.is_on_by_default(gate, version) or feature_gates.spec_of(gate, version) is None:
             otherwise = behaviours_of(version, settings | {gate: not on})
             if replace(otherwise, feature_gates=behaviours.feature_gates) == behaviours:
-                warnings.add("these feature gates are not modelled, so setting them changes nothing", gate)
+                warnings.add(_NOT_MODELLED, gate)
     return behaviours

@@ -11,7 +11,7 @@ from podplan.model.podspec import SpreadConstraint
 from podplan.model.policies import PodDisruptionBudget
 from podplan.model.selectors import Requirement
 from podplan.model.storage import PersistentVolume
-from podplan.model.taints import HARD_EFFECTS, PREFER_NO_SCHEDULE, Taint, Toleration
+from podplan.model.taints import COMPARISONS, HARD_EFFECTS, PREFER_NO_SCHEDULE, Taint, Toleration
 from podplan.model.warnings import Warnings
 from podplan.model.workloads import Workload
 from podplan.readers.quoting import quoted
@@ -21,7 +21,7 @@ _POLICIES = ("Honor", "Ignore")
 _KNOWN: dict[type, list[tuple[str, str, tuple[str, ...]]]] = {
     Taint: [("taint effect", "effect", _EFFECTS)],
     Toleration: [
-        ("toleration operator", "operator", ("", "Equal", "Exists")),
+        ("toleration operator", "operator", ("", "Equal", "Exists", *COMPARISONS)),
         ("toleration effect", "effect", ("", *_EFFECTS)),
     ],
     Requirement: [("selector operator", "operator", ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"))],
