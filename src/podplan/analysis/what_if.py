@@ -26,6 +26,7 @@ from podplan.readers.manifests import Manifest
 from podplan.simulator import clock
 from podplan.simulator.phases import start_cluster
 from podplan.steps import runner
+from podplan.steps.redaction import VERBS_WITH_SHOWN_OUTPUT
 from podplan.steps.runner import Step, StepResult
 
 _OTHER_FAULTS = {"failed": "some Failed", "refused": "some refused", "loop": "never settles"}
@@ -226,9 +227,15 @@ def _step_subject(number: int, command: str) -> str:
     return f"step {number}: {command}"
 
 
+def _redacted_step(step: StepResult) -> StepResult:
+    shown = [line for line in step.output if line not in step.errors] if step.verb in VERBS_WITH_SHOWN_OUTPUT else []
+    errors = step.redacted_errors
+    return replace(step, command=step.redacted_command, output=[*shown, *errors], errors=errors)
+
+
 def redacted(result: WhatIf) -> WhatIf:
     """Return the result with each step's command and output replaced by what a shared report may show."""
-    steps = [replace(step, command=step.redacted_command, output=step.redacted_errors) for step in result.steps]
+    steps = [_redacted_step(step) for step in result.steps]
     commands = (step.command for step in steps)
     timeline = [replace(entry, text=next(commands)) if entry.kind == "step" else entry for entry in result.timeline]
     runs = result.runs

@@ -163,7 +163,7 @@ def command(
         from podplan.report.html.check import check_report
 
         applying = Scenario(manifests=manifests, namespace=inputs.namespace)
-        click.echo(check_report(loaded, applying, result, replay).html(), nl=False)
+        click.echo(check_report(loaded, applying, result, replay), nl=False)
     elif form == "sarif":
         from podplan.report.sarif import sarif_of
 

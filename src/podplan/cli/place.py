@@ -49,12 +49,13 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
         result = result.in_namespace(inputs.namespace)
     warnings = result.warnings if every else warnings_without_steps(plane)
     output.warn(warnings)
-    if form == "html":
-        from podplan.report.html.place import placement_report
-
-        click.echo(placement_report(plane, result).html(), nl=False)
-    outlook = forecasts(plane, result.faults) if form in ("text", "markdown") else None
+    outlook = None if form == "json" else forecasts(plane, result.faults)
     write_text = partial(write_placement, placement=result, every=every, outlook=outlook)
+    if form == "html":
+        from podplan.report.html.report import html_report
+
+        changed = [f"{each.namespace}/{each.workload}" for each in result.workloads if each.changed]
+        click.echo(html_report("place", partial(write_text, every=True), plane, warnings, featured=changed), nl=False)
     if form == "markdown":
         output.show_markdown("place", write_text, warnings, ok=result.ok)
     output.finish(form, result, write_text, ok=result.ok)

@@ -100,19 +100,19 @@ def command(
     seeds = range(inputs.seed, inputs.seed + (runs or 0))
     result = what_if_over_seeds(plane, scenario, seeds) if seeds else what_if(plane, scenario)
     output.warn(result.warnings)
-    if form == "html":
-        from podplan.report.html.what_if import what_if_report
-
-        if runs:
-            what_if(plane, scenario)  # those ran on forks, and the page replays the first of them
-        click.echo(what_if_report(plane, result).html(), nl=False)
     if inputs.namespace and not inputs.files:
         # Harm that the steps do in other namespaces is not hidden.
         touched = {(entry.namespace, entry.workload) for entry in result.timeline}
         if not all(step.read_only for step in parsed):
             touched |= {(fault.namespace, fault.workload) for fault in result.faults if fault.status == "new"}
         result = result.in_namespace(inputs.namespace, touched)
-    if form == "markdown":
+    if form == "html":
+        from podplan.report.html.what_if import what_if_report
+
+        if runs:
+            what_if(plane, scenario)  # those ran on forks, and the page replays the first of them
+        click.echo(what_if_report(plane, result), nl=False)
+    elif form == "markdown":
         shared = redacted(result)
         output.show_markdown(
             "what-if", lambda page: write_what_if(page, shared, every=every), shared.warnings, ok=shared.ok

@@ -1,5 +1,8 @@
 """The `podplan why` command."""
 
+from functools import partial
+from typing import NoReturn
+
 import click
 from msgspec.structs import replace
 
@@ -7,9 +10,10 @@ from podplan.analysis import change
 from podplan.analysis.fixes.commands import with_flags
 from podplan.analysis.summary import warnings_without_steps
 from podplan.analysis.why import Why, why
-from podplan.analysis.why_node import explain_node, node_named
+from podplan.analysis.why_node import NodeExplanation, explain_node, node_named
 from podplan.cli import output
 from podplan.cli.inputs import AT_AN_INSTANT, Inputs, with_all, with_inputs, with_output
+from podplan.cluster.plane import ControlPlane
 from podplan.report.text.why import write_why
 from podplan.report.text.why_node import write_node
 from podplan.simulator.load.partial_dumps import require_pods
@@ -22,6 +26,18 @@ def _for_cluster(answer: Why, flags: list[str]) -> Why:
         fixes = [replace(fix, steps=with_flags(fix.steps, flags)) for fix in case.explanation.fixes]
         cases.append(replace(case, explanation=replace(case.explanation, fixes=fixes)))
     return replace(answer, cases=cases)
+
+
+def _finish_with_node(plane: ControlPlane, found: NodeExplanation, form: str, every: bool) -> NoReturn:
+    output.warn(found.warnings)
+    write = partial(write_node, found=found, every=every)
+    if form == "html":
+        from podplan.report.html.report import html_report
+
+        click.echo(html_report("why", partial(write, every=True), plane, found.warnings), nl=False)
+    elif form == "markdown":
+        output.show_markdown("why", write, found.warnings, ok=True)
+    output.finish(form, found, write, ok=True)
 
 
 @click.command("why")
@@ -52,11 +68,7 @@ def command(inputs: Inputs, words: tuple[str, ...], form: str, every: bool, no_f
         require_pods(plane)
     applied = change.start_and_apply(plane, manifests, inputs.namespace) if manifests else change.NO_CHANGE
     if node := node_named(plane, name or ""):
-        if form == "html":
-            raise click.UsageError("a node is explained as text or JSON; `podplan place -o html` shows it on a page")
-        found = explain_node(plane, node)
-        output.warn(found.warnings)
-        output.finish(form, found, lambda page: write_node(page, found, every=every), ok=True)
+        _finish_with_node(plane, explain_node(plane, node), form, every)
     answer = why(
         plane, applied, name, inputs.namespace, every_node=form == "json", fixes=not no_fixes, started=bool(manifests)
     )
@@ -64,9 +76,10 @@ def command(inputs: Inputs, words: tuple[str, ...], form: str, every: bool, no_f
     warnings = answer.warnings if every else warnings_without_steps(plane, controllers_ran=bool(manifests))
     output.warn(warnings)
     if form == "html":
-        from podplan.report.html.why import why_report
+        from podplan.report.html.report import html_report
 
-        click.echo(why_report(plane, answer).html(), nl=False)
+        write = partial(write_why, why=answer, every=True)
+        click.echo(html_report("why", write, plane, warnings, cases=answer.cases), nl=False)
     elif form == "markdown":
         output.show_markdown("why", lambda page: write_why(page, answer, every=every), warnings, ok=answer.ok)
     pods = answer.each_pod() if form == "json" else []

@@ -105,6 +105,7 @@ class StepContext:
     """Those of them that report `errors`."""
     errors: list[ApiError | StepError] = field(default_factory=list)
     blockers: list[Blocker] = field(default_factory=list)
+    forced: list[Blocker] = field(default_factory=list)
     evicted: Counter[str] = field(default_factory=Counter)
 
     @property

@@ -16,6 +16,13 @@ from podplan.steps.parsing.flags import Arguments, parse_yaml_flag
 _VERBS_WITH_SHOWN_PAIRS = ("label", "taint", "set image")
 """Their KEY=VALUE arguments bear on placement."""
 
+VERBS_WITH_SHOWN_OUTPUT = frozenset(
+    {"cordon", "uncordon", "drain", "deschedule"}
+    | {f"{verb} {noun}" for verb in ("add", "fail", "recover", "replace") for noun in ("node", "nodes")}
+    | {f"{verb} {noun}" for verb in ("fail", "recover") for noun in ("zone", "zones")}
+)
+"""Apart from its errors, what these print only names objects and says what became of them."""
+
 _SHOWN_FLAGS = frozenset(
     """
     cascade chunk-size condition containers context count current-replicas drain-timeout dry-run field-selector

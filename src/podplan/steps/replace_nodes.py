@@ -78,6 +78,7 @@ def _replace(context: StepContext, nodes: list[Node], options: _UpgradeOptions) 
         forced: list[Blocker] = []
         blockers = _replace_wave(context, wave, options, forced)
         context.print(*(f"wave {number} of {len(waves)} forced {_describe(blocker)}" for blocker in forced))
+        context.forced += forced
         if blockers:
             context.ok = False
             context.blockers += blockers

@@ -104,6 +104,8 @@ class StepResult(Struct, frozen=True):
     """The errors without the values that they quote."""
     read_only: bool = False
     """True for a step such as `get`. It takes no time, and is `ok` even if it has `errors`."""
+    forced: list[Blocker] = []
+    """The pods that blocked a drain, and that `--force-after-timeout` deleted."""
     evicted: dict[str, int] = {}
     """How many pods `deschedule` evicted, by `namespace/Kind/name` of their workload."""
 
@@ -287,6 +289,7 @@ def run(
         start=start,
         end=seconds(),
         blockers=context.blockers,
+        forced=context.forced,
         verb=step.verb,
         errors=context.error_output,
         redacted_command=step.redacted_command,

@@ -13,7 +13,7 @@ from podplan.report.text.page import escape_controls
 
 ASSETS = Path(__file__).parent / "assets"
 
-_STYLES = ("base.css", "map.css", "panels.css")
+_STYLES = ("base.css", "blocks.css", "map.css", "panels.css", "layout.css")
 
 
 class Document(NamedTuple):

@@ -10,6 +10,7 @@ from podplan.analysis.faults import message_of
 from podplan.analysis.timeline import WorkloadFinder
 from podplan.cluster.plane import ControlPlane, WatchEvent
 from podplan.cluster.store import Ref, ref_of
+from podplan.controllers.nodes.lifecycle import CONDITION_TAINTS
 from podplan.model.base import Object
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
@@ -39,6 +40,8 @@ class NodeView(Struct, frozen=True):
     pool: str
     """The group in which a large cluster's map draws it, within its zone."""
     ready: bool
+    conditions: list[str]
+    """The problems that it reports, such as `DiskPressure`."""
     cordoned: bool
     taints: list[str]
     labels: dict[str, str]
@@ -84,7 +87,18 @@ def _node_view(node: Node) -> NodeView:
     role = "control plane" if "node-role.kubernetes.io/control-plane" in labels else ""
     pool = next(filter(None, map(labels.get, _POOL_LABELS)), role)
     taints = [str(taint) for taint in node.spec.taints]
-    return NodeView(node.name, node.zone, pool, node.ready, node.spec.unschedulable, taints, labels, node.allocatable)
+    problems = [each.type for each in node.status.conditions if each.type in CONDITION_TAINTS and each.status == "True"]
+    return NodeView(
+        name=node.name,
+        zone=node.zone,
+        pool=pool,
+        ready=node.ready,
+        conditions=problems,
+        cordoned=node.spec.unschedulable,
+        taints=taints,
+        labels=labels,
+        allocatable=node.allocatable,
+    )
 
 
 def _pod_row(pod: Pod) -> PodRow:

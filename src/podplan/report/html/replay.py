@@ -11,7 +11,6 @@ from podplan.cluster.plane import ControlPlane, WatchEvent
 from podplan.controllers.nodes.kubelet import UNREACHABLE_SINCE
 from podplan.model.nodes import Node
 from podplan.report.html import frames
-from podplan.report.html.lines import TimelineRow, lines_of
 
 
 class Moment(Struct, frozen=True):
@@ -22,7 +21,6 @@ class Moment(Struct, frozen=True):
     """The change from the moment before. For the first moment, from the end of the run back to its start."""
     silent: list[str]
     """The nodes that have failed, and that the control plane does not yet show as NotReady."""
-    lines: list[TimelineRow]
 
 
 class Replay(Struct, frozen=True):
@@ -53,13 +51,10 @@ def replay_of(plane: ControlPlane, result: WhatIf) -> Replay:
     for change in plane.log:
         if (obj := change.new or change.old) and obj.KIND in frames.KINDS:
             changes[max((change.time - since).total_seconds(), 0.0)].append(change)
-    lines: dict[float, list[TimelineRow]] = defaultdict(list)
-    for line in lines_of(result.timeline):
-        lines[line.seconds].append(line)
     unreachable, framer = _unreachable_spans(plane), frames.FrameBuilder(plane, plane.log)
-    moments = [Moment(0, framer.backward(plane.log), [], [])]
-    for seconds in sorted({*changes, *lines, result.seconds}):
+    moments = [Moment(0, framer.backward(plane.log), [])]
+    for seconds in sorted({*changes, *(entry.seconds for entry in result.timeline), result.seconds}):
         time = since + timedelta(seconds=seconds)
         silent = [name for name, start, end in unreachable if start <= time <= end]
-        moments.append(Moment(seconds, framer.forward(changes[seconds]), silent, lines[seconds]))
+        moments.append(Moment(seconds, framer.forward(changes[seconds]), silent))
     return Replay(moments, [each for each in result.availability if len(each.ready) > 1])

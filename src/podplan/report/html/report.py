@@ -1,66 +1,80 @@
-"""The data of an HTML report, which its script draws."""
+"""An HTML report: a command's page, beside a map of the cluster."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from podplan.analysis.fixes import Fix
-from podplan.analysis.summary import ClusterSummary, WarningSummary
+from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster
+from podplan.analysis.why import Case
+from podplan.cluster.plane import ControlPlane
 from podplan.report.html.document import ASSETS, document
-from podplan.report.html.explanations import PodExplanation
-from podplan.report.html.frames import Frame
-from podplan.report.html.lines import Tone
+from podplan.report.html.explanations import PodExplanation, pod_explanations, waiting_cases
+from podplan.report.html.frames import Frame, FrameBuilder
 from podplan.report.html.replay import Replay
+from podplan.report.text.page import Entry, Page, Section, Styled
 
 
-class ClusterState(Struct, frozen=True):
-    """Another state of the report's cluster, such as the one in which a finding shows."""
+class Scene(Struct, frozen=True):
+    """The state of the cluster to which a finding's steps lead."""
 
     frame: Frame
-    verdicts: Sequence[PodExplanation]
-
-
-class Item(Struct, frozen=True, kw_only=True):
-    """A fault or a finding, in the list beside the map."""
-
-    title: str
-    label: str
-    tone: Tone
-    messages: Sequence[str] = ()
-    workload: str | None = None
-    """The key of the workload to show when it is chosen: `namespace/Kind/name`."""
-    pod: str | None = None
-    """The key of a pod to explain in place of that."""
-    nodes: Sequence[str] = ()
-    source: str | None = None
-    replay: str | None = None
-    """The command that leads to it."""
-    scene: ClusterState | None = None
-    fix: Fix | None = None
-
-
-class Section(Struct, frozen=True):
-    """A table of details at the foot of the report: a title, and rows of a name and a text."""
-
-    title: str
-    rows: list[tuple[str, str]]
+    explanations: list[PodExplanation]
 
 
 class Report(Struct, frozen=True, kw_only=True):
-    """Everything that one report shows."""
+    """The data that a report's script draws."""
 
     command: str
-    headline: str
-    tone: Tone
+    title: Styled
     setting: ClusterSummary
     warnings: list[WarningSummary]
+    sections: list[Section]
     frame: Frame
     featured: list[str]
     """The keys of the workloads that it is about."""
-    items: list[Item]
-    verdicts: Sequence[PodExplanation] = ()
-    sections: Sequence[Section] = ()
-    replay: Replay | None = None
+    explanations: list[PodExplanation]
+    scenes: Mapping[str, Scene]
+    """By a finding's rule and the key of its workload, with a space between them."""
+    replay: Replay | None
 
-    def html(self) -> bytes:
-        return document(f"podplan {self.command}: {self.headline}", ASSETS / "report.bundle.js", self).content
+
+def html_report(
+    command: str,
+    write: Callable[[Page], None],
+    plane: ControlPlane,
+    warnings: Iterable[WarningSummary],
+    *,
+    featured: Iterable[str] = (),
+    cases: Sequence[Case] | None = None,
+    scenes: Mapping[str, Scene] | None = None,
+    replay: Replay | None = None,
+) -> bytes:
+    """Return the page that `write` writes, with a map of `plane`. The script folds what is long, so cut nothing.
+
+    The map lists first the workloads that the page's entries are about, and then the `featured`. It explains the pods
+    of `cases`, which are by default the Pending ones.
+    """
+    page = Page()
+    write(page)
+    sections = page.by_rank()
+    entries = (block for section in sections for block in section.blocks if isinstance(block, Entry))
+    subjects = dict.fromkeys(entry.subject.workload for entry in entries if entry.subject.workload)
+    if cases is None:
+        cases = sorted(waiting_cases(plane), key=lambda case: workload_key(case) not in subjects)
+    report = Report(
+        command=command,
+        title=page.title,
+        setting=page.cluster or summarize_cluster(plane),
+        warnings=list(warnings),
+        sections=sections,
+        frame=FrameBuilder(plane).whole(),
+        featured=[*subjects, *featured],
+        explanations=pod_explanations(plane, cases),
+        scenes=scenes or {},
+        replay=replay,
+    )
+    return document(f"podplan {command}: {page.title.text}", ASSETS / "report.bundle.js", report).content
+
+
+def workload_key(case: Case) -> str:
+    return f"{case.explanation.namespace}/{case.explanation.workload}"

@@ -5,7 +5,7 @@ so a fact that is written here appears in every form.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct
@@ -193,6 +193,13 @@ class Page:
         if not indented:
             self._entry = None
         (self._entry or self.sections[-1]).blocks.append(block)
+
+
+def blocks_of(write: Callable[[Page], None]) -> list[Block]:
+    """Return what a function writes, for a part of a web page."""
+    page = Page()
+    write(page)
+    return [block for section in page.by_rank() for block in section.blocks]
 
 
 def text_of(spans: Iterable[Styled]) -> str:

@@ -11,6 +11,7 @@ from podplan.model.words import counted, some
 from podplan.report.text.page import Cell, Page, Styled, Subject, workload_title
 
 _MAX_WORKLOADS, _MAX_NODES, _MAX_FAULTS, _FULLEST = 30, 12, 10, 5
+_MAX_MESSAGES = 3
 _WORDS = {"pending": "Pending", "failed": "Failed"}
 
 Forecasts = Mapping[tuple[str, str], Forecast]
@@ -30,9 +31,11 @@ def _shown_workloads(placement: Placement, every: bool) -> list[WorkloadState]:
     """Return the workloads that the manifests changed or harmed or, with no manifests, the most notable of all."""
     faulty = {(fault.namespace, fault.workload) for fault in placement.faults if fault.status == "new"}
     chosen = [w for w in placement.workloads if w.changed or (w.namespace, w.workload) in faulty]
-    if every or not any(workload.changed for workload in chosen):
+    if every:
+        return sorted(placement.workloads, key=lambda w: ((w.namespace, w.workload) not in faulty, not w.changed))
+    if not any(workload.changed for workload in chosen):
         chosen = placement.workloads
-    if len(chosen) > _MAX_WORKLOADS and not every:
+    if len(chosen) > _MAX_WORKLOADS:
         chosen = sorted(chosen, key=lambda w: ((w.namespace, w.workload) not in faulty, -w.wanted))[:_MAX_WORKLOADS]
     return chosen
 
@@ -139,7 +142,7 @@ def write_faults(page: Page, faults: list[Fault], every: bool, outlook: Forecast
         page.entry(title, ": ", Styled(_fault_label(fault), "bad"), subject=subject)
         if outlook and fault.kind == "pending" and (forecast := outlook.get((fault.namespace, fault.workload))):
             page.prose(_forecast_line(forecast), label="  ")
-        for message in fault.messages[:3]:
+        for message in fault.messages if every else fault.messages[:_MAX_MESSAGES]:
             page.prose(message, label="  ")
     page.gap()
     if not every and len(new) > _MAX_FAULTS:

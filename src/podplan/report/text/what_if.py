@@ -11,7 +11,7 @@ from podplan.analysis.faults import Fault
 from podplan.analysis.timeline import EntryReason, TimelineEntry, went_with_its_node
 from podplan.analysis.what_if import Runs, WhatIf
 from podplan.model.words import counted, some, span
-from podplan.report.text.page import Cell, Page, Row, Style, Styled, workload_title
+from podplan.report.text.page import Cell, Page, Row, Style, Styled, Subject, workload_title
 from podplan.report.text.place import new_faults, write_faults
 from podplan.report.text.timeline import names_or_count, rows_of
 from podplan.steps.context import Blocker
@@ -84,6 +84,8 @@ def _output_rows(step: StepResult, quiet: bool, every: bool) -> list[Row]:
     lines = step.errors or step.output
     if every:
         lines = step.output
+    elif step.ok and step.verb == "deschedule":
+        lines = step.output[-1:]  # the summary of the pass
     elif step.blockers or (step.ok and not quiet):
         lines = []
     style = "dim" if step.ok or every else "bad"
@@ -193,7 +195,8 @@ def _worst_first(each: Availability) -> tuple[float, ...]:
     """Return a sort key: the smallest share of ready pods at the end, then at the lowest, then the longest dip."""
     most = max(count for _, count in each.ready) or 1
     lowest = 1 if each.lowest_seconds is None else each.lowest / most
-    return each.ready[-1][1] / most, lowest, -(each.lowest_seconds or 0)
+    kept = min(each.ready[-1][1] / (each.ready[0][1] or 1), 1)
+    return kept, lowest, -(each.lowest_seconds or 0)
 
 
 def _left_short(result: WhatIf) -> list[Availability]:
@@ -247,6 +250,21 @@ def _write_losses(page: Page, result: WhatIf, every: bool) -> None:
         page.prose(f"Not replaced: {some(names, width=60, every=every)} ({cause})")
 
 
+def _write_forced(page: Page, result: WhatIf, every: bool) -> None:
+    """Write an entry for each workload whose pods an upgrade deleted although they could not be evicted."""
+    by_workload: dict[WorkloadKey, list[Blocker]] = defaultdict(list)
+    for step in result.steps:
+        for pod in step.forced:
+            by_workload[pod.namespace, pod.workload].append(pod)
+    for (namespace, workload), pods in by_workload.items():
+        what = f"{counted(len(pods), 'pod')} deleted by force"
+        if budgets := sorted({budget for pod in pods for budget in pod.budgets}):
+            what += f", which broke the disruption budget {some(budgets, width=60, every=every)}"
+        subject = Subject(workload=f"{namespace}/{workload}")
+        page.gap()
+        page.entry(Styled(workload_title(namespace, workload), "bold"), ": ", Styled(what, "bad"), subject=subject)
+
+
 def _merge_similar(faults: Sequence[Fault]) -> list[Fault]:
     """Merge the new faults that have the same messages, since one event often leaves many workloads Pending."""
     groups: dict[object, list[Fault]] = defaultdict(list)
@@ -284,8 +302,10 @@ def _headline(result: WhatIf) -> Styled:
     emptied = (each for each in result.availability if each.lowest == 0 and each.lowest_seconds)
     down = sum((each.namespace, each.workload) in wanted for each in emptied)
     short = len(_left_short(result))
+    broken = {(pod.namespace, budget) for step in result.steps for pod in step.forced for budget in pod.budgets}
     phrases = {
         f"{counted(failed, 'step')} failed": failed,
+        f"{counted(len(broken), 'disruption budget')} broken": broken,
         f"{counted(short, 'workload')} left short of ready pods": short,
         f"{counted(down, 'workload')} down to none ready": down,
         f"{counted(len(result.moved), 'pod')} moved": result.moved,
@@ -296,7 +316,7 @@ def _headline(result: WhatIf) -> Styled:
     text = ", ".join(parts) or "No pod was moved, lost or left Pending"
     if not result.settled:
         text += f" at +{span(result.seconds)}; more is due later"
-    if not result.ok:
+    if broken or not result.ok:
         return Styled(text, "bad")
     dipped = any(each.lowest_seconds for each in result.availability)
     return Styled(text, "caution" if result.lost or short or dipped or not result.settled else "good")
@@ -313,6 +333,7 @@ def write_what_if(page: Page, result: WhatIf, *, every: bool) -> None:
     _write_losses(page, result, every)
     for hindrance in result.hindrances:
         page.line(Styled(f"{hindrance[0].upper()}{hindrance[1:]}.", "caution"))
+    _write_forced(page, result, every)
     write_faults(page, result.faults if every else _merge_similar(result.faults), every)
     if result.runs:
         _write_runs(page, result.runs, every)

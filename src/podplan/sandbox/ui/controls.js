@@ -1,7 +1,7 @@
 // The buttons. Each one runs a step, and has that step as its tooltip.
 
 import { h } from "../../report/html/assets/dom.js";
-import { badge, commands } from "../../report/html/assets/parts.js";
+import { badge } from "../../report/html/assets/parts.js";
 import { duration, quoted } from "../../report/html/assets/words.js";
 
 const WAITS = ["10s", "1m", "5m"];
@@ -9,7 +9,7 @@ const EFFECTS = ["NoSchedule", "NoExecute", "PreferNoSchedule"];
 
 const stepButton = (run, text, line) => h("button", { title: line, onclick: () => run(line) }, text);
 
-function form(key, onValues, ...fields) {
+export function form(key, onValues, ...fields) {
   const onsubmit = (event) => {
     event.preventDefault();
     onValues(Object.fromEntries(new FormData(event.target)), event.target);
@@ -17,16 +17,18 @@ function form(key, onValues, ...fields) {
   return h("form.row", { key, onsubmit }, fields);
 }
 
-const typed = (name, label, placeholder) =>
+export const textField = (name, label, placeholder) =>
   h("input", { name, "aria-label": label, placeholder, required: "", autocomplete: "off", spellcheck: "false" });
 
-export function clock(run, { seconds, speed }, connected) {
+export function clock(run, { seconds, speed }) {
+  const waitButton = (time) =>
+    h("button", { title: `wait ${time}`, "data-repeats": "", onclick: () => run(`wait ${time}`) }, `+${time}`);
   return h(
-    "div.row",
+    "div.row.clock-controls",
     { key: "clock", role: "group", "aria-label": "Clock" },
-    connected ? badge(speed ? `${speed}× speed` : "clock stopped") : badge("The sandbox does not answer", "bad"),
+    badge(speed ? `${speed}× speed` : "clock stopped"),
     h("time.clock", { title: "Time since the sandbox began" }, duration(seconds)),
-    WAITS.map((wait) => stepButton(run, `+${wait}`, `wait ${wait}`)),
+    WAITS.map(waitButton),
   );
 }
 
@@ -36,7 +38,12 @@ export function tick(seconds) {
 
 export function nodeActions(run, node, silent) {
   const name = quoted(node.name);
-  const taint = ({ taint, effect }) => run(`kubectl taint node ${name} ${quoted(`${taint.trim()}:${effect}`)}`);
+  const addTaint = async ({ taint, effect }, element) => {
+    const whole = taint.includes(":") ? taint.trim() : `${taint.trim()}:${effect}`; // as in kubectl, or from the menu
+    if (await run(`kubectl taint node ${name} ${quoted(whole)}`)) element.elements.taint.value = "";
+  };
+  const isDown = silent || !node.ready;
+  const recover = stepButton(run, "Recover", `recover node ${name}`);
   return [
     h(
       "div.row",
@@ -45,14 +52,13 @@ export function nodeActions(run, node, silent) {
         ? stepButton(run, "Uncordon", `kubectl uncordon ${name}`)
         : stepButton(run, "Cordon", `kubectl cordon ${name}`),
       stepButton(run, "Drain", `kubectl drain ${name} --ignore-daemonsets --delete-emptydir-data --timeout=1m`),
-      silent || !node.ready
-        ? stepButton(run, "Recover", `recover node ${name}`)
-        : stepButton(run, "Fail", `fail node ${name}`),
+      isDown ? recover : stepButton(run, "Fail", `fail node ${name}`),
+      !isDown && node.conditions.length > 0 && recover,
     ),
     form(
       "taint",
-      taint,
-      typed("taint", "Taint's key and value", "key=value"),
+      addTaint,
+      textField("taint", "Taint's key and value", "key=value"),
       h(
         "select",
         { name: "effect", "aria-label": "Effect" },
@@ -66,23 +72,4 @@ export function nodeActions(run, node, silent) {
 export function taintAction(run, node, taint) {
   const line = `kubectl taint node ${quoted(node.name)} ${quoted(`${taint}-`)}`;
   return h("button.link", { title: line, "aria-label": `Remove ${taint}`, onclick: () => run(line) }, "Remove");
-}
-
-/** A line to type any step in, and the last step with what it printed. */
-export function prompt(run, last) {
-  const submit = ({ line }, element) => {
-    element.reset();
-    run(line);
-  };
-  return [
-    form("prompt", submit, typed("line", "Step", "create deploy web --image=web"), h("button", {}, "Run")),
-    h(
-      "div.ran",
-      { key: "ran", role: "status" },
-      last && [
-        commands([last.command]),
-        last.output && h("pre", { class: last.ok === false && "bad" }, last.output.trimEnd()),
-      ],
-    ),
-  ];
 }

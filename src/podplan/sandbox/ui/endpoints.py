@@ -1,4 +1,4 @@
-"""The page's routes: the page itself, updates of the cluster, a pod's `why`, and steps."""
+"""The page's routes: the page itself, updates of the cluster, a pod's `why` and fixes, and steps."""
 
 import asyncio
 import threading
@@ -12,10 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from podplan.analysis.change import NO_CHANGE
-from podplan.cluster.plane import ControlPlane
 from podplan.model.errors import InputError
-from podplan.model.pods import Pod
 from podplan.report.html.document import Document, document
 from podplan.sandbox.session import Session
 from podplan.sandbox.ui.feed import Cursor, PageFeed
@@ -40,18 +37,6 @@ def _page() -> Document:
 
 def _json(answer: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(answer), status, _HEADERS, "application/json")
-
-
-def _explain(plane: ControlPlane, key: str, *, fixes: bool) -> Response:
-    """Answer with the `why` of one pod, or with null if the pod is gone."""
-    from podplan.analysis.why import why
-    from podplan.report.html.explanations import pod_explanations
-
-    pod = plane.store.get_by_key(Pod, key)
-    if pod is None:
-        return _json(None)
-    answer = why(plane, NO_CHANGE, f"pod/{pod.name}", pod.namespace, every_node=False, fixes=fixes)
-    return _json(next(iter(pod_explanations(answer.cases)), None))
 
 
 async def _in_daemon_thread(work: Callable[[], Response]) -> Response:
@@ -91,14 +76,18 @@ def routes(session: Session) -> list[BaseRoute]:
         return _json(feed.update(cursor))
 
     async def explain(request: Request) -> Response:
-        key = request.query_params.get("pod", "")
-        if "fixes" not in request.query_params:
-            session.catch_up()
-            return _explain(session.plane, key, fixes=False)
+        from podplan.sandbox.ui.explanations import explain_pod
+
+        session.catch_up()
+        return _json(explain_pod(session.plane, request.query_params.get("pod", "")))
+
+    async def fixes(request: Request) -> Response:
+        from podplan.sandbox.ui.explanations import search_fixes
+
         async with one_search:
             session.catch_up()
             fork = session.plane.isolated_fork()
-            return await _in_daemon_thread(lambda: _explain(fork, key, fixes=True))
+            return await _in_daemon_thread(lambda: _json(search_fixes(fork, request.query_params.get("pod", ""))))
 
     async def step(request: Request) -> Response:
         # No form can send this type, so a browser asks before it lets another site's page do so.
@@ -112,6 +101,12 @@ def routes(session: Session) -> list[BaseRoute]:
             result = timeline.run(line)
         except InputError as error:
             return _json({"command": line, "ok": False, "output": str(error)})
-        return _json({"command": line, "ok": result.ok, "output": "\n".join(result.output)})
+        return _json({"command": line, "ok": result.ok and not result.errors, "output": "\n".join(result.output)})
 
-    return [Route("/", page), Route("/update", update), Route("/why", explain), Route("/step", step, methods=["POST"])]
+    return [
+        Route("/", page),
+        Route("/update", update),
+        Route("/why", explain),
+        Route("/fixes", fixes),
+        Route("/step", step, methods=["POST"]),
+    ]

@@ -6,7 +6,7 @@ from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_c
 from podplan.controllers.nodes.kubelet import UNREACHABLE_SINCE
 from podplan.model.errors import ApiError
 from podplan.report.html.frames import KINDS, Frame, FrameBuilder
-from podplan.report.html.lines import TimelineRow
+from podplan.report.text.page import Row
 from podplan.sandbox.session import Session
 from podplan.sandbox.ui.timeline import PageTimeline
 
@@ -26,7 +26,7 @@ class PageUpdate(Struct, frozen=True, kw_only=True):
     whole: bool
     """Whether this replaces all that the page has."""
     frame: Frame
-    lines: list[TimelineRow]
+    lines: list[Row]
     silent: list[str]
     """The nodes whose kubelets have stopped reporting."""
     seconds: float

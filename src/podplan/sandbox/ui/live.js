@@ -1,106 +1,155 @@
 // The sandbox's page.
 
 import { Board } from "../../report/html/assets/board.js";
+import { wanted } from "../../report/html/assets/cluster.js";
 import { h } from "../../report/html/assets/dom.js";
 import { inspector } from "../../report/html/assets/inspector.js";
-import { caveats, columns, topBar } from "../../report/html/assets/layout.js";
+import { caveats, picture, topBar } from "../../report/html/assets/layout.js";
 import { panel } from "../../report/html/assets/parts.js";
-import { liveTimeline } from "../../report/html/assets/timeline.js";
-import { clock, nodeActions, prompt, taintAction, tick } from "./controls.js";
-import { askWhy, follow, runStep } from "./sandbox.js";
+import { counted } from "../../report/html/assets/words.js";
+import { clock, nodeActions, taintAction, tick } from "./controls.js";
+import { lessonList, lessonNote, welcome } from "./examples.js";
+import { Explainer } from "./explainer.js";
+import { appliedNotice, fixesPanel } from "./fixes.js";
+import { follow } from "./sandbox.js";
+import { lastOutput, stepBox, Steps } from "./steps.js";
+import { LiveTimeline } from "./timeline.js";
 
-const KEPT_LINES = 200;
+/** So few nodes leave room under the map for the timeline. */
 const FEW_NODES = 9;
 
 let latest = null;
 let connected = false;
-let lines = [];
-let lastStep = null;
-/** The last answer about a pod, with the question that it answers. */
-let explained = {};
-let explaining = false;
-/** Trying fixes takes a while, so it is done on request, for one pod in one state of the cluster. */
-let fixesWanted = null;
+/** The workload to which a fix was applied, while it stays selected. */
+let fixedWorkload = null;
+/** The results on show when the details were opened. They are not about what the details show. */
+let earlierResults = null;
+/** The example that was last started. */
+let lesson = null;
 
-/** Runs steps in order, up to the first that fails. */
-async function run(...steps) {
-  for (const line of steps) {
-    lastStep = { command: line, output: "…" };
-    board.draw();
-    lastStep = await runStep(line);
-    if (!lastStep.ok) break;
-  }
+function startLesson(chosen) {
+  lesson = chosen;
+  document.querySelector(".examples")?.removeAttribute("open");
+  steps.run(...lesson.steps);
+}
+
+function dismissLesson() {
+  lesson = null;
   board.draw();
-  hurry();
 }
 
-const subject = () => `${board.pod?.key} at ${latest.cursor.version}`;
-
-/** One question at a time, and another if the cluster or the selection has moved on meanwhile. */
-async function explain() {
-  if (explaining) return;
-  explaining = true;
-  while (board.pod && (explained.subject !== subject() || (fixesWanted === subject() && !explained.fixes))) {
-    const asked = { subject: subject(), fixes: fixesWanted === subject() };
-    const verdict = await askWhy({ pod: board.pod.key, ...(asked.fixes && { fixes: "" }) }).catch(() => null);
-    explained = { ...asked, verdict };
-    board.draw();
-  }
-  explaining = false;
+async function applyFix(pod, lines) {
+  if (!(await explainer.stillWorks(pod, lines)) || !(await steps.run(...lines))) return;
+  board.select({ kind: "workload", key: pod.workload.key });
+  fixedWorkload = pod.workload;
+  board.draw();
 }
 
-function offerOfFixes() {
-  const trying = fixesWanted === subject();
-  const onclick = () => {
-    fixesWanted = subject();
-    board.draw();
-    explain();
+/** What the live page adds to the details. A sandbox that does not answer gets no controls. */
+function controls() {
+  if (!connected) return {};
+  return {
+    nodeActions: (node) => nodeActions(steps.run, node, board.cluster.silent.has(node.name)),
+    taintAction: (node, taint) => taintAction(steps.run, node, taint),
+    fixes: (pod) => fixesPanel(board, explainer, pod, applyFix),
+    podNotice: () => explainer.failed && h("p.callout.caution", { key: "failed" }, "No explanation yet. Asking again…"),
+    workloadNotice: (workload) => workload === fixedWorkload && appliedNotice(workload),
+    footer: steps.results !== earlierResults && lastOutput(steps),
   };
-  return !explained.fixes && h("div.row", {}, h("button", { onclick }, trying ? "Trying…" : "Try fixes"));
+}
+
+function disconnected() {
+  return h(
+    "p.callout.bad",
+    { key: "disconnected", role: "alert" },
+    h("b", {}, "The sandbox does not answer. "),
+    "This is the last that was seen of it. If you restarted it, open the new address that podplan serve printed.",
+  );
+}
+
+function foldedCaveats({ setting, warnings }) {
+  const counts = [
+    warnings.length > 0 && counted(warnings.length, "warning"),
+    setting.assumptions.length > 0 && counted(setting.assumptions.length, "assumption"),
+  ].filter(Boolean);
+  const summary = h("summary", {}, counts.join(" and "));
+  return counts.length > 0 && h("details", { key: "caveats" }, summary, caveats(board, setting, warnings));
+}
+
+function isEmpty(cluster) {
+  const isInUse = (workload) => workload.pods.size > 0 || wanted(workload) > 0;
+  return ![...cluster.workloads.values()].some(isInUse);
 }
 
 function view() {
-  if (!latest) return [h("p.caveats", {}, "The sandbox does not answer.")];
-  const extras = {
-    hint: "Choose a pod to see why it is where it is, or a node to taint, drain or fail it.",
-    nodeActions: (node) => nodeActions(run, node, board.cluster.silent.has(node.name)),
-    taintAction: (node, taint) => taintAction(run, node, taint),
-    fixAction: (steps) => h("button", { onclick: () => run(...steps) }, "Apply"),
-    offer: offerOfFixes(),
-  };
-  // A few nodes leave room under the map.
-  const roomy = board.cluster.nodes.size <= FEW_NODES;
-  const timeline = liveTimeline(lines);
-  const side = [panel("Step", {}, prompt(run, lastStep)), !roomy && timeline];
+  if (!latest) return [h("main", {}, disconnected())];
+  const { cluster } = board;
+  const [empty, roomy] = [isEmpty(cluster), cluster.nodes.size <= FEW_NODES];
+  const brand = h("h1.brand", {}, h("b", {}, "podplan"), " sandbox");
+  const size = { nodes: cluster.nodes.size, pods: cluster.pods.size };
+  const lessons = lessonList(cluster, startLesson);
+  const examples = h("details.examples", { key: "examples" }, h("summary", {}, "Examples"), lessons);
+  const hint = "Select a pod to see why it is where it is, or a node to taint, drain or fail it.";
   return [
-    topBar(board, "sandbox", latest.setting, clock(run, latest, connected)),
-    caveats(latest.setting, latest.warnings),
-    columns(board, { below: roomy && timeline, side: [inspector(board, extras), side] }),
+    topBar(brand, latest.setting, size, connected && clock(steps.run, latest)),
+    h(
+      "main.live",
+      { key: "main", tabindex: -1 },
+      h(
+        "div.picture",
+        { key: "picture" },
+        !connected && disconnected(),
+        connected && empty && welcome(cluster, startLesson),
+        lesson && !empty && lessonNote(lesson, dismissLesson),
+        foldedCaveats(latest),
+        picture(board),
+        roomy && timeline.draw(board),
+      ),
+      h(
+        "div.side",
+        { key: "side" },
+        inspector(board, controls()) ?? h("p.hint", { key: "hint" }, hint),
+        panel("Step", { class: "step-box" }, stepBox(board, steps), !empty && examples),
+        !roomy && timeline.draw(board),
+      ),
+    ),
   ];
 }
 
+function show(update) {
+  const { cluster } = board;
+  if (update.whole) cluster.clear();
+  cluster.apply(update.frame);
+  cluster.silent = new Set(update.silent);
+  timeline.receive(update);
+}
+
+/** Takes an update, or null if the sandbox did not answer. */
 function receive(update) {
-  const timeless = (some) => JSON.stringify([some.cursor, some.silent, some.warnings]);
-  if (connected && update && timeless(update) === timeless(latest)) {
-    latest = update;
-    return tick(update.seconds); // a large map is not drawn again each second
-  }
+  const timeless = ({ cursor, silent, warnings }) => JSON.stringify([cursor, silent, warnings]);
+  const onlyTimePassed = connected && update && timeless(update) === timeless(latest);
   connected = Boolean(update);
   if (update) {
-    const { cluster } = board;
-    if (update.whole) cluster.clear();
-    cluster.apply(update.frame);
-    cluster.silent = new Set(update.silent);
-    const first = update.cursor.lines - update.lines.length;
-    const told = update.lines.map((line, n) => ({ ...line, number: first + n }));
-    lines = [...(update.whole ? [] : lines), ...told].slice(-KEPT_LINES);
     latest = update;
+    if (!onlyTimePassed) show(update);
+    explainer.refresh(update.cursor.version);
+  } else {
+    explainer.forget();
   }
-  board.draw();
-  if (update) explain();
+  if (onlyTimePassed) tick(update.seconds); // a large map is not drawn again each second
+  else board.draw();
 }
 
 const board = new Board(view);
-board.verdictOf = (pod) => (explained.verdict?.pods.includes(pod.key) ? explained.verdict : undefined);
-board.onSelect = explain;
+const explainer = new Explainer(board);
+const timeline = new LiveTimeline();
+const steps = new Steps(() => {
+  board.draw();
+  hurry();
+});
+board.explanationOf = (pod) => explainer.explanationOf(pod);
+board.onSelect = () => {
+  [fixedWorkload, earlierResults] = [null, steps.results];
+  if (connected) explainer.refresh();
+};
 const hurry = follow(receive);

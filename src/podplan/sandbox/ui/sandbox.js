@@ -11,11 +11,13 @@ async function ask(path, query, options) {
   return response.json();
 }
 
-export const askWhy = (query) => ask("why", query);
+export const askWhy = (pod) => ask("why", { pod });
+
+export const askFixes = (pod) => ask("fixes", { pod });
 
 export function runStep(line) {
   const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ line }) };
-  return ask("step", {}, options).catch((error) => ({ command: line, ok: false, output: error.message }));
+  return ask("step", {}, options).catch(() => ({ ok: false, output: "The sandbox did not answer." }));
 }
 
 /** Hands on each update in order, or null while the sandbox does not answer. `hurry` cuts short the wait for one. */

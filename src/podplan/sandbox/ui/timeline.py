@@ -1,17 +1,20 @@
 """The timeline on the sandbox's page."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from podplan.analysis.timeline import timeline_of
 from podplan.cluster.plane import Event, WatchEvent
-from podplan.report.html.lines import TimelineRow, lines_of
+from podplan.model.words import span
+from podplan.report.text.page import Row, Styled
+from podplan.report.text.timeline import rows_of
 from podplan.sandbox.session import Session
 
 if TYPE_CHECKING:
     from podplan.steps.runner import StepResult
 
-_MAX_LINES = 200
+_MAX_LINES = 5000
 
 
 class PageTimeline:
@@ -21,10 +24,10 @@ class PageTimeline:
         self.written = 0
         """How many lines there have ever been."""
         self._session = session
-        self._lines: list[TimelineRow] = []
+        self._lines: list[Row] = []
         session.subscribe(self._on_changes)
 
-    def after(self, seen: int) -> list[TimelineRow]:
+    def after(self, seen: int) -> list[Row]:
         """Return the lines after the first `seen`, as far as they are kept."""
         return self._lines[max(len(self._lines) - (self.written - seen), 0) :]
 
@@ -33,13 +36,15 @@ class PageTimeline:
         self._session.catch_up()
         before = self.written
         result = self._session.step(line)
-        entered = TimelineRow(result.start, result.redacted_command, tone="" if result.ok else "bad", step=True)
+        command = Styled(f"$ {result.redacted_command}", "bold" if result.ok else "bad")
+        entered = Row(result.start, f"+{span(result.start)}", "", command, is_step=True)
         self._lines.insert(len(self._lines) - len(self.after(before)), entered)
         self._count(1)
         return result
 
     def _on_changes(self, changes: Sequence[WatchEvent], events: Sequence[Event]) -> None:
-        lines = list(lines_of(timeline_of(self._session.plane, changes, events)))
+        by_instant = groupby(timeline_of(self._session.plane, changes, events), lambda entry: entry.seconds)
+        lines = [row for _, entries in by_instant for row in rows_of(list(entries), every=False)]
         self._lines += lines
         self._count(len(lines))
 

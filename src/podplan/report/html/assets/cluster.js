@@ -6,6 +6,9 @@ export const finished = (pod) => pod.state === "Succeeded" || pod.state === "Fai
 
 export const waiting = (pod) => !pod.node && pod.state === "Pending";
 
+/** Whether a workload is part of the platform, and so drawn grey. */
+export const isSystem = (workload) => workload.kind === "DaemonSet" || workload.namespace === "kube-system";
+
 /** How many pods a workload should have. One that names no count wants those it has. */
 export const wanted = (workload) => workload.replicas ?? workload.active;
 

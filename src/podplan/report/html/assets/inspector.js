@@ -1,9 +1,9 @@
 // All that is known of the selected pod, node or workload.
 
+import { blockList } from "./blocks.js";
 import { wanted } from "./cluster.js";
 import { h } from "./dom.js";
 import { badge, conditions, meter, stateBadge, swatch, tiles } from "./parts.js";
-import { explanation } from "./verdict.js";
 import { amount, byName, counted, number, titled } from "./words.js";
 
 const link = (board, kind, key, text) => h("button.link", { onclick: () => board.select({ kind, key }) }, text);
@@ -15,17 +15,27 @@ const facts = (rows) =>
     rows.filter(Boolean).map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
   );
 
+function explained(board, pod, { fixes }) {
+  const { cause, fixable, evidence } = board.explanation;
+  return [
+    cause && h("p.callout.bad", { key: "cause" }, h("b", {}, "Cause "), cause),
+    fixable && fixes?.(pod),
+    h("div.blocks", { key: "evidence" }, blockList(board, evidence, { key: `evidence/${pod.key}` })),
+  ];
+}
+
 function podDetails(board, pod, extras) {
   const { workload } = pod;
   const requests = Object.entries(pod.requests).filter(([resource, size]) => size && resource !== "pods");
   return [
-    h("h3", {}, swatch(board, workload), h("span", {}, pod.name), stateBadge(pod.state)),
+    h("h2", {}, swatch(board, workload), h("span", {}, pod.name), stateBadge(pod.state)),
     facts([
       ["Workload", link(board, "workload", workload.key, titled(workload.namespace, workload.title))],
       pod.node && ["Node", link(board, "node", pod.node, pod.node)],
       ["Requests", requests.map(([resource, size]) => `${resource} ${amount(resource, size)}`).join(", ") || "none"],
     ]),
-    board.verdict ? explanation(board.verdict, extras) : pod.message && h("p.message", {}, pod.message),
+    extras.podNotice?.(pod),
+    board.explanation ? explained(board, pod, extras) : pod.message && h("p.message", {}, pod.message),
   ];
 }
 
@@ -38,7 +48,7 @@ function nodeDetails(board, node, { nodeActions, taintAction }) {
   const taint = (text) => h("li", { key: text }, h("code", {}, text), taintAction?.(node, text));
   return [
     h(
-      "h3",
+      "h2",
       {},
       h("span", {}, node.name),
       (troubles.length ? troubles : [["Ready", "good"]]).map((c) => badge(...c)),
@@ -50,7 +60,7 @@ function nodeDetails(board, node, { nodeActions, taintAction }) {
       {},
       [...resources].map((resource) => meter(cluster, [node], resource, { figures: true })),
     ),
-    h("div", { "data-roving": "" }, tiles(board, cluster.podsOn(node.name), 500)),
+    h("div", { "data-roving": "" }, tiles(board, `details/${node.name}`, cluster.podsOn(node.name))),
     h(
       "details",
       { key: "labels" },
@@ -64,7 +74,7 @@ function nodeDetails(board, node, { nodeActions, taintAction }) {
   ];
 }
 
-function workloadDetails(board, workload) {
+function workloadDetails(board, workload, { workloadNotice }) {
   const [zones, nodes] = [new Map(), new Set()];
   for (const pod of workload.pods) {
     const node = board.cluster.nodes.get(pod.node);
@@ -74,22 +84,24 @@ function workloadDetails(board, workload) {
   }
   const spread = [...zones].sort(([a], [b]) => byName(a, b)).map(([zone, count]) => `${zone} ${number(count)}`);
   return [
-    h("h3", {}, swatch(board, workload), h("span", {}, titled(workload.namespace, workload.title))),
+    h("h2", {}, swatch(board, workload), h("span", {}, titled(workload.namespace, workload.title))),
+    workloadNotice?.(workload),
     facts([
       ["Ready", `${number(workload.ready)} of ${number(wanted(workload))}, on ${counted(nodes.size, "node")}`],
       workload.waiting > 0 && ["Pending", number(workload.waiting)],
       zones.size > 0 && ["Zones", spread.join(", ")],
     ]),
-    h("div", { "data-roving": "" }, tiles(board, workload.pods)),
+    h("div", { "data-roving": "" }, tiles(board, workload.key, workload.pods)),
   ];
 }
 
-/** `extras` may give `nodeActions(node)`, `taintAction(node, taint)`, a `hint`, and what `explanation` takes. */
+/**
+ * Returns the panel of the selection, if there is one. The live page's `extras` add its controls: `nodeActions(node)`,
+ * `taintAction(node, taint)`, `fixes(pod)`, `podNotice(pod)`, `workloadNotice(workload)` and a `footer`.
+ */
 export function inspector(board, extras = {}) {
   const { selection, cluster } = board;
-  if (!selection) {
-    return h("p.hint", { key: "hint" }, extras.hint ?? "Choose a pod, a node or a workload to see more of it.");
-  }
+  if (!selection) return null;
   const [things, details] = {
     pod: [cluster.pods, podDetails],
     node: [cluster.nodes, nodeDetails],
@@ -98,8 +110,9 @@ export function inspector(board, extras = {}) {
   const thing = things.get(selection.key);
   return h(
     "section.panel.inspector",
-    { key: `${selection.kind} ${selection.key}`, "aria-label": "Details" },
-    thing ? details(board, thing, extras) : h("p.muted", {}, `There is no ${selection.kind} ${selection.key} now.`),
+    { key: `${selection.kind} ${selection.key}`, "aria-label": "Details", tabindex: -1 },
     h("button.close", { key: "close", "aria-label": "Close", onclick: () => board.select(null) }, "×"),
+    thing ? details(board, thing, extras) : h("p.muted", {}, `There is no ${selection.kind} ${selection.key} now.`),
+    extras.footer,
   );
 }

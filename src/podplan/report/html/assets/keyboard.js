@@ -1,9 +1,6 @@
-// Each `[data-roving]` region is one stop for Tab, and the arrow keys move among its buttons.
+// The keys: arrows move among the buttons of a `[data-roving]` region, Escape closes, and `/` searches.
 
-const ITEMS = "button[tabindex]";
-const stops = new WeakMap();
-
-const regionOf = (element) => element?.closest?.("[data-roving]");
+import { ITEMS, regionOf, setStop } from "./focus.js";
 
 function nearest(items, from, direction) {
   const here = from.getBoundingClientRect();
@@ -25,24 +22,6 @@ const MOVES = {
   Home: (items) => items[0],
   End: (items) => items.at(-1),
 };
-
-function setStop(region, item) {
-  stops.get(region)?.setAttribute("tabindex", "-1");
-  item.setAttribute("tabindex", "0");
-  stops.set(region, item);
-}
-
-/** Runs a redrawing, and then gives each region its stop, and its focus if that was lost with a pod. */
-export function keepingFocus(redraw) {
-  const focused = regionOf(document.activeElement);
-  redraw();
-  for (const region of document.querySelectorAll("[data-roving]")) {
-    const item = stops.get(region)?.isConnected ? stops.get(region) : region.querySelector(ITEMS);
-    if (!item) continue;
-    setStop(region, item);
-    if (region === focused && !region.contains(document.activeElement)) item.focus({ preventScroll: true });
-  }
-}
 
 export function listenToKeys({ onEscape }) {
   document.addEventListener("focusin", ({ target }) => {

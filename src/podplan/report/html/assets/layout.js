@@ -1,37 +1,26 @@
-// The frame of every page: a bar, the cluster, and a column of panels.
+// The parts that frame both pages: the bar at the top, the caveats, and the picture of the cluster.
 
 import { h } from "./dom.js";
 import { legend } from "./legend.js";
 import { clusterMap } from "./map.js";
+import { plainText } from "./text.js";
 import { trays } from "./tray.js";
 import { counted } from "./words.js";
 
-export function topBar(board, command, { source, kubernetes }, ...rest) {
-  const { nodes, pods } = board.cluster;
-  const facts = [source, counted(nodes.size, "node"), counted(pods.size, "pod"), `Kubernetes ${kubernetes}`];
-  return h(
-    "header.bar",
-    { key: "bar" },
-    h("span.brand", {}, h("b", {}, "podplan"), ` ${command}`),
-    h("span.setting", {}, facts.join(" · ")),
-    rest,
-  );
+/** `size` has the numbers of nodes and pods. */
+export function topBar(brand, { source, kubernetes }, size, controls) {
+  const facts = [source, counted(size.nodes, "node"), counted(size.pods, "pod"), `Kubernetes ${kubernetes}`];
+  return h("header.bar", { key: "bar" }, brand, h("span.setting", {}, facts.join(" · ")), controls);
 }
 
 /** What the answer rests on. */
-export function caveats({ assumptions }, warnings) {
+export function caveats(board, { assumptions }, warnings) {
+  const line = (label, text) => h("li.labelled", {}, h("b", {}, label), h("p", {}, plainText(board, text)));
   const lines = [
-    assumptions.length > 0 && h("li", {}, h("b", {}, "Assumed "), assumptions.join("; ")),
-    ...warnings.map(({ message }) => h("li", {}, h("b", {}, "Warning "), message)),
-  ].filter(Boolean);
+    ...warnings.map(({ message }) => line("Warning", message)),
+    ...assumptions.map((assumption, index) => line(index ? "" : "Assumed", assumption)),
+  ];
   return lines.length > 0 && h("ul.caveats", { key: "caveats" }, lines);
 }
 
-export function columns(board, { above, below, side, wide = false }) {
-  return h(
-    "div.columns",
-    { key: "columns", class: wide && "wide" },
-    h("main", {}, above, legend(board), trays(board), clusterMap(board), below),
-    h("aside", {}, side),
-  );
-}
+export const picture = (board) => [legend(board), trays(board), clusterMap(board)];

@@ -1,11 +1,11 @@
 // The workloads with their colours, and the search for a workload, node or pod by name.
 
-import { wanted } from "./cluster.js";
+import { isSystem, wanted } from "./cluster.js";
 import { h } from "./dom.js";
-import { swatch } from "./parts.js";
-import { byName, number, titled } from "./words.js";
+import { folded, swatch } from "./parts.js";
+import { byName, titled } from "./words.js";
 
-const MOST = 12;
+const MOST = 8;
 
 function workloadChip(board, workload) {
   return h(
@@ -17,17 +17,15 @@ function workloadChip(board, workload) {
   );
 }
 
-/** Nodes and pods whose names hold the query. */
-function matches(board, query) {
-  const found = [];
-  for (const [kind, things] of Object.entries({ node: board.cluster.nodes, pod: board.cluster.pods })) {
-    for (const key of things.keys()) {
-      if (found.length < MOST && key.toLowerCase().includes(query)) found.push([kind, key]);
-    }
-  }
-  return found.map(([kind, key]) =>
-    h("button.chip", { key: `${kind} ${key}`, tabindex: -1, ...board.selects(kind, key) }, h("b", {}, kind), key),
-  );
+/** The nodes and pods whose names hold the query, each as `{kind, key}`. */
+function matches({ nodes, pods }, query) {
+  const named = (kind, things) =>
+    [...things.keys()].filter((key) => key.toLowerCase().includes(query)).map((key) => ({ kind, key }));
+  return query ? [...named("node", nodes), ...named("pod", pods)] : [];
+}
+
+function matchChip(board, { kind, key }) {
+  return h("button.chip", { key: `${kind} ${key}`, tabindex: -1, ...board.selects(kind, key) }, h("b", {}, kind), key);
 }
 
 export function legend(board) {
@@ -37,10 +35,10 @@ export function legend(board) {
   );
   // A short list keeps its order as pods come and go. A long one leads with what is in trouble.
   const troubled = (workload) => workloads.length > MOST && workload.ready < wanted(workload);
-  const weight = (workload) => 2 * board.featured.has(workload.key) + troubled(workload);
+  const weight = (workload) => 4 * board.featured.has(workload.key) + 2 * troubled(workload) + !isSystem(workload);
   workloads.sort((a, b) => weight(b) - weight(a) || byName(a.name, b.name));
-  const chips = workloads.slice(0, MOST).map((workload) => workloadChip(board, workload));
-  const others = query ? matches(board, query) : [];
+  const chips = folded(board, "workloads", workloads, MOST, "workload");
+  const others = folded(board, `matches/${query}`, matches(board.cluster, query), MOST, "name");
   const oninput = ({ target }) => {
     board.query = target.value;
     board.draw();
@@ -48,14 +46,16 @@ export function legend(board) {
   return h(
     "div.legend",
     { key: "legend" },
-    h("input", { type: "search", placeholder: "Find  /", "aria-label": "Find a workload, node or pod", oninput }),
+    h("input", { type: "search", placeholder: "Find by name", "aria-label": "Find a workload, node or pod", oninput }),
     h(
       "div.chips",
       { "data-roving": "", role: "group", "aria-label": "Workloads" },
-      chips,
-      workloads.length > MOST && h("span.muted", {}, `and ${number(workloads.length - MOST)} more`),
-      others,
-      !chips.length && !others.length && h("span.muted", {}, query ? "Nothing has that name." : "No pods yet."),
+      chips.shown.map((workload) => workloadChip(board, workload)),
+      chips.button,
+      others.shown.map((match) => matchChip(board, match)),
+      others.button && h("span", { key: "more names" }, others.button),
+      chips.shown.length + others.shown.length === 0 &&
+        h("span.muted", {}, query ? "Nothing has that name." : "No pods yet."),
     ),
   );
 }

@@ -19,18 +19,15 @@ function grouped(nodes, keyOf) {
 }
 
 /** What a pod's explanation says of each node, as `{tone, lines}`. */
-function marksOf(verdict) {
+function marksOf(explanation) {
   const marks = new Map();
-  for (const { nodes, details, example } of verdict?.refusing ?? []) {
-    const lines = details.map((detail) => (example ? `${detail} (on ${example})` : detail));
-    for (const name of nodes) marks.set(name, { tone: "refuses", lines });
+  for (const { nodes, rejects, lines } of explanation?.marks ?? []) {
+    for (const name of nodes) marks.set(name, { tone: rejects ? "refuses" : "best", lines });
   }
-  const fits = verdict?.node ? "would score best, placed afresh" : "scores best";
-  for (const name of verdict?.best ?? []) marks.set(name, { tone: "best", lines: [fits] });
   return marks;
 }
 
-const flag = (board, node) => board.flagged.has(node.name) && "flagged";
+const flag = (board, node) => board.subject?.nodes.includes(node.name) && "flagged";
 
 function card(board, node, mark) {
   const { cluster } = board;
@@ -45,13 +42,13 @@ function card(board, node, mark) {
       troubles.map(([word, tone]) => badge(word, tone)),
     ),
     meters(cluster, [node]),
-    cluster.podsOn(node.name).size > 0 && tiles(board, cluster.podsOn(node.name)),
+    cluster.podsOn(node.name).size > 0 && tiles(board, node.name, cluster.podsOn(node.name)),
     node.taints.length > 0 && h("div.taints", { key: "taints" }, node.taints.map(taintChip)),
     mark &&
       h(
         "ul.mark",
         { key: "mark" },
-        mark.lines.map((line) => h("li", { title: line }, line)),
+        mark.lines.map((line) => h("li", {}, line)),
       ),
   );
 }
@@ -102,11 +99,12 @@ function pool(board, zone, name, nodes, { marks, held }) {
       h(unfolds ? "button.fold" : "b", unfolds ? { tabindex: -1, ...board.unfolds(key) } : {}, name || "nodes"),
       h("span.muted", {}, number(nodes.length)),
       tally("NotReady", "bad", (node) => !node.ready),
+      tally("under pressure", "bad", (node) => node.conditions.length > 0),
       tally("cordoned", "caution", (node) => node.cordoned),
       tally("refusing", "bad", (node) => marks.get(node.name)?.tone === "refuses"),
     ),
     meters(board.cluster, nodes),
-    unfolds && board.unfolded.has(key)
+    unfolds && board.isUnfolded(key) && !board.printing
       ? cards(board, nodes, marks)
       : h(
           "div.squares",
@@ -117,14 +115,14 @@ function pool(board, zone, name, nodes, { marks, held }) {
   );
 }
 
-function key(folded) {
+function mapKey(folded) {
   const sign = (selector, text) => h("span", {}, h(selector, {}), text);
   const signs = folded
     ? [
         sign("i.square.example", "a node, filled as its fullest resource"),
         sign("i.square.tainted", "tainted"),
         sign("i.square.caution", "cordoned"),
-        sign("i.square.bad", "down"),
+        sign("i.square.bad", "down or under pressure"),
         sign("i.square.refuses", "refuses the chosen pod"),
       ]
     : [
@@ -141,7 +139,7 @@ export function clusterMap(board) {
   const { cluster } = board;
   const nodes = [...cluster.nodes.values()].sort((a, b) => byName(a.name, b.name));
   const folded = nodes.length > MOST_CARDS;
-  const marks = marksOf(board.verdict?.explanation);
+  const marks = marksOf(board.explanation);
   const held = new Map();
   for (const pod of board.workload?.pods ?? []) held.set(pod.node, (held.get(pod.node) ?? 0) + 1);
   const zones = grouped(nodes, (node) => node.zone);
@@ -172,6 +170,6 @@ export function clusterMap(board) {
       "aria-label": "Cluster map",
     },
     h("div.zones", {}, zones.map(section)),
-    nodes.length ? key(folded) : h("p.muted", {}, "The cluster has no nodes."),
+    nodes.length ? mapKey(folded) : h("p.muted", {}, "The cluster has no nodes."),
   );
 }

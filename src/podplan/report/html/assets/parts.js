@@ -1,15 +1,20 @@
 // The small pieces that the map and the panels share.
 
 import { h } from "./dom.js";
-import { amount, byName, number } from "./words.js";
+import { amount, byName, counted } from "./words.js";
 
 const MOST_TILES = 120;
+/** It is not worth a button to fold so few items. */
+const FEW = 3;
+const LONGEST_COMMANDS = 450;
+const FOLDED_COMMANDS = 100;
 const NEARLY_FULL = 0.9;
 
 export const badge = (text, tone = "") => h("span.badge", { class: tone }, text);
 
-export const stateBadge = (state) =>
-  badge(state, { Running: "good", Pending: "bad", Failed: "bad", Succeeded: "" }[state] ?? "caution");
+const STATE_TONES = { Running: "good", Pending: "bad", Failed: "bad", Succeeded: "" };
+
+export const stateBadge = (state) => badge(state, STATE_TONES[state] ?? "caution");
 
 export const swatch = (board, workload) => h("span.swatch", { style: board.paint(workload) });
 
@@ -19,13 +24,24 @@ function initials(name) {
   return second ? first.slice(0, 1) + second.slice(0, 1) : first.slice(0, 2);
 }
 
-function tile(board, pod, focus) {
+/** Returns the first `most` items, or all once the reader has asked, with the button that asks. */
+export function folded(board, key, items, most, noun) {
+  if (items.length <= most + FEW || board.printing) return { shown: items };
+  const unfolded = board.isUnfolded(key);
+  const text = unfolded ? "Show fewer" : `Show ${counted(items.length - most, `more ${noun}`)}`;
+  return {
+    shown: unfolded ? items : items.slice(0, most),
+    button: h("button.link.more", { key: "more", ...board.unfolds(key) }, text),
+  };
+}
+
+function tile(board, pod, chosenWorkload) {
   const label = `${pod.key}, ${pod.state}`;
   return h(
     "button.pod",
     {
       key: pod.key,
-      class: [pod.state.toLowerCase(), focus && focus !== pod.workload && "faded"],
+      class: [pod.state.toLowerCase(), chosenWorkload && chosenWorkload !== pod.workload && "faded"],
       style: board.paint(pod.workload),
       title: label,
       "aria-label": label,
@@ -36,30 +52,32 @@ function tile(board, pod, focus) {
   );
 }
 
-/** Pods as tiles. Of too many, those that the reader is looking for come first. */
-export function tiles(board, pods, most = MOST_TILES) {
-  const focus = board.workload;
-  const wanted = (pod) => board.selected("pod", pod.key) + (pod.workload === focus) + (pod.state !== "Succeeded");
+/** Pods as tiles. Of too many, those that the reader is looking for come first. `key` names the group. */
+export function tiles(board, key, pods, most = MOST_TILES) {
+  const chosen = board.workload;
+  const interest = (pod) => board.isSelected("pod", pod.key) + (pod.workload === chosen) + (pod.state !== "Succeeded");
   const all = [...pods];
-  const shown = all.length > most ? all.sort((a, b) => wanted(b) - wanted(a)).slice(0, most) : all;
+  if (all.length > most) all.sort((a, b) => interest(b) - interest(a));
+  const { shown, button } = folded(board, `pods/${key}`, all, most, "pod");
   shown.sort((a, b) => byName(a.workload.key, b.workload.key) || byName(a.name, b.name));
   return h(
     "div.pods",
     { key: "pods" },
-    shown.map((pod) => tile(board, pod, focus)),
-    all.length > most && h("span.muted", {}, `+${number(all.length - most)}`),
+    shown.map((pod) => tile(board, pod, chosen)),
+    button,
   );
 }
 
 export function meter(cluster, nodes, resource, { figures = false } = {}) {
   const { taken, whole, share } = cluster.load(nodes, resource);
   const exact = `${amount(resource, taken)} of ${amount(resource, whole)}`;
+  const percentage = whole ? `${Math.floor(share * 100)}%` : "–";
   return h(
     "div.meter",
     { class: share >= NEARLY_FULL && "full", title: `${resource}: ${exact} requested` },
     h("span", {}, resource === "memory" && !figures ? "mem" : resource),
-    h("b", {}, figures ? exact : whole ? `${Math.floor(share * 100)}%` : "–"),
-    h("i", { style: `--share: ${Math.min(share, 1)}` }),
+    h("b", {}, figures ? exact : percentage),
+    h("i.bar-of-share", { style: `--share: ${Math.min(share, 1)}` }),
   );
 }
 
@@ -75,6 +93,7 @@ export function conditions(cluster, node) {
   return [
     !node.ready && ["NotReady", "bad"],
     node.ready && cluster.silent.has(node.name) && ["Silent", "bad"],
+    ...node.conditions.map((condition) => [condition, "bad"]),
     node.cordoned && ["Cordoned", "caution"],
   ].filter(Boolean);
 }
@@ -91,21 +110,35 @@ export function taintChip(taint) {
   );
 }
 
-/** Command lines, with a button that copies them. */
-export function commands(lines, action) {
-  const onclick = async ({ currentTarget: button }) => {
-    getSelection().selectAllChildren(button.parentElement.previousSibling);
-    const copied = await navigator.clipboard?.writeText(lines.join("\n")).then(
-      () => true,
-      () => false,
-    );
-    button.textContent = copied ? "Copied" : "Selected";
+/** Command lines, with a button that copies them. Long ones are folded. */
+export function commands(board, lines, { action, longest = LONGEST_COMMANDS } = {}) {
+  const text = lines.join("\n");
+  const isLong = text.length > longest && !board.printing;
+  const isFolded = isLong && !board.isUnfolded(text);
+  const copy = async ({ currentTarget: button }) => {
+    try {
+      await navigator.clipboard.writeText(text);
+      button.textContent = "Copied";
+    } catch {
+      const shown = button.parentElement.previousSibling;
+      if (isFolded) board.unfolds(text).onclick();
+      getSelection().selectAllChildren(shown);
+      button.textContent = "Selected";
+    }
   };
-  return (
-    lines.length > 0 &&
-    h("div.commands", {}, h("pre", {}, lines.join("\n")), h("div", {}, h("button", { onclick }, "Copy"), action))
+  return h(
+    "div.commands",
+    {},
+    h("pre", {}, isFolded ? `${text.slice(0, FOLDED_COMMANDS)}…` : text),
+    h(
+      "div",
+      {},
+      action,
+      h("button", { onclick: copy }, "Copy"),
+      isLong && h("button", board.unfolds(text), isFolded ? "Show" : "Fold"),
+    ),
   );
 }
 
 export const panel = (title, attributes, ...children) =>
-  h("section.panel", { key: title, "aria-label": title, ...attributes }, h("h2", {}, title), children);
+  h("section.panel", { key: title, "aria-label": title, tabindex: -1, ...attributes }, h("h2", {}, title), children);

@@ -1,18 +1,21 @@
 // The scrubber, and under it a plot of ready replicas for each workload that gained or lost some.
 
 import { h, svg } from "./dom.js";
-import { swatch } from "./parts.js";
-import { counted, duration, titled } from "./words.js";
+import { folded, swatch } from "./parts.js";
+import { rowFields, timelineRows } from "./timeline.js";
+import { duration, titled } from "./words.js";
 
-const MOST_PLOTS = 4;
-const MOST_TICKS = 9;
+const MOST_PLOTS = 3;
+const MOST_EVENTS = 200;
+const MOST_TICKS = 5;
 
 /** How far a workload fell, as a share of the most that it had, and that in words. */
 function dipOf({ ready, lowest, lowest_seconds: seconds }) {
   const [first, last] = [ready[0][1], ready.at(-1)[1]];
   const most = ready.reduce((greatest, [, count]) => Math.max(greatest, count), 1);
   if (seconds === null) return { most, depth: 0, text: `from ${first} to ${last}` };
-  const span = last === lowest ? "at the end" : seconds ? `for ${duration(seconds)}` : "for a moment";
+  const length = seconds ? `for ${duration(seconds)}` : "for a moment";
+  const span = last === lowest ? "at the end" : length;
   const lasts = seconds > 0 || last === lowest;
   return {
     most,
@@ -44,9 +47,8 @@ function plot(board, replay, seek, { workload, ready, dip }) {
         board.selects("workload", workload.key),
         swatch(board, workload),
         h("span", {}, name),
-        h("b", {}, `${workload.ready} ready`),
       ),
-      h("small", { class: dip.tone }, dip.text),
+      h("small", {}, `${workload.ready} ready; `, h("span", { class: dip.tone }, dip.text)),
     ),
     svg(
       "svg",
@@ -69,13 +71,14 @@ function plot(board, replay, seek, { workload, ready, dip }) {
 
 function ticks({ moments, last }) {
   const stride = Math.ceil(last / MOST_TICKS);
-  const labelled = (n) => n === last || (n % stride === 0 && last - n > stride / 2);
+  const labelled = (n) => n === last || (n % stride === 0 && last - n > stride * 0.75);
   const tick = ({ seconds }, n) =>
     labelled(n) && h("span", { style: `--at: ${n / last}` }, n ? duration(seconds) : "before");
   return h("div.ticks", {}, moments.map(tick));
 }
 
-export function scrubber(board, replay, seek) {
+/** `rows` are those of the timeline. The first of the present moment are shown under the plots. */
+export function scrubber(board, replay, seek, rows) {
   const now = replay.index ? duration(replay.moments[replay.index].seconds) : "before";
   const series = replay.availability
     .map((each) => ({
@@ -84,8 +87,10 @@ export function scrubber(board, replay, seek) {
       dip: dipOf(each),
     }))
     .sort((a, b) => b.dip.depth - a.dip.depth);
-  const shown = series.filter(({ workload }, rank) => rank < MOST_PLOTS || workload === board.workload);
-  const rest = series.length - shown.length;
+  const { shown, button } = folded(board, "plots", series, MOST_PLOTS, "workload");
+  const plotted = series.filter((one) => shown.includes(one) || one.workload === board.workload);
+  const present = rows.filter((row) => replay.index > 0 && replay.momentAt(rowFields(row).seconds) === replay.index);
+  const events = timelineRows(board, present.slice(0, MOST_EVENTS));
   const note = series.length
     ? "Ready replicas. Moments are evenly spaced, not to scale."
     : "No count of ready replicas changes.";
@@ -110,7 +115,8 @@ export function scrubber(board, replay, seek) {
         ticks(replay),
       ),
     ),
-    shown.map((one) => plot(board, replay, seek, one)),
-    h("p.key", {}, note, rest > 0 && ` ${counted(rest, "other workload")} changed too: choose one to plot it.`),
+    plotted.map((one) => plot(board, replay, seek, one)),
+    h("p.key", { key: "note" }, note, button),
+    h("div.moment", { key: "moment", tabindex: 0, role: "group", "aria-label": "At this moment" }, events),
   );
 }

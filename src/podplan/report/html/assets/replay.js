@@ -2,12 +2,14 @@
 
 export class Replay {
   #cluster;
+  #indexByTime;
   #undoings = [];
 
   /** `cluster` is at the end of the run, and so it is again once the way back from there is known. */
   constructor(cluster, { moments, availability }) {
     this.#cluster = cluster;
     this.moments = moments;
+    this.#indexByTime = new Map(moments.map(({ seconds }, index) => [seconds, index]));
     this.availability = availability;
     cluster.apply(moments[0].frame);
     this.seek(this.last);
@@ -19,6 +21,11 @@ export class Replay {
 
   get last() {
     return this.moments.length - 1;
+  }
+
+  /** Returns the index of the last moment that is no later than this time. */
+  momentAt(seconds) {
+    return this.#indexByTime.get(seconds) ?? this.moments.findLastIndex((moment) => moment.seconds <= seconds);
   }
 
   seek(index) {

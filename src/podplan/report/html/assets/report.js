@@ -1,72 +1,142 @@
-// A report: draws the data that its file holds.
+// A report: its sections, beside a map that shows what the chosen entry is about.
 
+import { blockList } from "./blocks.js";
 import { Board } from "./board.js";
+import { waiting } from "./cluster.js";
 import { h } from "./dom.js";
 import { inspector } from "./inspector.js";
-import { itemList, smallPrint } from "./items.js";
-import { caveats, columns, topBar } from "./layout.js";
+import { caveats, picture, topBar } from "./layout.js";
 import { scrubber } from "./plot.js";
 import { Replay } from "./replay.js";
-import { replayTimeline, revealPresent } from "./timeline.js";
 
 const report = JSON.parse(document.getElementById("data").textContent);
-const { command, items } = report;
+const blocks = report.sections.flatMap((section) => section.blocks);
+/** The rows of the last timeline, which is the one with every event. */
+const events = blocks.findLast((block) => block.type === "Timeline")?.rows ?? [];
 
-/** The item that is open, and what takes its scene off the map again. */
-let chosen = null;
+/** Takes the chosen finding's scene off the map again. */
 let leaveScene = null;
 
-function verdictOf(pod) {
+const sceneOf = (subject) => report.scenes[`${subject?.rule} ${subject?.workload}`];
+
+function explanationOf(pod) {
   if (replay && replay.index < replay.last) return undefined; // explanations are of the end
-  return (chosen?.scene ?? report).verdicts.find(({ pods }) => pods.includes(pod.key));
+  return (sceneOf(board.subject) ?? report).explanations.find(({ pods }) => pods.includes(pod.key));
 }
 
-function choose(item) {
+/** Shows on the map what an entry is about or, for null, the cluster as it stands. */
+function choose(subject) {
   leaveScene?.();
-  chosen = item;
-  leaveScene = item?.scene && board.cluster.apply(item.scene.frame);
-  if (item?.pod) replay?.seek(replay.last);
-  board.flagged = new Set(item?.nodes);
-  const drawn = board.cluster.workloads.has(item?.workload);
-  board.select(item?.pod ? { kind: "pod", key: item.pod } : drawn ? { kind: "workload", key: item.workload } : null);
+  const scene = sceneOf(subject);
+  leaveScene = scene && board.cluster.apply(scene.frame);
+  if (subject) replay?.seek(replay.last);
+  board.subject = subject;
+  board.select(null);
+}
+
+/** Brings the map into view. On a wide screen it is there already. */
+function revealMap() {
+  const { top } = document.querySelector(".picture").getBoundingClientRect();
+  if (top < 0 || top > innerHeight / 2) document.querySelector(".picture").scrollIntoView();
 }
 
 function seek(index) {
   replay.seek(index);
   board.draw();
-  revealPresent();
 }
 
+function entryActions({ subject }) {
+  if (!subject.workload && !subject.nodes.length) return null;
+  const chosen = board.subject === subject;
+  const show = () => {
+    choose(chosen ? null : subject);
+    if (!chosen) revealMap();
+  };
+  const pods = board.cluster.workloads.get(subject.workload)?.pods ?? [];
+  const pending = !subject.pod && (chosen || !sceneOf(subject)) && [...pods].find(waiting);
+  const explain = () => {
+    choose(subject);
+    board.select({ kind: "pod", key: pending.key });
+  };
+  return h(
+    "div.actions",
+    {},
+    pending && h("button", { key: "why", "data-opens": "", onclick: explain }, "Why"),
+    h("button", { key: "show", "aria-pressed": chosen, onclick: show }, "Show on map"),
+  );
+}
+
+function rowAttributes({ seconds }) {
+  const index = replay.momentAt(seconds);
+  const onclick = () => {
+    seek(index);
+    revealMap();
+  };
+  return { onclick, class: index === replay.index && replay.index < replay.last && "present" };
+}
+
+function section({ title, blocks: content }) {
+  const options = {
+    key: `section/${title}`,
+    entryActions,
+    isChosen: ({ subject }) => subject === board.subject,
+    rowAttributes: replay ? rowAttributes : undefined,
+  };
+  return h(
+    "section.blocks",
+    { key: options.key, "aria-label": title || "Answer" },
+    title && h("h2", {}, title),
+    !title && h("h2.unseen", {}, "Answer"),
+    blockList(board, content, options),
+  );
+}
+
+const sections = (rank) => report.sections.filter((each) => each.rank === rank).map(section);
+
 /** Says that the map is not of the cluster as it stands. */
-const sceneNote = () =>
-  h(
+function sceneNote() {
+  return h(
     "p.callout.caution",
     { key: "scene" },
-    "The map shows where this finding's replay ends. ",
+    `The map shows where the replay of ${board.subject.rule} ends. `,
     h("button.link", { onclick: () => choose(null) }, "Show the cluster as it stands"),
   );
+}
 
 function view() {
-  const headlined = command === "why" && items.length === 1 && board.selected("pod", items[0].pod);
-  const title = { check: "Findings", why: "Pods" }[command] ?? "Faults";
-  const side = [
-    items.length > 0 && !headlined && itemList(board, title, items, chosen, choose),
-    (board.selection || !replay) && inspector(board),
-    replay && replayTimeline(replay, seek),
-    report.sections.map((section) => smallPrint(section, !items.length || Boolean(replay))),
-  ];
-  const above = replay ? scrubber(board, replay, seek) : chosen?.scene && sceneNote();
+  const [headline, tone] = report.title;
+  const brand = h("span.brand", {}, h("b", {}, "podplan"), ` ${report.command}`);
   return [
-    topBar(board, command, report.setting),
-    h("h1.headline", { class: report.tone }, report.headline),
-    caveats(report.setting, report.warnings),
-    columns(board, { above, side, wide: command === "why" || command === "check" }),
+    topBar(brand, report.setting, report.setting),
+    h(
+      "main.report",
+      { key: "main", tabindex: -1 },
+      h(
+        "div.answer",
+        { key: "answer" },
+        h("h1", { class: tone }, headline || `podplan ${report.command}`),
+        sections("answer"),
+        caveats(board, report.setting, report.warnings),
+        sections("detail"),
+      ),
+      h(
+        "div.picture",
+        { key: "picture" },
+        replay && scrubber(board, replay, seek, events),
+        sceneOf(board.subject) && sceneNote(),
+        picture(board),
+      ),
+      inspector(board),
+      h("div.evidence", { key: "evidence" }, sections("evidence")),
+    ),
   ];
 }
 
 const board = new Board(view);
 board.cluster.apply(report.frame);
 board.featured = new Set(report.featured);
-board.verdictOf = verdictOf;
+board.explanationOf = explanationOf;
+board.onEscape = () => choose(null);
 const replay = report.replay && new Replay(board.cluster, report.replay);
-choose(replay ? null : items[0]);
+const firstEntry = blocks.find((block) => block.type === "Entry");
+choose(replay || !firstEntry ? null : firstEntry.subject);

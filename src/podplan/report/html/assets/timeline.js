@@ -1,57 +1,28 @@
-// What happened, a line for each thing.
+// The rows of a timeline: steps, and what followed them.
 
 import { h } from "./dom.js";
-import { panel } from "./parts.js";
-import { duration } from "./words.js";
+import { plainText } from "./text.js";
 
-const REACH = 150; // moments on either side of the present one
-
-function lineRow({ seconds, subject, text, tone, step }, before, attributes = {}) {
-  return h(
-    attributes.onclick ? "button.entry" : "div.entry",
-    { ...attributes, class: [step && "step", attributes.class] },
-    h("time", { class: before?.seconds === seconds && !step && "again" }, duration(seconds)),
-    h("i", { class: tone }),
-    h("span", { title: text }, subject && h("b", {}, `${subject} `), text),
-  );
+/** Gives a row's fields their names. They arrive as an array. */
+export function rowFields([seconds, when, subject, [text, style], isStep]) {
+  return { seconds, when, subject, text, style, isStep };
 }
 
-/** The newest line stays in view. */
-export function liveTimeline(lines) {
-  const rows = lines.map((line, n) => lineRow(line, lines[n - 1], { key: `line ${line.number}` }));
-  const list = h(
-    "div.timeline.newest-last",
-    { tabindex: 0, role: "group", "aria-label": "Happenings" },
-    h("div", {}, rows),
-  );
-  return panel("Timeline", {}, lines.length ? list : h("p.muted", {}, "Nothing has happened yet."));
-}
-
-/** Each line goes to its moment. */
-export function replayTimeline({ moments, index: present }, seek) {
-  const rows = ({ lines }, index) =>
-    Math.abs(index - present) <= REACH &&
-    lines.map((line, n) =>
-      lineRow(line, lines[n - 1], {
-        key: `line ${index} ${n}`,
-        class: index > present && "ahead",
-        "aria-current": index === present,
-        tabindex: -1,
-        onclick: () => seek(index),
-      }),
+/** `attributesOf(row)` may give a row's `class`, and an `onclick` for its time. */
+export function timelineRows(board, rows, attributesOf = () => ({})) {
+  const fields = rows.map(rowFields);
+  const draw = (row, index) => {
+    const { onclick, class: marked } = attributesOf(row);
+    const repeats = !row.isStep && fields[index - 1]?.when === row.when;
+    const time = onclick
+      ? h("button.link", { onclick, tabindex: -1, title: "Show this moment on the map" }, row.when)
+      : row.when;
+    return h(
+      "li.event",
+      { class: [row.style, row.isStep && "step", marked] },
+      h("time", {}, !repeats && time),
+      h("p", {}, row.subject && h("b", {}, plainText(board, row.subject), " "), plainText(board, row.text)),
     );
-  const quiet = moments.every(({ lines }) => !lines.length) && h("p.muted", {}, "Nothing happened.");
-  return panel("Timeline", {}, quiet || h("div.timeline", { "data-roving": "" }, moments.map(rows)));
-}
-
-/** Scrolls the list, and not the page, to the present moment. */
-export function revealPresent() {
-  const row = document.querySelector(".timeline [aria-current=true]");
-  const list = row?.parentElement;
-  if (
-    row &&
-    (row.offsetTop < list.scrollTop || row.offsetTop + row.offsetHeight > list.scrollTop + list.clientHeight)
-  ) {
-    list.scrollTop = row.offsetTop - list.clientHeight / 3;
-  }
+  };
+  return h("ol.timeline", { "data-roving": "" }, fields.map(draw));
 }

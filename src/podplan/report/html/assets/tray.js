@@ -2,34 +2,29 @@
 
 import { waiting } from "./cluster.js";
 import { h } from "./dom.js";
-import { tiles } from "./parts.js";
-import { number, titled } from "./words.js";
+import { folded, tiles } from "./parts.js";
+import { byName, number, titled } from "./words.js";
 
 const MOST_WORKLOADS = 8;
 const MOST_TILES = 24;
 
-function byWorkload(board, pods) {
+function byWorkload(board, title, pods) {
   const groups = new Map();
   for (const pod of pods) {
     if (!groups.has(pod.workload)) groups.set(pod.workload, []);
     groups.get(pod.workload).push(pod);
   }
-  const all = board.unfolded.has("tray");
-  const shown = [...groups]
-    .sort(([a], [b]) => board.featured.has(b.key) - board.featured.has(a.key) || (a.key < b.key ? -1 : 1))
-    .filter(([workload], index) => all || index < MOST_WORKLOADS || workload === board.workload);
-  return [
-    shown.map(([workload, members]) =>
-      h(
-        "div.waiting",
-        { key: workload.key },
-        h("span", {}, titled(workload.namespace, workload.name)),
-        tiles(board, members, MOST_TILES),
-      ),
-    ),
-    groups.size > MOST_WORKLOADS &&
-      h("button.link", { tabindex: -1, ...board.unfolds("tray") }, all ? "fewer" : `all ${number(groups.size)}`),
-  ];
+  const priority = ([workload]) => board.featured.has(workload.key);
+  const sorted = [...groups].sort((a, b) => priority(b) - priority(a) || byName(a[0].key, b[0].key));
+  const { shown, button } = folded(board, `tray/${title}`, sorted, MOST_WORKLOADS, "workload");
+  const group = ([workload, members]) =>
+    h(
+      "div.waiting",
+      { key: workload.key },
+      h("span", {}, titled(workload.namespace, workload.name)),
+      tiles(board, `${title}/${workload.key}`, members, MOST_TILES),
+    );
+  return [shown.map(group), button];
 }
 
 function tray(board, title, pods, tone) {
@@ -37,7 +32,7 @@ function tray(board, title, pods, tone) {
     "section.tray",
     { key: title, class: pods.length > 0 && tone, "aria-label": title, "data-roving": "" },
     h("h2", {}, title, h("span", {}, pods.length ? number(pods.length) : "none")),
-    byWorkload(board, pods),
+    byWorkload(board, title, pods),
   );
 }
 

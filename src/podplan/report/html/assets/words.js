@@ -6,11 +6,6 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
 
 export const byName = new Intl.Collator("en", { numeric: true }).compare;
 
-export function listed(names, most = 3) {
-  const rest = names.length - most;
-  return names.slice(0, most).join(", ") + (rest > 0 ? ` and ${number(rest)} more` : "");
-}
-
 export const titled = (namespace, workload) =>
   namespace === "default" || !namespace ? workload : `${workload} in ${namespace}`;
 

@@ -1,35 +1,10 @@
-"""The reports, opened in Chromium."""
-
-from pathlib import Path
+"""The map in a report."""
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser import MARKUP, browser, card, details, saved, tab, tray  # noqa: F401
 from tests.manifests import HOSTNAME, ZONE, apart, node, pod, workload
-
-PAYMENTS = Path(__file__).parents[2] / "examples/payments.yaml"
-
-
-@pytest.fixture
-def report(tab, podplan_cli, tmp_path):  # noqa: F811
-    """Runs a command and opens its report, which may ask for nothing but itself."""
-    path, asked = tmp_path / "report.html", set()
-    tab.on("request", lambda request: asked.add(request.url))
-
-    def open_report(command, *arguments, cluster=(), manifests=(), exit_code=1):
-        if cluster:
-            arguments += ("-c", saved(tmp_path / "cluster.json", cluster))
-        if manifests:
-            arguments += ("-f", saved(tmp_path / "app.json", manifests))
-        run = podplan_cli(command, "-o", "html", *arguments)
-        assert run.exit_code == exit_code, run.stderr
-        path.write_text(run.stdout, encoding="utf-8")
-        tab.goto(path.as_uri())
-        return tab
-
-    yield open_report
-    assert asked == {path.as_uri()}
+from tests.pages.browser import MARKUP, PAYMENTS, card, details, press, region, tray
 
 
 def test_place_draws_pods_on_their_nodes_by_zone(report):
@@ -55,11 +30,11 @@ def test_finished_pods_fill_nothing_and_pods_on_missing_nodes_are_shown(report):
 
 def test_why_marks_the_nodes_that_refuse_and_gives_the_fix(report):
     page = report("why", "-f", PAYMENTS)
-    expect(page.locator("h1")).to_have_text("Deployment/payments: 3 of 6 Pending")
+    expect(page.locator("h1")).to_have_text("3 pods Pending")
     expect(page.locator(".node.refuses")).to_have_count(4)
     expect(card(page, "control-plane").locator(".mark")).to_contain_text("is not tolerated")
     expect(card(page, "worker").locator(".mark")).to_contain_text("maxSkew 1")
-    expect(details(page).locator(".commands").first).to_contain_text("nodeTaintsPolicy")
+    expect(page.locator(".entry .commands").first).to_contain_text("nodeTaintsPolicy")
     page.keyboard.press("Escape")
     expect(page.locator(".node.refuses")).to_have_count(0)
 
@@ -67,17 +42,46 @@ def test_why_marks_the_nodes_that_refuse_and_gives_the_fix(report):
 def test_why_of_a_running_pod_ranks_the_nodes(report):
     cluster = [node("roomy", cpu="16"), node("tight", cpu="2"), node("tiny", cpu="500m")]
     page = report("why", "web", cluster=cluster, manifests=[workload("web", cpu="1")], exit_code=0)
-    expect(details(page).locator(".scores td:first-child")).to_have_text(["roomy", "tight"])
+    expect(page.locator("table:has(th) td:first-child")).to_have_text(["roomy", "tight"])
     expect(page.locator(".node.best .name")).to_have_text("roomy")
     expect(page.locator(".node.refuses .name")).to_have_text("tiny")
+
+
+def test_each_card_gives_its_own_figures(report, each_width):
+    cluster = [node(f"n{cpu}", cpu=str(cpu)) for cpu in range(1, 9)]
+    page = report("why", cluster=cluster, manifests=[workload("web", cpu="9")])
+    for cpu in range(1, 9):
+        expect(card(page, f"n{cpu}").locator(".mark")).to_have_text(f"cpu: asks 9, the node has {cpu} in all")
+
+
+def test_what_is_folded_can_be_opened(report, each_width):
+    cluster = [node(f"n{number}") for number in range(10, 26)]
+    manifests = [workload("big", cpu="9"), *(workload(f"app{number}", cpu="0") for number in range(20))]
+    page = report("why", cluster=cluster, manifests=manifests)
+    expect(page.locator(".entry")).not_to_contain_text("n25")
+    press(page, "and 13 more")
+    expect(page.locator(".entry")).to_contain_text("n24, n25")
+    expect(page.get_by_role("button", name="(fewer)")).to_be_focused()
+    press(page, "Show 13 more workloads")
+    expect(page.locator(".legend .chip")).to_have_count(21)
+
+
+def test_a_long_timeline_keeps_its_start(report, each_width):
+    steps = [f"scale deploy web --replicas={1 + number % 2}" for number in range(200)]
+    page = report("what-if", *steps, cluster=[node("a")], manifests=[workload("web", 2)], exit_code=0)
+    timeline = region(page, "Timeline")
+    expect(timeline.locator(".event").first).to_contain_text("started on a")
+    timeline.locator(".more").click()
+    expect(timeline.locator(".step")).to_have_count(200)
 
 
 def test_markup_stays_text(report):
     odd = node("a", labels={"note": MARKUP, ZONE: MARKUP}, taints=[{"key": MARKUP, "effect": "NoSchedule"}])
     odd["metadata"]["annotations"] = {"note": MARKUP}
     page = report("why", cluster=[odd, pod("<b id=injected>", nodeSelector={"disk": MARKUP})])
-    expect(page).to_have_title("podplan why: Pod/<b id=injected>: Pending")
-    expect(details(page)).to_contain_text(MARKUP)
+    expect(page).to_have_title("podplan why: 1 pod Pending")
+    expect(page.locator(".entry h3")).to_have_text("Pod/<b id=injected> is Pending")
+    expect(page.locator(".entry")).to_contain_text(MARKUP)
     expect(page.locator(".zone h2")).to_contain_text(MARKUP)
     card(page, "a").locator(".name").click()
     expect(details(page).locator(".labels")).to_contain_text(f"note={MARKUP}")
@@ -110,7 +114,7 @@ def test_a_large_cluster_folds_to_pools(report):
     page.keyboard.type("small-333")
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(details(page).locator("h3")).to_contain_text("small-333")
+    expect(details(page).locator("h2")).to_contain_text("small-333")
 
 
 def test_dark_follows_the_system(report):
@@ -156,7 +160,7 @@ def test_the_plot_gives_the_dip_and_the_timeline_seeks(report):
     )
     page = report("what-if", *steps, cluster=cluster, manifests=[workload("web", 3)], exit_code=0)
     expect(page.locator(".replay")).to_contain_text("down to 1 for 1m")  # a step begins a second after the last
-    page.locator(".timeline").get_by_role("button", name="--replicas=1").click()
+    region(page, "Timeline").locator(".step", has_text="--replicas=1").get_by_role("button").click()
     expect(page.locator(".map button.pod")).to_have_count(1)
     plot = page.get_by_role("img", name="Ready replicas of web")
     plot.click(position={"x": plot.bounding_box()["width"] - 1, "y": 10})
@@ -181,7 +185,7 @@ def test_a_blocked_drain_is_listed_and_runs_replay_the_first_seed(report):
     budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "web"}, "spec": guard}
     page = report("what-if", "drain a", "--runs", "2", cluster=[node("a")], manifests=[workload("web"), budget])
     expect(page.locator("h1")).to_contain_text("1 step failed")
-    expect(page.get_by_role("region", name="Faults")).to_contain_text("blocks the drain of a for ever")
+    expect(page.get_by_role("region", name="What happened")).to_contain_text("blocks the drain of a for ever")
     expect(card(page, "a").locator(".badge")).to_have_text("Cordoned")
     expect(card(page, "a").locator(".pod.running")).to_have_count(1)
 
@@ -200,7 +204,7 @@ def test_a_finding_shows_the_state_that_it_leads_to(report):
     expect(finding).to_contain_text("podplan what-if")
     expect(page.locator(".node.bad.flagged")).to_have_count(1)
     expect(tray(page).locator(".pod")).to_have_count(1)
-    finding.get_by_role("button", name="Deployment/web").click()
+    press(page, "Show the cluster as it stands")
     expect(page.locator(".node.bad")).to_have_count(0)
     expect(page.locator(".map button.pod.running")).to_have_count(2)
     expect(tray(page).locator(".pod")).to_have_count(0)
@@ -209,4 +213,4 @@ def test_a_finding_shows_the_state_that_it_leads_to(report):
 def test_a_clean_check_says_what_it_checked(report):
     page = report("check", "--rules", "unschedulable", manifests=[workload("web")], exit_code=0)
     expect(page.locator("h1")).to_have_text("Checked 1 workload: no findings")
-    expect(page.get_by_text("unschedulable", exact=True)).to_be_visible()
+    expect(region(page, "Rules").locator("tbody td")).to_contain_text(["unschedulable", "ok"])
