@@ -19,6 +19,10 @@ rules:
   - serviceaccounts
   - services
   verbs: [list]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [cluster-autoscaler-priority-expander, cluster-autoscaler-status]
+  verbs: [get]
 - apiGroups: [apps]
   resources: [controllerrevisions, daemonsets, deployments, replicasets, statefulsets]
   verbs: [list]

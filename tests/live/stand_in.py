@@ -84,6 +84,9 @@ class StandIn(ThreadingHTTPServer):
         plural = request.path.rpartition("/")[2]
         if "/pods/" in request.path:
             return 200, next(pod for pod in self.items["pods"] if pod["metadata"]["name"] == plural), {}
+        if "/configmaps/" in request.path:
+            found = [each for each in self.items["configmaps"] if each["metadata"]["name"] == plural]
+            return (200, found[0], {}) if found else status(404)
         items, start = self.items[plural], int(request.query.get("continue", 0))
         end = start + (int(request.query["limit"]) or len(items))
         more = {"continue": str(end), "remainingItemCount": len(items) - end} if end < len(items) else {}

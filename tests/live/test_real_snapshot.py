@@ -159,9 +159,10 @@ def test_a_snapshots_own_objects_move_nothing_and_old_revisions_stay_apart(sourc
 
 def test_the_audit_log_shows_only_reads_and_none_of_secrets(cluster, sources):
     entries = [json.loads(line) for line in (cluster.folder / "audit").read_text().splitlines()]
-    assert {entry["verb"] for entry in entries if "objectRef" in entry} == {"list"}
+    named = {(e["verb"], e["objectRef"]["name"]) for e in entries if e.get("objectRef", {}).get("name")}
+    assert named == {("get", "cluster-autoscaler-status"), ("get", "cluster-autoscaler-priority-expander")}
     assert {entry["verb"] for entry in entries} == {"get", "list"}
-    read = {entry["objectRef"]["resource"] for entry in entries if "objectRef" in entry}
+    read = {entry["objectRef"]["resource"] for entry in entries if entry["verb"] == "list"}
     assert {"pods", "nodes", "horizontalpodautoscalers"} <= read
     assert not read & {"secrets", "configmaps"}
 

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 def command(connection: "Connection", file: str, anonymize: bool) -> None:
     """Save the objects of a real cluster that affect placement, for -c to read.
 
-    It goes to FILE (gzipped if that ends in .gz) or to stdout. It only reads, asks for no Secret or ConfigMap, and
-    keeps only the fields that podplan reads. Environments, arguments and the like become digests, whose key stays in
-    your configuration folder or in PODPLAN_SNAPSHOT_KEY. An existing FILE is replaced only if podplan wrote it.
+    It goes to FILE (gzipped if that ends in .gz) or to stdout. It only reads, asks for no Secret, lists no ConfigMap,
+    and keeps only the fields that podplan reads. Environments, arguments and the like become digests, whose key stays
+    in your configuration folder or in PODPLAN_SNAPSHOT_KEY. An existing FILE is replaced only if podplan wrote it.
 
     \b
     Examples:

@@ -7,11 +7,15 @@ from typing import Any
 import durationpy
 from msgspec import Struct, structs
 
+from podplan.model.documents import DIGEST, Json
+from podplan.model.paths import every
+
 IMAGE = "cluster-autoscaler"
 """What the name of its image contains."""
 
 _MINUTE = 60.0
 _RENAMED = {"ignore-taint": "startup-taint", "max-empty-bulk-delete": "max-scale-down-parallelism"}
+_PLAIN_START = re.compile(r"""[\w.,:/=$()"'-]+""")  # in a script, another command may follow with no space
 _BOOLEANS = {**dict.fromkeys(("1", "t", "true"), True), **dict.fromkeys(("0", "f", "false"), False)}
 
 
@@ -98,6 +102,18 @@ _PARSERS: dict[Any, Callable[[str], Any]] = {
 }
 
 
+def container_of(document: Json) -> Json | None:
+    """Return the container of a pod or a Deployment that runs the cluster autoscaler, if one does."""
+    containers = [*every(document, ".spec.template.spec.containers[*]"), *every(document, ".spec.containers[*]")]
+    return next((each for each in containers if isinstance(each, dict) and IMAGE in str(each.get("image"))), None)
+
+
+def words_of(container: Json) -> list[str]:
+    """Return a container's command line. A shell's script, or a snapshot's digest and flag, is several words."""
+    arguments = [*every(container, ".command[*]"), *every(container, ".args[*]")]
+    return [word for argument in arguments for word in str(argument).split() if not DIGEST.fullmatch(word)]
+
+
 def _flag_named(word: str) -> str | None:
     """Return the name of the flag of `Flags` that a word such as `--expander=random` sets, if it sets one."""
     name = word.partition("=")[0].removeprefix("--").replace("_", "-")
@@ -105,9 +121,17 @@ def _flag_named(word: str) -> str | None:
     return name if word.startswith("--") and name in _TYPES else None
 
 
-def is_followed(words: list[str], index: int) -> bool:
-    """Return True if this word of a command line is a flag that podplan follows, or the value of one."""
-    return _flag_named(words[index]) is not None or (index > 0 and _takes_next_word(words[index - 1]))
+def followed_words(arguments: Iterable[str]) -> Iterator[list[str]]:
+    """Yield, for each argument of a command line, its words that are a flag that podplan follows or its value."""
+    previous = ""
+    for argument in arguments:
+        followed = []
+        for word in argument.split():
+            start = _PLAIN_START.match(word)
+            if start and (_flag_named(word) or _takes_next_word(previous)):
+                followed.append(start[0])
+            previous = word
+        yield followed
 
 
 def _takes_next_word(word: str) -> bool:
@@ -117,7 +141,7 @@ def _takes_next_word(word: str) -> bool:
 
 def _settings(words: list[str]) -> Iterator[tuple[str, str]]:
     """Yield the name and value of each flag that podplan follows. As in pflag, a value may be the next word."""
-    for word, following in zip(words, [*words[1:], ""], strict=True):
+    for word, following in zip(words, [*words[1:], ""], strict=False):
         if name := _flag_named(word):
             if _takes_next_word(word):
                 yield name, following
@@ -128,7 +152,7 @@ def _settings(words: list[str]) -> Iterator[tuple[str, str]]:
 def parse(words: Iterable[str], on_error: Callable[[str], None]) -> Flags:
     """Parse a command line. A flag whose value cannot be read keeps its default, and is passed to `on_error`."""
     values: dict[str, Any] = {}
-    for name, quoted_text in _settings([*words] or [""]):
+    for name, quoted_text in _settings(list(words)):
         field, text = name.replace("-", "_"), quoted_text.strip("\"'")
         try:
             if _TYPES[name] in _PARSERS:

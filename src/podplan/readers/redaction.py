@@ -17,7 +17,7 @@ from podplan.model import schema
 from podplan.model.base import LAST_APPLIED
 from podplan.model.documents import DIGEST, Json, group_kind, without
 from podplan.model.schema import LIST_OF
-from podplan.readers import snapshot_fields
+from podplan.readers import autoscaler_flags, snapshot_fields
 from podplan.readers.snapshot_fields import OBJECT_META, PARTIAL_TYPES, allowed_fields, fields_of
 
 _NODES_FLAG = re.compile(r"--nodes=\d+:\d+:[\w./:-]+")  # the cluster autoscaler's bounds for a node group
@@ -31,8 +31,8 @@ _sorted_json = msgspec.json.Encoder(order="sorted").encode
 def redact(document: Json, key: bytes, stored: Set[str] = frozenset()) -> Json:
     """Return a copy of an object with only what a snapshot may hold. Redacting it again changes nothing.
 
-    `stored` holds the digests of the object that this one will be compared with. An older snapshot may have digested
-    an annotation that is now on the allow-list, and the same annotation must not look like a change.
+    `stored` holds the digests of the object that this one will be compared with, and its redacted arguments. An older
+    snapshot may have digested an annotation or a flag that is now kept, and the same one must not look like a change.
     """
     api_version, kind = str(document.get("apiVersion")), str(document.get("kind"))
     if resource := schema.resource_for(api_version, kind):
@@ -117,6 +117,8 @@ class _Redactor:
             if field is None:
                 if type_name not in PARTIAL_TYPES:
                     redacted |= self._unknown_field(name, item)
+            elif name == "medium" and _digest(self._key, name, str(item)) in self._stored:
+                redacted[name] = self._hidden(item, name)  # as in older snapshots
             elif name in allowed:
                 redacted[name] = item
             elif type_name == OBJECT_META and name == "annotations" and isinstance(item, dict):
@@ -127,6 +129,8 @@ class _Redactor:
                 redacted[name] = item
             elif type_name.endswith(".EnvVar") and name == "name" and self._built_in and "=" in str(item):
                 redacted[name] = item  # admission refuses it
+            elif name in ("command", "args") and autoscaler_flags.IMAGE in str(value.get("image")):
+                redacted[name] = self._autoscaler_arguments(item, name)
             elif name == "value":
                 redacted[name] = self._hidden(item, _digest(self._key, "name", str(value.get("name", ""))))
             else:
@@ -141,6 +145,22 @@ class _Redactor:
         if isinstance(value, str) and name in ("command", "args") and not _REDACTED.fullmatch(value):
             return " ".join([_digest(self._key, name, value), *_NODES_FLAG.findall(value)])
         return self._hidden(value, name)
+
+    def _autoscaler_arguments(self, arguments: Any, name: str) -> Any:
+        """Digest the cluster autoscaler's arguments, and follow each digest with the flags in it that podplan reads."""
+        if not isinstance(arguments, list) or not all(isinstance(argument, str) for argument in arguments):
+            return self._field(arguments, "string", name)
+        redacted = []
+        for argument, flags in zip(arguments, autoscaler_flags.followed_words(arguments), strict=True):
+            with_flags = " ".join([_digest(self._key, name, argument), *flags])
+            in_older_snapshots = self._field(argument, "string", name)
+            if DIGEST.match(argument):
+                redacted.append(argument)
+            elif in_older_snapshots in self._stored and with_flags not in self._stored:
+                redacted.append(in_older_snapshots)
+            else:
+                redacted.append(with_flags)
+        return redacted
 
     def _unknown_field(self, name: str, value: Any) -> Json:
         """In a built-in kind it is a field of a later Kubernetes, or a typing error that admission must name."""

@@ -77,6 +77,7 @@ _TEXT_FIELDS = {
     "HPAScalingPolicy": "type",
     # Storage
     "Volume": "name",
+    "EmptyDirVolumeSource": "medium",
     "PersistentVolumeClaimVolumeSource": "claimName",
     "ImageVolumeSource": "reference",
     "AWSElasticBlockStoreVolumeSource": "volumeID",
@@ -148,6 +149,7 @@ _ANNOTATIONS = frozenset(
         "batch.kubernetes.io/job-index-failure-count",
         "batch.kubernetes.io/job-index-ignored-failure-count",
         "cluster-autoscaler.kubernetes.io/safe-to-evict",
+        "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes",
         "cluster-autoscaler.kubernetes.io/scale-down-disabled",
         "config.linkerd.io/proxy-cpu-limit",
         "config.linkerd.io/proxy-cpu-request",

@@ -13,7 +13,8 @@ from podplan.model import schema
 from podplan.model.base import Object
 from podplan.model.documents import DIGEST, Json, without
 from podplan.model.kinds import TYPES
-from podplan.readers import redaction, redaction_v1, snapshot_key
+from podplan.model.paths import every
+from podplan.readers import autoscaler_flags, redaction, redaction_v1, snapshot_key
 
 _IMMUTABLE_PATHS = {
     "Pod": ("spec",),
@@ -48,6 +49,12 @@ def _digests_in(value: Any) -> set[str]:
     return set(DIGEST.findall(msgspec.json.encode(value).decode()))
 
 
+def _arguments_in(document: Json) -> set[str]:
+    """Return the redacted arguments of the cluster autoscaler, if the object runs it."""
+    container = autoscaler_flags.container_of(document)
+    return {str(argument) for name in ("command", "args") for argument in every(container, f".{name}[*]")}
+
+
 def _may_be_redacted(plane: ControlPlane, stored: Object) -> bool:
     inventory = plane.dump_info.inventory
     if not (inventory.salt or inventory.key_id) or plane.loaded.lacks(stored):
@@ -62,7 +69,7 @@ def comparable(plane: ControlPlane, manifest: Json, stored: Object) -> Json:
     inventory = plane.dump_info.inventory
     key = None if inventory.salt else plane.cached("snapshot key", lambda: snapshot_key.find(inventory.key_id))
     live = without(render(plane, stored), "status")
-    redact, has_key = _redaction_of(inventory, key, _digests_in(live))
+    redact, has_key = _redaction_of(inventory, key, _digests_in(live) | _arguments_in(live))
     if not _digests_in(live) and redact(live) != live:
         return manifest  # the object is in clear: it was written in a sandbox, or came from another file
     redacted = redact(manifest)

@@ -12,7 +12,9 @@ from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
 from podplan.cluster.budgets import budget_keys, budgets_over
 from podplan.cluster.observed.cluster_autoscaler import ANNOTATIONS
 from podplan.model.base import Part
+from podplan.model.documents import DIGEST
 from podplan.model.pods import Pod
+from podplan.model.documents import DIGEST
 from podplan.model.podspec import Present
 from podplan.model.workloads import Scalable
 
@@ -48,7 +50,9 @@ def _local_volumes(pod: Pod) -> Iterator[str]:
     except msgspec.ValidationError:
         return
     for volume in volumes or ():
-        if volume.host_path or (volume.empty_dir and volume.empty_dir.medium != "Memory"):
+        medium = (volume.empty_dir and volume.empty_dir.medium) or ""
+        is_in_memory = medium == "Memory" or DIGEST.fullmatch(medium)  # older snapshots hide any medium but the default
+        if volume.host_path or (volume.empty_dir and not is_in_memory):
             yield volume.name
 
 

@@ -12,9 +12,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.cluster.store import Ref, ref_of
 from podplan.model.base import Object, Part
-from podplan.model.documents import DIGEST
 from podplan.model.nodes import Node
-from podplan.model.paths import at
 from podplan.model.pods import Pod
 from podplan.model.podspec import PodSpec
 from podplan.model.versions import Version
@@ -103,14 +101,11 @@ def _workload(plane: ControlPlane) -> Ref | None:
 
 
 def _read_settings(plane: ControlPlane, obj: Object) -> Settings:
-    document = render(plane, obj)
-    containers = at(document, ".spec.template.spec.containers") or at(document, ".spec.containers") or [{}]
-    container = next((each for each in containers if IMAGE in str(each.get("image"))), containers[0])
-    arguments = [*(container.get("command") or ()), *(container.get("args") or ())]
-    # An argument holds several words if it is a shell's script, or if a snapshot has put a digest before it.
-    words = [word for argument in arguments for word in str(argument).split() if not DIGEST.fullmatch(word)]
+    container = autoscaler_flags.container_of(render(plane, obj)) or {}
     unreadable = "these flags of the cluster autoscaler cannot be read, so their defaults are used"
-    flags = autoscaler_flags.parse(words, lambda flag: plane.warnings.add(unreadable, flag))
+    flags = autoscaler_flags.parse(
+        autoscaler_flags.words_of(container), lambda flag: plane.warnings.add(unreadable, flag)
+    )
     tag = str(container.get("image")).partition("@")[0].rpartition(":")[2]
     return Settings(flags, Version.find(tag) or Version(plane.behaviours.version.minor))
 

@@ -19,6 +19,7 @@ from podplan.model import schema
 from podplan.model.base import LAST_APPLIED
 from podplan.model.documents import DIGEST, Json
 from podplan.model.pods import DELETION_COST
+from podplan.readers.autoscaler_flags import Flags
 from podplan.readers.redaction import rewrite_last_applied
 
 _PUBLIC_DOMAINS = (
@@ -26,16 +27,16 @@ _PUBLIC_DOMAINS = (
     "eksctl.io", "csi.aws.com", "cloud.google.com", "gke.io", "kubernetes.azure.com", "csi.azure.com",
     "karpenter.azure.com", "karpenter.kwok.sh", "topology.k8s.aws", "vpc.amazonaws.com",
     "csi.openstack.org", "nvidia.com", "amd.com", "argoproj.io", "istio.io", "linkerd.io",
-    "kueue.x-k8s.io", "scheduling.x-k8s.io", "volcano.sh",
+    "kueue.x-k8s.io", "scheduling.x-k8s.io", "volcano.sh", "k8s.amazonaws.com", "aws.amazon.com", "cilium.io",
 )  # fmt: skip
 _WORD = re.compile(
     # Users choose the rest of a node's role or a container's annotation, and the start of a storage class's quota.
     r"(?P<public>(?<![\w.-])(?!node-role\.|node-restriction\.|container\.|[\w.-]*\.storageclass\.storage\.)"
     rf"(?:[a-z0-9-]+\.)*(?:{'|'.join(map(re.escape, _PUBLIC_DOMAINS))})/[\w.-]+"
-    r"|\d{4}-\d\d-\d\dT[\d:.]+Z)"
+    rf"|\d{{4}}-\d\d-\d\dT[\d:.]+Z|{DIGEST.pattern})"
     r"|[^\W_]+"
 )
-_UNREVEALING_WORD = re.compile(r".{1,2}|\d{1,6}(?:[a-zA-Z]|[KMGTPE]i)?|v\d(?:(?:alpha|beta)\d)?")
+_UNREVEALING_WORD = re.compile(r".{1,2}|\d{1,6}(?:[a-zA-Z]|[KMGTPE]i)?|(?:\d{1,4}[hms]){2,3}|v\d(?:(?:alpha|beta)\d)?")
 
 _OCTET = r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)"
 _GROUP = r"[0-9a-fA-F]{1,4}"
@@ -69,7 +70,12 @@ _ENUMERATED = re.compile(
 def _common_words() -> set[str]:
     own = Path(__file__).with_name("common_words.txt").read_text(encoding="utf-8").splitlines()
     built_in = (f"{resource.kind} {resource.qualified}" for resource in schema.resources())
-    return {word for line in (*own, *built_in) if line[:1] != "#" for word in re.findall(r"[^\W_]+", line)}
+    return {
+        word
+        for line in (*own, *built_in, *Flags.__struct_fields__)
+        if line[:1] != "#"
+        for word in re.findall(r"[^\W_]+", line)
+    }
 
 
 def _comparisons(value: object) -> Iterator[Json]:

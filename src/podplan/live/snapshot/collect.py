@@ -1,4 +1,4 @@
-"""Lists every kind that affects placement from a real cluster. It never asks for Secrets or ConfigMaps."""
+"""Lists every kind that affects placement from a real cluster. It never asks for Secrets, and lists no ConfigMaps."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -11,6 +11,7 @@ from podplan.cluster.inventory import FORMAT_VERSION, Inventory
 from podplan.cluster.plane import ControlPlane
 from podplan.live.client.connection import Connection, RefusedError
 from podplan.live.client.reading import fetch, listing, parsed
+from podplan.live.snapshot.config_maps import CONFIG_MAP, get_config_maps
 from podplan.model import kinds, schema
 from podplan.model.base import OwnerReference, Part
 from podplan.model.decoding import Decoder
@@ -82,7 +83,7 @@ class ListedCluster(NamedTuple):
         # A kind that the cluster does not serve has no objects, so the snapshot lacks none.
         optional = (kind.group_kind for kind in kinds.OPTIONAL if kind.group_kind in kinds.TYPES)
         complete = [kind for kind in optional if kind not in self.forbidden]
-        listed = tuple(dict.fromkeys([kind.group_kind for kind in self.items] + complete))
+        listed = tuple(dict.fromkeys([kind.group_kind for kind in self.items if kind is not CONFIG_MAP] + complete))
         return Inventory(
             format_version=FORMAT_VERSION, kinds=listed, kubernetes=self.kubernetes, forbidden=self.forbidden
         )
@@ -176,6 +177,8 @@ def list_cluster(connection: Connection, progress: ReadProgress | None = None) -
         read(kind)
     if waiting and (found := read(kinds.EVENT, _EVENT_SELECTOR)):
         listed_cluster.items[kinds.EVENT] = [raw for raw in found if _from_an_autoscaler(raw, waiting)]
+    if config_maps := get_config_maps(connection, listed_cluster.items, listed_cluster.forbidden):
+        listed_cluster.items[CONFIG_MAP] = config_maps
     return listed_cluster
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from podplan.live.snapshot.anonymizing import Anonymizer
 from podplan.live.snapshot.collect import ListedCluster
+from podplan.live.snapshot.config_maps import CONFIG_MAP
 from podplan.model.documents import Json
 from podplan.readers import snapshot_key
 from podplan.readers.dumps import ReadProgress
@@ -18,6 +19,11 @@ def _documents(listed_cluster: ListedCluster) -> Iterator[Json]:
     for kind, items in listed_cluster.items.items():
         for raw in items:
             yield {"apiVersion": kind.api_version, "kind": kind.kind} | msgspec.json.decode(raw)
+
+
+def _redact(document: Json, key: bytes) -> Json:
+    is_reduced_already = (document["apiVersion"], document["kind"]) == (CONFIG_MAP.api_version, CONFIG_MAP.kind)
+    return document if is_reduced_already else redact(document, key)
 
 
 def _key(warn: Callable[[str], None]) -> bytes:
@@ -32,7 +38,7 @@ def _key(warn: Callable[[str], None]) -> bytes:
 def _redacted(listed_cluster: ListedCluster, key: bytes) -> Iterator[Json]:
     yield replace(listed_cluster.inventory(), key_id=snapshot_key.id_of(key)).document()
     for document in _documents(listed_cluster):
-        yield redact(document, key)
+        yield _redact(document, key)
 
 
 def _anonymized(listed_cluster: ListedCluster) -> Iterator[Json]:
@@ -42,7 +48,7 @@ def _anonymized(listed_cluster: ListedCluster) -> Iterator[Json]:
     yield replace(inventory, kinds=kinds, forbidden=forbidden).document()
     key = snapshot_key.generate()  # kept nowhere, since no manifest applies to the renamed objects
     for document in _documents(listed_cluster):
-        yield anonymizer.document(redact(document, key))
+        yield anonymizer.document(_redact(document, key))
 
 
 def lines_of(
