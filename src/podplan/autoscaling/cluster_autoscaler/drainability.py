@@ -14,7 +14,6 @@ from podplan.cluster.observed.cluster_autoscaler import ANNOTATIONS
 from podplan.model.base import Part
 from podplan.model.documents import DIGEST
 from podplan.model.pods import Pod
-from podplan.model.documents import DIGEST
 from podplan.model.podspec import Present
 from podplan.model.workloads import Scalable
 
