@@ -333,3 +333,13 @@ main()
     assert (process.returncode, "error rollout-stuck" in before, "rollout-stuck" in after) == (-2, True, False)
     assert re.search(r"Skipped node-loss, zone-loss, .*needs-nodes: the check was interrupted", " ".join(after.split()))
     assert "Interrupted: 1 error so far." in after
+
+
+def test_a_large_failure_gets_fixes_only_on_request(check, monkeypatch):
+    monkeypatch.setattr("podplan.analysis.check.suggest_fix._WRITES_FOR_TRIALS", 1)
+    arguments = nodes(3), [CROWDED], "--rules", "node-loss", "-o", "json"
+    bounded, unbounded = check(*arguments), check(*arguments, "--all-fixes")
+    assert bounded.json()["findings"][0]["fix"] is None
+    assert "--all-fixes tries them (default/Deployment/web)" in bounded.stderr
+    assert "anti-affinity" in unbounded.json()["findings"][0]["fix"]["summary"]
+    assert "--all-fixes" not in unbounded.stderr
