@@ -110,3 +110,11 @@ def test_a_custom_workload_rolls_out_only_when_its_template_changes(apply, tmp_p
     items += [redact(obj, key) for obj in running(rollout("hunter2"))]
     (snapshot := tmp_path / "snapshot.json").write_text(json.dumps(items))
     assert [apply(snapshot, rollout(word))[0] for word in ("hunter2", "letmein")] == [0, 1]
+
+
+def test_text_that_a_snapshot_would_hide_is_still_validated(take, podplan_cli):
+    snapshot, manifest = take(running(web())), web()
+    (container,) = manifest["spec"]["template"]["spec"]["containers"]
+    container["env"] = [{"name": "IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIp"}}}]
+    run = podplan_cli("place", "-c", snapshot, "-f", "-", stdin=json.dumps(manifest))
+    assert (run.exit_code, "field label not supported: status.podIp" in run.stderr) == (2, True)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from podplan.admission.validation.unchecked import unchecked_fields
 from podplan.admission.write import admit
 from podplan.apiserver import writes
 from podplan.cluster.observed import additions
@@ -18,11 +19,22 @@ from podplan.model.custom_kinds import DEFINITIONS
 from podplan.model.documents import Json, group_kind
 from podplan.model.errors import InputError
 from podplan.model.kinds import TYPES
-from podplan.model.workloads import DaemonSet, Deployment, Job, ReplicaSet, StatefulSet, Workload
+from podplan.model.pods import Pod
+from podplan.model.workloads import (
+    CronJob,
+    DaemonSet,
+    Deployment,
+    Job,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+    Workload,
+)
 from podplan.simulator import digests
 from podplan.simulator.load import inference
 
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
+_BUILT_IN_WITH_PODS = Pod | Deployment | ReplicaSet | ReplicationController | StatefulSet | DaemonSet | Job | CronJob
 
 
 class Applied(NamedTuple):
@@ -98,6 +110,15 @@ def apply(plane: ControlPlane, document: Json, *, keep_replicas: bool = False) -
 
     Raises ApiError, having changed nothing.
     """
+    applied = _create_or_update(plane, document, keep_replicas=keep_replicas)
+    if applied.outcome != "unchanged" and isinstance(applied.obj, _BUILT_IN_WITH_PODS):
+        for field in unchecked_fields(document):
+            cause = f"podplan does not validate {field}, so the API server may refuse these"
+            plane.warnings.add(cause, f"{applied.obj.kind}/{applied.obj.name}")
+    return applied
+
+
+def _create_or_update(plane: ControlPlane, document: Json, *, keep_replicas: bool) -> Applied:
     metadata, kind = document["metadata"], group_kind(document["apiVersion"], document["kind"])
     name, namespace = metadata.get("name"), metadata.get("namespace", "")
     old = None

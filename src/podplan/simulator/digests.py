@@ -6,14 +6,17 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from podplan.admission.write import admit
 from podplan.cluster.inventory import Inventory
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.model import schema
 from podplan.model.base import Object
 from podplan.model.documents import DIGEST, Json, without
+from podplan.model.errors import ApiError
 from podplan.model.kinds import TYPES
 from podplan.model.paths import every
+from podplan.model.workloads import CronJob, Workload
 from podplan.readers import autoscaler_flags, redaction, redaction_v1, snapshot_key
 
 _IMMUTABLE_PATHS = {
@@ -73,9 +76,31 @@ def comparable(plane: ControlPlane, manifest: Json, stored: Object) -> Json:
     if not _digests_in(live) and redact(live) != live:
         return manifest  # the object is in clear: it was written in a sandbox, or came from another file
     redacted = redact(manifest)
+    if isinstance(stored, Workload | CronJob):
+        _validate_hidden_text(plane, manifest, redacted)
     if not has_key and (incomparable := _digests_in(redacted) - _digests_in(manifest)):
         _assume_without_key(plane, redacted, stored, live, incomparable)
     return redacted
+
+
+def _refusal(plane: ControlPlane, document: Json) -> ApiError | None:
+    try:
+        admit(document, plane)
+    except ApiError as error:
+        return error
+    return None
+
+
+def _validate_hidden_text(plane: ControlPlane, manifest: Json, redacted: Json) -> None:
+    """Raise ApiError for an error that redaction would hide. The update that follows finds all the others."""
+    in_clear = _refusal(plane, manifest)
+    if in_clear is None:
+        return
+    after_redaction = _refusal(plane, redacted)
+    visible = {cause.field for cause in after_redaction.causes} if after_redaction else set()
+    # A volume that a partial manifest mounts may be in the stored object.
+    if any(cause.field not in visible and cause.reason != "FieldValueNotFound" for cause in in_clear.causes):
+        raise in_clear
 
 
 def _at(value: Any, path: tuple[str, ...]) -> Any:

@@ -33,8 +33,8 @@ def check_containers(spec: Json, volumes: dict[str, Json], path: str, errors: Fi
                 _check_ports(container.get("ports", []), set() if is_init else host_ports, f"{here}.ports", errors)
                 check_environment(container, here, errors)
                 check_mounts(container, volumes, here, errors)
-                _check_resize_policy(container.get("resizePolicy", []), f"{here}.resizePolicy", errors)
-                _check_probes_and_hooks(container, here, errors, is_init=is_init)
+                _check_resize_policy(container.get("resizePolicy", []), spec, f"{here}.resizePolicy", errors)
+                _check_probes_and_hooks(container, spec, here, errors, is_init=is_init)
                 check_security_context(container.get("securityContext", {}), f"{here}.securityContext", errors)
 
 
@@ -73,13 +73,17 @@ def _check_ports(ports: list[Json], host_ports: set[str], path: str, errors: Fie
             errors.check_unique(f"{here}.hostPort", address, host_ports)
 
 
-def _check_resize_policy(policies: list[Json], path: str, errors: FieldErrors) -> None:
-    for policy in policies:
+def _check_resize_policy(policies: list[Json], spec: Json, path: str, errors: FieldErrors) -> None:
+    seen: set[str] = set()
+    for index, policy in enumerate(policies):
+        errors.check_unique(f"{path}[{index}]", policy["resourceName"], seen)
         errors.check_stated_choice(path, policy["resourceName"], ("cpu", "memory"))
         errors.check_stated_choice(path, policy["restartPolicy"], ("NotRequired", "RestartContainer"))
+        if spec["restartPolicy"] == "Never" and policy["restartPolicy"] != "NotRequired":
+            errors.invalid(path, policy["restartPolicy"], "must be 'NotRequired' when `restartPolicy` is 'Never'")
 
 
-def _check_probes_and_hooks(container: Json, path: str, errors: FieldErrors, *, is_init: bool) -> None:
+def _check_probes_and_hooks(container: Json, spec: Json, path: str, errors: FieldErrors, *, is_init: bool) -> None:
     for field in ("lifecycle", *_PROBES):
         if field in container and is_init and container.get("restartPolicy") != "Always":
             errors.forbidden(f"{path}.{field}", "may not be set for init containers without restartPolicy=Always")
@@ -87,7 +91,11 @@ def _check_probes_and_hooks(container: Json, path: str, errors: FieldErrors, *, 
             _check_probe(container[field], f"{path}.{field}", errors)
     for hook in ("postStart", "preStop"):
         if hook in container.get("lifecycle", {}):
-            _check_handler(container["lifecycle"][hook], f"{path}.lifecycle.{hook}", errors)
+            handler, grace = container["lifecycle"][hook], spec["terminationGracePeriodSeconds"]
+            _check_handler(handler, f"{path}.lifecycle.{hook}", errors)
+            if "sleep" in handler and not 0 <= handler["sleep"]["seconds"] <= grace:
+                rule = f"must be non-negative and less than terminationGracePeriodSeconds ({grace})"
+                errors.invalid(f"{path}.lifecycle.{hook}.sleep", handler["sleep"]["seconds"], rule)
 
 
 def _check_handler(parent: Json, path: str, errors: FieldErrors) -> None:

@@ -7,6 +7,15 @@ from podplan.admission.refusals import FieldErrors
 from podplan.model import names
 from podplan.model.documents import Json
 
+_SEARCH_LABEL = "_?[a-z0-9]([-_a-z0-9]*[a-z0-9])?"
+_SEARCH_DOMAIN = rf"{_SEARCH_LABEL}(\.{_SEARCH_LABEL})*"
+_SEARCH_DOMAIN_RULE = names.regex_error(
+    "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '_', '-' or '.', "
+    "and must start and end with an alphanumeric character",
+    _SEARCH_DOMAIN,
+    "example.com",
+)
+
 
 def _ip_address(text: str) -> names.NameErrors:
     try:
@@ -27,6 +36,9 @@ def check_dns_config(spec: Json, path: str, errors: FieldErrors) -> None:
         errors.invalid(f"{path}.nameservers[{index}]", server, *_ip_address(server))
     if len(config.get("searches", ())) > 32:
         errors.invalid(f"{path}.searches", config["searches"], "must not have more than 32 search paths")
+    for index, search in enumerate(config.get("searches", ())):
+        if search != "." and not re.fullmatch(_SEARCH_DOMAIN, search.removesuffix(".")):
+            errors.invalid(f"{path}.searches[{index}]", search, _SEARCH_DOMAIN_RULE)
     for index, option in enumerate(config.get("options", ())):
         if not option.get("name"):
             errors.required(f"{path}.options[{index}]", "must not be empty")

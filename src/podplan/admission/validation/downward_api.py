@@ -5,6 +5,7 @@ import re
 from podplan.admission.refusals import FieldErrors
 from podplan.model import names
 from podplan.model.documents import Json
+from podplan.model.quantities import canonical
 
 VARIABLE_FIELDS = (
     "metadata.name", "metadata.namespace", "metadata.uid", "spec.nodeName", "spec.serviceAccountName",
@@ -15,6 +16,13 @@ _POD_FIELDS = {*VARIABLE_FIELDS, *VOLUME_FIELDS, "spec.restartPolicy", "spec.sch
 _RESOURCES = tuple(
     f"{side}.{name}" for side in ("limits", "requests") for name in ("cpu", "ephemeral-storage", "memory")
 )
+_SIZES = ("1", "1k", "1M", "1G", "1T", "1P", "1E", "1Ki", "1Mi", "1Gi", "1Ti", "1Pi", "1Ei")
+_DIVISORS = {
+    "cpu": (("1m", "1"), "cpu"),
+    "memory": (_SIZES, "memory"),
+    "ephemeral-storage": (_SIZES, "local ephemeral storage"),
+    "hugepages": (_SIZES, "hugepages"),
+}
 _SUBSCRIPT = re.compile(r"(.+?)\['(.*)'\]")
 
 
@@ -41,3 +49,13 @@ def check_resource_ref(reference: Json, path: str, errors: FieldErrors) -> None:
     resource = reference.get("resource", "")
     if not resource.startswith(("limits.hugepages-", "requests.hugepages-")):
         errors.check_stated_choice(f"{path}.resource", resource, _RESOURCES)
+    name, divisor = resource.partition(".")[2], canonical(reference.get("divisor", "0"))
+    kind = "hugepages" if name.startswith("hugepages-") else name
+    if divisor == "0" or kind not in _DIVISORS:
+        return
+    allowed, noun = _DIVISORS[kind]
+    if divisor not in allowed:
+        values = " and ".join(allowed) if kind == "cpu" else ", ".join(allowed)
+        errors.invalid(
+            f"{path}.divisor", resource, f"only divisor's values {values} are supported with the {noun} resource"
+        )

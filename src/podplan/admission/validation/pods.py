@@ -1,7 +1,7 @@
 """Validates Pods, and the pod templates of workloads."""
 
 from podplan.admission.refusals import FieldErrors
-from podplan.admission.validation import dns, placement, resources
+from podplan.admission.validation import dns, host, placement, resources
 from podplan.admission.validation.containers import check_containers
 from podplan.admission.validation.metadata import check_labels, check_labels_and_annotations
 from podplan.admission.validation.security_context import check_security_context
@@ -70,11 +70,7 @@ def _check_spec(spec: Json, path: str, errors: FieldErrors) -> None:
         resources.check_pod_level(spec, path, errors)
     if context := spec.get("securityContext"):
         check_security_context(context, f"{path}.securityContext", errors)
-    if spec.get("hostPID") and spec.get("shareProcessNamespace"):
-        conflict = "ShareProcessNamespace and HostPID cannot both be enabled"
-        errors.invalid(f"{path}.securityContext.shareProcessNamespace", True, conflict)
-    if "hostNetwork" in spec:
-        _check_host_network(spec, path, errors)
+    host.check_host_namespaces(spec, path, errors)
     errors.check_choice(f"{path}.restartPolicy", spec["restartPolicy"], ("Always", "OnFailure", "Never"))
     if spec["dnsPolicy"] not in _DNS_POLICIES:
         errors.unsupported(f"{path}.dnsPolicy", spec["dnsPolicy"], _DNS_POLICIES)
@@ -108,20 +104,7 @@ def _check_spec(spec: Json, path: str, errors: FieldErrors) -> None:
     if "overhead" in spec:
         resources.check_requirements({"limits": spec["overhead"]}, f"{path}.overhead", errors)
     if "os" in spec:
-        if spec["os"]["name"]:
-            errors.check_choice(f"{path}.os", spec["os"]["name"], ("linux", "windows"))
-        else:
-            errors.required(f"{path}.os.name")
-
-
-def _check_host_network(spec: Json, path: str, errors: FieldErrors) -> None:
-    if spec.get("hostUsers") is False:
-        errors.forbidden(f"{path}.hostNetwork", "when `hostUsers` is false")
-    for index, container in enumerate(spec.get("containers", ())):
-        for position, port in enumerate(container.get("ports", ())):
-            if port.get("hostPort", port["containerPort"]) != port["containerPort"]:
-                here = f"{path}.containers[{index}].ports[{position}].hostPort"
-                errors.invalid(here, port["hostPort"], "must match `containerPort` when `hostNetwork` is true")
+        host.check_os(spec, path, errors)
 
 
 def _check_gates(gates: list[Json], path: str, errors: FieldErrors) -> None:

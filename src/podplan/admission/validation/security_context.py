@@ -1,10 +1,14 @@
 """Validates the securityContext of a pod or of a container."""
 
+import re
+
 from podplan.admission.refusals import FieldErrors, go_struct
+from podplan.admission.validation.volumes import relative_path
 from podplan.model import names
 from podplan.model.documents import Json
 
 _PROFILE_TYPES = ("Localhost", "RuntimeDefault", "Unconfined")
+_SYSCTL = r"^([a-z0-9]([-_a-z0-9]*[a-z0-9])?[\./])*[a-z0-9]([-_a-z0-9]*[a-z0-9])?$"
 _GO_FIELDS = (
     "Capabilities", "Privileged", "SELinuxOptions", "WindowsOptions", "RunAsUser", "RunAsGroup", "RunAsNonRoot",
     "ReadOnlyRootFilesystem", "AllowPrivilegeEscalation", "ProcMount", "SeccompProfile", "AppArmorProfile",
@@ -27,14 +31,20 @@ def check_security_context(context: Json, path: str, errors: FieldErrors) -> Non
         errors.invalid(f"{path}.supplementalGroups[{index}]", group, *names.between(group, 0, 2**31 - 1))
     seen: set[str] = set()
     for index, sysctl in enumerate(context.get("sysctls", ())):
+        errors.check_stated(f"{path}.sysctls[{index}].name", sysctl["name"], _sysctl_name)
         errors.check_unique(f"{path}.sysctls[{index}].name", sysctl["name"], seen)
     errors.check_choice(f"{path}.procMount", context.get("procMount"), ("Default", "Unmasked"))
     if "appArmorProfile" in context:
-        errors.check_choice(f"{path}.appArmorProfile.type", context["appArmorProfile"]["type"] or None, _PROFILE_TYPES)
+        _check_profile(context, "appArmorProfile", "AppArmor", path, errors)
     policy = context.get("fsGroupChangePolicy")
     errors.check_choice(f"{path}.fsGroupChangePolicy", policy, ("Always", "OnRootMismatch"))
     if "seccompProfile" in context:
-        _check_seccomp(context["seccompProfile"], f"{path}.seccompProfile", errors)
+        _check_profile(context, "seccompProfile", "seccomp", path, errors)
+    errors.check_choice(
+        f"{path}.supplementalGroupsPolicy", context.get("supplementalGroupsPolicy"), ("Merge", "Strict")
+    )
+    if context.get("seLinuxChangePolicy") != "MountOption":  # valid behind a feature gate
+        errors.check_choice(f"{path}.seLinuxChangePolicy", context.get("seLinuxChangePolicy"), ("Recursive",))
     if context.get("allowPrivilegeEscalation") is False:
         conflict = "cannot set `allowPrivilegeEscalation` to false and"
         if context.get("privileged"):
@@ -43,10 +53,25 @@ def check_security_context(context: Json, path: str, errors: FieldErrors) -> Non
             errors.invalid(path, _as_go_struct(context), f"{conflict} `capabilities.Add` CAP_SYS_ADMIN")
 
 
-def _check_seccomp(profile: Json, path: str, errors: FieldErrors) -> None:
+def _sysctl_name(name: str) -> names.NameErrors:
+    if len(name) > 253 or not re.fullmatch(_SYSCTL, name):
+        return (f"must have at most 253 characters and match regex {_SYSCTL}",)
+    return ()
+
+
+def _check_profile(context: Json, field: str, noun: str, context_path: str, errors: FieldErrors) -> None:
+    """Validate a seccomp or an AppArmor profile."""
+    profile, path = context[field], f"{context_path}.{field}"
     if profile["type"]:
         errors.check_choice(f"{path}.type", profile["type"], _PROFILE_TYPES)
     else:
-        errors.required(f"{path}.type", "type is required when seccompProfile is set")
-    if profile["type"] == "Localhost" and "localhostProfile" not in profile:
-        errors.required(f"{path}.localhostProfile", "must be set when seccomp type is Localhost")
+        errors.required(f"{path}.type", f"type is required when {field} is set")
+    file, here = profile.get("localhostProfile"), f"{path}.localhostProfile"
+    if file is None:
+        if profile["type"] == "Localhost":
+            errors.required(here, f"must be set when {noun} type is Localhost")
+    elif profile["type"] != "Localhost":
+        value = go_struct(profile, type="", localhostProfile=None) if noun == "seccomp" else file
+        errors.invalid(here, value, f"can only be set when {noun} type is Localhost")
+    elif noun == "seccomp":
+        errors.invalid(here, file, *relative_path(file))

@@ -53,6 +53,10 @@ def _check_source(kind: str, source: Json, path: str, errors: FieldErrors) -> No
         errors.check_choice(f"{path}.type", source.get("type"), _HOST_PATH_TYPES)
     elif kind == "nfs" and not source["path"].startswith("/"):
         errors.invalid(f"{path}.path", source["path"], "must be an absolute path")
+    elif kind == "csi":
+        errors.invalid(f"{path}.driver", source["driver"], *names.subdomain(source["driver"].lower()))
+        if "nodePublishSecretRef" in source:
+            errors.check_required(source["nodePublishSecretRef"], f"{path}.nodePublishSecretRef", "name")
     elif kind == "ephemeral":
         check_claim_spec(source["volumeClaimTemplate"]["spec"], f"{path}.volumeClaimTemplate.spec", errors)
     elif kind == "projected":
@@ -72,14 +76,14 @@ def _without_parent(path: str) -> names.NameErrors:
     return ("must not contain '..'",) if ".." in path.split("/") else ()
 
 
-def _relative_path(path: str) -> names.NameErrors:
+def relative_path(path: str) -> names.NameErrors:
     return (("must be a relative path",) if path.startswith("/") else ()) + _without_parent(path)
 
 
 def _file_path(path: str) -> names.NameErrors:
     """Validate the path of a file in a volume. The kubelet keeps names that start with `..` for itself."""
     reserved = path.startswith("..") and not path.startswith("../")
-    return _relative_path(path) + (("must not start with '..'",) if reserved else ())
+    return relative_path(path) + (("must not start with '..'",) if reserved else ())
 
 
 def _check_items(kind: str, source: Json, path: str, errors: FieldErrors) -> None:
@@ -156,7 +160,7 @@ def check_mounts(container: Json, volumes: dict[str, Json], path: str, errors: F
 
 def _check_mount_options(mount: Json, container: Json, path: str, errors: FieldErrors) -> None:
     for field in ("subPath", "subPathExpr"):
-        errors.invalid(f"{path}.{field}", mount.get(field), *_relative_path(mount.get(field, "")))
+        errors.invalid(f"{path}.{field}", mount.get(field), *relative_path(mount.get(field, "")))
     propagation, recursive = mount.get("mountPropagation"), mount.get("recursiveReadOnly")
     errors.check_choice(f"{path}.mountPropagation", propagation, ("Bidirectional", "HostToContainer", "None"))
     if propagation == "Bidirectional" and not container.get("securityContext", {}).get("privileged"):
