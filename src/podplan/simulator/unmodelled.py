@@ -30,10 +30,14 @@ _BY_KIND = {
         "validating webhooks and policies are not modelled: they may refuse what podplan admits",
     ),
 }
-_RESOURCE_CLAIMS = "resource claims are not modelled: pods are placed as if their devices were free"
 _ATTACHMENT = (
     "these pods share a ReadWriteOnce disk, so a second replica, or the next in a rolling update, can hang in "
     "ContainerCreating on another node"
+)
+_ADMISSION_FLAG = re.compile(rb"--admission-control-config-file")
+_ADMISSION_CONFIGURATION = (
+    "kube-apiserver has an admission configuration file, which no dump shows: its defaults, such as a Pod Security "
+    "level, may refuse what podplan admits"
 )
 _HOLDS_CONTAINERS = re.compile(rb'"containers"\s*:\s*\[')
 _INERT = frozenset({"PodTemplate", "CustomResourceDefinition", "ConfigMap", "Secret", "Event"})
@@ -43,8 +47,6 @@ def notice(plane: ControlPlane, obj: Object) -> None:
     if QUEUE_LABEL in obj.metadata.labels and not obj.metadata.controller and not isinstance(obj, Job | CronJob):
         plane.warnings.add("Kueue is modelled only for Jobs: no quota holds back these", f"{obj.kind} {obj.key}")
     if type(obj) is Pod:
-        if obj.spec.resource_claims and not obj.node:
-            plane.warnings.add(_RESOURCE_CLAIMS, obj.key)
         if obj.spec.readiness_gates and not obj.node:
             plane.warnings.add("readiness gates are not modelled: new pods are taken to pass them", obj.key)
         if plane.assumptions.extended_resource_toleration:
@@ -61,6 +63,13 @@ def notice(plane: ControlPlane, obj: Object) -> None:
             plane.warnings.add(message, obj.key, Topic.REPLICA_COUNTS if obj.kind == "ScaledObject" else None)
         elif _HOLDS_CONTAINERS.search(memoryview(obj.document)):
             plane.warnings.add(f"a {obj.group_kind} holds a pod template, but podplan makes no pods for it", obj.key)
+
+
+def notice_api_server(plane: ControlPlane) -> None:
+    """Warn if kube-apiserver's own pod shows that admission is configured in a file."""
+    for pod in plane.store.all(Pod, "kube-system"):
+        if pod.labels.get("component") == "kube-apiserver" and _ADMISSION_FLAG.search(memoryview(pod.document)):
+            plane.warnings.add(_ADMISSION_CONFIGURATION)
 
 
 def _needs_attaching_twice(plane: ControlPlane, pod: Pod) -> bool:

@@ -117,6 +117,7 @@ def load(objects: Sequence[Object], settings: Settings, warnings: Warnings, sour
     wiring.connect(plane)
     for obj in (*others, *(pod for pod in pods if not pod.node)):
         unmodelled.notice(plane, obj)
+    unmodelled.notice_api_server(plane)
     controller.announce(plane)
     return plane
 
