@@ -7,14 +7,18 @@ from typing import NamedTuple
 
 import msgspec
 from boltons.cacheutils import LRU  # type: ignore[import-untyped]
+from msgspec.structs import replace
 
 from podplan.cluster.plane import ControlPlane
 from podplan.controllers import scheduling
 from podplan.controllers.nodes.registration import NodeTemplate, free_names, register_node
 from podplan.controllers.workloads import daemonset, daemonset_nodes
+from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.workloads import DaemonSet
+from podplan.scheduler.engine import Scheduler
 from podplan.scheduler.prepared import Rejection
+from podplan.scheduler.simulation import Simulation
 
 _CACHED_ESTIMATES = 4096
 
@@ -55,36 +59,66 @@ def _reads_only_the_node(rejection: Rejection) -> bool:
     return not rejection.plugin.reads.kinds and keys is not None and not keys
 
 
+class NodeSimulation(Simulation):
+    """A simulation to which nodes can be added from templates."""
+
+    def __init__(self, plane: ControlPlane, base: Simulation | None = None) -> None:
+        """Begin from the plane's pods and nodes, or from those of `base`."""
+        self._plane = plane
+        # A new node's CSINode, devices and static pods are objects, which are written to a fork.
+        self._fork = plane.fork()
+        super().__init__((base or plane).scheduler, self._fork)
+        self._fork.scheduler = self.scheduler
+
+    def add_new_node(self, template: NodeTemplate) -> Node:
+        """Add a node with all that it would run from the start."""
+        node = register_node(self._fork, template)
+        for pod in daemon_pods(self._plane, template):
+            key = f"{pod.namespace}/{pod.metadata.generate_name}{node.name}"
+            self.place_pod(replace(pod, key=key), node.name)
+        return node
+
+
+def _key_of(plane: ControlPlane, template: NodeTemplate) -> Hashable:
+    """Return a value that is equal wherever a new node, with its DaemonSets' pods, would be the same."""
+    daemon_sets = tuple((owner.key, owner.spec.template) for owner in plane.all(DaemonSet))
+    return msgspec.json.encode(template), daemon_sets
+
+
 class _Estimator:
-    """The caches behind `estimate`. A cluster and its forks share one."""
+    """The caches behind `estimate` and `daemon_pods`. A cluster and its forks share one."""
 
     def __init__(self) -> None:
         self._estimates: dict[Hashable, Estimate] = LRU(_CACHED_ESTIMATES)
-        self._forks_of = lru_cache(maxsize=1)(self._no_forks)
+        self._daemon_pods: dict[Hashable, list[Pod]] = LRU(_CACHED_ESTIMATES)
+        self._simulations_of = lru_cache(maxsize=1)(self._no_simulations)
 
     @staticmethod
-    def _no_forks(plane: ControlPlane, version: int) -> dict[bytes, tuple[ControlPlane, str]]:
-        """Return an empty map from template to fork and node name. It serves every pod until the plane changes."""
+    def _no_simulations(plane: ControlPlane, version: int) -> dict[Hashable, tuple[Scheduler, str]]:
+        """Return an empty map from template to scheduler and node name. It serves until the plane changes."""
         return {}
 
-    def with_new_node(self, plane: ControlPlane, template: NodeTemplate) -> tuple[ControlPlane, str]:
-        """Return a fork that has one node made from the template, and that node's name."""
-        forks, template_key = self._forks_of(plane, plane.version), msgspec.json.encode(template)
-        if template_key not in forks:
+    def daemon_pods(self, plane: ControlPlane, template: NodeTemplate) -> list[Pod]:
+        key = _key_of(plane, template)
+        if key not in self._daemon_pods:
             fork, name = plane.fork(), next(free_names(plane, template))
             add_nodes(fork, template, [name])
-            forks[template_key] = fork, name
-        return forks[template_key]
+            self._daemon_pods[key] = [pod for pod in fork.store.pods_on(name) if not pod.static]
+        return self._daemon_pods[key]
 
     def estimate(self, plane: ControlPlane, template: NodeTemplate, pod: Pod) -> Estimate:
-        daemons = tuple(owner.spec.template for owner in plane.all(DaemonSet))
-        key = msgspec.json.encode(template), plane.scheduler.shape(pod), daemons
+        node_key = _key_of(plane, template)
+        key = node_key, plane.scheduler.shape(pod)
         if cached := self._estimates.get(key):
             return cached
-        fork, name = self.with_new_node(plane, template)
-        prepared, row = fork.scheduler.prepare(pod), fork.scheduler.nodes.rows[name]
+        simulations = self._simulations_of(plane, plane.version)
+        if node_key not in simulations:
+            simulation = NodeSimulation(plane)
+            simulations[node_key] = simulation.scheduler, simulation.add_new_node(template).name
+        scheduler, name = simulations[node_key]
+        prepared, row = scheduler.prepare(pod), scheduler.nodes.rows[name]
         requests = Counter(prepared.shape.requests)
-        for shape in fork.scheduler.pods_on(name).values():
+        for shape in scheduler.pods_on(name).values():
             requests.update(shape.requests)
         rejections = [rejection for rejection in prepared.rejections(prepared.scope) if rejection.mask[row]]
         plugins = {rejection.plugin.name for rejection in rejections}
@@ -102,5 +136,4 @@ def estimate(plane: ControlPlane, template: NodeTemplate, pod: Pod) -> Estimate:
 
 def daemon_pods(plane: ControlPlane, template: NodeTemplate) -> list[Pod]:
     """Return the DaemonSets' pods that would run on a new node made from the template."""
-    fork, name = plane.cached("estimator", _Estimator).with_new_node(plane, template)
-    return [pod for pod in fork.store.pods_on(name) if not pod.static]
+    return plane.cached("estimator", _Estimator).daemon_pods(plane, template)

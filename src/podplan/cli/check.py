@@ -13,12 +13,13 @@ from podplan.analysis.check.rules import BUILT_IN_RULES
 from podplan.analysis.check.runner import CheckRun, Options
 from podplan.analysis.check.selection import chosen_rules
 from podplan.analysis.fixes.commands import with_flags
+from podplan.analysis.forecast import can_grow
 from podplan.api import cluster_of
 from podplan.cli import output
 from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
 from podplan.cli.times import with_startup_time
 from podplan.model.errors import InputError
-from podplan.model.view import Assumptions
+from podplan.model.view import AssumptionName, Assumptions
 from podplan.model.words import span
 from podplan.plugin.rules import registry_with
 from podplan.readers.sources import Text, read_text
@@ -152,6 +153,8 @@ def command(
         raise InputError("nothing was checked: the manifests hold no object")
     loaded = plane.fork()
     progress, replay = _ProgressLine(), _replay_options(inputs)
+    if can_grow(plane) and AssumptionName.SCALE_DOWN not in plane.assumptions.without:
+        replay += ["--without", AssumptionName.SCALE_DOWN]  # check lets the autoscalers remove no node
     options = Options(rules, budget, shard, "all" if all_fixes else not no_fixes, jobs, registry, policy_file)
     writer = CheckWriter(replay, every=every) if form == "text" else None
     run = CheckRun(plane, manifests, inputs.namespace, options, progress.show)

@@ -76,7 +76,7 @@ class NodeGroup(Struct, frozen=True, kw_only=True):
 def is_node_group(api_version: str, kind: str) -> bool:
     """Return True if this type is meant as podplan's NodeGroup, even if misspelt. Other API groups have one too."""
     if api_version.startswith("podplan"):
-        return kind != "Inventory"  # a snapshot has one
+        return kind not in ("Inventory", "WorkloadAdapter")
     return kind == KIND and "." not in api_version
 
 

@@ -44,6 +44,11 @@ def _set_periodic_timers(plane: ControlPlane) -> None:
 
 def settle(plane: ControlPlane) -> None:
     """Do all that is due at this instant."""
+    _finish_instant(plane)
+    _set_periodic_timers(plane)
+
+
+def _finish_instant(plane: ControlPlane) -> None:
     workqueue = plane.workqueue
     if workqueue.periodic_version != plane.version:  # something was written since the cluster last settled
         workqueue.outside_version = plane.version
@@ -55,7 +60,6 @@ def settle(plane: ControlPlane) -> None:
                 scheduling.schedule_one(plane, pod)
             continue
         if not workqueue.when_idle:
-            _set_periodic_timers(plane)
             return
         # A task that asks to run again does so after the work and the scheduling that it has set off.
         for _ in range(len(workqueue.when_idle)):
@@ -83,7 +87,9 @@ def run_until(plane: ControlPlane, end: datetime | None, done: Callable[[], bool
         finished = _advance(plane, end, done)
     finally:
         plane.scheduler.updates_messages = updated_messages
-    settle(plane)
+    _set_periodic_timers(plane)
+    _finish_instant(plane)
+    plane.workqueue.periodic_version = plane.version  # fresh messages give a periodic task nothing to do
     return finished
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from podplan.autoscaling.base import NewNode, failed_zones
+from podplan.autoscaling.base import NewNode
 from podplan.autoscaling.cluster_autoscaler.limits import pool_limit, template_capacity
 from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
 from podplan.autoscaling.estimator import daemon_pods
@@ -68,7 +68,7 @@ def are_similar(snapshot: Snapshot, one: Pool, other: Pool) -> bool:
 
 def share(snapshot: Snapshot, pools: Sequence[Pool], count: int) -> list[NewNode]:
     """Give each of `count` new nodes to the smallest pool that has room, in that pool's emptiest zone."""
-    failed = failed_zones(snapshot.plane)
+    failed = snapshot.failed_zones
     sizes = {pool.name: Counter(node.zone for node in snapshot.members[pool.name]) for pool in pools}
     room = {pool.name: pool_limit(snapshot, pool).room for pool in pools if pool.template_nodes.keys() - failed}
     nodes = []

@@ -4,13 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from podplan.autoscaling.base import failed_zones
 from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
-from podplan.autoscaling.estimator import daemon_pods
+from podplan.autoscaling.estimator import NodeSimulation
 from podplan.autoscaling.node_pools import size_of
 from podplan.autoscaling.pools import Pool
-from podplan.controllers.nodes.registration import register_node
-from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.scheduler.simulation import Simulation
 
@@ -31,15 +28,10 @@ class _Packer:
     """Adds nodes of one pool to a fork of the cluster, and puts pods on them."""
 
     def __init__(self, snapshot: Snapshot, simulation: Simulation, pool: Pool) -> None:
-        self._snapshot = snapshot
-        # A new node's CSINode and static pods are objects, which the filters must find in their view.
-        self._fork = snapshot.plane.fork()
-        self._simulation = Simulation(simulation.scheduler, self._fork)
-        self._fork.scheduler = self._simulation.scheduler
+        self._simulation = NodeSimulation(snapshot.plane, simulation)
         self._first_row = len(self._simulation.scheduler.nodes)
-        failed = failed_zones(snapshot.plane)
         present = Counter(node.zone for node in snapshot.members[pool.name])
-        self._sizes = {zone: present[zone] for zone in pool.template_nodes if zone not in failed}
+        self._sizes = {zone: present[zone] for zone in pool.template_nodes if zone not in snapshot.failed_zones}
         self.packing = Packing(pool, [], [])
 
     def place_on_new_node(self, pod: Pod) -> bool:
@@ -56,7 +48,7 @@ class _Packer:
     def add_node_for(self, pod: Pod) -> bool:
         """Add a node with the pod on it, in the pool's emptiest zone that will do. Return False if none will."""
         for zone in sorted(self._sizes, key=self._sizes.__getitem__):
-            node = self._register(zone)
+            node = self._simulation.add_new_node(self.packing.pool.template_nodes[zone])
             self.packing.zones.append(zone)
             if self.place_on_new_node(pod):
                 self._sizes[zone] += 1
@@ -64,13 +56,6 @@ class _Packer:
             self.packing.zones.pop()
             self._simulation.remove_node(node)
         return False
-
-    def _register(self, zone: str) -> Node:
-        template = self.packing.pool.template_nodes[zone]
-        node = register_node(self._fork, template)
-        for daemon in daemon_pods(self._snapshot.plane, template):
-            self._simulation.place_pod(daemon, node.name, copy=self._fork.version)
-        return node
 
 
 def pack(snapshot: Snapshot, simulation: Simulation, pool: Pool, groups: Sequence[PodGroup], limit: int) -> Packing:

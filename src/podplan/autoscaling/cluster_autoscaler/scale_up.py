@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
-from podplan.autoscaling.base import Decision, NewNode, Notice, failed_zones
+from podplan.autoscaling.base import Decision, NewNode, Notice
 from podplan.autoscaling.cluster_autoscaler import balancing, expanders
 from podplan.autoscaling.cluster_autoscaler.binpacking import Packing, PodGroup, pack
 from podplan.autoscaling.cluster_autoscaler.limits import MAX_NODES_TOTAL, cluster_limit, pool_limit, reached_limit
@@ -13,6 +13,7 @@ from podplan.autoscaling.pools import Pool
 from podplan.cluster.observed import autoscaler_events
 from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod
+from podplan.scheduler.filters import Stage
 from podplan.scheduler.simulation import Simulation
 
 _BACKOFF = "in backoff after failed scale-up"
@@ -26,13 +27,16 @@ def has_declined(plane: ControlPlane, pool: Pool, pod: Pod) -> bool:
     return event is not None and event.reason == "NotTriggerScaleUp"
 
 
-def _refusals(plane: ControlPlane, pool: Pool, pod: Pod) -> Sequence[str]:
+def _refusals(snapshot: Snapshot, pool: Pool, pod: Pod) -> Sequence[str]:
     """Return the scheduler's words for why no new node of the pool would take the pod. There are none if one would."""
-    failed = failed_zones(plane)
+    prepared = snapshot.plane.scheduler.prepare(pod)
+    for _, one in prepared.filters():
+        if one.stage is Stage.PRE_FILTER:  # no node can help
+            return [one.reason]
     refusals: Sequence[str] = [_BACKOFF]
     for zone, template in pool.template_nodes.items():
-        if zone not in failed:
-            refusals = estimate(plane, template, pod).reasons
+        if zone not in snapshot.failed_zones:
+            refusals = estimate(snapshot.plane, template, pod).reasons
             if not refusals:
                 break
     return refusals
@@ -59,16 +63,15 @@ class _Options:
     def __init__(self, snapshot: Snapshot, pools: Sequence[Pool], pods: Sequence[Pod]) -> None:
         self._snapshot, self._pools = snapshot, pools
         self._simulation = snapshot.simulation()
-        plane = snapshot.plane
         self._groups = _groups_without_room(snapshot, self._simulation, pods)
         self._taken = {
-            pool.name: {number for number, group in enumerate(self._groups) if self._takes(plane, pool, group)}
+            pool.name: {number for number, group in enumerate(self._groups) if self._takes(pool, group)}
             for pool in pools
         }
 
-    @staticmethod
-    def _takes(plane: ControlPlane, pool: Pool, group: PodGroup) -> bool:
-        return not all(has_declined(plane, pool, pod) for pod in group) and not _refusals(plane, pool, group[0])
+    def _takes(self, pool: Pool, group: PodGroup) -> bool:
+        is_declined = all(has_declined(self._snapshot.plane, pool, pod) for pod in group)
+        return not is_declined and not _refusals(self._snapshot, pool, group[0])
 
     def similar_to(self, pool: Pool) -> list[Pool]:
         """Return the pool and, if balancing is on, those that are like it and take all the pods that it does."""
@@ -152,7 +155,7 @@ def verdict(snapshot: Snapshot, pod: Pod) -> str | None:
         limit = reached_limit(snapshot, pool)
         if limit and limit.reason == MAX_NODES_TOTAL:
             return f"pod didn't trigger scale-up: {MAX_NODES_TOTAL}"
-        refusals = [limit.reason] if limit else _refusals(plane, pool, pod)
+        refusals = [limit.reason] if limit else _refusals(snapshot, pool, pod)
         reasons.update(refusals)
         if not refusals:
             taking.append(pool)

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from podplan.autoscaling.base import DRAINS, MEMORY
+from podplan.autoscaling.base import DRAINS, MEMORY, failed_zones
 from podplan.autoscaling.pools import Pool, members_by_pool
 from podplan.cluster.observed import cluster_autoscaler
 from podplan.cluster.observed.cluster_autoscaler import NAME
@@ -61,6 +61,10 @@ class Snapshot:
     def pool_of(self) -> dict[str, Pool]:
         """The pool of each node, by the node's name."""
         return {node.name: pool for pool in self.pools for node in self.members[pool.name]}
+
+    @cached_property
+    def failed_zones(self) -> set[str]:
+        return failed_zones(self.plane)
 
     @cached_property
     def totals(self) -> Counter[str]:

@@ -21,11 +21,18 @@ _MAX_WORKLOADS, _MAX_LINES, _MAX_CHANCES, _MAX_LOOP_ROUNDS = 15, 5, 15, 2
 
 
 def _routine_filter(result: WhatIf) -> Callable[[TimelineEntry], bool]:
-    """Return a test for entries that need not be shown: DaemonSets' pods that come and go with their nodes."""
+    """Return a test for entries that need not be shown.
+
+    Those are DaemonSets' pods that come and go with their nodes, the taints that an autoscaler puts on a node before it
+    removes it, and what it would have done anyway.
+    """
+    removed = {node.name for node in result.nodes_removed}
     added = {entry.node for entry in result.timeline if entry.reason is EntryReason.ADDED}
     rolled = {(e.namespace, e.workload) for e in result.timeline if e.kind == "stopped" and not went_with_its_node(e)}
 
     def routine(entry: TimelineEntry) -> bool:
+        if entry.anyway or (entry.reason in (EntryReason.TAINTED, EntryReason.UNTAINTED) and entry.node in removed):
+            return True
         arrives = entry.kind in ("started", "ready") and entry.node in added
         daemon = (entry.workload or "").startswith("DaemonSet/") and (entry.namespace, entry.workload) not in rolled
         return went_with_its_node(entry) or (daemon and arrives)
@@ -228,6 +235,22 @@ def _write_totals(page: Page, result: WhatIf) -> None:
         page.line(Styled("A moment is as long as new pods take to be ready; --startup-time sets it.", "dim"))
 
 
+def _scaling(result: WhatIf, *, anyway: bool) -> str:
+    """Describe the nodes that the autoscalers added and removed: `2 added to general, 1 removed from spot`."""
+    parts = []
+    for verb, nodes in (("added to", result.nodes_added), ("removed from", result.nodes_removed)):
+        pools = Counter(node.pool for node in nodes if node.anyway == anyway)
+        parts += [f"{count:,} {verb} {pool}" for pool, count in pools.most_common()]
+    return ", ".join(parts)
+
+
+def _write_scaling(page: Page, result: WhatIf) -> None:
+    if caused := _scaling(result, anyway=False):
+        page.prose(f"Nodes: {caused}.")
+    if anyway := _scaling(result, anyway=True):
+        page.prose(Styled(f"Nodes, with or without the steps: {anyway}. --all shows the pods that this moves.", "dim"))
+
+
 def _write_losses(page: Page, result: WhatIf, every: bool) -> None:
     """Name the lost pods, and say why nothing replaces them."""
     lingering = {(pod.namespace, pod.name) for pod in result.pods if pod.state == "Terminating"}
@@ -314,6 +337,9 @@ def _headline(result: WhatIf) -> Styled:
     }
     parts = [*new_faults(result), *(words for words, holds in phrases.items() if holds)]
     text = ", ".join(parts) or "No pod was moved, lost or left Pending"
+    for verb, nodes in (("added", result.nodes_added), ("removed", result.nodes_removed)):
+        if count := sum(not node.anyway for node in nodes):
+            text += f"; {counted(count, 'node')} {verb}"
     if not result.settled:
         text += f" at +{span(result.seconds)}; more is due later"
     if broken or not result.ok:
@@ -330,6 +356,7 @@ def write_what_if(page: Page, result: WhatIf, *, every: bool) -> None:
     _write_workloads(page, result, every)
     page.section("Outcome")
     _write_totals(page, result)
+    _write_scaling(page, result)
     _write_losses(page, result, every)
     for hindrance in result.hindrances:
         page.line(Styled(f"{hindrance[0].upper()}{hindrance[1:]}.", "caution"))
