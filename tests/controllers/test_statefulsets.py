@@ -1,5 +1,6 @@
 import pytest
 
+from podplan import Cluster
 from tests import manifests as o
 from tests.controllers.story import NOWHERE, Story
 
@@ -105,3 +106,40 @@ def test_a_parallel_set_passes_over_a_pod_that_it_cannot_make_within_that_batch(
 def test_with_no_history_there_is_nothing_to_undo():
     story = Story(NODES, o.stateful_set("db", 2, revisionHistoryLimit=0)).do(UPDATE)
     assert (story.attempt("rollout undo sts/db").ok, story.images()) == (False, {"app:2": 2})
+
+
+def gated(db, version):
+    return Cluster(o.node("n"), kube_version=version, feature_gates={"MaxUnavailableStatefulSet": True}).apply(db)
+
+
+def pending(cluster):
+    return sorted(int(pod.name[-1]) for pod in cluster.pods(state="Pending"))
+
+
+@pytest.mark.parametrize(
+    ("policy", "limits", "stuck", "still_stuck"),
+    [
+        ("Parallel", {"maxUnavailable": 3}, [3, 4, 5], [3, 4, 5]),
+        ("OrderedReady", {"maxUnavailable": 3}, [3], [3]),
+        ("Parallel", {"maxUnavailable": "40%"}, [4, 5], [4, 5]),
+        ("Parallel", {"maxUnavailable": "1%"}, [5], [5]),
+        ("Parallel", {"maxUnavailable": 3, "partition": 4}, [4, 5], []),
+        ("Parallel", {"partition": 0}, [5], [5]),
+    ],
+)
+def test_max_unavailable_bounds_a_bad_update_and_its_repair(policy, limits, stuck, still_stuck):
+    """The Pending pods are those of kube-controller-manager 1.34.3, with the gate on."""
+    cluster = gated(o.stateful_set("db", 6, podManagementPolicy=policy, updateStrategy=o.rolling(**limits)), "1.34")
+    cluster.run(f"patch sts db {NOWHERE}")
+    assert pending(cluster) == stuck
+    repair = {"nodeSelector": {"pool": None}, "containers": [{"name": "app", "image": "app:2"}]}
+    cluster.patch("sts/db", {"spec": {"template": {"spec": repair}}})
+    assert pending(cluster) == still_stuck
+
+
+def test_from_1_37_a_parallel_set_replaces_its_broken_pods_whatever_the_limit():
+    cluster = gated(o.stateful_set("db", 3, podManagementPolicy="Parallel"), "1.37")
+    cluster.run(f"patch sts db {NOWHERE}")
+    assert pending(cluster) == [2]
+    cluster.patch("sts/db", {"spec": {"template": {"spec": {"nodeSelector": {"pool": None}}}}})
+    assert pending(cluster) == []

@@ -6,6 +6,7 @@ import pytest
 
 from podplan import Cluster, InputError
 from podplan.scheduler.queue import SchedulingQueue
+from tests.controllers.story import Story
 from tests.manifests import listing, node, pod, priority_class, workload
 
 
@@ -152,3 +153,39 @@ def test_the_queue_gives_the_best_first_pod_of_the_groups_that_are_not_unschedul
         firsts = {group: name for name, group in reversed(groups.items()) if group not in unschedulable}
         queued = queue.peek()
         assert (queued and queued.key) == min(firsts.values(), key=ranks.get, default=None)
+
+
+@pytest.mark.parametrize(("version", "score"), [("1.35", 0), ("1.36", 48), ("1.37", 24)])
+def test_image_volumes_count_in_image_locality(version, score):
+    # Half the nodes have the 1000 MiB, so the sum is 500. It is scaled from 23 to 1000, or from 1.37 to 2000.
+    cached = node("cached")
+    cached["status"]["images"] = [{"names": ["model:1"], "sizeBytes": 1000 * 2**20}]
+    serving = pod("p", volumes=[{"name": "model", "image": {"reference": "model:1"}}])
+    [found] = Cluster(cached, node("bare"), kube_version=version).apply(serving).why("p")
+    assert {verdict.name: verdict.scores["ImageLocality"] for verdict in found.nodes} == {"cached": score, "bare": 0}
+
+
+@pytest.mark.parametrize(
+    ("version", "feasible"), [("1.35", ["declares", "lacks", "old", "by-hand"]), ("1.36", ["declares", "by-hand"])]
+)
+def test_a_node_must_declare_the_features_that_a_pod_needs(version, feasible):
+    statuses = {
+        "declares": {"declaredFeatures": ["RestartAllContainersOnContainerExits"]},
+        "lacks": {"declaredFeatures": ["ExtendWebSocketsToKubelet"]},
+        "old": {"nodeInfo": {"kubeletVersion": "v1.34.1"}},
+        "by-hand": {},
+    }
+    machines = [node(name) | {"status": node(name)["status"] | status} for name, status in statuses.items()]
+    rule = {"action": "RestartAllContainers", "exitCodes": {"operator": "In", "values": [88]}}
+    restarting = pod("p")
+    restarting["spec"]["containers"][0] |= {"restartPolicy": "Never", "restartPolicyRules": [rule]}
+    [found] = Cluster(*machines, kube_version=version).apply(restarting).why("p")
+    assert {verdict.name for verdict in found.nodes if verdict.feasible} == set(feasible)
+
+
+@pytest.mark.parametrize(("version", "says_so"), [("1.36", False), ("1.37", True)])
+def test_from_1_37_a_pods_message_says_what_it_preempts(version, says_so):
+    story = Story([node("n"), priority_class("high", 9)], pod("low", cpu="3"), version=version, use_grace_periods=True)
+    story.apply(pod("high", cpu="3", priorityClassName="high"))
+    ending = "preemption: found a potential placement for pod on node n, preempting 1 victims"
+    assert any(event.message.endswith(ending) for event in story.plane.events) is says_so

@@ -5,8 +5,8 @@ from podplan.model import schema
 from podplan.model.documents import Json
 from podplan.model.view import ClusterView
 
-# kube-apiserver removes a disabled image volume whole, with its mounts. Keeping it changes no placement.
-_KEPT = ("io.k8s.api.core.v1.Volume", "image")
+# kube-apiserver removes the whole volume or data source that has one of these. Keeping it changes no placement.
+_KEPT = (("io.k8s.api.core.v1.Volume", "image"), ("io.k8s.api.core.v1.TypedObjectReference", "namespace"))
 
 
 def drop_disabled(found: SchemaMismatches, old: Json | None, type_name: str, view: ClusterView, subject: str) -> None:
@@ -18,7 +18,7 @@ def drop_disabled(found: SchemaMismatches, old: Json | None, type_name: str, vie
     for located in found.versioned:
         name = located.parent_type, str(located.key)
         field = schema.definition(located.parent_type).fields[str(located.key)]
-        if name in in_old or name == _KEPT:
+        if name in in_old or name in _KEPT:
             continue
         if not field.exists_in(view.behaviours.version.minor):
             found.unknown.append(located)

@@ -133,7 +133,11 @@ def _handle_no_fit(plane: ControlPlane, pod: Pod) -> None:
     if candidates := failure.candidates:
         chosen = plane.chooser.choose("preemption", pod.key, len(candidates), lambda number: candidates[number].node)
         preempt(plane, pod, candidates[chosen])
-        set_status(plane, pod, UNSCHEDULABLE, failure.message, candidates[chosen].node)
+        message, (node, victims, _) = failure.message, candidates[chosen]
+        if plane.behaviours.preemption_reported:
+            message += f" preemption: found a potential placement for pod on node {node}"
+            message += f", preempting {len(victims)} victims"
+        set_status(plane, pod, UNSCHEDULABLE, message, node)
         return
     nominated = pod.status.nominated_node if failure.keeps_nomination else ""
     if nominated != pod.status.nominated_node:

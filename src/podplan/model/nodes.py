@@ -29,6 +29,7 @@ class NodeStatus(Part, frozen=True):
     conditions: tuple[Condition, ...] = ()
     images: tuple[NodeImage, ...] = ()
     node_info: NodeSystemInfo = NodeSystemInfo()
+    declared_features: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         amounts(self.allocatable or self.capacity)  # a bad quantity fails here, where its file is still known

@@ -28,12 +28,17 @@ class ContainerPort(Part, frozen=True, gc=False):
     protocol: str = ""
 
 
+class RestartRule(Part, frozen=True, gc=False):
+    action: str = ""
+
+
 class Container(Part, frozen=True, gc=False):
     name: str = ""
     image: str = ""
     resources: Resources = Resources()
     ports: tuple[ContainerPort, ...] = ()
     restart_policy: str = ""
+    restart_policy_rules: tuple[RestartRule, ...] = ()
 
 
 class PreferredNodeTerm(Part, frozen=True):
@@ -183,6 +188,7 @@ class PodSpec(Part, frozen=True, weakref=True):
     readiness_gates: tuple[Present, ...] = ()
     os: Named | None = None
     host_network: bool = False
+    host_users: bool = True
     restart_policy: str = "Always"
     active_deadline_seconds: Int64 | None = None
     termination_grace_period_seconds: Int64 = 30

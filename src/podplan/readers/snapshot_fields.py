@@ -32,6 +32,7 @@ _TEXT_FIELDS = {
     "PodResourceClaim": "name resourceClaimName resourceClaimTemplateName",
     "ResourceClaim": "name request",
     "Container": "name image restartPolicy",
+    "ContainerRestartRule": "action",
     "EphemeralContainer": "name image",
     "ContainerPort": "name hostIP",
     "HTTPGetAction": "port",
@@ -47,6 +48,7 @@ _TEXT_FIELDS = {
     # Nodes
     "Taint": "key value",
     "ContainerImage": "names",
+    "NodeStatus": "declaredFeatures",
     "NodeSystemInfo": "kubeletVersion",
     # Workloads
     "RollingUpdateDeployment": "maxSurge maxUnavailable",

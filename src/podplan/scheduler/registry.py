@@ -5,6 +5,7 @@ from podplan.scheduler.plugins.dynamicresources import DynamicResources
 from podplan.scheduler.plugins.imagelocality import ImageLocality
 from podplan.scheduler.plugins.interpodaffinity import InterPodAffinity
 from podplan.scheduler.plugins.nodeaffinity import NodeAffinityPlugin
+from podplan.scheduler.plugins.nodedeclaredfeatures import NodeDeclaredFeatures
 from podplan.scheduler.plugins.nodeports import NodePorts
 from podplan.scheduler.plugins.noderesourcesbalancedallocation import NodeResourcesBalancedAllocation
 from podplan.scheduler.plugins.noderesourcesfit import NodeResourcesFit
@@ -32,4 +33,5 @@ PLUGINS: tuple[type[SchedulerPlugin], ...] = (
     DynamicResources,
     NodeResourcesBalancedAllocation,
     ImageLocality,
+    NodeDeclaredFeatures,
 )

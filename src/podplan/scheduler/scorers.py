@@ -6,6 +6,7 @@ from typing import Any, TypeVar, TypeVarTuple
 
 import numpy as np
 
+from podplan.model.base import Count, Part
 from podplan.scheduler.arrays import Ints, Mask, Scores, highest
 from podplan.scheduler.cache.scopes import NodeScope
 from podplan.scheduler.inputs import PluginInputs
@@ -68,3 +69,23 @@ class StaticScorer(Scorer):
 def percent_of_highest(raw: Ints) -> Ints:
     """Scale raw scores so that the highest is 100, as kube-scheduler's DefaultNormalizeScore does."""
     return MAX_NODE_SCORE * raw // max(highest(raw), 1)
+
+
+class UtilizationShapePoint(Part, frozen=True):
+    utilization: Count = 0
+    score: Count = 0
+
+
+def score_by_percentage(points: tuple[UtilizationShapePoint, ...]) -> Ints:
+    """Return the score at each whole percentage of use, on the broken line through the points."""
+
+    def score_at(percentage: int) -> int:
+        for before, point in zip((None, *points), points, strict=False):
+            if percentage <= point.utilization:
+                if before is None:
+                    return point.score * 10
+                rise = (point.score - before.score) * 10 * (percentage - before.utilization)
+                return before.score * 10 + int(rise / (point.utilization - before.utilization))
+        return points[-1].score * 10 if points else 0
+
+    return np.array([score_at(percentage) for percentage in range(101)], np.int64)

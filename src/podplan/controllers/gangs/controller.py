@@ -4,9 +4,11 @@ from podplan.cluster.fields import EDITS
 from podplan.cluster.plane import ControlPlane
 from podplan.controllers import scheduling
 from podplan.controllers.base import Controller, Watch
+from podplan.controllers.devices import claims
 from podplan.controllers.gangs import rules
 from podplan.controllers.gangs.attempt import ASSUMED, GangAttempt, attempt, waiting_members
 from podplan.model.base import Object
+from podplan.model.devices import ResourceClaim
 from podplan.model.podgroups import AnyPodGroup, group_key
 from podplan.model.pods import Pod
 
@@ -25,7 +27,9 @@ def schedule_with_gang(plane: ControlPlane, pod: Pod) -> bool:
     # Every tie is met here, before anything is written.
     tried = attempt(plane, gang, plane.chooser, ASSUMED(plane))
     ASSUMED(plane).clear()
-    if tried.obstacle:
+    if stale := _stale_allocation(tried):
+        claims.write(plane, stale)  # the gang stays first in the queue, and is tried again
+    elif tried.obstacle:
         _leave_waiting(plane, gang, tried.message, {})
     elif any(assignment.preemption for assignment in tried.assignments):
         _preempt(plane, tried)
@@ -33,6 +37,13 @@ def schedule_with_gang(plane: ControlPlane, pod: Pod) -> bool:
         for member, node, _ in tried.assignments:
             scheduling.place(plane, member, node)
     return True
+
+
+def _stale_allocation(tried: GangAttempt) -> ResourceClaim | None:
+    """Return a claim of the stuck member that the scheduler would deallocate, as no pod uses its devices."""
+    if tried.stuck is None or not tried.stuck.spec.resource_claims:
+        return None
+    return tried.plane.scheduler.failure(tried.stuck, tried.plane.now).deallocated
 
 
 def _preempt(plane: ControlPlane, tried: GangAttempt) -> None:

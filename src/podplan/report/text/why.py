@@ -23,6 +23,8 @@ _PLUGIN_LABELS = {
     "InterPodAffinity": "pod affinity",
     "NodeResourcesBalancedAllocation": "balance",
     "ImageLocality": "images",
+    "VolumeBinding": "storage",
+    "DynamicResources": "devices",
 }
 
 
@@ -63,7 +65,9 @@ def write_refusing(page: Page, refusing: list[NodeSet], every: bool) -> None:
 
 def _margin(best: NodeVerdict, second: NodeVerdict) -> str:
     """Say by how many points the best node wins, and from which plugins."""
-    gaps = Counter({_PLUGIN_LABELS[plugin]: score - second.scores[plugin] for plugin, score in best.scores.items()})
+    gaps = Counter(
+        {_PLUGIN_LABELS.get(plugin, plugin): score - second.scores[plugin] for plugin, score in best.scores.items()}
+    )
     parts = ", ".join(f"{name} {gap:+}" for name, gap in gaps.most_common() if gap)
     return f"{sum(gaps.values())} ahead of {second.name} ({parts})"
 
@@ -93,7 +97,9 @@ def _ranking(page: Page, found: Explanation, every: bool) -> None:
         if every or number < _MAX_RANKS or any(node.name == found.node for node in nodes)
     ]
     page.gap()
-    page.table(rows, ["NODE", "TOTAL", *(_PLUGIN_LABELS[plugin].upper() for plugin in leaders[0].scores)], indent=2)
+    page.table(
+        rows, ["NODE", "TOTAL", *(_PLUGIN_LABELS.get(plugin, plugin).upper() for plugin in leaders[0].scores)], indent=2
+    )
 
 
 def _preemption(page: Page, preemption: ExplainedPreemption) -> None:

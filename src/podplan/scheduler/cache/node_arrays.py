@@ -31,9 +31,11 @@ class NodeField(Flag):
     UNSCHEDULABLE = auto()
     ALLOCATABLE = auto()
     IMAGES = auto()
+    FEATURES = auto()
+    """The kubelet's version and its declared features."""
     OTHER = auto()
     """Annotations, conditions and the rest. Every write counts as a change of these."""
-    ALL = LABELS | TAINTS | UNSCHEDULABLE | ALLOCATABLE | IMAGES | OTHER
+    ALL = LABELS | TAINTS | UNSCHEDULABLE | ALLOCATABLE | IMAGES | FEATURES | OTHER
 
 
 def changed_node_fields(old: Node, new: Node) -> NodeField:
@@ -48,6 +50,8 @@ def changed_node_fields(old: Node, new: Node) -> NodeField:
         changed |= NodeField.ALLOCATABLE
     if old.status.images != new.status.images:
         changed |= NodeField.IMAGES
+    if old.status.declared_features != new.status.declared_features or old.status.node_info != new.status.node_info:
+        changed |= NodeField.FEATURES
     return changed
 
 

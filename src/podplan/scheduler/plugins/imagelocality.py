@@ -54,4 +54,5 @@ class ImageLocality(SchedulerPlugin):
         images = [container.image for container in containers]
         if context.view.behaviours.image_volumes_scored:
             images += [volume.image.reference for volume in spec.volumes if volume.image]
-        return _scorer(context.nodes, tuple(images), len(containers))
+        counted = images if context.view.behaviours.image_volumes_raise_threshold else containers
+        return _scorer(context.nodes, tuple(images), len(counted))

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from podplan.model.base import Count, Part
+from podplan.model.base import Part
 from podplan.model.configuration import Weighted
 from podplan.model.quantities import Amounts, readable
 from podplan.model.requests import ASSUMED_REQUESTS, requests_of
@@ -21,18 +21,13 @@ from podplan.scheduler.cache.table import NodeTable
 from podplan.scheduler.filters import Filter, ResourceFilter
 from podplan.scheduler.framework import NOT_SCHEDULED, PluginContext, PodField, Reads, SchedulerPlugin
 from podplan.scheduler.inputs import PluginInputs
-from podplan.scheduler.scorers import FeasibleNodes, Scorer
+from podplan.scheduler.scorers import FeasibleNodes, Scorer, UtilizationShapePoint, score_by_percentage
 
 ResourceWeights = tuple[tuple[str, int], ...]
 """The resources to score, each with its weight."""
 
 _DEFAULT_WEIGHTS: ResourceWeights = (("cpu", 1), ("memory", 1))
 _ALWAYS_SCORED = ("cpu", "memory", "ephemeral-storage")
-
-
-class UtilizationShapePoint(Part, frozen=True):
-    utilization: Count = 0
-    score: Count = 0
 
 
 class RequestedToCapacityRatio(Part, frozen=True):
@@ -132,21 +127,6 @@ def weights_of(resources: tuple[Weighted, ...], requests: Amounts) -> ResourceWe
     return tuple((resource.name, resource.weight or 1) for resource in resources if resource.name in scored)
 
 
-def _score_by_percentage(points: tuple[UtilizationShapePoint, ...]) -> Ints:
-    """Return the score at each whole percentage of use, on the broken line through the points."""
-
-    def score_at(percentage: int) -> int:
-        for before, point in zip((None, *points), points, strict=False):
-            if percentage <= point.utilization:
-                if before is None:
-                    return point.score * 10
-                rise = (point.score - before.score) * 10 * (percentage - before.utilization)
-                return before.score * 10 + int(rise / (point.utilization - before.utilization))
-        return points[-1].score * 10 if points else 0
-
-    return np.array([score_at(percentage) for percentage in range(101)], np.int64)
-
-
 def _weighted_mean(nodes: NodeArrays, weights: ResourceWeights) -> ScoreFormula:
     """Return the formula of LeastAllocated and MostAllocated. A resource that a node lacks is left out of its mean."""
     weight_sums = np.maximum(sum(weight * (allocatable(nodes, name) > 0) for name, weight in weights), 1.0)
@@ -179,7 +159,7 @@ def _score_cache(table: NodeTable, strategy: ScoringStrategy, weights: ResourceW
     utilizations = [Utilization(table, name, NON_ZERO.get(name, name), measure) for name, _ in weights]
     if weights and strategy.type != "RequestedToCapacityRatio":
         return ResourceScoreCache(table, utilizations, _weighted_mean(table.nodes, weights))
-    line = _score_by_percentage(strategy.requested_to_capacity_ratio.shape)
+    line = score_by_percentage(strategy.requested_to_capacity_ratio.shape)
     return ResourceScoreCache(table, utilizations, _mean_on_line(table.nodes, weights, line))
 
 

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from podplan.model.base import Part
 from podplan.model.claims import binding_is_unknown, class_is_unknown, volumes_for, waits_for_consumer
 from podplan.model.migration import migrated_affinity, migrated_disk, migrated_on
 from podplan.model.nodes import ZONE
 from podplan.model.pods import Pod
+from podplan.model.quantities import amount
 from podplan.model.selectors import NodeSelector, Requirement
 from podplan.model.storage import (
     SELECTED_NODE,
@@ -25,6 +27,7 @@ from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField
 from podplan.scheduler.filters import Filter, StaticFilter, reject_pod
 from podplan.scheduler.framework import ClaimBinding, PluginContext, PodField, Reads, SchedulerPlugin
 from podplan.scheduler.plugins.nodeaffinity import explain_terms
+from podplan.scheduler.scorers import Scorer, StaticScorer, UtilizationShapePoint, score_by_percentage
 
 _NO_VOLUME_REASON = "node(s) didn't find available persistent volumes to bind"
 _NO_MATCH = -1
@@ -116,15 +119,24 @@ def provisionable(nodes: NodeArrays, storage_class: StorageClass) -> Mask:
     return allowed
 
 
-def _with_capacity(context: PluginContext, claim: PersistentVolumeClaim, storage_class: StorageClass) -> Mask:
-    """Return the nodes for which the class's driver reports enough capacity. Most drivers do not report it."""
-    driver = context.view.get(CSIDriver, "", storage_class.provisioner)
-    if not driver or not driver.spec.storage_capacity or context.view.unknown(CSIStorageCapacity):
-        return context.nodes.full(True)
-    enough = context.nodes.full(False)
+def _reports_capacity(view: ClusterView, storage_class: StorageClass) -> bool:
+    """Return True if a class's driver reports its free storage. Most drivers do not."""
+    driver = view.get(CSIDriver, "", storage_class.provisioner)
+    return driver is not None and driver.spec.storage_capacity and not view.unknown(CSIStorageCapacity)
+
+
+def _capacities(context: PluginContext, claim: PersistentVolumeClaim) -> Iterator[tuple[CSIStorageCapacity, Mask]]:
+    """Yield each report of enough storage for a claim, with the nodes that it is for."""
     for capacity in context.view.all(CSIStorageCapacity):
-        if capacity.storage_class_name == storage_class.name and capacity.holds(claim.size) and capacity.node_topology:
-            enough |= matching_selector(context.nodes, capacity.node_topology.requirements)
+        if capacity.storage_class_name == claim.class_name and capacity.holds(claim.size) and capacity.node_topology:
+            yield capacity, matching_selector(context.nodes, capacity.node_topology.requirements)
+
+
+def _with_capacity(context: PluginContext, claim: PersistentVolumeClaim, storage_class: StorageClass) -> Mask:
+    """Return the nodes for which the class's driver reports enough capacity, or all if it reports none."""
+    enough = context.nodes.full(not _reports_capacity(context.view, storage_class))
+    for _, nodes in _capacities(context, claim):
+        enough |= nodes
     return enough
 
 
@@ -188,8 +200,51 @@ def _claims(context: PluginContext) -> dict[str, PersistentVolumeClaim | None]:
     return {name: context.view.get(PersistentVolumeClaim, context.pod.namespace, name) for name in context.pod.claims}
 
 
+def _delayed_claims(context: PluginContext) -> list[PersistentVolumeClaim]:
+    claims = _claims(context).values()
+    return [claim for claim in claims if claim and not claim.bound and waits_for_consumer(context.view, claim)]
+
+
+def _storage_use(context: PluginContext, claims: list[PersistentVolumeClaim]) -> list[dict[str, tuple[int, int]]]:
+    """Return, for each node and by class, the storage that the claims ask for and the storage that they draw on.
+
+    That is the size of their existing volumes or, on a node where they take none, the capacity that is reported there.
+    """
+    volumes, matches = _match_volumes(context, claims)
+    existing: list[dict[str, tuple[int, int]]] = [{} for _ in context.nodes]
+    provisioned: list[dict[str, tuple[int, int]]] = [{} for _ in context.nodes]
+    for claim in sorted(claims, key=lambda claim: claim.size):
+        name, match = claim.class_name, matches[claim.name]
+        for row in (match != _NO_MATCH).nonzero()[0].tolist():
+            requested, size = existing[row].get(name, (0, 0))
+            existing[row][name] = requested + claim.size, size + volumes[match[row]].size
+        storage_class, remaining = context.view.get(StorageClass, "", name), match == _NO_MATCH
+        if storage_class and _reports_capacity(context.view, storage_class):
+            for capacity, nodes in _capacities(context, claim):
+                for row in (remaining & nodes).nonzero()[0].tolist():
+                    requested, _ = provisioned[row].get(name, (0, 0))
+                    provisioned[row][name] = requested + claim.size, amount("storage", capacity.capacity or "0")
+                remaining &= ~nodes
+    return [of_volumes or of_reports for of_volumes, of_reports in zip(existing, provisioned, strict=True)]
+
+
+def _storage_score(line: Ints, use: dict[str, tuple[int, int]]) -> int:
+    """Return the mean, rounded half up, of each class's score for the percentage of its storage that is asked for."""
+    percentages = [min(100 * requested // size, 100) if size else 100 for requested, size in use.values()]
+    return (2 * int(line[percentages].sum()) + len(use)) // (2 * len(use)) if use else 0
+
+
+class VolumeBindingArgs(Part, frozen=True):
+    shape: tuple[UtilizationShapePoint, ...] = (
+        UtilizationShapePoint(utilization=0, score=10),
+        UtilizationShapePoint(utilization=100, score=0),
+    )
+
+
 class VolumeBinding(SchedulerPlugin):
     name = "VolumeBinding"
+    args_type = VolumeBindingArgs
+    args: VolumeBindingArgs
     reads = Reads(
         PodField.TEMPLATE,
         NodeField.LABELS,
@@ -218,11 +273,20 @@ class VolumeBinding(SchedulerPlugin):
         if delayed:
             yield from _delayed_claim_filters(context, delayed)
 
+    def scorer(self, context: PluginContext) -> Scorer | None:
+        if not context.pod.claims or not context.view.behaviours.storage_capacity_scored:
+            return None
+        uses = _storage_use(context, _delayed_claims(context))
+        if not any(uses):
+            return None
+        line = score_by_percentage(self.args.shape)
+        return StaticScorer(np.array([_storage_score(line, use) for use in uses], np.int64))
+
     def reserve(self, context: PluginContext, pod: Pod, row: int) -> Iterator[ClaimBinding]:
         if not context.pod.claims:
             return
         unbound = [claim for claim in _claims(context).values() if claim and not claim.bound]
-        delayed = [claim for claim in unbound if waits_for_consumer(context.view, claim)]
+        delayed = _delayed_claims(context)
         volumes, matches = _match_volumes(context, delayed)
         for claim in delayed:
             match = matches[claim.name][row]
