@@ -9,6 +9,7 @@ from tests.check.scenarios import written
 from tests.gangs import NATIVE, coscheduling_group, gang_job, join, native_group, volcano_group
 from tests.manifests import (
     claim_templates,
+    manifest,
     node,
     nodes,
     pod,
@@ -168,3 +169,21 @@ def test_equal_bare_pods_of_two_volcano_groups_are_told_apart():
     groups = [volcano_group("short", 3), volcano_group("whole", 2)]
     cluster = Cluster().apply(*groups, member("a", "short"), member("b", "whole"), member("c", "whole"))
     assert running(cluster) == {"Pod/b": 1, "Pod/c": 1}
+
+
+@pytest.mark.parametrize(("minimum", "placed"), [(3, 0), (2, 2)])
+def test_no_two_members_count_on_one_device(minimum, placed):
+    devices = {"driver": "gpu.example.com", "nodeName": "n0", "devices": [{"name": "gpu-0"}, {"name": "gpu-1"}]}
+    pool = {"name": "n0", "generation": 1, "resourceSliceCount": 1}
+    request = {"name": "gpu", "exactly": {"deviceClassName": "gpu"}}
+    dump = [
+        manifest("resource.k8s.io/v1", "ResourceSlice", "n0", spec=devices | {"pool": pool}),
+        manifest("resource.k8s.io/v1", "DeviceClass", "gpu", spec={}),
+        manifest(
+            "resource.k8s.io/v1", "ResourceClaimTemplate", "gpu", spec={"spec": {"devices": {"requests": [request]}}}
+        ),
+    ]
+    group, claims = coscheduling_group("train", minimum), [{"name": "gpu", "resourceClaimTemplateName": "gpu"}]
+    cluster = Cluster(*nodes(1), *dump).apply(group, gang_job(group, 3, cpu="1", resourceClaims=claims))
+    assert running(cluster).total() == placed
+    assert "\n".join(cluster.run("get resourceclaims -o yaml").output).count("device: gpu-") == placed
