@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from tests.differential.devices import BACKED
 from tests.differential.profiles import SCORERS
 from tests.reference.control_plane import Obj
 from tests.reference.decisions import key, nominated_node
@@ -45,6 +46,12 @@ REASONS = {
     "pod affinity": "match pod affinity rules",
     "pod anti-affinity": "match pod anti-affinity rules",
     "existing pods' anti-affinity": "existing pods anti-affinity",
+    "devices": "cannot allocate all claims",
+    "claim allocated elsewhere": "resourceclaim not available",
+    "missing device class": "device class .* does not exist",
+    "failing selector": "CEL runtime error",
+    "all devices against a constraint": "claim constraint would not be satisfied",
+    "incomplete or invalid pool": "is currently|is invalid",
     "preemption would not help": "Preemption is not helpful",
     "no victims": "No preemption victims",
     "never preempts": "preemptionPolicy=Never",
@@ -68,6 +75,10 @@ RULES = (
     "terminating victim",
     "several budgets over a victim",
     "candidate cap",
+    "device taints",
+    "DeviceTaintRule",
+    "partitions",
+    "resource backed by a class",
 )
 OUTCOMES = ("scores", "one feasible node", "preemption", "message")
 
@@ -98,6 +109,7 @@ def _of_kind(case: Obj, kind: str) -> list[Obj]:
 
 def _pod_rules(case: Obj, pod: Obj) -> Iterator[str]:
     spec, others = pod["spec"], [other for other in _of_kind(case, "Pod") if other is not pod]
+    slices = json.dumps(_of_kind(case, "ResourceSlice"))
     held = {
         "sidecar host port": any("restartPolicy" in c and c.get("ports") for c in spec.get("initContainers", ())),
         "overhead": "overhead" in spec,
@@ -108,6 +120,10 @@ def _pod_rules(case: Obj, pod: Obj) -> Iterator[str]:
         "{} spread selector": any(c.get("labelSelector") == {} for c in spec.get("topologySpreadConstraints", ())),
         "another's nomination": any(map(nominated_node, others)),
         "own nomination": nominated_node(pod),
+        "device taints": "resourceClaims" in spec and '"taints"' in slices,
+        "DeviceTaintRule": "resourceClaims" in spec and _of_kind(case, "DeviceTaintRule"),
+        "partitions": "resourceClaims" in spec and '"sharedCounters"' in slices,
+        "resource backed by a class": BACKED in json.dumps(spec["containers"]),
     }
     return (rule for rule, holds in held.items() if holds)
 

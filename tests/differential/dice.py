@@ -20,6 +20,8 @@ _GROUPS = {
     "apps/v1": ("ReplicaSet", "StatefulSet"),
     "node.k8s.io/v1": ("RuntimeClass",),
     "policy/v1": ("PodDisruptionBudget",),
+    "resource.k8s.io/v1": ("DeviceClass", "ResourceClaim", "ResourceSlice"),
+    "resource.k8s.io/v1alpha3": ("DeviceTaintRule",),
     "scheduling.k8s.io/v1": ("PriorityClass",),
     "storage.k8s.io/v1": ("StorageClass", "CSINode", "CSIDriver", "CSIStorageCapacity", "VolumeAttachment"),
 }

@@ -66,8 +66,8 @@ RARE_THEMES = {
 }
 
 
-def generate(seed: int) -> Obj:
-    theme = RARE_THEMES.get(seed % 25, THEMES[seed % len(THEMES)])
+def generate(seed: int, theme: Theme | None = None) -> Obj:
+    theme = theme or RARE_THEMES.get(seed % 25, THEMES[seed % len(THEMES)])
     # Nominees and storage would crowd out the rest if they were on as often as other features.
     common = theme in THEMES
     features = {"small nodes": False, "nominees": common and seed % 7 == 0, "storage": common and seed % 11 == 0}

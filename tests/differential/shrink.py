@@ -46,7 +46,7 @@ def _still_differs(examiner: Examiner, pod: str, case: Obj) -> Obj | None:
 def _narrowed(case: Obj, pod: str) -> Obj:
     """The case, unanswered, with no other probe."""
     probes = [probe for probe in case["probes"] if key(probe) == pod]
-    return {"name": case["name"], "objects": case["objects"], "probes": probes}
+    return {"name": case["name"], "gates": case.get("gates", ""), "objects": case["objects"], "probes": probes}
 
 
 def shrink(case: Obj, trial: Trial) -> Obj:

@@ -40,11 +40,12 @@ Obj = dict[str, Any]
 CLUSTER_SCOPED = {
     "Node", "Namespace", "PersistentVolume", "PriorityClass", "StorageClass",
     "CSINode", "CSIDriver", "RuntimeClass", "VolumeAttachment", "ClusterRole", "ClusterRoleBinding",
+    "DeviceClass", "ResourceSlice", "DeviceTaintRule",
 }  # fmt: skip
 CONTROLLERS = (
     "deployment,replicaset,replicationcontroller,daemonset,statefulset,job,disruption,nodelifecycle,"
     "taint-eviction-controller,garbagecollector,namespace,podgc,resourcequota,"
-    "persistentvolume-binder,pvc-protection,pv-protection"
+    "persistentvolume-binder,pvc-protection,pv-protection,resourceclaim-controller,device-taint-eviction-controller"
 )
 PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl")
 PATCH = "application/strategic-merge-patch+json"
@@ -122,7 +123,8 @@ class RefCluster:
     """Use as a context manager; every process and file goes at its exit.
 
     Without `controllers` only etcd and kube-apiserver start. `api_flags` go last on kube-apiserver's command line,
-    and `admission_plugins` are turned on, even those that are off here by default, such as ServiceAccount.
+    and `admission_plugins` are turned on, even those that are off here by default, such as ServiceAccount. `gates` is
+    `--feature-gates` for every program.
     """
 
     def __init__(
@@ -133,9 +135,13 @@ class RefCluster:
         programs: Path | None = None,
         api_flags: Sequence[str] = (),
         admission_plugins: Sequence[str] = (),
+        gates: str = "",
     ) -> None:
+        self.gate_flags = [f"--feature-gates={gates}"] if gates else []
         self.programs = programs or programs_folder()
-        self.api_flags = list(api_flags)
+        self.api_flags = [*self.gate_flags, *api_flags]
+        if "DRADeviceTaints=true" in gates:
+            self.api_flags.append("--runtime-config=resource.k8s.io/v1alpha3=true")
         self.admission_plugins = list(admission_plugins)
         self.controllers = controllers
         self.node_grace_s = node_grace_s
@@ -218,7 +224,7 @@ class RefCluster:
             "podMaxBackoffSeconds": 1,
             **settings,
         }))  # fmt: skip
-        self._spawn("kube-scheduler", f"--config={config}", "--secure-port=0", *flags)
+        self._spawn("kube-scheduler", f"--config={config}", "--secure-port=0", *self.gate_flags, *flags)
 
     def call(self, method: str, path: str, body: Any = None, media: str = "application/json") -> Any:
         if not hasattr(self._local, "connection") or time.monotonic() - self._local.used > 30:
@@ -347,7 +353,7 @@ class RefCluster:
             "kube-controller-manager", f"--kubeconfig={self.kubeconfig}", "--leader-elect=false",
             "--secure-port=0", f"--controllers={CONTROLLERS}", "--kube-api-qps=1000", "--kube-api-burst=1000",
             "--node-monitor-period=1s", f"--node-monitor-grace-period={self.node_grace_s}s",
-            f"--flex-volume-plugin-dir={self.dir}/flex",
+            f"--flex-volume-plugin-dir={self.dir}/flex", *self.gate_flags,
         )  # fmt: skip
         self.start_scheduler()
         for job in (self._run_pods, self._renew_leases):

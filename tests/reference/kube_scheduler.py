@@ -4,7 +4,8 @@ The scheduler runs as a user who may only read. It decides as ever, but its bind
 nothing needs putting back between questions. Its verdicts are read from its log.
 
 It restarts for each cluster, and scores every node, on one thread, with `SchedulerAsyncPreemption` off. The other
-feature gates have their defaults. A test checks this method against a scheduler that could write.
+feature gates have their defaults, unless the case has `gates`. A test checks this method against a scheduler that
+could write.
 """
 
 import contextlib
@@ -55,7 +56,7 @@ class Examiner:
         try:
             for obj in objects:
                 served[address(obj)] = self._create(obj)
-            with self._scheduler(configs) as log:
+            with self._scheduler(configs, case.get("gates", "")) as log:
                 expect = self._read_nominees(objects, log)
                 probes = []
                 for probe in case["probes"]:
@@ -72,9 +73,11 @@ class Examiner:
         return case | {"kubernetes": self.version, "expect": expect, "served": dump}
 
     @contextlib.contextmanager
-    def _scheduler(self, configs: list[Obj]) -> Iterator[TextIO]:
+    def _scheduler(self, configs: list[Obj], case_gates: str) -> Iterator[TextIO]:
         # Evicting in the background, it would try a refused preemption again at once, and for ever.
         gates = [] if self.version.startswith("1.31.") else ["--feature-gates=SchedulerAsyncPreemption=false"]
+        if not case_gates:  # the API server may have them on for other cases
+            gates += [flag.replace("=true", "=false") for flag in self.cluster.gate_flags]
         self.cluster.start_scheduler(
             _LOG_LEVELS,
             *gates,
@@ -185,7 +188,7 @@ def _verdicts(log: TextIO) -> Iterator[tuple[str, Obj]]:
             scores[pod].setdefault(fields["node"], {}).update({fields["plugin"]: score} if score else {})
         elif event == "Calculated node's final score for pod":  # the only line, if every plugin skips the pod
             scores[pod].setdefault(fields["node"], {})
-        elif event in ("AssumePodVolumes", "Attempting to bind pod to node"):
+        elif event in ("AssumePodVolumes", "Attempting to bind pod to node") or _is_refused_claim(event, fields):
             chosen[pod] = fields["node"]
         elif event == "Pod is a potential preemption victim on node":
             candidates[fields["node"]].append(pod)
@@ -202,6 +205,11 @@ def _verdicts(log: TextIO) -> Iterator[tuple[str, Obj]]:
                 pod,
                 {"feasible": [], "message": plain_message(fields.get("err", "no nodes available to schedule pods"))},
             )
+
+
+def _is_refused_claim(event: str, fields: dict[str, str]) -> bool:
+    """A claim is written before its pod is bound, so only this line names the node of a pod that has one."""
+    return event == "Plugin failed" and "is forbidden" in fields["err"] and "node" in fields
 
 
 def _preemption(victim: str, candidates: dict[str, list[str]]) -> Obj:
