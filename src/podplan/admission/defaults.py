@@ -246,6 +246,11 @@ def _network_policy_spec(spec: Json) -> None:
     spec.setdefault("policyTypes", ["Ingress", "Egress"] if "egress" in spec else ["Ingress"])
 
 
+def _device_request(request: Json) -> None:
+    if request.setdefault("allocationMode", "ExactCount") == "ExactCount":
+        request.setdefault("count", 1)
+
+
 COMPUTED: dict[str, Callable[[Json], object]] = {
     "apps.v1.DaemonSetUpdateStrategy": _rolling_update(maxUnavailable=1, maxSurge=0),
     "apps.v1.DeploymentStrategy": _rolling_update(maxUnavailable="25%", maxSurge="25%"),
@@ -266,6 +271,8 @@ COMPUTED: dict[str, Callable[[Json], object]] = {
     "networking.v1.NetworkPolicySpec": _network_policy_spec,
     "rbac.v1.ClusterRoleBinding": _role_binding,
     "rbac.v1.RoleBinding": _role_binding,
+    "resource.v1.DeviceSubRequest": _device_request,
+    "resource.v1.ExactDeviceRequest": _device_request,
     "storage.v1.CSIDriverSpec": lambda spec: spec.setdefault("volumeLifecycleModes", ["Persistent"]),
 }
 """By type, a function that sets the defaults that depend on other fields. Nested values have theirs already."""

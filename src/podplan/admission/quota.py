@@ -1,10 +1,12 @@
 """The ResourceQuota admission plugin: what an object uses, which quotas count it, and whether it fits."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from podplan.admission import containers, refusals
 from podplan.model import schema
 from podplan.model.base import Object
+from podplan.model.devices import MAX_DEVICES_PER_CLAIM, ResourceClaim
 from podplan.model.pods import Pod
 from podplan.model.podspec import PodAffinityTerm, PodSpec
 from podplan.model.policies import ResourceQuota, ScopeRequirement, Service
@@ -38,9 +40,23 @@ def usage(obj: Object) -> dict[str, int]:
         used |= stored
         if obj.class_name:
             used |= {f"{obj.class_name}.storageclass.storage.k8s.io/{name}": size for name, size in stored.items()}
+    elif isinstance(obj, ResourceClaim):
+        used |= _device_usage(obj)
     elif isinstance(obj, Service):
         used["services.loadbalancers"] = _ONE if obj.spec.type == "LoadBalancer" else 0
         used["services.nodeports"] = _ONE * len(obj.spec.ports) if obj.spec.type in ("NodePort", "LoadBalancer") else 0
+    return used
+
+
+def _device_usage(claim: ResourceClaim) -> dict[str, int]:
+    """Return the most devices of each class that the claim could be given."""
+    used: Counter[str] = Counter()
+    for request in claim.spec.devices.requests:
+        most: Counter[str] = Counter()
+        for _, details in request.alternatives():
+            count = MAX_DEVICES_PER_CLAIM if details.allocation_mode == "All" else details.count
+            most |= Counter({f"{details.device_class_name}.deviceclass.resource.k8s.io/devices": count * _ONE})
+        used += most
     return used
 
 

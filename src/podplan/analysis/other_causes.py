@@ -12,7 +12,7 @@ from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.scheduler_messages import unseen_reason
 from podplan.model.workloads import CronJob, DaemonSet, Deployment, Job, Scalable
-from podplan.simulator.load.partial_dumps import kubectl_hint
+from podplan.simulator.load.partial_dumps import ADD_DEVICES, kubectl_hint
 from podplan.simulator.phases import start_cluster
 
 _ADD_STORAGE = ": add what `kubectl get pvc,pv,sc,csinodes,csidrivers,csistoragecapacities -A -o json` prints"
@@ -42,7 +42,8 @@ def beyond_the_dump(plane: ControlPlane, pod: Pod, recorded: str) -> str | None:
     if kind is None:
         return f'the cluster says "{reason}", which comes from a scheduler plugin that podplan does not have'
     lacking = f"the dump has no {kind.partition('.')[0]} objects to check that by"
-    return f'the cluster says "{reason}", and {lacking}{kubectl_hint(plane, _ADD_STORAGE)}'
+    hint = ADD_DEVICES if kind.endswith(".resource.k8s.io") else _ADD_STORAGE
+    return f'the cluster says "{reason}", and {lacking}{kubectl_hint(plane, hint)}'
 
 
 def _hold_on(plane: ControlPlane, job: Job, *, started: bool) -> Hold | None:

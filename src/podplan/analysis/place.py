@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from podplan.analysis.change import ApplyResult
+from podplan.analysis.devices import DeviceState, device_states
 from podplan.analysis.faults import Fault, faults_since, message_of
 from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster, warnings_of
 from podplan.autoscaling import controller
@@ -69,6 +70,8 @@ class NodeState(Struct, frozen=True):
     """What it costs by the hour, if that is known."""
     kept: KeptState | None = None
     """None if no autoscaler manages it, or it is being removed."""
+    devices: list[DeviceState] = []
+    """Those that ResourceSlices offer to the node."""
 
 
 class WorkloadState(Struct, frozen=True):
@@ -160,8 +163,11 @@ def node_states(plane: ControlPlane, kept: Mapping[str, Kept] | None = None) -> 
             pool.name if pool else None,
             price_of(plane, pool, node.metadata.labels),
             reasons.get(node.key),
+            devices,
         )
-        for node, pool, whole, used in zip(scheduler.nodes, node_pools, offered, taken, strict=True)
+        for node, pool, whole, used, devices in zip(
+            scheduler.nodes, node_pools, offered, taken, device_states(plane), strict=True
+        )
     ]
 
 

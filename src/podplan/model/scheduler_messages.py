@@ -11,11 +11,13 @@ _MODELLED_REASON = re.compile(
     r"|node\(s\) (had |didn't (match|have free ports|satisfy|find available)|were unschedulable|unavailable due to)"
 )
 _POST_FILTER = re.compile(r" (?:still not schedulable|deallocation of ResourceClaim|preemption: )")
-_KIND_BY_REASON = {
-    "node(s) did not have enough free storage": "CSIStorageCapacity.storage.k8s.io",
-    "node(s) exceed max volume count": "CSINode.storage.k8s.io",
-    "cannot allocate all claims": "ResourceSlice.resource.k8s.io",
-    "resourceclaim not available on the node": "ResourceClaim.resource.k8s.io",
+_MISSING_CLASS = re.compile(r"device class \S+ does not exist")
+_CLASSES, _CLAIMS = "DeviceClass.resource.k8s.io", "ResourceClaim.resource.k8s.io"
+_KINDS_BY_REASON = {
+    "node(s) did not have enough free storage": ["CSIStorageCapacity.storage.k8s.io"],
+    "node(s) exceed max volume count": ["CSINode.storage.k8s.io"],
+    "cannot allocate all claims": ["ResourceSlice.resource.k8s.io", _CLAIMS, _CLASSES],
+    "resourceclaim not available on the node": [_CLAIMS],
 }
 
 
@@ -26,10 +28,13 @@ def unseen_reason(message: str, unknown_kinds: Container[str]) -> tuple[str, str
     """
     if node_count(message) is None:
         return None
+    if _CLASSES in unknown_kinds and (found := _MISSING_CLASS.search(message)):
+        return found[0], _CLASSES
     for reason in _NEXT_REASON.split(without_preemption_part(message).rstrip("."))[1:]:
-        if reason in _KIND_BY_REASON:
-            if _KIND_BY_REASON[reason] in unknown_kinds:
-                return reason, _KIND_BY_REASON[reason]
+        if reason in _KINDS_BY_REASON:
+            for kind in _KINDS_BY_REASON[reason]:
+                if kind in unknown_kinds:
+                    return reason, kind
         elif not _MODELLED_REASON.match(reason):
             return reason, None
     return None

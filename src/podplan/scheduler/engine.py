@@ -20,7 +20,7 @@ from podplan.scheduler.arrays import Ints
 from podplan.scheduler.cache.devices import DEVICE_KINDS, DeviceCache
 from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField
 from podplan.scheduler.cache.scopes import NodeScope
-from podplan.scheduler.cache.shapes import NON_ZERO, PodShape, ShapeCache
+from podplan.scheduler.cache.shapes import MOST_DEVICES, NON_ZERO, PodShape, ShapeCache
 from podplan.scheduler.cache.table import NodeTable
 from podplan.scheduler.diagnosis import Diagnosis, diagnose, fit_error_message
 from podplan.scheduler.framework import PluginContext, PodField, PostFilterStatus, Reservation, SchedulerPlugin
@@ -132,7 +132,7 @@ class Scheduler:
 
     def requested_resources(self) -> list[str]:
         """Return the resources that some placed pod requests, and `pods`."""
-        return [name for name in self._table.resources() if name not in NON_ZERO.values()]
+        return [name for name in self._table.resources() if name not in (MOST_DEVICES, *NON_ZERO.values())]
 
     def has_pods_below(self, priority: int) -> bool:
         """Return True if a placed pod has a lower priority, so that preemption might find a victim."""

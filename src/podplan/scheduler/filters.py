@@ -158,6 +158,14 @@ class DeviceFilter(Filter):
         """Return the request for which a rejected node has too few devices, if one request alone shows that."""
         raise NotImplementedError
 
+    def closeness(self, scope: NodeScope) -> Ints:
+        """Return how many of each node's devices the requests select, counting the free ones twice."""
+        raise NotImplementedError
+
+    def rejected_if_all_free(self, scope: NodeScope) -> Mask:
+        """Return the nodes whose devices would not do even if no claim held any."""
+        raise NotImplementedError
+
     def failing_rows(self, scope: NodeScope) -> list[int]:
         """Return the nodes on which allocation ends in an error. They are among the rejected ones."""
         raise NotImplementedError

@@ -5,7 +5,7 @@ No controller runs on it, and no object is written. Code outside the scheduler c
 
 from msgspec.structs import replace
 
-from podplan.model.devices import ResourceClaim
+from podplan.model.devices import ResourceClaim, ResourceClaimStatus
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod, PodStatus
 from podplan.model.view import ClusterView
@@ -51,6 +51,13 @@ class Simulation:
             for claim in self.scheduler.unreserve(pod):
                 self._write(claim)
         return replace(pod, node="", status=PodStatus(resource_claims=pod.status.resource_claims))
+
+    def restore_allocations(self, earlier: Scheduler) -> None:
+        """Make the devices be held exactly as they are in another scheduler."""
+        for claim in self.scheduler.devices.allocated_claims():
+            self._write(replace(claim, status=ResourceClaimStatus()))
+        for claim in earlier.devices.allocated_claims():
+            self._write(claim)
 
     def _write(self, claim: ResourceClaim) -> None:
         name = claim.name or claim.metadata.generate_name

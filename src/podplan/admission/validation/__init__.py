@@ -42,6 +42,9 @@ _VALIDATORS = {
     "StorageClass.storage.k8s.io": "storage.check_storage_class",
     "CSINode.storage.k8s.io": "storage.check_csi_node",
     "CSIStorageCapacity.storage.k8s.io": "storage.check_capacity",
+    "ResourceClaim.resource.k8s.io": "devices.check_claim",
+    "ResourceClaimTemplate.resource.k8s.io": "devices.check_template",
+    "ResourceSlice.resource.k8s.io": "devices.check_slice",
 }
 _NAME_RULES: dict[str, names.NameRule] = {
     "Namespace": names.dns_label,

@@ -21,7 +21,7 @@ from podplan.model.taints import HARD_EFFECTS, UNSCHEDULABLE, Taint, untolerated
 from podplan.scheduler.arrays import Ints, Mask
 from podplan.scheduler.cache.matching import with_taint
 from podplan.scheduler.cache.node_arrays import allocatable
-from podplan.scheduler.filters import Filter, ResourceFilter, Skew, SpreadFilter, Stage
+from podplan.scheduler.filters import DeviceFilter, Filter, ResourceFilter, Skew, SpreadFilter, Stage
 from podplan.scheduler.simulation import Simulation
 
 CORDON = "NodeUnschedulable"
@@ -32,6 +32,7 @@ SPREAD = "PodTopologySpread"
 POD_AFFINITY = "InterPodAffinity"
 PORTS = "NodePorts"
 VOLUMES = "VolumeBinding"
+DEVICES = "DynamicResources"
 
 FilterType = TypeVar("FilterType", bound=Filter)
 
@@ -124,6 +125,14 @@ class Blockers:
         """Return the names of the nodes with the fewest obstacles that a command can name, with the roomiest first."""
         return [node.key for node in self.by_free_cpu(self.nearest(among)) if is_safe_name(node.key)]
 
+    def nearest_for_devices(self, among: Mask) -> list[int]:
+        """Return these rows, first those with suitable devices, then by their obstacles, then by their free devices."""
+        rows, closeness = among.nonzero()[0], np.zeros(len(self.nodes), np.int64)
+        for one in self.filters(DeviceFilter):
+            closeness += one.closeness(self.scheduler.scope)
+        ranked: list[int] = rows[np.lexsort((-closeness[rows], self.distance[rows], closeness[rows] == 0))].tolist()
+        return ranked
+
     def growing_subsets(self, nodes: list[str]) -> list[list[str]]:
         """Return ever longer prefixes of a list, for a change that should touch as few nodes as it can."""
         counts = {min(count, len(nodes), _MAX_NODES_NAMED) for count in (1, 2, 3, self.missing, len(nodes))}
@@ -140,6 +149,8 @@ class Blockers:
         small = self.nodes.full(False)
         for fit in self.filters(ResourceFilter):
             small |= allocatable(self.nodes, fit.resource) < fit.requested
+        for one in self.filters(DeviceFilter):
+            small |= one.rejected_if_all_free(self.scheduler.scope)
         return small
 
     @cached_property
@@ -148,6 +159,8 @@ class Blockers:
         lacking = self.nodes.full(False)
         for fit in self.filters(ResourceFilter):
             lacking |= allocatable(self.nodes, fit.resource) == 0
+        for one, rejected in self.filters(DeviceFilter).items():
+            lacking |= rejected & (one.closeness(self.scheduler.scope) == 0)
         return lacking
 
     @cached_property
@@ -162,7 +175,7 @@ class Blockers:
         unresolvable = self.too_small | self.ruled_out_by_name
         for rejection in self.rejections:
             mask = rejection.filter.unresolvable(self.nodes)
-            if mask is not None:
+            if mask is not None and not isinstance(rejection.filter, DeviceFilter):  # devices are freed by a rollout
                 unresolvable |= rejection.mask & mask
         return ~unresolvable
 

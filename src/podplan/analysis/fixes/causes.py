@@ -6,6 +6,7 @@ import numpy as np
 
 from podplan.analysis.fixes.blockers import (
     CORDON,
+    DEVICES,
     NODE_AFFINITY,
     POD_AFFINITY,
     RESOURCES,
@@ -115,7 +116,14 @@ def _volumes(blockers: Blockers, nodes: Mask) -> str | None:
     return None
 
 
-def _resources(blockers: Blockers, nodes: Mask) -> str:
+def _devices(blockers: Blockers, nodes: Mask) -> str:
+    row = blockers.nearest_for_devices(nodes)[0]
+    return _plugin_explanation(blockers, DEVICES, blockers.nodes.named([blockers.nodes[row].key]))
+
+
+def _resources(blockers: Blockers, nodes: Mask) -> str | None:
+    if not any((mask & nodes).any() for mask in blockers.filters(ResourceFilter).values()):
+        return None  # it is a resource that a class backs on other nodes
     resource = _rejecting_most(blockers, ResourceFilter, nodes).resource
     if resource == "pods":
         return "every node that these pods may use holds as many pods as it is allowed"
@@ -196,6 +204,7 @@ _DESCRIBE: dict[str, Callable[[Blockers, Mask], str | None]] = {
     TAINTS: _taints,
     NODE_AFFINITY: _node_affinity,
     VOLUMES: _volumes,
+    DEVICES: _devices,
     RESOURCES: _resources,
     SPREAD: _spread,
     POD_AFFINITY: _pod_affinity,

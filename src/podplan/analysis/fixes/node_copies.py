@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from podplan.analysis.fixes.blockers import CORDON, NODE_AFFINITY, RESOURCES, TAINTS, Blockers, blockers_in
+from podplan.analysis.fixes.blockers import CORDON, DEVICES, NODE_AFFINITY, RESOURCES, TAINTS, Blockers, blockers_in
 from podplan.analysis.fixes.strategies.pod_affinity import selects_own_pods
 from podplan.analysis.fixes.target import shortfall
 from podplan.analysis.fixes.trial import wait_for
@@ -27,8 +27,9 @@ from podplan.model.workloads import DaemonSet
 from podplan.scheduler.arrays import Ints
 from podplan.scheduler.cache.node_arrays import allocatable, label_column
 from podplan.scheduler.cache.shapes import TermType
+from podplan.scheduler.filters import DeviceFilter
 
-_DEPEND_ON_SIZE = {RESOURCES, "NodeVolumeLimits"}
+_DEPEND_ON_SIZE = {RESOURCES, DEVICES, "NodeVolumeLimits"}
 _MAX_FAILED_BATCHES = 3
 
 
@@ -55,6 +56,8 @@ def _most_pods_each(blockers: Blockers) -> Ints:
         term.type is TermType.ANTI_AFFINITY and selects_own_pods(blockers, term) for term in shape.terms
     )
     bounds = [allocatable(blockers.nodes, name) // size for name, size in (shape.requests | {"pods": 1}).items()]
+    if any(claim.devices and not claim.extended for claim in shape.device_claims):
+        bounds += [one.closeness(blockers.scheduler.scope) for one in blockers.filters(DeviceFilter)]
     most: Ints = np.minimum.reduce(bounds).clip(1, 1 if alone else blockers.missing)
     return most
 
@@ -80,9 +83,10 @@ def _ranked_rows(blockers: Blockers) -> list[int]:
     return ranked
 
 
-def _kind_of(node: Node) -> Hashable:
-    """Return a value that is equal for nodes of one zone, size and set of taints."""
-    return node.zone, frozenset(node.allocatable.items()), permanent_taints(node)
+def _kind_of(blockers: Blockers, row: int) -> Hashable:
+    """Return a value that is equal for nodes of one zone, size and set of taints, if their devices suit alike."""
+    node = blockers.nodes[row]
+    return node.zone, frozenset(node.allocatable.items()), permanent_taints(node), bool(blockers.too_small[row])
 
 
 def _row_to_copy(blockers: Blockers, originals: Container[str], useless: Container[Hashable]) -> int | None:
@@ -92,7 +96,7 @@ def _row_to_copy(blockers: Blockers, originals: Container[str], useless: Contain
     rejected: set[Hashable] = set()
     for row in _ranked_rows(blockers):
         node = blockers.nodes[row]
-        kind = _kind_of(node)
+        kind = _kind_of(blockers, row)
         domains = tuple(node.labels.get(key) for key in keys)
         at_any_size = node.zone, domains, permanent_taints(node), tuple(mask[row] for mask in masks)
         if node.name not in originals or kind in useless or at_any_size in rejected or (at_any_size, kind) in rejected:
@@ -150,6 +154,6 @@ def nodes_needed(plane: ControlPlane, target: Ref, *, rounds: int) -> AddedCopie
             plane, blockers = grown, after
             log += grown.log
         else:
-            useless.add(_kind_of(node))
+            useless.add(_kind_of(blockers, row))
     plane.log = log
     return AddedCopies([Addition(count, like, zone or None) for (like, zone), count in added.items()], plane)

@@ -8,6 +8,7 @@ from podplan.cluster.fields import ObjectField
 from podplan.cluster.owners import reference_to
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.controllers.base import Controller, Watch
+from podplan.controllers.nodes import kubelet
 from podplan.model.base import Metadata, Object
 from podplan.model.devices import ResourceClaim, ResourceClaimTemplate
 from podplan.model.errors import ApiError
@@ -18,7 +19,9 @@ from podplan.model.policies import ResourceQuota
 _POD_CLAIM_NAME = "resource.kubernetes.io/pod-claim-name"
 _MAX_PREFIX_LENGTH = 57
 
-_WAITING = ControllerState[str, None]("pods whose claims could not be created")
+_WAITING = ControllerState[str, None](
+    "pods that wait for a template, for room in a quota, or for another pod to have their claim allocated"
+)
 
 
 class _TemplateSpec(msgspec.Struct):
@@ -78,10 +81,10 @@ def _generate(plane: ControlPlane, pod: Pod, entry: PodResourceClaim, template: 
 
 def _own_claim(plane: ControlPlane, pod: Pod, entry: PodResourceClaim) -> ResourceClaim | None:
     """Return the claim that has been generated for an entry, even if the pod's status does not name it yet."""
-    owned = plane.store.owned(ResourceClaim, pod)
     named = plane.scheduler.devices.generated_claim(pod, entry.name)
     if named and named.owner_key == pod.key:
         return named
+    owned = plane.store.owned(ResourceClaim, pod)
     return next((claim for claim in owned if claim.metadata.annotations.get(_POD_CLAIM_NAME) == entry.name), None)
 
 
@@ -107,8 +110,6 @@ def create_claims(plane: ControlPlane, pod: Pod) -> Pod:
             statuses.append(GeneratedClaim(name=entry.name, resource_claim_name=claim.metadata.name))
     if error:
         _WAITING(plane)[pod.key] = None
-    elif pod.status.claim_error:
-        _WAITING(plane).pop(pod.key, None)
     status = replace(pod.status, resource_claims=tuple(statuses) or pod.status.resource_claims, claim_error=error)
     return pod if status == pod.status else plane.write(replace(pod, status=status))
 
@@ -119,12 +120,11 @@ def sync(plane: ControlPlane, key: str) -> None:
     if pod is None or pod.finished or not pod.node:
         for claim in plane.scheduler.devices.reserved_for(key):
             write(plane, claim.without_pod(key))
-    if pod is None:
-        _WAITING(plane).pop(key, None)
-    elif pod.finished:
+    _WAITING(plane).pop(key, None)
+    if pod and pod.finished:
         for claim in plane.store.owned(ResourceClaim, pod):
             deletion.delete(plane, claim, "its pod has finished")
-    elif not pod.terminating:
+    elif pod and not pod.terminating:
         pod = create_claims(plane, pod)
         if pod.node:
             _reserve_past_the_scheduler(plane, pod)
@@ -133,13 +133,15 @@ def sync(plane: ControlPlane, key: str) -> None:
 def _reserve_past_the_scheduler(plane: ControlPlane, pod: Pod) -> None:
     """Reserve the claims of a pod that names its node. Only the scheduler allocates, so they must be allocated."""
     for entry in pod.spec.resource_claims:
-        named = plane.store.get(ResourceClaim, pod.namespace, entry.resource_claim_name)
-        claim = named or plane.scheduler.devices.generated_claim(pod, entry.name)
+        claim = plane.store.get(ResourceClaim, pod.namespace, entry.resource_claim_name)
         if claim and claim.status.allocation and pod.key not in claim.pod_keys:
             write(plane, claim.with_pod(pod, claim.status.allocation))
+            plane.workqueue.add(kubelet.sync, pod.key)
+        elif entry.resource_claim_name and not (claim and claim.status.allocation):
+            _WAITING(plane)[pod.key] = None
 
 
-def _retry(plane: ControlPlane, _: str = "") -> None:
+def _retry(plane: ControlPlane) -> None:
     for key in _WAITING(plane):
         plane.workqueue.add(sync, key)
 
@@ -153,9 +155,10 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
 
 
 def on_claim(plane: ControlPlane, old: ResourceClaim | None, new: ResourceClaim | None) -> None:
-    """Replace a pod's deleted claim. The deletion may also make room in a quota."""
-    if old and not new:
+    """Replace a pod's deleted claim. A deletion may make room in a quota, and an allocation let a pod start."""
+    if _WAITING(plane) and (new is None or (new.status.allocation and not new.owner_key)):
         _retry(plane)
+    if old and not new:
         owner = plane.store.get_by_key(Pod, old.owner_key)
         if owner and owner.active:
             plane.workqueue.add(sync, owner.key)
@@ -178,7 +181,7 @@ def start(plane: ControlPlane) -> None:
 CONTROLLER = Controller(
     [
         Watch(Pod, on_pod, [ObjectField.READINESS]),
-        Watch(ResourceClaim, on_claim, [ObjectField.EXISTENCE]),
+        Watch(ResourceClaim, on_claim),
         Watch(ResourceClaimTemplate | ResourceQuota, on_template_or_quota),
     ],
     start=start,

@@ -17,6 +17,7 @@ from podplan.controllers import hot_loops
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.nodes import kubelet_admission, kubelet_resize, kubelet_volumes
 from podplan.model.base import key_of
+from podplan.model.devices import ResourceClaim
 from podplan.model.nodes import Node
 from podplan.model.pods import PREEMPTED, Pod, PodStatus
 from podplan.model.policies import Namespace
@@ -87,16 +88,31 @@ def _note_mount_error(plane: ControlPlane, key: str) -> None:
         _wait_for_volumes(plane, pod, error)
 
 
-def _wait_for_volumes(plane: ControlPlane, pod: Pod, error: str) -> Pod:
+def _wait_for_volumes(plane: ControlPlane, pod: Pod, error: str, reason: str = "FailedMount") -> Pod:
     if error == pod.status.mount_error:
         return pod
-    plane.record(pod, "kubelet", "FailedMount", error, warning=True)
+    plane.record(pod, "kubelet", reason, error, warning=True)
     status = replace(pod.status, mount_error=error, started_at=pod.status.started_at or plane.now)
     return plane.write(replace(pod, status=status))
 
 
+def _prepare_error(plane: ControlPlane, pod: Pod) -> str:
+    """Return why a pod that named its own node has no devices. Only the scheduler allocates a claim."""
+    if pod.status.scheduled_at:
+        return ""
+    for entry in pod.spec.resource_claims:
+        claim = plane.store.get(ResourceClaim, pod.namespace, entry.resource_claim_name)
+        may_exist = claim is None and entry.resource_claim_name and plane.unknown(ResourceClaim)
+        if not may_exist and (claim is None or claim.status.allocation is None):
+            return f"Failed to prepare dynamic resources: claim {entry.name} is not allocated"
+    return ""
+
+
 def _run(plane: ControlPlane, pod: Pod) -> None:
-    """Set an admitted pod Running, once its volumes can be mounted."""
+    """Set an admitted pod Running, once its volumes can be mounted and its devices prepared."""
+    if pod.spec.resource_claims and (error := _prepare_error(plane, pod)):
+        _sync_running(plane, _wait_for_volumes(plane, pod, error, "FailedPrepareDynamicResources"))
+        return
     if pod.spec.volumes and (error := kubelet_volumes.mount_error(plane, pod)):
         _sync_running(plane, _wait_for_volumes(plane, pod, error))
         return

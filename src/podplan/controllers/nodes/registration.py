@@ -10,6 +10,7 @@ from podplan.cluster.owners import reference_to
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render, timestamp, to_json
 from podplan.cluster.store import Store
+from podplan.model.devices import ResourceSlice
 from podplan.model.documents import Json, without_nulls
 from podplan.model.errors import ApiError
 from podplan.model.nodes import HOSTNAME, Node
@@ -38,6 +39,8 @@ class NodeTemplate(NamedTuple):
     csi_node: Json | None = None
     static_pods: tuple[Json, ...] = ()
     """Their names lack the node's name, which the kubelet appends."""
+    slices: tuple[Json, ...] = ()
+    """The node's ResourceSlices. They and their pools are named after the new node when it is registered."""
 
     def with_labels(self, labels: Mapping[str, str]) -> "NodeTemplate":
         metadata = self.node["metadata"] | {"labels": self.node["metadata"]["labels"] | labels}
@@ -68,7 +71,20 @@ def template_from(plane: ControlPlane, node: Node, store: Store | None = None) -
         if pod.static and pod.active:
             static_pods.append(render(plane, pod))
             static_pods[-1]["metadata"]["name"] = pod.name.removesuffix(f"-{node.name}")
-    return NodeTemplate(f"{node.name[:_MAX_PREFIX_LENGTH]}-new", document, csi_node, tuple(static_pods))
+    slices = tuple(
+        _slice_template(plane, each) for each in store.all(ResourceSlice) if each.spec.node_name == node.name
+    )
+    return NodeTemplate(f"{node.name[:_MAX_PREFIX_LENGTH]}-new", document, csi_node, tuple(static_pods), slices)
+
+
+def _slice_template(plane: ControlPlane, resource_slice: ResourceSlice) -> Json:
+    """Return a slice without its node's name, and without the taints by which its driver reports on devices."""
+    document: Json = without_nulls(render(plane, resource_slice))
+    spec, node = document["spec"], resource_slice.spec.node_name
+    for device in spec.get("devices", ()):
+        device.get("basic", device).pop("taints", None)
+    spec["pool"] = spec.get("pool", {}) | {"name": resource_slice.spec.pool.name.removeprefix(node).lstrip("-./")}
+    return document | {"metadata": {}, "spec": spec | {"nodeName": ""}}
 
 
 def free_names(plane: ControlPlane, template: NodeTemplate) -> Iterator[str]:
@@ -78,7 +94,7 @@ def free_names(plane: ControlPlane, template: NodeTemplate) -> Iterator[str]:
 
 
 def register_node(plane: ControlPlane, template: NodeTemplate, name: str = "", *, validate: bool = False) -> Node:
-    """Create a Ready node, its CSINode and the mirrors of its static pods. No controller runs.
+    """Create a Ready node, its CSINode, its ResourceSlices and the mirrors of its static pods. No controller runs.
 
     Pass `validate` if a user gave the name or any label. An ApiError is then raised if the node is invalid.
     """
@@ -92,6 +108,10 @@ def register_node(plane: ControlPlane, template: NodeTemplate, name: str = "", *
     assert isinstance(node, Node)
     if template.csi_node:
         _create_owned(plane, node, template.csi_node, name)
+    for number, document in enumerate(template.slices):
+        pool = document["spec"]["pool"] | {"name": f"{name}-{document['spec']['pool']['name']}".removesuffix("-")}
+        spec = document["spec"] | {"nodeName": name, "pool": pool}
+        _create_owned(plane, node, document | {"spec": spec}, f"{name}-{spec.get('driver')}-{number}")
     for pod in template.static_pods:
         bound = pod | {"spec": pod["spec"] | {"nodeName": name}}
         _create_owned(plane, node, bound, f"{pod['metadata']['name']}-{name}")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from podplan.model.base import Object
 from podplan.model.devices import (
+    MAX_DEVICES_PER_CLAIM,
     DeviceClaim,
     DeviceClass,
     DeviceRequest,
@@ -50,6 +51,16 @@ class PodClaim(NamedTuple):
     """Why the pod's own claim cannot be made."""
     extended: bool = False
     """True for an extended resource that a DeviceClass backs."""
+
+    @property
+    def most_devices(self) -> int:
+        """An upper bound on the number of devices that the claim takes."""
+        if self.devices is None:
+            return MAX_DEVICES_PER_CLAIM
+        requests = [[details for _, details in request.alternatives()] for request in self.devices.requests]
+        if any(details.allocation_mode == "All" for request in requests for details in request):
+            return MAX_DEVICES_PER_CLAIM
+        return min(sum(max(details.count for details in request) for request in requests), MAX_DEVICES_PER_CLAIM)
 
 
 class Shortage(NamedTuple):
@@ -138,6 +149,9 @@ class DeviceCache:
 
     def claim(self, namespace: str, name: str) -> ResourceClaim | None:
         return self._claims[namespace].get(name)
+
+    def allocated_claims(self) -> list[ResourceClaim]:
+        return [claim for claim in self._claims.values() if claim.status.allocation]
 
     def reserved_for(self, pod_key: str) -> list[ResourceClaim]:
         """Return the claims that are reserved for a pod."""

@@ -22,6 +22,8 @@ from podplan.scheduler.cache.devices import PodClaim
 ANY_ADDRESS = "0.0.0.0"
 NON_ZERO = {"cpu": "non-zero cpu", "memory": "non-zero memory"}
 """The keys in a shape's usage for kube-scheduler's NonZeroRequested, where a missing request counts as a default."""
+MOST_DEVICES = "most devices"
+"""The key in a shape's usage for the most devices that its claims can take."""
 EVERY_POD = object()
 """The index key that every shape has."""
 HAS_VOLUMES = object()
@@ -188,6 +190,8 @@ class PodShape:
         self.requests = capped(requests)
         self.usage = self.requests | {"pods": 1}
         """What the pod adds to its node's sums: its requests, one of `pods`, and its NON_ZERO requests."""
+        if device_claims:
+            self.usage[MOST_DEVICES] = sum(claim.most_devices for claim in device_claims)
         for resource, name in NON_ZERO.items():
             self.usage[name] = max(0, min(non_zero.get(resource, 0), LARGEST_AMOUNT))
 

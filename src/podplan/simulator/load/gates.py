@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from podplan.model import feature_gates, schema
 from podplan.model.base import Object
+from podplan.model.devices import DeviceClass, DeviceTaintRule, ResourceClaim, ResourceClaimTemplate, ResourceSlice
 from podplan.model.podgroups import PodGroup, SchedulingWorkload
 from podplan.model.pods import Pod
 from podplan.model.podspec import PodSpec
@@ -29,7 +30,38 @@ def _used_by_pod(spec: PodSpec) -> Iterator[str]:
         yield from _GANG_GATES
 
 
+def _used_by_slice(obj: ResourceSlice) -> Iterator[str]:
+    if obj.spec.shared_counters or obj.spec.per_device_node_selection:
+        yield "DRAPartitionableDevices"
+    for device in obj.spec.devices:
+        details = device.basic or device
+        if details.taints:
+            yield "DRADeviceTaints"
+        if details.binding_conditions:
+            yield "DRADeviceBindingConditions"
+
+
+def _used_by_claim(obj: ResourceClaim | ResourceClaimTemplate) -> Iterator[str]:
+    spec = obj.spec if isinstance(obj, ResourceClaim) else obj.spec.spec
+    for request in spec.devices.requests:
+        if request.first_available:
+            yield "DRAPrioritizedList"
+        for _, details in request.alternatives():
+            if details.tolerations:
+                yield "DRADeviceTaints"
+            if details.admin_access:
+                yield "DRAAdminAccess"
+
+
 def _used_by(obj: Object) -> Iterator[str]:
+    if isinstance(obj, ResourceSlice):
+        yield from _used_by_slice(obj)
+    if isinstance(obj, ResourceClaim | ResourceClaimTemplate):
+        yield from _used_by_claim(obj)
+    if isinstance(obj, DeviceTaintRule):
+        yield from ("DRADeviceTaints", "DRADeviceTaintRules")
+    if isinstance(obj, DeviceClass) and obj.spec.extended_resource_name:
+        yield "DRAExtendedResource"
     if isinstance(obj, PodGroup | SchedulingWorkload):
         yield from _GANG_GATES
     # The default of 1 shows nothing, as it stays on the sets that were made while an earlier release had the gate on.

@@ -29,7 +29,7 @@ from podplan.scheduler.configuration import check_configuration
 from podplan.scheduler.engine import Scheduler
 from podplan.scheduler.framework import SchedulerPlugin
 from podplan.simulator import sandbox_state, unmodelled, wiring
-from podplan.simulator.load import gates, inference, partial_dumps, unknown_values
+from podplan.simulator.load import devices, gates, inference, partial_dumps, unknown_values
 from podplan.simulator.load.populate import populate_store
 
 BUILT_IN = "built-in"
@@ -113,6 +113,7 @@ def load(objects: Sequence[Object], settings: Settings, warnings: Warnings, sour
     for resource_quota in plane.store.all(ResourceQuota):
         quota.start(plane, resource_quota)
     plane.scheduler = Scheduler(plane, clouds.profiles(plane, settings.plugins))
+    devices.allocate_for_running_pods(plane)
     plane.loaded = plane.store.fork()
     wiring.connect(plane)
     for obj in (*others, *(pod for pod in pods if not pod.node)):

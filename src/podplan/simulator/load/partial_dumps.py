@@ -8,6 +8,7 @@ from podplan.cluster.owners import inferred, pods_under, workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.controllers.nodes import kubelet
 from podplan.model.base import Object
+from podplan.model.devices import ResourceClaim, ResourceSlice
 from podplan.model.errors import InputError
 from podplan.model.kinds import TYPES
 from podplan.model.nodes import ZONE, Node
@@ -21,6 +22,10 @@ _POD_OWNERS = (ReplicaSet, ReplicationController, StatefulSet, DaemonSet, Job)
 _FULL_DUMP_COMMAND = (
     "kubectl get nodes,pods,pdb,deploy,rs,rc,sts,ds,jobs,ns,sa,svc,quota,limits,pc,runtimeclasses,pvc,pv,sc,csinodes "
     "-A -o json"
+)
+
+ADD_DEVICES = (
+    ": add what `kubectl get deviceclasses,resourceslices,resourceclaims,resourceclaimtemplates -A -o json` prints"
 )
 
 
@@ -125,6 +130,10 @@ def warn(plane: ControlPlane, pods: list[Pod]) -> None:
         warnings.add(message if missing else message + hint, topic=Topic.EVICTIONS)
     if missing:
         warnings.add(f"the dump has {'; '.join(missing)}{hint}")
+    lacks_devices = plane.unknown(ResourceSlice) or plane.unknown(ResourceClaim)
+    if lacks_devices and any(pod.spec.resource_claims for pod in pods):
+        hint = kubectl_hint(plane, ADD_DEVICES)
+        warnings.add(f"the dump's pods claim devices, and it has no ResourceSlices or no ResourceClaims{hint}")
     deleted = dump.inventory.sandbox.pod_collections if dump.inventory.sandbox else {}
     for name in sorted({pod.node for pod in pods} - {"", *deleted}):
         if plane.store.get(Node, "", name) is None:

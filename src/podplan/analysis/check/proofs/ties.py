@@ -17,6 +17,7 @@ from podplan.cluster.plane import ControlPlane, WatchEvent
 from podplan.cluster.store import Ref
 from podplan.controllers.nodes import kubelet_volumes
 from podplan.model.claims import volumes_for, waits_for_consumer
+from podplan.model.devices import DeviceClass, DeviceTaintRule, ResourceSlice
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
@@ -26,6 +27,8 @@ from podplan.scheduler.bounds import CapacityBound, ConflictBound
 from podplan.scheduler.cache.shapes import PodShape
 from podplan.scheduler.engine import Scheduler
 from podplan.scheduler.simulation import Simulation
+
+_DEVICES_AND_NODES = Node | ResourceSlice | DeviceClass | DeviceTaintRule
 
 
 class RunSummary:
@@ -42,7 +45,7 @@ class RunSummary:
         self.claims: dict[str, PersistentVolumeClaim] = {}
         """The claims that were bound on the way, as they were before."""
         self.is_simple = not start.scheduler.nominations
-        """True if each pod was bound at its first attempt or never, none was evicted, and no node changed meanwhile."""
+        """True if each pod was bound at its first attempt or never, none was evicted, and no node or device changed."""
         for event in end.log:
             self._add(event)
         if any(pod.status.waiting_reason for pod in self.bound):
@@ -69,7 +72,7 @@ class RunSummary:
                 self.is_simple = False
         elif isinstance(new, PersistentVolumeClaim) and isinstance(old, PersistentVolumeClaim) and not old.bound:
             self.claims.setdefault(old.key, old)
-        elif isinstance(old, Pod) or (isinstance(new or old, Node) and self.bound):
+        elif isinstance(old, Pod) or (isinstance(new or old, _DEVICES_AND_NODES) and self.bound):
             self.is_simple = False
 
     def rewound(self) -> tuple[ControlPlane, Simulation]:
@@ -89,6 +92,7 @@ class RunSummary:
             at_start = self.start.store.get_by_key(Pod, key)
             if at_start and at_start.node:
                 simulation.place_pod(at_start, at_start.node)
+        simulation.restore_allocations(self.start.scheduler)
         return plane, simulation
 
 

@@ -69,6 +69,11 @@ def _is_daemon(pod: Pod) -> bool:
     return owner is not None and owner.kind == "DaemonSet"
 
 
+def _devices_of(plane: ControlPlane, pod: Pod) -> Hashable:
+    """Return the pod's allocations. Replicas on one node differ in them, so it matters which is deleted."""
+    return tuple(claim.status.allocation for claim in plane.scheduler.devices.reserved_for(pod.key))
+
+
 def pod_to_delete(plane: ControlPlane, deletion: Choice, name: str) -> Pod | None:
     """Return the pod that an option of a tie between deletions names."""
     namespace, _, _ = deletion.subject.partition("/")
@@ -132,7 +137,8 @@ class StateHasher:
             _count(pods, pod, signature, 1)
         by_node = {node: frozenset(counts.items()) for node, counts in pods.items()}
         layout = self._symmetry.layout({rows[node]: held for node, held in by_node.items() if node in rows})
-        return layout, frozenset((node, held) for node, held in by_node.items() if node not in rows)
+        elsewhere = frozenset((node, held) for node, held in by_node.items() if node not in rows)
+        return layout, (elsewhere, frozenset(_devices_of(plane, pod) for pod in picked_for_deletion))
 
     def _assumed(self, plane: ControlPlane) -> Iterator[tuple[Pod, int]]:
         """Yield each member of a gang that was tried before this tie, on its assumed node, with a signature.
@@ -161,8 +167,15 @@ class StateHasher:
         timers = frozenset(
             (sync, key, due) for (sync, key), due in plane.workqueue.due.items() if sync is not kubelet.sync
         )
-        objects = frozenset(state.objects.items())
+        objects = frozenset(state.objects.items()), frozenset(self._allocations(plane))
         return plane.now, tuple(queue), work, timers, objects, state.created_pods, wiring.state_key(plane)
+
+    def _allocations(self, plane: ControlPlane) -> Iterator[Hashable]:
+        """Yield each allocation with its pods. Like a pod's, a generated claim's name is left out."""
+        for claim in plane.scheduler.devices.allocated_claims():
+            pods = filter(None, (plane.store.get_by_key(Pod, key) for key in claim.pod_keys))
+            users = sorted((pod.node, self._pod_signatures.for_controllers(pod)) for pod in pods)
+            yield "" if claim.owner_key else claim.key, claim.status.allocation, tuple(users)
 
     def distinct_options(self, choice: Choice, layout: Layout, plane: ControlPlane) -> list[str]:
         """Return one of each set of equivalent options. Nodes that other pods need come first, as they find faults."""
@@ -174,7 +187,8 @@ class StateHasher:
             pod = pod_to_delete(plane, choice, option) if choice.kind == "deletion" else None
             row = self._nodes.rows.get(pod.node if pod else option)
             node_class: Hashable = option if row is None else self._symmetry.class_of(layout, row)
-            first_of_class.setdefault((node_class, pod and self._pod_signatures.for_controllers(pod)), option)
+            pod_class = pod and (self._pod_signatures.for_controllers(pod), _devices_of(plane, pod))
+            first_of_class.setdefault((node_class, pod_class), option)
             demand[option] = 0 if row is None else self._node_signatures.demand[row]
         return sorted(first_of_class.values(), key=lambda option: -demand[option])
 

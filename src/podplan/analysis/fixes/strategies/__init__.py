@@ -4,6 +4,7 @@ from podplan.analysis.fixes.blockers import Blockers
 from podplan.analysis.fixes.candidate import FixCandidate
 from podplan.analysis.fixes.strategies import (
     cordons,
+    devices,
     gangs,
     labels,
     pod_affinity,
@@ -15,7 +16,19 @@ from podplan.analysis.fixes.strategies import (
     volumes,
 )
 
-_STRATEGIES = (cordons, tolerations, labels, spread, pod_affinity, requests, priorities, rollout, volumes, gangs)
+_STRATEGIES = (
+    cordons,
+    tolerations,
+    labels,
+    spread,
+    pod_affinity,
+    requests,
+    priorities,
+    rollout,
+    volumes,
+    devices,
+    gangs,
+)
 
 
 def candidates(blockers: Blockers) -> list[FixCandidate]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from podplan.analysis.fixes.blockers import Blockers
+from podplan.analysis.fixes.blockers import DEVICES, Blockers
 from podplan.analysis.fixes.candidate import Cost, Edit, FixCandidate, escalation
 from podplan.model.documents import Json
 from podplan.model.policies import PriorityClass
@@ -25,7 +25,7 @@ def _priorities_to_beat(blockers: Blockers) -> list[int]:
     """Return the priorities of other workloads' pods that may be in the way, and that it cannot yet preempt."""
     own, pod = {pod.key for pod in blockers.placed_pods}, blockers.pod
     floor = -(2**31) if pod.spec.preemption_policy == "Never" else pod.priority
-    nodes = blockers.by_free_cpu(blockers.blocked_by_pods)[:100]
+    nodes = blockers.by_free_cpu(blockers.blocked_by_pods & ~blockers.rejected_by(DEVICES))[:100]
     placed = (item for node in nodes for item in blockers.scheduler.pods_on(node.key).items())
     found = {shape.priority for key, shape in placed if key not in own}
     return sorted(priority for priority in found if floor <= priority < _HIGHEST_FOR_USERS)

@@ -5,11 +5,11 @@ cannot differ from one already tried: the same devices in another order, and dev
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from podplan.model.devices import MAX_DEVICES_PER_CLAIM, DeviceAttribute, DeviceClaim, DeviceRequest, PoolId
-from podplan.model.taints import HARD_EFFECTS, untolerated
+from podplan.model.taints import HARD_EFFECTS, NO_EXECUTE, untolerated
 from podplan.scheduler.cache.device_pools import (
     CounterAmounts,
     NodeDevice,
@@ -105,8 +105,6 @@ class Allocator:
         self.devices = list(dict.fromkeys(entry.device for entry in entries))
         """Those that any option selects."""
         self.pools = list(dict.fromkeys(device.pool for device in self.devices))
-        self.is_local = all(device.reach.node_name for device in self.devices)
-        """True if no other node reaches any of them."""
         self.has_counters = any(device.consumes for device in self.devices)
         # Upstream does not give back the counters of a device that it then refuses for a taint or a constraint. What
         # is left then depends on every branch that it has tried, so none can be skipped.
@@ -119,6 +117,32 @@ class Allocator:
     def allocate(self, held: Callable[[PoolId], Holdings]) -> Outcome:
         """Return the outcome while other claims hold these devices."""
         return self._search(tuple(map(held, self.pools)))
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """True if the devices are this node's alone, none would evict its pod, and no search can end in an error."""
+        entries = [each.entry for option in self.options for each in option.candidates]
+        if not all(entry and entry.device.reach.node_name for entry in entries):
+            return False
+        if any(taint.effect == NO_EXECUTE for entry in entries if entry for taint in entry.taints):
+            return False
+        may_fail = any(option.can_fail or (option.wants_all and option.constraints) for option in self.options)
+        may_be_too_large = sum(option.count for option in self.options) > MAX_DEVICES_PER_CLAIM
+        return not (self.error or self.exhaustive or may_fail or may_be_too_large)
+
+    def spare(self, held: Callable[[PoolId], Holdings]) -> int | None:
+        """Return how many more devices than needed are free, or None if more than their number matters."""
+        if len(self.options) != 1 or self.has_counters:
+            return None
+        (option,) = self.options
+        if option.wants_all or option.constraints or option.request.admin_access:
+            return None
+        usable = {
+            (each.entry.device.pool, each.entry.device.name)
+            for each in option.candidates
+            if each.entry and each.tolerated
+        }
+        return len(usable - {(pool, name) for pool in self.pools for name, _ in held(pool)}) - option.count
 
     def traits(self, entry: NodeDevice) -> Hashable:
         """Return a value that is equal for two devices only if the claims cannot tell them apart."""

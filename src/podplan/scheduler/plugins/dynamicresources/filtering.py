@@ -7,13 +7,15 @@ import numpy as np
 
 from podplan.model.devices import PoolId, ResourceClaim
 from podplan.scheduler.arrays import Ints, Mask, Scores
+from podplan.scheduler.bounds import CapacityBound, FilterBound, MovingPods, conflict_on_node
 from podplan.scheduler.cache.device_pools import DevicesByNode
 from podplan.scheduler.cache.devices import Shortage
 from podplan.scheduler.cache.matching import RequiredNodeAffinity, not_matching_affinity
 from podplan.scheduler.cache.node_arrays import NodeArrays
 from podplan.scheduler.cache.scopes import NodeScope
+from podplan.scheduler.cache.shapes import MOST_DEVICES
 from podplan.scheduler.cache.table import NodeTable
-from podplan.scheduler.filters import DeviceFilter, Filter, StaticFilter, reject_pod
+from podplan.scheduler.filters import DeviceFilter, Filter, reject_pod
 from podplan.scheduler.framework import PluginContext
 from podplan.scheduler.plugins.dynamicresources import explaining
 from podplan.scheduler.plugins.dynamicresources.allocator import (
@@ -141,8 +143,47 @@ class _AllocationFilter(DeviceFilter):
         allocators, devices = self.verdicts(scope).allocators, scope.table.devices
         return np.array([explaining.closeness(allocator, devices) for allocator in allocators], np.int64)
 
+    def rejected_if_all_free(self, scope: NodeScope) -> Mask:
+        outcomes = (allocator.allocate(lambda _: frozenset()) for allocator in self.verdicts(scope).allocators)
+        return np.array([outcome.chosen is None for outcome in outcomes], np.bool_)
+
+    def _is_node_by_node(self, scope: NodeScope) -> bool:
+        """Return True if each node's verdict depends on its own pods alone, and fewer of them never hurt."""
+        verdicts = self.verdicts(scope)
+        is_shared = any(claim.claim_name for claim in self._claims)  # the first pod's node then decides for the rest
+        return not is_shared and not verdicts.timed_out and all(each.is_plain for each in verdicts.outcomes)
+
     def topology_keys(self, scope: NodeScope) -> Sequence[str] | None:
-        return () if all(allocator.is_local for allocator in self.verdicts(scope).outcomes) else None
+        return () if self._is_node_by_node(scope) else None
+
+    def bound(self, scope: NodeScope, moving: MovingPods) -> FilterBound | None:
+        if not self._is_node_by_node(scope):
+            return None
+        spare = [allocator.spare(scope.table.devices.held) for allocator in self.verdicts(scope).allocators]
+        if None in spare:
+            return conflict_on_node(lambda other: other.device_claims)
+        return CapacityBound(MOST_DEVICES, np.array(spare, np.int64))
+
+
+class _AvailabilityFilter(Filter):
+    """Rejects the nodes that do not reach an allocated claim's devices.
+
+    It promises nothing to proofs, since the claim is deallocated when its last pod goes.
+    """
+
+    reason = "resourceclaim not available on the node"
+
+    def __init__(self, nodes: NodeArrays, claim: ResourceClaim) -> None:
+        self._claim, self._rejected = claim, unreachable(nodes, claim)
+
+    def evaluate(self, scope: NodeScope) -> Mask:
+        return scope.select(self._rejected)
+
+    def explain(self, scope: NodeScope, row: int) -> str:
+        return explaining.allocated_elsewhere(self._claim)
+
+    def unresolvable(self, nodes: NodeArrays) -> Mask:
+        return self._rejected
 
 
 def unreachable(nodes: NodeArrays, claim: ResourceClaim) -> Mask:
@@ -159,8 +200,7 @@ def filters(context: PluginContext) -> Iterator[Filter]:
     if claims.pending:
         yield _AllocationFilter(context, claims)
     for claim in claims.allocated:
-        explanation = explaining.allocated_elsewhere(claim)
-        yield StaticFilter("resourceclaim not available on the node", unreachable(context.nodes, claim), explanation)
+        yield _AvailabilityFilter(context.nodes, claim)
 
 
 class _PreferenceScorer(Scorer):

@@ -1,0 +1,39 @@
+"""Reports each node's devices, and who holds them."""
+
+from msgspec import Struct
+
+from podplan.cluster.plane import ControlPlane
+
+
+class DeviceState(Struct, frozen=True, gc=False):
+    """A device that a node reaches."""
+
+    driver: str
+    pool: str
+    name: str
+    taints: list[str]
+    shared: bool
+    """True if other nodes may reach it too."""
+    claim: str | None
+    """The `namespace/name` of the claim that holds it, or None if it is free."""
+    pods: list[str]
+    """The `namespace/name` of each pod that the claim is reserved for."""
+
+
+def device_states(plane: ControlPlane) -> list[list[DeviceState]]:
+    """Return the devices of each node, in the order of `scheduler.nodes`."""
+    devices, nodes = plane.scheduler.devices, plane.scheduler.nodes
+    if not devices.has_slices:
+        return [[] for _ in nodes]
+    by_node = []
+    for of_node in devices.inventory.by_node(nodes).rows:
+        holders = {pool.id: devices.holders(pool.id) for pool in of_node.pools}
+        states = []
+        for device, taints, _, _ in of_node.reachable():
+            claim = holders[device.pool].get(device.name)
+            held_by = (claim.key, claim.pod_keys) if claim else (None, [])
+            states.append(
+                DeviceState(*device.pool, device.name, list(map(str, taints)), not device.reach.node_name, *held_by)
+            )
+        by_node.append(states)
+    return by_node
