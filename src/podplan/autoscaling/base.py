@@ -217,12 +217,14 @@ def is_daemon(pod: Pod) -> bool:
 
 def failed_zones(plane: ControlPlane) -> set[str]:
     """Return the zones that have, or had, nodes and in which none is alive."""
-    nodes = list(plane.all(Node))
-    alive = {node.zone for node in nodes if node.ready and node.name not in kubelet.UNREACHABLE_SINCE(plane)}
+    is_alive: dict[str, bool] = {}
+    for node in plane.all(Node):
+        if not is_alive.get(zone := node.zone):
+            is_alive[zone] = node.ready and node.name not in kubelet.UNREACHABLE_SINCE(plane)
     # As the dump had them, since a cloud deletes its dead nodes.
     unreachable = filter(None, (plane.loaded.get(Node, "", name) for name in kubelet.UNREACHABLE_SINCE(plane)))
     # With no zones, the failure of every node says nothing of new ones.
-    return {node.zone for node in (*nodes, *unreachable)} - alive - {""}
+    return {zone for zone in (*is_alive, *(node.zone for node in unreachable)) if zone and not is_alive.get(zone)}
 
 
 def ranked_zones(plane: ControlPlane, pool: Pool, zones: Iterable[str]) -> Iterator[tuple[str, str | None]]:

@@ -3,6 +3,7 @@
 import re
 from functools import cached_property, lru_cache
 from typing import Annotated, Literal
+from zlib import crc32
 
 import durationpy
 import msgspec
@@ -144,6 +145,16 @@ def read_node_pools(plane: ControlPlane, store: Store | None = None) -> dict[str
         except msgspec.ValidationError as error:
             plane.warnings.add(f"a NodePool cannot be read, and is left out: {error}", obj.name)
     return found
+
+
+def node_class_hash(store: Store, pool: NodePool) -> str:
+    """Return a digest of the spec of a pool's node class, or an empty string if the store lacks that."""
+    reference = pool.template.spec.node_class_ref
+    found = store.find(f"{reference.kind}.{reference.group}", "", reference.name) if reference else None
+    if found is None:
+        return ""
+    spec = msgspec.json.decode(found.document).get("spec")
+    return f"{crc32(msgspec.json.encode(spec, order='sorted')):08x}"
 
 
 def size_of(example: Json | None) -> Amounts:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from podplan.autoscaling.base import Decision, ExpansionOption, Kept, NodeAutoscaler
-from podplan.autoscaling.karpenter import provisioning
+from podplan.autoscaling.karpenter import disruption, provisioning
 from podplan.autoscaling.karpenter.candidates import is_drained, protected_until
 from podplan.autoscaling.karpenter.cluster import cluster_of
-from podplan.autoscaling.karpenter.disruption import Disruption
 from podplan.autoscaling.karpenter.memory import NAME
+from podplan.autoscaling.karpenter.obstacles import Obstacles
 from podplan.autoscaling.node_pools import POOL_LABEL
 from podplan.autoscaling.pools import Pool, pools_of
 from podplan.cluster.plane import ControlPlane
@@ -29,10 +29,10 @@ class Karpenter(NodeAutoscaler):
         return provisioning.provision(cluster_of(plane, pools), pods)
 
     def scale_down(self, plane: ControlPlane, pools: Sequence[Pool]) -> Decision:
-        return Disruption(cluster_of(plane, pools)).decide()
+        return disruption.decide(cluster_of(plane, pools))
 
     def kept(self, plane: ControlPlane, pools: Sequence[Pool], nodes: Sequence[Node]) -> dict[str, Kept]:
-        return Disruption(cluster_of(plane, pools)).kept(nodes)
+        return Obstacles(cluster_of(plane, pools)).kept(nodes)
 
     def verdict(self, plane: ControlPlane, pools: Sequence[Pool], pod: Pod) -> str | None:
         return provisioning.verdict(cluster_of(plane, pools), pod)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from podplan.autoscaling.karpenter.candidates import candidates_of
 from podplan.autoscaling.karpenter.cluster import Cluster
 from podplan.autoscaling.node_pools import Budget, DisruptionReason, seconds_of
 from podplan.cluster.plane import ControlPlane
@@ -58,7 +59,7 @@ def limit(cluster: Cluster, pool: str, reason: DisruptionReason) -> int:
 
 def allowances(cluster: Cluster, reason: DisruptionReason) -> dict[str, int]:
     """Return how many more of each pool's nodes may go. Those that are going, or are not Ready, count as gone."""
-    not_ready = cluster.memo(allowances, lambda: cluster.nodes.named(n.name for n in cluster.nodes if not n.ready))
+    not_ready = cluster.nodes.named(one.name for one in candidates_of(cluster) if not one.ready)
     disrupted = (not_ready | ~cluster.staying) & ~cluster.starting
     return {
         pool: max(limit(cluster, pool, reason) - int((cluster.members(pool) & disrupted).sum()), 0)

@@ -1,17 +1,18 @@
 """The nodes that Karpenter may disrupt, and what keeps it from the others."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import NamedTuple
 
 import durationpy
 
 from podplan.autoscaling import catalog
 from podplan.autoscaling.base import Kept, Obstacle, is_daemon
+from podplan.autoscaling.karpenter import drift
 from podplan.autoscaling.karpenter.cluster import Cluster, capacity_of
 from podplan.autoscaling.karpenter.offerings import Offerings, size_in_cpus
+from podplan.autoscaling.node_pools import POOL_LABEL, NodeClaimSpec, seconds_of
 from podplan.cluster.budgets import budget_keys
 from podplan.cluster.plane import ControlPlane
 from podplan.model.names import is_number
@@ -51,109 +52,121 @@ def protected_until(plane: ControlPlane, pod: Pod) -> datetime | None:
 
 
 def _eviction_cost(pod: Pod) -> float:
-    deletion_cost = pod.metadata.annotations.get(DELETION_COST, "0")
-    magnitude = int(deletion_cost.lstrip("-")) if is_number(deletion_cost.lstrip("-")) else 0
-    signed = -magnitude if deletion_cost.startswith("-") else magnitude
-    return min(max(1 + pod.priority / 2**25 + signed / 2**27, 0), 10)
+    text = pod.metadata.annotations.get(DELETION_COST, "")
+    deletion_cost = int(text) if is_number(text.removeprefix("-")) else 0
+    return min(max(1 + pod.priority / 2**25 + deletion_cost / 2**27, 0), 10)
 
 
-class Contents(NamedTuple):
-    """What Karpenter reads of the pods on one node. It is kept until one of them changes."""
+def _launched_with(cluster: Cluster, node: Node) -> NodeClaimSpec | None:
+    """Return the spec that a node was launched with, as far as it is known."""
+    plane, name = cluster.plane, node.labels.get(POOL_LABEL, "")
+    pool = cluster.specs.get(name)
+    if not plane.loaded.lacks(node):
+        if claim := drift.dumped_claims(plane).get(node.name):
+            return claim.spec
+        pool = drift.loaded_pools(plane).get(name, pool)
+    return pool.template.spec if pool else None
 
-    pods: Sequence[Pod]
-    reschedulable: Sequence[Pod]
-    eviction_cost: float
-    annotated: Sequence[Pod]
-    """Those with `do-not-disrupt`, whatever its value."""
-    budgets: Sequence[tuple[Pod, tuple[str, ...]]]
-    """Each pod that would be evicted and that has PodDisruptionBudgets, with their keys."""
+
+def grace_seconds(cluster: Cluster, node: Node) -> float | None:
+    """Return a node's `terminationGracePeriod`, after which it is deleted whatever pods are left."""
+    spec = _launched_with(cluster, node)
+    return seconds_of(spec.termination_grace_period) if spec else None
 
 
-def _contents(cluster: Cluster, node: Node) -> Contents:
-    plane = cluster.plane
-    selectors = cluster.memo(_contents, lambda: [(one.key, one.spec) for one in plane.all(PodDisruptionBudget)])
-    known: dict[str, tuple[object, Contents]] = plane.cached("contents of Karpenter's nodes", dict)
-    pods = plane.store.pods_on(node.name)
-    if node.name in known and known[node.name][1].pods == pods and known[node.name][0] == selectors:
-        return known[node.name][1]
-    reschedulable = list(filter(is_reschedulable, pods))
-    evicted = (pod for pod in pods if pod.active and is_drained(pod))
-    contents = Contents(
-        pods,
-        reschedulable,
-        sum(map(_eviction_cost, reschedulable)),
-        [pod for pod in pods if DO_NOT_DISRUPT in pod.metadata.annotations],
-        [(pod, keys) for pod in evicted if (keys := budget_keys(plane, pod))],
-    )
-    if len(known) > 2 * len(cluster.nodes):  # most entries are of nodes that have gone
-        known.clear()
-    known[node.name] = selectors, contents
-    return contents
+def _expiry(cluster: Cluster, node: Node) -> datetime | None:
+    """Return when a node expires. One that was overdue in the dump, and was not going, evidently does not."""
+    spec, created = _launched_with(cluster, node), node.metadata.creation_timestamp
+    seconds = seconds_of(spec.expire_after) if spec else None
+    if seconds is None or created is None:
+        return None
+    when = cluster.plane.after(seconds, created)
+    return when if when > cluster.plane.began else None
 
 
 class Candidate:
-    """A node of a NodePool, with what it costs and what its removal would disrupt."""
+    """A node of a NodePool, with what it costs and what its removal would disrupt.
 
-    def __init__(self, cluster: Cluster, pool: Offerings, node: Node) -> None:
+    It serves every pass, and every fork, until the node, its pods or its pool change.
+    """
+
+    def __init__(self, cluster: Cluster, pool: Offerings, node: Node, pods: list[Pod]) -> None:
+        plane = cluster.plane
         self.node = node
         self.name = node.name
         self.pool = pool
-        self.contents = _contents(cluster, node)
-        self.cost = catalog.price_of(cluster.plane, node.labels) if cluster.priced else size_in_cpus(capacity_of(node))
+        self.pods = pods
+        self.ready = node.ready
+        self.reschedulable = list(filter(is_reschedulable, pods))
+        self.annotated = [pod for pod in pods if DO_NOT_DISRUPT in pod.metadata.annotations]
+        """The pods with `do-not-disrupt`, whatever its value."""
+        with_budgets = ((pod, budget_keys(plane, pod)) for pod in pods)
+        self._budgets = [(pod, keys) for pod, keys in with_budgets if keys and pod.active and is_drained(pod)]
+        self.disruption_cost = 1 + sum(map(_eviction_cost, self.reschedulable))
+        self.is_empty = self.disruption_cost == 1
+        self.cost = catalog.price_of(plane, node.labels) if cluster.priced else size_in_cpus(capacity_of(node))
         """Its price or, where there are no prices, its size. None if the prices lack this node's."""
-        self._cluster = cluster
-
-    @property
-    def is_empty(self) -> bool:
-        return self.contents.eviction_cost == 0
-
-    @property
-    def disruption_cost(self) -> float:
-        return 1 + self.contents.eviction_cost
-
-    @property
-    def savings_ratio(self) -> float:
+        self.savings_ratio = (self.cost or 0) / self.disruption_cost
         """Consolidation tries the nodes with the highest first."""
-        return (self.cost or 0) / self.disruption_cost
+        self.expires_at = _expiry(cluster, node)
+        self.drift = cluster.memo((drift.DriftCheck, pool), lambda: drift.DriftCheck(plane, pool)).cause(node)
+        """How it has drifted, if it has."""
 
-    def movable_pods(self) -> list[Pod]:
-        """Return the pods for which a place must be found. One that may not be evicted gets none."""
-        return [pod for pod in self.contents.reschedulable if not protected_until(self._cluster.plane, pod)]
-
-    def blocked_by_node(self) -> Kept | None:
+    def blocked_by_node(self, cluster: Cluster) -> Kept | None:
         """Return what keeps the node from every kind of disruption, if anything does."""
-        if taints := self._cluster.startup_taints(self.node):
+        if taints := cluster.startup_taints(self.node):
             return Kept(Obstacle.TIMER, BLOCKED, "Node isn't initialized", f"remove its startup taint {taints[0]}")
         if self.node.metadata.annotations.get(DO_NOT_DISRUPT) == "true":
             message = f'Disruption is blocked through the "{DO_NOT_DISRUPT}" annotation'
             return Kept(Obstacle.NODE_ANNOTATION, BLOCKED, message, f"remove the node's annotation {DO_NOT_DISRUPT}")
         return None
 
-    def blocked_by_pods(self) -> Kept | None:
+    def blocked_by_pods(self, plane: ControlPlane) -> Kept | None:
         """Return the first pod that cannot be evicted, if there is one."""
-        return next(self._blocking_pods(), None)
-
-    def _blocking_pods(self) -> Iterator[Kept]:
-        plane = self._cluster.plane
-        for pod in self.contents.annotated:
+        for pod in self.annotated:
             if protected_until(plane, pod):
                 message = f'Pod has "{DO_NOT_DISRUPT}" annotation (Pod={pod.key})'
                 remedy = f"remove the annotation {DO_NOT_DISRUPT} from {pod.key}, or let the pod finish"
-                yield Kept(Obstacle.POD_ANNOTATION, BLOCKED, message, remedy, pod)
-        exhausted = self._cluster.memo(Candidate, lambda: _exhausted_budgets(plane))
-        for pod, keys in self.contents.budgets:
+                return Kept(Obstacle.POD_ANNOTATION, BLOCKED, message, remedy, pod)
+        for pod, keys in self._budgets:
+            budget = plane.store.get_by_key(PodDisruptionBudget, keys[0])
+            assert budget is not None
             if len(keys) > 1:
                 message = f"Eviction does not support multiple PDBs (PodDisruptionBudget(s)=[{' '.join(keys)}])"
                 remedy = f"let only one PodDisruptionBudget select {pod.key}"
-                yield Kept(
-                    Obstacle.BUDGET, BLOCKED, message, remedy, pod, plane.store.get_by_key(PodDisruptionBudget, keys[0])
-                )
-            budget = exhausted.get(keys[0])
-            if budget and (pod.status.ready or budget.spec.unhealthy_pod_eviction_policy != "AlwaysAllow"):
+                return Kept(Obstacle.BUDGET, BLOCKED, message, remedy, pod, budget)
+            is_exempt = not pod.status.ready and budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
+            if budget.status.disruptions_allowed <= 0 and not is_exempt:
                 message = f"Pdb prevents pod evictions (PodDisruptionBudget=[{budget.key}])"
                 remedy = f"let PodDisruptionBudget {budget.key} allow a disruption, or add a replica"
-                yield Kept(Obstacle.BUDGET, BLOCKED, message, remedy, pod, budget)
+                return Kept(Obstacle.BUDGET, BLOCKED, message, remedy, pod, budget)
+        return None
 
 
-def _exhausted_budgets(plane: ControlPlane) -> dict[str, PodDisruptionBudget]:
-    return {budget.key: budget for budget in plane.all(PodDisruptionBudget) if budget.status.disruptions_allowed <= 0}
+class _Known:
+    """The candidates that were last worked out, and the PodDisruptionBudgets that they were matched against."""
+
+    def __init__(self) -> None:
+        self.budgets: object = None
+        self.candidates: dict[str, Candidate] = {}
+
+
+def _candidates(cluster: Cluster) -> Iterator[Candidate]:
+    plane = cluster.plane
+    known = plane.cached("Karpenter's candidates", _Known)
+    budgets = [(budget.key, budget.spec) for budget in plane.all(PodDisruptionBudget)]
+    earlier = known.candidates if budgets == known.budgets else {}
+    known.budgets, known.candidates = budgets, {}
+    for pool in cluster.offerings.values():
+        if pool.name in cluster.specs and pool.spec.is_complete:
+            for node in cluster.nodes.where(cluster.members(pool.name) & cluster.staying):
+                one, pods = earlier.get(node.key), plane.store.pods_on(node.key)
+                if one is None or one.node is not node or one.pool is not pool or one.pods != pods:
+                    one = Candidate(cluster, pool, node, pods)
+                known.candidates[node.key] = one
+                yield one
+
+
+def candidates_of(cluster: Cluster) -> list[Candidate]:
+    """Return the nodes that are not being removed, of the pools whose policy is known."""
+    return cluster.memo(candidates_of, lambda: list(_candidates(cluster)))

@@ -132,7 +132,8 @@ class Cluster:
         self.nodes = plane.scheduler.nodes
         self._caches = caches
         self._memo: dict[Hashable, Any] = {}
-        self.staying = ~self.nodes.named([*DRAINS(plane), *(node.name for node in self.nodes if node.terminating)])
+        deleted = [node.key for node in self.nodes if node.metadata.deletion_timestamp]
+        self.staying = ~self.nodes.named([*DRAINS(plane), *deleted])
         """A mask of the nodes that are not being removed."""
 
     def memo(self, key: Hashable, compute: Callable[[], Value]) -> Value:
@@ -180,7 +181,8 @@ class Cluster:
                 rows = self._rows_like(provider, nodes)
             return Offerings(name, pool, provider, rows, priced=self.priced)
 
-        return self._caches.get((name, msgspec.json.encode(spec), tuple(self._zones)), build)
+        node_class = node_pools.node_class_hash(self.plane.store, spec) if spec else ""
+        return self._caches.get((name, msgspec.json.encode(spec), node_class, tuple(self._zones)), build)
 
     def _rows_like(self, provider: providers.Provider, nodes: Sequence[Node]) -> Iterator[Row]:
         """Yield the offerings of the types that these nodes have, in their zones."""
@@ -227,17 +229,21 @@ class Cluster:
 
     @cached_property
     def _daemons(self) -> tuple[tuple[DaemonSet, Amounts, Sequence[HostPort]], ...]:
-        """Each DaemonSet with the requests and host ports of its latest pod, which admission may have added to."""
+        """Each DaemonSet with the requests and host ports of one of its pods, which admission may have added to."""
         found: list[tuple[DaemonSet, Amounts, Sequence[HostPort]]] = []
         for owner in self.plane.all(DaemonSet):
-            latest = next(reversed(list(self.plane.store.pods_of(owner).values())), None)
-            if latest:
-                shape = self.plane.scheduler.shape(latest)
+            pod = next(iter(self.plane.store.pods_of(owner).values()), None)
+            if pod:
+                shape = self.plane.scheduler.shape(pod)
                 found.append((owner, shape.requests, shape.host_ports))
             else:
                 spec = owner.spec.template.spec
                 found.append((owner, requests_of(spec), self.plane.scheduler.shape(Pod(spec=spec)).host_ports))
         return tuple(found)
+
+    @cached_property
+    def _daemons_key(self) -> Hashable:
+        return tuple((owner.spec.template, tuple(requests.items())) for owner, requests, _ in self._daemons)
 
     def overhead(self, pool: Offerings) -> Overhead:
         """Return what the DaemonSets take. One counts on a type if it could run on any node of that type."""
@@ -256,7 +262,7 @@ class Cluster:
                     overhead.host_ports.extend((port, runs) for port in host_ports)
             return overhead
 
-        return self.memo((Cluster.overhead, pool), build)
+        return self._caches.get((Cluster.overhead, pool, self._daemons_key), build)
 
     def room(self, pool: Offerings, resource: str) -> Ints:
         """Return how much of a resource each of the pool's offerings has for pods other than DaemonSets'."""

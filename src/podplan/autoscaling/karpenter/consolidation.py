@@ -1,8 +1,7 @@
 """Consolidation: whether some nodes' pods fit on the other nodes, with at most one new and cheaper node."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,8 @@ from podplan.autoscaling.karpenter.plans import Plan
 from podplan.autoscaling.karpenter.requirements import one_of
 from podplan.autoscaling.node_pools import DisruptionReason
 from podplan.model.instance_types import CAPACITY_TYPE, INSTANCE_TYPE, SPOT
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
 from podplan.model.words import counted
 from podplan.scheduler.arrays import Mask
 
@@ -35,18 +36,22 @@ class Command(NamedTuple):
     reason: DisruptionReason
     candidates: Sequence[Candidate]
     replacements: Sequence[NodeClaim] = ()
+    on_existing: Mapping[str, Node] = {}
+    """By their keys, the pods that are to move to an existing node."""
 
 
 def _needed(message: str, remedy: str = "") -> Kept:
     return Kept(Obstacle.NEEDED, UNCONSOLIDATABLE, message, remedy)
 
 
-def unplaced_pods(plan: Plan) -> str:
-    """Return Karpenter's words for the pods that a plan has no place for."""
+def unplaced_pods(plan: Plan, reason: str) -> Kept:
+    """Return the obstacle that a plan's errors are, under the reason of Karpenter's Event."""
     errors = [f"{key} => {'; '.join(one.message for one in refusals)}" for key, refusals in plan.errors.items()]
     if len(errors) > _ERRORS_SHOWN:
         errors[_ERRORS_SHOWN:] = [f"and {len(errors) - _ERRORS_SHOWN} other(s)"]
-    return f"Not all pods would schedule, {' '.join(errors)}"
+    pod = plan.cluster.plane.store.get_by_key(Pod, next(iter(plan.errors)))
+    message = f"Not all pods would schedule, {' '.join(errors)}"
+    return Kept(Obstacle.NEEDED, reason, message, "let a NodePool launch a node that suits those pods", pod)
 
 
 def _of_capacity_type(claim: NodeClaim, capacity_type: str) -> Mask:
@@ -88,15 +93,15 @@ class Consolidator:
     def remove(self, candidates: Sequence[Candidate], *, explain: bool = False) -> Command | Kept:
         """Return the command that removes these nodes together, or why there is none."""
         plan = self._base.without([one.node for one in candidates], self._unsettled)
-        pods = [pod for one in candidates for pod in one.contents.reschedulable]
+        pods = [pod for one in candidates for pod in one.reschedulable]
         plan.solve(pods, most_new_nodes=math.inf if explain else 1)
         if plan.errors:
-            return _needed(unplaced_pods(plan), "let those pods run on another node")
+            return unplaced_pods(plan, UNCONSOLIDATABLE)
         if len(plan.new_nodes) > 1:
             return _needed(f"Can't remove without creating {len(plan.new_nodes)} candidates")
         if plan.new_nodes and (kept := self._keep_worthwhile(plan.new_nodes[0], candidates)):
             return kept
-        command = Command("Underutilized", candidates, plan.new_nodes)
+        command = Command("Underutilized", candidates, plan.new_nodes, plan.on_existing)
         return self._unbalanced(command) or command
 
     def _keep_worthwhile(self, claim: NodeClaim, candidates: Sequence[Candidate]) -> Kept | None:
@@ -109,7 +114,7 @@ class Consolidator:
             return Kept(Obstacle.POOL, UNCONSOLIDATABLE, message, "turn on the feature gate SpotToSpotConsolidation")
         if any(one.cost is None for one in candidates):
             return _needed("Its pods need a node, and its price is not known", "add its type to --instance-types")
-        _keep_cheaper(claim, sum(one.cost or 0 for one in candidates))
+        _keep_cheaper(claim, _cost(candidates))
         if len(candidates) > 1:
             # If a type that is being removed would do, removing only the others is better.
             types = set(pool.values(INSTANCE_TYPE, claim.offerings))
@@ -138,15 +143,15 @@ class Consolidator:
 
     def _unbalanced(self, command: Command) -> Kept | None:
         """Return the objection of a `Balanced` pool if the command moves too many of its pods for what it saves."""
-        cost = sum(one.cost or 0 for one in command.candidates)
+        cost = _cost(command.candidates)
         saved = cost - sum(claim.pool.costs[claim.offerings].min() for claim in command.replacements)
         for pool in dict.fromkeys(one.pool for one in command.candidates):
             if pool.spec.disruption.consolidation_policy != "Balanced" or not cost:
                 continue
             going = [one for one in command.candidates if one.pool is pool]
             members = [one for one in self._all if one.pool is pool]
-            share_saved = saved / cost * _share(going, members, "cost")
-            share_moved = _share(going, members, "disruption_cost")
+            share_saved = saved / cost * _cost(going) / (_cost(members) or 1)
+            share_moved = sum(one.disruption_cost for one in going) / sum(one.disruption_cost for one in members)
             if share_saved < _BALANCED_THRESHOLD * share_moved:
                 message = f"Its removal would save {share_saved:.1%} of the pool's cost, and disrupt {share_moved:.1%}"
                 remedy = f"set the consolidationPolicy of NodePool {pool.name} to WhenEmptyOrUnderutilized"
@@ -166,26 +171,16 @@ class Consolidator:
         return found
 
 
-def _share(part: Sequence[Candidate], whole: Sequence[Candidate], field: str) -> float:
-    total: float = sum(getattr(one, field) or 0 for one in whole)
-    return sum(getattr(one, field) or 0 for one in part) / total if total else 0
-
-
-def within_budgets(candidates: Sequence[Candidate], allowances: dict[str, int]) -> list[Candidate]:
-    """Return the first candidates of each pool, as many as its budgets allow."""
-    taken: Counter[str] = Counter()
-    allowed = []
-    for one in candidates:
-        taken[one.pool.name] += 1
-        if taken[one.pool.name] <= allowances[one.pool.name]:
-            allowed.append(one)
-    return allowed
+def _cost(candidates: Sequence[Candidate]) -> float:
+    return sum(one.cost or 0 for one in candidates)
 
 
 def describe(command: Command) -> str:
     """Say why a command's nodes go, for the timeline."""
     if command.reason == "Empty":
         return "it is empty"
+    if command.reason == "Drifted":
+        return f"it has drifted, since {command.candidates[0].drift}"
     if not command.replacements:
         return "its pods fit on other nodes"
     if len(command.candidates) == 1:

@@ -1,6 +1,5 @@
 """Drift: whether a node differs from what its NodePool would launch now."""
 
-from datetime import datetime
 from zlib import crc32
 
 import msgspec
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 from podplan.autoscaling import catalog, node_pools
 from podplan.autoscaling.karpenter.offerings import Offerings, may_have
 from podplan.autoscaling.karpenter.requirements import ALIASES, values_of
-from podplan.autoscaling.node_pools import NodeClaimSpec, NodePool, seconds_of
+from podplan.autoscaling.node_pools import NodeClaimSpec, NodePool, node_class_hash, seconds_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Store
 from podplan.model.base import Condition, Part, Time, find_condition
@@ -34,7 +33,6 @@ class DumpedNodeClaim(Part, frozen=True):
     spec: NodeClaimSpec = NodeClaimSpec()
     status: NodeClaimStatus = NodeClaimStatus()
     name: str = msgspec.field(default="", name="$name")
-    created: datetime | None = msgspec.field(default=None, name="$created")
 
 
 def dumped_claims(plane: ControlPlane) -> dict[str, DumpedNodeClaim]:
@@ -48,7 +46,7 @@ def dumped_claims(plane: ControlPlane) -> dict[str, DumpedNodeClaim]:
             except msgspec.ValidationError as error:
                 plane.warnings.add(f"a NodeClaim cannot be read, and is left out: {error}", obj.name)
             else:
-                found[claim.status.node_name] = replace(claim, name=obj.name, created=obj.metadata.creation_timestamp)
+                found[claim.status.node_name] = replace(claim, name=obj.name)
         return found
 
     return plane.cached("NodeClaims", read)
@@ -65,14 +63,7 @@ def template_hash(store: Store, pool: NodePool) -> str:
     durations = seconds_of(spec.expire_after), seconds_of(spec.termination_grace_period)
     taints = sorted(map(str, spec.taints)), sorted(map(str, spec.startup_taints))
     fields = pool.template.metadata, spec.node_class_ref, durations, taints
-    return f"{crc32(msgspec.json.encode(fields, order='sorted')):08x}-{_node_class_hash(store, pool)}"
-
-
-def _node_class_hash(store: Store, pool: NodePool) -> str:
-    reference = pool.template.spec.node_class_ref
-    found = store.find(f"{reference.kind}.{reference.group}", "", reference.name) if reference else None
-    spec = msgspec.json.decode(found.document).get("spec") if found else None
-    return f"{crc32(msgspec.json.encode(spec, order='sorted')):08x}" if found else ""
+    return f"{crc32(msgspec.json.encode(fields, order='sorted')):08x}-{node_class_hash(store, pool)}"
 
 
 def _same_hash(old: str, new: str) -> bool:

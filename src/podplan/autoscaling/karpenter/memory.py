@@ -1,14 +1,15 @@
 """What Karpenter remembers from one decision to the next."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from podplan.autoscaling.base import MEMORY
+from podplan.autoscaling.base import MEMORY, NewNode
 from podplan.autoscaling.node_pools import DisruptionReason
 from podplan.cluster.plane import ControlPlane
+from podplan.model.pods import Pod
 
 NAME = "karpenter"
 
@@ -21,12 +22,25 @@ class Proposal(NamedTuple):
     valid_at: datetime
 
 
+class PodEvents(NamedTuple):
+    """A node's pods, and when one last came or went. DaemonSets' pods do not count."""
+
+    pods: Sequence[Pod]
+    changed_at: datetime
+
+
 class Memory(Struct, frozen=True, eq=False):
     """Forks share it, so none of its mappings is ever modified."""
 
     proposal: Proposal | None = None
-    pod_events: Mapping[str, tuple[frozenset[str], datetime]] = {}
-    """By node, the UIDs of its pods and when that set last changed."""
+    busy_until: datetime | None = None
+    """When the last search for a node to consolidate would have ended, if it found none."""
+    tried: tuple[str, ...] = ()
+    """The nodes that could not be consolidated since the last such search, in the order in which they were tried."""
+    destinations: Mapping[str, str | NewNode] = {}
+    """By the key of a pod on a node that is being removed, the node or the replacement that was planned for it."""
+    pod_events: Mapping[str, PodEvents] = {}
+    """By the node's name."""
     moved_at: Mapping[str, datetime] = {}
     """By the UID of an owner, when consolidation last moved one of its pods."""
     relaunches: Mapping[str, int] = {}

@@ -99,8 +99,10 @@ class Offerings:
         self.provider = provider
         self.taints = pool.template.spec.taints
         self.requirements = pool_requirements(name, pool)
+        self._min_values = [(key, values.min_values) for key, values in self.requirements.items() if values.min_values]
         self.column = lru_cache(None)(self._column)
         self.matching = lru_cache(1024)(self._matching)
+        self.launched_as = lru_cache(256)(self._launched_as)
         self.capacity = lru_cache(None)(self._capacity)
         self.allocatable = lru_cache(None)(self._allocatable)
         self.rows = [] if self._contradicts_itself() else [row for row in rows if self._allows(row)]
@@ -138,6 +140,11 @@ class Offerings:
             return self.everything()
         return self.column(key).where(lambda value: may_have(key, values, value))
 
+    def _launched_as(self, labels: tuple[tuple[str, str], ...]) -> tuple[Requirements, Mask]:
+        """Return the requirements and the offering of a node that has been launched with these labels."""
+        exactly = {key: one_of(value) for key, value in labels}
+        return {**self.requirements, **exactly}, self.meeting(exactly)
+
     def _capacity(self, resource: str) -> Ints:
         return _array(row.type.capacity.get(resource, 0) for row in self.rows)
 
@@ -167,8 +174,7 @@ class Offerings:
 
     def below_min_values(self, mask: Mask) -> list[str]:
         """Return the labels of which the types of these offerings have fewer values than the pool's `minValues`."""
-        wanted = {key: values.min_values for key, values in self.requirements.items() if values.min_values}
-        return [key for key, least in wanted.items() if len(self.values(key, self.of_same_types(mask))) < least]
+        return [key for key, least in self._min_values if len(self.values(key, self.of_same_types(mask))) < least]
 
     def chosen(self, mask: Mask) -> Sequence[Row]:
         return [self.rows[index] for index in mask.nonzero()[0].tolist()]

@@ -11,7 +11,6 @@ from podplan.autoscaling.karpenter.cluster import NODES, Cluster, capacity_of
 from podplan.autoscaling.karpenter.node_claims import NodeClaim, Refusal
 from podplan.autoscaling.karpenter.offerings import Offerings
 from podplan.autoscaling.karpenter.pods import PodNeeds, why_ignored
-from podplan.autoscaling.karpenter.requirements import merged, one_of
 from podplan.autoscaling.karpenter.topology import Group, Topology
 from podplan.autoscaling.node_pools import POOL_LABEL
 from podplan.model.nodes import Node
@@ -51,17 +50,38 @@ class Plan:
         self._charged: Counter[tuple[str, str]] = Counter()
         """By pool and resource, what the plan adds to the use of the pool's limits."""
         self._waits_for_launches = False
+        self._replacements: list[NewNode] = []
+        """What each of `launched` was launched as."""
         for nodes in REPLACEMENTS(cluster.plane).values():
             for node in nodes:
                 self._add_launched(node)
 
     def _add_launched(self, node: NewNode) -> None:
         if pool := self.cluster.offerings.get(node.pool):
-            labels = {key: one_of(value) for key, value in node.template.node["metadata"]["labels"].items()}
-            claim = NodeClaim(self.cluster, pool, len(self.launched), pool.meeting(labels))
-            claim.requirements = merged(claim.requirements, labels)
+            requirements, offerings = pool.launched_as(tuple(node.template.node["metadata"]["labels"].items()))
+            claim = NodeClaim(self.cluster, pool, len(self.launched), offerings)
+            claim.requirements = requirements
             self.launched.append(claim)
+            self._replacements.append(node)
             self._charge(claim)
+
+    def reserve(self, pod: Pod, destination: str | NewNode) -> bool:
+        """Put a pod where an earlier plan put it. Return False if that node is no longer there to take it."""
+        needs = self.cluster.needs(self.cluster.plane.scheduler.shape(pod))
+        if isinstance(destination, str):
+            row = self.cluster.nodes.rows.get(destination)
+            if row is None or not self.open_nodes[row]:
+                return False
+            if any(self._free_of(resource)[row] < amount for resource, amount in needs.requests.items()):
+                return False
+            self._add_to_existing(pod, needs, row)
+            return True
+        for node, claim in zip(self._replacements, self.launched, strict=True):
+            if node is destination:
+                claim.add(pod, needs, claim.requirements, claim.offerings)
+                self._topology.record(needs.shape, claim.planned_node)
+                return True
+        return False
 
     def without(self, nodes: Collection[Node], closed: Mask) -> "Plan":
         """Return a plan for these nodes' pods, in which they are gone and this plan's nodes have been launched.
@@ -129,13 +149,16 @@ class Plan:
 
     # Existing nodes
 
+    def _free_of(self, resource: str) -> Ints:
+        if resource not in self._free:
+            self._free[resource] = self.cluster.free(resource)
+        return self._free[resource]
+
     def _first_fit(self, needs: PodNeeds, groups: Sequence[Group]) -> int | None:
         """Return the row of the first existing node that takes the pod."""
         fits = self.cluster.suitable(needs) & self.open_nodes
         for resource, amount in needs.requests.items():
-            if resource not in self._free:
-                self._free[resource] = self.cluster.free(resource)
-            fits &= self._free[resource] >= amount
+            fits &= self._free_of(resource) >= amount
         for group in groups:
             fits &= group.allowed_nodes(needs)
         rows = self.cluster.order[fits[self.cluster.order]]
@@ -203,13 +226,11 @@ class Plan:
         remaining, offerings = self.remaining(pool) if self._limited else {}, self.cluster.available(pool)
         if remaining.pop(NODES, 1) <= 0:
             return Refusal(f"node limits have been exhausted for nodepool (NodePool={pool.name})")
-        within_limits = pool.everything()
         for resource, left in remaining.items():
-            within_limits &= pool.capacity(resource) <= left
-        if not within_limits.any():
-            message = f"all available instance types exceed limits for nodepool (NodePool={pool.name})"
-            return Refusal(message)
-        return NodeClaim(self.cluster, pool, len(self.launched) + len(self.new_nodes), offerings & within_limits)
+            offerings = offerings & (pool.capacity(resource) <= left)
+            if not offerings.any():
+                return Refusal(f"all available instance types exceed limits for nodepool (NodePool={pool.name})")
+        return NodeClaim(self.cluster, pool, len(self.launched) + len(self.new_nodes), offerings)
 
     def _charge(self, claim: NodeClaim) -> None:
         """Count a node towards its pool's limits, as the largest type that it could be."""

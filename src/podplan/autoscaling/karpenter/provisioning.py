@@ -56,7 +56,11 @@ def plan_for(cluster: Cluster, waiting: Iterable[Pod]) -> Plan:
     plane, plan = cluster.plane, Plan(cluster)
     leaving = (pod for node in cluster.nodes.where(~cluster.staying) for pod in plane.store.pods_on(node.name))
     movable = [pod for pod in leaving if is_reschedulable(pod) and not protected_until(plane, pod)]
-    plan.solve([*(pod for pod in waiting if not _words_in_dump(cluster, pod)), *movable])
+    pods, destinations = [pod for pod in waiting if not _words_in_dump(cluster, pod)], recall(plane).destinations
+    for pod in movable:
+        if pod.key not in destinations or not plan.reserve(pod, destinations[pod.key]):
+            pods.append(pod)
+    plan.solve(pods)
     return plan
 
 

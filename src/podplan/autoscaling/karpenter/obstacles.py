@@ -1,0 +1,192 @@
+"""What Karpenter would do with each node if it came to it, or what keeps the node."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cached_property
+
+from podplan.autoscaling.base import Kept, Obstacle, is_daemon
+from podplan.autoscaling.karpenter import budgets, consolidation, drift, forced, provisioning
+from podplan.autoscaling.karpenter.candidates import BLOCKED, Candidate, candidates_of, grace_seconds, protected_until
+from podplan.autoscaling.karpenter.cluster import Cluster
+from podplan.autoscaling.karpenter.consolidation import UNCONSOLIDATABLE, Command, Consolidator
+from podplan.autoscaling.karpenter.memory import PodEvents, recall
+from podplan.autoscaling.karpenter.offerings import INITIALIZED, REGISTERED
+from podplan.autoscaling.karpenter.plans import Plan
+from podplan.autoscaling.node_pools import POOL_LABEL, DisruptionReason
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+
+_MOST_RELAUNCHES = 10
+
+
+def _pod_uids(pods: Sequence[Pod]) -> frozenset[str]:
+    return frozenset(pod.metadata.uid for pod in pods if pod.active and not is_daemon(pod))
+
+
+class Obstacles:
+    """Judges the candidates of one instant."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._plane = cluster.plane
+        self._memory = recall(cluster.plane)
+        self.candidates = candidates_of(cluster)
+
+    @cached_property
+    def _base(self) -> Plan:
+        """The plan for the pods that already need a node."""
+        waiting = (self._plane.store.get_by_key(Pod, key) for key in self._plane.scheduler.queue)
+        pods = (pod for pod in waiting if pod and not is_daemon(pod) and not pod.status.nominated_node)
+        return provisioning.plan_for(self._cluster, pods)
+
+    @cached_property
+    def _nominated(self) -> set[str]:
+        return {node.name for node in self._base.on_existing.values()}
+
+    # consolidateAfter
+
+    @cached_property
+    def pod_events(self) -> dict[str, PodEvents]:
+        """Those of each node whose pool has a `consolidateAfter`."""
+        events = {}
+        for one in self.candidates:
+            if one.pool.spec.consolidate_after_seconds:
+                known = self._memory.pod_events.get(one.name) or self._pod_events_in_dump(one.node)
+                if known and (known.pods is one.pods or _pod_uids(known.pods) == _pod_uids(one.pods)):
+                    events[one.name] = PodEvents(one.pods, known.changed_at)
+                else:
+                    events[one.name] = PodEvents(one.pods, self._plane.now)
+        return events
+
+    def _pod_events_in_dump(self, node: Node) -> PodEvents | None:
+        if self._plane.loaded.lacks(node):
+            return None
+        claim = drift.dumped_claims(self._plane).get(node.name)
+        # With no NodeClaim, a pod may have left just before the dump was taken.
+        changed_at = claim.status.last_pod_event_time if claim else None
+        return PodEvents(self._plane.loaded.pods_on(node.name), changed_at or self._plane.began)
+
+    @cached_property
+    def unsettled(self) -> dict[str, datetime]:
+        """The nodes whose `consolidateAfter` has not yet passed, with the time at which it will."""
+        ends = {
+            one.name: self._plane.after(seconds, self.pod_events[one.name].changed_at)
+            for one in self.candidates
+            if (seconds := one.pool.spec.consolidate_after_seconds)
+        }
+        return {name: when for name, when in ends.items() if when > self._plane.now}
+
+    # Budgets
+
+    def allowances(self, reason: DisruptionReason) -> dict[str, int]:
+        """Return how many more of each pool's nodes may go for this reason."""
+        return self._cluster.memo((budgets.allowances, reason), lambda: budgets.allowances(self._cluster, reason))
+
+    def over_budget(self, pool: str, reason: DisruptionReason) -> Kept:
+        message = f"No allowed disruptions for disruption reason {reason} due to blocking budget"
+        if budgets.limit(self._cluster, pool, reason):
+            return Kept(Obstacle.TIMER, BLOCKED, f"{message}, which nodes that are going or not Ready have used up")
+        return Kept(Obstacle.POOL, BLOCKED, message, f"raise the budget of NodePool {pool} for {reason}")
+
+    # Consolidation
+
+    @cached_property
+    def consolidator(self) -> Consolidator:
+        return Consolidator(self._base, self.candidates, self._cluster.nodes.named(self.unsettled))
+
+    def _blocked(self, one: Candidate, *, passes_pods: bool = False) -> Kept | None:
+        """Return what keeps a node from being a candidate for any method."""
+        if kept := one.blocked_by_node(self._cluster):
+            return kept
+        if not passes_pods and (kept := one.blocked_by_pods(self._plane)):
+            return kept
+        if one.name in self._nominated:
+            return Kept(Obstacle.NEEDED, BLOCKED, "Node is nominated for a pending pod")
+        return None
+
+    def to_consolidation(self, one: Candidate) -> Kept | None:
+        """Return what keeps a node from being consolidated, before any simulation."""
+        pool, spec = one.pool.name, one.pool.spec
+        if INITIALIZED not in one.node.labels and REGISTERED not in one.node.labels:
+            return Kept(Obstacle.POOL, BLOCKED, "Node isn't initialized", f"give the node the label {INITIALIZED}=true")
+        if not self._plane.dump_info.has_pods and not self._plane.loaded.lacks(one.node):
+            return Kept(Obstacle.NEEDED, BLOCKED, "The dump has no pods, so those of this node are not known")
+        if kept := self._blocked(one):
+            return kept
+        if spec.replicas is not None:
+            return Kept(Obstacle.POOL, UNCONSOLIDATABLE, f'NodePool "{pool}" is static', "lower its replicas")
+        if spec.consolidate_after_seconds is None:
+            message = f'NodePool "{pool}" has consolidation disabled'
+            return Kept(Obstacle.POOL, UNCONSOLIDATABLE, message, f"give NodePool {pool} a consolidateAfter")
+        if not one.is_empty and spec.disruption.consolidation_policy == "WhenEmpty":
+            message = f'NodePool "{pool}" has consolidation policy WhenEmpty, but node is not empty'
+            remedy = f"set the consolidationPolicy of NodePool {pool} to WhenEmptyOrUnderutilized"
+            return Kept(Obstacle.POOL, UNCONSOLIDATABLE, message, remedy)
+        return self._goes_in_circles(one)
+
+    def _goes_in_circles(self, one: Candidate) -> Kept | None:
+        """Return an obstacle if moving one of the node's pods has again and again ended with a new node for it."""
+        if not self._memory.relaunches:
+            return None
+        for pod in one.reschedulable:
+            reference = pod.metadata.controller
+            if reference and self._memory.relaunches.get(reference.uid, 0) >= _MOST_RELAUNCHES:
+                warning = "Karpenter would move these pods without end, so podplan has stopped moving them"
+                self._plane.warnings.add(warning, f"{pod.namespace}/{reference.name}")
+                message = f"Karpenter would move {pod.key} without end, since the scheduler does not follow its plan"
+                return Kept(Obstacle.NEEDED, UNCONSOLIDATABLE, message, pod=pod)
+        return None
+
+    # Drift
+
+    def replace_drifted(self, one: Candidate, *, heeds_budget: bool = True) -> Command | Kept:
+        """Return the command that replaces a drifted node, at any price, or why there is none."""
+        if kept := self._blocked(one, passes_pods=grace_seconds(self._cluster, one.node) is not None):
+            return kept
+        if heeds_budget and not self.allowances("Drifted")[one.pool.name]:
+            return self.over_budget(one.pool.name, "Drifted")
+        plan = self._base.without([one.node], self._cluster.nodes.full(False))
+        if one.pool.spec.replicas is not None:
+            if claim := forced.static_node(plan, one.pool):
+                return Command("Drifted", [one], [claim])
+            return Kept(Obstacle.POOL, BLOCKED, f"NodePool {one.pool.name} can launch no node in its place")
+        plan.solve(pod for pod in one.reschedulable if not protected_until(self._plane, pod))
+        if plan.errors:
+            return consolidation.unplaced_pods(plan, BLOCKED)
+        return Command("Drifted", [one], plan.new_nodes, plan.on_existing)
+
+    # Why a node stays
+
+    def kept(self, nodes: Sequence[Node]) -> dict[str, Kept]:
+        """Return why each of these nodes stays."""
+        by_name = {one.name: one for one in self.candidates}
+        staying = (node for node in nodes if not node.terminating)
+        return {
+            node.name: self._why_kept(by_name[node.name]) if node.name in by_name else self._why_no_candidate(node)
+            for node in staying
+        }
+
+    def _why_no_candidate(self, node: Node) -> Kept:
+        pool = node.labels.get(POOL_LABEL, "")
+        if pool in self._cluster.offerings:
+            remedy = "to see what Karpenter does, dump the NodePools too, or take a new snapshot"
+            return Kept(Obstacle.POOL, BLOCKED, f"The dump does not show the policy of NodePool {pool}", remedy)
+        return Kept(Obstacle.POOL, BLOCKED, f"NodePool not found (NodePool={pool})")
+
+    def _why_kept(self, one: Candidate) -> Kept:
+        if one.drift:
+            result = self.replace_drifted(one)
+            if isinstance(result, Kept):
+                return result._replace(message=f"{result.message}; it has drifted, since {one.drift}")
+            return Kept(Obstacle.TIMER, "Drifted", f"It is to be replaced, since {one.drift}", "wait")
+        if kept := self.to_consolidation(one):
+            return kept
+        result = Command("Empty", [one]) if one.is_empty else self.consolidator.remove([one], explain=True)
+        if isinstance(result, Kept):
+            return result
+        if not self.allowances(result.reason)[one.pool.name]:
+            return self.over_budget(one.pool.name, result.reason)
+        message = f"It is to be removed, since {consolidation.describe(result)}"
+        if one.name in self.unsettled:
+            message += f", once its pods have not changed for {one.pool.spec.disruption.consolidate_after}"
+        return Kept(Obstacle.TIMER, result.reason, message, "wait")
