@@ -21,7 +21,7 @@ rules:
   verbs: [list]
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [cluster-autoscaler-priority-expander, cluster-autoscaler-status]
+  resourceNames: [cluster-autoscaler-priority-expander, cluster-autoscaler-status, descheduler, descheduler-policy-configmap]
   verbs: [get]
 - apiGroups: [apps]
   resources: [controllerrevisions, daemonsets, deployments, replicasets, statefulsets]

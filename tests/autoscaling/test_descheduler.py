@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 import yaml
 
-from podplan.readers.descheduler import PolicyFile, command_of, pod_spec_of
+from podplan.readers.descheduler import PolicyFile, command_of
 from tests.autoscaling.deschedulers import (
     AFFINITY,
     ANTI_AFFINITY,
@@ -189,7 +189,7 @@ def test_manifests_can_install_it(what_if):
     ("objects", "words"),
     [
         (installed(policy(TAINTS))[1:], "its policy is missing: add policy.yaml of the ConfigMap rules"),
-        (installed(policy(AFFINITY)), "it would not start with its policy"),
+        (installed(policy(AFFINITY)), "version 0.36 refuses its policy"),
     ],
 )
 def test_one_that_cannot_be_run_gets_a_warning(what_if, objects, words):
@@ -245,6 +245,7 @@ def test_a_step_can_end_a_loop(what_if):
     ],
 )
 def test_the_policy_is_found_through_its_mount(mount, volume, key):
-    spec = pod_spec_of(installed({})[1])
+    owner = installed({}, schedule=None)[1]
+    spec = owner["spec"]["template"]["spec"]
     spec["containers"][0]["volumeMounts"], spec["volumes"] = [{"name": "v"} | mount], [{"name": "v"} | volume]
-    assert command_of(spec).policy_files == [PolicyFile("v", "rules", key)]
+    assert command_of(owner).policy_files == [PolicyFile("rules", key)]

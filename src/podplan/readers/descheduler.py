@@ -10,7 +10,10 @@ import msgspec
 from podplan.model.base import Part
 from podplan.model.documents import Json, without_nulls
 
-FLAGS = re.compile(r"--(policy-config-file|descheduling-interval)[= ]+[\"']?([\w./-]+)|--(dry-run)(?:=(\w+))?(?!\S)")
+SUMMARY = "podplan.dev/descheduler"
+"""The annotation in which a snapshot keeps a descheduler's command, since it hides arguments and mounts."""
+
+_FLAGS = re.compile(r"--(policy-config-file|descheduling-interval)[= ]+[\"']?([\w./-]+)|--(dry-run)(?:=(\w+))?(?!\S)")
 _IMAGE = re.compile(r"(^|/)descheduler(-\w+)?([:@]|$)")
 
 
@@ -56,9 +59,8 @@ class _PodSpec(Part, frozen=True):
 
 
 class PolicyFile(NamedTuple):
-    """A key of a ConfigMap, and the volume that mounts it."""
+    """A key of a ConfigMap."""
 
-    volume: str
     config_map: str
     key: str
 
@@ -68,6 +70,11 @@ class DeschedulerCommand(NamedTuple):
     """Where the policy may be. Only a projected volume gives more than one place."""
     interval: str
     dry_run: bool
+
+    @property
+    def summary(self) -> str:
+        """The value of the annotation `SUMMARY`: `NAME/KEY;INTERVAL;0`. It has no word that anonymizing must keep."""
+        return f"{','.join(map('/'.join, self.policy_files))};{self.interval};{int(self.dry_run)}"
 
 
 def _policy_files(spec: _PodSpec, container: _Container, path: str) -> Iterator[PolicyFile]:
@@ -80,17 +87,16 @@ def _policy_files(spec: _PodSpec, container: _Container, path: str) -> Iterator[
     for volume in (volume for volume in spec.volumes if volume.name == mount.name):
         for source in filter(None, (each.config_map for each in (volume, *volume.projected.sources))):
             keys = [item.key for item in source.items if item.path == within] if source.items else [within]
-            yield from (PolicyFile(volume.name, source.name, key) for key in keys)
+            yield from (PolicyFile(source.name, key) for key in keys)
 
 
-def command_of(pod_spec: object) -> DeschedulerCommand | None:
-    """Return the command line of the descheduler that a pod's spec runs, if it runs one."""
+def _command_in(pod_spec: object) -> DeschedulerCommand | None:
     try:
         spec = msgspec.convert(without_nulls(pod_spec), _PodSpec)
     except msgspec.ValidationError:
         return None
     for container in spec.containers:
-        found = FLAGS.findall(" ".join(container.command + container.args))
+        found = _FLAGS.findall(" ".join(container.command + container.args))
         flags = {name or switch: value or setting for name, value, switch, setting in found}
         is_descheduler = "descheduler" in " ".join([container.image, *container.command])
         if _IMAGE.search(container.image) or (is_descheduler and "policy-config-file" in flags):
@@ -100,10 +106,22 @@ def command_of(pod_spec: object) -> DeschedulerCommand | None:
     return None
 
 
-def pod_spec_of(document: Json) -> object:
+def _pod_spec_of(document: Json) -> object:
     """Return the pod spec of a CronJob, of a workload with a template, or of a pod."""
     spec = document.get("spec")
     for holder in ("jobTemplate", "template"):
         if isinstance(spec, dict) and isinstance(spec.get(holder), dict):
             spec = spec[holder].get("spec")
     return spec
+
+
+def command_of(document: Json) -> DeschedulerCommand | None:
+    """Return the command line of the descheduler that a workload or a pod runs, if it runs one."""
+    command = _command_in(_pod_spec_of(document))
+    metadata = document.get("metadata")
+    annotations = metadata.get("annotations") if isinstance(metadata, dict) else None
+    parts = str(annotations.get(SUMMARY)).split(";") if isinstance(annotations, dict) else []
+    if len(parts) != 3 or (command and command.policy_files):
+        return command
+    files = (file.partition("/") for file in parts[0].split(","))
+    return DeschedulerCommand([PolicyFile(name, key) for name, _, key in files], parts[1], parts[2] == "1")

@@ -17,7 +17,7 @@ from podplan.model import schema
 from podplan.model.base import LAST_APPLIED
 from podplan.model.documents import DIGEST, Json, group_kind, without
 from podplan.model.schema import LIST_OF
-from podplan.readers import autoscaler_flags, snapshot_fields
+from podplan.readers import autoscaler_flags, descheduler, snapshot_fields
 from podplan.readers.snapshot_fields import OBJECT_META, PARTIAL_TYPES, allowed_fields, fields_of
 
 _NODES_FLAG = re.compile(r"--nodes=\d+:\d+:[\w./:-]+")  # the cluster autoscaler's bounds for a node group
@@ -36,9 +36,19 @@ def redact(document: Json, key: bytes, stored: Set[str] = frozenset()) -> Json:
     """
     api_version, kind = str(document.get("apiVersion")), str(document.get("kind"))
     if resource := schema.resource_for(api_version, kind):
-        return _Redactor(key, stored, built_in=True).object(document, resource.type)
+        redacted = _Redactor(key, stored, built_in=True).object(document, resource.type)
+        if kind in ("CronJob", "Deployment") and isinstance(redacted.get("metadata"), dict):
+            _summarize_descheduler(document, redacted["metadata"])
+        return redacted
     type_name = snapshot_fields.TYPE_BY_KIND.get(group_kind(api_version, kind), "CustomObject")
     return _Redactor(key, stored, built_in=False).object(document, type_name)
+
+
+def _summarize_descheduler(workload: Json, metadata: Json) -> None:
+    """If the workload runs a descheduler, annotate it with what podplan reads of its arguments and mounts."""
+    command, annotations = descheduler.command_of(workload), metadata.get("annotations") or {}
+    if command and command.policy_files and isinstance(annotations, dict):
+        metadata["annotations"] = annotations | {descheduler.SUMMARY: command.summary}
 
 
 def rewrite_last_applied(annotation: str, rewrite: Callable[[Json], Json]) -> str | None:

@@ -13,11 +13,10 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.cluster.store import Ref, ref_of
 from podplan.model.base import Object
-from podplan.model.documents import DIGEST
 from podplan.model.errors import InputError
 from podplan.model.words import span
 from podplan.model.workloads import CronJob, Deployment
-from podplan.readers.descheduler import DeschedulerCommand, command_of, pod_spec_of
+from podplan.readers.descheduler import DeschedulerCommand, command_of
 from podplan.readers.quoting import printable
 
 _RESTART_SECONDS = 300
@@ -102,23 +101,23 @@ def _schedule(plane: ControlPlane, workload: Object, command: DeschedulerCommand
 
 
 def _installation(plane: ControlPlane, workload: Object, command: DeschedulerCommand) -> Installation:
-    for _, name, key in command.policy_files:
+    for name, key in command.policy_files:
         config_map = plane.store.find("ConfigMap", workload.namespace, name)
         if config_map is None and workload.namespace == "default":  # one that was written by hand may name none
             config_map = plane.store.find("ConfigMap", "", name)
         data = render(plane, config_map).get("data") if config_map else None
         text = data.get(key) if isinstance(data, dict) else None
-        if config_map and isinstance(text, str) and not DIGEST.fullmatch(text):
+        if config_map and isinstance(text, str):
             try:
                 policy = read_policy(text, printable(f"{key} of ConfigMap {config_map.key}"))
                 for profile in policy.profiles:
                     profile.evictor.priority_limit(plane)
             except InputError as error:
-                raise InputError(f"it would not start with its policy: {error}") from None
+                raise InputError(f"version 0.36 refuses its policy: {error}") from None
             return Installation(policy, _schedule(plane, workload, command), ref_of(workload), ref_of(config_map), key)
     if not command.policy_files:
         raise InputError("its policy is missing: its pod shows no ConfigMap for it; use `deschedule --policy`")
-    _, name, key = command.policy_files[0]
+    name, key = command.policy_files[0]
     raise InputError(printable(f"its policy is missing: add {key} of the ConfigMap {name} to the dump"))
 
 
@@ -130,7 +129,7 @@ def _is_off(workload: Object, command: DeschedulerCommand) -> bool:
 
 def installation_of(plane: ControlPlane, workload: Object) -> Installation | None:
     """Return the descheduler that an object runs, if any. Raise InputError if podplan cannot run it."""
-    command = command_of(pod_spec_of(render(plane, workload)))
+    command = command_of(render(plane, workload))
     if command is None or _is_off(workload, command):
         return None
     if not isinstance(workload, CronJob | Deployment):

@@ -43,7 +43,7 @@ PLUGINS: tuple[type[DeschedulerPlugin], ...] = (
 
 _API_VERSION, _KIND = "descheduler/v1alpha2", "DeschedulerPolicy"
 _NOT_MODELLED = ("PodLifeTime", "RemoveFailedPods", "RemovePodsHavingTooManyRestarts")
-_ARGS_TYPES: dict[str, type[Args]] = {default_evictor.NAME: EvictorArgs} | {each.NAME: each for each in PLUGINS}
+ARGS_TYPES: dict[str, type[Args]] = {default_evictor.NAME: EvictorArgs} | {each.NAME: each for each in PLUGINS}
 _NAMES_AT = {
     "deschedule": [*(each.NAME for each in PLUGINS if each.EXTENSION_POINT == "deschedule"), *_NOT_MODELLED],
     "balance": [each.NAME for each in PLUGINS if each.EXTENSION_POINT == "balance"],
@@ -148,10 +148,10 @@ def _read_args(config: _PluginConfig, location: Location) -> Args | None:
     """Return a plugin's arguments, or None if podplan does not model it. Unlike other keys, these are strict."""
     if config.name in _NOT_MODELLED:
         return None
-    if config.name not in _ARGS_TYPES:
-        advice = did_you_mean(config.name, [*_ARGS_TYPES, *_NOT_MODELLED])
+    if config.name not in ARGS_TYPES:
+        advice = did_you_mean(config.name, [*ARGS_TYPES, *_NOT_MODELLED])
         raise InputError(f"there is no plugin {quoted(config.name)}; {advice}", location.origin)
-    args_type, location = _ARGS_TYPES[config.name], location.child("args")
+    args_type, location = ARGS_TYPES[config.name], location.child("args")
     for text, where in _unknown_keys(config.args, inspect.type_info(args_type), location):
         raise InputError(f"{config.name} does not take {text}", where.origin)
     return _convert(config.args, args_type, location, config.name)

@@ -54,7 +54,7 @@ class Snapshot:
         return self.nodes.rows[pod.node]
 
     def shape(self, pod: Pod) -> PodShape:
-        return self._scheduler.shape(pod)
+        return self._scheduler.pods_on(pod.node)[pod.key]
 
     def used(self, resource: str) -> Ints:
         """Return each node's sum of requests."""
@@ -67,11 +67,10 @@ class Snapshot:
             self._matching[namespace, selector] = [p for p in pods if p.node in self.nodes.rows and not p.finished]
         return self._matching[namespace, selector]
 
-    def named_by(self, pod: Pod, term: PodAffinityTerm) -> Iterator[Pod]:
-        """Yield the other pods that a term of this one matches. The descheduler ignores `namespaceSelector`."""
+    def matching(self, pod: Pod, term: PodAffinityTerm) -> Iterator[Pod]:
+        """Yield the pods that a term of this one matches. The descheduler ignores `namespaceSelector`."""
         for namespace in term.namespaces or (pod.namespace,):
-            others = self.select(namespace, requirements_of(term.label_selector))
-            yield from (other for other in others if other.name != pod.name)
+            yield from self.select(namespace, requirements_of(term.label_selector))
 
     def mismatched(self, pod: Pod) -> Mask:
         """Return the nodes that fail the pod's nodeSelector or required node affinity."""
@@ -100,7 +99,8 @@ class Snapshot:
             return False
         terms = pod.spec.affinity.pod_anti_affinity.required
         terms = tuple(term for term in terms if term.topology_key in self.nodes[row].labels)
-        return not any(other.node == pod.node for term in terms for other in self.named_by(pod, term))
+        others = (other for term in terms for other in self.matching(pod, term) if other.name != pod.name)
+        return all(other.node != pod.node for other in others)
 
     def _nodes_that_fit(self, pod: Pod, shape: PodShape) -> Mask:
         fitting = self.admitting(pod) & ~self.cordoned
@@ -108,8 +108,6 @@ class Snapshot:
             fitting &= allocatable(self.nodes, resource) - self.used(resource) >= amount
         for term in pod.spec.affinity.pod_anti_affinity.required:
             # Only the node itself is looked at, whatever the topology key.
-            selector = requirements_of(term.label_selector)
-            others = (other for name in term.namespaces or (pod.namespace,) for other in self.select(name, selector))
-            taken = self.nodes.named(other.node for other in others)
+            taken = self.nodes.named(other.node for other in self.matching(pod, term))
             fitting &= ~(taken & label_column(self.nodes, term.topology_key).present)
         return fitting

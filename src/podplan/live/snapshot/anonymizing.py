@@ -6,6 +6,7 @@ which field refers to which.
 """
 
 import ipaddress
+import json
 import random
 import re
 import string
@@ -55,7 +56,7 @@ _LABEL_MAPS = frozenset(
 )  # fmt: skip
 _QUANTITY_MAPS = frozenset(
     {"requests", "limits", "capacity", "allocatable", "allocatedResources", "hard", "used", "overhead", "podFixed",
-     "min", "max", "default", "defaultRequest", "maxLimitRequestRatio", "resources"}
+     "min", "max", "default", "defaultRequest", "maxLimitRequestRatio", "resources", "thresholds", "targetThresholds"}
 )  # fmt: skip
 _VERBATIM = frozenset(
     {"capacity", "maximumVolumeSize", "sizeLimit", "divisor", "averageValue", "kubeletVersion", "schedule", "timeZone",
@@ -129,6 +130,11 @@ class Anonymizer:
     def document(self, document: Json) -> Json:
         """Return a renamed copy of an object that has been redacted."""
         renamed: Json = self._walk(document, "")
+        if document.get("kind") == "ConfigMap":
+            for key, text in document["data"].items():
+                if '"kind":"DeschedulerPolicy"' in text:  # its own keys and its numbers stay
+                    del renamed["data"][key]
+                    renamed["data"][self.text(key)] = json.dumps(self._walk(json.loads(text), ""))
         return renamed
 
     def _walk(self, value: Any, field: str) -> Any:

@@ -11,9 +11,11 @@ from podplan.live.client.connection import Connection, RefusedError
 from podplan.live.client.reading import fetch, parsed
 from podplan.model import kinds
 from podplan.model.kinds import ApiKind
-from podplan.readers import autoscaler_flags, autoscaler_maps
+from podplan.readers import autoscaler_flags, autoscaler_maps, descheduler
 
-CONFIG_MAP = ApiKind("v1", "ConfigMap", "configmaps", "what the autoscalers are configured to do is partly unknown")
+CONFIG_MAP = ApiKind(
+    "v1", "ConfigMap", "configmaps", "what an autoscaler or descheduler is configured to do is partly unknown"
+)
 
 
 class Wanted(NamedTuple):
@@ -54,10 +56,23 @@ def _of_the_cluster_autoscaler(items: Mapping[ApiKind, list[Raw]]) -> Iterator[W
     )
 
 
+def _of_deschedulers(items: Mapping[ApiKind, list[Raw]]) -> Iterator[Wanted]:
+    """Yield the policy that each descheduler's pod mounts."""
+    for kind in (kind for kind in items if kind.kind in ("CronJob", "Deployment")):
+        for document in (parsed(raw, dict) for raw in items[kind] if b"descheduler" in bytes(raw)):
+            from podplan.autoscaling.descheduler.reducing import reduced_policy
+
+            command = descheduler.command_of(document)
+            if command is None:
+                continue
+            for name, key in command.policy_files:
+                yield Wanted(document["metadata"]["namespace"], name, key, reduced_policy, is_expected=True)
+
+
 def get_config_maps(connection: Connection, items: Mapping[ApiKind, list[Raw]], forbidden: dict[str, str]) -> list[Raw]:
     """Return the ConfigMaps that the listed objects call for. A refusal that matters is added to `forbidden`."""
-    found = []
-    for wanted in _of_the_cluster_autoscaler(items):
+    found: dict[tuple[str, str], dict[str, str]] = {}
+    for wanted in dict.fromkeys([*_of_the_cluster_autoscaler(items), *_of_deschedulers(items)]):
         path = f"/api/v1/namespaces/{quote(wanted.namespace, safe='')}/configmaps/{quote(wanted.name, safe='')}"
         try:
             text = (fetch(connection, path, _ConfigMap).data or {}).get(wanted.key)
@@ -66,6 +81,8 @@ def get_config_maps(connection: Connection, items: Mapping[ApiKind, list[Raw]], 
                 forbidden[CONFIG_MAP.group_kind] = CONFIG_MAP.missed
             continue
         if text is not None:
-            metadata = {"name": wanted.name, "namespace": wanted.namespace}
-            found.append(Raw(msgspec.json.encode({"metadata": metadata, "data": {wanted.key: wanted.reduce(text)}})))
-    return found
+            found.setdefault((wanted.namespace, wanted.name), {})[wanted.key] = wanted.reduce(text)
+    return [
+        Raw(msgspec.json.encode({"metadata": {"name": name, "namespace": namespace}, "data": data}))
+        for (namespace, name), data in found.items()
+    ]

@@ -8,6 +8,7 @@ from podplan.autoscaling.descheduler.args import Namespaces
 from podplan.autoscaling.descheduler.framework import Cause, DeschedulerPlugin, Handle
 from podplan.autoscaling.descheduler.snapshot import Snapshot
 from podplan.model.pods import Pod
+from podplan.scheduler.cache.shapes import PodShape
 
 
 def _targets(snapshot: Snapshot, duplicates: list[Pod]) -> list[str]:
@@ -44,13 +45,16 @@ class Duplicates(DeschedulerPlugin, frozen=True):
     exclude_owner_kinds: tuple[str, ...] = ()
 
     def run(self, handle: Handle) -> None:
-        groups: dict[Hashable, list[Pod]] = defaultdict(list)
+        replicas: dict[PodShape, list[Pod]] = defaultdict(list)
         for pod in handle.snapshot.pods():
-            owners = pod.metadata.owner_references
-            if self.namespaces.allows(pod.namespace) and all(o.kind not in self.exclude_owner_kinds for o in owners):
-                images = sorted(container.image for container in pod.spec.containers)
+            replicas[handle.snapshot.shape(pod)].append(pod)
+        groups: dict[Hashable, list[Pod]] = defaultdict(list)
+        for shape, pods in replicas.items():
+            owners = pods[0].metadata.owner_references
+            if self.namespaces.allows(shape.namespace) and all(o.kind not in self.exclude_owner_kinds for o in owners):
+                images = sorted(container.image for container in shape.spec.containers)
                 for owner in owners:
-                    groups[pod.namespace, owner.kind, owner.name, *images].append(pod)
+                    groups[shape.namespace, owner.kind, owner.name, *images] += pods
         for pods in groups.values():
             if len({pod.node for pod in pods}) < len(pods):
                 _balance(handle, list(filter(handle.evictor.allows, pods)))

@@ -21,6 +21,7 @@ from podplan.scheduler.cache.matching import (
     with_untolerated_taint,
 )
 from podplan.scheduler.cache.node_arrays import label_column
+from podplan.scheduler.cache.shapes import PodShape
 
 
 class _Constraint(NamedTuple):
@@ -95,8 +96,12 @@ class TopologySpread(PodScope, DeschedulerPlugin, frozen=True):
 
     def _distinct_constraints(self, handle: Handle) -> list[_Constraint]:
         kinds = self.constraints or ("DoNotSchedule",)
-        pods = (pod for pod in handle.snapshot.pods() if pod.spec.topology_spread_constraints)
-        examples = {handle.snapshot.shape(pod): pod for pod in pods if self._counts(handle, pod)}
+        examples: dict[PodShape, Pod] = {}
+        for pod in handle.snapshot.pods():
+            if pod.spec.topology_spread_constraints:
+                alike = handle.snapshot.shape(pod).equivalence_class
+                if alike not in examples and self._counts(handle, pod):
+                    examples[alike] = pod
         found = (
             _constraint_of(pod, written)
             for pod in examples.values()
