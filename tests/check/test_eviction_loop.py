@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from podplan import Cluster
-from tests.autoscaling.deschedulers import HIGH, PREFERRED, TAINTS, installed, policy, preferring
+from tests.autoscaling.deschedulers import HIGH, LOW, PREFERRED, TAINTS, installed, policy, preferring
 from tests.check.scenarios import checked, found, running, written
-from tests.manifests import HOSTNAME, named_nodes, workload
+from tests.manifests import HOSTNAME, manifest, named_nodes, workload
 
 SCENARIOS = Path(__file__).parents[1] / "cases/scenarios"
 RULE = "eviction-loop"
@@ -70,6 +70,19 @@ def test_emptied_nodes_are_filled_again_under_default_scoring():
     cluster = [*named_nodes("a1 b1"), *running("web", "a1"), *running("db", "b1", cpu="2")]
     (finding,) = checked([*cluster, *installed(policy(HIGH, {"thresholds": {"cpu": 20}}))], rules=RULE).findings
     assert finding.message.endswith("the scheduler scores another node above b1")
+
+
+def test_a_loop_against_the_autoscaler():
+    """The autoscaler packs two nodes at 37% into one at 75%. The descheduler would undo that, but has only a1."""
+    pool = manifest(
+        "podplan.dev/v1", "NodeGroup", "pool", spec={"count": 2, "min": 1, "max": 2, "cpu": 4, "memory": "8Gi"}
+    )
+    low = policy(LOW, {"thresholds": {"cpu": 20}, "targetThresholds": {"cpu": 60}})
+    cluster = [pool, *named_nodes("a1", cpu="1"), *running("web", "pool-1 pool-2", cpu="1500m"), *installed(low)]
+    (finding,) = checked(cluster, rules=RULE, fixes=True).findings
+    assert finding.message.startswith("LowNodeUtilization evicts web-")
+    assert finding.message.endswith("only because an autoscaler also removes nodes")
+    assert finding.fix.summary == "set nodeFit: true in DefaultEvictor"
 
 
 def test_a_neighbours_loop_is_not_laid_to_the_manifests():

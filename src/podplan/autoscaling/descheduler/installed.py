@@ -5,8 +5,8 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import durationpy
-from cronsim import CronSim, CronSimError
 
+from podplan.autoscaling import cron
 from podplan.autoscaling.descheduler.policy import Policy, read_policy
 from podplan.cluster.owners import pods_under
 from podplan.cluster.plane import ControlPlane
@@ -21,15 +21,6 @@ from podplan.readers.quoting import printable
 
 _RESTART_SECONDS = 300
 """With no interval the descheduler exits after a pass, and the kubelet's back-off grows to this."""
-_DESCRIPTORS = {
-    "@yearly": "0 0 1 1 *",
-    "@annually": "0 0 1 1 *",
-    "@monthly": "0 0 1 * *",
-    "@weekly": "0 0 * * 0",
-    "@daily": "0 0 * * *",
-    "@midnight": "0 0 * * *",
-    "@hourly": "0 * * * *",
-}
 
 
 class Interval(NamedTuple):
@@ -49,8 +40,7 @@ class Cron(NamedTuple):
     zone: tzinfo
 
     def next_pass(self, plane: ControlPlane) -> datetime | None:
-        after = plane.after(-0.001).astimezone(self.zone)
-        return next((time.astimezone(UTC) for time in CronSim(self.expression, after)), None)
+        return cron.next_time(self.expression, plane.after(-0.001).astimezone(self.zone))
 
     def __str__(self) -> str:
         return f"on its schedule ({self.expression})"
@@ -92,12 +82,12 @@ def _schedule(plane: ControlPlane, workload: Object, command: DeschedulerCommand
     if written.startswith("@every "):
         return Interval(max(_seconds(written.removeprefix("@every ")), 1), created)
     try:
-        zone = ZoneInfo(str(spec["timeZone"])) if spec.get("timeZone") else UTC
-        cron = Cron(_DESCRIPTORS.get(written, written).replace("?", "*"), zone)
-        cron.next_pass(plane)
-    except (CronSimError, ZoneInfoNotFoundError, ValueError, OSError):
-        raise InputError("its schedule or its time zone cannot be read") from None
-    return cron
+        schedule = Cron(written, ZoneInfo(str(spec["timeZone"])) if spec.get("timeZone") else UTC)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError("its time zone is not known") from None
+    if schedule.next_pass(plane) is None:
+        raise InputError("its schedule cannot be read")
+    return schedule
 
 
 def _installation(plane: ControlPlane, workload: Object, command: DeschedulerCommand) -> Installation:

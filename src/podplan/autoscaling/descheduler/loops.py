@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from podplan.autoscaling.controller import ADDED_NODES, REMOVED_NODES
+from podplan.autoscaling.controller import ADDED_NODES
 from podplan.cluster.owners import pods_under
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.store import Ref
@@ -28,16 +28,12 @@ class History(NamedTuple):
     first: "Eviction"
     latest: "Eviction"
     since: datetime
-    nodes_removed: int
-    """How many nodes the autoscalers had removed by the latest."""
     placements: frozenset[Hashable] = frozenset()
     """Where the workload's pods stood at each pass."""
     rounds: int = 0
     """The passes that evicted a pod which was made since the first."""
     repeats: int = 0
     """Those of them that found the pods where an earlier pass had."""
-    rounds_after_removals: int = 0
-    """Those of them before which an autoscaler had removed another node."""
 
     @property
     def endless(self) -> bool:
@@ -73,16 +69,13 @@ def record(plane: ControlPlane, evictions: Iterable["Eviction"]) -> None:
     by_workload: dict[Ref, list[Eviction]] = {}
     for each in evictions:
         by_workload.setdefault(each.workload, []).append(each)
-    known, removed = histories(plane), len(REMOVED_NODES(plane))
+    known = histories(plane)
     for ref, evicted in by_workload.items():
-        history = known.get(ref) or History(evicted[0], evicted[0], plane.now, removed)
+        history = known.get(ref) or History(evicted[0], evicted[0], plane.now)
         placement = _placement(plane, ref, evicted)
         made_since = ((each.pod.metadata.creation_timestamp or plane.began) >= history.since for each in evicted)
         if ref in known and any(made_since):
-            history = history._replace(
-                rounds=history.rounds + 1,
-                repeats=history.repeats + (placement in history.placements),
-                rounds_after_removals=history.rounds_after_removals + (removed > history.nodes_removed),
-            )
+            repeats = history.repeats + (placement in history.placements)
+            history = history._replace(rounds=history.rounds + 1, repeats=repeats)
         placements = history.placements | {placement}
-        known[ref] = history._replace(latest=evicted[0], nodes_removed=removed, placements=placements)
+        known[ref] = history._replace(latest=evicted[0], placements=placements)

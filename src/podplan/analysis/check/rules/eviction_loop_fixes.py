@@ -9,7 +9,7 @@ import yaml
 
 from podplan.analysis.check.context import CheckContext
 from podplan.analysis.check.results import TriedFix
-from podplan.analysis.check.rules.eviction_loop_trials import EvictionFault, faults_at_rest, faults_of, install
+from podplan.analysis.check.rules.eviction_loop_trials import EvictionFault, faults_of, install, run_descheduler
 from podplan.analysis.check.steady_state import run_step
 from podplan.analysis.fixes.commands import is_safe_name
 from podplan.autoscaling.descheduler import default_evictor
@@ -114,10 +114,10 @@ def _works(
             install(plane, parse_policy(document, Location("")))
         elif not all(run_step(plane, step).ok for step in steps):
             return False
-        remaining = faults_at_rest(plane, others)
+        end, remaining = run_descheduler(plane, others)
         if ref in remaining or remaining.keys() - faults.keys():
             return False
-        if not plane.chooser.made:
+        if not (plane.chooser.made or end.chooser.made):
             break
     return True
 
@@ -128,7 +128,7 @@ def find_fix(context: CheckContext, ref: Ref) -> TriedFix | None:
     if file:
         plane = plane.fork()
         install(plane, read_policy(file.content, file.name))
-    evicted = faults[ref].history.first
+    evicted = faults[ref].history.latest
     for installation in INSTALLED(plane).values():
         written = installation.policy.document
         for summary, document in _changed_policies(written, evicted.plugin, _own_label(plane, ref, evicted.pod)):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from podplan.analysis.check.context import CheckContext, Violation
 from podplan.analysis.check.steady_state import SteadyState
 from podplan.analysis.check.workload_status import missing_pods
+from podplan.autoscaling.base import FAILED_DRAINS
 from podplan.autoscaling.controller import REMOVED_NODES, resume_scale_down
 from podplan.autoscaling.descheduler import controller, loops
 from podplan.autoscaling.descheduler.controller import INSTALLED
@@ -24,6 +25,7 @@ from podplan.simulator import clock
 
 _TRIED_EVERY_SECONDS = 120  # as the descheduler's Helm chart schedules it
 _SEEDS_FOR_A_NEIGHBOUR = 3
+_AGAINST_AN_AUTOSCALER = "this happens only because an autoscaler also removes nodes"
 
 
 class EvictionFault(NamedTuple):
@@ -44,7 +46,7 @@ def _why_not_there(plane: ControlPlane, eviction: Eviction) -> str:
     simulation = Simulation(plane.scheduler)
     scheduler, row = simulation.scheduler, plane.scheduler.nodes.rows.get(eviction.destination)
     if row is None:
-        return "the scheduler puts its replacement on such a node again"
+        return "each replacement ends up in the same position"
     prepared = scheduler.prepare(simulation.remove_pod(eviction.pod))
     for _, one in prepared.filters():
         rejected = one.evaluate(prepared.scope)
@@ -53,45 +55,68 @@ def _why_not_there(plane: ControlPlane, eviction: Eviction) -> str:
     return f"the scheduler scores another node above {eviction.destination}"
 
 
-def _describe_loop(plane: ControlPlane, history: History) -> str:
-    pod, _, plugin, cause, _ = history.first
-    text = f"{plugin} evicts {pod.name} from {pod.node}, and then its replacements for ever: {cause}"
-    if history.rounds_after_removals >= history.rounds / 3:
-        pool = list(REMOVED_NODES(plane).values())[-1].pool
-        return f"{text}; each time, the autoscaler removes a node of the pool {pool} and adds another"
-    return f"{text}; {_why_not_there(plane, history.latest)}"
+def _run_to_rest(plane: ControlPlane) -> None:
+    """Unlike the other rules' runs, this one has no last day, since a schedule may be weekly. Loops end it."""
+    clock.run_until(plane, None, plane.workqueue.only_deadlines_remain)
 
 
-def faults_at_rest(plane: ControlPlane, known_loops: Mapping[Ref, History]) -> dict[Ref, EvictionFault]:
-    """Run the deschedulers and the autoscalers on a fork of a steady state. `known_loops` need no showing again."""
-    missing_before = missing_pods(plane)
-    resume_scale_down(plane)
+def _has_scaled_down(start: ControlPlane, end: ControlPlane) -> bool:
+    return REMOVED_NODES(start) != REMOVED_NODES(end) or FAILED_DRAINS(start) != FAILED_DRAINS(end)
+
+
+def _missing_without_descheduler(start: ControlPlane, end: ControlPlane) -> dict[Ref, int]:
+    if _has_scaled_down(start, end):
+        start = start.fork()
+        resume_scale_down(start)
+        _run_to_rest(start)
+    return {ref: missing.pods for ref, missing in missing_pods(start).items()}
+
+
+def run_descheduler(
+    start: ControlPlane, known_loops: Mapping[Ref, History], *, scale_down: bool = True
+) -> tuple[ControlPlane, dict[Ref, EvictionFault]]:
+    """Run the deschedulers on a fork of a steady state. Return it, at rest, and its faults.
+
+    `known_loops` are skipped from the first pass.
+    """
+    plane = start.fork()
+    if scale_down:
+        resume_scale_down(plane)
     controller.resume(plane)
     clock.settle(plane)
     loops.histories(plane).update(known_loops)
-    clock.run_until(plane, None, plane.workqueue.only_deadlines_remain)
-    missing, found = missing_pods(plane), {}
-    for ref, history in loops.histories(plane).items():
+    _run_to_rest(plane)
+    histories, missing, found = loops.histories(plane), missing_pods(plane), {}
+    missing_anyway = _missing_without_descheduler(start, plane) if missing.keys() & histories.keys() else {}
+    for ref, history in histories.items():
+        pod, _, plugin, cause, _ = history.first
+        evicts = f"{plugin} evicts {pod.name} from {pod.node}"
         if history.endless:
-            found[ref] = EvictionFault(history, _describe_loop(plane, history))
-        elif ref in missing and missing[ref].pods > (missing_before[ref].pods if ref in missing_before else 0):
-            pod, _, plugin, cause, _ = history.first
-            message = f"{plugin} evicts {pod.name} from {pod.node}, since {cause}; then {missing[ref].message}"
+            latest = history.latest
+            again = "and then" if latest.plugin == plugin else f"and then {latest.plugin} evicts"
+            message = f"{evicts}, {again} its replacements for ever: {latest.cause}; {_why_not_there(plane, latest)}"
             found[ref] = EvictionFault(history, message)
-    return found
+        elif ref in missing and missing[ref].pods > missing_anyway.get(ref, 0):
+            found[ref] = EvictionFault(history, f"{evicts}, since {cause}; then {missing[ref].message}")
+    return plane, found
 
 
 def faults_of(state: SteadyState, target: tuple[Text | None, int]) -> dict[Ref, EvictionFault]:
     """Return the faults of a policy's file, or else of the cluster's own deschedulers, with one seed."""
     file, seed = target
-    plane = state.plane.fork()
+    start = state.plane.fork()
     if file:
-        install(plane, read_policy(file.content, file.name))
-    if not INSTALLED(plane):
+        install(start, read_policy(file.content, file.name))
+    if not INSTALLED(start):
         return {}
     if seed:
-        plane.chooser = Chooser(seed)
-    return faults_at_rest(plane, {})
+        start.chooser = Chooser(seed)
+    end, faults = run_descheduler(start, {})
+    if faults and _has_scaled_down(start, end):
+        _, alone = run_descheduler(start, {}, scale_down=False)
+        for ref in faults.keys() - alone.keys():
+            faults[ref] = faults[ref]._replace(message=f"{faults[ref].message}; {_AGAINST_AN_AUTOSCALER}")
+    return faults
 
 
 def _policies(state: SteadyState) -> list[object]:
