@@ -160,6 +160,8 @@ _ANNOTATIONS = frozenset(
         "config.linkerd.io/proxy-memory-limit",
         "config.linkerd.io/proxy-memory-request",
         "controller.kubernetes.io/pod-deletion-cost",
+        "descheduler.alpha.kubernetes.io/evict",
+        "descheduler.alpha.kubernetes.io/prefer-no-eviction",
         "deployment.kubernetes.io/desired-replicas",
         "deployment.kubernetes.io/max-replicas",
         "deployment.kubernetes.io/revision",
