@@ -72,6 +72,7 @@ def test_a_later_file_gives_prices_to_the_sizes_of_an_earlier_one():
     "text",
     [
         HEADER + "box,4,16,0.192",
+        HEADER + "box,4,16,0.192\nTotal,4,16,0.192",
         "\ufeffPrices of March\r\n\r\n" + HEADER + "\r\n,,,\r\nbox, 4 , 16Gi ,.192\r\nSource: our contract\r\n",
         "sep=;\nMachine type;Virtual CPUs;RAM (GB);Price (EUR);\nbox;4;16,0;0,192 €;",
         'name,cpu,memory,price\nbox,4,"16,384 MiB","$0.192/hr"',
@@ -85,7 +86,7 @@ def test_a_later_file_gives_prices_to_the_sizes_of_an_earlier_one():
     ],
 )
 def test_a_price_list_is_read_however_it_was_saved(text):
-    found = read(text)["box"]
+    (found,) = read(text).values()
     assert (found.capacity["cpu"], found.capacity["memory"]) == (4000, 16 * GIB)
     assert found.offerings == (Offering("", "on-demand", 0.192),)
 

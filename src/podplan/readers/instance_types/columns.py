@@ -39,6 +39,7 @@ class Table(NamedTuple):
 
 
 _REQUIRED = (Column.NAME, Column.CPU, Column.MEMORY)
+_SUMMARIES = ("total", "totals", "subtotal", "grand total", "sum", "average")
 _DELIMITERS = ",;\t|"
 _MOST_LINES_BEFORE_HEADER = 50
 
@@ -112,7 +113,7 @@ def _find_header(text: str, file: str) -> tuple[str, Origin, list[str]]:
 
 
 def read_table(text: str, file: str) -> Table:
-    """Return the rows under the header, without empty lines, notes and repeated headers. Raises InputError."""
+    """Return the rows under the header, without empty lines, notes, totals and repeated headers. Raises InputError."""
     delimiter, start, header = _find_header(text, file)
     matches = _matches(header)
     if missing := [column for column in _REQUIRED if column not in matches]:
@@ -125,12 +126,16 @@ def read_table(text: str, file: str) -> Table:
     rows = []
     for origin, cells in dropwhile(lambda line: line[0] != start, _lines(text, delimiter, file)):
         filled = [cell for cell in cells if cell.strip("-: ")]
-        is_note = len(filled) == 1 and (" " in filled[0] or filled[0].startswith("#"))
+        is_note = len(filled) == 1 and (" " in filled[0] or filled[0].startswith(("#", "```")))
         if not filled or is_note or cells == header:
             continue
         if any(cells[len(header) :]):
             cause = f"this line has {len(cells)} cells and the header has {len(header)}"
             raise InputError(f"{cause}; put a value that holds {quoted(delimiter)} in quotes", origin)
         cells += [""] * (len(header) - len(cells))
-        rows.append(Row(origin, {column: cells[index] for column, (index,) in matches.items()}))
+        row = Row(origin, {column: cells[index] for column, (index,) in matches.items()})
+        if not row.cells[Column.NAME]:
+            raise InputError("this line has no name; units belong in the header, as in memory (GiB)", origin)
+        if words_of(row.cells[Column.NAME]) not in _SUMMARIES:
+            rows.append(row)
     return Table(delimiter, {column: header[index] for column, (index,) in matches.items()}, rows)
