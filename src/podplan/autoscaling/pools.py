@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from podplan.autoscaling import catalog, node_pools
+from podplan.autoscaling import catalog, node_pools, retyping
 from podplan.cluster.observed import cluster_autoscaler
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
@@ -221,6 +221,10 @@ def pools_of(plane: ControlPlane) -> list[Pool]:
     for name in node_pools.read_node_pools(plane):
         templates = pools[name].template_nodes if name in pools else {}
         pools[name] = Pool(name, node_pools.POOL_LABEL, templates, grows=True)
+    for name, new in retyping.NEW_TYPES(plane).items():
+        if name in pools:
+            templates = {zone: retyping.with_type(each, new) for zone, each in pools[name].template_nodes.items()}
+            pools[name] = pools[name]._replace(template_nodes=templates, price=None)
     for name, size in plane.assumptions.grow:
         if name not in pools:
             known = f"its pools are {', '.join(pools)}" if pools else "name the label of its pools with --pool-label"

@@ -1,15 +1,23 @@
 """`replace nodes`: a node pool upgrade, in which new nodes are added and old ones drained and deleted, in waves."""
 
+from collections.abc import Mapping
+from itertools import cycle
 from typing import NamedTuple
 
 from podplan.apiserver import deletion, writes
+from podplan.autoscaling import controller, retyping
+from podplan.autoscaling.node_pools import POOL_LABEL, read_node_pools
+from podplan.autoscaling.pools import members, pools_of
+from podplan.cluster.plane import ControlPlane
 from podplan.cluster.reasons import WriteReason
-from podplan.controllers.nodes.registration import register_node, template_from
+from podplan.controllers.nodes.registration import NodeTemplate, register_node, template_from
 from podplan.model.errors import InputError
 from podplan.model.nodes import Node
+from podplan.readers.quoting import did_you_mean, quoted
 from podplan.simulator import clock
-from podplan.steps.context import Blocker, StepAction, StepContext, Verb
+from podplan.steps.context import Blocker, StepAction, StepContext, StepError, Verb
 from podplan.steps.drain import drain
+from podplan.steps.evictor import blocker
 from podplan.steps.parsing.flags import SELECTOR, Arguments, Flag, go_duration, switch
 from podplan.steps.targets import parse_node_targets, require_nodes
 
@@ -17,42 +25,94 @@ _DRAIN_FLAGS = {"ignore_daemonsets": True, "delete_emptydir_data": True, "force"
 
 
 class _UpgradeOptions(NamedTuple):
-    """The values of --surge, --unavailable, --drain-timeout and --force-after-timeout."""
+    """The values of --surge, --unavailable, --drain-timeout, --force-after-timeout, --instance-type and --pool."""
 
     surge: int
     unavailable: int
     timeout: float | None
     force: bool
+    instance_type: str
+    pool: str
 
 
-def _add_replacements(context: StepContext, nodes: list[Node]) -> None:
-    """Add a copy of each node, in its zone. They take as long to arrive as the nodes of an autoscaler."""
+def _templates_in_pool(plane: ControlPlane, nodes: list[Node], name: str) -> dict[str, NodeTemplate]:
+    """Return, by node, a new node of another pool: in the same zone if the pool has it, and else in each by turns."""
+    pools = {pool.name: pool for pool in pools_of(plane) if pool.label != POOL_LABEL}
+    if name not in pools:
+        hint = did_you_mean(name, pools) if pools else "describe one in a NodeGroup, and give that with -c"
+        raise StepError(f"there is no node group {quoted(name)}; {hint}")
+    pool = pools[name]
+    size = len(members(plane, pool)) + sum(not pool.has(node) for node in nodes)
+    if pool.max_size is not None and size > pool.max_size:
+        raise StepError(f"node group {name} would have {size} nodes, and its maximum is {pool.max_size}")
+    by_turns = cycle(pool.template_nodes.values())
+    return {node.name: pool.template_nodes.get(node.zone) or next(by_turns) for node in nodes}
+
+
+def _prepare_templates(plane: ControlPlane, nodes: list[Node], options: _UpgradeOptions) -> dict[str, NodeTemplate]:
+    """Return, by name, what replaces each node. A node group that changes its type as a whole keeps the new one."""
+    if options.pool:
+        return _templates_in_pool(plane, nodes, options.pool)
+    templates = {node.name: template_from(plane, node) for node in nodes}
+    if not options.instance_type:
+        return templates
+    if any(POOL_LABEL in node.labels for node in nodes):
+        raise StepError("Karpenter chooses the types of its nodes: patch the requirements of their NodePool")
+    new = retyping.type_named(plane, options.instance_type)
+    if new is None:
+        raise StepError(f"the size of {quoted(options.instance_type)} is not known; list it in --instance-types")
+    for pool in pools_of(plane):
+        if (own := members(plane, pool)) and all(node.name in templates for node in own):
+            retyping.NEW_TYPES(plane)[pool.name] = new
+    return {name: retyping.with_type(template, new) for name, template in templates.items()}
+
+
+def _add_replacements(context: StepContext, nodes: list[Node], templates: Mapping[str, NodeTemplate]) -> None:
+    """Add the replacement of each node. They take as long to arrive as the nodes of an autoscaler."""
     plane = context.plane
     if nodes:
         clock.run_until(plane, plane.after(plane.assumptions.grow_seconds))
     for node in nodes:
-        register_node(plane, template_from(plane, node))
+        register_node(plane, templates[node.name])
     clock.settle(plane)
+
+
+def _protected_pods(plane: ControlPlane, node: Node) -> list[Blocker]:
+    """Return the pods for whose sake Karpenter would not replace one of its nodes."""
+    if POOL_LABEL not in node.labels:
+        return []
+    from podplan.autoscaling.karpenter.candidates import DO_NOT_DISRUPT, protected_until
+
+    spec = read_node_pools(plane).get(node.labels[POOL_LABEL])
+    if spec and spec.template.spec.termination_grace_period:
+        return []
+    reason = f"it has the annotation {DO_NOT_DISRUPT}, so Karpenter does not replace its node"
+    return [blocker(plane, pod, reason) for pod in plane.store.pods_on(node.name) if protected_until(plane, pod)]
 
 
 def _drain_or_force(context: StepContext, node: Node, options: _UpgradeOptions, forced: list[Blocker]) -> list[Blocker]:
     """Drain a node, and return the pods that block it. If forced, delete those and add them to `forced` instead."""
-    blockers = drain(context.plane, [node.name], timeout=options.timeout, **_DRAIN_FLAGS).blockers
+    blockers = _protected_pods(context.plane, node)
+    blockers = blockers or drain(context.plane, [node.name], timeout=options.timeout, **_DRAIN_FLAGS).blockers
     if not (blockers and options.force):
         return blockers
     forced += blockers
     for pod in context.plane.store.pods_on(node.name):
-        if any((pod.namespace, pod.name) == (blocker.namespace, blocker.pod) for blocker in blockers):
+        if any((pod.namespace, pod.name) == (each.namespace, each.pod) for each in blockers):
             deletion.delete(context.plane, pod, "deleted once the drain had timed out", WriteReason.DELETED, grace=0)
     return []
 
 
 def _replace_wave(
-    context: StepContext, nodes: list[Node], options: _UpgradeOptions, forced: list[Blocker]
+    context: StepContext,
+    nodes: list[Node],
+    options: _UpgradeOptions,
+    templates: Mapping[str, NodeTemplate],
+    forced: list[Blocker],
 ) -> list[Blocker]:
     """Replace the nodes of one wave. Return the pods that block the first drain that cannot finish."""
     plane = context.plane
-    _add_replacements(context, nodes[: options.surge])
+    _add_replacements(context, nodes[: options.surge], templates)
     present = [found for node in nodes if (found := plane.store.get(Node, "", node.name))]
     for node in present:
         writes.patch(plane, node, {"spec": {"unschedulable": True}})
@@ -61,23 +121,24 @@ def _replace_wave(
             return blockers
         if emptied := plane.store.get(Node, "", node.name):
             deletion.delete(plane, emptied, "replaced")
-    _add_replacements(context, nodes[options.surge :])
+    _add_replacements(context, nodes[options.surge :], templates)
     return []
 
 
-def _describe(blocker: Blocker) -> str:
-    return f"{blocker.namespace}/{blocker.pod} on {blocker.node}: {blocker.reason}"
+def _describe(each: Blocker) -> str:
+    return f"{each.namespace}/{each.pod} on {each.node}: {each.reason}"
 
 
 def _replace(context: StepContext, nodes: list[Node], options: _UpgradeOptions) -> None:
     plane, size = context.plane, options.surge + options.unavailable
     nodes = sorted(nodes, key=lambda node: node.zone)
     waves = [nodes[first : first + size] for first in range(0, len(nodes), size)]
-    began, done = plane.now, 0
+    began, done, templates = plane.now, 0, _prepare_templates(plane, nodes, options)
     for number, wave in enumerate(waves, 1):
         forced: list[Blocker] = []
-        blockers = _replace_wave(context, wave, options, forced)
-        context.print(*(f"wave {number} of {len(waves)} forced {_describe(blocker)}" for blocker in forced))
+        with controller.scale_down_held(plane):
+            blockers = _replace_wave(context, wave, options, templates, forced)
+        context.print(*(f"wave {number} of {len(waves)} forced {_describe(each)}" for each in forced))
         context.forced += forced
         if blockers:
             context.ok = False
@@ -95,7 +156,11 @@ def _prepare(arguments: Arguments) -> StepAction:
         arguments.number("unavailable", 0),
         arguments.seconds("drain-timeout") or None,
         arguments.boolean("force-after-timeout"),
+        arguments.text("instance-type"),
+        arguments.text("pool"),
     )
+    if options.instance_type and options.pool:
+        raise InputError("give --instance-type or --pool, not both")
     if min(options.surge, options.unavailable) < 0 or not options.surge + options.unavailable:
         raise InputError("--surge and --unavailable are 0 or more, and not both 0")
     if options.force and options.timeout is None:
@@ -103,6 +168,10 @@ def _prepare(arguments: Arguments) -> StepAction:
     return lambda context: _replace(context, require_nodes(context, targets), options)
 
 
-_FLAGS = (SELECTOR, *map(switch, ("all", "force-after-timeout")), *map(Flag, ("surge", "unavailable", "drain-timeout")))
+_FLAGS = (
+    SELECTOR,
+    *map(switch, ("all", "force-after-timeout")),
+    *map(Flag, ("surge", "unavailable", "drain-timeout", "instance-type", "pool")),
+)
 
 VERBS = tuple(Verb(f"replace {nodes}", _FLAGS, _prepare) for nodes in ("node", "nodes"))
