@@ -1,0 +1,1 @@
+"""`podplan cost`: the bill, the cheapest fleet, and savings that were tried."""
