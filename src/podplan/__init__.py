@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from podplan.analysis.capacity import WorkloadCapacity
     from podplan.analysis.check.results import CheckResult, Finding
+    from podplan.analysis.cost.results import CostResult, Saving
     from podplan.analysis.fixes import Fix
     from podplan.analysis.place import NodeState, PodState, Refused
     from podplan.analysis.why import Explanation
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CheckResult",
     "Cluster",
+    "CostResult",
     "Explanation",
     "Finding",
     "Fix",
@@ -30,6 +32,7 @@ __all__ = [
     "PodplanError",
     "Refused",
     "Rule",
+    "Saving",
     "StepResult",
     "WorkloadCapacity",
     "WorkloadInfo",
@@ -38,6 +41,7 @@ __all__ = [
 _MODULES = {
     "CheckResult": "analysis.check.results",
     "Cluster": "api",
+    "CostResult": "analysis.cost.results",
     "Explanation": "analysis.why",
     "Finding": "analysis.check.results",
     "Fix": "analysis.fixes",
@@ -51,6 +55,7 @@ _MODULES = {
     "PodplanError": "model.errors",
     "Refused": "analysis.place",
     "Rule": "plugin.interface",
+    "Saving": "analysis.cost.results",
     "StepResult": "steps.runner",
     "WorkloadCapacity": "analysis.capacity",
     "WorkloadInfo": "plugin.interface",

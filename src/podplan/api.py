@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from podplan.analysis import change, targets
 from podplan.analysis.capacity import WorkloadCapacity, capacity_of, workload_named
 from podplan.analysis.check.results import CheckResult
+from podplan.analysis.cost.results import CostResult
 from podplan.analysis.place import NodeState, PodState, Refused, node_states, placement_of
 from podplan.analysis.summary import warnings_of
 from podplan.analysis.why import Explanation, why
@@ -59,7 +60,7 @@ def _require_list(name: str, value: object) -> None:
 def cluster_of(plane: ControlPlane) -> "Cluster":
     """Wrap a settled control plane in a Cluster."""
     cluster = object.__new__(Cluster)
-    cluster._plane, cluster._rules = plane, ()
+    cluster._plane, cluster._rules, cluster._seed = plane, (), 0
     return cluster
 
 
@@ -107,6 +108,7 @@ class Cluster:
             feature_gates=feature_gates or {},
             instance_types=[_source(given) for given in catalogs],
         )
+        self._seed = seed
         self._rules: Sequence[Rule] = extensions.rules
         self._plane = open_cluster([_source(dump) for dump in dumps], settings)
         start_cluster(self._plane)
@@ -189,6 +191,19 @@ class Cluster:
         read = read_manifests([_source(given) for given in manifests], plane.warnings) if manifests else []
         registry = registry_with(self._rules, cluster_of)
         return check(plane, read, namespace, Options(rules, budget, fixes=fixes, jobs=1, registry=registry))
+
+    def cost(self, *manifests: Input, namespace: str | None = None, trials: int | None = None) -> CostResult:
+        """Run `podplan cost`, with the manifests applied if there are any. The cluster is not changed.
+
+        `trials` is the number of savings to try, as for `--trials`.
+        """
+        from podplan.analysis.cost.runner import cost
+
+        if trials is not None and trials < 0:
+            raise InputError("trials must be 0 or more")
+        plane = self._plane.fork()
+        read = read_manifests([_source(given) for given in manifests], plane.warnings) if manifests else []
+        return cost(plane, read, namespace, trials=trials, seed=self._seed).result
 
     @property
     def warnings(self) -> list[str]:

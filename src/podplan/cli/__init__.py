@@ -21,6 +21,7 @@ _COMMANDS = (
     "serve",
     "step",
     "capacity",
+    "cost",
     "audit",
     "snapshot",
     "scheduler",

@@ -96,7 +96,7 @@ def _has_no_replicas(workload: Object | None) -> bool:
     return workload is None or (isinstance(workload, Deployment) and not workload.spec.replicas)
 
 
-def _workload(plane: ControlPlane) -> Ref | None:
+def workload(plane: ControlPlane) -> Ref | None:
     return plane.cached("the cluster autoscaler's workload", lambda: _find_workload(plane))
 
 
@@ -112,7 +112,7 @@ def _read_settings(plane: ControlPlane, obj: Object) -> Settings:
 
 def settings(plane: ControlPlane) -> Settings:
     """Return the autoscaler's present settings, which follow edits to its Deployment."""
-    ref = _workload(plane)
+    ref = workload(plane)
     if ref is None:
         return Settings(Flags(), Version(plane.behaviours.version.minor))
     present, loaded = plane.store.find(*ref), plane.loaded.find(*ref)
@@ -135,7 +135,7 @@ def _config_map_entry(plane: ControlPlane, name: str, key: str) -> str | None:
 def is_shown(plane: ControlPlane) -> bool:
     """Return True if the dump has the autoscaler's pod, status, Events, taints or annotations, and it is not off."""
     store, flags = plane.loaded, Flags()
-    if ref := _workload(plane):
+    if ref := workload(plane):
         return not _has_no_replicas(store.find(*ref))
     if store.find("ConfigMap", flags.namespace, flags.status_config_map_name):
         return True

@@ -1,0 +1,76 @@
+"""The nodes that stay only because something blocks their autoscaler."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from podplan.analysis.cost.bill import BilledNode, Measure, movable_pods
+from podplan.analysis.cost.results import BlockedNode
+from podplan.autoscaling import controller
+from podplan.autoscaling.base import Kept, Obstacle
+from podplan.cluster.plane import ControlPlane
+from podplan.model.pods import Pod
+from podplan.scheduler.arrays import Mask
+from podplan.scheduler.simulation import Simulation
+
+
+class Block(NamedTuple):
+    """A node that its autoscaler keeps for a reason other than need."""
+
+    billed: BilledNode
+    kept: Kept
+    is_spare: bool
+    """True if the other nodes have room for its pods, beside those of the spare nodes before it."""
+
+    def describe(self) -> BlockedNode:
+        kept = self.kept
+        return BlockedNode(
+            node=self.billed.node.name,
+            pool=self.billed.pool or "",
+            price=self.billed.price,
+            reason=kept.reason,
+            message=kept.message,
+            remedy=kept.remedy,
+        )
+
+
+def find_blocks(plane: ControlPlane, measure: Measure, nodes: Iterable[BilledNode]) -> list[Block]:
+    """Return the blocked nodes, those that waste the most first.
+
+    An autoscaler stops at the first obstacle, so it does not say whether it could do without such a node.
+    """
+
+    def waste(each: BilledNode) -> float:
+        return measure.of(each.node, each.price) * (1 - sum(each.shares().values()))
+
+    kept = controller.kept(plane)
+    obstacles = {name: why for name, why in kept.items() if why.obstacle not in (Obstacle.NEEDED, Obstacle.TIMER)}
+    simulation, blocks = Simulation(plane.scheduler), []
+    closed, receiving = simulation.scheduler.nodes.full(False), set[str]()
+    rows = simulation.scheduler.nodes.rows
+    for each in sorted((each for each in nodes if each.node.name in obstacles), key=waste, reverse=True):
+        name = each.node.name
+        closed[rows[name]] = True
+        targets = None if name in receiving else _move_pods(plane, simulation, name, closed)
+        closed[rows[name]] = targets is not None
+        receiving.update(targets or ())
+        blocks.append(Block(each, obstacles[name], is_spare=targets is not None))
+    return blocks
+
+
+def _move_pods(plane: ControlPlane, simulation: Simulation, node: str, closed: Mask) -> list[str] | None:
+    """Move a node's pods to nodes that are not closed, and return those. If one fits nowhere, move none."""
+    pods, moved = movable_pods(plane, node), list[Pod]()
+    for pod in [simulation.remove_pod(pod) for pod in pods]:
+        feasible = simulation.feasible(pod) & ~closed
+        if not feasible.any():
+            for earlier in moved:
+                simulation.remove_pod(earlier)
+            for original in pods:
+                simulation.place_pod(original, node)
+            return None
+        target = simulation.scheduler.nodes[int(feasible.argmax())].name
+        simulation.place_pod(pod, target)
+        moved.append(replace(pod, node=target))
+    return [pod.node for pod in moved]

@@ -1,0 +1,78 @@
+"""Changes that lift what blocks a node: an annotation on the node or on a pod, or a PodDisruptionBudget."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from podplan.analysis.cost.blocked import Block
+from podplan.analysis.cost.changes.change import Change, Survey, patch_command
+from podplan.analysis.fixes.commands import is_safe_name
+from podplan.autoscaling.base import Obstacle
+from podplan.cluster.observed.cluster_autoscaler import ANNOTATIONS
+from podplan.cluster.owners import workload_of
+from podplan.cluster.plane import ControlPlane
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+from podplan.model.policies import PodDisruptionBudget
+from podplan.model.workloads import Deployment, StatefulSet
+from podplan.steps.parsing.shell import kubectl
+
+_DO_NOT_DISRUPT, _SAFE_TO_EVICT = "karpenter.sh/do-not-disrupt", f"{ANNOTATIONS}safe-to-evict"
+_NODE_ANNOTATIONS = (_DO_NOT_DISRUPT, f"{ANNOTATIONS}scale-down-disabled")
+
+
+def _unannotate_node(node: Node) -> Change | None:
+    keys = [key for key in _NODE_ANNOTATIONS if key in node.metadata.annotations]
+    if not keys or not is_safe_name(node.name):
+        return None
+    step = kubectl("annotate", "node", node.name, *(f"{key}-" for key in keys))
+    risk = "someone marked this node to be kept, and it will be drained"
+    return Change(f"remove {' and '.join(keys)} from node {node.name}", [step], 0, step, risk)
+
+
+def _annotate_pods(plane: ControlPlane, pod: Pod, annotations: Mapping[str, str | None], risk: str) -> Change | None:
+    """Change the annotations of a workload's template. A Job's pod, or a bare one, would not come back, so is left."""
+    workload = plane.store.find(*workload_of(plane.store, pod))
+    if not isinstance(workload, Deployment | StatefulSet) or not all(map(is_safe_name, workload.key.split("/"))):
+        return None
+    step = patch_command(
+        workload.kind.lower(), workload, {"spec": {"template": {"metadata": {"annotations": annotations}}}}
+    )
+    edits = [f"set {key}={value} on" if value else f"remove {key} from" for key, value in annotations.items()]
+    summary = f"{' and '.join(edits)} the pods of {workload.kind}/{workload.name} in {workload.namespace}"
+    return Change(summary, [step], 0, step, risk)
+
+
+def _loosen_budget(budget: PodDisruptionBudget) -> Change | None:
+    if not all(map(is_safe_name, budget.key.split("/"))):
+        return None
+    step = patch_command("poddisruptionbudget", budget, {"spec": {"minAvailable": None, "maxUnavailable": 1}})
+    summary = f"let the PodDisruptionBudget {budget.name} in {budget.namespace} allow one disruption"
+    return Change(summary, [step], 0, step, "one of its pods at a time may be down, which it forbids now")
+
+
+def _lift(plane: ControlPlane, block: Block) -> Change | None:
+    kept = block.kept
+    if kept.obstacle is Obstacle.NODE_ANNOTATION:
+        return _unannotate_node(block.billed.node)
+    if kept.obstacle is Obstacle.BUDGET and kept.budget:
+        return _loosen_budget(kept.budget)
+    if kept.obstacle is Obstacle.POD_ANNOTATION and kept.pod:
+        keys = [key for key in (_DO_NOT_DISRUPT, _SAFE_TO_EVICT) if key in kept.pod.metadata.annotations]
+        risk = "its pods restart now, and may be evicted in the middle of their work"
+        return _annotate_pods(plane, kept.pod, dict.fromkeys(keys), risk)
+    if kept.obstacle is Obstacle.POD and kept.pod:
+        risk = "its pods restart now, and may be evicted with the loss of their local storage"
+        return _annotate_pods(plane, kept.pod, {_SAFE_TO_EVICT: "true"}, risk)
+    return None
+
+
+def propose(survey: Survey, blocks: Iterable[Block]) -> Iterator[Change]:
+    """Yield one change for each obstacle, with all the nodes that it keeps."""
+    changes: dict[str, Change] = {}
+    for block in blocks:
+        if change := _lift(survey.plane, block):
+            known, billed = changes.get(change.summary, change), block.billed
+            gain = survey.measure.sum([billed]) if block.is_spare else survey.idle_cost([billed]) / 2
+            changes[change.summary] = known._replace(
+                promise=known.promise + gain, frees=[*known.frees, billed.node.name]
+            )
+    return iter(changes.values())

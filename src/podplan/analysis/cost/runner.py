@@ -1,0 +1,109 @@
+"""Works out the result of `cost`: the bill at rest, the blocked nodes, the cheapest fleet, and the savings."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from podplan.analysis import change
+from podplan.analysis.cost.bill import Measure, billed_nodes
+from podplan.analysis.cost.blocked import Block, find_blocks
+from podplan.analysis.cost.changes import blockers, node_groups, node_pools
+from podplan.analysis.cost.changes.change import Change, Survey
+from podplan.analysis.cost.cheapest import cheapest_fleet
+from podplan.analysis.cost.results import CostResult
+from podplan.analysis.cost.runs import Run
+from podplan.analysis.cost.trials import Trials
+from podplan.analysis.summary import summarize_cluster, warnings_of
+from podplan.autoscaling.node_pools import POOL_LABEL
+from podplan.autoscaling.pools import pools_of
+from podplan.cluster.plane import ControlPlane
+from podplan.model.pods import Pod
+from podplan.model.policies import HorizontalPodAutoscaler
+from podplan.readers.manifests import Manifest
+from podplan.simulator import clock
+
+
+class Outcome(NamedTuple):
+    result: CostResult
+    at_rest: ControlPlane
+
+
+def _changes(survey: Survey, blocks: list[Block]) -> list[Change]:
+    pools = pools_of(survey.plane)
+    changes = [*node_groups.propose(survey, [pool for pool in pools if pool.label != POOL_LABEL])]
+    if karpenters := [pool for pool in pools if pool.label == POOL_LABEL and pool.grows]:
+        changes += node_pools.propose(survey, karpenters)
+    return [*changes, *blockers.propose(survey, blocks)]
+
+
+def _warn(baseline: Run) -> None:
+    plane = baseline.plane
+    if baseline.failure:
+        plane.warnings.add(f"{baseline.failure}, so the bill is that of one moment")
+    if not plane.dump_info.has_pods and not plane.store.count(Pod):
+        plane.warnings.add("the cluster has no pods, so every node counts as idle")
+    for scaler in plane.all(HorizontalPodAutoscaler):
+        plane.warnings.add(
+            "the bill is for today's replicas, which HorizontalPodAutoscalers change with the load", scaler.key
+        )
+
+
+def cost(
+    plane: ControlPlane,
+    manifests: Sequence[Manifest] = (),
+    namespace: str | None = None,
+    *,
+    trials: int | None = None,
+    seed: int = 0,
+    progress: Callable[[int, int], None] | None = None,
+) -> Outcome:
+    """Run `cost` on a settled plane, which is not changed. `trials` is the number of changes to try.
+
+    `progress` is told how much is done, and of how much.
+    """
+    given, start, without_manifests = billed_nodes(plane), plane.fork(), None
+    progress = progress or (lambda *_: None)
+    progress(0, 100)
+    if manifests:
+        change.apply(start, manifests, namespace)
+        clock.settle(start)
+        without_manifests = Run(plane, [], None).nodes
+    baseline = Run(start, [], None)
+    rested, nodes = baseline.plane, baseline.nodes
+    _warn(baseline)
+    cluster, warnings = summarize_cluster(rested), warnings_of(rested)  # before any trial adds its own
+    measure = Measure(priced=any(each.price is not None for each in (*given, *nodes)))
+
+    progress(10, 100)
+    blocks = find_blocks(rested, measure, nodes)
+    cheapest = cheapest_fleet(rested, measure, nodes, seed)
+    tried = Trials(start, baseline, measure, seed, trials)
+    changes = _changes(Survey(rested, measure, nodes), blocks)
+    tried.run(changes, lambda done, total: progress(30 + 70 * done // total, 100))
+
+    fleets = [measure.fleet("now", given)]
+    if without_manifests is not None:
+        fleets.append(measure.fleet("without the manifests", without_manifests))
+    fleets.append(measure.fleet("at rest", nodes))
+    if tried.savings:
+        fleets.append(measure.fleet("first saving", tried.nodes_after[tried.savings[0].summary]))
+    fleets.append(measure.fleet("cheapest", cheapest.nodes))
+    added = None if without_manifests is None else measure.hourly(measure.sum(nodes) - measure.sum(without_manifests))
+    result = CostResult(
+        cluster=cluster,
+        now=measure.hourly(measure.sum(given)),
+        hourly=measure.hourly(measure.sum(nodes)),
+        change=added,
+        idle=measure.total(nodes).idle,
+        pending=sum(pod.active and not pod.node for pod in rested.all(Pod)),
+        unpriced=[each.node.name for each in nodes if each.price is None and measure.priced],
+        fleets=fleets,
+        pools=measure.pools(nodes, without_manifests),
+        namespaces=measure.namespaces(nodes, without_manifests),
+        blocked=[block.describe() for block in blocks if block.is_spare or block.billed.node.name in tried.freed],
+        cheapest=cheapest.result,
+        savings=tried.savings,
+        rejected=tried.rejected,
+        untried=tried.untried,
+        warnings=warnings,
+    )
+    return Outcome(result, rested)

@@ -1,0 +1,141 @@
+"""Tries each change with several seeds, and keeps those that save without harm."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from statistics import mean
+
+from podplan.analysis.cost.bill import BilledNode, Measure
+from podplan.analysis.cost.changes.change import Change
+from podplan.analysis.cost.results import Rejected, Saving
+from podplan.analysis.cost.runs import SWEEPS, FindingKey, Run
+from podplan.analysis.faults import faults_since
+from podplan.cluster.plane import ControlPlane
+from podplan.model.pods import Pod
+
+SEEDS = 3
+
+_LEAST_SAVING = 0.005
+_MOST_TRIALS, _MOST_SAVINGS = 16, 5
+_WORK, _WORK_PER_POD = 14_000, 3
+_MOST_NODES_SWEPT = 100
+
+
+def _unpriced(nodes: list[BilledNode]) -> int:
+    return sum(each.price is None for each in nodes)
+
+
+def _added_findings(runs: Sequence[Run], baselines: Sequence[Run], sweeps: Sequence[str]) -> set[FindingKey]:
+    """Return the findings of every run that no baseline has. One that comes and goes with the seed is due to chance."""
+    added = runs[0].findings(sweeps)
+    for run, baseline in zip(runs, baselines, strict=True):
+        added &= run.findings(finding.rule for finding in added)
+        added -= baseline.findings(finding.rule for finding in added)
+    return added
+
+
+class Trials:
+    """Runs each change once, and then the best of them with more seeds, for as long as the work allows."""
+
+    def __init__(self, start: ControlPlane, baseline: Run, measure: Measure, seed: int, trials: int | None) -> None:
+        """`baseline` is the run of `start` with no change. So many `trials` are made, however long they take."""
+        self._start, self._measure, self._seed = start, measure, seed
+        self._most_trials = _MOST_TRIALS if trials is None else trials
+        self._most_work = _WORK + _WORK_PER_POD * baseline.plane.store.count(Pod) if trials is None else math.inf
+        self._baselines = [baseline]
+        self._work = 0.0
+        self.savings: list[Saving] = []
+        self.rejected: list[Rejected] = []
+        self.untried: list[str] = []
+        self.nodes_after: dict[str, list[BilledNode]] = {}
+        """By a saving's summary, the nodes of its first run."""
+        self.freed: set[str] = set()
+        """The blocked nodes that went once their obstacle was lifted, for a lower bill."""
+
+    def run(self, changes: Sequence[Change], progress: Callable[[int, int], None]) -> None:
+        """Try the changes, the safe and promising ones first."""
+        ordered = sorted(changes, key=lambda change: (change.risk is not None, -change.promise))
+        total, passed = len(ordered) + _MOST_SAVINGS, list[tuple[Change, Run]]()
+        for done, change in enumerate(ordered):
+            progress(done, total)
+            # Once a change has saved, most of the work is kept for its other seeds.
+            if done >= self._most_trials or (passed and self._work > self._most_work / 3):
+                self.untried.append(change.summary)
+            elif run := self._try(change, 0):
+                passed.append((change, run))
+                self.freed |= set(change.frees) - {each.node.name for each in run.nodes}
+        passed.sort(key=lambda each: (each[0].risk is not None, self._measure.sum(each[1].nodes)))
+        advised: set[Hashable] = set()
+        for change, first in passed:
+            progress(len(ordered) + len(advised), total)
+            if change.setting in advised or len(advised) == _MOST_SAVINGS:
+                self.rejected.append(Rejected(change.summary, "another change saves more"))
+            elif saving := self._confirm(change, first):
+                self.savings.append(saving)
+                self.nodes_after[saving.summary] = first.nodes
+                advised.add(change.setting)
+        self.savings.sort(key=lambda saving: (saving.risk is not None, -saving.saves))
+
+    def _run(self, steps: Sequence[str], number: int) -> Run | None:
+        """Return the run with one of the seeds, or None if the work that is left is not enough."""
+        left = self._most_work - self._work
+        if left < self._baselines[0].work:
+            return None
+        run = Run(self._start, steps, self._seed + number if number else None, left)
+        self._work += run.work
+        return None if run.is_cut_short else run
+
+    def _try(self, change: Change, number: int) -> Run | None:
+        """Return the change's run with one of the seeds, or list the change as rejected or untried."""
+        if number == len(self._baselines) and (baseline := self._run([], number)):
+            self._baselines.append(baseline)
+        run = self._run(change.steps, number) if number < len(self._baselines) else None
+        if run is None:
+            self.untried.append(f"{change.summary} (it saved with one seed)" if number else change.summary)
+            return None
+        if because := run.failure or self._objection(run, self._baselines[number]):
+            self.rejected.append(Rejected(change.summary, f"with another seed, {because}" if number else because))
+            return None
+        return run
+
+    def _objection(self, run: Run, baseline: Run) -> str | None:
+        for fault in faults_since(baseline.faults, run.plane):
+            if fault.status == "new":
+                return f"some pods of {fault.workload} in {fault.namespace} no longer run"
+        if self._measure.priced and _unpriced(run.nodes) > _unpriced(baseline.nodes):
+            return "it launches nodes that have no price"
+        if self._measure.sum(run.nodes) >= self._measure.sum(baseline.nodes) * (1 - _LEAST_SAVING):
+            return "it saves nothing"
+        return None
+
+    def _confirm(self, change: Change, first: Run) -> Saving | None:
+        runs = [first]
+        for number in range(1, SEEDS):
+            if not (run := self._try(change, number)):
+                return None
+            runs.append(run)
+        sweeps = SWEEPS if len(first.nodes) <= _MOST_NODES_SWEPT else ()
+        before = sum(run.work for run in (*runs, *self._baselines))
+        added = _added_findings(runs, self._baselines, sweeps)
+        self._work += sum(run.work for run in (*runs, *self._baselines)) - before
+        if added:
+            rule, namespace, workload = min(added)
+            self.rejected.append(Rejected(change.summary, f"check then finds {rule} for {workload} in {namespace}"))
+            return None
+        measure = self._measure
+        bills, totals = [measure.sum(run.nodes) for run in runs], [measure.total(run.nodes) for run in runs]
+        without = mean(measure.sum(baseline.nodes) for baseline in self._baselines)
+        return Saving(
+            summary=change.summary,
+            steps=list(change.steps),
+            hourly=measure.hourly(mean(bills)),
+            hourly_range=(round(min(bills), 6), round(max(bills), 6)) if measure.priced else None,
+            hourly_without=measure.hourly(without),
+            saves=round(1 - mean(bills) / without, 4),
+            cpu=round(mean(total.cpu for total in totals)),
+            memory=round(mean(total.memory for total in totals)),
+            runs=len(runs),
+            moved=max(run.moved for run in runs),
+            unchecked=[rule for rule in SWEEPS if rule not in sweeps],
+            risk=change.risk,
+            manual=change.manual,
+        )

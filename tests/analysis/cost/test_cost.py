@@ -1,0 +1,218 @@
+"""`podplan cost` on small clusters, whose bills and best fleets can be worked out by hand."""
+
+import json
+import shlex
+from collections import Counter
+
+import pytest
+
+from podplan import Cluster
+from tests.manifests import HOSTNAME, ZONE, listing, manifest, node, workload
+from tests.production.dumps import running
+
+PRICES = "name,cpu,memory,price\nsmall,2,8,0.10\nlarge,8,32,0.32\nroomy,2,32,0.15\n"
+EXAMPLE = ("-c", "examples/cost/cluster.yaml")
+PRICED = (*EXAMPLE, "--instance-types", "examples/cost/prices.csv")
+TYPE = "node.kubernetes.io/instance-type"
+
+
+def group(name, cpu, price, count=0, **spec):
+    fields = {"count": count, "min": 0, "max": 20, "cpu": cpu, "memory": "32Gi", "price": price} | spec
+    return manifest("podplan.dev/v1", "NodeGroup", name, spec={k: v for k, v in fields.items() if v is not None})
+
+
+def node_pool(*requirements, **disruption):
+    listed = [{"key": key, "operator": "In", "values": values} for key, values in [(ZONE, ["a", "b"]), *requirements]]
+    node_class = {"group": "karpenter.kwok.sh", "kind": "KWOKNodeClass", "name": "default"}
+    spec = {"template": {"spec": {"nodeClassRef": node_class, "requirements": listed}}, "disruption": disruption}
+    return manifest("karpenter.sh/v1", "NodePool", "default", spec=spec)
+
+
+def selecting(name):
+    return {"labelSelector": {"matchLabels": {"app": name}}}
+
+
+def apart(name, key=HOSTNAME):
+    terms = [{"topologyKey": key} | selecting(name)]
+    return {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}}
+
+
+def spread(name, key=ZONE):
+    constraint = {"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule"}
+    return {"topologySpreadConstraints": [constraint | selecting(name)]}
+
+
+def cluster_of(*objects, **options):
+    return Cluster(listing(*objects), **options)
+
+
+def test_the_bill_is_shared_between_namespaces_and_what_is_idle():
+    sizes = {"cpu": "4", "memory": "0", "max": None, "min": None}
+    cluster = cluster_of(
+        group("pool", price=1, count=2, **sizes), workload("shop/web", 2, cpu="2"), workload("ops/agent", 1, cpu="1")
+    )
+    result = cluster.cost()
+    assert (result.now, result.hourly, result.idle) == (2, 2, 0.375)
+    assert [(each.namespace, each.hourly) for each in result.namespaces] == [("shop", 1), ("ops", 0.25)]
+    assert [(each.pool, each.nodes, each.hourly) for each in result.pools] == [("pool", 2, 2)]
+
+
+def test_manifests_change_the_bill_and_the_cluster_stays_as_it_was():
+    cluster = cluster_of(group("pool", 4, 1, count=1), workload("web", 1, cpu="3"))
+    result = cluster.cost(workload("api", 2, cpu="3"))
+    assert (result.now, result.hourly, result.change, result.pools[0].change) == (1, 3, 2, 2)
+    assert (len(cluster.nodes()), len(cluster.pods())) == (1, 1)
+
+
+TWO_SIZES = [group("small", 2, 1, zones=["a", "b"]), group("large", 8, 3, zones=["a", "b"])]
+
+
+@pytest.mark.parametrize(
+    ("objects", "least"),
+    [
+        ([workload("web", 8, cpu="1")], 3),
+        ([workload("web", 8, cpu="1", **spread("web"))], 4),  # two small nodes in each zone
+        ([workload("web", 5, cpu="1", **apart("web"))], 5),
+        ([workload("web", 5, cpu="1", port=80)], 5),
+        ([workload("web", 2, cpu="500m", **apart("web", ZONE))], 2),
+        ([workload("web", 1, cpu="1", **apart("db")), workload("db", 1, cpu="1")], 2),
+        ([workload("web", 2, cpu="1", nodeSelector={"podplan.dev/node-group": "large"})], 3),
+        ([workload("web", 2, cpu="1"), workload("agent", None, "DaemonSet", cpu="500m")], 2),
+    ],
+)
+def test_the_cheapest_fleet_keeps_the_hard_rules(objects, least):
+    cheapest = cluster_of(*TWO_SIZES, *objects).cost(trials=0).cheapest
+    assert cheapest.hourly == sum(each.price for each in cheapest.nodes) == least
+    assert least / 2 <= cheapest.lower_bound <= least
+    held = sum((Counter(each.pods) for each in cheapest.nodes), Counter())
+    wanted = (each for each in objects if each["kind"] == "Deployment")
+    assert held == {f"default/Deployment/{each['metadata']['name']}": each["spec"]["replicas"] for each in wanted}
+
+
+def test_the_cheapest_fleet_keeps_within_a_pools_maximum():
+    groups = [group("cheap", 2, 1, max=1), group("dear", 2, 2)]
+    cheapest = cluster_of(*groups, workload("web", 3, cpu="2")).cost(trials=0).cheapest
+    assert (cheapest.hourly, cheapest.lower_bound) == (5, pytest.approx(5, rel=1e-4))
+
+
+def test_a_filter_that_the_solver_does_not_know_still_holds():
+    from podplan import Plugin
+
+    class TwoPods(Plugin):
+        def filter(self, pod, node):
+            return "full" if len(node.pods) >= 2 else None
+
+    groups = [group("small", 2, 1), group("large", 8, 3, count=2, min=2)]
+    cheapest = cluster_of(*groups, workload("web", 4, cpu="100m"), plugins=[TwoPods]).cost(trials=0).cheapest
+    assert [each.pods for each in cheapest.nodes] == [{"default/Deployment/web": 2}] * 2
+    assert cheapest.hourly == 2
+
+
+def test_a_node_outside_the_pools_stays_and_lends_its_room():
+    dump = [group("pool", 4, 1, count=2, min=2), node("own", cpu="3"), *running("web", ["pool-1", "pool-2"], cpu="3")]
+    result = cluster_of(*dump).cost(trials=0)
+    assert (result.unpriced, result.cheapest.unchanged, result.cheapest.hourly) == (["own"], ["own"], 1)
+
+
+def annotated(objects, annotations):
+    for each in objects:
+        metadata = each["metadata"] if each["kind"] == "Pod" else each["spec"]["template"]["metadata"]
+        metadata["annotations"] = annotations
+    return objects
+
+
+KEEP = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+
+
+def test_a_blocked_node_is_named_and_its_saving_gives_up_safety():
+    budget = manifest(
+        "policy/v1", "PodDisruptionBudget", "db", spec={"minAvailable": 1, "selector": {"matchLabels": {"app": "db"}}}
+    )
+    pods = [
+        *running("web", ["pool-1"], cpu="3"),
+        *annotated(running("job", ["pool-2"]), KEEP),
+        *running("db", ["pool-3"]),
+    ]
+    result = cluster_of(group("pool", 4, 1, count=3), *pods, budget).cost()
+    assert [(each.node, each.reason) for each in result.blocked] == [
+        ("pool-2", "BlockedByPod/NotSafeToEvictAnnotation"),
+        ("pool-3", "BlockedByPod/NotEnoughPdb"),
+    ]
+    assert {saving.steps[0].split()[2] for saving in result.savings} == {"deployment", "poddisruptionbudget"}
+    assert all(saving.risk and saving.hourly == 2 and saving.moved >= 1 for saving in result.savings)
+
+
+def test_a_node_that_its_pods_need_is_not_called_blocked():
+    pods = [*running("web", ["pool-1"], cpu="3500m"), *annotated(running("job", ["pool-2"], cpu="1"), KEEP)]
+    result = cluster_of(group("pool", 4, 1, count=2), *pods).cost()
+    assert (result.blocked, result.savings) == ([], [])
+
+
+def test_a_change_that_strands_a_pod_is_not_advised():
+    prices = "name,cpu,memory,price\nfour,4,16,0.2\nsixteen,16,64,0.8\n"
+    result = cluster_of(node_pool(), workload("web", 1, cpu="6"), instance_types=prices).cost()
+    assert result.savings == []
+    assert [each.because for each in result.rejected] == ["some pods of Deployment/web in default no longer run"]
+
+
+def test_a_change_that_adds_a_finding_is_not_advised():
+    """One large node would be cheaper than the two small ones, and would hold both replicas."""
+    prices = "name,cpu,memory,price\nsmall,2,8,0.3\nlarge,8,32,0.4\n"
+    pool = node_pool((TYPE, ["small"]))
+    pool["spec"]["template"]["spec"]["requirements"][0]["values"] = ["a"]
+    result = cluster_of(pool, workload("web", 2, cpu="1500m"), instance_types=prices).cost()
+    assert result.savings == []
+    assert "check then finds outage for Deployment/web in default" in [each.because for each in result.rejected]
+
+
+def test_a_node_group_gets_a_cheaper_instance_type():
+    pool = group("pool", 8, None, count=2, labels={TYPE: "large"}, min=2)
+    cluster = cluster_of(pool, *running("web", ["pool-1", "pool-2"], cpu="1", **apart("web")), instance_types=PRICES)
+    saving = cluster.cost().savings[0]
+    assert (saving.hourly, saving.moved, bool(saving.manual)) == (0.2, 2, True)
+    assert cluster.run(saving.steps[0]).ok
+    cluster.scale("deployment/web", 3)
+    cluster.wait("5m")
+    assert [(each.labels[TYPE], each.price) for each in cluster.nodes()] == [("small", 0.1)] * 3
+
+
+def test_replace_nodes_moves_pods_to_another_group():
+    cluster = cluster_of(
+        group("old", 4, 1, count=2, zones=["a", "b"]), group("new", 8, 2, zones=["a", "b"], max=2), workload("web", 2)
+    )
+    assert not cluster.run("replace nodes --all --pool absent").ok
+    assert not cluster.run("replace nodes --all --instance-type absent").ok
+    assert cluster.run("replace nodes --all --pool new").ok
+    assert [(each.pool, each.labels[ZONE]) for each in cluster.nodes()] == [("new", "a"), ("new", "b")]
+    assert len(cluster.pods(state="Running")) == 2
+
+
+def test_each_saving_replays_in_what_if_and_the_risky_one_ranks_last(podplan_cli):
+    run = podplan_cli("cost", *PRICED, "-o", "json")
+    assert run.stdout == podplan_cli("cost", *PRICED, "-o", "json").stdout
+    savings = json.loads(run.stdout)["savings"]
+    assert [saving["risk"] is not None for saving in savings] == [False, True]
+    assert savings[1]["hourly"] < savings[0]["hourly"]
+    for saving in savings:
+        assert all(shlex.split(step)[0] == "kubectl" for step in saving["steps"])
+        after = json.loads(podplan_cli("what-if", *PRICED, *saving["steps"], "-o", "json").stdout)
+        assert sum(each["price"] for each in after["nodes"]) == pytest.approx(saving["hourly"])
+
+
+def test_with_no_prices_it_counts_cpu_and_memory(podplan_cli):
+    text = podplan_cli("cost", *EXAMPLE, "--trials", "1").stdout
+    assert "counts in cpu and memory" in text
+    assert not any(word in text.lower() for word in ("an hour", "hourly", "$", "a month"))
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "html"])
+def test_every_form_has_the_saving_and_the_yardstick(podplan_cli, form):
+    run = podplan_cli("cost", *PRICED, "--trials", "1", "-o", form)
+    assert run.exit_code == 0
+    assert all(words in run.stdout for words in ("kubectl patch nodepools.karpenter.sh default", "yardstick"))
+
+
+def test_a_bad_catalog_is_bad_input(podplan_cli, tmp_path):
+    (tmp_path / "prices.csv").write_text("name,cpu,memory,price\nbox,4,lots,1\n")
+    run = podplan_cli("cost", *EXAMPLE, "--instance-types", str(tmp_path / "prices.csv"))
+    assert (run.exit_code, "prices.csv:2: 'box': its memory is 'lots'" in run.stderr) == (2, True)
