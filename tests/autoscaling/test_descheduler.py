@@ -179,6 +179,15 @@ def test_one_that_is_off_evicts_nothing(what_if, objects, options):
     assert nodes_of(what_if([*running("web", "a1"), *objects], TAINT, *options)) == {"a1": 1}
 
 
+def test_a_policy_alone_runs_too(what_if):
+    assert nodes_of(what_if([*FOUR_ON_A1, policy(DUPLICATES)], "wait 2m")) == {"a1": 2, "b1": 2}
+
+
+def test_a_new_deployment_makes_a_pass_as_it_starts(what_if):
+    result = what_if(FOUR_ON_A1, manifests=installed(policy(DUPLICATES), "--descheduling-interval=1h", schedule=None))
+    assert [entry["seconds"] for entry in evictions(result)] == [0, 0]
+
+
 def test_manifests_can_install_it(what_if):
     result = what_if(FOUR_ON_A1, manifests=installed(policy(DUPLICATES))[::-1])
     assert nodes_of(result) == {"a1": 2, "b1": 2}

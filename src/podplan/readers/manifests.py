@@ -106,8 +106,8 @@ def _to_manifests(
 
 def _check_metadata(document: Json, location: Location) -> None:
     metadata = document.get("metadata")
-    if document["kind"] == "KubeSchedulerConfiguration":
-        raise InputError("a KubeSchedulerConfiguration describes the cluster; give it with -c", location.origin)
+    if document["kind"] in ("KubeSchedulerConfiguration", "DeschedulerPolicy"):
+        raise InputError(f"a {document['kind']} describes the cluster; give it with -c", location.origin)
     if metadata is None:
         raise InputError(f"this {objects.title_of(document)} has no metadata", location.origin)
     if not isinstance(metadata, dict):

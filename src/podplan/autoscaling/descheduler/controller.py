@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from podplan.autoscaling.descheduler import loops
+from podplan.autoscaling.descheduler import POLICY_KIND, loops
 from podplan.cluster.fields import ObjectField
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.workqueue import TimerKind
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from podplan.autoscaling.descheduler.installed import Installation
 
 INSTALLED: "ControllerState[str, Installation]" = ControllerState("deschedulers")
-"""By the name that users see."""
+"""By the name that users see. That is empty for a policy that `check` is trying."""
 NOT_RUN = ControllerState[str, str]("deschedulers that podplan cannot run")
 """By the same name, the cause."""
 _HELD = ControllerState[str, None]("whether the deschedulers are held")
@@ -36,7 +36,8 @@ def _may_run_one(obj: Object) -> bool:
 
 
 def _candidates(plane: ControlPlane) -> Iterator[Object]:
-    """Yield the workloads that may run a descheduler. A Job or a pod stands for a CronJob that the dump lacks."""
+    """Yield the objects that may be a descheduler. A Job or a pod stands for a CronJob that the dump lacks."""
+    yield from plane.store.list_kind(POLICY_KIND)
     yield from filter(_may_run_one, (*plane.all(CronJob), *plane.all(Deployment)))
     for job in filter(_may_run_one, plane.all(Job)):
         if plane.store.owner(job) is None and (job.metadata.controller or not job.finishing):
@@ -56,6 +57,8 @@ def discover(plane: ControlPlane, _: str = "") -> None:
         from podplan.autoscaling.descheduler.installed import installation_of
 
         name = f"{workload.kind}/{workload.name} in {workload.namespace}"
+        if workload.group_kind == POLICY_KIND:
+            name = "of the given DeschedulerPolicy"
         try:
             installation = installation_of(plane, workload)
         except InputError as error:
@@ -78,7 +81,9 @@ def _start(plane: ControlPlane) -> None:
         else:
             sentence = f"the descheduler {name} runs {installation.schedule}"
             plane.workqueue.every(1, _set_timer, name)
-        if installation.workload:
+            if installation.workload and not plane.loaded.find(*installation.workload):
+                _set_timer(plane, name)  # a new Deployment makes its first pass as it starts
+        if name:
             plane.assume(AssumptionName.DESCHEDULER, sentence)
 
 

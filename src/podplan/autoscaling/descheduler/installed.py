@@ -5,9 +5,11 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import durationpy
+import msgspec
 
 from podplan.autoscaling import cron
-from podplan.autoscaling.descheduler.policy import Policy, read_policy
+from podplan.autoscaling.descheduler import POLICY_KIND
+from podplan.autoscaling.descheduler.policy import Policy, parse_policy, read_policy
 from podplan.cluster.owners import pods_under
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
@@ -18,7 +20,10 @@ from podplan.model.words import span
 from podplan.model.workloads import CronJob, Deployment
 from podplan.readers.descheduler import DeschedulerCommand, command_of
 from podplan.readers.quoting import printable
+from podplan.readers.source_map import Location
 
+DEFAULT_SECONDS = 120
+"""The interval of a policy that is given alone, as the descheduler's Helm chart schedules it."""
 _RESTART_SECONDS = 300
 """With no interval the descheduler exits after a pass, and the kubelet's back-off grows to this."""
 
@@ -64,6 +69,12 @@ class Installation(NamedTuple):
         return any(pod.active and pod.status.ready for pod in pods_under(plane.store, workload))
 
 
+def policy_alone(plane: ControlPlane, policy: Policy) -> Installation:
+    """Return a descheduler for a policy that has none. Raise InputError if it would not start."""
+    policy.check_priorities(plane)
+    return Installation(policy, Interval(DEFAULT_SECONDS, plane.began))
+
+
 def _seconds(text: str) -> float:
     try:
         return float(durationpy.from_str(text).total_seconds())
@@ -100,8 +111,7 @@ def _installation(plane: ControlPlane, workload: Object, command: DeschedulerCom
         if config_map and isinstance(text, str):
             try:
                 policy = read_policy(text, printable(f"{key} of ConfigMap {config_map.key}"))
-                for profile in policy.profiles:
-                    profile.evictor.priority_limit(plane)
+                policy.check_priorities(plane)
             except InputError as error:
                 raise InputError(f"version 0.36 refuses its policy: {error}") from None
             return Installation(policy, _schedule(plane, workload, command), ref_of(workload), ref_of(config_map), key)
@@ -119,6 +129,8 @@ def _is_off(workload: Object, command: DeschedulerCommand) -> bool:
 
 def installation_of(plane: ControlPlane, workload: Object) -> Installation | None:
     """Return the descheduler that an object runs, if any. Raise InputError if podplan cannot run it."""
+    if workload.group_kind == POLICY_KIND:
+        return policy_alone(plane, parse_policy(msgspec.json.decode(workload.document), Location(workload.kind)))
     command = command_of(render(plane, workload))
     if command is None or _is_off(workload, command):
         return None

@@ -17,6 +17,7 @@ from podplan.autoscaling.descheduler.plugins.node_affinity import NodeAffinity
 from podplan.autoscaling.descheduler.plugins.node_taints import NodeTaints
 from podplan.autoscaling.descheduler.plugins.pod_anti_affinity import InterPodAntiAffinity
 from podplan.autoscaling.descheduler.plugins.topology_spread import TopologySpread
+from podplan.cluster.plane import ControlPlane
 from podplan.model.base import Count, Int64, Part
 from podplan.model.documents import Json, without_nulls
 from podplan.model.errors import InputError
@@ -109,6 +110,11 @@ class Policy(NamedTuple):
     """What the descheduler ignores without an error, each with its file and line."""
     not_modelled: list[str]
     """The enabled plugins that podplan cannot run."""
+
+    def check_priorities(self, plane: ControlPlane) -> None:
+        """Raise InputError if a `priorityThreshold` names a PriorityClass that the descheduler could not use."""
+        for profile in self.profiles:
+            profile.evictor.priority_limit(plane)
 
     def warn(self, warnings: Warnings) -> None:
         for text in self.ignored:

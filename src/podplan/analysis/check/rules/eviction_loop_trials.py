@@ -11,7 +11,7 @@ from podplan.autoscaling.base import FAILED_DRAINS
 from podplan.autoscaling.controller import REMOVED_NODES, resume_scale_down
 from podplan.autoscaling.descheduler import controller, loops
 from podplan.autoscaling.descheduler.controller import INSTALLED
-from podplan.autoscaling.descheduler.installed import Installation, Interval
+from podplan.autoscaling.descheduler.installed import DEFAULT_SECONDS, policy_alone
 from podplan.autoscaling.descheduler.loops import History
 from podplan.autoscaling.descheduler.passes import Eviction
 from podplan.autoscaling.descheduler.policy import Policy, read_policy
@@ -23,7 +23,6 @@ from podplan.readers.sources import Text
 from podplan.scheduler.simulation import Simulation
 from podplan.simulator import clock
 
-_TRIED_EVERY_SECONDS = 120  # as the descheduler's Helm chart schedules it
 _SEEDS_FOR_A_NEIGHBOUR = 3
 _AGAINST_AN_AUTOSCALER = "this happens only because an autoscaler also removes nodes"
 
@@ -35,10 +34,8 @@ class EvictionFault(NamedTuple):
 
 def install(plane: ControlPlane, policy: Policy) -> None:
     """Put a policy in place of the plane's own deschedulers."""
-    for profile in policy.profiles:
-        profile.evictor.priority_limit(plane)  # raises if the descheduler would not start
     INSTALLED(plane).clear()
-    INSTALLED(plane)[""] = Installation(policy, Interval(_TRIED_EVERY_SECONDS, plane.now))
+    INSTALLED(plane)[""] = policy_alone(plane, policy)
 
 
 def _why_not_there(plane: ControlPlane, eviction: Eviction) -> str:
@@ -143,9 +140,9 @@ def violations(context: CheckContext, rule: str) -> Iterator[Violation]:
     if file:
         policies = [read_policy(file.content, file.name)]
         policies[0].warn(state.plane.warnings)
-        steps = [shlex.join(["deschedule", "--policy", file.name]), f"wait {_TRIED_EVERY_SECONDS}s"] * 2
+        steps = [shlex.join(["deschedule", "--policy", file.name]), f"wait {DEFAULT_SECONDS}s"] * 2
     if left_out := [name for policy in policies for name in policy.not_modelled]:
-        context.add_skipped(rule, f"podplan does not model the descheduler's {some(left_out, every=True)}")
+        context.add_skipped(rule, f"only for {some(left_out, every=True)}, which podplan does not model")
     plugins = sum(len(profile.plugins) for policy in policies for profile in policy.profiles)
     context.add_checked(rule, f"{counted(plugins, 'plugin')} of the descheduler")
     for ref, (history, message) in state.cached(faults_of, (file, 0)).items():
