@@ -11,6 +11,7 @@ import pytest
 from podplan.admission import defaults
 from podplan.admission.decoding import decode
 from podplan.cluster.inventory import Inventory
+from podplan.live.snapshot.document import redacted_object
 from podplan.model import kinds, schema
 from podplan.model.base import LAST_APPLIED
 from podplan.model.decoding import Decoder
@@ -216,7 +217,7 @@ def test_a_snapshot_holds_no_password_from_a_controller_revision(take):
 )
 def test_a_production_cluster_answers_the_same_when_redacted(podplan_cli, question):
     full = production_objects()
-    redacted = [obj if obj["apiVersion"] == "podplan.dev/v1" else redact(obj, KEY) for obj in full]
+    redacted = [obj if obj["apiVersion"] == "podplan.dev/v1" else redacted_object(obj, KEY) for obj in full]
     one, other = (podplan_cli(*question, "-c", "-", "-o", "json", stdin=json.dumps(dump)) for dump in (full, redacted))
     assert one.json()["cluster"]["nodes"] == sum(obj["kind"] == "Node" for obj in full)
     assert (other.exit_code, other.json()) == (one.exit_code, one.json())

@@ -5,6 +5,7 @@ from collections.abc import Container
 from msgspec import Struct
 
 from podplan.cluster.plane import ControlPlane
+from podplan.controllers.workloads.operators.unchecked import not_checked
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.policies import PodDisruptionBudget
@@ -19,6 +20,14 @@ OWN_SCHEDULER = "podplan"
 _ADD_CLASSES = ": add what `kubectl get sc -o yaml` prints"
 
 
+class NotChecked(Struct, frozen=True):
+    """A custom resource that may make pods which the answer leaves out."""
+
+    namespace: str
+    workload: str
+    reason: str
+
+
 class ClusterSummary(Struct, frozen=True):
     """The cluster as it was loaded, and the assumptions that the answer depends on."""
 
@@ -29,6 +38,7 @@ class ClusterSummary(Struct, frozen=True):
     assumptions: list[str]
     optional: list[str] = []
     """The names of the assumptions that `--without` drops."""
+    not_checked: list[NotChecked] = []
 
 
 class WarningSummary(Struct, frozen=True):
@@ -51,7 +61,9 @@ def summarize_cluster(plane: ControlPlane) -> ClusterSummary:
     assumptions += [f"{sentence} [{name}]" for sentence, name in plane.assumptions_used.items()]
     nodes, pods = plane.loaded.count(Node), plane.loaded.count(Pod)
     optional = list(dict.fromkeys(map(str, plane.assumptions_used.values())))
-    return ClusterSummary(plane.dump_info.source, nodes, pods, str(plane.behaviours.version), assumptions, optional)
+    left_out = [NotChecked(ref.namespace, str(ref), reason) for ref, reason in not_checked(plane).items()]
+    version = str(plane.behaviours.version)
+    return ClusterSummary(plane.dump_info.source, nodes, pods, version, assumptions, optional, left_out)
 
 
 def _may_preempt(plane: ControlPlane) -> bool:

@@ -1,6 +1,7 @@
 """Finds the pod or workload that a user names."""
 
 from podplan.cluster.plane import ControlPlane
+from podplan.controllers.workloads.operators.registry import has_adapter
 from podplan.model import schema
 from podplan.model.base import Object
 from podplan.model.custom_kinds import matches_kind
@@ -35,7 +36,11 @@ def _kinds(plane: ControlPlane, word: str, name: str) -> list[str]:
 def _custom_kinds(plane: ControlPlane) -> list[str]:
     """Return the custom kinds that podplan treats as workloads, such as Argo's Rollout."""
     custom = (kind for kind in plane.store.kinds() if not schema.resource_named(kind.partition(".")[0]))
-    return [kind for kind in custom if any(isinstance(obj, CustomWorkload) for obj in plane.store.list_kind(kind))]
+    return [
+        kind
+        for kind in custom
+        if has_adapter(plane.store, kind) or any(isinstance(obj, CustomWorkload) for obj in plane.store.list_kind(kind))
+    ]
 
 
 def is_named(workload: str, name: str) -> bool:

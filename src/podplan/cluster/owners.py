@@ -1,10 +1,13 @@
 """Owner references, and the workload at the top of each chain of them."""
 
+from collections.abc import Iterator
+
 from podplan.cluster.rendering import to_json
 from podplan.cluster.store import Ref, Store, ref_of
 from podplan.model.base import Object, OwnerReference
 from podplan.model.documents import Json
 from podplan.model.pods import Pod
+from podplan.model.workloads import CronJob, Workload
 
 INFERRED = "podplan.dev/inferred"
 """Annotates an owner that the dump lacked, and that podplan made up from its pods."""
@@ -39,6 +42,16 @@ def inferred(obj: Object) -> bool:
     return INFERRED in obj.metadata.annotations
 
 
+def controllers_of(store: Store, obj: Object) -> Iterator[Object]:
+    """Yield an object's controller, then that one's, and so on, as far as they are stored."""
+    for _ in range(_MAX_OWNER_DEPTH):
+        owner = store.owner(obj)
+        if owner is None:
+            return
+        yield owner
+        obj = owner
+
+
 def workload_of(store: Store, obj: Object) -> Ref:
     """Return the topmost controller, whether or not it is stored. A bare or static pod is its own workload."""
     for _ in range(_MAX_OWNER_DEPTH):
@@ -68,8 +81,14 @@ def pods_by_workload(store: Store) -> dict[Ref, list[Pod]]:
 
 
 def pods_under(store: Store, workload: Object) -> list[Pod]:
-    """Return a workload's pods, including those of its ReplicaSets or Jobs."""
+    """Return a workload's pods, including those of its ReplicaSets or Jobs, and all below an operator's resource."""
     if isinstance(workload, Pod):
         return [workload]
+    if not isinstance(workload, Workload | CronJob):
+        pods, owners = dict[str, Pod](), [workload]
+        for _ in range(_MAX_OWNER_DEPTH):
+            owners = [child for owner in owners for child in store.dependents(owner) if store.owner(child) is owner]
+            pods |= {child.key: child for child in owners if isinstance(child, Pod)}
+        return list(pods.values())
     children = (child for child in store.dependents(workload) if not isinstance(child, Pod))
     return [*store.pods_of(workload).values(), *(pod for child in children for pod in store.pods_of(child).values())]

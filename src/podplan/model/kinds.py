@@ -8,6 +8,7 @@ from typing import NamedTuple
 from podplan.model import devices, kueue, podgroups, policies, storage, workloads
 from podplan.model.base import Object
 from podplan.model.configuration import SchedulerConfiguration
+from podplan.model.custom_kinds import WorkloadAdapter
 from podplan.model.documents import group_kind
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
@@ -51,6 +52,7 @@ _ATTACHED = "limits on attached volumes may be missed"
 _NO_GANGS = "the pods of a gang are placed one by one"
 _NO_QUOTA = "no Job waits for Kueue's quota"
 _DEVICES_FREE = "new pods are placed as if their devices were free"
+_OPERATED = "what these ask of their operator is unknown"
 _ADMISSION = "admissionregistration.k8s.io/v1"
 
 POD = _typed(Pod, "v1", "pods", "every node looks empty, so far too much seems to fit", watched=True)
@@ -113,6 +115,17 @@ OPTIONAL = (
     ApiKind("karpenter.sh/v1", "NodePool", "nodepools", "the nodes that Karpenter would add are unknown"),
 
     ApiKind("argoproj.io/v1alpha1", "Rollout", "rollouts", "a Rollout's replicas and template are unknown"),
+    ApiKind("monitoring.coreos.com/v1", "Prometheus", "prometheuses", _OPERATED),
+    ApiKind("monitoring.coreos.com/v1", "Alertmanager", "alertmanagers", _OPERATED),
+    ApiKind("postgresql.cnpg.io/v1", "Cluster", "clusters", _OPERATED),
+    ApiKind("kafka.strimzi.io/v1beta2", "Kafka", "kafkas", _OPERATED),
+    ApiKind("kafka.strimzi.io/v1beta2", "KafkaNodePool", "kafkanodepools", _OPERATED),
+    ApiKind("core.strimzi.io/v1beta2", "StrimziPodSet", "strimzipodsets", _OPERATED),
+    ApiKind("elasticsearch.k8s.elastic.co/v1", "Elasticsearch", "elasticsearches", _OPERATED),
+    ApiKind("ray.io/v1", "RayCluster", "rayclusters", _OPERATED),
+    ApiKind("sparkoperator.k8s.io/v1beta2", "SparkApplication", "sparkapplications", _OPERATED),
+    ApiKind("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets", _OPERATED),
+    ApiKind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "leaderworkersets", _OPERATED),
 
     ApiKind("autoscaling.k8s.io/v1", "VerticalPodAutoscaler", "verticalpodautoscalers",
             "no warning says that they change requests"),
@@ -129,6 +142,7 @@ OWNER_MISSED = "the replicas and templates of these owners are unknown"
 
 TYPES: dict[str, type[Object]] = {
     SchedulerConfiguration.KIND: SchedulerConfiguration,
+    WorkloadAdapter.KIND: WorkloadAdapter,
     **{kind.group_kind: kind.object_class for kind in (*BUILT_IN, *OPTIONAL) if kind.object_class is not Object},
 }
 """The class of each kind that has one, by group and kind: `Deployment.apps`."""

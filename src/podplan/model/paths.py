@@ -15,6 +15,11 @@ def _segments(path: str) -> list[dict[str, Any]]:
     return [segment.groupdict() for segment in _SEGMENT.finditer(path)]
 
 
+def is_path(text: str) -> bool:
+    """Return True if all of a text is a path that `every` can follow."""
+    return bool(text) and not _SEGMENT.sub("", text) and " " not in text.partition("[?")[0]
+
+
 def every(document: object, path: str) -> list[Any]:
     """Return all the values at a path such as `.status.conditions[?(@.type=="Ready")].status` or `.ports[*].port`."""
     found: list[Any] = [document]

@@ -192,7 +192,7 @@ class _DumpReader:
             if isinstance(obj, SchedulerConfiguration):
                 self._check_configuration(obj)
         except ValueError as error:
-            raise _field_error(str(error), document, location) from None
+            raise field_error(str(error), document, location) from None
         if not obj.name and obj.kind != "KubeSchedulerConfiguration" and group_kind(obj.api_version, obj.kind) in TYPES:
             raise InputError(f"this {obj.kind} has no metadata.name", location.locate("metadata"))
         return obj
@@ -261,7 +261,7 @@ def _stringify_annotations(document: Json) -> None:
                 annotations[key] = msgspec.json.encode(value).decode()
 
 
-def _field_error(message: str, document: Json, location: Location) -> InputError:
+def field_error(message: str, document: Json, location: Location) -> InputError:
     """Convert a message of msgspec, which ends with the path of the field, into an error at that field's line."""
     cause, _, field = message.partition(" - at `$.")
     field = field.removesuffix("`").replace("[...]", "")

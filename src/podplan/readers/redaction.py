@@ -18,7 +18,7 @@ from podplan.model.base import LAST_APPLIED
 from podplan.model.documents import DIGEST, Json, group_kind, without
 from podplan.model.schema import LIST_OF
 from podplan.readers import autoscaler_flags, descheduler, snapshot_fields
-from podplan.readers.snapshot_fields import OBJECT_META, PARTIAL_TYPES, allowed_fields, fields_of
+from podplan.readers.snapshot_fields import AS_IT_IS, OBJECT_META, PARTIAL_TYPES, KeptFields, allowed_fields, fields_of
 
 _NODES_FLAG = re.compile(r"--nodes=\d+:\d+:[\w./:-]+")  # the cluster autoscaler's bounds for a node group
 _REDACTED = re.compile(rf"{DIGEST.pattern}( {_NODES_FLAG.pattern})*")
@@ -28,11 +28,12 @@ _DEFAULTS = {"path": "/", "terminationMessagePath": "/dev/termination-log", "api
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
-def redact(document: Json, key: bytes, stored: Set[str] = frozenset()) -> Json:
+def redact(document: Json, key: bytes, stored: Set[str] = frozenset(), kept: KeptFields | None = None) -> Json:
     """Return a copy of an object with only what a snapshot may hold. Redacting it again changes nothing.
 
     `stored` holds the digests of the object that this one will be compared with, and its redacted arguments. An older
     snapshot may have digested an annotation or a flag that is now kept, and the same one must not look like a change.
+    `kept` has the fields that a custom kind's adapter reads.
     """
     api_version, kind = str(document.get("apiVersion")), str(document.get("kind"))
     if resource := schema.resource_for(api_version, kind):
@@ -41,7 +42,7 @@ def redact(document: Json, key: bytes, stored: Set[str] = frozenset()) -> Json:
             _summarize_descheduler(document, redacted["metadata"])
         return redacted
     type_name = snapshot_fields.TYPE_BY_KIND.get(group_kind(api_version, kind), "CustomObject")
-    return _Redactor(key, stored, built_in=False).object(document, type_name)
+    return _Redactor(key, stored, built_in=False, kept=kept).object(document, type_name)
 
 
 def _summarize_descheduler(workload: Json, metadata: Json) -> None:
@@ -85,7 +86,8 @@ class _Redactor:
     admission to see. A custom kind may hold anything anywhere, so nothing of it is left for that reason.
     """
 
-    def __init__(self, key: bytes, stored: Set[str], *, built_in: bool) -> None:
+    def __init__(self, key: bytes, stored: Set[str], *, built_in: bool, kept: KeptFields | None = None) -> None:
+        self._kept = kept or {}
         self._key = key
         self._stored = stored
         self._built_in = built_in
@@ -106,6 +108,9 @@ class _Redactor:
             redacted |= self._struct(without(document, "status"), type_name)
         if "status" in fields and "status" in document:
             redacted["status"] = _status(document["status"], fields["status"].type)
+        for name, value in self._read_by_adapter(document, self._kept).items():
+            if isinstance(value, dict):
+                redacted[name] = redacted.get(name, {}) | value
         metadata = document.get("metadata")
         if isinstance(metadata, dict) and isinstance(metadata.get("annotations"), dict):
             redacted["metadata"]["annotations"] = self._own_annotations(metadata["annotations"], type_name)
@@ -115,9 +120,23 @@ class _Redactor:
         if _has_pod_template(document):
             return self._struct(document, "CustomObject")
         redacted = self._struct(document | {"spec": without(document["spec"], "template")}, "CustomObject")
-        if _HOLDS_CONTAINERS in msgspec.json.encode(document):
+        if not self._kept and _HOLDS_CONTAINERS in msgspec.json.encode(document):
             redacted["spec"]["containers"] = []  # enough for the warning that podplan makes no pods for it
         return redacted
+
+    def _read_by_adapter(self, value: Any, kept: KeptFields | str) -> Any:
+        """Return the part of a value that an adapter reads. Text in a place that should hold fields is dropped."""
+        if isinstance(value, list):
+            return [self._read_by_adapter(item, kept) for item in value]
+        if isinstance(kept, dict):
+            if not isinstance(value, dict):
+                return None
+            return {name: self._read_by_adapter(item, kept[name]) for name, item in value.items() if name in kept}
+        if kept != AS_IT_IS:
+            return self._field(value, kept, "")
+        if isinstance(value, dict):  # labels
+            return {key: item for key, item in value.items() if isinstance(item, str)}
+        return value
 
     def _struct(self, value: Json, type_name: str) -> Json:
         fields, allowed = fields_of(type_name), allowed_fields(type_name)

@@ -147,12 +147,14 @@ _NOT_TEXT = ("boolean", "int32", "int64", "double", ".Quantity", ".Time", ".Micr
 
 _ANNOTATIONS = frozenset(
     {
+        "alpha.jobset.sigs.k8s.io/exclusive-topology",
         "batch.kubernetes.io/job-completion-index",
         "batch.kubernetes.io/job-index-failure-count",
         "batch.kubernetes.io/job-index-ignored-failure-count",
         "cluster-autoscaler.kubernetes.io/safe-to-evict",
         "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes",
         "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+        "cnpg.io/hibernation",
         "config.linkerd.io/proxy-cpu-limit",
         "config.linkerd.io/proxy-cpu-request",
         "config.linkerd.io/proxy-ephemeral-storage-limit",
@@ -172,6 +174,7 @@ _ANNOTATIONS = frozenset(
         "karpenter.sh/do-not-disrupt",
         "kubernetes.io/config.mirror",
         "kueue.x-k8s.io/job-min-parallelism",
+        "leaderworkerset.sigs.k8s.io/exclusive-topology",
         "linkerd.io/inject",
         "meta.helm.sh/release-name",
         "meta.helm.sh/release-namespace",
@@ -194,6 +197,7 @@ _ANNOTATIONS = frozenset(
         "storageclass.beta.kubernetes.io/is-default-class",
         "storageclass.kubernetes.io/is-default-class",
         "volcano.sh/task-spec",
+        "strimzi.io/node-pools",
         "volume.beta.kubernetes.io/storage-class",
         "volume.kubernetes.io/selected-node",
     }
@@ -203,6 +207,10 @@ AUTOSCALER_ANNOTATIONS = "cluster-autoscaler.kubernetes.io/"
 
 OBJECT_META = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
 POD_TEMPLATE = "io.k8s.api.core.v1.PodTemplateSpec"
+
+KeptFields = dict[str, "KeptFields | str"]
+"""The fields of a custom resource that an adapter reads. Each has its own fields, an API type's name, or AS_IT_IS."""
+AS_IT_IS = ""
 
 # The types that have no published schema, with only the fields that podplan reads.
 PARTIAL_TYPES = {

@@ -7,13 +7,16 @@ from podplan.apiserver import writes
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref, ref_of
 from podplan.controllers.workloads import job, pod_control
+from podplan.controllers.workloads.operators import controller as operators
 from podplan.model.base import Object
+from podplan.model.custom_kinds import WorkloadAdapter
 from podplan.model.documents import Json, group_kind
 from podplan.model.errors import ApiError, InputError
 from podplan.model.limits import MAX_PODS, MAX_REPLICAS
 from podplan.model.policies import Namespace
 from podplan.model.workloads import CronJob
 from podplan.readers.dump_checks import TOO_MANY_PODS
+from podplan.readers.dumps import field_error
 from podplan.readers.manifests import Manifest
 from podplan.simulator import clock, hooks
 from podplan.simulator.apply_object import apply, in_namespace
@@ -81,14 +84,24 @@ def _record_refusal(plane: ControlPlane, document: Json, error: ApiError) -> Ref
 def _apply_manifest(plane: ControlPlane, manifest: Manifest, namespace: str | None, defined: Container[str]) -> Ref:
     """Apply one manifest. Raise InputError, with its file and line, if the API server finds it invalid."""
     document = _document(plane, manifest, namespace)
+    if manifest.kind == WorkloadAdapter.KIND:
+        try:
+            plane.decoder.from_document(document)
+        except ValueError as error:
+            raise field_error(str(error), document, manifest.location) from None
     try:
         _ensure_namespace(plane, document["metadata"].get("namespace"), defined)
-        return ref_of(_apply_and_run(plane, document))
+        obj = _apply_and_run(plane, document)
     except ApiError as error:
         if _is_refused_by_policy(error):
             return _record_refusal(plane, document, error)
         field = error.causes[0].field if error.causes else ""
         raise InputError(str(error), manifest.location.locate(field)) from None
+    try:
+        operators.check_readable(plane, obj)
+    except InputError as error:
+        raise field_error(error.cause, document, manifest.location) from None
+    return ref_of(obj)
 
 
 def _helm_action(plane: ControlPlane, manifests: Sequence[Manifest], namespace: str | None) -> str:

@@ -10,8 +10,10 @@ from podplan.admission.write import admit
 from podplan.cluster.inventory import Inventory
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
+from podplan.controllers.workloads.operators import registry
 from podplan.model import schema
 from podplan.model.base import Object
+from podplan.model.custom_kinds import ROLLOUT
 from podplan.model.documents import DIGEST, Json, without
 from podplan.model.errors import ApiError
 from podplan.model.kinds import TYPES
@@ -35,17 +37,18 @@ class _Redaction(NamedTuple):
     has_key: bool = True
 
 
-def _redaction_of(inventory: Inventory, key: bytes | None, stored: set[str]) -> _Redaction:
+def _redaction_of(inventory: Inventory, key: bytes | None, stored: set[str], kind: str) -> _Redaction:
     if inventory.salt:
         return _Redaction(partial(redaction_v1.redact, salt=inventory.salt))
     if key and inventory.encrypted_salt:
         return _Redaction(partial(redaction_v1.redact, salt=snapshot_key.decrypt(inventory.encrypted_salt, key)))
+    redact = partial(redaction.redact, kept=registry.snapshot_fields(kind))
     if key:
-        return _Redaction(partial(redaction.redact, key=key, stored=stored))
+        return _Redaction(partial(redact, key=key, stored=stored))
     # Under any other key no digest matches, whatever the value.
     if inventory.encrypted_salt:
         return _Redaction(partial(redaction_v1.redact, salt=inventory.key_id), has_key=False)
-    return _Redaction(partial(redaction.redact, key=inventory.key_id.encode()), has_key=False)
+    return _Redaction(partial(redact, key=inventory.key_id.encode()), has_key=False)
 
 
 def _digests_in(value: Any) -> set[str]:
@@ -62,6 +65,12 @@ def _may_be_redacted(plane: ControlPlane, stored: Object) -> bool:
     inventory = plane.dump_info.inventory
     if not (inventory.salt or inventory.key_id) or plane.loaded.lacks(stored):
         return False
+    # Redaction would drop what these adapters read: the snapshot predates them, or never knew the user's description.
+    predates_adapters = inventory.salt or inventory.encrypted_salt
+    if registry.description_of(plane.store, stored.group_kind) or (
+        predates_adapters and stored.group_kind in registry.MODULES
+    ):
+        return False
     return stored.group_kind in TYPES or schema.resource_for(stored.api_version, stored.kind) is None
 
 
@@ -72,10 +81,12 @@ def comparable(plane: ControlPlane, manifest: Json, stored: Object) -> Json:
     inventory = plane.dump_info.inventory
     key = None if inventory.salt else plane.cached("snapshot key", lambda: snapshot_key.find(inventory.key_id))
     live = without(render(plane, stored), "status")
-    redact, has_key = _redaction_of(inventory, key, _digests_in(live) | _arguments_in(live))
+    redact, has_key = _redaction_of(inventory, key, _digests_in(live) | _arguments_in(live), stored.group_kind)
     if not _digests_in(live) and redact(live) != live:
         return manifest  # the object is in clear: it was written in a sandbox, or came from another file
     redacted = redact(manifest)
+    if stored.group_kind == ROLLOUT and (strategy := _at(manifest, ("spec", "strategy"))):
+        redacted["spec"].setdefault("strategy", strategy)  # an older snapshot keeps none
     if isinstance(stored, Workload | CronJob):
         _validate_hidden_text(plane, manifest, redacted)
     if not has_key and (incomparable := _digests_in(redacted) - _digests_in(manifest)):

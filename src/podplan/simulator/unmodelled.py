@@ -8,6 +8,7 @@ from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.workloads.deployment_status import surge_and_unavailable
+from podplan.controllers.workloads.operators import registry
 from podplan.model.base import Object
 from podplan.model.kueue import QUEUE_LABEL
 from podplan.model.nodes import HOSTNAME
@@ -15,6 +16,7 @@ from podplan.model.pods import Pod
 from podplan.model.podspec import DEFAULT_SCHEDULER
 from podplan.model.policies import Namespace
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
+from podplan.model.view import AssumptionName
 from podplan.model.warnings import Topic
 from podplan.model.workloads import CronJob, Deployment, Job, ReplicaSet
 
@@ -61,7 +63,7 @@ def notice(plane: ControlPlane, obj: Object) -> None:
     elif type(obj) is Object and obj.kind not in _INERT:
         if message := _BY_KIND.get(obj.kind):
             plane.warnings.add(message, obj.key, Topic.REPLICA_COUNTS if obj.kind == "ScaledObject" else None)
-        elif _HOLDS_CONTAINERS.search(memoryview(obj.document)):
+        elif not _is_operated(plane, obj) and _HOLDS_CONTAINERS.search(memoryview(obj.document)):
             plane.warnings.add(f"a {obj.group_kind} holds a pod template, but podplan makes no pods for it", obj.key)
 
 
@@ -70,6 +72,11 @@ def notice_api_server(plane: ControlPlane) -> None:
     for pod in plane.store.all(Pod, "kube-system"):
         if pod.labels.get("component") == "kube-apiserver" and _ADMISSION_FLAG.search(memoryview(pod.document)):
             plane.warnings.add(_ADMISSION_CONFIGURATION)
+
+
+def _is_operated(plane: ControlPlane, obj: Object) -> bool:
+    is_on = AssumptionName.CUSTOM_OWNERS not in plane.assumptions.without
+    return is_on and registry.has_adapter(plane.store, obj.group_kind)
 
 
 def _needs_attaching_twice(plane: ControlPlane, pod: Pod) -> bool:

@@ -21,6 +21,7 @@ from podplan.controllers.gangs import controller as gangs
 from podplan.controllers.kueue import controller as kueue
 from podplan.controllers.nodes import csi_topology, kubelet, lifecycle, taint_eviction
 from podplan.controllers.workloads import custom_owners, handlers, hpa, job, pod_control
+from podplan.controllers.workloads.operators import controller as operators
 from podplan.model.base import Object
 from podplan.simulator import hooks, sandbox_state, unmodelled
 
@@ -41,6 +42,7 @@ CONTROLLERS = (
     device_taint_eviction.CONTROLLER,
     podgc.CONTROLLER,
     custom_owners.CONTROLLER,
+    operators.CONTROLLER,
     hpa.CONTROLLER,
     controller.CONTROLLER,
     descheduler.CONTROLLER,

@@ -15,6 +15,7 @@ from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.controllers.nodes import kubelet
+from podplan.controllers.workloads.custom_owners import rollout_progress
 from podplan.controllers.workloads.hpa import target_of
 from podplan.model import policies
 from podplan.model.nodes import Node
@@ -79,6 +80,10 @@ class ApplyRun:
     def _rolls(self, ref: Ref) -> bool:
         store = self.reference_run.store
         workload, earlier = store.find(*ref), self.resumable.start.store.find(*ref)
+        if self.before and (progress := rollout_progress(self.reference_run, workload)):
+            old_pods = {pod.uid for pod in self.before.workloads.get(ref, ())}
+            replaced = any(pod.uid in old_pods and not pod.active for pod in self.written.get(ref, ()))
+            return ref in self.written and (progress.has_old_pods or replaced)
         if not isinstance(workload, Rollable) or why_no_rollout(workload) or not self.covers(ref):
             return False
         if not self.before:

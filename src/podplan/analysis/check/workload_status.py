@@ -13,6 +13,7 @@ from podplan.cluster.store import Ref
 from podplan.controllers import hot_loops
 from podplan.controllers.kueue.state import HOLDS, Prospect
 from podplan.controllers.nodes import kubelet
+from podplan.controllers.workloads.custom_owners import rollout_progress
 from podplan.controllers.workloads.pod_control import FAILED_CREATES
 from podplan.model.base import Object
 from podplan.model.pods import PREEMPTED, Pod
@@ -95,9 +96,9 @@ def rollout_failures(
 ) -> dict[tuple[FailureKind, Ref], str]:
     """Return the failure in which a workload's rollout has ended, if any, with its message."""
     workload = plane.store.find(*ref)
-    if not isinstance(workload, Rollable):
+    status = rollout_status(workload) if isinstance(workload, Rollable) else rollout_progress(plane, workload)
+    if workload is None or status is None:
         return {}
-    status = rollout_status(workload)
     if not status.complete:
         cause = missing[ref].message if ref in missing else _why_not_ready(plane, workload)
         return {("stuck", ref): f"stops with {status.updated_and_ready} of {status.desired} pods updated; {cause}"}

@@ -1,4 +1,11 @@
-"""A stand-in for the operators of custom workloads, such as Argo Rollouts. It replaces pods one at a time."""
+"""A stand-in for the operators of custom resources that have replicas and a pod template.
+
+An Argo Rollout follows its own strategy. Any other kind has its pods replaced one at a time.
+"""
+
+from typing import TYPE_CHECKING
+
+import msgspec
 
 from podplan.admission.write import complete
 from podplan.apiserver import deletion, writes
@@ -8,14 +15,21 @@ from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.workloads import ownership, pod_control, replicaset, templates
+from podplan.controllers.workloads.operators import registry
 from podplan.model.base import Object
+from podplan.model.custom_kinds import ROLLOUT
 from podplan.model.documents import Json, group_kind
 from podplan.model.kinds import TYPES
 from podplan.model.pods import Pod
+from podplan.model.rollout import RolloutStatus
 from podplan.model.view import AssumptionName
 from podplan.model.workloads import CustomWorkload, ReplicaSet, Template, Workload
 
+if TYPE_CHECKING:
+    from podplan.controllers.workloads.operators.argo_rollouts import Rollout
+
 _HASH_LABEL = "podplan.dev/template-hash"
+_ARGO_HASH_LABEL = "rollouts-pod-template-hash"
 
 _AS_LOADED = ControllerState[str, tuple[str, int]]("custom owners' templates and counts in the dump")
 _KINDS = ControllerState[str, None]("kinds of custom owner")
@@ -33,6 +47,33 @@ def source_of(plane: ControlPlane, owner: CustomWorkload) -> Workload | None:
 def template_of(plane: ControlPlane, owner: CustomWorkload) -> Template | None:
     source = source_of(plane, owner)
     return source.spec.template if source else None
+
+
+def _argo_rollout(owner: Object) -> "Rollout | None":
+    """Return the fields of an Argo Rollout that has a strategy."""
+    if owner.group_kind != ROLLOUT:
+        return None
+    from podplan.controllers.workloads.operators import adapter, argo_rollouts
+
+    try:
+        rollout = adapter.read(owner, argo_rollouts.Rollout)
+    except msgspec.ValidationError:
+        return None
+    return rollout if rollout.spec.strategy.canary or rollout.spec.strategy.blue_green else None
+
+
+def rollout_progress(plane: ControlPlane, owner: Object | None) -> RolloutStatus | None:
+    """Return how far podplan has taken an Argo Rollout to its template. Return None if it is not following one."""
+    rollout = _argo_rollout(owner) if owner else None
+    if not isinstance(owner, CustomWorkload) or rollout is None or rollout.spec.paused:
+        return None
+    template, replica_sets = template_of(plane, owner), plane.store.owned(ReplicaSet, owner)
+    new = [each for each in replica_sets if template and each.labels.get(_HASH_LABEL) == _hash_of(template)]
+    if not new:
+        return None
+    wanted, ready = owner.spec.replicas, plane.store.pod_counts(new[0])[1]
+    has_old_pods = any(each.spec.replicas for each in replica_sets if each is not new[0])
+    return RolloutStatus(wanted, min(ready, wanted), has_old_pods, ready >= wanted and not has_old_pods, "")
 
 
 def _hash_of(template: Template) -> str:
@@ -62,11 +103,26 @@ def _defaulted(plane: ControlPlane, template: Template) -> Json:
     return defaulted
 
 
+def _avoid_stable_pods(plane: ControlPlane, owner: CustomWorkload, rollout: "Rollout", template: Json) -> None:
+    """Add the strategy's antiAffinity to a new template. The stable ReplicaSet is the oldest that has replicas."""
+    from podplan.controllers.workloads.operators import pod_templates
+
+    stable = next((each for each in ownership.replica_sets(plane, owner) if each.spec.replicas), None)
+    rule = rollout.spec.strategy.anti_affinity
+    if stable and rule and (stable_hash := stable.spec.template.labels.get(_ARGO_HASH_LABEL)):
+        term, preferred = pod_templates.affinity_term({_ARGO_HASH_LABEL: stable_hash}), rule.preferred
+        pod_templates.add_pod_affinity(template, "podAntiAffinity", term, preferred.weight if preferred else None)
+
+
 def _create_set(plane: ControlPlane, owner: CustomWorkload, template: Template) -> None:
     template_hash, document = _hash_of(template), _defaulted(plane, template)
     labels = document["metadata"]["labels"] = template.labels | {_HASH_LABEL: template_hash}
+    if rollout := _argo_rollout(owner):
+        labels[_ARGO_HASH_LABEL] = template_hash
+        _avoid_stable_pods(plane, owner, rollout, document)
     metadata = owned_metadata(owner, f"{owner.name[:242]}-{template_hash}") | {"labels": labels}
     spec = {"replicas": 0, "selector": {"matchLabels": labels}, "template": document}
+    spec["minReadySeconds"] = owner.spec.min_ready_seconds
     replica_set = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": spec}
     pod_control.create_owned(plane, owner, replica_set, sync)
 
@@ -80,7 +136,7 @@ def sync(plane: ControlPlane, key: str) -> None:
     namespace, _, name = key.partition("/")
     for kind in list(_KINDS(plane)):
         owner = plane.store.find(kind, namespace, name)
-        if isinstance(owner, CustomWorkload) and not owner.terminating:
+        if isinstance(owner, CustomWorkload) and not owner.terminating and not registry.has_adapter(plane.store, kind):
             _sync(plane, owner)
 
 
@@ -93,6 +149,8 @@ def _sync(plane: ControlPlane, owner: CustomWorkload) -> None:
         plane.warnings.add("a workloadRef names a workload that podplan lacks, so it gets no new pods", owner.key)
     elif not any(isinstance(each, Workload) and each.KIND != ReplicaSet.KIND for each in plane.store.dependents(owner)):
         sentence = f"each {owner.kind} keeps its replicas, and its own rollout strategy is not modelled"
+        if _argo_rollout(owner):
+            sentence = "each Rollout follows its strategy, and its pauses and analyses pass at once"
         plane.assume(AssumptionName.CUSTOM_OWNERS, sentence)
         _reconcile(plane, owner, template)
 
@@ -129,13 +187,32 @@ def _roll(plane: ControlPlane, owner: CustomWorkload, new: ReplicaSet, old: list
     direct = [pod for pod in plane.store.pods_of(owner).values() if pod.active]
     remaining, wanted = sum(each.spec.replicas for each in old) + len(direct), owner.spec.replicas
     ready = plane.store.pod_counts(new)[1]
-    if remaining > max(wanted - ready, 0):
+    if not direct and (rollout := _argo_rollout(owner)):
+        _follow_strategy(plane, owner, rollout, new, old)
+    elif remaining > max(wanted - ready, 0):
         if old:
             _scale(plane, old[0], old[0].spec.replicas - 1)
         else:
             deletion.delete(plane, direct[0], reason=WriteReason.ROLLOUT)
     else:
         _scale(plane, new, min(wanted - remaining + 1, wanted))
+
+
+def _follow_strategy(
+    plane: ControlPlane, owner: CustomWorkload, rollout: "Rollout", new: ReplicaSet, old: list[ReplicaSet]
+) -> None:
+    """Take one step of a canary or blue-green rollout. The stable ReplicaSet, which is the oldest, shrinks last."""
+    from podplan.controllers.workloads.operators.argo_rollouts import Sizes, next_sizes
+
+    if rollout.spec.paused and old:
+        return
+    present = Sizes(new.spec.replicas, sum(each.spec.replicas for each in old))
+    sizes = next_sizes(rollout.spec.strategy, owner.spec.replicas, present, replicaset.available(plane, new))
+    surplus = present.old - sizes.old
+    for each in reversed(old):
+        _scale(plane, each, max(each.spec.replicas - surplus, 0))
+        surplus = max(surplus - each.spec.replicas, 0)
+    _scale(plane, new, sizes.new)
 
 
 def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:

@@ -29,6 +29,8 @@ _PUBLIC_DOMAINS = (
     "karpenter.azure.com", "karpenter.kwok.sh", "topology.k8s.aws", "vpc.amazonaws.com",
     "csi.openstack.org", "nvidia.com", "amd.com", "argoproj.io", "istio.io", "linkerd.io",
     "kueue.x-k8s.io", "scheduling.x-k8s.io", "volcano.sh", "k8s.amazonaws.com", "aws.amazon.com", "cilium.io",
+    "cnpg.io", "strimzi.io", "ray.io", "k8s.elastic.co", "prometheus.io", "coreos.com", "jobset.x-k8s.io",
+    "leaderworkerset.x-k8s.io",
 )  # fmt: skip
 _WORD = re.compile(
     # Users choose the rest of a node's role or a container's annotation, and the start of a storage class's quota.

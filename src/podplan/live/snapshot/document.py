@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 import msgspec
 from msgspec.structs import replace
 
+from podplan.controllers.workloads.operators.registry import snapshot_fields
 from podplan.live.snapshot.anonymizing import Anonymizer
 from podplan.live.snapshot.collect import ListedCluster
 from podplan.live.snapshot.config_maps import CONFIG_MAP
-from podplan.model.documents import Json
+from podplan.model.documents import Json, group_kind
 from podplan.readers import snapshot_key
 from podplan.readers.dumps import ReadProgress
 from podplan.readers.redaction import redact
@@ -21,9 +22,11 @@ def _documents(listed_cluster: ListedCluster) -> Iterator[Json]:
             yield {"apiVersion": kind.api_version, "kind": kind.kind} | msgspec.json.decode(raw)
 
 
-def _redact(document: Json, key: bytes) -> Json:
-    is_reduced_already = (document["apiVersion"], document["kind"]) == (CONFIG_MAP.api_version, CONFIG_MAP.kind)
-    return document if is_reduced_already else redact(document, key)
+def redacted_object(document: Json, key: bytes) -> Json:
+    """Return an object as a snapshot holds it, with the fields that its adapter reads if it has one."""
+    kind = group_kind(document["apiVersion"], document["kind"])
+    is_reduced_already = kind == CONFIG_MAP.group_kind
+    return document if is_reduced_already else redact(document, key, kept=snapshot_fields(kind))
 
 
 def _key(warn: Callable[[str], None]) -> bytes:
@@ -38,7 +41,7 @@ def _key(warn: Callable[[str], None]) -> bytes:
 def _redacted(listed_cluster: ListedCluster, key: bytes) -> Iterator[Json]:
     yield replace(listed_cluster.inventory(), key_id=snapshot_key.id_of(key)).document()
     for document in _documents(listed_cluster):
-        yield _redact(document, key)
+        yield redacted_object(document, key)
 
 
 def _anonymized(listed_cluster: ListedCluster) -> Iterator[Json]:
@@ -48,7 +51,7 @@ def _anonymized(listed_cluster: ListedCluster) -> Iterator[Json]:
     yield replace(inventory, kinds=kinds, forbidden=forbidden).document()
     key = snapshot_key.generate()  # kept nowhere, since no manifest applies to the renamed objects
     for document in _documents(listed_cluster):
-        yield anonymizer.document(_redact(document, key))
+        yield anonymizer.document(redacted_object(document, key))
 
 
 def lines_of(

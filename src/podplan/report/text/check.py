@@ -60,6 +60,8 @@ def totals(result: CheckResult) -> str:
     total = ", ".join(counted(counts[one], one) for one in _STYLES if counts[one]) or "no findings"
     if undecided := result.undecided():
         total += f"; {len(undecided):,} of the searches undecided"
+    if left_out := result.cluster.not_checked:
+        total += f"; {counted(len(left_out), 'resource')} not checked"
     return total
 
 

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, get_args
 from msgspec import Struct
 
 from podplan.analysis.summary import ClusterSummary
-from podplan.model.words import counted
+from podplan.model.words import counted, some
 
 Style = Literal["plain", "bold", "dim", "good", "bad", "caution"]
 
@@ -140,6 +140,9 @@ class Page:
         """Add what starts every answer: the cluster, and what was assumed."""
         self.cluster = cluster
         self._add(Header(cluster), indented=False)
+        if names := [workload_title(each.namespace, each.workload) for each in cluster.not_checked]:
+            pods = f"the pods of {some(names, width=100)}, which podplan cannot work out"
+            self.prose(Styled(pods, "caution"), label=Styled("Not checked: ", "caution"))
         self.gap()
 
     def section(self, title: str, rank: Rank = "answer") -> None:

@@ -172,6 +172,8 @@ def new_faults(placement: Placement) -> list[str]:
 def _headline(placement: Placement) -> str:
     if phrases := new_faults(placement):
         return ", ".join(phrases)
+    if left_out := placement.cluster.not_checked:
+        return f"No new fault; {counted(len(left_out), 'resource')} not checked"
     has_old_fault = any(fault.status == "already there" for fault in placement.faults)
     return "No new fault" if has_old_fault else "Every pod has a node"
 

@@ -11,12 +11,14 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render, timestamp, to_json
 from podplan.controllers.workloads import daemonset, daemonset_nodes, ownership, revisions, templates
 from podplan.controllers.workloads.deployment import DESIRED, FROM_SETS, MID_ROLLOUT, number_in
+from podplan.controllers.workloads.operators import registry
 from podplan.controllers.workloads.statefulset import ordinal_of
 from podplan.model.base import Object, OwnerReference
 from podplan.model.documents import Json
 from podplan.model.limits import MAX_REPLICAS
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
+from podplan.model.view import AssumptionName
 from podplan.model.workloads import (
     REVISION,
     REVISION_HASH,
@@ -49,12 +51,23 @@ def infer_owners(plane: ControlPlane) -> None:
             if any(pod.active for pod in pods):
                 store.put(writes.decode(plane, _owner(plane, reference, pods, nodes)))
         elif reference.kind != "Node" and any(pod.active for pod in pods):
-            plane.warnings.add("pods whose owner podplan lacks are not replaced", f"{reference.kind}/{reference.name}")
+            _infer_operators_resource(plane, reference, pods)
     for members in _families(plane):
         _link_deployment(plane, members)
     versioned: list[revisions.Versioned] = [*store.all(StatefulSet), *store.all(DaemonSet)]
     for owner in versioned:
         _link_revision(plane, owner)
+
+
+def _infer_operators_resource(plane: ControlPlane, reference: OwnerReference, pods: list[Pod]) -> None:
+    """Make up a resource with no spec, whose operator then replaces its pods with copies, or else warn."""
+    kind = reference.group_kind
+    is_known = registry.has_adapter(plane.store, kind) and kind not in plane.dump_info.inventory.kinds
+    if not is_known or AssumptionName.CUSTOM_OWNERS in plane.assumptions.without:
+        plane.warnings.add("pods whose owner podplan lacks are not replaced", f"{reference.kind}/{reference.name}")
+    elif not plane.store.find(kind, pods[0].namespace, reference.name):
+        document = _document(plane, reference, pods, {"template": {"metadata": {}}})
+        plane.store.put(writes.decode(plane, document | {"spec": {}}))
 
 
 def newest(plane: ControlPlane, pods: list[Pod]) -> Pod:

@@ -13,6 +13,7 @@ from podplan.apiserver import deletion
 from podplan.cluster.plane import ControlPlane
 from podplan.controllers.gangs.rules import gang_of
 from podplan.controllers.nodes import kubelet, kubelet_volumes
+from podplan.controllers.workloads.operators.controller import restarts_with_others
 from podplan.model.pods import Pod
 from podplan.model.policies import ResourceQuota
 from podplan.model.taints import NO_SCHEDULE, UNREACHABLE, UNSCHEDULABLE, Taint, first_match
@@ -129,6 +130,8 @@ class ReplacementProver:
             return None
         if gang_of(plane, pod):
             return None  # a node for it is not enough
+        if restarts_with_others(plane, old):
+            return None
         if any(first_match(pod.spec.tolerations, taint) for taint in _TAINTS_OF_A_LOST_NODE):
             return None  # it could be sent back to the node that was lost
         if uses_storage(old.spec) or uses_storage(pod.spec):

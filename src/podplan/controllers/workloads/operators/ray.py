@@ -1,0 +1,79 @@
+"""KubeRay: a head pod, and the pods of each worker group.
+
+The source is kuberay's ray-operator/controllers/ray/raycluster_controller.go, common/pod.go and utils/util.go.
+"""
+
+from typing import Literal
+
+from podplan.cluster.store import Store
+from podplan.controllers.workloads.operators import pod_templates
+from podplan.controllers.workloads.operators.adapter import Adapter, PodSet, PodTemplate, Replicas, Resource, Resources
+from podplan.model.base import Count, Part
+
+_NODE_TYPE, _GROUP = "ray.io/node-type", "ray.io/group"
+_AUTOSCALER = {"cpu": "500m", "memory": "512Mi"}
+
+
+class _HeadGroup(Part, frozen=True):
+    template: PodTemplate = {}
+
+
+class _WorkerGroup(Part, frozen=True):
+    group_name: str = ""
+    template: PodTemplate = {}
+    replicas: Replicas = 0
+    min_replicas: Replicas = 0
+    max_replicas: Count = 2**31 - 1
+    num_of_hosts: Replicas = 1
+    suspend: bool = False
+
+    @property
+    def pods(self) -> int:
+        if self.suspend:
+            return 0
+        return max(self.min_replicas, min(self.replicas, self.max_replicas)) * self.num_of_hosts
+
+
+class _AutoscalerOptions(Part, frozen=True):
+    resources: Resources = {}
+
+
+class _UpgradeStrategy(Part, frozen=True):
+    type: str = ""
+
+
+class _Spec(Part, frozen=True):
+    head_group_spec: _HeadGroup | None = None
+    worker_group_specs: tuple[_WorkerGroup, ...] = ()
+    suspend: bool = False
+    enable_in_tree_autoscaling: bool = False
+    autoscaler_options: _AutoscalerOptions = _AutoscalerOptions()
+    upgrade_strategy: _UpgradeStrategy = _UpgradeStrategy()
+
+
+class RayCluster(Resource, frozen=True):
+    spec: _Spec = _Spec()
+
+
+def _pod_sets(cluster: RayCluster, store: Store) -> list[PodSet]:
+    spec, pod_sets = cluster.spec, []
+    labels = {"ray.io/cluster": cluster.name, "ray.io/is-ray-node": "yes"}
+    update: Literal["Recreate", "OnDelete"] = "Recreate" if spec.upgrade_strategy.type == "Recreate" else "OnDelete"
+    if spec.head_group_spec:
+        selector = {_NODE_TYPE: "head"}
+        template = pod_templates.template_of(
+            labels | selector | {_GROUP: "headgroup"}, {}, spec.head_group_spec.template
+        )
+        if spec.enable_in_tree_autoscaling:
+            resources = spec.autoscaler_options.resources or {"requests": _AUTOSCALER, "limits": _AUTOSCALER}
+            template["spec"].setdefault("containers", []).append(pod_templates.container("autoscaler", resources))
+        pod_sets.append(PodSet(f"{cluster.name}-head", template, 1, selector=selector, update=update))
+    for group in spec.worker_group_specs:
+        selector = {_NODE_TYPE: "worker", _GROUP: group.group_name}
+        template = pod_templates.template_of(labels | selector, {}, group.template)
+        name = f"{cluster.name}-{group.group_name}-worker".lower()
+        pod_sets.append(PodSet(name, template, group.pods, selector=selector, update=update))
+    return [each._replace(replicas=0) for each in pod_sets] if spec.suspend else pod_sets
+
+
+ADAPTERS = {"RayCluster": Adapter(RayCluster, _pod_sets)}

@@ -1,0 +1,192 @@
+"""Strimzi: named pods and their claims for each node pool, and one budget over all of a Kafka's nodes.
+
+A running cluster has a StrimziPodSet for each pool, which owns the pods. It then stands for its pool.
+The source is strimzi-kafka-operator's KafkaCluster, KafkaPool, WorkloadUtils and PodDisruptionBudgetUtils.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from msgspec import field
+
+from podplan.cluster.store import Store
+from podplan.controllers.workloads.operators import pod_templates
+from podplan.controllers.workloads.operators.adapter import (
+    Adapter,
+    Claim,
+    Placement,
+    PodMetadata,
+    PodSet,
+    Replicas,
+    Resource,
+    Resources,
+    api_type,
+    read,
+)
+from podplan.model.base import Labels, Part
+from podplan.model.documents import Json
+
+_KAFKA, _POOL, _POD_SET = "Kafka.kafka.strimzi.io", "KafkaNodePool.kafka.strimzi.io", "StrimziPodSet.core.strimzi.io"
+_CLUSTER = "strimzi.io/cluster"
+_POD_NAME_LABELS = ("strimzi.io/pod-name", "statefulset.kubernetes.io/pod-name")
+
+
+class _Volume(Part, frozen=True):
+    type: str = "ephemeral"
+    id: int | None = None
+    size: str | int = ""
+    storage_class: str | None = field(default=None, name="class")
+
+
+class _Storage(_Volume, frozen=True):
+    volumes: tuple[_Volume, ...] = ()
+
+
+class _PodTemplate(Placement, frozen=True):
+    metadata: PodMetadata = PodMetadata()
+
+
+class _Budget(Part, frozen=True):
+    max_unavailable: int = 1
+
+
+class _Templates(Part, frozen=True):
+    pod: _PodTemplate | None = None
+    pod_disruption_budget: _Budget = _Budget()
+
+
+class _Rack(Part, frozen=True):
+    topology_key: str = ""
+
+
+class _Nodes(Part, frozen=True):
+    """A node pool's spec, or a Kafka's `kafka` or `zookeeper`."""
+
+    replicas: Replicas = 0
+    roles: tuple[str, ...] = ("broker",)
+    image: str = ""
+    version: str = ""
+    resources: Resources = {}
+    storage: _Storage = _Storage()
+    template: _Templates = _Templates()
+    rack: _Rack = _Rack()
+
+
+class _KafkaSpec(Part, frozen=True):
+    kafka: _Nodes = _Nodes()
+    zookeeper: _Nodes = _Nodes()
+
+
+class Kafka(Resource, frozen=True):
+    spec: _KafkaSpec = _KafkaSpec()
+
+
+class KafkaNodePool(Resource, frozen=True):
+    spec: _Nodes = _Nodes()
+
+
+class _PodSetSpec(Part, frozen=True):
+    pods: tuple[Annotated[Json, api_type("api.core.v1.Pod")], ...] = ()
+
+
+class StrimziPodSet(Resource, frozen=True):
+    spec: _PodSetSpec = _PodSetSpec()
+
+
+def _selector(kafka: str, program: str) -> Labels:
+    return {_CLUSTER: kafka, "strimzi.io/kind": "Kafka", "strimzi.io/name": f"{kafka}-{program}"}
+
+
+def _claims(storage: _Storage) -> Iterator[Claim]:
+    for volume in storage.volumes if storage.type == "jbod" else [storage]:
+        if volume.type == "persistent-claim":
+            name = f"data-{volume.id}" if storage.type == "jbod" else "data"
+            yield Claim(name, pod_templates.claim_spec(volume.size, volume.storage_class), prefix=f"{name}-")
+
+
+def _pod_set(kafka: str, pool: str, program: str, nodes: _Nodes, shared: _Nodes, first_id: int = 0) -> PodSet:
+    """Return a pool's pods. `shared` is the Kafka's own section, which has the defaults for its pools."""
+    written = nodes.template.pod or shared.template.pod or _PodTemplate()
+    labels = written.metadata.labels | _selector(kafka, program)
+    if program == "kafka":
+        labels["strimzi.io/pool-name"] = pool
+        labels |= {f"strimzi.io/{role}-role": str(role in nodes.roles).lower() for role in ("broker", "controller")}
+    image = shared.image
+    if shared.version and not image:
+        image = f"quay.io/strimzi/kafka:kafka-{shared.version}"
+    main = pod_templates.container(program, nodes.resources or shared.resources, image)
+    template = pod_templates.template_of(labels, written.pod_fields() | {"containers": [main]})
+    if shared.rack.topology_key and "broker" in nodes.roles:
+        pod_templates.require_node_label(template, shared.rack.topology_key)
+    name, claims = f"{kafka}-{pool}", list(_claims(nodes.storage))
+    names = [f"{name}-{node_id}" for node_id in range(first_id, first_id + nodes.replicas)]
+    return PodSet(name, template, nodes.replicas, pod_names=names, name_labels=_POD_NAME_LABELS, claims=claims)
+
+
+def _pools(store: Store, namespace: str, kafka: str) -> list[KafkaNodePool]:
+    pools = (pool for pool in store.list_kind(_POOL, namespace) if pool.labels.get(_CLUSTER) == kafka)
+    return sorted((read(pool, KafkaNodePool) for pool in pools), key=lambda pool: pool.name)
+
+
+def _pool_pod_set(pool: KafkaNodePool, store: Store) -> PodSet:
+    namespace, kafka = pool.metadata.namespace, pool.metadata.labels.get(_CLUSTER, pool.name)
+    found = store.find(_KAFKA, namespace, kafka)
+    shared = read(found, Kafka).spec.kafka if found else _Nodes()
+    first_id = sum(other.spec.replicas for other in _pools(store, namespace, kafka) if other.name < pool.name)
+    return _pod_set(kafka, pool.name, "kafka", pool.spec, shared, first_id)
+
+
+def _own_pod_sets(kafka: Kafka, store: Store) -> list[PodSet]:
+    """Return the pods that a Kafka has apart from node pools, as it could before Strimzi 0.46."""
+    sections = {"zookeeper": kafka.spec.zookeeper}
+    has_pools = kafka.metadata.annotations.get("strimzi.io/node-pools") == "enabled"
+    if not has_pools and not _pools(store, kafka.metadata.namespace, kafka.name):
+        sections["kafka"] = kafka.spec.kafka
+    return [_pod_set(kafka.name, name, name, nodes, nodes) for name, nodes in sections.items() if nodes.replicas]
+
+
+def _without_pod_set(resource: Resource, store: Store, pod_sets: list[PodSet]) -> list[PodSet]:
+    return [each for each in pod_sets if not store.find(_POD_SET, resource.metadata.namespace, each.name)]
+
+
+def _of_kafka(kafka: Kafka, store: Store) -> list[PodSet]:
+    return _without_pod_set(kafka, store, _own_pod_sets(kafka, store))
+
+
+def _of_pool(pool: KafkaNodePool, store: Store) -> list[PodSet]:
+    return _without_pod_set(pool, store, [_pool_pod_set(pool, store)])
+
+
+def _of_pod_set(pod_set: StrimziPodSet, store: Store) -> list[PodSet]:
+    """Return the pods that the set's pool asks for or, if the cluster lacks the pool, those that the set lists."""
+    namespace = pod_set.metadata.namespace
+    asked_for = [_pool_pod_set(read(pool, KafkaNodePool), store) for pool in store.list_kind(_POOL, namespace)]
+    for kafka in store.list_kind(_KAFKA, namespace):
+        asked_for += _own_pod_sets(read(kafka, Kafka), store)
+    if own := [each for each in asked_for if each.name == pod_set.name]:
+        return own
+    templates = (pod_templates.template_of({}, {}, pod) for pod in pod_set.spec.pods)
+    named = {template["metadata"].get("name", pod_set.name): template for template in templates}
+    return [PodSet(name, template, 1, selector=None, pod_names=[name]) for name, template in named.items()]
+
+
+def _budgets(kafka: Kafka, store: Store) -> dict[str, Json]:
+    in_pools = sum(pool.spec.replicas for pool in _pools(store, kafka.metadata.namespace, kafka.name))
+    budgets = {}
+    for program, nodes, count in (
+        ("kafka", kafka.spec.kafka, in_pools or kafka.spec.kafka.replicas),
+        ("zookeeper", kafka.spec.zookeeper, kafka.spec.zookeeper.replicas),
+    ):
+        if count:
+            budgets[f"{kafka.name}-{program}"] = {
+                "minAvailable": max(count - nodes.template.pod_disruption_budget.max_unavailable, 0),
+                "selector": {"matchLabels": _selector(kafka.name, program)},
+            }
+    return budgets
+
+
+ADAPTERS: dict[str, Adapter[Any]] = {
+    "Kafka": Adapter(Kafka, _of_kafka, _budgets),
+    "KafkaNodePool": Adapter(KafkaNodePool, _of_pool),
+    "StrimziPodSet": Adapter(StrimziPodSet, _of_pod_set),
+}
