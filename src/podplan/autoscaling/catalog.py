@@ -98,7 +98,7 @@ def aws_types_for(pool: NodePool) -> Catalog:
     return _aws_types([*(name for family in families for name in aws.names_in(family)), *names])
 
 
-def generic_types() -> Catalog:
+def generic_types(cpu_label: str) -> Catalog:
     """Return the sizes that every cloud has, for a provider of which podplan knows no instance types."""
     found = {}
     for architecture in ("amd64", "arm64"):
@@ -106,6 +106,6 @@ def generic_types() -> Catalog:
             for gib in (cpus * ratio for ratio in _GENERIC_GIB_PER_CPU):
                 name = f"{cpus}cpu-{gib}gi-{architecture}"
                 like = aws.instance_type(name, cpus, gib * 1024, architecture=architecture, max_pods=110)
-                labels = {key.replace(AWS_PREFIX, "karpenter.azure.com/sku-"): v for key, v in like.labels.items()}
+                labels = {INSTANCE_TYPE: name, ARCH: architecture, OS: "linux", cpu_label: str(cpus)}
                 found[name] = replace(like, labels=labels)
     return found

@@ -150,10 +150,13 @@ def read_node_pools(plane: ControlPlane, store: Store | None = None) -> dict[str
 def node_class_hash(store: Store, pool: NodePool) -> str:
     """Return a digest of the spec of a pool's node class, or an empty string if the store lacks that."""
     reference = pool.template.spec.node_class_ref
-    found = store.find(f"{reference.kind}.{reference.group}", "", reference.name) if reference else None
-    if found is None:
+    if reference is None:
         return ""
-    spec = msgspec.json.decode(found.document).get("spec")
+    # With no definition of the kind, a manifest of it has been put in a namespace.
+    found = [obj for obj in store.list_kind(f"{reference.kind}.{reference.group}") if obj.name == reference.name]
+    if not found:
+        return ""
+    spec = msgspec.json.decode(max(found, key=lambda obj: obj.version).document).get("spec")
     return f"{crc32(msgspec.json.encode(spec, order='sorted')):08x}"
 
 

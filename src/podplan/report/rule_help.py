@@ -61,6 +61,10 @@ _HELP = {
         "Karpenter replaces the present nodes with ones made from the NodePool's new template.",
         "Keep the labels that the workload selects, or give it a toleration for the new taint.",
     ),
+    "drift": RuleHelp(
+        "A node drifts once it differs from its NodePool's template, requirements or node class.",
+        "Allow for the pods to be moved, and lift what blocks a node. To pace it, give the NodePool a budget.",
+    ),
     "needs-nodes": RuleHelp(
         "The nodes that exist have no room for its pods, and a pool that grows does.",
         "Allow for the time that new nodes take, or add them before the release.",

@@ -15,7 +15,7 @@ from podplan.analysis.check.steady_state import SteadyState, tied_to_node
 from podplan.analysis.place import active_pods, wanted_of
 from podplan.analysis.spreads import newest
 from podplan.apiserver.quota import USED
-from podplan.autoscaling.node_pools import POOL_LABEL, read_node_pools
+from podplan.autoscaling.node_pools import POOL_LABEL, NodePool, node_class_hash, read_node_pools
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.base import Object
@@ -45,6 +45,12 @@ def _content(obj: Object | None) -> object:
 
 def _exceeds(new: Amounts, old: Amounts) -> bool:
     return any(amount > old.get(name, 0) for name, amount in new.items())
+
+
+def _makes_other_nodes(before: ControlPlane, old: NodePool, after: ControlPlane, new: NodePool) -> bool:
+    """Return True if a NodePool's template has changed, or a node class that the dump has."""
+    old_class = node_class_hash(before.store, old)
+    return old.template != new.template or old_class not in ("", node_class_hash(after.store, new))
 
 
 class _Demand:
@@ -83,9 +89,13 @@ class ChangeScope:
         self._changed_namespaces: set[str] = set()
         """Those in which an object that affects placement has changed, or _WHOLE_CLUSTER."""
         old_pools, pools = read_node_pools(before.plane), read_node_pools(after.plane)
-        self.changed_pools = {name for name, pool in pools.items() if pool != old_pools.get(name, pool)}
-        """The NodePools that were there before, with another template or other limits."""
-        redefined = {name for name in self.changed_pools if pools[name].template != old_pools[name].template}
+        redefined = {
+            name
+            for name, old_pool in old_pools.items()
+            if name in pools and _makes_other_nodes(before.plane, old_pool, after.plane, pools[name])
+        }
+        self.changed_pools = redefined | {name for name, pool in pools.items() if pool != old_pools.get(name, pool)}
+        """The NodePools that were there before, with another spec or node class."""
         nodes = before.plane.scheduler.nodes
         self.drifted_nodes = [node.name for node in nodes if node.labels.get(POOL_LABEL) in redefined]
         """The nodes that were made from a template which has changed."""

@@ -9,30 +9,17 @@ from podplan.autoscaling.node_pools import Budget, DisruptionReason, seconds_of
 from podplan.cluster.plane import ControlPlane
 from podplan.model.workloads import scale_int_or_percent
 
-_MACROS = {
-    "@yearly": "0 0 1 1 *",
-    "@annually": "0 0 1 1 *",
-    "@monthly": "0 0 1 * *",
-    "@weekly": "0 0 * * 0",
-    "@daily": "0 0 * * *",
-    "@midnight": "0 0 * * *",
-    "@hourly": "0 * * * *",
-}
-
 
 def _window(plane: ControlPlane, budget: Budget) -> tuple[datetime, datetime] | None:
     """Return the start and end of the first window of a budget's schedule that has not ended. None means always."""
     if budget.schedule is None:
         return None
-    from cronsim import CronSim, CronSimError
+    from podplan.autoscaling import cron
 
     length = seconds_of(budget.duration) or 0
-    try:
-        start = next(CronSim(_MACROS.get(budget.schedule, budget.schedule), plane.after(-length).astimezone(UTC)))
-    except (CronSimError, StopIteration):
-        plane.warnings.add(
-            "a NodePool's budget has a schedule that cannot be read, so it always applies", budget.schedule
-        )
+    start = cron.next_time(budget.schedule, plane.after(-length).astimezone(UTC))
+    if start is None:
+        plane.warnings.add("a NodePool's budget always applies, since its schedule cannot be read", budget.schedule)
         return None
     return start, plane.after(length, start)
 

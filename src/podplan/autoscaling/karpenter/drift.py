@@ -83,6 +83,9 @@ class DriftCheck:
             shown = as_loaded.template.spec
             spec = replace(pool.spec.template.spec, taints=shown.taints, requirements=shown.requirements)
             as_loaded = replace(as_loaded, template=replace(as_loaded.template, spec=spec))
+        if plane.dump_info.inventory.key_id or plane.dump_info.inventory.salt:  # a snapshot leaves out annotations
+            metadata = replace(as_loaded.template.metadata, annotations=pool.spec.template.metadata.annotations)
+            as_loaded = replace(as_loaded, template=replace(as_loaded.template, metadata=metadata))
         self._loaded_hash = template_hash(plane.loaded, as_loaded)
         self._loaded_requirements = as_loaded.template.spec.requirements
         dumped = plane.loaded.find(node_pools.KIND, "", pool.name)

@@ -31,7 +31,7 @@ def _deleted_or_expired(cluster: Cluster) -> Iterator[tuple[Node, str]]:
             for node in cluster.nodes.where(cluster.members(name) & cluster.staying):
                 yield node, "its NodePool was deleted"
     dumped, live = drift.dumped_claims(plane), plane.store.list_kind(drift.NODE_CLAIM)
-    live_names = {claim.key for claim in live if not claim.terminating}
+    live_names = {claim.name for claim in live if not claim.terminating}
     for one in candidates_of(cluster):
         if one.name in dumped and dumped[one.name].name not in live_names:
             yield one.node, "its NodeClaim was deleted"

@@ -16,7 +16,7 @@ from podplan.cluster.rendering import to_json
 from podplan.controllers.nodes import csi_topology
 from podplan.controllers.nodes.registration import NodeTemplate
 from podplan.model.base import Labels
-from podplan.model.instance_types import OS
+from podplan.model.instance_types import INSTANCE_TYPE, OS
 from podplan.model.nodes import HOSTNAME
 from podplan.model.quantities import Amounts, format_nanos
 from podplan.model.taints import Taint, first_match
@@ -28,6 +28,9 @@ def _labels(cluster: Cluster, pool: Offerings, row: Row, requirements: Requireme
     for key, values in requirements.items():
         is_left_out = key == HOSTNAME or (pool.is_well_known(key) and values.allows_absence)
         if not is_left_out and (value := values.any_value()) is not None:
+            if key not in labels and key.startswith(pool.provider.value):
+                warning = "a new node is taken to meet a requirement on a label whose value podplan does not know"
+                cluster.plane.warnings.add(warning, key)
             labels.setdefault(key, value)
     labels.setdefault(OS, "linux")
     aliases = cluster.memo(_labels, lambda: {key for node in cluster.dump_nodes[:50] for key in node.labels})
@@ -82,7 +85,10 @@ def template_of(cluster: Cluster, pool: Offerings, row: Row, requirements: Requi
         "spec": {"taints": [to_json(taint) for taint in (*pool.taints, *startup_taints)]},
         "status": example.node.get("status", {}) | status,
     }
-    return example._replace(name_prefix=name_prefix(pool.name), node=node)
+    is_same_type = example.node.get("metadata", {}).get("labels", {}).get(INSTANCE_TYPE) == labels.get(INSTANCE_TYPE)
+    return example._replace(
+        name_prefix=name_prefix(pool.name), node=node, slices=example.slices if is_same_type else ()
+    )
 
 
 def cheapest(claim: NodeClaim, nodes_by_zone: Counter[str]) -> Row:

@@ -109,7 +109,7 @@ class Obstacles:
         pool, spec = one.pool.name, one.pool.spec
         if INITIALIZED not in one.node.labels and REGISTERED not in one.node.labels:
             return Kept(Obstacle.POOL, BLOCKED, "Node isn't initialized", f"give the node the label {INITIALIZED}=true")
-        if not self._plane.dump_info.has_pods and not self._plane.loaded.lacks(one.node):
+        if not self._plane.dump_info.has_pods and drift.HASH not in one.node.metadata.annotations:
             return Kept(Obstacle.NEEDED, BLOCKED, "The dump has no pods, so those of this node are not known")
         if kept := self._blocked(one):
             return kept
@@ -139,11 +139,15 @@ class Obstacles:
 
     # Drift
 
-    def replace_drifted(self, one: Candidate, *, heeds_budget: bool = True) -> Command | Kept:
+    def to_drift(self, one: Candidate) -> Kept | None:
+        """Return what keeps a drifted node from being replaced. With a `terminationGracePeriod`, no pod does."""
+        return self._blocked(one, passes_pods=grace_seconds(self._cluster, one.node) is not None)
+
+    def replace_drifted(self, one: Candidate) -> Command | Kept:
         """Return the command that replaces a drifted node, at any price, or why there is none."""
-        if kept := self._blocked(one, passes_pods=grace_seconds(self._cluster, one.node) is not None):
+        if kept := self.to_drift(one):
             return kept
-        if heeds_budget and not self.allowances("Drifted")[one.pool.name]:
+        if not self.allowances("Drifted")[one.pool.name]:
             return self.over_budget(one.pool.name, "Drifted")
         plan = self._base.without([one.node], self._cluster.nodes.full(False))
         if one.pool.spec.replicas is not None:

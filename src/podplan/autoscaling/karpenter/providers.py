@@ -94,5 +94,6 @@ def instance_types(
         example = nodes[0] if nodes else None
         others = [_like(example, provider, one) for one in catalog.aws_types_for(pool).values()]
     else:
-        others = list(catalog.generic_types().values())
+        cpu_label = "karpenter.azure.com/sku-cpu" if provider is Provider.AZURE else "karpenter.kwok.sh/instance-cpu"
+        others = list(catalog.generic_types(cpu_label).values())
     return [*known.values(), *(one for one in others if one.name not in known)]

@@ -49,6 +49,8 @@ def _read(plane: ControlPlane) -> dict[str, AutoscalerEvent]:
             continue
         about = event.involved_object or event.regarding
         source = (event.source and event.source.component) or event.reporting_component or event.reporting_controller
+        if source.startswith("eks-auto-mode"):  # it is Karpenter, run by EKS
+            source = "karpenter"
         if about and about.kind == "Pod" and source in _SOURCES:
             time = event.last_timestamp or event.event_time or obj.metadata.creation_timestamp or plane.began
             key = f"{obj.namespace or 'default'}/{about.name}"

@@ -9,6 +9,7 @@ _MODULES = (  # in the order in which they run and are reported
     "tie_break",
     "no_pods",
     "no_new_node",
+    "drift",
     "rollout_stuck",
     "rollout_skew",
     "drain_blocked",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from podplan.analysis.check.context import CheckContext, CheckRule, Violation
 from podplan.analysis.check.proofs.fit_bound import could_fit_if_empty
+from podplan.analysis.check.rules.drift import outlook_of
 from podplan.analysis.check.steady_state import SteadyState, tied_to_node
 from podplan.analysis.pools import PoolVerdict, pool_verdicts
 from podplan.analysis.spreads import newest
@@ -25,6 +26,15 @@ def _gets_no_node(state: SteadyState, ref: Ref) -> bool:
     return bool(verdicts) and not any(pool.takes for pool in verdicts)
 
 
+def _left_over(state: SteadyState, ref: Ref, before: SteadyState | None) -> Iterator[Violation]:
+    """Yield a violation if new nodes would take the workload, but not all of its pods, as at a pool's limit."""
+    unplaced = state.cached(outlook_of, None).unplaced
+    if reasons := [unplaced[pod.key] for pod in state.workloads[ref] if pod.key in unplaced]:
+        earlier = before.cached(outlook_of, None).unplaced if before else {}
+        message = f"Karpenter finds no node for {counted(len(reasons), 'pod')} of the drifted nodes: {reasons[0]}"
+        yield Violation(ref, message, already_there=any(pod.key in earlier for pod in state.workloads[ref]))
+
+
 def _examine(context: CheckContext) -> Iterator[Violation]:
     scope, state = context.apply_run.scope, context.steady_state
     if not context.is_first_shard or not scope or not scope.changed_pools:
@@ -34,6 +44,7 @@ def _examine(context: CheckContext) -> Iterator[Violation]:
     context.add_checked(RULE.name, counted(len(scope.changed_pools), "changed NodePool"))
     for ref in scope.on_drifted_nodes():
         if not _gets_no_node(state, ref):
+            yield from _left_over(state, ref, context.apply_run.before)
             continue
         if (could_fit_if_empty(scheduler.prepare(newest(state.workloads[ref]))) & ~drifted).any():
             continue

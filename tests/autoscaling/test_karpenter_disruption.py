@@ -1,0 +1,306 @@
+"""The rules of Karpenter's disruption that no recorded case shows. The expectations follow from its source."""
+
+import json
+import math
+import random
+from collections import Counter
+
+import pytest
+
+from podplan.autoscaling.base import Obstacle
+from podplan.autoscaling.karpenter.cluster import cluster_of
+from podplan.autoscaling.karpenter.consolidation import Command
+from podplan.autoscaling.karpenter.obstacles import Obstacles
+from podplan.autoscaling.pools import pools_of
+from podplan.cluster.reasons import WriteReason
+from podplan.model.nodes import Node
+from podplan.model.pods import Pod
+from podplan.scheduler.simulation import Simulation
+from podplan.simulator import clock
+from podplan.steps import runner
+from tests.autoscaling.node_pools import (
+    CAPACITY,
+    FAMILY,
+    KWOK,
+    fleet,
+    instance_types,
+    kept,
+    member,
+    members,
+    node_pool,
+    play,
+    removed_after,
+    requirement,
+)
+from tests.check.scenarios import checked
+from tests.manifests import apart, budget, daemon_set, manifest, pod, spread, workload
+from tests.production.dumps import pods_of, running
+
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+ALL_AT_ONCE = {"budgets": [{"nodes": "100%"}]}
+OVERSIZED = [member("k", "c-16"), *running("web", ["k"])]
+
+
+def protected(dump, value="true"):
+    copied = json.loads(json.dumps(dump))
+    for one in copied:
+        if one["kind"] == "Pod":
+            one["metadata"] |= {"annotations": {DO_NOT_DISRUPT: value}, "creationTimestamp": "2026-01-01T00:00:00Z"}
+    return copied
+
+
+def test_several_nodes_become_one_that_is_cheaper():
+    dump = [*(member(name, "c-2") for name in "abc"), *running("web", "abc", cpu="1200m")]
+    plane = play([node_pool(disruption=ALL_AT_ONCE), *dump])
+    assert fleet(plane) == {"c-4": 1}
+
+
+def test_the_replacement_is_there_before_any_pod_is_evicted():
+    plane = play([node_pool(), *OVERSIZED], grow_seconds=300)
+    assert fleet(plane) == {"c-2": 1}
+    assert removed_after(plane, "k") >= 315
+    assert not [event for event in plane.events if event.reason == "FailedScheduling"]
+
+
+def test_preferred_anti_affinity_counts_as_required_while_a_node_can_be_had():
+    term = apart("web")["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"][0]
+    preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "podAffinityTerm": term}]}
+    dump = [member("a", "c-2"), member("b", "c-2"), *running("web", "ab", affinity={"podAntiAffinity": preferred})]
+    assert set(members(play([node_pool(), *dump]))) == {"a", "b"}
+
+
+def test_an_on_demand_node_becomes_spot_if_the_pool_allows_it():
+    pool = node_pool(requirement(CAPACITY, "spot", "on-demand"))
+    plane = play([pool, member("k", "c-2"), *running("web", ["k"])])
+    assert [one.labels[CAPACITY] for one in members(plane).values()] == ["spot"]
+
+
+@pytest.mark.parametrize(
+    ("disruption", "words"),
+    [
+        ({"consolidationPolicy": "WhenEmpty"}, "has consolidation policy WhenEmpty"),
+        ({"consolidateAfter": "Never"}, "has consolidation disabled"),
+        ({"budgets": [{"nodes": "0", "reasons": ["Underutilized"]}]}, "due to blocking budget"),
+    ],
+)
+def test_a_pools_settings_keep_a_node_and_say_what_would_free_it(disruption, words):
+    found = kept(play([node_pool(disruption=disruption), *OVERSIZED]), "k")
+    assert (found.obstacle, words in found.message, "NodePool default" in found.remedy) == (Obstacle.POOL, True, True)
+
+
+def test_consolidate_after_counts_from_the_last_pod_that_came_or_went():
+    dump = [node_pool(disruption={"consolidationPolicy": "WhenEmpty", "consolidateAfter": "10m"}), *OVERSIZED]
+    assert 900 <= removed_after(play(dump, "wait 5m", "delete deployment web"), "k") <= 945
+
+
+def test_do_not_disrupt_may_be_a_duration():
+    assert 3600 <= removed_after(play([node_pool(), *protected(OVERSIZED, "1h")]), "k") <= 3800
+
+
+def test_a_pod_with_two_budgets_keeps_its_node():
+    budgets = [budget(name, {"app": "web"}, maxUnavailable=1) for name in ("one", "two")]
+    assert "multiple PDBs" in kept(play([node_pool(), *OVERSIZED, *budgets]), "k").message
+
+
+def test_a_budget_with_a_schedule_applies_only_in_its_window():
+    until_two = {"budgets": [{"nodes": "0", "schedule": "@daily", "duration": "2h"}]}
+    dump = [node_pool(disruption=until_two), *OVERSIZED]
+    assert "k" in members(play(dump))
+    assert 7200 <= removed_after(play(dump, "wait 3h"), "k") <= 7400
+
+
+def test_balanced_keeps_a_node_that_saves_little_for_the_pods_that_it_moves():
+    dump = [member("k", "m-4"), *running("web", ["k"], cpu="3")]
+    assert fleet(play([node_pool(), *dump])) == {"c-4": 1}
+    assert fleet(play([node_pool(disruption={"consolidationPolicy": "Balanced"}), *dump])) == {"m-4": 1}
+
+
+def test_with_no_prices_a_node_is_replaced_only_by_one_that_is_no_larger_in_any_resource():
+    pool = node_pool(requirement(FAMILY, "c", "m"))
+    unpriced = tuple(
+        type(one)(
+            one.name, one.labels, one.capacity, one.allocatable, tuple(o._replace(price=None) for o in one.offerings)
+        )
+        for one in instance_types()
+    )
+    assert fleet(play([pool, *OVERSIZED], instance_types=unpriced)) == {"c-2": 1}
+    needs_all = [member("k", "c-4"), *running("web", ["k"], cpu="3")]
+    assert "no prices" in kept(play([pool, *needs_all], instance_types=unpriced), "k").message
+
+
+@pytest.mark.parametrize(
+    "dump",
+    [
+        [manifest("karpenter.sh/v1", "NodePool", "default", spec={"template": {}}), *OVERSIZED],
+        OVERSIZED,
+        [node_pool(), member("k")],
+    ],
+    ids=["an old snapshot", "no NodePools", "no pods"],
+)
+def test_no_node_is_consolidated_on_what_the_dump_does_not_show(dump):
+    assert "dump" in kept(play(dump), "k").message
+
+
+def test_expiry_heeds_no_budget_and_does_not_keep_the_cluster_from_resting():
+    pool = node_pool(claim={"expireAfter": "2h"}, disruption={"budgets": [{"nodes": "0"}]})
+    assert "k" in members(play([pool, *OVERSIZED]))
+    plane = play([pool, *OVERSIZED], "wait 3h")
+    assert (removed_after(plane, "k"), fleet(plane)) == (7200, {"c-2": 1})
+
+
+@pytest.mark.parametrize("step", ["delete node k --wait=false", "delete nodepool default"])
+def test_a_deleted_node_or_pool_is_drained(step):
+    finalized = member("k", finalizers=["karpenter.sh/termination"])
+    plane = play([node_pool(disruption={"consolidateAfter": "Never"}), finalized, *running("web", ["k"])], step)
+    assert "k" not in members(plane)
+    assert [event.reason for event in plane.log].count(WriteReason.EVICTED) == 1
+
+
+FULL = [member("a"), member("b"), *running("web", "ab", cpu="3")]
+RELABELLED = node_pool(labels={"release": "2"})
+
+
+def test_a_new_template_replaces_every_node_one_at_a_time():
+    plane = play([node_pool(), *FULL], RELABELLED)
+    assert [one.labels["release"] for one in members(plane).values()] == ["2", "2"]
+    assert abs(removed_after(plane, "b") - removed_after(plane, "a")) >= 120
+
+
+@pytest.mark.parametrize(
+    "same",
+    [
+        node_pool(requirement(FAMILY, "c", "m")),
+        node_pool(limits={"cpu": 100}, weight=5),
+        node_pool(claim={"expireAfter": "720h0m0s"}),
+    ],
+)
+def test_a_change_that_the_nodes_meet_is_no_drift(same):
+    assert set(members(play([node_pool(), *FULL], same))) == {"a", "b"}
+
+
+def test_a_change_to_the_node_class_is_drift():
+    def node_class(image):
+        return manifest(f"{KWOK['group']}/v1alpha1", KWOK["kind"], "default", spec={"image": image})
+
+    assert not {"a", "b"} & set(members(play([node_pool(), node_class("1"), *FULL], node_class("2"))))
+
+
+def test_only_a_termination_grace_period_lets_drift_pass_a_protected_pod():
+    assert "it has drifted" in kept(play([node_pool(), *protected(FULL)], RELABELLED), "a").message
+    grace = {"terminationGracePeriod": "10m"}
+    plane = play([node_pool(claim=grace), *protected(FULL)], node_pool(claim=grace, labels={"release": "2"}))
+    assert removed_after(plane, "a") >= 600
+    assert all(one.status.ready for one in pods_of(plane, "web"))
+
+
+@pytest.mark.parametrize(
+    ("dump", "change", "rule", "expected"),
+    [
+        (FULL, RELABELLED, "drift", [("note", "is to replace 2 nodes with 2 pods, 1 at a time")]),
+        (protected(FULL), RELABELLED, "drift", [("warning", "cannot replace a, b")]),
+        (FULL, node_pool(limits={"cpu": 100}), "drift", []),
+        (FULL, RELABELLED, "no-new-node", []),
+        (FULL, node_pool(labels={"release": "2"}, limits={"cpu": 4}), "no-new-node", [("error", "no node for 1 pod")]),
+        (
+            FULL,
+            node_pool(requirement("karpenter.kwok.sh/instance-cpu", "2")),
+            "no-new-node",
+            [("error", "no new node")],
+        ),
+    ],
+)
+def test_check_says_what_drifts_and_what_then_has_no_node(dump, change, rule, expected):
+    findings = checked([node_pool(), *dump], [change], rule, fixes=True).findings
+    assert [one.severity for one in findings] == [severity for severity, _ in expected]
+    assert all(words in one.message for one, (_, words) in zip(findings, expected, strict=True))
+
+
+FILLER = workload(
+    "filler",
+    6,
+    cpu="5",
+    topologySpreadConstraints=[spread("filler")],
+    nodeSelector={"karpenter.kwok.sh/instance-cpu": "8", FAMILY: "m"},
+)
+"""It gets six large nodes, which are left half empty once it is deleted."""
+
+
+def random_cluster(rng):
+    """Return a NodePool with a budget, and workloads with every kind of hard rule."""
+    at_once = rng.choice(["1", "2", "50%"])
+    objects = [node_pool(disruption={"budgets": [{"nodes": at_once}]}), daemon_set("agent"), pod("static", on="system")]
+    rules = {}
+    for name in ("a", "b", "c", "d", "e"):
+        rules[name] = rng.choice(["none", "apart", "spread", "family", "budget", "protected"])
+        spec = {
+            "apart": {"affinity": apart(name)},
+            "spread": {"topologySpreadConstraints": [spread(name)]},
+            "family": {"nodeSelector": {FAMILY: "m"}},
+        }.get(rules[name], {})
+        made = workload(name, rng.randint(2, 5), cpu=f"{rng.randint(2, 25)}00m", **spec)
+        if rules[name] == "protected":
+            made["spec"]["replicas"] = 1
+            made["spec"]["template"]["metadata"]["annotations"] = {DO_NOT_DISRUPT: "true"}
+        objects += [made, *([budget(name, maxUnavailable=1)] if rules[name] == "budget" else [])]
+    return objects, at_once, rules
+
+
+def bill(plane):
+    types = {one.name: one for one in instance_types()}
+    return sum(
+        types[one.labels["node.kubernetes.io/instance-type"]].price(one.zone, "on-demand")
+        for one in members(plane).values()
+    )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_consolidation_breaks_a_budget_or_a_hard_rule(seed):
+    objects, at_once, rules = random_cluster(random.Random(seed))
+    plane = play([*objects, FILLER], startup_seconds=20)
+    before, pods = bill(plane), {one.key: one for one in plane.all(Pod)}
+    nodes = members(plane)
+    replicas = Counter(one.labels.get("app") for one in pods.values())
+    plane.log.clear()
+    runner.run(plane, runner.parse("delete deployment filler"))
+    clock.run_until(plane, None)
+
+    for event in plane.log:
+        changed = event.new or event.old
+        state = {Pod: pods, Node: nodes}.get(type(changed), {})
+        state[changed.key] = event.new
+        if not event.new:
+            del state[changed.key]
+        if isinstance(changed, Node) and event.old and event.new and event.new.spec.taints != event.old.spec.taints:
+            going = sum(bool(one.spec.taints) for one in nodes.values())
+            assert going <= (math.ceil(len(nodes) / 2) if at_once == "50%" else int(at_once))
+        if event.reason is WriteReason.EVICTED:
+            app = changed.labels["app"]
+            assert rules[app] != "protected"
+            ready = sum(one.active and one.status.ready for one in pods.values() if one.labels.get("app") == app)
+            assert rules[app] != "budget" or ready >= replicas[app] - 1
+
+    assert bill(plane) < before
+    for name, rule in rules.items():
+        placed = [members(plane)[one.node] for one in pods_of(plane, name) if one.status.ready]
+        assert len(placed) == replicas[name]
+        assert rule != "apart" or len({one.name for one in placed}) == len(placed)
+        assert rule != "family" or {one.labels[FAMILY] for one in placed} == {"m"}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_scheduler_accepts_each_place_that_consolidation_plans(seed):
+    objects, _, _ = random_cluster(random.Random(seed))
+    plane = play([*objects, FILLER], "wait 10m", "delete deployment filler", without=frozenset({"scale-down"}))
+    obstacles = Obstacles(cluster_of(plane, pools_of(plane)))
+    results = [obstacles.consolidator.remove([one]) for one in obstacles.candidates if not one.is_empty]
+    deletions = [result for result in results if isinstance(result, Command) and not result.replacements]
+    assert deletions
+    for command in deletions:
+        simulation = Simulation(plane.scheduler)
+        [candidate] = command.candidates
+        moved = {one.key: simulation.remove_pod(one) for one in candidate.reschedulable}
+        simulation.remove_node(candidate.node)
+        assert moved.keys() == command.on_existing.keys()
+        for key, node in command.on_existing.items():
+            assert simulation.feasible(moved[key])[simulation.scheduler.nodes.rows[node.name]]
+            simulation.place_pod(moved[key], node.name)
