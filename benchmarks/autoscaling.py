@@ -20,6 +20,7 @@ QUESTIONS = {
     "hour": ("what-if -f change.yaml --for 1h", 10),
     "hour-after-halving": ("what-if -f halved.json --for 1h", None),
     "check-change": ("check -f change.yaml", 10),
+    "cost": ("cost", 40),
 }
 """Each question's arguments, and its ceiling as a multiple of `place`."""
 

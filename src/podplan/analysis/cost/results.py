@@ -93,10 +93,9 @@ class Saving(Struct, frozen=True, kw_only=True):
     summary: str
     steps: list[str]
     hourly: float | None
-    """The mean bill of the runs, at rest."""
+    """The bill at rest, as `what-if` gives it for the same seed."""
     hourly_range: tuple[float, float] | None
-    hourly_without: float | None
-    """The mean bill of the same runs without the change."""
+    """The lowest and highest bill of all the runs, each of which has another seed."""
     saves: float
     """The share of the bill that it saves, from 0 to 1. With no prices it is of cpu and memory."""
     cpu: int

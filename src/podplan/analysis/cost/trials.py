@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from statistics import mean
 
 from podplan.analysis.cost.bill import BilledNode, Measure
 from podplan.analysis.cost.changes.change import Change
@@ -73,7 +72,6 @@ class Trials:
                 self.savings.append(saving)
                 self.nodes_after[saving.summary] = first.nodes
                 advised.add(change.setting)
-        self.savings.sort(key=lambda saving: (saving.risk is not None, -saving.saves))
 
     def _run(self, steps: Sequence[str], number: int) -> Run | None:
         """Return the run with one of the seeds, or None if the work that is left is not enough."""
@@ -122,17 +120,15 @@ class Trials:
             self.rejected.append(Rejected(change.summary, f"check then finds {rule} for {workload} in {namespace}"))
             return None
         measure = self._measure
-        bills, totals = [measure.sum(run.nodes) for run in runs], [measure.total(run.nodes) for run in runs]
-        without = mean(measure.sum(baseline.nodes) for baseline in self._baselines)
+        bills, total = [measure.sum(run.nodes) for run in runs], measure.total(first.nodes)
         return Saving(
             summary=change.summary,
             steps=list(change.steps),
-            hourly=measure.hourly(mean(bills)),
+            hourly=measure.hourly(bills[0]),
             hourly_range=(round(min(bills), 6), round(max(bills), 6)) if measure.priced else None,
-            hourly_without=measure.hourly(without),
-            saves=round(1 - mean(bills) / without, 4),
-            cpu=round(mean(total.cpu for total in totals)),
-            memory=round(mean(total.memory for total in totals)),
+            saves=round(1 - bills[0] / measure.sum(self._baselines[0].nodes), 4),
+            cpu=total.cpu,
+            memory=total.memory,
             runs=len(runs),
             moved=max(run.moved for run in runs),
             unchecked=[rule for rule in SWEEPS if rule not in sweeps],

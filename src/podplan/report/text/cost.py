@@ -96,9 +96,10 @@ def _write_saving(page: Page, number: int, saving: Saving) -> None:
         f"{number}. ", Styled(f"Save {saving.saves:.0%}", "caution" if saving.risk else "good"), f": {saving.summary}"
     )
     bill = _amount(saving.hourly, saving.cpu, saving.memory)
-    if saving.hourly is not None:
-        bill += f" in place of {_price(saving.hourly_without)}"
-    page.prose(f"{bill}, the mean of {saving.runs} runs; pods moved: {saving.moved:,}", label=_INDENT)
+    runs = f"it saved in each of {saving.runs} runs"
+    if saving.hourly_range and len(prices := dict.fromkeys(map(_price, saving.hourly_range))) > 1:
+        runs = f"{' to '.join(prices)} over {saving.runs} runs"
+    page.prose(f"{bill} ({runs}); pods moved: {saving.moved:,}", label=_INDENT)
     if saving.risk:
         page.prose(Styled(f"Gives up safety: {saving.risk}.", "caution"), label=_INDENT)
     if saving.unchecked:
