@@ -1,14 +1,13 @@
 """`podplan cost` on small clusters, whose bills and best fleets can be worked out by hand."""
 
 import json
-import shlex
 from collections import Counter
 
 import pytest
 
-from podplan import Cluster
+from podplan import Cluster, Plugin
 from tests.manifests import HOSTNAME, ZONE, listing, manifest, node, workload
-from tests.production.dumps import running
+from tests.production.dumps import pool_node, running
 
 PRICES = "name,cpu,memory,price\nsmall,2,8,0.10\nlarge,8,32,0.32\nroomy,2,32,0.15\n"
 EXAMPLE = ("-c", "examples/cost/cluster.yaml")
@@ -96,8 +95,6 @@ def test_the_cheapest_fleet_keeps_within_a_pools_maximum():
 
 
 def test_a_filter_that_the_solver_does_not_know_still_holds():
-    from podplan import Plugin
-
     class TwoPods(Plugin):
         def filter(self, pod, node):
             return "full" if len(node.pods) >= 2 else None
@@ -148,6 +145,42 @@ def test_a_node_that_its_pods_need_is_not_called_blocked():
     assert (result.blocked, result.savings) == ([], [])
 
 
+def karpenter_node(name, size, cpu):
+    marks = dict.fromkeys(("karpenter.sh/initialized", "karpenter.sh/registered"), "true")
+    labels = {"karpenter.sh/nodepool": "default", "karpenter.sh/capacity-type": "on-demand", TYPE: size, ZONE: "a"}
+    return node(name, cpu, "32Gi", labels | marks)
+
+
+def test_a_node_that_would_be_replaced_with_a_cheaper_one_is_blocked_too():
+    pods = annotated(running("job", ["big"]), {"karpenter.sh/do-not-disrupt": "true"})
+    result = cluster_of(node_pool(), karpenter_node("big", "large", "8"), *pods, instance_types=PRICES).cost()
+    assert [(each.node, "do-not-disrupt" in each.message) for each in result.blocked] == [("big", True)]
+    assert [(saving.hourly, bool(saving.risk)) for saving in result.savings] == [(0.1, True)]
+
+
+@pytest.mark.parametrize("disruption", [{"consolidationPolicy": "WhenEmpty"}, {"budgets": [{"nodes": "0"}]}])
+def test_a_node_pool_that_forbids_consolidation_is_told_what_that_costs(disruption):
+    dump = [karpenter_node("big", "large", "8"), *running("job", ["big"])]
+    result = cluster_of(node_pool(**disruption), *dump, instance_types=PRICES).cost()
+    assert (0.1, True) in [(saving.hourly, bool(saving.risk)) for saving in result.savings]
+
+
+@pytest.mark.parametrize(("others", "warning"), [([node_pool()], "has no pods"), (running("job", ["a"]), "NodePools")])
+def test_no_node_is_called_blocked_for_what_the_dump_lacks(others, warning):
+    result = cluster_of(karpenter_node("a", "large", "8"), karpenter_node("b", "large", "8"), *others).cost(trials=0)
+    assert result.blocked == []
+    assert any(warning in each.message for each in result.warnings)
+
+
+def test_a_higher_threshold_frees_a_node_that_is_half_used():
+    nodes = [pool_node("pool", name) for name in "abc"]
+    scaler = workload("kube-system/autoscaler", 1, cpu="0", image="autoscaling/cluster-autoscaler:v1.34.0")
+    scaler["spec"]["template"]["spec"]["containers"][0]["args"] = ["--nodes=1:5:pool"]
+    pods = running("web", list("aabbcc"), cpu="1200m")
+    (saving,) = cluster_of(*nodes, scaler, *pods).cost().savings
+    assert ("--scale-down-utilization-threshold=0.7" in saving.steps[0], saving.cpu) == (True, 8000)
+
+
 def test_a_change_that_strands_a_pod_is_not_advised():
     prices = "name,cpu,memory,price\nfour,4,16,0.2\nsixteen,16,64,0.8\n"
     result = cluster_of(node_pool(), workload("web", 1, cpu="6"), instance_types=prices).cost()
@@ -194,7 +227,7 @@ def test_each_saving_replays_in_what_if_and_the_risky_one_ranks_last(podplan_cli
     assert [saving["risk"] is not None for saving in savings] == [False, True]
     assert savings[1]["hourly"] < savings[0]["hourly"]
     for saving in savings:
-        assert all(shlex.split(step)[0] == "kubectl" for step in saving["steps"])
+        assert all(step.startswith("kubectl ") for step in saving["steps"])
         after = json.loads(podplan_cli("what-if", *PRICED, *saving["steps"], "-o", "json").stdout)
         assert sum(each["price"] for each in after["nodes"]) == pytest.approx(saving["hourly"])
 

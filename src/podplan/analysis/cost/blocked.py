@@ -9,8 +9,10 @@ from podplan.analysis.cost.bill import BilledNode, Measure, movable_pods
 from podplan.analysis.cost.results import BlockedNode
 from podplan.autoscaling import controller
 from podplan.autoscaling.base import Kept, Obstacle
+from podplan.autoscaling.node_pools import POOL_LABEL, read_node_pools
 from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod
+from podplan.readers.node_groups import GROUP_LABEL
 from podplan.scheduler.arrays import Mask
 from podplan.scheduler.simulation import Simulation
 
@@ -35,6 +37,20 @@ class Block(NamedTuple):
         )
 
 
+def has_unknown_pods(plane: ControlPlane, each: BilledNode) -> bool:
+    """Return True for a real pool's node in a dump that lists no pods."""
+    is_real = each.pool is not None and GROUP_LABEL not in each.node.labels and not plane.loaded.lacks(each.node)
+    return is_real and not plane.dump_info.has_pods
+
+
+def has_unknown_policy(plane: ControlPlane, each: BilledNode) -> bool:
+    """Return True for a node of Karpenter's whose NodePool the dump lacks, or shows only in part."""
+    if POOL_LABEL not in each.node.labels:
+        return False
+    spec = read_node_pools(plane).get(each.node.labels[POOL_LABEL])
+    return spec is None or not spec.is_complete
+
+
 def find_blocks(plane: ControlPlane, measure: Measure, nodes: Iterable[BilledNode]) -> list[Block]:
     """Return the blocked nodes, those that waste the most first.
 
@@ -44,7 +60,8 @@ def find_blocks(plane: ControlPlane, measure: Measure, nodes: Iterable[BilledNod
     def waste(each: BilledNode) -> float:
         return measure.of(each.node, each.price) * (1 - sum(each.shares().values()))
 
-    kept = controller.kept(plane)
+    nodes = [each for each in nodes if not has_unknown_pods(plane, each) and not has_unknown_policy(plane, each)]
+    kept = controller.kept(plane, [each.node for each in nodes])
     obstacles = {name: why for name, why in kept.items() if why.obstacle not in (Obstacle.NEEDED, Obstacle.TIMER)}
     simulation, blocks = Simulation(plane.scheduler), []
     closed, receiving = simulation.scheduler.nodes.full(False), set[str]()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from podplan.analysis import change
 from podplan.analysis.cost.bill import Measure, billed_nodes
-from podplan.analysis.cost.blocked import Block, find_blocks
+from podplan.analysis.cost.blocked import Block, find_blocks, has_unknown_pods, has_unknown_policy
 from podplan.analysis.cost.changes import blockers, node_groups, node_pools
 from podplan.analysis.cost.changes.change import Change, Survey
 from podplan.analysis.cost.cheapest import cheapest_fleet
@@ -39,8 +39,12 @@ def _warn(baseline: Run) -> None:
     plane = baseline.plane
     if baseline.failure:
         plane.warnings.add(f"{baseline.failure}, so the bill is that of one moment")
-    if not plane.dump_info.has_pods and not plane.store.count(Pod):
-        plane.warnings.add("the cluster has no pods, so every node counts as idle")
+    for each in baseline.nodes:
+        if has_unknown_pods(plane, each):
+            plane.warnings.add("the dump has no pods, so these nodes count as empty", each.node.name)
+        if has_unknown_policy(plane, each):
+            message = "the dump does not show these NodePools in full, so no saving or blocked node is found for them"
+            plane.warnings.add(message, each.pool or "")
     for scaler in plane.all(HorizontalPodAutoscaler):
         plane.warnings.add(
             "the bill is for today's replicas, which HorizontalPodAutoscalers change with the load", scaler.key

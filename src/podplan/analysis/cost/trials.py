@@ -9,6 +9,7 @@ from podplan.analysis.cost.results import Rejected, Saving
 from podplan.analysis.cost.runs import SWEEPS, FindingKey, Run
 from podplan.analysis.faults import faults_since
 from podplan.cluster.plane import ControlPlane
+from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 
 SEEDS = 3
@@ -61,7 +62,9 @@ class Trials:
                 self.untried.append(change.summary)
             elif run := self._try(change, 0):
                 passed.append((change, run))
-                self.freed |= set(change.frees) - {each.node.name for each in run.nodes}
+                # Only a node that both runs start with is the same node in both.
+                given = (name for name in change.frees if self._start.get(Node, "", name))
+                self.freed.update(name for name in given if not run.plane.get(Node, "", name))
         passed.sort(key=lambda each: (each[0].risk is not None, self._measure.sum(each[1].nodes)))
         advised: set[Hashable] = set()
         for change, first in passed:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from podplan.analysis.cost.bill import BilledNode, movable_pods
+from podplan.analysis.cost.blocked import has_unknown_pods
 from podplan.analysis.cost.changes.change import Survey
 from podplan.autoscaling.catalog import capacity_type_of
 from podplan.autoscaling.karpenter.offerings import size_in_cpus
@@ -24,7 +25,7 @@ def alternatives(
     """Return each type that could stand in for these nodes, with its cost and how many full nodes their pods need."""
     plane, example = survey.plane, nodes[0].node
     moving = [plane.scheduler.shape(pod).usage for each in nodes for pod in movable_pods(plane, each.node.name)]
-    if not moving:
+    if not moving or any(has_unknown_pods(plane, each) for each in nodes):
         return []
     requested, overhead = Counter[str](), Counter[str]()
     for usage in moving:

@@ -43,7 +43,7 @@ def solve(problem: Problem, relaxed: Problem, *, seed: int, work: float = DEFAUL
         return any(problem.cost(fleet) <= bound * _GOOD_ENOUGH for fleet in fleets)
 
     if problem.least.size <= _MOST_ROWS and not is_solved():
-        program = PatternProgram(relaxed, relaxed_kinds, Budget(0.35 * work), chance)
+        program = PatternProgram(relaxed, relaxed_kinds, Budget(0.45 * work), chance)
         program.add(pattern for fleet in fleets for pattern in fleet)
         bound = max(bound, program.lower_bound())
         budget = Budget(0.4 * work)
