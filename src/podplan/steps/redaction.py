@@ -29,7 +29,7 @@ _SHOWN_FLAGS = frozenset(
     grace-period hard image image-pull-policy labels like limits max-unavailable min-available name namespace
     override-type pod-selector port preemption-policy remove-after replicas requests restart scopes selector
     skip-wait-for-delete-timeout subresource surge target-port timeout to-revision type unavailable value zone
-    cpu cpu-percent from max memory min
+    cpu cpu-percent from instance-type max memory min pool
     """.split()  # noqa: SIM905 - easier to read than 40 quoted words
 )
 
