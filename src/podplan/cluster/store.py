@@ -118,10 +118,10 @@ class Store:
         """Return a live view of the pods that an object controls, by key."""
         return self._by_controller[owner.metadata.uid]
 
-    def pods_in_group(self, group: GroupKey) -> list[Pod]:
-        """Return the pods that name a PodGroup."""
+    def pods_in_group(self, group: GroupKey) -> Iterator[Pod]:
+        """Return a live view of the pods that name a PodGroup."""
         pods = cast("Mapping[str, Pod]", self._by_kind.get(Pod.KIND, _EMPTY)[group.namespace])
-        return [pods[name] for name in self._by_group[group]]
+        return (pods[name] for name in self._by_group[group])
 
     def pods_controlled_by(self, uid: str) -> Mapping[str, Pod]:
         """Return `pods_of` for the owner with this UID, which need not exist."""

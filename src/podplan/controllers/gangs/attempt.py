@@ -3,15 +3,22 @@
 The fork binds volumes and allocates devices too, so no two members count on the same one.
 """
 
+from collections import Counter
 from typing import NamedTuple
+
+import numpy as np
 
 from podplan.cluster.choices import Chooser
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.controllers import disruption, scheduling
 from podplan.controllers.gangs.rules import Gang, members_of, placed_members, waiting_gang, why_not_tried
+from podplan.model.limits import MAX_PODS
 from podplan.model.pods import Pod
 from podplan.model.scheduler_messages import blames_a_volume, plain_message
+from podplan.scheduler.cache.node_arrays import allocatable
 from podplan.scheduler.cache.shapes import PodShape
+from podplan.scheduler.engine import Scheduler
+from podplan.scheduler.filters import ResourceFilter
 from podplan.scheduler.preemption import Candidate
 
 ASSUMED = ControllerState[str, str]("nodes assumed for a gang")
@@ -132,6 +139,30 @@ def attempt(plane: ControlPlane, gang: Gang, chooser: Chooser, assumed: dict[str
     obstacle = f"gang {gang.key} needs {needed}, and {count:,} {'fits' if count == 1 else 'fit'}"
     stuck, message = failed[0]
     return GangAttempt(gang, fork, assignments, obstacle, stuck, messages.get(fork.scheduler.shape(stuck), message))
+
+
+def _room_for(scheduler: Scheduler, pod: Pod) -> int:
+    """Return an upper bound on the number of copies of a pod that the nodes' free resources hold."""
+    prepared = scheduler.prepare(pod)
+    copies = np.where(prepared.statically_rejected(), 0, MAX_PODS)
+    for _, one in prepared.filters():
+        if isinstance(one, ResourceFilter):
+            free = allocatable(scheduler.nodes, one.resource) - scheduler.scope.used(one.resource)
+            copies = np.minimum(copies, free // one.requested)
+    return int(copies.clip(0).sum())
+
+
+def is_short_of_resources(plane: ControlPlane, gang: Gang, waiting: list[Pod]) -> bool:
+    """Return True if a gang cannot start however ties fall, as too few members could have their requests met."""
+    scheduler, counts = plane.scheduler, Counter(map(plane.scheduler.shape, waiting))
+    if any(pod.status.nominated_node for pod in waiting):
+        return False
+    for shape in counts:
+        preempts = scheduler.may_preempt and scheduler.prepare(shape.example).profile.preemption
+        if preempts and shape.spec.preemption_policy != "Never" and scheduler.has_pods_below(shape.priority):
+            return False
+    most = sum(min(count, _room_for(scheduler, shape.example)) for shape, count in counts.items())
+    return len(placed_members(plane, gang)) + most < gang.minimum
 
 
 def try_gang_of(plane: ControlPlane, pod: Pod) -> GangAttempt | None:

@@ -6,7 +6,14 @@ from podplan.controllers import scheduling
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.devices import claims
 from podplan.controllers.gangs import rules
-from podplan.controllers.gangs.attempt import ASSUMED, GangAttempt, attempt, waiting_members
+from podplan.controllers.gangs.attempt import (
+    ASSUMED,
+    GangAttempt,
+    attempt,
+    is_short_of_resources,
+    try_gang_of,
+    waiting_members,
+)
 from podplan.model.base import Object
 from podplan.model.devices import ResourceClaim
 from podplan.model.podgroups import AnyPodGroup, group_key
@@ -24,6 +31,10 @@ def schedule_with_gang(plane: ControlPlane, pod: Pod) -> bool:
     gang = rules.waiting_gang(plane, pod)
     if gang is None:
         return False
+    waiting = waiting_members(plane, gang)
+    if is_short_of_resources(plane, gang, waiting):
+        _leave_short(plane, waiting)
+        return True
     # Every tie is met here, before anything is written.
     tried = attempt(plane, gang, plane.chooser, ASSUMED(plane))
     ASSUMED(plane).clear()
@@ -37,6 +48,26 @@ def schedule_with_gang(plane: ControlPlane, pod: Pod) -> bool:
         for member, node, _ in tried.assignments:
             scheduling.place(plane, member, node)
     return True
+
+
+def _leave_short(plane: ControlPlane, waiting: list[Pod]) -> None:
+    """Set aside a gang that no attempt could start. Only its message needs one, so that is made as seldom as can be."""
+    scheduler = plane.scheduler
+    if not all(member.status.waiting_reason for member in waiting):
+        _describe(plane, waiting[0].key)
+    elif scheduler.updates_messages:
+        plane.workqueue.add_when_idle(_describe, waiting[0].key)
+    for member in waiting:
+        scheduler.queue.mark_unschedulable(member.key, scheduler.generation if scheduler.updates_messages else None)
+
+
+def _describe(plane: ControlPlane, key: str) -> None:
+    """Give a pod and the rest of its gang the message that is true now, if the gang still cannot start."""
+    pod = plane.store.get_by_key(Pod, key)
+    tried = try_gang_of(plane, pod) if pod else None
+    if tried and tried.obstacle:
+        for member in waiting_members(plane, tried.gang):
+            scheduling.set_status(plane, member, scheduling.UNSCHEDULABLE, tried.message, member.status.nominated_node)
 
 
 def _stale_allocation(tried: GangAttempt) -> ResourceClaim | None:

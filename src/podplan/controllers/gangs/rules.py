@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -145,9 +146,13 @@ def placed_members(plane: ControlPlane, gang: Gang) -> list[Pod]:
 def waiting_gang(plane: ControlPlane, pod: Pod) -> Gang | None:
     """Return the pod's gang if too few of its members have a node. Once enough do, the rest are placed alone."""
     gang = gang_of(plane, pod)
-    if gang and (not gang.exists or gang.shortfall(placed_members(plane, gang))):
+    if gang is None or not gang.exists:
         return gang
-    return None
+    # This runs for each further pod of a gang that has started, so the usual case does not look at them all.
+    running = (member for member in plane.store.pods_in_group(gang.key) if member.node and member.active)
+    if not gang.shortfall(islice(running, gang.minimum)):
+        return None
+    return gang if gang.shortfall(placed_members(plane, gang)) else None
 
 
 def _lacking_resource(plane: ControlPlane, gang: Gang) -> str | None:

@@ -23,15 +23,18 @@ def sync(plane: ControlPlane, _: str) -> None:
     from podplan.controllers.kueue import queueing
 
     queueing.admit_jobs(plane)
+    plane.workqueue.ready.pop((sync, ""), None)  # its own writes ask for another pass, which would change nothing
 
 
-def _bearing_on_quota(job: Job) -> object:
-    return job.spec, job.labels, job.terminating, job.finished, job.status.succeeded, bool(job.status.active)
+def _bears_on_quota(old: Job, new: Job) -> bool:
+    """Return True if an update may change what Kueue admits. A Job is admitted only once its old pods are gone."""
+    before, after = ((job.spec, job.labels, job.terminating, job.finished, job.status.succeeded) for job in (old, new))
+    return before != after or (old.status.active > 0 and not new.status.active)
 
 
 def on_job(plane: ControlPlane, old: Job | None, new: Job | None) -> None:
     if is_installed(plane) or HOLDS(plane):
-        if old is None or new is None or _bearing_on_quota(old) != _bearing_on_quota(new):
+        if old is None or new is None or _bears_on_quota(old, new):
             plane.workqueue.add(sync, "")
     elif new and not old and QUEUE_LABEL in new.labels and not new.spec.suspend:
         plane.warnings.add(_NO_QUEUES, new.key)

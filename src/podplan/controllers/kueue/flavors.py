@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from podplan.admission.write import admit_template, complete
 from podplan.apiserver import writes
-from podplan.cluster.plane import ControlPlane
+from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.controllers.kueue.state import FlavorResource, Hold, Prospect, Reservation
 from podplan.controllers.workloads.pod_control import pod_document
 from podplan.model.errors import ApiError
@@ -14,7 +14,7 @@ from podplan.model.pods import Pod
 from podplan.model.podspec import PodSpec
 from podplan.model.quantities import Amounts, amount, readable
 from podplan.model.taints import HARD_EFFECTS, untolerated
-from podplan.model.workloads import Job
+from podplan.model.workloads import Job, Template
 
 Usage = dict[str, Counter[FlavorResource]]
 """By ClusterQueue, the quota that is reserved."""
@@ -28,8 +28,12 @@ class Demand(NamedTuple):
     per_pod: Amounts
 
 
-def demand_of(plane: ControlPlane, job: Job, queue: ClusterQueue) -> Demand:
-    """Return a Job's demand. As in Kueue, its requests have their defaults and their RuntimeClass's overhead."""
+_REQUESTS = ControllerState[str, tuple[Template, Amounts]]("requests of queued jobs")
+"""By the Job's UID, its template and the requests of its pods, which Kueue works out once for each Workload."""
+
+
+def _requests(plane: ControlPlane, job: Job) -> Amounts:
+    """Return a pod's requests as Kueue counts them: with their defaults and their RuntimeClass's overhead."""
     document = pod_document(job, job.spec.template)
     document["metadata"]["name"] = job.name
     try:
@@ -38,7 +42,14 @@ def demand_of(plane: ControlPlane, job: Job, queue: ClusterQueue) -> Demand:
         document = complete(document, plane)
     pod = writes.decode(plane, document)
     assert isinstance(pod, Pod)
-    requests = plane.scheduler.shape(pod).requests
+    return plane.scheduler.shape(pod).requests
+
+
+def demand_of(plane: ControlPlane, job: Job, queue: ClusterQueue) -> Demand:
+    known = _REQUESTS(plane).get(job.uid)
+    if known is None or known[0] is not job.spec.template:
+        known = _REQUESTS(plane)[job.uid] = job.spec.template, _requests(plane, job)
+    _, requests = known
     if any("pods" in group.covered_resources for group in queue.spec.resource_groups):
         requests = requests | {"pods": 1}
     return Demand(job, job.requested_pods, requests)
