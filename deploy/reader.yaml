@@ -52,7 +52,7 @@ rules:
   verbs: [list]
 # Asked for only where they are installed. Add any other custom kind that owns pods or workloads.
 - apiGroups: [karpenter.sh]
-  resources: [nodepools]
+  resources: [nodeclaims, nodepools]
   verbs: [list]
 - apiGroups: [scheduling.k8s.io]
   resources: [podgroups, workloads]

@@ -11,10 +11,13 @@ from podplan.autoscaling.base import Obstacle
 from podplan.autoscaling.karpenter.cluster import cluster_of
 from podplan.autoscaling.karpenter.consolidation import Command
 from podplan.autoscaling.karpenter.obstacles import Obstacles
+from podplan.autoscaling.node_pools import read_node_pools
 from podplan.autoscaling.pools import pools_of
 from podplan.cluster.reasons import WriteReason
+from podplan.live.snapshot.anonymizing import Anonymizer
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
+from podplan.readers.redaction import redact
 from podplan.scheduler.simulation import Simulation
 from podplan.simulator import clock
 from podplan.steps import runner
@@ -304,3 +307,25 @@ def test_the_scheduler_accepts_each_place_that_consolidation_plans(seed):
         for key, node in command.on_existing.items():
             assert simulation.feasible(moved[key])[simulation.scheduler.nodes.rows[node.name]]
             simulation.place_pod(moved[key], node.name)
+
+
+@pytest.mark.parametrize("anonymized", [False, True])
+def test_a_snapshot_keeps_all_that_karpenter_reads_of_a_node_pool(anonymized):
+    window = {"nodes": "20%", "reasons": ["Drifted", "Empty"], "schedule": "0 9 * * mon-fri", "duration": "8h"}
+    pool = node_pool(
+        requirement("karpenter.k8s.aws/instance-family", "m6i", "c7g", minValues=2),
+        requirement("karpenter.k8s.aws/instance-memory", "1048576", operator="Lte"),
+        claim={
+            "nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"},
+            "startupTaints": [{"key": "node.cilium.io/agent-not-ready", "effect": "NoExecute"}],
+            "expireAfter": "Never",
+            "terminationGracePeriod": "48h",
+        },
+        disruption={"consolidationPolicy": "WhenEmpty", "consolidateAfter": "1m30s", "budgets": [window]},
+        weight=10,
+        limits={"cpu": "64"},
+    ) | {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
+    stored = redact(pool, b"key")
+    if anonymized:
+        stored = Anonymizer.for_cluster([stored]).document(stored)
+    assert read_node_pools(play([stored])) == read_node_pools(play([pool]))

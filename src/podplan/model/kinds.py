@@ -113,6 +113,7 @@ OPTIONAL = (
     _typed(kueue.WorkloadPriorityClass, "v1beta2", "workloadpriorityclasses", "queued Jobs go in order of age"),
 
     ApiKind("karpenter.sh/v1", "NodePool", "nodepools", "the nodes that Karpenter would add are unknown"),
+    ApiKind("karpenter.sh/v1", "NodeClaim", "nodeclaims", "nodes that have drifted from their node class are unknown"),
 
     ApiKind("argoproj.io/v1alpha1", "Rollout", "rollouts", "a Rollout's replicas and template are unknown"),
     ApiKind("monitoring.coreos.com/v1", "Prometheus", "prometheuses", _OPERATED),

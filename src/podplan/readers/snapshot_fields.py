@@ -134,6 +134,12 @@ _TEXT_FIELDS = {
     "Event": "type reason message reportingComponent",
     "EventSource": "component",
     "NodePoolMetadata": "labels",
+    "NodePoolRequirement": "key operator values",
+    "NodePoolDisruption": "consolidationPolicy consolidateAfter",
+    "NodePoolBudget": "nodes reasons schedule duration",
+    "NodeClassReference": "group kind name",
+    "NodeClaimSpec": "expireAfter terminationGracePeriod",
+    "NodeClaimStatus": "nodeName",
 }
 _CONDITION_FIELDS = ("type", "status", "reason")
 READ_MESSAGES = (
@@ -172,6 +178,8 @@ _ANNOTATIONS = frozenset(
         "helm.sh/hook-delete-policy",
         "inject.istio.io/templates",
         "karpenter.sh/do-not-disrupt",
+        "karpenter.sh/nodepool-hash",
+        "karpenter.sh/nodepool-hash-version",
         "kubernetes.io/config.mirror",
         "kueue.x-k8s.io/job-min-parallelism",
         "leaderworkerset.sigs.k8s.io/exclusive-topology",
@@ -222,16 +230,35 @@ PARTIAL_TYPES = {
         "template": POD_TEMPLATE,
         "workloadRef": "io.k8s.api.autoscaling.v2.CrossVersionObjectReference",
     },
-    "NodePool": {"metadata": OBJECT_META, "spec": "NodePoolSpec"},
+    "NodePool": {"metadata": OBJECT_META, "spec": "NodePoolSpec", "status": "NodePoolStatus"},
+    "NodePoolStatus": {"conditions": "[]io.k8s.apimachinery.pkg.apis.meta.v1.Condition"},
     "NodePoolSpec": {
         "template": "NodePoolTemplate",
+        "disruption": "NodePoolDisruption",
+        **dict.fromkeys(("weight", "replicas"), "int32"),
         "limits": "map[string]io.k8s.apimachinery.pkg.api.resource.Quantity",
     },
     "NodePoolTemplate": {"metadata": "NodePoolMetadata", "spec": "NodeClaimSpec"},
     "NodePoolMetadata": {"labels": "map[string]string"},
     "NodeClaimSpec": {
-        "taints": "[]io.k8s.api.core.v1.Taint",
-        "requirements": "[]io.k8s.api.core.v1.NodeSelectorRequirement",
+        **dict.fromkeys(("taints", "startupTaints"), "[]io.k8s.api.core.v1.Taint"),
+        **dict.fromkeys(("expireAfter", "terminationGracePeriod"), "string"),
+        "requirements": "[]NodePoolRequirement",
+        "nodeClassRef": "NodeClassReference",
+    },
+    "NodePoolRequirement": {"key": "string", "operator": "string", "values": "[]string", "minValues": "int32"},
+    "NodeClassReference": dict.fromkeys(("group", "kind", "name"), "string"),
+    "NodePoolDisruption": {
+        "consolidationPolicy": "string",
+        "consolidateAfter": "string",
+        "budgets": "[]NodePoolBudget",
+    },
+    "NodePoolBudget": {"nodes": "string", "reasons": "[]string", "schedule": "string", "duration": "string"},
+    "NodeClaim": {"metadata": OBJECT_META, "spec": "NodeClaimSpec", "status": "NodeClaimStatus"},
+    "NodeClaimStatus": {
+        "nodeName": "string",
+        "lastPodEventTime": "io.k8s.apimachinery.pkg.apis.meta.v1.Time",
+        "conditions": "[]io.k8s.apimachinery.pkg.apis.meta.v1.Condition",
     },
     "CustomPodGroup": {"metadata": OBJECT_META, "spec": "CustomPodGroupSpec"},
     "CustomPodGroupSpec": {
@@ -279,6 +306,7 @@ TYPE_BY_KIND = {
     "ResourceFlavor.kueue.x-k8s.io": "ResourceFlavor",
     "WorkloadPriorityClass.kueue.x-k8s.io": "WorkloadPriorityClass",
     "NodePool.karpenter.sh": "NodePool",
+    "NodeClaim.karpenter.sh": "NodeClaim",
 }
 """The partial type of each kind that has no published schema. Any other such kind is a `CustomObject`."""
 

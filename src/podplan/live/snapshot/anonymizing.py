@@ -16,7 +16,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from podplan.model import schema
+from podplan.model import aws, schema
 from podplan.model.base import LAST_APPLIED
 from podplan.model.documents import DIGEST, Json
 from podplan.model.pods import DELETION_COST
@@ -73,9 +73,10 @@ _ENUMERATED = re.compile(
 def _common_words() -> set[str]:
     own = Path(__file__).with_name("common_words.txt").read_text(encoding="utf-8").splitlines()
     built_in = (f"{resource.kind} {resource.qualified}" for resource in schema.resources())
+    instance_types = (name for family in aws.COMMON_FAMILIES for name in aws.names_in(family))
     return {
         word
-        for line in (*own, *built_in, *Flags.__struct_fields__)
+        for line in (*own, *built_in, *instance_types, *Flags.__struct_fields__)
         if line[:1] != "#"
         for word in re.findall(r"[^\W_]+", line)
     }
@@ -83,7 +84,7 @@ def _common_words() -> set[str]:
 
 def _comparisons(value: object) -> Iterator[Json]:
     """Yield each `Gt` or `Lt` requirement within a value."""
-    if isinstance(value, dict) and value.get("operator") in ("Gt", "Lt"):
+    if isinstance(value, dict) and value.get("operator") in ("Gt", "Lt", "Gte", "Lte"):
         yield value
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
