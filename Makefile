@@ -60,6 +60,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.live_scheduler
 	$(BIN)/python -m benchmarks.churn
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+	$(BIN)/python -m benchmarks.devices
 	$(BIN)/python -m benchmarks.check
 	$(BIN)/python -m benchmarks.sandbox
 	$(BIN)/python -m benchmarks.scale
