@@ -37,6 +37,17 @@ def test_recorded_cases_keep_their_verdicts(podplan_cli, name):
         assert verdicts(podplan_cli, renamed, str) == verdicts(podplan_cli, objects, anonymizer.text), case["name"]
 
 
+@pytest.mark.parametrize("name", ["devices", "device-taints"])
+def test_recorded_cases_with_devices_keep_their_nodes(podplan_cli, name):
+    for case in read_cases(RECORDED / f"{name}.jsonl.gz")[::5]:
+        objects = case["objects"] + case["probes"]
+        anonymizer = Anonymizer.for_cluster(objects)
+        renamed = [anonymizer.document(redact(obj, b"key")) for obj in objects]
+        assert not re.search("fabric|example|probe", json.dumps(renamed))
+        found = [(pod, nodes) for pod, _, nodes, _ in verdicts(podplan_cli, renamed, str)]
+        assert found == [(pod, nodes) for pod, _, nodes, _ in verdicts(podplan_cli, objects, anonymizer.text)]
+
+
 def test_every_key_that_podplan_reads_is_left_alone():
     sources = "".join(path.read_text() for path in Path(podplan.__file__).parent.rglob("*.py"))
     keys = set(re.findall(r'"([a-z0-9.-]+\.(?:io|sh|dev|com|aws)/[\w.-]+)"', sources))

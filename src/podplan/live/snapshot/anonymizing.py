@@ -33,8 +33,8 @@ _PUBLIC_DOMAINS = (
     "leaderworkerset.x-k8s.io",
 )  # fmt: skip
 _WORD = re.compile(
-    # Users choose the rest of a node's role or a container's annotation, and the start of a storage class's quota.
-    r"(?P<public>(?<![\w.-])(?!node-role\.|node-restriction\.|container\.|[\w.-]*\.storageclass\.storage\.)"
+    # Users choose the rest of a node's role or a container's annotation, and a storage or device class's name.
+    r"(?P<public>(?<![\w.-])(?!node-role\.|node-restriction\.|container\.|[\w.-]*(?:storageclass\.storage|deviceclass)\.)"
     rf"(?:[a-z0-9-]+\.)*(?:{'|'.join(map(re.escape, _PUBLIC_DOMAINS))})/[\w.-]+"
     rf"|\d{{4}}-\d\d-\d\dT[\d:.]+Z|{DIGEST.pattern})"
     r"|[^\W_]+"
@@ -62,11 +62,19 @@ _QUANTITY_MAPS = frozenset(
 )  # fmt: skip
 _VERBATIM = frozenset(
     {"capacity", "maximumVolumeSize", "sizeLimit", "divisor", "averageValue", "kubeletVersion", "schedule", "timeZone",
-     "resourceVersion", "$patch"}
+     "resourceVersion", "version", "$patch"}
 )  # fmt: skip
 _ENUMERATED = re.compile(
     r"type|status|reason|phase|operator|effect|action|protocol|scheme|medium|scopes|scopeName|qosClass|scaleDown"
     r"|sessionAffinity|ipFamilies|mountPropagation|procMount|when[A-Z]\w+|\w+(?:Policy|Modes?)"
+)
+
+# In a device selector: a quantity or a version, an attribute's domain, or any other string.
+_LITERAL = re.compile(
+    r"""(?P<before>(?P<typed>(?:quantity|semver)\(\s*)|(?:attributes|capacity)\[\??\s*)?(?P<quote>["'])(?P<text>.*?)(?P=quote)"""
+)
+_LOOKS_INSIDE_STRINGS = re.compile(
+    r"\.(?:startsWith|endsWith|contains|matches|split|substring|\w+Ascii|\w*[iI]ndexOf)\("
 )
 
 
@@ -98,6 +106,25 @@ def _ordered_numbers(document: Json) -> Iterator[str]:
         yield from comparison.get("values") or [comparison.get("value", "")]
 
 
+def _values_under(value: object, field: str) -> Iterator[Any]:
+    """Yield the value of each field of this name, at any depth."""
+    if isinstance(value, dict) and field in value:
+        yield value[field]
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _values_under(item, field)
+
+
+def _words_read_in_part(documents: list[Json]) -> Iterator[str]:
+    """Yield the words of each device selector that looks inside strings, and of the attributes that it names."""
+    expressions = set(filter(_LOOKS_INSIDE_STRINGS.search, _values_under(documents, "expression")))
+    names = {name for expression in expressions for name in re.findall(r"\w+", expression)}
+    texts = [found["text"] for each in expressions for found in _LITERAL.finditer(each) if not found["before"]]
+    for attributes in _values_under(documents, "attributes"):
+        texts += [each.get("string", "") for name, each in attributes.items() if name.rpartition("/")[2] in names]
+    return (word for text in texts for word in re.findall(r"[^\W_]+", text))
+
+
 class Anonymizer:
     """Renames one cluster. Replacements are random and never saved, so no guess at a name can be checked."""
 
@@ -112,12 +139,15 @@ class Anonymizer:
 
     @classmethod
     def for_cluster(cls, documents: Iterable[Json]) -> "Anonymizer":
-        """Make one that keeps the numbers on which these objects' placement depends."""
+        """Make one that keeps the numbers and words on which these objects' placement depends."""
         numbers: set[str] = set()
         compared_labels: set[str | None] = set()
         ordinal_prefixes: set[str] = set()
         node_labels: set[tuple[str, str]] = set()
+        about_devices = []
         for document in documents:
+            if document["apiVersion"].startswith("resource.k8s.io/"):
+                about_devices.append(document)
             numbers.update(map(str, _ordered_numbers(document)))
             compared_labels.update(comparison.get("key") for comparison in _comparisons(document.get("spec")))
             metadata = document["metadata"]
@@ -128,7 +158,7 @@ class Anonymizer:
                     ordinal_prefixes.update(_THREE_FINAL_NUMBERS.findall(owner.get("name", "")))
         numbers.update(value for key, value in node_labels if key in compared_labels)
         unsigned = (number.lstrip("+-") for number in numbers)
-        return cls(filter(str.isdecimal, unsigned), ordinal_prefixes)
+        return cls([*filter(str.isdecimal, unsigned), *_words_read_in_part(about_devices)], ordinal_prefixes)
 
     def document(self, document: Json) -> Json:
         """Return a renamed copy of an object that has been redacted."""
@@ -142,6 +172,10 @@ class Anonymizer:
 
     def _walk(self, value: Any, field: str) -> Any:
         if isinstance(value, str):
+            if field == "expression":
+                return _LITERAL.sub(self._literal, value)
+            if field in ("matchAttribute", "distinctAttribute"):
+                return self._attribute_name(value)
             verbatim = field in _VERBATIM or (value.isalpha() and _ENUMERATED.fullmatch(field))
             return value if verbatim or DIGEST.fullmatch(value) else self.text(value)
         if isinstance(value, list):
@@ -153,7 +187,21 @@ class Anonymizer:
                 return {self.text(key): size for key, size in value.items()}
             if field in _LABEL_MAPS:
                 return {self.text(key): self._label_value(key, item) for key, item in value.items()}
+        elif field == "attributes":
+            return {self._attribute_name(key): self._walk(item, "") for key, item in value.items()}
+        elif field in ("capacity", "counters") and "requests" not in value:  # a device's, which hold only quantities
+            return {self._attribute_name(key): item for key, item in value.items()}
         return {key: self._walk(item, key) for key, item in value.items()}
+
+    def _attribute_name(self, name: str) -> str:
+        """Rename the domain of a device's attribute. The rest is the driver's word, which selectors use as a field."""
+        domain, slash, identifier = name.rpartition("/")
+        return self.text(domain) + slash + identifier
+
+    def _literal(self, found: re.Match[str]) -> str:
+        if found["typed"] or found.string[: found.start()].endswith("]["):
+            return found[0]
+        return f"{found['before'] or ''}{found['quote']}{self.text(found['text'])}{found['quote']}"
 
     def _label_value(self, key: str, value: Any) -> Any:
         return rewrite_last_applied(value, self.document) if key == LAST_APPLIED else self._walk(value, "")
