@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from podplan import Cluster, InputError
-from podplan.scheduler.plugins.dynamicresources import allocator
+from podplan.scheduler.plugins.dynamicresources import search
 from tests.devices import (
     DRIVER,
     claim_template,
@@ -190,6 +190,20 @@ def test_from_1_35_a_pools_slices_share_counters():
     assert "whole is short of memory in card" in details(cluster)["g0"]
 
 
+def test_from_1_36_claims_share_a_devices_capacity_in_steps_that_its_policy_allows():
+    policy = {"default": "1G", "validRange": {"min": "1G", "step": "2G", "max": "7G"}}
+    nic = gpus("nic", allowMultipleAllocations=True, capacity={"bandwidth": {"value": "10G", "requestPolicy": policy}})
+    cluster = Cluster(listing(node("g0"), device_class(), resource_slice("g0", nic)), kube_version="1.36")
+    templates = [claim_template(f"{n}g", request(capacity={"requests": {"bandwidth": f"{n}G"}})) for n in (2, 8)]
+    cluster.apply(*templates, train(4, "2g"), pod("greedy", resourceClaims=own("8g")))
+    assert places(cluster) == {"g0": 3, None: 1}  # 2G is rounded up to 3G
+    assert "gpu-0 is held by default/train-" in details(cluster)["g0"]
+    assert "gpu-0 is unable to give bandwidth 8G" in details(cluster, "greedy")["g0"]
+    cluster.apply(claim_template("one"), workload("small", 2, resourceClaims=own("one")))
+    assert places(cluster, "Deployment/small") == {"g0": 1, None: 1}
+    assert len(held(cluster)["g0", "gpu-0"]) == 4
+
+
 def test_a_class_backs_an_extended_resource_where_no_plugin_provides_it():
     backing = device_class(extendedResourceName="example.com/gpu")
     objects = [node("plugin", **{"example.com/gpu": "1"}), node("g0"), resource_slice("g0", gpus("l4 l4")), node("cpu")]
@@ -332,7 +346,7 @@ def test_without_claims_a_running_pod_is_taken_to_hold_what_its_template_asks():
 
 
 def test_a_search_past_its_budget_says_so(monkeypatch):
-    monkeypatch.setattr(allocator, "MAX_STEPS", 3)
+    monkeypatch.setattr(search, "MAX_STEPS", 3)
     cluster = Cluster(two_gpu_nodes(models="l4 " * 8)).apply(claim_template("four", request(4)), train(1, "four"))
     assert "2 timed out trying to allocate devices" in cluster.pods()[0].message
     assert any("search for these pods' devices was stopped" in warning for warning in cluster.warnings)

@@ -15,9 +15,9 @@ class DeviceState(Struct, frozen=True, gc=False):
     shared: bool
     """True if other nodes may reach it too."""
     claim: str | None
-    """The `namespace/name` of the claim that holds it, or None if it is free."""
+    """The `namespace/name` of the claim that holds it, or None if it is free. Of several that share it, the first."""
     pods: list[str]
-    """The `namespace/name` of each pod that the claim is reserved for."""
+    """The `namespace/name` of each pod that uses it."""
 
 
 def device_states(plane: ControlPlane) -> list[list[DeviceState]]:
@@ -30,8 +30,8 @@ def device_states(plane: ControlPlane) -> list[list[DeviceState]]:
         holders = {pool.id: devices.holders(pool.id) for pool in of_node.pools}
         states = []
         for device, taints, _, _ in of_node.reachable():
-            claim = holders[device.pool].get(device.name)
-            held_by = (claim.key, claim.pod_keys) if claim else (None, [])
+            claims = holders[device.pool].get(device.name, [])
+            held_by = claims[0].key if claims else None, [key for claim in claims for key in claim.pod_keys]
             states.append(
                 DeviceState(*device.pool, device.name, list(map(str, taints)), not device.reach.node_name, *held_by)
             )

@@ -119,7 +119,12 @@ def _with_cause(what: str, cause: str) -> str:
 def _removal_text(pod: Pod, change: WatchEvent) -> str:
     if change.reason in (WriteReason.DELETED, WriteReason.EVICTED, WriteReason.PREEMPTED):
         return change.cause  # it starts with its own verb
-    return _with_cause("evicted" if pod.status.disruption == "DeletionByTaintManager" else "deleted", change.cause)
+    return _with_cause(
+        "evicted"
+        if change.reason is WriteReason.TAINT_EVICTED or pod.status.disruption == "DeletionByTaintManager"
+        else "deleted",
+        change.cause,
+    )
 
 
 def _describe_pod_change(old: Pod | None, new: Pod | None, change: WatchEvent) -> tuple[EntryKind, str] | None:

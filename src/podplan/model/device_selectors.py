@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any
 
-from podplan.model.devices import Amount, Device, DeviceAttribute
+from podplan.model.devices import Device, DeviceAttribute
 from podplan.model.errors import InputError, PodplanError
 from podplan.model.quantities import nanos
 
@@ -187,8 +187,7 @@ def matches(expression: str, driver: str, device: Device) -> bool:
     program, empty_domains = _compile(expression)
     try:
         attributes = _by_domain(driver, {name: _attribute_value(each) for name, each in device.attributes.items()})
-        amounts = {name: each.value if isinstance(each, Amount) else each for name, each in device.capacity.items()}
-        capacity = _by_domain(driver, {name: _quantity(each) for name, each in amounts.items()})
+        capacity = _by_domain(driver, {name: _quantity(each.value) for name, each in device.capacities.items()})
     except ValueError as error:
         raise SelectorError(str(error)) from None
     empty: dict[str, Any] = {driver: {}} | empty_domains

@@ -5,8 +5,7 @@ from msgspec.structs import replace
 
 from podplan.model.base import Int64, Labels, Object, Part
 from podplan.model.pods import Pod
-from podplan.model.podspec import Present
-from podplan.model.quantities import Quantity, nanos
+from podplan.model.quantities import Quantity, amounts, nanos
 from podplan.model.selectors import NodeSelector
 from podplan.model.taints import Taint, Toleration
 
@@ -53,10 +52,40 @@ class DeviceAttribute(Part, frozen=True, gc=False):
         return str(self.string or self.version or self.integer or 0)
 
 
+class ValidRange(Part, frozen=True, gc=False):
+    min: Quantity = 0
+    max: Quantity | None = None
+    step: Quantity = 0
+
+
+class RequestPolicy(Part, frozen=True, gc=False):
+    """What one request may consume of a capacity."""
+
+    default: Quantity | None = None
+    valid_values: tuple[Quantity, ...] = ()
+    valid_range: ValidRange = ValidRange()
+
+    def __post_init__(self) -> None:
+        limits = self.valid_range
+        for quantity in (self.default or 0, *self.valid_values, limits.min, limits.max or 0, limits.step):
+            nanos(quantity)
+
+    def rounded_up(self, size: int) -> int | None:
+        """Return the least valid amount that is not below `size`, in billionths, or None if there is none."""
+        if self.valid_values:
+            return min((valid for valid in map(nanos, self.valid_values) if valid >= size), default=None)
+        least, step, most = nanos(self.valid_range.min), nanos(self.valid_range.step), self.valid_range.max
+        size = max(size, least)
+        if step:
+            size += (least - size) % step
+        return size if most is None or size <= nanos(most) else None
+
+
 class Amount(Part, frozen=True, gc=False):
     """A device's capacity, or a counter."""
 
     value: Quantity = 0
+    request_policy: RequestPolicy = RequestPolicy()
 
     def __post_init__(self) -> None:
         nanos(self.value)
@@ -83,9 +112,14 @@ class Device(Part, frozen=True, gc=False):
     all_nodes: bool = False
     taints: tuple[Taint, ...] = ()
     binding_conditions: tuple[str, ...] = ()
+    binds_to_node: bool = False
     allow_multiple_allocations: bool = False
     basic: "Device | None" = None
     """Up to v1beta1, all the fields but the name are in here."""
+
+    @property
+    def capacities(self) -> dict[str, Amount]:
+        return {name: each if isinstance(each, Amount) else Amount(value=each) for name, each in self.capacity.items()}
 
 
 class ResourcePool(Part, frozen=True, gc=False):
@@ -132,6 +166,16 @@ class DeviceTaintRule(Object, frozen=True):
     spec: DeviceTaintRuleSpec = DeviceTaintRuleSpec()
 
 
+class CapacityRequirements(Part, frozen=True, gc=False):
+    requests: dict[str, Quantity] = {}
+
+    def __post_init__(self) -> None:
+        amounts(self.requests)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.requests.items()))
+
+
 class DeviceRequest(Part, frozen=True, gc=False):
     """A request, its `exactly`, or one of its `firstAvailable`. Up to v1beta1 a request has the details itself."""
 
@@ -144,7 +188,7 @@ class DeviceRequest(Part, frozen=True, gc=False):
     count: Int64 = 1
     admin_access: bool = False
     tolerations: tuple[Toleration, ...] = ()
-    capacity: Present | None = None
+    capacity: CapacityRequirements | None = None
 
     def alternatives(self) -> "list[tuple[str, DeviceRequest]]":
         """Return each way to meet the request, best first, with the name that an allocation gives it."""
@@ -183,6 +227,15 @@ class AllocatedDevice(Part, frozen=True, gc=False):
     device: str = ""
     admin_access: bool = False
     tolerations: tuple[Toleration, ...] = ()
+    share_id: str = field(default="", name="shareID")
+    """Set if the device allows multiple allocations, of which this one takes `consumed_capacity`."""
+    consumed_capacity: dict[str, Quantity] = {}
+
+    def __post_init__(self) -> None:
+        amounts(self.consumed_capacity)
+
+    def __hash__(self) -> int:
+        return hash((self.request, self.driver, self.pool, self.device))
 
 
 class AllocatedDevices(Part, frozen=True, gc=False):

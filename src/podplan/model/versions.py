@@ -115,6 +115,7 @@ class Behaviours(Struct, frozen=True, kw_only=True):
     dra_device_taint_rules: bool
     dra_extended_resource: bool
     dra_device_binding_conditions: bool
+    dra_consumable_capacity: bool
     device_pools_validated: bool
     """A pool is judged by all its slices, which share its counters. An incomplete or invalid one is passed over."""
     device_tolerations_recorded: bool
@@ -189,6 +190,7 @@ def behaviours_of(version: Version, gates: Mapping[str, bool] | None = None) -> 
         dra_device_taint_rules=dra and on("DRADeviceTaints") and (minor < 35 or on("DRADeviceTaintRules")),
         dra_extended_resource=dra and on("DRAExtendedResource"),
         dra_device_binding_conditions=dra and on("DRADeviceBindingConditions") and on("DRAResourceClaimDeviceStatus"),
+        dra_consumable_capacity=dra and on("DRAConsumableCapacity"),
         device_pools_validated=minor >= 35,
         device_tolerations_recorded=minor >= 35,
         extended_resources_like_plugins=minor >= 35,

@@ -71,6 +71,13 @@ def _node_status(node: Json) -> str:
     return ("Ready" if _is_true(node, "Ready") else "NotReady") + cordon
 
 
+def _claim_state(claim: Json) -> str:
+    states = ["deleted"] if at(claim, ".metadata.deletionTimestamp") else []
+    if at(claim, ".status.allocation") is not None:
+        states += ["allocated", "reserved"] if at(claim, ".status.reservedFor") else ["allocated"]
+    return ",".join(states) or "pending"
+
+
 def node_roles(node: Json) -> str:
     labels = at(node, ".metadata.labels", {})
     roles = {key.removeprefix(_ROLE) for key in labels if key.startswith(_ROLE)}
@@ -304,6 +311,13 @@ BY_KIND: dict[str, Columns] = {
         "Provisioner": _text(".provisioner"), "ReclaimPolicy": _text(".reclaimPolicy", "Delete"),
         "VolumeBindingMode": _text(".volumeBindingMode", "Immediate"),
         "AllowVolumeExpansion": _text(".allowVolumeExpansion", "false"), **AGE,
+    },
+    "DeviceClass": AGE,
+    "DeviceTaintRule": AGE,
+    "ResourceClaim": {"State": _of(_claim_state), **AGE},
+    "ResourceClaimTemplate": AGE,
+    "ResourceSlice": {
+        "Node": _text(".spec.nodeName"), "Driver": _text(".spec.driver"), "Pool": _text(".spec.pool.name"), **AGE,
     },
     "CSINode": {"Drivers": _count(".spec.drivers"), **AGE},
     "CSIDriver": {

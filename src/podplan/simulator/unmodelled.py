@@ -10,6 +10,7 @@ from podplan.controllers.base import Controller, Watch
 from podplan.controllers.workloads.deployment_status import surge_and_unavailable
 from podplan.controllers.workloads.operators import registry
 from podplan.model.base import Object
+from podplan.model.devices import ResourceSlice
 from podplan.model.kueue import QUEUE_LABEL
 from podplan.model.nodes import HOSTNAME
 from podplan.model.pods import Pod
@@ -41,6 +42,9 @@ _ADMISSION_CONFIGURATION = (
     "kube-apiserver has an admission configuration file, which no dump shows: its defaults, such as a Pod Security "
     "level, may refuse what podplan admits"
 )
+_ALPHA_DEVICE_FIELDS = re.compile(
+    rb'"(ints|bools|strings|versions|nodeAllocatableResource\w+|compatibilityGroups)"\s*:'
+)
 _HOLDS_CONTAINERS = re.compile(rb'"containers"\s*:\s*\[')
 _INERT = frozenset({"PodTemplate", "CustomResourceDefinition", "ConfigMap", "Secret", "Event"})
 
@@ -58,6 +62,9 @@ def notice(plane: ControlPlane, obj: Object) -> None:
         if obj.spec.scheduler_name not in plane.scheduler.profiles and not obj.node:
             cause = "their KubeSchedulerConfiguration is not among the cluster's objects"
             plane.warnings.add(f"pods of the scheduler {obj.spec.scheduler_name} stay Pending: {cause}", obj.key)
+    elif isinstance(obj, ResourceSlice):
+        if found := _ALPHA_DEVICE_FIELDS.search(memoryview(obj.document)):
+            plane.warnings.add(f"a device's `{found[1].decode()}` is not modelled, so allocations may differ", obj.key)
     elif isinstance(obj, Namespace):
         clouds.notice_namespace(plane, obj)
     elif type(obj) is Object and obj.kind not in _INERT:

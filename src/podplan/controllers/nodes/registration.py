@@ -78,11 +78,9 @@ def template_from(plane: ControlPlane, node: Node, store: Store | None = None) -
 
 
 def _slice_template(plane: ControlPlane, resource_slice: ResourceSlice) -> Json:
-    """Return a slice without its node's name, and without the taints by which its driver reports on devices."""
+    """Return a slice without its node's name."""
     document: Json = without_nulls(render(plane, resource_slice))
     spec, node = document["spec"], resource_slice.spec.node_name
-    for device in spec.get("devices", ()):
-        device.get("basic", device).pop("taints", None)
     spec["pool"] = spec.get("pool", {}) | {"name": resource_slice.spec.pool.name.removeprefix(node).lstrip("-./")}
     return document | {"metadata": {}, "spec": spec | {"nodeName": ""}}
 

@@ -13,6 +13,7 @@ from podplan.model.devices import (
     Device,
     DeviceAttribute,
     DeviceClass,
+    DeviceRequest,
     DeviceSelector,
     DeviceTaintRule,
     PoolId,
@@ -65,6 +66,21 @@ class PublishedDevice:
         """Return an attribute. One in the driver's own domain may be published without that domain."""
         attributes = self.spec.attributes
         return attributes.get(qualified_name) or attributes.get(qualified_name.removeprefix(f"{self.pool[0]}/"))
+
+    def consumption(self, request: DeviceRequest) -> dict[str, int] | None:
+        """Return what a request takes of each capacity, in billionths, or None if the device can never give that."""
+        capacities, asked = self.spec.capacities, request.capacity.requests if request.capacity else {}
+        if not asked.keys() <= capacities.keys():
+            return None
+        consumed = {}
+        for name, capacity in capacities.items():
+            policy = capacity.request_policy
+            default = capacity.value if policy.default is None else policy.default
+            size = policy.rounded_up(nanos(asked[name])) if name in asked else nanos(default)
+            if size is None or size > nanos(capacity.value):
+                return None
+            consumed[name] = size
+        return consumed
 
     def mismatch(self, selectors: Sequence[DeviceSelector]) -> Mismatch | None:
         """Return the first selector that does not select the device, or None if they all do."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from podplan.model.base import Object
 from podplan.model.devices import (
     MAX_DEVICES_PER_CLAIM,
+    AllocatedDevice,
     DeviceClaim,
     DeviceClass,
     DeviceRequest,
@@ -31,8 +32,16 @@ if TYPE_CHECKING:
 
 DEVICE_KINDS = (ResourceClaim, ResourceClaimTemplate, ResourceSlice, DeviceClass, DeviceTaintRule)
 
-Holdings = frozenset[tuple[str, str]]
-"""A pool's allocated devices, each with the key of its claim."""
+
+class Holding(NamedTuple):
+    """An allocated device of a pool."""
+
+    device: str
+    claim_key: str
+    result: AllocatedDevice
+
+
+Holdings = frozenset[Holding]
 
 _NOTHING_HELD: tuple[int, Holdings] = 0, frozenset()
 _CLASS_RESOURCE_PREFIX = "deviceclass.resource.kubernetes.io/"
@@ -161,10 +170,13 @@ class DeviceCache:
     def held(self, pool: PoolId) -> Holdings:
         return self._held.get(pool, _NOTHING_HELD)[1]
 
-    def holders(self, pool: PoolId) -> dict[str, ResourceClaim]:
-        """Return the claim that holds each of a pool's allocated devices."""
-        keys = sorted((device, *key.split("/", 1)) for device, key in self.held(pool))
-        return {device: self._claims[namespace][name] for device, namespace, name in keys}
+    def holders(self, pool: PoolId) -> dict[str, list[ResourceClaim]]:
+        """Return the claims that hold each of a pool's allocated devices. Only a shareable device has several."""
+        holders: dict[str, list[ResourceClaim]] = {}
+        for device, key in sorted({(each.device, each.claim_key) for each in self.held(pool)}):
+            namespace, _, name = key.partition("/")
+            holders.setdefault(device, []).append(self._claims[namespace][name])
+        return holders
 
     def pools_changed_since(self, generation: int) -> Iterator[PoolId]:
         """Yield the pools in which a device has been allocated or released since then."""
@@ -248,7 +260,7 @@ class DeviceCache:
         """Add an allocated claim's devices and consumers to the indexes, or take them out."""
         for result in claim.allocated_devices:
             if not result.admin_access:
-                pool, holding = (result.driver, result.pool), {(result.device, claim.key)}
+                pool, holding = (result.driver, result.pool), {Holding(result.device, claim.key, result)}
                 _, held = self._held.pop(pool, _NOTHING_HELD)
                 self.generation += 1
                 self._held[pool] = self.generation, held | holding if add else held - holding

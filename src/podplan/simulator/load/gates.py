@@ -39,6 +39,8 @@ def _used_by_slice(obj: ResourceSlice) -> Iterator[str]:
             yield "DRADeviceTaints"
         if details.binding_conditions:
             yield "DRADeviceBindingConditions"
+        if details.allow_multiple_allocations:
+            yield "DRAConsumableCapacity"
 
 
 def _used_by_claim(obj: ResourceClaim | ResourceClaimTemplate) -> Iterator[str]:
@@ -51,6 +53,8 @@ def _used_by_claim(obj: ResourceClaim | ResourceClaimTemplate) -> Iterator[str]:
                 yield "DRADeviceTaints"
             if details.admin_access:
                 yield "DRAAdminAccess"
+            if details.capacity:
+                yield "DRAConsumableCapacity"
 
 
 def _used_by(obj: Object) -> Iterator[str]:

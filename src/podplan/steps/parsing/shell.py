@@ -19,6 +19,7 @@ _TOKEN = re.compile(
     | '(?P<single>[^']*+)'
     | "(?P<double>(?:[^"\\]|\\.)*+)"
     | \\(?P<escaped>.)
+    | <<<[ \t]*(?P<string>(?:'[^']*+'|"'")++)(?=\s)
     | <<-?[ \t]*(?P<quote>['"]?)(?P<marker>\w+)(?P=quote)
     | (?P<operator>\|\|?|&&|&?>>?&?|[;&<])
     | (?P<bare>[^\s'"\\|&;<>]+)
@@ -43,7 +44,7 @@ class Line(NamedTuple):
     expands: bool
     """Whether a shell would put a variable or a command's output into it."""
     stdin: str | None = None
-    """The body of its here-document."""
+    """The body of its here-document, or its here-string in single quotes."""
 
 
 class UnfinishedError(InputError):
@@ -69,6 +70,7 @@ def _read_line(script: str, at: int, number: int) -> tuple[Line, int]:
     """Read the command line that starts at offset `at`. Return it, and the offset of the next."""
     commands: list[list[str]] = [[]]
     operators, text, marker, expands, in_word = [], "", "", False, False
+    stdin = None
     if prompt := _PROMPT.match(script, at):
         at = prompt.end()
     while at < len(script):
@@ -86,6 +88,8 @@ def _read_line(script: str, at: int, number: int) -> tuple[Line, int]:
             text, in_word = text + token[0], False
             operators.append(token[0])
             commands.append([])
+        elif kind == "string":  # like a here-document, it is left out of the text
+            text, stdin, in_word = f"{text}<<< ...", shlex.split(token[kind])[0], False
         elif kind == "marker":
             text, marker, in_word = text + token[0], token[kind], False
         elif kind != "continuation":
@@ -98,7 +102,7 @@ def _read_line(script: str, at: int, number: int) -> tuple[Line, int]:
             else:
                 commands[-1].append(part)
             text, in_word = text + token[0], True
-    line = Line(text.strip(), number, commands, operators, expands)
+    line = Line(text.strip(), number, commands, operators, expands, stdin)
     if not marker:
         return line, at
     closing = re.compile(rf"^[ \t]*{marker}[ \t]*\n", re.MULTILINE).search(script, at)

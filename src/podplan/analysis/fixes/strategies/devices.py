@@ -5,6 +5,7 @@ A claim's spec is immutable, and so is a template's. A changed one is therefore 
 
 import copy
 import json
+import shlex
 from collections.abc import Callable, Iterator
 
 from podplan.analysis.fixes.blockers import DEVICES, Blockers
@@ -74,7 +75,7 @@ def _with_copy(
         obstacle=DEVICES,
         distance=change.distance,
         edit_pod=use_copy,
-        steps_before=(f"kubectl create -f - <<'EOF'\n{json.dumps(document, separators=(',', ':'))}\nEOF",),
+        steps_before=(f"kubectl create -f - <<< {shlex.quote(json.dumps(document, separators=(',', ':')))}",),
         caveats=change.caveats,
     )
 

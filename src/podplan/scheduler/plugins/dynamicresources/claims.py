@@ -9,7 +9,6 @@ from podplan.scheduler.cache.devices import PodClaim, has_device_plugin
 from podplan.scheduler.framework import PluginContext
 
 _ASSUMED_FREE = "the dump has no {}, so these pods are placed as if their devices were free"
-_SHARED_CAPACITY = "a claim's `capacity` requests are not modelled: each device goes whole to one claim"
 
 
 class Demand(NamedTuple):
@@ -79,8 +78,6 @@ class PodClaims:
                 )
                 self._refuse(f"{which}: has subrequests, but the DRAPrioritizedList feature is disabled")
             for name, details in request.alternatives():
-                if details.capacity is not None:
-                    context.warnings.append(_SHARED_CAPACITY)
                 if context.view.get(DeviceClass, "", details.device_class_name):
                     continue
                 if context.view.unknown(DeviceClass):

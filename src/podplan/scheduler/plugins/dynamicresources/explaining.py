@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
-from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,9 +9,11 @@ from msgspec.structs import replace
 from podplan.model.devices import ResourceClaim
 from podplan.model.taints import HARD_EFFECTS, untolerated
 from podplan.model.words import counted, some
-from podplan.scheduler.cache.device_pools import NodeDevice, Pool, PublishedDevice
+from podplan.scheduler.cache.device_pools import NodeDevice, Pool
 from podplan.scheduler.cache.devices import DeviceCache, PodClaim, Shortage
-from podplan.scheduler.plugins.dynamicresources.allocator import Allocator, Option, allocator_for, counters_left
+from podplan.scheduler.plugins.dynamicresources.allocator import Allocator, allocator_for
+from podplan.scheduler.plugins.dynamicresources.problem import Option
+from podplan.scheduler.plugins.dynamicresources.search import Usage
 
 
 class _Cause(Enum):
@@ -37,11 +38,7 @@ def _holder(claim: ResourceClaim) -> str:
     return some(claim.pod_keys) or f"claim {claim.key}"
 
 
-def _is_held(devices: DeviceCache, device: PublishedDevice) -> bool:
-    return any(name == device.name for name, _ in devices.held(device.pool))
-
-
-def _verdict(allocator: Allocator, option: Option, pool: Pool, entry: NodeDevice, devices: DeviceCache) -> _Verdict:
+def _verdict(allocator: Allocator, option: Option, pool: Pool, entry: NodeDevice, usage: Usage) -> _Verdict:
     device, request, behaviours = entry.device, option.request, allocator.behaviours
     if mismatch := device.mismatch(allocator.node.classes[request.device_class_name].spec.selectors):
         return _Verdict(_Cause.CLASS, f"not selected by the class's `{mismatch.expression}`")
@@ -53,13 +50,16 @@ def _verdict(allocator: Allocator, option: Option, pool: Pool, entry: NodeDevice
         return _Verdict(_Cause.POOL, "unusable while the feature gate DRAPartitionableDevices is off")
     if mismatch := device.mismatch(request.selectors):
         return _Verdict(_Cause.SELECTOR, f"not selected by `{mismatch.expression}`")
+    if request.capacity and device.consumption(request) is None:
+        asked = ", ".join(f"{name} {size}" for name, size in request.capacity.requests.items())
+        return _Verdict(_Cause.SELECTOR, f"unable to give {asked}")
     if taints := untolerated(entry.taints, request.tolerations, HARD_EFFECTS):
         return _Verdict(_Cause.TAINT, f"tainted {', '.join(map(str, taints))}, which the request does not tolerate")
-    if not request.admin_access and _is_held(devices, device):
+    is_full = allocator.is_shareable(device) and not usage.has_capacity(device, [request])
+    if is_full or (usage.is_held(device) and not request.admin_access):
         return _Verdict(_Cause.HELD)
-    if device.consumes:
-        left = counters_left(entry.counters, partial(_is_held, devices))
-        for (set_name, name), size in left.items():
+    if device.consumes and not usage.is_used(device):
+        for (set_name, name), size in usage.counters_left(entry.counters).items():
             if size < device.consumes.get((set_name, name), 0):
                 return _Verdict(_Cause.COUNTER, f"short of {name} in {set_name}, which other partitions use")
     return _Verdict(_Cause.NOTHING, "free")
@@ -68,10 +68,11 @@ def _verdict(allocator: Allocator, option: Option, pool: Pool, entry: NodeDevice
 def _verdicts(allocator: Allocator, option: Option, devices: DeviceCache) -> dict[_Verdict, list[NodeDevice]]:
     """Return the node's devices by what keeps the option from them. Other classes count only if there is no more."""
     found: dict[_Verdict, list[NodeDevice]] = {}
+    usage = allocator.usage(devices.held)
     for pool in allocator.node.pools:
         for entry in pool.devices:
             if entry.reachable:
-                found.setdefault(_verdict(allocator, option, pool, entry, devices), []).append(entry)
+                found.setdefault(_verdict(allocator, option, pool, entry, usage), []).append(entry)
     of_class = {verdict: entries for verdict, entries in found.items() if verdict.cause is not _Cause.CLASS}
     return dict(sorted((of_class or found).items(), key=lambda item: item[0].cause.value))
 
@@ -81,7 +82,7 @@ def _having(verdicts: dict[_Verdict, list[NodeDevice]], cause: _Cause) -> list[N
 
 
 def _holders(entries: list[NodeDevice], devices: DeviceCache) -> list[ResourceClaim]:
-    claims = (devices.holders(entry.device.pool)[entry.device.name] for entry in entries)
+    claims = (claim for entry in entries for claim in devices.holders(entry.device.pool).get(entry.device.name, ()))
     return list({claim.key: claim for claim in claims}.values())
 
 
@@ -189,7 +190,8 @@ def shortage(allocator: Allocator, claims: Sequence[PodClaim], devices: DeviceCa
 
 def closeness(allocator: Allocator, devices: DeviceCache) -> int:
     """Return a number that grows with the devices that the requests select, and more with those that are free."""
-    return sum(1 if _is_held(devices, device) else 2 for device in allocator.devices)
+    usage = allocator.usage(devices.held)
+    return sum(1 if usage.is_held(device) else 2 for device in allocator.devices)
 
 
 def allocated_elsewhere(claim: ResourceClaim) -> str:

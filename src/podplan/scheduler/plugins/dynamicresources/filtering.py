@@ -19,7 +19,6 @@ from podplan.scheduler.filters import DeviceFilter, Filter, reject_pod
 from podplan.scheduler.framework import PluginContext
 from podplan.scheduler.plugins.dynamicresources import explaining
 from podplan.scheduler.plugins.dynamicresources.allocator import (
-    MAX_STEPS,
     NO_DEVICES,
     TIMED_OUT,
     Allocator,
@@ -27,6 +26,7 @@ from podplan.scheduler.plugins.dynamicresources.allocator import (
     allocator_for,
 )
 from podplan.scheduler.plugins.dynamicresources.claims import Demand, PodClaims
+from podplan.scheduler.plugins.dynamicresources.search import MAX_STEPS
 from podplan.scheduler.scorers import FeasibleNodes, Scorer, percent_of_highest
 
 _MAX_SUBREQUESTS = 8

@@ -1,6 +1,9 @@
 """Reserve and PostFilter: the claims as they are to be written when a pod gets a node, or finds none."""
 
 from collections.abc import Iterator
+from uuid import NAMESPACE_URL, uuid5
+
+from msgspec.structs import replace
 
 from podplan.model.base import Metadata, OwnerReference
 from podplan.model.devices import (
@@ -13,51 +16,52 @@ from podplan.model.devices import (
     ResourceClaimSpec,
 )
 from podplan.model.pods import Pod
+from podplan.model.quantities import format_nanos
 from podplan.model.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from podplan.scheduler.arrays import Ints
 from podplan.scheduler.cache.device_pools import PublishedDevice
 from podplan.scheduler.cache.devices import PodClaim
 from podplan.scheduler.framework import PluginContext, PostFilterStatus
-from podplan.scheduler.plugins.dynamicresources.allocator import Option, allocator_for
+from podplan.scheduler.plugins.dynamicresources.allocator import Allocator, allocator_for
 from podplan.scheduler.plugins.dynamicresources.claims import PodClaims
 from podplan.scheduler.plugins.dynamicresources.filtering import unreachable
+from podplan.scheduler.plugins.dynamicresources.problem import Option
 
 _EXTENDED = PodClaim("extended-resources", extended=True)
 _EXTENDED_ANNOTATION = "resource.kubernetes.io/extended-resource-claim"
 
 
-def _node_selector(devices: list[PublishedDevice]) -> NodeSelector | None:
+def _node_selector(devices: list[PublishedDevice], node: str) -> NodeSelector | None:
     """Return the selector of the nodes that reach all of these devices, or None if every node does."""
-    expressions: dict[Requirement, None] = {}
-    fields: dict[Requirement, None] = {}
-    for device in devices:
-        if device.reach.node_name:
-            expressions, fields = (
-                {},
-                {Requirement(key="metadata.name", operator="In", values=(device.reach.node_name,)): None},
-            )
-            break
-        for term in device.reach.node_selector.node_selector_terms if device.reach.node_selector else ():
-            expressions |= dict.fromkeys(term.match_expressions)
-            fields |= dict.fromkeys(term.match_fields)
-    term = NodeSelectorTerm(match_expressions=tuple(expressions), match_fields=tuple(fields))
-    return NodeSelector(node_selector_terms=(term,)) if expressions or fields else None
-
-
-def _allocation(chosen: list[tuple[Option, PublishedDevice]], *, with_tolerations: bool) -> Allocation:
-    results = tuple(
-        AllocatedDevice(
-            request=option.name,
-            driver=device.pool[0],
-            pool=device.pool[1],
-            device=device.name,
-            admin_access=option.request.admin_access,
-            tolerations=option.request.tolerations if with_tolerations else (),
-        )
-        for option, device in chosen
+    if any(device.reach.node_name or device.spec.binds_to_node for device in devices):
+        term = NodeSelectorTerm(match_fields=(Requirement(key="metadata.name", operator="In", values=(node,)),))
+        return NodeSelector(node_selector_terms=(term,))
+    selectors = filter(None, (device.reach.node_selector for device in devices))
+    terms = [term for selector in selectors for term in selector.node_selector_terms]
+    term = NodeSelectorTerm(
+        match_expressions=tuple(dict.fromkeys(each for term in terms for each in term.match_expressions)),
+        match_fields=tuple(dict.fromkeys(each for term in terms for each in term.match_fields)),
     )
-    selector = _node_selector([device for _, device in chosen])
-    return Allocation(devices=AllocatedDevices(results=results), node_selector=selector)
+    return NodeSelector(node_selector_terms=(term,)) if terms else None
+
+
+def _result(allocator: Allocator, option: Option, device: PublishedDevice, pod: Pod) -> AllocatedDevice:
+    result = AllocatedDevice(
+        request=option.name,
+        driver=device.pool[0],
+        pool=device.pool[1],
+        device=device.name,
+        admin_access=option.request.admin_access,
+        tolerations=option.request.tolerations if allocator.behaviours.device_tolerations_recorded else (),
+    )
+    if not allocator.is_shareable(device):
+        return result
+    capacities, consumed = device.spec.capacities, device.consumption(option.request) or {}
+    return replace(
+        result,
+        share_id=str(uuid5(NAMESPACE_URL, f"{pod.key}/{pod.uid}/{option.claim}/{option.name}")),
+        consumed_capacity={name: format_nanos(size, capacities[name].value) for name, size in consumed.items()},
+    )
 
 
 def _claim_to_allocate(context: PluginContext, pod: Pod, entry: PodClaim, devices: DeviceClaim) -> ResourceClaim:
@@ -90,10 +94,13 @@ def reserve(context: PluginContext, pod: Pod, row: int) -> Iterator[ResourceClai
         yield claim.with_pod(pod, claim.status.allocation)
     if wanted := claims.demand.on(context.nodes[row], behaviours):
         devices = context.devices.inventory.by_node(context.nodes).rows[row]
-        outcome = allocator_for(devices, wanted).allocate(context.devices.held)
+        allocator = allocator_for(devices, wanted)
+        outcome = allocator.allocate(context.devices.held)
         entries = [*(each for each in claims.pending if not each.extended), _EXTENDED]
         for entry, asked, chosen in zip(entries, wanted, outcome.chosen or (), strict=False):
-            allocation = _allocation(chosen, with_tolerations=behaviours.device_tolerations_recorded)
+            results = tuple([_result(allocator, option, device, pod) for option, device in chosen])
+            selector = _node_selector([device for _, device in chosen], context.nodes[row].key)
+            allocation = Allocation(devices=AllocatedDevices(results=results), node_selector=selector)
             yield _claim_to_allocate(context, pod, entry, asked).with_pod(pod, allocation)
 
 
