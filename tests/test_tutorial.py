@@ -79,6 +79,16 @@ def test_dedicated_node(lesson):
     assert places(untainted, "web") == WORKERS
 
 
+def test_device_taints(lesson):
+    reserved, overheated = lesson("A GPU reserved by a claim and a device taint")
+    assert places(reserved, "inference") == {"worker3": 1, None: 1}
+    assert places(reserved, "web") == WORKERS
+    devices = next(node["devices"] for node in reserved["nodes"] if node["name"] == "worker3")
+    assert devices[1]["pods"] == ["default/research"]
+    assert places(overheated, "inference") == {None: 2}
+    assert places(overheated, "research") == {"worker3": 1}
+
+
 def test_condition_taints(lesson):
     pressed, by_hand = lesson("Condition taints")
     assert set(places(pressed, "web")) == {"worker2", "worker3"}

@@ -30,7 +30,13 @@ CONTENTS = (
     *(f"/apis/apps/v1/namespaces/default/{kind}" for kind in ("deployments", "daemonsets", "replicasets")),
     "/apis/policy/v1/namespaces/default/poddisruptionbudgets",
     PODS,
+    *(f"/apis/resource.k8s.io/v1/namespaces/default/{kind}" for kind in ("resourceclaims", "resourceclaimtemplates")),
+    *(
+        f"/apis/resource.k8s.io/{path}"
+        for path in ("v1/deviceclasses", "v1/resourceslices", "v1alpha3/devicetaintrules")
+    ),
 )
+GATE = "DRADeviceTaints"
 COMMANDS = {f"{title} {n}": each for title, commands in LESSONS.items() for n, each in enumerate(commands, 1)}
 
 
@@ -38,7 +44,7 @@ class TutorialCluster(RefCluster):
     """The built-in cluster, with timers of seconds, and with kubelets that can be held to mimic a slow start."""
 
     def __init__(self):
-        super().__init__(node_grace_s=8, api_flags=["--default-unreachable-toleration-seconds=1"])
+        super().__init__(node_grace_s=8, api_flags=["--default-unreachable-toleration-seconds=1"], gates=f"{GATE}=true")
         self.kubelets_run = threading.Event()
 
     def _run_pods(self):
@@ -162,6 +168,8 @@ def parsed(command):
     for word in words:
         if word == "-f":
             files += ["-f", next(words)]
+        elif word == "--feature-gates":
+            assert next(words) == f"{GATE}=true"
         elif word == "--startup-time":
             startup = duration(next(words))
         else:
@@ -183,7 +191,9 @@ def test_the_real_control_plane_agrees(real, command, monkeypatch):
     real.reset()
     steps, startup = parsed(command)
     assumptions = Assumptions(startup_seconds=startup)
-    planes = [open_cluster([], Settings(seed=seed, assumptions=assumptions)) for seed in SEEDS]
+    planes = [
+        open_cluster([], Settings(seed=seed, assumptions=assumptions, feature_gates={GATE: True})) for seed in SEEDS
+    ]
     for plane in planes:
         start_cluster(plane)
     real.kubelets_run.set()
