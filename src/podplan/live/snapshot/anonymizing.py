@@ -16,7 +16,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from podplan.model import aws, schema
+from podplan.model import aws, kinds, schema
 from podplan.model.base import LAST_APPLIED
 from podplan.model.documents import DIGEST, Json
 from podplan.model.pods import DELETION_COST
@@ -54,18 +54,21 @@ _THREE_FINAL_NUMBERS = re.compile(r"\d+-\d+-\d+$")
 
 _LABEL_MAPS = frozenset(
     {"labels", "annotations", "matchLabels", "nodeSelector", "selector", "disruptedPods", "parameters", "options",
-     "volumeAttributes", "attachmentMetadata"}
+     "volumeAttributes", "attachmentMetadata", "nodeLabels", "minTaskMember"}
 )  # fmt: skip
 _QUANTITY_MAPS = frozenset(
     {"requests", "limits", "capacity", "allocatable", "allocatedResources", "hard", "used", "overhead", "podFixed",
-     "min", "max", "default", "defaultRequest", "maxLimitRequestRatio", "resources", "thresholds", "targetThresholds"}
+     "min", "max", "default", "defaultRequest", "maxLimitRequestRatio", "minResources", "resources",
+     "thresholds", "targetThresholds"}
 )  # fmt: skip
 _VERBATIM = frozenset(
     {"capacity", "maximumVolumeSize", "sizeLimit", "divisor", "averageValue", "kubeletVersion", "schedule", "timeZone",
-     "resourceVersion", "version", "$patch"}
+     "resourceVersion", "version", "nominalQuota", "total",
+     "declaredFeatures", "$patch"}
 )  # fmt: skip
 _ENUMERATED = re.compile(
     r"type|status|reason|phase|operator|effect|action|protocol|scheme|medium|scopes|scopeName|qosClass|scaleDown"
+    r"|queueingStrategy|withinClusterQueue"
     r"|sessionAffinity|ipFamilies|mountPropagation|procMount|when[A-Z]\w+|\w+(?:Policy|Modes?)"
 )
 
@@ -81,10 +84,11 @@ _LOOKS_INSIDE_STRINGS = re.compile(
 def _common_words() -> set[str]:
     own = Path(__file__).with_name("common_words.txt").read_text(encoding="utf-8").splitlines()
     built_in = (f"{resource.kind} {resource.qualified}" for resource in schema.resources())
+    optional = (kind.group_kind for kind in kinds.OPTIONAL)
     instance_types = (name for family in aws.COMMON_FAMILIES for name in aws.names_in(family))
     return {
         word
-        for line in (*own, *built_in, *instance_types, *Flags.__struct_fields__)
+        for line in (*own, *built_in, *optional, *instance_types, *Flags.__struct_fields__)
         if line[:1] != "#"
         for word in re.findall(r"[^\W_]+", line)
     }
@@ -153,6 +157,8 @@ class Anonymizer:
             metadata = document["metadata"]
             if document["kind"] == "Node":
                 node_labels.update((metadata.get("labels") or {}).items())
+                taints = (document.get("spec") or {}).get("taints") or ()
+                node_labels.update((taint.get("key", ""), taint.get("value", "")) for taint in taints)
             for owner in metadata.get("ownerReferences") or ():
                 if owner.get("kind") == "StatefulSet":
                     ordinal_prefixes.update(_THREE_FINAL_NUMBERS.findall(owner.get("name", "")))
@@ -179,7 +185,8 @@ class Anonymizer:
             verbatim = field in _VERBATIM or (value.isalpha() and _ENUMERATED.fullmatch(field))
             return value if verbatim or DIGEST.fullmatch(value) else self.text(value)
         if isinstance(value, list):
-            return [self._walk(item, field) for item in value]
+            # A list under the name of a map of quantities, such as a queue's `resources`, holds structs.
+            return [self._walk(item, "" if field in _QUANTITY_MAPS else field) for item in value]
         if not isinstance(value, dict):
             return value
         if not any(isinstance(item, dict | list) for item in value.values()):
