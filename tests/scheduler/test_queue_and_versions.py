@@ -7,7 +7,7 @@ import pytest
 from podplan import Cluster, InputError
 from podplan.scheduler.queue import SchedulingQueue
 from tests.controllers.story import Story
-from tests.manifests import listing, node, pod, priority_class, workload
+from tests.manifests import claim, listing, manifest, node, pod, priority_class, storage_class, workload
 
 
 def where(cluster):
@@ -189,3 +189,13 @@ def test_from_1_37_a_pods_message_says_what_it_preempts(version, says_so):
     story.apply(pod("high", cpu="3", priorityClassName="high"))
     ending = "preemption: found a potential placement for pod on node n, preempting 1 victims"
     assert any(event.message.endswith(ending) for event in story.plane.events) is says_so
+
+
+@pytest.mark.parametrize(("version", "feasible"), [("1.36", {"with", "without"}), ("1.37", {"with"})])
+def test_a_driver_can_keep_pods_off_the_nodes_that_lack_it(version, feasible):
+    name, group = "disks.example.com", "storage.k8s.io/v1"
+    driver = manifest(group, "CSIDriver", name, spec={"preventPodSchedulingIfMissing": True})
+    installed = manifest(group, "CSINode", "with", spec={"drivers": [{"name": name, "nodeID": "with"}]})
+    dump = [node("with"), node("without"), driver, installed, storage_class("fast", name), claim("data", "fast")]
+    cluster = Cluster(*dump, kube_version=version).apply(pod("p", claim="data", schedulingGates=[{"name": "wait"}]))
+    assert {verdict.name for verdict in cluster.why("p")[0].nodes if verdict.feasible} == feasible

@@ -29,6 +29,7 @@ class PodGroupSpec(Part, frozen=True):
     scheduling_policy: SchedulingPolicy = SchedulingPolicy()
     scheduling_constraints: Present | None = None
     parent_composite_pod_group_name: str = ""
+    priority_class_name: str = ""
     resource_claims: tuple[Present, ...] = ()
 
 

@@ -151,6 +151,7 @@ class CSINode(Object, frozen=True):
 class CsiDriverSpec(Part, frozen=True):
     storage_capacity: bool = False
     attach_required: bool = True
+    prevent_pod_scheduling_if_missing: bool = False
 
 
 class CSIDriver(Object, frozen=True):

@@ -92,6 +92,8 @@ class Behaviours(Struct, frozen=True, kw_only=True):
     """A pod's message says where it preempts, and how many victims."""
     storage_capacity_scored: bool
     """VolumeBinding prefers the nodes on which a pod's new volumes leave the most storage."""
+    missing_drivers_checked: bool
+    """A CSIDriver can keep its volumes' pods off the nodes on which it is not installed."""
     declared_features_checked: bool
     """A node must declare the kubelet features that a pod needs."""
     comparison_tolerations: bool
@@ -175,6 +177,7 @@ def behaviours_of(version: Version, gates: Mapping[str, bool] | None = None) -> 
         image_volumes_raise_threshold=minor >= 37,
         preemption_reported=minor >= 37,
         storage_capacity_scored=on("StorageCapacityScoring"),
+        missing_drivers_checked=minor >= 36 and on("VolumeLimitScaling"),
         declared_features_checked=on("NodeDeclaredFeatures"),
         comparison_tolerations=on("TaintTolerationComparisonOperators"),
         container_restart_rules=on("ContainerRestartRules"),

@@ -30,7 +30,7 @@ from podplan.scheduler.cache.node_arrays import allocatable
 
 _NO_GROUP = "the PodGroups of these pods are not among the cluster's objects, so the pods are placed one by one"
 _GATE_OFF = "these pods name a group, and are placed one by one: the scheduler's feature gate for gangs is off"
-_UNMODELLED = "a PodGroup's topology, subgroups, parent and shared claims are not modelled"
+_UNMODELLED = "a PodGroup's own priority, topology, subgroups, parent and shared claims are not modelled"
 
 
 class Gang(NamedTuple):
@@ -191,7 +191,9 @@ def notice(plane: ControlPlane, pod: Pod, key: GroupKey) -> None:
         plane.assume(AssumptionName.GANGS, "the scheduler of a PodGroup's pods runs the coscheduling plugin")
     if isinstance(group, PodGroup):
         spec = group.spec
-        if spec.scheduling_constraints or spec.parent_composite_pod_group_name or spec.resource_claims:
+        has_other_priority = spec.priority_class_name not in ("", pod.spec.priority_class_name)
+        has_parent = bool(spec.parent_composite_pod_group_name)
+        if has_other_priority or has_parent or spec.scheduling_constraints or spec.resource_claims:
             plane.warnings.add(_UNMODELLED, group.key)
     elif isinstance(group, VolcanoPodGroup) and (group.spec.network_topology or group.spec.sub_group_policy):
         plane.warnings.add(_UNMODELLED, group.key)

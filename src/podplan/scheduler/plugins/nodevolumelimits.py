@@ -8,6 +8,7 @@ import numpy as np
 from podplan.model.migration import driver_for, migrated_disk
 from podplan.model.podspec import Volume
 from podplan.model.storage import (
+    CSIDriver,
     CSINode,
     PersistentVolume,
     PersistentVolumeClaim,
@@ -23,7 +24,7 @@ from podplan.scheduler.cache.node_arrays import NodeField
 from podplan.scheduler.cache.scopes import NodeScope
 from podplan.scheduler.cache.shapes import HAS_VOLUMES, PodShape
 from podplan.scheduler.cache.table import NodeTable
-from podplan.scheduler.filters import Filter
+from podplan.scheduler.filters import Filter, StaticFilter
 from podplan.scheduler.framework import NOT_SCHEDULED, PluginContext, PodField, Reads, SchedulerPlugin
 from podplan.scheduler.inputs import PluginInputs
 
@@ -134,12 +135,21 @@ class _LimitFilter(Filter):
         return len(mounted | self._attachments.get(scope.row(index), set())), len(self._handles - mounted)
 
 
+def _missing_driver_filters(context: PluginContext, name: str) -> Iterator[Filter]:
+    """Reject the nodes that lack a driver, if it asks for that. A cluster with no CSINodes cannot show which do."""
+    driver = context.view.get(CSIDriver, "", name)
+    if driver and driver.spec.prevent_pod_scheduling_if_missing and (csi_nodes := list(context.view.all(CSINode))):
+        installed = (node.name for node in csi_nodes if any(entry.name == name for entry in node.spec.drivers))
+        reason = f"{name} CSI driver is not installed on the node"
+        yield StaticFilter(reason, ~context.nodes.named(installed), reason)
+
+
 class NodeVolumeLimits(SchedulerPlugin):
     name = "NodeVolumeLimits"
     reads = Reads(
         PodField.TEMPLATE,
         NodeField.NONE,
-        kinds=(PersistentVolumeClaim, PersistentVolume, StorageClass, CSINode, VolumeAttachment),
+        kinds=(PersistentVolumeClaim, PersistentVolume, StorageClass, CSIDriver, CSINode, VolumeAttachment),
     )
     cause_if_running = f"the node's limit was lowered, or {NOT_SCHEDULED}"
 
@@ -147,6 +157,9 @@ class NodeVolumeLimits(SchedulerPlugin):
         handles_by_driver: dict[str, set[str]] = defaultdict(set)
         for driver, handle in _volumes(context.view, context.pod):
             handles_by_driver[driver].add(handle)
+        if context.view.behaviours.missing_drivers_checked:
+            for driver in handles_by_driver:
+                yield from _missing_driver_filters(context, driver)
         for driver, handles in handles_by_driver.items():
             limits = _limits(context, driver)
             if (limits < _UNLIMITED).any():
