@@ -74,7 +74,8 @@ class _Proposer:
         smaller = [cpus for cpus in offered if 4 <= cpus < max(spent) and cpus.bit_count() == 1]
         for rank, cpus in enumerate(sorted(smaller, key=lambda cpus: abs(cpus - usual / 4))[:_SIZES_TRIED]):
             summary = f"limit NodePool {self._name} to nodes of at most {cpus} cpus"
-            yield self._change(summary, self._requiring(key, "Lt", cpus + 1), self._idle / (2 + rank), key)
+            affected = sum(cost for size, cost in spent.items() if size > cpus) / (sum(spent.values()) or 1)
+            yield self._change(summary, self._requiring(key, "Lt", cpus + 1), self._idle * affected / (2 + rank), key)
         if usual <= 8 and offered and usual < offered[-1]:
             summary = f"limit NodePool {self._name} to nodes of more than {usual} cpus"
             yield self._change(summary, self._requiring(key, "Gt", usual), self._idle / 3, key)
