@@ -173,3 +173,9 @@ def test_a_group_restarts_with_a_lost_pod(policy, lost, recreated):
     plane = play(CLUSTER, document, f"delete pod {lost}")
     assert names(plane) == ["x-0", "x-0-1", "x-1", "x-1-1"]
     assert len(uids(plane) - uids(play(CLUSTER, document))) == recreated
+
+
+def test_a_job_that_must_complete_first_gives_its_room_to_the_next():
+    second = r.replicated_job("second", "3", dependsOn=[{"name": "first", "status": "Complete"}])
+    plane = play(CLUSTER, r.job_set(replicatedJobs=[r.replicated_job("first", "3"), second]))
+    assert [(pod.name[:8], pod.status.ready) for pod in active(plane)] == [("x-second", True)] * 4

@@ -80,6 +80,7 @@ def _export(path: Path) -> str:
 @click.option("--speed", type=click.FloatRange(0, _MAX_SPEED), default=1, metavar="N",
               help="Seconds on the cluster's clock to each real one. 0 stops it.")  # fmt: skip
 @click.option("--startup-time", metavar="TIME", help="How long a new pod takes to be ready.")
+@click.option("--job-time", metavar="TIME", help="How long a Job's pods run before they succeed. Default: for ever.")
 @click.option("--use-grace-periods", is_flag=True, help="Deleted pods take their whole grace period to stop.")
 @click.option("--save", type=_FILE, metavar="FILE", help="On exit, write the state as a dump that -c reads.")
 def command(
@@ -89,6 +90,7 @@ def command(
     config: Path | None,
     speed: float,
     startup_time: str | None,
+    job_time: str | None,
     use_grace_periods: bool,
     save: Path | None,
 ) -> None:
@@ -104,7 +106,11 @@ def command(
 
     if math.isnan(speed):
         raise click.BadParameter("it must be a number", param_hint="--speed")
-    assumptions = Assumptions(startup_seconds=duration(startup_time or "0s"), use_grace_periods=use_grace_periods)
+    assumptions = Assumptions(
+        startup_seconds=duration(startup_time or "0s"),
+        use_grace_periods=use_grace_periods,
+        job_seconds=duration(job_time) if job_time else None,
+    )
     state_file = OutputFile(save, partial(_may_save_over, inputs)) if save else None
     failure = None
     with server.listen(port) as listener:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from podplan.cluster.choices import Chooser, Identities
 from podplan.cluster.dump_info import DumpInfo
 from podplan.cluster.fields import ALL_FIELDS, Fields
+from podplan.cluster.owners import inferred
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.store import Store
 from podplan.cluster.workqueue import WorkQueue
@@ -214,10 +215,14 @@ class ControlPlane:
             return False
         # Every namespace has a `default`, so a dump without that one has not listed the namespace's accounts.
         if self.loaded.get(Namespace, "", namespace):
-            return self.loaded.find("ServiceAccount", namespace, "default") is not None
+            return self._lists_accounts(namespace)
         # A new namespace has only those made since. A dump of nodes alone does not show which namespaces are new.
-        shows_namespaces = self.dump_info.has_pods or self.loaded.find("ServiceAccount", "default", "default")
-        return bool(shows_namespaces) and not self.unknown(Namespace)
+        shows_namespaces = self.dump_info.has_pods or self._lists_accounts("default")
+        return shows_namespaces and not self.unknown(Namespace)
+
+    def _lists_accounts(self, namespace: str) -> bool:
+        account = self.loaded.find("ServiceAccount", namespace, "default")
+        return account is not None and not inferred(account)
 
     def recorded_priority(self, class_name: str) -> tuple[int, str] | None:
         return self.dump_info.priorities.get(class_name)

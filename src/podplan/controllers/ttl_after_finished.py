@@ -3,7 +3,10 @@
 from podplan.apiserver import deletion
 from podplan.cluster.plane import ControlPlane
 from podplan.controllers.base import Controller, Watch
+from podplan.controllers.workloads.job_runs import is_finishing_hook
 from podplan.model.workloads import Job
+
+_HOOK_SECONDS = 60
 
 
 def sync(plane: ControlPlane, key: str) -> None:
@@ -13,7 +16,10 @@ def sync(plane: ControlPlane, key: str) -> None:
         return
     ending = next(c for c in job.status.conditions if c.type in ("Complete", "Failed") and c.status == "True")
     finished_at = ending.last_transition_time or job.status.completion_time or plane.began
-    expiry = plane.after(job.spec.ttl_seconds_after_finished, finished_at)
+    seconds = job.spec.ttl_seconds_after_finished
+    if is_finishing_hook(plane, job):  # it ends within the request that creates it, before Helm begins to watch
+        seconds = max(seconds, _HOOK_SECONDS)
+    expiry = plane.after(seconds, finished_at)
     if expiry > plane.now:
         plane.workqueue.add_cleanup(expiry, sync, key)
     else:

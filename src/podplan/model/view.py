@@ -41,6 +41,10 @@ class Assumptions(Struct, frozen=True, kw_only=True):
     pod_toleration_restriction: bool = False
     startup_seconds: float = 0
     use_grace_periods: bool = False
+    job_seconds: float | None = None
+    """How long the pods of Jobs run before they succeed. With None, they run for ever."""
+    hooks_finish: bool = False
+    """Whether the Jobs and Pods of Helm's hooks succeed as soon as they run."""
     without: frozenset[AssumptionName] = frozenset()
     grow: tuple[tuple[str, int | None], ...] = ()
     """Pools that grow whatever the dump shows, each with its maximum."""

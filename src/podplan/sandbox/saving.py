@@ -12,7 +12,7 @@ from podplan.model.errors import InputError
 from podplan.model.kinds import TYPES
 from podplan.readers import node_groups, snapshot_key
 from podplan.readers.saving import dump_lines
-from podplan.sandbox.rest.apply import annotate_for_saving
+from podplan.sandbox.rest.field_managers import annotate_for_saving
 from podplan.simulator import sandbox_state
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import trustme
 import uvicorn
+from msgspec.structs import replace
 from starlette.types import ASGIApp
 
 from podplan.cluster.plane import ControlPlane
@@ -24,7 +25,7 @@ from podplan.sandbox import kubeconfig
 from podplan.sandbox.app import api_app, page_app
 from podplan.sandbox.client import Sandbox
 from podplan.sandbox.kubeconfig import Kubeconfig
-from podplan.sandbox.rest import apply
+from podplan.sandbox.rest import field_managers
 from podplan.sandbox.session import Session
 from podplan.simulator import clock
 from podplan.simulator.apply import apply_manifests
@@ -46,7 +47,8 @@ def start_session(
     created = (obj.metadata.creation_timestamp for obj in plane.store.all_objects())
     latest = max(filter(None, created), default=plane.now)
     plane.now = plane.began = max(plane.now, min(latest, plane.after(10**10)))
-    apply.restore(plane)  # before a Deployment copies the annotation to its ReplicaSet
+    plane.assumptions = replace(plane.assumptions, hooks_finish=True)
+    field_managers.restore(plane)  # before a Deployment copies the annotation to its ReplicaSet
     start_cluster(plane)
     apply_manifests(plane, manifests, namespace)
     clock.settle(plane)

@@ -6,7 +6,7 @@ from functools import partial
 from podplan.apiserver import writes
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref, ref_of
-from podplan.controllers.workloads import job, pod_control
+from podplan.controllers.workloads import cronjob, pod_control
 from podplan.controllers.workloads.operators import controller as operators
 from podplan.model.base import Object
 from podplan.model.custom_kinds import WorkloadAdapter
@@ -37,7 +37,7 @@ def _apply_and_run(plane: ControlPlane, document: Json) -> Object:
     old = plane.store.get(CronJob, str(metadata.get("namespace")), str(metadata.get("name")))
     obj = apply(plane, document, keep_replicas=True).obj
     if isinstance(obj, CronJob) and (old is None or old.metadata.generation != obj.metadata.generation):
-        job.run_once(plane, obj.key)
+        cronjob.run_once(plane, obj.key)
     return obj
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from podplan.apiserver import deletion
 from podplan.cluster.owners import pods_under
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.store import Ref
 from podplan.controllers.base import Controller
+from podplan.controllers.workloads.job_runs import end_pod
 from podplan.controllers.workloads.pod_control import FAILED_CREATES
 from podplan.model.custom_kinds import DEFINITIONS
 from podplan.model.pods import Pod
@@ -114,8 +113,7 @@ def wait_for(plane: ControlPlane, hook: Hook) -> None:
         if not pods:
             break
         for pod in pods:
-            status = replace(pod.status, phase="Succeeded", ready=False, ready_changed_at=plane.now)
-            plane.write(replace(pod, status=status), "the hook has finished")
+            end_pod(plane, pod, "Succeeded", "the hook has finished")
     if reason := _why_stuck(plane, ref):
         FAILED_HOOKS(plane)[ref] = f"Helm waits for this hook, and {reason}"
 

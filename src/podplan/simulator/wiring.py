@@ -20,7 +20,7 @@ from podplan.controllers.devices import taint_eviction as device_taint_eviction
 from podplan.controllers.gangs import controller as gangs
 from podplan.controllers.kueue import controller as kueue
 from podplan.controllers.nodes import csi_topology, kubelet, lifecycle, taint_eviction
-from podplan.controllers.workloads import custom_owners, handlers, hpa, job, pod_control
+from podplan.controllers.workloads import cronjob, custom_owners, handlers, hpa, job, job_runs, pod_control
 from podplan.controllers.workloads.operators import controller as operators
 from podplan.model.base import Object
 from podplan.simulator import hooks, sandbox_state, unmodelled
@@ -32,7 +32,9 @@ CONTROLLERS = (
     taint_eviction.CONTROLLER,
     kueue.CONTROLLER,  # ahead of the Job controller, which must find a queued Job suspended
     handlers.CONTROLLER,
+    cronjob.CONTROLLER,
     job.CONTROLLER,
+    job_runs.CONTROLLER,
     ttl_after_finished.CONTROLLER,
     scheduling.CONTROLLER,
     gangs.CONTROLLER,

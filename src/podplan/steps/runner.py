@@ -21,6 +21,7 @@ from podplan.steps import (
     expose,
     generators,
     get,
+    jobs,
     manifests,
     metadata,
     nodes,
@@ -39,7 +40,7 @@ from podplan.steps.redaction import redact_command, redact_error
 
 _MODULES = (
     manifests, generators, expose, metadata, taint, drain, scale, set_containers, patch, rollout, wait, nodes,
-    replace_nodes, autoscale, deschedule, get,
+    jobs, replace_nodes, autoscale, deschedule, get,
 )  # fmt: skip
 """Each has a tuple `VERBS`. A new module of verbs is added here."""
 VERBS = {verb.name: verb for module in _MODULES for verb in module.VERBS}

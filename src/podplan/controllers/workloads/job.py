@@ -1,4 +1,4 @@
-"""The Job controller, and the one run that podplan gives a CronJob."""
+"""The Job controller."""
 
 from datetime import datetime, timedelta
 from functools import partial
@@ -20,7 +20,7 @@ from podplan.controllers.workloads import job_outcomes, ownership, pod_control
 from podplan.controllers.workloads.job_outcomes import INDEX, OUTCOMES, IndexFailures, Outcomes, index_of, outcomes_of
 from podplan.model.base import Condition, Object, find_condition
 from podplan.model.pods import Pod
-from podplan.model.workloads import CronJob, Job
+from podplan.model.workloads import Job
 
 _INTERIM_CONDITIONS = {"Failed": "FailureTarget", "Complete": "SuccessCriteriaMet"}
 _BUILT_IN = "kubernetes.io/job-controller"
@@ -283,36 +283,6 @@ def sync(plane: ControlPlane, key: str) -> None:
     update_status(plane, job, replace(status, start_time=started, **counts))
 
 
-def warn_of_schedule(plane: ControlPlane, key: str) -> None:
-    """Warn that a CronJob which has no Job will not be run on its schedule."""
-    cron = plane.store.get_by_key(CronJob, key)
-    if cron and not cron.spec.suspend and not plane.store.dependents(cron) and not _has_active_run(plane, cron):
-        plane.warnings.add("podplan keeps no schedule: a CronJob runs only if it is given with -f, and then once", key)
-
-
-def _has_active_run(plane: ControlPlane, cron: CronJob) -> bool:
-    """Return True if the dump, which leaves CronJobs out, has a running Job of this one."""
-    if not plane.unknown(CronJob):
-        return False
-    runs = [job for job in plane.store.all(Job, cron.namespace) if job.name.removeprefix(f"{cron.name}-").isdecimal()]
-    return any(plane.store.pod_counts(job)[0] and not plane.loaded.lacks(job) for job in runs)
-
-
-def run_once(plane: ControlPlane, key: str) -> None:
-    """Create a Job for a new or changed CronJob now, to show where its pods go. podplan follows no schedule."""
-    cron = plane.store.get_by_key(CronJob, key)
-    if cron is None or cron.spec.suspend or cron.terminating or _has_active_run(plane, cron):
-        return
-    name, template = f"{cron.name}-{int(plane.now.timestamp()) // 60}", cron.spec.job_template
-    if not plane.store.get(Job, cron.namespace, name):
-        pod_control.create_from_template(plane, cron, "Job", name, template, run_once)
-
-
-def on_cron_job(plane: ControlPlane, old: CronJob | None, new: CronJob | None) -> None:
-    if new:
-        plane.workqueue.add(warn_of_schedule, new.key)
-
-
 def on_job(plane: ControlPlane, old: Job | None, new: Job | None) -> None:
     """Forget a Job that is gone."""
     if old:
@@ -335,7 +305,6 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
 
 CONTROLLER = Controller(
     [
-        Watch(CronJob, on_cron_job, [ObjectField.EXISTENCE]),
         Watch(Job, on_job, [ObjectField.EXISTENCE]),
         Watch(Pod, on_pod, [ObjectField.METADATA, ObjectField.READINESS]),
     ],

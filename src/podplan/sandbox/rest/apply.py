@@ -1,35 +1,79 @@
-"""Server-side apply, as a three-way merge with what the same field manager last applied. No field is in conflict."""
+"""Server-side apply: sets a manager's fields, removes those that it has given up, and refuses to take another's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Set
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 
-from podplan.admission import patches
-from podplan.apiserver import writes
-from podplan.cluster.plane import ControllerState, ControlPlane, WatchEvent
 from podplan.model.base import LAST_APPLIED, Object
-from podplan.model.documents import Json
-from podplan.model.errors import ApiError, ObjectName
-from podplan.sandbox.rest import write
+from podplan.model.documents import Json, without, without_nulls
+from podplan.model.errors import ApiError, Cause, ObjectName
+from podplan.model.words import counted
+from podplan.sandbox.rest import field_managers, field_paths, write
+from podplan.sandbox.rest.custom_schema import conformed, schema_of
+from podplan.sandbox.rest.field_managers import Managed, Manager, managed_fields
+from podplan.sandbox.rest.field_paths import Path, Shape
 from podplan.sandbox.rest.request import ResourceRequest, well_formed
 
-_APPLIED: ControllerState[str, dict[str, str]] = ControllerState("server-side apply")
-"""By an object's UID and then by `MANAGER/SUBRESOURCE`, the JSON that was last applied."""
-
-_SAVED_AS = "podplan.dev/applied-by-managers"
-"""The annotation that holds an object's entry of `_APPLIED` in a saved sandbox. Clients never see it."""
-
-_MANAGED_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
+_KUBECTL = Manager("kubectl")
 
 
-def _last_applied(plane: ControlPlane, obj: Object, manager: str) -> Json | None:
-    last = _APPLIED(plane).get(obj.uid, {}).get(manager)
-    if last is None and manager == "kubectl/":  # it takes over from its own client-side apply
-        last = obj.metadata.annotations.get(LAST_APPLIED)
+def _applied_document(request: ResourceRequest) -> Json:
+    """Return the body with only the part that this request may set. Raise ApiError for a field that is not declared."""
+    body = well_formed(without_nulls(request.parsed_body()))
+    body = write.matched_to_url(request, body | {"metadata": {"name": request.name} | body["metadata"]})
+    if (schema := schema_of(request.resource)) and (unknown := conformed(body, schema)[1]):
+        resource = request.resource
+        subject = f"{request.namespace}/{request.name}; {resource.api_version}, Kind={resource.kind}"
+        message = f"failed to create typed patch object ({subject}): .{unknown[0]}: field not declared in schema"
+        raise ApiError(500, "", message)
+    if request.subresource == "status":
+        identity = without(body["metadata"], "labels", "annotations", "finalizers", "ownerReferences")
+        return {key: body[key] for key in ("apiVersion", "kind", "status") if key in body} | {"metadata": identity}
+    return without(body, "status") if write.has_status_subresource(request.resource) else body
+
+
+def _take_over_client_side_apply(old: Object, live: Mapping[Path, Any], managed: Managed, shape: Shape) -> None:
+    """Give kubectl the fields that are still as its client-side apply left them."""
     with suppress(msgspec.DecodeError, RecursionError):
-        return msgspec.json.decode(last or "null", type=Json | None)
-    return None
+        last = managed_fields(msgspec.json.decode(old.metadata.annotations[LAST_APPLIED], type=Json), shape)
+        own = frozenset(path for path, value in last.items() if live.get(path) == value)
+        managed |= {manager: paths - own for manager, paths in managed.items() if manager.updated_in}
+        for manager in [manager for manager in managed if manager.name == "kubectl-client-side-apply"]:
+            managed[manager] = frozenset(path for path in managed[manager] if f".{LAST_APPLIED}" in path)
+        managed[_KUBECTL] = own
+
+
+def _conflict(taken: Mapping[Manager, Set[Path]]) -> ApiError:
+    """Return the 409 for fields that other managers own."""
+    fields = {manager: sorted(map("".join, taken[manager])) for manager in sorted(taken)}
+    causes = [
+        Cause("FieldManagerConflict", f"conflict with {manager}", path)
+        for manager, paths in fields.items()
+        for path in paths
+    ]
+    details = f"{causes[0].message}: {causes[0].field}"
+    if len(causes) > 1:
+        details = "\n".join("\n- ".join([f"conflicts with {manager}:", *paths]) for manager, paths in fields.items())
+    return ApiError(409, "Conflict", f"Apply failed with {counted(len(causes), 'conflict')}: {details}", causes)
+
+
+def _apply_to(request: ResourceRequest, old: Object, manager: Manager, wanted: Json) -> tuple[Json, Managed]:
+    """Return the object with a document applied, and its managers after that. Raise a 409 unless it is forced."""
+    shape, document = field_paths.shape_of(request.resource), request.present(old)
+    live, applied = managed_fields(document, shape), managed_fields(wanted, shape)
+    managed = field_managers.managers_of(request.plane, old, shape)
+    if manager == _KUBECTL and manager not in managed and LAST_APPLIED in old.metadata.annotations:
+        _take_over_client_side_apply(old, live, managed, shape)
+    given_up = managed.pop(manager, frozenset()) - applied.keys()
+    changed = {path for path, value in applied.items() if live.get(path, value) != value}
+    taken = {other: paths & changed for other, paths in managed.items() if paths & changed}
+    if taken and not request.flag("force"):
+        raise _conflict(taken)
+    managed = {other: paths - changed for other, paths in managed.items()} | {manager: frozenset(applied)}
+    document = field_paths.without_fields(document, shape, given_up, frozenset().union(*managed.values()))
+    return well_formed(field_paths.merged(document, wanted, shape)), managed
 
 
 def apply(request: ResourceRequest) -> tuple[Json, bool]:
@@ -38,41 +82,14 @@ def apply(request: ResourceRequest) -> tuple[Json, bool]:
         why = "fieldManager: Required value: is required for apply patch"
         about = ObjectName("PatchOptions.meta.k8s.io", "")
         raise ApiError(422, "Invalid", f'{about.resource} "" is invalid: {why}', about=about)
-    manager = f"{request.query['fieldManager']}/{request.subresource}"
-    wanted = well_formed(request.parsed_body())
-    wanted = write.matched_to_url(request, wanted | {"metadata": {"name": request.name} | wanted["metadata"]})
+    manager, wanted = Manager(request.query["fieldManager"], request.subresource), _applied_document(request)
     old = request.get() if request.subresource else request.find()
     if old is None:
         result = write.create(request, wanted)
+        managed = {manager: frozenset(managed_fields(wanted, field_paths.shape_of(request.resource)))}
     else:
-        last = _last_applied(request.plane, old, manager)
-        merged = write.run_patch(patches.three_way_merge, request.present(old), last, wanted)
-        result = request.present(write.update(request, old, merged))
+        document, managed = _apply_to(request, old, manager, wanted)
+        result = request.present(write.update(request, old, document))
     if not request.dry_run:
-        # The rest of the metadata is the server's, which a later apply must not remove.
-        managed = {key: wanted["metadata"][key] for key in _MANAGED_METADATA if key in wanted["metadata"]}
-        applied, uid = _APPLIED(request.plane), result["metadata"]["uid"]
-        applied[uid] = applied.get(uid, {}) | {manager: msgspec.json.encode(wanted | {"metadata": managed}).decode()}
+        field_managers.set_managers(request.plane, result["metadata"]["uid"], managed)
     return result, old is None
-
-
-def forget_deleted(plane: ControlPlane, changes: Sequence[WatchEvent]) -> None:
-    for change in changes:
-        if change.old and not change.new:
-            _APPLIED(plane).pop(change.old.uid, None)
-
-
-def annotate_for_saving(plane: ControlPlane, obj: Object, document: Json) -> None:
-    """Add what managers applied to the object's document, for `restore` to read."""
-    if applied := _APPLIED(plane).get(obj.uid):
-        annotations = document["metadata"].get("annotations", {})
-        document["metadata"]["annotations"] = annotations | {_SAVED_AS: msgspec.json.encode(applied).decode()}
-
-
-def restore(plane: ControlPlane) -> None:
-    """Take what managers applied out of the annotations of a saved sandbox."""
-    for obj in [obj for obj in plane.store.all_objects() if _SAVED_AS in obj.metadata.annotations]:
-        annotations = dict(obj.metadata.annotations)
-        with suppress(msgspec.DecodeError):
-            _APPLIED(plane)[obj.uid] = msgspec.json.decode(annotations.pop(_SAVED_AS), type=dict[str, str])
-        writes.update_metadata(plane, obj, annotations=annotations)

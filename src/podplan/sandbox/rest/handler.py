@@ -11,11 +11,23 @@ from podplan.admission.refusals import bad_request, shown
 from podplan.cluster.plane import Event, WatchEvent
 from podplan.model.errors import ApiError
 from podplan.model.nodes import Node
+from podplan.model.policies import Namespace
 from podplan.model.versions import Version
 from podplan.sandbox.discovery.catalog import ResourceCatalog
 from podplan.sandbox.discovery.endpoints import describe
 from podplan.sandbox.responses import error_response, json_response, no_such_path, not_allowed
-from podplan.sandbox.rest import apply, delete, nodes, read, reviews, services, subresources, write
+from podplan.sandbox.rest import (
+    apply,
+    delete,
+    field_managers,
+    nodes,
+    read,
+    reviews,
+    service_accounts,
+    services,
+    subresources,
+    write,
+)
 from podplan.sandbox.rest.request import ResourceRequest
 from podplan.sandbox.rest.watch import WatchResponse
 from podplan.sandbox.session import Session
@@ -65,12 +77,14 @@ class ApiHandler:
         self._paginator = read.Paginator()
         services.start(session.plane)
         nodes.register(session.plane, list(session.plane.store.all(Node)))
+        service_accounts.create_defaults(session.plane, (each.name for each in session.plane.store.all(Namespace)))
         session.subscribe(self._on_changes)
 
     def _on_changes(self, changes: Sequence[WatchEvent], _: Sequence[Event]) -> None:
         plane = self._session.plane
         self._catalog.on_changes(changes)
-        apply.forget_deleted(plane, changes)
+        field_managers.on_changes(plane, changes, self._catalog)
+        service_accounts.on_changes(plane, changes)
         services.allocate_missing(plane, (change.new for change in changes))
         nodes.register(plane, (change.new for change in changes if not change.old))
 

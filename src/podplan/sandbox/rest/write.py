@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from podplan.admission import patches, schema_mismatches
+from podplan.admission import patches, refusals, schema_mismatches
 from podplan.admission.refusals import bad_request, shown, unsupported_media
 from podplan.apiserver import writes
 from podplan.apiserver.resize import resize
@@ -12,13 +12,15 @@ from podplan.apiserver.warnings import for_write
 from podplan.cluster.rendering import render
 from podplan.model.base import Object
 from podplan.model.custom_kinds import DEFINITIONS
-from podplan.model.documents import Json
+from podplan.model.documents import Json, without
 from podplan.model.errors import ApiError, ObjectName
 from podplan.model.policies import Service
+from podplan.model.schema import Resource
 from podplan.model.warnings import Warnings
 from podplan.printers.conversion import convert, stored_version
 from podplan.sandbox.discovery import catalog
-from podplan.sandbox.rest import services
+from podplan.sandbox.rest import field_managers, services
+from podplan.sandbox.rest.custom_schema import conformed, schema_of
 from podplan.sandbox.rest.request import ResourceRequest, well_formed
 from podplan.steps.patch import wrong_namespace
 
@@ -56,6 +58,39 @@ def matched_to_url(request: ResourceRequest, document: Json) -> Json:
     return document | {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
 
 
+def has_status_subresource(resource: Resource) -> bool:
+    return any(sub.name == "status" for sub in resource.subresources)
+
+
+def _under_schema(request: ResourceRequest, document: Json, old: Object | None) -> Json:
+    """Return a custom resource pruned and defaulted by its schema, or raise ApiError. Other kinds pass unchanged."""
+    schema = schema_of(request.resource)
+    if schema is None:
+        return document
+    from podplan.sandbox.rest.custom_validation import causes_against
+
+    document, unknown = conformed(document, schema)
+    notes, validation = [f"unknown field {shown(path)}" for path in unknown], request.query.get("fieldValidation")
+    if notes and validation == "Strict":
+        kind, version = request.resource.kind, shown(request.resource.version)
+        why = f"strict decoding error: {', '.join(notes)}"
+        raise bad_request(f"{kind} in version {version} cannot be handled as a {kind}: {why}")
+    if validation != "Ignore":
+        request.warnings.extend(notes)
+    before = request.present(old) if old else {}
+    if request.subresource == "status":
+        document = without(before, "status") | {key: document[key] for key in ("metadata", "status") if key in document}
+    elif has_status_subresource(request.resource):
+        document = without(document, "status")
+    causes = causes_against(document, schema)
+    if causes and old:  # as with Kubernetes' ratcheting, a fault that the object already had is let through
+        known = causes_against(conformed(before, schema)[0], schema)
+        causes = [cause for cause in causes if cause not in known]
+    if causes:
+        raise refusals.invalid(document, causes)
+    return document
+
+
 def _admit(request: ResourceRequest, document: Json, old: Object | None) -> Object:
     """Run admission on a create (if `old` is None) or an update, and return the object without storing it."""
     plane, validation = request.plane, request.choice("fieldValidation", "Ignore", "Strict", "Warn") or "Warn"
@@ -89,7 +124,7 @@ def _prepare_kind(request: ResourceRequest, obj: Object, sent: Json) -> Object:
     plane, resource = request.plane, request.resource
     if obj.group_kind == DEFINITIONS:
         catalog.check_definition(obj)
-    keeps_status = not resource.type and all(sub.name != "status" for sub in resource.subresources)
+    keeps_status = not resource.type and not has_status_subresource(resource)
     if not (keeps_status or isinstance(obj, Service)):
         return obj
     document = render(plane, obj)
@@ -104,25 +139,31 @@ def _prepare_kind(request: ResourceRequest, obj: Object, sent: Json) -> Object:
     return obj if document == render(plane, obj) else writes.decode(plane, document)
 
 
+def _store(request: ResourceRequest, obj: Object) -> Object:
+    written = request.plane.write(obj)
+    field_managers.note_write(request, written, is_apply=request.media_type == APPLY)
+    return written
+
+
 def create(request: ResourceRequest, document: Json) -> Json:
-    document, dry_run = matched_to_url(request, document), request.dry_run
+    document, dry_run = _under_schema(request, matched_to_url(request, document), None), request.dry_run
     if document["metadata"].get("resourceVersion") and not dry_run:
         raise bad_request("resourceVersion should not be set on objects to be created")
     obj = _prepare_kind(request, _admit(request, document, None), document)
     if not dry_run:
-        return request.present(request.plane.write(obj))
+        return request.present(_store(request, obj))
     result = request.present(obj)
     del result["metadata"]["resourceVersion"]
     return result
 
 
 def update(request: ResourceRequest, old: Object, document: Json) -> Object:
-    document, dry_run = matched_to_url(request, document), request.dry_run
+    document, dry_run = _under_schema(request, matched_to_url(request, document), old), request.dry_run
     uid = document["metadata"].get("uid")
     if uid and uid != old.uid:
         raise conflict(request, f"Precondition failed: UID in precondition: {uid}, UID in object meta: {old.uid}")
     obj = _prepare_kind(request, _admit(request, document, old), document)
-    return replace(obj, version=old.version) if dry_run or obj is old else request.plane.write(obj)
+    return replace(obj, version=old.version) if dry_run or obj is old else _store(request, obj)
 
 
 def run_patch(patch: Callable[..., Json], *documents: Json | None) -> Json:

@@ -5,6 +5,7 @@ from podplan.cluster.owners import inferred, owned_metadata
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import render
+from podplan.controllers.workloads.job_runs import RUNNING_SECONDS
 from podplan.controllers.workloads.operators import pod_templates
 from podplan.controllers.workloads.operators.adapter import Dependency, PodSet
 from podplan.controllers.workloads.operators.desired import REVISION, Desired, namespace_of, revision_of
@@ -12,8 +13,6 @@ from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.model.policies import PodDisruptionBudget
 from podplan.model.workloads import Job, StatefulSet, Workload
-
-RUNNING_TIME = "podplan.dev/running-time"
 
 
 def _metadata(resource: Object, name: str, revision: str) -> Json:
@@ -40,7 +39,7 @@ def _sync_job(plane: ControlPlane, resource: Object, pod_set: PodSet, now: Desir
     if job is None and all(_is_met(plane, resource, each) for each in pod_set.after):
         metadata = _metadata(resource, pod_set.name, _revision(pod_set))
         if any(Dependency(pod_set.name, "Complete") in other.after for other in now.pod_sets.values()):
-            metadata["annotations"][RUNNING_TIME] = "0s"  # or else the pods that come next would never be placed
+            metadata["annotations"][RUNNING_SECONDS] = "0"  # or else the pods that come next would never be placed
         spec = pod_set.spec | {"template": pod_templates.with_images(pod_set.template)}
         writes.create(
             plane, {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}, strict=False

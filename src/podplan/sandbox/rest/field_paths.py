@@ -1,0 +1,148 @@
+"""The fields of an object as server-side apply sees them, like Kubernetes' structured-merge-diff.
+
+A path is a tuple of steps such as `.spec` and `[name="app"]`. A list is one field, unless its schema keys its items.
+"""
+
+from collections.abc import Callable, Mapping, Set
+from functools import cache
+from typing import Any, NamedTuple
+
+from podplan.admission.refusals import shown
+from podplan.model import schema
+from podplan.model.documents import Json
+from podplan.model.schema import LIST_OF, MAP_OF, Resource
+from podplan.sandbox.rest.custom_schema import Schema, schema_of
+
+Path = tuple[str, ...]
+
+CONTAINER = object()
+"""The value of a field that only holds others: a list's item or an empty map. Managers share it without conflict."""
+
+_OBJECT_META = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
+
+
+class Shape(NamedTuple):
+    """What a schema says of how a value is divided into fields."""
+
+    inner: Callable[[str], "Shape"]
+    """Returns the shape of a map's field by its name, or of a list's items."""
+    is_atomic_map: bool = False
+    list_type: str = ""
+    keys: Mapping[str, Any] = {}
+    """The fields that identify a list's items, each with its default."""
+
+
+_UNKNOWN = Shape(lambda name: _UNKNOWN)
+
+
+@cache
+def _built_in(type_name: str, map_type: str = "", list_type: str = "", keys: tuple[str, ...] = ()) -> Shape:
+    if type_name.startswith(LIST_OF):
+        item = type_name.removeprefix(LIST_OF)
+        defaults = {key: schema.definition(item).fields[key].default or None for key in keys}
+        return Shape(lambda name: _built_in(item), list_type=list_type, keys=defaults)
+    if type_name.startswith(MAP_OF):
+        return Shape(lambda name: _built_in(type_name.removeprefix(MAP_OF)), map_type == "atomic")
+    if not type_name.startswith("io."):
+        return _UNKNOWN
+    definition = schema.definition(type_name)
+
+    def inner(name: str) -> Shape:
+        field = definition.fields.get(name)
+        return _built_in(field.type, field.map_type, field.list_type, field.list_map_keys) if field else _UNKNOWN
+
+    return Shape(inner, (map_type or definition.map_type) == "atomic")
+
+
+def _custom(written: Schema | None) -> Shape:
+    if written is None:
+        return _UNKNOWN
+    if items := written.items:
+        defaults = {name: each.default or None for name, each in items.properties.items()}
+        keys = {key: defaults.get(key) for key in written.list_map_keys}
+        return Shape(lambda name: _custom(items), list_type=written.list_type, keys=keys)
+    return Shape(lambda name: _custom(written.of_field(name)), written.map_type == "atomic")
+
+
+def shape_of(resource: Resource | None) -> Shape:
+    """Return the shape of a resource's objects."""
+    if resource and resource.type:
+        return _built_in(resource.type)
+    custom = _custom(schema_of(resource) if resource else None)
+    return Shape(lambda name: _built_in(_OBJECT_META) if name == "metadata" else custom.inner(name))
+
+
+def _item_step(item: Any, shape: Shape) -> str:
+    if shape.list_type == "set" or not isinstance(item, dict):
+        return f"[={shown(item)}]"
+    keys = (f"{key}={shown(item.get(key, default))}" for key, default in sorted(shape.keys.items()))
+    return f"[{','.join(keys)}]"
+
+
+def _parts(value: Any, shape: Shape) -> dict[str, Any] | None:
+    """Return the parts of a value by their steps, or None if it is a single field."""
+    if isinstance(value, dict) and not shape.is_atomic_map:
+        return {f".{name}": item for name, item in value.items()}
+    if isinstance(value, list) and shape.list_type in ("map", "set"):
+        items = {_item_step(item, shape): item for item in value}
+        return items if len(items) == len(value) else None
+    return None
+
+
+def _joined(parts: dict[str, Any], like: Any) -> Any:
+    """Undo `_parts`."""
+    return {step[1:]: item for step, item in parts.items()} if isinstance(like, dict) else list(parts.values())
+
+
+def fields_of(value: Any, shape: Shape, path: Path = ()) -> dict[Path, Any]:
+    """Return the value of each field, by its path."""
+    parts = _parts(value, shape)
+    if parts is None:
+        return {path: value}
+    fields: dict[Path, Any] = {}
+    if path and (not parts or path[-1].startswith("[")):
+        fields[path] = CONTAINER
+    for step, item in parts.items():
+        fields |= fields_of(item, shape.inner(step[1:]), (*path, step))
+    return fields
+
+
+def merged(live: Any, applied: Any, shape: Shape) -> Any:
+    """Return the live value with the applied fields set. Applied items keep their order, and others their places."""
+    present, wanted = _parts(live, shape), _parts(applied, shape)
+    if present is None or wanted is None or type(live) is not type(applied):
+        return applied
+    order, unplaced = [], iter(wanted)
+    for step in present:
+        if step not in wanted:
+            order.append(step)
+            continue
+        for placed in unplaced:
+            order.append(placed)
+            if placed in present:
+                break
+    parts = present | {step: merged(present.get(step), item, shape.inner(step[1:])) for step, item in wanted.items()}
+    return _joined({step: parts[step] for step in (*order, *unplaced)}, live)
+
+
+def _with_parents(paths: Set[Path]) -> set[Path]:
+    return {path[:length] for path in paths for length in range(1, len(path) + 1)}
+
+
+def without_fields(document: Json, shape: Shape, dropped: Set[Path], kept: Set[Path]) -> Json:
+    """Remove fields, with each parent that holds no kept field. Such a parent has only its defaults left."""
+    touched, needed = _with_parents(dropped), _with_parents(kept) | {(".metadata",)}
+
+    def pruned(value: Any, shape: Shape, path: Path, keys: Set[str]) -> Any:
+        parts = _parts(value, shape)
+        if parts is None:
+            return value
+        for step in [step for step in parts if (*path, step) in touched and step[1:] not in keys]:
+            if (*path, step) in needed:
+                parts[step] = pruned(parts[step], shape.inner(step[1:]), (*path, step), shape.keys.keys())
+            else:
+                del parts[step]
+        return _joined(parts, value)
+
+    result: Json = pruned(document, shape, (), set())
+    return result
