@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from podplan.cli import output
 from podplan.cli.inputs import Inputs, with_all, with_inputs, with_output
 from podplan.report.text.cost import write_cost
+from podplan.report.text.page import Page
 from podplan.simulator.phases import start_cluster
 
 
@@ -43,7 +44,11 @@ def command(inputs: Inputs, *, trials: int | None, form: str, every: bool) -> No
     write = partial(write_cost, result=result, every=every)
     output.warn(result.warnings)
     if form == "markdown":
-        output.show_markdown("cost", write, result.warnings, ok=True)
+        from podplan.report.markdown import markdown_of
+
+        page = Page()
+        write(page)
+        click.echo(markdown_of("podplan cost", page, result.warnings))
     elif form == "html":
         from podplan.report.html.report import html_report
 

@@ -28,6 +28,7 @@ from podplan.scheduler.cache.shapes import PodShape
 from podplan.scheduler.simulation import Simulation
 
 _MOST_REPAIRS = 4
+_ROUNDING = 1e-9
 _NEW_NODE = NodeTemplate("cheapest-", {})
 
 Placement = dict[str, list[Pod]]
@@ -204,7 +205,7 @@ def cheapest_fleet(plane: ControlPlane, measure: Measure, present: list[BilledNo
         bound += packing.lower_bound
         found = search.checked(stated, packing.fleet, seed) if packing.fleet else None
         # Present nodes that cost less than the bound break a rule, or are not on offer any more.
-        if found is None or bound <= measure.sum(present) < measure.sum(found[0]):
+        if found is None or bound <= measure.sum(present) <= measure.sum(found[0]) + _ROUNDING:
             found = present, search.replaced
         nodes, placement = found
     cost, unchanged = measure.sum(nodes), {each.node.name for each in staying}
