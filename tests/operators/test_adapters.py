@@ -2,6 +2,8 @@
 
 import pytest
 
+from podplan.analysis.place import replicas_of
+from podplan.cluster.owners import workload_of
 from podplan.model.policies import PodDisruptionBudget
 from podplan.model.storage import PersistentVolumeClaim
 from podplan.model.workloads import Job
@@ -63,6 +65,18 @@ def test_required_anti_affinity_leaves_a_fifth_instance_pending():
 def test_the_primarys_node_drains_only_after_a_switchover_or_with_no_budget(spec, drains):
     plane = play(CLUSTER, r.postgres(**spec))
     assert run(plane, f"drain {active(plane)[0].node}").ok == drains
+
+
+@pytest.mark.parametrize(
+    ("build", "replicas"), [(r.postgres, 3), (r.prometheus, 2), (r.leader_worker_set, 4), (r.spark, 0)]
+)
+def test_a_resource_still_wants_the_pods_that_a_dead_node_holds(build, replicas):
+    plane = play(CLUSTER, build())
+    first = active(plane)[0]
+    ref = workload_of(plane.store, first)
+    assert run(plane, f"fail node {first.node}").ok
+    assert run(plane, "wait 10m").ok
+    assert replicas_of(plane, ref) == replicas
 
 
 def test_a_lost_primary_fails_over():

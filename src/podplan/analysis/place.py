@@ -17,6 +17,7 @@ from podplan.cluster.owners import pods_by_workload, pods_under
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.controllers.gangs.rules import gang_of
+from podplan.controllers.workloads.operators.state import REPLICAS
 from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.quantities import Amounts
@@ -176,6 +177,12 @@ def active_pods(plane: ControlPlane, workload: Object | None) -> list[Pod]:
     return [pod for pod in pods_under(plane.store, workload) if pod.active] if workload else []
 
 
+def replicas_of(plane: ControlPlane, ref: Ref) -> int:
+    """Return how many pods a scalable workload or an operator's resource keeps running. Any other has no replicas."""
+    workload = plane.store.find(*ref)
+    return REPLICAS(plane).get(ref, workload.spec.replicas if isinstance(workload, Scalable) else 0)
+
+
 def wanted_of(workload: Object | None, active: int) -> int:
     """Return how many pods a workload should have. One that names no count wants its `active` ones."""
     if isinstance(workload, Scalable):
@@ -207,7 +214,7 @@ def placement_of(plane: ControlPlane, change: ApplyResult) -> Placement:
         running = [pod for pod in states if pod.state == "Running"]
         ready, pending = sum(pod.ready for pod in running), sum(pod.state == "Pending" for pod in states)
         changed = ref in change.applied or any(pod.new for pod in states)
-        wanted = wanted_of(plane.store.find(*ref), len(running) + pending)
+        wanted = replicas_of(plane, ref) or wanted_of(plane.store.find(*ref), len(running) + pending)
         workloads.append(WorkloadState(ref.namespace, str(ref), wanted, len(running), ready, pending, changed))
     faults = faults_since(change.before, plane)
     return Placement(

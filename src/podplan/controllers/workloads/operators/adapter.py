@@ -131,3 +131,5 @@ class Adapter(NamedTuple, Generic[Fields]):
     """Does the rest of the operator's work, such as a failover. With `restarts_groups`, it gets lost pods' names."""
     restarts_groups: bool = False
     """Whether the loss of one pod may make the operator delete others."""
+    is_batch: bool = False
+    """Whether the resource runs to completion, as a Job does, and so has no replicas to keep."""

@@ -7,7 +7,7 @@ from podplan.cluster.store import Ref, ref_of
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.workloads import pod_control
 from podplan.controllers.workloads.operators import registry
-from podplan.controllers.workloads.operators.state import ANSWERS, KINDS, LOST_PODS, PODS_CREATED, UNREADABLE
+from podplan.controllers.workloads.operators.state import ANSWERS, KINDS, LOST_PODS, PODS_CREATED, REPLICAS, UNREADABLE
 from podplan.model.base import Object
 from podplan.model.custom_kinds import WorkloadAdapter
 from podplan.model.errors import ApiError, InputError
@@ -47,7 +47,9 @@ def _sync(plane: ControlPlane, resource: Object) -> None:
     try:
         owned_workloads.sync_budgets(plane, resource, now, before)
         owned_workloads.sync_workloads(plane, resource, now, before)
-        owned_pods.sync_pods(plane, resource, now, before, sync)
+        own_pods = owned_pods.sync_pods(plane, resource, now, before, sync)
+        if not adapter.is_batch:
+            REPLICAS(plane)[ref] = own_pods + owned_workloads.stateful_replicas(plane, resource, now)
     except ApiError as error:
         pod_control.FAILED_CREATES(plane)[ref] = pod_control.FailedCreate(error.message, sync)
     if adapter.reconcile:
@@ -117,6 +119,7 @@ def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
 
 def _forget(plane: ControlPlane, ref: Ref, uid: str) -> None:
     LOST_PODS(plane).pop(ref, None)
+    REPLICAS(plane).pop(ref, None)
     UNREADABLE(plane).pop(ref, None)
     for key in [key for key in PODS_CREATED(plane) if key[0] == uid]:
         del PODS_CREATED(plane)[key]

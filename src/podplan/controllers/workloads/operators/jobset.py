@@ -135,4 +135,4 @@ def _reconcile(plane: ControlPlane, resource: Object, job_set: JobSet, lost: Set
         deletion.delete(plane, job, "its JobSet restarts it", propagation="Background")
 
 
-ADAPTERS = {"JobSet": Adapter(JobSet, _pod_sets, reconcile=_reconcile, restarts_groups=True)}
+ADAPTERS = {"JobSet": Adapter(JobSet, _pod_sets, reconcile=_reconcile, restarts_groups=True, is_batch=True)}

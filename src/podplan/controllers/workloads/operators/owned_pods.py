@@ -191,8 +191,11 @@ class _SetSync:
         return pod
 
 
-def sync_pods(plane: ControlPlane, resource: Object, now: Desired, before: Desired, retry: Sync) -> None:
-    """Give each set its pods, and delete those of sets that are gone. Raise ApiError if a claim is refused."""
+def sync_pods(plane: ControlPlane, resource: Object, now: Desired, before: Desired, retry: Sync) -> int:
+    """Give each set its pods, delete those of sets that are gone, and return how many there should be.
+
+    Raise ApiError if a claim is refused.
+    """
     pod_sets = {name: each for name, each in now.pod_sets.items() if each.kind == "Pod"}
     unclaimed = _by_set(plane.loaded, resource, pod_sets)[None]
     others = [pod for pod in unclaimed if pod.active and _set_of(pod, before.pod_sets) is None]
@@ -202,15 +205,16 @@ def sync_pods(plane: ControlPlane, resource: Object, now: Desired, before: Desir
     for pod in present[None]:
         if pod.active:
             pod_control.delete_pod(plane, resource, pod, WriteReason.SCALED_DOWN)
+    wanted = {name: pod_set.replicas for name, pod_set in pod_sets.items()}
     for name, pod_set in pod_sets.items():
-        wanted, earlier = pod_set.replicas, before.pod_sets.get(name)
-        if earlier and earlier.replicas == wanted:
+        if name in before.pod_sets and before.pod_sets[name].replicas == pod_set.replicas:
             seen = sum(pod.active for pod in in_dump[name])
-            wanted = seen if others else max(seen, wanted)
+            wanted[name] = seen if others else max(seen, pod_set.replicas)
+    for name, pod_set in pod_sets.items():
         leaders = [pod for each in pod_set.after for pod in present[each.name] if pod.active]
-        if pod_set.after and not leaders:
-            wanted = 0
-        elif not all(pod.status.ready for pod in leaders):
+        if not all(pod.status.ready for pod in leaders):
             continue
-        if not _SetSync(plane, resource, pod_set, earlier, in_dump[name], retry).run(present[name], wanted):
-            return
+        sync = _SetSync(plane, resource, pod_set, before.pod_sets.get(name), in_dump[name], retry)
+        if not sync.run(present[name], 0 if pod_set.after and not leaders else wanted[name]):
+            break
+    return sum(wanted.values())

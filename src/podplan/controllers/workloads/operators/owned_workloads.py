@@ -110,6 +110,14 @@ def sync_workloads(plane: ControlPlane, resource: Object, now: Desired, before: 
             _sync_stateful_set(plane, resource, pod_set, earlier)
 
 
+def stateful_replicas(plane: ControlPlane, resource: Object, now: Desired) -> int:
+    """Return the replicas of the resource's StatefulSets, with those whose owner is one of its pods."""
+    names = (name for name, each in now.pod_sets.items() if each.kind == "StatefulSet")
+    named = (plane.store.get(StatefulSet, namespace_of(resource), name) for name in names)
+    found = (*plane.store.owned(StatefulSet, resource), *filter(None, named))
+    return sum({each.name: each.spec.replicas for each in found}.values())
+
+
 def sync_budgets(plane: ControlPlane, resource: Object, now: Desired, before: Desired) -> None:
     """Keep the operator's budgets. A dump that has the resource and lists budgets shows which it really makes."""
     if inferred(resource) and resource.metadata.generation <= 1:

@@ -205,4 +205,4 @@ def _pod_sets(application: SparkApplication, store: Store) -> list[PodSet]:
     return [driver, executors]
 
 
-ADAPTERS = {"SparkApplication": Adapter(SparkApplication, _pod_sets, restarts_groups=True)}
+ADAPTERS = {"SparkApplication": Adapter(SparkApplication, _pod_sets, restarts_groups=True, is_batch=True)}

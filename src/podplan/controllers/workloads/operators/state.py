@@ -14,4 +14,6 @@ LOST_PODS = ControllerState[Ref, frozenset[str]]("pods lost since a resource's l
 """Their names. It is kept only for adapters that restart groups."""
 PODS_CREATED = ControllerState[tuple[str, str, str], int]("pods created of sets with limited replacements")
 """By the resource's UID, the set's name and its revision."""
+REPLICAS = ControllerState[Ref, int]("pods that resources should have")
+"""It has no entry for a resource that runs to completion."""
 UNREADABLE = ControllerState[Ref, str]("resources that their adapters cannot read")
