@@ -23,7 +23,9 @@ def _library(name):
 def browser(chromium):
     """It ends with this package, since Playwright's event loop would keep other tests from running their own."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        launched = playwright.chromium.launch(executable_path=chromium)
+        yield launched
+        launched.close()
 
 
 @pytest.fixture(scope="package")

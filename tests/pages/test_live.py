@@ -194,9 +194,14 @@ def test_a_fix_that_needs_a_node_says_that_one_is_coming(each_width, page):
     show_fixes(page)
     press(page, "Apply")
     expect(details(page)).to_contain_text("Fix applied. So far 0 of 1 ready")
+    expect(details(page)).to_contain_text("The autoscaler is adding 1 node of general")
+    expect(region(page, "Nodes coming")).to_contain_text("at +2m")
     details(page).get_by_role("button", name=earlier).click()
     expect(details(page)).to_contain_text("it is of an earlier revision")
     expect(details(page)).not_to_contain_text(re.compile("3670m|Try"))
+    press(page, "Skip ahead")
+    expect(page.locator(".node:has(.badge.good)").get_by_role("button", name="shop/recommender")).to_have_count(1)
+    expect(region(page, "Nodes coming")).to_have_count(0)
 
 
 TAINTS = [{"key": key, "effect": "NoSchedule"} for key in ("one", "two")]

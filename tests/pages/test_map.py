@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.manifests import HOSTNAME, ZONE, apart, node, pod, workload
+from tests.manifests import HOSTNAME, ZONE, apart, job, manifest, node, pod, pod_spec, workload
 from tests.pages.browser import MARKUP, PAYMENTS, card, details, press, region, tray
 
 
@@ -214,3 +214,52 @@ def test_a_clean_check_says_what_it_checked(report):
     page = report("check", "--rules", "unschedulable", manifests=[workload("web")], exit_code=0)
     expect(page.locator("h1")).to_have_text("Checked 1 workload: no findings")
     expect(region(page, "Rules").locator("tbody td")).to_contain_text(["unschedulable", "ok"])
+
+
+def gpu_node(name, count):
+    """Return a node, and the slice that publishes its GPUs."""
+    pool = {"name": name, "generation": 1, "resourceSliceCount": 1}
+    spec = {"driver": "gpu.example.com", "nodeName": name, "pool": pool}
+    devices = [{"name": f"gpu-{number}"} for number in range(count)]
+    return node(name), manifest("resource.k8s.io/v1", "ResourceSlice", name, spec=spec | {"devices": devices})
+
+
+def test_devices_are_drawn_with_what_holds_them_at_each_moment(report, violations):
+    requests = [{"name": "gpu", "exactly": {"deviceClassName": "gpu", "count": 3}}]
+    claim = {"spec": {"devices": {"requests": requests}}}
+    template = manifest("resource.k8s.io/v1", "ResourceClaimTemplate", "three", spec=claim)
+    train = workload("train", resourceClaims=[{"name": "gpus", "resourceClaimTemplateName": "three"}])
+    cluster = [*gpu_node("a", 4), manifest("resource.k8s.io/v1", "DeviceClass", "gpu", spec={})]
+    cluster.append(node("b", cpu="10m", **{"example.com/fpga": "2"}))
+    page = report("what-if", "wait 1m", cluster=cluster, manifests=[template, train], exit_code=0)
+    expect(card(page, "a").locator(".figures")).to_have_text("gpu.example.com3 of 4")
+    expect(card(page, "b").locator(".figures")).to_have_text("example.com/fpga0 of 2")
+    press(page, "a")
+    expect(details(page).locator("dt")).to_have_text(["gpu-0", "gpu-1", "gpu-2"])
+    assert violations(page) == []
+    details(page).locator("dd button").first.click()
+    expect(details(page)).to_contain_text("gpu.example.com/a/gpu-2")
+    page.get_by_role("slider").press("Home")
+    expect(card(page, "a").locator(".figures")).to_have_text("gpu.example.com0 of 4")
+
+
+def test_a_gang_says_how_many_pods_it_needs(report):
+    group = manifest("scheduling.x-k8s.io/v1alpha1", "PodGroup", "train", spec={"minMember": 3})
+    train = job("train", pod_spec(cpu="3"), {"scheduling.x-k8s.io/pod-group": "train"}, parallelism=3)
+    page = report("place", cluster=[node("a"), node("b")], manifests=[group, train])
+    expect(tray(page).locator(".badge")).to_have_text("gang train needs 3")
+    tray(page).locator(".in-gang").first.click()
+    expect(details(page)).to_contain_text("needs 3 pods together, and 0 have a node")
+
+
+def test_nodes_show_their_prices_and_come_and_go(report):
+    spec = {"count": 2, "min": 1, "max": 3, "cpu": 4, "memory": "8Gi", "price": 0.25}
+    cluster, manifests = [manifest("podplan.dev/v1", "NodeGroup", "pool", spec=spec)], [workload("web", 3, cpu="3")]
+    steps = "wait 5m", "scale deploy web --replicas=1"
+    page = report("what-if", *steps, cluster=cluster, manifests=manifests, exit_code=0)
+    expect(page.locator(".node .price")).to_have_text(["0.25/h"])
+    expect(region(page, "Nodes removed").locator("h2")).to_have_text("Nodes removed2")
+    region(page, "Timeline").locator(".step", has_text="--replicas=1").get_by_role("button").click()
+    expect(page.locator(".zone h2 .price")).to_have_text("0.75/h")
+    expect(page.locator(".node .badge")).to_have_text(["New"])
+    expect(region(page, "Nodes removed")).to_have_count(0)

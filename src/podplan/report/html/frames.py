@@ -8,28 +8,23 @@ from msgspec import Struct
 
 from podplan.analysis.faults import message_of
 from podplan.analysis.timeline import WorkloadFinder
+from podplan.autoscaling.pools import Pool, pool_of, pools_of, price_of
 from podplan.cluster.plane import ControlPlane, WatchEvent
 from podplan.cluster.store import Ref, ref_of
+from podplan.controllers.gangs.rules import gang_of
 from podplan.controllers.nodes.lifecycle import CONDITION_TAINTS
 from podplan.model.base import Object
+from podplan.model.devices import ResourceClaim, ResourceSlice
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.quantities import Amounts
 from podplan.model.workloads import Deployment, ReplicaSet, ReplicationController, StatefulSet
+from podplan.report.html.devices import ClaimView, SliceView, claim_view, slice_view
 
 _HasReplicas = Deployment | StatefulSet | ReplicaSet | ReplicationController
 
-KINDS = (Node.KIND, Pod.KIND, *(kind.KIND for kind in get_args(_HasReplicas)))
+KINDS = (Node.KIND, Pod.KIND, ResourceSlice.KIND, ResourceClaim.KIND, *(kind.KIND for kind in get_args(_HasReplicas)))
 """The kinds that frames are made from."""
-
-_POOL_LABELS = (
-    "podplan.dev/node-group",
-    "karpenter.sh/nodepool",
-    "eks.amazonaws.com/nodegroup",
-    "cloud.google.com/gke-nodepool",
-    "kubernetes.azure.com/agentpool",
-    "node.kubernetes.io/instance-type",
-)
 
 
 class NodeView(Struct, frozen=True):
@@ -38,7 +33,10 @@ class NodeView(Struct, frozen=True):
     name: str
     zone: str
     pool: str
-    """The group in which a large cluster's map draws it, within its zone."""
+    price: float | None
+    """By the hour, if it is known."""
+    new: bool
+    """True if the dump does not have it."""
     ready: bool
     conditions: list[str]
     """The problems that it reports, such as `DiskPressure`."""
@@ -57,13 +55,21 @@ class PodRow(NamedTuple):
     """As `Pod.state`, but `NotReady` for one that runs and is not ready."""
 
 
+class GangView(Struct, frozen=True):
+    """The group with which a pod starts, and how many of its pods must fit before any does."""
+
+    name: str
+    minimum: int
+
+
 class PodBatch(Struct, frozen=True):
-    """Pods with the same workload, requests and message, so that those are written once."""
+    """Pods with the same workload, requests, message and gang, so that those are written once."""
 
     namespace: str
     workload: str
     requests: Amounts
     message: str | None
+    gang: GangView | None
     pods: list[PodRow]
 
 
@@ -76,27 +82,29 @@ class Frame(Struct, frozen=True):
     gone_pods: list[str]
     wanted: list[tuple[str, str, int | None]]
     """Namespace, workload and replicas, of the workloads that name a count. None for one that is gone."""
+    slices: list[tuple[str, SliceView | None]]
+    claims: list[tuple[str, ClaimView | None]]
+    """Each with its key. None stands for one that is gone, or holds no device."""
 
 
 def _drawn_objects(plane: ControlPlane) -> Iterable[Object]:
     return chain.from_iterable(plane.store.list_kind(kind) for kind in KINDS)
 
 
-def _node_view(node: Node) -> NodeView:
-    labels = node.labels
-    role = "control plane" if "node-role.kubernetes.io/control-plane" in labels else ""
-    pool = next(filter(None, map(labels.get, _POOL_LABELS)), role)
-    taints = [str(taint) for taint in node.spec.taints]
-    problems = [each.type for each in node.status.conditions if each.type in CONDITION_TAINTS and each.status == "True"]
+def _node_view(plane: ControlPlane, pools: Sequence[Pool], node: Node) -> NodeView:
+    pool = pool_of(pools, node)
+    reported = (each.type for each in node.status.conditions if each.status == "True")
     return NodeView(
         name=node.name,
         zone=node.zone,
-        pool=pool,
+        pool=pool.name if pool else "",
+        price=price_of(plane, pool, node.labels),
+        new=plane.loaded.get(Node, "", node.name) is None,
         ready=node.ready,
-        conditions=problems,
+        conditions=[condition for condition in reported if condition in CONDITION_TAINTS],
         cordoned=node.spec.unschedulable,
-        taints=taints,
-        labels=labels,
+        taints=[str(taint) for taint in node.spec.taints],
+        labels=node.labels,
         allocatable=node.allocatable,
     )
 
@@ -139,20 +147,29 @@ class FrameBuilder:
         nodes: dict[str, Node | None] = {}
         pods: dict[str, Pod | None] = {}
         wanted: dict[Ref, int | None] = {}
+        slices: dict[str, SliceView | None] = {}
+        claims: dict[str, ClaimView | None] = {}
         for old, new in pairs:
             either = new or old
             if isinstance(either, Pod):
                 pods[either.key] = either if new else None
             elif isinstance(either, Node):
                 nodes[either.key] = either if new else None
+            elif isinstance(either, ResourceSlice):
+                slices[either.key] = slice_view(either) if new else None
+            elif isinstance(either, ResourceClaim):
+                claims[either.key] = claim_view(either) if new else None
             elif isinstance(either, _HasReplicas) and either.metadata.controller is None:
                 wanted[ref_of(either)] = either.spec.replicas if new else None
+        pools = pools_of(self._plane) if nodes else []
         return Frame(
-            [_node_view(node) for node in nodes.values() if node],
+            [_node_view(self._plane, pools, node) for node in nodes.values() if node],
             self._batches(filter(None, pods.values())),
             [name for name, node in nodes.items() if node is None],
             [key for key, pod in pods.items() if pod is None],
             [(ref.namespace, str(ref), replicas) for ref, replicas in wanted.items()],
+            list(slices.items()),
+            list(claims.items()),
         )
 
     def _batches(self, pods: Iterable[Pod]) -> list[PodBatch]:
@@ -161,9 +178,12 @@ class FrameBuilder:
         for pod in pods:
             workload, shape = self._workloads.of(pod), shape_of(pod)
             message = None if pod.status.ready else message_of(pod)
-            key = workload, shape, message
+            found = gang_of(self._plane, pod)
+            gang = GangView(str(found.key), found.minimum) if found else None
+            key = workload, shape, message, gang
             batch = batches.get(key)
             if batch is None:
-                batch = batches[key] = PodBatch(pod.namespace, workload, shape.requests | {"pods": 1}, message, [])
+                requests = shape.requests | {"pods": 1}
+                batch = batches[key] = PodBatch(pod.namespace, workload, requests, message, gang, [])
             batch.pods.append(_pod_row(pod))
         return list(batches.values())

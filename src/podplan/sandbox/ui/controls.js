@@ -2,7 +2,7 @@
 
 import { h } from "../../report/html/assets/dom.js";
 import { badge } from "../../report/html/assets/parts.js";
-import { duration, quoted } from "../../report/html/assets/words.js";
+import { arrivals, duration, quoted } from "../../report/html/assets/words.js";
 
 const WAITS = ["10s", "1m", "5m"];
 const EFFECTS = ["NoSchedule", "NoExecute", "PreferNoSchedule"];
@@ -29,6 +29,21 @@ export function clock(run, { seconds, speed }) {
     badge(speed ? `${speed}× speed` : "clock stopped"),
     h("time.clock", { title: "Time since the sandbox began" }, duration(seconds)),
     WAITS.map(waitButton),
+  );
+}
+
+/** Says which nodes are on their way for a workload's pods, with a button that waits for the first. */
+export function comingNotice(run, { coming }, workload, secondsNow) {
+  const nodes = coming.filter(({ workloads }) => workloads.includes(workload.key));
+  if (nodes.length === 0) return null;
+  const first = Math.min(...nodes.map(({ seconds }) => seconds));
+  const wait = () => run(`wait ${duration(Math.max(Math.ceil(first - secondsNow()), 1))}`);
+  return h(
+    "p.callout.note",
+    { key: "coming" },
+    h("b", {}, "The autoscaler is adding "),
+    `${arrivals(nodes).join("; ")}. `,
+    h("button.link", { onclick: wait }, "Skip ahead"),
   );
 }
 

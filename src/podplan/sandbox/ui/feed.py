@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from podplan.analysis.forecast import ComingNode, coming_nodes
 from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster, warnings_of
 from podplan.controllers.nodes.kubelet import UNREACHABLE_SINCE
 from podplan.model.errors import ApiError
@@ -29,6 +30,7 @@ class PageUpdate(Struct, frozen=True, kw_only=True):
     lines: list[Row]
     silent: list[str]
     """The nodes whose kubelets have stopped reporting."""
+    coming: list[ComingNode]
     seconds: float
     speed: float
     setting: ClusterSummary
@@ -40,6 +42,7 @@ class PageFeed:
 
     def __init__(self, session: Session, timeline: PageTimeline) -> None:
         self._session, self._timeline = session, timeline
+        self._coming: tuple[int, list[ComingNode]] | None = None
 
     @property
     def cursor(self) -> Cursor:
@@ -56,6 +59,13 @@ class PageFeed:
             return None
         return FrameBuilder(self._session.plane).forward(changes)
 
+    def _coming_nodes(self) -> list[ComingNode]:
+        """Return the nodes that are on their way. That takes a fork, so it is done once for each resourceVersion."""
+        plane = self._session.plane
+        if self._coming is None or self._coming[0] != plane.version:
+            self._coming = plane.version, coming_nodes(plane)
+        return self._coming[1]
+
     def update(self, since: Cursor) -> PageUpdate:
         plane, changed = self._session.plane, self._frame_since(since)
         return PageUpdate(
@@ -64,6 +74,7 @@ class PageFeed:
             frame=changed or FrameBuilder(plane).whole(),
             lines=self._timeline.after(since.lines if changed else 0),
             silent=list(UNREACHABLE_SINCE(plane)),
+            coming=self._coming_nodes(),
             seconds=(plane.now - plane.began).total_seconds(),
             speed=self._session.speed,
             setting=summarize_cluster(plane),

@@ -1,13 +1,13 @@
 // The sandbox's page.
 
 import { Board } from "../../report/html/assets/board.js";
-import { wanted } from "../../report/html/assets/cluster.js";
+import { waiting, wanted } from "../../report/html/assets/cluster.js";
 import { h } from "../../report/html/assets/dom.js";
 import { inspector } from "../../report/html/assets/inspector.js";
 import { caveats, picture, topBar } from "../../report/html/assets/layout.js";
 import { panel } from "../../report/html/assets/parts.js";
 import { counted } from "../../report/html/assets/words.js";
-import { clock, nodeActions, taintAction, tick } from "./controls.js";
+import { clock, comingNotice, nodeActions, taintAction, tick } from "./controls.js";
 import { lessonList, lessonNote, welcome } from "./examples.js";
 import { Explainer } from "./explainer.js";
 import { appliedNotice, fixesPanel } from "./fixes.js";
@@ -48,12 +48,16 @@ async function applyFix(pod, lines) {
 /** What the live page adds to the details. A sandbox that does not answer gets no controls. */
 function controls() {
   if (!connected) return {};
+  const coming = (workload) => comingNotice(steps.run, board.cluster, workload, () => latest.seconds);
   return {
     nodeActions: (node) => nodeActions(steps.run, node, board.cluster.silent.has(node.name)),
     taintAction: (node, taint) => taintAction(steps.run, node, taint),
     fixes: (pod) => fixesPanel(board, explainer, pod, applyFix),
-    podNotice: () => explainer.failed && h("p.callout.caution", { key: "failed" }, "No explanation yet. Asking again…"),
-    workloadNotice: (workload) => workload === fixedWorkload && appliedNotice(workload),
+    podNotice: (pod) => [
+      explainer.failed && h("p.callout.caution", { key: "failed" }, "No explanation yet. Asking again…"),
+      waiting(pod) && coming(pod.workload),
+    ],
+    workloadNotice: (workload) => [workload === fixedWorkload && appliedNotice(workload), coming(workload)],
     footer: steps.results !== earlierResults && lastOutput(steps),
   };
 }
@@ -86,12 +90,11 @@ function view() {
   const { cluster } = board;
   const [empty, roomy] = [isEmpty(cluster), cluster.nodes.size <= FEW_NODES];
   const brand = h("h1.brand", {}, h("b", {}, "podplan"), " sandbox");
-  const size = { nodes: cluster.nodes.size, pods: cluster.pods.size };
   const lessons = lessonList(cluster, startLesson);
   const examples = h("details.examples", { key: "examples" }, h("summary", {}, "Examples"), lessons);
   const hint = "Select a pod to see why it is where it is, or a node to taint, drain or fail it.";
   return [
-    topBar(brand, latest.setting, size, connected && clock(steps.run, latest)),
+    topBar(board, brand, latest.setting, connected && clock(steps.run, latest)),
     h(
       "main.live",
       { key: "main", tabindex: -1 },
@@ -121,6 +124,7 @@ function show(update) {
   if (update.whole) cluster.clear();
   cluster.apply(update.frame);
   cluster.silent = new Set(update.silent);
+  cluster.coming = update.coming;
   timeline.receive(update);
 }
 

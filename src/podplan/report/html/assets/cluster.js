@@ -1,5 +1,7 @@
 // The nodes and pods that are drawn, kept current by frames.
 
+import { DeviceInventory } from "./inventory.js";
+
 const NO_PODS = new Set();
 
 export const finished = (pod) => pod.state === "Succeeded" || pod.state === "Failed";
@@ -9,32 +11,45 @@ export const waiting = (pod) => !pod.node && pod.state === "Pending";
 /** Whether a workload is part of the platform, and so drawn grey. */
 export const isSystem = (workload) => workload.kind === "DaemonSet" || workload.namespace === "kube-system";
 
+/** Whether two pods start together. Gangs are named within a namespace. */
+export const inSameGang = (one, other) =>
+  Boolean(one?.gang) && one.gang.name === other.gang?.name && one.workload.namespace === other.workload.namespace;
+
 /** How many pods a workload should have. One that names no count wants those it has. */
 export const wanted = (workload) => workload.replicas ?? workload.active;
 
 export class Cluster {
   nodes = new Map();
   pods = new Map();
+  devices = new DeviceInventory();
   /** By `namespace/Kind/name`. One that loses its pods stays, so that it keeps its colour. */
   workloads = new Map();
   /** Pods by the name of their node. Those that have none are under "". */
   placed = new Map();
   /** Nodes whose kubelet has stopped, whether or not the control plane has noticed. */
   silent = new Set();
+  /** The nodes that an autoscaler has asked for, each as `{pool, zone, seconds, workloads}`. */
+  coming = [];
+  /** The names of the nodes that have been deleted, oldest first. */
+  removed = [];
   #requested = new Map();
 
   /** Returns a function that takes the frame back. */
   apply(frame) {
+    const removed = this.removed;
+    const back = new Set(frame.nodes.map(({ name }) => name));
+    this.removed = [...removed, ...frame.gone_nodes.filter((name) => this.nodes.has(name))];
+    this.removed = this.removed.filter((name) => !back.has(name));
     const nodes = [
       ...frame.gone_nodes.map((name) => this.#putNode(name)),
       ...frame.nodes.map((node) => this.#putNode(node.name, node)),
     ];
     const pods = frame.gone_pods.map((key) => this.#putPod(key));
-    for (const { namespace, workload: title, requests, message, pods: rows } of frame.batches) {
+    for (const { namespace, workload: title, requests, message, gang, pods: rows } of frame.batches) {
       const workload = this.workload(namespace, title);
       for (const [name, node, state] of rows) {
         const key = `${namespace}/${name}`;
-        pods.push(this.#putPod(key, { key, name, node, state, workload, requests, message }));
+        pods.push(this.#putPod(key, { key, name, node, state, workload, requests, message, gang }));
       }
     }
     const counts = frame.wanted.map(([namespace, title, replicas]) => {
@@ -43,7 +58,10 @@ export class Cluster {
       workload.replicas = replicas;
       return [workload, old];
     });
+    const undoDevices = this.devices.apply(frame);
     return () => {
+      undoDevices();
+      this.removed = removed;
       for (const [workload, replicas] of counts) workload.replicas = replicas;
       for (const [name, node] of nodes) this.#putNode(name, node);
       for (const [key, pod] of pods) this.#putPod(key, pod);
@@ -52,6 +70,8 @@ export class Cluster {
 
   clear() {
     this.nodes.clear();
+    this.removed = [];
+    this.devices = new DeviceInventory();
     for (const workload of this.workloads.values()) workload.replicas = null;
     for (const key of this.pods.keys()) this.#putPod(key);
   }

@@ -1,10 +1,12 @@
 // All that is known of the selected pod, node or workload.
 
 import { blockList } from "./blocks.js";
-import { wanted } from "./cluster.js";
+import { inSameGang, wanted } from "./cluster.js";
+import { deviceHolders, deviceMeters } from "./devices.js";
 import { h } from "./dom.js";
-import { badge, conditions, meter, stateBadge, swatch, tiles } from "./parts.js";
-import { amount, byName, counted, number, titled } from "./words.js";
+import { badge, conditions, extendedResources, meter, stateBadge, swatch, tiles } from "./parts.js";
+import { breakable } from "./text.js";
+import { amount, byName, counted, hourly, number, titled } from "./words.js";
 
 const link = (board, kind, key, text) => h("button.link", { onclick: () => board.select({ kind, key }) }, text);
 
@@ -24,8 +26,14 @@ function explained(board, pod, { fixes }) {
   ];
 }
 
+function gangProgress({ pods }, pod) {
+  const placed = [...pods.values()].filter((other) => other.node && inSameGang(pod, other));
+  return `${pod.gang.name}: needs ${counted(pod.gang.minimum, "pod")} together, and ${number(placed.length)} have a node`;
+}
+
 function podDetails(board, pod, extras) {
   const { workload } = pod;
+  const devices = board.cluster.devices.heldBy(pod);
   const requests = Object.entries(pod.requests).filter(([resource, size]) => size && resource !== "pods");
   return [
     h("h2", {}, swatch(board, workload), h("span", {}, pod.name), stateBadge(pod.state)),
@@ -33,6 +41,8 @@ function podDetails(board, pod, extras) {
       ["Workload", link(board, "workload", workload.key, titled(workload.namespace, workload.title))],
       pod.node && ["Node", link(board, "node", pod.node, pod.node)],
       ["Requests", requests.map(([resource, size]) => `${resource} ${amount(resource, size)}`).join(", ") || "none"],
+      devices.length > 0 && ["Devices", devices.join(", ")],
+      pod.gang && ["Gang", gangProgress(board.cluster, pod)],
     ]),
     extras.podNotice?.(pod),
     board.explanation ? explained(board, pod, extras) : pod.message && h("p.message", {}, pod.message),
@@ -42,10 +52,10 @@ function podDetails(board, pod, extras) {
 function nodeDetails(board, node, { nodeActions, taintAction }) {
   const { cluster } = board;
   const troubles = conditions(cluster, node);
-  const resources = new Set(["cpu", "memory", "pods", ...cluster.requested(node.name).keys()]);
-  for (const resource in node.allocatable) if (resource.includes("/")) resources.add(resource);
+  const requested = cluster.requested(node.name).keys();
+  const resources = new Set(["cpu", "memory", "pods", ...requested, ...extendedResources([node])]);
   const labels = Object.entries(node.labels);
-  const taint = (text) => h("li", { key: text }, h("code", {}, text), taintAction?.(node, text));
+  const taint = (text) => h("li", { key: text }, h("code", {}, breakable(text)), taintAction?.(node, text));
   return [
     h(
       "h2",
@@ -53,13 +63,16 @@ function nodeDetails(board, node, { nodeActions, taintAction }) {
       h("span", {}, node.name),
       (troubles.length ? troubles : [["Ready", "good"]]).map((c) => badge(...c)),
     ),
+    facts([node.pool && ["Pool", node.pool], node.price !== null && ["Price", hourly(node.price)]]),
     nodeActions?.(node),
     node.taints.length > 0 && h("ul.taint-list", { key: "taints" }, node.taints.map(taint)),
     h(
       "div.meters.wide",
       {},
       [...resources].map((resource) => meter(cluster, [node], resource, { figures: true })),
+      deviceMeters(board, [node]),
     ),
+    deviceHolders(board, node, (pod) => link(board, "pod", pod.key, pod.name)),
     h("div", { "data-roving": "" }, tiles(board, `details/${node.name}`, cluster.podsOn(node.name))),
     h(
       "details",

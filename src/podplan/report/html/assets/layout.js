@@ -7,9 +7,9 @@ import { plainText } from "./text.js";
 import { trays } from "./tray.js";
 import { counted } from "./words.js";
 
-/** `size` has the numbers of nodes and pods. */
-export function topBar(brand, { source, kubernetes }, size, controls) {
-  const facts = [source, counted(size.nodes, "node"), counted(size.pods, "pod"), `Kubernetes ${kubernetes}`];
+export function topBar(board, brand, { source, kubernetes }, controls) {
+  const { nodes, pods } = board.cluster;
+  const facts = [source, counted(nodes.size, "node"), counted(pods.size, "pod"), `Kubernetes ${kubernetes}`];
   return h("header.bar", { key: "bar" }, brand, h("span.setting", {}, facts.join(" · ")), controls);
 }
 

@@ -1,7 +1,9 @@
 // Nodes by zone: a card for each or, in a large cluster, a square for each within its pool.
 
+import { deviceMeters } from "./devices.js";
 import { h } from "./dom.js";
-import { badge, conditions, meters, taintChip, tiles } from "./parts.js";
+import { badge, conditions, extendedResources, meter, priceTag, taintChip, tiles } from "./parts.js";
+import { breakable } from "./text.js";
 import { byName, counted, number } from "./words.js";
 
 const MOST_CARDS = 48;
@@ -9,13 +11,12 @@ const MOST_UNFOLDED = 300;
 const MOST_LARGE_TILES = 32;
 const MOST_LARGE_SQUARES = 1200;
 
-function grouped(nodes, keyOf) {
-  const groups = new Map();
-  for (const node of nodes) {
-    if (!groups.has(keyOf(node))) groups.set(keyOf(node), []);
-    groups.get(keyOf(node)).push(node);
-  }
-  return [...groups].sort(([a], [b]) => byName(a, b));
+const grouped = (nodes, keyOf) => [...Map.groupBy(nodes, keyOf)].sort(([a], [b]) => byName(a, b));
+
+/** The group in which a large cluster's map draws a node, within its zone. */
+function groupOf({ pool, labels }) {
+  const role = "node-role.kubernetes.io/control-plane" in labels ? "control plane" : "";
+  return pool || labels["node.kubernetes.io/instance-type"] || role;
 }
 
 /** What a pod's explanation says of each node, as `{tone, lines}`. */
@@ -29,6 +30,16 @@ function marksOf(explanation) {
 
 const flag = (board, node) => board.subject?.nodes.includes(node.name) && "flagged";
 
+function meters(board, nodes) {
+  return h(
+    "div.meters",
+    {},
+    ["cpu", "memory", "pods"].map((resource) => meter(board.cluster, nodes, resource)),
+    extendedResources(nodes).map((resource) => meter(board.cluster, nodes, resource, { figures: true })),
+    deviceMeters(board, nodes),
+  );
+}
+
 function card(board, node, mark) {
   const { cluster } = board;
   const troubles = conditions(cluster, node);
@@ -39,16 +50,18 @@ function card(board, node, mark) {
       "button.name",
       { title: node.name, tabindex: -1, ...board.selects("node", node.name) },
       h("span", {}, node.name),
+      node.new && badge("New", "good"),
       troubles.map(([word, tone]) => badge(word, tone)),
+      priceTag([node]),
     ),
-    meters(cluster, [node]),
+    meters(board, [node]),
     cluster.podsOn(node.name).size > 0 && tiles(board, node.name, cluster.podsOn(node.name)),
     node.taints.length > 0 && h("div.taints", { key: "taints" }, node.taints.map(taintChip)),
     mark &&
       h(
         "ul.mark",
         { key: "mark" },
-        mark.lines.map((line) => h("li", {}, line)),
+        mark.lines.map((line) => h("li", {}, breakable(line))),
       ),
   );
 }
@@ -59,6 +72,7 @@ function square(board, node, mark, held) {
   const share = Math.max(...["cpu", "memory", "pods"].map((resource) => cluster.load([node], resource).share));
   const label = [
     `${node.name}: ${counted(cluster.podsOn(node.name).size, "pod")}, ${Math.floor(share * 100)}% full`,
+    ...(node.new ? ["New"] : []),
     ...troubles.map(([word]) => word),
     ...node.taints,
     ...(mark?.lines ?? []),
@@ -98,12 +112,14 @@ function pool(board, zone, name, nodes, { marks, held }) {
       {},
       h(unfolds ? "button.fold" : "b", unfolds ? { tabindex: -1, ...board.unfolds(key) } : {}, name || "nodes"),
       h("span.muted", {}, number(nodes.length)),
+      priceTag(nodes),
+      tally("new", "good", (node) => node.new),
       tally("NotReady", "bad", (node) => !node.ready),
       tally("under pressure", "bad", (node) => node.conditions.length > 0),
       tally("cordoned", "caution", (node) => node.cordoned),
       tally("refusing", "bad", (node) => marks.get(node.name)?.tone === "refuses"),
     ),
-    meters(board.cluster, nodes),
+    meters(board, nodes),
     unfolds && board.isUnfolded(key) && !board.printing
       ? cards(board, nodes, marks)
       : h(
@@ -115,7 +131,7 @@ function pool(board, zone, name, nodes, { marks, held }) {
   );
 }
 
-function mapKey(folded) {
+function mapKey(folded, hasGangs) {
   const sign = (selector, text) => h("span", {}, h(selector, {}), text);
   const signs = folded
     ? [
@@ -131,6 +147,7 @@ function mapKey(folded) {
         sign("i.pod.pending", "Pending"),
         sign("i.pod.terminating", "Terminating"),
         sign("i.pod.failed", "Failed"),
+        hasGangs && sign("i.pod.running.in-gang", "in a gang"),
       ];
   return h("p.key", { key: "key" }, signs, h("span", {}, "Percentages are requests over allocatable."));
 }
@@ -153,12 +170,14 @@ export function clusterMap(board) {
         {},
         zone || (zones.length > 1 ? "No zone" : "Nodes"),
         h("span.muted", {}, `${counted(members.length, "node")}, ${counted(pods, "pod")}`),
+        priceTag(members),
       ),
       folded
-        ? grouped(members, (node) => node.pool).map(([name, some]) => pool(board, zone, name, some, { marks, held }))
+        ? grouped(members, groupOf).map(([name, some]) => pool(board, zone, name, some, { marks, held }))
         : cards(board, members, marks),
     );
   };
+  const hasGangs = !folded && [...cluster.pods.values()].some((pod) => pod.gang);
   const crowded = nodes.some((node) => cluster.podsOn(node.name).size > MOST_LARGE_TILES);
   return h(
     "div.map",
@@ -170,6 +189,6 @@ export function clusterMap(board) {
       "aria-label": "Cluster map",
     },
     h("div.zones", {}, zones.map(section)),
-    nodes.length ? mapKey(folded) : h("p.muted", {}, "The cluster has no nodes."),
+    nodes.length ? mapKey(folded, hasGangs) : h("p.muted", {}, "The cluster has no nodes."),
   );
 }

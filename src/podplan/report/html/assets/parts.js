@@ -1,7 +1,8 @@
 // The small pieces that the map and the panels share.
 
+import { inSameGang } from "./cluster.js";
 import { h } from "./dom.js";
-import { amount, byName, counted } from "./words.js";
+import { amount, byName, counted, hourly } from "./words.js";
 
 const MOST_TILES = 120;
 /** It is not worth a button to fold so few items. */
@@ -36,12 +37,13 @@ export function folded(board, key, items, most, noun) {
 }
 
 function tile(board, pod, chosenWorkload) {
-  const label = `${pod.key}, ${pod.state}`;
+  const label = [pod.key, pod.state, pod.gang && `gang ${pod.gang.name}`].filter(Boolean).join(", ");
+  const isFaded = chosenWorkload && chosenWorkload !== pod.workload && !inSameGang(board.pod, pod);
   return h(
     "button.pod",
     {
       key: pod.key,
-      class: [pod.state.toLowerCase(), chosenWorkload && chosenWorkload !== pod.workload && "faded"],
+      class: [pod.state.toLowerCase(), pod.gang && "in-gang", isFaded && "faded"],
       style: board.paint(pod.workload),
       title: label,
       "aria-label": label,
@@ -74,19 +76,25 @@ export function meter(cluster, nodes, resource, { figures = false } = {}) {
   const percentage = whole ? `${Math.floor(share * 100)}%` : "–";
   return h(
     "div.meter",
-    { class: share >= NEARLY_FULL && "full", title: `${resource}: ${exact} requested` },
+    { class: [share >= NEARLY_FULL && "full", figures && "figures"], title: `${resource}: ${exact} requested` },
     h("span", {}, resource === "memory" && !figures ? "mem" : resource),
     h("b", {}, figures ? exact : percentage),
     h("i.bar-of-share", { style: `--share: ${Math.min(share, 1)}` }),
   );
 }
 
-export const meters = (cluster, nodes) =>
-  h(
-    "div.meters",
-    {},
-    ["cpu", "memory", "pods"].map((resource) => meter(cluster, nodes, resource)),
-  );
+/** The extended resources that any of these nodes offers, such as nvidia.com/gpu. */
+export function extendedResources(nodes) {
+  const offered = nodes.flatMap(({ allocatable }) => Object.keys(allocatable).filter((name) => allocatable[name] > 0));
+  return [...new Set(offered)].filter((name) => name.includes("/"));
+}
+
+/** What these nodes cost together, if each has a price. */
+export function priceTag(nodes) {
+  if (nodes.some(({ price }) => price === null)) return null;
+  const total = nodes.reduce((sum, { price }) => sum + price, 0);
+  return h("span.price", { title: "Price by the hour" }, hourly(total));
+}
 
 /** What is wrong with a node, as `[word, tone]`, the gravest first. */
 export function conditions(cluster, node) {

@@ -7,7 +7,7 @@ import { duration, titled } from "./words.js";
 
 const MOST_PLOTS = 3;
 const MOST_EVENTS = 200;
-const MOST_TICKS = 5;
+const MOST_TICKS = 3;
 
 /** How far a workload fell, as a share of the most that it had, and that in words. */
 function dipOf({ ready, lowest, lowest_seconds: seconds }) {

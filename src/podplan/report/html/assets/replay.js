@@ -12,6 +12,7 @@ export class Replay {
     this.#indexByTime = new Map(moments.map(({ seconds }, index) => [seconds, index]));
     this.availability = availability;
     cluster.apply(moments[0].frame);
+    cluster.removed = []; // those that the way back removed are yet to come
     this.seek(this.last);
   }
 

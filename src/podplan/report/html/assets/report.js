@@ -107,7 +107,7 @@ function view() {
   const [headline, tone] = report.title;
   const brand = h("span.brand", {}, h("b", {}, "podplan"), ` ${report.command}`);
   return [
-    topBar(brand, report.setting, report.setting),
+    topBar(board, brand, report.setting),
     h(
       "main.report",
       { key: "main", tabindex: -1 },

@@ -6,6 +6,7 @@ import { number } from "./words.js";
 const NAMES_SHOWN = 3;
 const LONG_LIST = /((?:[^\s,]+, ){5,}[\w./-]*\w)/;
 const HYPHENATED = /(\S*\w-\w\S*)/;
+const LABEL_BREAK = /(?<=\.io\/)|(?=:(?:Prefer)?No)/;
 const QUOTED_COMMAND = /`((?:podplan|kubectl|helm) [^`]*)`/;
 
 /** Splits text at a pattern that has one group, and draws the matches and the rest each in their own way. */
@@ -13,8 +14,11 @@ function alternate(text, pattern, drawMatch, drawRest) {
   return text.split(pattern).map((part, index) => (index % 2 ? drawMatch(part) : drawRest(part)));
 }
 
+/** Lets a line break inside a long label or taint, after its prefix and before its effect. */
+export const breakable = (text) => text.split(LABEL_BREAK).map((part, index) => [index > 0 && h("wbr", {}), part]);
+
 /** Keeps a line from breaking at the hyphen of a name. */
-const wholeNames = (text) => alternate(text, HYPHENATED, (name) => h("span.whole", {}, name), String);
+const wholeNames = (text) => alternate(text, HYPHENATED, (name) => h("span.whole", {}, breakable(name)), breakable);
 
 function foldedNames(board, list) {
   const names = list.split(", ");

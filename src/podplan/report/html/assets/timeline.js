@@ -14,13 +14,11 @@ export function timelineRows(board, rows, attributesOf = () => ({})) {
   const draw = (row, index) => {
     const { onclick, class: marked } = attributesOf(row);
     const repeats = !row.isStep && fields[index - 1]?.when === row.when;
-    const time = onclick
-      ? h("button.link", { onclick, tabindex: -1, title: "Show this moment on the map" }, row.when)
-      : row.when;
+    const link = { onclick, tabindex: -1, title: "Show this moment on the map" };
     return h(
       "li.event",
       { class: [row.style, row.isStep && "step", marked] },
-      h("time", {}, !repeats && time),
+      h("time", { class: repeats && "repeated" }, onclick && !repeats ? h("button.link", link, row.when) : row.when),
       h("p", {}, row.subject && h("b", {}, plainText(board, row.subject), " "), plainText(board, row.text)),
     );
   };

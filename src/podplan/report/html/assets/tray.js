@@ -1,19 +1,21 @@
-// The pods that are on no node of the map.
+// What has no place on the map: pods that have no node, and nodes that are coming or have gone.
 
 import { waiting } from "./cluster.js";
 import { h } from "./dom.js";
-import { folded, tiles } from "./parts.js";
-import { byName, number, titled } from "./words.js";
+import { badge, folded, tiles } from "./parts.js";
+import { plainText } from "./text.js";
+import { arrivals, byName, number, titled } from "./words.js";
 
 const MOST_WORKLOADS = 8;
 const MOST_TILES = 24;
 
+function gangBadges(pods) {
+  const texts = pods.filter(({ gang }) => gang).map(({ gang }) => `gang ${gang.name} needs ${number(gang.minimum)}`);
+  return [...new Set(texts)].map((text) => badge(text));
+}
+
 function byWorkload(board, title, pods) {
-  const groups = new Map();
-  for (const pod of pods) {
-    if (!groups.has(pod.workload)) groups.set(pod.workload, []);
-    groups.get(pod.workload).push(pod);
-  }
+  const groups = Map.groupBy(pods, (pod) => pod.workload);
   const priority = ([workload]) => board.featured.has(workload.key);
   const sorted = [...groups].sort((a, b) => priority(b) - priority(a) || byName(a[0].key, b[0].key));
   const { shown, button } = folded(board, `tray/${title}`, sorted, MOST_WORKLOADS, "workload");
@@ -23,24 +25,30 @@ function byWorkload(board, title, pods) {
       { key: workload.key },
       h("span", {}, titled(workload.namespace, workload.name)),
       tiles(board, `${title}/${workload.key}`, members, MOST_TILES),
+      gangBadges(members),
     );
   return [shown.map(group), button];
 }
 
-function tray(board, title, pods, tone) {
+function tray(title, count, tone, content) {
   return h(
     "section.tray",
-    { key: title, class: pods.length > 0 && tone, "aria-label": title, "data-roving": "" },
-    h("h2", {}, title, h("span", {}, pods.length ? number(pods.length) : "none")),
-    byWorkload(board, title, pods),
+    { key: title, class: count > 0 && tone, "aria-label": title, "data-roving": "" },
+    h("h2", {}, title, h("span", {}, count > 0 ? number(count) : "none")),
+    content,
   );
 }
 
 export function trays(board) {
-  const { cluster } = board;
-  const strays = [...cluster.placed].flatMap(([node, pods]) => (node && !cluster.nodes.has(node) ? [...pods] : []));
+  const { nodes, placed, coming, removed } = board.cluster;
+  const pending = [...board.cluster.podsOn("")].filter(waiting);
+  const strays = [...placed].flatMap(([node, pods]) => (node && !nodes.has(node) ? [...pods] : []));
+  const podTray = (title, pods, tone) => tray(title, pods.length, tone, byWorkload(board, title, pods));
+  const nodeTray = (title, count, tone, text) => tray(title, count, tone, h("p", {}, plainText(board, text)));
   return [
-    tray(board, "Pending", [...cluster.podsOn("")].filter(waiting), "bad"),
-    strays.length > 0 && tray(board, "On missing nodes", strays, "caution"),
+    podTray("Pending", pending, "bad"),
+    strays.length > 0 && podTray("On missing nodes", strays, "caution"),
+    coming.length > 0 && nodeTray("Nodes coming", coming.length, "good", arrivals(coming).join("; ")),
+    removed.length > 0 && nodeTray("Nodes removed", removed.length, "", removed.join(", ")),
   ];
 }

@@ -19,6 +19,15 @@ export function duration(seconds) {
   return parts.map(([size, unit]) => (size ? size + unit : "")).join("") || "0s";
 }
 
+/** A price by the hour. Prices come from the user, with no currency. */
+export const hourly = (price) => `${price.toLocaleString("en-US", { maximumFractionDigits: price < 10 ? 3 : 2 })}/h`;
+
+/** Such as `2 nodes of general in eu-west-1a, at +2m`, for each group of nodes that arrive together. */
+export function arrivals(coming) {
+  const describe = ({ pool, zone, seconds }) => `of ${pool}${zone && ` in ${zone}`}, at +${duration(seconds)}`;
+  return [...Map.groupBy(coming, describe)].map(([text, nodes]) => `${counted(nodes.length, "node")} ${text}`);
+}
+
 export function amount(resource, size) {
   const rounded = (value) => String(Math.round(value * 100) / 100);
   if (resource === "cpu") return size && size < 1000 ? `${size}m` : rounded(size / 1000);
