@@ -1,4 +1,4 @@
-"""Take docs/images/page.png: the live page after a zone has failed. It needs Chromium, and looks best in Inter."""
+"""Take docs/images/page.png: the live page after a zone has failed. Run it from the root; it looks best in Inter."""
 
 import shutil
 import tempfile
@@ -10,14 +10,13 @@ from podplan.readers.manifests import read_manifests
 from podplan.sandbox import server
 from podplan.simulator.load.loader import Settings, open_cluster
 
-ROOT = Path(__file__).parents[1]
-EXAMPLE = ROOT / "examples/shop"
+EXAMPLE = Path("examples/shop")  # relative, since the page shows it
 
 
 def take(url: str) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1280, "height": 690}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1280, "height": 636}, device_scale_factor=1.5)
         page.goto(url)
         for line in ("fail zone zone-b", "wait 6m"):
             page.get_by_role("textbox", name="Step").fill(line)
@@ -27,11 +26,11 @@ def take(url: str) -> None:
         page.get_by_role("button", name="Try fixes").click()
         page.get_by_role("button", name="Apply").first.wait_for()
         page.mouse.move(0, 0)
-        page.screenshot(path=ROOT / "docs/images/page.png")
+        page.screenshot(path="docs/images/page.png")
 
 
 if __name__ == "__main__":
-    plane = open_cluster([(EXAMPLE / "nodes.yaml").relative_to(Path.cwd())], Settings(now=server.present()))
+    plane = open_cluster([EXAMPLE / "nodes.yaml"], Settings(now=server.present()))
     session = server.start_session(plane, 0, read_manifests([EXAMPLE / "app.yaml"], plane.warnings))
     with tempfile.TemporaryDirectory() as folder, server.in_background(session, Path(folder, "config")) as sandbox:
         take(sandbox.page_url)

@@ -3,6 +3,7 @@
 import importlib
 import io
 import os
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -10,6 +11,9 @@ from playwright.sync_api import expect, sync_playwright
 from tests.pages.browser import HEIGHT, WIDTHS, saved
 
 expect.set_options(timeout=30_000)
+
+_RULES_BY_THEME = {"dark": {"runOnly": ["color-contrast", "link-in-text-block"]}, "light": {}}
+"""The themes differ only in colour, so axe-core's other rules are run in one of them."""
 
 
 def _library(name):
@@ -23,31 +27,40 @@ def _library(name):
 def browser(chromium):
     """It ends with this package, since Playwright's event loop would keep other tests from running their own."""
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium)
+        launched = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--process-per-site"])
         yield launched
         launched.close()
 
 
 @pytest.fixture(scope="package")
-def context(browser):
-    return browser.new_context(viewport={"width": WIDTHS[-1], "height": HEIGHT})
+def window(browser):
+    """One for all tests, since opening a window costs more than most of them."""
+    return browser.new_page()
+
+
+@contextmanager
+def _listening(page, event, listener):
+    page.on(event, listener)
+    yield
+    page.remove_listener(event, listener)
 
 
 @pytest.fixture
-def tab(context):
-    """A page that fails its test if it throws or logs an error, as it does when its policy is broken."""
-    page, errors = context.new_page(), []
+def tab(window):
+    """A blank page that fails its test if it throws or logs an error, as it does when its policy is broken."""
+    errors = []
 
     def on_message(message):
         if message.type == "error" and not message.text.startswith("Failed to load resource: net::"):
             errors.append(message.text)
 
-    page.on("console", on_message)
-    page.on("pageerror", lambda error: errors.append(str(error)))
-    yield page
-    logged = errors.copy()
-    page.close()
-    assert logged == []
+    window.set_viewport_size({"width": WIDTHS[-1], "height": HEIGHT})
+    window.emulate_media(color_scheme="light")
+    with _listening(window, "console", on_message), _listening(window, "pageerror", lambda e: errors.append(str(e))):
+        yield window
+        window.unroute_all(behavior="ignoreErrors")
+        window.goto("about:blank")
+    assert errors == []
 
 
 @pytest.fixture(params=WIDTHS)
@@ -61,7 +74,6 @@ def each_width(request, tab):
 def report(tab, podplan_cli, tmp_path):
     """Runs a command and opens its report, which may ask for nothing but itself."""
     path, asked = tmp_path / "report.html", set()
-    tab.on("request", lambda request: asked.add(request.url))
 
     def open_report(command, *arguments, cluster=(), manifests=(), exit_code=1):
         if cluster:
@@ -74,7 +86,8 @@ def report(tab, podplan_cli, tmp_path):
         tab.goto(path.as_uri())
         return tab
 
-    yield open_report
+    with _listening(tab, "request", lambda request: asked.add(request.url)):
+        yield open_report
     assert asked == {path.as_uri()}
 
 
@@ -82,12 +95,12 @@ def report(tab, podplan_cli, tmp_path):
 def page(podplan_sandbox, tab):
     """The live page. It may ask nothing of any other address."""
     asked = []
-    tab.on("request", lambda request: asked.append(request.url))
-    tab.goto(podplan_sandbox.page_url)
-    expect(tab.locator(".map")).to_be_visible()
-    yield tab
+    with _listening(tab, "request", lambda request: asked.append(request.url)):
+        tab.goto(podplan_sandbox.page_url)
+        expect(tab.locator(".map")).to_be_visible()
+        yield tab
+    tab.goto("about:blank")  # before the sandbox ends
     assert [url for url in asked if not url.startswith(podplan_sandbox.page_url)] == []
-    tab.unroute_all(behavior="ignoreErrors")
 
 
 @pytest.fixture(scope="package")
@@ -106,9 +119,10 @@ def violations():
         if not page.evaluate("'axe' in window"):
             page.evaluate(axe.axe_script)
         found = []
-        for theme in ("dark", "light"):
+        for theme, rules in _RULES_BY_THEME.items():
             page.emulate_media(color_scheme=theme)
-            for rule in page.evaluate("axe.run({resultTypes: ['violations']}).then((all) => all.violations)"):
+            options = {"resultTypes": ["violations"], **rules}
+            for rule in page.evaluate("(options) => axe.run(options).then((all) => all.violations)", options):
                 found += [(theme, rule["id"], node["target"], node["failureSummary"]) for node in rule["nodes"]]
         return found
 

@@ -70,6 +70,21 @@ def check_facts(result):
     yield from (skipped["reason"] for skipped in result["skipped"])
 
 
+def cost_facts(result):
+    yield f"{result['hourly']:,.2f} an hour"
+    for saving in result["savings"]:
+        yield from (saving["summary"], saving["risk"], *saving["steps"])
+    for blocked in result["blocked"]:
+        yield from (blocked["node"], blocked["message"], blocked["remedy"])
+    yield from (rejected["because"] for rejected in result["rejected"])
+    yield from (f"{pool['pool']} {pool['nodes']}" for pool in result["pools"])
+    yield from (f"{each['namespace']} {each['pods']}" for each in result["namespaces"])
+
+
+def priced_cluster(_):
+    return "-c", EXAMPLES / "cost/cluster.yaml", "--instance-types", EXAMPLES / "cost/prices.csv", "--trials", "1"
+
+
 def twenty_faults(folder):
     return "-f", saved(folder / "twenty.json", [workload(f"app{n}", cpu=str(10 + n)) for n in range(20)])
 
@@ -93,7 +108,14 @@ REPORTS = {
     "a forced upgrade": ("what-if", production("-f", STRICT_BUDGET, UPGRADE), what_if_facts),
     "a lost zone": ("what-if", production("fail zone eu-west-1a", "--for", "15m"), what_if_facts),
     "findings": ("check", production("--rules", "unschedulable,zone-loss,drain-blocked", "--jobs", "1"), check_facts),
+    "a bill": ("cost", priced_cluster, cost_facts),
 }
+
+
+def test_every_command_that_writes_html_has_a_case(podplan_cli):
+    commands = re.findall(r"^  ([a-z][a-z-]+)  ", podplan_cli("--help").stdout, re.MULTILINE)
+    with_html = {command for command in commands if "html" in podplan_cli(command, "--help").stdout}
+    assert with_html == {command for command, _, _ in REPORTS.values()}
 
 
 def squeezed(text):
@@ -130,7 +152,7 @@ def test_a_report_and_its_pdf_have_every_fact(report, printed, podplan_cli, tmp_
     page = report(command, *arguments, exit_code=as_json.exit_code)
     assert missing_from(printed(page), facts) == []
     unfold_everything(page)
-    assert missing_from(page.locator("main").inner_text(), facts) == []
+    assert missing_from(page.locator("main").inner_text().replace("(fewer)", ""), facts) == []
 
 
 def at_each_width(page):

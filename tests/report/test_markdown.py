@@ -56,3 +56,12 @@ def test_a_step_shows_no_secret(podplan_cli, tmp_path):
     assert "hunter2" in podplan_cli(*arguments).stdout
     run = podplan_cli(*arguments, "-o", "markdown")
     assert (run.exit_code, "set env" in run.stdout, "hunter2" in run.stdout) == (0, True, False)
+
+
+def test_an_error_shows_no_value_that_it_quotes(podplan_cli, tmp_path):
+    (tmp_path / "web.yaml").write_text(yaml.safe_dump(workload("web")))
+    patch = '{"spec":{"template":{"spec":{"dnsPolicy":"hunter2"}}}}'
+    arguments = "what-if", "-f", tmp_path / "web.yaml", f"patch deploy web -p '{patch}'"
+    assert "hunter2" in podplan_cli(*arguments, "-o", "json").json()["steps"][0]["errors"][0]
+    run = podplan_cli(*arguments, "-o", "markdown")
+    assert (run.exit_code, "dnsPolicy is refused" in run.stdout, "hunter2" in run.stdout) == (1, True, False)

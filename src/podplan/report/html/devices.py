@@ -41,5 +41,4 @@ def slice_view(resource_slice: ResourceSlice) -> SliceView:
 def claim_view(claim: ResourceClaim) -> ClaimView | None:
     """Return None for a claim that holds no device. Admin access does not hold one."""
     held = [f"{one.driver}/{one.pool}/{one.device}" for one in claim.allocated_devices if not one.admin_access]
-    pods = [f"{claim.namespace}/{user.name}" for user in claim.status.reserved_for if user.resource == "pods"]
-    return ClaimView(held, pods) if held else None
+    return ClaimView(held, claim.pod_keys) if held else None

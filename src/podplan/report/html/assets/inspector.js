@@ -28,7 +28,8 @@ function explained(board, pod, { fixes }) {
 
 function gangProgress({ pods }, pod) {
   const placed = [...pods.values()].filter((other) => other.node && inSameGang(pod, other));
-  return `${pod.gang.name}: needs ${counted(pod.gang.minimum, "pod")} together, and ${number(placed.length)} have a node`;
+  const { name, minimum } = pod.gang;
+  return `${name}: needs ${counted(minimum, "pod")} together, and ${number(placed.length)} have a node`;
 }
 
 function podDetails(board, pod, extras) {
