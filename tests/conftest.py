@@ -64,8 +64,9 @@ def real_programs() -> Path:
 
 @pytest.fixture(scope="session")
 def chromium() -> str:
-    """The path of a Chromium."""
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    """The path of a Chromium. The headless shell is the lightest."""
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    found = filter(None, map(shutil.which, names))
     return next(found, None) or _missing("no chromium on PATH")
 
 
