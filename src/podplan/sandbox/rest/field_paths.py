@@ -32,7 +32,7 @@ class Shape(NamedTuple):
     """The fields that identify a list's items, each with its default."""
 
 
-_UNKNOWN = Shape(lambda name: _UNKNOWN)
+_UNKNOWN: Shape = Shape(lambda name: _UNKNOWN)
 
 
 @cache
