@@ -25,6 +25,7 @@ from tests.autoscaling.node_pools import (
     CAPACITY,
     FAMILY,
     KWOK,
+    POOL,
     fleet,
     instance_types,
     kept,
@@ -36,7 +37,7 @@ from tests.autoscaling.node_pools import (
     requirement,
 )
 from tests.check.scenarios import checked
-from tests.manifests import apart, budget, daemon_set, manifest, pod, spread, workload
+from tests.manifests import apart, budget, daemon_set, manifest, node, pod, spread, workload
 from tests.production.dumps import pods_of, running
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
@@ -129,6 +130,15 @@ def test_with_no_prices_a_node_is_replaced_only_by_one_that_is_no_larger_in_any_
     assert fleet(play([pool, *OVERSIZED], instance_types=unpriced)) == {"c-2": 1}
     needs_all = [member("k", "c-4"), *running("web", ["k"], cpu="3")]
     assert "no prices" in kept(play([pool, *needs_all], instance_types=unpriced), "k").message
+
+
+def test_with_no_prices_a_node_is_not_replaced_by_one_of_the_same_advertised_size():
+    ec2 = {"nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}}
+    dump = [node_pool(claim=ec2), *running("web", "ab", cpu="3")]
+    for name, memory in (("a", "7990000Ki"), ("b", "7980000Ki")):
+        labels = {POOL: "default", "karpenter.sh/initialized": "true", "node.kubernetes.io/instance-type": "c6i.xlarge"}
+        dump.append(node(name, memory=memory, labels=labels))
+    assert set(members(play(dump, instance_types=()))) == {"a", "b"}
 
 
 @pytest.mark.parametrize(
@@ -304,9 +314,9 @@ def test_the_scheduler_accepts_each_place_that_consolidation_plans(seed):
         moved = {one.key: simulation.remove_pod(one) for one in candidate.reschedulable}
         simulation.remove_node(candidate.node)
         assert moved.keys() == command.on_existing.keys()
-        for key, node in command.on_existing.items():
-            assert simulation.feasible(moved[key])[simulation.scheduler.nodes.rows[node.name]]
-            simulation.place_pod(moved[key], node.name)
+        for key, target in command.on_existing.items():
+            assert simulation.feasible(moved[key])[simulation.scheduler.nodes.rows[target.name]]
+            simulation.place_pod(moved[key], target.name)
 
 
 @pytest.mark.parametrize("anonymized", [False, True])

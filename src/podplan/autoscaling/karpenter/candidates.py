@@ -10,11 +10,12 @@ import durationpy
 from podplan.autoscaling import catalog
 from podplan.autoscaling.base import Kept, Obstacle, is_daemon
 from podplan.autoscaling.karpenter import drift
-from podplan.autoscaling.karpenter.cluster import Cluster, capacity_of
-from podplan.autoscaling.karpenter.offerings import Offerings, size_in_cpus
+from podplan.autoscaling.karpenter.cluster import Cluster
+from podplan.autoscaling.karpenter.offerings import Offerings, nominal_size, size_in_cpus
 from podplan.autoscaling.node_pools import POOL_LABEL, NodeClaimSpec, seconds_of
 from podplan.cluster.budgets import budget_keys
 from podplan.cluster.plane import ControlPlane
+from podplan.model.instance_types import INSTANCE_TYPE
 from podplan.model.names import is_number
 from podplan.model.nodes import Node
 from podplan.model.pods import DELETION_COST, Pod
@@ -104,7 +105,8 @@ class Candidate:
         self._budgets = [(pod, keys) for pod, keys in with_budgets if keys and pod.active and is_drained(pod)]
         self.disruption_cost = 1 + sum(map(_eviction_cost, self.reschedulable))
         self.is_empty = self.disruption_cost == 1
-        self.cost = catalog.price_of(plane, node.labels) if cluster.priced else size_in_cpus(capacity_of(node))
+        self.size = pool.sizes.get(node.labels.get(INSTANCE_TYPE, "")) or nominal_size(catalog.type_of(node))
+        self.cost = catalog.price_of(plane, node.labels) if cluster.priced else size_in_cpus(self.size)
         """Its price or, where there are no prices, its size. None if the prices lack this node's."""
         self.savings_ratio = (self.cost or 0) / self.disruption_cost
         """Consolidation tries the nodes with the highest first."""

@@ -64,6 +64,8 @@ class Overhead(NamedTuple):
 
     requests: dict[str, Ints]
     host_ports: list[tuple[HostPort, Mask]]
+    room: dict[str, Ints]
+    """By resource, what is left for other pods. It is filled on use."""
 
 
 @cached(NodeField.LABELS)
@@ -132,6 +134,7 @@ class Cluster:
         self.nodes = plane.scheduler.nodes
         self._caches = caches
         self._memo: dict[Hashable, Any] = {}
+        self._overheads: dict[Offerings, Overhead] = {}
         deleted = [node.key for node in self.nodes if node.metadata.deletion_timestamp]
         self.staying = ~self.nodes.named([*DRAINS(plane), *deleted])
         """A mask of the nodes that are not being removed."""
@@ -249,7 +252,7 @@ class Cluster:
         """Return what the DaemonSets take. One counts on a type if it could run on any node of that type."""
 
         def build() -> Overhead:
-            overhead = Overhead({}, [])
+            overhead = Overhead({}, [], {})
             for owner, requests, host_ports in self._daemons:
                 spec = owner.spec.template.spec
                 runs = ~pool.everything()
@@ -262,15 +265,16 @@ class Cluster:
                     overhead.host_ports.extend((port, runs) for port in host_ports)
             return overhead
 
-        return self._caches.get((Cluster.overhead, pool, self._daemons_key), build)
+        if pool not in self._overheads:
+            self._overheads[pool] = self._caches.get((Cluster.overhead, pool, self._daemons_key), build)
+        return self._overheads[pool]
 
     def room(self, pool: Offerings, resource: str) -> Ints:
         """Return how much of a resource each of the pool's offerings has for pods other than DaemonSets'."""
-
-        def build() -> Ints:
-            return pool.allocatable(resource) - self.overhead(pool).requests.get(resource, 0)
-
-        return self.memo((Cluster.room, pool, resource), build)
+        overhead = self.overhead(pool)
+        if resource not in overhead.room:
+            overhead.room[resource] = pool.allocatable(resource) - overhead.requests.get(resource, 0)
+        return overhead.room[resource]
 
     # Nodes
 

@@ -9,7 +9,6 @@ import numpy as np
 from podplan.autoscaling import catalog
 from podplan.autoscaling.base import Kept, Obstacle
 from podplan.autoscaling.karpenter.candidates import Candidate
-from podplan.autoscaling.karpenter.cluster import capacity_of
 from podplan.autoscaling.karpenter.node_claims import NodeClaim
 from podplan.autoscaling.karpenter.offerings import CAPACITY_TYPES
 from podplan.autoscaling.karpenter.plans import Plan
@@ -28,6 +27,7 @@ _CHEAPER_TYPES_FOR_SPOT = 15
 _ERRORS_SHOWN = 5
 _BALANCED_THRESHOLD = 0.5
 _PRICE_TOLERANCE = 1e-9
+_CLEARLY_SMALLER = 0.9
 
 
 class Command(NamedTuple):
@@ -73,10 +73,11 @@ def _keep_cheaper(claim: NodeClaim, cost: float) -> None:
 
 
 def _keep_smaller(claim: NodeClaim, candidates: Sequence[Candidate]) -> None:
-    """Keep the offerings that are cheaper whatever the prices are: no larger in any resource, and no less spot."""
+    """Keep the offerings that are cheaper whatever the prices are: smaller, larger in nothing, and no less spot."""
+    _keep_cheaper(claim, _CLEARLY_SMALLER * _cost(candidates))
     for resource in ("cpu", "memory"):
-        total = sum(capacity_of(one.node).get(resource, 0) for one in candidates)
-        claim.offerings = claim.offerings & (claim.pool.capacity(resource) <= total)
+        total = sum(one.size.get(resource, 0) for one in candidates)
+        claim.offerings = claim.offerings & (claim.pool.nominal(resource) <= total)
     if any(catalog.capacity_type_of(one.node.labels) == SPOT for one in candidates):
         claim.offerings = _of_capacity_type(claim, SPOT)
 

@@ -18,14 +18,15 @@ from podplan.autoscaling.node_pools import DisruptionReason
 
 _VALIDATION_SECONDS = 15
 _SIMULATION_SECONDS = 0.3
-"""The time that Karpenter is taken to spend on each node. It gives up a search after three minutes."""
+"""The time that Karpenter is taken to spend on the simulation of one node's removal."""
+_SEARCH_TIMEOUT_SECONDS = 180
 
 
 def decide(cluster: Cluster) -> Decision:
     """Return what Karpenter does now, and when it must look again."""
     proposal = recall(cluster.plane).proposal
     if proposal and proposal.valid_at > cluster.plane.now:
-        return Decision(recheck_at=proposal.valid_at)
+        return Decision(remove=forced.deletions(cluster), recheck_at=proposal.valid_at)
     return _Pass(cluster).decide()
 
 
@@ -39,6 +40,7 @@ class _Pass:
         self._obstacles = Obstacles(cluster)
         self._candidates = sorted(self._obstacles.candidates, key=lambda one: -one.savings_ratio)
         self._is_busy = self._memory.busy_until is not None and self._memory.busy_until > self._plane.now
+        self._search_ends = self._plane.now
         self._kept: dict[str, Kept] = {}
         """By node, the obstacles that this pass has met."""
 
@@ -70,13 +72,13 @@ class _Pass:
         command = self._empty(self._candidates) or self._drift()
         if command is None and self._is_busy:
             return Decision()
-        command = command or self._several() or self._single()
+        command = command or self._underutilized()
         if command is None:
             return Decision(events=self._report())
         if command.reason == "Drifted":
             return self._carry_out(command)
         names = tuple(one.name for one in command.candidates)
-        proposal = Proposal(command.reason, names, self._plane.after(_VALIDATION_SECONDS))
+        proposal = Proposal(command.reason, names, self._plane.after(_VALIDATION_SECONDS, self._search_ends))
         self._memory = replace(self._memory, proposal=proposal)
         return Decision()
 
@@ -109,8 +111,20 @@ class _Pass:
             self._kept[one.name] = result
         return None
 
-    def _several(self) -> Command | None:
+    def _underutilized(self) -> Command | None:
+        """Return a command for several nodes or else for one. As in `_single`, what has just failed is tried last."""
         allowed = self._within_budgets(self._candidates, "Underutilized")
+        first_two = tuple(one.name for one in allowed[:2])
+        has_just_failed = first_two == self._memory.tried_together
+        if not has_just_failed and (command := self._several(allowed)):
+            return command
+        command = self._single()
+        self._memory = replace(self._memory, tried_together=first_two if command else ())
+        if command is None and has_just_failed:
+            return self._several(allowed)
+        return command
+
+    def _several(self, allowed: Sequence[Candidate]) -> Command | None:
         return self._obstacles.consolidator.several(allowed) if len(allowed) > 1 else None
 
     def _single(self) -> Command | None:
@@ -123,7 +137,7 @@ class _Pass:
         for one in self._candidates:
             if not one.is_empty and self._obstacles.allowances("Underutilized")[one.pool.name]:
                 by_pool.setdefault(one.pool.name, []).append(one)
-        in_turns = filter(None, chain.from_iterable(zip_longest(*by_pool.values())))
+        in_turns = list(filter(None, chain.from_iterable(zip_longest(*by_pool.values()))))
         last_tried = {name: number for number, name in enumerate(self._memory.tried)}
         failed: dict[str, None] = {}
         for one in filter(self._may_consolidate, sorted(in_turns, key=lambda one: last_tried.get(one.name, -1))):
@@ -131,11 +145,18 @@ class _Pass:
             if isinstance(result, Command):
                 earlier = (name for name in self._memory.tried if name not in failed)
                 self._memory = replace(self._memory, tried=(*earlier, *failed))
+                ahead = in_turns[: in_turns.index(one)]
+                self._spend(sum(other.name in last_tried or other.name in failed for other in ahead))
                 return result
             self._kept.setdefault(one.name, result)
             failed[one.name] = None
-        self._memory = replace(self._memory, tried=(), busy_until=self._plane.after(len(failed) * _SIMULATION_SECONDS))
+        self._spend(len(failed))
+        self._memory = replace(self._memory, tried=(), busy_until=self._search_ends)
         return None
+
+    def _spend(self, simulations: int) -> None:
+        """Count the time that Karpenter takes over the nodes which it tries in vain."""
+        self._search_ends = self._plane.after(min(int(simulations * _SIMULATION_SECONDS), _SEARCH_TIMEOUT_SECONDS))
 
     def _validate(self, proposal: Proposal) -> Command | None:
         """Return the command for a proposal's nodes, if there still is one."""

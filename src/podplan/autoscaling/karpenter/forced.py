@@ -20,23 +20,25 @@ def removal(cluster: Cluster, node: Node, cause: str) -> Removal:
     return Removal(node.name, cause, DISRUPTED, force_seconds=grace_seconds(cluster, node))
 
 
-def _deleted_or_expired(cluster: Cluster) -> Iterator[tuple[Node, str]]:
+def _deleted(cluster: Cluster) -> Iterator[tuple[Node, str]]:
     plane = cluster.plane
     for node in cluster.nodes.where(~cluster.staying):
         if _FINALIZER in node.metadata.finalizers and node.name not in DRAINS(plane):
             yield node, "it was deleted"
+    live = {claim.name for claim in plane.store.list_kind(drift.NODE_CLAIM) if not claim.terminating}
+    unclaimed = (node for node, claim in drift.dumped_claims(plane).items() if claim.name not in live)
+    for node in cluster.nodes.where(cluster.nodes.named(unclaimed) & cluster.staying):
+        yield node, "its NodeClaim was deleted"
     for name in drift.loaded_pools(plane):
         pool = plane.store.find(node_pools.KIND, "", name)
         if pool is None or pool.terminating:
             for node in cluster.nodes.where(cluster.members(name) & cluster.staying):
                 yield node, "its NodePool was deleted"
-    dumped, live = drift.dumped_claims(plane), plane.store.list_kind(drift.NODE_CLAIM)
-    live_names = {claim.name for claim in live if not claim.terminating}
-    for one in candidates_of(cluster):
-        if one.name in dumped and dumped[one.name].name not in live_names:
-            yield one.node, "its NodeClaim was deleted"
-        elif one.expires_at and one.expires_at <= plane.now:
-            yield one.node, "it has expired"
+
+
+def deletions(cluster: Cluster) -> list[Removal]:
+    """Return the removals of the nodes that a user has deleted, directly or through their NodeClaim or NodePool."""
+    return list({node.name: removal(cluster, node, cause) for node, cause in _deleted(cluster)}.values())
 
 
 def static_node(plan: Plan, pool: Offerings) -> NodeClaim | None:
@@ -61,8 +63,9 @@ def _resize(cluster: Cluster, pool: Offerings, replicas: int) -> Decision | None
 
 def decide(cluster: Cluster) -> Decision | None:
     """Return the change that is due, if one is."""
-    if removals := {node.name: removal(cluster, node, cause) for node, cause in _deleted_or_expired(cluster)}:
-        return Decision(remove=list(removals.values()))
+    expired = (one for one in candidates_of(cluster) if one.expires_at and one.expires_at <= cluster.plane.now)
+    if removals := deletions(cluster) or [removal(cluster, one.node, "it has expired") for one in expired]:
+        return Decision(remove=removals)
     for pool in cluster.offerings.values():
         replicas = pool.spec.replicas
         if replicas is not None and pool.spec.is_complete and (decision := _resize(cluster, pool, replicas)):

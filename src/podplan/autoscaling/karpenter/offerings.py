@@ -20,6 +20,7 @@ from podplan.autoscaling.karpenter.requirements import (
 from podplan.autoscaling.node_pools import POOL_LABEL, NodePool
 from podplan.model.base import Labels
 from podplan.model.instance_types import CAPACITY_TYPE, ON_DEMAND, RESERVED, SPOT, InstanceType
+from podplan.model.names import is_number
 from podplan.model.nodes import HOSTNAME, ZONE
 from podplan.model.quantities import Amounts
 from podplan.model.selectors import equal_to
@@ -55,6 +56,16 @@ def size_in_cpus(capacity: Amounts) -> float:
     devices = sum(count for resource, count in capacity.items() if resource.endswith("/gpu"))
     gib = capacity.get("memory", 0) / 2**30
     return capacity.get("cpu", 0) / 1000 + gib / _GIB_LIKE_A_CPU + devices * _CPUS_LIKE_A_DEVICE
+
+
+def nominal_size(one: InstanceType) -> Amounts:
+    """Return a type's capacity with its advertised cpus and memory, if known. What nodes report varies a little."""
+    size = one.capacity.copy()
+    for resource, unit in (("cpu", 1000), ("memory", 2**20)):
+        advertised = one.labels.get(AWS_PREFIX + resource, "")
+        if is_number(advertised):
+            size[resource] = int(advertised) * unit
+    return size
 
 
 def may_have(key: str, values: Values, value: str | None) -> bool:
@@ -104,12 +115,15 @@ class Offerings:
         self.matching = lru_cache(1024)(self._matching)
         self.launched_as = lru_cache(256)(self._launched_as)
         self.capacity = lru_cache(None)(self._capacity)
+        self.nominal = lru_cache(None)(self._nominal)
         self.allocatable = lru_cache(None)(self._allocatable)
         self.rows = [] if self._contradicts_itself() else [row for row in rows if self._allows(row)]
         self.label_keys = {key for row in self.rows for key in row.labels}
         self.types = Column([row.type.name for row in self.rows])
+        self.sizes = {row.type.name: nominal_size(row.type) for row in self.rows}
+        """By the type's name."""
         prices = [math.inf if row.price is None else row.price for row in self.rows]
-        self.costs = np.array(prices if priced else [size_in_cpus(row.type.capacity) for row in self.rows])
+        self.costs = np.array(prices if priced else [size_in_cpus(self.sizes[row.type.name]) for row in self.rows])
 
     def _contradicts_itself(self) -> bool:
         """Return True if the pool requires a label for which it leaves no value."""
@@ -147,6 +161,9 @@ class Offerings:
 
     def _capacity(self, resource: str) -> Ints:
         return _array(row.type.capacity.get(resource, 0) for row in self.rows)
+
+    def _nominal(self, resource: str) -> Ints:
+        return _array(self.sizes[row.type.name].get(resource, 0) for row in self.rows)
 
     def _allocatable(self, resource: str) -> Ints:
         return _array(row.type.allocatable.get(resource, 0) for row in self.rows)
