@@ -8,6 +8,8 @@ from collections import Counter
 import pytest
 
 from podplan import Cluster, InputError
+from podplan.readers.redaction import redact
+from podplan.sandbox import saving
 from podplan.scheduler.plugins.dynamicresources import search
 from tests.devices import (
     DRIVER,
@@ -267,6 +269,17 @@ def test_why_names_the_constraint():
     )
 
 
+def test_a_selector_that_fails_on_one_node_is_the_cause_although_another_would_do():
+    objects = [node("g0"), node("g1"), resource_slice("g0", [{"name": "bare"}]), resource_slice("g1", gpus("l4"))]
+    cluster = Cluster(listing(*objects, device_class())).apply(
+        claim_template("one", request(where=model_is("l4"))), train(1)
+    )
+    [explanation] = cluster.why("Deployment/train")
+    assert explanation.cause.startswith("an error on one node keeps these pods off all")
+    assert explanation.message.endswith("selector #0: CEL runtime error: no such key: model")
+    assert cluster.capacity("Deployment/train").fits == 0
+
+
 def test_a_running_pod_is_judged_with_its_own_device_free():
     cluster = Cluster(two_gpu_nodes(models="l4")).apply(claim_template("one"), train(1))
     assert cluster.why("Deployment/train")[0].best == ["g0", "g1"]
@@ -323,6 +336,21 @@ def test_an_autoscaled_copy_of_a_node_has_its_devices():
     assert sorted(places(cluster).values()) == [1, 2, 2]
     assert len(cluster.nodes()) == 3
     assert len(held(cluster)) == 5
+
+
+# Snapshots and saved sandboxes
+
+
+def test_a_saved_sandbox_and_a_snapshot_keep_who_holds_what():
+    cluster = Cluster(two_gpu_nodes(models="l4 a100")).apply(
+        claim_template("one", request(where=model_is("l4"))), train(3)
+    )
+    saved = json.loads(b"".join(saving.lines_of(cluster._plane)))["items"]
+    for objects in (saved, [obj if obj["kind"] == "Inventory" else redact(obj, b"key") for obj in saved]):
+        reopened = Cluster(listing(*objects))
+        assert held(reopened) == held(cluster)
+        assert places(reopened) == {"g0": 1, "g1": 1, None: 1}
+        assert not [warning for warning in reopened.warnings if "device" in warning]
 
 
 # Partial dumps, and limits

@@ -247,7 +247,7 @@ def _network_policy_spec(spec: Json) -> None:
 
 
 def _device_request(request: Json) -> None:
-    if request.setdefault("allocationMode", "ExactCount") == "ExactCount":
+    if "deviceClassName" in request and request.setdefault("allocationMode", "ExactCount") == "ExactCount":
         request.setdefault("count", 1)
 
 
@@ -271,8 +271,11 @@ COMPUTED: dict[str, Callable[[Json], object]] = {
     "networking.v1.NetworkPolicySpec": _network_policy_spec,
     "rbac.v1.ClusterRoleBinding": _role_binding,
     "rbac.v1.RoleBinding": _role_binding,
-    "resource.v1.DeviceSubRequest": _device_request,
-    "resource.v1.ExactDeviceRequest": _device_request,
+    **{
+        f"resource.{version}.{name}": _device_request
+        for version in ("v1", "v1beta2", "v1beta1", "v1alpha3")
+        for name in ("DeviceRequest", "DeviceSubRequest", "ExactDeviceRequest")
+    },
     "storage.v1.CSIDriverSpec": lambda spec: spec.setdefault("volumeLifecycleModes", ["Persistent"]),
 }
 """By type, a function that sets the defaults that depend on other fields. Nested values have theirs already."""

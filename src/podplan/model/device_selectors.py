@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any
 
-from podplan.model.devices import Device, DeviceAttribute
+from podplan.model.devices import Amount, Device, DeviceAttribute
 from podplan.model.errors import InputError, PodplanError
 from podplan.model.quantities import nanos
 
@@ -23,8 +23,12 @@ _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _POSSIBLE_DOMAIN = re.compile(r"""["']([\w.-]+)["']|(?:attributes|capacity)\s*\.\??(\w+)""")
 _MAP = r"device\s*\.\s*(?:attributes|capacity)\b"
 _MAP_AS_A_WHOLE = re.compile(rf"{_STRING}|(?:\bin\s+|\bsize\s*\(\s*)({_MAP})(?!\s*[.\[])|({_MAP})(?=\s*\.\s*\w+\s*\()")
+_ONE_FIELD = re.compile(
+    rf"{_STRING}|device\.(?:driver\b|(?:attributes|capacity)\[(?:{_STRING})\]\.\??(\w+)\b(?!\s*\())"
+)
 _MISSING_KEY = re.compile(r'Key not found in map : "(.*)"')
 _MAX_CACHED_SELECTORS = 1024
+_MAX_CACHED_VERDICTS = 4096
 
 
 class SelectorError(Exception):
@@ -182,21 +186,47 @@ def _by_domain(driver: str, values: dict[str, Any]) -> dict[str, dict[str, Any]]
     return domains
 
 
+@lru_cache(_MAX_CACHED_SELECTORS)
+def _fields_read(expression: str) -> tuple[str, ...] | None:
+    """Return the attributes and capacities that a selector names, or None if it might read others too."""
+    if "device" in _ONE_FIELD.sub("", expression):
+        return None
+    return tuple(filter(None, _ONE_FIELD.findall(expression)))
+
+
 def matches(expression: str, driver: str, device: Device) -> bool:
-    """Return True if a selector selects a device. Raise SelectorError, with cel-go's words, if it fails."""
+    """Return True if a selector selects a device. Raise SelectorError, with cel-go's words, if it fails.
+
+    Devices that differ only in what it does not read, such as a serial number, share one evaluation.
+    """
+    read = _fields_read(expression)
+    attributes = tuple([each for each in device.attributes.items() if read is None or each[0].endswith(read)])
+    capacity = tuple([each for each in device.capacities.items() if read is None or each[0].endswith(read)])
+    return _evaluate(expression, driver, attributes, capacity, device.allow_multiple_allocations)
+
+
+@lru_cache(_MAX_CACHED_VERDICTS)
+def _evaluate(
+    expression: str,
+    driver: str,
+    attributes: tuple[tuple[str, DeviceAttribute], ...],
+    capacity: tuple[tuple[str, Amount], ...],
+    is_shareable: bool,
+) -> bool:
     program, empty_domains = _compile(expression)
     try:
-        attributes = _by_domain(driver, {name: _attribute_value(each) for name, each in device.attributes.items()})
-        capacity = _by_domain(driver, {name: _quantity(each.value) for name, each in device.capacities.items()})
+        exact = {
+            "attributes": _by_domain(driver, {name: _attribute_value(each) for name, each in attributes}),
+            "capacity": _by_domain(driver, {name: _quantity(each.value) for name, each in capacity}),
+        }
     except ValueError as error:
         raise SelectorError(str(error)) from None
-    empty: dict[str, Any] = {driver: {}} | empty_domains
-    common = {"driver": driver, "allowMultipleAllocations": device.allow_multiple_allocations}
-    data = {
-        "device": common | {"attributes": empty | attributes, "capacity": empty | capacity},
-        "exact_device": {"attributes": attributes, "capacity": capacity},
-    }
-    result = program.eval(data=data)
+    filled = {field: {driver: {}, **empty_domains, **domains} for field, domains in exact.items()}
+    device = {"driver": driver, "allowMultipleAllocations": is_shareable, **filled}
+    try:
+        result = program.eval(data={"device": device, "exact_device": exact})
+    except RuntimeError as error:  # such as for too many iterations
+        raise InputError(f"podplan cannot evaluate the device selector `{expression}`: {error}") from None
     value = result.value()
     if isinstance(value, bool):
         return value

@@ -28,6 +28,8 @@ _IMMUTABLE_PATHS = {
     "PersistentVolume": ("spec",),
     "PersistentVolumeClaim": ("spec",),
     "StorageClass.storage.k8s.io": ("parameters",),
+    "ResourceClaim.resource.k8s.io": ("spec",),
+    "ResourceClaimTemplate.resource.k8s.io": ("spec",),
 }
 _NO_KEY = f"podplan cannot compare environments without this snapshot's key (see {snapshot_key.VARIABLE})"
 

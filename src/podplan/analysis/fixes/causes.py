@@ -263,6 +263,8 @@ def _cause_for_one_pod(blockers: Blockers, obstacle: str, among: Mask | None) ->
         return victims
     if obstacle == rollout.OBSTACLE:
         return _rollout(blockers)
+    if error := blockers.scheduler.prepare(blockers.pod).error(blockers.scheduler.nominated_pods(blockers.pod)):
+        return f"an error on one node keeps these pods off all: {error}"
     likeliest = _main_obstacle(blockers)
     if not obstacle or (obstacle == CORDON and likeliest == SPREAD):
         obstacle = likeliest

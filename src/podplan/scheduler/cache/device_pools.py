@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from podplan.model import device_selectors
 from podplan.model.base import Object
@@ -256,6 +257,7 @@ class DeviceInventory:
     def __init__(self, slices: dict[str, _Slice], builder: _PoolBuilder) -> None:
         self._slices, self._builder = slices, builder
         self.classes: Mapping[str, DeviceClass] = builder.classes
+        self._gathered = WeakKeyDictionary[_Token, DevicesByNode]()
 
     @classmethod
     def of(
@@ -319,10 +321,13 @@ class DeviceInventory:
         return bool(self._builder.rules) or any(own)
 
     def by_node(self, nodes: NodeArrays) -> DevicesByNode:
-        return _by_node(nodes, self)
+        """Return each node's devices. They are gathered again when a node comes, goes or is relabelled."""
+        labels = _labels_token(nodes)
+        if labels not in self._gathered:
+            self._gathered[labels] = self._gather(nodes)
+        return self._gathered[labels]
 
-    def gather(self, nodes: NodeArrays) -> DevicesByNode:
-        """Work out what `by_node` returns, as upstream's GatherPools does for one node."""
+    def _gather(self, nodes: NodeArrays) -> DevicesByNode:
         slices: list[dict[_Slice, None]] = [{} for _ in nodes]
         singly: list[list[PublishedDevice]] = [[] for _ in nodes]
         for each in self._slices.values():
@@ -341,9 +346,13 @@ class DeviceInventory:
         return DevicesByNode(rows)
 
 
+class _Token:
+    """A value that is equal only to itself, and can be held weakly."""
+
+
 @cached(NodeField.LABELS)
-def _by_node(nodes: NodeArrays, inventory: DeviceInventory) -> DevicesByNode:
-    return inventory.gather(nodes)
+def _labels_token(nodes: NodeArrays) -> _Token:
+    return _Token()
 
 
 def _rows_reaching(nodes: NodeArrays, reach: Device | ResourceSliceSpec) -> Iterable[int]:

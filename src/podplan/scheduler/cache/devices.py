@@ -239,6 +239,8 @@ class DeviceCache:
             self._observe_claim(obj, deleted=deleted)
         elif not isinstance(obj, ResourceClaimTemplate):
             self._inventory = self.inventory.changed(obj, deleted=deleted)
+            if isinstance(obj, ResourceSlice) and not self.held(pool := (obj.spec.driver, obj.spec.pool.name)):
+                self._held.pop(pool, None)  # so that the pools of removed nodes are forgotten
             if isinstance(obj, DeviceClass):
                 self.backed_resources = _classes_by_resource(self._view, self._inventory.classes.values())
 
