@@ -152,11 +152,12 @@ def test_preemption_does_not_free_devices():
         (claim_template("two", request(allocationMode="Every")), 'Unsupported value: "Every"'),
         (claim_template("two", {"name": "gpu"}), "exactly one of `exactly` or `firstAvailable`"),
         (claim_template("two", constraints=[{"matchAttribute": "numa"}]), "must include a domain"),
+        (taint_rule("soft", "PreferNoSchedule"), 'spec.taint.effect: Unsupported value: "PreferNoSchedule"'),
     ],
 )
-def test_a_bad_template_is_refused(bad, words):
+def test_a_bad_object_is_refused(bad, words):
     with pytest.raises(InputError, match=words):
-        Cluster(two_gpu_nodes()).apply(claim_template("one")).apply(bad)
+        Cluster(two_gpu_nodes(), feature_gates=TAINTS).apply(claim_template("one")).apply(bad)
 
 
 # Versions and gates

@@ -120,6 +120,8 @@ class Behaviours(Struct, frozen=True, kw_only=True):
     dra_consumable_capacity: bool
     device_pools_validated: bool
     """A pool is judged by all its slices, which share its counters. An incomplete or invalid one is passed over."""
+    device_taints_can_be_informational: bool
+    """A device's taint may have the effect `None`."""
     device_tolerations_recorded: bool
     """An allocation has its request's tolerations. Without them, any NoExecute taint on the device evicts."""
     extended_resources_like_plugins: bool
@@ -195,6 +197,7 @@ def behaviours_of(version: Version, gates: Mapping[str, bool] | None = None) -> 
         dra_device_binding_conditions=dra and on("DRADeviceBindingConditions") and on("DRAResourceClaimDeviceStatus"),
         dra_consumable_capacity=dra and on("DRAConsumableCapacity"),
         device_pools_validated=minor >= 35,
+        device_taints_can_be_informational=minor >= 35,
         device_tolerations_recorded=minor >= 35,
         extended_resources_like_plugins=minor >= 35,
         subrequests_for_all_devices_fixed=minor >= 36,

@@ -313,7 +313,10 @@ BY_KIND: dict[str, Columns] = {
         "AllowVolumeExpansion": _text(".allowVolumeExpansion", "false"), **AGE,
     },
     "DeviceClass": AGE,
-    "DeviceTaintRule": AGE,
+    "DeviceTaintRule": {
+        "Key": _text(".spec.taint.key"), "Value": _text(".spec.taint.value"), "Effect": _text(".spec.taint.effect"),
+        "TimeAdded": _since(".spec.taint.timeAdded", ".metadata.creationTimestamp"), **AGE,
+    },
     "ResourceClaim": {"State": _of(_claim_state), **AGE},
     "ResourceClaimTemplate": AGE,
     "ResourceSlice": {

@@ -196,7 +196,8 @@ class Scheduler:
             )
         result = Preemption(prepared, pod, nominated, self._victims, now).run(diagnosis, prepared.profile.preemption)
         if result.message:
-            message += " " + ", ".join(filter(None, (status.message, f"preemption: {result.message}")))
+            earlier = f"{status.message}, " if status.message and not result.is_error else ""
+            message += f" {earlier}preemption: {result.message}"
         return FitFailure(message, result.candidates, result.keeps_nomination, deallocated=status.deallocated)
 
     def _post_filter(

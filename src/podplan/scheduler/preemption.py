@@ -5,6 +5,7 @@ from datetime import datetime
 from itertools import zip_longest
 from typing import NamedTuple
 
+from podplan.admission.refusals import listed
 from podplan.model.pods import PREEMPTED, Pod
 from podplan.model.policies import BudgetStatus, PodDisruptionBudget
 from podplan.scheduler.cache.scopes import NodeOverlay, WithoutLowerPriority
@@ -32,6 +33,7 @@ class PostFilterResult(NamedTuple):
     candidates: list[Candidate]
     message: str = ""
     keeps_nomination: bool = False
+    is_error: bool = False
 
 
 class _ReprieveOrder(NamedTuple):
@@ -78,6 +80,9 @@ class Preemption:
             rows = (~after.rejected).nonzero()[0].tolist()
             if rows and (candidates := self._best_candidates(rows, sample_size)):
                 return PostFilterResult(candidates)
+            errors = prepared.errors(self._emptied, self._nominated)
+            if messages := [message for row, message in errors.items() if with_victims[row]]:
+                return PostFilterResult([], listed(messages), keeps_nomination=True, is_error=True)
         return PostFilterResult([], fit_error_message(len(scope.nodes), after.reasons))
 
     def _why_not_eligible(self, diagnosis: Diagnosis) -> str | None:

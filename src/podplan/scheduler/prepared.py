@@ -140,7 +140,7 @@ class PreparedPod:
 
     def feasible(self, nominated: NominatedPods) -> Mask:
         """Return a new mask of the nodes that pass the filters, both with and without their nominated pods."""
-        if self.shape.device_claims and self.error(nominated):
+        if self.error(nominated):
             return self.scope.nodes.full(False)
         feasible = ~self.rejected(self.scope)
         if nominated:
@@ -148,18 +148,24 @@ class PreparedPod:
             feasible[overlay.rows] &= ~self.rejected(overlay)
         return feasible
 
-    def error(self, nominated: NominatedPods) -> str | None:
-        """Return the message of an error that ends the attempt: one on a node that all earlier filters pass."""
+    def errors(self, scope: NodeScope, nominated: NominatedPods) -> dict[int, str]:
+        """Return, by row, the error of each node on which a filter fails after all earlier ones have passed.
+
+        The scope has every node.
+        """
         earlier: list[Filter] = []
         for plugin, one in self.filters():
-            if isinstance(one, DeviceFilter) and (rows := one.failing_rows(self.scope)):
-                scope = NodeOverlay(self.scope, {row: nominated.get(row, {}) for row in rows})
-                masks = [mask for other in earlier if (mask := other.evaluate(scope)) is not None]
-                for index, row in enumerate(rows):
-                    if not any(mask[index] for mask in masks):
-                        return f'running "{plugin.name}" filter plugin: {one.error(self.scope, row)}'
+            if isinstance(one, DeviceFilter) and (rows := one.failing_rows(scope)):
+                overlay = NodeOverlay(scope, {row: nominated.get(row, {}) for row in rows})
+                masks = [mask for other in earlier if (mask := other.evaluate(overlay)) is not None]
+                reached = (row for index, row in enumerate(rows) if not any(mask[index] for mask in masks))
+                return {row: f'running "{plugin.name}" filter plugin: {one.error(scope, row)}' for row in reached}
             earlier.append(one)
-        return None
+        return {}
+
+    def error(self, nominated: NominatedPods) -> str | None:
+        """Return the message of an error that ends the pod's attempt on every node, if there is one."""
+        return next(iter(self.errors(self.scope, nominated).values()), None) if self.shape.device_claims else None
 
     def rejections(self, scope: NodeScope) -> list[Rejection]:
         """Return every filter that rejects a node, in the order in which kube-scheduler would come to them."""

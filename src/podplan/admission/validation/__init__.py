@@ -45,6 +45,7 @@ _VALIDATORS = {
     "ResourceClaim.resource.k8s.io": "devices.check_claim",
     "ResourceClaimTemplate.resource.k8s.io": "devices.check_template",
     "ResourceSlice.resource.k8s.io": "devices.check_slice",
+    "DeviceTaintRule.resource.k8s.io": "devices.check_taint_rule",
 }
 _NAME_RULES: dict[str, names.NameRule] = {
     "Namespace": names.dns_label,

@@ -1,4 +1,4 @@
-"""Validates the fields of ResourceClaims, their templates and ResourceSlices that decide an allocation."""
+"""Validates the fields of ResourceClaims, their templates, ResourceSlices and DeviceTaintRules that decide an allocation."""
 
 from podplan.admission.refusals import FieldErrors
 from podplan.model import names
@@ -75,6 +75,17 @@ def check_template(template: Json, old: Json | None, errors: FieldErrors) -> Non
         errors.check_unchanged(template, old, "", "spec")
 
 
+def _check_taint(taint: Json, path: str, errors: FieldErrors) -> None:
+    errors.invalid(f"{path}.key", taint.get("key", ""), *names.qualified_name(taint.get("key", "")))
+    allows_none = errors.behaviours and errors.behaviours.device_taints_can_be_informational
+    effects = ("NoExecute", "NoSchedule", "None") if allows_none else ("NoExecute", "NoSchedule")
+    errors.check_stated_choice(f"{path}.effect", taint.get("effect", ""), effects)
+
+
+def check_taint_rule(rule: Json, old: Json | None, errors: FieldErrors) -> None:
+    _check_taint(rule.get("spec", {}).get("taint", {}), "spec.taint", errors)
+
+
 def check_slice(resource_slice: Json, old: Json | None, errors: FieldErrors) -> None:
     spec = resource_slice.get("spec", {})
     errors.check_required(spec, "spec", "driver")
@@ -90,5 +101,7 @@ def check_slice(resource_slice: Json, old: Json | None, errors: FieldErrors) -> 
     seen: set[str] = set()
     for index, device in enumerate(spec.get("devices", ())):
         errors.check_unique(f"spec.devices[{index}].name", device.get("name", ""), seen)
+        for position, taint in enumerate(device.get("taints", ())):
+            _check_taint(taint, f"spec.devices[{index}].taints[{position}]", errors)
     if old:
         errors.check_unchanged(spec, old.get("spec", {}), "spec", "driver", "nodeName")

@@ -119,6 +119,17 @@ def _with_device_plugin(nodes: NodeArrays, resource: str, behaviours: Behaviours
     return np.array([has_device_plugin(node, resource, behaviours) for node in nodes], np.bool_)
 
 
+def _is_left_to_devices(context: PluginContext, resource: str) -> bool:
+    """Return True if a resource is not checked on the nodes that do not advertise it."""
+    behaviours = context.view.behaviours
+    if not behaviours.dra_extended_resource:
+        return False
+    if resource.startswith("hugepages-") and not behaviours.extended_resources_like_plugins:
+        # 1.34 looks up classes only for a pod with an extended resource, and otherwise skips any scalar resource.
+        return not any("/" in name for name in context.pod.requests)
+    return any(claim.extended and claim.name == resource for claim in context.pod.device_claims)
+
+
 def weights_of(resources: tuple[Weighted, ...], requests: Amounts) -> ResourceWeights:
     """Return the resources that count for a pod. Extended resources and huge pages count only if it requests them."""
     if not resources:
@@ -190,7 +201,7 @@ class NodeResourcesFit(SchedulerPlugin):
             if self._ignores(resource):
                 continue
             fit = _FitFilter(context, resource, requested)
-            if not any(claim.extended and claim.name == resource for claim in context.pod.device_claims):
+            if not _is_left_to_devices(context, resource):
                 yield fit
             elif (with_plugin := _with_device_plugin(context.nodes, resource, context.view.behaviours)).any():
                 yield _DevicePluginFilter(fit, with_plugin)
