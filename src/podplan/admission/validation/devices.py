@@ -1,4 +1,4 @@
-"""Validates the fields of ResourceClaims, their templates, ResourceSlices and DeviceTaintRules that decide an allocation."""
+"""Validates the fields of claims, templates, ResourceSlices and DeviceTaintRules that decide an allocation."""
 
 from podplan.admission.refusals import FieldErrors
 from podplan.model import names
