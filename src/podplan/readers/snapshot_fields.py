@@ -130,7 +130,7 @@ _TEXT_FIELDS = {
     "ExactDeviceRequest": "deviceClassName allocationMode",
     "DeviceSubRequest": "name deviceClassName allocationMode",
     "DeviceConstraint": "requests matchAttribute distinctAttribute",
-    "DeviceRequestAllocationResult": "request driver pool device",
+    "DeviceRequestAllocationResult": "request driver pool device shareID",
     "ResourceClaimConsumerReference": "apiGroup resource name uid",
     # Autoscalers
     "Event": "type reason message reportingComponent",
