@@ -16,13 +16,15 @@ class Demand(NamedTuple):
 
     claims: tuple[DeviceClaim, ...]
     extended: tuple[PodClaim, ...]
+    has_allocated_claims: bool
 
     def on(self, node: Node, behaviours: Behaviours) -> tuple[DeviceClaim, ...]:
         """Return the claims to allocate on a node. The extended resources that it has no plugin for make one more."""
         if not self.extended:
             return self.claims
         backed = [each for each in self.extended if not has_device_plugin(node, each.name, behaviours)]
-        if (backed or self.claims) and not behaviours.extended_resources_like_plugins:
+        uses_devices = backed or self.claims or self.has_allocated_claims
+        if uses_devices and not behaviours.extended_resources_like_plugins:
             backed = list(self.extended)  # 1.34 then asks for devices even where a plugin provides the resource
         requests = tuple(request for each in backed if each.devices for request in each.devices.requests)
         return (*self.claims, DeviceClaim(requests=requests)) if requests else self.claims
@@ -44,7 +46,7 @@ class PodClaims:
             context.warnings.append(_ASSUMED_FREE.format("ResourceSlices"))
             self.pending = []
         own = tuple(each.devices for each in self.pending if each.devices and not each.extended)
-        self.demand = Demand(own, tuple(each for each in self.pending if each.extended))
+        self.demand = Demand(own, tuple(each for each in self.pending if each.extended), bool(self.allocated))
 
     def _refuse(self, reason: str, explanation: str = "") -> None:
         self.refusal = self.refusal or (reason, explanation or reason)
