@@ -175,3 +175,9 @@ def test_a_node_pool_that_cannot_be_read_is_named_in_a_warning():
     plane = play([node_pool(requirement(CPUS, "many", operator="Gt"))], workload("web"))
     assert not fleet(plane)
     assert "Gt needs a single integer" in str(warnings_of(plane))
+
+
+def test_a_pool_that_allows_no_instance_type_says_so():
+    plane = play([node_pool(requirement(FAMILY, "none")), daemon_set("agent")], workload("web"))
+    assert verdict(plane) == "Failed to schedule pod, nodepool requirements filtered out all available instance types"
+    assert [event.reason for event in plane.events if event.source == "karpenter"] == ["FailedScheduling"]

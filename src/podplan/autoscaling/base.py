@@ -18,6 +18,7 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.policies import PodDisruptionBudget
 from podplan.model.taints import Taint
+from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, cached
 
 _DECLINED = "the autoscaler has declined to add one, perhaps at a maximum or quota that the dump does not show"
 
@@ -215,14 +216,23 @@ def is_daemon(pod: Pod) -> bool:
     return owner is not None and owner.kind == "DaemonSet"
 
 
+@cached(NodeField.LABELS)
+def _rows_by_zone(nodes: NodeArrays) -> dict[str, list[int]]:
+    rows: dict[str, list[int]] = {}
+    for row, node in enumerate(nodes):
+        rows.setdefault(node.zone, []).append(row)
+    return rows
+
+
 def failed_zones(plane: ControlPlane) -> set[str]:
     """Return the zones that have, or had, nodes and in which none is alive."""
-    is_alive: dict[str, bool] = {}
-    for node in plane.all(Node):
-        if not is_alive.get(zone := node.zone):
-            is_alive[zone] = node.ready and node.name not in kubelet.UNREACHABLE_SINCE(plane)
+    nodes, dead = plane.scheduler.nodes, kubelet.UNREACHABLE_SINCE(plane)
+    is_alive = {
+        zone: any(nodes[row].ready and nodes[row].name not in dead for row in rows)
+        for zone, rows in _rows_by_zone(nodes).items()
+    }
     # As the dump had them, since a cloud deletes its dead nodes.
-    unreachable = filter(None, (plane.loaded.get(Node, "", name) for name in kubelet.UNREACHABLE_SINCE(plane)))
+    unreachable = filter(None, (plane.loaded.get(Node, "", name) for name in dead))
     # With no zones, the failure of every node says nothing of new ones.
     return {zone for zone in (*is_alive, *(node.zone for node in unreachable)) if zone and not is_alive.get(zone)}
 

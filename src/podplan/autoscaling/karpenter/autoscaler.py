@@ -35,7 +35,7 @@ class Karpenter(NodeAutoscaler):
         return Obstacles(cluster_of(plane, pools)).kept(nodes)
 
     def verdict(self, plane: ControlPlane, pools: Sequence[Pool], pod: Pod) -> str | None:
-        return provisioning.verdict(cluster_of(plane, pools), pod)
+        return provisioning.outcome_alone(cluster_of(plane, pools), pod).message
 
     def pods_to_drain(self, plane: ControlPlane, node: Node) -> list[Pod]:
         return list(filter(is_drained, super().pods_to_drain(plane, node)))

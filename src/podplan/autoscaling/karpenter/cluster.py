@@ -146,6 +146,17 @@ class Cluster:
         value: Value = self._memo[key]
         return value
 
+    def memo_for_pools(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Return a value that is computed once for as long as the NodePools and the DaemonSets stay as they are."""
+        values: dict[Hashable, Value] = self.memo(
+            Cluster.memo_for_pools, lambda: self._caches.get((*self.provisioning, self._daemons_key), dict)
+        )
+        if key not in values:
+            if len(values) >= _CACHED_SHAPES:
+                values.clear()
+            values[key] = compute()
+        return values[key]
+
     # NodePools
 
     @cached_property

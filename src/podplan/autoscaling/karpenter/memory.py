@@ -22,6 +22,13 @@ class Proposal(NamedTuple):
     valid_at: datetime
 
 
+class Outcome(NamedTuple):
+    """What Karpenter says of a pod that waits."""
+
+    is_placed: bool
+    message: str
+
+
 class PodEvents(NamedTuple):
     """A node's pods, and when one last came or went. DaemonSets' pods do not count."""
 
@@ -47,9 +54,9 @@ class Memory(Struct, frozen=True, eq=False):
     """By the UID of an owner, when consolidation last moved one of its pods."""
     relaunches: Mapping[str, int] = {}
     """By the UID of an owner, how often a node had to be launched for pods that consolidation had just moved."""
-    said_of_pods: Mapping[str, str] = {}
+    said_of_pods: Mapping[str, Outcome] = {}
     said_of_nodes: Mapping[str, str] = {}
-    """By a pod's UID or a node's name, the last Event's message, so that it is not recorded again."""
+    """By a pod's UID or a node's name, what the last Event said, so that it is not recorded again."""
 
 
 def recall(plane: ControlPlane) -> Memory:

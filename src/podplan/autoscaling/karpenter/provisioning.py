@@ -10,7 +10,7 @@ from podplan.autoscaling.estimator import estimate
 from podplan.autoscaling.karpenter import drift, launching
 from podplan.autoscaling.karpenter.candidates import is_reschedulable, protected_until
 from podplan.autoscaling.karpenter.cluster import NODES, Cluster
-from podplan.autoscaling.karpenter.memory import NAME, recall
+from podplan.autoscaling.karpenter.memory import NAME, Outcome, recall
 from podplan.autoscaling.karpenter.node_claims import NodeClaim, Refusal
 from podplan.autoscaling.karpenter.offerings import Offerings
 from podplan.autoscaling.karpenter.plans import NO_TYPES, Plan
@@ -51,12 +51,28 @@ def _words_in_dump(cluster: Cluster, pod: Pod) -> str | None:
     return declined.get(cluster.plane.scheduler.shape(pod)) if declined else None
 
 
+def _no_pool_suits(cluster: Cluster, pod: Pod) -> bool:
+    """Return True if no pool could ever launch a node for the pod, whatever the nodes and the other pods are."""
+    shape = cluster.plane.scheduler.shape(pod)
+
+    def try_all() -> bool:
+        for needs in cluster.needs(shape).stages(tolerate_preferences=cluster.tolerates_preferences):
+            for pool in cluster.provisioning:
+                claim = NodeClaim(cluster, pool, 0, pool.everything())
+                if pool.rows and not isinstance(claim.narrowed(pod, needs, ()), Refusal):
+                    return False
+        return True
+
+    return try_all() if shape.claims else cluster.memo_for_pools(shape, try_all)
+
+
 def plan_for(cluster: Cluster, waiting: Iterable[Pod]) -> Plan:
     """Return the plan for these pods, and for those on the nodes that are being removed."""
     plane, plan = cluster.plane, Plan(cluster)
     leaving = (pod for node in cluster.nodes.where(~cluster.staying) for pod in plane.store.pods_on(node.name))
     movable = [pod for pod in leaving if is_reschedulable(pod) and not protected_until(plane, pod)]
-    pods, destinations = [pod for pod in waiting if not _words_in_dump(cluster, pod)], recall(plane).destinations
+    pods = [pod for pod in waiting if not _words_in_dump(cluster, pod) and not _no_pool_suits(cluster, pod)]
+    destinations = recall(plane).destinations
     for pod in movable:
         if pod.key not in destinations or not plan.reserve(pod, destinations[pod.key]):
             pods.append(pod)
@@ -68,13 +84,15 @@ def _failure(refusals: Sequence[Refusal]) -> str:
     return f"Failed to schedule pod, {'; '.join(map(str, refusals))}"
 
 
-def _outcomes(plan: Plan) -> dict[str, tuple[bool, str]]:
-    """Return, by each pod's key, whether it has a place, and the message of Karpenter's Event."""
-    outcomes = {key: (False, _failure(refusals)) for key, refusals in plan.errors.items()}
-    outcomes |= {key: (True, f"Pod should schedule on: node/{node.name}") for key, node in plan.on_existing.items()}
+def _outcomes(plan: Plan) -> dict[str, Outcome]:
+    """Return what Karpenter says of each of a plan's pods, by the pod's key."""
+    outcomes = {key: Outcome(False, _failure(refusals)) for key, refusals in plan.errors.items()}
+    outcomes |= {
+        key: Outcome(True, f"Pod should schedule on: node/{node.name}") for key, node in plan.on_existing.items()
+    }
     for claim in (*plan.launched, *plan.new_nodes):
         message = f"Pod should schedule on: a new node of NodePool {claim.pool.name}"
-        outcomes |= {pod.key: (True, message) for pod in claim.pods}
+        outcomes |= {pod.key: Outcome(True, message) for pod in claim.pods}
     return outcomes
 
 
@@ -101,12 +119,17 @@ def provision(cluster: Cluster, pods: Sequence[Pod]) -> Decision:
     plan = plan_for(cluster, pods)
     outcomes, said, events = _outcomes(plan), {}, []
     for pod in pods:
+        earlier = memory.said_of_pods.get(pod.uid)
         if pod.key in outcomes:
-            placed, message = outcomes[pod.key]
-            said[pod.uid] = message
-            if message != memory.said_of_pods.get(pod.uid):
-                events.append(Notice(pod, "Nominated" if placed else "FailedScheduling", message, warning=not placed))
-    for pool in cluster.provisioning if plan.errors else {claim.pool: None for claim in plan.new_nodes}:
+            outcome = outcomes[pod.key]
+        else:  # it has no prospect of a node, and so was left out of the plan
+            outcome = earlier if earlier and not earlier.is_placed else outcome_alone(cluster, pod)
+        said[pod.uid] = outcome
+        if outcome != earlier:
+            reason = "Nominated" if outcome.is_placed else "FailedScheduling"
+            events.append(Notice(pod, reason, outcome.message, warning=not outcome.is_placed))
+    any_failed = any(notice.warning for notice in events)
+    for pool in cluster.provisioning if any_failed else {claim.pool: None for claim in plan.new_nodes}:
         note_assumptions(cluster, pool)
     relaunches = dict(memory.relaunches)
     owners = (pod.metadata.controller for claim in plan.new_nodes for pod in claim.pods)
@@ -117,20 +140,21 @@ def provision(cluster: Cluster, pods: Sequence[Pod]) -> Decision:
     return Decision(add=nodes, events=events, memory=replace(memory, said_of_pods=said, relaunches=relaunches))
 
 
-def verdict(cluster: Cluster, pod: Pod) -> str:
-    """Return the message of the Event that Karpenter would record for this pod alone."""
+def outcome_alone(cluster: Cluster, pod: Pod) -> Outcome:
+    """Return what Karpenter would say of a pod if no other waited."""
+    if words := _words_in_dump(cluster, pod):
+        return Outcome(False, words)
 
-    def decide() -> str:
+    def decide() -> Outcome:
         plan = Plan(cluster)
         plan.solve([pod])
-        _, message = _outcomes(plan)[pod.key]
-        if plan.new_nodes:
-            labels = launching.launch(cluster, plan.new_nodes)[0].template.node["metadata"]["labels"]
-            if INSTANCE_TYPE in labels:
-                message += f" ({labels[INSTANCE_TYPE]})"
-        return message
+        outcome = _outcomes(plan)[pod.key]
+        for node in launching.launch(cluster, plan.new_nodes):
+            if instance_type := node.template.node["metadata"]["labels"].get(INSTANCE_TYPE):
+                return Outcome(True, f"{outcome.message} ({instance_type})")
+        return outcome
 
-    return _words_in_dump(cluster, pod) or cluster.memo((verdict, cluster.plane.scheduler.shape(pod)), decide)
+    return cluster.memo((outcome_alone, cluster.plane.scheduler.shape(pod)), decide)
 
 
 def _why_it_launches_nothing(cluster: Cluster, name: str) -> str | None:
@@ -165,7 +189,7 @@ def _describe_limit(cluster: Cluster, pool: Offerings, claim: NodeClaim) -> str:
 def _explain(refusal: Refusal) -> str:
     """Return a refusal without the long list of requirements that Karpenter's Event has."""
     sizes = ", ".join(f"{size} {resource}" for resource, size in refusal.sizes().items() if resource != "pods")
-    return f"{refusal.message} (with its DaemonSets it asks for {sizes})" if sizes else refusal.message
+    return f"{refusal.message} for {sizes}, DaemonSets included" if sizes else refusal.message
 
 
 def options(cluster: Cluster, pool: Pool, pod: Pod) -> Iterator[ExpansionOption]:
