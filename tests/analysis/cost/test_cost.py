@@ -238,6 +238,11 @@ def test_with_no_prices_it_counts_cpu_and_memory(podplan_cli):
     assert not any(word in text.lower() for word in ("an hour", "hourly", "$", "a month"))
 
 
+def test_a_large_total_is_written_in_full(podplan_cli):
+    dump = json.dumps(listing(node("a", "4", "1000Ti"), node("b", "4", "1Gi")))
+    assert "8 cpus and 1,024,001Gi" in podplan_cli("cost", "-c", "-", stdin=dump).stdout
+
+
 @pytest.mark.parametrize("form", ["text", "markdown", "html"])
 def test_every_form_has_the_saving_and_the_yardstick(podplan_cli, form):
     run = podplan_cli("cost", *PRICED, "--trials", "1", "-o", form)

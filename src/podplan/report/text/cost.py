@@ -25,12 +25,12 @@ def _signed(hourly: float | None) -> str:
     return f"{'+' if hourly > 0 else ''}{_price(hourly)}" if hourly else "0"
 
 
-def _cpus(millicores: int) -> str:
-    return f"{round(millicores / 1000, 1):,g}"
+def _cpus(millicores: int, sign: str = "") -> str:
+    return f"{round(millicores / 1000, 1):{sign},.12g}"
 
 
-def _gib(size: int) -> str:
-    return f"{round(size / 2**30, 1):,g}Gi"
+def _gib(size: int, sign: str = "") -> str:
+    return f"{round(size / 2**30, 1):{sign},.12g}Gi"
 
 
 def _amount(hourly: float | None, cpu: int, memory: int) -> str:
@@ -72,9 +72,7 @@ def _write_bill(page: Page, result: CostResult) -> None:
     if before := fleets.get("without the manifests"):
         change = f"{_signed(result.change)} an hour"
         if result.change is None:
-            change = (
-                f"{(rest.cpu - before.cpu) / 1000:+g} cpus and {round((rest.memory - before.memory) / 2**30, 1):+g}Gi"
-            )
+            change = f"{_cpus(rest.cpu - before.cpu, '+')} cpus and {_gib(rest.memory - before.memory, '+')}"
         page.prose(
             f"{change} with the manifests, from {counted(before.nodes, 'node')}: {_bill(before)}", label="Change   "
         )
