@@ -13,6 +13,7 @@ ARCH = "kubernetes.io/arch"
 OS = "kubernetes.io/os"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
 ON_DEMAND, SPOT, RESERVED = "on-demand", "spot", "reserved"
+HOURS_IN_A_MONTH = 730
 
 
 class Offering(NamedTuple):

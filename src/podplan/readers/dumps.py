@@ -192,7 +192,7 @@ class _DumpReader:
             if isinstance(obj, SchedulerConfiguration):
                 self._check_configuration(obj)
         except ValueError as error:
-            raise field_error(str(error), document, location) from None
+            raise field_error(str(error), objects.title_of(document), location) from None
         if not obj.name and obj.kind != "KubeSchedulerConfiguration" and group_kind(obj.api_version, obj.kind) in TYPES:
             raise InputError(f"this {obj.kind} has no metadata.name", location.locate("metadata"))
         return obj
@@ -261,11 +261,11 @@ def _stringify_annotations(document: Json) -> None:
                 annotations[key] = msgspec.json.encode(value).decode()
 
 
-def field_error(message: str, document: Json, location: Location) -> InputError:
+def field_error(message: str, subject: str, location: Location) -> InputError:
     """Convert a message of msgspec, which ends with the path of the field, into an error at that field's line."""
     cause, _, field = message.partition(" - at `$.")
     field = field.removesuffix("`").replace("[...]", "")
-    where = f"{field}: " if field else ""
     if re.fullmatch("Expected `str`, got `(int|float|bool)`", cause):
         cause += "; quote a number, true, false, yes, no, y or n"
-    return InputError(f"{objects.title_of(document)}: {where}{printable(cause)}", location.locate(field))
+    parts = [printable(part) for part in (subject, field, cause) if part]
+    return InputError(": ".join(parts), location.locate(field))

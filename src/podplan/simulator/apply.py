@@ -18,6 +18,7 @@ from podplan.model.workloads import CronJob
 from podplan.readers.dump_checks import TOO_MANY_PODS
 from podplan.readers.dumps import field_error
 from podplan.readers.manifests import Manifest
+from podplan.readers.objects import title_of
 from podplan.simulator import clock, hooks
 from podplan.simulator.apply_object import apply, in_namespace
 from podplan.simulator.hooks import Hook
@@ -88,7 +89,7 @@ def _apply_manifest(plane: ControlPlane, manifest: Manifest, namespace: str | No
         try:
             plane.decoder.from_document(document)
         except ValueError as error:
-            raise field_error(str(error), document, manifest.location) from None
+            raise field_error(str(error), title_of(document), manifest.location) from None
     try:
         _ensure_namespace(plane, document["metadata"].get("namespace"), defined)
         obj = _apply_and_run(plane, document)
@@ -100,7 +101,7 @@ def _apply_manifest(plane: ControlPlane, manifest: Manifest, namespace: str | No
     try:
         operators.check_readable(plane, obj)
     except InputError as error:
-        raise field_error(error.cause, document, manifest.location) from None
+        raise field_error(error.cause, title_of(document), manifest.location) from None
     return ref_of(obj)
 
 

@@ -60,8 +60,8 @@ def _placement(plane: ControlPlane, ref: Ref, evicted: list["Eviction"]) -> Hash
     """Return a workload's pods by node as they were before a pass. A node that an autoscaler added goes by its pool."""
     workload = plane.store.find(*ref)
     pods = [pod for pod in pods_under(plane.store, workload) if pod.active] if workload else []
-    counts = Counter(pod.node for pod in (*pods, *(each.pod for each in evicted)))
-    return frozenset(Counter(f"{ADDED_NODES(plane).get(node, node)}={count}" for node, count in counts.items()).items())
+    by_node = Counter(pod.node for pod in (*pods, *(each.pod for each in evicted)))
+    return tuple(sorted((ADDED_NODES(plane).get(node, node), count) for node, count in by_node.items()))
 
 
 def record(plane: ControlPlane, evictions: Iterable["Eviction"]) -> None:

@@ -24,8 +24,9 @@ from podplan.model.errors import InputError
 from podplan.model.limits import MAX_MANIFEST_BYTES
 from podplan.model.selectors import Selector
 from podplan.model.warnings import Warnings
+from podplan.readers.dumps import field_error
 from podplan.readers.objects import top_level_values
-from podplan.readers.quoting import did_you_mean, printable, quoted
+from podplan.readers.quoting import did_you_mean, quoted
 from podplan.readers.selectors import label_selector
 from podplan.readers.source_map import Location
 from podplan.readers.sources import Text, open_sources
@@ -145,9 +146,7 @@ def _convert(value: Json, expected: type[Parsed], location: Location, subject: s
     try:
         return msgspec.convert(value, expected)
     except msgspec.ValidationError as error:
-        cause, _, path = str(error).partition(" - at `$")
-        field = path.strip(".`")
-        raise InputError(printable(": ".join(filter(None, [subject, field, cause]))), location.locate(field)) from None
+        raise field_error(str(error), subject, location) from None
 
 
 def _read_args(config: _PluginConfig, location: Location) -> Args | None:

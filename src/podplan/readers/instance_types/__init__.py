@@ -13,9 +13,10 @@ from podplan.model.instance_types import InstanceType
 from podplan.model.limits import MAX_MANIFEST_BYTES
 from podplan.model.names import label_value
 from podplan.model.warnings import Warnings
+from podplan.readers.dumps import field_error
 from podplan.readers.instance_types import ec2, kwok, price_list
 from podplan.readers.objects import top_level_values
-from podplan.readers.quoting import printable, quoted
+from podplan.readers.quoting import quoted
 from podplan.readers.source_map import Location
 from podplan.readers.sources import InputFile, Source, open_sources
 
@@ -77,7 +78,5 @@ def _parse_entry(entry: Any, location: Location) -> InstanceType | None:
     try:
         return ec2.parse(entry) if "InstanceType" in entry else kwok.parse(entry)
     except msgspec.ValidationError as error:
-        cause, _, path = str(error).partition(" - at `$")
-        field = path.strip(".`")
         name = str(entry.get("InstanceType") or entry.get("name") or "an instance type")
-        raise InputError(printable(": ".join(filter(None, (name, field, cause)))), location.locate(field)) from None
+        raise field_error(str(error), name, location) from None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from podplan.model import aws
 from podplan.model.documents import Origin
 from podplan.model.errors import InputError
-from podplan.model.instance_types import ON_DEMAND, SPOT, InstanceType, Offering
+from podplan.model.instance_types import HOURS_IN_A_MONTH, ON_DEMAND, SPOT, InstanceType, Offering
 from podplan.model.quantities import Quantity
 from podplan.model.warnings import Warnings
 from podplan.readers.instance_types import kwok
@@ -29,7 +29,7 @@ _PRICES = {Column.PRICE: ON_DEMAND, Column.SPOT_PRICE: SPOT}
 # The words for each unit, and what a number in that unit is multiplied by. The first is the default.
 _PERIODS = {
     "(?:per |an )?(?:h|hrs?|hour|hourly)": Decimal(1),
-    "(?:per |a )?(?:mo|month|monthly)": 1 / Decimal(730),
+    "(?:per |a )?(?:mo|month|monthly)": 1 / Decimal(HOURS_IN_A_MONTH),
     "(?:per |a )?(?:yr|year|yearly|annual|annually)": 1 / Decimal(8760),
     "(?:per |a )?(?:week|weekly)": 1 / Decimal(168),
     "(?:per |a )?(?:day|daily)": 1 / Decimal(24),

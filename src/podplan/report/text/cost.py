@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from podplan.analysis.cost.results import BlockedNode, CostResult, FleetTotal, Saving, Total
+from podplan.model.instance_types import HOURS_IN_A_MONTH
 from podplan.model.words import counted, some
 from podplan.report.text.page import Cell, Page, Styled, Subject
 
 Item = TypeVar("Item")
 
 _MOST_ROWS = 8
-_HOURS_IN_A_MONTH = 730
 _INDENT = " " * 4
 
 
@@ -62,7 +62,7 @@ def _write_bill(page: Page, result: CostResult) -> None:
     fleets = {fleet.name: fleet for fleet in result.fleets}
     now, rest = fleets["now"], fleets["at rest"]
     verdict = f"{counted(rest.nodes, 'node')}: {_bill(rest)}, {result.idle:.0%} idle"
-    monthly = "" if result.hourly is None else f" ({result.hourly * _HOURS_IN_A_MONTH:,.0f} a month)"
+    monthly = "" if result.hourly is None else f" ({result.hourly * HOURS_IN_A_MONTH:,.0f} a month)"
     page.headline(verdict, "plain")
     page.prose(Styled(verdict, "bold"), monthly, label="Bill     ")
     if now.types != rest.types:

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import shlex
 from collections.abc import Iterator, Sequence
 
 import yaml
@@ -27,6 +26,7 @@ from podplan.model.pods import Pod
 from podplan.model.podspec import REQUIRED
 from podplan.model.workloads import Deployment, Workload
 from podplan.readers.source_map import Location
+from podplan.steps.parsing.shell import kubectl
 
 _SEEDS = 2
 _SETTINGS_BY_PLUGIN: dict[str, list[tuple[str, str, object]]] = {
@@ -96,10 +96,10 @@ def _steps_for(installation: Installation, document: Json) -> list[str]:
     if not all(map(is_safe_name, (workload.name, config_map.namespace, config_map.name))):
         return []
     patch = json.dumps({"data": {installation.key: text}}, separators=(",", ":"))
-    steps = [["patch", "configmap", config_map.name, "-n", workload.namespace, "-p", patch]]
+    steps = [kubectl("patch", "configmap", config_map.name, "-n", workload.namespace, "-p", patch)]
     if workload.kind == Deployment.KIND:  # it reads its policy only as it starts
-        steps.append(["rollout", "restart", f"deployment/{workload.name}", "-n", workload.namespace])
-    return [shlex.join(["kubectl", *words]) for words in steps]
+        steps.append(kubectl("rollout", "restart", f"deployment/{workload.name}", "-n", workload.namespace))
+    return steps
 
 
 def _works(

@@ -1,6 +1,5 @@
 """skew: running pods that break their spread, their required affinity or a NoSchedule taint of their node."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -19,6 +18,7 @@ from podplan.model.errors import ApiError
 from podplan.model.pods import Pod
 from podplan.model.words import counted
 from podplan.model.workloads import Scalable, Workload
+from podplan.steps.parsing.shell import kubectl
 
 _SEEDS = 5
 
@@ -71,8 +71,8 @@ def _steps_for(pod: Pod, ref: Ref, ready: int) -> list[str]:
     kind = ref.kind.lower().removesuffix(".apps")
     until = f"--for=jsonpath={{.status.readyReplicas}}={ready}"
     return [
-        shlex.join(["kubectl", "delete", "pod", pod.name, "-n", pod.namespace]),
-        shlex.join(["kubectl", "wait", f"{kind}/{ref.name}", "-n", ref.namespace, until, "--timeout=30m"]),
+        kubectl("delete", "pod", pod.name, "-n", pod.namespace),
+        kubectl("wait", f"{kind}/{ref.name}", "-n", ref.namespace, until, "--timeout=30m"),
     ]
 
 

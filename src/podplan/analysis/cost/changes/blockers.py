@@ -6,7 +6,9 @@ from podplan.analysis.cost.blocked import Block
 from podplan.analysis.cost.changes.change import Change, Survey, patch_command
 from podplan.analysis.fixes.commands import is_safe_name
 from podplan.autoscaling.base import Obstacle
-from podplan.cluster.observed.cluster_autoscaler import ANNOTATIONS
+from podplan.autoscaling.cluster_autoscaler.drainability import SAFE_TO_EVICT
+from podplan.autoscaling.cluster_autoscaler.eligibility import SCALE_DOWN_DISABLED
+from podplan.autoscaling.karpenter.candidates import DO_NOT_DISRUPT
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.model.nodes import Node
@@ -15,12 +17,9 @@ from podplan.model.policies import PodDisruptionBudget
 from podplan.model.workloads import Deployment, StatefulSet
 from podplan.steps.parsing.shell import kubectl
 
-_DO_NOT_DISRUPT, _SAFE_TO_EVICT = "karpenter.sh/do-not-disrupt", f"{ANNOTATIONS}safe-to-evict"
-_NODE_ANNOTATIONS = (_DO_NOT_DISRUPT, f"{ANNOTATIONS}scale-down-disabled")
-
 
 def _unannotate_node(node: Node) -> Change | None:
-    keys = [key for key in _NODE_ANNOTATIONS if key in node.metadata.annotations]
+    keys = [key for key in (DO_NOT_DISRUPT, SCALE_DOWN_DISABLED) if key in node.metadata.annotations]
     if not keys or not is_safe_name(node.name):
         return None
     step = kubectl("annotate", "node", node.name, *(f"{key}-" for key in keys))
@@ -56,12 +55,12 @@ def _lift(plane: ControlPlane, block: Block) -> Change | None:
     if kept.obstacle is Obstacle.BUDGET and kept.budget:
         return _loosen_budget(kept.budget)
     if kept.obstacle is Obstacle.POD_ANNOTATION and kept.pod:
-        keys = [key for key in (_DO_NOT_DISRUPT, _SAFE_TO_EVICT) if key in kept.pod.metadata.annotations]
+        keys = [key for key in (DO_NOT_DISRUPT, SAFE_TO_EVICT) if key in kept.pod.metadata.annotations]
         risk = "its pods restart now, and may be evicted in the middle of their work"
         return _annotate_pods(plane, kept.pod, dict.fromkeys(keys), risk)
     if kept.obstacle is Obstacle.POD and kept.pod:
         risk = "its pods restart now, and may be evicted with the loss of their local storage"
-        return _annotate_pods(plane, kept.pod, {_SAFE_TO_EVICT: "true"}, risk)
+        return _annotate_pods(plane, kept.pod, {SAFE_TO_EVICT: "true"}, risk)
     return None
 
 
