@@ -66,6 +66,8 @@ class PolicyFile(NamedTuple):
 
 
 class DeschedulerCommand(NamedTuple):
+    """What podplan reads of a descheduler's command line."""
+
     policy_files: list[PolicyFile]
     """Where the policy may be. Only a projected volume gives more than one place."""
     interval: str
@@ -78,6 +80,7 @@ class DeschedulerCommand(NamedTuple):
 
 
 def _policy_files(spec: _PodSpec, container: _Container, path: str) -> Iterator[PolicyFile]:
+    """Yield the keys of ConfigMaps that the container has mounted at a path."""
     path = posixpath.normpath(path)
     holding = [mount for mount in container.volume_mounts if f"{path}/".startswith(f"{mount.mount_path.rstrip('/')}/")]
     if not holding:
@@ -123,5 +126,6 @@ def command_of(document: Json) -> DeschedulerCommand | None:
     parts = str(annotations.get(SUMMARY)).split(";") if isinstance(annotations, dict) else []
     if len(parts) != 3 or (command and command.policy_files):
         return command
-    files = (file.partition("/") for file in parts[0].split(","))
-    return DeschedulerCommand([PolicyFile(name, key) for name, _, key in files], parts[1], parts[2] == "1")
+    listed, interval, dry_run = parts
+    files = (file.partition("/") for file in listed.split(","))
+    return DeschedulerCommand([PolicyFile(name, key) for name, _, key in files if name], interval, dry_run == "1")

@@ -72,6 +72,7 @@ def discover(plane: ControlPlane, _: str = "") -> None:
 
 
 def _start(plane: ControlPlane) -> None:
+    """Schedule each descheduler's passes, unless no time passes or they are held, and say which applies."""
     for name, installation in INSTALLED(plane).items():
         _stop(plane, name)  # its schedule may have changed
         if not plane.assumptions.clock_runs:
@@ -88,7 +89,7 @@ def _start(plane: ControlPlane) -> None:
 
 
 def hold(plane: ControlPlane) -> None:
-    """Have the deschedulers of this plane, and of its later forks, make no more passes."""
+    """Stop the passes of this plane's deschedulers, and of its later forks', until `resume`."""
     _HELD(plane)[""] = None
     for name in INSTALLED(plane):
         _stop(plane, name)
@@ -115,7 +116,7 @@ def _set_timer(plane: ControlPlane, name: str) -> None:
 
 
 def _run_pass(plane: ControlPlane, name: str) -> None:
-    from podplan.autoscaling.descheduler.passes import Pass, next_coming_of_age
+    from podplan.autoscaling.descheduler.passes import Pass, when_old_enough
 
     installation = INSTALLED(plane).get(name)
     if installation is None or _LAST_PASS(plane).get(name) == plane.now or not installation.is_up(plane):
@@ -128,7 +129,7 @@ def _run_pass(plane: ControlPlane, name: str) -> None:
         discover(plane)
         return
     loops.record(plane, done.evicted)
-    if not done.evicted and (when := next_coming_of_age(plane, installation.policy, looping)):
+    if not done.evicted and (when := when_old_enough(plane, installation.policy, looping)):
         plane.workqueue.add_at(when, _set_timer, name, TimerKind.PERIODIC)
 
 
@@ -137,7 +138,8 @@ def _on_workload(plane: ControlPlane, old: Object | None, new: Object | None) ->
         plane.workqueue.add_when_idle(discover, "")
 
 
-def _on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+def _on_policy_source(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+    """Read the policies again if a ConfigMap or a PriorityClass has changed."""
     obj = new or old
     if obj and obj.kind in ("ConfigMap", "PriorityClass") and (INSTALLED(plane) or NOT_RUN(plane)):
         plane.workqueue.add_when_idle(discover, "")
@@ -146,7 +148,7 @@ def _on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None
 CONTROLLER = Controller(
     [
         Watch(CronJob | Deployment | Job, _on_workload, [ObjectField.DOCUMENT, ObjectField.SPEC]),
-        Watch(Object, _on_any, [ObjectField.DOCUMENT]),
+        Watch(Object, _on_policy_source, [ObjectField.DOCUMENT]),
     ],
     start=discover,
 )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import durationpy
 from msgspec import Meta, field
@@ -64,6 +64,8 @@ class _PodProtections(Part, frozen=True):
 
 
 class EvictorArgs(Args, frozen=True):
+    """DefaultEvictor's `args`."""
+
     node_selector: str = ""
     """The nodes that `nodeFit` tries."""
     label_selector: LabelSelector = LabelSelector()
@@ -87,7 +89,8 @@ class EvictorArgs(Args, frozen=True):
         check_selector(self.namespace_label_selector)
         try:
             label_selector(self.node_selector)
-            durationpy.from_str("0" if self.min_pod_age is None else self.min_pod_age)
+            if self.min_pod_age is not None:
+                durationpy.from_str(self.min_pod_age)
         except InputError:
             raise ValueError("nodeSelector is not a label selector") from None
         except durationpy.DurationError:
@@ -101,6 +104,7 @@ class EvictorArgs(Args, frozen=True):
 
     @property
     def _switched_by_flags(self) -> set[str]:
+        """The protections that the older fields change from their defaults."""
         flags = {
             "PodsWithLocalStorage": self.evict_local_storage_pods,
             "DaemonSetPods": self.evict_daemon_set_pods,
@@ -114,9 +118,11 @@ class EvictorArgs(Args, frozen=True):
     @property
     def protections(self) -> set[str]:
         """The protections in force. FailedBarePods is left out, since no modelled plugin sees a failed pod."""
-        switched = {*self._switched_by_flags, *self.pod_protections.default_disabled}
-        switched.update(self.pod_protections.extra_enabled)
-        return {"PodsWithLocalStorage", "DaemonSetPods", "SystemCriticalPods"} ^ (switched - {"FailedBarePods"})
+        switched = self._switched_by_flags.union(
+            self.pod_protections.default_disabled, self.pod_protections.extra_enabled
+        )
+        defaults = {"PodsWithLocalStorage", "DaemonSetPods", "SystemCriticalPods"}
+        return (defaults - switched) | switched.intersection(get_args(_ExtraProtection))
 
     @property
     def min_age_seconds(self) -> float | None:
@@ -124,9 +130,9 @@ class EvictorArgs(Args, frozen=True):
 
     def priority_limit(self, plane: ControlPlane) -> int:
         """Return the lowest priority that is protected. Raise InputError if the descheduler would not start."""
-        threshold = self.priority_threshold
-        if threshold is None or not threshold.name:
-            return _CRITICAL_PRIORITY if threshold is None or threshold.value is None else threshold.value
+        threshold = self.priority_threshold or _PriorityThreshold()
+        if not threshold.name:
+            return _CRITICAL_PRIORITY if threshold.value is None else threshold.value
         if priority_class := plane.get(PriorityClass, "", threshold.name):
             value = priority_class.value
         elif threshold.name in SYSTEM_PRIORITIES:

@@ -29,6 +29,8 @@ _RESTART_SECONDS = 300
 
 
 class Interval(NamedTuple):
+    """A pass every so many seconds, counted from `since`."""
+
     seconds: float
     since: datetime
 
@@ -41,6 +43,8 @@ class Interval(NamedTuple):
 
 
 class Cron(NamedTuple):
+    """A CronJob's schedule."""
+
     expression: str
     zone: tzinfo
 
@@ -60,6 +64,7 @@ class Installation(NamedTuple):
     """Its CronJob or Deployment. A policy that is only being tried has none, and no ConfigMap."""
     config_map: Ref | None = None
     key: str = ""
+    """The ConfigMap's key that holds the policy."""
 
     def is_up(self, plane: ControlPlane) -> bool:
         """Return False for a Deployment that has no ready pod."""
@@ -87,7 +92,8 @@ def _schedule(plane: ControlPlane, workload: Object, command: DeschedulerCommand
     interval = _seconds(command.interval or "0")
     if interval > 0 or not isinstance(workload, CronJob):  # with an interval, a CronJob's first Job never ends
         starts = (pod.status.started_at for pod in pods_under(plane.store, workload) if pod.active)
-        return Interval(max(interval, 1) if interval else _RESTART_SECONDS, max(filter(None, starts), default=created))
+        since = max(filter(None, starts), default=created)
+        return Interval(max(interval or _RESTART_SECONDS, 1), since)
     spec = render(plane, workload)["spec"]
     written = str(spec.get("schedule")).strip()
     if written.startswith("@every "):

@@ -53,6 +53,7 @@ def histories(plane: ControlPlane) -> dict[Ref, History]:
 
 
 def endless(plane: ControlPlane) -> dict[Ref, History]:
+    """Return the histories of the workloads that are taken to loop."""
     return {ref: history for ref, history in histories(plane).items() if history.endless}
 
 
@@ -75,7 +76,8 @@ def record(plane: ControlPlane, evictions: Iterable["Eviction"]) -> None:
         placement = _placement(plane, ref, evicted)
         made_since = ((each.pod.metadata.creation_timestamp or plane.began) >= history.since for each in evicted)
         if ref in known and any(made_since):
-            repeats = history.repeats + (placement in history.placements)
-            history = history._replace(rounds=history.rounds + 1, repeats=repeats)
+            history = history._replace(rounds=history.rounds + 1)
+            if placement in history.placements:
+                history = history._replace(repeats=history.repeats + 1)
         placements = history.placements | {placement}
         known[ref] = history._replace(latest=evicted[0], placements=placements)

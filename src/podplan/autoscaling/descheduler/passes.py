@@ -94,7 +94,7 @@ class Pass:
         self.evicted.append(chosen)
 
 
-def next_coming_of_age(plane: ControlPlane, policy: Policy, skip: Container[Ref]) -> datetime | None:
+def when_old_enough(plane: ControlPlane, policy: Policy, skip: Container[Ref]) -> datetime | None:
     """Return when to look again if only `minPodAge` keeps the policy from evicting, since no write will mark that."""
     ages = sorted(filter(None, (profile.evictor.min_age_seconds for profile in policy.profiles)))
     if not ages:
@@ -105,9 +105,9 @@ def next_coming_of_age(plane: ControlPlane, policy: Policy, skip: Container[Ref]
     if not chosen:
         return None
 
-    def times_of_age(pods: Iterable[Pod]) -> Iterator[datetime]:
+    def times_old_enough(pods: Iterable[Pod]) -> Iterator[datetime]:
         times = (plane.after(age, pod.status.started_at) for pod in pods if pod.status.started_at for age in ages)
         return (time for time in times if time > plane.now)
 
     # If the chosen pods are old enough, they wait for younger ones to count in their spread or among their duplicates.
-    return min(times_of_age(chosen), default=None) or max(times_of_age(plane.all(Pod)), default=None)
+    return min(times_old_enough(chosen), default=None) or max(times_old_enough(plane.all(Pod)), default=None)

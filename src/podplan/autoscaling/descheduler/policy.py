@@ -95,6 +95,8 @@ class PolicySpec(Part, frozen=True):
 
 
 class Profile(NamedTuple):
+    """One of a policy's `profiles`."""
+
     evictor: EvictorArgs
     plugins: list[DeschedulerPlugin]
     """Those that are enabled and modelled, as they are listed."""

@@ -12,6 +12,7 @@ from podplan.readers.yaml import parse_value
 
 _HIDDEN = "redacted-" + "0" * 16
 _FREE_KEYS = ("matchLabels", "thresholds", "targetThresholds")
+"""The maps whose keys the user chooses. They are kept whole."""
 # Of the plugins that podplan does not model. They are kept so that a fix, which rewrites the policy, loses nothing.
 _OTHER_KEYS = (
     "maxPodLifeTimeSeconds states includingInitContainers includingEphemeralContainers podRestartThreshold "
@@ -32,6 +33,7 @@ def _field_names(described: inspect.Type) -> Iterator[str]:
 
 
 def _only(value: Any, keys: set[str]) -> Any:
+    """Hide the value of every key, at any depth, that is not one of these."""
     if isinstance(value, list):
         return [_only(item, keys) for item in value]
     if not isinstance(value, dict):

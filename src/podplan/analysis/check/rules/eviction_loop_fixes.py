@@ -123,6 +123,7 @@ def _works(
 
 
 def find_fix(context: CheckContext, ref: Ref) -> TriedFix | None:
+    """Return the first change to a policy that ends the workload's fault and causes no other."""
     plane, file = context.steady_state.plane, context.policy
     faults = context.steady_state.cached(faults_of, (file, 0))
     if file:

@@ -28,6 +28,8 @@ _AGAINST_AN_AUTOSCALER = "this happens only because an autoscaler also removes n
 
 
 class EvictionFault(NamedTuple):
+    """A workload's loop, or its pods that were left Pending."""
+
     history: History
     message: str
 
@@ -134,6 +136,7 @@ def _is_caused_by_manifests(context: CheckContext, before: SteadyState, ref: Ref
 
 
 def violations(context: CheckContext, rule: str) -> Iterator[Violation]:
+    """Yield the faults of the policy that `--policy` gives, or else of the cluster's own deschedulers."""
     state, before, file = context.steady_state, context.apply_run.before, context.policy
     policies = [installation.policy for installation in INSTALLED(state.plane).values()]
     steps = ["wait 1s"]  # what-if runs on to the end by itself

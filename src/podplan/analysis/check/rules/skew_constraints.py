@@ -32,6 +32,8 @@ _FAILED_NODE = (taints.NOT_READY, taints.UNREACHABLE)
 
 
 class Constraint(Protocol):
+    """One constraint of a workload. Each method takes a placement of its pods."""
+
     def moves_needed(self, rows: Ints) -> int:
         """Return a lower bound on the pods that must move for the constraint to hold. It is 0 only if it holds."""
 
@@ -89,7 +91,7 @@ class _PerPod:
         return int(self.broken(rows).sum())
 
     def excess(self, rows: Ints) -> Ints:
-        return self.broken(rows) * np.int64(len(rows))
+        return np.where(self.broken(rows), len(rows), 0)  # so that these pods move before those of a spread
 
     def _where(self, rows: Ints) -> str:
         """Return text like `has 3 pods on n1, n2`."""
@@ -147,8 +149,8 @@ class _AntiAffinity(_InterPod):
     def moves_needed(self, rows: Ints) -> int:
         beside_others = self._by_domain(rows[self._holders])
         beside_each_other = (self._by_domain(rows[self._holders & self._matches]) - 1).clip(0)
-        needed = np.where(self._others > 0, beside_others, beside_each_other).sum()
-        return max(int(needed), int(self.broken(rows).any()))
+        needed = int(np.where(self._others > 0, beside_others, beside_each_other).sum())
+        return max(needed, 1) if self.broken(rows).any() else needed
 
     def describe(self, rows: Ints) -> str:
         return f"{self._where(rows)} against its required anti-affinity, with a pod {self._selector()}"

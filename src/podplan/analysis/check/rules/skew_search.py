@@ -31,6 +31,8 @@ class Replacements(NamedTuple):
 
 
 class ReplacementSearch:
+    """One search. A placement is an array with the row of each pod's node."""
+
     def __init__(
         self,
         plane: ControlPlane,
@@ -51,6 +53,7 @@ class ReplacementSearch:
         self._dead_ends: set[Hashable] = set()
 
     def run(self) -> Replacements | None:
+        """Return the shortest sequence or, if that search runs out of cycles, any that works."""
         least, most = self._moves_needed(self._start), min(len(self._movable), _MAX_MOVES)
         if least > most:
             return None
@@ -93,8 +96,8 @@ class ReplacementSearch:
     def _candidates(self, moved: list[int], rows: Ints) -> list[int]:
         """Return one of each set of interchangeable pods that have not moved, the most promising first."""
         excess = np.sum([constraint.excess(rows) for constraint in self._constraints], axis=0).tolist()
-        kinds, done = (self._offsets + self._start).tolist(), set(moved)
-        distinct = {kinds[index]: index for index in self._movable if index not in done}
+        classes, done = (self._offsets + self._start).tolist(), set(moved)
+        distinct = {classes[index]: index for index in self._movable if index not in done}
         return sorted(distinct.values(), key=lambda index: -excess[index])
 
     def _after_replacing(self, index: int, placements: list[Ints]) -> list[Ints]:

@@ -22,7 +22,7 @@ class HighNodeUtilization(UtilizationPlugin, frozen=True):
         snapshot = handle.snapshot
         underused = snapshot.visible & ~above_any(snapshot, self.thresholds)
         others = snapshot.visible & ~underused & ~snapshot.cordoned
-        if not self.enough(underused) or not others.any():
+        if not self.has_enough_underused(underused) or not others.any():
             return
         transfer = Transfer(handle, others, dict.fromkeys(self.thresholds, 100))
         cause = Cause("its node is below thresholds", snapshot.nodes[transfer.by_usage(others)[0]].name)

@@ -59,7 +59,7 @@ class LowNodeUtilization(UtilizationPlugin, frozen=True):
             low, high = _from_mean(snapshot, low, -1), _from_mean(snapshot, high, 1)
         underused = snapshot.visible & ~snapshot.cordoned & ~above_any(snapshot, low)
         overused = snapshot.visible & ~underused & above_any(snapshot, high)
-        if not self.enough(underused):
+        if not self.has_enough_underused(underused):
             return
         transfer = Transfer(handle, underused, high)
         names = [node.name for node in snapshot.nodes.where(underused)]

@@ -61,7 +61,7 @@ def _constraint_of(pod: Pod, written: SpreadConstraint) -> _Constraint:
 
 
 def _keeping_order(pod: Pod) -> tuple[bool, int]:
-    """Return a key that sorts the pods to move last: those that choose no nodes, and then the highest priority."""
+    """Return a key that puts last the pods to move first: those that select no nodes, by rising priority."""
     chooses_nodes = bool(pod.spec.node_selector) or pod.spec.affinity.node_affinity != NodeAffinity()
     return not chooses_nodes, pod.priority
 

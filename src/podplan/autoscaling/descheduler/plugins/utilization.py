@@ -91,6 +91,6 @@ class UtilizationPlugin(DeschedulerPlugin, frozen=True):
         if not self.thresholds:
             raise ValueError("no resource threshold is configured")
 
-    def enough(self, underused: Mask) -> bool:
+    def has_enough_underused(self, underused: Mask) -> bool:
         """Return True if there are more underused nodes than `numberOfNodes`."""
         return int(underused.sum()) > max(self.number_of_nodes, 0)
