@@ -45,6 +45,7 @@ def is_on_by_default(gate: str, release: Release) -> bool:
 
 
 def can_be_set(gate: str, release: Release) -> bool:
+    """Return True if the release has the gate, and has not locked it."""
     spec = spec_of(gate, release)
     return spec is not None and not spec.locked
 

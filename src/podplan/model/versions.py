@@ -134,7 +134,7 @@ class Behaviours(Struct, frozen=True, kw_only=True):
     """DynamicResources scores a node by how early in `firstAvailable` its devices come."""
 
     def first_gate_off(self, gates: Iterable[str]) -> str | None:
-        """Return the first of these feature gates that this version has and that is off. It is for the schema's."""
+        """Return the first of these feature gates that this version has and that is off."""
         changed = dict(self.feature_gates)
         for gate in gates:
             spec = spec_of(gate, self.version)

@@ -135,7 +135,9 @@ def attempt(plane: ControlPlane, gang: Gang, chooser: Chooser, assumed: dict[str
         if len(placed) >= gang.minimum and not gang.shortfall(placed.values()):
             return GangAttempt(gang, fork, assignments, None)
 
-    needed, count = gang.shortfall(placed.values()) or ("", 0)
+    shortfall = gang.shortfall(placed.values())
+    assert shortfall is not None
+    needed, count = shortfall
     obstacle = f"gang {gang.key} needs {needed}, and {count:,} {'fits' if count == 1 else 'fit'}"
     stuck, message = failed[0]
     return GangAttempt(gang, fork, assignments, obstacle, stuck, messages.get(fork.scheduler.shape(stuck), message))

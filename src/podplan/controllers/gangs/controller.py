@@ -27,13 +27,13 @@ def schedule_with_gang(plane: ControlPlane, pod: Pod) -> bool:
     key = group_key(pod)
     if key is None:
         return False
-    rules.notice(plane, pod, key)
+    rules.report_assumptions(plane, pod, key)
     gang = rules.waiting_gang(plane, pod)
     if gang is None:
         return False
     waiting = waiting_members(plane, gang)
     if is_short_of_resources(plane, gang, waiting):
-        _leave_short(plane, waiting)
+        _leave_untried(plane, waiting)
         return True
     # Every tie is met here, before anything is written.
     tried = attempt(plane, gang, plane.chooser, ASSUMED(plane))
@@ -50,18 +50,18 @@ def schedule_with_gang(plane: ControlPlane, pod: Pod) -> bool:
     return True
 
 
-def _leave_short(plane: ControlPlane, waiting: list[Pod]) -> None:
-    """Set aside a gang that no attempt could start. Only its message needs one, so that is made as seldom as can be."""
+def _leave_untried(plane: ControlPlane, waiting: list[Pod]) -> None:
+    """Leave waiting a gang that no attempt could start. One is made only when its pods need a new message."""
     scheduler = plane.scheduler
     if not all(member.status.waiting_reason for member in waiting):
-        _describe(plane, waiting[0].key)
+        _update_message(plane, waiting[0].key)
     elif scheduler.updates_messages:
-        plane.workqueue.add_when_idle(_describe, waiting[0].key)
+        plane.workqueue.add_when_idle(_update_message, waiting[0].key)
     for member in waiting:
         scheduler.queue.mark_unschedulable(member.key, scheduler.generation if scheduler.updates_messages else None)
 
 
-def _describe(plane: ControlPlane, key: str) -> None:
+def _update_message(plane: ControlPlane, key: str) -> None:
     """Give a pod and the rest of its gang the message that is true now, if the gang still cannot start."""
     pod = plane.store.get_by_key(Pod, key)
     tried = try_gang_of(plane, pod) if pod else None

@@ -47,7 +47,7 @@ class Gang(NamedTuple):
     """False if the pods name a group that has not been created, and so wait for it."""
 
     def shortfall(self, pods: Iterable[Pod]) -> tuple[str, int] | None:
-        """Return what these pods are too few for, such as `4 pods`, and how many of them count. None if they do."""
+        """Return what these pods are too few for, such as `4 pods`, and how many count. None if they are enough."""
         by_task = Counter(map(volcano_task, pods))
         if by_task.total() < self.minimum:
             return counted(self.minimum, "pod"), by_task.total()
@@ -108,7 +108,8 @@ def _volcano_gang(plane: ControlPlane, key: GroupKey, pod: Pod) -> Gang | None:
     elif key.name == volcano_group_of_owner(pod):
         owner = plane.store.owner(pod)
         annotation = owner.metadata.annotations.get(VOLCANO_MIN_MEMBER, "") if owner else ""
-        minimum, by_task = int(annotation) if is_number(annotation) else 1, {}
+        minimum = int(annotation) if is_number(annotation) else 1
+        by_task = {}
     else:
         return _missing(plane, key)
     return Gang(key, minimum, by_task) if minimum > 1 else None
@@ -179,7 +180,7 @@ def why_not_tried(plane: ControlPlane, gang: Gang) -> str | None:
     return _lacking_resource(plane, gang)
 
 
-def notice(plane: ControlPlane, pod: Pod, key: GroupKey) -> None:
+def report_assumptions(plane: ControlPlane, pod: Pod, key: GroupKey) -> None:
     """Say what is assumed, or is not modelled, about the group of a pod that is being scheduled."""
     group, gang = plane.get(key.kind, key.namespace, key.name), gang_of(plane, pod)
     is_configured = _profile_spec(plane, pod) is not None

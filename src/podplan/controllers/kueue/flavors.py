@@ -46,6 +46,7 @@ def _requests(plane: ControlPlane, job: Job) -> Amounts:
 
 
 def demand_of(plane: ControlPlane, job: Job, queue: ClusterQueue) -> Demand:
+    """Return what a Job asks. Its pods count as a resource only in a queue that has a quota for them."""
     known = _REQUESTS(plane).get(job.uid)
     if known is None or known[0] is not job.spec.template:
         known = _REQUESTS(plane)[job.uid] = job.spec.template, _requests(plane, job)
@@ -126,7 +127,7 @@ def _try_flavor(
 
 def _worst(holds: list[Hold]) -> Hold | None:
     """Return the hold that decides, of several that must all end."""
-    return min(holds, key=lambda hold: hold.prospect.value, default=None)
+    return min(holds, key=lambda hold: hold.prospect, default=None)
 
 
 def _groups_needed(queue: ClusterQueue, demand: Demand) -> list[ResourceGroup]:
@@ -135,7 +136,7 @@ def _groups_needed(queue: ClusterQueue, demand: Demand) -> list[ResourceGroup]:
     ]
 
 
-def _shares(demand: Demand, group: ResourceGroup, flavor: FlavorResources) -> list[tuple[FlavorResource, int]]:
+def _per_pod(demand: Demand, group: ResourceGroup, flavor: FlavorResources) -> list[tuple[FlavorResource, int]]:
     return [((flavor.name, name), size) for name, size in demand.per_pod.items() if name in group.covered_resources]
 
 
@@ -155,10 +156,10 @@ def assign(plane: ControlPlane, queue: ClusterQueue, usage: Usage, demand: Deman
             if any(earlier.prospect is Prospect.UNKNOWN for earlier in refusals):
                 warning = "podplan cannot tell whether Kueue borrows or preempts to give these Jobs an earlier flavor"
                 plane.warnings.add(warning, demand.job.key)
-            per_pod += _shares(demand, group, flavor)
+            per_pod += _per_pod(demand, group, flavor)
             break
         else:
-            best = max((refusal.prospect for refusal in refusals), key=lambda one: one.value, default=Prospect.NEVER)
+            best = max((refusal.prospect for refusal in refusals), default=Prospect.NEVER)
             holds.append(Hold("; ".join(refusal.reason for refusal in refusals) or "its queue has no flavor", best))
     hold = _worst(holds)
     if hold and MIN_PARALLELISM in demand.job.metadata.annotations:
@@ -170,7 +171,8 @@ def infer(plane: ControlPlane, queue: ClusterQueue, usage: Usage, demand: Demand
     """Return the quota that a Job of the dump holds. Kueue has added its flavors' labels to its nodeSelector."""
     selector = demand.job.spec.template.spec.node_selector
 
-    def unlikelihood(group: ResourceGroup, name: str) -> tuple[bool, int, bool]:
+    def rank(group: ResourceGroup, name: str) -> tuple[bool, int, bool]:
+        """Return a key that sorts first the flavor with the most labels in the selector, and then one with quota."""
         flavor = plane.get(ResourceFlavor, "", name)
         assert flavor is not None
         labels, is_full = flavor.spec.node_labels, bool(_try_flavor(plane, queue, usage, demand, group, name))
@@ -179,5 +181,5 @@ def infer(plane: ControlPlane, queue: ClusterQueue, usage: Usage, demand: Demand
     per_pod = []
     for group in _groups_needed(queue, demand):
         if group.flavors:
-            per_pod += _shares(demand, group, min(group.flavors, key=lambda flavor: unlikelihood(group, flavor.name)))
+            per_pod += _per_pod(demand, group, min(group.flavors, key=lambda flavor: rank(group, flavor.name)))
     return Reservation(queue.name, demand.pods, tuple(per_pod))

@@ -46,6 +46,7 @@ def _queue_name(plane: ControlPlane, job: Job) -> str | None:
 
 
 def _absent(plane: ControlPlane, kind: type[Object], name: str) -> Hold | None:
+    """Return the hold for an object that does not exist, or None if the dump leaves out its kind."""
     return None if plane.unknown(kind) else Hold(f"{kind.__name__} {name} does not exist", Prospect.NEVER)
 
 
@@ -193,6 +194,7 @@ def _report_usage(plane: ControlPlane, queue: ClusterQueue, usage: Usage) -> Non
 
 
 def _keeps_its_quota(plane: ControlPlane, job: Job, name: str) -> bool:
+    """Return True for an admitted Job that has not grown, and whose queue is not being drained."""
     reservation = RESERVATIONS(plane).get(job.uid)
     if reservation is None or job.requested_pods > reservation.pods:
         return False

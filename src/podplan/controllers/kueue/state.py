@@ -1,6 +1,6 @@
 """What Kueue has decided about each Job."""
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from podplan.cluster.plane import ControllerState
@@ -17,8 +17,8 @@ class Reservation(NamedTuple):
     per_pod: tuple[tuple[FlavorResource, int], ...]
 
 
-class Prospect(Enum):
-    """Whether a Job that Kueue holds will be admitted."""
+class Prospect(IntEnum):
+    """Whether a Job that Kueue holds will be admitted, from the least likely to be soon to the most."""
 
     NEVER = auto()
     """Not unless it or its queue is changed."""

@@ -57,6 +57,7 @@ def scale_into_bounds(plane: ControlPlane, key: str) -> None:
 
 
 def _queue_next_sync(plane: ControlPlane, scaler: HorizontalPodAutoscaler, target: Scalable) -> None:
+    """Have a target that is out of bounds scaled at the autoscaler's next sync."""
     if _within_bounds(scaler, target.spec.replicas) != target.spec.replicas:
         plane.workqueue.add_at(plane.next_tick(_SYNC_SECONDS), scale_into_bounds, scaler.key)
 
@@ -96,5 +97,5 @@ def _start(plane: ControlPlane) -> None:
 
 
 CONTROLLER = Controller(
-    [Watch(HorizontalPodAutoscaler, on_autoscaler, [*EDITS]), Watch(Scalable, on_workload, [ObjectField.SPEC])], _start
+    [Watch(HorizontalPodAutoscaler, on_autoscaler, EDITS), Watch(Scalable, on_workload, [ObjectField.SPEC])], _start
 )

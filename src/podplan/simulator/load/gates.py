@@ -102,6 +102,7 @@ def choose_behaviours(
     behaviours = behaviours_of(version, settings)
     for gate, on in resolved.items():
         if on != feature_gates.is_on_by_default(gate, version) or feature_gates.spec_of(gate, version) is None:
+            # A gate is modelled if its other value changes some behaviour.
             otherwise = behaviours_of(version, settings | {gate: not on})
             if replace(otherwise, feature_gates=behaviours.feature_gates) == behaviours:
                 warnings.add(_NOT_MODELLED, gate)
