@@ -22,7 +22,7 @@ def command(inputs: Inputs, *, trials: int | None, form: str, every: bool) -> No
     """Say what the nodes cost, and what would save.
 
     It gives the bill once the autoscalers rest, the nodes that stay only because something blocks them, the cheapest
-    fleet as a yardstick, and changes that lowered the bill when they were tried. With no prices it counts in cpu and
+    fleet for comparison, and changes that lowered the bill when they were tried. With no prices it counts in cpu and
     memory.
 
     \b

@@ -244,10 +244,10 @@ def test_a_large_total_is_written_in_full(podplan_cli):
 
 
 @pytest.mark.parametrize("form", ["text", "markdown", "html"])
-def test_every_form_has_the_saving_and_the_yardstick(podplan_cli, form):
+def test_every_form_has_the_saving_and_the_cheapest_fleet(podplan_cli, form):
     run = podplan_cli("cost", *PRICED, "--trials", "1", "-o", form)
     assert run.exit_code == 0
-    assert all(words in run.stdout for words in ("kubectl patch nodepools.karpenter.sh default", "yardstick"))
+    assert all(words in run.stdout for words in ("kubectl patch nodepools.karpenter.sh default", "The cheapest fleet"))
 
 
 def test_a_bad_catalog_is_bad_input(podplan_cli, tmp_path):

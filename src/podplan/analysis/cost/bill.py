@@ -19,6 +19,7 @@ from podplan.scheduler.engine import Scheduler
 
 
 def capacity_of(node: Node) -> Amounts:
+    """Return a node's capacity or, if it has none that is valid, its allocatable."""
     try:
         return amounts(node.status.capacity) or node.allocatable
     except ValueError:  # only the allocatable is validated when a dump is read
@@ -51,7 +52,7 @@ class BilledNode(NamedTuple):
 
 
 def billed_nodes(plane: ControlPlane, scheduler: Scheduler | None = None) -> list[BilledNode]:
-    """Return the nodes of the plane or, given the scheduler of a Simulation of it, those of that."""
+    """Return the plane's nodes, or those of `scheduler`, which belongs to a Simulation of the plane."""
     scheduler, pools, found = scheduler or plane.scheduler, pools_of(plane), []
     for row in scheduler.nodes.rows.values():
         node, requests = scheduler.nodes[row], defaultdict[str, Counter[str]](Counter)
@@ -69,14 +70,17 @@ class Measure(NamedTuple):
     priced: bool
 
     def of(self, node: Node, price: float | None) -> float:
-        return (price or 0) if self.priced else size_in_cpus(capacity_of(node))
+        """Return what one node counts for."""
+        if self.priced:
+            return price or 0
+        return size_in_cpus(capacity_of(node))
 
     def sum(self, nodes: Iterable[BilledNode]) -> float:
         return sum(self.of(each.node, each.price) for each in nodes)
 
     def hourly(self, amount: float) -> float | None:
         """Return an amount as a price, or None if it is not one."""
-        return round(amount, 6) + 0.0 if self.priced else None
+        return round(amount, 6) + 0.0 if self.priced else None  # adding 0.0 turns -0.0 into 0.0
 
     def _by_namespace(self, nodes: Iterable[BilledNode]) -> dict[str, float]:
         found: dict[str, float] = defaultdict(float)
@@ -105,7 +109,7 @@ class Measure(NamedTuple):
         return FleetTotal(name=name, types=dict(sorted(types.items())), **fields)
 
     def pools(self, nodes: list[BilledNode], before: list[BilledNode] | None) -> list[PoolTotal]:
-        """Return each pool's total, the dearest first. `before` has the nodes that there are without the manifests."""
+        """Return each pool's total, the most expensive first. `before` has the nodes without the manifests."""
         members = {each.pool: list[BilledNode]() for each in (*nodes, *(before or ()))}
         for each in nodes:
             members[each.pool].append(each)
@@ -117,7 +121,7 @@ class Measure(NamedTuple):
         return totals
 
     def namespaces(self, nodes: list[BilledNode], before: list[BilledNode] | None) -> list[NamespaceShare]:
-        """Return each namespace's share, the dearest first."""
+        """Return each namespace's share, the most expensive first."""
         costs, earlier, whole = self._by_namespace(nodes), self._by_namespace(before or ()), self.sum(nodes)
         requests = {namespace: Counter[str]() for namespace in (*costs, *earlier)}
         for each in nodes:

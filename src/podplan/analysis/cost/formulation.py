@@ -4,6 +4,7 @@ Not every rule can be stated exactly. Where one cannot, the strict problem asks 
 fleet passes the filters. The relaxed problem asks for less, so that its bound is true.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -27,6 +28,7 @@ class Supply(NamedTuple):
 
     scheduler: Scheduler
     rows: Ints
+    """By kind, the row of its node. The other arrays are as in the packing problem."""
     prices: Floats
     usage: Floats
     limits: Floats
@@ -37,6 +39,8 @@ class Supply(NamedTuple):
 
 
 class Formulation(NamedTuple):
+    """The two problems, and the groups of pods by which their arrays are indexed."""
+
     groups: Sequence[PodGroup]
     strict: Problem
     relaxed: Problem
@@ -94,7 +98,7 @@ def _counts_by_zone(rule: Rule, replicas: int, *, strict: bool) -> tuple[int, in
         return least, least + skew
     # One zone is at an extreme when all the others are maxSkew away from it.
     slack = (zones - 1) * skew
-    return max(-((slack - replicas) // zones), 0), (replicas + slack) // zones
+    return max(math.ceil((replicas - slack) / zones), 0), (replicas + slack) // zones
 
 
 def _zone_bounds(
@@ -106,7 +110,7 @@ def _zone_bounds(
     for index in np.flatnonzero(counted).tolist():
         for rule in _rules_of(groups[index]):
             fewest, greatest = _counts_by_zone(rule, int(replicas[index]), strict=strict)
-            least[index] = np.maximum(least[index], fewest * np.isin(zones, rule.domains))
+            least[index] = np.maximum(least[index], np.where(np.isin(zones, rule.domains), fewest, 0))
             most[index] = np.minimum(most[index], greatest)
     return least, most
 
@@ -140,8 +144,9 @@ def formulate(
     for whole in merged:
         keys = held.get(whole, [])
         for domains, group in _split_by_domain(plane, whole, keys).items():
-            same = np.array([tuple(map(node.labels.get, keys)) == domains for node in nodes] if keys else True)
-            same = same & group.needs.allowed
+            same = group.needs.allowed
+            if keys:
+                same = same & np.array([tuple(map(node.labels.get, keys)) == domains for node in nodes])
             groups.append(group)
             counted.append(not keys)
             in_present_domains.append(same if same.any() else group.needs.allowed)

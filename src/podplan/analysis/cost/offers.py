@@ -22,6 +22,8 @@ _MOST_LABEL_SETS = 16
 
 
 class Offer(NamedTuple):
+    """A node that a pool can launch."""
+
     pool: Pool
     template: NodeTemplate
     price: float | None
@@ -69,6 +71,7 @@ def limits_of(
 
     def shares(pool: str | None, node: Node) -> list[float]:
         size = {**capacity_of(node), NODES: 1}
+        # A limit of 0 counts as 0.5, which no node fits in.
         return [size.get(resource, 0) / max(most, 0.5) if name == pool else 0 for name, resource, most in limits]
 
     left = np.ones(len(limits))

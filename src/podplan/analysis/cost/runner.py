@@ -23,6 +23,8 @@ from podplan.simulator import clock
 
 
 class Outcome(NamedTuple):
+    """The result, and the cluster that it is about."""
+
     result: CostResult
     at_rest: ControlPlane
 
@@ -30,8 +32,8 @@ class Outcome(NamedTuple):
 def _changes(survey: Survey, blocks: list[Block]) -> list[Change]:
     pools = pools_of(survey.plane)
     changes = [*node_groups.propose(survey, [pool for pool in pools if pool.label != POOL_LABEL])]
-    if karpenters := [pool for pool in pools if pool.label == POOL_LABEL and pool.grows]:
-        changes += node_pools.propose(survey, karpenters)
+    if of_karpenter := [pool for pool in pools if pool.label == POOL_LABEL and pool.grows]:
+        changes += node_pools.propose(survey, of_karpenter)
     return [*changes, *blockers.propose(survey, blocks)]
 
 
@@ -89,7 +91,7 @@ def cost(
         fleets.append(measure.fleet("without the manifests", without_manifests))
     fleets.append(measure.fleet("at rest", nodes))
     if tried.savings:
-        fleets.append(measure.fleet("first saving", tried.nodes_after[tried.savings[0].summary]))
+        fleets.append(measure.fleet("first saving", tried.nodes_after[0]))
     fleets.append(measure.fleet("cheapest", cheapest.nodes))
     added = None if without_manifests is None else measure.hourly(measure.sum(nodes) - measure.sum(without_manifests))
     result = CostResult(

@@ -16,15 +16,15 @@ from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod
 from podplan.simulator import clock
 
-SWEEPS = ("drain-blocked", "node-loss", "zone-loss", "scale-out")
-"""With `outage`, the rules of `check` whose findings depend on the nodes. These try each node or workload in turn."""
+SLOW_RULES = ("drain-blocked", "node-loss", "zone-loss", "scale-out")
+"""The rules of `check`, besides `outage`, whose findings depend on the nodes. Each tries every node or workload."""
 
 _LONGEST_RUN_SECONDS = 86400
 
 # Work is counted and never timed, so that results repeat. One unit is about a millisecond.
 _WORK_PER_WRITE = 0.3
 _WORK_PER_INSTANT, _WORK_PER_POD_AND_INSTANT = 4, 0.012
-_WORK_PER_SWEPT_NODE = 12
+_WORK_PER_CHECKED_NODE = 12
 
 
 class FindingKey(NamedTuple):
@@ -59,7 +59,7 @@ class Run:
         self.moved = sum(isinstance(pod, Pod) and bool(pod.node) and not tied_to_node(pod) for pod in gone)
         plane.log, plane.events = [], []
         self._findings: set[FindingKey] = set()
-        self._swept: set[str] = set()
+        self._checked: set[str] = set()
 
     def _run_to_rest(self, version: int, most_work: float) -> None:
         plane, end = self.plane, self.plane.after(_LONGEST_RUN_SECONDS)
@@ -81,10 +81,10 @@ class Run:
         return {FindingKey(outage.RULE.name, ref.namespace, str(ref)) for ref in exposed}
 
     def findings(self, rules: Iterable[str]) -> set[FindingKey]:
-        """Return the findings of `outage`, and the warnings and errors of at least those of SWEEPS that are named."""
-        if sweeps := sorted(set(rules).intersection(SWEEPS) - self._swept):
-            result = check(self.plane.fork(), [], None, Options(sweeps, budget=0, fixes=False, jobs=1))
+        """Return the findings of `outage`, and the warnings and errors of each slow rule asked for so far."""
+        if unchecked := sorted(set(rules).intersection(SLOW_RULES) - self._checked):
+            result = check(self.plane.fork(), [], None, Options(unchecked, budget=0, fixes=False, jobs=1))
             self._findings |= {FindingKey(each.rule, each.namespace, each.workload) for each in result.failing()}
-            self._swept.update(sweeps)
-            self.work += _WORK_PER_SWEPT_NODE * len(self.nodes) * len(sweeps)
+            self._checked.update(unchecked)
+            self.work += _WORK_PER_CHECKED_NODE * len(self.nodes) * len(unchecked)
         return self._findings | self._outages

@@ -6,27 +6,27 @@ from collections.abc import Callable, Hashable, Sequence
 from podplan.analysis.cost.bill import BilledNode, Measure
 from podplan.analysis.cost.changes.change import Change
 from podplan.analysis.cost.results import Rejected, Saving
-from podplan.analysis.cost.runs import SWEEPS, FindingKey, Run
+from podplan.analysis.cost.runs import SLOW_RULES, FindingKey, Run
 from podplan.analysis.faults import faults_since
 from podplan.cluster.plane import ControlPlane
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 
-SEEDS = 3
+_SEEDS = 3
 
 _LEAST_SAVING = 0.005
 _MOST_TRIALS, _MOST_SAVINGS = 16, 5
 _WORK, _WORK_PER_POD = 14_000, 3
-_MOST_NODES_SWEPT = 100
+_MOST_NODES_FOR_SLOW_RULES = 100
 
 
 def _unpriced(nodes: list[BilledNode]) -> int:
     return sum(each.price is None for each in nodes)
 
 
-def _added_findings(runs: Sequence[Run], baselines: Sequence[Run], sweeps: Sequence[str]) -> set[FindingKey]:
+def _added_findings(runs: Sequence[Run], baselines: Sequence[Run], rules: Sequence[str]) -> set[FindingKey]:
     """Return the findings of every run that no baseline has. One that comes and goes with the seed is due to chance."""
-    added = runs[0].findings(sweeps)
+    added = runs[0].findings(rules)
     for run, baseline in zip(runs, baselines, strict=True):
         added &= run.findings(finding.rule for finding in added)
         added -= baseline.findings(finding.rule for finding in added)
@@ -46,8 +46,8 @@ class Trials:
         self.savings: list[Saving] = []
         self.rejected: list[Rejected] = []
         self.untried: list[str] = []
-        self.nodes_after: dict[str, list[BilledNode]] = {}
-        """By a saving's summary, the nodes of its first run."""
+        self.nodes_after: list[list[BilledNode]] = []
+        """For each saving, the nodes of its first run."""
         self.freed: set[str] = set()
         """The blocked nodes that went once their obstacle was lifted, for a lower bill."""
 
@@ -73,7 +73,7 @@ class Trials:
                 self.rejected.append(Rejected(change.summary, "another change saves more"))
             elif saving := self._confirm(change, first):
                 self.savings.append(saving)
-                self.nodes_after[saving.summary] = first.nodes
+                self.nodes_after.append(first.nodes)
                 advised.add(change.setting)
 
     def _run(self, steps: Sequence[str], number: int) -> Run | None:
@@ -99,6 +99,7 @@ class Trials:
         return run
 
     def _objection(self, run: Run, baseline: Run) -> str | None:
+        """Return why a run is no better than the baseline, or None if it is better."""
         for fault in faults_since(baseline.faults, run.plane):
             if fault.status == "new":
                 return f"some pods of {fault.workload} in {fault.namespace} no longer run"
@@ -109,14 +110,15 @@ class Trials:
         return None
 
     def _confirm(self, change: Change, first: Run) -> Saving | None:
+        """Return the saving if the change saves with the other seeds too, and adds no finding of `check`."""
         runs = [first]
-        for number in range(1, SEEDS):
+        for number in range(1, _SEEDS):
             if not (run := self._try(change, number)):
                 return None
             runs.append(run)
-        sweeps = SWEEPS if len(first.nodes) <= _MOST_NODES_SWEPT else ()
+        rules = SLOW_RULES if len(first.nodes) <= _MOST_NODES_FOR_SLOW_RULES else ()
         before = sum(run.work for run in (*runs, *self._baselines))
-        added = _added_findings(runs, self._baselines, sweeps)
+        added = _added_findings(runs, self._baselines, rules)
         self._work += sum(run.work for run in (*runs, *self._baselines)) - before
         if added:
             rule, namespace, workload = min(added)
@@ -134,7 +136,7 @@ class Trials:
             memory=total.memory,
             runs=len(runs),
             moved=max(run.moved for run in runs),
-            unchecked=[rule for rule in SWEEPS if rule not in sweeps],
+            unchecked=[rule for rule in SLOW_RULES if rule not in rules],
             risk=change.risk,
             manual=change.manual,
         )

@@ -14,6 +14,8 @@ from podplan.readers.quoting import quoted
 
 
 class Column(StrEnum):
+    """A column that podplan reads. Its value is its name in errors."""
+
     NAME = "name"
     CPU = "cpu"
     MEMORY = "memory"
@@ -33,6 +35,8 @@ class Row(NamedTuple):
 
 
 class Table(NamedTuple):
+    """A price list's rows, with each column's title as it is written."""
+
     delimiter: str
     titles: dict[Column, str]
     rows: list[Row]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import TypeVar
 
-from podplan.analysis.cost.results import BlockedNode, CostResult, FleetTotal, Saving, Total
+from podplan.analysis.cost.results import BlockedNode, CostResult, Saving, Total
 from podplan.model.instance_types import HOURS_IN_A_MONTH
 from podplan.model.words import counted, some
 from podplan.report.text.page import Cell, Page, Styled, Subject
@@ -46,7 +46,7 @@ def _first(items: Sequence[Item], every: bool) -> Sequence[Item]:
     return items if every else items[:_MOST_ROWS]
 
 
-def _write_rest(page: Page, items: Sequence[object], noun: str, every: bool) -> None:
+def _write_left_out(page: Page, items: Sequence[object], noun: str, every: bool) -> None:
     if not every and len(items) > _MOST_ROWS:
         page.line(Styled(f"and {counted(len(items) - _MOST_ROWS, f'more {noun}')}; see --all", "dim"))
 
@@ -140,7 +140,7 @@ def _write_blocked(page: Page, result: CostResult, every: bool) -> None:
         page.prose(message, label=_INDENT)
         if remedy:
             page.prose(f"To free {'it' if len(nodes) == 1 else 'them'}, {remedy}.", label=_INDENT)
-    _write_rest(page, list(by_cause), "cause", every)
+    _write_left_out(page, list(by_cause), "cause", every)
 
 
 def _write_shares(page: Page, result: CostResult, every: bool) -> None:
@@ -158,7 +158,7 @@ def _write_shares(page: Page, result: CostResult, every: bool) -> None:
         for p in _first(result.pools, every)
     ]
     _write_table(page, ["POOL", "NODES", "CPU", "MEMORY", "HOURLY", "CHANGE", "IDLE"], rows, result)
-    _write_rest(page, result.pools, "pool", every)
+    _write_left_out(page, result.pools, "pool", every)
     page.section("By namespace", "detail")
     rows = [
         [
@@ -176,12 +176,12 @@ def _write_shares(page: Page, result: CostResult, every: bool) -> None:
         [Styled("(idle)", "dim"), "", "", "", _price((result.hourly or 0) * result.idle), "", f"{result.idle:.0%}"]
     )
     _write_table(page, ["NAMESPACE", "PODS", "CPU", "MEMORY", "HOURLY", "CHANGE", "SHARE"], rows, result)
-    _write_rest(page, result.namespaces, "namespace", every)
+    _write_left_out(page, result.namespaces, "namespace", every)
 
 
 def _write_fleets(page: Page, result: CostResult, every: bool) -> None:
     page.section("Fleets", "detail")
-    fleets: list[FleetTotal] = result.fleets
+    fleets = result.fleets
     rows: list[list[Cell]] = [
         ["nodes", *(f"{fleet.nodes:,}" for fleet in fleets)],
         ["cpu", *(_cpus(fleet.cpu) for fleet in fleets)],
@@ -198,7 +198,7 @@ def _write_fleets(page: Page, result: CostResult, every: bool) -> None:
         [Styled(name, "dim"), *(str(fleet.types.get(name, "-")) for fleet in fleets)] for name in _first(types, every)
     ]
     page.table(rows, ["FLEET", *(fleet.name.upper() for fleet in fleets)])
-    _write_rest(page, types, "type", every)
+    _write_left_out(page, types, "type", every)
 
     cheapest = result.cheapest
     bound = f"none costs less than {_price(cheapest.lower_bound)}"
@@ -207,8 +207,8 @@ def _write_fleets(page: Page, result: CostResult, every: bool) -> None:
     unchanged = f" It leaves {counted(len(cheapest.unchanged), 'node')} unchanged." if cheapest.unchanged else ""
     page.gap()
     page.prose(
-        f"The cheapest fleet is a yardstick: an autoscaler will not pack so well. It holds every running pod under its "
-        f"hard rules on nodes that the pools offer, and of such fleets {bound}.{unchanged}"
+        f"The cheapest fleet is for comparison: an autoscaler will not pack so well. It holds every running pod under "
+        f"its hard rules on nodes that the pools offer, and of such fleets {bound}.{unchanged}"
     )
 
 

@@ -1,6 +1,6 @@
 """Changes that lift what blocks a node: an annotation on the node or on a pod, or a PodDisruptionBudget."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from podplan.analysis.cost.blocked import Block
 from podplan.analysis.cost.changes.change import Change, Survey, patch_command
@@ -49,6 +49,7 @@ def _loosen_budget(budget: PodDisruptionBudget) -> Change | None:
 
 
 def _lift(plane: ControlPlane, block: Block) -> Change | None:
+    """Return the change that removes a node's obstacle, if kubectl can."""
     kept = block.kept
     if kept.obstacle is Obstacle.NODE_ANNOTATION:
         return _unannotate_node(block.billed.node)
@@ -66,12 +67,12 @@ def _lift(plane: ControlPlane, block: Block) -> Change | None:
 
 def propose(survey: Survey, blocks: Iterable[Block]) -> Iterator[Change]:
     """Yield one change for each obstacle, with all the nodes that it keeps."""
-    changes: dict[str, Change] = {}
+    changes: dict[Hashable, Change] = {}
     for block in blocks:
         if change := _lift(survey.plane, block):
-            known, billed = changes.get(change.summary, change), block.billed
+            known, billed = changes.get(change.setting, change), block.billed
             gain = survey.measure.sum([billed]) if block.is_spare else survey.idle_cost([billed]) / 2
-            changes[change.summary] = known._replace(
+            changes[change.setting] = known._replace(
                 promise=known.promise + gain, frees=[*known.frees, billed.node.name]
             )
     return iter(changes.values())

@@ -12,6 +12,8 @@ from podplan.steps.parsing.shell import kubectl
 
 
 class Change(NamedTuple):
+    """A change that may lower the bill. `summary`, `steps`, `risk` and `manual` are as in a Saving."""
+
     summary: str
     steps: Sequence[str]
     promise: float
@@ -35,6 +37,7 @@ class Survey(NamedTuple):
         return [each for each in self.nodes if each.pool == pool]
 
     def idle_cost(self, nodes: Sequence[BilledNode]) -> float:
+        """Return the part of these nodes' cost that no pod requests."""
         return self.measure.sum(nodes) * self.measure.total(list(nodes)).idle
 
 

@@ -1,8 +1,9 @@
-"""Ranks instance types by what a pool's pods would cost on them."""
+"""Finds the instance types that could hold a pool's pods, and what the pods would cost on each."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from podplan.analysis.cost.bill import BilledNode, movable_pods
 from podplan.analysis.cost.blocked import has_unknown_pods
@@ -15,14 +16,22 @@ _BURSTABLE = re.compile(r"t[0-9][a-z]*\..*|e2-(micro|small|medium)|Standard_B.*"
 """Their cpus are shared, so they are no stand-in for another type's."""
 
 
+class Alternative(NamedTuple):
+    """An instance type that could hold some nodes' pods."""
+
+    type: InstanceType
+    cost: float
+    """Of one node."""
+    nodes: float
+    """How many full nodes the pods would need."""
+
+
 def _devices(resources: Iterable[str]) -> set[str]:
     return {name for name in resources if name.endswith(("/gpu", "/neuron"))}
 
 
-def alternatives(
-    survey: Survey, nodes: Sequence[BilledNode], types: Iterable[InstanceType]
-) -> list[tuple[InstanceType, float, float]]:
-    """Return each type that could stand in for these nodes, with its cost and how many full nodes their pods need."""
+def alternatives(survey: Survey, nodes: Sequence[BilledNode], types: Iterable[InstanceType]) -> list[Alternative]:
+    """Return each type that could stand in for these nodes."""
     plane, example = survey.plane, nodes[0].node
     moving = [plane.scheduler.shape(pod).usage for each in nodes for pod in movable_pods(plane, each.node.name)]
     if not moving or any(has_unknown_pods(plane, each) for each in nodes):
@@ -40,18 +49,14 @@ def alternatives(
 
     found = []
     for one in types:
-        cost = (
-            one.price(example.zone, capacity_type_of(example.labels))
-            if survey.measure.priced
-            else size_in_cpus(one.capacity)
-        )
-        free = {name: one.allocatable.get(name, 0) - overhead[name] / len(nodes) for name in resources}
         is_alike = one.labels.get(ARCH) == example.labels.get(ARCH, "amd64") and _devices(one.capacity) == devices
-        if (
-            cost
-            and is_alike
-            and not _BURSTABLE.fullmatch(one.name)
-            and all(free[name] > largest[name] - 1 and free[name] > 0 for name in resources)
-        ):
-            found.append((one, cost, max(requested[name] / free[name] for name in resources)))
+        if not is_alike or _BURSTABLE.fullmatch(one.name):
+            continue
+        if survey.measure.priced:
+            cost = one.price(example.zone, capacity_type_of(example.labels))
+        else:
+            cost = size_in_cpus(one.capacity)
+        free = {name: one.allocatable.get(name, 0) - overhead[name] / len(nodes) for name in resources}
+        if cost and all(free[name] >= max(largest[name], 1) for name in resources):
+            found.append(Alternative(one, cost, max(requested[name] / free[name] for name in resources)))
     return found

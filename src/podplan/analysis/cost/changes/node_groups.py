@@ -18,6 +18,7 @@ from podplan.readers.autoscaler_flags import IMAGE
 
 _TYPES_PER_GROUP = 2
 _FULLEST = 0.9
+"""The share of a node that pods are expected to fill at most."""
 _HIGHER_THRESHOLD = 0.7
 _WAVES = 5
 
@@ -32,6 +33,7 @@ def _known_types(survey: Survey, present: str) -> list[InstanceType]:
 
 
 def _other_types(survey: Survey, pool: Pool) -> Iterator[Change]:
+    """Yield the instance types on which the pool is expected to cost least."""
     nodes = survey.of_pool(pool.name)
     selector = f"{pool.label}={pool.name}"
     if not nodes or not is_safe_label(pool.label, pool.name) or any(pool.label not in e.node.labels for e in nodes):
@@ -75,6 +77,7 @@ def _add_flag(survey: Survey, flag: str) -> str | None:
 
 
 def _other_flags(survey: Survey, pools: Sequence[Pool]) -> Iterator[Change]:
+    """Yield the flags of the cluster autoscaler that may leave less of these pools idle."""
     settings = cluster_autoscaler.settings(survey.plane)
     nodes = [each for pool in pools for each in survey.of_pool(pool.name)]
     idle, flags = survey.idle_cost(nodes), list[tuple[str, float, str | None]]()
@@ -88,9 +91,9 @@ def _other_flags(survey: Survey, pools: Sequence[Pool]) -> Iterator[Change]:
     elif settings.flags.scale_down_utilization_threshold < _HIGHER_THRESHOLD:
         risk = "pods are evicted more often, and less room is left for a surge"
         flags.append((f"--scale-down-utilization-threshold={_HIGHER_THRESHOLD}", idle / 3, risk))
-    for flag, promise, gives_up in flags:
+    for flag, promise, its_risk in flags:
         if step := _add_flag(survey, flag):
-            yield Change(f"run the cluster autoscaler with {flag}", [step], promise, flag.partition("=")[0], gives_up)
+            yield Change(f"run the cluster autoscaler with {flag}", [step], promise, flag.partition("=")[0], its_risk)
 
 
 def propose(survey: Survey, pools: Sequence[Pool]) -> Iterator[Change]:

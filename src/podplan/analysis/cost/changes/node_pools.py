@@ -54,16 +54,14 @@ class _Proposer:
         return [{"op": "add", "path": _REQUIREMENTS, "value": [requirement]}]
 
     def narrower(self) -> Iterator[Change]:
-        """Karpenter fills a planned node for as long as any type holds its pods, so it tends to the largest types.
+        """Yield limits on the cpus of a node.
 
-        A limit on their size can pack better. A floor can too, where DaemonSets take much of each small node.
+        Karpenter fills a planned node for as long as any type holds its pods, so it tends to the largest types, and a
+        maximum can pack better. A minimum can too, where DaemonSets take much of each small node.
         """
-        key = next(
-            (key for key in sorted(self._offerings.label_keys) if key.endswith(("/instance-cpu", "/sku-cpu"))), ""
-        )
-        offered = sorted(
-            int(text) for text in self._offerings.values(key, self._offerings.everything()) if is_number(text)
-        )
+        offerings = self._offerings
+        key = min((key for key in offerings.label_keys if key.endswith(("/instance-cpu", "/sku-cpu"))), default="")
+        offered = sorted(int(text) for text in offerings.values(key, offerings.everything()) if is_number(text))
         spent: dict[int, float] = {}
         for each in self._nodes:
             if is_number(text := each.node.labels.get(key, "")):
@@ -71,7 +69,7 @@ class _Proposer:
         if not spent:
             return
         usual = max(spent, key=spent.__getitem__)
-        smaller = [cpus for cpus in offered if 4 <= cpus < max(spent) and cpus.bit_count() == 1]
+        smaller = [cpus for cpus in offered if 4 <= cpus < max(spent) and cpus.bit_count() == 1]  # powers of two
         for rank, cpus in enumerate(sorted(smaller, key=lambda cpus: abs(cpus - usual / 4))[:_SIZES_TRIED]):
             summary = f"limit NodePool {self._name} to nodes of at most {cpus} cpus"
             affected = sum(cost for size, cost in spent.items() if size > cpus) / (sum(spent.values()) or 1)
@@ -96,17 +94,18 @@ class _Proposer:
         ]
 
     def wider(self) -> Iterator[Change]:
+        """Yield wider requirements: those that admit the cheapest types for the pods, spot or arm64."""
         bill = self._survey.measure.sum(self._nodes)
         ranked = sorted(
-            alternatives(self._survey, self._nodes, self._types), key=lambda each: each[1] * max(each[2], 1)
+            alternatives(self._survey, self._nodes, self._types), key=lambda each: each.cost * max(each.nodes, 1)
         )
         for requirement in self._spec.template.spec.requirements:
             key, label = requirement.key, requirement.key.replace(catalog.AUTO_MODE_PREFIX, catalog.AWS_PREFIX)
             if key.endswith(_TYPE_KEYS):
-                best = (one.labels.get(label) for one, _, _ in ranked[:_TYPES_ADDED])
+                best = (each.type.labels.get(label) for each in ranked[:_TYPES_ADDED])
                 allowed = self._offerings.requirements[key]
                 excluded = [value for value in dict.fromkeys(best) if value and not allowed.allows(value)]
-                promise = bill - ranked[0][1] * ranked[0][2] if ranked else 0
+                promise = bill - ranked[0].cost * ranked[0].nodes if ranked else 0
                 if excluded and requirement.operator == "In":
                     noun = "instance type" if key == INSTANCE_TYPE else key.rpartition("/")[2]
                     summary = f"let NodePool {self._name} also use the {noun} {some(excluded, _TYPES_ADDED)}"
@@ -126,6 +125,7 @@ class _Proposer:
         return any(value in (one.labels.get(ARCH), offering.capacity_type) for one, offering in priced)
 
     def disruption(self) -> Iterator[Change]:
+        """Yield the change that turns consolidation on or, if it is on, a higher budget for it."""
         policy = self._spec.disruption
         edits: Json = {}
         if policy.consolidation_policy != _CONSOLIDATING:

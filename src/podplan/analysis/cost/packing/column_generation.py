@@ -12,7 +12,7 @@ from podplan.scheduler.arrays import Floats, Ints
 _TOLERANCE = 0.002
 """A pattern that would save less than this share of its price is not added."""
 _FILLS_PER_KIND = 8
-_KNAPSACK_NODES = 100
+_KNAPSACK_BRANCHES = 100
 
 
 class PatternProgram:
@@ -22,8 +22,8 @@ class PatternProgram:
     zone says how many pods go there, and the patterns must have at least as many places.
     """
 
-    def __init__(self, problem: Problem, kinds: Ints, budget: Budget, chance: np.random.Generator) -> None:
-        self._problem, self._kinds, self._budget, self._chance = problem, kinds, budget, chance
+    def __init__(self, problem: Problem, kinds: Ints, budget: Budget, random: np.random.Generator) -> None:
+        self._problem, self._kinds, self._budget, self._random = problem, kinds, budget, random
         groups, self._zones = problem.least.shape
         self._first_limit = problem.least.size + groups
         bounds = np.concatenate([np.zeros(problem.least.size), problem.replicas, -problem.limits], dtype=float)
@@ -57,7 +57,7 @@ class PatternProgram:
     def _greedy_patterns(self, solution: Solution) -> list[Pattern]:
         """Return the best of several greedy fills of each kind, where that is worth more than it costs."""
         values, charges = self._values(solution)
-        noise = self._chance.uniform(0.7, 1.3, (_FILLS_PER_KIND, *values.shape))
+        noise = self._random.uniform(0.7, 1.3, (_FILLS_PER_KIND, *values.shape))
         noise[0] = 1
         noisy = (values * noise).reshape(-1, values.shape[1])
         counts = fill(self._problem, np.tile(self._kinds, _FILLS_PER_KIND), noisy, self._budget).reshape(noise.shape)
@@ -119,26 +119,28 @@ def _best_pattern(problem: Problem, kind: int, values: Floats, budget: Budget) -
         return counts, 0
     # Each group has a second variable, which is 1 if the node has any of its pods. Only one of two that conflict may.
     pairs = [(one, other) for one in groups for other in problem.conflicts[one].tolist() if one < other and room[other]]
-    rivals = sorted({group for pair in pairs for group in pair})
+    conflicting = sorted({group for pair in pairs for group in pair})
     scale = np.maximum(problem.free[kind], 1)
-    row_of = {key: row for row, key in enumerate([*rivals, *pairs], len(scale))}
-    program = Program(-np.concatenate([problem.free[kind] / scale, np.zeros(len(rivals)), np.ones(len(pairs))]), budget)
+    row_of = {key: row for row, key in enumerate([*conflicting, *pairs], len(scale))}
+    program = Program(
+        -np.concatenate([problem.free[kind] / scale, np.zeros(len(conflicting)), np.ones(len(pairs))]), budget
+    )
     for group in groups:
         weights = dict(enumerate(-problem.requests[group] / scale))
         if group in row_of:
             weights[row_of[group]] = -1
         program.add(-values[group], list(weights), list(weights.values()), most=room[group])
-    for group in rivals:
+    for group in conflicting:
         rows = [row_of[pair] for pair in pairs if group in pair]
         program.add(0, [row_of[group], *rows], [room[group], *(-1 for _ in rows)], most=1)
-    found, bound = program.solve_whole(nodes=_KNAPSACK_NODES, gap=_TOLERANCE)
+    found, bound = program.solve_integer(branches=_KNAPSACK_BRANCHES, gap=_TOLERANCE)
     if found is not None:
         counts[groups] = found[: len(groups)]
     return counts, min(-bound, float(room @ values))
 
 
 def dive(
-    problem: Problem, kinds: Ints, patterns: Iterable[Pattern], budget: Budget, chance: np.random.Generator
+    problem: Problem, kinds: Ints, patterns: Iterable[Pattern], budget: Budget, random: np.random.Generator
 ) -> Fleet | None:
     """Take the pattern that the program spends most on, and solve again for the pods that are left, until none is.
 
@@ -146,12 +148,12 @@ def dive(
     """
     fleet = Fleet()
     while problem.replicas.any():
-        program = PatternProgram(problem, kinds, budget, chance)
+        program = PatternProgram(problem, kinds, budget, random)
         program.add(map(problem.trimmed, patterns))
         solution = program.improve()
         if solution is None or not budget or not (usage := program.usage(solution)):
             return None
-        chosen = max(usage, key=lambda each: usage[each] * problem.prices[each.kind] * chance.uniform(0.7, 1.3))
+        chosen = max(usage, key=lambda each: usage[each] * problem.prices[each.kind] * random.uniform(0.7, 1.3))
         for _ in range(max(1, int(usage[chosen]))):
             if (node := problem.trimmed(chosen)).pods:
                 fleet[node] += 1

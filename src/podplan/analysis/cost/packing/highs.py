@@ -16,6 +16,8 @@ _WORK_PER_ITERATION = 2000
 
 
 class Solution(NamedTuple):
+    """The optimum of a linear program."""
+
     objective: float
     values: Floats
     """By variable."""
@@ -63,12 +65,12 @@ class Program:
         duals = np.maximum(found.row_dual, 0)
         return Solution(self._highs.getObjectiveValue(), np.array(found.col_value), duals)
 
-    def solve_whole(self, *, nodes: int, gap: float) -> tuple[Ints | None, float]:
-        """Search so many nodes for whole values of the variables. Return the best found, and a bound on the cost."""
+    def solve_integer(self, *, branches: int, gap: float) -> tuple[Ints | None, float]:
+        """Search so many branches for integer values. Return the best found, and a bound on the cost."""
         count = self._highs.getNumCol()
-        whole = np.full(count, highspy.HighsVarType.kInteger.value, np.uint8)
-        self._highs.changeColsIntegrality(count, np.arange(count, dtype=np.int32), whole)
-        self._set(mip_max_nodes=nodes, mip_rel_gap=gap, mip_abs_gap=0.0)
+        integer = np.full(count, highspy.HighsVarType.kInteger.value, np.uint8)
+        self._highs.changeColsIntegrality(count, np.arange(count, dtype=np.int32), integer)
+        self._set(mip_max_nodes=branches, mip_rel_gap=gap, mip_abs_gap=0.0)
         self._run(_WORK_PER_INTEGER_SOLVE)
         found, bound = self._highs.getSolution(), self._highs.getInfo().mip_dual_bound
         if not found.value_valid:

@@ -1,4 +1,7 @@
-"""The packing problem: groups of equal pods, kinds of node, and the rules between them."""
+"""The packing problem: groups of equal pods, kinds of node, and the rules between them.
+
+Nodes of one kind have the same size, price and zone, and take the same pods. It is not a kind of the API.
+"""
 
 from collections import Counter
 from collections.abc import Sequence

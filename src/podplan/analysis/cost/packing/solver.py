@@ -20,6 +20,8 @@ _GOOD_ENOUGH = 1.005
 
 
 class Packing(NamedTuple):
+    """A fleet, and a cost that no fleet is below."""
+
     fleet: Fleet | None
     """The cheapest that was found, if any was."""
     lower_bound: float
@@ -34,28 +36,28 @@ def solve(problem: Problem, relaxed: Problem, *, seed: int, work: float = DEFAUL
         return Packing(Fleet(), 0)
     if not relaxed.per_node.any(axis=0).all():
         return Packing(None, 0)
-    chance, budget = np.random.default_rng(abs(seed)), Budget(0.25 * work)
+    random, budget = np.random.default_rng(abs(seed)), Budget(0.25 * work)
     kinds, relaxed_kinds = problem.useful_kinds(), relaxed.useful_kinds()
     bound, marginal_costs = capacity_bound(relaxed, relaxed_kinds, budget)
-    fleets = _greedy_fleets(problem, kinds, marginal_costs, budget, chance)
+    fleets = _greedy_fleets(problem, kinds, marginal_costs, budget, random)
 
     def is_solved() -> bool:
         return any(problem.cost(fleet) <= bound * _GOOD_ENOUGH for fleet in fleets)
 
     if problem.least.size <= _MOST_ROWS and not is_solved():
-        program = PatternProgram(relaxed, relaxed_kinds, Budget(0.45 * work), chance)
+        program = PatternProgram(relaxed, relaxed_kinds, Budget(0.45 * work), random)
         program.add(pattern for fleet in fleets for pattern in fleet)
         bound = max(bound, program.lower_bound())
         budget = Budget(0.4 * work)
         for _ in range(_MOST_DIVES):
-            if budget and not is_solved() and (fleet := dive(problem, kinds, program.patterns, budget, chance)):
+            if budget and not is_solved() and (fleet := dive(problem, kinds, program.patterns, budget, random)):
                 fleets.append(fleet)
     # HiGHS meets its rows only to within a tolerance.
     return Packing(min(fleets, key=problem.cost, default=None), max(float(bound) * (1 - 1e-6), 0))
 
 
 def _greedy_fleets(
-    problem: Problem, kinds: Ints, marginal_costs: Floats, budget: Budget, chance: np.random.Generator
+    problem: Problem, kinds: Ints, marginal_costs: Floats, budget: Budget, random: np.random.Generator
 ) -> list[Fleet]:
     """Build fleets, each with values that the one before has corrected."""
     # Every pod needs some value, and a large pod more than its share, or it would be left for last.
@@ -67,5 +69,5 @@ def _greedy_fleets(
         fleets.append(fleet)
         if not budget or len(fleets) == _MOST_GREEDY_FLEETS:
             break
-        values = greedy.corrected(problem, fleet, values, 0.3) * chance.uniform(0.97, 1.03, len(values))
+        values = greedy.corrected(problem, fleet, values, 0.3) * random.uniform(0.97, 1.03, len(values))
     return fleets
