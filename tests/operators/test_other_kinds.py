@@ -84,4 +84,5 @@ def test_a_kind_with_no_adapter_is_named_in_the_verdict(podplan_cli, written):
     assert "Not checked: the pods of Cache/x" in podplan_cli("place", "-f", path).stdout
     result = podplan_cli("check", "-f", path, "-o", "json").json()
     assert [each["workload"] for each in result["cluster"]["not_checked"]] == ["Cache/x"]
+    assert "Cache/x" in [each["workload"] for each in result["skipped"]]
     assert "not checked" not in podplan_cli("check", "-f", written(cache(), description())).stdout.lower()

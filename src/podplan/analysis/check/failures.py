@@ -11,6 +11,7 @@ from podplan.analysis.check.pods import owner_key, pods_in
 from podplan.analysis.check.search.resumable import run_to_rest
 from podplan.analysis.check.steady_state import SteadyState, rest_and_wait, run_step, tied_to_node
 from podplan.analysis.check.workload_status import missing_pods
+from podplan.analysis.place import replicas_of
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -18,7 +19,6 @@ from podplan.model.names import label_value
 from podplan.model.nodes import BETA_ZONE, ZONE, Node
 from podplan.model.pods import Pod
 from podplan.model.words import span
-from podplan.model.workloads import Scalable
 from podplan.simulator import clock
 from podplan.steps.parsing.shell import kubectl
 
@@ -110,20 +110,20 @@ class _ReadyReplicas:
         clock.settle(self._end)
         missing = missing_pods(self._end, {owner_key(pod): pod for pod in pods_in(self._end.log)}.values())
         for ref in short:
-            workload, ready = self._end.store.find(*ref), self._ready[ref]
+            replicas, ready = replicas_of(self._end, ref), self._ready[ref]
             if ref.kind == Pod.KIND:
                 yield ref, "it is lost, since no controller replaces it"
-            elif isinstance(workload, Scalable) and ready < workload.spec.replicas:
+            elif ready < replicas:
                 why = missing[ref].message if ref in missing else "its new pods do not become ready"
-                yield ref, f"{ready} of {workload.spec.replicas} replicas are ready; {why}"
+                yield ref, f"{ready} of {replicas} replicas are ready; {why}"
             elif ref in missing:
                 yield ref, missing[ref].message
 
     def outages(self, failed_at: datetime, forced_at: datetime) -> Iterator[tuple[Ref, str]]:
         """Yield each workload of several replicas that had none ready, with for how long."""
         for ref, began in self._outage_began.items():
-            workload, ended = self._end.store.find(*ref), self._outage_ended.get(ref)
-            if not isinstance(workload, Scalable) or workload.spec.replicas <= 1:
+            ended = self._outage_ended.get(ref)
+            if replicas_of(self._end, ref) <= 1:
                 continue
             if ended is None:
                 yield ref, "ever again"

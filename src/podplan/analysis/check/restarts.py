@@ -16,6 +16,7 @@ from podplan.analysis.spreads import have_hard_spread
 from podplan.cluster.observed import timing
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
+from podplan.controllers.workloads.operators.registry import has_adapter
 from podplan.model.rollout import Rollable, rollout_status
 from podplan.model.words import counted
 from podplan.model.workloads import CustomWorkload, DaemonSet
@@ -131,10 +132,13 @@ def _neighbours(context: CheckContext) -> Iterator[Ref]:
 def _restartable_subjects(context: CheckContext, rule: str) -> Iterator[Ref]:
     """Yield the subjects to restart, and record why the others are skipped."""
     for ref in context.apply_run.subjects:
-        workload = context.steady_state.plane.store.find(*ref)
-        if isinstance(workload, CustomWorkload):
-            context.add_skipped(rule, "its own rollout strategy is not checked", ref)
-        elif isinstance(workload, Rollable) and ref not in context.apply_run.rolling:
+        store = context.steady_state.plane.store
+        workload = store.find(*ref)
+        if ref in context.apply_run.rolling:
+            continue
+        if isinstance(workload, CustomWorkload) or has_adapter(store, ref.kind):
+            context.add_skipped(rule, "podplan tries no restart of its kind", ref)
+        elif isinstance(workload, Rollable):
             if reason := why_no_restart(context.steady_state, ref):
                 context.add_skipped(rule, reason, ref)
             else:

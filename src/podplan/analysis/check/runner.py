@@ -161,15 +161,17 @@ class CheckRun:
     def result(self) -> CheckResult:
         """Return what has been found so far. A rule that has not finished is listed as skipped."""
         context, left = self._context, [rule.name for rule in self._rules_left]
+        cluster = summarize_cluster(self._plane)
+        skipped = [Skipped("unschedulable", each.reason, each.namespace, each.workload) for each in cluster.not_checked]
         return CheckResult(
-            cluster=summarize_cluster(self._plane),
+            cluster=cluster,
             findings=self._findings,
             waived=self._waived,
             already_there=self._already_there,
             verdicts=context.verdicts,
             workloads=self._subjects,
             checked=[one for one in context.checked if one.rule not in left],
-            skipped=context.skipped + [Skipped(rule, "the check was interrupted") for rule in left],
+            skipped=skipped + context.skipped + [Skipped(rule, "the check was interrupted") for rule in left],
             warnings=warnings_of(self._plane),
         )
 

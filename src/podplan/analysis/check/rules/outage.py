@@ -7,6 +7,7 @@ from podplan.analysis.check import failures
 from podplan.analysis.check.context import CheckContext, CheckRule, Violation, likewise
 from podplan.analysis.check.failures import FailureDomain, FailureOutcome
 from podplan.analysis.check.steady_state import SteadyState
+from podplan.analysis.place import replicas_of
 from podplan.cluster.store import Ref
 from podplan.model.nodes import HOSTNAME, ZONE
 from podplan.model.words import counted
@@ -18,8 +19,7 @@ if TYPE_CHECKING:
 
 def _replicated(state: SteadyState, refs: Iterable[Ref]) -> list[Ref]:
     """Return the workloads that have more than one replica."""
-    found = ((ref, state.plane.store.find(*ref)) for ref in refs)
-    return [ref for ref, workload in found if isinstance(workload, Scalable) and workload.spec.replicas > 1]
+    return [ref for ref in refs if replicas_of(state.plane, ref) > 1]
 
 
 def _domains_holding_all(state: SteadyState, refs: Iterable[Ref]) -> Iterator[FailureDomain]:
