@@ -25,7 +25,7 @@ class ResourceFlavor(Object, frozen=True):
     spec: ResourceFlavorSpec = ResourceFlavorSpec()
 
 
-class FlavorResource(Part, frozen=True):
+class QuotaEntry(Part, frozen=True):
     """One resource of one flavor: its `nominal_quota` in a spec, and its reserved `total` in a status."""
 
     name: str = ""
@@ -37,16 +37,16 @@ class FlavorResource(Part, frozen=True):
         amount(self.name, self.total)
 
 
-class FlavorResources(Part, frozen=True):
+class FlavorQuotas(Part, frozen=True):
     name: str = ""
-    resources: tuple[FlavorResource, ...] = ()
+    resources: tuple[QuotaEntry, ...] = ()
 
 
 class ResourceGroup(Part, frozen=True):
     """Resources that must all come from one flavor, and the flavors in the order in which they are tried."""
 
     covered_resources: tuple[str, ...] = ()
-    flavors: tuple[FlavorResources, ...] = ()
+    flavors: tuple[FlavorQuotas, ...] = ()
 
 
 class QueuePreemption(Part, frozen=True):
@@ -67,7 +67,7 @@ class ClusterQueueSpec(Part, frozen=True):
 
 
 class ClusterQueueStatus(Part, frozen=True):
-    flavors_reservation: tuple[FlavorResources, ...] = ()
+    flavors_reservation: tuple[FlavorQuotas, ...] = ()
 
 
 class ClusterQueue(Object, frozen=True):

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from podplan.analysis.cost.packing.problem import Problem, fitting
+from podplan.analysis.cost.packing.problem import PackingProblem, fitting
 from podplan.analysis.cost.packing.solver import solve
 
 ZONES = 2
@@ -30,7 +30,7 @@ def random_problem(seed):
         prices[0] = 0  # a node that is there anyway
     conflicts = [np.array(each, int) for each in conflicts]
     limits = np.array([1, chance.integers(1, 9)], float)
-    return Problem(
+    return PackingProblem(
         replicas, requests, conflicts, least, most, prices, free, np.arange(kinds) % ZONES, per_node, usage, limits
     )
 
@@ -90,7 +90,7 @@ def test_the_bound_never_exceeds_the_optimum_and_the_fleet_keeps_the_rules(seed)
 def test_column_generation_proves_what_sums_of_resources_cannot():
     # No two of these ten pods share a node of 10, although their requests add up to only 65.
     replicas, requests, free = np.array([5, 5]), np.array([[6.0], [7.0]]), np.array([[10.0]])
-    problem = Problem(
+    problem = PackingProblem(
         replicas=replicas,
         requests=requests,
         conflicts=[np.zeros(0, int)] * 2,

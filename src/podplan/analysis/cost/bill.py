@@ -64,7 +64,7 @@ def billed_nodes(plane: ControlPlane, scheduler: Scheduler | None = None) -> lis
     return found
 
 
-class Measure(NamedTuple):
+class CostMeasure(NamedTuple):
     """Counts nodes by their prices or, if the cluster has none, by their cpu and memory."""
 
     priced: bool

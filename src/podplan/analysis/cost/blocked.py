@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from podplan.analysis.cost.bill import BilledNode, Measure, movable_pods
+from podplan.analysis.cost.bill import BilledNode, CostMeasure, movable_pods
 from podplan.analysis.cost.results import BlockedNode
 from podplan.autoscaling import controller
 from podplan.autoscaling.base import Kept, Obstacle
@@ -17,7 +17,7 @@ from podplan.scheduler.arrays import Mask
 from podplan.scheduler.simulation import Simulation
 
 
-class Block(NamedTuple):
+class KeptNode(NamedTuple):
     """A node that its autoscaler keeps for a reason other than need."""
 
     billed: BilledNode
@@ -51,7 +51,7 @@ def has_unknown_policy(plane: ControlPlane, each: BilledNode) -> bool:
     return spec is None or not spec.is_complete
 
 
-def find_blocks(plane: ControlPlane, measure: Measure, nodes: Iterable[BilledNode]) -> list[Block]:
+def find_kept_nodes(plane: ControlPlane, measure: CostMeasure, nodes: Iterable[BilledNode]) -> list[KeptNode]:
     """Return the blocked nodes, those that waste the most first.
 
     An autoscaler stops at the first obstacle, so it does not say whether it could do without such a node.
@@ -63,7 +63,7 @@ def find_blocks(plane: ControlPlane, measure: Measure, nodes: Iterable[BilledNod
     nodes = [each for each in nodes if not has_unknown_pods(plane, each) and not has_unknown_policy(plane, each)]
     kept = controller.kept(plane, [each.node for each in nodes])
     obstacles = {name: why for name, why in kept.items() if why.obstacle not in (Obstacle.NEEDED, Obstacle.TIMER)}
-    simulation, blocks = Simulation(plane.scheduler), []
+    simulation, kept_nodes = Simulation(plane.scheduler), []
     closed, receiving = simulation.scheduler.nodes.full(False), set[str]()
     rows = simulation.scheduler.nodes.rows
     for each in sorted((each for each in nodes if each.node.name in obstacles), key=waste, reverse=True):
@@ -72,8 +72,8 @@ def find_blocks(plane: ControlPlane, measure: Measure, nodes: Iterable[BilledNod
         targets = None if name in receiving else _move_pods(plane, simulation, name, closed)
         closed[rows[name]] = targets is not None
         receiving.update(targets or ())
-        blocks.append(Block(each, obstacles[name], is_spare=targets is not None))
-    return blocks
+        kept_nodes.append(KeptNode(each, obstacles[name], is_spare=targets is not None))
+    return kept_nodes
 
 
 def _move_pods(plane: ControlPlane, simulation: Simulation, node: str, closed: Mask) -> list[str] | None:

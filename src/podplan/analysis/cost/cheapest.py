@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from podplan.analysis.check.steady_state import tied_to_node
-from podplan.analysis.cost.bill import BilledNode, Measure, billed_nodes, movable_pods
+from podplan.analysis.cost.bill import BilledNode, CostMeasure, billed_nodes, movable_pods
 from podplan.analysis.cost.formulation import Formulation, Supply, formulate
 from podplan.analysis.cost.offers import Offer, limits_of, offers_of
 from podplan.analysis.cost.packing.problem import Fleet
@@ -31,7 +31,7 @@ _MOST_REPAIRS = 4
 _ROUNDING = 1e-9
 _NEW_NODE = NodeTemplate("cheapest-", {})
 
-Placement = dict[str, list[Pod]]
+PodsByNode = dict[str, list[Pod]]
 """By node, the pods that could move."""
 
 
@@ -64,14 +64,14 @@ def _without_nodes(plane: ControlPlane, names: Collection[str]) -> Simulation:
 class _Search:
     """One search. A kind of node is an offer or, after those, one of the nodes that stay, for its spare room."""
 
-    def __init__(self, plane: ControlPlane, measure: Measure, nodes: list[BilledNode]) -> None:
+    def __init__(self, plane: ControlPlane, measure: CostMeasure, nodes: list[BilledNode]) -> None:
         self._plane, self._measure, self._nodes = plane, measure, nodes
         offers = [offer for offer in offers_of(plane) if offer.price is not None or not measure.priced]
         self._probe, names = _with_nodes(plane, offers)
         too_small = {node_of(pod) for pod in self._probe.all(Pod) if not pod.node and tied_to_node(pod)}
         self._offers = {name: offer for name, offer in zip(names, offers, strict=True) if name not in too_small}
         offered = {offer.pool.name for offer in self._offers.values()}
-        self.replaced: Placement = {
+        self.replaced: PodsByNode = {
             each.node.name: movable_pods(plane, each.node.name)
             for each in nodes
             if each.pool in offered and (each.price is not None or not measure.priced)
@@ -118,7 +118,7 @@ class _Search:
         usage[len(offered) :, len(limits) :] = np.eye(len(staying))
         return Supply(scheduler, rows, prices, usage, np.concatenate([limits, np.ones(len(staying))]))
 
-    def checked(self, stated: Formulation, fleet: Fleet, seed: int) -> tuple[list[BilledNode], Placement] | None:
+    def checked(self, stated: Formulation, fleet: Fleet, seed: int) -> tuple[list[BilledNode], PodsByNode] | None:
         """Place the pods on a fleet through the filters. Return None if they cannot all be placed.
 
         The solver does not know every filter, such as a node's limit of volumes. So a pod that its node rejects goes
@@ -160,9 +160,9 @@ class _Search:
         return fork, _without_nodes(fork, self.replaced), [(pod, name) for _, pod, name in planned]
 
 
-def _place(simulation: Simulation, planned: list[tuple[Pod, str]]) -> Placement:
+def _place(simulation: Simulation, planned: list[tuple[Pod, str]]) -> PodsByNode:
     """Put each pod on its planned node once the filters allow that, and the rest on any node that they allow."""
-    placement: Placement = defaultdict(list)
+    placement: PodsByNode = defaultdict(list)
     nodes = simulation.scheduler.nodes
     waiting = [(simulation.remove_pod(pod), node) for pod, node in planned]
     for anywhere in (False, True):
@@ -194,12 +194,12 @@ def _describe(plane: ControlPlane, billed: BilledNode, pods: Sequence[Pod]) -> F
     )
 
 
-def cheapest_fleet(plane: ControlPlane, measure: Measure, present: list[BilledNode], seed: int) -> CheapestFleet:
+def cheapest_fleet(plane: ControlPlane, measure: CostMeasure, present: list[BilledNode], seed: int) -> CheapestFleet:
     """Return the cheapest fleet found for the pods that run on the `present` nodes. It may be those nodes."""
     search = _Search(plane, measure, present)
     stated = search.formulation()
     staying = [each for each in present if each.node.name not in search.replaced]
-    nodes, placement, bound = staying, Placement(), measure.sum(staying)
+    nodes, placement, bound = staying, PodsByNode(), measure.sum(staying)
     if stated:
         packing = solve(stated.strict, stated.relaxed, seed=seed)
         bound += packing.lower_bound

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from podplan.analysis.cost.packing.problem import Problem, fitting
-from podplan.analysis.cost.pod_groups import PodGroup, Rule, RuleType
+from podplan.analysis.cost.packing.problem import PackingProblem, fitting
+from podplan.analysis.cost.pod_groups import InterPodRule, PackingGroup, RuleType
 from podplan.cluster.plane import ControlPlane
 from podplan.model.nodes import HOSTNAME, ZONE, Node
 from podplan.model.pods import Pod
@@ -41,29 +41,29 @@ class Supply(NamedTuple):
 class Formulation(NamedTuple):
     """The two problems, and the groups of pods by which their arrays are indexed."""
 
-    groups: Sequence[PodGroup]
-    strict: Problem
-    relaxed: Problem
+    groups: Sequence[PackingGroup]
+    strict: PackingProblem
+    relaxed: PackingProblem
 
 
-def _rules_of(group: PodGroup) -> Iterator[Rule]:
+def _rules_of(group: PackingGroup) -> Iterator[InterPodRule]:
     """Yield the rules that a group has or is selected by, but for those over single nodes."""
     return (rule for rule in (*group.needs.rules, *group.selected_by) if rule.key != HOSTNAME)
 
 
 def _held_keys(
-    plane: ControlPlane, groups: Sequence[PodGroup], selected: dict[Rule, list[PodShape]], nodes: list[Node]
-) -> dict[PodGroup, list[str]]:
+    plane: ControlPlane, groups: Sequence[PackingGroup], selected: dict[InterPodRule, list[PodShape]], nodes: list[Node]
+) -> dict[PackingGroup, list[str]]:
     """Return, by group, the topology keys in whose present domains the strict problem keeps its pods.
 
     Counts by zone can state only a spread or an anti-affinity over zones that concerns one group and no other pod.
     """
-    involved: dict[Rule, set[PodGroup]] = defaultdict(set)
+    involved: dict[InterPodRule, set[PackingGroup]] = defaultdict(set)
     for group in groups:
         for rule in _rules_of(group):
             involved[rule].add(group)
 
-    def is_countable(rule: Rule, group: PodGroup) -> bool:
+    def is_countable(rule: InterPodRule, group: PackingGroup) -> bool:
         if rule.key != ZONE or rule.type is RuleType.AFFINITY or len(involved[rule]) > 1:
             return False
         table = plane.scheduler.scope.table
@@ -80,7 +80,9 @@ def _held_keys(
     }
 
 
-def _split_by_domain(plane: ControlPlane, group: PodGroup, keys: list[str]) -> dict[tuple[str | None, ...], PodGroup]:
+def _split_by_domain(
+    plane: ControlPlane, group: PackingGroup, keys: list[str]
+) -> dict[tuple[str | None, ...], PackingGroup]:
     pods: dict[tuple[str | None, ...], list[Pod]] = defaultdict(list)
     for pod in group.pods:
         labels = plane.scheduler.nodes[plane.scheduler.nodes.rows[pod.node]].labels
@@ -88,7 +90,7 @@ def _split_by_domain(plane: ControlPlane, group: PodGroup, keys: list[str]) -> d
     return {domains: replace(group, pods=members) for domains, members in pods.items()}
 
 
-def _counts_by_zone(rule: Rule, replicas: int, *, strict: bool) -> tuple[int, int]:
+def _counts_by_zone(rule: InterPodRule, replicas: int, *, strict: bool) -> tuple[int, int]:
     """Return the fewest and the most pods that a zone may have."""
     if rule.type is RuleType.ANTI_AFFINITY:
         return 0, 1
@@ -102,7 +104,7 @@ def _counts_by_zone(rule: Rule, replicas: int, *, strict: bool) -> tuple[int, in
 
 
 def _zone_bounds(
-    groups: Sequence[PodGroup], counted: list[bool], zones: list[str], *, strict: bool
+    groups: Sequence[PackingGroup], counted: list[bool], zones: list[str], *, strict: bool
 ) -> tuple[Ints, Ints]:
     replicas = np.array([len(group.pods) for group in groups], np.int64)
     least = np.zeros((len(groups), len(zones)), np.int64)
@@ -115,9 +117,9 @@ def _zone_bounds(
     return least, most
 
 
-def _conflicts(groups: Sequence[PodGroup]) -> list[set[int]]:
+def _conflicts(groups: Sequence[PackingGroup]) -> list[set[int]]:
     """Return, by group, the groups that it cannot share a node with. It may be one of them."""
-    selected: dict[Rule, list[int]] = defaultdict(list)
+    selected: dict[InterPodRule, list[int]] = defaultdict(list)
     for index, group in enumerate(groups):
         for rule in group.selected_by:
             selected[rule].append(index)
@@ -135,7 +137,7 @@ def _conflicts(groups: Sequence[PodGroup]) -> list[set[int]]:
 
 
 def formulate(
-    plane: ControlPlane, merged: Sequence[PodGroup], selected: dict[Rule, list[PodShape]], supply: Supply
+    plane: ControlPlane, merged: Sequence[PackingGroup], selected: dict[InterPodRule, list[PodShape]], supply: Supply
 ) -> Formulation:
     """Return the two problems. The pods are on their present nodes in `plane`."""
     nodes, scheduler = supply.nodes, supply.scheduler
@@ -162,7 +164,7 @@ def formulate(
 
     zones = sorted({node.labels.get(ZONE, "") for node in nodes})
     least, most = _zone_bounds(groups, counted, zones, strict=False)
-    relaxed = Problem(
+    relaxed = PackingProblem(
         replicas=np.array([len(group.pods) for group in groups], np.int64),
         requests=requests,
         conflicts=[np.array(sorted(others - {index}), np.int64) for index, others in enumerate(conflicts)],

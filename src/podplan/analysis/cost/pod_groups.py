@@ -30,7 +30,7 @@ class RuleType(Enum):
     ANTI_AFFINITY = auto()
 
 
-class Rule(NamedTuple):
+class InterPodRule(NamedTuple):
     """A hard rule between the pods that have it and the pods that it selects."""
 
     type: RuleType
@@ -48,18 +48,18 @@ class Needs(NamedTuple):
     requests: dict[str, int]
     allowed: Mask
     """The nodes that would take the pod, rules aside."""
-    rules: tuple[Rule, ...]
+    rules: tuple[InterPodRule, ...]
     conflicts: list[ConflictBound]
     """Of its host ports."""
 
 
 @dataclass(eq=False)
-class PodGroup:
+class PackingGroup:
     """Pods that have the same needs, and that the same rules select."""
 
     needs: Needs
     shape: PodShape
-    selected_by: tuple[Rule, ...]
+    selected_by: tuple[InterPodRule, ...]
     pods: list[Pod] = field(default_factory=list)
 
 
@@ -75,13 +75,13 @@ def needs_of(scheduler: Scheduler, pod: Pod, rows: Ints) -> Needs:
             key, domains = skew.constraint.topology_key, skew.domains
             listed = key != HOSTNAME and not skew.too_few_domains
             names = tuple(domains.column.values[code] for code in domains.codes) if listed else ()
-            rules.append(Rule(RuleType.SPREAD, key, skew.counter.query, skew.constraint.max_skew, names))
+            rules.append(InterPodRule(RuleType.SPREAD, key, skew.counter.query, skew.constraint.max_skew, names))
             continue
         if isinstance(one, PodAffinityFilter):
-            rules += [Rule(RuleType.AFFINITY, term.key, term) for term in one.terms]
+            rules += [InterPodRule(RuleType.AFFINITY, term.key, term) for term in one.terms]
             continue
         if isinstance(one, PodAntiAffinityFilter):
-            rules.append(Rule(RuleType.ANTI_AFFINITY, one.term.key, one.term))
+            rules.append(InterPodRule(RuleType.ANTI_AFFINITY, one.term.key, one.term))
         elif isinstance(one, ResourceFilter):
             requests[one.resource] = one.requested
         elif isinstance(one, ConflictFilter) and isinstance(bound := one.bound(scope, None), ConflictBound):
@@ -91,7 +91,7 @@ def needs_of(scheduler: Scheduler, pod: Pod, rows: Ints) -> Needs:
     return Needs(requests or {"pods": 1}, ~rejected[rows], tuple(rules), conflicts)
 
 
-def selected_shapes(plane: ControlPlane, rules: Iterable[Rule]) -> dict[Rule, list[PodShape]]:
+def selected_shapes(plane: ControlPlane, rules: Iterable[InterPodRule]) -> dict[InterPodRule, list[PodShape]]:
     """Return, for each rule, the shapes of the plane's placed pods that it selects."""
     scheduler = plane.scheduler
     shapes = {shape: None for node in scheduler.nodes.rows for shape in scheduler.pods_on(node).values()}
@@ -111,16 +111,16 @@ def selected_shapes(plane: ControlPlane, rules: Iterable[Rule]) -> dict[Rule, li
 
 
 def group_pods(
-    pods: dict[PodShape, list[Pod]], needs: dict[PodShape, Needs], selected: dict[Rule, list[PodShape]]
-) -> Sequence[PodGroup]:
+    pods: dict[PodShape, list[Pod]], needs: dict[PodShape, Needs], selected: dict[InterPodRule, list[PodShape]]
+) -> Sequence[PackingGroup]:
     """Merge the shapes that no rule tells apart, even those of different workloads."""
-    selected_by: dict[PodShape, list[Rule]] = defaultdict(list)
+    selected_by: dict[PodShape, list[InterPodRule]] = defaultdict(list)
     for rule, shapes in selected.items():
         for shape in shapes:
             selected_by[shape].append(rule)
-    groups: dict[Hashable, PodGroup] = {}
+    groups: dict[Hashable, PackingGroup] = {}
     for shape, own in needs.items():
         rules = tuple(selected_by[shape])
         key = tuple(sorted(own.requests.items())), own.allowed.tobytes(), own.rules, rules, tuple(shape.host_ports)
-        groups.setdefault(key, PodGroup(own, shape, rules)).pods += pods[shape]
+        groups.setdefault(key, PackingGroup(own, shape, rules)).pods += pods[shape]
     return list(groups.values())

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from podplan.analysis import change
-from podplan.analysis.cost.bill import Measure, billed_nodes
-from podplan.analysis.cost.blocked import Block, find_blocks, has_unknown_pods, has_unknown_policy
+from podplan.analysis.cost.bill import CostMeasure, billed_nodes
+from podplan.analysis.cost.blocked import KeptNode, find_kept_nodes, has_unknown_pods, has_unknown_policy
 from podplan.analysis.cost.changes import blockers, node_groups, node_pools
-from podplan.analysis.cost.changes.change import Change, Survey
+from podplan.analysis.cost.changes.change import Proposal, RestingCluster
 from podplan.analysis.cost.cheapest import cheapest_fleet
 from podplan.analysis.cost.results import CostResult
 from podplan.analysis.cost.runs import Run
@@ -22,19 +22,19 @@ from podplan.readers.manifests import Manifest
 from podplan.simulator import clock
 
 
-class Outcome(NamedTuple):
+class CostOutcome(NamedTuple):
     """The result, and the cluster that it is about."""
 
     result: CostResult
     at_rest: ControlPlane
 
 
-def _changes(survey: Survey, blocks: list[Block]) -> list[Change]:
-    pools = pools_of(survey.plane)
-    changes = [*node_groups.propose(survey, [pool for pool in pools if pool.label != POOL_LABEL])]
+def _changes(cluster: RestingCluster, kept_nodes: list[KeptNode]) -> list[Proposal]:
+    pools = pools_of(cluster.plane)
+    changes = [*node_groups.propose(cluster, [pool for pool in pools if pool.label != POOL_LABEL])]
     if of_karpenter := [pool for pool in pools if pool.label == POOL_LABEL and pool.grows]:
-        changes += node_pools.propose(survey, of_karpenter)
-    return [*changes, *blockers.propose(survey, blocks)]
+        changes += node_pools.propose(cluster, of_karpenter)
+    return [*changes, *blockers.propose(cluster, kept_nodes)]
 
 
 def _warn(baseline: Run) -> None:
@@ -61,7 +61,7 @@ def cost(
     trials: int | None = None,
     seed: int = 0,
     progress: Callable[[int, int], None] | None = None,
-) -> Outcome:
+) -> CostOutcome:
     """Run `cost` on a settled plane, which is not changed. `trials` is the number of changes to try.
 
     `progress` is told how much is done, and of how much.
@@ -77,13 +77,13 @@ def cost(
     rested, nodes = baseline.plane, baseline.nodes
     _warn(baseline)
     cluster, warnings = summarize_cluster(rested), warnings_of(rested)  # before any trial adds its own
-    measure = Measure(priced=any(each.price is not None for each in (*given, *nodes)))
+    measure = CostMeasure(priced=any(each.price is not None for each in (*given, *nodes)))
 
     progress(10, 100)
-    blocks = find_blocks(rested, measure, nodes)
+    kept_nodes = find_kept_nodes(rested, measure, nodes)
     cheapest = cheapest_fleet(rested, measure, nodes, seed)
     tried = Trials(start, baseline, measure, seed, trials)
-    changes = _changes(Survey(rested, measure, nodes), blocks)
+    changes = _changes(RestingCluster(rested, measure, nodes), kept_nodes)
     tried.run(changes, lambda done, total: progress(30 + 70 * done // total, 100))
 
     fleets = [measure.fleet("now", given)]
@@ -94,6 +94,7 @@ def cost(
         fleets.append(measure.fleet("first saving", tried.nodes_after[0]))
     fleets.append(measure.fleet("cheapest", cheapest.nodes))
     added = None if without_manifests is None else measure.hourly(measure.sum(nodes) - measure.sum(without_manifests))
+    blocked = [each for each in kept_nodes if each.is_spare or each.billed.node.name in tried.freed]
     result = CostResult(
         cluster=cluster,
         now=measure.hourly(measure.sum(given)),
@@ -105,11 +106,11 @@ def cost(
         fleets=fleets,
         pools=measure.pools(nodes, without_manifests),
         namespaces=measure.namespaces(nodes, without_manifests),
-        blocked=[block.describe() for block in blocks if block.is_spare or block.billed.node.name in tried.freed],
+        blocked=[each.describe() for each in blocked],
         cheapest=cheapest.result,
         savings=tried.savings,
         rejected=tried.rejected,
         untried=tried.untried,
         warnings=warnings,
     )
-    return Outcome(result, rested)
+    return CostOutcome(result, rested)

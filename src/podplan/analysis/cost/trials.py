@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 
-from podplan.analysis.cost.bill import BilledNode, Measure
-from podplan.analysis.cost.changes.change import Change
+from podplan.analysis.cost.bill import BilledNode, CostMeasure
+from podplan.analysis.cost.changes.change import Proposal
 from podplan.analysis.cost.results import Rejected, Saving
 from podplan.analysis.cost.runs import SLOW_RULES, FindingKey, Run
 from podplan.analysis.faults import faults_since
@@ -36,7 +36,7 @@ def _added_findings(runs: Sequence[Run], baselines: Sequence[Run], rules: Sequen
 class Trials:
     """Runs each change once, and then the best of them with more seeds, for as long as the work allows."""
 
-    def __init__(self, start: ControlPlane, baseline: Run, measure: Measure, seed: int, trials: int | None) -> None:
+    def __init__(self, start: ControlPlane, baseline: Run, measure: CostMeasure, seed: int, trials: int | None) -> None:
         """`baseline` is the run of `start` with no change. So many `trials` are made, however long they take."""
         self._start, self._measure, self._seed = start, measure, seed
         self._most_trials = _MOST_TRIALS if trials is None else trials
@@ -51,10 +51,10 @@ class Trials:
         self.freed: set[str] = set()
         """The blocked nodes that went once their obstacle was lifted, for a lower bill."""
 
-    def run(self, changes: Sequence[Change], progress: Callable[[int, int], None]) -> None:
+    def run(self, changes: Sequence[Proposal], progress: Callable[[int, int], None]) -> None:
         """Try the changes, the safe and promising ones first."""
-        ordered = sorted(changes, key=lambda change: (change.risk is not None, -change.promise))
-        total, passed = len(ordered) + _MOST_SAVINGS, list[tuple[Change, Run]]()
+        ordered = sorted(changes, key=lambda change: (change.risk is not None, -change.gain))
+        total, passed = len(ordered) + _MOST_SAVINGS, list[tuple[Proposal, Run]]()
         for done, change in enumerate(ordered):
             progress(done, total)
             # Once a change has saved, most of the work is kept for its other seeds.
@@ -85,7 +85,7 @@ class Trials:
         self._work += run.work
         return None if run.is_cut_short else run
 
-    def _try(self, change: Change, number: int) -> Run | None:
+    def _try(self, change: Proposal, number: int) -> Run | None:
         """Return the change's run with one of the seeds, or list the change as rejected or untried."""
         if number == len(self._baselines) and (baseline := self._run([], number)):
             self._baselines.append(baseline)
@@ -109,7 +109,7 @@ class Trials:
             return "it saves nothing"
         return None
 
-    def _confirm(self, change: Change, first: Run) -> Saving | None:
+    def _confirm(self, change: Proposal, first: Run) -> Saving | None:
         """Return the saving if the change saves with the other seeds too, and adds no finding of `check`."""
         runs = [first]
         for number in range(1, _SEEDS):

@@ -7,7 +7,7 @@ from podplan.model.pods import Pod
 from podplan.model.selectors import LabelSelector, selects
 
 
-class Args(Part, frozen=True):
+class PluginArgs(Part, frozen=True):
     """A plugin's `args`. `__post_init__` raises ValueError for those that the descheduler refuses."""
 
     api_version: str = ""
@@ -38,7 +38,7 @@ def check_selector(selector: LabelSelector | None) -> None:
             raise ValueError("a label selector has an operator or a value that is not valid")
 
 
-class PodScope(Args, frozen=True):
+class PodScope(PluginArgs, frozen=True):
     """The arguments that narrow which pods a plugin sees."""
 
     namespaces: Namespaces = Namespaces()

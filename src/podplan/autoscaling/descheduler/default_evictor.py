@@ -7,8 +7,8 @@ from typing import Annotated, Literal, get_args
 import durationpy
 from msgspec import Meta, field
 
-from podplan.autoscaling.descheduler.args import Args, check_selector
-from podplan.autoscaling.descheduler.snapshot import Snapshot
+from podplan.autoscaling.descheduler.args import PluginArgs, check_selector
+from podplan.autoscaling.descheduler.snapshot import PassSnapshot
 from podplan.cluster.budgets import budget_keys
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
@@ -63,7 +63,7 @@ class _PodProtections(Part, frozen=True):
             raise ValueError("a protection is listed twice")
 
 
-class EvictorArgs(Args, frozen=True):
+class EvictorArgs(PluginArgs, frozen=True):
     """DefaultEvictor's `args`."""
 
     node_selector: str = ""
@@ -150,7 +150,7 @@ class EvictorArgs(Args, frozen=True):
 class DefaultEvictor:
     """One profile's DefaultEvictor, during one pass."""
 
-    def __init__(self, args: EvictorArgs, snapshot: Snapshot) -> None:
+    def __init__(self, args: EvictorArgs, snapshot: PassSnapshot) -> None:
         self._args, self._snapshot, self._plane = args, snapshot, snapshot.plane
         self._protections = args.protections
         self._priority_limit = args.priority_limit(snapshot.plane)

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import ClassVar, Literal, NamedTuple
 
-from podplan.autoscaling.descheduler.args import Args
+from podplan.autoscaling.descheduler.args import PluginArgs
 from podplan.autoscaling.descheduler.default_evictor import PREFER_NO_EVICTION, DefaultEvictor
-from podplan.autoscaling.descheduler.snapshot import Snapshot
+from podplan.autoscaling.descheduler.snapshot import PassSnapshot
 from podplan.model.pods import Pod
 from podplan.model.requests import qos_class
 
@@ -16,7 +16,7 @@ EXTENSION_POINTS: tuple[ExtensionPoint, ...] = ("deschedule", "balance")
 _QOS_ORDER = ("BestEffort", "Burstable", "Guaranteed")
 
 
-class Cause(NamedTuple):
+class EvictionCause(NamedTuple):
     """Why a plugin evicts a pod."""
 
     text: str
@@ -27,13 +27,13 @@ class Cause(NamedTuple):
 class Handle(NamedTuple):
     """What a plugin works with during a pass."""
 
-    snapshot: Snapshot
+    snapshot: PassSnapshot
     evictor: DefaultEvictor
-    evict: Callable[[Pod, Cause], bool]
+    evict: Callable[[Pod, EvictionCause], bool]
     """Evicts a pod. Returns False if a limit or a budget refuses."""
 
 
-class DeschedulerPlugin(Args, frozen=True):
+class DeschedulerPlugin(PluginArgs, frozen=True):
     """A plugin with its `args`."""
 
     NAME: ClassVar[str]

@@ -9,7 +9,7 @@ import msgspec
 
 from podplan.autoscaling import cron
 from podplan.autoscaling.descheduler import POLICY_KIND
-from podplan.autoscaling.descheduler.policy import Policy, parse_policy, read_policy
+from podplan.autoscaling.descheduler.policy import DeschedulerPolicy, parse_policy, read_policy
 from podplan.cluster.owners import pods_under
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
@@ -58,7 +58,7 @@ class Cron(NamedTuple):
 class Installation(NamedTuple):
     """A descheduler that runs."""
 
-    policy: Policy
+    policy: DeschedulerPolicy
     schedule: Interval | Cron
     workload: Ref | None = None
     """Its CronJob or Deployment. A policy that is only being tried has none, and no ConfigMap."""
@@ -74,7 +74,7 @@ class Installation(NamedTuple):
         return any(pod.active and pod.status.ready for pod in pods_under(plane.store, workload))
 
 
-def policy_alone(plane: ControlPlane, policy: Policy) -> Installation:
+def policy_alone(plane: ControlPlane, policy: DeschedulerPolicy) -> Installation:
     """Return a descheduler for a policy that has none. Raise InputError if it would not start."""
     policy.check_priorities(plane)
     return Installation(policy, Interval(DEFAULT_SECONDS, plane.began))

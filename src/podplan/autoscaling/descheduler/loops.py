@@ -15,7 +15,7 @@ from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.store import Ref
 
 if TYPE_CHECKING:
-    from podplan.autoscaling.descheduler.passes import Eviction
+    from podplan.autoscaling.descheduler.passes import PluginEviction
 
 _MAX_REPEATS = 10
 """At even odds of leaving a loop in each pass, one in a thousand would be taken for endless."""
@@ -25,8 +25,8 @@ _MAX_ROUNDS = 40
 class History(NamedTuple):
     """The passes that have evicted one workload's pods."""
 
-    first: "Eviction"
-    latest: "Eviction"
+    first: "PluginEviction"
+    latest: "PluginEviction"
     since: datetime
     placements: frozenset[Hashable] = frozenset()
     """Where the workload's pods stood at each pass."""
@@ -57,7 +57,7 @@ def endless(plane: ControlPlane) -> dict[Ref, History]:
     return {ref: history for ref, history in histories(plane).items() if history.endless}
 
 
-def _placement(plane: ControlPlane, ref: Ref, evicted: list["Eviction"]) -> Hashable:
+def _placement(plane: ControlPlane, ref: Ref, evicted: list["PluginEviction"]) -> Hashable:
     """Return a workload's pods by node as they were before a pass. A node that an autoscaler added goes by its pool."""
     workload = plane.store.find(*ref)
     pods = [pod for pod in pods_under(plane.store, workload) if pod.active] if workload else []
@@ -65,9 +65,9 @@ def _placement(plane: ControlPlane, ref: Ref, evicted: list["Eviction"]) -> Hash
     return tuple(sorted((ADDED_NODES(plane).get(node, node), count) for node, count in by_node.items()))
 
 
-def record(plane: ControlPlane, evictions: Iterable["Eviction"]) -> None:
+def record(plane: ControlPlane, evictions: Iterable["PluginEviction"]) -> None:
     """Add one pass to the histories."""
-    by_workload: dict[Ref, list[Eviction]] = {}
+    by_workload: dict[Ref, list[PluginEviction]] = {}
     for each in evictions:
         by_workload.setdefault(each.workload, []).append(each)
     known = histories(plane)

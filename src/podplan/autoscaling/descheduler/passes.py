@@ -9,9 +9,9 @@ from typing import NamedTuple
 from podplan.apiserver import eviction
 from podplan.autoscaling.descheduler import EVENT_SOURCE
 from podplan.autoscaling.descheduler.default_evictor import DefaultEvictor
-from podplan.autoscaling.descheduler.framework import EXTENSION_POINTS, Cause, Handle
-from podplan.autoscaling.descheduler.policy import Policy
-from podplan.autoscaling.descheduler.snapshot import Snapshot
+from podplan.autoscaling.descheduler.framework import EXTENSION_POINTS, EvictionCause, Handle
+from podplan.autoscaling.descheduler.policy import DeschedulerPolicy
+from podplan.autoscaling.descheduler.snapshot import PassSnapshot
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -19,7 +19,7 @@ from podplan.model.errors import ApiError
 from podplan.model.pods import Pod
 
 
-class Eviction(NamedTuple):
+class PluginEviction(NamedTuple):
     """A pod that a plugin chose, and why."""
 
     pod: Pod
@@ -32,13 +32,13 @@ class Eviction(NamedTuple):
 class Pass:
     """One pass, and what came of it."""
 
-    def __init__(self, plane: ControlPlane, policy: Policy, *, skip: Container[Ref] = ()) -> None:
+    def __init__(self, plane: ControlPlane, policy: DeschedulerPolicy, *, skip: Container[Ref] = ()) -> None:
         """The pods of the workloads in `skip` count as evicted when a plugin chooses them, but are left running."""
         self._plane, self._policy, self._skip = plane, policy, skip
-        self._snapshot = Snapshot(plane, policy.node_selector)
+        self._snapshot = PassSnapshot(plane, policy.node_selector)
         self._per_node: Counter[str] = Counter()
         self._per_namespace: Counter[str] = Counter()
-        self.evicted: list[Eviction] = []
+        self.evicted: list[PluginEviction] = []
         self.over_budget: set[str] = set()
         """The keys of the pods whose eviction the API refused."""
         self.over_limit: set[str] = set()
@@ -68,14 +68,14 @@ class Pass:
             or self._per_namespace[pod.namespace] == spec.max_no_of_pods_to_evict_per_namespace
         )
 
-    def _evict(self, plugin: str, pod: Pod, cause: Cause) -> bool:
+    def _evict(self, plugin: str, pod: Pod, cause: EvictionCause) -> bool:
         if self._at_a_limit(pod):
             self.over_limit.add(pod.key)
             return False
         # The `evict` annotation lets a plugin choose a pod that is already going. The API accepts that.
         if not pod.terminating and pod.key not in self._snapshot.evicted:
             try:
-                self._request(Eviction(pod, workload_of(self._plane.store, pod), plugin, *cause))
+                self._request(PluginEviction(pod, workload_of(self._plane.store, pod), plugin, *cause))
             except ApiError:
                 self.over_budget.add(pod.key)
                 return False
@@ -84,7 +84,7 @@ class Pass:
         self._per_namespace[pod.namespace] += 1
         return True
 
-    def _request(self, chosen: Eviction) -> None:
+    def _request(self, chosen: PluginEviction) -> None:
         plane, pod = self._plane, chosen.pod
         if chosen.workload in self._skip:
             return
@@ -94,7 +94,7 @@ class Pass:
         self.evicted.append(chosen)
 
 
-def when_old_enough(plane: ControlPlane, policy: Policy, skip: Container[Ref]) -> datetime | None:
+def when_old_enough(plane: ControlPlane, policy: DeschedulerPolicy, skip: Container[Ref]) -> datetime | None:
     """Return when to look again if only `minPodAge` keeps the policy from evicting, since no write will mark that."""
     ages = sorted(filter(None, (profile.evictor.min_age_seconds for profile in policy.profiles)))
     if not ages:

@@ -7,16 +7,16 @@ import msgspec
 from msgspec import inspect
 
 from podplan.autoscaling.descheduler import default_evictor
-from podplan.autoscaling.descheduler.args import Args
+from podplan.autoscaling.descheduler.args import PluginArgs
 from podplan.autoscaling.descheduler.default_evictor import EvictorArgs
 from podplan.autoscaling.descheduler.framework import EXTENSION_POINTS, DeschedulerPlugin
 from podplan.autoscaling.descheduler.plugins.duplicates import Duplicates
 from podplan.autoscaling.descheduler.plugins.high_node_utilization import HighNodeUtilization
 from podplan.autoscaling.descheduler.plugins.low_node_utilization import LowNodeUtilization
-from podplan.autoscaling.descheduler.plugins.node_affinity import NodeAffinity
-from podplan.autoscaling.descheduler.plugins.node_taints import NodeTaints
-from podplan.autoscaling.descheduler.plugins.pod_anti_affinity import InterPodAntiAffinity
-from podplan.autoscaling.descheduler.plugins.topology_spread import TopologySpread
+from podplan.autoscaling.descheduler.plugins.node_affinity import ViolatingNodeAffinity
+from podplan.autoscaling.descheduler.plugins.node_taints import ViolatingNodeTaints
+from podplan.autoscaling.descheduler.plugins.pod_anti_affinity import ViolatingAntiAffinity
+from podplan.autoscaling.descheduler.plugins.topology_spread import ViolatingTopologySpread
 from podplan.cluster.plane import ControlPlane
 from podplan.model.base import Count, Int64, Part
 from podplan.model.documents import Json, without_nulls
@@ -34,10 +34,10 @@ from podplan.readers.sources import Text, open_sources
 Parsed = TypeVar("Parsed")
 
 PLUGINS: tuple[type[DeschedulerPlugin], ...] = (
-    NodeTaints,
-    NodeAffinity,
-    InterPodAntiAffinity,
-    TopologySpread,
+    ViolatingNodeTaints,
+    ViolatingNodeAffinity,
+    ViolatingAntiAffinity,
+    ViolatingTopologySpread,
     Duplicates,
     LowNodeUtilization,
     HighNodeUtilization,
@@ -45,7 +45,7 @@ PLUGINS: tuple[type[DeschedulerPlugin], ...] = (
 
 _API_VERSION, _KIND = "descheduler/v1alpha2", "DeschedulerPolicy"
 _NOT_MODELLED = ("PodLifeTime", "RemoveFailedPods", "RemovePodsHavingTooManyRestarts")
-ARGS_TYPES: dict[str, type[Args]] = {default_evictor.NAME: EvictorArgs} | {each.NAME: each for each in PLUGINS}
+ARGS_TYPES: dict[str, type[PluginArgs]] = {default_evictor.NAME: EvictorArgs} | {each.NAME: each for each in PLUGINS}
 _NAMES_AT = {
     "deschedule": [*(each.NAME for each in PLUGINS if each.EXTENSION_POINT == "deschedule"), *_NOT_MODELLED],
     "balance": [each.NAME for each in PLUGINS if each.EXTENSION_POINT == "balance"],
@@ -94,7 +94,7 @@ class PolicySpec(Part, frozen=True):
     metrics_providers: tuple[Json, ...] = ()
 
 
-class Profile(NamedTuple):
+class DeschedulerProfile(NamedTuple):
     """One of a policy's `profiles`."""
 
     evictor: EvictorArgs
@@ -102,13 +102,13 @@ class Profile(NamedTuple):
     """Those that are enabled and modelled, as they are listed."""
 
 
-class Policy(NamedTuple):
+class DeschedulerPolicy(NamedTuple):
     """A policy that the descheduler accepts."""
 
     document: Json
     spec: PolicySpec
     node_selector: Selector
-    profiles: list[Profile]
+    profiles: list[DeschedulerProfile]
     ignored: list[str]
     """What the descheduler ignores without an error, each with its file and line."""
     not_modelled: list[str]
@@ -151,7 +151,7 @@ def _convert(value: Json, expected: type[Parsed], location: Location, subject: s
         raise field_error(str(error), subject, location) from None
 
 
-def _read_args(config: _PluginConfig, location: Location) -> Args | None:
+def _read_args(config: _PluginConfig, location: Location) -> PluginArgs | None:
     """Return a plugin's arguments, or None if podplan does not model it. Unlike other keys, these are strict."""
     if config.name in _NOT_MODELLED:
         return None
@@ -174,9 +174,9 @@ class _PolicyReader:
     def ignore(self, what: str, location: Location) -> None:
         self.ignored.append(f"{location.origin}: the descheduler ignores {what}")
 
-    def profile(self, spec: _ProfileSpec, location: Location) -> Profile:
+    def profile(self, spec: _ProfileSpec, location: Location) -> DeschedulerProfile:
         enabled = [*spec.plugins.deschedule.enabled, *spec.plugins.balance.enabled]
-        configured: dict[str, Args | None] = {}
+        configured: dict[str, PluginArgs | None] = {}
         for index, config in enumerate(spec.plugin_config):
             where = location.child("pluginConfig").child(index)
             args = _read_args(config, where)
@@ -200,7 +200,7 @@ class _PolicyReader:
                 plugins.append(args)
             else:
                 self.not_modelled.append(name)
-        return Profile(evictor, plugins)
+        return DeschedulerProfile(evictor, plugins)
 
 
 def _check_enabled(plugins: _Plugins, configured: list[str], location: Location) -> None:
@@ -216,7 +216,7 @@ def _check_enabled(plugins: _Plugins, configured: list[str], location: Location)
                 raise InputError(f"{name} is enabled, so it needs an entry in pluginConfig", origin)
 
 
-def parse_policy(document: Any, location: Location) -> Policy:
+def parse_policy(document: Any, location: Location) -> DeschedulerPolicy:
     """Return the policy that a document describes. Raise InputError if the descheduler would refuse it."""
     if not isinstance(document, dict) or document.get("kind") != _KIND:
         raise InputError(f"this is not a {_KIND}; of a ConfigMap, give only the policy that it holds", location.origin)
@@ -231,10 +231,10 @@ def parse_policy(document: Any, location: Location) -> Policy:
     except InputError as error:
         raise InputError(f"nodeSelector: {error.cause}", location.locate("nodeSelector")) from None
     profiles = [reader.profile(each, location.child("profiles").child(n)) for n, each in enumerate(spec.profiles)]
-    return Policy(document, spec, node_selector, profiles, reader.ignored, reader.not_modelled)
+    return DeschedulerPolicy(document, spec, node_selector, profiles, reader.ignored, reader.not_modelled)
 
 
-def read_policy(text: str, name: str) -> Policy:
+def read_policy(text: str, name: str) -> DeschedulerPolicy:
     """Return the policy in a file's text. Like the descheduler, read only its first document."""
     file = next(open_sources([Text(text, name)], MAX_MANIFEST_BYTES, Warnings()))
     documents = (each for each in top_level_values(file, Warnings()) if each[0] is not None)

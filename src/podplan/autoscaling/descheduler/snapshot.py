@@ -20,7 +20,7 @@ from podplan.scheduler.cache.shapes import PodShape
 from podplan.scheduler.simulation import Simulation
 
 
-class Snapshot:
+class PassSnapshot:
     """The nodes and pods at the start of a pass. An evicted pod keeps its room until the pass is over."""
 
     def __init__(self, plane: ControlPlane, node_selector: Selector) -> None:

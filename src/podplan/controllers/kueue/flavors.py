@@ -6,21 +6,21 @@ from typing import NamedTuple
 from podplan.admission.write import admit_template, complete
 from podplan.apiserver import writes
 from podplan.cluster.plane import ControllerState, ControlPlane
-from podplan.controllers.kueue.state import FlavorResource, Hold, Prospect, Reservation
+from podplan.controllers.kueue.state import FlavorResource, Hold, Prospect, QuotaReservation
 from podplan.controllers.workloads.pod_control import pod_document
 from podplan.model.errors import ApiError
-from podplan.model.kueue import MIN_PARALLELISM, ClusterQueue, FlavorResources, ResourceFlavor, ResourceGroup
+from podplan.model.kueue import MIN_PARALLELISM, ClusterQueue, FlavorQuotas, ResourceFlavor, ResourceGroup
 from podplan.model.pods import Pod
 from podplan.model.podspec import PodSpec
 from podplan.model.quantities import Amounts, amount, readable
 from podplan.model.taints import HARD_EFFECTS, untolerated
 from podplan.model.workloads import Job, Template
 
-Usage = dict[str, Counter[FlavorResource]]
+QuotaUsage = dict[str, Counter[FlavorResource]]
 """By ClusterQueue, the quota that is reserved."""
 
 
-class Demand(NamedTuple):
+class QuotaRequest(NamedTuple):
     """What a Job asks of a queue."""
 
     job: Job
@@ -45,7 +45,7 @@ def _requests(plane: ControlPlane, job: Job) -> Amounts:
     return plane.scheduler.shape(pod).requests
 
 
-def demand_of(plane: ControlPlane, job: Job, queue: ClusterQueue) -> Demand:
+def demand_of(plane: ControlPlane, job: Job, queue: ClusterQueue) -> QuotaRequest:
     """Return what a Job asks. Its pods count as a resource only in a queue that has a quota for them."""
     known = _REQUESTS(plane).get(job.uid)
     if known is None or known[0] is not job.spec.template:
@@ -53,7 +53,7 @@ def demand_of(plane: ControlPlane, job: Job, queue: ClusterQueue) -> Demand:
     _, requests = known
     if any("pods" in group.covered_resources for group in queue.spec.resource_groups):
         requests = requests | {"pods": 1}
-    return Demand(job, job.requested_pods, requests)
+    return QuotaRequest(job, job.requested_pods, requests)
 
 
 def _nominal(queue: ClusterQueue, wanted: FlavorResource) -> int:
@@ -85,7 +85,7 @@ def _flavor_mismatch(spec: PodSpec, flavor: ResourceFlavor) -> str | None:
 
 
 def _lack_of_quota(
-    plane: ControlPlane, queue: ClusterQueue, usage: Usage, wanted: FlavorResource, needed: int
+    plane: ControlPlane, queue: ClusterQueue, usage: QuotaUsage, wanted: FlavorResource, needed: int
 ) -> Hold | None:
     """Return why a queue cannot give so much of one flavor's resource, or None if its nominal quota covers that."""
     flavor, resource = wanted
@@ -110,7 +110,7 @@ def _lack_of_quota(
 
 
 def _try_flavor(
-    plane: ControlPlane, queue: ClusterQueue, usage: Usage, demand: Demand, group: ResourceGroup, name: str
+    plane: ControlPlane, queue: ClusterQueue, usage: QuotaUsage, demand: QuotaRequest, group: ResourceGroup, name: str
 ) -> Hold | None:
     """Return why one flavor cannot give the Job its resources of one group, or None if it can."""
     flavor = plane.get(ResourceFlavor, "", name)
@@ -130,17 +130,19 @@ def _worst(holds: list[Hold]) -> Hold | None:
     return min(holds, key=lambda hold: hold.prospect, default=None)
 
 
-def _groups_needed(queue: ClusterQueue, demand: Demand) -> list[ResourceGroup]:
+def _groups_needed(queue: ClusterQueue, demand: QuotaRequest) -> list[ResourceGroup]:
     return [
         group for group in queue.spec.resource_groups if not demand.per_pod.keys().isdisjoint(group.covered_resources)
     ]
 
 
-def _per_pod(demand: Demand, group: ResourceGroup, flavor: FlavorResources) -> list[tuple[FlavorResource, int]]:
+def _per_pod(demand: QuotaRequest, group: ResourceGroup, flavor: FlavorQuotas) -> list[tuple[FlavorResource, int]]:
     return [((flavor.name, name), size) for name, size in demand.per_pod.items() if name in group.covered_resources]
 
 
-def assign(plane: ControlPlane, queue: ClusterQueue, usage: Usage, demand: Demand) -> Reservation | Hold:
+def assign(
+    plane: ControlPlane, queue: ClusterQueue, usage: QuotaUsage, demand: QuotaRequest
+) -> QuotaReservation | Hold:
     """Return the quota that a Job gets, from the first flavor of each group that has enough, or why it gets none."""
     covered = {resource for group in queue.spec.resource_groups for resource in group.covered_resources}
     if uncovered := sorted(demand.per_pod.keys() - covered):
@@ -164,10 +166,10 @@ def assign(plane: ControlPlane, queue: ClusterQueue, usage: Usage, demand: Deman
     hold = _worst(holds)
     if hold and MIN_PARALLELISM in demand.job.metadata.annotations:
         return Hold(f"{hold.reason}; podplan cannot tell whether it is admitted with fewer pods", Prospect.UNKNOWN)
-    return hold or Reservation(queue.name, demand.pods, tuple(per_pod))
+    return hold or QuotaReservation(queue.name, demand.pods, tuple(per_pod))
 
 
-def infer(plane: ControlPlane, queue: ClusterQueue, usage: Usage, demand: Demand) -> Reservation:
+def infer(plane: ControlPlane, queue: ClusterQueue, usage: QuotaUsage, demand: QuotaRequest) -> QuotaReservation:
     """Return the quota that a Job of the dump holds. Kueue has added its flavors' labels to its nodeSelector."""
     selector = demand.job.spec.template.spec.node_selector
 
@@ -182,4 +184,4 @@ def infer(plane: ControlPlane, queue: ClusterQueue, usage: Usage, demand: Demand
     for group in _groups_needed(queue, demand):
         if group.flavors:
             per_pod += _per_pod(demand, group, min(group.flavors, key=lambda flavor: rank(group, flavor.name)))
-    return Reservation(queue.name, demand.pods, tuple(per_pod))
+    return QuotaReservation(queue.name, demand.pods, tuple(per_pod))

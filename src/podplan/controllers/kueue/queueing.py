@@ -8,8 +8,8 @@ from podplan.apiserver import writes
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import to_json
 from podplan.controllers.kueue import flavors
-from podplan.controllers.kueue.flavors import Usage
-from podplan.controllers.kueue.state import HOLDS, RESERVATIONS, RESERVED_BY_OTHERS, Hold, Prospect, Reservation
+from podplan.controllers.kueue.flavors import QuotaUsage
+from podplan.controllers.kueue.state import HOLDS, RESERVATIONS, RESERVED_BY_OTHERS, Hold, Prospect, QuotaReservation
 from podplan.controllers.workloads.ownership import created_at
 from podplan.model.base import Object
 from podplan.model.documents import Json
@@ -100,16 +100,16 @@ def _queued_jobs(plane: ControlPlane) -> list[tuple[Job, str]]:
     return sorted(queued, key=lambda pair: (-_priority(plane, pair[0]), created_at(plane, pair[0])))
 
 
-def _reserve(usage: Usage, job: Job, reservation: Reservation) -> None:
+def _reserve(usage: QuotaUsage, job: Job, reservation: QuotaReservation) -> None:
     """Count a Job's quota as used, less that of the pods which it no longer needs."""
     left = (job.spec.completions or job.spec.parallelism) - job.status.succeeded
     for wanted, size in reservation.per_pod:
         usage[reservation.queue][wanted] += size * max(min(job.requested_pods, left), 0)
 
 
-def _usage(plane: ControlPlane, jobs: list[Job]) -> Usage:
+def _usage(plane: ControlPlane, jobs: list[Job]) -> QuotaUsage:
     """Return the quota that these Jobs hold, and that the dump's workloads of other kinds do."""
-    usage: Usage = defaultdict(Counter)
+    usage: QuotaUsage = defaultdict(Counter)
     for (queue, wanted), size in RESERVED_BY_OTHERS(plane).items():
         usage[queue][wanted] += size
     for job in jobs:
@@ -123,9 +123,9 @@ def _has_run_since_the_dump(plane: ControlPlane, job: Job) -> bool:
     return loaded is not None and loaded.uid == job.uid and not loaded.spec.suspend and not job.spec.suspend
 
 
-def _adopt(plane: ControlPlane, queued: list[tuple[Job, str]]) -> Usage:
+def _adopt(plane: ControlPlane, queued: list[tuple[Job, str]]) -> QuotaUsage:
     """Give a reservation to each of the dump's running Jobs that has none yet, and return what they take."""
-    usage: Usage = defaultdict(Counter)
+    usage: QuotaUsage = defaultdict(Counter)
     for job, name in queued:
         if job.uid not in RESERVATIONS(plane) and _has_run_since_the_dump(plane, job):
             queue = _cluster_queue(plane, job, name)
@@ -146,12 +146,12 @@ def read_dump(plane: ControlPlane) -> None:
                 RESERVED_BY_OTHERS(plane)[queue.name, wanted] = max(others, 0)
 
 
-def _flavors_of(plane: ControlPlane, reservation: Reservation) -> list[ResourceFlavor]:
+def _flavors_of(plane: ControlPlane, reservation: QuotaReservation) -> list[ResourceFlavor]:
     names = dict.fromkeys(flavor for (flavor, _), _ in reservation.per_pod)
     return [flavor for name in names if (flavor := plane.get(ResourceFlavor, "", name))]
 
 
-def _template_patch(plane: ControlPlane, job: Job, reservation: Reservation) -> Json:
+def _template_patch(plane: ControlPlane, job: Job, reservation: QuotaReservation) -> Json:
     """Return the merge patch that gives a Job's pod template its flavors' node labels and tolerations."""
     spec, assigned = job.spec.template.spec, _flavors_of(plane, reservation)
     patch: Json = {}
@@ -162,7 +162,7 @@ def _template_patch(plane: ControlPlane, job: Job, reservation: Reservation) -> 
     return {"spec": patch}
 
 
-def _admit(plane: ControlPlane, job: Job, queue: ClusterQueue, reservation: Reservation) -> None:
+def _admit(plane: ControlPlane, job: Job, queue: ClusterQueue, reservation: QuotaReservation) -> None:
     RESERVATIONS(plane)[job.uid] = reservation
     has_checks = queue.spec.admission_checks or queue.spec.admission_checks_strategy
     if has_checks or any(flavor.spec.topology_name for flavor in _flavors_of(plane, reservation)):
@@ -178,7 +178,7 @@ def _suspend(plane: ControlPlane, job: Job) -> None:
         plane.record(job, "kueue", "Stopped", "Not admitted by cluster queue")
 
 
-def _report_usage(plane: ControlPlane, queue: ClusterQueue, usage: Usage) -> None:
+def _report_usage(plane: ControlPlane, queue: ClusterQueue, usage: QuotaUsage) -> None:
     """Write a queue's reserved quota to its status, from which a saved sandbox has it again."""
     reported = {
         (f.name, r.name): amount(r.name, r.total) for f in queue.status.flavors_reservation for r in f.resources
@@ -240,8 +240,8 @@ def admit_jobs(plane: ControlPlane) -> None:
 
 
 def _decide(
-    plane: ControlPlane, job: Job, name: str, queue: ClusterQueue, usage: Usage, heads: dict[str, Hold]
-) -> Reservation | Hold:
+    plane: ControlPlane, job: Job, name: str, queue: ClusterQueue, usage: QuotaUsage, heads: dict[str, Hold]
+) -> QuotaReservation | Hold:
     """Return a Job's quota or its hold. In a StrictFIFO queue, one that lacks quota goes into `heads`."""
     if closed := _closed_to(plane, job, name, queue):
         return closed
@@ -277,11 +277,11 @@ def room_for(plane: ControlPlane, job: Job) -> Room | None:
     usage = _usage(plane, [other for other in plane.all(Job) if other.uid != job.uid])
     demand, fork = flavors.demand_of(plane, job, queue), plane.fork()  # the fork takes the warnings
 
-    def verdict(pods: int) -> Reservation | Hold:
+    def verdict(pods: int) -> QuotaReservation | Hold:
         return flavors.assign(fork, queue, usage, demand._replace(pods=pods))
 
     most = bisect_left(range(1, MAX_REPLICAS), True, key=lambda pods: isinstance(verdict(pods), Hold))
     largest, limit = verdict(most), verdict(most + 1)
     if not isinstance(limit, Hold):
         return None
-    return Room(most, _template_patch(plane, job, largest) if isinstance(largest, Reservation) else {}, limit)
+    return Room(most, _template_patch(plane, job, largest) if isinstance(largest, QuotaReservation) else {}, limit)

@@ -9,7 +9,7 @@ FlavorResource = tuple[str, str]
 """The names of a flavor and of a resource."""
 
 
-class Reservation(NamedTuple):
+class QuotaReservation(NamedTuple):
     """The quota that an admitted Job holds in a ClusterQueue."""
 
     queue: str
@@ -40,7 +40,7 @@ class Hold(NamedTuple):
         return f"Kueue {verb} it suspended: {self.reason}"
 
 
-RESERVATIONS = ControllerState[str, Reservation]("kueue reservations")
+RESERVATIONS = ControllerState[str, QuotaReservation]("kueue reservations")
 """By the Job's UID."""
 HOLDS = ControllerState[str, Hold]("kueue holds")
 """By the Job's key."""

@@ -13,7 +13,7 @@ from podplan.model.errors import InputError
 from podplan.readers.quoting import quoted
 
 
-class Column(StrEnum):
+class PriceColumn(StrEnum):
     """A column that podplan reads. Its value is its name in errors."""
 
     NAME = "name"
@@ -27,22 +27,22 @@ class Column(StrEnum):
     ZONE = "zone"
 
 
-class Row(NamedTuple):
+class PriceRow(NamedTuple):
     """The cells of one line, in the columns that podplan reads."""
 
     origin: Origin
-    cells: dict[Column, str]
+    cells: dict[PriceColumn, str]
 
 
-class Table(NamedTuple):
+class PriceTable(NamedTuple):
     """A price list's rows, with each column's title as it is written."""
 
     delimiter: str
-    titles: dict[Column, str]
-    rows: list[Row]
+    titles: dict[PriceColumn, str]
+    rows: list[PriceRow]
 
 
-_REQUIRED = (Column.NAME, Column.CPU, Column.MEMORY)
+_REQUIRED = (PriceColumn.NAME, PriceColumn.CPU, PriceColumn.MEMORY)
 _SUMMARIES = ("total", "totals", "subtotal", "grand total", "sum", "average")
 _DELIMITERS = ",;\t|"
 _MOST_LINES_BEFORE_HEADER = 50
@@ -56,26 +56,26 @@ _SPOT = rf"{_OTHER_PRICE}{_NOT_A_PRICE}(?=.*\b(?:spot|preemptible)\b)"
 _BY_THE_HOUR = r"(?!.*\b(?:month|year|annual|week|da[iy]))"
 
 _TITLES = {
-    Column.NAME: (
+    PriceColumn.NAME: (
         "api name",
         "(?:instance|machine|vm|server|node) ?(?:type|name)(?: name)?|arm sku name",
         "name|instance|machine|vm|sku|flavou?r|shape",
         "type|(?:vm |instance )?size|model",
     ),
-    Column.CPU: (
+    PriceColumn.CPU: (
         f"{_COUNT}(?:v ?|virtual )cpus?(?: s| count)?",
         f"{_COUNT}(?:cpus?|(?:cpu |v ?)?cores?)(?: s| count| cores)?",
     ),
-    Column.MEMORY: (
+    PriceColumn.MEMORY: (
         "(?:instance )?(?:memory|mem|ram)(?: size)?(?: in)?(?: ?[mgt] ?i? ?b?)?",
         "[mg]i?b(?: of)?(?: ram| memory)?",
     ),
-    Column.PRICE: (f"{_ON_DEMAND}{_BY_THE_HOUR}.*", f"{_ON_DEMAND}.*"),
-    Column.SPOT_PRICE: (rf"{_SPOT}{_BY_THE_HOUR}(?!.*\b(?:min|max)).*", f"{_SPOT}.*"),
-    Column.GPUS: (f"{_COUNT}gpus?(?: s| count)?|nvidia com gpu",),
-    Column.PODS: ("(?:max(?:imum)? ?)?pods",),
-    Column.ARCHITECTURE: ("(?:cpu |processor )?arch(?:itecture)?",),
-    Column.ZONE: ("(?:availability )?zone|az",),
+    PriceColumn.PRICE: (f"{_ON_DEMAND}{_BY_THE_HOUR}.*", f"{_ON_DEMAND}.*"),
+    PriceColumn.SPOT_PRICE: (rf"{_SPOT}{_BY_THE_HOUR}(?!.*\b(?:min|max)).*", f"{_SPOT}.*"),
+    PriceColumn.GPUS: (f"{_COUNT}gpus?(?: s| count)?|nvidia com gpu",),
+    PriceColumn.PODS: ("(?:max(?:imum)? ?)?pods",),
+    PriceColumn.ARCHITECTURE: ("(?:cpu |processor )?arch(?:itecture)?",),
+    PriceColumn.ZONE: ("(?:availability )?zone|az",),
 }
 """Patterns for the `words_of` a column's title, the surest first."""
 
@@ -86,7 +86,7 @@ def words_of(title: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
-def _matches(header: Sequence[str]) -> dict[Column, list[int]]:
+def _matches(header: Sequence[str]) -> dict[PriceColumn, list[int]]:
     """Return, for each column that the header has, the indexes of the titles that fit it best."""
     titles, found = [words_of(title[:200]) for title in header], {}
     for column, patterns in _TITLES.items():
@@ -116,7 +116,7 @@ def _find_header(text: str, file: str) -> tuple[str, Origin, list[str]]:
     return best
 
 
-def read_table(text: str, file: str) -> Table:
+def read_table(text: str, file: str) -> PriceTable:
     """Return the rows under the header, without empty lines, notes, totals and repeated headers. Raises InputError."""
     delimiter, start, header = _find_header(text, file)
     matches = _matches(header)
@@ -137,9 +137,9 @@ def read_table(text: str, file: str) -> Table:
             cause = f"this line has {len(cells)} cells and the header has {len(header)}"
             raise InputError(f"{cause}; put a value that holds {quoted(delimiter)} in quotes", origin)
         cells += [""] * (len(header) - len(cells))
-        row = Row(origin, {column: cells[index] for column, (index,) in matches.items()})
-        if not row.cells[Column.NAME]:
+        row = PriceRow(origin, {column: cells[index] for column, (index,) in matches.items()})
+        if not row.cells[PriceColumn.NAME]:
             raise InputError("this line has no name; units belong in the header, as in memory (GiB)", origin)
-        if words_of(row.cells[Column.NAME]) not in _SUMMARIES:
+        if words_of(row.cells[PriceColumn.NAME]) not in _SUMMARIES:
             rows.append(row)
-    return Table(delimiter, {column: header[index] for column, (index,) in matches.items()}, rows)
+    return PriceTable(delimiter, {column: header[index] for column, (index,) in matches.items()}, rows)

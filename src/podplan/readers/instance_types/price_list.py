@@ -12,7 +12,7 @@ from podplan.model.instance_types import HOURS_IN_A_MONTH, ON_DEMAND, SPOT, Inst
 from podplan.model.quantities import Quantity
 from podplan.model.warnings import Warnings
 from podplan.readers.instance_types import kwok
-from podplan.readers.instance_types.columns import Column, Row, Table, read_table, words_of
+from podplan.readers.instance_types.columns import PriceColumn, PriceRow, PriceTable, read_table, words_of
 from podplan.readers.quoting import quoted
 from podplan.readers.sources import InputFile
 
@@ -24,7 +24,7 @@ _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _ABSENT = re.compile(r"|[-\u2013\u2014]+|#?n/?a|none|null|unavailable|not available")
 _CURRENCY = re.compile(r"(?:us|[acr])?\$|[€£¥₹\ufffd]|\b(?:usd|eur|gbp|chf|jpy|cny|inr|cad|aud|brl|sek|nok|dkk|pln)\b")
 _SAME_CURRENCY = {"$": "usd", "us$": "usd", "€": "eur", "£": "gbp"}
-_PRICES = {Column.PRICE: ON_DEMAND, Column.SPOT_PRICE: SPOT}
+_PRICES = {PriceColumn.PRICE: ON_DEMAND, PriceColumn.SPOT_PRICE: SPOT}
 
 # The words for each unit, and what a number in that unit is multiplied by. The first is the default.
 _PERIODS = {
@@ -36,16 +36,20 @@ _PERIODS = {
     "(?:per |a )?(?:minute|minutely)": Decimal(60),
     "(?:per |a )?(?:sec|second|secondly)": Decimal(3600),
 }
-_UNITS: dict[Column, dict[str, Decimal]] = {
-    Column.CPU: {"(?:v ?)?(?:cpu|core)s?(?: for a .* burst)?": Decimal(1), "m": Decimal("0.001")},
+_UNITS: dict[PriceColumn, dict[str, Decimal]] = {
+    PriceColumn.CPU: {"(?:v ?)?(?:cpu|core)s?(?: for a .* burst)?": Decimal(1), "m": Decimal("0.001")},
     # Price lists write GB for what the machine has in GiB.
-    Column.MEMORY: {"g ?i? ?b?": Decimal(1024), "m ?i? ?b?": Decimal(1), "t ?i? ?b?": Decimal(2**20)},
-    Column.GPUS: {"gpus?|x .*": Decimal(1)},
-    Column.PODS: {"pods": Decimal(1)},
-    Column.PRICE: _PERIODS,
-    Column.SPOT_PRICE: _PERIODS,
+    PriceColumn.MEMORY: {"g ?i? ?b?": Decimal(1024), "m ?i? ?b?": Decimal(1), "t ?i? ?b?": Decimal(2**20)},
+    PriceColumn.GPUS: {"gpus?|x .*": Decimal(1)},
+    PriceColumn.PODS: {"pods": Decimal(1)},
+    PriceColumn.PRICE: _PERIODS,
+    PriceColumn.SPOT_PRICE: _PERIODS,
 }
-_EXAMPLES = {Column.CPU: "4 or 4 vCPUs", Column.MEMORY: "16 GiB", **dict.fromkeys(_PRICES, "0.192 or $0.192 hourly")}
+_EXAMPLES = {
+    PriceColumn.CPU: "4 or 4 vCPUs",
+    PriceColumn.MEMORY: "16 GiB",
+    **dict.fromkeys(_PRICES, "0.192 or $0.192 hourly"),
+}
 _LEAST_MIB_PER_CPU, _MOST_MIB_PER_CPU = 128, 256 * 1024
 
 _FROM_THE_NAME = ("cpu-manufacturer", "hypervisor")
@@ -75,15 +79,15 @@ def _decimal_mark_in(number: str) -> str:
 class _Numbers:
     """Converts the cells of one table to cpus, MiB and prices by the hour."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: PriceTable) -> None:
         self._table = table
         self._currency = ""
-        self._marks: dict[Column, set[str]] = {}
+        self._marks: dict[PriceColumn, set[str]] = {}
         for column in _UNITS.keys() & table.titles.keys():
             found = filter(None, (_CELL.fullmatch(row.cells[column]) for row in table.rows))
             self._marks[column] = {_decimal_mark_in(parts["number"]) for parts in found} - {""}
 
-    def read(self, row: Row, column: Column) -> Decimal | None:
+    def read(self, row: PriceRow, column: PriceColumn) -> Decimal | None:
         """Return a cell's value, or None if it has none. Raises InputError."""
         cell = row.cells.get(column, "")
         if _ABSENT.fullmatch(cell.lower()):
@@ -99,7 +103,7 @@ class _Numbers:
         cause = f"its {column} is {quoted(cell)}, and not a number such as {_EXAMPLES.get(column, '1')}"
         raise _row_error(row, cause)
 
-    def _without_currency(self, unit: str, row: Row) -> str:
+    def _without_currency(self, unit: str, row: PriceRow) -> str:
         for sign in _CURRENCY.findall(unit):
             currency = _SAME_CURRENCY.get(sign, sign)
             if self._currency not in ("", currency):
@@ -107,7 +111,7 @@ class _Numbers:
             self._currency = currency
         return _CURRENCY.sub("", unit)
 
-    def _factor(self, unit: str, column: Column) -> Decimal | None:
+    def _factor(self, unit: str, column: PriceColumn) -> Decimal | None:
         """Return the factor of the cell's own unit or, if it has none, of the one in the column's title."""
         units = _UNITS[column].items()
         if unit:
@@ -116,7 +120,7 @@ class _Numbers:
         named = (factor for words, factor in units if re.search(rf"\b(?:{words})\b", title))
         return next(named, next(iter(_UNITS[column].values())))
 
-    def _number(self, text: str, row: Row, column: Column) -> str | None:
+    def _number(self, text: str, row: PriceRow, column: PriceColumn) -> str | None:
         """Return the digits with a decimal point and no other mark, or None if they are no number."""
         mark = _decimal_mark_in(text) or "."
         if _EITHER_WAY.fullmatch(text):
@@ -133,33 +137,33 @@ class _Numbers:
         return re.sub(r"\D", "", whole) + "." + decimals
 
 
-def _row_error(row: Row, cause: str) -> InputError:
-    return InputError(f"{quoted(row.cells[Column.NAME])}: {cause}", row.origin)
+def _row_error(row: PriceRow, cause: str) -> InputError:
+    return InputError(f"{quoted(row.cells[PriceColumn.NAME])}: {cause}", row.origin)
 
 
-def _architecture(row: Row) -> str:
-    cell = row.cells.get(Column.ARCHITECTURE, "")
+def _architecture(row: PriceRow) -> str:
+    cell = row.cells.get(PriceColumn.ARCHITECTURE, "")
     if not cell:
-        return "arm64" if _ARM_NAME.fullmatch(row.cells[Column.NAME]) else "amd64"
+        return "arm64" if _ARM_NAME.fullmatch(row.cells[PriceColumn.NAME]) else "amd64"
     for name, pattern in _ARCHITECTURES.items():
         if re.search(pattern, cell.lower()):
             return name
     raise _row_error(row, f"its architecture is {quoted(cell)}, and not amd64 or arm64")
 
 
-def _size(row: Row, numbers: _Numbers) -> _Size:
-    cpus, memory = numbers.read(row, Column.CPU), numbers.read(row, Column.MEMORY)
+def _size(row: PriceRow, numbers: _Numbers) -> _Size:
+    cpus, memory = numbers.read(row, PriceColumn.CPU), numbers.read(row, PriceColumn.MEMORY)
     if not cpus or not memory:
-        raise _row_error(row, f"it has no {Column.MEMORY if cpus else Column.CPU}")
+        raise _row_error(row, f"it has no {PriceColumn.MEMORY if cpus else PriceColumn.CPU}")
     if not _LEAST_MIB_PER_CPU <= memory / cpus <= _MOST_MIB_PER_CPU or not Decimal("0.125") <= cpus < 10_000:
         size = f"{float(memory) / 1024:g} GiB for {float(cpus):g} cpus"
         raise _row_error(row, f"{size} is not a likely size; write the unit, as in 16 GiB or 16384 MiB")
-    gpus, pods = (int(numbers.read(row, column) or 0) for column in (Column.GPUS, Column.PODS))
+    gpus, pods = (int(numbers.read(row, column) or 0) for column in (PriceColumn.GPUS, PriceColumn.PODS))
     return _Size(cpus, round(memory), gpus, pods, _architecture(row))
 
 
-def _offerings(row: Row, numbers: _Numbers) -> Iterator[Offering]:
-    zone = row.cells.get(Column.ZONE, "")
+def _offerings(row: PriceRow, numbers: _Numbers) -> Iterator[Offering]:
+    zone = row.cells.get(PriceColumn.ZONE, "")
     if row.cells.keys().isdisjoint(_PRICES):
         yield from (offering._replace(zone=zone) for offering in aws.UNPRICED)
     for column, capacity_type in _PRICES.items():
@@ -198,7 +202,7 @@ def read(file: InputFile, warnings: Warnings) -> Iterator[tuple[InstanceType, Or
     sizes: dict[str, tuple[_Size, Origin]] = {}
     offerings: dict[str, dict[tuple[str, str], Offering]] = {}
     for row in table.rows:
-        name, size = row.cells[Column.NAME], _size(row, numbers)
+        name, size = row.cells[PriceColumn.NAME], _size(row, numbers)
         first_size, first = sizes.setdefault(name, (size, row.origin))
         if size != first_size:
             raise _row_error(row, f"line {first.line} gives it another size")

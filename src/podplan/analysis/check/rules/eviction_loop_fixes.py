@@ -15,8 +15,8 @@ from podplan.autoscaling.descheduler import default_evictor
 from podplan.autoscaling.descheduler.controller import INSTALLED
 from podplan.autoscaling.descheduler.framework import EXTENSION_POINTS
 from podplan.autoscaling.descheduler.installed import Installation
-from podplan.autoscaling.descheduler.plugins.node_affinity import NodeAffinity
-from podplan.autoscaling.descheduler.plugins.topology_spread import TopologySpread
+from podplan.autoscaling.descheduler.plugins.node_affinity import ViolatingNodeAffinity
+from podplan.autoscaling.descheduler.plugins.topology_spread import ViolatingTopologySpread
 from podplan.autoscaling.descheduler.policy import parse_policy, read_policy
 from podplan.cluster.choices import Chooser
 from podplan.cluster.plane import ControlPlane
@@ -30,10 +30,10 @@ from podplan.steps.parsing.shell import kubectl
 
 _SEEDS = 2
 _SETTINGS_BY_PLUGIN: dict[str, list[tuple[str, str, object]]] = {
-    NodeAffinity.NAME: [(NodeAffinity.NAME, "nodeAffinityType", [REQUIRED])],
-    TopologySpread.NAME: [
-        (TopologySpread.NAME, "topologyBalanceNodeFit", True),
-        (TopologySpread.NAME, "constraints", ["DoNotSchedule"]),
+    ViolatingNodeAffinity.NAME: [(ViolatingNodeAffinity.NAME, "nodeAffinityType", [REQUIRED])],
+    ViolatingTopologySpread.NAME: [
+        (ViolatingTopologySpread.NAME, "topologyBalanceNodeFit", True),
+        (ViolatingTopologySpread.NAME, "constraints", ["DoNotSchedule"]),
     ],
 }
 

@@ -13,8 +13,8 @@ from podplan.autoscaling.descheduler import controller, loops
 from podplan.autoscaling.descheduler.controller import INSTALLED
 from podplan.autoscaling.descheduler.installed import DEFAULT_SECONDS, policy_alone
 from podplan.autoscaling.descheduler.loops import History
-from podplan.autoscaling.descheduler.passes import Eviction
-from podplan.autoscaling.descheduler.policy import Policy, read_policy
+from podplan.autoscaling.descheduler.passes import PluginEviction
+from podplan.autoscaling.descheduler.policy import DeschedulerPolicy, read_policy
 from podplan.cluster.choices import Chooser
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -34,13 +34,13 @@ class EvictionFault(NamedTuple):
     message: str
 
 
-def install(plane: ControlPlane, policy: Policy) -> None:
+def install(plane: ControlPlane, policy: DeschedulerPolicy) -> None:
     """Put a policy in place of the plane's own deschedulers."""
     INSTALLED(plane).clear()
     INSTALLED(plane)[""] = policy_alone(plane, policy)
 
 
-def _why_not_there(plane: ControlPlane, eviction: Eviction) -> str:
+def _why_not_there(plane: ControlPlane, eviction: PluginEviction) -> str:
     """Say why the scheduler does not put a replacement where the plugin meant it to go."""
     simulation = Simulation(plane.scheduler)
     scheduler, row = simulation.scheduler, plane.scheduler.nodes.rows.get(eviction.destination)

@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
-from podplan.analysis.cost.blocked import Block
-from podplan.analysis.cost.changes.change import Change, Survey, patch_command
+from podplan.analysis.cost.blocked import KeptNode
+from podplan.analysis.cost.changes.change import Proposal, RestingCluster, patch_command
 from podplan.analysis.fixes.commands import is_safe_name
 from podplan.autoscaling.base import Obstacle
 from podplan.autoscaling.cluster_autoscaler.drainability import SAFE_TO_EVICT
@@ -18,16 +18,16 @@ from podplan.model.workloads import Deployment, StatefulSet
 from podplan.steps.parsing.shell import kubectl
 
 
-def _unannotate_node(node: Node) -> Change | None:
+def _unannotate_node(node: Node) -> Proposal | None:
     keys = [key for key in (DO_NOT_DISRUPT, SCALE_DOWN_DISABLED) if key in node.metadata.annotations]
     if not keys or not is_safe_name(node.name):
         return None
     step = kubectl("annotate", "node", node.name, *(f"{key}-" for key in keys))
     risk = "someone marked this node to be kept, and it will be drained"
-    return Change(f"remove {' and '.join(keys)} from node {node.name}", [step], 0, step, risk)
+    return Proposal(f"remove {' and '.join(keys)} from node {node.name}", [step], 0, step, risk)
 
 
-def _annotate_pods(plane: ControlPlane, pod: Pod, annotations: Mapping[str, str | None], risk: str) -> Change | None:
+def _annotate_pods(plane: ControlPlane, pod: Pod, annotations: Mapping[str, str | None], risk: str) -> Proposal | None:
     """Change the annotations of a workload's template. A Job's pod, or a bare one, would not come back, so is left."""
     workload = plane.store.find(*workload_of(plane.store, pod))
     if not isinstance(workload, Deployment | StatefulSet) or not all(map(is_safe_name, workload.key.split("/"))):
@@ -37,22 +37,22 @@ def _annotate_pods(plane: ControlPlane, pod: Pod, annotations: Mapping[str, str 
     )
     edits = [f"set {key}={value} on" if value else f"remove {key} from" for key, value in annotations.items()]
     summary = f"{' and '.join(edits)} the pods of {workload.kind}/{workload.name} in {workload.namespace}"
-    return Change(summary, [step], 0, step, risk)
+    return Proposal(summary, [step], 0, step, risk)
 
 
-def _loosen_budget(budget: PodDisruptionBudget) -> Change | None:
+def _loosen_budget(budget: PodDisruptionBudget) -> Proposal | None:
     if not all(map(is_safe_name, budget.key.split("/"))):
         return None
     step = patch_command("poddisruptionbudget", budget, {"spec": {"minAvailable": None, "maxUnavailable": 1}})
     summary = f"let the PodDisruptionBudget {budget.name} in {budget.namespace} allow one disruption"
-    return Change(summary, [step], 0, step, "one of its pods at a time may be down, which it forbids now")
+    return Proposal(summary, [step], 0, step, "one of its pods at a time may be down, which it forbids now")
 
 
-def _lift(plane: ControlPlane, block: Block) -> Change | None:
+def _lift(plane: ControlPlane, kept_node: KeptNode) -> Proposal | None:
     """Return the change that removes a node's obstacle, if kubectl can."""
-    kept = block.kept
+    kept = kept_node.kept
     if kept.obstacle is Obstacle.NODE_ANNOTATION:
-        return _unannotate_node(block.billed.node)
+        return _unannotate_node(kept_node.billed.node)
     if kept.obstacle is Obstacle.BUDGET and kept.budget:
         return _loosen_budget(kept.budget)
     if kept.obstacle is Obstacle.POD_ANNOTATION and kept.pod:
@@ -65,14 +65,12 @@ def _lift(plane: ControlPlane, block: Block) -> Change | None:
     return None
 
 
-def propose(survey: Survey, blocks: Iterable[Block]) -> Iterator[Change]:
+def propose(cluster: RestingCluster, kept_nodes: Iterable[KeptNode]) -> Iterator[Proposal]:
     """Yield one change for each obstacle, with all the nodes that it keeps."""
-    changes: dict[Hashable, Change] = {}
-    for block in blocks:
-        if change := _lift(survey.plane, block):
-            known, billed = changes.get(change.setting, change), block.billed
-            gain = survey.measure.sum([billed]) if block.is_spare else survey.idle_cost([billed]) / 2
-            changes[change.setting] = known._replace(
-                promise=known.promise + gain, frees=[*known.frees, billed.node.name]
-            )
+    changes: dict[Hashable, Proposal] = {}
+    for kept_node in kept_nodes:
+        if change := _lift(cluster.plane, kept_node):
+            known, billed = changes.get(change.setting, change), kept_node.billed
+            gain = cluster.measure.sum([billed]) if kept_node.is_spare else cluster.idle_cost([billed]) / 2
+            changes[change.setting] = known._replace(gain=known.gain + gain, frees=[*known.frees, billed.node.name])
     return iter(changes.values())

@@ -4,19 +4,19 @@ import json
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from podplan.analysis.cost.bill import BilledNode, Measure
+from podplan.analysis.cost.bill import BilledNode, CostMeasure
 from podplan.cluster.plane import ControlPlane
 from podplan.model.base import Object
 from podplan.model.documents import Json
 from podplan.steps.parsing.shell import kubectl
 
 
-class Change(NamedTuple):
+class Proposal(NamedTuple):
     """A change that may lower the bill. `summary`, `steps`, `risk` and `manual` are as in a Saving."""
 
     summary: str
     steps: Sequence[str]
-    promise: float
+    gain: float
     """A guess at what it saves, which decides the order of the trials."""
     setting: Hashable
     """What it changes. Of the changes to one setting, only the best is advised."""
@@ -26,11 +26,11 @@ class Change(NamedTuple):
     """The blocked nodes whose obstacle it lifts."""
 
 
-class Survey(NamedTuple):
+class RestingCluster(NamedTuple):
     """The cluster at rest, and its nodes."""
 
     plane: ControlPlane
-    measure: Measure
+    measure: CostMeasure
     nodes: list[BilledNode]
 
     def of_pool(self, pool: str) -> list[BilledNode]:

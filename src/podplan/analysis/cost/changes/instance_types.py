@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from podplan.analysis.cost.bill import BilledNode, movable_pods
 from podplan.analysis.cost.blocked import has_unknown_pods
-from podplan.analysis.cost.changes.change import Survey
+from podplan.analysis.cost.changes.change import RestingCluster
 from podplan.autoscaling.catalog import capacity_type_of
 from podplan.autoscaling.karpenter.offerings import size_in_cpus
 from podplan.model.instance_types import ARCH, InstanceType
@@ -30,9 +30,11 @@ def _devices(resources: Iterable[str]) -> set[str]:
     return {name for name in resources if name.endswith(("/gpu", "/neuron"))}
 
 
-def alternatives(survey: Survey, nodes: Sequence[BilledNode], types: Iterable[InstanceType]) -> list[Alternative]:
+def alternatives(
+    cluster: RestingCluster, nodes: Sequence[BilledNode], types: Iterable[InstanceType]
+) -> list[Alternative]:
     """Return each type that could stand in for these nodes."""
-    plane, example = survey.plane, nodes[0].node
+    plane, example = cluster.plane, nodes[0].node
     moving = [plane.scheduler.shape(pod).usage for each in nodes for pod in movable_pods(plane, each.node.name)]
     if not moving or any(has_unknown_pods(plane, each) for each in nodes):
         return []
@@ -52,7 +54,7 @@ def alternatives(survey: Survey, nodes: Sequence[BilledNode], types: Iterable[In
         is_alike = one.labels.get(ARCH) == example.labels.get(ARCH, "amd64") and _devices(one.capacity) == devices
         if not is_alike or _BURSTABLE.fullmatch(one.name):
             continue
-        if survey.measure.priced:
+        if cluster.measure.priced:
             cost = one.price(example.zone, capacity_type_of(example.labels))
         else:
             cost = size_in_cpus(one.capacity)

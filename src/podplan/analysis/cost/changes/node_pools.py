@@ -5,7 +5,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from podplan.analysis.cost.changes.change import Change, Survey, patch_command
+from podplan.analysis.cost.changes.change import Proposal, RestingCluster, patch_command
 from podplan.analysis.cost.changes.instance_types import alternatives
 from podplan.analysis.fixes.commands import is_safe_name
 from podplan.autoscaling import catalog, node_pools
@@ -34,17 +34,17 @@ _RISKY_VALUES = {
 class _Proposer:
     """The changes for one NodePool."""
 
-    def __init__(self, survey: Survey, offerings: Offerings, obj: Object) -> None:
-        self._survey, self._offerings, self._object = survey, offerings, obj
+    def __init__(self, cluster: RestingCluster, offerings: Offerings, obj: Object) -> None:
+        self._cluster, self._offerings, self._object = cluster, offerings, obj
         self._name, self._spec = offerings.name, offerings.spec
-        self._nodes = survey.of_pool(self._name)
-        self._idle = survey.idle_cost(self._nodes)
+        self._nodes = cluster.of_pool(self._name)
+        self._idle = cluster.idle_cost(self._nodes)
 
     def _change(
-        self, summary: str, patch: Json | list[Json], promise: float, setting: str, risk: str | None = None
-    ) -> Change:
+        self, summary: str, patch: Json | list[Json], gain: float, setting: str, risk: str | None = None
+    ) -> Proposal:
         step = patch_command("nodepools.karpenter.sh", self._object, patch)
-        return Change(summary, [step], promise, (self._name, setting), risk)
+        return Proposal(summary, [step], gain, (self._name, setting), risk)
 
     def _requiring(self, key: str, operator: str, value: int) -> list[Json]:
         """Return the patch that adds a requirement."""
@@ -53,7 +53,7 @@ class _Proposer:
             return [{"op": "add", "path": f"{_REQUIREMENTS}/-", "value": requirement}]
         return [{"op": "add", "path": _REQUIREMENTS, "value": [requirement]}]
 
-    def narrower(self) -> Iterator[Change]:
+    def narrower(self) -> Iterator[Proposal]:
         """Yield limits on the cpus of a node.
 
         Karpenter fills a planned node for as long as any type holds its pods, so it tends to the largest types, and a
@@ -65,7 +65,7 @@ class _Proposer:
         spent: dict[int, float] = {}
         for each in self._nodes:
             if is_number(text := each.node.labels.get(key, "")):
-                spent[int(text)] = spent.get(int(text), 0) + self._survey.measure.sum([each])
+                spent[int(text)] = spent.get(int(text), 0) + self._cluster.measure.sum([each])
         if not spent:
             return
         usual = max(spent, key=spent.__getitem__)
@@ -82,7 +82,7 @@ class _Proposer:
     def _types(self) -> list[InstanceType]:
         """All that the provider has, whatever the pool requires."""
         nodes = [each.node for each in self._nodes]
-        return providers.instance_types(self._survey.plane, self._spec, self._offerings.provider, nodes)
+        return providers.instance_types(self._cluster.plane, self._spec, self._offerings.provider, nodes)
 
     def _widening(self, requirement: PoolRequirement, values: Sequence[str]) -> list[Json]:
         """Return the patch that adds values to a requirement or, with none, removes the requirement."""
@@ -93,11 +93,11 @@ class _Proposer:
             *(edits or [{"op": "remove", "path": path}]),
         ]
 
-    def wider(self) -> Iterator[Change]:
+    def wider(self) -> Iterator[Proposal]:
         """Yield wider requirements: those that admit the cheapest types for the pods, spot or arm64."""
-        bill = self._survey.measure.sum(self._nodes)
+        bill = self._cluster.measure.sum(self._nodes)
         ranked = sorted(
-            alternatives(self._survey, self._nodes, self._types), key=lambda each: each.cost * max(each.nodes, 1)
+            alternatives(self._cluster, self._nodes, self._types), key=lambda each: each.cost * max(each.nodes, 1)
         )
         for requirement in self._spec.template.spec.requirements:
             key, label = requirement.key, requirement.key.replace(catalog.AUTO_MODE_PREFIX, catalog.AWS_PREFIX)
@@ -105,15 +105,15 @@ class _Proposer:
                 best = (each.type.labels.get(label) for each in ranked[:_TYPES_ADDED])
                 allowed = self._offerings.requirements[key]
                 excluded = [value for value in dict.fromkeys(best) if value and not allowed.allows(value)]
-                promise = bill - ranked[0].cost * ranked[0].nodes if ranked else 0
+                gain = bill - ranked[0].cost * ranked[0].nodes if ranked else 0
                 if excluded and requirement.operator == "In":
                     noun = "instance type" if key == INSTANCE_TYPE else key.rpartition("/")[2]
                     summary = f"let NodePool {self._name} also use the {noun} {some(excluded, _TYPES_ADDED)}"
-                    yield self._change(summary, self._widening(requirement, excluded), promise, key)
+                    yield self._change(summary, self._widening(requirement, excluded), gain, key)
                 elif excluded and requirement.operator != "NotIn":
                     summary = f"drop the requirement {key} {requirement.operator} from NodePool {self._name}"
-                    yield self._change(summary, self._widening(requirement, []), promise / 2, key)
-            elif key in _RISKY_VALUES and requirement.operator == "In" and self._survey.measure.priced:
+                    yield self._change(summary, self._widening(requirement, []), gain / 2, key)
+            elif key in _RISKY_VALUES and requirement.operator == "In" and self._cluster.measure.priced:
                 value, risk = _RISKY_VALUES[key]
                 if value not in requirement.values and self._is_sold(value):
                     summary = f"let NodePool {self._name} launch {value} nodes"
@@ -124,7 +124,7 @@ class _Proposer:
         priced = ((one, offering) for one in self._types for offering in one.offerings if offering.price is not None)
         return any(value in (one.labels.get(ARCH), offering.capacity_type) for one, offering in priced)
 
-    def disruption(self) -> Iterator[Change]:
+    def disruption(self) -> Iterator[Proposal]:
         """Yield the change that turns consolidation on or, if it is on, a higher budget for it."""
         policy = self._spec.disruption
         edits: Json = {}
@@ -148,15 +148,15 @@ class _Proposer:
             summary = f"raise the disruption budget of NodePool {self._name} from 10% to 50%"
             yield self._budgets(summary, [Budget(nodes="50%")], self._idle / 2, "half its nodes may be drained at once")
 
-    def _budgets(self, summary: str, budgets: Sequence[Budget], promise: float, risk: str) -> Change:
+    def _budgets(self, summary: str, budgets: Sequence[Budget], gain: float, risk: str) -> Proposal:
         documents = [to_json(each) | {"nodes": each.nodes} for each in budgets]
-        return self._change(summary, {"spec": {"disruption": {"budgets": documents}}}, promise, "budgets", risk)
+        return self._change(summary, {"spec": {"disruption": {"budgets": documents}}}, gain, "budgets", risk)
 
 
-def propose(survey: Survey, pools: Sequence[Pool]) -> Iterator[Change]:
+def propose(cluster: RestingCluster, pools: Sequence[Pool]) -> Iterator[Proposal]:
     """Yield the changes for those of Karpenter's pools that have nodes, and whose NodePool the dump shows in full."""
-    for offerings in cluster_of(survey.plane, pools).provisioning:
-        obj = survey.plane.store.find(node_pools.KIND, "", offerings.name)
-        if obj and is_safe_name(obj.name) and offerings.spec.is_complete and survey.of_pool(offerings.name):
-            proposer = _Proposer(survey, offerings, obj)
+    for offerings in cluster_of(cluster.plane, pools).provisioning:
+        obj = cluster.plane.store.find(node_pools.KIND, "", offerings.name)
+        if obj and is_safe_name(obj.name) and offerings.spec.is_complete and cluster.of_pool(offerings.name):
+            proposer = _Proposer(cluster, offerings, obj)
             yield from (*proposer.narrower(), *proposer.wider(), *proposer.disruption())

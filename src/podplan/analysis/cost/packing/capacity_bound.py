@@ -3,13 +3,13 @@
 import numpy as np
 
 from podplan.analysis.cost.packing.highs import Program
-from podplan.analysis.cost.packing.problem import Budget, Problem
+from podplan.analysis.cost.packing.problem import PackingProblem, WorkBudget
 from podplan.scheduler.arrays import Floats, Ints
 
 _MOST_SETS = 200
 
 
-def capacity_bound(problem: Problem, kinds: Ints, budget: Budget) -> tuple[float, Floats]:
+def capacity_bound(problem: PackingProblem, kinds: Ints, budget: WorkBudget) -> tuple[float, Floats]:
     """Return the bound, and by group what one more pod would add to it.
 
     For each set of kinds that some pods are confined to, those kinds must have the resources of all such pods. And the

@@ -6,7 +6,7 @@ import numpy as np
 
 from podplan.analysis.cost.packing.greedy import fill
 from podplan.analysis.cost.packing.highs import Program, Solution
-from podplan.analysis.cost.packing.problem import Budget, Fleet, Pattern, Problem
+from podplan.analysis.cost.packing.problem import Fleet, PackingProblem, Pattern, WorkBudget
 from podplan.scheduler.arrays import Floats, Ints
 
 _TOLERANCE = 0.002
@@ -22,7 +22,7 @@ class PatternProgram:
     zone says how many pods go there, and the patterns must have at least as many places.
     """
 
-    def __init__(self, problem: Problem, kinds: Ints, budget: Budget, random: np.random.Generator) -> None:
+    def __init__(self, problem: PackingProblem, kinds: Ints, budget: WorkBudget, random: np.random.Generator) -> None:
         self._problem, self._kinds, self._budget, self._random = problem, kinds, budget, random
         groups, self._zones = problem.least.shape
         self._first_limit = problem.least.size + groups
@@ -105,13 +105,13 @@ class PatternProgram:
         return best
 
 
-def _most_nodes(problem: Problem, kind: int) -> float:
+def _most_nodes(problem: PackingProblem, kind: int) -> float:
     """Return the most nodes of a kind that a fleet with no empty node can have."""
     used = problem.usage[kind] > 0
     return float(np.min(problem.limits[used] // problem.usage[kind, used], initial=problem.replicas.sum()))
 
 
-def _best_pattern(problem: Problem, kind: int, values: Floats, budget: Budget) -> tuple[Ints, float]:
+def _best_pattern(problem: PackingProblem, kind: int, values: Floats, budget: WorkBudget) -> tuple[Ints, float]:
     """Solve one node's knapsack. Return the best pods found, by group, and a worth that no pods on it exceed."""
     room = problem.room(kind) * (values > 0)
     groups, counts = np.flatnonzero(room).tolist(), np.zeros(len(room), np.int64)
@@ -140,7 +140,7 @@ def _best_pattern(problem: Problem, kind: int, values: Floats, budget: Budget) -
 
 
 def dive(
-    problem: Problem, kinds: Ints, patterns: Iterable[Pattern], budget: Budget, random: np.random.Generator
+    problem: PackingProblem, kinds: Ints, patterns: Iterable[Pattern], budget: WorkBudget, random: np.random.Generator
 ) -> Fleet | None:
     """Take the pattern that the program spends most on, and solve again for the pods that are left, until none is.
 

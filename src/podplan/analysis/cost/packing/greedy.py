@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from podplan.analysis.cost.packing.problem import Budget, Fleet, Pattern, Problem
+from podplan.analysis.cost.packing.problem import Fleet, PackingProblem, Pattern, WorkBudget
 from podplan.scheduler.arrays import Floats, Ints
 
 _WORK_PER_STEP = 5000
@@ -11,7 +11,7 @@ _CELLS_PER_NODE = 5000
 _FEWEST_KINDS_PER_NODE = 4
 
 
-def fill(problem: Problem, kinds: Ints, values: Floats, budget: Budget) -> Ints:
+def fill(problem: PackingProblem, kinds: Ints, values: Floats, budget: WorkBudget) -> Ints:
     """Fill one node of each of these kinds. `values` and the result are by node and group.
 
     Each step adds the pod with the most value for its share of what is still free, which evens out the resources.
@@ -41,7 +41,7 @@ def fill(problem: Problem, kinds: Ints, values: Floats, budget: Budget) -> Ints:
             room[nodes[index], others[others >= 0]] = 0
 
 
-def build_fleet(problem: Problem, kinds: Ints, values: Floats, budget: Budget) -> Fleet | None:
+def build_fleet(problem: PackingProblem, kinds: Ints, values: Floats, budget: WorkBudget) -> Fleet | None:
     """Add the node with the most value for its price until every pod has one. Return None if some pod finds none.
 
     A kind's value seldom rises as pods are placed. So in a large problem only the kinds that did best last time are
@@ -68,7 +68,7 @@ def build_fleet(problem: Problem, kinds: Ints, values: Floats, budget: Budget) -
     return fleet
 
 
-def corrected(problem: Problem, fleet: Fleet, values: Floats, weight: float) -> Floats:
+def corrected(problem: PackingProblem, fleet: Fleet, values: Floats, weight: float) -> Floats:
     """Return values nearer to what the pods cost in a fleet, so that the next fleet places awkward pods first."""
     paid = np.zeros(len(values))
     for pattern, nodes in fleet.items():

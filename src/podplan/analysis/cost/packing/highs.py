@@ -6,7 +6,7 @@ from typing import NamedTuple
 import highspy
 import numpy as np
 
-from podplan.analysis.cost.packing.problem import Budget
+from podplan.analysis.cost.packing.problem import WorkBudget
 from podplan.scheduler.arrays import Floats, Ints
 
 _WORK_PER_VARIABLE = 3000
@@ -28,7 +28,7 @@ class Solution(NamedTuple):
 class Program:
     """Minimizes the cost of non-negative variables, whose weighted sum in each row has a lower bound."""
 
-    def __init__(self, lower_bounds: Floats, budget: Budget) -> None:
+    def __init__(self, lower_bounds: Floats, budget: WorkBudget) -> None:
         self._budget = budget
         self._highs = highspy.Highs()  # type: ignore[no-untyped-call]
         self._set(output_flag=False, threads=1)

@@ -33,7 +33,7 @@ Fleet = Counter[Pattern]
 
 
 @dataclass(frozen=True)
-class Problem:
+class PackingProblem:
     """Each array is indexed by group of pods, kind of node, resource, zone or limit, as its docstring says."""
 
     replicas: Ints
@@ -90,7 +90,7 @@ class Problem:
         room: Ints = np.minimum(self.per_node[kinds], self._room_by_zone[self.zones[kinds]]) * within_limits
         return room
 
-    def after(self, node: Pattern) -> "Problem":
+    def after(self, node: Pattern) -> "PackingProblem":
         """Return what is left once a node has its pods, which must be within its `room`."""
         zone, counts, least, most = self.zones[node.kind], self.counts(node), self.least.copy(), self.most.copy()
         least[:, zone] = np.maximum(least[:, zone] - counts, 0)
@@ -122,7 +122,7 @@ def fitting(free: Floats, requests: Floats) -> Ints:
     return most.clip(0, 2**31).astype(np.int64)
 
 
-class Budget:
+class WorkBudget:
     """The work that a solve may still do. It is counted, and not timed, so that an answer can be repeated.
 
     A unit is about what it takes to look at one cell of an array: some ten nanoseconds.

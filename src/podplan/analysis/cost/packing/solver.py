@@ -7,7 +7,7 @@ import numpy as np
 from podplan.analysis.cost.packing import greedy
 from podplan.analysis.cost.packing.capacity_bound import capacity_bound
 from podplan.analysis.cost.packing.column_generation import PatternProgram, dive
-from podplan.analysis.cost.packing.problem import Budget, Fleet, Problem
+from podplan.analysis.cost.packing.problem import Fleet, PackingProblem, WorkBudget
 from podplan.scheduler.arrays import Floats, Ints
 
 DEFAULT_WORK = 5e8
@@ -19,7 +19,7 @@ _MOST_ROWS = 200
 _GOOD_ENOUGH = 1.005
 
 
-class Packing(NamedTuple):
+class BoundedFleet(NamedTuple):
     """A fleet, and a cost that no fleet is below."""
 
     fleet: Fleet | None
@@ -27,16 +27,16 @@ class Packing(NamedTuple):
     lower_bound: float
 
 
-def solve(problem: Problem, relaxed: Problem, *, seed: int, work: float = DEFAULT_WORK) -> Packing:
+def solve(problem: PackingProblem, relaxed: PackingProblem, *, seed: int, work: float = DEFAULT_WORK) -> BoundedFleet:
     """Return a fleet for `problem`, and a bound for `relaxed`, which has the same pods and nodes and no stricter rules.
 
     However little `work` is allowed, one greedy fleet is tried and the bound is true.
     """
     if not problem.replicas.any():
-        return Packing(Fleet(), 0)
+        return BoundedFleet(Fleet(), 0)
     if not relaxed.per_node.any(axis=0).all():
-        return Packing(None, 0)
-    random, budget = np.random.default_rng(abs(seed)), Budget(0.25 * work)
+        return BoundedFleet(None, 0)
+    random, budget = np.random.default_rng(abs(seed)), WorkBudget(0.25 * work)
     kinds, relaxed_kinds = problem.useful_kinds(), relaxed.useful_kinds()
     bound, marginal_costs = capacity_bound(relaxed, relaxed_kinds, budget)
     fleets = _greedy_fleets(problem, kinds, marginal_costs, budget, random)
@@ -45,19 +45,19 @@ def solve(problem: Problem, relaxed: Problem, *, seed: int, work: float = DEFAUL
         return any(problem.cost(fleet) <= bound * _GOOD_ENOUGH for fleet in fleets)
 
     if problem.least.size <= _MOST_ROWS and not is_solved():
-        program = PatternProgram(relaxed, relaxed_kinds, Budget(0.45 * work), random)
+        program = PatternProgram(relaxed, relaxed_kinds, WorkBudget(0.45 * work), random)
         program.add(pattern for fleet in fleets for pattern in fleet)
         bound = max(bound, program.lower_bound())
-        budget = Budget(0.4 * work)
+        budget = WorkBudget(0.4 * work)
         for _ in range(_MOST_DIVES):
             if budget and not is_solved() and (fleet := dive(problem, kinds, program.patterns, budget, random)):
                 fleets.append(fleet)
     # HiGHS meets its rows only to within a tolerance.
-    return Packing(min(fleets, key=problem.cost, default=None), max(float(bound) * (1 - 1e-6), 0))
+    return BoundedFleet(min(fleets, key=problem.cost, default=None), max(float(bound) * (1 - 1e-6), 0))
 
 
 def _greedy_fleets(
-    problem: Problem, kinds: Ints, marginal_costs: Floats, budget: Budget, random: np.random.Generator
+    problem: PackingProblem, kinds: Ints, marginal_costs: Floats, budget: WorkBudget, random: np.random.Generator
 ) -> list[Fleet]:
     """Build fleets, each with values that the one before has corrected."""
     # Every pod needs some value, and a large pod more than its share, or it would be left for last.

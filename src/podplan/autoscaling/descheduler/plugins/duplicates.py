@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from podplan.autoscaling.descheduler.args import Namespaces
-from podplan.autoscaling.descheduler.framework import Cause, DeschedulerPlugin, Handle
-from podplan.autoscaling.descheduler.snapshot import Snapshot
+from podplan.autoscaling.descheduler.framework import DeschedulerPlugin, EvictionCause, Handle
+from podplan.autoscaling.descheduler.snapshot import PassSnapshot
 from podplan.model.pods import Pod
 from podplan.scheduler.cache.shapes import PodShape
 
 
-def _targets(snapshot: Snapshot, duplicates: list[Pod]) -> list[str]:
+def _targets(snapshot: PassSnapshot, duplicates: list[Pod]) -> list[str]:
     """Return the nodes whose labels and taints allow these pods. They need not have room."""
     targets = snapshot.nodes.full(False)
     for pod in {snapshot.shape(pod): pod for pod in duplicates}.values():
@@ -34,7 +34,7 @@ def _balance(handle: Handle, pods: list[Pod]) -> None:
     for on_node in by_node.values():
         for pod in on_node[share:]:
             text = f"its node has {len(on_node)} of {len(pods):,} replicas, which {len(targets):,} nodes could share"
-            handle.evict(pod, Cause(text, emptiest))
+            handle.evict(pod, EvictionCause(text, emptiest))
 
 
 class Duplicates(DeschedulerPlugin, frozen=True):

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from podplan.autoscaling.descheduler.framework import Cause, Handle
+from podplan.autoscaling.descheduler.framework import EvictionCause, Handle
 from podplan.autoscaling.descheduler.plugins.utilization import Transfer, UtilizationPlugin, above_any
 from podplan.model.pods import Pod
 
@@ -25,6 +25,6 @@ class HighNodeUtilization(UtilizationPlugin, frozen=True):
         if not self.has_enough_underused(underused) or not others.any():
             return
         transfer = Transfer(handle, others, dict.fromkeys(self.thresholds, 100))
-        cause = Cause("its node is below thresholds", snapshot.nodes[transfer.by_usage(others)[0]].name)
+        cause = EvictionCause("its node is below thresholds", snapshot.nodes[transfer.by_usage(others)[0]].name)
         for row in transfer.by_usage(underused):
             transfer.evict_from(row, cause, self._wanted)

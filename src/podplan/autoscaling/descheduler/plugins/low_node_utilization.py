@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 
-from podplan.autoscaling.descheduler.framework import Cause, Handle
+from podplan.autoscaling.descheduler.framework import EvictionCause, Handle
 from podplan.autoscaling.descheduler.plugins.utilization import (
     Thresholds,
     Transfer,
@@ -11,7 +11,7 @@ from podplan.autoscaling.descheduler.plugins.utilization import (
     above_any,
     percent_used,
 )
-from podplan.autoscaling.descheduler.snapshot import Snapshot
+from podplan.autoscaling.descheduler.snapshot import PassSnapshot
 from podplan.model.base import Count, Part
 from podplan.model.documents import Json
 from podplan.model.pods import Pod
@@ -22,7 +22,7 @@ class _EvictionLimits(Part, frozen=True):
     node: Count | None = None
 
 
-def _from_mean(snapshot: Snapshot, offsets: Mapping[str, float], sign: int) -> Thresholds:
+def _from_mean(snapshot: PassSnapshot, offsets: Mapping[str, float], sign: int) -> Thresholds:
     """Return thresholds that lie these offsets above or below the nodes' mean percentage."""
     thresholds = {}
     for resource, offset in offsets.items():
@@ -63,6 +63,6 @@ class LowNodeUtilization(UtilizationPlugin, frozen=True):
             return
         transfer = Transfer(handle, underused, high)
         names = [node.name for node in snapshot.nodes.where(underused)]
-        cause = Cause(f"its node is above targetThresholds, with {some(names)} below thresholds", names[0])
+        cause = EvictionCause(f"its node is above targetThresholds, with {some(names)} below thresholds", names[0])
         for row in reversed(transfer.by_usage(overused)):
             transfer.evict_from(row, cause, partial(self._wanted, transfer, row), self.eviction_limits.node)

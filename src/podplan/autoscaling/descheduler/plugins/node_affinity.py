@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from podplan.autoscaling.descheduler.args import PodScope
-from podplan.autoscaling.descheduler.framework import Cause, DeschedulerPlugin, Handle
-from podplan.autoscaling.descheduler.snapshot import Snapshot
+from podplan.autoscaling.descheduler.framework import DeschedulerPlugin, EvictionCause, Handle
+from podplan.autoscaling.descheduler.snapshot import PassSnapshot
 from podplan.model.pods import Pod
 from podplan.model.podspec import PREFERRED, REQUIRED, PreferredNodeTerm
 from podplan.readers.quoting import did_you_mean, quoted
@@ -24,13 +24,13 @@ def _weights(nodes: NodeArrays, terms: tuple[PreferredNodeTerm, ...]) -> Ints:
     return weights
 
 
-def _fails_required(snapshot: Snapshot, pod: Pod) -> Cause | None:
+def _fails_required(snapshot: PassSnapshot, pod: Pod) -> EvictionCause | None:
     if pod.spec.affinity.node_affinity.required is not None and snapshot.mismatched(pod)[snapshot.row(pod)]:
-        return Cause("its node does not match its required node affinity")
+        return EvictionCause("its node does not match its required node affinity")
     return None
 
 
-def _prefers_another(snapshot: Snapshot, pod: Pod) -> Cause | None:
+def _prefers_another(snapshot: PassSnapshot, pod: Pod) -> EvictionCause | None:
     """Name a node of greater weight, if there is one. The descheduler does not ask whether the pod fits that node."""
     terms = pod.spec.affinity.node_affinity.preferred
     if not terms:
@@ -38,13 +38,13 @@ def _prefers_another(snapshot: Snapshot, pod: Pod) -> Cause | None:
     weights = np.where(snapshot.visible, _weights(snapshot.nodes, terms), 0)
     best = int(weights.argmax())
     name = snapshot.nodes[best].name
-    return Cause(f"it prefers {name}", name) if weights[best] > weights[snapshot.row(pod)] else None
+    return EvictionCause(f"it prefers {name}", name) if weights[best] > weights[snapshot.row(pod)] else None
 
 
 _CAUSE_BY_TYPE = {REQUIRED: _fails_required, PREFERRED: _prefers_another}
 
 
-class NodeAffinity(PodScope, DeschedulerPlugin, frozen=True):
+class ViolatingNodeAffinity(PodScope, DeschedulerPlugin, frozen=True):
     NAME = "RemovePodsViolatingNodeAffinity"
     EXTENSION_POINT = "deschedule"
 

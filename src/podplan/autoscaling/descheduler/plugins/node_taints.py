@@ -1,7 +1,7 @@
 """RemovePodsViolatingNodeTaints: evicts pods from nodes with a NoSchedule taint that they do not tolerate."""
 
 from podplan.autoscaling.descheduler.args import PodScope
-from podplan.autoscaling.descheduler.framework import Cause, DeschedulerPlugin, Handle
+from podplan.autoscaling.descheduler.framework import DeschedulerPlugin, EvictionCause, Handle
 from podplan.model.taints import NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint, untolerated
 
 
@@ -9,7 +9,7 @@ def _is_listed(taint: Taint, entries: tuple[str, ...]) -> bool:
     return taint.key in entries or (bool(taint.value) and f"{taint.key}={taint.value}" in entries)
 
 
-class NodeTaints(PodScope, DeschedulerPlugin, frozen=True):
+class ViolatingNodeTaints(PodScope, DeschedulerPlugin, frozen=True):
     NAME = "RemovePodsViolatingNodeTaints"
     EXTENSION_POINT = "deschedule"
 
@@ -36,4 +36,4 @@ class NodeTaints(PodScope, DeschedulerPlugin, frozen=True):
             for pod in snapshot.pods_on[node.name]:
                 violated = untolerated(taints, pod.spec.tolerations, effects)
                 if violated and self.sees(pod) and handle.evictor.allows(pod):
-                    handle.evict(pod, Cause(f"it does not tolerate the taint {violated[0]}"))
+                    handle.evict(pod, EvictionCause(f"it does not tolerate the taint {violated[0]}"))

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
 from podplan.autoscaling.descheduler.args import PodScope
-from podplan.autoscaling.descheduler.framework import Cause, DeschedulerPlugin, Handle, eviction_order
-from podplan.autoscaling.descheduler.snapshot import Snapshot
+from podplan.autoscaling.descheduler.framework import DeschedulerPlugin, EvictionCause, Handle, eviction_order
+from podplan.autoscaling.descheduler.snapshot import PassSnapshot
 from podplan.model.pods import Pod
 from podplan.model.selectors import requirements_of
 
@@ -13,7 +13,7 @@ from podplan.model.selectors import requirements_of
 class _Neighbours:
     """The pods that anti-affinity terms match, by domain."""
 
-    def __init__(self, snapshot: Snapshot, scope: PodScope) -> None:
+    def __init__(self, snapshot: PassSnapshot, scope: PodScope) -> None:
         self._snapshot, self._scope = snapshot, scope
         self._by_term: dict[Hashable, dict[Hashable, list[Pod]]] = {}
 
@@ -35,7 +35,7 @@ class _Neighbours:
             yield from (other for other in near if other.name != pod.name)
 
 
-class InterPodAntiAffinity(PodScope, DeschedulerPlugin, frozen=True):
+class ViolatingAntiAffinity(PodScope, DeschedulerPlugin, frozen=True):
     NAME = "RemovePodsViolatingInterPodAntiAffinity"
     EXTENSION_POINT = "deschedule"
 
@@ -48,5 +48,5 @@ class InterPodAntiAffinity(PodScope, DeschedulerPlugin, frozen=True):
                 other = next((other for other in neighbours.of(pod) if other.key not in evicted), None)
                 if other is None or not handle.evictor.allows(pod):
                     continue
-                if handle.evict(pod, Cause(f"its required anti-affinity matches {other.name} on {other.node}")):
+                if handle.evict(pod, EvictionCause(f"its required anti-affinity matches {other.name} on {other.node}")):
                     evicted.add(pod.key)

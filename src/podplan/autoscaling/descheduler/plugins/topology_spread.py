@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from podplan.autoscaling.descheduler.args import PodScope
-from podplan.autoscaling.descheduler.framework import Cause, DeschedulerPlugin, Handle
-from podplan.autoscaling.descheduler.snapshot import Snapshot
+from podplan.autoscaling.descheduler.framework import DeschedulerPlugin, EvictionCause, Handle
+from podplan.autoscaling.descheduler.snapshot import PassSnapshot
 from podplan.model.pods import Pod
 from podplan.model.podspec import NodeAffinity, SpreadConstraint
 from podplan.model.selectors import Selector, equal_to
@@ -36,7 +36,7 @@ class _Constraint(NamedTuple):
     tolerations: tuple[Toleration, ...] | None
     """None if nodeTaintsPolicy is Ignore."""
 
-    def eligible_nodes(self, snapshot: Snapshot) -> Mask:
+    def eligible_nodes(self, snapshot: PassSnapshot) -> Mask:
         eligible = snapshot.visible & label_column(snapshot.nodes, self.key).present
         if self.affinity is not None:
             eligible &= ~not_matching_affinity(snapshot.nodes, self.affinity)
@@ -83,7 +83,7 @@ def _moves(sizes: list[int], max_skew: int) -> Iterator[tuple[int, int, int]]:
         sizes[low] += count
 
 
-class TopologySpread(PodScope, DeschedulerPlugin, frozen=True):
+class ViolatingTopologySpread(PodScope, DeschedulerPlugin, frozen=True):
     NAME = "RemovePodsViolatingTopologySpreadConstraint"
     EXTENSION_POINT = "balance"
 
@@ -110,7 +110,7 @@ class TopologySpread(PodScope, DeschedulerPlugin, frozen=True):
         )
         return list(dict.fromkeys(found))
 
-    def _victims(self, handle: Handle, constraint: _Constraint) -> Iterator[tuple[Pod, Cause]]:
+    def _victims(self, handle: Handle, constraint: _Constraint) -> Iterator[tuple[Pod, EvictionCause]]:
         """Yield the pods to evict for one constraint, each with the cause."""
         snapshot = handle.snapshot
         column, eligible = label_column(snapshot.nodes, constraint.key), constraint.eligible_nodes(snapshot)
@@ -128,7 +128,7 @@ class TopologySpread(PodScope, DeschedulerPlugin, frozen=True):
             f"{column.values[codes[0]]}, and maxSkew over {constraint.key} is {constraint.max_skew}"
         )
         emptiest = snapshot.nodes.where(column.codes == codes[0])[0]
-        cause, mean = Cause(text, emptiest.name), sum(sizes) / len(sizes)
+        cause, mean = EvictionCause(text, emptiest.name), sum(sizes) / len(sizes)
         below_mean = eligible & np.isin(column.codes, [code for code in codes if len(by_code[code]) < mean])
         domains = [sorted(by_code[code], key=_keeping_order) for code in codes]
         for source, destination, count in _moves(sizes, constraint.max_skew):

@@ -8,8 +8,8 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from podplan.autoscaling.descheduler.args import Namespaces
-from podplan.autoscaling.descheduler.framework import Cause, DeschedulerPlugin, Handle, eviction_order
-from podplan.autoscaling.descheduler.snapshot import Snapshot
+from podplan.autoscaling.descheduler.framework import DeschedulerPlugin, EvictionCause, Handle, eviction_order
+from podplan.autoscaling.descheduler.snapshot import PassSnapshot
 from podplan.model.pods import Pod
 from podplan.model.taints import EFFECTS, untolerated
 from podplan.scheduler.arrays import Mask
@@ -19,7 +19,7 @@ Thresholds = dict[str, Annotated[float, Meta(ge=0, le=100)]]
 """By resource, a percentage of a node's allocatable."""
 
 
-def percent_used(snapshot: Snapshot, resource: str) -> NDArray[np.float64]:
+def percent_used(snapshot: PassSnapshot, resource: str) -> NDArray[np.float64]:
     """Return each node's requests as a percentage of its allocatable, or 0 if it has none."""
     capacity = allocatable(snapshot.nodes, resource)
     shares: NDArray[np.float64] = np.zeros(len(capacity))
@@ -27,7 +27,7 @@ def percent_used(snapshot: Snapshot, resource: str) -> NDArray[np.float64]:
     return shares * 100
 
 
-def above_any(snapshot: Snapshot, thresholds: Mapping[str, float]) -> Mask:
+def above_any(snapshot: PassSnapshot, thresholds: Mapping[str, float]) -> Mask:
     """Return the nodes that are above at least one threshold."""
     above = snapshot.nodes.full(False)
     for resource, percent in thresholds.items():
@@ -60,7 +60,9 @@ class Transfer:
         own = pod.spec.tolerations
         return any(len(own) >= len(taints) and not untolerated(taints, own, EFFECTS) for taints in self._taints)
 
-    def evict_from(self, row: int, cause: Cause, wanted: Callable[[Pod], bool], limit: int | None = None) -> None:
+    def evict_from(
+        self, row: int, cause: EvictionCause, wanted: Callable[[Pod], bool], limit: int | None = None
+    ) -> None:
         """Evict a node's `wanted` pods in order, up to `limit` and while there is room. No pod's size is checked."""
         snapshot, evictor, evict = self._handle
         evicted = 0
