@@ -20,7 +20,20 @@ from podplan.model.view import Assumptions
 from podplan.simulator import clock
 from podplan.simulator.load.loader import Settings, open_cluster
 from podplan.simulator.phases import start_cluster
-from tests.manifests import HOSTNAME, apart, budget, config_map, daemon_set, listing, manifest, pod, spread, workload
+from tests.manifests import (
+    HOSTNAME,
+    ZONE,
+    apart,
+    beside,
+    budget,
+    config_map,
+    daemon_set,
+    listing,
+    manifest,
+    pod,
+    spread,
+    workload,
+)
 from tests.production.dumps import autoscaler, play, pods_of, pool_node, running
 
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
@@ -155,6 +168,17 @@ def test_a_node_that_is_on_its_way_is_known():
     assert [(node.pool, node.workloads) for node in coming_nodes(cluster._plane)] == [
         ("g", ["default/Deployment/web"])
     ] * 2
+
+
+def test_a_refused_pod_is_asked_about_again_when_a_change_may_help_it():
+    follower = workload("follower", cpu="3", affinity=beside("leader", ZONE))
+    plane = play([group(count=1, zones=["a"])], follower, "wait 5m", workload("leader", cpu="3"))
+    assert [each.node for each in pods_of(plane, "follower")] == ["g-new-1"]
+
+    edit = [{"op": "replace", "path": "/spec/template/spec/containers/0/args/0", "value": "--max-nodes-total=3"}]
+    step = f"patch deploy autoscaler -n kube-system --type=json -p '{json.dumps(edit)}'"
+    dump = [group(count=1), flags("--max-nodes-total=1")]
+    assert sizes(play(dump, workload("web", 4, cpu="3"), "wait 5m", step)) == {"g": 3}
 
 
 # Scale-down

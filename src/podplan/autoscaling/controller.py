@@ -31,6 +31,7 @@ from podplan.autoscaling.base import (
 from podplan.autoscaling.estimator import add_nodes
 from podplan.autoscaling.pools import NODE_GROUP, Pool, pool_of, pools_of
 from podplan.cluster.fields import ObjectField
+from podplan.cluster.observed import cluster_autoscaler
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.workqueue import TimerKind
@@ -43,6 +44,7 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.taints import Taint
 from podplan.model.view import AssumptionName
+from podplan.model.workloads import Deployment, Workload
 
 SCAN_SECONDS = 10
 """The interval of both autoscalers' loops. Pods that begin to wait within it are one batch."""
@@ -54,6 +56,8 @@ REMOVED_NODES = ControllerState[str, Drain]("nodes that the autoscaler removed")
 """By the node's name."""
 
 _WAKE_TIMES = ControllerState[str, datetime]("the latest wake_at of each autoscaler")
+
+_TIMES_DUE_SEEN = ControllerState[str, int]("the scheduling queue's times_due when last looked at")
 
 _HELD = ControllerState[str, None]("whether scale-down is held")
 
@@ -342,11 +346,30 @@ def scale_down_held(plane: ControlPlane) -> Iterator[None]:
             resume_scale_down(plane)
 
 
+def _woke_a_waiting_pod(plane: ControlPlane) -> bool:
+    """Return True if, since the last call, the scheduler's queueing hints have said that a change may help a pod."""
+    times_due, seen = plane.scheduler.queue.times_due, _TIMES_DUE_SEEN(plane).get("", 0)
+    _TIMES_DUE_SEEN(plane)[""] = times_due
+    return times_due != seen
+
+
+def _may_change_scale_up(plane: ControlPlane, old: Pod | None, new: Pod | None) -> bool:
+    """Return True if a write to a pod may decide whether a new node would take some waiting pod."""
+    if _woke_a_waiting_pod(plane):
+        return True
+    if new is None:
+        return old is not None and is_daemon(old)
+    if new.node or not new.status.waiting_reason:
+        return False
+    if old is None or old.spec is not new.spec or old.labels != new.labels:
+        return True
+    return replace(old.status, waiting_message=new.status.waiting_message) != new.status  # a message changes nothing
+
+
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
-    """While a pod waits, another that comes or goes may decide whether a new node would take it."""
     if not _ENABLED(plane):
         return
-    if any(plane.scheduler.queue):
+    if _may_change_scale_up(plane, old, new) and any(plane.scheduler.queue):
         plane.workqueue.add_when_idle(_scale_up_when_scheduled, "")
     if old and not new and old.node in DRAINS(plane):
         plane.workqueue.add_when_idle(drain, old.node)
@@ -358,13 +381,27 @@ def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
         plane.workqueue.add_when_idle(_scale_up_when_scheduled, "")
 
 
-def on_node_pool(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+def on_deployment(plane: ControlPlane, old: Deployment | None, new: Deployment | None) -> None:
+    """An edit to the cluster autoscaler's flags may lift a limit."""
+    if _ENABLED(plane) and new and cluster_autoscaler.runs_it(new.spec.template.spec):
+        plane.workqueue.add_when_idle(_scale_up_when_scheduled, "")
+
+
+def on_object(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
     obj = new or old
     if obj and obj.group_kind in (node_pools.KIND, NODE_GROUP):
         plane.workqueue.add(announce, "")
+    # A workload wakes every pod that has a topology spread, only for the sake of the default constraints.
+    if _ENABLED(plane) and _woke_a_waiting_pod(plane) and not isinstance(obj, Workload):
+        plane.workqueue.add_when_idle(_scale_up_when_scheduled, "")
 
 
 CONTROLLER = Controller(
-    [Watch(Pod, on_pod), Watch(Node, on_node), Watch(Object, on_node_pool, [ObjectField.DOCUMENT])],
+    [
+        Watch(Pod, on_pod),
+        Watch(Node, on_node),
+        Watch(Deployment, on_deployment, [ObjectField.SPEC]),
+        Watch(Object, on_object, [ObjectField.DOCUMENT]),
+    ],
     state=[ADDED_NODES, DRAINS],
 )

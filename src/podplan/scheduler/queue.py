@@ -36,6 +36,8 @@ class SchedulingQueue:
         self._due: set[Hashable] = set()
         self.hints = QueueingHints()
         """Those of the unschedulable groups that are not due."""
+        self.times_due = 0
+        """Counts the times that a change has made a group due."""
         self._arrivals = 0
 
     def fork(self) -> "SchedulingQueue":
@@ -123,6 +125,7 @@ class SchedulingQueue:
         for group in groups:
             self.hints.discard(group)
             self._due.add(group)
+            self.times_due += 1
 
     def retry_due(self, after_rank: int | None = None) -> None:
         """Move the groups that are due to the active queue: all of them, or those that come after a rank."""

@@ -77,7 +77,8 @@ class _ConfigMap(Part, frozen=True):
     data: dict[str, str] | None = None
 
 
-def _runs_it(spec: PodSpec) -> bool:
+def runs_it(spec: PodSpec) -> bool:
+    """Return True if a pod with this spec is the cluster autoscaler."""
     return any(IMAGE in container.image for container in spec.containers)
 
 
@@ -85,10 +86,10 @@ def _find_workload(plane: ControlPlane) -> Ref | None:
     """Return the dump's Deployment of the autoscaler or, failing that, its pod."""
     store = plane.loaded
     one_per_spec = {id(pod.spec): pod for pod in store.all(Pod) if pod.active}.values()
-    if pod := next((pod for pod in one_per_spec if _runs_it(pod.spec)), None):
+    if pod := next((pod for pod in one_per_spec if runs_it(pod.spec)), None):
         owner = workload_of(store, pod)
         return owner if isinstance(store.find(*owner), Deployment) else ref_of(pod)
-    deployments = [each for each in store.all(Deployment) if _runs_it(each.spec.template.spec)]
+    deployments = [each for each in store.all(Deployment) if runs_it(each.spec.template.spec)]
     return ref_of(max(deployments, key=lambda each: each.spec.replicas)) if deployments else None
 
 
