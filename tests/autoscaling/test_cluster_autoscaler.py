@@ -175,6 +175,9 @@ def test_a_refused_pod_is_asked_about_again_when_a_change_may_help_it():
     plane = play([group(count=1, zones=["a"])], follower, "wait 5m", workload("leader", cpu="3"))
     assert [each.node for each in pods_of(plane, "follower")] == ["g-new-1"]
 
+    crowding = daemon_set("logs", {"cpu": "2"})
+    assert sizes(play([group(count=0)], crowding, workload("web", cpu="3"), "wait 5m", "delete ds logs")) == {"g": 1}
+
     edit = [{"op": "replace", "path": "/spec/template/spec/containers/0/args/0", "value": "--max-nodes-total=3"}]
     step = f"patch deploy autoscaler -n kube-system --type=json -p '{json.dumps(edit)}'"
     dump = [group(count=1), flags("--max-nodes-total=1")]

@@ -180,7 +180,7 @@ class NodeAutoscaler(ABC):
     def scale_up(self, plane: ControlPlane, pools: Sequence[Pool], pods: Sequence[Pod]) -> Decision:
         """Return the nodes to add for a batch of unschedulable pods, which have waited as long as a node takes.
 
-        It is called again when a node changes, or when the scheduler would retry one of the pods.
+        It is called again when a node comes, goes or recovers, or when the scheduler would retry one of the pods.
         `check` pauses at a tie and then calls this again, so it may ask `plane.chooser` at most once.
         """
 

@@ -44,7 +44,7 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.taints import Taint
 from podplan.model.view import AssumptionName
-from podplan.model.workloads import Deployment, Workload
+from podplan.model.workloads import DaemonSet, Deployment, Workload
 
 SCAN_SECONDS = 10
 """The interval of both autoscalers' loops. Pods that begin to wait within it are one batch."""
@@ -355,11 +355,12 @@ def _woke_a_waiting_pod(plane: ControlPlane) -> bool:
 
 def _may_change_scale_up(plane: ControlPlane, old: Pod | None, new: Pod | None) -> bool:
     """Return True if a write to a pod may decide whether a new node would take some waiting pod."""
-    if _woke_a_waiting_pod(plane):
+    woke_a_pod, pod = _woke_a_waiting_pod(plane), new or old
+    if pod is None or is_daemon(pod):  # a new node's own come from the DaemonSet, which `on_workload` watches
+        return False
+    if woke_a_pod:
         return True
-    if new is None:
-        return old is not None and is_daemon(old)
-    if new.node or not new.status.waiting_reason:
+    if new is None or new.node or not new.status.waiting_reason:
         return False
     if old is None or old.spec is not new.spec or old.labels != new.labels:
         return True
@@ -377,13 +378,19 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
 
 def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
     """A change to a node may bring its pool under its limit, or its zone back."""
-    if _ENABLED(plane):
+    if not _ENABLED(plane):
+        return
+    woke_a_pod = _woke_a_waiting_pod(plane)
+    if woke_a_pod or old is None or new is None or old.labels != new.labels or (new.ready and not old.ready):
         plane.workqueue.add_when_idle(_scale_up_when_scheduled, "")
 
 
-def on_deployment(plane: ControlPlane, old: Deployment | None, new: Deployment | None) -> None:
-    """An edit to the cluster autoscaler's flags may lift a limit."""
-    if _ENABLED(plane) and new and cluster_autoscaler.runs_it(new.spec.template.spec):
+def on_workload(plane: ControlPlane, old: Workload | None, new: Workload | None) -> None:
+    """A DaemonSet takes room on each new node, and an edit to the cluster autoscaler's flags may lift a limit."""
+    workload = new or old
+    if not _ENABLED(plane) or workload is None:
+        return
+    if isinstance(workload, DaemonSet) or cluster_autoscaler.runs_it(workload.spec.template.spec):
         plane.workqueue.add_when_idle(_scale_up_when_scheduled, "")
 
 
@@ -400,7 +407,7 @@ CONTROLLER = Controller(
     [
         Watch(Pod, on_pod),
         Watch(Node, on_node),
-        Watch(Deployment, on_deployment, [ObjectField.SPEC]),
+        Watch(DaemonSet | Deployment, on_workload, [ObjectField.SPEC]),
         Watch(Object, on_object, [ObjectField.DOCUMENT]),
     ],
     state=[ADDED_NODES, DRAINS],
