@@ -115,14 +115,14 @@ def violations():
     """Returns what axe-core finds on a page, in the light theme and in the dark."""
     axe = _library("axe_playwright_python.sync_playwright").Axe()
 
-    def scan(page):
+    def scan(page, part="html"):
         if not page.evaluate("'axe' in window"):
             page.evaluate(axe.axe_script)
         found = []
         for theme, rules in _RULES_BY_THEME.items():
             page.emulate_media(color_scheme=theme)
             options = {"resultTypes": ["violations"], **rules}
-            for rule in page.evaluate("(options) => axe.run(options).then((all) => all.violations)", options):
+            for rule in page.evaluate("(given) => axe.run(...given).then((all) => all.violations)", [part, options]):
                 found += [(theme, rule["id"], node["target"], node["failureSummary"]) for node in rule["nodes"]]
         return found
 

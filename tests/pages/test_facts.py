@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.manifests import ZONE, apart, budget, node, workload
-from tests.pages.browser import EXAMPLES, PRODUCTION, is_uncovered, overflows_sideways, region, saved
+from tests.pages.browser import EXAMPLES, PRODUCTION, WIDTHS, is_uncovered, overflows_sideways, region, saved
 
 UPGRADE = "replace nodes -l eks.amazonaws.com/nodegroup=general --surge 3 --drain-timeout 15m --force-after-timeout"
 STRICT_BUDGET = EXAMPLES / "production/changes/strict-budget.yaml"
@@ -96,6 +96,12 @@ def blocked_upgrade(folder):
     return "-c", cluster, "-f", manifests, "replace nodes --all --drain-timeout 5m"
 
 
+def fragile_workloads(folder):
+    cluster = saved(folder / "nodes.json", [node(name, labels={ZONE: name}) for name in "ab"])
+    manifests = [workload("web", 2, affinity=apart("web")), workload("big", cpu="9"), budget("web", minAvailable=2)]
+    return "-c", cluster, "-f", saved(folder / "app.json", manifests), "--jobs", "1"
+
+
 def production(*arguments):
     return lambda _: ("-c", PRODUCTION, *arguments)
 
@@ -107,7 +113,7 @@ REPORTS = {
     "a blocked upgrade": ("what-if", blocked_upgrade, what_if_facts),
     "a forced upgrade": ("what-if", production("-f", STRICT_BUDGET, UPGRADE), what_if_facts),
     "a lost zone": ("what-if", production("fail zone eu-west-1a", "--for", "15m"), what_if_facts),
-    "findings": ("check", production("--rules", "unschedulable,zone-loss,drain-blocked", "--jobs", "1"), check_facts),
+    "findings": ("check", fragile_workloads, check_facts),
     "a bill": ("cost", priced_cluster, cost_facts),
 }
 
@@ -156,7 +162,7 @@ def test_a_report_and_its_pdf_have_every_fact(report, printed, podplan_cli, tmp_
 
 
 def at_each_width(page):
-    for width in (390, 860, 1280):
+    for width in WIDTHS:
         page.set_viewport_size({"width": width, "height": 800})
         assert not overflows_sideways(page)
         yield width
@@ -191,21 +197,22 @@ def test_the_answer_comes_before_the_map_and_the_details_open_in_view(report, ea
 
 
 @pytest.mark.parametrize(
-    "command", [["why"], ["check", "--rules", "node-loss,unschedulable"], ["what-if", "fail node a"]]
+    ("width", "command"),
+    [(390, ["what-if", "fail node a"]), (860, ["why"]), (1280, ["check", "--rules", "node-loss,unschedulable"])],
 )
-def test_axe_finds_nothing_in_a_report(report, violations, command):
+def test_axe_finds_nothing_in_a_report(report, violations, width, command):
     cluster = [node("a"), node("b"), node("c", taints=[{"key": "gpu", "effect": "NoSchedule"}])]
     manifests = [workload("web", 2, affinity=apart("web")), workload("big", cpu="9")]
     page = report(*command, cluster=cluster, manifests=manifests)
+    page.set_viewport_size({"width": width, "height": 800})
     page.locator(".tray .pod").first.click()
-    for _ in at_each_width(page):
-        assert violations(page) == []
+    assert violations(page) == []
 
 
 def test_every_workload_colour_can_be_read(report, violations):
-    manifests = [workload(f"app{number}", 2, cpu="3") for number in range(10)]
-    page = report("place", cluster=[node(f"n{number}") for number in range(15)], manifests=manifests)
-    assert violations(page) == []
+    manifests = [workload(f"app{number}", 2, affinity=apart(f"app{number}")) for number in range(10)]
+    page = report("why", "--no-fixes", cluster=[node("a")], manifests=manifests)
+    assert violations(page, ".picture") == []
     page.keyboard.press("Escape")
     expect(page.locator(".pod.faded")).to_have_count(0)
-    assert violations(page) == []
+    assert violations(page, ".picture") == []

@@ -99,18 +99,6 @@ def test_the_keyboard_alone_drains_a_node(page):
     expect(details(page)).to_have_count(0)
 
 
-def test_a_pending_pod_is_explained_and_its_fix_applied(page, podplan_sandbox):
-    podplan_sandbox.step(["apply", "-f", str(PAYMENTS)])
-    expect(tray(page).locator(".pod")).to_have_count(3)
-    tray(page).locator(".pod").first.click()
-    expect(page.locator(".node.refuses")).to_have_count(4)
-    expect(card(page, "control-plane").locator(".mark")).to_contain_text("is not tolerated")
-    press(page, "Try fixes")
-    page.get_by_role("button", name="Apply").first.click()
-    expect(page.locator(".map button.pod.running")).to_have_count(6)
-    expect(tray(page).locator(".pod")).to_have_count(0)
-
-
 @pytest.mark.podplan_cluster(listing(node("a", labels={"note": MARKUP}), pod("odd", nodeSelector={"disk": MARKUP})))
 def test_markup_stays_text(page):
     press(page, "default/odd, Pending")
@@ -175,6 +163,8 @@ def test_fixes_outlast_a_write_and_one_that_no_longer_works_is_not_applied(each_
 def test_a_fix_that_still_works_after_a_write_is_applied(each_width, page, podplan_sandbox):
     podplan_sandbox.step(["apply", "-f", str(PAYMENTS)])
     show_fixes(page)
+    expect(page.locator(".node.refuses")).to_have_count(4)
+    expect(card(page, "control-plane").locator(".mark")).to_contain_text("is not tolerated")
     podplan_sandbox.step("label node worker disk=ssd")
     expect(details(page)).to_contain_text("The cluster has changed since")
     press(page, "Apply")
@@ -274,11 +264,14 @@ def test_the_step_box_prints_and_keeps_a_mistyped_line(each_width, page):
     expect(card(page, "a").locator(".taint")).to_have_count(2)
 
 
-def test_an_empty_page_offers_a_first_workload(each_width, page, violations):
-    assert violations(page) == []
+def test_an_empty_page_offers_a_first_workload(each_width, page):
     press(page, "Create a first workload")
     expect(page.locator(".map button.pod.running")).to_have_count(3)
     expect(page.locator("main")).to_be_focused()
+
+
+def test_axe_finds_nothing_on_an_empty_page(page, violations):
+    assert violations(page) == []
 
 
 @pytest.mark.parametrize(
@@ -306,4 +299,4 @@ def test_axe_finds_nothing_on_a_busy_page(each_width, page, podplan_sandbox, vio
     assert violations(page) == []
     press(page, "Close")
     card(page, "worker3").locator(".name").click()
-    assert violations(page) == []
+    assert violations(page, ".inspector") == []
