@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+from playwright.sync_api import expect
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PAYMENTS, PRODUCTION = EXAMPLES / "payments.yaml", EXAMPLES / "production/cluster"
 WIDTHS, HEIGHT = (390, 860, 1280), 800
@@ -39,6 +41,19 @@ def running(tab, node):
 
 def overflows_sideways(tab):
     return tab.evaluate("document.documentElement.scrollWidth > innerWidth")
+
+
+def at_each_width(tab):
+    """Resize the page to each width in turn. It is cheaper than a test for each, where no action depends on it."""
+    for width in WIDTHS:
+        tab.set_viewport_size({"width": width, "height": HEIGHT})
+        assert not overflows_sideways(tab)
+        yield width
+
+
+def expect_in_view_at_each_width(locator):
+    for _ in at_each_width(locator.page):
+        expect(locator).to_be_in_viewport()
 
 
 def is_uncovered(locator):

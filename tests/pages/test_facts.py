@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.manifests import ZONE, apart, budget, node, workload
-from tests.pages.browser import EXAMPLES, PRODUCTION, WIDTHS, is_uncovered, overflows_sideways, region, saved
+from tests.pages.browser import EXAMPLES, PRODUCTION, at_each_width, is_uncovered, overflows_sideways, region, saved
 
 UPGRADE = "replace nodes -l eks.amazonaws.com/nodegroup=general --surge 3 --drain-timeout 15m --force-after-timeout"
 STRICT_BUDGET = EXAMPLES / "production/changes/strict-budget.yaml"
@@ -159,13 +159,6 @@ def test_a_report_and_its_pdf_have_every_fact(report, printed, podplan_cli, tmp_
     assert missing_from(printed(page), facts) == []
     unfold_everything(page)
     assert missing_from(page.locator("main").inner_text().replace("(fewer)", ""), facts) == []
-
-
-def at_each_width(page):
-    for width in WIDTHS:
-        page.set_viewport_size({"width": width, "height": 800})
-        assert not overflows_sideways(page)
-        yield width
 
 
 def test_a_forced_upgrade_names_the_budget_that_it_broke_on_its_first_screen(report):

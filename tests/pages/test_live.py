@@ -12,9 +12,11 @@ from tests.pages.browser import (
     MARKUP,
     PAYMENTS,
     PRODUCTION,
+    at_each_width,
     button,
     card,
     details,
+    expect_in_view_at_each_width,
     is_uncovered,
     overflows_sideways,
     press,
@@ -125,23 +127,23 @@ def test_what_is_being_typed_outlasts_an_update(page, podplan_sandbox):
     expect(page.get_by_label("Taint's key and value")).to_have_value("halfway")
 
 
-def test_a_tab_that_outlives_its_sandbox_claims_nothing(tab, each_width, tmp_path):
+def test_a_tab_that_outlives_its_sandbox_claims_nothing(tab, tmp_path):
     plane = open_cluster([listing(node("a"), workload("web", cpu="9"))], Settings(now=server.present()))
     with server.in_background(server.start_session(plane, speed=0), tmp_path / "kubeconfig") as sandbox:
         tab.goto(sandbox.page_url)
         show_fixes(tab)
         expect(details(tab)).to_contain_text("tried: 1 of 1 run")
-    expect(tab.get_by_role("alert")).to_contain_text("The sandbox does not answer")
+    expect_in_view_at_each_width(tab.get_by_role("alert").get_by_text("The sandbox does not answer"))
     expect(details(tab)).not_to_contain_text(re.compile("Cause|tried"))
     expect(button(tab, "Apply")).to_have_count(0)
 
 
 @pytest.mark.podplan_cluster(listing(node("a"), workload("web", cpu="9")))
-def test_a_failed_request_is_not_kept_as_the_answer(each_width, page):
+def test_a_failed_request_is_not_kept_as_the_answer(page):
     page.route("**/why?*", lambda route: route.abort())
     page.route("**/fixes?*", lambda route: route.abort(), times=1)
     tray(page).locator(".pod").click()
-    expect(details(page)).to_contain_text("No explanation yet")
+    expect_in_view_at_each_width(details(page).get_by_text("No explanation yet"))
     page.unroute("**/why?*")
     press(page, "Try fixes")
     expect(details(page)).to_contain_text("The sandbox did not answer.")
@@ -160,7 +162,7 @@ def test_fixes_outlast_a_write_and_one_that_no_longer_works_is_not_applied(each_
     assert "Honor" not in "".join(podplan_sandbox.step("get deploy payments -o yaml").output)
 
 
-def test_a_fix_that_still_works_after_a_write_is_applied(each_width, page, podplan_sandbox):
+def test_a_fix_that_still_works_after_a_write_is_applied(page, podplan_sandbox):
     podplan_sandbox.step(["apply", "-f", str(PAYMENTS)])
     show_fixes(page)
     expect(page.locator(".node.refuses")).to_have_count(4)
@@ -168,23 +170,23 @@ def test_a_fix_that_still_works_after_a_write_is_applied(each_width, page, podpl
     podplan_sandbox.step("label node worker disk=ssd")
     expect(details(page)).to_contain_text("The cluster has changed since")
     press(page, "Apply")
-    expect(details(page)).to_contain_text("Fix applied. It worked: 6 of 6 ready.")
+    expect_in_view_at_each_width(details(page).get_by_text("Fix applied. It worked: 6 of 6 ready."))
     expect(details(page)).to_be_focused()
 
 
 @pytest.mark.podplan_cluster(listing(workload("web")))
-def test_a_search_that_finds_no_fix_says_so(each_width, page):
+def test_a_search_that_finds_no_fix_says_so(page):
     show_fixes(page)
-    expect(details(page)).to_contain_text("No fix was found.")
+    expect_in_view_at_each_width(details(page).get_by_text("No fix was found."))
 
 
 @pytest.mark.podplan_cluster(PRODUCTION)
-def test_a_fix_that_needs_a_node_says_that_one_is_coming(each_width, page):
+def test_a_fix_that_needs_a_node_says_that_one_is_coming(page):
     earlier = tray(page).locator(".pod").get_attribute("aria-label")
     show_fixes(page)
     press(page, "Apply")
     expect(details(page)).to_contain_text("Fix applied. So far 0 of 1 ready")
-    expect(details(page)).to_contain_text("The autoscaler is adding 1 node of general")
+    expect_in_view_at_each_width(details(page).get_by_text("The autoscaler is adding 1 node of general"))
     expect(region(page, "Nodes coming")).to_contain_text("at +2m")
     details(page).get_by_role("button", name=earlier).click()
     expect(details(page)).to_contain_text("it is of an earlier revision")
@@ -289,14 +291,15 @@ def test_each_example_shows_its_lesson(page, lesson, outcome):
     expect(page.locator("main")).to_contain_text(outcome)
 
 
-def test_axe_finds_nothing_on_a_busy_page(each_width, page, podplan_sandbox, violations):
+def test_axe_finds_nothing_on_a_busy_page(page, podplan_sandbox, violations):
     podplan_sandbox.step(["apply", "-f", str(PAYMENTS)])
     for line in ("cordon worker2", "fail node worker3", "wait 6m"):
         podplan_sandbox.step(line)
     expect(card(page, "worker3").locator(".pod.terminating")).to_have_count(1)
     type_step(page, "get pod none")
     show_fixes(page)
-    assert violations(page) == []
+    for _ in at_each_width(page):
+        assert violations(page) == []
     press(page, "Close")
     card(page, "worker3").locator(".name").click()
     assert violations(page, ".inspector") == []

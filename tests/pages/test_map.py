@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.manifests import HOSTNAME, ZONE, apart, job, manifest, node, pod, pod_spec, workload
-from tests.pages.browser import MARKUP, PAYMENTS, card, details, press, region, tray
+from tests.pages.browser import MARKUP, PAYMENTS, at_each_width, card, details, press, region, tray
 
 
 def test_place_draws_pods_on_their_nodes_by_zone(report):
@@ -47,11 +47,12 @@ def test_why_of_a_running_pod_ranks_the_nodes(report):
     expect(page.locator(".node.refuses .name")).to_have_text("tiny")
 
 
-def test_each_card_gives_its_own_figures(report, each_width):
+def test_each_card_gives_its_own_figures(report):
     cluster = [node(f"n{cpu}", cpu=str(cpu)) for cpu in range(1, 9)]
     page = report("why", cluster=cluster, manifests=[workload("web", cpu="9")])
-    for cpu in range(1, 9):
-        expect(card(page, f"n{cpu}").locator(".mark")).to_have_text(f"cpu: asks 9, the node has {cpu} in all")
+    own_figures = [f"cpu: asks 9, the node has {cpu} in all" for cpu in range(1, 9)]
+    for _ in at_each_width(page):
+        expect(page.locator(".node .mark:visible")).to_have_text(own_figures)
 
 
 def test_what_is_folded_can_be_opened(report, each_width):
@@ -66,11 +67,12 @@ def test_what_is_folded_can_be_opened(report, each_width):
     expect(page.locator(".legend .chip")).to_have_count(21)
 
 
-def test_a_long_timeline_keeps_its_start(report, each_width):
+def test_a_long_timeline_keeps_its_start(report):
     steps = [f"scale deploy web --replicas={1 + number % 2}" for number in range(200)]
     page = report("what-if", *steps, cluster=[node("a")], manifests=[workload("web", 2)], exit_code=0)
     timeline = region(page, "Timeline")
-    expect(timeline.locator(".event").first).to_contain_text("started on a")
+    for _ in at_each_width(page):
+        expect(timeline.locator(".event:visible").first).to_contain_text("started on a")
     timeline.locator(".more").click()
     expect(timeline.locator(".step")).to_have_count(200)
 
