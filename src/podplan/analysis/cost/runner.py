@@ -7,7 +7,7 @@ from podplan.analysis import change
 from podplan.analysis.cost.bill import CostMeasure, billed_nodes
 from podplan.analysis.cost.blocked import KeptNode, find_kept_nodes, has_unknown_pods, has_unknown_policy
 from podplan.analysis.cost.changes import blockers, node_groups, node_pools
-from podplan.analysis.cost.changes.change import Proposal, RestingCluster
+from podplan.analysis.cost.changes.change import ProposedChange, RestingCluster
 from podplan.analysis.cost.cheapest import cheapest_fleet
 from podplan.analysis.cost.results import CostResult
 from podplan.analysis.cost.runs import Run
@@ -29,7 +29,7 @@ class CostOutcome(NamedTuple):
     at_rest: ControlPlane
 
 
-def _changes(cluster: RestingCluster, kept_nodes: list[KeptNode]) -> list[Proposal]:
+def _changes(cluster: RestingCluster, kept_nodes: list[KeptNode]) -> list[ProposedChange]:
     pools = pools_of(cluster.plane)
     changes = [*node_groups.propose(cluster, [pool for pool in pools if pool.label != POOL_LABEL])]
     if of_karpenter := [pool for pool in pools if pool.label == POOL_LABEL and pool.grows]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 
 from podplan.analysis.cost.bill import BilledNode, CostMeasure
-from podplan.analysis.cost.changes.change import Proposal
+from podplan.analysis.cost.changes.change import ProposedChange
 from podplan.analysis.cost.results import Rejected, Saving
 from podplan.analysis.cost.runs import SLOW_RULES, FindingKey, Run
 from podplan.analysis.faults import faults_since
@@ -51,10 +51,10 @@ class Trials:
         self.freed: set[str] = set()
         """The blocked nodes that went once their obstacle was lifted, for a lower bill."""
 
-    def run(self, changes: Sequence[Proposal], progress: Callable[[int, int], None]) -> None:
+    def run(self, changes: Sequence[ProposedChange], progress: Callable[[int, int], None]) -> None:
         """Try the changes, the safe and promising ones first."""
         ordered = sorted(changes, key=lambda change: (change.risk is not None, -change.gain))
-        total, passed = len(ordered) + _MOST_SAVINGS, list[tuple[Proposal, Run]]()
+        total, passed = len(ordered) + _MOST_SAVINGS, list[tuple[ProposedChange, Run]]()
         for done, change in enumerate(ordered):
             progress(done, total)
             # Once a change has saved, most of the work is kept for its other seeds.
@@ -85,7 +85,7 @@ class Trials:
         self._work += run.work
         return None if run.is_cut_short else run
 
-    def _try(self, change: Proposal, number: int) -> Run | None:
+    def _try(self, change: ProposedChange, number: int) -> Run | None:
         """Return the change's run with one of the seeds, or list the change as rejected or untried."""
         if number == len(self._baselines) and (baseline := self._run([], number)):
             self._baselines.append(baseline)
@@ -109,7 +109,7 @@ class Trials:
             return "it saves nothing"
         return None
 
-    def _confirm(self, change: Proposal, first: Run) -> Saving | None:
+    def _confirm(self, change: ProposedChange, first: Run) -> Saving | None:
         """Return the saving if the change saves with the other seeds too, and adds no finding of `check`."""
         runs = [first]
         for number in range(1, _SEEDS):

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from podplan.analysis.cost.blocked import KeptNode
-from podplan.analysis.cost.changes.change import Proposal, RestingCluster, patch_command
+from podplan.analysis.cost.changes.change import ProposedChange, RestingCluster, patch_command
 from podplan.analysis.fixes.commands import is_safe_name
 from podplan.autoscaling.base import Obstacle
 from podplan.autoscaling.cluster_autoscaler.drainability import SAFE_TO_EVICT
@@ -18,16 +18,18 @@ from podplan.model.workloads import Deployment, StatefulSet
 from podplan.steps.parsing.shell import kubectl
 
 
-def _unannotate_node(node: Node) -> Proposal | None:
+def _unannotate_node(node: Node) -> ProposedChange | None:
     keys = [key for key in (DO_NOT_DISRUPT, SCALE_DOWN_DISABLED) if key in node.metadata.annotations]
     if not keys or not is_safe_name(node.name):
         return None
     step = kubectl("annotate", "node", node.name, *(f"{key}-" for key in keys))
     risk = "someone marked this node to be kept, and it will be drained"
-    return Proposal(f"remove {' and '.join(keys)} from node {node.name}", [step], 0, step, risk)
+    return ProposedChange(f"remove {' and '.join(keys)} from node {node.name}", [step], 0, step, risk)
 
 
-def _annotate_pods(plane: ControlPlane, pod: Pod, annotations: Mapping[str, str | None], risk: str) -> Proposal | None:
+def _annotate_pods(
+    plane: ControlPlane, pod: Pod, annotations: Mapping[str, str | None], risk: str
+) -> ProposedChange | None:
     """Change the annotations of a workload's template. A Job's pod, or a bare one, would not come back, so is left."""
     workload = plane.store.find(*workload_of(plane.store, pod))
     if not isinstance(workload, Deployment | StatefulSet) or not all(map(is_safe_name, workload.key.split("/"))):
@@ -37,18 +39,18 @@ def _annotate_pods(plane: ControlPlane, pod: Pod, annotations: Mapping[str, str 
     )
     edits = [f"set {key}={value} on" if value else f"remove {key} from" for key, value in annotations.items()]
     summary = f"{' and '.join(edits)} the pods of {workload.kind}/{workload.name} in {workload.namespace}"
-    return Proposal(summary, [step], 0, step, risk)
+    return ProposedChange(summary, [step], 0, step, risk)
 
 
-def _loosen_budget(budget: PodDisruptionBudget) -> Proposal | None:
+def _loosen_budget(budget: PodDisruptionBudget) -> ProposedChange | None:
     if not all(map(is_safe_name, budget.key.split("/"))):
         return None
     step = patch_command("poddisruptionbudget", budget, {"spec": {"minAvailable": None, "maxUnavailable": 1}})
     summary = f"let the PodDisruptionBudget {budget.name} in {budget.namespace} allow one disruption"
-    return Proposal(summary, [step], 0, step, "one of its pods at a time may be down, which it forbids now")
+    return ProposedChange(summary, [step], 0, step, "one of its pods at a time may be down, which it forbids now")
 
 
-def _lift(plane: ControlPlane, kept_node: KeptNode) -> Proposal | None:
+def _lift(plane: ControlPlane, kept_node: KeptNode) -> ProposedChange | None:
     """Return the change that removes a node's obstacle, if kubectl can."""
     kept = kept_node.kept
     if kept.obstacle is Obstacle.NODE_ANNOTATION:
@@ -65,9 +67,9 @@ def _lift(plane: ControlPlane, kept_node: KeptNode) -> Proposal | None:
     return None
 
 
-def propose(cluster: RestingCluster, kept_nodes: Iterable[KeptNode]) -> Iterator[Proposal]:
+def propose(cluster: RestingCluster, kept_nodes: Iterable[KeptNode]) -> Iterator[ProposedChange]:
     """Yield one change for each obstacle, with all the nodes that it keeps."""
-    changes: dict[Hashable, Proposal] = {}
+    changes: dict[Hashable, ProposedChange] = {}
     for kept_node in kept_nodes:
         if change := _lift(cluster.plane, kept_node):
             known, billed = changes.get(change.setting, change), kept_node.billed

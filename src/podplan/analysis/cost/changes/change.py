@@ -11,7 +11,7 @@ from podplan.model.documents import Json
 from podplan.steps.parsing.shell import kubectl
 
 
-class Proposal(NamedTuple):
+class ProposedChange(NamedTuple):
     """A change that may lower the bill. `summary`, `steps`, `risk` and `manual` are as in a Saving."""
 
     summary: str

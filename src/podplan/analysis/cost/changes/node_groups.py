@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from podplan.analysis.cost.changes.change import Proposal, RestingCluster, patch_command
+from podplan.analysis.cost.changes.change import ProposedChange, RestingCluster, patch_command
 from podplan.analysis.cost.changes.instance_types import alternatives
 from podplan.analysis.fixes.commands import is_safe_label, is_safe_name
 from podplan.autoscaling.catalog import catalog_of
@@ -32,7 +32,7 @@ def _known_types(cluster: RestingCluster, present: str) -> list[InstanceType]:
     return list(filter(None, map(aws.from_name, names)))
 
 
-def _other_types(cluster: RestingCluster, pool: Pool) -> Iterator[Proposal]:
+def _other_types(cluster: RestingCluster, pool: Pool) -> Iterator[ProposedChange]:
     """Yield the instance types on which the pool is expected to cost least."""
     nodes = cluster.of_pool(pool.name)
     selector = f"{pool.label}={pool.name}"
@@ -51,7 +51,7 @@ def _other_types(cluster: RestingCluster, pool: Pool) -> Iterator[Proposal]:
             step = f"replace nodes -l {selector} --instance-type {name} --surge {math.ceil(len(nodes) / _WAVES)}"
             manual = f"change the instance type of {pool.name} with your cloud's tools, and replace its nodes"
             risk = None if pool.grows else "no autoscaler grows this pool, and it may have less room to spare"
-            yield Proposal(
+            yield ProposedChange(
                 f"give pool {pool.name} the instance type {name}", [step], gains[name], pool.name, risk, manual
             )
 
@@ -76,7 +76,7 @@ def _add_flag(cluster: RestingCluster, flag: str) -> str | None:
     return None
 
 
-def _other_flags(cluster: RestingCluster, pools: Sequence[Pool]) -> Iterator[Proposal]:
+def _other_flags(cluster: RestingCluster, pools: Sequence[Pool]) -> Iterator[ProposedChange]:
     """Yield the flags of the cluster autoscaler that may leave less of these pools idle."""
     settings = cluster_autoscaler.settings(cluster.plane)
     nodes = [each for pool in pools for each in cluster.of_pool(pool.name)]
@@ -93,10 +93,12 @@ def _other_flags(cluster: RestingCluster, pools: Sequence[Pool]) -> Iterator[Pro
         flags.append((f"--scale-down-utilization-threshold={_HIGHER_THRESHOLD}", idle / 3, risk))
     for flag, gain, its_risk in flags:
         if step := _add_flag(cluster, flag):
-            yield Proposal(f"run the cluster autoscaler with {flag}", [step], gain, flag.partition("=")[0], its_risk)
+            yield ProposedChange(
+                f"run the cluster autoscaler with {flag}", [step], gain, flag.partition("=")[0], its_risk
+            )
 
 
-def propose(cluster: RestingCluster, pools: Sequence[Pool]) -> Iterator[Proposal]:
+def propose(cluster: RestingCluster, pools: Sequence[Pool]) -> Iterator[ProposedChange]:
     """Yield the changes for these pools, none of which is Karpenter's."""
     for pool in pools:
         yield from _other_types(cluster, pool)

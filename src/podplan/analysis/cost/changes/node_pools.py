@@ -5,7 +5,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from podplan.analysis.cost.changes.change import Proposal, RestingCluster, patch_command
+from podplan.analysis.cost.changes.change import ProposedChange, RestingCluster, patch_command
 from podplan.analysis.cost.changes.instance_types import alternatives
 from podplan.analysis.fixes.commands import is_safe_name
 from podplan.autoscaling import catalog, node_pools
@@ -42,9 +42,9 @@ class _Proposer:
 
     def _change(
         self, summary: str, patch: Json | list[Json], gain: float, setting: str, risk: str | None = None
-    ) -> Proposal:
+    ) -> ProposedChange:
         step = patch_command("nodepools.karpenter.sh", self._object, patch)
-        return Proposal(summary, [step], gain, (self._name, setting), risk)
+        return ProposedChange(summary, [step], gain, (self._name, setting), risk)
 
     def _requiring(self, key: str, operator: str, value: int) -> list[Json]:
         """Return the patch that adds a requirement."""
@@ -53,7 +53,7 @@ class _Proposer:
             return [{"op": "add", "path": f"{_REQUIREMENTS}/-", "value": requirement}]
         return [{"op": "add", "path": _REQUIREMENTS, "value": [requirement]}]
 
-    def narrower(self) -> Iterator[Proposal]:
+    def narrower(self) -> Iterator[ProposedChange]:
         """Yield limits on the cpus of a node.
 
         Karpenter fills a planned node for as long as any type holds its pods, so it tends to the largest types, and a
@@ -93,7 +93,7 @@ class _Proposer:
             *(edits or [{"op": "remove", "path": path}]),
         ]
 
-    def wider(self) -> Iterator[Proposal]:
+    def wider(self) -> Iterator[ProposedChange]:
         """Yield wider requirements: those that admit the cheapest types for the pods, spot or arm64."""
         bill = self._cluster.measure.sum(self._nodes)
         ranked = sorted(
@@ -124,7 +124,7 @@ class _Proposer:
         priced = ((one, offering) for one in self._types for offering in one.offerings if offering.price is not None)
         return any(value in (one.labels.get(ARCH), offering.capacity_type) for one, offering in priced)
 
-    def disruption(self) -> Iterator[Proposal]:
+    def disruption(self) -> Iterator[ProposedChange]:
         """Yield the change that turns consolidation on or, if it is on, a higher budget for it."""
         policy = self._spec.disruption
         edits: Json = {}
@@ -148,12 +148,12 @@ class _Proposer:
             summary = f"raise the disruption budget of NodePool {self._name} from 10% to 50%"
             yield self._budgets(summary, [Budget(nodes="50%")], self._idle / 2, "half its nodes may be drained at once")
 
-    def _budgets(self, summary: str, budgets: Sequence[Budget], gain: float, risk: str) -> Proposal:
+    def _budgets(self, summary: str, budgets: Sequence[Budget], gain: float, risk: str) -> ProposedChange:
         documents = [to_json(each) | {"nodes": each.nodes} for each in budgets]
         return self._change(summary, {"spec": {"disruption": {"budgets": documents}}}, gain, "budgets", risk)
 
 
-def propose(cluster: RestingCluster, pools: Sequence[Pool]) -> Iterator[Proposal]:
+def propose(cluster: RestingCluster, pools: Sequence[Pool]) -> Iterator[ProposedChange]:
     """Yield the changes for those of Karpenter's pools that have nodes, and whose NodePool the dump shows in full."""
     for offerings in cluster_of(cluster.plane, pools).provisioning:
         obj = cluster.plane.store.find(node_pools.KIND, "", offerings.name)
