@@ -36,26 +36,36 @@ def newest(pods: list[Pod]) -> Pod:
     return max(reversed(pods), key=lambda pod: pod.metadata.creation_timestamp or _LONG_AGO)
 
 
+def _pods_by_domain(skew: Skew) -> Counter[str]:
+    domains, sums = skew.domains, skew.counter.sums()
+    return Counter({domains.column.values[code]: sums.item(code) for code in domains.codes})
+
+
+def _is_broken(skew: Skew) -> bool:
+    counts = skew.counter.sums()[skew.domains.codes]
+    return len(counts) > 0 and int(counts.max()) - skew.minimum() > skew.constraint.max_skew
+
+
 def describe_skew(skew: Skew) -> str | None:
     """Describe the pod counts by domain if they are further apart than maxSkew allows."""
-    domains, constraint = skew.domains, skew.constraint
-    counts = skew.counter.sums()[domains.codes].tolist()
-    if not counts or max(counts) - skew.minimum() <= constraint.max_skew:
+    if not _is_broken(skew):
         return None
-    names = (domains.column.values[code] for code in domains.codes)
-    ranked = Counter(dict(zip(names, counts, strict=True))).most_common()
+    constraint, ranked = skew.constraint, _pods_by_domain(skew).most_common()
     shown = ranked if len(ranked) <= _MAX_DOMAINS_NAMED else [ranked[0], ranked[-1]]
     listed = ", ".join(f"{count} in {domain}" for domain, count in shown)
     text = f"{listed}, though maxSkew over {constraint.topology_key} is {constraint.max_skew}"
     return f"{text} and minDomains is {constraint.min_domains}" if skew.too_few_domains else text
 
 
+def _first_broken(plane: ControlPlane, ref: Ref) -> Skew | None:
+    pods = active_pods(plane, plane.store.find(*ref))
+    return next(filter(_is_broken, hard_spreads(plane, newest(pods))), None) if pods else None
+
+
 def skew_of(plane: ControlPlane, ref: Ref) -> str | None:
     """Describe the first of a workload's hard spread constraints that its pods break."""
-    pods = active_pods(plane, plane.store.find(*ref))
-    if not pods:
-        return None
-    return next(filter(None, map(describe_skew, hard_spreads(plane, newest(pods)))), None)
+    skew = _first_broken(plane, ref)
+    return describe_skew(skew) if skew else None
 
 
 def skews_since(before: ControlPlane, after: ControlPlane, moved: Collection[tuple[str, str]]) -> dict[Ref, str]:
@@ -67,8 +77,8 @@ def skews_since(before: ControlPlane, after: ControlPlane, moved: Collection[tup
         return {}
     found = {}
     for ref, pods in pods_by_workload(after.store).items():
-        if have_hard_spread(pods[-1:]) and (skew := skew_of(after, ref)):
-            earlier = skew_of(before, ref)
-            if earlier is None or ((ref.namespace, str(ref)) in moved and earlier != skew):
-                found[ref] = skew
+        if have_hard_spread(pods[-1:]) and (skew := _first_broken(after, ref)):
+            earlier, has_moved = _first_broken(before, ref), (ref.namespace, str(ref)) in moved
+            if earlier is None or (has_moved and _pods_by_domain(earlier) != _pods_by_domain(skew)):
+                found[ref] = describe_skew(skew) or ""
     return found
