@@ -17,6 +17,7 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.quantities import amounts
 from podplan.model.view import Assumptions
+from podplan.sandbox.session import Session
 from podplan.simulator import clock
 from podplan.simulator.load.loader import Settings, open_cluster
 from podplan.simulator.phases import start_cluster
@@ -364,3 +365,10 @@ def test_check_finds_what_only_one_choice_of_pool_leads_to(podplan_cli, tmp_path
         assert [(finding["rule"], finding["workload"]) for finding in findings] == [("tie-break", "Pod/picky")]
         replay = podplan_cli("what-if", *inputs, "--choices", ",".join(findings[0]["choices"])).json()
         assert [fault["workload"] for fault in replay["faults"]] == ["Pod/picky"]
+
+
+def test_the_sandbox_scales_down():
+    plane = open_cluster([listing(group(min=1))], Settings())
+    start_cluster(plane)
+    assert Session(plane, speed=0).step("wait 11m").ok
+    assert sizes(plane) == {"g": 1}
