@@ -16,6 +16,7 @@ import pytest
 from podplan.analysis import why
 from podplan.analysis.change import NO_CHANGE
 from podplan.model.base import Object
+from podplan.model.workloads import Template
 from podplan.readers.manifests import read_manifests
 from podplan.sandbox import server, watch_cache
 from podplan.sandbox.ui import explanations
@@ -102,11 +103,14 @@ def test_the_api_answers_while_fixes_are_tried(podplan_sandbox, wire, monkeypatc
 
 
 def sizes_of_containers(root):
-    """Each dict, list and set that `root` leads to, with its size. Code and frozen API objects are not followed."""
+    """Each dict, list and set that `root` leads to, with its size.
+
+    Code is not followed, nor frozen API objects and their pod templates, whose lazy fields any thread may fill alike.
+    """
     seen, found = {id(root)}, [root]
     for value in found:
         for inner in gc.get_referents(value):
-            if id(inner) not in seen and not isinstance(inner, type | ModuleType | FunctionType | Object):
+            if id(inner) not in seen and not isinstance(inner, type | ModuleType | FunctionType | Object | Template):
                 seen.add(id(inner))
                 found.append(inner)
     return [(value, len(value)) for value in found if isinstance(value, dict | list | set | deque)]

@@ -20,7 +20,10 @@ export function duration(seconds) {
 }
 
 /** A price by the hour. Prices come from the user, with no currency. */
-export const hourly = (price) => `${price.toLocaleString("en-US", { maximumFractionDigits: price < 10 ? 3 : 2 })}/h`;
+export function hourly(price) {
+  const digits = { minimumFractionDigits: 2, maximumFractionDigits: price < 1 ? 3 : 2 };
+  return `${price.toLocaleString("en-US", digits)}/h`;
+}
 
 /** Such as `2 nodes of general in eu-west-1a, at +2m`, for each group of nodes that arrive together. */
 export function arrivals(coming) {
