@@ -13,7 +13,7 @@ from podplan.model import scheduler_messages
 from podplan.model.devices import ResourceClaim, ResourceSlice
 from podplan.model.errors import ApiError
 from podplan.model.podgroups import group_key
-from podplan.model.pods import Pod
+from podplan.model.pods import REASON_SCHEDULER_ERROR, Pod
 from podplan.model.words import some
 from podplan.model.workloads import Workload
 from podplan.scheduler.cache.scopes import NodeOverlay
@@ -97,7 +97,7 @@ def _pending_cause(plane: ControlPlane, pod: Pod, recorded: str, ours: str) -> s
         return cause
     if group_key(pod):
         return "the pod is in a PodGroup, whose scheduler has messages of its own; `podplan why` explains it"
-    if pod.status.waiting_reason == "SchedulerError":
+    if pod.status.waiting_reason == REASON_SCHEDULER_ERROR:
         return "the scheduler met an error, which no model foresees"
     if pod.spec.resource_claims and (plane.unknown(ResourceClaim) or plane.unknown(ResourceSlice)):
         return "the dump lacks the pod's resource claims or the nodes' devices"

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from podplan.autoscaling.node_pools import POOL_LABEL, NodePool
 from podplan.cluster.plane import ControlPlane
 from podplan.model import aws
-from podplan.model.instance_types import ARCH, CAPACITY_TYPE, INSTANCE_TYPE, ON_DEMAND, OS, SPOT, Catalog, InstanceType
-from podplan.model.nodes import ZONE, Node
+from podplan.model.instance_types import CAPACITY_TYPE, INSTANCE_TYPE, ON_DEMAND, SPOT, Catalog, InstanceType
+from podplan.model.nodes import ARCH, OS, ZONE, Node
 from podplan.model.quantities import amounts, readable
 
 AUTO_MODE_PREFIX = "eks.amazonaws.com/instance-"

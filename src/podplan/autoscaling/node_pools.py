@@ -112,10 +112,6 @@ class NodePool(Part, frozen=True, dict=True):
         return self.template.spec.node_class_ref is not None or self.disruption != Disruption()
 
     @cached_property
-    def expire_seconds(self) -> float | None:
-        return seconds_of(self.template.spec.expire_after)
-
-    @cached_property
     def consolidate_after_seconds(self) -> float | None:
         return seconds_of(self.disruption.consolidate_after)
 

@@ -4,7 +4,8 @@ from podplan.autoscaling.catalog import TYPE_LABEL_PREFIXES, catalog_of
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.controllers.nodes.registration import NodeTemplate
 from podplan.model import aws
-from podplan.model.instance_types import ARCH, INSTANCE_TYPE, InstanceType
+from podplan.model.instance_types import INSTANCE_TYPE, InstanceType
+from podplan.model.nodes import ARCH
 from podplan.model.quantities import amount, readable
 
 NEW_TYPES = ControllerState[str, InstanceType]("the instance types that steps have given node groups")

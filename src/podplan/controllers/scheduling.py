@@ -12,13 +12,12 @@ from podplan.controllers.devices import claims
 from podplan.model.claims import binding_is_unknown
 from podplan.model.devices import ResourceClaim
 from podplan.model.nodes import REGION, ZONE, Node
-from podplan.model.pods import Pod
+from podplan.model.pods import REASON_SCHEDULER_ERROR, REASON_UNSCHEDULABLE, Pod
 from podplan.model.scheduler_messages import blames_a_volume, plain_message, unseen_reason
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.scheduler.arrays import Ints
 from podplan.scheduler.preemption import Candidate
 
-UNSCHEDULABLE, SCHEDULER_ERROR = "Unschedulable", "SchedulerError"
 GATED = "Scheduling is blocked due to non-empty scheduling gates"
 
 
@@ -36,7 +35,7 @@ def schedule_one(plane: ControlPlane, pod: Pod) -> None:
     may_be_held = pod.status.waiting_message or pod.spec.volumes
     if len(rows) and may_be_held and (recorded := unseen_obstacle(plane, pod)):
         plane.warnings.add("pods that waited for a reason which the dump cannot show are left Pending", pod.key)
-        set_status(plane, pod, UNSCHEDULABLE, plain_message(recorded), "")
+        set_status(plane, pod, REASON_UNSCHEDULABLE, plain_message(recorded), "")
         scheduler.queue.remove(pod.key)
     elif len(rows):
         place(plane, pod, select_host(plane, pod, rows).key)
@@ -113,12 +112,12 @@ def set_status(plane: ControlPlane, pod: Pod, reason: str, message: str, nominat
     )
     if status != pod.status:
         plane.write(replace(pod, status=status))
-    if reason in (UNSCHEDULABLE, SCHEDULER_ERROR) and message != pod.status.waiting_message:
+    if reason in (REASON_UNSCHEDULABLE, REASON_SCHEDULER_ERROR) and message != pod.status.waiting_message:
         plane.record(pod, pod.spec.scheduler_name, "FailedScheduling", message, warning=True)
 
 
 def _was_diagnosed(pod: Pod) -> bool:
-    return pod.status.waiting_reason == UNSCHEDULABLE and bool(pod.status.waiting_message)
+    return pod.status.waiting_reason == REASON_UNSCHEDULABLE and bool(pod.status.waiting_message)
 
 
 def _handle_no_fit(plane: ControlPlane, pod: Pod) -> None:
@@ -137,18 +136,17 @@ def _handle_no_fit(plane: ControlPlane, pod: Pod) -> None:
         if plane.behaviours.preemption_reported:
             message += f" preemption: found a potential placement for pod on node {node}"
             message += f", preempting {len(victims)} victims"
-        set_status(plane, pod, UNSCHEDULABLE, message, node)
+        set_status(plane, pod, REASON_UNSCHEDULABLE, message, node)
         return
     nominated = pod.status.nominated_node if failure.keeps_nomination else ""
     if nominated != pod.status.nominated_node:
-        set_status(plane, pod, UNSCHEDULABLE, failure.message, nominated)
+        set_status(plane, pod, REASON_UNSCHEDULABLE, failure.message, nominated)
         return
     for key in list(scheduler.mark_unschedulable(pod, failure)):
         replica = plane.store.get_by_key(Pod, key)
         if replica and (scheduler.updates_messages or not _was_diagnosed(replica)):
-            set_status(
-                plane, replica, SCHEDULER_ERROR if failure.is_error else UNSCHEDULABLE, failure.message, nominated
-            )
+            reason = REASON_SCHEDULER_ERROR if failure.is_error else REASON_UNSCHEDULABLE
+            set_status(plane, replica, reason, failure.message, nominated)
 
 
 def preempt(plane: ControlPlane, pod: Pod, candidate: Candidate) -> None:

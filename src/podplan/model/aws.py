@@ -5,7 +5,8 @@ import re
 from typing import NamedTuple
 
 from podplan.model.base import Labels
-from podplan.model.instance_types import ARCH, INSTANCE_TYPE, ON_DEMAND, OS, SPOT, InstanceType, Offering
+from podplan.model.instance_types import INSTANCE_TYPE, ON_DEMAND, SPOT, InstanceType, Offering
+from podplan.model.nodes import ARCH, OS
 from podplan.model.quantities import Amounts
 
 LABEL_PREFIX = "karpenter.k8s.aws/"

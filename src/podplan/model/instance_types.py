@@ -9,8 +9,6 @@ from podplan.model.base import Labels
 from podplan.model.quantities import Amounts
 
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
-ARCH = "kubernetes.io/arch"
-OS = "kubernetes.io/os"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
 ON_DEMAND, SPOT, RESERVED = "on-demand", "spot", "reserved"
 HOURS_IN_A_MONTH = 730

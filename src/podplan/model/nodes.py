@@ -1,10 +1,13 @@
-"""The fields of a Node that bear on placement, and the well-known topology labels."""
+"""The fields of a Node that bear on placement, and its well-known labels."""
 
 from podplan.model.base import Condition, Int64, Object, Part, find_condition
 from podplan.model.quantities import Amounts, Quantity, amounts
 from podplan.model.taints import Taint
 
 HOSTNAME = "kubernetes.io/hostname"
+OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
+CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
+"""The key of a control-plane node's label, and of its taint."""
 ZONE, BETA_ZONE = "topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"
 REGION, BETA_REGION = "topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region"
 

@@ -10,6 +10,8 @@ from podplan.model.podspec import PodSpec
 MIRROR = "kubernetes.io/config.mirror"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 PREEMPTED = "PreemptionByScheduler"
+REASON_UNSCHEDULABLE, REASON_SCHEDULER_ERROR = "Unschedulable", "SchedulerError"
+"""Reasons of the PodScheduled condition."""
 
 Resized = tuple[tuple[str, tuple[tuple[str, int], ...]], ...]
 """By container, the requests that count in place of its spec's while a resize is under way."""

@@ -18,6 +18,11 @@ PID_PRESSURE = "node.kubernetes.io/pid-pressure"
 NETWORK_UNAVAILABLE = "node.kubernetes.io/network-unavailable"
 OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
 
+TO_BE_DELETED, DELETION_CANDIDATE = "ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler"
+KARPENTER_DISRUPTED = "karpenter.sh/disrupted"
+AUTOSCALER_DRAINS = (TO_BE_DELETED, KARPENTER_DISRUPTED, "karpenter.sh/disruption")
+"""The keys of the taints on a node that an autoscaler is draining. The last is Karpenter's before 1.0."""
+
 COMPARISONS = ("Gt", "Lt")
 """The operators that tolerate a taint whose value is above, or below, the toleration's."""
 CANONICAL_INTEGER = re.compile(r"0|-?[1-9][0-9]*")

@@ -25,6 +25,8 @@ from podplan.model.errors import InputError
 from podplan.model.podspec import PodSpec
 from podplan.model.selectors import LabelSelector, Selector, equal_to
 
+CHANGE_CAUSE = "kubernetes.io/change-cause"
+ARGO_HASH_LABEL = "rollouts-pod-template-hash"
 TEMPLATE_HASH = "pod-template-hash"
 REVISION_HASH = "controller-revision-hash"
 REVISION = "deployment.kubernetes.io/revision"

@@ -9,7 +9,7 @@ from podplan.model import schema
 from podplan.model.base import Object
 from podplan.model.custom_kinds import DEFINITIONS
 from podplan.model.documents import Json
-from podplan.model.nodes import Node
+from podplan.model.nodes import ARCH, OS, Node
 from podplan.model.paths import at
 from podplan.model.pods import Pod
 from podplan.model.policies import HorizontalPodAutoscaler, Namespace
@@ -48,8 +48,8 @@ def _complete_node(plane: ControlPlane, node: Node, document: Json) -> None:
         if value and not status.get(field):
             status[field] = value
     info = {
-        "architecture": node.labels.get("kubernetes.io/arch", ""),
-        "operatingSystem": node.labels.get("kubernetes.io/os", ""),
+        "architecture": node.labels.get(ARCH, ""),
+        "operatingSystem": node.labels.get(OS, ""),
         "kubeletVersion": git_version(plane.behaviours.version),
     }
     status["nodeInfo"] = info | (status.get("nodeInfo") or {})

@@ -11,7 +11,7 @@ from podplan.model import names as syntax
 from podplan.model.documents import Json
 from podplan.model.errors import InputError, LimitError
 from podplan.model.limits import MAX_GROUP_NODES
-from podplan.model.nodes import HOSTNAME, ZONE
+from podplan.model.nodes import ARCH, HOSTNAME, OS, ZONE
 from podplan.model.quantities import nanos
 from podplan.model.taints import EFFECTS, Taint
 from podplan.model.warnings import Warnings
@@ -23,7 +23,6 @@ API_VERSION, KIND = "podplan.dev/v1", "NodeGroup"
 GROUP_LABEL = "podplan.dev/node-group"
 NODES_LISTED = "podplan.dev/nodes-listed"
 """An annotation that says that the dump lists the group's nodes, so the group creates none."""
-OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
 
 _SPEC_FIELDS = (
     "count",

@@ -3,12 +3,12 @@
 from podplan.model.base import Object
 from podplan.model.errors import InputError
 from podplan.model.names import label_value
+from podplan.model.workloads import CHANGE_CAUSE
 from podplan.readers.quoting import quoted
 from podplan.steps.context import SensitiveError, StepAction, StepContext, StepError, Verb
 from podplan.steps.parsing.flags import FILTER_FLAGS, TARGET_FLAGS, WRITE_FLAGS, Arguments, switch
 from podplan.steps.targets import for_each, parse_targets, split_changes
 
-_CHANGE_CAUSE = "kubernetes.io/change-cause"
 """The one annotation that kubectl overwrites without --overwrite."""
 
 
@@ -66,7 +66,7 @@ def _annotate(arguments: Arguments) -> StepAction:
     def annotate(context: StepContext, obj: Object) -> None:
         present = obj.metadata.annotations
         taken = [key for key, value in added.items() if present.get(key, value) != value]
-        clashes = [f"'{key}' already has a value ({present[key]})" for key in taken if key != _CHANGE_CAUSE]
+        clashes = [f"'{key}' already has a value ({present[key]})" for key in taken if key != CHANGE_CAUSE]
         if clashes and not overwrite:
             summary = "--overwrite is false but found the following declared annotation(s)"
             raise SensitiveError(f"{summary}: {'; '.join(clashes)}", f"{summary}: {', '.join(taken)}")

@@ -12,10 +12,8 @@ from podplan.admission.plugins import tolerations
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError
 from podplan.model.policies import DEFAULT_TOLERATIONS, NODE_SELECTOR, TOLERATIONS_WHITELIST, Namespace
-from podplan.model.taints import NO_SCHEDULE, Toleration
+from podplan.model.taints import MEMORY_PRESSURE, NO_SCHEDULE, Toleration
 from podplan.model.view import ClusterView
-
-MEMORY_PRESSURE = "node.kubernetes.io/memory-pressure"
 
 
 def _plain_error(message: str) -> ApiError:

@@ -16,13 +16,12 @@ from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.names import label_value
-from podplan.model.nodes import BETA_ZONE, ZONE, Node
+from podplan.model.nodes import BETA_ZONE, CONTROL_PLANE, ZONE, Node
 from podplan.model.pods import Pod
 from podplan.model.words import span
 from podplan.simulator import clock
 from podplan.steps.parsing.shell import kubectl
 
-_CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 ONLY_WORKER = "the cluster has no second worker node"
 
 
@@ -55,7 +54,7 @@ def node_domain(name: str) -> FailureDomain:
 def only_worker(state: SteadyState) -> str | None:
     """Return the one node outside the control plane, if there is just one. No manifest could survive its failure."""
     nodes = state.plane.store.all(Node)
-    workers = (node.name for node in nodes if all(taint.key != _CONTROL_PLANE for taint in node.spec.taints))
+    workers = (node.name for node in nodes if all(taint.key != CONTROL_PLANE for taint in node.spec.taints))
     first_two = list(islice(workers, 2))
     return first_two[0] if len(first_two) == 1 else None
 

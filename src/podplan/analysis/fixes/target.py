@@ -10,6 +10,7 @@ from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.rollout import Rollable, rollout_status, updates_on_delete
 from podplan.model.workloads import (
+    ARGO_HASH_LABEL,
     REVISION_HASH,
     CronJob,
     DaemonSet,
@@ -20,8 +21,6 @@ from podplan.model.workloads import (
     StatefulSet,
     Workload,
 )
-
-_ARGO_ROLLOUT_HASH = "rollouts-pod-template-hash"
 
 
 def target_of(plane: ControlPlane, pod: Pod) -> Ref:
@@ -40,7 +39,7 @@ def editable(workload: Object) -> bool:
     """Return True if the pod template can be patched. A Job's is immutable, and an operator would undo the change."""
     if workload.metadata.controller is not None:
         return False
-    if isinstance(workload, ReplicaSet) and _ARGO_ROLLOUT_HASH in workload.spec.template.labels:
+    if isinstance(workload, ReplicaSet) and ARGO_HASH_LABEL in workload.spec.template.labels:
         return False  # a dump of pods alone does not show the Rollout that owns it
     return isinstance(workload, Scalable | DaemonSet)
 

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from podplan.analysis.fixes.blockers import NODE_AFFINITY, Blockers
 from podplan.model.base import Labels
+from podplan.model.nodes import ARCH, OS
 from podplan.model.selectors import Requirement, Selector
 from podplan.model.words import close_matches
 from podplan.scheduler.cache.matching import matching_requirement, required_node_affinity
 from podplan.scheduler.cache.node_arrays import label_column
 
-PLATFORM_LABELS = ("kubernetes.io/arch", "kubernetes.io/os", "beta.kubernetes.io/arch", "beta.kubernetes.io/os")
+PLATFORM_LABELS = (ARCH, OS, "beta.kubernetes.io/arch", "beta.kubernetes.io/os")
 """A pod that asks for one of these cannot run on another, however alike `arm64` and `amd64` look."""
 
 _MAX_COMPARED = 500

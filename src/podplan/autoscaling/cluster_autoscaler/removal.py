@@ -8,10 +8,9 @@ from podplan.autoscaling.base import DRAINS, Kept, Obstacle, is_daemon
 from podplan.autoscaling.cluster_autoscaler.drainability import Drainability
 from podplan.autoscaling.cluster_autoscaler.eligibility import pods_that_count
 from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
-from podplan.cluster.observed.cluster_autoscaler import TO_BE_DELETED
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
-from podplan.model.taints import NO_SCHEDULE, Taint
+from podplan.model.taints import NO_SCHEDULE, TO_BE_DELETED, Taint
 from podplan.scheduler.simulation import Simulation
 
 REMOVAL_TAINT = Taint(key=TO_BE_DELETED, effect=NO_SCHEDULE)

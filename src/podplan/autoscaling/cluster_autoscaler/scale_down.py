@@ -12,10 +12,9 @@ from podplan.autoscaling.base import DRAINS, FAILED_DRAINS, Decision, Kept, Noti
 from podplan.autoscaling.cluster_autoscaler.eligibility import at_minimum, below_resource_minimum, why_ineligible
 from podplan.autoscaling.cluster_autoscaler.removal import REMOVAL_TAINT, RemovalSimulator, pods_to_move
 from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
-from podplan.cluster.observed.cluster_autoscaler import DELETION_CANDIDATE
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
-from podplan.model.taints import PREFER_NO_SCHEDULE, Taint
+from podplan.model.taints import DELETION_CANDIDATE, PREFER_NO_SCHEDULE, Taint
 from podplan.model.words import span
 
 _CANDIDATE_TAINT = Taint(key=DELETION_CANDIDATE, effect=PREFER_NO_SCHEDULE)

@@ -20,10 +20,10 @@ from podplan.model.names import is_number
 from podplan.model.nodes import Node
 from podplan.model.pods import DELETION_COST, Pod
 from podplan.model.policies import PodDisruptionBudget
-from podplan.model.taints import NO_SCHEDULE, Taint, first_match
+from podplan.model.taints import KARPENTER_DISRUPTED, NO_SCHEDULE, Taint, first_match
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
-DISRUPTED = Taint(key="karpenter.sh/disrupted", effect=NO_SCHEDULE)
+DISRUPTED = Taint(key=KARPENTER_DISRUPTED, effect=NO_SCHEDULE)
 BLOCKED = "DisruptionBlocked"
 
 

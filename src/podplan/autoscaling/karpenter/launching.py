@@ -16,8 +16,8 @@ from podplan.cluster.rendering import to_json
 from podplan.controllers.nodes import csi_topology
 from podplan.controllers.nodes.registration import NodeTemplate
 from podplan.model.base import Labels
-from podplan.model.instance_types import INSTANCE_TYPE, OS
-from podplan.model.nodes import HOSTNAME
+from podplan.model.instance_types import INSTANCE_TYPE
+from podplan.model.nodes import HOSTNAME, OS
 from podplan.model.quantities import Amounts, format_nanos
 from podplan.model.taints import Taint, first_match
 from podplan.model.workloads import DaemonSet

@@ -11,8 +11,8 @@ from podplan.cluster.observed.clouds import cloud_of
 from podplan.cluster.plane import ControlPlane
 from podplan.model import aws
 from podplan.model.base import Labels
-from podplan.model.instance_types import ARCH, CAPACITY_TYPE, INSTANCE_TYPE, OS, InstanceType
-from podplan.model.nodes import REGION, ZONE, Node
+from podplan.model.instance_types import CAPACITY_TYPE, INSTANCE_TYPE, InstanceType
+from podplan.model.nodes import ARCH, OS, REGION, ZONE, Node
 
 ZONE_ID = "topology.k8s.aws/zone-id"
 

@@ -6,9 +6,9 @@ from itertools import count
 from typing import NamedTuple
 
 from podplan.autoscaling.node_pools import PoolRequirement
-from podplan.model.instance_types import ARCH, INSTANCE_TYPE, OS
+from podplan.model.instance_types import INSTANCE_TYPE
 from podplan.model.names import is_number
-from podplan.model.nodes import BETA_REGION, BETA_ZONE, HOSTNAME, REGION, ZONE
+from podplan.model.nodes import ARCH, BETA_REGION, BETA_ZONE, HOSTNAME, OS, REGION, ZONE
 from podplan.model.selectors import Requirement
 
 EBS_ZONE = "topology.ebs.csi.aws.com/zone"

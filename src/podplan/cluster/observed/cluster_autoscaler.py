@@ -15,6 +15,7 @@ from podplan.model.base import Object, Part
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.podspec import PodSpec
+from podplan.model.taints import DELETION_CANDIDATE, TO_BE_DELETED
 from podplan.model.versions import Version
 from podplan.model.workloads import Deployment
 from podplan.readers import autoscaler_flags, autoscaler_maps
@@ -22,7 +23,6 @@ from podplan.readers.autoscaler_flags import IMAGE, Flags
 from podplan.readers.autoscaler_maps import GroupSize
 
 NAME = "cluster-autoscaler"
-TO_BE_DELETED, DELETION_CANDIDATE = "ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler"
 ANNOTATIONS = "cluster-autoscaler.kubernetes.io/"
 
 _NODES_VALUE = re.compile(r"([0-9]{1,6}):([0-9]{1,6}):(.+)")

@@ -17,7 +17,7 @@ from podplan.controllers.gangs.attempt import (
 from podplan.model.base import Object
 from podplan.model.devices import ResourceClaim
 from podplan.model.podgroups import AnyPodGroup, group_key
-from podplan.model.pods import Pod
+from podplan.model.pods import REASON_UNSCHEDULABLE, Pod
 
 _PREEMPTS = "a gang's victims are chosen pod by pod, and evicted only if it then fits; its scheduler may differ"
 
@@ -67,7 +67,7 @@ def _update_message(plane: ControlPlane, key: str) -> None:
     tried = try_gang_of(plane, pod) if pod else None
     if tried and tried.obstacle:
         for member in waiting_members(plane, tried.gang):
-            scheduling.set_status(plane, member, scheduling.UNSCHEDULABLE, tried.message, member.status.nominated_node)
+            scheduling.set_status(plane, member, REASON_UNSCHEDULABLE, tried.message, member.status.nominated_node)
 
 
 def _stale_allocation(tried: GangAttempt) -> ResourceClaim | None:
@@ -91,7 +91,7 @@ def _leave_waiting(plane: ControlPlane, gang: rules.Gang, message: str, nominati
     """Give the waiting members a message, and set them aside until the cluster changes."""
     members, scheduler = waiting_members(plane, gang), plane.scheduler
     for member in members:
-        scheduling.set_status(plane, member, scheduling.UNSCHEDULABLE, message, nominations.get(member.key, ""))
+        scheduling.set_status(plane, member, REASON_UNSCHEDULABLE, message, nominations.get(member.key, ""))
     for member in members:  # last, since a new nomination wakes the queue
         scheduler.queue.mark_unschedulable(member.key, scheduler.generation)
 

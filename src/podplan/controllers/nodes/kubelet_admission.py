@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from podplan.cluster.plane import ControlPlane
-from podplan.model.nodes import Node
+from podplan.model.nodes import OS, Node
 from podplan.model.pods import Pod
 from podplan.model.policies import SYSTEM_PRIORITIES
 from podplan.model.requests import qos_class
@@ -65,7 +65,7 @@ def _predicates(plane: ControlPlane, pod: Pod, node: Node) -> AdmitFailure | Non
 
 def admit(plane: ControlPlane, pod: Pod, node: Node) -> AdmitFailure | None:
     """Return why the kubelet rejects a pod, or None. One that the scheduler placed can fail only on its OS."""
-    if pod.spec.os and node.labels.get("kubernetes.io/os", pod.spec.os.name) != pod.spec.os.name:
+    if pod.spec.os and node.labels.get(OS, pod.spec.os.name) != pod.spec.os.name:
         return "PodOSNotSupported", "Failed to admit pod as the OS field doesn't match node OS"
     pressure = _pressure(pod, node) if node.status.conditions else None
     if pod.status.scheduled_at is None:

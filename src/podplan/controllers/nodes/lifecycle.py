@@ -10,7 +10,7 @@ from podplan.cluster.rendering import render, timestamp, to_json
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.nodes import kubelet
 from podplan.model import taints
-from podplan.model.nodes import BETA_REGION, REGION, Node
+from podplan.model.nodes import ARCH, BETA_REGION, OS, REGION, Node
 from podplan.model.taints import NO_EXECUTE, NO_SCHEDULE, NOT_READY, UNREACHABLE, Taint
 
 CONDITION_TAINTS = {
@@ -30,7 +30,7 @@ _HEALTHY_CONDITIONS = {
     "Ready": ("True", "KubeletReady", "kubelet is posting ready status"),
 }
 """The conditions that a kubelet reports, as they are when all is well."""
-_LABELS_WITH_BETA_FORM = ("kubernetes.io/os", "kubernetes.io/arch")
+_LABELS_WITH_BETA_FORM = (OS, ARCH)
 _LARGE_ZONE, _UNHEALTHY_SHARE = 50, 0.55
 _EVICTION_SECONDS, _SECONDARY_EVICTION_SECONDS = 10, 100
 

@@ -15,12 +15,12 @@ from podplan.model.documents import Json, without_nulls
 from podplan.model.errors import ApiError
 from podplan.model.nodes import HOSTNAME, Node
 from podplan.model.storage import CSINode
-from podplan.model.taints import Taint
+from podplan.model.taints import DELETION_CANDIDATE, TO_BE_DELETED, Taint
 
 _STATE_TAINTS = (
     "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/",
     # The node is on its way out.
-    "ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler", "aws-node-termination-handler/",
+    TO_BE_DELETED, DELETION_CANDIDATE, "aws-node-termination-handler/",
     "cloud.google.com/impending-node-termination", "NodeWithImpairedVolumes",
     "status-taint.cluster-autoscaler.kubernetes.io/",
     # The node is still starting.

@@ -23,13 +23,12 @@ from podplan.model.kinds import TYPES
 from podplan.model.pods import Pod
 from podplan.model.rollout import RolloutStatus
 from podplan.model.view import AssumptionName
-from podplan.model.workloads import CustomWorkload, ReplicaSet, Template, Workload
+from podplan.model.workloads import ARGO_HASH_LABEL, CustomWorkload, ReplicaSet, Template, Workload
 
 if TYPE_CHECKING:
     from podplan.controllers.workloads.operators.argo_rollouts import Rollout
 
 _HASH_LABEL = "podplan.dev/template-hash"
-_ARGO_HASH_LABEL = "rollouts-pod-template-hash"
 
 _AS_LOADED = ControllerState[str, tuple[str, int]]("custom owners' templates and counts in the dump")
 _KINDS = ControllerState[str, None]("kinds of custom owner")
@@ -109,8 +108,8 @@ def _avoid_stable_pods(plane: ControlPlane, owner: CustomWorkload, rollout: "Rol
 
     stable = next((each for each in ownership.replica_sets(plane, owner) if each.spec.replicas), None)
     rule = rollout.spec.strategy.anti_affinity
-    if stable and rule and (stable_hash := stable.spec.template.labels.get(_ARGO_HASH_LABEL)):
-        term, preferred = pod_templates.affinity_term({_ARGO_HASH_LABEL: stable_hash}), rule.preferred
+    if stable and rule and (stable_hash := stable.spec.template.labels.get(ARGO_HASH_LABEL)):
+        term, preferred = pod_templates.affinity_term({ARGO_HASH_LABEL: stable_hash}), rule.preferred
         pod_templates.add_pod_affinity(template, "podAntiAffinity", term, preferred.weight if preferred else None)
 
 
@@ -118,7 +117,7 @@ def _create_set(plane: ControlPlane, owner: CustomWorkload, template: Template) 
     template_hash, document = _hash_of(template), _defaulted(plane, template)
     labels = document["metadata"]["labels"] = template.labels | {_HASH_LABEL: template_hash}
     if rollout := _argo_rollout(owner):
-        labels[_ARGO_HASH_LABEL] = template_hash
+        labels[ARGO_HASH_LABEL] = template_hash
         _avoid_stable_pods(plane, owner, rollout, document)
     metadata = owned_metadata(owner, f"{owner.name[:242]}-{template_hash}") | {"labels": labels}
     spec = {"replicas": 0, "selector": {"matchLabels": labels}, "template": document}

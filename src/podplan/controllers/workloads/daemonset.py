@@ -16,14 +16,12 @@ from podplan.controllers.workloads.daemonset_nodes import DaemonNodeState, Healt
 from podplan.model import taints
 from podplan.model.documents import Json
 from podplan.model.pods import Pod
-from podplan.model.podspec import PodSpec
+from podplan.model.podspec import REQUIRED, PodSpec
 from podplan.model.taints import NO_EXECUTE, NO_SCHEDULE, Toleration
 from podplan.model.workloads import REVISION_HASH, DaemonSet, DaemonSetStatus, scale_int_or_percent
 from podplan.scheduler.arrays import Mask
 from podplan.scheduler.cache.matching import not_matching_affinity, required_node_affinity, with_untolerated_taint
 from podplan.scheduler.cache.node_arrays import NodeArrays
-
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 _UNAVAILABLE = (Health.UNREADY, Health.READY)
 _ALWAYS_TOLERATED = {

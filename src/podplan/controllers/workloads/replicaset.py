@@ -11,12 +11,11 @@ from podplan.cluster.status import status_condition, update_status
 from podplan.cluster.store import ref_of
 from podplan.cluster.workqueue import Sync
 from podplan.controllers.workloads import ownership, pod_control
-from podplan.model.pods import Pod
+from podplan.model.pods import DELETION_COST, Pod
 from podplan.model.workloads import ReplicaSet, ReplicaSetStatus, ReplicationController, Scalable, Template
 
 Replicator = ReplicaSet | ReplicationController
 
-_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 _PHASE_RANKS = {"Pending": 0, "Unknown": 1, "Running": 2}
 
 
@@ -57,7 +56,7 @@ def _age_rank(now: datetime, time: datetime | None) -> int:
 
 
 def _deletion_cost(pod: Pod) -> int:
-    text = pod.metadata.annotations.get(_DELETION_COST, "")
+    text = pod.metadata.annotations.get(DELETION_COST, "")
     return int(text) if text.removeprefix("-").isdecimal() and len(text) < 12 else 0
 
 

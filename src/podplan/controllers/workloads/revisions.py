@@ -7,11 +7,10 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import timestamp
 from podplan.model.documents import Json
 from podplan.model.pods import Pod
-from podplan.model.workloads import REVISION_HASH, ControllerRevision, DaemonSet, StatefulSet
+from podplan.model.workloads import CHANGE_CAUSE, REVISION_HASH, ControllerRevision, DaemonSet, StatefulSet
 
 Versioned = StatefulSet | DaemonSet
 
-_CHANGE_CAUSE = "kubernetes.io/change-cause"
 _STATEFUL_HASH = "controller.kubernetes.io/hash"
 
 
@@ -38,7 +37,7 @@ def revision_document(owner: Versioned, template: Json, pod_hash: str, number: i
     label = {_STATEFUL_HASH: pod_hash.removeprefix(f"{owner.name}-")} if named_by_hash else {REVISION_HASH: pod_hash}
     metadata = owned_metadata(owner, name) | {
         "labels": owner.spec.template.labels | label,
-        "annotations": {key: value for key, value in owner.metadata.annotations.items() if key == _CHANGE_CAUSE},
+        "annotations": {key: value for key, value in owner.metadata.annotations.items() if key == CHANGE_CAUSE},
     }
     data = {"spec": {"template": template | {"$patch": "replace"}}}
     head = {"apiVersion": "apps/v1", "kind": "ControllerRevision"}

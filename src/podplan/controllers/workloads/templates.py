@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from podplan.controllers.workloads.daemonset import REQUIRED
 from podplan.controllers.workloads.job_outcomes import INDEX
 from podplan.controllers.workloads.statefulset import POD_INDEX, POD_NAME
 from podplan.model.documents import Json, without_nulls
 from podplan.model.nodes import REGION, ZONE
+from podplan.model.podspec import REQUIRED
 from podplan.model.workloads import REVISION_HASH, TEMPLATE_HASH
 
 PLACEMENT_FIELDS = ("nodeSelector", "affinity", "topologySpreadConstraints")

@@ -19,15 +19,12 @@ from podplan.live.scheduler.unsupported import why_unsupported
 from podplan.live.scheduler.writes import PendingStatus, Writer
 from podplan.live.snapshot.collect import server_version
 from podplan.model.errors import PodplanError
-from podplan.model.pods import Pod
+from podplan.model.pods import REASON_SCHEDULER_ERROR, REASON_UNSCHEDULABLE, Pod
 from podplan.model.versions import Behaviours, behaviours_of
 from podplan.model.warnings import Warnings
 from podplan.scheduler.preemption import Candidate
 from podplan.scheduler.profile import Profile
 from podplan.simulator.load.loader import choose_version
-
-_UNSCHEDULABLE = "Unschedulable"
-_SCHEDULER_ERROR = "SchedulerError"
 
 _MAX_PENDING_WRITES = 128  # decisions that ran far ahead of their writes would be stale when they land
 _MAX_PENDING_EVENTS = 10_000
@@ -122,7 +119,7 @@ class LiveScheduler:
         if pod.uid in self._backing_off:
             engine.queue.remove(pod.key)
         elif message := why_unsupported(self._cache.objects, pod):
-            self._mark_unschedulable(pod, PendingStatus(_UNSCHEDULABLE, message))
+            self._mark_unschedulable(pod, PendingStatus(REASON_UNSCHEDULABLE, message))
         elif len(rows := engine.best_nodes(pod)):
             self._bind(pod, engine.nodes[rows[random.randrange(len(rows))]].name)
         else:
@@ -138,7 +135,7 @@ class LiveScheduler:
             self._cache.assume(pod, node="")
             self._back_off(pod)
             if status_code(error) not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):  # gone, or bound by another
-                self._set_status(pod, PendingStatus(_SCHEDULER_ERROR, f"Binding rejected: {error}"))
+                self._set_status(pod, PendingStatus(REASON_SCHEDULER_ERROR, f"Binding rejected: {error}"))
 
         self._cache.assume(pod, node=node)
         self._write(pod, lambda writer: writer.bind(pod, node), on_done)
@@ -160,12 +157,12 @@ class LiveScheduler:
         failure = engine.failure(pod, datetime.now(UTC))
         if failure.candidates:
             candidate = random.choice(failure.candidates)
-            self._set_status(pod, PendingStatus(_UNSCHEDULABLE, failure.message, candidate.node))
+            self._set_status(pod, PendingStatus(REASON_UNSCHEDULABLE, failure.message, candidate.node))
             self._preempt(pod, candidate)
         elif nominated and not failure.keeps_nomination:
-            self._set_status(pod, PendingStatus(_UNSCHEDULABLE, failure.message))
+            self._set_status(pod, PendingStatus(REASON_UNSCHEDULABLE, failure.message))
         else:
-            self._mark_unschedulable(pod, PendingStatus(_UNSCHEDULABLE, failure.message, nominated))
+            self._mark_unschedulable(pod, PendingStatus(REASON_UNSCHEDULABLE, failure.message, nominated))
             self._just_diagnosed[group] = False
             self._loop.call_later(_DIAGNOSIS_SECONDS, allow_diagnosis)
 
@@ -180,7 +177,9 @@ class LiveScheduler:
             self._back_off(pod)
             current = self._cache.latest(pod)
             if current and not current.node:
-                self._set_status(current, PendingStatus(_SCHEDULER_ERROR, f"{victim.key} cannot be preempted: {error}"))
+                self._set_status(
+                    current, PendingStatus(REASON_SCHEDULER_ERROR, f"{victim.key} cannot be preempted: {error}")
+                )
 
         for victim in candidate.victims:
             self._cache.assume(victim, preempted_at=datetime.now(UTC))

@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from podplan.model.documents import Json
-from podplan.model.instance_types import ARCH, CAPACITY_TYPE, INSTANCE_TYPE, ON_DEMAND, OS, InstanceType, Offering
-from podplan.model.nodes import ZONE
+from podplan.model.instance_types import CAPACITY_TYPE, INSTANCE_TYPE, ON_DEMAND, InstanceType, Offering
+from podplan.model.nodes import ARCH, OS, ZONE
 from podplan.model.quantities import Quantity, amounts, canonical
 
 _LABEL_PREFIX = "karpenter.kwok.sh/instance-"

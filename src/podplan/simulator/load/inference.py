@@ -18,6 +18,7 @@ from podplan.model.documents import Json
 from podplan.model.limits import MAX_REPLICAS
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
+from podplan.model.podspec import REQUIRED
 from podplan.model.view import AssumptionName
 from podplan.model.workloads import (
     REVISION,
@@ -143,7 +144,7 @@ def _keep_off_other_nodes(template: Json, pods: list[Pod], nodes: NodeArrays) ->
     if without_one := nodes.where(wanted & ~nodes.named(map(daemonset_nodes.node_of, pods))):
         others = [{"key": "metadata.name", "operator": "NotIn", "values": [node.name]} for node in without_one]
         affinity = template["spec"].setdefault("affinity", {}).setdefault("nodeAffinity", {})
-        affinity[daemonset.REQUIRED] = {"nodeSelectorTerms": [{"matchFields": others}]}
+        affinity[REQUIRED] = {"nodeSelectorTerms": [{"matchFields": others}]}
 
 
 def _deployment_named_by(plane: ControlPlane, member: OwnerReference, sample: Pod) -> OwnerReference | None:

@@ -19,7 +19,7 @@ from podplan.controllers.nodes import kubelet_volumes
 from podplan.model.claims import volumes_for, waits_for_consumer
 from podplan.model.devices import DeviceClass, DeviceTaintRule, ResourceSlice
 from podplan.model.nodes import Node
-from podplan.model.pods import Pod
+from podplan.model.pods import REASON_UNSCHEDULABLE, Pod
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.model.workloads import Deployment
 from podplan.scheduler.arrays import Mask
@@ -61,7 +61,8 @@ class RunSummary:
             if isinstance(old, Pod) and new.node and not old.node:
                 self.bound.append(old)
             skipped_scheduler = old is None and new.node
-            failed_for_a_time = new.status.waiting_reason == "Unschedulable" and new.key not in self.end.scheduler.queue
+            is_unschedulable = new.status.waiting_reason == REASON_UNSCHEDULABLE
+            failed_for_a_time = is_unschedulable and new.key not in self.end.scheduler.queue
             if (
                 skipped_scheduler
                 or failed_for_a_time

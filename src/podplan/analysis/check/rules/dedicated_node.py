@@ -13,7 +13,7 @@ from podplan.analysis.spreads import newest
 from podplan.cluster.store import Ref
 from podplan.model.pods import Pod
 from podplan.model.selectors import Requirement, describe
-from podplan.model.taints import HARD_EFFECTS, Taint
+from podplan.model.taints import HARD_EFFECTS, KARPENTER_DISRUPTED, TO_BE_DELETED, Taint
 from podplan.model.words import counted, some
 from podplan.scheduler.arrays import Mask
 from podplan.scheduler.cache.matching import not_matching_affinity, required_node_affinity
@@ -29,7 +29,7 @@ _SYSTEM_DOMAINS = (
     "karpenter.k8s.aws", "node.cilium.io",
 )  # fmt: skip
 _SYSTEM_KEYS = (
-    "CriticalAddonsOnly", "ToBeDeletedByClusterAutoscaler", "karpenter.sh/capacity-type", "karpenter.sh/disrupted",
+    "CriticalAddonsOnly", TO_BE_DELETED, "karpenter.sh/capacity-type", KARPENTER_DISRUPTED,
     "karpenter.sh/unregistered", "eks.amazonaws.com/capacityType", "eks.amazonaws.com/compute-type",
 )  # fmt: skip
 _SYSTEM_ROLES = ("control-plane", "master", "etcd", "controlplane", "worker")

@@ -27,8 +27,7 @@ from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, cached, l
 from podplan.scheduler.cache.shapes import AffinityTerm, PodShape, TermType
 from podplan.scheduler.filters import Skew
 
-_CORDONS = (taints.UNSCHEDULABLE, "ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption")
-_FAILED_NODE = (taints.NOT_READY, taints.UNREACHABLE)
+_TEMPORARY_TAINTS = (taints.UNSCHEDULABLE, *taints.AUTOSCALER_DRAINS, taints.NOT_READY, taints.UNREACHABLE)
 
 
 class Constraint(Protocol):
@@ -192,7 +191,7 @@ def _sees_all_pods(plane: ControlPlane, term: AffinityTerm) -> bool:
 def _lasting_taints(nodes: NodeArrays) -> dict[taints.Taint, Mask]:
     """Return the nodes of each NoSchedule taint, except for the taints of a cordoned or failed node."""
     present = dict.fromkeys(taint for each in nodes.taints for taint in each if taint.effect == taints.NO_SCHEDULE)
-    return {taint: with_taint(nodes, taint.__eq__) for taint in present if taint.key not in _CORDONS + _FAILED_NODE}
+    return {taint: with_taint(nodes, taint.__eq__) for taint in present if taint.key not in _TEMPORARY_TAINTS}
 
 
 def _node_constraints(nodes: NodeArrays, pods: Sequence[Pod], rows: Ints) -> Iterator[Constraint]:

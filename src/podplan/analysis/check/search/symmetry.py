@@ -19,7 +19,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.controllers.nodes import kubelet
 from podplan.model import storage
 from podplan.model.nodes import BETA_REGION, BETA_ZONE, HOSTNAME, REGION, ZONE, Node
-from podplan.model.pods import Pod
+from podplan.model.pods import DELETION_COST, Pod
 from podplan.model.podspec import PodSpec
 from podplan.scheduler.arrays import Ints
 from podplan.scheduler.cache.node_arrays import Column, NodeArrays, allocatable, label_column
@@ -27,8 +27,6 @@ from podplan.scheduler.cache.shapes import NON_ZERO
 from podplan.scheduler.cache.topology import domains_of
 from podplan.scheduler.inputs import PluginInputs
 from podplan.scheduler.simulation import Simulation
-
-_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 
 
 class _Numbering(dict[Hashable, int]):
@@ -60,7 +58,7 @@ class PodSignatures:
         times = metadata.creation_timestamp, metadata.deletion_timestamp, status.started_at, status.ready_changed_at
         state = status.phase, status.ready, status.restarts, status.disruption, status.resized, metadata.finalizers
         claims = tuple(pod.claim_names()) if pod.spec.volumes else ()
-        deletion_cost = metadata.annotations.get(_DELETION_COST)
+        deletion_cost = metadata.annotations.get(DELETION_COST)
         return self._numbers[self.for_scheduler(pod), times, state, claims, deletion_cost, bool(pod.node)]
 
     def for_assumed(self, pod: Pod, turn: int) -> int:

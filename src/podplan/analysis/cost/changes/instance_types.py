@@ -10,7 +10,8 @@ from podplan.analysis.cost.blocked import has_unknown_pods
 from podplan.analysis.cost.changes.change import RestingCluster
 from podplan.autoscaling.catalog import capacity_type_of
 from podplan.autoscaling.karpenter.offerings import size_in_cpus
-from podplan.model.instance_types import ARCH, InstanceType
+from podplan.model.instance_types import InstanceType
+from podplan.model.nodes import ARCH
 
 _BURSTABLE = re.compile(r"t[0-9][a-z]*\..*|e2-(micro|small|medium)|Standard_B.*")
 """Their cpus are shared, so they are no stand-in for another type's."""

@@ -17,8 +17,9 @@ from podplan.autoscaling.pools import Pool
 from podplan.cluster.rendering import to_json
 from podplan.model.base import Object
 from podplan.model.documents import Json
-from podplan.model.instance_types import ARCH, CAPACITY_TYPE, INSTANCE_TYPE, SPOT, InstanceType
+from podplan.model.instance_types import CAPACITY_TYPE, INSTANCE_TYPE, SPOT, InstanceType
 from podplan.model.names import is_number
+from podplan.model.nodes import ARCH
 from podplan.model.words import some
 
 _REQUIREMENTS = "/spec/template/spec/requirements"

@@ -7,10 +7,10 @@ from podplan.analysis.fixes.candidate import Cost, Edit, FixCandidate, escalatio
 from podplan.analysis.fixes.commands import is_safe_label, is_safe_name
 from podplan.model.base import Labels
 from podplan.model.documents import Json
-from podplan.model.nodes import HOSTNAME, ZONE
+from podplan.model.nodes import CONTROL_PLANE, HOSTNAME, ZONE
 from podplan.model.pods import Pod
 from podplan.model.selectors import equal_to
-from podplan.model.taints import Taint
+from podplan.model.taints import TO_BE_DELETED, Taint
 from podplan.model.words import some
 from podplan.readers.node_groups import GROUP_LABEL
 from podplan.scheduler.arrays import Mask
@@ -19,10 +19,10 @@ from podplan.scheduler.cache.node_arrays import NodeArrays, taint_column
 from podplan.steps.parsing.shell import kubectl
 
 _MAX_POOLS = 3
-_CONTROL_PLANE = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", "CriticalAddonsOnly")
+_CONTROL_PLANE_TAINTS = (CONTROL_PLANE, "node-role.kubernetes.io/master", "CriticalAddonsOnly")
 _TRANSIENT = (
     "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "node.cluster.x-k8s.io/", "karpenter.sh/",
-    "ToBeDeletedByClusterAutoscaler", "cloud.google.com/impending-node-termination", "aws-node-termination-handler/",
+    TO_BE_DELETED, "cloud.google.com/impending-node-termination", "aws-node-termination-handler/",
 )  # fmt: skip
 
 
@@ -32,7 +32,7 @@ def is_transient(taint: Taint) -> bool:
 
 
 def is_control_plane_taint(taint: Taint) -> bool:
-    return taint.key in _CONTROL_PLANE
+    return taint.key in _CONTROL_PLANE_TAINTS
 
 
 def marks_its_device(blockers: Blockers, taint: Taint) -> bool:

@@ -29,9 +29,9 @@ from podplan.model.base import Labels, Object, Part
 from podplan.model.documents import Json
 from podplan.model.nodes import HOSTNAME, Node
 from podplan.model.pods import Pod
+from podplan.model.taints import AUTOSCALER_DRAINS
 
 _CLUSTER, _ROLE, _OLD_ROLE = "cnpg.io/cluster", "cnpg.io/instanceRole", "role"
-_DRAIN_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption")
 
 
 class _Affinity(Part, frozen=True):
@@ -147,7 +147,7 @@ def _budgets(cluster: Cluster, store: Store) -> dict[str, Json]:
 
 def _is_being_drained(plane: ControlPlane, pod: Pod) -> bool:
     node = plane.store.get(Node, "", pod.node)
-    return node is not None and (node.spec.unschedulable or any(t.key in _DRAIN_TAINTS for t in node.spec.taints))
+    return node is not None and (node.spec.unschedulable or any(t.key in AUTOSCALER_DRAINS for t in node.spec.taints))
 
 
 def _next_primary(plane: ControlPlane, primary: Pod | None, pods: list[Pod]) -> Pod | None:

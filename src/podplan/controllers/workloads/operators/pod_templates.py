@@ -6,10 +6,8 @@ from podplan.admission.patches import merge_patch
 from podplan.model.base import Labels
 from podplan.model.documents import Json, without
 from podplan.model.nodes import HOSTNAME
+from podplan.model.podspec import PREFERRED, REQUIRED
 from podplan.model.workloads import Template
-
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 _UNKNOWN_IMAGE = "podplan.dev/chosen-by-the-operator"
 _NAMED_LISTS = ("containers", "initContainers", "volumes")
