@@ -255,11 +255,34 @@ def test_why_says_what_rules_out_each_device_and_who_holds_the_rest():
     cluster.apply(claim_template("two", request(2, model_is("a100"))), train(1, "two"))
     assert details(cluster) == {
         "cpu": "claim gpu asks for 2 devices of class gpu: the node has none",
-        "g0": f"claim gpu asks for 2 devices of class gpu: gpu-0 is not selected by `{model_is('a100')}`; "
+        "g0": f"claim gpu asks for 2 devices of class gpu: gpu-0 is not selected by `{model_is('a100')}` (model: l4); "
         "gpu-1 is tainted hot:NoSchedule, which the request does not tolerate; "
-        "gpu-2 is held by default/holder; gpu-3 is free",
+        "gpu-2 is held by default/holder; only gpu-3 is free",
     }
     assert cluster.why("Deployment/train")[0].cause.startswith("on g0, which comes nearest, claim gpu asks")
+
+
+def test_a_selector_that_selects_nothing_is_explained_on_a_node_that_has_devices():
+    cluster = Cluster(two_gpu_nodes()).apply(claim_template("one", request(where=model_is("h100"))), train(1))
+    cause = cluster.why("Deployment/train")[0].cause
+    assert cause.startswith("on g0, which comes nearest")
+    assert cause.endswith(f"gpu-0, gpu-1 are not selected by `{model_is('h100')}` (model: a100)")
+
+
+def test_the_fix_for_an_unknown_class_is_a_similar_one_that_has_devices():
+    classes = device_class("gpu.example.com"), device_class("mig.example.com", "false")
+    wrong = claim_template("one", request(deviceClassName="example.com-gpu"))
+    [fix] = Cluster(two_gpu_nodes(*classes)).apply(wrong, train(1)).why("Deployment/train")[0].fixes
+    assert fix.summary.startswith("ask for the class gpu.example.com")
+
+
+@pytest.mark.parametrize(("tainted", "findings"), [(("g0", "g1"), 0), (("g0",), 1)])
+def test_a_claim_keeps_a_workload_in_the_pool_that_alone_has_devices(tainted, findings):
+    cluster = Cluster(two_gpu_nodes())
+    for name in tainted:
+        assert cluster.run(f"taint node {name} gpu:NoSchedule").ok
+    change = listing(claim_template("one"), train(1, tolerations=[{"key": "gpu", "operator": "Exists"}]))
+    assert len(cluster.check(change, rules=["dedicated-node"], fixes=False).findings) == findings
 
 
 def test_why_names_the_constraint():
@@ -390,6 +413,12 @@ def test_like_devices_are_not_tried_in_every_combination():
 def test_a_selector_that_cannot_be_compiled_is_an_error_and_no_guess():
     with pytest.raises(InputError, match=r"cannot compile the device selector `device.driver.shout\(\)`"):
         Cluster(two_gpu_nodes()).apply(claim_template("one", request(where="device.driver.shout()")), train(1))
+
+
+def test_an_operator_between_quantities_is_an_error_that_names_the_methods():
+    template = claim_template("one", request(where=f"device.capacity['{DRIVER}'].memory >= quantity('1Gi')"))
+    with pytest.raises(InputError, match="have no < or >: use compareTo"):
+        Cluster(two_gpu_nodes()).apply(template, train(1))
 
 
 @pytest.mark.parametrize(("selector", "code"), [(None, 0), (model_is("a100"), 2)])

@@ -27,6 +27,7 @@ _ONE_FIELD = re.compile(
     rf"{_STRING}|device\.(?:driver\b|(?:attributes|capacity)\[(?:{_STRING})\]\.\??(\w+)\b(?!\s*\())"
 )
 _MISSING_KEY = re.compile(r'Key not found in map : "(.*)"')
+_ORDERING_OF_TAGGED = re.compile(r"'_[<>]=?_' applied to .*map\(string, string\)")
 _MAX_CACHED_SELECTORS = 1024
 _MAX_CACHED_VERDICTS = 4096
 
@@ -166,6 +167,8 @@ def _compile(expression: str) -> tuple[Any, dict[str, Any]]:
         program = _environment().compile(_MAP_AS_A_WHOLE.sub(_use_exact_map, expression))
     except (RuntimeError, TypeError) as error:
         cause = re.sub(r"^.*?<input>:\S+ ", "", str(error).partition("\n")[0])
+        if _ORDERING_OF_TAGGED.search(cause):
+            cause = "quantities and versions have no < or >: use compareTo, isGreaterThan or isLessThan"
         raise InputError(f"podplan cannot compile the device selector `{expression}`: {cause}") from None
     return program, {quoted or bare: {} for quoted, bare in _POSSIBLE_DOMAIN.findall(expression)}
 
@@ -192,6 +195,15 @@ def _fields_read(expression: str) -> tuple[str, ...] | None:
     if "device" in _ONE_FIELD.sub("", expression):
         return None
     return tuple(filter(None, _ONE_FIELD.findall(expression)))
+
+
+def values_read(expression: str, device: Device) -> list[str]:
+    """Return the device's attributes and capacities that a selector names, each as `memory: 40Gi`."""
+    read = _fields_read(expression) or ()
+    values = {name: str(amount.value) for name, amount in device.capacities.items()}
+    for name, attribute in device.attributes.items():
+        values[name] = f"semver('{attribute}')" if attribute.version else str(attribute)  # it equals no string
+    return [f"{name}: {value}" for name, value in values.items() if name.rpartition("/")[2] in read]
 
 
 def matches(expression: str, driver: str, device: Device) -> bool:

@@ -162,6 +162,10 @@ class DeviceFilter(Filter):
         """Return how many of each node's devices the requests select, counting the free ones twice."""
         raise NotImplementedError
 
+    def with_devices(self, scope: NodeScope) -> Mask:
+        """Return the nodes that reach any device, whether or not the requests select it."""
+        raise NotImplementedError
+
     def rejected_if_all_free(self, scope: NodeScope) -> Mask:
         """Return the nodes whose devices would not do even if no claim held any."""
         raise NotImplementedError

@@ -126,11 +126,14 @@ class Blockers:
         return [node.key for node in self.by_free_cpu(self.nearest(among)) if is_safe_name(node.key)]
 
     def nearest_for_devices(self, among: Mask) -> list[int]:
-        """Return these rows, first those with suitable devices, then by their obstacles, then by their free devices."""
+        """Return these rows, best first: by having suitable devices, having any, their obstacles, and free devices."""
         rows, closeness = among.nonzero()[0], np.zeros(len(self.nodes), np.int64)
+        with_devices = self.nodes.full(False).copy()
         for one in self.filters(DeviceFilter):
             closeness += one.closeness(self.scheduler.scope)
-        ranked: list[int] = rows[np.lexsort((-closeness[rows], self.distance[rows], closeness[rows] == 0))].tolist()
+            with_devices |= one.with_devices(self.scheduler.scope)
+        last_key_first = -closeness[rows], self.distance[rows], ~with_devices[rows], closeness[rows] == 0
+        ranked: list[int] = rows[np.lexsort(last_key_first)].tolist()
         return ranked
 
     def growing_subsets(self, nodes: list[str]) -> list[list[str]]:

@@ -25,18 +25,20 @@ from podplan.scheduler.bounds import EVERY_NODE, SAME_NODE, CapacityBound, Confl
 from podplan.scheduler.cache.matching import with_taint
 from podplan.scheduler.cache.node_arrays import NodeArrays, allocatable, label_column
 from podplan.scheduler.cache.shapes import PodShape
-from podplan.scheduler.filters import ResourceFilter
+from podplan.scheduler.filters import DeviceFilter, ResourceFilter
 from podplan.scheduler.prepared import PreparedPod
 
 _ROUNDING = 1e-6
 
 
 def could_fit_if_empty(prepared: PreparedPod) -> Mask:
-    """Return the nodes that pass the pod's static filters and are large enough for it."""
+    """Return the nodes that pass the pod's static filters, are large enough for it, and have its devices."""
     nodes = ~prepared.statically_rejected()
     for _, one in prepared.filters():
         if isinstance(one, ResourceFilter):
             nodes &= allocatable(prepared.scope.nodes, one.resource) >= one.requested
+        elif isinstance(one, DeviceFilter):
+            nodes &= ~one.rejected_if_all_free(prepared.scope)
     return nodes
 
 

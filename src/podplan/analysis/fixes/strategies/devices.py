@@ -21,6 +21,7 @@ from podplan.scheduler.filters import DeviceFilter
 from podplan.steps.parsing.shell import kubectl
 
 _MAX_NODES_EXAMINED = 20
+_MAX_CLASSES_TRIED = 3
 _MAX_NAME_LENGTH = 240
 
 
@@ -86,9 +87,12 @@ def _misspelt_classes(blockers: Blockers) -> Iterator[FixCandidate]:
         source = _source(blockers, entry)
         for request, details in _requests_in(render(blockers.plane, source)).items() if source else ():
             written = details.get("deviceClassName")
-            if written and written not in known and (close := close_matches(written, known)):
-                change = FixCandidate(group="class", summary=f"ask for the class {close[0]}", cost=Cost.SPELLING)
-                yield from _with_copy(blockers, entry, request, _setting(deviceClassName=close[0]), change)
+            if not written or written in known:
+                continue
+            # A driver's classes have similar names, so the closest may be the wrong one.
+            for meant in close_matches(written, known, _MAX_CLASSES_TRIED):
+                change = FixCandidate(group="class", summary=f"ask for the class {meant}", cost=Cost.SPELLING)
+                yield from _with_copy(blockers, entry, request, _setting(deviceClassName=meant), change)
 
 
 def _setting(**fields: object) -> Callable[[Json], object]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from podplan.model.device_selectors import values_read
 from podplan.model.devices import ResourceClaim
 from podplan.model.taints import HARD_EFFECTS, untolerated
 from podplan.model.words import counted, some
@@ -32,6 +33,8 @@ class _Verdict(NamedTuple):
     cause: _Cause
     words: str = ""
     """What follows the names of the devices."""
+    expression: str = ""
+    """The request's selector that rules them out."""
 
 
 def _holder(claim: ResourceClaim) -> str:
@@ -49,7 +52,7 @@ def _verdict(allocator: Allocator, option: Option, pool: Pool, entry: NodeDevice
     if device.consumes and not behaviours.dra_partitionable_devices:
         return _Verdict(_Cause.POOL, "unusable while the feature gate DRAPartitionableDevices is off")
     if mismatch := device.mismatch(request.selectors):
-        return _Verdict(_Cause.SELECTOR, f"not selected by `{mismatch.expression}`")
+        return _Verdict(_Cause.SELECTOR, f"not selected by `{mismatch.expression}`", mismatch.expression)
     if request.capacity and device.consumption(request) is None:
         asked = ", ".join(f"{name} {size}" for name, size in request.capacity.requests.items())
         return _Verdict(_Cause.SELECTOR, f"unable to give {asked}")
@@ -110,7 +113,13 @@ def _describe(allocator: Allocator, option: Option, devices: DeviceCache) -> str
         words = verdict.words
         if verdict.cause is _Cause.HELD:
             words = f"held by {some(list(map(_holder, _holders(entries, devices))))}"
+        if verdict.expression:
+            values = (value for entry in entries for value in values_read(verdict.expression, entry.device.spec))
+            if distinct := list(dict.fromkeys(values)):
+                words += f" ({some(distinct, 3)})"
         names = some([entry.device.name for entry in entries], 3)
+        if verdict.cause is _Cause.NOTHING and len(entries) < option.count:
+            names = f"only {names}"
         parts.append(f"{names} {'is' if len(entries) == 1 else 'are'} {words}")
     return f"asks for {wanted} of class {option.request.device_class_name}: {'; '.join(parts) or 'the node has none'}"
 

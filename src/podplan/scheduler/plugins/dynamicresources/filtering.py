@@ -143,6 +143,9 @@ class _AllocationFilter(DeviceFilter):
         allocators, devices = self.verdicts(scope).allocators, scope.table.devices
         return np.array([explaining.closeness(allocator, devices) for allocator in allocators], np.int64)
 
+    def with_devices(self, scope: NodeScope) -> Mask:
+        return np.array([bool(allocator.node.pools) for allocator in self.verdicts(scope).allocators], np.bool_)
+
     def rejected_if_all_free(self, scope: NodeScope) -> Mask:
         outcomes = (allocator.allocate(lambda _: frozenset()) for allocator in self.verdicts(scope).allocators)
         return np.array([outcome.chosen is None for outcome in outcomes], np.bool_)
