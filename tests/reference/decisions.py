@@ -53,8 +53,12 @@ def disagreements(case: Obj) -> Iterator[Disagreement]:
     version = case.get("kubernetes", RECORDED_ON)
     found = {}
     for form in filter(None, (case, case.get("served"))):
+        gates = case.get("gates", "")
+        if form is case and version.startswith(("1.32.", "1.33.")):
+            # The API server dropped pod-level resources. Left in a dump, they would show that their gate is on.
+            gates = gates or "PodLevelResources=false"
         for dump, pods in _dumps(form["objects"], form["probes"], case["expect"]):
-            verdicts = _ask_podplan(dump, version, case.get("gates", ""))
+            verdicts = _ask_podplan(dump, version, gates)
             for pod in pods:
                 verdict = verdicts if "error" in verdicts else verdicts.get(pod, {"error": "not listed"})
                 if not _agrees(case["expect"][pod], verdict):
