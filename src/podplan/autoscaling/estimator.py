@@ -17,10 +17,11 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.workloads import DaemonSet
 from podplan.scheduler.engine import Scheduler
+from podplan.scheduler.hints import QueueingHint
 from podplan.scheduler.prepared import Rejection
 from podplan.scheduler.simulation import Simulation
 
-_CACHED_ESTIMATES = 4096
+_CACHED_ESTIMATES, _CACHED_REFUSALS = 4096, 32_768
 
 
 class Estimate(NamedTuple):
@@ -59,6 +60,11 @@ def _reads_only_the_node(rejection: Rejection) -> bool:
     return not rejection.plugin.reads.kinds and keys is not None and not keys
 
 
+def _rejections_on(scheduler: Scheduler, node: str, pod: Pod) -> list[Rejection]:
+    prepared, row = scheduler.prepare(pod), scheduler.nodes.rows[node]
+    return [rejection for rejection in prepared.rejections(prepared.scope) if rejection.mask[row]]
+
+
 class NodeSimulation(Simulation):
     """A simulation to which nodes can be added from templates."""
 
@@ -86,11 +92,13 @@ def _key_of(plane: ControlPlane, template: NodeTemplate) -> Hashable:
 
 
 class _Estimator:
-    """The caches behind `estimate` and `daemon_pods`. A cluster and its forks share one."""
+    """The caches behind `fits`, `estimate` and `daemon_pods`. A cluster and its forks share one."""
 
     def __init__(self) -> None:
         self._estimates: dict[Hashable, Estimate] = LRU(_CACHED_ESTIMATES)
         self._daemon_pods: dict[Hashable, list[Pod]] = LRU(_CACHED_ESTIMATES)
+        self._refused: dict[Hashable, QueueingHint | None] = LRU(_CACHED_REFUSALS)
+        """By node and shape, the pod's queueing hint while the refusal holds, or None if it always does."""
         self._simulations_of = lru_cache(maxsize=1)(self._no_simulations)
 
     @staticmethod
@@ -106,27 +114,48 @@ class _Estimator:
             self._daemon_pods[key] = [pod for pod in fork.store.pods_on(name) if not pod.static]
         return self._daemon_pods[key]
 
+    def _with_new_node(self, plane: ControlPlane, template: NodeTemplate, node_key: Hashable) -> tuple[Scheduler, str]:
+        """Return a scheduler that has one more node, and that node's name."""
+        simulations = self._simulations_of(plane, plane.version)
+        if node_key not in simulations:
+            simulation = NodeSimulation(plane)
+            simulations[node_key] = simulation.scheduler, simulation.add_new_node(template).name
+        return simulations[node_key]
+
+    def fits(self, plane: ControlPlane, template: NodeTemplate, pod: Pod) -> bool:
+        node_key, hint = _key_of(plane, template), plane.scheduler.queue.hint_of(pod.key)
+        key = node_key, plane.scheduler.shape(pod)
+        if key in self._refused and (self._refused[key] is None or self._refused[key] is hint):
+            return False
+        scheduler, name = self._with_new_node(plane, template, node_key)
+        rejections = _rejections_on(scheduler, name, pod)
+        if any(map(_reads_only_the_node, rejections)):
+            self._refused[key] = None
+        elif rejections and hint:
+            self._refused[key] = hint
+        return not rejections
+
     def estimate(self, plane: ControlPlane, template: NodeTemplate, pod: Pod) -> Estimate:
         node_key = _key_of(plane, template)
         key = node_key, plane.scheduler.shape(pod)
         if cached := self._estimates.get(key):
             return cached
-        simulations = self._simulations_of(plane, plane.version)
-        if node_key not in simulations:
-            simulation = NodeSimulation(plane)
-            simulations[node_key] = simulation.scheduler, simulation.add_new_node(template).name
-        scheduler, name = simulations[node_key]
-        prepared, row = scheduler.prepare(pod), scheduler.nodes.rows[name]
-        requests = Counter(prepared.shape.requests)
+        scheduler, name = self._with_new_node(plane, template, node_key)
+        row, rejections = scheduler.nodes.rows[name], _rejections_on(scheduler, name, pod)
+        requests = Counter(scheduler.shape(pod).requests)
         for shape in scheduler.pods_on(name).values():
             requests.update(shape.requests)
-        rejections = [rejection for rejection in prepared.rejections(prepared.scope) if rejection.mask[row]]
         plugins = {rejection.plugin.name for rejection in rejections}
         reasons = tuple(rejection.reason(row) for rejection in rejections if rejection.plugin is rejections[0].plugin)
         result = Estimate([rejection.explain(row) for rejection in rejections], plugins, requests, reasons)
         if rejections and all(_reads_only_the_node(rejection) for rejection in rejections):
             self._estimates[key] = result
         return result
+
+
+def fits(plane: ControlPlane, template: NodeTemplate, pod: Pod) -> bool:
+    """Return True if a new node made from the template would take the pod. It is quicker than `estimate`."""
+    return plane.cached("estimator", _Estimator).fits(plane, template, pod)
 
 
 def estimate(plane: ControlPlane, template: NodeTemplate, pod: Pod) -> Estimate:

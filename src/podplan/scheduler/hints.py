@@ -110,6 +110,9 @@ class QueueingHints:
         fork._by_index_key = self._by_index_key.fork()
         return fork
 
+    def get(self, group: Hashable) -> QueueingHint | None:
+        return self._hints.get(group)
+
     def add(self, group: Hashable, hint: QueueingHint) -> None:
         self._hints[group] = hint
         for event in hint.events:

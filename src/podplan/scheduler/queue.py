@@ -65,6 +65,11 @@ class SchedulingQueue:
         """Return a number that is lower for a pod that is tried earlier."""
         return self._groups[self._group_of[pod]][pod]
 
+    def hint_of(self, pod: str) -> QueueingHint | None:
+        """Return an unschedulable pod's own hint, which is the same object until what its filters read changes."""
+        hint = self.hints.get(self._group_of.get(pod))
+        return None if hint is RETRY_ON_ANY_CHANGE else hint
+
     def first_of_each_group(self) -> list[str]:
         return [next(iter(pods)) for pods in self._groups.values()]
 

@@ -8,7 +8,7 @@ from podplan.autoscaling.cluster_autoscaler import balancing, expanders
 from podplan.autoscaling.cluster_autoscaler.binpacking import Packing, PodGroup, pack
 from podplan.autoscaling.cluster_autoscaler.limits import MAX_NODES_TOTAL, cluster_limit, pool_limit, reached_limit
 from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
-from podplan.autoscaling.estimator import estimate
+from podplan.autoscaling.estimator import estimate, fits
 from podplan.autoscaling.pools import Pool
 from podplan.cluster.observed import autoscaler_events
 from podplan.cluster.plane import ControlPlane
@@ -70,8 +70,11 @@ class _Options:
         }
 
     def _takes(self, pool: Pool, group: PodGroup) -> bool:
-        is_declined = all(has_declined(self._snapshot.plane, pool, pod) for pod in group)
-        return not is_declined and not _refusals(self._snapshot, pool, group[0])
+        plane, failed_zones = self._snapshot.plane, self._snapshot.failed_zones
+        if all(has_declined(plane, pool, pod) for pod in group):
+            return False
+        templates = (template for zone, template in pool.template_nodes.items() if zone not in failed_zones)
+        return any(fits(plane, template, group[0]) for template in templates)
 
     def similar_to(self, pool: Pool) -> list[Pool]:
         """Return the pool and, if balancing is on, those that are like it and take all the pods that it does."""
