@@ -54,6 +54,7 @@ def test_helm_runs_its_hooks_and_tests_under_default_settings(shell, wire, tmp_p
         ("1", ["complete job work"], (["Complete"], 3, 0)),
         ("9", ["complete job work"], ([], 0, 0)),
         ("1", ["fail job work"], (["Failed"], 0, 2)),
+        ("1", ["fail job/work"], (["Failed"], 0, 2)),
     ],
 )
 def test_a_step_ends_a_job(cpu, steps, expected):

@@ -193,6 +193,8 @@ def _parse_line(line: shell.Line, origin: Origin, namespace: str | None, folder:
     if line.expands:
         raise InputError(f"{_NO_SHELL}, so nothing is put in place of $ or `: write the value, or use single quotes")
     words = _verb_first(commands[0])
+    if len(words) > 1 and words[0] in ("complete", "fail", "recover"):
+        words[1:2] = words[1].split("/", 1)  # TYPE/NAME
     verb = VERBS.get(" ".join(words[:2])) or VERBS.get(" ".join(words[:1]))
     if verb is None or (verb.name == "create" and not " ".join(words[1:]).startswith("-")):
         raise _unknown_verb(words)
