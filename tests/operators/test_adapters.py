@@ -64,7 +64,27 @@ def test_required_anti_affinity_leaves_a_fifth_instance_pending():
 )
 def test_the_primarys_node_drains_only_after_a_switchover_or_with_no_budget(spec, drains):
     plane = play(CLUSTER, r.postgres(**spec))
-    assert run(plane, f"drain {active(plane)[0].node}").ok == drains
+    assert run(plane, f"drain {active(plane)[0].node} --delete-emptydir-data").ok == drains
+
+
+@pytest.mark.parametrize("build", [r.prometheus, r.postgres, r.node_pool, r.elasticsearch, r.ray, r.spark])
+def test_a_drain_needs_leave_to_delete_the_operators_empty_dir(build):
+    plane = play(CLUSTER, build())
+    drain = f"drain {active(plane)[-1].node}"
+    assert not run(plane, drain).ok
+    assert run(plane, f"{drain} --delete-emptydir-data").ok
+
+
+@pytest.mark.parametrize(
+    ("document", "pods"),
+    [(r.postgres(), 4), (r.node_pool(), 4), (r.prometheus("100m"), 8), (r.leader_worker_set("100m"), 8)],
+)
+def test_scale_sets_the_field_of_the_scale_subresource(document, pods):
+    assert len(active(play(CLUSTER, document, f"scale {document['kind']} x --replicas 4"))) == pods
+
+
+def test_the_thanos_sidecar_counts():
+    assert requested(play(CLUSTER, r.prometheus(count=1, thanos={"resources": r.asks("500m")}))) == [1510]
 
 
 @pytest.mark.parametrize(

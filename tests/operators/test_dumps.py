@@ -5,17 +5,19 @@ from copy import deepcopy
 import msgspec
 import pytest
 
+from podplan import Cluster
 from podplan.controllers.workloads.operators import registry
 from podplan.live.snapshot.anonymizing import Anonymizer
 from podplan.live.snapshot.document import redacted_object
 from podplan.model.kinds import OPTIONAL
+from tests.manifests import listing
 from tests.operators import resources as r
 from tests.operators.resources import CLUSTER, active, as_real_dump, requested, uids
 from tests.production.dumps import owned_by, play
 
 ROLLING = [r.prometheus, r.postgres, r.node_pool, r.elasticsearch, r.spark, r.leader_worker_set]
 ALL = [*ROLLING, r.ray, r.job_set]
-DRAIN = "drain {} --ignore-daemonsets"
+DRAIN = "drain {} --ignore-daemonsets --delete-emptydir-data"
 
 
 def snapshot(document):
@@ -105,3 +107,10 @@ def test_a_snapshot_keeps_what_the_adapter_reads_and_no_secret(build):
     assert b"hunter2" not in msgspec.json.encode(redacted)
     assert snapshot(redacted) == redacted
     assert requested(play([*CLUSTER, snapshot(document)])) == requested(play(CLUSTER, document))
+
+
+def test_a_dump_of_pods_alone_is_enough_for_capacity_but_not_for_scale():
+    dump = [each for each in r.as_real_dump(play(CLUSTER, r.postgres("2"))) if each["kind"] != "Cluster"]
+    cluster = Cluster(listing(*dump))
+    assert cluster.capacity("cluster/x").fits == 4  # with the sidecar, one fits on each node
+    assert not cluster.run("scale cluster x --replicas 1").ok

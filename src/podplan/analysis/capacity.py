@@ -16,6 +16,7 @@ from podplan.analysis.fixes.node_copies import Addition, nodes_needed
 from podplan.analysis.fixes.target import target_of
 from podplan.analysis.fixes.trial import scale_up_for
 from podplan.analysis.forecast import MAX_FORECAST_NODES, can_grow, new_nodes_under
+from podplan.analysis.operator_capacity import countable_parts, take_own_claims
 from podplan.analysis.place import active_pods
 from podplan.analysis.rejections import NodeSet, node_sets
 from podplan.analysis.replicas import MAX_COUNTED, Filled, fill, fill_together, nodes_running, placed_pods, scale
@@ -28,6 +29,7 @@ from podplan.cluster.store import Ref, ref_of
 from podplan.controllers.kueue import controller as kueue
 from podplan.controllers.kueue.state import Prospect
 from podplan.controllers.workloads import templates
+from podplan.controllers.workloads.operators import registry
 from podplan.controllers.workloads.pod_control import FAILED_CREATES
 from podplan.model.base import Object
 from podplan.model.documents import Json
@@ -88,11 +90,19 @@ def without_preemption(plane: ControlPlane) -> ControlPlane:
     return fork
 
 
-def _create_replica_set(plane: ControlPlane, workload: Object) -> Object:
-    """Create an empty ReplicaSet with the pod template of a workload that cannot be scaled, such as a Job."""
+def _create_stand_in(plane: ControlPlane, workload: Object) -> Object:
+    """Create an empty workload with the pod template of one that cannot be scaled, such as a Job.
+
+    It is a ReplicaSet, or a StatefulSet if an operator gives each pod claims of its own.
+    """
+    if workload.group_kind in registry.WITH_EQUAL_PODS:
+        workload = active_pods(plane, workload)[-1]
+    claims = []
     if isinstance(workload, Pod):
         copied = plane.behaviours.topology_labels_copied_to_pods
         template = templates.from_pod(render(plane, workload), "ReplicaSet", topology_copied=copied)
+        if workload.metadata.controller:
+            claims = take_own_claims(plane, workload, template)
     elif isinstance(workload, CronJob):
         template = Template.of(workload.spec.job_template.get("spec", {}).get("template", {})).document()
     else:
@@ -103,18 +113,24 @@ def _create_replica_set(plane: ControlPlane, workload: Object) -> Object:
     metadata: Json = {"generateName": f"{workload.name}-", "namespace": workload.namespace}
     if minimum := workload.metadata.annotations.get(VOLCANO_MIN_MEMBER):
         metadata["annotations"] = {VOLCANO_MIN_MEMBER: minimum}
-    spec = {"replicas": 0, "selector": {"matchLabels": mark}, "template": template}
+    spec: Json = {"replicas": 0, "selector": {"matchLabels": mark}, "template": template}
     document = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": spec}
+    if claims:
+        document["kind"] = "StatefulSet"
+        spec |= {"volumeClaimTemplates": claims, "podManagementPolicy": "Parallel"}
     return writes.create(plane, document, verbatim=True)
 
 
 def _delete_pending(plane: ControlPlane, workload: Object) -> None:
-    """Delete a workload's Pending pods, which would take the new nodes from the ReplicaSet that is counted for it."""
+    """Delete a workload's Pending pods, which would take the new nodes from the stand-in that is counted for it."""
     for pod in active_pods(plane, workload):
         if not pod.node:
-            if isinstance(job := plane.store.owner(pod), Job):
-                writes.patch(plane, job, {"spec": {"parallelism": len(placed_pods(plane, ref_of(job)))}})
-            deletion.delete(plane, pod, "counted through a ReplicaSet")
+            owner = plane.store.owner(pod)
+            if isinstance(owner, Job):
+                writes.patch(plane, owner, {"spec": {"parallelism": len(placed_pods(plane, ref_of(owner)))}})
+            elif owner and workload.group_kind in registry.WITH_EQUAL_PODS and not owner.terminating:
+                deletion.delete(plane, owner, propagation="Orphan")  # or else its operator replaces the pod
+            deletion.delete(plane, pod, "counted through a stand-in")
 
 
 def _mount_error(plane: ControlPlane, ref: Ref) -> str | None:
@@ -221,7 +237,7 @@ def _capacity_on_nodes(plane: ControlPlane, workload: Object, replicas: int | No
     daemon = isinstance(workload, DaemonSet)
     scaled, existing = own, []
     if not isinstance(workload, Scalable | DaemonSet):
-        scaled, existing = ref_of(_create_replica_set(plane, workload)), nodes_running(plane, own)
+        scaled, existing = ref_of(_create_stand_in(plane, workload)), nodes_running(plane, own)
         _delete_pending(plane, workload)
     filled = Filled(plane, nodes_running(plane, own), exact=True) if daemon else fill(plane, scaled)
     found = replace(_result(plane, own, filled._replace(nodes=existing + filled.nodes), scaled), replicas=replicas)
@@ -252,15 +268,35 @@ def _capacity_together(plane: ControlPlane, workloads: Sequence[Object]) -> list
 def workload_named(plane: ControlPlane, name: str, namespace: str | None) -> Object:
     """Find the workload to count. The name of a pod means the workload that owns it."""
     found = targets.find(plane, name, namespace)
-    if not isinstance(found, Pod | Workload | CronJob):
-        raise InputError(f"podplan cannot scale a {found.kind}: name one of its pods")
     if isinstance(found, Pod):
+        owner = plane.store.owner(found)
+        if owner and owner.group_kind in registry.WITH_EQUAL_PODS and found.active:
+            return owner
         return plane.store.find(*target_of(plane, found)) or found
-    return found
+    if isinstance(found, Workload | CronJob):
+        return found
+    parts = countable_parts(plane, found) if found.group_kind in registry.MODULES else []
+    if len(parts) != 1:
+        raise InputError(f"podplan cannot scale a {found.kind}: name one of its pods")
+    return parts[0]
 
 
 def _applied(plane: ControlPlane, change: ApplyResult) -> Sequence[Object]:
-    found = [obj for ref in change.applied if isinstance(obj := plane.store.find(*ref), Workload | CronJob | Pod)]
+    found: list[Object] = []
+    uncounted = []
+    for obj in filter(None, (plane.store.find(*ref) for ref in change.applied)):
+        if isinstance(obj, Workload | CronJob | Pod):
+            found.append(obj)
+        elif registry.has_adapter(plane.store, obj.group_kind) and active_pods(plane, obj):
+            parts = countable_parts(plane, obj)
+            found += parts
+            if not parts:
+                uncounted.append(obj)
+    for obj in uncounted:
+        cause = f"podplan cannot scale a {obj.kind}: name one of its pods"
+        if not found:
+            raise InputError(cause)
+        plane.warnings.add(cause, obj.key)
     if not found:
         raise InputError("there is no workload to count: give one with -f, or name one of the cluster's")
     return found

@@ -2,7 +2,9 @@
 
 from podplan.admission.patches import merge_patch
 from podplan.admission.refusals import listed
+from podplan.cluster.owners import inferred
 from podplan.cluster.rendering import render
+from podplan.controllers.workloads.operators.registry import SCALE_FIELDS
 from podplan.model.errors import ApiError, InputError
 from podplan.model.workloads import Scalable
 from podplan.steps.context import StepAction, StepContext, StepError, Verb
@@ -26,12 +28,16 @@ def _scale(arguments: Arguments) -> StepAction:
         scalable = (render(context.plane, obj) for obj in found if isinstance(obj, Scalable))
         check_replicas(context.plane, (merge_patch(each, {"spec": {"replicas": replicas}}) for each in scalable))
         for obj in found:
-            if not isinstance(obj, Scalable):
+            field = "replicas" if isinstance(obj, Scalable) else SCALE_FIELDS.get(obj.group_kind)
+            if field is None:
                 raise ApiError(404, "NotFound", "the server could not find the requested resource")
-            if expected not in (-1, obj.spec.replicas):
-                raise StepError(f"Expected replicas to be {expected}, was {obj.spec.replicas}")
+            if inferred(obj) and not isinstance(obj, Scalable):
+                raise StepError(f"the dump has only the pods of {obj.kind} {obj.name}; add the resource to scale it")
             with context.editing(obj) as document:
-                document["spec"]["replicas"] = replicas
+                spec = document.setdefault("spec", {})
+                if expected not in (-1, current := spec.get(field, 1)):
+                    raise StepError(f"Expected replicas to be {expected}, was {current}")
+                spec[field] = replicas
             context.print_result(obj, "scaled")
 
     return run

@@ -1,6 +1,6 @@
 """What an adapter is: the fields of a custom resource that it reads, and the pods that it works out from them."""
 
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import Annotated, Generic, Literal, NamedTuple, TypeVar
 
 import msgspec
@@ -133,3 +133,5 @@ class Adapter(NamedTuple, Generic[Fields]):
     """Whether the loss of one pod may make the operator delete others."""
     is_batch: bool = False
     """Whether the resource runs to completion, as a Job does, and so has no replicas to keep."""
+    warnings: Callable[[Fields, Store], Iterable[str]] = lambda resource, store: ()
+    """Returns what a user should know about a resource that its pods do not show."""

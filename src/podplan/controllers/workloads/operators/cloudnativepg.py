@@ -110,6 +110,7 @@ def _template(cluster: Cluster) -> Json:
     }
     labels = spec.inherited_metadata.labels | instances | {_ROLE: "replica", _OLD_ROLE: "replica"}
     template = pod_templates.template_of(labels, fields)
+    pod_templates.add_empty_dir(template, "scratch-data")
     if affinity.enable_pod_anti_affinity:
         term = pod_templates.affinity_term(instances, affinity.topology_key or HOSTNAME)
         weight = None if affinity.pod_anti_affinity_type == "required" else 100

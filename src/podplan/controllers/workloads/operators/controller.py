@@ -42,6 +42,9 @@ def _sync(plane: ControlPlane, resource: Object) -> None:
         UNREADABLE(plane).pop(ref, None)
         ANSWERS(plane)[ref] = now, desired.desired_in_dump(plane, adapter, resource)
         _announce(plane, resource)
+        if not inferred(resource):
+            for cause in adapter.warnings(now.fields, plane.store):
+                plane.warnings.add(cause, resource.key)
     now, before = ANSWERS(plane)[ref]
     pod_control.clear_failed_create(plane, resource)
     try:

@@ -88,6 +88,7 @@ def _pod_set(cluster: Elasticsearch, nodes: _NodeSet) -> PodSet:
     pod_templates.merge_containers(template, [pod_templates.container("elasticsearch", {}, image)])
     spec, main = template["spec"], template["spec"]["containers"][0]
     main["resources"] = merge_patch(main.get("resources", {}), nodes.resources) or _DEFAULT_RESOURCES
+    pod_templates.add_empty_dir(template, "elasticsearch-logs")
     spec.setdefault("terminationGracePeriodSeconds", 180)
     if "affinity" not in spec:
         term = pod_templates.affinity_term({_CLUSTER: cluster.name})

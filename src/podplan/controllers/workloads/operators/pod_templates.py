@@ -44,6 +44,13 @@ def merge_containers(template: Json, containers: Iterable[Json]) -> None:
     template["spec"]["containers"] = [*merged, *written.values()]
 
 
+def add_empty_dir(template: Json, name: str, *, in_memory: bool = False) -> None:
+    """Add an emptyDir volume, unless the user has one of that name. A drain and the cluster autoscaler heed these."""
+    volumes = template["spec"].setdefault("volumes", [])
+    if all(volume.get("name") != name for volume in volumes):
+        volumes.append({"name": name, "emptyDir": {"medium": "Memory"} if in_memory else {}})
+
+
 def with_images(template: Json) -> Json:
     """Return a copy in which every container has an image, as admission requires."""
     template = Template.of(template).document()

@@ -37,6 +37,10 @@ class _Storage(Part, frozen=True):
     volume_claim_template: ClaimTemplate = {}
 
 
+class _Thanos(Part, frozen=True):
+    resources: Resources = {}
+
+
 class _Spec(Placement, frozen=True):
     replicas: Replicas = 1
     shards: Annotated[int, Meta(ge=0, le=1000)] = 1
@@ -49,6 +53,7 @@ class _Spec(Placement, frozen=True):
     host_network: bool = False
     pod_management_policy: str = "Parallel"
     storage: _Storage = _Storage()
+    thanos: _Thanos | None = None
 
 
 class Server(Resource, frozen=True):
@@ -89,10 +94,17 @@ def _stateful_set(server: Server, program: str, name: str, labels: Labels, ports
     if spec.host_network:
         main["ports"] = [{"containerPort": port} for port in ports]
     reloader = pod_templates.container("config-reloader", {"requests": _RELOADER, "limits": _RELOADER})
-    pod_templates.merge_containers(template, [main, reloader])
+    containers = [main, reloader]
+    if spec.thanos is not None:
+        containers.append(pod_templates.container("thanos-sidecar", spec.thanos.resources))
+    pod_templates.merge_containers(template, containers)
+    pod_templates.add_empty_dir(template, "config-out", in_memory=True)
+    data_volume = f"{program}-{server.name}-db"
     others: Json = {"podManagementPolicy": spec.pod_management_policy}
     if (claim := spec.storage.volume_claim_template) and not (spec.storage.empty_dir or spec.storage.ephemeral):
-        others["volumeClaimTemplates"] = [pod_templates.claim_template(claim, f"{program}-{server.name}-db")]
+        others["volumeClaimTemplates"] = [pod_templates.claim_template(claim, data_volume)]
+    elif spec.storage.empty_dir or not spec.storage.ephemeral:
+        pod_templates.add_empty_dir(template, data_volume)
     return PodSet(name, template, spec.replicas, "StatefulSet", others, selector=selector)
 
 

@@ -64,6 +64,7 @@ def _pod_sets(cluster: RayCluster, store: Store) -> list[PodSet]:
         template = pod_templates.template_of(
             labels | selector | {_GROUP: "headgroup"}, {}, spec.head_group_spec.template
         )
+        pod_templates.add_empty_dir(template, "shared-mem", in_memory=True)
         if spec.enable_in_tree_autoscaling:
             resources = spec.autoscaler_options.resources or {"requests": _AUTOSCALER, "limits": _AUTOSCALER}
             template["spec"].setdefault("containers", []).append(pod_templates.container("autoscaler", resources))
@@ -71,6 +72,7 @@ def _pod_sets(cluster: RayCluster, store: Store) -> list[PodSet]:
     for group in spec.worker_group_specs:
         selector = {_NODE_TYPE: "worker", _GROUP: group.group_name}
         template = pod_templates.template_of(labels | selector, {}, group.template)
+        pod_templates.add_empty_dir(template, "shared-mem", in_memory=True)
         name = f"{cluster.name}-{group.group_name}-worker".lower()
         pod_sets.append(PodSet(name, template, group.pods, selector=selector, update=update))
     return [each._replace(replicas=0) for each in pod_sets] if spec.suspend else pod_sets

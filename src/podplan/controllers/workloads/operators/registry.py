@@ -30,6 +30,18 @@ MODULES = {
 }
 """By kind, the module whose `ADAPTERS` has its adapter."""
 
+SCALE_FIELDS = {
+    "Alertmanager.monitoring.coreos.com": "replicas",
+    "Prometheus.monitoring.coreos.com": "shards",
+    "Cluster.postgresql.cnpg.io": "instances",
+    "KafkaNodePool.kafka.strimzi.io": "replicas",
+    "LeaderWorkerSet.leaderworkerset.x-k8s.io": "replicas",
+}
+"""By kind, the field of `spec` that its scale subresource sets."""
+
+WITH_EQUAL_PODS = ("Cluster.postgresql.cnpg.io", "KafkaNodePool.kafka.strimzi.io", "StrimziPodSet.core.strimzi.io")
+"""The kinds that have no StatefulSet, and whose pods differ only in their names and claims."""
+
 
 def _built_in(kind: str) -> "Adapter[Any]":
     adapter: Adapter[Any] = import_module(f"{__package__}.{MODULES[kind]}").ADAPTERS[kind.partition(".")[0]]

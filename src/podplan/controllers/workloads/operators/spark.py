@@ -32,6 +32,7 @@ _Number = Annotated[str, Meta(pattern=r"^\d{1,9}$")]
 
 _MIB_PER_UNIT = {"b": 2**-20, "k": 2**-10, "": 1, "m": 1, "g": 2**10, "t": 2**20, "p": 2**30}
 _MIN_OVERHEAD_MIB = 384
+_LOCAL_DIR = "spark-local-dir-"
 _SETTINGS = {
     "driver_cores": "spark.driver.cores",
     "driver_core_request": "spark.kubernetes.driver.request.cores",
@@ -99,12 +100,17 @@ class _RestartPolicy(Part, frozen=True):
     on_failure_retries: Count = 0
 
 
+class _Volume(Part, frozen=True):
+    name: str = ""
+
+
 class _Spec(Part, frozen=True):
     type: str = ""
     image: str = ""
     suspend: bool = False
     node_selector: Labels = {}
     memory_overhead_factor: _Fraction | None = None
+    volumes: tuple[_Volume, ...] = ()
     spark_conf: _SparkConf = _SparkConf()
     driver: _PodSpec = _PodSpec()
     executor: _PodSpec = _PodSpec()
@@ -160,6 +166,8 @@ def _template(application: SparkApplication, role: _Role) -> Json:
     labels = pod.labels | {"spark-role": role, "sparkoperator.k8s.io/app-name": application.name}
     fields = {"nodeSelector": spec.node_selector | pod.node_selector, "initContainers": pod.init_containers}
     template = pod_templates.template_of(labels, pod.pod_fields() | fields | {"restartPolicy": "Never"}, pod.template)
+    if not any(volume.name.startswith(_LOCAL_DIR) for volume in spec.volumes):
+        pod_templates.add_empty_dir(template, f"{_LOCAL_DIR}1")
     # Spark takes the first container of a user's template as its own.
     first, *others = template["spec"].get("containers") or [{}]
     resources = first.get("resources", {})

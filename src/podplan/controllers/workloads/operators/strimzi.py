@@ -25,6 +25,7 @@ from podplan.controllers.workloads.operators.adapter import (
 )
 from podplan.model.base import Labels, Part
 from podplan.model.documents import Json
+from podplan.model.workloads import Deployment
 
 _KAFKA, _POOL, _POD_SET = "Kafka.kafka.strimzi.io", "KafkaNodePool.kafka.strimzi.io", "StrimziPodSet.core.strimzi.io"
 _CLUSTER = "strimzi.io/cluster"
@@ -72,9 +73,29 @@ class _Nodes(Part, frozen=True):
     rack: _Rack = _Rack()
 
 
+class _Container(Part, frozen=True):
+    resources: Resources = {}
+
+
+class _Component(_Container, frozen=True):
+    """A part of a Kafka that runs as a Deployment. The entity operator has two containers."""
+
+    template: _Templates = _Templates()
+    topic_operator: _Container = _Container()
+    user_operator: _Container = _Container()
+
+    @property
+    def may_not_fit(self) -> bool:
+        containers = self, self.topic_operator, self.user_operator
+        return self.template.pod is not None or any(each.resources for each in containers)
+
+
 class _KafkaSpec(Part, frozen=True):
     kafka: _Nodes = _Nodes()
     zookeeper: _Nodes = _Nodes()
+    cruise_control: _Component = _Component()
+    entity_operator: _Component = _Component()
+    kafka_exporter: _Component = _Component()
 
 
 class Kafka(Resource, frozen=True):
@@ -116,6 +137,7 @@ def _pod_set(kafka: str, pool: str, program: str, nodes: _Nodes, shared: _Nodes,
         image = f"quay.io/strimzi/kafka:kafka-{shared.version}"
     main = pod_templates.container(program, nodes.resources or shared.resources, image)
     template = pod_templates.template_of(labels, written.pod_fields() | {"containers": [main]})
+    pod_templates.add_empty_dir(template, "strimzi-tmp", in_memory=True)
     if shared.rack.topology_key and "broker" in nodes.roles:
         pod_templates.require_node_label(template, shared.rack.topology_key)
     name, claims = f"{kafka}-{pool}", list(_claims(nodes.storage))
@@ -185,8 +207,23 @@ def _budgets(kafka: Kafka, store: Store) -> dict[str, Json]:
     return budgets
 
 
+def _kafka_warnings(kafka: Kafka, store: Store) -> Iterator[str]:
+    for name, component in (
+        ("cruise-control", kafka.spec.cruise_control),
+        ("entity-operator", kafka.spec.entity_operator),
+        ("kafka-exporter", kafka.spec.kafka_exporter),
+    ):
+        if component.may_not_fit and not store.get(Deployment, kafka.metadata.namespace, f"{kafka.name}-{name}"):
+            yield f"podplan does not place Strimzi's {name} pod, and cannot tell whether it fits"
+
+
+def _pool_warnings(pool: KafkaNodePool, store: Store) -> Iterator[str]:
+    if _CLUSTER not in pool.metadata.labels:
+        yield f"Strimzi ignores a KafkaNodePool without the label {_CLUSTER}, though podplan places its pods"
+
+
 ADAPTERS: dict[str, Adapter[Any]] = {
-    "Kafka": Adapter(Kafka, _of_kafka, _budgets),
-    "KafkaNodePool": Adapter(KafkaNodePool, _of_pool),
+    "Kafka": Adapter(Kafka, _of_kafka, _budgets, warnings=_kafka_warnings),
+    "KafkaNodePool": Adapter(KafkaNodePool, _of_pool, warnings=_pool_warnings),
     "StrimziPodSet": Adapter(StrimziPodSet, _of_pod_set),
 }

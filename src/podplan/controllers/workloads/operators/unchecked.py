@@ -20,13 +20,22 @@ _KINDS_WITHOUT_PODS = (
     "Probe", "Project", "Role", "Route", "Rule", "ScaledObject", "Secret", "Template", "Topic", "User",
 )  # fmt: skip
 """The ends of the names of kinds that only configure something."""
+_OTHERS_WITHOUT_PODS = (
+    "Backup.postgresql.cnpg.io", "ScheduledBackup.postgresql.cnpg.io", "Database.postgresql.cnpg.io",
+    "Publication.postgresql.cnpg.io", "Subscription.postgresql.cnpg.io", "ImageCatalog.postgresql.cnpg.io",
+    "ClusterImageCatalog.postgresql.cnpg.io", "KafkaConnector.kafka.strimzi.io", "KafkaRebalance.kafka.strimzi.io",
+)  # fmt: skip
+_GROUPS_WITH_PODS = ("sparkoperator.k8s.io", "nvidia.com", "amd.com", "mellanox.com")
+"""Their names mislead: NVIDIA's ClusterPolicy and AMD's DeviceConfig make DaemonSets."""
 
 
 def _may_make_pods(kind: str) -> bool:
     """Return False for a built-in kind, and for a custom one that is known to make no pods."""
     name, _, group = kind.partition(".")
-    is_built_in = "." not in group or (group.endswith(".k8s.io") and group != "sparkoperator.k8s.io")
-    if is_built_in or kind in TYPES or name.endswith(_KINDS_WITHOUT_PODS):
+    if group in _GROUPS_WITH_PODS:
+        return True
+    is_built_in = "." not in group or group.endswith(".k8s.io")
+    if is_built_in or kind in TYPES or kind in _OTHERS_WITHOUT_PODS or name.endswith(_KINDS_WITHOUT_PODS):
         return False
     return not any(group == known or group.endswith(f".{known}") for known in _GROUPS_WITHOUT_PODS)
 
