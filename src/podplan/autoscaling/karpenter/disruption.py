@@ -17,9 +17,6 @@ from podplan.autoscaling.karpenter.obstacles import Obstacles
 from podplan.autoscaling.node_pools import DisruptionReason
 
 _VALIDATION_SECONDS = 15
-_SIMULATION_SECONDS = 0.3
-"""The time that Karpenter is taken to spend on the simulation of one node's removal."""
-_SEARCH_TIMEOUT_SECONDS = 180
 
 
 def decide(cluster: Cluster) -> Decision:
@@ -39,8 +36,6 @@ class _Pass:
         self._memory = recall(cluster.plane)
         self._obstacles = Obstacles(cluster)
         self._candidates = sorted(self._obstacles.candidates, key=lambda one: -one.savings_ratio)
-        self._is_busy = self._memory.busy_until is not None and self._memory.busy_until > self._plane.now
-        self._search_ends = self._plane.now
         self._kept: dict[str, Kept] = {}
         """By node, the obstacles that this pass has met."""
 
@@ -57,8 +52,6 @@ class _Pass:
     def _timers(self) -> Iterator[datetime]:
         if self._memory.proposal:
             yield self._memory.proposal.valid_at
-        if self._is_busy and self._memory.busy_until:
-            yield self._memory.busy_until
         yield from self._obstacles.unsettled.values()
         for one in self._candidates:
             for pod in one.annotated:
@@ -69,16 +62,13 @@ class _Pass:
         """Carry out the last pass's proposal if it is still valid, or else make another. Drift needs none."""
         if proposal and (command := self._validate(proposal)):
             return self._carry_out(command)
-        command = self._empty(self._candidates) or self._drift()
-        if command is None and self._is_busy:
-            return Decision()
-        command = command or self._underutilized()
+        command = self._empty(self._candidates) or self._drift() or self._several() or self._single()
         if command is None:
             return Decision(events=self._report())
         if command.reason == "Drifted":
             return self._carry_out(command)
         names = tuple(one.name for one in command.candidates)
-        proposal = Proposal(command.reason, names, self._plane.after(_VALIDATION_SECONDS, self._search_ends))
+        proposal = Proposal(command.reason, names, self._plane.after(_VALIDATION_SECONDS))
         self._memory = replace(self._memory, proposal=proposal)
         return Decision()
 
@@ -111,52 +101,23 @@ class _Pass:
             self._kept[one.name] = result
         return None
 
-    def _underutilized(self) -> Command | None:
-        """Return a command for several nodes or else for one. As in `_single`, what has just failed is tried last."""
+    def _several(self) -> Command | None:
         allowed = self._within_budgets(self._candidates, "Underutilized")
-        first_two = tuple(one.name for one in allowed[:2])
-        has_just_failed = first_two == self._memory.tried_together
-        if not has_just_failed and (command := self._several(allowed)):
-            return command
-        command = self._single()
-        self._memory = replace(self._memory, tried_together=first_two if command else ())
-        if command is None and has_just_failed:
-            return self._several(allowed)
-        return command
-
-    def _several(self, allowed: Sequence[Candidate]) -> Command | None:
         return self._obstacles.consolidator.several(allowed) if len(allowed) > 1 else None
 
     def _single(self) -> Command | None:
-        """Return the first command for one node. The pools take turns.
-
-        Karpenter starts from the top after each action. A removal rarely makes room for a node that has just failed, so
-        those are tried last here, which keeps a long series of removals from taking quadratic time.
-        """
+        """Return the first command for one node. The pools take turns."""
         by_pool: dict[str, list[Candidate]] = {}
         for one in self._candidates:
             if not one.is_empty and self._obstacles.allowances("Underutilized")[one.pool.name]:
                 by_pool.setdefault(one.pool.name, []).append(one)
-        in_turns = list(filter(None, chain.from_iterable(zip_longest(*by_pool.values()))))
-        last_tried = {name: number for number, name in enumerate(self._memory.tried)}
-        failed: dict[str, None] = {}
-        for one in filter(self._may_consolidate, sorted(in_turns, key=lambda one: last_tried.get(one.name, -1))):
+        in_turns = filter(None, chain.from_iterable(zip_longest(*by_pool.values())))
+        for one in filter(self._may_consolidate, in_turns):
             result = self._obstacles.consolidator.remove([one], explain=True)
             if isinstance(result, Command):
-                earlier = (name for name in self._memory.tried if name not in failed)
-                self._memory = replace(self._memory, tried=(*earlier, *failed))
-                ahead = in_turns[: in_turns.index(one)]
-                self._spend(sum(other.name in last_tried or other.name in failed for other in ahead))
                 return result
             self._kept.setdefault(one.name, result)
-            failed[one.name] = None
-        self._spend(len(failed))
-        self._memory = replace(self._memory, tried=(), busy_until=self._search_ends)
         return None
-
-    def _spend(self, simulations: int) -> None:
-        """Count the time that Karpenter takes over the nodes which it tries in vain."""
-        self._search_ends = self._plane.after(min(int(simulations * _SIMULATION_SECONDS), _SEARCH_TIMEOUT_SECONDS))
 
     def _validate(self, proposal: Proposal) -> Command | None:
         """Return the command for a proposal's nodes, if there still is one."""

@@ -40,12 +40,6 @@ class Memory(Struct, frozen=True, eq=False):
     """Forks share it, so none of its mappings is ever modified."""
 
     proposal: Proposal | None = None
-    busy_until: datetime | None = None
-    """When the last search for a node to consolidate would have ended, if it found none."""
-    tried: tuple[str, ...] = ()
-    """The nodes that could not be consolidated since the last such search, in the order in which they were tried."""
-    tried_together: tuple[str, ...] = ()
-    """The first two nodes of the last search for several, if it failed since then."""
     destinations: Mapping[str, str | NewNode] = {}
     """By the key of a pod on a node that is being removed, the node or the replacement that was planned for it."""
     pod_events: Mapping[str, PodEvents] = {}
