@@ -4,6 +4,7 @@ import json
 import math
 import random
 from collections import Counter
+from itertools import combinations
 
 import pytest
 
@@ -179,6 +180,25 @@ def test_a_new_template_replaces_every_node_one_at_a_time():
     assert abs(removed_after(plane, "b") - removed_after(plane, "a")) >= 120
 
 
+def test_the_next_command_does_not_wait_for_the_last_one_or_for_the_next_poll():
+    plane = play([node_pool(disruption=ALL_AT_ONCE), *FULL], node_pool(disruption=ALL_AT_ONCE, labels={"release": "2"}))
+    assert abs(removed_after(plane, "b") - removed_after(plane, "a")) == 1
+
+
+def test_a_node_that_a_command_moves_pods_to_is_left_alone_for_twenty_seconds():
+    pool = node_pool(requirement(FAMILY, "c"), disruption=ALL_AT_ONCE)
+    plane = play([pool, member("drifted", "m-2"), *running("api", ["drifted"]), *OVERSIZED])
+    nomination, validation, launch = 20, 15, 120
+    assert removed_after(plane, "k") - removed_after(plane, "drifted") == nomination + validation + launch
+
+
+def test_a_node_has_one_unconsolidatable_event_in_fifteen_minutes():
+    later = "wait 5m", workload("second"), "wait 15m", workload("third")
+    plane = play([node_pool(), member("k"), *running("web", ["k"], cpu="3")], *later)
+    times = [event.time for event in plane.events if event.reason == "Unconsolidatable"]
+    assert [(time - plane.began).total_seconds() // 60 for time in times] == [0, 20]
+
+
 @pytest.mark.parametrize(
     "same",
     [
@@ -305,8 +325,8 @@ def test_the_scheduler_accepts_each_place_that_consolidation_plans(seed):
     objects, _, _ = random_cluster(random.Random(seed))
     plane = play([*objects, FILLER], "wait 10m", "delete deployment filler", without=frozenset({"scale-down"}))
     obstacles = Obstacles(cluster_of(plane, pools_of(plane)))
-    results = [obstacles.consolidator.remove([one]) for one in obstacles.candidates if not one.is_empty]
-    deletions = [result for result in results if isinstance(result, Command) and not result.replacements]
+    results = [obstacles.consolidator.command([one]) for one in obstacles.candidates if not one.is_empty]
+    deletions = [result for result in results if result and not result.replacements]
     assert deletions
     for command in deletions:
         simulation = Simulation(plane.scheduler)
@@ -317,6 +337,16 @@ def test_the_scheduler_accepts_each_place_that_consolidation_plans(seed):
         for key, target in command.on_existing.items():
             assert simulation.feasible(moved[key])[simulation.scheduler.nodes.rows[target.name]]
             simulation.place_pod(moved[key], target.name)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_simulation_that_stops_early_gives_the_answer_of_a_whole_one(seed):
+    objects, _, _ = random_cluster(random.Random(seed))
+    plane = play([*objects, FILLER], "wait 10m", "scale deploy/filler --replicas=4", without=frozenset({"scale-down"}))
+    obstacles = Obstacles(cluster_of(plane, pools_of(plane)))
+    for candidates in (*combinations(obstacles.candidates, 1), *combinations(obstacles.candidates, 2)):
+        whole = obstacles.consolidator.explain(candidates)
+        assert (obstacles.consolidator.command(candidates) is not None) == isinstance(whole, Command)
 
 
 @pytest.mark.parametrize("anonymized", [False, True])

@@ -1,7 +1,7 @@
 """Consolidation: whether some nodes' pods fit on the other nodes, with at most one new and cheaper node."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -91,11 +91,30 @@ class Consolidator:
         self._all = candidates
         self._unsettled = unsettled
 
-    def remove(self, candidates: Sequence[Candidate], *, explain: bool = False) -> Command | Kept:
-        """Return the command that removes these nodes together, or why there is none."""
+    def command(self, candidates: Sequence[Candidate]) -> Command | None:
+        """Return the command that removes these nodes together, if there is one."""
+        too_dear = _cost(candidates) * (1 if self._base.cluster.priced else _CLEARLY_SMALLER) - _PRICE_TOLERANCE
+
+        def has_failed(plan: Plan) -> bool:
+            """Return True if no further pod can change the result, since each only adds or narrows a planned node."""
+            if len(plan.new_nodes) > 1 or any(refusals[0].is_final for refusals in plan.errors.values()):
+                return True
+            return any(claim.pool.costs[claim.offerings].min() >= too_dear for claim in plan.new_nodes)
+
+        plan = self._simulate(candidates, has_failed)
+        result = None if has_failed(plan) else self._judge(plan, candidates)
+        return result if isinstance(result, Command) else None
+
+    def explain(self, candidates: Sequence[Candidate]) -> Command | Kept:
+        """Return what `command` does or, in place of None, the reason. That takes a simulation of every pod."""
+        return self._judge(self._simulate(candidates), candidates)
+
+    def _simulate(self, candidates: Sequence[Candidate], until: Callable[[Plan], bool] | None = None) -> Plan:
         plan = self._base.without([one.node for one in candidates], self._unsettled)
-        pods = [pod for one in candidates for pod in one.reschedulable]
-        plan.solve(pods, most_new_nodes=math.inf if explain else 1)
+        plan.solve((pod for one in candidates for pod in one.reschedulable), until=until)
+        return plan
+
+    def _judge(self, plan: Plan, candidates: Sequence[Candidate]) -> Command | Kept:
         if plan.errors:
             return unplaced_pods(plan, UNCONSOLIDATABLE)
         if len(plan.new_nodes) > 1:
@@ -164,9 +183,8 @@ class Consolidator:
         found, low, high = None, 1, min(len(candidates) - 1, _MOST_AT_ONCE)
         while low <= high:
             middle = (low + high) // 2
-            result = self.remove(candidates[: middle + 1])
-            if isinstance(result, Command):
-                found, low = result, middle + 1
+            if command := self.command(candidates[: middle + 1]):
+                found, low = command, middle + 1
             else:
                 high = middle - 1
         return found

@@ -12,11 +12,16 @@ from podplan.autoscaling.karpenter import budgets, consolidation, forced, launch
 from podplan.autoscaling.karpenter.candidates import BLOCKED, DO_NOT_DISRUPT, Candidate, protected_until
 from podplan.autoscaling.karpenter.cluster import Cluster
 from podplan.autoscaling.karpenter.consolidation import Command
-from podplan.autoscaling.karpenter.memory import Proposal, recall
+from podplan.autoscaling.karpenter.memory import DisruptionMethod, Proposal, recall
 from podplan.autoscaling.karpenter.obstacles import Obstacles
 from podplan.autoscaling.node_pools import DisruptionReason
 
 _VALIDATION_SECONDS = 15
+_POLLING_SECONDS = 10
+_SYNC_SECONDS = 1
+"""After a command the next pass begins at once, which is as soon as Karpenter has seen its own writes."""
+_NOMINATION_SECONDS = 20
+_UNCONSOLIDATABLE_EVENT_SECONDS = 15 * 60
 
 
 def decide(cluster: Cluster) -> Decision:
@@ -38,6 +43,8 @@ class _Pass:
         self._candidates = sorted(self._obstacles.candidates, key=lambda one: -one.savings_ratio)
         self._kept: dict[str, Kept] = {}
         """By node, the obstacles that this pass has met."""
+        self._simulated: list[Candidate] = []
+        """The nodes whose removal this pass has simulated in vain."""
 
     def decide(self) -> Decision:
         proposal, self._memory = self._memory.proposal, replace(self._memory, proposal=None)
@@ -45,13 +52,14 @@ class _Pass:
         expiries = (one.expires_at for one in self._candidates if one.expires_at)
         return decision._replace(
             memory=replace(self._memory, pod_events=self._obstacles.pod_events),
-            recheck_at=min(self._timers(), default=None),
+            recheck_at=min(self._timers(decision), default=None),
             wake_at=min(chain(expiries, budgets.next_changes(self._cluster)), default=None),
         )
 
-    def _timers(self) -> Iterator[datetime]:
-        if self._memory.proposal:
-            yield self._memory.proposal.valid_at
+    def _timers(self, decision: Decision) -> Iterator[datetime]:
+        if decision.recheck_at:
+            yield decision.recheck_at
+        yield from self._obstacles.nominated_until.values()
         yield from self._obstacles.unsettled.values()
         for one in self._candidates:
             for pod in one.annotated:
@@ -59,18 +67,26 @@ class _Pass:
                     yield when
 
     def _act(self, proposal: Proposal | None) -> Decision:
-        """Carry out the last pass's proposal if it is still valid, or else make another. Drift needs none."""
+        """Carry out the last pass's proposal if it is still valid, or else go on to the next method."""
         if proposal and (command := self._validate(proposal)):
             return self._carry_out(command)
-        command = self._empty(self._candidates) or self._drift() or self._several() or self._single()
-        if command is None:
-            return Decision(events=self._report())
-        if command.reason == "Drifted":
-            return self._carry_out(command)
-        names = tuple(one.name for one in command.candidates)
-        proposal = Proposal(command.reason, names, self._plane.after(_VALIDATION_SECONDS))
-        self._memory = replace(self._memory, proposal=proposal)
-        return Decision()
+        methods = {
+            DisruptionMethod.EMPTINESS: lambda: self._empty(self._candidates),
+            DisruptionMethod.DRIFT: self._drift,
+            DisruptionMethod.MULTI_NODE: self._several,
+            DisruptionMethod.SINGLE_NODE: self._single,
+        }
+        for method, find_command in methods.items():
+            if (proposal is None or method > proposal.method) and (command := find_command()):
+                return self._carry_out(command) if method is DisruptionMethod.DRIFT else self._propose(method, command)
+        if proposal:
+            return Decision(recheck_at=self._plane.after(_POLLING_SECONDS))
+        return Decision(events=[*self._report_obstacles(), *self._report_simulations()])
+
+    def _propose(self, method: DisruptionMethod, command: Command) -> Decision:
+        names, valid_at = tuple(one.name for one in command.candidates), self._plane.after(_VALIDATION_SECONDS)
+        self._memory = replace(self._memory, proposal=Proposal(method, names, len(command.replacements), valid_at))
+        return Decision(recheck_at=valid_at)
 
     # The methods
 
@@ -113,21 +129,20 @@ class _Pass:
                 by_pool.setdefault(one.pool.name, []).append(one)
         in_turns = filter(None, chain.from_iterable(zip_longest(*by_pool.values())))
         for one in filter(self._may_consolidate, in_turns):
-            result = self._obstacles.consolidator.remove([one], explain=True)
-            if isinstance(result, Command):
-                return result
-            self._kept.setdefault(one.name, result)
+            if command := self._obstacles.consolidator.command([one]):
+                return command
+            self._simulated.append(one)
         return None
 
     def _validate(self, proposal: Proposal) -> Command | None:
-        """Return the command for a proposal's nodes, if there still is one."""
+        """Return the command for a proposal's nodes, if there still is one with as many replacements."""
         proposed = [one for one in self._candidates if one.name in proposal.nodes]
-        if proposal.reason == "Empty":
+        if proposal.method is DisruptionMethod.EMPTINESS:
             return self._empty(proposed)
-        if len(self._within_budgets(proposed, proposal.reason)) < len(proposal.nodes):
+        if len(self._within_budgets(proposed, "Underutilized")) < len(proposal.nodes):
             return None
-        result = self._obstacles.consolidator.remove(proposed)
-        return result if isinstance(result, Command) else None
+        command = self._obstacles.consolidator.command(proposed)
+        return command if command and len(command.replacements) == proposal.replacements else None
 
     # The outcome
 
@@ -145,14 +160,29 @@ class _Pass:
         destinations |= {key: node.name for key, node in command.on_existing.items()}
         for claim, node in zip(command.replacements, replacements, strict=True):
             destinations |= {pod.key: node for pod in claim.pods}
-        self._memory = replace(self._memory, destinations=destinations)
+        until = self._plane.after(_NOMINATION_SECONDS)
+        nominated = self._obstacles.nominated_until | {node.name: until for node in command.on_existing.values()}
+        self._memory = replace(self._memory, destinations=destinations, nominated_until=nominated)
         return Decision(
             add=replacements,
             remove=[forced.removal(self._cluster, node, cause) for node in nodes],
             events=[Notice(node, "DisruptionTerminating", f"Disrupting Node: {command.reason}") for node in nodes],
+            recheck_at=self._plane.after(_SYNC_SECONDS),
         )
 
-    def _report(self) -> list[Notice]:
+    def _report_simulations(self) -> list[Notice]:
+        """Return an Event for each node that was simulated in vain, unless it has had one in the last 15 minutes."""
+        since = self._plane.after(-_UNCONSOLIDATABLE_EVENT_SECONDS)
+        reported = {name: time for name, time in self._memory.unconsolidatable_at.items() if time > since}
+        notices = []
+        for one in self._simulated:
+            if one.name not in reported and isinstance(kept := self._obstacles.consolidator.explain([one]), Kept):
+                notices.append(Notice(one.node, kept.reason, kept.message))
+                reported[one.name] = self._plane.now
+        self._memory = replace(self._memory, unconsolidatable_at=reported)
+        return notices
+
+    def _report_obstacles(self) -> list[Notice]:
         """Return an Event for each obstacle that is new."""
         notices = {
             one.name: Notice(one.node, kept.reason, kept.message)

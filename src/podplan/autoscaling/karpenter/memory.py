@@ -2,23 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from enum import IntEnum
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from podplan.autoscaling.base import MEMORY, NewNode
-from podplan.autoscaling.node_pools import DisruptionReason
 from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod
 
 NAME = "karpenter"
 
 
+class DisruptionMethod(IntEnum):
+    """In the order in which Karpenter tries them."""
+
+    EMPTINESS = 1
+    DRIFT = 2
+    MULTI_NODE = 3
+    SINGLE_NODE = 4
+
+
 class Proposal(NamedTuple):
     """A consolidation that is carried out if it is still valid at a later time."""
 
-    reason: DisruptionReason
+    method: DisruptionMethod
     nodes: tuple[str, ...]
+    replacements: int
     valid_at: datetime
 
 
@@ -42,6 +52,8 @@ class Memory(Struct, frozen=True, eq=False):
     proposal: Proposal | None = None
     destinations: Mapping[str, str | NewNode] = {}
     """By the key of a pod on a node that is being removed, the node or the replacement that was planned for it."""
+    nominated_until: Mapping[str, datetime] = {}
+    """By name, the nodes to which a recent command means to move pods. They are not disrupted until then."""
     pod_events: Mapping[str, PodEvents] = {}
     """By the node's name."""
     moved_at: Mapping[str, datetime] = {}
@@ -51,6 +63,8 @@ class Memory(Struct, frozen=True, eq=False):
     said_of_pods: Mapping[str, Outcome] = {}
     said_of_nodes: Mapping[str, str] = {}
     """By a pod's UID or a node's name, what the last Event said, so that it is not recorded again."""
+    unconsolidatable_at: Mapping[str, datetime] = {}
+    """By a node's name, when an Event last gave the result of simulating its removal."""
 
 
 def recall(plane: ControlPlane) -> Memory:

@@ -26,6 +26,8 @@ class Refusal(NamedTuple):
     message: str
     requirements: Requirements | None = None
     requests: Amounts | None = None
+    is_final: bool = False
+    """Whether Karpenter leaves it at that. Otherwise it tries the pod again once it has placed another."""
 
     def sizes(self) -> dict[str, str]:
         """Return what the pod and the DaemonSets request."""

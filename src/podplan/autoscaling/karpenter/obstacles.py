@@ -43,6 +43,11 @@ class Obstacles:
     def _nominated(self) -> set[str]:
         return {node.name for node in self._base.on_existing.values()}
 
+    @cached_property
+    def nominated_until(self) -> dict[str, datetime]:
+        """The nodes that a recent command has nominated, with the time at which that ends."""
+        return {name: until for name, until in self._memory.nominated_until.items() if until > self._plane.now}
+
     # consolidateAfter
 
     @cached_property
@@ -102,6 +107,8 @@ class Obstacles:
             return kept
         if one.name in self._nominated:
             return Kept(Obstacle.NEEDED, BLOCKED, "Node is nominated for a pending pod")
+        if one.name in self.nominated_until:
+            return Kept(Obstacle.TIMER, BLOCKED, "Node is nominated for a pending pod", "wait")
         return None
 
     def to_consolidation(self, one: Candidate) -> Kept | None:
@@ -185,7 +192,7 @@ class Obstacles:
             return Kept(Obstacle.TIMER, "Drifted", f"It is to be replaced, since {one.drift}", "wait")
         if kept := self.to_consolidation(one):
             return kept
-        result = Command("Empty", [one]) if one.is_empty else self.consolidator.remove([one], explain=True)
+        result = Command("Empty", [one]) if one.is_empty else self.consolidator.explain([one])
         if isinstance(result, Kept):
             return result
         if not self.allowances(result.reason)[one.pool.name]:

@@ -2,9 +2,7 @@
 
 import copy
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Sequence
-
-import numpy as np
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from podplan.autoscaling.base import REPLACEMENTS, NewNode
 from podplan.autoscaling.karpenter.cluster import NODES, Cluster, capacity_of
@@ -106,27 +104,29 @@ class Plan:
         self.open_nodes, self.launched = self.cluster.nodes.full(False), []
         return self
 
-    def solve(self, pods: Iterable[Pod], *, most_new_nodes: float = np.inf) -> None:
-        """Place the pods, largest first. Stop early once they need more than so many new nodes."""
+    def solve(self, pods: Iterable[Pod], *, until: Callable[["Plan"], bool] | None = None) -> None:
+        """Place the pods, largest first. Stop early if `until` becomes true of the plan."""
         shape_of = self.cluster.plane.scheduler.shape
         queue = deque(sorted(((pod, shape_of(pod)) for pod in pods), key=_queue_order))
         failed: dict[PodShape, list[Refusal]] = {}  # since a pod was last placed
         failures_in_a_row = 0
-        while failures_in_a_row < len(queue) and len(self.new_nodes) <= most_new_nodes:
+        while failures_in_a_row < len(queue) and not (until and until(self)):
             pod, shape = queue.popleft()
-            if refusals := failed.get(shape) or self.place(pod, shape):
-                self.errors[pod.key] = failed[shape] = refusals
-                queue.append((pod, shape))
-                failures_in_a_row += 1
-            else:
+            refusals = failed.get(shape) or self.place(pod, shape)
+            if not refusals:
                 self.errors.pop(pod.key, None)
                 failed.clear()
                 failures_in_a_row = 0
+                continue
+            self.errors[pod.key] = failed[shape] = refusals
+            if not refusals[0].is_final:
+                queue.append((pod, shape))
+                failures_in_a_row += 1
 
     def place(self, pod: Pod, shape: PodShape) -> list[Refusal]:
         """Place a pod, relaxing its preferences as far as is needed. Return why that failed, or nothing."""
         if (shape.claims or shape.spec.resource_claims) and (reason := why_ignored(self.cluster.plane, shape)):
-            return [Refusal(reason)]
+            return [Refusal(reason, is_final=True)]
         refusals: list[Refusal] = []
         for needs in self.cluster.needs(shape).stages(tolerate_preferences=self.cluster.tolerates_preferences):
             groups = self._topology.groups_for(needs)
@@ -138,7 +138,7 @@ class Plan:
                 narrowed = claim.narrowed(pod, needs, groups)
                 if not isinstance(narrowed, Refusal):
                     if self._waits_for_launches and claim in self.launched:
-                        return [Refusal(f"would schedule against uninitialized node of NodePool {claim.pool.name}")]
+                        return [_uninitialized(f"node of NodePool {claim.pool.name}")]
                     claim.add(pod, needs, *narrowed)
                     self._topology.record(shape, claim.planned_node)
                     return []
@@ -182,7 +182,7 @@ class Plan:
     def _add_to_existing(self, pod: Pod, needs: PodNeeds, row: int) -> list[Refusal]:
         node = self.cluster.nodes[row]
         if self._waits_for_launches and self.cluster.starting[row]:
-            return [Refusal(f"would schedule against uninitialized node/{node.name}")]
+            return [_uninitialized(f"node/{node.name}")]
         self.on_existing[pod.key] = node
         for resource, amount in needs.requests.items():
             self._free[resource][row] -= amount
@@ -237,6 +237,10 @@ class Plan:
         for resource in self.cluster.remaining(claim.pool):
             largest = 1 if resource == NODES else claim.pool.capacity(resource)[claim.offerings].max(initial=0)
             self._charged[claim.pool.name, resource] += int(largest)
+
+
+def _uninitialized(node: str) -> Refusal:
+    return Refusal(f"would schedule against uninitialized {node}", is_final=True)
 
 
 def _queue_order(entry: tuple[Pod, PodShape]) -> tuple[int, int, float, str]:
