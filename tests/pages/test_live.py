@@ -33,6 +33,12 @@ def type_step(page, line):
     page.keyboard.press("Enter")
 
 
+def run_step(page, line):
+    """Type a step that succeeds, and wait for its output, which moves whatever is under it."""
+    type_step(page, line)
+    expect(page.get_by_role("textbox", name="Step")).to_have_value("")
+
+
 def show_fixes(page):
     tray(page).locator(".pod").first.click()
     press(page, "Try fixes")
@@ -156,6 +162,7 @@ def test_fixes_outlast_a_write_and_one_that_no_longer_works_is_not_applied(each_
     show_fixes(page)
     podplan_sandbox.step("cordon worker worker2 worker3")
     expect(details(page)).to_contain_text("The cluster has changed since")
+    expect(details(page)).to_contain_text("3 node(s) were unschedulable")  # the new cause moves the button
     expect(details(page)).to_contain_text("nodeTaintsPolicy: Honor")
     press(page, "Apply")
     expect(details(page)).to_contain_text("That fix no longer works, and was not applied.")
@@ -225,7 +232,7 @@ def test_a_double_click_acts_once_and_the_focus_stays_in_the_details(each_width,
 
 @TWO_NODES
 def test_a_node_under_pressure_shows_it_and_can_recover(each_width, page):
-    type_step(page, "fail node a --condition DiskPressure")
+    run_step(page, "fail node a --condition DiskPressure")
     expect(card(page, "a").locator(".badge.bad")).to_have_text("DiskPressure")
     card(page, "a").locator(".name").click()
     press(page, "Recover")
@@ -250,15 +257,15 @@ def test_the_details_the_result_and_the_clock_stay_in_view(each_width, page):
 def test_the_step_box_prints_and_keeps_a_mistyped_line(each_width, page):
     box, output = page.get_by_role("textbox", name="Step"), page.get_by_role("status")
     for line, printed in (("get pods -o wide", "NOMINATED NODE"), ("kubectl describe node a", "Allocatable:")):
-        type_step(page, line)
+        run_step(page, line)
         expect(output).to_contain_text(printed)
-        expect(box).to_have_value("")
     for line, error in (("cordn a", "cordon"), ("get pod none", "not found")):
         type_step(page, line)
         expect(output.locator(".bad")).to_contain_text(error)
         expect(box).to_have_value(line)
         expect(box).to_be_focused()
-    type_step(page, "taint nodes a repair=disk:NoSchedule")
+    run_step(page, "taint nodes a repair=disk:NoSchedule")
+    expect(card(page, "a").locator(".taint")).to_have_count(1)
     press(page, "a")
     page.get_by_label("Taint's key and value").fill("team=blue:NoExecute")
     press(page, "Taint")
@@ -297,6 +304,7 @@ def test_axe_finds_nothing_on_a_busy_page(page, podplan_sandbox, violations):
         podplan_sandbox.step(line)
     expect(card(page, "worker3").locator(".pod.terminating")).to_have_count(1)
     type_step(page, "get pod none")
+    expect(page.get_by_role("status")).to_contain_text("not found")
     show_fixes(page)
     for _ in at_each_width(page):
         assert violations(page) == []

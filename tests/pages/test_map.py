@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.manifests import HOSTNAME, ZONE, apart, job, manifest, node, pod, pod_spec, workload
+from tests.manifests import HOSTNAME, ZONE, apart, budget, job, manifest, node, pod, pod_spec, workload
 from tests.pages.browser import MARKUP, PAYMENTS, at_each_width, card, details, press, region, tray
 
 
@@ -183,9 +183,8 @@ def test_an_outage_is_headlined_and_a_deletion_is_none(report, step, headline):
 
 
 def test_a_blocked_drain_is_listed_and_runs_replay_the_first_seed(report):
-    guard = {"minAvailable": 1, "selector": {"matchLabels": {"app": "web"}}}
-    budget = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "web"}, "spec": guard}
-    page = report("what-if", "drain a", "--runs", "2", cluster=[node("a")], manifests=[workload("web"), budget])
+    manifests = [workload("web"), budget("web", minAvailable=1)]
+    page = report("what-if", "drain a", "--runs", "2", cluster=[node("a")], manifests=manifests)
     expect(page.locator("h1")).to_contain_text("1 step failed")
     expect(page.get_by_role("region", name="What happened")).to_contain_text("blocks the drain of a for ever")
     expect(card(page, "a").locator(".badge")).to_have_text("Cordoned")

@@ -49,8 +49,8 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
         result = result.in_namespace(inputs.namespace)
     warnings = result.warnings if every else warnings_without_steps(plane)
     output.warn(warnings)
-    outlook = None if form == "json" else forecasts(plane, result.faults)
-    write_text = partial(write_placement, placement=result, every=every, outlook=outlook)
+    expected = None if form == "json" else forecasts(plane, result.faults)
+    write_text = partial(write_placement, placement=result, every=every, forecasts=expected)
     if form == "html":
         from podplan.report.html.report import html_report
 

@@ -1,1 +1,1 @@
-"""Results as text, HTML, SARIF and JUnit."""
+"""Results as text, Markdown, HTML, SARIF and JUnit."""

@@ -19,7 +19,9 @@ def _set_totals(element: Element) -> None:
 
 
 def _suite(result: CheckResult, rule: str, threshold: Severity | None, inputs: Sequence[str]) -> Element:
-    suite, cases = Element("testsuite", name=rule), dict[tuple[str, str], Element]()
+    """Return a rule's suite. A case is made for each workload as it is first needed."""
+    suite = Element("testsuite", name=rule)
+    cases: dict[tuple[str, str], Element] = {}
 
     def case(namespace: str, workload: str) -> Element:
         if (namespace, workload) not in cases:
@@ -32,9 +34,12 @@ def _suite(result: CheckResult, rule: str, threshold: Severity | None, inputs: S
             case(subject.namespace, subject.workload)
     failing = result.failing(threshold) if threshold else []
     for finding in (finding for finding in result.findings if finding.rule == rule):
-        said = {"message": _text(finding.message), "type": finding.severity} if finding in failing else {}
         parent = case(finding.namespace, finding.workload)
-        SubElement(parent, "failure" if said else "system-out", said).text = _text(details(finding, inputs))
+        if finding in failing:
+            element = SubElement(parent, "failure", message=_text(finding.message), type=finding.severity)
+        else:
+            element = SubElement(parent, "system-out")
+        element.text = _text(details(finding, inputs))
         if finding.file:
             parent.set("file", _text(finding.file))
     for word, findings in (("waived", result.waived), ("already there", result.already_there)):
@@ -42,7 +47,8 @@ def _suite(result: CheckResult, rule: str, threshold: Severity | None, inputs: S
             message = _text(f"{word}: {finding.message}")
             SubElement(case(finding.namespace, finding.workload), "skipped", message=message)
     for skipped in (skipped for skipped in result.skipped if skipped.rule == rule):
-        SubElement(case(skipped.namespace or "", skipped.workload or "cluster"), "skipped", message=skipped.reason)
+        parent = case(skipped.namespace or "", skipped.workload or "cluster")
+        SubElement(parent, "skipped", message=_text(skipped.reason))
     for verdict in (verdict for verdict in result.undecided() if verdict.rule == rule):
         SubElement(case(verdict.namespace, verdict.workload), "skipped", message=undecided_message(verdict))
     for failed in suite.iterfind("testcase[failure]"):

@@ -8,7 +8,7 @@ from podplan.analysis.summary import ClusterSummary, WarningSummary
 from podplan.report.terminal import Terminal
 from podplan.report.text.page import (
     Block,
-    Commands,
+    CommandLines,
     Entry,
     Page,
     Paragraph,
@@ -73,7 +73,7 @@ def _blocks(blocks: Iterable[Block]) -> Iterator[str]:
                 yield from _blocks(block.blocks)
             case Paragraph():
                 yield _paragraph(block)
-            case Commands():
+            case CommandLines():
                 if label := _label(block.label):
                     yield label.rstrip()
                 yield _code_block((line.text for line in block.lines), "sh")

@@ -8,7 +8,7 @@ import click
 from podplan.analysis.summary import ClusterSummary
 from podplan.report.text.page import (
     Block,
-    Commands,
+    CommandLines,
     Entry,
     Gap,
     Header,
@@ -92,7 +92,7 @@ class Terminal:
                     self._extend(lines, block.blocks)
                 case Paragraph():
                     lines += self._paragraph(block)
-                case Commands():
+                case CommandLines():
                     lines += [self._line([block.label, line]) for line in block.lines]
                 case Table():
                     lines += self._table(block)

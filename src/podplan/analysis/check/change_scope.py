@@ -48,7 +48,7 @@ def _exceeds(new: Amounts, old: Amounts) -> bool:
 
 
 def _makes_other_nodes(before: ControlPlane, old: NodePool, after: ControlPlane, new: NodePool) -> bool:
-    """Return True if a NodePool's template has changed, or a node class that the dump has."""
+    """Return True if a NodePool's template has changed, or its node class has and the dump shows the old one."""
     old_class = node_class_hash(before.store, old)
     return old.template != new.template or old_class not in ("", node_class_hash(after.store, new))
 

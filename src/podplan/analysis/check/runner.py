@@ -34,7 +34,7 @@ class Options(NamedTuple):
     budget: int | None = None
     shard: tuple[int, int] = (1, 1)
     fixes: bool | Literal["all"] = True
-    """True looks for fixes with a bounded effort, and `all` with none."""
+    """True looks for fixes for the first few findings, and `all` for every one, however long that takes."""
     jobs: int | None = None
     registry: Mapping[str, CheckRule] = BUILT_IN_RULES
     policy: Text | None = None
@@ -96,11 +96,16 @@ class CheckRun:
             for number, (index, violation) in enumerate(new.items()):
                 finding = self._findings[index]
                 rank = number if rule.find_fix else index  # a rule that finds its own fixes has its own allowance
-                is_due = self._options.fixes == "all" or (self._options.fixes and rank < _FINDINGS_WITH_FIXES)
-                if is_due and (rule.find_fix or finding.severity != "note"):
+                if self._gets_a_fix(rule, finding, rank):
                     finding = self._with_fix(finding, rule, violation)
                 self._findings[index] = causes.linked(finding, violation)
                 yield self._findings[index]
+
+    def _gets_a_fix(self, rule: CheckRule, finding: Finding, rank: int) -> bool:
+        """Return True if a fix is to be sought for a finding that has `rank` others before it."""
+        if not self._options.fixes or (finding.severity == "note" and not rule.find_fix):
+            return False
+        return self._options.fixes == "all" or rank < _FINDINGS_WITH_FIXES
 
     def _was_there_before(self, rule: CheckRule, violation: Violation) -> bool:
         if violation.already_there is not None:

@@ -16,7 +16,7 @@ from podplan.cluster.plane import ControlPlane
 
 _TRIALS, _REPEATS = 8, 2
 _WRITES_FOR_TRIALS = 20_000
-"""Each trial repeats the drain or failure, so one with many writes gets fewer trials. It is counted and never timed."""
+"""The writes that one finding's trials may make. Each repeats the drain or failure, so a large one gets fewer."""
 _TOO_LARGE = "no fix was tried for these, since each trial would repeat a large failure; --all-fixes tries them"
 
 

@@ -61,7 +61,7 @@ def missing_pods(plane: ControlPlane, written: Iterable[Pod] = ()) -> dict[Ref, 
         found[ref] = MissingPods(len(pods), f"{stay} Pending: {_why_not_running(pods[-1])}")
     failing = [(ref, f"its pods are refused: {failed.message}") for ref, failed in FAILED_CREATES(plane).items()]
     for key, hold in HOLDS(plane).items():
-        if hold.prospect is Prospect.NEVER:  # to wait its turn is what a queue is for
+        if hold.prospect is Prospect.NEVER:  # a Job that only waits its turn has no fault
             failing.append((Ref(Job.KIND, *key.split("/")), hold.message))
     for loop in hot_loops.endless(plane):
         failing.append((loop.owner, f"its pods are placed and lost for ever: {loop.cause}"))

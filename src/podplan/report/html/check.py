@@ -16,7 +16,7 @@ from podplan.steps import runner
 _MAX_SCENES, _PODS_IN_ALL_SCENES = 12, 200_000
 
 
-def _played(loaded: ControlPlane, scenario: Scenario) -> ControlPlane:
+def _after_running(loaded: ControlPlane, scenario: Scenario) -> ControlPlane:
     """Return a fork on which the manifests and steps have been run."""
     plane = loaded.fork()
     what_if(plane, scenario)
@@ -24,15 +24,16 @@ def _played(loaded: ControlPlane, scenario: Scenario) -> ControlPlane:
 
 
 def _scene(loaded: ControlPlane, applying: Scenario, base: ControlPlane, finding: Finding) -> Scene:
+    """Return how the cluster after a finding's steps differs from `base`, and why its workload's pods wait."""
     steps = [runner.parse(line, namespace=applying.namespace) for line in finding.steps]
-    end = _played(loaded, applying._replace(steps=steps, choices=finding.choices))
+    end = _after_running(loaded, applying._replace(steps=steps, choices=finding.choices))
     cases = [case for case in waiting_cases(end) if workload_key(case) == f"{finding.namespace}/{finding.workload}"]
     return Scene(FrameBuilder(end).since(base), pod_explanations(end, cases))
 
 
 def check_report(loaded: ControlPlane, applying: Scenario, result: CheckResult, inputs: Sequence[str]) -> bytes:
     """Draw the cluster with the manifests applied. The first few findings also get the state after their steps."""
-    base = _played(loaded, applying)
+    base = _after_running(loaded, applying)
     limit = min(_MAX_SCENES, _PODS_IN_ALL_SCENES // max(base.store.count(Pod), 1))
     replayable = [first for first, *_ in by_cause(result.findings) if first.steps or first.choices]
     scenes = {

@@ -18,7 +18,7 @@ _MAX_EXPLANATIONS, _MAX_NODE_VERDICTS = 100, 100_000
 
 
 class Mark(Struct, frozen=True):
-    """Nodes that reject a pod in the same words, or that score best for it."""
+    """A note that the map puts on some nodes: that they reject a pod in these words, or score best for it."""
 
     nodes: list[str]
     rejects: bool

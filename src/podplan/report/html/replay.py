@@ -39,7 +39,9 @@ def _unreachable_spans(plane: ControlPlane) -> list[tuple[str, datetime, datetim
     spans = [(name, since, plane.now) for name, since in UNREACHABLE_SINCE(plane).items()]
     for change in plane.log:
         old, new = change.old, change.new
-        if isinstance(old, Node) and isinstance(new, Node) and old.readiness != new.readiness == "Unknown":
+        if not (isinstance(old, Node) and isinstance(new, Node)):
+            continue
+        if old.readiness != "Unknown" and new.readiness == "Unknown":
             spans.append((new.name, plane.after(-plane.behaviours.node_grace_seconds, change.time), change.time))
     return spans
 
@@ -51,10 +53,10 @@ def replay_of(plane: ControlPlane, result: WhatIf) -> Replay:
     for change in plane.log:
         if (obj := change.new or change.old) and obj.KIND in frames.KINDS:
             changes[max((change.time - since).total_seconds(), 0.0)].append(change)
-    unreachable, framer = _unreachable_spans(plane), frames.FrameBuilder(plane, plane.log)
-    moments = [Moment(0, framer.backward(plane.log), [])]
+    unreachable, builder = _unreachable_spans(plane), frames.FrameBuilder(plane, plane.log)
+    moments = [Moment(0, builder.backward(plane.log), [])]
     for seconds in sorted({*changes, *(entry.seconds for entry in result.timeline), result.seconds}):
         time = since + timedelta(seconds=seconds)
         silent = [name for name, start, end in unreachable if start <= time <= end]
-        moments.append(Moment(seconds, framer.forward(changes[seconds]), silent))
+        moments.append(Moment(seconds, builder.forward(changes[seconds]), silent))
     return Replay(moments, [each for each in result.availability if len(each.ready) > 1])

@@ -26,7 +26,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
     command: str
     title: Styled
-    setting: ClusterSummary
+    summary: ClusterSummary
     warnings: list[WarningSummary]
     sections: list[Section]
     frame: Frame
@@ -64,7 +64,7 @@ def html_report(
     report = Report(
         command=command,
         title=page.title,
-        setting=page.cluster or summarize_cluster(plane),
+        summary=page.cluster or summarize_cluster(plane),
         warnings=list(warnings),
         sections=sections,
         frame=FrameBuilder(plane).whole(),
@@ -77,4 +77,5 @@ def html_report(
 
 
 def workload_key(case: Case) -> str:
+    """Return `namespace/Kind/name`."""
     return f"{case.explanation.namespace}/{case.explanation.workload}"

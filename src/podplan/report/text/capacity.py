@@ -17,11 +17,13 @@ def _shares(counts: dict[str, int], every: bool) -> list[str]:
         f"{count:,} {'each on' if len(names) > 1 else 'on'} {some(names, width=60, every=every)}"
         for count, names in by_count.items()
     ]
-    rest = list(by_count.values())[_MAX_SHARES:]
-    return lines if every or not rest else [*lines[:_MAX_SHARES], f"fewer on {sum(map(len, rest)):,} more; see --all"]
+    if not every and (rest := list(by_count.values())[_MAX_SHARES:]):
+        lines[_MAX_SHARES:] = [f"fewer on {sum(map(len, rest)):,} more; see --all"]
+    return lines
 
 
 def _nodes_needed(found: WorkloadCapacity) -> list[Cell]:
+    """Return the row that says which nodes to add for the replicas that were asked about."""
     label = f"For {found.replicas:,}"
     if found.add is None:
         return [label, Styled("more nodes like those that it has would not be enough", "bad")]
@@ -30,8 +32,10 @@ def _nodes_needed(found: WorkloadCapacity) -> list[Cell]:
     return [label, Styled(f"add {' and '.join(map(str, found.add))}", "caution")]
 
 
-def _workload(page: Page, found: WorkloadCapacity, every: bool) -> None:
-    fits = f"{'' if found.exact else 'at least '}{found.fits:,} {'replica fits' if found.fits == 1 else 'replicas fit'}"
+def _write_workload(page: Page, found: WorkloadCapacity, every: bool) -> None:
+    fits = "1 replica fits" if found.fits == 1 else f"{found.fits:,} replicas fit"
+    if not found.exact:
+        fits = f"at least {fits}"
     page.gap()
     page.line(
         Styled(workload_title(found.namespace, found.workload), "bold"),
@@ -55,7 +59,7 @@ def write_capacity(page: Page, capacity: Capacity, *, every: bool) -> None:
     page.header(capacity.cluster)
     brief = len(capacity.workloads) > _MAX_IN_FULL and not every
     for found in capacity.workloads:
-        _workload(page, found, every)
+        _write_workload(page, found, every)
         if found.refusing and not brief:
             write_refusing(page, found.refusing, every)
     if brief:

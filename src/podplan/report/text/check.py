@@ -4,7 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from podplan.analysis.check.results import CheckResult, Finding, Severity, TriedFix, Verdict
+from podplan.analysis.check.results import CheckResult, Finding, Severity, Skipped, Verdict
 from podplan.analysis.summary import ClusterSummary
 from podplan.model.words import counted, some
 from podplan.report.text.page import Cell, Page, Style, Styled, Subject, workload_title
@@ -21,12 +21,12 @@ def replay_command(finding: Finding, inputs: Sequence[str] = ()) -> str | None:
     return shlex.join(["podplan", "what-if", *inputs, *choices, *finding.steps])
 
 
-def source_of(finding: Finding) -> str | None:
+def _source_of(finding: Finding) -> str | None:
     """Return the place in the manifests, like `web.yaml:12`."""
     return f"{finding.file}:{finding.line}" if finding.file and finding.line else finding.file
 
 
-def assumed_by_proofs(result: CheckResult) -> str:
+def _assumed_by_proofs(result: CheckResult) -> str:
     proofs = (verdict for verdict in result.verdicts if verdict.verdict == "proved absent")
     return "; ".join(dict.fromkeys(sentence for verdict in proofs for sentence in verdict.assumptions))
 
@@ -54,7 +54,7 @@ def by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:
     return list(groups.values())
 
 
-def totals(result: CheckResult) -> str:
+def _totals(result: CheckResult) -> str:
     """Count the causes by severity, and the undecided searches: `2 errors, 1 warning`."""
     counts = Counter(first.severity for first, *_ in by_cause(result.findings))
     total = ", ".join(counted(counts[one], one) for one in _STYLES if counts[one]) or "no findings"
@@ -66,15 +66,7 @@ def totals(result: CheckResult) -> str:
 
 
 def headline(result: CheckResult) -> str:
-    return f"Checked {counted(len(result.workloads), 'workload')}: {totals(result)}"
-
-
-def _fix_summary(fix: TriedFix) -> str:
-    return "; ".join([f"{fix.summary} (tried)", *fix.moves])
-
-
-def _first_fix(findings: Sequence[Finding]) -> TriedFix | None:
-    return next((finding.fix for finding in findings if finding.fix), None)
+    return f"Checked {counted(len(result.workloads), 'workload')}: {_totals(result)}"
 
 
 def _replays(findings: Sequence[Finding], inputs: Sequence[str], *, every: bool) -> list[str]:
@@ -86,13 +78,12 @@ def _replays(findings: Sequence[Finding], inputs: Sequence[str], *, every: bool)
 
 def _left_out(result: CheckResult, *, every: bool) -> Iterator[str]:
     """Yield a sentence for each reason to skip a rule, and for the findings that do not fail the run."""
-    skipped: dict[str, tuple[dict[str, None], dict[str, None]]] = {}
+    by_reason: dict[str, list[Skipped]] = {}
     for one in result.skipped:
-        rules, workloads = skipped.setdefault(one.reason, ({}, {}))
-        rules[one.rule] = None
-        if one.workload:
-            workloads[workload_title(one.namespace or "", one.workload)] = None
-    for reason, (rules, workloads) in skipped.items():
+        by_reason.setdefault(one.reason, []).append(one)
+    for reason, skipped in by_reason.items():
+        rules = dict.fromkeys(one.rule for one in skipped)
+        workloads = dict.fromkeys(workload_title(one.namespace or "", one.workload) for one in skipped if one.workload)
         whom = f" for {some(list(workloads), width=60, every=every)}" if workloads else ""
         yield f"Skipped {', '.join(rules)}{whom}: {reason}."
     undecided = [f"{one.rule} in {workload_title(one.namespace, one.workload)}" for one in result.undecided()]
@@ -103,7 +94,7 @@ def _left_out(result: CheckResult, *, every: bool) -> Iterator[str]:
             yield f"{title}: {some(said, width=100, every=every)}."
 
 
-def subject_of(finding: Finding) -> Subject:
+def _subject_of(finding: Finding) -> Subject:
     return Subject(workload=f"{finding.namespace}/{finding.workload}", nodes=finding.nodes, rule=finding.rule)
 
 
@@ -116,13 +107,13 @@ def _write_cause(page: Page, findings: Sequence[Finding], inputs: Sequence[str],
             label = Styled(f"{finding.rule}, with the same cause as {finding.same_cause_as} in {title}: ", "dim")
             page.prose(label, finding.message, label="  Also    ")
         return
-    where = f"  {source}" if (source := source_of(first)) else ""
+    where = f"  {source}" if (source := _source_of(first)) else ""
     rules = ", ".join(finding.rule for finding in findings)
     broken = Styled(f"{first.severity} {rules}", _STYLES[first.severity])
-    page.entry(broken, "  ", Styled(title, "bold"), Styled(where, "dim"), subject=subject_of(first))
+    page.entry(broken, "  ", Styled(title, "bold"), Styled(where, "dim"), subject=_subject_of(first))
     page.prose(first.message, label="  ")
-    if fix := _first_fix(findings):
-        page.prose(_fix_summary(fix), label=Styled("  Fix     ", "good"))
+    if fix := next((finding.fix for finding in findings if finding.fix), None):
+        page.prose("; ".join([f"{fix.summary} (tried)", *fix.moves]), label=Styled("  Fix     ", "good"))
         page.commands(fix.steps, label=" " * 10)
     for finding in others:
         page.prose(f"{finding.rule}: {finding.message}", label="  Also    ")
@@ -137,7 +128,7 @@ def _conclusions(verdicts: list[Verdict]) -> Cell:
     return Styled(said, "caution" if "not found within the budget" in counts else "plain")
 
 
-def _coverage(page: Page, result: CheckResult) -> None:
+def _write_coverage(page: Page, result: CheckResult) -> None:
     """Write what each rule covered, and what the proofs assume."""
     found = Counter(finding.rule for finding in result.findings)
     undecided = {verdict.rule for verdict in result.undecided()}
@@ -154,17 +145,18 @@ def _coverage(page: Page, result: CheckResult) -> None:
     if rows:
         page.table(rows, ["RULE", "RESULT", "CHECKED", "TIES" if result.verdicts else ""])
     page.gap()
-    if assumed := assumed_by_proofs(result):
+    if assumed := _assumed_by_proofs(result):
         page.prose(Styled(f"Proofs assume: {assumed}.", "dim"))
 
 
-def _outcome(result: CheckResult) -> Styled:
+def _styled_headline(result: CheckResult) -> Styled:
     if not result.workloads or not result.checked:
         return Styled("Nothing was checked", "caution")
     found = {finding.severity for finding in result.findings}
     if "error" in found:
         return Styled(headline(result), "bad")
-    return Styled(headline(result), "caution" if "warning" in found or result.undecided() else "good")
+    in_doubt = result.undecided() or result.cluster.not_checked
+    return Styled(headline(result), "caution" if "warning" in found or in_doubt else "good")
 
 
 def _write_omitted_count(page: Page, causes: int) -> None:
@@ -174,7 +166,7 @@ def _write_omitted_count(page: Page, causes: int) -> None:
 
 def write_check(page: Page, result: CheckResult, inputs: Sequence[str], *, every: bool) -> None:
     """Write a finished check for Markdown or HTML, which always say what each rule covered."""
-    page.headline(*_outcome(result))
+    page.headline(*_styled_headline(result))
     page.header(result.cluster)
     page.section("Findings")
     causes = by_cause(result.findings)
@@ -182,7 +174,7 @@ def write_check(page: Page, result: CheckResult, inputs: Sequence[str], *, every
         _write_cause(page, findings, inputs, every)
     if not every:
         _write_omitted_count(page, len(causes))
-    _coverage(page, result)
+    _write_coverage(page, result)
     for sentence in _left_out(result, every=every):
         page.prose(sentence)
 
@@ -213,12 +205,12 @@ class CheckWriter:
             if assumption not in header.assumptions:  # it came up after the header was printed
                 page.prose(Styled(assumption, "dim"), label=Styled("Assumed: ", "dim"))
         if self._every:
-            _coverage(page, result)
+            _write_coverage(page, result)
         else:
             _write_omitted_count(page, self._causes)
         for sentence in _left_out(result, every=self._every):
             page.prose(Styled(sentence, "dim"))
-        page.line(Styled(f"Interrupted: {totals(result)} so far." if interrupted else f"{headline(result)}.", "bold"))
+        page.line(Styled(f"Interrupted: {_totals(result)} so far." if interrupted else f"{headline(result)}.", "bold"))
 
     def _begin_paragraph(self, page: Page, cluster: ClusterSummary) -> ClusterSummary:
         """Write the header the first time, and a blank line after that. Return the header that was written."""

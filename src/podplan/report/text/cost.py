@@ -11,7 +11,7 @@ from podplan.report.text.page import Cell, Page, Styled, Subject
 
 Item = TypeVar("Item")
 
-_MOST_ROWS = 8
+_MAX_ROWS = 8
 _INDENT = " " * 4
 
 
@@ -22,7 +22,9 @@ def _price(hourly: float | None) -> str:
 
 
 def _signed(hourly: float | None) -> str:
-    return f"{'+' if hourly > 0 else ''}{_price(hourly)}" if hourly else "0"
+    if not hourly:
+        return "0"
+    return f"+{_price(hourly)}" if hourly > 0 else _price(hourly)
 
 
 def _cpus(millicores: int, sign: str = "") -> str:
@@ -42,13 +44,13 @@ def _bill(total: Total) -> str:
     return _amount(total.hourly, total.cpu, total.memory)
 
 
-def _first(items: Sequence[Item], every: bool) -> Sequence[Item]:
-    return items if every else items[:_MOST_ROWS]
+def _shown(items: Sequence[Item], every: bool) -> Sequence[Item]:
+    return items if every else items[:_MAX_ROWS]
 
 
-def _write_left_out(page: Page, items: Sequence[object], noun: str, every: bool) -> None:
-    if not every and len(items) > _MOST_ROWS:
-        page.line(Styled(f"and {counted(len(items) - _MOST_ROWS, f'more {noun}')}; see --all", "dim"))
+def _write_omitted_count(page: Page, items: Sequence[object], noun: str, every: bool) -> None:
+    if not every and len(items) > _MAX_ROWS:
+        page.line(Styled(f"and {counted(len(items) - _MAX_ROWS, f'more {noun}')}; see --all", "dim"))
 
 
 def _write_table(page: Page, head: list[str], rows: list[list[Cell]], result: CostResult) -> None:
@@ -59,6 +61,7 @@ def _write_table(page: Page, head: list[str], rows: list[list[Cell]], result: Co
 
 
 def _write_bill(page: Page, result: CostResult) -> None:
+    """Write the bill, what the manifests add to it, and what it leaves out."""
     fleets = {fleet.name: fleet for fleet in result.fleets}
     now, rest = fleets["now"], fleets["at rest"]
     verdict = f"{counted(rest.nodes, 'node')}: {_bill(rest)}, {result.idle:.0%} idle"
@@ -125,13 +128,14 @@ def _write_savings(page: Page, result: CostResult, every: bool) -> None:
 
 
 def _write_blocked(page: Page, result: CostResult, every: bool) -> None:
+    """Write the nodes that an autoscaler cannot remove, grouped by cause."""
     if not result.blocked:
         return
     page.section("Blocked nodes")
     by_cause: dict[tuple[str, str], list[BlockedNode]] = {}
     for node in result.blocked:
         by_cause.setdefault((node.message, node.remedy), []).append(node)
-    for (message, remedy), nodes in _first(list(by_cause.items()), every):
+    for (message, remedy), nodes in _shown(list(by_cause.items()), every):
         names, hourly = [node.node for node in nodes], sum(node.price or 0 for node in nodes)
         price = f" ({_price(hourly)} an hour)" if hourly else ""
         page.entry(
@@ -140,46 +144,50 @@ def _write_blocked(page: Page, result: CostResult, every: bool) -> None:
         page.prose(message, label=_INDENT)
         if remedy:
             page.prose(f"To free {'it' if len(nodes) == 1 else 'them'}, {remedy}.", label=_INDENT)
-    _write_left_out(page, list(by_cause), "cause", every)
+    _write_omitted_count(page, list(by_cause), "cause", every)
 
 
-def _write_shares(page: Page, result: CostResult, every: bool) -> None:
+def _write_pools(page: Page, result: CostResult, every: bool) -> None:
     page.section("By pool", "detail")
     rows: list[list[Cell]] = [
         [
-            p.pool or "(none)",
-            f"{p.nodes:,}",
-            _cpus(p.cpu),
-            _gib(p.memory),
-            _price(p.hourly),
-            _signed(p.change),
-            f"{p.idle:.0%}" if p.hourly is not None or result.hourly is None else "-",
+            pool.pool or "(none)",
+            f"{pool.nodes:,}",
+            _cpus(pool.cpu),
+            _gib(pool.memory),
+            _price(pool.hourly),
+            _signed(pool.change),
+            f"{pool.idle:.0%}" if pool.hourly is not None or result.hourly is None else "-",
         ]
-        for p in _first(result.pools, every)
+        for pool in _shown(result.pools, every)
     ]
     _write_table(page, ["POOL", "NODES", "CPU", "MEMORY", "HOURLY", "CHANGE", "IDLE"], rows, result)
-    _write_left_out(page, result.pools, "pool", every)
+    _write_omitted_count(page, result.pools, "pool", every)
+
+
+def _write_namespaces(page: Page, result: CostResult, every: bool) -> None:
     page.section("By namespace", "detail")
-    rows = [
+    rows: list[list[Cell]] = [
         [
-            n.namespace,
-            f"{n.pods:,}",
-            _cpus(n.cpu),
-            _gib(n.memory),
-            _price(n.hourly),
-            _signed(n.change),
-            f"{n.share:.0%}",
+            each.namespace,
+            f"{each.pods:,}",
+            _cpus(each.cpu),
+            _gib(each.memory),
+            _price(each.hourly),
+            _signed(each.change),
+            f"{each.share:.0%}",
         ]
-        for n in _first(result.namespaces, every)
+        for each in _shown(result.namespaces, every)
     ]
     rows.append(
         [Styled("(idle)", "dim"), "", "", "", _price((result.hourly or 0) * result.idle), "", f"{result.idle:.0%}"]
     )
     _write_table(page, ["NAMESPACE", "PODS", "CPU", "MEMORY", "HOURLY", "CHANGE", "SHARE"], rows, result)
-    _write_left_out(page, result.namespaces, "namespace", every)
+    _write_omitted_count(page, result.namespaces, "namespace", every)
 
 
 def _write_fleets(page: Page, result: CostResult, every: bool) -> None:
+    """Write a column for each fleet, and say how close the cheapest is to the best possible."""
     page.section("Fleets", "detail")
     fleets = result.fleets
     rows: list[list[Cell]] = [
@@ -195,10 +203,10 @@ def _write_fleets(page: Page, result: CostResult, every: bool) -> None:
         key=lambda name: (-max(fleet.types.get(name, 0) for fleet in fleets), name),
     )
     rows += [
-        [Styled(name, "dim"), *(str(fleet.types.get(name, "-")) for fleet in fleets)] for name in _first(types, every)
+        [Styled(name, "dim"), *(str(fleet.types.get(name, "-")) for fleet in fleets)] for name in _shown(types, every)
     ]
     page.table(rows, ["FLEET", *(fleet.name.upper() for fleet in fleets)])
-    _write_left_out(page, types, "type", every)
+    _write_omitted_count(page, types, "type", every)
 
     cheapest = result.cheapest
     bound = f"none costs less than {_price(cheapest.lower_bound)}"
@@ -217,5 +225,6 @@ def write_cost(page: Page, result: CostResult, *, every: bool) -> None:
     _write_bill(page, result)
     _write_savings(page, result, every)
     _write_blocked(page, result, every)
-    _write_shares(page, result, every)
+    _write_pools(page, result, every)
+    _write_namespaces(page, result, every)
     _write_fleets(page, result, every)

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from podplan.analysis.summary import ClusterSummary
 from podplan.model.words import counted, some
+from podplan.simulator.load.loader import BUILT_IN
 
 Style = Literal["plain", "bold", "dim", "good", "bad", "caution"]
 
@@ -61,7 +62,7 @@ class Paragraph(Struct, tag=True):
     wraps: bool
 
 
-class Commands(Struct, tag=True):
+class CommandLines(Struct, tag=True):
     """Command lines that are run together. The label includes the terminal's indent."""
 
     label: Styled
@@ -112,7 +113,7 @@ class Entry(Struct, tag=True):
     blocks: list["Block"]
 
 
-Block = Gap | Header | Paragraph | Commands | Table | Timeline | Entry
+Block = Gap | Header | Paragraph | CommandLines | Table | Timeline | Entry
 
 
 class Section(Struct):
@@ -166,7 +167,7 @@ class Page:
 
     def commands(self, lines: Iterable[Cell], *, label: Cell = "") -> None:
         """Add command lines, to the right of a label or an indent. They are never wrapped."""
-        block = Commands(_styled(label), [_styled(line) for line in lines])
+        block = CommandLines(_styled(label), [_styled(line) for line in lines])
         if block.lines:
             self._add(block, indented=block.label.text.startswith(" "))
 
@@ -228,7 +229,7 @@ def _content(blocks: Iterable[Block]) -> list[Block]:
 def cluster_title(cluster: ClusterSummary) -> str:
     """Return a cluster's source, size and version."""
     size = f"{counted(cluster.nodes, 'node')}, {counted(cluster.pods, 'pod')}"
-    if cluster.source == "built-in":
+    if cluster.source == BUILT_IN:
         size = "1 control plane, 3 workers"
     return f"{cluster.source} ({size}), Kubernetes {cluster.kubernetes}"
 

@@ -10,9 +10,9 @@ from podplan.analysis.place import NodeState, Placement, WorkloadState
 from podplan.model.words import counted, some
 from podplan.report.text.page import Cell, Page, Styled, Subject, workload_title
 
-_MAX_WORKLOADS, _MAX_NODES, _MAX_FAULTS, _FULLEST = 30, 12, 10, 5
+_MAX_WORKLOADS, _MAX_NODES, _MAX_FAULTS, _MAX_FULLEST = 30, 12, 10, 5
 _MAX_MESSAGES = 3
-_WORDS = {"pending": "Pending", "failed": "Failed"}
+_NEARLY_FULL = 0.9
 
 Forecasts = Mapping[tuple[str, str], Forecast]
 """What the autoscaler should do for each Pending workload, by namespace and name."""
@@ -41,6 +41,7 @@ def _shown_workloads(placement: Placement, every: bool) -> list[WorkloadState]:
 
 
 def _write_workloads(page: Page, placement: Placement, every: bool) -> None:
+    """Write a table of each workload's counts of pods, and where they run."""
     chosen = _shown_workloads(placement, every)
     zone_of = {node.name: node.zone for node in placement.nodes}
     places: dict[tuple[str, str], Counter[str]] = {(w.namespace, w.workload): Counter() for w in chosen}
@@ -83,18 +84,20 @@ def _usage_cells(nodes: Sequence[NodeState], resources: list[str]) -> list[Cell]
     """Return a cell for each resource, with how much of it is requested on these nodes together."""
     cells: list[Cell] = []
     for resource in resources:
-        taken, whole = (sum(getattr(node, side)[resource] for node in nodes) for side in ("requested", "allocatable"))
+        taken = sum(node.requested[resource] for node in nodes)
+        whole = sum(node.allocatable[resource] for node in nodes)
         if not whole:
             text = "-"
         elif resource == "pods" or "/" in resource:
             text = f"{taken:,}/{whole:,}"
         else:
             text = f"{taken * 100 // whole}%"
-        cells.append(Styled(text, "caution" if taken >= 0.9 * whole > 0 else "plain"))
+        cells.append(Styled(text, "caution" if whole and taken >= _NEARLY_FULL * whole else "plain"))
     return cells
 
 
 def _write_nodes(page: Page, nodes: list[NodeState], every: bool) -> None:
+    """Write how full each node is or, for many, each zone and the fullest nodes."""
     if not nodes:
         return
     resources = list(nodes[0].allocatable)
@@ -109,14 +112,14 @@ def _write_nodes(page: Page, nodes: list[NodeState], every: bool) -> None:
         ]
         page.table(rows[:_MAX_NODES], ["ZONE", "NODES", *titles])
         page.gap()
-        shown = sorted(nodes, key=_fullness, reverse=True)[:_FULLEST]
+        shown = sorted(nodes, key=_fullness, reverse=True)[:_MAX_FULLEST]
     head = ["NODE" if shown is nodes else "FULLEST NODES", *titles, "TAINTS" if any(n.taints for n in shown) else ""]
     page.table(([node.name, *_usage_cells([node], resources), some(node.taints, width=70)] for node in shown), head)
 
 
 def _fault_label(fault: Fault) -> str:
-    if fault.kind in _WORDS:
-        return f"{counted(fault.pods, 'pod')} {_WORDS[fault.kind]}"
+    if fault.kind in ("pending", "failed"):
+        return f"{counted(fault.pods, 'pod')} {fault.kind.capitalize()}"
     return "refused" if fault.kind == "refused" else "never settles"
 
 
@@ -131,7 +134,7 @@ def _forecast_line(forecast: Forecast) -> Styled:
     return Styled(f"{opening}, and then none is Pending.", "good")
 
 
-def write_faults(page: Page, faults: list[Fault], every: bool, outlook: Forecasts | None = None) -> None:
+def write_faults(page: Page, faults: list[Fault], every: bool, forecasts: Forecasts | None = None) -> None:
     """Write each new fault with its messages, and then list those that were cured or already there."""
     new = [fault for fault in faults if fault.status == "new"]
     page.section("Faults")
@@ -140,7 +143,7 @@ def write_faults(page: Page, faults: list[Fault], every: bool, outlook: Forecast
         title = Styled(workload_title(fault.namespace, fault.workload), "bold")
         subject = Subject(workload=f"{fault.namespace}/{fault.workload}")
         page.entry(title, ": ", Styled(_fault_label(fault), "bad"), subject=subject)
-        if outlook and fault.kind == "pending" and (forecast := outlook.get((fault.namespace, fault.workload))):
+        if forecasts and fault.kind == "pending" and (forecast := forecasts.get((fault.namespace, fault.workload))):
             page.prose(_forecast_line(forecast), label="  ")
         for message in fault.messages if every else fault.messages[:_MAX_MESSAGES]:
             page.prose(message, label="  ")
@@ -169,21 +172,21 @@ def new_faults(placement: Placement) -> list[str]:
     return [words for words, count in counts.items() if count]
 
 
-def _headline(placement: Placement) -> str:
+def _headline(placement: Placement) -> Styled:
     if phrases := new_faults(placement):
-        return ", ".join(phrases)
+        return Styled(", ".join(phrases), "bad")
     if left_out := placement.cluster.not_checked:
-        return f"No new fault; {counted(len(left_out), 'resource')} not checked"
+        return Styled(f"No new fault; {counted(len(left_out), 'resource')} not checked", "caution")
     has_old_fault = any(fault.status == "already there" for fault in placement.faults)
-    return "No new fault" if has_old_fault else "Every pod has a node"
+    return Styled("No new fault" if has_old_fault else "Every pod has a node", "good")
 
 
-def write_placement(page: Page, placement: Placement, *, every: bool, outlook: Forecasts | None = None) -> None:
-    page.headline(_headline(placement), "good" if placement.ok else "bad")
+def write_placement(page: Page, placement: Placement, *, every: bool, forecasts: Forecasts | None = None) -> None:
+    page.headline(*_headline(placement))
     page.header(placement.cluster)
     page.section("Workloads", "detail")
     _write_workloads(page, placement, every)
-    write_faults(page, placement.faults, every, outlook)
+    write_faults(page, placement.faults, every, forecasts)
     if any(fault.kind == "pending" and fault.status == "new" for fault in placement.faults):
         page.line(Styled("`podplan why`, with the same options, says what each node holds against them.", "dim"))
     page.section("Nodes", "evidence")

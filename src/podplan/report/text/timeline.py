@@ -78,9 +78,8 @@ def _row(group: list[TimelineEntry], every: bool) -> Row:
     if first.pod:
         text = _about_pods(text, group, places, every)
     workloads = list(dict.fromkeys(workload_title(entry.namespace or "", entry.workload or "") for entry in group))
-    return Row(
-        first.seconds, when, names_or_count(workloads, "workload", 0), Styled(text, _STYLES.get(first.kind, "plain"))
-    )
+    subject = workloads[0] if len(workloads) == 1 else counted(len(workloads), "workload")
+    return Row(first.seconds, when, subject, Styled(text, _STYLES.get(first.kind, "plain")))
 
 
 def rows_of(entries: Sequence[TimelineEntry], *, every: bool) -> list[Row]:

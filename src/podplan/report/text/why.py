@@ -29,6 +29,7 @@ _PLUGIN_LABELS = {
 
 
 def _title(case: Case) -> list[Cell]:
+    """Return a title such as `Deployment/web: 2 of 5 pods are Pending`."""
     found = case.explanation
     name = Styled(workload_title(found.namespace, found.workload), "bold")
     bare = found.workload.startswith("Pod/")
@@ -72,7 +73,7 @@ def _margin(best: NodeVerdict, second: NodeVerdict) -> str:
     return f"{sum(gaps.values())} ahead of {second.name} ({parts})"
 
 
-def _ranking(page: Page, found: Explanation, every: bool) -> None:
+def _write_ranking(page: Page, found: Explanation, every: bool) -> None:
     """Say where a schedulable pod goes, with a table of scores. Nodes with equal scores share a row."""
     ranks: dict[tuple[int, ...], list[NodeVerdict]] = {}
     for node in sorted((node for node in found.nodes if node.feasible), key=lambda node: -sum(node.scores.values())):
@@ -102,7 +103,7 @@ def _ranking(page: Page, found: Explanation, every: bool) -> None:
     )
 
 
-def _preemption(page: Page, preemption: ExplainedPreemption) -> None:
+def _write_preemption(page: Page, preemption: ExplainedPreemption) -> None:
     text = f" {some(preemption.victims, width=80)} on {preemption.node}."
     if preemption.budgets_broken:
         text += f" That breaks a disruption budget for {preemption.budgets_broken}."
@@ -118,41 +119,39 @@ def _label(word: str) -> Styled:
 def write_fixes(page: Page, found: Explanation, every: bool) -> None:
     """Write the fixes that worked and, if the user can run none of them, what was tried in vain."""
 
-    def line(label: str, *cells: Cell) -> None:
-        page.prose(*cells, label=_label(label))
-
     for number, fix in enumerate(found.fixes):
         summary = Styled(fix.summary, "good" if fix.impact is Impact.NONE else "caution")
-        line("Or" if number else "Fix", summary, "; ".join(["", f"tried: {fix.result}", *fix.moves]))
+        result = "; ".join([fix.result, *fix.moves])
+        page.prose(summary, f"; tried: {result}", label=_label("Or" if number else "Fix"))
         page.commands(fix.steps, label=" " * 9)
     if every or all(fix.kind is FixKind.NODES for fix in found.fixes):
         for number, attempt in enumerate(found.tried if every else found.tried[:_MAX_ATTEMPTS]):
-            line("" if number else "Tried", Styled(f"{attempt.summary}: {attempt.result}", "dim"))
+            page.prose(Styled(f"{attempt.summary}: {attempt.result}", "dim"), label=_label("" if number else "Tried"))
         if not every and (rest := found.tried[_MAX_ATTEMPTS:]):
-            line("", Styled(f"and {len(rest)} more in vain; see --all", "dim"))
+            page.prose(Styled(f"and {len(rest)} more in vain; see --all", "dim"), label=_label(""))
 
 
-def _pools(page: Page, pools: list[PoolVerdict]) -> None:
+def _write_pools(page: Page, pools: list[PoolVerdict]) -> None:
     """Write a table that says whether a new node of each pool would take the pod."""
     rows: list[list[Cell]] = []
     for pool in pools:
         lines: list[Cell] = [*pool.reasons]
         if pool.takes:
-            catch = pool.hindrance or (None if pool.grows else "no autoscaler is known to grow the pool")
+            obstacle = pool.hindrance or (None if pool.grows else "no autoscaler is known to grow the pool")
             verdict = "would take it" + (f", in {pool.zone}" if pool.zone else "")
-            lines = [Styled(f"{verdict}, but {catch}", "caution") if catch else Styled(verdict, "good")]
+            lines = [Styled(f"{verdict}, but {obstacle}", "caution") if obstacle else Styled(verdict, "good")]
         rows += [[f"a new node of {pool.name}" if not number else "", line] for number, line in enumerate(lines)]
     page.gap()
     page.table(rows, indent=2)
 
 
-def _write_case(page: Page, case: Case, every: bool, *, advised: bool) -> None:
-    """Write an entry that explains some equal pods. The cause and the fixes are left out unless it is `advised`."""
+def _write_case(page: Page, case: Case, every: bool, *, with_advice: bool) -> None:
+    """Write an entry that explains some equal pods. `with_advice` adds the cause and the fixes."""
     found = case.explanation
     subject = Subject(workload=f"{found.namespace}/{found.workload}", pod=f"{found.namespace}/{case.pods[0]}")
     page.gap()
     page.entry(*_title(case), subject=subject)
-    if found.cause and advised:
+    if found.cause and with_advice:
         page.prose(found.cause, label=_label("Cause"))
         write_fixes(page, found, every)
         page.gap()
@@ -166,18 +165,18 @@ def write_evidence(page: Page, found: Explanation, every: bool) -> None:
     if found.recorded_message:
         page.prose(Styled("The cluster's own message differs: ", "caution"), found.recorded_message, label="  ")
     if found.preemption:
-        _preemption(page, found.preemption)
+        _write_preemption(page, found.preemption)
     elif found.best:
-        _ranking(page, found, every)
+        _write_ranking(page, found, every)
     elif found.node:
         page.line("  ", Styled("If it were deleted, no node would take it back.", "caution"))
     if found.refusing:
         write_refusing(page, found.refusing, every)
     if found.pools:
-        _pools(page, found.pools if every else found.pools[:_MAX_SETS])
+        _write_pools(page, found.pools if every else found.pools[:_MAX_SETS])
 
 
-def _summary(page: Page, cases: list[Case]) -> None:
+def _write_summary(page: Page, cases: list[Case]) -> None:
     """List each workload's cause ahead of the cases, since several cases fill more than a screen."""
     causes = dict.fromkeys(
         (workload_title(c.explanation.namespace, c.explanation.workload), c.explanation.cause) for c in cases
@@ -217,11 +216,11 @@ def write_why(page: Page, why: Why, *, every: bool) -> None:
             shown.append(case)
         else:
             left_out += case.pods
-    _summary(page, shown)
+    _write_summary(page, shown)
     given: set[object] = set()
     for case in shown:
         advice = case.explanation.namespace, case.explanation.workload, case.explanation.cause
-        _write_case(page, case, every, advised=advice not in given)
+        _write_case(page, case, every, with_advice=advice not in given)
         given.add(advice)
     if left_out:
         page.gap()

@@ -8,7 +8,7 @@ from podplan.report.text.page import Cell, Page, Styled, workload_title
 _MAX_WORKLOADS = 10
 
 
-def _requests(page: Page, found: NodeExplanation, every: bool) -> None:
+def _write_requests(page: Page, found: NodeExplanation, every: bool) -> None:
     """Write a table of what each workload requests, and what is left."""
     node = found.node
     resources = [name for name, size in node.allocatable.items() if size or node.requested[name]]
@@ -26,7 +26,7 @@ def _requests(page: Page, found: NodeExplanation, every: bool) -> None:
     page.table(rows, ["REQUESTED BY", *resources], indent=2)
 
 
-def _next_pods(page: Page, found: NodeExplanation, every: bool) -> None:
+def _write_next_pods(page: Page, found: NodeExplanation, every: bool) -> None:
     """Write which workloads' next pods the node would take, and why it rejects the others."""
     by_reason: dict[str, list[str]] = {}
     for pod in found.next_pods:
@@ -59,7 +59,7 @@ def write_node(page: Page, found: NodeExplanation, *, every: bool) -> None:
     if node.taints:
         page.line("  Taints: ", ", ".join(node.taints))
     page.gap()
-    _requests(page, found, every)
+    _write_requests(page, found, every)
     if found.next_pods:
         page.gap()
-        _next_pods(page, found, every)
+        _write_next_pods(page, found, every)

@@ -47,6 +47,7 @@ export function comingNotice(run, { coming }, workload, secondsNow) {
   );
 }
 
+/** Sets the clock without drawing the page again. */
 export function tick(seconds) {
   document.querySelector(".clock").textContent = duration(seconds);
 }

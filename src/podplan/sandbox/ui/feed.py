@@ -18,6 +18,7 @@ class Cursor(Struct, frozen=True):
     version: int = 0
     """The cluster's resourceVersion, or 0 for a page that has nothing yet."""
     lines: int = 0
+    """How many lines of the timeline there had been."""
 
 
 class PageUpdate(Struct, frozen=True, kw_only=True):
@@ -33,7 +34,7 @@ class PageUpdate(Struct, frozen=True, kw_only=True):
     coming: list[ComingNode]
     seconds: float
     speed: float
-    setting: ClusterSummary
+    summary: ClusterSummary
     warnings: list[WarningSummary]
 
 
@@ -77,6 +78,6 @@ class PageFeed:
             coming=self._coming_nodes(),
             seconds=(plane.now - plane.began).total_seconds(),
             speed=self._session.speed,
-            setting=summarize_cluster(plane),
+            summary=summarize_cluster(plane),
             warnings=warnings_of(plane),
         )

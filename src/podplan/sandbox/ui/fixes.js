@@ -20,14 +20,14 @@ export function fixesPanel(board, explainer, pod, apply) {
   const unlessTrying = (action) => ({ "aria-disabled": trying, onclick: trying ? null : action });
   const commandAction = (steps) => h("button.primary", unlessTrying(() => apply(pod, steps)), "Apply");
   const label = search ? "Try again" : "Try fixes";
-  const searches = { class: !search && "primary", ...unlessTrying(() => explainer.tryFixes(pod)) };
+  const tryButton = { class: !search && "primary", ...unlessTrying(() => explainer.tryFixes(pod)) };
   return h(
-    "div.blocks.fixes",
+    "div.blocks",
     { key: "fixes" },
     h(
       "div.row",
       { key: "search" },
-      h("button", searches, trying ? "Trying…" : label),
+      h("button", tryButton, trying ? "Trying…" : label),
       h("p.muted", { "aria-live": "polite" }, searchStatus(explainer, search)),
     ),
     search?.blocks && blockList(board, search.blocks, { key: `fixes/${pod.key}`, commandAction }),

@@ -71,13 +71,13 @@ function disconnected() {
   );
 }
 
-function foldedCaveats({ setting, warnings }) {
+function foldedCaveats({ summary, warnings }) {
   const counts = [
     warnings.length > 0 && counted(warnings.length, "warning"),
-    setting.assumptions.length > 0 && counted(setting.assumptions.length, "assumption"),
+    summary.assumptions.length > 0 && counted(summary.assumptions.length, "assumption"),
   ].filter(Boolean);
-  const summary = h("summary", {}, counts.join(" and "));
-  return counts.length > 0 && h("details", { key: "caveats" }, summary, caveats(board, setting, warnings));
+  const heading = h("summary", {}, counts.join(" and "));
+  return counts.length > 0 && h("details", { key: "caveats" }, heading, caveats(board, summary, warnings));
 }
 
 function isEmpty(cluster) {
@@ -94,7 +94,7 @@ function view() {
   const examples = h("details.examples", { key: "examples" }, h("summary", {}, "Examples"), lessons);
   const hint = "Select a pod to see why it is where it is, or a node to taint, drain or fail it.";
   return [
-    topBar(board, brand, latest.setting, connected && clock(steps.run, latest)),
+    topBar(board, brand, latest.summary, connected && clock(steps.run, latest)),
     h(
       "main.live",
       { key: "main", tabindex: -1 },
@@ -130,8 +130,8 @@ function show(update) {
 
 /** Takes an update, or null if the sandbox did not answer. */
 function receive(update) {
-  const timeless = ({ cursor, silent, warnings }) => JSON.stringify([cursor, silent, warnings]);
-  const onlyTimePassed = connected && update && timeless(update) === timeless(latest);
+  const withoutTime = ({ cursor, silent, warnings }) => JSON.stringify([cursor, silent, warnings]);
+  const onlyTimePassed = connected && update && withoutTime(update) === withoutTime(latest);
   connected = Boolean(update);
   if (update) {
     latest = update;

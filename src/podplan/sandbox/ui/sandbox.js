@@ -1,4 +1,4 @@
-// The page's side of the conversation with the sandbox.
+// The page's requests to the sandbox.
 
 const RETRY_MS = 2000;
 const REST_MS = 80; // between updates, so that a busy cluster's changes come in batches
@@ -20,7 +20,10 @@ export function runStep(line) {
   return ask("step", {}, options).catch(() => ({ ok: false, output: "The sandbox did not answer." }));
 }
 
-/** Hands on each update in order, or null while the sandbox does not answer. `hurry` cuts short the wait for one. */
+/**
+ * Polls the sandbox, and calls `onUpdate` with each update, or with null while it does not answer. Returns a function
+ * that asks for the next update at once.
+ */
 export function follow(onUpdate) {
   let cursor = {};
   let hurried = false;

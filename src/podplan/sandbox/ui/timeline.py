@@ -39,15 +39,15 @@ class PageTimeline:
         command = Styled(f"$ {result.redacted_command}", "bold" if result.ok else "bad")
         entered = Row(result.start, f"+{span(result.start)}", "", command, is_step=True)
         self._lines.insert(len(self._lines) - len(self.after(before)), entered)
-        self._count(1)
+        self._count_and_trim(1)
         return result
 
     def _on_changes(self, changes: Sequence[WatchEvent], events: Sequence[Event]) -> None:
         by_instant = groupby(timeline_of(self._session.plane, changes, events), lambda entry: entry.seconds)
         lines = [row for _, entries in by_instant for row in rows_of(list(entries), every=False)]
         self._lines += lines
-        self._count(len(lines))
+        self._count_and_trim(len(lines))
 
-    def _count(self, more: int) -> None:
+    def _count_and_trim(self, more: int) -> None:
         self.written += more
         del self._lines[:-_MAX_LINES]

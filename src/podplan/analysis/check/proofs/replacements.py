@@ -128,10 +128,8 @@ class ReplacementProver:
         plane, pod = self._plane, self._new_pod_by_owner.get(owner_key(old))
         if pod is None or kubelet.readiness_key(plane.store, pod) in plane.dump_info.never_ready:
             return None
-        if gang_of(plane, pod):
-            return None  # a node for it is not enough
-        if restarts_with_others(plane, old):
-            return None
+        if gang_of(plane, pod) or restarts_with_others(plane, old):
+            return None  # other pods need nodes too
         if any(first_match(pod.spec.tolerations, taint) for taint in _TAINTS_OF_A_LOST_NODE):
             return None  # it could be sent back to the node that was lost
         if uses_storage(old.spec) or uses_storage(pod.spec):

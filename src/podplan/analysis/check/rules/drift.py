@@ -21,6 +21,7 @@ def outlook_of(state: SteadyState, _: None) -> "DriftOutlook":
 
 
 def _violation(pool: str, nodes: Sequence["DriftedNode"], at_once: int) -> Violation:
+    """Describe the drifted nodes of a NodePool, whose budgets let `at_once` be replaced at a time."""
     pods = counted(sum(len(node.pods) for node in nodes), "pod")
     message = f"Karpenter is to replace {counted(len(nodes), 'node')} with {pods}, {at_once} at a time"
     if not at_once:
@@ -52,5 +53,9 @@ def _examine(context: CheckContext) -> Iterator[Violation]:
 
 
 RULE = CheckRule(
-    "drift", "note", "After a change to a NodePool, Karpenter replaces its nodes.", _examine, find_fix=lambda *_: None
+    "drift",
+    "note",
+    "After a change to a NodePool, Karpenter replaces its nodes.",
+    _examine,
+    find_fix=lambda *_: None,  # the usual search fixes a workload, and these findings are about a NodePool
 )

@@ -26,7 +26,8 @@ def _examine(context: CheckContext) -> Iterator[Violation]:
     yield from violations(context, RULE.name)
 
 
-def _config_maps(state: SteadyState, _: Violation) -> Iterator[Ref]:
+def _descheduler_objects(state: SteadyState, _: Violation) -> Iterator[Ref]:
+    """Yield each descheduler's ConfigMap and workload."""
     for installation in INSTALLED(state.plane).values():
         yield from filter(None, (installation.config_map, installation.workload))
 
@@ -42,6 +43,6 @@ RULE = CheckRule(
     "error",
     "The descheduler evicts the workload's pods for ever, or leaves them Pending.",
     _examine,
-    related_objects=_config_maps,
+    related_objects=_descheduler_objects,
     find_fix=_find_fix,
 )

@@ -36,18 +36,20 @@ _SETTINGS_BY_PLUGIN: dict[str, list[tuple[str, str, object]]] = {
         (ViolatingTopologySpread.NAME, "constraints", ["DoNotSchedule"]),
     ],
 }
+"""The changes that make a plugin evict less, each as the plugin to configure, an argument and its value."""
 
 
 def _enabled_lists(profile: Json) -> list[list[str]]:
+    """Return the names of a profile's enabled plugins, as one list for each extension point."""
     return [profile.get("plugins", {}).get(point, {}).get("enabled", []) for point in EXTENSION_POINTS]
 
 
 def _args_of(profile: Json, name: str) -> Json:
     """Return a plugin's `args` in a profile, and add them if they are not there."""
-    configs = profile["pluginConfig"]
-    if all(config["name"] != name for config in configs):
+    configs = profile.setdefault("pluginConfig", [])
+    if all(config.get("name") != name for config in configs):
         configs.insert(0, {"name": name})
-    args: Json = next(config for config in configs if config["name"] == name).setdefault("args", {})
+    args: Json = next(config for config in configs if config.get("name") == name).setdefault("args", {})
     return args
 
 
@@ -62,6 +64,7 @@ def _changed_policies(document: Json, plugin: str, label: tuple[str, str] | None
     """Yield changes to the profiles that enable a plugin, each with its summary. The smallest come first."""
 
     def copied() -> tuple[Json, list[Json]]:
+        """Return a copy of the policy, and those of its profiles that enable the plugin."""
         changed = copy.deepcopy(document)
         profiles = changed.get("profiles", [])
         return changed, [each for each in profiles if any(plugin in names for names in _enabled_lists(each))]
@@ -79,10 +82,10 @@ def _changed_policies(document: Json, plugin: str, label: tuple[str, str] | None
             selector.setdefault("matchExpressions", []).append(spared)
         yield f"spare its pods, with {label[0]} notin ({label[1]}) in DefaultEvictor's labelSelector", changed
     changed, profiles = copied()
-    for names in (names for profile in profiles for names in _enabled_lists(profile)):
-        names[:] = [name for name in names if name != plugin]
     for profile in profiles:
-        profile["pluginConfig"] = [config for config in profile["pluginConfig"] if config["name"] != plugin]
+        for names in _enabled_lists(profile):
+            names[:] = [name for name in names if name != plugin]
+        profile["pluginConfig"] = [config for config in profile.get("pluginConfig", []) if config.get("name") != plugin]
     yield f"turn off {plugin}", changed
 
 

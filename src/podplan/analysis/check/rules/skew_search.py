@@ -25,6 +25,8 @@ _BASE_CYCLES = 1500
 
 
 class Replacements(NamedTuple):
+    """The pods to replace, in order."""
+
     pods: list[Pod]
     fewest: bool
     """False if the search for a shorter sequence ran out of cycles."""

@@ -5,14 +5,16 @@ import { commands, folded } from "./parts.js";
 import { styledSpans, styledText } from "./text.js";
 import { timelineRows } from "./timeline.js";
 
-const MOST_ROWS = 15;
-const MOST_EVENTS = 40;
-const MOST_BLOCKS = 60;
+const MAX_ROWS = 15;
+const MAX_EVENTS = 40;
+const MAX_BLOCKS = 60;
+/** A label that is no longer than this is only the terminal's indent. */
+const MAX_INDENT = 4;
 const PERCENTAGE = /^\d+%$/;
 
 /** Puts content to the right of its label. A wide, blank label continues the labelled block above. */
 function labelled([label], content) {
-  if (label.length <= 4) return content;
+  if (label.length <= MAX_INDENT) return content;
   return h("div.labelled", {}, h("b", {}, label.trim()), content);
 }
 
@@ -32,7 +34,7 @@ function cell(board, span, heading) {
 }
 
 function table(board, { head, rows }, { key }) {
-  const { shown, button } = folded(board, key, rows, MOST_ROWS, "row");
+  const { shown, button } = folded(board, key, rows, MAX_ROWS, "row");
   const heading = (title) => (title ? h("th", { scope: "col" }, title) : h("td", {}));
   const row = (cells) =>
     h(
@@ -49,7 +51,7 @@ function table(board, { head, rows }, { key }) {
 }
 
 function timeline(board, { rows }, { key, rowAttributes }) {
-  const { shown, button } = folded(board, key, rows, MOST_EVENTS, "line");
+  const { shown, button } = folded(board, key, rows, MAX_EVENTS, "line");
   return h("div", {}, timelineRows(board, shown, rowAttributes), button);
 }
 
@@ -58,21 +60,21 @@ function entry(board, block, options) {
   const tone = ["bad", "caution", "good"].find((each) => styles.includes(each));
   return h(
     "article.entry",
-    { class: [tone, options.isChosen?.(block) && "chosen"] },
+    { class: tone },
     h("header", {}, h("h3", {}, styledSpans(board, block.title)), options.entryActions?.(block)),
     blockList(board, block.blocks, options),
   );
 }
 
-const DRAWERS = { Paragraph: paragraph, Commands: commandLines, Table: table, Timeline: timeline, Entry: entry };
+const DRAWERS = { Paragraph: paragraph, CommandLines: commandLines, Table: table, Timeline: timeline, Entry: entry };
 
 /**
  * Draws blocks. `options.key` names them on the page, so that what is unfolded stays so. The other options are
- * functions: `commandAction(lines)` and `entryActions(entry)` give buttons, `isChosen(entry)` marks an entry, and
- * `rowAttributes(row)` gives those of a timeline's row.
+ * functions: `commandAction(lines)` and `entryActions(entry)` give buttons, and `rowAttributes(row)` gives the
+ * attributes of a timeline's row.
  */
 export function blockList(board, blocks, options) {
-  const { shown, button } = folded(board, options.key, blocks, MOST_BLOCKS, "item");
+  const { shown, button } = folded(board, options.key, blocks, MAX_BLOCKS, "item");
   const draw = (block, index) => DRAWERS[block.type](board, block, { ...options, key: `${options.key}/${index}` });
   return [shown.map(draw), button];
 }

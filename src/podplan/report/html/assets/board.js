@@ -90,7 +90,7 @@ export class Board {
     return this.pod && this.explanationOf(this.pod);
   }
 
-  /** Colours go in turn to workloads as they are first drawn. What is on every node stays grey. */
+  /** Returns the style that colours a workload. Colours are given out in turn, and system workloads stay grey. */
   paint(workload) {
     if (isSystem(workload) && !this.featured.has(workload.key)) return "--tint: var(--grey)";
     if (!this.#colours.has(workload.key)) this.#colours.set(workload.key, this.#colours.size % COLOURS);

@@ -34,12 +34,12 @@ export class Cluster {
   removed = [];
   #requested = new Map();
 
-  /** Returns a function that takes the frame back. */
+  /** Applies a frame, and returns a function that undoes it. */
   apply(frame) {
     const removed = this.removed;
-    const back = new Set(frame.nodes.map(({ name }) => name));
-    this.removed = [...removed, ...frame.gone_nodes.filter((name) => this.nodes.has(name))];
-    this.removed = this.removed.filter((name) => !back.has(name));
+    const present = new Set(frame.nodes.map(({ name }) => name));
+    const leaving = frame.gone_nodes.filter((name) => this.nodes.has(name));
+    this.removed = [...removed, ...leaving].filter((name) => !present.has(name));
     const nodes = [
       ...frame.gone_nodes.map((name) => this.#putNode(name)),
       ...frame.nodes.map((node) => this.#putNode(node.name, node)),
@@ -76,6 +76,7 @@ export class Cluster {
     for (const key of this.pods.keys()) this.#putPod(key);
   }
 
+  /** Returns a workload, and adds it if it is new. `title` is `Kind/name`. */
   workload(namespace, title) {
     const key = `${namespace}/${title}`;
     if (!this.workloads.has(key)) {
@@ -128,6 +129,7 @@ export class Cluster {
     return [key, old];
   }
 
+  /** Adds a pod to its node and its workload or, with a sign of -1, takes it away. */
   #count(pod, sign) {
     const { workload, node } = pod;
     if (!this.placed.has(node)) this.placed.set(node, new Set());
@@ -135,9 +137,9 @@ export class Cluster {
       if (sign > 0) set.add(pod);
       else set.delete(pod);
     }
-    workload.active += sign * !(finished(pod) || pod.state === "Terminating");
-    workload.ready += sign * (pod.state === "Running");
-    workload.waiting += sign * waiting(pod);
+    if (!finished(pod) && pod.state !== "Terminating") workload.active += sign;
+    if (pod.state === "Running") workload.ready += sign;
+    if (waiting(pod)) workload.waiting += sign;
     this.#requested.delete(node);
   }
 }

@@ -4,8 +4,8 @@ import { h } from "./dom.js";
 import { folded } from "./parts.js";
 import { number } from "./words.js";
 
-const MOST_CELLS = 16;
-const MOST_HOLDERS = 16;
+const MAX_CELLS = 16;
+const MAX_HOLDERS = 16;
 
 const holderOf = ({ cluster }, { claim }) => claim && cluster.pods.get(claim.pods[0]);
 
@@ -30,7 +30,7 @@ export function deviceMeters(board, nodes) {
       { title: `${driver}: ${allocated} of ${all.length} devices allocated` },
       h("span", {}, driver),
       h("b", {}, `${number(allocated)} of ${number(all.length)}`),
-      all.length <= MOST_CELLS
+      all.length <= MAX_CELLS
         ? h("i.devices", {}, cells())
         : h("i.bar-of-share", { style: `--share: ${allocated / all.length}` }),
     );
@@ -40,7 +40,7 @@ export function deviceMeters(board, nodes) {
 /** Lists a node's allocated devices with what holds each. `podLink(pod)` draws a pod. */
 export function deviceHolders(board, node, podLink) {
   const allocated = board.cluster.devices.on(node.name).filter(({ claim }) => claim);
-  const { shown, button } = folded(board, `devices/${node.name}`, allocated, MOST_HOLDERS, "device");
+  const { shown, button } = folded(board, `devices/${node.name}`, allocated, MAX_HOLDERS, "device");
   const row = (device) => {
     const holder = holderOf(board, device);
     return [h("dt", {}, device.name), h("dd", {}, holder ? podLink(holder) : `claim ${device.claim.key}`)];

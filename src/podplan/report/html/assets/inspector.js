@@ -1,10 +1,10 @@
 // All that is known of the selected pod, node or workload.
 
 import { blockList } from "./blocks.js";
-import { inSameGang, wanted } from "./cluster.js";
+import { finished, inSameGang, wanted } from "./cluster.js";
 import { deviceHolders, deviceMeters } from "./devices.js";
 import { h } from "./dom.js";
-import { badge, conditions, extendedResources, meter, stateBadge, swatch, tiles } from "./parts.js";
+import { badge, extendedResources, meter, nodeProblems, stateBadge, swatch, tiles } from "./parts.js";
 import { breakable } from "./text.js";
 import { amount, byName, counted, hourly, number, titled } from "./words.js";
 
@@ -27,9 +27,10 @@ function explained(board, pod, { fixes }) {
 }
 
 function gangProgress({ pods }, pod) {
-  const placed = [...pods.values()].filter((other) => other.node && inSameGang(pod, other));
+  const placed = [...pods.values()].filter((other) => other.node && !finished(other) && inSameGang(pod, other));
   const { name, minimum } = pod.gang;
-  return `${name}: needs ${counted(minimum, "pod")} together, and ${number(placed.length)} have a node`;
+  const have = placed.length === 1 ? "has" : "have";
+  return `${name}: needs ${counted(minimum, "pod")} together, and ${number(placed.length)} ${have} a node`;
 }
 
 function podDetails(board, pod, extras) {
@@ -52,7 +53,7 @@ function podDetails(board, pod, extras) {
 
 function nodeDetails(board, node, { nodeActions, taintAction }) {
   const { cluster } = board;
-  const troubles = conditions(cluster, node);
+  const problems = nodeProblems(cluster, node);
   const requested = cluster.requested(node.name).keys();
   const resources = new Set(["cpu", "memory", "pods", ...requested, ...extendedResources([node])]);
   const labels = Object.entries(node.labels);
@@ -62,7 +63,7 @@ function nodeDetails(board, node, { nodeActions, taintAction }) {
       "h2",
       {},
       h("span", {}, node.name),
-      (troubles.length ? troubles : [["Ready", "good"]]).map((c) => badge(...c)),
+      (problems.length ? problems : [["Ready", "good"]]).map(([word, tone]) => badge(word, tone)),
     ),
     facts([node.pool && ["Pool", node.pool], node.price !== null && ["Price", hourly(node.price)]]),
     nodeActions?.(node),

@@ -15,7 +15,7 @@ export class DeviceInventory {
   #claims = new Map();
   #byNode = null;
 
-  /** Returns a function that takes the frame back. */
+  /** Applies a frame, and returns a function that undoes it. */
   apply({ slices, claims }) {
     if (slices.length + claims.length > 0) this.#byNode = null;
     const undoing = { slices: merge(this.#slices, slices), claims: merge(this.#claims, claims) };

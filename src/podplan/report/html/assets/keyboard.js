@@ -2,6 +2,7 @@
 
 import { ITEMS, regionOf, setStop } from "./focus.js";
 
+/** Returns the closest item below `from` or, for a direction of -1, above it. Distance sideways counts fourfold. */
 function nearest(items, from, direction) {
   const here = from.getBoundingClientRect();
   let [best, least] = [undefined, Infinity];

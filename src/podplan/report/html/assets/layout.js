@@ -10,10 +10,10 @@ import { counted } from "./words.js";
 export function topBar(board, brand, { source, kubernetes }, controls) {
   const { nodes, pods } = board.cluster;
   const facts = [source, counted(nodes.size, "node"), counted(pods.size, "pod"), `Kubernetes ${kubernetes}`];
-  return h("header.bar", { key: "bar" }, brand, h("span.setting", {}, facts.join(" · ")), controls);
+  return h("header.bar", { key: "bar" }, brand, h("span.cluster-facts", {}, facts.join(" · ")), controls);
 }
 
-/** What the answer rests on. */
+/** Lists the warnings and the assumptions. */
 export function caveats(board, { assumptions }, warnings) {
   const line = (label, text) => h("li.labelled", {}, h("b", {}, label), h("p", {}, plainText(board, text)));
   const lines = [

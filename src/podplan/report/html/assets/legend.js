@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { folded, swatch } from "./parts.js";
 import { byName, titled } from "./words.js";
 
-const MOST = 8;
+const MAX_CHIPS = 8;
 
 function workloadChip(board, workload) {
   return h(
@@ -34,11 +34,14 @@ export function legend(board) {
     (workload) => (workload.pods.size || wanted(workload)) && workload.key.toLowerCase().includes(query),
   );
   // A short list keeps its order as pods come and go. A long one leads with what is in trouble.
-  const troubled = (workload) => workloads.length > MOST && workload.ready < wanted(workload);
-  const weight = (workload) => 4 * board.featured.has(workload.key) + 2 * troubled(workload) + !isSystem(workload);
-  workloads.sort((a, b) => weight(b) - weight(a) || byName(a.name, b.name));
-  const chips = folded(board, "workloads", workloads, MOST, "workload");
-  const others = folded(board, `matches/${query}`, matches(board.cluster, query), MOST, "name");
+  const troubled = (workload) => workloads.length > MAX_CHIPS && workload.ready < wanted(workload);
+  const featured = (workload) => board.featured.has(workload.key);
+  workloads.sort(
+    (a, b) =>
+      featured(b) - featured(a) || troubled(b) - troubled(a) || isSystem(a) - isSystem(b) || byName(a.name, b.name),
+  );
+  const chips = folded(board, "workloads", workloads, MAX_CHIPS, "workload");
+  const others = folded(board, `matches/${query}`, matches(board.cluster, query), MAX_CHIPS, "name");
   const oninput = ({ target }) => {
     board.query = target.value;
     board.draw();

@@ -2,14 +2,14 @@
 
 import { deviceMeters } from "./devices.js";
 import { h } from "./dom.js";
-import { badge, conditions, extendedResources, meter, priceTag, taintChip, tiles } from "./parts.js";
+import { badge, extendedResources, meter, nodeProblems, priceTag, taintChip, tiles } from "./parts.js";
 import { breakable } from "./text.js";
 import { byName, counted, number } from "./words.js";
 
-const MOST_CARDS = 48;
-const MOST_UNFOLDED = 300;
-const MOST_LARGE_TILES = 32;
-const MOST_LARGE_SQUARES = 1200;
+const MAX_CARDS = 48;
+const MAX_UNFOLDED = 300;
+const MAX_LARGE_TILES = 32;
+const MAX_LARGE_SQUARES = 1200;
 
 const grouped = (nodes, keyOf) => [...Map.groupBy(nodes, keyOf)].sort(([a], [b]) => byName(a, b));
 
@@ -28,6 +28,7 @@ function marksOf(explanation) {
   return marks;
 }
 
+/** The class of a node that the chosen entry is about. */
 const flag = (board, node) => board.subject?.nodes.includes(node.name) && "flagged";
 
 function meters(board, nodes) {
@@ -42,16 +43,16 @@ function meters(board, nodes) {
 
 function card(board, node, mark) {
   const { cluster } = board;
-  const troubles = conditions(cluster, node);
+  const problems = nodeProblems(cluster, node);
   return h(
     "article.node",
-    { key: node.name, class: [troubles[0]?.[1], mark?.tone, flag(board, node)], "aria-label": node.name },
+    { key: node.name, class: [problems[0]?.[1], mark?.tone, flag(board, node)], "aria-label": node.name },
     h(
       "button.name",
       { title: node.name, tabindex: -1, ...board.selects("node", node.name) },
       h("span", {}, node.name),
       node.new && badge("New", "good"),
-      troubles.map(([word, tone]) => badge(word, tone)),
+      problems.map(([word, tone]) => badge(word, tone)),
       priceTag([node]),
     ),
     meters(board, [node]),
@@ -66,14 +67,15 @@ function card(board, node, mark) {
   );
 }
 
+/** A node in a large cluster. `held` is how many pods of the selected workload it has, if any. */
 function square(board, node, mark, held) {
   const { cluster } = board;
-  const troubles = conditions(cluster, node);
+  const problems = nodeProblems(cluster, node);
   const share = Math.max(...["cpu", "memory", "pods"].map((resource) => cluster.load([node], resource).share));
   const label = [
     `${node.name}: ${counted(cluster.podsOn(node.name).size, "pod")}, ${Math.floor(share * 100)}% full`,
     ...(node.new ? ["New"] : []),
-    ...troubles.map(([word]) => word),
+    ...problems.map(([word]) => word),
     ...node.taints,
     ...(mark?.lines ?? []),
   ].join("\n");
@@ -81,7 +83,7 @@ function square(board, node, mark, held) {
     "button.square",
     {
       key: node.name,
-      class: [troubles[0]?.[1], mark?.tone, flag(board, node), node.taints.length && "tainted", held && "holds"],
+      class: [problems[0]?.[1], mark?.tone, flag(board, node), node.taints.length && "tainted", held && "holds"],
       style: `--share: ${Math.min(share, 1).toFixed(2)}`,
       title: label,
       "aria-label": label,
@@ -103,7 +105,7 @@ function pool(board, zone, name, nodes, { marks, held }) {
   const key = `pool/${zone}/${name}`;
   const shared = nodes[0].taints.filter((taint) => nodes.every((node) => node.taints.includes(taint)));
   const tally = (word, tone, test) => nodes.some(test) && badge(`${number(nodes.filter(test).length)} ${word}`, tone);
-  const unfolds = nodes.length <= MOST_UNFOLDED;
+  const unfolds = nodes.length <= MAX_UNFOLDED;
   return h(
     "div.pool",
     { key },
@@ -155,7 +157,7 @@ function mapKey(folded, hasGangs) {
 export function clusterMap(board) {
   const { cluster } = board;
   const nodes = [...cluster.nodes.values()].sort((a, b) => byName(a.name, b.name));
-  const folded = nodes.length > MOST_CARDS;
+  const folded = nodes.length > MAX_CARDS;
   const marks = marksOf(board.explanation);
   const held = new Map();
   for (const pod of board.workload?.pods ?? []) held.set(pod.node, (held.get(pod.node) ?? 0) + 1);
@@ -178,12 +180,12 @@ export function clusterMap(board) {
     );
   };
   const hasGangs = !folded && [...cluster.pods.values()].some((pod) => pod.gang);
-  const crowded = nodes.some((node) => cluster.podsOn(node.name).size > MOST_LARGE_TILES);
+  const crowded = nodes.some((node) => cluster.podsOn(node.name).size > MAX_LARGE_TILES);
   return h(
     "div.map",
     {
       key: "map",
-      class: [crowded && "crowded", nodes.length > MOST_LARGE_SQUARES && "vast"],
+      class: [crowded && "crowded", nodes.length > MAX_LARGE_SQUARES && "vast"],
       "data-roving": "",
       role: "group",
       "aria-label": "Cluster map",

@@ -4,7 +4,7 @@ import { inSameGang } from "./cluster.js";
 import { h } from "./dom.js";
 import { amount, byName, counted, hourly } from "./words.js";
 
-const MOST_TILES = 120;
+const MAX_TILES = 120;
 /** It is not worth a button to fold so few items. */
 const FEW = 3;
 const LONGEST_COMMANDS = 450;
@@ -55,7 +55,7 @@ function tile(board, pod, chosenWorkload) {
 }
 
 /** Pods as tiles. Of too many, those that the reader is looking for come first. `key` names the group. */
-export function tiles(board, key, pods, most = MOST_TILES) {
+export function tiles(board, key, pods, most = MAX_TILES) {
   const chosen = board.workload;
   const interest = (pod) => board.isSelected("pod", pod.key) + (pod.workload === chosen) + (pod.state !== "Succeeded");
   const all = [...pods];
@@ -97,7 +97,7 @@ export function priceTag(nodes) {
 }
 
 /** What is wrong with a node, as `[word, tone]`, the gravest first. */
-export function conditions(cluster, node) {
+export function nodeProblems(cluster, node) {
   return [
     !node.ready && ["NotReady", "bad"],
     node.ready && cluster.silent.has(node.name) && ["Silent", "bad"],

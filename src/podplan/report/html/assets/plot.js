@@ -5,21 +5,21 @@ import { folded, swatch } from "./parts.js";
 import { rowFields, timelineRows } from "./timeline.js";
 import { duration, titled } from "./words.js";
 
-const MOST_PLOTS = 3;
-const MOST_EVENTS = 200;
-const MOST_TICKS = 3;
+const MAX_PLOTS = 3;
+const MAX_EVENTS = 200;
+const MAX_TICKS = 3;
 
-/** How far a workload fell, as a share of the most that it had, and that in words. */
+/** Describes a workload's fall in ready pods. `depth` is the share that it lost, and `lasts` is false if brief. */
 function dipOf({ ready, lowest, lowest_seconds: seconds }) {
   const [first, last] = [ready[0][1], ready.at(-1)[1]];
   const most = ready.reduce((greatest, [, count]) => Math.max(greatest, count), 1);
-  if (seconds === null) return { most, depth: 0, text: `from ${first} to ${last}` };
+  if (seconds === null) return { most, lasts: false, depth: 0, text: `from ${first} to ${last}` };
   const length = seconds ? `for ${duration(seconds)}` : "for a moment";
   const span = last === lowest ? "at the end" : length;
-  const lasts = seconds > 0 || last === lowest;
   return {
     most,
-    depth: lasts + 1 - lowest / most,
+    lasts: seconds > 0 || last === lowest,
+    depth: 1 - lowest / most,
     text: `down to ${lowest} ${span}`,
     tone: lowest ? "caution" : "bad",
   };
@@ -27,10 +27,9 @@ function dipOf({ ready, lowest, lowest_seconds: seconds }) {
 
 function plot(board, replay, seek, { workload, ready, dip }) {
   const { most } = dip;
-  const places = new Map(replay.moments.map(({ seconds }, index) => [seconds, index]));
-  const line =
-    ready.map(([seconds, count], n) => `${n ? `H${places.get(seconds)}V` : "M0,"}${most - count}`).join("") +
-    `H${replay.last}`;
+  const [[, first], ...later] = ready;
+  const changes = later.map(([seconds, count]) => `H${replay.momentAt(seconds)}V${most - count}`);
+  const line = `M0,${most - first}${changes.join("")}H${replay.last}`;
   const scrub = ({ buttons, clientX, currentTarget }) => {
     const { left, width } = currentTarget.getBoundingClientRect();
     if (buttons) seek(Math.round(((clientX - left) / width) * replay.last));
@@ -70,7 +69,7 @@ function plot(board, replay, seek, { workload, ready, dip }) {
 }
 
 function ticks({ moments, last }) {
-  const stride = Math.ceil(last / MOST_TICKS);
+  const stride = Math.ceil(last / MAX_TICKS);
   const labelled = (n) => n === last || (n % stride === 0 && last - n > stride * 0.75);
   const tick = ({ seconds }, n) =>
     labelled(n) && h("span", { style: `--at: ${n / last}` }, n ? duration(seconds) : "before");
@@ -86,11 +85,11 @@ export function scrubber(board, replay, seek, rows) {
       ready: each.ready,
       dip: dipOf(each),
     }))
-    .sort((a, b) => b.dip.depth - a.dip.depth);
-  const { shown, button } = folded(board, "plots", series, MOST_PLOTS, "workload");
+    .sort((a, b) => b.dip.lasts - a.dip.lasts || b.dip.depth - a.dip.depth);
+  const { shown, button } = folded(board, "plots", series, MAX_PLOTS, "workload");
   const plotted = series.filter((one) => shown.includes(one) || one.workload === board.workload);
   const present = rows.filter((row) => replay.index > 0 && replay.momentAt(rowFields(row).seconds) === replay.index);
-  const events = timelineRows(board, present.slice(0, MOST_EVENTS));
+  const events = timelineRows(board, present.slice(0, MAX_EVENTS));
   const note = series.length
     ? "Ready replicas. Moments are evenly spaced, not to scale."
     : "No count of ready replicas changes.";

@@ -5,14 +5,14 @@ export class Replay {
   #indexByTime;
   #undoings = [];
 
-  /** `cluster` is at the end of the run, and so it is again once the way back from there is known. */
+  /** `cluster` is at the end of the run. It is rewound and played forward, which records how to undo each moment. */
   constructor(cluster, { moments, availability }) {
     this.#cluster = cluster;
     this.moments = moments;
     this.#indexByTime = new Map(moments.map(({ seconds }, index) => [seconds, index]));
     this.availability = availability;
     cluster.apply(moments[0].frame);
-    cluster.removed = []; // those that the way back removed are yet to come
+    cluster.removed = []; // rewinding removed the nodes that the run adds
     this.seek(this.last);
   }
 

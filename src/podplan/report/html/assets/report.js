@@ -14,7 +14,7 @@ const blocks = report.sections.flatMap((section) => section.blocks);
 /** The rows of the last timeline, which is the one with every event. */
 const events = blocks.findLast((block) => block.type === "Timeline")?.rows ?? [];
 
-/** Takes the chosen finding's scene off the map again. */
+/** Takes the chosen finding's scene, which is the cluster after its steps, off the map again. */
 let leaveScene = null;
 
 const sceneOf = (subject) => report.scenes[`${subject?.rule} ${subject?.workload}`];
@@ -53,7 +53,8 @@ function entryActions({ subject }) {
     if (!chosen) revealMap();
   };
   const pods = board.cluster.workloads.get(subject.workload)?.pods ?? [];
-  const pending = !subject.pod && (chosen || !sceneOf(subject)) && [...pods].find(waiting);
+  const podsAreOnMap = chosen || !sceneOf(subject);
+  const pending = !subject.pod && podsAreOnMap && [...pods].find(waiting);
   const explain = () => {
     choose(subject);
     board.select({ kind: "pod", key: pending.key });
@@ -79,14 +80,12 @@ function section({ title, blocks: content }) {
   const options = {
     key: `section/${title}`,
     entryActions,
-    isChosen: ({ subject }) => subject === board.subject,
     rowAttributes: replay ? rowAttributes : undefined,
   };
   return h(
     "section.blocks",
     { key: options.key, "aria-label": title || "Answer" },
-    title && h("h2", {}, title),
-    !title && h("h2.unseen", {}, "Answer"),
+    title ? h("h2", {}, title) : h("h2.unseen", {}, "Answer"),
     blockList(board, content, options),
   );
 }
@@ -107,7 +106,7 @@ function view() {
   const [headline, tone] = report.title;
   const brand = h("span.brand", {}, h("b", {}, "podplan"), ` ${report.command}`);
   return [
-    topBar(board, brand, report.setting),
+    topBar(board, brand, report.summary),
     h(
       "main.report",
       { key: "main", tabindex: -1 },
@@ -116,7 +115,7 @@ function view() {
         { key: "answer" },
         h("h1", { class: tone }, headline || `podplan ${report.command}`),
         sections("answer"),
-        caveats(board, report.setting, report.warnings),
+        caveats(board, report.summary, report.warnings),
         sections("detail"),
       ),
       h(

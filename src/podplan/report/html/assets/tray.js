@@ -6,8 +6,8 @@ import { badge, folded, tiles } from "./parts.js";
 import { plainText } from "./text.js";
 import { arrivals, byName, number, titled } from "./words.js";
 
-const MOST_WORKLOADS = 8;
-const MOST_TILES = 24;
+const MAX_WORKLOADS = 8;
+const MAX_TILES = 24;
 
 function gangBadges(pods) {
   const texts = pods.filter(({ gang }) => gang).map(({ gang }) => `gang ${gang.name} needs ${number(gang.minimum)}`);
@@ -18,13 +18,13 @@ function byWorkload(board, title, pods) {
   const groups = Map.groupBy(pods, (pod) => pod.workload);
   const priority = ([workload]) => board.featured.has(workload.key);
   const sorted = [...groups].sort((a, b) => priority(b) - priority(a) || byName(a[0].key, b[0].key));
-  const { shown, button } = folded(board, `tray/${title}`, sorted, MOST_WORKLOADS, "workload");
+  const { shown, button } = folded(board, `tray/${title}`, sorted, MAX_WORKLOADS, "workload");
   const group = ([workload, members]) =>
     h(
       "div.waiting",
       { key: workload.key },
       h("span", {}, titled(workload.namespace, workload.name)),
-      tiles(board, `${title}/${workload.key}`, members, MOST_TILES),
+      tiles(board, `${title}/${workload.key}`, members, MAX_TILES),
       gangBadges(members),
     );
   return [shown.map(group), button];

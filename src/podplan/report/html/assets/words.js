@@ -1,4 +1,4 @@
-// Figures and lists, for people.
+// Formats numbers, names, times and prices.
 
 export const number = (count) => count.toLocaleString("en-US");
 
@@ -31,6 +31,7 @@ export function arrivals(coming) {
   return [...Map.groupBy(coming, describe)].map(([text, nodes]) => `${counted(nodes.length, "node")} ${text}`);
 }
 
+/** Formats an amount of a resource. That of cpu is in millicores. */
 export function amount(resource, size) {
   const rounded = (value) => String(Math.round(value * 100) / 100);
   if (resource === "cpu") return size && size < 1000 ? `${size}m` : rounded(size / 1000);
@@ -39,5 +40,5 @@ export function amount(resource, size) {
   return `${rounded(size / 1024 ** power)}${" KMGTP"[power]}i`;
 }
 
-/** One word of a shell's command line. */
+/** Quotes a word for a shell, if it needs that. */
 export const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
