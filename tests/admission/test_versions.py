@@ -40,7 +40,7 @@ def test_gt_and_lt_compare_canonical_integers(operator, bound, value, expected):
 @pytest.mark.parametrize(
     ("options", "value", "message"),
     [
-        ({"kube_version": "1.36"}, "950", 'Unsupported value: "Gt"'),
+        ({"kube_version": "1.36"}, "950", 'Unsupported value: "Gt".*--feature-gates TaintTolerationComparison'),
         (COMPARING, "0950", "must be a valid decimal integer in canonical form"),
         (COMPARING, str(2**63), "value out of range"),
     ],
@@ -70,7 +70,11 @@ def test_a_workload_with_no_pods_also_shows_that_a_gate_is_on():
     ("version", "fields", "message"),
     [
         ("1.34", {"schedulingGroup": {"podGroupName": "g"}}, r"schedulingGroup.*exists from Kubernetes 1\.36;"),
-        ("1.36", {"workloadRef": {"name": "w", "podGroup": "g"}}, r"exists from Kubernetes 1\.35, until 1\.36"),
+        (
+            "1.36",
+            {"workloadRef": {"name": "w", "podGroup": "g"}},
+            r"from Kubernetes 1\.35, and is gone in 1\.36",
+        ),
         ("1.31", {"resources": {"limits": {"cpu": "1"}}}, 'unknown field "spec.resources"'),
         ("1.36", {"colour": "red"}, 'unknown field "spec.colour"'),
     ],
@@ -134,3 +138,19 @@ def test_in_1_35_each_replica_key_of_a_workloads_group_is_a_gang():
         manifests.append(job(key, {"cpu": "3", "workloadRef": reference}, parallelism=2))
     cluster = Cluster(*nodes(3), kube_version="1.35", feature_gates=GANG_GATES).apply(*manifests)
     assert [found.gang for found in cluster.pods() if found.node] == 2 * ["train/workers/a"]
+
+
+def test_why_gives_the_bound_of_a_comparison():
+    tainted = node("n", taints=[{"key": "sla", "value": "900", "effect": "NoSchedule"}])
+    (explanation,) = Cluster(tainted, **COMPARING).apply(pod("p", tolerations=above("950"))).why()
+    assert "the toleration is for integers above 950" in explanation.nodes[0].reasons[0].detail
+
+
+@pytest.mark.parametrize(
+    ("value", "message"), [(0, "cannot be 0"), ("0%", "cannot be 0"), ("150%", "greater than 100%"), (-1, "or equal")]
+)
+def test_a_stateful_sets_max_unavailable_is_validated_only_if_it_is_kept(value, message):
+    stateful = workload("db", 1, "StatefulSet", {"updateStrategy": {"rollingUpdate": {"maxUnavailable": value}}})
+    assert placed(Cluster(kube_version="1.36").apply(stateful)) == 1
+    with pytest.raises(InputError, match=message):
+        Cluster(kube_version="1.37").apply(stateful)

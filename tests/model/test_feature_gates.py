@@ -58,7 +58,7 @@ def test_a_dump_that_uses_a_gated_field_shows_that_the_gate_is_on(gates, state):
         ({"DRADeviceTaint": True}, r"not a feature gate of Kubernetes \(did you mean DRADeviceTaints\?\)"),
         (
             {"GangScheduling": True},
-            "Kubernetes 1.34 has no feature gate GangScheduling: it exists from 1.35 until 1.37",
+            "Kubernetes 1.34 has no feature gate GangScheduling: it exists from 1.35, and is gone in 1.37",
         ),
         ({"SidecarContainers": False}, "locked to true in Kubernetes 1.34"),
         ({"PodLevelResources": "false"}, "must be True or False"),
@@ -68,6 +68,10 @@ def test_a_dump_that_uses_a_gated_field_shows_that_the_gate_is_on(gates, state):
 def test_a_setting_that_kubernetes_would_refuse_is_an_error(gates, message):
     with pytest.raises(InputError, match=message):
         Cluster(feature_gates=gates)
+
+
+def test_a_gate_that_needs_a_second_is_not_said_to_be_unmodelled():
+    assert Cluster(kube_version="1.35", feature_gates={"GenericWorkload": True}).warnings == []
 
 
 def test_a_real_gate_that_is_not_modelled_is_named():

@@ -59,8 +59,11 @@ class FieldErrors(list[Cause]):
     def too_long(self, field: str, most: int) -> None:
         self._add("TooLong", field, "Too long", f"may not be more than {most} bytes")
 
-    def unsupported(self, field: str, value: object, supported: Iterable[str]) -> None:
+    def unsupported(self, field: str, value: object, supported: Iterable[str], *, gate: str | None = None) -> None:
+        """Add an error that lists the supported values, and names the feature gate that would allow this one."""
         choices = ", ".join(map(shown, supported))
+        if gate and self.behaviours and self.behaviours.first_gate_off([gate]):
+            choices += f" (it needs --feature-gates {gate}=true)"
         self._add_about_value("NotSupported", field, "Unsupported value", value, f"supported values: {choices}")
 
     def check_choice(self, field: str, value: object, supported: Sequence[str]) -> None:

@@ -111,7 +111,7 @@ def unknown_field_message(mismatch: SchemaMismatch, path: str) -> str:
     """Return kube-apiserver's words for an unknown field, and the field that was probably meant."""
     message = _unknown_field(path)
     if field := schema.definition(mismatch.parent_type).fields.get(str(mismatch.key)):
-        until = f", until 1.{field.until}" if field.until else ""
+        until = f", and is gone in 1.{field.until}" if field.until else ""
         message += f" (it exists from Kubernetes 1.{field.since}{until}; see --kube-version)"
     elif suggestion := _suggested_field(mismatch):
         message += f' (did you mean "{suggestion}"?)'

@@ -89,7 +89,7 @@ def _check(gate: str, release: Release, *, value: bool) -> None:
     if history and spec is None:
         since = f"from {history[0].partition(':')[0]}"
         if history[-1].endswith(":removed"):
-            since += f" until {history[-1].partition(':')[0]}"
+            since += f", and is gone in {history[-1].partition(':')[0]}"
         raise InputError(f"Kubernetes 1.{release[0]} has no feature gate {gate}: it exists {since}")
     if spec and spec.locked and value != spec.default:
         raise InputError(

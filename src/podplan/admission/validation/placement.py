@@ -30,7 +30,8 @@ def check_tolerations(tolerations: list[Json], path: str, errors: FieldErrors) -
         elif operator in COMPARISONS and errors.behaviours and errors.behaviours.comparison_tolerations:
             _check_comparable(value, f"{path}[{index}].value", errors)
         elif operator not in ("", "Equal"):
-            errors.unsupported(f"{path}[{index}].operator", operator, ("Equal", "Exists"))
+            gate = "TaintTolerationComparisonOperators" if operator in COMPARISONS else None
+            errors.unsupported(f"{path}[{index}].operator", operator, ("Equal", "Exists"), gate=gate)
         elif messages := names.label_value(value):
             errors.invalid(f"{path}[{index}].operator", value, ";".join(messages))
         if effect and effect not in EFFECTS:

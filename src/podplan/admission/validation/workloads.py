@@ -153,7 +153,10 @@ def check_stateful_set(stateful_set: Json, old: Json | None, errors: FieldErrors
 def _check_stateful_strategy(strategy: Json, errors: FieldErrors) -> None:
     path = "spec.updateStrategy.rollingUpdate"
     if strategy["type"] == "RollingUpdate":
-        errors.check_not_negative(strategy.get("rollingUpdate", {}), path, "partition")
+        rolling = strategy.get("rollingUpdate", {})
+        errors.check_not_negative(rolling, path, "partition")
+        if "maxUnavailable" in rolling and not check_count(rolling["maxUnavailable"], f"{path}.maxUnavailable", errors):
+            errors.invalid(f"{path}.maxUnavailable", rolling["maxUnavailable"], "cannot be 0")
     elif strategy["type"] != "OnDelete":
         shown = go_struct(strategy, type="", rollingUpdate=None)
         errors.invalid("spec.updateStrategy", shown, "must be 'RollingUpdate' or 'OnDelete'")

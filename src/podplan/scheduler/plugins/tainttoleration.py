@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from podplan.model.taints import HARD_EFFECTS, PREFER_NO_SCHEDULE, Taint, Toleration, untolerated
+from podplan.model.taints import COMPARISONS, HARD_EFFECTS, PREFER_NO_SCHEDULE, Taint, Toleration, untolerated
 from podplan.scheduler.arrays import Ints
 from podplan.scheduler.cache.matching import with_untolerated_taint
 from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, cached, taint_column
@@ -24,6 +24,9 @@ def _explain(taint: Taint, tolerations: tuple[Toleration, ...]) -> str:
         return text
     if same_key.effect not in ("", taint.effect):
         return f"{text} (the toleration is for {same_key.effect})"
+    if same_key.operator in COMPARISONS:
+        side = "above" if same_key.operator == "Gt" else "below"
+        return f"{text} (the toleration is for integers {side} {same_key.value})"
     return f"{text} (the toleration is for the value {same_key.value!r})"
 
 

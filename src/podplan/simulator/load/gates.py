@@ -104,6 +104,7 @@ def choose_behaviours(
         if on != feature_gates.is_on_by_default(gate, version) or feature_gates.spec_of(gate, version) is None:
             # A gate is modelled if its other value changes some behaviour.
             otherwise = behaviours_of(version, settings | {gate: not on})
-            if replace(otherwise, feature_gates=behaviours.feature_gates) == behaviours:
+            has_no_effect = replace(otherwise, feature_gates=behaviours.feature_gates) == behaviours
+            if has_no_effect and gate not in _GANG_GATES:  # each of those has an effect only with the other
                 warnings.add(_NOT_MODELLED, gate)
     return behaviours
