@@ -91,3 +91,20 @@ def test_an_autoscaler_adds_the_nodes_that_a_gang_lacks():
     cluster = Cluster(*pool, grow={"gpu": 10}).apply(group, gang_job(group, 4))
     cluster.wait("10m")
     assert (len(cluster.nodes()), sum(bool(each.node) for each in cluster.pods())) == (4, 4)
+
+
+def test_a_stateful_set_that_starts_in_order_is_named_as_the_cause():
+    group = coscheduling_group("db", 3)
+    (waiting,) = Cluster(*nodes(3)).apply(group, join(workload("db", 3, "StatefulSet"), group)).why()
+    assert "without podManagementPolicy: Parallel, db creates its pods one at a time" in waiting.cause
+
+
+def test_a_group_that_is_named_where_no_scheduler_reads_it_gets_a_warning():
+    on_the_owner, old_label, no_scheduler = workload("a"), workload("b"), join(workload("c"), volcano_group("g", 2))
+    on_the_owner["metadata"]["labels"] = {"scheduling.x-k8s.io/pod-group": "g"}
+    old_label["spec"]["template"]["metadata"]["labels"] = {"app": "b", "pod-group.scheduling.sigs.k8s.io": "g"}
+    del no_scheduler["spec"]["template"]["spec"]["schedulerName"]
+    for mistaken, words in [(on_the_owner, "pod template"), (old_label, "is now"), (no_scheduler, "schedulerName")]:
+        (warning,) = Cluster(*nodes(3)).apply(mistaken).warnings
+        assert warning.startswith("these are not placed as a gang")
+        assert words in warning

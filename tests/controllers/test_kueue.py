@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from podplan import Cluster
+from tests.check.scenarios import written
 from tests.gangs import cluster_queue, flavor, local_queue, queued_job, queues
 from tests.manifests import job, limit_range, manifest, node, nodes, workload
 
@@ -152,3 +153,31 @@ def test_what_kueue_is_not_modelled_for_runs_with_a_warning():
     for cluster in (Cluster(*nodes(9)), Cluster(*nodes(9), *queues(), without=["kueue"])):
         assert running(cluster.apply(queued_job("train", 4))) == {"train": 4}
         assert "no quota holds them back" in cluster.warnings[0]
+
+
+def test_a_job_whose_priority_class_does_not_exist_is_never_admitted():
+    urgent = queued_job("urgent", 1, {"kueue.x-k8s.io/priority-class": "high"})
+    cluster = Cluster(*nodes(9), *queues()).apply(urgent)
+    assert "WorkloadPriorityClass high does not exist" in holds(cluster)["urgent"]
+    cluster.apply(manifest("kueue.x-k8s.io/v1beta2", "WorkloadPriorityClass", "high", value=1))
+    assert running(cluster) == {"urgent": 1}
+
+
+def test_a_suspended_job_is_said_to_wait_for_a_kueue_that_is_not_there():
+    suspended = queued_job("train", 1)
+    suspended["spec"]["suspend"] = True
+    assert "so they get no pods" in Cluster(*nodes(9)).apply(suspended).warnings[0]
+    assert Cluster(*nodes(9)).apply(suspended, queued_job("other", 1), *queues()).warnings == []
+
+
+def test_a_deployment_beside_a_default_queue_runs_with_a_warning():
+    assert Cluster(*nodes(9), *queues()).apply(workload("web")).warnings == []
+    cluster = Cluster(*nodes(9), *queues(), local_queue("default")).apply(workload("web"))
+    assert "LocalQueue `default`" in cluster.warnings[0]
+
+
+def test_the_pods_of_a_job_that_completes_are_not_lost(podplan_cli, tmp_path):
+    options = written(tmp_path, [*nodes(9), *queues()], [queued_job("first", 2), queued_job("second", 2)])
+    result = podplan_cli("what-if", *options, "complete job first", "-o", "json").json()
+    assert {each["workload"] for each in result["pods"] if each["state"] == "Running"} == {"Job/second"}
+    assert result["lost"] == result["moved"] == []

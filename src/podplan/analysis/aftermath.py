@@ -135,7 +135,8 @@ def _departures_and_arrivals(
         if entry.kind in ("stopped", "failed"):
             arrived.pop(name, None)
             pending_before.discard(name)
-            if name in originals and not removed_on_purpose(entry) and not went_with_its_node(entry):
+            is_expected = entry.state == "Succeeded" or removed_on_purpose(entry) or went_with_its_node(entry)
+            if name in originals and not is_expected:
                 departed.append(Lost(*key, name, entry.node or "", entry.text))
             originals.discard(name)
         elif entry.kind in ("pending", "started"):

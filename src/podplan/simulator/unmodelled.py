@@ -13,13 +13,14 @@ from podplan.model.base import Object
 from podplan.model.devices import ResourceSlice
 from podplan.model.kueue import QUEUE_LABEL
 from podplan.model.nodes import HOSTNAME
+from podplan.model.podgroups import COSCHEDULING_LABEL, VOLCANO_GROUP, group_key
 from podplan.model.pods import Pod
 from podplan.model.podspec import DEFAULT_SCHEDULER
 from podplan.model.policies import Namespace
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.model.view import AssumptionName
 from podplan.model.warnings import Topic
-from podplan.model.workloads import CronJob, Deployment, Job, ReplicaSet
+from podplan.model.workloads import CronJob, Deployment, Job, ReplicaSet, Workload
 
 _BY_KIND = {
     "VerticalPodAutoscaler": "VerticalPodAutoscalers are not modelled: new pods ask for what their templates say",
@@ -46,13 +47,19 @@ _ALPHA_DEVICE_FIELDS = re.compile(
     rb'"(ints|bools|strings|versions|nodeAllocatableResource\w+|compatibilityGroups)"\s*:'
 )
 _HOLDS_CONTAINERS = re.compile(rb'"containers"\s*:\s*\[')
+_NO_GANG = "these are not placed as a gang"
+_OLD_COSCHEDULING_LABEL = "pod-group.scheduling.sigs.k8s.io"
 _INERT = frozenset({"PodTemplate", "CustomResourceDefinition", "ConfigMap", "Secret", "Event"})
 
 
 def notice(plane: ControlPlane, obj: Object) -> None:
     if QUEUE_LABEL in obj.metadata.labels and not obj.metadata.controller and not isinstance(obj, Job | CronJob):
         plane.warnings.add("Kueue is modelled only for Jobs: no quota holds back these", f"{obj.kind} {obj.key}")
+    if isinstance(obj, Workload) and not obj.metadata.controller and COSCHEDULING_LABEL in obj.labels:
+        _notice_misplaced_label(plane, obj)
     if type(obj) is Pod:
+        if not obj.node:
+            _notice_unread_group(plane, obj)
         if obj.spec.readiness_gates and not obj.node:
             plane.warnings.add("readiness gates are not modelled: new pods are taken to pass them", obj.key)
         if plane.assumptions.extended_resource_toleration:
@@ -72,6 +79,19 @@ def notice(plane: ControlPlane, obj: Object) -> None:
             plane.warnings.add(message, obj.key, Topic.REPLICA_COUNTS if obj.kind == "ScaledObject" else None)
         elif not _is_operated(plane, obj) and _HOLDS_CONTAINERS.search(memoryview(obj.document)):
             plane.warnings.add(f"a {obj.group_kind} holds a pod template, but podplan makes no pods for it", obj.key)
+
+
+def _notice_misplaced_label(plane: ControlPlane, workload: Workload) -> None:
+    if COSCHEDULING_LABEL not in workload.spec.template.labels:
+        plane.warnings.add(f"{_NO_GANG}: the label {COSCHEDULING_LABEL} belongs on the pod template", workload.key)
+
+
+def _notice_unread_group(plane: ControlPlane, pod: Pod) -> None:
+    """Warn of a pod that names a group in a way that its scheduler does not read."""
+    if VOLCANO_GROUP in pod.metadata.annotations and group_key(pod) is None:
+        plane.warnings.add(f"{_NO_GANG}: {VOLCANO_GROUP} is read only with schedulerName: volcano", pod.key)
+    if _OLD_COSCHEDULING_LABEL in pod.labels and group_key(pod) is None:
+        plane.warnings.add(f"{_NO_GANG}: the label {_OLD_COSCHEDULING_LABEL} is now {COSCHEDULING_LABEL}", pod.key)
 
 
 def notice_api_server(plane: ControlPlane) -> None:

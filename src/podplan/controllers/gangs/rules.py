@@ -26,10 +26,11 @@ from podplan.model.pods import Pod
 from podplan.model.quantities import Amounts, amounts, readable
 from podplan.model.view import AssumptionName
 from podplan.model.words import counted
+from podplan.model.workloads import StatefulSet
 from podplan.scheduler.cache.node_arrays import allocatable
 
 _NO_GROUP = "the PodGroups of these pods are not among the cluster's objects, so the pods are placed one by one"
-_GATE_OFF = "these pods name a group, and are placed one by one: the scheduler's feature gate for gangs is off"
+_GATE_OFF = "these pods name a group, and are placed one by one: the gate GangScheduling or GenericWorkload is off"
 _UNMODELLED = "a PodGroup's own priority, topology, subgroups, parent and shared claims are not modelled"
 
 
@@ -176,7 +177,12 @@ def why_not_tried(plane: ControlPlane, gang: Gang) -> str | None:
     ready = [pod for pod in members_of(plane, gang) if pod.node or pod.key in plane.scheduler.queue]
     if short := gang.shortfall(ready):
         needed, count = short
-        return f"gang {gang.key} needs {needed}, and has only {count:,} that can be scheduled"
+        reason = f"gang {gang.key} needs {needed}, and has only {count:,} that can be scheduled"
+        for owner in map(plane.store.owner, ready):
+            is_ordered = isinstance(owner, StatefulSet) and owner.spec.pod_management_policy != "Parallel"
+            if owner and is_ordered:
+                return f"{reason}; without podManagementPolicy: Parallel, {owner.name} creates its pods one at a time"
+        return reason
     return _lacking_resource(plane, gang)
 
 

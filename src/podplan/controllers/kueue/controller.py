@@ -8,9 +8,11 @@ from podplan.model.base import Object
 from podplan.model.kueue import QUEUE_LABEL, ClusterQueue, LocalQueue, ResourceFlavor, WorkloadPriorityClass
 from podplan.model.policies import Namespace
 from podplan.model.view import AssumptionName
-from podplan.model.workloads import Job
+from podplan.model.workloads import Deployment, Job, StatefulSet
 
 _NO_QUEUES = "these Jobs name a queue of Kueue, which is taken not to run, so no quota holds them back"
+_STAYS_SUSPENDED = "these Jobs wait for Kueue, which is taken not to run, so they get no pods; add its queues with -c"
+_DEFAULT_QUEUE = "Kueue is modelled only for Jobs, and may also hold these in their namespace's LocalQueue `default`"
 
 
 def is_installed(plane: ControlPlane) -> bool:
@@ -36,8 +38,22 @@ def on_job(plane: ControlPlane, old: Job | None, new: Job | None) -> None:
     if is_installed(plane) or HOLDS(plane):
         if old is None or new is None or _bears_on_quota(old, new):
             plane.workqueue.add(sync, "")
-    elif new and not old and QUEUE_LABEL in new.labels and not new.spec.suspend:
-        plane.warnings.add(_NO_QUEUES, new.key)
+    elif new and not old and QUEUE_LABEL in new.labels:
+        plane.workqueue.add_when_idle(_warn_of_no_queues, new.key)  # they may come later in the same manifests
+
+
+def _warn_of_no_queues(plane: ControlPlane, key: str) -> None:
+    job = plane.store.get_by_key(Job, key)
+    if job and not is_installed(plane):
+        plane.warnings.add(_STAYS_SUSPENDED if job.spec.suspend else _NO_QUEUES, key)
+
+
+def on_other_workload(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
+    """Warn of a new workload that names no queue, and that Kueue would give its namespace's default one."""
+    if old or new is None or new.metadata.controller or QUEUE_LABEL in new.labels or not is_installed(plane):
+        return
+    if plane.get(LocalQueue, new.namespace, "default"):
+        plane.warnings.add(_DEFAULT_QUEUE, f"{new.kind} {new.key}")
 
 
 def on_queue(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
@@ -55,7 +71,11 @@ def start(plane: ControlPlane) -> None:
 
 _QUEUE_KINDS = ClusterQueue | LocalQueue | ResourceFlavor | WorkloadPriorityClass | Namespace
 CONTROLLER = Controller(
-    [Watch(Job, on_job), Watch(_QUEUE_KINDS, on_queue, [ObjectField.SPEC, ObjectField.METADATA])],
+    [
+        Watch(Job, on_job),
+        Watch(Deployment | StatefulSet, on_other_workload, [ObjectField.EXISTENCE]),
+        Watch(_QUEUE_KINDS, on_queue, [ObjectField.SPEC, ObjectField.METADATA]),
+    ],
     start=start,
     state=[RESERVATIONS],
 )

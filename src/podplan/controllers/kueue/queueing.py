@@ -82,6 +82,10 @@ def _closed_to(plane: ControlPlane, job: Job, name: str, queue: ClusterQueue) ->
         return Hold(
             f"the namespaceSelector of ClusterQueue {queue.name} does not select {job.namespace}", Prospect.NEVER
         )
+    priority_class = job.labels.get(PRIORITY_LABEL)
+    is_absent = priority_class and not plane.get(WorkloadPriorityClass, "", priority_class)
+    if is_absent and not plane.unknown(WorkloadPriorityClass):  # Kueue cannot create the Job's Workload
+        return Hold(f"WorkloadPriorityClass {priority_class} does not exist", Prospect.NEVER)
     return _stopped(plane, job, name, ("Hold", "HoldAndDrain"))
 
 
