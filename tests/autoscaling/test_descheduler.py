@@ -117,6 +117,9 @@ def test_a_dry_run_evicts_nothing(what_if):
         (policy(AFFINITY), "nodeAffinityType needs to be set"),
         (policy(LOW, {"thresholds": {"cpu": 60}, "targetThresholds": {"cpu": 50}}), "is greater than"),
         (policy(HIGH, {"thresholds": {"cpu": 101}}), "<= 100"),
+        ("deschedulerPolicy: {}", "give the output of `helm template`"),
+        (yaml.safe_dump_all([installed(policy(TAINTS))[0], installed(PREFERRED)[0]]), "hold 2 policies"),
+        (policy(TAINTS, evictor={"minPodAge": "1d"}), "minPodAge is not a length of time"),
         (policy(TAINTS, evictor={"minPodAge": "soon"}), "minPodAge is not a length of time"),
         (policy(TAINTS, evictor={"priorityThreshold": {"name": "gold"}}), "the PriorityClass 'gold'"),
         (
@@ -258,3 +261,20 @@ def test_the_policy_is_found_through_its_mount(mount, volume, key):
     spec = owner["spec"]["template"]["spec"]
     spec["containers"][0]["volumeMounts"], spec["volumes"] = [{"name": "v"} | mount], [{"name": "v"} | volume]
     assert command_of(owner).policy_files == [PolicyFile("rules", key)]
+
+
+def test_the_policy_may_be_in_a_rendered_chart(what_if):
+    chart = yaml.safe_dump_all(reversed(installed(policy(DUPLICATES))))
+    assert what_if(FOUR_ON_A1, "deschedule --policy POLICY", document=chart)["steps"][0]["evicted"] == {WEB: 2}
+
+
+def test_its_cron_job_is_not_said_to_have_no_schedule(what_if):
+    result = what_if(FOUR_ON_A1, "apply -f POLICY", document=yaml.safe_dump_all(installed(policy(DUPLICATES))))
+    assert len(evictions(result)) == 2
+    assert "keeps no schedule" not in warnings_of(result)
+
+
+def test_an_eviction_that_would_happen_anyway_is_shown_if_its_replacement_is(podplan_cli, tmp_path):
+    objects = [*named_nodes("a1 b1"), *running("web", "a1 a1 a1 a1 a1 a1"), *installed(policy(DUPLICATES))]
+    result = podplan_cli("what-if", *written(tmp_path, objects, ()), "delete pod web-0")
+    assert "by the descheduler" in result.stdout

@@ -180,3 +180,17 @@ def test_the_fix_moves_no_more_pods_than_brute_force_needs(seed):
     if fix:
         assert always_works(searched, deleted_by(findings[0]), holds)
         assert all(run_step(plane, step).ok for step in fix.steps)
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "words"),
+    [
+        ([budget("web", maxUnavailable=0)], "a PodDisruptionBudget lets none of them be evicted"),
+        (running("filler", "b1", cpu="4"), "no node fits a replacement for web-"),
+    ],
+)
+def test_a_note_with_no_fix_says_what_is_in_the_way(obstacle, words):
+    objects = [*named_nodes("a1 b1"), *running("web", "a1 a1 a1", cpu="1", **SPREAD), *obstacle]
+    (finding,) = checked(objects, rules="skew", fixes=True).findings
+    assert finding.fix is None
+    assert words in finding.message

@@ -9,12 +9,12 @@ from podplan.steps.parsing.flags import DRY_RUN, Arguments, Flag
 def _deschedule(context: StepContext, file: str) -> None:
     # Every command imports the steps, and few need the descheduler.
     from podplan.autoscaling.descheduler.passes import Pass
-    from podplan.autoscaling.descheduler.policy import read_policy
+    from podplan.autoscaling.descheduler.policy import read_policy_file
 
     with reading_files():
         text = context.read_text(file)
     try:
-        policy = read_policy(text, "STDIN" if file == "-" else file)
+        policy = read_policy_file(text, "STDIN" if file == "-" else file)
         done = Pass(context.plane, policy).run()
     except LimitError:
         raise

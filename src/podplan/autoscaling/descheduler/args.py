@@ -1,6 +1,9 @@
 """The arguments that several of the descheduler's plugins share."""
 
+import re
 from collections.abc import Iterator
+
+import durationpy
 
 from podplan.model.base import Part
 from podplan.model.pods import Pod
@@ -16,6 +19,16 @@ class PluginArgs(Part, frozen=True):
     def ignored(self) -> Iterator[str]:
         """Yield each argument that the descheduler accepts and does nothing with."""
         return iter(())
+
+
+def seconds_of(duration: str) -> float | None:
+    """Return the seconds in a duration, or None if Go cannot parse it. Its largest unit is the hour."""
+    if re.search("[dwy]|mm", duration):
+        return None
+    try:
+        return float(durationpy.from_str(duration).total_seconds())
+    except (durationpy.DurationError, OverflowError):
+        return None
 
 
 class Namespaces(Part, frozen=True):

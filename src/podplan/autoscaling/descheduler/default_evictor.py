@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Literal, get_args
 
-import durationpy
 from msgspec import Meta, field
 
-from podplan.autoscaling.descheduler.args import PluginArgs, check_selector
+from podplan.autoscaling.descheduler.args import PluginArgs, check_selector, seconds_of
 from podplan.autoscaling.descheduler.snapshot import PassSnapshot
 from podplan.cluster.budgets import budget_keys
 from podplan.cluster.plane import ControlPlane
@@ -89,12 +88,10 @@ class EvictorArgs(PluginArgs, frozen=True):
         check_selector(self.namespace_label_selector)
         try:
             label_selector(self.node_selector)
-            if self.min_pod_age is not None:
-                durationpy.from_str(self.min_pod_age)
         except InputError:
             raise ValueError("nodeSelector is not a label selector") from None
-        except durationpy.DurationError:
-            raise ValueError("minPodAge is not a length of time, such as 5m") from None
+        if self.min_pod_age is not None and self.min_age_seconds is None:
+            raise ValueError("minPodAge is not a length of time, such as 5m or 24h")
         if self._switched_by_flags and (self.pod_protections.default_disabled or self.pod_protections.extra_enabled):
             raise ValueError("podProtections cannot be used with older fields such as evictLocalStoragePods")
 
@@ -126,7 +123,7 @@ class EvictorArgs(PluginArgs, frozen=True):
 
     @property
     def min_age_seconds(self) -> float | None:
-        return None if self.min_pod_age is None else durationpy.from_str(self.min_pod_age).total_seconds()
+        return None if self.min_pod_age is None else seconds_of(self.min_pod_age)
 
     def priority_limit(self, plane: ControlPlane) -> int:
         """Return the lowest priority that is protected. Raise InputError if the descheduler would not start."""

@@ -4,11 +4,11 @@ from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-import durationpy
 import msgspec
 
 from podplan.autoscaling import cron
 from podplan.autoscaling.descheduler import POLICY_KIND
+from podplan.autoscaling.descheduler.args import seconds_of
 from podplan.autoscaling.descheduler.policy import DeschedulerPolicy, parse_policy, read_policy
 from podplan.cluster.owners import pods_under
 from podplan.cluster.plane import ControlPlane
@@ -81,10 +81,10 @@ def policy_alone(plane: ControlPlane, policy: DeschedulerPolicy) -> Installation
 
 
 def _seconds(text: str) -> float:
-    try:
-        return float(durationpy.from_str(text).total_seconds())
-    except (durationpy.DurationError, OverflowError):
-        raise InputError("its interval is not a length of time") from None
+    seconds = seconds_of(text)
+    if seconds is None:
+        raise InputError("its interval is not a length of time, such as 5m or 24h")
+    return seconds
 
 
 def _schedule(plane: ControlPlane, workload: Object, command: DeschedulerCommand) -> Interval | Cron:

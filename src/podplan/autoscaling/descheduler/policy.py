@@ -26,7 +26,7 @@ from podplan.model.selectors import Selector
 from podplan.model.warnings import Warnings
 from podplan.readers.dumps import field_error
 from podplan.readers.objects import top_level_values
-from podplan.readers.quoting import did_you_mean, quoted
+from podplan.readers.quoting import did_you_mean, printable, quoted
 from podplan.readers.selectors import label_selector
 from podplan.readers.source_map import Location
 from podplan.readers.sources import Text, open_sources
@@ -219,7 +219,7 @@ def _check_enabled(plugins: _Plugins, configured: list[str], location: Location)
 def parse_policy(document: Any, location: Location) -> DeschedulerPolicy:
     """Return the policy that a document describes. Raise InputError if the descheduler would refuse it."""
     if not isinstance(document, dict) or document.get("kind") != _KIND:
-        raise InputError(f"this is not a {_KIND}; of a ConfigMap, give only the policy that it holds", location.origin)
+        raise InputError(f"this is not a {_KIND}", location.origin)
     if document.get("apiVersion") != _API_VERSION:
         raise InputError(f"the descheduler reads only apiVersion {_API_VERSION}", location.locate("apiVersion"))
     document, reader = without_nulls(document), _PolicyReader()
@@ -234,8 +234,30 @@ def parse_policy(document: Any, location: Location) -> DeschedulerPolicy:
     return DeschedulerPolicy(document, spec, node_selector, profiles, reader.ignored, reader.not_modelled)
 
 
+def _documents(text: str, name: str) -> Iterator[tuple[Any, Location]]:
+    file = next(open_sources([Text(text, name)], MAX_MANIFEST_BYTES, Warnings()))
+    return (each for each in top_level_values(file, Warnings()) if each[0] is not None)
+
+
 def read_policy(text: str, name: str) -> DeschedulerPolicy:
     """Return the policy in a file's text. Like the descheduler, read only its first document."""
-    file = next(open_sources([Text(text, name)], MAX_MANIFEST_BYTES, Warnings()))
-    documents = (each for each in top_level_values(file, Warnings()) if each[0] is not None)
-    return parse_policy(*next(documents, (None, Location(name))))
+    return parse_policy(*next(_documents(text, name), (None, Location(name))))
+
+
+def read_policy_file(text: str, name: str) -> DeschedulerPolicy:
+    """Return the policy that `--policy` names: the file itself, or the one that a ConfigMap in it holds."""
+    held = []
+    for document, location in _documents(text, name):
+        if not isinstance(document, dict) or document.get("kind") == _KIND:
+            break
+        if "deschedulerPolicy" in document:  # the chart's defaults would be missing
+            raise InputError("these are a Helm chart's values; give the output of `helm template`", location.origin)
+        if document.get("kind") == "ConfigMap" and isinstance(document.get("data"), dict):
+            values = document["data"].items()
+            held += [(value, key) for key, value in values if isinstance(value, str) and _KIND in value]
+    if len(held) > 1:
+        raise InputError(f"its ConfigMaps hold {len(held)} policies; give only one", Location(name).origin)
+    if held:
+        text, key = held[0]
+        name = f"{printable(str(key))} in {name}"
+    return read_policy(text, name)

@@ -2,15 +2,19 @@
 
 from podplan.cluster.fields import ObjectField
 from podplan.cluster.plane import ControlPlane
+from podplan.cluster.rendering import render
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.workloads import pod_control
 from podplan.model.workloads import CronJob, Job
+from podplan.readers.descheduler import command_of
 
 
 def warn_of_schedule(plane: ControlPlane, key: str) -> None:
     """Warn that a CronJob which has no Job will not be run on its schedule."""
     cron = plane.store.get_by_key(CronJob, key)
-    if cron and not cron.spec.suspend and not plane.store.dependents(cron) and not _has_active_run(plane, cron):
+    if cron is None or cron.spec.suspend or plane.store.dependents(cron) or _has_active_run(plane, cron):
+        return
+    if command_of(render(plane, cron)) is None:  # a descheduler's schedule is kept
         plane.warnings.add("podplan keeps no schedule: a CronJob runs only if it is given with -f, and then once", key)
 
 

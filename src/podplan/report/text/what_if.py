@@ -24,14 +24,17 @@ def _routine_filter(result: WhatIf) -> Callable[[TimelineEntry], bool]:
     """Return a test for entries that need not be shown.
 
     Those are DaemonSets' pods that come and go with their nodes, the taints that an autoscaler puts on a node before it
-    removes it, and what it would have done anyway.
+    removes it, and what it would have done anyway. An eviction is still shown if its replacement is.
     """
     removed = {node.name for node in result.nodes_removed}
     added = {entry.node for entry in result.timeline if entry.reason is EntryReason.ADDED}
     rolled = {(e.namespace, e.workload) for e in result.timeline if e.kind == "stopped" and not went_with_its_node(e)}
+    replaced = {(e.namespace, e.workload) for e in result.timeline if e.kind in ("pending", "started") and not e.anyway}
 
     def routine(entry: TimelineEntry) -> bool:
-        if entry.anyway or (entry.reason in (EntryReason.TAINTED, EntryReason.UNTAINTED) and entry.node in removed):
+        if entry.anyway and not (entry.kind == "stopped" and (entry.namespace, entry.workload) in replaced):
+            return True
+        if entry.reason in (EntryReason.TAINTED, EntryReason.UNTAINTED) and entry.node in removed:
             return True
         arrives = entry.kind in ("started", "ready") and entry.node in added
         daemon = (entry.workload or "").startswith("DaemonSet/") and (entry.namespace, entry.workload) not in rolled

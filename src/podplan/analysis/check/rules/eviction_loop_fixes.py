@@ -17,7 +17,7 @@ from podplan.autoscaling.descheduler.framework import EXTENSION_POINTS
 from podplan.autoscaling.descheduler.installed import Installation
 from podplan.autoscaling.descheduler.plugins.node_affinity import ViolatingNodeAffinity
 from podplan.autoscaling.descheduler.plugins.topology_spread import ViolatingTopologySpread
-from podplan.autoscaling.descheduler.policy import parse_policy, read_policy
+from podplan.autoscaling.descheduler.policy import parse_policy, read_policy_file
 from podplan.cluster.choices import Chooser
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -131,7 +131,7 @@ def find_fix(context: CheckContext, ref: Ref) -> TriedFix | None:
     faults = context.steady_state.cached(faults_of, (file, 0))
     if file:
         plane = plane.fork()
-        install(plane, read_policy(file.content, file.name))
+        install(plane, read_policy_file(file.content, file.name))
     evicted = faults[ref].history.latest
     for installation in INSTALLED(plane).values():
         written = installation.policy.document

@@ -14,7 +14,7 @@ from podplan.autoscaling.descheduler.controller import INSTALLED
 from podplan.autoscaling.descheduler.installed import DEFAULT_SECONDS, policy_alone
 from podplan.autoscaling.descheduler.loops import History
 from podplan.autoscaling.descheduler.passes import PluginEviction
-from podplan.autoscaling.descheduler.policy import DeschedulerPolicy, read_policy
+from podplan.autoscaling.descheduler.policy import DeschedulerPolicy, read_policy_file
 from podplan.cluster.choices import Chooser
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -105,7 +105,7 @@ def faults_of(state: SteadyState, target: tuple[Text | None, int]) -> dict[Ref, 
     file, seed = target
     start = state.plane.fork()
     if file:
-        install(start, read_policy(file.content, file.name))
+        install(start, read_policy_file(file.content, file.name))
     if not INSTALLED(start):
         return {}
     if seed:
@@ -141,11 +141,11 @@ def violations(context: CheckContext, rule: str) -> Iterator[Violation]:
     policies = [installation.policy for installation in INSTALLED(state.plane).values()]
     steps = ["wait 1s"]  # what-if runs on to the end by itself
     if file:
-        policies = [read_policy(file.content, file.name)]
+        policies = [read_policy_file(file.content, file.name)]
         policies[0].warn(state.plane.warnings)
         steps = [shlex.join(["deschedule", "--policy", file.name]), f"wait {DEFAULT_SECONDS}s"] * 2
     if left_out := [name for policy in policies for name in policy.not_modelled]:
-        context.add_skipped(rule, f"only for {some(left_out, every=True)}, which podplan does not model")
+        context.add_skipped(rule, f"podplan does not model {some(left_out, every=True)}, so it ran without that")
     plugins = sum(len(profile.plugins) for policy in policies for profile in policy.profiles)
     context.add_checked(rule, f"{counted(plugins, 'plugin')} of the descheduler")
     for ref, (history, message) in state.cached(faults_of, (file, 0)).items():

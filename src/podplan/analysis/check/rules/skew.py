@@ -18,6 +18,7 @@ from podplan.model.errors import ApiError
 from podplan.model.pods import Pod
 from podplan.model.words import counted
 from podplan.model.workloads import Scalable, Workload
+from podplan.scheduler.simulation import Simulation
 from podplan.steps.parsing.shell import kubectl
 
 _SEEDS = 5
@@ -49,9 +50,21 @@ def _examine(context: CheckContext) -> Iterator[Violation]:
         # How a rollout ends is for `rollout-skew` to say.
         if placement.broken and ref not in apply_run.rolling and not _bypasses_scheduler(state.plane, ref):
             rows = placement.rows
-            offending = np.any([each.excess(rows) > 0 for each in placement.broken], axis=0)
-            nodes = dict.fromkeys(placement.pods[index].node for index in offending.nonzero()[0].tolist())
-            yield Violation(ref, "; ".join(each.describe(rows) for each in placement.broken), nodes=list(nodes))
+            in_excess = np.any([each.excess(rows) > 0 for each in placement.broken], axis=0)
+            offending = [placement.pods[index] for index in in_excess.nonzero()[0].tolist()]
+            parts = [*(each.describe(rows) for each in placement.broken), *_obstacles(state.plane, offending)]
+            yield Violation(ref, "; ".join(parts), nodes=list(dict.fromkeys(pod.node for pod in offending)))
+
+
+def _obstacles(plane: ControlPlane, offending: Sequence[Pod]) -> Iterator[str]:
+    """Yield what stands in the way of replacing these pods, which explains a finding that has no fix."""
+    if not offending:
+        return
+    if not any(_budgets_allow(plane, pod) for pod in offending):
+        yield "a PodDisruptionBudget lets none of them be evicted"
+    simulation = Simulation(plane.scheduler)
+    if not len(simulation.scheduler.best_nodes(simulation.remove_pod(offending[0]))):
+        yield f"no node fits a replacement for {offending[0].name}"
 
 
 def _recurs(state: SteadyState, violation: Violation) -> bool:
