@@ -5,8 +5,8 @@ from copy import deepcopy
 
 from podplan.sandbox import server
 from podplan.sandbox.rest import field_managers
-from podplan.sandbox.rest.field_managers import Manager
-from podplan.sandbox.rest.field_paths import shape_of
+from podplan.sandbox.rest.field_managers import FieldManager
+from podplan.sandbox.rest.field_paths import merge_schema_of
 from podplan.simulator.load.loader import Settings, open_cluster
 from tests.manifests import listing, manifest, node, workload
 from tests.sandbox.wire import DEPLOYMENTS
@@ -35,5 +35,5 @@ def test_an_older_saved_sandbox_gives_each_manager_what_it_last_applied():
     saved["metadata"]["annotations"] = {"podplan.dev/applied-by-managers": json.dumps({"ci/": json.dumps(applied)})}
     plane = server.start_session(open_cluster([listing(node("n"), saved)], Settings()), speed=0).plane
     restored = plane.store.find("ConfigMap", "default", "c")
-    assert field_managers.managers_of(plane, restored, shape_of(None)) == {Manager("ci"): {(".data", ".a")}}
+    assert field_managers.managers_of(plane, restored, merge_schema_of(None)) == {FieldManager("ci"): {(".data", ".a")}}
     assert restored.metadata.annotations == {}

@@ -33,7 +33,9 @@ def device_states(plane: ControlPlane) -> list[list[DeviceState]]:
             claims = holders[device.pool].get(device.name, [])
             held_by = claims[0].key if claims else None, [key for claim in claims for key in claim.pod_keys]
             states.append(
-                DeviceState(*device.pool, device.name, list(map(str, taints)), not device.reach.node_name, *held_by)
+                DeviceState(
+                    *device.pool, device.name, list(map(str, taints)), not device.node_selection.node_name, *held_by
+                )
             )
         by_node.append(states)
     return by_node

@@ -20,7 +20,7 @@ class ApiKind(NamedTuple):
     api_version: str
     kind: str
     plural: str
-    missed: str
+    if_missing: str
     """What answers miss if the cluster will not list it."""
     object_class: type[Object] = Object
     """The class that it is decoded as. A plain Object has only metadata and the document."""
@@ -138,7 +138,7 @@ WEBHOOKS = (
     ApiKind(_ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", "no warning names them"),
 )
 
-OWNER_MISSED = "the replicas and templates of these owners are unknown"
+IF_OWNERS_MISSING = "the replicas and templates of these owners are unknown"
 """What answers miss without a custom kind that is listed only because it owns pods."""
 
 TYPES: dict[str, type[Object]] = {

@@ -127,10 +127,10 @@ def sync(plane: ControlPlane, key: str) -> None:
     elif pod and not pod.terminating:
         pod = create_claims(plane, pod)
         if pod.node:
-            _reserve_past_the_scheduler(plane, pod)
+            _reserve_for_bound_pod(plane, pod)
 
 
-def _reserve_past_the_scheduler(plane: ControlPlane, pod: Pod) -> None:
+def _reserve_for_bound_pod(plane: ControlPlane, pod: Pod) -> None:
     """Reserve the claims of a pod that names its node. Only the scheduler allocates, so they must be allocated."""
     for entry in pod.spec.resource_claims:
         claim = plane.store.get(ResourceClaim, pod.namespace, entry.resource_claim_name)

@@ -201,11 +201,11 @@ def _follow_strategy(
     plane: ControlPlane, owner: CustomWorkload, rollout: "Rollout", new: ReplicaSet, old: list[ReplicaSet]
 ) -> None:
     """Take one step of a canary or blue-green rollout. The stable ReplicaSet, which is the oldest, shrinks last."""
-    from podplan.controllers.workloads.operators.argo_rollouts import Sizes, next_sizes
+    from podplan.controllers.workloads.operators.argo_rollouts import ReplicaSetSizes, next_sizes
 
     if rollout.spec.paused and old:
         return
-    present = Sizes(new.spec.replicas, sum(each.spec.replicas for each in old))
+    present = ReplicaSetSizes(new.spec.replicas, sum(each.spec.replicas for each in old))
     sizes = next_sizes(rollout.spec.strategy, owner.spec.replicas, present, replicaset.available(plane, new))
     surplus = present.old - sizes.old
     for each in reversed(old):

@@ -153,7 +153,7 @@ def list_cluster(connection: Connection, progress: ReadProgress | None = None) -
             listed_cluster.items[kind] = listing(connection, kind.path, selector, advance).items
         except RefusedError as error:
             if error.code == 403:
-                listed_cluster.forbidden[kind.group_kind] = kind.missed
+                listed_cluster.forbidden[kind.group_kind] = kind.if_missing
             elif error.code != 404 or kind in (kinds.POD, kinds.NODE):  # every API server serves these two
                 raise PodplanError(f"{kind.plural} cannot be listed: {error}") from None
         return listed_cluster.items.get(kind, [])
@@ -171,8 +171,8 @@ def list_cluster(connection: Connection, progress: ReadProgress | None = None) -
         if found := read(kind):
             listed_cluster.items[kind] = [named for raw in found for named in _pod_webhook_name(raw)]
     owners, waiting = _references(listed_cluster.items)
-    wanted = dict.fromkeys(sorted(owners), kinds.OWNER_MISSED)
-    wanted |= {(kind.group, kind.kind): kind.missed for kind in kinds.OPTIONAL}
+    wanted = dict.fromkeys(sorted(owners), kinds.IF_OWNERS_MISSING)
+    wanted |= {(kind.group, kind.kind): kind.if_missing for kind in kinds.OPTIONAL}
     for kind in _custom_kinds(connection, wanted, listed_cluster.forbidden):
         read(kind)
     if waiting and (found := read(kinds.EVENT, _EVENT_SELECTOR)):

@@ -78,7 +78,7 @@ def get_config_maps(connection: Connection, items: Mapping[ApiKind, list[Raw]], 
             text = (fetch(connection, path, _ConfigMap).data or {}).get(wanted.key)
         except RefusedError as error:
             if error.code != 404 and wanted.is_expected:
-                forbidden[CONFIG_MAP.group_kind] = CONFIG_MAP.missed
+                forbidden[CONFIG_MAP.group_kind] = CONFIG_MAP.if_missing
             continue
         if text is not None:
             found.setdefault((wanted.namespace, wanted.name), {})[wanted.key] = wanted.reduce(text)

@@ -11,19 +11,19 @@ from podplan.model.documents import Json, without, without_nulls
 from podplan.model.errors import ApiError, Cause, ObjectName
 from podplan.model.words import counted
 from podplan.sandbox.rest import field_managers, field_paths, write
-from podplan.sandbox.rest.custom_schema import conformed, schema_of
-from podplan.sandbox.rest.field_managers import Managed, Manager, managed_fields
-from podplan.sandbox.rest.field_paths import Path, Shape
+from podplan.sandbox.rest.custom_schema import pruned_and_defaulted, schema_of
+from podplan.sandbox.rest.field_managers import FieldManager, FieldsByManager, managed_fields
+from podplan.sandbox.rest.field_paths import FieldPath, MergeSchema
 from podplan.sandbox.rest.request import ResourceRequest, well_formed
 
-_KUBECTL = Manager("kubectl")
+_KUBECTL = FieldManager("kubectl")
 
 
 def _applied_document(request: ResourceRequest) -> Json:
     """Return the body with only the part that this request may set. Raise ApiError for a field that is not declared."""
     body = well_formed(without_nulls(request.parsed_body()))
     body = write.matched_to_url(request, body | {"metadata": {"name": request.name} | body["metadata"]})
-    if (schema := schema_of(request.resource)) and (unknown := conformed(body, schema)[1]):
+    if (schema := schema_of(request.resource)) and (unknown := pruned_and_defaulted(body, schema)[1]):
         resource = request.resource
         subject = f"{request.namespace}/{request.name}; {resource.api_version}, Kind={resource.kind}"
         message = f"failed to create typed patch object ({subject}): .{unknown[0]}: field not declared in schema"
@@ -34,7 +34,9 @@ def _applied_document(request: ResourceRequest) -> Json:
     return without(body, "status") if write.has_status_subresource(request.resource) else body
 
 
-def _take_over_client_side_apply(old: Object, live: Mapping[Path, Any], managed: Managed, shape: Shape) -> None:
+def _take_over_client_side_apply(
+    old: Object, live: Mapping[FieldPath, Any], managed: FieldsByManager, shape: MergeSchema
+) -> None:
     """Give kubectl the fields that are still as its client-side apply left them."""
     with suppress(msgspec.DecodeError, RecursionError):
         last = managed_fields(msgspec.json.decode(old.metadata.annotations[LAST_APPLIED], type=Json), shape)
@@ -45,7 +47,7 @@ def _take_over_client_side_apply(old: Object, live: Mapping[Path, Any], managed:
         managed[_KUBECTL] = own
 
 
-def _conflict(taken: Mapping[Manager, Set[Path]]) -> ApiError:
+def _conflict(taken: Mapping[FieldManager, Set[FieldPath]]) -> ApiError:
     """Return the 409 for fields that other managers own."""
     fields = {manager: sorted(map("".join, taken[manager])) for manager in sorted(taken)}
     causes = [
@@ -59,9 +61,11 @@ def _conflict(taken: Mapping[Manager, Set[Path]]) -> ApiError:
     return ApiError(409, "Conflict", f"Apply failed with {counted(len(causes), 'conflict')}: {details}", causes)
 
 
-def _apply_to(request: ResourceRequest, old: Object, manager: Manager, wanted: Json) -> tuple[Json, Managed]:
+def _apply_to(
+    request: ResourceRequest, old: Object, manager: FieldManager, wanted: Json
+) -> tuple[Json, FieldsByManager]:
     """Return the object with a document applied, and its managers after that. Raise a 409 unless it is forced."""
-    shape, document = field_paths.shape_of(request.resource), request.present(old)
+    shape, document = field_paths.merge_schema_of(request.resource), request.present(old)
     live, applied = managed_fields(document, shape), managed_fields(wanted, shape)
     managed = field_managers.managers_of(request.plane, old, shape)
     if manager == _KUBECTL and manager not in managed and LAST_APPLIED in old.metadata.annotations:
@@ -82,11 +86,11 @@ def apply(request: ResourceRequest) -> tuple[Json, bool]:
         why = "fieldManager: Required value: is required for apply patch"
         about = ObjectName("PatchOptions.meta.k8s.io", "")
         raise ApiError(422, "Invalid", f'{about.resource} "" is invalid: {why}', about=about)
-    manager, wanted = Manager(request.query["fieldManager"], request.subresource), _applied_document(request)
+    manager, wanted = FieldManager(request.query["fieldManager"], request.subresource), _applied_document(request)
     old = request.get() if request.subresource else request.find()
     if old is None:
         result = write.create(request, wanted)
-        managed = {manager: frozenset(managed_fields(wanted, field_paths.shape_of(request.resource)))}
+        managed = {manager: frozenset(managed_fields(wanted, field_paths.merge_schema_of(request.resource)))}
     else:
         document, managed = _apply_to(request, old, manager, wanted)
         result = request.present(write.update(request, old, document))

@@ -13,15 +13,15 @@ from podplan.sandbox.discovery.catalog import DefinedResource
 _OBJECT_FIELDS = ("apiVersion", "kind", "metadata")
 
 
-class Schema(Part, frozen=True):
+class StructuralSchema(Part, frozen=True):
     """The keywords that podplan follows. `$ref` is not among them, so no schema can make it fetch anything."""
 
     type: str = ""
     nullable: bool = False
     default: Any = UNSET
-    properties: dict[str, "Schema"] = {}
-    additional_properties: "Schema | bool | None" = None
-    items: "Schema | None" = None
+    properties: dict[str, "StructuralSchema"] = {}
+    additional_properties: "StructuralSchema | bool | None" = None
+    items: "StructuralSchema | None" = None
     required: list[str] = []
     enum: list[Any] = []
     format: str = ""
@@ -37,10 +37,10 @@ class Schema(Part, frozen=True):
     max_items: int | None = None
     min_properties: int | None = None
     max_properties: int | None = None
-    all_of: list["Schema"] = []
-    any_of: list["Schema"] = []
-    one_of: list["Schema"] = []
-    negated: "Schema | None" = field(default=None, name="not")
+    all_of: list["StructuralSchema"] = []
+    any_of: list["StructuralSchema"] = []
+    one_of: list["StructuralSchema"] = []
+    negated: "StructuralSchema | None" = field(default=None, name="not")
     int_or_string: bool = field(default=False, name="x-kubernetes-int-or-string")
     preserves_unknown_fields: bool = field(default=False, name="x-kubernetes-preserve-unknown-fields")
     is_embedded_resource: bool = field(default=False, name="x-kubernetes-embedded-resource")
@@ -48,28 +48,30 @@ class Schema(Part, frozen=True):
     list_map_keys: list[str] = field(default=[], name="x-kubernetes-list-map-keys")
     map_type: str = field(default="", name="x-kubernetes-map-type")
 
-    def of_field(self, name: str) -> "Schema | None":
+    def of_field(self, name: str) -> "StructuralSchema | None":
         """Return the schema of one of an object's fields, if it has one."""
         others = self.additional_properties
-        return self.properties.get(name) or (others if isinstance(others, Schema) else None)
+        return self.properties.get(name) or (others if isinstance(others, StructuralSchema) else None)
 
 
-def schema_of(resource: Resource) -> Schema | None:
+def schema_of(resource: Resource) -> StructuralSchema | None:
     """Return a custom resource's schema. A definition in a dump may have none, or a malformed one."""
     written = resource.defined.schema.get("openAPIV3Schema") if isinstance(resource, DefinedResource) else None
     try:
-        return msgspec.convert(written, Schema) if written else None
+        return msgspec.convert(written, StructuralSchema) if written else None
     except msgspec.ValidationError:
         return None
 
 
-def _conformed(value: Any, schema: Schema, path: str, unknown: list[str], *, keeps_unknown: bool = False) -> Any:
+def _pruned_and_defaulted(
+    value: Any, schema: StructuralSchema, path: str, unknown: list[str], *, keeps_unknown: bool = False
+) -> Any:
     keeps_unknown = keeps_unknown or schema.preserves_unknown_fields
     if isinstance(value, list) and (items := schema.items):
         has_default = items.default is not UNSET and not items.nullable
         filled = (items.default if item is None and has_default else item for item in value)
         return [
-            _conformed(item, items, f"{path}[{index}]", unknown, keeps_unknown=keeps_unknown)
+            _pruned_and_defaulted(item, items, f"{path}[{index}]", unknown, keeps_unknown=keeps_unknown)
             for index, item in enumerate(filled)
         ]
     if not isinstance(value, dict):
@@ -82,7 +84,7 @@ def _conformed(value: Any, schema: Schema, path: str, unknown: list[str], *, kee
         elif inner:
             if item is UNSET or (item is None and not inner.nullable):
                 item = inner.default
-            result[name] = _conformed(item, inner, f"{path}.{name}", unknown)
+            result[name] = _pruned_and_defaulted(item, inner, f"{path}.{name}", unknown)
         elif keeps_unknown or schema.additional_properties is True:
             result[name] = item
         else:
@@ -91,7 +93,7 @@ def _conformed(value: Any, schema: Schema, path: str, unknown: list[str], *, kee
     return {name: result[name] for name in sorted(result) if result[name] is not UNSET}
 
 
-def conformed(document: Json, schema: Schema) -> tuple[Json, list[str]]:
+def pruned_and_defaulted(document: Json, schema: StructuralSchema) -> tuple[Json, list[str]]:
     """Return a copy with its defaults, and without nulls and unknown fields. Return the paths of those fields too."""
     unknown: list[str] = []
-    return _conformed(document, schema, "", unknown), sorted(unknown)
+    return _pruned_and_defaulted(document, schema, "", unknown), sorted(unknown)

@@ -14,7 +14,7 @@ from jsonschema import Draft4Validator, ValidationError, validators
 from podplan.admission.refusals import shown
 from podplan.model.documents import Json
 from podplan.model.errors import Cause
-from podplan.sandbox.rest.custom_schema import Schema
+from podplan.sandbox.rest.custom_schema import StructuralSchema
 
 _TYPE_NAMES = {
     type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"
@@ -155,7 +155,7 @@ def _causes(error: Any) -> Iterator[Cause]:
             yield from _causes(inner)
 
 
-def causes_against(document: Json, schema: Schema) -> list[Cause]:
+def causes_against(document: Json, schema: StructuralSchema) -> list[Cause]:
     """Return what is wrong with a custom resource that has been pruned and defaulted."""
     errors = _Validator(msgspec.to_builtins(schema)).iter_errors(document)
     return list(dict.fromkeys(cause for error in errors for cause in _causes(error)))

@@ -14,11 +14,11 @@ from podplan.cluster.rendering import render
 from podplan.model.base import Object
 from podplan.model.documents import Json, without, without_nulls
 from podplan.sandbox.discovery.catalog import ResourceCatalog
-from podplan.sandbox.rest.field_paths import Path, Shape, fields_of, shape_of
+from podplan.sandbox.rest.field_paths import FieldPath, MergeSchema, fields_of, merge_schema_of
 from podplan.sandbox.rest.request import ResourceRequest
 
 
-class Manager(NamedTuple):
+class FieldManager(NamedTuple):
     """A writer. Its applies and its other writes count as two managers."""
 
     name: str
@@ -32,11 +32,11 @@ class Manager(NamedTuple):
         return shown(self.name) + subresource + version
 
 
-Managed = dict[Manager, frozenset[Path]]
+FieldsByManager = dict[FieldManager, frozenset[FieldPath]]
 
-_MANAGED = ControllerState[str, Mapping[Manager, frozenset[Path] | None]]("fields by manager")
+_MANAGED = ControllerState[str, Mapping[FieldManager, frozenset[FieldPath] | None]]("fields by manager")
 """By an object's UID. None stands for all fields, so that an object that is only created costs nothing."""
-_WRITERS = ControllerState[int, Manager | None]("writers through the API")
+_WRITERS = ControllerState[int, FieldManager | None]("writers through the API")
 """By resourceVersion, until the write is published. An apply, which records its own fields, has None."""
 
 _SAVED_AS = "podplan.dev/field-managers"
@@ -48,7 +48,7 @@ _OWN_NAME = "podplan"
 """The manager of what steps and controllers write."""
 
 
-def managed_fields(document: Json, shape: Shape) -> dict[Path, Any]:
+def managed_fields(document: Json, shape: MergeSchema) -> dict[FieldPath, Any]:
     """Return the fields of an object that a manager can own. The rest of the metadata is the server's."""
     body = without(document, "apiVersion", "kind", "metadata")
     metadata = document.get("metadata")
@@ -57,7 +57,7 @@ def managed_fields(document: Json, shape: Shape) -> dict[Path, Any]:
     return fields_of(without_nulls(body), shape)
 
 
-def managers_of(plane: ControlPlane, obj: Object, shape: Shape) -> Managed:
+def managers_of(plane: ControlPlane, obj: Object, shape: MergeSchema) -> FieldsByManager:
     """Return the fields of each of an object's managers. Nobody manages those that came from a dump or from `-f`."""
     managed = {}
     for manager, paths in _MANAGED(plane).get(obj.uid, {}).items():
@@ -67,22 +67,22 @@ def managers_of(plane: ControlPlane, obj: Object, shape: Shape) -> Managed:
     return managed
 
 
-def set_managers(plane: ControlPlane, uid: str, managed: Managed) -> None:
+def set_managers(plane: ControlPlane, uid: str, managed: FieldsByManager) -> None:
     _MANAGED(plane)[uid] = {manager: paths for manager, paths in managed.items() if paths}
 
 
 def note_write(request: ResourceRequest, written: Object, *, is_apply: bool) -> None:
     """Remember who made a write, for `on_changes`."""
     name = request.query.get("fieldManager") or request.headers.get("user-agent", "").partition("/")[0] or "unknown"
-    manager = Manager(name, request.subresource, request.resource.api_version)
+    manager = FieldManager(name, request.subresource, request.resource.api_version)
     _WRITERS(request.plane)[written.version] = None if is_apply else manager
 
 
-def _shape(catalog: ResourceCatalog, obj: Object) -> Shape:
-    return shape_of(next((each for each in catalog.resources(obj.api_version) if each.kind == obj.kind), None))
+def _shape(catalog: ResourceCatalog, obj: Object) -> MergeSchema:
+    return merge_schema_of(next((each for each in catalog.resources(obj.api_version) if each.kind == obj.kind), None))
 
 
-def _record_update(plane: ControlPlane, old: Object, new: Object, writer: Manager, shape: Shape) -> None:
+def _record_update(plane: ControlPlane, old: Object, new: Object, writer: FieldManager, shape: MergeSchema) -> None:
     """Give a writer the fields that it changed. Nobody keeps those that it removed."""
     documents = [render(plane, old), render(plane, new)]
     if writer.subresource != "status":
@@ -104,7 +104,7 @@ def on_changes(plane: ControlPlane, changes: Sequence[WatchEvent], catalog: Reso
         if change.version in writers:
             writer = writers.pop(change.version)
         elif old and old.uid in managed and not change.changed.isdisjoint(_EDITS):
-            writer = Manager(_OWN_NAME, updated_in=old.api_version)
+            writer = FieldManager(_OWN_NAME, updated_in=old.api_version)
         if old and new is None:
             managed.pop(old.uid, None)
         elif writer and old and new:
@@ -121,11 +121,13 @@ def annotate_for_saving(plane: ControlPlane, obj: Object, document: Json) -> Non
         document["metadata"]["annotations"] = annotations | {_SAVED_AS: msgspec.json.encode(entries).decode()}
 
 
-def _from_applies(saved: str, shape: Shape) -> Managed:
+def _from_applies(saved: str, shape: MergeSchema) -> FieldsByManager:
     managed = {}
     for key, applied in msgspec.json.decode(saved, type=dict[str, str]).items():
         name, _, subresource = key.rpartition("/")
-        managed[Manager(name, subresource)] = frozenset(managed_fields(msgspec.json.decode(applied, type=Json), shape))
+        managed[FieldManager(name, subresource)] = frozenset(
+            managed_fields(msgspec.json.decode(applied, type=Json), shape)
+        )
     return managed
 
 
@@ -142,7 +144,9 @@ def restore(plane: ControlPlane) -> None:
         _WRITERS(plane)[restored.version] = None
         with suppress(msgspec.DecodeError):
             if _SAVED_AS in annotations:
-                entries = msgspec.json.decode(annotations[_SAVED_AS], type=list[tuple[Manager, frozenset[Path] | None]])
+                entries = msgspec.json.decode(
+                    annotations[_SAVED_AS], type=list[tuple[FieldManager, frozenset[FieldPath] | None]]
+                )
                 _MANAGED(plane)[obj.uid] = dict(entries)
             else:
                 set_managers(plane, obj.uid, _from_applies(annotations[_APPLIES_SAVED_AS], _shape(catalog, obj)))

@@ -11,20 +11,20 @@ from podplan.admission.refusals import shown
 from podplan.model import schema
 from podplan.model.documents import Json
 from podplan.model.schema import LIST_OF, MAP_OF, Resource
-from podplan.sandbox.rest.custom_schema import Schema, schema_of
+from podplan.sandbox.rest.custom_schema import StructuralSchema, schema_of
 
-Path = tuple[str, ...]
+FieldPath = tuple[str, ...]
 
-CONTAINER = object()
+NO_VALUE = object()
 """The value of a field that only holds others: a list's item or an empty map. Managers share it without conflict."""
 
 _OBJECT_META = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
 
 
-class Shape(NamedTuple):
+class MergeSchema(NamedTuple):
     """What a schema says of how a value is divided into fields."""
 
-    inner: Callable[[str], "Shape"]
+    inner: Callable[[str], "MergeSchema"]
     """Returns the shape of a map's field by its name, or of a list's items."""
     is_atomic_map: bool = False
     list_type: str = ""
@@ -32,54 +32,54 @@ class Shape(NamedTuple):
     """The fields that identify a list's items, each with its default."""
 
 
-_UNKNOWN: Shape = Shape(lambda name: _UNKNOWN)
+_UNKNOWN: MergeSchema = MergeSchema(lambda name: _UNKNOWN)
 
 
 @cache
-def _built_in(type_name: str, map_type: str = "", list_type: str = "", keys: tuple[str, ...] = ()) -> Shape:
+def _built_in(type_name: str, map_type: str = "", list_type: str = "", keys: tuple[str, ...] = ()) -> MergeSchema:
     if type_name.startswith(LIST_OF):
         item = type_name.removeprefix(LIST_OF)
         defaults = {key: schema.definition(item).fields[key].default or None for key in keys}
-        return Shape(lambda name: _built_in(item), list_type=list_type, keys=defaults)
+        return MergeSchema(lambda name: _built_in(item), list_type=list_type, keys=defaults)
     if type_name.startswith(MAP_OF):
-        return Shape(lambda name: _built_in(type_name.removeprefix(MAP_OF)), map_type == "atomic")
+        return MergeSchema(lambda name: _built_in(type_name.removeprefix(MAP_OF)), map_type == "atomic")
     if not type_name.startswith("io."):
         return _UNKNOWN
     definition = schema.definition(type_name)
 
-    def inner(name: str) -> Shape:
+    def inner(name: str) -> MergeSchema:
         field = definition.fields.get(name)
         return _built_in(field.type, field.map_type, field.list_type, field.list_map_keys) if field else _UNKNOWN
 
-    return Shape(inner, (map_type or definition.map_type) == "atomic")
+    return MergeSchema(inner, (map_type or definition.map_type) == "atomic")
 
 
-def _custom(written: Schema | None) -> Shape:
+def _custom(written: StructuralSchema | None) -> MergeSchema:
     if written is None:
         return _UNKNOWN
     if items := written.items:
         defaults = {name: each.default or None for name, each in items.properties.items()}
         keys = {key: defaults.get(key) for key in written.list_map_keys}
-        return Shape(lambda name: _custom(items), list_type=written.list_type, keys=keys)
-    return Shape(lambda name: _custom(written.of_field(name)), written.map_type == "atomic")
+        return MergeSchema(lambda name: _custom(items), list_type=written.list_type, keys=keys)
+    return MergeSchema(lambda name: _custom(written.of_field(name)), written.map_type == "atomic")
 
 
-def shape_of(resource: Resource | None) -> Shape:
+def merge_schema_of(resource: Resource | None) -> MergeSchema:
     """Return the shape of a resource's objects."""
     if resource and resource.type:
         return _built_in(resource.type)
     custom = _custom(schema_of(resource) if resource else None)
-    return Shape(lambda name: _built_in(_OBJECT_META) if name == "metadata" else custom.inner(name))
+    return MergeSchema(lambda name: _built_in(_OBJECT_META) if name == "metadata" else custom.inner(name))
 
 
-def _item_step(item: Any, shape: Shape) -> str:
+def _item_step(item: Any, shape: MergeSchema) -> str:
     if shape.list_type == "set" or not isinstance(item, dict):
         return f"[={shown(item)}]"
     keys = (f"{key}={shown(item.get(key, default))}" for key, default in sorted(shape.keys.items()))
     return f"[{','.join(keys)}]"
 
 
-def _parts(value: Any, shape: Shape) -> dict[str, Any] | None:
+def _parts(value: Any, shape: MergeSchema) -> dict[str, Any] | None:
     """Return the parts of a value by their steps, or None if it is a single field."""
     if isinstance(value, dict) and not shape.is_atomic_map:
         return {f".{name}": item for name, item in value.items()}
@@ -94,20 +94,20 @@ def _joined(parts: dict[str, Any], like: Any) -> Any:
     return {step[1:]: item for step, item in parts.items()} if isinstance(like, dict) else list(parts.values())
 
 
-def fields_of(value: Any, shape: Shape, path: Path = ()) -> dict[Path, Any]:
+def fields_of(value: Any, shape: MergeSchema, path: FieldPath = ()) -> dict[FieldPath, Any]:
     """Return the value of each field, by its path."""
     parts = _parts(value, shape)
     if parts is None:
         return {path: value}
-    fields: dict[Path, Any] = {}
+    fields: dict[FieldPath, Any] = {}
     if path and (not parts or path[-1].startswith("[")):
-        fields[path] = CONTAINER
+        fields[path] = NO_VALUE
     for step, item in parts.items():
         fields |= fields_of(item, shape.inner(step[1:]), (*path, step))
     return fields
 
 
-def merged(live: Any, applied: Any, shape: Shape) -> Any:
+def merged(live: Any, applied: Any, shape: MergeSchema) -> Any:
     """Return the live value with the applied fields set. Applied items keep their order, and others their places."""
     present, wanted = _parts(live, shape), _parts(applied, shape)
     if present is None or wanted is None or type(live) is not type(applied):
@@ -125,15 +125,15 @@ def merged(live: Any, applied: Any, shape: Shape) -> Any:
     return _joined({step: parts[step] for step in (*order, *unplaced)}, live)
 
 
-def _with_parents(paths: Set[Path]) -> set[Path]:
+def _with_parents(paths: Set[FieldPath]) -> set[FieldPath]:
     return {path[:length] for path in paths for length in range(1, len(path) + 1)}
 
 
-def without_fields(document: Json, shape: Shape, dropped: Set[Path], kept: Set[Path]) -> Json:
+def without_fields(document: Json, shape: MergeSchema, dropped: Set[FieldPath], kept: Set[FieldPath]) -> Json:
     """Remove fields, with each parent that holds no kept field. Such a parent has only its defaults left."""
     touched, needed = _with_parents(dropped), _with_parents(kept) | {(".metadata",)}
 
-    def pruned(value: Any, shape: Shape, path: Path, keys: Set[str]) -> Any:
+    def pruned(value: Any, shape: MergeSchema, path: FieldPath, keys: Set[str]) -> Any:
         parts = _parts(value, shape)
         if parts is None:
             return value

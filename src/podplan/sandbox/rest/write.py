@@ -20,7 +20,7 @@ from podplan.model.warnings import Warnings
 from podplan.printers.conversion import convert, stored_version
 from podplan.sandbox.discovery import catalog
 from podplan.sandbox.rest import field_managers, services
-from podplan.sandbox.rest.custom_schema import conformed, schema_of
+from podplan.sandbox.rest.custom_schema import pruned_and_defaulted, schema_of
 from podplan.sandbox.rest.request import ResourceRequest, well_formed
 from podplan.steps.patch import wrong_namespace
 
@@ -69,7 +69,7 @@ def _under_schema(request: ResourceRequest, document: Json, old: Object | None) 
         return document
     from podplan.sandbox.rest.custom_validation import causes_against
 
-    document, unknown = conformed(document, schema)
+    document, unknown = pruned_and_defaulted(document, schema)
     notes, validation = [f"unknown field {shown(path)}" for path in unknown], request.query.get("fieldValidation")
     if notes and validation == "Strict":
         kind, version = request.resource.kind, shown(request.resource.version)
@@ -84,7 +84,7 @@ def _under_schema(request: ResourceRequest, document: Json, old: Object | None) 
         document = without(document, "status")
     causes = causes_against(document, schema)
     if causes and old:  # as with Kubernetes' ratcheting, a fault that the object already had is let through
-        known = causes_against(conformed(before, schema)[0], schema)
+        known = causes_against(pruned_and_defaulted(before, schema)[0], schema)
         causes = [cause for cause in causes if cause not in known]
     if causes:
         raise refusals.invalid(document, causes)

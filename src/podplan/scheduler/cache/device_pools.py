@@ -39,7 +39,7 @@ def _amounts(sets: Iterable[Counters]) -> CounterAmounts:
     }
 
 
-class Mismatch(NamedTuple):
+class SelectorMismatch(NamedTuple):
     """The first of some selectors that does not select a device."""
 
     number: int
@@ -55,7 +55,7 @@ class PublishedDevice:
         self.name, self.slice_name = device.name, slice_name
         self.spec = spec = device.basic or device
         self.pool: PoolId = slice_.driver, slice_.pool.name
-        self.reach: Device | ResourceSliceSpec = spec if slice_.per_device_node_selection else slice_
+        self.node_selection: Device | ResourceSliceSpec = spec if slice_.per_device_node_selection else slice_
         """The part whose `node_name`, `node_selector` or `all_nodes` says which nodes reach it."""
         self.consumes = _amounts(spec.consumes_counters) if spec.consumes_counters else {}
         self._verdicts: dict[str, str | None] = {}
@@ -83,7 +83,7 @@ class PublishedDevice:
             consumed[name] = size
         return consumed
 
-    def mismatch(self, selectors: Sequence[DeviceSelector]) -> Mismatch | None:
+    def mismatch(self, selectors: Sequence[DeviceSelector]) -> SelectorMismatch | None:
         """Return the first selector that does not select the device, or None if they all do."""
         for number, selector in enumerate(selectors):
             expression = selector.cel.expression
@@ -95,7 +95,7 @@ class PublishedDevice:
                 except SelectorError as error:
                     self._verdicts[expression] = str(error)
             if (failure := self._verdicts[expression]) is not None:
-                return Mismatch(number, expression, failure)
+                return SelectorMismatch(number, expression, failure)
         return None
 
 
@@ -129,7 +129,7 @@ class NodeDevice(NamedTuple):
     counters: SharedCounters
 
 
-class Pool(NamedTuple):
+class DevicePool(NamedTuple):
     """The current slices of a pool that are for one node."""
 
     id: PoolId
@@ -142,7 +142,7 @@ class Pool(NamedTuple):
 class NodeDevices:
     """The pools that a node reaches. Nodes that reach the same devices share one."""
 
-    def __init__(self, pools: list[Pool], classes: Mapping[str, DeviceClass], behaviours: Behaviours) -> None:
+    def __init__(self, pools: list[DevicePool], classes: Mapping[str, DeviceClass], behaviours: Behaviours) -> None:
         self.pools, self.classes, self.behaviours = pools, classes, behaviours
         self.allocators: dict[Any, Any] = {}
         """The DynamicResources plugin's work for these devices, by the claims that it was for."""
@@ -228,7 +228,9 @@ class _PoolBuilder:
             pools.sort(key=lambda pool: any(each.device.spec.binding_conditions for each in pool.devices))
         return NodeDevices(pools, self.classes, self.behaviours)
 
-    def _pool(self, slices: list[_Slice], whole: Sequence[_Slice], singly: frozenset[PublishedDevice]) -> Pool | None:
+    def _pool(
+        self, slices: list[_Slice], whole: Sequence[_Slice], singly: frozenset[PublishedDevice]
+    ) -> DevicePool | None:
         stated, invalid = slices[0].spec.pool, ""
         if name := _duplicate(device.name for each in slices for device in each.devices):
             invalid = f"duplicate device name {name}"
@@ -244,11 +246,11 @@ class _PoolBuilder:
             counters = [SharedCounters([each]) for each in slices]
             incomplete = len(slices) != stated.resource_slice_count
         devices = [
-            NodeDevice(device, self.taints(device), device.reach is each.spec or device in singly, of_slice)
+            NodeDevice(device, self.taints(device), device.node_selection is each.spec or device in singly, of_slice)
             for each, of_slice in zip(slices, counters, strict=True)
             for device in each.devices
         ]
-        return Pool(slices[0].pool, devices, incomplete, invalid)
+        return DevicePool(slices[0].pool, devices, incomplete, invalid)
 
 
 class DeviceInventory:

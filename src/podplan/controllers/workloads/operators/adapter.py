@@ -22,14 +22,14 @@ def api_type(name: str) -> Meta:
 
 
 Replicas = Annotated[int, Meta(ge=0, le=MAX_REPLICAS)]
-Affinity = Annotated[Json, api_type("api.core.v1.Affinity")]
-ClaimSpec = Annotated[Json, api_type("api.core.v1.PersistentVolumeClaimSpec")]
-ClaimTemplate = Annotated[Json, api_type("api.core.v1.PersistentVolumeClaimTemplate")]
-Container = Annotated[Json, api_type("api.core.v1.Container")]
-PodTemplate = Annotated[Json, api_type("api.core.v1.PodTemplateSpec")]
-Resources = Annotated[Json, api_type("api.core.v1.ResourceRequirements")]
-SpreadConstraint = Annotated[Json, api_type("api.core.v1.TopologySpreadConstraint")]
-Toleration = Annotated[Json, api_type("api.core.v1.Toleration")]
+AffinityJson = Annotated[Json, api_type("api.core.v1.Affinity")]
+ClaimSpecJson = Annotated[Json, api_type("api.core.v1.PersistentVolumeClaimSpec")]
+ClaimTemplateJson = Annotated[Json, api_type("api.core.v1.PersistentVolumeClaimTemplate")]
+ContainerJson = Annotated[Json, api_type("api.core.v1.Container")]
+PodTemplateJson = Annotated[Json, api_type("api.core.v1.PodTemplateSpec")]
+ResourcesJson = Annotated[Json, api_type("api.core.v1.ResourceRequirements")]
+SpreadConstraintJson = Annotated[Json, api_type("api.core.v1.TopologySpreadConstraint")]
+TolerationJson = Annotated[Json, api_type("api.core.v1.Toleration")]
 
 
 class PodMetadata(Part, frozen=True):
@@ -38,22 +38,22 @@ class PodMetadata(Part, frozen=True):
     labels: Labels = {}
 
 
-class Placement(Part, frozen=True):
+class PlacementFields(Part, frozen=True):
     """The fields of a pod spec that many operators take under the same names, and copy into their pods."""
 
-    affinity: Affinity = {}
+    affinity: AffinityJson = {}
     node_selector: Labels = {}
-    tolerations: tuple[Toleration, ...] = ()
-    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    tolerations: tuple[TolerationJson, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraintJson, ...] = ()
     priority_class_name: str = ""
     scheduler_name: str = ""
 
     def pod_fields(self) -> Json:
         """Return these fields as a pod spec has them."""
-        return dict(zip(Placement.__struct_encode_fields__, msgspec.structs.astuple(self), strict=False))
+        return dict(zip(PlacementFields.__struct_encode_fields__, msgspec.structs.astuple(self), strict=False))
 
 
-class Claim(NamedTuple):
+class PerPodClaim(NamedTuple):
     """A PersistentVolumeClaim that the operator makes for each pod."""
 
     volume: str
@@ -92,7 +92,7 @@ class PodSet(NamedTuple):
     """The pods' fixed names. Without them, names are generated."""
     name_labels: Sequence[str] = ()
     """The labels whose value is the pod's own name."""
-    claims: Sequence[Claim] = ()
+    claims: Sequence[PerPodClaim] = ()
     update: Literal["RollingUpdate", "Recreate", "OnDelete"] = "RollingUpdate"
     """How pods are replaced when the template changes: one at a time, all at once, or only once they are deleted."""
     replaces_terminating: bool = False
@@ -100,7 +100,7 @@ class PodSet(NamedTuple):
     max_replacements: int | None = None
 
 
-class Resource(Part, frozen=True):
+class CustomResource(Part, frozen=True):
     """A custom resource. A subclass adds the fields that its adapter reads, which are all that a snapshot keeps."""
 
     metadata: Metadata = Metadata()
@@ -110,28 +110,28 @@ class Resource(Part, frozen=True):
         return self.metadata.name
 
 
-Fields = TypeVar("Fields", bound=Resource)
+ResourceType = TypeVar("ResourceType", bound=CustomResource)
 
 
-def read(obj: Object, fields: type[Fields]) -> Fields:
+def read(obj: Object, fields: type[ResourceType]) -> ResourceType:
     """Return an object's typed fields. Raise msgspec.ValidationError if one is malformed."""
     document = without_nulls(msgspec.json.decode(obj.document))
     return replace(msgspec.convert(document | {"metadata": {}}, fields), metadata=obj.metadata)
 
 
-class Adapter(NamedTuple, Generic[Fields]):
+class Adapter(NamedTuple, Generic[ResourceType]):
     """How one kind's operator makes pods."""
 
-    fields: type[Fields]
-    pod_sets: Callable[[Fields, Store], list[PodSet]]
+    fields: type[ResourceType]
+    pod_sets: Callable[[ResourceType, Store], list[PodSet]]
     """Returns the pods that a resource asks for. It may look up other resources of its operator in the store."""
-    budgets: Callable[[Fields, Store], Mapping[str, Json]] = lambda resource, store: {}
+    budgets: Callable[[ResourceType, Store], Mapping[str, Json]] = lambda resource, store: {}
     """Returns the specs of the PodDisruptionBudgets that the operator creates, by name."""
-    reconcile: Callable[[ControlPlane, Object, Fields, Set[str]], None] | None = None
+    reconcile: Callable[[ControlPlane, Object, ResourceType, Set[str]], None] | None = None
     """Does the rest of the operator's work, such as a failover. With `restarts_groups`, it gets lost pods' names."""
     restarts_groups: bool = False
     """Whether the loss of one pod may make the operator delete others."""
     is_batch: bool = False
     """Whether the resource runs to completion, as a Job does, and so has no replicas to keep."""
-    warnings: Callable[[Fields, Store], Iterable[str]] = lambda resource, store: ()
+    warnings: Callable[[ResourceType, Store], Iterable[str]] = lambda resource, store: ()
     """Returns what a user should know about a resource that its pods do not show."""

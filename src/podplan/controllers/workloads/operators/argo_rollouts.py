@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec import field
 
-from podplan.controllers.workloads.operators.adapter import Replicas, Resource
+from podplan.controllers.workloads.operators.adapter import CustomResource, Replicas
 from podplan.model.base import Count, Part
 from podplan.model.workloads import IntOrPercent, scale_int_or_percent
 
@@ -53,7 +53,7 @@ class _BlueGreen(Part, frozen=True):
     anti_affinity: AntiAffinity | None = None
 
 
-class Strategy(Part, frozen=True):
+class RolloutStrategy(Part, frozen=True):
     canary: _Canary | None = None
     blue_green: _BlueGreen | None = None
 
@@ -63,35 +63,35 @@ class Strategy(Part, frozen=True):
         return chosen.anti_affinity if chosen else None
 
 
-class _Spec(Part, frozen=True):
-    strategy: Strategy = Strategy()
+class _RolloutSpec(Part, frozen=True):
+    strategy: RolloutStrategy = RolloutStrategy()
     paused: bool = False
 
 
-class Rollout(Resource, frozen=True):
+class Rollout(CustomResource, frozen=True):
     """What a Rollout has beyond any other custom owner."""
 
-    spec: _Spec = _Spec()
+    spec: _RolloutSpec = _RolloutSpec()
 
 
-class Sizes(NamedTuple):
+class ReplicaSetSizes(NamedTuple):
     """The replicas of the new ReplicaSet, and of all the old ones together."""
 
     new: int
     old: int
 
 
-def _nearest_split(replicas: int, weight: int, surge: int) -> Sizes:
+def _nearest_split(replicas: int, weight: int, surge: int) -> ReplicaSetSizes:
     """Return the split whose share of new pods is nearest to a weight. With a surge, it may have one pod more."""
     if weight <= 0 or weight >= 100:
-        return Sizes(replicas, 0) if weight else Sizes(0, replicas)
+        return ReplicaSetSizes(replicas, 0) if weight else ReplicaSetSizes(0, replicas)
     exact, totals = replicas * weight / 100, [replicas, replicas + 1] if surge else [replicas]
-    splits = [Sizes(new, total - new) for total in totals for new in (math.ceil(exact), math.floor(exact))]
+    splits = [ReplicaSetSizes(new, total - new) for total in totals for new in (math.ceil(exact), math.floor(exact))]
     both_run = [split for split in splits if split.new and split.old]
     return min(both_run or splits, key=lambda split: abs(100 * split.new / max(sum(split), 1) - weight))
 
 
-def _routed_steps(canary: _Canary, replicas: int, full_weight: int) -> Iterator[Sizes]:
+def _routed_steps(canary: _Canary, replicas: int, full_weight: int) -> Iterator[ReplicaSetSizes]:
     """Yield the steps of a canary with a traffic router, whose stable pods all stay unless they scale dynamically."""
 
     def share(weight: int) -> int:
@@ -103,16 +103,18 @@ def _routed_steps(canary: _Canary, replicas: int, full_weight: int) -> Iterator[
         weight = weight if step.set_weight is None else step.set_weight
         scale = step.set_canary_scale or scale
         new = share(weight if scale.weight is None else scale.weight) if scale.replicas is None else scale.replicas
-        yield Sizes(new, share(full_weight - weight) if canary.dynamic_stable_scale else replicas)
+        yield ReplicaSetSizes(new, share(full_weight - weight) if canary.dynamic_stable_scale else replicas)
 
 
-def next_sizes(strategy: Strategy, replicas: int, present: Sizes, available: int) -> Sizes:
+def next_sizes(strategy: RolloutStrategy, replicas: int, present: ReplicaSetSizes, available: int) -> ReplicaSetSizes:
     """Return the sizes to scale to. `available` counts the new ReplicaSet's available pods."""
     if not present.old:
-        return Sizes(replicas, 0)
+        return ReplicaSetSizes(replicas, 0)
 
-    def current(steps: list[Sizes]) -> Sizes:
-        return next((step for step in steps if available < step.new or present.old > step.old), Sizes(replicas, 0))
+    def current(steps: list[ReplicaSetSizes]) -> ReplicaSetSizes:
+        return next(
+            (step for step in steps if available < step.new or present.old > step.old), ReplicaSetSizes(replicas, 0)
+        )
 
     canary = strategy.canary
     if canary and not canary.traffic_routing:
@@ -124,12 +126,14 @@ def next_sizes(strategy: Strategy, replicas: int, present: Sizes, available: int
         step = current([_nearest_split(replicas, weight, surge) for weight in weights])
         new = min(step.new, replicas + surge - present.old)
         old = max(step.old, replicas - unavailable - available)
-        return Sizes(max(new, present.new), min(old, present.old))
+        return ReplicaSetSizes(max(new, present.new), min(old, present.old))
     steps = []
     if canary and canary.traffic_routing:
         steps = list(_routed_steps(canary, replicas, canary.traffic_routing.max_traffic_weight or 100))
     elif strategy.blue_green and strategy.blue_green.preview_replica_count is not None:
-        steps = [Sizes(strategy.blue_green.preview_replica_count, replicas)]
+        steps = [ReplicaSetSizes(strategy.blue_green.preview_replica_count, replicas)]
     step = current(steps)
     # Traffic moves, and old pods go, only once the step's new pods are available.
-    return Sizes(max(step.new, present.new), min(step.old if available >= step.new else replicas, present.old))
+    return ReplicaSetSizes(
+        max(step.new, present.new), min(step.old if available >= step.new else replicas, present.old)
+    )

@@ -14,15 +14,15 @@ from podplan.cluster.store import Store
 from podplan.controllers.workloads.operators import pod_templates
 from podplan.controllers.workloads.operators.adapter import (
     Adapter,
-    Claim,
-    ClaimSpec,
+    ClaimSpecJson,
+    CustomResource,
+    PerPodClaim,
     PodMetadata,
     PodSet,
     Replicas,
-    Resource,
-    Resources,
-    SpreadConstraint,
-    Toleration,
+    ResourcesJson,
+    SpreadConstraintJson,
+    TolerationJson,
     api_type,
 )
 from podplan.model.base import Labels, Object, Part
@@ -34,21 +34,21 @@ from podplan.model.taints import AUTOSCALER_DRAINS
 _CLUSTER, _ROLE, _OLD_ROLE = "cnpg.io/cluster", "cnpg.io/instanceRole", "role"
 
 
-class _Affinity(Part, frozen=True):
+class _InstanceAffinity(Part, frozen=True):
     enable_pod_anti_affinity: bool = True
     pod_anti_affinity_type: str = "preferred"
     topology_key: str = ""
     node_selector: Labels = {}
-    tolerations: tuple[Toleration, ...] = ()
+    tolerations: tuple[TolerationJson, ...] = ()
     node_affinity: Annotated[Json, api_type("api.core.v1.NodeAffinity")] = {}
     additional_pod_affinity: Annotated[Json, api_type("api.core.v1.PodAffinity")] = {}
     additional_pod_anti_affinity: Annotated[Json, api_type("api.core.v1.PodAntiAffinity")] = {}
 
 
-class _Storage(Part, frozen=True):
+class _InstanceStorage(Part, frozen=True):
     size: str = ""
     storage_class: str | None = None
-    pvc_template: ClaimSpec = {}
+    pvc_template: ClaimSpecJson = {}
 
     def claim_spec(self) -> Json:
         """Return the template, with the size and the class written over it."""
@@ -62,7 +62,7 @@ class _Storage(Part, frozen=True):
 
 class _Tablespace(Part, frozen=True):
     name: str = ""
-    storage: _Storage = _Storage()
+    storage: _InstanceStorage = _InstanceStorage()
 
 
 class _MaintenanceWindow(Part, frozen=True):
@@ -70,27 +70,27 @@ class _MaintenanceWindow(Part, frozen=True):
     reuse_pvc: bool = field(default=True, name="reusePVC")
 
 
-class _Spec(Part, frozen=True):
+class _PostgresSpec(Part, frozen=True):
     instances: Replicas = 1
     image_name: str = ""
-    resources: Resources = {}
-    affinity: _Affinity = _Affinity()
-    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    resources: ResourcesJson = {}
+    affinity: _InstanceAffinity = _InstanceAffinity()
+    topology_spread_constraints: tuple[SpreadConstraintJson, ...] = ()
     priority_class_name: str = ""
     scheduler_name: str = ""
     inherited_metadata: PodMetadata = PodMetadata()
-    storage: _Storage | None = None
-    wal_storage: _Storage | None = None
+    storage: _InstanceStorage | None = None
+    wal_storage: _InstanceStorage | None = None
     tablespaces: tuple[_Tablespace, ...] = ()
     enable_pdb: bool = field(default=True, name="enablePDB")
     node_maintenance_window: _MaintenanceWindow = _MaintenanceWindow()
 
 
-class Cluster(Resource, frozen=True):
-    spec: _Spec = _Spec()
+class PostgresCluster(CustomResource, frozen=True):
+    spec: _PostgresSpec = _PostgresSpec()
 
 
-def _template(cluster: Cluster) -> Json:
+def _template(cluster: PostgresCluster) -> Json:
     spec, affinity = cluster.spec, cluster.spec.affinity
     instances = {_CLUSTER: cluster.name, "cnpg.io/podRole": "instance"}
     terms = {
@@ -118,20 +118,22 @@ def _template(cluster: Cluster) -> Json:
     return template
 
 
-def _pod_sets(cluster: Cluster, store: Store) -> list[PodSet]:
+def _pod_sets(cluster: PostgresCluster, store: Store) -> list[PodSet]:
     spec = cluster.spec
     volumes = [("pgdata", "", spec.storage), ("pg-wal", "-wal", spec.wal_storage)]
     for tablespace in spec.tablespaces:
         name = "tbs-" + tablespace.name.lower().replace("_", "-")
         volumes.append((name, f"-{name}", tablespace.storage))
-    claims = [Claim(volume, storage.claim_spec(), suffix=suffix) for volume, suffix, storage in volumes if storage]
+    claims = [
+        PerPodClaim(volume, storage.claim_spec(), suffix=suffix) for volume, suffix, storage in volumes if storage
+    ]
     count = 0 if cluster.metadata.annotations.get("cnpg.io/hibernation") == "on" else spec.instances
     names = [f"{cluster.name}-{serial}" for serial in range(1, spec.instances + 1)]
     name_labels = ["cnpg.io/instanceName"]
     return [PodSet(cluster.name, _template(cluster), count, pod_names=names, name_labels=name_labels, claims=claims)]
 
 
-def _budgets(cluster: Cluster, store: Store) -> dict[str, Json]:
+def _budgets(cluster: PostgresCluster, store: Store) -> dict[str, Json]:
     """Return a budget that keeps the primary and, from three instances, one that keeps all replicas but one."""
     spec, budgets = cluster.spec, {}
     in_maintenance = spec.node_maintenance_window.in_progress and spec.node_maintenance_window.reuse_pvc
@@ -162,7 +164,7 @@ def _next_primary(plane: ControlPlane, primary: Pod | None, pods: list[Pod]) -> 
     return None
 
 
-def _reconcile(plane: ControlPlane, resource: Object, cluster: Cluster, lost: Set[str]) -> None:
+def _reconcile(plane: ControlPlane, resource: Object, cluster: PostgresCluster, lost: Set[str]) -> None:
     """Fail over from a primary that is lost, and switch over from one whose node is being drained."""
     pods = sorted(plane.store.pods_of(resource).values(), key=lambda pod: pod.name)
     primaries = (pod for pod in pods if pod.active and pod.labels.get(_ROLE, pod.labels.get(_OLD_ROLE)) == "primary")
@@ -174,4 +176,4 @@ def _reconcile(plane: ControlPlane, resource: Object, cluster: Cluster, lost: Se
                 writes.update_metadata(plane, pod, f"becomes a {role} instance", labels=labels)
 
 
-ADAPTERS = {"Cluster": Adapter(Cluster, _pod_sets, _budgets, _reconcile)}
+ADAPTERS = {"Cluster": Adapter(PostgresCluster, _pod_sets, _budgets, _reconcile)}

@@ -7,7 +7,7 @@ from podplan.cluster.store import Ref, ref_of
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.workloads import pod_control
 from podplan.controllers.workloads.operators import registry
-from podplan.controllers.workloads.operators.state import ANSWERS, KINDS, LOST_PODS, PODS_CREATED, REPLICAS, UNREADABLE
+from podplan.controllers.workloads.operators.state import DESIRED, KINDS, LOST_PODS, PODS_CREATED, REPLICAS, UNREADABLE
 from podplan.model.base import Object
 from podplan.model.custom_kinds import WorkloadAdapter
 from podplan.model.errors import ApiError, InputError
@@ -33,19 +33,19 @@ def _sync(plane: ControlPlane, resource: Object) -> None:
     ref, adapter = ref_of(resource), registry.adapter_for(plane.store, resource)
     if adapter is None or AssumptionName.CUSTOM_OWNERS in plane.assumptions.without:
         return
-    if ref not in ANSWERS(plane):
+    if ref not in DESIRED(plane):
         try:
             now = desired.desired_of(adapter, resource, plane.store)
         except InputError as error:
             UNREADABLE(plane)[ref] = error.cause
             return
         UNREADABLE(plane).pop(ref, None)
-        ANSWERS(plane)[ref] = now, desired.desired_in_dump(plane, adapter, resource)
-        _announce(plane, resource)
+        DESIRED(plane)[ref] = now, desired.desired_in_dump(plane, adapter, resource)
+        _report_assumptions(plane, resource)
         if not inferred(resource):
             for cause in adapter.warnings(now.fields, plane.store):
                 plane.warnings.add(cause, resource.key)
-    now, before = ANSWERS(plane)[ref]
+    now, before = DESIRED(plane)[ref]
     pod_control.clear_failed_create(plane, resource)
     try:
         owned_workloads.sync_budgets(plane, resource, now, before)
@@ -68,7 +68,7 @@ def check_readable(plane: ControlPlane, resource: Object) -> None:
         desired_of(adapter, resource, plane.store)
 
 
-def _announce(plane: ControlPlane, resource: Object) -> None:
+def _report_assumptions(plane: ControlPlane, resource: Object) -> None:
     sentence = f"the operator of each {resource.kind} runs with its default settings, and makes and replaces its pods"
     plane.assume(AssumptionName.CUSTOM_OWNERS, sentence)
     if not inferred(resource) and any(label in resource.labels for label in _QUEUE_LABELS):
@@ -76,7 +76,7 @@ def _announce(plane: ControlPlane, resource: Object) -> None:
         plane.warnings.add(cause, resource.key)
 
 
-def resource_over(plane: ControlPlane, obj: Object) -> Object | None:
+def controlling_resource(plane: ControlPlane, obj: Object) -> Object | None:
     """Return the nearest of an object's controllers that has an adapter."""
     if not KINDS(plane):
         return None
@@ -85,7 +85,7 @@ def resource_over(plane: ControlPlane, obj: Object) -> Object | None:
 
 def restarts_with_others(plane: ControlPlane, pod: Pod) -> bool:
     """Return True if the loss of this pod may make its operator delete other pods."""
-    resource = resource_over(plane, pod)
+    resource = controlling_resource(plane, pod)
     adapter = registry.adapter_for(plane.store, resource) if resource else None
     return adapter is not None and adapter.restarts_groups
 
@@ -93,7 +93,7 @@ def restarts_with_others(plane: ControlPlane, pod: Pod) -> bool:
 def _enqueue_kind(plane: ControlPlane, kind: str, namespace: str | None = None) -> None:
     for resource in plane.store.list_kind(kind, namespace):
         KINDS(plane)[kind] = None
-        ANSWERS(plane).pop(ref_of(resource), None)
+        DESIRED(plane).pop(ref_of(resource), None)
         plane.workqueue.add(sync, resource.key)
 
 
@@ -109,7 +109,7 @@ def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
         _enqueue_kind(plane, obj.described_kind)
     elif obj and type(obj) in (Object, CustomWorkload) and registry.has_adapter(plane.store, obj.group_kind):
         ref = ref_of(obj)
-        ANSWERS(plane).pop(ref, None)
+        DESIRED(plane).pop(ref, None)
         KINDS(plane)[ref.kind] = None
         plane.workqueue.add(sync, obj.key)
         related = [kind for kind, module in registry.MODULES.items() if module == registry.MODULES.get(ref.kind)]
@@ -130,7 +130,7 @@ def _forget(plane: ControlPlane, ref: Ref, uid: str) -> None:
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
     pod = new or old
-    resource = resource_over(plane, pod) if pod else None
+    resource = controlling_resource(plane, pod) if pod else None
     if resource is None:
         return
     if old and new and old.active == new.active:
@@ -145,10 +145,10 @@ def on_workload(plane: ControlPlane, old: Job | StatefulSet | None, new: Job | S
     """Queue the resource over a workload that is gone, or over a Job that has finished."""
     if old is None or not KINDS(plane) or not (new is None or (isinstance(new, Job) and new.finishing)):
         return
-    if resource := resource_over(plane, old):
+    if resource := controlling_resource(plane, old):
         plane.workqueue.add(sync, resource.key)
     else:  # its owner may be a pod that is gone, as a LeaderWorkerSet's leader is
-        for ref, (now, _) in ANSWERS(plane).items():
+        for ref, (now, _) in DESIRED(plane).items():
             if old.name in now.pod_sets:
                 plane.workqueue.add(sync, f"{ref.namespace}/{ref.name}")
 
@@ -156,7 +156,7 @@ def on_workload(plane: ControlPlane, old: Job | StatefulSet | None, new: Job | S
 def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
     """Queue the resources with a pod on a node that was cordoned or tainted."""
     if new and KINDS(plane):
-        for resource in filter(None, (resource_over(plane, pod) for pod in plane.store.pods_on(new.name))):
+        for resource in filter(None, (controlling_resource(plane, pod) for pod in plane.store.pods_on(new.name))):
             plane.workqueue.add(sync, resource.key)
 
 

@@ -7,14 +7,14 @@ import msgspec
 
 from podplan.cluster.store import Store
 from podplan.controllers.workloads.operators import pod_templates
-from podplan.controllers.workloads.operators.adapter import Adapter, PodSet, Replicas, Resource
+from podplan.controllers.workloads.operators.adapter import Adapter, CustomResource, PodSet, Replicas
 from podplan.model import paths
 from podplan.model.custom_kinds import DescribedPods, WorkloadAdapter
 from podplan.model.documents import Json
 from podplan.model.errors import InputError
 
 
-class Described(Resource, frozen=True):
+class DescribedResource(CustomResource, frozen=True):
     spec: Json = {}
 
 
@@ -46,7 +46,7 @@ def _pod_set(name: str, pods: DescribedPods, holder: Json) -> PodSet:
     return PodSet(name, pod_templates.template_of({}, {}, template), replicas, selector=selector)
 
 
-def _pod_sets(description: WorkloadAdapter, resource: Described, store: Store) -> list[PodSet]:
+def _pod_sets(description: WorkloadAdapter, resource: DescribedResource, store: Store) -> list[PodSet]:
     document, pod_sets = {"spec": resource.spec}, []
     for pods in description.spec.pods:
         name = f"{resource.name}-{pods.name}"
@@ -57,5 +57,5 @@ def _pod_sets(description: WorkloadAdapter, resource: Described, store: Store) -
     return pod_sets
 
 
-def adapter_of(description: WorkloadAdapter) -> Adapter[Described]:
-    return Adapter(Described, partial(_pod_sets, description))
+def adapter_of(description: WorkloadAdapter) -> Adapter[DescribedResource]:
+    return Adapter(DescribedResource, partial(_pod_sets, description))

@@ -12,12 +12,12 @@ from podplan.cluster.store import Store
 from podplan.controllers.workloads.operators import pod_templates
 from podplan.controllers.workloads.operators.adapter import (
     Adapter,
-    ClaimTemplate,
+    ClaimTemplateJson,
+    CustomResource,
     PodSet,
-    PodTemplate,
+    PodTemplateJson,
     Replicas,
-    Resource,
-    Resources,
+    ResourcesJson,
     api_type,
 )
 from podplan.model.base import Part
@@ -57,25 +57,25 @@ class _NodeSet(Part, frozen=True):
     name: str = ""
     count: Replicas = 0
     config: _Config = _Config()
-    resources: Resources = {}
-    pod_template: PodTemplate = {}
-    volume_claim_templates: tuple[ClaimTemplate, ...] = ()
+    resources: ResourcesJson = {}
+    pod_template: PodTemplateJson = {}
+    volume_claim_templates: tuple[ClaimTemplateJson, ...] = ()
     zone_awareness: _ZoneAwareness | None = None
 
 
-class _Budget(Part, frozen=True):
+class _BudgetTemplate(Part, frozen=True):
     spec: Annotated[Json, api_type("api.policy.v1.PodDisruptionBudgetSpec")] = {}
 
 
-class _Spec(Part, frozen=True):
+class _ElasticsearchSpec(Part, frozen=True):
     version: str = ""
     image: str = ""
     node_sets: tuple[_NodeSet, ...] = ()
-    pod_disruption_budget: _Budget | None = None
+    pod_disruption_budget: _BudgetTemplate | None = None
 
 
-class Elasticsearch(Resource, frozen=True):
-    spec: _Spec = _Spec()
+class Elasticsearch(CustomResource, frozen=True):
+    spec: _ElasticsearchSpec = _ElasticsearchSpec()
 
 
 def _pod_set(cluster: Elasticsearch, nodes: _NodeSet) -> PodSet:

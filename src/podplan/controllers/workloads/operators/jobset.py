@@ -12,7 +12,14 @@ from podplan.apiserver import deletion, writes
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Store
 from podplan.controllers.workloads.operators import pod_templates
-from podplan.controllers.workloads.operators.adapter import Adapter, Dependency, PodSet, Replicas, Resource, api_type
+from podplan.controllers.workloads.operators.adapter import (
+    Adapter,
+    CustomResource,
+    Dependency,
+    PodSet,
+    Replicas,
+    api_type,
+)
 from podplan.controllers.workloads.operators.desired import check_total
 from podplan.model.base import Count, Metadata, Object, Part, find_condition
 from podplan.model.documents import Json
@@ -45,7 +52,7 @@ class _ReplicatedJob(Part, frozen=True):
     depends_on: tuple[_DependsOn, ...] = ()
 
 
-class _FailureRule(Part, frozen=True):
+class _JobSetFailureRule(Part, frozen=True):
     action: str = ""
     on_job_failure_reasons: tuple[str, ...] = ()
     target_replicated_jobs: tuple[str, ...] = ()
@@ -56,31 +63,31 @@ class _FailureRule(Part, frozen=True):
         return is_target and (not reasons or reason in reasons)
 
 
-class _FailurePolicy(Part, frozen=True):
+class _JobSetFailurePolicy(Part, frozen=True):
     max_restarts: Count = 0
-    rules: tuple[_FailureRule, ...] = ()
+    rules: tuple[_JobSetFailureRule, ...] = ()
 
 
 class _StartupPolicy(Part, frozen=True):
     startup_policy_order: str = "AnyOrder"
 
 
-class _Spec(Part, frozen=True):
+class _JobSetSpec(Part, frozen=True):
     replicated_jobs: tuple[_ReplicatedJob, ...] = ()
     suspend: bool = False
-    failure_policy: _FailurePolicy = _FailurePolicy()
+    failure_policy: _JobSetFailurePolicy = _JobSetFailurePolicy()
     startup_policy: _StartupPolicy = _StartupPolicy()
 
 
-class _Status(Part, frozen=True):
+class _JobSetStatus(Part, frozen=True):
     terminal_state: str = ""
     restarts: Count = 0
     restarts_count_towards_max: Count = 0
 
 
-class JobSet(Resource, frozen=True):
-    spec: _Spec = _Spec()
-    status: _Status = _Status()
+class JobSet(CustomResource, frozen=True):
+    spec: _JobSetSpec = _JobSetSpec()
+    status: _JobSetStatus = _JobSetStatus()
 
 
 def _job(job_set: JobSet, replicated: _ReplicatedJob, index: int, after: list[Dependency]) -> PodSet:

@@ -16,11 +16,11 @@ from podplan.cluster.store import Store
 from podplan.controllers.workloads.operators import pod_templates
 from podplan.controllers.workloads.operators.adapter import (
     Adapter,
-    ClaimTemplate,
+    ClaimTemplateJson,
+    CustomResource,
     PodSet,
-    PodTemplate,
+    PodTemplateJson,
     Replicas,
-    Resource,
 )
 from podplan.controllers.workloads.operators.desired import REVISION, check_total, revision_of
 from podplan.model.base import Object, Part
@@ -33,19 +33,19 @@ _NAME, _GROUP_INDEX, _GROUP_KEY = f"{_PREFIX}name", f"{_PREFIX}group-index", f"{
 
 class _Group(Part, frozen=True):
     size: Replicas = 1
-    leader_template: PodTemplate = {}
-    worker_template: PodTemplate = {}
+    leader_template: PodTemplateJson = {}
+    worker_template: PodTemplateJson = {}
     restart_policy: str = "RecreateGroupOnPodRestart"
-    volume_claim_templates: tuple[ClaimTemplate, ...] = ()
+    volume_claim_templates: tuple[ClaimTemplateJson, ...] = ()
 
 
-class _Spec(Part, frozen=True):
+class _LeaderWorkerSetSpec(Part, frozen=True):
     replicas: Replicas = 1
     leader_worker_template: _Group | None = None
 
 
-class LeaderWorkerSet(Resource, frozen=True):
-    spec: _Spec = _Spec()
+class LeaderWorkerSet(CustomResource, frozen=True):
+    spec: _LeaderWorkerSetSpec = _LeaderWorkerSetSpec()
 
 
 def _pod_sets(lws: LeaderWorkerSet, store: Store) -> list[PodSet]:

@@ -140,7 +140,7 @@ class _SetSync:
         return templates.from_pod(render(self._plane, pod), self._resource.kind, topology_copied=copied)
 
     def _changed(self, real: Json) -> Json:
-        return pod_templates.carry_over(real, self._template_before, self._set.template)
+        return pod_templates.with_change(real, self._template_before, self._set.template)
 
     def _create_claims(self, pod_name: str) -> None:
         namespace = namespace_of(self._resource)

@@ -58,7 +58,7 @@ def _stateful_set_spec(plane: ControlPlane, resource: Object, pod_set: PodSet, b
     spec: Json = render(plane, loaded)["spec"]
     if before is None or _revision(before) != _revision(pod_set):
         earlier = before.template if before else {}
-        spec["template"] = pod_templates.carry_over(loaded.spec.template.document(), earlier, pod_set.template)
+        spec["template"] = pod_templates.with_change(loaded.spec.template.document(), earlier, pod_set.template)
         if loaded.spec.selector:  # it is immutable
             spec["template"]["metadata"].setdefault("labels", {}).update(loaded.spec.selector.match_labels)
         spec["replicas"] = pod_set.replicas

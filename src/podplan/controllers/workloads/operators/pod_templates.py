@@ -125,7 +125,7 @@ def _changed_items(real: list[Json], before: list[Json], after: list[Json]) -> l
     return [item for name, item in items.items() if name in new or name not in old]
 
 
-def carry_over(real: Json, before: Json, after: Json) -> Json:
+def with_change(real: Json, before: Json, after: Json) -> Json:
     """Return the operator's real template, changed as the adapter's has changed from `before` to `after`.
 
     An adapter knows only part of what an operator writes, and this keeps the rest.

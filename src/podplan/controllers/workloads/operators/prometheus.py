@@ -11,14 +11,14 @@ from podplan.cluster.store import Store
 from podplan.controllers.workloads.operators import pod_templates
 from podplan.controllers.workloads.operators.adapter import (
     Adapter,
-    ClaimTemplate,
-    Container,
-    Placement,
+    ClaimTemplateJson,
+    ContainerJson,
+    CustomResource,
+    PlacementFields,
     PodMetadata,
     PodSet,
     Replicas,
-    Resource,
-    Resources,
+    ResourcesJson,
 )
 from podplan.model.base import Labels, Part
 from podplan.model.documents import Json
@@ -31,38 +31,38 @@ class _Present(Part, frozen=True):
     """A field of which only the presence matters."""
 
 
-class _Storage(Part, frozen=True):
+class _ServerStorage(Part, frozen=True):
     empty_dir: _Present | None = None
     ephemeral: _Present | None = None
-    volume_claim_template: ClaimTemplate = {}
+    volume_claim_template: ClaimTemplateJson = {}
 
 
 class _Thanos(Part, frozen=True):
-    resources: Resources = {}
+    resources: ResourcesJson = {}
 
 
-class _Spec(Placement, frozen=True):
+class _ServerSpec(PlacementFields, frozen=True):
     replicas: Replicas = 1
     shards: Annotated[int, Meta(ge=0, le=1000)] = 1
     image: str = ""
     version: str = ""
-    resources: Resources = {}
-    containers: tuple[Container, ...] = ()
-    init_containers: tuple[Container, ...] = ()
+    resources: ResourcesJson = {}
+    containers: tuple[ContainerJson, ...] = ()
+    init_containers: tuple[ContainerJson, ...] = ()
     pod_metadata: PodMetadata = PodMetadata()
     host_network: bool = False
     pod_management_policy: str = "Parallel"
-    storage: _Storage = _Storage()
+    storage: _ServerStorage = _ServerStorage()
     thanos: _Thanos | None = None
 
 
-class Server(Resource, frozen=True):
+class MonitoringServer(CustomResource, frozen=True):
     """A Prometheus or an Alertmanager."""
 
-    spec: _Spec = _Spec()
+    spec: _ServerSpec = _ServerSpec()
 
 
-def _spread_constraints(spec: _Spec, selector: Labels) -> list[Json]:
+def _spread_constraints(spec: _ServerSpec, selector: Labels) -> list[Json]:
     """Return the constraints with their `additionalLabelSelectors` turned into the labels that those stand for."""
     constraints = []
     for written in spec.topology_spread_constraints:
@@ -75,7 +75,7 @@ def _spread_constraints(spec: _Spec, selector: Labels) -> list[Json]:
     return constraints
 
 
-def _stateful_set(server: Server, program: str, name: str, labels: Labels, ports: list[int]) -> PodSet:
+def _stateful_set(server: MonitoringServer, program: str, name: str, labels: Labels, ports: list[int]) -> PodSet:
     spec = server.spec
     selector = labels | {
         "app.kubernetes.io/name": program,
@@ -108,7 +108,7 @@ def _stateful_set(server: Server, program: str, name: str, labels: Labels, ports
     return PodSet(name, template, spec.replicas, "StatefulSet", others, selector=selector)
 
 
-def _prometheus(server: Server, store: Store) -> list[PodSet]:
+def _prometheus(server: MonitoringServer, store: Store) -> list[PodSet]:
     pod_sets = []
     for shard in range(max(server.spec.shards, 1)):
         name = f"prometheus-{server.name}-shard-{shard}" if shard else f"prometheus-{server.name}"
@@ -117,7 +117,7 @@ def _prometheus(server: Server, store: Store) -> list[PodSet]:
     return pod_sets
 
 
-def _alertmanager(server: Server, store: Store) -> list[PodSet]:
+def _alertmanager(server: MonitoringServer, store: Store) -> list[PodSet]:
     pod_set = _stateful_set(server, "alertmanager", f"alertmanager-{server.name}", {}, [9093, 9094])
     main = pod_set.template["spec"]["containers"][0]
     resources = main.get("resources", {})
@@ -125,4 +125,7 @@ def _alertmanager(server: Server, store: Store) -> list[PodSet]:
     return [pod_set]
 
 
-ADAPTERS = {"Prometheus": Adapter(Server, _prometheus), "Alertmanager": Adapter(Server, _alertmanager)}
+ADAPTERS = {
+    "Prometheus": Adapter(MonitoringServer, _prometheus),
+    "Alertmanager": Adapter(MonitoringServer, _alertmanager),
+}

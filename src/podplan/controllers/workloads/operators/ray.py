@@ -7,7 +7,14 @@ from typing import Literal
 
 from podplan.cluster.store import Store
 from podplan.controllers.workloads.operators import pod_templates
-from podplan.controllers.workloads.operators.adapter import Adapter, PodSet, PodTemplate, Replicas, Resource, Resources
+from podplan.controllers.workloads.operators.adapter import (
+    Adapter,
+    CustomResource,
+    PodSet,
+    PodTemplateJson,
+    Replicas,
+    ResourcesJson,
+)
 from podplan.model.base import Count, Part
 
 _NODE_TYPE, _GROUP = "ray.io/node-type", "ray.io/group"
@@ -15,12 +22,12 @@ _AUTOSCALER = {"cpu": "500m", "memory": "512Mi"}
 
 
 class _HeadGroup(Part, frozen=True):
-    template: PodTemplate = {}
+    template: PodTemplateJson = {}
 
 
 class _WorkerGroup(Part, frozen=True):
     group_name: str = ""
-    template: PodTemplate = {}
+    template: PodTemplateJson = {}
     replicas: Replicas = 0
     min_replicas: Replicas = 0
     max_replicas: Count = 2**31 - 1
@@ -35,14 +42,14 @@ class _WorkerGroup(Part, frozen=True):
 
 
 class _AutoscalerOptions(Part, frozen=True):
-    resources: Resources = {}
+    resources: ResourcesJson = {}
 
 
 class _UpgradeStrategy(Part, frozen=True):
     type: str = ""
 
 
-class _Spec(Part, frozen=True):
+class _RayClusterSpec(Part, frozen=True):
     head_group_spec: _HeadGroup | None = None
     worker_group_specs: tuple[_WorkerGroup, ...] = ()
     suspend: bool = False
@@ -51,8 +58,8 @@ class _Spec(Part, frozen=True):
     upgrade_strategy: _UpgradeStrategy = _UpgradeStrategy()
 
 
-class RayCluster(Resource, frozen=True):
-    spec: _Spec = _Spec()
+class RayCluster(CustomResource, frozen=True):
+    spec: _RayClusterSpec = _RayClusterSpec()
 
 
 def _pod_sets(cluster: RayCluster, store: Store) -> list[PodSet]:

@@ -14,13 +14,13 @@ from podplan.cluster.store import Store
 from podplan.controllers.workloads.operators import pod_templates
 from podplan.controllers.workloads.operators.adapter import (
     Adapter,
-    Container,
+    ContainerJson,
+    CustomResource,
     Dependency,
-    Placement,
+    PlacementFields,
     PodSet,
-    PodTemplate,
+    PodTemplateJson,
     Replicas,
-    Resource,
 )
 from podplan.model.base import Count, Labels, Part
 from podplan.model.documents import Json
@@ -73,7 +73,7 @@ class _Gpu(Part, frozen=True):
     quantity: Count = 0
 
 
-class _PodSpec(Placement, frozen=True):
+class _SparkPodSpec(PlacementFields, frozen=True):
     instances: Replicas | None = None
     pod_name: str = ""
     image: str = ""
@@ -84,9 +84,9 @@ class _PodSpec(Placement, frozen=True):
     memory_overhead: _Size | None = None
     gpu: _Gpu = _Gpu()
     labels: Labels = {}
-    sidecars: tuple[Container, ...] = ()
-    init_containers: tuple[Container, ...] = ()
-    template: PodTemplate = {}
+    sidecars: tuple[ContainerJson, ...] = ()
+    init_containers: tuple[ContainerJson, ...] = ()
+    template: PodTemplateJson = {}
 
 
 class _DynamicAllocation(Part, frozen=True):
@@ -100,20 +100,20 @@ class _RestartPolicy(Part, frozen=True):
     on_failure_retries: Count = 0
 
 
-class _Volume(Part, frozen=True):
+class _SparkVolume(Part, frozen=True):
     name: str = ""
 
 
-class _Spec(Part, frozen=True):
+class _ApplicationSpec(Part, frozen=True):
     type: str = ""
     image: str = ""
     suspend: bool = False
     node_selector: Labels = {}
     memory_overhead_factor: _Fraction | None = None
-    volumes: tuple[_Volume, ...] = ()
+    volumes: tuple[_SparkVolume, ...] = ()
     spark_conf: _SparkConf = _SparkConf()
-    driver: _PodSpec = _PodSpec()
-    executor: _PodSpec = _PodSpec()
+    driver: _SparkPodSpec = _SparkPodSpec()
+    executor: _SparkPodSpec = _SparkPodSpec()
     dynamic_allocation: _DynamicAllocation = _DynamicAllocation()
     restart_policy: _RestartPolicy = _RestartPolicy()
 
@@ -122,13 +122,13 @@ class _State(Part, frozen=True):
     state: str = ""
 
 
-class _Status(Part, frozen=True):
+class _ApplicationStatus(Part, frozen=True):
     application_state: _State = _State()
 
 
-class SparkApplication(Resource, frozen=True):
-    spec: _Spec = _Spec()
-    status: _Status = _Status()
+class SparkApplication(CustomResource, frozen=True):
+    spec: _ApplicationSpec = _ApplicationSpec()
+    status: _ApplicationStatus = _ApplicationStatus()
 
 
 def _mebibytes(size: str) -> int:
@@ -137,7 +137,7 @@ def _mebibytes(size: str) -> int:
     return int(int(digits) * _MIB_PER_UNIT[unit[:1]])
 
 
-def _memory(spec: _Spec, role: _Role) -> str:
+def _memory(spec: _ApplicationSpec, role: _Role) -> str:
     """Return a pod's memory: the heap, its overhead, and what an executor has outside the JVM."""
     pod, conf = getattr(spec, role), spec.spark_conf
     total = _mebibytes(pod.memory or getattr(conf, f"{role}_memory"))
@@ -156,7 +156,7 @@ def _memory(spec: _Spec, role: _Role) -> str:
 
 def _template(application: SparkApplication, role: _Role) -> Json:
     spec, conf, memory = application.spec, application.spec.spark_conf, _memory(application.spec, role)
-    pod: _PodSpec = getattr(spec, role)
+    pod: _SparkPodSpec = getattr(spec, role)
     cpu = pod.core_request or getattr(conf, f"{role}_core_request") or str(pod.cores or getattr(conf, f"{role}_cores"))
     limits = {"memory": memory}
     if pod.core_limit:
@@ -177,7 +177,7 @@ def _template(application: SparkApplication, role: _Role) -> Json:
     return pod_templates.template_of({}, {"containers": [first | main, *others, *pod.sidecars]}, template)
 
 
-def _executors(spec: _Spec) -> int:
+def _executors(spec: _ApplicationSpec) -> int:
     """Return the number of executors that the application starts with."""
     instances, dynamic = spec.executor.instances, spec.dynamic_allocation
     if instances is None and spec.spark_conf.instances:

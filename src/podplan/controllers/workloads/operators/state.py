@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from podplan.controllers.workloads.operators.desired import Desired
 
 KINDS = ControllerState[str, None]("kinds with an adapter that the cluster has")
-ANSWERS = ControllerState[Ref, tuple["Desired", "Desired"]]("what resources ask for now and in the dump")
+DESIRED = ControllerState[Ref, tuple["Desired", "Desired"]]("what resources ask for now and in the dump")
 LOST_PODS = ControllerState[Ref, frozenset[str]]("pods lost since a resource's last sync")
 """Their names. It is kept only for adapters that restart groups."""
 PODS_CREATED = ControllerState[tuple[str, str, str], int]("pods created of sets with limited replacements")

@@ -13,13 +13,13 @@ from podplan.cluster.store import Store
 from podplan.controllers.workloads.operators import pod_templates
 from podplan.controllers.workloads.operators.adapter import (
     Adapter,
-    Claim,
-    Placement,
+    CustomResource,
+    PerPodClaim,
+    PlacementFields,
     PodMetadata,
     PodSet,
     Replicas,
-    Resource,
-    Resources,
+    ResourcesJson,
     api_type,
     read,
 )
@@ -32,28 +32,28 @@ _CLUSTER = "strimzi.io/cluster"
 _POD_NAME_LABELS = ("strimzi.io/pod-name", "statefulset.kubernetes.io/pod-name")
 
 
-class _Volume(Part, frozen=True):
+class _KafkaVolume(Part, frozen=True):
     type: str = "ephemeral"
     id: int | None = None
     size: str | int = ""
     storage_class: str | None = field(default=None, name="class")
 
 
-class _Storage(_Volume, frozen=True):
-    volumes: tuple[_Volume, ...] = ()
+class _KafkaStorage(_KafkaVolume, frozen=True):
+    volumes: tuple[_KafkaVolume, ...] = ()
 
 
-class _PodTemplate(Placement, frozen=True):
+class _PodTemplate(PlacementFields, frozen=True):
     metadata: PodMetadata = PodMetadata()
 
 
-class _Budget(Part, frozen=True):
+class _BudgetSettings(Part, frozen=True):
     max_unavailable: int = 1
 
 
 class _Templates(Part, frozen=True):
     pod: _PodTemplate | None = None
-    pod_disruption_budget: _Budget = _Budget()
+    pod_disruption_budget: _BudgetSettings = _BudgetSettings()
 
 
 class _Rack(Part, frozen=True):
@@ -67,14 +67,14 @@ class _Nodes(Part, frozen=True):
     roles: tuple[str, ...] = ("broker",)
     image: str = ""
     version: str = ""
-    resources: Resources = {}
-    storage: _Storage = _Storage()
+    resources: ResourcesJson = {}
+    storage: _KafkaStorage = _KafkaStorage()
     template: _Templates = _Templates()
     rack: _Rack = _Rack()
 
 
 class _Container(Part, frozen=True):
-    resources: Resources = {}
+    resources: ResourcesJson = {}
 
 
 class _Component(_Container, frozen=True):
@@ -98,11 +98,11 @@ class _KafkaSpec(Part, frozen=True):
     kafka_exporter: _Component = _Component()
 
 
-class Kafka(Resource, frozen=True):
+class Kafka(CustomResource, frozen=True):
     spec: _KafkaSpec = _KafkaSpec()
 
 
-class KafkaNodePool(Resource, frozen=True):
+class KafkaNodePool(CustomResource, frozen=True):
     spec: _Nodes = _Nodes()
 
 
@@ -110,7 +110,7 @@ class _PodSetSpec(Part, frozen=True):
     pods: tuple[Annotated[Json, api_type("api.core.v1.Pod")], ...] = ()
 
 
-class StrimziPodSet(Resource, frozen=True):
+class StrimziPodSet(CustomResource, frozen=True):
     spec: _PodSetSpec = _PodSetSpec()
 
 
@@ -118,11 +118,11 @@ def _selector(kafka: str, program: str) -> Labels:
     return {_CLUSTER: kafka, "strimzi.io/kind": "Kafka", "strimzi.io/name": f"{kafka}-{program}"}
 
 
-def _claims(storage: _Storage) -> Iterator[Claim]:
+def _claims(storage: _KafkaStorage) -> Iterator[PerPodClaim]:
     for volume in storage.volumes if storage.type == "jbod" else [storage]:
         if volume.type == "persistent-claim":
             name = f"data-{volume.id}" if storage.type == "jbod" else "data"
-            yield Claim(name, pod_templates.claim_spec(volume.size, volume.storage_class), prefix=f"{name}-")
+            yield PerPodClaim(name, pod_templates.claim_spec(volume.size, volume.storage_class), prefix=f"{name}-")
 
 
 def _pod_set(kafka: str, pool: str, program: str, nodes: _Nodes, shared: _Nodes, first_id: int = 0) -> PodSet:
@@ -167,7 +167,7 @@ def _own_pod_sets(kafka: Kafka, store: Store) -> list[PodSet]:
     return [_pod_set(kafka.name, name, name, nodes, nodes) for name, nodes in sections.items() if nodes.replicas]
 
 
-def _without_pod_set(resource: Resource, store: Store, pod_sets: list[PodSet]) -> list[PodSet]:
+def _without_pod_set(resource: CustomResource, store: Store, pod_sets: list[PodSet]) -> list[PodSet]:
     return [each for each in pod_sets if not store.find(_POD_SET, resource.metadata.namespace, each.name)]
 
 

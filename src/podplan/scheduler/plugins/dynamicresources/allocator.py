@@ -7,8 +7,8 @@ from typing import NamedTuple
 from podplan.model.devices import DeviceClaim, PoolId
 from podplan.scheduler.cache.device_pools import NodeDevices
 from podplan.scheduler.cache.devices import Holdings
-from podplan.scheduler.plugins.dynamicresources.problem import AllocationError, Problem
-from podplan.scheduler.plugins.dynamicresources.search import Chosen, OutOfBudgetError, Search, Usage
+from podplan.scheduler.plugins.dynamicresources.problem import AllocationError, AllocationProblem
+from podplan.scheduler.plugins.dynamicresources.search import AllocationSearch, Chosen, TooManyStepsError, Usage
 
 NO_DEVICES = "cannot allocate all claims"
 TIMED_OUT = "timed out trying to allocate devices"
@@ -17,7 +17,7 @@ _MAX_CACHED_OUTCOMES = 16
 _MAX_CACHED_ALLOCATORS = 64
 
 
-class Outcome(NamedTuple):
+class AllocationOutcome(NamedTuple):
     """The result of a search: the devices, or why the node is rejected, or an error."""
 
     chosen: Chosen | None
@@ -25,14 +25,14 @@ class Outcome(NamedTuple):
     error: AllocationError | None = None
 
 
-class Allocator(Problem):
+class Allocator(AllocationProblem):
     """A problem that can be solved again and again, as other claims come and go."""
 
     def __init__(self, node: NodeDevices, claims: tuple[DeviceClaim, ...]) -> None:
         super().__init__(node, claims)
         self._search = lru_cache(_MAX_CACHED_OUTCOMES)(self._search_uncached)
 
-    def allocate(self, held: Callable[[PoolId], Holdings]) -> Outcome:
+    def allocate(self, held: Callable[[PoolId], Holdings]) -> AllocationOutcome:
         """Return the outcome while other claims hold these devices."""
         return self._search(tuple(map(held, self.pools)))
 
@@ -51,20 +51,20 @@ class Allocator(Problem):
         usable = (each.entry.device for each in option.candidates if each.entry and each.tolerated)
         return sum(not usage.is_held(device) for device in usable) - option.count
 
-    def _search_uncached(self, holdings: tuple[Holdings, ...]) -> Outcome:
+    def _search_uncached(self, holdings: tuple[Holdings, ...]) -> AllocationOutcome:
         if self.error:
-            return Outcome(None, error=self.error)
-        search = Search(self, Usage(zip(self.pools, holdings, strict=True)))
+            return AllocationOutcome(None, error=self.error)
+        search = AllocationSearch(self, Usage(zip(self.pools, holdings, strict=True)))
         try:
             if search.meet_request(0, 0):
-                return Outcome(search.chosen)
+                return AllocationOutcome(search.chosen)
         except AllocationError as error:
-            return Outcome(None, error=error.with_traceback(None))
-        except (OutOfBudgetError, RecursionError):
-            return Outcome(None, TIMED_OUT)
+            return AllocationOutcome(None, error=error.with_traceback(None))
+        except (TooManyStepsError, RecursionError):
+            return AllocationOutcome(None, TIMED_OUT)
         if self.behaviours.device_pools_validated and any(pool.invalid for pool in self.node.pools):
-            return Outcome(None, _INVALID_POOLS)
-        return Outcome(None, NO_DEVICES)
+            return AllocationOutcome(None, _INVALID_POOLS)
+        return AllocationOutcome(None, NO_DEVICES)
 
 
 def allocator_for(node: NodeDevices, claims: tuple[DeviceClaim, ...]) -> Allocator:

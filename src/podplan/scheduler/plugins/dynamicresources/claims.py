@@ -30,7 +30,7 @@ class Demand(NamedTuple):
         return (*self.claims, DeviceClaim(requests=requests)) if requests else self.claims
 
 
-class PodClaims:
+class ResolvedClaims:
     """A pod's claims, sorted by what the scheduler must do about each."""
 
     def __init__(self, context: PluginContext) -> None:

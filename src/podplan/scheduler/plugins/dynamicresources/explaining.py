@@ -10,7 +10,7 @@ from podplan.model.device_selectors import values_read
 from podplan.model.devices import ResourceClaim
 from podplan.model.taints import HARD_EFFECTS, untolerated
 from podplan.model.words import counted, some
-from podplan.scheduler.cache.device_pools import NodeDevice, Pool
+from podplan.scheduler.cache.device_pools import DevicePool, NodeDevice
 from podplan.scheduler.cache.devices import DeviceCache, PodClaim, Shortage
 from podplan.scheduler.plugins.dynamicresources.allocator import Allocator, allocator_for
 from podplan.scheduler.plugins.dynamicresources.problem import Option
@@ -41,7 +41,7 @@ def _holder(claim: ResourceClaim) -> str:
     return some(claim.pod_keys) or f"claim {claim.key}"
 
 
-def _verdict(allocator: Allocator, option: Option, pool: Pool, entry: NodeDevice, usage: Usage) -> _Verdict:
+def _verdict(allocator: Allocator, option: Option, pool: DevicePool, entry: NodeDevice, usage: Usage) -> _Verdict:
     device, request, behaviours = entry.device, option.request, allocator.behaviours
     if mismatch := device.mismatch(allocator.node.classes[request.device_class_name].spec.selectors):
         return _Verdict(_Cause.CLASS, f"not selected by the class's `{mismatch.expression}`")

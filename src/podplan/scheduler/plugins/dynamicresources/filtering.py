@@ -21,11 +21,11 @@ from podplan.scheduler.plugins.dynamicresources import explaining
 from podplan.scheduler.plugins.dynamicresources.allocator import (
     NO_DEVICES,
     TIMED_OUT,
+    AllocationOutcome,
     Allocator,
-    Outcome,
     allocator_for,
 )
-from podplan.scheduler.plugins.dynamicresources.claims import Demand, PodClaims
+from podplan.scheduler.plugins.dynamicresources.claims import Demand, ResolvedClaims
 from podplan.scheduler.plugins.dynamicresources.search import MAX_STEPS
 from podplan.scheduler.scorers import FeasibleNodes, Scorer, percent_of_highest
 
@@ -51,7 +51,7 @@ class _Verdicts:
         for allocator in self._rows:
             for pool in allocator.pools:
                 self._by_pool.setdefault(pool, []).append(allocator)
-        self.outcomes: dict[Allocator, Outcome] = {}
+        self.outcomes: dict[Allocator, AllocationOutcome] = {}
         self.rejected = table.nodes.full(False)
         self.scores = np.zeros(len(table.nodes), np.int64)
         self.failing: dict[Allocator, list[int]] = {}
@@ -87,7 +87,7 @@ class _AllocationFilter(DeviceFilter):
 
     reason = NO_DEVICES
 
-    def __init__(self, context: PluginContext, claims: PodClaims) -> None:
+    def __init__(self, context: PluginContext, claims: ResolvedClaims) -> None:
         self._by_node = context.devices.inventory.by_node(context.nodes)
         self._demand, self._pod = claims.demand, context.pod.example
         self._claims = [each for each in claims.pending if not each.extended]
@@ -154,7 +154,7 @@ class _AllocationFilter(DeviceFilter):
         """Return True if each node's verdict depends on its own pods alone, and fewer of them never hurt."""
         verdicts = self.verdicts(scope)
         is_shared = any(claim.claim_name for claim in self._claims)  # the first pod's node then decides for the rest
-        return not is_shared and not verdicts.timed_out and all(each.is_plain for each in verdicts.outcomes)
+        return not is_shared and not verdicts.timed_out and all(each.is_node_local for each in verdicts.outcomes)
 
     def topology_keys(self, scope: NodeScope) -> Sequence[str] | None:
         return () if self._is_node_by_node(scope) else None
@@ -196,7 +196,7 @@ def unreachable(nodes: NodeArrays, claim: ResourceClaim) -> Mask:
 
 
 def filters(context: PluginContext) -> Iterator[Filter]:
-    claims = PodClaims(context)
+    claims = ResolvedClaims(context)
     if claims.refusal:
         yield reject_pod(context.nodes, *claims.refusal)
         return
@@ -217,7 +217,7 @@ class _PreferenceScorer(Scorer):
 
 
 def scorer(context: PluginContext) -> Scorer | None:
-    claims = PodClaims(context)
+    claims = ResolvedClaims(context)
     if claims.refusal or not any(request.first_available for each in claims.demand.claims for request in each.requests):
         return None
     return _PreferenceScorer(_AllocationFilter(context, claims))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from podplan.model.devices import MAX_DEVICES_PER_CLAIM, DeviceClaim, DeviceRequest
 from podplan.model.taints import HARD_EFFECTS, NO_EXECUTE, untolerated
-from podplan.scheduler.cache.device_pools import NodeDevice, NodeDevices, Pool, PublishedDevice
+from podplan.scheduler.cache.device_pools import DevicePool, NodeDevice, NodeDevices, PublishedDevice
 
 
 class AllocationError(Exception):
@@ -18,7 +18,7 @@ class AllocationError(Exception):
         self.text, self.claim = text, claim
 
 
-class Candidate(NamedTuple):
+class CandidateDevice(NamedTuple):
     """A device that a request selects, or an error that the search meets when it comes to it."""
 
     entry: NodeDevice | None
@@ -38,7 +38,7 @@ class Option:
         """The indexes of the claim's constraints that cover it."""
         self.wants_all = request.allocation_mode == "All"
         self.count = request.count
-        self.candidates: list[Candidate] = []
+        self.candidates: list[CandidateDevice] = []
         self.can_fail = False
         """True if a candidate is an error."""
 
@@ -46,7 +46,7 @@ class Option:
         return AllocationError(f", request {self.name.rpartition('/')[2]}: {text}", self.claim)
 
 
-class Problem:
+class AllocationProblem:
     """Some claims and one node's devices, with all that can be worked out before it is known which are held."""
 
     def __init__(self, node: NodeDevices, claims: Sequence[DeviceClaim]) -> None:
@@ -78,10 +78,10 @@ class Problem:
         return device.spec.allow_multiple_allocations and self.behaviours.dra_consumable_capacity
 
     @cached_property
-    def is_plain(self) -> bool:
+    def is_node_local(self) -> bool:
         """True if the devices are this node's alone, none would evict its pod, and no search can end in an error."""
         entries = [each.entry for option in self.options for each in option.candidates]
-        if not all(entry and entry.device.reach.node_name for entry in entries):
+        if not all(entry and entry.device.node_selection.node_name for entry in entries):
             return False
         if any(taint.effect == NO_EXECUTE for entry in entries if entry for taint in entry.taints):
             return False
@@ -89,7 +89,7 @@ class Problem:
         may_be_too_large = sum(option.count for option in self.options) > MAX_DEVICES_PER_CLAIM
         return not (self.error or self.exhaustive or may_fail or may_be_too_large)
 
-    def traits(self, entry: NodeDevice) -> Hashable:
+    def equivalence_key(self, entry: NodeDevice) -> Hashable:
         """Return a value that is equal for two devices only if the claims cannot tell them apart."""
         device = entry.device
         if not self._traits:
@@ -143,9 +143,9 @@ class Problem:
                 raise errors[0]
             option.count = len(option.candidates)
 
-    def _candidates(self, option: Option, selecting: DeviceRequest, pool: Pool) -> Iterator[Candidate]:
+    def _candidates(self, option: Option, selecting: DeviceRequest, pool: DevicePool) -> Iterator[CandidateDevice]:
         if pool.invalid:
-            yield Candidate(None, error=AllocationError(f"pool {pool.id[1]} is invalid: {pool.invalid}"))
+            yield CandidateDevice(None, error=AllocationError(f"pool {pool.id[1]} is invalid: {pool.invalid}"))
             return
         class_name, request = selecting.device_class_name, option.request
         of_class = self.node.classes[class_name].spec.selectors
@@ -158,9 +158,11 @@ class Problem:
             if mismatch and mismatch.error:
                 text = f": selector #{mismatch.number}: CEL runtime error: {mismatch.error}"
                 if by_class:
-                    yield Candidate(entry, error=AllocationError(f"class {class_name}{text}"))
+                    yield CandidateDevice(entry, error=AllocationError(f"class {class_name}{text}"))
                 else:
-                    yield Candidate(entry, error=AllocationError(text, option.claim))
+                    yield CandidateDevice(entry, error=AllocationError(text, option.claim))
             if mismatch or not entry.reachable or (request.capacity and device.consumption(request) is None):
                 continue
-            yield Candidate(entry, not entry.taints or not untolerated(entry.taints, request.tolerations, HARD_EFFECTS))
+            yield CandidateDevice(
+                entry, not entry.taints or not untolerated(entry.taints, request.tolerations, HARD_EFFECTS)
+            )

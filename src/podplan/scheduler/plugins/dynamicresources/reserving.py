@@ -23,7 +23,7 @@ from podplan.scheduler.cache.device_pools import PublishedDevice
 from podplan.scheduler.cache.devices import PodClaim
 from podplan.scheduler.framework import PluginContext, PostFilterStatus
 from podplan.scheduler.plugins.dynamicresources.allocator import Allocator, allocator_for
-from podplan.scheduler.plugins.dynamicresources.claims import PodClaims
+from podplan.scheduler.plugins.dynamicresources.claims import ResolvedClaims
 from podplan.scheduler.plugins.dynamicresources.filtering import unreachable
 from podplan.scheduler.plugins.dynamicresources.problem import Option
 
@@ -33,10 +33,10 @@ _EXTENDED_ANNOTATION = "resource.kubernetes.io/extended-resource-claim"
 
 def _node_selector(devices: list[PublishedDevice], node: str) -> NodeSelector | None:
     """Return the selector of the nodes that reach all of these devices, or None if every node does."""
-    if any(device.reach.node_name or device.spec.binds_to_node for device in devices):
+    if any(device.node_selection.node_name or device.spec.binds_to_node for device in devices):
         term = NodeSelectorTerm(match_fields=(Requirement(key="metadata.name", operator="In", values=(node,)),))
         return NodeSelector(node_selector_terms=(term,))
-    selectors = filter(None, (device.reach.node_selector for device in devices))
+    selectors = filter(None, (device.node_selection.node_selector for device in devices))
     terms = [term for selector in selectors for term in selector.node_selector_terms]
     term = NodeSelectorTerm(
         match_expressions=tuple(dict.fromkeys(each for term in terms for each in term.match_expressions)),
@@ -87,7 +87,7 @@ def _claim_to_allocate(context: PluginContext, pod: Pod, entry: PodClaim, device
 
 def reserve(context: PluginContext, pod: Pod, row: int) -> Iterator[ResourceClaim]:
     """Yield each of the pod's claims, allocated and reserved for it. One that the node cannot meet is left out."""
-    claims, behaviours = PodClaims(context), context.view.behaviours
+    claims, behaviours = ResolvedClaims(context), context.view.behaviours
     if claims.refusal:
         return
     for claim in claims.allocated:
@@ -106,7 +106,7 @@ def reserve(context: PluginContext, pod: Pod, row: int) -> Iterator[ResourceClai
 
 def post_filter(context: PluginContext, pod: Pod, rows: Ints) -> PostFilterStatus:
     """Deallocate a claim that keeps the pod off one of these nodes, if no other pod uses it."""
-    claims = PodClaims(context)
+    claims = ResolvedClaims(context)
     if claims.refusal:
         return PostFilterStatus("")
     for claim in claims.allocated:

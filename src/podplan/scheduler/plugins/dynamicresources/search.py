@@ -11,7 +11,12 @@ from podplan.model.devices import MAX_DEVICES_PER_CLAIM, DeviceAttribute, Device
 from podplan.model.quantities import nanos
 from podplan.scheduler.cache.device_pools import CounterAmounts, NodeDevice, PublishedDevice, SharedCounters
 from podplan.scheduler.cache.devices import Holdings
-from podplan.scheduler.plugins.dynamicresources.problem import AllocationError, Candidate, Option, Problem
+from podplan.scheduler.plugins.dynamicresources.problem import (
+    AllocationError,
+    AllocationProblem,
+    CandidateDevice,
+    Option,
+)
 
 MAX_STEPS = 100_000
 """The budget of one search. kube-scheduler has ten seconds instead."""
@@ -24,7 +29,7 @@ class TooManyDevicesError(AllocationError):
     """A claim would get more devices than an allocation can list. Another subrequest may still do."""
 
 
-class OutOfBudgetError(Exception):
+class TooManyStepsError(Exception):
     """The search has taken MAX_STEPS steps."""
 
 
@@ -69,17 +74,17 @@ class Usage:
         return left
 
 
-class Search:
+class AllocationSearch:
     """The state of one search: the devices chosen so far, and what they leave."""
 
-    def __init__(self, problem: Problem, usage: Usage) -> None:
+    def __init__(self, problem: AllocationProblem, usage: Usage) -> None:
         self._problem, self._usage = problem, usage
         self.chosen: Chosen = [[] for _ in problem.claims]
         self._taken: list[set[PublishedDevice]] = [set() for _ in problem.claims]
         self._values: dict[tuple[int, int], list[DeviceAttribute]] = {}
         """By claim and constraint, the attribute of each chosen device that it covers."""
         self._counters: dict[SharedCounters, CounterAmounts] = {}
-        self._free: dict[Option, list[Candidate]] = {}
+        self._free: dict[Option, list[CandidateDevice]] = {}
         self._steps = 0
 
     def meet_request(self, claim: int, index: int) -> bool:
@@ -126,18 +131,18 @@ class Search:
         tried: set[Hashable] = set()
         for position in range(start if in_order else 0, end):
             candidate = candidates[position]
-            if tried and candidate.entry and problem.traits(candidate.entry) in tried:
+            if tried and candidate.entry and problem.equivalence_key(candidate.entry) in tried:
                 continue
             if self._try(option, candidate, lambda: self._fill(option, index, count + 1, position + 1)):  # noqa: B023
                 return True
             if candidate.entry and skips_alike and not self._is_chosen(candidate.entry.device):
-                tried.add(problem.traits(candidate.entry))
+                tried.add(problem.equivalence_key(candidate.entry))
         return False
 
     def _is_chosen(self, device: PublishedDevice) -> bool:
         return any(device in taken for taken in self._taken)
 
-    def _free_candidates(self, option: Option) -> list[Candidate]:
+    def _free_candidates(self, option: Option) -> list[CandidateDevice]:
         if option.request.admin_access:
             return option.candidates
         if option not in self._free:
@@ -146,11 +151,11 @@ class Search:
             ]
         return self._free[option]
 
-    def _try(self, option: Option, candidate: Candidate, go_on: Callable[[], bool]) -> bool:
+    def _try(self, option: Option, candidate: CandidateDevice, go_on: Callable[[], bool]) -> bool:
         """Choose a device if it can be had, and go on. It is given back unless that succeeds."""
         self._steps += 1
         if self._steps > MAX_STEPS:
-            raise OutOfBudgetError
+            raise TooManyStepsError
         entry, claim = candidate.entry, option.claim
         if entry and self._is_in_use(option, entry.device):
             return False
