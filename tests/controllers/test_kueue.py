@@ -181,3 +181,9 @@ def test_the_pods_of_a_job_that_completes_are_not_lost(podplan_cli, tmp_path):
     result = podplan_cli("what-if", *options, "complete job first", "-o", "json").json()
     assert {each["workload"] for each in result["pods"] if each["state"] == "Running"} == {"Job/second"}
     assert result["lost"] == result["moved"] == []
+
+
+def test_a_step_may_name_a_queue_by_its_short_name():
+    cluster = Cluster(*nodes(9), *queues()).apply(queued_job("train", 1))
+    cluster.run("""patch cq shared --type merge -p '{"spec": {"stopPolicy": "HoldAndDrain"}}'""")
+    assert not running(cluster)

@@ -14,7 +14,7 @@ from podplan.model.paths import is_path
 DEFINITIONS = "CustomResourceDefinition.apiextensions.k8s.io"
 ROLLOUT = "Rollout.argoproj.io"
 
-_SHORT_NAMES = {"ro": "rollout"}
+_SHORT_NAMES = {"ro": "rollout", "cq": "clusterqueue", "lq": "localqueue", "rf": "resourceflavor"}
 
 
 class DescribedPods(Part, frozen=True, forbid_unknown_fields=True):
