@@ -77,6 +77,13 @@ def test_a_new_rollout_is_placed_scaled_and_updated():
     assert cpus(play(NODES, first, **without(AssumptionName.CUSTOM_OWNERS)), "shop") == []
 
 
+def test_a_rollout_is_listed_as_an_assumption_only_if_something_happens_to_it():
+    dump = [*NODES, *running("shop", ["a", "b"], parent=ROLLOUT)]
+    assert "custom-owners" not in summarize_cluster(play(dump, workload("web"))).optional
+    assert "custom-owners" in summarize_cluster(play(dump, workload("shop", 2, cpu="1") | ROLLOUT)).optional
+    assert "custom-owners" in summarize_cluster(play(dump, "drain a")).optional
+
+
 def test_a_workload_ref_lends_its_template():
     reference = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "base"}
     rollout = ROLLOUT | {"metadata": {"name": "shop"}, "spec": {"replicas": 2, "workloadRef": reference}}

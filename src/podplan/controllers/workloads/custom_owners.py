@@ -150,8 +150,17 @@ def _sync(plane: ControlPlane, owner: CustomWorkload) -> None:
         sentence = f"each {owner.kind} keeps its replicas, and its own rollout strategy is not modelled"
         if _argo_rollout(owner):
             sentence = "each Rollout follows its strategy, and its pauses and analyses pass at once"
-        plane.assume(AssumptionName.CUSTOM_OWNERS, sentence)
+        if not _is_at_rest(plane, owner, template):
+            plane.assume(AssumptionName.CUSTOM_OWNERS, sentence)
         _reconcile(plane, owner, template)
+
+
+def _is_at_rest(plane: ControlPlane, owner: CustomWorkload, template: Template) -> bool:
+    """Return True if an owner is as in the dump and all its replicas are ready, so no answer depends on its rules."""
+    if _AS_LOADED(plane).get(owner.uid) != (template.digest, owner.spec.replicas):
+        return False
+    ready = sum(plane.store.pod_counts(each)[1] for each in plane.store.owned(ReplicaSet, owner))
+    return ready >= owner.spec.replicas
 
 
 def _reconcile(plane: ControlPlane, owner: CustomWorkload, template: Template) -> None:
