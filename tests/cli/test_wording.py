@@ -1,7 +1,12 @@
 """What people read: the help, the header, and timelines without noise."""
 
+import re
+
 import pytest
 
+from podplan.model import kinds
+from podplan.model.view import AssumptionName
+from podplan.steps import runner
 from tests.manifests import node, pod, workload
 
 WEB = "-f", "examples/tutorial/web.yaml"
@@ -13,6 +18,24 @@ def test_help_has_the_everyday_options_first(podplan_cli, command):
     main, rest = podplan_cli(command, "--help").stdout.split("A real cluster, in place of -c:")
     assert all(f"  {flag}" in main and f"  {flag}" not in rest for flag in ("-c,", "-f,", "-n,", "-o,"))
     assert all(f"  {flag} " in rest for flag in ("--context", "--grow", "--without", "--seed"))
+
+
+def test_help_names_every_step_and_assumption_and_cuts_no_summary(podplan_cli):
+    words = set(re.findall(r"[\w-]+", podplan_cli("what-if", "--help").stdout))
+    assert {verb.split()[0] for verb in runner.VERBS} | set(AssumptionName) <= words
+    assert "..." not in podplan_cli("--help").stdout.partition("Commands:")[2]
+
+
+def test_the_command_for_a_whole_dump_lists_every_built_in_kind(podplan_cli, saved):
+    short_names = {
+        "pdb": "poddisruptionbudgets", "hpa": "horizontalpodautoscalers", "deploy": "deployments", "rs": "replicasets",
+        "rc": "replicationcontrollers", "sts": "statefulsets", "ds": "daemonsets", "cj": "cronjobs", "ns": "namespaces",
+        "sa": "serviceaccounts", "svc": "services", "quota": "resourcequotas", "limits": "limitranges",
+        "pc": "priorityclasses", "pvc": "persistentvolumeclaims", "pv": "persistentvolumes", "sc": "storageclasses",
+    }  # fmt: skip
+    warning = podplan_cli("what-if", "-c", saved(node("a"), pod("p", nodeName="a")), "drain a --force").stderr
+    listed = re.search(r"kubectl get (\S+)", warning)[1].split(",")
+    assert {short_names.get(name, name) for name in listed} == {kind.plural for kind in kinds.BUILT_IN}
 
 
 def test_the_header_says_what_its_brackets_are_for(podplan_cli):

@@ -91,7 +91,7 @@ class _LazyGroup(click.Group):
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="podplan")
 def cli() -> None:
-    """Where Kubernetes will place your pods, and why not: offline, in a second.
+    """Where Kubernetes will place your pods, why one is Pending, and what a change will do.
 
     \b
     Examples:

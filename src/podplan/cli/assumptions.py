@@ -1,5 +1,6 @@
 """The options that say what to assume of a production cluster."""
 
+import textwrap
 from dataclasses import dataclass
 
 import click
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from podplan.model.view import AssumptionName, Assumptions
 
 _NAMES = [assumption.value for assumption in AssumptionName]
+_LISTED_NAMES = textwrap.fill(", ".join(_NAMES), 48, break_on_hyphens=False)  # click would break a name at a hyphen
 
 OPTIONS = (
     click.option("--grow", multiple=True, metavar="POOL[=MAX]",
@@ -17,7 +19,7 @@ OPTIONS = (
     click.option("--extended-resource-toleration", is_flag=True,
                  help="Run that admission plugin. Default: on EKS, GKE and AKS."),
     click.option("--without", multiple=True, type=click.Choice(_NAMES), metavar="ASSUMPTION",
-                 help=f"Drop an assumption: {', '.join(_NAMES)}. Repeats."),
+                 help=f"\b\nDrop an assumption. Repeats. One of:\n{_LISTED_NAMES}"),
 )  # fmt: skip
 
 

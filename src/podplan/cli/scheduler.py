@@ -43,7 +43,7 @@ def _catch_stop_signals() -> Iterator[Callable[[], bool]]:
 @click.option("--dry-run", is_flag=True, help="Print the decisions, and write nothing.")
 @PLUGIN_OPTION
 def command(connection: "Connection", name: str, dry_run: bool, plugins: tuple[str, ...]) -> None:
-    """Bind the pods that name podplan as their scheduler, on a real cluster.
+    """Schedule the pods that name podplan, on a real cluster.
 
     This is the one command that writes to a cluster: it binds pods, and deletes those that it preempts. Copies with the
     same name elect a leader, and only the leader binds.

@@ -94,7 +94,7 @@ def command(
     use_grace_periods: bool,
     save: Path | None,
 ) -> None:
-    """Be a cluster for kubectl, Helm and other clients, with a page that shows it.
+    """Run a sandbox cluster for kubectl, Helm and a browser.
 
     \b
     Examples:

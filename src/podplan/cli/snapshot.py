@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @with_connection
 @click.option("--anonymize", is_flag=True, help="Rename everything consistently, for a bug report.")
 def command(connection: "Connection", file: str, anonymize: bool) -> None:
-    """Save the objects of a real cluster that affect placement, for -c to read.
+    """Save a real cluster as a dump, for -c to read.
 
     It goes to FILE (gzipped if that ends in .gz) or to stdout. It only reads, asks for no Secret, lists no ConfigMap,
     and keeps only the fields that podplan reads. Environments, arguments and the like become digests, whose key stays

@@ -76,11 +76,20 @@ def command(
     form: str,
     every: bool,
 ) -> None:
-    """Play taints, drains, rollouts and failures, and say what follows.
+    """Say what a taint, drain, rollout or failure will do.
 
-    A STEP is a kubectl command in quotes (apply, create, delete, run, label, annotate, taint, cordon, uncordon, drain,
-    scale, autoscale, set, patch, rollout, get, describe), or `wait TIME`, `fail node`, `fail zone`, `recover node`,
-    `recover zone`, `add node --like NODE`, `replace nodes` or `maximize hpa`.
+    Put each STEP in quotes. It is a kubectl command (apply, create, delete, run, expose, label, annotate, taint,
+    cordon, uncordon, drain, scale, autoscale, set, patch, rollout, wait, get, describe, events), or one of these:
+
+    \b
+      wait TIME, sleep SECONDS     Let time pass.
+      fail node NAME, fail zone Z  Stop the nodes' heartbeats.
+      recover node, recover zone   Make them healthy again.
+      add node --like NODE         Copy a node.
+      replace nodes -l SELECTOR    Upgrade a node pool.
+      maximize hpa                 Scale workloads to their maxReplicas.
+      complete job, fail job       End a Job.
+      deschedule --policy FILE     Run one pass of the descheduler.
 
     \b
     Examples:

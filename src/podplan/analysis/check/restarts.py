@@ -176,7 +176,7 @@ def examine(rule: str, kind: FailureKind, context: CheckContext) -> Iterator[Vio
             else:
                 yield Violation(ref, f"{chance}a restart {example.message}", [restart_step(ref)], example.choices)
 
-    tried = {"rollout": started, "restart": restarted, "neighbour's restart": neighbours}
+    tried = {"rollout": started, "restart": restarted, "neighbour restart": neighbours}
     if any(tried.values()):
         context.add_checked(rule, ", ".join(counted(len(refs), noun) for noun, refs in tried.items() if refs))
     elif all(skipped.rule != rule for skipped in context.skipped):

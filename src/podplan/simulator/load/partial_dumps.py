@@ -20,8 +20,8 @@ from podplan.model.workloads import DaemonSet, Deployment, Job, ReplicaSet, Repl
 
 _POD_OWNERS = (ReplicaSet, ReplicationController, StatefulSet, DaemonSet, Job)
 _FULL_DUMP_COMMAND = (
-    "kubectl get nodes,pods,pdb,deploy,rs,rc,sts,ds,jobs,ns,sa,svc,quota,limits,pc,runtimeclasses,pvc,pv,sc,csinodes "
-    "-A -o json"
+    "kubectl get nodes,pods,pdb,hpa,deploy,rs,rc,sts,ds,controllerrevisions,jobs,cj,ns,sa,svc,quota,limits,pc,"
+    "runtimeclasses,pvc,pv,sc,csinodes,csidrivers,csistoragecapacities,volumeattachments -A -o json"
 )
 
 ADD_DEVICES = (
@@ -108,7 +108,7 @@ def _missing_kinds(plane: ControlPlane, pods: list[Pod]) -> list[str]:
         names = ", ".join(f"{kind.__name__}s" for kind in owners)
         missing.append(f"no {names}, so they are inferred from their pods")
     if uses_claims and (plane.unknown(PersistentVolumeClaim) or plane.unknown(PersistentVolume)):
-        missing.append("no claims or no volumes, so each claim is taken to hold its pod in its present zone")
+        missing.append("no PVCs or no PVs, so a pod with a claim is taken to stay in its present zone")
     if classes and plane.unknown(PriorityClass):
         missing.append("no PriorityClasses, so priorities stay as recorded")
     if plane.unknown(RuntimeClass) and any(spec.runtime_class_name for spec in specs):
