@@ -199,7 +199,7 @@ class NodeAutoscaler(ABC):
     def pods_to_drain(self, plane: ControlPlane, node: Node) -> list[Pod]:
         """Return the pods that must have left a node before it is deleted."""
         pods = plane.store.pods_on(node.name)
-        return [pod for pod in pods if not (pod.finished or pod.static or is_daemon(pod))]
+        return [pod for pod in pods if not (pod.finished or pod.static or pod.is_daemon)]
 
     def next_to_evict(self, plane: ControlPlane, pods: Sequence[Pod]) -> Sequence[Pod]:
         """Return those of `pods_to_drain` to evict now."""
@@ -209,12 +209,6 @@ class NodeAutoscaler(ABC):
 def arrival_for(plane: ControlPlane, pod: Pod) -> datetime:
     """Return when a node would arrive that was asked for as soon as the pod began to wait."""
     return plane.after(plane.assumptions.grow_seconds, max(pod.status.scheduled_at or plane.now, plane.began))
-
-
-def is_daemon(pod: Pod) -> bool:
-    """Return True for a DaemonSet's pod."""
-    owner = pod.metadata.controller
-    return owner is not None and owner.kind == "DaemonSet"
 
 
 @cached(NodeField.LABELS)

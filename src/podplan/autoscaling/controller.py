@@ -26,7 +26,6 @@ from podplan.autoscaling.base import (
     NewNode,
     NodeAutoscaler,
     arrival_for,
-    is_daemon,
 )
 from podplan.autoscaling.estimator import add_nodes
 from podplan.autoscaling.pools import NODE_GROUP, Pool, pool_of, pools_of
@@ -130,7 +129,7 @@ def verdicts(plane: ControlPlane, pods: Iterable[Pod]) -> dict[str, str | None]:
 
 
 def _wants_a_node(plane: ControlPlane, pod: Pod) -> bool:
-    return pod.key in plane.scheduler.queue and not pod.status.nominated_node and not is_daemon(pod)
+    return pod.key in plane.scheduler.queue and not pod.status.nominated_node and not pod.is_daemon
 
 
 def unschedulable_pods(plane: ControlPlane, keys: Iterable[str] | None = None) -> list[Pod]:
@@ -356,7 +355,7 @@ def _woke_a_waiting_pod(plane: ControlPlane) -> bool:
 def _may_change_scale_up(plane: ControlPlane, old: Pod | None, new: Pod | None) -> bool:
     """Return True if a write to a pod may decide whether a new node would take some waiting pod."""
     woke_a_pod, pod = _woke_a_waiting_pod(plane), new or old
-    if pod is None or is_daemon(pod):  # a new node's own come from the DaemonSet, which `on_workload` watches
+    if pod is None or pod.is_daemon:  # a new node's own come from the DaemonSet, which `on_workload` watches
         return False
     if woke_a_pod:
         return True

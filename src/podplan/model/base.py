@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta, Raw, Struct, field
 
 from podplan.model.documents import group_kind
+from podplan.model.names import is_number
 
 Time = Annotated[datetime, Meta(tz=True)]
 Int32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
@@ -123,3 +124,9 @@ class Object(Part, frozen=True):
     @property
     def terminating(self) -> bool:
         return self.metadata.deletion_timestamp is not None
+
+
+def number_in(obj: Object, annotation: str) -> int:
+    """Return the number in an annotation, or 0 if there is none."""
+    text = obj.metadata.annotations.get(annotation, "")
+    return int(text) if is_number(text) else 0

@@ -51,6 +51,14 @@ class Node(Object, frozen=True):
         return amounts(self.status.allocatable or self.status.capacity)
 
     @property
+    def capacity(self) -> Amounts:
+        """The node's capacity or, if it has none that is valid, its allocatable."""
+        try:
+            return amounts(self.status.capacity) or self.allocatable
+        except ValueError:  # only the allocatable is validated when a dump is read
+            return self.allocatable
+
+    @property
     def zone(self) -> str:
         return self.labels.get(ZONE) or self.labels.get(BETA_ZONE, "")
 

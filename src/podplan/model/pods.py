@@ -81,6 +81,12 @@ class Pod(Object, frozen=True, gc=False):
         return MIRROR in self.metadata.annotations
 
     @property
+    def is_daemon(self) -> bool:
+        """True for a DaemonSet's pod."""
+        owner = self.metadata.controller
+        return owner is not None and owner.kind == "DaemonSet"
+
+    @property
     def state(self) -> str:
         """The phase as podplan reports it: a deleted pod is Terminating, and an Unknown one counts as Running."""
         if self.terminating:

@@ -6,10 +6,9 @@ from functools import partial
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import timestamp
 from podplan.controllers.workloads import revisions
-from podplan.controllers.workloads.deployment import number_in
 from podplan.controllers.workloads.deployment_status import TIMED_OUT
 from podplan.model import schema
-from podplan.model.base import Object, find_condition
+from podplan.model.base import Object, find_condition, number_in
 from podplan.model.rollout import Rollable, RolloutStatus, rollout_status, updates_on_delete
 from podplan.model.workloads import REVISION, TEMPLATE_HASH, Deployment, ReplicaSet, Template
 from podplan.steps.context import StepAction, StepContext, StepError, Verb, name_of

@@ -14,16 +14,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.model.instance_types import CAPACITY_TYPE, INSTANCE_TYPE, SPOT
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
-from podplan.model.quantities import Amounts, amounts
 from podplan.scheduler.engine import Scheduler
-
-
-def capacity_of(node: Node) -> Amounts:
-    """Return a node's capacity or, if it has none that is valid, its allocatable."""
-    try:
-        return amounts(node.status.capacity) or node.allocatable
-    except ValueError:  # only the allocatable is validated when a dump is read
-        return node.allocatable
 
 
 def movable_pods(plane: ControlPlane, node: str) -> list[Pod]:
@@ -73,7 +64,7 @@ class CostMeasure(NamedTuple):
         """Return what one node counts for."""
         if self.priced:
             return price or 0
-        return size_in_cpus(capacity_of(node))
+        return size_in_cpus(node.capacity)
 
     def sum(self, nodes: Iterable[BilledNode]) -> float:
         return sum(self.of(each.node, each.price) for each in nodes)
@@ -90,7 +81,7 @@ class CostMeasure(NamedTuple):
         return found
 
     def total(self, nodes: list[BilledNode]) -> Total:
-        whole, capacities = self.sum(nodes), [capacity_of(each.node) for each in nodes]
+        whole, capacities = self.sum(nodes), [each.node.capacity for each in nodes]
         has_price = not nodes or any(each.price is not None for each in nodes)
         return Total(
             nodes=len(nodes),

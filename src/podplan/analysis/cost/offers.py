@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from podplan.analysis.cost.bill import BilledNode, capacity_of
+from podplan.analysis.cost.bill import BilledNode
 from podplan.autoscaling.karpenter.cluster import NODES, cluster_of
 from podplan.autoscaling.karpenter.launching import template_of
 from podplan.autoscaling.karpenter.requirements import one_of
@@ -70,7 +70,7 @@ def limits_of(
     limits = [(name, resource, most) for name, pool in pools.items() for resource, most in _maxima(plane, pool).items()]
 
     def shares(pool: str | None, node: Node) -> list[float]:
-        size = {**capacity_of(node), NODES: 1}
+        size = {**node.capacity, NODES: 1}
         # A limit of 0 counts as 0.5, which no node fits in.
         return [size.get(resource, 0) / max(most, 0.5) if name == pool else 0 for name, resource, most in limits]
 

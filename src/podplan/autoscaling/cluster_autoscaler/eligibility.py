@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from podplan.autoscaling.base import Kept, Obstacle, is_daemon
+from podplan.autoscaling.base import Kept, Obstacle
 from podplan.autoscaling.cluster_autoscaler.limits import resource_bounds
-from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot, capacity_of
+from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
 from podplan.autoscaling.pools import Pool
 from podplan.cluster.observed.cluster_autoscaler import ANNOTATIONS
 from podplan.model.nodes import Node
@@ -26,7 +26,7 @@ def _utilization(snapshot: Snapshot, node: Node) -> tuple[float, str]:
     allocatable, shapes = scheduler.nodes.amounts[scheduler.nodes.rows[node.key]], scheduler.pods_on(node.key)
     counted, ignored = [], []
     for pod in pods_that_count(snapshot, node.key):
-        is_ignored_daemon = flags.ignore_daemonsets_utilization and is_daemon(pod)
+        is_ignored_daemon = flags.ignore_daemonsets_utilization and pod.is_daemon
         if is_ignored_daemon or (flags.ignore_mirror_pods_utilization and pod.static):
             ignored.append(shapes[pod.key].requests)
         else:
@@ -52,7 +52,7 @@ def at_minimum(pool: Pool) -> Kept:
 def below_resource_minimum(snapshot: Snapshot, leaving: list[Node]) -> Kept | None:
     """Return the reason if the cluster would be under `--cores-total` or `--memory-total` without these nodes."""
     for resource, flag, (least, _), unit in resource_bounds(snapshot.flags):
-        if least and snapshot.totals[resource] - sum(capacity_of(n).get(resource, 0) for n in leaving) < least * unit:
+        if least and snapshot.totals[resource] - sum(n.capacity.get(resource, 0) for n in leaving) < least * unit:
             message = f"without it the cluster would be under the minimum of {least} in {flag}"
             return Kept(Obstacle.POOL, "MinimalResourceLimitExceeded", message, f"lower the minimum in {flag}")
     return None

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from podplan.autoscaling.base import DRAINS, Kept, Obstacle, is_daemon
+from podplan.autoscaling.base import DRAINS, Kept, Obstacle
 from podplan.autoscaling.cluster_autoscaler.drainability import Drainability
 from podplan.autoscaling.cluster_autoscaler.eligibility import pods_that_count
 from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
@@ -18,7 +18,7 @@ REMOVAL_TAINT = Taint(key=TO_BE_DELETED, effect=NO_SCHEDULE)
 
 def pods_to_move(snapshot: Snapshot, node: str) -> list[Pod]:
     """Return the pods that need another node if this one goes. A node that has none is empty."""
-    return [pod for pod in pods_that_count(snapshot, node) if not pod.static and not is_daemon(pod)]
+    return [pod for pod in pods_that_count(snapshot, node) if not pod.static and not pod.is_daemon]
 
 
 def _has_hard_spread(pod: Pod) -> bool:

@@ -13,7 +13,6 @@ from podplan.cluster.observed.cluster_autoscaler import NAME
 from podplan.cluster.plane import ControlPlane
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
-from podplan.model.quantities import Amounts, amounts
 from podplan.scheduler.simulation import Simulation
 
 Times = tuple[tuple[str, datetime], ...]
@@ -35,10 +34,6 @@ class Memory(NamedTuple):
     """The cluster's resourceVersion when they were last tried."""
     lapses_at: datetime | None = None
     """When a pod that blocks one of them will be old enough not to."""
-
-
-def capacity_of(node: Node) -> Amounts:
-    return amounts(node.status.capacity or node.status.allocatable)
 
 
 class Snapshot:
@@ -72,7 +67,7 @@ class Snapshot:
         totals: Counter[str] = Counter()
         for node in self.plane.all(Node):
             if node.name not in DRAINS(self.plane):
-                totals.update(capacity_of(node))
+                totals.update(node.capacity)
         return totals
 
     @cached_property

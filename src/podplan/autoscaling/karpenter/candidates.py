@@ -8,7 +8,7 @@ from datetime import datetime
 import durationpy
 
 from podplan.autoscaling import catalog
-from podplan.autoscaling.base import Kept, Obstacle, is_daemon
+from podplan.autoscaling.base import Kept, Obstacle
 from podplan.autoscaling.karpenter import drift
 from podplan.autoscaling.karpenter.cluster import Cluster
 from podplan.autoscaling.karpenter.offerings import Offerings, nominal_size, size_in_cpus
@@ -29,7 +29,7 @@ BLOCKED = "DisruptionBlocked"
 
 def is_reschedulable(pod: Pod) -> bool:
     """Return True if the pod would need a place on another node. A StatefulSet's is not replaced until it has gone."""
-    if is_daemon(pod) or pod.static:
+    if pod.is_daemon or pod.static:
         return False
     owner = pod.metadata.controller
     return pod.active or (pod.terminating and owner is not None and owner.kind == "StatefulSet")

@@ -80,7 +80,7 @@ def _rows_by_name(nodes: NodeArrays) -> Ints:
 
 def capacity_of(node: Node) -> Amounts:
     """Return what a node counts for in its pool's limits."""
-    return amounts(node.status.capacity or node.status.allocatable) | {NODES: 1}
+    return node.capacity | {NODES: 1}
 
 
 def _inferred_pool(nodes: Sequence[Node]) -> NodePool:

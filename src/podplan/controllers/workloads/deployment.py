@@ -7,9 +7,8 @@ from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import to_json
 from podplan.controllers.workloads import deployment_status, pod_control, replicaset
 from podplan.controllers.workloads.deployment_status import ReplicaSets, sets_of, surge_and_unavailable
-from podplan.model.base import LAST_APPLIED, Object
+from podplan.model.base import LAST_APPLIED, number_in
 from podplan.model.documents import Json
-from podplan.model.names import is_number
 from podplan.model.workloads import REVISION, TEMPLATE_HASH, Deployment, ReplicaSet
 
 MID_ROLLOUT = "mid-rollout"
@@ -20,12 +19,6 @@ FROM_SETS = "from its ReplicaSets"
 _SOURCE = "deployment-controller"
 DESIRED, _MAX_REPLICAS = "deployment.kubernetes.io/desired-replicas", "deployment.kubernetes.io/max-replicas"
 _NOT_INHERITED = (REVISION, DESIRED, _MAX_REPLICAS, LAST_APPLIED)
-
-
-def number_in(obj: Object, annotation: str) -> int:
-    """Return the number in an annotation, or 0 if there is none."""
-    text = obj.metadata.annotations.get(annotation, "")
-    return int(text) if is_number(text) else 0
 
 
 def sync(plane: ControlPlane, key: str) -> None:

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from podplan.cluster.plane import ControllerState, ControlPlane
+from podplan.model.base import number_in
 from podplan.model.documents import without_nulls
 from podplan.model.names import is_number
 from podplan.model.pods import Pod
@@ -99,16 +100,10 @@ def _failed_at(plane: ControlPlane, pod: Pod) -> datetime:
     return pod.status.ready_changed_at or plane.now
 
 
-def _earlier_failures(pod: Pod, annotation: str) -> int:
-    """Return the count of its index's failures that a pod carries in an annotation."""
-    text = pod.metadata.annotations.get(annotation, "")
-    return int(text) if is_number(text) else 0
-
-
 def _with_index_failure(outcomes: Outcomes, pod: Pod, action: str, limit: int, when: datetime) -> Outcomes:
     """Count a failure against the pod's index, which fails for good once it is past the limit."""
     index = index_of(pod)
-    counted, ignored = _earlier_failures(pod, INDEX_FAILURES), _earlier_failures(pod, INDEX_IGNORED_FAILURES)
+    counted, ignored = number_in(pod, INDEX_FAILURES), number_in(pod, INDEX_IGNORED_FAILURES)
     if action == "Ignore":
         ignored += 1
     else:

@@ -78,11 +78,9 @@ class Shortage(NamedTuple):
     claim: PodClaim
     request: str
     wanted: int
-    selected: int
-    """How many of the node's devices the request selects."""
     free: int
     taints: list[Taint]
-    """Those on the selected devices that it does not tolerate."""
+    """The taints that it does not tolerate, on the devices that it selects."""
     rules: list[str]
     """The DeviceTaintRules that those taints come from."""
     holders: list[ResourceClaim]

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from podplan.model.podspec import PodSpec
+from podplan.model.podspec import PodSpec, PreferredNodeTerm
 from podplan.model.selectors import NodeSelector, NodeSelectorTerm, Requirement, Selector, equal_to
 from podplan.model.taints import HARD_EFFECTS, Taint, Toleration, untolerated
-from podplan.scheduler.arrays import Mask
+from podplan.scheduler.arrays import Ints, Mask
 from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, cached, label_column, taint_column
 
 
@@ -55,6 +55,15 @@ def matching_term(nodes: NodeArrays, term: NodeSelectorTerm) -> Mask:
         named = nodes.named(field.values if field.key == "metadata.name" else ())
         mask &= named if field.operator == "In" else ~named
     return mask
+
+
+@cached(NodeField.LABELS)
+def preference_weights(nodes: NodeArrays, terms: tuple[PreferredNodeTerm, ...]) -> Ints:
+    """Return each node's sum of the weights of the terms that it matches."""
+    weights = np.zeros(len(nodes), np.int64)
+    for term in terms:
+        weights += term.weight * matching_term(nodes, term.preference)
+    return weights
 
 
 @cached(NodeField.LABELS)

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from podplan.model.base import Labels, Part
 from podplan.model.nodes import Node
 from podplan.model.podspec import NodeAffinity, PreferredNodeTerm
@@ -11,8 +9,8 @@ from podplan.model.selectors import NodeSelector, NodeSelectorTerm, Selector
 from podplan.model.words import some
 from podplan.scheduler.cache.matching import (
     RequiredNodeAffinity,
-    matching_term,
     not_matching_affinity,
+    preference_weights,
     required_node_affinity,
 )
 from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, cached
@@ -80,10 +78,7 @@ def _explain(affinity: RequiredNodeAffinity, node: Node) -> str:
 
 @cached(NodeField.LABELS)
 def _scorer(nodes: NodeArrays, terms: tuple[PreferredNodeTerm, ...]) -> Scorer:
-    total = np.zeros(len(nodes), np.int64)
-    for term in terms:
-        total += term.weight * matching_term(nodes, term.preference)
-    return StaticScorer(total, percent_of_highest)
+    return StaticScorer(preference_weights(nodes, terms), percent_of_highest)
 
 
 class NodeAffinityPlugin(SchedulerPlugin):

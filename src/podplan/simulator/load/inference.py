@@ -10,10 +10,10 @@ from podplan.cluster.owners import INFERRED, inferred, reference_to
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render, timestamp, to_json
 from podplan.controllers.workloads import daemonset, daemonset_nodes, ownership, revisions, templates
-from podplan.controllers.workloads.deployment import DESIRED, FROM_SETS, MID_ROLLOUT, number_in
+from podplan.controllers.workloads.deployment import DESIRED, FROM_SETS, MID_ROLLOUT
 from podplan.controllers.workloads.operators import registry
 from podplan.controllers.workloads.statefulset import ordinal_of
-from podplan.model.base import Object, OwnerReference
+from podplan.model.base import Object, OwnerReference, number_in
 from podplan.model.documents import Json
 from podplan.model.limits import MAX_REPLICAS
 from podplan.model.nodes import Node

@@ -64,11 +64,6 @@ def _decided_by_ties(obj: Object | None) -> Hashable:
     return obj is not None
 
 
-def _is_daemon(pod: Pod) -> bool:
-    owner = pod.metadata.controller
-    return owner is not None and owner.kind == "DaemonSet"
-
-
 def _devices_of(plane: ControlPlane, pod: Pod) -> Hashable:
     """Return the pod's allocations. Replicas on one node differ in them, so it matters which is deleted."""
     return tuple(claim.status.allocation for claim in plane.scheduler.devices.reserved_for(pod.key))
@@ -203,7 +198,7 @@ class StateHasher:
         rows = plane.scheduler.nodes.rows
         nodes_changed = rows is not self._nodes.rows and rows != self._nodes.rows
         # The DaemonSet controller goes through the nodes in their order, which no permutation keeps.
-        if nodes_changed or any(map(_is_daemon, pods)) or len(self._scheduled) > _MAX_POD_SIGNATURES:
+        if nodes_changed or any(pod.is_daemon for pod in pods) or len(self._scheduled) > _MAX_POD_SIGNATURES:
             self._uses_symmetry = False
             return True
         if new_pods:

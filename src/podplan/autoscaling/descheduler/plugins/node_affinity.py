@@ -8,20 +8,9 @@ from podplan.autoscaling.descheduler.args import PodScope
 from podplan.autoscaling.descheduler.framework import DeschedulerPlugin, EvictionCause, Handle
 from podplan.autoscaling.descheduler.snapshot import PassSnapshot
 from podplan.model.pods import Pod
-from podplan.model.podspec import PREFERRED, REQUIRED, PreferredNodeTerm
+from podplan.model.podspec import PREFERRED, REQUIRED
 from podplan.readers.quoting import did_you_mean, quoted
-from podplan.scheduler.arrays import Ints
-from podplan.scheduler.cache.matching import matching_term
-from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, cached
-
-
-@cached(NodeField.LABELS)
-def _weights(nodes: NodeArrays, terms: tuple[PreferredNodeTerm, ...]) -> Ints:
-    """Return each node's sum of the weights of the terms that it matches."""
-    weights = np.zeros(len(nodes), np.int64)
-    for term in terms:
-        weights[matching_term(nodes, term.preference)] += term.weight
-    return weights
+from podplan.scheduler.cache.matching import preference_weights
 
 
 def _fails_required(snapshot: PassSnapshot, pod: Pod) -> EvictionCause | None:
@@ -35,7 +24,7 @@ def _prefers_another(snapshot: PassSnapshot, pod: Pod) -> EvictionCause | None:
     terms = pod.spec.affinity.node_affinity.preferred
     if not terms:
         return None
-    weights = np.where(snapshot.visible, _weights(snapshot.nodes, terms), 0)
+    weights = np.where(snapshot.visible, preference_weights(snapshot.nodes, terms), 0)
     best = int(weights.argmax())
     name = snapshot.nodes[best].name
     return EvictionCause(f"it prefers {name}", name) if weights[best] > weights[snapshot.row(pod)] else None

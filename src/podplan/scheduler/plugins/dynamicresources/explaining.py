@@ -183,7 +183,6 @@ def shortage(allocator: Allocator, claims: Sequence[PodClaim], devices: DeviceCa
         claim=claims[option.claim],
         request=option.name,
         wanted=option.count,
-        selected=len(option.candidates),
         free=len(_having(verdicts, _Cause.NOTHING)),
         taints=list(dict.fromkeys(replace(taint, time_added=None) for taint in taints)),
         rules=list(
