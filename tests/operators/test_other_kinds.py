@@ -3,6 +3,8 @@
 import pytest
 import yaml
 
+from podplan import Cluster
+from podplan.controllers.workloads.operators.unchecked import not_checked
 from tests.manifests import listing
 from tests.operators import resources as r
 from tests.operators.resources import CLUSTER, as_real_dump, requested
@@ -86,3 +88,21 @@ def test_a_kind_with_no_adapter_is_named_in_the_verdict(podplan_cli, written):
     assert [each["workload"] for each in result["cluster"]["not_checked"]] == ["Cache/x"]
     assert "Cache/x" in [each["workload"] for each in result["skipped"]]
     assert "not checked" not in podplan_cli("check", "-f", written(cache(), description())).stdout.lower()
+
+
+@pytest.mark.parametrize(("path", "count"), [(".spec.resources", 0), (".spec.resource", 1)])
+def test_a_path_that_finds_nothing_causes_a_warning(path, count):
+    cluster = Cluster().apply(description({"name": "node", "resources": path}), cache(resources=r.asks("1")))
+    assert sum(f"finds nothing at {path}" in warning for warning in cluster.warnings) == count
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind", "count"),
+    [
+        ("nvidia.com/v1", "ClusterPolicy", 1),
+        ("kyverno.io/v1", "ClusterPolicy", 0),
+        ("postgresql.cnpg.io/v1", "Backup", 0),
+    ],
+)
+def test_a_kinds_name_alone_does_not_show_whether_it_makes_pods(api_version, kind, count):
+    assert len(not_checked(play(CLUSTER, r.resource(api_version, kind, {})))) == count

@@ -1,5 +1,6 @@
 """The adapter of a kind that a user describes in a WorkloadAdapter."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -57,5 +58,16 @@ def _pod_sets(description: WorkloadAdapter, resource: DescribedResource, store: 
     return pod_sets
 
 
+def _warnings(description: WorkloadAdapter, resource: DescribedResource, store: Store) -> Iterator[str]:
+    """Name the paths that find nothing and so make the pods fewer or smaller, as a misspelt one would."""
+    document = {"spec": resource.spec}
+    for pods in description.spec.pods:
+        holders = _value(document, pods.for_each, list[Json], []) if pods.for_each else [document]
+        checks = (pods.for_each, [document]), (pods.replicas, holders), (pods.resources, holders)
+        for path, among in checks:
+            if isinstance(path, str) and among and all(paths.at(each, path, None) is None for each in among):
+                yield f"the WorkloadAdapter {description.name} finds nothing at {path}"
+
+
 def adapter_of(description: WorkloadAdapter) -> Adapter[DescribedResource]:
-    return Adapter(DescribedResource, partial(_pod_sets, description))
+    return Adapter(DescribedResource, partial(_pod_sets, description), warnings=partial(_warnings, description))
