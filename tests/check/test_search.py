@@ -7,7 +7,7 @@ import pytest
 
 from podplan.analysis.check.pods import pods_in
 from podplan.analysis.check.proofs.ties import RunSummary, ties_do_not_matter
-from podplan.analysis.check.search.tree import Budget, FinalState, TieSearch
+from podplan.analysis.check.search.tree import FinalState, SearchBudget, TieSearch
 from podplan.cluster.choices import ChoiceNeeded
 from podplan.cluster.owners import workload_of
 from podplan.model.pods import Pod
@@ -58,7 +58,7 @@ def compare_with_brute_force(seed, plugins=(), generate=random_change):
     endings = every_ending(arrival.resumable)
     if endings is None:
         return "too large"
-    search = TieSearch(arrival.resumable, arrival.reference_run, Budget(10 * MOST_RUNS))
+    search = TieSearch(arrival.resumable, arrival.reference_run, SearchBudget(10 * MOST_RUNS))
     reduced = list(search)
     assert search.exhausted
 
@@ -69,7 +69,7 @@ def compare_with_brute_force(seed, plugins=(), generate=random_change):
     assert pods_of(arrival.resumable.run(reduced[-1].choices)) == pods_of(reduced[-1].plane)
     bounded = ties_do_not_matter(RunSummary(arrival.resumable.start, arrival.reference_run))
     assert not bounded or len({counts(ending.plane) for ending in endings}) == 1
-    arrival.explore(Budget(10 * MOST_RUNS), lambda _: None, spreads=True)
+    arrival.explore(SearchBudget(10 * MOST_RUNS), lambda _: None, spreads=True)
     seen = Counter(key for ending in endings for key in arrival.failures(ending))
     assert arrival.exploration.counterexamples.keys() == seen.keys()
     for (kind, ref), times in seen.items():

@@ -7,7 +7,7 @@ from podplan.analysis.check.change_scope import ChangeScope
 from podplan.analysis.check.pods import pods_in
 from podplan.analysis.check.search.exploration import Exploration, Failures, explore
 from podplan.analysis.check.search.resumable import RUN_TO_REST, ResumableRun, run_to_rest
-from podplan.analysis.check.search.tree import Budget, FinalState
+from podplan.analysis.check.search.tree import FinalState, SearchBudget
 from podplan.analysis.check.steady_state import SteadyState, rest_and_wait
 from podplan.analysis.check.workload_status import missing_pods, rollout_failures, why_no_rollout
 from podplan.autoscaling.descheduler.controller import INSTALLED
@@ -109,7 +109,7 @@ class ApplyRun:
             found |= rollout_failures(final.plane, ref, missing)
         return found
 
-    def explore(self, budget: Budget, progress: Callable[[int], None], *, spreads: bool) -> None:
+    def explore(self, budget: SearchBudget, progress: Callable[[int], None], *, spreads: bool) -> None:
         """Search the run's ties. With `spreads`, also look for rollouts that end outside their spread constraints."""
 
         def enough(found: Exploration) -> bool:

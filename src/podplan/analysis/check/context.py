@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from podplan.analysis.check.apply_run import ApplyRun
 from podplan.analysis.check.parallel import results_of
 from podplan.analysis.check.results import Checked, Conclusion, Severity, Skipped, TriedFix, Verdict
-from podplan.analysis.check.search.tree import Budget
+from podplan.analysis.check.search.tree import SearchBudget
 from podplan.analysis.check.steady_state import SteadyState
 from podplan.analysis.check.workload_status import FailureKind
 from podplan.cluster.plane import ControlPlane
@@ -87,7 +87,7 @@ class CheckContext:
     apply_run: ApplyRun
     rollout_failures: tuple[FailureKind, ...]
     """The failures that the chosen rules look for in rollouts."""
-    budget: Budget
+    budget: SearchBudget
     """What the search of the apply has left over."""
     shard: tuple[int, int]
     jobs: int

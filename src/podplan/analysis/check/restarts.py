@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from podplan.analysis.check.context import CheckContext, Violation
 from podplan.analysis.check.search.exploration import Exploration, Failures, explore
 from podplan.analysis.check.search.resumable import ResumableRun, run_to_rest
-from podplan.analysis.check.search.tree import Budget, FinalState
+from podplan.analysis.check.search.tree import FinalState, SearchBudget
 from podplan.analysis.check.steady_state import SteadyState
 from podplan.analysis.check.workload_status import FailureKind, missing_pods, rollout_failures, why_no_rollout
 from podplan.analysis.spreads import have_hard_spread
@@ -37,7 +37,7 @@ class Restart(NamedTuple):
     """A restart to try, and the failures to search for."""
 
     workload: Ref
-    budget: Budget
+    budget: SearchBudget
     sought: tuple[FailureKind, ...]
 
 
@@ -108,7 +108,7 @@ def _skews_with_slow_starts(state: SteadyState, restart: Restart) -> bool:
     return ("skewed", restart.workload) in try_restart(slow, restart).counterexamples
 
 
-def _warn_of_slow_starts(context: CheckContext, refs: list[Ref], budget: Budget) -> None:
+def _warn_of_slow_starts(context: CheckContext, refs: list[Ref], budget: SearchBudget) -> None:
     state, budget = context.steady_state, budget._replace(states=min(budget.states, _STATES_FOR_A_RECHECK))
     restarts = [Restart(ref, budget, ("skewed",)) for ref in refs if _depends_on_startup_time(state, ref)]
     results = context.run_trials("Restarting", _skews_with_slow_starts, restarts)
@@ -152,14 +152,16 @@ def examine(rule: str, kind: FailureKind, context: CheckContext) -> Iterator[Vio
     subjects = list(_restartable_subjects(context, rule))
     budget = context.budget._replace(states=context.budget.states // max(len(subjects), 1))
 
-    def restart(label: str, refs: list[Ref], each: Budget, sought: tuple[FailureKind, ...]) -> dict[Ref, Exploration]:
+    def restart(
+        label: str, refs: list[Ref], each: SearchBudget, sought: tuple[FailureKind, ...]
+    ) -> dict[Ref, Exploration]:
         results = context.run_trials(label, try_restart, [Restart(ref, each, sought) for ref in refs])
         return dict(zip(refs, results, strict=True))
 
     restarted = restart("Restarting", context.in_shard(subjects), budget, context.rollout_failures)
     neighbours = {}
     if kind == "stuck":
-        neighbours = restart("Restarting neighbours", context.in_shard(_neighbours(context)), Budget(0), (kind,))
+        neighbours = restart("Restarting neighbours", context.in_shard(_neighbours(context)), SearchBudget(0), (kind,))
     else:
         _warn_of_slow_starts(context, [ref for ref, found in restarted.items() if not found.counterexamples], budget)
 
@@ -187,5 +189,5 @@ def recurs(kind: FailureKind, state: SteadyState, violation: Violation) -> bool:
     """Return True if a restart fails in this state too. A rollout that the manifests start is always new."""
     if violation.on_apply or why_no_restart(state, violation.workload):
         return False
-    found = state.cached(try_restart, Restart(violation.workload, Budget(_STATES_FOR_A_RECHECK), (kind,)))
+    found = state.cached(try_restart, Restart(violation.workload, SearchBudget(_STATES_FOR_A_RECHECK), (kind,)))
     return (kind, violation.workload) in found.counterexamples

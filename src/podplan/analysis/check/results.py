@@ -68,7 +68,7 @@ class Skipped(Struct, frozen=True):
     workload: str | None = None
 
 
-class Subject(Struct, frozen=True):
+class CheckedWorkload(Struct, frozen=True):
     """A workload that every rule checks."""
 
     namespace: str
@@ -84,7 +84,7 @@ class CheckResult(Struct, frozen=True):
     already_there: list[Finding]
     """The faults that were seen, but that the manifests do not cause."""
     verdicts: list[Verdict]
-    workloads: list[Subject]
+    workloads: list[CheckedWorkload]
     """Those that the manifests bear on or, with no manifests, all."""
     checked: list[Checked]
     skipped: list[Skipped]

@@ -9,9 +9,9 @@ from podplan.analysis.check.apply_run import ApplyRun
 from podplan.analysis.check.causes import Causes, line_to_change
 from podplan.analysis.check.context import CheckContext, CheckRule, Progress, Violation
 from podplan.analysis.check.parallel import usable_cores
-from podplan.analysis.check.results import CheckResult, Finding, Skipped, Subject
+from podplan.analysis.check.results import CheckedWorkload, CheckResult, Finding, Skipped
 from podplan.analysis.check.rules import BUILT_IN_RULES
-from podplan.analysis.check.search.tree import Budget
+from podplan.analysis.check.search.tree import SearchBudget
 from podplan.analysis.check.selection import chosen_rules, waived_by
 from podplan.analysis.summary import summarize_cluster, warnings_of
 from podplan.autoscaling.descheduler import controller as descheduler
@@ -40,11 +40,11 @@ class Options(NamedTuple):
     policy: Text | None = None
 
 
-def _default_budget(plane: ControlPlane) -> Budget:
+def _default_budget(plane: ControlPlane) -> SearchBudget:
     """Return fewer states for a larger cluster, in which each costs more."""
     store = plane.store
     cost = 1 + store.count(Node) / _NODES_THAT_DOUBLE_A_STATE + store.count(Pod) / _PODS_THAT_DOUBLE_A_STATE
-    return Budget(int(_STATES_ON_A_SMALL_CLUSTER / cost), may_give_up=True)
+    return SearchBudget(int(_STATES_ON_A_SMALL_CLUSTER / cost), may_give_up=True)
 
 
 class CheckRun:
@@ -63,20 +63,20 @@ class CheckRun:
         self._rules_left = chosen_rules(options.rules, options.registry)
         descheduler.hold(plane)  # no search or proof allows for its passes; `eviction-loop` runs it on a fork
         self._run = run = ApplyRun(plane, manifests, namespace)
-        budget = _default_budget(run.reference_run) if options.budget is None else Budget(options.budget)
+        budget = _default_budget(run.reference_run) if options.budget is None else SearchBudget(options.budget)
         in_rollouts = tuple(rule.searches_for for rule in self._rules_left if rule.searches_for in ("stuck", "skewed"))
         jobs = options.jobs or usable_cores()
         self._context = CheckContext(run, in_rollouts, budget, options.shard, jobs, progress, options.policy)
         self._findings: list[Finding] = []
         self._waived: list[Finding] = []
         self._already_there: list[Finding] = []
-        self._subjects: list[Subject] = []
+        self._subjects: list[CheckedWorkload] = []
         self._plane = run.reference_run
 
     def __iter__(self) -> Iterator[Finding]:
         self._search_ties()
         run, state = self._run, self._run.steady_state
-        self._plane, self._subjects = state.plane, [Subject(ref.namespace, str(ref)) for ref in run.subjects]
+        self._plane, self._subjects = state.plane, [CheckedWorkload(ref.namespace, str(ref)) for ref in run.subjects]
         waivers = {ref: waived_by(state.plane, ref, self._options.registry) for ref in state.workloads}
         if not run.subjects:
             self._rules_left.clear()

@@ -12,7 +12,7 @@ from podplan.analysis.check.pods import owner_key, pods_in
 from podplan.analysis.check.proofs.ties import RunSummary, keeps_its_spread, ties_do_not_matter
 from podplan.analysis.check.results import Conclusion
 from podplan.analysis.check.search.resumable import ResumableRun
-from podplan.analysis.check.search.tree import Budget, FinalState, TieSearch
+from podplan.analysis.check.search.tree import FinalState, SearchBudget, TieSearch
 from podplan.analysis.check.workload_status import FailureKind
 from podplan.analysis.place import active_pods
 from podplan.analysis.spreads import have_hard_spread
@@ -72,7 +72,7 @@ def explore(
     run: ResumableRun,
     reference_run: ControlPlane,
     failures_of: Callable[[FinalState], Failures],
-    budget: Budget,
+    budget: SearchBudget,
     *,
     spreads: Collection[Ref] = (),
     enough: Callable[[Exploration], bool] = lambda _: False,

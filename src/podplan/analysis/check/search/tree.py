@@ -23,7 +23,7 @@ _PACE_CHECKS, _MIN_STATES_PER_CHECK = 32, 50
 _HOPELESS_PACE = 0.01
 
 
-class Budget(NamedTuple):
+class SearchBudget(NamedTuple):
     """The most states that a search may visit."""
 
     states: int
@@ -73,7 +73,7 @@ class TieSearch:
         self,
         run: ResumableRun,
         reference_run: ControlPlane,
-        budget: Budget,
+        budget: SearchBudget,
         progress: Callable[[int], None] | None = None,
     ) -> None:
         """`reference_run` is one whole run, with its log."""
