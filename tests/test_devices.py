@@ -244,6 +244,17 @@ def test_a_no_execute_taint_evicts_and_from_1_35_a_toleration_delays_that(versio
     assert [each.name for each in cluster.pods()] == ["q"]
 
 
+@pytest.mark.parametrize(("version", "running"), [("1.34", []), ("1.35", ["p"])])
+def test_a_rule_with_no_selector_taints_every_device_and_from_1_35_evicts_no_pod(version, running):
+    gates = TAINTS | ({"DRADeviceTaintRules": True} if running else {})
+    cluster = Cluster(two_gpu_nodes(), kube_version=version, feature_gates=gates)
+    cluster.apply(claim_template("one"), pod("p", resourceClaims=own("one")))
+    rule = taint_rule("hot", "NoExecute")
+    del rule["spec"]["deviceSelector"]
+    cluster.apply(rule, pod("later", resourceClaims=own("one")))
+    assert [each.name for each in cluster.pods() if each.node] == running
+
+
 # Explanations and fixes
 
 

@@ -122,6 +122,8 @@ class Behaviours(Struct, frozen=True, kw_only=True):
     """A pool is judged by all its slices, which share its counters. An incomplete or invalid one is passed over."""
     device_taints_can_be_informational: bool
     """A device's taint may have the effect `None`."""
+    device_eviction_needs_selector: bool
+    """A DeviceTaintRule with no `deviceSelector` evicts no pod, although the scheduler applies it to every device."""
     device_tolerations_recorded: bool
     """An allocation has its request's tolerations. Without them, any NoExecute taint on the device evicts."""
     extended_resources_like_plugins: bool
@@ -198,6 +200,7 @@ def behaviours_of(version: Version, gates: Mapping[str, bool] | None = None) -> 
         dra_consumable_capacity=dra and on("DRAConsumableCapacity"),
         device_pools_validated=minor >= 35,
         device_taints_can_be_informational=minor >= 35,
+        device_eviction_needs_selector=minor >= 35,
         device_tolerations_recorded=minor >= 35,
         extended_resources_like_plugins=minor >= 35,
         subrequests_for_all_devices_fixed=minor >= 36,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -14,6 +15,9 @@ from podplan.model.base import Object
 from podplan.model.devices import AllocatedDevice, DeviceClass, DeviceTaintRule, ResourceClaim, ResourceSlice
 from podplan.model.pods import Pod
 from podplan.model.taints import NO_EXECUTE, Taint
+
+if TYPE_CHECKING:
+    from podplan.scheduler.cache.device_pools import PublishedDevice
 
 _SOURCE, _REASON = "device-taint-eviction-controller", "DeviceTaintManagerEviction"
 
@@ -32,6 +36,15 @@ def _tolerated_seconds(result: AllocatedDevice, taint: Taint) -> int | None:
     return None if None in seconds else min((max(each or 0, 0) for each in seconds), default=0)
 
 
+def _taints_on(plane: ControlPlane, device: "PublishedDevice") -> Iterator[tuple[str, Taint]]:
+    """Yield each taint that this controller sees on a device, with the name of the slice or rule that it comes from."""
+    for taint in device.spec.taints:
+        yield device.slice_name, taint
+    for rule in plane.scheduler.devices.inventory.rules_for(device):
+        if rule.spec.device_selector is not None or not plane.behaviours.device_eviction_needs_selector:
+            yield rule.name, rule.spec.taint
+
+
 def _evictions(plane: ControlPlane, claim: ResourceClaim) -> Iterator[tuple[datetime, str]]:
     """Yield a time and a cause for each NoExecute taint that the claim does not tolerate for ever."""
     inventory = plane.scheduler.devices.inventory
@@ -39,7 +52,7 @@ def _evictions(plane: ControlPlane, claim: ResourceClaim) -> Iterator[tuple[date
         device = inventory.find((result.driver, result.pool), result.device)
         if device is None:
             continue
-        for source, taint in inventory.taint_sources(device):
+        for source, taint in _taints_on(plane, device):
             seconds = _tolerated_seconds(result, taint) if taint.effect == NO_EXECUTE else None
             if seconds is not None:
                 added = taint.time_added or _FIRST_SEEN(plane).get((source, taint), plane.began)
@@ -67,7 +80,8 @@ def sync(plane: ControlPlane, key: str) -> None:
     deletion.delete(plane, plane.write(replace(pod, status=status)), cause, WriteReason.TAINT_EVICTED)
 
 
-def sync_all(plane: ControlPlane, _: str = "") -> None:
+def sync_all(plane: ControlPlane, _: str) -> None:
+    """Queue every pod that a claim is reserved for."""
     for claim in plane.store.all(ResourceClaim):
         for key in claim.pod_keys:
             plane.workqueue.add(sync, key)

@@ -173,8 +173,9 @@ def _counter_error(slices: Sequence[_Slice], counters: SharedCounters) -> str:
     if name := _duplicate(one.name for each in slices for one in each.spec.shared_counters):
         return f"duplicate counter set name {name}"
     for device in counters.devices:
-        for set_name, name in device.consumes.keys() - counters.totals.keys():
-            return f"counter {name} not found in counter set {set_name}"
+        for set_name, name in device.consumes:
+            if (set_name, name) not in counters.totals:
+                return f"counter {name} not found in counter set {set_name}"
     return ""
 
 
@@ -199,7 +200,7 @@ class _PoolBuilder:
 
     def _selects(self, rule: DeviceTaintRule, device: PublishedDevice) -> bool:
         selector = rule.spec.device_selector
-        if selector is None:
+        if selector is None:  # the API's documentation says that this selects no device, but kube-scheduler takes all
             return True
         for wanted, actual in zip(
             (selector.driver, selector.pool, selector.device), (*device.pool, device.name), strict=True
@@ -308,11 +309,6 @@ class DeviceInventory:
 
     def rules_for(self, device: PublishedDevice) -> list[DeviceTaintRule]:
         return self._builder.rules_for(device)
-
-    def taint_sources(self, device: PublishedDevice) -> list[tuple[str, Taint]]:
-        """Return each of a device's taints, with the name of the slice or the rule that it comes from."""
-        own = [(device.slice_name, taint) for taint in device.spec.taints]
-        return own + [(rule.name, rule.spec.taint) for rule in self.rules_for(device)]
 
     @cached_property
     def has_taints(self) -> bool:
