@@ -25,6 +25,15 @@ def group_kind(api_version: str, kind: str) -> str:
     return f"{kind}.{group}" if group else kind
 
 
+def pod_spec_in(document: Json) -> Json:
+    """Return the pod spec of a pod, a workload or a CronJob. It is empty if it is absent or malformed."""
+    spec = document.get("spec")
+    for holder in ("jobTemplate", "template"):
+        if isinstance(spec, dict) and isinstance(spec.get(holder), dict):
+            spec = spec[holder].get("spec")
+    return spec if isinstance(spec, dict) else {}
+
+
 def without(holder: Json, *fields: str) -> Json:
     """Return a shallow copy that lacks these fields."""
     return {field: value for field, value in holder.items() if field not in fields}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from podplan.model.base import Part
-from podplan.model.documents import Json, without_nulls
+from podplan.model.documents import Json, pod_spec_in, without_nulls
 
 SUMMARY = "podplan.dev/descheduler"
 """The annotation in which a snapshot keeps a descheduler's command, since it hides arguments and mounts."""
@@ -109,18 +109,9 @@ def _command_in(pod_spec: object) -> DeschedulerCommand | None:
     return None
 
 
-def _pod_spec_of(document: Json) -> object:
-    """Return the pod spec of a CronJob, of a workload with a template, or of a pod."""
-    spec = document.get("spec")
-    for holder in ("jobTemplate", "template"):
-        if isinstance(spec, dict) and isinstance(spec.get(holder), dict):
-            spec = spec[holder].get("spec")
-    return spec
-
-
 def command_of(document: Json) -> DeschedulerCommand | None:
     """Return the command line of the descheduler that a workload or a pod runs, if it runs one."""
-    command = _command_in(_pod_spec_of(document))
+    command = _command_in(pod_spec_in(document))
     metadata = document.get("metadata")
     annotations = metadata.get("annotations") if isinstance(metadata, dict) else None
     parts = str(annotations.get(SUMMARY)).split(";") if isinstance(annotations, dict) else []

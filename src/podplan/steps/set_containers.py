@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from podplan.model import quantities
 from podplan.model.base import Object
-from podplan.model.documents import Json
+from podplan.model.documents import Json, pod_spec_in
 from podplan.model.errors import InputError
 from podplan.model.pods import Pod
 from podplan.model.workloads import CronJob, Workload
@@ -19,10 +19,7 @@ def _containers(obj: Object, document: Json) -> list[Json]:
     """Return the containers and init containers in the document of a pod, or of an object with a pod template."""
     if not isinstance(obj, Pod | Workload | CronJob):
         raise StepError(f"the object is not a pod or does not have a pod template: {name_of(obj)}")
-    spec = document.get("spec") or {}
-    for name in ("jobTemplate", "template"):
-        if spec.get(name):
-            spec = spec[name].get("spec") or {}
+    spec = pod_spec_in(document)
     return [*(spec.get("containers") or ()), *(spec.get("initContainers") or ())]
 
 

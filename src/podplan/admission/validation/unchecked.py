@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator
 
-from podplan.model.documents import Json, without_nulls
+from podplan.model.documents import Json, pod_spec_in, without_nulls
 
 _CHECKED_VOLUME_FIELDS = frozenset({
     "name", "emptyDir", "hostPath", "configMap", "secret", "downwardAPI", "projected", "persistentVolumeClaim",
     "ephemeral", "csi", "nfs",
 })  # fmt: skip
 _UNCHECKED_PROJECTIONS = frozenset({"clusterTrustBundle", "podCertificate"})
-_POD_SPEC_PATHS = {"Pod": ("spec",), "CronJob": ("spec", "jobTemplate", "spec", "template", "spec")}
 
 
 def unchecked_fields(document: Json) -> Iterator[str]:
     """Yield the name of each field in which kube-apiserver may find an error, for an admitted pod or workload."""
-    spec = without_nulls(document)
-    for name in _POD_SPEC_PATHS.get(document["kind"], ("spec", "template", "spec")):
-        spec = spec.get(name, {})
+    spec = without_nulls(pod_spec_in(document))
     if "hostnameOverride" in spec:
         yield "hostnameOverride"
     for volume in spec.get("volumes", ()):
