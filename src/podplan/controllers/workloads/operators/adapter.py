@@ -22,6 +22,8 @@ def api_type(name: str) -> Meta:
 
 
 Replicas = Annotated[int, Meta(ge=0, le=MAX_REPLICAS)]
+
+# Parts of Kubernetes' API that an adapter copies into its pods without reading them.
 AffinityJson = Annotated[Json, api_type("api.core.v1.Affinity")]
 ClaimSpecJson = Annotated[Json, api_type("api.core.v1.PersistentVolumeClaimSpec")]
 ClaimTemplateJson = Annotated[Json, api_type("api.core.v1.PersistentVolumeClaimTemplate")]
@@ -50,7 +52,7 @@ class PlacementFields(Part, frozen=True):
 
     def pod_fields(self) -> Json:
         """Return these fields as a pod spec has them."""
-        return dict(zip(PlacementFields.__struct_encode_fields__, msgspec.structs.astuple(self), strict=False))
+        return {each.encode_name: getattr(self, each.name) for each in msgspec.structs.fields(PlacementFields)}
 
 
 class PerPodClaim(NamedTuple):
@@ -62,6 +64,7 @@ class PerPodClaim(NamedTuple):
     suffix: str = ""
 
     def name_for(self, pod_name: str) -> str:
+        """Return the name of a pod's claim."""
         return self.prefix + pod_name + self.suffix
 
 
@@ -84,6 +87,7 @@ class PodSet(NamedTuple):
     spec: Json = {}
     """The other fields of the StatefulSet's or Job's spec."""
     after: Sequence[Dependency] = ()
+    """The sets that must be ready or complete before this one is created."""
 
     # The rest is for pods that the operator creates itself.
     selector: Labels | None = {}
@@ -98,6 +102,7 @@ class PodSet(NamedTuple):
     replaces_terminating: bool = False
     """Whether a pod is replaced as soon as its deletion begins, and not once it is gone."""
     max_replacements: int | None = None
+    """How many lost pods are replaced in all. None means that there is no limit."""
 
 
 class CustomResource(Part, frozen=True):
@@ -123,12 +128,16 @@ class Adapter(NamedTuple, Generic[ResourceType]):
     """How one kind's operator makes pods."""
 
     fields: type[ResourceType]
+    """The class that a resource is decoded as."""
     pod_sets: Callable[[ResourceType, Store], list[PodSet]]
     """Returns the pods that a resource asks for. It may look up other resources of its operator in the store."""
     budgets: Callable[[ResourceType, Store], Mapping[str, Json]] = lambda resource, store: {}
     """Returns the specs of the PodDisruptionBudgets that the operator creates, by name."""
     reconcile: Callable[[ControlPlane, Object, ResourceType, Set[str]], None] | None = None
-    """Does the rest of the operator's work, such as a failover. With `restarts_groups`, it gets lost pods' names."""
+    """Does the rest of the operator's work, such as a failover.
+
+    The last argument names the pods that were lost since the last call. It is empty unless `restarts_groups` is set.
+    """
     restarts_groups: bool = False
     """Whether the loss of one pod may make the operator delete others."""
     is_batch: bool = False

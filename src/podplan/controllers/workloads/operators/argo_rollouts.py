@@ -69,7 +69,7 @@ class _RolloutSpec(Part, frozen=True):
 
 
 class Rollout(CustomResource, frozen=True):
-    """What a Rollout has beyond any other custom owner."""
+    """The fields of a Rollout that other custom owners lack."""
 
     spec: _RolloutSpec = _RolloutSpec()
 
@@ -83,9 +83,12 @@ class ReplicaSetSizes(NamedTuple):
 
 def _nearest_split(replicas: int, weight: int, surge: int) -> ReplicaSetSizes:
     """Return the split whose share of new pods is nearest to a weight. With a surge, it may have one pod more."""
-    if weight <= 0 or weight >= 100:
-        return ReplicaSetSizes(replicas, 0) if weight else ReplicaSetSizes(0, replicas)
-    exact, totals = replicas * weight / 100, [replicas, replicas + 1] if surge else [replicas]
+    if weight <= 0:
+        return ReplicaSetSizes(0, replicas)
+    if weight >= 100:
+        return ReplicaSetSizes(replicas, 0)
+    exact = replicas * weight / 100
+    totals = [replicas, replicas + 1] if surge else [replicas]
     splits = [ReplicaSetSizes(new, total - new) for total in totals for new in (math.ceil(exact), math.floor(exact))]
     both_run = [split for split in splits if split.new and split.old]
     return min(both_run or splits, key=lambda split: abs(100 * split.new / max(sum(split), 1) - weight))
@@ -100,9 +103,12 @@ def _routed_steps(canary: _Canary, replicas: int, full_weight: int) -> Iterator[
 
     weight, scale = 0, _CanaryScale()
     for step in canary.steps:
-        weight = weight if step.set_weight is None else step.set_weight
+        if step.set_weight is not None:
+            weight = step.set_weight
         scale = step.set_canary_scale or scale
-        new = share(weight if scale.weight is None else scale.weight) if scale.replicas is None else scale.replicas
+        new = scale.replicas
+        if new is None:
+            new = share(weight if scale.weight is None else scale.weight)
         yield ReplicaSetSizes(new, share(full_weight - weight) if canary.dynamic_stable_scale else replicas)
 
 
@@ -112,6 +118,7 @@ def next_sizes(strategy: RolloutStrategy, replicas: int, present: ReplicaSetSize
         return ReplicaSetSizes(replicas, 0)
 
     def current(steps: list[ReplicaSetSizes]) -> ReplicaSetSizes:
+        """Return the first step that is not finished, or else the end of the rollout."""
         return next(
             (step for step in steps if available < step.new or present.old > step.old), ReplicaSetSizes(replicas, 0)
         )

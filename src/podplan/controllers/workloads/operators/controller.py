@@ -1,4 +1,7 @@
-"""The controller that runs the adapters. It stands in for every operator that has one."""
+"""The controller that takes the place of each operator that has an adapter.
+
+The modules that do the work are imported only once such a resource is seen.
+"""
 
 from podplan.cluster.fields import ObjectField
 from podplan.cluster.owners import controllers_of, inferred
@@ -20,6 +23,7 @@ _QUEUE_LABELS = ("kueue.x-k8s.io/queue-name", "ray.io/gang-scheduling-enabled", 
 
 
 def sync(plane: ControlPlane, key: str) -> None:
+    """Sync the resources that have this namespace and name, whatever their kinds."""
     namespace, _, name = key.rpartition("/")
     for kind in list(KINDS(plane)):
         resource = plane.store.find(kind, namespace, name)
@@ -28,6 +32,7 @@ def sync(plane: ControlPlane, key: str) -> None:
 
 
 def _sync(plane: ControlPlane, resource: Object) -> None:
+    """Write a resource's budgets, workloads and pods, and then run its adapter's `reconcile`."""
     from podplan.controllers.workloads.operators import desired, owned_pods, owned_workloads
 
     ref, adapter = ref_of(resource), registry.adapter_for(plane.store, resource)
@@ -57,7 +62,7 @@ def _sync(plane: ControlPlane, resource: Object) -> None:
         pod_control.FAILED_CREATES(plane)[ref] = pod_control.FailedCreate(error.message, sync)
     if adapter.reconcile:
         adapter.reconcile(plane, resource, now.fields, LOST_PODS(plane).get(ref, frozenset()))
-    LOST_PODS(plane).pop(ref, None)  # with those that the operator has just deleted itself
+    LOST_PODS(plane).pop(ref, None)  # last, so that the pods that `reconcile` deletes do not count as lost
 
 
 def check_readable(plane: ControlPlane, resource: Object) -> None:
@@ -90,11 +95,16 @@ def restarts_with_others(plane: ControlPlane, pod: Pod) -> bool:
     return adapter is not None and adapter.restarts_groups
 
 
+def _enqueue(plane: ControlPlane, resource: Object) -> None:
+    """Queue a resource, and have its adapter read it again."""
+    KINDS(plane)[resource.group_kind] = None
+    DESIRED(plane).pop(ref_of(resource), None)
+    plane.workqueue.add(sync, resource.key)
+
+
 def _enqueue_kind(plane: ControlPlane, kind: str, namespace: str | None = None) -> None:
     for resource in plane.store.list_kind(kind, namespace):
-        KINDS(plane)[kind] = None
-        DESIRED(plane).pop(ref_of(resource), None)
-        plane.workqueue.add(sync, resource.key)
+        _enqueue(plane, resource)
 
 
 def start(plane: ControlPlane) -> None:
@@ -109,9 +119,7 @@ def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
         _enqueue_kind(plane, obj.described_kind)
     elif obj and type(obj) in (Object, CustomWorkload) and registry.has_adapter(plane.store, obj.group_kind):
         ref = ref_of(obj)
-        DESIRED(plane).pop(ref, None)
-        KINDS(plane)[ref.kind] = None
-        plane.workqueue.add(sync, obj.key)
+        _enqueue(plane, obj)
         related = [kind for kind, module in registry.MODULES.items() if module == registry.MODULES.get(ref.kind)]
         if len(related) > 1:
             for kind in related:
@@ -142,8 +150,9 @@ def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
 
 
 def on_workload(plane: ControlPlane, old: Job | StatefulSet | None, new: Job | StatefulSet | None) -> None:
-    """Queue the resource over a workload that is gone, or over a Job that has finished."""
-    if old is None or not KINDS(plane) or not (new is None or (isinstance(new, Job) and new.finishing)):
+    """Queue the resource that controls a deleted workload or a finished Job."""
+    has_ended = new is None or (isinstance(new, Job) and new.finishing)
+    if old is None or not has_ended or not KINDS(plane):
         return
     if resource := controlling_resource(plane, old):
         plane.workqueue.add(sync, resource.key)
@@ -156,8 +165,9 @@ def on_workload(plane: ControlPlane, old: Job | StatefulSet | None, new: Job | S
 def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
     """Queue the resources with a pod on a node that was cordoned or tainted."""
     if new and KINDS(plane):
-        for resource in filter(None, (controlling_resource(plane, pod) for pod in plane.store.pods_on(new.name))):
-            plane.workqueue.add(sync, resource.key)
+        for pod in plane.store.pods_on(new.name):
+            if resource := controlling_resource(plane, pod):
+                plane.workqueue.add(sync, resource.key)
 
 
 CONTROLLER = Controller(

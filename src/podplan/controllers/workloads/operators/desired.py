@@ -1,6 +1,6 @@
-"""What a resource asks for now, beside what it asked for in the dump.
+"""Works out the pods and budgets that a resource asks for, both now and as it was in the dump.
 
-The dump shows what the real operator made. That stays as it is, except where the adapter's answer has since changed.
+The dump shows what the real operator made. podplan changes that only where the two differ.
 """
 
 from collections.abc import Mapping
@@ -19,13 +19,14 @@ from podplan.model.limits import MAX_REPLICAS
 from podplan.model.workloads import Template
 
 REVISION = "podplan.dev/operator-revision"
-"""Annotates what podplan has made or changed for an operator, with a hash of what the adapter then asked for."""
+"""An annotation on each object that podplan has written for an operator: a hash of what the resource asked for."""
 
 
 class Desired(NamedTuple):
-    """An adapter's answer for one resource."""
+    """What one resource asks for, according to its adapter."""
 
     fields: Any
+    """The resource, decoded as the adapter's class."""
     pod_sets: dict[str, PodSet]
     budgets: Mapping[str, Json]
 

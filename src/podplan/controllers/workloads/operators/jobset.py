@@ -129,8 +129,9 @@ def _reconcile(plane: ControlPlane, resource: Object, job_set: JobSet, lost: Set
     failure = next(((job, condition.reason) for job, condition in failures if condition), None)
     if failure is None or job_set.status.terminal_state:
         return
+    failed_job, reason = failure
     policy, status = job_set.spec.failure_policy, job_set.status
-    action = next((rule.action for rule in policy.rules if rule.matches(*failure)), "RestartJobSet")
+    action = next((rule.action for rule in policy.rules if rule.matches(failed_job, reason)), "RestartJobSet")
     counted = status.restarts_count_towards_max
     if not action.endswith("IgnoreMaxRestarts"):
         counted += 1
@@ -138,7 +139,8 @@ def _reconcile(plane: ControlPlane, resource: Object, job_set: JobSet, lost: Set
         writes.patch(plane, resource, {"status": {"terminalState": "Failed"}})
         return
     writes.patch(plane, resource, {"status": {"restarts": status.restarts + 1, "restartsCountTowardsMax": counted}})
-    for job in jobs if action.startswith("RestartJobSet") else [failure[0]]:
+    restarted = jobs if action.startswith("RestartJobSet") else [failed_job]
+    for job in restarted:
         deletion.delete(plane, job, "its JobSet restarts it", propagation="Background")
 
 

@@ -6,8 +6,6 @@ The source is lws's api/leaderworkerset/v1, pkg/controllers/pod_controller.go an
 import hashlib
 from collections.abc import Set
 
-from msgspec.json import encode
-
 from podplan.apiserver import deletion, writes
 from podplan.cluster.owners import pods_under
 from podplan.cluster.plane import ControlPlane
@@ -80,8 +78,14 @@ def _group_key(lws: LeaderWorkerSet, pod: Pod) -> str:
     return hashlib.sha1(leader.encode(), usedforsecurity=False).hexdigest()
 
 
+def _has_group_affinity(pod: Pod) -> bool:
+    """Return True if a pod already has the affinity that keeps its group together."""
+    selectors = (term.label_selector for term in pod.spec.affinity.pod_affinity.required)
+    return any(each.key == _GROUP_KEY for selector in selectors if selector for each in selector.requirements)
+
+
 def _keep_group_exclusive(plane: ControlPlane, lws: LeaderWorkerSet, pod: Pod, topology_key: str) -> None:
-    """Do the webhook's work on a new pod, before it is scheduled."""
+    """Give a new pod its group's label and affinity before it is scheduled, as the operator's webhook does."""
     document = render(plane, pod)
     document["metadata"]["labels"] = pod.labels | {_GROUP_KEY: _group_key(lws, pod)}
     pod_templates.add_exclusive_placement(document, _GROUP_KEY, topology_key)
@@ -98,7 +102,7 @@ def _reconcile(plane: ControlPlane, resource: Object, lws: LeaderWorkerSet, lost
     for pod in pods_under(plane.store, resource):
         if pod.active and pod.node and _group_of(lws, pod.name) in restarted:
             deletion.delete(plane, pod, "its group is recreated")
-        elif topology_key and pod.active and not pod.node and _GROUP_KEY.encode() not in encode(pod.spec.affinity):
+        elif topology_key and pod.active and not pod.node and not _has_group_affinity(pod):
             _keep_group_exclusive(plane, lws, pod, topology_key)
 
 

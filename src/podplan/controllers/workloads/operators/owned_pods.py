@@ -46,6 +46,7 @@ def _set_of(pod: Pod, pod_sets: Mapping[str, PodSet]) -> str | None:
 
 
 def _by_set(store: Store, resource: Object, pod_sets: Mapping[str, PodSet]) -> defaultdict[str | None, list[Pod]]:
+    """Return a resource's pods by the name of their set. Those that belong to none are under None."""
     groups = defaultdict[str | None, list[Pod]](list)
     for pod in _pods_of(store, resource):
         groups[_set_of(pod, pod_sets)].append(pod)
@@ -53,7 +54,7 @@ def _by_set(store: Store, resource: Object, pod_sets: Mapping[str, PodSet]) -> d
 
 
 class _SetSync:
-    """One sync of one set of pods."""
+    """One sync of one set of pods. `before` is the set as the dump's resource asked for it, and `in_dump` its pods."""
 
     def __init__(
         self,
@@ -89,13 +90,15 @@ class _SetSync:
         missing = self._missing(pods, names, wanted)
         if missing and pod_set.max_replacements is not None:
             key = self._resource.uid, pod_set.name, self._revision
-            so_far = PODS_CREATED(plane).get(key, 0 if self._is_changed else len(self._in_dump))
-            del missing[max(wanted + pod_set.max_replacements - so_far, 0) :]
-            PODS_CREATED(plane)[key] = so_far + len(missing)
-        return all(map(self._create, missing))
+            created = PODS_CREATED(plane).get(key, 0 if self._is_changed else len(self._in_dump))
+            allowed = max(wanted + pod_set.max_replacements - created, 0)
+            missing = missing[:allowed]
+            PODS_CREATED(plane)[key] = created + len(missing)
+        return all(self._create(name) for name in missing)
 
     @property
     def _is_changed(self) -> bool:
+        """True if the set's template is no longer the one that the dump's resource asked for."""
         return self._template_before != self._set.template
 
     def _names(self, wanted: int) -> list[str]:
@@ -117,6 +120,7 @@ class _SetSync:
             pod_control.delete_pod(self._plane, self._resource, pod, reason)
 
     def _is_outdated(self, pod: Pod) -> bool:
+        """Return True if a pod would be made differently now. One from the dump has no revision to compare."""
         if revision := pod.metadata.annotations.get(REVISION):
             return revision != self._revision
         if not self._is_changed:
@@ -140,6 +144,7 @@ class _SetSync:
         return templates.from_pod(render(self._plane, pod), self._resource.kind, topology_copied=copied)
 
     def _changed(self, real: Json) -> Json:
+        """Return the template of a pod in the dump, with the changes that the resource has had since."""
         return pod_templates.with_change(real, self._template_before, self._set.template)
 
     def _create_claims(self, pod_name: str) -> None:
@@ -151,6 +156,7 @@ class _SetSync:
                 writes.create(self._plane, document | {"spec": claim.spec}, strict=False)
 
     def _create(self, name: str) -> bool:
+        """Create a pod and its claims. An empty name is generated. Return False if the pod was refused."""
         plane, resource = self._plane, self._resource
         if name not in self._in_dump:
             self._create_claims(name)
@@ -197,24 +203,26 @@ def sync_pods(plane: ControlPlane, resource: Object, now: Desired, before: Desir
     Raise ApiError if a claim is refused.
     """
     pod_sets = {name: each for name, each in now.pod_sets.items() if each.kind == "Pod"}
-    unclaimed = _by_set(plane.loaded, resource, pod_sets)[None]
-    others = [pod for pod in unclaimed if pod.active and _set_of(pod, before.pod_sets) is None]
+    in_no_set = _by_set(plane.loaded, resource, pod_sets)[None]
+    unexpected = [pod for pod in in_no_set if pod.active and _set_of(pod, before.pod_sets) is None]
     # A pod of the dump that the adapter cannot account for is a set of its own, so it is replaced by a copy.
-    pod_sets |= {pod.name: PodSet(pod.name, {}, 1, selector=None, pod_names=[pod.name]) for pod in others}
+    pod_sets |= {pod.name: PodSet(pod.name, {}, 1, selector=None, pod_names=[pod.name]) for pod in unexpected}
     in_dump, present = _by_set(plane.loaded, resource, pod_sets), _by_set(plane.store, resource, pod_sets)
     for pod in present[None]:
         if pod.active:
             pod_control.delete_pod(plane, resource, pod, WriteReason.SCALED_DOWN)
     wanted = {name: pod_set.replicas for name, pod_set in pod_sets.items()}
+    # A set whose size is unchanged keeps all its pods in the dump. Any that it lacks may be among the unexpected ones.
     for name, pod_set in pod_sets.items():
         if name in before.pod_sets and before.pod_sets[name].replicas == pod_set.replicas:
             seen = sum(pod.active for pod in in_dump[name])
-            wanted[name] = seen if others else max(seen, pod_set.replicas)
+            wanted[name] = seen if unexpected else max(seen, pod_set.replicas)
     for name, pod_set in pod_sets.items():
-        leaders = [pod for each in pod_set.after for pod in present[each.name] if pod.active]
-        if not all(pod.status.ready for pod in leaders):
+        awaited = [pod for each in pod_set.after for pod in present[each.name] if pod.active]
+        if not all(pod.status.ready for pod in awaited):
             continue
+        count = 0 if pod_set.after and not awaited else wanted[name]  # executors go when their driver does
         sync = _SetSync(plane, resource, pod_set, before.pod_sets.get(name), in_dump[name], retry)
-        if not sync.run(present[name], 0 if pod_set.after and not leaders else wanted[name]):
+        if not sync.run(present[name], count):
             break
     return sum(wanted.values())

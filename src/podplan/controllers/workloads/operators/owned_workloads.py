@@ -24,6 +24,7 @@ def _revision(pod_set: PodSet) -> str:
 
 
 def _is_met(plane: ControlPlane, resource: Object, dependency: Dependency) -> bool:
+    """Return True if the Job that a dependency names has reached the state that it asks for."""
     job = plane.store.get(Job, namespace_of(resource), dependency.name)
     if job is None or job.terminating:
         return False
@@ -34,7 +35,7 @@ def _is_met(plane: ControlPlane, resource: Object, dependency: Dependency) -> bo
 
 
 def _sync_job(plane: ControlPlane, resource: Object, pod_set: PodSet, now: Desired) -> None:
-    """Create a Job once those that it depends on are far enough. Only `suspend` can change afterwards."""
+    """Create a Job once its dependencies are met. Only `suspend` can change afterwards."""
     job = plane.store.get(Job, namespace_of(resource), pod_set.name)
     if job is None and all(_is_met(plane, resource, each) for each in pod_set.after):
         metadata = _metadata(resource, pod_set.name, _revision(pod_set))
@@ -67,6 +68,7 @@ def _stateful_set_spec(plane: ControlPlane, resource: Object, pod_set: PodSet, b
 
 
 def _sync_stateful_set(plane: ControlPlane, resource: Object, pod_set: PodSet, before: PodSet | None) -> None:
+    """Create a set's StatefulSet, or update it if the resource now asks for something else."""
     present, revision = plane.store.get(StatefulSet, namespace_of(resource), pod_set.name), _revision(pod_set)
     as_loaded = _revision(before) if before else ""
     if present and (present.terminating or present.metadata.annotations.get(REVISION, as_loaded) == revision):
@@ -101,9 +103,10 @@ def sync_workloads(plane: ControlPlane, resource: Object, now: Desired, before: 
     pod_sets = [each for each in now.pod_sets.values() if each.kind != "Pod"]
     has_other_pods = bool(pod_sets) and _has_other_pods(plane, resource, before)
     for pod_set in pod_sets:
-        earlier, kind = before.pod_sets.get(pod_set.name), Job if pod_set.kind == "Job" else StatefulSet
+        earlier = before.pod_sets.get(pod_set.name)
+        kind = Job if pod_set.kind == "Job" else StatefulSet
         if has_other_pods and earlier == pod_set and not plane.loaded.find(kind.KIND, namespace, pod_set.name):
-            continue  # its pods may well be those others
+            continue  # the dump probably has its pods under another name
         if kind is Job:
             _sync_job(plane, resource, pod_set, now)
         else:
@@ -119,11 +122,14 @@ def stateful_replicas(plane: ControlPlane, resource: Object, now: Desired) -> in
 
 
 def sync_budgets(plane: ControlPlane, resource: Object, now: Desired, before: Desired) -> None:
-    """Keep the operator's budgets. A dump that has the resource and lists budgets shows which it really makes."""
-    if inferred(resource) and resource.metadata.generation <= 1:
+    """Create, update and delete the resource's budgets.
+
+    If a dump has the resource and lists budgets, one that it lacks is not created until the resource changes it.
+    """
+    if inferred(resource) and resource.metadata.generation <= 1:  # its spec is unknown
         return
     namespace = namespace_of(resource)
-    is_shown = plane.dump_info.has_pods and not plane.loaded.lacks(resource) and not plane.unknown(PodDisruptionBudget)
+    in_dump = plane.dump_info.has_pods and not plane.loaded.lacks(resource) and not plane.unknown(PodDisruptionBudget)
     for name in dict.fromkeys((*now.budgets, *before.budgets)):
         spec, present = now.budgets.get(name), plane.store.get(PodDisruptionBudget, namespace, name)
         if spec is None:
@@ -131,7 +137,7 @@ def sync_budgets(plane: ControlPlane, resource: Object, now: Desired, before: De
                 deletion.delete(plane, present)
             continue
         revision, as_loaded = revision_of(spec), revision_of(before.budgets.get(name))
-        if present is None and is_shown and revision == as_loaded:
+        if present is None and in_dump and revision == as_loaded:
             continue
         metadata = _metadata(resource, name, revision)
         document = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": metadata, "spec": spec}
