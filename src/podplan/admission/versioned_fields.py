@@ -15,14 +15,14 @@ def drop_disabled(found: SchemaMismatches, old: Json | None, type_name: str, vie
     A field that `old` has too stays, as in kube-apiserver.
     """
     in_old = {(field.parent_type, field.key) for field in decode(old, type_name)[1].versioned} if old else set()
-    for located in found.versioned:
-        name = located.parent_type, str(located.key)
-        field = schema.definition(located.parent_type).fields[str(located.key)]
+    for occurrence in found.versioned:
+        name = occurrence.parent_type, str(occurrence.key)
+        field = schema.definition(occurrence.parent_type).fields[str(occurrence.key)]
         if name in in_old or name in _KEPT:
             continue
         if not field.exists_in(view.behaviours.version.minor):
-            found.unknown.append(located)
+            found.unknown.append(occurrence)
         elif gate := view.behaviours.first_gate_off(field.gates):
-            value = located.result.pop(located.key, None)
-            if value and not located.parent_type.endswith(("Status", "Condition")):
-                view.warnings.add(f"the field {located.key} is dropped, as the feature gate {gate} is off", subject)
+            value = occurrence.result.pop(occurrence.key, None)
+            if value and not occurrence.parent_type.endswith(("Status", "Condition")):
+                view.warnings.add(f"the field {occurrence.key} is dropped, as the feature gate {gate} is off", subject)

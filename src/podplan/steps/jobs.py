@@ -27,9 +27,9 @@ def _complete(plane: ControlPlane, job: Job) -> str:
 
 def _fail(plane: ControlPlane, job: Job) -> str:
     """Fail a Job's running pods, and the Job as if it had no retries left."""
-    reason = "FailureTarget", "True", "BackoffLimitExceeded", "Job has reached the specified backoff limit"
-    conditions = (*job.status.conditions, status_condition(plane, job.status.conditions, *reason))
-    update_status(plane, job, replace(job.status, conditions=conditions))
+    reason, message = "BackoffLimitExceeded", "Job has reached the specified backoff limit"
+    failure = status_condition(plane, job.status.conditions, "FailureTarget", "True", reason, message)
+    update_status(plane, job, replace(job.status, conditions=(*job.status.conditions, failure)))
     for pod in [pod for pod in plane.store.pods_of(job).values() if pod.active and pod.status.ready]:
         job_runs.end_pod(plane, pod, "Failed", "has failed")
     plane.workqueue.add(job_controller.sync, job.key)
@@ -37,6 +37,7 @@ def _fail(plane: ControlPlane, job: Job) -> str:
 
 
 def _end(end: Callable[[ControlPlane, Job], str], arguments: Arguments) -> StepAction:
+    """Return an action that calls `end` on each named Job, and prints the words that it returns."""
     if not arguments.words:
         raise InputError("name a Job")
 

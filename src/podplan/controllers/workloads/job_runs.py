@@ -32,7 +32,8 @@ def _running_seconds(plane: ControlPlane, owner: Job | Pod) -> float | None:
     return 0 if is_finishing_hook(plane, owner) else None
 
 
-def _seconds_of(plane: ControlPlane, pod: Pod) -> float | None:
+def _pod_running_seconds(plane: ControlPlane, pod: Pod) -> float | None:
+    """Return how long a pod runs. None means for ever, as for any pod that something other than a Job controls."""
     reference = pod.metadata.controller
     if reference is None:
         return _running_seconds(plane, pod)
@@ -50,7 +51,7 @@ def sync(plane: ControlPlane, key: str) -> None:
     """Have a pod succeed if its time is up, or else wait for that."""
     pod = plane.store.get_by_key(Pod, key)
     # A pod on an unreachable node is not ready, and nothing reports its end.
-    if pod is None or not (pod.active and pod.status.ready) or (seconds := _seconds_of(plane, pod)) is None:
+    if pod is None or not (pod.active and pod.status.ready) or (seconds := _pod_running_seconds(plane, pod)) is None:
         return
     end = plane.after(seconds, pod.status.ready_changed_at or plane.began)
     if end > plane.now:
@@ -60,7 +61,7 @@ def sync(plane: ControlPlane, key: str) -> None:
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
-    if new and new.status.ready and _seconds_of(plane, new) is not None:
+    if new and new.status.ready and _pod_running_seconds(plane, new) is not None:
         plane.workqueue.add(sync, new.key)
 
 

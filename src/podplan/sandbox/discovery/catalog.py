@@ -121,7 +121,7 @@ def _built_in(behaviours: Behaviours) -> Iterator[Resource]:
             yield resource
 
 
-def _undefined(plane: ControlPlane, defined: Container[str]) -> Iterator[DefinedResource]:
+def _without_definitions(plane: ControlPlane, defined: Container[str]) -> Iterator[DefinedResource]:
     """Yield the custom kinds that podplan reads and of which the dump has objects, but no definition."""
     for kind in OPTIONAL:
         some = next(iter(plane.store.list_kind(kind.group_kind)), None)
@@ -143,7 +143,7 @@ class ResourceCatalog:
     def _index(self) -> None:
         defined = [r for obj in self._plane.store.list_kind(DEFINITIONS) for r in _resources_of(_spec_of(obj))]
         self._groups: dict[str, dict[str, Resource]] = {}
-        custom = [*defined, *_undefined(self._plane, {resource.group_kind for resource in defined})]
+        custom = [*defined, *_without_definitions(self._plane, {resource.group_kind for resource in defined})]
         for resource in (*_built_in(self.behaviours), *sorted(custom, key=_version_priority)):
             self._groups.setdefault(resource.api_version, {}).setdefault(resource.plural, resource)
 

@@ -20,6 +20,7 @@ _CONDITIONAL_DEFAULTS: dict[str, Json] = {
     "core.v1.TopologySpreadConstraint": {"nodeAffinityPolicy": "Honor", "nodeTaintsPolicy": "Ignore"},
 }
 _GATED_VALUES = {("core.v1.Toleration", "operator"): (("Gt", "Lt"), "TaintTolerationComparisonOperators")}
+"""By type and field, the values that a feature gate adds, and that gate."""
 
 
 def _gate_state(gate: str, behaviours: Behaviours) -> str | None:
@@ -40,6 +41,7 @@ def gated_values(type_name: str, name: str, behaviours: Behaviours) -> tuple[str
 
 
 def notes(type_name: str, name: str, field: Field, behaviours: Behaviours) -> list[str]:
+    """Return the sentences about one field of a type."""
     short_name = type_name.removeprefix("io.k8s.api.")
     defaults = _CONDITIONAL_DEFAULTS.get(short_name, {}) | CONSTANT.get(short_name, {})
     sentences = []

@@ -23,7 +23,9 @@ def _applied_document(request: ResourceRequest) -> Json:
     """Return the body with only the part that this request may set. Raise ApiError for a field that is not declared."""
     body = well_formed(without_nulls(request.parsed_body()))
     body = write.matched_to_url(request, body | {"metadata": {"name": request.name} | body["metadata"]})
-    if (schema := schema_of(request.resource)) and (unknown := pruned_and_defaulted(body, schema)[1]):
+    structural = schema_of(request.resource)
+    unknown = pruned_and_defaulted(body, structural)[1] if structural else []
+    if unknown:
         resource = request.resource
         subject = f"{request.namespace}/{request.name}; {resource.api_version}, Kind={resource.kind}"
         message = f"failed to create typed patch object ({subject}): .{unknown[0]}: field not declared in schema"
@@ -35,11 +37,11 @@ def _applied_document(request: ResourceRequest) -> Json:
 
 
 def _take_over_client_side_apply(
-    old: Object, live: Mapping[FieldPath, Any], managed: FieldsByManager, shape: MergeSchema
+    old: Object, live: Mapping[FieldPath, Any], managed: FieldsByManager, schema: MergeSchema
 ) -> None:
-    """Give kubectl the fields that are still as its client-side apply left them."""
+    """Give the manager `kubectl` the fields that are still as its client-side apply left them, in `managed` itself."""
     with suppress(msgspec.DecodeError, RecursionError):
-        last = managed_fields(msgspec.json.decode(old.metadata.annotations[LAST_APPLIED], type=Json), shape)
+        last = managed_fields(msgspec.json.decode(old.metadata.annotations[LAST_APPLIED], type=Json), schema)
         own = frozenset(path for path, value in last.items() if live.get(path) == value)
         managed |= {manager: paths - own for manager, paths in managed.items() if manager.updated_in}
         for manager in [manager for manager in managed if manager.name == "kubectl-client-side-apply"]:
@@ -65,19 +67,19 @@ def _apply_to(
     request: ResourceRequest, old: Object, manager: FieldManager, wanted: Json
 ) -> tuple[Json, FieldsByManager]:
     """Return the object with a document applied, and its managers after that. Raise a 409 unless it is forced."""
-    shape, document = field_paths.merge_schema_of(request.resource), request.present(old)
-    live, applied = managed_fields(document, shape), managed_fields(wanted, shape)
-    managed = field_managers.managers_of(request.plane, old, shape)
+    schema, document = field_paths.merge_schema_of(request.resource), request.present(old)
+    live, applied = managed_fields(document, schema), managed_fields(wanted, schema)
+    managed = field_managers.managers_of(request.plane, old, schema)
     if manager == _KUBECTL and manager not in managed and LAST_APPLIED in old.metadata.annotations:
-        _take_over_client_side_apply(old, live, managed, shape)
+        _take_over_client_side_apply(old, live, managed, schema)
     given_up = managed.pop(manager, frozenset()) - applied.keys()
     changed = {path for path, value in applied.items() if live.get(path, value) != value}
     taken = {other: paths & changed for other, paths in managed.items() if paths & changed}
     if taken and not request.flag("force"):
         raise _conflict(taken)
     managed = {other: paths - changed for other, paths in managed.items()} | {manager: frozenset(applied)}
-    document = field_paths.without_fields(document, shape, given_up, frozenset().union(*managed.values()))
-    return well_formed(field_paths.merged(document, wanted, shape)), managed
+    document = field_paths.without_fields(document, schema, given_up, frozenset().union(*managed.values()))
+    return well_formed(field_paths.merged(document, wanted, schema)), managed
 
 
 def apply(request: ResourceRequest) -> tuple[Json, bool]:

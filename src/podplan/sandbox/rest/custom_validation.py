@@ -39,6 +39,9 @@ _LIST_TYPE, _INT_OR_STRING = "x-kubernetes-list-type", "x-kubernetes-int-or-stri
 _Errors = Iterator[ValidationError]
 
 
+# These functions replace jsonschema's own for keywords that Kubernetes reads differently. `_causes` words the errors.
+
+
 def _allowed_types(schema: Json) -> list[str]:
     return ["integer", "string"] if schema.get(_INT_OR_STRING) else [schema["type"]]
 
@@ -116,6 +119,7 @@ def _requirement(keyword: str, limit: Any, schema: Json) -> str:
 
 
 def _reason_and_message(error: Any, path: str) -> tuple[str, str]:
+    """Return the end of a cause's `FieldValue...` reason, and its message, for an error in one keyword."""
     keyword, limit, value = error.validator, error.validator_value, error.instance
     if keyword == "required":
         return "Required", "Required value"
@@ -138,6 +142,7 @@ def _reason_and_message(error: Any, path: str) -> tuple[str, str]:
 
 
 def _causes(error: Any) -> Iterator[Cause]:
+    """Yield the causes that kube-apiserver gives for one of jsonschema's errors."""
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in error.absolute_path)
     path = "".join(steps).removeprefix(".")
     if error.validator not in _COMBINATIONS:

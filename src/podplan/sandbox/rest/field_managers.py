@@ -19,7 +19,7 @@ from podplan.sandbox.rest.request import ResourceRequest
 
 
 class FieldManager(NamedTuple):
-    """A writer. Its applies and its other writes count as two managers."""
+    """A client that writes fields. As in Kubernetes, its applies and its other writes count as two managers."""
 
     name: str
     subresource: str = ""
@@ -40,29 +40,30 @@ _WRITERS = ControllerState[int, FieldManager | None]("writers through the API")
 """By resourceVersion, until the write is published. An apply, which records its own fields, has None."""
 
 _SAVED_AS = "podplan.dev/field-managers"
+"""The annotation that holds an object's managers in a saved sandbox. Clients never see it."""
 _APPLIES_SAVED_AS = "podplan.dev/applied-by-managers"
-"""The annotations in a saved sandbox, which clients never see. An older one has what each manager last applied."""
+"""The annotation of older saved sandboxes, which holds what each manager last applied."""
 _MANAGED_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
 _EDITS = (ObjectField.DOCUMENT, ObjectField.METADATA)
 _OWN_NAME = "podplan"
 """The manager of what steps and controllers write."""
 
 
-def managed_fields(document: Json, shape: MergeSchema) -> dict[FieldPath, Any]:
+def managed_fields(document: Json, schema: MergeSchema) -> dict[FieldPath, Any]:
     """Return the fields of an object that a manager can own. The rest of the metadata is the server's."""
     body = without(document, "apiVersion", "kind", "metadata")
     metadata = document.get("metadata")
     if isinstance(metadata, dict) and (kept := {key: metadata[key] for key in _MANAGED_METADATA if key in metadata}):
         body["metadata"] = kept
-    return fields_of(without_nulls(body), shape)
+    return fields_of(without_nulls(body), schema)
 
 
-def managers_of(plane: ControlPlane, obj: Object, shape: MergeSchema) -> FieldsByManager:
+def managers_of(plane: ControlPlane, obj: Object, schema: MergeSchema) -> FieldsByManager:
     """Return the fields of each of an object's managers. Nobody manages those that came from a dump or from `-f`."""
     managed = {}
     for manager, paths in _MANAGED(plane).get(obj.uid, {}).items():
         if paths is None:
-            paths = frozenset(managed_fields(without(render(plane, obj), "status"), shape))
+            paths = frozenset(managed_fields(without(render(plane, obj), "status"), schema))
         managed[manager] = paths
     return managed
 
@@ -78,19 +79,19 @@ def note_write(request: ResourceRequest, written: Object, *, is_apply: bool) -> 
     _WRITERS(request.plane)[written.version] = None if is_apply else manager
 
 
-def _shape(catalog: ResourceCatalog, obj: Object) -> MergeSchema:
+def _merge_schema(catalog: ResourceCatalog, obj: Object) -> MergeSchema:
     return merge_schema_of(next((each for each in catalog.resources(obj.api_version) if each.kind == obj.kind), None))
 
 
-def _record_update(plane: ControlPlane, old: Object, new: Object, writer: FieldManager, shape: MergeSchema) -> None:
+def _record_update(plane: ControlPlane, old: Object, new: Object, writer: FieldManager, schema: MergeSchema) -> None:
     """Give a writer the fields that it changed. Nobody keeps those that it removed."""
     documents = [render(plane, old), render(plane, new)]
     if writer.subresource != "status":
         documents = [without(document, "status") for document in documents]
-    before, after = (managed_fields(document, shape) for document in documents)
+    before, after = (managed_fields(document, schema) for document in documents)
     changed = {path for path, value in after.items() if path not in before or before[path] != value}
     lost = changed | (before.keys() - after.keys())
-    managed = {manager: paths - lost for manager, paths in managers_of(plane, old, shape).items()}
+    managed = {manager: paths - lost for manager, paths in managers_of(plane, old, schema).items()}
     managed[writer] = managed.get(writer, frozenset()) | changed
     set_managers(plane, new.uid, managed)
 
@@ -108,7 +109,7 @@ def on_changes(plane: ControlPlane, changes: Sequence[WatchEvent], catalog: Reso
         if old and new is None:
             managed.pop(old.uid, None)
         elif writer and old and new:
-            _record_update(plane, old, new, writer, _shape(catalog, new))
+            _record_update(plane, old, new, writer, _merge_schema(catalog, new))
         elif writer and new:
             managed[new.uid] = {writer: None}
 
@@ -121,12 +122,13 @@ def annotate_for_saving(plane: ControlPlane, obj: Object, document: Json) -> Non
         document["metadata"]["annotations"] = annotations | {_SAVED_AS: msgspec.json.encode(entries).decode()}
 
 
-def _from_applies(saved: str, shape: MergeSchema) -> FieldsByManager:
+def _from_applies(saved: str, schema: MergeSchema) -> FieldsByManager:
+    """Return the managers in an older saved sandbox's annotation. Each owns the fields that it last applied."""
     managed = {}
     for key, applied in msgspec.json.decode(saved, type=dict[str, str]).items():
         name, _, subresource = key.rpartition("/")
         managed[FieldManager(name, subresource)] = frozenset(
-            managed_fields(msgspec.json.decode(applied, type=Json), shape)
+            managed_fields(msgspec.json.decode(applied, type=Json), schema)
         )
     return managed
 
@@ -149,4 +151,4 @@ def restore(plane: ControlPlane) -> None:
                 )
                 _MANAGED(plane)[obj.uid] = dict(entries)
             else:
-                set_managers(plane, obj.uid, _from_applies(annotations[_APPLIES_SAVED_AS], _shape(catalog, obj)))
+                set_managers(plane, obj.uid, _from_applies(annotations[_APPLIES_SAVED_AS], _merge_schema(catalog, obj)))

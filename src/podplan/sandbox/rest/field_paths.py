@@ -8,9 +8,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from podplan.admission.refusals import shown
-from podplan.model import schema
 from podplan.model.documents import Json
-from podplan.model.schema import LIST_OF, MAP_OF, Resource
+from podplan.model.schema import LIST_OF, MAP_OF, Resource, definition
 from podplan.sandbox.rest.custom_schema import StructuralSchema, schema_of
 
 FieldPath = tuple[str, ...]
@@ -25,7 +24,7 @@ class MergeSchema(NamedTuple):
     """What a schema says of how a value is divided into fields."""
 
     inner: Callable[[str], "MergeSchema"]
-    """Returns the shape of a map's field by its name, or of a list's items."""
+    """Returns the schema of a map's field by its name, or of a list's items."""
     is_atomic_map: bool = False
     list_type: str = ""
     keys: Mapping[str, Any] = {}
@@ -39,19 +38,19 @@ _UNKNOWN: MergeSchema = MergeSchema(lambda name: _UNKNOWN)
 def _built_in(type_name: str, map_type: str = "", list_type: str = "", keys: tuple[str, ...] = ()) -> MergeSchema:
     if type_name.startswith(LIST_OF):
         item = type_name.removeprefix(LIST_OF)
-        defaults = {key: schema.definition(item).fields[key].default or None for key in keys}
+        defaults = {key: definition(item).fields[key].default or None for key in keys}
         return MergeSchema(lambda name: _built_in(item), list_type=list_type, keys=defaults)
     if type_name.startswith(MAP_OF):
         return MergeSchema(lambda name: _built_in(type_name.removeprefix(MAP_OF)), map_type == "atomic")
     if not type_name.startswith("io."):
         return _UNKNOWN
-    definition = schema.definition(type_name)
+    struct = definition(type_name)
 
     def inner(name: str) -> MergeSchema:
-        field = definition.fields.get(name)
+        field = struct.fields.get(name)
         return _built_in(field.type, field.map_type, field.list_type, field.list_map_keys) if field else _UNKNOWN
 
-    return MergeSchema(inner, (map_type or definition.map_type) == "atomic")
+    return MergeSchema(inner, (map_type or struct.map_type) == "atomic")
 
 
 def _custom(written: StructuralSchema | None) -> MergeSchema:
@@ -65,26 +64,27 @@ def _custom(written: StructuralSchema | None) -> MergeSchema:
 
 
 def merge_schema_of(resource: Resource | None) -> MergeSchema:
-    """Return the shape of a resource's objects."""
+    """Return the schema of a resource's objects."""
     if resource and resource.type:
         return _built_in(resource.type)
     custom = _custom(schema_of(resource) if resource else None)
     return MergeSchema(lambda name: _built_in(_OBJECT_META) if name == "metadata" else custom.inner(name))
 
 
-def _item_step(item: Any, shape: MergeSchema) -> str:
-    if shape.list_type == "set" or not isinstance(item, dict):
+def _item_step(item: Any, schema: MergeSchema) -> str:
+    """Return the step that names a list's item: `[="a"]` in a set, or else its keys, such as `[name="app"]`."""
+    if schema.list_type == "set" or not isinstance(item, dict):
         return f"[={shown(item)}]"
-    keys = (f"{key}={shown(item.get(key, default))}" for key, default in sorted(shape.keys.items()))
+    keys = (f"{key}={shown(item.get(key, default))}" for key, default in sorted(schema.keys.items()))
     return f"[{','.join(keys)}]"
 
 
-def _parts(value: Any, shape: MergeSchema) -> dict[str, Any] | None:
+def _parts(value: Any, schema: MergeSchema) -> dict[str, Any] | None:
     """Return the parts of a value by their steps, or None if it is a single field."""
-    if isinstance(value, dict) and not shape.is_atomic_map:
+    if isinstance(value, dict) and not schema.is_atomic_map:
         return {f".{name}": item for name, item in value.items()}
-    if isinstance(value, list) and shape.list_type in ("map", "set"):
-        items = {_item_step(item, shape): item for item in value}
+    if isinstance(value, list) and schema.list_type in ("map", "set"):
+        items = {_item_step(item, schema): item for item in value}
         return items if len(items) == len(value) else None
     return None
 
@@ -94,22 +94,25 @@ def _joined(parts: dict[str, Any], like: Any) -> Any:
     return {step[1:]: item for step, item in parts.items()} if isinstance(like, dict) else list(parts.values())
 
 
-def fields_of(value: Any, shape: MergeSchema, path: FieldPath = ()) -> dict[FieldPath, Any]:
+def fields_of(value: Any, schema: MergeSchema, path: FieldPath = ()) -> dict[FieldPath, Any]:
     """Return the value of each field, by its path."""
-    parts = _parts(value, shape)
+    parts = _parts(value, schema)
     if parts is None:
         return {path: value}
     fields: dict[FieldPath, Any] = {}
     if path and (not parts or path[-1].startswith("[")):
         fields[path] = NO_VALUE
     for step, item in parts.items():
-        fields |= fields_of(item, shape.inner(step[1:]), (*path, step))
+        fields |= fields_of(item, schema.inner(step[1:]), (*path, step))
     return fields
 
 
-def merged(live: Any, applied: Any, shape: MergeSchema) -> Any:
-    """Return the live value with the applied fields set. Applied items keep their order, and others their places."""
-    present, wanted = _parts(live, shape), _parts(applied, shape)
+def merged(live: Any, applied: Any, schema: MergeSchema) -> Any:
+    """Return the live value with the applied fields set.
+
+    Live items that are not applied keep their places. The applied items fill the other places, in the applied order.
+    """
+    present, wanted = _parts(live, schema), _parts(applied, schema)
     if present is None or wanted is None or type(live) is not type(applied):
         return applied
     order, unplaced = [], iter(wanted)
@@ -121,7 +124,7 @@ def merged(live: Any, applied: Any, shape: MergeSchema) -> Any:
             order.append(placed)
             if placed in present:
                 break
-    parts = present | {step: merged(present.get(step), item, shape.inner(step[1:])) for step, item in wanted.items()}
+    parts = present | {step: merged(present.get(step), item, schema.inner(step[1:])) for step, item in wanted.items()}
     return _joined({step: parts[step] for step in (*order, *unplaced)}, live)
 
 
@@ -129,20 +132,20 @@ def _with_parents(paths: Set[FieldPath]) -> set[FieldPath]:
     return {path[:length] for path in paths for length in range(1, len(path) + 1)}
 
 
-def without_fields(document: Json, shape: MergeSchema, dropped: Set[FieldPath], kept: Set[FieldPath]) -> Json:
-    """Remove fields, with each parent that holds no kept field. Such a parent has only its defaults left."""
+def without_fields(document: Json, schema: MergeSchema, dropped: Set[FieldPath], kept: Set[FieldPath]) -> Json:
+    """Remove the dropped fields. A parent that holds no kept field goes too, as only defaults could be left in it."""
     touched, needed = _with_parents(dropped), _with_parents(kept) | {(".metadata",)}
 
-    def pruned(value: Any, shape: MergeSchema, path: FieldPath, keys: Set[str]) -> Any:
-        parts = _parts(value, shape)
+    def pruned(value: Any, schema: MergeSchema, path: FieldPath, keys: Set[str]) -> Any:
+        parts = _parts(value, schema)
         if parts is None:
             return value
         for step in [step for step in parts if (*path, step) in touched and step[1:] not in keys]:
             if (*path, step) in needed:
-                parts[step] = pruned(parts[step], shape.inner(step[1:]), (*path, step), shape.keys.keys())
+                parts[step] = pruned(parts[step], schema.inner(step[1:]), (*path, step), schema.keys.keys())
             else:
                 del parts[step]
         return _joined(parts, value)
 
-    result: Json = pruned(document, shape, (), set())
+    result: Json = pruned(document, schema, (), set())
     return result

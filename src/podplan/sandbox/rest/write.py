@@ -62,7 +62,7 @@ def has_status_subresource(resource: Resource) -> bool:
     return any(sub.name == "status" for sub in resource.subresources)
 
 
-def _under_schema(request: ResourceRequest, document: Json, old: Object | None) -> Json:
+def _checked_by_schema(request: ResourceRequest, document: Json, old: Object | None) -> Json:
     """Return a custom resource pruned and defaulted by its schema, or raise ApiError. Other kinds pass unchanged."""
     schema = schema_of(request.resource)
     if schema is None:
@@ -146,7 +146,7 @@ def _store(request: ResourceRequest, obj: Object) -> Object:
 
 
 def create(request: ResourceRequest, document: Json) -> Json:
-    document, dry_run = _under_schema(request, matched_to_url(request, document), None), request.dry_run
+    document, dry_run = _checked_by_schema(request, matched_to_url(request, document), None), request.dry_run
     if document["metadata"].get("resourceVersion") and not dry_run:
         raise bad_request("resourceVersion should not be set on objects to be created")
     obj = _prepare_kind(request, _admit(request, document, None), document)
@@ -158,7 +158,7 @@ def create(request: ResourceRequest, document: Json) -> Json:
 
 
 def update(request: ResourceRequest, old: Object, document: Json) -> Object:
-    document, dry_run = _under_schema(request, matched_to_url(request, document), old), request.dry_run
+    document, dry_run = _checked_by_schema(request, matched_to_url(request, document), old), request.dry_run
     uid = document["metadata"].get("uid")
     if uid and uid != old.uid:
         raise conflict(request, f"Precondition failed: UID in precondition: {uid}, UID in object meta: {old.uid}")
