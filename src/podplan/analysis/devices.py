@@ -30,12 +30,17 @@ def device_states(plane: ControlPlane) -> list[list[DeviceState]]:
         holders = {pool.id: devices.holders(pool.id) for pool in of_node.pools}
         states = []
         for device, taints, _, _ in of_node.reachable():
+            driver, pool = device.pool
             claims = holders[device.pool].get(device.name, [])
-            held_by = claims[0].key if claims else None, [key for claim in claims for key in claim.pod_keys]
-            states.append(
-                DeviceState(
-                    *device.pool, device.name, list(map(str, taints)), not device.node_selection.node_name, *held_by
-                )
+            state = DeviceState(
+                driver=driver,
+                pool=pool,
+                name=device.name,
+                taints=[str(taint) for taint in taints],
+                shared=not device.node_selection.node_name,
+                claim=claims[0].key if claims else None,
+                pods=[key for claim in claims for key in claim.pod_keys],
             )
+            states.append(state)
         by_node.append(states)
     return by_node

@@ -29,6 +29,8 @@ class _TemplateSpec(msgspec.Struct):
 
 
 class _Template(msgspec.Struct):
+    """A ResourceClaimTemplate's document, read only as far as the claim's spec."""
+
     spec: _TemplateSpec = msgspec.field(default_factory=_TemplateSpec)
 
 
@@ -53,13 +55,15 @@ def write(plane: ControlPlane, claim: ResourceClaim) -> None:
                 "these pods are bound although a quota would refuse their claims", f"{claim.owner_key}: {error.message}"
             )
         return
-    if claim.status.allocation is None and b'"allocation"' in bytes(claim.document):
-        document = msgspec.json.decode(claim.document) | {"status": {}}
-        claim = replace(claim, document=msgspec.Raw(msgspec.json.encode(document)))
+    if claim.status.allocation is None:
+        document = msgspec.json.decode(claim.document)
+        if document.get("status"):  # the dump's allocation has fields that podplan does not read, which go with it
+            claim = replace(claim, document=msgspec.Raw(msgspec.json.encode(document | {"status": {}})))
     plane.write(claim)
 
 
 def _generate(plane: ControlPlane, pod: Pod, entry: PodResourceClaim, template: ResourceClaimTemplate) -> ResourceClaim:
+    """Create a pod's claim from a template, or raise ApiError."""
     prefix = f"{pod.metadata.name}-{entry.name}-"
     if len(prefix) > _MAX_PREFIX_LENGTH:  # both names are shortened, in proportion
         pod_part, entry_part = (
@@ -172,9 +176,8 @@ def start(plane: ControlPlane) -> None:
     """Queue the dump's waiting and finished pods. A reservation for a pod that the dump lacks is left alone."""
     if plane.store.has_any((ResourceClaim.KIND, ResourceClaimTemplate.KIND)):
         for pod in plane.store.all(Pod):
-            if (pod.finished and plane.scheduler.devices.reserved_for(pod.key)) or (
-                pod.spec.resource_claims and not pod.node
-            ):
+            is_waiting = pod.spec.resource_claims and not pod.node
+            if is_waiting or (pod.finished and plane.scheduler.devices.reserved_for(pod.key)):
                 plane.workqueue.add(sync, pod.key)
 
 

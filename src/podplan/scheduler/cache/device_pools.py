@@ -58,7 +58,9 @@ class PublishedDevice:
         self.node_selection: Device | ResourceSliceSpec = spec if slice_.per_device_node_selection else slice_
         """The part whose `node_name`, `node_selector` or `all_nodes` says which nodes reach it."""
         self.consumes = _amounts(spec.consumes_counters) if spec.consumes_counters else {}
-        self._verdicts: dict[str, str | None] = {}
+        self._errors: dict[str, str] = {}
+        """By expression, why a selector fails on the device."""
+        self._selected: dict[str, bool] = {}
 
     def __str__(self) -> str:
         return "/".join((*self.pool, self.name))
@@ -87,15 +89,13 @@ class PublishedDevice:
         """Return the first selector that does not select the device, or None if they all do."""
         for number, selector in enumerate(selectors):
             expression = selector.cel.expression
-            if expression not in self._verdicts:
+            if expression not in self._selected:
                 try:
-                    self._verdicts[expression] = (
-                        None if device_selectors.matches(expression, self.pool[0], self.spec) else ""
-                    )
+                    self._selected[expression] = device_selectors.matches(expression, self.pool[0], self.spec)
                 except SelectorError as error:
-                    self._verdicts[expression] = str(error)
-            if (failure := self._verdicts[expression]) is not None:
-                return SelectorMismatch(number, expression, failure)
+                    self._selected[expression], self._errors[expression] = False, str(error)
+            if not self._selected[expression]:
+                return SelectorMismatch(number, expression, self._errors.get(expression, ""))
         return None
 
 
@@ -166,10 +166,12 @@ def _newest(slices: Iterable[_Slice]) -> list[_Slice]:
 
 
 def _duplicate(names: Iterable[str]) -> str:
+    """Return the first name that occurs twice, or "" if none does."""
     return next((name for name, count in Counter(names).items() if count > 1), "")
 
 
 def _counter_error(slices: Sequence[_Slice], counters: SharedCounters) -> str:
+    """Return why a pool's counters make it invalid, or "" if they do not."""
     if name := _duplicate(one.name for each in slices for one in each.spec.shared_counters):
         return f"duplicate counter set name {name}"
     for device in counters.devices:
@@ -202,9 +204,8 @@ class _PoolBuilder:
         selector = rule.spec.device_selector
         if selector is None:  # the API's documentation says that this selects no device, but kube-scheduler takes all
             return True
-        for wanted, actual in zip(
-            (selector.driver, selector.pool, selector.device), (*device.pool, device.name), strict=True
-        ):
+        driver, pool = device.pool
+        for wanted, actual in ((selector.driver, driver), (selector.pool, pool), (selector.device, device.name)):
             if wanted not in (None, actual):
                 return False
         if selector.device_class_name is not None:
@@ -217,12 +218,16 @@ class _PoolBuilder:
         self,
         slices: tuple[_Slice, ...],
         whole_pools: tuple[tuple[_Slice, ...], ...],
-        singly: frozenset[PublishedDevice],
+        own_devices: frozenset[PublishedDevice],
     ) -> NodeDevices:
-        """`singly` are the devices that the node reaches in slices with perDeviceNodeSelection."""
+        """Return a node's pools.
+
+        `slices` are those that the node reaches, and `whole_pools` has all the slices of each of their pools.
+        `own_devices` are the devices that it reaches in slices with perDeviceNodeSelection.
+        """
         pools = []
         for whole in whole_pools:
-            pool = self._pool(_newest(each for each in slices if each.pool == whole[0].pool), whole, singly)
+            pool = self._pool(_newest(each for each in slices if each.pool == whole[0].pool), whole, own_devices)
             if pool:
                 pools.append(pool)
         if self.behaviours.dra_device_binding_conditions:  # devices that are ready at once are preferred
@@ -230,8 +235,9 @@ class _PoolBuilder:
         return NodeDevices(pools, self.classes, self.behaviours)
 
     def _pool(
-        self, slices: list[_Slice], whole: Sequence[_Slice], singly: frozenset[PublishedDevice]
+        self, slices: list[_Slice], whole: Sequence[_Slice], own_devices: frozenset[PublishedDevice]
     ) -> DevicePool | None:
+        """Return a pool as one node sees it, or None if the node's slices are of an outdated generation."""
         stated, invalid = slices[0].spec.pool, ""
         if name := _duplicate(device.name for each in slices for device in each.devices):
             invalid = f"duplicate device name {name}"
@@ -247,7 +253,9 @@ class _PoolBuilder:
             counters = [SharedCounters([each]) for each in slices]
             incomplete = len(slices) != stated.resource_slice_count
         devices = [
-            NodeDevice(device, self.taints(device), device.node_selection is each.spec or device in singly, of_slice)
+            NodeDevice(
+                device, self.taints(device), device.node_selection is each.spec or device in own_devices, of_slice
+            )
             for each, of_slice in zip(slices, counters, strict=True)
             for device in each.devices
         ]
@@ -327,7 +335,7 @@ class DeviceInventory:
 
     def _gather(self, nodes: NodeArrays) -> DevicesByNode:
         slices: list[dict[_Slice, None]] = [{} for _ in nodes]
-        singly: list[list[PublishedDevice]] = [[] for _ in nodes]
+        own_devices: list[list[PublishedDevice]] = [[] for _ in nodes]
         for each in self._slices.values():
             if not each.spec.per_device_node_selection:
                 for row in _rows_reaching(nodes, each.spec):
@@ -336,9 +344,9 @@ class DeviceInventory:
                 for device in each.devices:
                     for row in _rows_reaching(nodes, device.spec):
                         slices[row][each] = None
-                        singly[row].append(device)
+                        own_devices[row].append(device)
         rows = []
-        for of_node, devices in zip(slices, singly, strict=True):
+        for of_node, devices in zip(slices, own_devices, strict=True):
             pools = tuple([self._by_pool[pool] for pool in sorted({each.pool for each in of_node})])
             rows.append(self._builder.node_devices(tuple(of_node), pools, frozenset(devices)))
         return DevicesByNode(rows)
@@ -350,15 +358,16 @@ class _Token:
 
 @cached(NodeField.LABELS)
 def _labels_token(nodes: NodeArrays) -> _Token:
+    """Return a key that stays the same until a node comes, goes or is relabelled."""
     return _Token()
 
 
-def _rows_reaching(nodes: NodeArrays, reach: Device | ResourceSliceSpec) -> Iterable[int]:
-    if reach.node_name:
-        return [nodes.rows[reach.node_name]] if reach.node_name in nodes.rows else []
-    if reach.node_selector:
-        rows: list[int] = (
-            (~not_matching_affinity(nodes, RequiredNodeAffinity((), reach.node_selector))).nonzero()[0].tolist()
-        )
+def _rows_reaching(nodes: NodeArrays, selection: Device | ResourceSliceSpec) -> Iterable[int]:
+    """Return the rows of the nodes that a slice or a device is for."""
+    if selection.node_name:
+        return [nodes.rows[selection.node_name]] if selection.node_name in nodes.rows else []
+    if selection.node_selector:
+        matching = ~not_matching_affinity(nodes, RequiredNodeAffinity((), selection.node_selector))
+        rows: list[int] = matching.nonzero()[0].tolist()
         return rows
-    return range(len(nodes)) if reach.all_nodes else []
+    return range(len(nodes)) if selection.all_nodes else []

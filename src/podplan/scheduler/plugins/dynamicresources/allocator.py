@@ -26,7 +26,7 @@ class AllocationOutcome(NamedTuple):
 
 
 class Allocator(AllocationProblem):
-    """A problem that can be solved again and again, as other claims come and go."""
+    """Allocates some claims on one node. It caches each outcome by the devices that other claims hold."""
 
     def __init__(self, node: NodeDevices, claims: tuple[DeviceClaim, ...]) -> None:
         super().__init__(node, claims)
@@ -42,7 +42,7 @@ class Allocator(AllocationProblem):
 
     def spare(self, held: Callable[[PoolId], Holdings]) -> int | None:
         """Return how many more devices than needed are free, or None if more than their number matters."""
-        if len(self.options) != 1 or self.has_counters or self.has_shares:
+        if len(self.options) != 1 or self.has_counters or self.has_shareable_devices:
             return None
         (option,) = self.options
         if option.wants_all or option.constraints or option.request.admin_access:

@@ -19,7 +19,7 @@ class Demand(NamedTuple):
     has_allocated_claims: bool
 
     def on(self, node: Node, behaviours: Behaviours) -> tuple[DeviceClaim, ...]:
-        """Return the claims to allocate on a node. The extended resources that it has no plugin for make one more."""
+        """Return the claims to allocate on a node, with one for the extended resources that it has no plugin for."""
         if not self.extended:
             return self.claims
         backed = [each for each in self.extended if not has_device_plugin(node, each.name, behaviours)]
@@ -72,12 +72,10 @@ class ResolvedClaims:
             self._refuse(f'could not find ResourceClaim "{namespace}/{claim.claim_name}"')
 
     def _add_pending(self, claim: PodClaim, devices: DeviceClaim) -> None:
-        context = self._context
+        context, claim_name = self._context, claim.claim_name or claim.name
         for request in devices.requests:
             if request.first_available and not context.view.behaviours.dra_prioritized_list:
-                which = (
-                    f"resource claim {context.pod.namespace}/{claim.claim_name or claim.name}, request {request.name}"
-                )
+                which = f"resource claim {context.pod.namespace}/{claim_name}, request {request.name}"
                 self._refuse(f"{which}: has subrequests, but the DRAPrioritizedList feature is disabled")
             for name, details in request.alternatives():
                 if context.view.get(DeviceClass, "", details.device_class_name):
@@ -86,5 +84,5 @@ class ResolvedClaims:
                     context.warnings.append(_ASSUMED_FREE.format("DeviceClasses"))
                     return
                 reason = f"request {name}: device class {details.device_class_name} does not exist"
-                self._refuse(reason, f"claim {claim.claim_name or claim.name}, {reason}")
+                self._refuse(reason, f"claim {claim_name}, {reason}")
         self.pending.append(claim)

@@ -30,12 +30,12 @@ from podplan.scheduler.plugins.dynamicresources.search import MAX_STEPS
 from podplan.scheduler.scorers import FeasibleNodes, Scorer, percent_of_highest
 
 _MAX_SUBREQUESTS = 8
-_OVER_BUDGET = (
+_TOO_MANY_STEPS = (
     f"the search for these pods' devices was stopped after {MAX_STEPS:,} steps on a node, which counts as full"
 )
 
 
-class _Verdicts:
+class _NodeOutcomes:
     """Each node's outcome for one demand, on one cluster."""
 
     def __init__(self, table: NodeTable, by_node: DevicesByNode, demand: Demand) -> None:
@@ -51,7 +51,7 @@ class _Verdicts:
         for allocator in self._rows:
             for pool in allocator.pools:
                 self._by_pool.setdefault(pool, []).append(allocator)
-        self.outcomes: dict[Allocator, AllocationOutcome] = {}
+        self.by_allocator: dict[Allocator, AllocationOutcome] = {}
         self.rejected = table.nodes.full(False)
         self.scores = np.zeros(len(table.nodes), np.int64)
         self.failing: dict[Allocator, list[int]] = {}
@@ -61,7 +61,8 @@ class _Verdicts:
         for allocator in self._rows:
             self._update(allocator)
 
-    def current(self) -> "_Verdicts":
+    def current(self) -> "_NodeOutcomes":
+        """Allocate again on the nodes whose pools have changed, and return this object."""
         if self._generation != self._devices.generation:
             for pool in self._devices.pools_changed_since(self._generation):
                 for allocator in self._by_pool.get(pool, ()):
@@ -70,7 +71,7 @@ class _Verdicts:
         return self
 
     def _update(self, allocator: Allocator) -> None:
-        outcome = self.outcomes[allocator] = allocator.allocate(self._devices.held)
+        outcome = self.by_allocator[allocator] = allocator.allocate(self._devices.held)
         options = {option for devices in outcome.chosen or () for option, _ in devices}
         score = sum(_MAX_SUBREQUESTS - option.rank for option in options if "/" in option.name)
         for row in self._rows[allocator]:
@@ -92,21 +93,21 @@ class _AllocationFilter(DeviceFilter):
         self._demand, self._pod = claims.demand, context.pod.example
         self._claims = [each for each in claims.pending if not each.extended]
 
-    def verdicts(self, scope: NodeScope) -> _Verdicts:
-        return scope.table.cached(_Verdicts, self._by_node, self._demand).current()
+    def node_outcomes(self, scope: NodeScope) -> _NodeOutcomes:
+        return scope.table.cached(_NodeOutcomes, self._by_node, self._demand).current()
 
     def evaluate(self, scope: NodeScope) -> Mask:
-        verdicts = self.verdicts(scope)
-        if verdicts.timed_out:
-            scope.view.warnings.add(_OVER_BUDGET, self._pod.key)
-        return scope.select(verdicts.rejected.copy())
+        outcomes = self.node_outcomes(scope)
+        if outcomes.timed_out:
+            scope.view.warnings.add(_TOO_MANY_STEPS, self._pod.key)
+        return scope.select(outcomes.rejected.copy())
 
     def failing_rows(self, scope: NodeScope) -> list[int]:
-        return sorted(row for rows in self.verdicts(scope).failing.values() for row in rows)
+        return sorted(row for rows in self.node_outcomes(scope).failing.values() for row in rows)
 
     def error(self, scope: NodeScope, row: int) -> str:
-        verdicts = self.verdicts(scope)
-        error = verdicts.outcomes[verdicts.allocators[row]].error
+        outcomes = self.node_outcomes(scope)
+        error = outcomes.by_allocator[outcomes.allocators[row]].error
         assert error is not None
         if error.claim is None:
             return error.text
@@ -118,21 +119,21 @@ class _AllocationFilter(DeviceFilter):
         return f"claim {self._pod.namespace}/{name}{error.text}"
 
     def count_reasons(self, scope: NodeScope, indexes: Ints) -> Mapping[str, int]:
-        verdicts = self.verdicts(scope)
-        outcomes = (verdicts.outcomes[verdicts.allocators[scope.row(index)]] for index in indexes.tolist())
-        return Counter(outcome.reason or NO_DEVICES for outcome in outcomes)
+        outcomes = self.node_outcomes(scope)
+        found = (outcomes.by_allocator[outcomes.allocators[scope.row(index)]] for index in indexes.tolist())
+        return Counter(outcome.reason or NO_DEVICES for outcome in found)
 
     def unresolvable(self, nodes: NodeArrays) -> Mask:
         return nodes.full(True)
 
     def shortage(self, scope: NodeScope, row: int) -> Shortage | None:
-        allocator = self.verdicts(scope).allocators[row]
+        allocator = self.node_outcomes(scope).allocators[row]
         return explaining.shortage(allocator, [*self._claims, *self._demand.extended], scope.table.devices)
 
     def explain(self, scope: NodeScope, row: int) -> str:
-        verdicts = self.verdicts(scope)
-        allocator = verdicts.allocators[row]
-        outcome = verdicts.outcomes[allocator]
+        outcomes = self.node_outcomes(scope)
+        allocator = outcomes.allocators[row]
+        outcome = outcomes.by_allocator[allocator]
         if outcome.error:
             return f"allocation fails with an error, which stops the pod on every node: {self.error(scope, row)}"
         if outcome.reason == TIMED_OUT:
@@ -140,21 +141,21 @@ class _AllocationFilter(DeviceFilter):
         return explaining.explain(allocator, [*self._claims, *self._demand.extended], scope.table.devices)
 
     def closeness(self, scope: NodeScope) -> Ints:
-        allocators, devices = self.verdicts(scope).allocators, scope.table.devices
+        allocators, devices = self.node_outcomes(scope).allocators, scope.table.devices
         return np.array([explaining.closeness(allocator, devices) for allocator in allocators], np.int64)
 
     def with_devices(self, scope: NodeScope) -> Mask:
-        return np.array([bool(allocator.node.pools) for allocator in self.verdicts(scope).allocators], np.bool_)
+        return np.array([bool(allocator.node.pools) for allocator in self.node_outcomes(scope).allocators], np.bool_)
 
     def rejected_if_all_free(self, scope: NodeScope) -> Mask:
-        outcomes = (allocator.allocate(lambda _: frozenset()) for allocator in self.verdicts(scope).allocators)
+        outcomes = (allocator.allocate(lambda _: frozenset()) for allocator in self.node_outcomes(scope).allocators)
         return np.array([outcome.chosen is None for outcome in outcomes], np.bool_)
 
     def _is_node_by_node(self, scope: NodeScope) -> bool:
         """Return True if each node's verdict depends on its own pods alone, and fewer of them never hurt."""
-        verdicts = self.verdicts(scope)
+        outcomes = self.node_outcomes(scope)
         is_shared = any(claim.claim_name for claim in self._claims)  # the first pod's node then decides for the rest
-        return not is_shared and not verdicts.timed_out and all(each.is_node_local for each in verdicts.outcomes)
+        return not is_shared and not outcomes.timed_out and all(each.is_node_local for each in outcomes.by_allocator)
 
     def topology_keys(self, scope: NodeScope) -> Sequence[str] | None:
         return () if self._is_node_by_node(scope) else None
@@ -162,7 +163,7 @@ class _AllocationFilter(DeviceFilter):
     def bound(self, scope: NodeScope, moving: MovingPods) -> FilterBound | None:
         if not self._is_node_by_node(scope):
             return None
-        spare = [allocator.spare(scope.table.devices.held) for allocator in self.verdicts(scope).allocators]
+        spare = [allocator.spare(scope.table.devices.held) for allocator in self.node_outcomes(scope).allocators]
         if None in spare:
             return conflict_on_node(lambda other: other.device_claims)
         return CapacityBound(MOST_DEVICES, np.array(spare, np.int64))
@@ -171,7 +172,7 @@ class _AllocationFilter(DeviceFilter):
 class _AvailabilityFilter(Filter):
     """Rejects the nodes that do not reach an allocated claim's devices.
 
-    It promises nothing to proofs, since the claim is deallocated when its last pod goes.
+    It gives `check` no bound, since the claim is deallocated when its last pod goes.
     """
 
     reason = "resourceclaim not available on the node"
@@ -213,7 +214,7 @@ class _PreferenceScorer(Scorer):
         self._allocation = allocation
 
     def score(self, scope: NodeScope, feasible: FeasibleNodes) -> Scores:
-        return percent_of_highest(self._allocation.verdicts(scope).scores.take(feasible.rows)).astype(np.int32)
+        return percent_of_highest(self._allocation.node_outcomes(scope).scores.take(feasible.rows)).astype(np.int32)
 
 
 def scorer(context: PluginContext) -> Scorer | None:

@@ -43,6 +43,7 @@ class Option:
         """True if a candidate is an error."""
 
     def error(self, text: str) -> AllocationError:
+        """Return an error about this request."""
         return AllocationError(f", request {self.name.rpartition('/')[2]}: {text}", self.claim)
 
 
@@ -61,7 +62,7 @@ class AllocationProblem:
             self.error = error.with_traceback(None)
         self.options = [option for claim in self.requests for request in claim for option in request]
         entries = [each.entry for option in self.options for each in option.candidates if each.entry]
-        self.has_shares = any(map(self.is_shareable, (entry.device for entry in entries)))
+        self.has_shareable_devices = any(map(self.is_shareable, (entry.device for entry in entries)))
         self.devices = list(dict.fromkeys(entry.device for entry in entries))
         """Those that any option selects."""
         self.pools = list(dict.fromkeys(device.pool for device in self.devices))
@@ -71,7 +72,6 @@ class AllocationProblem:
         self.exhaustive = self.has_counters and any(
             option.constraints or not all(each.tolerated for each in option.candidates) for option in self.options
         )
-        self._traits: dict[PublishedDevice, Hashable] = {}
 
     def is_shareable(self, device: PublishedDevice) -> bool:
         """Return True if several requests can have the device at once, each with a part of its capacity."""
@@ -89,19 +89,23 @@ class AllocationProblem:
         may_be_too_large = sum(option.count for option in self.options) > MAX_DEVICES_PER_CLAIM
         return not (self.error or self.exhaustive or may_fail or may_be_too_large)
 
+    @cached_property
+    def _equivalence_keys(self) -> dict[PublishedDevice, Hashable]:
+        selected_by: dict[PublishedDevice, list[Hashable]] = {device: [] for device in self.devices}
+        for number, option in enumerate(self.options):
+            for each in option.candidates:
+                if each.entry:
+                    selected_by[each.entry.device].append((number, each.tolerated, each.error))
+        constraints = [constraint for claim in self.claims for constraint in claim.constraints]
+        attributes = [each.match_attribute or each.distinct_attribute for each in constraints]
+        return {
+            device: (tuple(options), tuple(map(device.attribute, attributes)), tuple(device.consumes.items()))
+            for device, options in selected_by.items()
+        }
+
     def equivalence_key(self, entry: NodeDevice) -> Hashable:
         """Return a value that is equal for two devices only if the claims cannot tell them apart."""
-        device = entry.device
-        if not self._traits:
-            selected: dict[PublishedDevice, list[Hashable]] = {each: [] for each in self.devices}
-            for number, option in enumerate(self.options):
-                for each in option.candidates:
-                    if each.entry:
-                        selected[each.entry.device].append((number, each.tolerated, each.error))
-            names = [each.match_attribute or each.distinct_attribute for c in self.claims for each in c.constraints]
-            for one, options in selected.items():
-                self._traits[one] = tuple(options), tuple(map(one.attribute, names)), tuple(one.consumes.items())
-        return self._traits[device], entry.counters if device.consumes else None
+        return self._equivalence_keys[entry.device], entry.counters if entry.device.consumes else None
 
     def _add_claim(self, number: int, claim: DeviceClaim) -> None:
         self.requests.append([])
@@ -115,7 +119,7 @@ class AllocationProblem:
                     raise option.error("admin access is requested, but the feature is disabled")
                 if details.capacity and not self.behaviours.dra_consumable_capacity:
                     raise option.error("has capacity requests, but the DRAConsumableCapacity feature is disabled")
-                # Before the fix, a second subrequest for all devices is given those that the first selected.
+                # Older versions give a second subrequest for all devices those that the first selected.
                 confused = rank == 1 and option.wants_all and options[0].wants_all
                 if confused and not self.behaviours.subrequests_for_all_devices_fixed:
                     self._add_candidates(option, options[0].request)
@@ -129,6 +133,7 @@ class AllocationProblem:
             raise AllocationError(text, number)
 
     def _add_candidates(self, option: Option, selecting: DeviceRequest) -> None:
+        """Give an option the devices that pass the class and the selectors of `selecting`."""
         for pool in self.node.pools:
             if option.wants_all and (pool.incomplete or pool.invalid):
                 state = "being updated" if pool.incomplete else "invalid"

@@ -19,7 +19,7 @@ from podplan.scheduler.plugins.dynamicresources.problem import (
 )
 
 MAX_STEPS = 100_000
-"""The budget of one search. kube-scheduler has ten seconds instead."""
+"""The most devices that one search tries. kube-scheduler has a limit of ten seconds instead."""
 
 Chosen = list[list[tuple[Option, PublishedDevice]]]
 """For each claim, its devices, each with the option that it meets."""
@@ -34,6 +34,7 @@ class TooManyStepsError(Exception):
 
 
 def _consume(left: CounterAmounts, device: PublishedDevice, sign: int) -> None:
+    """Take a device's counters from what is left or, if `sign` is -1, return them."""
     for counter, size in device.consumes.items():
         if counter in left:
             left[counter] -= sign * size
@@ -109,7 +110,10 @@ class AllocationSearch:
         return False
 
     def _fill(self, option: Option, index: int, count: int, start: int) -> bool:
-        """Go on from an option that has `count` devices, with its candidates from `start` on."""
+        """Choose the rest of an option's devices, and then those of the later requests. Return True on success.
+
+        The option is of the request at `index`, has `count` devices so far, and tries its candidates from `start` on.
+        """
         problem = self._problem
         if option.wants_all and not option.candidates:
             return False
@@ -118,7 +122,7 @@ class AllocationSearch:
         if len(self.chosen[option.claim]) + option.count - count > MAX_DEVICES_PER_CLAIM:
             raise TooManyDevicesError("allocation max size exceeded")
         if option.wants_all:
-            # Before the fix, the search goes on as the first subrequest once it has one device.
+            # Older versions go on with the first subrequest once this one has a device.
             fixed = problem.behaviours.subrequests_for_all_devices_fixed
             following = option if fixed else problem.requests[option.claim][index][0]
             return self._try(option, option.candidates[count], lambda: self._fill(following, index, count + 1, 0))
@@ -127,7 +131,7 @@ class AllocationSearch:
         if not problem.exhaustive and not option.can_fail:
             end -= option.count - count - 1  # enough must be left for the rest
         in_order = not problem.exhaustive or problem.behaviours.device_orders_skipped
-        skips_alike = not (problem.exhaustive or problem.has_shares or option.request.admin_access)
+        skips_alike = not (problem.exhaustive or problem.has_shareable_devices or option.request.admin_access)
         tried: set[Hashable] = set()
         for position in range(start if in_order else 0, end):
             candidate = candidates[position]
@@ -152,7 +156,7 @@ class AllocationSearch:
         return self._free[option]
 
     def _try(self, option: Option, candidate: CandidateDevice, go_on: Callable[[], bool]) -> bool:
-        """Choose a device if it can be had, and go on. It is given back unless that succeeds."""
+        """Choose a device if it is available, and return what `go_on` returns. If that fails, release the device."""
         self._steps += 1
         if self._steps > MAX_STEPS:
             raise TooManyStepsError
@@ -183,20 +187,21 @@ class AllocationSearch:
 
     def _is_in_use(self, option: Option, device: PublishedDevice) -> bool:
         if self._problem.is_shareable(device):
-            has_room = self._usage.has_capacity(device, [option.request, *self._sharing(device)])
+            has_room = self._usage.has_capacity(device, [option.request, *self._requests_on(device)])
             return not has_room or (self._usage.is_held(device) and not option.request.admin_access)
         if option.request.admin_access:
             return device in self._taken[option.claim]
         return self._usage.is_held(device) or self._is_chosen(device)
 
-    def _sharing(self, device: PublishedDevice) -> list[DeviceRequest]:
+    def _requests_on(self, device: PublishedDevice) -> list[DeviceRequest]:
         """Return the requests for which the device has been chosen."""
         return [option.request for claim in self.chosen for option, chosen in claim if chosen is device]
 
     def _is_shared_already(self, device: PublishedDevice) -> bool:
-        return self._problem.is_shareable(device) and (self._usage.is_used(device) or bool(self._sharing(device)))
+        return self._problem.is_shareable(device) and (self._usage.is_used(device) or bool(self._requests_on(device)))
 
     def _take_counters(self, entry: NodeDevice) -> bool:
+        """Consume a device's counters. Return False, and consume none, if too little is left."""
         if not self._problem.behaviours.dra_partitionable_devices:
             return False
         if entry.counters not in self._counters:
@@ -209,12 +214,18 @@ class AllocationSearch:
         return True
 
     def _add_to_constraints(self, option: Option, device: PublishedDevice) -> bool:
+        """Record a device's attributes for an option's constraints. Return False, and record none, if one is broken."""
         additions = []
         for number in option.constraints:
             constraint = self._problem.claims[option.claim].constraints[number]
             value = device.attribute(constraint.match_attribute or constraint.distinct_attribute)
             values = self._values.setdefault((option.claim, number), [])
-            if value is None or (values and (value in values) != bool(constraint.match_attribute)):
+            if value is None:
+                return False
+            if constraint.match_attribute:
+                if values and value != values[0]:
+                    return False
+            elif value in values:
                 return False
             additions.append((values, value))
         for values, value in additions:
