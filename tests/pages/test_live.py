@@ -139,7 +139,11 @@ def test_a_tab_that_outlives_its_sandbox_claims_nothing(tab, tmp_path):
         tab.goto(sandbox.page_url)
         show_fixes(tab)
         expect(details(tab)).to_contain_text("tried: 1 of 1 run")
-    expect_in_view_at_each_width(tab.get_by_role("alert").get_by_text("The sandbox does not answer"))
+    notice = tab.get_by_role("alert").get_by_text("The sandbox does not answer")
+    expect_in_view_at_each_width(notice)
+    tab.set_viewport_size({"width": 390, "height": 400})
+    tab.evaluate("scrollTo(0, document.body.scrollHeight)")
+    assert is_uncovered(notice)
     expect(details(tab)).not_to_contain_text(re.compile("Cause|tried"))
     expect(button(tab, "Apply")).to_have_count(0)
 

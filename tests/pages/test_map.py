@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.manifests import HOSTNAME, ZONE, apart, budget, job, manifest, node, pod, pod_spec, workload
-from tests.pages.browser import MARKUP, PAYMENTS, at_each_width, card, details, press, region, tray
+from tests.pages.browser import EXAMPLES, MARKUP, PAYMENTS, at_each_width, card, details, press, region, tray
 
 
 def test_place_draws_pods_on_their_nodes_by_zone(report):
@@ -242,6 +242,17 @@ def test_devices_are_drawn_with_what_holds_them_at_each_moment(report, violation
     expect(details(page)).to_contain_text("gpu.example.com/a/gpu-2")
     page.get_by_role("slider").press("Home")
     expect(card(page, "a").locator(".figures")).to_have_text("gpu.example.com0 of 4")
+
+
+def test_a_device_shows_the_taints_of_its_slice_and_of_the_rules_of_the_moment(report, violations):
+    given = "--feature-gates", "DRADeviceTaints=true", "-f", EXAMPLES / "tutorial/devices.yaml"
+    page = report("what-if", *given, f"apply -f {EXAMPLES / 'tutorial/overheated.yaml'}")
+    taints = card(page, "worker3").locator(".device-taint")
+    expect(taints).to_have_text(["gpu-0 overheated:NoExecute", "gpu-1 team=research:NoSchedule"])
+    assert violations(page) == []
+    for key in ("Home", "ArrowRight"):
+        page.get_by_role("slider").press(key)
+    expect(taints).to_have_text(["gpu-1 team=research:NoSchedule"])
 
 
 def test_a_gang_says_how_many_pods_it_needs(report):

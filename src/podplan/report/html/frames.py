@@ -14,16 +14,16 @@ from podplan.cluster.store import Ref, ref_of
 from podplan.controllers.gangs.rules import gang_of
 from podplan.controllers.nodes.lifecycle import CONDITION_TAINTS
 from podplan.model.base import Object
-from podplan.model.devices import ResourceClaim, ResourceSlice
+from podplan.model.devices import DeviceTaintRule, ResourceClaim, ResourceSlice
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.quantities import Amounts
 from podplan.model.workloads import Deployment, ReplicaSet, ReplicationController, StatefulSet
-from podplan.report.html.devices import ClaimView, SliceView, claim_view, slice_view
+from podplan.report.html.devices import ClaimView, SliceView, TaintRuleView, claim_view, slice_view, taint_rule_view
 
 _HasReplicas = Deployment | StatefulSet | ReplicaSet | ReplicationController
 
-KINDS = (Node.KIND, Pod.KIND, ResourceSlice.KIND, ResourceClaim.KIND, *(kind.KIND for kind in get_args(_HasReplicas)))
+KINDS = tuple(kind.KIND for kind in (Node, Pod, ResourceSlice, DeviceTaintRule, ResourceClaim, *get_args(_HasReplicas)))
 """The kinds that frames are made from."""
 
 
@@ -83,6 +83,7 @@ class Frame(Struct, frozen=True):
     wanted: list[tuple[str, str, int | None]]
     """Namespace, workload and replicas, of the workloads that name a count. None for one that is gone."""
     slices: list[tuple[str, SliceView | None]]
+    taint_rules: list[tuple[str, TaintRuleView | None]]
     claims: list[tuple[str, ClaimView | None]]
     """Each with its key. None stands for one that is gone, or holds no device."""
 
@@ -120,8 +121,8 @@ class FrameBuilder:
     """Makes frames from a control plane's objects or from its log."""
 
     def __init__(self, plane: ControlPlane, changes: Sequence[WatchEvent] = ()) -> None:
-        """`changes` is searched for the owners that have been deleted."""
-        self._plane = plane
+        """`changes` is searched for the owners and slices that have been deleted."""
+        self._plane, self._changes = plane, changes
         self._workloads = WorkloadFinder(plane, changes)
 
     def whole(self) -> Frame:
@@ -148,6 +149,7 @@ class FrameBuilder:
         pods: dict[str, Pod | None] = {}
         wanted: dict[Ref, int | None] = {}
         slices: dict[str, SliceView | None] = {}
+        rules: dict[str, DeviceTaintRule | None] = {}
         claims: dict[str, ClaimView | None] = {}
         for old, new in pairs:
             either = new or old
@@ -157,10 +159,14 @@ class FrameBuilder:
                 nodes[either.key] = either if new else None
             elif isinstance(either, ResourceSlice):
                 slices[either.key] = slice_view(either) if new else None
+            elif isinstance(either, DeviceTaintRule):
+                rules[either.key] = either if new else None
             elif isinstance(either, ResourceClaim):
                 claims[either.key] = claim_view(either) if new else None
             elif isinstance(either, _HasReplicas) and either.metadata.controller is None:
                 wanted[ref_of(either)] = either.spec.replicas if new else None
+        if slices and not self._changes:  # a rule that was drawn earlier may select the new devices
+            rules |= {rule.key: rule for rule in self._plane.all(DeviceTaintRule)}
         pools = pools_of(self._plane) if nodes else []
         return Frame(
             [_node_view(self._plane, pools, node) for node in nodes.values() if node],
@@ -169,8 +175,13 @@ class FrameBuilder:
             [key for key, pod in pods.items() if pod is None],
             [(ref.namespace, str(ref), replicas) for ref, replicas in wanted.items()],
             list(slices.items()),
+            [(key, self._taint_rule_view(rule) if rule else None) for key, rule in rules.items()],
             list(claims.items()),
         )
+
+    def _taint_rule_view(self, rule: DeviceTaintRule) -> TaintRuleView:
+        earlier = (change.old for change in self._changes if isinstance(change.old, ResourceSlice))
+        return taint_rule_view(self._plane, rule, chain(self._plane.all(ResourceSlice), earlier))
 
     def _batches(self, pods: Iterable[Pod]) -> list[PodBatch]:
         batches: dict[Hashable, PodBatch] = {}

@@ -94,14 +94,13 @@ function view() {
   const examples = h("details.examples", { key: "examples" }, h("summary", {}, "Examples"), lessons);
   const hint = "Select a pod to see why it is where it is, or a node to taint, drain or fail it.";
   return [
-    topBar(board, brand, latest.summary, connected && clock(steps.run, latest)),
+    topBar(board, brand, latest.summary, connected ? clock(steps.run, latest) : disconnected()),
     h(
       "main.live",
       { key: "main", tabindex: -1 },
       h(
         "div.picture",
         { key: "picture" },
-        !connected && disconnected(),
         connected && empty && welcome(cluster, startLesson),
         lesson && !empty && lessonNote(lesson, dismissLesson),
         foldedCaveats(latest),

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 _MAX_LINES = 5000
 
 
+def _when(seconds: float) -> str:
+    """Return a time in whole seconds, as the page's clock shows it."""
+    return f"+{span(int(seconds))}"
+
+
 class PageTimeline:
     """The newest `_MAX_LINES` lines that describe the cluster's changes and the page's steps."""
 
@@ -37,7 +42,7 @@ class PageTimeline:
         before = self.written
         result = self._session.step(line)
         command = Styled(f"$ {result.redacted_command}", "bold" if result.ok else "bad")
-        entered = Row(result.start, f"+{span(result.start)}", "", command, is_step=True)
+        entered = Row(result.start, _when(result.start), "", command, is_step=True)
         self._lines.insert(len(self._lines) - len(self.after(before)), entered)
         self._count_and_trim(1)
         return result
@@ -45,7 +50,7 @@ class PageTimeline:
     def _on_changes(self, changes: Sequence[WatchEvent], events: Sequence[Event]) -> None:
         by_instant = groupby(timeline_of(self._session.plane, changes, events), lambda entry: entry.seconds)
         lines = [row for _, entries in by_instant for row in rows_of(list(entries), every=False)]
-        self._lines += lines
+        self._lines += [row._replace(when=_when(row.seconds)) for row in lines]
         self._count_and_trim(len(lines))
 
     def _count_and_trim(self, more: int) -> None:

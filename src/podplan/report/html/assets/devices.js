@@ -1,8 +1,8 @@
 // Draws the devices that ResourceSlices publish.
 
 import { h } from "./dom.js";
-import { folded } from "./parts.js";
-import { number } from "./words.js";
+import { folded, taintChip } from "./parts.js";
+import { counted, number } from "./words.js";
 
 const MAX_CELLS = 16;
 const MAX_HOLDERS = 16;
@@ -12,10 +12,21 @@ const holderOf = ({ cluster }, { claim }) => claim && cluster.pods.get(claim.pod
 /** A device, in the colour of the workload that holds it. */
 function cell(board, device) {
   const holder = holderOf(board, device);
+  const state = device.claim ? `allocated to ${device.claim.key}` : "not allocated";
   return h("u", {
-    class: device.claim && "allocated",
+    class: [device.claim && "allocated", device.taints.length > 0 && "tainted"],
     style: holder && board.paint(holder.workload),
-    title: `${device.name}: ${device.claim ? `allocated to ${device.claim.key}` : "not allocated"}`,
+    title: [`${device.name}: ${state}`, ...device.taints].join(", tainted "),
+  });
+}
+
+/** Each taint of these devices, beside the name or the number of those that have it. */
+function taintLines(devices) {
+  const taints = new Set(devices.flatMap((device) => device.taints));
+  return [...taints].map((taint) => {
+    const tainted = devices.filter((device) => device.taints.includes(taint));
+    const which = tainted.length === 1 ? tainted[0].name : counted(tainted.length, "device");
+    return h("div.device-taint", {}, `${which} `, taintChip(taint));
   });
 }
 
@@ -33,6 +44,7 @@ export function deviceMeters(board, nodes) {
       all.length <= MAX_CELLS
         ? h("i.devices", {}, cells())
         : h("i.bar-of-share", { style: `--share: ${allocated / all.length}` }),
+      taintLines(all),
     );
   });
 }

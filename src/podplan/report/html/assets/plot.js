@@ -9,7 +9,7 @@ const MAX_PLOTS = 3;
 const MAX_EVENTS = 200;
 const MAX_TICKS = 3;
 
-/** Describes a workload's fall in ready pods. `depth` is the share that it lost, and `lasts` is false if brief. */
+/** Describes a workload's fall in ready pods. `depth` is the share that it lost, plus 1 unless it was brief. */
 function dipOf({ ready, lowest, lowest_seconds: seconds }) {
   const [first, last] = [ready[0][1], ready.at(-1)[1]];
   const most = ready.reduce((greatest, [, count]) => Math.max(greatest, count), 1);
@@ -76,6 +76,9 @@ function ticks({ moments, last }) {
   return h("div.ticks", {}, moments.map(tick));
 }
 
+/** A DaemonSet falls with its nodes, which says little, so it is plotted last. */
+const isDaemonSet = ({ workload }) => workload.kind === "DaemonSet";
+
 /** `rows` are those of the timeline. The first of the present moment are shown under the plots. */
 export function scrubber(board, replay, seek, rows) {
   const now = replay.index ? duration(replay.moments[replay.index].seconds) : "before";
@@ -85,7 +88,7 @@ export function scrubber(board, replay, seek, rows) {
       ready: each.ready,
       dip: dipOf(each),
     }))
-    .sort((a, b) => b.dip.lasts - a.dip.lasts || b.dip.depth - a.dip.depth);
+    .sort((a, b) => isDaemonSet(a) - isDaemonSet(b) || b.dip.depth - a.dip.depth);
   const { shown, button } = folded(board, "plots", series, MAX_PLOTS, "workload");
   const plotted = series.filter((one) => shown.includes(one) || one.workload === board.workload);
   const present = rows.filter((row) => replay.index > 0 && replay.momentAt(rowFields(row).seconds) === replay.index);
