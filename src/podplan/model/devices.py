@@ -49,7 +49,9 @@ class DeviceAttribute(Part, frozen=True, gc=False):
     def __str__(self) -> str:
         if self.boolean is not None:
             return str(self.boolean).lower()
-        return str(self.string or self.version or self.integer or 0)
+        if self.integer is not None:
+            return str(self.integer)
+        return self.string or self.version or ""
 
 
 class ValidRange(Part, frozen=True, gc=False):
@@ -68,7 +70,7 @@ class RequestPolicy(Part, frozen=True, gc=False):
     def __post_init__(self) -> None:
         limits = self.valid_range
         for quantity in (self.default or 0, *self.valid_values, limits.min, limits.max or 0, limits.step):
-            nanos(quantity)
+            nanos(quantity)  # raises for a malformed one
 
     def rounded_up(self, size: int) -> int | None:
         """Return the least valid amount that is not below `size`, in billionths, or None if there is none."""

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _HASH_LABEL = "podplan.dev/template-hash"
 
 _AS_LOADED = ControllerState[str, tuple[str, int]]("custom owners' templates and counts in the dump")
+"""By UID, the template's digest and the replicas of each owner whose template is still the dump's."""
 _KINDS = ControllerState[str, None]("kinds of custom owner")
 
 
@@ -114,6 +115,7 @@ def _avoid_stable_pods(plane: ControlPlane, owner: CustomWorkload, rollout: "Rol
 
 
 def _create_set(plane: ControlPlane, owner: CustomWorkload, template: Template) -> None:
+    """Create a template's ReplicaSet, with no replicas yet."""
     template_hash, document = _hash_of(template), _defaulted(plane, template)
     labels = document["metadata"]["labels"] = template.labels | {_HASH_LABEL: template_hash}
     if rollout := _argo_rollout(owner):
@@ -126,9 +128,9 @@ def _create_set(plane: ControlPlane, owner: CustomWorkload, template: Template) 
     pod_control.create_owned(plane, owner, replica_set, sync)
 
 
-def _scale(plane: ControlPlane, each: ReplicaSet, replicas: int) -> None:
-    if replicas != each.spec.replicas:
-        writes.patch(plane, each, {"spec": {"replicas": max(replicas, 0)}})
+def _scale(plane: ControlPlane, replica_set: ReplicaSet, replicas: int) -> None:
+    if replicas != replica_set.spec.replicas:
+        writes.patch(plane, replica_set, {"spec": {"replicas": max(replicas, 0)}})
 
 
 def sync(plane: ControlPlane, key: str) -> None:
@@ -169,7 +171,8 @@ def _reconcile(plane: ControlPlane, owner: CustomWorkload, template: Template) -
         orphans = [each for each in plane.all(ReplicaSet, owner.namespace) if not each.metadata.owner_references]
         ownership.adopt(plane, owner, orphans)
     replica_sets = ownership.replica_sets(plane, owner)
-    wanted, (digest, count) = owner.spec.replicas, _AS_LOADED(plane).get(owner.uid, ("", 0))
+    wanted = owner.spec.replicas
+    digest, count = _AS_LOADED(plane).get(owner.uid, ("", 0))
     active = [each for each in replica_sets if each.spec.replicas]
     if digest == template.digest:
         if not replica_sets:
@@ -218,8 +221,9 @@ def _follow_strategy(
     sizes = next_sizes(rollout.spec.strategy, owner.spec.replicas, present, replicaset.available(plane, new))
     surplus = present.old - sizes.old
     for each in reversed(old):
-        _scale(plane, each, max(each.spec.replicas - surplus, 0))
-        surplus = max(surplus - each.spec.replicas, 0)
+        removed = min(surplus, each.spec.replicas)
+        _scale(plane, each, each.spec.replicas - removed)
+        surplus -= removed
     _scale(plane, new, sizes.new)
 
 

@@ -48,7 +48,7 @@ _CLASS_RESOURCE_PREFIX = "deviceclass.resource.kubernetes.io/"
 
 
 class PodClaim(NamedTuple):
-    """One of a pod's claims, in a form that is equal for replicas. With only a name, the dump leaves it out."""
+    """One of a pod's claims, in a form that replicas share. If the dump lacks its template, it has just a name."""
 
     name: str
     """The name in `spec.resourceClaims`, or else that of an extended resource."""
@@ -83,7 +83,6 @@ class Shortage(NamedTuple):
     """The taints that it does not tolerate, on the devices that it selects."""
     rules: list[str]
     """The DeviceTaintRules that those taints come from."""
-    holders: list[ResourceClaim]
 
 
 def has_device_plugin(node: Node, resource: str, behaviours: Behaviours) -> bool:
@@ -166,6 +165,7 @@ class DeviceCache:
         return [claims[name] for name in self._reserved.get(pod_key, ())]
 
     def held(self, pool: PoolId) -> Holdings:
+        """Return a pool's allocated devices. Admin access holds none."""
         return self._held.get(pool, _NOTHING_HELD)[1]
 
     def holders(self, pool: PoolId) -> dict[str, list[ResourceClaim]]:
@@ -192,10 +192,8 @@ class DeviceCache:
 
     def claims_of(self, pod: Pod) -> tuple[PodClaim, ...]:
         """Return what a pod needs allocated or reserved, wherever it is now."""
-        if (
-            not (pod.spec.resource_claims or self.backed_resources)
-            or not self._view.behaviours.dynamic_resource_allocation
-        ):
+        may_have_claims = pod.spec.resource_claims or self.backed_resources
+        if not may_have_claims or not self._view.behaviours.dynamic_resource_allocation:
             return ()
         claims = [self._pod_claim(pod, entry) for entry in pod.spec.resource_claims]
         if self.backed_resources:
@@ -219,6 +217,7 @@ class DeviceCache:
         return PodClaim(entry.name, error=f'resourceclaimtemplate.resource.k8s.io "{name}" not found')
 
     def _extended_claims(self, spec: PodSpec) -> Iterator[PodClaim]:
+        """Yield a claim for each extended resource that a pod requests and a DeviceClass backs."""
         requests = [container.resources.requests for container in spec.init_containers + spec.containers]
         backed = {name for each in requests for name in each if name in self.backed_resources}
         for number, resource in enumerate(sorted(backed)):

@@ -4,6 +4,7 @@ A claim's spec is immutable, and so is a template's. A changed one is therefore 
 """
 
 import copy
+import itertools
 import json
 import shlex
 from collections.abc import Callable, Iterator
@@ -26,6 +27,7 @@ _MAX_NAME_LENGTH = 240
 
 
 def _source(blockers: Blockers, entry: PodResourceClaim) -> ResourceClaim | ResourceClaimTemplate | None:
+    """Return the claim or the template that an entry of `spec.resourceClaims` names."""
     get, namespace = blockers.plane.get, blockers.pod.namespace
     claim = get(ResourceClaim, namespace, entry.resource_claim_name)
     return claim or get(ResourceClaimTemplate, namespace, entry.resource_claim_template_name)
@@ -49,9 +51,8 @@ def _with_copy(
     source = _source(blockers, entry)
     if source is None or not blockers.editable or not is_safe_name(source.name):
         return
-    name = f"{source.name[:_MAX_NAME_LENGTH]}-2"
-    while blockers.plane.store.find(source.KIND, source.namespace, name):
-        name = f"{name.rpartition('-')[0]}-{int(name.rpartition('-')[2]) + 1}"
+    names = (f"{source.name[:_MAX_NAME_LENGTH]}-{number}" for number in itertools.count(2))
+    name = next(each for each in names if not blockers.plane.store.find(source.KIND, source.namespace, each))
     document = {
         "apiVersion": source.api_version,
         "kind": source.kind,
@@ -85,7 +86,9 @@ def _misspelt_classes(blockers: Blockers) -> Iterator[FixCandidate]:
     known = [each.name for each in blockers.plane.all(DeviceClass)]
     for entry in blockers.pod.spec.resource_claims:
         source = _source(blockers, entry)
-        for request, details in _requests_in(render(blockers.plane, source)).items() if source else ():
+        if source is None:
+            continue
+        for request, details in _requests_in(render(blockers.plane, source)).items():
             written = details.get("deviceClassName")
             if not written or written in known:
                 continue
@@ -100,6 +103,7 @@ def _setting(**fields: object) -> Callable[[Json], object]:
 
 
 def _for_shortage(blockers: Blockers, shortage: Shortage, distance: int) -> Iterator[FixCandidate]:
+    """Propose to delete the taint rules, to tolerate the taints, or to ask for only the devices that are free."""
     if shortage.rules and all(map(is_safe_name, shortage.rules)):
         yield FixCandidate(
             group="device taint rule",
@@ -144,7 +148,9 @@ def candidates(blockers: Blockers) -> Iterator[FixCandidate]:
         summaries = set()
         for row in blockers.nearest_for_devices(rejected)[:_MAX_NODES_EXAMINED]:
             shortage = one.shortage(blockers.scheduler.scope, row)
-            for candidate in _for_shortage(blockers, shortage, int(blockers.distance[row])) if shortage else ():
+            if shortage is None:
+                continue
+            for candidate in _for_shortage(blockers, shortage, int(blockers.distance[row])):
                 if candidate.summary not in summaries:
                     summaries.add(candidate.summary)
                     yield candidate

@@ -18,7 +18,7 @@ from podplan.scheduler.plugins.dynamicresources.search import Usage
 
 
 class _Cause(Enum):
-    """What keeps a request from a device. Each device has the first that applies."""
+    """Why a request cannot have a device, or FREE if it can. Each device has the first that applies."""
 
     CLASS = auto()
     POOL = auto()
@@ -26,10 +26,12 @@ class _Cause(Enum):
     TAINT = auto()
     HELD = auto()
     COUNTER = auto()
-    NOTHING = auto()
+    FREE = auto()
 
 
 class _Verdict(NamedTuple):
+    """A cause, with its wording for one device."""
+
     cause: _Cause
     words: str = ""
     """What follows the names of the devices."""
@@ -65,11 +67,11 @@ def _verdict(allocator: Allocator, option: Option, pool: DevicePool, entry: Node
         for (set_name, name), size in usage.counters_left(entry.counters).items():
             if size < device.consumes.get((set_name, name), 0):
                 return _Verdict(_Cause.COUNTER, f"short of {name} in {set_name}, which other partitions use")
-    return _Verdict(_Cause.NOTHING, "free")
+    return _Verdict(_Cause.FREE, "free")
 
 
 def _verdicts(allocator: Allocator, option: Option, devices: DeviceCache) -> dict[_Verdict, list[NodeDevice]]:
-    """Return the node's devices by what keeps the option from them. Other classes count only if there is no more."""
+    """Group the node's devices by verdict. Those of other classes are left out, unless the node has only those."""
     found: dict[_Verdict, list[NodeDevice]] = {}
     usage = allocator.usage(devices.held)
     for pool in allocator.node.pools:
@@ -90,7 +92,7 @@ def _holders(entries: list[NodeDevice], devices: DeviceCache) -> list[ResourceCl
 
 
 def _is_short(allocator: Allocator, option: Option, devices: DeviceCache) -> bool:
-    return len(_having(_verdicts(allocator, option, devices), _Cause.NOTHING)) < max(option.count, 1)
+    return len(_having(_verdicts(allocator, option, devices), _Cause.FREE)) < max(option.count, 1)
 
 
 def _short_request(allocator: Allocator, devices: DeviceCache) -> list[Option] | None:
@@ -118,7 +120,7 @@ def _describe(allocator: Allocator, option: Option, devices: DeviceCache) -> str
             if distinct := list(dict.fromkeys(values)):
                 words += f" ({some(distinct, 3)})"
         names = some([entry.device.name for entry in entries], 3)
-        if verdict.cause is _Cause.NOTHING and len(entries) < option.count:
+        if verdict.cause is _Cause.FREE and len(entries) < option.count:
             names = f"only {names}"
         parts.append(f"{names} {'is' if len(entries) == 1 else 'are'} {words}")
     return f"asks for {wanted} of class {option.request.device_class_name}: {'; '.join(parts) or 'the node has none'}"
@@ -136,10 +138,9 @@ def _blocking_constraint(allocator: Allocator, claims: Sequence[PodClaim], devic
             by_value: dict[str, dict[str, None]] = {}
             for option in allocator.options:
                 if option.claim == index and number in option.constraints:
-                    for entry in _having(_verdicts(allocator, option, devices), _Cause.NOTHING):
-                        by_value.setdefault(str(entry.device.attribute(attribute) or "none"), {})[entry.device.name] = (
-                            None
-                        )
+                    for entry in _having(_verdicts(allocator, option, devices), _Cause.FREE):
+                        value = str(entry.device.attribute(attribute) or "none")
+                        by_value.setdefault(value, {})[entry.device.name] = None
             values = "; ".join(f"{value} on {some(list(names), 3)}" for value, names in by_value.items())
             needs = "the same" if constraint.match_attribute else "a different"
             return (
@@ -154,13 +155,12 @@ def explain(allocator: Allocator, claims: Sequence[PodClaim], devices: DeviceCac
         subject = _subject(claims, options[0].claim)
         if len(options) == len(allocator.requests[options[0].claim]) == 1:
             return f"{subject} {_describe(allocator, options[0], devices)}"
-        return f"{subject}, " + ". Or ".join(
-            f"request {each.name} {_describe(allocator, each, devices)}" for each in options
-        )
+        alternatives = [f"request {each.name} {_describe(allocator, each, devices)}" for each in options]
+        return f"{subject}, {'. Or '.join(alternatives)}"
     if constraint := _blocking_constraint(allocator, claims, devices):
         return constraint
     verdicts = [_verdicts(allocator, option, devices) for option in allocator.options]
-    free = {entry.device: entry.device.name for each in verdicts for entry in _having(each, _Cause.NOTHING)}
+    free = {entry.device: entry.device.name for each in verdicts for entry in _having(each, _Cause.FREE)}
     words = f"each request alone has devices, but {some(list(free.values()), 3)} cannot meet them all at once"
     if any(device.consumes for device in free):
         words = f"the free partitions, {some(list(free.values()), 3)}, share counters that cannot meet all requests"
@@ -176,23 +176,17 @@ def shortage(allocator: Allocator, claims: Sequence[PodClaim], devices: DeviceCa
         return None
     option = max(options, key=lambda each: len(each.candidates) - each.count)
     verdicts = _verdicts(allocator, option, devices)
-    tainted = _having(verdicts, _Cause.TAINT)
-    taints = (taint for each in tainted for taint in untolerated(each.taints, option.request.tolerations, HARD_EFFECTS))
+    tainted, tolerations = _having(verdicts, _Cause.TAINT), option.request.tolerations
+    taints = (taint for each in tainted for taint in untolerated(each.taints, tolerations, HARD_EFFECTS))
     rules = (rule for each in tainted for rule in devices.inventory.rules_for(each.device))
+    rule_names = (rule.name for rule in rules if untolerated([rule.spec.taint], tolerations, HARD_EFFECTS))
     return Shortage(
         claim=claims[option.claim],
         request=option.name,
         wanted=option.count,
-        free=len(_having(verdicts, _Cause.NOTHING)),
+        free=len(_having(verdicts, _Cause.FREE)),
         taints=list(dict.fromkeys(replace(taint, time_added=None) for taint in taints)),
-        rules=list(
-            {
-                rule.name: None
-                for rule in rules
-                if untolerated([rule.spec.taint], option.request.tolerations, HARD_EFFECTS)
-            }
-        ),
-        holders=_holders(_having(verdicts, _Cause.HELD), devices),
+        rules=list(dict.fromkeys(rule_names)),
     )
 
 
