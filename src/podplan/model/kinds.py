@@ -1,6 +1,6 @@
-"""The table of the kinds that bear on placement.
+"""The table of the kinds that podplan reads.
 
-Decoding, snapshots, `--live`, the live scheduler and the account of what a dump leaves out all follow it.
+It is used for decoding, snapshots, `--live`, the live scheduler, and the warnings about kinds that a dump leaves out.
 """
 
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class ApiKind(NamedTuple):
     kind: str
     plural: str
     if_missing: str
-    """What answers miss if the cluster will not list it."""
+    """The end of the warning that is given if a cluster refuses to list it."""
     object_class: type[Object] = Object
     """The class that it is decoded as. A plain Object has only metadata and the document."""
     watched: bool = False
@@ -40,10 +40,10 @@ class ApiKind(NamedTuple):
         return f"/{'apis' if self.group else 'api'}/{self.api_version}/{self.plural}"
 
 
-def _typed(object_class: type[Object], version: str, plural: str, missed: str, *, watched: bool = False) -> ApiKind:
+def _typed(object_class: type[Object], version: str, plural: str, if_missing: str, *, watched: bool = False) -> ApiKind:
     """Return the entry of a kind that has a class, whose KIND gives the name and the group."""
     kind, _, group = object_class.KIND.partition(".")
-    return ApiKind(f"{group}/{version}" if group else version, kind, plural, missed, object_class, watched)
+    return ApiKind(f"{group}/{version}" if group else version, kind, plural, if_missing, object_class, watched)
 
 
 _INFERRED = "they are inferred from their pods, and their update strategies are guesses"
@@ -52,7 +52,7 @@ _ATTACHED = "limits on attached volumes may be missed"
 _NO_GANGS = "the pods of a gang are placed one by one"
 _NO_QUOTA = "no Job waits for Kueue's quota"
 _DEVICES_FREE = "new pods are placed as if their devices were free"
-_OPERATED = "what these ask of their operator is unknown"
+_SPEC_UNKNOWN = "what these ask of their operator is unknown"
 _ADMISSION = "admissionregistration.k8s.io/v1"
 
 POD = _typed(Pod, "v1", "pods", "every node looks empty, so far too much seems to fit", watched=True)
@@ -116,17 +116,17 @@ OPTIONAL = (
     ApiKind("karpenter.sh/v1", "NodeClaim", "nodeclaims", "nodes that have drifted from their node class are unknown"),
 
     ApiKind("argoproj.io/v1alpha1", "Rollout", "rollouts", "a Rollout's replicas and template are unknown"),
-    ApiKind("monitoring.coreos.com/v1", "Prometheus", "prometheuses", _OPERATED),
-    ApiKind("monitoring.coreos.com/v1", "Alertmanager", "alertmanagers", _OPERATED),
-    ApiKind("postgresql.cnpg.io/v1", "Cluster", "clusters", _OPERATED),
-    ApiKind("kafka.strimzi.io/v1beta2", "Kafka", "kafkas", _OPERATED),
-    ApiKind("kafka.strimzi.io/v1beta2", "KafkaNodePool", "kafkanodepools", _OPERATED),
-    ApiKind("core.strimzi.io/v1beta2", "StrimziPodSet", "strimzipodsets", _OPERATED),
-    ApiKind("elasticsearch.k8s.elastic.co/v1", "Elasticsearch", "elasticsearches", _OPERATED),
-    ApiKind("ray.io/v1", "RayCluster", "rayclusters", _OPERATED),
-    ApiKind("sparkoperator.k8s.io/v1beta2", "SparkApplication", "sparkapplications", _OPERATED),
-    ApiKind("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets", _OPERATED),
-    ApiKind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "leaderworkersets", _OPERATED),
+    ApiKind("monitoring.coreos.com/v1", "Prometheus", "prometheuses", _SPEC_UNKNOWN),
+    ApiKind("monitoring.coreos.com/v1", "Alertmanager", "alertmanagers", _SPEC_UNKNOWN),
+    ApiKind("postgresql.cnpg.io/v1", "Cluster", "clusters", _SPEC_UNKNOWN),
+    ApiKind("kafka.strimzi.io/v1beta2", "Kafka", "kafkas", _SPEC_UNKNOWN),
+    ApiKind("kafka.strimzi.io/v1beta2", "KafkaNodePool", "kafkanodepools", _SPEC_UNKNOWN),
+    ApiKind("core.strimzi.io/v1beta2", "StrimziPodSet", "strimzipodsets", _SPEC_UNKNOWN),
+    ApiKind("elasticsearch.k8s.elastic.co/v1", "Elasticsearch", "elasticsearches", _SPEC_UNKNOWN),
+    ApiKind("ray.io/v1", "RayCluster", "rayclusters", _SPEC_UNKNOWN),
+    ApiKind("sparkoperator.k8s.io/v1beta2", "SparkApplication", "sparkapplications", _SPEC_UNKNOWN),
+    ApiKind("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets", _SPEC_UNKNOWN),
+    ApiKind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "leaderworkersets", _SPEC_UNKNOWN),
 
     ApiKind("autoscaling.k8s.io/v1", "VerticalPodAutoscaler", "verticalpodautoscalers",
             "no warning says that they change requests"),
@@ -139,7 +139,7 @@ WEBHOOKS = (
 )
 
 IF_OWNERS_MISSING = "the replicas and templates of these owners are unknown"
-"""What answers miss without a custom kind that is listed only because it owns pods."""
+"""The `if_missing` of a custom kind that is listed only because it owns pods."""
 
 TYPES: dict[str, type[Object]] = {
     SchedulerConfiguration.KIND: SchedulerConfiguration,
