@@ -38,6 +38,18 @@ def test_the_command_for_a_whole_dump_lists_every_built_in_kind(podplan_cli, sav
     assert {short_names.get(name, name) for name in listed} == {kind.plural for kind in kinds.BUILT_IN}
 
 
+def test_a_mistyped_command_gets_the_nearest_one(podplan_cli):
+    run = podplan_cli("whatif")
+    assert (run.exit_code, "did you mean what-if?" in run.stderr) == (2, True)
+
+
+def test_the_outcome_says_why_each_step_failed(podplan_cli):
+    steps = "drain worker", "uncordon worker", "cordon worker9"
+    outcome = podplan_cli("what-if", "-f", "examples/tutorial/batch.yaml", *steps).stdout.partition("steps failed.")[2]
+    assert re.search(r"Step 1: batch-\S+ blocks the drain of worker for ever: budget batch", outcome)
+    assert re.search(r'Step 3: .*"worker9" not found', outcome)
+
+
 def test_the_header_says_what_its_brackets_are_for(podplan_cli):
     assert "--without NAME" in podplan_cli("place", "-c", "examples/production/cluster").stdout
     assert "--without" not in podplan_cli("what-if", *WEB, "--startup-time", "5s").stdout

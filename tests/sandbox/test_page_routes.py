@@ -70,6 +70,12 @@ def test_bad_requests_change_nothing(podplan_sandbox):
     assert ask(podplan_sandbox, "update")["cursor"]["version"] == before
 
 
+def test_the_timeline_gives_whole_seconds_as_the_clock_does(podplan_sandbox):
+    podplan_sandbox.step("wait 2500ms")
+    assert ask(podplan_sandbox, "step", body=b'{"line": "cordon worker"}')["ok"]
+    assert {when for _, when, *_ in ask(podplan_sandbox, "update")["lines"]} == {"+2s"}
+
+
 def test_the_timeline_does_not_repeat_a_password_to_other_pages(podplan_sandbox):
     podplan_sandbox.step("create deployment web --image=web")
     assert ask(podplan_sandbox, "step", body=b'{"line": "set env deploy/web PASSWORD=hunter2"}')["ok"]

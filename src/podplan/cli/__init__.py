@@ -63,6 +63,15 @@ class _LazyGroup(click.Group):
         command.format_options = partial(write_options, command)  # type: ignore[method-assign]
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from podplan.readers.quoting import did_you_mean
+
+            ctx.fail(f"there is no command {args[0]!r}; {did_you_mean(args[0], _COMMANDS)}")
+        return super().resolve_command(ctx, args)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _escaping_usage_errors():
             return super().parse_args(ctx, self._command_first(ctx, args))

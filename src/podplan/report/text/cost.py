@@ -80,7 +80,7 @@ def _write_bill(page: Page, result: CostResult) -> None:
             f"{change} with the manifests, from {counted(before.nodes, 'node')}: {_bill(before)}", label="Change   "
         )
     if result.hourly is None:
-        note = "no node has a price, so this counts in cpu and memory; --instance-types FILE gives prices"
+        note = "no node has a price, so this counts in cpu and memory; list their instance types in --instance-types"
         page.prose(Styled(note, "caution"), label="Prices   ")
     elif result.unpriced:
         note = f"the bill leaves out {counted(len(result.unpriced), 'node')} with no price: {some(result.unpriced, 3)}"

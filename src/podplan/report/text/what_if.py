@@ -199,6 +199,8 @@ def _write_workloads(page: Page, result: WhatIf, every: bool) -> None:
     page.table(([row[n] for n in used] for row in rows), [head[n] for n in used])
     if rest:
         page.line(Styled(f"{counted(rest, 'other workload')} fared no worse; --all lists them", "dim"))
+    if any(each.lowest_seconds == 0 and each.ready[-1][1] > each.lowest for each in chosen):
+        page.line(Styled("A moment is as long as new pods take to be ready; --startup-time sets it.", "dim"))
 
 
 def _worst_first(each: Availability) -> tuple[float, ...]:
@@ -220,6 +222,10 @@ def _left_short(result: WhatIf) -> list[Availability]:
 
 
 def _write_totals(page: Page, result: WhatIf) -> None:
+    if not result.settled and (short := _left_short(result)):
+        has = "has" if len(short) == 1 else "have"
+        warning = f"{counted(len(short), 'workload')} {has} fewer ready pods than before, and more is due later."
+        page.line(Styled(warning, "caution"))
     pending = sum(fault.pods for fault in result.faults if fault.kind == "pending" and fault.status == "new")
     terminating = sum(pod.state == "Terminating" for pod in result.pods)
     counts = {"moved": len(result.moved), "lost": len(result.lost), "Pending": pending, "Terminating": terminating}
@@ -230,12 +236,15 @@ def _write_totals(page: Page, result: WhatIf) -> None:
         f"Pods: {', '.join(parts)}." if parts else "No pod was moved, lost or left Pending.",
         Styled(f" {which} failed." if failed else "", "bad"),
     )
-    if not result.settled and (short := _left_short(result)):
-        has = "has" if len(short) == 1 else "have"
-        warning = f"{counted(len(short), 'workload')} {has} fewer ready pods than before, and more is due later."
-        page.line(Styled(warning, "caution"))
-    if any(each.lowest_seconds == 0 and each.ready[-1][1] > each.lowest for each in result.availability):
-        page.line(Styled("A moment is as long as new pods take to be ready; --startup-time sets it.", "dim"))
+
+
+def _write_failures(page: Page, result: WhatIf, every: bool) -> None:
+    """Give the first cause of each step's failure, which a long timeline buries."""
+    failed = [(number, step) for number, step in enumerate(result.steps, 1) if not step.ok]
+    for number, step in failed[: None if every else _MAX_LINES]:
+        causes = [*(row.what.text for row in _blocker_rows(step)), *step.errors]
+        if causes:
+            page.prose(Styled(causes[0], "bad"), label=f"Step {number}: ")
 
 
 def _scaling(result: WhatIf, *, anyway: bool) -> str:
@@ -340,11 +349,13 @@ def _headline(result: WhatIf) -> Styled:
     }
     parts = [*new_faults(result), *(words for words, holds in phrases.items() if holds)]
     text = ", ".join(parts) or "No pod was moved, lost or left Pending"
+    if not result.settled:
+        text += f" at +{span(result.seconds)}"
     for verb, nodes in (("added", result.nodes_added), ("removed", result.nodes_removed)):
         if count := sum(not node.anyway for node in nodes):
             text += f"; {counted(count, 'node')} {verb}"
     if not result.settled:
-        text += f" at +{span(result.seconds)}; more is due later"
+        text += "; more is due later"
     if broken or not result.ok:
         return Styled(text, "bad")
     dipped = any(each.lowest_seconds for each in result.availability)
@@ -359,6 +370,7 @@ def write_what_if(page: Page, result: WhatIf, *, every: bool) -> None:
     _write_workloads(page, result, every)
     page.section("Outcome")
     _write_totals(page, result)
+    _write_failures(page, result, every)
     _write_scaling(page, result)
     _write_losses(page, result, every)
     for hindrance in result.hindrances:
