@@ -98,6 +98,8 @@ class Behaviours(Struct, frozen=True, kw_only=True):
     """A node must declare the kubelet features that a pod needs."""
     comparison_tolerations: bool
     """A toleration may have the operator Gt or Lt."""
+    zero_sleep_allowed: bool
+    """A lifecycle hook may sleep for 0 seconds."""
     container_restart_rules: bool
     """Any container may have a `restartPolicy`, and not only a sidecar."""
     stateful_set_max_unavailable: bool
@@ -184,6 +186,7 @@ def behaviours_of(version: Version, gates: Mapping[str, bool] | None = None) -> 
         missing_drivers_checked=minor >= 36 and on("VolumeLimitScaling"),
         declared_features_checked=on("NodeDeclaredFeatures"),
         comparison_tolerations=on("TaintTolerationComparisonOperators"),
+        zero_sleep_allowed=on("PodLifecycleSleepActionAllowZero"),
         container_restart_rules=on("ContainerRestartRules"),
         stateful_set_max_unavailable=on("MaxUnavailableStatefulSet"),
         unavailable_stateful_pods_updated_first=minor >= 37,

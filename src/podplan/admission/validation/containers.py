@@ -91,11 +91,19 @@ def _check_probes_and_hooks(container: Json, spec: Json, path: str, errors: Fiel
             _check_probe(container[field], f"{path}.{field}", errors)
     for hook in ("postStart", "preStop"):
         if hook in container.get("lifecycle", {}):
-            handler, grace = container["lifecycle"][hook], spec["terminationGracePeriodSeconds"]
-            _check_handler(handler, f"{path}.lifecycle.{hook}", errors)
-            if "sleep" in handler and not 0 <= handler["sleep"]["seconds"] <= grace:
-                rule = f"must be non-negative and less than terminationGracePeriodSeconds ({grace})"
-                errors.invalid(f"{path}.lifecycle.{hook}.sleep", handler["sleep"]["seconds"], rule)
+            handler, here = container["lifecycle"][hook], f"{path}.lifecycle.{hook}"
+            _check_handler(handler, here, errors)
+            if "sleep" in handler:
+                _check_sleep(handler["sleep"]["seconds"], spec, f"{here}.sleep", errors)
+
+
+def _check_sleep(seconds: int, spec: Json, path: str, errors: FieldErrors) -> None:
+    grace = spec["terminationGracePeriodSeconds"]
+    least, words = 0, "non-negative"
+    if errors.behaviours and not errors.behaviours.zero_sleep_allowed:
+        least, words = 1, "greater than 0"
+    if not least <= seconds <= grace:
+        errors.invalid(path, seconds, f"must be {words} and less than terminationGracePeriodSeconds ({grace})")
 
 
 def _check_handler(parent: Json, path: str, errors: FieldErrors) -> None:
