@@ -30,7 +30,7 @@ def admit(document: Json, view: ClusterView, *, old: Json | None = None, strict:
     """
     resource = schema.resource_for(document["apiVersion"], document["kind"])
     if resource is None:
-        return _admit_custom(document, view, strict=strict)
+        return _admit_custom(document, view, old, strict=strict)
     if old is None and strict and (resource.gate or resource.since or resource.until):
         refuse_if_not_served(resource, view.behaviours)
     admitted, mismatches = decode(document, resource.type)
@@ -136,16 +136,17 @@ def _admit_pod(pod: Json, view: ClusterView, old: Json | None, *, from_template:
     return pod
 
 
-def _admit_custom(document: Json, view: ClusterView, *, strict: bool) -> Json:
-    """Admit a custom resource, whose schema podplan does not know."""
+def _admit_custom(document: Json, view: ClusterView, old: Json | None, *, strict: bool) -> Json:
+    """Admit a custom resource. Unless its kind has a validator, only its metadata is checked."""
     refuse_if_built_in(document["apiVersion"], document["kind"], view.behaviours)
-    # Only the metadata is checked, and any built-in type will do for that.
+    # Any built-in type will do to decode the metadata.
     common_fields: Json = {key: document[key] for key in ("apiVersion", "kind", "metadata") if key in document}
     admitted, mismatches = decode(common_fields, "io.k8s.api.core.v1.ConfigMap")
     if mismatches.mistyped or mismatches.unknown:
         _handle_mismatches(common_fields, mismatches, view, set(), strict=strict)
-    validation.validate(admitted, None, view.behaviours)
-    return document | admitted
+    admitted = document | admitted
+    validation.validate(admitted, old, view.behaviours)
+    return admitted
 
 
 def _defaulted(old: Json, type_name: str) -> Json:

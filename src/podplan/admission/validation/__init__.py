@@ -46,6 +46,7 @@ _VALIDATORS = {
     "ResourceClaimTemplate.resource.k8s.io": "devices.check_template",
     "ResourceSlice.resource.k8s.io": "devices.check_slice",
     "DeviceTaintRule.resource.k8s.io": "devices.check_taint_rule",
+    "NodePool.karpenter.sh": "node_pools.check_node_pool",
 }
 _NAME_RULES: dict[str, names.NameRule] = {
     "Namespace": names.dns_label,
