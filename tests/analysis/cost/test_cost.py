@@ -254,3 +254,16 @@ def test_a_bad_catalog_is_bad_input(podplan_cli, tmp_path):
     (tmp_path / "prices.csv").write_text("name,cpu,memory,price\nbox,4,lots,1\n")
     run = podplan_cli("cost", *EXAMPLE, "--instance-types", str(tmp_path / "prices.csv"))
     assert (run.exit_code, "prices.csv:2: 'box': its memory is 'lots'" in run.stderr) == (2, True)
+
+
+def test_a_node_that_a_cheaper_one_would_replace_is_blocked_even_with_no_trial():
+    result = Cluster("examples/karpenter.yaml").cost(trials=0)
+    assert [(each.node, each.reason) for each in result.blocked] == [("apps-1", "DisruptionBlocked")]
+
+
+def test_nodes_that_the_given_prices_do_not_cover_are_named(tmp_path):
+    (prices := tmp_path / "prices.csv").write_text(PRICES)
+    cluster = cluster_of(node("a", labels={TYPE: "huge"}), node("b"), instance_types=[prices])
+    warnings = str(cluster.cost(trials=0).warnings)
+    assert "has no price for the type" in warnings
+    assert f"no label {TYPE}" in warnings

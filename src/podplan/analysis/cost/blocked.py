@@ -1,6 +1,6 @@
 """The nodes that stay only because something blocks their autoscaler."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,7 +9,10 @@ from podplan.analysis.cost.bill import BilledNode, CostMeasure, movable_pods
 from podplan.analysis.cost.results import BlockedNode
 from podplan.autoscaling import controller
 from podplan.autoscaling.base import Kept, Obstacle
+from podplan.autoscaling.karpenter.cluster import cluster_of
+from podplan.autoscaling.karpenter.obstacles import Obstacles
 from podplan.autoscaling.node_pools import POOL_LABEL, read_node_pools
+from podplan.autoscaling.pools import pools_of
 from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod
 from podplan.readers.node_groups import GROUP_LABEL
@@ -24,6 +27,8 @@ class KeptNode(NamedTuple):
     kept: Kept
     is_spare: bool
     """True if the other nodes have room for its pods, beside those of the spare nodes before it."""
+    is_wasted: bool
+    """True if it is spare, or if Karpenter would otherwise replace it with a cheaper node."""
 
     def describe(self) -> BlockedNode:
         kept = self.kept
@@ -63,6 +68,7 @@ def find_kept_nodes(plane: ControlPlane, measure: CostMeasure, nodes: Iterable[B
     nodes = [each for each in nodes if not has_unknown_pods(plane, each) and not has_unknown_policy(plane, each)]
     kept = controller.kept(plane, [each.node for each in nodes])
     obstacles = {name: why for name, why in kept.items() if why.obstacle not in (Obstacle.NEEDED, Obstacle.TIMER)}
+    oversized = _oversized(plane, obstacles)
     simulation, kept_nodes = Simulation(plane.scheduler), []
     closed, receiving = simulation.scheduler.nodes.full(False), set[str]()
     rows = simulation.scheduler.nodes.rows
@@ -72,8 +78,20 @@ def find_kept_nodes(plane: ControlPlane, measure: CostMeasure, nodes: Iterable[B
         targets = None if name in receiving else _move_pods(plane, simulation, name, closed)
         closed[rows[name]] = targets is not None
         receiving.update(targets or ())
-        kept_nodes.append(KeptNode(each, obstacles[name], is_spare=targets is not None))
+        is_spare = targets is not None
+        kept_nodes.append(KeptNode(each, obstacles[name], is_spare, is_wasted=is_spare or name in oversized))
     return kept_nodes
+
+
+def _oversized(plane: ControlPlane, names: Container[str]) -> set[str]:
+    """Return those of the nodes that Karpenter's consolidation would replace if nothing blocked it."""
+    pools = [pool for pool in pools_of(plane) if pool.label == POOL_LABEL and pool.grows]
+    if not pools:
+        return set()
+    karpenter = Obstacles(cluster_of(plane, pools))
+    blocked = (one for one in karpenter.candidates if one.name in names and one.pool.spec.replicas is None)
+    commands = {one.name: karpenter.consolidator.command([one]) for one in blocked}
+    return {name for name, command in commands.items() if command and command.replacements}
 
 
 def _move_pods(plane: ControlPlane, simulation: Simulation, node: str, closed: Mask) -> list[str] | None:

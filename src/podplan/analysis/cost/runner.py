@@ -16,6 +16,7 @@ from podplan.analysis.summary import summarize_cluster, warnings_of
 from podplan.autoscaling.node_pools import POOL_LABEL
 from podplan.autoscaling.pools import pools_of
 from podplan.cluster.plane import ControlPlane
+from podplan.model.instance_types import INSTANCE_TYPE
 from podplan.model.pods import Pod
 from podplan.model.policies import HorizontalPodAutoscaler
 from podplan.readers.manifests import Manifest
@@ -47,6 +48,11 @@ def _warn(baseline: Run) -> None:
         if has_unknown_policy(plane, each):
             message = "the dump does not show these NodePools in full, so no saving or blocked node is found for them"
             plane.warnings.add(message, each.pool or "")
+        if each.price is None and plane.assumptions.instance_types:
+            if instance_type := each.node.labels.get(INSTANCE_TYPE):
+                plane.warnings.add("--instance-types has no price for the type of some nodes", instance_type)
+            else:
+                plane.warnings.add(f"a node with no label {INSTANCE_TYPE} cannot be given a price", each.node.name)
     for scaler in plane.all(HorizontalPodAutoscaler):
         plane.warnings.add(
             "the bill is for today's replicas, which HorizontalPodAutoscalers change with the load", scaler.key
@@ -94,7 +100,7 @@ def cost(
         fleets.append(measure.fleet("first saving", tried.nodes_after[0]))
     fleets.append(measure.fleet("cheapest", cheapest.nodes))
     added = None if without_manifests is None else measure.hourly(measure.sum(nodes) - measure.sum(without_manifests))
-    blocked = [each for each in kept_nodes if each.is_spare or each.billed.node.name in tried.freed]
+    blocked = [each for each in kept_nodes if each.is_wasted or each.billed.node.name in tried.freed]
     result = CostResult(
         cluster=cluster,
         now=measure.hourly(measure.sum(given)),
