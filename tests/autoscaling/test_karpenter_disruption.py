@@ -3,11 +3,13 @@
 import json
 import math
 import random
+import re
 from collections import Counter
 from itertools import combinations
 
 import pytest
 
+from podplan.analysis.why_node import explain_node
 from podplan.autoscaling.base import Obstacle
 from podplan.autoscaling.karpenter.cluster import cluster_of
 from podplan.autoscaling.karpenter.consolidation import Command
@@ -16,11 +18,13 @@ from podplan.autoscaling.node_pools import read_node_pools
 from podplan.autoscaling.pools import pools_of
 from podplan.cluster.reasons import WriteReason
 from podplan.live.snapshot.anonymizing import Anonymizer
+from podplan.model.errors import InputError
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.readers.redaction import redact
 from podplan.scheduler.simulation import Simulation
 from podplan.simulator import clock
+from podplan.simulator.load.loader import Settings, open_cluster
 from podplan.steps import runner
 from tests.autoscaling.node_pools import (
     CAPACITY,
@@ -38,7 +42,7 @@ from tests.autoscaling.node_pools import (
     requirement,
 )
 from tests.check.scenarios import checked
-from tests.manifests import apart, budget, daemon_set, manifest, node, pod, spread, workload
+from tests.manifests import ZONE, apart, budget, daemon_set, listing, manifest, node, pod, spread, workload
 from tests.production.dumps import pods_of, running
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
@@ -230,7 +234,7 @@ def test_only_a_termination_grace_period_lets_drift_pass_a_protected_pod():
     ("dump", "change", "rule", "expected"),
     [
         (FULL, RELABELLED, "drift", [("note", "is to replace 2 nodes with 2 pods, 1 at a time")]),
-        (protected(FULL), RELABELLED, "drift", [("warning", "cannot replace a, b")]),
+        (protected(FULL), RELABELLED, "drift", [("warning", "cannot replace b")]),
         (FULL, node_pool(limits={"cpu": 100}), "drift", []),
         (FULL, RELABELLED, "no-new-node", []),
         (FULL, node_pool(labels={"release": "2"}, limits={"cpu": 4}), "no-new-node", [("error", "no node for 1 pod")]),
@@ -246,6 +250,66 @@ def test_check_says_what_drifts_and_what_then_has_no_node(dump, change, rule, ex
     findings = checked([node_pool(), *dump], [change], rule, fixes=True).findings
     assert [one.severity for one in findings] == [severity for severity, _ in expected]
     assert all(words in one.message for one, (_, words) in zip(findings, expected, strict=True))
+
+
+def test_check_lets_drifted_nodes_be_replaced_by_several_within_a_limit():
+    # Each planned node could have 32 cpus, which is all of the limit, but is launched with 2.
+    dump = [*(member(name, "c-2") for name in "abc"), *running("web", "abc", cpu="1", affinity=apart("web"))]
+    change = node_pool(labels={"release": "2"}, limits={"cpu": 32})
+    assert checked([node_pool(), *dump], [change], "no-new-node").findings == []
+
+
+def test_a_pod_does_not_keep_itself_from_a_new_node_in_its_zone():
+    zones = ["zone-a", "zone-b", "zone-c"]
+    dump = [*(member(zone, zone=zone) for zone in zones), *running("db", zones, cpu="3", affinity=apart("db", ZONE))]
+    assert checked([node_pool(), *dump], [RELABELLED], "no-new-node").findings == []
+    change = node_pool(requirement("karpenter.kwok.sh/instance-cpu", "2"))
+    [finding] = checked([node_pool(), *dump], [change], "no-new-node").failing()
+    assert "no instance type has enough resources" in finding.message
+
+
+def test_no_fix_is_said_to_work_while_the_limit_leaves_a_pod_no_node():
+    dump = [member("a"), member("b"), *running("web", "ab", cpu="3", topologySpreadConstraints=[spread("web")])]
+    change = node_pool(labels={"release": "2"}, limits={"cpu": 2})
+    [finding] = checked([node_pool(), *dump], [change], "no-new-node", fixes=True).findings
+    assert "matchLabelKeys" not in str(finding.fix)
+
+
+def test_check_gives_each_blocked_node_its_own_cause():
+    dump = [
+        member("a"),
+        member("b"),
+        *protected(running("web", "a")),
+        *running("db", "b"),
+        budget("db", minAvailable=1),
+    ]
+    [finding] = checked([node_pool(), *dump], [RELABELLED], "drift").findings
+    assert "cannot replace a: Pod has" in finding.message
+    assert "cannot replace b: Pdb prevents" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("change", "field"),
+    [
+        (node_pool(requirement(FAMILY, "4", "8", operator="Gt")), "requirements[2].values"),
+        (node_pool(requirement(FAMILY)), "requirements[2].values"),
+        (node_pool(requirement(FAMILY, "c", minValues=2)), "requirements[2].values"),
+        (node_pool(requirement(FAMILY, 4)), "requirements[2].values[0]"),
+        (node_pool(disruption={"consolidationPolicy": "WhenUnderutilized"}), "disruption.consolidationPolicy"),
+        (node_pool(disruption={"consolidateAfter": "1d"}), "disruption.consolidateAfter"),
+        (node_pool(disruption={"budgets": [{"nodes": 1}]}), "disruption.budgets[0].nodes"),
+        (node_pool(disruption={"budgets": [{"nodes": "0", "schedule": "@daily"}]}), "disruption.budgets[0]"),
+        (node_pool(limits={"memory": "100GB"}), "limits.memory"),
+    ],
+)
+def test_a_node_pool_that_its_definition_forbids_is_refused(change, field):
+    with pytest.raises(InputError, match=re.escape(f"{field}: ")):
+        play([node_pool()], change)
+
+
+def test_why_a_node_stays_counts_a_budget_that_has_no_status():
+    plane = open_cluster([listing(node_pool(), *FULL, budget("web", maxUnavailable=1))], Settings())
+    assert "Pdb" not in explain_node(plane, members(plane)["a"]).node.kept.message
 
 
 FILLER = workload(

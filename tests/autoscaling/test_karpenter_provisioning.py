@@ -181,3 +181,9 @@ def test_a_pool_that_allows_no_instance_type_says_so():
     plane = play([node_pool(requirement(FAMILY, "none")), daemon_set("agent")], workload("web"))
     assert verdict(plane) == "Failed to schedule pod, nodepool requirements filtered out all available instance types"
     assert [event.reason for event in plane.events if event.source == "karpenter"] == ["FailedScheduling"]
+
+
+def test_a_zone_that_no_type_is_offered_in_fails_all_three_of_karpenters_tests():
+    plane = play([node_pool()], workload("web", 1, nodeSelector={ZONE: "zone-x"}))
+    expected = "no instance type met the scheduling requirements or had enough resources or had a required offering"
+    assert expected in pool_verdicts(plane, pending(plane)[0])[0].reasons[0]

@@ -10,12 +10,14 @@ from podplan.analysis.rejections import rejections_of
 from podplan.analysis.spreads import newest
 from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster, warnings_of
 from podplan.autoscaling import controller
+from podplan.cluster.budgets import sync_budget
 from podplan.cluster.owners import pods_by_workload
 from podplan.cluster.plane import ControlPlane
 from podplan.model import schema
 from podplan.model.errors import InputError
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod, PodStatus
+from podplan.model.policies import BudgetStatus, PodDisruptionBudget
 from podplan.model.quantities import Amounts
 from podplan.model.words import close_matches
 from podplan.model.workloads import DaemonSet
@@ -71,9 +73,19 @@ def _reasons(plane: ControlPlane, pod: Pod, row: int) -> list[str]:
     return list(dict.fromkeys(rejection.reason(row) for rejection in rejections if rejection.mask[row]))
 
 
+def _with_budgets_counted(plane: ControlPlane) -> ControlPlane:
+    """Return a fork in which each PodDisruptionBudget has a status. One with none would seem to allow nothing."""
+    fork = plane.fork()
+    for budget in plane.all(PodDisruptionBudget):
+        if budget.status == BudgetStatus():
+            sync_budget(fork, budget.key)
+    return fork
+
+
 def explain_node(plane: ControlPlane, node: Node) -> NodeExplanation:
     """Explain a node as it is now. DaemonSets and running bare pods have no next pod."""
     row, shapes = plane.scheduler.nodes.rows[node.name], plane.scheduler.pods_on(node.name)
+    plane = _with_budgets_counted(plane)
     kept = controller.kept(plane, [node])
     state = node_states(plane, kept)[row]
     workloads, next_pods = [], []

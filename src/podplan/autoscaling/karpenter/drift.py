@@ -108,7 +108,9 @@ class DriftCheck:
                     if may_have(key, values, value):
                         continue
             if not values.allows(value):
-                return f"it does not meet its NodePool's requirement {values.describe(key)}"
+                is_bound = values.at_least is not None or values.at_most is not None
+                wanted = f"{key} {requirement.operator} {requirement.values[0]}" if is_bound else values.describe(key)
+                return f"it does not meet its NodePool's requirement {wanted}"
         return None if own_hash else self._cause_in_dump(node)
 
     def _cause_in_dump(self, node: Node) -> str | None:

@@ -53,6 +53,8 @@ class NodeClaim:
         self.requirements = pool.requirements
         self.pods: list[Pod] = []
         self.requests: Counter[str] = Counter()
+        self.charged: Amounts = {}
+        """What it counts for in its pool's limits."""
         self._cluster = cluster
         self._number = number
         self._host_ports: list[HostPort] = []
@@ -145,9 +147,12 @@ class NodeClaim:
 
     def _why_none_is_left(self, requirements: Requirements, large_enough: Mask) -> str:
         of_offering = {key: values for key, values in requirements.items() if key in (ZONE, CAPACITY_TYPE)}
-        of_type = {key: values for key, values in requirements.items() if key not in of_offering}
         offered = self.offerings & self.pool.meeting(of_offering)
-        meets, fits = (self.offerings & self.pool.meeting(of_type)).any(), (offered & large_enough).any()
+        # A type's own requirements list all its zones and all its capacity types, so each label is judged alone.
+        compatible = self.offerings.copy()
+        for key, values in requirements.items():
+            compatible &= self.pool.of_same_types(self.pool.matching(key, values))
+        meets, fits = compatible.any(), (offered & large_enough).any()
         if not offered.any():
             if meets:
                 return "no instance type had enough resources or had a required offering"

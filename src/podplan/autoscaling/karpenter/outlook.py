@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from podplan.autoscaling.base import Kept, Obstacle
-from podplan.autoscaling.karpenter import budgets
+from podplan.autoscaling.karpenter import budgets, launching
 from podplan.autoscaling.karpenter.cluster import cluster_of
 from podplan.autoscaling.karpenter.obstacles import Obstacles
 from podplan.autoscaling.karpenter.plans import Plan
@@ -31,6 +31,21 @@ class DriftOutlook(NamedTuple):
     """By their keys, the pods that have no node once all the drifted ones have gone, with the reason."""
 
 
+def _solve_in_rounds(plan: Plan, pods: list[Pod]) -> None:
+    """Place the pods over as many launches as it takes, as Karpenter does when it replaces one node at a time.
+
+    Until it is launched, a node counts as the largest type that it could be, and in each zone that it could be in.
+    """
+    while True:
+        earlier = set(plan.new_nodes)
+        plan.solve(pods)
+        pods = [pod for pod in pods if pod.key in plan.errors]
+        claims = [claim for claim in plan.new_nodes if claim not in earlier]
+        if not pods or not claims:
+            return
+        plan.pin(claims, launching.launch(plan.cluster, claims))
+
+
 def drift_outlook(plane: ControlPlane) -> DriftOutlook:
     """Return the nodes that have drifted, and what stands in the way of replacing them."""
     cluster = cluster_of(plane, [pool for pool in pools_of(plane) if pool.label == POOL_LABEL and pool.grows])
@@ -44,7 +59,7 @@ def drift_outlook(plane: ControlPlane) -> DriftOutlook:
     # A static pool's nodes are replaced one for one, whatever their pods need.
     dynamic = [one for one in drifted if one.pool.spec.replicas is None]
     plan = Plan(cluster).without([one.node for one in dynamic], cluster.starting)
-    plan.solve(pod for one in dynamic for pod in one.reschedulable)
+    _solve_in_rounds(plan, [pod for one in dynamic for pod in one.reschedulable])
     return DriftOutlook(
         nodes,
         {node.pool: budgets.limit(cluster, node.pool, "Drifted") for node in nodes},

@@ -41,7 +41,8 @@ class Plan:
         """A mask of the existing nodes that may be given pods."""
         self._pools = cluster.provisioning
         self._limited = True
-        self._topology = Topology(cluster, cluster.staying)
+        self._present = cluster.staying
+        self._topology = Topology(cluster, self._present)
         self._free: dict[str, Ints] = {}
         self._added: dict[int, Counter[PodShape]] = {}
         """By row, the pods with host ports or volumes that were put on an existing node."""
@@ -89,7 +90,7 @@ class Plan:
         present = self.cluster.staying & ~self.cluster.nodes.named(node.name for node in nodes)
         plan = copy.copy(self)
         plan.new_nodes, plan.launched, plan.on_existing, plan.errors = [], self.launched + self.new_nodes, {}, {}
-        plan.open_nodes, plan._topology = present & ~closed, self._topology.fork(present)
+        plan.open_nodes, plan._present, plan._topology = present & ~closed, present, self._topology.fork(present)
         plan._free = {resource: free.copy() for resource, free in self._free.items()}
         plan._added = {row: shapes.copy() for row, shapes in self._added.items()}
         plan._charged, plan._waits_for_launches = self._charged.copy(), True
@@ -236,7 +237,23 @@ class Plan:
         """Count a node towards its pool's limits, as the largest type that it could be."""
         for resource in self.cluster.remaining(claim.pool):
             largest = 1 if resource == NODES else claim.pool.capacity(resource)[claim.offerings].max(initial=0)
-            self._charged[claim.pool.name, resource] += int(largest)
+            self._charged[claim.pool.name, resource] += int(largest) - claim.charged.get(resource, 0)
+            claim.charged[resource] = int(largest)
+
+    def pin(self, claims: Sequence[NodeClaim], nodes: Sequence[NewNode]) -> None:
+        """Narrow planned nodes to the nodes that they are launched as. That frees zones, and some of the limits."""
+        for claim, node in zip(claims, nodes, strict=True):
+            labels = node.template.node["metadata"]["labels"]
+            claim.requirements, claim.offerings = claim.pool.launched_as(tuple(labels.items()))
+            self._charge(claim)
+        plane, rows = self.cluster.plane, self.cluster.nodes.rows
+        self._topology = Topology(self.cluster, self._present)
+        for key, existing in self.on_existing.items():
+            if pod := plane.store.get_by_key(Pod, key):
+                self._topology.record(plane.scheduler.shape(pod), rows[existing.name])
+        for claim in (*self.launched, *self.new_nodes):
+            for pod in claim.pods:
+                self._topology.record(plane.scheduler.shape(pod), claim.planned_node)
 
 
 def _uninitialized(node: str) -> Refusal:

@@ -12,6 +12,8 @@ from podplan.model.words import counted, some
 if TYPE_CHECKING:
     from podplan.autoscaling.karpenter.outlook import DriftedNode, DriftOutlook
 
+_MOST_CAUSES = 3
+
 
 def outlook_of(state: SteadyState, _: None) -> "DriftOutlook":
     """Return what will come of the drifted nodes. Call it through `SteadyState.cached`."""
@@ -27,9 +29,15 @@ def _violation(pool: str, nodes: Sequence["DriftedNode"], at_once: int) -> Viola
     if not at_once:
         message = f"{counted(len(nodes), 'node')} with {pods} will drift, and its budgets now let none be replaced"
     message += f". {nodes[0].name} drifts since {nodes[0].cause}"
-    blocked = {node.name: node.blocked for node in nodes if node.blocked}
-    if blocked:
-        message += f". It cannot replace {some(list(blocked))}: {next(iter(blocked.values())).message}"
+    blocked: dict[str, list[str]] = {}
+    for node in nodes:
+        if node.blocked:
+            blocked.setdefault(node.blocked.message, []).append(node.name)
+    causes = list(blocked.items())
+    for cause, names in causes[:_MOST_CAUSES]:
+        message += f". It cannot replace {some(names)}: {cause}"
+    if others := [name for _, names in causes[_MOST_CAUSES:] for name in names]:
+        message += f". Nor can it replace {some(others)}; podplan why node/NAME says why"
     return Violation(
         Ref(node_pools.KIND, "", pool),
         message,

@@ -14,15 +14,18 @@ from podplan.model.words import counted
 
 
 def _verdicts(state: SteadyState, ref: Ref) -> list[PoolVerdict]:
-    """Return what a new node of each autoscaled pool would do for the workload's newest pod."""
+    """Return what a new node of each autoscaled pool would do for the workload's newest pod once it is evicted."""
     pods = state.workloads.get(ref)
     if not pods or tied_to_node(pods[0]):
         return []
-    return [pool for pool in pool_verdicts(state.plane, newest(pods)) if pool.grows]
+    pod = newest(pods)
+    without_it = state.plane.fork()
+    without_it.remove(pod)  # or its anti-affinity and its spread would count it against itself
+    return [pool for pool in pool_verdicts(without_it, pod) if pool.grows]
 
 
 def _gets_no_node(state: SteadyState, ref: Ref) -> bool:
-    verdicts = _verdicts(state, ref)
+    verdicts = state.cached(_verdicts, ref)
     return bool(verdicts) and not any(pool.takes for pool in verdicts)
 
 
@@ -48,9 +51,14 @@ def _examine(context: CheckContext) -> Iterator[Violation]:
             continue
         if (could_fit_if_empty(scheduler.prepare(newest(state.workloads[ref]))) & ~drifted).any():
             continue
-        pool = min(_verdicts(state, ref), key=lambda pool: pool.name not in scope.changed_pools)
+        pool = min(state.cached(_verdicts, ref), key=lambda pool: pool.name not in scope.changed_pools)
         reasons = "; ".join(pool.reasons)
-        yield Violation(ref, f"it can get no new node, since one of NodePool {pool.name} would refuse it: {reasons}")
+        yield Violation(ref, f"it can get no new node, as NodePool {pool.name} offers none that suits it: {reasons}")
+
+
+def _recurs(state: SteadyState, violation: Violation) -> bool:
+    unplaced, pods = state.cached(outlook_of, None).unplaced, state.workloads.get(violation.workload, ())
+    return any(pod.key in unplaced for pod in pods) or _gets_no_node(state, violation.workload)
 
 
 def _pools_under(state: SteadyState, violation: Violation) -> Iterator[Ref]:
@@ -64,6 +72,6 @@ RULE = CheckRule(
     "error",
     "After a change to a NodePool, no new node would take the workload.",
     _examine,
-    recurs=lambda state, violation: _gets_no_node(state, violation.workload),
+    recurs=_recurs,
     related_objects=_pools_under,
 )
