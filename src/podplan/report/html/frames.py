@@ -23,7 +23,8 @@ from podplan.report.html.devices import ClaimView, SliceView, TaintRuleView, cla
 
 _HasReplicas = Deployment | StatefulSet | ReplicaSet | ReplicationController
 
-KINDS = tuple(kind.KIND for kind in (Node, Pod, ResourceSlice, DeviceTaintRule, ResourceClaim, *get_args(_HasReplicas)))
+_CLASSES: tuple[type[Object], ...] = (Node, Pod, ResourceSlice, DeviceTaintRule, ResourceClaim, *get_args(_HasReplicas))
+KINDS = tuple(kind.KIND for kind in _CLASSES)
 """The kinds that frames are made from."""
 
 

@@ -73,16 +73,16 @@ class _Nodes(Part, frozen=True):
     rack: _Rack = _Rack()
 
 
-class _Container(Part, frozen=True):
+class _ComponentContainer(Part, frozen=True):
     resources: ResourcesJson = {}
 
 
-class _Component(_Container, frozen=True):
+class _Component(_ComponentContainer, frozen=True):
     """A part of a Kafka that runs as a Deployment. The entity operator has two containers."""
 
     template: _Templates = _Templates()
-    topic_operator: _Container = _Container()
-    user_operator: _Container = _Container()
+    topic_operator: _ComponentContainer = _ComponentContainer()
+    user_operator: _ComponentContainer = _ComponentContainer()
 
     @property
     def may_not_fit(self) -> bool:
