@@ -62,7 +62,7 @@ def scale_up_now(plane: ControlPlane, limit: int = MAX_FORECAST_NODES) -> int:
 def coming_nodes(plane: ControlPlane) -> list[ComingNode]:
     """Return the replacements that have been launched, and the nodes that the waiting pods are to get."""
     coming = [
-        ComingNode(pool, template.node["metadata"]["labels"].get(ZONE, ""), (at - plane.began).total_seconds(), [])
+        ComingNode(pool, template.labels.get(ZONE, ""), (at - plane.began).total_seconds(), [])
         for at, nodes in REPLACEMENTS(plane).items()
         for pool, template in nodes
     ]

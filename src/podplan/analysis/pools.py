@@ -4,7 +4,6 @@ from msgspec import Struct
 
 from podplan.autoscaling import controller
 from podplan.autoscaling.base import ExpansionOption
-from podplan.autoscaling.node_pools import size_of
 from podplan.autoscaling.pools import pools_of
 from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod
@@ -36,7 +35,7 @@ def pool_verdicts(plane: ControlPlane, pod: Pod) -> list[PoolVerdict]:
     devices = [name for name in plane.scheduler.shape(pod).requests if "/" in name]
 
     def rank(option: ExpansionOption) -> tuple[bool, bool, int]:
-        return not option.viable, not all(map(size_of(option.template.node).get, devices)), len(option.refusals)
+        return not option.viable, not all(map(option.template.allocatable.get, devices)), len(option.refusals)
 
     return [
         PoolVerdict(one.pool.name, one.pool.grows, not one.refusals, one.zone or None, one.refusals, one.hindrance)

@@ -7,7 +7,6 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import ClassVar, NamedTuple
 
-from podplan.autoscaling.node_pools import size_of
 from podplan.autoscaling.pools import Pool, members
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.controllers.nodes import kubelet
@@ -50,7 +49,7 @@ class ExpansionOption(NamedTuple):
     @property
     def size(self) -> tuple[int, int, int]:
         """The node's devices, cpu and memory: the order in which they count towards its cost."""
-        size = size_of(self.template.node)
+        size = self.template.allocatable
         devices = sum(amount for resource, amount in size.items() if "/" in resource)
         return devices, size.get("cpu", 0), size.get("memory", 0)
 
@@ -209,6 +208,11 @@ class NodeAutoscaler(ABC):
 def arrival_for(plane: ControlPlane, pod: Pod) -> datetime:
     """Return when a node would arrive that was asked for as soon as the pod began to wait."""
     return plane.after(plane.assumptions.grow_seconds, max(pod.status.scheduled_at or plane.now, plane.began))
+
+
+def wants_a_node(plane: ControlPlane, pod: Pod) -> bool:
+    """Return True for a pod that an autoscaler looks at: it waits, has preempted none, and is no DaemonSet's."""
+    return pod.key in plane.scheduler.queue and not pod.status.nominated_node and not pod.is_daemon
 
 
 @cached(NodeField.LABELS)

@@ -9,7 +9,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.model import aws
 from podplan.model.instance_types import CAPACITY_TYPE, INSTANCE_TYPE, ON_DEMAND, SPOT, Catalog, InstanceType
 from podplan.model.nodes import ARCH, OS, ZONE, Node
-from podplan.model.quantities import amounts, readable
+from podplan.model.quantities import readable
 
 AUTO_MODE_PREFIX = "eks.amazonaws.com/instance-"
 AWS_PREFIX = f"{aws.LABEL_PREFIX}instance-"
@@ -43,7 +43,7 @@ def price_of(plane: ControlPlane, labels: Mapping[str, str]) -> float | None:
 def type_of(node: Node) -> InstanceType:
     """Return the instance type that a node shows. One with no label for it is named after its size."""
     allocatable = node.allocatable
-    capacity = allocatable | amounts(node.status.capacity)
+    capacity = allocatable | node.capacity
     size = "-".join(readable(resource, capacity.get(resource, 0)) for resource in ("cpu", "memory"))
     name = node.labels.get(INSTANCE_TYPE, size)
     labels = aws.labels_from_name(name)

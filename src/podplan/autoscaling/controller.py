@@ -26,6 +26,7 @@ from podplan.autoscaling.base import (
     NewNode,
     NodeAutoscaler,
     arrival_for,
+    wants_a_node,
 )
 from podplan.autoscaling.estimator import add_nodes
 from podplan.autoscaling.pools import NODE_GROUP, Pool, pool_of, pools_of
@@ -109,7 +110,7 @@ def kept(plane: ControlPlane, nodes: Iterable[Node] | None = None) -> dict[str, 
 
 def verdict(plane: ControlPlane, pod: Pod) -> str | None:
     """Return what the autoscalers say of a pod that waits for a node, or None if none looks at it."""
-    if not _wants_a_node(plane, pod):
+    if not wants_a_node(plane, pod):
         return None
     said = (autoscaler.verdict(plane, pools, pod) for autoscaler, pools in autoscalers(plane).items())
     return "; ".join(filter(None, said)) or None
@@ -120,7 +121,7 @@ def verdicts(plane: ControlPlane, pods: Iterable[Pod]) -> dict[str, str | None]:
     by_shape: dict[Hashable, str | None] = {}
     found = {}
     for pod in pods:
-        if _wants_a_node(plane, pod):
+        if wants_a_node(plane, pod):
             shape = plane.scheduler.shape(pod)
             if shape not in by_shape:
                 by_shape[shape] = verdict(plane, pod)
@@ -128,14 +129,10 @@ def verdicts(plane: ControlPlane, pods: Iterable[Pod]) -> dict[str, str | None]:
     return found
 
 
-def _wants_a_node(plane: ControlPlane, pod: Pod) -> bool:
-    return pod.key in plane.scheduler.queue and not pod.status.nominated_node and not pod.is_daemon
-
-
 def unschedulable_pods(plane: ControlPlane, keys: Iterable[str] | None = None) -> list[Pod]:
     """Return the waiting pods that an autoscaler looks at, of these or of all, highest priority first."""
     pods = (plane.store.get_by_key(Pod, key) for key in (plane.scheduler.queue if keys is None else keys))
-    return sorted((pod for pod in pods if pod and _wants_a_node(plane, pod)), key=lambda pod: -pod.priority)
+    return sorted((pod for pod in pods if pod and wants_a_node(plane, pod)), key=lambda pod: -pod.priority)
 
 
 # Carrying out a decision
@@ -235,7 +232,7 @@ def _delete_node(plane: ControlPlane, node: Node, cause: str) -> None:
     claims = filter(None, [plane.store.owner(node, reference) for reference in node.metadata.owner_references])
     plane.remove(node, cause)
     for claim in claims:
-        if claim.group_kind == "NodeClaim.karpenter.sh":
+        if claim.group_kind == node_pools.CLAIM_KIND:
             plane.remove(claim, cause)
     for pod in list(plane.store.pods_on(node.name)):
         deletion.delete(plane, pod, reason=WriteReason.NODE_GONE, grace=0)

@@ -13,11 +13,12 @@ from msgspec.structs import replace
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Store
 from podplan.model.base import Condition, Count, Labels, Part, find_condition
-from podplan.model.documents import Json, without_nulls
-from podplan.model.quantities import Amounts, Quantity, amounts
+from podplan.model.documents import without_nulls
+from podplan.model.quantities import Quantity, amounts
 from podplan.model.taints import Taint
 
 KIND = "NodePool.karpenter.sh"
+CLAIM_KIND = "NodeClaim.karpenter.sh"
 POOL_LABEL = "karpenter.sh/nodepool"
 
 NEVER = "Never"
@@ -154,9 +155,3 @@ def node_class_hash(store: Store, pool: NodePool) -> str:
         return ""
     spec = msgspec.json.decode(max(found, key=lambda obj: obj.version).document).get("spec")
     return f"{crc32(msgspec.json.encode(spec, order='sorted')):08x}"
-
-
-def size_of(example: Json | None) -> Amounts:
-    """Return the allocatable resources of a Node's document."""
-    status = example["status"] if example else {}
-    return amounts(status.get("allocatable") or status.get("capacity") or {})

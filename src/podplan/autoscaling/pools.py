@@ -49,6 +49,11 @@ class Pool(NamedTuple):
     listed: frozenset[str] = frozenset()
     """The names of nodes that belong to it whatever their labels, as those of a NodeGroup do."""
 
+    @property
+    def example(self) -> NodeTemplate:
+        """What a new node would look like in the pool's first zone."""
+        return next(iter(self.template_nodes.values()))
+
     def has(self, node: Node) -> bool:
         return node.metadata.labels.get(self.label) == self.name or node.key in self.listed
 
@@ -147,7 +152,7 @@ def _from_node_group(plane: ControlPlane, group: node_groups.NodeGroup, present:
     example = NodeTemplate(name_prefix(group.name), {})
     listed = set(group.names)
     if present:
-        example = next(iter(present.template_nodes.values()))
+        example = present.example
         unlabelled = (node for node in plane.loaded.all(Node) if node_groups.GROUP_LABEL not in node.labels)
         listed.update(node.key for node in unlabelled if present.has(node))
     templates = {}

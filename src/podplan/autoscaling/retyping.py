@@ -21,7 +21,7 @@ def type_named(plane: ControlPlane, name: str) -> InstanceType | None:
 
 def with_type(template: NodeTemplate, new: InstanceType) -> NodeTemplate:
     """Return the template with another type's size and labels. Its disk, and a pod limit of its own, are kept."""
-    old_labels, status = template.node["metadata"]["labels"], template.node["status"]
+    old_labels, status = template.labels, template.node["status"]
     labels = {key: value for key, value in old_labels.items() if not key.startswith(TYPE_LABEL_PREFIXES)}
     is_described = len(labels) < len(old_labels)  # only Karpenter puts such labels on a node
     labels |= {key: value for key, value in new.labels.items() if is_described or key in (INSTANCE_TYPE, ARCH)}

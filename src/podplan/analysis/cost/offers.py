@@ -53,7 +53,7 @@ def offers_of(plane: ControlPlane) -> list[Offer]:
     templates = [(pool, template) for pool in groups for template in pool.template_nodes.values()]
     if node_pools := [pool for pool in pools if pool.label == POOL_LABEL]:
         templates += _node_pool_templates(plane, node_pools)
-    return [Offer(pool, each, price_of(plane, pool, each.node["metadata"]["labels"])) for pool, each in templates]
+    return [Offer(pool, each, price_of(plane, pool, each.labels)) for pool, each in templates]
 
 
 def _maxima(plane: ControlPlane, pool: Pool) -> dict[str, int]:

@@ -4,12 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from podplan.autoscaling.base import NewNode
-from podplan.autoscaling.cluster_autoscaler.limits import pool_limit, template_capacity
+from podplan.autoscaling.cluster_autoscaler.limits import pool_limit
 from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
 from podplan.autoscaling.estimator import daemon_pods
-from podplan.autoscaling.node_pools import size_of
 from podplan.autoscaling.pools import LABELS, Pool
-from podplan.controllers.nodes.registration import NodeTemplate
 from podplan.model.nodes import BETA_REGION, BETA_ZONE, HOSTNAME, REGION, ZONE
 from podplan.model.quantities import Amounts
 
@@ -26,10 +24,6 @@ _IGNORED_LABELS = frozenset(
 )  # fmt: skip
 
 
-def _template(pool: Pool) -> NodeTemplate:
-    return next(iter(pool.template_nodes.values()))
-
-
 def _within(one: Amounts, other: Amounts, ratio: float) -> bool:
     """Return True if both have the same resources, and no amount differs by more than this share of the larger."""
     if one.keys() != other.keys():
@@ -39,29 +33,26 @@ def _within(one: Amounts, other: Amounts, ratio: float) -> bool:
 
 def _free(snapshot: Snapshot, pool: Pool) -> Amounts:
     """Return what a new node has left once its DaemonSets' pods run."""
-    free = Counter(size_of(_template(pool).node))
-    for pod in daemon_pods(snapshot.plane, _template(pool)):
+    free = Counter(pool.example.allocatable)
+    for pod in daemon_pods(snapshot.plane, pool.example):
         free.subtract(snapshot.plane.scheduler.shape(pod).requests)
     return dict(free)
 
 
 def are_similar(snapshot: Snapshot, one: Pool, other: Pool) -> bool:
     """Return True if the pools' nodes have the same labels and nearly the same resources."""
-    flags, pools = snapshot.flags, (one, other)
-    labels, other_labels = (_template(pool).node["metadata"]["labels"] for pool in pools)
+    flags, labels, other_labels = snapshot.flags, one.example.labels, other.example.labels
     if flags.balancing_label:
         return all(key in labels and labels[key] == other_labels.get(key) for key in flags.balancing_label)
     differing = {key for key, _ in labels.items() ^ other_labels.items()}
     if differing - _IGNORED_LABELS - {*flags.balancing_ignore_label, one.label, other.label}:
         return False
-    capacity, other_capacity = (dict(template_capacity(pool)) for pool in pools)
-    memory, other_memory = ({"memory": each.pop("memory", 0)} for each in (capacity, other_capacity))
+    capacity, other_capacity = dict(one.example.capacity), dict(other.example.capacity)
+    memory, other_memory = {"memory": capacity.pop("memory", 0)}, {"memory": other_capacity.pop("memory", 0)}
     return (
         capacity == other_capacity
         and _within(memory, other_memory, flags.memory_difference_ratio)
-        and _within(
-            size_of(_template(one).node), size_of(_template(other).node), flags.max_allocatable_difference_ratio
-        )
+        and _within(one.example.allocatable, other.example.allocatable, flags.max_allocatable_difference_ratio)
         and _within(_free(snapshot, one), _free(snapshot, other), flags.max_free_difference_ratio)
     )
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
 from podplan.autoscaling.estimator import NodeSimulation
-from podplan.autoscaling.node_pools import size_of
 from podplan.autoscaling.pools import Pool
 from podplan.model.pods import Pod
 from podplan.scheduler.simulation import Simulation
@@ -60,7 +59,7 @@ class _Packer:
 
 def pack(snapshot: Snapshot, simulation: Simulation, pool: Pool, groups: Sequence[PodGroup], limit: int) -> Packing:
     """Pack the pods onto at most `limit` new nodes of the pool, the largest first, by the filters alone."""
-    allocatable = size_of(next(iter(pool.template_nodes.values())).node)
+    allocatable = pool.example.allocatable
 
     def share_of_a_node(group: PodGroup) -> float:
         requests = snapshot.plane.scheduler.shape(group[0]).requests

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from podplan.autoscaling.cluster_autoscaler.binpacking import Packing
-from podplan.autoscaling.cluster_autoscaler.limits import template_capacity
 from podplan.autoscaling.pools import price_of
 from podplan.cluster.observed import cluster_autoscaler
 from podplan.cluster.plane import ControlPlane
@@ -13,7 +12,7 @@ _NO_PRIORITY = -1
 
 def _waste(plane: ControlPlane, packing: Packing) -> float:
     """Return the sum of the fractions of the new nodes' cpu and memory that the pods would leave unused."""
-    capacity, waste = template_capacity(packing.pool), 0.0
+    capacity, waste = packing.pool.example.capacity, 0.0
     for resource in ("cpu", "memory"):
         available = capacity.get(resource, 0) * len(packing.zones)
         requested = sum(plane.scheduler.shape(pod).requests.get(resource, 0) for pod in packing.pods)
@@ -32,7 +31,7 @@ def _priority(plane: ControlPlane, packing: Packing) -> int:
 def _price_per_pod(plane: ControlPlane, packing: Packing) -> float:
     """Stand in for the price expander, which needs the cloud's own model of what a pod is worth."""
     plane.warnings.add("the price expander is taken to choose the pool whose nodes cost the least for each pod")
-    labels = packing.pool.template_nodes[packing.zones[0]].node["metadata"]["labels"]
+    labels = packing.pool.template_nodes[packing.zones[0]].labels
     price = price_of(plane, packing.pool, labels)
     return float("inf") if price is None else price * len(packing.zones) / len(packing.pods)
 

@@ -6,7 +6,6 @@ from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
 from podplan.autoscaling.pools import Pool
 from podplan.model.limits import MAX_GROUP_NODES
 from podplan.model.nodes import Node
-from podplan.model.quantities import Amounts, amounts
 from podplan.readers.autoscaler_flags import Bounds, Flags
 
 MAX_NODES_TOTAL = "max total nodes in cluster reached"
@@ -22,12 +21,6 @@ class Limit(NamedTuple):
     reason: str
     """The autoscaler's words for it, once it has been reached."""
     explanation: str
-
-
-def template_capacity(pool: Pool) -> Amounts:
-    """Return the capacity of a new node of the pool."""
-    status = next(iter(pool.template_nodes.values())).node["status"]
-    return amounts(status.get("capacity") or status.get("allocatable") or {})
 
 
 def resource_bounds(flags: Flags) -> list[tuple[str, str, Bounds, int]]:
@@ -46,7 +39,7 @@ def pool_limit(snapshot: Snapshot, pool: Pool) -> Limit:
 
 def cluster_limit(snapshot: Snapshot, pool: Pool) -> Limit:
     """Return the tightest of the bounds on the whole cluster, counted in nodes of this pool."""
-    flags, capacity = snapshot.flags, template_capacity(pool)
+    flags, capacity = snapshot.flags, pool.example.capacity
     if snapshot.halted:
         return Limit(0, "not ready for scale-up", snapshot.halted)
     limits = [Limit(flags.max_nodes_per_scaleup if flags.max_nodes_per_scaleup > 0 else MAX_GROUP_NODES, "", "")]

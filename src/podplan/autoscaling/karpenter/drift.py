@@ -17,7 +17,6 @@ from podplan.model.nodes import Node
 HASH = "podplan.dev/nodepool-hash"
 """The annotation of a node that podplan has launched, with the `template_hash` of its pool at the time."""
 
-NODE_CLAIM = "NodeClaim.karpenter.sh"
 _REAL_HASH, _REAL_HASH_VERSION = "karpenter.sh/nodepool-hash", "karpenter.sh/nodepool-hash-version"
 
 
@@ -40,7 +39,7 @@ def dumped_claims(plane: ControlPlane) -> dict[str, DumpedNodeClaim]:
 
     def read() -> dict[str, DumpedNodeClaim]:
         found = {}
-        for obj in plane.loaded.list_kind(NODE_CLAIM):
+        for obj in plane.loaded.list_kind(node_pools.CLAIM_KIND):
             try:
                 claim = msgspec.json.decode(obj.document, type=DumpedNodeClaim)
             except msgspec.ValidationError as error:

@@ -25,7 +25,7 @@ def _deleted(cluster: Cluster) -> Iterator[tuple[Node, str]]:
     for node in cluster.nodes.where(~cluster.staying):
         if _FINALIZER in node.metadata.finalizers and node.name not in DRAINS(plane):
             yield node, "it was deleted"
-    live = {claim.name for claim in plane.store.list_kind(drift.NODE_CLAIM) if not claim.terminating}
+    live = {claim.name for claim in plane.store.list_kind(node_pools.CLAIM_KIND) if not claim.terminating}
     unclaimed = (node for node, claim in drift.dumped_claims(plane).items() if claim.name not in live)
     for node in cluster.nodes.where(cluster.nodes.named(unclaimed) & cluster.staying):
         yield node, "its NodeClaim was deleted"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 
-from podplan.autoscaling.base import Kept, Obstacle
+from podplan.autoscaling.base import Kept, Obstacle, wants_a_node
 from podplan.autoscaling.karpenter import budgets, consolidation, drift, forced, provisioning
 from podplan.autoscaling.karpenter.candidates import BLOCKED, Candidate, candidates_of, grace_seconds, protected_until
 from podplan.autoscaling.karpenter.cluster import Cluster
@@ -36,7 +36,7 @@ class Obstacles:
     def _base(self) -> Plan:
         """The plan for the pods that already need a node."""
         waiting = (self._plane.store.get_by_key(Pod, key) for key in self._plane.scheduler.queue)
-        pods = (pod for pod in waiting if pod and not pod.is_daemon and not pod.status.nominated_node)
+        pods = (pod for pod in waiting if pod and wants_a_node(self._plane, pod))
         return provisioning.plan_for(self._cluster, pods)
 
     @cached_property

@@ -57,7 +57,7 @@ class Plan:
 
     def _add_launched(self, node: NewNode) -> None:
         if pool := self.cluster.offerings.get(node.pool):
-            requirements, offerings = pool.launched_as(tuple(node.template.node["metadata"]["labels"].items()))
+            requirements, offerings = pool.launched_as(tuple(node.template.labels.items()))
             claim = NodeClaim(self.cluster, pool, len(self.launched), offerings)
             claim.requirements = requirements
             self.launched.append(claim)
@@ -243,7 +243,7 @@ class Plan:
     def pin(self, claims: Sequence[NodeClaim], nodes: Sequence[NewNode]) -> None:
         """Narrow planned nodes to the nodes that they are launched as. That frees zones, and some of the limits."""
         for claim, node in zip(claims, nodes, strict=True):
-            labels = node.template.node["metadata"]["labels"]
+            labels = node.template.labels
             claim.requirements, claim.offerings = claim.pool.launched_as(tuple(labels.items()))
             self._charge(claim)
         plane, rows = self.cluster.plane, self.cluster.nodes.rows

@@ -150,7 +150,7 @@ def outcome_alone(cluster: Cluster, pod: Pod) -> Outcome:
         plan.solve([pod])
         outcome = _outcomes(plan)[pod.key]
         for node in launching.launch(cluster, plan.new_nodes):
-            if instance_type := node.template.node["metadata"]["labels"].get(INSTANCE_TYPE):
+            if instance_type := node.template.labels.get(INSTANCE_TYPE):
                 return Outcome(True, f"{outcome.message} ({instance_type})")
         return outcome
 
@@ -213,5 +213,5 @@ def options(cluster: Cluster, pool: Pool, pod: Pod) -> Iterator[ExpansionOption]
         yield ExpansionOption(pool, "", template, list(map(_explain, refusals)), limit)
         return
     template = launching.launch(cluster, plan.new_nodes)[0].template
-    zone, declined = template.node["metadata"]["labels"].get(ZONE, ""), _words_in_dump(cluster, pod) is not None
+    zone, declined = template.labels.get(ZONE, ""), _words_in_dump(cluster, pod) is not None
     yield ExpansionOption(pool, zone, template, estimate(plane, template, pod).refusals, limit, declined)

@@ -10,10 +10,12 @@ from podplan.cluster.owners import reference_to
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render, timestamp, to_json
 from podplan.cluster.store import Store
+from podplan.model.base import Labels
 from podplan.model.devices import ResourceSlice
 from podplan.model.documents import Json, without_nulls
 from podplan.model.errors import ApiError
 from podplan.model.nodes import HOSTNAME, Node
+from podplan.model.quantities import Amounts, amounts
 from podplan.model.storage import CSINode
 from podplan.model.taints import DELETION_CANDIDATE, TO_BE_DELETED, Taint
 
@@ -42,8 +44,21 @@ class NodeTemplate(NamedTuple):
     slices: tuple[Json, ...] = ()
     """The node's ResourceSlices. They and their pools are named after the new node when it is registered."""
 
+    @property
+    def labels(self) -> Labels:
+        labels: Labels = self.node["metadata"]["labels"]
+        return labels
+
+    @property
+    def allocatable(self) -> Amounts:
+        return amounts(self.node["status"].get("allocatable") or self.node["status"].get("capacity") or {})
+
+    @property
+    def capacity(self) -> Amounts:
+        return amounts(self.node["status"].get("capacity") or {}) or self.allocatable
+
     def with_labels(self, labels: Mapping[str, str]) -> "NodeTemplate":
-        metadata = self.node["metadata"] | {"labels": self.node["metadata"]["labels"] | labels}
+        metadata = self.node["metadata"] | {"labels": self.labels | dict(labels)}
         return self._replace(node=self.node | {"metadata": metadata})
 
 
@@ -97,7 +112,7 @@ def register_node(plane: ControlPlane, template: NodeTemplate, name: str = "", *
     Pass `validate` if a user gave the name or any label. An ApiError is then raised if the node is invalid.
     """
     name = name or next(free_names(plane, template))
-    labels = {HOSTNAME: name[-63:]} | template.node["metadata"]["labels"]
+    labels = {HOSTNAME: name[-63:]} | template.labels
     ready = {"type": "Ready", "status": "True", "reason": "KubeletReady", "lastTransitionTime": timestamp(plane.now)}
     status = template.node["status"] | {"conditions": [ready]}
     metadata = template.node["metadata"] | {"name": name, "labels": labels}
