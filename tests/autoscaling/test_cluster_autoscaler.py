@@ -136,7 +136,7 @@ def test_unlike_pools_are_not_balanced():
     assert list(sizes(play(dump, workload("web", 4, cpu="3"))).values()) == [4]
 
 
-def test_a_new_node_lacks_the_taints_that_the_flags_call_passing():
+def test_a_new_node_lacks_the_taints_that_the_flags_name():
     tainted = pool_node("general", "a1", taints=[{"key": "example.com/booting", "effect": "NoSchedule"}])
     for words, added in (((), 0), (("--startup-taint", "example.com/booting"), 1)):
         assert len(ADDED_NODES(play([tainted, autoscaler(*words, on="a1")], workload("web", cpu="3")))) == added
@@ -243,6 +243,11 @@ def test_daemon_sets_can_be_left_out_of_the_utilization():
         assert play([group(count=1), flags(*words)], daemon_set("logs", {"cpu": "3"})).store.count(Node) == size
 
 
+def test_the_minimum_of_cores_counts_the_nodes_that_are_already_unneeded():
+    plane = play([group(), flags("--cores-total=8:100")], without=frozenset({"scale-down"}))
+    assert Counter(reasons(plane).values()) == {"NotUnneededLongEnough": 1, "MinimalResourceLimitExceeded": 2}
+
+
 def test_room_that_is_promised_to_one_node_is_gone_for_the_next():
     dump = [group(), *BASE, *running("web", ["g-2", "g-3"], cpu="1500m", affinity=apart("web"))]
     assert sorted(reasons(play(dump)).values()) == ["NoPlaceToMovePods", "NotUnderutilized"]
@@ -313,7 +318,7 @@ def test_no_scale_down_breaks_a_budget_or_a_hard_rule(seed):
     assert "NotUnneededLongEnough" not in reasons(plane).values()
 
 
-# What is laid at the steps' door
+# What counts against the steps
 
 
 @pytest.fixture
@@ -352,7 +357,7 @@ def test_waiting_shows_all_that_the_autoscaler_does(what_if):
 
 
 def test_check_finds_what_only_one_choice_of_pool_leads_to(podplan_cli, tmp_path):
-    """The first pod's node may come from the pool that is the second pod's only hope."""
+    """The first pod's node may come from the pool that alone suits the second pod."""
     dump = listing(group("plain", 0, max=1), group("ssd", 0, max=1, labels={"disk": "ssd"}), flags("--expander=random"))
     (tmp_path / "dump.json").write_text(json.dumps(dump))
     pods = [pod("any", cpu="3500m"), pod("picky", cpu="3", nodeSelector={"disk": "ssd"})]

@@ -42,7 +42,7 @@ from tests.autoscaling.node_pools import (
     requirement,
 )
 from tests.check.scenarios import checked
-from tests.manifests import ZONE, apart, budget, daemon_set, listing, manifest, node, pod, spread, workload
+from tests.manifests import HOSTNAME, ZONE, apart, budget, daemon_set, listing, manifest, node, pod, spread, workload
 from tests.production.dumps import pods_of, running
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
@@ -76,6 +76,26 @@ def test_preferred_anti_affinity_counts_as_required_while_a_node_can_be_had():
     preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "podAffinityTerm": term}]}
     dump = [member("a", "c-2"), member("b", "c-2"), *running("web", "ab", affinity={"podAntiAffinity": preferred})]
     assert set(members(play([node_pool(), *dump]))) == {"a", "b"}
+
+
+@pytest.mark.parametrize(
+    "option", [{"env": [{"value": "Ignore", "name": "PREFERENCE_POLICY"}]}, {"args": ["--preference-policy", "Ignore"]}]
+)
+def test_the_preference_policy_is_read_from_karpenters_own_pod(option):
+    own = pod("karpenter", on="system")
+    own["metadata"]["labels"] = {"app.kubernetes.io/name": "karpenter"}
+    own["spec"]["containers"][0] |= option
+    web = running(
+        "web", "ab", topologySpreadConstraints=[spread("web", HOSTNAME) | {"whenUnsatisfiable": "ScheduleAnyway"}]
+    )
+    dump = [node_pool(), member("a", "c-2"), member("b", "c-2"), *web]
+    assert (fleet(play(dump)), fleet(play([own, *dump]))) == ({"c-2": 2}, {"c-2": 1})
+
+
+def test_a_capacity_that_is_no_quantity_gives_way_to_the_allocatable():
+    odd = member("k", "c-16")
+    odd["status"]["capacity"]["cpu"] = "many"
+    assert fleet(play([node_pool(limits={"cpu": 100}), odd, *running("web", ["k"])])) == {"c-2": 1}
 
 
 def test_an_on_demand_node_becomes_spot_if_the_pool_allows_it():

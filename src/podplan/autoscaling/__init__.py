@@ -1,1 +1,1 @@
-"""Node pools, and the autoscalers that add nodes to them."""
+"""Node pools, the autoscalers that add and remove their nodes, and the descheduler."""

@@ -1,18 +1,16 @@
 """The interface of a node autoscaler, and the values that it returns."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import Enum, auto
 from typing import ClassVar, NamedTuple
 
-from podplan.autoscaling.pools import Pool, members
+from podplan.autoscaling.pools import Pool
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.controllers.nodes import kubelet
 from podplan.controllers.nodes.registration import NodeTemplate
 from podplan.model.base import Object
-from podplan.model.limits import MAX_GROUP_NODES
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.policies import PodDisruptionBudget
@@ -234,17 +232,3 @@ def failed_zones(plane: ControlPlane) -> set[str]:
     unreachable = filter(None, (plane.loaded.get(Node, "", name) for name in dead))
     # With no zones, the failure of every node says nothing of new ones.
     return {zone for zone in (*is_alive, *(node.zone for node in unreachable)) if zone and not is_alive.get(zone)}
-
-
-def ranked_zones(plane: ControlPlane, pool: Pool, zones: Iterable[str]) -> Iterator[tuple[str, str | None]]:
-    """Yield each zone, and why the pool cannot grow there or else None. Its emptiest zones come first."""
-    present, failed = members(plane, pool), failed_zones(plane)
-    sizes = Counter(node.zone for node in present)
-    max_size = MAX_GROUP_NODES if pool.max_size is None else pool.max_size
-    for zone in sorted(zones, key=lambda zone: (zone in failed, sizes[zone])):
-        if len(present) >= max_size:
-            yield zone, f"the pool is at its maximum of {max_size}"
-        elif zone in failed:
-            yield zone, "the zone has failed"
-        else:
-            yield zone, None

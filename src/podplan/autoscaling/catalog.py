@@ -14,7 +14,7 @@ from podplan.model.quantities import readable
 AUTO_MODE_PREFIX = "eks.amazonaws.com/instance-"
 AWS_PREFIX = f"{aws.LABEL_PREFIX}instance-"
 TYPE_LABEL_PREFIXES = (AWS_PREFIX, AUTO_MODE_PREFIX, "karpenter.kwok.sh/instance-", "karpenter.azure.com/sku-")
-"""How the labels begin with which providers describe an instance type."""
+"""The prefixes of the labels with which providers describe an instance type."""
 
 _SPOT_LABELS = {
     CAPACITY_TYPE: SPOT,

@@ -95,7 +95,7 @@ def autoscalers(plane: ControlPlane) -> dict[NodeAutoscaler, list[Pool]]:
 
 
 def best_option(plane: ControlPlane, pool: Pool, pod: Pod) -> ExpansionOption | None:
-    """Return the node that the pool's autoscaler would add for the pod or, if none will do, the nearest."""
+    """Return the node that the pool's autoscaler would add for the pod or, if none will do, the least refused."""
     return autoscaler_of(pool).best_option(plane, pool, pod)
 
 
@@ -163,12 +163,14 @@ def execute(plane: ControlPlane, autoscaler: NodeAutoscaler, decision: Decision)
             plane.workqueue.add(drain, node.name)
     if decision.recheck_at and decision.recheck_at > plane.now:
         plane.workqueue.add_at(decision.recheck_at, scale_down, "", TimerKind.PERIODIC)
-    if decision.wake_at and plane.now < decision.wake_at != _WAKE_TIMES(plane).get(autoscaler.name):
+    is_timer_set = decision.wake_at == _WAKE_TIMES(plane).get(autoscaler.name)
+    if decision.wake_at and decision.wake_at > plane.now and not is_timer_set:
         _WAKE_TIMES(plane)[autoscaler.name] = decision.wake_at
         plane.workqueue.add_cleanup(decision.wake_at, scale_down, "")
 
 
 def _add(plane: ControlPlane, nodes: Sequence[NewNode]) -> None:
+    """Register the nodes, under names that no node has had before."""
     for (pool, template), alike in groupby(nodes):
         unused = (name for name in free_names(plane, template) if name not in ADDED_NODES(plane))
         names = list(islice(unused, len(list(alike))))

@@ -18,8 +18,7 @@ from podplan.readers import node_groups
 from podplan.readers.autoscaler_maps import GroupSize
 
 NODE_GROUP = f"{node_groups.KIND}.podplan.dev"
-LABELS = (
-    node_pools.POOL_LABEL,
+_NODE_GROUP_LABELS = (
     "eks.amazonaws.com/nodegroup",
     "alpha.eksctl.io/nodegroup-name",
     "cloud.google.com/gke-nodepool",
@@ -27,6 +26,8 @@ LABELS = (
     "agentpool",
     node_groups.GROUP_LABEL,
 )
+LABELS = (node_pools.POOL_LABEL, *_NODE_GROUP_LABELS)
+"""The first of these that a node has names its pool."""
 
 
 class Pool(NamedTuple):
@@ -98,18 +99,19 @@ def _fresh(plane: ControlPlane, node: Node, fittest: Node) -> NodeTemplate:
     """Return the template of a new node like `node`. If that is cordoned or unready, the taints are `fittest`'s."""
     template = template_from(plane, node, plane.loaded)
     is_unfit, _ = _fitness_as_template(node)
-    taints = (template_from(plane, fittest, plane.loaded) if is_unfit else template).node["spec"]["taints"]
+    source = template_from(plane, fittest, plane.loaded) if is_unfit else template
+    taints = source.node["spec"]["taints"]
     if taints:
         flags = cluster_autoscaler.settings(plane).flags
-        passing = {*flags.startup_taint, *flags.status_taint}
-        taints = [t for t in taints if t["key"] not in passing and not t["key"].startswith(flags.startup_taint_prefix)]
+        ignored = {*flags.startup_taint, *flags.status_taint}
+        taints = [t for t in taints if t["key"] not in ignored and not t["key"].startswith(flags.startup_taint_prefix)]
     return template._replace(node=template.node | {"spec": {"taints": taints}})
 
 
 def _pool_key(node: Node, labels: Sequence[str], group_of: Mapping[str, str]) -> tuple[str, str] | None:
-    """Return the label and name of a node's pool. An autoscaled NodeGroup has its nodes, whatever cloud they name."""
+    """Return the label and name of a node's pool. A NodeGroup that lists the node wins over a cloud's label."""
     label = next((label for label in labels if label in node.metadata.labels), None)
-    if node.key in group_of and label in (None, *LABELS[1:]):
+    if node.key in group_of and label in (None, *_NODE_GROUP_LABELS):
         return node_groups.GROUP_LABEL, group_of[node.key]
     return (label, node.labels[label]) if label else None
 

@@ -34,8 +34,7 @@ def with_type(template: NodeTemplate, new: InstanceType) -> NodeTemplate:
     sizes = {}
     for field, amounts in (("capacity", new.capacity), ("allocatable", new.allocatable)):
         own = {name: quantity for name, quantity in (status.get(field) or old).items() if name in kept}
-        sizes[field] = {
-            name: readable(name, size) if name == "cpu" else str(size) for name, size in amounts.items()
-        } | own
+        of_type = {name: readable(name, size) if name == "cpu" else str(size) for name, size in amounts.items()}
+        sizes[field] = of_type | own
     metadata = template.node["metadata"] | {"labels": labels}
     return template._replace(node=template.node | {"metadata": metadata, "status": status | sizes})

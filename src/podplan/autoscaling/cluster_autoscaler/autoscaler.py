@@ -1,15 +1,17 @@
 """The cluster autoscaler as a `NodeAutoscaler`."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from podplan.autoscaling.base import Decision, ExpansionOption, Kept, NodeAutoscaler, Obstacle, ranked_zones
+from podplan.autoscaling.base import Decision, ExpansionOption, Kept, NodeAutoscaler, Obstacle, failed_zones
 from podplan.autoscaling.cluster_autoscaler import scale_down, scale_up
 from podplan.autoscaling.cluster_autoscaler.limits import reached_limit
 from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
 from podplan.autoscaling.estimator import estimate
-from podplan.autoscaling.pools import Pool
+from podplan.autoscaling.pools import Pool, members
 from podplan.cluster.observed.cluster_autoscaler import NAME
 from podplan.cluster.plane import ControlPlane
+from podplan.model.limits import MAX_GROUP_NODES
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 
@@ -22,6 +24,20 @@ def _why_nothing_goes(snapshot: Snapshot) -> Kept | None:
     return None
 
 
+def _ranked_zones(plane: ControlPlane, pool: Pool) -> Iterator[tuple[str, str | None]]:
+    """Yield each zone, and why the pool cannot grow there or else None. Its emptiest zones come first."""
+    present, failed = members(plane, pool), failed_zones(plane)
+    sizes = Counter(node.zone for node in present)
+    max_size = MAX_GROUP_NODES if pool.max_size is None else pool.max_size
+    for zone in sorted(pool.template_nodes, key=lambda zone: (zone in failed, sizes[zone])):
+        if len(present) >= max_size:
+            yield zone, f"the pool is at its maximum of {max_size}"
+        elif zone in failed:
+            yield zone, "the zone has failed"
+        else:
+            yield zone, None
+
+
 class ClusterAutoscaler(NodeAutoscaler):
     """Manages every pool that is not Karpenter's."""
 
@@ -32,10 +48,9 @@ class ClusterAutoscaler(NodeAutoscaler):
         limit = reached_limit(snapshot, pool) if pool.grows else None
         hindrance = limit.explanation if limit else None
         if pool.grows and snapshot.is_expendable(pod):
-            hindrance = (
-                f"the autoscaler adds none for a priority below {snapshot.flags.expendable_pods_priority_cutoff}"
-            )
-        for zone, zone_limit in ranked_zones(plane, pool, pool.template_nodes):
+            cutoff = snapshot.flags.expendable_pods_priority_cutoff
+            hindrance = f"the autoscaler adds none for a priority below {cutoff}"
+        for zone, zone_limit in _ranked_zones(plane, pool):
             template = pool.template_nodes[zone]
             refusals = estimate(plane, template, pod).refusals
             yield ExpansionOption(pool, zone, template, refusals, hindrance or zone_limit, declined)

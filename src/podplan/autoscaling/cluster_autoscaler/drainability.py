@@ -27,6 +27,11 @@ _ANNOTATE = f'annotate the pod with {SAFE_TO_EVICT}: "true"'
 class _EmptyDir(Part, frozen=True):
     medium: str | None = None
 
+    @property
+    def is_in_memory(self) -> bool:
+        """True for `Memory`, and for a digest, under which older snapshots hide any medium but the default."""
+        return self.medium == "Memory" or DIGEST.fullmatch(self.medium or "") is not None
+
 
 class _Volume(Part, frozen=True):
     name: str = ""
@@ -49,9 +54,7 @@ def _local_volumes(pod: Pod) -> Iterator[str]:
     except msgspec.ValidationError:
         return
     for volume in volumes or ():
-        medium = (volume.empty_dir and volume.empty_dir.medium) or ""
-        is_in_memory = medium == "Memory" or DIGEST.fullmatch(medium)  # older snapshots hide any medium but the default
-        if volume.host_path or (volume.empty_dir and not is_in_memory):
+        if volume.host_path or (volume.empty_dir and not volume.empty_dir.is_in_memory):
             yield volume.name
 
 
@@ -60,7 +63,7 @@ def _blocked(pod: Pod, reason: str, because: str, remedy: str, obstacle: Obstacl
 
 
 class Drainability:
-    """Judges pods in one loop, in which what a budget allows for one node is gone for the next."""
+    """Applies the rules during one loop. The disruptions that one node's pods use up are not there for the next."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
@@ -129,6 +132,7 @@ class Drainability:
         return not budget_keys(self._snapshot.plane, pod)
 
     def _young_system_pod(self, pod: Pod) -> Kept | None:
+        """Return why a kube-system pod with no budget blocks, or None if it is old enough not to."""
         plane, created = self._snapshot.plane, pod.metadata.creation_timestamp
         if created and self._snapshot.settings.system_pods_time_out:
             lapses_at = plane.after(self._snapshot.flags.blocking_system_pod_distruption_timeout, created)

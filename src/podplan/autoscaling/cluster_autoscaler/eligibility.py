@@ -36,10 +36,12 @@ def _utilization(snapshot: Snapshot, node: Node) -> tuple[float, str]:
         available = allocatable.get(resource, 0) - sum(requests.get(resource, 0) for requests in ignored)
         return sum(requests.get(resource, 0) for requests in counted) / available if available > 0 else 1.0
 
-    return max((share(resource), resource) for resource in ((_GPU,) if allocatable.get(_GPU) else ("cpu", "memory")))
+    resources = [_GPU] if allocatable.get(_GPU) else ["cpu", "memory"]
+    return max((share(resource), resource) for resource in resources)
 
 
 def at_minimum(pool: Pool) -> Kept:
+    """Return the obstacle of a pool that is at its minimum size."""
     remedy = f"lower the minimum of pool {pool.name}"
     if pool.min_is_assumed:
         message = f"no minimum of pool {pool.name} is known, so it is taken to be its {pool.min_size} at the start"

@@ -8,8 +8,6 @@ from podplan.model.limits import MAX_GROUP_NODES
 from podplan.model.nodes import Node
 from podplan.readers.autoscaler_flags import Bounds, Flags
 
-MAX_NODES_TOTAL = "max total nodes in cluster reached"
-
 _GIB = 2**30
 
 
@@ -21,6 +19,8 @@ class Limit(NamedTuple):
     reason: str
     """The autoscaler's words for it, once it has been reached."""
     explanation: str
+    stops_every_pool: bool = False
+    """Whether the autoscaler gives this reason alone, without looking at any pool."""
 
 
 def resource_bounds(flags: Flags) -> list[tuple[str, str, Bounds, int]]:
@@ -42,12 +42,15 @@ def cluster_limit(snapshot: Snapshot, pool: Pool) -> Limit:
     flags, capacity = snapshot.flags, pool.example.capacity
     if snapshot.halted:
         return Limit(0, "not ready for scale-up", snapshot.halted)
-    limits = [Limit(flags.max_nodes_per_scaleup if flags.max_nodes_per_scaleup > 0 else MAX_GROUP_NODES, "", "")]
+    per_scale_up = flags.max_nodes_per_scaleup if flags.max_nodes_per_scaleup > 0 else MAX_GROUP_NODES
+    limits = [Limit(per_scale_up, "", "")]  # it is never reached, and so needs no words
     if flags.max_nodes_total > 0:
         room = max(flags.max_nodes_total - snapshot.plane.store.count(Node), 0)
-        limits.append(Limit(room, MAX_NODES_TOTAL, f"the cluster is at --max-nodes-total={flags.max_nodes_total}"))
-    defaults = resource_bounds(Flags())
-    for resource, flag, (_, most), unit in (each for each in resource_bounds(flags) if each not in defaults):
+        explanation = f"the cluster is at --max-nodes-total={flags.max_nodes_total}"
+        limits.append(Limit(room, "max total nodes in cluster reached", explanation, stops_every_pool=True))
+    # The defaults are out of reach, and adding up the nodes is slow.
+    given = [bounds for bounds in resource_bounds(flags) if bounds not in resource_bounds(Flags())]
+    for resource, flag, (_, most), unit in given:
         if capacity.get(resource):
             room = max((most * unit - snapshot.totals[resource]) // capacity[resource], 0)
             explanation = f"another node would pass the maximum of {most} in {flag}"

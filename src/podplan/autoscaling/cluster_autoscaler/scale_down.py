@@ -27,6 +27,7 @@ def _in_order(snapshot: Snapshot, nodes: Sequence[Node]) -> list[Node]:
 
 
 def _wait_of(snapshot: Snapshot, node: Node) -> float:
+    """Return for how many seconds the node must have been unneeded before it goes."""
     return snapshot.flags.scale_down_unneeded_time if node.ready else snapshot.flags.scale_down_unready_time
 
 
@@ -70,11 +71,12 @@ class _Planner:
         """Return when to try the unremovable nodes again. While nothing is written, only a pod's age can free one."""
         if not self._unremovable:
             return None
-        return (
-            self._memory.lapses_at if self._memory.checked_version == self._plane.version else self._memory.recheck_at
-        )
+        if self._memory.checked_version == self._plane.version:
+            return self._memory.lapses_at
+        return self._memory.recheck_at
 
     def _simulate_all(self) -> None:
+        """Sort the candidates into the unneeded and the unremovable."""
         snapshot, plane = self._snapshot, self._plane
         simulator = RemovalSimulator(snapshot, self._candidates)
         unneeded, self._unremovable = {}, set()
@@ -127,9 +129,9 @@ class _Planner:
         chosen: list[Node] = []
         for node in _in_order(snapshot, self._due()):
             pool, has_pods = snapshot.pool_of[node.name], bool(pods_to_move(snapshot, node.name))
-            if leaving.total() >= flags.max_scale_down_parallelism or (
-                has_pods and drains >= flags.max_drain_parallelism
-            ):
+            if leaving.total() >= flags.max_scale_down_parallelism:
+                return
+            if has_pods and drains >= flags.max_drain_parallelism:
                 return
             is_at_minimum = len(snapshot.members[pool.name]) - leaving[pool.name] <= pool.min_size
             if is_at_minimum or below_resource_minimum(snapshot, [*chosen, node]):
@@ -141,11 +143,12 @@ class _Planner:
                 continue
             chosen.append(node)
             leaving[pool.name] += 1
-            drains += has_pods
+            if has_pods:
+                drains += 1
             yield node, "it is underutilized" if has_pods else "it is empty"
 
     def _soft_taints(self, removed: set[str]) -> Iterator[tuple[str, tuple[Taint, ...]]]:
-        """Yield the new taints of each node that must gain or lose the mark that steers pods away from it."""
+        """Yield the new taints of each node that must gain or lose the DeletionCandidate taint."""
         snapshot = self._snapshot
         if snapshot.flags.max_bulk_soft_taint_count <= 0:
             return
@@ -180,13 +183,16 @@ def kept(snapshot: Snapshot, nodes: Sequence[Node]) -> dict[str, Kept]:
     earlier = (snapshot.plane.get(Node, "", name) for name, _ in snapshot.memory.unneeded)
     candidates = {node.name: node for node in earlier if node and node.name in snapshot.pool_of} | asked
     simulator, leaving = RemovalSimulator(snapshot, candidates), Counter[str]()
+    going: list[Node] = []
     for node in _in_order(snapshot, [node for node in candidates.values() if node.name not in DRAINS(snapshot.plane)]):
         pool = snapshot.pool_of[node.name]
         if len(snapshot.members[pool.name]) - leaving[pool.name] <= pool.min_size:
             reason = at_minimum(pool)
         else:
-            reason = below_resource_minimum(snapshot, [node]) or simulator.remove(node)
-        leaving[pool.name] += reason is None
+            reason = below_resource_minimum(snapshot, [*going, node]) or simulator.remove(node)
+        if reason is None:
+            leaving[pool.name] += 1
+            going.append(node)
         if node.name in asked:
             found[node.name] = reason or _waits(snapshot, node)
     return found

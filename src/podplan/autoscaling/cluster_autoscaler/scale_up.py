@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from podplan.autoscaling.base import Decision, NewNode, Notice
 from podplan.autoscaling.cluster_autoscaler import balancing, expanders
 from podplan.autoscaling.cluster_autoscaler.binpacking import Packing, PodGroup, pack
-from podplan.autoscaling.cluster_autoscaler.limits import MAX_NODES_TOTAL, cluster_limit, pool_limit, reached_limit
+from podplan.autoscaling.cluster_autoscaler.limits import cluster_limit, pool_limit, reached_limit
 from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
 from podplan.autoscaling.estimator import estimate, fits
 from podplan.autoscaling.pools import Pool
@@ -106,6 +106,7 @@ def _announcement(snapshot: Snapshot, nodes: Sequence[NewNode]) -> str:
 
 
 def _adding(snapshot: Snapshot, nodes: Sequence[NewNode], pods: Sequence[Pod]) -> Decision:
+    """Return the decision that adds these nodes for these pods. They were asked for one `--grow-delay` ago."""
     plane, message = snapshot.plane, _announcement(snapshot, nodes)
     requested_at = plane.after(-plane.assumptions.grow_seconds)
     scale_ups = dict(snapshot.memory.scale_ups) | dict.fromkeys((node.pool for node in nodes), requested_at)
@@ -130,9 +131,8 @@ def decide(snapshot: Snapshot, pods: Sequence[Pod]) -> Decision:
     similar = options.similar_to(best.pool)
     if len(similar) > 1:
         return _adding(snapshot, balancing.share(snapshot, similar, len(best.zones)), best.pods)
-    return _adding(
-        snapshot, [NewNode(best.pool.name, best.pool.template_nodes[zone]) for zone in best.zones], best.pods
-    )
+    nodes = [NewNode(best.pool.name, best.pool.template_nodes[zone]) for zone in best.zones]
+    return _adding(snapshot, nodes, best.pods)
 
 
 def to_minimum(snapshot: Snapshot) -> Decision | None:
@@ -156,8 +156,8 @@ def verdict(snapshot: Snapshot, pod: Pod) -> str | None:
     taking = []
     for pool in snapshot.pools:
         limit = reached_limit(snapshot, pool)
-        if limit and limit.reason == MAX_NODES_TOTAL:
-            return f"pod didn't trigger scale-up: {MAX_NODES_TOTAL}"
+        if limit and limit.stops_every_pool:
+            return f"pod didn't trigger scale-up: {limit.reason}"
         refusals = [limit.reason] if limit else _refusals(snapshot, pool, pod)
         reasons.update(refusals)
         if not refusals:

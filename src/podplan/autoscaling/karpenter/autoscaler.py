@@ -42,5 +42,6 @@ class Karpenter(NodeAutoscaler):
 
     def next_to_evict(self, plane: ControlPlane, pods: Sequence[Pod]) -> Sequence[Pod]:
         """Return the ordinary pods and, once those have gone, the critical ones. `do-not-disrupt` pods stay."""
-        ordinary = [pod for pod in pods if pod.spec.priority_class_name not in SYSTEM_PRIORITIES]
-        return [pod for pod in ordinary or pods if not protected_until(plane, pod)]
+        if ordinary := [pod for pod in pods if pod.spec.priority_class_name not in SYSTEM_PRIORITIES]:
+            pods = ordinary
+        return [pod for pod in pods if not protected_until(plane, pod)]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 
 import durationpy
@@ -45,14 +44,16 @@ def protected_until(plane: ControlPlane, pod: Pod) -> datetime | None:
     value = pod.metadata.annotations.get(DO_NOT_DISRUPT)
     if value is None or not pod.active:
         return None
-    seconds = math.inf if value == "true" else 0
-    with suppress(durationpy.DurationError, OverflowError, ValueError):
-        seconds = seconds or durationpy.from_str(value).total_seconds()
+    try:
+        seconds = math.inf if value == "true" else durationpy.from_str(value).total_seconds()
+    except (durationpy.DurationError, OverflowError, ValueError):
+        return None
     until = plane.after(seconds, pod.status.started_at or pod.metadata.creation_timestamp)
     return until if until > plane.now else None
 
 
 def _eviction_cost(pod: Pod) -> float:
+    """Return how much evicting a pod disrupts: about 1, more or less by its priority and its deletion cost."""
     text = pod.metadata.annotations.get(DELETION_COST, "")
     deletion_cost = int(text) if is_number(text.removeprefix("-")) else 0
     return min(max(1 + pod.priority / 2**25 + deletion_cost / 2**27, 0), 10)
@@ -76,7 +77,7 @@ def grace_seconds(cluster: Cluster, node: Node) -> float | None:
 
 
 def _expiry(cluster: Cluster, node: Node) -> datetime | None:
-    """Return when a node expires. One that was overdue in the dump, and was not going, evidently does not."""
+    """Return when a node expires. One that was already overdue in the dump is taken never to expire."""
     spec, created = _launched_with(cluster, node), node.metadata.creation_timestamp
     seconds = seconds_of(spec.expire_after) if spec else None
     if seconds is None or created is None:
@@ -88,7 +89,7 @@ def _expiry(cluster: Cluster, node: Node) -> datetime | None:
 class Candidate:
     """A node of a NodePool, with what it costs and what its removal would disrupt.
 
-    It serves every pass, and every fork, until the node, its pods or its pool change.
+    It is reused by every pass and every fork, until the node, its pods or its pool change.
     """
 
     def __init__(self, cluster: Cluster, pool: Offerings, node: Node, pods: list[Pod]) -> None:
@@ -105,6 +106,7 @@ class Candidate:
         self._budgets = [(pod, keys) for pod, keys in with_budgets if keys and pod.active and is_drained(pod)]
         self.disruption_cost = 1 + sum(map(_eviction_cost, self.reschedulable))
         self.is_empty = self.disruption_cost == 1
+        """As for Karpenter, True also if its only pods cost nothing to evict."""
         self.size = pool.sizes.get(node.labels.get(INSTANCE_TYPE, "")) or nominal_size(catalog.type_of(node))
         self.cost = catalog.price_of(plane, node.labels) if cluster.priced else size_in_cpus(self.size)
         """Its price or, where there are no prices, its size. None if the prices lack this node's."""
@@ -154,6 +156,7 @@ class _Known:
 
 
 def _candidates(cluster: Cluster) -> Iterator[Candidate]:
+    """Yield the candidates, making anew only those whose node, pods, pool or PodDisruptionBudgets have changed."""
     plane = cluster.plane
     known = plane.cached("Karpenter's candidates", _Known)
     budgets = [(budget.key, budget.spec) for budget in plane.all(PodDisruptionBudget)]

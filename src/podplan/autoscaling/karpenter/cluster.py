@@ -1,6 +1,5 @@
 """The cluster as Karpenter sees it at one instant: its NodePools' offerings, its nodes, and its DaemonSets."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -14,6 +13,7 @@ from podplan.autoscaling import catalog, node_pools
 from podplan.autoscaling.base import DRAINS, failed_zones
 from podplan.autoscaling.karpenter import pods, providers
 from podplan.autoscaling.karpenter.offerings import INITIALIZED, Offerings, Row, rows_of
+from podplan.autoscaling.karpenter.options import read_options
 from podplan.autoscaling.karpenter.pods import PodNeeds
 from podplan.autoscaling.karpenter.requirements import ALIASES, Requirements, Values, incompatibility
 from podplan.autoscaling.node_pools import POOL_LABEL, NodeClaimSpec, NodeClaimTemplate, NodePool, PoolRequirement
@@ -40,23 +40,6 @@ NODES = "nodes"
 """The resource under which a NodePool's limits count its nodes."""
 
 _CACHED_SHAPES, _CACHED_VALUES = 16384, 256
-
-
-class Settings(NamedTuple):
-    """The options of Karpenter's controller that change its decisions."""
-
-    spot_to_spot: bool = False
-    ignores_preferences: bool = False
-
-
-def _settings(plane: ControlPlane) -> Settings:
-    """Return the options that the environment of Karpenter's own pod shows."""
-    for pod in plane.loaded.all(Pod):
-        if pod.labels.get("app.kubernetes.io/name") == "karpenter":
-            text = bytes(pod.document).decode()
-            ignores = re.search(r'"PREFERENCE_POLICY",\s*"value":\s*"Ignore"', text)
-            return Settings("SpotToSpotConsolidation=true" in text, ignores is not None)
-    return Settings()
 
 
 class Overhead(NamedTuple):
@@ -102,16 +85,16 @@ class _Caches:
     """What a plane and all its forks share. Each entry is keyed on everything that it depends on."""
 
     def __init__(self, plane: ControlPlane) -> None:
-        self.settings = _settings(plane)
+        self.options = read_options(plane)
         self.dump_nodes = [*plane.loaded.all(Node), *plane.dump_info.deleted_nodes]
+        self.label_keys = {key for node in self.dump_nodes for key in node.labels}
         self.needs = lru_cache(_CACHED_SHAPES)(self._needs)
         self._values: dict[Hashable, Any] = LRU(_CACHED_VALUES)
         self.latest: tuple[Hashable, Cluster] | None = None
 
     def _needs(self, shape: PodShape) -> PodNeeds:
-        return PodNeeds(
-            shape, pods.without_preferences(shape.spec) if self.settings.ignores_preferences else shape.spec
-        )
+        spec = pods.without_preferences(shape.spec) if self.options.ignores_preferences else shape.spec
+        return PodNeeds(shape, spec)
 
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         if key not in self._values:
@@ -126,8 +109,10 @@ class Cluster:
     def __init__(self, plane: ControlPlane, pools: Sequence[Pool], caches: _Caches) -> None:
         self.plane = plane
         self.pools = {pool.name: pool for pool in pools}
-        self.settings = caches.settings
+        self.options = caches.options
         self.dump_nodes = caches.dump_nodes
+        self.dump_label_keys = caches.label_keys
+        """The keys of all the labels that the dump's nodes have."""
         self.specs = node_pools.read_node_pools(plane)
         """The NodePools that the cluster has, by name."""
         self.priced = plane.cached("has prices", lambda: _has_prices(plane))
@@ -148,14 +133,16 @@ class Cluster:
 
     def memo_for_pools(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Return a value that is computed once for as long as the NodePools and the DaemonSets stay as they are."""
-        values: dict[Hashable, Value] = self.memo(
-            Cluster.memo_for_pools, lambda: self._caches.get((*self.provisioning, self._daemons_key), dict)
-        )
+        values: dict[Hashable, Value] = self._memo_for_pools
         if key not in values:
             if len(values) >= _CACHED_SHAPES:
                 values.clear()
             values[key] = compute()
         return values[key]
+
+    @cached_property
+    def _memo_for_pools(self) -> dict[Hashable, Any]:
+        return self._caches.get((*self.provisioning, self._daemons_key), dict)
 
     # NodePools
 
@@ -230,11 +217,11 @@ class Cluster:
             limits = amounts(pool.spec.limits)
             limits[NODES] = min(limits.get(NODES, MAX_GROUP_NODES), MAX_GROUP_NODES if max_size is None else max_size)
             members = self.members(pool.name) & self.staying
-            used = Counter({NODES: int(members.sum())})
-            if len(limits) > 1:
-                used = Counter()
-                for node in self.nodes.where(members):
-                    used.update(capacity_of(node))
+            if len(limits) == 1:
+                return {NODES: limits[NODES] - int(members.sum())}
+            used: Counter[str] = Counter()
+            for node in self.nodes.where(members):
+                used.update(capacity_of(node))
             return {resource: limit - used[resource] for resource, limit in limits.items()}
 
         return self.memo((Cluster.remaining, pool), count)
@@ -344,6 +331,7 @@ class Cluster:
     # Pods
 
     def needs(self, shape: PodShape) -> PodNeeds:
+        """Return what pods of this shape need before any preference is relaxed."""
         return self._caches.needs(shape)
 
     def volume_alternatives(self, shape: PodShape) -> list[Requirements]:

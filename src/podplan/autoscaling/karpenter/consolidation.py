@@ -28,6 +28,7 @@ _ERRORS_SHOWN = 5
 _BALANCED_THRESHOLD = 0.5
 _PRICE_TOLERANCE = 1e-9
 _CLEARLY_SMALLER = 0.9
+"""With no prices, a replacement must be under this share of the size of what it replaces."""
 
 
 class Command(NamedTuple):
@@ -67,9 +68,9 @@ def _launchable(claim: NodeClaim) -> Mask:
 
 
 def _keep_cheaper(claim: NodeClaim, cost: float) -> None:
-    """Keep the types of which even the dearest offering that could be launched costs less."""
-    too_dear = _launchable(claim) & (claim.pool.costs >= cost - _PRICE_TOLERANCE)
-    claim.offerings = claim.offerings & ~claim.pool.of_same_types(too_dear)
+    """Keep the types of which even the most expensive offering that could be launched costs less."""
+    too_expensive = _launchable(claim) & (claim.pool.costs >= cost - _PRICE_TOLERANCE)
+    claim.offerings = claim.offerings & ~claim.pool.of_same_types(too_expensive)
 
 
 def _keep_smaller(claim: NodeClaim, candidates: Sequence[Candidate]) -> None:
@@ -86,20 +87,20 @@ class Consolidator:
     """Tries the removal of nodes, on top of the plan for the pods that already wait."""
 
     def __init__(self, base: Plan, candidates: Sequence[Candidate], unsettled: Mask) -> None:
-        """`candidates` are all the pools' nodes, and `unsettled` is a mask of those still within `consolidateAfter`."""
+        """`candidates` are all the pools' nodes. `unsettled` masks those still within `consolidateAfter`."""
         self._base = base
         self._all = candidates
         self._unsettled = unsettled
 
     def command(self, candidates: Sequence[Candidate]) -> Command | None:
         """Return the command that removes these nodes together, if there is one."""
-        too_dear = _cost(candidates) * (1 if self._base.cluster.priced else _CLEARLY_SMALLER) - _PRICE_TOLERANCE
+        limit = _cost(candidates) if self._base.cluster.priced else _CLEARLY_SMALLER * _cost(candidates)
 
         def has_failed(plan: Plan) -> bool:
             """Return True if no further pod can change the result, since each only adds or narrows a planned node."""
             if len(plan.new_nodes) > 1 or any(refusals[0].is_final for refusals in plan.errors.values()):
                 return True
-            return any(claim.pool.costs[claim.offerings].min() >= too_dear for claim in plan.new_nodes)
+            return any(claim.pool.costs[claim.offerings].min() >= limit - _PRICE_TOLERANCE for claim in plan.new_nodes)
 
         plan = self._simulate(candidates, has_failed)
         result = None if has_failed(plan) else self._judge(plan, candidates)
@@ -129,7 +130,7 @@ class Consolidator:
         cluster, pool = self._base.cluster, claim.pool
         all_spot = all(catalog.capacity_type_of(one.node.labels) == SPOT for one in candidates)
         spot_to_spot = all_spot and _of_capacity_type(claim, SPOT).any()
-        if spot_to_spot and not cluster.settings.spot_to_spot:
+        if spot_to_spot and not cluster.options.spot_to_spot:
             message = "SpotToSpotConsolidation is disabled, can't replace a spot node with a spot node"
             return Kept(Obstacle.POOL, UNCONSOLIDATABLE, message, "turn on the feature gate SpotToSpotConsolidation")
         if any(one.cost is None for one in candidates):
@@ -179,7 +180,7 @@ class Consolidator:
         return None
 
     def several(self, candidates: Sequence[Candidate]) -> Command | None:
-        """Return the command for the most of the first candidates that a binary search finds, if there are two."""
+        """Return the command for as many of the first candidates as a binary search finds, and at least two."""
         found, low, high = None, 1, min(len(candidates) - 1, _MOST_AT_ONCE)
         while low <= high:
             middle = (low + high) // 2

@@ -91,6 +91,7 @@ class _Pass:
     # The methods
 
     def _may_consolidate(self, one: Candidate) -> bool:
+        """Return True if the node may be consolidated now. If an obstacle keeps it, note that for its Event."""
         if kept := self._obstacles.to_consolidation(one):
             self._kept.setdefault(one.name, kept)
         return not kept and one.name not in self._obstacles.unsettled
@@ -109,6 +110,7 @@ class _Pass:
         return Command("Empty", empty) if empty else None
 
     def _drift(self) -> Command | None:
+        """Return the command for the first drifted node that can be replaced. Empty ones come first."""
         drifted = (one for one in self._obstacles.candidates if one.drift)
         for one in sorted(drifted, key=lambda one: bool(one.reschedulable)):
             result = self._obstacles.replace_drifted(one)
@@ -118,6 +120,7 @@ class _Pass:
         return None
 
     def _several(self) -> Command | None:
+        """Return a command for two or more nodes, within the budgets."""
         allowed = self._within_budgets(self._candidates, "Underutilized")
         return self._obstacles.consolidator.several(allowed) if len(allowed) > 1 else None
 
@@ -147,6 +150,7 @@ class _Pass:
     # The outcome
 
     def _carry_out(self, command: Command) -> Decision:
+        """Return the decision that launches the replacements and removes the nodes. Remember where the pods go."""
         nodes, cause = [one.node for one in command.candidates], consolidation.describe(command)
         if command.reason != "Drifted":
             owners = (pod.metadata.controller for one in command.candidates for pod in one.reschedulable)

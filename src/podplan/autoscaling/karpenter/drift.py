@@ -113,12 +113,13 @@ class DriftCheck:
         return None if own_hash else self._cause_in_dump(node)
 
     def _cause_in_dump(self, node: Node) -> str | None:
+        """Say how the node had already drifted, by its NodeClaim or else by the hash that Karpenter gave it."""
         claim = dumped_claims(self._plane).get(node.name)
         drifted = find_condition(claim.status.conditions, "Drifted") if claim else None
         if drifted and drifted.status == "True" and drifted.reason != "RequirementsDrifted":
             return f"the dump shows it as drifted ({drifted.reason})"
-        own = node.metadata.annotations
-        comparable = claim is None and own.get(_REAL_HASH_VERSION, "") == self._real.get(_REAL_HASH_VERSION)
+        own, version = node.metadata.annotations, self._real.get(_REAL_HASH_VERSION)
+        comparable = claim is None and version is not None and own.get(_REAL_HASH_VERSION) == version
         if comparable and own.get(_REAL_HASH) != self._real.get(_REAL_HASH):
             return "it was made from an earlier template of its NodePool"
         return None

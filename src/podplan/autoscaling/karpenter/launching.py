@@ -24,6 +24,7 @@ from podplan.model.workloads import DaemonSet
 
 
 def _labels(cluster: Cluster, pool: Offerings, row: Row, requirements: Requirements) -> Labels:
+    """Return a new node's labels: its offering's, a value for each other requirement, and the aliases in use."""
     labels = row.labels.copy()
     for key, values in requirements.items():
         is_left_out = key == HOSTNAME or (pool.is_well_known(key) and values.allows_absence)
@@ -33,7 +34,7 @@ def _labels(cluster: Cluster, pool: Offerings, row: Row, requirements: Requireme
                 cluster.plane.warnings.add(warning, key)
             labels.setdefault(key, value)
     labels.setdefault(OS, "linux")
-    aliases = cluster.memo(_labels, lambda: {key for node in cluster.dump_nodes[:50] for key in node.labels})
+    aliases = cluster.dump_label_keys
     if pool.provider in (Provider.AWS, Provider.AUTO_MODE):
         aliases = aliases | {EBS_ZONE}
     labels |= csi_topology.missing_labels(cluster.plane, labels)
@@ -55,6 +56,8 @@ def _lasting_startup_taints(cluster: Cluster, pool: Offerings) -> list[Taint]:
 
 
 def _quantities(amounts: Amounts) -> dict[str, str]:
+    """Return amounts as a kubelet writes them."""
+
     def text(resource: str, amount: int) -> str:
         if resource == "cpu":
             return format_nanos(amount * 10**6)
@@ -92,7 +95,7 @@ def template_of(cluster: Cluster, pool: Offerings, row: Row, requirements: Requi
 
 
 def cheapest(claim: NodeClaim, nodes_by_zone: Counter[str]) -> Row:
-    """Return the offering that the provider takes. Of equal ones that is spot, then one in the emptiest zone."""
+    """Return the offering that the provider takes. A tie goes to spot, and then to the emptiest zone."""
     costs = claim.pool.costs
     rows = claim.pool.chosen(claim.offerings & (costs == costs[claim.offerings].min()))
 

@@ -47,7 +47,7 @@ class PodEvents(NamedTuple):
 
 
 class Memory(Struct, frozen=True, eq=False):
-    """Forks share it, so none of its mappings is ever modified."""
+    """Karpenter's state between decisions. Forks share it, so none of its mappings is ever modified."""
 
     proposal: Proposal | None = None
     destinations: Mapping[str, str | NewNode] = {}
@@ -68,5 +68,6 @@ class Memory(Struct, frozen=True, eq=False):
 
 
 def recall(plane: ControlPlane) -> Memory:
+    """Return what Karpenter remembers in this plane."""
     memory = MEMORY(plane).get(NAME)
     return memory if isinstance(memory, Memory) else Memory()

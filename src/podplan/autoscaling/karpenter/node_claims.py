@@ -27,7 +27,7 @@ class Refusal(NamedTuple):
     requirements: Requirements | None = None
     requests: Amounts | None = None
     is_final: bool = False
-    """Whether Karpenter leaves it at that. Otherwise it tries the pod again once it has placed another."""
+    """Unless True, Karpenter tries the pod again once it has placed another."""
 
     def sizes(self) -> dict[str, str]:
         """Return what the pod and the DaemonSets request."""
@@ -83,9 +83,10 @@ class NodeClaim:
                 result = Refusal(f"incompatible volume requirements, {reason}")
                 continue
             requirements = self._with_topology(pod, needs, groups, merged(with_pod, of_volumes))
-            result = (
-                requirements if isinstance(requirements, Refusal) else self._left(needs, requirements, large_enough)
-            )
+            if isinstance(requirements, Refusal):
+                result = requirements
+                continue
+            result = self._left(needs, requirements, large_enough)
             if not isinstance(result, Refusal):
                 break
         return result
@@ -107,7 +108,8 @@ class NodeClaim:
         for resource, amount in needs.requests.items():
             mask &= self._cluster.room(self.pool, resource) >= self.requests[resource] + amount
         for port in needs.shape.host_ports:
-            mask &= not any(ports_conflict(port, other) for other in self._host_ports)
+            if any(ports_conflict(port, other) for other in self._host_ports):
+                return ~self.pool.everything()
             for other, runs in self._cluster.overhead(self.pool).host_ports:
                 if ports_conflict(port, other):
                     mask &= ~runs
@@ -116,6 +118,7 @@ class NodeClaim:
     def _with_topology(
         self, pod: Pod, needs: PodNeeds, groups: Sequence[Group], requirements: Requirements
     ) -> Requirements | Refusal:
+        """Return the requirements, narrowed to the domains that the pod's topology rules allow."""
         for group in groups:
             domains = group.narrow(needs, pod.uid, PlannedNode(self._number, self.pool, requirements))
             if domains is None:
@@ -146,6 +149,7 @@ class NodeClaim:
         return Refusal(message, requirements, +requests)
 
     def _why_none_is_left(self, requirements: Requirements, large_enough: Mask) -> str:
+        """Return Karpenter's words for which of requirements, resources and offerings no instance type has."""
         of_offering = {key: values for key, values in requirements.items() if key in (ZONE, CAPACITY_TYPE)}
         offered = self.offerings & self.pool.meeting(of_offering)
         # A type's own requirements list all its zones and all its capacity types, so each label is judged alone.

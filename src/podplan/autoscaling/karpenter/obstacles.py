@@ -1,4 +1,4 @@
-"""What Karpenter would do with each node if it came to it, or what keeps the node."""
+"""What keeps each node from being disrupted or, if nothing does, the command that would remove it."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -24,7 +24,7 @@ def _pod_uids(pods: Sequence[Pod]) -> frozenset[str]:
 
 
 class Obstacles:
-    """Judges the candidates of one instant."""
+    """Finds what keeps each candidate, at one instant."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -41,6 +41,7 @@ class Obstacles:
 
     @cached_property
     def _nominated(self) -> set[str]:
+        """The nodes that are to take pods which wait, or which are on a node that is being removed."""
         return {node.name for node in self._base.on_existing.values()}
 
     @cached_property
@@ -52,7 +53,7 @@ class Obstacles:
 
     @cached_property
     def pod_events(self) -> dict[str, PodEvents]:
-        """Those of each node whose pool has a `consolidateAfter`."""
+        """When the pods last changed on each node whose pool has a `consolidateAfter`."""
         events = {}
         for one in self.candidates:
             if one.pool.spec.consolidate_after_seconds:
@@ -88,6 +89,7 @@ class Obstacles:
         return self._cluster.memo((budgets.allowances, reason), lambda: budgets.allowances(self._cluster, reason))
 
     def over_budget(self, pool: str, reason: DisruptionReason) -> Kept:
+        """Return the obstacle of a pool whose budgets let no more nodes go."""
         message = f"No allowed disruptions for disruption reason {reason} due to blocking budget"
         if budgets.limit(self._cluster, pool, reason):
             return Kept(Obstacle.TIMER, BLOCKED, f"{message}, which nodes that are going or not Ready have used up")
@@ -114,6 +116,7 @@ class Obstacles:
     def to_consolidation(self, one: Candidate) -> Kept | None:
         """Return what keeps a node from being consolidated, before any simulation."""
         pool, spec = one.pool.name, one.pool.spec
+        # A node that the dump shows as only registered is about to be initialized.
         if INITIALIZED not in one.node.labels and REGISTERED not in one.node.labels:
             return Kept(Obstacle.POOL, BLOCKED, "Node isn't initialized", f"give the node the label {INITIALIZED}=true")
         if not self._plane.dump_info.has_pods and drift.HASH not in one.node.metadata.annotations:

@@ -36,7 +36,7 @@ _ABSENT_UNLESS_STATED = ("-gpu-", "-accelerator-", "-local-nvme", "/windows-buil
 
 
 class Row(NamedTuple):
-    """One node that could be launched."""
+    """An instance type in one zone and capacity type, with the labels that a node of it would have."""
 
     type: InstanceType
     labels: Labels
@@ -52,7 +52,7 @@ class Row(NamedTuple):
 
 
 def size_in_cpus(capacity: Amounts) -> float:
-    """Return one number for a node's size. With no prices, it orders nodes in their place."""
+    """Return one number for a node's size. It stands in for the price where there is none."""
     devices = sum(count for resource, count in capacity.items() if resource.endswith("/gpu"))
     gib = capacity.get("memory", 0) / 2**30
     return capacity.get("cpu", 0) / 1000 + gib / _GIB_LIKE_A_CPU + devices * _CPUS_LIKE_A_DEVICE
@@ -194,6 +194,7 @@ class Offerings:
         return [key for key, least in self._min_values if len(self.values(key, self.of_same_types(mask))) < least]
 
     def chosen(self, mask: Mask) -> Sequence[Row]:
+        """Return the rows that are set in a mask."""
         return [self.rows[index] for index in mask.nonzero()[0].tolist()]
 
 

@@ -49,6 +49,7 @@ class Plan:
         self._charged: Counter[tuple[str, str]] = Counter()
         """By pool and resource, what the plan adds to the use of the pool's limits."""
         self._waits_for_launches = False
+        """Whether it is an error for a pod to go to a node that is not yet initialized."""
         self._replacements: list[NewNode] = []
         """What each of `launched` was launched as."""
         for nodes in REPLACEMENTS(cluster.plane).values():
@@ -125,7 +126,7 @@ class Plan:
                 failures_in_a_row += 1
 
     def place(self, pod: Pod, shape: PodShape) -> list[Refusal]:
-        """Place a pod, relaxing its preferences as far as is needed. Return why that failed, or nothing."""
+        """Place a pod, relaxing its preferences as far as is needed. Return the refusals if that fails."""
         if (shape.claims or shape.spec.resource_claims) and (reason := why_ignored(self.cluster.plane, shape)):
             return [Refusal(reason, is_final=True)]
         refusals: list[Refusal] = []
@@ -224,7 +225,8 @@ class Plan:
 
     def new_claim(self, pool: Offerings) -> NodeClaim | Refusal:
         """Return an empty node of the offerings that the pool's limits leave, or why there are none."""
-        remaining, offerings = self.remaining(pool) if self._limited else {}, self.cluster.available(pool)
+        offerings = self.cluster.available(pool)
+        remaining = self.remaining(pool) if self._limited else {}
         if remaining.pop(NODES, 1) <= 0:
             return Refusal(f"node limits have been exhausted for nodepool (NodePool={pool.name})")
         for resource, left in remaining.items():

@@ -49,7 +49,8 @@ def node_terms(spec: PodSpec) -> list[Requirements]:
     """Return the pod's nodeSelector together with each of its required node affinity terms."""
     required = spec.affinity.node_affinity.required
     terms = [term.match_expressions for term in required.node_selector_terms] if required else []
-    return [requirements_from(equal_to(spec.node_selector) + term) for term in terms or [()]]
+    selector = equal_to(spec.node_selector)
+    return [requirements_from(selector + term) for term in terms] or [requirements_from(selector)]
 
 
 def _spread_rule(shape: PodShape, spec: PodSpec, constraint: SpreadConstraint) -> TopologyRule:
@@ -164,11 +165,13 @@ def _claim_alternatives(plane: ControlPlane, namespace: str, name: str) -> list[
     claim = plane.get(PersistentVolumeClaim, namespace, name)
     if claim and not claim.spec.volume_name:
         storage_class = plane.get(StorageClass, "", claim.class_name)
+        if storage_class is None:
+            return []
         return [
             requirements_from(
                 Requirement(key=one.key, operator="In", values=one.values) for one in term.match_label_expressions
             )
-            for term in (storage_class.allowed_topologies if storage_class else ())
+            for term in storage_class.allowed_topologies
         ]
     volume = plane.get(PersistentVolume, "", claim.spec.volume_name) if claim else None
     if volume is None:

@@ -23,7 +23,7 @@ _AUTO_MODE_MAX_PODS, _AUTO_MODE_STORAGE = 110, 80 * 2**30
 
 
 class Provider(Enum):
-    """Each value holds the beginnings of the provider's well-known labels."""
+    """Each value holds the prefixes of the provider's well-known labels."""
 
     AWS = ("karpenter.k8s.aws/instance-", "karpenter.k8s.aws/capacity-reservation-", ZONE_ID)
     AUTO_MODE = (catalog.AUTO_MODE_PREFIX, "eks.amazonaws.com/compute-type", ZONE_ID)

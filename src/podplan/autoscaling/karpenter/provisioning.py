@@ -25,10 +25,11 @@ from podplan.model.view import AssumptionName
 from podplan.scheduler.cache.shapes import PodShape
 
 _RELAUNCH_SECONDS = 600
+"""A launch this soon after consolidation moved the same workload counts as undoing that."""
 
 
 def _declined(cluster: Cluster) -> dict[PodShape, str]:
-    """Return the pods for which the dump's Karpenter found no node, with its words, while nothing has changed.
+    """Return the pods for which the dump's Karpenter found no node, with its message, while nothing has changed.
 
     It knows its cloud's instance types and capacity, and podplan does not.
     """
@@ -47,6 +48,7 @@ def _declined(cluster: Cluster) -> dict[PodShape, str]:
 
 
 def _words_in_dump(cluster: Cluster, pod: Pod) -> str | None:
+    """Return the message of the dump's FailedScheduling Event for pods like this one, if it still holds."""
     declined = cluster.memo(_declined, lambda: _declined(cluster))
     return declined.get(cluster.plane.scheduler.shape(pod)) if declined else None
 
@@ -113,10 +115,21 @@ def note_assumptions(cluster: Cluster, pool: Offerings) -> None:
     plane.assume(AssumptionName.GROWTH, sentence)
 
 
+def _relaunches(plan: Plan) -> dict[str, int]:
+    """Return the counts of relaunches, with one more for each owner that was just moved and now gets a node."""
+    plane = plan.cluster.plane
+    memory = recall(plane)
+    relaunches = dict(memory.relaunches)
+    owners = (pod.metadata.controller for claim in plan.new_nodes for pod in claim.pods)
+    for uid in {owner.uid for owner in owners if owner} & memory.moved_at.keys():
+        if plane.after(_RELAUNCH_SECONDS + 2 * plane.assumptions.grow_seconds, memory.moved_at[uid]) > plane.now:
+            relaunches[uid] = relaunches.get(uid, 0) + 1
+    return relaunches
+
+
 def provision(cluster: Cluster, pods: Sequence[Pod]) -> Decision:
     """Return the nodes to launch for a batch of pods, with an Event for each pod whose outcome is new."""
-    plane, memory = cluster.plane, recall(cluster.plane)
-    plan = plan_for(cluster, pods)
+    memory, plan = recall(cluster.plane), plan_for(cluster, pods)
     outcomes, said, events = _outcomes(plan), {}, []
     for pod in pods:
         earlier = memory.said_of_pods.get(pod.uid)
@@ -128,16 +141,13 @@ def provision(cluster: Cluster, pods: Sequence[Pod]) -> Decision:
         if outcome != earlier:
             reason = "Nominated" if outcome.is_placed else "FailedScheduling"
             events.append(Notice(pod, reason, outcome.message, warning=not outcome.is_placed))
-    any_failed = any(notice.warning for notice in events)
-    for pool in cluster.provisioning if any_failed else {claim.pool: None for claim in plan.new_nodes}:
+    pools_used = [claim.pool for claim in plan.new_nodes]
+    if any(event.warning for event in events):
+        pools_used = cluster.provisioning
+    for pool in dict.fromkeys(pools_used):
         note_assumptions(cluster, pool)
-    relaunches = dict(memory.relaunches)
-    owners = (pod.metadata.controller for claim in plan.new_nodes for pod in claim.pods)
-    for uid in {owner.uid for owner in owners if owner} & memory.moved_at.keys():
-        if plane.after(_RELAUNCH_SECONDS + 2 * plane.assumptions.grow_seconds, memory.moved_at[uid]) > plane.now:
-            relaunches[uid] = relaunches.get(uid, 0) + 1
-    nodes = launching.launch(cluster, plan.new_nodes)
-    return Decision(add=nodes, events=events, memory=replace(memory, said_of_pods=said, relaunches=relaunches))
+    memory = replace(memory, said_of_pods=said, relaunches=_relaunches(plan))
+    return Decision(add=launching.launch(cluster, plan.new_nodes), events=events, memory=memory)
 
 
 def outcome_alone(cluster: Cluster, pod: Pod) -> Outcome:

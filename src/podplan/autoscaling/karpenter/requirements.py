@@ -116,10 +116,10 @@ def values_of(requirement: Requirement | PoolRequirement) -> Values:
         values = ANY
     elif operator == "DoesNotExist" or len(listed) != 1 or not is_number(listed[0]):
         values = Values()
-    elif operator in ("Gt", "Gte"):
-        values = ANY._replace(at_least=int(listed[0]) + (operator == "Gt"))
     else:
-        values = ANY._replace(at_most=int(listed[0]) - (operator == "Lt"))
+        bound = int(listed[0])
+        at_least, at_most = {"Gt": bound + 1, "Gte": bound}, {"Lt": bound - 1, "Lte": bound}
+        values = ANY._replace(at_least=at_least.get(operator), at_most=at_most.get(operator))
     return values._replace(min_values=requirement.min_values) if isinstance(requirement, PoolRequirement) else values
 
 

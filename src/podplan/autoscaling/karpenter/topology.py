@@ -5,6 +5,7 @@ one of several domains until a rule pins it to one. The pods are counted by the 
 """
 
 from collections.abc import Hashable, Iterable
+from functools import partial
 from typing import NamedTuple
 from zlib import crc32
 
@@ -91,7 +92,7 @@ Placement = tuple[PodShape, int | PlannedNode]
 
 
 class Group:
-    """One rule's count of pods in each domain, in one plan. It is upstream's TopologyGroup."""
+    """One rule's count of pods in each domain, in one plan."""
 
     def __init__(self, counted: _Counted, present: Mask) -> None:
         self.rule = counted.rule
@@ -179,15 +180,17 @@ class Group:
         joins_others = self.rule.type is TopologyType.AFFINITY and self._by_domain[domains[0]]
         if joins_others or self.rule.type is TopologyType.ANTI_AFFINITY:
             return one_of(*domains)
-        # Karpenter breaks the tie by the order of a Go map. The pod's UID stands in for that chance.
-        return one_of(
-            min(domains, key=lambda domain: (self._by_domain[domain], crc32(f"{domain}{uid}".encode()) % 997))
-        )
+        return one_of(min(domains, key=lambda domain: (self._by_domain[domain], _tie_break(domain, uid))))
 
     def refusal(self) -> str:
         """Return Karpenter's words for a pod that the rule keeps off a new node."""
         counts = " ".join(f"{domain}:{count}" for domain, count in sorted(self._by_domain.items()))
         return f"unsatisfiable topology constraint for {self.rule.type}, key={self.rule.key} (counts = [{counts}])"
+
+
+def _tie_break(domain: str, uid: str) -> int:
+    """Return a rank that stands in for the order of a Go map. A CRC is linear, and the remainder mixes its bits."""
+    return crc32(f"{domain}{uid}".encode()) % 997
 
 
 def _counted_for(cluster: Cluster, rule: TopologyRule) -> _Counted:
@@ -199,7 +202,7 @@ def _counted_for(cluster: Cluster, rule: TopologyRule) -> _Counted:
 
 
 class Topology:
-    """The groups of one plan, and the pods that it has placed."""
+    """The topology groups of one plan, and the pods that it has placed."""
 
     def __init__(self, cluster: Cluster, present: Mask) -> None:
         """`present` is a mask of the nodes whose pods count."""
@@ -219,6 +222,7 @@ class Topology:
         return fork
 
     def record(self, shape: PodShape, node: int | PlannedNode) -> None:
+        """Note that the plan has put a pod on the node in this row, or on a planned node."""
         placement = shape, node
         for key in shape.index_keys:
             self._placements.setdefault(key, []).append(placement)
@@ -231,7 +235,7 @@ class Topology:
         cluster, groups = self._cluster, []
         for rule in needs.rules:
             if rule not in self._groups:
-                counted = cluster.memo(rule, lambda: _counted_for(cluster, rule))  # noqa: B023 - it is called at once
+                counted = cluster.memo(rule, partial(_counted_for, cluster, rule))
                 self._groups[rule] = Group(counted, self._present)
             groups.append(self._groups[rule])
         for key in self._repelling_keys:
