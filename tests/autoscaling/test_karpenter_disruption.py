@@ -12,7 +12,7 @@ import pytest
 from podplan.analysis.why_node import explain_node
 from podplan.autoscaling.base import Obstacle
 from podplan.autoscaling.karpenter.cluster import cluster_of
-from podplan.autoscaling.karpenter.consolidation import Command
+from podplan.autoscaling.karpenter.consolidation import DisruptionCommand
 from podplan.autoscaling.karpenter.obstacles import Obstacles
 from podplan.autoscaling.node_pools import read_node_pools
 from podplan.autoscaling.pools import pools_of
@@ -430,7 +430,7 @@ def test_a_simulation_that_stops_early_gives_the_answer_of_a_whole_one(seed):
     obstacles = Obstacles(cluster_of(plane, pools_of(plane)))
     for candidates in (*combinations(obstacles.candidates, 1), *combinations(obstacles.candidates, 2)):
         whole = obstacles.consolidator.explain(candidates)
-        assert (obstacles.consolidator.command(candidates) is not None) == isinstance(whole, Command)
+        assert (obstacles.consolidator.command(candidates) is not None) == isinstance(whole, DisruptionCommand)
 
 
 @pytest.mark.parametrize("anonymized", [False, True])

@@ -72,7 +72,7 @@ class Removal(NamedTuple):
     """If pods are still there after so long, the node is deleted with them."""
 
 
-class Notice(NamedTuple):
+class NewEvent(NamedTuple):
     """An Event to record."""
 
     about: Object
@@ -89,7 +89,7 @@ class Decision(NamedTuple):
     remove: Sequence[Removal] = ()
     taints: Mapping[str, tuple[Taint, ...]] = {}
     """By name, the nodes that stay but whose taints change, each with all its new taints."""
-    events: Sequence[Notice] = ()
+    events: Sequence[NewEvent] = ()
     memory: Hashable = None
     """Unless None, it replaces the autoscaler's entry in `MEMORY`."""
     recheck_at: datetime | None = None

@@ -142,8 +142,8 @@ def execute(plane: ControlPlane, autoscaler: NodeAutoscaler, decision: Decision)
     """Carry out a decision: record its Events, add its nodes, and taint those to remove and begin to drain them."""
     if decision.memory is not None:
         MEMORY(plane)[autoscaler.name] = decision.memory
-    for notice in decision.events:
-        plane.record(notice.about, autoscaler.name, notice.reason, notice.message, warning=notice.warning)
+    for event in decision.events:
+        plane.record(event.about, autoscaler.name, event.reason, event.message, warning=event.warning)
     for name, taints in decision.taints.items():
         if node := plane.get(Node, "", name):
             _set_taints(plane, node, taints)
@@ -196,7 +196,7 @@ def _has_passed(plane: ControlPlane, node: str, seconds: float | None) -> bool:
     return when <= plane.now
 
 
-def _lingers(plane: ControlPlane, pod: Pod) -> bool:
+def _is_awaited(plane: ControlPlane, pod: Pod) -> bool:
     """Return True if a drain must wait for the pod. A deleted pod on a dead node would never finish."""
     return not (pod.terminating and pod.node in kubelet.UNREACHABLE_SINCE(plane))
 
@@ -212,7 +212,7 @@ def drain(plane: ControlPlane, name: str) -> None:
         del DRAINS(plane)[name]
         return
     autoscaler = _autoscaler(of_node_pools=node_pools.POOL_LABEL in node.labels)
-    pods = [pod for pod in autoscaler.pods_to_drain(plane, node) if _lingers(plane, pod)]
+    pods = [pod for pod in autoscaler.pods_to_drain(plane, node) if _is_awaited(plane, pod)]
     if not pods or _has_passed(plane, name, removal.force_seconds):
         plane.workqueue.cancel(drain, name)
         REMOVED_NODES(plane)[name] = DRAINS(plane).pop(name)

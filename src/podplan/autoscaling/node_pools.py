@@ -77,7 +77,7 @@ class NodeClaimTemplate(Part, frozen=True):
     spec: NodeClaimSpec = NodeClaimSpec()
 
 
-class Budget(Part, frozen=True):
+class NodePoolBudget(Part, frozen=True):
     """A limit on the nodes that may be disrupted at once."""
 
     nodes: Annotated[str, Meta(pattern=r"^((100|[0-9]{1,2})%|[0-9]{1,9})$")] = "10%"
@@ -89,7 +89,7 @@ class Budget(Part, frozen=True):
 class Disruption(Part, frozen=True):
     consolidation_policy: str = "WhenEmptyOrUnderutilized"
     consolidate_after: DurationOrNever = "0s"
-    budgets: tuple[Budget, ...] = (Budget(),)
+    budgets: tuple[NodePoolBudget, ...] = (NodePoolBudget(),)
 
 
 class NodePool(Part, frozen=True, dict=True):
@@ -117,18 +117,18 @@ class NodePool(Part, frozen=True, dict=True):
         return seconds_of(self.disruption.consolidate_after)
 
 
-class _Status(Part, frozen=True):
+class _NodePoolStatus(Part, frozen=True):
     conditions: tuple[Condition, ...] = ()
 
 
-class _Document(Part, frozen=True):
+class _NodePoolDocument(Part, frozen=True):
     spec: NodePool = NodePool()
-    status: _Status = _Status()
+    status: _NodePoolStatus = _NodePoolStatus()
 
 
 @lru_cache(maxsize=256)
 def _parse(document: bytes) -> NodePool:
-    parsed = msgspec.convert(without_nulls(msgspec.json.decode(document)), _Document)
+    parsed = msgspec.convert(without_nulls(msgspec.json.decode(document)), _NodePoolDocument)
     ready = find_condition(parsed.status.conditions, "Ready")
     return replace(parsed.spec, ready=ready is None or ready.status == "True")
 

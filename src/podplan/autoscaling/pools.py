@@ -90,16 +90,16 @@ def price_of(plane: ControlPlane, pool: Pool | None, labels: Mapping[str, str]) 
     return catalog.price_of(plane, labels)
 
 
-def _fitness_as_template(node: Node) -> tuple[bool, int]:
+def _rank_as_template(node: Node) -> tuple[bool, int]:
     """Return a key that is lowest for the node most like a new one. A taint on only some nodes is not the pool's."""
     return node.spec.unschedulable or not node.ready, len(permanent_taints(node))
 
 
-def _fresh(plane: ControlPlane, node: Node, fittest: Node) -> NodeTemplate:
-    """Return the template of a new node like `node`. If that is cordoned or unready, the taints are `fittest`'s."""
+def _template_like(plane: ControlPlane, node: Node, best: Node) -> NodeTemplate:
+    """Return the template of a new node like `node`. If that is cordoned or unready, the taints are `best`'s."""
     template = template_from(plane, node, plane.loaded)
-    is_unfit, _ = _fitness_as_template(node)
-    source = template_from(plane, fittest, plane.loaded) if is_unfit else template
+    is_unavailable, _ = _rank_as_template(node)
+    source = template_from(plane, best, plane.loaded) if is_unavailable else template
     taints = source.node["spec"]["taints"]
     if taints:
         flags = cluster_autoscaler.settings(plane).flags
@@ -127,10 +127,10 @@ def _from_nodes(plane: ControlPlane) -> dict[str, Pool]:
             nodes_of.setdefault(key, []).append(node)
     pools = {}
     for (label, name), nodes in nodes_of.items():
-        fittest_first = sorted(nodes, key=_fitness_as_template)
-        by_zone = {node.zone: node for node in reversed(fittest_first)}
+        best_first = sorted(nodes, key=_rank_as_template)
+        by_zone = {node.zone: node for node in reversed(best_first)}
         templates = {
-            zone: _fresh(plane, node, fittest_first[0])._replace(name_prefix=name_prefix(name))
+            zone: _template_like(plane, node, best_first[0])._replace(name_prefix=name_prefix(name))
             for zone, node in sorted(by_zone.items())
         }
         size = sum(not plane.loaded.lacks(node) for node in nodes)

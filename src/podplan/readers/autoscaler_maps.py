@@ -26,17 +26,17 @@ class GroupSize(NamedTuple):
     max: int
 
 
-class _Health(Part, frozen=True):
+class _GroupHealth(Part, frozen=True):
     min_size: Count = 0
     max_size: Count = 0
 
 
 class _GroupStatus(Part, frozen=True):
     name: str = ""
-    health: _Health | None = None
+    health: _GroupHealth | None = None
 
 
-class _Status(Part, frozen=True):
+class _AutoscalerStatus(Part, frozen=True):
     node_groups: tuple[_GroupStatus, ...] | None = None
 
 
@@ -45,7 +45,7 @@ def group_sizes(status: str) -> dict[str, GroupSize]:
     if old := _OLD_STATUS.findall(status):
         return {name: GroupSize(int(least), int(most)) for name, least, most in old}
     try:
-        groups = msgspec.convert(parse_value(status), _Status).node_groups or ()
+        groups = msgspec.convert(parse_value(status), _AutoscalerStatus).node_groups or ()
     except (InputError, ValueError):
         return {}
     return {group.name: GroupSize(group.health.min_size, group.health.max_size) for group in groups if group.health}

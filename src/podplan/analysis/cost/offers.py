@@ -41,7 +41,7 @@ def _node_pool_templates(plane: ControlPlane, pools: list[Pool]) -> Iterator[tup
                 choices[key] = [one_of(value) for value in sorted(seen)]
         for chosen in islice(product(*choices.values()), _MOST_LABEL_SETS):
             requirements = {**offerings.requirements, **dict(zip(choices, chosen, strict=True))}
-            for row in offerings.chosen(cluster.available(offerings)):
+            for row in offerings.rows_in(cluster.available(offerings)):
                 yield pool, template_of(cluster, offerings, row, requirements)
 
 

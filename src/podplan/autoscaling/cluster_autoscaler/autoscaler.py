@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from podplan.autoscaling.base import Decision, ExpansionOption, Kept, NodeAutoscaler, Obstacle, failed_zones
 from podplan.autoscaling.cluster_autoscaler import scale_down, scale_up
+from podplan.autoscaling.cluster_autoscaler.context import AutoscalingContext
 from podplan.autoscaling.cluster_autoscaler.limits import reached_limit
-from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
 from podplan.autoscaling.estimator import estimate
 from podplan.autoscaling.pools import Pool, members
 from podplan.cluster.observed.cluster_autoscaler import NAME
@@ -16,10 +16,10 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 
 
-def _why_nothing_goes(snapshot: Snapshot) -> Kept | None:
-    if snapshot.halted:
-        return Kept(Obstacle.POOL, "NotRunning", snapshot.halted)
-    if not snapshot.flags.scale_down_enabled:
+def _why_nothing_goes(context: AutoscalingContext) -> Kept | None:
+    if context.halted:
+        return Kept(Obstacle.POOL, "NotRunning", context.halted)
+    if not context.flags.scale_down_enabled:
         return Kept(Obstacle.POOL, "ScaleDownDisabled", "scale-down is off", "remove --scale-down-enabled=false")
     return None
 
@@ -44,11 +44,11 @@ class ClusterAutoscaler(NodeAutoscaler):
     name = NAME
 
     def options(self, plane: ControlPlane, pool: Pool, pod: Pod) -> Iterator[ExpansionOption]:
-        snapshot, declined = Snapshot(plane, [pool]), scale_up.has_declined(plane, pool, pod)
-        limit = reached_limit(snapshot, pool) if pool.grows else None
+        context, declined = AutoscalingContext(plane, [pool]), scale_up.has_declined(plane, pool, pod)
+        limit = reached_limit(context, pool) if pool.grows else None
         hindrance = limit.explanation if limit else None
-        if pool.grows and snapshot.is_expendable(pod):
-            cutoff = snapshot.flags.expendable_pods_priority_cutoff
+        if pool.grows and context.is_expendable(pod):
+            cutoff = context.flags.expendable_pods_priority_cutoff
             hindrance = f"the autoscaler adds none for a priority below {cutoff}"
         for zone, zone_limit in _ranked_zones(plane, pool):
             template = pool.template_nodes[zone]
@@ -56,26 +56,26 @@ class ClusterAutoscaler(NodeAutoscaler):
             yield ExpansionOption(pool, zone, template, refusals, hindrance or zone_limit, declined)
 
     def scale_up(self, plane: ControlPlane, pools: Sequence[Pool], pods: Sequence[Pod]) -> Decision:
-        return scale_up.decide(Snapshot(plane, pools), pods)
+        return scale_up.decide(AutoscalingContext(plane, pools), pods)
 
     def scale_down(self, plane: ControlPlane, pools: Sequence[Pool]) -> Decision:
-        snapshot = Snapshot(plane, pools)
-        if snapshot.flags.enforce_node_group_min_size and (decision := scale_up.to_minimum(snapshot)):
+        context = AutoscalingContext(plane, pools)
+        if context.flags.enforce_node_group_min_size and (decision := scale_up.to_minimum(context)):
             return decision
-        if _why_nothing_goes(snapshot):
-            return Decision(memory=snapshot.memory._replace(unneeded=()))
-        return scale_down.decide(snapshot)
+        if _why_nothing_goes(context):
+            return Decision(memory=context.memory._replace(unneeded=()))
+        return scale_down.decide(context)
 
     def kept(self, plane: ControlPlane, pools: Sequence[Pool], nodes: Sequence[Node]) -> dict[str, Kept]:
-        snapshot = Snapshot(plane, pools)
-        if reason := _why_nothing_goes(snapshot):
+        context = AutoscalingContext(plane, pools)
+        if reason := _why_nothing_goes(context):
             return {node.name: reason for node in nodes}
-        return scale_down.kept(snapshot, nodes)
+        return scale_down.kept(context, nodes)
 
     def verdict(self, plane: ControlPlane, pools: Sequence[Pool], pod: Pod) -> str | None:
-        return scale_up.verdict(Snapshot(plane, pools), pod)
+        return scale_up.verdict(AutoscalingContext(plane, pools), pod)
 
     def pods_to_drain(self, plane: ControlPlane, node: Node) -> list[Pod]:
         """Leave out the expendable pods, which go down with the node."""
-        snapshot = Snapshot(plane, [])
-        return [pod for pod in super().pods_to_drain(plane, node) if not snapshot.is_expendable(pod)]
+        context = AutoscalingContext(plane, [])
+        return [pod for pod in super().pods_to_drain(plane, node) if not context.is_expendable(pod)]

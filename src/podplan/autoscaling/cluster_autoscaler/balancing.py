@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from podplan.autoscaling.base import NewNode
+from podplan.autoscaling.cluster_autoscaler.context import AutoscalingContext
 from podplan.autoscaling.cluster_autoscaler.limits import pool_limit
-from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
 from podplan.autoscaling.estimator import daemon_pods
 from podplan.autoscaling.pools import LABELS, Pool
 from podplan.model.nodes import BETA_REGION, BETA_ZONE, HOSTNAME, REGION, ZONE
@@ -31,17 +31,17 @@ def _within(one: Amounts, other: Amounts, ratio: float) -> bool:
     return all(abs(one[name] - other[name]) <= ratio * max(one[name], other[name]) for name in one)
 
 
-def _free(snapshot: Snapshot, pool: Pool) -> Amounts:
+def _free(context: AutoscalingContext, pool: Pool) -> Amounts:
     """Return what a new node has left once its DaemonSets' pods run."""
     free = Counter(pool.example.allocatable)
-    for pod in daemon_pods(snapshot.plane, pool.example):
-        free.subtract(snapshot.plane.scheduler.shape(pod).requests)
+    for pod in daemon_pods(context.plane, pool.example):
+        free.subtract(context.plane.scheduler.shape(pod).requests)
     return dict(free)
 
 
-def are_similar(snapshot: Snapshot, one: Pool, other: Pool) -> bool:
+def are_similar(context: AutoscalingContext, one: Pool, other: Pool) -> bool:
     """Return True if the pools' nodes have the same labels and nearly the same resources."""
-    flags, labels, other_labels = snapshot.flags, one.example.labels, other.example.labels
+    flags, labels, other_labels = context.flags, one.example.labels, other.example.labels
     if flags.balancing_label:
         return all(key in labels and labels[key] == other_labels.get(key) for key in flags.balancing_label)
     differing = {key for key, _ in labels.items() ^ other_labels.items()}
@@ -53,15 +53,15 @@ def are_similar(snapshot: Snapshot, one: Pool, other: Pool) -> bool:
         capacity == other_capacity
         and _within(memory, other_memory, flags.memory_difference_ratio)
         and _within(one.example.allocatable, other.example.allocatable, flags.max_allocatable_difference_ratio)
-        and _within(_free(snapshot, one), _free(snapshot, other), flags.max_free_difference_ratio)
+        and _within(_free(context, one), _free(context, other), flags.max_free_difference_ratio)
     )
 
 
-def share(snapshot: Snapshot, pools: Sequence[Pool], count: int) -> list[NewNode]:
+def share(context: AutoscalingContext, pools: Sequence[Pool], count: int) -> list[NewNode]:
     """Give each of `count` new nodes to the smallest pool that has room, in that pool's emptiest zone."""
-    failed = snapshot.failed_zones
-    sizes = {pool.name: Counter(node.zone for node in snapshot.members[pool.name]) for pool in pools}
-    room = {pool.name: pool_limit(snapshot, pool).room for pool in pools if pool.template_nodes.keys() - failed}
+    failed = context.failed_zones
+    sizes = {pool.name: Counter(node.zone for node in context.members[pool.name]) for pool in pools}
+    room = {pool.name: pool_limit(context, pool).room for pool in pools if pool.template_nodes.keys() - failed}
     nodes = []
     for _ in range(min(count, sum(room.values()))):
         pool = min((pool for pool in pools if room.get(pool.name)), key=lambda pool: sizes[pool.name].total())

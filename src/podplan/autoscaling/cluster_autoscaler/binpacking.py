@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
+from podplan.autoscaling.cluster_autoscaler.context import AutoscalingContext
 from podplan.autoscaling.estimator import NodeSimulation
 from podplan.autoscaling.pools import Pool
 from podplan.model.pods import Pod
 from podplan.scheduler.simulation import Simulation
 
-PodGroup = Sequence[Pod]
+EquivalentPods = Sequence[Pod]
 """Waiting pods that the filters cannot tell apart."""
 
 
@@ -26,11 +26,11 @@ class Packing(NamedTuple):
 class _Packer:
     """Adds nodes of one pool to a fork of the cluster, and puts pods on them."""
 
-    def __init__(self, snapshot: Snapshot, simulation: Simulation, pool: Pool) -> None:
-        self._simulation = NodeSimulation(snapshot.plane, simulation)
+    def __init__(self, context: AutoscalingContext, simulation: Simulation, pool: Pool) -> None:
+        self._simulation = NodeSimulation(context.plane, simulation)
         self._first_row = len(self._simulation.scheduler.nodes)
-        present = Counter(node.zone for node in snapshot.members[pool.name])
-        self._sizes = {zone: present[zone] for zone in pool.template_nodes if zone not in snapshot.failed_zones}
+        present = Counter(node.zone for node in context.members[pool.name])
+        self._sizes = {zone: present[zone] for zone in pool.template_nodes if zone not in context.failed_zones}
         self.packing = Packing(pool, [], [])
 
     def place_on_new_node(self, pod: Pod) -> bool:
@@ -57,15 +57,17 @@ class _Packer:
         return False
 
 
-def pack(snapshot: Snapshot, simulation: Simulation, pool: Pool, groups: Sequence[PodGroup], limit: int) -> Packing:
+def pack(
+    context: AutoscalingContext, simulation: Simulation, pool: Pool, groups: Sequence[EquivalentPods], limit: int
+) -> Packing:
     """Pack the pods onto at most `limit` new nodes of the pool, the largest first, by the filters alone."""
     allocatable = pool.example.allocatable
 
-    def share_of_a_node(group: PodGroup) -> float:
-        requests = snapshot.plane.scheduler.shape(group[0]).requests
+    def share_of_a_node(group: EquivalentPods) -> float:
+        requests = context.plane.scheduler.shape(group[0]).requests
         return sum(requests.get(name, 0) / allocatable[name] for name in ("cpu", "memory") if allocatable.get(name))
 
-    packer = _Packer(snapshot, simulation, pool)
+    packer = _Packer(context, simulation, pool)
     for group in sorted(groups, key=share_of_a_node, reverse=True):
         for pod in group:
             if packer.place_on_new_node(pod):

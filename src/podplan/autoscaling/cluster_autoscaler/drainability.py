@@ -8,7 +8,7 @@ import msgspec
 
 from podplan.apiserver import eviction
 from podplan.autoscaling.base import FAILED_DRAINS, Kept, Obstacle
-from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
+from podplan.autoscaling.cluster_autoscaler.context import AutoscalingContext
 from podplan.cluster.budgets import budget_keys, budgets_over
 from podplan.cluster.observed.cluster_autoscaler import ANNOTATIONS
 from podplan.model.base import Part
@@ -33,14 +33,14 @@ class _EmptyDir(Part, frozen=True):
         return self.medium == "Memory" or DIGEST.fullmatch(self.medium or "") is not None
 
 
-class _Volume(Part, frozen=True):
+class _LocalVolume(Part, frozen=True):
     name: str = ""
     host_path: Present | None = None
     empty_dir: _EmptyDir | None = None
 
 
 class _Volumes(Part, frozen=True):
-    volumes: tuple[_Volume, ...] | None = None
+    volumes: tuple[_LocalVolume, ...] | None = None
 
 
 class _PodWithVolumes(Part, frozen=True):
@@ -65,8 +65,8 @@ def _blocked(pod: Pod, reason: str, because: str, remedy: str, obstacle: Obstacl
 class Drainability:
     """Applies the rules during one loop. The disruptions that one node's pods use up are not there for the next."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+    def __init__(self, context: AutoscalingContext) -> None:
+        self._context = context
         self._disruptions: Counter[str] = Counter()
         self.lapses_at: datetime | None = None
         """The first time at which a pod that was found to block will stop doing so, only by getting older."""
@@ -74,7 +74,7 @@ class Drainability:
     def spend_budgets(self, pods: Iterable[Pod]) -> None:
         """Count these pods against their disruption budgets."""
         for pod in pods:
-            self._disruptions.update(budget_keys(self._snapshot.plane, pod))
+            self._disruptions.update(budget_keys(self._context.plane, pod))
 
     def why_blocks(self, pod: Pod) -> Kept | None:
         """Return why a pod that is neither static nor a DaemonSet's keeps its node, or None if it may be evicted."""
@@ -83,7 +83,7 @@ class Drainability:
         safe_to_evict = pod.metadata.annotations.get(SAFE_TO_EVICT)
         if safe_to_evict == "true":
             return None
-        if safe_to_evict == "on-completion" and self._snapshot.settings.waits_for_completion:
+        if safe_to_evict == "on-completion" and self._context.settings.waits_for_completion:
             message, remedy = f"pod {pod.key} is to be left until it completes", "wait for the pod to complete"
             return Kept(Obstacle.POD_ANNOTATION, "BlockedByOnCompletionPod", message, remedy, pod)
         if found := self._not_replicated(pod):
@@ -96,7 +96,7 @@ class Drainability:
         return self._has_local_storage(pod) or self._has_no_budget_left(pod)
 
     def _too_few_replicas(self, pod: Pod) -> Kept | None:
-        flags, owner = self._snapshot.flags, self._snapshot.plane.store.owner(pod)
+        flags, owner = self._context.flags, self._context.plane.store.owner(pod)
         if not flags.skip_nodes_with_custom_controller_pods or not isinstance(owner, Scalable):
             return None
         if owner.kind in ("ReplicaSet", "ReplicationController") and owner.spec.replicas < flags.min_replica_count:
@@ -106,9 +106,9 @@ class Drainability:
 
     def _could_not_be_evicted(self, pod: Pod) -> Kept | None:
         """Keep a node whose drain has failed and would fail again. The real autoscaler goes on trying for ever."""
-        if pod.node not in FAILED_DRAINS(self._snapshot.plane):
+        if pod.node not in FAILED_DRAINS(self._context.plane):
             return None
-        budgets = budgets_over(self._snapshot.plane, pod)
+        budgets = budgets_over(self._context.plane, pod)
         if len(budgets) > 1:
             message = f"pod {pod.key} cannot be evicted: {eviction.SEVERAL_BUDGETS}"
         elif budgets and budgets[0].status.disruptions_allowed < 1:
@@ -121,21 +121,21 @@ class Drainability:
         owner = pod.metadata.controller
         if owner is None:
             return _blocked(pod, "NotReplicated", "has no controller", f"delete the pod, or {_ANNOTATE}")
-        if owner.kind not in _REPLICATED_KINDS and self._snapshot.flags.skip_nodes_with_custom_controller_pods:
+        if owner.kind not in _REPLICATED_KINDS and self._context.flags.skip_nodes_with_custom_controller_pods:
             remedy = f"{_ANNOTATE}, or set --skip-nodes-with-custom-controller-pods=false"
             return _blocked(pod, "NotReplicated", f"belongs to a {owner.kind}, which is a custom controller", remedy)
         return None
 
     def _is_unbudgeted_system_pod(self, pod: Pod) -> bool:
-        if pod.namespace != "kube-system" or not self._snapshot.flags.skip_nodes_with_system_pods:
+        if pod.namespace != "kube-system" or not self._context.flags.skip_nodes_with_system_pods:
             return False
-        return not budget_keys(self._snapshot.plane, pod)
+        return not budget_keys(self._context.plane, pod)
 
     def _young_system_pod(self, pod: Pod) -> Kept | None:
         """Return why a kube-system pod with no budget blocks, or None if it is old enough not to."""
-        plane, created = self._snapshot.plane, pod.metadata.creation_timestamp
-        if created and self._snapshot.settings.system_pods_time_out:
-            lapses_at = plane.after(self._snapshot.flags.blocking_system_pod_distruption_timeout, created)
+        plane, created = self._context.plane, pod.metadata.creation_timestamp
+        if created and self._context.settings.system_pods_time_out:
+            lapses_at = plane.after(self._context.flags.blocking_system_pod_distruption_timeout, created)
             if lapses_at <= plane.now:
                 return None
             self.lapses_at = min(lapses_at, self.lapses_at or lapses_at)
@@ -143,7 +143,7 @@ class Drainability:
         return _blocked(pod, "UnmovableKubeSystemPod", because, remedy)
 
     def _has_local_storage(self, pod: Pod) -> Kept | None:
-        if not self._snapshot.flags.skip_nodes_with_local_storage:
+        if not self._context.flags.skip_nodes_with_local_storage:
             return None
         volumes, safe = list(_local_volumes(pod)), pod.metadata.annotations.get(SAFE_VOLUMES, "").split(",")
         if blocking := [name for name in volumes if name not in safe]:
@@ -152,7 +152,7 @@ class Drainability:
         return None
 
     def _has_no_budget_left(self, pod: Pod) -> Kept | None:
-        for budget in budgets_over(self._snapshot.plane, pod):
+        for budget in budgets_over(self._context.plane, pod):
             allowed = budget.status.disruptions_allowed
             if allowed - self._disruptions[budget.key] >= 1:
                 continue

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from podplan.autoscaling.base import DRAINS, Kept, Obstacle
+from podplan.autoscaling.cluster_autoscaler.context import AutoscalingContext
 from podplan.autoscaling.cluster_autoscaler.drainability import Drainability
 from podplan.autoscaling.cluster_autoscaler.eligibility import pods_that_count
-from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.taints import NO_SCHEDULE, TO_BE_DELETED, Taint
@@ -16,9 +16,9 @@ from podplan.scheduler.simulation import Simulation
 REMOVAL_TAINT = Taint(key=TO_BE_DELETED, effect=NO_SCHEDULE)
 
 
-def pods_to_move(snapshot: Snapshot, node: str) -> list[Pod]:
+def pods_to_move(context: AutoscalingContext, node: str) -> list[Pod]:
     """Return the pods that need another node if this one goes. A node that has none is empty."""
-    return [pod for pod in pods_that_count(snapshot, node) if not pod.static and not pod.is_daemon]
+    return [pod for pod in pods_that_count(context, node) if not pod.static and not pod.is_daemon]
 
 
 def _has_hard_spread(pod: Pod) -> bool:
@@ -28,24 +28,24 @@ def _has_hard_spread(pod: Pod) -> bool:
 class RemovalSimulator:
     """Takes nodes out of a simulation in turn. The room that one node's pods were given is gone for the next."""
 
-    def __init__(self, snapshot: Snapshot, candidates: Iterable[str]) -> None:
+    def __init__(self, context: AutoscalingContext, candidates: Iterable[str]) -> None:
         """Pods are moved to other `candidates` only if no other node takes them."""
-        self._snapshot = snapshot
-        self._simulation: Simulation = snapshot.simulation()
+        self._context = context
+        self._simulation: Simulation = context.simulation()
         self._candidates = set(candidates)
         self._arrivals: dict[str, list[Pod]] = {}
         """The pods that have been moved to each node."""
         self._emptied: set[str] = set()
         """The nodes that have gone but still have a row. Dropping a row is slow, and only a spread can tell."""
         self._update_masks()
-        self.drainability = Drainability(snapshot)
-        for name in DRAINS(snapshot.plane):
-            if node := snapshot.plane.get(Node, "", name):
-                self._move(node, pods_to_move(snapshot, name))
+        self.drainability = Drainability(context)
+        for name in DRAINS(context.plane):
+            if node := context.plane.get(Node, "", name):
+                self._move(node, pods_to_move(context, name))
 
     def remove(self, node: Node) -> Kept | None:
         """Take the node out and return None, or return why it must stay and leave all as it was."""
-        pods = [*pods_to_move(self._snapshot, node.name), *self._arrivals.get(node.name, ())]
+        pods = [*pods_to_move(self._context, node.name), *self._arrivals.get(node.name, ())]
         for pod in pods:
             if kept := self.drainability.why_blocks(pod):
                 return kept
@@ -61,7 +61,7 @@ class RemovalSimulator:
 
     def _show_as_draining(self, node: Node) -> None:
         """Make the nodes look to a topology spread constraint as they do in this version's simulation."""
-        simulation, settings = self._simulation, self._snapshot.settings
+        simulation, settings = self._simulation, self._context.settings
         nodes = simulation.scheduler.nodes
         for name in self._emptied:
             simulation.remove_node(nodes[nodes.rows[name]])
@@ -81,7 +81,7 @@ class RemovalSimulator:
 
     def _move(self, node: Node, pods: Sequence[Pod]) -> Pod | None:
         """Move all the pods off the node. If one has no place, put everything back and return that pod."""
-        simulation, settings = self._simulation, self._snapshot.settings
+        simulation, settings = self._simulation, self._context.settings
         waiting = [simulation.remove_pod(pod) for pod in pods]
         hides_node = settings.drained_node_is_no_domain or settings.drained_node_is_tainted
         is_hidden = hides_node and any(map(_has_hard_spread, pods))

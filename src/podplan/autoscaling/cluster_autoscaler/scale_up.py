@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
-from podplan.autoscaling.base import Decision, NewNode, Notice
+from podplan.autoscaling.base import Decision, NewEvent, NewNode
 from podplan.autoscaling.cluster_autoscaler import balancing, expanders
-from podplan.autoscaling.cluster_autoscaler.binpacking import Packing, PodGroup, pack
+from podplan.autoscaling.cluster_autoscaler.binpacking import EquivalentPods, Packing, pack
+from podplan.autoscaling.cluster_autoscaler.context import AutoscalingContext
 from podplan.autoscaling.cluster_autoscaler.limits import cluster_limit, pool_limit, reached_limit
-from podplan.autoscaling.cluster_autoscaler.snapshot import Snapshot
 from podplan.autoscaling.estimator import estimate, fits
 from podplan.autoscaling.pools import Pool
 from podplan.cluster.observed import autoscaler_events
@@ -27,22 +27,24 @@ def has_declined(plane: ControlPlane, pool: Pool, pod: Pod) -> bool:
     return event is not None and event.reason == "NotTriggerScaleUp"
 
 
-def _refusals(snapshot: Snapshot, pool: Pool, pod: Pod) -> Sequence[str]:
+def _refusals(context: AutoscalingContext, pool: Pool, pod: Pod) -> Sequence[str]:
     """Return the scheduler's words for why no new node of the pool would take the pod. There are none if one would."""
-    prepared = snapshot.plane.scheduler.prepare(pod)
+    prepared = context.plane.scheduler.prepare(pod)
     for _, one in prepared.filters():
         if one.stage is Stage.PRE_FILTER:  # no node can help
             return [one.reason]
     refusals: Sequence[str] = [_BACKOFF]
     for zone, template in pool.template_nodes.items():
-        if zone not in snapshot.failed_zones:
-            refusals = estimate(snapshot.plane, template, pod).reasons
+        if zone not in context.failed_zones:
+            refusals = estimate(context.plane, template, pod).reasons
             if not refusals:
                 break
     return refusals
 
 
-def _groups_without_room(snapshot: Snapshot, simulation: Simulation, pods: Sequence[Pod]) -> list[PodGroup]:
+def _groups_without_room(
+    context: AutoscalingContext, simulation: Simulation, pods: Sequence[Pod]
+) -> list[EquivalentPods]:
     """Put the pods that fit the present nodes on those, and return the others in groups."""
     scheduler = simulation.scheduler
     groups: dict[Hashable, list[Pod]] = {}
@@ -57,20 +59,20 @@ def _groups_without_room(snapshot: Snapshot, simulation: Simulation, pods: Seque
     return list(groups.values())
 
 
-class _Options:
+class _ScaleUpOptions:
     """Finds, for each pool that may grow, the pods that it would take and the pools to share its nodes with."""
 
-    def __init__(self, snapshot: Snapshot, pools: Sequence[Pool], pods: Sequence[Pod]) -> None:
-        self._snapshot, self._pools = snapshot, pools
-        self._simulation = snapshot.simulation()
-        self._groups = _groups_without_room(snapshot, self._simulation, pods)
+    def __init__(self, context: AutoscalingContext, pools: Sequence[Pool], pods: Sequence[Pod]) -> None:
+        self._context, self._pools = context, pools
+        self._simulation = context.simulation()
+        self._groups = _groups_without_room(context, self._simulation, pods)
         self._taken = {
             pool.name: {number for number, group in enumerate(self._groups) if self._takes(pool, group)}
             for pool in pools
         }
 
-    def _takes(self, pool: Pool, group: PodGroup) -> bool:
-        plane, failed_zones = self._snapshot.plane, self._snapshot.failed_zones
+    def _takes(self, pool: Pool, group: EquivalentPods) -> bool:
+        plane, failed_zones = self._context.plane, self._context.failed_zones
         if all(has_declined(plane, pool, pod) for pod in group):
             return False
         templates = (template for zone, template in pool.template_nodes.items() if zone not in failed_zones)
@@ -78,87 +80,87 @@ class _Options:
 
     def similar_to(self, pool: Pool) -> list[Pool]:
         """Return the pool and, if balancing is on, those that are like it and take all the pods that it does."""
-        if not self._snapshot.flags.balance_similar_node_groups:
+        if not self._context.flags.balance_similar_node_groups:
             return [pool]
         others = (p for p in self._pools if p is not pool and self._taken[p.name] >= self._taken[pool.name])
-        return [pool, *(other for other in others if balancing.are_similar(self._snapshot, pool, other))]
+        return [pool, *(other for other in others if balancing.are_similar(self._context, pool, other))]
 
     def packings(self) -> Iterator[Packing]:
-        snapshot = self._snapshot
+        context = self._context
         for pool in self._pools:
             if groups := [self._groups[number] for number in sorted(self._taken[pool.name])]:
-                room = sum(pool_limit(snapshot, each).room for each in self.similar_to(pool))
-                limit = min(room, cluster_limit(snapshot, pool).room)
-                packing = pack(snapshot, self._simulation, pool, groups, limit)
+                room = sum(pool_limit(context, each).room for each in self.similar_to(pool))
+                limit = min(room, cluster_limit(context, pool).room)
+                packing = pack(context, self._simulation, pool, groups, limit)
                 if packing.zones:
                     yield packing
 
 
-def _announcement(snapshot: Snapshot, nodes: Sequence[NewNode]) -> str:
+def _announcement(context: AutoscalingContext, nodes: Sequence[NewNode]) -> str:
     """Return the message of a TriggeredScaleUp Event."""
     added, changes = Counter(node.pool for node in nodes), []
-    for pool in snapshot.pools:
+    for pool in context.pools:
         if added[pool.name]:
-            size = len(snapshot.members[pool.name])
+            size = len(context.members[pool.name])
             most = "" if pool.max_size is None else f" (max: {pool.max_size})"
             changes.append(f"{{{pool.name} {size}->{size + added[pool.name]}{most}}}")
     return f"pod triggered scale-up: [{' '.join(changes)}]"
 
 
-def _adding(snapshot: Snapshot, nodes: Sequence[NewNode], pods: Sequence[Pod]) -> Decision:
+def _adding(context: AutoscalingContext, nodes: Sequence[NewNode], pods: Sequence[Pod]) -> Decision:
     """Return the decision that adds these nodes for these pods. They were asked for one `--grow-delay` ago."""
-    plane, message = snapshot.plane, _announcement(snapshot, nodes)
+    plane, message = context.plane, _announcement(context, nodes)
     requested_at = plane.after(-plane.assumptions.grow_seconds)
-    scale_ups = dict(snapshot.memory.scale_ups) | dict.fromkeys((node.pool for node in nodes), requested_at)
+    scale_ups = dict(context.memory.scale_ups) | dict.fromkeys((node.pool for node in nodes), requested_at)
     return Decision(
         add=nodes,
-        events=[Notice(pod, "TriggeredScaleUp", message) for pod in pods],
-        memory=snapshot.memory._replace(scale_ups=tuple(scale_ups.items())),
+        events=[NewEvent(pod, "TriggeredScaleUp", message) for pod in pods],
+        memory=context.memory._replace(scale_ups=tuple(scale_ups.items())),
     )
 
 
-def decide(snapshot: Snapshot, pods: Sequence[Pod]) -> Decision:
+def decide(context: AutoscalingContext, pods: Sequence[Pod]) -> Decision:
     """Run one loop of scale-up, which grows one pool or one set of similar pools."""
-    pods = [pod for pod in pods if not snapshot.is_expendable(pod)]
-    pools = [pool for pool in snapshot.pools if not reached_limit(snapshot, pool)] if pods else []
+    pods = [pod for pod in pods if not context.is_expendable(pod)]
+    pools = [pool for pool in context.pools if not reached_limit(context, pool)] if pods else []
     if not pools:
         return Decision()
-    options = _Options(snapshot, pools, pods)
+    options = _ScaleUpOptions(context, pools, pods)
     packings = list(options.packings())
     if not packings:
         return Decision()
-    best = expanders.choose(snapshot.plane, snapshot.settings.expanders, packings)
+    best = expanders.choose(context.plane, context.settings.expanders, packings)
     similar = options.similar_to(best.pool)
     if len(similar) > 1:
-        return _adding(snapshot, balancing.share(snapshot, similar, len(best.zones)), best.pods)
+        return _adding(context, balancing.share(context, similar, len(best.zones)), best.pods)
     nodes = [NewNode(best.pool.name, best.pool.template_nodes[zone]) for zone in best.zones]
-    return _adding(snapshot, nodes, best.pods)
+    return _adding(context, nodes, best.pods)
 
 
-def to_minimum(snapshot: Snapshot) -> Decision | None:
+def to_minimum(context: AutoscalingContext) -> Decision | None:
     """Raise a pool that is below its minimum, as `--enforce-node-group-min-size` asks."""
-    for pool in snapshot.pools:
-        missing = min(pool.min_size - len(snapshot.members[pool.name]), cluster_limit(snapshot, pool).room)
-        if nodes := balancing.share(snapshot, [pool], missing):
-            return _adding(snapshot, nodes, [])
+    for pool in context.pools:
+        missing = min(pool.min_size - len(context.members[pool.name]), cluster_limit(context, pool).room)
+        if nodes := balancing.share(context, [pool], missing):
+            return _adding(context, nodes, [])
     return None
 
 
-def verdict(snapshot: Snapshot, pod: Pod) -> str | None:
+def verdict(context: AutoscalingContext, pod: Pod) -> str | None:
     """Return the message of the Event that the autoscaler would record for an unschedulable pod."""
-    plane = snapshot.plane
-    if snapshot.halted:
-        return snapshot.halted
-    if snapshot.is_expendable(pod):
-        cutoff = snapshot.flags.expendable_pods_priority_cutoff
+    plane = context.plane
+    if context.halted:
+        return context.halted
+    if context.is_expendable(pod):
+        cutoff = context.flags.expendable_pods_priority_cutoff
         return f"pod didn't trigger scale-up: its priority is below the cutoff of {cutoff}, so it is expendable"
     reasons: Counter[str] = Counter()
     taking = []
-    for pool in snapshot.pools:
-        limit = reached_limit(snapshot, pool)
+    for pool in context.pools:
+        limit = reached_limit(context, pool)
         if limit and limit.stops_every_pool:
             return f"pod didn't trigger scale-up: {limit.reason}"
-        refusals = [limit.reason] if limit else _refusals(snapshot, pool, pod)
+        refusals = [limit.reason] if limit else _refusals(context, pool, pod)
         reasons.update(refusals)
         if not refusals:
             taking.append(pool)

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from podplan.autoscaling.karpenter.candidates import candidates_of
-from podplan.autoscaling.karpenter.cluster import Cluster
-from podplan.autoscaling.node_pools import Budget, DisruptionReason, seconds_of
+from podplan.autoscaling.karpenter.cluster import ClusterState
+from podplan.autoscaling.node_pools import DisruptionReason, NodePoolBudget, seconds_of
 from podplan.cluster.plane import ControlPlane
 from podplan.model.workloads import scale_int_or_percent
 
 
-def _window(plane: ControlPlane, budget: Budget) -> tuple[datetime, datetime] | None:
+def _window(plane: ControlPlane, budget: NodePoolBudget) -> tuple[datetime, datetime] | None:
     """Return the start and end of the first window of a budget's schedule that has not ended. None means always."""
     if budget.schedule is None:
         return None
@@ -24,7 +24,7 @@ def _window(plane: ControlPlane, budget: Budget) -> tuple[datetime, datetime] | 
     return start, plane.after(length, start)
 
 
-def next_changes(cluster: Cluster) -> Iterator[datetime]:
+def next_changes(cluster: ClusterState) -> Iterator[datetime]:
     """Yield, for each budget with a schedule, when it next begins or ceases to apply."""
     for spec in cluster.specs.values():
         for budget in spec.disruption.budgets:
@@ -32,7 +32,7 @@ def next_changes(cluster: Cluster) -> Iterator[datetime]:
                 yield window[0] if window[0] > cluster.plane.now else window[1]
 
 
-def limit(cluster: Cluster, pool: str, reason: DisruptionReason) -> int:
+def limit(cluster: ClusterState, pool: str, reason: DisruptionReason) -> int:
     """Return the least of the pool's budgets that apply now to this reason. Percentages are rounded up."""
     size = int((cluster.members(pool) & ~cluster.starting).sum())
     allowed = size
@@ -44,7 +44,7 @@ def limit(cluster: Cluster, pool: str, reason: DisruptionReason) -> int:
     return allowed
 
 
-def allowances(cluster: Cluster, reason: DisruptionReason) -> dict[str, int]:
+def allowances(cluster: ClusterState, reason: DisruptionReason) -> dict[str, int]:
     """Return how many more of each pool's nodes may go. Those that are going, or are not Ready, count as gone."""
     not_ready = cluster.nodes.named(one.name for one in candidates_of(cluster) if not one.ready)
     disrupted = (not_ready | ~cluster.staying) & ~cluster.starting

@@ -9,8 +9,8 @@ import durationpy
 from podplan.autoscaling import catalog
 from podplan.autoscaling.base import Kept, Obstacle
 from podplan.autoscaling.karpenter import drift
-from podplan.autoscaling.karpenter.cluster import Cluster
-from podplan.autoscaling.karpenter.offerings import Offerings, nominal_size, size_in_cpus
+from podplan.autoscaling.karpenter.cluster import ClusterState
+from podplan.autoscaling.karpenter.offerings import PoolOfferings, nominal_size, size_in_cpus
 from podplan.autoscaling.node_pools import POOL_LABEL, NodeClaimSpec, seconds_of
 from podplan.cluster.budgets import budget_keys
 from podplan.cluster.plane import ControlPlane
@@ -59,7 +59,7 @@ def _eviction_cost(pod: Pod) -> float:
     return min(max(1 + pod.priority / 2**25 + deletion_cost / 2**27, 0), 10)
 
 
-def _launched_with(cluster: Cluster, node: Node) -> NodeClaimSpec | None:
+def _launched_with(cluster: ClusterState, node: Node) -> NodeClaimSpec | None:
     """Return the spec that a node was launched with, as far as it is known."""
     plane, name = cluster.plane, node.labels.get(POOL_LABEL, "")
     pool = cluster.specs.get(name)
@@ -70,13 +70,13 @@ def _launched_with(cluster: Cluster, node: Node) -> NodeClaimSpec | None:
     return pool.template.spec if pool else None
 
 
-def grace_seconds(cluster: Cluster, node: Node) -> float | None:
+def grace_seconds(cluster: ClusterState, node: Node) -> float | None:
     """Return a node's `terminationGracePeriod`, after which it is deleted whatever pods are left."""
     spec = _launched_with(cluster, node)
     return seconds_of(spec.termination_grace_period) if spec else None
 
 
-def _expiry(cluster: Cluster, node: Node) -> datetime | None:
+def _expiry(cluster: ClusterState, node: Node) -> datetime | None:
     """Return when a node expires. One that was already overdue in the dump is taken never to expire."""
     spec, created = _launched_with(cluster, node), node.metadata.creation_timestamp
     seconds = seconds_of(spec.expire_after) if spec else None
@@ -86,13 +86,13 @@ def _expiry(cluster: Cluster, node: Node) -> datetime | None:
     return when if when > cluster.plane.began else None
 
 
-class Candidate:
+class DisruptionCandidate:
     """A node of a NodePool, with what it costs and what its removal would disrupt.
 
     It is reused by every pass and every fork, until the node, its pods or its pool change.
     """
 
-    def __init__(self, cluster: Cluster, pool: Offerings, node: Node, pods: list[Pod]) -> None:
+    def __init__(self, cluster: ClusterState, pool: PoolOfferings, node: Node, pods: list[Pod]) -> None:
         plane = cluster.plane
         self.node = node
         self.name = node.name
@@ -116,7 +116,7 @@ class Candidate:
         self.drift = cluster.memo((drift.DriftCheck, pool), lambda: drift.DriftCheck(plane, pool)).cause(node)
         """How it has drifted, if it has."""
 
-    def blocked_by_node(self, cluster: Cluster) -> Kept | None:
+    def blocked_by_node(self, cluster: ClusterState) -> Kept | None:
         """Return what keeps the node from every kind of disruption, if anything does."""
         if taints := cluster.startup_taints(self.node):
             return Kept(Obstacle.TIMER, BLOCKED, "Node isn't initialized", f"remove its startup taint {taints[0]}")
@@ -147,18 +147,18 @@ class Candidate:
         return None
 
 
-class _Known:
+class _CandidateCache:
     """The candidates that were last worked out, and the PodDisruptionBudgets that they were matched against."""
 
     def __init__(self) -> None:
         self.budgets: object = None
-        self.candidates: dict[str, Candidate] = {}
+        self.candidates: dict[str, DisruptionCandidate] = {}
 
 
-def _candidates(cluster: Cluster) -> Iterator[Candidate]:
+def _candidates(cluster: ClusterState) -> Iterator[DisruptionCandidate]:
     """Yield the candidates, making anew only those whose node, pods, pool or PodDisruptionBudgets have changed."""
     plane = cluster.plane
-    known = plane.cached("Karpenter's candidates", _Known)
+    known = plane.cached("Karpenter's candidates", _CandidateCache)
     budgets = [(budget.key, budget.spec) for budget in plane.all(PodDisruptionBudget)]
     earlier = known.candidates if budgets == known.budgets else {}
     known.budgets, known.candidates = budgets, {}
@@ -167,11 +167,11 @@ def _candidates(cluster: Cluster) -> Iterator[Candidate]:
             for node in cluster.nodes.where(cluster.members(pool.name) & cluster.staying):
                 one, pods = earlier.get(node.key), plane.store.pods_on(node.key)
                 if one is None or one.node is not node or one.pool is not pool or one.pods != pods:
-                    one = Candidate(cluster, pool, node, pods)
+                    one = DisruptionCandidate(cluster, pool, node, pods)
                 known.candidates[node.key] = one
                 yield one
 
 
-def candidates_of(cluster: Cluster) -> list[Candidate]:
+def candidates_of(cluster: ClusterState) -> list[DisruptionCandidate]:
     """Return the nodes that are not being removed, of the pools whose policy is known."""
     return cluster.memo(candidates_of, lambda: list(_candidates(cluster)))

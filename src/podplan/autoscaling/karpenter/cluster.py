@@ -12,7 +12,7 @@ from boltons.cacheutils import LRU  # type: ignore[import-untyped]
 from podplan.autoscaling import catalog, node_pools
 from podplan.autoscaling.base import DRAINS, failed_zones
 from podplan.autoscaling.karpenter import pods, providers
-from podplan.autoscaling.karpenter.offerings import INITIALIZED, Offerings, Row, rows_of
+from podplan.autoscaling.karpenter.offerings import INITIALIZED, OfferingRow, PoolOfferings, rows_of
 from podplan.autoscaling.karpenter.options import read_options
 from podplan.autoscaling.karpenter.pods import PodNeeds
 from podplan.autoscaling.karpenter.requirements import ALIASES, Requirements, Values, incompatibility
@@ -61,7 +61,7 @@ def _rows_by_name(nodes: NodeArrays) -> Ints:
     return np.array([nodes.rows[name] for name in sorted(nodes.rows)], np.int64)
 
 
-def capacity_of(node: Node) -> Amounts:
+def counted_in_limits(node: Node) -> Amounts:
     """Return what a node counts for in its pool's limits."""
     return node.capacity | {NODES: 1}
 
@@ -90,7 +90,7 @@ class _Caches:
         self.label_keys = {key for node in self.dump_nodes for key in node.labels}
         self.needs = lru_cache(_CACHED_SHAPES)(self._needs)
         self._values: dict[Hashable, Any] = LRU(_CACHED_VALUES)
-        self.latest: tuple[Hashable, Cluster] | None = None
+        self.latest: tuple[Hashable, ClusterState] | None = None
 
     def _needs(self, shape: PodShape) -> PodNeeds:
         spec = pods.without_preferences(shape.spec) if self.options.ignores_preferences else shape.spec
@@ -103,7 +103,7 @@ class _Caches:
         return value
 
 
-class Cluster:
+class ClusterState:
     """Karpenter's cluster state. It is valid until the plane is next written. Get one from `cluster_of`."""
 
     def __init__(self, plane: ControlPlane, pools: Sequence[Pool], caches: _Caches) -> None:
@@ -119,7 +119,7 @@ class Cluster:
         self.nodes = plane.scheduler.nodes
         self._caches = caches
         self._memo: dict[Hashable, Any] = {}
-        self._overheads: dict[Offerings, Overhead] = {}
+        self._overheads: dict[PoolOfferings, Overhead] = {}
         deleted = [node.key for node in self.nodes if node.metadata.deletion_timestamp]
         self.staying = ~self.nodes.named([*DRAINS(plane), *deleted])
         """A mask of the nodes that are not being removed."""
@@ -147,7 +147,7 @@ class Cluster:
     # NodePools
 
     @cached_property
-    def offerings(self) -> dict[str, Offerings]:
+    def offerings(self) -> dict[str, PoolOfferings]:
         """The offerings of each NodePool that exists, in the order in which Karpenter tries them."""
         lists_pools = self.plane.store.has_any([node_pools.KIND]) or self.plane.loaded.has_any([node_pools.KIND])
         found = [self._offerings(name) for name in self.pools if name in self.specs or not lists_pools]
@@ -155,7 +155,7 @@ class Cluster:
         return {one.name: one for one in found}
 
     @cached_property
-    def provisioning(self) -> list[Offerings]:
+    def provisioning(self) -> list[PoolOfferings]:
         """The pools that launch nodes for pods."""
         return [one for one in self.offerings.values() if one.spec.ready and one.spec.replicas is None]
 
@@ -169,10 +169,10 @@ class Cluster:
         specs = msgspec.json.encode(self.specs)
         return self._caches.get(specs, lambda: providers.zone_labels(self.dump_nodes, self.specs.values()))
 
-    def _offerings(self, name: str) -> Offerings:
+    def _offerings(self, name: str) -> PoolOfferings:
         spec = self.specs.get(name)
 
-        def build() -> Offerings:
+        def build() -> PoolOfferings:
             nodes = [node for node in self.dump_nodes if node.labels.get(POOL_LABEL) == name]
             pool = spec or _inferred_pool(nodes)
             provider = providers.provider_of(pool, nodes or self.dump_nodes)
@@ -180,12 +180,12 @@ class Cluster:
                 rows = rows_of(provider, providers.instance_types(self.plane, pool, provider, nodes), self._zones)
             else:
                 rows = self._rows_like(provider, nodes)
-            return Offerings(name, pool, provider, rows, priced=self.priced)
+            return PoolOfferings(name, pool, provider, rows, priced=self.priced)
 
         node_class = node_pools.node_class_hash(self.plane.store, spec) if spec else ""
         return self._caches.get((name, msgspec.json.encode(spec), node_class, tuple(self._zones)), build)
 
-    def _rows_like(self, provider: providers.Provider, nodes: Sequence[Node]) -> Iterator[Row]:
+    def _rows_like(self, provider: providers.Provider, nodes: Sequence[Node]) -> Iterator[OfferingRow]:
         """Yield the offerings of the types that these nodes have, in their zones."""
         types = {one.name: one for one in map(catalog.type_of, nodes)}
         zones = {node.zone: self._zones.get(node.zone, {}) for node in nodes}
@@ -198,9 +198,9 @@ class Cluster:
     def failed_zones(self) -> set[str]:
         return failed_zones(self.plane)
 
-    def available(self, pool: Offerings) -> Mask:
+    def available(self, pool: PoolOfferings) -> Mask:
         """Return a mask of the pool's offerings that can be launched now: those outside failed zones."""
-        return self.memo((Cluster.available, pool), lambda: pool.column(ZONE).where(self._is_alive))
+        return self.memo((ClusterState.available, pool), lambda: pool.column(ZONE).where(self._is_alive))
 
     def _is_alive(self, zone: str | None) -> bool:
         return zone not in self.failed_zones
@@ -209,7 +209,7 @@ class Cluster:
         """Return a mask of a pool's nodes."""
         return _allowing(self.nodes, POOL_LABEL, Values(frozenset([name])))
 
-    def remaining(self, pool: Offerings) -> Amounts:
+    def remaining(self, pool: PoolOfferings) -> Amounts:
         """Return what the nodes that stay leave of each of the pool's limits."""
 
         def count() -> Amounts:
@@ -221,10 +221,10 @@ class Cluster:
                 return {NODES: limits[NODES] - int(members.sum())}
             used: Counter[str] = Counter()
             for node in self.nodes.where(members):
-                used.update(capacity_of(node))
+                used.update(counted_in_limits(node))
             return {resource: limit - used[resource] for resource, limit in limits.items()}
 
-        return self.memo((Cluster.remaining, pool), count)
+        return self.memo((ClusterState.remaining, pool), count)
 
     # DaemonSets
 
@@ -246,7 +246,7 @@ class Cluster:
     def _daemons_key(self) -> Hashable:
         return tuple((owner.spec.template, tuple(requests.items())) for owner, requests, _ in self._daemons)
 
-    def overhead(self, pool: Offerings) -> Overhead:
+    def overhead(self, pool: PoolOfferings) -> Overhead:
         """Return what the DaemonSets take. One counts on a type if it could run on any node of that type."""
 
         def build() -> Overhead:
@@ -264,10 +264,10 @@ class Cluster:
             return overhead
 
         if pool not in self._overheads:
-            self._overheads[pool] = self._caches.get((Cluster.overhead, pool, self._daemons_key), build)
+            self._overheads[pool] = self._caches.get((ClusterState.overhead, pool, self._daemons_key), build)
         return self._overheads[pool]
 
-    def room(self, pool: Offerings, resource: str) -> Ints:
+    def room(self, pool: PoolOfferings, resource: str) -> Ints:
         """Return how much of a resource each of the pool's offerings has for pods other than DaemonSets'."""
         overhead = self.overhead(pool)
         if resource not in overhead.room:
@@ -335,17 +335,17 @@ class Cluster:
         return self._caches.needs(shape)
 
     def volume_alternatives(self, shape: PodShape) -> list[Requirements]:
-        return self.memo((Cluster.volume_alternatives, shape), lambda: pods.volume_alternatives(self.plane, shape))
+        return self.memo((ClusterState.volume_alternatives, shape), lambda: pods.volume_alternatives(self.plane, shape))
 
 
 def _has_prices(plane: ControlPlane) -> bool:
     return any(offering.price is not None for one in plane.assumptions.instance_types for offering in one.offerings)
 
 
-def cluster_of(plane: ControlPlane, pools: Sequence[Pool]) -> Cluster:
+def cluster_of(plane: ControlPlane, pools: Sequence[Pool]) -> ClusterState:
     """Return Karpenter's view of the plane as it is now, with these pools."""
     caches = plane.cached("karpenter", lambda: _Caches(plane))
     key = plane, plane.version, plane.now, tuple(DRAINS(plane)), tuple((pool.name, pool.max_size) for pool in pools)
     if caches.latest is None or caches.latest[0] != key:
-        caches.latest = key, Cluster(plane, pools, caches)
+        caches.latest = key, ClusterState(plane, pools, caches)
     return caches.latest[1]

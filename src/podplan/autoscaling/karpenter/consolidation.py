@@ -8,7 +8,7 @@ import numpy as np
 
 from podplan.autoscaling import catalog
 from podplan.autoscaling.base import Kept, Obstacle
-from podplan.autoscaling.karpenter.candidates import Candidate
+from podplan.autoscaling.karpenter.candidates import DisruptionCandidate
 from podplan.autoscaling.karpenter.node_claims import NodeClaim
 from podplan.autoscaling.karpenter.offerings import CAPACITY_TYPES
 from podplan.autoscaling.karpenter.plans import Plan
@@ -31,11 +31,11 @@ _CLEARLY_SMALLER = 0.9
 """With no prices, a replacement must be under this share of the size of what it replaces."""
 
 
-class Command(NamedTuple):
+class DisruptionCommand(NamedTuple):
     """Nodes to remove, and the nodes that must first be launched in their place."""
 
     reason: DisruptionReason
-    candidates: Sequence[Candidate]
+    candidates: Sequence[DisruptionCandidate]
     replacements: Sequence[NodeClaim] = ()
     on_existing: Mapping[str, Node] = {}
     """By their keys, the pods that are to move to an existing node."""
@@ -73,7 +73,7 @@ def _keep_cheaper(claim: NodeClaim, cost: float) -> None:
     claim.offerings = claim.offerings & ~claim.pool.of_same_types(too_expensive)
 
 
-def _keep_smaller(claim: NodeClaim, candidates: Sequence[Candidate]) -> None:
+def _keep_smaller(claim: NodeClaim, candidates: Sequence[DisruptionCandidate]) -> None:
     """Keep the offerings that are cheaper whatever the prices are: smaller, larger in nothing, and no less spot."""
     _keep_cheaper(claim, _CLEARLY_SMALLER * _cost(candidates))
     for resource in ("cpu", "memory"):
@@ -86,13 +86,13 @@ def _keep_smaller(claim: NodeClaim, candidates: Sequence[Candidate]) -> None:
 class Consolidator:
     """Tries the removal of nodes, on top of the plan for the pods that already wait."""
 
-    def __init__(self, base: Plan, candidates: Sequence[Candidate], unsettled: Mask) -> None:
-        """`candidates` are all the pools' nodes. `unsettled` masks those still within `consolidateAfter`."""
+    def __init__(self, base: Plan, candidates: Sequence[DisruptionCandidate], recently_changed: Mask) -> None:
+        """`candidates` are all the pools' nodes. `recently_changed` masks those still within `consolidateAfter`."""
         self._base = base
         self._all = candidates
-        self._unsettled = unsettled
+        self._recently_changed = recently_changed
 
-    def command(self, candidates: Sequence[Candidate]) -> Command | None:
+    def command(self, candidates: Sequence[DisruptionCandidate]) -> DisruptionCommand | None:
         """Return the command that removes these nodes together, if there is one."""
         limit = _cost(candidates) if self._base.cluster.priced else _CLEARLY_SMALLER * _cost(candidates)
 
@@ -104,28 +104,28 @@ class Consolidator:
 
         plan = self._simulate(candidates, has_failed)
         result = None if has_failed(plan) else self._judge(plan, candidates)
-        return result if isinstance(result, Command) else None
+        return result if isinstance(result, DisruptionCommand) else None
 
-    def explain(self, candidates: Sequence[Candidate]) -> Command | Kept:
+    def explain(self, candidates: Sequence[DisruptionCandidate]) -> DisruptionCommand | Kept:
         """Return what `command` does or, in place of None, the reason. That takes a simulation of every pod."""
         return self._judge(self._simulate(candidates), candidates)
 
-    def _simulate(self, candidates: Sequence[Candidate], until: Callable[[Plan], bool] | None = None) -> Plan:
-        plan = self._base.without([one.node for one in candidates], self._unsettled)
+    def _simulate(self, candidates: Sequence[DisruptionCandidate], until: Callable[[Plan], bool] | None = None) -> Plan:
+        plan = self._base.without([one.node for one in candidates], self._recently_changed)
         plan.solve((pod for one in candidates for pod in one.reschedulable), until=until)
         return plan
 
-    def _judge(self, plan: Plan, candidates: Sequence[Candidate]) -> Command | Kept:
+    def _judge(self, plan: Plan, candidates: Sequence[DisruptionCandidate]) -> DisruptionCommand | Kept:
         if plan.errors:
             return unplaced_pods(plan, UNCONSOLIDATABLE)
         if len(plan.new_nodes) > 1:
             return _needed(f"Can't remove without creating {len(plan.new_nodes)} candidates")
         if plan.new_nodes and (kept := self._keep_worthwhile(plan.new_nodes[0], candidates)):
             return kept
-        command = Command("Underutilized", candidates, plan.new_nodes, plan.on_existing)
+        command = DisruptionCommand("Underutilized", candidates, plan.new_nodes, plan.on_existing)
         return self._unbalanced(command) or command
 
-    def _keep_worthwhile(self, claim: NodeClaim, candidates: Sequence[Candidate]) -> Kept | None:
+    def _keep_worthwhile(self, claim: NodeClaim, candidates: Sequence[DisruptionCandidate]) -> Kept | None:
         """Narrow a replacement to the offerings that save money. Return why not, if too few do."""
         cluster, pool = self._base.cluster, claim.pool
         all_spot = all(catalog.capacity_type_of(one.node.labels) == SPOT for one in candidates)
@@ -162,7 +162,7 @@ class Consolidator:
             return Kept(Obstacle.POOL, UNCONSOLIDATABLE, message, f"let NodePool {pool.name} use more instance types")
         return None
 
-    def _unbalanced(self, command: Command) -> Kept | None:
+    def _unbalanced(self, command: DisruptionCommand) -> Kept | None:
         """Return the objection of a `Balanced` pool if the command moves too many of its pods for what it saves."""
         cost = _cost(command.candidates)
         saved = cost - sum(claim.pool.costs[claim.offerings].min() for claim in command.replacements)
@@ -179,7 +179,7 @@ class Consolidator:
                 return Kept(Obstacle.POOL, UNCONSOLIDATABLE, message, remedy)
         return None
 
-    def several(self, candidates: Sequence[Candidate]) -> Command | None:
+    def multi_node_command(self, candidates: Sequence[DisruptionCandidate]) -> DisruptionCommand | None:
         """Return the command for as many of the first candidates as a binary search finds, and at least two."""
         found, low, high = None, 1, min(len(candidates) - 1, _MOST_AT_ONCE)
         while low <= high:
@@ -191,11 +191,11 @@ class Consolidator:
         return found
 
 
-def _cost(candidates: Sequence[Candidate]) -> float:
+def _cost(candidates: Sequence[DisruptionCandidate]) -> float:
     return sum(one.cost or 0 for one in candidates)
 
 
-def describe(command: Command) -> str:
+def describe(command: DisruptionCommand) -> str:
     """Say why a command's nodes go, for the timeline."""
     if command.reason == "Empty":
         return "it is empty"

@@ -7,12 +7,12 @@ from itertools import chain, zip_longest
 from msgspec.structs import replace
 
 from podplan.autoscaling import node_pools
-from podplan.autoscaling.base import DRAINS, Decision, Kept, Notice, Obstacle
+from podplan.autoscaling.base import DRAINS, Decision, Kept, NewEvent, Obstacle
 from podplan.autoscaling.karpenter import budgets, consolidation, forced, launching, provisioning
-from podplan.autoscaling.karpenter.candidates import BLOCKED, DO_NOT_DISRUPT, Candidate, protected_until
-from podplan.autoscaling.karpenter.cluster import Cluster
-from podplan.autoscaling.karpenter.consolidation import Command
-from podplan.autoscaling.karpenter.memory import DisruptionMethod, Proposal, recall
+from podplan.autoscaling.karpenter.candidates import BLOCKED, DO_NOT_DISRUPT, DisruptionCandidate, protected_until
+from podplan.autoscaling.karpenter.cluster import ClusterState
+from podplan.autoscaling.karpenter.consolidation import DisruptionCommand
+from podplan.autoscaling.karpenter.memory import DisruptionMethod, Proposal, memory_of
 from podplan.autoscaling.karpenter.obstacles import Obstacles
 from podplan.autoscaling.node_pools import DisruptionReason
 
@@ -24,26 +24,26 @@ _NOMINATION_SECONDS = 20
 _UNCONSOLIDATABLE_EVENT_SECONDS = 15 * 60
 
 
-def decide(cluster: Cluster) -> Decision:
+def decide(cluster: ClusterState) -> Decision:
     """Return what Karpenter does now, and when it must look again."""
-    proposal = recall(cluster.plane).proposal
+    proposal = memory_of(cluster.plane).proposal
     if proposal and proposal.valid_at > cluster.plane.now:
         return Decision(remove=forced.deletions(cluster), recheck_at=proposal.valid_at)
-    return _Pass(cluster).decide()
+    return _DisruptionPass(cluster).decide()
 
 
-class _Pass:
+class _DisruptionPass:
     """One pass of the loop."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterState) -> None:
         self._cluster = cluster
         self._plane = cluster.plane
-        self._memory = recall(cluster.plane)
+        self._memory = memory_of(cluster.plane)
         self._obstacles = Obstacles(cluster)
         self._candidates = sorted(self._obstacles.candidates, key=lambda one: -one.savings_ratio)
         self._kept: dict[str, Kept] = {}
         """By node, the obstacles that this pass has met."""
-        self._simulated: list[Candidate] = []
+        self._simulated: list[DisruptionCandidate] = []
         """The nodes whose removal this pass has simulated in vain."""
 
     def decide(self) -> Decision:
@@ -60,7 +60,7 @@ class _Pass:
         if decision.recheck_at:
             yield decision.recheck_at
         yield from self._obstacles.nominated_until.values()
-        yield from self._obstacles.unsettled.values()
+        yield from self._obstacles.recently_changed.values()
         for one in self._candidates:
             for pod in one.annotated:
                 if pod.metadata.annotations[DO_NOT_DISRUPT] != "true" and (when := protected_until(self._plane, pod)):
@@ -73,8 +73,8 @@ class _Pass:
         methods = {
             DisruptionMethod.EMPTINESS: lambda: self._empty(self._candidates),
             DisruptionMethod.DRIFT: self._drift,
-            DisruptionMethod.MULTI_NODE: self._several,
-            DisruptionMethod.SINGLE_NODE: self._single,
+            DisruptionMethod.MULTI_NODE: self._multi_node,
+            DisruptionMethod.SINGLE_NODE: self._single_node,
         }
         for method, find_command in methods.items():
             if (proposal is None or method > proposal.method) and (command := find_command()):
@@ -83,20 +83,22 @@ class _Pass:
             return Decision(recheck_at=self._plane.after(_POLLING_SECONDS))
         return Decision(events=[*self._report_obstacles(), *self._report_simulations()])
 
-    def _propose(self, method: DisruptionMethod, command: Command) -> Decision:
+    def _propose(self, method: DisruptionMethod, command: DisruptionCommand) -> Decision:
         names, valid_at = tuple(one.name for one in command.candidates), self._plane.after(_VALIDATION_SECONDS)
         self._memory = replace(self._memory, proposal=Proposal(method, names, len(command.replacements), valid_at))
         return Decision(recheck_at=valid_at)
 
     # The methods
 
-    def _may_consolidate(self, one: Candidate) -> bool:
+    def _may_consolidate(self, one: DisruptionCandidate) -> bool:
         """Return True if the node may be consolidated now. If an obstacle keeps it, note that for its Event."""
-        if kept := self._obstacles.to_consolidation(one):
+        if kept := self._obstacles.why_not_consolidated(one):
             self._kept.setdefault(one.name, kept)
-        return not kept and one.name not in self._obstacles.unsettled
+        return not kept and one.name not in self._obstacles.recently_changed
 
-    def _within_budgets(self, candidates: Iterable[Candidate], reason: DisruptionReason) -> list[Candidate]:
+    def _within_budgets(
+        self, candidates: Iterable[DisruptionCandidate], reason: DisruptionReason
+    ) -> list[DisruptionCandidate]:
         """Return the first nodes of each pool that may be consolidated, as many as its budgets allow."""
         left, allowed = self._obstacles.allowances(reason).copy(), []
         for one in candidates:
@@ -105,28 +107,28 @@ class _Pass:
                 allowed.append(one)
         return allowed
 
-    def _empty(self, candidates: Sequence[Candidate]) -> Command | None:
+    def _empty(self, candidates: Sequence[DisruptionCandidate]) -> DisruptionCommand | None:
         empty = self._within_budgets(candidates, "Empty")
-        return Command("Empty", empty) if empty else None
+        return DisruptionCommand("Empty", empty) if empty else None
 
-    def _drift(self) -> Command | None:
+    def _drift(self) -> DisruptionCommand | None:
         """Return the command for the first drifted node that can be replaced. Empty ones come first."""
         drifted = (one for one in self._obstacles.candidates if one.drift)
         for one in sorted(drifted, key=lambda one: bool(one.reschedulable)):
             result = self._obstacles.replace_drifted(one)
-            if isinstance(result, Command):
+            if isinstance(result, DisruptionCommand):
                 return result
             self._kept[one.name] = result
         return None
 
-    def _several(self) -> Command | None:
+    def _multi_node(self) -> DisruptionCommand | None:
         """Return a command for two or more nodes, within the budgets."""
         allowed = self._within_budgets(self._candidates, "Underutilized")
-        return self._obstacles.consolidator.several(allowed) if len(allowed) > 1 else None
+        return self._obstacles.consolidator.multi_node_command(allowed) if len(allowed) > 1 else None
 
-    def _single(self) -> Command | None:
+    def _single_node(self) -> DisruptionCommand | None:
         """Return the first command for one node. The pools take turns."""
-        by_pool: dict[str, list[Candidate]] = {}
+        by_pool: dict[str, list[DisruptionCandidate]] = {}
         for one in self._candidates:
             if not one.is_empty and self._obstacles.allowances("Underutilized")[one.pool.name]:
                 by_pool.setdefault(one.pool.name, []).append(one)
@@ -137,7 +139,7 @@ class _Pass:
             self._simulated.append(one)
         return None
 
-    def _validate(self, proposal: Proposal) -> Command | None:
+    def _validate(self, proposal: Proposal) -> DisruptionCommand | None:
         """Return the command for a proposal's nodes, if there still is one with as many replacements."""
         proposed = [one for one in self._candidates if one.name in proposal.nodes]
         if proposal.method is DisruptionMethod.EMPTINESS:
@@ -149,7 +151,7 @@ class _Pass:
 
     # The outcome
 
-    def _carry_out(self, command: Command) -> Decision:
+    def _carry_out(self, command: DisruptionCommand) -> Decision:
         """Return the decision that launches the replacements and removes the nodes. Remember where the pods go."""
         nodes, cause = [one.node for one in command.candidates], consolidation.describe(command)
         if command.reason != "Drifted":
@@ -170,26 +172,26 @@ class _Pass:
         return Decision(
             add=replacements,
             remove=[forced.removal(self._cluster, node, cause) for node in nodes],
-            events=[Notice(node, "DisruptionTerminating", f"Disrupting Node: {command.reason}") for node in nodes],
+            events=[NewEvent(node, "DisruptionTerminating", f"Disrupting Node: {command.reason}") for node in nodes],
             recheck_at=self._plane.after(_SYNC_SECONDS),
         )
 
-    def _report_simulations(self) -> list[Notice]:
+    def _report_simulations(self) -> list[NewEvent]:
         """Return an Event for each node that was simulated in vain, unless it has had one in the last 15 minutes."""
         since = self._plane.after(-_UNCONSOLIDATABLE_EVENT_SECONDS)
         reported = {name: time for name, time in self._memory.unconsolidatable_at.items() if time > since}
-        notices = []
+        events = []
         for one in self._simulated:
             if one.name not in reported and isinstance(kept := self._obstacles.consolidator.explain([one]), Kept):
-                notices.append(Notice(one.node, kept.reason, kept.message))
+                events.append(NewEvent(one.node, kept.reason, kept.message))
                 reported[one.name] = self._plane.now
         self._memory = replace(self._memory, unconsolidatable_at=reported)
-        return notices
+        return events
 
-    def _report_obstacles(self) -> list[Notice]:
+    def _report_obstacles(self) -> list[NewEvent]:
         """Return an Event for each obstacle that is new."""
-        notices = {
-            one.name: Notice(one.node, kept.reason, kept.message)
+        events = {
+            one.name: NewEvent(one.node, kept.reason, kept.message)
             for one in self._candidates
             if (kept := self._kept.get(one.name)) and kept.obstacle is not Obstacle.TIMER
         }
@@ -198,7 +200,7 @@ class _Pass:
             for reason in ("Empty", "Drifted", "Underutilized"):
                 if about and not budgets.limit(self._cluster, pool, reason):
                     message = self._obstacles.over_budget(pool, reason).message
-                    notices[f"{pool}/{reason}"] = Notice(about, BLOCKED, message)
-        said = self._memory.said_of_nodes
-        self._memory = replace(self._memory, said_of_nodes={key: one.message for key, one in notices.items()})
-        return [notice for key, notice in notices.items() if said.get(key) != notice.message]
+                    events[f"{pool}/{reason}"] = NewEvent(about, BLOCKED, message)
+        said = self._memory.last_messages
+        self._memory = replace(self._memory, last_messages={key: one.message for key, one in events.items()})
+        return [event for key, event in events.items() if said.get(key) != event.message]

@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from podplan.autoscaling import catalog, node_pools
-from podplan.autoscaling.karpenter.offerings import Offerings, may_have
+from podplan.autoscaling.karpenter.offerings import PoolOfferings, may_have
 from podplan.autoscaling.karpenter.requirements import ALIASES, values_of
 from podplan.autoscaling.node_pools import NodeClaimSpec, NodePool, node_class_hash, seconds_of
 from podplan.cluster.plane import ControlPlane
@@ -73,7 +73,7 @@ def _same_hash(old: str, new: str) -> bool:
 class DriftCheck:
     """Tells which of one pool's nodes have drifted."""
 
-    def __init__(self, plane: ControlPlane, pool: Offerings) -> None:
+    def __init__(self, plane: ControlPlane, pool: PoolOfferings) -> None:
         self._plane = plane
         self._pool = pool
         self._hash = template_hash(plane.store, pool.spec)

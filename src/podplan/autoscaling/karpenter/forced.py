@@ -6,21 +6,21 @@ from podplan.autoscaling import node_pools
 from podplan.autoscaling.base import DRAINS, Decision, Removal
 from podplan.autoscaling.karpenter import drift, launching
 from podplan.autoscaling.karpenter.candidates import DISRUPTED, candidates_of, grace_seconds
-from podplan.autoscaling.karpenter.cluster import Cluster
+from podplan.autoscaling.karpenter.cluster import ClusterState
 from podplan.autoscaling.karpenter.node_claims import NodeClaim
-from podplan.autoscaling.karpenter.offerings import Offerings
+from podplan.autoscaling.karpenter.offerings import PoolOfferings
 from podplan.autoscaling.karpenter.plans import Plan
 from podplan.model.nodes import Node
 
 _FINALIZER = "karpenter.sh/termination"
 
 
-def removal(cluster: Cluster, node: Node, cause: str) -> Removal:
+def removal(cluster: ClusterState, node: Node, cause: str) -> Removal:
     """Return a node's removal. Karpenter never gives up a drain, but may end it by force."""
     return Removal(node.name, cause, DISRUPTED, force_seconds=grace_seconds(cluster, node))
 
 
-def _deleted(cluster: Cluster) -> Iterator[tuple[Node, str]]:
+def _deleted(cluster: ClusterState) -> Iterator[tuple[Node, str]]:
     plane = cluster.plane
     for node in cluster.nodes.where(~cluster.staying):
         if _FINALIZER in node.metadata.finalizers and node.name not in DRAINS(plane):
@@ -36,18 +36,18 @@ def _deleted(cluster: Cluster) -> Iterator[tuple[Node, str]]:
                 yield node, "its NodePool was deleted"
 
 
-def deletions(cluster: Cluster) -> list[Removal]:
+def deletions(cluster: ClusterState) -> list[Removal]:
     """Return the removals of the nodes that a user has deleted, directly or through their NodeClaim or NodePool."""
     return list({node.name: removal(cluster, node, cause) for node, cause in _deleted(cluster)}.values())
 
 
-def static_node(plan: Plan, pool: Offerings) -> NodeClaim | None:
+def static_node(plan: Plan, pool: PoolOfferings) -> NodeClaim | None:
     """Return a new node of a static pool, if it can have one."""
     claim = plan.new_claim(pool)
     return claim if isinstance(claim, NodeClaim) and pool.spec.ready and claim.offerings.any() else None
 
 
-def _resize(cluster: Cluster, pool: Offerings, replicas: int) -> Decision | None:
+def _resize(cluster: ClusterState, pool: PoolOfferings, replicas: int) -> Decision | None:
     """Return what brings a static pool to its replicas. The nodes that disrupt least go first."""
     members = [one for one in candidates_of(cluster) if one.pool is pool]
     if len(members) > replicas:
@@ -61,7 +61,7 @@ def _resize(cluster: Cluster, pool: Offerings, replicas: int) -> Decision | None
     return Decision(add=launching.launch(cluster, plan.new_nodes)) if plan.new_nodes else None
 
 
-def decide(cluster: Cluster) -> Decision | None:
+def decide(cluster: ClusterState) -> Decision | None:
     """Return the change that is due, if one is."""
     expired = (one for one in candidates_of(cluster) if one.expires_at and one.expires_at <= cluster.plane.now)
     if removals := deletions(cluster) or [removal(cluster, one.node, "it has expired") for one in expired]:

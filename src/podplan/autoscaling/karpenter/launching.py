@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from podplan.autoscaling.base import NewNode
 from podplan.autoscaling.karpenter import drift
-from podplan.autoscaling.karpenter.cluster import Cluster
+from podplan.autoscaling.karpenter.cluster import ClusterState
 from podplan.autoscaling.karpenter.node_claims import NodeClaim
-from podplan.autoscaling.karpenter.offerings import CAPACITY_TYPES, INITIALIZED, Offerings, Row
+from podplan.autoscaling.karpenter.offerings import CAPACITY_TYPES, INITIALIZED, OfferingRow, PoolOfferings
 from podplan.autoscaling.karpenter.providers import Provider
 from podplan.autoscaling.karpenter.requirements import ALIASES, EBS_ZONE, Requirements
 from podplan.autoscaling.node_pools import POOL_LABEL
@@ -23,7 +23,7 @@ from podplan.model.taints import Taint, first_match
 from podplan.model.workloads import DaemonSet
 
 
-def _labels(cluster: Cluster, pool: Offerings, row: Row, requirements: Requirements) -> Labels:
+def _labels(cluster: ClusterState, pool: PoolOfferings, row: OfferingRow, requirements: Requirements) -> Labels:
     """Return a new node's labels: its offering's, a value for each other requirement, and the aliases in use."""
     labels = row.labels.copy()
     for key, values in requirements.items():
@@ -41,7 +41,7 @@ def _labels(cluster: Cluster, pool: Offerings, row: Row, requirements: Requireme
     return labels | {alias: labels[key] for alias, key in ALIASES.items() if alias in aliases and key in labels}
 
 
-def _lasting_startup_taints(cluster: Cluster, pool: Offerings) -> list[Taint]:
+def _lasting_startup_taints(cluster: ClusterState, pool: PoolOfferings) -> list[Taint]:
     """Return the startup taints that no DaemonSet tolerates, and that no node of the dump is rid of."""
     nodes = [node for node in cluster.dump_nodes if node.labels.get(POOL_LABEL) == pool.name]
     daemons = [owner.spec.template.spec for owner in cluster.plane.all(DaemonSet)]
@@ -67,7 +67,9 @@ def _quantities(amounts: Amounts) -> dict[str, str]:
     return {resource: text(resource, amount) for resource, amount in amounts.items()}
 
 
-def template_of(cluster: Cluster, pool: Offerings, row: Row, requirements: Requirements) -> NodeTemplate:
+def template_of(
+    cluster: ClusterState, pool: PoolOfferings, row: OfferingRow, requirements: Requirements
+) -> NodeTemplate:
     """Return the node that an offering becomes. A node of the pool, if it has one, supplies its CSINode."""
     examples = cluster.pools[pool.name].template_nodes
     example = examples.get(row.zone) or next(iter(examples.values()), NodeTemplate("", {}))
@@ -94,19 +96,19 @@ def template_of(cluster: Cluster, pool: Offerings, row: Row, requirements: Requi
     )
 
 
-def cheapest(claim: NodeClaim, nodes_by_zone: Counter[str]) -> Row:
+def cheapest(claim: NodeClaim, nodes_by_zone: Counter[str]) -> OfferingRow:
     """Return the offering that the provider takes. A tie goes to spot, and then to the emptiest zone."""
     costs = claim.pool.costs
-    rows = claim.pool.chosen(claim.offerings & (costs == costs[claim.offerings].min()))
+    rows = claim.pool.rows_in(claim.offerings & (costs == costs[claim.offerings].min()))
 
-    def preference(row: Row) -> tuple[int, int]:
+    def preference(row: OfferingRow) -> tuple[int, int]:
         known = row.capacity_type in CAPACITY_TYPES
         return CAPACITY_TYPES.index(row.capacity_type) if known else len(CAPACITY_TYPES), nodes_by_zone[row.zone]
 
     return min(rows, key=preference)
 
 
-def launch(cluster: Cluster, claims: Iterable[NodeClaim]) -> list[NewNode]:
+def launch(cluster: ClusterState, claims: Iterable[NodeClaim]) -> list[NewNode]:
     """Return the node that each of these planned nodes becomes."""
     by_pool: dict[str, Counter[str]] = {}
     launched = []

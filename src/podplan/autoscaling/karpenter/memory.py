@@ -32,7 +32,7 @@ class Proposal(NamedTuple):
     valid_at: datetime
 
 
-class Outcome(NamedTuple):
+class PodOutcome(NamedTuple):
     """What Karpenter says of a pod that waits."""
 
     is_placed: bool
@@ -46,7 +46,7 @@ class PodEvents(NamedTuple):
     changed_at: datetime
 
 
-class Memory(Struct, frozen=True, eq=False):
+class KarpenterMemory(Struct, frozen=True, eq=False):
     """Karpenter's state between decisions. Forks share it, so none of its mappings is ever modified."""
 
     proposal: Proposal | None = None
@@ -60,14 +60,14 @@ class Memory(Struct, frozen=True, eq=False):
     """By the UID of an owner, when consolidation last moved one of its pods."""
     relaunches: Mapping[str, int] = {}
     """By the UID of an owner, how often a node had to be launched for pods that consolidation had just moved."""
-    said_of_pods: Mapping[str, Outcome] = {}
-    said_of_nodes: Mapping[str, str] = {}
+    last_outcomes: Mapping[str, PodOutcome] = {}
+    last_messages: Mapping[str, str] = {}
     """By a pod's UID or a node's name, what the last Event said, so that it is not recorded again."""
     unconsolidatable_at: Mapping[str, datetime] = {}
     """By a node's name, when an Event last gave the result of simulating its removal."""
 
 
-def recall(plane: ControlPlane) -> Memory:
+def memory_of(plane: ControlPlane) -> KarpenterMemory:
     """Return what Karpenter remembers in this plane."""
     memory = MEMORY(plane).get(NAME)
-    return memory if isinstance(memory, Memory) else Memory()
+    return memory if isinstance(memory, KarpenterMemory) else KarpenterMemory()

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from podplan.autoscaling.karpenter.cluster import Cluster
-from podplan.autoscaling.karpenter.offerings import Offerings
+from podplan.autoscaling.karpenter.cluster import ClusterState
+from podplan.autoscaling.karpenter.offerings import PoolOfferings
 from podplan.autoscaling.karpenter.pods import PodNeeds
 from podplan.autoscaling.karpenter.requirements import Requirements, describe, incompatibility, merged
-from podplan.autoscaling.karpenter.topology import Group, PlannedNode
+from podplan.autoscaling.karpenter.topology import PlannedNode, TopologyGroup
 from podplan.model.instance_types import CAPACITY_TYPE
 from podplan.model.nodes import ZONE
 from podplan.model.pods import Pod
@@ -47,7 +47,7 @@ _CANNOT_JOIN = Refusal("the planned node cannot take it")
 class NodeClaim:
     """The offerings that hold some pods, and the labels that those pods require."""
 
-    def __init__(self, cluster: Cluster, pool: Offerings, number: int, offerings: Mask) -> None:
+    def __init__(self, cluster: ClusterState, pool: PoolOfferings, number: int, offerings: Mask) -> None:
         self.pool = pool
         self.offerings = offerings
         self.requirements = pool.requirements
@@ -65,17 +65,19 @@ class NodeClaim:
     def planned_node(self) -> PlannedNode:
         return PlannedNode(self._number, self.pool, self.requirements)
 
-    def narrowed(self, pod: Pod, needs: PodNeeds, groups: Sequence[Group]) -> tuple[Requirements, Mask] | Refusal:
+    def narrowed(
+        self, pod: Pod, needs: PodNeeds, groups: Sequence[TopologyGroup]
+    ) -> tuple[Requirements, Mask] | Refusal:
         """Return the requirements and offerings that the node would have with the pod, or why it cannot take it."""
         if needs in self._refused:
             return _CANNOT_JOIN
         if taints := untolerated(self.pool.taints, needs.spec.tolerations, EFFECTS):
-            return self._refuse_for_good(needs, Refusal(f"did not tolerate taint (taint={taints[0]})"))
+            return self._refuse_always(needs, Refusal(f"did not tolerate taint (taint={taints[0]})"))
         if reason := incompatibility(self.requirements, needs.requirements, self.pool.is_well_known):
-            return self._refuse_for_good(needs, Refusal(f"incompatible requirements, {reason}"))
+            return self._refuse_always(needs, Refusal(f"incompatible requirements, {reason}"))
         large_enough = self._large_enough(needs)
         if self.pods and not large_enough.any():
-            return self._refuse_for_good(needs, _CANNOT_JOIN)
+            return self._refuse_always(needs, _CANNOT_JOIN)
         with_pod = merged(self.requirements, needs.requirements)
         result: tuple[Requirements, Mask] | Refusal = _CANNOT_JOIN
         for of_volumes in self._cluster.volume_alternatives(needs.shape):
@@ -86,7 +88,7 @@ class NodeClaim:
             if isinstance(requirements, Refusal):
                 result = requirements
                 continue
-            result = self._left(needs, requirements, large_enough)
+            result = self._with_offerings(needs, requirements, large_enough)
             if not isinstance(result, Refusal):
                 break
         return result
@@ -98,7 +100,7 @@ class NodeClaim:
         self.requests.update(needs.requests)
         self._host_ports += needs.shape.host_ports
 
-    def _refuse_for_good(self, needs: PodNeeds, refusal: Refusal) -> Refusal:
+    def _refuse_always(self, needs: PodNeeds, refusal: Refusal) -> Refusal:
         self._refused.add(needs)
         return refusal
 
@@ -116,7 +118,7 @@ class NodeClaim:
         return mask
 
     def _with_topology(
-        self, pod: Pod, needs: PodNeeds, groups: Sequence[Group], requirements: Requirements
+        self, pod: Pod, needs: PodNeeds, groups: Sequence[TopologyGroup], requirements: Requirements
     ) -> Requirements | Refusal:
         """Return the requirements, narrowed to the domains that the pod's topology rules allow."""
         for group in groups:
@@ -128,7 +130,7 @@ class NodeClaim:
             requirements = merged(requirements, {group.rule.key: domains})
         return requirements
 
-    def _left(
+    def _with_offerings(
         self, needs: PodNeeds, requirements: Requirements, large_enough: Mask
     ) -> tuple[Requirements, Mask] | Refusal:
         """Return the requirements, with those of the offerings that meet them."""

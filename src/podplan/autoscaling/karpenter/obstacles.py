@@ -6,10 +6,16 @@ from functools import cached_property
 
 from podplan.autoscaling.base import Kept, Obstacle, wants_a_node
 from podplan.autoscaling.karpenter import budgets, consolidation, drift, forced, provisioning
-from podplan.autoscaling.karpenter.candidates import BLOCKED, Candidate, candidates_of, grace_seconds, protected_until
-from podplan.autoscaling.karpenter.cluster import Cluster
-from podplan.autoscaling.karpenter.consolidation import UNCONSOLIDATABLE, Command, Consolidator
-from podplan.autoscaling.karpenter.memory import PodEvents, recall
+from podplan.autoscaling.karpenter.candidates import (
+    BLOCKED,
+    DisruptionCandidate,
+    candidates_of,
+    grace_seconds,
+    protected_until,
+)
+from podplan.autoscaling.karpenter.cluster import ClusterState
+from podplan.autoscaling.karpenter.consolidation import UNCONSOLIDATABLE, Consolidator, DisruptionCommand
+from podplan.autoscaling.karpenter.memory import PodEvents, memory_of
 from podplan.autoscaling.karpenter.offerings import INITIALIZED, REGISTERED
 from podplan.autoscaling.karpenter.plans import Plan
 from podplan.autoscaling.node_pools import POOL_LABEL, DisruptionReason
@@ -26,10 +32,10 @@ def _pod_uids(pods: Sequence[Pod]) -> frozenset[str]:
 class Obstacles:
     """Finds what keeps each candidate, at one instant."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterState) -> None:
         self._cluster = cluster
         self._plane = cluster.plane
-        self._memory = recall(cluster.plane)
+        self._memory = memory_of(cluster.plane)
         self.candidates = candidates_of(cluster)
 
     @cached_property
@@ -73,7 +79,7 @@ class Obstacles:
         return PodEvents(self._plane.loaded.pods_on(node.name), changed_at or self._plane.began)
 
     @cached_property
-    def unsettled(self) -> dict[str, datetime]:
+    def recently_changed(self) -> dict[str, datetime]:
         """The nodes whose `consolidateAfter` has not yet passed, with the time at which it will."""
         ends = {
             one.name: self._plane.after(seconds, self.pod_events[one.name].changed_at)
@@ -99,13 +105,13 @@ class Obstacles:
 
     @cached_property
     def consolidator(self) -> Consolidator:
-        return Consolidator(self._base, self.candidates, self._cluster.nodes.named(self.unsettled))
+        return Consolidator(self._base, self.candidates, self._cluster.nodes.named(self.recently_changed))
 
-    def _blocked(self, one: Candidate, *, passes_pods: bool = False) -> Kept | None:
+    def _blocked(self, one: DisruptionCandidate, *, ignores_pods: bool = False) -> Kept | None:
         """Return what keeps a node from being a candidate for any method."""
         if kept := one.blocked_by_node(self._cluster):
             return kept
-        if not passes_pods and (kept := one.blocked_by_pods(self._plane)):
+        if not ignores_pods and (kept := one.blocked_by_pods(self._plane)):
             return kept
         if one.name in self._nominated:
             return Kept(Obstacle.NEEDED, BLOCKED, "Node is nominated for a pending pod")
@@ -113,7 +119,7 @@ class Obstacles:
             return Kept(Obstacle.TIMER, BLOCKED, "Node is nominated for a pending pod", "wait")
         return None
 
-    def to_consolidation(self, one: Candidate) -> Kept | None:
+    def why_not_consolidated(self, one: DisruptionCandidate) -> Kept | None:
         """Return what keeps a node from being consolidated, before any simulation."""
         pool, spec = one.pool.name, one.pool.spec
         # A node that the dump shows as only registered is about to be initialized.
@@ -132,9 +138,9 @@ class Obstacles:
             message = f'NodePool "{pool}" has consolidation policy WhenEmpty, but node is not empty'
             remedy = f"set the consolidationPolicy of NodePool {pool} to WhenEmptyOrUnderutilized"
             return Kept(Obstacle.POOL, UNCONSOLIDATABLE, message, remedy)
-        return self._goes_in_circles(one)
+        return self._moved_without_end(one)
 
-    def _goes_in_circles(self, one: Candidate) -> Kept | None:
+    def _moved_without_end(self, one: DisruptionCandidate) -> Kept | None:
         """Return an obstacle if moving one of the node's pods has again and again ended with a new node for it."""
         if not self._memory.relaunches:
             return None
@@ -149,25 +155,25 @@ class Obstacles:
 
     # Drift
 
-    def to_drift(self, one: Candidate) -> Kept | None:
+    def why_not_replaced(self, one: DisruptionCandidate) -> Kept | None:
         """Return what keeps a drifted node from being replaced. With a `terminationGracePeriod`, no pod does."""
-        return self._blocked(one, passes_pods=grace_seconds(self._cluster, one.node) is not None)
+        return self._blocked(one, ignores_pods=grace_seconds(self._cluster, one.node) is not None)
 
-    def replace_drifted(self, one: Candidate) -> Command | Kept:
+    def replace_drifted(self, one: DisruptionCandidate) -> DisruptionCommand | Kept:
         """Return the command that replaces a drifted node, at any price, or why there is none."""
-        if kept := self.to_drift(one):
+        if kept := self.why_not_replaced(one):
             return kept
         if not self.allowances("Drifted")[one.pool.name]:
             return self.over_budget(one.pool.name, "Drifted")
         plan = self._base.without([one.node], self._cluster.nodes.full(False))
         if one.pool.spec.replicas is not None:
             if claim := forced.static_node(plan, one.pool):
-                return Command("Drifted", [one], [claim])
+                return DisruptionCommand("Drifted", [one], [claim])
             return Kept(Obstacle.POOL, BLOCKED, f"NodePool {one.pool.name} can launch no node in its place")
         plan.solve(pod for pod in one.reschedulable if not protected_until(self._plane, pod))
         if plan.errors:
             return consolidation.unplaced_pods(plan, BLOCKED)
-        return Command("Drifted", [one], plan.new_nodes, plan.on_existing)
+        return DisruptionCommand("Drifted", [one], plan.new_nodes, plan.on_existing)
 
     # Why a node stays
 
@@ -187,20 +193,20 @@ class Obstacles:
             return Kept(Obstacle.POOL, BLOCKED, f"The dump does not show the policy of NodePool {pool}", remedy)
         return Kept(Obstacle.POOL, BLOCKED, f"NodePool not found (NodePool={pool})")
 
-    def _why_kept(self, one: Candidate) -> Kept:
+    def _why_kept(self, one: DisruptionCandidate) -> Kept:
         if one.drift:
             result = self.replace_drifted(one)
             if isinstance(result, Kept):
                 return result._replace(message=f"{result.message}; it has drifted, since {one.drift}")
             return Kept(Obstacle.TIMER, "Drifted", f"It is to be replaced, since {one.drift}", "wait")
-        if kept := self.to_consolidation(one):
+        if kept := self.why_not_consolidated(one):
             return kept
-        result = Command("Empty", [one]) if one.is_empty else self.consolidator.explain([one])
+        result = DisruptionCommand("Empty", [one]) if one.is_empty else self.consolidator.explain([one])
         if isinstance(result, Kept):
             return result
         if not self.allowances(result.reason)[one.pool.name]:
             return self.over_budget(one.pool.name, result.reason)
         message = f"It is to be removed, since {consolidation.describe(result)}"
-        if one.name in self.unsettled:
+        if one.name in self.recently_changed:
             message += f", once its pods have not changed for {one.pool.spec.disruption.consolidate_after}"
         return Kept(Obstacle.TIMER, result.reason, message, "wait")

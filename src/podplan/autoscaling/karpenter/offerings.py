@@ -35,7 +35,7 @@ _GIB_LIKE_A_CPU, _CPUS_LIKE_A_DEVICE = 8, 16
 _ABSENT_UNLESS_STATED = ("-gpu-", "-accelerator-", "-local-nvme", "/windows-build")
 
 
-class Row(NamedTuple):
+class OfferingRow(NamedTuple):
     """An instance type in one zone and capacity type, with the labels that a node of it would have."""
 
     type: InstanceType
@@ -87,7 +87,7 @@ def pool_requirements(name: str, pool: NodePool) -> Requirements:
     return merged(found, {HOSTNAME: one_of("hostname-placeholder")})
 
 
-def rows_of(provider: Provider, types: Iterable[InstanceType], zones: dict[str, Labels]) -> Iterator[Row]:
+def rows_of(provider: Provider, types: Iterable[InstanceType], zones: dict[str, Labels]) -> Iterator[OfferingRow]:
     """Yield the offerings of these types. `zones` has the labels of each zone, for types that are offered in all."""
     for one in types:
         labels = one.labels
@@ -97,13 +97,15 @@ def rows_of(provider: Provider, types: Iterable[InstanceType], zones: dict[str, 
         for offering in one.offerings:
             for zone in [offering.zone] if offering.zone else zones:
                 of_zone = zones.get(zone, {ZONE: zone})
-                yield Row(one, labels | of_zone | {CAPACITY_TYPE: offering.capacity_type}, offering.price)
+                yield OfferingRow(one, labels | of_zone | {CAPACITY_TYPE: offering.capacity_type}, offering.price)
 
 
-class Offerings:
+class PoolOfferings:
     """A NodePool's offerings as arrays. A set of them is a mask over `rows`."""
 
-    def __init__(self, name: str, pool: NodePool, provider: Provider, rows: Iterable[Row], *, priced: bool) -> None:
+    def __init__(
+        self, name: str, pool: NodePool, provider: Provider, rows: Iterable[OfferingRow], *, priced: bool
+    ) -> None:
         """Keep those of the rows that the pool allows. If `priced`, they cost their price, and otherwise their size."""
         self.name = name
         self.spec = pool
@@ -131,7 +133,7 @@ class Offerings:
         required = [one.key for one in template.spec.requirements if one.operator not in ("NotIn", "DoesNotExist")]
         return any(self.requirements[ALIASES.get(key, key)].is_empty for key in (*required, *template.metadata.labels))
 
-    def _allows(self, row: Row) -> bool:
+    def _allows(self, row: OfferingRow) -> bool:
         for key, values in self.requirements.items():
             value = row.labels.get(key)
             if (value is not None or self.is_provided(key)) and not may_have(key, values, value):
@@ -193,7 +195,7 @@ class Offerings:
         """Return the labels of which the types of these offerings have fewer values than the pool's `minValues`."""
         return [key for key, least in self._min_values if len(self.values(key, self.of_same_types(mask))) < least]
 
-    def chosen(self, mask: Mask) -> Sequence[Row]:
+    def rows_in(self, mask: Mask) -> Sequence[OfferingRow]:
         """Return the rows that are set in a mask."""
         return [self.rows[index] for index in mask.nonzero()[0].tolist()]
 

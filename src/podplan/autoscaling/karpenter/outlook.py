@@ -53,7 +53,7 @@ def drift_outlook(plane: ControlPlane) -> DriftOutlook:
     drifted = [one for one in obstacles.candidates if one.drift]
     nodes = []
     for one in drifted:
-        kept = obstacles.to_drift(one)
+        kept = obstacles.why_not_replaced(one)
         lasting = kept if kept and kept.obstacle not in (Obstacle.TIMER, Obstacle.NEEDED) else None
         nodes.append(DriftedNode(one.name, one.pool.name, one.drift or "", one.reschedulable, lasting))
     # A static pool's nodes are replaced one for one, whatever their pods need.

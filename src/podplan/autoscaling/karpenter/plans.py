@@ -5,11 +5,11 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from podplan.autoscaling.base import REPLACEMENTS, NewNode
-from podplan.autoscaling.karpenter.cluster import NODES, Cluster, capacity_of
+from podplan.autoscaling.karpenter.cluster import NODES, ClusterState, counted_in_limits
 from podplan.autoscaling.karpenter.node_claims import NodeClaim, Refusal
-from podplan.autoscaling.karpenter.offerings import Offerings
+from podplan.autoscaling.karpenter.offerings import PoolOfferings
 from podplan.autoscaling.karpenter.pods import PodNeeds, why_ignored
-from podplan.autoscaling.karpenter.topology import Group, Topology
+from podplan.autoscaling.karpenter.topology import Topology, TopologyGroup
 from podplan.autoscaling.node_pools import POOL_LABEL
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
@@ -27,7 +27,7 @@ NO_TYPES = Refusal("nodepool requirements filtered out all available instance ty
 class Plan:
     """Where some pods would go, and the nodes to launch for them. It changes nothing in the cluster."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterState) -> None:
         """Start from the nodes that stay, and the replacements that are on their way."""
         self.cluster = cluster
         self.new_nodes: list[NodeClaim] = []
@@ -46,9 +46,9 @@ class Plan:
         self._free: dict[str, Ints] = {}
         self._added: dict[int, Counter[PodShape]] = {}
         """By row, the pods with host ports or volumes that were put on an existing node."""
-        self._charged: Counter[tuple[str, str]] = Counter()
+        self._limits_used: Counter[tuple[str, str]] = Counter()
         """By pool and resource, what the plan adds to the use of the pool's limits."""
-        self._waits_for_launches = False
+        self._needs_initialized_nodes = False
         """Whether it is an error for a pod to go to a node that is not yet initialized."""
         self._replacements: list[NewNode] = []
         """What each of `launched` was launched as."""
@@ -63,7 +63,7 @@ class Plan:
             claim.requirements = requirements
             self.launched.append(claim)
             self._replacements.append(node)
-            self._charge(claim)
+            self._count_towards_limits(claim)
 
     def reserve(self, pod: Pod, destination: str | NewNode) -> bool:
         """Put a pod where an earlier plan put it. Return False if that node is no longer there to take it."""
@@ -94,13 +94,13 @@ class Plan:
         plan.open_nodes, plan._present, plan._topology = present & ~closed, present, self._topology.fork(present)
         plan._free = {resource: free.copy() for resource, free in self._free.items()}
         plan._added = {row: shapes.copy() for row, shapes in self._added.items()}
-        plan._charged, plan._waits_for_launches = self._charged.copy(), True
+        plan._limits_used, plan._needs_initialized_nodes = self._limits_used.copy(), True
         for node in nodes:
-            for resource, amount in capacity_of(node).items():
-                plan._charged[node.labels[POOL_LABEL], resource] -= amount
+            for resource, amount in counted_in_limits(node).items():
+                plan._limits_used[node.labels[POOL_LABEL], resource] -= amount
         return plan
 
-    def for_new_node(self, pool: Offerings, *, limited: bool) -> "Plan":
+    def for_new_node(self, pool: PoolOfferings, *, limited: bool) -> "Plan":
         """Have the plan give pods nothing but a new node of this pool, within its limits or not. Return the plan."""
         self._pools, self._limited = [pool], limited
         self.open_nodes, self.launched = self.cluster.nodes.full(False), []
@@ -139,7 +139,7 @@ class Plan:
             for claim in (*self.launched, *self.new_nodes):
                 narrowed = claim.narrowed(pod, needs, groups)
                 if not isinstance(narrowed, Refusal):
-                    if self._waits_for_launches and claim in self.launched:
+                    if self._needs_initialized_nodes and claim in self.launched:
                         return [_uninitialized(f"node of NodePool {claim.pool.name}")]
                     claim.add(pod, needs, *narrowed)
                     self._topology.record(shape, claim.planned_node)
@@ -156,7 +156,7 @@ class Plan:
             self._free[resource] = self.cluster.free(resource)
         return self._free[resource]
 
-    def _first_fit(self, needs: PodNeeds, groups: Sequence[Group]) -> int | None:
+    def _first_fit(self, needs: PodNeeds, groups: Sequence[TopologyGroup]) -> int | None:
         """Return the row of the first existing node that takes the pod."""
         fits = self.cluster.suitable(needs) & self.open_nodes
         for resource, amount in needs.requests.items():
@@ -183,7 +183,7 @@ class Plan:
 
     def _add_to_existing(self, pod: Pod, needs: PodNeeds, row: int) -> list[Refusal]:
         node = self.cluster.nodes[row]
-        if self._waits_for_launches and self.cluster.starting[row]:
+        if self._needs_initialized_nodes and self.cluster.starting[row]:
             return [_uninitialized(f"node/{node.name}")]
         self.on_existing[pod.key] = node
         for resource, amount in needs.requests.items():
@@ -195,7 +195,7 @@ class Plan:
 
     # New nodes
 
-    def _add_to_new_node(self, pod: Pod, needs: PodNeeds, groups: Sequence[Group]) -> list[Refusal]:
+    def _add_to_new_node(self, pod: Pod, needs: PodNeeds, groups: Sequence[TopologyGroup]) -> list[Refusal]:
         """Plan a node of the first pool that can have one for the pod. Return each pool's refusal if none can."""
         refusals = []
         for pool in self._pools:
@@ -217,13 +217,13 @@ class Plan:
 
     def add_new_node(self, claim: NodeClaim) -> None:
         self.new_nodes.append(claim)
-        self._charge(claim)
+        self._count_towards_limits(claim)
 
-    def remaining(self, pool: Offerings) -> Amounts:
+    def remaining(self, pool: PoolOfferings) -> Amounts:
         """Return what is left of each of the pool's limits."""
-        return {name: left - self._charged[pool.name, name] for name, left in self.cluster.remaining(pool).items()}
+        return {name: left - self._limits_used[pool.name, name] for name, left in self.cluster.remaining(pool).items()}
 
-    def new_claim(self, pool: Offerings) -> NodeClaim | Refusal:
+    def new_claim(self, pool: PoolOfferings) -> NodeClaim | Refusal:
         """Return an empty node of the offerings that the pool's limits leave, or why there are none."""
         offerings = self.cluster.available(pool)
         remaining = self.remaining(pool) if self._limited else {}
@@ -235,11 +235,11 @@ class Plan:
                 return Refusal(f"all available instance types exceed limits for nodepool (NodePool={pool.name})")
         return NodeClaim(self.cluster, pool, len(self.launched) + len(self.new_nodes), offerings)
 
-    def _charge(self, claim: NodeClaim) -> None:
+    def _count_towards_limits(self, claim: NodeClaim) -> None:
         """Count a node towards its pool's limits, as the largest type that it could be."""
         for resource in self.cluster.remaining(claim.pool):
             largest = 1 if resource == NODES else claim.pool.capacity(resource)[claim.offerings].max(initial=0)
-            self._charged[claim.pool.name, resource] += int(largest) - claim.charged.get(resource, 0)
+            self._limits_used[claim.pool.name, resource] += int(largest) - claim.charged.get(resource, 0)
             claim.charged[resource] = int(largest)
 
     def pin(self, claims: Sequence[NodeClaim], nodes: Sequence[NewNode]) -> None:
@@ -247,7 +247,7 @@ class Plan:
         for claim, node in zip(claims, nodes, strict=True):
             labels = node.template.labels
             claim.requirements, claim.offerings = claim.pool.launched_as(tuple(labels.items()))
-            self._charge(claim)
+            self._count_towards_limits(claim)
         plane, rows = self.cluster.plane, self.cluster.nodes.rows
         self._topology = Topology(self.cluster, self._present)
         for key, existing in self.on_existing.items():

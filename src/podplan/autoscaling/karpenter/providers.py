@@ -64,7 +64,7 @@ def zone_labels(nodes: Iterable[Node], pools: Iterable[NodePool]) -> dict[str, L
     return {zone: region | labels | {ZONE: zone} for zone, labels in sorted(zones.items())} or {"": region}
 
 
-def _like(example: Node | None, provider: Provider, one: InstanceType) -> InstanceType:
+def _with_node_class(example: Node | None, provider: Provider, one: InstanceType) -> InstanceType:
     """Return an EC2 type with the settings of a pool's node class, as far as one of the pool's nodes shows them."""
     settings = {}
     if provider is Provider.AUTO_MODE:
@@ -92,7 +92,7 @@ def instance_types(
         return list(known.values())
     if provider in (Provider.AWS, Provider.AUTO_MODE):
         example = nodes[0] if nodes else None
-        others = [_like(example, provider, one) for one in catalog.aws_types_for(pool).values()]
+        others = [_with_node_class(example, provider, one) for one in catalog.aws_types_for(pool).values()]
     else:
         cpu_label = "karpenter.azure.com/sku-cpu" if provider is Provider.AZURE else "karpenter.kwok.sh/instance-cpu"
         others = list(catalog.generic_types(cpu_label).values())

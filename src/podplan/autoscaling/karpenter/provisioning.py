@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from podplan.autoscaling import node_pools
-from podplan.autoscaling.base import Decision, ExpansionOption, Notice
+from podplan.autoscaling.base import Decision, ExpansionOption, NewEvent
 from podplan.autoscaling.estimator import estimate
 from podplan.autoscaling.karpenter import drift, launching
 from podplan.autoscaling.karpenter.candidates import is_reschedulable, protected_until
-from podplan.autoscaling.karpenter.cluster import NODES, Cluster
-from podplan.autoscaling.karpenter.memory import NAME, Outcome, recall
+from podplan.autoscaling.karpenter.cluster import NODES, ClusterState
+from podplan.autoscaling.karpenter.memory import NAME, PodOutcome, memory_of
 from podplan.autoscaling.karpenter.node_claims import NodeClaim, Refusal
-from podplan.autoscaling.karpenter.offerings import Offerings
+from podplan.autoscaling.karpenter.offerings import PoolOfferings
 from podplan.autoscaling.karpenter.plans import NO_TYPES, Plan
 from podplan.autoscaling.pools import Pool, name_prefix
 from podplan.cluster.observed import autoscaler_events
@@ -28,7 +28,7 @@ _RELAUNCH_SECONDS = 600
 """A launch this soon after consolidation moved the same workload counts as undoing that."""
 
 
-def _declined(cluster: Cluster) -> dict[PodShape, str]:
+def _declined(cluster: ClusterState) -> dict[PodShape, str]:
     """Return the pods for which the dump's Karpenter found no node, with its message, while nothing has changed.
 
     It knows its cloud's instance types and capacity, and podplan does not.
@@ -47,13 +47,13 @@ def _declined(cluster: Cluster) -> dict[PodShape, str]:
     return {plane.scheduler.shape(pod): event.message for pod, event in pods if pod and not pod.node}
 
 
-def _words_in_dump(cluster: Cluster, pod: Pod) -> str | None:
+def _message_in_dump(cluster: ClusterState, pod: Pod) -> str | None:
     """Return the message of the dump's FailedScheduling Event for pods like this one, if it still holds."""
     declined = cluster.memo(_declined, lambda: _declined(cluster))
     return declined.get(cluster.plane.scheduler.shape(pod)) if declined else None
 
 
-def _no_pool_suits(cluster: Cluster, pod: Pod) -> bool:
+def _no_pool_suits(cluster: ClusterState, pod: Pod) -> bool:
     """Return True if no pool could ever launch a node for the pod, whatever the nodes and the other pods are."""
     shape = cluster.plane.scheduler.shape(pod)
 
@@ -68,13 +68,13 @@ def _no_pool_suits(cluster: Cluster, pod: Pod) -> bool:
     return try_all() if shape.claims else cluster.memo_for_pools(shape, try_all)
 
 
-def plan_for(cluster: Cluster, waiting: Iterable[Pod]) -> Plan:
+def plan_for(cluster: ClusterState, waiting: Iterable[Pod]) -> Plan:
     """Return the plan for these pods, and for those on the nodes that are being removed."""
     plane, plan = cluster.plane, Plan(cluster)
     leaving = (pod for node in cluster.nodes.where(~cluster.staying) for pod in plane.store.pods_on(node.name))
     movable = [pod for pod in leaving if is_reschedulable(pod) and not protected_until(plane, pod)]
-    pods = [pod for pod in waiting if not _words_in_dump(cluster, pod) and not _no_pool_suits(cluster, pod)]
-    destinations = recall(plane).destinations
+    pods = [pod for pod in waiting if not _message_in_dump(cluster, pod) and not _no_pool_suits(cluster, pod)]
+    destinations = memory_of(plane).destinations
     for pod in movable:
         if pod.key not in destinations or not plan.reserve(pod, destinations[pod.key]):
             pods.append(pod)
@@ -86,19 +86,19 @@ def _failure(refusals: Sequence[Refusal]) -> str:
     return f"Failed to schedule pod, {'; '.join(map(str, refusals))}"
 
 
-def _outcomes(plan: Plan) -> dict[str, Outcome]:
+def _outcomes(plan: Plan) -> dict[str, PodOutcome]:
     """Return what Karpenter says of each of a plan's pods, by the pod's key."""
-    outcomes = {key: Outcome(False, _failure(refusals)) for key, refusals in plan.errors.items()}
+    outcomes = {key: PodOutcome(False, _failure(refusals)) for key, refusals in plan.errors.items()}
     outcomes |= {
-        key: Outcome(True, f"Pod should schedule on: node/{node.name}") for key, node in plan.on_existing.items()
+        key: PodOutcome(True, f"Pod should schedule on: node/{node.name}") for key, node in plan.on_existing.items()
     }
     for claim in (*plan.launched, *plan.new_nodes):
         message = f"Pod should schedule on: a new node of NodePool {claim.pool.name}"
-        outcomes |= {pod.key: Outcome(True, message) for pod in claim.pods}
+        outcomes |= {pod.key: PodOutcome(True, message) for pod in claim.pods}
     return outcomes
 
 
-def note_assumptions(cluster: Cluster, pool: Offerings) -> None:
+def note_assumptions(cluster: ClusterState, pool: PoolOfferings) -> None:
     """Say what the choice among a pool's instance types rests on, where the user has not given it."""
     plane = cluster.plane
     if pool.name not in cluster.specs:
@@ -118,7 +118,7 @@ def note_assumptions(cluster: Cluster, pool: Offerings) -> None:
 def _relaunches(plan: Plan) -> dict[str, int]:
     """Return the counts of relaunches, with one more for each owner that was just moved and now gets a node."""
     plane = plan.cluster.plane
-    memory = recall(plane)
+    memory = memory_of(plane)
     relaunches = dict(memory.relaunches)
     owners = (pod.metadata.controller for claim in plan.new_nodes for pod in claim.pods)
     for uid in {owner.uid for owner in owners if owner} & memory.moved_at.keys():
@@ -127,12 +127,12 @@ def _relaunches(plan: Plan) -> dict[str, int]:
     return relaunches
 
 
-def provision(cluster: Cluster, pods: Sequence[Pod]) -> Decision:
+def provision(cluster: ClusterState, pods: Sequence[Pod]) -> Decision:
     """Return the nodes to launch for a batch of pods, with an Event for each pod whose outcome is new."""
-    memory, plan = recall(cluster.plane), plan_for(cluster, pods)
+    memory, plan = memory_of(cluster.plane), plan_for(cluster, pods)
     outcomes, said, events = _outcomes(plan), {}, []
     for pod in pods:
-        earlier = memory.said_of_pods.get(pod.uid)
+        earlier = memory.last_outcomes.get(pod.uid)
         if pod.key in outcomes:
             outcome = outcomes[pod.key]
         else:  # it has no prospect of a node, and so was left out of the plan
@@ -140,34 +140,34 @@ def provision(cluster: Cluster, pods: Sequence[Pod]) -> Decision:
         said[pod.uid] = outcome
         if outcome != earlier:
             reason = "Nominated" if outcome.is_placed else "FailedScheduling"
-            events.append(Notice(pod, reason, outcome.message, warning=not outcome.is_placed))
+            events.append(NewEvent(pod, reason, outcome.message, warning=not outcome.is_placed))
     pools_used = [claim.pool for claim in plan.new_nodes]
     if any(event.warning for event in events):
         pools_used = cluster.provisioning
     for pool in dict.fromkeys(pools_used):
         note_assumptions(cluster, pool)
-    memory = replace(memory, said_of_pods=said, relaunches=_relaunches(plan))
+    memory = replace(memory, last_outcomes=said, relaunches=_relaunches(plan))
     return Decision(add=launching.launch(cluster, plan.new_nodes), events=events, memory=memory)
 
 
-def outcome_alone(cluster: Cluster, pod: Pod) -> Outcome:
+def outcome_alone(cluster: ClusterState, pod: Pod) -> PodOutcome:
     """Return what Karpenter would say of a pod if no other waited."""
-    if words := _words_in_dump(cluster, pod):
-        return Outcome(False, words)
+    if words := _message_in_dump(cluster, pod):
+        return PodOutcome(False, words)
 
-    def decide() -> Outcome:
+    def decide() -> PodOutcome:
         plan = Plan(cluster)
         plan.solve([pod])
         outcome = _outcomes(plan)[pod.key]
         for node in launching.launch(cluster, plan.new_nodes):
             if instance_type := node.template.labels.get(INSTANCE_TYPE):
-                return Outcome(True, f"{outcome.message} ({instance_type})")
+                return PodOutcome(True, f"{outcome.message} ({instance_type})")
         return outcome
 
     return cluster.memo((outcome_alone, cluster.plane.scheduler.shape(pod)), decide)
 
 
-def _why_it_launches_nothing(cluster: Cluster, name: str) -> str | None:
+def _why_it_launches_nothing(cluster: ClusterState, name: str) -> str | None:
     offerings = cluster.offerings.get(name)
     if offerings is None:
         is_unreadable = cluster.plane.store.find(node_pools.KIND, "", name)
@@ -179,13 +179,13 @@ def _why_it_launches_nothing(cluster: Cluster, name: str) -> str | None:
     return None
 
 
-def _attempt(cluster: Cluster, pool: Offerings, pod: Pod, *, limited: bool) -> tuple[Plan, list[Refusal]]:
+def _attempt(cluster: ClusterState, pool: PoolOfferings, pod: Pod, *, limited: bool) -> tuple[Plan, list[Refusal]]:
     """Plan a new node of one pool for a pod, as if no existing node had room."""
     plan = Plan(cluster).for_new_node(pool, limited=limited)
     return plan, plan.place(pod, cluster.plane.scheduler.shape(pod))
 
 
-def _describe_limit(cluster: Cluster, pool: Offerings, claim: NodeClaim) -> str:
+def _describe_limit(cluster: ClusterState, pool: PoolOfferings, claim: NodeClaim) -> str:
     """Say which limit stops a node that would take the pod."""
     remaining, limits = Plan(cluster).remaining(pool), amounts(pool.spec.limits)
     for resource, left in remaining.items():
@@ -202,7 +202,7 @@ def _explain(refusal: Refusal) -> str:
     return f"{refusal.message} for {sizes}, DaemonSets included" if sizes else refusal.message
 
 
-def options(cluster: Cluster, pool: Pool, pod: Pod) -> Iterator[ExpansionOption]:
+def options(cluster: ClusterState, pool: Pool, pod: Pod) -> Iterator[ExpansionOption]:
     """Yield the node that the pool would launch for the pod alone or, if there is none, its largest and why not."""
     plane, limit = cluster.plane, _why_it_launches_nothing(cluster, pool.name)
     offerings = cluster.offerings.get(pool.name)
@@ -223,5 +223,5 @@ def options(cluster: Cluster, pool: Pool, pod: Pod) -> Iterator[ExpansionOption]
         yield ExpansionOption(pool, "", template, list(map(_explain, refusals)), limit)
         return
     template = launching.launch(cluster, plan.new_nodes)[0].template
-    zone, declined = template.labels.get(ZONE, ""), _words_in_dump(cluster, pod) is not None
+    zone, declined = template.labels.get(ZONE, ""), _message_in_dump(cluster, pod) is not None
     yield ExpansionOption(pool, zone, template, estimate(plane, template, pod).refusals, limit, declined)

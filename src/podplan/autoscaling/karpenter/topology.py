@@ -11,8 +11,8 @@ from zlib import crc32
 
 import numpy as np
 
-from podplan.autoscaling.karpenter.cluster import Cluster
-from podplan.autoscaling.karpenter.offerings import Offerings
+from podplan.autoscaling.karpenter.cluster import ClusterState
+from podplan.autoscaling.karpenter.offerings import PoolOfferings
 from podplan.autoscaling.karpenter.pods import PodNeeds, TopologyRule, TopologyType
 from podplan.autoscaling.karpenter.requirements import ANY, Requirements, Values, incompatibility, one_of
 from podplan.model.nodes import HOSTNAME
@@ -31,7 +31,7 @@ class PlannedNode(NamedTuple):
     """A node that does not exist yet, as far as it was decided when a pod was put on it."""
 
     number: int
-    pool: Offerings
+    pool: PoolOfferings
     requirements: Requirements
 
 
@@ -48,10 +48,10 @@ class _SelectedPods(PodQuery, frozen=True):
         return selector_keys(table, self.selector, self.namespaces)
 
 
-class _Counted:
+class _ExistingCounts:
     """What one rule counts in the cluster, before any pod is moved. All plans of an instant share it."""
 
-    def __init__(self, cluster: Cluster, rule: TopologyRule, query: PodQuery) -> None:
+    def __init__(self, cluster: ClusterState, rule: TopologyRule, query: PodQuery) -> None:
         scope = cluster.plane.scheduler.scope
         self.rule = rule
         self.query = query
@@ -68,7 +68,7 @@ class _Counted:
             pools = (pool for pool in cluster.provisioning if self._tolerates(pool))
             self.offered = [domain for pool in pools for domain in _domains_of(cluster, pool, rule.key)]
 
-    def _tolerates(self, pool: Offerings) -> bool:
+    def _tolerates(self, pool: PoolOfferings) -> bool:
         return self.rule.tolerations is None or not untolerated(pool.taints, self.rule.tolerations, EFFECTS)
 
     def counts_on(self, node: PlannedNode) -> bool:
@@ -78,7 +78,7 @@ class _Counted:
         return self._tolerates(node.pool) and (not terms or any(matches))
 
 
-def _domains_of(cluster: Cluster, pool: Offerings, key: str) -> list[str]:
+def _domains_of(cluster: ClusterState, pool: PoolOfferings, key: str) -> list[str]:
     def find() -> list[str]:
         required = pool.requirements.get(key, ANY)
         listed = [] if required.complement else sorted(required.listed)
@@ -87,14 +87,14 @@ def _domains_of(cluster: Cluster, pool: Offerings, key: str) -> list[str]:
     return cluster.memo((_domains_of, pool, key), find)
 
 
-Placement = tuple[PodShape, int | PlannedNode]
+_PlacedPod = tuple[PodShape, int | PlannedNode]
 """A pod, and the row of the node that it was put on or else the planned node."""
 
 
-class Group:
+class TopologyGroup:
     """One rule's count of pods in each domain, in one plan."""
 
-    def __init__(self, counted: _Counted, present: Mask) -> None:
+    def __init__(self, counted: _ExistingCounts, present: Mask) -> None:
         self.rule = counted.rule
         self._counted = counted
         self._by_node = counted.by_node * present
@@ -109,7 +109,7 @@ class Group:
                 if nodes[code]:
                     self._by_domain[domain] = int(sums[code])
 
-    def catch_up(self, placements: dict[Hashable, list[Placement]]) -> None:
+    def catch_up(self, placements: dict[Hashable, list[_PlacedPod]]) -> None:
         """Count the pods that the plan has placed since the last call."""
         for key, replayed in self._replayed.items():
             listed = placements.get(key, ())
@@ -193,32 +193,32 @@ def _tie_break(domain: str, uid: str) -> int:
     return crc32(f"{domain}{uid}".encode()) % 997
 
 
-def _counted_for(cluster: Cluster, rule: TopologyRule) -> _Counted:
+def _existing_counts(cluster: ClusterState, rule: TopologyRule) -> _ExistingCounts:
     namespaces = rule.namespaces
     if rule.namespace_selector is not None:
         known = cluster.plane.all(Namespace)
         namespaces |= {one.name for one in known if selects(rule.namespace_selector, one.labels)}
-    return _Counted(cluster, rule, _SelectedPods(namespaces, rule.selector))
+    return _ExistingCounts(cluster, rule, _SelectedPods(namespaces, rule.selector))
 
 
 class Topology:
     """The topology groups of one plan, and the pods that it has placed."""
 
-    def __init__(self, cluster: Cluster, present: Mask) -> None:
+    def __init__(self, cluster: ClusterState, present: Mask) -> None:
         """`present` is a mask of the nodes whose pods count."""
         self._cluster = cluster
         self._present = present
         self._table = cluster.plane.scheduler.scope.table
-        self._groups: dict[Hashable, Group] = {}
-        self._placements: dict[Hashable, list[Placement]] = {}
+        self._groups: dict[Hashable, TopologyGroup] = {}
+        self._placements: dict[Hashable, list[_PlacedPod]] = {}
         """Under each of the pod's index keys."""
-        self._repelling_keys = dict.fromkeys(self._table.topology_keys[TermType.ANTI_AFFINITY])
+        self._anti_affinity_keys = dict.fromkeys(self._table.topology_keys[TermType.ANTI_AFFINITY])
 
     def fork(self, present: Mask) -> "Topology":
         """Return a topology with the same placements, in which other nodes' pods count."""
         fork = Topology(self._cluster, present)
         fork._placements = {key: listed.copy() for key, listed in self._placements.items()}
-        fork._repelling_keys = self._repelling_keys.copy()
+        fork._anti_affinity_keys = self._anti_affinity_keys.copy()
         return fork
 
     def record(self, shape: PodShape, node: int | PlannedNode) -> None:
@@ -228,24 +228,24 @@ class Topology:
             self._placements.setdefault(key, []).append(placement)
         for term in shape.terms:
             if term.type is TermType.ANTI_AFFINITY:
-                self._repelling_keys[term.key] = None
+                self._anti_affinity_keys[term.key] = None
 
-    def groups_for(self, needs: PodNeeds) -> list[Group]:
+    def groups_for(self, needs: PodNeeds) -> list[TopologyGroup]:
         """Return the groups of the pod's own rules, and those of other pods' anti-affinity to it."""
         cluster, groups = self._cluster, []
         for rule in needs.rules:
             if rule not in self._groups:
-                counted = cluster.memo(rule, partial(_counted_for, cluster, rule))
-                self._groups[rule] = Group(counted, self._present)
+                counted = cluster.memo(rule, partial(_existing_counts, cluster, rule))
+                self._groups[rule] = TopologyGroup(counted, self._present)
             groups.append(self._groups[rule])
-        for key in self._repelling_keys:
-            if group := self._repelling(needs.shape, key):
+        for key in self._anti_affinity_keys:
+            if group := self._inverse_group(needs.shape, key):
                 groups.append(group)
         for group in groups:
             group.catch_up(self._placements)
         return groups
 
-    def _repelling(self, shape: PodShape, key: str) -> Group | None:
+    def _inverse_group(self, shape: PodShape, key: str) -> TopologyGroup | None:
         """Return the group of the pods whose anti-affinity over a key matches this pod, if there may be any."""
         for label in (None, *shape.labels.items()):
             index_key = TermType.ANTI_AFFINITY, key, label
@@ -260,6 +260,6 @@ class Topology:
         )
         if query not in self._groups:
             rule = TopologyRule(TopologyType.ANTI_AFFINITY, key, None, frozenset())
-            counted = self._cluster.memo(query, lambda: _Counted(self._cluster, rule, query))
-            self._groups[query] = Group(counted, self._present)
+            counted = self._cluster.memo(query, lambda: _ExistingCounts(self._cluster, rule, query))
+            self._groups[query] = TopologyGroup(counted, self._present)
         return self._groups[query]

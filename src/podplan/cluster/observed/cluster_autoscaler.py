@@ -28,7 +28,7 @@ ANNOTATIONS = "cluster-autoscaler.kubernetes.io/"
 _NODES_VALUE = re.compile(r"([0-9]{1,6}):([0-9]{1,6}):(.+)")
 
 
-class Settings(NamedTuple):
+class ClusterAutoscalerSettings(NamedTuple):
     """How the cluster autoscaler is set up. Its properties are the rules that differ between versions."""
 
     flags: Flags
@@ -73,7 +73,7 @@ class Settings(NamedTuple):
         return self._since(36, {33: 5, 34: 4, 35: 1})
 
 
-class _ConfigMap(Part, frozen=True):
+class _ConfigMapData(Part, frozen=True):
     data: dict[str, str] | None = None
 
 
@@ -101,21 +101,21 @@ def workload(plane: ControlPlane) -> Ref | None:
     return plane.cached("the cluster autoscaler's workload", lambda: _find_workload(plane))
 
 
-def _read_settings(plane: ControlPlane, obj: Object) -> Settings:
+def _read_settings(plane: ControlPlane, obj: Object) -> ClusterAutoscalerSettings:
     container = autoscaler_flags.container_of(render(plane, obj)) or {}
     unreadable = "these flags of the cluster autoscaler cannot be read, so their defaults are used"
     flags = autoscaler_flags.parse(
         autoscaler_flags.words_of(container), lambda flag: plane.warnings.add(unreadable, flag)
     )
     tag = str(container.get("image")).partition("@")[0].rpartition(":")[2]
-    return Settings(flags, Version.find(tag) or Version(plane.behaviours.version.minor))
+    return ClusterAutoscalerSettings(flags, Version.find(tag) or Version(plane.behaviours.version.minor))
 
 
-def settings(plane: ControlPlane) -> Settings:
+def settings(plane: ControlPlane) -> ClusterAutoscalerSettings:
     """Return the autoscaler's present settings, which follow edits to its Deployment."""
     ref = workload(plane)
     if ref is None:
-        return Settings(Flags(), Version(plane.behaviours.version.minor))
+        return ClusterAutoscalerSettings(Flags(), Version(plane.behaviours.version.minor))
     present, loaded = plane.store.find(*ref), plane.loaded.find(*ref)
     obj = present if isinstance(present, Deployment) else loaded
     assert obj is not None
@@ -128,7 +128,7 @@ def settings(plane: ControlPlane) -> Settings:
 def _config_map_entry(plane: ControlPlane, name: str, key: str) -> str | None:
     obj = plane.store.find("ConfigMap", settings(plane).flags.namespace, name)
     try:
-        return (msgspec.json.decode(obj.document, type=_ConfigMap).data or {}).get(key) if obj else None
+        return (msgspec.json.decode(obj.document, type=_ConfigMapData).data or {}).get(key) if obj else None
     except msgspec.ValidationError:
         return None
 

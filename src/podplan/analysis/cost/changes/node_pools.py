@@ -11,8 +11,8 @@ from podplan.analysis.fixes.commands import is_safe_name
 from podplan.autoscaling import catalog, node_pools
 from podplan.autoscaling.karpenter import providers
 from podplan.autoscaling.karpenter.cluster import cluster_of
-from podplan.autoscaling.karpenter.offerings import Offerings
-from podplan.autoscaling.node_pools import NEVER, Budget, PoolRequirement
+from podplan.autoscaling.karpenter.offerings import PoolOfferings
+from podplan.autoscaling.node_pools import NEVER, NodePoolBudget, PoolRequirement
 from podplan.autoscaling.pools import Pool
 from podplan.cluster.rendering import to_json
 from podplan.model.base import Object
@@ -35,7 +35,7 @@ _RISKY_VALUES = {
 class _Proposer:
     """The changes for one NodePool."""
 
-    def __init__(self, cluster: RestingCluster, offerings: Offerings, obj: Object) -> None:
+    def __init__(self, cluster: RestingCluster, offerings: PoolOfferings, obj: Object) -> None:
         self._cluster, self._offerings, self._object = cluster, offerings, obj
         self._name, self._spec = offerings.name, offerings.spec
         self._nodes = cluster.of_pool(self._name)
@@ -144,12 +144,14 @@ class _Proposer:
             budgets = [replace(each, nodes="10%") if each in forbidding else each for each in policy.budgets]
             summary = f"raise the disruption budget of NodePool {self._name} from 0 to 10%"
             yield self._budgets(summary, budgets, self._idle, "nodes are drained, which the budget forbids now")
-        elif policy.budgets == (Budget(),) and 1 < len(self._nodes) <= 10:
+        elif policy.budgets == (NodePoolBudget(),) and 1 < len(self._nodes) <= 10:
             # Nodes are merged only if the budget lets them go together, and 10% of these is one.
             summary = f"raise the disruption budget of NodePool {self._name} from 10% to 50%"
-            yield self._budgets(summary, [Budget(nodes="50%")], self._idle / 2, "half its nodes may be drained at once")
+            yield self._budgets(
+                summary, [NodePoolBudget(nodes="50%")], self._idle / 2, "half its nodes may be drained at once"
+            )
 
-    def _budgets(self, summary: str, budgets: Sequence[Budget], gain: float, risk: str) -> ProposedChange:
+    def _budgets(self, summary: str, budgets: Sequence[NodePoolBudget], gain: float, risk: str) -> ProposedChange:
         documents = [to_json(each) | {"nodes": each.nodes} for each in budgets]
         return self._change(summary, {"spec": {"disruption": {"budgets": documents}}}, gain, "budgets", risk)
 

@@ -19,7 +19,7 @@ Times = tuple[tuple[str, datetime], ...]
 """Names, each with a time. Unlike a dict it is hashable."""
 
 
-class Memory(NamedTuple):
+class ClusterAutoscalerMemory(NamedTuple):
     """What the autoscaler remembers."""
 
     scale_ups: Times = ()
@@ -36,7 +36,7 @@ class Memory(NamedTuple):
     """When a pod that blocks one of them will be old enough not to."""
 
 
-class Snapshot:
+class AutoscalingContext:
     """The settings, the pools and their nodes at one instant. It is valid until the cluster is next written."""
 
     def __init__(self, plane: ControlPlane, pools: Sequence[Pool]) -> None:
@@ -45,7 +45,7 @@ class Snapshot:
         self.settings = cluster_autoscaler.settings(plane)
         self.flags = self.settings.flags
         remembered = MEMORY(plane).get(NAME)
-        self.memory = remembered if isinstance(remembered, Memory) else Memory()
+        self.memory = remembered if isinstance(remembered, ClusterAutoscalerMemory) else ClusterAutoscalerMemory()
 
     @cached_property
     def members(self) -> dict[str, list[Node]]:
