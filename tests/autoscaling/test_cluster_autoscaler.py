@@ -10,7 +10,7 @@ from podplan import Cluster
 from podplan.analysis.forecast import coming_nodes
 from podplan.analysis.summary import warnings_of
 from podplan.autoscaling import controller
-from podplan.autoscaling.controller import ADDED_NODES, REMOVED_NODES
+from podplan.autoscaling.base import ADDED_NODES, REMOVED_NODES
 from podplan.autoscaling.pools import pools_of
 from podplan.cluster.reasons import WriteReason
 from podplan.model.nodes import Node

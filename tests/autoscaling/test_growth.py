@@ -6,8 +6,9 @@ from podplan import InputError
 from podplan.analysis.pools import pool_verdicts
 from podplan.analysis.why import explain
 from podplan.autoscaling import controller
-from podplan.autoscaling.controller import ADDED_NODES
+from podplan.autoscaling.base import ADDED_NODES
 from podplan.autoscaling.pools import pools_of
+from podplan.autoscaling.registry import autoscalers
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.storage import CSINode
@@ -205,7 +206,7 @@ def test_each_autoscaler_records_its_own_event(dump, expected):
 def test_a_decision_changes_nothing_until_it_is_executed():
     plane = play(SCALED, workload("web", 3, cpu="3"), clock_runs=False)
     version = plane.version
-    [(deciding, pools)] = controller.autoscalers(plane).items()
+    [(deciding, pools)] = autoscalers(plane).items()
     decision = deciding.scale_up(plane, pools, controller.unschedulable_pods(plane))
     assert (decision.add[0].pool, plane.version, plane.store.count(Node)) == ("general", version, 2)
     controller.execute(plane, deciding, decision)

@@ -10,7 +10,7 @@ from podplan.analysis.aftermath import WorkloadKey, entries_by_workload
 from podplan.analysis.faults import ObservedFaults, observe_faults
 from podplan.analysis.timeline import EntryReason, TimelineEntry
 from podplan.autoscaling import controller
-from podplan.autoscaling.controller import ADDED_NODES, REMOVED_NODES
+from podplan.autoscaling.base import ADDED_NODES, REMOVED_NODES
 from podplan.autoscaling.descheduler import EVENT_SOURCE, loops
 from podplan.cluster.owners import workload_of
 from podplan.cluster.plane import ControlPlane, Event

@@ -22,7 +22,7 @@ from podplan.analysis.rejections import NodeSet, node_sets
 from podplan.analysis.replicas import MAX_COUNTED, Filled, fill, fill_together, nodes_running, placed_pods, scale
 from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster, warnings_of
 from podplan.apiserver import deletion, writes
-from podplan.autoscaling.controller import ADDED_NODES
+from podplan.autoscaling.base import ADDED_NODES
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.cluster.store import Ref, ref_of

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from podplan.analysis.faults import Fault, observe_faults
 from podplan.autoscaling import controller
-from podplan.autoscaling.base import REPLACEMENTS, arrival_for
+from podplan.autoscaling.base import ADDED_NODES, REPLACEMENTS, arrival_for
 from podplan.autoscaling.pools import pools_of
 from podplan.cluster.owners import pods_by_workload, workload_of
 from podplan.cluster.plane import ControlPlane
@@ -71,9 +71,9 @@ def coming_nodes(plane: ControlPlane) -> list[ComingNode]:
         return coming
     grown = plane.fork()
     scale_up_now(grown)
-    for name, pool in controller.ADDED_NODES(grown).items():
+    for name, pool in ADDED_NODES(grown).items():
         node, pods = grown.get(Node, "", name), [waiting[p.key] for p in grown.store.pods_on(name) if p.key in waiting]
-        if node and pods and name not in controller.ADDED_NODES(plane):
+        if node and pods and name not in ADDED_NODES(plane):
             seconds = (min(arrival_for(plane, pod) for pod in pods) - plane.began).total_seconds()
             workloads = {f"{pod.namespace}/{workload_of(plane.store, pod)}" for pod in pods}
             coming.append(ComingNode(pool, node.zone, seconds, sorted(workloads)))
@@ -82,7 +82,7 @@ def coming_nodes(plane: ControlPlane) -> list[ComingNode]:
 
 def new_nodes_under(plane: ControlPlane, pods: Iterable[Pod], known: Iterable[str] = ()) -> str:
     """Describe the autoscaler's nodes that hold these pods and are not `known`: `2 nodes to pool spot`, or nothing."""
-    added = controller.ADDED_NODES(plane)
+    added = ADDED_NODES(plane)
     pools = Counter(added[name] for name in sorted({pod.node for pod in pods} & added.keys() - set(known)))
     return " and ".join(f"{counted(count, 'node')} to pool {pool}" for pool, count in pools.items())
 
@@ -99,6 +99,6 @@ def forecasts(plane: ControlPlane, faults: Sequence[Fault]) -> dict[tuple[str, s
         key = ref.namespace, str(ref)
         if key in waiting and ref.kind != DaemonSet.KIND:
             left = after[ref, "pending"].pods if (ref, "pending") in after else 0
-            if nodes := new_nodes_under(grown, pods, controller.ADDED_NODES(plane)):
+            if nodes := new_nodes_under(grown, pods, ADDED_NODES(plane)):
                 found[key] = Forecast(nodes, None if left and cut_short else left)
     return found

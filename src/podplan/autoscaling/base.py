@@ -143,6 +143,12 @@ MEMORY = ControllerState[str, Hashable]("what each autoscaler remembers")
 DRAINS = ControllerState[str, Drain]("nodes that an autoscaler is removing")
 """By the node's name."""
 
+ADDED_NODES = ControllerState[str, str]("nodes that the autoscaler added")
+"""The pool of each node that an autoscaler has added, by the node's name. The node may have gone since."""
+
+REMOVED_NODES = ControllerState[str, Drain]("nodes that the autoscaler removed")
+"""By the node's name."""
+
 REPLACEMENTS = ControllerState[datetime, tuple[NewNode, ...]]("nodes that an autoscaler has launched")
 """The replacements that have not yet arrived, by the time at which they will."""
 

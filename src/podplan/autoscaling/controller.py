@@ -5,55 +5,43 @@ then added at once. Scale-down is considered at the next scan after each write, 
 """
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
-from functools import cache
-from itertools import groupby, islice
 
 from msgspec.structs import replace
 
-from podplan.apiserver import deletion, eviction
 from podplan.autoscaling import node_pools
+from podplan.autoscaling.actuation import add_new_nodes, drain, set_taints, taints_without
 from podplan.autoscaling.base import (
+    ADDED_NODES,
     DRAINS,
     FAILED_DRAINS,
     MEMORY,
+    REMOVED_NODES,
     REPLACEMENTS,
     Decision,
     Drain,
     ExpansionOption,
     Kept,
-    NewNode,
     NodeAutoscaler,
     arrival_for,
     wants_a_node,
 )
-from podplan.autoscaling.estimator import add_nodes
 from podplan.autoscaling.pools import NODE_GROUP, Pool, pool_of, pools_of
+from podplan.autoscaling.registry import autoscaler_of, autoscalers
 from podplan.cluster.fields import ObjectField
 from podplan.cluster.observed import cluster_autoscaler
 from podplan.cluster.plane import ControllerState, ControlPlane
-from podplan.cluster.reasons import WriteReason
 from podplan.cluster.workqueue import TimerKind
 from podplan.controllers.base import Controller, Watch
-from podplan.controllers.nodes import kubelet
-from podplan.controllers.nodes.registration import free_names
 from podplan.model.base import Object
-from podplan.model.errors import ApiError
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
-from podplan.model.taints import Taint
 from podplan.model.view import AssumptionName
 from podplan.model.workloads import DaemonSet, Deployment, Workload
 
 SCAN_SECONDS = 10
 """The interval of both autoscalers' loops. Pods that begin to wait within it are one batch."""
-
-ADDED_NODES = ControllerState[str, str]("nodes that the autoscaler added")
-"""The pool of each node that an autoscaler has added, by the node's name. The node may have gone since."""
-
-REMOVED_NODES = ControllerState[str, Drain]("nodes that the autoscaler removed")
-"""By the node's name."""
 
 _WAKE_TIMES = ControllerState[str, datetime]("the latest wake_at of each autoscaler")
 
@@ -63,32 +51,6 @@ _HELD = ControllerState[str, None]("whether scale-down is held")
 
 _ENABLED = ControllerState[str, None]("whether any pool can grow")
 """Empty until some pool can grow, so that the watchers cost nothing in other clusters."""
-
-
-@cache
-def _autoscaler(*, of_node_pools: bool) -> NodeAutoscaler:
-    """Return Karpenter or the cluster autoscaler. Each is imported on use, since most clusters lack one or both."""
-    if of_node_pools:
-        from podplan.autoscaling.karpenter import Karpenter
-
-        return Karpenter()
-    from podplan.autoscaling.cluster_autoscaler.autoscaler import ClusterAutoscaler
-
-    return ClusterAutoscaler()
-
-
-def autoscaler_of(pool: Pool) -> NodeAutoscaler:
-    """Return the autoscaler that manages a pool, or would if the pool were autoscaled."""
-    return _autoscaler(of_node_pools=pool.label == node_pools.POOL_LABEL)
-
-
-def autoscalers(plane: ControlPlane) -> dict[NodeAutoscaler, list[Pool]]:
-    """Return the autoscalers that run in the cluster, each with its pools."""
-    found: dict[NodeAutoscaler, list[Pool]] = {}
-    for pool in pools_of(plane):
-        if pool.grows:
-            found.setdefault(autoscaler_of(pool), []).append(pool)
-    return found
 
 
 # Questions
@@ -146,20 +108,20 @@ def execute(plane: ControlPlane, autoscaler: NodeAutoscaler, decision: Decision)
         plane.record(event.about, autoscaler.name, event.reason, event.message, warning=event.warning)
     for name, taints in decision.taints.items():
         if node := plane.get(Node, "", name):
-            _set_taints(plane, node, taints)
+            set_taints(plane, node, taints)
     drains_start = plane.now
     if decision.add and decision.remove:
         drains_start = plane.after(plane.assumptions.grow_seconds)
         REPLACEMENTS(plane)[drains_start] = (*REPLACEMENTS(plane).get(drains_start, ()), *decision.add)
     else:
-        _add(plane, decision.add)
+        add_new_nodes(plane, decision.add)
     pools = pools_of(plane) if decision.remove else []
     for removal in decision.remove:
         node = plane.get(Node, "", removal.node)
         pool = pool_of(pools, node) if node else None
         if node and pool:
             DRAINS(plane)[node.name] = Drain(removal, pool.name, drains_start)
-            _set_taints(plane, node, (*_taints_without(node, removal.taint), removal.taint))
+            set_taints(plane, node, (*taints_without(node, removal.taint), removal.taint))
             plane.workqueue.add(drain, node.name)
     if decision.recheck_at and decision.recheck_at > plane.now:
         plane.workqueue.add_at(decision.recheck_at, scale_down, "", TimerKind.PERIODIC)
@@ -167,77 +129,6 @@ def execute(plane: ControlPlane, autoscaler: NodeAutoscaler, decision: Decision)
     if decision.wake_at and decision.wake_at > plane.now and not is_timer_set:
         _WAKE_TIMES(plane)[autoscaler.name] = decision.wake_at
         plane.workqueue.add_cleanup(decision.wake_at, scale_down, "")
-
-
-def _add(plane: ControlPlane, nodes: Sequence[NewNode]) -> None:
-    """Register the nodes, under names that no node has had before."""
-    for (pool, template), alike in groupby(nodes):
-        unused = (name for name in free_names(plane, template) if name not in ADDED_NODES(plane))
-        names = list(islice(unused, len(list(alike))))
-        add_nodes(plane, template, names)
-        ADDED_NODES(plane).update(dict.fromkeys(names, pool))
-
-
-def _taints_without(node: Node, taint: Taint) -> tuple[Taint, ...]:
-    return tuple(other for other in node.spec.taints if other.key != taint.key)
-
-
-def _set_taints(plane: ControlPlane, node: Node, taints: tuple[Taint, ...]) -> None:
-    plane.write(replace(node, spec=replace(node.spec, taints=taints)))
-
-
-def _has_passed(plane: ControlPlane, node: str, seconds: float | None) -> bool:
-    """Return True if a node's drain has lasted so long. If it has not yet, set a timer for then."""
-    if seconds is None:
-        return False
-    when = plane.after(seconds, DRAINS(plane)[node].starts_at)
-    if when > plane.now:
-        plane.workqueue.add_at(when, drain, node)
-    return when <= plane.now
-
-
-def _is_awaited(plane: ControlPlane, pod: Pod) -> bool:
-    """Return True if a drain must wait for the pod. A deleted pod on a dead node would never finish."""
-    return not (pod.terminating and pod.node in kubelet.UNREACHABLE_SINCE(plane))
-
-
-def drain(plane: ControlPlane, name: str) -> None:
-    """Evict what may be evicted from a node that is being removed, and delete the node once its pods have gone."""
-    for arrival in [arrival for arrival in REPLACEMENTS(plane) if arrival <= plane.now]:
-        _add(plane, REPLACEMENTS(plane).pop(arrival))
-    if name not in DRAINS(plane) or not _has_passed(plane, name, 0):
-        return
-    removal, node = DRAINS(plane)[name].removal, plane.get(Node, "", name)
-    if node is None:
-        del DRAINS(plane)[name]
-        return
-    autoscaler = _autoscaler(of_node_pools=node_pools.POOL_LABEL in node.labels)
-    pods = [pod for pod in autoscaler.pods_to_drain(plane, node) if _is_awaited(plane, pod)]
-    if not pods or _has_passed(plane, name, removal.force_seconds):
-        plane.workqueue.cancel(drain, name)
-        REMOVED_NODES(plane)[name] = DRAINS(plane).pop(name)
-        _delete_node(plane, node, f"removed by {autoscaler.name}: {removal.cause}")
-    elif any(pod.active for pod in pods) and _has_passed(plane, name, removal.give_up_seconds):
-        del DRAINS(plane)[name]
-        FAILED_DRAINS(plane)[name] = plane.now
-        _set_taints(plane, node, _taints_without(node, removal.taint))
-        plane.record(node, autoscaler.name, "ScaleDownFailed", "failed to drain the node", warning=True)
-    else:
-        for pod in autoscaler.next_to_evict(plane, pods):
-            if pod.active:
-                with suppress(ApiError):  # a budget refuses, and the next scan tries again
-                    eviction.evict(plane, pod, f"evicted by {autoscaler.name}")
-
-
-def _delete_node(plane: ControlPlane, node: Node, cause: str) -> None:
-    """Delete a node with its NodeClaim and remaining pods. The autoscaler takes off its own finalizer."""
-    claims = filter(None, [plane.store.owner(node, reference) for reference in node.metadata.owner_references])
-    plane.remove(node, cause)
-    for claim in claims:
-        if claim.group_kind == node_pools.CLAIM_KIND:
-            plane.remove(claim, cause)
-    for pod in list(plane.store.pods_on(node.name)):
-        deletion.delete(plane, pod, reason=WriteReason.NODE_GONE, grace=0)
 
 
 # The loops

@@ -13,7 +13,7 @@ from podplan.analysis.fixes.results import Attempt, Fix, FixKind
 from podplan.analysis.fixes.trial import judge_fork
 from podplan.analysis.forecast import MAX_FORECAST_NODES, new_nodes_under
 from podplan.autoscaling import controller
-from podplan.autoscaling.base import ExpansionOption
+from podplan.autoscaling.base import ADDED_NODES, ExpansionOption
 from podplan.autoscaling.estimator import add_nodes
 from podplan.autoscaling.pools import members, pools_of
 from podplan.cluster.plane import ControlPlane
@@ -70,8 +70,8 @@ def scale_up_advice(plane: ControlPlane, target: Ref) -> ScaleUpAdvice:
     trial = judge_fork(grown, target, growing=True)
     if trial.works:
         return ScaleUpAdvice(fixes=[Fix(WAIT, [], trial.result, trial.moves, FixKind.WAIT)])
-    blockers, known = blockers_in(grown, target), controller.ADDED_NODES(plane)
-    added = len(controller.ADDED_NODES(grown)) - len(known)
+    blockers, known = blockers_in(grown, target), ADDED_NODES(plane)
+    added = len(ADDED_NODES(grown)) - len(known)
     if blockers is None or added >= MAX_FORECAST_NODES:  # the forecast stopped, where the autoscaler would go on
         return ScaleUpAdvice()
     options = [o for pool in pools_of(grown) if pool.grows and (o := controller.best_option(grown, pool, blockers.pod))]

@@ -9,7 +9,8 @@ from podplan.analysis.fixes.side_effects import lasting_losses, pod_changes, sid
 from podplan.analysis.fixes.target import placed_and_wanted, shortfall
 from podplan.analysis.forecast import MAX_FORECAST_NODES, new_nodes_under, scale_up_now
 from podplan.analysis.place import active_pods
-from podplan.autoscaling.controller import ADDED_NODES, hold_scale_down
+from podplan.autoscaling.base import ADDED_NODES
+from podplan.autoscaling.controller import hold_scale_down
 from podplan.autoscaling.descheduler import controller as descheduler
 from podplan.cluster.choices import Chooser
 from podplan.cluster.observed import timing

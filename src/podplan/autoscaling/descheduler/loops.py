@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from podplan.autoscaling.controller import ADDED_NODES
+from podplan.autoscaling.base import ADDED_NODES
 from podplan.cluster.owners import pods_under
 from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.store import Ref

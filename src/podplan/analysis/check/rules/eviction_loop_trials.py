@@ -7,8 +7,8 @@ from typing import NamedTuple
 from podplan.analysis.check.context import CheckContext, Violation
 from podplan.analysis.check.steady_state import SteadyState
 from podplan.analysis.check.workload_status import missing_pods
-from podplan.autoscaling.base import FAILED_DRAINS
-from podplan.autoscaling.controller import REMOVED_NODES, resume_scale_down
+from podplan.autoscaling.base import FAILED_DRAINS, REMOVED_NODES
+from podplan.autoscaling.controller import resume_scale_down
 from podplan.autoscaling.descheduler import controller, loops
 from podplan.autoscaling.descheduler.controller import INSTALLED
 from podplan.autoscaling.descheduler.installed import DEFAULT_SECONDS, policy_alone

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from podplan.analysis.check.context import CheckContext, CheckRule, Violation
 from podplan.analysis.forecast import can_grow
-from podplan.autoscaling.controller import ADDED_NODES
+from podplan.autoscaling.base import ADDED_NODES
 from podplan.cluster.plane import ControlPlane
 from podplan.model.words import counted
 from podplan.model.workloads import DaemonSet
