@@ -21,6 +21,7 @@ from podplan.live.snapshot.anonymizing import Anonymizer
 from podplan.model.errors import InputError
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
+from podplan.model.view import Assumptions
 from podplan.readers.redaction import redact
 from podplan.scheduler.simulation import Simulation
 from podplan.simulator import clock
@@ -330,6 +331,21 @@ def test_a_node_pool_that_its_definition_forbids_is_refused(change, field):
 def test_why_a_node_stays_counts_a_budget_that_has_no_status():
     plane = open_cluster([listing(node_pool(), *FULL, budget("web", maxUnavailable=1))], Settings())
     assert "Pdb" not in explain_node(plane, members(plane)["a"]).node.kept.message
+
+
+def test_a_node_is_not_said_to_be_needed_while_only_consolidate_after_keeps_its_pods_from_the_others():
+    dump = [member("a", "c-2"), member("b", "c-2"), *running("web", "ab", cpu="500m")]
+    settings = Settings(assumptions=Assumptions(instance_types=instance_types()))
+    plane = open_cluster([listing(node_pool(disruption={"consolidateAfter": "5m"}), *dump)], settings)
+    assert kept(plane, "a").obstacle is Obstacle.TIMER
+
+
+@pytest.mark.parametrize(
+    ("limit", "helps"), [({"minAvailable": 2}, True), ({"minAvailable": "100%"}, False), ({"maxUnavailable": 0}, False)]
+)
+def test_more_replicas_are_advised_only_where_they_would_free_the_node(limit, helps):
+    plane = play([node_pool(), *FULL, budget("web", **limit)])
+    assert ("add replicas" in kept(plane, "a").remedy) == helps
 
 
 FILLER = workload(

@@ -187,3 +187,15 @@ def test_a_zone_that_no_type_is_offered_in_fails_all_three_of_karpenters_tests()
     plane = play([node_pool()], workload("web", 1, nodeSelector={ZONE: "zone-x"}))
     expected = "no instance type met the scheduling requirements or had enough resources or had a required offering"
     assert expected in pool_verdicts(plane, pending(plane)[0])[0].reasons[0]
+
+
+def test_a_node_pool_that_allows_no_type_is_warned_of():
+    plane = play([node_pool(requirement(FAMILY, "z")), member("a")])
+    assert "allow no instance type of --instance-types" in str(warnings_of(plane))
+
+
+@pytest.mark.parametrize(("family", "is_doubted"), [("m6z", True), ("m6i", False)])
+def test_a_family_that_may_be_misspelt_is_warned_of(family, is_doubted):
+    pool = node_pool(requirement("karpenter.k8s.aws/instance-family", family), claim=EC2)
+    plane = play([pool], workload("web", 1), instance_types=())
+    assert ("taken to exist" in str(warnings_of(plane))) == is_doubted

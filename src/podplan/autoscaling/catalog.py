@@ -98,6 +98,14 @@ def aws_types_for(pool: NodePool) -> Catalog:
     return _aws_types([*(name for family in families for name in aws.names_in(family)), *names])
 
 
+def unconfirmed_families(plane: ControlPlane, pool: NodePool) -> list[str]:
+    """Return the EC2 families that a pool asks for and that only their names vouch for. One may be a misspelling."""
+    known = {*aws.COMMON_FAMILIES, *(name.partition(".")[0] for name in catalog_of(plane))}
+    asked = (one for one in pool.template.spec.requirements if one.operator == "In")
+    families = (family for one in asked if one.key.endswith("/instance-family") for family in one.values)
+    return [family for family in families if family not in known and aws.names_in(family)]
+
+
 def generic_types(cpu_label: str) -> Catalog:
     """Return the sizes that every cloud has, for a provider of which podplan knows no instance types."""
     found = {}

@@ -57,6 +57,16 @@ def current_budgets(plane: ControlPlane, pod: Pod) -> list[PodDisruptionBudget]:
     return budgets_over(plane, pod)
 
 
+def how_to_allow_disruption(budget: PodDisruptionBudget) -> str:
+    """Say what would make a budget that allows no disruption allow one."""
+    loosen = f"let PodDisruptionBudget {budget.key} allow a disruption"
+    if budget.spec.min_available == "100%" or budget.spec.max_unavailable in (0, "0%"):
+        return loosen
+    if budget.status.current_healthy < budget.status.expected_pods:
+        return f"{loosen}, or get its pods ready"
+    return f"{loosen}, or add replicas" if budget.spec.min_available is not None else loosen
+
+
 class _NoScaleError(Exception):
     """The controller of one of a budget's pods does not say how many it wants."""
 

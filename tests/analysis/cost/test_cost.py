@@ -139,6 +139,12 @@ def test_a_blocked_node_is_named_and_its_saving_gives_up_safety():
     assert all(saving.risk and saving.hourly == 2 and saving.moved >= 1 for saving in result.savings)
 
 
+def test_local_storage_is_freed_by_naming_its_volumes_and_no_more():
+    cache = running("cache", ["pool-2"], volumes=[{"name": "scratch", "emptyDir": {}}])
+    (saving,) = cluster_of(group("pool", 4, 1, count=2), *running("web", ["pool-1"], cpu="3"), *cache).cost().savings
+    assert '{"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes":"scratch"}' in saving.steps[0]
+
+
 def test_a_node_that_its_pods_need_is_not_called_blocked():
     pods = [*running("web", ["pool-1"], cpu="3500m"), *annotated(running("job", ["pool-2"], cpu="1"), KEEP)]
     result = cluster_of(group("pool", 4, 1, count=2), *pods).cost()

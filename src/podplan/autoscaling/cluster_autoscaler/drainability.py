@@ -9,7 +9,7 @@ import msgspec
 from podplan.apiserver import eviction
 from podplan.autoscaling.base import FAILED_DRAINS, Kept, Obstacle
 from podplan.autoscaling.cluster_autoscaler.context import AutoscalingContext
-from podplan.cluster.budgets import budget_keys, budgets_over
+from podplan.cluster.budgets import budget_keys, budgets_over, how_to_allow_disruption
 from podplan.cluster.observed.cluster_autoscaler import ANNOTATIONS
 from podplan.model.base import Part
 from podplan.model.documents import DIGEST
@@ -19,6 +19,8 @@ from podplan.model.workloads import Scalable
 
 SAFE_TO_EVICT = f"{ANNOTATIONS}safe-to-evict"
 SAFE_VOLUMES = f"{ANNOTATIONS}safe-to-evict-local-volumes"
+LOCAL_STORAGE = "BlockedByPod/LocalStorageRequested"
+"""The `reason` of a node that a pod's local volumes keep."""
 
 _REPLICATED_KINDS = ("ReplicaSet", "ReplicationController", "StatefulSet", "Job")
 _ANNOTATE = f'annotate the pod with {SAFE_TO_EVICT}: "true"'
@@ -47,7 +49,7 @@ class _PodWithVolumes(Part, frozen=True):
     spec: _Volumes = _Volumes()
 
 
-def _local_volumes(pod: Pod) -> Iterator[str]:
+def local_volumes(pod: Pod) -> Iterator[str]:
     """Yield the names of the pod's hostPath volumes, and of its emptyDir volumes that are on disk."""
     try:
         volumes = msgspec.json.decode(pod.document, type=_PodWithVolumes).spec.volumes
@@ -145,10 +147,11 @@ class Drainability:
     def _has_local_storage(self, pod: Pod) -> Kept | None:
         if not self._context.flags.skip_nodes_with_local_storage:
             return None
-        volumes, safe = list(_local_volumes(pod)), pod.metadata.annotations.get(SAFE_VOLUMES, "").split(",")
+        volumes, safe = list(local_volumes(pod)), pod.metadata.annotations.get(SAFE_VOLUMES, "").split(",")
         if blocking := [name for name in volumes if name not in safe]:
             remedy = f"annotate the pod with {SAFE_VOLUMES}: {','.join(volumes)}"
-            return _blocked(pod, "LocalStorageRequested", f"has local storage in volume {blocking[0]}", remedy)
+            message = f"pod {pod.key} has local storage in volume {blocking[0]}"
+            return Kept(Obstacle.POD, LOCAL_STORAGE, message, remedy, pod)
         return None
 
     def _has_no_budget_left(self, pod: Pod) -> Kept | None:
@@ -161,6 +164,6 @@ class Drainability:
                 kept = _blocked(pod, "NotEnoughPdb", because, "wait for those nodes to go", Obstacle.TIMER)
             else:
                 because = f"is under the budget {budget.name}, which allows no disruption"
-                kept = _blocked(pod, "NotEnoughPdb", because, "loosen the budget, or add replicas", Obstacle.BUDGET)
+                kept = _blocked(pod, "NotEnoughPdb", because, how_to_allow_disruption(budget), Obstacle.BUDGET)
             return kept._replace(budget=budget)
         return None

@@ -12,7 +12,7 @@ from podplan.autoscaling.karpenter import drift
 from podplan.autoscaling.karpenter.cluster import ClusterState
 from podplan.autoscaling.karpenter.offerings import PoolOfferings, nominal_size, size_in_cpus
 from podplan.autoscaling.node_pools import POOL_LABEL, NodeClaimSpec, seconds_of
-from podplan.cluster.budgets import budget_keys
+from podplan.cluster.budgets import budget_keys, how_to_allow_disruption
 from podplan.cluster.plane import ControlPlane
 from podplan.model.instance_types import INSTANCE_TYPE
 from podplan.model.names import is_number
@@ -142,8 +142,7 @@ class DisruptionCandidate:
             is_exempt = not pod.status.ready and budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
             if budget.status.disruptions_allowed <= 0 and not is_exempt:
                 message = f"Pdb prevents pod evictions (PodDisruptionBudget=[{budget.key}])"
-                remedy = f"let PodDisruptionBudget {budget.key} allow a disruption, or add a replica"
-                return Kept(Obstacle.BUDGET, BLOCKED, message, remedy, pod, budget)
+                return Kept(Obstacle.BUDGET, BLOCKED, message, how_to_allow_disruption(budget), pod, budget)
         return None
 
 

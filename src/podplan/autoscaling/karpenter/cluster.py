@@ -152,7 +152,19 @@ class ClusterState:
         lists_pools = self.plane.store.has_any([node_pools.KIND]) or self.plane.loaded.has_any([node_pools.KIND])
         found = [self._offerings(name) for name in self.pools if name in self.specs or not lists_pools]
         found.sort(key=lambda one: (one.spec.weight, one.name), reverse=True)
+        for one in found:
+            self._warn_about_types(one)
         return {one.name: one for one in found}
+
+    def _warn_about_types(self, pool: PoolOfferings) -> None:
+        """Warn if a NodePool allows no instance type, or names a family that may not exist."""
+        plane = self.plane
+        if pool.name in self.specs and not pool.rows:
+            source = "of --instance-types" if plane.assumptions.instance_types else "that podplan knows"
+            plane.warnings.add(f"these NodePools allow no instance type {source}, so they launch nothing", pool.name)
+        elif not plane.assumptions.instance_types:
+            for family in catalog.unconfirmed_families(plane, pool.spec):
+                plane.warnings.add("these instance families are taken to exist, and are sized by their names", family)
 
     @cached_property
     def provisioning(self) -> list[PoolOfferings]:

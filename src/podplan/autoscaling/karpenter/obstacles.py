@@ -107,6 +107,11 @@ class Obstacles:
     def consolidator(self) -> Consolidator:
         return Consolidator(self._base, self.candidates, self._cluster.nodes.named(self.recently_changed))
 
+    @cached_property
+    def _consolidator_at_rest(self) -> Consolidator:
+        """Like `consolidator`, once `consolidateAfter` has passed and so every node may be given pods."""
+        return Consolidator(self._base, self.candidates, self._cluster.nodes.full(False))
+
     def _blocked(self, one: DisruptionCandidate, *, ignores_pods: bool = False) -> Kept | None:
         """Return what keeps a node from being a candidate for any method."""
         if kept := one.blocked_by_node(self._cluster):
@@ -201,7 +206,7 @@ class Obstacles:
             return Kept(Obstacle.TIMER, "Drifted", f"It is to be replaced, since {one.drift}", "wait")
         if kept := self.why_not_consolidated(one):
             return kept
-        result = DisruptionCommand("Empty", [one]) if one.is_empty else self.consolidator.explain([one])
+        result = DisruptionCommand("Empty", [one]) if one.is_empty else self._consolidator_at_rest.explain([one])
         if isinstance(result, Kept):
             return result
         if not self.allowances(result.reason)[one.pool.name]:

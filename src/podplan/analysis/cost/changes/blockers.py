@@ -6,7 +6,12 @@ from podplan.analysis.cost.blocked import KeptNode
 from podplan.analysis.cost.changes.change import ProposedChange, RestingCluster, patch_command
 from podplan.analysis.fixes.commands import is_safe_name
 from podplan.autoscaling.base import Obstacle
-from podplan.autoscaling.cluster_autoscaler.drainability import SAFE_TO_EVICT
+from podplan.autoscaling.cluster_autoscaler.drainability import (
+    LOCAL_STORAGE,
+    SAFE_TO_EVICT,
+    SAFE_VOLUMES,
+    local_volumes,
+)
 from podplan.autoscaling.cluster_autoscaler.eligibility import SCALE_DOWN_DISABLED
 from podplan.autoscaling.karpenter.candidates import DO_NOT_DISRUPT
 from podplan.cluster.owners import workload_of
@@ -61,8 +66,11 @@ def _lift(plane: ControlPlane, kept_node: KeptNode) -> ProposedChange | None:
         keys = [key for key in (DO_NOT_DISRUPT, SAFE_TO_EVICT) if key in kept.pod.metadata.annotations]
         risk = "its pods restart now, and may be evicted in the middle of their work"
         return _annotate_pods(plane, kept.pod, dict.fromkeys(keys), risk)
+    if kept.reason == LOCAL_STORAGE and kept.pod:
+        risk = "its pods restart now, and may be evicted with the loss of what those volumes hold"
+        return _annotate_pods(plane, kept.pod, {SAFE_VOLUMES: ",".join(local_volumes(kept.pod))}, risk)
     if kept.obstacle is Obstacle.POD and kept.pod:
-        risk = "its pods restart now, and may be evicted with the loss of their local storage"
+        risk = "its pods restart now, and the autoscaler may then evict them whatever they hold or do"
         return _annotate_pods(plane, kept.pod, {SAFE_TO_EVICT: "true"}, risk)
     return None
 
