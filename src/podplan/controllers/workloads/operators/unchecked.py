@@ -25,8 +25,8 @@ _OTHERS_WITHOUT_PODS = (
     "Publication.postgresql.cnpg.io", "Subscription.postgresql.cnpg.io", "ImageCatalog.postgresql.cnpg.io",
     "ClusterImageCatalog.postgresql.cnpg.io", "KafkaConnector.kafka.strimzi.io", "KafkaRebalance.kafka.strimzi.io",
 )  # fmt: skip
-_GROUPS_WITH_PODS = ("sparkoperator.k8s.io", "nvidia.com", "amd.com", "mellanox.com")
-"""Their names mislead: NVIDIA's ClusterPolicy and AMD's DeviceConfig make DaemonSets."""
+_GROUPS_WITH_PODS = ("sparkoperator.k8s.io", "nvidia.com", "amd.com", "mellanox.com", "serving.knative.dev")
+"""Their names mislead: NVIDIA's ClusterPolicy, AMD's DeviceConfig and Knative's Configuration all make pods."""
 
 
 def _may_make_pods(kind: str) -> bool:
