@@ -102,6 +102,25 @@ class WhatIf(Placement, frozen=True):
         fails_with_a_seed = self.runs is not None and bool(self.runs.failing_seeds)
         return super().ok and all(step.ok for step in self.steps) and not fails_with_a_seed
 
+    def left_short(self) -> list[Availability]:
+        """Return the workloads that end with fewer ready pods than they want, and than they began with."""
+        wanted = {(state.namespace, state.workload): state.wanted for state in self.workloads}
+        return [
+            each
+            for each in self.availability
+            if each.ready[-1][1] < min(each.ready[0][1], wanted.get((each.namespace, each.workload), 0))
+        ]
+
+    def went_down(self) -> list[Availability]:
+        """Return the workloads that still want pods, and had none ready for some time."""
+        wanted = {(state.namespace, state.workload) for state in self.workloads if state.wanted}
+        emptied = (each for each in self.availability if each.lowest == 0 and each.lowest_seconds)
+        return [each for each in emptied if (each.namespace, each.workload) in wanted]
+
+    def broken_budgets(self) -> set[tuple[str, str]]:
+        """Return the namespace and name of each PodDisruptionBudget whose pods were deleted by force."""
+        return {(pod.namespace, budget) for step in self.steps for pod in step.forced for budget in pod.budgets}
+
 
 class _Recorder:
     """Runs steps and builds the timeline between them, so that each entry follows the step that caused it."""

@@ -14,10 +14,10 @@ from podplan.report.text.page import (
     Header,
     Page,
     Paragraph,
-    Row,
     Styled,
     Table,
     Timeline,
+    TimelineRow,
     cluster_title,
     text_of,
 )
@@ -67,7 +67,7 @@ class Terminal:
             self._extend(lines, section.blocks)
         return "\n".join(lines).rstrip() + "\n" if lines else ""
 
-    def timeline(self, rows: Sequence[Row]) -> Iterator[str]:
+    def timeline(self, rows: Sequence[TimelineRow]) -> Iterator[str]:
         """Yield a line for each row. A time is not repeated."""
         time_width = max(len(row.when) for row in rows)
         subject_width = min(max(len(row.subject) for row in rows), _MAX_SUBJECT_WIDTH)

@@ -5,7 +5,8 @@ from podplan.cluster.plane import ControlPlane
 from podplan.report.html.replay import replay_of
 from podplan.report.html.report import html_report
 from podplan.report.text.page import Page
-from podplan.report.text.what_if import write_timeline, write_what_if
+from podplan.report.text.what_if import write_what_if
+from podplan.report.text.what_if_timeline import write_timeline
 
 
 def what_if_report(plane: ControlPlane, result: WhatIf) -> bytes:

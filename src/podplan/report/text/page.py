@@ -77,7 +77,7 @@ class Table(Struct, tag=True):
     indent: int
 
 
-class Row(NamedTuple):
+class TimelineRow(NamedTuple):
     """One line of a timeline."""
 
     seconds: float
@@ -90,7 +90,7 @@ class Row(NamedTuple):
 class Timeline(Struct, tag=True):
     """Steps and what followed them, in order."""
 
-    rows: list[Row]
+    rows: list[TimelineRow]
 
 
 class Subject(Struct, frozen=True, kw_only=True):
@@ -176,7 +176,7 @@ class Page:
         cells = [[_styled(cell) for cell in row] for row in rows]
         self._add(Table([escape_controls(title) for title in head], cells, indent), indented=indent > 0)
 
-    def timeline(self, rows: Iterable[Row]) -> None:
+    def timeline(self, rows: Iterable[TimelineRow]) -> None:
         escaped = [row._replace(subject=escape_controls(row.subject), what=_styled(row.what)) for row in rows]
         self._add(Timeline(escaped), indented=False)
 

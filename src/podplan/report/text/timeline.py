@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from podplan.analysis.timeline import TimelineEntry
 from podplan.model.scheduler_messages import without_preemption_part
 from podplan.model.words import counted, span
-from podplan.report.text.page import Row, Style, Styled, workload_title
+from podplan.report.text.page import Style, Styled, TimelineRow, workload_title
 
 _MAX_ROWS = 14
 _STYLES: dict[str, Style] = {
@@ -62,7 +62,7 @@ def _about_pods(text: str, group: list[TimelineEntry], nodes: str, every: bool) 
     return f"{who} {what}{colon}{why}"
 
 
-def _row(group: list[TimelineEntry], every: bool) -> Row:
+def _row(group: list[TimelineEntry], every: bool) -> TimelineRow:
     first, last = group[0], group[-1]
     when = f"+{span(first.seconds)}"
     if last.seconds > first.seconds:
@@ -74,13 +74,13 @@ def _row(group: list[TimelineEntry], every: bool) -> Row:
     nodes = sorted({entry.node for entry in group if entry.node})
     places = ", ".join(nodes) if every else names_or_count(nodes, "node", 24 if first.kind == "node" else 36)
     if first.kind == "node":
-        return Row(first.seconds, when, places, Styled(text, "plain"))
+        return TimelineRow(first.seconds, when, places, Styled(text, "plain"))
     if first.pod:
         text = _about_pods(text, group, places, every)
     workloads = list(dict.fromkeys(workload_title(entry.namespace or "", entry.workload or "") for entry in group))
     subject = workloads[0] if len(workloads) == 1 else counted(len(workloads), "workload")
-    return Row(first.seconds, when, subject, Styled(text, _STYLES.get(first.kind, "plain")))
+    return TimelineRow(first.seconds, when, subject, Styled(text, _STYLES.get(first.kind, "plain")))
 
 
-def rows_of(entries: Sequence[TimelineEntry], *, every: bool) -> list[Row]:
+def rows_of(entries: Sequence[TimelineEntry], *, every: bool) -> list[TimelineRow]:
     return [_row(group, every) for group in _groups(entries, every)]

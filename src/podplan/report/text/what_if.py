@@ -1,145 +1,22 @@
 """The text output of `what-if`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from itertools import filterfalse
 
 from msgspec.structs import replace
 
 from podplan.analysis.aftermath import Availability, Moved, WorkloadKey
 from podplan.analysis.faults import Fault
-from podplan.analysis.timeline import EntryReason, TimelineEntry, went_with_its_node
 from podplan.analysis.what_if import Runs, WhatIf
 from podplan.model.words import counted, some, span
-from podplan.report.text.page import Cell, Page, Row, Style, Styled, Subject, workload_title
+from podplan.report.text.page import Cell, Page, Styled, Subject, workload_title
 from podplan.report.text.place import new_faults, write_faults
-from podplan.report.text.timeline import names_or_count, rows_of
+from podplan.report.text.timeline import names_or_count
+from podplan.report.text.what_if_timeline import blocker_rows, routine_filter, write_timeline
 from podplan.steps.context import Blocker
-from podplan.steps.runner import StepResult
 
-_MAX_WORKLOADS, _MAX_LINES, _MAX_CHANCES, _MAX_LOOP_ROUNDS = 15, 5, 15, 2
-
-
-def _routine_filter(result: WhatIf) -> Callable[[TimelineEntry], bool]:
-    """Return a test for entries that need not be shown.
-
-    Those are DaemonSets' pods that come and go with their nodes, the taints that an autoscaler puts on a node before it
-    removes it, and what it would have done anyway. An eviction is still shown if its replacement is.
-    """
-    removed = {node.name for node in result.nodes_removed}
-    added = {entry.node for entry in result.timeline if entry.reason is EntryReason.ADDED}
-    rolled = {(e.namespace, e.workload) for e in result.timeline if e.kind == "stopped" and not went_with_its_node(e)}
-    replaced = {(e.namespace, e.workload) for e in result.timeline if e.kind in ("pending", "started") and not e.anyway}
-
-    def routine(entry: TimelineEntry) -> bool:
-        if entry.anyway and not (entry.kind == "stopped" and (entry.namespace, entry.workload) in replaced):
-            return True
-        if entry.reason in (EntryReason.TAINTED, EntryReason.UNTAINTED) and entry.node in removed:
-            return True
-        arrives = entry.kind in ("started", "ready") and entry.node in added
-        daemon = (entry.workload or "").startswith("DaemonSet/") and (entry.namespace, entry.workload) not in rolled
-        return went_with_its_node(entry) or (daemon and arrives)
-
-    return routine
-
-
-def _shown_entries(result: WhatIf, every: bool) -> Iterator[TimelineEntry]:
-    """Yield the entries worth showing. A loop is cut short, and a reason given under the faults is left out."""
-    faults = {(f.namespace, f.workload, f.kind) for f in result.faults if f.status == "new"}
-    rounds: dict[tuple[str | None, str | None], set[float]] = defaultdict(set)
-    for entry in result.timeline if every else filterfalse(_routine_filter(result), result.timeline):
-        key = entry.namespace, entry.workload
-        if not every and (*key, "loop") in faults:
-            if entry.kind == "stopped":
-                rounds[key].add(entry.seconds)
-            if len(rounds[key]) > _MAX_LOOP_ROUNDS:
-                continue
-        explained_below = entry.kind == "pending" and (*key, "pending") in faults
-        yield replace(entry, text="Pending") if explained_below and not every else entry
-
-
-def _entries_by_step(result: WhatIf, every: bool) -> list[list[TimelineEntry]]:
-    """Return the entries from before the first step, and then those that followed each step."""
-    by_step: list[list[TimelineEntry]] = [[]]
-    for entry in _shown_entries(result, every):
-        if entry.kind == "step":
-            by_step.append([])
-        else:
-            by_step[-1].append(entry)
-    return by_step
-
-
-def _row(seconds: float, what: Styled, subject: str = "") -> Row:
-    return Row(seconds, f"+{span(seconds)}", subject, what)
-
-
-def _blocker_rows(step: StepResult) -> Iterator[Row]:
-    groups: dict[tuple[str, str, str, bool], list[Blocker]] = defaultdict(list)
-    for blocker in step.blockers:
-        groups[blocker.namespace, blocker.workload, blocker.reason, blocker.forever].append(blocker)
-    for (namespace, workload, reason, forever), blockers in groups.items():
-        pods = some([blocker.pod for blocker in blockers], width=30)
-        nodes = names_or_count(list(dict.fromkeys(blocker.node for blocker in blockers)), "node")
-        how_long = "for ever" if forever else "past the timeout"
-        text = f"{pods} {'blocks' if len(blockers) == 1 else 'block'} the drain of {nodes} {how_long}: {reason}"
-        yield _row(step.end, Styled(text, "bad"), workload_title(namespace, workload))
-
-
-def _output_rows(step: StepResult, quiet: bool, every: bool) -> list[Row]:
-    """Return rows for kubectl's output, if the step failed or is `quiet`, which is to have caused no entry."""
-    if step.read_only:
-        style: Style = "plain" if step.verb else "dim"
-        return [_row(step.end, Styled(line.expandtabs(), style)) for line in step.output]
-    every = every or step.verb in ("replace node", "replace nodes")  # its output is already a summary
-    lines = step.errors or step.output
-    if every:
-        lines = step.output
-    elif step.ok and step.verb == "deschedule":
-        lines = step.output[-1:]  # the summary of the pass
-    elif step.blockers or (step.ok and not quiet):
-        lines = []
-    style = "dim" if step.ok or every else "bad"
-    rows = [_row(step.end, Styled(line, style)) for line in lines]
-    if step.ok and len(rows) > 2 and not every:
-        rows = [_row(step.end, Styled(f"{lines[0]}, and {len(lines) - 1:,} more", "dim"))]
-    rows += _blocker_rows(step)
-    if len(rows) > _MAX_LINES + 1 and not every:
-        rows[_MAX_LINES:] = [_row(step.end, Styled(f"and {len(rows) - _MAX_LINES:,} more", "dim"))]
-    return rows
-
-
-def _step_rows(step: StepResult, entries: Sequence[TimelineEntry], every: bool) -> list[Row]:
-    command = Styled(f"$ {step.command}", "bold")
-    during = [entry for entry in entries if entry.seconds <= step.end]
-    waited = step.end > step.start and not step.output
-    printed = _output_rows(step, not during, every)
-    if not printed and not waited and step.end > step.start:
-        printed = [_row(step.end, Styled(step.output[-1], "dim"))]
-    parts = (during, entries[len(during) :]) if printed else (entries, [])
-    before, after = (rows_of(part, every=every) for part in parts)
-    return [_row(step.start, command)._replace(is_step=True), *before, *printed, *after]
-
-
-def _final_row(result: WhatIf) -> Row:
-    if any(fault.kind == "loop" and fault.status != "cured" for fault in result.faults):
-        words = "stopped: a loop would go on for ever"
-    else:
-        words = "end: nothing more is due" if result.settled else "end: more is due later"
-    return _row(result.seconds, Styled(words, "dim"))
-
-
-def write_timeline(page: Page, result: WhatIf, every: bool) -> None:
-    """Write each step with what followed it: a summary or, with `every`, each event."""
-    if every:
-        page.section("Timeline", "evidence")
-    else:
-        page.section("What happened", "detail")
-    opening, *by_step = _entries_by_step(result, every)
-    rows = rows_of(opening, every=every)
-    for step, entries in zip(result.steps, by_step, strict=True):
-        rows += _step_rows(step, entries, every)
-    rows.append(_final_row(result))
-    page.timeline(rows)
+_MAX_WORKLOADS, _MAX_LINES, _MAX_CHANCES = 15, 5, 15
 
 
 def _lowest(each: Availability) -> Cell:
@@ -154,14 +31,16 @@ def _lowest(each: Availability) -> Cell:
 
 
 def _moves(moves: Sequence[Moved]) -> str:
+    """Describe the pods that moved: `3: worker -> worker2, worker3`."""
     if not moves:
         return ""
-    origins, targets = (sorted({getattr(move, end) for move in moves}) for end in ("node", "to"))
+    origins, targets = sorted({move.node for move in moves}), sorted({move.to for move in moves})
     return f"{len(moves):,}: {names_or_count(origins, 'node', 24)} -> {names_or_count(targets, 'node', 24)}"
 
 
 def _affected(result: WhatIf) -> list[Availability]:
-    changed = {(entry.namespace, entry.workload) for entry in filterfalse(_routine_filter(result), result.timeline)}
+    """Return the workloads to which something other than a routine entry happened."""
+    changed = {(entry.namespace, entry.workload) for entry in filterfalse(routine_filter(result), result.timeline)}
     return [each for each in result.availability if (each.namespace, each.workload) in changed]
 
 
@@ -211,18 +90,8 @@ def _worst_first(each: Availability) -> tuple[float, ...]:
     return kept, lowest, -(each.lowest_seconds or 0)
 
 
-def _left_short(result: WhatIf) -> list[Availability]:
-    """Return the workloads that end with fewer ready pods than they want, and than they began with."""
-    wanted = {(state.namespace, state.workload): state.wanted for state in result.workloads}
-    return [
-        each
-        for each in result.availability
-        if each.ready[-1][1] < min(each.ready[0][1], wanted.get((each.namespace, each.workload), 0))
-    ]
-
-
 def _write_totals(page: Page, result: WhatIf) -> None:
-    if not result.settled and (short := _left_short(result)):
+    if not result.settled and (short := result.left_short()):
         has = "has" if len(short) == 1 else "have"
         warning = f"{counted(len(short), 'workload')} {has} fewer ready pods than before, and more is due later."
         page.line(Styled(warning, "caution"))
@@ -242,7 +111,7 @@ def _write_failures(page: Page, result: WhatIf, every: bool) -> None:
     """Give the first cause of each step's failure, which a long timeline buries."""
     failed = [(number, step) for number, step in enumerate(result.steps, 1) if not step.ok]
     for number, step in failed[: None if every else _MAX_LINES]:
-        causes = [*(row.what.text for row in _blocker_rows(step)), *step.errors]
+        causes = [*(row.what.text for row in blocker_rows(step)), *step.errors]
         if causes:
             page.prose(Styled(causes[0], "bad"), label=f"Step {number}: ")
 
@@ -333,11 +202,7 @@ def _write_runs(page: Page, runs: Runs, every: bool) -> None:
 def _headline(result: WhatIf) -> Styled:
     failed = sum(not step.ok for step in result.steps)
     failing_runs = len(result.runs.failing_seeds) if result.runs else 0
-    wanted = {(each.namespace, each.workload) for each in result.workloads if each.wanted}
-    emptied = (each for each in result.availability if each.lowest == 0 and each.lowest_seconds)
-    down = sum((each.namespace, each.workload) in wanted for each in emptied)
-    short = len(_left_short(result))
-    broken = {(pod.namespace, budget) for step in result.steps for pod in step.forced for budget in pod.budgets}
+    down, short, broken = len(result.went_down()), len(result.left_short()), result.broken_budgets()
     phrases = {
         f"{counted(failed, 'step')} failed": failed,
         f"{counted(len(broken), 'disruption budget')} broken": broken,

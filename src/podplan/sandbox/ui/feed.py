@@ -7,7 +7,7 @@ from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_c
 from podplan.controllers.nodes.kubelet import UNREACHABLE_SINCE
 from podplan.model.errors import ApiError
 from podplan.report.html.frames import KINDS, Frame, FrameBuilder
-from podplan.report.text.page import Row
+from podplan.report.text.page import TimelineRow
 from podplan.sandbox.session import Session
 from podplan.sandbox.ui.timeline import PageTimeline
 
@@ -28,7 +28,7 @@ class PageUpdate(Struct, frozen=True, kw_only=True):
     whole: bool
     """Whether this replaces all that the page has."""
     frame: Frame
-    lines: list[Row]
+    lines: list[TimelineRow]
     silent: list[str]
     """The nodes whose kubelets have stopped reporting."""
     coming: list[ComingNode]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from podplan.analysis.timeline import timeline_of
 from podplan.cluster.plane import Event, WatchEvent
 from podplan.model.words import span
-from podplan.report.text.page import Row, Styled
+from podplan.report.text.page import Styled, TimelineRow
 from podplan.report.text.timeline import rows_of
 from podplan.sandbox.session import Session
 
@@ -29,10 +29,10 @@ class PageTimeline:
         self.written = 0
         """How many lines there have ever been."""
         self._session = session
-        self._lines: list[Row] = []
+        self._lines: list[TimelineRow] = []
         session.subscribe(self._on_changes)
 
-    def after(self, seen: int) -> list[Row]:
+    def after(self, seen: int) -> list[TimelineRow]:
         """Return the lines after the first `seen`, as far as they are kept."""
         return self._lines[max(len(self._lines) - (self.written - seen), 0) :]
 
@@ -42,7 +42,7 @@ class PageTimeline:
         before = self.written
         result = self._session.step(line)
         command = Styled(f"$ {result.redacted_command}", "bold" if result.ok else "bad")
-        entered = Row(result.start, _when(result.start), "", command, is_step=True)
+        entered = TimelineRow(result.start, _when(result.start), "", command, is_step=True)
         self._lines.insert(len(self._lines) - len(self.after(before)), entered)
         self._count_and_trim(1)
         return result

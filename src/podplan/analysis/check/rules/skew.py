@@ -24,7 +24,7 @@ from podplan.steps.parsing.shell import kubectl
 _SEEDS = 5
 
 
-class _Placement:
+class _PlacedPods:
     """A workload's pods that are on a node, with their constraints."""
 
     def __init__(self, plane: ControlPlane, pods: Sequence[Pod]) -> None:
@@ -46,13 +46,13 @@ def _examine(context: CheckContext) -> Iterator[Violation]:
         return
     context.add_checked(RULE.name, counted(len(apply_run.subjects), "workload"))
     for ref in apply_run.subjects:
-        placement = _Placement(state.plane, state.workloads.get(ref, ()))
+        placed = _PlacedPods(state.plane, state.workloads.get(ref, ()))
         # How a rollout ends is for `rollout-skew` to say.
-        if placement.broken and ref not in apply_run.rolling and not _bypasses_scheduler(state.plane, ref):
-            rows = placement.rows
-            in_excess = np.any([each.excess(rows) > 0 for each in placement.broken], axis=0)
-            offending = [placement.pods[index] for index in in_excess.nonzero()[0].tolist()]
-            parts = [*(each.describe(rows) for each in placement.broken), *_obstacles(state.plane, offending)]
+        if placed.broken and ref not in apply_run.rolling and not _bypasses_scheduler(state.plane, ref):
+            rows = placed.rows
+            in_excess = np.any([each.excess(rows) > 0 for each in placed.broken], axis=0)
+            offending = [placed.pods[index] for index in in_excess.nonzero()[0].tolist()]
+            parts = [*(each.describe(rows) for each in placed.broken), *_obstacles(state.plane, offending)]
             yield Violation(ref, "; ".join(parts), nodes=list(dict.fromkeys(pod.node for pod in offending)))
 
 
@@ -68,7 +68,7 @@ def _obstacles(plane: ControlPlane, offending: Sequence[Pod]) -> Iterator[str]:
 
 
 def _recurs(state: SteadyState, violation: Violation) -> bool:
-    return bool(_Placement(state.plane, state.workloads.get(violation.workload, ())).broken)
+    return bool(_PlacedPods(state.plane, state.workloads.get(violation.workload, ())).broken)
 
 
 def _budgets_allow(plane: ControlPlane, pod: Pod) -> bool:
@@ -100,7 +100,7 @@ def _try(plane: ControlPlane, ref: Ref, pods: Sequence[Pod], ready: int) -> list
         if not all(run_step(plane, step).ok for step in _steps_for(pod, ref, ready)):
             return None
     trial = judge_fork(plane, ref)
-    if not trial.works or _Placement(plane, active_pods(plane, plane.store.find(*ref))).broken:
+    if not trial.works or _PlacedPods(plane, active_pods(plane, plane.store.find(*ref))).broken:
         return None
     return [effect.text for effect in trial.effects]
 
@@ -112,11 +112,11 @@ def _find_fix(context: CheckContext, violation: Violation) -> TriedFix | None:
     if not isinstance(state.plane.store.find(*ref), Scalable):
         return None  # nothing replaces a bare pod, and a Job's would lose its work
     plane = state.plane.fork()
-    placement = _Placement(plane, state.workloads[ref])
-    pods = placement.pods
+    placed = _PlacedPods(plane, state.workloads[ref])
+    pods = placed.pods
     # A pod that podplan has made has another name in the real cluster.
     movable = [index for index, pod in enumerate(pods) if not plane.loaded.lacks(pod) and _budgets_allow(plane, pod)]
-    found = ReplacementSearch(plane, pods, placement.rows, placement.constraints, movable).run()
+    found = ReplacementSearch(plane, pods, placed.rows, placed.constraints, movable).run()
     if found is None or not all(map(is_safe_name, [ref.name, ref.namespace, *(pod.name for pod in found.pods)])):
         return None
     ready, effects = sum(pod.status.ready for pod in pods), []
