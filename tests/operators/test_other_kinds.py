@@ -84,6 +84,8 @@ def test_a_kind_with_no_adapter_is_named_in_the_verdict(podplan_cli, written):
     path = written(cache(size=1), monitor)
     assert podplan_cli("check", "-f", path).stdout.rstrip().endswith("no findings; 1 resource not checked.")
     assert "Not checked: the pods of Cache/x" in podplan_cli("place", "-f", path).stdout
+    assert "No pod is Pending; 1 resource not checked" in podplan_cli("why", "-f", path, "-o", "html").stdout
+    assert "Pending; 1 resource not checked" in podplan_cli("what-if", "-f", path, "wait 1s", "-o", "html").stdout
     result = podplan_cli("check", "-f", path, "-o", "json").json()
     assert [each["workload"] for each in result["cluster"]["not_checked"]] == ["Cache/x"]
     assert "Cache/x" in [each["workload"] for each in result["skipped"]]

@@ -221,10 +221,13 @@ def _headline(result: WhatIf) -> Styled:
             text += f"; {counted(count, 'node')} {verb}"
     if not result.settled:
         text += "; more is due later"
+    if left_out := result.cluster.not_checked:
+        text += f"; {counted(len(left_out), 'resource')} not checked"
     if broken or not result.ok:
         return Styled(text, "bad")
     dipped = any(each.lowest_seconds for each in result.availability)
-    return Styled(text, "caution" if result.lost or short or dipped or not result.settled else "good")
+    is_in_doubt = left_out or not result.settled
+    return Styled(text, "caution" if result.lost or short or dipped or is_in_doubt else "good")
 
 
 def write_what_if(page: Page, result: WhatIf, *, every: bool) -> None:

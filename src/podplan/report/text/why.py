@@ -199,7 +199,11 @@ def _headline(why: Why) -> Styled:
     if why.cases:
         found = why.cases[0].explanation
         return Styled(f"{found.name} is on {found.node}", "caution" if found.cause else "good")
-    return Styled("The workload has no pods", "caution") if why.no_pods else Styled("No pod is Pending", "good")
+    if why.no_pods:
+        return Styled("The workload has no pods", "caution")
+    if left_out := why.cluster.not_checked:
+        return Styled(f"No pod is Pending; {counted(len(left_out), 'resource')} not checked", "caution")
+    return Styled("No pod is Pending", "good")
 
 
 def write_why(page: Page, why: Why, *, every: bool) -> None:
