@@ -54,8 +54,8 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The last two exit 1 if a figure is over its ceiling, and both are run either way.
 bench: $(INSTALLED)
-	$(BIN)/python -m benchmarks.everyday
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.live_scheduler
 	$(BIN)/python -m benchmarks.churn
@@ -64,6 +64,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.check
 	$(BIN)/python -m benchmarks.sandbox
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.autoscaling; status=$$?; $(BIN)/python -m benchmarks.everyday && exit $$status
 
 differential: $(INSTALLED)
 	$(BIN)/python -m tests.differential $(ARGS)

@@ -438,7 +438,7 @@ def test_without_the_extra_only_an_answer_that_needs_a_selector_fails(tmp_path, 
     program = "import sys; sys.modules['cel_expr_python'] = None; from podplan.__main__ import main; main()"
     command = [sys.executable, "-c", program, "place", "-c", tmp_path / "cluster.json", "-f", "-"]
     done = subprocess.run(command, input=json.dumps(train(1)), capture_output=True, text=True, check=False)
-    assert (done.returncode, "pip install 'podplan[devices]'" in done.stderr) == (code, bool(code))
+    assert (done.returncode, "pip install 'cel-expr-python" in done.stderr) == (code, bool(code))
 
 
 def test_a_cluster_without_devices_imports_neither_cel_nor_the_allocator():

@@ -105,7 +105,7 @@ def _environment() -> Any:
         from cel_expr_python import cel  # type: ignore[import-untyped]
         from cel_expr_python.ext import ext_bindings, ext_lists, ext_optional, ext_strings  # type: ignore[import-untyped]
     except ImportError:
-        raise PodplanError("this answer needs a device selector evaluated: pip install 'podplan[devices]'") from None
+        raise PodplanError("a device selector needs the devices extra: pip install 'cel-expr-python>=0.1.4'") from None
 
     text, flag, integer = cel.Type.STRING, cel.Type.BOOL, cel.Type.INT
     value = cel.Type.Map(text, text)
