@@ -46,10 +46,8 @@ def _is_broken(skew: Skew) -> bool:
     return len(counts) > 0 and int(counts.max()) - skew.minimum() > skew.constraint.max_skew
 
 
-def describe_skew(skew: Skew) -> str | None:
-    """Describe the pod counts by domain if they are further apart than maxSkew allows."""
-    if not _is_broken(skew):
-        return None
+def describe_skew(skew: Skew) -> str:
+    """Describe the pod counts by domain of a constraint that is broken."""
     constraint, ranked = skew.constraint, _pods_by_domain(skew).most_common()
     shown = ranked if len(ranked) <= _MAX_DOMAINS_NAMED else [ranked[0], ranked[-1]]
     listed = ", ".join(f"{count} in {domain}" for domain, count in shown)
@@ -80,5 +78,5 @@ def skews_since(before: ControlPlane, after: ControlPlane, moved: Collection[tup
         if have_hard_spread(pods[-1:]) and (skew := _first_broken(after, ref)):
             earlier, has_moved = _first_broken(before, ref), (ref.namespace, str(ref)) in moved
             if earlier is None or (has_moved and _pods_by_domain(earlier) != _pods_by_domain(skew)):
-                found[ref] = describe_skew(skew) or ""
+                found[ref] = describe_skew(skew)
     return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from podplan.admission.containers import all_containers
 from podplan.model.documents import Json, pod_spec_in, without_nulls
 
 _CHECKED_VOLUME_FIELDS = frozenset({
@@ -20,7 +21,7 @@ def unchecked_fields(document: Json) -> Iterator[str]:
         yield from sorted(volume.keys() - _CHECKED_VOLUME_FIELDS)
         for projection in volume.get("projected", {}).get("sources") or ():
             yield from sorted(projection.keys() & _UNCHECKED_PROJECTIONS)
-    for holder in (spec, *spec.get("initContainers", ()), *spec.get("containers", ())):
+    for holder in (spec, *all_containers(spec)):
         context = holder.get("securityContext", {})
         if "windowsOptions" in context:
             yield "windowsOptions"
