@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from podplan.analysis.check.results import CheckResult, Finding
     from podplan.analysis.cost.results import CostResult, Saving
     from podplan.analysis.fixes import Fix
+    from podplan.analysis.forecast import Forecast
     from podplan.analysis.place import NodeState, PodState, Refused
     from podplan.analysis.why import Explanation
     from podplan.api import Cluster
@@ -22,6 +23,7 @@ __all__ = [
     "Explanation",
     "Finding",
     "Fix",
+    "Forecast",
     "InputError",
     "NodeInfo",
     "NodeState",
@@ -45,6 +47,7 @@ _MODULES = {
     "Explanation": "analysis.why",
     "Finding": "analysis.check.results",
     "Fix": "analysis.fixes",
+    "Forecast": "analysis.forecast",
     "InputError": "model.errors",
     "NodeInfo": "plugin.interface",
     "NodeState": "analysis.place",

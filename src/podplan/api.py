@@ -12,6 +12,7 @@ from podplan.analysis import change, targets
 from podplan.analysis.capacity import WorkloadCapacity, capacity_of, workload_named
 from podplan.analysis.check.results import CheckResult
 from podplan.analysis.cost.results import CostResult
+from podplan.analysis.forecast import Forecast
 from podplan.analysis.place import NodeState, PodState, Refused, node_states, placement_of
 from podplan.analysis.summary import warnings_of
 from podplan.analysis.why import Explanation, why
@@ -159,6 +160,10 @@ class Cluster:
         plane = self._plane.fork()
         plane.assumptions = replace(plane.assumptions, clock_runs=False)
         return plane
+
+    def forecasts(self) -> list[Forecast]:
+        """Return the nodes that an autoscaler should add for each workload with Pending pods, as `place` does."""
+        return placement_of(self._at_an_instant(), change.NO_CHANGE).forecasts
 
     def why(self, name: str | None = None, *, namespace: str | None = None, fixes: bool = True) -> list[Explanation]:
         """Explain a pod, a workload's waiting pods (or else one that runs) or, with no name, all waiting pods.

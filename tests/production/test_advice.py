@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from podplan import Cluster, InputError
+from podplan import Cluster, Forecast, InputError
 from tests.manifests import ZONE, listing, node, spread, workload
 from tests.production.dumps import autoscaler, pool_node, running
 
@@ -54,6 +54,23 @@ def test_why_gives_the_maximum_that_would_do(ask):
 
 def test_without_growth_nothing_counts_on_it(ask):
     assert "the autoscaler" not in ask("why", 3, "--without", "growth") + ask("place", 3, "--without", "growth")
+
+
+@pytest.mark.parametrize(("replicas", "left"), [(3, 0), (5, 2)])
+def test_the_forecast_is_in_json_and_in_python(ask, replicas, left):
+    expected = {"namespace": "default", "workload": "Deployment/web", "nodes": {"general": 2}, "pending": left}
+    assert json.loads(ask("place", replicas, "-o", "json"))["forecasts"] == [expected]
+    cluster = Cluster(group()).apply(workload("web", replicas, cpu="1500m"))
+    assert cluster.forecasts() == [Forecast(**expected)]
+    cluster.wait("1m")  # the nodes are on their way
+    assert cluster.forecasts() == [Forecast(**expected)]
+    cluster.wait("5m")
+    assert (cluster.forecasts(), len(cluster.pods(state="Pending"))) == ([], left)
+
+
+def test_a_forecast_that_stops_early_does_not_say_how_many_pods_are_left():
+    (forecast,) = Cluster(group(most=2000)).apply(workload("web", 1100, cpu="1500m")).forecasts()
+    assert forecast.pending is None
 
 
 def test_place_capacity_and_what_if_say_how_far_growth_goes(ask):

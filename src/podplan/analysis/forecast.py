@@ -1,8 +1,7 @@
 """Forecasts what an autoscaler will do about Pending pods, for answers that describe one instant."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -22,13 +21,15 @@ MAX_FORECAST_NODES = 50
 """Each node is really added to a fork, so a forecast makes no more decisions once it has this many."""
 
 
-class Forecast(NamedTuple):
-    """The nodes that an autoscaler would add for one workload."""
+class Forecast(Struct, frozen=True):
+    """The nodes that an autoscaler should add for one workload's Pending pods."""
 
-    nodes: str
-    """The new nodes, in words: `2 nodes to pool spot`."""
-    left: int | None
-    """The workload's pods that still wait. None if the forecast stopped before the autoscaler would."""
+    namespace: str
+    workload: str
+    nodes: dict[str, int]
+    """The number of new nodes that would hold its pods, by pool."""
+    pending: int | None
+    """Its pods that would still be Pending. None if the forecast stopped early, so that more nodes may come."""
 
 
 class ComingNode(Struct, frozen=True):
@@ -80,25 +81,32 @@ def coming_nodes(plane: ControlPlane) -> list[ComingNode]:
     return coming
 
 
-def new_nodes_under(plane: ControlPlane, pods: Iterable[Pod], known: Iterable[str] = ()) -> str:
-    """Describe the autoscaler's nodes that hold these pods and are not `known`: `2 nodes to pool spot`, or nothing."""
+def _new_nodes_by_pool(plane: ControlPlane, pods: Iterable[Pod], known: Iterable[str]) -> dict[str, int]:
     added = ADDED_NODES(plane)
-    pools = Counter(added[name] for name in sorted({pod.node for pod in pods} & added.keys() - set(known)))
-    return " and ".join(f"{counted(count, 'node')} to pool {pool}" for pool, count in pools.items())
+    return dict(Counter(added[name] for name in sorted({pod.node for pod in pods} & added.keys() - set(known))))
 
 
-def forecasts(plane: ControlPlane, faults: Sequence[Fault]) -> dict[tuple[str, str], Forecast]:
-    """Return a forecast, by namespace and name, for each workload whose new Pending pods would get new nodes."""
+def describe_nodes(by_pool: Mapping[str, int]) -> str:
+    """Return words such as `2 nodes to pool spot`."""
+    return " and ".join(f"{counted(count, 'node')} to pool {pool}" for pool, count in by_pool.items())
+
+
+def new_nodes_under(plane: ControlPlane, pods: Iterable[Pod], known: Iterable[str]) -> str:
+    """Describe the autoscaler's nodes that hold these pods and are not `known`. Empty if there are none."""
+    return describe_nodes(_new_nodes_by_pool(plane, pods, known))
+
+
+def forecasts(plane: ControlPlane, faults: Sequence[Fault]) -> list[Forecast]:
+    """Return a forecast for each workload whose new Pending pods would get new nodes."""
     waiting = {(f.namespace, f.workload) for f in faults if f.kind == "pending" and f.status == "new"}
     if not waiting or not can_grow(plane):
-        return {}
+        return []
     grown = plane.fork()
     cut_short = scale_up_now(grown) >= MAX_FORECAST_NODES
-    after, found = observe_faults(grown), {}
+    after, found = observe_faults(grown), []
     for ref, pods in pods_by_workload(grown.store).items():
-        key = ref.namespace, str(ref)
-        if key in waiting and ref.kind != DaemonSet.KIND:
+        if (ref.namespace, str(ref)) in waiting and ref.kind != DaemonSet.KIND:
             left = after[ref, "pending"].pods if (ref, "pending") in after else 0
-            if nodes := new_nodes_under(grown, pods, ADDED_NODES(plane)):
-                found[key] = Forecast(nodes, None if left and cut_short else left)
+            if nodes := _new_nodes_by_pool(grown, pods, ADDED_NODES(plane)):
+                found.append(Forecast(ref.namespace, str(ref), nodes, None if left and cut_short else left))
     return found

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from podplan.analysis.change import ApplyResult
 from podplan.analysis.devices import DeviceState, device_states
 from podplan.analysis.faults import Fault, faults_since, message_of
+from podplan.analysis.forecast import Forecast, forecasts
 from podplan.analysis.summary import ClusterSummary, WarningSummary, summarize_cluster, warnings_of
 from podplan.autoscaling import controller
 from podplan.autoscaling.base import Kept
@@ -105,6 +106,8 @@ class Placement(Struct, frozen=True):
     workloads: list[WorkloadState]
     refused: list[Refused]
     faults: list[Fault]
+    forecasts: list[Forecast]
+    """Empty if the clock runs, as in `what-if`, where the autoscaler really adds its nodes."""
     warnings: list[WarningSummary]
 
     @property
@@ -115,10 +118,10 @@ class Placement(Struct, frozen=True):
     def in_namespace(self, namespace: str, others: Container[tuple[str | None, str | None]] = ()) -> Self:
         """Return the result for one namespace's workloads, and for `others`, which are given by namespace and name."""
 
-        def is_kept(one: PodState | WorkloadState | Refused | Fault) -> bool:
+        def is_kept(one: PodState | WorkloadState | Refused | Fault | Forecast) -> bool:
             return one.namespace == namespace or (one.namespace, one.workload) in others
 
-        lists = ("pods", "workloads", "refused", "faults")
+        lists = ("pods", "workloads", "refused", "faults", "forecasts")
         return replace(self, **{name: list(filter(is_kept, getattr(self, name))) for name in lists})
 
 
@@ -218,5 +221,12 @@ def placement_of(plane: ControlPlane, change: ApplyResult) -> Placement:
         workloads.append(WorkloadState(ref.namespace, str(ref), wanted, len(running), ready, pending, changed))
     faults = faults_since(change.before, plane)
     return Placement(
-        summarize_cluster(plane), pods, node_states(plane), workloads, refusals_in(faults), faults, warnings_of(plane)
+        cluster=summarize_cluster(plane),
+        pods=pods,
+        nodes=node_states(plane),
+        workloads=workloads,
+        refused=refusals_in(faults),
+        faults=faults,
+        forecasts=[] if plane.assumptions.clock_runs else forecasts(plane, faults),
+        warnings=warnings_of(plane),
     )

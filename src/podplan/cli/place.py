@@ -6,7 +6,6 @@ from functools import partial
 import click
 
 from podplan.analysis import change
-from podplan.analysis.forecast import forecasts
 from podplan.analysis.place import placement_of
 from podplan.analysis.summary import warnings_without_steps
 from podplan.cli import output
@@ -49,8 +48,7 @@ def command(inputs: Inputs, form: str, every: bool) -> None:
         result = result.in_namespace(inputs.namespace)
     warnings = result.warnings if every else warnings_without_steps(plane)
     output.warn(warnings)
-    expected = None if form == "json" else forecasts(plane, result.faults)
-    write_text = partial(write_placement, placement=result, every=every, forecasts=expected)
+    write_text = partial(write_placement, placement=result, every=every)
     if form == "html":
         from podplan.report.html.report import html_report
 

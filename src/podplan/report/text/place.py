@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from podplan.analysis.faults import Fault
-from podplan.analysis.forecast import Forecast
+from podplan.analysis.forecast import Forecast, describe_nodes
 from podplan.analysis.place import NodeState, Placement, WorkloadState
 from podplan.model.words import counted, some
 from podplan.report.text.page import Cell, Page, Styled, Subject, workload_title
@@ -13,9 +13,6 @@ from podplan.report.text.page import Cell, Page, Styled, Subject, workload_title
 _MAX_WORKLOADS, _MAX_NODES, _MAX_FAULTS, _MAX_FULLEST = 30, 12, 10, 5
 _MAX_MESSAGES = 3
 _NEARLY_FULL = 0.9
-
-Forecasts = Mapping[tuple[str, str], Forecast]
-"""What the autoscaler should do for each Pending workload, by namespace and name."""
 
 
 def _distribution(counts: Counter[str], noun: str) -> str:
@@ -124,18 +121,18 @@ def _fault_label(fault: Fault) -> str:
 
 
 def _forecast_line(forecast: Forecast) -> Styled:
-    if forecast.left is None:
-        return Styled(
-            f"The autoscaler should add at least {forecast.nodes}; `podplan what-if` plays it out.", "caution"
-        )
-    opening = f"The autoscaler should add {forecast.nodes}"
-    if forecast.left:
-        return Styled(f"{opening}, which still leaves {counted(forecast.left, 'pod')} Pending.", "caution")
+    nodes = describe_nodes(forecast.nodes)
+    if forecast.pending is None:
+        return Styled(f"The autoscaler should add at least {nodes}; `podplan what-if` plays it out.", "caution")
+    opening = f"The autoscaler should add {nodes}"
+    if forecast.pending:
+        return Styled(f"{opening}, which still leaves {counted(forecast.pending, 'pod')} Pending.", "caution")
     return Styled(f"{opening}, and then none is Pending.", "good")
 
 
-def write_faults(page: Page, faults: list[Fault], every: bool, forecasts: Forecasts | None = None) -> None:
+def write_faults(page: Page, faults: list[Fault], every: bool, forecasts: Sequence[Forecast] = ()) -> None:
     """Write each new fault with its messages, and then list those that were cured or already there."""
+    forecast_for = {(each.namespace, each.workload): each for each in forecasts}
     new = [fault for fault in faults if fault.status == "new"]
     page.section("Faults")
     for fault in new if every else new[:_MAX_FAULTS]:
@@ -143,7 +140,7 @@ def write_faults(page: Page, faults: list[Fault], every: bool, forecasts: Foreca
         title = Styled(workload_title(fault.namespace, fault.workload), "bold")
         subject = Subject(workload=f"{fault.namespace}/{fault.workload}")
         page.entry(title, ": ", Styled(_fault_label(fault), "bad"), subject=subject)
-        if forecasts and fault.kind == "pending" and (forecast := forecasts.get((fault.namespace, fault.workload))):
+        if fault.kind == "pending" and (forecast := forecast_for.get((fault.namespace, fault.workload))):
             page.prose(_forecast_line(forecast), label="  ")
         for message in fault.messages if every else fault.messages[:_MAX_MESSAGES]:
             page.prose(message, label="  ")
@@ -181,12 +178,12 @@ def _headline(placement: Placement) -> Styled:
     return Styled("No new fault" if has_old_fault else "Every pod has a node", "good")
 
 
-def write_placement(page: Page, placement: Placement, *, every: bool, forecasts: Forecasts | None = None) -> None:
+def write_placement(page: Page, placement: Placement, *, every: bool) -> None:
     page.headline(*_headline(placement))
     page.header(placement.cluster)
     page.section("Workloads", "detail")
     _write_workloads(page, placement, every)
-    write_faults(page, placement.faults, every, forecasts)
+    write_faults(page, placement.faults, every, placement.forecasts)
     if any(fault.kind == "pending" and fault.status == "new" for fault in placement.faults):
         page.line(Styled("`podplan why`, with the same options, says what each node holds against them.", "dim"))
     page.section("Nodes", "evidence")
