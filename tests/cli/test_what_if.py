@@ -110,3 +110,22 @@ def test_each_entry_has_its_reason(what_if):
     assert [entry["reason"] for entry in timeline if entry["kind"] == "node"] == ["Added", "Cordoned"]
     stopped = [entry["reason"] for entry in timeline if entry["kind"] == "stopped"]
     assert stopped == ["Evicted", "ScaledDown", "Deleted", "Deleted"]
+
+
+@pytest.mark.parametrize(
+    ("step", "parts", "row"),
+    [
+        ("drain worker", ["evicted", "by the drain", ""], "evicted from worker by the drain"),
+        ("drain worker --disable-eviction", ["deleted", "by the drain", ""], "deleted from worker by the drain"),
+        ("delete pods --field-selector spec.nodeName=worker", ["deleted", "", ""], "deleted from worker\n"),
+        (
+            "taint node worker a:NoExecute",
+            ["evicted", "", "does not tolerate a:NoExecute"],
+            "evicted from worker: does not tolerate a:NoExecute",
+        ),
+    ],
+)
+def test_a_pods_entry_has_the_parts_that_its_row_is_made_of(what_if, podplan_cli, step, parts, row):
+    [stopped] = [entry for entry in what_if(*WEB, step)["timeline"] if entry["kind"] == "stopped"]
+    assert [stopped[part] for part in ("what", "how", "why")] == parts
+    assert f"{stopped['pod']} {row}" in podplan_cli("what-if", *WEB, step).stdout

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -57,6 +57,7 @@ _REMOVAL_REASONS = {
     WriteReason.ROLLOUT: EntryReason.ROLLED_OUT,
     WriteReason.NODE_GONE: EntryReason.NODE_GONE,
 }
+_REMOVAL_VERBS = (WriteReason.DELETED, WriteReason.EVICTED, WriteReason.PREEMPTED)
 _MAX_OWNER_DEPTH = 8
 
 
@@ -67,7 +68,7 @@ class TimelineEntry(Struct, frozen=True, gc=False):
     time: str
     kind: EntryKind
     text: str
-    """`what` or `what: why`. It names neither pod nor node, so that similar entries have the same text."""
+    """The entry in words. It names neither pod nor node, so that similar entries have the same text."""
     namespace: str | None = None
     workload: str | None = None
     pod: str | None = None
@@ -80,6 +81,10 @@ class TimelineEntry(Struct, frozen=True, gc=False):
     reason: EntryReason = EntryReason.OTHER
     anyway: bool = False
     """Whether an autoscaler would have caused this, or the like, without the steps."""
+    what: str = ""
+    how: str = ""
+    why: str = ""
+    """For a pod, the parts of `text`, which is `what how: why`. `how` is such as `by the drain`."""
 
 
 class WorkloadFinder:
@@ -112,45 +117,58 @@ def is_serving(pod: Object | None) -> bool:
     return isinstance(pod, Pod) and pod.status.ready and pod.metadata.deletion_timestamp is None
 
 
-def _with_cause(what: str, cause: str) -> str:
-    return f"{what}: {cause}" if cause else what
+class _PodEvent(NamedTuple):
+    """The fields of an entry that say what happened to a pod."""
+
+    kind: EntryKind
+    what: str
+    how: str = ""
+    why: str = ""
+
+    @property
+    def text(self) -> str:
+        text = f"{self.what} {self.how}".rstrip()
+        return f"{text}: {self.why}" if self.why else text
 
 
-def _removal_text(pod: Pod, change: WatchEvent) -> str:
-    if change.reason in (WriteReason.DELETED, WriteReason.EVICTED, WriteReason.PREEMPTED):
-        return change.cause  # it starts with its own verb
-    return _with_cause(
-        "evicted"
-        if change.reason is WriteReason.TAINT_EVICTED or pod.status.disruption == "DeletionByTaintManager"
-        else "deleted",
-        change.cause,
-    )
+def _cause_of(change: WatchEvent) -> str:
+    """Return why a write was made, in words for users."""
+    if change.reason in _REMOVAL_VERBS:
+        return f"{change.reason.value} {change.cause}".rstrip()
+    return change.cause or change.reason.value
 
 
-def _describe_pod_change(old: Pod | None, new: Pod | None, change: WatchEvent) -> tuple[EntryKind, str] | None:
-    """Return the kind and text of a write to a pod, or None if it is not worth an entry."""
+def _describe_removal(pod: Pod, change: WatchEvent) -> _PodEvent:
+    if change.reason in _REMOVAL_VERBS:
+        return _PodEvent("stopped", change.reason.value, how=change.cause)
+    by_taint = change.reason is WriteReason.TAINT_EVICTED or pod.status.disruption == "DeletionByTaintManager"
+    return _PodEvent("stopped", "evicted" if by_taint else "deleted", why=_cause_of(change))
+
+
+def _describe_pod_change(old: Pod | None, new: Pod | None, change: WatchEvent) -> _PodEvent | None:
+    """Describe a write to a pod, or return None if it is not worth an entry."""
     if new is None:
         assert old is not None
         if old.terminating or old.finished:
-            return "gone", _with_cause("gone", change.cause)
-        return "stopped", _removal_text(old, change)
+            return _PodEvent("gone", "gone", why=_cause_of(change))
+        return _describe_removal(old, change)
     if new.terminating:
-        return None if old and old.terminating else ("stopped", _removal_text(new, change))
+        return None if old and old.terminating else _describe_removal(new, change)
     if new.finished:
         if old and old.finished:
             return None
         if new.status.disruption == "DeletionByPodGC":  # PodGC marks a pod Failed just before it deletes it
-            return "stopped", _with_cause("deleted", change.cause)
-        return "failed", _with_cause(new.status.phase.lower(), change.cause)
+            return _PodEvent("stopped", "deleted", why=_cause_of(change))
+        return _PodEvent("failed", new.status.phase.lower(), why=_cause_of(change))
     if not new.node:
         if old and (old.status.waiting_message or not new.status.waiting_message):
             return None
-        return "pending", _with_cause("Pending", message_of(new) or "")
+        return _PodEvent("pending", "Pending", why=message_of(new) or "")
     if old is None or not old.node or old.status.phase != new.status.phase:
-        return "started", "started" if new.status.phase == "Running" else "placed"
-    if old.status.ready != new.status.ready:
-        return ("ready", "ready") if new.status.ready else ("unready", _with_cause("not ready", change.cause))
-    return None
+        return _PodEvent("started", "started" if new.status.phase == "Running" else "placed")
+    if old.status.ready == new.status.ready:
+        return None
+    return _PodEvent("ready", "ready") if new.status.ready else _PodEvent("unready", "not ready", why=_cause_of(change))
 
 
 def _describe_node_change(old: Node | None, new: Node | None, cause: str) -> Iterator[tuple[EntryReason, str]]:
@@ -197,7 +215,7 @@ class _TimelineBuilder:
         if isinstance(old, Pod | None) and isinstance(new, Pod | None):
             self._add_pod_change(old, new, change)
         elif isinstance(old, Node | None) and isinstance(new, Node | None):
-            self._add_node_change(old, new, change.cause)
+            self._add_node_change(old, new, _cause_of(change))
         elif new and _past_progress_deadline(new) and not _past_progress_deadline(old):
             self.add_workload_entry(change.time, new, "rollout has passed its progress deadline")
 
@@ -206,24 +224,24 @@ class _TimelineBuilder:
         self.entries.append(TimelineEntry(*self._when, "workload", text, obj.namespace, self._workloads.of(obj)))
 
     def _add_pod_change(self, old: Pod | None, new: Pod | None, change: WatchEvent) -> None:
-        described, pod = _describe_pod_change(old, new, change), new or old
-        if described is None or pod is None:
+        event, pod = _describe_pod_change(old, new, change), new or old
+        if event is None or pod is None:
             return
-        kind, text = described
         state = new.state if new else GONE
         index = self._latest.get(pod.uid)
         if index is not None and (earlier := self.entries[index]):
-            if kind in ("gone", "stopped") and earlier.kind in ("stopped", "failed"):
+            if event.kind in ("gone", "stopped") and earlier.kind in ("stopped", "failed"):
                 self.entries[index] = replace(earlier, state=state)
                 return
-            if kind in _ARRIVING and earlier.kind in _ARRIVING:
+            if event.kind in _ARRIVING and earlier.kind in _ARRIVING:
                 self.entries[index] = None
-                if kind == "ready":
-                    kind, text = earlier.kind, earlier.text
+                if event.kind == "ready":
+                    event = _PodEvent(earlier.kind, earlier.what, earlier.how, earlier.why)
         reason = _REMOVAL_REASONS.get(change.reason, EntryReason.OTHER)
         subject = pod.namespace, self._workloads.of(pod), pod.name, pod.node or None
         self._latest[pod.uid] = len(self.entries)
-        self.entries.append(TimelineEntry(*self._when, kind, text, *subject, state, is_serving(new), reason=reason))
+        entry = TimelineEntry(*self._when, event.kind, event.text, *subject, state, is_serving(new), reason=reason)
+        self.entries.append(replace(entry, what=event.what, how=event.how, why=event.why))
 
     def _add_node_change(self, old: Node | None, new: Node | None, cause: str) -> None:
         node = new or old

@@ -85,7 +85,7 @@ def drain(plane: ControlPlane, name: str) -> None:
         for pod in autoscaler.next_to_evict(plane, pods):
             if pod.active:
                 with suppress(ApiError):  # a budget refuses, and the next scan tries again
-                    eviction.evict(plane, pod, f"evicted by {autoscaler.name}")
+                    eviction.evict(plane, pod, f"by {autoscaler.name}")
 
 
 def _delete_node(plane: ControlPlane, node: Node, cause: str) -> None:

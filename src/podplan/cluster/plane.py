@@ -146,16 +146,14 @@ class ControlPlane:
         self.version += 1
         obj = replace(obj, version=self.version)
         old, changed = self.store.put(obj)
-        self._notify(type(obj), WatchEvent(self.version, self.now, old, obj, changed, cause or reason.value, reason))
+        self._notify(type(obj), WatchEvent(self.version, self.now, old, obj, changed, cause, reason))
         return obj
 
     def remove(self, obj: Object, cause: str = "", reason: WriteReason = WriteReason.UNSPECIFIED) -> None:
         """Remove an object at once. For grace periods and finalizers, use `deletion.delete`."""
         self.version += 1
         self.store.drop(obj)
-        self._notify(
-            type(obj), WatchEvent(self.version, self.now, obj, None, ALL_FIELDS, cause or reason.value, reason)
-        )
+        self._notify(type(obj), WatchEvent(self.version, self.now, obj, None, ALL_FIELDS, cause, reason))
 
     def _notify(self, kind: type[Object], event: WatchEvent) -> None:
         self.log.append(event)

@@ -4,7 +4,10 @@ from enum import Enum
 
 
 class WriteReason(Enum):
-    """The reason for a write. Each value is the text that users see if the writer gives none of its own."""
+    """The reason for a write. Each value is the text that users see if the writer gives no cause of its own.
+
+    The values of DELETED, EVICTED and PREEMPTED are always shown, and a cause goes on from them: `by the drain`.
+    """
 
     UNSPECIFIED = ""
 

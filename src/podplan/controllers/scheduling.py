@@ -155,7 +155,7 @@ def preempt(plane: ControlPlane, pod: Pod, candidate: Candidate) -> None:
     for victim in candidate.victims:
         plane.record(victim, source, "Preempted", f"Preempted by pod {pod.uid} on node {candidate.node}")
         message = f"{source}: preempting to accommodate a higher priority pod"
-        deletion.disrupt(plane, victim, message, f"preempted by {pod.key}", WriteReason.PREEMPTED)
+        deletion.disrupt(plane, victim, message, f"by {pod.key}", WriteReason.PREEMPTED)
     for key, (node, shape) in list(plane.scheduler.nominations.items()):
         if node == candidate.node and shape.priority < pod.priority and (nominee := plane.store.get_by_key(Pod, key)):
             plane.write(replace(nominee, status=replace(nominee.status, nominated_node="")))

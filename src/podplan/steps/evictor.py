@@ -130,9 +130,9 @@ class Evictor:
         for pod in waiting:
             try:
                 if self._options.disable_eviction:
-                    deletion.delete(plane, pod, "deleted by the drain", WriteReason.DELETED, grace=self._options.grace)
+                    deletion.delete(plane, pod, "by the drain", WriteReason.DELETED, grace=self._options.grace)
                 else:
-                    eviction.evict(plane, pod, "evicted by the drain", grace=self._options.grace)
+                    eviction.evict(plane, pod, "by the drain", grace=self._options.grace)
                 self._terminating = [*self._terminating, pod]
             except ApiError as error:
                 if error.code != 429:

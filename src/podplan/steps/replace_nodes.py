@@ -99,7 +99,7 @@ def _drain_or_force(context: StepContext, node: Node, options: _UpgradeOptions, 
     forced += blockers
     for pod in context.plane.store.pods_on(node.name):
         if any((pod.namespace, pod.name) == (each.namespace, each.pod) for each in blockers):
-            deletion.delete(context.plane, pod, "deleted once the drain had timed out", WriteReason.DELETED, grace=0)
+            deletion.delete(context.plane, pod, "once the drain had timed out", WriteReason.DELETED, grace=0)
     return []
 
 

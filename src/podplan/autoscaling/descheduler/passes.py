@@ -89,7 +89,7 @@ class Pass:
         if chosen.workload in self._skip:
             return
         grace = self._policy.spec.grace_period_seconds
-        eviction.evict(plane, pod, f"evicted by the descheduler ({chosen.plugin})", grace=grace)
+        eviction.evict(plane, pod, f"by the descheduler ({chosen.plugin})", grace=grace)
         plane.record(pod, EVENT_SOURCE, chosen.plugin, f"pod eviction from {pod.node} node by sigs.k8s.io/descheduler")
         self.evicted.append(chosen)
 

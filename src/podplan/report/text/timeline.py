@@ -46,20 +46,17 @@ def names_or_count(names: Sequence[str], noun: str, width: int = 36) -> str:
     return joined if len(names) == 1 or len(joined) <= width else counted(len(names), noun)
 
 
-def _about_pods(text: str, group: list[TimelineEntry], nodes: str, every: bool) -> str:
-    """Put the pods and their nodes into an entry's text: `3 pods evicted from worker by the drain`."""
-    first = group[0]
-    what, colon, why = text.partition(": ")
-    if nodes and first.kind == "stopped":
-        verb, space, rest = what.partition(" ")
-        what = f"{verb} from {nodes}{space}{rest}"
-    elif nodes:
-        what = f"{what} on {nodes}"
-    if len(group) == 1 and (first.workload or "").startswith("Pod/"):  # the row's subject is this pod
-        return f"{what}{colon}{why}"
+def _about_pods(typical: TimelineEntry, group: list[TimelineEntry], nodes: str, every: bool) -> str:
+    """Word an entry for all the pods of its group, and their nodes: `3 pods evicted from worker by the drain`."""
     pods = [entry.pod or "" for entry in group]
     who = ", ".join(pods) if every or len(pods) == 1 else counted(len(pods), "pod")
-    return f"{who} {what}{colon}{why}"
+    if len(group) == 1 and (typical.workload or "").startswith("Pod/"):  # the row's subject is this pod
+        who = ""
+    preposition = "from" if typical.kind == "stopped" else "on"
+    where = f"{preposition} {nodes}" if nodes else ""
+    text = " ".join(filter(None, (who, typical.what, where, typical.how)))
+    why = without_preemption_part(typical.why) if typical.kind == "pending" else typical.why
+    return f"{text}: {why}" if why else text
 
 
 def _row(group: list[TimelineEntry], every: bool) -> TimelineRow:
@@ -68,15 +65,14 @@ def _row(group: list[TimelineEntry], every: bool) -> TimelineRow:
     if last.seconds > first.seconds:
         when += f" to +{span(last.seconds)}"
     texts = Counter(entry.text for entry in group)
-    text = without_preemption_part(texts.most_common(1)[0][0])
-    if len(texts) > 1:
-        text += f" (and {counted(len(texts) - 1, 'other cause')})"
+    typical = max(group, key=lambda entry: texts[entry.text])
     nodes = sorted({entry.node for entry in group if entry.node})
     places = ", ".join(nodes) if every else names_or_count(nodes, "node", 24 if first.kind == "node" else 36)
+    text = _about_pods(typical, group, places, every) if first.pod else typical.text
+    if len(texts) > 1:
+        text += f" (and {counted(len(texts) - 1, 'other cause')})"
     if first.kind == "node":
         return TimelineRow(first.seconds, when, places, Styled(text, "plain"))
-    if first.pod:
-        text = _about_pods(text, group, places, every)
     workloads = list(dict.fromkeys(workload_title(entry.namespace or "", entry.workload or "") for entry in group))
     subject = workloads[0] if len(workloads) == 1 else counted(len(workloads), "workload")
     return TimelineRow(first.seconds, when, subject, Styled(text, _STYLES.get(first.kind, "plain")))

@@ -52,7 +52,7 @@ def _shown_entries(result: WhatIf, every: bool) -> Iterator[TimelineEntry]:
             if len(rounds[key]) > _MAX_LOOP_ROUNDS:
                 continue
         explained_below = entry.kind == "pending" and (*key, "pending") in faults
-        yield replace(entry, text="Pending") if explained_below and not every else entry
+        yield replace(entry, text=entry.what, why="") if explained_below and not every else entry
 
 
 def _entries_by_step(result: WhatIf, every: bool) -> list[list[TimelineEntry]]:

@@ -18,7 +18,7 @@ from podplan.sandbox.rest.write import conflict
 _POLICIES = ("Foreground", "Background", "Orphan")
 _ORPHANING_BY_DEFAULT = ("Job.batch", "ReplicationController")
 _RETURNED_WHOLE = ("Pod", "Service", "ServiceAccount", "PersistentVolume", "PersistentVolumeClaim", "ResourceQuota")
-_CAUSE = "deleted through the API"
+_CAUSE = "through the API"
 
 
 class _Preconditions(Part, frozen=True):
