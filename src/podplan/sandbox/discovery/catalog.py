@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from podplan.admission import refusals
+from podplan.admission.custom.structural_schema import StructuralSchema, structural
 from podplan.apiserver import deletion
 from podplan.cluster.plane import ControlPlane, WatchEvent
 from podplan.model import schema
@@ -68,6 +69,11 @@ class DefinedResource(Resource, frozen=True, kw_only=True):
     """A resource that one version of a CustomResourceDefinition adds."""
 
     defined: DefinitionVersion
+
+
+def schema_of(resource: Resource) -> StructuralSchema | None:
+    """Return a custom resource's schema, if its definition has one."""
+    return structural(resource.defined.schema.get("openAPIV3Schema")) if isinstance(resource, DefinedResource) else None
 
 
 def _spec_of(definition: Object) -> _DefinitionSpec:

@@ -6,12 +6,13 @@ from typing import Any
 
 import msgspec
 
+from podplan.admission.custom.structural_schema import pruned_and_defaulted
 from podplan.model.base import LAST_APPLIED, Object
 from podplan.model.documents import Json, without, without_nulls
 from podplan.model.errors import ApiError, Cause, ObjectName
 from podplan.model.words import counted
+from podplan.sandbox.discovery.catalog import schema_of
 from podplan.sandbox.rest import field_managers, field_paths, write
-from podplan.sandbox.rest.custom_schema import pruned_and_defaulted, schema_of
 from podplan.sandbox.rest.field_managers import FieldManager, FieldsByManager, managed_fields
 from podplan.sandbox.rest.field_paths import FieldPath, MergeSchema
 from podplan.sandbox.rest.request import ResourceRequest, well_formed

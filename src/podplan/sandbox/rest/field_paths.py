@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping, Set
 from functools import cache
 from typing import Any, NamedTuple
 
+from podplan.admission.custom.structural_schema import StructuralSchema
 from podplan.admission.refusals import shown
 from podplan.model.documents import Json
 from podplan.model.schema import LIST_OF, MAP_OF, Resource, definition
-from podplan.sandbox.rest.custom_schema import StructuralSchema, schema_of
+from podplan.sandbox.discovery.catalog import schema_of
 
 FieldPath = tuple[str, ...]
 

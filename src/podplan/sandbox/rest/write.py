@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from podplan.admission import patches, refusals, schema_mismatches
+from podplan.admission.custom.structural_schema import pruned_and_defaulted
 from podplan.admission.refusals import bad_request, shown, unsupported_media
 from podplan.apiserver import writes
 from podplan.apiserver.resize import resize
@@ -20,7 +21,6 @@ from podplan.model.warnings import Warnings
 from podplan.printers.conversion import convert, stored_version
 from podplan.sandbox.discovery import catalog
 from podplan.sandbox.rest import field_managers, services
-from podplan.sandbox.rest.custom_schema import pruned_and_defaulted, schema_of
 from podplan.sandbox.rest.request import ResourceRequest, well_formed
 from podplan.steps.patch import wrong_namespace
 
@@ -64,10 +64,10 @@ def has_status_subresource(resource: Resource) -> bool:
 
 def _checked_by_schema(request: ResourceRequest, document: Json, old: Object | None) -> Json:
     """Return a custom resource pruned and defaulted by its schema, or raise ApiError. Other kinds pass unchanged."""
-    schema = schema_of(request.resource)
+    schema = catalog.schema_of(request.resource)
     if schema is None:
         return document
-    from podplan.sandbox.rest.custom_validation import causes_against
+    from podplan.admission.custom.validation import causes_against
 
     document, unknown = pruned_and_defaulted(document, schema)
     notes, validation = [f"unknown field {shown(path)}" for path in unknown], request.query.get("fieldValidation")

@@ -11,10 +11,10 @@ from typing import Any
 import msgspec
 from jsonschema import Draft4Validator, ValidationError, validators
 
+from podplan.admission.custom.structural_schema import StructuralSchema
 from podplan.admission.refusals import shown
 from podplan.model.documents import Json
 from podplan.model.errors import Cause
-from podplan.sandbox.rest.custom_schema import StructuralSchema
 
 _TYPE_NAMES = {
     type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"

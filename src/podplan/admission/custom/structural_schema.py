@@ -7,8 +7,6 @@ from msgspec import UNSET, field
 
 from podplan.model.base import Part
 from podplan.model.documents import Json
-from podplan.model.schema import Resource
-from podplan.sandbox.discovery.catalog import DefinedResource
 
 _OBJECT_FIELDS = ("apiVersion", "kind", "metadata")
 
@@ -54,9 +52,8 @@ class StructuralSchema(Part, frozen=True):
         return self.properties.get(name) or (others if isinstance(others, StructuralSchema) else None)
 
 
-def schema_of(resource: Resource) -> StructuralSchema | None:
-    """Return a custom resource's schema. A definition in a dump may have none, or a malformed one."""
-    written = resource.defined.schema.get("openAPIV3Schema") if isinstance(resource, DefinedResource) else None
+def structural(written: object) -> StructuralSchema | None:
+    """Return an `openAPIV3Schema`, typed. A definition in a dump may have none, or a malformed one."""
     try:
         return msgspec.convert(written, StructuralSchema) if written else None
     except msgspec.ValidationError:
