@@ -1,5 +1,6 @@
 import pytest
 
+from tests.manifests import apart, node, workload
 from tests.test_docs import ROOT
 
 WEB = "-f", ROOT / "examples/tutorial/web.yaml"
@@ -14,6 +15,19 @@ def test_ready_replicas_over_time(what_if):
     [web] = what_if(*WEB, "wait 1m", "fail node worker", "--startup-time", "20s")["availability"]
     assert web["ready"] == [[0, 0], [20, 3], [62 + 50, 2], [62 + 50 + 300 + 20, 3]]
     assert (web["lowest"], web["lowest_seconds"]) == (2, 320)
+    assert (web["lowest_since"], web["depth"], web["short"], web["down"]) == (None, 0.3333, False, False)
+
+
+def test_a_workload_that_loses_every_pod_is_down(what_if):
+    [web] = what_if(*WEB, "cordon worker worker2 worker3", "delete pods --all", "wait 1m")["availability"]
+    assert (web["lowest_since"], web["depth"], web["down"]) == (2, 1, True)
+
+
+def test_a_statefulsets_pod_on_a_failed_node_is_lost_while_it_terminates(what_if, saved):
+    cluster = saved(node("a"), node("b"), workload("db", 2, "StatefulSet", affinity=apart("db")))
+    result = what_if("-c", cluster, "fail node a")
+    assert [lost["reason"] for lost in result["lost"]] == ["StillTerminating"]
+    assert [(each["short"], each["down"]) for each in result["availability"]] == [(True, False)]
 
 
 def test_a_dip_that_takes_no_time_is_kept(what_if):
@@ -25,7 +39,7 @@ def test_each_pod_is_moved_lost_or_pending_and_only_one(what_if):
     solo = """run solo --image=x --overrides='{"spec":{"nodeName":"worker"}}'"""
     result = what_if(*WEB, solo, "drain worker --force")
     assert [(move["workload"], move["node"]) for move in result["moved"]] == [("Deployment/web", "worker")]
-    assert [lost["pod"] for lost in result["lost"]] == ["solo"]
+    assert [(lost["pod"], lost["reason"]) for lost in result["lost"]] == [("solo", "NoController")]
     stranded = what_if(*WEB, "cordon worker2 worker3", "drain worker")
     assert (stranded["moved"], stranded["lost"], stranded["faults"][0]["pods"]) == ([], [], 1)
 

@@ -169,6 +169,14 @@ def test_the_plot_gives_the_dip_and_the_timeline_seeks(report):
     expect(page.locator(".map button.pod")).to_have_count(4)
 
 
+def test_the_plots_have_the_order_and_the_words_of_the_table(report):
+    cluster = [node("a"), node("b"), workload("api", 2, affinity=apart("api")), workload("web", nodeName="a")]
+    page = report("what-if", "fail node a", "--for", "2m", cluster=cluster, exit_code=0)
+    dips = ["0 from +50s on", "1 from +50s on"]
+    expect(region(page, "Workloads").locator("[data-heading=LOWEST]")).to_have_text(dips)
+    expect(page.locator(".replay small span")).to_have_text([f"down to {dip}" for dip in dips])
+
+
 @pytest.mark.parametrize(
     ("step", "headline"),
     [

@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import pairwise
+from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
-from podplan.analysis.place import PodState
+from podplan.analysis.place import PodState, WorkloadState
 from podplan.analysis.timeline import EntryReason, TimelineEntry, WorkloadFinder, is_serving, went_with_its_node
 from podplan.cluster.plane import ControlPlane, WatchEvent
 from podplan.cluster.reasons import WriteReason
@@ -20,8 +22,8 @@ ReadySample = tuple[float, int]
 """A time in seconds, and the number of ready pods from then on."""
 
 
-class Lost(Struct, frozen=True, gc=False):
-    """A pod that was evicted or preempted, or whose node went, and that nothing replaces."""
+class Disrupted(Struct, frozen=True, gc=False):
+    """A running pod that was evicted, preempted or deleted, or whose node went."""
 
     namespace: str
     workload: str
@@ -30,8 +32,15 @@ class Lost(Struct, frozen=True, gc=False):
     cause: str
 
 
-class Moved(Lost, frozen=True):
-    """A pod that was evicted, preempted or deleted, and whose replacement has a node."""
+class Lost(Disrupted, frozen=True):
+    """A disrupted pod that nothing replaces."""
+
+    reason: Literal["NoController", "StillTerminating"] | None
+    """Why not, if that is known. A StatefulSet does not replace a pod that is still Terminating."""
+
+
+class Moved(Disrupted, frozen=True):
+    """A disrupted pod whose replacement has a node."""
 
     replacement: str
     to: str
@@ -48,6 +57,19 @@ class Availability(Struct, frozen=True):
     """The lowest count. For a workload that began with none ready, the lowest since the count first fell."""
     lowest_seconds: float | None
     """The total time spent at `lowest`. None if the count never fell below where it began."""
+    lowest_since: float | None
+    """If the count ends at a `lowest` to which it fell, the time from which it stayed there."""
+    depth: float
+    """How far `lowest` is below the highest count, as a share from 0 to 1. It is 0 if the count never fell."""
+    short: bool
+    """True if it ends with fewer ready pods than it wants, and than it began with."""
+    down: bool
+    """True if it still wants pods, and had none ready for some time."""
+
+    def worst_first(self) -> tuple[float, ...]:
+        """Return a sort key: the smallest share of ready pods at the end, then the deepest dip, then the longest."""
+        kept = min(self.ready[-1][1] / (self.ready[0][1] or 1), 1)
+        return kept, -self.depth, -(self.lowest_seconds or 0)
 
 
 def _add_point(points: list[ReadySample], seconds: float, count: int) -> None:
@@ -63,15 +85,31 @@ def _add_point(points: list[ReadySample], seconds: float, count: int) -> None:
         points.append((seconds, count))
 
 
-def _availability(key: WorkloadKey, points: list[ReadySample], end: float) -> Availability:
+def _lowest(points: list[ReadySample], end: float) -> tuple[int, float | None]:
+    """Return the lowest count and the time spent at it, as `Availability` defines them."""
     began = points[0][1]
     falls = [number for number, (one, other) in enumerate(pairwise(points), 1) if other[1] < one[1]]
     judged = points[falls[0] :] if falls else []
     lowest = min((count for _, count in judged), default=began)
     if not judged or 0 < began <= lowest:
-        return Availability(*key, points, began, None)
+        return began, None
     spans = pairwise([*judged, (end, 0)])
-    return Availability(*key, points, lowest, sum(stop - start for (start, n), (stop, _) in spans if n == lowest))
+    return lowest, sum(stop - start for (start, count), (stop, _) in spans if count == lowest)
+
+
+def _availability(key: WorkloadKey, points: list[ReadySample], end: float, wanted: int) -> Availability:
+    lowest, seconds = _lowest(points, end)
+    fell, (last_change, last) = seconds is not None, points[-1]
+    return Availability(
+        *key,
+        ready=points,
+        lowest=lowest,
+        lowest_seconds=seconds,
+        lowest_since=last_change if fell and last == lowest else None,
+        depth=round(1 - lowest / max(count for _, count in points), 4) if fell else 0,
+        short=last < min(points[0][1], wanted),
+        down=bool(wanted and seconds and lowest == 0),
+    )
 
 
 def availability(
@@ -79,6 +117,7 @@ def availability(
     changes: Sequence[WatchEvent],
     since: datetime,
     at_start: Mapping[WorkloadKey, Sequence[PodState]],
+    at_end: Iterable[WorkloadState],
 ) -> list[Availability]:
     """Return the availability of each workload in `at_start`, which has the pods that they began with."""
     counts = {key: sum(pod.ready and pod.state == "Running" for pod in pods) for key, pods in at_start.items()}
@@ -97,7 +136,8 @@ def availability(
                 counts[key] += gain
                 _add_point(series[key], max((change.time - since).total_seconds(), 0.0), counts[key])
     end = (plane.now - since).total_seconds()
-    return [_availability(key, points, end) for key, points in series.items()]
+    wanted = {(state.namespace, state.workload): state.wanted for state in at_end}
+    return [_availability(key, points, end, wanted.get(key, 0)) for key, points in series.items()]
 
 
 def entries_by_workload(timeline: Iterable[TimelineEntry]) -> dict[WorkloadKey, list[TimelineEntry]]:
@@ -124,11 +164,11 @@ def deleted_pods(changes: Iterable[WatchEvent]) -> Iterator[tuple[str, str]]:
 
 def _departures_and_arrivals(
     key: WorkloadKey, at_start: Sequence[PodState], entries: Sequence[TimelineEntry]
-) -> tuple[list[Lost], dict[str, str | None]]:
+) -> tuple[list[Disrupted], dict[str, str | None]]:
     """Return the running pods that were disrupted, and the node (or None) of each pod created after the first."""
     originals = {pod.name for pod in at_start if pod.state == "Running"}
     pending_before = {pod.name for pod in at_start if pod.state == "Pending"}
-    departed: list[Lost] = []
+    departed: list[Disrupted] = []
     arrived: dict[str, str | None] = {}
     for entry in entries:
         name = entry.pod or ""
@@ -137,7 +177,7 @@ def _departures_and_arrivals(
             pending_before.discard(name)
             is_expected = entry.state == "Succeeded" or removed_on_purpose(entry) or went_with_its_node(entry)
             if name in originals and not is_expected:
-                departed.append(Lost(*key, name, entry.node or "", entry.text))
+                departed.append(Disrupted(*key, name, entry.node or "", entry.text))
             originals.discard(name)
         elif entry.kind in ("pending", "started"):
             if departed and name not in pending_before:
@@ -149,16 +189,24 @@ def _departures_and_arrivals(
     return departed, arrived
 
 
-def moved_and_lost(key: WorkloadKey, at_start: Sequence[PodState], entries: Sequence[TimelineEntry]) -> list[Lost]:
+def _as_lost(pod: Disrupted, last_states: Mapping[str | None, str | None]) -> Lost:
+    if pod.workload.startswith("Pod/"):
+        return Lost(**asdict(pod), reason="NoController")
+    is_held = pod.workload.startswith("StatefulSet/") and last_states[pod.pod] == "Terminating"
+    return Lost(**asdict(pod), reason="StillTerminating" if is_held else None)
+
+
+def moved_and_lost(key: WorkloadKey, at_start: Sequence[PodState], entries: Sequence[TimelineEntry]) -> list[Disrupted]:
     """Pair a workload's disrupted pods with their replacements. One whose replacement is Pending is left out."""
     departed, arrived = _departures_and_arrivals(key, at_start, entries)
     same_name = {lost.pod for lost in departed if lost.pod in arrived}  # as a StatefulSet replaces its pods
     # The other replacements are taken from the end: those with a node first, and the oldest of them first.
     unpaired = sorted((name for name in reversed(arrived) if name not in same_name), key=lambda n: bool(arrived[n]))
-    found: list[Lost] = []
+    last_states = {entry.pod: entry.state for entry in entries}
+    found: list[Disrupted] = []
     for lost in departed:
         if lost.pod not in same_name and not unpaired:
-            found.append(lost)
+            found.append(_as_lost(lost, last_states))
             continue
         replacement = lost.pod if lost.pod in same_name else unpaired.pop()
         if node := arrived[replacement]:

@@ -102,21 +102,6 @@ class WhatIf(Placement, frozen=True):
         fails_with_a_seed = self.runs is not None and bool(self.runs.failing_seeds)
         return super().ok and all(step.ok for step in self.steps) and not fails_with_a_seed
 
-    def left_short(self) -> list[Availability]:
-        """Return the workloads that end with fewer ready pods than they want, and than they began with."""
-        wanted = {(state.namespace, state.workload): state.wanted for state in self.workloads}
-        return [
-            each
-            for each in self.availability
-            if each.ready[-1][1] < min(each.ready[0][1], wanted.get((each.namespace, each.workload), 0))
-        ]
-
-    def went_down(self) -> list[Availability]:
-        """Return the workloads that still want pods, and had none ready for some time."""
-        wanted = {(state.namespace, state.workload) for state in self.workloads if state.wanted}
-        emptied = (each for each in self.availability if each.lowest == 0 and each.lowest_seconds)
-        return [each for each in emptied if (each.namespace, each.workload) in wanted]
-
     def broken_budgets(self) -> set[tuple[str, str]]:
         """Return the namespace and name of each PodDisruptionBudget whose pods were deleted by force."""
         return {(pod.namespace, budget) for step in self.steps for pod in step.forced for budget in pod.budgets}
@@ -206,8 +191,9 @@ def what_if(plane: ControlPlane, scenario: Scenario) -> WhatIf:
         if (pod.namespace, pod.pod, pod.node) not in moved_anyway
     ]
     touched = {entry.node for entry in timeline if entry.kind == "node"}
+    placement, began_with = placement_of(plane, applied), {key: at_start[key] for key in affected}
     return WhatIf(
-        **asdict(placement_of(plane, applied)),
+        **asdict(placement),
         steps=results,
         timeline=timeline,
         seconds=recorder.seconds,
@@ -217,10 +203,8 @@ def what_if(plane: ControlPlane, scenario: Scenario) -> WhatIf:
             [node for node in node_states(earlier, kept={}) if node.name in touched] if touched else [],
         ),
         moved=[pod for pod in disrupted if isinstance(pod, Moved)],
-        lost=[
-            pod for pod in disrupted if not isinstance(pod, Moved) and (pod.namespace, pod.pod) not in recorder.deleted
-        ],
-        availability=aftermath.availability(plane, plane.log, since, {key: at_start[key] for key in affected}),
+        lost=[pod for pod in disrupted if isinstance(pod, Lost) and (pod.namespace, pod.pod) not in recorder.deleted],
+        availability=aftermath.availability(plane, plane.log, since, began_with, placement.workloads),
         hindrances=hindrances(plane),
         nodes_added=added,
         nodes_removed=removed,

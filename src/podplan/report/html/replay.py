@@ -5,12 +5,14 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from podplan.analysis.aftermath import Availability
+from podplan.analysis.aftermath import Availability, ReadySample
 from podplan.analysis.what_if import WhatIf
 from podplan.cluster.plane import ControlPlane, WatchEvent
 from podplan.controllers.nodes.kubelet import UNREACHABLE_SINCE
 from podplan.model.nodes import Node
 from podplan.report.html import frames
+from podplan.report.text.page import Styled
+from podplan.report.text.what_if import describe_dip
 
 
 class Moment(Struct, frozen=True):
@@ -23,12 +25,27 @@ class Moment(Struct, frozen=True):
     """The nodes that have failed, and that the control plane does not yet show as NotReady."""
 
 
+class Plot(Struct, frozen=True):
+    """A workload's number of ready pods over the run."""
+
+    namespace: str
+    workload: str
+    ready: list[ReadySample]
+    caption: Styled
+
+
 class Replay(Struct, frozen=True):
     """A whole run, as the page plays it."""
 
     moments: list[Moment]
-    availability: list[Availability]
-    """Only for the workloads whose number of ready pods changes."""
+    plots: list[Plot]
+    """Of the workloads whose number of ready pods changes, the worst first."""
+
+
+def _plot(each: Availability) -> Plot:
+    dip, style = describe_dip(each)
+    caption = f"down to {dip}" if dip else f"from {each.ready[0][1]} to {each.ready[-1][1]}"
+    return Plot(each.namespace, each.workload, each.ready, Styled(caption, style))
 
 
 def _unreachable_spans(plane: ControlPlane) -> list[tuple[str, datetime, datetime]]:
@@ -59,4 +76,7 @@ def replay_of(plane: ControlPlane, result: WhatIf) -> Replay:
         time = since + timedelta(seconds=seconds)
         silent = [name for name, start, end in unreachable if start <= time <= end]
         moments.append(Moment(seconds, builder.forward(changes[seconds]), silent))
-    return Replay(moments, [each for each in result.availability if len(each.ready) > 1])
+    changed = [each for each in result.availability if len(each.ready) > 1]
+    # A DaemonSet falls with its nodes, which says little, so it is plotted last.
+    changed.sort(key=lambda each: (each.workload.startswith("DaemonSet/"), each.worst_first()))
+    return Replay(moments, [_plot(each) for each in changed])

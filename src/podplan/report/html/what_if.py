@@ -18,6 +18,6 @@ def what_if_report(plane: ControlPlane, result: WhatIf) -> bytes:
         write_timeline(page, result, every=False)  # a summary, ahead of the timeline of every event
         write_what_if(page, result, every=True)
 
-    changed = (each for each in replay.availability if not each.workload.startswith("DaemonSet/"))
+    changed = (each for each in replay.plots if not each.workload.startswith("DaemonSet/"))
     featured = [f"{each.namespace}/{each.workload}" for each in changed]
     return html_report("what-if", write, plane, result.warnings, featured=featured, replay=replay)

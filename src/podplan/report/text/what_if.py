@@ -19,12 +19,12 @@ from podplan.steps.context import Blocker
 _MAX_WORKLOADS, _MAX_LINES, _MAX_CHANCES = 15, 5, 15
 
 
-def _lowest(each: Availability) -> Cell:
+def describe_dip(each: Availability) -> Styled:
     """Describe the lowest number of ready pods, and how long it lasted: `2 for 5m`."""
     if each.lowest_seconds is None:
-        return ""
-    if each.ready[-1][1] == each.lowest:
-        how_long = f"from +{span(each.ready[-1][0])} on"
+        return Styled("", "plain")
+    if each.lowest_since is not None:
+        how_long = f"from +{span(each.lowest_since)} on"
     else:
         how_long = f"for {span(each.lowest_seconds)}" if each.lowest_seconds else "for a moment"
     return Styled(f"{each.lowest} {how_long}", "caution" if each.lowest else "bad")
@@ -57,7 +57,7 @@ def _write_workloads(page: Page, result: WhatIf, every: bool) -> None:
     chosen = result.availability if every else _affected(result)
     rest = 0 if every else max(len(chosen) - _MAX_WORKLOADS, 0)
     if rest or every:
-        chosen = sorted(chosen, key=_worst_first)[: len(chosen) - rest]
+        chosen = sorted(chosen, key=Availability.worst_first)[: len(chosen) - rest]
     rows: list[list[Cell]] = []
     for each in chosen:
         key, ready = (each.namespace, each.workload), each.ready[-1][1]
@@ -67,7 +67,7 @@ def _write_workloads(page: Page, result: WhatIf, every: bool) -> None:
             [
                 workload_title(*key),
                 ready_cell if wanted else "0/0",
-                _lowest(each),
+                describe_dip(each),
                 Styled(f"{pending or ''}", "bad"),
                 f"{losses[key] or ''}",
                 _moves(moves[key]),
@@ -78,22 +78,14 @@ def _write_workloads(page: Page, result: WhatIf, every: bool) -> None:
     page.table(([row[n] for n in used] for row in rows), [head[n] for n in used])
     if rest:
         page.line(Styled(f"{counted(rest, 'other workload')} fared no worse; --all lists them", "dim"))
-    if any(each.lowest_seconds == 0 and each.ready[-1][1] > each.lowest for each in chosen):
+    if any(each.lowest_seconds == 0 and each.lowest_since is None for each in chosen):
         page.line(Styled("A moment is as long as new pods take to be ready; --startup-time sets it.", "dim"))
 
 
-def _worst_first(each: Availability) -> tuple[float, ...]:
-    """Return a sort key: the smallest share of ready pods at the end, then at the lowest, then the longest dip."""
-    most = max(count for _, count in each.ready) or 1
-    lowest = 1 if each.lowest_seconds is None else each.lowest / most
-    kept = min(each.ready[-1][1] / (each.ready[0][1] or 1), 1)
-    return kept, lowest, -(each.lowest_seconds or 0)
-
-
 def _write_totals(page: Page, result: WhatIf) -> None:
-    if not result.settled and (short := result.left_short()):
-        has = "has" if len(short) == 1 else "have"
-        warning = f"{counted(len(short), 'workload')} {has} fewer ready pods than before, and more is due later."
+    if not result.settled and (short := sum(each.short for each in result.availability)):
+        has = "has" if short == 1 else "have"
+        warning = f"{counted(short, 'workload')} {has} fewer ready pods than before, and more is due later."
         page.line(Styled(warning, "caution"))
     pending = sum(fault.pods for fault in result.faults if fault.kind == "pending" and fault.status == "new")
     terminating = sum(pod.state == "Terminating" for pod in result.pods)
@@ -134,15 +126,14 @@ def _write_scaling(page: Page, result: WhatIf) -> None:
 
 def _write_losses(page: Page, result: WhatIf, every: bool) -> None:
     """Name the lost pods, and say why nothing replaces them."""
-    lingering = {(pod.namespace, pod.name) for pod in result.pods if pod.state == "Terminating"}
     held: list[str] = []
     bare: list[str] = []
     others: dict[str, list[str]] = defaultdict(list)
     for lost in result.lost:
         name = workload_title(lost.namespace, lost.pod)
-        if lost.workload.startswith("StatefulSet/") and (lost.namespace, lost.pod) in lingering:
+        if lost.reason == "StillTerminating":
             held.append(name)
-        elif lost.workload.startswith("Pod/"):
+        elif lost.reason == "NoController":
             bare.append(name)
         else:
             others[lost.cause].append(name)
@@ -202,7 +193,8 @@ def _write_runs(page: Page, runs: Runs, every: bool) -> None:
 def _headline(result: WhatIf) -> Styled:
     failed = sum(not step.ok for step in result.steps)
     failing_runs = len(result.runs.failing_seeds) if result.runs else 0
-    down, short, broken = len(result.went_down()), len(result.left_short()), result.broken_budgets()
+    down, short = sum(each.down for each in result.availability), sum(each.short for each in result.availability)
+    broken = result.broken_budgets()
     phrases = {
         f"{counted(failed, 'step')} failed": failed,
         f"{counted(len(broken), 'disruption budget')} broken": broken,

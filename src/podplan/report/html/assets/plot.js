@@ -9,24 +9,8 @@ const MAX_PLOTS = 3;
 const MAX_EVENTS = 200;
 const MAX_TICKS = 3;
 
-/** Describes a workload's fall in ready pods. `depth` is the share that it lost, plus 1 unless it was brief. */
-function dipOf({ ready, lowest, lowest_seconds: seconds }) {
-  const [first, last] = [ready[0][1], ready.at(-1)[1]];
+function plot(board, replay, seek, { workload, ready, caption: [caption, tone] }) {
   const most = ready.reduce((greatest, [, count]) => Math.max(greatest, count), 1);
-  if (seconds === null) return { most, lasts: false, depth: 0, text: `from ${first} to ${last}` };
-  const length = seconds ? `for ${duration(seconds)}` : "for a moment";
-  const span = last === lowest ? "at the end" : length;
-  return {
-    most,
-    lasts: seconds > 0 || last === lowest,
-    depth: 1 - lowest / most,
-    text: `down to ${lowest} ${span}`,
-    tone: lowest ? "caution" : "bad",
-  };
-}
-
-function plot(board, replay, seek, { workload, ready, dip }) {
-  const { most } = dip;
   const [[, first], ...later] = ready;
   const changes = later.map(([seconds, count]) => `H${replay.momentAt(seconds)}V${most - count}`);
   const line = `M0,${most - first}${changes.join("")}H${replay.last}`;
@@ -47,7 +31,7 @@ function plot(board, replay, seek, { workload, ready, dip }) {
         swatch(board, workload),
         h("span", {}, name),
       ),
-      h("small", {}, `${workload.ready} ready; `, h("span", { class: dip.tone }, dip.text)),
+      h("small", {}, `${workload.ready} ready; `, h("span", { class: tone }, caption)),
     ),
     svg(
       "svg",
@@ -56,7 +40,7 @@ function plot(board, replay, seek, { workload, ready, dip }) {
         preserveAspectRatio: "none",
         style: board.paint(workload),
         role: "img",
-        "aria-label": `Ready replicas of ${name}: ${dip.text}`,
+        "aria-label": `Ready replicas of ${name}: ${caption}`,
         onpointerdown: scrub,
         onpointermove: scrub,
       },
@@ -76,19 +60,13 @@ function ticks({ moments, last }) {
   return h("div.ticks", {}, moments.map(tick));
 }
 
-/** A DaemonSet falls with its nodes, which says little, so it is plotted last. */
-const isDaemonSet = ({ workload }) => workload.kind === "DaemonSet";
-
 /** `rows` are those of the timeline. The first of the present moment are shown under the plots. */
 export function scrubber(board, replay, seek, rows) {
   const now = replay.index ? duration(replay.moments[replay.index].seconds) : "before";
-  const series = replay.availability
-    .map((each) => ({
-      workload: board.cluster.workload(each.namespace, each.workload),
-      ready: each.ready,
-      dip: dipOf(each),
-    }))
-    .sort((a, b) => isDaemonSet(a) - isDaemonSet(b) || b.dip.depth - a.dip.depth);
+  const series = replay.plots.map((each) => ({
+    ...each,
+    workload: board.cluster.workload(each.namespace, each.workload),
+  }));
   const { shown, button } = folded(board, "plots", series, MAX_PLOTS, "workload");
   const plotted = series.filter((one) => shown.includes(one) || one.workload === board.workload);
   const present = rows.filter((row) => replay.index > 0 && replay.momentAt(rowFields(row).seconds) === replay.index);

@@ -6,11 +6,11 @@ export class Replay {
   #undoings = [];
 
   /** `cluster` is at the end of the run. It is rewound and played forward, which records how to undo each moment. */
-  constructor(cluster, { moments, availability }) {
+  constructor(cluster, { moments, plots }) {
     this.#cluster = cluster;
     this.moments = moments;
     this.#indexByTime = new Map(moments.map(({ seconds }, index) => [seconds, index]));
-    this.availability = availability;
+    this.plots = plots;
     cluster.apply(moments[0].frame);
     cluster.removed = []; // rewinding removed the nodes that the run adds
     this.seek(this.last);
