@@ -1,6 +1,6 @@
 import pytest
 
-from tests.manifests import apart, node, workload
+from tests.manifests import apart, budget, node, workload
 from tests.test_docs import ROOT
 
 WEB = "-f", ROOT / "examples/tutorial/web.yaml"
@@ -143,3 +143,29 @@ def test_a_pods_entry_has_the_parts_that_its_row_is_made_of(what_if, podplan_cli
     [stopped] = [entry for entry in what_if(*WEB, step)["timeline"] if entry["kind"] == "stopped"]
     assert [stopped[part] for part in ("what", "how", "why")] == parts
     assert f"{stopped['pod']} {row}" in podplan_cli("what-if", *WEB, step).stdout
+
+
+FORCED_UPGRADE = "replace nodes a --drain-timeout 1m --force-after-timeout"
+
+
+@pytest.mark.parametrize(
+    ("minimums", "broken"),
+    [({"strict": 1}, ["default/strict"]), ({"lax": 0, "strict": 1}, ["default/strict"]), ({"lax": 0, "laxer": 0}, [])],
+    ids=["one budget", "one of two", "two that allow it, though eviction refuses a pod with several"],
+)
+def test_a_forced_upgrade_exits_with_1_if_it_breaks_a_budget(podplan_cli, saved, minimums, broken):
+    budgets = [budget(name, {"app": "web"}, minAvailable=least) for name, least in minimums.items()]
+    arguments = "what-if", "-c", saved(node("a"), workload("web"), *budgets), FORCED_UPGRADE
+    run = podplan_cli(*arguments, "-o", "json")
+    [step] = run.json()["steps"]
+    assert (step["ok"], len(step["forced"]), run.json()["broken_budgets"]) == (True, 1, broken)
+    assert run.exit_code == (1 if broken else 0)
+    assert ("found a problem" in podplan_cli(*arguments, "-o", "markdown").stdout) == bool(broken)
+
+
+def test_a_forced_upgrade_counts_the_budgets_on_a_node_with_a_do_not_disrupt_pod(what_if, saved):
+    batch = workload("batch")
+    batch["spec"]["template"]["metadata"]["annotations"] = {"karpenter.sh/do-not-disrupt": "true"}
+    budgets = [budget(name, minAvailable=1) for name in ("batch", "web")]
+    cluster = saved(node("a", labels={"karpenter.sh/nodepool": "default"}), batch, workload("web"), *budgets)
+    assert what_if("-c", cluster, FORCED_UPGRADE)["broken_budgets"] == ["default/batch", "default/web"]

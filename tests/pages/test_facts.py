@@ -162,7 +162,7 @@ def test_a_report_and_its_pdf_have_every_fact(report, printed, podplan_cli, tmp_
 
 
 def test_a_forced_upgrade_names_the_budget_that_it_broke_on_its_first_screen(report):
-    page = report("what-if", "-c", PRODUCTION, "-f", STRICT_BUDGET, UPGRADE, exit_code=0)
+    page = report("what-if", "-c", PRODUCTION, "-f", STRICT_BUDGET, UPGRADE)
     for _ in at_each_width(page):
         expect(page.locator("h1.bad")).to_contain_text("1 disruption budget broken")
         broken = page.get_by_role("heading", name="3 pods deleted by force, which broke the disruption budget reviews")

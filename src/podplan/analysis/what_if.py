@@ -95,16 +95,15 @@ class WhatIf(Placement, frozen=True):
     nodes_added: list[ScaledNode] = []
     nodes_removed: list[ScaledNode] = []
     """Both are by the autoscalers. The pods that would have been moved `anyway` are not in `moved` or `lost`."""
+    broken_budgets: list[str] = []
+    """The PodDisruptionBudgets that `--force-after-timeout` violated, each as `namespace/name`."""
 
     @property
     def ok(self) -> bool:
-        """True if no fault is new, every step succeeded, and no other seed failed."""
+        """True if no fault is new, every step succeeded, no budget was broken, and no other seed failed."""
         fails_with_a_seed = self.runs is not None and bool(self.runs.failing_seeds)
-        return super().ok and all(step.ok for step in self.steps) and not fails_with_a_seed
-
-    def broken_budgets(self) -> set[tuple[str, str]]:
-        """Return the namespace and name of each PodDisruptionBudget whose pods were deleted by force."""
-        return {(pod.namespace, budget) for step in self.steps for pod in step.forced for budget in pod.budgets}
+        steps_are_ok = all(step.ok for step in self.steps) and not self.broken_budgets
+        return super().ok and steps_are_ok and not fails_with_a_seed
 
 
 class _Recorder:
@@ -208,7 +207,12 @@ def what_if(plane: ControlPlane, scenario: Scenario) -> WhatIf:
         hindrances=hindrances(plane),
         nodes_added=added,
         nodes_removed=removed,
+        broken_budgets=sorted({key for step in results for key in _budgets_broken_by(step)}),
     )
+
+
+def _budgets_broken_by(step: StepResult) -> list[str]:
+    return [f"{pod.namespace}/{budget}" for pod in step.forced for budget in pod.budgets]
 
 
 def _skew_entries(plane: ControlPlane, skews: Mapping[Ref, str], seconds: float) -> Iterator[TimelineEntry]:
@@ -252,13 +256,18 @@ def redacted(result: WhatIf) -> WhatIf:
     return replace(result, steps=steps, timeline=timeline, runs=runs)
 
 
+def _step_outcome(step: StepResult) -> str:
+    if not step.ok:
+        return "fails"
+    return "breaks a disruption budget" if _budgets_broken_by(step) else "succeeds"
+
+
 def _outcomes(result: WhatIf) -> dict[tuple[str | None, str], str]:
     """Describe how each step and workload ended. Nodes are left out, since they always depend on the seed."""
     dips = {(a.namespace, a.workload): a.lowest for a in result.availability if a.lowest_seconds is not None}
     faults = {(f.namespace, f.workload, f.kind) for f in result.faults if f.status != "cured"}
     outcomes: dict[tuple[str | None, str], str] = {
-        (None, _step_subject(number, step.command)): "succeeds" if step.ok else "fails"
-        for number, step in enumerate(result.steps, 1)
+        (None, _step_subject(number, step.command)): _step_outcome(step) for number, step in enumerate(result.steps, 1)
     }
     for each in result.workloads:
         key = each.namespace, each.workload

@@ -1,18 +1,22 @@
 """`replace nodes`: a node pool upgrade, in which new nodes are added and old ones drained and deleted, in waves."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import cycle
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from podplan.apiserver import deletion, writes
 from podplan.autoscaling import controller, retyping
 from podplan.autoscaling.node_pools import POOL_LABEL, read_node_pools
 from podplan.autoscaling.pools import members, pools_of
+from podplan.cluster.budgets import current_budgets
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.reasons import WriteReason
 from podplan.controllers.nodes.registration import NodeTemplate, register_node, template_from
 from podplan.model.errors import InputError
 from podplan.model.nodes import Node
+from podplan.model.pods import Pod
 from podplan.readers.quoting import did_you_mean, quoted
 from podplan.simulator import clock
 from podplan.steps.context import Blocker, StepAction, StepContext, StepError, Verb
@@ -90,16 +94,28 @@ def _protected_pods(plane: ControlPlane, node: Node) -> list[Blocker]:
     return [blocker(plane, pod, reason) for pod in plane.store.pods_on(node.name) if protected_until(plane, pod)]
 
 
+def _delete_by_force(plane: ControlPlane, blockers: list[Blocker]) -> Iterator[Blocker]:
+    """Delete the pods one by one, and yield each with the budgets that its deletion violates."""
+    for each in blockers:
+        broken = []
+        if pod := plane.store.get(Pod, each.namespace, each.pod):
+            spent = [budget.name for budget in current_budgets(plane, pod) if budget.status.disruptions_allowed <= 0]
+            broken = [name for name in spent if pod.active and (pod.status.ready or name in each.budgets)]
+            deletion.delete(plane, pod, "once the drain had timed out", WriteReason.DELETED, grace=0)
+        yield replace(each, budgets=tuple(broken))
+
+
 def _drain_or_force(context: StepContext, node: Node, options: _UpgradeOptions, forced: list[Blocker]) -> list[Blocker]:
     """Drain a node, and return the pods that block it. If forced, delete those and add them to `forced` instead."""
-    blockers = _protected_pods(context.plane, node)
-    blockers = blockers or drain(context.plane, [node.name], timeout=options.timeout, **_DRAIN_FLAGS).blockers
-    if not (blockers and options.force):
+    plane = context.plane
+    protected = _protected_pods(plane, node)
+    if protected and not options.force:
+        return protected
+    forced += _delete_by_force(plane, protected)
+    blockers = drain(plane, [node.name], timeout=options.timeout, **_DRAIN_FLAGS).blockers
+    if not options.force:
         return blockers
-    forced += blockers
-    for pod in context.plane.store.pods_on(node.name):
-        if any((pod.namespace, pod.name) == (each.namespace, each.pod) for each in blockers):
-            deletion.delete(context.plane, pod, "once the drain had timed out", WriteReason.DELETED, grace=0)
+    forced += _delete_by_force(plane, blockers)
     return []
 
 

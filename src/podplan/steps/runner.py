@@ -106,7 +106,7 @@ class StepResult(Struct, frozen=True):
     read_only: bool = False
     """True for a step such as `get`. It takes no time, and is `ok` even if it has `errors`."""
     forced: list[Blocker] = []
-    """The pods that blocked a drain, and that `--force-after-timeout` deleted."""
+    """The pods that blocked a drain, and that `--force-after-timeout` deleted, with the `budgets` that this broke."""
     evicted: dict[str, int] = {}
     """How many pods `deschedule` evicted, by `namespace/Kind/name` of their workload."""
 

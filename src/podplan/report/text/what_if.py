@@ -194,10 +194,9 @@ def _headline(result: WhatIf) -> Styled:
     failed = sum(not step.ok for step in result.steps)
     failing_runs = len(result.runs.failing_seeds) if result.runs else 0
     down, short = sum(each.down for each in result.availability), sum(each.short for each in result.availability)
-    broken = result.broken_budgets()
     phrases = {
         f"{counted(failed, 'step')} failed": failed,
-        f"{counted(len(broken), 'disruption budget')} broken": broken,
+        f"{counted(len(result.broken_budgets), 'disruption budget')} broken": result.broken_budgets,
         f"{counted(short, 'workload')} left short of ready pods": short,
         f"{counted(down, 'workload')} down to none ready": down,
         f"{counted(len(result.moved), 'pod')} moved": result.moved,
@@ -215,7 +214,7 @@ def _headline(result: WhatIf) -> Styled:
         text += "; more is due later"
     if left_out := result.cluster.not_checked:
         text += f"; {counted(len(left_out), 'resource')} not checked"
-    if broken or not result.ok:
+    if not result.ok:
         return Styled(text, "bad")
     dipped = any(each.lowest_seconds for each in result.availability)
     is_in_doubt = left_out or not result.settled
