@@ -6,8 +6,20 @@ from collections import Counter
 import pytest
 
 from podplan import Cluster, Plugin
+from podplan.analysis.cost.results import (
+    BlockedNode,
+    Cheapest,
+    CostResult,
+    FleetNode,
+    FleetTotal,
+    NamespaceShare,
+    PoolTotal,
+    Rejected,
+    Saving,
+)
 from tests.manifests import HOSTNAME, ZONE, listing, manifest, node, workload
 from tests.production.dumps import pool_node, running
+from tests.test_docs import ROOT
 
 PRICES = "name,cpu,memory,price\nsmall,2,8,0.10\nlarge,8,32,0.32\nroomy,2,32,0.15\n"
 EXAMPLE = ("-c", "examples/cost/cluster.yaml")
@@ -52,8 +64,31 @@ def test_the_bill_is_shared_between_namespaces_and_what_is_idle():
     )
     result = cluster.cost()
     assert (result.now, result.hourly, result.idle) == (2, 2, 0.375)
+    assert (result.monthly, result.idle_hourly, result.cpu_change) == (1460, 0.75, None)
     assert [(each.namespace, each.hourly) for each in result.namespaces] == [("shop", 1), ("ops", 0.25)]
     assert [(each.pool, each.nodes, each.hourly) for each in result.pools] == [("pool", 2, 2)]
+
+
+def test_a_pool_with_no_price_has_no_idle_share_of_a_priced_bill():
+    pools = group("priced", 4, 1, count=1, max=None, min=None), group("other", 4, None, count=1, max=None, min=None)
+    assert {each.pool: each.idle for each in cluster_of(*pools).cost().pools} == {"priced": 1, "other": None}
+
+
+def test_with_no_prices_the_change_is_in_cpu_and_memory():
+    result = cluster_of(group("pool", 4, None, count=1), workload("web", 1, cpu="3")).cost(workload("api", 2, cpu="3"))
+    assert (result.change, result.cpu_change, result.memory_change) == (None, 8000, 64 * 2**30)
+
+
+def test_the_docs_name_every_field_of_the_json():
+    table = (ROOT / "docs/cost.md").read_text().partition("## JSON")[2]
+    rows = {
+        name: line for line in table.splitlines() if line.startswith("| `") for name in line.split("|")[1].split("`")
+    }
+    parts = {"pools": PoolTotal, "namespaces": NamespaceShare, "fleets": FleetTotal, "blocked": BlockedNode}
+    parts |= {"cheapest": Cheapest, "savings": Saving, "rejected": Rejected}
+    assert set(CostResult.__struct_fields__) <= set(rows)
+    for name, part in (*parts.items(), ("cheapest", FleetNode)):
+        assert [field for field in part.__struct_fields__ if f"`{field}`" not in rows[name]] == []
 
 
 def test_manifests_change_the_bill_and_the_cluster_stays_as_it_was():

@@ -80,15 +80,20 @@ class CostMeasure(NamedTuple):
                 found[namespace] += share * self.of(each.node, each.price)
         return found
 
+    def idle(self, nodes: list[BilledNode]) -> float:
+        """Return the part of the nodes' sum that no pod requests."""
+        return max(self.sum(nodes) - sum(self._by_namespace(nodes).values()), 0)
+
     def total(self, nodes: list[BilledNode]) -> Total:
         whole, capacities = self.sum(nodes), [each.node.capacity for each in nodes]
         has_price = not nodes or any(each.price is not None for each in nodes)
+        idle = round(self.idle(nodes) / whole, 4) if whole else 0
         return Total(
             nodes=len(nodes),
             hourly=self.hourly(whole) if has_price else None,
             cpu=sum(capacity.get("cpu", 0) for capacity in capacities),
             memory=sum(capacity.get("memory", 0) for capacity in capacities),
-            idle=round(max(1 - sum(self._by_namespace(nodes).values()) / whole, 0), 4) if whole else 0,
+            idle=idle if has_price or not self.priced else None,
         )
 
     def fleet(self, name: FleetName, nodes: list[BilledNode]) -> FleetTotal:

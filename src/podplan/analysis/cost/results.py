@@ -20,8 +20,8 @@ class Total(Struct, frozen=True, kw_only=True):
     hourly: float | None
     cpu: int
     memory: int
-    idle: float
-    """The share of their cost, from 0 to 1, that no pod requests."""
+    idle: float | None
+    """The share of their cost, from 0 to 1, that no pod requests. None if the bill leaves them all out."""
 
 
 class FleetTotal(Total, frozen=True, kw_only=True):
@@ -126,9 +126,16 @@ class CostResult(Struct, frozen=True, kw_only=True):
     """The bill of the nodes as given."""
     hourly: float | None
     """The bill once the autoscalers have come to rest."""
+    monthly: float | None
+    """`hourly`, over a month of 730 hours."""
     change: float | None
     """What the manifests add to `hourly`."""
+    cpu_change: int | None
+    memory_change: int | None
+    """What the manifests add to the nodes' capacity. None if there are no manifests."""
     idle: float
+    idle_hourly: float | None
+    """The part of `hourly` that no pod requests: `idle` is its share."""
     pending: int
     """The pods that have no node at rest. No fleet here holds them."""
     unpriced: list[str]

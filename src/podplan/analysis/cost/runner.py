@@ -16,7 +16,7 @@ from podplan.analysis.summary import summarize_cluster, warnings_of
 from podplan.autoscaling.node_pools import POOL_LABEL
 from podplan.autoscaling.pools import pools_of
 from podplan.cluster.plane import ControlPlane
-from podplan.model.instance_types import INSTANCE_TYPE
+from podplan.model.instance_types import HOURS_IN_A_MONTH, INSTANCE_TYPE
 from podplan.model.pods import Pod
 from podplan.model.policies import HorizontalPodAutoscaler
 from podplan.readers.manifests import Manifest
@@ -92,21 +92,28 @@ def cost(
     changes = _changes(RestingCluster(rested, measure, nodes), kept_nodes)
     tried.run(changes, lambda done, total: progress(30 + 70 * done // total, 100))
 
-    fleets = [measure.fleet("now", given)]
+    at_rest = measure.fleet("at rest", nodes)
+    fleets = [measure.fleet("now", given), at_rest]
+    added = added_cpu = added_memory = None
     if without_manifests is not None:
-        fleets.append(measure.fleet("without the manifests", without_manifests))
-    fleets.append(measure.fleet("at rest", nodes))
+        before = measure.fleet("without the manifests", without_manifests)
+        fleets.insert(1, before)
+        added = measure.hourly(measure.sum(nodes) - measure.sum(without_manifests))
+        added_cpu, added_memory = at_rest.cpu - before.cpu, at_rest.memory - before.memory
     if tried.savings:
         fleets.append(measure.fleet("first saving", tried.nodes_after[0]))
     fleets.append(measure.fleet("cheapest", cheapest.nodes))
-    added = None if without_manifests is None else measure.hourly(measure.sum(nodes) - measure.sum(without_manifests))
     blocked = [each for each in kept_nodes if each.is_wasted or each.billed.node.name in tried.freed]
     result = CostResult(
         cluster=cluster,
         now=measure.hourly(measure.sum(given)),
-        hourly=measure.hourly(measure.sum(nodes)),
+        hourly=at_rest.hourly,
+        monthly=measure.hourly(measure.sum(nodes) * HOURS_IN_A_MONTH),
         change=added,
-        idle=measure.total(nodes).idle,
+        cpu_change=added_cpu,
+        memory_change=added_memory,
+        idle=at_rest.idle or 0,
+        idle_hourly=measure.hourly(measure.idle(nodes)),
         pending=sum(pod.active and not pod.node for pod in rested.all(Pod)),
         unpriced=[each.node.name for each in nodes if each.price is None and measure.priced],
         fleets=fleets,

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from podplan.analysis.cost.results import BlockedNode, CostResult, Saving, Total
-from podplan.model.instance_types import HOURS_IN_A_MONTH
 from podplan.model.words import counted, some
 from podplan.report.text.page import Cell, Page, Styled, Subject
 
@@ -25,6 +24,10 @@ def _signed(hourly: float | None) -> str:
     if not hourly:
         return "0"
     return f"+{_price(hourly)}" if hourly > 0 else _price(hourly)
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.0%}"
 
 
 def _cpus(millicores: int, sign: str = "") -> str:
@@ -65,7 +68,7 @@ def _write_bill(page: Page, result: CostResult) -> None:
     fleets = {fleet.name: fleet for fleet in result.fleets}
     now, rest = fleets["now"], fleets["at rest"]
     verdict = f"{counted(rest.nodes, 'node')}: {_bill(rest)}, {result.idle:.0%} idle"
-    monthly = "" if result.hourly is None else f" ({result.hourly * HOURS_IN_A_MONTH:,.0f} a month)"
+    monthly = "" if result.monthly is None else f" ({result.monthly:,.0f} a month)"
     page.headline(verdict, "plain")
     page.prose(Styled(verdict, "bold"), monthly, label="Bill     ")
     if now.types != rest.types:
@@ -75,7 +78,7 @@ def _write_bill(page: Page, result: CostResult) -> None:
     if before := fleets.get("without the manifests"):
         change = f"{_signed(result.change)} an hour"
         if result.change is None:
-            change = f"{_cpus(rest.cpu - before.cpu, '+')} cpus and {_gib(rest.memory - before.memory, '+')}"
+            change = f"{_cpus(result.cpu_change or 0, '+')} cpus and {_gib(result.memory_change or 0, '+')}"
         page.prose(
             f"{change} with the manifests, from {counted(before.nodes, 'node')}: {_bill(before)}", label="Change   "
         )
@@ -157,7 +160,7 @@ def _write_pools(page: Page, result: CostResult, every: bool) -> None:
             _gib(pool.memory),
             _price(pool.hourly),
             _signed(pool.change),
-            f"{pool.idle:.0%}" if pool.hourly is not None or result.hourly is None else "-",
+            _percent(pool.idle),
         ]
         for pool in _shown(result.pools, every)
     ]
@@ -179,9 +182,7 @@ def _write_namespaces(page: Page, result: CostResult, every: bool) -> None:
         ]
         for each in _shown(result.namespaces, every)
     ]
-    rows.append(
-        [Styled("(idle)", "dim"), "", "", "", _price((result.hourly or 0) * result.idle), "", f"{result.idle:.0%}"]
-    )
+    rows.append([Styled("(idle)", "dim"), "", "", "", _price(result.idle_hourly), "", _percent(result.idle)])
     _write_table(page, ["NAMESPACE", "PODS", "CPU", "MEMORY", "HOURLY", "CHANGE", "SHARE"], rows, result)
     _write_omitted_count(page, result.namespaces, "namespace", every)
 
@@ -194,7 +195,7 @@ def _write_fleets(page: Page, result: CostResult, every: bool) -> None:
         ["nodes", *(f"{fleet.nodes:,}" for fleet in fleets)],
         ["cpu", *(_cpus(fleet.cpu) for fleet in fleets)],
         ["memory", *(_gib(fleet.memory) for fleet in fleets)],
-        ["idle", *(f"{fleet.idle:.0%}" for fleet in fleets)],
+        ["idle", *(_percent(fleet.idle) for fleet in fleets)],
     ]
     if result.hourly is not None:
         rows.insert(0, ["hourly", *(Styled(_price(fleet.hourly), "bold") for fleet in fleets)])
