@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.manifests import listing, node, tolerate, workload
+from tests.production.dumps import running
 
 
 @pytest.fixture
@@ -32,3 +33,10 @@ def test_several_workloads_grow_in_proportion(count):
     assert (web["fits"], api["fits"]) == (16, 8)  # 12 cpu in all
     assert "500m cpu" in web["limit"]
     assert "scaled with Deployment/web" in api["limit"]
+
+
+@pytest.mark.parametrize("after", [[], ["--after", "drain a"]])
+def test_missing_disruption_budgets_matter_only_with_steps(podplan_cli, saved, after):
+    run = podplan_cli("capacity", "web", "-c", saved(node("a"), node("b"), *running("web", "a")), *after, "-o", "json")
+    assert (run.exit_code, "no disruption budgets" in run.stderr) == (0, bool(after))
+    assert ("no disruption budgets" in run.stdout) == bool(after)

@@ -38,6 +38,7 @@ from podplan.model.limits import MAX_GROUP_NODES
 from podplan.model.nodes import Node
 from podplan.model.podgroups import VOLCANO_MIN_MEMBER
 from podplan.model.pods import Pod
+from podplan.model.warnings import Topic
 from podplan.model.workloads import CronJob, DaemonSet, Job, Scalable, Template, Workload
 from podplan.simulator import clock
 
@@ -315,7 +316,13 @@ def run_steps(plane: ControlPlane, steps: Sequence["Step"]) -> None:
 
 
 def capacity(
-    plane: ControlPlane, change: ApplyResult, names: Sequence[str], namespace: str | None, replicas: int | None
+    plane: ControlPlane,
+    change: ApplyResult,
+    names: Sequence[str],
+    namespace: str | None,
+    replicas: int | None,
+    *,
+    ran_steps: bool,
 ) -> Capacity:
     """Count the named workloads, scaled together if there are several, or else each workload in the manifests."""
     named = [workload_named(plane, name, namespace) for name in names]
@@ -323,4 +330,5 @@ def capacity(
         counts = _capacity_together(plane, named)
     else:
         counts = [capacity_of(plane, workload, replicas) for workload in named or _applied(plane, change)]
-    return Capacity(summarize_cluster(plane), counts, warnings_of(plane))
+    unrelated = [] if ran_steps else [Topic.EVICTIONS]  # only a step evicts or preempts
+    return Capacity(summarize_cluster(plane), counts, warnings_of(plane, unrelated))

@@ -43,7 +43,7 @@ def command(
 
         steps = [parse(line, Origin(f"step {n}"), namespace=inputs.namespace) for n, line in enumerate(after, 1)]
         run_steps(plane, steps)
-    answer = capacity(plane, applied, names, inputs.namespace, replicas)
+    answer = capacity(plane, applied, names, inputs.namespace, replicas, ran_steps=bool(after))
     output.warn(answer.warnings)
     all_fit = all(found.fits >= (replicas or 0) for found in answer.workloads)
     output.finish(form, answer, lambda page: write_capacity(page, answer, every=every), ok=all_fit)
