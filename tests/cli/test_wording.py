@@ -51,7 +51,8 @@ def test_the_outcome_says_why_each_step_failed(podplan_cli):
 
 
 def test_the_header_says_what_its_brackets_are_for(podplan_cli):
-    assert "--without NAME" in podplan_cli("place", "-c", "examples/production/cluster").stdout
+    for form in ("text", "markdown"):
+        assert "--without NAME" in podplan_cli("place", "-c", "examples/production/cluster", "-o", form).stdout
     assert "--without" not in podplan_cli("what-if", *WEB, "--startup-time", "5s").stdout
 
 

@@ -6,6 +6,7 @@ import unicodedata
 import pytest
 from playwright.sync_api import expect
 
+from podplan.report.text.page import WITHOUT_HINT
 from tests.manifests import ZONE, apart, budget, node, workload
 from tests.pages.browser import EXAMPLES, PRODUCTION, at_each_width, is_uncovered, overflows_sideways, region, saved
 
@@ -155,6 +156,8 @@ def test_a_report_and_its_pdf_have_every_fact(report, printed, podplan_cli, tmp_
     as_json, as_text = podplan_cli(command, *arguments, "-o", "json"), podplan_cli(command, *arguments, "--all")
     result = as_json.json()
     facts = [*filter(None, facts_of(result)), *result["cluster"]["assumptions"], *phrases_of(as_text.stdout)]
+    if result["cluster"]["optional"]:
+        facts.append(WITHOUT_HINT)
     page = report(command, *arguments, exit_code=as_json.exit_code)
     assert missing_from(printed(page), facts) == []
     unfold_everything(page)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from podplan.analysis.summary import ClusterSummary, WarningSummary
 from podplan.report.terminal import Terminal
 from podplan.report.text.page import (
+    WITHOUT_HINT,
     Block,
     CommandLines,
     Entry,
@@ -92,6 +93,8 @@ def _section(section: Section) -> list[str]:
 
 def _cluster(cluster: ClusterSummary) -> str:
     lines = [f"Cluster: {cluster_title(cluster)}", *(f"Assumed: {assumption}" for assumption in cluster.assumptions)]
+    if cluster.optional:
+        lines.append(WITHOUT_HINT)
     return _folded("Cluster and assumptions", ["\n".join(f"- {_text(line)}" for line in lines)])
 
 

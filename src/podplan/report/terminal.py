@@ -7,6 +7,7 @@ import click
 
 from podplan.analysis.summary import ClusterSummary
 from podplan.report.text.page import (
+    WITHOUT_HINT,
     Block,
     CommandLines,
     Entry,
@@ -50,7 +51,7 @@ def _header_blocks(cluster: ClusterSummary) -> list[Block]:
     for number, assumption in enumerate(cluster.assumptions):
         page.prose(Styled(assumption, "dim"), label=Styled(f"{'' if number else 'Assumed:':9}", "dim"))
     if cluster.optional:
-        page.line(Styled(f"{'':9}(--without NAME drops the assumption marked [NAME])", "dim"))
+        page.line(Styled(f"{'':9}{WITHOUT_HINT}", "dim"))
     return page.sections[0].blocks
 
 

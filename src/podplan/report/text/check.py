@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from podplan.analysis.check.results import CheckResult, Finding, Severity, Skipped, Verdict
 from podplan.analysis.summary import ClusterSummary
 from podplan.model.words import counted, some
-from podplan.report.text.page import Cell, Page, Style, Styled, Subject, workload_title
+from podplan.report.text.page import WITHOUT_HINT, Cell, Page, Style, Styled, Subject, workload_title
 
 _STYLES: dict[Severity, Style] = {"error": "bad", "warning": "caution", "note": "dim"}
 _MAX_FINDINGS, _LONGEST_REPLAY = 30, 400
@@ -204,6 +204,8 @@ class CheckWriter:
         for assumption in result.cluster.assumptions:
             if assumption not in header.assumptions:  # it came up after the header was printed
                 page.prose(Styled(assumption, "dim"), label=Styled("Assumed: ", "dim"))
+        if result.cluster.optional and not header.optional:
+            page.line(Styled(f"{'':9}{WITHOUT_HINT}", "dim"))
         if self._every:
             _write_coverage(page, result)
         else:

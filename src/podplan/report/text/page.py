@@ -19,6 +19,9 @@ Style = Literal["plain", "bold", "dim", "good", "bad", "caution"]
 Rank = Literal["answer", "detail", "evidence"]
 """How soon a reader needs a section. Markdown and HTML order sections by it."""
 
+WITHOUT_HINT = "(--without NAME drops the assumption marked [NAME])"
+"""It follows a list of assumptions that has an optional one."""
+
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u206f\ud800-\udfff\ufeff]")
 """C0 and C1 controls, bidirectional and zero-width controls, line separators and lone surrogates."""
 

@@ -14,12 +14,13 @@ export function topBar(board, brand, { source, kubernetes }, controls) {
 }
 
 /** Lists the warnings and the assumptions. */
-export function caveats(board, { assumptions }, warnings) {
+export function caveats(board, { assumptions, optional }, warnings) {
   const line = (label, text) => h("li.labelled", {}, h("b", {}, label), h("p", {}, plainText(board, text)));
   const lines = [
     ...warnings.map(({ message }) => line("Warning", message)),
     ...assumptions.map((assumption, index) => line(index ? "" : "Assumed", assumption)),
   ];
+  if (optional.length > 0) lines.push(line("", "(--without NAME drops the assumption marked [NAME])"));
   return lines.length > 0 && h("ul.caveats", { key: "caveats" }, lines);
 }
 
