@@ -12,9 +12,6 @@ from tests.pages.browser import HEIGHT, WIDTHS, saved
 
 expect.set_options(timeout=30_000)
 
-_RULES_BY_THEME = {"dark": {"runOnly": ["color-contrast", "link-in-text-block"]}, "light": {}}
-"""The themes differ only in colour, so axe-core's other rules are run in one of them."""
-
 
 def _library(name):
     """A laptop may lack a library; CI may not."""
@@ -119,9 +116,9 @@ def violations():
         if not page.evaluate("'axe' in window"):
             page.evaluate(axe.axe_script)
         found = []
-        for theme, rules in _RULES_BY_THEME.items():
+        for theme in ("dark", "light"):
             page.emulate_media(color_scheme=theme)
-            options = {"resultTypes": ["violations"], **rules}
+            options = {"resultTypes": ["violations"]}
             for rule in page.evaluate("(given) => axe.run(...given).then((all) => all.violations)", [part, options]):
                 found += [(theme, rule["id"], node["target"], node["failureSummary"]) for node in rule["nodes"]]
         return found
