@@ -6,11 +6,14 @@ import pytest
 from podplan import Cluster
 from podplan.cluster.choices import ChoiceNeeded
 from podplan.cluster.rendering import render
+from podplan.model.errors import ApiError
 from podplan.model.view import Assumptions
+from podplan.sandbox.rest.request import mistyped
 from podplan.simulator.load.loader import Settings, open_cluster
 from podplan.simulator.phases import start_cluster
 from podplan.steps import runner
 from podplan.steps.drain import drain
+from podplan.steps.patch import decoding_errors_as_invalid
 from tests.reference.control_plane import RefCluster, read_objects
 from tests.test_docs import ROOT
 
@@ -151,6 +154,12 @@ def test_a_wrongly_typed_patch_is_invalid():
     [said] = runner.run(plane_after("create deployment web --image=x"), step).output
     assert said.startswith("The request is invalid: patch: Invalid value: ")  # kubectl quotes the whole object next
     assert said.endswith("cannot unmarshal string into Go struct field DeploymentSpec.spec.replicas of type int32")
+
+
+def test_a_patch_that_cannot_be_decoded_gives_its_whole_cause():
+    with pytest.raises(ApiError) as raised, decoding_errors_as_invalid():
+        raise mistyped("metadata.labels.a: b", "a string")
+    assert raised.value.causes[0].message == "Invalid value: metadata.labels.a: b must be a string"
 
 
 TCP, UDP = {"port": 53, "protocol": "TCP", "targetPort": 53}, {"port": 53, "protocol": "UDP", "targetPort": 53}

@@ -17,15 +17,6 @@ from podplan.steps.evictor import DrainOptions, Evictor, blocker
 from podplan.steps.parsing.flags import DRY_RUN, SELECTOR, TIMEOUT, Arguments, Flag, switch
 from podplan.steps.targets import Targets, find_nodes, parse_node_targets
 
-_DAEMON = "DaemonSet-managed Pods (use --ignore-daemonsets to ignore)"
-_STORAGE = "Pods with local storage (use --delete-emptydir-data to override)"
-_BARE = "cannot delete Pods that declare no controller (use --force to override)"
-_REASONS = {
-    _DAEMON: "a DaemonSet manages it, and the drain lacks --ignore-daemonsets",
-    _STORAGE: "it has an emptyDir volume, and the drain lacks --delete-emptydir-data",
-    _BARE: "it has no controller, and the drain lacks --force",
-}
-
 
 class DrainResult(NamedTuple):
     """Whether a drain finished, the pods that blocked it, and kubectl's output."""
@@ -51,6 +42,25 @@ class _PodDeleteStatus(NamedTuple):
     evict: bool
     warning: str = ""
     error: str = ""
+    reason: str = ""
+    """The error in podplan's words, for the pod's Blocker."""
+
+
+_DAEMON = _PodDeleteStatus(
+    False,
+    error="DaemonSet-managed Pods (use --ignore-daemonsets to ignore)",
+    reason="a DaemonSet manages it, and the drain lacks --ignore-daemonsets",
+)
+_STORAGE = _PodDeleteStatus(
+    False,
+    error="Pods with local storage (use --delete-emptydir-data to override)",
+    reason="it has an emptyDir volume, and the drain lacks --delete-emptydir-data",
+)
+_BARE = _PodDeleteStatus(
+    False,
+    error="cannot delete Pods that declare no controller (use --force to override)",
+    reason="it has no controller, and the drain lacks --force",
+)
 
 
 def _delete_status(plane: ControlPlane, pod: Pod, filters: _PodFilters) -> _PodDeleteStatus:
@@ -60,17 +70,17 @@ def _delete_status(plane: ControlPlane, pod: Pod, filters: _PodFilters) -> _PodD
     if owner and owner.kind == "DaemonSet" and not pod.finished:
         if plane.store.get(DaemonSet, pod.namespace, owner.name) or plane.unknown(DaemonSet):
             if not filters.ignore_daemonsets:
-                return _PodDeleteStatus(False, error=_DAEMON)
+                return _DAEMON
             return _PodDeleteStatus(False, warning="ignoring DaemonSet-managed Pods")
         if not filters.force:
             return _PodDeleteStatus(False, error=f'daemonsets.apps "{owner.name}" not found')
     if pod.static or pod.finished:
         return _PodDeleteStatus(not pod.static)
     if not filters.delete_emptydir_data and any(volume.empty_dir is not None for volume in pod.spec.volumes):
-        return _PodDeleteStatus(False, error=_STORAGE)
+        return _STORAGE
     if owner is None:
         if not filters.force:
-            return _PodDeleteStatus(False, error=_BARE)
+            return _BARE
         return _PodDeleteStatus(True, warning="deleting Pods that declare no controller")
     return _PodDeleteStatus(True)
 
@@ -92,7 +102,7 @@ def _drain_node(context: StepContext, node: str, filters: _PodFilters, options: 
     if errors := _group_by_message([(status.error, pod) for status, pod in statuses]):
         for status, pod in statuses:
             if status.error:
-                context.blockers.append(blocker(plane, pod, _REASONS.get(status.error, status.error)))
+                context.blockers.append(blocker(plane, pod, status.reason or status.error))
         return [f"cannot delete {error}" for error in errors], False
     if warnings := _group_by_message([(status.warning, pod) for status, pod in statuses]):
         context.print(f"Warning: {'; '.join(warnings)}")

@@ -34,7 +34,9 @@ def decoding_errors_as_invalid() -> Iterator[None]:
         if error.code != 400 or not error.causes or error.causes[0].reason not in _UNDECODABLE:
             raise
         # kube-apiserver also quotes the object, whose secrets would reach reports.
-        why = error.message.partition(": ")[2] or error.message
+        why = error.causes[0].message
+        if error.causes[0].reason == "FieldValueUnknown":
+            why = f"strict decoding error: {', '.join(each.message for each in error.causes)}"
         cause = Cause("FieldValueInvalid", f"Invalid value: {why}", "patch")
         raise ApiError(422, "Invalid", f' "" is invalid: patch: {cause.message}', [cause]) from None
 
