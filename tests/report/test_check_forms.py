@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from podplan.analysis.check.results import Skipped
 from podplan.analysis.summary import NotChecked
 from podplan.report.junit import junit_of
-from podplan.report.text.check import write_check
-from podplan.report.text.page import Page
+from podplan.report.terminal import Terminal
+from podplan.report.text.check import CheckWriter, write_check
+from podplan.report.text.page import WITHOUT_HINT, Page
 from tests.check.scenarios import checked
 from tests.manifests import node, workload
 
@@ -34,3 +35,15 @@ def test_a_check_that_left_a_resource_out_is_not_shown_as_good():
     assert headline_style(result) == "good"
     cluster = replace(result.cluster, not_checked=[NotChecked("default", "Database/db", "its kind is unknown")])
     assert headline_style(replace(result, cluster=cluster)) == "caution"
+
+
+def test_an_assumption_that_comes_up_after_the_header_is_explained():
+    result, page, writer = (
+        checked([node("a")], [workload("big", cpu="9")], "unschedulable"),
+        Page(),
+        CheckWriter(every=False),
+    )
+    writer.write_findings(page, result.cluster, result.findings)
+    later = replace(result.cluster, assumptions=["pools grow [growth]"], optional=["growth"])
+    writer.write_rest(page, replace(result, cluster=later))
+    assert f"Assumed: pools grow [growth]\n         {WITHOUT_HINT}" in Terminal(colour=False).draw(page)

@@ -70,7 +70,7 @@ def test_the_bill_is_shared_between_namespaces_and_what_is_idle():
 
 
 def test_a_pool_with_no_price_has_no_idle_share_of_a_priced_bill():
-    pools = group("priced", 4, 1, count=1, max=None, min=None), group("other", 4, None, count=1, max=None, min=None)
+    pools = group("priced", 4, 1, count=1, min=1), group("other", 4, None, count=1, min=1)
     assert {each.pool: each.idle for each in cluster_of(*pools).cost().pools} == {"priced": 1, "other": None}
 
 

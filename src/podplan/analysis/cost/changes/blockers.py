@@ -81,6 +81,6 @@ def propose(cluster: RestingCluster, kept_nodes: Iterable[KeptNode]) -> Iterator
     for kept_node in kept_nodes:
         if change := _lift(cluster.plane, kept_node):
             known, billed = changes.get(change.setting, change), kept_node.billed
-            gain = cluster.measure.sum([billed]) if kept_node.is_spare else cluster.idle_cost([billed]) / 2
+            gain = cluster.measure.sum([billed]) if kept_node.is_spare else cluster.measure.idle([billed]) / 2
             changes[change.setting] = known._replace(gain=known.gain + gain, frees=[*known.frees, billed.node.name])
     return iter(changes.values())

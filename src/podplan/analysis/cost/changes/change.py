@@ -36,10 +36,6 @@ class RestingCluster(NamedTuple):
     def of_pool(self, pool: str) -> list[BilledNode]:
         return [each for each in self.nodes if each.pool == pool]
 
-    def idle_cost(self, nodes: Sequence[BilledNode]) -> float:
-        """Return the part of these nodes' cost that no pod requests."""
-        return self.measure.sum(nodes) * self.measure.total(list(nodes)).idle
-
 
 def patch_command(resource: str, obj: Object, patch: Json | list[Json]) -> str:
     """Return the command for a JSON merge patch or, given a list, for a JSON patch."""

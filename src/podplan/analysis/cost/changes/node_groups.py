@@ -80,12 +80,12 @@ def _other_flags(cluster: RestingCluster, pools: Sequence[Pool]) -> Iterator[Pro
     """Yield the flags of the cluster autoscaler that may leave less of these pools idle."""
     settings = cluster_autoscaler.settings(cluster.plane)
     nodes = [each for pool in pools for each in cluster.of_pool(pool.name)]
-    idle, flags = cluster.idle_cost(nodes), list[tuple[str, float, str | None]]()
+    idle, flags = cluster.measure.idle(nodes), list[tuple[str, float, str | None]]()
     # An expander chooses only when nodes are added.
     added = [each for each in nodes if cluster.plane.loaded.lacks(each.node)]
     if len(pools) > 1 and added:
         others = [name for name in ("least-waste", "most-pods") if settings.expanders != [name]]
-        flags += [(f"--expander={name}", cluster.idle_cost(added) / 2, None) for name in others]
+        flags += [(f"--expander={name}", cluster.measure.idle(added) / 2, None) for name in others]
     if not settings.flags.scale_down_enabled:
         flags.append(("--scale-down-enabled=true", idle, "the pods of under-used nodes will be evicted"))
     elif settings.flags.scale_down_utilization_threshold < _HIGHER_THRESHOLD:

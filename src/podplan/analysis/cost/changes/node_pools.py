@@ -39,7 +39,7 @@ class _Proposer:
         self._cluster, self._offerings, self._object = cluster, offerings, obj
         self._name, self._spec = offerings.name, offerings.spec
         self._nodes = cluster.of_pool(self._name)
-        self._idle = cluster.idle_cost(self._nodes)
+        self._idle = cluster.measure.idle(self._nodes)
 
     def _change(
         self, summary: str, patch: Json | list[Json], gain: float, setting: str, risk: str | None = None
