@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from podplan.autoscaling.node_pools import POOL_LABEL, NodePool
+from podplan.autoscaling.node_pools import POOL_LABEL, NodePoolSpec
 from podplan.cluster.plane import ControlPlane
 from podplan.model import aws
 from podplan.model.instance_types import CAPACITY_TYPE, INSTANCE_TYPE, ON_DEMAND, SPOT, Catalog, InstanceType
@@ -86,7 +86,7 @@ def catalog_of(plane: ControlPlane) -> Catalog:
     return plane.cached("catalog", build)
 
 
-def aws_types_for(pool: NodePool) -> Catalog:
+def aws_types_for(pool: NodePoolSpec) -> Catalog:
     """Return the EC2 types whose names give their sizes: the common families, and any others that the pool names."""
     names: list[str] = []
     families = list(aws.COMMON_FAMILIES)
@@ -98,7 +98,7 @@ def aws_types_for(pool: NodePool) -> Catalog:
     return _aws_types([*(name for family in families for name in aws.names_in(family)), *names])
 
 
-def unconfirmed_families(plane: ControlPlane, pool: NodePool) -> list[str]:
+def unconfirmed_families(plane: ControlPlane, pool: NodePoolSpec) -> list[str]:
     """Return the EC2 families that a pool asks for and that only their names vouch for. One may be a misspelling."""
     known = {*aws.COMMON_FAMILIES, *(name.partition(".")[0] for name in catalog_of(plane))}
     asked = (one for one in pool.template.spec.requirements if one.operator == "In")

@@ -92,7 +92,7 @@ class Disruption(Part, frozen=True):
     budgets: tuple[NodePoolBudget, ...] = (NodePoolBudget(),)
 
 
-class NodePool(Part, frozen=True, dict=True):
+class NodePoolSpec(Part, frozen=True, dict=True):
     """A NodePool's spec."""
 
     template: NodeClaimTemplate = NodeClaimTemplate()
@@ -122,18 +122,18 @@ class _NodePoolStatus(Part, frozen=True):
 
 
 class _NodePoolDocument(Part, frozen=True):
-    spec: NodePool = NodePool()
+    spec: NodePoolSpec = NodePoolSpec()
     status: _NodePoolStatus = _NodePoolStatus()
 
 
 @lru_cache(maxsize=256)
-def _parse(document: bytes) -> NodePool:
+def _parse(document: bytes) -> NodePoolSpec:
     parsed = msgspec.convert(without_nulls(msgspec.json.decode(document)), _NodePoolDocument)
     ready = find_condition(parsed.status.conditions, "Ready")
     return replace(parsed.spec, ready=ready is None or ready.status == "True")
 
 
-def read_node_pools(plane: ControlPlane, store: Store | None = None) -> dict[str, NodePool]:
+def read_node_pools(plane: ControlPlane, store: Store | None = None) -> dict[str, NodePoolSpec]:
     """Return the NodePools of `store`, or else of the plane, by name. One that cannot be read is left out."""
     found = {}
     for obj in (store or plane.store).list_kind(KIND):
@@ -144,14 +144,14 @@ def read_node_pools(plane: ControlPlane, store: Store | None = None) -> dict[str
     return found
 
 
-def node_class_hash(store: Store, pool: NodePool) -> str:
+def node_class_hash(store: Store, spec: NodePoolSpec) -> str:
     """Return a digest of the spec of a pool's node class, or an empty string if the store lacks that."""
-    reference = pool.template.spec.node_class_ref
+    reference = spec.template.spec.node_class_ref
     if reference is None:
         return ""
     # With no definition of the kind, a manifest of it has been put in a namespace.
     found = [obj for obj in store.list_kind(f"{reference.kind}.{reference.group}") if obj.name == reference.name]
     if not found:
         return ""
-    spec = msgspec.json.decode(max(found, key=lambda obj: obj.version).document).get("spec")
-    return f"{crc32(msgspec.json.encode(spec, order='sorted')):08x}"
+    class_spec = msgspec.json.decode(max(found, key=lambda obj: obj.version).document).get("spec")
+    return f"{crc32(msgspec.json.encode(class_spec, order='sorted')):08x}"

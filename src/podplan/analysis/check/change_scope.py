@@ -15,7 +15,7 @@ from podplan.analysis.check.steady_state import SteadyState, tied_to_node
 from podplan.analysis.place import active_pods, wanted_of
 from podplan.analysis.spreads import newest
 from podplan.apiserver.quota import USED
-from podplan.autoscaling.node_pools import POOL_LABEL, NodePool, node_class_hash, read_node_pools
+from podplan.autoscaling.node_pools import POOL_LABEL, NodePoolSpec, node_class_hash, read_node_pools
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.model.base import Object
@@ -47,7 +47,7 @@ def _exceeds(new: Amounts, old: Amounts) -> bool:
     return any(amount > old.get(name, 0) for name, amount in new.items())
 
 
-def _makes_other_nodes(before: ControlPlane, old: NodePool, after: ControlPlane, new: NodePool) -> bool:
+def _makes_other_nodes(before: ControlPlane, old: NodePoolSpec, after: ControlPlane, new: NodePoolSpec) -> bool:
     """Return True if a NodePool's template has changed, or its node class has and the dump shows the old one."""
     old_class = node_class_hash(before.store, old)
     return old.template != new.template or old_class not in ("", node_class_hash(after.store, new))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from podplan.autoscaling.base import Decision, ExpansionOption, Kept, NodeAutoscaler
-from podplan.autoscaling.karpenter import disruption, provisioning
+from podplan.autoscaling.karpenter import disruption, expansion, provisioning
 from podplan.autoscaling.karpenter.candidates import is_drained, protected_until
 from podplan.autoscaling.karpenter.cluster import cluster_of
 from podplan.autoscaling.karpenter.memory import NAME
@@ -23,7 +23,7 @@ class Karpenter(NodeAutoscaler):
 
     def options(self, plane: ControlPlane, pool: Pool, pod: Pod) -> Iterator[ExpansionOption]:
         pools = [pool if one.name == pool.name else one for one in pools_of(plane) if one.label == POOL_LABEL]
-        return provisioning.options(cluster_of(plane, pools), pool, pod)
+        return expansion.options(cluster_of(plane, pools), pool, pod)
 
     def scale_up(self, plane: ControlPlane, pools: Sequence[Pool], pods: Sequence[Pod]) -> Decision:
         return provisioning.provision(cluster_of(plane, pools), pods)

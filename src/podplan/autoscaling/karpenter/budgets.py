@@ -32,11 +32,11 @@ def next_changes(cluster: ClusterState) -> Iterator[datetime]:
                 yield window[0] if window[0] > cluster.plane.now else window[1]
 
 
-def limit(cluster: ClusterState, pool: str, reason: DisruptionReason) -> int:
+def limit(cluster: ClusterState, pool_name: str, reason: DisruptionReason) -> int:
     """Return the least of the pool's budgets that apply now to this reason. Percentages are rounded up."""
-    size = int((cluster.members(pool) & ~cluster.starting).sum())
+    size = int((cluster.existing.members(pool_name) & ~cluster.existing.starting).sum())
     allowed = size
-    for budget in cluster.specs[pool].disruption.budgets:
+    for budget in cluster.specs[pool_name].disruption.budgets:
         window = _window(cluster.plane, budget)
         if (budget.reasons is None or reason in budget.reasons) and (not window or window[0] <= cluster.plane.now):
             nodes = budget.nodes if budget.nodes.endswith("%") else int(budget.nodes)
@@ -47,8 +47,10 @@ def limit(cluster: ClusterState, pool: str, reason: DisruptionReason) -> int:
 def allowances(cluster: ClusterState, reason: DisruptionReason) -> dict[str, int]:
     """Return how many more of each pool's nodes may go. Those that are going, or are not Ready, count as gone."""
     not_ready = cluster.nodes.named(one.name for one in candidates_of(cluster) if not one.ready)
-    disrupted = (not_ready | ~cluster.staying) & ~cluster.starting
+    disrupted = (not_ready | ~cluster.existing.staying) & ~cluster.existing.starting
     return {
-        pool: max(limit(cluster, pool, reason) - int((cluster.members(pool) & disrupted).sum()), 0)
-        for pool in cluster.specs
+        pool_name: max(
+            limit(cluster, pool_name, reason) - int((cluster.existing.members(pool_name) & disrupted).sum()), 0
+        )
+        for pool_name in cluster.specs
     }

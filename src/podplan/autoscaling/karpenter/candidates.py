@@ -10,7 +10,7 @@ from podplan.autoscaling import catalog
 from podplan.autoscaling.base import Kept, Obstacle
 from podplan.autoscaling.karpenter import drift
 from podplan.autoscaling.karpenter.cluster import ClusterState
-from podplan.autoscaling.karpenter.offerings import PoolOfferings, nominal_size, size_in_cpus
+from podplan.autoscaling.karpenter.offerings import NodePool, nominal_size, size_in_cpus
 from podplan.autoscaling.node_pools import POOL_LABEL, NodeClaimSpec, seconds_of
 from podplan.cluster.budgets import budget_keys, how_to_allow_disruption
 from podplan.cluster.plane import ControlPlane
@@ -62,12 +62,12 @@ def _eviction_cost(pod: Pod) -> float:
 def _launched_with(cluster: ClusterState, node: Node) -> NodeClaimSpec | None:
     """Return the spec that a node was launched with, as far as it is known."""
     plane, name = cluster.plane, node.labels.get(POOL_LABEL, "")
-    pool = cluster.specs.get(name)
+    spec = cluster.specs.get(name)
     if not plane.loaded.lacks(node):
         if claim := drift.dumped_claims(plane).get(node.name):
             return claim.spec
-        pool = drift.loaded_pools(plane).get(name, pool)
-    return pool.template.spec if pool else None
+        spec = drift.loaded_specs(plane).get(name, spec)
+    return spec.template.spec if spec else None
 
 
 def grace_seconds(cluster: ClusterState, node: Node) -> float | None:
@@ -92,7 +92,7 @@ class DisruptionCandidate:
     It is reused by every pass and every fork, until the node, its pods or its pool change.
     """
 
-    def __init__(self, cluster: ClusterState, pool: PoolOfferings, node: Node, pods: list[Pod]) -> None:
+    def __init__(self, cluster: ClusterState, pool: NodePool, node: Node, pods: list[Pod]) -> None:
         plane = cluster.plane
         self.node = node
         self.name = node.name
@@ -118,7 +118,7 @@ class DisruptionCandidate:
 
     def blocked_by_node(self, cluster: ClusterState) -> Kept | None:
         """Return what keeps the node from every kind of disruption, if anything does."""
-        if taints := cluster.startup_taints(self.node):
+        if taints := cluster.existing.startup_taints(self.node):
             return Kept(Obstacle.TIMER, BLOCKED, "Node isn't initialized", f"remove its startup taint {taints[0]}")
         if self.node.metadata.annotations.get(DO_NOT_DISRUPT) == "true":
             message = f'Disruption is blocked through the "{DO_NOT_DISRUPT}" annotation'
@@ -161,9 +161,9 @@ def _candidates(cluster: ClusterState) -> Iterator[DisruptionCandidate]:
     budgets = [(budget.key, budget.spec) for budget in plane.all(PodDisruptionBudget)]
     earlier = known.candidates if budgets == known.budgets else {}
     known.budgets, known.candidates = budgets, {}
-    for pool in cluster.offerings.values():
+    for pool in cluster.pools.values():
         if pool.name in cluster.specs and pool.spec.is_complete:
-            for node in cluster.nodes.where(cluster.members(pool.name) & cluster.staying):
+            for node in cluster.nodes.where(cluster.existing.staying_in(pool.name)):
                 one, pods = earlier.get(node.key), plane.store.pods_on(node.key)
                 if one is None or one.node is not node or one.pool is not pool or one.pods != pods:
                     one = DisruptionCandidate(cluster, pool, node, pods)

@@ -195,12 +195,12 @@ class _DisruptionPass:
             for one in self._candidates
             if (kept := self._kept.get(one.name)) and kept.obstacle is not Obstacle.TIMER
         }
-        for pool in dict.fromkeys(one.pool.name for one in self._candidates):
-            about = self._plane.store.find(node_pools.KIND, "", pool)
+        for pool_name in dict.fromkeys(one.pool.name for one in self._candidates):
+            about = self._plane.store.find(node_pools.KIND, "", pool_name)
             for reason in ("Empty", "Drifted", "Underutilized"):
-                if about and not budgets.limit(self._cluster, pool, reason):
-                    message = self._obstacles.over_budget(pool, reason).message
-                    events[f"{pool}/{reason}"] = NewEvent(about, BLOCKED, message)
+                if about and not budgets.limit(self._cluster, pool_name, reason):
+                    message = self._obstacles.over_budget(pool_name, reason).message
+                    events[f"{pool_name}/{reason}"] = NewEvent(about, BLOCKED, message)
         said = self._memory.last_messages
         self._memory = replace(self._memory, last_messages={key: one.message for key, one in events.items()})
         return [event for key, event in events.items() if said.get(key) != event.message]

@@ -6,9 +6,9 @@ import msgspec
 from msgspec.structs import replace
 
 from podplan.autoscaling import catalog, node_pools
-from podplan.autoscaling.karpenter.offerings import PoolOfferings, may_have
+from podplan.autoscaling.karpenter.offerings import NodePool, may_have
 from podplan.autoscaling.karpenter.requirements import ALIASES, values_of
-from podplan.autoscaling.node_pools import NodeClaimSpec, NodePool, node_class_hash, seconds_of
+from podplan.autoscaling.node_pools import NodeClaimSpec, NodePoolSpec, node_class_hash, seconds_of
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Store
 from podplan.model.base import Condition, Part, Time, find_condition
@@ -51,18 +51,18 @@ def dumped_claims(plane: ControlPlane) -> dict[str, DumpedNodeClaim]:
     return plane.cached("NodeClaims", read)
 
 
-def loaded_pools(plane: ControlPlane) -> dict[str, NodePool]:
+def loaded_specs(plane: ControlPlane) -> dict[str, NodePoolSpec]:
     """Return the NodePools as the dump had them."""
     return plane.cached("loaded NodePools", lambda: node_pools.read_node_pools(plane, plane.loaded))
 
 
-def template_hash(store: Store, pool: NodePool) -> str:
+def template_hash(store: Store, spec: NodePoolSpec) -> str:
     """Return a digest of the fields whose change makes every node drift: all of the template but its requirements."""
-    spec = pool.template.spec
-    durations = seconds_of(spec.expire_after), seconds_of(spec.termination_grace_period)
-    taints = sorted(map(str, spec.taints)), sorted(map(str, spec.startup_taints))
-    fields = pool.template.metadata, spec.node_class_ref, durations, taints
-    return f"{crc32(msgspec.json.encode(fields, order='sorted')):08x}-{node_class_hash(store, pool)}"
+    claim = spec.template.spec
+    durations = seconds_of(claim.expire_after), seconds_of(claim.termination_grace_period)
+    taints = sorted(map(str, claim.taints)), sorted(map(str, claim.startup_taints))
+    fields = spec.template.metadata, claim.node_class_ref, durations, taints
+    return f"{crc32(msgspec.json.encode(fields, order='sorted')):08x}-{node_class_hash(store, spec)}"
 
 
 def _same_hash(old: str, new: str) -> bool:
@@ -73,11 +73,11 @@ def _same_hash(old: str, new: str) -> bool:
 class DriftCheck:
     """Tells which of one pool's nodes have drifted."""
 
-    def __init__(self, plane: ControlPlane, pool: PoolOfferings) -> None:
+    def __init__(self, plane: ControlPlane, pool: NodePool) -> None:
         self._plane = plane
         self._pool = pool
         self._hash = template_hash(plane.store, pool.spec)
-        as_loaded = loaded_pools(plane).get(pool.name, pool.spec)
+        as_loaded = loaded_specs(plane).get(pool.name, pool.spec)
         if not as_loaded.is_complete:  # what the dump leaves out is taken to be as it is now
             shown = as_loaded.template.spec
             spec = replace(pool.spec.template.spec, taints=shown.taints, requirements=shown.requirements)

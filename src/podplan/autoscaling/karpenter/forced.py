@@ -8,7 +8,7 @@ from podplan.autoscaling.karpenter import drift, launching
 from podplan.autoscaling.karpenter.candidates import DISRUPTED, candidates_of, grace_seconds
 from podplan.autoscaling.karpenter.cluster import ClusterState
 from podplan.autoscaling.karpenter.node_claims import NodeClaim
-from podplan.autoscaling.karpenter.offerings import PoolOfferings
+from podplan.autoscaling.karpenter.offerings import NodePool
 from podplan.autoscaling.karpenter.plans import Plan
 from podplan.model.nodes import Node
 
@@ -22,17 +22,17 @@ def removal(cluster: ClusterState, node: Node, cause: str) -> Removal:
 
 def _deleted(cluster: ClusterState) -> Iterator[tuple[Node, str]]:
     plane = cluster.plane
-    for node in cluster.nodes.where(~cluster.staying):
+    for node in cluster.nodes.where(~cluster.existing.staying):
         if _FINALIZER in node.metadata.finalizers and node.name not in DRAINS(plane):
             yield node, "it was deleted"
     live = {claim.name for claim in plane.store.list_kind(node_pools.CLAIM_KIND) if not claim.terminating}
     unclaimed = (node for node, claim in drift.dumped_claims(plane).items() if claim.name not in live)
-    for node in cluster.nodes.where(cluster.nodes.named(unclaimed) & cluster.staying):
+    for node in cluster.nodes.where(cluster.nodes.named(unclaimed) & cluster.existing.staying):
         yield node, "its NodeClaim was deleted"
-    for name in drift.loaded_pools(plane):
+    for name in drift.loaded_specs(plane):
         pool = plane.store.find(node_pools.KIND, "", name)
         if pool is None or pool.terminating:
-            for node in cluster.nodes.where(cluster.members(name) & cluster.staying):
+            for node in cluster.nodes.where(cluster.existing.staying_in(name)):
                 yield node, "its NodePool was deleted"
 
 
@@ -41,13 +41,13 @@ def deletions(cluster: ClusterState) -> list[Removal]:
     return list({node.name: removal(cluster, node, cause) for node, cause in _deleted(cluster)}.values())
 
 
-def static_node(plan: Plan, pool: PoolOfferings) -> NodeClaim | None:
+def static_node(plan: Plan, pool: NodePool) -> NodeClaim | None:
     """Return a new node of a static pool, if it can have one."""
     claim = plan.new_claim(pool)
     return claim if isinstance(claim, NodeClaim) and pool.spec.ready and claim.offerings.any() else None
 
 
-def _resize(cluster: ClusterState, pool: PoolOfferings, replicas: int) -> Decision | None:
+def _resize(cluster: ClusterState, pool: NodePool, replicas: int) -> Decision | None:
     """Return what brings a static pool to its replicas. The nodes that disrupt least go first."""
     members = [one for one in candidates_of(cluster) if one.pool is pool]
     if len(members) > replicas:
@@ -66,7 +66,7 @@ def decide(cluster: ClusterState) -> Decision | None:
     expired = (one for one in candidates_of(cluster) if one.expires_at and one.expires_at <= cluster.plane.now)
     if removals := deletions(cluster) or [removal(cluster, one.node, "it has expired") for one in expired]:
         return Decision(remove=removals)
-    for pool in cluster.offerings.values():
+    for pool in cluster.pools.values():
         replicas = pool.spec.replicas
         if replicas is not None and pool.spec.is_complete and (decision := _resize(cluster, pool, replicas)):
             return decision

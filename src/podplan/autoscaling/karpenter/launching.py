@@ -7,7 +7,8 @@ from podplan.autoscaling.base import NewNode
 from podplan.autoscaling.karpenter import drift
 from podplan.autoscaling.karpenter.cluster import ClusterState
 from podplan.autoscaling.karpenter.node_claims import NodeClaim
-from podplan.autoscaling.karpenter.offerings import CAPACITY_TYPES, INITIALIZED, OfferingRow, PoolOfferings
+from podplan.autoscaling.karpenter.offerings import CAPACITY_TYPES, INITIALIZED, NodePool, OfferingRow
+from podplan.autoscaling.karpenter.pools import dump_nodes
 from podplan.autoscaling.karpenter.providers import Provider
 from podplan.autoscaling.karpenter.requirements import ALIASES, EBS_ZONE, Requirements
 from podplan.autoscaling.node_pools import POOL_LABEL
@@ -23,7 +24,7 @@ from podplan.model.taints import Taint, first_match
 from podplan.model.workloads import DaemonSet
 
 
-def _labels(cluster: ClusterState, pool: PoolOfferings, row: OfferingRow, requirements: Requirements) -> Labels:
+def _labels(cluster: ClusterState, pool: NodePool, row: OfferingRow, requirements: Requirements) -> Labels:
     """Return a new node's labels: its offering's, a value for each other requirement, and the aliases in use."""
     labels = row.labels.copy()
     for key, values in requirements.items():
@@ -34,18 +35,19 @@ def _labels(cluster: ClusterState, pool: PoolOfferings, row: OfferingRow, requir
                 cluster.plane.warnings.add(warning, key)
             labels.setdefault(key, value)
     labels.setdefault(OS, "linux")
-    aliases = cluster.dump_label_keys
+    plane = cluster.plane
+    aliases = plane.cached("label keys", lambda: {key for node in dump_nodes(plane) for key in node.labels})
     if pool.provider in (Provider.AWS, Provider.AUTO_MODE):
         aliases = aliases | {EBS_ZONE}
     labels |= csi_topology.missing_labels(cluster.plane, labels)
     return labels | {alias: labels[key] for alias, key in ALIASES.items() if alias in aliases and key in labels}
 
 
-def _lasting_startup_taints(cluster: ClusterState, pool: PoolOfferings) -> list[Taint]:
+def _lasting_startup_taints(cluster: ClusterState, pool: NodePool) -> list[Taint]:
     """Return the startup taints that no DaemonSet tolerates, and that no node of the dump is rid of."""
-    nodes = [node for node in cluster.dump_nodes if node.labels.get(POOL_LABEL) == pool.name]
+    nodes = [node for node in dump_nodes(cluster.plane) if node.labels.get(POOL_LABEL) == pool.name]
     daemons = [owner.spec.template.spec for owner in cluster.plane.all(DaemonSet)]
-    was_listed = drift.loaded_pools(cluster.plane).get(pool.name, pool.spec).template.spec.startup_taints
+    was_listed = drift.loaded_specs(cluster.plane).get(pool.name, pool.spec).template.spec.startup_taints
     lasting = []
     for taint in pool.spec.template.spec.startup_taints:
         is_gone = taint in was_listed and any(all(t.key != taint.key for t in node.spec.taints) for node in nodes)
@@ -67,11 +69,9 @@ def _quantities(amounts: Amounts) -> dict[str, str]:
     return {resource: text(resource, amount) for resource, amount in amounts.items()}
 
 
-def template_of(
-    cluster: ClusterState, pool: PoolOfferings, row: OfferingRow, requirements: Requirements
-) -> NodeTemplate:
+def template_of(cluster: ClusterState, pool: NodePool, row: OfferingRow, requirements: Requirements) -> NodeTemplate:
     """Return the node that an offering becomes. A node of the pool, if it has one, supplies its CSINode."""
-    examples = cluster.pools[pool.name].template_nodes
+    examples = cluster.autoscaled[pool.name].template_nodes
     example = examples.get(row.zone) or next(iter(examples.values()), NodeTemplate("", {}))
     labels = _labels(cluster, pool, row, requirements)
     startup_taints = []
@@ -115,7 +115,7 @@ def launch(cluster: ClusterState, claims: Iterable[NodeClaim]) -> list[NewNode]:
     for claim in claims:
         pool = claim.pool
         if pool.name not in by_pool:
-            members = cluster.nodes.where(cluster.members(pool.name) & cluster.staying)
+            members = cluster.nodes.where(cluster.existing.staying_in(pool.name))
             by_pool[pool.name] = Counter(node.zone for node in members)
         row = cheapest(claim, by_pool[pool.name])
         by_pool[pool.name][row.zone] += 1

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from podplan.autoscaling.karpenter.cluster import ClusterState
-from podplan.autoscaling.karpenter.offerings import PoolOfferings
+from podplan.autoscaling.karpenter.offerings import NodePool
 from podplan.autoscaling.karpenter.pods import PodNeeds
 from podplan.autoscaling.karpenter.requirements import Requirements, describe, incompatibility, merged
 from podplan.autoscaling.karpenter.topology import PlannedNode, TopologyGroup
@@ -47,7 +47,7 @@ _CANNOT_JOIN = Refusal("the planned node cannot take it")
 class NodeClaim:
     """The offerings that hold some pods, and the labels that those pods require."""
 
-    def __init__(self, cluster: ClusterState, pool: PoolOfferings, number: int, offerings: Mask) -> None:
+    def __init__(self, cluster: ClusterState, pool: NodePool, number: int, offerings: Mask) -> None:
         self.pool = pool
         self.offerings = offerings
         self.requirements = pool.requirements
@@ -106,13 +106,13 @@ class NodeClaim:
 
     def _large_enough(self, needs: PodNeeds) -> Mask:
         """Return the offerings that have room and free host ports for one more pod."""
-        mask = self.offerings.copy()
+        mask, overhead = self.offerings.copy(), self._cluster.overhead(self.pool)
         for resource, amount in needs.requests.items():
-            mask &= self._cluster.room(self.pool, resource) >= self.requests[resource] + amount
+            mask &= overhead.room(resource) >= self.requests[resource] + amount
         for port in needs.shape.host_ports:
             if any(ports_conflict(port, other) for other in self._host_ports):
                 return ~self.pool.everything()
-            for other, runs in self._cluster.overhead(self.pool).host_ports:
+            for other, runs in overhead.host_ports:
                 if ports_conflict(port, other):
                     mask &= ~runs
         return mask

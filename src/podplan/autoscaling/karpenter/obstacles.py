@@ -94,12 +94,12 @@ class Obstacles:
         """Return how many more of each pool's nodes may go for this reason."""
         return self._cluster.memo((budgets.allowances, reason), lambda: budgets.allowances(self._cluster, reason))
 
-    def over_budget(self, pool: str, reason: DisruptionReason) -> Kept:
+    def over_budget(self, pool_name: str, reason: DisruptionReason) -> Kept:
         """Return the obstacle of a pool whose budgets let no more nodes go."""
         message = f"No allowed disruptions for disruption reason {reason} due to blocking budget"
-        if budgets.limit(self._cluster, pool, reason):
+        if budgets.limit(self._cluster, pool_name, reason):
             return Kept(Obstacle.TIMER, BLOCKED, f"{message}, which nodes that are going or not Ready have used up")
-        return Kept(Obstacle.POOL, BLOCKED, message, f"raise the budget of NodePool {pool} for {reason}")
+        return Kept(Obstacle.POOL, BLOCKED, message, f"raise the budget of NodePool {pool_name} for {reason}")
 
     # Consolidation
 
@@ -126,7 +126,7 @@ class Obstacles:
 
     def why_not_consolidated(self, one: DisruptionCandidate) -> Kept | None:
         """Return what keeps a node from being consolidated, before any simulation."""
-        pool, spec = one.pool.name, one.pool.spec
+        name, spec = one.pool.name, one.pool.spec
         # A node that the dump shows as only registered is about to be initialized.
         if INITIALIZED not in one.node.labels and REGISTERED not in one.node.labels:
             return Kept(Obstacle.POOL, BLOCKED, "Node isn't initialized", f"give the node the label {INITIALIZED}=true")
@@ -135,13 +135,13 @@ class Obstacles:
         if kept := self._blocked(one):
             return kept
         if spec.replicas is not None:
-            return Kept(Obstacle.POOL, UNCONSOLIDATABLE, f'NodePool "{pool}" is static', "lower its replicas")
+            return Kept(Obstacle.POOL, UNCONSOLIDATABLE, f'NodePool "{name}" is static', "lower its replicas")
         if spec.consolidate_after_seconds is None:
-            message = f'NodePool "{pool}" has consolidation disabled'
-            return Kept(Obstacle.POOL, UNCONSOLIDATABLE, message, f"give NodePool {pool} a consolidateAfter")
+            message = f'NodePool "{name}" has consolidation disabled'
+            return Kept(Obstacle.POOL, UNCONSOLIDATABLE, message, f"give NodePool {name} a consolidateAfter")
         if not one.is_empty and spec.disruption.consolidation_policy == "WhenEmpty":
-            message = f'NodePool "{pool}" has consolidation policy WhenEmpty, but node is not empty'
-            remedy = f"set the consolidationPolicy of NodePool {pool} to WhenEmptyOrUnderutilized"
+            message = f'NodePool "{name}" has consolidation policy WhenEmpty, but node is not empty'
+            remedy = f"set the consolidationPolicy of NodePool {name} to WhenEmptyOrUnderutilized"
             return Kept(Obstacle.POOL, UNCONSOLIDATABLE, message, remedy)
         return self._moved_without_end(one)
 
@@ -192,11 +192,11 @@ class Obstacles:
         }
 
     def _why_no_candidate(self, node: Node) -> Kept:
-        pool = node.labels.get(POOL_LABEL, "")
-        if pool in self._cluster.offerings:
+        name = node.labels.get(POOL_LABEL, "")
+        if name in self._cluster.pools:
             remedy = "to see what Karpenter does, dump the NodePools too, or take a new snapshot"
-            return Kept(Obstacle.POOL, BLOCKED, f"The dump does not show the policy of NodePool {pool}", remedy)
-        return Kept(Obstacle.POOL, BLOCKED, f"NodePool not found (NodePool={pool})")
+            return Kept(Obstacle.POOL, BLOCKED, f"The dump does not show the policy of NodePool {name}", remedy)
+        return Kept(Obstacle.POOL, BLOCKED, f"NodePool not found (NodePool={name})")
 
     def _why_kept(self, one: DisruptionCandidate) -> Kept:
         if one.drift:

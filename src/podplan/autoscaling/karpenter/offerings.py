@@ -17,7 +17,7 @@ from podplan.autoscaling.karpenter.requirements import (
     one_of,
     requirements_from,
 )
-from podplan.autoscaling.node_pools import POOL_LABEL, NodePool
+from podplan.autoscaling.node_pools import POOL_LABEL, NodePoolSpec
 from podplan.model.base import Labels
 from podplan.model.instance_types import CAPACITY_TYPE, ON_DEMAND, RESERVED, SPOT, InstanceType
 from podplan.model.names import is_number
@@ -78,12 +78,12 @@ def may_have(key: str, values: Values, value: str | None) -> bool:
     return values.allows(value)
 
 
-def pool_requirements(name: str, pool: NodePool) -> Requirements:
+def pool_requirements(name: str, spec: NodePoolSpec) -> Requirements:
     """Return what is known of the labels of every new node of a pool."""
-    labels = pool.template.metadata.labels | {POOL_LABEL: name, REGISTERED: "true", INITIALIZED: "true"}
-    if (node_class := pool.template.spec.node_class_ref) and node_class.group:
+    labels = spec.template.metadata.labels | {POOL_LABEL: name, REGISTERED: "true", INITIALIZED: "true"}
+    if (node_class := spec.template.spec.node_class_ref) and node_class.group:
         labels[f"{node_class.group}/{node_class.kind.lower()}"] = node_class.name
-    found = requirements_from([*pool.template.spec.requirements, *equal_to(labels)])
+    found = requirements_from([*spec.template.spec.requirements, *equal_to(labels)])
     return merged(found, {HOSTNAME: one_of("hostname-placeholder")})
 
 
@@ -100,18 +100,18 @@ def rows_of(provider: Provider, types: Iterable[InstanceType], zones: dict[str, 
                 yield OfferingRow(one, labels | of_zone | {CAPACITY_TYPE: offering.capacity_type}, offering.price)
 
 
-class PoolOfferings:
-    """A NodePool's offerings as arrays. A set of them is a mask over `rows`."""
+class NodePool:
+    """A NodePool's spec, with its offerings as arrays. A set of offerings is a mask over `rows`."""
 
     def __init__(
-        self, name: str, pool: NodePool, provider: Provider, rows: Iterable[OfferingRow], *, priced: bool
+        self, name: str, spec: NodePoolSpec, provider: Provider, rows: Iterable[OfferingRow], *, priced: bool
     ) -> None:
         """Keep those of the rows that the pool allows. If `priced`, they cost their price, and otherwise their size."""
         self.name = name
-        self.spec = pool
+        self.spec = spec
         self.provider = provider
-        self.taints = pool.template.spec.taints
-        self.requirements = pool_requirements(name, pool)
+        self.taints = spec.template.spec.taints
+        self.requirements = pool_requirements(name, spec)
         self._min_values = [(key, values.min_values) for key, values in self.requirements.items() if values.min_values]
         self.column = lru_cache(None)(self._column)
         self.matching = lru_cache(1024)(self._matching)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from podplan.autoscaling.base import REPLACEMENTS, NewNode
 from podplan.autoscaling.karpenter.cluster import NODES, ClusterState, counted_in_limits
 from podplan.autoscaling.karpenter.node_claims import NodeClaim, Refusal
-from podplan.autoscaling.karpenter.offerings import PoolOfferings
+from podplan.autoscaling.karpenter.offerings import NodePool
 from podplan.autoscaling.karpenter.pods import PodNeeds, why_ignored
 from podplan.autoscaling.karpenter.topology import Topology, TopologyGroup
 from podplan.autoscaling.node_pools import POOL_LABEL
@@ -37,11 +37,11 @@ class Plan:
         """By the pod's key."""
         self.errors: dict[str, list[Refusal]] = {}
         """By the pod's key, the refusal of each pool."""
-        self.open_nodes = cluster.staying
+        self.open_nodes = cluster.existing.staying
         """A mask of the existing nodes that may be given pods."""
         self._pools = cluster.provisioning
         self._limited = True
-        self._present = cluster.staying
+        self._present = cluster.existing.staying
         self._topology = Topology(cluster, self._present)
         self._free: dict[str, Ints] = {}
         self._added: dict[int, Counter[PodShape]] = {}
@@ -57,7 +57,7 @@ class Plan:
                 self._add_launched(node)
 
     def _add_launched(self, node: NewNode) -> None:
-        if pool := self.cluster.offerings.get(node.pool):
+        if pool := self.cluster.pools.get(node.pool):
             requirements, offerings = pool.launched_as(tuple(node.template.labels.items()))
             claim = NodeClaim(self.cluster, pool, len(self.launched), offerings)
             claim.requirements = requirements
@@ -88,7 +88,7 @@ class Plan:
 
         No pod is put on the `closed` nodes. A pod that would go to a node which is not initialized gets an error.
         """
-        present = self.cluster.staying & ~self.cluster.nodes.named(node.name for node in nodes)
+        present = self.cluster.existing.staying & ~self.cluster.nodes.named(node.name for node in nodes)
         plan = copy.copy(self)
         plan.new_nodes, plan.launched, plan.on_existing, plan.errors = [], self.launched + self.new_nodes, {}, {}
         plan.open_nodes, plan._present, plan._topology = present & ~closed, present, self._topology.fork(present)
@@ -100,7 +100,7 @@ class Plan:
                 plan._limits_used[node.labels[POOL_LABEL], resource] -= amount
         return plan
 
-    def for_new_node(self, pool: PoolOfferings, *, limited: bool) -> "Plan":
+    def for_new_node(self, pool: NodePool, *, limited: bool) -> "Plan":
         """Have the plan give pods nothing but a new node of this pool, within its limits or not. Return the plan."""
         self._pools, self._limited = [pool], limited
         self.open_nodes, self.launched = self.cluster.nodes.full(False), []
@@ -153,7 +153,7 @@ class Plan:
 
     def _free_of(self, resource: str) -> Ints:
         if resource not in self._free:
-            self._free[resource] = self.cluster.free(resource)
+            self._free[resource] = self.cluster.existing.free(resource)
         return self._free[resource]
 
     def _first_fit(self, needs: PodNeeds, groups: Sequence[TopologyGroup]) -> int | None:
@@ -163,7 +163,7 @@ class Plan:
             fits &= self._free_of(resource) >= amount
         for group in groups:
             fits &= group.allowed_nodes(needs)
-        rows = self.cluster.order[fits[self.cluster.order]]
+        rows = self.cluster.existing.order[fits[self.cluster.existing.order]]
         if len(rows) and (needs.shape.host_ports or needs.shape.claims):
             rows = rows[~self._lack_ports_or_volumes(needs.shape)[rows]]
         return int(rows[0]) if len(rows) else None
@@ -183,7 +183,7 @@ class Plan:
 
     def _add_to_existing(self, pod: Pod, needs: PodNeeds, row: int) -> list[Refusal]:
         node = self.cluster.nodes[row]
-        if self._needs_initialized_nodes and self.cluster.starting[row]:
+        if self._needs_initialized_nodes and self.cluster.existing.starting[row]:
             return [_uninitialized(f"node/{node.name}")]
         self.on_existing[pod.key] = node
         for resource, amount in needs.requests.items():
@@ -219,11 +219,11 @@ class Plan:
         self.new_nodes.append(claim)
         self._count_towards_limits(claim)
 
-    def remaining(self, pool: PoolOfferings) -> Amounts:
+    def remaining(self, pool: NodePool) -> Amounts:
         """Return what is left of each of the pool's limits."""
         return {name: left - self._limits_used[pool.name, name] for name, left in self.cluster.remaining(pool).items()}
 
-    def new_claim(self, pool: PoolOfferings) -> NodeClaim | Refusal:
+    def new_claim(self, pool: NodePool) -> NodeClaim | Refusal:
         """Return an empty node of the offerings that the pool's limits leave, or why there are none."""
         offerings = self.cluster.available(pool)
         remaining = self.remaining(pool) if self._limited else {}

@@ -6,7 +6,7 @@ from enum import Enum
 from msgspec.structs import replace
 
 from podplan.autoscaling import catalog
-from podplan.autoscaling.node_pools import POOL_LABEL, NodePool
+from podplan.autoscaling.node_pools import POOL_LABEL, NodePoolSpec
 from podplan.cluster.observed.clouds import cloud_of
 from podplan.cluster.plane import ControlPlane
 from podplan.model import aws
@@ -38,17 +38,17 @@ def is_well_known(provider: Provider, key: str) -> bool:
     return key in _WELL_KNOWN or key.startswith(provider.value)
 
 
-def provider_of(pool: NodePool, nodes: Sequence[Node]) -> Provider:
+def provider_of(spec: NodePoolSpec, nodes: Sequence[Node]) -> Provider:
     """Return the provider that the pool's node class names or, with none, that the labels suggest."""
-    if (node_class := pool.template.spec.node_class_ref) and node_class.kind:
+    if (node_class := spec.template.spec.node_class_ref) and node_class.kind:
         return _BY_NODE_CLASS.get(node_class.kind, Provider.OTHER)
-    keys = [*(one.key for one in pool.template.spec.requirements), *(key for node in nodes for key in node.labels)]
+    keys = [*(one.key for one in spec.template.spec.requirements), *(key for node in nodes for key in node.labels)]
     if any(key.startswith(catalog.AUTO_MODE_PREFIX) for key in keys):
         return Provider.AUTO_MODE
     return {"AKS": Provider.AZURE, "GKE": Provider.OTHER}.get(cloud_of(nodes) or "", Provider.AWS)
 
 
-def zone_labels(nodes: Iterable[Node], pools: Iterable[NodePool]) -> dict[str, Labels]:
+def zone_labels(nodes: Iterable[Node], specs: Iterable[NodePoolSpec]) -> dict[str, Labels]:
     """Return the zones that the nodes are in or that the pools name, each with the labels that a node there has."""
     zones: dict[str, Labels] = {}
     region: Labels = {}
@@ -57,8 +57,8 @@ def zone_labels(nodes: Iterable[Node], pools: Iterable[NodePool]) -> dict[str, L
             region = {REGION: node.labels[REGION]}
         if node.zone:
             zones.setdefault(node.zone, {}).update({key: node.labels[key] for key in [ZONE_ID] if key in node.labels})
-    for pool in pools:
-        for requirement in pool.template.spec.requirements:
+    for spec in specs:
+        for requirement in spec.template.spec.requirements:
             if requirement.key == ZONE and requirement.operator == "In":
                 zones = {zone: {} for zone in requirement.values} | zones
     return {zone: region | labels | {ZONE: zone} for zone, labels in sorted(zones.items())} or {"": region}
@@ -84,7 +84,7 @@ def _with_node_class(example: Node | None, provider: Provider, one: InstanceType
 
 
 def instance_types(
-    plane: ControlPlane, pool: NodePool, provider: Provider, nodes: Sequence[Node]
+    plane: ControlPlane, spec: NodePoolSpec, provider: Provider, nodes: Sequence[Node]
 ) -> list[InstanceType]:
     """Return the types that the provider offers to a pool with these nodes. Those of the dump come first."""
     known = catalog.catalog_of(plane)
@@ -92,7 +92,7 @@ def instance_types(
         return list(known.values())
     if provider in (Provider.AWS, Provider.AUTO_MODE):
         example = nodes[0] if nodes else None
-        others = [_with_node_class(example, provider, one) for one in catalog.aws_types_for(pool).values()]
+        others = [_with_node_class(example, provider, one) for one in catalog.aws_types_for(spec).values()]
     else:
         cpu_label = "karpenter.azure.com/sku-cpu" if provider is Provider.AZURE else "karpenter.kwok.sh/instance-cpu"
         others = list(catalog.generic_types(cpu_label).values())

@@ -1,26 +1,21 @@
 """Provisioning: the nodes that Karpenter launches for the pods that wait."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from podplan.autoscaling import node_pools
-from podplan.autoscaling.base import Decision, ExpansionOption, NewEvent
-from podplan.autoscaling.estimator import estimate
+from podplan.autoscaling.base import Decision, NewEvent
 from podplan.autoscaling.karpenter import drift, launching
 from podplan.autoscaling.karpenter.candidates import is_reschedulable, protected_until
-from podplan.autoscaling.karpenter.cluster import NODES, ClusterState
+from podplan.autoscaling.karpenter.cluster import ClusterState
 from podplan.autoscaling.karpenter.memory import NAME, PodOutcome, memory_of
 from podplan.autoscaling.karpenter.node_claims import NodeClaim, Refusal
-from podplan.autoscaling.karpenter.offerings import PoolOfferings
-from podplan.autoscaling.karpenter.plans import NO_TYPES, Plan
-from podplan.autoscaling.pools import Pool, name_prefix
+from podplan.autoscaling.karpenter.offerings import NodePool
+from podplan.autoscaling.karpenter.plans import Plan
 from podplan.cluster.observed import autoscaler_events
-from podplan.controllers.nodes.registration import NodeTemplate
 from podplan.model.instance_types import INSTANCE_TYPE
-from podplan.model.nodes import ZONE, Node
+from podplan.model.nodes import Node
 from podplan.model.pods import Pod
-from podplan.model.quantities import amounts, readable
 from podplan.model.view import AssumptionName
 from podplan.scheduler.cache.shapes import PodShape
 
@@ -39,7 +34,7 @@ def _declined(cluster: ClusterState) -> dict[PodShape, str]:
         for key, event in autoscaler_events.latest(plane).items()
         if event.source == NAME and event.reason == "FailedScheduling"
     }
-    if not events or cluster.specs != drift.loaded_pools(plane):
+    if not events or cluster.specs != drift.loaded_specs(plane):
         return {}
     if any(plane.store.lacks(node) for node in plane.loaded.all(Node)):
         return {}
@@ -47,7 +42,7 @@ def _declined(cluster: ClusterState) -> dict[PodShape, str]:
     return {plane.scheduler.shape(pod): event.message for pod, event in pods if pod and not pod.node}
 
 
-def _message_in_dump(cluster: ClusterState, pod: Pod) -> str | None:
+def message_in_dump(cluster: ClusterState, pod: Pod) -> str | None:
     """Return the message of the dump's FailedScheduling Event for pods like this one, if it still holds."""
     declined = cluster.memo(_declined, lambda: _declined(cluster))
     return declined.get(cluster.plane.scheduler.shape(pod)) if declined else None
@@ -71,9 +66,9 @@ def _no_pool_suits(cluster: ClusterState, pod: Pod) -> bool:
 def plan_for(cluster: ClusterState, waiting: Iterable[Pod]) -> Plan:
     """Return the plan for these pods, and for those on the nodes that are being removed."""
     plane, plan = cluster.plane, Plan(cluster)
-    leaving = (pod for node in cluster.nodes.where(~cluster.staying) for pod in plane.store.pods_on(node.name))
+    leaving = (pod for node in cluster.nodes.where(~cluster.existing.staying) for pod in plane.store.pods_on(node.name))
     movable = [pod for pod in leaving if is_reschedulable(pod) and not protected_until(plane, pod)]
-    pods = [pod for pod in waiting if not _message_in_dump(cluster, pod) and not _no_pool_suits(cluster, pod)]
+    pods = [pod for pod in waiting if not message_in_dump(cluster, pod) and not _no_pool_suits(cluster, pod)]
     destinations = memory_of(plane).destinations
     for pod in movable:
         if pod.key not in destinations or not plan.reserve(pod, destinations[pod.key]):
@@ -98,7 +93,7 @@ def _outcomes(plan: Plan) -> dict[str, PodOutcome]:
     return outcomes
 
 
-def note_assumptions(cluster: ClusterState, pool: PoolOfferings) -> None:
+def note_assumptions(cluster: ClusterState, pool: NodePool) -> None:
     """Say what the choice among a pool's instance types rests on, where the user has not given it."""
     plane = cluster.plane
     if pool.name not in cluster.specs:
@@ -152,7 +147,7 @@ def provision(cluster: ClusterState, pods: Sequence[Pod]) -> Decision:
 
 def outcome_alone(cluster: ClusterState, pod: Pod) -> PodOutcome:
     """Return what Karpenter would say of a pod if no other waited."""
-    if words := _message_in_dump(cluster, pod):
+    if words := message_in_dump(cluster, pod):
         return PodOutcome(False, words)
 
     def decide() -> PodOutcome:
@@ -165,63 +160,3 @@ def outcome_alone(cluster: ClusterState, pod: Pod) -> PodOutcome:
         return outcome
 
     return cluster.memo((outcome_alone, cluster.plane.scheduler.shape(pod)), decide)
-
-
-def _why_it_launches_nothing(cluster: ClusterState, name: str) -> str | None:
-    offerings = cluster.offerings.get(name)
-    if offerings is None:
-        is_unreadable = cluster.plane.store.find(node_pools.KIND, "", name)
-        return "the NodePool cannot be read" if is_unreadable else "the NodePool does not exist"
-    if not offerings.spec.ready:
-        return "the NodePool is not Ready"
-    if offerings.spec.replicas is not None:
-        return f"the NodePool is static, with {offerings.spec.replicas} replicas"
-    return None
-
-
-def _attempt(cluster: ClusterState, pool: PoolOfferings, pod: Pod, *, limited: bool) -> tuple[Plan, list[Refusal]]:
-    """Plan a new node of one pool for a pod, as if no existing node had room."""
-    plan = Plan(cluster).for_new_node(pool, limited=limited)
-    return plan, plan.place(pod, cluster.plane.scheduler.shape(pod))
-
-
-def _describe_limit(cluster: ClusterState, pool: PoolOfferings, claim: NodeClaim) -> str:
-    """Say which limit stops a node that would take the pod."""
-    remaining, limits = Plan(cluster).remaining(pool), amounts(pool.spec.limits)
-    for resource, left in remaining.items():
-        if resource != NODES and pool.capacity(resource)[claim.offerings].min() > left:
-            return f"another node would pass the pool's limit of {readable(resource, limits[resource])} {resource}"
-    if remaining[NODES] <= 0:
-        return f"the pool is at its maximum of {int((cluster.members(pool.name) & cluster.staying).sum())}"
-    return "another node would pass the pool's limits"
-
-
-def _explain(refusal: Refusal) -> str:
-    """Return a refusal without the long list of requirements that Karpenter's Event has."""
-    sizes = ", ".join(f"{size} {resource}" for resource, size in refusal.sizes().items() if resource != "pods")
-    return f"{refusal.message} for {sizes}, DaemonSets included" if sizes else refusal.message
-
-
-def options(cluster: ClusterState, pool: Pool, pod: Pod) -> Iterator[ExpansionOption]:
-    """Yield the node that the pool would launch for the pod alone or, if there is none, its largest and why not."""
-    plane, limit = cluster.plane, _why_it_launches_nothing(cluster, pool.name)
-    offerings = cluster.offerings.get(pool.name)
-    if offerings is None or not offerings.rows:
-        blank = {"apiVersion": "v1", "kind": "Node", "metadata": {"labels": {}}, "spec": {}, "status": {}}
-        template = NodeTemplate(name_prefix(pool.name), blank)
-        yield ExpansionOption(pool, "", template, [limit or NO_TYPES.message], None)
-        return
-    note_assumptions(cluster, offerings)
-    plan, refusals = _attempt(cluster, offerings, pod, limited=True)
-    if refusals:
-        plan, refusals = _attempt(cluster, offerings, pod, limited=False)
-        if not refusals:
-            limit = limit or _describe_limit(cluster, offerings, plan.new_nodes[0])
-    if refusals:
-        largest = offerings.rows[int(offerings.allocatable("cpu").argmax())]
-        template = launching.template_of(cluster, offerings, largest, offerings.requirements)
-        yield ExpansionOption(pool, "", template, list(map(_explain, refusals)), limit)
-        return
-    template = launching.launch(cluster, plan.new_nodes)[0].template
-    zone, declined = template.labels.get(ZONE, ""), _message_in_dump(cluster, pod) is not None
-    yield ExpansionOption(pool, zone, template, estimate(plane, template, pod).refusals, limit, declined)

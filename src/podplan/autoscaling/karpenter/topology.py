@@ -12,7 +12,7 @@ from zlib import crc32
 import numpy as np
 
 from podplan.autoscaling.karpenter.cluster import ClusterState
-from podplan.autoscaling.karpenter.offerings import PoolOfferings
+from podplan.autoscaling.karpenter.offerings import NodePool
 from podplan.autoscaling.karpenter.pods import PodNeeds, TopologyRule, TopologyType
 from podplan.autoscaling.karpenter.requirements import ANY, Requirements, Values, incompatibility, one_of
 from podplan.model.nodes import HOSTNAME
@@ -31,7 +31,7 @@ class PlannedNode(NamedTuple):
     """A node that does not exist yet, as far as it was decided when a pod was put on it."""
 
     number: int
-    pool: PoolOfferings
+    pool: NodePool
     requirements: Requirements
 
 
@@ -57,10 +57,12 @@ class _ExistingCounts:
         self.query = query
         self.index_keys = list(query.index_keys(scope.table))
         self.column = label_column(cluster.nodes, rule.key)
-        self.nodes = cluster.nodes.full(True) if rule.tolerations is None else cluster.tolerated(rule.tolerations)
+        self.nodes = (
+            cluster.nodes.full(True) if rule.tolerations is None else cluster.existing.tolerated(rule.tolerations)
+        )
         """A mask of the nodes whose pods count."""
         if rule.node_terms:
-            self.nodes &= np.logical_or.reduce([cluster.meeting(dict(term)) for term in rule.node_terms])
+            self.nodes &= np.logical_or.reduce([cluster.existing.meeting(dict(term)) for term in rule.node_terms])
         self.by_node: Ints = scope.counter(query).by_node() * self.nodes
         self.offered: list[str] = []
         """The domains in which a pool could launch a node."""
@@ -68,7 +70,7 @@ class _ExistingCounts:
             pools = (pool for pool in cluster.provisioning if self._tolerates(pool))
             self.offered = [domain for pool in pools for domain in _domains_of(cluster, pool, rule.key)]
 
-    def _tolerates(self, pool: PoolOfferings) -> bool:
+    def _tolerates(self, pool: NodePool) -> bool:
         return self.rule.tolerations is None or not untolerated(pool.taints, self.rule.tolerations, EFFECTS)
 
     def counts_on(self, node: PlannedNode) -> bool:
@@ -78,7 +80,7 @@ class _ExistingCounts:
         return self._tolerates(node.pool) and (not terms or any(matches))
 
 
-def _domains_of(cluster: ClusterState, pool: PoolOfferings, key: str) -> list[str]:
+def _domains_of(cluster: ClusterState, pool: NodePool, key: str) -> list[str]:
     def find() -> list[str]:
         required = pool.requirements.get(key, ANY)
         listed = [] if required.complement else sorted(required.listed)

@@ -10,16 +10,16 @@ from podplan.cluster.store import Ref
 from podplan.model.words import counted, some
 
 if TYPE_CHECKING:
-    from podplan.autoscaling.karpenter.outlook import DriftedNode, DriftOutlook
+    from podplan.autoscaling.karpenter.drift_simulation import DriftedNode, DriftSimulation
 
 _MOST_CAUSES = 3
 
 
-def outlook_of(state: SteadyState, _: None) -> "DriftOutlook":
+def simulated_drift(state: SteadyState, _: None) -> "DriftSimulation":
     """Return what will come of the drifted nodes. Call it through `SteadyState.cached`."""
-    from podplan.autoscaling.karpenter.outlook import drift_outlook
+    from podplan.autoscaling.karpenter.drift_simulation import simulate_drift
 
-    return drift_outlook(state.plane)
+    return simulate_drift(state.plane)
 
 
 def _violation(pool: str, nodes: Sequence["DriftedNode"], at_once: int) -> Violation:
@@ -53,10 +53,10 @@ def _examine(context: CheckContext) -> Iterator[Violation]:
     if not context.is_first_shard or not run.before or not run.scope or not run.scope.changed_pools:
         return
     context.add_checked(RULE.name, counted(len(run.scope.changed_pools), "changed NodePool"))
-    outlook = context.steady_state.cached(outlook_of, None)
-    earlier = {node.name for node in run.before.cached(outlook_of, None).nodes}
-    for pool, at_once in outlook.at_once.items():
-        if nodes := [node for node in outlook.nodes if node.pool == pool and node.name not in earlier]:
+    simulation = context.steady_state.cached(simulated_drift, None)
+    earlier = {node.name for node in run.before.cached(simulated_drift, None).nodes}
+    for pool, at_once in simulation.at_once.items():
+        if nodes := [node for node in simulation.nodes if node.pool_name == pool and node.name not in earlier]:
             yield _violation(pool, nodes, at_once)
 
 

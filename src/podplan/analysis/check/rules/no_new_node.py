@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from podplan.analysis.check.context import CheckContext, CheckRule, Violation
 from podplan.analysis.check.proofs.fit_bound import could_fit_if_empty
-from podplan.analysis.check.rules.drift import outlook_of
+from podplan.analysis.check.rules.drift import simulated_drift
 from podplan.analysis.check.steady_state import SteadyState, tied_to_node
 from podplan.analysis.pools import PoolVerdict, pool_verdicts
 from podplan.analysis.spreads import newest
@@ -31,9 +31,9 @@ def _gets_no_node(state: SteadyState, ref: Ref) -> bool:
 
 def _left_over(state: SteadyState, ref: Ref, before: SteadyState | None) -> Iterator[Violation]:
     """Yield a violation if new nodes would take the workload, but not all of its pods, as at a pool's limit."""
-    unplaced = state.cached(outlook_of, None).unplaced
+    unplaced = state.cached(simulated_drift, None).unplaced
     if reasons := [unplaced[pod.key] for pod in state.workloads[ref] if pod.key in unplaced]:
-        earlier = before.cached(outlook_of, None).unplaced if before else {}
+        earlier = before.cached(simulated_drift, None).unplaced if before else {}
         message = f"Karpenter finds no node for {counted(len(reasons), 'pod')} of the drifted nodes: {reasons[0]}"
         yield Violation(ref, message, already_there=any(pod.key in earlier for pod in state.workloads[ref]))
 
@@ -57,7 +57,7 @@ def _examine(context: CheckContext) -> Iterator[Violation]:
 
 
 def _recurs(state: SteadyState, violation: Violation) -> bool:
-    unplaced, pods = state.cached(outlook_of, None).unplaced, state.workloads.get(violation.workload, ())
+    unplaced, pods = state.cached(simulated_drift, None).unplaced, state.workloads.get(violation.workload, ())
     return any(pod.key in unplaced for pod in pods) or _gets_no_node(state, violation.workload)
 
 

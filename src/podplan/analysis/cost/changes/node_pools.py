@@ -11,7 +11,7 @@ from podplan.analysis.fixes.commands import is_safe_name
 from podplan.autoscaling import catalog, node_pools
 from podplan.autoscaling.karpenter import providers
 from podplan.autoscaling.karpenter.cluster import cluster_of
-from podplan.autoscaling.karpenter.offerings import PoolOfferings
+from podplan.autoscaling.karpenter.offerings import NodePool
 from podplan.autoscaling.node_pools import NEVER, NodePoolBudget, PoolRequirement
 from podplan.autoscaling.pools import Pool
 from podplan.cluster.rendering import to_json
@@ -35,7 +35,7 @@ _RISKY_VALUES = {
 class _Proposer:
     """The changes for one NodePool."""
 
-    def __init__(self, cluster: RestingCluster, offerings: PoolOfferings, obj: Object) -> None:
+    def __init__(self, cluster: RestingCluster, offerings: NodePool, obj: Object) -> None:
         self._cluster, self._offerings, self._object = cluster, offerings, obj
         self._name, self._spec = offerings.name, offerings.spec
         self._nodes = cluster.of_pool(self._name)

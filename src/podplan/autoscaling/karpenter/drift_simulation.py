@@ -15,7 +15,7 @@ from podplan.model.pods import Pod
 
 class DriftedNode(NamedTuple):
     name: str
-    pool: str
+    pool_name: str
     cause: str
     pods: list[Pod]
     """Those that must move."""
@@ -23,7 +23,7 @@ class DriftedNode(NamedTuple):
     """The annotation or PodDisruptionBudget that keeps it from being replaced."""
 
 
-class DriftOutlook(NamedTuple):
+class DriftSimulation(NamedTuple):
     nodes: list[DriftedNode]
     at_once: dict[str, int]
     """By pool, how many nodes its budgets let Karpenter replace at a time."""
@@ -46,9 +46,9 @@ def _solve_in_rounds(plan: Plan, pods: list[Pod]) -> None:
         plan.pin(claims, launching.launch(plan.cluster, claims))
 
 
-def drift_outlook(plane: ControlPlane) -> DriftOutlook:
+def simulate_drift(plane: ControlPlane) -> DriftSimulation:
     """Return the nodes that have drifted, and what stands in the way of replacing them."""
-    cluster = cluster_of(plane, [pool for pool in pools_of(plane) if pool.label == POOL_LABEL and pool.grows])
+    cluster = cluster_of(plane, [one for one in pools_of(plane) if one.label == POOL_LABEL and one.grows])
     obstacles = Obstacles(cluster)
     drifted = [one for one in obstacles.candidates if one.drift]
     nodes = []
@@ -58,10 +58,10 @@ def drift_outlook(plane: ControlPlane) -> DriftOutlook:
         nodes.append(DriftedNode(one.name, one.pool.name, one.drift or "", one.reschedulable, lasting))
     # A static pool's nodes are replaced one for one, whatever their pods need.
     dynamic = [one for one in drifted if one.pool.spec.replicas is None]
-    plan = Plan(cluster).without([one.node for one in dynamic], cluster.starting)
+    plan = Plan(cluster).without([one.node for one in dynamic], cluster.existing.starting)
     _solve_in_rounds(plan, [pod for one in dynamic for pod in one.reschedulable])
-    return DriftOutlook(
+    return DriftSimulation(
         nodes,
-        {node.pool: budgets.limit(cluster, node.pool, "Drifted") for node in nodes},
+        {node.pool_name: budgets.limit(cluster, node.pool_name, "Drifted") for node in nodes},
         {key: "; ".join(one.message for one in refusals) for key, refusals in plan.errors.items()},
     )
