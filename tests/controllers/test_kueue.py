@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from podplan import Cluster
+from podplan.live.snapshot.document import redacted_object
 from tests.check.scenarios import written
 from tests.gangs import cluster_queue, flavor, local_queue, queued_job, queues
 from tests.manifests import job, limit_range, manifest, node, nodes, workload
@@ -118,6 +119,34 @@ def test_podplan_says_that_it_cannot_tell_about_borrowing_and_preemption(spec, d
     assert holds(cluster)["b"].startswith("Kueue may keep it suspended")
     assert f"podplan cannot tell {doubt}" in holds(cluster)["b"]
     assert cluster.warnings == ["podplan cannot tell whether Kueue admits these Jobs, and leaves them out (default/b)"]
+
+
+def limited(limit, **spec):
+    """Return the queues, with a nominal quota of 9 cpu and a borrowing limit in a cohort."""
+    made = queues(cohortName="all", **spec)
+    made[1]["spec"]["resourceGroups"][0]["flavors"][0]["resources"][0]["borrowingLimit"] = limit
+    return made
+
+
+# In pkg/cache/scheduler/resource_node.go, a queue's usage cannot pass its nominal quota plus its borrowing limit.
+@pytest.mark.parametrize(
+    ("limit", "sizes", "within", "expected"),
+    [
+        (0, [4], "Never", "keeps it suspended: it needs 12 cpu, and ClusterQueue shared has a nominal quota of 9"),
+        ("2999m", [4], "LowerPriority", "keeps it suspended"),
+        (3, [4], "Never", "cannot tell whether it borrows"),
+        (0, [2, 2], "Never", "keeps it suspended: it needs 6 cpu, and ClusterQueue shared has 3 left"),
+        (3, [2, 2], "Never", "cannot tell whether it borrows"),
+        (2, [2, 2], "LowerPriority", "cannot tell whether it preempts"),
+    ],
+)
+@pytest.mark.parametrize("view", [dict, lambda document: redacted_object(document, b"key")])
+def test_a_job_over_the_borrowing_limit_certainly_waits(limit, sizes, within, expected, view):
+    dump = map(view, limited(limit, preemption={"withinClusterQueue": within}))
+    cluster = Cluster(*nodes(9), *dump).apply(*(queued_job(f"job-{index}", size) for index, size in enumerate(sizes)))
+    [message] = holds(cluster).values()
+    assert expected in message
+    assert bool(cluster.warnings) == ("cannot tell" in expected)
 
 
 def reserving(queue, cpu):

@@ -30,11 +30,13 @@ class QuotaEntry(Part, frozen=True):
 
     name: str = ""
     nominal_quota: Quantity = "0"
+    borrowing_limit: Quantity | None = None
+    """How much more it may borrow in its cohort. None means that there is no limit."""
     total: Quantity = "0"
 
     def __post_init__(self) -> None:
-        amount(self.name, self.nominal_quota)  # these raise if one is not a quantity
-        amount(self.name, self.total)
+        for quantity in (self.nominal_quota, self.borrowing_limit or 0, self.total):
+            amount(self.name, quantity)  # raises if it is not a quantity
 
 
 class FlavorQuotas(Part, frozen=True):

@@ -285,7 +285,7 @@ PARTIAL_TYPES = {
     "FlavorResources": {"name": "string", "resources": "[]FlavorResource"},
     "FlavorResource": {
         "name": "string",
-        **dict.fromkeys(("nominalQuota", "total"), "io.k8s.apimachinery.pkg.api.resource.Quantity"),
+        **dict.fromkeys(("nominalQuota", "borrowingLimit", "total"), "io.k8s.apimachinery.pkg.api.resource.Quantity"),
     },
     "LocalQueue": {"metadata": OBJECT_META, "spec": "LocalQueueSpec"},
     "LocalQueueSpec": {"clusterQueue": "string", "stopPolicy": "string"},

@@ -9,7 +9,7 @@ from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.controllers.kueue.state import FlavorResource, Hold, Prospect, QuotaReservation
 from podplan.controllers.workloads.pod_control import pod_document
 from podplan.model.errors import ApiError
-from podplan.model.kueue import MIN_PARALLELISM, ClusterQueue, FlavorQuotas, ResourceFlavor, ResourceGroup
+from podplan.model.kueue import MIN_PARALLELISM, ClusterQueue, FlavorQuotas, QuotaEntry, ResourceFlavor, ResourceGroup
 from podplan.model.pods import Pod
 from podplan.model.podspec import PodSpec
 from podplan.model.quantities import Amounts, amount, readable
@@ -56,12 +56,14 @@ def demand_of(plane: ControlPlane, job: Job, queue: ClusterQueue) -> QuotaReques
     return QuotaRequest(job, job.requested_pods, requests)
 
 
-def _nominal(queue: ClusterQueue, wanted: FlavorResource) -> int:
+def _quota(queue: ClusterQueue, wanted: FlavorResource) -> QuotaEntry:
     flavor, resource = wanted
     flavors = (each for group in queue.spec.resource_groups for each in group.flavors if each.name == flavor)
-    return sum(
-        amount(resource, one.nominal_quota) for each in flavors for one in each.resources if one.name == resource
-    )
+    return next((one for each in flavors for one in each.resources if one.name == resource), QuotaEntry())
+
+
+def _nominal(queue: ClusterQueue, wanted: FlavorResource) -> int:
+    return amount(wanted[1], _quota(queue, wanted).nominal_quota)
 
 
 def _matches_affinity(spec: PodSpec, flavor: ResourceFlavor) -> bool:
@@ -98,15 +100,20 @@ def _lack_of_quota(
             lent = f"podplan cannot tell whether it gets back what cohort {queue.cohort} has borrowed"
             return Hold(f"{asks} {quota}; {lent}", Prospect.UNKNOWN)
         return None
-    if needed > nominal:
-        hold = Hold(f"{asks} {quota}", Prospect.NEVER)
-    else:
-        hold = Hold(f"{asks} {readable(resource, max(nominal - used, 0))} left of {quota}", Prospect.LATER)
-    if queue.cohort:
-        return Hold(f"{hold.reason}; podplan cannot tell whether it borrows in cohort {queue.cohort}", Prospect.UNKNOWN)
-    if hold.prospect is Prospect.LATER and queue.spec.preemption.within_cluster_queue != "Never":
-        return Hold(f"{hold.reason}; podplan cannot tell whether it preempts other workloads", Prospect.UNKNOWN)
-    return hold
+    most, limit = nominal, _quota(queue, wanted).borrowing_limit
+    if queue.cohort and limit is not None:
+        most += amount(resource, limit)
+        quota += f", with a borrowing limit of {readable(resource, most - nominal)}"
+    reason = f"{asks} {readable(resource, max(nominal - used, 0))} left of {quota}"
+    has_no_limit = queue.cohort and limit is None
+    if needed > most and not has_no_limit:
+        return Hold(f"{asks} {quota}", Prospect.NEVER)
+    if has_no_limit or used + needed <= most:
+        return Hold(f"{reason}; podplan cannot tell whether it borrows in cohort {queue.cohort}", Prospect.UNKNOWN)
+    # Only the queue's own workloads count against its limit, so preempting others in its cohort would not help.
+    if queue.spec.preemption.within_cluster_queue != "Never":
+        return Hold(f"{reason}; podplan cannot tell whether it preempts other workloads", Prospect.UNKNOWN)
+    return Hold(reason, Prospect.LATER)
 
 
 def _try_flavor(
