@@ -19,6 +19,7 @@ def group(count=0, **spec):
 
 def node_pool(requirements=(), taints=(), **labels):
     template = {"metadata": {"labels": labels}, "spec": {"requirements": list(requirements), "taints": list(taints)}}
+    template["spec"]["nodeClassRef"] = {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}
     return manifest("karpenter.sh/v1", "NodePool", "apps", spec={"template": template})
 
 

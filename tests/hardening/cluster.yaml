@@ -35,6 +35,7 @@ items:
     template:
       metadata: {labels: {size: "3"}}
       spec:
+        nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}
         taints: [{key: spot, value: "yes", effect: PreferNoSchedule}]
         requirements:
         - {key: topology.kubernetes.io/zone, operator: In, values: [a, b]}

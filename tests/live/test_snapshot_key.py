@@ -100,10 +100,13 @@ def test_an_object_that_is_in_clear_beside_a_snapshot_is_compared_in_clear(take,
     assert [apply(mixed, web(word))[0] for word in ("hunter2", "letmein")] == [0, 1]
 
 
-def test_a_custom_workload_rolls_out_only_when_its_template_changes(apply, tmp_path):
+@pytest.mark.parametrize(
+    ("api_version", "own_fields"), [("argoproj.io/v1alpha1", {}), ("acme.example/v1", {"ownField": 1})]
+)
+def test_a_custom_workload_rolls_out_only_when_its_template_changes(apply, tmp_path, api_version, own_fields):
     def rollout(password):
-        spec = web(password, ownField=1)["spec"] | {"replicas": 1, "strategy": {"canary": {"steps": []}}}
-        return web() | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "spec": spec}
+        spec = web(password, **own_fields)["spec"] | {"replicas": 1, "strategy": {"canary": {"steps": []}}}
+        return web() | {"apiVersion": api_version, "kind": "Rollout", "spec": spec}
 
     key = snapshot_key.get_or_create()
     items = [Inventory(key_id=snapshot_key.id_of(key)).document()]

@@ -61,6 +61,12 @@ def decode(document: Json, type_name: str) -> tuple[Json, SchemaMismatches]:
         return document, mismatches
 
 
+def decode_items(items: list[Any], item_type: str) -> tuple[list[Any], SchemaMismatches]:
+    """Like `decode`, for values of any type. An item that is itself mistyped is among the mismatches."""
+    mismatches = SchemaMismatches()
+    return _list_decoder(item_type, "")(items, mismatches), mismatches
+
+
 def _decoder_for(type_name: str, parent_type: str) -> FieldDecoder:
     if type_name.startswith(LIST_OF):
         return _list_decoder(type_name.removeprefix(LIST_OF), parent_type)

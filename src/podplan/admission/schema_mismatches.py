@@ -1,11 +1,12 @@
 """Finds the paths of the values that do not fit the schema, and words kube-apiserver's errors about them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from podplan.admission import refusals
 from podplan.admission.decoding import SchemaMismatch, decode
+from podplan.admission.scalars import QUANTITY
 from podplan.model import schema
 from podplan.model.documents import Json
 from podplan.model.errors import ApiError, Cause
@@ -20,6 +21,7 @@ _GO_TYPES = {
     "byte": "[]uint8",
     "intstr.IntOrString": "int32",
 }
+_QUALIFIER = re.compile(r"io\.k8s\.[\w.-]*\.")
 _NEARBY_LEVELS = 4
 _UNITS = "; write it like 256Mi, 1G or 500m, with no B and no space"
 
@@ -30,7 +32,7 @@ def _joined(path: str, key: str | int) -> str:
     return f"{path}.{key}" if path else key
 
 
-def paths(document: Json, mismatches: Sequence[SchemaMismatch]) -> list[str]:
+def paths(document: object, mismatches: Sequence[SchemaMismatch]) -> list[str]:
     """Return the field path of each mismatch. Finding them afterwards saves tracking paths in valid documents."""
     path_by_id: dict[int, str] = {}
     queue: list[tuple[str, Any]] = [("", document)]
@@ -76,8 +78,17 @@ def wrong_types_error(document: Json, mismatches: Sequence[SchemaMismatch]) -> A
         for mismatch, path in zip(mismatches, paths(document, mismatches), strict=True)
     ]
     why = causes[0].message
-    advice = _UNITS if mismatches[0].expected_type.endswith("resource.Quantity") else ""
+    advice = _UNITS if mismatches[0].expected_type == QUANTITY else ""
     return _decoding_error(document, why, why + advice, causes)
+
+
+def rule(mismatch: SchemaMismatch) -> str:
+    """Return what a mistyped value should be, for a field of a custom resource."""
+    if mismatch.parse_error:
+        return mismatch.parse_error + (_UNITS if mismatch.expected_type == QUANTITY else "")
+    if mismatch.expected_type == "string":
+        return "must be of type string; quote a number, true, false, yes, no, y or n"
+    return f"must be of type {_QUALIFIER.sub('', mismatch.expected_type)}"
 
 
 def _fields_below(type_name: str) -> Iterator[tuple[str, str]]:
@@ -93,7 +104,7 @@ def _fields_below(type_name: str) -> Iterator[tuple[str, str]]:
         structs = nested
 
 
-def _suggested_field(mismatch: SchemaMismatch) -> str | None:
+def suggested_field(mismatch: SchemaMismatch) -> str | None:
     """Return the path of a field of the same name a few levels deeper, or else a similar name at this level."""
     key = str(mismatch.key)
     for name, path in _fields_below(mismatch.parent_type):
@@ -113,14 +124,14 @@ def unknown_field_message(mismatch: SchemaMismatch, path: str) -> str:
     if field := schema.definition(mismatch.parent_type).fields.get(str(mismatch.key)):
         until = f", and is gone in 1.{field.until}" if field.until else ""
         message += f" (it exists from Kubernetes 1.{field.since}{until}; see --kube-version)"
-    elif suggestion := _suggested_field(mismatch):
+    elif suggestion := suggested_field(mismatch):
         message += f' (did you mean "{suggestion}"?)'
     return message
 
 
-def unknown_fields_error(document: Json, mismatches: Sequence[tuple[SchemaMismatch, str]]) -> ApiError:
-    """Return the error of strict field validation, given each unknown field with its path."""
-    causes = [Cause("FieldValueUnknown", _unknown_field(path), path) for _, path in mismatches]
+def unknown_fields_error(document: Json, messages: Mapping[str, str]) -> ApiError:
+    """Return the error of strict field validation, given each unknown field's message, with advice, by its path."""
+    causes = [Cause("FieldValueUnknown", _unknown_field(path), path) for path in messages]
     lead = "strict decoding error: "
-    with_advice = lead + ", ".join(unknown_field_message(mismatch, path) for mismatch, path in mismatches)
+    with_advice = lead + ", ".join(messages.values())
     return _decoding_error(document, lead + ", ".join(cause.message for cause in causes), with_advice, causes)

@@ -137,7 +137,9 @@ def _admit_pod(pod: Json, view: ClusterView, old: Json | None, *, from_template:
 
 
 def _admit_custom(document: Json, view: ClusterView, old: Json | None, *, strict: bool) -> Json:
-    """Admit a custom resource. Unless its kind has a validator, only its metadata is checked."""
+    """Admit a custom resource. Unless podplan reads its kind, only its metadata and pod template are checked."""
+    from podplan.admission.custom import fields
+
     refuse_if_built_in(document["apiVersion"], document["kind"], view.behaviours)
     # Any built-in type will do to decode the metadata.
     common_fields: Json = {key: document[key] for key in ("apiVersion", "kind", "metadata") if key in document}
@@ -145,6 +147,7 @@ def _admit_custom(document: Json, view: ClusterView, old: Json | None, *, strict
     if mismatches.mistyped or mismatches.unknown:
         _handle_mismatches(common_fields, mismatches, view, set(), strict=strict)
     admitted = document | admitted
+    fields.check(admitted, old, view, strict=strict)
     validation.validate(admitted, old, view.behaviours)
     return admitted
 
@@ -170,8 +173,9 @@ def _handle_mismatches(
         raise schema_mismatches.wrong_types_error(document, found.mistyped)
     located = zip(found.unknown, schema_mismatches.paths(document, found.unknown), strict=True)
     unknown = [(mismatch, path) for mismatch, path in located if path not in accepted]
+    messages = {path: schema_mismatches.unknown_field_message(mismatch, path) for mismatch, path in unknown}
     if unknown and strict and not view.behaviours.unknown_fields_only_warn:
-        raise schema_mismatches.unknown_fields_error(document, unknown)
+        raise schema_mismatches.unknown_fields_error(document, messages)
     for mismatch, path in unknown:
         mismatch.result.pop(mismatch.key, None)
-        view.warnings.add(f"{schema_mismatches.unknown_field_message(mismatch, path)} is ignored", _subject(document))
+        view.warnings.add(f"{messages[path]} is ignored", _subject(document))

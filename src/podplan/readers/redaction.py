@@ -18,13 +18,18 @@ from podplan.model.base import LAST_APPLIED
 from podplan.model.documents import DIGEST, Json, group_kind, without
 from podplan.model.schema import LIST_OF
 from podplan.readers import autoscaler_flags, descheduler, snapshot_fields
-from podplan.readers.snapshot_fields import AS_IT_IS, OBJECT_META, PARTIAL_TYPES, KeptFields, allowed_fields, fields_of
+from podplan.readers.snapshot_fields import OBJECT_META, PARTIAL_TYPES, KeptFields, allowed_fields, fields_of
 
 _NODES_FLAG = re.compile(r"--nodes=\d+:\d+:[\w./:-]+")  # the cluster autoscaler's bounds for a node group
 _REDACTED = re.compile(rf"{DIGEST.pattern}( {_NODES_FLAG.pattern})*")
 _HOLDS_CONTAINERS = b'"containers":['
 # A manifest gets its defaults after it is redacted, so a default must stay readable to be equal on both sides.
 _DEFAULTS = {"path": "/", "terminationMessagePath": "/dev/termination-log", "apiVersion": "v1"}
+_KEPT_OUTSIDE_SCHEMA = (
+    ("$patch", "replace"),
+    ("additionalLabelSelectors", "OnResource"),  # the Prometheus operator's, in a spread constraint
+    ("additionalLabelSelectors", "OnShard"),
+)
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -132,7 +137,7 @@ class _Redactor:
             if not isinstance(value, dict):
                 return None
             return {name: self._read_by_adapter(item, kept[name]) for name, item in value.items() if name in kept}
-        if kept != AS_IT_IS:
+        if fields_of(kept):  # a struct of the API
             return self._field(value, kept, "")
         if isinstance(value, dict):  # labels
             return {key: item for key, item in value.items() if isinstance(item, str)}
@@ -193,7 +198,7 @@ class _Redactor:
 
     def _unknown_field(self, name: str, value: Any) -> Json:
         """In a built-in kind it is a field of a later Kubernetes, or a typing error that admission must name."""
-        if name == "$patch" and value == "replace":
+        if (name, value) in _KEPT_OUTSIDE_SCHEMA:
             return {name: value}
         if self._built_in:
             return {name: self._hidden(value, name)}

@@ -89,7 +89,7 @@ def comparable(plane: ControlPlane, manifest: Json, stored: Object) -> Json:
     redacted = redact(manifest)
     if stored.group_kind == ROLLOUT and (strategy := _at(manifest, ("spec", "strategy"))):
         redacted["spec"].setdefault("strategy", strategy)  # an older snapshot keeps none
-    if isinstance(stored, Workload | CronJob):
+    if isinstance(stored, Workload | CronJob) or not schema.resource_for(stored.api_version, stored.kind):
         _validate_hidden_text(plane, manifest, redacted)
     if not has_key and (incomparable := _digests_in(redacted) - _digests_in(manifest)):
         _assume_without_key(plane, redacted, stored, live, incomparable)

@@ -17,7 +17,7 @@ API_TYPE = "api type"
 
 
 def api_type(name: str) -> Meta:
-    """Mark a field as being of a type of Kubernetes' API, so that a snapshot redacts it as that type."""
+    """Mark a field as being of a type of Kubernetes' API, so that it is validated and redacted as that type."""
     return Meta(extra={API_TYPE: f"io.k8s.{name}"})
 
 
@@ -29,6 +29,7 @@ ClaimSpecJson = Annotated[Json, api_type("api.core.v1.PersistentVolumeClaimSpec"
 ClaimTemplateJson = Annotated[Json, api_type("api.core.v1.PersistentVolumeClaimTemplate")]
 ContainerJson = Annotated[Json, api_type("api.core.v1.Container")]
 PodTemplateJson = Annotated[Json, api_type("api.core.v1.PodTemplateSpec")]
+QuantityText = Annotated[str, api_type("apimachinery.pkg.api.resource.Quantity")]
 ResourcesJson = Annotated[Json, api_type("api.core.v1.ResourceRequirements")]
 SpreadConstraintJson = Annotated[Json, api_type("api.core.v1.TopologySpreadConstraint")]
 TolerationJson = Annotated[Json, api_type("api.core.v1.Toleration")]
@@ -106,7 +107,10 @@ class PodSet(NamedTuple):
 
 
 class CustomResource(Part, frozen=True):
-    """A custom resource. A subclass adds the fields that its adapter reads, which are all that a snapshot keeps."""
+    """A custom resource. A subclass adds the fields that its adapter reads, which are all that a snapshot keeps.
+
+    After a change to them, run `tools/generate_custom_schemas.py`.
+    """
 
     metadata: Metadata = Metadata()
 

@@ -19,6 +19,7 @@ from podplan.controllers.workloads.operators.adapter import (
     PerPodClaim,
     PodMetadata,
     PodSet,
+    QuantityText,
     Replicas,
     ResourcesJson,
     SpreadConstraintJson,
@@ -46,7 +47,7 @@ class _InstanceAffinity(Part, frozen=True):
 
 
 class _InstanceStorage(Part, frozen=True):
-    size: str = ""
+    size: QuantityText = ""
     storage_class: str | None = None
     pvc_template: ClaimSpecJson = {}
 

@@ -20,6 +20,7 @@ from podplan.controllers.workloads.operators.adapter import (
     PlacementFields,
     PodSet,
     PodTemplateJson,
+    QuantityText,
     Replicas,
 )
 from podplan.model.base import Count, Labels, Part
@@ -54,11 +55,11 @@ class _SparkConf(msgspec.Struct, frozen=True, rename=_SETTINGS):
     """The settings that size the pods. The fields of the resource override them."""
 
     driver_cores: _Number = "1"
-    driver_core_request: str = ""
+    driver_core_request: QuantityText = ""
     driver_memory: _Size = "1g"
     driver_overhead: _Size | None = None
     executor_cores: _Number = "1"
-    executor_core_request: str = ""
+    executor_core_request: QuantityText = ""
     executor_memory: _Size = "1g"
     executor_overhead: _Size | None = None
     overhead_factor: _Fraction | None = None
@@ -78,8 +79,8 @@ class _SparkPodSpec(PlacementFields, frozen=True):
     pod_name: str = ""
     image: str = ""
     cores: Count = 0
-    core_request: str = ""
-    core_limit: str = ""
+    core_request: QuantityText = ""
+    core_limit: QuantityText = ""
     memory: _Size | None = None
     memory_overhead: _Size | None = None
     gpu: _Gpu = _Gpu()

@@ -35,7 +35,7 @@ _POD_NAME_LABELS = ("strimzi.io/pod-name", "statefulset.kubernetes.io/pod-name")
 class _KafkaVolume(Part, frozen=True):
     type: str = "ephemeral"
     id: int | None = None
-    size: str | int = ""
+    size: Annotated[str | int, api_type("apimachinery.pkg.api.resource.Quantity")] = ""
     storage_class: str | None = field(default=None, name="class")
 
 
