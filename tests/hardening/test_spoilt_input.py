@@ -57,6 +57,7 @@ def test_a_spoilt_field(seed):
         ("CronJob", "spec.jobTemplate.spec", 1, "spec.jobTemplate.spec"),
         ("Node", "metadata.name", "--all", "cannot start with -"),
         ("Pod", "metadata.name", "deploy/web", "or contain /"),
+        ("PodDisruptionBudget", "metadata.name", "a/b", "or contain /"),
     ],
     ids=lambda value: str(value)[:20],
 )

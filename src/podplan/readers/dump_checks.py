@@ -18,11 +18,11 @@ class DumpChecker:
 
     def check(self, obj: Object) -> None:
         """Raise ValueError for an unacceptable object. The message ends with the field's path, as msgspec's do."""
-        if isinstance(obj, (Pod, Node)):
-            name = obj.metadata.name
-            if name.startswith("-") or "/" in name:  # in a suggested command, it would be a flag or another kind
-                raise ValueError("a name cannot start with - or contain / - at `$.metadata.name`")
-        elif isinstance(obj, CronJob):
+        name = obj.metadata.name
+        # A key is `namespace/name`, and in a suggested command a leading dash would make a flag.
+        if ("/" in name and type(obj) is not Object) or (name.startswith("-") and isinstance(obj, (Pod, Node))):
+            raise ValueError("a name cannot start with - or contain / - at `$.metadata.name`")
+        if isinstance(obj, CronJob):
             check_templates(obj)
         elif isinstance(obj, Workload):
             check_templates(obj)
