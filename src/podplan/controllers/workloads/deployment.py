@@ -3,7 +3,7 @@
 from podplan.apiserver import deletion, writes
 from podplan.cluster.choices import encode
 from podplan.cluster.owners import INFERRED, owned_metadata
-from podplan.cluster.plane import ControlPlane
+from podplan.cluster.plane import ControllerState, ControlPlane
 from podplan.cluster.rendering import to_json
 from podplan.controllers.workloads import deployment_status, pod_control, replicaset
 from podplan.controllers.workloads.deployment_status import ReplicaSets, sets_of, surge_and_unavailable
@@ -20,9 +20,13 @@ _SOURCE = "deployment-controller"
 DESIRED, _MAX_REPLICAS = "deployment.kubernetes.io/desired-replicas", "deployment.kubernetes.io/max-replicas"
 _NOT_INHERITED = (REVISION, DESIRED, _MAX_REPLICAS, LAST_APPLIED)
 
+WAITS_FOR_PODS = ControllerState[str, None]("Deployments with old ReplicaSets to scale down or delete")
+"""The keys of the Deployments whose next step depends on their pods. For the rest, pods change only the status."""
+
 
 def sync(plane: ControlPlane, key: str) -> None:
     """Take the next step of a Deployment's scaling or rollout, as upstream's `syncDeployment` does."""
+    WAITS_FOR_PODS(plane).pop(key, None)
     deployment = plane.store.get_by_key(Deployment, key)
     if deployment is None:
         return
@@ -32,6 +36,9 @@ def sync(plane: ControlPlane, key: str) -> None:
         return
     pod_control.clear_failed_create(plane, deployment)
     sets = sets_of(plane, deployment)
+    in_use = any(old.spec.replicas or plane.store.pods_of(old) for old in sets.old)
+    if in_use or len(sets.old) > deployment.spec.revision_history_limit:
+        WAITS_FOR_PODS(plane)[key] = None
     if sets.new and _sync_revision(plane, deployment, sets.new, sets):
         return
     if deployment.spec.paused or any(_is_scaling_event(deployment, replica_set) for replica_set in sets.active):

@@ -75,10 +75,24 @@ def adopt_histories(plane: ControlPlane, namespace: str) -> None:
                 orphans = [obj for obj in orphans if obj.key not in adopted]
 
 
-def _enqueue_deployment(plane: ControlPlane, replica_set: Object | None) -> None:
+def _deployment_key(replica_set: Object | None) -> str | None:
     parent = replica_set.metadata.controller if replica_set else None
     if replica_set and parent and parent.kind == "Deployment":
-        plane.workqueue.add(deployment.sync, f"{replica_set.metadata.namespace}/{parent.name}")
+        return f"{replica_set.metadata.namespace}/{parent.name}"
+    return None
+
+
+def _enqueue_deployment(plane: ControlPlane, replica_set: Object | None) -> None:
+    if key := _deployment_key(replica_set):
+        plane.workqueue.add(deployment.sync, key)
+
+
+def on_replica_set_status(plane: ControlPlane, old: ReplicaSet | None, new: ReplicaSet | None) -> None:
+    key = _deployment_key(new)
+    if key and key in deployment.WAITS_FOR_PODS(plane):
+        plane.workqueue.add(deployment.sync, key)
+    elif key:
+        plane.workqueue.add_when_idle(deployment_status.sync_status, key)
 
 
 def on_workload(plane: ControlPlane, old: Workload | None, new: Workload | None) -> None:
@@ -163,9 +177,11 @@ def _enqueue_owner(plane: ControlPlane, pod: Pod, *, only_readiness: bool = Fals
             plane.workqueue.add_when_idle(replicaset.sync_status, key)
         else:
             plane.workqueue.add(replicaset.sync, key)
-        replica_set = plane.store.get(ReplicaSet, namespace, reference.name)
+        waiting = deployment.WAITS_FOR_PODS(plane)
+        replica_set = plane.store.get(ReplicaSet, namespace, reference.name) if waiting else None
         # Under minReadySeconds a ready pod is not yet available, and the set's status will change when it is.
-        if replica_set and not (only_readiness and replica_set.spec.min_ready_seconds):
+        too_early = only_readiness and replica_set and replica_set.spec.min_ready_seconds
+        if _deployment_key(replica_set) in waiting and not too_early:
             _enqueue_deployment(plane, replica_set)
     elif kind == "DaemonSet" and only_readiness:
         # The rollout takes its next step once all the pods that can start at this instant have.
@@ -207,7 +223,8 @@ def start(plane: ControlPlane) -> None:
 CONTROLLER = Controller(
     [
         Watch(Workload, on_workload, EDITS),
-        Watch(ReplicaSet, on_replica_set),
+        Watch(ReplicaSet, on_replica_set, EDITS),
+        Watch(ReplicaSet, on_replica_set_status, [ObjectField.STATUS]),
         Watch(Pod, on_pod, [ObjectField.METADATA]),
         Watch(Pod, on_pod_readiness, [ObjectField.READINESS]),
         Watch(Pod, daemonset_nodes.on_pod, [*EDITS, ObjectField.NODE, ObjectField.READINESS]),
