@@ -1,5 +1,6 @@
 import pytest
 
+from podplan.model.pods import Pod
 from tests import manifests as o
 from tests.controllers.story import Story
 
@@ -58,3 +59,23 @@ def test_pods_come_once_their_priority_class_does():
     story = Story(NODES, o.deployment("web", 2, {"priorityClassName": "high"}))
     assert story.refusals()[0].endswith("no PriorityClass with name high was found")
     assert [pod.priority for pod in story.apply(o.priority_class("high", 7)).pods()] == [7, 7]
+
+
+def test_forks_share_an_admission_only_while_their_policies_are_the_same():
+    story = Story(NODES, o.workload("web", 0, cpu=None))
+    plain, limited = story.plane.fork(), story.plane.fork()
+    story.plane = plain
+    story.do("scale deployment web --replicas=1")
+    story.plane = limited
+    story.apply(o.limit_range("defaults", defaultRequest={"cpu": "250m"})).do("scale deployment web --replicas=1")
+    requests = [plane.scheduler.shape(pod).requests for plane in (plain, limited) for pod in plane.all(Pod)]
+    assert requests == [{}, {"cpu": 250}]
+
+
+def test_a_fork_gets_the_warning_of_an_admission_that_another_made():
+    story = Story([*NODES, o.pod("other", nodeName="a1")], o.workload("web", 0, priorityClassName="unseen"))
+    forks = story.plane.fork(), story.plane.fork()
+    for fork in forks:
+        story.plane = fork
+        story.do("scale deployment web --replicas=1")
+        assert ("unseen",) in [warning.examples for warning in story.plane.warnings.grouped()]

@@ -173,7 +173,7 @@ class ControlPlane:
         self.assumptions_used[sentence] = assumption
 
     def cached(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """Return a value that depends only on `loaded`, computed once for this plane and all its forks."""
+        """Return a value that is computed once for this plane and all its forks. It must hold for each of them."""
         if key not in self._cache:
             self._cache[key] = compute()
         value: Value = self._cache[key]

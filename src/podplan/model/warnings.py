@@ -1,7 +1,8 @@
 """What podplan assumed or could not model, folded by cause."""
 
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from enum import Enum, auto
 from itertools import islice
 from typing import NamedTuple
@@ -43,6 +44,24 @@ class Warnings:
             subjects[subject] = None
         if topic:
             self._topics[message] = topic
+
+    def update(self, other: "Warnings") -> None:
+        """Add all of another's warnings."""
+        for message, subjects in other._subjects.items():
+            self._subjects.setdefault(message, {}).update(subjects)
+            if message in other._topics:
+                self._topics[message] = other._topics[message]
+
+    @contextmanager
+    def recording(self) -> Iterator["Warnings"]:
+        """Yield a record of the warnings that are added in the block, including any that were here already."""
+        record, earlier = Warnings(), (self._subjects, self._topics)
+        self._subjects, self._topics = record._subjects, record._topics
+        try:
+            yield record
+        finally:
+            self._subjects, self._topics = earlier
+            self.update(record)
 
     def forget(self, subject: str) -> None:
         """Free the name of a subject that no longer exists, unless it is shown as an example. It is still counted."""

@@ -26,6 +26,7 @@ from podplan.model.errors import ApiError
 from podplan.model.limits import MAX_PODS
 from podplan.model.pods import Pod
 from podplan.model.policies import LimitRange, Namespace, PriorityClass, ResourceQuota, RuntimeClass
+from podplan.model.warnings import Warnings
 from podplan.model.workloads import Template
 
 _CONTROLLER_NAMES = {"ReplicationController": "replication-controller"}
@@ -41,8 +42,20 @@ class FailedCreate(NamedTuple):
 FAILED_CREATES = ControllerState[Ref, FailedCreate]("failed creates")
 """By owner, why its last pod was not admitted. A bare pod of the manifests is its own owner."""
 
-_ADMITTED = ControllerState[str, tuple[Hashable, Pod]]("admitted templates")
-"""By the owner's UID, the key and result of its latest `shared_pod`."""
+_POLICIES = ControllerState[str, object]("a token that is replaced when an object that admission reads changes")
+
+
+class _Admission(NamedTuple):
+    """The result of `admit_pod`, with all that it depends on."""
+
+    inputs: Hashable
+    pod: Pod
+    warnings: Warnings
+
+
+def _admissions(plane: ControlPlane) -> dict[str, _Admission]:
+    """Return, by the owner's UID, its latest `shared_pod` in this plane or in any other fork."""
+    return plane.cached("admitted templates", dict)
 
 
 def source_of(owner: Object) -> str:
@@ -71,10 +84,15 @@ def admit_pod(plane: ControlPlane, owner: Object, document: Json) -> Pod:
 
 def shared_pod(plane: ControlPlane, owner: Object, key: Hashable, document: Callable[[], Json]) -> Pod:
     """Return the result of `admit_pod`, which is reused for as long as the owner gives the same key."""
-    cached = _ADMITTED(plane).get(owner.metadata.uid)
-    if cached is None or cached[0] != key:
-        cached = _ADMITTED(plane)[owner.metadata.uid] = key, admit_pod(plane, owner, document())
-    return cached[1]
+    inputs = key, owner.kind, owner.key, _POLICIES(plane).get("")  # two forks may give one UID to different owners
+    latest = _admissions(plane).get(owner.metadata.uid)
+    if latest and latest.inputs == inputs:
+        plane.warnings.update(latest.warnings)
+        return latest.pod
+    with plane.warnings.recording() as warnings:
+        pod = admit_pod(plane, owner, document())
+    _admissions(plane)[owner.metadata.uid] = _Admission(inputs, pod, warnings)
+    return pod
 
 
 def create_pod(
@@ -169,7 +187,7 @@ def on_policy(plane: ControlPlane, old: Object | None, new: Object | None) -> No
     if isinstance(old, ResourceQuota) and isinstance(new, ResourceQuota) and old.spec == new.spec:
         _retry(plane, new.namespace)  # only what it has used
     elif obj := new or old:
-        _ADMITTED(plane).clear()
+        _POLICIES(plane)[""] = object()
         _retry(plane, obj.namespace)
 
 
@@ -178,7 +196,7 @@ def on_any(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
     if (obj := old or new) and obj.kind == "ServiceAccount":  # it has no type of its own to watch
         on_policy(plane, old, new)
     if old:
-        _ADMITTED(plane).pop(old.uid, None)
+        _admissions(plane).pop(old.uid, None)
     if FAILED_CREATES(plane) and (obj := old or new):
         FAILED_CREATES(plane).pop(ref_of(obj), None)  # it is gone, or has been created after all
         if isinstance(old, Pod):
