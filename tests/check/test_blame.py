@@ -86,6 +86,26 @@ def test_nobody_is_blamed_for_a_draw_in_a_cluster_that_was_short(seed):
     assert not found(checked(cluster, [workload("small", cpu="10m")], "zone-loss", seed))
 
 
+def evenly(name, replicas, cpu, when="ScheduleAnyway"):
+    return workload(name, replicas, cpu=cpu, topologySpreadConstraints=[spread(name, whenUnsatisfiable=when)])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_growth_is_blamed_in_a_cluster_that_was_short_only_if_it_takes_the_last_room(seed):
+    """Each zone has ten places and eight pods, so the two that are left have room for four of the third's."""
+    cluster = [*zoned("abc", cpu="10500m"), *(evenly(f"w{n}", 3, "1") for n in range(8))]
+    assert not found(checked(cluster, [evenly("w7", 3, "1100m")], "zone-loss", seed))
+    assert ("zone-loss", "Deployment/w0") in found(checked(cluster, [evenly("w0", 9, "1")], "zone-loss", seed))
+
+
+def test_larger_requests_are_not_blamed_for_a_hard_spread_but_more_replicas_are():
+    """A lost zone counts as the emptiest, so each of the other two can hold only one replica."""
+    cluster = [*zoned("abc"), evenly("web", 3, "100m", "DoNotSchedule")]
+    assert not found(checked(cluster, [evenly("web", 3, "200m", "DoNotSchedule")], "zone-loss"))
+    cluster = [*zoned("abc"), evenly("web", 2, "100m", "DoNotSchedule")]
+    assert ("zone-loss", WEB) in found(checked(cluster, [evenly("web", 3, "100m", "DoNotSchedule")], "zone-loss"))
+
+
 @pytest.mark.parametrize(
     ("others", "manifests"),
     [

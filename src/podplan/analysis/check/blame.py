@@ -14,6 +14,7 @@ from podplan.analysis.place import active_pods
 from podplan.analysis.spreads import newest
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
+from podplan.model.pods import Pod
 
 
 class Blame:
@@ -24,25 +25,22 @@ class Blame:
 
     def is_caused_by_change(self, ref: Ref) -> bool:
         """Return False if the workload would have been short, or as likely to be short, without the change."""
-        if ref in self._scope.growing or not self._before.workloads.get(ref):
-            return True  # it is new, or asks for more itself
+        if not self._before.workloads.get(ref):
+            return True  # it is new
+        if ref in self._scope.growing:
+            return not self._is_short_whatever_its_size(ref)
         if self._scope.constrains(ref) or (self._scope.changes_policies and not self._scope.growing):
             return not self._was_at_risk(ref)
         if not self._scope.growing:
             return False  # nothing takes its room
-        pending = [pod for pod in active_pods(self._end, self._end.store.find(*ref)) if not pod.node]
+        pending = self._pending_pods(ref)
         if not pending:
             return False  # it does not lack room
         if self._loses_its_last_room(ref):
             return True
         if not self._end_without_added_usage.allowed_nodes(pending[0]).any():
             return False  # more room would not help it
-        # Where the others already need more room than there is, chance alone decides who stays Pending.
-        if not self._scope.changes_policies and self._end_without_added_usage.is_oversubscribed(
-            pending[0], len(pending), {ref, *self._scope.growing}
-        ):
-            return False
-        return not self._was_at_risk(ref)
+        return not self._is_short_by_chance(ref, pending) and not self._was_at_risk(ref)
 
     def was_short_before(self, ref: Ref) -> bool | None:
         """Return whether this failure left the workload short before the change, or None if it then hit no pod."""
@@ -50,6 +48,25 @@ class Blame:
         if set(domain.nodes).isdisjoint(self._before.nodes_of([ref])):
             return None
         return ref in self._before.cached(try_failure, domain).short
+
+    def _pending_pods(self, ref: Ref) -> list[Pod]:
+        return [pod for pod in active_pods(self._end, self._end.store.find(*ref)) if not pod.node]
+
+    def _is_short_by_chance(self, ref: Ref, pending: list[Pod]) -> bool:
+        """Return True if the others need more room than there is even without the change, so that chance decides."""
+        if self._scope.changes_policies:
+            return False
+        return self._end_without_added_usage.is_oversubscribed(pending[0], len(pending), {ref, *self._scope.growing})
+
+    def _is_short_whatever_its_size(self, ref: Ref) -> bool:
+        """Return True if a workload that asks for more is short for a reason that its growth has no part in."""
+        pending = self._pending_pods(ref)
+        if not pending or not self._scope.changes_only_size(ref) or self._loses_its_last_room(ref):
+            return False
+        if self._end_without_added_usage.allowed_nodes(pending[0]).any():
+            return self._is_short_by_chance(ref, pending)
+        # More room would not help it, so larger requests are not the cause. More replicas may be.
+        return len(self._after.workloads[ref]) == len(self._before.workloads[ref])
 
     @cached_property
     def _end(self) -> ControlPlane:
@@ -66,14 +83,19 @@ class Blame:
 
     def _loses_its_last_room(self, ref: Ref) -> bool:
         """Return True if the change leaves the other nodes too little room, even if this workload's pods come first."""
-        failed = set(self._outcome.domain.nodes)
-        lost = [pod for pod in self._after.workloads.get(ref, ()) if pod.node in failed]
-        if not lost:
-            return False
         with_change, without = self._start_with_and_without_change
-        nodes = with_change.allowed_nodes(lost[0]) & ~self._after.plane.scheduler.nodes.named(failed)
-        room, earlier_room = (one.replicas_by_node(lost[0])[nodes].sum() for one in (with_change, without))
-        return bool(room < len(lost) <= earlier_room)
+        pods = self._after.workloads.get(ref, [])
+        earlier_pods = self._before.workloads[ref] if ref in self._scope.growing else pods
+        return not self._has_room_elsewhere(with_change, pods) and self._has_room_elsewhere(without, earlier_pods)
+
+    def _has_room_elsewhere(self, headroom: Headroom, replicas: list[Pod]) -> bool:
+        """Return True if the nodes that do not fail have room for those of the replicas whose nodes do."""
+        failed = set(self._outcome.domain.nodes)
+        lost = [pod for pod in replicas if pod.node in failed]
+        if not lost:
+            return True
+        nodes = headroom.allowed_nodes(lost[0]) & ~self._after.plane.scheduler.nodes.named(failed)
+        return bool(headroom.replicas_by_node(lost[0])[nodes].sum() >= len(lost))
 
     def _was_at_risk(self, ref: Ref) -> bool:
         """Return True if, before the change, the workload ended short or other pods could have taken its room."""

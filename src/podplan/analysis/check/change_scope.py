@@ -86,6 +86,8 @@ class ChangeScope:
         Each has the usage of the pods that it had before, or none if its constraints have changed.
         """
         self._changed_pods: list[PodShape] = []
+        self._resized: dict[Ref, list[PodShape]] = {}
+        """The workloads whose labels and constraints are as they were, with their part of `_changed_pods`."""
         self._changed_namespaces: set[str] = set()
         """Those in which an object that affects placement has changed, or _WHOLE_CLUSTER."""
         old_pools, pools = read_node_pools(before.plane), read_node_pools(after.plane)
@@ -130,6 +132,8 @@ class ChangeScope:
                 self.growing[ref] = [old.shape.usage] * old.placed
             elif old.labels == new.labels and old.replicas == new.replicas:
                 return
+            if old.labels == new.labels:
+                self._resized[ref] = [old.shape, new.shape]
         elif new:
             self.growing[ref] = []
         self._changed_pods += (demand.shape for demand in (old, new) if demand)
@@ -162,16 +166,25 @@ class ChangeScope:
 
     def constrains(self, ref: Ref) -> bool:
         """Return True if the change bears on a workload in some other way than by taking room."""
+        return self._is_constrained(ref, self._changed_pods)
+
+    def changes_only_size(self, ref: Ref) -> bool:
+        """Return True if the change bears on a workload only by its own requests or replicas, or by taking room."""
+        if ref not in self._resized:
+            return False
+        return not self._is_constrained(ref, [shape for shape in self._changed_pods if shape not in self._resized[ref]])
+
+    def _is_constrained(self, ref: Ref, changed_pods: list[PodShape]) -> bool:
         if not self._changed_namespaces.isdisjoint((_WHOLE_CLUSTER, ref.namespace)):
             return True
         pods = self._after.workloads.get(ref)
-        if not pods or not self._changed_pods:
+        if not pods or not changed_pods:
             return False
         prepared = self._after.plane.scheduler.prepare(newest(pods))
         for _, one in prepared.filters():
-            bound = one.bound(prepared.scope, self._changed_pods)
+            bound = one.bound(prepared.scope, changed_pods)
             if isinstance(bound, ConflictBound):
-                if any(map(bound.keys_against, self._changed_pods)):
+                if any(map(bound.keys_against, changed_pods)):
                     return True
             elif not isinstance(bound, CapacityBound):
                 return True
