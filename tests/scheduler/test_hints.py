@@ -8,6 +8,7 @@ import pytest
 from podplan import Cluster
 from podplan.model.pods import Pod
 from podplan.scheduler import engine
+from podplan.scheduler.engine import Messages
 from podplan.scheduler.hints import RETRY_ON_ANY_CHANGE
 from podplan.scheduler.queue import SchedulingQueue
 from podplan.steps import runner
@@ -66,7 +67,7 @@ def progress(pod):
     return pod and (pod.key, pod.node, pod.status.nominated_node, pod.terminating, pod.status.waiting_reason)
 
 
-def story(seed):
+def story(seed, messages=Messages.CURRENT):
     """Return each binding, nomination, first failure and deletion of a random run."""
     dice = random.Random(seed)
     nodes = m.zoned("abc", dice.randint(1, 2), cpu=dice.choice(["2", "3", "4"]))
@@ -83,6 +84,7 @@ def story(seed):
         plugins=dice.choice([[], [], [], [], [NeedsCompany], [OneOfEachSize]]),
         seed=seed,
     )
+    cluster._plane.scheduler.messages = messages
     seen = []
 
     def record():
@@ -110,6 +112,21 @@ def test_hints_change_no_answer(seed, monkeypatch):
     with_hints = story(seed)
     monkeypatch.setattr(engine, "queueing_hint", lambda *_, **__: RETRY_ON_ANY_CHANGE)
     assert story(seed) == with_hints
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_going_without_messages_changes_no_answer(seed):
+    assert story(seed, Messages.NONE) == story(seed, Messages.FIRST) == story(seed)
+
+
+def test_preemption_sees_that_a_budget_has_been_used_up():
+    """`guarded` has the lower priority, and so is the victim for as long as its budget allows."""
+    cluster = Cluster(*m.named_nodes("a b c", cpu="1"), *(m.priority_class(*each) for each in PRIORITIES.items()))
+    cluster.apply(*(m.pod(f"guarded-{on}", {"app": "guarded"}, cpu="1", on=on, priorityClassName="low") for on in "ab"))
+    cluster.apply(m.pod("plain", cpu="1", on="c", priorityClassName="normal"), m.budget("guarded", minAvailable=1))
+    cluster.apply(m.pod("first", cpu="1", priorityClassName="high"))
+    cluster.apply(m.pod("second", cpu="1", priorityClassName="high"))
+    assert sorted(pod.name.partition("-")[0] for pod in cluster.pods(state="Running")) == ["first", "guarded", "second"]
 
 
 def test_a_pod_preempts_once_a_pod_that_it_cannot_evict_has_gone():

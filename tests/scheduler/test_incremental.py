@@ -17,7 +17,7 @@ from tests.differential.generate import generate
 from tests.manifests import ZONE, listing
 
 
-def verdict(scheduler, pod, now):
+def verdict(scheduler, pod):
     plan, names = scheduler.prepare(pod), [node.name for node in scheduler.nodes]
     feasible = FeasibleNodes(plan.feasible(scheduler.nominated_pods(pod)))
     best = {names[row] for row in scheduler.best_nodes(pod)}
@@ -29,7 +29,7 @@ def verdict(scheduler, pod, now):
             if column.any()
         }
         return set(fitting), scores, best
-    failure = scheduler.failure(pod, now)
+    failure = scheduler.failure(pod)
     # Which of two equal pods is the victim follows the order in which they came to their node.
     return failure.message, {candidate.node for candidate in failure.candidates} and "preempts"
 
@@ -98,10 +98,10 @@ class Run:
         pair = [self.plane, self.plane.fork()]
         self.dice.shuffle(pair)
         self.plane = pair[0]
-        self.left_behind.append((pair[1], self.verdicts(pair[1], pair[1].scheduler)))
+        self.left_behind.append((pair[1], self.verdicts(pair[1].scheduler)))
 
-    def verdicts(self, plane, scheduler):
-        return [verdict(scheduler, pod, plane.now) for pod in self.probes]
+    def verdicts(self, scheduler):
+        return [verdict(scheduler, pod) for pod in self.probes]
 
 
 MOVES = [
@@ -118,12 +118,6 @@ def test_verdicts_equal_those_of_a_fresh_scheduler(seed):
         move = run.dice.choice(MOVES)
         move(run)
         plane = run.plane
-        assert run.verdicts(plane, plane.scheduler) == run.verdicts(
-            plane, Scheduler(plane, plane.scheduler.profiles)
-        ), move.__name__
+        assert run.verdicts(plane.scheduler) == run.verdicts(Scheduler(plane, plane.scheduler.profiles)), move.__name__
     for plane, verdicts in run.left_behind:
-        assert (
-            run.verdicts(plane, plane.scheduler)
-            == verdicts
-            == run.verdicts(plane, Scheduler(plane, plane.scheduler.profiles))
-        )
+        assert run.verdicts(plane.scheduler) == verdicts == run.verdicts(Scheduler(plane, plane.scheduler.profiles))

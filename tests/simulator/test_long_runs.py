@@ -8,7 +8,7 @@ from tests.manifests import budget, daemon_set, deployment, job, named_nodes, po
 def entries(value):
     """Counts the entries of a container, and those of the containers in it."""
     if isinstance(value, Index):
-        return sum(1 + len(value[group]) for group in value.groups())
+        return sum(1 + len(value[group]) for group in value)
     if isinstance(value, dict):
         return len(value) + sum(map(entries, value.values()))
     return len(value) if isinstance(value, list | set) else 0

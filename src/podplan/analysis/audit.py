@@ -116,7 +116,7 @@ def _verdict(plane: ControlPlane, pod: Pod) -> str:
     scheduler = plane.scheduler
     if len(rows := scheduler.best_nodes(pod)):
         return f"it fits on {some([scheduler.nodes[row].name for row in rows.tolist()])}"
-    failure = scheduler.failure(pod, plane.now)
+    failure = scheduler.failure(pod)
     preempts = f" It would preempt on {failure.candidates[0].node}." if failure.candidates else ""
     return failure.message + preempts
 
@@ -168,7 +168,7 @@ def _audit_misplaced(plane: ControlPlane, simulation: Simulation, pod: Pod, find
             )
             break
     if not simulation.best_nodes(unbound):
-        failure = scheduler.failure(unbound, plane.now)
+        failure = scheduler.failure(unbound)
         if not failure.candidates:
             findings.add_stranded(pod, failure.message)
     simulation.place_pod(pod, pod.node)

@@ -217,7 +217,7 @@ def _explain_alone(plane: ControlPlane, pod: Pod, *, every_node: bool) -> Explan
                 of_node[plugin.name] = score
     rejections = rejections_of(scheduler, waiting)
     reasons = reasons_by_row(rejections) if every_node else {}
-    failure = None if scores else scheduler.failure(waiting, plane.now)
+    failure = None if scores else scheduler.failure(waiting)
     message = failure.message if failure and not pod.node else None
     if pod.spec.scheduling_gates:
         message = GATED

@@ -37,12 +37,13 @@ def _matcher(budgets: Iterable[PodDisruptionBudget]) -> _Matcher:
 def budget_keys(plane: ControlPlane, pod: Pod) -> tuple[str, ...]:
     """Return the keys of the budgets that select a pod."""
     namespace = pod.metadata.namespace
-    budgets = plane.store.all(PodDisruptionBudget, namespace)
-    if not budgets:
-        return ()
-    if namespace not in MATCHERS(plane):
-        MATCHERS(plane)[namespace] = _matcher(budgets)
-    return MATCHERS(plane)[namespace](tuple(pod.labels.items()))
+    matcher = MATCHERS(plane).get(namespace)
+    if matcher is None:
+        budgets = plane.store.all(PodDisruptionBudget, namespace)
+        if not budgets:
+            return ()
+        matcher = MATCHERS(plane)[namespace] = _matcher(budgets)
+    return matcher(tuple(pod.metadata.labels.items()))
 
 
 def budgets_over(plane: ControlPlane, pod: Pod) -> list[PodDisruptionBudget]:

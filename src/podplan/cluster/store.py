@@ -39,6 +39,11 @@ def _claim_key(volume: PersistentVolume) -> str:
     return key_of(reference.namespace, reference.name) if reference else ""
 
 
+def _indexed_metadata(pod: Pod) -> object:
+    """Return the metadata that decides under which keys a pod is indexed."""
+    return pod.metadata.labels, pod.metadata.annotations, pod.metadata.owner_references
+
+
 class Store:
     """All objects of a cluster, as etcd and the informers' indexers hold them. Write through ControlPlane."""
 
@@ -83,7 +88,7 @@ class Store:
     def list_kind(self, kind: str, namespace: str | None = None) -> Iterable[Object]:
         """Return a live view of the objects of a kind. Make a list of it before writing."""
         objects = self._by_kind.get(kind, _EMPTY)
-        return objects.values() if namespace is None else objects[namespace].values()
+        return objects.entries() if namespace is None else objects[namespace].values()
 
     def all(self, kind: type[Kind], namespace: str | None = None) -> Iterable[Kind]:
         """Return `list_kind` for a kind that has a class."""
@@ -133,9 +138,7 @@ class Store:
 
     def pods_by_owner(self) -> list[list[Pod]]:
         """Return a list of pods for each controller."""
-        return [
-            list(self._by_controller[uid].values()) for uid in self._by_controller.groups() if not uid.startswith("/")
-        ]
+        return [list(self._by_controller[uid].values()) for uid in self._by_controller if not uid.startswith("/")]
 
     def pod_counts(self, owner: Object) -> tuple[int, int]:
         """Return how many of an owner's pods are active, and how many of those are ready."""
@@ -214,7 +217,9 @@ class Store:
 
     def _index_pod(self, old: Pod | None, new: Pod, changed: Fields) -> None:
         metadata = new.metadata
-        reindex = old is None or ObjectField.METADATA in changed or old.node not in ("", new.node)
+        reindex = old is None or old.node not in ("", new.node)
+        if old and ObjectField.METADATA in changed:
+            reindex |= _indexed_metadata(old) != _indexed_metadata(new)
         if old and reindex:
             self._unindex_pod(old)
         owner = metadata.controller
@@ -230,7 +235,7 @@ class Store:
                 self._by_labels.add(new)
             if group := group_key(new):
                 self._by_group.writable(group)[metadata.name] = None
-        elif old and ObjectField.READINESS in changed:
+        elif old and (ObjectField.READINESS in changed or ObjectField.METADATA in changed):
             self._count(uid, old, -1)
             self._count(uid, new, 1)
 

@@ -41,10 +41,11 @@ def on_budget(plane: ControlPlane, old: PodDisruptionBudget | None, new: PodDisr
 
 
 def on_pod(plane: ControlPlane, old: Pod | None, new: Pod | None) -> None:
-    if old and new and old.labels == new.labels:
-        old = None  # it has the same budgets
-    for pod in filter(None, (old, new)):
-        for key in budget_keys(plane, pod):
+    if old and (new is None or old.metadata.labels != new.metadata.labels):
+        for key in budget_keys(plane, old):
+            _enqueue(plane, key)
+    if new:
+        for key in budget_keys(plane, new):
             _enqueue(plane, key)
 
 

@@ -16,6 +16,7 @@ from podplan.model.pods import REASON_SCHEDULER_ERROR, REASON_UNSCHEDULABLE, Pod
 from podplan.model.scheduler_messages import blames_a_volume, plain_message, unseen_reason
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
 from podplan.scheduler.arrays import Ints
+from podplan.scheduler.engine import Messages
 from podplan.scheduler.preemption import Candidate
 
 GATED = "Scheduling is blocked due to non-empty scheduling gates"
@@ -30,6 +31,9 @@ def next_pod(plane: ControlPlane) -> Pod | None:
 def schedule_one(plane: ControlPlane, pod: Pod) -> None:
     """Run one scheduling cycle for a pod."""
     scheduler = plane.scheduler
+    if scheduler.messages is not Messages.CURRENT and scheduler.queue.hint_of(pod.key):
+        _handle_no_fit(plane, pod)  # a replica has failed, and nothing since can have helped
+        return
     rows = scheduler.best_nodes(pod)
     # A StatefulSet's new pod has no message yet, but it needs the same volumes as the old one of its name.
     may_be_held = pod.status.waiting_message or pod.spec.volumes
@@ -116,16 +120,29 @@ def set_status(plane: ControlPlane, pod: Pod, reason: str, message: str, nominat
         plane.record(pod, pod.spec.scheduler_name, "FailedScheduling", message, warning=True)
 
 
-def _was_diagnosed(pod: Pod) -> bool:
-    return pod.status.waiting_reason == REASON_UNSCHEDULABLE and bool(pod.status.waiting_message)
+def _replicas_to_update(plane: ControlPlane, pod: Pod) -> list[Pod]:
+    """Return those of a pod's waiting replicas that get a new status if it fits nowhere."""
+    messages, replicas = plane.scheduler.messages, []
+    for key in plane.scheduler.queue.replicas_of(pod.key):
+        if replica := plane.store.get_by_key(Pod, key):
+            status = replica.status
+            lacks_message = messages is Messages.FIRST and not status.waiting_message
+            if messages is Messages.CURRENT or lacks_message or status.waiting_reason != REASON_UNSCHEDULABLE:
+                replicas.append(replica)
+    return replicas
 
 
 def _handle_no_fit(plane: ControlPlane, pod: Pod) -> None:
     """Preempt for a pod that fits nowhere, or else mark it and its replicas unschedulable."""
-    scheduler = plane.scheduler
-    if scheduler.has_pods_below(pod.priority):
+    scheduler, replicas = plane.scheduler, _replicas_to_update(plane, pod)
+    if not scheduler.queue.hint_of(pod.key) and scheduler.post_filter_may_help(pod):
         disruption.refresh(plane)
-    failure = scheduler.failure(pod, plane.now)
+    elif not replicas or scheduler.messages is Messages.NONE:
+        scheduler.mark_unschedulable(pod)
+        for replica in replicas:
+            set_status(plane, replica, REASON_UNSCHEDULABLE, "", "")
+        return
+    failure = scheduler.failure(pod)
     if failure.deallocated:
         claims.write(plane, failure.deallocated)
         return
@@ -142,11 +159,10 @@ def _handle_no_fit(plane: ControlPlane, pod: Pod) -> None:
     if nominated != pod.status.nominated_node:
         set_status(plane, pod, REASON_UNSCHEDULABLE, failure.message, nominated)
         return
-    for key in list(scheduler.mark_unschedulable(pod, failure)):
-        replica = plane.store.get_by_key(Pod, key)
-        if replica and (scheduler.updates_messages or not _was_diagnosed(replica)):
-            reason = REASON_SCHEDULER_ERROR if failure.is_error else REASON_UNSCHEDULABLE
-            set_status(plane, replica, reason, failure.message, nominated)
+    scheduler.mark_unschedulable(pod, failure)
+    for replica in replicas:
+        reason = REASON_SCHEDULER_ERROR if failure.is_error else REASON_UNSCHEDULABLE
+        set_status(plane, replica, reason, failure.message, nominated)
 
 
 def preempt(plane: ControlPlane, pod: Pod, candidate: Candidate) -> None:

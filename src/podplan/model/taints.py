@@ -35,7 +35,7 @@ def comparable(value: str) -> int | None:
     return None
 
 
-class Taint(Part, frozen=True, gc=False):
+class Taint(Part, frozen=True, gc=False, cache_hash=True):
     key: str = ""
     value: str = ""
     effect: str = ""
@@ -45,7 +45,7 @@ class Taint(Part, frozen=True, gc=False):
         return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
 
 
-class Toleration(Part, frozen=True, gc=False):
+class Toleration(Part, frozen=True, gc=False, cache_hash=True):
     key: str = ""
     operator: str = ""
     value: str = ""

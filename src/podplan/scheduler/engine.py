@@ -2,9 +2,9 @@
 
 import copy
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
-from datetime import datetime
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from enum import IntEnum
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,6 @@ from podplan.model.devices import DeviceClass, ResourceClaim
 from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.policies import PodDisruptionBudget
-from podplan.model.selectors import Selector
 from podplan.model.view import ClusterView
 from podplan.scheduler.arrays import Ints
 from podplan.scheduler.cache.devices import DEVICE_KINDS, DeviceCache
@@ -25,7 +24,7 @@ from podplan.scheduler.cache.table import NodeTable
 from podplan.scheduler.diagnosis import Diagnosis, diagnose, fit_error_message
 from podplan.scheduler.framework import PluginContext, PodField, PostFilterStatus, Reservation, SchedulerPlugin
 from podplan.scheduler.hints import Change, ClusterEvent, queueing_hint
-from podplan.scheduler.preemption import Candidate, Preemption
+from podplan.scheduler.preemption import Candidate, Preemption, preemption_may_help
 from podplan.scheduler.prepared import Generations, NominatedPods, PreparedPod, PreparedPodCache
 from podplan.scheduler.profile import Profile
 from podplan.scheduler.queue import QueuedPod, SchedulingQueue
@@ -33,6 +32,15 @@ from podplan.scheduler.scorers import FeasibleNodes
 from podplan.scheduler.victims import VictimCache
 
 _MAX_CACHED_FEASIBLE_SETS = 32  # more would only push the arrays in use out of the processor's cache
+
+
+class Messages(IntEnum):
+    """Which messages unschedulable pods get. The fewer are read, the less work it takes; no placement depends on it."""
+
+    NONE = 0
+    FIRST = 1
+    """A pod keeps its first message, and is tried again only if it may succeed."""
+    CURRENT = 2
 
 
 class FitFailure(NamedTuple):
@@ -57,13 +65,24 @@ def _holds_resources(pod: Pod) -> bool:
     return bool(pod.node) and not pod.finished
 
 
+def _same_shape(shape: PodShape, old: Pod, new: Pod) -> bool:
+    """Return True if a write to a pod of this shape is sure to leave it so, as most writes of its status do."""
+    unchanged = old.metadata is new.metadata and old.spec is new.spec and old.status.resized == new.status.resized
+    return unchanged and not shape.device_claims
+
+
 def _creation_time(pod: Pod) -> float:
     created = pod.metadata.creation_timestamp
     return created.timestamp() if created else 0
 
 
-def _selector(budget: Object | None) -> Selector | None:
-    return budget.spec.requirements if isinstance(budget, PodDisruptionBudget) else None
+def _allowance(budget: PodDisruptionBudget) -> object:
+    """Return what preemption reads of a budget's status."""
+    return budget.status.disruptions_allowed, budget.status.disrupted_pods
+
+
+def _readers_of(plugins: list[SchedulerPlugin], kind: type) -> list[SchedulerPlugin]:
+    return [plugin for plugin in plugins if issubclass(kind, plugin.reads.kinds)]
 
 
 def _feasible_nodes(mask: bytes) -> FeasibleNodes:
@@ -82,8 +101,7 @@ class Scheduler:
         """By pod key."""
         self.generation = 0
         """Counts the writes that could change a verdict."""
-        self.updates_messages = True
-        """If False, an unschedulable pod keeps its first message, and is tried again only if it may succeed."""
+        self.messages = Messages.CURRENT
         self.may_preempt = True
 
         plugins = [plugin for profile in profiles.values() for plugin in profile.plugins]
@@ -95,6 +113,7 @@ class Scheduler:
         self.scope = NodeScope(self._table, view)
         """Every node, as it is."""
         self._generations: Generations = {plugin: object() for plugin in plugins}
+        self._readers: Callable[[type], list[SchedulerPlugin]] = cache(partial(_readers_of, list(self._generations)))
         self._prepared = PreparedPodCache()
         self._victims = VictimCache(self.scope)
         self._feasible_nodes = lru_cache(_MAX_CACHED_FEASIBLE_SETS)(_feasible_nodes)
@@ -109,7 +128,7 @@ class Scheduler:
         fork.view = view
         fork.queue = self.queue.fork()
         fork.nominations = self.nominations.copy()
-        fork.updates_messages = True
+        fork.messages = Messages.CURRENT
         fork.devices = self.devices.fork(view)
         fork._table = self._table.fork(fork.devices)
         fork.scope = NodeScope(fork._table, view)
@@ -151,7 +170,7 @@ class Scheduler:
         if queued := queue.peek():
             return queued
         queue.retry_due()
-        if self.updates_messages and queue.peek() is None:
+        if self.messages is Messages.CURRENT and queue.peek() is None:
             queue.retry_outdated(self.generation)
         return queue.peek()
 
@@ -174,7 +193,18 @@ class Scheduler:
                 return np.array([row])
         return prepared.best(self._feasible_nodes(feasible.tobytes()))
 
-    def failure(self, pod: Pod, now: datetime) -> FitFailure:
+    def post_filter_may_help(self, pod: Pod) -> bool:
+        """Return False if `failure` would give a pod that fits nowhere nothing but a message."""
+        prepared = self.prepare(pod)
+        if pod.status.nominated_node or prepared.shape.device_claims:
+            return True
+        return self._preempts(prepared) and self.has_pods_below(pod.priority) and preemption_may_help(prepared)
+
+    def _preempts(self, prepared: PreparedPod) -> bool:
+        never = prepared.shape.spec.preemption_policy == "Never"
+        return self.may_preempt and prepared.profile.preemption is not None and not never
+
+    def failure(self, pod: Pod) -> FitFailure:
         """Return the message and the preemption candidates of a pod that fits nowhere."""
         if not self.nodes:
             return FitFailure("no nodes available to schedule pods", [])
@@ -194,7 +224,7 @@ class Scheduler:
             return FitFailure(
                 f"{message} {status.message}".rstrip(), [], keeps_nomination=True, deallocated=status.deallocated
             )
-        result = Preemption(prepared, pod, nominated, self._victims, now).run(diagnosis, prepared.profile.preemption)
+        result = Preemption(prepared, pod, nominated, self._victims).run(diagnosis, prepared.profile.preemption)
         if result.message:
             earlier = f"{status.message}, " if status.message and not result.is_error else ""
             message += f" {earlier}preemption: {result.message}"
@@ -210,10 +240,19 @@ class Scheduler:
                 return plugin, status
         return None, PostFilterStatus("")
 
-    def mark_unschedulable(self, pod: Pod, failure: FitFailure) -> Iterable[str]:
-        """Set a pod and its replicas aside until a change may help them, and return their keys."""
-        hint = queueing_hint(self.prepare(pod), pod.status.nominated_node, preempts=not failure.keeps_nomination)
-        return self.queue.mark_unschedulable(pod.key, self.generation if self.updates_messages else None, hint)
+    def mark_unschedulable(self, pod: Pod, failure: FitFailure | None = None) -> None:
+        """Set a pod and its replicas aside until a change may help them."""
+        hint = self.queue.hint_of(pod.key)
+        if hint is None:
+            prepared = self.prepare(pod)
+            preempts = not failure.keeps_nomination if failure else self._preempts(prepared)
+            hint = queueing_hint(prepared, pod.status.nominated_node, preempts=preempts)
+        self.queue.mark_unschedulable(pod.key, self.message_generation, hint)
+
+    @property
+    def message_generation(self) -> int | None:
+        """The generation for which the message of a pod that fails now is true, or None if it may get no new one."""
+        return self.generation if self.messages is Messages.CURRENT else None
 
     def reserve(self, pod: Pod, node: str) -> list[Reservation]:
         """Return what must be bound together with the pod on a node that passed the filters."""
@@ -251,13 +290,18 @@ class Scheduler:
         elif isinstance(obj, Node):
             self._observe_node(obj, deleted=new is None)
         else:
-            if isinstance(obj, PodDisruptionBudget) and _selector(old) != _selector(new):
-                self._victims = VictimCache(self.scope)
+            if isinstance(obj, PodDisruptionBudget):
+                self._observe_budget(old, new)  # type: ignore[arg-type]
             if isinstance(obj, DEVICE_KINDS):
                 self._observe_devices(obj, deleted=new is None)
-            readers = [plugin for plugin in self._generations if isinstance(obj, plugin.reads.kinds)]
-            affected = [plugin for plugin in readers if plugin.is_affected_by(old, new)]
-            self._invalidate(affected, affected)
+            if affected := [plugin for plugin in self._readers(type(obj)) if plugin.is_affected_by(old, new)]:
+                self._invalidate(affected, affected)
+
+    def _observe_budget(self, old: PodDisruptionBudget | None, new: PodDisruptionBudget | None) -> None:
+        if old is None or new is None or old.spec.requirements != new.spec.requirements:
+            self._victims = VictimCache(self.scope)
+        elif _allowance(old) != _allowance(new):
+            self._victims.forget_budget(new.key)
 
     def _observe_devices(self, obj: Object, *, deleted: bool) -> None:
         self.devices.observe(obj, deleted=deleted)
@@ -301,14 +345,18 @@ class Scheduler:
         self.queue.retry_due()
 
     def _observe_pod(self, old: Pod | None, new: Pod | None) -> None:
-        for pod in (old, new):
-            if pod and pod.node:
-                self._victims.forget(pod.node)
-        before = self.pods_on(old.node).get(old.key) if old and old.node else None
-        after = self.shape(new) if new and _holds_resources(new) else None
+        before = None
+        if old and old.node:
+            self._victims.forget_pod(old)
+            before = self._table.pods_on[old.node].get(old.key)
+        after = None
+        if new and _holds_resources(new):
+            self._victims.forget_pod(new)
+            after = before if before and old and _same_shape(before, old, new) else self.shape(new)
         same_node = old is not None and new is not None and old.node == new.node
         if same_node and before and before is after:
             return
+        same_room = same_node and before and after and (before.usage, before.priority) == (after.usage, after.priority)
         rank = None
         if new and not new.node:
             self._observe_waiting_pod(new)
@@ -316,12 +364,15 @@ class Scheduler:
             rank = self.queue.remove(old.key)
             self._nominate(old.key, None)
         if old and before:
-            self._table.remove_pod(old.key, old.node)
-            self._requeue(self.queue.hints.concerned_by_pod(before, old.node))
-            if not (same_node and after and after.usage == before.usage):
+            if not same_room:
+                self._table.remove_pod(old.key, old.node)
                 self._vacated.add(old.node)
+            self._requeue(self.queue.hints.concerned_by_pod(before, old.node))
         if new and after:
-            self._table.add_pod(new.key, after, new.node)
+            if same_room:
+                self._table.update_pod(new.key, after, new.node)
+            else:
+                self._table.add_pod(new.key, after, new.node)
             self.generation += 1
             self.queue.mark_due(self.queue.hints.concerned_by_pod(after, new.node))
             # Pods that had their turn before this one wait for the rest of the queue, as in kube-scheduler's back-off.

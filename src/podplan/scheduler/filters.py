@@ -4,9 +4,11 @@ A filter is immutable, and is shared by replicas and by forks. It gets the place
 The subclasses here are the kinds of filter that the rest of podplan tells apart. Plugins implement them.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple
+
+import numpy as np
 
 from podplan.model.podspec import SpreadConstraint
 from podplan.model.words import some
@@ -79,6 +81,16 @@ class Filter:
     def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
         """Record everything that the filter reads of a node."""
         inputs.complete = False
+
+
+def rejected_by(filters: Iterable[Filter], scope: NodeScope) -> Mask:
+    """Return a new mask of the scope's nodes that any of the filters rejects."""
+    rejected = np.zeros(len(scope), np.bool_)
+    for one in filters:
+        mask = one.evaluate(scope)
+        if mask is not None:
+            rejected |= mask
+    return rejected
 
 
 class StaticFilter(Filter):

@@ -5,23 +5,24 @@ A hint only saves attempts that would fail. It is derived from the pod's filters
 
 import copy
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
 from podplan.model.index import Index
-from podplan.scheduler.arrays import Mask
 from podplan.scheduler.cache.counters import PodQuery
 from podplan.scheduler.cache.node_arrays import allocatable
 from podplan.scheduler.cache.scopes import NodeOverlay, NodeScope, WithoutLowerPriority
 from podplan.scheduler.cache.shapes import PodShape
-from podplan.scheduler.filters import Filter, ResourceFilter
+from podplan.scheduler.filters import ResourceFilter, rejected_by
 from podplan.scheduler.framework import SchedulerPlugin
 from podplan.scheduler.inputs import PluginInputs
 from podplan.scheduler.prepared import NominatedPods, PreparedPod
 
 
-class Change(Enum):
+class Change(IntEnum):
     ANY = auto()
     TAINT_ADDED = auto()
 
@@ -31,14 +32,14 @@ ClusterEvent = Change | SchedulerPlugin | str
 
 
 class ResourceNeed(NamedTuple):
-    """The room that a pod needs, and the nodes on which that would not be enough."""
+    """The room that a pod needs, and the nodes on which it needs nothing else."""
 
     requests: Sequence[tuple[str, int]]
     priority: int
     preempts: bool
     """True if the room that pods of a lower priority take counts as free."""
-    ruled_out: bytes
-    """A mask. Bytes are quicker than an array to read one by one."""
+    open_rows: int
+    """A bit for each row, which is set if that room would be enough there."""
 
 
 class QueueingHint(NamedTuple):
@@ -54,15 +55,6 @@ class QueueingHint(NamedTuple):
 
 
 RETRY_ON_ANY_CHANGE = QueueingHint([Change.ANY])
-
-
-def _rejected(filters: Iterable[Filter], scope: NodeScope) -> Mask:
-    rejected = scope.nodes.full(False)
-    for one in filters:
-        mask = one.evaluate(scope)
-        if mask is not None:
-            rejected |= mask
-    return rejected
 
 
 def queueing_hint(prepared: PreparedPod, nominated_node: str, *, preempts: bool) -> QueueingHint:
@@ -87,10 +79,12 @@ def queueing_hint(prepared: PreparedPod, nominated_node: str, *, preempts: bool)
         events += [nominated_node, *prepared.profile.filter_plugins]
 
     # These verdicts stand until one of the events, or until a pod that a query counts comes or goes.
-    ruled_out = _rejected(counting, scope)
+    ruled_out = rejected_by(counting, scope)
     if preempts and ruled_out.any():
-        ruled_out &= _rejected(counting, WithoutLowerPriority(scope, shape.priority))
-    need = ResourceNeed(requests, shape.priority, preempts, (ruled_out | prepared.statically_rejected()).tobytes())
+        ruled_out &= rejected_by(counting, WithoutLowerPriority(scope, shape.priority))
+    open_rows = np.packbits(~(ruled_out | prepared.statically_rejected()), bitorder="little")
+    requests.sort(key=lambda request: request[0] == "pods")  # last, since it is seldom what a node lacks
+    need = ResourceNeed(requests, shape.priority, preempts, int.from_bytes(open_rows.tobytes(), "little"))
     index_keys = [key for query in inputs.queries for key in query.index_keys(scope.table)]
     return QueueingHint(events, inputs.queries, index_keys, need)
 
@@ -135,8 +129,8 @@ class QueueingHints:
         """Return the groups that wait for such a pod to come to this node, or to leave it."""
         if not self._hints:
             return []
-        groups = self.concerned_by([node])
-        for key in shape.index_keys:
+        groups = [*self._by_event.get(Change.ANY, ()), *self._by_event.get(node, ())]
+        for key in filter(self._by_index_key.__contains__, shape.index_keys):
             for group in self._by_index_key[key]:
                 if any(query.weight(shape) for query in self._hints[group].queries):
                     groups.append(group)
@@ -148,22 +142,27 @@ class QueueingHints:
         """Return the groups that one of these nodes has room for. `nominated_from` takes the lowest priority."""
 
         @cache
+        def overlay(priority: int, preempts: bool) -> NodeOverlay:
+            base, nominated = WithoutLowerPriority(scope, priority) if preempts else scope, nominated_from(priority)
+            return NodeOverlay(base, {row: nominated.get(row, {}) for row in rows})
+
+        @cache
         def free(resource: str, priority: int, preempts: bool) -> list[int]:
-            base = WithoutLowerPriority(scope, priority) if preempts else scope
-            nominated = nominated_from(priority)
-            overlay = NodeOverlay(base, {row: nominated.get(row, {}) for row in rows})
-            amounts: list[int] = (overlay.select(allocatable(scope.nodes, resource)) - overlay.used(resource)).tolist()
+            nodes = overlay(priority, preempts)
+            amounts: list[int] = (nodes.select(allocatable(scope.nodes, resource)) - nodes.used(resource)).tolist()
             return amounts
 
-        def has_room(need: ResourceNeed, index: int) -> bool:
-            for resource, requested in need.requests:
-                if requested > free(resource, need.priority, need.preempts)[index]:
-                    return False
-            return True
+        def has_room(need: ResourceNeed) -> bool:
+            requests, priority, preempts, open_rows = need
+            for index, row in enumerate(rows):
+                if open_rows >> row & 1:
+                    for resource, requested in requests:
+                        if requested > free(resource, priority, preempts)[index]:
+                            break
+                    else:
+                        return True
+            return False
 
-        return [
-            group
-            for index, row in enumerate(rows)
-            for group, hint in self._hints.items()
-            if hint.need and not hint.need.ruled_out[row] and has_room(hint.need, index)
-        ]
+        vacated = sum(1 << row for row in rows)
+        needs = ((group, hint.need) for group, hint in self._hints.items())
+        return [group for group, need in needs if need and need.open_rows & vacated and has_room(need)]

@@ -1,21 +1,23 @@
 """DefaultPreemption: finds the nodes on which evicting pods of lower priority disrupts the least."""
 
-from bisect import bisect_left
-from datetime import datetime
-from itertools import zip_longest
+from itertools import compress
 from typing import NamedTuple
+
+import numpy as np
 
 from podplan.admission.refusals import listed
 from podplan.model.pods import PREEMPTED, Pod
-from podplan.model.policies import BudgetStatus, PodDisruptionBudget
+from podplan.scheduler.arrays import Mask
 from podplan.scheduler.cache.scopes import NodeOverlay, WithoutLowerPriority
 from podplan.scheduler.diagnosis import Diagnosis, fit_error_message
 from podplan.scheduler.prepared import NominatedPods, PreparedPod
 from podplan.scheduler.profile import PreemptionArgs
-from podplan.scheduler.victims import PotentialVictim, VictimCache, importance
+from podplan.scheduler.reprieve import PodGrid, select_victims
+from podplan.scheduler.victims import VictimCache, importance
 
 _NOT_HELPFUL = "Preemption is not helpful for scheduling"
 _NO_VICTIMS = "No preemption victims found for incoming pod"
+_LOWEST_PRIORITY = -(2**31)
 
 
 class Candidate(NamedTuple):
@@ -36,28 +38,41 @@ class PostFilterResult(NamedTuple):
     is_error: bool = False
 
 
-class _ReprieveOrder(NamedTuple):
-    """A node's pods of lower priority: first those whose eviction breaks a budget, and then by importance."""
+class _Rank(NamedTuple):
+    """A sort key that puts the best candidate first, as pickOneNodeForPreemption does."""
 
-    pods: list[PotentialVictim]
-    violating: int
-    """How many of them break a budget."""
+    violations: int
+    highest_priority: int
+    priority_sum: int
+    victim_count: int
+    negated_start_time: float
+    """That of the first to start among the victims with the highest priority."""
+
+
+class _RankedNode(NamedTuple):
+    rank: _Rank
+    row: int
+    is_victim: list[bool]
+    """For each of its potential victims."""
+
+
+def preemption_may_help(prepared: PreparedPod) -> bool:
+    """Return False if no node would take a pod that fits nowhere, even without all pods of a lower priority."""
+    table, priority = prepared.scope.table, prepared.shape.priority
+    emptied = WithoutLowerPriority(prepared.scope, priority)
+    return bool((table.used_below(priority, "pods").astype(bool) & ~prepared.rejected(emptied)).any())
 
 
 class Preemption:
     """One attempt to make room for a pod that fits nowhere. Nothing is evicted here."""
 
-    def __init__(
-        self, prepared: PreparedPod, pod: Pod, nominated: NominatedPods, victims: VictimCache, now: datetime
-    ) -> None:
+    def __init__(self, prepared: PreparedPod, pod: Pod, nominated: NominatedPods, victims: VictimCache) -> None:
         self._prepared = prepared
         self._pod = pod
         self._nominated = nominated
         self._victims = victims
-        self._now = now
-        self._view = prepared.scope.view
         self._emptied = WithoutLowerPriority(prepared.scope, pod.priority)
-        self._budgets: dict[tuple[str, str], BudgetStatus] = {}
+        self._sorts_victims = prepared.scope.view.behaviours.victims_sorted_after_reprieve
 
     def run(self, diagnosis: Diagnosis, args: PreemptionArgs) -> PostFilterResult:
         """Return where the pod could preempt, or why it cannot."""
@@ -91,7 +106,7 @@ class Preemption:
             return "not eligible due to preemptionPolicy=Never."
         row = self._emptied.nodes.rows.get(pod.status.nominated_node)
         if row is not None and not diagnosis.unresolvable[row]:
-            for other, _, _ in self._victims.below(pod.priority, pod.status.nominated_node, self._now):
+            for other in self._victims.below(pod.priority, pod.status.nominated_node).pods:
                 if other.terminating and other.status.disruption == PREEMPTED:
                     return "not eligible due to a terminating pod on the nominated node."
         return None
@@ -102,73 +117,40 @@ class Preemption:
         It stops once it has `sample_size` candidates, of which one breaks no budget. It starts at a random node, and
         podplan at the first.
         """
-        found = self._candidates(rows[:sample_size])
+        found = self._ranked_nodes(rows[:sample_size])
         for start in range(sample_size, len(rows), sample_size):
-            if any(not candidate.violations for candidate in found):
+            if any(not node.rank.violations for node in found):
                 break
-            for candidate in self._candidates(rows[start : start + sample_size]):
-                found.append(candidate)
-                if not candidate.violations:
+            for node in self._ranked_nodes(rows[start : start + sample_size]):
+                found.append(node)
+                if not node.rank.violations:
                     break
-        ranks = [self._rank(candidate) for candidate in found]
-        best = min(ranks, default=None)
-        return [candidate for candidate, rank in zip(found, ranks, strict=True) if rank == best]
+        best = min((node.rank for node in found), default=None)
+        return [self._candidate(node) for node in found if node.rank == best]
 
-    def _candidates(self, rows: list[int]) -> list[Candidate]:
-        """Return the candidates among nodes on which the pod fits once every pod of lower priority is gone."""
-        names = [self._emptied.nodes[row].name for row in rows]
-        orders = [self._reprieve_order(name) for name in names]
-        candidates = []
-        for name, order, positions in zip(names, orders, self._reprieve(rows, orders), strict=True):
-            pods = [order.pods[position].pod for position in positions]
-            if len(pods) > 1 and self._view.behaviours.victims_sorted_after_reprieve:
-                pods.sort(key=lambda pod: importance(pod, self._now))
-            if pods:
-                candidates.append(Candidate(name, pods, bisect_left(positions, order.violating)))
-        return candidates
+    def _ranked_nodes(self, rows: list[int]) -> list[_RankedNode]:
+        """Choose the victims of nodes on which the pod fits once every pod of lower priority is gone."""
+        nodes, priority = self._emptied.nodes, self._pod.priority
+        grid = PodGrid([self._victims.below(priority, nodes[row].key) for row in rows])
+        victims = select_victims(self._prepared, self._emptied, self._nominated, rows, grid)
+        ranked = map(_RankedNode, self._ranks(grid, victims), rows, victims.tolist())
+        return [node for node in ranked if node.rank.victim_count]
 
-    def _reprieve(self, rows: list[int], orders: list[_ReprieveOrder]) -> list[list[int]]:
-        """Put the pods back one by one, on all nodes at once. Return the positions of each node's victims."""
-        # A node must pass both without its nominated pods and with them, so one that has any is in the overlay twice.
-        doubled = [index for index, row in enumerate(rows) if row in self._nominated]
-        node_of = [*doubled, *range(len(rows))]
-        overlay = NodeOverlay(self._emptied, {rows[index]: self._nominated[rows[index]] for index in doubled}, rows)
-        victims: list[list[int]] = [[] for _ in rows]
-        for position, next_pods in enumerate(zip_longest(*(orders[index].pods for index in node_of))):
-            shapes = {index: victim.shape for index, victim in enumerate(next_pods) if victim}
-            overlay.add(shapes, 1)
-            failing = {node_of[index] for index in self._prepared.rejected(overlay).nonzero()[0].tolist()}
-            if failing:
-                overlay.add({index: shape for index, shape in shapes.items() if node_of[index] in failing}, -1)
-            for index in failing:
-                victims[index].append(position)
-        return victims
+    def _ranks(self, grid: PodGrid, victims: Mask) -> list[_Rank]:
+        violates = grid.positions < np.array([node.violating for node in grid.nodes])[:, None]
+        priorities = grid.array([node.priorities for node in grid.nodes])
+        start_times = grid.array([node.start_times for node in grid.nodes], float)
+        highest = priorities.max(axis=1, where=victims, initial=_LOWEST_PRIORITY)
+        earliest = start_times.min(axis=1, where=victims & (priorities == highest[:, None]), initial=np.inf)
+        if not self._sorts_victims:  # kube-scheduler then takes the first victim for the most important
+            highest = priorities[np.arange(len(victims)), victims.argmax(axis=1)]
+        priority_sums = (priorities - _LOWEST_PRIORITY).sum(axis=1, where=victims)
+        columns = (victims & violates).sum(axis=1), highest, priority_sums, victims.sum(axis=1), -earliest
+        return list(map(_Rank, *(column.tolist() for column in columns)))
 
-    def _reprieve_order(self, node: str) -> _ReprieveOrder:
-        evictions: dict[tuple[str, str], int] = {}
-        violating, others = [], []
-        for victim in self._victims.below(self._pod.priority, node, self._now):
-            violates = False
-            for key in victim.budgets:
-                status = self._budgets.get(key) or self._read_budget(key)
-                if victim.pod.metadata.name not in status.disrupted_pods:
-                    evictions[key] = evictions.get(key, 0) + 1
-                    violates |= evictions[key] > status.disruptions_allowed
-            if violates:
-                violating.append(victim)
-            else:
-                others.append(victim)
-        return _ReprieveOrder(violating + others, len(violating))
-
-    def _read_budget(self, key: tuple[str, str]) -> BudgetStatus:
-        budget = self._view.get(PodDisruptionBudget, *key)
-        assert budget is not None
-        self._budgets[key] = budget.status
-        return budget.status
-
-    def _rank(self, candidate: Candidate) -> tuple[int, int, int, int, float]:
-        """Return a sort key that puts the best candidate first, as pickOneNodeForPreemption does."""
-        victims = candidate.victims
-        _, earliest_start = min([importance(pod, self._now) for pod in victims])
-        priority_sum = sum([pod.priority + 2**31 for pod in victims])
-        return candidate.violations, victims[0].priority, priority_sum, len(victims), -earliest_start.timestamp()
+    def _candidate(self, node: _RankedNode) -> Candidate:
+        name = self._emptied.nodes[node.row].key
+        pods = list(compress(self._victims.below(self._pod.priority, name).pods, node.is_victim))
+        if self._sorts_victims:
+            pods.sort(key=importance)
+        return Candidate(name, pods, node.rank.violations)

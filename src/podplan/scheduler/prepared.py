@@ -10,7 +10,7 @@ from msgspec import Struct
 from podplan.scheduler.arrays import Ints, Mask, Scores
 from podplan.scheduler.cache.scopes import NodeOverlay, NodeScope
 from podplan.scheduler.cache.shapes import PodShape
-from podplan.scheduler.filters import DeviceFilter, Filter
+from podplan.scheduler.filters import DeviceFilter, Filter, rejected_by
 from podplan.scheduler.framework import PluginContext, SchedulerPlugin
 from podplan.scheduler.inputs import PluginInputs
 from podplan.scheduler.profile import Profile
@@ -22,7 +22,7 @@ NominatedPods = Mapping[int, Mapping[PodShape, int]]
 Generations = Mapping[SchedulerPlugin, object]
 """For each plugin, a token that is replaced whenever something that it reads changes. A change makes a new mapping."""
 
-_MAX_CACHED_CLASSES = 512
+_MAX_CACHED_CLASSES = 1024
 _WEIGHT_THAT_NEEDS_64_BITS = 2**20
 
 
@@ -86,6 +86,14 @@ class _Outputs:
                 output = _PluginOutput(filters, scorer, context.warnings)
             self._add(plugin, output, profile)
 
+    def is_current(self, generations: Generations) -> bool:
+        """Return True if nothing that these plugins read has changed."""
+        if generations is not self.generations:
+            if any(generations[plugin] is not self.generations[plugin] for plugin in self.by_plugin):
+                return False
+            self.generations = generations
+        return True
+
     def _add(self, plugin: SchedulerPlugin, output: _PluginOutput, profile: Profile) -> None:
         self.by_plugin[plugin] = output
         self.warnings += output.warnings
@@ -128,14 +136,17 @@ class PreparedPod:
             rejected |= by_shape.static_mask
         return rejected
 
+    def dynamic_filters(self) -> list[Filter]:
+        """Return the filters that read the placed pods."""
+        by_class, by_shape = self._outputs
+        return by_class.dynamic_filters + by_shape.dynamic_filters
+
     def rejected(self, scope: NodeScope) -> Mask:
         """Return a new mask of the scope's nodes that any filter rejects."""
-        rejected = scope.select(self.statically_rejected())
+        rejected = rejected_by(self.dynamic_filters(), scope)
         for outputs in self._outputs:
-            for one in outputs.dynamic_filters:
-                mask = one.evaluate(scope)
-                if mask is not None:
-                    rejected |= mask
+            if outputs.static_mask is not None:
+                rejected |= scope.select(outputs.static_mask)
         return rejected
 
     def feasible(self, nominated: NominatedPods) -> Mask:
@@ -242,11 +253,11 @@ class PreparedPodCache:
         """Return the prepared pod. Only plugins whose inputs have changed are run."""
         entry = self._entry(shape.equivalence_class, profile)
         by_class = entry.by_class
-        if by_class is None or by_class.generations is not generations:
+        if by_class is None or not by_class.is_current(generations):
             plugins = profile.plugins_by_class
             by_class = _Outputs(plugins, shape.equivalence_class, profile, scope, generations, by_class)
         by_shape = entry.by_shape if entry.by_shape and entry.by_shape.pod is shape else None
-        if by_shape is None or by_shape.generations is not generations:
+        if by_shape is None or not by_shape.is_current(generations):
             by_shape = _Outputs(profile.plugins_by_shape, shape, profile, scope, generations, by_shape)
         entry.by_class, entry.by_shape = by_class, by_shape
         for warning in by_class.warnings + by_shape.warnings:

@@ -35,7 +35,7 @@ class SchedulingQueue:
         """By group, the scheduler's generation for which its pods' message is true."""
         self._due: set[Hashable] = set()
         self.hints = QueueingHints()
-        """Those of the unschedulable groups that are not due."""
+        """Those of the groups that have failed, and that no change has made due since."""
         self.times_due = 0
         """Counts the times that a change has made a group due."""
         self._arrivals = 0
@@ -66,9 +66,13 @@ class SchedulingQueue:
         return self._groups[self._group_of[pod]][pod]
 
     def hint_of(self, pod: str) -> QueueingHint | None:
-        """Return an unschedulable pod's own hint, which is the same object until what its filters read changes."""
+        """Return the hint of a pod that is known not to fit. It is one object until what the filters read changes."""
         hint = self.hints.get(self._group_of.get(pod))
         return None if hint is RETRY_ON_ANY_CHANGE else hint
+
+    def replicas_of(self, pod: str) -> list[str]:
+        """Return the pods of a pod's group."""
+        return list(self._groups[self._group_of[pod]])
 
     def first_of_each_group(self) -> list[str]:
         return [next(iter(pods)) for pods in self._groups.values()]
@@ -85,7 +89,7 @@ class SchedulingQueue:
             self._groups[group] = OrderedDict()
             heapq.heappush(self._active, rank)
         elif group in self._unschedulable:
-            self._move_to_active([group])  # every new pod gets an attempt, and so a message
+            self._retry_with_hint(group)  # every new pod gets its turn, and so a status
         self._groups[group][pod] = rank
 
     def remove(self, pod: str) -> int | None:
@@ -115,22 +119,21 @@ class SchedulingQueue:
             heapq.heappop(self._active)
         return None
 
-    def mark_unschedulable(
-        self, pod: str, generation: int | None, hint: QueueingHint = RETRY_ON_ANY_CHANGE
-    ) -> Iterable[str]:
-        """Set aside the pod's whole group, and return its pods. `generation` is None if they keep an old message."""
+    def mark_unschedulable(self, pod: str, generation: int | None, hint: QueueingHint = RETRY_ON_ANY_CHANGE) -> None:
+        """Set aside the pod's whole group. `generation` is None if its pods keep an old message."""
         group = self._group_of[pod]
-        self._forget_failure(group)
+        if self.hints.get(group) is not hint:
+            self._forget_failure(group)
+            self.hints.add(group, hint)
         self._unschedulable[group] = generation
-        self.hints.add(group, hint)
-        return self._groups[group].keys()
 
     def mark_due(self, groups: Iterable[Hashable]) -> None:
-        """Record that a change may have helped these unschedulable groups."""
+        """Record that a change may have helped these groups that have failed."""
         for group in groups:
             self.hints.discard(group)
-            self._due.add(group)
-            self.times_due += 1
+            if group in self._unschedulable:
+                self._due.add(group)
+                self.times_due += 1
 
     def retry_due(self, after_rank: int | None = None) -> None:
         """Move the groups that are due to the active queue: all of them, or those that come after a rank."""
@@ -139,11 +142,19 @@ class SchedulingQueue:
 
     def retry_unschedulable(self) -> None:
         """Move every unschedulable group to the active queue."""
+        self.hints = QueueingHints()
         self._move_to_active(list(self._unschedulable))
 
     def retry_outdated(self, generation: int) -> None:
         """Move the groups whose message is from another generation to the active queue."""
-        self._move_to_active([group for group, tried_at in self._unschedulable.items() if tried_at != generation])
+        for group in [group for group, tried_at in self._unschedulable.items() if tried_at != generation]:
+            self._retry_with_hint(group)
+
+    def _retry_with_hint(self, group: Hashable) -> None:
+        """Move a group to the active queue for the sake of its pods' statuses. Its hint still holds."""
+        del self._unschedulable[group]
+        self._due.discard(group)
+        self._activate(group)
 
     def _move_to_active(self, groups: list[Hashable]) -> None:
         for group in groups:
@@ -151,10 +162,9 @@ class SchedulingQueue:
             self._activate(group)
 
     def _forget_failure(self, group: Hashable) -> None:
-        if group in self._unschedulable:
-            del self._unschedulable[group]
-            self._due.discard(group)
-            self.hints.discard(group)
+        self._unschedulable.pop(group, None)
+        self._due.discard(group)
+        self.hints.discard(group)
 
     def _first_rank(self, group: Hashable) -> int:
         return next(iter(self._groups[group].values()))

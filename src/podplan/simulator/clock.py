@@ -11,6 +11,7 @@ from podplan.cluster.workqueue import Task, TimerKind
 from podplan.controllers import hot_loops, scheduling
 from podplan.controllers.gangs.controller import schedule_with_gang
 from podplan.model.nodes import Node
+from podplan.scheduler.engine import Messages
 
 _MAX_NODES_CYCLED = 200
 
@@ -81,12 +82,12 @@ def run_until(plane: ControlPlane, end: datetime | None, done: Callable[[], bool
     With no end it runs until nothing is due. A loop that never ends is not run, once it is all that goes on.
     """
     settle(plane)
-    updated_messages = plane.scheduler.updates_messages
-    plane.scheduler.updates_messages = False  # only the last instant's messages are ever read
+    messages = plane.scheduler.messages
+    plane.scheduler.messages = min(messages, Messages.FIRST)  # only the last instant's must be current
     try:
         finished = _advance(plane, end, done)
     finally:
-        plane.scheduler.updates_messages = updated_messages
+        plane.scheduler.messages = messages
     _set_periodic_timers(plane)
     _finish_instant(plane)
     plane.workqueue.periodic_version = plane.version  # fresh messages give a periodic task nothing to do

@@ -19,6 +19,7 @@ from podplan.model.names import label_value
 from podplan.model.nodes import BETA_ZONE, CONTROL_PLANE, ZONE, Node
 from podplan.model.pods import Pod
 from podplan.model.words import span
+from podplan.scheduler.engine import Messages
 from podplan.simulator import clock
 from podplan.steps.parsing.shell import kubectl
 
@@ -105,7 +106,7 @@ class _ReadyReplicas:
         short = [ref for ref, count in self._at_start.items() if self._ready[ref] < count]
         if not short:
             return
-        self._end.scheduler.updates_messages = True
+        self._end.scheduler.messages = Messages.CURRENT
         clock.settle(self._end)
         missing = missing_pods(self._end, {owner_key(pod): pod for pod in pods_in(self._end.log)}.values())
         for ref in short:
@@ -146,7 +147,7 @@ def _force_deletions(plane: ControlPlane, domain: FailureDomain) -> list[str]:
 def try_failure(state: SteadyState, domain: FailureDomain) -> FailureOutcome:
     """Fail a domain on a fork, wait for the evictions, force-delete the pods that are left, and run to rest."""
     plane = state.plane.fork()
-    plane.scheduler.updates_messages = False  # they are read only at the end, and only if a workload is short
+    plane.scheduler.messages = Messages.NONE  # they are read only at the end, and only if a workload is short
     run_step(plane, domain.step)
     failed_at = plane.now
     steps = [domain.step, *rest_and_wait(plane, failed_at)]

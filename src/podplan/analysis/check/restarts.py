@@ -20,6 +20,7 @@ from podplan.controllers.workloads.operators.registry import has_adapter
 from podplan.model.rollout import Rollable, rollout_status
 from podplan.model.words import counted
 from podplan.model.workloads import CustomWorkload, DaemonSet
+from podplan.scheduler.engine import Messages
 from podplan.simulator import clock
 from podplan.simulator.phases import RunPhase, one_second
 from podplan.steps import runner
@@ -75,12 +76,12 @@ def try_restart(state: SteadyState, restart: Restart) -> Exploration:
     step = runner.parse(restart_step(ref))
 
     def begin(plane: ControlPlane) -> None:
-        plane.scheduler.updates_messages = False
+        plane.scheduler.messages = Messages.NONE
         runner.run(plane, step, at_once=True)
         run_to_rest(plane)
 
     def resume(plane: ControlPlane) -> None:
-        plane.scheduler.updates_messages = False
+        plane.scheduler.messages = Messages.NONE
         run_to_rest(plane)
 
     resumable = ResumableRun(state.plane, [one_second(state.plane), RunPhase(begin, resume)])

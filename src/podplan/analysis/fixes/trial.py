@@ -22,6 +22,7 @@ from podplan.model.errors import PodplanError
 from podplan.model.nodes import HOSTNAME, Node
 from podplan.model.words import some
 from podplan.model.workloads import Workload
+from podplan.scheduler.engine import Messages
 from podplan.simulator import clock
 
 _SPARE_SECONDS = 60
@@ -108,7 +109,7 @@ def judge_fork(plane: ControlPlane, target: Ref, *, growing: bool = False) -> Tr
 def _try_once(
     plane: ControlPlane, fork: ControlPlane, target: Ref, steps: Sequence[str], *, growing: bool
 ) -> TrialResult:
-    fork.scheduler.updates_messages = False  # a trial is judged by where the pods are
+    fork.scheduler.messages = Messages.FIRST  # a trial is judged by where the pods are
     hold_scale_down(fork)
     descheduler.hold(fork)
     if error := _run_steps(fork, steps):

@@ -85,7 +85,7 @@ def _find_node(fork: ControlPlane, pod: Pod, chooser: Chooser, assumed: dict[str
         return Assignment(pod, nodes[_choose(chooser, "node", pod, nodes, assumed)])
     if scheduler.has_pods_below(pod.priority):
         disruption.refresh(fork)
-    failure, nominated = scheduler.failure(pod, fork.now), pod.status.nominated_node
+    failure, nominated = scheduler.failure(pod), pod.status.nominated_node
     if failure.candidates:
         nodes = [candidate.node for candidate in failure.candidates]
         candidate = failure.candidates[_choose(chooser, "preemption", pod, nodes, assumed)]

@@ -18,6 +18,7 @@ from podplan.model.base import Object
 from podplan.model.devices import ResourceClaim
 from podplan.model.podgroups import AnyPodGroup, group_key
 from podplan.model.pods import REASON_UNSCHEDULABLE, Pod
+from podplan.scheduler.engine import Messages
 
 _PREEMPTS = "a gang's victims are chosen pod by pod, and evicted only if it then fits; its scheduler may differ"
 
@@ -55,10 +56,10 @@ def _leave_untried(plane: ControlPlane, waiting: list[Pod]) -> None:
     scheduler = plane.scheduler
     if not all(member.status.waiting_reason for member in waiting):
         _update_message(plane, waiting[0].key)
-    elif scheduler.updates_messages:
+    elif scheduler.messages is Messages.CURRENT:
         plane.workqueue.add_when_idle(_update_message, waiting[0].key)
     for member in waiting:
-        scheduler.queue.mark_unschedulable(member.key, scheduler.generation if scheduler.updates_messages else None)
+        scheduler.queue.mark_unschedulable(member.key, scheduler.message_generation)
 
 
 def _update_message(plane: ControlPlane, key: str) -> None:
@@ -74,7 +75,7 @@ def _stale_allocation(tried: GangAttempt) -> ResourceClaim | None:
     """Return a claim of the stuck member that the scheduler would deallocate, as no pod uses its devices."""
     if tried.stuck is None or not tried.stuck.spec.resource_claims:
         return None
-    return tried.plane.scheduler.failure(tried.stuck, tried.plane.now).deallocated
+    return tried.plane.scheduler.failure(tried.stuck).deallocated
 
 
 def _preempt(plane: ControlPlane, tried: GangAttempt) -> None:

@@ -165,7 +165,7 @@ def sync_no_execute_taints(plane: ControlPlane, _: str = "") -> None:
     for name in list(_TAINTED(plane)[False]):
         _sync_no_execute_taint(plane, name)
     untainted = _UNTAINTED(plane)
-    for zone in sorted(untainted.groups()):
+    for zone in sorted(untainted):
         interval = _interval(zones.get(zone, _ZoneHealth()))
         if interval is None:
             continue

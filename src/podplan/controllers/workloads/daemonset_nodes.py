@@ -119,7 +119,7 @@ def _classify(plane: ControlPlane, target: Target, node: str, sync: Sync) -> Dae
 
 def _groups(plane: ControlPlane, owner_uid: str) -> dict[DaemonNodeState, Collection[str]]:
     nodes = _NODES(plane)
-    return {state: nodes[uid, state] for uid, state in nodes.groups() if uid == owner_uid}
+    return {state: nodes[uid, state] for uid, state in nodes if uid == owner_uid}
 
 
 def by_state(plane: ControlPlane, target: Target, sync: Sync) -> dict[DaemonNodeState, Collection[str]]:
@@ -132,7 +132,7 @@ def by_state(plane: ControlPlane, target: Target, sync: Sync) -> dict[DaemonNode
         _STALE(plane).writable(uid).update(dict.fromkeys(plane.scheduler.nodes.rows))
         for pod in plane.store.pods_of(owner).values():
             on_pod(plane, None, pod)
-    stale, states, nodes = _STALE(plane).pop(uid), _STATES(plane), _NODES(plane)
+    stale, states, nodes = _STALE(plane).pop_group(uid), _STATES(plane), _NODES(plane)
     waiting = [names for state, names in _groups(plane, uid).items() if Health.READY in (state.old, state.new)]
     for node in [*stale, *(name for names in waiting for name in names)]:  # time alone makes a ready pod available
         before, after = states[uid].get(node), _classify(plane, target, node, sync)
@@ -154,9 +154,9 @@ def forget(plane: ControlPlane, uid: str) -> None:
     """Drop all that is kept for the DaemonSet with this UID."""
     _CLASSIFIED_FOR(plane).pop(uid, None)
     for state in _groups(plane, uid):
-        _NODES(plane).pop((uid, state))
+        _NODES(plane).pop_group((uid, state))
     for index in (_POD_KEYS, _STALE, _STATES):
-        index(plane).pop(uid)
+        index(plane).pop_group(uid)
 
 
 def _slot(plane: ControlPlane, pod: Pod | None) -> tuple[str, str, str] | None:

@@ -154,7 +154,7 @@ class LiveScheduler:
             if self._just_diagnosed.pop(group):
                 engine.queue.retry_unschedulable()
 
-        failure = engine.failure(pod, datetime.now(UTC))
+        failure = engine.failure(pod)
         if failure.candidates:
             candidate = random.choice(failure.candidates)
             self._set_status(pod, PendingStatus(REASON_UNSCHEDULABLE, failure.message, candidate.node))
@@ -191,7 +191,8 @@ class LiveScheduler:
 
     def _mark_unschedulable(self, pod: Pod, status: PendingStatus) -> None:
         """Give a pod and its replicas this status, and leave them until the cluster changes."""
-        for key in list(self._engine.queue.mark_unschedulable(pod.key, self._engine.generation)):
+        self._engine.queue.mark_unschedulable(pod.key, self._engine.generation)
+        for key in self._engine.queue.replicas_of(pod.key):
             replica = self._cache.pod(key)
             if replica and replica.uid not in self._backing_off:
                 self._set_status(replica, status)

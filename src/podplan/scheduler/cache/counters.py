@@ -34,7 +34,7 @@ class PodQuery(Struct, frozen=True, cache_hash=True):
 
     def candidates(self, table: NodeTable) -> Collection[PodShape]:
         """Return each placed equivalence class whose weight may be other than 0."""
-        return dict.fromkeys(shape for key in self.index_keys(table) for shape in table.classes_by_key[key])
+        return table.classes_under(self.index_keys(table))
 
 
 def selector_keys(table: NodeTable, selector: Selector | None, namespaces: Iterable[str] | None) -> list[Hashable]:
@@ -48,7 +48,8 @@ def selector_keys(table: NodeTable, selector: Selector | None, namespaces: Itera
     ]
     if namespaces is not None:
         options.append(list(namespaces))
-    return min(options, key=lambda keys: sum(len(table.classes_by_key[key]) for key in keys), default=[EVERY_POD])
+    sizes = [sum([len(table.classes_by_key[key]) for key in keys]) for keys in options]
+    return options[sizes.index(min(sizes))] if options else [EVERY_POD]
 
 
 class PodCounter:
@@ -59,6 +60,7 @@ class PodCounter:
         self.domains = domains
         self._table = table
         self._weight = lru_cache(_MAX_CACHED_WEIGHTS)(query.weight)
+        self._index_keys = list(query.index_keys(table))
         self._rebuild()
 
     def sums(self) -> Ints:
@@ -87,10 +89,14 @@ class PodCounter:
         """Return the index in `sums` of a node's domain."""
         return row if self.domains is None else self.domains.column.codes.item(row)
 
-    def _add(self, row: int, weight: int, count: int) -> None:
-        if self.domains is None or self.domains.counted[row]:
-            self._sums[self.index_of(row)] += weight * count
-            self._pod_count += count
+    def _add(self, weight: int, counts: Iterable[tuple[int, int]]) -> None:
+        """Add pods of one weight. `counts` has the row of each node, with the number of pods to add there."""
+        sums, indexes = self._sums, self.domains and self.domains.counted_codes
+        for row, count in counts:
+            index = indexes[row] if indexes else row
+            if index is not None:
+                sums[index] = sums.item(index) + weight * count
+                self._pod_count += count
 
     def _rebuild(self) -> None:
         table = self._table
@@ -98,12 +104,11 @@ class PodCounter:
         self._sums = np.zeros(size, np.int64)
         self._pod_count = 0
         self._generation = table.generation
-        candidates = self.query.candidates(table)
+        candidates = table.classes_under(self._index_keys)
         self._candidate_count = len(candidates)
         for shape in candidates:
             if weight := self._weight(shape):
-                for row, count in table.placed(shape):
-                    self._add(row, weight, count)
+                self._add(weight, table.placed(shape))
 
     def _catch_up(self) -> None:
         """Replay the journal, or rebuild the sums if that is quicker."""
@@ -114,7 +119,7 @@ class PodCounter:
             return
         for row, shape, sign in entries:
             if weight := self._weight(shape):
-                self._add(row, weight, sign)
+                self._add(weight, [(row, sign)])
         self._generation = self._table.generation
 
 

@@ -157,7 +157,7 @@ class DeviceCache:
         return self._claims[namespace].get(name)
 
     def allocated_claims(self) -> list[ResourceClaim]:
-        return [claim for claim in self._claims.values() if claim.status.allocation]
+        return [claim for claim in self._claims.entries() if claim.status.allocation]
 
     def reserved_for(self, pod_key: str) -> list[ResourceClaim]:
         """Return the claims that are reserved for a pod."""

@@ -4,7 +4,7 @@ A filter reads pods only through its scope. So the same code serves scheduling, 
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,10 +22,13 @@ Array = TypeVar("Array", bound=NDArray[Any])
 
 
 class NodeScope:
-    """Every node, as it is. The arrays that a scope returns have one entry for each of its nodes."""
+    """Every node, as it is. The arrays that a scope returns have one entry for each of its nodes.
 
-    hypothetical = False
-    """True if pods are added or removed. Each node is then judged as if it alone had changed."""
+    Where a subclass adds or removes pods, each node is judged as if it alone had changed.
+    """
+
+    adds_pods = False
+    """False if no node has a pod in the scope that it does not really have."""
 
     def __init__(self, table: NodeTable, view: ClusterView) -> None:
         self.table = table
@@ -55,13 +58,17 @@ class NodeScope:
         """Return each node's sum of requests."""
         return self.table.used(resource)
 
-    def change(self, query: PodQuery) -> Ints | int:
-        """Return, for each node, the weight of the pods that the scope adds, less that of the pods that it removes."""
-        return 0
+    def change(self, query: PodQuery) -> Ints | None:
+        """Return, for each node, the weight of the pods that the scope adds, less that of the pods that it removes.
+
+        None means that the query counts none of those pods.
+        """
+        return None
 
     def count(self, query: PodQuery) -> Ints:
         """Return the query's sum on each node."""
-        return self.select(self.counter(query).by_node()) + self.change(query)
+        counts, change = self.select(self.counter(query).by_node()), self.change(query)
+        return counts.copy() if change is None else counts + change
 
     def pods(self, index: int) -> Counter[PodShape]:
         """Return the pods on one node."""
@@ -71,24 +78,32 @@ class NodeScope:
 class WithoutLowerPriority(NodeScope):
     """Every node, with all the pods below a priority removed. Preemption starts from this."""
 
-    hypothetical = True
-
     def __init__(self, scope: NodeScope, priority: int) -> None:
         super().__init__(scope.table, scope.view)
         self._priority = priority
-        self._changes: dict[PodQuery, Ints] = {}
+        self._used: dict[str, Ints] = {}
+        self._changes: dict[PodQuery, Ints | None] = {}
 
     def used(self, resource: str) -> Ints:
-        return self.table.used(resource) - self.table.used_below(self._priority, resource)
+        if resource not in self._used:
+            self._used[resource] = self.table.used(resource) - self.table.used_below(self._priority, resource)
+        return self._used[resource]
 
-    def change(self, query: PodQuery) -> Ints:
+    def change(self, query: PodQuery) -> Ints | None:
         if query not in self._changes:
-            self._changes[query] = change = np.zeros(len(self.nodes), np.int64)
-            for shape in query.candidates(self.table):
-                if shape.priority < self._priority and (weight := query.weight(shape)):
-                    for row, count in self.table.placed(shape):
-                        change[row] -= weight * count
+            self._changes[query] = self._removed_weights(query)
         return self._changes[query]
+
+    def _removed_weights(self, query: PodQuery) -> Ints | None:
+        removed = [one for one in query.candidates(self.table) if one.priority < self._priority and query.weight(one)]
+        if not removed:
+            return None
+        change = np.zeros(len(self.nodes), np.int64)
+        for shape in removed:
+            weight = query.weight(shape)
+            for row, count in self.table.placed(shape):
+                change[row] -= weight * count
+        return change
 
     def pods(self, index: int) -> Counter[PodShape]:
         return Counter({shape: n for shape, n in super().pods(index).items() if shape.priority >= self._priority})
@@ -96,8 +111,6 @@ class WithoutLowerPriority(NodeScope):
 
 class NodeOverlay(NodeScope):
     """Some of the nodes of a scope over all nodes, each with more pods added or removed."""
-
-    hypothetical = True
 
     def __init__(
         self, base: NodeScope, changes: Mapping[int, Mapping[PodShape, int]], unchanged: Sequence[int] = ()
@@ -109,20 +122,11 @@ class NodeOverlay(NodeScope):
         super().__init__(base.table, base.view)
         self.rows = np.array([*changes, *unchanged], np.int64)
         self._base = base
-        self._changes = [*map(dict, changes.values()), *({} for _ in unchanged)]
-        self._sums: dict[Hashable, tuple[Callable[[PodShape], int], Ints]] = {}
+        self._changes = list(changes.values())
+        self.adds_pods = bool(changes)
 
     def __len__(self) -> int:
         return len(self.rows)
-
-    def add(self, shapes: Mapping[int, PodShape], count: int) -> None:
-        """Add so many pods of a shape to the node at each of these indexes."""
-        for index, shape in shapes.items():
-            counts = self._changes[index]
-            counts[shape] = counts.get(shape, 0) + count
-        indexes = np.fromiter(shapes, np.int64, len(shapes))
-        for weight, sums in self._sums.values():
-            sums[indexes] += count * np.fromiter(map(weight, shapes.values()), np.int64, len(shapes))
 
     def select(self, values: Array) -> Array:
         return values[self.rows]  # type: ignore[return-value]
@@ -131,18 +135,20 @@ class NodeOverlay(NodeScope):
         return int(self.rows[index])
 
     def used(self, resource: str) -> Ints:
-        return self._base.used(resource)[self.rows] + self._sum(resource, lambda shape: shape.usage.get(resource, 0))
+        return self._base.used(resource)[self.rows] + self._sum(lambda shape: shape.usage.get(resource, 0))
 
-    def change(self, query: PodQuery) -> Ints:
-        below = self._base.change(query)
-        return self._sum(query, query.weight) + (below if isinstance(below, int) else below[self.rows])
+    def change(self, query: PodQuery) -> Ints | None:
+        added, below = self._sum(query.weight), self._base.change(query)
+        if below is not None:
+            return added + below[self.rows]
+        return added if np.count_nonzero(added) else None
 
     def pods(self, index: int) -> Counter[PodShape]:
-        return self._base.pods(self.row(index)) + Counter(self._changes[index])
+        return self._base.pods(self.row(index)) + Counter(self._changes[index] if index < len(self._changes) else {})
 
-    def _sum(self, key: Hashable, weight: Callable[[PodShape], int]) -> Ints:
-        """Return each node's sum of a weight over the added pods. `add` keeps it current from then on."""
-        if key not in self._sums:
-            sums = [sum([weight(shape) * count for shape, count in counts.items()]) for counts in self._changes]
-            self._sums[key] = weight, np.array(sums, np.int64)
-        return self._sums[key][1]
+    def _sum(self, weight: Callable[[PodShape], int]) -> Ints:
+        """Return each node's sum of a weight over the added pods."""
+        sums = np.zeros(len(self.rows), np.int64)
+        for index, counts in enumerate(self._changes):
+            sums[index] = sum([weight(shape) * count for shape, count in counts.items()])
+        return sums

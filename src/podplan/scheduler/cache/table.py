@@ -2,9 +2,9 @@
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple
 
 import numpy as np
 
@@ -23,13 +23,8 @@ _JOURNAL_LENGTH = 1024
 _MAX_CACHED = 1024
 
 
-class JournalEntry(NamedTuple):
-    """A pod that was added to a node, or removed from it."""
-
-    row: int
-    equivalence_class: PodShape
-    sign: int
-    """1 if it was added, and -1 if it was removed."""
+JournalEntry = tuple[int, PodShape, int]
+"""A node's row, a pod's equivalence class, and 1 if the pod was added to the node or -1 if it was removed."""
 
 
 class NodeTable:
@@ -107,6 +102,14 @@ class NodeTable:
             return None
         return self._journal[len(self._journal) - count :]
 
+    def classes_under(self, index_keys: Iterable[Hashable]) -> Collection[PodShape]:
+        """Return the placed equivalence classes that have any of these index keys."""
+        classes: dict[PodShape, None] = {}
+        for key in index_keys:
+            if key in self.classes_by_key:
+                classes.update(self.classes_by_key[key])
+        return classes
+
     def placed(self, equivalence_class: PodShape) -> Iterator[tuple[int, int]]:
         """Yield each row that holds pods of a class, with their number. Pods on a missing node count nowhere."""
         rows = self.nodes.rows
@@ -115,24 +118,19 @@ class NodeTable:
                 yield rows[node], count
 
     def add_pod(self, key: str, shape: PodShape, node: str) -> None:
-        self.pods_on.writable(node)[key] = shape
-        counts = self.nodes_of.writable(shape.equivalence_class)
-        if not counts:
-            self._index(shape.equivalence_class)
-        counts[node] = counts.get(node, 0) + 1
-        self._count(shape, node, 1)
+        self._add_usage(shape, node, 1)
+        self._add_shape(key, shape, node)
 
     def remove_pod(self, key: str, node: str) -> None:
-        shape = self.pods_on[node][key]
-        equivalence_class = shape.equivalence_class
-        self.pods_on.discard(node, key)
-        self._count(shape, node, -1)
-        if self.nodes_of[equivalence_class][node] > 1:
-            self.nodes_of.writable(equivalence_class)[node] -= 1
-        else:
-            self.nodes_of.discard(equivalence_class, node)
-            if not self.nodes_of[equivalence_class]:
-                self._unindex(equivalence_class)
+        self._add_usage(self.pods_on[node][key], node, -1)
+        self._remove_shape(key, node)
+
+    def update_pod(self, key: str, shape: PodShape, node: str) -> None:
+        """Give a pod another shape with the same usage and priority, as when it begins to terminate."""
+        self.priorities[shape.priority] += 1  # so that the sums of its priority are not dropped in between
+        self._remove_shape(key, node)
+        self._add_shape(key, shape, node)
+        self.priorities[shape.priority] -= 1
 
     def add_terms(self, shape: PodShape) -> None:
         """Record the keys in a placed or nominated pod's affinity terms, so that other pods are checked for them."""
@@ -147,7 +145,8 @@ class NodeTable:
         self.nodes = self.nodes.with_added(node)
         self._replace_sums(lambda sums: np.append(sums, 0))
         for shape in self.pods_on[node.key].values():  # its pods may have been seen first
-            self._count(shape, node.key, 1)
+            self._add_usage(shape, node.key, 1)
+            self._add_to_journal(shape, node.key, 1)
 
     def update_node(self, node: Node) -> NodeField:
         """Replace the node of this name, and return the fields that changed."""
@@ -176,8 +175,28 @@ class NodeTable:
             self._used_by_priority[priority, resource] = np.zeros(len(self.nodes), np.int64)
         return self._used_by_priority[priority, resource]
 
-    def _count(self, shape: PodShape, node: str, sign: int) -> None:
-        """Add a pod to its node's sums, or subtract it, and write that in the journal."""
+    def _add_shape(self, key: str, shape: PodShape, node: str) -> None:
+        self.pods_on.writable(node)[key] = shape
+        counts = self.nodes_of.writable(shape.equivalence_class)
+        if not counts:
+            self._index(shape.equivalence_class)
+        counts[node] = counts.get(node, 0) + 1
+        self._add_to_journal(shape, node, 1)
+
+    def _remove_shape(self, key: str, node: str) -> None:
+        shape = self.pods_on[node][key]
+        equivalence_class = shape.equivalence_class
+        self.pods_on.discard(node, key)
+        self._add_to_journal(shape, node, -1)
+        if self.nodes_of[equivalence_class][node] > 1:
+            self.nodes_of.writable(equivalence_class)[node] -= 1
+        else:
+            self.nodes_of.discard(equivalence_class, node)
+            if equivalence_class not in self.nodes_of:
+                self._unindex(equivalence_class)
+
+    def _add_usage(self, shape: PodShape, node: str, sign: int) -> None:
+        """Add a pod to its node's sums, or subtract it."""
         row = self.nodes.rows.get(node)
         if row is None:
             return
@@ -189,9 +208,14 @@ class NodeTable:
         self._used_at(shape.priority, "pods")[row] += sign
         for resource, size in shape.requests.items():
             self._used_at(shape.priority, resource)[row] += sign * size
+
+    def _add_to_journal(self, shape: PodShape, node: str, sign: int) -> None:
+        row = self.nodes.rows.get(node)
+        if row is None:
+            return
         if len(self._journal) >= 2 * _JOURNAL_LENGTH:
             del self._journal[:_JOURNAL_LENGTH]
-        self._journal.append(JournalEntry(row, shape.equivalence_class, sign))
+        self._journal.append((row, shape.equivalence_class, sign))
         self.generation += 1
         if shape.terms:
             self.terms_generation = self.generation
@@ -203,8 +227,9 @@ class NodeTable:
         self.add_terms(equivalence_class)
 
     def _unindex(self, equivalence_class: PodShape) -> None:
-        self.priorities -= Counter([equivalence_class.priority])
-        if equivalence_class.priority not in self.priorities:
+        self.priorities[equivalence_class.priority] -= 1
+        if not self.priorities[equivalence_class.priority]:
+            del self.priorities[equivalence_class.priority]
             for resource in self._used:
                 self._used_by_priority.pop((equivalence_class.priority, resource), None)
         for key in equivalence_class.index_keys:
@@ -222,7 +247,7 @@ class NodeTable:
             if pod.node in self.nodes.rows:
                 rows.append(self.nodes.rows[pod.node])
                 shape_numbers.append(numbered.setdefault(shape, len(numbered)))
-        for equivalence_class in self.nodes_of.groups():
+        for equivalence_class in self.nodes_of:
             self._index(equivalence_class)
 
         pod_rows, pod_shapes = np.array([rows, shape_numbers], np.int64)

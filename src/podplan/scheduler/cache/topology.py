@@ -1,5 +1,7 @@
 """Topology domains: the groups of nodes that have the same value of a label."""
 
+from functools import cached_property
+
 import numpy as np
 
 from podplan.scheduler.arrays import Ints, Mask
@@ -14,6 +16,12 @@ class Domains:
         self.counted = counted
         self.codes: Ints = np.bincount(column.codes[counted]).nonzero()[0]
         """The codes of the domains that have a counted node."""
+
+    @cached_property
+    def counted_codes(self) -> list[int | None]:
+        """For each node, the code of its domain, or None if its pods do not count. A list is quicker to index."""
+        codes = zip(self.column.codes.tolist(), self.counted.tolist(), strict=True)
+        return [code if counted else None for code, counted in codes]
 
 
 @cached(NodeField.LABELS)

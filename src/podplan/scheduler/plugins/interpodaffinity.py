@@ -17,7 +17,7 @@ from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField
 from podplan.scheduler.cache.scopes import NodeScope
 from podplan.scheduler.cache.shapes import AffinityTerm, PodShape, TermType
 from podplan.scheduler.cache.table import NodeTable
-from podplan.scheduler.cache.topology import domains_of
+from podplan.scheduler.cache.topology import Domains, domains_of
 from podplan.scheduler.filters import ExistingAntiAffinityFilter, Filter, PodAffinityFilter, PodAntiAffinityFilter
 from podplan.scheduler.framework import PluginContext, PodField, Reads, SchedulerPlugin
 from podplan.scheduler.inputs import PluginInputs
@@ -98,31 +98,32 @@ class _ExistingTerms:
         self._pod = context.pod
         namespace = context.view.get(Namespace, "", context.pod.namespace)
         self._namespace_labels = tuple(namespace.labels.items()) if namespace else ()
-        self._queries: dict[tuple[TermType, str, frozenset[str]], MatchingTerms] = {}
+        self._queries: dict[tuple[TermType, tuple[str, ...], frozenset[str]], list[tuple[MatchingTerms, Domains]]] = {}
 
     def counters(self, scope: NodeScope, term_type: TermType) -> dict[str, PodCounter]:
         """Return, by topology key, the sums of the weights of the terms of one type."""
-        table = scope.table
-        return {
-            key: scope.counter(self._query(term_type, key, table.selected_labels), domains_of(table.nodes, key))
-            for key in table.topology_keys[term_type]
-        }
+        terms_in_use = term_type, scope.table.topology_keys[term_type], scope.table.selected_labels
+        queries = self._queries.get(terms_in_use)
+        if queries is None:
+            queries = self._queries[terms_in_use] = self._make_queries(scope.nodes, *terms_in_use)
+        return {query.key: scope.counter(query, domains) for query, domains in queries}
 
-    def _query(self, term_type: TermType, key: str, selected_labels: frozenset[str]) -> MatchingTerms:
-        query = self._queries.get((term_type, key, selected_labels))
-        if query is None:
-            # Without the labels that no term reads, such as a StatefulSet's pod name, more pods share a counter.
-            labels = tuple(label for label in self._pod.labels.items() if label[0] in selected_labels)
-            query = MatchingTerms(term_type, key, self._pod.namespace, self._namespace_labels, labels)
-            self._queries[term_type, key, selected_labels] = query
-        return query
+    def _make_queries(
+        self, nodes: NodeArrays, term_type: TermType, keys: tuple[str, ...], selected_labels: frozenset[str]
+    ) -> list[tuple[MatchingTerms, Domains]]:
+        # Without the labels that no term reads, such as a StatefulSet's pod name, more pods share a counter.
+        labels = tuple(label for label in self._pod.labels.items() if label[0] in selected_labels)
+        return [
+            (MatchingTerms(term_type, key, self._pod.namespace, self._namespace_labels, labels), domains_of(nodes, key))
+            for key in keys
+        ]
 
 
 def _in_domain(scope: NodeScope, counter: PodCounter) -> Ints:
     """Return, for each node of the scope, the count in its domain."""
-    counts = scope.select(counter.by_node())
-    if scope.hypothetical and counter.domains:
-        return counts + scope.change(counter.query) * scope.select(counter.domains.counted)
+    counts, change = scope.select(counter.by_node()), scope.change(counter.query)
+    if change is not None and counter.domains:
+        return counts + change * scope.select(counter.domains.counted)
     return counts
 
 
@@ -145,7 +146,8 @@ class _AffinityFilter(PodAffinityFilter):
         counters = self._counters(scope).values()
         passes = np.logical_and.reduce([_in_domain(scope, counter) > 0 for counter in counters])
         if self._matches_itself:  # the first pod of a group that is drawn to itself may go anywhere
-            passes |= sum(counter.pod_count() + scope.change(self._query) for counter in counters) == 0
+            change = scope.change(self._query)
+            passes |= sum(counter.pod_count() + (0 if change is None else change) for counter in counters) == 0
         rejected: Mask = ~(passes & scope.select(self._has_keys))
         return rejected
 
@@ -191,7 +193,7 @@ class _AntiAffinityFilter(PodAntiAffinityFilter):
 
     def evaluate(self, scope: NodeScope) -> Mask | None:
         counter = scope.counter(self._query, self._domains)
-        if not scope.hypothetical and not counter.pod_count():
+        if not counter.pod_count() and scope.change(self._query) is None:
             return None
         return _in_domain(scope, counter) > 0
 
@@ -226,10 +228,10 @@ class _ExistingTermsFilter(ExistingAntiAffinityFilter):
     def evaluate(self, scope: NodeScope) -> Mask | None:
         if not scope.table.topology_keys[TermType.ANTI_AFFINITY]:
             return None
-        counters = list(self.counters(scope).values())
+        counters = self.counters(scope).values()
         # kube-scheduler skips a filter that has nothing to do, and decides that before it adds nominated pods.
-        skipped = not any(counter.pod_count() for counter in counters)
-        if skipped and not (scope.hypothetical and self._has_required_terms):
+        skipped = not any(map(PodCounter.pod_count, counters))
+        if skipped and not (scope.adds_pods and self._has_required_terms):
             return None
         rejected: Mask = np.logical_or.reduce([_in_domain(scope, counter) > 0 for counter in counters])
         return rejected

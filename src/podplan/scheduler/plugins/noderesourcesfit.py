@@ -62,7 +62,7 @@ class _FitFilter(ResourceFilter):
 
     def evaluate(self, scope: NodeScope) -> Mask | None:
         peak_used = scope.table.peak_used.get(self.resource, 0)
-        if not scope.hypothetical and peak_used + self.requested <= self._least_allocatable:
+        if not scope.adds_pods and peak_used + self.requested <= self._least_allocatable:
             return None
         return scope.used(self.resource) + self.requested > scope.select(self._allocatable)
 

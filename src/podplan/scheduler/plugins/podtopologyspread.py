@@ -142,13 +142,13 @@ class _MaxSkewFilter(SpreadFilter):
     def evaluate(self, scope: NodeScope) -> Mask:
         skew, column = self.skew(scope), self._domains.column
         allowance = self._constraint.max_skew - self._self_match
-        if not scope.hypothetical:
+        # kube-scheduler changes a count for any matching pod that is added or removed, even one that it did not count.
+        change = scope.change(self._matching)
+        if change is None:
             by_domain = skew.counter.sums() > skew.minimum() + allowance
             by_domain[column.absent_code] = False  # another filter rejects the nodes that lack the label
-            return column.by_node(by_domain)
-        # kube-scheduler changes a count for any matching pod that is added or removed, even one that it did not count.
-        change = scope.change(self._matching) * scope.select(self._domains.counted)
-        counts = scope.select(skew.counter.by_node()) + change
+            return scope.select(column.by_node(by_domain))
+        counts = scope.select(skew.counter.by_node()) + change * scope.select(self._domains.counted)
         minimum = 0 if skew.too_few_domains else np.minimum(counts, self._minimum_of_other_domains(scope, skew))
         rejected: Mask = (counts > minimum + allowance) & scope.select(column.present)
         return rejected

@@ -69,7 +69,8 @@ class _ReadWriteOncePodFilter(Filter):
 
     def evaluate(self, scope: NodeScope) -> Mask:
         in_use = min(scope.counter(self._users).pod_count(), 1)  # kube-scheduler counts claims, and not their users
-        users: Ints = np.full(len(scope), in_use) + scope.change(self._users)
+        change = scope.change(self._users)
+        users: Ints = np.full(len(scope), in_use) if change is None else in_use + change
         return users > 0
 
     def explain(self, scope: NodeScope, row: int) -> str:
