@@ -119,6 +119,10 @@ class Store:
         """Return the pods that are bound to a node, finished and terminating ones included."""
         return list(self._on_node[node].values())
 
+    def pods_by_node(self) -> Index[str, str, Pod]:
+        """Return a copy of the index of bound pods. A node has the same entry in two copies if no pod of it changed."""
+        return self._on_node.fork()
+
     def pods_of(self, owner: Object) -> Mapping[str, Pod]:
         """Return a live view of the pods that an object controls, by key."""
         return self._by_controller[owner.metadata.uid]

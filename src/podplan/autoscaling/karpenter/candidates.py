@@ -1,7 +1,7 @@
 """The nodes that Karpenter may disrupt, and what keeps it from the others."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 import durationpy
@@ -92,18 +92,23 @@ class DisruptionCandidate:
     It is reused by every pass and every fork, until the node, its pods or its pool change.
     """
 
-    def __init__(self, cluster: ClusterState, pool: NodePool, node: Node, pods: list[Pod]) -> None:
-        plane = cluster.plane
+    def __init__(self, cluster: ClusterState, pool: NodePool, node: Node, pods_by_key: Mapping[str, Pod]) -> None:
+        plane, pods = cluster.plane, pods_by_key.values()
         self.node = node
         self.name = node.name
         self.pool = pool
-        self.pods = pods
+        self.pods = pods_by_key
         self.ready = node.ready
         self.reschedulable = list(filter(is_reschedulable, pods))
+        self.queued = cluster.queued(self.reschedulable)
         self.annotated = [pod for pod in pods if DO_NOT_DISRUPT in pod.metadata.annotations]
         """The pods with `do-not-disrupt`, whatever its value."""
-        with_budgets = ((pod, budget_keys(plane, pod)) for pod in pods)
-        self._budgets = [(pod, keys) for pod, keys in with_budgets if keys and pod.active and is_drained(pod)]
+        with_budgets = ((pod, budget_keys(plane, pod)) for pod in pods if pod.active and is_drained(pod))
+        self._budgets = [(pod, keys) for pod, keys in with_budgets if keys]
+        self._budget_keys = {key for _, keys in self._budgets for key in keys}
+        self._has_overlapping_budgets = any(len(keys) > 1 for _, keys in self._budgets)
+        self.owners = {owner.uid for pod in self.reschedulable if (owner := pod.metadata.controller)}
+        """The UIDs of the controllers of the pods that would move."""
         self.disruption_cost = 1 + sum(map(_eviction_cost, self.reschedulable))
         self.is_empty = self.disruption_cost == 1
         """As for Karpenter, True also if its only pods cost nothing to evict."""
@@ -125,13 +130,16 @@ class DisruptionCandidate:
             return Kept(Obstacle.NODE_ANNOTATION, BLOCKED, message, f"remove the node's annotation {DO_NOT_DISRUPT}")
         return None
 
-    def blocked_by_pods(self, plane: ControlPlane) -> Kept | None:
+    def blocked_by_pods(self, cluster: ClusterState) -> Kept | None:
         """Return the first pod that cannot be evicted, if there is one."""
+        plane = cluster.plane
         for pod in self.annotated:
             if protected_until(plane, pod):
                 message = f'Pod has "{DO_NOT_DISRUPT}" annotation (Pod={pod.key})'
                 remedy = f"remove the annotation {DO_NOT_DISRUPT} from {pod.key}, or let the pod finish"
                 return Kept(Obstacle.POD_ANNOTATION, BLOCKED, message, remedy, pod)
+        if self._budget_keys.isdisjoint(cluster.exhausted_budgets) and not self._has_overlapping_budgets:
+            return None
         for pod, keys in self._budgets:
             budget = plane.store.get_by_key(PodDisruptionBudget, keys[0])
             assert budget is not None
@@ -161,11 +169,17 @@ def _candidates(cluster: ClusterState) -> Iterator[DisruptionCandidate]:
     budgets = [(budget.key, budget.spec) for budget in plane.all(PodDisruptionBudget)]
     earlier = known.candidates if budgets == known.budgets else {}
     known.budgets, known.candidates = budgets, {}
+    pods_by_node = plane.store.pods_by_node()
     for pool in cluster.pools.values():
         if pool.name in cluster.specs and pool.spec.is_complete:
             for node in cluster.nodes.where(cluster.existing.staying_in(pool.name)):
-                one, pods = earlier.get(node.key), plane.store.pods_on(node.key)
-                if one is None or one.node is not node or one.pool is not pool or one.pods != pods:
+                one, pods = earlier.get(node.key), pods_by_node[node.key]
+                if (
+                    one is None
+                    or one.node is not node
+                    or one.pool is not pool
+                    or one.pods is not pods
+                ):
                     one = DisruptionCandidate(cluster, pool, node, pods)
                 known.candidates[node.key] = one
                 yield one

@@ -1,10 +1,8 @@
 """The cluster as Karpenter sees it at one instant. It holds what all the plans of that instant share."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property, lru_cache
-
-import numpy as np
 
 from podplan.autoscaling import node_pools
 from podplan.autoscaling.base import DRAINS, failed_zones
@@ -14,12 +12,14 @@ from podplan.autoscaling.karpenter.existing_nodes import ExistingNodes
 from podplan.autoscaling.karpenter.memo import Memo
 from podplan.autoscaling.karpenter.offerings import NodePool
 from podplan.autoscaling.karpenter.options import read_options
-from podplan.autoscaling.karpenter.pods import PodNeeds
+from podplan.autoscaling.karpenter.pods import PodNeeds, QueuedPod
 from podplan.autoscaling.karpenter.requirements import Requirements
 from podplan.autoscaling.pools import Pool
 from podplan.cluster.plane import ControlPlane
 from podplan.model.limits import MAX_GROUP_NODES
 from podplan.model.nodes import ZONE, Node
+from podplan.model.pods import Pod
+from podplan.model.policies import PodDisruptionBudget
 from podplan.model.quantities import Amounts, amounts
 from podplan.model.taints import PREFER_NO_SCHEDULE
 from podplan.scheduler.arrays import Mask
@@ -63,8 +63,6 @@ class ClusterState:
         self.priced = pools.has_prices(plane)
         self.nodes = plane.scheduler.nodes
         self.existing = ExistingNodes(plane, self.specs)
-        self.needs = caches.needs
-        """Returns what the pods of a shape need, before any preference is relaxed."""
         self.memo = Memo()
         """For values that hold for this instant."""
         self._caches = caches
@@ -122,16 +120,19 @@ class ClusterState:
     def overhead(self, pool: NodePool) -> DaemonOverhead:
         return self.memo_for_pools(pool, lambda: DaemonOverhead(pool, self._daemons))
 
-    def suitable(self, needs: PodNeeds) -> Mask:
-        """Return a mask of the nodes whose taints and labels suit a pod and its volumes. Do not modify it."""
+    @cached_property
+    def exhausted_budgets(self) -> set[str]:
+        """The keys of the PodDisruptionBudgets that allow no disruption."""
+        return {one.key for one in self.plane.all(PodDisruptionBudget) if one.status.disruptions_allowed <= 0}
 
-        def find() -> Mask:
-            mask = self.existing.tolerated(needs.spec.tolerations) & self.existing.meeting(needs.requirements)
-            if needs.shape.claims:
-                mask &= np.logical_or.reduce(list(map(self.existing.meeting, self.volume_alternatives(needs.shape))))
-            return mask
+    def needs(self, pod: Pod) -> PodNeeds:
+        """Return what a pod needs before any preference is relaxed."""
+        scheduler = self.plane.scheduler
+        return self._caches.needs(scheduler.pods_on(pod.node).get(pod.key) or scheduler.shape(pod))
 
-        return self.memo(needs, find)
+    def queued(self, waiting: Iterable[Pod]) -> list[QueuedPod]:
+        """Return pods as a plan takes them."""
+        return [pods.queued(pod, self.needs(pod)) for pod in waiting]
 
     def volume_alternatives(self, shape: PodShape) -> list[Requirements]:
         return self.memo((ClusterState.volume_alternatives, shape), lambda: pods.volume_alternatives(self.plane, shape))

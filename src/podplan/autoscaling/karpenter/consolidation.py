@@ -12,6 +12,7 @@ from podplan.autoscaling.karpenter.candidates import DisruptionCandidate
 from podplan.autoscaling.karpenter.node_claims import NodeClaim
 from podplan.autoscaling.karpenter.offerings import CAPACITY_TYPES
 from podplan.autoscaling.karpenter.plans import Plan
+from podplan.autoscaling.karpenter.replacement_bound import ReplacementBound
 from podplan.autoscaling.karpenter.requirements import one_of
 from podplan.autoscaling.node_pools import DisruptionReason
 from podplan.model.instance_types import CAPACITY_TYPE, INSTANCE_TYPE, SPOT
@@ -89,18 +90,21 @@ class Consolidator:
     def __init__(self, base: Plan, candidates: Sequence[DisruptionCandidate], recently_changed: Mask) -> None:
         """`candidates` are all the pools' nodes. `recently_changed` masks those still within `consolidateAfter`."""
         self._base = base
+        self._bound = ReplacementBound(base, recently_changed)
         self._all = candidates
         self._recently_changed = recently_changed
 
     def command(self, candidates: Sequence[DisruptionCandidate]) -> DisruptionCommand | None:
         """Return the command that removes these nodes together, if there is one."""
         limit = _cost(candidates) if self._base.cluster.priced else _CLEARLY_SMALLER * _cost(candidates)
+        if self._bound.least_cost(candidates) >= limit - _PRICE_TOLERANCE:
+            return None
 
         def has_failed(plan: Plan) -> bool:
             """Return True if no further pod can change the result, since each only adds or narrows a planned node."""
             if len(plan.new_nodes) > 1 or any(refusals[0].is_final for refusals in plan.errors.values()):
                 return True
-            return any(claim.pool.costs[claim.offerings].min() >= limit - _PRICE_TOLERANCE for claim in plan.new_nodes)
+            return any(claim.least_cost >= limit - _PRICE_TOLERANCE for claim in plan.new_nodes)
 
         plan = self._simulate(candidates, has_failed)
         result = None if has_failed(plan) else self._judge(plan, candidates)
@@ -112,7 +116,7 @@ class Consolidator:
 
     def _simulate(self, candidates: Sequence[DisruptionCandidate], until: Callable[[Plan], bool] | None = None) -> Plan:
         plan = self._base.without([one.node for one in candidates], self._recently_changed)
-        plan.solve((pod for one in candidates for pod in one.reschedulable), until=until)
+        plan.solve((pod for one in candidates for pod in one.queued), until=until)
         return plan
 
     def _judge(self, plan: Plan, candidates: Sequence[DisruptionCandidate]) -> DisruptionCommand | Kept:
@@ -165,7 +169,7 @@ class Consolidator:
     def _unbalanced(self, command: DisruptionCommand) -> Kept | None:
         """Return the objection of a `Balanced` pool if the command moves too many of its pods for what it saves."""
         cost = _cost(command.candidates)
-        saved = cost - sum(claim.pool.costs[claim.offerings].min() for claim in command.replacements)
+        saved = cost - sum(claim.least_cost for claim in command.replacements)
         for pool in dict.fromkeys(one.pool for one in command.candidates):
             if pool.spec.disruption.consolidation_policy != "Balanced" or not cost:
                 continue

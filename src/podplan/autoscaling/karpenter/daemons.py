@@ -15,6 +15,8 @@ from podplan.model.workloads import DaemonSet, Template
 from podplan.scheduler.arrays import Ints, Mask
 from podplan.scheduler.cache.shapes import HostPort
 
+_CACHED_REQUESTS = 4096
+
 
 class DaemonPod(NamedTuple):
     """A DaemonSet's template, with the requests and host ports of one of its pods. Admission may have added to them."""
@@ -39,8 +41,8 @@ class DaemonOverhead:
     def __init__(self, pool: NodePool, daemons: Iterable[DaemonPod]) -> None:
         self.requests: dict[str, Ints] = {}
         self.host_ports: list[tuple[HostPort, Mask]] = []
-        self.room = lru_cache(None)(lambda resource: pool.allocatable(resource) - self.requests.get(resource, 0))
-        """Returns how much of a resource each offering has for other pods."""
+        self.with_room_for = lru_cache(_CACHED_REQUESTS)(self._with_room_for)
+        self._pool = pool
         for template, requests, host_ports in daemons:
             if untolerated(pool.taints, template.spec.tolerations, HARD_EFFECTS):
                 continue
@@ -51,3 +53,10 @@ class DaemonOverhead:
             for resource, amount in dict(requests, pods=1).items():
                 self.requests[resource] = self.requests.get(resource, 0) + runs * amount
             self.host_ports += [(port, runs) for port in host_ports]
+
+    def _with_room_for(self, *requests: tuple[str, int]) -> Mask:
+        """Return a mask of the offerings that hold these requests beside the DaemonSets'. Do not modify it."""
+        mask = self._pool.everything()
+        for resource, amount in requests:
+            mask &= self._pool.allocatable(resource) >= self.requests.get(resource, 0) + amount
+        return mask

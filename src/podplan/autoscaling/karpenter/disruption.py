@@ -155,8 +155,7 @@ class _DisruptionPass:
         """Return the decision that launches the replacements and removes the nodes. Remember where the pods go."""
         nodes, cause = [one.node for one in command.candidates], consolidation.describe(command)
         if command.reason != "Drifted":
-            owners = (pod.metadata.controller for one in command.candidates for pod in one.reschedulable)
-            moved = {owner.uid: self._plane.now for owner in owners if owner}
+            moved = {uid: self._plane.now for one in command.candidates for uid in one.owners}
             self._memory = replace(self._memory, moved_at={**self._memory.moved_at, **moved})
         for claim in command.replacements:
             provisioning.note_assumptions(self._cluster, claim.pool)

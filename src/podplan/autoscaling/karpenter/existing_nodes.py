@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from podplan.autoscaling.base import DRAINS
+from podplan.autoscaling.karpenter.memo import Memo
 from podplan.autoscaling.karpenter.offerings import INITIALIZED
+from podplan.autoscaling.karpenter.pods import NodeNeeds
 from podplan.autoscaling.karpenter.requirements import Requirements, Values, one_of
 from podplan.autoscaling.node_pools import POOL_LABEL, NodePoolSpec
 from podplan.cluster.plane import ControlPlane
@@ -34,6 +36,7 @@ class ExistingNodes:
         self._scope = plane.scheduler.scope
         self._nodes = plane.scheduler.nodes
         self._specs = specs
+        self._suitable = Memo()
         deleted = [node.key for node in self._nodes if node.metadata.deletion_timestamp]
         self.staying = ~self._nodes.named([*DRAINS(plane), *deleted])
         """A mask of the nodes that are not being removed."""
@@ -85,3 +88,7 @@ class ExistingNodes:
             lasting = [taint for taint in node.spec.taints if taint not in self.startup_taints(node)]
             mask[self._nodes.rows[node.name]] = not untolerated(lasting, tolerations, EFFECTS)
         return mask
+
+    def suitable(self, needs: NodeNeeds) -> Mask:
+        """Return a mask of the nodes whose taints and labels suit a pod. Do not modify it."""
+        return self._suitable(needs, lambda: self.tolerated(needs.tolerations) & self.meeting(needs.requirements))

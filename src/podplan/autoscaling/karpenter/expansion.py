@@ -33,7 +33,7 @@ def _why_it_launches_nothing(cluster: ClusterState, name: str) -> str | None:
 def _attempt(cluster: ClusterState, pool: NodePool, pod: Pod, *, limited: bool) -> tuple[Plan, list[Refusal]]:
     """Plan a new node of one pool for a pod, as if no existing node had room."""
     plan = Plan(cluster).for_new_node(pool, limited=limited)
-    return plan, plan.place(pod, cluster.plane.scheduler.shape(pod))
+    return plan, plan.place(pod, cluster.needs(pod))
 
 
 def _describe_limit(cluster: ClusterState, pool: NodePool, claim: NodeClaim) -> str:

@@ -51,7 +51,7 @@ def _resize(cluster: ClusterState, pool: NodePool, replicas: int) -> Decision | 
     """Return what brings a static pool to its replicas. The nodes that disrupt least go first."""
     members = [one for one in candidates_of(cluster) if one.pool is pool]
     if len(members) > replicas:
-        members.sort(key=lambda one: (one.blocked_by_pods(cluster.plane) is not None, one.disruption_cost))
+        members.sort(key=lambda one: (one.blocked_by_pods(cluster) is not None, one.disruption_cost))
         surplus = members[: len(members) - replicas]
         return Decision(remove=[removal(cluster, one.node, "its NodePool has too many nodes") for one in surplus])
     plan = Plan(cluster)

@@ -98,8 +98,7 @@ def template_of(cluster: ClusterState, pool: NodePool, row: OfferingRow, require
 
 def cheapest(claim: NodeClaim, nodes_by_zone: Counter[str]) -> OfferingRow:
     """Return the offering that the provider takes. A tie goes to spot, and then to the emptiest zone."""
-    costs = claim.pool.costs
-    rows = claim.pool.rows_in(claim.offerings & (costs == costs[claim.offerings].min()))
+    rows = claim.pool.rows_in(claim.offerings & (claim.pool.costs == claim.least_cost))
 
     def preference(row: OfferingRow) -> tuple[int, int]:
         known = row.capacity_type in CAPACITY_TYPES

@@ -1,6 +1,6 @@
 """What Karpenter remembers from one decision to the next."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import datetime
 from enum import IntEnum
 from typing import NamedTuple
@@ -42,7 +42,7 @@ class PodOutcome(NamedTuple):
 class PodEvents(NamedTuple):
     """A node's pods, and when one last came or went. DaemonSets' pods do not count."""
 
-    pods: Sequence[Pod]
+    pods: Mapping[str, Pod]
     changed_at: datetime
 
 

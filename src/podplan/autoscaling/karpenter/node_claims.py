@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from podplan.autoscaling.karpenter.cluster import ClusterState
 from podplan.autoscaling.karpenter.offerings import NodePool
-from podplan.autoscaling.karpenter.pods import PodNeeds
-from podplan.autoscaling.karpenter.requirements import Requirements, describe, incompatibility, merged
+from podplan.autoscaling.karpenter.pods import NodeNeeds, PodNeeds
+from podplan.autoscaling.karpenter.requirements import ANY, Requirements, describe, incompatibility, merged
 from podplan.autoscaling.karpenter.topology import PlannedNode, TopologyGroup
 from podplan.model.instance_types import CAPACITY_TYPE
 from podplan.model.nodes import ZONE
@@ -52,43 +54,49 @@ class NodeClaim:
         self.offerings = offerings
         self.requirements = pool.requirements
         self.pods: list[Pod] = []
-        self.requests: Counter[str] = Counter()
+        self.requests: Amounts = {}
         self.charged: Amounts = {}
         """What it counts for in its pool's limits."""
         self._cluster = cluster
         self._number = number
         self._host_ports: list[HostPort] = []
-        self._refused: set[PodNeeds] = set()
+        self._refused: set[NodeNeeds] = set()
         """The needs that the node can never meet, since pods only narrow it."""
 
     @property
     def planned_node(self) -> PlannedNode:
         return PlannedNode(self._number, self.pool, self.requirements)
 
+    @property
+    def least_cost(self) -> float:
+        costs = self.pool.costs[self.offerings]
+        return float(costs[costs.argmin()])  # several times as fast as min()
+
     def narrowed(
         self, pod: Pod, needs: PodNeeds, groups: Sequence[TopologyGroup]
     ) -> tuple[Requirements, Mask] | Refusal:
         """Return the requirements and offerings that the node would have with the pod, or why it cannot take it."""
-        if needs in self._refused:
+        of_node = needs.of_node
+        if of_node in self._refused:
             return _CANNOT_JOIN
-        if taints := untolerated(self.pool.taints, needs.spec.tolerations, EFFECTS):
-            return self._refuse_always(needs, Refusal(f"did not tolerate taint (taint={taints[0]})"))
-        if reason := incompatibility(self.requirements, needs.requirements, self.pool.is_well_known):
-            return self._refuse_always(needs, Refusal(f"incompatible requirements, {reason}"))
-        large_enough = self._large_enough(needs)
-        if self.pods and not large_enough.any():
-            return self._refuse_always(needs, _CANNOT_JOIN)
-        with_pod = merged(self.requirements, needs.requirements)
+        if taints := untolerated(self.pool.taints, of_node.tolerations, EFFECTS):
+            return self._refuse_always(of_node, Refusal(f"did not tolerate taint (taint={taints[0]})"))
+        if reason := incompatibility(self.requirements, of_node.requirements, self.pool.is_well_known):
+            return self._refuse_always(of_node, Refusal(f"incompatible requirements, {reason}"))
+        large_enough = self._large_enough(of_node)
+        if self.pods and not np.count_nonzero(large_enough):
+            return self._refuse_always(of_node, _CANNOT_JOIN)
+        with_pod = merged(self.requirements, of_node.requirements)
         result: tuple[Requirements, Mask] | Refusal = _CANNOT_JOIN
         for of_volumes in self._cluster.volume_alternatives(needs.shape):
             if reason := incompatibility(with_pod, of_volumes, self.pool.is_well_known):
                 result = Refusal(f"incompatible volume requirements, {reason}")
                 continue
-            requirements = self._with_topology(pod, needs, groups, merged(with_pod, of_volumes))
+            requirements = self._with_topology(pod, groups, merged(with_pod, of_volumes))
             if isinstance(requirements, Refusal):
                 result = requirements
                 continue
-            result = self._with_offerings(needs, requirements, large_enough)
+            result = self._with_offerings(of_node, requirements, large_enough)
             if not isinstance(result, Refusal):
                 break
         return result
@@ -97,19 +105,25 @@ class NodeClaim:
         """Put a pod on the node, with what `narrowed` returned for it."""
         self.requirements, self.offerings = requirements, offerings
         self.pods.append(pod)
-        self.requests.update(needs.requests)
+        self.requests = self._requests_with(needs.of_node)
         self._host_ports += needs.shape.host_ports
 
-    def _refuse_always(self, needs: PodNeeds, refusal: Refusal) -> Refusal:
+    def _requests_with(self, needs: NodeNeeds) -> Amounts:
+        requests = self.requests.copy()
+        for resource, amount in needs.requests.items():
+            requests[resource] = requests.get(resource, 0) + amount
+        return requests
+
+    def _refuse_always(self, needs: NodeNeeds, refusal: Refusal) -> Refusal:
         self._refused.add(needs)
         return refusal
 
-    def _large_enough(self, needs: PodNeeds) -> Mask:
+    def _large_enough(self, needs: NodeNeeds) -> Mask:
         """Return the offerings that have room and free host ports for one more pod."""
-        mask, overhead = self.offerings.copy(), self._cluster.overhead(self.pool)
-        for resource, amount in needs.requests.items():
-            mask &= overhead.room(resource) >= self.requests[resource] + amount
-        for port in needs.shape.host_ports:
+        overhead = self._cluster.overhead(self.pool)
+        totals = [(resource, self.requests.get(resource, 0) + amount) for resource, amount in needs.requests.items()]
+        mask = self.offerings & overhead.with_room_for(*totals)
+        for port in needs.host_ports:
             if any(ports_conflict(port, other) for other in self._host_ports):
                 return ~self.pool.everything()
             for other, runs in overhead.host_ports:
@@ -118,28 +132,30 @@ class NodeClaim:
         return mask
 
     def _with_topology(
-        self, pod: Pod, needs: PodNeeds, groups: Sequence[TopologyGroup], requirements: Requirements
+        self, pod: Pod, groups: Sequence[TopologyGroup], requirements: Requirements
     ) -> Requirements | Refusal:
         """Return the requirements, narrowed to the domains that the pod's topology rules allow."""
         for group in groups:
-            domains = group.narrow(needs, pod.uid, PlannedNode(self._number, self.pool, requirements))
+            domains = group.narrow(pod.uid, self._number, requirements)
             if domains is None:
                 return _CANNOT_JOIN if self.pods else Refusal(group.refusal())
+            if domains is ANY:
+                continue
             if reason := incompatibility(requirements, {group.rule.key: domains}, self.pool.is_well_known):
                 return Refusal(reason)
             requirements = merged(requirements, {group.rule.key: domains})
         return requirements
 
     def _with_offerings(
-        self, needs: PodNeeds, requirements: Requirements, large_enough: Mask
+        self, needs: NodeNeeds, requirements: Requirements, large_enough: Mask
     ) -> tuple[Requirements, Mask] | Refusal:
         """Return the requirements, with those of the offerings that meet them."""
         mask = large_enough
         for key, values in requirements.items():
-            if values != self.requirements.get(key):
+            if values is not self.requirements.get(key) and values != self.requirements.get(key):
                 mask = mask & self.pool.matching(key, values)
         too_few = self.pool.below_min_values(mask)
-        if mask.any() and not too_few:
+        if np.count_nonzero(mask) and not too_few:
             return requirements, mask
         if self.pods:
             return _CANNOT_JOIN

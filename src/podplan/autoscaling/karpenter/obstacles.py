@@ -1,6 +1,6 @@
 """What keeps each node from being disrupted or, if nothing does, the command that would remove it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 
@@ -25,8 +25,8 @@ from podplan.model.pods import Pod
 _MOST_RELAUNCHES = 10
 
 
-def _pod_uids(pods: Sequence[Pod]) -> frozenset[str]:
-    return frozenset(pod.metadata.uid for pod in pods if pod.active and not pod.is_daemon)
+def _pod_uids(pods: Mapping[str, Pod]) -> frozenset[str]:
+    return frozenset(pod.metadata.uid for pod in pods.values() if pod.active and not pod.is_daemon)
 
 
 class Obstacles:
@@ -36,6 +36,7 @@ class Obstacles:
         self._cluster = cluster
         self._plane = cluster.plane
         self._memory = memory_of(cluster.plane)
+        self._relaunched_too_often = {uid for uid, n in self._memory.relaunches.items() if n >= _MOST_RELAUNCHES}
         self.candidates = candidates_of(cluster)
 
     @cached_property
@@ -76,7 +77,8 @@ class Obstacles:
         claim = drift.dumped_claims(self._plane).get(node.name)
         # With no NodeClaim, a pod may have left just before the dump was taken.
         changed_at = claim.status.last_pod_event_time if claim else None
-        return PodEvents(self._plane.loaded.pods_on(node.name), changed_at or self._plane.began)
+        pods = {pod.key: pod for pod in self._plane.loaded.pods_on(node.name)}
+        return PodEvents(pods, changed_at or self._plane.began)
 
     @cached_property
     def recently_changed(self) -> dict[str, datetime]:
@@ -116,7 +118,7 @@ class Obstacles:
         """Return what keeps a node from being a candidate for any method."""
         if kept := one.blocked_by_node(self._cluster):
             return kept
-        if not ignores_pods and (kept := one.blocked_by_pods(self._plane)):
+        if not ignores_pods and (kept := one.blocked_by_pods(self._cluster)):
             return kept
         if one.name in self._nominated:
             return Kept(Obstacle.NEEDED, BLOCKED, "Node is nominated for a pending pod")
@@ -147,11 +149,11 @@ class Obstacles:
 
     def _moved_without_end(self, one: DisruptionCandidate) -> Kept | None:
         """Return an obstacle if moving one of the node's pods has again and again ended with a new node for it."""
-        if not self._memory.relaunches:
+        if self._relaunched_too_often.isdisjoint(one.owners):
             return None
         for pod in one.reschedulable:
             reference = pod.metadata.controller
-            if reference and self._memory.relaunches.get(reference.uid, 0) >= _MOST_RELAUNCHES:
+            if reference and reference.uid in self._relaunched_too_often:
                 warning = "Karpenter would move these pods without end, so podplan has stopped moving them"
                 self._plane.warnings.add(warning, f"{pod.namespace}/{reference.name}")
                 message = f"Karpenter would move {pod.key} without end, since the scheduler does not follow its plan"
@@ -175,7 +177,7 @@ class Obstacles:
             if claim := forced.static_node(plan, one.pool):
                 return DisruptionCommand("Drifted", [one], [claim])
             return Kept(Obstacle.POOL, BLOCKED, f"NodePool {one.pool.name} can launch no node in its place")
-        plan.solve(pod for pod in one.reschedulable if not protected_until(self._plane, pod))
+        plan.solve(queued for queued in one.queued if not protected_until(self._plane, queued.pod))
         if plan.errors:
             return consolidation.unplaced_pods(plan, BLOCKED)
         return DisruptionCommand("Drifted", [one], plan.new_nodes, plan.on_existing)

@@ -1,14 +1,17 @@
 """Karpenter's scheduling simulation: first fit on the existing nodes, then on the planned ones, then on a new one."""
 
 import copy
-from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from operator import attrgetter
+
+import numpy as np
 
 from podplan.autoscaling.base import REPLACEMENTS, NewNode
 from podplan.autoscaling.karpenter.cluster import NODES, ClusterState, counted_in_limits
 from podplan.autoscaling.karpenter.node_claims import NodeClaim, Refusal
 from podplan.autoscaling.karpenter.offerings import NodePool
-from podplan.autoscaling.karpenter.pods import PodNeeds, why_ignored
+from podplan.autoscaling.karpenter.pods import NodeNeeds, PodNeeds, QueuedPod, why_ignored
 from podplan.autoscaling.karpenter.topology import Topology, TopologyGroup
 from podplan.autoscaling.node_pools import POOL_LABEL
 from podplan.model.nodes import Node
@@ -17,6 +20,7 @@ from podplan.model.quantities import Amounts
 from podplan.scheduler.arrays import Ints, Mask
 from podplan.scheduler.cache.scopes import NodeOverlay
 from podplan.scheduler.cache.shapes import PodShape
+from podplan.scheduler.framework import PluginContext
 from podplan.scheduler.plugins.nodeports import NodePorts
 from podplan.scheduler.plugins.nodevolumelimits import NodeVolumeLimits
 
@@ -44,10 +48,10 @@ class Plan:
         self._present = cluster.existing.staying
         self._topology = Topology(cluster, self._present)
         self._free: dict[str, Ints] = {}
-        self._added: dict[int, Counter[PodShape]] = {}
+        self._added: dict[int, Mapping[PodShape, int]] = {}
         """By row, the pods with host ports or volumes that were put on an existing node."""
-        self._limits_used: Counter[tuple[str, str]] = Counter()
-        """By pool and resource, what the plan adds to the use of the pool's limits."""
+        self._remaining: dict[NodePool, Amounts] = {}
+        """What is left of the limits of each pool in which the plan adds or removes a node."""
         self._needs_initialized_nodes = False
         """Whether it is an error for a pod to go to a node that is not yet initialized."""
         self._replacements: list[NewNode] = []
@@ -67,12 +71,12 @@ class Plan:
 
     def reserve(self, pod: Pod, destination: str | NewNode) -> bool:
         """Put a pod where an earlier plan put it. Return False if that node is no longer there to take it."""
-        needs = self.cluster.needs(self.cluster.plane.scheduler.shape(pod))
+        needs = self.cluster.needs(pod)
         if isinstance(destination, str):
             row = self.cluster.nodes.rows.get(destination)
             if row is None or not self.open_nodes[row]:
                 return False
-            if any(self._free_of(resource)[row] < amount for resource, amount in needs.requests.items()):
+            if any(self._free_of(resource)[row] < amount for resource, amount in needs.of_node.requests.items()):
                 return False
             self._add_to_existing(pod, needs, row)
             return True
@@ -91,13 +95,14 @@ class Plan:
         present = self.cluster.existing.staying & ~self.cluster.nodes.named(node.name for node in nodes)
         plan = copy.copy(self)
         plan.new_nodes, plan.launched, plan.on_existing, plan.errors = [], self.launched + self.new_nodes, {}, {}
-        plan.open_nodes, plan._present, plan._topology = present & ~closed, present, self._topology.fork(present)
+        plan.open_nodes, plan._present = present & ~closed, present
+        plan._topology = Topology(self.cluster, present, self._topology)
         plan._free = {resource: free.copy() for resource, free in self._free.items()}
-        plan._added = {row: shapes.copy() for row, shapes in self._added.items()}
-        plan._limits_used, plan._needs_initialized_nodes = self._limits_used.copy(), True
+        plan._added, plan._remaining = self._added.copy(), self._remaining.copy()
+        plan._needs_initialized_nodes = True
         for node in nodes:
-            for resource, amount in counted_in_limits(node).items():
-                plan._limits_used[node.labels[POOL_LABEL], resource] -= amount
+            pool, freed = self.cluster.pools[node.labels[POOL_LABEL]], counted_in_limits(node)
+            plan._remaining[pool] = {name: left + freed.get(name, 0) for name, left in plan.remaining(pool).items()}
         return plan
 
     def for_new_node(self, pool: NodePool, *, limited: bool) -> "Plan":
@@ -106,31 +111,31 @@ class Plan:
         self.open_nodes, self.launched = self.cluster.nodes.full(False), []
         return self
 
-    def solve(self, pods: Iterable[Pod], *, until: Callable[["Plan"], bool] | None = None) -> None:
+    def solve(self, pods: Iterable[QueuedPod], *, until: Callable[["Plan"], bool] | None = None) -> None:
         """Place the pods, largest first. Stop early if `until` becomes true of the plan."""
-        shape_of = self.cluster.plane.scheduler.shape
-        queue = deque(sorted(((pod, shape_of(pod)) for pod in pods), key=_queue_order))
-        failed: dict[PodShape, list[Refusal]] = {}  # since a pod was last placed
+        queue = deque(sorted(pods, key=attrgetter("order")))
+        failed: dict[PodNeeds, list[Refusal]] = {}  # since a pod was last placed
         failures_in_a_row = 0
         while failures_in_a_row < len(queue) and not (until and until(self)):
-            pod, shape = queue.popleft()
-            refusals = failed.get(shape) or self.place(pod, shape)
+            pod, needs, _ = queued = queue.popleft()
+            refusals = failed.get(needs) or self.place(pod, needs)
             if not refusals:
                 self.errors.pop(pod.key, None)
                 failed.clear()
                 failures_in_a_row = 0
                 continue
-            self.errors[pod.key] = failed[shape] = refusals
+            self.errors[pod.key] = failed[needs] = refusals
             if not refusals[0].is_final:
-                queue.append((pod, shape))
+                queue.append(queued)
                 failures_in_a_row += 1
 
-    def place(self, pod: Pod, shape: PodShape) -> list[Refusal]:
+    def place(self, pod: Pod, unrelaxed: PodNeeds) -> list[Refusal]:
         """Place a pod, relaxing its preferences as far as is needed. Return the refusals if that fails."""
+        shape = unrelaxed.shape
         if (shape.claims or shape.spec.resource_claims) and (reason := why_ignored(self.cluster.plane, shape)):
             return [Refusal(reason, is_final=True)]
         refusals: list[Refusal] = []
-        for needs in self.cluster.needs(shape).stages(tolerate_preferences=self.cluster.tolerates_preferences):
+        for needs in unrelaxed.stages(tolerate_preferences=self.cluster.tolerates_preferences):
             groups = self._topology.groups_for(needs)
             row = self._first_fit(needs, groups)
             if row is not None:
@@ -156,13 +161,23 @@ class Plan:
             self._free[resource] = self.cluster.existing.free(resource)
         return self._free[resource]
 
-    def _first_fit(self, needs: PodNeeds, groups: Sequence[TopologyGroup]) -> int | None:
-        """Return the row of the first existing node that takes the pod."""
-        fits = self.cluster.suitable(needs) & self.open_nodes
+    def with_room_for(self, needs: NodeNeeds) -> Mask:
+        """Return a new mask of the open nodes that suit a pod and have room for it."""
+        fits = self.cluster.existing.suitable(needs) & self.open_nodes
         for resource, amount in needs.requests.items():
             fits &= self._free_of(resource) >= amount
+        return fits
+
+    def _first_fit(self, needs: PodNeeds, groups: Sequence[TopologyGroup]) -> int | None:
+        """Return the row of the first existing node that takes the pod."""
+        fits = self.with_room_for(needs.of_node)
+        if not np.count_nonzero(fits):
+            return None
+        if needs.shape.claims:
+            alternatives = self.cluster.volume_alternatives(needs.shape)
+            fits &= np.logical_or.reduce([self.cluster.existing.meeting(one) for one in alternatives])
         for group in groups:
-            fits &= group.allowed_nodes(needs)
+            fits &= group.allowed_nodes()
         rows = self.cluster.existing.order[fits[self.cluster.existing.order]]
         if len(rows) and (needs.shape.host_ports or needs.shape.claims):
             rows = rows[~self._lack_ports_or_volumes(needs.shape)[rows]]
@@ -170,15 +185,19 @@ class Plan:
 
     def _lack_ports_or_volumes(self, shape: PodShape) -> Mask:
         """Return a mask of the nodes on which a host port is taken or a volume limit is reached."""
-        prepared = self.cluster.plane.scheduler.prepare(shape.example)
-        changed = NodeOverlay(prepared.scope, self._added)
-        rejected = self.cluster.nodes.full(False)
-        for plugin, one in prepared.filters():
+        plane = self.cluster.plane
+        scope, profiles = plane.scheduler.scope, plane.scheduler.profiles
+        profile = profiles.get(shape.spec.scheduler_name) or next(iter(profiles.values()))
+        context = PluginContext(shape, scope.nodes, plane, plane.scheduler.devices)
+        rejected = scope.nodes.full(False)
+        for plugin in profile.filter_plugins:
             if isinstance(plugin, NodePorts | NodeVolumeLimits):
-                if (mask := one.evaluate(prepared.scope)) is not None:
-                    rejected |= mask
-                if self._added and (mask := one.evaluate(changed)) is not None:
-                    rejected[changed.rows] |= mask
+                for one in plugin.filters(context):
+                    if (mask := one.evaluate(scope)) is not None:
+                        rejected |= mask
+                    changed = NodeOverlay(scope, self._added)
+                    if self._added and (mask := one.evaluate(changed)) is not None:
+                        rejected[changed.rows] |= mask
         return rejected
 
     def _add_to_existing(self, pod: Pod, needs: PodNeeds, row: int) -> list[Refusal]:
@@ -186,10 +205,11 @@ class Plan:
         if self._needs_initialized_nodes and self.cluster.existing.starting[row]:
             return [_uninitialized(f"node/{node.name}")]
         self.on_existing[pod.key] = node
-        for resource, amount in needs.requests.items():
+        for resource, amount in needs.of_node.requests.items():
             self._free[resource][row] -= amount
         if needs.shape.host_ports or needs.shape.claims:
-            self._added.setdefault(row, Counter())[needs.shape] += 1
+            added = self._added.get(row, {})
+            self._added[row] = {**added, needs.shape: added.get(needs.shape, 0) + 1}
         self._topology.record(needs.shape, row)
         return []
 
@@ -220,13 +240,13 @@ class Plan:
         self._count_towards_limits(claim)
 
     def remaining(self, pool: NodePool) -> Amounts:
-        """Return what is left of each of the pool's limits."""
-        return {name: left - self._limits_used[pool.name, name] for name, left in self.cluster.remaining(pool).items()}
+        """Return what is left of each of the pool's limits. Do not modify it."""
+        return self._remaining.get(pool) or self.cluster.remaining(pool)
 
     def new_claim(self, pool: NodePool) -> NodeClaim | Refusal:
         """Return an empty node of the offerings that the pool's limits leave, or why there are none."""
         offerings = self.cluster.available(pool)
-        remaining = self.remaining(pool) if self._limited else {}
+        remaining = self.remaining(pool).copy() if self._limited else {}
         if remaining.pop(NODES, 1) <= 0:
             return Refusal(f"node limits have been exhausted for nodepool (NodePool={pool.name})")
         for resource, left in remaining.items():
@@ -237,9 +257,10 @@ class Plan:
 
     def _count_towards_limits(self, claim: NodeClaim) -> None:
         """Count a node towards its pool's limits, as the largest type that it could be."""
-        for resource in self.cluster.remaining(claim.pool):
+        remaining = self._remaining[claim.pool] = self.remaining(claim.pool).copy()
+        for resource in remaining:
             largest = 1 if resource == NODES else claim.pool.capacity(resource)[claim.offerings].max(initial=0)
-            self._limits_used[claim.pool.name, resource] += int(largest) - claim.charged.get(resource, 0)
+            remaining[resource] -= int(largest) - claim.charged.get(resource, 0)
             claim.charged[resource] = int(largest)
 
     def pin(self, claims: Sequence[NodeClaim], nodes: Sequence[NewNode]) -> None:
@@ -260,10 +281,3 @@ class Plan:
 
 def _uninitialized(node: str) -> Refusal:
     return Refusal(f"would schedule against uninitialized {node}", is_final=True)
-
-
-def _queue_order(entry: tuple[Pod, PodShape]) -> tuple[int, int, float, str]:
-    pod, shape = entry
-    created = pod.metadata.creation_timestamp
-    age = created.timestamp() if created else 0
-    return -shape.requests.get("cpu", 0), -shape.requests.get("memory", 0), age, pod.metadata.uid

@@ -1,9 +1,10 @@
 """What a pod asks of Karpenter. Its preferences count as requirements, until they are relaxed one by one."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,15 +13,19 @@ from podplan.autoscaling.karpenter.requirements import Requirements, Values, mer
 from podplan.cluster.plane import ControlPlane
 from podplan.model.claims import binding_is_unknown, waits_for_consumer
 from podplan.model.nodes import ZONE
+from podplan.model.pods import Pod
 from podplan.model.podspec import PodAffinity, PodAffinityTerm, PodSpec, SpreadConstraint
-from podplan.model.selectors import NodeSelector, Requirement, Selector, equal_to, requirements_of
+from podplan.model.selectors import NodeSelector, Requirement, Selector, equal_to, requirements_of, selects
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from podplan.model.taints import PREFER_NO_SCHEDULE, Toleration
-from podplan.scheduler.cache.shapes import PodShape
+from podplan.scheduler.cache.counters import PodQuery, selector_keys
+from podplan.scheduler.cache.shapes import HostPort, PodShape
+from podplan.scheduler.cache.table import NodeTable
 
 FrozenRequirements = tuple[tuple[str, Values], ...]
 
 _TOLERATES_PREFERENCES = Toleration(operator="Exists", effect=PREFER_NO_SCHEDULE)
+_CACHED_NODE_NEEDS = 4096
 
 
 class TopologyType(StrEnum):
@@ -29,20 +34,39 @@ class TopologyType(StrEnum):
     ANTI_AFFINITY = "pod anti-affinity"
 
 
+class SelectedPods(PodQuery, frozen=True):
+    """Counts the pods of some namespaces that a selector matches, unless they are terminating."""
+
+    namespaces: frozenset[str]
+    selector: Selector | None
+
+    def weight(self, shape: PodShape) -> int:
+        return shape.namespace in self.namespaces and not shape.terminating and selects(self.selector, shape.labels)
+
+    def index_keys(self, table: NodeTable) -> Iterable[Hashable]:
+        return selector_keys(table, self.selector, self.namespaces)
+
+
+class NodeFilter(Struct, frozen=True, cache_hash=True):
+    """The nodes whose pods count for a spread constraint."""
+
+    terms: tuple[FrozenRequirements, ...] = ()
+    """Unless empty, only the nodes that meet one of these."""
+    tolerations: tuple[Toleration, ...] | None = None
+    """Unless None, only the nodes whose taints these tolerate."""
+
+
 class TopologyRule(Struct, frozen=True, cache_hash=True):
     """A spread constraint or an inter-pod term. Pods with equal rules share their counts."""
 
     type: TopologyType
     key: str
-    selector: Selector | None
-    namespaces: frozenset[str]
+    pods: SelectedPods
     namespace_selector: Selector | None = None
+    """The pods of the namespaces that it selects count too."""
     max_skew: int = 0
     min_domains: int = 0
-    node_terms: tuple[FrozenRequirements, ...] = ()
-    """Unless empty, only the nodes that meet one of these count."""
-    tolerations: tuple[Toleration, ...] | None = None
-    """Unless None, only the nodes whose taints these tolerate count."""
+    node_filter: NodeFilter = NodeFilter()
 
 
 def node_terms(spec: PodSpec) -> list[Requirements]:
@@ -61,12 +85,13 @@ def _spread_rule(shape: PodShape, spec: PodSpec, constraint: SpreadConstraint) -
     return TopologyRule(
         TopologyType.SPREAD,
         constraint.topology_key,
-        selector,
-        frozenset([shape.namespace]),
+        SelectedPods(frozenset([shape.namespace]), selector),
         max_skew=constraint.max_skew,
         min_domains=constraint.min_domains or 0,
-        node_terms=tuple(tuple(term.items()) for term in terms) if all(terms) else (),
-        tolerations=spec.tolerations if constraint.node_taints_policy == "Honor" else None,
+        node_filter=NodeFilter(
+            tuple(tuple(term.items()) for term in terms) if all(terms) else (),
+            spec.tolerations if constraint.node_taints_policy == "Honor" else None,
+        ),
     )
 
 
@@ -76,9 +101,8 @@ def _term_rules(shape: PodShape, rule_type: TopologyType, affinity: PodAffinity)
         namespaces, namespace_selector = frozenset(term.namespaces), requirements_of(term.namespace_selector)
         if not namespaces and namespace_selector is None:
             namespaces = frozenset([shape.namespace])
-        yield TopologyRule(
-            rule_type, term.topology_key, requirements_of(term.label_selector), namespaces, namespace_selector
-        )
+        pods = SelectedPods(namespaces, requirements_of(term.label_selector))
+        yield TopologyRule(rule_type, term.topology_key, pods, namespace_selector)
 
 
 def _without_heaviest(affinity: PodAffinity) -> PodAffinity:
@@ -118,20 +142,44 @@ def without_preferences(spec: PodSpec) -> PodSpec:
     return replace(spec, affinity=affinity, topology_spread_constraints=hard)
 
 
+class NodeNeeds:
+    """What a pod needs of its own node, volumes aside. Many workloads share one, and it is compared by identity."""
+
+    def __init__(
+        self,
+        tolerations: tuple[Toleration, ...],
+        requirements: FrozenRequirements,
+        requests: tuple[tuple[str, int], ...],
+        host_ports: tuple[HostPort, ...],
+    ) -> None:
+        self.tolerations = tolerations
+        self.requirements: Requirements = dict(requirements)
+        self.requests = dict(requests, pods=1)
+        self.host_ports = host_ports
+
+
+_shared_node_needs = lru_cache(_CACHED_NODE_NEEDS)(NodeNeeds)
+
+
+def _node_needs(shape: PodShape, tolerations: tuple[Toleration, ...], requirements: Requirements) -> NodeNeeds:
+    requests, host_ports = tuple(shape.requests.items()), tuple(shape.host_ports)
+    return _shared_node_needs(tolerations, tuple(requirements.items()), requests, host_ports)
+
+
 class PodNeeds:
     """What the pods of one shape need of a node, at one stage of relaxation. It is compared by identity."""
 
     def __init__(self, shape: PodShape, spec: PodSpec) -> None:
         self.shape = shape
         self.spec = spec
-        self.requests = shape.requests | {"pods": 1}
         self.strict_requirements = node_terms(spec)[0]
         """Those of the nodeSelector and of the first required term."""
-        self.requirements = self.strict_requirements
-        """With those of the heaviest preferred term."""
+        requirements = self.strict_requirements
         if preferred := spec.affinity.node_affinity.preferred:
             heaviest = max(preferred, key=lambda term: term.weight)
-            self.requirements = merged(self.requirements, requirements_from(heaviest.preference.match_expressions))
+            requirements = merged(requirements, requirements_from(heaviest.preference.match_expressions))
+        self.of_node = _node_needs(shape, spec.tolerations, requirements)
+        """Its requirements include those of the heaviest preferred term."""
         self.rules = [
             *(_spread_rule(shape, spec, constraint) for constraint in spec.topology_spread_constraints),
             *_term_rules(shape, TopologyType.AFFINITY, spec.affinity.pod_affinity),
@@ -149,6 +197,13 @@ class PodNeeds:
             return None
         return PodNeeds(self.shape, replace(self.spec, tolerations=(*self.spec.tolerations, _TOLERATES_PREFERENCES)))
 
+    @cached_property
+    def least_of_node(self) -> tuple[NodeNeeds, ...]:
+        """A node that takes the pod at any stage of relaxation meets one of these."""
+        tolerations = (*self.spec.tolerations, _TOLERATES_PREFERENCES)
+        stages = self.stages(tolerate_preferences=False)
+        return tuple(dict.fromkeys(_node_needs(self.shape, tolerations, one.of_node.requirements) for one in stages))
+
     def stages(self, *, tolerate_preferences: bool) -> Iterator["PodNeeds"]:
         """Yield these needs, and then ever fewer. The last may tolerate PreferNoSchedule taints."""
         needs = self
@@ -158,6 +213,21 @@ class PodNeeds:
             yield needs
         if tolerate_preferences and needs._tolerating_preferences:
             yield needs._tolerating_preferences
+
+
+class QueuedPod(NamedTuple):
+    """A pod to be placed."""
+
+    pod: Pod
+    needs: PodNeeds
+    order: tuple[int, int, float, str]
+    """Lowest for the pod that is placed first: that with most cpu, then with most memory, then the oldest."""
+
+
+def queued(pod: Pod, needs: PodNeeds) -> QueuedPod:
+    requests, created = needs.shape.requests, pod.metadata.creation_timestamp
+    age = created.timestamp() if created else 0
+    return QueuedPod(pod, needs, (-requests.get("cpu", 0), -requests.get("memory", 0), age, pod.metadata.uid))
 
 
 def _claim_alternatives(plane: ControlPlane, namespace: str, name: str) -> list[Requirements]:

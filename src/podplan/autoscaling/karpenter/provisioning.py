@@ -53,7 +53,7 @@ def _no_pool_suits(cluster: ClusterState, pod: Pod) -> bool:
     shape = cluster.plane.scheduler.shape(pod)
 
     def try_all() -> bool:
-        for needs in cluster.needs(shape).stages(tolerate_preferences=cluster.tolerates_preferences):
+        for needs in cluster.needs(pod).stages(tolerate_preferences=cluster.tolerates_preferences):
             for pool in cluster.provisioning:
                 claim = NodeClaim(cluster, pool, 0, pool.everything())
                 if pool.rows and not isinstance(claim.narrowed(pod, needs, ()), Refusal):
@@ -73,7 +73,7 @@ def plan_for(cluster: ClusterState, waiting: Iterable[Pod]) -> Plan:
     for pod in movable:
         if pod.key not in destinations or not plan.reserve(pod, destinations[pod.key]):
             pods.append(pod)
-    plan.solve(pods)
+    plan.solve(cluster.queued(pods))
     return plan
 
 
@@ -152,7 +152,7 @@ def outcome_alone(cluster: ClusterState, pod: Pod) -> PodOutcome:
 
     def decide() -> PodOutcome:
         plan = Plan(cluster)
-        plan.solve([pod])
+        plan.solve(cluster.queued([pod]))
         outcome = _outcomes(plan)[pod.key]
         for node in launching.launch(cluster, plan.new_nodes):
             if instance_type := node.template.labels.get(INSTANCE_TYPE):
