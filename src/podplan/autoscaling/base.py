@@ -1,7 +1,7 @@
 """The interface of a node autoscaler, and the values that it returns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import Enum, auto
 from typing import ClassVar, NamedTuple
@@ -77,7 +77,7 @@ class NewEvent(NamedTuple):
 
     about: Object
     reason: str
-    message: str
+    message: str | Callable[[], str]
     warning: bool = False
 
 

@@ -48,9 +48,9 @@ def bind_daemon_pods(plane: ControlPlane, names: Collection[str]) -> None:
     """Create the DaemonSets' pods for nodes that have just been registered, and bind those that fit."""
     for owner in list(plane.all(DaemonSet)):
         daemonset.sync(plane, owner.key)
-        for pod in list(plane.store.pods_of(owner).values()):
+        for pod in [pod for pod in plane.store.pods_of(owner).values() if not pod.node]:
             node = daemonset_nodes.node_of(pod)
-            if not pod.node and node in names and len(plane.scheduler.best_nodes(pod)):
+            if node in names and len(plane.scheduler.best_nodes(pod)):
                 scheduling.bind(plane, pod, node)
 
 

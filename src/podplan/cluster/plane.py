@@ -52,15 +52,20 @@ class WatchEvent(Struct, frozen=True, gc=False):
     reason: WriteReason = WriteReason.UNSPECIFIED
 
 
-class Event(Struct, frozen=True, gc=False):
+class Event(Struct, frozen=True):
     """A Kubernetes Event, as a controller, a kubelet or the scheduler records it."""
 
     time: datetime
     involved_object: Object
     source: str
     reason: str
-    message: str
+    wording: str | Callable[[], str]
+    """The message or, if that is costly and seldom read, a function that returns it."""
     warning: bool = False
+
+    @property
+    def message(self) -> str:
+        return self.wording if isinstance(self.wording, str) else self.wording()
 
 
 class ControllerState(Generic[Key, Value]):
@@ -164,7 +169,9 @@ class ControlPlane:
         for handler in handlers:
             handler(self, event.old, event.new)
 
-    def record(self, about: Object, source: str, reason: str, message: str, *, warning: bool = False) -> None:
+    def record(
+        self, about: Object, source: str, reason: str, message: str | Callable[[], str], *, warning: bool = False
+    ) -> None:
         """Record a Kubernetes Event about an object."""
         self.events.append(Event(self.now, about, source, reason, message, warning))
 

@@ -1,6 +1,7 @@
 """The nodes that Karpenter may disrupt, and what keeps it from the others."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
@@ -101,6 +102,8 @@ class DisruptionCandidate:
         self.ready = node.ready
         self.reschedulable = list(filter(is_reschedulable, pods))
         self.queued = cluster.queued(self.reschedulable)
+        self.needs = tuple(Counter(queued.needs.least_of_node for queued in self.queued).items())
+        """The least that the queued pods need of a node, each with its number of pods."""
         self.annotated = [pod for pod in pods if DO_NOT_DISRUPT in pod.metadata.annotations]
         """The pods with `do-not-disrupt`, whatever its value."""
         with_budgets = ((pod, budget_keys(plane, pod)) for pod in pods if pod.active and is_drained(pod))
@@ -174,12 +177,7 @@ def _candidates(cluster: ClusterState) -> Iterator[DisruptionCandidate]:
         if pool.name in cluster.specs and pool.spec.is_complete:
             for node in cluster.nodes.where(cluster.existing.staying_in(pool.name)):
                 one, pods = earlier.get(node.key), pods_by_node[node.key]
-                if (
-                    one is None
-                    or one.node is not node
-                    or one.pool is not pool
-                    or one.pods is not pods
-                ):
+                if one is None or one.node is not node or one.pool is not pool or one.pods is not pods:
                     one = DisruptionCandidate(cluster, pool, node, pods)
                 known.candidates[node.key] = one
                 yield one

@@ -12,7 +12,7 @@ from podplan.autoscaling.karpenter.candidates import DisruptionCandidate
 from podplan.autoscaling.karpenter.node_claims import NodeClaim
 from podplan.autoscaling.karpenter.offerings import CAPACITY_TYPES
 from podplan.autoscaling.karpenter.plans import Plan
-from podplan.autoscaling.karpenter.replacement_bound import ReplacementBound
+from podplan.autoscaling.karpenter.precheck import Precheck
 from podplan.autoscaling.karpenter.requirements import one_of
 from podplan.autoscaling.node_pools import DisruptionReason
 from podplan.model.instance_types import CAPACITY_TYPE, INSTANCE_TYPE, SPOT
@@ -65,7 +65,7 @@ def _launchable(claim: NodeClaim) -> Mask:
     mask = np.zeros_like(claim.offerings)
     for capacity_type in CAPACITY_TYPES:
         mask |= _of_capacity_type(claim, capacity_type) & ~claim.pool.of_same_types(mask)
-    return mask
+    return mask | (claim.offerings & ~claim.pool.of_same_types(mask))  # a catalogue may invent a capacity type
 
 
 def _keep_cheaper(claim: NodeClaim, cost: float) -> None:
@@ -90,21 +90,22 @@ class Consolidator:
     def __init__(self, base: Plan, candidates: Sequence[DisruptionCandidate], recently_changed: Mask) -> None:
         """`candidates` are all the pools' nodes. `recently_changed` masks those still within `consolidateAfter`."""
         self._base = base
-        self._bound = ReplacementBound(base, recently_changed)
+        self._precheck = Precheck(base, recently_changed)
         self._all = candidates
         self._recently_changed = recently_changed
 
     def command(self, candidates: Sequence[DisruptionCandidate]) -> DisruptionCommand | None:
         """Return the command that removes these nodes together, if there is one."""
         limit = _cost(candidates) if self._base.cluster.priced else _CLEARLY_SMALLER * _cost(candidates)
-        if self._bound.least_cost(candidates) >= limit - _PRICE_TOLERANCE:
+        limit -= _PRICE_TOLERANCE
+        if self._precheck.rules_out(candidates, limit):
             return None
 
         def has_failed(plan: Plan) -> bool:
             """Return True if no further pod can change the result, since each only adds or narrows a planned node."""
             if len(plan.new_nodes) > 1 or any(refusals[0].is_final for refusals in plan.errors.values()):
                 return True
-            return any(claim.least_cost >= limit - _PRICE_TOLERANCE for claim in plan.new_nodes)
+            return any(claim.least_cost >= limit for claim in plan.new_nodes)
 
         plan = self._simulate(candidates, has_failed)
         result = None if has_failed(plan) else self._judge(plan, candidates)

@@ -1,7 +1,8 @@
 """Karpenter's disruption loop: it tries empty nodes, drift, several nodes and one node, until one of them acts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
+from functools import cache, partial
 from itertools import chain, zip_longest
 
 from msgspec.structs import replace
@@ -9,12 +10,13 @@ from msgspec.structs import replace
 from podplan.autoscaling import node_pools
 from podplan.autoscaling.base import DRAINS, Decision, Kept, NewEvent, Obstacle
 from podplan.autoscaling.karpenter import budgets, consolidation, forced, launching, provisioning
-from podplan.autoscaling.karpenter.candidates import BLOCKED, DO_NOT_DISRUPT, DisruptionCandidate, protected_until
-from podplan.autoscaling.karpenter.cluster import ClusterState
-from podplan.autoscaling.karpenter.consolidation import DisruptionCommand
+from podplan.autoscaling.karpenter.candidates import DO_NOT_DISRUPT, DisruptionCandidate, protected_until
+from podplan.autoscaling.karpenter.cluster import ClusterState, cluster_of
+from podplan.autoscaling.karpenter.consolidation import UNCONSOLIDATABLE, DisruptionCommand
 from podplan.autoscaling.karpenter.memory import DisruptionMethod, Proposal, memory_of
 from podplan.autoscaling.karpenter.obstacles import Obstacles
 from podplan.autoscaling.node_pools import DisruptionReason
+from podplan.model.base import Object
 
 _VALIDATION_SECONDS = 15
 _POLLING_SECONDS = 10
@@ -30,6 +32,23 @@ def decide(cluster: ClusterState) -> Decision:
     if proposal and proposal.valid_at > cluster.plane.now:
         return Decision(remove=forced.deletions(cluster), recheck_at=proposal.valid_at)
     return _DisruptionPass(cluster).decide()
+
+
+def _explainer(cluster: ClusterState) -> Callable[[str], str]:
+    """Return a function that says why a node cannot be consolidated as the cluster is now.
+
+    That takes a whole simulation, and few Events are ever read. So it runs when asked, on a fork.
+    """
+    fork, autoscaled = cluster.plane.fork(), list(cluster.autoscaled.values())
+    obstacles = cache(lambda: Obstacles(cluster_of(fork, autoscaled)))
+
+    @cache
+    def explain(name: str) -> str:
+        result = obstacles().consolidator.explain([one for one in obstacles().candidates if one.name == name])
+        assert isinstance(result, Kept)
+        return result.message
+
+    return explain
 
 
 class _DisruptionPass:
@@ -179,18 +198,18 @@ class _DisruptionPass:
         """Return an Event for each node that was simulated in vain, unless it has had one in the last 15 minutes."""
         since = self._plane.after(-_UNCONSOLIDATABLE_EVENT_SECONDS)
         reported = {name: time for name, time in self._memory.unconsolidatable_at.items() if time > since}
-        events = []
-        for one in self._simulated:
-            if one.name not in reported and isinstance(kept := self._obstacles.consolidator.explain([one]), Kept):
-                events.append(NewEvent(one.node, kept.reason, kept.message))
-                reported[one.name] = self._plane.now
+        nodes = [one.node for one in self._simulated if one.name not in reported]
+        reported |= {node.name: self._plane.now for node in nodes}
         self._memory = replace(self._memory, unconsolidatable_at=reported)
-        return events
+        if not nodes:
+            return []
+        explain = _explainer(self._cluster)
+        return [NewEvent(node, UNCONSOLIDATABLE, partial(explain, node.name)) for node in nodes]
 
     def _report_obstacles(self) -> list[NewEvent]:
         """Return an Event for each obstacle that is new."""
-        events = {
-            one.name: NewEvent(one.node, kept.reason, kept.message)
+        events: dict[str, tuple[Object, Kept]] = {
+            one.name: (one.node, kept)
             for one in self._candidates
             if (kept := self._kept.get(one.name)) and kept.obstacle is not Obstacle.TIMER
         }
@@ -198,8 +217,8 @@ class _DisruptionPass:
             about = self._plane.store.find(node_pools.KIND, "", pool_name)
             for reason in ("Empty", "Drifted", "Underutilized"):
                 if about and not budgets.limit(self._cluster, pool_name, reason):
-                    message = self._obstacles.over_budget(pool_name, reason).message
-                    events[f"{pool_name}/{reason}"] = NewEvent(about, BLOCKED, message)
+                    events[f"{pool_name}/{reason}"] = about, self._obstacles.over_budget(pool_name, reason)
         said = self._memory.last_messages
-        self._memory = replace(self._memory, last_messages={key: one.message for key, one in events.items()})
-        return [event for key, event in events.items() if said.get(key) != event.message]
+        self._memory = replace(self._memory, last_messages={key: kept.message for key, (_, kept) in events.items()})
+        new = ((about, kept) for key, (about, kept) in events.items() if said.get(key) != kept.message)
+        return [NewEvent(about, kept.reason, kept.message) for about, kept in new]

@@ -154,6 +154,16 @@ class Plan:
                 break
         return refusals
 
+    def always_has_planned_node_for(self, pod: Pod, needs: PodNeeds) -> bool:
+        """Return True if one of the planned nodes takes the pod, whatever happens on the other nodes."""
+        claims = (*self.launched, *self.new_nodes)
+        if not claims or not all(rule.is_per_node for rule in needs.rules):
+            return False
+        groups = self._topology.groups_for(needs)
+        if not all(group.rule.is_per_node for group in groups):
+            return False
+        return any(not isinstance(claim.narrowed(pod, needs, groups), Refusal) for claim in claims)
+
     # Existing nodes
 
     def _free_of(self, resource: str) -> Ints:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from podplan.autoscaling.karpenter.requirements import Requirements, Values, merged, one_of, requirements_from
 from podplan.cluster.plane import ControlPlane
 from podplan.model.claims import binding_is_unknown, waits_for_consumer
-from podplan.model.nodes import ZONE
+from podplan.model.nodes import HOSTNAME, ZONE
 from podplan.model.pods import Pod
 from podplan.model.podspec import PodAffinity, PodAffinityTerm, PodSpec, SpreadConstraint
 from podplan.model.selectors import NodeSelector, Requirement, Selector, equal_to, requirements_of, selects
@@ -67,6 +67,11 @@ class TopologyRule(Struct, frozen=True, cache_hash=True):
     max_skew: int = 0
     min_domains: int = 0
     node_filter: NodeFilter = NodeFilter()
+
+    @property
+    def is_per_node(self) -> bool:
+        """True if whether a node takes a pod depends only on the pods of that node."""
+        return self.key == HOSTNAME and self.type is not TopologyType.AFFINITY
 
 
 def node_terms(spec: PodSpec) -> list[Requirements]:

@@ -7,6 +7,7 @@ one of several domains until a rule pins it to one. The pods are counted by the 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
+from functools import cached_property
 from typing import NamedTuple
 from zlib import crc32
 
@@ -100,14 +101,16 @@ class TopologyGroup(ABC):
     """One rule's count of pods in each domain, in one plan. It answers for the pod that was last given to `turn_to`."""
 
     def __init__(self, cluster: ClusterState, rule: TopologyRule, query: PodQuery, domains: _Domains) -> None:
-        scope = cluster.plane.scheduler.scope
-        by_node, keys = cluster.memo(query, lambda: (scope.counter(query).by_node(), query.index_keys(scope.table)))
+        self._scope = cluster.plane.scheduler.scope
         self.rule = rule
         self._query = query
         self._domains = domains
-        self._by_node: Ints = by_node * domains.counted
         self._by_domain: dict[str, int] = {}
-        self._replayed = dict.fromkeys(keys, 0)
+        self._replayed = dict.fromkeys(cluster.memo_for_pools(query, lambda: query.index_keys(self._scope.table)), 0)
+
+    def _count_by_node(self) -> Ints:
+        """Return a new array of the pods that count on each node, before the plan places any."""
+        return self._scope.counter(self._query).by_node() * self._domains.counted
 
     def turn_to(self, needs: PodNeeds, placements: _Placements) -> None:
         """Count the pods that the plan has placed since the last call, and work out where this pod may go."""
@@ -149,6 +152,10 @@ class _HostGroup(TopologyGroup):
         self._least, self._most = 0, 0.0
         """The fewest and the most counted pods that a node may hold and still take the pod."""
 
+    @cached_property
+    def _by_node(self) -> Ints:
+        return self._count_by_node()
+
     def _record(self, node: int | PlannedNode) -> None:
         if isinstance(node, int):
             self._by_node[node] += 1
@@ -175,7 +182,7 @@ class _LabelGroup(TopologyGroup):
     def __init__(self, cluster: ClusterState, rule: TopologyRule, query: PodQuery, domains: _Domains) -> None:
         super().__init__(cluster, rule, query, domains)
         column = domains.column
-        sums = np.bincount(column.codes, self._by_node).tolist()
+        sums = np.bincount(column.codes, self._count_by_node()).tolist()
         self._by_domain = dict.fromkeys(domains.offered, 0)
         for code in domains.codes:
             self._by_domain[column.values[code]] = int(sums[code])
