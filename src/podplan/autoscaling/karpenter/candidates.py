@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
 
 import durationpy
 
@@ -12,6 +14,7 @@ from podplan.autoscaling.base import Kept, Obstacle
 from podplan.autoscaling.karpenter import drift
 from podplan.autoscaling.karpenter.cluster import ClusterState
 from podplan.autoscaling.karpenter.offerings import NodePool, nominal_size, size_in_cpus
+from podplan.autoscaling.karpenter.pods import QueuedPod, queued_pod
 from podplan.autoscaling.node_pools import POOL_LABEL, NodeClaimSpec, seconds_of
 from podplan.cluster.budgets import budget_keys, how_to_allow_disruption
 from podplan.cluster.plane import ControlPlane
@@ -60,6 +63,26 @@ def _eviction_cost(pod: Pod) -> float:
     return min(max(1 + pod.priority / 2**25 + deletion_cost / 2**27, 0), 10)
 
 
+class _Eviction(NamedTuple):
+    """What it would mean to evict one pod."""
+
+    pod: Pod
+    queued: QueuedPod | None
+    """None unless it would need another node."""
+    cost: float
+    budgets: tuple[str, ...]
+    """The keys of the PodDisruptionBudgets that would have to allow it."""
+    is_annotated: bool
+
+
+def _eviction(cluster: ClusterState, pod: Pod) -> _Eviction:
+    budgets = budget_keys(cluster.plane, pod) if pod.active and is_drained(pod) else ()
+    is_annotated = DO_NOT_DISRUPT in pod.metadata.annotations
+    if is_reschedulable(pod):
+        return _Eviction(pod, queued_pod(pod, cluster.needs(pod)), _eviction_cost(pod), budgets, is_annotated)
+    return _Eviction(pod, None, 0, budgets, is_annotated)
+
+
 def _launched_with(cluster: ClusterState, node: Node) -> NodeClaimSpec | None:
     """Return the spec that a node was launched with, as far as it is known."""
     plane, name = cluster.plane, node.labels.get(POOL_LABEL, "")
@@ -93,26 +116,36 @@ class DisruptionCandidate:
     It is reused by every pass and every fork, until the node, its pods or its pool change.
     """
 
-    def __init__(self, cluster: ClusterState, pool: NodePool, node: Node, pods_by_key: Mapping[str, Pod]) -> None:
-        plane, pods = cluster.plane, pods_by_key.values()
+    def __init__(
+        self,
+        cluster: ClusterState,
+        pool: NodePool,
+        node: Node,
+        pods: Mapping[str, Pod],
+        earlier: "DisruptionCandidate | None",
+    ) -> None:
+        """`earlier` is the node's last candidate, from which what is known of its unchanged pods is taken."""
+        plane, known = cluster.plane, earlier._evictions if earlier else {}
         self.node = node
         self.name = node.name
         self.pool = pool
-        self.pods = pods_by_key
+        self.pods = pods
         self.ready = node.ready
-        self.reschedulable = list(filter(is_reschedulable, pods))
-        self.queued = cluster.queued(self.reschedulable)
-        self.needs = tuple(Counter(queued.needs.least_of_node for queued in self.queued).items())
+        self._evictions: dict[str, _Eviction] = {
+            key: known[key] if key in known and known[key].pod is pod else _eviction(cluster, pod)
+            for key, pod in pods.items()
+        }
+        evictions = self._evictions.values()
+        self.queued = [one.queued for one in evictions if one.queued]
+        self.reschedulable = [queued.pod for queued in self.queued]
+        self.needs = tuple(Counter([queued.needs.least_of_node for queued in self.queued]).items())
         """The least that the queued pods need of a node, each with its number of pods."""
-        self.annotated = [pod for pod in pods if DO_NOT_DISRUPT in pod.metadata.annotations]
+        self.annotated = [one.pod for one in evictions if one.is_annotated]
         """The pods with `do-not-disrupt`, whatever its value."""
-        with_budgets = ((pod, budget_keys(plane, pod)) for pod in pods if pod.active and is_drained(pod))
-        self._budgets = [(pod, keys) for pod, keys in with_budgets if keys]
+        self._budgets = [(one.pod, one.budgets) for one in evictions if one.budgets]
         self._budget_keys = {key for _, keys in self._budgets for key in keys}
         self._has_overlapping_budgets = any(len(keys) > 1 for _, keys in self._budgets)
-        self.owners = {owner.uid for pod in self.reschedulable if (owner := pod.metadata.controller)}
-        """The UIDs of the controllers of the pods that would move."""
-        self.disruption_cost = 1 + sum(map(_eviction_cost, self.reschedulable))
+        self.disruption_cost = 1 + sum([one.cost for one in evictions])
         self.is_empty = self.disruption_cost == 1
         """As for Karpenter, True also if its only pods cost nothing to evict."""
         self.size = pool.sizes.get(node.labels.get(INSTANCE_TYPE, "")) or nominal_size(catalog.type_of(node))
@@ -123,6 +156,11 @@ class DisruptionCandidate:
         self.expires_at = _expiry(cluster, node)
         self.drift = cluster.memo((drift.DriftCheck, pool), lambda: drift.DriftCheck(plane, pool)).cause(node)
         """How it has drifted, if it has."""
+
+    @cached_property
+    def owners(self) -> set[str]:
+        """The UIDs of the controllers of the pods that would move."""
+        return {owner.uid for pod in self.reschedulable if (owner := pod.metadata.controller)}
 
     def blocked_by_node(self, cluster: ClusterState) -> Kept | None:
         """Return what keeps the node from every kind of disruption, if anything does."""
@@ -178,7 +216,7 @@ def _candidates(cluster: ClusterState) -> Iterator[DisruptionCandidate]:
             for node in cluster.nodes.where(cluster.existing.staying_in(pool.name)):
                 one, pods = earlier.get(node.key), pods_by_node[node.key]
                 if one is None or one.node is not node or one.pool is not pool or one.pods is not pods:
-                    one = DisruptionCandidate(cluster, pool, node, pods)
+                    one = DisruptionCandidate(cluster, pool, node, pods, one)
                 known.candidates[node.key] = one
                 yield one
 

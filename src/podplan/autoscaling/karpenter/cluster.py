@@ -17,7 +17,7 @@ from podplan.autoscaling.karpenter.requirements import Requirements
 from podplan.autoscaling.pools import Pool
 from podplan.cluster.plane import ControlPlane
 from podplan.model.limits import MAX_GROUP_NODES
-from podplan.model.nodes import ZONE, Node
+from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.policies import PodDisruptionBudget
 from podplan.model.quantities import Amounts, amounts
@@ -88,13 +88,12 @@ class ClusterState:
         return any(taint.effect == PREFER_NO_SCHEDULE for pool in self.provisioning for taint in pool.taints)
 
     @cached_property
-    def _failed_zones(self) -> set[str]:
-        return failed_zones(self.plane)
+    def failed_zones(self) -> frozenset[str]:
+        return frozenset(failed_zones(self.plane))
 
     def available(self, pool: NodePool) -> Mask:
         """Return a mask of the pool's offerings that can be launched now: those outside failed zones."""
-        failed = self._failed_zones
-        return self.memo((ClusterState.available, pool), lambda: ~pool.column(ZONE).where(failed.__contains__))
+        return pool.outside_zones(self.failed_zones)
 
     def remaining(self, pool: NodePool) -> Amounts:
         """Return what the nodes that stay leave of each of the pool's limits."""
@@ -132,7 +131,7 @@ class ClusterState:
 
     def queued(self, waiting: Iterable[Pod]) -> list[QueuedPod]:
         """Return pods as a plan takes them."""
-        return [pods.queued(pod, self.needs(pod)) for pod in waiting]
+        return [pods.queued_pod(pod, self.needs(pod)) for pod in waiting]
 
     def volume_alternatives(self, shape: PodShape) -> list[Requirements]:
         return self.memo((ClusterState.volume_alternatives, shape), lambda: pods.volume_alternatives(self.plane, shape))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cache, partial
 from itertools import chain, zip_longest
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -59,7 +60,7 @@ class _DisruptionPass:
         self._plane = cluster.plane
         self._memory = memory_of(cluster.plane)
         self._obstacles = Obstacles(cluster)
-        self._candidates = sorted(self._obstacles.candidates, key=lambda one: -one.savings_ratio)
+        self._candidates = sorted(self._obstacles.candidates, key=attrgetter("savings_ratio"), reverse=True)
         self._kept: dict[str, Kept] = {}
         """By node, the obstacles that this pass has met."""
         self._simulated: list[DisruptionCandidate] = []

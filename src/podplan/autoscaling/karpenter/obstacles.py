@@ -149,7 +149,7 @@ class Obstacles:
 
     def _moved_without_end(self, one: DisruptionCandidate) -> Kept | None:
         """Return an obstacle if moving one of the node's pods has again and again ended with a new node for it."""
-        if self._relaunched_too_often.isdisjoint(one.owners):
+        if not self._relaunched_too_often or self._relaunched_too_often.isdisjoint(one.owners):
             return None
         for pod in one.reschedulable:
             reference = pod.metadata.controller

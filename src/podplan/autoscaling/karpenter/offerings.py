@@ -116,6 +116,7 @@ class NodePool:
         self.column = lru_cache(None)(self._column)
         self.matching = lru_cache(1024)(self._matching)
         self.launched_as = lru_cache(256)(self._launched_as)
+        self.outside_zones = lru_cache(16)(self._outside_zones)
         self.capacity = lru_cache(None)(self._capacity)
         self.nominal = lru_cache(None)(self._nominal)
         self.allocatable = lru_cache(None)(self._allocatable)
@@ -155,6 +156,9 @@ class NodePool:
         if not self.is_well_known(key):
             return self.everything()
         return self.column(key).where(lambda value: may_have(key, values, value))
+
+    def _outside_zones(self, zones: frozenset[str]) -> Mask:
+        return self.column(ZONE).where(lambda zone: zone not in zones)
 
     def _launched_as(self, labels: tuple[tuple[str, str], ...]) -> tuple[Requirements, Mask]:
         """Return the requirements and the offering of a node that has been launched with these labels."""

@@ -188,10 +188,11 @@ class Plan:
             fits &= np.logical_or.reduce([self.cluster.existing.meeting(one) for one in alternatives])
         for group in groups:
             fits &= group.allowed_nodes()
-        rows = self.cluster.existing.order[fits[self.cluster.existing.order]]
-        if len(rows) and (needs.shape.host_ports or needs.shape.claims):
-            rows = rows[~self._lack_ports_or_volumes(needs.shape)[rows]]
-        return int(rows[0]) if len(rows) else None
+        if (needs.shape.host_ports or needs.shape.claims) and np.count_nonzero(fits):
+            fits &= ~self._lack_ports_or_volumes(needs.shape)
+        order = self.cluster.existing.order
+        row: int = order.item(fits[order].argmax())
+        return row if fits[row] else None
 
     def _lack_ports_or_volumes(self, shape: PodShape) -> Mask:
         """Return a mask of the nodes on which a host port is taken or a volume limit is reached."""

@@ -229,7 +229,7 @@ class QueuedPod(NamedTuple):
     """Lowest for the pod that is placed first: that with most cpu, then with most memory, then the oldest."""
 
 
-def queued(pod: Pod, needs: PodNeeds) -> QueuedPod:
+def queued_pod(pod: Pod, needs: PodNeeds) -> QueuedPod:
     requests, created = needs.shape.requests, pod.metadata.creation_timestamp
     age = created.timestamp() if created else 0
     return QueuedPod(pod, needs, (-requests.get("cpu", 0), -requests.get("memory", 0), age, pod.metadata.uid))

@@ -18,7 +18,6 @@ from podplan.autoscaling.karpenter.memo import Memo
 from podplan.autoscaling.karpenter.offerings import NodePool
 from podplan.autoscaling.karpenter.pods import NodeFilter, PodNeeds, SelectedPods, TopologyRule, TopologyType
 from podplan.autoscaling.karpenter.requirements import ANY, Requirements, Values, incompatibility, one_of
-from podplan.model.index import Index
 from podplan.model.nodes import HOSTNAME
 from podplan.model.policies import Namespace
 from podplan.model.selectors import selects
@@ -41,8 +40,8 @@ class PlannedNode(NamedTuple):
 _PlacedPod = tuple[PodShape, int | PlannedNode]
 """A pod, and the row of the node that it was put on or else the planned node."""
 
-_Placements = Index[Hashable, int, _PlacedPod]
-"""Under each of their index keys, the pods that a plan has placed, numbered from 0."""
+_Placements = dict[Hashable, list[_PlacedPod]]
+"""The pods that a plan has placed, under each of their index keys."""
 
 
 class _CountedNodes:
@@ -82,7 +81,9 @@ class _Domains:
             sizes = np.bincount(self.column.codes[self.counted]).tolist()
             self.codes = [code for code, size in enumerate(sizes[: self.column.absent_code]) if size]
             """Those of the domains with such a node."""
-            self.offered = cluster.memo((key, node_filter), lambda: _offered(cluster, self.nodes.pools, key))
+            self.offered = cluster.memo_for_pools(
+                (key, node_filter, cluster.failed_zones), lambda: _offered(cluster, self.nodes.pools, key)
+            )
 
 
 def _offered(cluster: ClusterState, pools: Iterable[NodePool], key: str) -> list[str]:
@@ -101,6 +102,7 @@ class TopologyGroup(ABC):
     """One rule's count of pods in each domain, in one plan. It answers for the pod that was last given to `turn_to`."""
 
     def __init__(self, cluster: ClusterState, rule: TopologyRule, query: PodQuery, domains: _Domains) -> None:
+        self._cluster = cluster
         self._scope = cluster.plane.scheduler.scope
         self.rule = rule
         self._query = query
@@ -115,13 +117,21 @@ class TopologyGroup(ABC):
     def turn_to(self, needs: PodNeeds, placements: _Placements) -> None:
         """Count the pods that the plan has placed since the last call, and work out where this pod may go."""
         for key, replayed in self._replayed.items():
-            listed = placements[key]
-            self._replayed[key] = len(listed)
-            for number in range(replayed, len(listed)):
-                shape, node = listed[number]
-                if self._query.weight(shape) and self._domains.nodes.include(node):
-                    self._record(node)
+            listed = placements.get(key, ())
+            if len(listed) > replayed:
+                self._replayed[key] = len(listed)
+                self._count(listed[replayed:])
         self._find_allowed(needs)
+
+    def count_earlier(self, placements: _Placements) -> None:
+        """Count the pods of the plan that this one builds on."""
+        for key in self._replayed:
+            self._count(placements.get(key, ()))
+
+    def _count(self, pods: Iterable[_PlacedPod]) -> None:
+        for shape, node in pods:
+            if self._query.weight(shape) and self._domains.nodes.include(node):
+                self._record(node)
 
     @abstractmethod
     def _record(self, node: int | PlannedNode) -> None: ...
@@ -131,7 +141,7 @@ class TopologyGroup(ABC):
 
     @abstractmethod
     def allowed_nodes(self) -> Mask:
-        """Return a mask of the existing nodes on which the rule lets the pod be."""
+        """Return a mask of the existing nodes on which the rule lets the pod be. Do not modify it."""
 
     @abstractmethod
     def narrow(self, uid: str, number: int, requirements: Requirements) -> Values | None:
@@ -218,7 +228,8 @@ class _LabelGroup(TopologyGroup):
                 self._allowed = list(counts)
 
     def allowed_nodes(self) -> Mask:
-        return self._domains.column.where(self._allowed.__contains__)
+        column = self._domains.column
+        return self._cluster.memo((column, *self._allowed), lambda: column.where(self._allowed.__contains__))
 
     def narrow(self, uid: str, number: int, requirements: Requirements) -> Values | None:
         domains = list(filter(requirements.get(self.rule.key, ANY).allows, self._allowed))
@@ -245,7 +256,8 @@ class Topology:
         self._table = cluster.plane.scheduler.scope.table
         self._groups: dict[Hashable, TopologyGroup] = {}
         self._domains = Memo()
-        self._placements: _Placements = earlier._placements.fork() if earlier else Index()
+        self._earlier: _Placements = earlier._placements if earlier else {}
+        self._placements: _Placements = {}
         self._anti_affinity_keys: tuple[str, ...] = (
             earlier._anti_affinity_keys if earlier else self._table.topology_keys[TermType.ANTI_AFFINITY]
         )
@@ -254,8 +266,7 @@ class Topology:
         """Note that the plan has put a pod on the node in this row, or on a planned node."""
         placement = shape, node
         for key in shape.index_keys:
-            listed = self._placements.writable(key)
-            listed[len(listed)] = placement
+            self._placements.setdefault(key, []).append(placement)
         for term in shape.terms:
             if term.type is TermType.ANTI_AFFINITY and term.key not in self._anti_affinity_keys:
                 self._anti_affinity_keys += (term.key,)
@@ -285,13 +296,15 @@ class Topology:
     def _new_group(self, rule: TopologyRule, query: PodQuery) -> TopologyGroup:
         key = rule.key, rule.node_filter
         domains = self._domains(key, lambda: _Domains(self._cluster, *key, self._present))
-        return (_HostGroup if rule.key == HOSTNAME else _LabelGroup)(self._cluster, rule, query, domains)
+        group = (_HostGroup if rule.key == HOSTNAME else _LabelGroup)(self._cluster, rule, query, domains)
+        group.count_earlier(self._earlier)
+        return group
 
     def _inverse_group(self, shape: PodShape, key: str) -> TopologyGroup | None:
         """Return the group of the pods whose anti-affinity over a key matches this pod, if there may be any."""
         for label in (None, *shape.labels.items()):
             index_key = TermType.ANTI_AFFINITY, key, label
-            if self._placements[index_key] or self._table.classes_by_key[index_key]:
+            if index_key in self._table.classes_by_key or index_key in self._placements or index_key in self._earlier:
                 break
         else:
             return None
