@@ -224,6 +224,13 @@ def test_a_node_has_one_unconsolidatable_event_in_fifteen_minutes():
     assert [(time - plane.began).total_seconds() // 60 for time in times] == [0, 20]
 
 
+def test_an_unconsolidatable_event_gives_the_reason_that_held_at_its_time():
+    plane = play([node_pool(), member("k"), *running("web", ["k"], cpu="3")], "wait 5m", "delete deployment web")
+    assert not members(plane)
+    [event] = (event for event in plane.events if event.reason == "Unconsolidatable")
+    assert event.message == "Can't replace with a cheaper node"
+
+
 @pytest.mark.parametrize(
     "same",
     [
@@ -447,6 +454,42 @@ def test_a_simulation_that_stops_early_gives_the_answer_of_a_whole_one(seed):
     for candidates in (*combinations(obstacles.candidates, 1), *combinations(obstacles.candidates, 2)):
         whole = obstacles.consolidator.explain(candidates)
         assert (obstacles.consolidator.command(candidates) is not None) == isinstance(whole, DisruptionCommand)
+
+
+def cluster_with_preferences(rng):
+    """Return three NodePools, and workloads whose needs change as they are relaxed."""
+    soft = {"taints": [{"key": "soft", "effect": "PreferNoSchedule"}]}
+    objects = [node_pool(), node_pool(requirement(FAMILY, "r"), name="memory"), node_pool(name="soft", claim=soft)]
+    for name in "abcdefgh":
+        family = {"matchExpressions": [requirement(FAMILY, rng.choice("cmr"))]}
+        preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "preference": family}]}
+        spec = rng.choice(
+            [
+                {},
+                {"affinity": apart(name)},
+                {"affinity": apart(rng.choice("abc"), ZONE)},
+                {"affinity": {"nodeAffinity": preferred}},
+                {"topologySpreadConstraints": [spread(name)]},
+                {"nodeSelector": {POOL: rng.choice(["memory", "soft"])}},
+            ]
+        )
+        objects.append(workload(name, rng.randint(1, 4), cpu=f"{rng.randint(2, 25)}00m", **spec))
+    return objects
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_what_is_ruled_out_without_a_simulation_would_fail_in_one(seed):
+    plane = play([*cluster_with_preferences(random.Random(seed)), FILLER])
+    runner.run(plane, runner.parse("delete deployment filler"))
+    verdicts = set()
+    for _ in range(20):  # while replacements are on their way
+        clock.run_until(plane, plane.after(20))
+        obstacles = Obstacles(cluster_of(plane, pools_of(plane)))
+        for candidates in (*combinations(obstacles.candidates, 1), *combinations(obstacles.candidates[:4], 2)):
+            is_possible = isinstance(obstacles.consolidator.explain(candidates), DisruptionCommand)
+            assert (obstacles.consolidator.command(candidates) is not None) == is_possible
+            verdicts.add(is_possible)
+    assert verdicts == {True, False}
 
 
 @pytest.mark.parametrize("anonymized", [False, True])
