@@ -1,6 +1,5 @@
 """The estimator: whether a new node would take a pod, found by adding the node to a fork and running the filters."""
 
-from collections import Counter
 from collections.abc import Collection, Hashable
 from functools import lru_cache
 from typing import NamedTuple
@@ -21,7 +20,7 @@ from podplan.scheduler.hints import QueueingHint
 from podplan.scheduler.prepared import Rejection
 from podplan.scheduler.simulation import Simulation
 
-_CACHED_ESTIMATES, _CACHED_REFUSALS = 4096, 32_768
+_CACHED_NODES, _CACHED_REFUSALS = 4096, 32_768
 
 
 class Estimate(NamedTuple):
@@ -31,9 +30,7 @@ class Estimate(NamedTuple):
     """Why the node would reject the pod. Empty if the pod fits."""
     plugins: set[str]
     """The plugins that the refusals come from."""
-    requests: dict[str, int]
-    """The sum of the requests of the pod and of the node's DaemonSet and static pods."""
-    reasons: tuple[str, ...] = ()
+    reasons: tuple[str, ...]
     """kube-scheduler's words for the refusals of the first plugin that has any."""
 
 
@@ -95,8 +92,7 @@ class _Estimator:
     """The caches behind `fits`, `estimate` and `daemon_pods`. A cluster and its forks share one."""
 
     def __init__(self) -> None:
-        self._estimates: dict[Hashable, Estimate] = LRU(_CACHED_ESTIMATES)
-        self._daemon_pods: dict[Hashable, list[Pod]] = LRU(_CACHED_ESTIMATES)
+        self._daemon_pods: dict[Hashable, list[Pod]] = LRU(_CACHED_NODES)
         self._refused: dict[Hashable, QueueingHint | None] = LRU(_CACHED_REFUSALS)
         """By node and shape, the pod's queueing hint while the refusal holds, or None if it always does."""
         self._simulations_of = lru_cache(maxsize=1)(self._no_simulations)
@@ -136,25 +132,15 @@ class _Estimator:
         return not rejections
 
     def estimate(self, plane: ControlPlane, template: NodeTemplate, pod: Pod) -> Estimate:
-        node_key = _key_of(plane, template)
-        key = node_key, plane.scheduler.shape(pod)
-        if cached := self._estimates.get(key):
-            return cached
-        scheduler, name = self._with_new_node(plane, template, node_key)
+        scheduler, name = self._with_new_node(plane, template, _key_of(plane, template))
         row, rejections = scheduler.nodes.rows[name], _rejections_on(scheduler, name, pod)
-        requests = Counter(scheduler.shape(pod).requests)
-        for shape in scheduler.pods_on(name).values():
-            requests.update(shape.requests)
         plugins = {rejection.plugin.name for rejection in rejections}
         reasons = tuple(rejection.reason(row) for rejection in rejections if rejection.plugin is rejections[0].plugin)
-        result = Estimate([rejection.explain(row) for rejection in rejections], plugins, requests, reasons)
-        if rejections and all(_reads_only_the_node(rejection) for rejection in rejections):
-            self._estimates[key] = result
-        return result
+        return Estimate([rejection.explain(row) for rejection in rejections], plugins, reasons)
 
 
 def fits(plane: ControlPlane, template: NodeTemplate, pod: Pod) -> bool:
-    """Return True if a new node made from the template would take the pod. It is quicker than `estimate`."""
+    """Return True if a new node made from the template would take the pod. Unlike `estimate`, it caches refusals."""
     return plane.cached("estimator", _Estimator).fits(plane, template, pod)
 
 
