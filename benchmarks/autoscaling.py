@@ -1,6 +1,6 @@
 """Time questions on the cluster of `benchmarks.realistic`, made autoscaled, beside `place`. Prints lines of JSON.
 
-    python -m benchmarks.autoscaling [--nodes N] [--autoscalers NAME ...] [--only NAME ...] [--keep FOLDER]
+    python -m benchmarks.autoscaling [--nodes N] [--seed N] [--autoscalers NAME ...] [--only NAME ...] [--keep FOLDER]
 
 Each is timed as a whole process, by CPU time. It exits 1 if a ratio is over its ceiling.
 """
@@ -79,9 +79,9 @@ def karpenter(nodes: list[Json]) -> list[Json]:
 AUTOSCALERS = {"cluster-autoscaler": cluster_autoscaler, "karpenter": karpenter}
 
 
-def write(nodes: int, autoscaler: str, folder: Path) -> None:
+def write(nodes: int, autoscaler: str, folder: Path, seed: int = 1) -> None:
     """Write the autoscaled cluster.json and change.yaml, and halved.json, which halves every Deployment."""
-    realistic.write(nodes, folder)
+    realistic.write(nodes, folder, seed)
     dump = json.loads((folder / "cluster.json").read_text())
     deployments = [item for item in dump["items"] if item["kind"] == "Deployment"]
     dump["items"] += AUTOSCALERS[autoscaler]([item for item in dump["items"] if item["kind"] == "Node"])
@@ -95,10 +95,11 @@ def write(nodes: int, autoscaler: str, folder: Path) -> None:
     (folder / "halved.json").write_text(json.dumps({"apiVersion": "v1", "items": halved, "kind": "List"}))
 
 
-def run(nodes: int, autoscaler: str, names: list[str], folder: Path) -> bool:
+def run(nodes: int, seed: int, autoscaler: str, names: list[str], folder: Path) -> bool:
     """Print the figures of one autoscaler, and return True if all are within their ceilings."""
-    write(nodes, autoscaler, folder)
-    base, load = sorted(measure(folder, PLACE)[0] for _ in range(3))[1], {"nodes": nodes, "autoscaler": autoscaler}
+    write(nodes, autoscaler, folder, seed)
+    base = sorted(measure(folder, PLACE)[0] for _ in range(3))[1]
+    load = {"nodes": nodes, "seed": seed, "autoscaler": autoscaler}
     print(json.dumps(load | {"question": "place", "cpu_seconds": round(base, 2)}), flush=True)
     within = True
     for name in names:
@@ -113,12 +114,14 @@ def run(nodes: int, autoscaler: str, names: list[str], folder: Path) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--nodes", type=int, default=500)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--autoscalers", nargs="+", choices=AUTOSCALERS, default=list(AUTOSCALERS))
     parser.add_argument("--only", nargs="*", choices=QUESTIONS, default=list(QUESTIONS))
     parser.add_argument("--keep", type=Path, help="write the clusters under this folder, and leave them there")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        results = [run(args.nodes, name, args.only, (args.keep or Path(temporary)) / name) for name in args.autoscalers]
+        folder = args.keep or Path(temporary)
+        results = [run(args.nodes, args.seed, name, args.only, folder / name) for name in args.autoscalers]
     sys.exit(0 if all(results) else 1)
 
 
