@@ -126,8 +126,7 @@ class ClusterState:
 
     def needs(self, pod: Pod) -> PodNeeds:
         """Return what a pod needs before any preference is relaxed."""
-        scheduler = self.plane.scheduler
-        return self._caches.needs(scheduler.pods_on(pod.node).get(pod.key) or scheduler.shape(pod))
+        return self._caches.needs(self.plane.scheduler.shape(pod))
 
     def queued(self, waiting: Iterable[Pod]) -> list[QueuedPod]:
         """Return pods as a plan takes them."""

@@ -50,17 +50,17 @@ def message_in_dump(cluster: ClusterState, pod: Pod) -> str | None:
 
 def _no_pool_suits(cluster: ClusterState, pod: Pod) -> bool:
     """Return True if no pool could ever launch a node for the pod, whatever the nodes and the other pods are."""
-    shape = cluster.plane.scheduler.shape(pod)
+    unrelaxed = cluster.needs(pod)
 
     def try_all() -> bool:
-        for needs in cluster.needs(pod).stages(tolerate_preferences=cluster.tolerates_preferences):
+        for needs in unrelaxed.stages(tolerate_preferences=cluster.tolerates_preferences):
             for pool in cluster.provisioning:
                 claim = NodeClaim(cluster, pool, 0, pool.everything())
                 if pool.rows and not isinstance(claim.narrowed(pod, needs, ()), Refusal):
                     return False
         return True
 
-    return try_all() if shape.claims else cluster.memo_for_pools(shape, try_all)
+    return try_all() if unrelaxed.shape.claims else cluster.memo_for_pools(unrelaxed, try_all)
 
 
 def plan_for(cluster: ClusterState, waiting: Iterable[Pod]) -> Plan:

@@ -99,22 +99,23 @@ def _offered(cluster: ClusterState, pools: Iterable[NodePool], key: str) -> list
 
 
 class TopologyGroup(ABC):
-    """One rule's count of pods in each domain, in one plan. It answers for the pod that was last given to `turn_to`."""
+    """One rule's count of pods in each domain, in one plan. It answers for the pod last given to `begin_pod`."""
 
     def __init__(self, cluster: ClusterState, rule: TopologyRule, query: PodQuery, domains: _Domains) -> None:
         self._cluster = cluster
-        self._scope = cluster.plane.scheduler.scope
         self.rule = rule
         self._query = query
         self._domains = domains
         self._by_domain: dict[str, int] = {}
-        self._replayed = dict.fromkeys(cluster.memo_for_pools(query, lambda: query.index_keys(self._scope.table)), 0)
+        keys = cluster.memo_for_pools(query, lambda: list(query.index_keys(cluster.plane.scheduler.scope.table)))
+        self._replayed = dict.fromkeys(keys, 0)
+        """By index key, how many of the plan's placements have been counted."""
 
     def _count_by_node(self) -> Ints:
         """Return a new array of the pods that count on each node, before the plan places any."""
-        return self._scope.counter(self._query).by_node() * self._domains.counted
+        return self._cluster.plane.scheduler.scope.counter(self._query).by_node() * self._domains.counted
 
-    def turn_to(self, needs: PodNeeds, placements: _Placements) -> None:
+    def begin_pod(self, needs: PodNeeds, placements: _Placements) -> None:
         """Count the pods that the plan has placed since the last call, and work out where this pod may go."""
         for key, replayed in self._replayed.items():
             listed = placements.get(key, ())
@@ -134,10 +135,12 @@ class TopologyGroup(ABC):
                 self._record(node)
 
     @abstractmethod
-    def _record(self, node: int | PlannedNode) -> None: ...
+    def _record(self, node: int | PlannedNode) -> None:
+        """Count one more pod on the node in this row, or on a planned node."""
 
     @abstractmethod
-    def _find_allowed(self, needs: PodNeeds) -> None: ...
+    def _find_allowed(self, needs: PodNeeds) -> None:
+        """Work out where the rule lets the pod be, for `allowed_nodes` and `narrow`."""
 
     @abstractmethod
     def allowed_nodes(self) -> Mask:
@@ -282,7 +285,7 @@ class Topology:
             if group := self._inverse_group(needs.shape, key):
                 groups.append(group)
         for group in groups:
-            group.turn_to(needs, self._placements)
+            group.begin_pod(needs, self._placements)
         return groups
 
     def _selected_pods(self, rule: TopologyRule) -> SelectedPods:
