@@ -98,14 +98,15 @@ class Consolidator:
         """Return the command that removes these nodes together, if there is one."""
         limit = _cost(candidates) if self._base.cluster.priced else _CLEARLY_SMALLER * _cost(candidates)
         limit -= _PRICE_TOLERANCE
-        if self._precheck.rules_out(candidates, limit):
+        pools = self._precheck.possible_pools(candidates, limit)
+        if pools is None:
             return None
 
         def has_failed(plan: Plan) -> bool:
             """Return True if no further pod can change the result, since each only adds or narrows a planned node."""
             if len(plan.new_nodes) > 1 or any(refusals[0].is_final for refusals in plan.errors.values()):
                 return True
-            return any(claim.least_cost >= limit for claim in plan.new_nodes)
+            return any(claim.pool not in pools or claim.least_cost >= limit for claim in plan.new_nodes)
 
         plan = self._simulate(candidates, has_failed)
         result = None if has_failed(plan) else self._judge(plan, candidates)

@@ -41,8 +41,8 @@ class Precheck:
         self._open = ~closed
         self._rows: dict[_Alternatives, list[int]] = {}
 
-    def rules_out(self, candidates: Sequence[DisruptionCandidate], limit: float) -> bool:
-        """Return True if it is certain that these nodes cannot go, for at most one node that costs under `limit`."""
+    def possible_pools(self, candidates: Sequence[DisruptionCandidate], limit: float) -> list[NodePool] | None:
+        """Return the pools that may have a replacement which costs under `limit`, or None if the nodes cannot go."""
         leaving = {self._cluster.nodes.rows[one.name] for one in candidates}
         without_room: dict[_Alternatives, int] = {}
         for one in candidates:
@@ -50,11 +50,13 @@ class Precheck:
                 if leaving.issuperset(self._rows_with_room(alternatives)):
                     without_room[alternatives] = without_room.get(alternatives, 0) + count
         if not without_room:
-            return False
-        if self._cluster.memo_for_pools(tuple(without_room.items()), lambda: self._least_cost(without_room)) >= limit:
-            return True
+            return self._cluster.provisioning
+        costs = self._cluster.memo_for_pools(tuple(without_room.items()), lambda: self._least_costs(without_room))
+        pools = [pool for pool, cost in costs.items() if cost < limit]
         pods = (queued for one in candidates for queued in one.queued if queued.needs.least_of_node in without_room)
-        return any(self._base.always_has_planned_node_for(pod, needs) for pod, needs, _ in pods)
+        if not pools or any(self._base.always_has_planned_node_for(pod, needs) for pod, needs, _ in pods):
+            return None
+        return pools
 
     def _rows_with_room(self, alternatives: _Alternatives) -> list[int]:
         if alternatives not in self._rows:
@@ -62,13 +64,14 @@ class Precheck:
             self._rows[alternatives] = mask.nonzero()[0].tolist()
         return self._rows[alternatives]
 
-    def _least_cost(self, pods: dict[_Alternatives, int]) -> float:
-        """Return a cost below which no node holds so many of each of these pods."""
+    def _least_costs(self, pods: dict[_Alternatives, int]) -> dict[NodePool, float]:
+        """Return, for each pool that may take the pods, a cost below which no node holds so many of each."""
         requests: Counter[str] = Counter()
         for alternatives, count in pods.items():
             requests.update({resource: count * amount for resource, amount in alternatives[0].requests.items()})
-        least = math.inf
+        costs = {}
         for pool in self._cluster.provisioning:
             if all(any(_may_take(pool, needs) for needs in alternatives) for alternatives in pods):
-                least = pool.costs[self._cluster.overhead(pool).with_room_for(*requests.items())].min(initial=least)
-        return least
+                large_enough = self._cluster.overhead(pool).with_room_for(*requests.items())
+                costs[pool] = float(pool.costs[large_enough].min(initial=math.inf))
+        return costs
