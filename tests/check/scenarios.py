@@ -128,6 +128,26 @@ def random_chart(seed):
     return cluster, [*manifests[:2], *(_random_hook(draw, name) for name in "hk"[: draw.choice([1, 1, 2])])]
 
 
+def random_stateful_rollout(seed):
+    """A StatefulSet with volumes in two zones that gets a new template, perhaps with other pods that it counts."""
+    draw, cluster = random.Random(f"stateful {seed}"), [storage_class("fast", DISKS)]
+    for number in range(draw.randint(4, 6)):
+        labels = {ZONE: "ab"[number % 2], "rack": f"r{number // 2}"}
+        cluster.append(node(f"n{number}", cpu=draw.choice(["2", "4", "4"]), labels=labels))
+
+    def database(replicas, image):
+        key, counted = draw.choice([ZONE, ZONE, ZONE, "rack"]), draw.choice(["db", "db", "db", "x"])
+        rules = draw.choice([[], [spread(counted, key)], [spread(counted, key)], [spread("db"), spread("db", "rack")]])
+        spec = {"cpu": draw.choice(["100m", "100m", "1500m"]), "topologySpreadConstraints": rules, "image": image}
+        return workload("db", replicas, "StatefulSet", claim_templates(), **spec)
+
+    replicas = draw.randint(2, 3)
+    manifests = [database(replicas + draw.choice([0, 0, 0, 1, -1]), "app:2")]
+    if draw.random() < 0.4:
+        manifests.insert(0, workload("x", draw.randint(1, 2), **draw.choice([{}, {"nodeSelector": {ZONE: "a"}}])))
+    return [*cluster, database(replicas, "app:1")], manifests
+
+
 def random_change(seed):
     """A cluster of three to five nodes, some of them alike, and manifests that add, update or scale workloads."""
     draw, cluster = random.Random(seed), [priority_class("high", 100)]

@@ -1,14 +1,17 @@
 """A trial that is passed over would have shown nothing."""
 
+import json
 import os
+
+import pytest
 
 from podplan.analysis.check import failures, restarts
 from podplan.analysis.check.search.resumable import run_to_rest
 from podplan.analysis.check.steady_state import SteadyState, run_step
 from podplan.cluster.choices import Chooser
 from podplan.model.rollout import rollout_status
-from tests.check.scenarios import arrival_of, checked, found, random_change
-from tests.manifests import ZONE, apart, nodes, priority_class, workload, zoned
+from tests.check.scenarios import DISKS, arrival_of, checked, found, random_change, random_stateful_rollout
+from tests.manifests import ZONE, apart, claim_templates, nodes, priority_class, spread, storage_class, workload, zoned
 from tests.plugins import OnePodPerNode
 
 SEEDS = range(*map(int, os.environ.get("PODPLAN_SEARCH_SEEDS", "0:60").split(":")))
@@ -35,10 +38,28 @@ def test_a_waiting_pod_that_would_close_a_zone_is_not_passed_over():
     assert not scene.can_spare(*scene.nodes_of(scene.workloads))
 
 
-def test_what_is_passed_over_is_harmless():
+@pytest.mark.parametrize(("others", "spared"), [(0, True), (2, False)])
+def test_a_pod_with_a_zonal_volume_is_sure_to_return_while_its_zone_is_within_its_spread(others, spared):
+    """With two more pods that it counts in its own zone, and none in the other, its replacement would be refused."""
+    database = workload("db", 1, "StatefulSet", claim_templates(), topologySpreadConstraints=[spread("db")])
+    cluster = [*zoned("ab", 3), storage_class("fast", DISKS), database]
+    scene = arrival_of(cluster, []).steady_state
+    (home,) = scene.nodes_of(scene.workloads)
+    beside = next(name for name in scene.plane.scheduler.nodes.rows if name[0] == home[0] and name != home)
+    for number in range(others):
+        run_step(scene.plane, f"run other-{number} --image=app --labels=app=db --overrides='{on_node(beside)}'")
+    assert SteadyState(scene.plane).can_spare(home) == spared
+
+
+def on_node(name):
+    return json.dumps({"spec": {"nodeName": name}})
+
+
+@pytest.mark.parametrize("generate", [random_change, random_stateful_rollout])
+def test_what_is_passed_over_is_harmless(generate):
     spared = tried = 0
     for seed in SEEDS:
-        scene = arrival_of(*random_change(seed)).steady_state
+        scene = arrival_of(*generate(seed)).steady_state
         for site in [*map(failures.node_domain, scene.nodes_of(scene.workloads)), *failures.zone_domains(scene)]:
             if scene.can_spare(*site.nodes):
                 spared += 1

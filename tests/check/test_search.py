@@ -12,8 +12,28 @@ from podplan.cluster.choices import ChoiceNeeded
 from podplan.cluster.owners import workload_of
 from podplan.model.pods import Pod
 from podplan.plugin.scheduling import UserPlugin
-from tests.check.scenarios import arrival_of, checked, found, random_change, random_chart
-from tests.manifests import HOSTNAME, ZONE, apart, node, nodes, pod, spread, workload, zoned
+from tests.check.scenarios import (
+    DISKS,
+    arrival_of,
+    checked,
+    found,
+    random_change,
+    random_chart,
+    random_stateful_rollout,
+)
+from tests.manifests import (
+    HOSTNAME,
+    ZONE,
+    apart,
+    claim_templates,
+    node,
+    nodes,
+    pod,
+    spread,
+    storage_class,
+    workload,
+    zoned,
+)
 from tests.plugins import UNKNOWN_PLUGINS, OneOfEachSize, OnePodPerNode
 
 SEEDS = range(*map(int, os.environ.get("PODPLAN_SEARCH_SEEDS", "0:60").split(":")))
@@ -93,6 +113,19 @@ def test_the_search_agrees_with_brute_force():
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 3])
 def test_the_search_agrees_with_brute_force_on_a_chart_with_hooks(seed):
     compare_with_brute_force(seed, generate=random_chart)
+
+
+def test_the_search_agrees_with_brute_force_on_rollouts_of_pods_with_zonal_volumes():
+    kinds = Counter(compare_with_brute_force(seed, generate=random_stateful_rollout) for seed in SEEDS[::2])
+    assert min(kinds["bounded"], kinds["searched"] + kinds["luck"]) >= 2, kinds
+
+
+def test_a_restart_of_pods_with_zonal_volumes_is_proved_to_keep_its_spread():
+    cluster = [node(f"n{n}", memory=f"{8_000_000 + n}Ki", labels={ZONE: "abc"[n % 3]}) for n in range(30)]
+    rules = {"topologySpreadConstraints": [spread("db")], "affinity": apart("db")}
+    cluster += [storage_class("fast", DISKS), workload("db", 3, "StatefulSet", claim_templates(), **rules)]
+    result = checked(cluster, rules="rollout-stuck,rollout-skew")
+    assert [(verdict.verdict, verdict.states) for verdict in result.verdicts] == [("proved absent", 0)] * 2
 
 
 @pytest.mark.parametrize("plugin", UNKNOWN_PLUGINS, ids=lambda plugin: plugin.name)

@@ -11,7 +11,7 @@ block, the pod is sure of a node. It ignores scores, so it holds whichever feasi
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,8 @@ from podplan.scheduler.bounds import EVERY_NODE, SAME_NODE, CapacityBound, Confl
 from podplan.scheduler.cache.matching import with_taint
 from podplan.scheduler.cache.node_arrays import NodeArrays, allocatable, label_column
 from podplan.scheduler.cache.shapes import PodShape
-from podplan.scheduler.filters import DeviceFilter, ResourceFilter
+from podplan.scheduler.cache.topology import Domains
+from podplan.scheduler.filters import DeviceFilter, Filter, ResourceFilter, Skew, SpreadFilter
 from podplan.scheduler.prepared import PreparedPod
 
 _ROUNDING = 1e-6
@@ -60,10 +61,22 @@ def stays_on(pod: Pod, nodes: Iterable[Node]) -> bool:
     return True
 
 
+def spread_filters(prepared: PreparedPod) -> dict[Filter, Skew]:
+    """Return the filters that hold the pod to a maxSkew, each with its counts."""
+    return {one: one.skew(prepared.scope) for one in prepared.dynamic_filters() if isinstance(one, SpreadFilter)}
+
+
+def only_domain(nodes: Mask, domains: Domains) -> int | None:
+    """Return the code of the domain in which all these nodes count, if there is one."""
+    codes = set(domains.column.codes[nodes].tolist())
+    return codes.pop() if len(codes) == 1 and domains.counted[nodes].all() else None
+
+
 class FitBound:
     """The nodes that a pod fits on now, and what the moving pods can do to close them."""
 
-    def __init__(self, prepared: PreparedPod, moving: MovingPods) -> None:
+    def __init__(self, prepared: PreparedPod, moving: MovingPods, passing: Collection[Filter] = ()) -> None:
+        """`passing` are spread filters that are known to pass on every node that the static filters leave."""
         self._nodes = prepared.scope.nodes
         self.open = self._nodes.full(True)
         """The nodes that pass every filter that has a capacity or a conflict bound."""
@@ -78,7 +91,8 @@ class FitBound:
             if bound is None:
                 self.all_bounded = False
             elif isinstance(bound, SpreadBound):
-                self.spreads.append(bound)
+                if one not in passing:
+                    self.spreads.append(bound)
             else:
                 rejected = one.evaluate(prepared.scope)
                 if rejected is not None:

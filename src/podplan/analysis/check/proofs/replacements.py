@@ -1,14 +1,22 @@
 """Proves that some pods are all sure to be replaced, however ties fall. A trial that this answers is not run."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from podplan.analysis.check.pods import owner_key, pods_in, uses_storage, waiting_pods
-from podplan.analysis.check.proofs.fit_bound import FitBound, could_fit_if_empty, evicting_nodes, stays_on
+from podplan.analysis.check.proofs.fit_bound import (
+    FitBound,
+    could_fit_if_empty,
+    evicting_nodes,
+    only_domain,
+    spread_filters,
+    stays_on,
+)
 from podplan.apiserver import deletion
 from podplan.cluster.plane import ControlPlane
 from podplan.controllers.gangs.rules import gang_of
@@ -21,6 +29,7 @@ from podplan.model.workloads import Scalable, StatefulSet
 from podplan.scheduler.arrays import Mask
 from podplan.scheduler.bounds import CapacityBound, ConflictBound
 from podplan.scheduler.cache.shapes import PodShape
+from podplan.scheduler.filters import Filter
 from podplan.scheduler.prepared import Rejection
 from podplan.simulator import clock
 
@@ -43,33 +52,54 @@ class ReplacementProver:
         self._scheduler = scheduler = self._plane.scheduler
         self._evicting = evicting_nodes(scheduler.nodes)
         self._replacements: dict[str, _Replacement | None] = {}
-        self._fit = lru_cache(_MAX_CACHED_BOUNDS)(lambda shape: FitBound(scheduler.prepare(shape.example), None))
+        self._fit = lru_cache(_MAX_CACHED_BOUNDS)(self._find_fit)
         self._rejections = lru_cache(_MAX_CACHED_BOUNDS)(self._find_rejections)
 
     def all_replaced(self, pods: Sequence[Pod], lost: Sequence[str] = ()) -> bool:
         """Return True if the nodes that are not lost have room for a new pod for each of these, with none removed."""
-        new_pods: Counter[PodShape] = Counter()
+        old_and_new: list[tuple[PodShape, PodShape]] = []
         short_of_nodes: dict[PodShape, None] = {}
         for pod in pods:
             replacement = self._replacement(pod)
             if replacement is None:
                 return False
-            new_pods[replacement.shape] += 1
+            old_and_new.append((self._scheduler.shape(pod), replacement.shape))
             if replacement.spare_nodes < len(pods) + len(lost) + self._waiting.total():
                 short_of_nodes[replacement.shape] = None
         if not short_of_nodes:
             return True
-        competitors, lost_mask = new_pods.copy(), self._scheduler.nodes.named(lost)
-        moving = {*new_pods, *self._waiting, *map(self._scheduler.shape, pods)}
+        competitors, lost_mask = Counter(new for _, new in old_and_new), self._scheduler.nodes.named(lost)
+        moving = {*chain.from_iterable(old_and_new), *self._waiting}
+        removed = [(pod.node, old) for pod, (old, _) in zip(pods, old_and_new, strict=True)]
         for shape, count in self._waiting.items():
-            if not self._stays_pending(shape, pods, moving, lost_mask):
+            if not self._stays_pending(shape, removed, moving, lost_mask):
                 competitors[shape] += count
         if len(short_of_nodes) * len(competitors) > _MAX_PAIRS:
             return False
         return all(
-            self._fit(shape).guaranteed({**competitors, shape: competitors[shape] - 1}, lost_mask)
+            self._fit(shape, *self._spreads_kept(shape, old_and_new, lost_mask)).guaranteed(
+                {**competitors, shape: competitors[shape] - 1}, lost_mask
+            )
             for shape in short_of_nodes
         )
+
+    def _find_fit(self, shape: PodShape, *passing: Filter) -> FitBound:
+        return FitBound(self._scheduler.prepare(shape.example), None, passing)
+
+    def _spreads_kept(
+        self, shape: PodShape, old_and_new: list[tuple[PodShape, PodShape]], lost: Mask
+    ) -> Iterator[Filter]:
+        """Yield the spread filters that a pod is sure to pass, because it can only return to the lost nodes' domain.
+
+        That domain is within maxSkew now, and gets back no more pods than it loses.
+        """
+        prepared = self._scheduler.prepare(shape.example)
+        for one, skew in spread_filters(prepared).items():
+            code = only_domain(lost | ~prepared.statically_rejected(), skew.domains) if lost.any() else None
+            if code is not None and skew.counter.sums()[code] - skew.minimum() <= skew.constraint.max_skew:
+                weight = skew.counter.query.weight
+                if all(weight(new) <= weight(old) for old, new in old_and_new) and not any(map(weight, self._waiting)):
+                    yield one
 
     @cached_property
     def _new_pod_by_owner(self) -> dict[str, Pod]:
@@ -96,8 +126,10 @@ class ReplacementProver:
                 del counts[shape]
         return counts
 
-    def _stays_pending(self, shape: PodShape, removed: Sequence[Pod], moving: set[PodShape], lost: Mask) -> bool:
-        """Return True if no node opens for a waiting pod when these pods are removed and the moving ones placed."""
+    def _stays_pending(
+        self, shape: PodShape, removed: list[tuple[str, PodShape]], moving: set[PodShape], lost: Mask
+    ) -> bool:
+        """Return True if no node opens for a waiting pod when these pods leave their nodes and moving ones come."""
         scheduler, rejected = self._scheduler, lost.copy()
         if shape.spec.preemption_policy != "Never" and scheduler.has_pods_below(shape.priority):
             return False
@@ -105,11 +137,11 @@ class ReplacementProver:
             bound = rejection.filter.bound(rejection.scope, moving)
             if isinstance(bound, CapacityBound):
                 spare = bound.spare.copy()
-                for pod in removed:
-                    if pod.node in scheduler.nodes.rows:
-                        spare[scheduler.nodes.rows[pod.node]] += scheduler.shape(pod).usage.get(bound.resource, 0)
+                for node, old in removed:
+                    if node in scheduler.nodes.rows:
+                        spare[scheduler.nodes.rows[node]] += old.usage.get(bound.resource, 0)
                 rejected |= spare < 0
-            elif isinstance(bound, ConflictBound) and not any(map(bound.keys_against, map(scheduler.shape, removed))):
+            elif isinstance(bound, ConflictBound) and not any(bound.keys_against(old) for _, old in removed):
                 rejected |= rejection.mask
         return bool(rejected.all())
 

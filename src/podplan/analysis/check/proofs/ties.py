@@ -6,11 +6,12 @@ each that it left Pending is sure to get none, then every run makes the same pod
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
 from podplan.analysis.check.pods import is_storage, owner_key, pods_in, uses_storage, waiting_pods, with_same_owner_key
-from podplan.analysis.check.proofs.fit_bound import FitBound, evicting_nodes, stays_on
+from podplan.analysis.check.proofs.fit_bound import FitBound, evicting_nodes, only_domain, spread_filters, stays_on
 from podplan.analysis.place import active_pods
 from podplan.analysis.spreads import hard_spreads, newest
 from podplan.cluster.plane import ControlPlane, WatchEvent
@@ -25,7 +26,9 @@ from podplan.model.workloads import Deployment
 from podplan.scheduler.arrays import Mask
 from podplan.scheduler.bounds import CapacityBound, ConflictBound
 from podplan.scheduler.cache.shapes import PodShape
+from podplan.scheduler.cache.topology import Domains
 from podplan.scheduler.engine import Scheduler
+from podplan.scheduler.filters import Filter, Skew
 from podplan.scheduler.simulation import Simulation
 
 _DEVICES_AND_NODES = Node | ResourceSlice | DeviceClass | DeviceTaintRule
@@ -76,6 +79,7 @@ class RunSummary:
         elif isinstance(old, Pod) or (isinstance(new or old, _DEVICES_AND_NODES) and self.bound):
             self.is_simple = False
 
+    @cached_property
     def rewound(self) -> tuple[ControlPlane, Simulation]:
         """Return the end with the claims and volumes of the start, and a simulation with the pods of the start."""
         plane = self.end.fork()
@@ -148,6 +152,32 @@ def _pending_pods_never_fit(run: RunSummary, simulation: Simulation, moving: set
     return True
 
 
+def _has_one_domain(scheduler: Scheduler, pod: Pod, domains: Domains) -> bool:
+    """Return True if all the nodes that a pod could ever use are in one domain, as with a zonal volume."""
+    return only_domain(~scheduler.prepare(pod).statically_rejected(), domains) is not None
+
+
+def _counts_never_differ(run: RunSummary, scheduler: Scheduler, skew: Skew) -> bool:
+    """Return True if, at each step, every run has as many of a constraint's pods in each domain as this one had."""
+    weight = skew.counter.query.weight
+    for pod in run.deleted:
+        owner = pod.metadata.controller
+        goes_by_name = owner is not None and owner.kind == "StatefulSet"
+        if weight(scheduler.shape(pod)) and not goes_by_name:
+            return False
+    counted = (pod for shape, pod in {scheduler.shape(pod): pod for pod in run.bound}.items() if weight(shape))
+    return all(_has_one_domain(scheduler, pod, skew.domains) for pod in counted)
+
+
+def _spreads_that_always_pass(run: RunSummary, scheduler: Scheduler, pod: Pod) -> list[Filter]:
+    """Return the spread filters whose verdict on a pod that was bound is the same in every run."""
+    return [
+        one
+        for one, skew in spread_filters(scheduler.prepare(pod)).items()
+        if _has_one_domain(scheduler, pod, skew.domains) and _counts_never_differ(run, scheduler, skew)
+    ]
+
+
 def _bound_pods_always_fit(run: RunSummary, simulation: Simulation, moving: set[PodShape]) -> bool:
     """Return True if each pod that was bound finds a node wherever the earlier ones went, even if none is deleted."""
     scheduler = simulation.scheduler
@@ -162,7 +192,7 @@ def _bound_pods_always_fit(run: RunSummary, simulation: Simulation, moving: set[
             if not stays_on(pod, scheduler.nodes.where(allowed[shape] & evicting)):
                 return False
         if last_of_shape[shape] == number:  # the last replica has the most competitors, so it stands for them all
-            fit = FitBound(scheduler.prepare(pod), moving)
+            fit = FitBound(scheduler.prepare(pod), moving, _spreads_that_always_pass(run, scheduler, pod))
             competitors = {
                 other: count
                 for other, count in earlier.items()
@@ -198,7 +228,7 @@ def ties_do_not_matter(run: RunSummary) -> bool:
         return True
     if not run.is_simple:
         return False
-    plane, simulation = run.rewound()
+    plane, simulation = run.rewound
     scheduler = simulation.scheduler
     scheduled = {scheduler.shape(pod): pod for pod in (*run.bound, *run.pending)}
     if len(scheduled) == 1 and not run.deleted and _replicas_always_fill_alike(run, scheduler, *scheduled.values()):
@@ -208,11 +238,11 @@ def ties_do_not_matter(run: RunSummary) -> bool:
         return False
     if not _bound_pods_always_fit(run, simulation.fork(), moving):
         return False
-    return not run.pending or _pending_pods_never_fit(run, simulation, moving)
+    return not run.pending or _pending_pods_never_fit(run, simulation.fork(), moving)
 
 
 def keeps_its_spread(run: RunSummary, ref: Ref) -> bool:
-    """Return True if a workload ends within its hard spread constraints in every run that places as many pods.
+    """Return True if no run that places as many pods breaks a hard spread constraint that this run keeps.
 
     A constraint holds to the end if it counts only pods that it has itself admitted, and none of those is deleted.
     """
@@ -224,6 +254,8 @@ def keeps_its_spread(run: RunSummary, ref: Ref) -> bool:
     deletes_first = isinstance(workload, Deployment) and workload.spec.strategy.type == "Recreate"
     for skew in hard_spreads(plane, newest(pods)):
         if len(skew.domains.codes) == 1 and not skew.too_few_domains:
+            continue
+        if run.is_simple and _counts_never_differ(run, run.rewound[1].scheduler, skew):
             continue
         weight = skew.counter.query.weight
         counted = [pod for pod in run.bound if weight(plane.scheduler.shape(pod))]
