@@ -120,14 +120,16 @@ def test_ctrl_c_ends_the_workers_quietly():
     script = """
 import time
 from podplan import __main__, cli
-from podplan.analysis.check.parallel import results_of
+from podplan.analysis.check import parallel
+
+parallel._WORTH_SHARING_SECONDS = 0
 
 def trial(number):
     if number == 2:
         os.killpg(0, signal.SIGINT)
     time.sleep(600 if number else 0.1)
 
-cli.main = lambda: list(results_of(trial, range(20), 2))
+cli.main = lambda: list(parallel.results_of(trial, range(20), 2))
 __main__.main()
 """
     assert interrupted(script) == (-signal.SIGINT, b"")

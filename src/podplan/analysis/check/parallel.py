@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 Target = TypeVar("Target")
 Result = TypeVar("Result")
 
-_WORTH_SHARING_SECONDS = 1.0
+_WORTH_SHARING_SECONDS = 2.0
+"""A worker copies much of the cluster as it reads it, and begins with none of the other trials' caches."""
 _BATCHES_PER_CORE = 16
 
 _work: list[Callable[[int], Any]] = []
@@ -63,7 +64,8 @@ def results_of(trial: Callable[[Target], Result], targets: Sequence[Target], job
     began = time.perf_counter()
     for done, target in enumerate(targets):
         left = len(targets) - done
-        slow = done and (time.perf_counter() - began) / done * left >= _WORTH_SHARING_SECONDS
+        spent = time.perf_counter() - began  # the first trials fill the caches, so a few are no guide to the rest
+        slow = done and min(spent, spent / done * left) >= _WORTH_SHARING_SECONDS
         # A process with threads cannot be forked safely, and Windows cannot fork at all.
         if slow and min(jobs, left) > 1 and hasattr(os, "fork") and threading.active_count() == 1:
             yield from _on_workers(lambda index: trial(targets[index]), range(done, len(targets)), min(jobs, left))
