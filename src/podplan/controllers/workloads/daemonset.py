@@ -15,6 +15,7 @@ from podplan.controllers.workloads import daemonset_nodes, pod_control, revision
 from podplan.controllers.workloads.daemonset_nodes import DaemonNodeState, Health, Target
 from podplan.model import taints
 from podplan.model.documents import Json
+from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.podspec import REQUIRED, PodSpec
 from podplan.model.taints import NO_EXECUTE, NO_SCHEDULE, Toleration
@@ -52,6 +53,13 @@ def eligibility(nodes: NodeArrays, spec: PodSpec) -> tuple[Mask, Mask]:
         matching &= nodes.named([spec.node_name])
     should_run = matching & ~with_untolerated_taint(nodes, tolerations)
     return should_run, matching & ~with_untolerated_taint(nodes, tolerations, (NO_EXECUTE,))
+
+
+def is_affected_by_taints(spec: PodSpec, old: Node, new: Node) -> bool:
+    """Return True if a change of a node's taints may change its `eligibility`."""
+    tolerations = _tolerations(spec.tolerations, spec.host_network)
+    before, after = (taints.untolerated(node.spec.taints, tolerations, taints.HARD_EFFECTS) for node in (old, new))
+    return before != after
 
 
 def _create(plane: ControlPlane, owner: DaemonSet, pod_hash: str, node: str) -> bool:

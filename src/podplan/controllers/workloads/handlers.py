@@ -197,6 +197,9 @@ def on_node(plane: ControlPlane, old: Node | None, new: Node | None) -> None:
     if node is None or (old and new and old.labels == new.labels and old.spec.taints == new.spec.taints):
         return
     for owner in plane.store.all(DaemonSet):
+        spec = owner.spec.template.spec
+        if old and new and old.labels == new.labels and not daemonset.is_affected_by_taints(spec, old, new):
+            continue
         daemonset_nodes.mark_stale(plane, owner.uid, node.name)
         plane.workqueue.add(daemonset.sync, owner.key)
     _enqueue_paused(plane, hot_loops.reset(plane))
