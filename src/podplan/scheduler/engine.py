@@ -112,8 +112,9 @@ class Scheduler:
         self._table = NodeTable(view.all(Node), filter(_holds_resources, view.all(Pod)), self._shapes, self.devices)
         self.scope = NodeScope(self._table, view)
         """Every node, as it is."""
-        self._generations: Generations = {plugin: object() for plugin in plugins}
-        self._readers: Callable[[type], list[SchedulerPlugin]] = cache(partial(_readers_of, list(self._generations)))
+        self._plugins = list(dict.fromkeys(plugins))
+        self._generations: Generations = {key: object() for key in (*self._plugins, *NodeField)}
+        self._readers: Callable[[type], list[SchedulerPlugin]] = cache(partial(_readers_of, self._plugins))
         self._prepared = PreparedPodCache()
         self._victims = VictimCache(self.scope)
         self._feasible_nodes = lru_cache(_MAX_CACHED_FEASIBLE_SETS)(_feasible_nodes)
@@ -301,7 +302,7 @@ class Scheduler:
         if old is None or new is None or old.spec.requirements != new.spec.requirements:
             self._victims = VictimCache(self.scope)
         elif _allowance(old) != _allowance(new):
-            self._victims.forget_budget(new.key)
+            self._victims.forget_budget(new)
 
     def _observe_devices(self, obj: Object, *, deleted: bool) -> None:
         self.devices.observe(obj, deleted=deleted)
@@ -318,25 +319,29 @@ class Scheduler:
             self._table.remove_node(node.key)
         else:
             self._table.add_node(node)
-        self._invalidate(self._generations, ())
+        self._invalidate(self._plugins, ())
         self.queue.retry_unschedulable()
 
     def _update_node(self, node: Node) -> None:
         old_taints = self.nodes[self.nodes.rows[node.key]].spec.taints
         changed = self._table.update_node(node)
-        readers = [plugin for plugin in self._generations if changed & plugin.reads.node_fields]
+        readers = self._node_readers(changed)
+        if not readers:
+            return
         events: list[ClusterEvent] = [node.key]
         if NodeField.TAINTS in changed and set(old_taints) <= set(node.spec.taints):
-            events.append(Change.TAINT_ADDED)
-            changed &= ~NodeField.TAINTS
-        events += [plugin for plugin in readers if changed & plugin.reads.node_fields]
-        self._invalidate(readers, events)
+            events += [Change.TAINT_ADDED, *self._node_readers(changed & ~NodeField.TAINTS)]
+        else:
+            events += readers
+        self._invalidate(changed, events)
 
-    def _invalidate(self, plugins: Iterable[SchedulerPlugin], events: Iterable[ClusterEvent]) -> None:
-        """Have these plugins prepare again, because something that they read has changed."""
-        if tokens := {plugin: object() for plugin in plugins}:
-            self._generations = {**self._generations, **tokens}
-            self._requeue(self.queue.hints.concerned_by(events))
+    def _node_readers(self, fields: NodeField) -> list[SchedulerPlugin]:
+        return [plugin for plugin in self._plugins if fields.value & plugin.reads.node_fields.value]
+
+    def _invalidate(self, changed: Iterable[SchedulerPlugin | NodeField], events: Iterable[ClusterEvent]) -> None:
+        """Have these plugins, and those that read these node fields, prepare again."""
+        self._generations = {**self._generations, **{key: object() for key in changed}}
+        self._requeue(self.queue.hints.concerned_by(events))
 
     def _requeue(self, groups: Iterable[Hashable]) -> None:
         """Count a change to the cluster, and retry the groups that it concerns."""

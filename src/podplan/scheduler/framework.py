@@ -124,6 +124,10 @@ class SchedulerPlugin:
         """Return True if a write to an object of `reads.kinds` changes something that the plugin reads."""
         return True
 
+    def node_fields_for(self, pod: PodShape) -> NodeField:
+        """Return those of `reads.node_fields` on which the plugin's filters and scorer for this pod depend."""
+        return self.reads.node_fields
+
     def is_helped_by_taints(self, pod: PodShape) -> bool:
         """Return True if adding a taint to a node could make some node pass for a waiting pod."""
-        return NodeField.TAINTS in self.reads.node_fields
+        return NodeField.TAINTS in self.node_fields_for(pod)

@@ -14,7 +14,7 @@ import numpy as np
 from podplan.model.index import Index
 from podplan.scheduler.cache.counters import PodQuery
 from podplan.scheduler.cache.node_arrays import allocatable
-from podplan.scheduler.cache.scopes import NodeOverlay, NodeScope, WithoutLowerPriority
+from podplan.scheduler.cache.scopes import NodeScope, WithoutLowerPriority
 from podplan.scheduler.cache.shapes import PodShape
 from podplan.scheduler.filters import ResourceFilter, rejected_by
 from podplan.scheduler.framework import SchedulerPlugin
@@ -142,27 +142,26 @@ class QueueingHints:
         """Return the groups that one of these nodes has room for. `nominated_from` takes the lowest priority."""
 
         @cache
-        def overlay(priority: int, preempts: bool) -> NodeOverlay:
-            base, nominated = WithoutLowerPriority(scope, priority) if preempts else scope, nominated_from(priority)
-            return NodeOverlay(base, {row: nominated.get(row, {}) for row in rows})
+        def free(row: int, resource: str, priority: int, preempts: bool) -> int:
+            used = scope.used(resource).item(row)
+            if preempts:
+                used -= scope.table.used_below(priority, resource).item(row)
+            nominated = nominated_from(priority).get(row, {})
+            used += sum([shape.usage.get(resource, 0) * count for shape, count in nominated.items()])
+            return allocatable(scope.nodes, resource).item(row) - used
 
-        @cache
-        def free(resource: str, priority: int, preempts: bool) -> list[int]:
-            nodes = overlay(priority, preempts)
-            amounts: list[int] = (nodes.select(allocatable(scope.nodes, resource)) - nodes.used(resource)).tolist()
-            return amounts
+        def has_room(need: ResourceNeed, row: int) -> bool:
+            for resource, requested in need.requests:
+                if requested > free(row, resource, need.priority, need.preempts):
+                    return False
+            return True
 
-        def has_room(need: ResourceNeed) -> bool:
-            requests, priority, preempts, open_rows = need
-            for index, row in enumerate(rows):
-                if open_rows >> row & 1:
-                    for resource, requested in requests:
-                        if requested > free(resource, priority, preempts)[index]:
-                            break
-                    else:
-                        return True
-            return False
-
-        vacated = sum(1 << row for row in rows)
-        needs = ((group, hint.need) for group, hint in self._hints.items())
-        return [group for group, need in needs if need and need.open_rows & vacated and has_room(need)]
+        vacated, groups = sum(1 << row for row in rows), []
+        for group, hint in self._hints.items():
+            need = hint.need
+            if need and need.open_rows & vacated:
+                for row in rows:
+                    if need.open_rows >> row & 1 and has_room(need, row):
+                        groups.append(group)
+                        break
+        return groups

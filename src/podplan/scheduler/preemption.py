@@ -1,5 +1,6 @@
 """DefaultPreemption: finds the nodes on which evicting pods of lower priority disrupts the least."""
 
+from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
 
@@ -7,13 +8,13 @@ import numpy as np
 
 from podplan.admission.refusals import listed
 from podplan.model.pods import PREEMPTED, Pod
-from podplan.scheduler.arrays import Mask
+from podplan.scheduler.arrays import Floats, Mask
 from podplan.scheduler.cache.scopes import NodeOverlay, WithoutLowerPriority
 from podplan.scheduler.diagnosis import Diagnosis, fit_error_message
 from podplan.scheduler.prepared import NominatedPods, PreparedPod
 from podplan.scheduler.profile import PreemptionArgs
 from podplan.scheduler.reprieve import PodGrid, select_victims
-from podplan.scheduler.victims import VictimCache, importance
+from podplan.scheduler.victims import ReprieveOrder, VictimCache
 
 _NOT_HELPFUL = "Preemption is not helpful for scheduling"
 _NO_VICTIMS = "No preemption victims found for incoming pod"
@@ -38,22 +39,14 @@ class PostFilterResult(NamedTuple):
     is_error: bool = False
 
 
-class _Rank(NamedTuple):
-    """A sort key that puts the best candidate first, as pickOneNodeForPreemption does."""
+class _DryRun(NamedTuple):
+    """The victims on each of some nodes."""
 
-    violations: int
-    highest_priority: int
-    priority_sum: int
-    victim_count: int
-    negated_start_time: float
-    """That of the first to start among the victims with the highest priority."""
-
-
-class _RankedNode(NamedTuple):
-    rank: _Rank
-    row: int
-    is_victim: list[bool]
-    """For each of its potential victims."""
+    orders: Sequence[ReprieveOrder]
+    victims: Mask
+    """By node and position in its order."""
+    ranks: Floats
+    """For each node, a sort key that puts the best first. It begins with the count of violations."""
 
 
 def preemption_may_help(prepared: PreparedPod) -> bool:
@@ -78,27 +71,29 @@ class Preemption:
         """Return where the pod could preempt, or why it cannot."""
         if message := self._why_not_eligible(diagnosis):
             return PostFilterResult([], message, keeps_nomination=True)
-        prepared, scope = self._prepared, self._prepared.scope
-        resolvable = ~diagnosis.unresolvable
-        resolvable_count = int(resolvable.sum())
-        with_victims = resolvable & (scope.table.used_below(self._pod.priority, "pods") > 0)
-        after = Diagnosis(len(scope.nodes))
-        after.reasons[_NOT_HELPFUL] = len(scope.nodes) - resolvable_count
-        after.reasons[_NO_VICTIMS] = resolvable_count - int(with_victims.sum())
-        after.rejected |= ~with_victims
+        prepared, resolvable = self._prepared, ~diagnosis.unresolvable
+        with_victims = resolvable & (prepared.scope.table.used_below(self._pod.priority, "pods") > 0)
         if with_victims.any():
-            if self._nominated:
-                after.add(prepared.rejections(NodeOverlay(self._emptied, self._nominated)))
-            after.add(prepared.rejections(self._emptied))
-            share = resolvable_count * args.min_candidate_nodes_percentage // 100
-            sample_size = max(args.min_candidate_nodes_absolute, share, 1)
-            rows = (~after.rejected).nonzero()[0].tolist()
+            share = np.count_nonzero(resolvable) * args.min_candidate_nodes_percentage // 100
+            sample_size = max(args.min_candidate_nodes_absolute, int(share), 1)
+            rows = (with_victims & prepared.passing(self._emptied, self._nominated)).nonzero()[0].tolist()
             if rows and (candidates := self._best_candidates(rows, sample_size)):
                 return PostFilterResult(candidates)
             errors = prepared.errors(self._emptied, self._nominated)
             if messages := [message for row, message in errors.items() if with_victims[row]]:
                 return PostFilterResult([], listed(messages), keeps_nomination=True, is_error=True)
-        return PostFilterResult([], fit_error_message(len(scope.nodes), after.reasons))
+        return PostFilterResult([], self._why_no_candidate(resolvable, with_victims))
+
+    def _why_no_candidate(self, resolvable: Mask, with_victims: Mask) -> str:
+        after = Diagnosis(len(resolvable))
+        after.reasons[_NOT_HELPFUL] = int(np.count_nonzero(~resolvable))
+        after.reasons[_NO_VICTIMS] = int(np.count_nonzero(resolvable & ~with_victims))
+        after.rejected |= ~with_victims
+        if with_victims.any():
+            if self._nominated:
+                after.add(self._prepared.rejections(NodeOverlay(self._emptied, self._nominated)))
+            after.add(self._prepared.rejections(self._emptied))
+        return fit_error_message(len(resolvable), after.reasons)
 
     def _why_not_eligible(self, diagnosis: Diagnosis) -> str | None:
         pod = self._pod
@@ -106,8 +101,8 @@ class Preemption:
             return "not eligible due to preemptionPolicy=Never."
         row = self._emptied.nodes.rows.get(pod.status.nominated_node)
         if row is not None and not diagnosis.unresolvable[row]:
-            for other in self._victims.below(pod.priority, pod.status.nominated_node).pods:
-                if other.terminating and other.status.disruption == PREEMPTED:
+            for other in self._victims.below(pod.priority, pod.status.nominated_node).victims:
+                if other.pod.terminating and other.pod.status.disruption == PREEMPTED:
                     return "not eligible due to a terminating pod on the nominated node."
         return None
 
@@ -117,40 +112,38 @@ class Preemption:
         It stops once it has `sample_size` candidates, of which one breaks no budget. It starts at a random node, and
         podplan at the first.
         """
-        found = self._ranked_nodes(rows[:sample_size])
-        for start in range(sample_size, len(rows), sample_size):
-            if any(not node.rank.violations for node in found):
-                break
-            for node in self._ranked_nodes(rows[start : start + sample_size]):
-                found.append(node)
-                if not node.rank.violations:
-                    break
-        best = min((node.rank for node in found), default=None)
-        return [self._candidate(node) for node in found if node.rank == best]
+        run = self._dry_run(rows[:sample_size])
+        if len(rows) > sample_size and run.ranks[:, 0].all():
+            run = self._dry_run(rows)
+            if not run.ranks[:, 0].all():
+                run = run._replace(ranks=run.ranks[: run.ranks[:, 0].argmin() + 1])
+        best = run.ranks[np.lexsort(run.ranks.T[::-1])[0]]
+        lines = (run.ranks == best).all(axis=1).nonzero()[0].tolist() if best[0] < np.inf else []
+        return [self._candidate(rows[line], run.orders[line], run.victims[line], int(best[0])) for line in lines]
 
-    def _ranked_nodes(self, rows: list[int]) -> list[_RankedNode]:
+    def _dry_run(self, rows: list[int]) -> _DryRun:
         """Choose the victims of nodes on which the pod fits once every pod of lower priority is gone."""
         nodes, priority = self._emptied.nodes, self._pod.priority
         grid = PodGrid([self._victims.below(priority, nodes[row].key) for row in rows])
         victims = select_victims(self._prepared, self._emptied, self._nominated, rows, grid)
-        ranked = map(_RankedNode, self._ranks(grid, victims), rows, victims.tolist())
-        return [node for node in ranked if node.rank.victim_count]
+        return _DryRun(grid.orders, victims, self._ranks(grid, victims))
 
-    def _ranks(self, grid: PodGrid, victims: Mask) -> list[_Rank]:
-        violates = grid.positions < np.array([node.violating for node in grid.nodes])[:, None]
-        priorities = grid.array([node.priorities for node in grid.nodes])
-        start_times = grid.array([node.start_times for node in grid.nodes], float)
+    def _ranks(self, grid: PodGrid, victims: Mask) -> Floats:
+        """Return each node's figures, in the order in which pickOneNodeForPreemption compares them."""
+        violates = grid.positions < np.array([order.violating for order in grid.orders])[:, None]
+        counts = victims.sum(axis=1)
+        violations = np.where(counts, (victims & violates).sum(axis=1), np.inf)  # with no victim it is no candidate
+        priorities = grid.array([order.priorities for order in grid.orders])
+        start_times = grid.array([order.start_times for order in grid.orders], float)
         highest = priorities.max(axis=1, where=victims, initial=_LOWEST_PRIORITY)
         earliest = start_times.min(axis=1, where=victims & (priorities == highest[:, None]), initial=np.inf)
         if not self._sorts_victims:  # kube-scheduler then takes the first victim for the most important
             highest = priorities[np.arange(len(victims)), victims.argmax(axis=1)]
         priority_sums = (priorities - _LOWEST_PRIORITY).sum(axis=1, where=victims)
-        columns = (victims & violates).sum(axis=1), highest, priority_sums, victims.sum(axis=1), -earliest
-        return list(map(_Rank, *(column.tolist() for column in columns)))
+        return np.column_stack([violations, highest, priority_sums, counts, -earliest])
 
-    def _candidate(self, node: _RankedNode) -> Candidate:
-        name = self._emptied.nodes[node.row].key
-        pods = list(compress(self._victims.below(self._pod.priority, name).pods, node.is_victim))
+    def _candidate(self, row: int, order: ReprieveOrder, is_victim: Mask, violations: int) -> Candidate:
+        victims = list(compress(order.victims, is_victim.tolist()))
         if self._sorts_victims:
-            pods.sort(key=importance)
-        return Candidate(name, pods, node.rank.violations)
+            victims.sort(key=lambda victim: victim.importance)
+        return Candidate(self._emptied.nodes[row].key, [victim.pod for victim in victims], violations)

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from podplan.scheduler.arrays import Ints, Mask, Scores
+from podplan.scheduler.cache.node_arrays import NodeField
 from podplan.scheduler.cache.scopes import NodeOverlay, NodeScope
 from podplan.scheduler.cache.shapes import PodShape
 from podplan.scheduler.filters import DeviceFilter, Filter, rejected_by
@@ -19,8 +20,8 @@ from podplan.scheduler.scorers import FeasibleNodes, Scorer, StaticScorer
 NominatedPods = Mapping[int, Mapping[PodShape, int]]
 """By row, the pods that are nominated for a node and that the pod being scheduled must leave room for."""
 
-Generations = Mapping[SchedulerPlugin, object]
-"""For each plugin, a token that is replaced whenever something that it reads changes. A change makes a new mapping."""
+Generations = Mapping[SchedulerPlugin | NodeField, object]
+"""A token for each node field, and for all else that each plugin reads. A change makes a mapping with a new token."""
 
 _MAX_CACHED_CLASSES = 1024
 _WEIGHT_THAT_NEEDS_64_BITS = 2**20
@@ -52,50 +53,47 @@ class _PluginOutput(Struct):
     filters: list[Filter]
     scorer: Scorer | None
     warnings: list[str]
+    inputs: frozenset[SchedulerPlugin | NodeField]
+    """The keys in `Generations` of what it depends on."""
+
+
+@lru_cache(_MAX_CACHED_CLASSES)
+def _inputs(plugin: SchedulerPlugin, fields: NodeField) -> frozenset[SchedulerPlugin | NodeField]:
+    return frozenset([plugin, *fields])
 
 
 class _Outputs:
-    """What some plugins returned for a pod."""
+    """What some plugins returned for a pod. Only `generations` changes."""
 
     def __init__(
-        self,
-        plugins: list[SchedulerPlugin],
-        pod: PodShape,
-        profile: Profile,
-        scope: NodeScope,
-        generations: Generations,
-        outdated: "_Outputs | None",
+        self, pod: PodShape, profile: Profile, by_plugin: dict[SchedulerPlugin, _PluginOutput], generations: Generations
     ) -> None:
-        """Run the plugins, but take from `outdated` the output of each whose inputs have not changed."""
         self.pod = pod
+        self.by_plugin = by_plugin
         self.generations = generations
-        self.by_plugin: dict[SchedulerPlugin, _PluginOutput] = {}
+        """The latest for which the outputs are known to hold."""
         self.static_mask: Mask | None = None
         self.dynamic_filters: list[Filter] = []
         self.static_scorers: tuple[tuple[StaticScorer, int], ...] = ()
         self.dynamic_scorers: list[tuple[Scorer, int]] = []
         """Each with its weight."""
         self.warnings: list[str] = []
-        for plugin in plugins:
-            if outdated and outdated.generations[plugin] is generations[plugin]:
-                output = outdated.by_plugin[plugin]
-            else:
-                context = PluginContext(pod, scope.nodes, scope.view, scope.table.devices)
-                filters = list(plugin.filters(context)) if plugin in profile.filter_plugins else []
-                scorer = plugin.scorer(context) if plugin in profile.score_weights else None
-                output = _PluginOutput(filters, scorer, context.warnings)
-            self._add(plugin, output, profile)
+        for plugin, output in by_plugin.items():
+            if output.filters or output.scorer or output.warnings:
+                self._add(plugin, output, profile)
 
-    def is_current(self, generations: Generations) -> bool:
-        """Return True if nothing that these plugins read has changed."""
-        if generations is not self.generations:
-            if any(generations[plugin] is not self.generations[plugin] for plugin in self.by_plugin):
-                return False
-            self.generations = generations
-        return True
+    def updated(self, profile: Profile, scope: NodeScope, generations: Generations) -> "_Outputs":
+        """Return the outputs for other generations. Only the plugins whose inputs differ are run again."""
+        if generations is self.generations:
+            return self
+        changed = {key for key, _ in generations.items() - self.generations.items()}
+        outdated = [plugin for plugin, output in self.by_plugin.items() if not changed.isdisjoint(output.inputs)]
+        if outdated:
+            return _Outputs(self.pod, profile, self.by_plugin | _run(outdated, self.pod, profile, scope), generations)
+        self.generations = generations
+        return self
 
     def _add(self, plugin: SchedulerPlugin, output: _PluginOutput, profile: Profile) -> None:
-        self.by_plugin[plugin] = output
         self.warnings += output.warnings
         if isinstance(output.scorer, StaticScorer):
             self.static_scorers += ((output.scorer, profile.score_weights[plugin]),)
@@ -108,6 +106,19 @@ class _Outputs:
                 self.static_mask = one.static_mask
             else:
                 self.static_mask = self.static_mask | one.static_mask
+
+
+def _run(
+    plugins: list[SchedulerPlugin], pod: PodShape, profile: Profile, scope: NodeScope
+) -> dict[SchedulerPlugin, _PluginOutput]:
+    """Run PreFilter and PreScore."""
+    outputs = {}
+    for plugin in plugins:
+        context = PluginContext(pod, scope.nodes, scope.view, scope.table.devices)
+        filters = list(plugin.filters(context)) if plugin in profile.filter_plugins else []
+        scorer = plugin.scorer(context) if plugin in profile.score_weights else None
+        outputs[plugin] = _PluginOutput(filters, scorer, context.warnings, _inputs(plugin, plugin.node_fields_for(pod)))
+    return outputs
 
 
 class PreparedPod:
@@ -150,14 +161,19 @@ class PreparedPod:
         return rejected
 
     def feasible(self, nominated: NominatedPods) -> Mask:
-        """Return a new mask of the nodes that pass the filters, both with and without their nominated pods."""
-        if self.error(nominated):
-            return self.scope.nodes.full(False)
-        feasible = ~self.rejected(self.scope)
+        """Return a new mask of the nodes that can take the pod."""
+        return self.scope.nodes.full(False) if self.error(nominated) else self.passing(self.scope, nominated)
+
+    def passing(self, scope: NodeScope, nominated: NominatedPods) -> Mask:
+        """Return a new mask of the nodes that pass the filters, both with and without their nominated pods.
+
+        The scope has every node.
+        """
+        passing = ~self.rejected(scope)
         if nominated:
-            overlay = NodeOverlay(self.scope, nominated)
-            feasible[overlay.rows] &= ~self.rejected(overlay)
-        return feasible
+            overlay = NodeOverlay(scope, nominated)
+            passing[overlay.rows] &= ~self.rejected(overlay)
+        return passing
 
     def errors(self, scope: NodeScope, nominated: NominatedPods) -> dict[int, str]:
         """Return, by row, the error of each node on which a filter fails after all earlier ones have passed.
@@ -251,14 +267,17 @@ class PreparedPodCache:
 
     def prepare(self, shape: PodShape, profile: Profile, scope: NodeScope, generations: Generations) -> PreparedPod:
         """Return the prepared pod. Only plugins whose inputs have changed are run."""
-        entry = self._entry(shape.equivalence_class, profile)
-        by_class = entry.by_class
-        if by_class is None or not by_class.is_current(generations):
-            plugins = profile.plugins_by_class
-            by_class = _Outputs(plugins, shape.equivalence_class, profile, scope, generations, by_class)
-        by_shape = entry.by_shape if entry.by_shape and entry.by_shape.pod is shape else None
-        if by_shape is None or not by_shape.is_current(generations):
-            by_shape = _Outputs(profile.plugins_by_shape, shape, profile, scope, generations, by_shape)
+        equivalence_class = shape.equivalence_class
+        entry = self._entry(equivalence_class, profile)
+        if entry.by_class:
+            by_class = entry.by_class.updated(profile, scope, generations)
+        else:
+            outputs = _run(profile.plugins_by_class, equivalence_class, profile, scope)
+            by_class = _Outputs(equivalence_class, profile, outputs, generations)
+        if entry.by_shape and entry.by_shape.pod is shape:
+            by_shape = entry.by_shape.updated(profile, scope, generations)
+        else:
+            by_shape = _Outputs(shape, profile, _run(profile.plugins_by_shape, shape, profile, scope), generations)
         entry.by_class, entry.by_shape = by_class, by_shape
         for warning in by_class.warnings + by_shape.warnings:
             scope.view.warnings.add(warning, by_class.pod.example.key)

@@ -18,15 +18,15 @@ from podplan.scheduler.cache.shapes import PodShape
 from podplan.scheduler.filters import Filter, ResourceFilter, rejected_by
 from podplan.scheduler.inputs import PluginInputs
 from podplan.scheduler.prepared import NominatedPods, PreparedPod
-from podplan.scheduler.victims import PotentialVictims
+from podplan.scheduler.victims import ReprieveOrder
 
 
 class PodGrid:
     """The potential victims of some nodes. Its arrays have a line for each node, and a column for each position."""
 
-    def __init__(self, nodes: Sequence[PotentialVictims]) -> None:
-        self.nodes = nodes
-        counts = [len(victims.pods) for victims in nodes]
+    def __init__(self, orders: Sequence[ReprieveOrder]) -> None:
+        self.orders = orders
+        counts = [len(order.victims) for order in orders]
         self.positions = np.arange(max(counts))
         self.has_pod: Mask = self.positions < np.array(counts)[:, None]
 
@@ -53,20 +53,20 @@ class _PartlyReprieved(NodeOverlay):
 
     def used(self, resource: str) -> Ints:
         if resource not in self._usage:
-            by_pod = self._grid.array([victims.usage(resource) for victims in self._grid.nodes])
+            by_pod = self._grid.array([order.usage(resource) for order in self._grid.orders])
             self._usage[resource] = super().used(resource), by_pod
         by_others, by_pod = self._usage[resource]
         return by_others + self._sum_of_reprieved(by_pod)
 
     def change(self, query: PodQuery) -> Ints:
         if query not in self._weights:
-            self._weights[query] = self._grid.array([[*map(query.weight, one.shapes)] for one in self._grid.nodes])
+            self._weights[query] = self._grid.array([[*map(query.weight, order.shapes)] for order in self._grid.orders])
         by_others, by_reprieved = super().change(query), self._sum_of_reprieved(self._weights[query])
         return by_reprieved if by_others is None else by_others + by_reprieved
 
     def pods(self, index: int) -> Counter[PodShape]:
         line = self.lines[index]
-        return super().pods(index) + Counter(compress(self._grid.nodes[line].shapes, self.reprieved[line]))
+        return super().pods(index) + Counter(compress(self._grid.orders[line].shapes, self.reprieved[line]))
 
     def _sum_of_reprieved(self, by_pod: Ints) -> Ints:
         sums: Ints = np.einsum("ij,ij->i", by_pod, self.reprieved).take(self.lines)

@@ -1,7 +1,6 @@
 """Scorers: what a plugin returns for a pod at PreScore. Like filters, they are immutable and shared."""
 
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, TypeVarTuple
 
 import numpy as np
@@ -23,13 +22,16 @@ class FeasibleNodes:
     """The nodes that passed the filters. The same ones often do, so it caches what is computed for them."""
 
     def __init__(self, mask: Mask) -> None:
-        rows: Ints = mask.nonzero()[0]
-        self.rows = rows
-        self._cached: Callable[..., Any] = lru_cache(_MAX_CACHED)(lambda compute, *args: compute(rows, *args))
+        self.rows: Ints = mask.nonzero()[0]
+        self._results: dict[Hashable, Any] = {}
 
     def cached(self, compute: Callable[[Ints, *Args], Result], *args: *Args) -> Result:
         """Return `compute(self.rows, *args)`, which must depend on nothing else."""
-        result: Result = self._cached(compute, *args)
+        result: Result | None = self._results.get((compute, args))
+        if result is None:
+            if len(self._results) >= _MAX_CACHED:
+                self._results.clear()
+            result = self._results[compute, args] = compute(self.rows, *args)
         return result
 
 

@@ -2,6 +2,9 @@
 
 import math
 from functools import lru_cache
+from operator import attrgetter
+
+from msgspec import Struct
 
 from podplan.model.pods import Pod
 from podplan.model.policies import PodDisruptionBudget
@@ -12,26 +15,25 @@ from podplan.scheduler.cache.shapes import PodShape
 _MAX_CACHED_CLASSES = 1024
 
 
-def _start_time(pod: Pod) -> float:
-    started = pod.status.started_at
-    return started.timestamp() if started else math.inf
+class PotentialVictim(Struct, frozen=True, gc=False):
+    pod: Pod
+    shape: PodShape
+    importance: tuple[int, float]
+    """A sort key that puts higher priority first, then the earlier start. A pod not yet started is last."""
+    budgets: tuple[str, ...]
+    """The names of the PodDisruptionBudgets that cover it."""
 
 
-def importance(pod: Pod) -> tuple[int, float]:
-    """Return a sort key that puts higher priority first, then the earlier start. A pod not yet started is last."""
-    return -pod.priority, _start_time(pod)
-
-
-class PotentialVictims:
+class ReprieveOrder:
     """A node's pods of a lower priority: first those whose eviction breaks a budget, and then by importance."""
 
-    def __init__(self, violating: list[Pod], others: list[Pod], shapes: dict[str, PodShape]) -> None:
-        self.pods = violating + others
+    def __init__(self, violating: list[PotentialVictim], others: list[PotentialVictim]) -> None:
+        self.victims = violating + others
         self.violating = len(violating)
         """How many of them break a budget."""
-        self.shapes = [shapes[pod.key] for pod in self.pods]
+        self.shapes = [victim.shape for victim in self.victims]
         self.priorities = [shape.priority for shape in self.shapes]
-        self.start_times = [_start_time(pod) for pod in self.pods]
+        self.start_times = [victim.importance[1] for victim in self.victims]
         self._usage: dict[str, list[int]] = {}
 
     def usage(self, resource: str) -> list[int]:
@@ -46,48 +48,59 @@ class VictimCache:
 
     def __init__(self, scope: NodeScope) -> None:
         self._scope = scope
-        self._by_node: dict[str, dict[int, PotentialVictims]] = {}
-        self._nodes_by_budget: dict[str, set[str]] = {}
+        self._by_key: dict[str, PotentialVictim] = {}
+        self._by_node: dict[str, dict[int, ReprieveOrder]] = {}
+        self._nodes_by_budget: dict[tuple[str, str], set[str]] = {}
         self._budget_names = lru_cache(_MAX_CACHED_CLASSES)(self._find_budget_names)
 
     def forget_pod(self, pod: Pod) -> None:
         """Call this after any write to a pod on a node."""
+        self._by_key.pop(pod.key, None)
         if by_priority := self._by_node.get(pod.node):
             self._by_node[pod.node] = {above: kept for above, kept in by_priority.items() if above <= pod.priority}
 
-    def forget_budget(self, key: str) -> None:
+    def forget_budget(self, budget: PodDisruptionBudget) -> None:
         """Call this when the disruptions that a budget allows have changed."""
-        for node in self._nodes_by_budget.pop(key, ()):
+        for node in self._nodes_by_budget.pop((budget.namespace, budget.name), ()):
             self._by_node.pop(node, None)
 
-    def below(self, priority: int, node: str) -> PotentialVictims:
+    def below(self, priority: int, node: str) -> ReprieveOrder:
+        """Return a node's pods of a lower priority."""
         by_priority = self._by_node.setdefault(node, {})
         if priority not in by_priority:
-            by_priority[priority] = self._find(priority, node)
+            by_priority[priority] = self._order(priority, node)
         return by_priority[priority]
 
-    def _find(self, priority: int, node: str) -> PotentialVictims:
-        view = self._scope.view
-        shapes = {key: shape for key, shape in self._scope.table.pods_on[node].items() if shape.priority < priority}
-        pods = [pod for key in shapes if (pod := view.get(Pod, *key.split("/", 1)))]
-        evictions: dict[str, int] = {}
+    def _order(self, priority: int, node: str) -> ReprieveOrder:
+        pods, known = self._scope.table.pods_on[node].items(), self._by_key
+        victims = [known.get(key) or self._read(key, shape) for key, shape in pods if shape.priority < priority]
+        evictions: dict[tuple[str, str], int] = {}
         violating, others = [], []
-        for pod in sorted(pods, key=importance):
+        for victim in sorted(victims, key=attrgetter("importance")):
             violates = False
-            for name in self._budget_names(shapes[pod.key].equivalence_class):
-                budget = view.get(PodDisruptionBudget, pod.metadata.namespace, name)
+            for name in victim.budgets:
+                key = victim.shape.namespace, name
+                budget = self._scope.view.get(PodDisruptionBudget, *key)
                 assert budget is not None
-                self._nodes_by_budget.setdefault(budget.key, set()).add(node)
-                if pod.metadata.name not in budget.status.disrupted_pods:
-                    evictions[budget.key] = evictions.get(budget.key, 0) + 1
-                    violates |= evictions[budget.key] > budget.status.disruptions_allowed
+                self._nodes_by_budget.setdefault(key, set()).add(node)
+                if victim.pod.metadata.name not in budget.status.disrupted_pods:
+                    evictions[key] = evictions.get(key, 0) + 1
+                    violates |= evictions[key] > budget.status.disruptions_allowed
             if violates:
-                violating.append(pod)
+                violating.append(victim)
             else:
-                others.append(pod)
-        return PotentialVictims(violating, others, shapes)
+                others.append(victim)
+        return ReprieveOrder(violating, others)
 
-    def _find_budget_names(self, shape: PodShape) -> list[str]:
+    def _read(self, key: str, shape: PodShape) -> PotentialVictim:
+        pod = self._scope.view.get(Pod, shape.namespace, key.partition("/")[2])
+        assert pod is not None
+        started = pod.status.started_at
+        importance = -shape.priority, started.timestamp() if started else math.inf
+        self._by_key[key] = PotentialVictim(pod, shape, importance, self._budget_names(shape.equivalence_class))
+        return self._by_key[key]
+
+    def _find_budget_names(self, shape: PodShape) -> tuple[str, ...]:
         # Here, unlike in the eviction API, an empty selector matches no pod, and a pod without labels no budget.
         budgets = self._scope.view.all(PodDisruptionBudget, shape.namespace) if shape.labels else ()
-        return [one.name for one in budgets if selects(one.spec.requirements or None, shape.labels)]
+        return tuple(one.name for one in budgets if selects(one.spec.requirements or None, shape.labels))

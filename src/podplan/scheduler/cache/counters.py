@@ -1,7 +1,6 @@
 """Counts of the pods that match a query, for each node or topology domain. They follow the table's journal."""
 
 from collections.abc import Collection, Hashable, Iterable
-from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -15,7 +14,6 @@ from podplan.scheduler.cache.topology import Domains
 
 _REBUILD_OVERHEAD = 8
 """What a rebuild costs before it looks at any pod, in journal entries replayed."""
-_MAX_CACHED_WEIGHTS = 8
 
 
 class PodQuery(Struct, frozen=True, cache_hash=True):
@@ -59,8 +57,8 @@ class PodCounter:
         self.query = query
         self.domains = domains
         self._table = table
-        self._weight = lru_cache(_MAX_CACHED_WEIGHTS)(query.weight)
-        self._index_keys = list(query.index_keys(table))
+        self._latest: tuple[PodShape | None, int] = None, 0
+        self._index_keys = set(query.index_keys(table))
         self._rebuild()
 
     def sums(self) -> Ints:
@@ -88,6 +86,11 @@ class PodCounter:
     def index_of(self, row: int) -> int:
         """Return the index in `sums` of a node's domain."""
         return row if self.domains is None else self.domains.column.codes.item(row)
+
+    def _weight(self, shape: PodShape) -> int:
+        if shape is not self._latest[0]:  # replicas come and go one after another
+            self._latest = shape, self.query.weight(shape)
+        return self._latest[1]
 
     def _add(self, weight: int, counts: Iterable[tuple[int, int]]) -> None:
         """Add pods of one weight. `counts` has the row of each node, with the number of pods to add there."""
@@ -118,7 +121,7 @@ class PodCounter:
             self._rebuild()
             return
         for row, shape, sign in entries:
-            if weight := self._weight(shape):
+            if not self._index_keys.isdisjoint(shape.index_keys) and (weight := self._weight(shape)):
                 self._add(weight, [(row, sign)])
         self._generation = self._table.generation
 

@@ -2,8 +2,8 @@
 
 import copy
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from enum import Flag, auto
-from functools import wraps
+from enum import IntFlag, auto
+from functools import lru_cache, wraps
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 import numpy as np
@@ -22,7 +22,7 @@ Value = TypeVar("Value", bound=Hashable)
 _MAX_CACHED_RESULTS = 4096
 
 
-class NodeField(Flag):
+class NodeField(IntFlag):
     """The parts of a Node that change separately."""
 
     NONE = 0
@@ -55,9 +55,15 @@ def changed_node_fields(old: Node, new: Node) -> NodeField:
     return changed
 
 
+@lru_cache(_MAX_CACHED_RESULTS)
+def _shared(taints: tuple[Taint, ...]) -> tuple[Taint, ...]:
+    """Return one object for all equal lists of taints, which are then quick to compare."""
+    return taints
+
+
 def _taints_without_times(node: Node) -> tuple[Taint, ...]:
     """Return the node's taints without `timeAdded`, so that nodes that were tainted in turn compare equal."""
-    return tuple(replace(taint, time_added=None) for taint in node.spec.taints)
+    return _shared(tuple(replace(taint, time_added=None) for taint in node.spec.taints))
 
 
 class NodeArrays:

@@ -17,7 +17,7 @@ from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField
 from podplan.scheduler.cache.scopes import NodeScope
 from podplan.scheduler.cache.shapes import AffinityTerm, PodShape, TermType
 from podplan.scheduler.cache.table import NodeTable
-from podplan.scheduler.cache.topology import Domains, domains_of
+from podplan.scheduler.cache.topology import domains_of
 from podplan.scheduler.filters import ExistingAntiAffinityFilter, Filter, PodAffinityFilter, PodAntiAffinityFilter
 from podplan.scheduler.framework import PluginContext, PodField, Reads, SchedulerPlugin
 from podplan.scheduler.inputs import PluginInputs
@@ -91,6 +91,12 @@ def _matching_pods(context: PluginContext, terms: Iterable[AffinityTerm]) -> _Po
     return _PodsMatchingAll(tuple(selectors))
 
 
+class _TermQueries(NamedTuple):
+    queries: list[MatchingTerms]
+    index_keys: list[Hashable]
+    """Those of all the queries."""
+
+
 class _ExistingTerms:
     """Finds the terms of placed pods that match the incoming pod."""
 
@@ -98,25 +104,28 @@ class _ExistingTerms:
         self._pod = context.pod
         namespace = context.view.get(Namespace, "", context.pod.namespace)
         self._namespace_labels = tuple(namespace.labels.items()) if namespace else ()
-        self._queries: dict[tuple[TermType, tuple[str, ...], frozenset[str]], list[tuple[MatchingTerms, Domains]]] = {}
+        self._queries: dict[Hashable, _TermQueries] = {}
 
     def counters(self, scope: NodeScope, term_type: TermType) -> dict[str, PodCounter]:
         """Return, by topology key, the sums of the weights of the terms of one type."""
-        terms_in_use = term_type, scope.table.topology_keys[term_type], scope.table.selected_labels
-        queries = self._queries.get(terms_in_use)
-        if queries is None:
-            queries = self._queries[terms_in_use] = self._make_queries(scope.nodes, *terms_in_use)
-        return {query.key: scope.counter(query, domains) for query, domains in queries}
+        queries = self._queries_for(scope.table, term_type).queries
+        return {query.key: scope.counter(query, domains_of(scope.nodes, query.key)) for query in queries}
 
-    def _make_queries(
-        self, nodes: NodeArrays, term_type: TermType, keys: tuple[str, ...], selected_labels: frozenset[str]
-    ) -> list[tuple[MatchingTerms, Domains]]:
-        # Without the labels that no term reads, such as a StatefulSet's pod name, more pods share a counter.
-        labels = tuple(label for label in self._pod.labels.items() if label[0] in selected_labels)
-        return [
-            (MatchingTerms(term_type, key, self._pod.namespace, self._namespace_labels, labels), domains_of(nodes, key))
-            for key in keys
-        ]
+    def may_match(self, scope: NodeScope, term_type: TermType) -> bool:
+        """Return False if no placed pod has a term of this type that matches. It is quicker than `counters`."""
+        return not scope.table.classes_by_key.keys().isdisjoint(self._queries_for(scope.table, term_type).index_keys)
+
+    def _queries_for(self, table: NodeTable, term_type: TermType) -> _TermQueries:
+        in_use = term_type, table.topology_keys[term_type], table.selected_labels
+        if in_use not in self._queries:
+            # Without the labels that no term reads, such as a StatefulSet's pod name, more pods share a counter.
+            labels = tuple(label for label in self._pod.labels.items() if label[0] in table.selected_labels)
+            queries = [
+                MatchingTerms(term_type, key, self._pod.namespace, self._namespace_labels, labels)
+                for key in table.topology_keys[term_type]
+            ]
+            self._queries[in_use] = _TermQueries(queries, [key for one in queries for key in one.index_keys(table)])
+        return self._queries[in_use]
 
 
 def _in_domain(scope: NodeScope, counter: PodCounter) -> Ints:
@@ -228,10 +237,12 @@ class _ExistingTermsFilter(ExistingAntiAffinityFilter):
     def evaluate(self, scope: NodeScope) -> Mask | None:
         if not scope.table.topology_keys[TermType.ANTI_AFFINITY]:
             return None
-        counters = self.counters(scope).values()
         # kube-scheduler skips a filter that has nothing to do, and decides that before it adds nominated pods.
-        skipped = not any(map(PodCounter.pod_count, counters))
-        if skipped and not (scope.adds_pods and self._has_required_terms):
+        may_skip = not (scope.adds_pods and self._has_required_terms)
+        if may_skip and not self._existing.may_match(scope, TermType.ANTI_AFFINITY):
+            return None
+        counters = self.counters(scope).values()
+        if may_skip and not any(map(PodCounter.pod_count, counters)):
             return None
         rejected: Mask = np.logical_or.reduce([_in_domain(scope, counter) > 0 for counter in counters])
         return rejected
@@ -265,14 +276,15 @@ class _AffinityScorer(Scorer):
             for term, weight in preferred.items()
         ]
         self._existing = _ExistingTerms(context)
-        self._existing_weights = ((TermType.PREFERRED, 1), (TermType.AFFINITY, hard_affinity_weight))
+        self._existing_weights = {TermType.PREFERRED: 1, TermType.AFFINITY: hard_affinity_weight}
 
     def score(self, scope: NodeScope, feasible: FeasibleNodes) -> Scores | None:
         if not self._own and not any(scope.table.topology_keys.values()):
             return None
+        term_types = [one for one in self._existing_weights if self._existing.may_match(scope, one)]
         sums = [
             counter.domains.column.by_node(weight * counter.sums())
-            for weight, counter in self._weighted_counters(scope)
+            for weight, counter in self._weighted_counters(scope, term_types)
             if counter.domains and counter.pod_count()
         ]
         if not sums:
@@ -282,15 +294,15 @@ class _AffinityScorer(Scorer):
         return (MAX_NODE_SCORE * ((raw - least) / max(most - least, 1))).astype(np.int32)
 
     def record_inputs(self, scope: NodeScope, inputs: PluginInputs) -> None:
-        for _, counter in self._weighted_counters(scope):
+        for _, counter in self._weighted_counters(scope, self._existing_weights):
             inputs.add_counter(counter.query, counter.domains)
 
-    def _weighted_counters(self, scope: NodeScope) -> Iterator[tuple[int, PodCounter]]:
+    def _weighted_counters(self, scope: NodeScope, term_types: Iterable[TermType]) -> Iterator[tuple[int, PodCounter]]:
         for weight, query, domains in self._own:
             yield weight, scope.counter(query, domains)
-        for term_type, weight in self._existing_weights:
+        for term_type in term_types:
             for counter in self._existing.counters(scope, term_type).values():
-                yield weight, counter
+                yield self._existing_weights[term_type], counter
 
 
 class InterPodAffinity(SchedulerPlugin):

@@ -330,10 +330,10 @@ class PodTopologySpread(SchedulerPlugin):
             return old.spec.requirements != new.spec.requirements
         return True
 
-    def is_helped_by_taints(self, pod: PodShape) -> bool:
-        # The domain that held the global minimum down may stop counting.
+    def node_fields_for(self, pod: PodShape) -> NodeField:
         constraints = pod.spec.topology_spread_constraints or self._default_constraints()
-        return any(one.hard and one.node_taints_policy == "Honor" for one in constraints)
+        honors_taints = any(one.node_taints_policy == "Honor" for one in constraints)
+        return self.reads.node_fields if honors_taints else NodeField.LABELS
 
     def _default_constraints(self) -> tuple[SpreadConstraint, ...]:
         return self.args.default_constraints if self.args.defaulting_type == "List" else _SYSTEM_DEFAULTS

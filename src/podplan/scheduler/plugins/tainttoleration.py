@@ -50,6 +50,9 @@ class _TaintFilter(StaticFilter):
         return reasons
 
 
+_filter = cached(NodeField.TAINTS)(_TaintFilter)
+
+
 @cached(NodeField.TAINTS)
 def _scorer(nodes: NodeArrays, tolerations: tuple[Toleration, ...]) -> Scorer:
     column = taint_column(nodes)
@@ -64,7 +67,7 @@ class TaintToleration(SchedulerPlugin):
     default_weight = 3
 
     def filters(self, context: PluginContext) -> Iterator[Filter]:
-        yield _TaintFilter(context.nodes, context.pod.spec.tolerations)
+        yield _filter(context.nodes, context.pod.spec.tolerations)
 
     def scorer(self, context: PluginContext) -> Scorer:
         return _scorer(context.nodes, context.pod.spec.tolerations)
