@@ -54,7 +54,7 @@ def _in_use(plane: ControlPlane, obj: Object) -> bool:
 
 def can_go(plane: ControlPlane, obj: Object) -> bool:
     """Return True if nothing blocks the removal of an object that is marked for deletion."""
-    if any(name not in _BUILT_IN_FINALIZERS for name in obj.metadata.finalizers) or _in_use(plane, obj):
+    if _in_use(plane, obj) or any(name not in _BUILT_IN_FINALIZERS for name in obj.metadata.finalizers):
         return False
     return not any(holds(plane, obj) for holds in plane.deletion_holds)
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import lru_cache, partial
+from itertools import groupby
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -76,9 +78,10 @@ def _expected_scale(plane: ControlPlane, pods: list[Pod]) -> int:
     """Return the sum of the replicas that the pods' controllers want, as upstream's `getExpectedScale` does."""
     scales: dict[str, int] = {}
     by_owner: dict[str, list[Pod]] = {}
-    for pod in pods:
-        if reference := pod.metadata.controller:
-            by_owner.setdefault(reference.uid, []).append(pod)
+    for _, group in groupby(pods, key=attrgetter("metadata.owner_references")):
+        replicas = list(group)
+        if reference := replicas[0].metadata.controller:
+            by_owner.setdefault(reference.uid, []).extend(replicas)
     for uid, owned in by_owner.items():
         owner = plane.store.owner(owned[0])
         if isinstance(owner, ReplicaSet) and isinstance(parent := plane.store.owner(owner), Scalable):
@@ -144,7 +147,8 @@ def sync_budget(plane: ControlPlane, key: str) -> None:
         return
     pods = plane.store.select(budget.namespace, budget.spec.requirements)
     disrupted = _disrupted_pods(plane, budget)
-    healthy = sum(pod.status.ready and not pod.terminating and pod.metadata.name not in disrupted for pod in pods)
+    ready = [pod.metadata for pod in pods if pod.status.ready]
+    healthy = len([one for one in ready if one.deletion_timestamp is None and one.name not in disrupted])
     allowed_condition = partial(status_condition, plane, budget.status.conditions, "DisruptionAllowed")
     try:
         expected, desired = _expected_and_desired(plane, budget, pods)

@@ -174,7 +174,7 @@ class Store:
             for pod in self.all(Pod):
                 self._by_labels.add(pod)
         pods = cast("Mapping[str, Pod]", self._by_kind.get(Pod.KIND, _EMPTY)[namespace])
-        return [pods[name] for name in self._by_labels.names(namespace, selector)]
+        return [pods[name] for names in self._by_labels.names(namespace, selector) for name in names]
 
     def put(self, obj: Object) -> tuple[Object | None, Fields]:
         """Store an object. Return the one that it replaces, and the fields in which the two differ."""
@@ -297,9 +297,9 @@ class _LabelIndex:
             for lookup_key in self._lookup_keys(label_set):
                 self._sets.discard(lookup_key, label_set)
 
-    def names(self, namespace: str, selector: Selector | None) -> Iterator[str]:
-        """Yield the names of the pods that match. Each distinct set of labels is tested once."""
+    def names(self, namespace: str, selector: Selector | None) -> Iterator[Iterable[str]]:
+        """Yield the names of the pods of each set of labels that matches."""
         exact = [(namespace, r.key, *r.values) for r in selector or () if r.operator == "In" and len(r.values) == 1]
         for label_set in min((self._sets[lookup_key] for lookup_key in [(namespace,), *exact]), key=len):
             if selects(selector, dict(label_set[1])):
-                yield from self._names[label_set]
+                yield self._names[label_set]

@@ -42,7 +42,9 @@ def without(holder: Json, *fields: str) -> Json:
 def without_nulls(value: Any) -> Any:
     """Return a deep copy with no nulls. Kubernetes treats a null field as an absent one."""
     if isinstance(value, dict):
-        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+        return {
+            key: item if type(item) is str else without_nulls(item) for key, item in value.items() if item is not None
+        }
     if isinstance(value, list):
         return [without_nulls(item) for item in value if item is not None]
     return value

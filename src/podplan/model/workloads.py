@@ -79,10 +79,15 @@ class Template:
 
     def document(self) -> Json:
         """Return a fresh copy as JSON, which always has `metadata` and `spec`."""
+        document: Json = msgspec.json.decode(self._checked)
+        return document
+
+    @cached_property
+    def _checked(self) -> bytes:
         found: Json = without_nulls(msgspec.json.decode(self._raw)) or {}
         _decode_template(found)
         found.pop("$patch", None)
-        return {"metadata": {}, "spec": {}} | found
+        return msgspec.json.encode({"metadata": {}, "spec": {}} | found)
 
     @cached_property
     def labels(self) -> Labels:

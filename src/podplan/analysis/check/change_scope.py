@@ -88,6 +88,7 @@ class ChangeScope:
         self._changed_pods: list[PodShape] = []
         self._resized: dict[Ref, list[PodShape]] = {}
         """The workloads whose labels and constraints are as they were, with their part of `_changed_pods`."""
+        self._constrained: dict[Ref, bool] = {}
         self._changed_namespaces: set[str] = set()
         """Those in which an object that affects placement has changed, or _WHOLE_CLUSTER."""
         old_pools, pools = read_node_pools(before.plane), read_node_pools(after.plane)
@@ -166,7 +167,9 @@ class ChangeScope:
 
     def constrains(self, ref: Ref) -> bool:
         """Return True if the change bears on a workload in some other way than by taking room."""
-        return self._is_constrained(ref, self._changed_pods)
+        if ref not in self._constrained:
+            self._constrained[ref] = self._is_constrained(ref, self._changed_pods)
+        return self._constrained[ref]
 
     def changes_only_size(self, ref: Ref) -> bool:
         """Return True if the change bears on a workload only by its own requests or replicas, or by taking room."""

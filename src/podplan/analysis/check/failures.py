@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
 
-from podplan.analysis.check.pods import owner_key, pods_in
+from podplan.analysis.check.pods import owner_key
 from podplan.analysis.check.search.resumable import run_to_rest
 from podplan.analysis.check.steady_state import SteadyState, rest_and_wait, run_step, tied_to_node
 from podplan.analysis.check.workload_status import missing_pods
@@ -73,7 +73,7 @@ def zone_domains(state: SteadyState) -> list[FailureDomain]:
 
 
 def _is_ready(pod: object) -> bool:
-    return isinstance(pod, Pod) and pod.active and pod.status.ready
+    return isinstance(pod, Pod) and pod.status.ready and pod.active
 
 
 class _ReadyReplicas:
@@ -85,11 +85,18 @@ class _ReadyReplicas:
         self._ready: Counter[Ref] = Counter()
         self._outage_began: dict[Ref, datetime] = {}
         self._outage_ended: dict[Ref, datetime] = {}
+        self._written: dict[str, Pod] = {}
+        """By `owner_key`, the last of the owner's pods to be written."""
         owners: dict[str, Ref] = {}
         for event in end.log:
-            change, pod = _is_ready(event.new) - _is_ready(event.old), event.new or event.old
-            if change and isinstance(pod, Pod) and not tied_to_node(pod):
-                ref = owners.get(owner_key(pod)) or owners.setdefault(owner_key(pod), workload_of(end.store, pod))
+            pod = event.new or event.old
+            if not isinstance(pod, Pod):
+                continue
+            owner = owner_key(pod)
+            self._written[owner] = pod
+            change = _is_ready(event.new) - _is_ready(event.old)
+            if change and not tied_to_node(pod):
+                ref = owners.get(owner) or owners.setdefault(owner, workload_of(end.store, pod))
                 if ref not in self._at_start:
                     self._at_start[ref] = self._ready[ref] = sum(map(_is_ready, start.workloads.get(ref, ())))
                 self._ready[ref] += change
@@ -108,7 +115,7 @@ class _ReadyReplicas:
             return
         self._end.scheduler.messages = Messages.CURRENT
         clock.settle(self._end)
-        missing = missing_pods(self._end, {owner_key(pod): pod for pod in pods_in(self._end.log)}.values())
+        missing = missing_pods(self._end, self._written.values())
         for ref in short:
             replicas, ready = replicas_of(self._end, ref), self._ready[ref]
             if ref.kind == Pod.KIND:
