@@ -12,12 +12,14 @@ from podplan.analysis.check.search.resumable import ResumableRun, run_to_rest
 from podplan.analysis.check.search.tree import FinalState, SearchBudget
 from podplan.analysis.check.steady_state import SteadyState
 from podplan.analysis.check.workload_status import FailureKind, missing_pods, rollout_failures, why_no_rollout
-from podplan.analysis.spreads import have_hard_spread
+from podplan.analysis.spreads import have_hard_spread, newest
 from podplan.cluster.observed import timing
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
 from podplan.controllers.workloads.operators.registry import has_adapter
+from podplan.model.pods import Pod
 from podplan.model.rollout import Rollable, rollout_status
+from podplan.model.selectors import requirements_of
 from podplan.model.words import counted
 from podplan.model.workloads import CustomWorkload, DaemonSet
 from podplan.scheduler.engine import Messages
@@ -67,10 +69,22 @@ def _failures(ref: Ref, final: FinalState) -> Failures:
     return rollout_failures(plane, ref, missing_pods(plane, final.pods))
 
 
-def try_restart(state: SteadyState, restart: Restart) -> Exploration:
+def _may_skew(state: SteadyState, pods: list[Pod]) -> bool:
+    """Return False if each hard spread constraint of these replicas selects no more pods than its maxSkew."""
+    if not have_hard_spread(pods):
+        return False
+    pod = newest(pods)
+    for constraint in pod.spec.topology_spread_constraints:
+        selected = state.plane.store.select(pod.namespace, requirements_of(constraint.label_selector))
+        if constraint.hard and len({one.key for one in (*selected, *pods)}) > constraint.max_skew:
+            return True
+    return False
+
+
+def try_restart(state: SteadyState, restart: Restart, *, needs_proofs: bool = True) -> Exploration:
     """Search the ties of a restart, unless it is proved that nothing can go wrong."""
     ref, pods = restart.workload, state.workloads.get(restart.workload, [])
-    sought = [kind for kind in restart.sought if kind == "stuck" or have_hard_spread(pods)]
+    sought = [kind for kind in restart.sought if kind == "stuck" or _may_skew(state, pods)]
     if not sought or (sought == ["stuck"] and state.prover.all_replaced(pods)):
         return Exploration(counts_are_decided=True, spreads_are_decided=True)
     step = runner.parse(restart_step(ref))
@@ -92,6 +106,7 @@ def try_restart(state: SteadyState, restart: Restart) -> Exploration:
         restart.budget,
         spreads=[ref] if "skewed" in sought else [],
         enough=lambda found: all((kind, ref) in found.counterexamples for kind in sought),
+        needs_proofs=needs_proofs,
     )
 
 
@@ -106,7 +121,7 @@ def _skews_with_slow_starts(state: SteadyState, restart: Restart) -> bool:
     slow = SteadyState(state.plane.fork())
     slow.plane.assumptions = replace(slow.plane.assumptions, startup_seconds=1)
     slow.workloads = state.workloads
-    return ("skewed", restart.workload) in try_restart(slow, restart).counterexamples
+    return ("skewed", restart.workload) in try_restart(slow, restart, needs_proofs=False).counterexamples
 
 
 def _warn_of_slow_starts(context: CheckContext, refs: list[Ref], budget: SearchBudget) -> None:

@@ -6,7 +6,6 @@ each that it left Pending is sure to get none, then every run makes the same pod
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property
 
 import numpy as np
 
@@ -79,7 +78,6 @@ class RunSummary:
         elif isinstance(old, Pod) or (isinstance(new or old, _DEVICES_AND_NODES) and self.bound):
             self.is_simple = False
 
-    @cached_property
     def rewound(self) -> tuple[ControlPlane, Simulation]:
         """Return the end with the claims and volumes of the start, and a simulation with the pods of the start."""
         plane = self.end.fork()
@@ -228,7 +226,7 @@ def ties_do_not_matter(run: RunSummary) -> bool:
         return True
     if not run.is_simple:
         return False
-    plane, simulation = run.rewound
+    plane, simulation = run.rewound()
     scheduler = simulation.scheduler
     scheduled = {scheduler.shape(pod): pod for pod in (*run.bound, *run.pending)}
     if len(scheduled) == 1 and not run.deleted and _replicas_always_fill_alike(run, scheduler, *scheduled.values()):
@@ -238,7 +236,7 @@ def ties_do_not_matter(run: RunSummary) -> bool:
         return False
     if not _bound_pods_always_fit(run, simulation.fork(), moving):
         return False
-    return not run.pending or _pending_pods_never_fit(run, simulation.fork(), moving)
+    return not run.pending or _pending_pods_never_fit(run, simulation, moving)
 
 
 def keeps_its_spread(run: RunSummary, ref: Ref) -> bool:
@@ -255,7 +253,7 @@ def keeps_its_spread(run: RunSummary, ref: Ref) -> bool:
     for skew in hard_spreads(plane, newest(pods)):
         if len(skew.domains.codes) == 1 and not skew.too_few_domains:
             continue
-        if run.is_simple and _counts_never_differ(run, run.rewound[1].scheduler, skew):
+        if not run.claims and _counts_never_differ(run, plane.scheduler, skew):  # a new volume's zone is a tie
             continue
         weight = skew.counter.query.weight
         counted = [pod for pod in run.bound if weight(plane.scheduler.shape(pod))]

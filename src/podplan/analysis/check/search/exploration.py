@@ -77,15 +77,20 @@ def explore(
     spreads: Collection[Ref] = (),
     enough: Callable[[Exploration], bool] = lambda _: False,
     progress: Callable[[int], None] | None = None,
+    needs_proofs: bool = True,
 ) -> Exploration:
     """Explore a run until every question is decided, `enough` is True, or the budget ends the search.
 
     `reference_run` is one whole run, with its log. `spreads` are the workloads whose final spread is in question.
+    Without `needs_proofs`, only the counterexamples are wanted, and a proof is tried only to save a search.
     """
-    found, summary = Exploration(), RunSummary(run.start, reference_run)
-    choices = list(reference_run.chooser.made)
+    found, choices = Exploration(), list(reference_run.chooser.made)
     written = {owner_key(pod): pod for pod in pods_in(reference_run.log)}
     found.add(failures_of(FinalState(reference_run, choices, list(written.values()))), choices)
+    may_search = budget.allows_a_search(len(choices))
+    if not may_search and not needs_proofs:
+        return found
+    summary = RunSummary(run.start, reference_run)
     found.counts_are_decided = ties_do_not_matter(summary)
 
     def spread_is_in_doubt(ref: Ref) -> bool:
@@ -100,8 +105,7 @@ def explore(
         spreads_known = all(("skewed", ref) in found.counterexamples or found.always("stuck", ref) for ref in in_doubt)
         return (found.counts_are_decided and spreads_known) or enough(found)
 
-    # Each tie costs a state, so a smaller budget would not reach the end of one path.
-    if not answered() and budget.states > len(choices):
+    if may_search and not answered():
         search = TieSearch(run, reference_run, budget, progress)
         for final_state in search:
             found.add(failures_of(final_state), final_state.choices)

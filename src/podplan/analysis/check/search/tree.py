@@ -18,6 +18,8 @@ from podplan.model.pods import Pod
 _MAX_FORKS_HELD = 128
 _WRITES_PER_STATE = 16
 """So many writes count as one more state against the budget, since a scale-up, say, is much work for one tie."""
+_STATES_TO_START = 10
+"""Finding the interchangeable nodes reads the whole cluster, which takes as long as so many states."""
 _NOT_BEGUN = -1
 _PACE_CHECKS, _MIN_STATES_PER_CHECK = 32, 50
 _HOPELESS_PACE = 0.01
@@ -29,6 +31,10 @@ class SearchBudget(NamedTuple):
     states: int
     may_give_up: bool = False
     """True if it may stop once, at its latest pace, the whole budget would cover under 1% of what is left."""
+
+    def allows_a_search(self, ties: int) -> bool:
+        """Return True if a search is worth starting for a run with so many ties, each of which costs a state."""
+        return self.states > ties + (_STATES_TO_START if self.may_give_up else 0)
 
 
 class FinalState(NamedTuple):
