@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import compress
+from operator import attrgetter
 
 import numpy as np
 
@@ -17,6 +19,8 @@ from podplan.model.taints import EFFECTS, Taint, Toleration, untolerated
 from podplan.scheduler.arrays import Ints, Mask
 from podplan.scheduler.cache.matching import with_untolerated_taint
 from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, allocatable, cached, label_column
+
+_DELETION_TIME = attrgetter("metadata.deletion_timestamp")
 
 
 @cached(NodeField.LABELS)
@@ -37,7 +41,7 @@ class ExistingNodes:
         self._nodes = plane.scheduler.nodes
         self._specs = specs
         self._suitable = Memo()
-        deleted = [node.key for node in self._nodes if node.metadata.deletion_timestamp]
+        deleted = compress(self._nodes.rows, self._nodes.each(_DELETION_TIME))
         self.staying = ~self._nodes.named([*DRAINS(plane), *deleted])
         """A mask of the nodes that are not being removed."""
 

@@ -4,22 +4,26 @@ import copy
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from enum import IntFlag, auto
 from functools import lru_cache, wraps
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+from operator import attrgetter
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, TypeVarTuple
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from podplan.model.nodes import Node
+from podplan.model.quantities import Amounts
 from podplan.model.taints import Taint
 from podplan.scheduler.arrays import LARGEST_AMOUNT, Ints, Mask
 
 Args = ParamSpec("Args")
+ReadArgs = TypeVarTuple("ReadArgs")
 Result = TypeVar("Result")
 Number = TypeVar("Number", bound=np.generic)
 Value = TypeVar("Value", bound=Hashable)
 
 _MAX_CACHED_RESULTS = 4096
+_ALLOCATABLE = attrgetter("allocatable")
 
 
 class NodeField(IntFlag):
@@ -66,6 +70,17 @@ def _taints_without_times(node: Node) -> tuple[Taint, ...]:
     return _shared(tuple(replace(taint, time_added=None) for taint in node.spec.taints))
 
 
+def _label(node: Node, key: str) -> str | None:
+    return node.metadata.labels.get(key)
+
+
+def _spliced(values: list[Result], row: int, new: list[Result]) -> list[Result]:
+    """Return a copy in which `new` takes the place of one row."""
+    spliced = values.copy()
+    spliced[row : row + 1] = new
+    return spliced
+
+
 class NodeArrays:
     """The nodes in row order, with the arrays that have been computed from them.
 
@@ -76,8 +91,8 @@ class NodeArrays:
     def __init__(self, nodes: Iterable[Node]) -> None:
         self._nodes = list(nodes)
         self.rows = {node.key: row for row, node in enumerate(self._nodes)}
-        self.taints = [_taints_without_times(node) for node in self._nodes]
-        self.amounts = [node.allocatable for node in self._nodes]
+        """By the node's name, in row order."""
+        self._values: dict[tuple[Callable[..., Any], tuple[Any, ...]], list[Any]] = {}
         self.caches: dict[int, dict[Hashable, Any]] = {}
         """The results of `cached` functions, by the bits of the fields that they depend on."""
 
@@ -89,6 +104,20 @@ class NodeArrays:
 
     def __getitem__(self, row: int) -> Node:
         return self._nodes[row]
+
+    def each(self, read: Callable[[Node, *ReadArgs], Result], *args: *ReadArgs) -> list[Result]:
+        """Return `read(node, *args)` for each node. Later changes read only the changed node. Do not modify it."""
+        if (read, args) not in self._values:
+            self._values[read, args] = [read(node, *args) for node in self._nodes]
+        return self._values[read, args]
+
+    @property
+    def taints(self) -> list[tuple[Taint, ...]]:
+        return self.each(_taints_without_times)
+
+    @property
+    def amounts(self) -> list[Amounts]:
+        return self.each(_ALLOCATABLE)
 
     def full(self, value: bool) -> Mask:
         """Return a new mask of all nodes, or of none."""
@@ -124,10 +153,10 @@ class NodeArrays:
 
     def _replace_row(self, row: int, nodes: list[Node]) -> "NodeArrays":
         new = copy.copy(self)
-        new._nodes, new.taints, new.amounts = self._nodes.copy(), self.taints.copy(), self.amounts.copy()
-        new._nodes[row : row + 1] = nodes
-        new.taints[row : row + 1] = [_taints_without_times(node) for node in nodes]
-        new.amounts[row : row + 1] = [node.allocatable for node in nodes]
+        new._nodes, new._values = _spliced(self._nodes, row, nodes), {}
+        for (read, args), values in self._values.items():
+            changed = [read(node, *args) for node in nodes]
+            new._values[read, args] = values if values[row : row + 1] == changed else _spliced(values, row, changed)
         new.caches = {}
         return new
 
@@ -193,7 +222,7 @@ class Column(Generic[Value]):
 
 @cached(NodeField.LABELS)
 def label_column(nodes: NodeArrays, key: str) -> Column[str]:
-    return Column([node.metadata.labels.get(key) for node in nodes])
+    return Column(nodes.each(_label, key))
 
 
 @cached(NodeField.TAINTS)
