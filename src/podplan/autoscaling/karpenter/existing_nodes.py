@@ -40,7 +40,7 @@ class ExistingNodes:
         self._scope = plane.scheduler.scope
         self._nodes = plane.scheduler.nodes
         self._specs = specs
-        self._suitable = Memo()
+        self._memo = Memo()
         deleted = compress(self._nodes.rows, self._nodes.each(_DELETION_TIME))
         self.staying = ~self._nodes.named([*DRAINS(plane), *deleted])
         """A mask of the nodes that are not being removed."""
@@ -95,4 +95,9 @@ class ExistingNodes:
 
     def suitable(self, needs: NodeNeeds) -> Mask:
         """Return a mask of the nodes whose taints and labels suit a pod. Do not modify it."""
-        return self._suitable(needs, lambda: self.tolerated(needs.tolerations) & self.meeting(needs.requirements))
+
+        def find() -> Mask:
+            tolerated = self._memo(needs.tolerations, lambda: self.tolerated(needs.tolerations))
+            return tolerated & self.meeting(needs.requirements)
+
+        return self._memo(needs, find)
