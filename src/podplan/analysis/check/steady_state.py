@@ -21,7 +21,8 @@ Result = TypeVar("Result")
 
 _WORKLOAD_KINDS = ("Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicaSet.apps", "ReplicationController",
                    "Job.batch", "CronJob.batch")  # fmt: skip
-_MAX_KEPT_RUNS = 4
+_MIN_KEPT_RUNS, _PODS_IN_KEPT_RUNS = 4, 50_000
+"""A kept run takes memory in proportion to its cluster, so a smaller cluster may keep more."""
 
 
 def run_step(plane: ControlPlane, line: str) -> runner.StepResult:
@@ -63,9 +64,9 @@ class SteadyState:
         return result
 
     def keep_run(self, steps: Sequence[str], end: ControlPlane) -> None:
-        """Keep the end of a run for `replay`. Only the latest few are kept."""
+        """Keep the end of a run for `replay`. Only the latest are kept."""
         self._runs[tuple(steps), tuple(end.chooser.made)] = end
-        if len(self._runs) > _MAX_KEPT_RUNS:
+        if len(self._runs) > max(_MIN_KEPT_RUNS, _PODS_IN_KEPT_RUNS // (end.store.count(Pod) + 1)):
             del self._runs[next(iter(self._runs))]
 
     def replay(self, steps: Sequence[str], choices: Sequence[str]) -> ControlPlane:
