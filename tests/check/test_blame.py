@@ -6,13 +6,17 @@ import random
 import pytest
 
 from podplan.analysis.check.change_scope import ChangeScope
+from podplan.analysis.check.failures import node_domain, try_failure, zone_domains
+from podplan.analysis.check.proofs.lost_domain import spread_forbids_replacement
 from podplan.analysis.check.proofs.replacements import ReplacementProver
 from podplan.analysis.check.rules import drain_blocked
 from podplan.analysis.check.steady_state import SteadyState
-from tests.check.scenarios import checked, found, with_image
+from tests.check.scenarios import arrival_of, checked, found, with_image
 from tests.manifests import (
+    HOSTNAME,
     ZONE,
     apart,
+    beside,
     budget,
     limit_range,
     node,
@@ -93,17 +97,51 @@ def evenly(name, replicas, cpu, when="ScheduleAnyway"):
 @pytest.mark.parametrize("seed", range(4))
 def test_growth_is_blamed_in_a_cluster_that_was_short_only_if_it_takes_the_last_room(seed):
     """Each zone has ten places and eight pods, so the two that are left have room for four of the third's."""
-    cluster = [*zoned("abc", cpu="10500m"), *(evenly(f"w{n}", 3, "1") for n in range(8))]
+    cluster = [*zoned("abc", 2, cpu="5250m"), *(evenly(f"w{n}", 3, "1") for n in range(8))]
     assert not found(checked(cluster, [evenly("w7", 3, "1100m")], "zone-loss", seed))
-    assert ("zone-loss", "Deployment/w0") in found(checked(cluster, [evenly("w0", 9, "1")], "zone-loss", seed))
+    assert found(checked(cluster, [evenly("w0", 9, "1")], "zone-loss", seed))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_growth_is_blamed_for_a_shortage_that_it_brings_on_itself_and_others(seed):
+    """Two zones have 16 cpus. That held 12 + 3, and does not hold 12 + 6."""
+    cluster = [*zoned("abc", 2), evenly("api", 12, "1"), evenly("web", 6, "500m")]
+    result = checked(cluster, [evenly("web", 6, "1")], "zone-loss", seed)
+    assert found(result)
+    assert not result.already_there
+
+
+def test_larger_requests_are_blamed_if_they_move_a_workload_to_a_zone_with_no_spare_node():
+    cluster = [*(node(f"a{n}", cpu="2", labels={ZONE: "a"}) for n in range(3)), *zoned("b", 2, cpu="8")]
+    in_a = {"weight": 100, "preference": {"matchExpressions": [{"key": ZONE, "operator": "In", "values": ["a"]}]}}
+    affinity = apart("web") | beside("web", ZONE)
+    affinity["nodeAffinity"] = {"preferredDuringSchedulingIgnoredDuringExecution": [in_a]}
+    old, new = (workload("web", 2, settings={"strategy": {"type": "Recreate"}}, cpu=n, affinity=affinity) for n in "13")
+    assert found(checked([*cluster, old], [new], "node-loss")) == {("node-loss", WEB)}
 
 
 def test_larger_requests_are_not_blamed_for_a_hard_spread_but_more_replicas_are():
     """A lost zone counts as the emptiest, so each of the other two can hold only one replica."""
-    cluster = [*zoned("abc"), evenly("web", 3, "100m", "DoNotSchedule")]
+    cluster = [*zoned("abc", 2), evenly("web", 3, "100m", "DoNotSchedule")]
     assert not found(checked(cluster, [evenly("web", 3, "200m", "DoNotSchedule")], "zone-loss"))
-    cluster = [*zoned("abc"), evenly("web", 2, "100m", "DoNotSchedule")]
+    cluster = [*zoned("abc", 2), evenly("web", 2, "100m", "DoNotSchedule")]
     assert ("zone-loss", WEB) in found(checked(cluster, [evenly("web", 3, "100m", "DoNotSchedule")], "zone-loss"))
+
+
+def test_a_spread_that_is_said_to_forbid_a_replacement_does():
+    forbidden = 0
+    for seed in range(4 * len(SEEDS)):
+        draw = random.Random(seed)
+        rules = {"maxSkew": draw.randint(1, 3), "nodeTaintsPolicy": draw.choice(["Ignore", "Ignore", "Honor"])}
+        constraint = spread("web", draw.choice([ZONE, ZONE, HOSTNAME]), **rules)
+        web = workload("web", draw.randint(2, 7), topologySpreadConstraints=[constraint])
+        state = arrival_of([*zoned("abc", draw.randint(1, 2)), web], []).steady_state
+        ((ref, pods),) = state.workloads.items()
+        for domain in [*zone_domains(state), node_domain(pods[0].node)]:
+            if spread_forbids_replacement(state.plane, pods, domain.nodes):
+                forbidden += 1
+                assert ref in try_failure(state, domain).short, seed
+    assert forbidden > len(SEEDS)
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,26 @@ import os
 
 import pytest
 
+from podplan import Cluster
 from podplan.analysis.check import failures, restarts
 from podplan.analysis.check.search.resumable import run_to_rest
 from podplan.analysis.check.steady_state import SteadyState, run_step
 from podplan.cluster.choices import Chooser
 from podplan.model.rollout import rollout_status
-from tests.check.scenarios import DISKS, arrival_of, checked, found, random_change, random_stateful_rollout
-from tests.manifests import ZONE, apart, claim_templates, nodes, priority_class, spread, storage_class, workload, zoned
+from tests.check.scenarios import DISKS, arrival_of, checked, found, random_change, random_stateful_rollout, with_image
+from tests.manifests import (
+    ZONE,
+    apart,
+    claim_templates,
+    listing,
+    nodes,
+    priority_class,
+    rolling,
+    spread,
+    storage_class,
+    workload,
+    zoned,
+)
 from tests.plugins import OnePodPerNode
 
 SEEDS = range(*map(int, os.environ.get("PODPLAN_SEARCH_SEEDS", "0:60").split(":")))
@@ -49,6 +62,30 @@ def test_a_pod_with_a_zonal_volume_is_sure_to_return_while_its_zone_is_within_it
     for number in range(others):
         run_step(scene.plane, f"run other-{number} --image=app --labels=app=db --overrides='{on_node(beside)}'")
     assert SteadyState(scene.plane).can_spare(home) == spared
+
+
+def test_a_replacement_is_counted_with_the_revision_that_it_would_have():
+    """One pod of zone a is updated already, so a second one there would put the new revision two ahead of zone b."""
+    constraint = spread("db", matchLabelKeys=["controller-revision-hash"])
+    settings = claim_templates() | {"updateStrategy": {"type": "OnDelete"}}
+    database = workload("db", 4, "StatefulSet", settings, topologySpreadConstraints=[constraint])
+    cluster = Cluster(listing(*zoned("ab", 3), storage_class("fast", DISKS), database))
+    cluster.apply(with_image(database, "app:2"))
+    cluster.run(f"delete pod {next(pod.name for pod in cluster.pods() if pod.node.startswith('a'))}")
+    assert found(cluster.check(rules=["node-loss"], fixes=False)) == {("node-loss", "StatefulSet/db")}
+
+
+def test_a_spread_that_only_some_replicas_have_is_still_checked():
+    cluster = Cluster(listing(*zoned("ab")))
+    cluster.cordon("b0")
+    cluster.apply(workload("db", 4, "StatefulSet"))
+    cluster.uncordon("b0")
+    settings = {"updateStrategy": rolling(partition=3)}
+    cluster.apply(workload("db", 4, "StatefulSet", settings, topologySpreadConstraints=[spread("db")]))
+    cluster.cordon("b0")
+    cluster.run("delete pod db-0")  # the newest pod, which has the old template
+    cluster.uncordon("b0")
+    assert found(cluster.check(rules=["rollout-skew"], fixes=False)) == {("rollout-skew", "StatefulSet/db")}
 
 
 def on_node(name):

@@ -20,6 +20,8 @@ from tests.check.scenarios import (
     random_change,
     random_chart,
     random_stateful_rollout,
+    running,
+    with_image,
 )
 from tests.manifests import (
     HOSTNAME,
@@ -118,6 +120,23 @@ def test_the_search_agrees_with_brute_force_on_a_chart_with_hooks(seed):
 def test_the_search_agrees_with_brute_force_on_rollouts_of_pods_with_zonal_volumes():
     kinds = Counter(compare_with_brute_force(seed, generate=random_stateful_rollout) for seed in SEEDS[::2])
     assert min(kinds["bounded"], kinds["searched"] + kinds["luck"]) >= 2, kinds
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_another_kind_called_stateful_set_is_not_taken_to_delete_by_ordinal(seed):
+    """If the pod that goes is zone b's, db's replacement would put zone a two ahead."""
+    owner, *pods = running("other", "a0 b0", "StatefulSet")
+    for one in (owner, *(each["metadata"]["ownerReferences"][0] for each in pods)):
+        one["apiVersion"] = "apps.kruise.io/v1beta1"
+    rules = {"nodeSelector": {ZONE: "a"}, "topologySpreadConstraints": [spread("db", nodeAffinityPolicy="Ignore")]}
+    rules["topologySpreadConstraints"][0]["labelSelector"] = {"matchLabels": {"counted": "yes"}}
+    database = workload("db", 1, "StatefulSet", **rules)
+    for one in (owner["spec"]["template"], database["spec"]["template"], *pods):
+        one["metadata"]["labels"]["counted"] = "yes"
+    smaller = owner | {"metadata": {"name": "other"}, "spec": owner["spec"] | {"replicas": 1}}
+    manifests = [smaller, with_image(database, "app:2")]
+    result = checked([*zoned("ab"), owner, *pods, database], manifests, "rollout-stuck", seed)
+    assert ("rollout-stuck", "StatefulSet/db") in found(result)
 
 
 def test_a_restart_of_pods_with_zonal_volumes_is_proved_to_keep_its_spread():

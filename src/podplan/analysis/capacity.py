@@ -308,6 +308,7 @@ def run_steps(plane: ControlPlane, steps: Sequence["Step"]) -> None:
     from podplan.steps.runner import run  # slow to import
 
     plane.scheduler.may_preempt = True
+    plane.scheduler.queue.retry_unschedulable()
     for step in steps:
         result = run(plane, step)
         if not result.ok:

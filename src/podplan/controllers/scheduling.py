@@ -31,7 +31,7 @@ def next_pod(plane: ControlPlane) -> Pod | None:
 def schedule_one(plane: ControlPlane, pod: Pod) -> None:
     """Run one scheduling cycle for a pod."""
     scheduler = plane.scheduler
-    if scheduler.messages is not Messages.CURRENT and scheduler.queue.hint_of(pod.key):
+    if scheduler.messages is not Messages.CURRENT and scheduler.queue.is_known_not_to_fit(pod.key):
         _handle_no_fit(plane, pod)  # a replica has failed, and nothing since can have helped
         return
     rows = scheduler.best_nodes(pod)
@@ -121,7 +121,7 @@ def set_status(plane: ControlPlane, pod: Pod, reason: str, message: str, nominat
 
 
 def _replicas_to_update(plane: ControlPlane, pod: Pod) -> list[Pod]:
-    """Return those of a pod's waiting replicas that get a new status if it fits nowhere."""
+    """Return those of a pod and its waiting replicas that get a new status if it fits nowhere."""
     messages, replicas = plane.scheduler.messages, []
     for key in plane.scheduler.queue.replicas_of(pod.key):
         if replica := plane.store.get_by_key(Pod, key):
@@ -135,13 +135,15 @@ def _replicas_to_update(plane: ControlPlane, pod: Pod) -> list[Pod]:
 def _handle_no_fit(plane: ControlPlane, pod: Pod) -> None:
     """Preempt for a pod that fits nowhere, or else mark it and its replicas unschedulable."""
     scheduler, replicas = plane.scheduler, _replicas_to_update(plane, pod)
-    if not scheduler.queue.hint_of(pod.key) and scheduler.post_filter_may_help(pod):
-        disruption.refresh(plane)
-    elif not replicas or scheduler.messages is Messages.NONE:
+    may_be_helped = not scheduler.queue.is_known_not_to_fit(pod.key) and scheduler.post_filter_may_help(pod)
+    needs_message = bool(replicas) and scheduler.messages is not Messages.NONE
+    if not may_be_helped and not needs_message:
         scheduler.mark_unschedulable(pod)
         for replica in replicas:
             set_status(plane, replica, REASON_UNSCHEDULABLE, "", "")
         return
+    if may_be_helped:
+        disruption.refresh(plane)
     failure = scheduler.failure(pod)
     if failure.deallocated:
         claims.write(plane, failure.deallocated)

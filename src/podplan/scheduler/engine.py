@@ -38,9 +38,11 @@ class Messages(IntEnum):
     """Which messages unschedulable pods get. The fewer are read, the less work it takes; no placement depends on it."""
 
     NONE = 0
+    """A pod is marked unschedulable, with no message."""
     FIRST = 1
     """A pod keeps its first message, and is tried again only if it may succeed."""
     CURRENT = 2
+    """A pod is tried again after any change, so that its message is true whenever the cluster is at rest."""
 
 
 class FitFailure(NamedTuple):

@@ -32,14 +32,14 @@ ClusterEvent = Change | SchedulerPlugin | str
 
 
 class ResourceNeed(NamedTuple):
-    """The room that a pod needs, and the nodes on which it needs nothing else."""
+    """The room that a pod needs, and the nodes that pass its other filters."""
 
     requests: Sequence[tuple[str, int]]
     priority: int
     preempts: bool
     """True if the room that pods of a lower priority take counts as free."""
     open_rows: int
-    """A bit for each row, which is set if that room would be enough there."""
+    """A bit for each row, set if it passes. One `&` of two ints is much faster than indexing a mask."""
 
 
 class QueueingHint(NamedTuple):

@@ -48,6 +48,12 @@ class _DryRun(NamedTuple):
     ranks: Floats
     """For each node, a sort key that puts the best first. It begins with the count of violations."""
 
+    @property
+    def keeps_budgets(self) -> Mask:
+        """The nodes that have victims, of which none breaks a budget."""
+        keeps: Mask = self.ranks[:, 0] == 0
+        return keeps
+
 
 def preemption_may_help(prepared: PreparedPod) -> bool:
     """Return False if no node would take a pod that fits nowhere, even without all pods of a lower priority."""
@@ -113,10 +119,10 @@ class Preemption:
         podplan at the first.
         """
         run = self._dry_run(rows[:sample_size])
-        if len(rows) > sample_size and run.ranks[:, 0].all():
+        if len(rows) > sample_size and not run.keeps_budgets.any():
             run = self._dry_run(rows)
-            if not run.ranks[:, 0].all():
-                run = run._replace(ranks=run.ranks[: run.ranks[:, 0].argmin() + 1])
+            if run.keeps_budgets.any():
+                run = run._replace(ranks=run.ranks[: run.keeps_budgets.argmax() + 1])
         best = run.ranks[np.lexsort(run.ranks.T[::-1])[0]]
         lines = (run.ranks == best).all(axis=1).nonzero()[0].tolist() if best[0] < np.inf else []
         return [self._candidate(rows[line], run.orders[line], run.victims[line], int(best[0])) for line in lines]

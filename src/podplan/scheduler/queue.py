@@ -70,6 +70,10 @@ class SchedulingQueue:
         hint = self.hints.get(self._group_of.get(pod))
         return None if hint is RETRY_ON_ANY_CHANGE else hint
 
+    def is_known_not_to_fit(self, pod: str) -> bool:
+        """Return True if the pod's group has failed, and no change that its own hint names has happened since."""
+        return self.hint_of(pod) is not None
+
     def replicas_of(self, pod: str) -> list[str]:
         """Return the pods of a pod's group."""
         return list(self._groups[self._group_of[pod]])

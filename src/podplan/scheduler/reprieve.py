@@ -22,7 +22,10 @@ from podplan.scheduler.victims import ReprieveOrder
 
 
 class PodGrid:
-    """The potential victims of some nodes. Its arrays have a line for each node, and a column for each position."""
+    """The potential victims of some nodes. Its arrays are indexed by line and position.
+
+    A line is a node's index among these nodes, and a position is a pod's index in that node's order.
+    """
 
     def __init__(self, orders: Sequence[ReprieveOrder]) -> None:
         self.orders = orders
@@ -89,8 +92,8 @@ def select_victims(
     as_they_are = NodeOverlay(prepared.scope, {row: nominated[row] for row in rows if row in nominated}, rows)
     filters = [one for one in prepared.dynamic_filters() if _may_need_victims(one, emptied, as_they_are)]
     scope = _PartlyReprieved(emptied, nominated, rows, grid)
-    for reprieved in scope.reprieved.T:
-        reprieved[:] = 1
-        reprieved[scope.lines[rejected_by(filters, scope)]] = 0
+    for position in grid.positions.tolist():
+        scope.reprieved[:, position] = 1
+        scope.reprieved[scope.lines[rejected_by(filters, scope)], position] = 0
     victims: Mask = grid.has_pod & (scope.reprieved == 0)
     return victims

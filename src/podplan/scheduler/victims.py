@@ -44,7 +44,10 @@ class ReprieveOrder:
 
 
 class VictimCache:
-    """It is valid until a budget is created, deleted or given another selector."""
+    """Each node's potential victims, by the preemptor's priority.
+
+    It is valid until a budget is created, deleted or given another selector.
+    """
 
     def __init__(self, scope: NodeScope) -> None:
         self._scope = scope

@@ -9,6 +9,7 @@ from functools import cached_property
 from podplan.analysis.check.change_scope import ChangeScope
 from podplan.analysis.check.failures import FailureOutcome, try_failure
 from podplan.analysis.check.headroom import Headroom
+from podplan.analysis.check.proofs.lost_domain import spread_forbids_replacement
 from podplan.analysis.check.steady_state import SteadyState
 from podplan.analysis.place import active_pods
 from podplan.analysis.spreads import newest
@@ -25,10 +26,8 @@ class Blame:
 
     def is_caused_by_change(self, ref: Ref) -> bool:
         """Return False if the workload would have been short, or as likely to be short, without the change."""
-        if not self._before.workloads.get(ref):
-            return True  # it is new
-        if ref in self._scope.growing:
-            return not self._is_short_whatever_its_size(ref)
+        if ref in self._scope.growing or not self._before.workloads.get(ref):
+            return True  # it is new, or asks for more itself
         if self._scope.constrains(ref) or (self._scope.changes_policies and not self._scope.growing):
             return not self._was_at_risk(ref)
         if not self._scope.growing:
@@ -40,33 +39,36 @@ class Blame:
             return True
         if not self._end_without_added_usage.allowed_nodes(pending[0]).any():
             return False  # more room would not help it
-        return not self._is_short_by_chance(ref, pending) and not self._was_at_risk(ref)
+        return not self._is_left_to_chance(ref, pending[0], len(pending)) and not self._was_at_risk(ref)
 
     def was_short_before(self, ref: Ref) -> bool | None:
-        """Return whether this failure left the workload short before the change, or None if it then hit no pod."""
+        """Return whether this failure could leave the workload short before the change, or None if it hit no pod."""
         domain = self._outcome.domain
         if set(domain.nodes).isdisjoint(self._before.nodes_of([ref])):
             return None
+        if ref in self._scope.growing and self._scope.changes_only_size(ref) and self._was_at_risk_at_old_size(ref):
+            return True
         return ref in self._before.cached(try_failure, domain).short
+
+    def _was_at_risk_at_old_size(self, ref: Ref) -> bool:
+        """Return True if a workload that has grown is seen, with no further run, to have had its shortage before."""
+        pending, old_pods = self._pending_pods(ref), self._before.workloads[ref]
+        if not pending:
+            return False
+        if not self._end_without_added_usage.allowed_nodes(pending[0]).any():
+            return spread_forbids_replacement(self._before.plane, old_pods, self._outcome.domain.nodes)
+        placed = len(active_pods(self._end, self._end.store.find(*ref))) - len(pending)
+        still_needed = max(len(old_pods) - placed, 0)
+        return not self._loses_its_last_room(ref) and self._is_left_to_chance(ref, newest(old_pods), still_needed)
 
     def _pending_pods(self, ref: Ref) -> list[Pod]:
         return [pod for pod in active_pods(self._end, self._end.store.find(*ref)) if not pod.node]
 
-    def _is_short_by_chance(self, ref: Ref, pending: list[Pod]) -> bool:
-        """Return True if the others need more room than there is even without the change, so that chance decides."""
+    def _is_left_to_chance(self, ref: Ref, pod: Pod, replicas: int) -> bool:
+        """Return True if, even without the room that the change takes, others would leave none for these replicas."""
         if self._scope.changes_policies:
             return False
-        return self._end_without_added_usage.is_oversubscribed(pending[0], len(pending), {ref, *self._scope.growing})
-
-    def _is_short_whatever_its_size(self, ref: Ref) -> bool:
-        """Return True if a workload that asks for more is short for a reason that its growth has no part in."""
-        pending = self._pending_pods(ref)
-        if not pending or not self._scope.changes_only_size(ref) or self._loses_its_last_room(ref):
-            return False
-        if self._end_without_added_usage.allowed_nodes(pending[0]).any():
-            return self._is_short_by_chance(ref, pending)
-        # More room would not help it, so larger requests are not the cause. More replicas may be.
-        return len(self._after.workloads[ref]) == len(self._before.workloads[ref])
+        return self._end_without_added_usage.is_oversubscribed(pod, replicas, {ref, *self._scope.growing})
 
     @cached_property
     def _end(self) -> ControlPlane:

@@ -12,7 +12,7 @@ from podplan.analysis.check.search.resumable import ResumableRun, run_to_rest
 from podplan.analysis.check.search.tree import FinalState, SearchBudget
 from podplan.analysis.check.steady_state import SteadyState
 from podplan.analysis.check.workload_status import FailureKind, missing_pods, rollout_failures, why_no_rollout
-from podplan.analysis.spreads import have_hard_spread, newest
+from podplan.analysis.spreads import have_hard_spread
 from podplan.cluster.observed import timing
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.store import Ref
@@ -71,12 +71,10 @@ def _failures(ref: Ref, final: FinalState) -> Failures:
 
 def _may_skew(state: SteadyState, pods: list[Pod]) -> bool:
     """Return False if each hard spread constraint of these replicas selects no more pods than its maxSkew."""
-    if not have_hard_spread(pods):
-        return False
-    pod = newest(pods)
-    for constraint in pod.spec.topology_spread_constraints:
-        selected = state.plane.store.select(pod.namespace, requirements_of(constraint.label_selector))
-        if constraint.hard and len({one.key for one in (*selected, *pods)}) > constraint.max_skew:
+    constraints = (one for pod in pods for one in pod.spec.topology_spread_constraints if one.hard)
+    for constraint in constraints:
+        selected = state.plane.store.select(pods[0].namespace, requirements_of(constraint.label_selector))
+        if len({pod.key for pod in (*selected, *pods)}) > constraint.max_skew:
             return True
     return False
 

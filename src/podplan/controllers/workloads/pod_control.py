@@ -42,7 +42,7 @@ class FailedCreate(NamedTuple):
 FAILED_CREATES = ControllerState[Ref, FailedCreate]("failed creates")
 """By owner, why its last pod was not admitted. A bare pod of the manifests is its own owner."""
 
-_POLICIES = ControllerState[str, object]("a token that is replaced when an object that admission reads changes")
+_POLICY_VERSION = ControllerState[str, object]("a token that is replaced when an object that admission reads changes")
 
 
 class _Admission(NamedTuple):
@@ -84,7 +84,12 @@ def admit_pod(plane: ControlPlane, owner: Object, document: Json) -> Pod:
 
 def shared_pod(plane: ControlPlane, owner: Object, key: Hashable, document: Callable[[], Json]) -> Pod:
     """Return the result of `admit_pod`, which is reused for as long as the owner gives the same key."""
-    inputs = key, owner.kind, owner.key, _POLICIES(plane).get("")  # two forks may give one UID to different owners
+    inputs = (
+        key,
+        owner.kind,
+        owner.key,
+        _POLICY_VERSION(plane).get(""),
+    )  # two forks may give one UID to different owners
     latest = _admissions(plane).get(owner.metadata.uid)
     if latest and latest.inputs == inputs:
         plane.warnings.update(latest.warnings)
@@ -183,11 +188,11 @@ def _retry(plane: ControlPlane, namespace: str) -> None:
 
 
 def on_policy(plane: ControlPlane, old: Object | None, new: Object | None) -> None:
-    """Retry refused creations and drop admitted templates, because an object that admission reads has changed."""
+    """Retry refused creations and have templates admitted again, as an object that admission reads has changed."""
     if isinstance(old, ResourceQuota) and isinstance(new, ResourceQuota) and old.spec == new.spec:
         _retry(plane, new.namespace)  # only what it has used
     elif obj := new or old:
-        _POLICIES(plane)[""] = object()
+        _POLICY_VERSION(plane)[""] = object()
         _retry(plane, obj.namespace)
 
 

@@ -22,6 +22,7 @@ from podplan.cluster.plane import ControlPlane
 from podplan.controllers.gangs.rules import gang_of
 from podplan.controllers.nodes import kubelet, kubelet_volumes
 from podplan.controllers.workloads.operators.controller import restarts_with_others
+from podplan.controllers.workloads.statefulset import POD_INDEX, POD_NAME
 from podplan.model.pods import Pod
 from podplan.model.policies import ResourceQuota
 from podplan.model.taints import NO_SCHEDULE, UNREACHABLE, UNSCHEDULABLE, Taint, first_match
@@ -42,6 +43,12 @@ _MAX_PAIRS = 1_000_000
 class _Replacement(NamedTuple):
     shape: PodShape
     spare_nodes: int
+
+
+def _has_two_templates(owner: StatefulSet) -> bool:
+    """Return True if a partition makes the template of a new pod depend on its ordinal."""
+    is_updating = owner.status.current_revision != owner.status.update_revision
+    return is_updating and owner.spec.update_strategy.rolling_update.partition > 0
 
 
 class ReplacementProver:
@@ -77,7 +84,7 @@ class ReplacementProver:
         if len(short_of_nodes) * len(competitors) > _MAX_PAIRS:
             return False
         return all(
-            self._fit(shape, *self._spreads_kept(shape, old_and_new, lost_mask)).guaranteed(
+            self._fit(shape, *self._spread_filters_sure_to_pass(shape, old_and_new, lost_mask)).guaranteed(
                 {**competitors, shape: competitors[shape] - 1}, lost_mask
             )
             for shape in short_of_nodes
@@ -86,7 +93,7 @@ class ReplacementProver:
     def _find_fit(self, shape: PodShape, *passing: Filter) -> FitBound:
         return FitBound(self._scheduler.prepare(shape.example), None, passing)
 
-    def _spreads_kept(
+    def _spread_filters_sure_to_pass(
         self, shape: PodShape, old_and_new: list[tuple[PodShape, PodShape]], lost: Mask
     ) -> Iterator[Filter]:
         """Yield the spread filters that a pod is sure to pass, because it can only return to the lost nodes' domain.
@@ -164,13 +171,17 @@ class ReplacementProver:
             return None  # other pods need nodes too
         if any(first_match(pod.spec.tolerations, taint) for taint in _TAINTS_OF_A_LOST_NODE):
             return None  # it could be sent back to the node that was lost
+        owner = plane.store.owner(old)
+        if isinstance(owner, StatefulSet) and _has_two_templates(owner):
+            return None
         if uses_storage(old.spec) or uses_storage(pod.spec):
             if len(old.claim_names()) != len(pod.claim_names()):
                 return None
-            reuses_name = isinstance(plane.store.owner(old), StatefulSet)
-            if not reuses_name and any(kubelet_volumes.single_node_claims(plane, old)):
-                return None  # the old pod may still hold the disk
-            pod = replace(old, spec=replace(pod.spec, volumes=old.spec.volumes), node="")  # it keeps its claims
+            if not isinstance(owner, StatefulSet) and any(kubelet_volumes.single_node_claims(plane, old)):
+                return None  # it has another name, so the old pod may still hold the disk
+            labels = pod.labels | {key: old.labels[key] for key in (POD_NAME, POD_INDEX) if key in old.labels}
+            spec = replace(pod.spec, volumes=old.spec.volumes)  # it keeps its claims
+            pod = replace(old, metadata=replace(old.metadata, labels=labels), spec=spec, node="")
         shape = self._scheduler.shape(pod)
         fit = self._fit(shape)
         if not stays_on(pod, self._scheduler.nodes.where(fit.open & self._evicting)):

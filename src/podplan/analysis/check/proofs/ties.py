@@ -21,7 +21,7 @@ from podplan.model.devices import DeviceClass, DeviceTaintRule, ResourceSlice
 from podplan.model.nodes import Node
 from podplan.model.pods import REASON_UNSCHEDULABLE, Pod
 from podplan.model.storage import PersistentVolume, PersistentVolumeClaim
-from podplan.model.workloads import Deployment
+from podplan.model.workloads import Deployment, StatefulSet
 from podplan.scheduler.arrays import Mask
 from podplan.scheduler.bounds import CapacityBound, ConflictBound
 from podplan.scheduler.cache.shapes import PodShape
@@ -160,14 +160,16 @@ def _counts_never_differ(run: RunSummary, scheduler: Scheduler, skew: Skew) -> b
     weight = skew.counter.query.weight
     for pod in run.deleted:
         owner = pod.metadata.controller
-        goes_by_name = owner is not None and owner.kind == "StatefulSet"
-        if weight(scheduler.shape(pod)) and not goes_by_name:
+        # A StatefulSet deletes by ordinal, so no tie chooses the pod.
+        deleted_in_fixed_order = owner is not None and owner.group_kind == StatefulSet.KIND
+        if weight(scheduler.shape(pod)) and not deleted_in_fixed_order:
             return False
-    counted = (pod for shape, pod in {scheduler.shape(pod): pod for pod in run.bound}.items() if weight(shape))
+    one_of_each_shape = {scheduler.shape(pod): pod for pod in run.bound}
+    counted = (pod for shape, pod in one_of_each_shape.items() if weight(shape))
     return all(_has_one_domain(scheduler, pod, skew.domains) for pod in counted)
 
 
-def _spreads_that_always_pass(run: RunSummary, scheduler: Scheduler, pod: Pod) -> list[Filter]:
+def _spread_filters_sure_to_pass(run: RunSummary, scheduler: Scheduler, pod: Pod) -> list[Filter]:
     """Return the spread filters whose verdict on a pod that was bound is the same in every run."""
     return [
         one
@@ -190,7 +192,7 @@ def _bound_pods_always_fit(run: RunSummary, simulation: Simulation, moving: set[
             if not stays_on(pod, scheduler.nodes.where(allowed[shape] & evicting)):
                 return False
         if last_of_shape[shape] == number:  # the last replica has the most competitors, so it stands for them all
-            fit = FitBound(scheduler.prepare(pod), moving, _spreads_that_always_pass(run, scheduler, pod))
+            fit = FitBound(scheduler.prepare(pod), moving, _spread_filters_sure_to_pass(run, scheduler, pod))
             competitors = {
                 other: count
                 for other, count in earlier.items()
@@ -240,7 +242,7 @@ def ties_do_not_matter(run: RunSummary) -> bool:
 
 
 def keeps_its_spread(run: RunSummary, ref: Ref) -> bool:
-    """Return True if no run that places as many pods breaks a hard spread constraint that this run keeps.
+    """Return True if every run that places as many pods keeps the hard spread constraints that this run keeps.
 
     A constraint holds to the end if it counts only pods that it has itself admitted, and none of those is deleted.
     """
