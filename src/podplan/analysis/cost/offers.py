@@ -31,7 +31,7 @@ class Offer(NamedTuple):
 
 def _node_pool_templates(plane: ControlPlane, pools: list[Pool]) -> Iterator[tuple[Pool, NodeTemplate]]:
     cluster = cluster_of(plane, pools)
-    for offerings in cluster.provisioning:
+    for offerings in cluster.provisioning_pools:
         pool = cluster.autoscaled[offerings.name]
         # Where a NodePool leaves a label of its own open, the pods choose the value. Its nodes show which they want.
         nodes, choices = members(plane, pool), {}

@@ -13,8 +13,9 @@ from podplan.autoscaling import catalog
 from podplan.autoscaling.base import Kept, Obstacle
 from podplan.autoscaling.karpenter import drift
 from podplan.autoscaling.karpenter.cluster import ClusterState
-from podplan.autoscaling.karpenter.offerings import NodePool, nominal_size, size_in_cpus
-from podplan.autoscaling.karpenter.pods import QueuedPod, queued_pod
+from podplan.autoscaling.karpenter.offerings import nominal_size, size_in_cpus
+from podplan.autoscaling.karpenter.pods import PodToPlace, pod_to_place
+from podplan.autoscaling.karpenter.pools import NodePool
 from podplan.autoscaling.node_pools import POOL_LABEL, NodeClaimSpec, seconds_of
 from podplan.cluster.budgets import budget_keys, how_to_allow_disruption
 from podplan.cluster.plane import ControlPlane
@@ -67,7 +68,7 @@ class _Eviction(NamedTuple):
     """What it would mean to evict one pod."""
 
     pod: Pod
-    queued: QueuedPod | None
+    to_place: PodToPlace | None
     """None unless it would need another node."""
     cost: float
     budgets: tuple[str, ...]
@@ -79,7 +80,7 @@ def _eviction(cluster: ClusterState, pod: Pod) -> _Eviction:
     budgets = budget_keys(cluster.plane, pod) if pod.active and is_drained(pod) else ()
     is_annotated = DO_NOT_DISRUPT in pod.metadata.annotations
     if is_reschedulable(pod):
-        return _Eviction(pod, queued_pod(pod, cluster.needs(pod)), _eviction_cost(pod), budgets, is_annotated)
+        return _Eviction(pod, pod_to_place(pod, cluster.needs(pod)), _eviction_cost(pod), budgets, is_annotated)
     return _Eviction(pod, None, 0, budgets, is_annotated)
 
 
@@ -136,10 +137,10 @@ class DisruptionCandidate:
             for key, pod in pods.items()
         }
         evictions = self._evictions.values()
-        self.queued = [one.queued for one in evictions if one.queued]
-        self.reschedulable = [queued.pod for queued in self.queued]
-        self.needs = tuple(Counter([queued.needs.least_of_node for queued in self.queued]).items())
-        """The least that the queued pods need of a node, each with its number of pods."""
+        self.to_place = [one.to_place for one in evictions if one.to_place]
+        self.reschedulable = [each.pod for each in self.to_place]
+        self.pod_counts = tuple(Counter([each.needs.relaxed_node_needs for each in self.to_place]).items())
+        """Each `relaxed_node_needs` of the pods to place, with its number of pods."""
         self.annotated = [one.pod for one in evictions if one.is_annotated]
         """The pods with `do-not-disrupt`, whatever its value."""
         self._budgets = [(one.pod, one.budgets) for one in evictions if one.budgets]

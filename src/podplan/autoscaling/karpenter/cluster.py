@@ -6,13 +6,13 @@ from functools import cached_property, lru_cache
 
 from podplan.autoscaling import node_pools
 from podplan.autoscaling.base import DRAINS, failed_zones
-from podplan.autoscaling.karpenter import pods, pools
+from podplan.autoscaling.karpenter import pods
 from podplan.autoscaling.karpenter.daemons import DaemonOverhead, DaemonPod, daemon_pods
 from podplan.autoscaling.karpenter.existing_nodes import ExistingNodes
 from podplan.autoscaling.karpenter.memo import Memo
-from podplan.autoscaling.karpenter.offerings import NodePool
 from podplan.autoscaling.karpenter.options import read_options
-from podplan.autoscaling.karpenter.pods import PodNeeds, QueuedPod
+from podplan.autoscaling.karpenter.pods import PodNeeds, PodToPlace
+from podplan.autoscaling.karpenter.pools import NodePool, has_prices, resolve_pools
 from podplan.autoscaling.karpenter.requirements import Requirements
 from podplan.autoscaling.pools import Pool
 from podplan.cluster.plane import ControlPlane
@@ -60,7 +60,7 @@ class ClusterState:
         self.options = caches.options
         self.specs = node_pools.read_node_pools(plane)
         """Those of the NodePools that the cluster has, by name."""
-        self.priced = pools.has_prices(plane)
+        self.priced = has_prices(plane)
         self.nodes = plane.scheduler.nodes
         self.existing = ExistingNodes(plane, self.specs)
         self.memo = Memo()
@@ -70,22 +70,22 @@ class ClusterState:
     @cached_property
     def memo_for_pools(self) -> Memo:
         """For values that hold for as long as the NodePools and the DaemonSets stay as they are."""
-        return self._caches.memos((*self.provisioning, self._daemons), lambda: Memo(_CACHED_SHAPES))
+        return self._caches.memos((*self.provisioning_pools, self._daemons), lambda: Memo(_CACHED_SHAPES))
 
     @cached_property
     def pools(self) -> dict[str, NodePool]:
         """By name, in the order in which Karpenter tries them."""
-        return pools.resolve(self.plane, self.autoscaled, self.specs)
+        return resolve_pools(self.plane, self.autoscaled, self.specs)
 
     @cached_property
-    def provisioning(self) -> list[NodePool]:
+    def provisioning_pools(self) -> list[NodePool]:
         """The pools that launch nodes for pods."""
         return [one for one in self.pools.values() if one.spec.ready and one.spec.replicas is None]
 
     @cached_property
     def tolerates_preferences(self) -> bool:
         """True if a pod's last relaxation is to tolerate PreferNoSchedule taints."""
-        return any(taint.effect == PREFER_NO_SCHEDULE for pool in self.provisioning for taint in pool.taints)
+        return any(taint.effect == PREFER_NO_SCHEDULE for pool in self.provisioning_pools for taint in pool.taints)
 
     @cached_property
     def failed_zones(self) -> frozenset[str]:
@@ -128,9 +128,9 @@ class ClusterState:
         """Return what a pod needs before any preference is relaxed."""
         return self._caches.needs(self.plane.scheduler.shape(pod))
 
-    def queued(self, waiting: Iterable[Pod]) -> list[QueuedPod]:
+    def to_place(self, waiting: Iterable[Pod]) -> list[PodToPlace]:
         """Return pods as a plan takes them."""
-        return [pods.queued_pod(pod, self.needs(pod)) for pod in waiting]
+        return [pods.pod_to_place(pod, self.needs(pod)) for pod in waiting]
 
     def volume_alternatives(self, shape: PodShape) -> list[Requirements]:
         return self.memo((ClusterState.volume_alternatives, shape), lambda: pods.volume_alternatives(self.plane, shape))

@@ -98,8 +98,9 @@ class Consolidator:
         """Return the command that removes these nodes together, if there is one."""
         limit = _cost(candidates) if self._base.cluster.priced else _CLEARLY_SMALLER * _cost(candidates)
         limit -= _PRICE_TOLERANCE
-        pools = self._precheck.possible_pools(candidates, limit)
-        if pools is None:
+        without_room = self._precheck.pods_without_room(candidates)
+        pools = self._precheck.affordable_pools(without_room, limit)
+        if without_room and (not pools or self._precheck.would_join_planned_node(candidates, without_room)):
             return None
 
         def has_failed(plan: Plan) -> bool:
@@ -118,7 +119,7 @@ class Consolidator:
 
     def _simulate(self, candidates: Sequence[DisruptionCandidate], until: Callable[[Plan], bool] | None = None) -> Plan:
         plan = self._base.without([one.node for one in candidates], self._recently_changed)
-        plan.solve((pod for one in candidates for pod in one.queued), until=until)
+        plan.solve((pod for one in candidates for pod in one.to_place), until=until)
         return plan
 
     def _judge(self, plan: Plan, candidates: Sequence[DisruptionCandidate]) -> DisruptionCommand | Kept:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from podplan.autoscaling.karpenter.offerings import NodePool
 from podplan.autoscaling.karpenter.pods import node_terms
+from podplan.autoscaling.karpenter.pools import NodePool
 from podplan.autoscaling.karpenter.requirements import incompatibility
 from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod

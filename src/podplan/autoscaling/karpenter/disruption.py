@@ -46,8 +46,7 @@ def _explainer(cluster: ClusterState) -> Callable[[str], str]:
     @cache
     def explain(name: str) -> str:
         result = obstacles().consolidator.explain([one for one in obstacles().candidates if one.name == name])
-        assert isinstance(result, Kept)
-        return result.message
+        return result.message if isinstance(result, Kept) else "Can't consolidate the node"
 
     return explain
 

@@ -6,7 +6,8 @@ import msgspec
 from msgspec.structs import replace
 
 from podplan.autoscaling import catalog, node_pools
-from podplan.autoscaling.karpenter.offerings import NodePool, may_have
+from podplan.autoscaling.karpenter.offerings import may_have
+from podplan.autoscaling.karpenter.pools import NodePool
 from podplan.autoscaling.karpenter.requirements import ALIASES, values_of
 from podplan.autoscaling.node_pools import NodeClaimSpec, NodePoolSpec, node_class_hash, seconds_of
 from podplan.cluster.plane import ControlPlane

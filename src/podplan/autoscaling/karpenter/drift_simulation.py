@@ -38,7 +38,7 @@ def _solve_in_rounds(plan: Plan, pods: list[Pod]) -> None:
     """
     while True:
         earlier = set(plan.new_nodes)
-        plan.solve(plan.cluster.queued(pods))
+        plan.solve(plan.cluster.to_place(pods))
         pods = [pod for pod in pods if pod.key in plan.errors]
         claims = [claim for claim in plan.new_nodes if claim not in earlier]
         if not pods or not claims:

@@ -8,8 +8,8 @@ from podplan.autoscaling.estimator import estimate
 from podplan.autoscaling.karpenter import launching
 from podplan.autoscaling.karpenter.cluster import NODES, ClusterState
 from podplan.autoscaling.karpenter.node_claims import NodeClaim, Refusal
-from podplan.autoscaling.karpenter.offerings import NodePool
 from podplan.autoscaling.karpenter.plans import NO_TYPES, Plan
+from podplan.autoscaling.karpenter.pools import NodePool
 from podplan.autoscaling.karpenter.provisioning import message_in_dump, note_assumptions
 from podplan.autoscaling.pools import Pool, name_prefix
 from podplan.controllers.nodes.registration import NodeTemplate

@@ -8,8 +8,8 @@ from podplan.autoscaling.karpenter import drift, launching
 from podplan.autoscaling.karpenter.candidates import DISRUPTED, candidates_of, grace_seconds
 from podplan.autoscaling.karpenter.cluster import ClusterState
 from podplan.autoscaling.karpenter.node_claims import NodeClaim
-from podplan.autoscaling.karpenter.offerings import NodePool
 from podplan.autoscaling.karpenter.plans import Plan
+from podplan.autoscaling.karpenter.pools import NodePool
 from podplan.model.nodes import Node
 
 _FINALIZER = "karpenter.sh/termination"

@@ -7,8 +7,8 @@ from podplan.autoscaling.base import NewNode
 from podplan.autoscaling.karpenter import drift
 from podplan.autoscaling.karpenter.cluster import ClusterState
 from podplan.autoscaling.karpenter.node_claims import NodeClaim
-from podplan.autoscaling.karpenter.offerings import CAPACITY_TYPES, INITIALIZED, NodePool, OfferingRow
-from podplan.autoscaling.karpenter.pools import dump_nodes
+from podplan.autoscaling.karpenter.offerings import CAPACITY_TYPES, INITIALIZED, OfferingRow
+from podplan.autoscaling.karpenter.pools import NodePool, dump_nodes
 from podplan.autoscaling.karpenter.providers import Provider
 from podplan.autoscaling.karpenter.requirements import ALIASES, EBS_ZONE, Requirements
 from podplan.autoscaling.node_pools import POOL_LABEL

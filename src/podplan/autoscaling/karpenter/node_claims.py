@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from podplan.autoscaling.karpenter.cluster import ClusterState
-from podplan.autoscaling.karpenter.offerings import NodePool
 from podplan.autoscaling.karpenter.pods import NodeNeeds, PodNeeds
+from podplan.autoscaling.karpenter.pools import NodePool
 from podplan.autoscaling.karpenter.requirements import ANY, Requirements, describe, incompatibility, merged
 from podplan.autoscaling.karpenter.topology import PlannedNode, TopologyGroup
 from podplan.model.instance_types import CAPACITY_TYPE
@@ -76,17 +76,17 @@ class NodeClaim:
         self, pod: Pod, needs: PodNeeds, groups: Sequence[TopologyGroup]
     ) -> tuple[Requirements, Mask] | Refusal:
         """Return the requirements and offerings that the node would have with the pod, or why it cannot take it."""
-        of_node = needs.of_node
-        if of_node in self._refused:
+        node_needs = needs.node_needs
+        if node_needs in self._refused:
             return _CANNOT_JOIN
-        if taints := untolerated(self.pool.taints, of_node.tolerations, EFFECTS):
-            return self._refuse_always(of_node, Refusal(f"did not tolerate taint (taint={taints[0]})"))
-        if reason := incompatibility(self.requirements, of_node.requirements, self.pool.is_well_known):
-            return self._refuse_always(of_node, Refusal(f"incompatible requirements, {reason}"))
-        large_enough = self._large_enough(of_node)
+        if taints := untolerated(self.pool.taints, node_needs.tolerations, EFFECTS):
+            return self._refuse_always(node_needs, Refusal(f"did not tolerate taint (taint={taints[0]})"))
+        if reason := incompatibility(self.requirements, node_needs.requirements, self.pool.is_well_known):
+            return self._refuse_always(node_needs, Refusal(f"incompatible requirements, {reason}"))
+        large_enough = self._large_enough(node_needs)
         if self.pods and not np.count_nonzero(large_enough):
-            return self._refuse_always(of_node, _CANNOT_JOIN)
-        with_pod = merged(self.requirements, of_node.requirements)
+            return self._refuse_always(node_needs, _CANNOT_JOIN)
+        with_pod = merged(self.requirements, node_needs.requirements)
         result: tuple[Requirements, Mask] | Refusal = _CANNOT_JOIN
         for of_volumes in self._cluster.volume_alternatives(needs.shape):
             if reason := incompatibility(with_pod, of_volumes, self.pool.is_well_known):
@@ -96,7 +96,7 @@ class NodeClaim:
             if isinstance(requirements, Refusal):
                 result = requirements
                 continue
-            result = self._with_offerings(of_node, requirements, large_enough)
+            result = self._with_offerings(node_needs, requirements, large_enough)
             if not isinstance(result, Refusal):
                 break
         return result
@@ -105,7 +105,7 @@ class NodeClaim:
         """Put a pod on the node, with what `narrowed` returned for it."""
         self.requirements, self.offerings = requirements, offerings
         self.pods.append(pod)
-        self.requests = self._requests_with(needs.of_node)
+        self.requests = self._requests_with(needs.node_needs)
         self._host_ports += needs.shape.host_ports
 
     def _requests_with(self, needs: NodeNeeds) -> Amounts:

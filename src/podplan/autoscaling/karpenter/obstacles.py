@@ -177,7 +177,7 @@ class Obstacles:
             if claim := forced.static_node(plan, one.pool):
                 return DisruptionCommand("Drifted", [one], [claim])
             return Kept(Obstacle.POOL, BLOCKED, f"NodePool {one.pool.name} can launch no node in its place")
-        plan.solve(queued for queued in one.queued if not protected_until(self._plane, queued.pod))
+        plan.solve(each for each in one.to_place if not protected_until(self._plane, each.pod))
         if plan.errors:
             return consolidation.unplaced_pods(plan, BLOCKED)
         return DisruptionCommand("Drifted", [one], plan.new_nodes, plan.on_existing)

@@ -10,8 +10,8 @@ import numpy as np
 from podplan.autoscaling.base import REPLACEMENTS, NewNode
 from podplan.autoscaling.karpenter.cluster import NODES, ClusterState, counted_in_limits
 from podplan.autoscaling.karpenter.node_claims import NodeClaim, Refusal
-from podplan.autoscaling.karpenter.offerings import NodePool
-from podplan.autoscaling.karpenter.pods import NodeNeeds, PodNeeds, QueuedPod, why_ignored
+from podplan.autoscaling.karpenter.pods import NodeNeeds, PodNeeds, PodToPlace, why_ignored
+from podplan.autoscaling.karpenter.pools import NodePool
 from podplan.autoscaling.karpenter.topology import Topology, TopologyGroup
 from podplan.autoscaling.node_pools import POOL_LABEL
 from podplan.model.nodes import Node
@@ -43,7 +43,7 @@ class Plan:
         """By the pod's key, the refusal of each pool."""
         self.open_nodes = cluster.existing.staying
         """A mask of the existing nodes that may be given pods."""
-        self._pools = cluster.provisioning
+        self._pools = cluster.provisioning_pools
         self._limited = True
         self._present = cluster.existing.staying
         self._topology = Topology(cluster, self._present)
@@ -76,7 +76,7 @@ class Plan:
             row = self.cluster.nodes.rows.get(destination)
             if row is None or not self.open_nodes[row]:
                 return False
-            if any(self._free_of(resource)[row] < amount for resource, amount in needs.of_node.requests.items()):
+            if any(self._free_of(resource)[row] < amount for resource, amount in needs.node_needs.requests.items()):
                 return False
             self._add_to_existing(pod, needs, row)
             return True
@@ -111,13 +111,13 @@ class Plan:
         self.open_nodes, self.launched = self.cluster.nodes.full(False), []
         return self
 
-    def solve(self, pods: Iterable[QueuedPod], *, until: Callable[["Plan"], bool] | None = None) -> None:
+    def solve(self, pods: Iterable[PodToPlace], *, until: Callable[["Plan"], bool] | None = None) -> None:
         """Place the pods, largest first. Stop early if `until` becomes true of the plan."""
         queue = deque(sorted(pods, key=attrgetter("order")))
         failed: dict[PodNeeds, list[Refusal]] = {}  # since a pod was last placed
         failures_in_a_row = 0
         while failures_in_a_row < len(queue) and not (until and until(self)):
-            pod, needs, _ = queued = queue.popleft()
+            pod, needs, _ = entry = queue.popleft()
             refusals = failed.get(needs) or self.place(pod, needs)
             if not refusals:
                 self.errors.pop(pod.key, None)
@@ -126,7 +126,7 @@ class Plan:
                 continue
             self.errors[pod.key] = failed[needs] = refusals
             if not refusals[0].is_final:
-                queue.append(queued)
+                queue.append(entry)
                 failures_in_a_row += 1
 
     def place(self, pod: Pod, unrelaxed: PodNeeds) -> list[Refusal]:
@@ -180,7 +180,7 @@ class Plan:
 
     def _first_fit(self, needs: PodNeeds, groups: Sequence[TopologyGroup]) -> int | None:
         """Return the row of the first existing node that takes the pod."""
-        fits = self.with_room_for(needs.of_node)
+        fits = self.with_room_for(needs.node_needs)
         if not np.count_nonzero(fits):
             return None
         if needs.shape.claims:
@@ -216,7 +216,7 @@ class Plan:
         if self._needs_initialized_nodes and self.cluster.existing.starting[row]:
             return [_uninitialized(f"node/{node.name}")]
         self.on_existing[pod.key] = node
-        for resource, amount in needs.of_node.requests.items():
+        for resource, amount in needs.node_needs.requests.items():
             self._free[resource][row] -= amount
         if needs.shape.host_ports or needs.shape.claims:
             added = self._added.get(row, {})

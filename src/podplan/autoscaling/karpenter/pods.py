@@ -183,7 +183,7 @@ class PodNeeds:
         if preferred := spec.affinity.node_affinity.preferred:
             heaviest = max(preferred, key=lambda term: term.weight)
             requirements = merged(requirements, requirements_from(heaviest.preference.match_expressions))
-        self.of_node = _node_needs(shape, spec.tolerations, requirements)
+        self.node_needs = _node_needs(shape, spec.tolerations, requirements)
         """Its requirements include those of the heaviest preferred term."""
         self.rules = [
             *(_spread_rule(shape, spec, constraint) for constraint in spec.topology_spread_constraints),
@@ -203,11 +203,11 @@ class PodNeeds:
         return PodNeeds(self.shape, replace(self.spec, tolerations=(*self.spec.tolerations, _TOLERATES_PREFERENCES)))
 
     @cached_property
-    def least_of_node(self) -> tuple[NodeNeeds, ...]:
+    def relaxed_node_needs(self) -> tuple[NodeNeeds, ...]:
         """A node that takes the pod at any stage of relaxation meets one of these."""
         tolerations = (*self.spec.tolerations, _TOLERATES_PREFERENCES)
         stages = self.stages(tolerate_preferences=False)
-        return tuple(dict.fromkeys(_node_needs(self.shape, tolerations, one.of_node.requirements) for one in stages))
+        return tuple(dict.fromkeys(_node_needs(self.shape, tolerations, one.node_needs.requirements) for one in stages))
 
     def stages(self, *, tolerate_preferences: bool) -> Iterator["PodNeeds"]:
         """Yield these needs, and then ever fewer. The last may tolerate PreferNoSchedule taints."""
@@ -220,7 +220,7 @@ class PodNeeds:
             yield needs._tolerating_preferences
 
 
-class QueuedPod(NamedTuple):
+class PodToPlace(NamedTuple):
     """A pod to be placed."""
 
     pod: Pod
@@ -229,10 +229,10 @@ class QueuedPod(NamedTuple):
     """Lowest for the pod that is placed first: that with most cpu, then with most memory, then the oldest."""
 
 
-def queued_pod(pod: Pod, needs: PodNeeds) -> QueuedPod:
+def pod_to_place(pod: Pod, needs: PodNeeds) -> PodToPlace:
     requests, created = needs.shape.requests, pod.metadata.creation_timestamp
     age = created.timestamp() if created else 0
-    return QueuedPod(pod, needs, (-requests.get("cpu", 0), -requests.get("memory", 0), age, pod.metadata.uid))
+    return PodToPlace(pod, needs, (-requests.get("cpu", 0), -requests.get("memory", 0), age, pod.metadata.uid))
 
 
 def _claim_alternatives(plane: ControlPlane, namespace: str, name: str) -> list[Requirements]:

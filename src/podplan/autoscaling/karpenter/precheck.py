@@ -11,15 +11,17 @@ from functools import reduce
 from operator import or_
 
 from podplan.autoscaling.karpenter.candidates import DisruptionCandidate
-from podplan.autoscaling.karpenter.offerings import NodePool
 from podplan.autoscaling.karpenter.plans import Plan
 from podplan.autoscaling.karpenter.pods import NodeNeeds
+from podplan.autoscaling.karpenter.pools import NodePool
 from podplan.autoscaling.karpenter.requirements import ANY, intersection
 from podplan.model.taints import HARD_EFFECTS, untolerated
 from podplan.scheduler.arrays import Mask
 
 _Alternatives = tuple[NodeNeeds, ...]
-"""A pod's `least_of_node`."""
+"""A pod's `relaxed_node_needs`."""
+
+_PodCounts = dict[_Alternatives, int]
 
 
 def _may_take(pool: NodePool, needs: NodeNeeds) -> bool:
@@ -41,22 +43,25 @@ class Precheck:
         self._open = ~closed
         self._rows: dict[_Alternatives, list[int]] = {}
 
-    def possible_pools(self, candidates: Sequence[DisruptionCandidate], limit: float) -> list[NodePool] | None:
-        """Return the pools that may have a replacement which costs under `limit`, or None if the nodes cannot go."""
+    def pods_without_room(self, candidates: Sequence[DisruptionCandidate]) -> _PodCounts:
+        """Return those of these nodes' pods for which no other node has room."""
         leaving = {self._cluster.nodes.rows[one.name] for one in candidates}
-        without_room: dict[_Alternatives, int] = {}
+        found: _PodCounts = {}
         for one in candidates:
-            for alternatives, count in one.needs:
+            for alternatives, count in one.pod_counts:
                 if leaving.issuperset(self._rows_with_room(alternatives)):
-                    without_room[alternatives] = without_room.get(alternatives, 0) + count
-        if not without_room:
-            return self._cluster.provisioning
-        costs = self._cluster.memo_for_pools(tuple(without_room.items()), lambda: self._least_costs(without_room))
-        pools = [pool for pool, cost in costs.items() if cost < limit]
-        pods = (queued for one in candidates for queued in one.queued if queued.needs.least_of_node in without_room)
-        if not pools or any(self._base.always_has_planned_node_for(pod, needs) for pod, needs, _ in pods):
-            return None
-        return pools
+                    found[alternatives] = found.get(alternatives, 0) + count
+        return found
+
+    def affordable_pools(self, pods: _PodCounts, limit: float) -> list[NodePool]:
+        """Return the pools that may have a node which holds all these pods and costs under `limit`."""
+        costs = self._cluster.memo_for_pools(tuple(pods.items()), lambda: self._least_costs(pods))
+        return [pool for pool, cost in costs.items() if cost < limit]
+
+    def would_join_planned_node(self, candidates: Sequence[DisruptionCandidate], without_room: _PodCounts) -> bool:
+        """Return True if one of the pods without room is sure to be put on a node that is on its way."""
+        pods = (each for one in candidates for each in one.to_place if each.needs.relaxed_node_needs in without_room)
+        return any(self._base.always_has_planned_node_for(pod, needs) for pod, needs, _ in pods)
 
     def _rows_with_room(self, alternatives: _Alternatives) -> list[int]:
         if alternatives not in self._rows:
@@ -64,13 +69,13 @@ class Precheck:
             self._rows[alternatives] = mask.nonzero()[0].tolist()
         return self._rows[alternatives]
 
-    def _least_costs(self, pods: dict[_Alternatives, int]) -> dict[NodePool, float]:
+    def _least_costs(self, pods: _PodCounts) -> dict[NodePool, float]:
         """Return, for each pool that may take the pods, a cost below which no node holds so many of each."""
         requests: Counter[str] = Counter()
         for alternatives, count in pods.items():
             requests.update({resource: count * amount for resource, amount in alternatives[0].requests.items()})
         costs = {}
-        for pool in self._cluster.provisioning:
+        for pool in self._cluster.provisioning_pools:
             if all(any(_may_take(pool, needs) for needs in alternatives) for alternatives in pods):
                 large_enough = self._cluster.overhead(pool).with_room_for(*requests.items())
                 costs[pool] = float(pool.costs[large_enough].min(initial=math.inf))

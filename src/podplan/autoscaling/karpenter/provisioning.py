@@ -10,8 +10,8 @@ from podplan.autoscaling.karpenter.candidates import is_reschedulable, protected
 from podplan.autoscaling.karpenter.cluster import ClusterState
 from podplan.autoscaling.karpenter.memory import NAME, PodOutcome, memory_of
 from podplan.autoscaling.karpenter.node_claims import NodeClaim, Refusal
-from podplan.autoscaling.karpenter.offerings import NodePool
 from podplan.autoscaling.karpenter.plans import Plan
+from podplan.autoscaling.karpenter.pools import NodePool
 from podplan.cluster.observed import autoscaler_events
 from podplan.model.instance_types import INSTANCE_TYPE
 from podplan.model.nodes import Node
@@ -54,7 +54,7 @@ def _no_pool_suits(cluster: ClusterState, pod: Pod) -> bool:
 
     def try_all() -> bool:
         for needs in unrelaxed.stages(tolerate_preferences=cluster.tolerates_preferences):
-            for pool in cluster.provisioning:
+            for pool in cluster.provisioning_pools:
                 claim = NodeClaim(cluster, pool, 0, pool.everything())
                 if pool.rows and not isinstance(claim.narrowed(pod, needs, ()), Refusal):
                     return False
@@ -73,7 +73,7 @@ def plan_for(cluster: ClusterState, waiting: Iterable[Pod]) -> Plan:
     for pod in movable:
         if pod.key not in destinations or not plan.reserve(pod, destinations[pod.key]):
             pods.append(pod)
-    plan.solve(cluster.queued(pods))
+    plan.solve(cluster.to_place(pods))
     return plan
 
 
@@ -138,7 +138,7 @@ def provision(cluster: ClusterState, pods: Sequence[Pod]) -> Decision:
             events.append(NewEvent(pod, reason, outcome.message, warning=not outcome.is_placed))
     pools_used = [claim.pool for claim in plan.new_nodes]
     if any(event.warning for event in events):
-        pools_used = cluster.provisioning
+        pools_used = cluster.provisioning_pools
     for pool in dict.fromkeys(pools_used):
         note_assumptions(cluster, pool)
     memory = replace(memory, last_outcomes=said, relaunches=_relaunches(plan))
@@ -152,7 +152,7 @@ def outcome_alone(cluster: ClusterState, pod: Pod) -> PodOutcome:
 
     def decide() -> PodOutcome:
         plan = Plan(cluster)
-        plan.solve(cluster.queued([pod]))
+        plan.solve(cluster.to_place([pod]))
         outcome = _outcomes(plan)[pod.key]
         for node in launching.launch(cluster, plan.new_nodes):
             if instance_type := node.template.labels.get(INSTANCE_TYPE):

@@ -15,8 +15,8 @@ import numpy as np
 
 from podplan.autoscaling.karpenter.cluster import ClusterState
 from podplan.autoscaling.karpenter.memo import Memo
-from podplan.autoscaling.karpenter.offerings import NodePool
 from podplan.autoscaling.karpenter.pods import NodeFilter, PodNeeds, SelectedPods, TopologyRule, TopologyType
+from podplan.autoscaling.karpenter.pools import NodePool
 from podplan.autoscaling.karpenter.requirements import ANY, Requirements, Values, incompatibility, one_of
 from podplan.model.nodes import HOSTNAME
 from podplan.model.policies import Namespace
@@ -55,7 +55,7 @@ class _CountedNodes:
             self.existing &= cluster.existing.tolerated(node_filter.tolerations)
         if node_filter.terms:
             self.existing &= np.logical_or.reduce([cluster.existing.meeting(dict(term)) for term in node_filter.terms])
-        self.pools = list(filter(self._tolerates, cluster.provisioning))
+        self.pools = list(filter(self._tolerates, cluster.provisioning_pools))
 
     def _tolerates(self, pool: NodePool) -> bool:
         return self._filter.tolerations is None or not untolerated(pool.taints, self._filter.tolerations, EFFECTS)

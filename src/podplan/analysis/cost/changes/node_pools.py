@@ -11,7 +11,7 @@ from podplan.analysis.fixes.commands import is_safe_name
 from podplan.autoscaling import catalog, node_pools
 from podplan.autoscaling.karpenter import providers
 from podplan.autoscaling.karpenter.cluster import cluster_of
-from podplan.autoscaling.karpenter.offerings import NodePool
+from podplan.autoscaling.karpenter.pools import NodePool
 from podplan.autoscaling.node_pools import NEVER, NodePoolBudget, PoolRequirement
 from podplan.autoscaling.pools import Pool
 from podplan.cluster.rendering import to_json
@@ -158,7 +158,7 @@ class _Proposer:
 
 def propose(cluster: RestingCluster, pools: Sequence[Pool]) -> Iterator[ProposedChange]:
     """Yield the changes for those of Karpenter's pools that have nodes, and whose NodePool the dump shows in full."""
-    for offerings in cluster_of(cluster.plane, pools).provisioning:
+    for offerings in cluster_of(cluster.plane, pools).provisioning_pools:
         obj = cluster.plane.store.find(node_pools.KIND, "", offerings.name)
         if obj and is_safe_name(obj.name) and offerings.spec.is_complete and cluster.of_pool(offerings.name):
             proposer = _Proposer(cluster, offerings, obj)
