@@ -343,3 +343,14 @@ def test_a_large_failure_gets_fixes_only_on_request(check, monkeypatch):
     assert "--all-fixes tries them (default/Deployment/web)" in bounded.stderr
     assert "anti-affinity" in unbounded.json()["findings"][0]["fix"]["summary"]
     assert "--all-fixes" not in unbounded.stderr
+
+
+@pytest.mark.parametrize(
+    ("replicas", "form", "shown"),
+    [(40, "markdown", True), (200, "markdown", False), (200, "text", True), (200, "junit", True), (900, "text", False)],
+)
+def test_a_log_gets_a_longer_replay_than_a_comment(check, replicas, form, shown):
+    """The replay names each pod of the lost zone, which has half of them, in about 25 characters."""
+    cluster = zoned("ab", cpu=f"{replicas * 6}m", pods="1000")
+    run = check(cluster, [workload("web", replicas, cpu="10m")], "--rules", "zone-loss", "--no-fixes", "-o", form)
+    assert ("podplan what-if" in run.stdout, "the command is long" in run.stdout) == (shown, not shown)

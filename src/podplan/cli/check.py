@@ -156,7 +156,7 @@ def command(
     if can_grow(plane) and AssumptionName.SCALE_DOWN not in plane.assumptions.without:
         replay += ["--without", AssumptionName.SCALE_DOWN]  # check lets the autoscalers remove no node
     options = Options(rules, budget, shard, "all" if all_fixes else not no_fixes, jobs, registry, policy_file)
-    writer = CheckWriter(replay, every=every) if form == "text" else None
+    writer = CheckWriter(replay, every=every, to_log=not sys.stdout.isatty()) if form == "text" else None
     run = CheckRun(plane, manifests, inputs.namespace, options, progress.show)
     result = _run(run, progress, writer, inputs.kubectl_flags())
     threshold = next((severity for severity in SEVERITIES if severity == fail_on), None)

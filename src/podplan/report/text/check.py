@@ -10,7 +10,9 @@ from podplan.model.words import counted, some
 from podplan.report.text.page import WITHOUT_HINT, Cell, Page, Style, Styled, Subject, workload_title
 
 _STYLES: dict[Severity, Style] = {"error": "bad", "warning": "caution", "note": "dim"}
-_MAX_FINDINGS, _LONGEST_REPLAY = 30, 400
+_MAX_FINDINGS = 30
+_LONGEST_REPLAY, _LONGEST_LOGGED_REPLAY = 1_000, 10_000
+"""In characters. A log gets more than a screen or a comment does, since its reader cannot just run `check` again."""
 
 
 def replay_command(finding: Finding, inputs: Sequence[str] = ()) -> str | None:
@@ -40,8 +42,7 @@ def details(finding: Finding, inputs: Sequence[str] = ()) -> str:
     lines = [f"{workload_title(finding.namespace, finding.workload)}: {finding.message}"]
     if finding.fix:
         lines += ["; ".join([f"Fix: {finding.fix.summary}", *finding.fix.moves]), *finding.fix.steps]
-    if (command := replay_command(finding, inputs)) and len(command) <= _LONGEST_REPLAY:
-        lines.append(f"Replay: {command}")
+    lines += [f"Replay: {command}" for command in _replays([finding], inputs, _LONGEST_LOGGED_REPLAY, every=False)]
     return "\n".join(lines)
 
 
@@ -69,11 +70,11 @@ def headline(result: CheckResult) -> str:
     return f"Checked {counted(len(result.workloads), 'workload')}: {_totals(result)}"
 
 
-def _replays(findings: Sequence[Finding], inputs: Sequence[str], *, every: bool) -> list[str]:
+def _replays(findings: Sequence[Finding], inputs: Sequence[str], longest: int, *, every: bool) -> list[str]:
     """Return the command that reproduces a cause's first finding or, with `every`, each of its findings."""
     commands = filter(None, (replay_command(finding, inputs) for finding in (findings if every else findings[:1])))
-    too_long = "# --all shows the command, which is long"
-    return [command if every or len(command) <= _LONGEST_REPLAY else too_long for command in dict.fromkeys(commands)]
+    too_long = "# the command is long: --all shows it, and -o json has its steps"
+    return [command if every or len(command) <= longest else too_long for command in dict.fromkeys(commands)]
 
 
 def _left_out(result: CheckResult, *, every: bool) -> Iterator[str]:
@@ -98,7 +99,7 @@ def _subject_of(finding: Finding) -> Subject:
     return Subject(workload=f"{finding.namespace}/{finding.workload}", nodes=finding.nodes, rule=finding.rule)
 
 
-def _write_cause(page: Page, findings: Sequence[Finding], inputs: Sequence[str], every: bool) -> None:
+def _write_cause(page: Page, findings: Sequence[Finding], inputs: Sequence[str], longest: int, every: bool) -> None:
     """Write the findings of one cause: the first in full, and what the others add."""
     first, *others = findings
     title = workload_title(first.namespace, first.workload)
@@ -117,7 +118,7 @@ def _write_cause(page: Page, findings: Sequence[Finding], inputs: Sequence[str],
         page.commands(fix.steps, label=" " * 10)
     for finding in others:
         page.prose(f"{finding.rule}: {finding.message}", label="  Also    ")
-    for command in _replays(findings, inputs, every=every):
+    for command in _replays(findings, inputs, longest, every=every):
         page.commands([Styled(command, "dim")], label=Styled("  Replay  ", "dim"))
 
 
@@ -171,7 +172,7 @@ def write_check(page: Page, result: CheckResult, inputs: Sequence[str], *, every
     page.section("Findings")
     causes = by_cause(result.findings)
     for findings in causes if every else causes[:_MAX_FINDINGS]:
-        _write_cause(page, findings, inputs, every)
+        _write_cause(page, findings, inputs, _LONGEST_REPLAY, every)
     if not every:
         _write_omitted_count(page, len(causes))
     _write_coverage(page, result)
@@ -182,8 +183,9 @@ def write_check(page: Page, result: CheckResult, inputs: Sequence[str], *, every
 class CheckWriter:
     """Writes the report for a terminal, either whole or with each finding as soon as it is found."""
 
-    def __init__(self, inputs: Sequence[str] = (), *, every: bool) -> None:
+    def __init__(self, inputs: Sequence[str] = (), *, every: bool, to_log: bool = False) -> None:
         self._inputs, self._every = inputs, every
+        self._longest_replay = _LONGEST_LOGGED_REPLAY if to_log else _LONGEST_REPLAY
         self._header: ClusterSummary | None = None
         self._findings = self._causes = 0
 
@@ -195,7 +197,7 @@ class CheckWriter:
                 self._causes += 1
             if self._every or self._causes <= _MAX_FINDINGS:
                 self._begin_paragraph(page, cluster)
-                _write_cause(page, group, self._inputs, self._every)
+                _write_cause(page, group, self._inputs, self._longest_replay, self._every)
 
     def write_rest(self, page: Page, result: CheckResult, *, interrupted: bool = False) -> None:
         """Write the findings that are not written yet, what was left out, and the totals."""
