@@ -5,6 +5,7 @@ from collections import Counter
 from msgspec import Struct
 from msgspec.structs import replace
 
+from podplan.analysis.drain_risk import drain_risk
 from podplan.analysis.place import NodeState, node_states
 from podplan.analysis.rejections import rejections_of
 from podplan.analysis.spreads import newest
@@ -53,6 +54,8 @@ class NodeExplanation(Struct, frozen=True):
     warnings: list[WarningSummary]
     remedy: str | None = None
     """What would lift the obstacle that `node.kept` names."""
+    risk: str | None = None
+    """With a `remedy`, what would be lost if the node were then drained."""
 
 
 def node_named(plane: ControlPlane, target: str) -> Node | None:
@@ -105,4 +108,5 @@ def explain_node(plane: ControlPlane, node: Node) -> NodeExplanation:
     workloads.sort(key=largest_share, reverse=True)
     next_pods.sort(key=lambda pod: not pod.pending)
     remedy = kept[node.name].remedy if node.name in kept else ""
-    return NodeExplanation(summarize_cluster(plane), state, workloads, next_pods, warnings_of(plane), remedy or None)
+    found = NodeExplanation(summarize_cluster(plane), state, workloads, next_pods, warnings_of(plane))
+    return replace(found, remedy=remedy, risk=drain_risk(plane, node.name)) if remedy else found

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 import pytest
+import yaml
 
 from podplan import Cluster, Plugin
 from podplan.analysis.cost.results import (
@@ -308,3 +309,22 @@ def test_nodes_that_the_given_prices_do_not_cover_are_named(tmp_path):
     warnings = str(cluster.cost(trials=0).warnings)
     assert "has no price for the type" in warnings
     assert f"no label {TYPE}" in warnings
+
+
+def test_advice_to_free_a_node_says_what_is_lost(podplan_cli):
+    cluster = "-c", ROOT / "examples/karpenter.yaml"
+    priced = *cluster, "--instance-types", ROOT / "examples/cost/prices.csv"
+    risk = "a drain of apps-1 now loses default/export for good (no controller)"
+    assert [each["risk"] for each in podplan_cli("cost", *priced, "-o", "json").json()["blocked"]] == [risk]
+    assert f"But {risk}." in podplan_cli("cost", *priced).stdout
+    assert podplan_cli("why", "node/apps-1", *cluster, "-o", "json").json()["risk"] == risk
+
+
+def test_a_change_that_loses_a_bare_pod_is_no_saving(podplan_cli):
+    objects = list(yaml.safe_load_all((ROOT / "examples/karpenter.yaml").read_text()))
+    [export], [only_node] = ([each for each in objects if each["kind"] == kind] for kind in ("Pod", "Node"))
+    only_node["metadata"]["annotations"] = export["metadata"].pop("annotations")
+    prices = "--instance-types", ROOT / "examples/cost/prices.csv"
+    result = podplan_cli("cost", "-c", "-", *prices, "-o", "json", stdin=json.dumps(listing(*objects))).json()
+    assert result["savings"] == []
+    assert "pod default/export is lost for good, having no controller" in [r["because"] for r in result["rejected"]]

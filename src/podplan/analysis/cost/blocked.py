@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from podplan.analysis.cost.bill import BilledNode, CostMeasure, movable_pods
 from podplan.analysis.cost.results import BlockedNode
+from podplan.analysis.drain_risk import drain_risk
 from podplan.autoscaling import controller
 from podplan.autoscaling.base import Kept, Obstacle
 from podplan.autoscaling.karpenter.cluster import cluster_of
@@ -30,7 +31,7 @@ class KeptNode(NamedTuple):
     is_wasted: bool
     """True if it is spare, or if Karpenter would otherwise replace it with a cheaper node."""
 
-    def describe(self) -> BlockedNode:
+    def describe(self, plane: ControlPlane) -> BlockedNode:
         kept = self.kept
         return BlockedNode(
             node=self.billed.node.name,
@@ -39,6 +40,7 @@ class KeptNode(NamedTuple):
             reason=kept.reason,
             message=kept.message,
             remedy=kept.remedy,
+            risk=drain_risk(plane, self.billed.node.name),
         )
 
 

@@ -61,6 +61,8 @@ class BlockedNode(Struct, frozen=True, kw_only=True):
     reason: str
     message: str
     remedy: str
+    risk: str | None = None
+    """What would be lost if the node were then drained."""
 
 
 class FleetNode(Struct, frozen=True, kw_only=True):

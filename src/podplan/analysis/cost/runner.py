@@ -119,7 +119,7 @@ def cost(
         fleets=fleets,
         pools=measure.pools(nodes, without_manifests),
         namespaces=measure.namespaces(nodes, without_manifests),
-        blocked=[each.describe() for each in blocked],
+        blocked=[each.describe(rested) for each in blocked],
         cheapest=cheapest.result,
         savings=tried.savings,
         rejected=tried.rejected,

@@ -7,6 +7,7 @@ from podplan.analysis.cost.bill import BilledNode, CostMeasure
 from podplan.analysis.cost.changes.change import ProposedChange
 from podplan.analysis.cost.results import Rejected, Saving
 from podplan.analysis.cost.runs import SLOW_RULES, FindingKey, Run
+from podplan.analysis.drain_risk import bare_pods
 from podplan.analysis.faults import faults_since
 from podplan.cluster.plane import ControlPlane
 from podplan.model.nodes import Node
@@ -103,6 +104,8 @@ class Trials:
         for fault in faults_since(baseline.faults, run.plane):
             if fault.status == "new":
                 return f"some pods of {fault.workload} in {fault.namespace} no longer run"
+        if lost := set(bare_pods(baseline.plane.all(Pod))).difference(bare_pods(run.plane.all(Pod))):
+            return f"pod {min(lost)} is lost for good, having no controller"
         if self._measure.priced and _unpriced(run.nodes) > _unpriced(baseline.nodes):
             return "it launches nodes that have no price"
         if self._measure.sum(run.nodes) >= self._measure.sum(baseline.nodes) * (1 - _LEAST_SAVING):

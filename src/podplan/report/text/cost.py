@@ -147,6 +147,10 @@ def _write_blocked(page: Page, result: CostResult, every: bool) -> None:
         page.prose(message, label=_INDENT)
         if remedy:
             page.prose(f"To free {'it' if len(nodes) == 1 else 'them'}, {remedy}.", label=_INDENT)
+            risks = [node.risk for node in nodes if node.risk]
+            for risk in _shown(risks, every):
+                page.prose(Styled(f"But {risk}.", "caution"), label=_INDENT)
+            _write_omitted_count(page, risks, "such node", every)
     _write_omitted_count(page, list(by_cause), "cause", every)
 
 

@@ -56,6 +56,8 @@ def write_node(page: Page, found: NodeExplanation, *, every: bool) -> None:
         page.prose(node.kept.message, Styled(f" ({node.kept.reason})", "dim"), label="  Stays: ")
     if found.remedy:
         page.prose(found.remedy, label="  To free it: ")
+    if found.risk:
+        page.prose(Styled(found.risk, "caution"), label="  But: ")
     if node.taints:
         page.line("  Taints: ", ", ".join(node.taints))
     page.gap()
