@@ -1,6 +1,8 @@
 """`replace nodes`: a node pool upgrade, in which new nodes are added and old ones drained and deleted, in waves."""
 
 from collections.abc import Iterator, Mapping
+from datetime import datetime
+from functools import partial
 from itertools import cycle
 from typing import NamedTuple
 
@@ -71,13 +73,19 @@ def _prepare_templates(plane: ControlPlane, nodes: list[Node], options: _Upgrade
     return {name: retyping.with_type(template, new) for name, template in templates.items()}
 
 
-def _add_replacements(context: StepContext, nodes: list[Node], templates: Mapping[str, NodeTemplate]) -> None:
-    """Add the replacement of each node. They take as long to arrive as the nodes of an autoscaler."""
-    plane = context.plane
-    if nodes:
-        clock.run_until(plane, plane.after(plane.assumptions.grow_seconds))
-    for node in nodes:
-        register_node(plane, templates[node.name])
+def _register(template: NodeTemplate, plane: ControlPlane, _: str) -> None:
+    register_node(plane, template)
+
+
+def _launch(plane: ControlPlane, node: Node, templates: Mapping[str, NodeTemplate]) -> datetime:
+    """Launch a node's replacement, and return when it arrives. It takes as long as the node of an autoscaler."""
+    arrival = plane.after(plane.assumptions.grow_seconds)
+    plane.workqueue.add_at(arrival, partial(_register, templates[node.name]), node.name)
+    return arrival
+
+
+def _wait_for(plane: ControlPlane, arrivals: list[datetime]) -> None:
+    clock.run_until(plane, max([plane.now, *arrivals]))
     clock.settle(plane)
 
 
@@ -105,9 +113,8 @@ def _delete_by_force(plane: ControlPlane, blockers: list[Blocker]) -> Iterator[B
         yield replace(each, budgets=tuple(broken))
 
 
-def _drain_or_force(context: StepContext, node: Node, options: _UpgradeOptions, forced: list[Blocker]) -> list[Blocker]:
+def _drain_or_force(plane: ControlPlane, node: Node, options: _UpgradeOptions, forced: list[Blocker]) -> list[Blocker]:
     """Drain a node, and return the pods that block it. If forced, delete those and add them to `forced` instead."""
-    plane = context.plane
     protected = _protected_pods(plane, node)
     if protected and not options.force:
         return protected
@@ -120,25 +127,29 @@ def _drain_or_force(context: StepContext, node: Node, options: _UpgradeOptions, 
 
 
 def _replace_wave(
-    context: StepContext,
+    plane: ControlPlane,
     nodes: list[Node],
     options: _UpgradeOptions,
     templates: Mapping[str, NodeTemplate],
     forced: list[Blocker],
-) -> list[Blocker]:
-    """Replace the nodes of one wave. Return the pods that block the first drain that cannot finish."""
-    plane = context.plane
-    _add_replacements(context, nodes[: options.surge], templates)
-    present = [found for node in nodes if (found := plane.store.get(Node, "", node.name))]
-    for node in present:
-        writes.patch(plane, node, {"spec": {"unschedulable": True}})
-    for node in present:
-        if blockers := _drain_or_force(context, node, options, forced):
-            return blockers
+) -> tuple[int, list[Blocker]]:
+    """Replace the nodes of one wave. Return how many were, and the pods that block the first drain that cannot end."""
+    _wait_for(plane, [_launch(plane, node, templates) for node in nodes[: options.surge]])
+    for node in nodes:
+        if present := plane.store.get(Node, "", node.name):
+            writes.patch(plane, present, {"spec": {"unschedulable": True}})
+    done, blockers, arrivals = 0, list[Blocker](), []
+    for node in nodes:
+        present = plane.store.get(Node, "", node.name)
+        if present and (blockers := _drain_or_force(plane, present, options, forced)):
+            break
         if emptied := plane.store.get(Node, "", node.name):
             deletion.delete(plane, emptied, "replaced")
-    _add_replacements(context, nodes[options.surge :], templates)
-    return []
+        done += 1
+        if done > options.surge:
+            arrivals.append(_launch(plane, node, templates))
+    _wait_for(plane, arrivals)
+    return done, blockers
 
 
 def _describe(each: Blocker) -> str:
@@ -153,7 +164,8 @@ def _replace(context: StepContext, nodes: list[Node], options: _UpgradeOptions) 
     for number, wave in enumerate(waves, 1):
         forced: list[Blocker] = []
         with controller.scale_down_held(plane):
-            blockers = _replace_wave(context, wave, options, templates, forced)
+            replaced, blockers = _replace_wave(plane, wave, options, templates, forced)
+        done += replaced
         context.print(*(f"wave {number} of {len(waves)} forced {_describe(each)}" for each in forced))
         context.forced += forced
         if blockers:
@@ -161,7 +173,6 @@ def _replace(context: StepContext, nodes: list[Node], options: _UpgradeOptions) 
             context.blockers += blockers
             context.print(f"error: wave {number} of {len(waves)} is blocked by {_describe(blockers[0])}")
             break
-        done += len(wave)
     context.print(f"replaced {done} of {len(nodes)} nodes in {go_duration((plane.now - began).total_seconds())}")
 
 
