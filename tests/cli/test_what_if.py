@@ -1,5 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
 
+from podplan.analysis.baseline import ScaledNode
+from podplan.analysis.timeline import EntryReason, TimelineEntry
+from podplan.report.text.what_if_timeline import routine_filter
 from tests.manifests import apart, budget, node, workload
 from tests.test_docs import ROOT
 
@@ -169,3 +174,78 @@ def test_a_forced_upgrade_counts_the_budgets_on_a_node_with_a_do_not_disrupt_pod
     budgets = [budget(name, minAvailable=1) for name in ("batch", "web")]
     cluster = saved(node("a", labels={"karpenter.sh/nodepool": "default"}), batch, workload("web"), *budgets)
     assert what_if("-c", cluster, FORCED_UPGRADE)["broken_budgets"] == ["default/batch", "default/web"]
+
+
+UPGRADE = "replace nodes --all"
+
+
+def with_a_blocked_node(saved):
+    pinned = workload("db", nodeSelector={"kubernetes.io/hostname": "c"})
+    return saved(*map(node, "abcd"), pinned, budget("db", minAvailable=1))
+
+
+@pytest.mark.parametrize(("flags", "added"), [("--surge 3", 3), ("--surge 0 --unavailable 3", 2), ("--surge 2", 4)])
+def test_a_blocked_upgrade_counts_the_nodes_that_it_replaced(what_if, saved, flags, added):
+    result = what_if("-c", with_a_blocked_node(saved), f"{UPGRADE} {flags}")
+    assert [entry["node"] for entry in result["timeline"] if entry["text"] == "replaced"] == ["a", "b"]
+    assert result["steps"][0]["output"][-1].startswith("replaced 2 of 4 nodes")
+    assert len(result["nodes"]) == 4 - 2 + added
+
+
+def test_a_drain_can_use_the_replacement_of_an_earlier_node_of_its_wave(what_if, saved):
+    cluster = saved(node("a"), node("b"), workload("db", 2, affinity=apart("db")), budget("db", minAvailable=1))
+    [step] = what_if("-c", cluster, f"{UPGRADE} --surge 0 --unavailable 2")["steps"]
+    assert (step["ok"], step["output"][-1].startswith("replaced 2 of 2 nodes")) == (True, True)
+
+
+def test_a_dip_after_a_scale_up_is_kept(what_if, saved):
+    cluster = saved(*map(node, "abc"), workload("web", 3))
+    [web] = what_if("-c", cluster, "scale deploy/web --replicas=6", "fail node a")["availability"]
+    assert (web["lowest"], web["lowest_seconds"], web["depth"]) == (4, 300, 0.3333)
+
+
+def test_a_scale_down_that_stays_above_the_start_is_no_dip(what_if, saved):
+    steps = [f"scale deploy/web --replicas={count}" for count in (6, 4, 8)]
+    [web] = what_if("-c", saved(node("a"), workload("web", 3)), *steps)["availability"]
+    assert (web["lowest"], web["lowest_seconds"]) == (3, None)
+
+
+def test_scale_downs_do_not_crowd_out_a_disrupted_workload(podplan_cli, saved):
+    idle = [workload(f"idle-{number}") for number in range(16)]
+    scale = f"scale deploy {' '.join(each['metadata']['name'] for each in idle)} --replicas=0"
+    cluster = saved(node("a"), node("b"), *idle, workload("web", 2), workload("stuck", 2, cpu="9"))
+    table = podplan_cli(
+        "what-if", "-c", cluster, scale, "scale deploy/stuck --replicas=1", "delete pod -l app=web"
+    ).stdout.partition("WORKLOAD")[2]
+    assert table.splitlines()[1].startswith("Deployment/web ")
+
+
+def test_a_missed_deadline_says_whether_the_pods_were_pending_already(what_if, saved):
+    cluster = saved(node("a"), workload("old", cpu="9"))
+    timeline = what_if("-c", cluster, "cordon a", "create deployment new --image=x", "wait 1h")["timeline"]
+    said = {entry["workload"]: "Pending already" in entry["text"] for entry in timeline if entry["kind"] == "workload"}
+    assert said == {"Deployment/old": True, "Deployment/new": False}
+
+
+def test_the_outcome_names_the_workloads_that_the_headline_counts(podplan_cli, saved):
+    cluster = saved(node("a"), workload("one"))
+    steps = "add node b --like a", "wait 1m", "drain a", "--startup-time=20s"
+    report = podplan_cli("what-if", "-c", cluster, *steps, "-o", "markdown").stdout
+    assert "Deployment/one (0 for 20s)" in report.partition("### Outcome")[2].partition("###")[0]
+    cluster = saved(node("a"), node("b"), workload("db", 2, affinity=apart("db")))
+    cut_short = podplan_cli("what-if", "-c", cluster, "fail node a", "--for", "2m")
+    assert "Left short of ready pods: Deployment/db (1/2)" in cut_short.stdout
+
+
+def test_a_replacement_of_several_nodes_is_shown_whole():
+    """Karpenter replaces a and b with new. Without the steps it would have removed b, and later c, and added a node."""
+
+    def entry(seconds, name, reason, anyway=False):
+        return TimelineEntry(seconds, "", "node", reason, node=name, reason=EntryReason(reason), anyway=anyway)
+
+    timeline = [entry(10, name, "Tainted") for name in "ab"]
+    timeline += [entry(130, "new", "Added", True), entry(130, "a", "Deleted"), entry(130, "b", "Deleted", True)]
+    timeline += [entry(200, "c", "Tainted"), entry(320, "later", "Added", True), entry(320, "c", "Deleted", True)]
+    removed = [ScaledNode(name, "pool", anyway=name != "a") for name in "abc"]
+    is_routine = routine_filter(SimpleNamespace(timeline=timeline, nodes_removed=removed, seconds=400))
+    assert [each.node for each in timeline if not is_routine(each)] == ["new", "a", "b"]

@@ -1,7 +1,7 @@
 """What a run did to each workload: the pods that it moved and lost, and how many were ready at each time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from datetime import datetime
 from itertools import pairwise
 from typing import Literal
@@ -54,22 +54,28 @@ class Availability(Struct, frozen=True):
     ready: list[ReadySample]
     """Seconds, and the count of ready pods from then on. Two points at one time are a dip that took no time."""
     lowest: int
-    """The lowest count. For a workload that began with none ready, the lowest since the count first fell."""
+    """The lowest count. For a workload that grew before it lost pods, the lowest since then."""
     lowest_seconds: float | None
-    """The total time spent at `lowest`. None if the count never fell below where it began."""
+    """The total time at `lowest`. None if the count never fell, or only on purpose and not below where it began."""
     lowest_since: float | None
     """If the count ends at a `lowest` to which it fell, the time from which it stayed there."""
     depth: float
-    """How far `lowest` is below the highest count, as a share from 0 to 1. It is 0 if the count never fell."""
+    """The share, from 0 to 1, by which `lowest` is below what it had and still wants. A scale-down alone gives 0."""
+    wanted: int
+    """The pods that it wants at the end."""
     short: bool
     """True if it ends with fewer ready pods than it wants, and than it began with."""
     down: bool
     """True if it still wants pods, and had none ready for some time."""
 
     def worst_first(self) -> tuple[float, ...]:
-        """Return a sort key: the smallest share of ready pods at the end, then the deepest dip, then the longest."""
-        kept = min(self.ready[-1][1] / (self.ready[0][1] or 1), 1)
-        return kept, -self.depth, -(self.lowest_seconds or 0)
+        """Return a sort key: the smallest share of ready pods at the end, then the deepest dip, then the longest.
+
+        Workloads that were only scaled down come last.
+        """
+        kept = min(self.ready[-1][1] / self.wanted, 1) if self.wanted else 1 - self.depth
+        seconds = self.lowest_seconds or 0
+        return kept, -self.depth, -seconds if self.depth else seconds
 
 
 def _add_point(points: list[ReadySample], seconds: float, count: int) -> None:
@@ -85,20 +91,29 @@ def _add_point(points: list[ReadySample], seconds: float, count: int) -> None:
         points.append((seconds, count))
 
 
-def _lowest(points: list[ReadySample], end: float) -> tuple[int, float | None]:
-    """Return the lowest count and the time spent at it, as `Availability` defines them."""
+def _lowest(points: list[ReadySample], end: float, wanted: int, setbacks: Set[float]) -> tuple[int, float | None]:
+    """Return the lowest count and the time spent at it, as `Availability` defines them.
+
+    `setbacks` are the times at which a pod stopped being ready without its controller asking for that.
+    """
     began = points[0][1]
     falls = [number for number, (one, other) in enumerate(pairwise(points), 1) if other[1] < one[1]]
-    judged = points[falls[0] :] if falls else []
-    lowest = min((count for _, count in judged), default=began)
-    if not judged or 0 < began <= lowest:
+    if began and all(count >= began for _, count in points):  # it grew first
+        falls = [number for number in falls if points[number][0] in setbacks and points[number][1] < wanted]
+    if not falls:
         return began, None
+    judged = points[falls[0] :]
+    lowest = min(count for _, count in judged)
     spans = pairwise([*judged, (end, 0)])
     return lowest, sum(stop - start for (start, count), (stop, _) in spans if count == lowest)
 
 
-def _availability(key: WorkloadKey, points: list[ReadySample], end: float, wanted: int) -> Availability:
-    lowest, seconds = _lowest(points, end)
+def _availability(
+    key: WorkloadKey, points: list[ReadySample], end: float, wanted: int, setbacks: Set[float]
+) -> Availability:
+    lowest, seconds = _lowest(points, end, wanted, setbacks)
+    # A bare pod that is lost leaves nothing behind to want it.
+    expected = min(max(count for _, count in points), 1 if key[1].startswith("Pod/") else wanted)
     fell, (last_change, last) = seconds is not None, points[-1]
     return Availability(
         *key,
@@ -106,10 +121,18 @@ def _availability(key: WorkloadKey, points: list[ReadySample], end: float, wante
         lowest=lowest,
         lowest_seconds=seconds,
         lowest_since=last_change if fell and last == lowest else None,
-        depth=round(1 - lowest / max(count for _, count in points), 4) if fell else 0,
+        depth=round(1 - lowest / expected, 4) if fell and lowest < expected else 0,
+        wanted=wanted,
         short=last < min(points[0][1], wanted),
         down=bool(wanted and seconds and lowest == 0),
     )
+
+
+def _is_setback(change: WatchEvent) -> bool:
+    """Return True unless the pod's own controller removed it, or it was a DaemonSet's and its node went."""
+    if change.reason is WriteReason.NODE_GONE:
+        return not (isinstance(change.old, Pod) and change.old.is_daemon)
+    return change.reason not in (WriteReason.SCALED_DOWN, WriteReason.JOB_SUSPENDED, WriteReason.ROLLOUT)
 
 
 def availability(
@@ -122,6 +145,7 @@ def availability(
     """Return the availability of each workload in `at_start`, which has the pods that they began with."""
     counts = {key: sum(pod.ready and pod.state == "Running" for pod in pods) for key, pods in at_start.items()}
     series = {key: [(0.0, count)] for key, count in counts.items()}
+    setbacks: dict[WorkloadKey, set[float]] = defaultdict(set)
     workloads = WorkloadFinder(plane, changes)
     for change in changes:
         if type(change.new or change.old) is not Pod:
@@ -131,13 +155,16 @@ def availability(
         )
         if old == new:
             continue
+        seconds = max((change.time - since).total_seconds(), 0.0)
+        if old and _is_setback(change):
+            setbacks[old].add(seconds)
         for key, gain in ((old, -1), (new, 1)):
             if key in counts:
                 counts[key] += gain
-                _add_point(series[key], max((change.time - since).total_seconds(), 0.0), counts[key])
+                _add_point(series[key], seconds, counts[key])
     end = (plane.now - since).total_seconds()
     wanted = {(state.namespace, state.workload): state.wanted for state in at_end}
-    return [_availability(key, points, end, wanted.get(key, 0)) for key, points in series.items()]
+    return [_availability(key, points, end, wanted.get(key, 0), setbacks[key]) for key, points in series.items()]
 
 
 def entries_by_workload(timeline: Iterable[TimelineEntry]) -> dict[WorkloadKey, list[TimelineEntry]]:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from podplan.analysis.faults import message_of
+from podplan.cluster.owners import pods_under
 from podplan.cluster.plane import ControlPlane, Event, WatchEvent
 from podplan.cluster.reasons import WriteReason
 from podplan.cluster.rendering import timestamp
@@ -198,7 +199,7 @@ class _TimelineBuilder:
 
     def __init__(self, plane: ControlPlane, changes: Sequence[WatchEvent], since: datetime) -> None:
         self.entries: list[TimelineEntry | None] = []
-        self._workloads, self._since = WorkloadFinder(plane, changes), since
+        self._plane, self._workloads, self._since = plane, WorkloadFinder(plane, changes), since
         self._now: datetime | None = None
         self._when = 0.0, ""
         self._latest: dict[str, int] = {}
@@ -217,7 +218,14 @@ class _TimelineBuilder:
         elif isinstance(old, Node | None) and isinstance(new, Node | None):
             self._add_node_change(old, new, _cause_of(change))
         elif new and _past_progress_deadline(new) and not _past_progress_deadline(old):
-            self.add_workload_entry(change.time, new, "rollout has passed its progress deadline")
+            text = "rollout has passed its progress deadline"
+            if any(map(self._was_pending_at_start, pods_under(self._plane.store, new))):
+                text += ", with pods that were Pending already"
+            self.add_workload_entry(change.time, new, text)
+
+    def _was_pending_at_start(self, pod: Pod) -> bool:
+        created = pod.metadata.creation_timestamp or self._plane.began
+        return pod.status.phase == "Pending" and (created < self._since or created <= self._plane.began)
 
     def add_workload_entry(self, time: datetime, obj: Object, text: str) -> None:
         self._move_to(time)

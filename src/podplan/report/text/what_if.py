@@ -27,6 +27,8 @@ def describe_dip(each: Availability) -> Styled:
         how_long = f"from +{span(each.lowest_since)} on"
     else:
         how_long = f"for {span(each.lowest_seconds)}" if each.lowest_seconds else "for a moment"
+    if not each.depth:
+        return Styled(f"{each.lowest} {how_long}", "plain")
     return Styled(f"{each.lowest} {how_long}", "caution" if each.lowest else "bad")
 
 
@@ -44,6 +46,12 @@ def _affected(result: WhatIf) -> list[Availability]:
     return [each for each in result.availability if (each.namespace, each.workload) in changed]
 
 
+def _worst_first(workloads: Sequence[Availability], faults: Sequence[Fault]) -> list[Availability]:
+    """Sort the workloads. One that only has the faults that it began with comes last."""
+    old = {(fault.namespace, fault.workload) for fault in faults if fault.status == "already there"}
+    return sorted(workloads, key=lambda w: ((w.namespace, w.workload) in old and not w.depth, w.worst_first()))
+
+
 def _is_empty(cell: Cell) -> bool:
     return not (cell if isinstance(cell, str) else cell.text)
 
@@ -57,7 +65,7 @@ def _write_workloads(page: Page, result: WhatIf, every: bool) -> None:
     chosen = result.availability if every else _affected(result)
     rest = 0 if every else max(len(chosen) - _MAX_WORKLOADS, 0)
     if rest or every:
-        chosen = sorted(chosen, key=Availability.worst_first)[: len(chosen) - rest]
+        chosen = _worst_first(chosen, result.faults)[: len(chosen) - rest]
     rows: list[list[Cell]] = []
     for each in chosen:
         key, ready = (each.namespace, each.workload), each.ready[-1][1]
@@ -106,6 +114,22 @@ def _write_failures(page: Page, result: WhatIf, every: bool) -> None:
         causes = [*(row.what.text for row in blocker_rows(step)), *step.errors]
         if causes:
             page.prose(Styled(causes[0], "bad"), label=f"Step {number}: ")
+
+
+def _write_unready(page: Page, result: WhatIf, every: bool) -> None:
+    """Name the workloads that the headline counts. One that is short is left to its fault or loss, if it has one."""
+    explained = {(fault.namespace, fault.workload) for fault in result.faults if fault.status == "new"}
+    explained |= {(lost.namespace, lost.workload) for lost in result.lost}
+    down, short = [], []
+    for each in sorted(result.availability, key=Availability.worst_first):
+        title = workload_title(each.namespace, each.workload)
+        if each.down:
+            down.append(f"{title} ({describe_dip(each).text})")
+        elif each.short and (each.namespace, each.workload) not in explained:
+            short.append(f"{title} ({each.ready[-1][1]}/{each.wanted})")
+    for label, names in (("Down to none ready: ", down), ("Left short of ready pods: ", short)):
+        if names:
+            page.prose(Styled(some(names, width=100, every=every), "caution"), label=label)
 
 
 def _scaling(result: WhatIf, *, anyway: bool) -> str:
@@ -216,7 +240,7 @@ def _headline(result: WhatIf) -> Styled:
         text += f"; {counted(len(left_out), 'resource')} not checked"
     if not result.ok:
         return Styled(text, "bad")
-    dipped = any(each.lowest_seconds for each in result.availability)
+    dipped = any(each.depth and each.lowest_seconds for each in result.availability)
     is_in_doubt = left_out or not result.settled
     return Styled(text, "caution" if result.lost or short or dipped or is_in_doubt else "good")
 
@@ -230,6 +254,7 @@ def write_what_if(page: Page, result: WhatIf, *, every: bool) -> None:
     page.section("Outcome")
     _write_totals(page, result)
     _write_failures(page, result, every)
+    _write_unready(page, result, every)
     _write_scaling(page, result)
     _write_losses(page, result, every)
     for hindrance in result.hindrances:

@@ -17,18 +17,38 @@ from podplan.steps.runner import StepResult
 _MAX_LINES, _MAX_LOOP_ROUNDS = 5, 2
 
 
+def _nodes_of_caused_removals(result: WhatIf) -> set[str | None]:
+    """Return the nodes that go or come together with one whose removal the steps caused.
+
+    An autoscaler taints at one instant all the nodes that it removes together, and adds their replacement before it
+    deletes them.
+    """
+    tainted, added, deleted = (
+        {entry.node: entry.seconds for entry in result.timeline if entry.reason is reason and entry.kind == "node"}
+        for reason in (EntryReason.TAINTED, EntryReason.ADDED, EntryReason.DELETED)
+    )
+    caused = [node.name for node in result.nodes_removed if not node.anyway and node.name in tainted]
+    spans = {tainted[name]: deleted.get(name, result.seconds) for name in caused}
+    found = {name for name, seconds in tainted.items() if seconds in spans}
+    return found | {name for name, seconds in added.items() if any(a < seconds <= b for a, b in spans.items())}
+
+
 def routine_filter(result: WhatIf) -> Callable[[TimelineEntry], bool]:
     """Return a test for entries that need not be shown.
 
     Those are DaemonSets' pods that come and go with their nodes, the taints that an autoscaler puts on a node before it
-    removes it, and what it would have done anyway. An eviction is still shown if its replacement is.
+    removes it, and what it would have done anyway. An eviction is still shown if its replacement is, and a removal
+    of several nodes is shown whole.
     """
     removed = {node.name for node in result.nodes_removed}
     added = {entry.node for entry in result.timeline if entry.reason is EntryReason.ADDED}
     rolled = {(e.namespace, e.workload) for e in result.timeline if e.kind == "stopped" and not went_with_its_node(e)}
     replaced = {(e.namespace, e.workload) for e in result.timeline if e.kind in ("pending", "started") and not e.anyway}
+    together = _nodes_of_caused_removals(result)
 
     def routine(entry: TimelineEntry) -> bool:
+        if entry.kind == "node" and entry.reason in (EntryReason.ADDED, EntryReason.DELETED) and entry.node in together:
+            return False
         if entry.anyway and not (entry.kind == "stopped" and (entry.namespace, entry.workload) in replaced):
             return True
         if entry.reason in (EntryReason.TAINTED, EntryReason.UNTAINTED) and entry.node in removed:
