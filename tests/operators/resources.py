@@ -44,7 +44,7 @@ def kafka(**spec):
 
 def node_pool(cpu="1", count=3):
     storage = {"type": "jbod", "volumes": [{"id": 0, "type": "persistent-claim", "size": "1Gi"}]}
-    spec = {"replicas": count, "resources": asks(cpu), "storage": storage}
+    spec = {"replicas": count, "roles": ["broker"], "resources": asks(cpu), "storage": storage}
     return resource("kafka.strimzi.io/v1beta2", "KafkaNodePool", spec, labels={"strimzi.io/cluster": "k"})
 
 

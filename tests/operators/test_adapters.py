@@ -113,8 +113,13 @@ def test_kafka_has_one_budget_over_its_pools_and_passes_its_pod_template_on():
 
 
 def test_kafka_without_pools_has_its_own_brokers_and_zookeepers():
-    plane = play(CLUSTER, r.kafka(kafka={"replicas": 2}, zookeeper={"replicas": 1}))
+    plane = play(CLUSTER, r.kafka(kafka={"replicas": 2}, zookeeper={"replicas": 1, "storage": {"type": "ephemeral"}}))
     assert names(plane) == ["k-kafka-0", "k-kafka-1", "k-zookeeper-0"]
+
+
+def test_rays_maximum_wins_over_its_minimum():
+    plane = play(CLUSTER, r.ray(group={"minReplicas": 4, "maxReplicas": 1}))
+    assert len(active(plane)) == 2  # with the head
 
 
 def test_elasticsearch_defaults_to_two_gibibytes_and_keeps_its_only_master():

@@ -63,6 +63,13 @@ class Warnings:
             self._subjects, self._topics = earlier
             self.update(record)
 
+    def withdraw(self, message: str, subject: str) -> None:
+        """Take back a warning about one subject, which no longer holds."""
+        subjects = self._subjects.get(message, {})
+        subjects.pop(subject, None)
+        if not subjects:
+            self._subjects.pop(message, None)
+
     def forget(self, subject: str) -> None:
         """Free the name of a subject that no longer exists, unless it is shown as an example. It is still counted."""
         for message, subjects in self._subjects.items():

@@ -10,7 +10,15 @@ from podplan.cluster.store import Ref, ref_of
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.workloads import pod_control
 from podplan.controllers.workloads.operators import registry
-from podplan.controllers.workloads.operators.state import DESIRED, KINDS, LOST_PODS, PODS_CREATED, REPLICAS, UNREADABLE
+from podplan.controllers.workloads.operators.state import (
+    DESIRED,
+    KINDS,
+    LOST_PODS,
+    PODS_CREATED,
+    REPLICAS,
+    UNREADABLE,
+    WARNED,
+)
 from podplan.model.base import Object
 from podplan.model.custom_kinds import WorkloadAdapter
 from podplan.model.errors import ApiError, InputError
@@ -48,8 +56,7 @@ def _sync(plane: ControlPlane, resource: Object) -> None:
         DESIRED(plane)[ref] = now, desired.desired_in_dump(plane, adapter, resource)
         _report_assumptions(plane, resource)
         if not inferred(resource):
-            for cause in adapter.warnings(now.fields, plane.store):
-                plane.warnings.add(cause, resource.key)
+            _replace_warnings(plane, resource, tuple(adapter.warnings(now.fields, plane.store)))
     now, before = DESIRED(plane)[ref]
     pod_control.clear_failed_create(plane, resource)
     try:
@@ -71,6 +78,15 @@ def check_readable(plane: ControlPlane, resource: Object) -> None:
         from podplan.controllers.workloads.operators.desired import desired_of
 
         desired_of(adapter, resource, plane.store)
+
+
+def _replace_warnings(plane: ControlPlane, resource: Object, causes: tuple[str, ...]) -> None:
+    """Give an adapter's warnings in place of its last ones: what a resource lacked may be in a later manifest."""
+    for cause in WARNED(plane).get(ref_of(resource), ()):
+        plane.warnings.withdraw(cause, resource.key)
+    WARNED(plane)[ref_of(resource)] = causes
+    for cause in causes:
+        plane.warnings.add(cause, resource.key)
 
 
 def _report_assumptions(plane: ControlPlane, resource: Object) -> None:
@@ -132,6 +148,7 @@ def _forget(plane: ControlPlane, ref: Ref, uid: str) -> None:
     LOST_PODS(plane).pop(ref, None)
     REPLICAS(plane).pop(ref, None)
     UNREADABLE(plane).pop(ref, None)
+    WARNED(plane).pop(ref, None)
     for key in [key for key in PODS_CREATED(plane) if key[0] == uid]:
         del PODS_CREATED(plane)[key]
 

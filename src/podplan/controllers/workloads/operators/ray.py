@@ -3,6 +3,7 @@
 The source is kuberay's ray-operator/controllers/ray/raycluster_controller.go, common/pod.go and utils/util.go.
 """
 
+from collections.abc import Iterator
 from typing import Literal
 
 from podplan.cluster.store import Store
@@ -38,7 +39,7 @@ class _WorkerGroup(Part, frozen=True):
     def pods(self) -> int:
         if self.suspend:
             return 0
-        return max(self.min_replicas, min(self.replicas, self.max_replicas)) * self.num_of_hosts
+        return min(max(self.replicas, self.min_replicas), self.max_replicas) * self.num_of_hosts
 
 
 class _AutoscalerOptions(Part, frozen=True):
@@ -85,4 +86,12 @@ def _pod_sets(cluster: RayCluster, store: Store) -> list[PodSet]:
     return [each._replace(replicas=0) for each in pod_sets] if spec.suspend else pod_sets
 
 
-ADAPTERS = {"RayCluster": Adapter(RayCluster, _pod_sets)}
+def _warnings(cluster: RayCluster, store: Store) -> Iterator[str]:
+    if any(group.min_replicas > group.max_replicas for group in cluster.spec.worker_group_specs):
+        yield (
+            "a worker group's minReplicas is over its maxReplicas: KubeRay refuses that from 1.6, and podplan uses"
+            " maxReplicas, as earlier releases do"
+        )
+
+
+ADAPTERS = {"RayCluster": Adapter(RayCluster, _pod_sets, warnings=_warnings)}

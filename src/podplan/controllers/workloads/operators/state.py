@@ -19,3 +19,4 @@ REPLICAS = ControllerState[Ref, int]("pods that resources should have")
 """It has no entry for a resource that runs to completion."""
 UNREADABLE = ControllerState[Ref, str]("resources that their adapters cannot read")
 """The error, by resource."""
+WARNED = ControllerState[Ref, tuple[str, ...]]("warnings that adapters last gave about resources")

@@ -207,19 +207,31 @@ def _budgets(kafka: Kafka, store: Store) -> dict[str, Json]:
     return budgets
 
 
+def _is_running(store: Store, namespace: str, kafka: str) -> bool:
+    """Return True if a Kafka has a StrimziPodSet, which shows that it works even if the dump lacks its other parts."""
+    return any(each.name.startswith(f"{kafka}-") for each in store.list_kind(_POD_SET, namespace))
+
+
 def _kafka_warnings(kafka: Kafka, store: Store) -> Iterator[str]:
+    namespace = kafka.metadata.namespace
+    has_nodes = kafka.spec.kafka.replicas or any(pool.spec.replicas for pool in _pools(store, namespace, kafka.name))
+    if not has_nodes and not _is_running(store, namespace, kafka.name):
+        yield f"Strimzi refuses a Kafka with no replicas, of its own or in a KafkaNodePool whose {_CLUSTER} names it"
     for name, component in (
         ("cruise-control", kafka.spec.cruise_control),
         ("entity-operator", kafka.spec.entity_operator),
         ("kafka-exporter", kafka.spec.kafka_exporter),
     ):
-        if component.may_not_fit and not store.get(Deployment, kafka.metadata.namespace, f"{kafka.name}-{name}"):
+        if component.may_not_fit and not store.get(Deployment, namespace, f"{kafka.name}-{name}"):
             yield f"podplan does not place Strimzi's {name} pod, and cannot tell whether it fits"
 
 
 def _pool_warnings(pool: KafkaNodePool, store: Store) -> Iterator[str]:
-    if _CLUSTER not in pool.metadata.labels:
+    namespace, kafka = pool.metadata.namespace, pool.metadata.labels.get(_CLUSTER)
+    if kafka is None:
         yield f"Strimzi ignores a KafkaNodePool without the label {_CLUSTER}, though podplan places its pods"
+    elif not store.find(_KAFKA, namespace, kafka) and not _is_running(store, namespace, kafka):
+        yield f"podplan finds no Kafka that the label {_CLUSTER} names: without one, Strimzi makes none of these pods"
 
 
 ADAPTERS: dict[str, Adapter[Any]] = {
