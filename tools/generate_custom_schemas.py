@@ -2,7 +2,7 @@
 
 CLONES says where each project's git clone is, such as `~/src/{owner}/{name}`. A kind's schema allows whatever its
 CustomResourceDefinition allows in any minor release since 2023, or at the revision below. That of an operator's kind
-has only the places that its adapter reads, and the names of the other fields there.
+has only the places that its adapter reads, with their rules, and the names of the other fields there.
 """
 
 import json
@@ -111,6 +111,14 @@ def plain_type(node: Json) -> str | None:
     return SCALARS.get(node.get("type", ""))
 
 
+def value_rules(node: Json) -> Json:
+    """Return the range or the choices of a scalar, or of the items of a list."""
+    rules = {keyword: node[keyword] for keyword in ("enum", "minimum", "maximum") if keyword in node}
+    if "items" in node and (of_items := value_rules(node["items"])):
+        rules["items"] = of_items
+    return rules
+
+
 def narrowed(node: Json, read: Json | str) -> Json:
     """Return the part of a schema that an adapter reads. The other fields there get an empty schema."""
     if read and isinstance(read, str):
@@ -119,14 +127,18 @@ def narrowed(node: Json, read: Json | str) -> Json:
             result["properties"] = {name: {} for name in added}
         return result | ({PRESERVES: True} if node.get("items", node).get(PRESERVES) else {})
     if not read:
-        return {"format": plain} if (plain := plain_type(node)) else {"type": node.get("type", "object")}
+        plain = plain_type(node)
+        return {"format": plain, **value_rules(node)} if plain else {"type": node.get("type", "object")}
     if "items" in node:
         return {"items": narrowed(node["items"], read)}
     if "properties" not in node:  # a map of settings
         typed = {name: {"format": kept} for name, kept in read.items() if kept and isinstance(kept, str)}
         return {"properties": typed, PRESERVES: True}
     fields = node["properties"].items()
-    return {"properties": {name: narrowed(inner, read[name]) if name in read else {} for name, inner in fields}}
+    result = {"properties": {name: narrowed(inner, read[name]) if name in read else {} for name, inner in fields}}
+    if required := [name for name in node.get("required", ()) if name in read]:
+        result["required"] = required
+    return result
 
 
 def schema_of(kind: str, revisions: list[Json]) -> Json:
@@ -136,6 +148,8 @@ def schema_of(kind: str, revisions: list[Json]) -> Json:
             of_any_owner = PARTIAL_TYPES["CustomSpec"].items()
             read = {"spec": read["spec"] | {name: kept if "." in kept else "" for name, kept in of_any_owner}}
         root = narrowed(root, read)
+    if kind == "SparkApplication.sparkoperator.k8s.io":
+        del root["properties"]["spec"]["required"]  # its webhook fills these in before they are checked
     root["properties"] |= {name: {} for name in ("apiVersion", "kind", "metadata", "status")}
     return root
 

@@ -31,10 +31,11 @@ CACHE = [
     description({"name": "server", "forEach": ".spec.groups", "resources": ".size"}),
     r.resource("example.com/v1", "Cache", {"groups": [{"size": r.asks("2")}]}),
 ]
+ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 MISTAKES = [
     (cluster_queue(), "nominalQuota:", "nominalQuotas:", 'did you mean "nominalQuota"?'),
     (cluster_queue(), "nominalQuota:", "nominalquota:", 'did you mean "nominalQuota"?'),
-    (cluster_queue(cohortName="all"), "cohortName:", "cohort:", 'unknown field "spec.cohort"'),
+    (cluster_queue(cohortName="all"), "cohortName:", "cohort:", '"spec.cohort" (found only in API version v1beta1)'),
     (cluster_queue(queueingStrategy="StrictFIFO"), "StrictFIFO", "StrictFifo", 'Unsupported value: "StrictFifo"'),
     (local_queue(), "clusterQueue:", "queue:", 'unknown field "spec.queue"'),
     (flavor("gpu", nodeTaints=TAINTS), "nodeTaints:", "taints:", 'unknown field "spec.taints"'),
@@ -57,6 +58,19 @@ MISTAKES = [
         (document, "cpu: '2'", "cpu: 2GB", 'cpu: Invalid value: "2GB": quantities must match')
         for document in (r.prometheus("2"), r.ray("2"), r.job_set("2"), r.leader_worker_set("2"), ROLLOUT, OWNER, CACHE)
     ),
+    (node_pool(limits={"memory": "9Gi"}), "memory: 9Gi", "memory: 9GB", '"9GB": must be a quantity; write it like'),
+    (node_pool(claim={"expireAfter": "9h"}), "expireAfter: 9h", "expireAfter: 9d", "must be a duration; write it like"),
+    (node_pool(), "kind: NodePool", "kind: Nodepool", 'did you mean "NodePool"?'),
+    (cluster_queue(), "kind: ClusterQueue", "kind: ClusterQeue", 'did you mean "ClusterQueue"?'),
+    (r.postgres(), "kind: Cluster", "kind: cluster", 'did you mean "Cluster"?'),
+    (r.CLASS, "kind: StorageClass", "kind: Storageclass", 'did you mean "StorageClass"?'),
+    (node_pool(), "key: karpenter.sh/capacity-type", "key: karpenter.sh/capacitytype", '"karpenter.sh" is restricted'),
+    (node_pool(), "key: kubernetes.io/arch", "key: kubernetes.io/hostname", '"kubernetes.io/hostname" is restricted'),
+    (node_pool(), "key: kubernetes.io/arch", "key: karpenter.k8s.aws/instance-famliy", 'aws/instance-family"?'),
+    (node_pool(), "key: kubernetes.io/arch", "key: karpenter.azure.com/sku-famliy", 'com/sku-family"?'),
+    (r.postgres(), "instances: 3", "instances: 0", "should be greater than or equal to 1"),
+    (r.node_pool(), "- broker", "- brokers", 'Unsupported value: "brokers"'),
+    (r.node_pool(), "type: persistent-claim", "type: persistentClaim", 'Unsupported value: "persistentClaim"'),
     (r.postgres(), "size: 1Gi", "size: 1GB", 'spec.storage.size: Invalid value: "1GB"'),
     (r.spark("2"), "coreRequest: '2'", "coreRequest: two", 'spec.driver.coreRequest: Invalid value: "two"'),
     *(
@@ -69,6 +83,10 @@ MISTAKES = [
         )
     ),
 ]
+
+
+def warnings_for(*documents):
+    return Cluster(*r.CLUSTER).apply(*documents).warnings
 
 
 @pytest.mark.parametrize(("documents", "right", "wrong", "cause"), MISTAKES, ids=lambda each: str(each)[:20])
@@ -88,6 +106,10 @@ def test_a_missing_field_is_refused():
     del queue["spec"]["resourceGroups"][0]["flavors"][0]["resources"][0]["nominalQuota"]
     with pytest.raises(InputError, match=r"resources\[0\].nominalQuota: Required value"):
         Cluster(*r.CLUSTER).apply(queue)
+    pool = r.node_pool()
+    del pool["spec"]["replicas"]
+    with pytest.raises(InputError, match=r"spec.replicas: Required value"):
+        Cluster(*r.CLUSTER).apply(pool)
 
 
 @pytest.mark.parametrize(("build", "typo"), [(r.prometheus, "replcas"), (node_pool, "limts")])
@@ -128,7 +150,46 @@ def test_valid_fields_pass_and_so_does_their_redacted_form(document):
     "document", [r.prometheus(alertSelector={}), cluster_queue(alertSelector={}) | {"apiVersion": "kueue.x-k8s.io/v9"}]
 )
 def test_a_field_that_a_newer_release_may_have_causes_a_warning(document):
-    assert any('"spec.alertSelector" is ignored' in each for each in Cluster(*r.CLUSTER).apply(document).warnings)
+    assert any('"spec.alertSelector": kubectl refuses it, unless' in each for each in warnings_for(document))
+
+
+@pytest.mark.parametrize(
+    ("documents", "warning"),
+    [
+        ([r.postgres(replicas=3)], '"spec.replicas" (did you mean "instances"?): kubectl refuses it'),
+        ([r.ray(rayversion="2")], '"spec.rayversion" (did you mean "rayVersion"?): kubectl refuses it'),
+        ([r.postgres() | {"apiVersion": "postgresql.cnpg.io/v2"}], "unknown apiVersion postgresql.cnpg.io/v2"),
+        ([node_pool(labels={"karpenter.k8s.aws/instance-gpu-cores": "1"})], "unless it is newer than podplan knows"),
+        ([node_pool(labels={"node-role.kubernetes.io/web": ""})], "Karpenter before 1.9 refuses"),
+        ([node_pool(disruption={"consolidationPolicy": "WhenEmpty"})], "without consolidateAfter"),
+        ([r.kafka()], "Strimzi refuses a Kafka with no replicas"),
+        ([r.node_pool()], "finds no Kafka that the label strimzi.io/cluster names"),
+        ([r.ray(group={"minReplicas": 3, "maxReplicas": 1})], "minReplicas is over its maxReplicas"),
+    ],
+)
+def test_what_the_real_cluster_may_refuse_causes_a_warning(documents, warning):
+    assert any(warning in each for each in warnings_for(*documents))
+
+
+@pytest.mark.parametrize(
+    "documents",
+    [
+        [r.node_pool(), r.kafka()],
+        [r.kafka(), r.node_pool()],
+        [node_pool(labels={"karpenter.k8s.aws/instance-cpu": "4", "node-restriction.kubernetes.io/team": "a"})],
+        [r.spark() | {"spec": {"driver": {}, "executor": {}}}],
+        [r.prometheus(kind="PrometheusAgent"), r.resource("monitoring.coreos.com/v1alpha1", "AlertmanagerConfig", {})],
+    ],
+)
+def test_what_every_release_accepts_causes_no_warning(documents):
+    assert not [each for each in warnings_for(*documents) if "refuses" in each or "Strimzi" in each]
+
+
+def test_fields_of_another_version_share_one_hint():
+    newer = node_pool(claim={"expireAfter": "9h", "terminationGracePeriod": "1h"})
+    with pytest.raises(InputError, match="found only in API version v1") as raised:
+        Cluster(*r.CLUSTER).apply(newer | {"apiVersion": "karpenter.sh/v1beta1"})
+    assert raised.value.cause.count("found only") == 1
 
 
 def test_the_clusters_own_definition_allows_a_newer_field():
@@ -140,6 +201,14 @@ def test_the_clusters_own_definition_allows_a_newer_field():
     assert not Cluster(*r.CLUSTER, definition).apply(newer).warnings
     with pytest.raises(InputError, match="unknown field"):
         Cluster(*r.CLUSTER).apply(newer)
+
+
+def test_the_clusters_own_definition_allows_a_newer_value_and_version():
+    versions = [{"name": name, "schema": {"openAPIV3Schema": ANYTHING}} for name in ("v1", "v2")]
+    name = "clusters.postgresql.cnpg.io"
+    definition = manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", name, spec={"versions": versions})
+    for newer in (r.postgres(count=0), r.postgres() | {"apiVersion": "postgresql.cnpg.io/v2"}):
+        assert not any("unknown" in each for each in Cluster(*r.CLUSTER, definition).apply(newer).warnings)
 
 
 def test_a_dump_is_lenient_and_its_faults_do_not_block_a_change():

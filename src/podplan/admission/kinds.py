@@ -1,10 +1,13 @@
-"""Refuses a built-in kind that is misspelt or that this cluster does not serve, and lets a custom resource pass."""
+"""Refuses a kind that is misspelt, or built in and not served by this cluster, and lets a custom resource pass."""
 
 from podplan.model import schema
 from podplan.model.errors import ApiError, Cause
+from podplan.model.kinds import OPTIONAL, TYPES
 from podplan.model.schema import Resource
 from podplan.model.versions import Behaviours
-from podplan.model.words import close_matches
+from podplan.model.words import close_matches, near_miss
+
+_NODE_CLASSES = ("EC2NodeClass.karpenter.k8s.aws", "AKSNodeClass.karpenter.azure.com", "NodeClass.eks.amazonaws.com")
 
 
 def _no_matches(api_version: str, kind: str, field: str, advice: str) -> ApiError:
@@ -43,3 +46,13 @@ def refuse_if_built_in(api_version: str, kind: str, behaviours: Behaviours) -> N
     if "." not in group:  # a custom resource's group must have a dot
         close = close_matches(kind, [resource.kind for resource in schema.resources()], cutoff=0.8)
         raise _no_matches(api_version, kind, "kind", f' (did you mean "{close[0]}"?)' if close else "")
+
+
+def refuse_if_misspelt(api_version: str, kind: str) -> None:
+    """Raise kubectl's `no matches for kind` for a near miss of a kind that podplan knows in the same API group."""
+    group = api_version.rpartition("/")[0]
+    known = [one.kind for one in schema.resources() if one.group == group]
+    known += [one.kind for one in OPTIONAL if one.group == group]
+    known += [name.partition(".")[0] for name in (*TYPES, *_NODE_CLASSES) if name.partition(".")[2] == group]
+    if kind not in known and (meant := near_miss(kind, known)):
+        raise _no_matches(api_version, kind, "kind", f' (did you mean "{meant}"?)')

@@ -23,7 +23,7 @@ _GO_TYPES = {
 }
 _QUALIFIER = re.compile(r"io\.k8s\.[\w.-]*\.")
 _NEARBY_LEVELS = 4
-_UNITS = "; write it like 256Mi, 1G or 500m, with no B and no space"
+UNITS = "; write it like 256Mi, 1G or 500m, with no B and no space"
 
 
 def _joined(path: str, key: str | int) -> str:
@@ -78,14 +78,14 @@ def wrong_types_error(document: Json, mismatches: Sequence[SchemaMismatch]) -> A
         for mismatch, path in zip(mismatches, paths(document, mismatches), strict=True)
     ]
     why = causes[0].message
-    advice = _UNITS if mismatches[0].expected_type == QUANTITY else ""
+    advice = UNITS if mismatches[0].expected_type == QUANTITY else ""
     return _decoding_error(document, why, why + advice, causes)
 
 
 def rule(mismatch: SchemaMismatch) -> str:
     """Return what a mistyped value should be, for a field of a custom resource."""
     if mismatch.parse_error:
-        return mismatch.parse_error + (_UNITS if mismatch.expected_type == QUANTITY else "")
+        return mismatch.parse_error + (UNITS if mismatch.expected_type == QUANTITY else "")
     if mismatch.expected_type == "string":
         return "must be of type string; quote a number, true, false, yes, no, y or n"
     return f"must be of type {_QUALIFIER.sub('', mismatch.expected_type)}"
@@ -133,5 +133,5 @@ def unknown_fields_error(document: Json, messages: Mapping[str, str]) -> ApiErro
     """Return the error of strict field validation, given each unknown field's message, with advice, by its path."""
     causes = [Cause("FieldValueUnknown", _unknown_field(path), path) for path in messages]
     lead = "strict decoding error: "
-    with_advice = lead + ", ".join(messages.values())
+    with_advice = lead + ", ".join(dict.fromkeys(messages.values()))
     return _decoding_error(document, lead + ", ".join(cause.message for cause in causes), with_advice, causes)

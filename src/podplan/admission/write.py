@@ -2,7 +2,7 @@
 
 from podplan.admission import preparation, schema_mismatches, validation, versioned_fields
 from podplan.admission.decoding import SchemaMismatches, decode
-from podplan.admission.kinds import refuse_if_built_in, refuse_if_not_served
+from podplan.admission.kinds import refuse_if_built_in, refuse_if_misspelt, refuse_if_not_served
 from podplan.admission.plugins import (
     label_keys,
     limit_ranger,
@@ -14,7 +14,7 @@ from podplan.admission.plugins import (
     tolerations,
 )
 from podplan.model import schema
-from podplan.model.documents import Json
+from podplan.model.documents import Json, group_kind
 from podplan.model.errors import ApiError
 from podplan.model.view import ClusterView
 
@@ -138,9 +138,11 @@ def _admit_pod(pod: Json, view: ClusterView, old: Json | None, *, from_template:
 
 def _admit_custom(document: Json, view: ClusterView, old: Json | None, *, strict: bool) -> Json:
     """Admit a custom resource. Unless podplan reads its kind, only its metadata and pod template are checked."""
-    from podplan.admission.custom import fields
+    from podplan.admission.custom import fields, karpenter
 
     refuse_if_built_in(document["apiVersion"], document["kind"], view.behaviours)
+    if old is None:
+        refuse_if_misspelt(document["apiVersion"], document["kind"])
     # Any built-in type will do to decode the metadata.
     common_fields: Json = {key: document[key] for key in ("apiVersion", "kind", "metadata") if key in document}
     admitted, mismatches = decode(common_fields, "io.k8s.api.core.v1.ConfigMap")
@@ -149,6 +151,8 @@ def _admit_custom(document: Json, view: ClusterView, old: Json | None, *, strict
     admitted = document | admitted
     fields.check(admitted, old, view, strict=strict)
     validation.validate(admitted, old, view.behaviours)
+    if group_kind(document["apiVersion"], document["kind"]) == "NodePool.karpenter.sh":
+        karpenter.check(admitted, old, view)
     return admitted
 
 

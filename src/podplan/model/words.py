@@ -37,6 +37,12 @@ def close_matches(word: str, known: Iterable[str], count: int = 1, *, cutoff: fl
     return [by_folded[match] for match in difflib.get_close_matches(word.casefold(), by_folded, count, cutoff)]
 
 
+def near_miss(word: str, known: Iterable[str]) -> str | None:
+    """Return the known word that `word` differs from only in case or by a letter or two, if there is one."""
+    one_letter_off = 1 - 1 / max(len(word), 4)
+    return next(iter(close_matches(word, known, cutoff=min(one_letter_off, 0.85))), None)
+
+
 def span(seconds: float) -> str:
     """Return a length of time, to the millisecond: `50s`, `5m50s`, `1h`, `1.5s`."""
     text: str = durationpy.to_str(timedelta(seconds=round(seconds, 3)))

@@ -6,7 +6,7 @@ An operator gains fields with every release, so one that is unknown and resemble
 from typing import Any, NamedTuple
 
 from podplan.admission import refusals, schema_mismatches
-from podplan.admission.custom.known_schemas import described_places, places, schemas_for
+from podplan.admission.custom.known_schemas import Schemas, described_places, places, schemas_for
 from podplan.admission.custom.structural_schema import StructuralSchema, pruned_and_defaulted
 from podplan.admission.decoding import decode_items
 from podplan.admission.refusals import FieldErrors
@@ -15,7 +15,7 @@ from podplan.model import schema
 from podplan.model.documents import DIGEST, Json, without, without_nulls
 from podplan.model.schema import LIST_OF, MAP_OF
 from podplan.model.view import ClusterView
-from podplan.model.words import close_matches
+from podplan.model.words import near_miss
 
 _RULES = {
     "io.k8s.apimachinery.pkg.apis.meta.v1.LabelSelector": metadata.check_selector,
@@ -23,25 +23,37 @@ _RULES = {
     "io.k8s.api.core.v1.Affinity": placement.check_affinity,
 }
 _IF_NEWER = "if your version has it, give its CustomResourceDefinition with -c"
+_KUBECTL_REFUSES = "kubectl refuses it, unless your CustomResourceDefinition is newer than podplan knows"
 
 
 class _UnknownField(NamedTuple):
     path: str
-    meant: str | None
-    """The field that was probably meant."""
+    advice: str
     is_refused: bool
+    is_preserved: bool = False
+    """Whether the API server may keep it, so that kubectl does not complain."""
 
     @property
-    def message(self) -> str:
-        advice = f'did you mean "{self.meant}"?' if self.meant else _IF_NEWER
-        return f"unknown field {refusals.shown(self.path)} ({advice})"
+    def warning(self) -> str:
+        field = f"unknown field {refusals.shown(self.path)}"
+        if self.advice:
+            field += f" ({self.advice})"
+        return f"{field} is ignored" if self.is_preserved or self.is_refused else f"{field}: {_KUBECTL_REFUSES}"
 
 
-def _misspelt(name: str, parent: StructuralSchema) -> str | None:
-    """Return the field that podplan reads and that a name differs from only in case or by a letter or two."""
-    read = [field for field, inner in parent.properties.items() if inner != StructuralSchema()]
-    one_letter_off = 1 - 1 / max(len(name), 4)
-    return next(iter(close_matches(name, read, cutoff=min(one_letter_off, 0.85))), None)
+def _did_you_mean(meant: str | None) -> str:
+    return f'did you mean "{meant}"?' if meant else ""
+
+
+def _refusals(unknown: list[_UnknownField]) -> dict[str, str]:
+    """Return the message for each refused field, by its path. Fields with the same advice share one."""
+    refused = [field for field in unknown if field.is_refused]
+    messages = {}
+    for field in refused:
+        alike = [refusals.shown(other.path) for other in refused if other.advice == field.advice]
+        noun = "field" if len(alike) == 1 else "fields"
+        messages[field.path] = f"unknown {noun} {', '.join(alike)} ({field.advice or _IF_NEWER})"
+    return messages
 
 
 def _check_selectors(value: Any, type_name: str, path: str, errors: FieldErrors) -> None:
@@ -78,13 +90,14 @@ def _check_built_in(
     for mismatch, where in zip(found.unknown, schema_mismatches.paths(source, found.unknown), strict=True):
         if mismatch.key not in place.properties:
             meant = schema_mismatches.suggested_field(mismatch)
-            unknown.append(_UnknownField(path + where.removeprefix("[0]"), meant, bool(meant) or not may_have_others))
+            field_path, is_refused = path + where.removeprefix("[0]"), bool(meant) or not may_have_others
+            unknown.append(_UnknownField(field_path, _did_you_mean(meant), is_refused, place.preserves_unknown_fields))
     return unknown
 
 
-def _declares(installed: StructuralSchema, path: str) -> bool:
+def _declares(root: StructuralSchema, path: str) -> bool:
     """Return True if a schema has a field, given by a path such as `spec.taints[0].key`."""
-    place: StructuralSchema | None = installed
+    place: StructuralSchema | None = root
     for step in path.split("."):
         name, bracket, _ = step.partition("[")
         place = place.of_field(name) if place else None
@@ -93,45 +106,63 @@ def _declares(installed: StructuralSchema, path: str) -> bool:
     return place is not None
 
 
-def _faults(document: Json, view: ClusterView) -> tuple[list[_UnknownField], FieldErrors]:
+def _unknown_field(name: str, parent_path: str, parent: StructuralSchema, schemas: Schemas) -> _UnknownField:
+    """Judge a field that its parent lacks. In an operator's kind, only a near miss of one that is read is refused."""
+    path, meant = f"{parent_path}.{name}".removeprefix("."), near_miss(name, parent.properties)
+    is_refused = schemas.is_whole or (meant is not None and parent.properties[meant] != StructuralSchema())
+    if name == "replicas" and not is_refused:  # its near miss in CloudNativePG, `replica`, is no number
+        meant = next((count for count in ("instances", "count") if count in parent.properties), meant)
+    if versions := [version for version, root in schemas.versions.items() if _declares(root, path)]:
+        return _UnknownField(path, f"found only in API version {' and '.join(versions)}", is_refused)
+    return _UnknownField(path, _did_you_mean(meant), is_refused)
+
+
+def _faults(document: Json, schemas: Schemas, view: ClusterView) -> tuple[list[_UnknownField], FieldErrors]:
     """Return a resource's unknown fields, and the errors in its other fields."""
     document, errors = without_nulls(without(document, "status")), FieldErrors(view.behaviours)
-    known, whole, installed = schemas_for(document, view)
     unknown: list[_UnknownField] = []
-    found = places(document, known) if known else described_places(document, view)
+    found = places(document, schemas.known) if schemas.known else described_places(document, view)
     for path, value, place in found:
         if not value:
             continue
         if place.format:
             unknown += _check_built_in(path, value, place, view, errors)
         elif place.properties and not place.preserves_unknown_fields:
-            for name in (name for name in value if name not in place.properties):
-                meant = _misspelt(name, place)
-                unknown.append(_UnknownField(f"{path}.{name}".removeprefix("."), meant, bool(meant or whole)))
-    if installed:
-        document, pruned = pruned_and_defaulted(document, installed)
-        unknown = [field for field in unknown if not _declares(installed, field.path)]
+            unknown += (_unknown_field(name, path, place, schemas) for name in value if name not in place.properties)
+    if schemas.installed:
+        document, pruned = pruned_and_defaulted(document, schemas.installed)
+        unknown = [field for field in unknown if not _declares(schemas.installed, field.path)]
         unknown = [field._replace(is_refused=field.is_refused or field.path in pruned) for field in unknown]
-    if whole:
+    if schemas.rules:
         from podplan.admission.custom.validation import causes_against
 
-        errors += causes_against(document, whole)
+        reported = {cause.field for cause in errors}
+        causes = causes_against(document, schemas.rules, with_advice=True)
+        if schemas.installed and schemas.known and not schemas.is_whole:
+            # An operator's webhook may fill in what its definition requires, so both schemas must object.
+            certain = {cause.field for cause in causes_against(document, schemas.known)}
+            causes = [cause for cause in causes if cause.field in certain]
+        errors += (cause for cause in causes if cause.field not in reported)
     # A snapshot has a digest for the name of a field that podplan does not read.
     return [field for field in unknown if not DIGEST.search(field.path)], errors
 
 
 def check(document: Json, old: Json | None, view: ClusterView, *, strict: bool) -> None:
     """Raise ApiError for a fault that `old` does not have too. Unless `strict`, an unknown field is only a warning."""
-    unknown, errors = _faults(document, view)
+    schemas, api_version = schemas_for(document, view), document["apiVersion"]
+    unknown, errors = _faults(document, schemas, view)
     causes = list(errors)
     if old and (unknown or causes):
-        old_unknown, old_causes = _faults(old, view)
+        old_unknown, old_causes = _faults(old, schemas_for(old, view), view)
         unknown = [field for field in unknown if field not in old_unknown]
         causes = [cause for cause in causes if cause not in old_causes]
-    if strict and (refused := {field.path: field.message for field in unknown if field.is_refused}):
+    if strict and (refused := _refusals(unknown)):
         raise schema_mismatches.unknown_fields_error(document, refused)
     if causes:
         raise refusals.invalid(document, causes)
+    subject = f"{document['kind']}/{document['metadata'].get('name', '')}"
     for field in unknown:
-        subject = f"{document['kind']}/{document['metadata'].get('name', '')}"
-        view.warnings.add(f"unknown field {refusals.shown(field.path)} is ignored", subject)
+        view.warnings.add(field.warning, subject)
+    if schemas.known and not schemas.rules and (old is None or old["apiVersion"] != api_version):
+        known = ", ".join(sorted(schemas.versions))
+        view.warnings.add(f"unknown apiVersion {api_version} (podplan knows {known}): {_KUBECTL_REFUSES}", subject)

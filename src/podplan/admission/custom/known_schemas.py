@@ -41,10 +41,14 @@ class Schemas(NamedTuple):
 
     known: StructuralSchema | None = None
     """podplan's own, for the resource's version or else for the newest."""
-    whole: StructuralSchema | None = None
-    """One that lists every field and rule, unless the kind is an operator's or the version is new."""
+    rules: StructuralSchema | None = None
+    """The one that values must obey: the installed one, or else podplan's own unless the version is new."""
+    is_whole: bool = False
+    """Whether `rules` lists every field that the resource may have. An operator gains fields with every release."""
     installed: StructuralSchema | None = None
     """That of the cluster's own CustomResourceDefinition, which may be newer."""
+    versions: dict[str, StructuralSchema] = {}
+    """podplan's own, by version."""
 
 
 @cache
@@ -67,8 +71,8 @@ def schemas_for(document: Json, view: ClusterView) -> Schemas:
         path = f'.spec.versions[?(@.name=="{version}")].schema.openAPIV3Schema'
         installed = structural(paths.at(msgspec.json.decode(definition.document), path))
     known = kind.versions.get(version)
-    whole = (installed or known) if kind.is_whole else None
-    return Schemas(known or [*kind.versions.values()][-1], whole, installed)
+    rules, newest = installed or known, [*kind.versions.values()][-1]
+    return Schemas(known or newest, rules, kind.is_whole and rules is not None, installed, kind.versions)
 
 
 def places(value: Any, schema: StructuralSchema, path: str = "") -> Iterator[tuple[str, Any, StructuralSchema]]:

@@ -13,6 +13,7 @@ from jsonschema import Draft4Validator, ValidationError, validators
 
 from podplan.admission.custom.structural_schema import StructuralSchema
 from podplan.admission.refusals import shown
+from podplan.admission.schema_mismatches import UNITS
 from podplan.model.documents import Json
 from podplan.model.errors import Cause
 
@@ -35,6 +36,12 @@ _COMBINATIONS = {
     "not": "must not validate the schema (not)",
 }
 _LIST_TYPE, _INT_OR_STRING = "x-kubernetes-list-type", "x-kubernetes-int-or-string"
+
+_PATTERN_ADVICE = {
+    "[KMGTPE]i": f"must be a quantity{UNITS}",
+    "(s|m|h)": "must be a duration; write it like 30s, 10m or 720h",
+}
+"""By a part that only that kind of pattern has, what to say in place of the pattern."""
 
 _Errors = Iterator[ValidationError]
 
@@ -141,12 +148,16 @@ def _reason_and_message(error: Any, path: str) -> tuple[str, str]:
     return "Invalid", f"Invalid value: {shown(value)}: {path} in body {_requirement(keyword, limit, error.schema)}"
 
 
-def _causes(error: Any) -> Iterator[Cause]:
+def _causes(error: Any, *, with_advice: bool) -> Iterator[Cause]:
     """Yield the causes that kube-apiserver gives for one of jsonschema's errors."""
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in error.absolute_path)
     path = "".join(steps).removeprefix(".")
     if error.validator not in _COMBINATIONS:
         reason, message = _reason_and_message(error, path)
+        if with_advice and error.validator == "pattern":
+            for part, advice in _PATTERN_ADVICE.items():
+                if part in error.validator_value:
+                    message = f"Invalid value: {shown(error.instance)}: {advice}"
         yield Cause(f"FieldValue{reason}", message, path or "<nil>")
         return
     found = "none valid"
@@ -157,10 +168,13 @@ def _causes(error: Any) -> Iterator[Cause]:
     yield Cause("FieldValueInvalid", f'Invalid value: "": "{path}" {rule}', "<nil>")
     for inner in error.context:
         if inner.relative_schema_path[0] == 0:  # only the first alternative is explained
-            yield from _causes(inner)
+            yield from _causes(inner, with_advice=with_advice)
 
 
-def causes_against(document: Json, schema: StructuralSchema) -> list[Cause]:
-    """Return what is wrong with a custom resource that has been pruned and defaulted."""
+def causes_against(document: Json, schema: StructuralSchema, *, with_advice: bool = False) -> list[Cause]:
+    """Return what is wrong with a custom resource that has been pruned and defaulted.
+
+    `with_advice` puts an example in place of the pattern of a quantity or a duration.
+    """
     errors = _Validator(msgspec.to_builtins(schema)).iter_errors(document)
-    return list(dict.fromkeys(cause for error in errors for cause in _causes(error)))
+    return list(dict.fromkeys(cause for error in errors for cause in _causes(error, with_advice=with_advice)))
