@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks import realistic
-from benchmarks.everyday import PLACE, measure
+from benchmarks.everyday import measure
 from benchmarks.realistic import GPU, POOLS, TAINTED, ZONE, ZONES, Json, Workload, obj
 
 QUESTIONS = {
@@ -98,16 +98,12 @@ def write(nodes: int, autoscaler: str, folder: Path, seed: int = 1) -> None:
 def run(nodes: int, seed: int, autoscaler: str, names: list[str], folder: Path) -> bool:
     """Print the figures of one autoscaler, and return True if all are within their ceilings."""
     write(nodes, autoscaler, folder, seed)
-    base = sorted(measure(folder, PLACE)[0] for _ in range(3))[1]
-    load = {"nodes": nodes, "seed": seed, "autoscaler": autoscaler}
-    print(json.dumps(load | {"question": "place", "cpu_seconds": round(base, 2)}), flush=True)
-    within = True
+    load, within = {"nodes": nodes, "seed": seed, "autoscaler": autoscaler}, True
     for name in names:
         arguments, ceiling = QUESTIONS[name]
-        seconds, _ = measure(folder, arguments)
-        figures = {"cpu_seconds": round(seconds, 2), "ratio": round(seconds / base, 1), "ceiling": ceiling}
-        print(json.dumps(load | {"question": name} | figures), flush=True)
-        within &= ceiling is None or seconds <= ceiling * base
+        figures = measure(folder, arguments)
+        print(json.dumps(load | {"question": name} | figures | {"ceiling": ceiling}), flush=True)
+        within &= ceiling is None or figures["ratio"] <= ceiling
     return within
 
 

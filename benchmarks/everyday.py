@@ -7,12 +7,17 @@ Each is timed as a whole process, by the CPU time of it and its children. It exi
 
 import argparse
 import json
+import math
 import os
+import resource
 import shlex
 import shutil
+import signal
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from benchmarks import realistic
@@ -30,16 +35,52 @@ QUESTIONS = {
 }
 """Each question's arguments, and its ceiling as a multiple of `place`."""
 POLICY = Path(__file__).with_name("descheduler-policy.yaml")
+_SLICE_IN_PLACES = 2
+"""A command runs this many times as long as `place` between two pauses."""
 
 
-def measure(folder: Path, arguments: str) -> tuple[float, int]:
-    """Return the CPU seconds and the peak memory in MiB."""
-    command = [PODPLAN, *shlex.split(arguments), "-c", "cluster.json"]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
-        raise SystemExit(f"podplan {arguments} ended with {os.waitstatus_to_exitcode(status)}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss // MAXRSS_PER_MIB
+def _start(folder: Path, arguments: str) -> subprocess.Popen[bytes]:
+    command, quiet = [PODPLAN, *shlex.split(arguments), "-c", "cluster.json"], subprocess.DEVNULL
+    return subprocess.Popen(command, cwd=folder, stdout=quiet, stderr=quiet, process_group=0)
+
+
+def _usage_at_exit(process: subprocess.Popen[bytes], seconds: float = math.inf) -> resource.struct_rusage | None:
+    """Return what a process and its children have used, or None if it still runs after so many seconds."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        pid, status, usage = os.wait4(process.pid, os.WNOHANG)
+        if pid:
+            process.returncode = os.waitstatus_to_exitcode(status)
+            if process.returncode not in (0, 1):
+                raise SystemExit(f"{process.args!r} ended with {process.returncode}")
+            return usage
+        time.sleep(0.02)
+    return None
+
+
+def _place_seconds(folder: Path) -> float:
+    usage = _usage_at_exit(_start(folder, PLACE))
+    assert usage is not None
+    return usage.ru_utime + usage.ru_stime
+
+
+def measure(folder: Path, arguments: str) -> dict[str, float]:
+    """Return a command's CPU seconds and peak memory, and its ratio to `place`.
+
+    A shared machine can halve its speed from one minute to the next. So the command is paused every few seconds for a
+    run of `place`, and is compared with the mean of those runs.
+    """
+    places = [_place_seconds(folder)]
+    process = _start(folder, arguments)
+    while (usage := _usage_at_exit(process, _SLICE_IN_PLACES * places[0])) is None:
+        os.killpg(process.pid, signal.SIGSTOP)
+        try:
+            places.append(_place_seconds(folder))
+        finally:
+            os.killpg(process.pid, signal.SIGCONT)
+    seconds, base = usage.ru_utime + usage.ru_stime, statistics.mean([*places, _place_seconds(folder)])
+    figures = {"cpu_seconds": round(seconds, 2), "place_seconds": round(base, 2), "ratio": round(seconds / base, 1)}
+    return figures | {"peak_mib": usage.ru_maxrss // MAXRSS_PER_MIB}
 
 
 def run(nodes: int, seed: int, names: list[str]) -> bool:
@@ -49,15 +90,12 @@ def run(nodes: int, seed: int, names: list[str]) -> bool:
         # A child's peak memory starts at its parent's size, so the cluster is drawn in another process.
         subprocess.run([sys.executable, "-m", realistic.__name__, str(nodes), folder, str(seed)], check=True)
         shutil.copy(POLICY, Path(folder, "policy.yaml"))
-        base, peak = sorted(measure(Path(folder), PLACE) for _ in range(3))[1]
-        load = {"nodes": nodes, "seed": seed}
-        print(json.dumps(load | {"question": "place", "cpu_seconds": round(base, 2), "peak_mib": peak}), flush=True)
         for name in names:
             arguments, ceiling = QUESTIONS[name]
-            seconds, peak = measure(Path(folder), arguments)
-            figures = {"cpu_seconds": round(seconds, 2), "peak_mib": peak, "ratio": round(seconds / base, 1)}
-            print(json.dumps(load | {"question": name} | figures | {"ceiling": ceiling}), flush=True)
-            within &= seconds <= ceiling * base
+            figures = measure(Path(folder), arguments)
+            load = {"nodes": nodes, "seed": seed, "question": name}
+            print(json.dumps(load | figures | {"ceiling": ceiling}), flush=True)
+            within &= figures["ratio"] <= ceiling
     return within
 
 

@@ -61,10 +61,10 @@ def usable_cores() -> int:
 
 def results_of(trial: Callable[[Target], Result], targets: Sequence[Target], jobs: int) -> Iterator[Result]:
     """Yield each target's result, in order. Workers are started once the work left outweighs their cost."""
-    began = time.perf_counter()
+    began = time.process_time()
     for done, target in enumerate(targets):
         left = len(targets) - done
-        spent = time.perf_counter() - began  # the first trials fill the caches, so a few are no guide to the rest
+        spent = time.process_time() - began  # the first trials fill the caches, so a few are no guide to the rest
         slow = done and min(spent, spent / done * left) >= _WORTH_SHARING_SECONDS
         # A process with threads cannot be forked safely, and Windows cannot fork at all.
         if slow and min(jobs, left) > 1 and hasattr(os, "fork") and threading.active_count() == 1:
