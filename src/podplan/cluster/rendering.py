@@ -38,7 +38,7 @@ def to_json(value: object) -> Json:
 
 def _with_timestamps(value: object) -> object:
     if isinstance(value, dict):
-        return {key: _with_timestamps(item) for key, item in value.items()}
+        return {key: item if type(item) is str else _with_timestamps(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_with_timestamps(item) for item in value]
     return timestamp(value) if isinstance(value, datetime) else value

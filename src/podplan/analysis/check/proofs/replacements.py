@@ -23,6 +23,7 @@ from podplan.controllers.gangs.rules import gang_of
 from podplan.controllers.nodes import kubelet, kubelet_volumes
 from podplan.controllers.workloads.operators.controller import restarts_with_others
 from podplan.controllers.workloads.statefulset import POD_INDEX, POD_NAME
+from podplan.model.base import Object
 from podplan.model.pods import Pod
 from podplan.model.policies import ResourceQuota
 from podplan.model.taints import NO_SCHEDULE, UNREACHABLE, UNSCHEDULABLE, Taint, first_match
@@ -56,6 +57,8 @@ class ReplacementProver:
 
     def __init__(self, plane: ControlPlane) -> None:
         self._plane = plane.fork()
+        self._with_lost_pods = plane.fork()
+        self._new_pods: dict[str, Pod | None] = {}
         self._scheduler = scheduler = self._plane.scheduler
         self._evicting = evicting_nodes(scheduler.nodes)
         self._replacements: dict[str, _Replacement | None] = {}
@@ -108,21 +111,26 @@ class ReplacementProver:
                 if all(weight(new) <= weight(old) for old, new in old_and_new) and not any(map(weight, self._waiting)):
                     yield one
 
-    @cached_property
-    def _new_pod_by_owner(self) -> dict[str, Pod]:
-        """What each healthy controller creates when it loses a pod, as admission leaves it."""
-        plane = self._plane.fork()
-        with_quota = {quota.namespace for quota in plane.store.all(ResourceQuota)}
-        for pods in plane.store.pods_by_owner():
-            active = [pod for pod in pods if pod.active]
-            if not active or not all(pod.status.ready for pod in active) or active[0].namespace in with_quota:
-                continue
-            if isinstance(plane.store.owner(active[0]), Scalable):
-                deletion.delete(plane, active[0], grace=0)
+    def _new_pod_for(self, old: Pod) -> Pod | None:
+        """Return what the pod's controller creates when it loses a pod, as admission leaves it."""
+        key = owner_key(old)
+        if key not in self._new_pods:
+            created = self._lose_a_pod(self._plane.store.owner(old))
+            self._new_pods[key] = next((pod for pod in created if owner_key(pod) == key and not pod.node), None)
+        return self._new_pods[key]
+
+    def _lose_a_pod(self, owner: Object | None) -> list[Pod]:
+        """Delete one pod of a healthy controller that no quota limits, and return the pods that are then created."""
+        plane = self._with_lost_pods
+        if not isinstance(owner, Scalable) or any(plane.store.all(ResourceQuota, owner.namespace)):
+            return []
+        active = [pod for pod in plane.store.pods_of(owner).values() if pod.active]
+        if not active or not all(pod.status.ready for pod in active):
+            return []
         plane.log = []
+        deletion.delete(plane, active[0], grace=0)
         clock.run_controllers(plane)
-        created = pods_in(event for event in plane.log if not event.old)
-        return {owner_key(pod): pod for pod in created if not pod.node}
+        return pods_in(event for event in plane.log if not event.old)
 
     @cached_property
     def _waiting(self) -> Counter[PodShape]:
@@ -164,7 +172,7 @@ class ReplacementProver:
         return self._replacements[key]
 
     def _find_replacement(self, old: Pod) -> _Replacement | None:
-        plane, pod = self._plane, self._new_pod_by_owner.get(owner_key(old))
+        plane, pod = self._plane, self._new_pod_for(old)
         if pod is None or kubelet.readiness_key(plane.store, pod) in plane.dump_info.never_ready:
             return None
         if gang_of(plane, pod) or restarts_with_others(plane, old):
