@@ -17,6 +17,7 @@ from podplan.autoscaling.karpenter.obstacles import Obstacles
 from podplan.autoscaling.node_pools import read_node_pools
 from podplan.autoscaling.pools import pools_of
 from podplan.cluster.reasons import WriteReason
+from podplan.cluster.rendering import render
 from podplan.live.snapshot.anonymizing import Anonymizer
 from podplan.model.errors import InputError
 from podplan.model.nodes import Node
@@ -26,6 +27,7 @@ from podplan.readers.redaction import redact
 from podplan.scheduler.simulation import Simulation
 from podplan.simulator import clock
 from podplan.simulator.load.loader import Settings, open_cluster
+from podplan.simulator.phases import start_cluster
 from podplan.steps import runner
 from tests.autoscaling.node_pools import (
     CAPACITY,
@@ -70,6 +72,15 @@ def test_the_replacement_is_there_before_any_pod_is_evicted():
     assert fleet(plane) == {"c-2": 1}
     assert removed_after(plane, "k") >= 315
     assert not [event for event in plane.events if event.reason == "FailedScheduling"]
+
+
+def test_a_node_that_is_being_removed_shows_its_taint_and_keeps_it_through_an_edit():
+    plane = open_cluster([listing(node_pool(), *OVERSIZED)], Settings(assumptions=Assumptions(grow_seconds=300)))
+    start_cluster(plane)
+    for line in ("wait 60s", "label node k team=a", "cordon k"):
+        assert runner.run(plane, runner.parse(line)).ok
+    shown = render(plane, plane.get(Node, "", "k"))["spec"]["taints"]
+    assert [taint["key"] for taint in shown] == ["karpenter.sh/disrupted", "node.kubernetes.io/unschedulable"]
 
 
 def test_preferred_anti_affinity_counts_as_required_while_a_node_can_be_had():

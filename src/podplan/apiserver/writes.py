@@ -1,5 +1,6 @@
 """Creates and updates, as kube-apiserver does them. Steps, the sandbox and controllers all use these."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 import msgspec
@@ -14,10 +15,13 @@ from podplan.model.base import Object
 from podplan.model.documents import Json, without
 from podplan.model.errors import ApiError, Cause, ObjectName
 from podplan.model.limits import MAX_REPLICAS
+from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.policies import Namespace
 from podplan.model.schema import resource_name
+from podplan.model.taints import Taint
 from podplan.model.view import Kind
+from podplan.model.workloads import ReplicaSet
 
 TOO_MANY_REPLICAS = f"podplan models at most {MAX_REPLICAS:,} pods a workload"
 
@@ -181,3 +185,14 @@ def patch(plane: ControlPlane, obj: Kind, changes: Json, cause: str = "") -> Kin
 def update_metadata(plane: ControlPlane, obj: Kind, cause: str = "", **metadata: object) -> Kind:
     """Replace fields of an object's metadata, without admission."""
     return plane.write(replace(obj, metadata=replace(obj.metadata, **metadata)), cause)
+
+
+def set_taints(plane: ControlPlane, node: Node, taints: Iterable[Taint]) -> None:
+    """Replace a node's taints, without admission."""
+    plane.write(replace(node, spec=replace(node.spec, taints=tuple(taints))))
+
+
+def scale(plane: ControlPlane, replica_set: ReplicaSet, replicas: int, annotations: dict[str, str]) -> None:
+    """Set a ReplicaSet's replicas and replace its annotations, without admission."""
+    metadata = replace(replica_set.metadata, annotations=annotations, generation=replica_set.metadata.generation + 1)
+    plane.write(replace(replica_set, metadata=metadata, spec=replace(replica_set.spec, replicas=replicas)))

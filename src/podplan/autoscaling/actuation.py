@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby, islice
 
-from msgspec.structs import replace
-
-from podplan.apiserver import deletion, eviction
+from podplan.apiserver import deletion, eviction, writes
 from podplan.autoscaling import node_pools
 from podplan.autoscaling.base import (
     ADDED_NODES,
@@ -39,10 +37,6 @@ def add_new_nodes(plane: ControlPlane, nodes: Sequence[NewNode]) -> None:
 
 def taints_without(node: Node, taint: Taint) -> tuple[Taint, ...]:
     return tuple(other for other in node.spec.taints if other.key != taint.key)
-
-
-def set_taints(plane: ControlPlane, node: Node, taints: tuple[Taint, ...]) -> None:
-    plane.write(replace(node, spec=replace(node.spec, taints=taints)))
 
 
 def _has_passed(plane: ControlPlane, node: str, seconds: float | None) -> bool:
@@ -79,7 +73,7 @@ def drain(plane: ControlPlane, name: str) -> None:
     elif any(pod.active for pod in pods) and _has_passed(plane, name, removal.give_up_seconds):
         del DRAINS(plane)[name]
         FAILED_DRAINS(plane)[name] = plane.now
-        set_taints(plane, node, taints_without(node, removal.taint))
+        writes.set_taints(plane, node, taints_without(node, removal.taint))
         plane.record(node, autoscaler.name, "ScaleDownFailed", "failed to drain the node", warning=True)
     else:
         for pod in autoscaler.next_to_evict(plane, pods):

@@ -10,8 +10,9 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from podplan.apiserver import writes
 from podplan.autoscaling import node_pools
-from podplan.autoscaling.actuation import add_new_nodes, drain, set_taints, taints_without
+from podplan.autoscaling.actuation import add_new_nodes, drain, taints_without
 from podplan.autoscaling.base import (
     ADDED_NODES,
     DRAINS,
@@ -108,7 +109,7 @@ def execute(plane: ControlPlane, autoscaler: NodeAutoscaler, decision: Decision)
         plane.record(event.about, autoscaler.name, event.reason, event.message, warning=event.warning)
     for name, taints in decision.taints.items():
         if node := plane.get(Node, "", name):
-            set_taints(plane, node, taints)
+            writes.set_taints(plane, node, taints)
     drains_start = plane.now
     if decision.add and decision.remove:
         drains_start = plane.after(plane.assumptions.grow_seconds)
@@ -121,7 +122,7 @@ def execute(plane: ControlPlane, autoscaler: NodeAutoscaler, decision: Decision)
         pool = pool_of(pools, node) if node else None
         if node and pool:
             DRAINS(plane)[node.name] = Drain(removal, pool.name, drains_start)
-            set_taints(plane, node, (*taints_without(node, removal.taint), removal.taint))
+            writes.set_taints(plane, node, (*taints_without(node, removal.taint), removal.taint))
             plane.workqueue.add(drain, node.name)
     if decision.recheck_at and decision.recheck_at > plane.now:
         plane.workqueue.add_at(decision.recheck_at, scale_down, "", TimerKind.PERIODIC)

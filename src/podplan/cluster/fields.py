@@ -13,7 +13,7 @@ class ObjectField(StrEnum):
 
     METADATA = auto()
     DOCUMENT = auto()
-    """The stored JSON, which every update or patch changes. Bindings and controllers' statuses leave it as it is."""
+    """The stored JSON, which every update or patch changes. A write of typed fields alone leaves it as it is."""
     SPEC = auto()
     STATUS = auto()
     NODE = auto()

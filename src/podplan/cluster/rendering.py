@@ -7,12 +7,13 @@ import msgspec
 from podplan.admission.write import complete
 from podplan.model.base import Metadata, Object
 from podplan.model.devices import ResourceClaim
-from podplan.model.documents import Json
+from podplan.model.documents import Json, without
+from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.policies import PodDisruptionBudget, ResourceQuota
 from podplan.model.requests import qos_class
 from podplan.model.view import ClusterView
-from podplan.model.workloads import Workload
+from podplan.model.workloads import ReplicaSet, Workload
 
 _METADATA_FIELDS = frozenset(Metadata.__struct_encode_fields__)
 _ALWAYS_SHOWN = frozenset(
@@ -58,8 +59,13 @@ def render(view: ClusterView, obj: Object) -> Json:
         status = document["status"] = to_json(obj.status) | (document.get("status") or {})
         if obj.status.reserved_for:  # an allocation never changes, and the document's may have more fields
             status["reservedFor"] = to_json(obj.status)["reservedFor"]
+    if isinstance(obj, Node) and (obj.spec.taints or document.get("spec")):
+        taints = {"taints": [to_json(taint) for taint in obj.spec.taints]} if obj.spec.taints else {}
+        document["spec"] = without(document.get("spec") or {}, "taints") | taints
     if isinstance(obj, Workload):
         document.setdefault("spec", {})  # a hand-written owner may have none
+    if isinstance(obj, ReplicaSet):
+        document["spec"] = (document["spec"] or {}) | {"replicas": obj.spec.replicas}
     if isinstance(obj, Workload | PodDisruptionBudget | ResourceQuota) and hasattr(obj, "status"):
         status = (document.get("status") or {}) | to_json(obj.status)
         document["status"] = {key: value for key, value in status.items() if value or key in _ALWAYS_SHOWN}

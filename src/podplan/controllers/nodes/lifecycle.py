@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from podplan.apiserver import writes
 from podplan.cluster.plane import ControllerIndex, ControllerState, ControlPlane
-from podplan.cluster.rendering import render, timestamp, to_json
+from podplan.cluster.rendering import render, timestamp
 from podplan.controllers.base import Controller, Watch
 from podplan.controllers.nodes import kubelet
 from podplan.model import taints
@@ -98,7 +98,7 @@ def _monitor_node_health(plane: ControlPlane, name: str) -> None:
 
 def _set_taints(plane: ControlPlane, node: Node, keep: Sequence[Taint], add: Sequence[Taint]) -> None:
     if add or len(keep) != len(node.spec.taints):
-        writes.patch(plane, node, {"spec": {"taints": [to_json(taint) for taint in (*keep, *add)] or None}})
+        writes.set_taints(plane, node, (*keep, *add))
 
 
 def sync_no_schedule_taints(plane: ControlPlane, name: str) -> None:

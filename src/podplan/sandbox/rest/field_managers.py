@@ -8,7 +8,7 @@ import msgspec
 
 from podplan.admission.refusals import shown
 from podplan.apiserver import writes
-from podplan.cluster.fields import ObjectField
+from podplan.cluster.fields import EDITS
 from podplan.cluster.plane import ControllerState, ControlPlane, WatchEvent
 from podplan.cluster.rendering import render
 from podplan.model.base import Object
@@ -44,7 +44,6 @@ _SAVED_AS = "podplan.dev/field-managers"
 _APPLIES_SAVED_AS = "podplan.dev/applied-by-managers"
 """The annotation of older saved sandboxes, which holds what each manager last applied."""
 _MANAGED_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
-_EDITS = (ObjectField.DOCUMENT, ObjectField.METADATA)
 _OWN_NAME = "podplan"
 """The manager of what steps and controllers write."""
 
@@ -104,7 +103,7 @@ def on_changes(plane: ControlPlane, changes: Sequence[WatchEvent], catalog: Reso
         writer = None
         if change.version in writers:
             writer = writers.pop(change.version)
-        elif old and old.uid in managed and not change.changed.isdisjoint(_EDITS):
+        elif old and old.uid in managed and not change.changed.isdisjoint(EDITS):
             writer = FieldManager(_OWN_NAME, updated_in=old.api_version)
         if old and new is None:
             managed.pop(old.uid, None)

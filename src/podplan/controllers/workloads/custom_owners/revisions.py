@@ -39,4 +39,4 @@ def defaulted(plane: ControlPlane, template: Template) -> Json:
 
 def scale(plane: ControlPlane, replica_set: ReplicaSet, replicas: int) -> None:
     if replicas != replica_set.spec.replicas:
-        writes.patch(plane, replica_set, {"spec": {"replicas": max(replicas, 0)}})
+        writes.scale(plane, replica_set, max(replicas, 0), replica_set.metadata.annotations)
