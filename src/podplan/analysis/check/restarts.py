@@ -23,7 +23,6 @@ from podplan.model.selectors import requirements_of
 from podplan.model.words import counted
 from podplan.model.workloads import CustomWorkload, DaemonSet
 from podplan.scheduler.engine import Messages
-from podplan.simulator import clock
 from podplan.simulator.phases import RunPhase, one_second
 from podplan.steps import runner
 from podplan.steps.parsing.shell import kubectl
@@ -60,13 +59,10 @@ def why_no_restart(state: SteadyState, ref: Ref) -> str | None:
 
 
 def _failures(ref: Ref, final: FinalState) -> Failures:
-    """Return how a restart has failed. The scheduler's messages are brought up to date only if it is stuck."""
+    """Return how a restart has failed."""
     workload = final.plane.store.find(*ref)
-    if isinstance(workload, Rollable) and rollout_status(workload).complete:
-        return rollout_failures(final.plane, ref, {})
-    plane = final.plane.fork()
-    clock.settle(plane)
-    return rollout_failures(plane, ref, missing_pods(plane, final.pods))
+    is_complete = isinstance(workload, Rollable) and rollout_status(workload).complete
+    return rollout_failures(final.plane, ref, {} if is_complete else missing_pods(final.plane, final.pods))
 
 
 def _may_skew(state: SteadyState, pods: list[Pod]) -> bool:

@@ -85,8 +85,16 @@ def explore(
     Without `needs_proofs`, only the counterexamples are wanted, and a proof is tried only to save a search.
     """
     found, choices = Exploration(), list(reference_run.chooser.made)
+
+    def add(final: FinalState) -> None:
+        failures = failures_of(final)
+        new_kinds = {kind for kind, _ in failures.keys() - found.counterexamples.keys()}
+        if new_kinds - {"skewed"}:  # these quote the scheduler, and only a failure's first message is shown
+            failures = failures_of(final.with_messages())
+        found.add(failures, final.choices)
+
     written = {owner_key(pod): pod for pod in pods_in(reference_run.log)}
-    found.add(failures_of(FinalState(reference_run, choices, list(written.values()))), choices)
+    add(FinalState(reference_run, choices, list(written.values())))
     may_search = budget.allows_a_search(len(choices))
     if not may_search and not needs_proofs:
         return found
@@ -108,7 +116,7 @@ def explore(
     if may_search and not answered():
         search = TieSearch(run, reference_run, budget, progress)
         for final_state in search:
-            found.add(failures_of(final_state), final_state.choices)
+            add(final_state)
             if answered():
                 break
         found.states = search.states

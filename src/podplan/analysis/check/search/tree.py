@@ -14,6 +14,8 @@ from podplan.analysis.check.search.resumable import ResumableRun
 from podplan.cluster.choices import Choice, ChoiceNeeded
 from podplan.cluster.plane import ControlPlane
 from podplan.model.pods import Pod
+from podplan.scheduler.engine import Messages
+from podplan.simulator import clock
 
 _MAX_FORKS_HELD = 128
 _WRITES_PER_STATE = 16
@@ -44,6 +46,12 @@ class FinalState(NamedTuple):
     choices: list[str]
     pods: list[Pod]
     """One pod of each owner whose pods were written on the way."""
+
+    def with_messages(self) -> "FinalState":
+        """Return the same state with the scheduler's messages brought up to date. A search lets them go stale."""
+        plane = self.plane.fork()
+        clock.settle(plane)
+        return self._replace(plane=plane)
 
 
 class _Path(NamedTuple):
@@ -141,6 +149,7 @@ class TieSearch:
         """Run the path's own plane to its next tie, which is returned, or to the end."""
         plane, phase, phases, choice = path.plane, path.phase, self._run.phases, None
         plane.chooser.script, plane.chooser.stops = script, True
+        plane.scheduler.messages = Messages.FIRST
         try:
             if phase != _NOT_BEGUN:
                 phases[phase].resume(plane)
