@@ -1,6 +1,6 @@
 """The status of each PodDisruptionBudget: its healthy pods, and how many of them may be evicted."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache, partial
 from itertools import groupby
@@ -13,7 +13,7 @@ from podplan.cluster.status import status_condition, update_status
 from podplan.model import schema
 from podplan.model.pods import Pod
 from podplan.model.policies import BudgetStatus, PodDisruptionBudget
-from podplan.model.selectors import selects
+from podplan.model.selectors import Selector, selects
 from podplan.model.workloads import DaemonSet, Job, ReplicaSet, Scalable, scale_int_or_percent
 
 _LabelPairs = tuple[tuple[str, str], ...]
@@ -22,16 +22,18 @@ _Matcher = Callable[[_LabelPairs], tuple[str, ...]]
 MATCHERS = ControllerState[str, _Matcher]("budget matchers")
 """By namespace, a function from a pod's labels to its budgets' keys. It must be dropped when a budget changes."""
 
-_CACHED_LABEL_SETS = 1024
+_CACHED_MATCHERS, _CACHED_LABEL_SETS = 256, 1024
 _DELETION_TIMEOUT_SECONDS = 120
 
 
-def _matcher(budgets: Iterable[PodDisruptionBudget]) -> _Matcher:
-    selectors = {budget.key: budget.spec.requirements for budget in budgets}
+@lru_cache(maxsize=_CACHED_MATCHERS)
+def _matcher(*selectors: tuple[str, Selector | None]) -> _Matcher:
+    """Return the matcher for some budgets' keys and selectors. Forks with the same ones share its results."""
 
     @lru_cache(maxsize=_CACHED_LABEL_SETS)
-    def keys(labels: _LabelPairs) -> tuple[str, ...]:
-        return tuple(key for key, selector in selectors.items() if selects(selector, dict(labels)))
+    def keys(pairs: _LabelPairs) -> tuple[str, ...]:
+        labels = dict(pairs)
+        return tuple(key for key, selector in selectors if selects(selector, labels))
 
     return keys
 
@@ -44,7 +46,7 @@ def budget_keys(plane: ControlPlane, pod: Pod) -> tuple[str, ...]:
         budgets = plane.store.all(PodDisruptionBudget, namespace)
         if not budgets:
             return ()
-        matcher = MATCHERS(plane)[namespace] = _matcher(budgets)
+        matcher = MATCHERS(plane)[namespace] = _matcher(*((one.key, one.spec.requirements) for one in budgets))
     return matcher(tuple(pod.metadata.labels.items()))
 
 

@@ -4,6 +4,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
@@ -37,6 +38,11 @@ HandlerLookup = Callable[[type[Object], Fields], Sequence[Handler]]
 DeletionHold = Callable[["ControlPlane", Object], bool]
 
 _CENTURY_SECONDS = 100 * 365 * 86400
+
+
+@lru_cache
+def _duration(seconds: float) -> timedelta:
+    return timedelta(seconds=max(-_CENTURY_SECONDS, min(seconds, _CENTURY_SECONDS)))
 
 
 class WatchEvent(Struct, frozen=True, gc=False):
@@ -192,7 +198,7 @@ class ControlPlane:
         The API allows waits that would overflow a date, so a century stands for any longer one.
         """
         try:
-            return (since or self.now) + timedelta(seconds=max(-_CENTURY_SECONDS, min(seconds, _CENTURY_SECONDS)))
+            return (since or self.now) + _duration(seconds)
         except OverflowError:  # a dump's time at either end of the calendar
             return since or self.now
 

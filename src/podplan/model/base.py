@@ -77,7 +77,10 @@ class Phase(Part, frozen=True):
 
 
 def find_condition(conditions: tuple[Condition, ...], kind: str) -> Condition | None:
-    return next((condition for condition in conditions if condition.type == kind), None)
+    for condition in conditions:
+        if condition.type == kind:
+            return condition
+    return None
 
 
 def key_of(namespace: str, name: str) -> str:

@@ -11,6 +11,7 @@ _MODELLED_REASON = re.compile(
     r"|node\(s\) (had |didn't (match|have free ports|satisfy|find available)|were unschedulable|unavailable due to)"
 )
 _POST_FILTER = re.compile(r" (?:still not schedulable|deallocation of ResourceClaim|preemption: )")
+_NO_CLAIMS = re.compile(" no new claims to deallocate,?")
 _MISSING_CLASS = re.compile(r"device class \S+ does not exist")
 _CLASSES, _CLAIMS = "DeviceClass.resource.k8s.io", "ResourceClaim.resource.k8s.io"
 _KINDS_BY_REASON = {
@@ -42,7 +43,7 @@ def unseen_reason(message: str, unknown_kinds: Container[str]) -> tuple[str, str
 
 def plain_message(message: str) -> str:
     """Return the message without two empty phrases about devices, which Kubernetes 1.34 adds."""
-    return re.sub(" no new claims to deallocate,?", "", message).replace(". not found", ".")
+    return _NO_CLAIMS.sub("", message).replace(". not found", ".")
 
 
 def node_count(message: str) -> int | None:

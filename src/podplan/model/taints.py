@@ -65,7 +65,10 @@ class Toleration(Part, frozen=True, gc=False, cache_hash=True):
 
 def first_match(tolerations: Iterable[Toleration], taint: Taint) -> Toleration | None:
     """Return the first toleration that tolerates the taint, if any does."""
-    return next((toleration for toleration in tolerations if toleration.tolerates(taint)), None)
+    for toleration in tolerations:
+        if toleration.tolerates(taint):
+            return toleration
+    return None
 
 
 def untolerated(taints: Iterable[Taint], tolerations: tuple[Toleration, ...], effects: tuple[str, ...]) -> list[Taint]:

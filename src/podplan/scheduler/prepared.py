@@ -1,8 +1,9 @@
 """A pod with its plugins' filters and scorers, and the cache that lets replicas and forks share them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import itemgetter
 
 import numpy as np
 from msgspec import Struct
@@ -53,13 +54,13 @@ class _PluginOutput(Struct):
     filters: list[Filter]
     scorer: Scorer | None
     warnings: list[str]
-    inputs: frozenset[SchedulerPlugin | NodeField]
-    """The keys in `Generations` of what it depends on."""
+    inputs: Callable[[Generations], object]
+    """Returns the tokens of what it depends on."""
 
 
 @lru_cache(_MAX_CACHED_CLASSES)
-def _inputs(plugin: SchedulerPlugin, fields: NodeField) -> frozenset[SchedulerPlugin | NodeField]:
-    return frozenset([plugin, *fields])
+def _inputs(plugin: SchedulerPlugin, fields: NodeField) -> Callable[[Generations], object]:
+    return itemgetter(plugin, *fields)
 
 
 class _Outputs:
@@ -86,8 +87,8 @@ class _Outputs:
         """Return the outputs for other generations. Only the plugins whose inputs differ are run again."""
         if generations is self.generations:
             return self
-        changed = {key for key, _ in generations.items() - self.generations.items()}
-        outdated = [plugin for plugin, output in self.by_plugin.items() if not changed.isdisjoint(output.inputs)]
+        known = self.generations
+        outdated = [plugin for plugin, one in self.by_plugin.items() if one.inputs(known) != one.inputs(generations)]
         if outdated:
             return _Outputs(self.pod, profile, self.by_plugin | _run(outdated, self.pod, profile, scope), generations)
         self.generations = generations

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
+from functools import lru_cache
 from itertools import groupby
 
 from podplan.cluster.plane import ControlPlane
@@ -50,6 +51,7 @@ def manage_replicas(plane: ControlPlane, owner: Scalable, retry: Sync, template:
             break
 
 
+@lru_cache
 def _age_rank(now: datetime, time: datetime | None) -> int:
     """Return the base-2 logarithm of an age in nanoseconds. Upstream treats ages with the same one as equal."""
     return int((now - time).total_seconds() * 1e9).bit_length() if time and time < now else 0
@@ -78,9 +80,11 @@ def _deletion_order(plane: ControlPlane, owner: Scalable) -> Iterator[list[Pod]]
     def restarts_and_age(pod: Pod) -> tuple[int, int]:
         return -pod.status.restarts, _age_rank(plane.now, pod.metadata.creation_timestamp)
 
-    pods = sorted((pod for pod in plane.store.pods_of(owner).values() if pod.active), key=rank)
-    for _, group in groupby(pods, key=rank):
-        equal = list(group)
+    by_rank: dict[tuple[int, ...], list[Pod]] = {}
+    for pod in plane.store.pods_of(owner).values():
+        if pod.active:
+            by_rank.setdefault(rank(pod), []).append(pod)
+    for _, equal in sorted(by_rank.items()):
         if len(set(map(ready_since, equal))) > 1:  # restarts and age count only between pods ready at the same time
             yield equal
         else:

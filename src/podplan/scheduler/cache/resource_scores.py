@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from podplan.model.quantities import Amounts
-from podplan.scheduler.arrays import Scores
-from podplan.scheduler.cache.node_arrays import allocatable
+from podplan.scheduler.arrays import Scores, lowest
+from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, allocatable, cached
 from podplan.scheduler.cache.table import JournalEntry, NodeTable
 
 Rows = Any
@@ -32,6 +32,15 @@ class Measure(Enum):
     PERCENT_FREE = 100, -100
 
 
+@cached(NodeField.ALLOCATABLE)
+def _divisors(nodes: NodeArrays, resource: str, factor: int) -> Any:
+    """Return each node's allocatable amount, or 1 if it has none."""
+    amounts = allocatable(nodes, resource)
+    # While they are exact, floats give the integers' answer at four times the speed.
+    floats_are_exact = int(amounts.max(initial=0)) * abs(factor) < 2**53
+    return np.maximum(amounts, 1).astype(float if floats_are_exact else np.int64)
+
+
 class Utilization:
     """How much of one resource each node would use with one more pod. Use is capped at what is allocatable."""
 
@@ -43,17 +52,16 @@ class Utilization:
         self._allocatable = allocatable(table.nodes, resource)
         self._offset, self._factor = measure.value
         self._is_fraction = measure is Measure.FRACTION_USED
-        # While they are exact, floats give the integers' answer at four times the speed.
-        floats_are_exact = int(self._allocatable.max(initial=0)) * abs(self._factor) < 2**53
-        self._divisors: Any = self._allocatable.clip(1).astype(float if floats_are_exact else np.int64)
-        self._divide = np.true_divide if floats_are_exact else np.floor_divide
+        self._divisors = _divisors(table.nodes, resource, self._factor)
+        self._divide = np.true_divide if self._divisors.dtype == float else np.floor_divide
         self.reload()
 
     def reload(self) -> None:
         """Read every node's usage again."""
         used = np.minimum(self._used, self._allocatable)
         self._numerators = (self._offset * self._allocatable + self._factor * used).astype(self._divisors.dtype)
-        self._least_free = int((self._allocatable - used).min(initial=2**62))
+        self._free = self._allocatable - used
+        self._least_free = lowest(self._free) if len(self._free) else 0
         self._request: int | None = None
 
     def update(self, request: int, entries: list[JournalEntry]) -> bool:
@@ -61,7 +69,7 @@ class Utilization:
         same_request = request == self._request
         for row, _, _ in entries:  # for one node, Python's numbers are faster than NumPy's
             total = self._allocatable.item(row)
-            free = max(total - self._used.item(row), 0)
+            free = self._free[row] = max(total - self._used.item(row), 0)
             self._least_free = min(self._least_free, free)
             numerator = self._numerators[row] = self._offset * total + self._factor * (total - free)
             if same_request:
@@ -69,7 +77,7 @@ class Utilization:
                 self.values[row] = numerator / (total or 1) if self._is_fraction else numerator // (total or 1)
         if same_request:
             return False
-        fitting = request if request <= self._least_free else (self._allocatable - self._used).clip(0, request)
+        fitting = request if request <= self._least_free else np.minimum(self._free, request)
         values = self._numerators + self._factor * fitting
         self._divide(values, self._divisors, values)
         self.values = values if self._is_fraction else values.astype(np.int32)

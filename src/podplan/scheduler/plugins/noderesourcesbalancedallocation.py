@@ -8,8 +8,8 @@ from podplan.model.base import Part
 from podplan.model.configuration import Weighted
 from podplan.model.quantities import Amounts
 from podplan.scheduler.arrays import Scores
-from podplan.scheduler.cache.node_arrays import NodeField, allocatable
-from podplan.scheduler.cache.resource_scores import Measure, ResourceScoreCache, Rows, Utilization
+from podplan.scheduler.cache.node_arrays import NodeArrays, NodeField, allocatable, cached
+from podplan.scheduler.cache.resource_scores import Measure, ResourceScoreCache, Rows, ScoreFormula, Utilization
 from podplan.scheduler.cache.scopes import NodeScope
 from podplan.scheduler.cache.table import NodeTable
 from podplan.scheduler.framework import PluginContext, PodField, Reads, SchedulerPlugin
@@ -37,10 +37,10 @@ def _standard_deviation(fractions: list[Any], present: list[Any], count: Any) ->
     return np.where(count == 2, abs(difference / 2), np.sqrt(squares / np.maximum(count, 1)))
 
 
-def _score_cache(table: NodeTable, weights: ResourceWeights, _with_pod: bool) -> ResourceScoreCache:
-    """Return a new cache. Scores with and without the pod each have their own, as a cache holds one request."""
-    present = [allocatable(table.nodes, name) > 0 for name, _ in weights]
-    counts = sum(present, np.zeros(len(table.nodes), np.int64))
+@cached(NodeField.ALLOCATABLE)
+def _formula(nodes: NodeArrays, weights: ResourceWeights) -> ScoreFormula:
+    present = [allocatable(nodes, name) > 0 for name, _ in weights]
+    counts = sum(present, np.zeros(len(nodes), np.int64))
     two_on_every_node = len(present) == 2 and bool((counts == 2).all())
 
     def balance(fractions: list[Any], rows: Rows) -> Any:
@@ -51,8 +51,13 @@ def _score_cache(table: NodeTable, weights: ResourceWeights, _with_pod: bool) ->
             return score
         return (1 - _standard_deviation(fractions, [has[rows] for has in present], counts[rows])) * 100
 
+    return balance
+
+
+def _score_cache(table: NodeTable, weights: ResourceWeights, _with_pod: bool) -> ResourceScoreCache:
+    """Return a new cache. Scores with and without the pod each have their own, as a cache holds one request."""
     utilizations = [Utilization(table, name, name, Measure.FRACTION_USED) for name, _ in weights]
-    return ResourceScoreCache(table, utilizations, balance)
+    return ResourceScoreCache(table, utilizations, _formula(table.nodes, weights))
 
 
 class _BalanceScorer(Scorer):

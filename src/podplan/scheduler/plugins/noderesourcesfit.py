@@ -138,6 +138,7 @@ def weights_of(resources: tuple[Weighted, ...], requests: Amounts) -> ResourceWe
     return tuple((resource.name, resource.weight or 1) for resource in resources if resource.name in scored)
 
 
+@cached(NodeField.ALLOCATABLE)
 def _weighted_mean(nodes: NodeArrays, weights: ResourceWeights) -> ScoreFormula:
     """Return the formula of LeastAllocated and MostAllocated. A resource that a node lacks is left out of its mean."""
     weight_sums = np.maximum(sum(weight * (allocatable(nodes, name) > 0) for name, weight in weights), 1.0)
