@@ -13,6 +13,10 @@ LARGEST_AMOUNT = 2**52
 """The cap on a resource amount (4 PiB), so that sums and percentages fit in 64 bits."""
 
 
+def any_set(mask: Mask) -> bool:
+    return bool(np.count_nonzero(mask))  # several times as fast as any()
+
+
 def highest(values: Ints | Scores | Floats) -> int:
     return int(values[values.argmax()])  # twice as fast as max()
 

@@ -6,12 +6,12 @@ A hint only saves attempts that would fail. It is derived from the pod's filters
 import copy
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from enum import IntEnum, auto
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from podplan.model.index import Index
+from podplan.scheduler.arrays import Ints, any_set
 from podplan.scheduler.cache.counters import PodQuery
 from podplan.scheduler.cache.node_arrays import allocatable
 from podplan.scheduler.cache.scopes import NodeScope, WithoutLowerPriority
@@ -80,13 +80,38 @@ def queueing_hint(prepared: PreparedPod, nominated_node: str, *, preempts: bool)
 
     # These verdicts stand until one of the events, or until a pod that a query counts comes or goes.
     ruled_out = rejected_by(counting, scope)
-    if preempts and ruled_out.any():
+    if preempts and any_set(ruled_out):
         ruled_out &= rejected_by(counting, WithoutLowerPriority(scope, shape.priority))
     open_rows = np.packbits(~(ruled_out | prepared.statically_rejected()), bitorder="little")
     requests.sort(key=lambda request: request[0] == "pods")  # last, since it is seldom what a node lacks
     need = ResourceNeed(requests, shape.priority, preempts, int.from_bytes(open_rows.tobytes(), "little"))
     index_keys = [key for query in inputs.queries for key in query.index_keys(scope.table)]
     return QueueingHint(events, inputs.queries, index_keys, need)
+
+
+class _Room:
+    """What the nodes have free for waiting pods. It is valid until a pod comes or goes."""
+
+    def __init__(self, scope: NodeScope, nominated_from: Callable[[int], NominatedPods]) -> None:
+        self._scope = scope
+        self._nominated_from = nominated_from
+        self._free: dict[tuple[str, int, bool], Ints] = {}
+
+    def is_enough(self, need: ResourceNeed, row: int) -> bool:
+        for resource, requested in need.requests:
+            key = resource, need.priority, need.preempts
+            if key not in self._free:
+                self._free[key] = self._find_free(*key)
+            if requested > self._free[key].item(row):
+                return False
+        return True
+
+    def _find_free(self, resource: str, priority: int, preempts: bool) -> Ints:
+        scope = WithoutLowerPriority(self._scope, priority) if preempts else self._scope
+        free = allocatable(scope.nodes, resource) - scope.used(resource)
+        for row, nominated in self._nominated_from(priority).items():
+            free[row] -= sum([shape.usage.get(resource, 0) * count for shape, count in nominated.items()])
+        return free
 
 
 class QueueingHints:
@@ -140,28 +165,13 @@ class QueueingHints:
         self, scope: NodeScope, rows: Sequence[int], nominated_from: Callable[[int], NominatedPods]
     ) -> list[Hashable]:
         """Return the groups that one of these nodes has room for. `nominated_from` takes the lowest priority."""
-
-        @cache
-        def free(row: int, resource: str, priority: int, preempts: bool) -> int:
-            used = scope.used(resource).item(row)
-            if preempts:
-                used -= scope.table.used_below(priority, resource).item(row)
-            nominated = nominated_from(priority).get(row, {})
-            used += sum([shape.usage.get(resource, 0) * count for shape, count in nominated.items()])
-            return allocatable(scope.nodes, resource).item(row) - used
-
-        def has_room(need: ResourceNeed, row: int) -> bool:
-            for resource, requested in need.requests:
-                if requested > free(row, resource, need.priority, need.preempts):
-                    return False
-            return True
-
+        room = _Room(scope, nominated_from)
         vacated, groups = sum(1 << row for row in rows), []
         for group, hint in self._hints.items():
             need = hint.need
             if need and need.open_rows & vacated:
                 for row in rows:
-                    if need.open_rows >> row & 1 and has_room(need, row):
+                    if need.open_rows >> row & 1 and room.is_enough(need, row):
                         groups.append(group)
                         break
         return groups

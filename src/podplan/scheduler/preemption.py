@@ -8,7 +8,7 @@ import numpy as np
 
 from podplan.admission.refusals import listed
 from podplan.model.pods import PREEMPTED, Pod
-from podplan.scheduler.arrays import Floats, Mask
+from podplan.scheduler.arrays import Floats, Mask, any_set
 from podplan.scheduler.cache.scopes import NodeOverlay, WithoutLowerPriority
 from podplan.scheduler.diagnosis import Diagnosis, fit_error_message
 from podplan.scheduler.prepared import NominatedPods, PreparedPod
@@ -59,7 +59,7 @@ def preemption_may_help(prepared: PreparedPod) -> bool:
     """Return False if no node would take a pod that fits nowhere, even without all pods of a lower priority."""
     table, priority = prepared.scope.table, prepared.shape.priority
     emptied = WithoutLowerPriority(prepared.scope, priority)
-    return bool((table.used_below(priority, "pods").astype(bool) & ~prepared.rejected(emptied)).any())
+    return any_set(table.used_below(priority, "pods").astype(bool) & ~prepared.rejected(emptied))
 
 
 class Preemption:
@@ -79,7 +79,7 @@ class Preemption:
             return PostFilterResult([], message, keeps_nomination=True)
         prepared, resolvable = self._prepared, ~diagnosis.unresolvable
         with_victims = resolvable & (prepared.scope.table.used_below(self._pod.priority, "pods") > 0)
-        if with_victims.any():
+        if any_set(with_victims):
             share = np.count_nonzero(resolvable) * args.min_candidate_nodes_percentage // 100
             sample_size = max(args.min_candidate_nodes_absolute, int(share), 1)
             rows = (with_victims & prepared.passing(self._emptied, self._nominated)).nonzero()[0].tolist()
@@ -95,7 +95,7 @@ class Preemption:
         after.reasons[_NOT_HELPFUL] = int(np.count_nonzero(~resolvable))
         after.reasons[_NO_VICTIMS] = int(np.count_nonzero(resolvable & ~with_victims))
         after.rejected |= ~with_victims
-        if with_victims.any():
+        if any_set(with_victims):
             if self._nominated:
                 after.add(self._prepared.rejections(NodeOverlay(self._emptied, self._nominated)))
             after.add(self._prepared.rejections(self._emptied))

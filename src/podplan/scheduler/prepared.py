@@ -8,7 +8,7 @@ from operator import itemgetter
 import numpy as np
 from msgspec import Struct
 
-from podplan.scheduler.arrays import Ints, Mask, Scores
+from podplan.scheduler.arrays import Ints, Mask, Scores, any_set
 from podplan.scheduler.cache.node_arrays import NodeField
 from podplan.scheduler.cache.scopes import NodeOverlay, NodeScope
 from podplan.scheduler.cache.shapes import PodShape
@@ -76,6 +76,7 @@ class _Outputs:
         self.static_mask: Mask | None = None
         self.dynamic_filters: list[Filter] = []
         self.static_scorers: tuple[tuple[StaticScorer, int], ...] = ()
+        """Those that can change the order of the nodes, each with its weight."""
         self.dynamic_scorers: list[tuple[Scorer, int]] = []
         """Each with its weight."""
         self.warnings: list[str] = []
@@ -97,7 +98,8 @@ class _Outputs:
     def _add(self, plugin: SchedulerPlugin, output: _PluginOutput, profile: Profile) -> None:
         self.warnings += output.warnings
         if isinstance(output.scorer, StaticScorer):
-            self.static_scorers += ((output.scorer, profile.score_weights[plugin]),)
+            if not output.scorer.is_uniform:
+                self.static_scorers += ((output.scorer, profile.score_weights[plugin]),)
         elif output.scorer:
             self.dynamic_scorers.append((output.scorer, profile.score_weights[plugin]))
         for one in output.filters:
@@ -200,7 +202,7 @@ class PreparedPod:
         rejections = []
         for plugin, one in self.filters():
             mask = one.evaluate(scope)
-            if mask is not None and mask.any():
+            if mask is not None and any_set(mask):
                 rejections.append(Rejection(plugin, one, mask, scope))
         return sorted(rejections, key=lambda rejection: rejection.filter.stage)
 

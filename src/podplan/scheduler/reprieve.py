@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from podplan.scheduler.arrays import Ints, Mask
+from podplan.scheduler.arrays import Ints, Mask, any_set
 from podplan.scheduler.cache.counters import PodQuery
 from podplan.scheduler.cache.scopes import NodeOverlay, WithoutLowerPriority
 from podplan.scheduler.cache.shapes import PodShape
@@ -79,7 +79,7 @@ class _PartlyReprieved(NodeOverlay):
 def _may_need_victims(one: Filter, emptied: WithoutLowerPriority, as_they_are: NodeOverlay) -> bool:
     """Return False if a filter that passes on the emptied nodes is sure to pass whichever pods are put back."""
     if isinstance(one, ResourceFilter):
-        return bool(rejected_by([one], as_they_are).any())
+        return any_set(rejected_by([one], as_they_are))
     inputs = PluginInputs()
     one.record_inputs(emptied, inputs)
     return not inputs.complete or bool(inputs.resources) or any(emptied.change(q) is not None for q in inputs.queries)

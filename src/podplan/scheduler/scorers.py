@@ -6,7 +6,7 @@ from typing import Any, TypeVar, TypeVarTuple
 import numpy as np
 
 from podplan.model.base import Count, Part
-from podplan.scheduler.arrays import Ints, Mask, Scores, highest
+from podplan.scheduler.arrays import Ints, Mask, Scores, any_set, highest
 from podplan.scheduler.cache.scopes import NodeScope
 from podplan.scheduler.inputs import PluginInputs
 
@@ -54,6 +54,8 @@ class StaticScorer(Scorer):
         """`normalize` turns the feasible nodes' raw scores into final ones. By default they are final already."""
         self._raw = raw
         self._normalize = normalize
+        self.is_uniform = not any_set(raw != raw[:1])
+        """True if it gives every node the same score."""
 
     def score(self, scope: NodeScope, feasible: FeasibleNodes) -> Scores:
         return self.score_rows(feasible.rows)

@@ -69,7 +69,7 @@ class NodeTable:
         fork.topology_keys = self.topology_keys.copy()
         fork.priorities = self.priorities.copy()
         fork.peak_used = self.peak_used.copy()
-        fork._replace_sums(np.copy)
+        fork._replace_sums(np.ndarray.copy)
         return fork
 
     def used(self, resource: str) -> Ints:

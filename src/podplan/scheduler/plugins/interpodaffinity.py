@@ -1,6 +1,8 @@
 """InterPodAffinity: places pods in, or away from, the domains of other pods. The terms of both pods count."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -244,8 +246,7 @@ class _ExistingTermsFilter(ExistingAntiAffinityFilter):
         counters = self.counters(scope).values()
         if may_skip and not any(map(PodCounter.pod_count, counters)):
             return None
-        rejected: Mask = np.logical_or.reduce([_in_domain(scope, counter) > 0 for counter in counters])
-        return rejected
+        return reduce(or_, [_in_domain(scope, counter) > 0 for counter in counters])
 
     def explain(self, scope: NodeScope, row: int) -> str:
         return "; ".join(
