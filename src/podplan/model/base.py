@@ -22,7 +22,7 @@ class Part(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True
     """A part of an object. It has only the fields that podplan reads; the document keeps the rest."""
 
 
-class OwnerReference(Part, frozen=True, gc=False):
+class OwnerReference(Part, frozen=True, gc=False, cache_hash=True):
     api_version: str = ""
     kind: str = ""
     name: str = ""

@@ -1,5 +1,6 @@
 """Decodes JSON into typed objects."""
 
+import sys
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import TypeVar
@@ -46,7 +47,7 @@ class _RawPod(Part, frozen=True, gc=False):
 
 _Decoded = TypeVar("_Decoded", bound=Part)
 
-_MAX_LABEL_SETS = 8192
+_MAX_SHARED = 8192
 _NO_CONDITION = Condition()
 _NEW_POD_STATUS = PodStatus()
 
@@ -182,15 +183,16 @@ def _custom_type(document: Raw, api_version: str, kind: str) -> type[Object]:
 
 
 class Decoder:
-    """Decodes objects. The pods that one decoder makes share their equal specs and labels.
+    """Decodes objects. The pods that one decoder makes share their equal specs, labels and owners.
 
-    It forgets a spec with the last pod that uses it. A dict cannot be held weakly, so it keeps only recent labels.
+    It forgets a spec with the last pod that uses it. The others cannot be held weakly, so it keeps recent ones.
     The objects are frozen to everyone else; here they are still being built, hence `force_setattr`.
     """
 
     def __init__(self) -> None:
         self._specs: WeakValueDictionary[bytes, PodSpec] = WeakValueDictionary()
-        self._labels: Callable[[Hashable], Labels] = lru_cache(maxsize=_MAX_LABEL_SETS)(dict)
+        self._labels: Callable[[Hashable], Labels] = lru_cache(maxsize=_MAX_SHARED)(dict)
+        self._owners: Callable[[Hashable], Hashable] = lru_cache(maxsize=_MAX_SHARED)(lambda owners: owners)
 
     def decode(self, raw: Raw | bytes, api_version: str, kind: str) -> Object:
         """Decode one object. Raise ValueError, which names the field, if it is malformed."""
@@ -222,8 +224,8 @@ class Decoder:
         pod, document = _decode_as(document, _RawPod)
         metadata, spec, node = pod.metadata, pod.spec, pod.spec.node_name
         force_setattr(metadata, "labels", self.shared_labels(metadata.labels))
-        if not metadata.namespace:
-            force_setattr(metadata, "namespace", "default")
+        force_setattr(metadata, "owner_references", self._owners(metadata.owner_references))
+        force_setattr(metadata, "namespace", sys.intern(metadata.namespace or "default"))
         force_setattr(spec, "node_name", "")
         if spec.volumes:
             force_setattr(spec, "volumes", tuple([volume for volume in spec.volumes if volume.affects_placement]))
@@ -237,6 +239,6 @@ class Decoder:
             document=document,
             key=f"{metadata.namespace}/{metadata.name}",
             spec=shared,
-            node=node,
+            node=sys.intern(node),
             status=_summarize_status(shared, pod.status) if pod.status else _NEW_POD_STATUS,
         )
