@@ -78,13 +78,12 @@ def _creation_time(pod: Pod) -> float:
     return created.timestamp() if created else 0
 
 
-def _allowance(budget: PodDisruptionBudget) -> object:
-    """Return what preemption reads of a budget's status."""
-    return budget.status.disruptions_allowed, budget.status.disrupted_pods
-
-
 def _readers_of(plugins: list[SchedulerPlugin], kind: type) -> list[SchedulerPlugin]:
     return [plugin for plugin in plugins if issubclass(kind, plugin.reads.kinds)]
+
+
+def _node_readers_of(plugins: list[SchedulerPlugin], fields: NodeField) -> list[SchedulerPlugin]:
+    return [plugin for plugin in plugins if fields & plugin.reads.node_fields]
 
 
 def _feasible_nodes(mask: bytes) -> FeasibleNodes:
@@ -117,6 +116,7 @@ class Scheduler:
         self._plugins = list(dict.fromkeys(plugins))
         self._generations: Generations = {key: object() for key in (*self._plugins, *NodeField)}
         self._readers: Callable[[type], list[SchedulerPlugin]] = cache(partial(_readers_of, self._plugins))
+        self._node_readers = cache(partial(_node_readers_of, self._plugins))
         self._prepared = PreparedPodCache()
         self._victims = VictimCache(self.scope)
         self._feasible_nodes = lru_cache(_MAX_CACHED_FEASIBLE_SETS)(_feasible_nodes)
@@ -303,8 +303,8 @@ class Scheduler:
     def _observe_budget(self, old: PodDisruptionBudget | None, new: PodDisruptionBudget | None) -> None:
         if old is None or new is None or old.spec.requirements != new.spec.requirements:
             self._victims = VictimCache(self.scope)
-        elif _allowance(old) != _allowance(new):
-            self._victims.forget_budget(new)
+        else:
+            self._victims.update_budget(old, new)
 
     def _observe_devices(self, obj: Object, *, deleted: bool) -> None:
         self.devices.observe(obj, deleted=deleted)
@@ -336,9 +336,6 @@ class Scheduler:
         else:
             events += readers
         self._invalidate(changed, events)
-
-    def _node_readers(self, fields: NodeField) -> list[SchedulerPlugin]:
-        return [plugin for plugin in self._plugins if fields.value & plugin.reads.node_fields.value]
 
     def _invalidate(self, changed: Iterable[SchedulerPlugin | NodeField], events: Iterable[ClusterEvent]) -> None:
         """Have these plugins, and those that read these node fields, prepare again."""

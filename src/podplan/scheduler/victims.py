@@ -53,7 +53,8 @@ class VictimCache:
         self._scope = scope
         self._by_key: dict[str, PotentialVictim] = {}
         self._by_node: dict[str, dict[int, ReprieveOrder]] = {}
-        self._nodes_by_budget: dict[tuple[str, str], set[str]] = {}
+        self._counts_by_budget: dict[tuple[str, str], dict[str, int]] = {}
+        """By budget and node, the most of the budget's pods in any order of that node."""
         self._budget_names = lru_cache(_MAX_CACHED_CLASSES)(self._find_budget_names)
 
     def forget_pod(self, pod: Pod) -> None:
@@ -62,9 +63,17 @@ class VictimCache:
         if by_priority := self._by_node.get(pod.node):
             self._by_node[pod.node] = {above: kept for above, kept in by_priority.items() if above <= pod.priority}
 
-    def forget_budget(self, budget: PodDisruptionBudget) -> None:
-        """Call this when the disruptions that a budget allows have changed."""
-        for node in self._nodes_by_budget.pop((budget.namespace, budget.name), ()):
+    def update_budget(self, old: PodDisruptionBudget, new: PodDisruptionBudget) -> None:
+        """Call this when a budget's status has changed."""
+        before, after = old.status.disruptions_allowed, new.status.disruptions_allowed
+        same_evictions = old.status.disrupted_pods == new.status.disrupted_pods
+        if same_evictions and before == after:
+            return
+        # A node with no more of the budget's pods than this breaks it neither before nor after.
+        unaffected = min(before, after) if same_evictions else -1
+        counts = self._counts_by_budget.get((new.namespace, new.name), {})
+        for node in [node for node, count in counts.items() if count > unaffected]:
+            del counts[node]
             self._by_node.pop(node, None)
 
     def below(self, priority: int, node: str) -> ReprieveOrder:
@@ -85,14 +94,17 @@ class VictimCache:
                 key = victim.shape.namespace, name
                 budget = self._scope.view.get(PodDisruptionBudget, *key)
                 assert budget is not None
-                self._nodes_by_budget.setdefault(key, set()).add(node)
+                evictions.setdefault(key, 0)
                 if victim.pod.metadata.name not in budget.status.disrupted_pods:
-                    evictions[key] = evictions.get(key, 0) + 1
+                    evictions[key] += 1
                     violates |= evictions[key] > budget.status.disruptions_allowed
             if violates:
                 violating.append(victim)
             else:
                 others.append(victim)
+        for key, count in evictions.items():
+            counts = self._counts_by_budget.setdefault(key, {})
+            counts[node] = max(count, counts.get(node, 0))
         return ReprieveOrder(violating, others)
 
     def _read(self, key: str, shape: PodShape) -> PotentialVictim:

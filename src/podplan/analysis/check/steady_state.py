@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from podplan.analysis.check.proofs.replacements import ReplacementProver
@@ -115,10 +115,14 @@ class SteadyState:
     def group_interchangeable(self, nodes: Sequence[str]) -> dict[str, list[str]]:
         """Group the nodes whose drain or failure has the same result. The key of a group is its first node."""
         plane, rows, numbers = self.plane, self.plane.scheduler.nodes.rows, PodSignatures()
-        held = {node: tuple(sorted(map(numbers.for_controllers, self.movable_pods(node)))) for node in rows}
+
+        @cache
+        def held(node: str) -> Hashable:
+            return tuple(sorted(map(numbers.for_controllers, self.movable_pods(node))))
+
         by_pods: dict[Hashable, list[str]] = {}
         for node in nodes:
-            by_pods.setdefault(held[node], []).append(node)
+            by_pods.setdefault(held(node), []).append(node)
         candidates = [node for group in by_pods.values() if len(group) > 1 for node in group]
         classes: dict[str, Hashable] = {}
         if candidates:
@@ -128,7 +132,7 @@ class SteadyState:
             highest = max((pod.priority for pod in pods.values()), default=0)
             if plane.scheduler.has_pods_below(highest):
                 signatures.preempting_priority = highest
-            leaves = list(zip(signatures.compute(plane, (), numbers), held.values(), strict=True))
+            leaves = list(zip(signatures.compute(plane, (), numbers), map(held, rows), strict=True))
             symmetry = Symmetry(leaves, signatures.inputs.columns.values())
             layout = symmetry.layout({})
             classes = {node: symmetry.class_of(layout, rows[node]) for node in candidates}
