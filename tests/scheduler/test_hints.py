@@ -11,6 +11,7 @@ from podplan.scheduler import engine
 from podplan.scheduler.engine import Messages
 from podplan.scheduler.hints import RETRY_ON_ANY_CHANGE
 from podplan.scheduler.queue import SchedulingQueue
+from podplan.scheduler.victims import VictimCache
 from podplan.steps import runner
 from tests import manifests as m
 from tests.manifests import HOSTNAME, ZONE
@@ -156,3 +157,50 @@ def test_a_pod_is_not_retried_for_changes_that_cannot_help_it(monkeypatch):
     assert [pod.node[0] for pod in cluster.pods("small", state="Running")] == ["b"] * 20
     # Ten nodes are tainted and emptied in turn. The one attempt brings the message up to date at the end.
     assert attempts["large"] == attempts["lonely"] == 1
+
+
+def test_a_pod_is_retried_for_room_on_a_node_that_has_moved_up_a_row(monkeypatch):
+    monkeypatch.setattr(SchedulingQueue, "retry_outdated", lambda *_: None)
+    cluster = Cluster(m.node("gone", cpu="1"), m.node("wanted", cpu="1", labels={"pool": "x"}), m.node("last", cpu="1"))
+    cluster.apply(m.pod("old", cpu="1", on="wanted"), m.pod("waiting", cpu="1", nodeSelector={"pool": "x"}))
+    cluster.run("delete node gone")
+    cluster.run("delete pod old")
+    assert [(pod.name, pod.node) for pod in cluster.pods()] == [("waiting", "wanted")]
+
+
+@pytest.mark.parametrize(
+    ("rule", "on_removed_node"),
+    [
+        ({"topologySpreadConstraints": [m.spread("web", HOSTNAME)]}, False),
+        ({"affinity": m.apart("web", ZONE)}, True),
+    ],
+    ids=["the emptiest domain goes", "a pod that repels it goes"],
+)
+def test_a_pod_is_retried_when_a_node_is_removed(rule, on_removed_node, monkeypatch):
+    monkeypatch.setattr(SchedulingQueue, "retry_outdated", lambda *_: None)
+    cluster = Cluster(m.node("small", cpu="1", labels={ZONE: "a"}), m.node("large", cpu="4", labels={ZONE: "a"}))
+    cluster.apply(m.pod("first", {"app": "web"}, on="small" if on_removed_node else "large"))
+    cluster.apply(m.pod("second", {"app": "web"}, cpu="2", **rule))
+    assert [pod.name for pod in cluster.pods(state="Pending")] == ["second"]
+    cluster.run("delete node small")
+    assert [pod.node for pod in cluster.pods() if pod.name == "second"] == ["large"]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_kept_victims_are_those_that_a_fresh_look_finds(seed, monkeypatch):
+    dice, kept, compared = random.Random(seed), VictimCache.below, []
+
+    def checked(cache, priority, node):
+        order, fresh = kept(cache, priority, node), kept(VictimCache(cache._scope), priority, node)
+        assert (order.victims, order.violating) == (fresh.victims, fresh.violating)
+        compared.append(order.violating)
+        return order
+
+    cluster = Cluster(*m.zoned("ab", 3, cpu="4"), *(m.priority_class(*each) for each in PRIORITIES.items()))
+    for name in "uvw":
+        replicas = dice.randint(8, 15)
+        cluster.apply(m.workload(name, replicas, cpu="500m", priorityClassName=dice.choice(["low", "normal"])))
+        cluster.apply(m.budget(name, maxUnavailable=dice.randint(1, 4)))
+    monkeypatch.setattr(VictimCache, "below", checked)
+    cluster.apply(m.workload("urgent", 12, cpu="1500m", priorityClassName="high"))
+    assert any(compared)

@@ -314,15 +314,22 @@ class Scheduler:
                     self._observe_waiting_pod(pod)
 
     def _observe_node(self, node: Node, *, deleted: bool) -> None:
-        if not deleted and node.key in self.nodes.rows:
-            self._update_node(node)
-            return
         if deleted:
-            self._table.remove_node(node.key)
+            self._remove_node(node.key)
+        elif node.key in self.nodes.rows:
+            self._update_node(node)
         else:
             self._table.add_node(node)
-        self._invalidate(self._plugins, ())
-        self.queue.retry_unschedulable()
+            self._invalidate(self._plugins, ())
+            self.queue.retry_unschedulable()
+
+    def _remove_node(self, name: str) -> None:
+        hints = self.queue.hints
+        hints.remove_row(self.nodes.rows[name])
+        self._table.remove_node(name)
+        self._invalidate(self._plugins, [Change.NODE_REMOVED, name])
+        for shape in self.pods_on(name).values():  # they no longer count in the node's domains
+            self._requeue(hints.concerned_by_pod(shape, name))
 
     def _update_node(self, node: Node) -> None:
         old_taints = self.nodes[self.nodes.rows[node.key]].spec.taints

@@ -25,6 +25,7 @@ from podplan.scheduler.prepared import NominatedPods, PreparedPod
 class Change(IntEnum):
     ANY = auto()
     TAINT_ADDED = auto()
+    NODE_REMOVED = auto()
 
 
 ClusterEvent = Change | SchedulerPlugin | str
@@ -75,6 +76,8 @@ def queueing_hint(prepared: PreparedPod, nominated_node: str, *, preempts: bool)
     events: list[ClusterEvent] = [*plugins]
     if any(plugin.is_helped_by_taints(shape) for plugin in plugins):
         events.append(Change.TAINT_ADDED)
+    if any(one.topology_keys(scope) is None for one in counting):  # a spread's emptiest domain may go
+        events.append(Change.NODE_REMOVED)
     if nominated_node:  # any new reason to reject that node may end the wait for its victims
         events += [nominated_node, *prepared.profile.filter_plugins]
 
@@ -145,6 +148,13 @@ class QueueingHints:
                 self._by_event.discard(event, group)
             for key in hint.index_keys:
                 self._by_index_key.discard(key, group)
+
+    def remove_row(self, row: int) -> None:
+        """Call this when a node is removed, and the later rows move up."""
+        for group, hint in self._hints.items():
+            if need := hint.need:
+                earlier, later = need.open_rows & ((1 << row) - 1), need.open_rows >> (row + 1)
+                self._hints[group] = hint._replace(need=need._replace(open_rows=earlier | later << row))
 
     def concerned_by(self, events: Iterable[ClusterEvent]) -> list[Hashable]:
         """Return the groups that wait for one of these events."""
