@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import Enum, auto
+from operator import attrgetter
 from typing import ClassVar, NamedTuple
 
 from podplan.autoscaling.pools import Pool
@@ -219,11 +220,14 @@ def wants_a_node(plane: ControlPlane, pod: Pod) -> bool:
     return pod.key in plane.scheduler.queue and not pod.status.nominated_node and not pod.is_daemon
 
 
+_ZONE = attrgetter("zone")
+
+
 @cached(NodeField.LABELS)
 def _rows_by_zone(nodes: NodeArrays) -> dict[str, list[int]]:
     rows: dict[str, list[int]] = {}
-    for row, node in enumerate(nodes):
-        rows.setdefault(node.zone, []).append(row)
+    for row, zone in enumerate(nodes.each(_ZONE)):
+        rows.setdefault(zone, []).append(row)
     return rows
 
 

@@ -128,6 +128,11 @@ class ClusterState:
         """Return what a pod needs before any preference is relaxed."""
         return self._caches.needs(self.plane.scheduler.shape(pod))
 
+    def stored_needs(self, pod: Pod) -> PodNeeds:
+        """Return `needs` for a pod as the store has it. That is quicker, since the scheduler knows a placed one."""
+        shape = self.plane.scheduler.pods_on(pod.node).get(pod.key)
+        return self._caches.needs(shape) if shape else self.needs(pod)
+
     def to_place(self, waiting: Iterable[Pod]) -> list[PodToPlace]:
         """Return pods as a plan takes them."""
         return [pods.pod_to_place(pod, self.needs(pod)) for pod in waiting]

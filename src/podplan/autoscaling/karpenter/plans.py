@@ -71,7 +71,7 @@ class Plan:
 
     def reserve(self, pod: Pod, destination: str | NewNode) -> bool:
         """Put a pod where an earlier plan put it. Return False if that node is no longer there to take it."""
-        needs = self.cluster.needs(pod)
+        needs = self.cluster.stored_needs(pod)
         if isinstance(destination, str):
             row = self.cluster.nodes.rows.get(destination)
             if row is None or not self.open_nodes[row]:
@@ -112,22 +112,23 @@ class Plan:
         return self
 
     def solve(self, pods: Iterable[PodToPlace], *, until: Callable[["Plan"], bool] | None = None) -> None:
-        """Place the pods, largest first. Stop early if `until` becomes true of the plan."""
+        """Place the pods, largest first. Stop if `until` is true once a pod has found no existing node."""
         queue = deque(sorted(pods, key=attrgetter("order")))
         failed: dict[PodNeeds, list[Refusal]] = {}  # since a pod was last placed
         failures_in_a_row = 0
-        while failures_in_a_row < len(queue) and not (until and until(self)):
+        while failures_in_a_row < len(queue):
             pod, needs, _ = entry = queue.popleft()
-            refusals = failed.get(needs) or self.place(pod, needs)
-            if not refusals:
+            if refusals := failed.get(needs) or self.place(pod, needs):
+                self.errors[pod.key] = failed[needs] = refusals
+                if not refusals[0].is_final:
+                    queue.append(entry)
+                    failures_in_a_row += 1
+            else:
                 self.errors.pop(pod.key, None)
                 failed.clear()
                 failures_in_a_row = 0
-                continue
-            self.errors[pod.key] = failed[needs] = refusals
-            if not refusals[0].is_final:
-                queue.append(entry)
-                failures_in_a_row += 1
+            if until and pod.key not in self.on_existing and until(self):
+                return
 
     def place(self, pod: Pod, unrelaxed: PodNeeds) -> list[Refusal]:
         """Place a pod, relaxing its preferences as far as is needed. Return the refusals if that fails."""
