@@ -14,8 +14,10 @@ from podplan.sandbox.session import Session
 from podplan.simulator import clock
 from podplan.simulator.load import loader
 from podplan.simulator.phases import start_cluster
+from tests.autoscaling.node_pools import member, node_pool
 from tests.live.snapshots import running, web
 from tests.manifests import node, pod
+from tests.production import dumps
 
 SLOW = Assumptions(startup_seconds=30, use_grace_periods=True)
 TOLERATION = {"key": "k", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 100}
@@ -147,3 +149,14 @@ def test_a_saved_sandbox_keeps_its_feature_gates():
     dump = saved(start([], feature_gates=gates))
     assert dict(start(dump).behaviours.feature_gates) == gates
     assert start(dump, feature_gates={"PodLevelResources": True}).behaviours.pod_level_resources
+
+
+def test_an_autoscaler_starts_afresh_on_a_node_that_it_was_removing():
+    objects = [node_pool(), member("k", "c-16"), *dumps.running("web", ["k"])]
+    plane = start(objects, assumptions=Assumptions(grow_seconds=300))
+    play(plane, "wait 60s")
+    assert [taint.key for taint in plane.get(Node, "", "k").spec.taints] == ["karpenter.sh/disrupted"]
+    resumed = start(saved(plane))
+    assert not resumed.get(Node, "", "k").spec.taints
+    play(resumed, "wait 1h")
+    assert resumed.get(Node, "", "k") is None

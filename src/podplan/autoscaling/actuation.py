@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby, islice
 
+from msgspec.structs import replace
+
 from podplan.apiserver import deletion, eviction, writes
 from podplan.autoscaling import node_pools
 from podplan.autoscaling.base import (
@@ -37,6 +39,13 @@ def add_new_nodes(plane: ControlPlane, nodes: Sequence[NewNode]) -> None:
 
 def taints_without(node: Node, taint: Taint) -> tuple[Taint, ...]:
     return tuple(other for other in node.spec.taints if other.key != taint.key)
+
+
+def without_drain_taint(plane: ControlPlane, node: Node) -> Node:
+    """Return the node without the taint that an autoscaler set when it began to drain it."""
+    if node.name not in DRAINS(plane):
+        return node
+    return replace(node, spec=replace(node.spec, taints=taints_without(node, DRAINS(plane)[node.name].removal.taint)))
 
 
 def _has_passed(plane: ControlPlane, node: str, seconds: float | None) -> bool:

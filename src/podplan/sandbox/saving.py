@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from podplan.autoscaling.actuation import without_drain_taint
 from podplan.cluster.inventory import FORMAT_VERSION, Inventory
 from podplan.cluster.plane import ControlPlane
 from podplan.cluster.rendering import render
 from podplan.model.documents import Json
 from podplan.model.errors import InputError
 from podplan.model.kinds import TYPES
+from podplan.model.nodes import Node
 from podplan.readers import node_groups, snapshot_key
 from podplan.readers.saving import dump_lines
 from podplan.sandbox.rest.field_managers import annotate_for_saving
@@ -41,7 +43,8 @@ def _inventory(plane: ControlPlane) -> Inventory:
 def _documents(plane: ControlPlane) -> Iterator[Json]:
     yield _inventory(plane).document()
     for obj in plane.store.all_objects():
-        document = render(plane, obj)
+        # An autoscaler's drains are not saved. It starts afresh, and a real one then removes its taints too.
+        document = render(plane, without_drain_taint(plane, obj) if isinstance(obj, Node) else obj)
         annotate_for_saving(plane, obj, document)
         if node_groups.is_node_group(obj.api_version, obj.kind):
             document |= {"metadata": {"name": obj.name, "annotations": {node_groups.NODES_LISTED: "true"}}}
