@@ -100,3 +100,23 @@ def test_a_hook_that_fits_needs_no_search():
     cluster = [node(f"n{n}", memory=f"{8_000_000 + n}Ki") for n in range(40)]
     result = checked(cluster, [migrate("pre-install"), workload("web", 8)], "tie-break")
     assert {(verdict.verdict, verdict.states) for verdict in result.verdicts} == {("proved absent", 0)}
+
+
+def test_a_failure_that_only_the_search_finds_quotes_the_message_at_which_helm_gives_up():
+    def with_memory(document, memory):
+        document["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"]["memory"] = memory
+        return document
+
+    # If web takes node a, migrate lacks cpu there at first. Once late is placed there, it lacks memory too.
+    cluster = [node("a"), node("b"), priority_class("low", -10), priority_class("high", 10)]
+    web, late = {"cpu": "2", "priorityClassName": "high"}, {"on": "a", "priorityClassName": "low"}
+    manifests = [
+        as_hook(workload("web", 1, **web), "pre-install", weight=1),
+        as_hook(with_memory(workload("late", 1, **late), "4Gi"), "pre-install", weight=2),
+        with_memory(migrate("pre-install", {"cpu": "3", "on": "a"}, weight=3), "6Gi"),
+        workload("web", 0, **web),
+        workload("late", 0, **late),
+    ]
+    (finding,) = checked(cluster, manifests, RULES).findings
+    assert finding.message.startswith("if ties put Deployment/web on a")
+    assert "1 Insufficient cpu, 1 Insufficient memory" in finding.message

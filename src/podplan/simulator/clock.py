@@ -49,6 +49,13 @@ def settle(plane: ControlPlane) -> None:
     _set_periodic_timers(plane)
 
 
+def with_current_messages(plane: ControlPlane) -> ControlPlane:
+    """Return a fork of a settled cluster in which the Pending pods' messages are up to date."""
+    fork = plane.fork()  # a fork starts with Messages.CURRENT
+    settle(fork)
+    return fork
+
+
 def _finish_instant(plane: ControlPlane) -> None:
     workqueue = plane.workqueue
     if workqueue.periodic_version != plane.version:  # something was written since the cluster last settled

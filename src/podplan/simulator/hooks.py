@@ -114,7 +114,8 @@ def wait_for(plane: ControlPlane, hook: Hook) -> None:
             break
         for pod in pods:
             end_pod(plane, pod, "Succeeded", "the hook has finished")
-    if reason := _why_stuck(plane, ref):
+    if _why_stuck(plane, ref):
+        reason = _why_stuck(clock.with_current_messages(plane), ref)  # a search of ties lets messages go stale
         FAILED_HOOKS(plane)[ref] = f"Helm waits for this hook, and {reason}"
 
 

@@ -13,10 +13,11 @@ _MAX_NAMED = 3
 
 
 def _placement(plane: ControlPlane) -> dict[Ref, dict[str, str]]:
-    """Return, by workload, the node of each pod that the run placed."""
+    """Return, by workload, the node of each pod that the run placed. One that was deleted later may have mattered."""
     placed: dict[Ref, dict[str, str]] = {}
-    for pod in pods_in(change for change in plane.log if change.new):
-        if pod.node and pod.active and plane.loaded.lacks(pod) and not plane.store.lacks(pod):
+    last_versions = {pod.key: pod for pod in pods_in(plane.log)}
+    for pod in last_versions.values():
+        if pod.node and pod.status.phase != "Succeeded" and plane.loaded.lacks(pod):
             placed.setdefault(workload_of(plane.store, pod), {})[pod.key] = pod.node
     return placed
 

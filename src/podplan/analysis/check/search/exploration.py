@@ -86,15 +86,16 @@ def explore(
     """
     found, choices = Exploration(), list(reference_run.chooser.made)
 
-    def add(final: FinalState) -> None:
+    def record(final: FinalState) -> None:
         failures = failures_of(final)
         new_kinds = {kind for kind, _ in failures.keys() - found.counterexamples.keys()}
-        if new_kinds - {"skewed"}:  # these quote the scheduler, and only a failure's first message is shown
+        # Every kind but "skewed" quotes the scheduler. Only a failure's first message is shown.
+        if new_kinds - {"skewed"}:
             failures = failures_of(final.with_messages())
         found.add(failures, final.choices)
 
     written = {owner_key(pod): pod for pod in pods_in(reference_run.log)}
-    add(FinalState(reference_run, choices, list(written.values())))
+    record(FinalState(reference_run, choices, list(written.values())))
     may_search = budget.allows_a_search(len(choices))
     if not may_search and not needs_proofs:
         return found
@@ -116,7 +117,7 @@ def explore(
     if may_search and not answered():
         search = TieSearch(run, reference_run, budget, progress)
         for final_state in search:
-            add(final_state)
+            record(final_state)
             if answered():
                 break
         found.states = search.states

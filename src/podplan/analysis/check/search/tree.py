@@ -48,10 +48,8 @@ class FinalState(NamedTuple):
     """One pod of each owner whose pods were written on the way."""
 
     def with_messages(self) -> "FinalState":
-        """Return the same state with the scheduler's messages brought up to date. A search lets them go stale."""
-        plane = self.plane.fork()
-        clock.settle(plane)
-        return self._replace(plane=plane)
+        """Return a fork of this state whose Pending pods have current messages. A search lets them go stale."""
+        return self._replace(plane=clock.with_current_messages(self.plane))
 
 
 class _Path(NamedTuple):
@@ -149,7 +147,7 @@ class TieSearch:
         """Run the path's own plane to its next tie, which is returned, or to the end."""
         plane, phase, phases, choice = path.plane, path.phase, self._run.phases, None
         plane.chooser.script, plane.chooser.stops = script, True
-        plane.scheduler.messages = Messages.FIRST
+        plane.scheduler.messages = Messages.FIRST  # a search needs only placements, and each fork resets this
         try:
             if phase != _NOT_BEGUN:
                 phases[phase].resume(plane)
