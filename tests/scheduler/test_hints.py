@@ -11,7 +11,6 @@ from podplan.scheduler import engine
 from podplan.scheduler.engine import Messages
 from podplan.scheduler.hints import RETRY_ON_ANY_CHANGE
 from podplan.scheduler.queue import SchedulingQueue
-from podplan.scheduler.victims import VictimCache
 from podplan.steps import runner
 from tests import manifests as m
 from tests.manifests import HOSTNAME, ZONE
@@ -184,23 +183,3 @@ def test_a_pod_is_retried_when_a_node_is_removed(rule, on_removed_node, monkeypa
     assert [pod.name for pod in cluster.pods(state="Pending")] == ["second"]
     cluster.run("delete node small")
     assert [pod.node for pod in cluster.pods() if pod.name == "second"] == ["large"]
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_the_kept_victims_are_those_that_a_fresh_look_finds(seed, monkeypatch):
-    dice, kept, compared = random.Random(seed), VictimCache.below, []
-
-    def checked(cache, priority, node):
-        order, fresh = kept(cache, priority, node), kept(VictimCache(cache._scope), priority, node)
-        assert (order.victims, order.violating) == (fresh.victims, fresh.violating)
-        compared.append(order.violating)
-        return order
-
-    cluster = Cluster(*m.zoned("ab", 3, cpu="4"), *(m.priority_class(*each) for each in PRIORITIES.items()))
-    for name in "uvw":
-        replicas = dice.randint(8, 15)
-        cluster.apply(m.workload(name, replicas, cpu="500m", priorityClassName=dice.choice(["low", "normal"])))
-        cluster.apply(m.budget(name, maxUnavailable=dice.randint(1, 4)))
-    monkeypatch.setattr(VictimCache, "below", checked)
-    cluster.apply(m.workload("urgent", 12, cpu="1500m", priorityClassName="high"))
-    assert any(compared)

@@ -192,7 +192,7 @@ def set_taints(plane: ControlPlane, node: Node, taints: Iterable[Taint]) -> None
     plane.write(replace(node, spec=replace(node.spec, taints=tuple(taints))))
 
 
-def scale(plane: ControlPlane, replica_set: ReplicaSet, replicas: int, annotations: dict[str, str]) -> None:
-    """Set a ReplicaSet's replicas and replace its annotations, without admission."""
+def scale_replica_set(plane: ControlPlane, replica_set: ReplicaSet, replicas: int, annotations: dict[str, str]) -> None:
+    """Set a ReplicaSet's replicas, replace its annotations and raise its generation, without admission."""
     metadata = replace(replica_set.metadata, annotations=annotations, generation=replica_set.metadata.generation + 1)
     plane.write(replace(replica_set, metadata=metadata, spec=replace(replica_set.spec, replicas=replicas)))

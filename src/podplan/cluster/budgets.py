@@ -27,13 +27,13 @@ _DELETION_TIMEOUT_SECONDS = 120
 
 
 @lru_cache(maxsize=_CACHED_MATCHERS)
-def _matcher(*selectors: tuple[str, Selector | None]) -> _Matcher:
+def _matcher(*budgets: tuple[str, Selector | None]) -> _Matcher:
     """Return the matcher for some budgets' keys and selectors. Forks with the same ones share its results."""
 
     @lru_cache(maxsize=_CACHED_LABEL_SETS)
     def keys(pairs: _LabelPairs) -> tuple[str, ...]:
         labels = dict(pairs)
-        return tuple(key for key, selector in selectors if selects(selector, labels))
+        return tuple(key for key, selector in budgets if selects(selector, labels))
 
     return keys
 

@@ -59,6 +59,7 @@ def render(view: ClusterView, obj: Object) -> Json:
         status = document["status"] = to_json(obj.status) | (document.get("status") or {})
         if obj.status.reserved_for:  # an allocation never changes, and the document's may have more fields
             status["reservedFor"] = to_json(obj.status)["reservedFor"]
+    # Controllers write a node's taints and a ReplicaSet's replicas as typed fields, so the document's may be outdated.
     if isinstance(obj, Node) and (obj.spec.taints or document.get("spec")):
         taints = {"taints": [to_json(taint) for taint in obj.spec.taints]} if obj.spec.taints else {}
         document["spec"] = without(document.get("spec") or {}, "taints") | taints

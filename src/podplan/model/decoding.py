@@ -185,7 +185,7 @@ def _custom_type(document: Raw, api_version: str, kind: str) -> type[Object]:
 class Decoder:
     """Decodes objects. The pods that one decoder makes share their equal specs, labels and owners.
 
-    It forgets a spec with the last pod that uses it. The others cannot be held weakly, so it keeps recent ones.
+    It forgets a spec with the last pod that uses it. Labels and owners cannot be held weakly, so it keeps recent ones.
     The objects are frozen to everyone else; here they are still being built, hence `force_setattr`.
     """
 
@@ -193,6 +193,7 @@ class Decoder:
         self._specs: WeakValueDictionary[bytes, PodSpec] = WeakValueDictionary()
         self._labels: Callable[[Hashable], Labels] = lru_cache(maxsize=_MAX_SHARED)(dict)
         self._owners: Callable[[Hashable], Hashable] = lru_cache(maxsize=_MAX_SHARED)(lambda owners: owners)
+        """Returns the first equal tuple of owner references that it saw."""
 
     def decode(self, raw: Raw | bytes, api_version: str, kind: str) -> Object:
         """Decode one object. Raise ValueError, which names the field, if it is malformed."""

@@ -328,7 +328,7 @@ class Scheduler:
         hints.remove_row(self.nodes.rows[name])
         self._table.remove_node(name)
         self._invalidate(self._plugins, [Change.NODE_REMOVED, name])
-        for shape in self.pods_on(name).values():  # they no longer count in the node's domains
+        for shape in self.pods_on(name).values():  # they stay until deleted, but no longer count in any domain
             self._requeue(hints.concerned_by_pod(shape, name))
 
     def _update_node(self, node: Node) -> None:

@@ -76,7 +76,8 @@ def queueing_hint(prepared: PreparedPod, nominated_node: str, *, preempts: bool)
     events: list[ClusterEvent] = [*plugins]
     if any(plugin.is_helped_by_taints(shape) for plugin in plugins):
         events.append(Change.TAINT_ADDED)
-    if any(one.topology_keys(scope) is None for one in counting):  # a spread's emptiest domain may go
+    # A filter that reads the whole cluster may pass once a node is removed, as when a spread loses its emptiest domain.
+    if any(one.topology_keys(scope) is None for one in counting):
         events.append(Change.NODE_REMOVED)
     if nominated_node:  # any new reason to reject that node may end the wait for its victims
         events += [nominated_node, *prepared.profile.filter_plugins]
@@ -92,15 +93,15 @@ def queueing_hint(prepared: PreparedPod, nominated_node: str, *, preempts: bool)
     return QueueingHint(events, inputs.queries, index_keys, need)
 
 
-class _Room:
-    """What the nodes have free for waiting pods. It is valid until a pod comes or goes."""
+class _FreeResources:
+    """Each node's allocatable, less the requests of its bound and nominated pods. It is valid until those change."""
 
     def __init__(self, scope: NodeScope, nominated_from: Callable[[int], NominatedPods]) -> None:
         self._scope = scope
         self._nominated_from = nominated_from
         self._free: dict[tuple[str, int, bool], Ints] = {}
 
-    def is_enough(self, need: ResourceNeed, row: int) -> bool:
+    def fits(self, need: ResourceNeed, row: int) -> bool:
         for resource, requested in need.requests:
             key = resource, need.priority, need.preempts
             if key not in self._free:
@@ -150,7 +151,7 @@ class QueueingHints:
                 self._by_index_key.discard(key, group)
 
     def remove_row(self, row: int) -> None:
-        """Call this when a node is removed, and the later rows move up."""
+        """Drop a removed node's bit from each hint. The new hints expire what others have cached for the old ones."""
         for group, hint in self._hints.items():
             if need := hint.need:
                 earlier, later = need.open_rows & ((1 << row) - 1), need.open_rows >> (row + 1)
@@ -175,13 +176,13 @@ class QueueingHints:
         self, scope: NodeScope, rows: Sequence[int], nominated_from: Callable[[int], NominatedPods]
     ) -> list[Hashable]:
         """Return the groups that one of these nodes has room for. `nominated_from` takes the lowest priority."""
-        room = _Room(scope, nominated_from)
+        free = _FreeResources(scope, nominated_from)
         vacated, groups = sum(1 << row for row in rows), []
         for group, hint in self._hints.items():
             need = hint.need
             if need and need.open_rows & vacated:
                 for row in rows:
-                    if need.open_rows >> row & 1 and room.is_enough(need, row):
+                    if need.open_rows >> row & 1 and free.fits(need, row):
                         groups.append(group)
                         break
         return groups

@@ -54,8 +54,8 @@ class _PluginOutput(Struct):
     filters: list[Filter]
     scorer: Scorer | None
     warnings: list[str]
-    inputs: Callable[[Generations], object]
-    """Returns the tokens of what it depends on."""
+    tokens_in: Callable[[Generations], object]
+    """Returns the tokens of the plugin and of the node fields that it reads."""
 
 
 @lru_cache(_MAX_CACHED_CLASSES)
@@ -88,8 +88,8 @@ class _Outputs:
         """Return the outputs for other generations. Only the plugins whose inputs differ are run again."""
         if generations is self.generations:
             return self
-        known = self.generations
-        outdated = [plugin for plugin, one in self.by_plugin.items() if one.inputs(known) != one.inputs(generations)]
+        old, new = self.generations, generations
+        outdated = [plugin for plugin, one in self.by_plugin.items() if one.tokens_in(old) != one.tokens_in(new)]
         if outdated:
             return _Outputs(self.pod, profile, self.by_plugin | _run(outdated, self.pod, profile, scope), generations)
         self.generations = generations

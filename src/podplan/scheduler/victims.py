@@ -54,7 +54,7 @@ class VictimCache:
         self._by_key: dict[str, PotentialVictim] = {}
         self._by_node: dict[str, dict[int, ReprieveOrder]] = {}
         self._counts_by_budget: dict[tuple[str, str], dict[str, int]] = {}
-        """By budget and node, the most of the budget's pods in any order of that node."""
+        """By budget and node, the most evictions that one of the node's ReprieveOrders charges to the budget."""
         self._budget_names = lru_cache(_MAX_CACHED_CLASSES)(self._find_budget_names)
 
     def forget_pod(self, pod: Pod) -> None:
@@ -66,13 +66,14 @@ class VictimCache:
     def update_budget(self, old: PodDisruptionBudget, new: PodDisruptionBudget) -> None:
         """Call this when a budget's status has changed."""
         before, after = old.status.disruptions_allowed, new.status.disruptions_allowed
-        same_evictions = old.status.disrupted_pods == new.status.disrupted_pods
-        if same_evictions and before == after:
+        same_disrupted_pods = old.status.disrupted_pods == new.status.disrupted_pods
+        if same_disrupted_pods and before == after:
             return
-        # A node with no more of the budget's pods than this breaks it neither before nor after.
-        unaffected = min(before, after) if same_evictions else -1
+        # Up to this many evictions break the budget neither before nor after. With other disruptedPods, even a count
+        # of 0 is outdated.
+        max_safe_evictions = min(before, after) if same_disrupted_pods else -1
         counts = self._counts_by_budget.get((new.namespace, new.name), {})
-        for node in [node for node, count in counts.items() if count > unaffected]:
+        for node in [node for node, count in counts.items() if count > max_safe_evictions]:
             del counts[node]
             self._by_node.pop(node, None)
 
@@ -94,7 +95,7 @@ class VictimCache:
                 key = victim.shape.namespace, name
                 budget = self._scope.view.get(PodDisruptionBudget, *key)
                 assert budget is not None
-                evictions.setdefault(key, 0)
+                evictions.setdefault(key, 0)  # `update_budget` needs a count of 0 too
                 if victim.pod.metadata.name not in budget.status.disrupted_pods:
                     evictions[key] += 1
                     violates |= evictions[key] > budget.status.disruptions_allowed

@@ -117,12 +117,12 @@ class SteadyState:
         plane, rows, numbers = self.plane, self.plane.scheduler.nodes.rows, PodSignatures()
 
         @cache
-        def held(node: str) -> Hashable:
+        def pod_signatures(node: str) -> Hashable:
             return tuple(sorted(map(numbers.for_controllers, self.movable_pods(node))))
 
         by_pods: dict[Hashable, list[str]] = {}
         for node in nodes:
-            by_pods.setdefault(held(node), []).append(node)
+            by_pods.setdefault(pod_signatures(node), []).append(node)
         candidates = [node for group in by_pods.values() if len(group) > 1 for node in group]
         classes: dict[str, Hashable] = {}
         if candidates:
@@ -132,7 +132,7 @@ class SteadyState:
             highest = max((pod.priority for pod in pods.values()), default=0)
             if plane.scheduler.has_pods_below(highest):
                 signatures.preempting_priority = highest
-            leaves = list(zip(signatures.compute(plane, (), numbers), map(held, rows), strict=True))
+            leaves = list(zip(signatures.compute(plane, (), numbers), map(pod_signatures, rows), strict=True))
             symmetry = Symmetry(leaves, signatures.inputs.columns.values())
             layout = symmetry.layout({})
             classes = {node: symmetry.class_of(layout, rows[node]) for node in candidates}

@@ -80,7 +80,8 @@ def _eviction(cluster: ClusterState, pod: Pod) -> _Eviction:
     budgets = budget_keys(cluster.plane, pod) if pod.active and is_drained(pod) else ()
     is_annotated = DO_NOT_DISRUPT in pod.metadata.annotations
     if is_reschedulable(pod):
-        return _Eviction(pod, pod_to_place(pod, cluster.stored_needs(pod)), _eviction_cost(pod), budgets, is_annotated)
+        to_place = pod_to_place(pod, cluster.needs_of_bound_pod(pod))
+        return _Eviction(pod, to_place, _eviction_cost(pod), budgets, is_annotated)
     return _Eviction(pod, None, 0, budgets, is_annotated)
 
 

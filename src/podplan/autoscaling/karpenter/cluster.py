@@ -128,8 +128,8 @@ class ClusterState:
         """Return what a pod needs before any preference is relaxed."""
         return self._caches.needs(self.plane.scheduler.shape(pod))
 
-    def stored_needs(self, pod: Pod) -> PodNeeds:
-        """Return `needs` for a pod as the store has it. That is quicker, since the scheduler knows a placed one."""
+    def needs_of_bound_pod(self, pod: Pod) -> PodNeeds:
+        """Return `needs` from the scheduler's cached shape. The pod must be the store's current version."""
         shape = self.plane.scheduler.pods_on(pod.node).get(pod.key)
         return self._caches.needs(shape) if shape else self.needs(pod)
 

@@ -71,7 +71,7 @@ class Plan:
 
     def reserve(self, pod: Pod, destination: str | NewNode) -> bool:
         """Put a pod where an earlier plan put it. Return False if that node is no longer there to take it."""
-        needs = self.cluster.stored_needs(pod)
+        needs = self.cluster.needs_of_bound_pod(pod)
         if isinstance(destination, str):
             row = self.cluster.nodes.rows.get(destination)
             if row is None or not self.open_nodes[row]:
@@ -112,7 +112,10 @@ class Plan:
         return self
 
     def solve(self, pods: Iterable[PodToPlace], *, until: Callable[["Plan"], bool] | None = None) -> None:
-        """Place the pods, largest first. Stop if `until` is true once a pod has found no existing node."""
+        """Place the pods, largest first, and stop once `until` is true.
+
+        It is not called after a pod goes to an existing node, so that must not change its result.
+        """
         queue = deque(sorted(pods, key=attrgetter("order")))
         failed: dict[PodNeeds, list[Refusal]] = {}  # since a pod was last placed
         failures_in_a_row = 0

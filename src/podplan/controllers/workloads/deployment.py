@@ -102,7 +102,7 @@ def _scale(plane: ControlPlane, deployment: Deployment, replica_set: ReplicaSet,
     """Set a ReplicaSet's replicas. Return True if they changed."""
     sizes, before = _replica_annotations(deployment), replica_set.spec.replicas
     if replicas != before:
-        writes.scale(plane, replica_set, replicas, replica_set.metadata.annotations | sizes)
+        writes.scale_replica_set(plane, replica_set, replicas, replica_set.metadata.annotations | sizes)
         _record_scaling(plane, deployment, replica_set.name, before, replicas)
     elif _is_scaling_event(deployment, replica_set):
         writes.update_metadata(plane, replica_set, annotations=replica_set.metadata.annotations | sizes)

@@ -39,6 +39,7 @@ def _standard_deviation(fractions: list[Any], present: list[Any], count: Any) ->
 
 @cached(NodeField.ALLOCATABLE)
 def _formula(nodes: NodeArrays, weights: ResourceWeights) -> ScoreFormula:
+    """Return the formula that scores a node by how evenly its resources are used."""
     present = [allocatable(nodes, name) > 0 for name, _ in weights]
     counts = sum(present, np.zeros(len(nodes), np.int64))
     two_on_every_node = len(present) == 2 and bool((counts == 2).all())

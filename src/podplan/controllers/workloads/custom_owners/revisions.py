@@ -39,4 +39,4 @@ def defaulted(plane: ControlPlane, template: Template) -> Json:
 
 def scale(plane: ControlPlane, replica_set: ReplicaSet, replicas: int) -> None:
     if replicas != replica_set.spec.replicas:
-        writes.scale(plane, replica_set, max(replicas, 0), replica_set.metadata.annotations)
+        writes.scale_replica_set(plane, replica_set, max(replicas, 0), replica_set.metadata.annotations)
