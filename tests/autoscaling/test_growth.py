@@ -13,7 +13,7 @@ from podplan.model.nodes import Node
 from podplan.model.pods import Pod
 from podplan.model.storage import CSINode
 from podplan.model.view import AssumptionName
-from tests.manifests import ZONE, node, pod, spread, stateful_set, storage_class, workload
+from tests.manifests import ZONE, node, pod, priority_class, spread, stateful_set, storage_class, tolerate, workload
 from tests.production.dumps import POOL, autoscaler, owned_by, play, pods_of, pool_node, running
 
 GENERAL = [pool_node("general", "a1"), pool_node("general", "b1", "b")]
@@ -211,3 +211,14 @@ def test_a_decision_changes_nothing_until_it_is_executed():
     assert (decision.add[0].pool, plane.version, plane.store.count(Node)) == ("general", version, 2)
     controller.execute(plane, deciding, decision)
     assert plane.store.count(Node) == 3
+
+
+def test_a_pod_that_is_evicted_as_a_node_arrives_has_not_waited_for_that_node():
+    urgent = running("urgent", ["other"], cpu="3", priorityClassName="high", tolerations=[tolerate("k", 89)])
+    dump = [pool_node("general", "a1"), autoscaler(on="a1"), node("other"), priority_class("high", 100), *urgent]
+    dump += running("batch", ["a1"], cpu="3")
+    plane = play(dump, "cordon other", workload("web", 1, cpu="3"), "taint node other k:NoExecute", grow_seconds=90)
+    # The taint comes a second after web. urgent preempts batch, which then waits for a node of its own.
+    assert [each.node for each in pods_of(plane, "urgent")] == ["a1"]
+    first, second = (plane.get(Node, "", name).metadata.creation_timestamp for name in ADDED_NODES(plane))
+    assert (second - first).total_seconds() >= 90

@@ -150,7 +150,7 @@ def scale_up(plane: ControlPlane, _: str = "") -> None:
     pods = unschedulable_pods(plane)
     arrivals = [arrival_for(plane, pod) for pod in pods]
     if later := [arrival for arrival in arrivals if arrival > plane.now]:
-        plane.workqueue.add_at(min(later), scale_up, "")
+        plane.workqueue.add_at(min(later), _scale_up_when_scheduled, "")
     is_batch_open = bool(later) and min(later) < plane.next_tick(SCAN_SECONDS)
     if len(later) == len(pods) or is_batch_open:
         return
@@ -160,7 +160,7 @@ def scale_up(plane: ControlPlane, _: str = "") -> None:
 
 
 def _scale_up_when_scheduled(plane: ControlPlane, _: str = "") -> None:
-    """Run `scale_up` once the scheduler has placed all that it can."""
+    """Run `scale_up` once the scheduler has placed all that it can, so that no new pod finds a node waiting."""
     if plane.workqueue.ready or plane.scheduler.next_pod():
         plane.workqueue.add_when_idle(_scale_up_when_scheduled, "")
     else:
