@@ -24,7 +24,7 @@ NominatedPods = Mapping[int, Mapping[PodShape, int]]
 Generations = Mapping[SchedulerPlugin | NodeField, object]
 """A token for each node field, and for all else that each plugin reads. A change makes a mapping with a new token."""
 
-_MAX_CACHED_CLASSES = 4096
+_MAX_CACHED_CLASSES = 2000
 _WEIGHT_THAT_NEEDS_64_BITS = 2**20
 
 
