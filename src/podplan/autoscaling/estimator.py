@@ -69,7 +69,7 @@ class NodeSimulation(Simulation):
         """Begin from the plane's pods and nodes, or from those of `base`."""
         self._plane = plane
         # A new node's CSINode, devices and static pods are objects, which are written to a fork.
-        self._fork = plane.fork()
+        self._fork = plane.fork_without_scheduler()
         super().__init__((base or plane).scheduler, self._fork)
         self._fork.scheduler = self.scheduler
 

@@ -134,6 +134,12 @@ class ControlPlane:
 
     def fork(self) -> "ControlPlane":
         """Return a copy that can be changed and run without affecting this plane. Its log starts empty."""
+        fork = self.fork_without_scheduler()
+        fork.scheduler = self.scheduler.fork(fork)
+        return fork
+
+    def fork_without_scheduler(self) -> "ControlPlane":
+        """Return a fork to which the caller must give a scheduler."""
         fork = copy.copy(self)
         fork.store, fork.workqueue, fork.chooser = self.store.fork(), self.workqueue.fork(), self.chooser.fork()
         fork.identities, fork.warnings = copy.copy(self.identities), self.warnings.fork()
@@ -141,12 +147,12 @@ class ControlPlane:
         indexes = {name: index.fork() for name, index in self.controller_indexes.items()}
         fork.controller_indexes = defaultdict(Index, indexes)
         fork.log, fork.events = [], []
-        fork.scheduler = self.scheduler.fork(fork)
+        del fork.scheduler
         return fork
 
     def isolated_fork(self) -> "ControlPlane":
         """Return a fork that shares no cache with this plane, so that another thread may use it."""
-        fork = self.fork()
+        fork = self.fork_without_scheduler()
         fork.assumptions_used, fork._cache, fork.decoder = dict(self.assumptions_used), {}, Decoder()
         fork.loaded, fork._handlers = self.loaded.fork(), {}
         fork.scheduler = Scheduler(fork, self.scheduler.profiles)
