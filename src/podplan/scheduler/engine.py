@@ -125,11 +125,11 @@ class Scheduler:
         for pod in sorted((pod for pod in view.all(Pod) if not pod.node), key=_creation_time):
             self._observe_waiting_pod(pod)
 
-    def fork(self, view: ClusterView, *, with_queue: bool = True) -> "Scheduler":
+    def fork(self, view: ClusterView) -> "Scheduler":
         """Return an independent scheduler for a fork of the view."""
         fork = copy.copy(self)
         fork.view = view
-        fork.queue = self.queue.fork() if with_queue else SchedulingQueue()
+        fork.queue = self.queue.fork()
         fork.nominations = self.nominations.copy()
         fork.messages = Messages.CURRENT
         fork.devices = self.devices.fork(view)

@@ -18,8 +18,8 @@ class Simulation:
 
     def __init__(self, scheduler: Scheduler, view: ClusterView | None = None) -> None:
         """The filters read other objects, such as claims, from `view`. By default that is the scheduler's own."""
-        self.scheduler = scheduler.fork(view or scheduler.view, with_queue=False)
-        """The changed scheduler, whose `prepare` and `best_nodes` run the filters. Its queue starts empty."""
+        self.scheduler = scheduler.fork(view or scheduler.view)
+        """The changed scheduler, whose `prepare` and `best_nodes` run the filters."""
 
     def fork(self) -> "Simulation":
         return Simulation(self.scheduler)
