@@ -10,7 +10,7 @@ def decode(decoder, number):
 
 
 def test_a_decoder_keeps_only_the_specs_in_use_and_the_recent_labels(monkeypatch):
-    monkeypatch.setattr("podplan.model.decoding._MAX_LABEL_SETS", 10)
+    monkeypatch.setattr("podplan.model.decoding._MAX_SHARED", 10)
     decoder = Decoder()
     kept = decode(decoder, 0)
     for number in range(1, 1000):
